@@ -1,0 +1,51 @@
+// Package testenv finds what tests need from outside the repository. A test
+// whose need is missing skips on a user's machine and fails in CI.
+package testenv
+
+import (
+	"os"
+	"path/filepath"
+	"runtime"
+	"testing"
+)
+
+// Root returns the top folder of the repository.
+func Root() string {
+	_, file, _, _ := runtime.Caller(0)
+	return filepath.Join(filepath.Dir(file), "..", "..")
+}
+
+// Missing ends a test that cannot run here, saying why.
+func Missing(t testing.TB, format string, args ...any) {
+	t.Helper()
+	if os.Getenv("CI") == "true" {
+		t.Fatalf(format, args...)
+	}
+	t.Skipf(format, args...)
+}
+
+// Shared returns the path of a third-party test file, such as "models/mnist.onnx".
+func Shared(t testing.TB, name string) string {
+	t.Helper()
+	return existing(t, filepath.Join(Root(), "..", "shared", "data", name),
+		"third-party test data is kept beside the repository, not in it")
+}
+
+// Tool returns a path under the folder that scripts/tools.sh fills.
+func Tool(t testing.TB, name string) string {
+	t.Helper()
+	dir := os.Getenv("EDGED_TOOLS")
+	if dir == "" {
+		cache, _ := os.UserCacheDir() // with no home, the path below is reported as missing
+		dir = filepath.Join(cache, "edged-tools")
+	}
+	return existing(t, filepath.Join(dir, name), "'make tools' installs it or says why it cannot")
+}
+
+func existing(t testing.TB, path, remedy string) string {
+	t.Helper()
+	if _, err := os.Stat(path); err != nil {
+		Missing(t, "%s is missing: %s", path, remedy)
+	}
+	return path
+}

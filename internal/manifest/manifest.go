@@ -1,0 +1,170 @@
+// Package manifest reads model.toml, the description of a release.
+package manifest
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/pelletier/go-toml/v2"
+
+	"edged/internal/plaintext"
+	"edged/internal/tomlfile"
+)
+
+// FileName is the manifest's name in a release's folder.
+const FileName = "model.toml"
+
+// The tasks that can be served.
+const (
+	TaskTensor   = "tensor"
+	TaskClassify = "classify"
+)
+
+// MaxVariants bounds a ladder, all of which stays in memory.
+const MaxVariants = 16
+
+var reservedTasks = []string{"detect", "embed", "chat"}
+
+// Manifest is a checked model.toml.
+type Manifest struct {
+	Name, Version, Task string
+	LatencyBudget       time.Duration // zero when there is none
+	Variants            []Variant     // best first
+	Classify            *Classify     // set when Task is TaskClassify
+}
+
+// Variant is one rung of the ladder. File is a clean slash path inside the release's folder.
+type Variant struct{ Name, File string }
+
+// Parse checks the text of a model.toml. A task that cannot be served gives
+// an error matching errors.ErrUnsupported.
+func Parse(data []byte) (*Manifest, error) {
+	m, err := parse(data)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", FileName, err)
+	}
+	return m, nil
+}
+
+func parse(data []byte) (*Manifest, error) {
+	top, err := tomlfile.Parse(data)
+	if err != nil {
+		return nil, err
+	}
+	m := &Manifest{
+		Name:          readName(top, "name", "", "faces"),
+		Version:       readName(top, "version", "", "1.0.0"),
+		Task:          top.Choice("task", append([]string{TaskTensor, TaskClassify}, reservedTasks...)...),
+		LatencyBudget: top.Duration("latency_budget", 0, time.Microsecond, time.Hour),
+	}
+	if slices.Contains(reservedTasks, m.Task) {
+		return nil, top.Errorf("task", `%q is an %w in this version of edged: use "tensor" or "classify"`,
+			m.Task, errors.ErrUnsupported)
+	}
+	m.Variants = readVariants(top)
+	if m.Task == TaskClassify {
+		m.Classify = readClassify(top.Table(TaskClassify))
+	} else if top.Value(TaskClassify) != nil {
+		top.Refuse(TaskClassify, `has no effect on the task %q: set task = "classify" above it`, m.Task)
+	}
+	return m, top.Err()
+}
+
+func readVariants(top *tomlfile.Table) []Variant {
+	tables := top.Tables("variant")
+	if len(tables) == 0 || len(tables) > MaxVariants {
+		top.Refuse("variant", "appears %d times: give 1 to %d [[variant]] tables, each with a name and a file",
+			len(tables), MaxVariants)
+		return nil
+	}
+	var variants []Variant
+	for _, t := range tables {
+		file := readPath(t, "file")
+		name := readName(t, "name", nameOfFile(file), "large")
+		if slices.ContainsFunc(variants, func(v Variant) bool { return v.Name == name }) {
+			t.Refuse("name", "repeats %q: give each variant its own name", name)
+		}
+		variants = append(variants, Variant{Name: name, File: file})
+	}
+	return variants
+}
+
+// Load reads the manifest in dir and checks that the files it names are there.
+func Load(dir string) (*Manifest, error) {
+	path := filepath.Join(dir, FileName)
+	data, err := plaintext.ReadFile(path, tomlfile.MaxBytes)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%w: a release is a folder with a %s", err, FileName)
+	}
+	if err != nil {
+		return nil, err
+	}
+	m, err := parse(data)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	for _, file := range m.Files() {
+		info, err := os.Stat(filepath.Join(dir, file))
+		if err != nil {
+			return nil, fmt.Errorf("%s names %q: %w: put the file there or correct the name", path, file, err)
+		}
+		if !info.Mode().IsRegular() {
+			return nil, fmt.Errorf("%s names %q, which is not an ordinary file", path, file)
+		}
+	}
+	if m.Classify != nil {
+		if _, err := m.Classify.ReadLabels(dir); err != nil {
+			return nil, err
+		}
+	}
+	return m, nil
+}
+
+// Files lists every file of the release but model.toml, once each, as clean relative slash paths.
+func (m *Manifest) Files() []string {
+	var files []string
+	add := func(file string) {
+		if file != "" && !slices.Contains(files, file) {
+			files = append(files, file)
+		}
+	}
+	for _, v := range m.Variants {
+		add(v.File)
+	}
+	if m.Classify != nil {
+		add(m.Classify.LabelsFile)
+	}
+	return files
+}
+
+// ForFile returns the model.toml that makes a bare model file a release of one
+// variant, named after the file and to be kept beside it.
+func ForFile(path, version string) ([]byte, error) {
+	file := filepath.Base(path)
+	if strings.EqualFold(filepath.Ext(file), ".gguf") {
+		return nil, fmt.Errorf("%s: serving GGUF is an %w in this version of edged: use an ONNX model",
+			path, errors.ErrUnsupported)
+	}
+	name := nameOfFile(file)
+	if name == "" || file != strings.TrimSpace(file) {
+		return nil, fmt.Errorf("cannot name a model after the file %q: rename it, or write a %s", file, FileName)
+	}
+	data, err := toml.Marshal(map[string]any{
+		"name":    name,
+		"version": version,
+		"variant": []map[string]string{{"name": "default", "file": file}},
+	})
+	if err != nil {
+		return nil, err
+	}
+	if _, err := parse(data); err != nil {
+		return nil, fmt.Errorf("cannot make a release of %s: %w", path, err)
+	}
+	return data, nil
+}

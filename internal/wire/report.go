@@ -1,0 +1,57 @@
+package wire
+
+// Report is a device's health, and what it serves at this moment.
+type Report struct {
+	TemperatureC     *float64      `json:"temperature_c"` // nil without a usable sensor
+	MemoryUsedBytes  uint64        `json:"memory_used_bytes"`
+	MemoryTotalBytes uint64        `json:"memory_total_bytes"`
+	Models           []ModelReport `json:"models"`
+}
+
+// ModelReport describes one serving release.
+type ModelReport struct {
+	Name         string  `json:"name"`
+	Version      string  `json:"version"`
+	Digest       string  `json:"digest"`
+	Variant      string  `json:"variant"`
+	Backend      string  `json:"backend"`
+	Requests     uint64  `json:"requests"`
+	Errors       uint64  `json:"errors"`
+	LatencyP50Ms float64 `json:"latency_p50_ms"`
+	LatencyP90Ms float64 `json:"latency_p90_ms"`
+	LatencyP99Ms float64 `json:"latency_p99_ms"`
+}
+
+// Update is how far a device has come with one assigned release.
+type Update struct {
+	Model   string `json:"model"`
+	Version string `json:"version"`
+	Rollout int64  `json:"rollout"`
+	State   string `json:"state"`
+	Reason  string `json:"reason,omitempty"`
+}
+
+// The states of an Update. In each but Serving, the earlier release still serves.
+const (
+	Fetching   = "fetching"
+	Activating = "activating"
+	Serving    = "serving"
+	Delayed    = "delayed" // the link failed; the device tries again
+	Refused    = "refused" // what arrived failed a check, or could not be stored; the device tries again
+	Failed     = "failed"  // the release is authentic but does not run; the device has given up on it
+)
+
+// Status is what a device publishes on connecting, on every change and at each interval.
+type Status struct {
+	Session    string   `json:"session"` // new for each connection
+	IntervalMs int64    `json:"interval_ms"`
+	Sequence   int64    `json:"sequence"`          // acknowledges the assignment that the device holds
+	Problem    string   `json:"problem,omitempty"` // why the latest assignment was not accepted
+	Updates    []Update `json:"updates,omitempty"`
+	Report
+}
+
+// Goodbye ends a session. It is also the device's will.
+type Goodbye struct {
+	Session string `json:"session"`
+}

@@ -1,0 +1,134 @@
+package main
+
+import (
+	"context"
+	"encoding/binary"
+	"encoding/json"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"edged/engine"
+	"edged/internal/cli"
+)
+
+const (
+	benchWarmUp  = 300 * time.Millisecond // long enough for a GPU to raise its clocks
+	benchTime    = 2 * time.Second
+	benchMinRuns = 5
+	benchMaxRuns = 1_000_000
+)
+
+type benchResult struct {
+	Model     string  `json:"model"`
+	Backend   string  `json:"backend"`
+	Device    string  `json:"device"`
+	Precision string  `json:"precision"`
+	LoadMs    float64 `json:"load_ms"`
+	Runs      int     `json:"runs"`
+	MinMs     float64 `json:"min_ms"`
+	MedianMs  float64 `json:"median_ms"`
+	P90Ms     float64 `json:"p90_ms"`
+	P99Ms     float64 `json:"p99_ms"`
+}
+
+func benchCommand() *cobra.Command {
+	var flags modelFlags
+	var runs int
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "bench MODEL",
+		Short: "Time a model, from host tensor in to host tensor out",
+		Long:  "Time a model, from host tensor in to host tensor out. Inputs that are not given are random, with a batch of one.",
+		Args:  cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if runs < 0 || runs > benchMaxRuns {
+				return cli.Usagef("--runs %d: choose up to %d", runs, benchMaxRuns)
+			}
+			start := time.Now()
+			model, inputs, err := flags.open(args[0], randomInput)
+			if err != nil {
+				return err
+			}
+			defer model.Close()
+			loaded := time.Since(start)
+			times, err := timeRuns(cmd.Context(), model, inputs, runs)
+			if err != nil {
+				return err
+			}
+			slices.Sort(times)
+			quantile := func(q float64) float64 { return times[int(math.Ceil(q*float64(len(times))))-1] }
+			r := benchResult{
+				Model: args[0], Backend: model.Backend(), Device: model.Device(), Precision: model.Precision(),
+				LoadMs: milliseconds(loaded), Runs: len(times),
+				MinMs: times[0], MedianMs: quantile(0.5), P90Ms: quantile(0.9), P99Ms: quantile(0.99),
+			}
+			if asJSON {
+				return json.NewEncoder(cmd.OutOrStdout()).Encode(r)
+			}
+			_, err = fmt.Fprintf(cmd.OutOrStdout(), "Ran on %s\nmedian %.3f ms, min %.3f, p90 %.3f, p99 %.3f over %d runs; loaded in %.0f ms\n",
+				describePlacement(model), r.MedianMs, r.MinMs, r.P90Ms, r.P99Ms, r.Runs, r.LoadMs)
+			return err
+		},
+	}
+	flags.register(cmd)
+	cmd.Flags().IntVar(&runs, "runs", 0, "how many runs to time (default: as many as fit in two seconds, and at least five)")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON object")
+	return cmd
+}
+
+func milliseconds(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }
+
+// timeRuns warms the model up, then returns each run's milliseconds.
+func timeRuns(ctx context.Context, model *engine.Model, inputs []engine.Tensor, runs int) ([]float64, error) {
+	var kept []byte
+	repeat := func(count int, period time.Duration) (times []float64, err error) {
+		for end := time.Now().Add(period); len(times) < count || time.Now().Before(end) && len(times) < benchMaxRuns; {
+			if ctx.Err() != nil {
+				return nil, context.Cause(ctx)
+			}
+			start := time.Now()
+			outputs, err := model.Run(inputs)
+			if err != nil {
+				return nil, err
+			}
+			kept = kept[:0]
+			for _, t := range outputs {
+				kept = append(kept, t.Data...) // a caller has to read the result, so that is timed too
+			}
+			times = append(times, milliseconds(time.Since(start)))
+		}
+		return times, nil
+	}
+	if _, err := repeat(1, benchWarmUp); err != nil {
+		return nil, err
+	}
+	if runs > 0 {
+		return repeat(runs, 0)
+	}
+	return repeat(benchMinRuns, benchTime)
+}
+
+func randomInput(port engine.Port) (engine.Tensor, error) {
+	shape, count := slices.Clone(port.Shape), 1
+	for axis := range shape {
+		if shape[axis] < 0 && axis > 0 {
+			return askForInput(port)
+		} else if shape[axis] < 0 {
+			shape[axis] = 1
+		}
+		count *= shape[axis]
+	}
+	data := make([]byte, count*port.Type.Size())
+	if port.Type == engine.Float32 {
+		random := rand.New(rand.NewPCG(1, 1))
+		for i := range count {
+			binary.LittleEndian.PutUint32(data[4*i:], math.Float32bits(float32(random.NormFloat64())))
+		}
+	}
+	return engine.Tensor{Type: port.Type, Shape: shape, Data: data}, nil
+}

@@ -1,0 +1,19 @@
+// Command edged runs models on one device.
+package main
+
+import (
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"edged/internal/cli"
+)
+
+func main() {
+	root := &cobra.Command{
+		Use:   "edged",
+		Short: "Keep a model answering on this device",
+	}
+	root.AddCommand(runCommand(), benchCommand())
+	os.Exit(cli.Run(root))
+}

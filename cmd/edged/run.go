@@ -1,0 +1,100 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"edged/engine"
+	"edged/internal/cli"
+)
+
+// modelFlags are shared by the commands that load a model themselves, with no daemon.
+type modelFlags struct {
+	options engine.Options
+	inputs  []string
+}
+
+func (f *modelFlags) register(cmd *cobra.Command) {
+	cmd.Flags().StringArrayVar(&f.inputs, "input", nil, "an input tensor as `NAME=FILE.npy`; repeat for each input")
+	cmd.Flags().StringVar(&f.options.Backend, "backend", "auto", "auto, vulkan or cpu")
+	cmd.Flags().StringVar(&f.options.Precision, "precision", "auto", "auto, fp32 or fp16")
+}
+
+// open loads the model and its inputs. The caller closes the model.
+func (f *modelFlags) open(path string, missing func(engine.Port) (engine.Tensor, error)) (*engine.Model, []engine.Tensor, error) {
+	if err := oneOf("backend", &f.options.Backend, "auto", "vulkan", "cpu"); err != nil {
+		return nil, nil, err
+	}
+	if err := oneOf("precision", &f.options.Precision, "auto", "fp32", "fp16"); err != nil {
+		return nil, nil, err
+	}
+	given, err := readInputs(f.inputs)
+	if err != nil {
+		return nil, nil, err
+	}
+	model, err := engine.Open(path, f.options)
+	if err != nil {
+		return nil, nil, err
+	}
+	inputs, err := orderInputs(model.Inputs(), given, missing)
+	if err != nil {
+		model.Close()
+		return nil, nil, err
+	}
+	return model, inputs, nil
+}
+
+// oneOf normalises a flag's value and checks that it is among the choices.
+func oneOf(flag string, value *string, choices ...string) error {
+	*value = strings.ToLower(strings.TrimSpace(*value))
+	if !slices.Contains(choices, *value) {
+		return cli.Usagef("--%s %q: choose from %s", flag, *value, strings.Join(choices, ", "))
+	}
+	return nil
+}
+
+func runCommand() *cobra.Command {
+	var flags modelFlags
+	var outDir string
+	cmd := &cobra.Command{
+		Use:     "run MODEL.onnx --input NAME=FILE.npy ... --out DIR",
+		Short:   "Run a model once, with no daemon",
+		Long:    "Run a model once and write DIR/0.npy, DIR/1.npy ... in the order of the graph's outputs.",
+		Example: "  edged run resnet18.onnx --input image=cat.npy --out results",
+		Args:    cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if outDir == "" {
+				return cli.Usagef("add --out DIR, the folder to write the outputs to")
+			}
+			model, inputs, err := flags.open(args[0], askForInput)
+			if err != nil {
+				return err
+			}
+			defer model.Close()
+			outputs, err := model.Run(inputs)
+			if err != nil {
+				return err
+			}
+			if err := writeOutputs(outDir, outputs); err != nil {
+				return err
+			}
+			var report strings.Builder
+			fmt.Fprintf(&report, "Ran on %s\n", describePlacement(model))
+			for i, port := range model.Outputs() {
+				fmt.Fprintf(&report, "%s: %s, %s %v\n", cli.Cell(outputPath(outDir, i)), cli.Cell(port.Name), outputs[i].Type, outputs[i].Shape)
+			}
+			_, err = fmt.Fprint(cmd.OutOrStdout(), report.String())
+			return err
+		},
+	}
+	flags.register(cmd)
+	cmd.Flags().StringVar(&outDir, "out", "", "the folder `DIR` to write the outputs to")
+	return cmd
+}
+
+func describePlacement(m *engine.Model) string {
+	return fmt.Sprintf("%s in %s: %s", m.Backend(), m.Precision(), cli.Cell(m.Device()))
+}

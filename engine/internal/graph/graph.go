@@ -1,0 +1,122 @@
+// Package graph is the form that every model takes between its reader and a back end.
+package graph
+
+import (
+	"fmt"
+	"slices"
+
+	"edged/engine/internal/tensor"
+)
+
+// Graph is a list of nodes in which each comes after those it reads from.
+type Graph struct {
+	Inputs  []*Value
+	Outputs []*Value
+	Nodes   []*Node
+}
+
+// Value is a tensor that flows through the graph. Its Type is empty until it
+// is inferred. The Data of a constant is shared between clones: never write to it.
+type Value struct {
+	Name string
+	tensor.Tensor
+}
+
+// IsConstant reports whether v's content is known before any request.
+func (v *Value) IsConstant() bool { return v.Data != nil }
+
+// Node is one operation, named as ONNX names it.
+type Node struct {
+	Name    string
+	Op      string
+	Opset   int
+	Attrs   Attrs
+	Inputs  []*Value // nil where an optional input is left out
+	Outputs []*Value
+	// Kernel is set once shapes are known. From then on it alone says what
+	// the node does, and Inputs holds only what the kernel reads.
+	Kernel Kernel
+}
+
+// Kernel is an operation with all its settings resolved. Run is the plain
+// reference that defines it; an input that is left out is the zero Tensor.
+type Kernel interface {
+	Run(in, out []tensor.Tensor)
+}
+
+// Input returns the i'th input, or nil if it is left out.
+func (n *Node) Input(i int) *Value {
+	if i >= len(n.Inputs) {
+		return nil
+	}
+	return n.Inputs[i]
+}
+
+func (n *Node) String() string {
+	name := n.Name
+	if name == "" && len(n.Outputs) > 0 {
+		name = n.Outputs[0].Name
+	}
+	return fmt.Sprintf("%s node %q", n.Op, name)
+}
+
+// Clone returns a graph that can be rewritten without changing g.
+func (g *Graph) Clone() *Graph {
+	twins := map[*Value]*Value{nil: nil}
+	cloneAll := func(values []*Value) []*Value {
+		out := slices.Clone(values)
+		for i, v := range values {
+			if _, ok := twins[v]; !ok {
+				twin := *v
+				twins[v] = &twin
+			}
+			out[i] = twins[v]
+		}
+		return out
+	}
+	c := &Graph{Inputs: cloneAll(g.Inputs), Outputs: cloneAll(g.Outputs)}
+	for _, n := range g.Nodes {
+		twin := *n
+		twin.Inputs, twin.Outputs = cloneAll(n.Inputs), cloneAll(n.Outputs)
+		c.Nodes = append(c.Nodes, &twin)
+	}
+	return c
+}
+
+// Uses counts how often each value is read, by a node or as an output of the graph.
+func (g *Graph) Uses() map[*Value]int {
+	uses := map[*Value]int{}
+	for _, n := range g.Nodes {
+		for _, v := range n.Inputs {
+			uses[v]++
+		}
+	}
+	for _, v := range g.Outputs {
+		uses[v]++
+	}
+	return uses
+}
+
+// CheckOrder confirms that every value is made before it is read.
+func (g *Graph) CheckOrder() error {
+	made := map[*Value]bool{nil: true}
+	for _, v := range g.Inputs {
+		made[v] = true
+	}
+	for _, n := range g.Nodes {
+		for _, v := range n.Inputs {
+			if !made[v] && !v.IsConstant() {
+				return fmt.Errorf("%v reads %q, which no earlier node makes", n, v.Name)
+			}
+		}
+		for _, v := range n.Outputs {
+			made[v] = true
+		}
+	}
+	for _, v := range g.Outputs {
+		if !made[v] && !v.IsConstant() {
+			return fmt.Errorf("no node makes the output %q", v.Name)
+		}
+	}
+	return nil
+}

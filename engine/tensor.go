@@ -1,0 +1,82 @@
+package engine
+
+import (
+	"fmt"
+	"slices"
+
+	"edged/engine/internal/graph"
+	"edged/engine/internal/tensor"
+)
+
+// DataType names an element type as NumPy does.
+type DataType string
+
+// The element types.
+const (
+	Float16 DataType = "float16"
+	Float32 DataType = "float32"
+	Float64 DataType = "float64"
+	Int8    DataType = "int8"
+	Int16   DataType = "int16"
+	Int32   DataType = "int32"
+	Int64   DataType = "int64"
+	Uint8   DataType = "uint8"
+	Uint16  DataType = "uint16"
+	Uint32  DataType = "uint32"
+	Uint64  DataType = "uint64"
+	Bool    DataType = "bool"
+)
+
+// Size returns the bytes in one element, or 0 for an unknown type.
+func (t DataType) Size() int { return tensor.Type(t).Size() }
+
+// Tensor is a dense array. Data is row-major and little-endian.
+type Tensor struct {
+	Type  DataType
+	Shape []int
+	Data  []byte
+}
+
+// Port describes one input or output. A size of -1 is one that the model leaves open.
+type Port struct {
+	Name  string
+	Type  DataType
+	Shape []int
+}
+
+func portsOf(values []*graph.Value) []Port {
+	ports := make([]Port, len(values))
+	for i, v := range values {
+		ports[i] = Port{v.Name, DataType(v.Type), append([]int{}, v.Shape...)}
+	}
+	return ports
+}
+
+func clonePorts(ports []Port) []Port {
+	ports = slices.Clone(ports)
+	for i := range ports {
+		ports[i].Shape = slices.Clone(ports[i].Shape)
+	}
+	return ports
+}
+
+func checkInputs(ports []Port, inputs []Tensor) error {
+	if len(inputs) != len(ports) {
+		return fmt.Errorf("%w: got %d tensors, but the model takes %d", ErrInput, len(inputs), len(ports))
+	}
+	fits := func(size, declared int) bool { return size == declared || declared == tensor.Open }
+	for i, port := range ports {
+		t, shape := inputs[i], tensor.Shape(inputs[i].Shape)
+		if t.Type != port.Type || !slices.EqualFunc(t.Shape, port.Shape, fits) {
+			return fmt.Errorf("%w: %q is %s%v, but the model takes %s%v; convert or reshape it",
+				ErrInput, port.Name, t.Type, shape, port.Type, tensor.Shape(port.Shape))
+		}
+		if err := shape.Check(); err != nil {
+			return fmt.Errorf("%w: %q: %w", ErrInput, port.Name, err)
+		}
+		if want := shape.Count() * t.Type.Size(); len(t.Data) != want {
+			return fmt.Errorf("%w: %q has %d bytes, but %s%v takes %d", ErrInput, port.Name, len(t.Data), t.Type, shape, want)
+		}
+	}
+	return nil
+}

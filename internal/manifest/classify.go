@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -40,6 +41,7 @@ type Classify struct {
 	Channels     string
 	Resize       string
 	CropFraction float64
+	Size         int // of a side that the model leaves open
 	Scores       string
 	TopK         int
 }
@@ -73,6 +75,7 @@ func readClassify(t *tomlfile.Table) *Classify {
 	if c.Resize != ResizeCrop && t.Has("crop_fraction") {
 		t.Refuse("crop_fraction", `has no effect unless resize = "crop": remove one of them`)
 	}
+	c.Size = t.Int("size", 224, 1, 4096)
 	c.Scores = t.Choice("scores", ScoresAuto, ScoresSoftmax, ScoresSigmoid, ScoresRaw)
 	c.TopK = t.Int("top_k", 5, 1, maxTopK)
 	return c
@@ -116,7 +119,7 @@ func parseLabels(data []byte) ([]string, error) {
 		}
 	}
 	if len(labels) == 0 {
-		return nil, fmt.Errorf("holds no labels: write one to a line, in the order of the model's classes")
+		return nil, errors.New("holds no labels: write one to a line, in the order of the model's classes")
 	}
 	return labels, nil
 }

@@ -1,0 +1,47 @@
+// Package config reads edged.toml and knows where edged keeps things by default.
+package config
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"time"
+
+	"edged/internal/plaintext"
+	"edged/internal/tomlfile"
+)
+
+// Config is a checked edged.toml.
+type Config struct {
+	LimitC            float64 // zero leaves the board's own
+	TelemetryInterval time.Duration
+}
+
+// Load reads the file at path. With no path it reads the default file, which need not exist.
+func Load(path string) (Config, error) {
+	optional := path == ""
+	if optional {
+		path = defaultFile()
+	}
+	data, err := plaintext.ReadFile(path, tomlfile.MaxBytes)
+	if absent := errors.Is(err, fs.ErrNotExist); err != nil && (!optional || !absent) {
+		return Config{}, fmt.Errorf("read the configuration: %w", err)
+	}
+	c, err := parse(data)
+	if err != nil {
+		return Config{}, fmt.Errorf("%s: %w", path, err)
+	}
+	return c, nil
+}
+
+func parse(data []byte) (Config, error) {
+	top, err := tomlfile.Parse(data)
+	if err != nil {
+		return Config{}, err
+	}
+	c := Config{
+		LimitC:            top.Table("thermal").Number("limit_c", 0, 1, 150),
+		TelemetryInterval: top.Table("telemetry").Duration("interval", 10*time.Second, 100*time.Millisecond, 24*time.Hour),
+	}
+	return c, top.Err()
+}

@@ -9,11 +9,14 @@ import (
 	"edged/internal/cli"
 )
 
-func main() {
+func main() { os.Exit(cli.Run(rootCommand())) }
+
+func rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "edged",
 		Short: "Keep a model answering on this device",
 	}
-	root.AddCommand(runCommand(), benchCommand())
-	os.Exit(cli.Run(root))
+	root.AddCommand(runCommand(), benchCommand(),
+		enrollCommand(), serveCommand(), workerCommand(), statusCommand(), inferCommand())
+	return root
 }

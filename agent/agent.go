@@ -1,0 +1,91 @@
+// Package agent is the daemon that runs on a device.
+package agent
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"slices"
+
+	"edged/agent/internal/config"
+	"edged/agent/internal/link"
+	"edged/agent/internal/worker"
+)
+
+// Options are the flags of 'edged serve'. Each empty one takes its default.
+type Options struct {
+	ConfigFile, StateDir, Socket string
+	Backend                      string // "auto", "vulkan" or "cpu"
+	SysfsRoot                    string // stands in for /sys
+	ModelsDir                    string // serves unsigned releases, for development
+
+	// WorkerArgs make this same binary call Work. Without them models run in
+	// this process, which a driver's crash then takes down.
+	WorkerArgs []string
+	Log        *slog.Logger
+}
+
+// Serve runs a device until ctx ends and the requests in progress are answered.
+func Serve(ctx context.Context, options Options) error {
+	if err := options.complete(); err != nil {
+		return err
+	}
+	settings, err := config.Load(options.ConfigFile)
+	if err != nil {
+		return err
+	}
+	return newDevice(options, settings).run(ctx)
+}
+
+// Enroll joins the fleet that made token, and returns the device's name there.
+// An empty stateDir is the default one, and an empty name comes from the host name.
+func Enroll(ctx context.Context, stateDir, token, name string) (string, error) {
+	stateDir, err := config.StateDir(stateDir)
+	if err != nil {
+		return "", err
+	}
+	return link.Enroll(ctx, stateDir, token, name)
+}
+
+// Work is the body of a process that Serve started with Options.WorkerArgs.
+func Work(ctx context.Context) error { return worker.Main(ctx) }
+
+// complete fills in the defaults and checks the rest.
+func (o *Options) complete() (err error) {
+	o.Log, o.Backend = cmp.Or(o.Log, slog.Default()), cmp.Or(o.Backend, worker.Auto)
+	if !slices.Contains([]string{worker.Auto, worker.Vulkan, worker.CPU}, o.Backend) {
+		return fmt.Errorf("there is no back end %q: use auto, vulkan or cpu", o.Backend)
+	}
+	if o.StateDir, err = config.StateDir(o.StateDir); err != nil {
+		return err
+	}
+	if o.Socket, err = config.Socket(o.Socket); err != nil {
+		return err
+	}
+	if err := errors.Join(checkFolder("--sysfs-root", o.SysfsRoot), checkFolder("--models-dir", o.ModelsDir)); err != nil {
+		return err
+	}
+	o.SysfsRoot = cmp.Or(o.SysfsRoot, "/sys")
+	if o.ModelsDir != "" && link.Enrolled(o.StateDir) {
+		return errUnsigned(o.StateDir)
+	}
+	return nil
+}
+
+func checkFolder(flag, path string) error {
+	if path == "" {
+		return nil
+	}
+	if _, err := os.ReadDir(path); err != nil {
+		return fmt.Errorf("%s needs a folder that can be read: %w", flag, err)
+	}
+	return nil
+}
+
+func errUnsigned(stateDir string) error {
+	return fmt.Errorf("this device is enrolled (in %s), so it runs only signed releases and refuses --models-dir: "+
+		"use 'edgectl push', or develop with another --state-dir", stateDir)
+}

@@ -1,0 +1,136 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"edged/agent/internal/api"
+	"edged/agent/internal/config"
+	"edged/agent/internal/devdir"
+	"edged/agent/internal/link"
+	"edged/agent/internal/notify"
+	"edged/agent/internal/serving"
+	"edged/agent/internal/worker"
+)
+
+const drainTimeout = 10 * time.Second
+
+// device wires together parts that each own their state.
+type device struct {
+	Options
+	settings config.Config
+	models   *serving.Registry
+	heat     *heat
+	changed  chan struct{}             // asks the link for a report
+	link     atomic.Pointer[link.Link] // nil until enrolled
+}
+
+func newDevice(options Options, settings config.Config) *device {
+	d := &device{Options: options, settings: settings, changed: make(chan struct{}, 1)}
+	start := worker.InProcess
+	if len(options.WorkerArgs) > 0 {
+		start = worker.Subprocess(options.WorkerArgs...)
+	}
+	d.models = serving.NewRegistry(start, options.Backend, options.Log, func() {
+		select {
+		case d.changed <- struct{}{}:
+		default: // a report is already due
+		}
+	})
+	d.heat = newHeat(options.SysfsRoot, settings.LimitC, d.models, options.Log)
+	return d
+}
+
+func (d *device) run(ctx context.Context) error {
+	listener, err := api.Listen(d.Socket)
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+	provide := d.followFolder
+	if d.ModelsDir == "" {
+		lock, err := lockStateDir(d.StateDir)
+		if err != nil {
+			return err
+		}
+		defer lock.Close()
+		provide = d.followFleet
+	}
+	defer d.models.Close()
+	d.Log.Info("listening", "socket", d.Socket)
+
+	parts, ctx := errgroup.WithContext(ctx)
+	parts.Go(func() error { return d.answer(ctx, listener) })
+	parts.Go(func() error { return provide(ctx) })
+	parts.Go(func() error {
+		d.heat.govern(ctx)
+		return nil
+	})
+	parts.Go(func() error {
+		notify.Service{Started: d.models.Started(), Status: d.summary, Working: d.working, Log: d.Log}.Run(ctx)
+		return nil
+	})
+	return parts.Wait()
+}
+
+func (d *device) answer(ctx context.Context, listener net.Listener) error {
+	server := api.NewServer(d.models, func() any { return d.status() })
+	server.ErrorLog = slog.NewLogLogger(d.Log.Handler(), slog.LevelError)
+	defer server.Close()
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(listener) }()
+	select {
+	case err := <-failed:
+		return fmt.Errorf("serve %s: %w", d.Socket, err)
+	case <-ctx.Done():
+	}
+	d.Log.Info("stopping")
+	drain, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTimeout)
+	defer cancel()
+	if err := server.Shutdown(drain); errors.Is(err, context.DeadlineExceeded) {
+		d.Log.Warn("dropping the requests still in progress", "after", drainTimeout)
+	}
+	return nil
+}
+
+// followFolder stops the daemon if the device is enrolled meanwhile.
+func (d *device) followFolder(ctx context.Context) error {
+	folder := devdir.Open(ctx, d.ModelsDir, d.models, d.Log)
+	d.models.MarkStarted()
+	parts, ctx := errgroup.WithContext(ctx)
+	parts.Go(func() error {
+		if d.awaitEnrolment(ctx) {
+			return errUnsigned(d.StateDir)
+		}
+		return nil
+	})
+	folder.Follow(ctx)
+	return parts.Wait()
+}
+
+// working asks the socket for the status as an app would, and checks that the governor still runs.
+func (d *device) working(ctx context.Context) error {
+	if err := d.heat.working(); err != nil {
+		return err
+	}
+	transport := &http.Transport{DisableKeepAlives: true, DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
+		return new(net.Dialer).DialContext(ctx, "unix", d.Socket)
+	}}
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://edged/v1/status", nil)
+	if err != nil {
+		return err
+	}
+	response, err := transport.RoundTrip(request)
+	if err != nil {
+		return fmt.Errorf("the socket does not answer: %w", err)
+	}
+	return response.Body.Close()
+}

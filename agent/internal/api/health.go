@@ -1,0 +1,94 @@
+package api
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+
+	"edged/agent/internal/serving"
+	"edged/agent/internal/worker"
+	"edged/engine"
+	"edged/internal/cli"
+	"edged/internal/oip"
+)
+
+func (s *server) deviceStatus(w http.ResponseWriter, _ *http.Request) error {
+	return sendJSON(w, http.StatusOK, s.status())
+}
+
+func (s *server) serverMetadata(w http.ResponseWriter, _ *http.Request) error {
+	return sendJSON(w, http.StatusOK, map[string]any{
+		"name": "edged", "version": cli.Version, "extensions": []string{"binary_tensor_data"}})
+}
+
+func (s *server) live(w http.ResponseWriter, _ *http.Request) error {
+	return sendJSON(w, http.StatusOK, map[string]bool{"live": true})
+}
+
+func (s *server) ready(w http.ResponseWriter, _ *http.Request) error {
+	if err := Readiness(s.models); err != nil {
+		return refusal{http.StatusServiceUnavailable, err}
+	}
+	return sendJSON(w, http.StatusOK, map[string]bool{"ready": true})
+}
+
+// Readiness says why the device is not ready. One that has yet to be given a model is ready.
+func Readiness(registry *serving.Registry) error {
+	select {
+	case <-registry.Started():
+	default:
+		return errors.New("edged is loading its models")
+	}
+	models := registry.Models()
+	for _, m := range models {
+		if !m.Ready {
+			return fmt.Errorf("%s: %s", m.Name, m.Problem)
+		}
+	}
+	if problems := registry.Problems(); len(models) == 0 && len(problems) > 0 {
+		return errors.New(problems[0])
+	}
+	return nil
+}
+
+func (s *server) model(w http.ResponseWriter, r *http.Request) (serving.Model, error) {
+	m, err := s.models.Model(r.Context(), r.PathValue("name"), r.PathValue("version"))
+	if err == nil {
+		setOrigin(w, serving.Origin{Version: m.Version, Variant: m.Variant, Backend: m.Backend})
+	}
+	return m, err
+}
+
+func (s *server) modelReady(w http.ResponseWriter, r *http.Request) error {
+	m, err := s.model(w, r)
+	if err != nil {
+		return err
+	}
+	if !m.Ready {
+		return fmt.Errorf("%w: %s", worker.ErrUnavailable, m.Problem)
+	}
+	return sendJSON(w, http.StatusOK, map[string]any{"name": m.Name, "ready": true})
+}
+
+func (s *server) modelMetadata(w http.ResponseWriter, r *http.Request) error {
+	m, err := s.model(w, r)
+	if err != nil {
+		return err
+	}
+	return sendJSON(w, http.StatusOK, map[string]any{
+		"name": m.Name, "versions": []string{m.Version}, "platform": "onnx_onnxv1",
+		"inputs": describePorts(m.Inputs), "outputs": describePorts(m.Outputs),
+	})
+}
+
+func describePorts(ports []engine.Port) []wireTensor {
+	described := []wireTensor{}
+	for _, port := range ports {
+		described = append(described, describe(port.Name, port.Type, port.Shape))
+	}
+	return described
+}
+
+func describe(name string, element engine.DataType, shape []int) wireTensor {
+	return wireTensor{Name: name, Datatype: oip.Datatype(string(element)), Shape: append([]int{}, shape...)}
+}

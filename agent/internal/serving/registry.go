@@ -1,0 +1,243 @@
+// Package serving holds the loaded releases, and picks the variant for each request.
+package serving
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"edged/agent/internal/worker"
+)
+
+// maxPending bounds a model's requests in progress. The next is refused with ErrBusy.
+const maxPending = 128
+
+// Why a request may get no lease.
+var (
+	ErrNotFound = errors.New("no such model")
+	ErrBusy     = errors.New("too many requests")
+)
+
+// Source is a release on disk. Name, if set, must be the manifest's.
+type Source struct{ Dir, Name, Digest string }
+
+// Registry maps each model's name to the release that serves it.
+type Registry struct {
+	start   worker.Starter
+	backend string
+	log     *slog.Logger
+	changed func()
+
+	started  chan struct{}
+	loading  sync.Mutex // one release loads at a time, to bound memory
+	closing  context.Context
+	close    context.CancelFunc
+	draining sync.WaitGroup
+
+	mu       sync.Mutex
+	releases map[string]*release
+	problems map[string]string
+	step     int
+}
+
+// NewRegistry returns an empty registry that calls changed whenever another release or variant serves.
+func NewRegistry(start worker.Starter, backend string, log *slog.Logger, changed func()) *Registry {
+	r := &Registry{start: start, backend: backend, log: log, changed: changed,
+		started: make(chan struct{}), releases: map[string]*release{}, problems: map[string]string{}}
+	r.closing, r.close = context.WithCancel(context.Background())
+	return r
+}
+
+// MarkStarted says that the models found at start-up have been tried.
+// Until then a request for an unknown model waits.
+func (r *Registry) MarkStarted() { close(r.started) }
+
+// Started is closed by MarkStarted.
+func (r *Registry) Started() <-chan struct{} { return r.started }
+
+// Activate loads source beside the serving release, calls commit if there is
+// one, and switches. The old release answers the requests it already has.
+func (r *Registry) Activate(ctx context.Context, source Source, commit func() error) error {
+	r.loading.Lock()
+	defer r.loading.Unlock()
+	return r.activate(ctx, source, commit)
+}
+
+// Restore activates source unless its model already serves, from a newer release.
+func (r *Registry) Restore(ctx context.Context, source Source) error {
+	r.loading.Lock()
+	defer r.loading.Unlock()
+	r.mu.Lock()
+	serves := r.releases[source.Name] != nil
+	r.mu.Unlock()
+	if serves {
+		return nil
+	}
+	return r.activate(ctx, source, nil)
+}
+
+func (r *Registry) activate(ctx context.Context, source Source, commit func() error) error {
+	next, err := load(ctx, source, r.start, r.backend, r.log)
+	if err != nil {
+		return err
+	}
+	if commit != nil {
+		if err := commit(); err != nil {
+			next.workers.Close()
+			return err
+		}
+	}
+	r.swap(next.Name, next)
+	best := next.variants[0]
+	r.log.Info("serving", "model", next.Name, "version", next.Version, "backend", best.Backend, "device", best.Device)
+	return nil
+}
+
+// Remove stops serving a model once its requests are answered.
+func (r *Registry) Remove(name string) {
+	r.swap(name, nil)
+	r.log.Info("no longer serving", "model", name)
+}
+
+func (r *Registry) swap(name string, next *release) {
+	defer r.changed()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if old := r.releases[name]; old != nil {
+		r.draining.Go(func() {
+			defer context.AfterFunc(r.closing, old.workers.Close)()
+			old.leases.Wait()
+			old.workers.Close()
+		})
+	}
+	delete(r.problems, name)
+	delete(r.releases, name)
+	if next != nil {
+		r.releases[name] = next
+	}
+}
+
+// Close ends every worker. Call it after the last Activate and request.
+func (r *Registry) Close() {
+	r.close()
+	for _, m := range r.Models() {
+		r.swap(m.Name, nil)
+	}
+	r.draining.Wait()
+}
+
+// SetStep has every model serve that many rungs down its ladder, or else its last.
+func (r *Registry) SetStep(step int) {
+	r.mu.Lock()
+	moved := step != r.step
+	r.step = step
+	r.mu.Unlock()
+	if moved {
+		r.changed()
+	}
+}
+
+// LowestStep is the step of the last rung on the longest ladder.
+func (r *Registry) LowestStep() (step int) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, release := range r.releases {
+		step = max(step, len(release.variants)-1)
+	}
+	return step
+}
+
+// Models describes what serves, by name.
+func (r *Registry) Models() []Model {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	models := []Model{}
+	for _, name := range slices.Sorted(maps.Keys(r.releases)) {
+		models = append(models, r.releases[name].describe(r.step))
+	}
+	return models
+}
+
+// Model describes one model. An empty version means the one that serves.
+func (r *Registry) Model(ctx context.Context, name, version string) (m Model, err error) {
+	err = r.with(ctx, name, version, func(release *release) error {
+		m = release.describe(r.step)
+		return nil
+	})
+	return m, err
+}
+
+// Lease reserves a place for one request. The caller must call Done.
+func (r *Registry) Lease(ctx context.Context, name, version string) (lease *Lease, err error) {
+	err = r.with(ctx, name, version, func(release *release) error {
+		select {
+		case release.places <- struct{}{}:
+			release.leases.Add(1)
+			lease = &Lease{release, release.rung(r.step)}
+			return nil
+		default:
+			return fmt.Errorf("%w: %s already has %d in progress: send fewer at once, and retry", ErrBusy, name, maxPending)
+		}
+	})
+	return lease, err
+}
+
+// with calls use under the lock.
+func (r *Registry) with(ctx context.Context, name, version string, use func(*release) error) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.releases[name] == nil {
+		r.mu.Unlock()
+		select {
+		case <-r.started:
+		case <-ctx.Done():
+		}
+		r.mu.Lock()
+	}
+	switch release := r.releases[name]; {
+	case release == nil && r.problems[name] != "":
+		return fmt.Errorf("%w: %s", worker.ErrUnavailable, r.problems[name])
+	case release == nil && len(r.releases) == 0:
+		return fmt.Errorf("%w %.80q: this device has no models yet, and 'edged status' says why", ErrNotFound, name)
+	case release == nil:
+		return fmt.Errorf("%w %.80q: this device serves %s", ErrNotFound, name, strings.Join(slices.Sorted(maps.Keys(r.releases)), ", "))
+	case version != "" && version != release.Version:
+		return fmt.Errorf("%w version %.80q: this device serves %s %s", ErrNotFound, version, name, release.Version)
+	default:
+		return use(release)
+	}
+}
+
+// SetProblem records why something does not serve, or with nil forgets it.
+// A subject that is a model's name is forgotten once that model serves.
+func (r *Registry) SetProblem(subject string, problem error) {
+	r.mu.Lock()
+	known := r.problems[subject]
+	delete(r.problems, subject)
+	if problem != nil {
+		r.problems[subject] = problem.Error()
+	}
+	r.mu.Unlock()
+	if problem != nil && problem.Error() != known {
+		r.log.Error(problem.Error())
+	}
+}
+
+// Problems lists what SetProblem holds.
+func (r *Registry) Problems() []string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return append([]string{}, slices.Sorted(maps.Values(r.problems))...)
+}
+
+// HasProblem reports whether SetProblem holds one for subject.
+func (r *Registry) HasProblem(subject string) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.problems[subject] != ""
+}

@@ -1,0 +1,169 @@
+package serving
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"path/filepath"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"edged/agent/internal/task"
+	"edged/agent/internal/worker"
+	"edged/engine"
+	"edged/internal/manifest"
+	"edged/internal/wire"
+	"edged/telemetry"
+)
+
+// release is a loaded ladder and its record.
+type release struct {
+	*manifest.Manifest
+	digest      string
+	workers     *worker.Supervisor
+	variants    []worker.Variant
+	classifiers []*task.Classifier // one for each variant, or none
+
+	leases   sync.WaitGroup
+	places   chan struct{}
+	requests atomic.Uint64
+	failures atomic.Uint64
+	latency  telemetry.Latency
+}
+
+func load(ctx context.Context, source Source, start worker.Starter, backend string, log *slog.Logger) (*release, error) {
+	m, err := manifest.Load(source.Dir)
+	if err != nil {
+		return nil, err
+	}
+	if source.Name != "" && source.Name != m.Name {
+		return nil, fmt.Errorf("the release for %s holds a model named %s", source.Name, m.Name)
+	}
+	spec := worker.Spec{Backend: backend}
+	for _, v := range m.Variants {
+		spec.Files = append(spec.Files, filepath.Join(source.Dir, v.File))
+	}
+	log = log.With("model", m.Name, "version", m.Version)
+	workers, err := worker.Supervise(ctx, start, spec, log)
+	if err != nil {
+		return nil, err
+	}
+	r := &release{Manifest: m, digest: source.Digest, workers: workers,
+		variants: workers.State().Variants, places: make(chan struct{}, maxPending)}
+	if err = r.checkLadder(log); err == nil && m.Classify != nil {
+		err = r.prepareClassifiers(ctx, source.Dir)
+	}
+	if err != nil {
+		workers.Close()
+		return nil, err
+	}
+	return r, nil
+}
+
+// checkLadder makes sure that a caller need not know which variant will answer.
+func (r *release) checkLadder(log *slog.Logger) error {
+	signature := func(v worker.Variant) string {
+		return fmt.Sprintf("inputs %q and outputs %q", slices.Sorted(slices.Values(names(v.Inputs))), slices.Sorted(slices.Values(names(v.Outputs))))
+	}
+	best := r.variants[0]
+	for i, v := range r.variants {
+		if signature(v) != signature(best) {
+			return fmt.Errorf("variant %s has %s, but variant %s has %s: export every variant with the same names",
+				r.Variants[0].Name, signature(best), r.Variants[i].Name, signature(v))
+		}
+		if r.Classify == nil && slices.ContainsFunc(best.Inputs, func(p engine.Port) bool {
+			other := v.Inputs[slices.Index(names(v.Inputs), p.Name)]
+			return other.Type != p.Type || !fits(other.Shape, p.Shape)
+		}) {
+			log.Warn("a variant takes other tensors than the best one, so requests made for the best cannot step down to it",
+				"variant", r.Variants[i].Name)
+		}
+	}
+	return nil
+}
+
+func (r *release) prepareClassifiers(ctx context.Context, dir string) error {
+	labels, err := r.Classify.ReadLabels(dir)
+	if err != nil {
+		return err
+	}
+	for i := range r.variants {
+		classifier, err := r.tryClassifier(ctx, i, labels)
+		if err != nil {
+			return fmt.Errorf(`variant %s does not fit task = "classify": %w`, r.Variants[i].Name, err)
+		}
+		r.classifiers = append(r.classifiers, classifier)
+	}
+	return nil
+}
+
+func (r *release) tryClassifier(ctx context.Context, variant int, labels []string) (*task.Classifier, error) {
+	classifier, err := task.NewClassifier(r.Classify, labels, r.variants[variant].Inputs)
+	if err != nil {
+		return nil, err
+	}
+	result, err := r.workers.Run(ctx, variant, []engine.Tensor{classifier.Blank()})
+	if err != nil {
+		return nil, err
+	}
+	return classifier, classifier.Check(r.scores(variant, result.Outputs))
+}
+
+// scores picks the output named as the best variant's first, wherever this variant puts it.
+func (r *release) scores(variant int, outputs []engine.Tensor) engine.Tensor {
+	if len(outputs) == 0 {
+		return engine.Tensor{}
+	}
+	return outputs[slices.Index(names(r.variants[variant].Outputs), r.variants[0].Outputs[0].Name)]
+}
+
+func names(ports []engine.Port) []string {
+	list := make([]string, len(ports))
+	for i, port := range ports {
+		list[i] = port.Name
+	}
+	return list
+}
+
+// rung is the variant that serves when the governor is at step.
+func (r *release) rung(step int) int { return min(step, len(r.variants)-1) }
+
+// Model is the state of one serving release.
+type Model struct {
+	wire.ModelReport
+	Task           string   `json:"task"`
+	Variants       []string `json:"variants"`
+	Device         string   `json:"device"`
+	Precision      string   `json:"precision"`
+	Ready          bool     `json:"ready"`
+	Problem        string   `json:"problem,omitempty"`
+	WorkerPID      int      `json:"worker_pid,omitempty"`
+	WorkerRestarts int      `json:"worker_restarts"`
+
+	Inputs  []engine.Port `json:"-"` // the best variant's
+	Outputs []engine.Port `json:"-"`
+}
+
+func (r *release) describe(step int) Model {
+	state, rung := r.workers.State(), r.rung(step)
+	milliseconds := func(q float64) float64 {
+		return float64(r.latency.Quantile(q).Round(time.Microsecond)) / float64(time.Millisecond)
+	}
+	m := Model{
+		ModelReport: wire.ModelReport{
+			Name: r.Name, Version: r.Version, Digest: r.digest,
+			Variant: r.Variants[rung].Name, Backend: state.Variants[rung].Backend,
+			Requests: r.requests.Load(), Errors: r.failures.Load(),
+			LatencyP50Ms: milliseconds(0.5), LatencyP90Ms: milliseconds(0.9), LatencyP99Ms: milliseconds(0.99),
+		},
+		Task: r.Task, Device: state.Variants[rung].Device, Precision: state.Variants[rung].Precision,
+		Ready: state.Ready, Problem: state.Problem, WorkerPID: state.PID, WorkerRestarts: state.Restarts,
+		Inputs: r.variants[0].Inputs, Outputs: r.variants[0].Outputs,
+	}
+	for _, v := range r.Variants {
+		m.Variants = append(m.Variants, v.Name)
+	}
+	return m
+}

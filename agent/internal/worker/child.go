@@ -1,0 +1,94 @@
+package worker
+
+import (
+	"context"
+	"encoding/gob"
+	"errors"
+	"io"
+	"net"
+	"os"
+	"time"
+)
+
+// Main is the body of a worker process. It returns when the daemon hangs up or ctx ends.
+func Main(ctx context.Context) error {
+	control, err := fileConn(os.NewFile(controlFD, "control"))
+	if err != nil {
+		return errors.New("only 'edged serve' starts workers")
+	}
+	defer control.Close()
+	// Started as /proc/self/exe, the process would show as "exe".
+	_ = os.WriteFile("/proc/self/comm", []byte("edged-worker"), 0)
+
+	done := make(chan error, 1)
+	go func() { done <- work(control, &shared{file: os.NewFile(memoryFD, "shared memory")}) }()
+	select {
+	case err := <-done:
+		if !errors.Is(err, io.EOF) {
+			return err
+		}
+	case <-ctx.Done():
+	}
+	return nil
+}
+
+// fileConn turns file, which it closes, into a connection with deadlines.
+func fileConn(file *os.File) (net.Conn, error) {
+	defer file.Close()
+	return net.FileConn(file)
+}
+
+func work(control net.Conn, memory *shared) error {
+	in, out := gob.NewDecoder(control), gob.NewEncoder(control)
+	var spec Spec
+	if err := in.Decode(&spec); err != nil {
+		return err
+	}
+	var models *local
+	err := answer(out, func() reply {
+		var err error
+		if models, err = load(spec); err != nil {
+			return failed(err)
+		}
+		return reply{Variants: models.Variants()}
+	})
+	for err == nil {
+		var r request
+		if err = in.Decode(&r); err == nil {
+			err = answer(out, func() reply { return run(models, memory, r) })
+		}
+	}
+	return err
+}
+
+// answer sends heartbeats until compute returns, so the daemon can tell slow from frozen.
+func answer(out *gob.Encoder, compute func() reply) error {
+	result := make(chan reply, 1)
+	go func() { result <- compute() }()
+	for {
+		select {
+		case r := <-result:
+			return out.Encode(r)
+		case <-time.After(heartbeatEvery):
+			if err := out.Encode(reply{Heartbeat: true}); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+func run(models *local, memory *shared, r request) reply {
+	inputs, err := memory.view(r.Inputs)
+	if err != nil {
+		return failed(err)
+	}
+	outputs, err := models.models[r.Variant].Run(inputs)
+	if err != nil {
+		return failed(err)
+	}
+	places, err := memory.write(extent(r.Inputs), outputs)
+	if err != nil {
+		return failed(err)
+	}
+	return reply{Outputs: places, Ran: placementOf(models.models[r.Variant])}
+}

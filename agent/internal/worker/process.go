@@ -1,0 +1,191 @@
+package worker
+
+import (
+	"context"
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"runtime"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"edged/engine"
+)
+
+const (
+	// A frozen process stops its heartbeats. One stuck in the driver keeps
+	// them up, and is caught by the deadlines.
+	maxSilence       = 3 * time.Second
+	maxStartSilence  = 30 * time.Second
+	loadDeadline     = 10 * time.Minute
+	newShapeDeadline = 2 * time.Minute
+	minRunDeadline   = 10 * time.Second
+	slowdownAllowed  = 20 // times the previous run of the same shapes
+
+	exitPatience = 2 * time.Second // a process stuck in the kernel outlasts SIGKILL
+)
+
+// process is the daemon's end of a worker process.
+type process struct {
+	cmd      *exec.Cmd
+	control  net.Conn
+	in       *gob.Decoder
+	out      *gob.Encoder
+	memory   *shared
+	exited   chan error // delivers the cause, then is closed
+	variants []Variant
+	previous []timing // of each variant
+}
+
+type timing struct {
+	inputs []region
+	took   time.Duration
+}
+
+// Subprocess returns the Starter that runs this binary again with args, which must lead to Main.
+func Subprocess(args ...string) Starter {
+	return func(ctx context.Context, spec Spec) (Worker, error) {
+		p, err := spawn(args)
+		if err != nil {
+			return nil, fmt.Errorf("start a worker: %w", err)
+		}
+		loaded, err := p.call(ctx, spec, maxStartSilence, loadDeadline)
+		if err != nil {
+			p.Close()
+			return nil, err
+		}
+		p.variants, p.previous = loaded.Variants, make([]timing, len(loaded.Variants))
+		return p, nil
+	}
+}
+
+func spawn(args []string) (*process, error) {
+	pair, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	theirs := os.NewFile(uintptr(pair[1]), "control")
+	defer theirs.Close()
+	control, err := fileConn(os.NewFile(uintptr(pair[0]), "control"))
+	if err != nil {
+		return nil, err
+	}
+	memory, err := newShared()
+	if err != nil {
+		return nil, errors.Join(err, control.Close())
+	}
+	p := &process{control: control, in: gob.NewDecoder(control), out: gob.NewEncoder(control),
+		memory: memory, exited: make(chan error, 1)}
+	p.cmd = &exec.Cmd{
+		Path:       "/proc/self/exe", // still this build after an upgrade replaces the file
+		Args:       append([]string{os.Args[0]}, args...),
+		Env:        slices.DeleteFunc(os.Environ(), isForSystemd),
+		Stderr:     os.Stderr,
+		ExtraFiles: []*os.File{theirs, memory.file},
+		// In its own group, a worker is spared the terminal's Ctrl-C while requests drain.
+		SysProcAttr: &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL, Setpgid: true},
+	}
+	started := make(chan error)
+	go p.parent(started)
+	if err := <-started; err != nil {
+		memory.close()
+		return nil, errors.Join(err, control.Close())
+	}
+	return p, nil
+}
+
+// parent keeps one thread for the worker's life, since Pdeathsig fires when the forking thread ends.
+func (p *process) parent(started chan<- error) {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	err := p.cmd.Start()
+	started <- err
+	if err == nil {
+		_ = p.cmd.Wait() // ProcessState says the same
+		p.exited <- fmt.Errorf("%w (%s)", errLost, p.cmd.ProcessState)
+		close(p.exited)
+	}
+}
+
+func isForSystemd(variable string) bool {
+	return strings.HasPrefix(variable, "NOTIFY_SOCKET=") || strings.HasPrefix(variable, "WATCHDOG_") ||
+		strings.HasPrefix(variable, "LISTEN_")
+}
+
+func (p *process) Run(ctx context.Context, variant int, inputs []engine.Tensor) (Result, error) {
+	places, err := p.memory.write(0, inputs)
+	if err != nil {
+		return Result{}, err
+	}
+	began := time.Now()
+	r, err := p.call(ctx, request{variant, places}, maxSilence, p.previous[variant].deadline(places))
+	if err != nil {
+		return Result{}, err
+	}
+	p.previous[variant] = timing{places, time.Since(began)}
+	outputs, err := p.memory.view(r.Outputs)
+	return Result{clone(outputs), r.Ran}, err
+}
+
+func (t timing) deadline(inputs []region) time.Duration {
+	least := newShapeDeadline
+	if t.took > 0 && slices.EqualFunc(t.inputs, inputs, func(a, b region) bool { return slices.Equal(a.Shape, b.Shape) }) {
+		least = minRunDeadline
+	}
+	return max(least, slowdownAllowed*t.took)
+}
+
+func (p *process) call(ctx context.Context, message any, silence, deadline time.Duration) (reply, error) {
+	defer context.AfterFunc(ctx, func() { _ = p.control.Close() })()
+	began := time.Now()
+	err := errors.Join(p.control.SetWriteDeadline(began.Add(silence)), p.out.Encode(message))
+	for err == nil {
+		var r reply
+		err = errors.Join(p.control.SetReadDeadline(time.Now().Add(silence)), p.in.Decode(&r))
+		switch {
+		case err != nil:
+		case r.Failure != nil:
+			return reply{}, r.Failure
+		case !r.Heartbeat:
+			return r, nil
+		case time.Since(began) > deadline:
+			return reply{}, fmt.Errorf("%w (no result within %s)", errLost, deadline.Round(time.Second))
+		}
+	}
+	if ctx.Err() != nil {
+		return reply{}, ctx.Err()
+	}
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		return reply{}, fmt.Errorf("%w (silent for %s)", errLost, silence)
+	}
+	select {
+	case cause, ok := <-p.exited:
+		if ok {
+			return reply{}, cause
+		}
+	case <-time.After(exitPatience):
+	}
+	return reply{}, fmt.Errorf("%w (%w)", errLost, err)
+}
+
+func (p *process) Variants() []Variant { return p.variants }
+
+func (p *process) PID() int { return p.cmd.Process.Pid }
+
+func (p *process) Exited() <-chan error { return p.exited }
+
+// Close kills the worker, which holds nothing that the kernel does not reclaim.
+func (p *process) Close() {
+	_ = p.cmd.Process.Kill() // it may be gone already
+	select {
+	case <-p.exited:
+	case <-time.After(exitPatience):
+	}
+	_ = p.control.Close()
+	p.memory.close()
+}

@@ -1,0 +1,120 @@
+package worker
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"golang.org/x/sys/unix"
+
+	"edged/engine"
+)
+
+const tensorAlignment = 64
+
+// shared is memory that the daemon and a worker take turns to write. Either
+// may grow it. Neither can shrink it, so a mapping never faults.
+type shared struct {
+	file   *os.File
+	mapped []byte
+}
+
+// region locates a tensor in shared memory.
+type region struct {
+	Type         engine.DataType
+	Shape        []int
+	Offset, Size int
+}
+
+func newShared() (*shared, error) {
+	fd, err := unix.MemfdCreate("edged-tensors", unix.MFD_CLOEXEC|unix.MFD_ALLOW_SEALING)
+	if err != nil {
+		return nil, fmt.Errorf("create shared memory: %w", err)
+	}
+	file := os.NewFile(uintptr(fd), "shared memory")
+	if _, err := unix.FcntlInt(uintptr(fd), unix.F_ADD_SEALS, unix.F_SEAL_SHRINK); err != nil {
+		return nil, errors.Join(fmt.Errorf("seal shared memory: %w", err), file.Close())
+	}
+	return &shared{file: file}, nil
+}
+
+func arrange(start int, tensors []engine.Tensor) []region {
+	places := make([]region, len(tensors))
+	for i, t := range tensors {
+		offset := (start + tensorAlignment - 1) &^ (tensorAlignment - 1)
+		places[i] = region{t.Type, t.Shape, offset, len(t.Data)}
+		start = offset + len(t.Data)
+	}
+	return places
+}
+
+// write copies tensors in, from the offset start on.
+func (s *shared) write(start int, tensors []engine.Tensor) ([]region, error) {
+	places := arrange(start, tensors)
+	if end := extent(places); end > len(s.mapped) {
+		tensors = clone(tensors) // an output may be a view of an input, about to be unmapped
+		if err := s.remap(end); err != nil {
+			return nil, err
+		}
+	}
+	for i, t := range tensors {
+		copy(s.mapped[places[i].Offset:], t.Data)
+	}
+	return places, nil
+}
+
+// view returns tensors that are valid until the next call on s.
+func (s *shared) view(places []region) ([]engine.Tensor, error) {
+	if extent(places) > len(s.mapped) {
+		if err := s.remap(0); err != nil {
+			return nil, err
+		}
+	}
+	tensors := make([]engine.Tensor, len(places))
+	for i, p := range places {
+		if p.Offset < 0 || p.Size < 0 || p.Size > len(s.mapped)-p.Offset {
+			return nil, errors.New("a tensor lies outside the shared memory")
+		}
+		tensors[i] = engine.Tensor{Type: p.Type, Shape: p.Shape, Data: s.mapped[p.Offset:][:p.Size:p.Size]}
+	}
+	return tensors, nil
+}
+
+func extent(places []region) (end int) {
+	for _, p := range places {
+		end = max(end, p.Offset+p.Size)
+	}
+	return end
+}
+
+// remap maps the whole file, first growing it to at least size.
+func (s *shared) remap(size int) error {
+	info, err := s.file.Stat()
+	if err != nil {
+		return err
+	}
+	if int64(size) > info.Size() {
+		if err := s.file.Truncate(int64(size)); err != nil {
+			return err
+		}
+	}
+	mapped, err := unix.Mmap(int(s.file.Fd()), 0, max(size, int(info.Size())), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+	if err != nil {
+		return fmt.Errorf("map shared memory: %w", err)
+	}
+	s.unmap()
+	s.mapped = mapped
+	return nil
+}
+
+func (s *shared) unmap() {
+	if s.mapped != nil {
+		_ = unix.Munmap(s.mapped) // fails only for an address that was never mapped
+		s.mapped = nil
+	}
+}
+
+func (s *shared) close() {
+	s.unmap()
+	_ = s.file.Close()
+}

@@ -1,0 +1,54 @@
+package main
+
+import (
+	"log/slog"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"edged/agent"
+	"edged/internal/cli"
+)
+
+const (
+	workerName    = "worker"
+	stateDirUsage = "`DIR` for the device's identity and releases (default /var/lib/edged, or ~/.local/state/edged)"
+	socketUsage   = "`PATH` of the daemon's socket (default /run/edged/edged.sock, or under $XDG_RUNTIME_DIR)"
+)
+
+func serveCommand() *cobra.Command {
+	options := agent.Options{WorkerArgs: []string{workerName}}
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Serve this device's models on a Unix socket",
+		Example: `  edged serve                        # an enrolled device: serves what the fleet sends
+  edged serve --models-dir ./models  # development: serves each subfolder with a model.toml`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			options.Backend = strings.ToLower(strings.TrimSpace(options.Backend))
+			if !slices.Contains([]string{"auto", "vulkan", "cpu"}, options.Backend) {
+				return cli.Usagef("--backend is %q: use auto, vulkan or cpu", options.Backend)
+			}
+			options.Log = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
+			return agent.Serve(cmd.Context(), options)
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&options.ConfigFile, "config", "", "settings `FILE` (default /etc/edged/edged.toml, or ~/.config/edged/edged.toml)")
+	flags.StringVar(&options.StateDir, "state-dir", "", stateDirUsage)
+	flags.StringVar(&options.Socket, "socket", "", socketUsage)
+	flags.StringVar(&options.Backend, "backend", "auto", "auto, vulkan or cpu")
+	flags.StringVar(&options.SysfsRoot, "sysfs-root", "", "`DIR` that stands in for /sys")
+	flags.StringVar(&options.ModelsDir, "models-dir", "", "serve the unsigned releases in `DIR`, and reload them on change")
+	return cmd
+}
+
+func workerCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:    workerName,
+		Hidden: true,
+		Args:   cobra.NoArgs,
+		RunE:   func(cmd *cobra.Command, _ []string) error { return agent.Work(cmd.Context()) },
+	}
+}

@@ -1,5 +1,10 @@
 package wire
 
+import "slices"
+
+// MaxModels keeps a Status, and an assignment, within one message.
+const MaxModels = 64
+
 // Report is a device's health, and what it serves at this moment.
 type Report struct {
 	TemperatureC     *float64      `json:"temperature_c"` // nil without a usable sensor
@@ -45,10 +50,16 @@ const (
 type Status struct {
 	Session    string   `json:"session"` // new for each connection
 	IntervalMs int64    `json:"interval_ms"`
-	Sequence   int64    `json:"sequence"`          // acknowledges the assignment that the device holds
+	Sequence   int64    `json:"sequence"`          // of the newest assignment that the device has accepted
+	Assigned   bool     `json:"assigned"`          // whether it has accepted one in this session
 	Problem    string   `json:"problem,omitempty"` // why the latest assignment was not accepted
 	Updates    []Update `json:"updates,omitempty"`
 	Report
+}
+
+// Serves reports whether the release with this digest is serving.
+func (r Report) Serves(digest string) bool {
+	return slices.ContainsFunc(r.Models, func(m ModelReport) bool { return m.Digest == digest })
 }
 
 // Goodbye ends a session. It is also the device's will.

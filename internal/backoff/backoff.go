@@ -1,0 +1,33 @@
+// Package backoff spaces out retries, with jitter so that a fleet does not retry in step.
+package backoff
+
+import (
+	"context"
+	"math/rand/v2"
+	"time"
+)
+
+// Delay doubles from First to Longest.
+type Delay struct {
+	First, Longest time.Duration
+	current        time.Duration
+}
+
+// Next returns between half the current delay and all of it.
+func (d *Delay) Next() time.Duration {
+	d.current = min(max(2*d.current, d.First), d.Longest)
+	return d.current - rand.N(d.current/2+1)
+}
+
+// Reset starts again from First.
+func (d *Delay) Reset() { d.current = 0 }
+
+// Sleep waits for the next delay, and reports false if ctx ended instead.
+func (d *Delay) Sleep(ctx context.Context) bool {
+	select {
+	case <-time.After(d.Next()):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

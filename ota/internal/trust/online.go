@@ -1,0 +1,91 @@
+package trust
+
+import (
+	"crypto/ed25519"
+	"crypto/sha256"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/theupdateframework/go-tuf/v2/metadata"
+
+	"edged/internal/durable"
+)
+
+// Superseded metadata stays a little longer, for devices in the middle of a refresh.
+const keptVersions = 8
+
+// Head is the state of a repository folder that its timestamp leads to.
+type Head struct {
+	Version        int64 // of both the timestamp and the snapshot
+	Expires        time.Time
+	TargetsVersion int64
+	Targets        []byte
+}
+
+// ReadHead follows the timestamp in dir. It verifies nothing.
+func ReadHead(dir string) (head Head, err error) {
+	defer survive(&err)
+	timestamp, err := metadata.Timestamp().FromFile(filepath.Join(dir, TimestampPath))
+	if err != nil {
+		return head, fmt.Errorf("read the timestamp in %s: %w", dir, err)
+	}
+	head.Version, head.Expires = timestamp.Signed.Meta[snapshotFile].Version, timestamp.Signed.Expires
+	snapshot, err := metadata.Snapshot().FromFile(filepath.Join(dir, Path(metadata.SNAPSHOT, head.Version)))
+	if err != nil {
+		return head, fmt.Errorf("read the snapshot in %s: %w", dir, err)
+	}
+	head.TargetsVersion = snapshot.Signed.Meta[targetsFile].Version
+	head.Targets, err = os.ReadFile(filepath.Join(dir, Path(metadata.TARGETS, head.TargetsVersion)))
+	return head, err
+}
+
+// Advance stores h's targets under a fresh snapshot and timestamp. The
+// timestamp is written last, so an interruption leaves the old head whole.
+func (h Head) Advance(dir string, onlineKey ed25519.PrivateKey) error {
+	version := h.Version + 1
+	snapshot := metadata.Snapshot(Expiry(OnlineLifetime))
+	snapshot.Signed.Version = version
+	snapshot.Signed.Meta[targetsFile] = describe(h.TargetsVersion, h.Targets)
+	snapshotData, err := Sign(snapshot, onlineKey)
+	if err != nil {
+		return err
+	}
+	timestamp := metadata.Timestamp(Expiry(OnlineLifetime))
+	timestamp.Signed.Version = version
+	timestamp.Signed.Meta[snapshotFile] = describe(version, snapshotData)
+	timestampData, err := Sign(timestamp, onlineKey)
+	if err != nil {
+		return err
+	}
+	if err := Put(dir, Path(metadata.TARGETS, h.TargetsVersion), h.Targets); err != nil {
+		return err
+	}
+	if err := Put(dir, Path(metadata.SNAPSHOT, version), snapshotData); err != nil {
+		return err
+	}
+	if err := Put(dir, TimestampPath, timestampData); err != nil {
+		return err
+	}
+	// Usually there is nothing to remove.
+	_ = os.Remove(filepath.Join(dir, Path(metadata.SNAPSHOT, version-keptVersions)))
+	_ = os.Remove(filepath.Join(dir, Path(metadata.TARGETS, h.TargetsVersion-keptVersions)))
+	return nil
+}
+
+func describe(version int64, data []byte) *metadata.MetaFiles {
+	hash := sha256.Sum256(data)
+	return &metadata.MetaFiles{Version: version, Length: int64(len(data)), Hashes: metadata.Hashes{"sha256": hash[:]}}
+}
+
+// Put durably writes one file under dir, which holds nothing secret.
+func Put(dir, path string, data []byte) error {
+	const readable fs.FileMode = 0o644
+	path = filepath.Join(dir, path)
+	if err := durable.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	return durable.WriteFile(path, data, readable)
+}

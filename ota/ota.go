@@ -1,0 +1,58 @@
+// Package ota signs, stores, transfers and verifies releases.
+//
+// Three parties take part, and each has one type:
+//
+//   - The operator's Signer holds the TUF targets key. Only it can make a release.
+//   - The controller's Repository holds the online key, which signs the TUF
+//     snapshot and timestamp, and assignments. It chooses among releases.
+//   - A device's Store holds the TUF root, which vouches for both keys.
+//
+// A release is a TUF target: an index that gives the hash of each file and of
+// its list of chunks. Bytes get their final name only once they match it, so
+// nothing between the Signer and the Store needs to be trusted.
+package ota
+
+import (
+	"fmt"
+
+	"edged/ota/internal/index"
+	"edged/ota/internal/trust"
+)
+
+// Release names one signed version of a model.
+type Release struct {
+	Name    string `json:"name"`
+	Version string `json:"version"`
+	Digest  string `json:"digest"` // SHA-256 of its index
+}
+
+func (r Release) String() string { return r.Name + " " + r.Version }
+
+// Assignment tells one device which releases to serve. A model that it does
+// not name is left as it is.
+type Assignment struct {
+	Device   string     `json:"device"`
+	Sequence int64      `json:"sequence"` // rises with every change
+	Releases []Assigned `json:"releases"`
+}
+
+// Assigned is a release, and the push that asked for it.
+type Assigned struct {
+	Release
+	Rollout int64 `json:"rollout"`
+}
+
+// digestIn returns the digest signed for r's name and version, or "".
+func (r Release) digestIn(targets *trust.Targets) string {
+	if target := targets.Signed.Targets[index.Target(r.Name, r.Version)]; target != nil {
+		return target.Hashes["sha256"].String()
+	}
+	return ""
+}
+
+func (r Release) listedIn(targets *trust.Targets) error {
+	if signed := r.digestIn(targets); signed == "" || signed != r.Digest {
+		return fmt.Errorf("the operator has not signed %s with the digest %.12s", r, r.Digest)
+	}
+	return nil
+}

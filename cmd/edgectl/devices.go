@@ -1,0 +1,140 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"edged/fleet"
+	"edged/internal/cli"
+)
+
+func tokenCommand(dir *fleetDir) *cobra.Command {
+	var uses int
+	var lifetime time.Duration
+	cmd := &cobra.Command{
+		Use:   "token",
+		Short: "Print a token for 'edged enroll'",
+		Args:  cobra.NoArgs,
+		RunE: dir.withClient(func(cmd *cobra.Command, client *fleet.Client, _ []string) error {
+			if lifetime < time.Second {
+				return cli.Usagef("--expires must be at least 1s")
+			}
+			token, err := client.Token(cmd.Context(), uses, lifetime)
+			if err != nil {
+				return asUsage(err)
+			}
+			_, err = fmt.Fprintln(cmd.OutOrStdout(), token)
+			return err
+		}),
+	}
+	cmd.Flags().IntVar(&uses, "uses", 1, "how many devices it admits")
+	cmd.Flags().DurationVar(&lifetime, "expires", 24*time.Hour, "how long it lasts")
+	return cmd
+}
+
+func removeCommand(dir *fleetDir) *cobra.Command {
+	return &cobra.Command{
+		Use:   "remove NAME",
+		Short: "Cut a device off from the fleet and free its name",
+		Args:  cobra.ExactArgs(1),
+		RunE: dir.withClient(func(cmd *cobra.Command, client *fleet.Client, args []string) error {
+			if err := client.Remove(cmd.Context(), args[0]); err != nil {
+				return err
+			}
+			_, err := fmt.Fprintf(cmd.OutOrStdout(), "Removed %s. It goes on serving the models that it has.\n", cli.Cell(args[0]))
+			return err
+		}),
+	}
+}
+
+func devicesCommand(dir *fleetDir) *cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "devices",
+		Short: "List the devices and what they serve",
+		Args:  cobra.NoArgs,
+		RunE: dir.withClient(func(cmd *cobra.Command, client *fleet.Client, _ []string) error {
+			devices, err := client.Devices(cmd.Context())
+			if err != nil {
+				return err
+			}
+			if !asJSON {
+				return printDevices(cmd.OutOrStdout(), devices, time.Now())
+			}
+			out := json.NewEncoder(cmd.OutOrStdout())
+			out.SetIndent("", "  ")
+			return out.Encode(devices)
+		}),
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	return cmd
+}
+
+func printDevices(w io.Writer, devices []fleet.Device, now time.Time) error {
+	if len(devices) == 0 {
+		_, err := fmt.Fprintln(w, "No device is enrolled. Get a token from 'edgectl token', and give it to 'edged enroll' on a device.")
+		return err
+	}
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "NAME\tSTATUS\tTEMP\tMEMORY\tMODEL\tVERSION\tVARIANT\tBACKEND\tP99")
+	var notes strings.Builder
+	for _, d := range devices {
+		name, lead := cli.Cell(d.Name), deviceCells(d, now)
+		if len(d.Models) == 0 {
+			fmt.Fprintf(table, "%s\t-\t-\t-\t-\t-\n", lead)
+		}
+		for _, m := range d.Models {
+			p99 := "-"
+			if m.LatencyP99Ms > 0 {
+				p99 = fmt.Sprintf("%.1f ms", m.LatencyP99Ms)
+			}
+			fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", lead, cli.Cell(m.Name), cli.Cell(m.Version), cli.Cell(m.Variant), cli.Cell(m.Backend), p99)
+			lead = "\t\t\t"
+		}
+		for _, u := range d.Updates {
+			note := strings.TrimSuffix(fmt.Sprintf("%s %s %s: %s", u.Model, u.Version, u.State, u.Reason), ": ")
+			fmt.Fprintf(&notes, "\n%s: %s", name, cli.Cell(note))
+		}
+		if d.Problem != "" {
+			fmt.Fprintf(&notes, "\n%s: %s", name, cli.Cell(d.Problem))
+		}
+	}
+	if notes.Len() > 0 {
+		fmt.Fprintln(table, notes.String())
+	}
+	return table.Flush()
+}
+
+func deviceCells(d fleet.Device, now time.Time) string {
+	status, temperature, memory := "never seen", "-", "-"
+	if d.Online {
+		status = "online"
+	} else if d.LastSeen != nil {
+		status = "offline " + age(now.Sub(*d.LastSeen))
+	}
+	if d.TemperatureC != nil {
+		temperature = fmt.Sprintf("%.1f °C", *d.TemperatureC)
+	}
+	if d.MemoryTotalBytes > 0 {
+		memory = fmt.Sprintf("%d/%d MiB", d.MemoryUsedBytes>>20, d.MemoryTotalBytes>>20)
+	}
+	return strings.Join([]string{cli.Cell(d.Name), status, temperature, memory}, "\t")
+}
+
+func age(d time.Duration) string {
+	switch {
+	case d >= 48*time.Hour:
+		return fmt.Sprintf("%dd", d/(24*time.Hour))
+	case d >= 2*time.Hour:
+		return fmt.Sprintf("%dh", d/time.Hour)
+	case d >= 2*time.Minute:
+		return fmt.Sprintf("%dm", d/time.Minute)
+	}
+	return fmt.Sprintf("%ds", max(d, 0)/time.Second)
+}

@@ -1,0 +1,153 @@
+// Package broker embeds nats-server as an MQTT broker with mutual TLS.
+package broker
+
+import (
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nkeys"
+
+	"edged/internal/pki"
+	"edged/internal/wire"
+)
+
+const (
+	startTimeout = 30 * time.Second
+	// The default of 2 s is too short when a whole fleet reconnects.
+	handshakeSeconds = 20
+	// A subscription takes two when it ends in a wildcard.
+	maxSubscriptions = 32
+	gatekeeperUser   = "gatekeeper"
+)
+
+// Config sets up a Broker.
+type Config struct {
+	Host        string // empty for every interface
+	Port        int
+	Dir         string // for scratch state, which is deleted at each start
+	Certificate tls.Certificate
+	Authority   *x509.Certificate
+	IsMember    func(deviceID string) bool
+	Log         *slog.Logger
+}
+
+// Broker is a running broker.
+type Broker struct {
+	server     *server.Server
+	gatekeeper *nats.Conn
+}
+
+// Start returns once the broker admits clients.
+func Start(config Config) (_ *Broker, err error) {
+	// The protocol leaves nothing with the broker, so state from a crash can only do harm.
+	if err := os.RemoveAll(config.Dir); err != nil {
+		return nil, err
+	}
+	issuer, err := nkeys.CreateAccount()
+	if err != nil {
+		return nil, err
+	}
+	issuerName, err := issuer.PublicKey()
+	if err != nil {
+		return nil, err
+	}
+	password := rand.Text()
+	b := &Broker{}
+	if b.server, err = server.NewServer(options(config, issuerName, password)); err != nil {
+		return nil, fmt.Errorf("set up the broker: %w", err)
+	}
+	defer func() {
+		if err != nil {
+			b.Stop()
+		}
+	}()
+	log := logger{config.Log, make(chan error, 1)}
+	b.server.SetLogger(log, false, false)
+	b.server.Start()
+	select {
+	case err := <-log.fatal:
+		return nil, fmt.Errorf("start the broker: %w", err)
+	default:
+	}
+	if !b.server.ReadyForConnections(startTimeout) {
+		return nil, errors.New("the broker did not start")
+	}
+	if b.gatekeeper, err = nats.Connect("", nats.InProcessServer(b.server), nats.UserInfo(gatekeeperUser, password), nats.Timeout(startTimeout)); err != nil {
+		return nil, err
+	}
+	if _, err := b.gatekeeper.Subscribe(server.AuthCalloutSubject, gate{issuer, config.IsMember, config.Log}.answer); err != nil {
+		return nil, err
+	}
+	return b, b.gatekeeper.Flush()
+}
+
+func options(config Config, issuer, password string) *server.Options {
+	return &server.Options{
+		ServerName: "edged", NoSigs: true,
+		DontListen: true, // no NATS port: MQTT is the only way in
+		JetStream:  true, StoreDir: config.Dir, DisableJetStreamBanner: true,
+		MaxPayload: wire.MaxPacket, MaxSubs: maxSubscriptions, AuthTimeout: handshakeSeconds,
+		Users: []*server.User{{Username: gatekeeperUser, Password: password, AllowedConnectionTypes: map[string]struct{}{"IN_PROCESS": {}}}},
+		// Only an auth callout sees the client ID, by which one device could evict another.
+		AuthCallout: &server.AuthCallout{Issuer: issuer, AuthUsers: []string{gatekeeperUser}},
+		MQTT: server.MQTTOpts{
+			Host: config.Host, Port: config.Port, TLSTimeout: handshakeSeconds, AuthTimeout: handshakeSeconds,
+			TLSConfig: &tls.Config{
+				Certificates: []tls.Certificate{config.Certificate}, MinVersion: tls.VersionTLS12,
+				ClientAuth: tls.RequireAndVerifyClientCert, ClientCAs: pki.Pool(config.Authority),
+			},
+		},
+	}
+}
+
+// Evict disconnects a device that is no longer a member.
+func (b *Broker) Evict(deviceID string) error {
+	found, err := b.server.Connz(&server.ConnzOptions{MQTTClient: deviceID})
+	if err != nil {
+		return err
+	}
+	for _, conn := range found.Conns {
+		_ = b.server.DisconnectClientByID(conn.Cid) // fails only if it has already gone
+	}
+	return nil
+}
+
+// Stop disconnects everyone.
+func (b *Broker) Stop() {
+	if b.gatekeeper != nil {
+		b.gatekeeper.Close()
+	}
+	b.server.Shutdown()
+	b.server.WaitForShutdown()
+}
+
+// logger passes on nats-server's errors, and keeps its chatter for debugging.
+type logger struct {
+	log   *slog.Logger
+	fatal chan error
+}
+
+func (l logger) Tracef(string, ...any)  {}
+func (l logger) Debugf(string, ...any)  {}
+func (l logger) Noticef(string, ...any) {}
+func (l logger) Warnf(format string, args ...any) {
+	l.log.Debug("broker", "says", fmt.Sprintf(format, args...))
+}
+func (l logger) Errorf(format string, args ...any) {
+	l.log.Warn("broker", "says", fmt.Sprintf(format, args...))
+}
+
+func (l logger) Fatalf(format string, args ...any) {
+	select {
+	case l.fatal <- fmt.Errorf(format, args...):
+	default:
+	}
+}

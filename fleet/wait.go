@@ -1,0 +1,112 @@
+package fleet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"edged/fleet/internal/api"
+	"edged/internal/wire"
+)
+
+const (
+	pollEvery = 150 * time.Millisecond
+	// A script may push while its first device is still enrolling.
+	firstDeviceGrace = 10 * time.Second
+	// After one refusal, the devices that are still at work get this long to give theirs.
+	refusalGrace = time.Second
+	maxListed    = 20
+)
+
+func (c *Client) wait(ctx context.Context, rollout Rollout, options PushOptions) (Rollout, error) {
+	start, lastClean := time.Now(), time.Now()
+	for {
+		if !slices.ContainsFunc(rollout.Targets, api.Target.Rejected) {
+			lastClean = time.Now()
+		}
+		if done, err := verdict(rollout, options, time.Since(start), time.Since(lastClean)); done {
+			return rollout, err
+		}
+		select {
+		case <-ctx.Done():
+			return rollout, fmt.Errorf("stopped waiting, but the rollout goes on: %w", ctx.Err())
+		case <-time.After(pollEvery):
+		}
+		var latest Rollout
+		poll := func() error {
+			return c.call(ctx, http.MethodGet, fmt.Sprintf("/v1/rollouts/%d", rollout.ID), nil, &latest)
+		}
+		// A controller that restarts may cut one request short.
+		if err := poll(); err != nil {
+			if err := poll(); err != nil {
+				return rollout, fmt.Errorf("lost sight of the rollout, which goes on once the controller runs: %w", err)
+			}
+		}
+		if options.Progress != nil && (latest.State != rollout.State || !slices.Equal(latest.Targets, rollout.Targets)) {
+			options.Progress(latest)
+		}
+		rollout = latest
+	}
+}
+
+// verdict says whether a wait is over, given how long it has lasted and how long ago the first refusal came.
+func verdict(r Rollout, options PushOptions, waited, sinceRefusal time.Duration) (done bool, err error) {
+	var serving, rejected, pending []api.Target
+	for _, t := range r.Targets {
+		switch {
+		case t.State == wire.Serving:
+			serving = append(serving, t)
+		case options.SkipOffline && !t.Online:
+		case t.Rejected():
+			rejected = append(rejected, t)
+		default:
+			pending = append(pending, t)
+		}
+	}
+	release := r.Model + " " + r.Version
+	timedOut := options.Timeout > 0 && waited > options.Timeout
+	switch {
+	case r.State == api.Halted:
+		return true, fmt.Errorf("%s was refused by its canary, so the rollout has halted and every device keeps what it had:\n  %s%s", release, r.Reason, retryNote(rejected))
+	case len(rejected) > 0:
+		done = sinceRefusal > refusalGrace || !slices.ContainsFunc(pending, func(t api.Target) bool { return t.Online })
+		return done, fmt.Errorf("%s was refused by %d of %d devices, which keep what they had:%s%s", release, len(rejected), len(r.Targets), list(rejected), retryNote(rejected))
+	case len(serving) > 0 && len(pending) == 0:
+		return true, nil
+	case r.State == api.Superseded:
+		return true, fmt.Errorf("a later push of %s took over before every device served %s", r.Model, r.Version)
+	case len(pending) == 0:
+		return timedOut || waited > firstDeviceGrace, errors.New("no device is there to serve " + release + ": it is stored, and devices get it when they enrol or come online")
+	}
+	return timedOut, fmt.Errorf("after %s, %d of %d devices serve %s. The rollout goes on for the rest; wait longer with --timeout, or leave out offline devices with --skip-offline:%s",
+		options.Timeout, len(serving), len(r.Targets), release, list(pending))
+}
+
+func list(targets []api.Target) string {
+	var out strings.Builder
+	for _, t := range targets[:min(len(targets), maxListed)] {
+		what := t.State
+		if t.Reason != "" {
+			what = t.Reason
+		}
+		if !t.Online && !t.Rejected() {
+			what = "offline"
+		}
+		fmt.Fprintf(&out, "\n  %s: %s", t.Device, strings.ReplaceAll(what, "\n", "\n    "))
+	}
+	if len(targets) > maxListed {
+		fmt.Fprintf(&out, "\n  and %d more, which 'edgectl devices' lists", len(targets)-maxListed)
+	}
+	return out.String()
+}
+
+func retryNote(rejected []api.Target) string {
+	if slices.ContainsFunc(rejected, func(t api.Target) bool { return t.State == wire.Refused }) {
+		return "\nThe fault may be mended, so it will be tried again, and the rollout goes on if it then works."
+	}
+	return ""
+}

@@ -3,12 +3,23 @@ package link
 
 import (
 	"context"
-	"errors"
 	"log/slog"
+	"path/filepath"
+	"sync"
 	"time"
 
+	"edged/internal/backoff"
 	"edged/internal/wire"
+	"edged/ota"
 )
+
+const (
+	defaultInterval = 10 * time.Second
+	// A session that lasted this long resets the delay between reconnects.
+	steadySession = 10 * time.Second
+)
+
+var reconnectDelay = backoff.Delay{First: 500 * time.Millisecond, Longest: 15 * time.Second}
 
 // Release is a verified release. Dir holds its model.toml and files.
 type Release struct{ Name, Version, Digest, Dir string }
@@ -45,24 +56,106 @@ type Status struct {
 }
 
 // Link keeps an enrolled device in touch with its controller.
-type Link struct{}
+type Link struct {
+	config  Config
+	who     identity
+	store   *ota.Store
+	updater *updater
+	changed signal // asks for a report
 
-var errPending = errors.New("the fleet link is not built yet")
-
-// Enroll joins a fleet. An empty name means the host name, with a suffix if that is taken.
-func Enroll(ctx context.Context, stateDir, token, name string) (string, error) { return "", errPending }
-
-// Enrolled reports whether Enroll has succeeded in stateDir.
-func Enrolled(stateDir string) bool { return false }
+	mu     sync.Mutex
+	status Status // without Updates
+}
 
 // Installed verifies the stored releases again. It returns the good ones even with an error.
-func Installed(stateDir string) ([]Release, error) { return nil, nil }
+func Installed(stateDir string) ([]Release, error) {
+	store, err := ota.OpenStore(filepath.Join(stateDir, storeDir))
+	if err != nil {
+		return nil, err
+	}
+	good, err := store.Installed()
+	var releases []Release
+	for _, r := range good {
+		releases = append(releases, located(store, r))
+	}
+	return releases, err
+}
+
+func located(store *ota.Store, r ota.Release) Release {
+	return Release{r.Name, r.Version, r.Digest, store.Dir(r)}
+}
 
 // New reads the device's identity.
-func New(Config) (*Link, error) { return nil, errPending }
+func New(config Config) (*Link, error) {
+	if config.Interval <= 0 {
+		config.Interval = defaultInterval
+	}
+	if config.Log == nil {
+		config.Log = slog.New(slog.DiscardHandler)
+	}
+	who, err := loadIdentity(config.StateDir)
+	if err != nil {
+		return nil, err
+	}
+	store, err := ota.OpenStore(filepath.Join(config.StateDir, storeDir))
+	if err != nil {
+		return nil, err
+	}
+	l := &Link{config: config, who: who, store: store, changed: newSignal(), status: Status{Name: who.Name, Broker: who.Brokers[0]}}
+	l.updater = newUpdater(store, config.Host, config.Log, l.changed)
+	return l, nil
+}
 
 // Run works until ctx ends. Activate what Installed returned before calling it.
-func (*Link) Run(ctx context.Context) error { return errPending }
+func (l *Link) Run(ctx context.Context) error {
+	var work sync.WaitGroup
+	defer work.Wait()
+	work.Go(func() { l.updater.run(ctx) })
+
+	delay := reconnectDelay
+	for {
+		start := time.Now()
+		err := l.runSession(ctx)
+		if ctx.Err() != nil {
+			l.note(func(s *Status) { s.Connected = false })
+			return nil
+		}
+		if before := l.note(func(s *Status) { s.Connected, s.Problem = false, err.Error() }); before.Problem != err.Error() {
+			l.config.Log.Warn("no connection to the controller; trying again", "error", err)
+		}
+		if time.Since(start) > steadySession {
+			delay.Reset()
+		}
+		if !delay.Sleep(ctx) {
+			return nil
+		}
+	}
+}
 
 // Status may be called at any time.
-func (*Link) Status() Status { return Status{} }
+func (l *Link) Status() Status {
+	status := l.note(func(*Status) {})
+	status.Updates = l.updater.updates()
+	return status
+}
+
+// note changes the status, and returns it as it was.
+func (l *Link) note(change func(*Status)) Status {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	before := l.status
+	change(&l.status)
+	return before
+}
+
+// signal wakes one goroutine. Raising it twice is the same as once.
+type signal chan struct{}
+
+func newSignal() signal { return make(signal, 1) }
+
+func (s signal) raise() {
+	select {
+	case s <- struct{}{}:
+	default:
+	}
+}

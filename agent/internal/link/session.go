@@ -1,0 +1,192 @@
+package link
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	mathrand "math/rand/v2"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"edged/internal/backoff"
+	"edged/internal/mqttconn"
+	"edged/internal/wire"
+)
+
+const (
+	// Changes closer together than this share a report.
+	reportGap      = 100 * time.Millisecond
+	goodbyeTimeout = time.Second
+	// Assignments beyond this many unread are dropped; the controller sends the latest again.
+	assignmentQueue = 4
+	// Reasons are cut to the first length, and to the second if a report is still too large.
+	longReason, shortReason = 2000, 80
+)
+
+// Until the controller answers with an assignment, reports are repeated this often.
+var helloDelay = backoff.Delay{First: time.Second, Longest: 30 * time.Second}
+
+// session is one MQTT connection.
+type session struct {
+	*Link
+	name        string
+	conn        *mqttconn.Conn
+	fetcher     *fetcher
+	assignments chan []byte
+	assigned    atomic.Bool
+}
+
+// runSession returns when the connection is lost or ctx ends.
+func (l *Link) runSession(ctx context.Context) error {
+	s := &session{Link: l, name: rand.Text(), assignments: make(chan []byte, assignmentQueue)}
+	s.fetcher = newFetcher(func(ctx context.Context, request wire.Fetch) error { return s.publish(ctx, wire.KindFetch, request) })
+	if err := s.connect(ctx); err != nil {
+		return err
+	}
+	defer s.conn.Close()
+
+	online, hangUp := context.WithCancel(ctx)
+	var work sync.WaitGroup
+	defer work.Wait()
+	defer hangUp()
+	work.Go(func() { s.acceptAssignments(online) })
+	err := s.report(online)
+
+	farewell, cancel := context.WithTimeout(context.WithoutCancel(ctx), goodbyeTimeout)
+	defer cancel()
+	_ = s.publish(farewell, wire.KindGoodbye, wire.Goodbye{Session: s.name}) // on a dead link, the will says it
+	return err
+}
+
+// connect tries the broker that last worked, then the others.
+func (s *session) connect(ctx context.Context) error {
+	will, err := wire.Encode(wire.Goodbye{Session: s.name})
+	if err != nil {
+		return err
+	}
+	var first error
+	for i := range s.who.Brokers {
+		broker := s.who.Brokers[i]
+		s.conn, err = mqttconn.Dial(ctx, mqttconn.Options{
+			Address: broker, TLS: s.who.tls, ClientID: s.who.id,
+			WillTopic: wire.Up(s.who.id, wire.KindGoodbye), Will: will,
+			Filter: wire.Down(s.who.id, wire.Any), Handle: s.receive,
+		})
+		switch {
+		case err == nil:
+			s.who.Brokers = slices.Insert(slices.Delete(s.who.Brokers, i, i+1), 0, broker)
+			s.note(func(status *Status) { status.Broker, status.Connected, status.Problem = broker, true, "" })
+			s.config.Log.Info("connected to the controller", "broker", broker, "name", s.who.Name)
+			return nil
+		case errors.Is(err, mqttconn.ErrNotAuthorized):
+			return fmt.Errorf("%s turned this device away: if it was removed from the fleet, enrol it again with a new token", broker)
+		case first == nil:
+			first = fmt.Errorf("cannot reach %s: %w", broker, err)
+		}
+	}
+	return first
+}
+
+func (s *session) receive(topic string, payload []byte) {
+	switch topic {
+	case wire.Down(s.who.id, wire.KindPiece):
+		s.fetcher.deliver(payload)
+	case wire.Down(s.who.id, wire.KindAssignment):
+		select {
+		case s.assignments <- payload:
+		default:
+		}
+	}
+}
+
+func (s *session) publish(ctx context.Context, kind string, message any) error {
+	payload, err := wire.Encode(message)
+	if err != nil {
+		return err
+	}
+	return s.conn.Publish(ctx, wire.Up(s.who.id, kind), payload)
+}
+
+func (s *session) acceptAssignments(online context.Context) {
+	for {
+		select {
+		case <-online.Done():
+			return
+		case payload := <-s.assignments:
+			s.accept(online, payload)
+		}
+	}
+}
+
+func (s *session) accept(online context.Context, payload []byte) {
+	assignment, err := s.store.Accept(online, s.fetcher.fetch, s.who.id, payload)
+	if err != nil {
+		// Reporting only a new problem keeps device and controller from answering each other for ever.
+		if before := s.note(func(status *Status) { status.Problem = err.Error() }); before.Problem != err.Error() {
+			s.config.Log.Error("refused an assignment", "error", err)
+			s.changed.raise()
+		}
+		return
+	}
+	s.note(func(status *Status) { status.Problem = "" })
+	s.updater.assign(online, s.fetcher.fetch, assignment.Releases)
+	s.assigned.Store(true)
+	s.changed.raise()
+}
+
+func (s *session) report(online context.Context) error {
+	hello, hostChanged := helloDelay, s.config.Changed
+	for {
+		if payload, err := s.encodeStatus(); err != nil {
+			s.config.Log.Error("cannot encode a report", "error", err)
+		} else if err := s.conn.Publish(online, wire.Up(s.who.id, wire.KindStatus), payload); err != nil {
+			return err
+		}
+		wait := s.config.Interval - mathrand.N(s.config.Interval/5+1)
+		if !s.assigned.Load() {
+			wait = min(wait, hello.Next())
+		}
+		due, gap := time.After(wait), time.After(reportGap)
+		select {
+		case <-online.Done():
+			return online.Err()
+		case <-s.conn.Done():
+			return s.conn.Err()
+		case <-due:
+		case <-s.changed:
+		case _, open := <-hostChanged:
+			if !open {
+				hostChanged = nil
+			}
+		}
+		<-gap
+	}
+}
+
+func (s *session) encodeStatus() (payload []byte, err error) {
+	local := s.Status() // before the host's report, so that "serving" is never ahead of it
+	status := wire.Status{
+		Session: s.name, IntervalMs: s.config.Interval.Milliseconds(),
+		Assigned: s.assigned.Load(), Sequence: s.store.Sequence(),
+		Problem: shorten(local.Problem, longReason), Updates: local.Updates, Report: s.config.Host.Report(),
+	}
+	for _, limit := range []int{longReason, shortReason} {
+		for i := range status.Updates {
+			status.Updates[i].Reason = shorten(status.Updates[i].Reason, limit)
+		}
+		if payload, err = wire.Encode(status); err == nil {
+			break
+		}
+	}
+	return payload, err
+}
+
+func shorten(text string, limit int) string {
+	if runes := []rune(text); len(runes) > limit {
+		return string(runes[:limit]) + "…"
+	}
+	return text
+}

@@ -110,7 +110,8 @@ func formatElements(t engine.Tensor) ([]byte, error) {
 }
 
 func appendElement(list []byte, bits uint64, element engine.DataType) (_ []byte, finite bool) {
-	value, precision := 0.0, 32
+	var value float64
+	precision := 32
 	switch element {
 	case engine.Float32:
 		value = float64(math.Float32frombits(uint32(bits)))

@@ -1,0 +1,131 @@
+// Package board runs the production agent on simulated hardware: a sysfs tree whose temperature moves.
+package board
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"edged/agent"
+)
+
+const (
+	// ThrottleC is the passive trip point that every board publishes.
+	ThrottleC = 80
+
+	heatedC      = 90
+	timeConstant = 4 * time.Second // far quicker than a real board's, to keep the demo short
+	tick         = 200 * time.Millisecond
+
+	zone = "sys/class/thermal/thermal_zone0"
+	// Leaves room under Linux's limit on a socket's path.
+	maxTempDir = 50
+)
+
+// Settings are what the boards of one simulation share.
+type Settings struct {
+	Dir      string // each board gets a subfolder
+	Backend  string
+	Interval time.Duration // between reports
+	Log      *slog.Logger
+}
+
+// Board is one simulated device.
+type Board struct {
+	Name   string
+	Socket string
+
+	dir            string
+	settings       Settings
+	idleC, celsius float64
+	heated         atomic.Bool
+}
+
+// TempDir makes a folder for Settings.Dir, which the caller removes.
+func TempDir() (string, error) {
+	parent := os.TempDir()
+	if len(parent) > maxTempDir {
+		parent = "/tmp"
+	}
+	return os.MkdirTemp(parent, "fleet-sim-")
+}
+
+// New lays out a board's hardware and edged.toml.
+func New(name string, settings Settings) (*Board, error) {
+	dir := filepath.Join(settings.Dir, name)
+	b := &Board{Name: name, Socket: filepath.Join(dir, "edged.sock"), dir: dir, settings: settings, idleC: 42 + 8*rand.Float64()}
+	b.celsius = b.idleC
+	if err := os.MkdirAll(filepath.Join(dir, zone), 0o755); err != nil {
+		return nil, err
+	}
+	return b, errors.Join(
+		b.write("edged.toml", fmt.Sprintf("[telemetry]\ninterval = %q", settings.Interval)),
+		b.write(zone+"/type", "cpu-thermal"),
+		b.write(zone+"/trip_point_0_type", "passive"),
+		b.write(zone+"/trip_point_0_temp", millidegrees(ThrottleC)),
+		b.write(zone+"/temp", millidegrees(b.celsius)))
+}
+
+func (b *Board) write(name, text string) error {
+	return os.WriteFile(filepath.Join(b.dir, name), []byte(text+"\n"), 0o644)
+}
+
+// millidegrees rounds to a tenth of a degree, as sensors do.
+func millidegrees(celsius float64) string { return fmt.Sprint(100 * int(math.Round(10*celsius))) }
+
+// Enroll joins the fleet that made token.
+func (b *Board) Enroll(ctx context.Context, token string) error {
+	if _, err := agent.Enroll(ctx, filepath.Join(b.dir, "state"), token, b.Name); err != nil {
+		return fmt.Errorf("enrol %s: %w", b.Name, err)
+	}
+	return nil
+}
+
+// SetHeater switches a heat source that would take the board past ThrottleC.
+func (b *Board) SetHeater(on bool) { b.heated.Store(on) }
+
+// Run keeps the board powered until ctx ends. It may then be run again.
+func (b *Board) Run(ctx context.Context) error {
+	parts, ctx := errgroup.WithContext(ctx)
+	parts.Go(func() error { return b.conductHeat(ctx) })
+	parts.Go(func() error {
+		return agent.Serve(ctx, agent.Options{
+			ConfigFile: filepath.Join(b.dir, "edged.toml"), StateDir: filepath.Join(b.dir, "state"),
+			Socket: b.Socket, SysfsRoot: filepath.Join(b.dir, "sys"),
+			Backend: b.settings.Backend, Log: b.settings.Log.With("board", b.Name),
+		})
+	})
+	if err := parts.Wait(); err != nil {
+		return fmt.Errorf("%s: %w", b.Name, err)
+	}
+	return nil
+}
+
+func (b *Board) conductHeat(ctx context.Context) error {
+	for ticks := time.Tick(tick); ; {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-ticks:
+		}
+		target, before := b.idleC, millidegrees(b.celsius)
+		if b.heated.Load() {
+			target = heatedC
+		}
+		b.celsius += (target - b.celsius) * (1 - math.Exp(-float64(tick)/float64(timeConstant)))
+		if after := millidegrees(b.celsius); after != before {
+			if err := b.write(zone+"/temp", after); err != nil {
+				return err
+			}
+		}
+	}
+}

@@ -2,18 +2,12 @@ package fleet
 
 import (
 	"context"
-	"crypto/sha256"
-	"fmt"
-	"io"
 	"net/http"
-	"os"
-	"path/filepath"
-	"strings"
 	"time"
 
 	"edged/fleet/internal/api"
+	"edged/fleet/internal/draft"
 	"edged/fleet/internal/folder"
-	"edged/internal/manifest"
 	"edged/ota"
 )
 
@@ -36,18 +30,15 @@ type PushOptions struct {
 // Push signs a release folder or a bare model file, uploads it and rolls it out.
 // Once the rollout has started it is returned, even with an error.
 func (c *Client) Push(ctx context.Context, path string, options PushOptions) (Rollout, error) {
-	modelTOML, dir, err := readRelease(path)
+	unsigned, err := draft.Read(path, options.Check)
 	if err != nil {
 		return Rollout{}, err
-	}
-	if err := checkVariants(modelTOML, dir, options.Check); err != nil {
-		return Rollout{}, fmt.Errorf("nothing was signed: %w", err)
 	}
 	signer, err := ota.OpenSigner(c.folder.Path(folder.Operator), options.Passphrase)
 	if err != nil {
 		return Rollout{}, err
 	}
-	release, err := signer.Publish(ctx, destination{c}, modelTOML, dir, options.Uploaded)
+	release, err := signer.Publish(ctx, destination{c}, unsigned, options.Uploaded)
 	if err != nil {
 		return Rollout{}, err
 	}
@@ -63,57 +54,6 @@ func (c *Client) Push(ctx context.Context, path string, options PushOptions) (Ro
 		return rollout, nil
 	}
 	return c.wait(ctx, rollout, options)
-}
-
-// readRelease takes a release's folder, its model.toml, or a bare model file.
-func readRelease(path string) (modelTOML []byte, dir string, err error) {
-	info, err := os.Stat(path)
-	switch {
-	case err != nil:
-		return nil, "", fmt.Errorf("%w: push takes a folder with a %s, or a model file", err, manifest.FileName)
-	case info.IsDir():
-		dir = path
-	case strings.EqualFold(filepath.Base(path), manifest.FileName):
-		dir = filepath.Dir(path)
-	case !info.Mode().IsRegular():
-		return nil, "", fmt.Errorf("%s is not an ordinary file: save the model to one first", path)
-	default:
-		version, err := contentVersion(path)
-		if err != nil {
-			return nil, "", err
-		}
-		modelTOML, err = manifest.ForFile(path, version)
-		return modelTOML, filepath.Dir(path), err
-	}
-	if _, err := manifest.Load(dir); err != nil {
-		return nil, "", err
-	}
-	modelTOML, err = os.ReadFile(filepath.Join(dir, manifest.FileName))
-	return modelTOML, dir, err
-}
-
-func contentVersion(path string) (string, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return "", err
-	}
-	defer file.Close()
-	hash := sha256.New()
-	_, err = io.Copy(hash, file)
-	return fmt.Sprintf("%.6x", hash.Sum(nil)), err
-}
-
-func checkVariants(modelTOML []byte, dir string, check func(string) error) error {
-	m, err := manifest.Parse(modelTOML)
-	if err != nil || check == nil {
-		return err
-	}
-	for _, variant := range m.Variants {
-		if err := check(filepath.Join(dir, variant.File)); err != nil {
-			return fmt.Errorf("variant %s: %w", variant.Name, err)
-		}
-	}
-	return nil
 }
 
 // destination is the controller's repository, over HTTPS.

@@ -35,6 +35,13 @@ type Destination interface {
 	Publish(ctx context.Context, targets, index []byte) error
 }
 
+// Draft is a release before it is signed.
+type Draft struct {
+	ModelTOML []byte
+	Dir       string   // holds the files
+	Extra     []string // slash paths of files that belong to it although ModelTOML does not name them
+}
+
 // Signer makes releases with the operator's key.
 type Signer struct {
 	root *trust.Root
@@ -69,11 +76,10 @@ func loadKey(root *trust.Root, role, path, passphrase string) (ed25519.PrivateKe
 	return key, nil
 }
 
-// Publish signs and uploads the release that modelTOML describes, whose files
-// are under dir. Publishing the same release again only mends its stored copy.
-// progress, if not nil, follows the upload in bytes.
-func (s *Signer) Publish(ctx context.Context, to Destination, modelTOML []byte, dir string, progress func(done, total int64)) (Release, error) {
-	packed, err := pack.Open(ctx, modelTOML, dir)
+// Publish signs and uploads a release. Publishing the same one again only mends
+// its stored copy. progress, if not nil, follows the upload in bytes.
+func (s *Signer) Publish(ctx context.Context, to Destination, draft Draft, progress func(done, total int64)) (Release, error) {
+	packed, err := pack.Open(ctx, draft.ModelTOML, draft.Dir, draft.Extra)
 	if err != nil {
 		return Release{}, err
 	}

@@ -36,8 +36,8 @@ type source struct {
 	list    blob.List
 }
 
-// Open hashes modelTOML and the files under dir that it names.
-func Open(ctx context.Context, modelTOML []byte, dir string) (*Release, error) {
+// Open hashes modelTOML, and the files under dir that it or extra names.
+func Open(ctx context.Context, modelTOML []byte, dir string, extra []string) (*Release, error) {
 	m, err := manifest.Parse(modelTOML)
 	if err != nil {
 		return nil, err
@@ -46,7 +46,9 @@ func Open(ctx context.Context, modelTOML []byte, dir string) (*Release, error) {
 	if err := r.add(manifest.FileName, bytes.NewReader(modelTOML), int64(len(modelTOML))); err != nil {
 		return nil, err
 	}
-	for _, path := range m.Files() {
+	paths := slices.Concat(m.Files(), extra)
+	slices.Sort(paths)
+	for _, path := range slices.Compact(paths) {
 		if err = ctx.Err(); err == nil {
 			err = r.addFile(dir, path)
 		}

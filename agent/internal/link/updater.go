@@ -5,6 +5,7 @@ import (
 	"errors"
 	"log/slog"
 	"slices"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -168,7 +169,9 @@ func (u *updater) set(j *job, state string, cause error) {
 	reason, level := "", slog.LevelInfo
 	details := []any{"model", j.Name, "version", j.Version}
 	if cause != nil {
-		reason, level, details = cause.Error(), slog.LevelWarn, append(details, "reason", cause)
+		// The operator knows the release's files by their own names.
+		reason = strings.ReplaceAll(cause.Error(), u.store.Dir(j.Release)+"/", "")
+		level, details = slog.LevelWarn, append(details, "reason", reason)
 		j.due = time.Now().Add(j.delay.Next())
 	}
 	if j.state != state || j.reason != reason {

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
@@ -141,8 +142,12 @@ func (l logger) Noticef(string, ...any) {}
 func (l logger) Warnf(format string, args ...any) {
 	l.log.Debug("broker", "says", fmt.Sprintf(format, args...))
 }
+
 func (l logger) Errorf(format string, args ...any) {
-	l.log.Warn("broker", "says", fmt.Sprintf(format, args...))
+	// The gate has already said who was turned away, and why.
+	if text := fmt.Sprintf(format, args...); !strings.Contains(text, server.ErrAuthentication.Error()) {
+		l.log.Warn("broker", "says", text)
+	}
 }
 
 func (l logger) Fatalf(format string, args ...any) {

@@ -67,8 +67,7 @@ func (g gate) admit(request *jwt.AuthorizationRequestClaims) (string, error) {
 	default:
 		return "", fmt.Errorf("%s is not enrolled", name)
 	}
-	// nats-server lets every MQTT client subscribe to the subjects that carry
-	// QoS 1 deliveries, whoever they are for. Denying them leaves QoS 0.
+	// This refuses subscriptions above QoS 0, each of which would cost a JetStream consumer.
 	user.Sub.Deny.Add("$MQTT.>")
 	return user.Encode(g.issuer)
 }

@@ -1,0 +1,215 @@
+package roster
+
+import (
+	"fmt"
+	"log/slog"
+	"math"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"edged/fleet/internal/api"
+	"edged/fleet/internal/store"
+	"edged/internal/enroll"
+	"edged/internal/wire"
+	"edged/ota"
+)
+
+// bench is a roster on a real database, with devices that do as they are told.
+type bench struct {
+	*Roster
+	t        *testing.T
+	statuses map[string]*wire.Status
+	assigned map[string]ota.Assignment
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func newBench(t *testing.T, names ...string) *bench {
+	path := filepath.Join(t.TempDir(), "db")
+	must(t, os.WriteFile(path, nil, 0o600))
+	db, err := store.Open(t.Context(), path)
+	must(t, err)
+	t.Cleanup(func() { must(t, db.Close()) })
+	must(t, db.AddToken(t.Context(), []byte("secret"), len(names), time.Now().Add(time.Hour)))
+	b := &bench{Roster: &Roster{db: db}, t: t, statuses: map[string]*wire.Status{}, assigned: map[string]ota.Assignment{}}
+	b.restart()
+	for _, name := range names {
+		_, err := b.Enroll(t.Context(), name, enroll.Request{Secret: []byte("secret"), Name: name})
+		must(t, err)
+		b.statuses[name] = &wire.Status{Session: "first", IntervalMs: 10_000}
+	}
+	return b
+}
+
+// restart is a crash: nothing is flushed.
+func (b *bench) restart() {
+	var err error
+	b.Roster, err = Load(b.t.Context(), b.db, slog.New(slog.DiscardHandler))
+	must(b.t, err)
+}
+
+func (b *bench) push(version string, allAtOnce bool) int64 {
+	started, err := b.Start(b.t.Context(), ota.Release{Name: "m", Version: version, Digest: version}, allAtOnce)
+	must(b.t, err)
+	return started.ID
+}
+
+// report has a device report, and returns the version that it is assigned.
+func (b *bench) report(name string) string {
+	b.Heard(name, *b.statuses[name])
+	for _, a := range b.Outbox() {
+		if a.Sequence < b.statuses[a.Device].Sequence {
+			b.t.Errorf("%s would refuse sequence %d", a.Device, a.Sequence)
+		}
+		b.assigned[a.Device] = a
+	}
+	b.statuses[name].Sequence, b.statuses[name].Assigned = b.assigned[name].Sequence, true
+	if len(b.assigned[name].Releases) == 0 {
+		return ""
+	}
+	return b.assigned[name].Releases[0].Version
+}
+
+// obey has a device try its assignment. Versions that start with "bad" fail.
+func (b *bench) obey(name string) (tried string) {
+	if tried = b.report(name); tried == "" {
+		return ""
+	}
+	update := wire.Update{Rollout: b.assigned[name].Releases[0].Rollout, State: wire.Failed, Reason: "broken"}
+	if tried[0] != 'b' {
+		update.State, b.statuses[name].Models = wire.Serving, []wire.ModelReport{{Digest: tried}}
+	}
+	b.statuses[name].Updates = []wire.Update{update}
+	b.report(name)
+	return tried
+}
+
+func (b *bench) want(what, got, want string) {
+	b.t.Helper()
+	if got != want {
+		b.t.Fatalf("%s: got %q, want %q", what, got, want)
+	}
+}
+
+func (b *bench) state(id int64) string {
+	rollout, err := b.Rollout(id)
+	must(b.t, err)
+	return rollout.State
+}
+
+func TestSilentCanaryIsReplacedAndOnlyADigestOpensTheRollout(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := newBench(t, "a", "b", "c")
+		b.report("a")
+		b.report("b")
+		id := b.push("1", false)
+		b.want("the canary", b.report("a"), "1")
+		b.want("the next", b.report("b"), "")
+
+		b.statuses["a"].Updates = []wire.Update{{Rollout: id, State: wire.Serving}}
+		b.report("a")
+		b.want("after a claim with no digest", b.state(id), api.Canary)
+
+		time.Sleep(36 * time.Second)
+		b.report("b")
+		b.report("c")
+		b.Tick()
+		b.want("the new canary", b.obey("b"), "1")
+		b.want("the rest", b.report("c"), "1")
+	})
+}
+
+func TestStaleGoodbyeLeavesADeviceOnline(t *testing.T) {
+	b := newBench(t, "a")
+	b.statuses["a"].Session = "second"
+	b.report("a")
+	if b.Left("a", "first"); !b.Devices()[0].Online {
+		t.Error("an earlier session's will took the device offline")
+	}
+	if b.Left("a", "second"); b.Devices()[0].Online {
+		t.Error("the device is online after its goodbye")
+	}
+}
+
+func TestLostAssignmentIsRepeatedUntilAcknowledged(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := newBench(t, "a")
+		b.report("a")
+		b.push("1", true)
+		resent := func() int {
+			b.Outbox()
+			time.Sleep(resendAfter + time.Second)
+			b.Tick()
+			return len(b.Outbox())
+		}
+		if resent() != 1 {
+			t.Error("it was not repeated")
+		}
+		if b.obey("a"); resent() != 0 {
+			t.Error("it was repeated after the acknowledgement")
+		}
+	})
+}
+
+func TestSequencePassesWhatADeviceHoldsButNotALie(t *testing.T) {
+	b := newBench(t, "a", "b")
+	ahead := time.Now().AddDate(1, 0, 0).UnixMilli()
+	b.Heard("a", wire.Status{Sequence: ahead})
+	if got := b.Outbox()[0].Sequence; got <= ahead {
+		t.Errorf("sequence %d does not pass %d", got, ahead)
+	}
+	b.Heard("b", wire.Status{Sequence: math.MaxInt64 - 1})
+	if got := b.Outbox()[0].Sequence; got <= 0 || got > ahead {
+		t.Errorf("a lie moved the sequence to %d", got)
+	}
+}
+
+func TestAnyHistoryEndsOnTheNewestGoodReleaseAndABadOneReachesOneDevice(t *testing.T) {
+	names := []string{"a", "b", "c", "d"}
+	for seed := range uint64(25) {
+		random, b := rand.New(rand.NewPCG(seed, 0)), newBench(t, names...)
+		newestGood, victims := "", map[string]string{}
+		obey := func(name string) {
+			if tried := b.obey(name); tried != "" && tried[0] == 'b' {
+				if victim, ok := victims[tried]; ok {
+					t.Fatalf("seed %d: %s was tried by %s, then by %s", seed, tried, victim, name)
+				}
+				victims[tried] = name
+			}
+		}
+		for step := range 40 {
+			switch name := names[random.IntN(len(names))]; random.IntN(10) {
+			case 0:
+				newestGood = fmt.Sprint(step)
+				b.push(newestGood, random.IntN(2) == 0)
+			case 1:
+				b.push(fmt.Sprint("bad", step), false)
+			case 2:
+				b.Left(name, "first")
+			case 3:
+				b.restart()
+			default:
+				obey(name)
+			}
+		}
+		for range 12 {
+			for _, name := range names {
+				obey(name)
+			}
+		}
+		for _, name := range names {
+			if newestGood != "" && !b.statuses[name].Serves(newestGood) {
+				t.Errorf("seed %d: %s serves %v, want %s", seed, name, b.statuses[name].Models, newestGood)
+			}
+		}
+	}
+}

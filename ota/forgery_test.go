@@ -1,0 +1,159 @@
+package ota
+
+import (
+	"bytes"
+	"context"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/theupdateframework/go-tuf/v2/metadata"
+
+	"edged/ota/internal/trust"
+)
+
+func TestAFlippedByteInAnyFetchedFileIsRefused(t *testing.T) {
+	w, model := newWorld(t), noise(100_000)
+	r := w.publish("1", model)
+	head, err := trust.ReadHead(w.repo.dir)
+	must(t, err)
+	paths := []string{trust.TimestampPath, trust.Path(metadata.SNAPSHOT, head.Version), trust.Path(metadata.TARGETS, head.TargetsVersion)}
+	for _, pattern := range []string{"targets/*/*", "blobs/*/*"} {
+		found, err := fs.Glob(os.DirFS(w.repo.dir), pattern)
+		must(t, err)
+		paths = append(paths, found...)
+	}
+	if len(paths) < 9 {
+		t.Fatalf("only found %q", paths)
+	}
+	for _, victim := range paths {
+		w.storeDir = t.TempDir()
+		must(t, TrustRoot(w.storeDir, w.repo.Root()))
+		w.reopenStore()
+		err := w.store.Stage(t.Context(), func(ctx context.Context, path string, limit int64) ([]byte, error) {
+			data, err := w.source(ctx, path, limit)
+			if path == victim {
+				data[len(data)*2/3] ^= 1
+			}
+			return data, err
+		}, r)
+		if _, missing := os.Stat(w.store.Dir(r)); err == nil || missing == nil {
+			t.Errorf("a flip in %s went unnoticed", victim)
+		}
+		w.wantStaged(r, model)
+	}
+}
+
+func TestStolenControllerCannotIntroduceARelease(t *testing.T) {
+	w, thief := newWorld(t), newWorld(t)
+	good, evil := w.publish("1", noise(10)), thief.publish("1", noise(20))
+	must(t, w.stage(good))
+	for _, dir := range []string{"blobs", "targets"} {
+		must(t, fs.WalkDir(thief.repo, dir, func(path string, entry fs.DirEntry, err error) error {
+			if err != nil || entry.IsDir() {
+				return err
+			}
+			data, _ := fs.ReadFile(thief.repo, path)
+			return trust.Put(w.repo.dir, path, data)
+		}))
+	}
+	wantError(t, w.stage(evil), "the operator has not signed")
+
+	// It can sign a snapshot and a timestamp, but the targets only with keys that the root does not name for them.
+	theirs, err := trust.ReadHead(thief.repo.dir)
+	must(t, err)
+	targets, err := metadata.Targets().FromBytes(theirs.Targets)
+	must(t, err)
+	for _, key := range [][]byte{thief.signer.key, w.repo.onlineKey} {
+		head, err := trust.ReadHead(w.repo.dir)
+		must(t, err)
+		head.TargetsVersion++
+		targets.Signed.Version = head.TargetsVersion
+		head.Targets, err = trust.Sign(targets, key)
+		must(t, err)
+		must(t, head.Advance(w.repo.dir, w.repo.onlineKey))
+		wantError(t, w.stage(evil), "targets metadata has no valid signature")
+	}
+	_, err = w.signer.Publish(t.Context(), w.repo, draftOf(t, "2", nil), nil)
+	wantError(t, err, "cannot be trusted")
+}
+
+func TestReplayedMetadataIsRefused(t *testing.T) {
+	w := newWorld(t)
+	first := w.publish("1", nil)
+	old, err := fs.ReadFile(w.repo, trust.TimestampPath)
+	must(t, err)
+	must(t, w.stage(w.publish("2", nil)))
+	must(t, trust.Put(w.repo.dir, trust.TimestampPath, old))
+	w.reopenStore()
+	wantError(t, w.stage(first), "stale")
+}
+
+func (w *world) assignment(device string, sequence int64) []byte {
+	payload, err := w.repo.Assign(Assignment{Device: device, Sequence: sequence, Releases: []Assigned{{Release{"m", "1", "d"}, 1}}})
+	must(w.t, err)
+	return payload
+}
+
+func (w *world) accept(payload []byte) error {
+	_, err := w.store.Accept(w.t.Context(), w.source, "me", payload)
+	return err
+}
+
+func TestOnlyFreshAuthenticAssignmentsAreAccepted(t *testing.T) {
+	w := newWorld(t)
+	must(t, w.accept(w.assignment("me", 5)))
+	w.reopenStore()
+	must(t, w.accept(w.assignment("me", 5)))
+	wantError(t, w.accept(w.assignment("me", 4)), "replay")
+	wantError(t, w.accept(w.assignment("you", 6)), "another device")
+	wantError(t, w.accept(newWorld(t).assignment("me", 6)), "no valid signature")
+	wantError(t, w.accept(bytes.Replace(w.assignment("me", 6), []byte(`"version":"1"`), []byte(`"version":"0"`), 1)), "no valid signature")
+	wantError(t, w.accept([]byte(`{"v":1,"signed":{"device":"me","sequence":6}}`)), "no valid signature")
+	if w.store.Sequence() != 5 {
+		t.Errorf("a refused assignment moved the sequence to %d", w.store.Sequence())
+	}
+}
+
+func TestDeviceFollowsARootThatReplacesTheOnlineKey(t *testing.T) {
+	w, spare := newWorld(t), newWorld(t)
+	rootKey, err := loadKey(w.repo.root, metadata.ROOT, filepath.Join(w.keys, rootKeyFile), "")
+	must(t, err)
+	data, err := trust.NewRoot(rootKey, w.signer.key, spare.repo.onlineKey)
+	must(t, err)
+	root, err := trust.ParseRoot(data)
+	must(t, err)
+	root.Signed.Version = 2
+	data, err = trust.Sign(root, rootKey)
+	must(t, err)
+	must(t, trust.Put(w.repo.dir, trust.Path(metadata.ROOT, 2), data))
+
+	must(t, w.accept(spare.assignment("me", 1)))
+	wantError(t, w.accept(w.assignment("me", 2)), "no valid signature")
+}
+
+func FuzzAssignmentAndMetadata(f *testing.F) {
+	w := newWorld(f)
+	r := w.publish("1", nil)
+	timestamp, err := fs.ReadFile(w.repo, trust.TimestampPath)
+	must(f, err)
+	f.Add(timestamp)
+	f.Add([]byte(`{"signed":{"_type":"timestamp","meta":{"snapshot.json":null}}}`))
+	f.Add(newWorld(f).assignment("me", 1))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		forged := func(_ context.Context, path string, _ int64) ([]byte, error) {
+			if strings.HasSuffix(path, "root.json") && len(data)%2 == 0 {
+				return nil, fs.ErrNotExist
+			}
+			return data, nil
+		}
+		if _, err := w.store.Accept(t.Context(), forged, "me", data); err == nil {
+			t.Error("accepted as an assignment")
+		}
+		if w.store.Stage(t.Context(), forged, r) == nil {
+			t.Error("accepted as a release")
+		}
+	})
+}

@@ -1,33 +1,81 @@
 package engine
 
 import (
-	"errors"
 	"fmt"
 	"runtime"
 	"slices"
+	"sync"
 
 	"edged/engine/internal/cpu"
 	"edged/engine/internal/graph"
+	"edged/engine/internal/vulkan"
 )
 
 // placement is where, and in what precision, a plan runs.
-type placement struct{}
+type placement struct {
+	gpu  *vulkan.Device // nil for the CPU
+	half bool
+}
 
 var onCPU = placement{}
 
-// VulkanDevice names the device that the Vulkan back end would use.
-func VulkanDevice() (string, error) { return "", errors.New("this build has only the CPU back end") }
+// All models share one device, which stays open until the process ends.
+var sharedGPU = sync.OnceValues(func() (*vulkan.Device, error) { return vulkan.Open(nil) })
 
-func choosePlacement(options Options) (placement, error) {
-	if !slices.Contains([]string{"auto", "cpu"}, options.Backend) {
-		return onCPU, fmt.Errorf("there is no back end %q: use auto or cpu", options.Backend)
+// VulkanDevice loads the driver and names the device that the Vulkan back end
+// uses. If there is none, the error says what to install.
+func VulkanDevice() (string, error) {
+	gpu, err := sharedGPU()
+	if err != nil {
+		return "", err
 	}
-	return onCPU, nil
+	return gpu.Name(), nil
 }
 
-func (p placement) compile(g *graph.Graph) (program, error) { return cpu.Compile(g) }
-func (p placement) backend() string                         { return "cpu" }
-func (p placement) precision() string                       { return "fp32" }
+func choosePlacement(options Options) (placement, error) {
+	if !slices.Contains([]string{"auto", "vulkan", "cpu"}, options.Backend) {
+		return onCPU, fmt.Errorf("there is no back end %q: use auto, vulkan or cpu", options.Backend)
+	}
+	if !slices.Contains([]string{"auto", "fp32", "fp16"}, options.Precision) {
+		return onCPU, fmt.Errorf("there is no precision %q: use auto, fp32 or fp16", options.Precision)
+	}
+	if options.Backend == "cpu" {
+		return onCPU, nil
+	}
+	gpu, err := sharedGPU()
+	switch {
+	case err == nil:
+		return placement{gpu, options.Precision == "fp16" || options.Precision == "auto" && gpu.PrefersHalf()}, nil
+	case options.Backend == "auto":
+		return onCPU, nil
+	}
+	return onCPU, fmt.Errorf("%w; or use the cpu back end", err)
+}
+
+func (p placement) compile(g *graph.Graph) (program, error) {
+	if p == onCPU {
+		return cpu.Compile(g)
+	}
+	return p.gpu.Compile(g, p.gpu.Target(p.half))
+}
+
+func (p placement) backend() string {
+	if p == onCPU {
+		return "cpu"
+	}
+	return "vulkan"
+}
+
+func (p placement) precision() string {
+	if p.half {
+		return "fp16"
+	}
+	return "fp32"
+}
+
 func (p placement) deviceName() string {
-	return fmt.Sprintf("%s, %d threads", runtime.GOARCH, runtime.GOMAXPROCS(0))
+	if p == onCPU {
+		return fmt.Sprintf("%s, %d threads", runtime.GOARCH, runtime.GOMAXPROCS(0))
+	}
+	return p.gpu.Name()
 }

@@ -30,11 +30,16 @@ func (u *Unsupported) Collect(err error) error {
 		return err
 	}
 	for _, entry := range more {
-		if !slices.Contains(*u, entry) {
-			*u = append(*u, entry)
-		}
+		u.Add(entry)
 	}
 	return nil
+}
+
+// Add lists one more thing, unless it is there already.
+func (u *Unsupported) Add(entry string) {
+	if !slices.Contains(*u, entry) {
+		*u = append(*u, entry)
+	}
 }
 
 // Err returns u as an error, or nil if nothing is lacking.

@@ -113,7 +113,7 @@ func (r *reader) readOpset(message []byte) error {
 	}
 	r.opset = version
 	if version < oldestOpset {
-		return r.lacking.Collect(graph.Unsupportedf("opset %d (the oldest is %d)", version, oldestOpset))
+		r.lacking.Add(fmt.Sprintf("opset %d (the oldest is %d)", version, oldestOpset))
 	}
 	return nil
 }

@@ -1,0 +1,154 @@
+#version 450
+// Convolution as an implicit GEMM on cooperative matrices: fp16 operands, fp32 sums.
+// M counts output pixels, N output channels, and K taps times input channels.
+//
+// A workgroup makes one TILE_M × TILE_N tile. Its subgroups divide M, N and also
+// K, because small feature maps have too few tiles to keep a GPU busy. Their
+// partial sums meet in shared memory, in a fixed order.
+#extension GL_KHR_cooperative_matrix : require
+#extension GL_KHR_memory_scope_semantics : require
+#extension GL_KHR_shader_subgroup_basic : require
+#extension GL_EXT_shader_explicit_arithmetic_types_float16 : require
+#define FIXED_SIZES
+#include "conv.glsl"
+
+layout(constant_id = 21) const int MATRIX_M = 16; // the device's own shape
+layout(constant_id = 22) const int MATRIX_N = 16;
+layout(constant_id = 23) const int MATRIX_K = 16;
+layout(constant_id = 24) const int TILE_M = 32;
+layout(constant_id = 25) const int TILE_N = 32;
+layout(constant_id = 26) const int TILE_K = 32;
+layout(constant_id = 27) const int SUBGROUPS_M = 1;
+layout(constant_id = 28) const int SUBGROUPS_N = 1;
+layout(constant_id = 29) const int SUBGROUPS_K = 1;
+layout(constant_id = 30) const int AHEAD = 1; // rounds of loads in flight
+layout(constant_id = 31) const int SUBGROUP_SIZE = 32;
+layout(constant_id = 32) const int SHARED_OCTETS = 1;
+
+// An octet is eight halves: the widest load.
+layout(binding = 1) readonly buffer ImageBlock8 { uvec4 imageOctets[]; };
+layout(binding = 2) readonly buffer WeightBlock8 { uvec4 weightOctets[]; }; // [N tile][K][TILE_N], zero beyond the real K and N
+
+const int THREADS = SUBGROUPS_M * SUBGROUPS_N * SUBGROUPS_K * SUBGROUP_SIZE;
+const int BLOCKS_M = TILE_M / SUBGROUPS_M / MATRIX_M; // matrices that one subgroup handles
+const int BLOCKS_N = TILE_N / SUBGROUPS_N / MATRIX_N;
+const int BLOCKS_K = TILE_K / SUBGROUPS_K / MATRIX_K;
+const int TILES_N = (outQuads * 4 + TILE_N - 1) / TILE_N;
+const int PIXEL_OCTETS = inQuads / 2;
+const int DEPTH_OCTETS = WINDOW_HEIGHT * WINDOW_WIDTH * PIXEL_OCTETS;
+
+const int A_WIDTH = TILE_K / 8; // divides THREADS, so each thread stays in one column
+const int B_WIDTH = TILE_N / 8;
+const int SUM_WIDTH = TILE_N / 4;
+const int ROUNDS = (DEPTH_OCTETS + A_WIDTH - 1) / A_WIDTH;
+const int A_LOADS = (TILE_M * A_WIDTH + THREADS - 1) / THREADS;
+const int B_LOADS = (TILE_K * B_WIDTH + THREADS - 1) / THREADS;
+const int STORES = (TILE_M * SUM_WIDTH + THREADS - 1) / THREADS;
+
+// Rows are padded so that a matrix's rows fall in different banks.
+const int A_STRIDE = A_WIDTH + 1;
+const int B_STRIDE = B_WIDTH + 1;
+const int SUM_STRIDE = SUM_WIDTH + 2;
+const int B_START = TILE_M * A_STRIDE;
+shared uvec4 staged[SHARED_OCTETS]; // the operands, and at the end the sums
+
+int firstPixel, tileN;
+ivec3 subgroup; // its place along M, N and K
+Origin origins[A_LOADS];
+uvec4 fetchedA[AHEAD * A_LOADS], fetchedB[AHEAD * B_LOADS];
+coopmat<float, gl_ScopeSubgroup, MATRIX_M, MATRIX_N, gl_MatrixUseAccumulator> sums[BLOCKS_M * BLOCKS_N];
+
+// The threads deal out a tile's items between them; this is a thread's i'th.
+uint item(int i) { return gl_LocalInvocationID.x + uint(i * THREADS); }
+bool exists(int i, int items) { return (i + 1) * THREADS <= items || item(i) < uint(items); }
+
+void fetch(int slot, int round) {
+    uint depth = uint(round * A_WIDTH) + item(0) % A_WIDTH, tap = depth / PIXEL_OCTETS;
+    bool inDepth = DEPTH_OCTETS % A_WIDTH == 0 || depth < DEPTH_OCTETS;
+    [[unroll]] for (int i = 0; i < A_LOADS; i++) {
+        int under = quadUnder(origins[i], int(tap / WINDOW_WIDTH), int(tap % WINDOW_WIDTH));
+        fetchedA[slot * A_LOADS + i] = uvec4(0);
+        if (under >= 0 && inDepth && exists(i, TILE_M * A_WIDTH)) {
+            fetchedA[slot * A_LOADS + i] = imageOctets[uint(under) / 2 + depth % PIXEL_OCTETS];
+        }
+    }
+    uint start = uint((tileN * ROUNDS + round) * TILE_K * B_WIDTH);
+    [[unroll]] for (int i = 0; i < B_LOADS; i++) {
+        if (exists(i, TILE_K * B_WIDTH)) fetchedB[slot * B_LOADS + i] = weightOctets[start + item(i)];
+    }
+}
+
+void stage(int slot) {
+    [[unroll]] for (int i = 0; i < A_LOADS; i++) {
+        if (exists(i, TILE_M * A_WIDTH)) staged[item(i) / A_WIDTH * A_STRIDE + item(i) % A_WIDTH] = fetchedA[slot * A_LOADS + i];
+    }
+    [[unroll]] for (int i = 0; i < B_LOADS; i++) {
+        if (exists(i, TILE_K * B_WIDTH)) staged[B_START + item(i) / B_WIDTH * B_STRIDE + item(i) % B_WIDTH] = fetchedB[slot * B_LOADS + i];
+    }
+}
+
+int blockRow(int m) { return (subgroup.x * BLOCKS_M + m) * MATRIX_M; }
+int blockColumn(int n) { return (subgroup.y * BLOCKS_N + n) * MATRIX_N; }
+
+void multiply() {
+    [[unroll]] for (int block = 0; block < BLOCKS_K; block++) {
+        int k = (subgroup.z * BLOCKS_K + block) * MATRIX_K;
+        coopmat<float16_t, gl_ScopeSubgroup, MATRIX_K, MATRIX_N, gl_MatrixUseB> b[BLOCKS_N];
+        [[unroll]] for (int n = 0; n < BLOCKS_N; n++) {
+            coopMatLoad(b[n], staged, B_START + k * B_STRIDE + (blockColumn(n) >> 3), B_STRIDE, gl_CooperativeMatrixLayoutRowMajor);
+        }
+        [[unroll]] for (int m = 0; m < BLOCKS_M; m++) {
+            coopmat<float16_t, gl_ScopeSubgroup, MATRIX_M, MATRIX_K, gl_MatrixUseA> a;
+            coopMatLoad(a, staged, blockRow(m) * A_STRIDE + (k >> 3), A_STRIDE, gl_CooperativeMatrixLayoutRowMajor);
+            [[unroll]] for (int n = 0; n < BLOCKS_N; n++) sums[m * BLOCKS_N + n] = coopMatMulAdd(a, b[n], sums[m * BLOCKS_N + n]);
+        }
+    }
+}
+
+// The pixel and quad of a thread's i'th output.
+ivec2 outputOf(int i) { return ivec2(firstPixel + item(i) / SUM_WIDTH, tileN * SUM_WIDTH + item(i) % SUM_WIDTH); }
+
+void main() {
+    firstPixel = int(uint(workgroupIndex()) / TILES_N) * TILE_M;
+    tileN = int(uint(workgroupIndex()) % TILES_N);
+    subgroup = ivec3(gl_SubgroupID % SUBGROUPS_M, gl_SubgroupID / SUBGROUPS_M % SUBGROUPS_N, gl_SubgroupID / (SUBGROUPS_M * SUBGROUPS_N));
+    [[unroll]] for (int i = 0; i < A_LOADS; i++) origins[i] = originOf(min(firstPixel + int(item(i) / A_WIDTH), outPixels - 1));
+    [[unroll]] for (int slot = 0; slot < AHEAD; slot++) {
+        if (slot < ROUNDS) fetch(slot, slot);
+    }
+
+    // Loaded now, these arrive along with the first operands instead of stalling the end.
+    vec4 addends[STORES];
+    [[unroll]] for (int i = 0; i < STORES; i++) addends[i] = addend(min(outputOf(i).x, outPixels - 1), min(outputOf(i).y, outQuads - 1));
+    [[unroll]] for (int i = 0; i < BLOCKS_M * BLOCKS_N; i++) {
+        sums[i] = coopmat<float, gl_ScopeSubgroup, MATRIX_M, MATRIX_N, gl_MatrixUseAccumulator>(0.0);
+    }
+
+    for (int first = 0; first < ROUNDS; first += AHEAD) {
+        [[unroll]] for (int slot = 0; slot < AHEAD; slot++) {
+            if (first + slot >= ROUNDS) continue;
+            stage(slot);
+            if (first + slot + AHEAD < ROUNDS) fetch(slot, first + slot + AHEAD);
+            barrier();
+            multiply();
+            barrier();
+        }
+    }
+
+    [[unroll]] for (int m = 0; m < BLOCKS_M; m++) {
+        [[unroll]] for (int n = 0; n < BLOCKS_N; n++) {
+            int at = (subgroup.z * TILE_M + blockRow(m)) * SUM_STRIDE + (blockColumn(n) >> 2);
+            coopMatStore(sums[m * BLOCKS_N + n], staged, at, SUM_STRIDE, gl_CooperativeMatrixLayoutRowMajor);
+        }
+    }
+    barrier();
+    [[unroll]] for (int i = 0; i < STORES; i++) {
+        ivec2 at = outputOf(i);
+        if (!exists(i, TILE_M * SUM_WIDTH) || at.x >= outPixels || at.y >= outQuads) continue;
+        vec4 sum = addends[i];
+        [[unroll]] for (int k = 0; k < SUBGROUPS_K; k++) {
+            sum += uintBitsToFloat(staged[(k * TILE_M + item(i) / SUM_WIDTH) * SUM_STRIDE + item(i) % SUM_WIDTH]);
+        }
+        finish(at.x, at.y, sum);
+    }
+}

@@ -4,7 +4,6 @@ package agent
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"os"
@@ -65,22 +64,15 @@ func (o *Options) complete() (err error) {
 	if o.Socket, err = config.Socket(o.Socket); err != nil {
 		return err
 	}
-	if err := errors.Join(checkFolder("--sysfs-root", o.SysfsRoot), checkFolder("--models-dir", o.ModelsDir)); err != nil {
-		return err
-	}
 	o.SysfsRoot = cmp.Or(o.SysfsRoot, "/sys")
-	if o.ModelsDir != "" && link.Enrolled(o.StateDir) {
-		return errUnsigned(o.StateDir)
-	}
-	return nil
-}
-
-func checkFolder(flag, path string) error {
-	if path == "" {
+	if o.ModelsDir == "" {
 		return nil
 	}
-	if _, err := os.ReadDir(path); err != nil {
-		return fmt.Errorf("%s needs a folder that can be read: %w", flag, err)
+	if link.Enrolled(o.StateDir) {
+		return errUnsigned(o.StateDir)
+	}
+	if _, err := os.ReadDir(o.ModelsDir); err != nil {
+		return fmt.Errorf("--models-dir needs a folder of releases: %w", err)
 	}
 	return nil
 }

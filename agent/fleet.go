@@ -29,7 +29,7 @@ const (
 
 // lockStateDir keeps a second daemon from using this device's identity and releases.
 func lockStateDir(path string) (io.Closer, error) {
-	if err := durable.MkdirAll(path, 0o700); err != nil {
+	if err := durable.MkdirAll(path, 0o750); err != nil {
 		return nil, fmt.Errorf("create the state folder: %w: give a --state-dir that you can write to", err)
 	}
 	dir, err := os.Open(path)
@@ -49,14 +49,10 @@ func lockStateDir(path string) (io.Closer, error) {
 func (d *device) followFleet(ctx context.Context) error {
 	var retries sync.WaitGroup
 	defer retries.Wait()
-	if link.Enrolled(d.StateDir) {
-		for _, release := range d.installed() {
-			if restore := func() error { return d.restore(ctx, release) }; restore() != nil {
-				retries.Go(func() { retry(ctx, restore) })
-			}
-		}
-	} else {
+	if restore := func() error { return d.restore(ctx) }; !link.Enrolled(d.StateDir) {
 		d.Log.Info(enrolHint)
+	} else if restore() != nil {
+		retries.Go(func() { retry(ctx, restore) })
 	}
 	d.models.MarkStarted()
 	if d.awaitEnrolment(ctx) && d.connect(ctx) != nil {
@@ -71,15 +67,24 @@ func (d *device) installed() []link.Release {
 	return releases
 }
 
-func (d *device) restore(ctx context.Context, r link.Release) error {
-	err := d.models.Restore(ctx, serving.Source{Dir: r.Dir, Name: r.Name, Digest: r.Digest})
-	if err != nil {
-		err = fmt.Errorf("%s %s is installed but cannot be loaded: %w", r.Name, r.Version, err)
-	}
-	if ctx.Err() == nil {
+// restore verifies and loads each installed release whose model does not serve yet.
+func (d *device) restore(ctx context.Context) (failures error) {
+	for _, r := range d.installed() {
+		err := d.models.Restore(ctx, sourceOf(r))
+		if ctx.Err() != nil {
+			break
+		}
+		if err != nil {
+			err = fmt.Errorf("%s %s is installed but cannot be loaded: %w", r.Name, r.Version, err)
+		}
 		d.models.SetProblem(r.Name, err)
+		failures = errors.Join(failures, err)
 	}
-	return err
+	return failures
+}
+
+func sourceOf(r link.Release) serving.Source {
+	return serving.Source{Dir: r.Dir, Name: r.Name, Digest: r.Digest}
 }
 
 func (d *device) awaitEnrolment(ctx context.Context) bool {
@@ -107,7 +112,7 @@ func (d *device) connect(ctx context.Context) error {
 
 // Activate implements link.Host.
 func (d *device) Activate(ctx context.Context, r link.Release, commit func() error) error {
-	err := d.models.Activate(ctx, serving.Source{Dir: r.Dir, Name: r.Name, Digest: r.Digest}, commit)
+	err := d.models.Activate(ctx, sourceOf(r), commit)
 	if err == nil && d.models.HasProblem(storeSubject) {
 		d.installed() // this release may have replaced the damaged one
 	}

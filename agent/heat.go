@@ -34,7 +34,9 @@ type decision struct {
 func newHeat(sysfsRoot string, limitC float64, models *serving.Registry, log *slog.Logger) *heat {
 	h := &heat{thermometer: telemetry.NewThermometer(sysfsRoot, limitC), models: models, log: log}
 	h.latest.Store(&decision{})
-	h.decide()
+	if h.decide(); h.latest.Load().temperature == nil {
+		log.Warn("no temperature sensor answers, so heat cannot be managed until one does", "sysfs_root", sysfsRoot)
+	}
 	return h
 }
 

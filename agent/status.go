@@ -23,13 +23,14 @@ type status struct {
 	MemoryTotalBytes uint64          `json:"memory_total_bytes"`
 	Models           []serving.Model `json:"models"`
 	ModelsDir        string          `json:"models_dir,omitempty"`
+	Enrolled         bool            `json:"enrolled"`
 	Fleet            *link.Status    `json:"fleet"`
 	Problems         []string        `json:"problems"`
 }
 
 func (d *device) status() status {
 	s := status{Version: cli.Version, Ready: api.Readiness(d.models) == nil,
-		Models: d.models.Models(), ModelsDir: d.ModelsDir, Problems: d.models.Problems()}
+		Models: d.models.Models(), ModelsDir: d.ModelsDir, Enrolled: link.Enrolled(d.StateDir), Problems: d.models.Problems()}
 	heat := d.heat.latest.Load()
 	s.Reason = heat.Reason
 	if t := heat.temperature; t != nil {

@@ -2,6 +2,7 @@
 package client
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -75,14 +76,12 @@ func (c *Client) dial(ctx context.Context, _, _ string) (net.Conn, error) {
 }
 
 // call returns the headers and body of a successful answer.
-func (c *Client) call(ctx context.Context, method, path string, header http.Header, body io.Reader) (http.Header, []byte, error) {
-	request, err := http.NewRequestWithContext(ctx, method, "http://edged"+path, body)
+func (c *Client) call(ctx context.Context, method, path string, header http.Header, body []byte) (http.Header, []byte, error) {
+	request, err := http.NewRequestWithContext(ctx, method, "http://edged"+path, bytes.NewReader(body))
 	if err != nil {
 		return nil, nil, err
 	}
-	if header != nil {
-		request.Header = header
-	}
+	request.Header = header
 	// The empty key is not sent. It lets the transport repeat a request on a connection that went stale.
 	request.Header["Idempotency-Key"] = nil
 	response, err := c.transport.RoundTrip(request)
@@ -128,8 +127,8 @@ type Label struct {
 }
 
 // Predict sends a JPEG, PNG or WebP file to a model whose task is classify.
-func (c *Client) Predict(ctx context.Context, model string, image io.Reader) (*Prediction, error) {
-	_, answer, err := c.call(ctx, http.MethodPost, "/v1/models/"+url.PathEscape(model)+"/predict", nil, image)
+func (c *Client) Predict(ctx context.Context, model string, image []byte) (*Prediction, error) {
+	_, answer, err := c.call(ctx, http.MethodPost, "/v1/models/"+url.PathEscape(model)+"/predict", http.Header{}, image)
 	if err != nil {
 		return nil, err
 	}

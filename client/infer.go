@@ -1,7 +1,6 @@
 package client
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -48,7 +47,7 @@ func (c *Client) Infer(ctx context.Context, model string, inputs []Tensor) (*Inf
 	for _, in := range inputs {
 		body = append(body, in.Data...)
 	}
-	header, answer, err := c.call(ctx, http.MethodPost, "/v2/models/"+url.PathEscape(model)+"/infer", header, bytes.NewReader(body))
+	header, answer, err := c.call(ctx, http.MethodPost, "/v2/models/"+url.PathEscape(model)+"/infer", header, body)
 	if err != nil {
 		return nil, err
 	}

@@ -17,7 +17,8 @@ type Status struct {
 	MemoryTotalBytes uint64   `json:"memory_total_bytes"`
 	Models           []Model  `json:"models"`
 	ModelsDir        string   `json:"models_dir,omitempty"` // set when serving unsigned releases
-	Fleet            *Fleet   `json:"fleet"`                // nil unless enrolled
+	Enrolled         bool     `json:"enrolled"`
+	Fleet            *Fleet   `json:"fleet"` // nil until an enrolled device has loaded its models
 	Problems         []string `json:"problems"`
 }
 
@@ -63,7 +64,7 @@ type Update struct {
 
 // Status asks the daemon how it is.
 func (c *Client) Status(ctx context.Context) (*Status, error) {
-	_, answer, err := c.call(ctx, http.MethodGet, "/v1/status", nil, nil)
+	_, answer, err := c.call(ctx, http.MethodGet, "/v1/status", http.Header{}, nil)
 	if err != nil {
 		return nil, err
 	}

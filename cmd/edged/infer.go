@@ -16,6 +16,9 @@ import (
 	"edged/internal/oip"
 )
 
+// maxImageBytes is the socket's limit. One byte more is enough to get its refusal.
+const maxImageBytes = 64 << 20
+
 func inferCommand() *cobra.Command {
 	var socket, outDir string
 	var inputs []string
@@ -59,14 +62,18 @@ type inferCall struct {
 	asJSON bool
 }
 
-func (c inferCall) image(ctx context.Context, path string, image io.Reader) error {
+func (c inferCall) image(ctx context.Context, path string, source io.Reader) error {
 	if path != "-" {
 		file, err := os.Open(path)
 		if err != nil {
 			return err
 		}
 		defer file.Close()
-		image = file
+		source = file
+	}
+	image, err := io.ReadAll(io.LimitReader(source, maxImageBytes+1))
+	if err != nil {
+		return err
 	}
 	prediction, err := c.daemon.Predict(ctx, c.model, image)
 	if err != nil {

@@ -98,8 +98,8 @@ func describeFleet(s *client.Status) string {
 	switch f := s.Fleet; {
 	case s.ModelsDir != "":
 		return "none: serving unsigned releases from " + s.ModelsDir
-	case f == nil && !s.Ready:
-		return "not connected"
+	case f == nil && s.Enrolled:
+		return "enrolled, not connected"
 	case f == nil:
 		return "not enrolled: run 'edged enroll --token TOKEN' with a token from 'edgectl token'"
 	case f.Connected:

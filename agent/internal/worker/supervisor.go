@@ -23,7 +23,9 @@ const (
 	// A worker that lived this long starts the count again.
 	provenAfter = time.Minute
 
-	firstBackoff, longestBackoff = 250 * time.Millisecond, 30 * time.Second
+	firstBackoff   = 250 * time.Millisecond
+	shortBackoff   = time.Second
+	longestBackoff = 30 * time.Second
 )
 
 // State is what a Supervisor reports about itself.
@@ -122,7 +124,7 @@ func (s *Supervisor) loop(ctx context.Context) {
 }
 
 func (s *Supervisor) serve(ctx context.Context, j job) (Result, error) {
-	for attempt := 1; s.worker != nil; attempt++ {
+	for attempt := 1; s.awaitWorker(ctx); attempt++ {
 		backend := s.State().Variants[j.variant].Backend
 		result, err := s.worker.Run(ctx, j.variant, j.inputs)
 		switch {
@@ -143,6 +145,15 @@ func (s *Supervisor) serve(ctx context.Context, j job) (Result, error) {
 		}
 	}
 	return Result{}, fmt.Errorf("%w: %s", ErrUnavailable, s.State().Problem)
+}
+
+// awaitWorker holds a request through a short back-off, and refuses it at once in a long one.
+func (s *Supervisor) awaitWorker(ctx context.Context) bool {
+	for s.worker == nil && s.backoff <= shortBackoff && ctx.Err() == nil {
+		<-s.retry
+		s.relaunch(ctx)
+	}
+	return s.worker != nil
 }
 
 func (s *Supervisor) replace(ctx context.Context, cause error) {
@@ -190,6 +201,9 @@ func (s *Supervisor) retryLater(cause error) {
 // launch starts a worker. Under auto, what fails to load gets a second chance on the CPU.
 func (s *Supervisor) launch(ctx context.Context) error {
 	w, err := s.start(ctx, s.spec)
+	for tries := 1; errors.Is(err, errLost) && tries < maxFailures; tries++ {
+		w, err = s.start(ctx, s.spec)
+	}
 	if err != nil && s.spec.Backend == Auto && ctx.Err() == nil {
 		cause := err
 		if w, err = s.start(ctx, Spec{Files: s.spec.Files, Backend: CPU}); err == nil {

@@ -53,6 +53,26 @@ func TestOnlyAutoFallsToTheCPU(t *testing.T) {
 	}
 }
 
+func TestARequestOutlastsWorkersLostWhileLoading(t *testing.T) {
+	starts := 0
+	start := func(ctx context.Context, spec Spec) (Worker, error) {
+		w, err := InProcess(ctx, spec)
+		switch starts++; {
+		case starts == 1:
+			return brokenGPU{w}, err
+		case starts <= 2+maxFailures:
+			return nil, errLost
+		}
+		return w, err
+	}
+	s, err := Supervise(t.Context(), start, Spec{[]string{modelFile(t, testmodel.Binary("Add", 1))}, CPU}, quiet)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer s.Close()
+	expectAnswer(t, s, 0, 1, 3)
+}
+
 func TestHeartbeatsDoNotExcuseAHungRun(t *testing.T) {
 	ours, theirs := net.Pipe()
 	defer ours.Close()

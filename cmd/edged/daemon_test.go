@@ -1,0 +1,83 @@
+package main
+
+import (
+	"log/slog"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"edged/agent"
+	"edged/client"
+	"edged/internal/cli"
+	"edged/internal/npy"
+	"edged/internal/testenv"
+)
+
+func TestCommandsThatTalkToTheDaemon(t *testing.T) {
+	dir := t.TempDir()
+	t.Chdir(dir)
+	stopped := make(chan error)
+	go func() {
+		stopped <- agent.Serve(t.Context(), agent.Options{ConfigFile: os.DevNull, StateDir: "state", Socket: "s", Backend: "cpu",
+			SysfsRoot: dir, ModelsDir: filepath.Join(testenv.Root(), "fleet-sim/internal/shapes"), Log: slog.New(slog.DiscardHandler)})
+	}()
+	t.Cleanup(func() { <-stopped })
+	for range 1000 {
+		if _, err := os.Stat("s"); err == nil {
+			break
+		}
+		time.Sleep(10 * time.Millisecond)
+	}
+	if err := npy.WriteFile("x.npy", npy.Array{Type: "float32", Shape: []int{1, 3, 32, 32}, Data: make([]byte, 4*3*32*32)}); err != nil {
+		t.Fatal(err)
+	}
+	if err := os.Symlink(filepath.Join(testenv.Root(), "examples/ring.png"), "ring.png"); err != nil {
+		t.Fatal(err)
+	}
+
+	for _, c := range []struct {
+		line string
+		code int
+		want string
+	}{
+		{"infer --socket s shapes ring.png", 0, `variant large, on cpu\n[01]\.\d+  ring\n`},
+		{"infer --socket s shapes ring.png --json", 0, `"label": "ring"`},
+		{"infer --socket s shapes --input image=x.npy --out results", 0, `logits  float32 \[1 6\]  results/0.npy`},
+		{"infer --socket s shapes x.npy", 0, `Add --out`},
+		{"status --socket s", 0, `no temperature sensor(?s:.*)shapes +1.0.0 +large \(1 of 2\) +4 +0 `},
+		{"status --socket s --json", 0, `"temperature_c": null`},
+		{"infer --socket s shapes wrong=x.npy", 1, `its inputs are \["image"\]`},
+		{"infer --socket s cats ring.png", 1, `this device serves shapes`},
+		{"infer --socket s shapes", 2, `give either one image`},
+		{"status --socket absent", 1, `start 'edged serve'`},
+		{"enroll --state-dir state", 2, `--token is missing`},
+		{"serve --backend cuda", 2, `use auto, vulkan or cpu`},
+		{"serve --socket s --state-dir state --config /dev/null", 1, `already in use`},
+	} {
+		var out strings.Builder
+		root := rootCommand()
+		root.SetArgs(strings.Fields(c.line))
+		root.SetOut(&out)
+		root.SetErr(&out)
+		if code := cli.Run(root); code != c.code || !regexp.MustCompile(c.want).MatchString(out.String()) {
+			t.Errorf("edged %s: exit code %d and\n%s\nwant %d and %s", c.line, code, &out, c.code, c.want)
+		}
+	}
+	if logits, err := npy.ReadFile("results/0.npy"); err != nil || len(logits.Data) != 4*6 {
+		t.Errorf("got %v, %v", logits, err)
+	}
+}
+
+func TestStatusKeepsOthersTextOutOfTheTerminal(t *testing.T) {
+	var out strings.Builder
+	err := printStatus(&out, &client.Status{Fleet: &client.Fleet{Name: "roof", Broker: "hub:8883", Problem: "no\x1b[2J\nroute",
+		Updates: []client.Update{{Model: "faces", Version: "2", State: "refused", Reason: "altered"}}}})
+	for _, want := range []string{`roof, not connected to hub:8883: no\x1b[2J\nroute`, "faces 2 refused: altered"} {
+		if err != nil || !strings.Contains(out.String(), want) {
+			t.Errorf("got %q, %v; want %q", &out, err, want)
+		}
+	}
+}

@@ -1,7 +1,6 @@
 package demo
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 
@@ -33,7 +32,7 @@ func (d *demo) camera(b *board.Board) *camera {
 func (c *camera) shoot(ctx context.Context) (err error) {
 	var image []byte
 	image, c.drawn = shapes.Draw(c.demo.rng)
-	if c.answer, err = c.Predict(ctx, shapes.Model, bytes.NewReader(image)); err != nil {
+	if c.answer, err = c.Predict(ctx, shapes.Model, image); err != nil {
 		return fmt.Errorf("%s failed a request: %w", c.board.Name, err)
 	}
 	if a := c.answer; a.Version != shapes.Version || a.Backend != c.demo.backend || len(a.Labels) == 0 {

@@ -2,9 +2,11 @@ package link
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -106,6 +108,37 @@ func TestFullDiskAtActivationIsRetried(t *testing.T) {
 	must(t, s.push(release(t, "1", 100), fleet.PushOptions{}))
 	a.awaitServing("1")
 	a.wantTried("1", "1")
+}
+
+func TestStoreThatCannotBeWrittenIsReportedAndRecovers(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	a := s.online("a")
+	eventually(t, "the first assignment", func() bool { return a.link.store.Sequence() > 0 })
+	// A folder in the state file's place blocks assignments; a file in the releases' place blocks downloads.
+	state, releases := filepath.Join(a.dir, storeDir, "state.json"), filepath.Join(a.dir, storeDir, "releases")
+	must(t, errors.Join(os.Remove(state), os.Mkdir(state, 0o700), os.WriteFile(releases, nil, 0o600)))
+	wantError(t, s.push(release(t, "1", 100), waiting), "state.json", "tried again")
+	must(t, os.Remove(state))
+	eventually(t, "the second refusal", func() bool { return strings.Contains(s.listing("a").Updates[0].Reason, "not a directory") })
+	must(t, os.Remove(releases))
+	a.awaitServing("1")
+}
+
+func TestTransferOutlivesAControllerRestart(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	a := s.enrolled("a")
+	must(t, s.push(release(t, "1", 20_000_000), fleet.PushOptions{}))
+	a.start()
+	eventually(t, "the download under way", func() bool {
+		begun, _ := filepath.Glob(filepath.Join(a.dir, storeDir, "releases", "*", "files", "sub", "*"))
+		return len(begun) > 0
+	})
+	s.stop()
+	s.start()
+	a.awaitServing("1")
+	a.wantTried("1")
 }
 
 func flipByte(t testing.TB, path string) {

@@ -63,8 +63,7 @@ func (r *Roster) troubled(ro *rollout) bool {
 func (r *Roster) recordFailures(d *device) {
 	for _, update := range d.Status.Updates {
 		_, known := d.failures[update.Rollout]
-		if update.State != wire.Failed || known ||
-			!slices.ContainsFunc(d.assigned, func(a ota.Assigned) bool { return a.Rollout == update.Rollout }) {
+		if update.State != wire.Failed || known || !d.isAssigned(update.Rollout) {
 			continue
 		}
 		d.failures[update.Rollout] = update.Reason

@@ -128,6 +128,23 @@ func TestSilentCanaryIsReplacedAndOnlyADigestOpensTheRollout(t *testing.T) {
 	})
 }
 
+func TestGoingBackCountsOnlyOnceTheDeviceHasConfirmedIt(t *testing.T) {
+	b := newBench(t, "a")
+	b.push("1", true)
+	b.obey("a")
+	b.push("2", true)
+	b.report("a") // it still serves 1, and is about to switch
+	id := b.push("1", true)
+	progress := func() string {
+		rollout, err := b.Rollout(id)
+		must(t, err)
+		return rollout.Targets[0].State
+	}
+	b.want("before", progress(), api.Waiting)
+	b.obey("a")
+	b.want("after", progress(), wire.Serving)
+}
+
 func TestStaleGoodbyeLeavesADeviceOnline(t *testing.T) {
 	b := newBench(t, "a")
 	b.statuses["a"].Session = "second"

@@ -16,17 +16,23 @@ func (d *device) progress(ro *rollout) api.Target {
 	target := api.Target{Device: d.Name, Online: d.online, State: api.Waiting}
 	reason, failed := d.failures[ro.ID]
 	i := slices.IndexFunc(d.Status.Updates, func(u wire.Update) bool { return u.Rollout == ro.ID && u.State != wire.Serving })
+	unconfirmed := d.online && !d.acknowledged() && d.isAssigned(ro.ID)
 	switch {
+	case i >= 0:
+		target.State, target.Reason = d.Status.Updates[i].State, d.Status.Updates[i].Reason
+	case unconfirmed && d.problem() == "": // it may be about to switch to what it was assigned before
 	case d.Status.Serves(ro.Digest):
 		target.State = wire.Serving
 	case failed:
 		target.State, target.Reason = wire.Failed, reason
-	case i >= 0:
-		target.State, target.Reason = d.Status.Updates[i].State, d.Status.Updates[i].Reason
-	case d.problem() != "" && slices.ContainsFunc(d.assigned, func(a ota.Assigned) bool { return a.Rollout == ro.ID }):
+	case unconfirmed:
 		target.State, target.Reason = wire.Refused, d.problem()
 	}
 	return target
+}
+
+func (d *device) isAssigned(rollout int64) bool {
+	return slices.ContainsFunc(d.assigned, func(a ota.Assigned) bool { return a.Rollout == rollout })
 }
 
 func (d *device) problem() string {

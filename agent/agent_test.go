@@ -167,6 +167,9 @@ func TestModelsDirFollowsEdits(t *testing.T) {
 	testmodel.Write(t, dir+"/a.onnx", doubles)
 	r.awaitServing("2a")
 	r.await("no problem", func(s *client.Status) bool { return len(s.Problems) == 0 })
+	before := r.awaitServing("2a").Models[0].WorkerPID
+	testmodel.Write(t, dir+"/a.onnx.data", "new weights")
+	r.await("a reload", func(s *client.Status) bool { return s.Models[0].WorkerPID != before })
 	stop()
 
 	if err := os.CopyFS(dir+"-copy", os.DirFS(dir)); err != nil {

@@ -109,7 +109,7 @@ func TestJSONTensors(t *testing.T) {
 		`{"name":"sum","datatype":"FP32","shape":[2,2],"data":[2,0.2,-6,8000]},` +
 		`{"name":"ratio","datatype":"FP32","shape":[2,2],"data":[1,1,1,1]}]}`
 	flat := input("[2, 2]", `"data": [1, 0.1, -3, 4e3]`)
-	for _, request := range []string{flat, "\ufeff" + strings.ToLower(flat) + "\r\n", input("[2, 2]", "\"data\": [[1, 0.1],\r\n\t[-3, 4000.0]]")} {
+	for _, request := range []string{flat, "\ufeff" + strings.ToLower(flat) + "\r\n", input("[2.0, 2]", "\"data\": [[1, 0.1],\r\n\t[-3, 4000.0]]")} {
 		code, header, body := s.call(inferSums, request)
 		if origin := header.Get("Edged-Version") + header.Get("Edged-Variant") + header.Get("Edged-Backend"); body != want || origin != "1.0acpu" {
 			t.Errorf("%q: got %d %s from %s", request, code, body, origin)
@@ -171,6 +171,7 @@ func TestRefusalsAreJSONAndSayWhy(t *testing.T) {
 		{inferSums, `{"outputs": [{"name": "z"}], ` + good[1:], nil, 400, `its outputs are ["sum" "ratio"]`},
 		{inferSums, `{"inputs": [` + strings.Repeat("{},", 1000) + "{}]}", nil, 400, "more than 256 tensors"},
 		{inferSums, input("[2, 1]", `"data": [1, 2]`), nil, 400, "the model takes [-1 2]"},
+		{inferSums, input("[1.05, 2]", `"data": [1, 2]`), nil, 400, "cannot be a JSON number 1.05"},
 		{inferSums, input("[-1, 2]", `"data": [1, 2]`), nil, 400, "real size"},
 		{inferSums, input("[1, 2]", `"data": [1, 2, 3]`), nil, 400, "has 3 values"},
 		{inferSums, input("[1, 2]", `"data": [1, null]`), nil, 400, `"null" at position 1`},

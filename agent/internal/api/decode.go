@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"strconv"
 
 	"edged/agent/internal/serving"
@@ -54,11 +55,14 @@ func (l *tensorList[T]) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
+var pointZero = regexp.MustCompile(`\.0+\b`)
+
 func (s *shape) UnmarshalJSON(data []byte) error {
 	if bytes.Count(data, []byte(",")) >= maxRank {
 		return fmt.Errorf("a shape has more than %d dimensions", maxRank)
 	}
-	return json.Unmarshal(data, (*[]int)(s))
+	// Some clients print every number as a float.
+	return json.Unmarshal(pointZero.ReplaceAll(data, nil), (*[]int)(s))
 }
 
 // decodeInfer reads a request whose JSON takes jsonSize bytes of body, or with no size all of it.

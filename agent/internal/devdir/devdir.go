@@ -16,6 +16,7 @@ import (
 	"github.com/fsnotify/fsnotify"
 
 	"edged/agent/internal/serving"
+	"edged/agent/internal/worker"
 	"edged/internal/manifest"
 )
 
@@ -154,13 +155,16 @@ func (f *Folder) withdraw(dir string) {
 
 // fingerprint changes when any file of the release does, even if a copy keeps the old time.
 func (f *Folder) fingerprint(dir string, m *manifest.Manifest) string {
+	paths := []string{filepath.Join(dir, manifest.FileName)}
+	for _, file := range m.Files() {
+		paths = append(paths, worker.WithWeights(filepath.Join(dir, file))...)
+	}
 	var text []byte
-	for _, file := range append(m.Files(), manifest.FileName) {
-		path := filepath.Join(dir, file)
+	for _, path := range paths {
 		f.watch(filepath.Dir(path))
 		var info syscall.Stat_t
 		err := syscall.Stat(path, &info)
-		text = fmt.Appendln(text, file, err, info.Ino, info.Size, info.Ctim)
+		text = fmt.Appendln(text, path, err, info.Ino, info.Size, info.Ctim)
 	}
 	return string(text)
 }

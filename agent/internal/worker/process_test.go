@@ -150,6 +150,17 @@ func TestARestartLoadsOnlyTheSameBytes(t *testing.T) {
 	expectAnswer(t, s, 0, 1, 3)
 }
 
+func TestWeightFilesAreFoundByName(t *testing.T) {
+	dir := t.TempDir()
+	for _, name := range []string{"net.onnx", "net.onnx.data", "net.onnx_data", "net.data", "net.log", "net2.onnx.data"} {
+		testmodel.Write(t, filepath.Join(dir, name), "")
+	}
+	got := strings.ReplaceAll(strings.Join(WithWeights(dir+"/net.onnx"), " "), dir+"/", "")
+	if got != "net.onnx net.onnx.data net.onnx_data net.data" {
+		t.Errorf("got %s", got)
+	}
+}
+
 func TestWorkersCannotSpeakToSystemd(t *testing.T) {
 	t.Setenv("NOTIFY_SOCKET", filepath.Join(t.TempDir(), "notify"))
 	t.Setenv("EDGED_TEST_INHERITED", "yes")

@@ -5,9 +5,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
-	"os"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -239,19 +237,4 @@ func (s *Supervisor) markDown(problem string) {
 	state := s.State()
 	state.Ready, state.PID, state.Problem = false, 0, problem
 	s.state.Store(&state)
-}
-
-func digestFiles(paths []string) (digest [sha256.Size]byte, err error) {
-	hash := sha256.New()
-	for _, path := range paths {
-		f, err := os.Open(path)
-		if err != nil {
-			return digest, err
-		}
-		_, err = io.Copy(hash, f)
-		if err := errors.Join(err, f.Close()); err != nil {
-			return digest, err
-		}
-	}
-	return [sha256.Size]byte(hash.Sum(nil)), nil
 }

@@ -83,6 +83,9 @@ func (u *updater) run(ctx context.Context) {
 		j, due := u.next()
 		var timer <-chan time.Time
 		if j != nil {
+			if u.settle() {
+				continue
+			}
 			if !due.After(time.Now()) {
 				u.attempt(ctx, j)
 				u.collect()
@@ -98,6 +101,19 @@ func (u *updater) run(ctx context.Context) {
 	}
 }
 
+// settle finishes the jobs whose release already serves, so that none waits behind
+// a download. It runs between attempts, when no activation can change the answer.
+func (u *updater) settle() (found bool) {
+	report := u.host.Report()
+	u.mu.Lock()
+	served := slices.DeleteFunc(slices.Clone(u.jobs), func(j *job) bool { return j.state == wire.Serving || !report.Serves(j.Digest) })
+	u.mu.Unlock()
+	for _, j := range served {
+		u.set(j, wire.Serving, nil)
+	}
+	return len(served) > 0
+}
+
 // next returns the unfinished job that is due first, if there is a link to do it over.
 func (u *updater) next() (first *job, due time.Time) {
 	u.mu.Lock()
@@ -111,11 +127,6 @@ func (u *updater) next() (first *job, due time.Time) {
 }
 
 func (u *updater) attempt(ctx context.Context, j *job) {
-	// Decided here, not on assignment, since an activation in progress then may have changed it.
-	if u.host.Report().Serves(j.Digest) {
-		u.set(j, wire.Serving, nil)
-		return
-	}
 	u.collect() // on a full disk, this may be what makes room
 	if err := u.stage(j); errors.Is(err, errLink) || errors.Is(err, context.Canceled) {
 		u.set(j, wire.Delayed, errLink)

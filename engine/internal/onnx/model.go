@@ -16,7 +16,6 @@ const (
 	// MaxFileBytes is protobuf's own limit; larger models keep their weights in other files.
 	MaxFileBytes = 2 << 30
 	maxRecords   = 100_000 // nodes, weights, inputs and outputs together
-	oldestOpset  = 7
 )
 
 // ReadFile reads the model at path, with any weights that it keeps in files beside it.
@@ -108,14 +107,10 @@ func (r *reader) readOpset(message []byte) error {
 		}
 		return nil
 	})
-	if err != nil || !isStandard(domain) {
-		return err
+	if isStandard(domain) {
+		r.opset = version
 	}
-	r.opset = version
-	if version < oldestOpset {
-		r.lacking.Add(fmt.Sprintf("opset %d (the oldest is %d)", version, oldestOpset))
-	}
-	return nil
+	return err
 }
 
 func isStandard(domain string) bool { return domain == "" || domain == "ai.onnx" }

@@ -57,6 +57,9 @@ var operators = map[string]operator{
 	"Unsqueeze":          {1, 2, 1, unsqueeze},
 }
 
+// These took other attributes, or broadcast differently, before opset 7.
+var changedByOpset7 = []string{"Add", "BatchNormalization", "Cast", "Concat", "Div", "Dropout", "Gemm", "Mul", "Reshape", "Sub"}
+
 // Names lists the supported operators in order.
 func Names() []string { return slices.Sorted(maps.Keys(operators)) }
 
@@ -65,6 +68,9 @@ func Check(n *graph.Node) error {
 	op, ok := operators[n.Op]
 	if !ok {
 		return graph.Unsupportedf("operator %s", n.Op)
+	}
+	if n.Opset < 7 && slices.Contains(changedByOpset7, n.Op) {
+		return graph.Unsupportedf("%s from before opset 7", n.Op)
 	}
 	if len(n.Outputs) > 1 {
 		return graph.Unsupportedf("%s with more than one output", n.Op)

@@ -1,0 +1,101 @@
+package vulkan
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+
+	"edged/engine/internal/dispatch"
+	"edged/engine/internal/enginetest"
+	"edged/engine/internal/graph"
+	"edged/internal/testenv"
+)
+
+// With this set, the default driver is taken to have cooperative matrices.
+const matrixVariable = "EDGED_TEST_MATRIX"
+
+// onMatrixDevice runs test on the newer lavapipe. That needs libraries of its
+// own, so the test is started again in a new process.
+func onMatrixDevice(t *testing.T, test func(*Device)) {
+	if os.Getenv(matrixVariable) != "" {
+		d, _ := openValidated(t)
+		if d.matrix == nil {
+			t.Fatalf("%s has no cooperative matrices", d.Name())
+		}
+		test(d)
+		return
+	}
+	share := testenv.Tool(t, "vulkan/share/vulkan")
+	drivers, _ := filepath.Glob(share + "/icd.d/lvp_icd*.json")
+	child := exec.Command(os.Args[0], "-test.v", "-test.run=^"+strings.ReplaceAll(t.Name(), "/", "$/^")+"$")
+	child.Env = append(os.Environ(), matrixVariable+"=1",
+		"VK_DRIVER_FILES="+strings.Join(drivers, ":"), "VK_ICD_FILENAMES="+strings.Join(drivers, ":"),
+		"VK_LAYER_PATH="+share+"/explicit_layer.d", "LD_LIBRARY_PATH="+share+"/../../lib")
+	out, err := child.CombinedOutput()
+	if err != nil || !strings.Contains(string(out), "--- PASS: "+t.Name()+" ") {
+		t.Fatalf("%v\n%s", err, out)
+	}
+	if strings.Contains(string(out), "--- SKIP") {
+		t.Skipf("%s", out)
+	}
+}
+
+// complaints collects the validation layer's messages.
+type complaints struct {
+	sync.Mutex
+	messages []string
+}
+
+func (c *complaints) add(message string) {
+	c.Lock()
+	defer c.Unlock()
+	c.messages = append(c.messages, message)
+}
+
+func (c *complaints) take() []string {
+	c.Lock()
+	defer c.Unlock()
+	taken := c.messages
+	c.messages = nil
+	return taken
+}
+
+// openValidated fails the test if validation has anything to say by the time
+// the device is closed, which is when it reports leaked objects.
+func openValidated(t *testing.T) (*Device, *complaints) {
+	t.Helper()
+	t.Setenv("VK_LAYER_SYNCVAL_SHADER_ACCESSES_HEURISTIC", "true") // newer layers otherwise ignore what shaders touch
+	heard := &complaints{}
+	d, err := Open(heard.add)
+	if err != nil {
+		testenv.Missing(t, "Vulkan with validation layers is missing ('make tools' installs it): %v", err)
+	}
+	t.Cleanup(func() {
+		d.Close()
+		if messages := heard.take(); len(messages) > 0 {
+			t.Errorf("validation made %d complaints, first: %s", len(messages), messages[0])
+		}
+	})
+	return d, heard
+}
+
+func compiler(d *Device, target dispatch.Target) enginetest.Compiler {
+	return func(g *graph.Graph) (enginetest.Program, error) { return d.Compile(g, target) }
+}
+
+func eachTier(t *testing.T, test func(t *testing.T, compile enginetest.Compiler, tolerance float64)) {
+	t.Run("baseline", func(t *testing.T) {
+		d, _ := openValidated(t)
+		test(t, compiler(d, dispatch.Target{}), enginetest.ToleranceFP32)
+	})
+	t.Run("half", func(t *testing.T) {
+		d, _ := openValidated(t)
+		test(t, compiler(d, dispatch.Target{Half: true}), enginetest.ToleranceFP16)
+	})
+	t.Run("matrix", func(t *testing.T) {
+		onMatrixDevice(t, func(d *Device) { test(t, compiler(d, d.Target(true)), enginetest.ToleranceFP16) })
+	})
+}

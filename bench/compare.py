@@ -49,7 +49,7 @@ def convert_for_ncnn(folder: Path) -> None:
     subprocess.run([converter, "model.onnx", "inputshape=[1,3,224,224]"], cwd=folder, check=True, capture_output=True)
 
 
-def time_ncnn(folder: Path, runs: int, *, winograd: bool) -> Timing:
+def time_ncnn(folder: Path, runs: int, *, winograd: bool, threads: int) -> Timing:
     """Pooled allocators, as in ncnn's own benchmark, keep allocation out of its time."""
     device = ncnn.get_gpu_device(ncnn.get_default_gpu_index())
     blobs, staging = ncnn.VkBlobAllocator(device), ncnn.VkStagingAllocator(device)
@@ -57,6 +57,7 @@ def time_ncnn(folder: Path, runs: int, *, winograd: bool) -> Timing:
         net.opt.use_vulkan_compute = True
         net.opt.use_fp16_packed = net.opt.use_fp16_storage = net.opt.use_fp16_arithmetic = True
         net.opt.use_winograd_convolution = winograd
+        net.opt.num_threads = threads
         net.opt.blob_vkallocator = net.opt.workspace_vkallocator = blobs
         net.opt.staging_vkallocator = staging
         net.load_param(str(folder / "model.ncnn.param"))
@@ -72,17 +73,20 @@ def time_ncnn(folder: Path, runs: int, *, winograd: bool) -> Timing:
             times.append(1000 * (time.perf_counter() - start))
         error = relative_error(np.array(output), folder)
     warm = times[runs:]
-    return Timing(statistics.median(warm), min(warm), error, f"{winograd=}")
+    return Timing(statistics.median(warm), min(warm), error, f"{winograd=}, {threads=}")
 
 
 def compare(name: str, edged: Path, folder: Path, runs: int) -> bool:
     reference_models.untrained(name)(folder)
     convert_for_ncnn(folder)
     ours = time_edged(edged, folder, runs)
-    peer = min((time_ncnn(folder, runs, winograd=w) for w in (True, False)), key=lambda t: t.median_ms)
+    tries = (time_ncnn(folder, runs, winograd=w, threads=n) for w in (True, False) for n in (1, 4))
+    peer = min(tries, key=lambda t: t.median_ms)
     for engine, t in (("edged", ours), ("ncnn", peer)):
         print(f"{name:13} {engine:6} median {t.median_ms:7.3f} ms  min {t.min_ms:7.3f}  error {t.error:.1e}  {t.note}")
-    print(f"{name:13} edged is {peer.median_ms / ours.median_ms:.2f} times as fast as ncnn {ncnn.__version__}", flush=True)
+    print(
+        f"{name:13} edged is {peer.median_ms / ours.median_ms:.2f} times as fast as ncnn {ncnn.__version__}", flush=True
+    )
     return ours.error <= TOLERANCE
 
 

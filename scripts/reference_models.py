@@ -16,6 +16,10 @@ import torchvision
 from PIL import Image
 
 
+class HubError(Exception):
+    """Pretrained weights could not be had."""
+
+
 def record(folder: Path, tensor: np.ndarray) -> None:
     """Store an input beside the folder's model, with what ONNX Runtime makes of it."""
     options = onnxruntime.SessionOptions()
@@ -47,7 +51,10 @@ def export(folder: Path, model: torch.nn.Module, example: torch.Tensor, *, dynam
 
 def pretrained(name: str, photo: Path, *, dynamo: bool) -> Callable[[Path], None]:
     def make(folder: Path) -> None:
-        model = timm.create_model(name, pretrained=True)
+        try:
+            model = timm.create_model(name, pretrained=True)
+        except Exception as error:  # the hub's client has no one type for a failed download
+            raise HubError(error) from error
         prepare = timm.data.create_transform(**timm.data.resolve_model_data_config(model))
         export(folder, model, prepare(Image.open(photo).convert("RGB"))[None], dynamo=dynamo)
 
@@ -86,9 +93,7 @@ def pixels(photo: Path, mode: str, size: tuple[int, int]) -> np.ndarray:
 
 
 def cases(data: Path) -> dict[str, Callable[[Path], None]]:
-    found: dict[str, Callable[[Path], None]] = {"mobilenet_v2": untrained("mobilenet_v2")}
-    if not data.is_dir():
-        return found
+    found = {"mobilenet_v2": untrained("mobilenet_v2")}
     cat, face = data / "images/chelsea.png", data / "images/astronaut.png"
     found["mnist"] = published(data / "models/mnist.onnx", lambda: pixels(cat, "L", (28, 28)) / 255)
     for name in ("ultraface-rfb-320", "ultraface-slim-320"):
@@ -103,6 +108,7 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="the folder of third-party models and images")
     parser.add_argument("out", type=Path)
     args = parser.parse_args()
+    complete = True
     for name, make in cases(args.data).items():
         folder = args.out / name
         if (folder / "input.npy").exists():
@@ -110,8 +116,11 @@ def main() -> None:
         folder.mkdir(parents=True, exist_ok=True)
         try:
             make(folder)
-        except OSError as error:  # what the hub's client raises when it cannot download
+        except HubError as error:
             print(f"Could not make {name}, so its test will skip: {error}", file=sys.stderr)
+            complete = False
+    if complete:
+        (args.out / "complete").touch()
 
 
 if __name__ == "__main__":

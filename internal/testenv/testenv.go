@@ -1,5 +1,5 @@
 // Package testenv finds what tests need from outside the repository. A test
-// whose need is missing skips on a user's machine and fails in CI.
+// whose need is missing skips, unless EDGED_NO_SKIP is set, as it is in CI.
 package testenv
 
 import (
@@ -18,7 +18,7 @@ func Root() string {
 // Missing ends a test that cannot run here, saying why.
 func Missing(t testing.TB, format string, args ...any) {
 	t.Helper()
-	if os.Getenv("CI") == "true" {
+	if os.Getenv("EDGED_NO_SKIP") != "" {
 		t.Fatalf(format, args...)
 	}
 	t.Skipf(format, args...)

@@ -1,0 +1,54 @@
+export CGO_ENABLED := 0
+export EDGED_TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/edged-tools
+
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+PREFIX ?= $(if $(filter 0,$(shell id -u)),/usr/local,$(HOME)/.local)
+FUZZTIME ?= 30s
+PYTHON_SOURCES = $(shell find bench examples fleet-sim scripts -name '*.py')
+
+.PHONY: build demo install test lint race fuzz bench tools generate clean
+.NOTPARALLEL:
+
+build:
+	go build -ldflags '-s -w -X edged/internal/cli.Version=$(VERSION)' -o bin/ ./cmd/edged ./cmd/edgectl ./fleet-sim
+
+demo: build
+	bin/fleet-sim demo
+
+install: build
+	install -D -t '$(DESTDIR)$(PREFIX)/bin' bin/edged bin/edgectl bin/fleet-sim
+
+tools:
+	scripts/tools.sh test
+
+test: tools
+	scripts/test.sh ./...
+
+# The race detector needs cgo, which also takes purego down its other path.
+race: tools
+	CGO_ENABLED=1 scripts/test.sh -race ./agent/... ./engine ./fleet/... ./ota/... ./telemetry/...
+
+lint:
+	scripts/tools.sh lint
+	go mod tidy -diff
+	GOARCH=amd64 go vet ./...
+	GOARCH=arm64 go vet ./...
+	GOARCH=arm64 go build ./...
+	'$(EDGED_TOOLS)/golangci/bin/golangci-lint' run
+	'$(EDGED_TOOLS)/pylinters/bin/ruff' check $(PYTHON_SOURCES)
+	'$(EDGED_TOOLS)/pylinters/bin/ruff' format --check $(PYTHON_SOURCES)
+	'$(EDGED_TOOLS)/pylinters/bin/mypy' $(PYTHON_SOURCES)
+
+fuzz:
+	scripts/fuzz.sh $(FUZZTIME)
+
+bench: build
+	scripts/tools.sh bench
+	'$(EDGED_TOOLS)/python/bin/python' bench/compare.py $(BENCH_ARGS)
+
+generate:
+	scripts/tools.sh generate
+	go generate ./...
+
+clean:
+	rm -rf bin dist

@@ -1,0 +1,68 @@
+package e2e
+
+import (
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+
+	"edged/internal/testenv"
+)
+
+// mayImport lists what each part may use besides its own folder. Tests are free of these rules.
+var mayImport = map[string][]string{
+	"cmd/edged":   {"agent", "client", "engine", "internal"},
+	"cmd/edgectl": {"engine", "fleet", "internal", "ota"},
+	"agent":       {"engine", "internal", "ota", "telemetry"},
+	"engine":      {"shaders"},
+	"ota":         {"internal"},
+	"telemetry":   {"internal"},
+	"fleet":       {"internal", "ota", "telemetry"},
+	"fleet-sim":   {"agent", "client", "engine", "fleet", "internal"},
+	"examples":    {"client"},
+}
+
+func goList(t *testing.T, args ...string) []string {
+	t.Helper()
+	list := exec.Command("go", append([]string{"list"}, args...)...)
+	list.Dir = testenv.Root()
+	out, err := list.Output()
+	if err != nil || len(out) == 0 {
+		t.Fatalf("go list %v: %v", args, err)
+	}
+	return strings.Split(strings.TrimSpace(string(out)), "\n")
+}
+
+func partOf(pkg string) string {
+	folders := strings.Split(pkg, "/")[1:]
+	if folders[0] == "cmd" {
+		return "cmd/" + folders[1]
+	}
+	return folders[0]
+}
+
+func TestImportsPointOneWay(t *testing.T) {
+	for _, line := range goList(t, "-f", `{{.ImportPath}} {{join .Imports " "}}`, "./...") {
+		words := strings.Fields(line)
+		pkg, part := words[0], partOf(words[0])
+		if pkg == "edged/engine/internal/enginetest" {
+			continue // only tests use it, as the next test confirms
+		}
+		for _, imported := range words[1:] {
+			ours, standard := strings.HasPrefix(imported, "edged/"), !strings.Contains(imported, ".")
+			if ours && partOf(imported) != part && !slices.Contains(mayImport[part], partOf(imported)) || part == "client" && !standard {
+				t.Errorf("%s may not import %s", pkg, imported)
+			}
+		}
+	}
+}
+
+func TestTheDeviceBinaryLinksNoControllerOrTestCode(t *testing.T) {
+	for _, pkg := range goList(t, "-deps", "./cmd/edged") {
+		for _, banned := range []string{"nats-io", "sqlite", "edged/fleet", "enginetest", "testenv", "testmodel"} {
+			if strings.Contains(pkg, banned) {
+				t.Errorf("edged links %s", pkg)
+			}
+		}
+	}
+}

@@ -1,0 +1,113 @@
+#!/usr/bin/env bash
+# Installs what is missing for one of: test, lint, generate, bench.
+# Apart from Debian's packages, it all goes under $EDGED_TOOLS.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+tools=${EDGED_TOOLS:?run this through make}
+data=../shared/data
+mkdir -p "$tools"
+
+has() { command -v "$1" >/dev/null; }
+
+# once NAME RECIPE COMMAND... runs the command unless $tools/NAME was already made from that recipe.
+once() {
+  local name=$1 recipe=$2
+  shift 2
+  [ "$(cat "$tools/$name/.recipe" 2>/dev/null)" = "$recipe" ] && return
+  echo "Installing into $tools/$name: $recipe"
+  rm -rf "${tools:?}/$name"
+  "$@"
+  echo "$recipe" >"$tools/$name/.recipe"
+}
+
+debian() {
+  local package missing=() as_root=()
+  if ! has apt-get; then
+    echo "This system has no apt-get. Tests skip unless it has the equivalents of: $*"
+    return
+  fi
+  for package; do
+    [ "$(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null)" = installed ] || missing+=("$package")
+  done
+  [ ${#missing[@]} -eq 0 ] && return
+  [ "$(id -u)" -eq 0 ] || as_root=(sudo)
+  echo "Installing with apt-get: ${missing[*]}"
+  if ! "${as_root[@]}" apt-get update -qq ||
+    ! "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "${missing[@]}" >/dev/null; then
+    echo "Could not install them, so some tests will skip. As root, run: apt-get install ${missing[*]}"
+  fi
+}
+
+conda() {
+  local name=$1
+  shift
+  if has micromamba; then
+    once "$name" "$*" micromamba create -q -y -p "$tools/$name" --override-channels -c conda-forge "$@"
+  else
+    echo "Without micromamba, the tests that need these will skip: $*"
+  fi
+}
+
+make_venv() {
+  local folder=$1
+  shift
+  python3 -c 'import ensurepip' 2>/dev/null || debian python3-venv
+  python3 -m venv "$folder"
+  "$folder/bin/pip" install -q --no-compile "$@"
+}
+
+venv() {
+  local name=$1
+  shift
+  once "$name" "$*" make_venv "$tools/$name" "$@"
+}
+
+go_tool() { once "$1" "$3" env GOBIN="$tools/$2" go install "$3"; }
+
+# The committed SPIR-V and binding are checked byte for byte, so these are pinned exactly.
+generators() {
+  conda shaderc shaderc=2026.2 glslang=16.3.0 spirv-tools=2026.4
+  conda vulkan mesa-lavapipe=26.2 vulkan-validation-layers=1.4.341 libvulkan-headers=1.4.341
+}
+
+pytorch() {
+  venv python torch==2.16.0 torchvision==0.29.2 timm==1.0.32 onnx==1.24.0 onnxscript==0.7.2 onnxruntime==1.32.0 \
+    ncnn==1.0.20261020 pnnx==20261020
+}
+
+reference_models() {
+  if [ ! -d "$data" ]; then
+    echo "Without $data, the tests on other people's models and photographs will skip."
+    return
+  fi
+  once models "exports by reference_models.py $(cksum <scripts/reference_models.py)" mkdir "$tools/models"
+  if [ ! -e "$tools/models/complete" ]; then
+    pytorch
+    "$tools/python/bin/python" -W ignore scripts/reference_models.py "$data" "$tools/models"
+  fi
+}
+
+case ${1:-} in
+test)
+  other_gcc=gcc-aarch64-linux-gnu
+  [ "$(uname -m)" = aarch64 ] && other_gcc=gcc-x86-64-linux-gnu
+  debian libvulkan1 mesa-vulkan-drivers vulkan-validationlayers libonnx-testdata mosquitto-clients gcc libc6-dev "$other_gcc"
+  go_tool gotestsum gotestsum gotest.tools/gotestsum@v1.13.0
+  generators
+  reference_models
+  ;;
+lint)
+  if has micromamba; then
+    conda golangci golangci-lint=2.12.2
+  else
+    go_tool golangci golangci/bin github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
+  fi
+  venv pylinters ruff==0.17.8 mypy==2.5.0
+  ;;
+generate) generators ;;
+bench) pytorch ;;
+*)
+  echo "usage: $0 test|lint|generate|bench" >&2
+  exit 2
+  ;;
+esac

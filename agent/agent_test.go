@@ -164,11 +164,11 @@ func TestModelsDirFollowsEdits(t *testing.T) {
 	r.release("version = '2'", doubles[:20])
 	problem("a.onnx")
 	r.awaitServing("1a")
-	testmodel.Write(t, dir+"/a.onnx", doubles)
+	testmodel.Write(t, dir+"/a.onnx", doubles+testmodel.NamesWeights)
 	r.awaitServing("2a")
 	r.await("no problem", func(s *client.Status) bool { return len(s.Problems) == 0 })
 	before := r.awaitServing("2a").Models[0].WorkerPID
-	testmodel.Write(t, dir+"/a.onnx.data", "new weights")
+	testmodel.Write(t, dir+"/w.bin", "new weights")
 	r.await("a reload", func(s *client.Status) bool { return s.Models[0].WorkerPID != before })
 	stop()
 

@@ -16,8 +16,8 @@ import (
 	"github.com/fsnotify/fsnotify"
 
 	"edged/agent/internal/serving"
-	"edged/agent/internal/worker"
 	"edged/internal/manifest"
+	"edged/internal/weights"
 )
 
 const (
@@ -29,16 +29,24 @@ const (
 
 // Folder keeps a registry in step with a folder. It is for one goroutine.
 type Folder struct {
-	root    string
-	models  *serving.Registry
-	watcher *fsnotify.Watcher // nil if the kernel has none to spare
-	tried   map[string]string // by subfolder, the fingerprint last loaded or refused
-	serves  map[string]string // by subfolder, the model it provides
+	root     string
+	models   *serving.Registry
+	watcher  *fsnotify.Watcher          // nil if the kernel has none to spare
+	tried    map[string]string          // by subfolder, the fingerprint last loaded or refused
+	serves   map[string]string          // by subfolder, the model it provides
+	external map[string]externalWeights // by subfolder
+}
+
+// externalWeights are the files that a release's models named when they had this stamp.
+type externalWeights struct {
+	stamp string
+	paths []string
 }
 
 // Open loads what root holds. A bad release becomes a problem in the registry.
 func Open(ctx context.Context, root string, models *serving.Registry, log *slog.Logger) *Folder {
-	f := &Folder{root: filepath.Clean(root), models: models, tried: map[string]string{}, serves: map[string]string{}}
+	f := &Folder{root: filepath.Clean(root), models: models, tried: map[string]string{}, serves: map[string]string{},
+		external: map[string]externalWeights{}}
 	var err error
 	if f.watcher, err = fsnotify.NewWatcher(); err != nil {
 		log.Warn("cannot watch the models folder, so changes take longer to show", "cause", err, "rescan", rescanEvery)
@@ -101,6 +109,7 @@ func (f *Folder) scan(ctx context.Context) {
 			f.withdraw(dir)
 			f.models.SetProblem(subject(dir), nil)
 			delete(f.tried, dir)
+			delete(f.external, dir)
 		}
 	}
 	for _, dir := range dirs {
@@ -153,12 +162,29 @@ func (f *Folder) withdraw(dir string) {
 	}
 }
 
-// fingerprint changes when any file of the release does, even if a copy keeps the old time.
+// fingerprint changes when any file of the release does. Finding the external
+// weights means reading the models, so that is redone only when they change.
 func (f *Folder) fingerprint(dir string, m *manifest.Manifest) string {
 	paths := []string{filepath.Join(dir, manifest.FileName)}
 	for _, file := range m.Files() {
-		paths = append(paths, worker.WithWeights(filepath.Join(dir, file))...)
+		paths = append(paths, filepath.Join(dir, file))
 	}
+	own := f.stamp(paths)
+	if f.external[dir].stamp != own {
+		found := externalWeights{stamp: own}
+		for _, variant := range m.Variants {
+			names, _ := weights.Named(filepath.Join(dir, variant.File)) // loading reports an unreadable model
+			for _, name := range names {
+				found.paths = append(found.paths, filepath.Join(dir, filepath.Dir(variant.File), name))
+			}
+		}
+		f.external[dir] = found
+	}
+	return own + f.stamp(f.external[dir].paths)
+}
+
+// stamp changes when one of the files does, even if a copy keeps the old time.
+func (f *Folder) stamp(paths []string) string {
 	var text []byte
 	for _, path := range paths {
 		f.watch(filepath.Dir(path))

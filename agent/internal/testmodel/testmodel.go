@@ -33,6 +33,9 @@ func Graph(shape []int, nodes ...Node) string {
 	return string(slices.Concat(number(1, 8), field(8, number(2, 17)), field(7, graph)))
 }
 
+// NamesWeights, appended to a model, makes it name w.bin as a tensor with external weights would.
+const NamesWeights = "\x72\x11\x0a\x08location\x12\x05w.bin"
+
 // Binary returns a model that computes y = x op x.
 func Binary(op string, shape ...int) string { return Graph(shape, Node{op, "y", []string{"x", "x"}}) }
 

@@ -150,14 +150,19 @@ func TestARestartLoadsOnlyTheSameBytes(t *testing.T) {
 	expectAnswer(t, s, 0, 1, 3)
 }
 
-func TestWeightFilesAreFoundByName(t *testing.T) {
+func TestTheDigestCoversExternalWeights(t *testing.T) {
 	dir := t.TempDir()
-	for _, name := range []string{"net.onnx", "net.onnx.data", "net.onnx_data", "net.data", "net.log", "net2.onnx.data"} {
-		testmodel.Write(t, filepath.Join(dir, name), "")
+	model := testmodel.Write(t, dir+"/net.onnx", testmodel.NamesWeights)
+	digestWith := func(name, content string) [32]byte {
+		testmodel.Write(t, filepath.Join(dir, name), content)
+		digest, err := digestFiles([]string{model})
+		if err != nil {
+			t.Fatal(err)
+		}
+		return digest
 	}
-	got := strings.ReplaceAll(strings.Join(WithWeights(dir+"/net.onnx"), " "), dir+"/", "")
-	if got != "net.onnx net.onnx.data net.onnx_data net.data" {
-		t.Errorf("got %s", got)
+	if first := digestWith("w.bin", "first"); digestWith("net.log", "noise") != first || digestWith("w.bin", "second") == first {
+		t.Error("the digest must follow the weights and nothing else")
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 
 	"edged/internal/manifest"
+	"edged/internal/weights"
 	"edged/ota"
 )
 
@@ -35,11 +36,11 @@ func readFolder(dir string, check func(string) error) (d ota.Draft, err error) {
 	}
 	d.Dir = dir
 	for _, variant := range m.Variants {
-		weights, err := inspect(dir, variant.File, check)
+		extra, err := inspect(dir, variant.File, check)
 		if err != nil {
 			return d, fmt.Errorf("variant %s: %w", variant.Name, err)
 		}
-		d.Extra = append(d.Extra, weights...)
+		d.Extra = append(d.Extra, extra...)
 	}
 	d.ModelTOML, err = os.ReadFile(filepath.Join(dir, manifest.FileName))
 	return d, err
@@ -75,12 +76,16 @@ func copyFile(to io.Writer, path string) error {
 	return err
 }
 
-// inspect checks a model, and returns the files that hold its weights.
+// inspect checks a model, and returns the files that hold its weights. All are relative to dir.
 func inspect(dir, file string, check func(string) error) ([]string, error) {
 	if check != nil {
 		if err := check(filepath.Join(dir, file)); err != nil {
 			return nil, err
 		}
 	}
-	return weightFiles(dir, file)
+	files, err := weights.Files(filepath.Join(dir, file))
+	for i := range files {
+		files[i] = filepath.Join(filepath.Dir(file), files[i])
+	}
+	return files, err
 }

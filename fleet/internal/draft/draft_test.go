@@ -11,7 +11,7 @@ import (
 
 func naming(files ...string) (model []byte) {
 	for _, file := range files {
-		model = protowire.AppendString(append(model, locationEntry...), file)
+		model = protowire.AppendString(append(model, "\x0a\x08location\x12"...), file)
 	}
 	return model
 }
@@ -49,13 +49,4 @@ func TestExternalWeightsTravelWithTheModelAndSetItsVersion(t *testing.T) {
 	if read("net/m.onnx", "m.onnx.data") == first {
 		t.Error("new weights kept the old version")
 	}
-}
-
-func FuzzLocations(f *testing.F) {
-	f.Add(naming("a", "b"))
-	f.Fuzz(func(t *testing.T, model []byte) {
-		if names := locations(model); !slices.Equal(locations(naming(names...)), names) {
-			t.Errorf("%q did not survive a round trip", names)
-		}
-	})
 }

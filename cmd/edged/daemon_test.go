@@ -4,14 +4,12 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 	"time"
 
 	"edged/agent"
 	"edged/client"
-	"edged/internal/cli"
 	"edged/internal/npy"
 	"edged/internal/testenv"
 )
@@ -38,11 +36,7 @@ func TestCommandsThatTalkToTheDaemon(t *testing.T) {
 		t.Fatal(err)
 	}
 
-	for _, c := range []struct {
-		line string
-		code int
-		want string
-	}{
+	replay(t, []transcript{
 		{"infer --socket s shapes ring.png", 0, `variant large, on cpu\n[01]\.\d+  ring\n`},
 		{"infer --socket s shapes ring.png --json", 0, `"label": "ring"`},
 		{"infer --socket s shapes --input image=x.npy --out results", 0, `logits  float32 \[1 6\]  results/0.npy`},
@@ -56,16 +50,7 @@ func TestCommandsThatTalkToTheDaemon(t *testing.T) {
 		{"enroll --state-dir state", 2, `--token is missing`},
 		{"serve --backend cuda", 2, `use auto, vulkan or cpu`},
 		{"serve --socket s --state-dir state --config /dev/null", 1, `already in use`},
-	} {
-		var out strings.Builder
-		root := rootCommand()
-		root.SetArgs(strings.Fields(c.line))
-		root.SetOut(&out)
-		root.SetErr(&out)
-		if code := cli.Run(root); code != c.code || !regexp.MustCompile(c.want).MatchString(out.String()) {
-			t.Errorf("edged %s: exit code %d and\n%s\nwant %d and %s", c.line, code, &out, c.code, c.want)
-		}
-	}
+	})
 	if logits, err := npy.ReadFile("results/0.npy"); err != nil || len(logits.Data) != 4*6 {
 		t.Errorf("got %v, %v", logits, err)
 	}

@@ -8,10 +8,10 @@ import (
 	"edged/engine/internal/tensor"
 )
 
-const (
-	copyOnly    ops.Binary = 0
-	maxWalkAxes            = 6
-)
+const copyOnly ops.Binary = 0
+
+// maxWalkAxes is what fits in the push constants.
+const maxWalkAxes = 6
 
 // axis is one of shaders/elementwise.comp's.
 type axis struct {

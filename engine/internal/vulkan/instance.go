@@ -85,16 +85,19 @@ func (i *instance) close() {
 	i.api.DestroyInstance(i.handle)
 }
 
-// list makes Vulkan's two calls, for a count and then for the items, each of which starts as blank.
-func list[T any](blank T, query func(count *uint32, items *T)) []T {
+// list makes Vulkan's two calls, for a count and then for the items, each of which
+// starts as blank. A driver that cannot list something is taken to have none.
+func list[T any](blank T, query func(count *uint32, items *T) vk.Result) []T {
 	var count uint32
-	query(&count, nil)
+	if query(&count, nil) < 0 || count == 0 {
+		return nil
+	}
 	items := make([]T, count)
 	for i := range items {
 		items[i] = blank
 	}
-	if count > 0 {
-		query(&count, &items[0])
+	if query(&count, &items[0]) < 0 {
+		return nil
 	}
 	return items[:count]
 }

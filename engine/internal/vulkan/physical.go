@@ -33,11 +33,14 @@ var preferredKinds = []uint32{
 // best returns the most capable kind of device that can compute.
 func (i *instance) best() (*physical, error) {
 	var usable []*physical
-	for _, gpu := range list(0, func(n *uint32, items *vk.PhysicalDevice) { i.api.EnumeratePhysicalDevices(i.handle, n, items) }) {
+	for _, gpu := range list(0, func(n *uint32, items *vk.PhysicalDevice) vk.Result {
+		return i.api.EnumeratePhysicalDevices(i.handle, n, items)
+	}) {
 		p := &physical{gpu: gpu, extensions: map[string]bool{}}
 		i.api.GetPhysicalDeviceProperties(gpu, &p.properties)
-		families := list(vk.QueueFamilyProperties{}, func(n *uint32, items *vk.QueueFamilyProperties) {
+		families := list(vk.QueueFamilyProperties{}, func(n *uint32, items *vk.QueueFamilyProperties) vk.Result {
 			i.api.GetPhysicalDeviceQueueFamilyProperties(gpu, n, items)
+			return vk.Success
 		})
 		family := slices.IndexFunc(families, func(f vk.QueueFamilyProperties) bool { return f.QueueFlags&vk.QueueComputeBit != 0 })
 		if family >= 0 && p.properties.ApiVersion >= vk.Version11 && p.properties.Limits.MaxPerStageDescriptorStorageBuffers >= dispatch.MaxBindings {
@@ -51,8 +54,8 @@ func (i *instance) best() (*physical, error) {
 	p := slices.MaxFunc(usable, func(a, b *physical) int {
 		return cmp.Compare(slices.Index(preferredKinds, a.properties.DeviceType), slices.Index(preferredKinds, b.properties.DeviceType))
 	})
-	for _, e := range list(vk.ExtensionProperties{}, func(n *uint32, items *vk.ExtensionProperties) {
-		i.api.EnumerateDeviceExtensionProperties(p.gpu, nil, n, items)
+	for _, e := range list(vk.ExtensionProperties{}, func(n *uint32, items *vk.ExtensionProperties) vk.Result {
+		return i.api.EnumerateDeviceExtensionProperties(p.gpu, nil, n, items)
 	}) {
 		p.extensions[unix.ByteSliceToString(e.ExtensionName[:])] = true
 	}
@@ -128,8 +131,8 @@ func (i *instance) matrixUnits(p *physical) *dispatch.MatrixUnits {
 // matrixShapes lists those with fp16 operands, fp32 sums and rows of whole 16-byte loads.
 func (i *instance) matrixShapes(p *physical) []vk.CooperativeMatrixPropertiesKHR {
 	blank := vk.CooperativeMatrixPropertiesKHR{SType: vk.StructureTypeCooperativeMatrixPropertiesKHR}
-	return slices.DeleteFunc(list(blank, func(n *uint32, items *vk.CooperativeMatrixPropertiesKHR) {
-		i.api.GetPhysicalDeviceCooperativeMatrixPropertiesKHR(p.gpu, n, items)
+	return slices.DeleteFunc(list(blank, func(n *uint32, items *vk.CooperativeMatrixPropertiesKHR) vk.Result {
+		return i.api.GetPhysicalDeviceCooperativeMatrixPropertiesKHR(p.gpu, n, items)
 	}), func(s vk.CooperativeMatrixPropertiesKHR) bool {
 		return s.Scope != vk.ScopeSubgroupKHR || s.NSize%8 != 0 || s.KSize%8 != 0 ||
 			s.AType != vk.ComponentTypeFloat16KHR || s.BType != vk.ComponentTypeFloat16KHR ||

@@ -21,13 +21,13 @@ layout(constant_id = 26) const int TILE_K = 32;
 layout(constant_id = 27) const int SUBGROUPS_M = 1;
 layout(constant_id = 28) const int SUBGROUPS_N = 1;
 layout(constant_id = 29) const int SUBGROUPS_K = 1;
-layout(constant_id = 30) const int AHEAD = 1; // rounds of loads in flight
+layout(constant_id = 30) const int UNROLL = 1; // rounds
 layout(constant_id = 31) const int SUBGROUP_SIZE = 32;
 layout(constant_id = 32) const int SHARED_OCTETS = 1;
 
 // An octet is eight halves: the widest load.
 layout(binding = 1) readonly buffer ImageBlock8 { uvec4 imageOctets[]; };
-layout(binding = 2) readonly buffer WeightBlock8 { uvec4 weightOctets[]; }; // [N tile][K][TILE_N], zero beyond the real K and N
+layout(binding = 2) readonly buffer WeightBlock8 { uvec4 weightOctets[]; }; // [N tile][round][TILE_N][TILE_K], zero beyond the real K and N
 
 const int THREADS = SUBGROUPS_M * SUBGROUPS_N * SUBGROUPS_K * SUBGROUP_SIZE;
 const int BLOCKS_M = TILE_M / SUBGROUPS_M / MATRIX_M; // matrices that one subgroup handles
@@ -37,53 +37,49 @@ const int TILES_N = (outQuads * 4 + TILE_N - 1) / TILE_N;
 const int PIXEL_OCTETS = inQuads / 2;
 const int DEPTH_OCTETS = WINDOW_HEIGHT * WINDOW_WIDTH * PIXEL_OCTETS;
 
-const int A_WIDTH = TILE_K / 8; // divides THREADS, so each thread stays in one column
-const int B_WIDTH = TILE_N / 8;
-const int SUM_WIDTH = TILE_N / 4;
-const int ROUNDS = (DEPTH_OCTETS + A_WIDTH - 1) / A_WIDTH;
-const int A_LOADS = (TILE_M * A_WIDTH + THREADS - 1) / THREADS;
-const int B_LOADS = (TILE_K * B_WIDTH + THREADS - 1) / THREADS;
-const int STORES = (TILE_M * SUM_WIDTH + THREADS - 1) / THREADS;
+const int ROW = TILE_K / 8; // octets in a row of either operand; it divides THREADS, so each thread stays in one column
+const int SUM_ROW = TILE_N / 4;
+const int ROUNDS = (DEPTH_OCTETS + ROW - 1) / ROW;
+const int A_LOADS = (TILE_M * ROW + THREADS - 1) / THREADS;
+const int B_LOADS = (TILE_N * ROW + THREADS - 1) / THREADS;
+const int STORES = (TILE_M * SUM_ROW + THREADS - 1) / THREADS;
 
 // Rows are padded so that a matrix's rows fall in different banks.
-const int A_STRIDE = A_WIDTH + 1;
-const int B_STRIDE = B_WIDTH + 1;
-const int SUM_STRIDE = SUM_WIDTH + 2;
-const int B_START = TILE_M * A_STRIDE;
-shared uvec4 staged[SHARED_OCTETS]; // the operands, and at the end the sums
+const int STRIDE = ROW + 1;
+const int SUM_STRIDE = SUM_ROW + 2;
+shared uvec4 staged[SHARED_OCTETS]; // the rows of A, then the columns of B; at the end, the sums
 
 int firstPixel, tileN;
 ivec3 subgroup; // its place along M, N and K
 Origin origins[A_LOADS];
-uvec4 fetchedA[AHEAD * A_LOADS], fetchedB[AHEAD * B_LOADS];
+uvec4 fetchedA[A_LOADS], fetchedB[B_LOADS];
+bool isPadding[A_LOADS];
 coopmat<float, gl_ScopeSubgroup, MATRIX_M, MATRIX_N, gl_MatrixUseAccumulator> sums[BLOCKS_M * BLOCKS_N];
 
 // The threads deal out a tile's items between them; this is a thread's i'th.
 uint item(int i) { return gl_LocalInvocationID.x + uint(i * THREADS); }
 bool exists(int i, int items) { return (i + 1) * THREADS <= items || item(i) < uint(items); }
 
-void fetch(int slot, int round) {
-    uint depth = uint(round * A_WIDTH) + item(0) % A_WIDTH, tap = depth / PIXEL_OCTETS;
-    bool inDepth = DEPTH_OCTETS % A_WIDTH == 0 || depth < DEPTH_OCTETS;
+// Padding is loaded like the rest and cleared in stage, because a branch here would make the thread wait for each load.
+void fetch(int round) {
+    uint depth = uint(round * ROW) + item(0) % ROW, tap = depth / PIXEL_OCTETS;
+    bool inDepth = DEPTH_OCTETS % ROW == 0 || depth < DEPTH_OCTETS;
     [[unroll]] for (int i = 0; i < A_LOADS; i++) {
         int under = quadUnder(origins[i], int(tap / WINDOW_WIDTH), int(tap % WINDOW_WIDTH));
-        fetchedA[slot * A_LOADS + i] = uvec4(0);
-        if (under >= 0 && inDepth && exists(i, TILE_M * A_WIDTH)) {
-            fetchedA[slot * A_LOADS + i] = imageOctets[uint(under) / 2 + depth % PIXEL_OCTETS];
-        }
+        isPadding[i] = under < 0 || !inDepth;
+        if (exists(i, TILE_M * ROW)) fetchedA[i] = imageOctets[uint(max(under, 0)) / 2 + depth % PIXEL_OCTETS];
     }
-    uint start = uint((tileN * ROUNDS + round) * TILE_K * B_WIDTH);
     [[unroll]] for (int i = 0; i < B_LOADS; i++) {
-        if (exists(i, TILE_K * B_WIDTH)) fetchedB[slot * B_LOADS + i] = weightOctets[start + item(i)];
+        if (exists(i, TILE_N * ROW)) fetchedB[i] = weightOctets[uint((tileN * ROUNDS + round) * TILE_N * ROW) + item(i)];
     }
 }
 
-void stage(int slot) {
+void stage() {
     [[unroll]] for (int i = 0; i < A_LOADS; i++) {
-        if (exists(i, TILE_M * A_WIDTH)) staged[item(i) / A_WIDTH * A_STRIDE + item(i) % A_WIDTH] = fetchedA[slot * A_LOADS + i];
+        if (exists(i, TILE_M * ROW)) staged[item(i) / ROW * STRIDE + item(i) % ROW] = mix(fetchedA[i], uvec4(0), bvec4(isPadding[i]));
     }
     [[unroll]] for (int i = 0; i < B_LOADS; i++) {
-        if (exists(i, TILE_K * B_WIDTH)) staged[B_START + item(i) / B_WIDTH * B_STRIDE + item(i) % B_WIDTH] = fetchedB[slot * B_LOADS + i];
+        if (exists(i, TILE_N * ROW)) staged[(TILE_M + item(i) / ROW) * STRIDE + item(i) % ROW] = fetchedB[i];
     }
 }
 
@@ -95,27 +91,25 @@ void multiply() {
         int k = (subgroup.z * BLOCKS_K + block) * MATRIX_K;
         coopmat<float16_t, gl_ScopeSubgroup, MATRIX_K, MATRIX_N, gl_MatrixUseB> b[BLOCKS_N];
         [[unroll]] for (int n = 0; n < BLOCKS_N; n++) {
-            coopMatLoad(b[n], staged, B_START + k * B_STRIDE + (blockColumn(n) >> 3), B_STRIDE, gl_CooperativeMatrixLayoutRowMajor);
+            coopMatLoad(b[n], staged, (TILE_M + blockColumn(n)) * STRIDE + (k >> 3), STRIDE, gl_CooperativeMatrixLayoutColumnMajor);
         }
         [[unroll]] for (int m = 0; m < BLOCKS_M; m++) {
             coopmat<float16_t, gl_ScopeSubgroup, MATRIX_M, MATRIX_K, gl_MatrixUseA> a;
-            coopMatLoad(a, staged, blockRow(m) * A_STRIDE + (k >> 3), A_STRIDE, gl_CooperativeMatrixLayoutRowMajor);
+            coopMatLoad(a, staged, blockRow(m) * STRIDE + (k >> 3), STRIDE, gl_CooperativeMatrixLayoutRowMajor);
             [[unroll]] for (int n = 0; n < BLOCKS_N; n++) sums[m * BLOCKS_N + n] = coopMatMulAdd(a, b[n], sums[m * BLOCKS_N + n]);
         }
     }
 }
 
 // The pixel and quad of a thread's i'th output.
-ivec2 outputOf(int i) { return ivec2(firstPixel + item(i) / SUM_WIDTH, tileN * SUM_WIDTH + item(i) % SUM_WIDTH); }
+ivec2 outputOf(int i) { return ivec2(firstPixel + item(i) / SUM_ROW, tileN * SUM_ROW + item(i) % SUM_ROW); }
 
 void main() {
     firstPixel = int(uint(workgroupIndex()) / TILES_N) * TILE_M;
     tileN = int(uint(workgroupIndex()) % TILES_N);
     subgroup = ivec3(gl_SubgroupID % SUBGROUPS_M, gl_SubgroupID / SUBGROUPS_M % SUBGROUPS_N, gl_SubgroupID / (SUBGROUPS_M * SUBGROUPS_N));
-    [[unroll]] for (int i = 0; i < A_LOADS; i++) origins[i] = originOf(min(firstPixel + int(item(i) / A_WIDTH), outPixels - 1));
-    [[unroll]] for (int slot = 0; slot < AHEAD; slot++) {
-        if (slot < ROUNDS) fetch(slot, slot);
-    }
+    [[unroll]] for (int i = 0; i < A_LOADS; i++) origins[i] = originOf(min(firstPixel + int(item(i) / ROW), outPixels - 1));
+    fetch(0);
 
     // Loaded now, these arrive along with the first operands instead of stalling the end.
     vec4 addends[STORES];
@@ -124,11 +118,11 @@ void main() {
         sums[i] = coopmat<float, gl_ScopeSubgroup, MATRIX_M, MATRIX_N, gl_MatrixUseAccumulator>(0.0);
     }
 
-    for (int first = 0; first < ROUNDS; first += AHEAD) {
-        [[unroll]] for (int slot = 0; slot < AHEAD; slot++) {
-            if (first + slot >= ROUNDS) continue;
-            stage(slot);
-            if (first + slot + AHEAD < ROUNDS) fetch(slot, first + slot + AHEAD);
+    for (int first = 0; first < ROUNDS; first += UNROLL) {
+        [[unroll]] for (int i = 0; i < UNROLL; i++) {
+            if (first + i >= ROUNDS) continue;
+            stage();
+            if (first + i + 1 < ROUNDS) fetch(first + i + 1);
             barrier();
             multiply();
             barrier();
@@ -144,10 +138,10 @@ void main() {
     barrier();
     [[unroll]] for (int i = 0; i < STORES; i++) {
         ivec2 at = outputOf(i);
-        if (!exists(i, TILE_M * SUM_WIDTH) || at.x >= outPixels || at.y >= outQuads) continue;
+        if (!exists(i, TILE_M * SUM_ROW) || at.x >= outPixels || at.y >= outQuads) continue;
         vec4 sum = addends[i];
         [[unroll]] for (int k = 0; k < SUBGROUPS_K; k++) {
-            sum += uintBitsToFloat(staged[(k * TILE_M + item(i) / SUM_WIDTH) * SUM_STRIDE + item(i) % SUM_WIDTH]);
+            sum += uintBitsToFloat(staged[(k * TILE_M + item(i) / SUM_ROW) * SUM_STRIDE + item(i) % SUM_ROW]);
         }
         finish(at.x, at.y, sum);
     }

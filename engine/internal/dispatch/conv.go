@@ -1,7 +1,6 @@
 package dispatch
 
 import (
-	"edged/engine/internal/arena"
 	"edged/engine/internal/graph"
 	"edged/engine/internal/ops"
 	"edged/engine/internal/tensor"
@@ -52,7 +51,7 @@ func (b *builder) conv(n *graph.Node, k ops.Conv) {
 	s.specialise(flag(residual != nil))
 
 	outputs, inputs := weights.Shape[0], weights.Shape[1]
-	matrix := weightMatrix{inputs: inputs, panel: 4 * s.outQuads, rowUnit: 1}
+	matrix := weightMatrix{inputs: inputs, blockRows: 1, blockColumns: 4 * s.outQuads}
 	switch {
 	case k.Groups == outputs && inputs == 1:
 		s.Shader = "conv_depthwise"
@@ -62,7 +61,7 @@ func (b *builder) conv(n *graph.Node, k ops.Conv) {
 	case b.Matrix != nil:
 		matrix.inputs = b.paddedChannels(inputs)
 		tile := b.Matrix.use(s, k.Taps()*matrix.inputs)
-		matrix.panel, matrix.rowUnit = tile.N, tile.K
+		matrix.blockRows, matrix.blockColumns = tile.K, tile.N
 	default:
 		matrix.inputs = b.paddedChannels(inputs)
 		s.useRegisterTiles()
@@ -90,24 +89,24 @@ func (s *sliding) useRegisterTiles() {
 	s.specialise(pixels, quads)
 }
 
-// weightMatrix is how a kernel wants its weights: a row for each tap and input
-// channel and a column for each output channel, cut into panels of columns, with zeros as padding.
+// weightMatrix is how a kernel wants its weights: a row for each tap and input channel, and a
+// column for each output channel. It is stored in blocks, down and then across, each by columns, with zeros as padding.
 type weightMatrix struct {
-	inputs  int // rows for each tap
-	panel   int // columns in each panel
-	rowUnit int // the rows are padded to a multiple of this
+	inputs                  int // rows for each tap
+	blockRows, blockColumns int
 }
 
 func (m weightMatrix) pack(weights tensor.Tensor, columns int) tensor.Tensor {
 	outputs, inputs, taps := weights.Shape[0], weights.Shape[1], weights.Shape[2:].Count()
-	rows := arena.RoundUp(taps*m.inputs, m.rowUnit)
-	packed := tensor.New(tensor.Float32, tensor.Shape{ceilDiv(columns, m.panel), rows, m.panel})
-	from, to := weights.Floats(), packed.Floats()
+	blocksDown := ceilDiv(taps*m.inputs, m.blockRows)
+	packed := tensor.New(tensor.Float32, tensor.Shape{ceilDiv(columns, m.blockColumns), blocksDown, m.blockColumns, m.blockRows})
+	from, to, strides := weights.Floats(), packed.Floats(), packed.Shape.Strides()
 	for output := range outputs {
-		column := to[output/m.panel*rows*m.panel+output%m.panel:]
+		column := to[output/m.blockColumns*strides[0]+output%m.blockColumns*strides[2]:]
 		for input := range inputs {
 			for tap, w := range from[(output*inputs+input)*taps:][:taps] {
-				column[(tap*m.inputs+input)*m.panel] = w
+				row := tap*m.inputs + input
+				column[row/m.blockRows*strides[1]+row%m.blockRows] = w
 			}
 		}
 	}

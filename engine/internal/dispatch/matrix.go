@@ -13,6 +13,7 @@ type MatrixUnits struct {
 	SharedBytes  int
 	Cores        int    // how many workgroups can make progress on separate hardware
 	Tiles        []Tile // what a convolution chooses from
+	Unroll       int    // the most rounds of the main loop to unroll
 }
 
 // Dims are sizes along a matrix product's rows, columns and depth.
@@ -27,19 +28,27 @@ func (d Dims) Volume() int { return d.M * d.N * d.K }
 type Tile struct {
 	Subgroups Dims // in a workgroup
 	Blocks    Dims // matrices that each subgroup takes in a round
-	Ahead     int  // rounds of loads in flight
 }
 
-// HardwareTiles suit real matrix units.
+// HardwareTiles suit real matrix units. They run from many pixels and little depth to the reverse.
 var HardwareTiles = []Tile{
-	{Dims{2, 2, 1}, Dims{2, 2, 4}, 2},
-	{Dims{1, 1, 4}, Dims{2, 2, 2}, 2},
-	{Dims{1, 1, 8}, Dims{1, 1, 2}, 2},
-	{Dims{2, 2, 1}, Dims{1, 1, 2}, 2},
+	{Dims{4, 2, 1}, Dims{2, 2, 4}},
+	{Dims{2, 2, 1}, Dims{1, 1, 2}},
+	{Dims{2, 2, 2}, Dims{1, 1, 2}},
+	{Dims{2, 2, 4}, Dims{1, 1, 4}},
+	{Dims{1, 1, 8}, Dims{1, 1, 1}},
+	{Dims{1, 1, 16}, Dims{1, 1, 1}},
+	{Dims{1, 1, 16}, Dims{1, 1, 2}},
 }
 
-// EmulatedTiles suit a software driver, which takes long to compile each matrix operation.
-var EmulatedTiles = []Tile{{Dims{1, 1, 1}, Dims{1, 1, 1}, 1}}
+// Prepare sets the choices that depend on whether the matrix units are real.
+// A software driver takes long to compile each matrix operation, so it gets the fewest.
+func (u *MatrixUnits) Prepare(emulated bool) {
+	u.Tiles, u.Unroll = u.Runnable(HardwareTiles), 18
+	if emulated {
+		u.Tiles, u.Unroll = u.Runnable([]Tile{{Dims{1, 1, 1}, Dims{1, 1, 1}}}), 1
+	}
+}
 
 const octetBytes = 16
 
@@ -50,7 +59,7 @@ func (u *MatrixUnits) threads(t Tile) int { return t.Subgroups.Volume() * u.Subg
 // sharedOctets is the room for the operands or the sums, whichever is more.
 func (u *MatrixUnits) sharedOctets(t Tile) int {
 	s := u.size(t)
-	return max(s.M*(s.K/8+1)+s.K*(s.N/8+1), t.Subgroups.K*s.M*(s.N/4+2))
+	return max((s.M+s.N)*(s.K/8+1), t.Subgroups.K*s.M*(s.N/4+2))
 }
 
 // Runnable returns those of the tiles that the device can run.
@@ -70,13 +79,16 @@ func (u *MatrixUnits) use(s *sliding, depth int) Dims {
 	s.Constants[0] = uint32(u.threads(t))
 	s.Constants, s.Push = append(s.Constants, s.Push...), nil
 	s.specialise(u.Shape.M, u.Shape.N, u.Shape.K, size.M, size.N, size.K,
-		t.Subgroups.M, t.Subgroups.N, t.Subgroups.K, t.Ahead, u.SubgroupSize, u.sharedOctets(t))
+		t.Subgroups.M, t.Subgroups.N, t.Subgroups.K, min(u.Unroll, ceilDiv(depth, size.K)), u.SubgroupSize, u.sharedOctets(t))
 	return size
 }
 
+// cost estimates nanoseconds: each round waits for memory, and each core loads and sums its share of the tiles.
 func (u *MatrixUnits) cost(t Tile, product Dims) float64 {
+	const perRound, perBlock, perLoaded, perSummed = 210, 40, 0.036, 0.15
 	s := u.size(t)
 	rounds := float64(ceilDiv(product.K, s.K))
-	waves := float64(ceilDiv(ceilDiv(product.M, s.M)*ceilDiv(product.N, s.N), u.Cores))
-	return rounds*300 + waves*rounds*float64((s.M+s.N)*s.K)/16
+	tilesPerCore := float64(ceilDiv(ceilDiv(product.M, s.M)*ceilDiv(product.N, s.N), u.Cores))
+	return rounds*(perRound+perBlock*float64(t.Blocks.Volume())) +
+		tilesPerCore*(perLoaded*rounds*float64((s.M+s.N)*s.K)+perSummed*float64(t.Subgroups.K*s.M*s.N))
 }

@@ -93,7 +93,7 @@ func TestEveryMatrixTile(t *testing.T) {
 		}
 		for _, tile := range dispatch.HardwareTiles {
 			units := *d.matrix
-			units.Tiles = []dispatch.Tile{tile}
+			units.Tiles, units.Unroll = []dispatch.Tile{tile}, max(units.Unroll, 2)
 			m := enginetest.New(1)
 			if err := m.Output(awkwardConv(m)).Check(compiler(d, dispatch.Target{Half: true, Matrix: &units}), 1e-3); err != nil {
 				t.Errorf("%v: %v", tile, err)

@@ -106,10 +106,7 @@ func (i *instance) matrixUnits(p *physical) *dispatch.MatrixUnits {
 		return nil
 	}
 
-	limits, tiles := &p.properties.Limits, dispatch.HardwareTiles
-	if p.isSoftware() {
-		tiles = dispatch.EmulatedTiles
-	}
+	limits := &p.properties.Limits
 	var best *dispatch.MatrixUnits
 	for _, shape := range i.matrixShapes(p) {
 		u := &dispatch.MatrixUnits{
@@ -120,7 +117,7 @@ func (i *instance) matrixUnits(p *physical) *dispatch.MatrixUnits {
 			SharedBytes: int(limits.MaxComputeSharedMemorySize),
 			Cores:       cmp.Or(int(cores.ShaderSMCount), assumedCores),
 		}
-		u.Tiles = u.Runnable(tiles)
+		u.Prepare(p.isSoftware())
 		if len(u.Tiles) > 0 && (best == nil || u.Shape.Volume() > best.Shape.Volume()) {
 			best = u
 		}

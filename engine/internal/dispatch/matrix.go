@@ -85,7 +85,7 @@ func (u *MatrixUnits) use(s *sliding, depth int) Dims {
 
 // cost estimates nanoseconds: each round waits for memory, and each core loads and sums its share of the tiles.
 func (u *MatrixUnits) cost(t Tile, product Dims) float64 {
-	const perRound, perBlock, perLoaded, perSummed = 210, 40, 0.036, 0.15
+	const perRound, perBlock, perLoaded, perSummed = 150, 12, 0.034, 0.14 // fitted to BenchmarkTiles on an H100
 	s := u.size(t)
 	rounds := float64(ceilDiv(product.K, s.K))
 	tilesPerCore := float64(ceilDiv(ceilDiv(product.M, s.M)*ceilDiv(product.N, s.N), u.Cores))

@@ -115,6 +115,18 @@ func TestEverythingUnsupportedIsListedAtOnce(t *testing.T) {
 	}
 }
 
+func TestAnOpenBatchHidesNoFault(t *testing.T) {
+	for want, shape := range map[string]tensor.Shape{"": {-1}, "cannot reshape [1,7]": {-1, 7}, "beyond the limit": {-1, 1 << 40}} {
+		m := enginetest.New(1)
+		x := m.Input(1)
+		x.Shape = shape
+		_, _, err := Check(m.Output(m.Op("Reshape", nil, x, m.Ints(2, 60))).File(t))
+		if want == "" && err != nil || want != "" && (err == nil || !strings.Contains(err.Error(), want)) {
+			t.Errorf("%v: got %v, want %q", shape, err, want)
+		}
+	}
+}
+
 func TestAutoGivesTheCPUWhatVulkanLacks(t *testing.T) {
 	m := enginetest.New(1)
 	path := m.Output(m.Op("Gather", nil, m.Input(3), m.Ints(2))).File(t)

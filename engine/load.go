@@ -32,14 +32,9 @@ func load(path string) (*loaded, error) {
 	l.fixed = !slices.ContainsFunc(source.Inputs, func(v *graph.Value) bool { return !v.Shape.Fixed() })
 
 	// After a reader's error some tensors are missing, so shapes cannot be followed.
-	if shapes, ok := batchOfOne(source.Inputs); ok && err == nil {
-		resolved, err := passes.Resolve(source, shapes)
-		if err == nil {
-			l.resolved = resolved
-		}
-		// A model with an open batch size need not accept a batch of one.
-		if err := lacking.Collect(err); err != nil && l.fixed {
-			return nil, fmt.Errorf("not a valid model: %w", err)
+	if err == nil {
+		if err := lacking.Collect(l.resolve()); err != nil {
+			return nil, fmt.Errorf("not a valid model: %w; export it again", err)
 		}
 	}
 	if len(lacking) > 0 {
@@ -51,11 +46,32 @@ func load(path string) (*loaded, error) {
 	return l, nil
 }
 
-func batchOfOne(inputs []*graph.Value) (shapes []tensor.Shape, ok bool) {
+// divisibleBatch suits the rare model that splits its batch, and so cannot take a batch of one.
+const divisibleBatch = 120
+
+func (l *loaded) resolve() error {
+	shapes, ok := withBatch(l.source.Inputs, 1)
+	if !ok {
+		return nil
+	}
+	resolved, err := passes.Resolve(l.source, shapes)
+	if err == nil {
+		l.resolved = resolved
+	} else if !l.fixed {
+		shapes, _ = withBatch(l.source.Inputs, divisibleBatch)
+		if _, again := passes.Resolve(l.source, shapes); again == nil {
+			return nil
+		}
+	}
+	return err
+}
+
+// withBatch fills in an open first axis, and reports whether that settles every shape.
+func withBatch(inputs []*graph.Value, batch int) (shapes []tensor.Shape, ok bool) {
 	for _, v := range inputs {
 		shape := slices.Clone(v.Shape)
 		if len(shape) > 0 && shape[0] == tensor.Open {
-			shape[0] = 1
+			shape[0] = batch
 		}
 		if !shape.Fixed() {
 			return nil, false

@@ -21,6 +21,8 @@ const (
 	benchTime    = 2 * time.Second
 	benchMinRuns = 5
 	benchMaxRuns = 1_000_000
+
+	maxRandomElements = 1 << 28
 )
 
 type benchResult struct {
@@ -116,10 +118,11 @@ func timeRuns(ctx context.Context, model *engine.Model, inputs []engine.Tensor, 
 func randomInput(port engine.Port) (engine.Tensor, error) {
 	shape, count := slices.Clone(port.Shape), 1
 	for axis := range shape {
-		if shape[axis] < 0 && axis > 0 {
-			return askForInput(port)
-		} else if shape[axis] < 0 {
+		if axis == 0 && shape[axis] < 0 {
 			shape[axis] = 1
+		}
+		if shape[axis] < 0 || count > 0 && shape[axis] > maxRandomElements/count {
+			return askForInput(port)
 		}
 		count *= shape[axis]
 	}

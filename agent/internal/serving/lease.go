@@ -16,6 +16,7 @@ import (
 type Lease struct {
 	release *release
 	variant int
+	changed func()
 }
 
 // Tensor is a tensor and the input or output it belongs to.
@@ -96,7 +97,9 @@ func (l *Lease) record(began time.Time, outcome *error) {
 	if errors.Is(*outcome, engine.ErrInput) || errors.Is(*outcome, context.Canceled) {
 		return
 	}
-	l.release.requests.Add(1)
+	if l.release.requests.Add(1) == 1 {
+		defer l.changed() // so that the fleet need not wait an interval for a new release's first latency
+	}
 	if *outcome != nil {
 		l.release.failures.Add(1)
 		return

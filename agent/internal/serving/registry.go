@@ -45,7 +45,8 @@ type Registry struct {
 	step     int
 }
 
-// NewRegistry returns an empty registry that calls changed whenever another release or variant serves.
+// NewRegistry returns an empty registry that calls changed whenever another release or variant
+// serves, and after a release's first request.
 func NewRegistry(start worker.Starter, backend string, log *slog.Logger, changed func()) *Registry {
 	r := &Registry{start: start, backend: backend, log: log, changed: changed,
 		started: make(chan struct{}), releases: map[string]*release{}, problems: map[string]string{}}
@@ -178,7 +179,7 @@ func (r *Registry) Lease(ctx context.Context, name, version string) (lease *Leas
 		select {
 		case release.places <- struct{}{}:
 			release.leases.Add(1)
-			lease = &Lease{release, release.rung(r.step)}
+			lease = &Lease{release, release.rung(r.step), r.changed}
 			return nil
 		default:
 			return fmt.Errorf("%w: %s already has %d in progress: send fewer at once, and retry", ErrBusy, name, maxPending)

@@ -119,6 +119,9 @@ func TestSteppingDownKeepsEveryCallerServed(t *testing.T) {
 	}
 	f.expect(f.lease(), three, "1b", 6)
 	f.expect(f.lease(), testmodel.Vector(3, 4), "1a", 6, 8)
+	if f.changes != before+2 {
+		t.Errorf("two requests asked for %d reports, want one for the first", f.changes-before-1)
+	}
 }
 
 func TestTheQueueIsBounded(t *testing.T) {

@@ -16,9 +16,8 @@ import (
 func TestMain(m *testing.M) { os.Exit(testscript.RunMain(m, map[string]func() int{"edgectl": run})) }
 
 func TestScripts(t *testing.T) {
-	model := testenv.Shared(t, "models/mnist.onnx")
 	testscript.Run(t, testscript.Params{Dir: "testdata", Setup: func(env *testscript.Env) error {
-		env.Setenv("MNIST", model)
+		env.Setenv("MODEL", testenv.SmallModel())
 		env.Setenv("EDGECTL_DIR", env.WorkDir+"/fleet")
 		return nil
 	}})

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -37,7 +36,7 @@ func replay(t *testing.T, transcripts []transcript) {
 }
 
 func TestCommandsThatLoadAModelThemselves(t *testing.T) {
-	model, err := os.ReadFile(filepath.Join(testenv.Root(), "fleet-sim/internal/shapes/release/small.onnx"))
+	model, err := os.ReadFile(testenv.SmallModel())
 	t.Chdir(t.TempDir())
 	if err := errors.Join(err,
 		os.WriteFile("m.onnx", model, 0o600),

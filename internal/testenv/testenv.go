@@ -15,6 +15,11 @@ func Root() string {
 	return filepath.Join(filepath.Dir(file), "..", "..")
 }
 
+// SmallModel returns the path of the demo's small.onnx, for tests that any valid model will do for.
+func SmallModel() string {
+	return filepath.Join(Root(), "fleet-sim/internal/shapes/release/small.onnx")
+}
+
 // Missing ends a test that cannot run here, saying why.
 func Missing(t testing.TB, format string, args ...any) {
 	t.Helper()
@@ -39,7 +44,7 @@ func Tool(t testing.TB, name string) string {
 		cache, _ := os.UserCacheDir() // with no home, the path below is reported as missing
 		dir = filepath.Join(cache, "edged-tools")
 	}
-	return existing(t, filepath.Join(dir, name), "'make tools' installs it or says why it cannot")
+	return existing(t, filepath.Join(dir, name), "'make tools' installs it, given micromamba or a model hub")
 }
 
 func existing(t testing.TB, path, remedy string) string {

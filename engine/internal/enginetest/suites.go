@@ -87,6 +87,7 @@ var RealModels = []string{"mnist", "ultraface-rfb-320", "ultraface-slim-320", "m
 // CheckRealModel compares a back end with ONNX Runtime. The ResNets are
 // pretrained and their input is a photograph of a cat, so they must also say so.
 func CheckRealModel(t *testing.T, name string, compile Compiler, tolerance float64) {
+	testenv.Shared(t, "images") // the cases are recorded only where these are
 	dir := filepath.Dir(testenv.Tool(t, "models/"+name+"/input.npy"))
 	g, err := onnx.ReadFile(filepath.Join(dir, "model.onnx"))
 	if err != nil {

@@ -88,7 +88,7 @@ func TestARefusedReleaseChangesNothing(t *testing.T) {
 	f := newFixture(t)
 	f.serve("version = '1'", doubles)
 	const next = "version = '2'\n"
-	renamed := testmodel.Graph([]int{1}, testmodel.Node{Op: "Relu", Output: "z", Inputs: []string{"x"}})
+	twoOutputs := testmodel.Graph([]int{1}, relu("y"), relu("z"))
 	misnamed := f.source(next, square)
 	misnamed.Name = "other"
 	for want, source := range map[string]Source{
@@ -96,14 +96,30 @@ func TestARefusedReleaseChangesNothing(t *testing.T) {
 		"holds a model named m": misnamed,
 		"b.onnx":                f.source(next, square, square[:len(square)/2]),
 		"Levitate":              f.source(next, testmodel.Binary("Levitate", 1)),
-		`variant b has inputs ["x"] and outputs ["z"]`: f.source(next, square, renamed),
-		"scores 3 classes, but classify.labels has 2":  f.source(next+"task = 'classify'\nclassify.labels = ['a', 'b']", testmodel.Colour(4)),
+		`variant b has inputs ["x"] and outputs ["y" "z"]`: f.source(next, square, twoOutputs),
+		"scores 3 classes, but classify.labels has 2":      f.source(next+"task = 'classify'\nclassify.labels = ['a', 'b']", testmodel.Colour(4)),
 	} {
 		err := f.Activate(t.Context(), source, func() error { return errors.New("disk full") })
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 		f.expect(f.lease(), three, "1a", 6)
+	}
+}
+
+func relu(output string) testmodel.Node {
+	return testmodel.Node{Op: "Relu", Output: output, Inputs: []string{"x"}}
+}
+
+func TestALoneOutputGoesByTheBestVariantsName(t *testing.T) {
+	f := newFixture(t)
+	f.serve("version = '1'", testmodel.Binary("Add", 1), testmodel.Graph([]int{1}, relu("191")))
+	f.SetStep(1)
+	lease := f.lease()
+	defer lease.Done()
+	outputs, origin, err := lease.Infer(t.Context(), []Tensor{{"x", three}})
+	if err != nil || origin.Variant != "b" || outputs[0].Name != "y" || !bytes.Equal(outputs[0].Data, three.Data) {
+		t.Errorf("got %v from %v, %v; want 3, named y, from b", outputs, origin, err)
 	}
 }
 

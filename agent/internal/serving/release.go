@@ -51,7 +51,7 @@ func load(ctx context.Context, source Source, start worker.Starter, backend stri
 		return nil, err
 	}
 	r := &release{Manifest: m, digest: source.Digest, workers: workers,
-		variants: workers.State().Variants, places: make(chan struct{}, maxPending)}
+		variants: nameAlike(workers.State().Variants), places: make(chan struct{}, maxPending)}
 	if err = r.checkLadder(log); err == nil && m.Classify != nil {
 		err = r.prepareClassifiers(ctx, source.Dir)
 	}
@@ -60,6 +60,22 @@ func load(ctx context.Context, source Source, start worker.Starter, backend stri
 		return nil, err
 	}
 	return r, nil
+}
+
+// nameAlike gives a variant's only input, or only output, the name of the best
+// variant's. Exporters make such names up, and there is nothing to confuse it with.
+func nameAlike(variants []worker.Variant) []worker.Variant {
+	rename := func(ports, best []engine.Port) []engine.Port {
+		if len(ports) != 1 || len(best) != 1 {
+			return ports
+		}
+		return []engine.Port{{Name: best[0].Name, Type: ports[0].Type, Shape: ports[0].Shape}}
+	}
+	variants = slices.Clone(variants)
+	for i, v := range variants {
+		variants[i].Inputs, variants[i].Outputs = rename(v.Inputs, variants[0].Inputs), rename(v.Outputs, variants[0].Outputs)
+	}
+	return variants
 }
 
 // checkLadder makes sure that a caller need not know which variant will answer.

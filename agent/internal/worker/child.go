@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"runtime/debug"
 	"time"
 )
 
@@ -50,6 +51,8 @@ func work(control net.Conn, memory *shared) error {
 		if models, err = load(spec); err != nil {
 			return failed(err)
 		}
+		// Loading leaves several copies of the weights as garbage, and requests make too little to bring on a collection.
+		debug.FreeOSMemory()
 		return reply{Variants: models.Variants()}
 	})
 	for err == nil {

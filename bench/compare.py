@@ -21,6 +21,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "scripts"))
 import reference_models
 
 TOLERANCE = 1e-2
+LONGEST_MS = 5000  # of one measurement, so that a slow device finishes too
 
 
 @dataclass
@@ -79,6 +80,7 @@ def time_ncnn(folder: Path, runs: int, *, winograd: bool, threads: int) -> Timin
 def compare(name: str, edged: Path, folder: Path, runs: int) -> bool:
     reference_models.untrained(name)(folder)
     convert_for_ncnn(folder)
+    runs = min(runs, 1 + int(LONGEST_MS / time_edged(edged, folder, 1).median_ms))
     ours = time_edged(edged, folder, runs)
     tries = (time_ncnn(folder, runs, winograd=w, threads=n) for w in (True, False) for n in (1, 4))
     peer = min(tries, key=lambda t: t.median_ms)

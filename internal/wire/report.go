@@ -51,7 +51,7 @@ type Status struct {
 	Session    string   `json:"session"` // new for each connection
 	IntervalMs int64    `json:"interval_ms"`
 	Sequence   int64    `json:"sequence"`          // of the newest assignment that the device has accepted
-	Assigned   bool     `json:"assigned"`          // whether it has accepted one in this session
+	Assigned   bool     `json:"assigned"`          // whether it has accepted one on this connection
 	Problem    string   `json:"problem,omitempty"` // why the latest assignment was not accepted
 	Updates    []Update `json:"updates,omitempty"`
 	Report

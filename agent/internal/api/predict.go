@@ -25,7 +25,7 @@ func (s *server) predict(w http.ResponseWriter, r *http.Request) error {
 		if err != nil {
 			return err
 		}
-		labels, origin, err := lease.Classify(r.Context(), image, topK)
+		answer, origin, err := lease.Predict(r.Context(), task.Request{Image: image, TopK: topK})
 		if err != nil {
 			return err
 		}
@@ -33,7 +33,7 @@ func (s *server) predict(w http.ResponseWriter, r *http.Request) error {
 		return sendJSON(w, http.StatusOK, struct {
 			serving.Origin
 			Labels []task.Label `json:"labels"`
-		}{origin, labels})
+		}{origin, answer.Labels})
 	})
 }
 

@@ -68,24 +68,11 @@ func (l *Lease) Infer(ctx context.Context, inputs []Tensor) (_ []Tensor, _ Origi
 	return outputs, l.origin(variant, result.Backend), nil
 }
 
-// Classify labels an image file. A topK of zero means the release's own.
-func (l *Lease) Classify(ctx context.Context, image []byte, topK int) (_ []task.Label, _ Origin, err error) {
-	r := l.release
-	if r.classifiers == nil {
-		return nil, Origin{}, BadInput(`%s takes tensors, not images: use /v2/models/%[1]s/infer, or set task = "classify" in its model.toml`, r.Name)
-	}
-	began, classifier := time.Now(), r.classifiers[l.variant]
-	input, err := classifier.Input(ctx, image)
-	if err != nil {
-		return nil, Origin{}, err
-	}
-	defer l.record(began, &err)
-	result, err := r.workers.Run(ctx, l.variant, []engine.Tensor{input})
-	if err != nil {
-		return nil, Origin{}, err
-	}
-	labels, err := classifier.Labels(r.scores(l.variant, result.Outputs), topK)
-	return labels, l.origin(l.variant, result.Backend), err
+// Predict answers an image or texts as the release's task does.
+func (l *Lease) Predict(ctx context.Context, request task.Request) (_ task.Answer, _ Origin, err error) {
+	defer l.record(time.Now(), &err)
+	answer, backend, err := l.release.predict(ctx, l.variant, request)
+	return answer, l.origin(l.variant, backend), err
 }
 
 func (l *Lease) origin(variant int, backend string) Origin {
@@ -94,7 +81,7 @@ func (l *Lease) origin(variant int, backend string) Origin {
 
 // record leaves out callers' mistakes and hang-ups, which say nothing about the release.
 func (l *Lease) record(began time.Time, outcome *error) {
-	if errors.Is(*outcome, engine.ErrInput) || errors.Is(*outcome, context.Canceled) {
+	if task.BlamesCaller(*outcome) || errors.Is(*outcome, context.Canceled) {
 		return
 	}
 	if l.release.requests.Add(1) == 1 {

@@ -21,10 +21,10 @@ import (
 // release is a loaded ladder and its record.
 type release struct {
 	*manifest.Manifest
-	digest      string
-	workers     *worker.Supervisor
-	variants    []worker.Variant
-	classifiers []*task.Classifier // one for each variant, or none
+	digest   string
+	workers  *worker.Supervisor
+	variants []worker.Variant
+	tasks    []task.Task // one for each variant, or none
 
 	leases   sync.WaitGroup
 	places   chan struct{}
@@ -52,8 +52,8 @@ func load(ctx context.Context, source Source, start worker.Starter, backend stri
 	}
 	r := &release{Manifest: m, digest: source.Digest, workers: workers,
 		variants: nameAlike(workers.State().Variants), places: make(chan struct{}, maxPending)}
-	if err = r.checkLadder(log); err == nil && m.Classify != nil {
-		err = r.prepareClassifiers(ctx, source.Dir)
+	if err = r.checkLadder(log); err == nil {
+		err = r.prepareTasks(ctx, source.Dir)
 	}
 	if err != nil {
 		workers.Close()
@@ -89,7 +89,7 @@ func (r *release) checkLadder(log *slog.Logger) error {
 			return fmt.Errorf("variant %s has %s, but variant %s has %s: export every variant with the same names",
 				r.Variants[0].Name, signature(best), r.Variants[i].Name, signature(v))
 		}
-		if r.Classify == nil && slices.ContainsFunc(best.Inputs, func(p engine.Port) bool {
+		if r.Task == manifest.TaskTensor && slices.ContainsFunc(best.Inputs, func(p engine.Port) bool {
 			other := v.Inputs[slices.Index(names(v.Inputs), p.Name)]
 			return other.Type != p.Type || !fits(other.Shape, p.Shape)
 		}) {
@@ -98,41 +98,6 @@ func (r *release) checkLadder(log *slog.Logger) error {
 		}
 	}
 	return nil
-}
-
-func (r *release) prepareClassifiers(ctx context.Context, dir string) error {
-	labels, err := r.Classify.ReadLabels(dir)
-	if err != nil {
-		return err
-	}
-	for i := range r.variants {
-		classifier, err := r.tryClassifier(ctx, i, labels)
-		if err != nil {
-			return fmt.Errorf(`variant %s does not fit task = "classify": %w`, r.Variants[i].Name, err)
-		}
-		r.classifiers = append(r.classifiers, classifier)
-	}
-	return nil
-}
-
-func (r *release) tryClassifier(ctx context.Context, variant int, labels []string) (*task.Classifier, error) {
-	classifier, err := task.NewClassifier(r.Classify, labels, r.variants[variant].Inputs)
-	if err != nil {
-		return nil, err
-	}
-	result, err := r.workers.Run(ctx, variant, []engine.Tensor{classifier.Blank()})
-	if err != nil {
-		return nil, err
-	}
-	return classifier, classifier.Check(r.scores(variant, result.Outputs))
-}
-
-// scores picks the output named as the best variant's first, wherever this variant puts it.
-func (r *release) scores(variant int, outputs []engine.Tensor) engine.Tensor {
-	if len(outputs) == 0 {
-		return engine.Tensor{}
-	}
-	return outputs[slices.Index(names(r.variants[variant].Outputs), r.variants[0].Outputs[0].Name)]
 }
 
 func names(ports []engine.Port) []string {

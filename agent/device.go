@@ -15,6 +15,7 @@ import (
 	"edged/agent/internal/api"
 	"edged/agent/internal/config"
 	"edged/agent/internal/devdir"
+	"edged/agent/internal/events"
 	"edged/agent/internal/link"
 	"edged/agent/internal/notify"
 	"edged/agent/internal/serving"
@@ -29,6 +30,7 @@ type device struct {
 	settings config.Config
 	models   *serving.Registry
 	heat     *heat
+	events   events.Bus
 	changed  chan struct{}             // asks the link for a report
 	link     atomic.Pointer[link.Link] // nil until enrolled
 }
@@ -82,7 +84,7 @@ func (d *device) run(ctx context.Context) error {
 }
 
 func (d *device) answer(ctx context.Context, listener net.Listener) error {
-	server := api.NewServer(d.models, func() any { return d.status() })
+	server := api.NewServer(api.Config{Models: d.models, Events: &d.events, Status: func() any { return d.status() }})
 	server.ErrorLog = slog.NewLogLogger(d.Log.Handler(), slog.LevelError)
 	defer server.Close()
 	failed := make(chan error, 1)

@@ -3,15 +3,18 @@ package api
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
 
+	"edged/agent/internal/events"
 	"edged/agent/internal/serving"
 	"edged/agent/internal/task"
 	"edged/agent/internal/worker"
@@ -28,53 +31,39 @@ const (
 	idleTimeout     = 10 * time.Minute
 )
 
+// Config is what a server answers from.
+type Config struct {
+	Models *serving.Registry
+	Events *events.Bus
+	Status func() any // the answer at /v1/status
+}
+
 type server struct {
-	models *serving.Registry
-	status func() any
-	held   *semaphore.Weighted // bytes of request bodies in memory; others wait
+	models    *serving.Registry
+	events    *events.Bus
+	status    func() any
+	held      *semaphore.Weighted // bytes of request bodies in memory; others wait
+	listeners atomic.Int32
+	stopping  context.Context // ends the answers that would never end by themselves
 }
 
-type handler func(*server, http.ResponseWriter, *http.Request) error
-
-var routes = []struct {
-	method, path string
-	handle       handler
-}{
-	{http.MethodGet, "/v1/status", (*server).deviceStatus},
-	{http.MethodPost, "/v1/models/{name}/predict", (*server).predict},
-	{http.MethodGet, "/v2", (*server).serverMetadata},
-	{http.MethodGet, "/v2/health/live", (*server).live},
-	{http.MethodGet, "/v2/health/ready", (*server).ready},
-	{http.MethodGet, "/v2/models/{name}", (*server).modelMetadata},
-	{http.MethodGet, "/v2/models/{name}/ready", (*server).modelReady},
-	{http.MethodPost, "/v2/models/{name}/infer", (*server).infer},
-	{http.MethodGet, "/v2/models/{name}/versions/{version}", (*server).modelMetadata},
-	{http.MethodGet, "/v2/models/{name}/versions/{version}/ready", (*server).modelReady},
-	{http.MethodPost, "/v2/models/{name}/versions/{version}/infer", (*server).infer},
+// NewServer returns a server for every route.
+func NewServer(config Config) *http.Server {
+	stopping, stop := context.WithCancel(context.Background())
+	s := &server{models: config.Models, events: config.Events, status: config.Status,
+		held: semaphore.NewWeighted(maxHeldBytes), stopping: stopping}
+	server := &http.Server{Handler: s.mux(routes), ConnContext: rememberPeer,
+		ReadHeaderTimeout: transferTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeaderBytes}
+	server.RegisterOnShutdown(stop)
+	return server
 }
 
-// NewServer answers from models, and at /v1/status with what status returns.
-func NewServer(models *serving.Registry, status func() any) *http.Server {
-	s := &server{models, status, semaphore.NewWeighted(maxHeldBytes)}
-	mux := http.NewServeMux()
-	for _, route := range routes {
-		mux.Handle(route.method+" "+route.path, s.adapt(route.handle))
-		mux.Handle(route.path, s.adapt(func(_ *server, w http.ResponseWriter, r *http.Request) error {
-			w.Header().Set("Allow", route.method)
-			return refuse(http.StatusMethodNotAllowed, "%s takes %s, not %.20s", route.path, route.method, r.Method)
-		}))
-	}
-	mux.Handle("/", s.adapt((*server).unknownRoute))
-	return &http.Server{Handler: mux, ReadHeaderTimeout: transferTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeaderBytes}
-}
-
-func (s *server) unknownRoute(_ http.ResponseWriter, r *http.Request) error {
-	return refuse(http.StatusNotFound, "no route %.200q: try /v1/status, /v2/models/NAME/infer or /v1/models/NAME/predict", r.URL.Path)
-}
-
-func (s *server) adapt(handle handler) http.HandlerFunc {
+func (s *server) adapt(needed access, handle handler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		err := handle(s, w, r)
+		err := s.authorize(r, needed)
+		if err == nil {
+			err = handle(s, w, r)
+		}
 		if err == nil {
 			return
 		}
@@ -139,10 +128,4 @@ func send(w http.ResponseWriter, code int, parts ...[]byte) {
 	for _, part := range parts {
 		_, _ = w.Write(part)
 	}
-}
-
-func setOrigin(w http.ResponseWriter, origin serving.Origin) {
-	w.Header().Set("Edged-Version", origin.Version)
-	w.Header().Set("Edged-Variant", origin.Variant)
-	w.Header().Set("Edged-Backend", origin.Backend)
 }

@@ -16,6 +16,7 @@ import (
 	"strings"
 	"testing"
 
+	"edged/agent/internal/events"
 	"edged/agent/internal/serving"
 	"edged/agent/internal/testmodel"
 	"edged/agent/internal/worker"
@@ -47,7 +48,7 @@ func serve(t *testing.T) socket {
 	if err != nil {
 		t.Fatal(err)
 	}
-	server := NewServer(models, func() any { return "fine" })
+	server := NewServer(Config{Models: models, Events: new(events.Bus), Status: func() any { return "fine" }})
 	go func() { _ = server.Serve(listener) }()
 	t.Cleanup(func() { _ = server.Close() })
 	return socket{t, listener.Addr().String(), models}

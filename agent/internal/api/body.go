@@ -17,20 +17,49 @@ const discardTimeout = 2 * time.Second
 var errBodyTooLarge = refuse(http.StatusRequestEntityTooLarge,
 	"the request is larger than the limit of %d MiB: send less at once, and tensors as binary", maxBodyBytes>>20)
 
-// withBody takes a place in the model's queue, then memory for the body, and calls use.
+// withBody takes a place in the queue of the model in the path, then memory for the body, and calls use.
 func (s *server) withBody(w http.ResponseWriter, r *http.Request, use func(*serving.Lease, []byte) error) error {
+	if err := checkBody(r); err != nil {
+		return err
+	}
+	lease, err := s.lease(r, r.PathValue("name"), r.PathValue("version"))
+	if err != nil {
+		return err
+	}
+	defer lease.Done()
+	return s.holdBody(w, r, func(body []byte) error { return use(lease, body) })
+}
+
+// withNamingBody is withBody for a route whose body names the model, which parse returns.
+func (s *server) withNamingBody(w http.ResponseWriter, r *http.Request, parse func([]byte) (string, error), use func(*serving.Lease) error) error {
+	if err := checkBody(r); err != nil {
+		return err
+	}
+	return s.holdBody(w, r, func(body []byte) error {
+		name, err := parse(body)
+		if err != nil {
+			return err
+		}
+		lease, err := s.lease(r, name, "")
+		if err != nil {
+			return err
+		}
+		defer lease.Done()
+		return use(lease)
+	})
+}
+
+func checkBody(r *http.Request) error {
 	if r.ContentLength > maxBodyBytes {
 		return errBodyTooLarge
 	}
 	if coding := r.Header.Get("Content-Encoding"); coding != "" && !strings.EqualFold(coding, "identity") {
 		return refuse(http.StatusUnsupportedMediaType, "Content-Encoding %.40q is not supported: send the body uncompressed", coding)
 	}
-	lease, err := s.models.Lease(r.Context(), r.PathValue("name"), r.PathValue("version"))
-	if err != nil {
-		return err
-	}
-	defer lease.Done()
+	return nil
+}
 
+func (s *server) holdBody(w http.ResponseWriter, r *http.Request, use func([]byte) error) error {
 	reserved := r.ContentLength
 	if reserved < 0 {
 		reserved = maxBodyBytes
@@ -45,7 +74,7 @@ func (s *server) withBody(w http.ResponseWriter, r *http.Request, use func(*serv
 	}
 	s.held.Release(reserved - int64(len(body)))
 	reserved = int64(len(body))
-	return use(lease, body)
+	return use(body)
 }
 
 func readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {

@@ -11,9 +11,10 @@ import (
 
 // mayImport lists what each part may use besides its own folder. Tests are free of these rules.
 var mayImport = map[string][]string{
-	"cmd/edged":   {"agent", "client", "engine", "internal"},
-	"cmd/edgectl": {"engine", "fleet", "internal", "ota"},
-	"agent":       {"engine", "internal", "ota", "telemetry"},
+	"cmd/edged":   {"agent", "client", "engine", "internal", "tasks"},
+	"cmd/edgectl": {"engine", "fleet", "internal", "ota", "tasks"},
+	"tasks":       {"engine", "internal"},
+	"agent":       {"engine", "internal", "tasks", "ota", "telemetry"},
 	"engine":      {"shaders"},
 	"ota":         {"internal"},
 	"telemetry":   {"internal"},
@@ -37,6 +38,9 @@ func partOf(pkg string) string {
 	folders := strings.Split(pkg, "/")[1:]
 	if folders[0] == "cmd" {
 		return "cmd/" + folders[1]
+	}
+	if strings.HasPrefix(pkg, "edged/internal/task") {
+		return "tasks"
 	}
 	return folders[0]
 }

@@ -16,9 +16,9 @@ import (
 
 	"edged/agent/internal/events"
 	"edged/agent/internal/serving"
-	"edged/agent/internal/task"
 	"edged/agent/internal/worker"
 	"edged/engine"
+	"edged/internal/task"
 )
 
 const (

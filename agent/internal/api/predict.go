@@ -9,7 +9,7 @@ import (
 	"strconv"
 
 	"edged/agent/internal/serving"
-	"edged/agent/internal/task"
+	"edged/internal/task"
 )
 
 func (s *server) predict(w http.ResponseWriter, r *http.Request) error {

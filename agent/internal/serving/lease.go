@@ -8,8 +8,8 @@ import (
 	"slices"
 	"time"
 
-	"edged/agent/internal/task"
 	"edged/engine"
+	"edged/internal/task"
 )
 
 // Lease is one request's hold on a release, which outlives an update.

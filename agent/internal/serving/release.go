@@ -10,10 +10,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"edged/agent/internal/task"
 	"edged/agent/internal/worker"
 	"edged/engine"
 	"edged/internal/manifest"
+	"edged/internal/task"
 	"edged/internal/wire"
 	"edged/telemetry"
 )

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"slices"
 
-	"edged/agent/internal/task"
 	"edged/engine"
 	"edged/internal/manifest"
+	"edged/internal/task"
 )
 
 // prepareTasks fits the release's task to each variant, and tries it there once.

@@ -16,7 +16,6 @@ import (
 	"strings"
 	"testing"
 
-	"edged/agent/internal/testmodel"
 	"edged/engine"
 	"edged/internal/manifest"
 )
@@ -144,7 +143,7 @@ func TestScores(t *testing.T) {
 		{"labels = ['a']", []float32{1, 2}, "", nil},
 	} {
 		task, _ := classifier(t, c.table, engine.Float32, 1, 3, 8, 8)
-		got, err := task.Labels(testmodel.Vector(c.output...), 0)
+		got, err := task.Labels(vector(c.output...), 0)
 		labels, scores := "", []float64(nil)
 		for _, l := range got {
 			labels, scores = labels+l.Label, append(scores, float64(l.Score))
@@ -161,4 +160,9 @@ func TestModelsThatTakeNoImage(t *testing.T) {
 			t.Errorf("%v: got %v, want %q", shape, err, want)
 		}
 	}
+}
+
+func vector(values ...float32) engine.Tensor {
+	data, _ := binary.Append(nil, binary.LittleEndian, values)
+	return engine.Tensor{Type: engine.Float32, Shape: []int{len(values)}, Data: data}
 }

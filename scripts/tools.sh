@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs what is missing for one of: test, lint, generate, bench.
+# Installs what is missing for one of: test, lint, generate, bench, clients.
 # Apart from Debian's packages, it all goes under $EDGED_TOOLS.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -75,6 +75,9 @@ pytorch() {
     ncnn==1.0.20261020 pnnx==20261020
 }
 
+# Other people's clients of the socket's API, and a checker for its description.
+clients() { venv clients 'tritonclient[http]==2.75.0' openai==3.76.1 openapi-spec-validator==0.9.0; }
+
 reference_models() {
   if [ ! -d "$data" ]; then
     echo "Without $data, the tests on other people's models and photographs will skip."
@@ -94,6 +97,7 @@ test)
   debian libvulkan1 mesa-vulkan-drivers vulkan-validationlayers libonnx-testdata mosquitto-clients gcc libc6-dev "$other_gcc"
   go_tool gotestsum gotestsum gotest.tools/gotestsum@v1.13.0
   generators
+  clients
   reference_models
   ;;
 lint)
@@ -106,8 +110,9 @@ lint)
   ;;
 generate) generators ;;
 bench) pytorch ;;
+clients) clients ;;
 *)
-  echo "usage: $0 test|lint|generate|bench" >&2
+  echo "usage: $0 test|lint|generate|bench|clients" >&2
   exit 2
   ;;
 esac

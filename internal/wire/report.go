@@ -11,6 +11,19 @@ type Report struct {
 	MemoryUsedBytes  uint64        `json:"memory_used_bytes"`
 	MemoryTotalBytes uint64        `json:"memory_total_bytes"`
 	Models           []ModelReport `json:"models"`
+	Agent            *AgentReport  `json:"agent,omitempty"`
+	Vitals
+}
+
+// Vitals are the readings that a device adds where its board has them.
+type Vitals struct {
+	Board          string   `json:"board,omitempty"` // as in its device tree or DMI table
+	GPU            string   `json:"gpu,omitempty"`
+	LimitC         *float64 `json:"limit_c,omitempty"`
+	Throttled      bool     `json:"throttled,omitempty"` // by the board itself
+	PowerW         *float64 `json:"power_w,omitempty"`
+	DiskFreeBytes  uint64   `json:"disk_free_bytes,omitempty"`
+	DiskTotalBytes uint64   `json:"disk_total_bytes,omitempty"`
 }
 
 // ModelReport describes one serving release.
@@ -25,6 +38,8 @@ type ModelReport struct {
 	LatencyP50Ms float64 `json:"latency_p50_ms"`
 	LatencyP90Ms float64 `json:"latency_p90_ms"`
 	LatencyP99Ms float64 `json:"latency_p99_ms"`
+	Fallback     bool    `json:"fallback,omitempty"` // the variant is lighter than the device would choose unhindered
+	Restarts     uint64  `json:"restarts,omitempty"` // of the release's worker
 }
 
 // Update is how far a device has come with one assigned release.
@@ -55,11 +70,26 @@ type Status struct {
 	Problem    string   `json:"problem,omitempty"` // why the latest assignment was not accepted
 	Updates    []Update `json:"updates,omitempty"`
 	Report
+	Spool    *SpoolReport    `json:"spool,omitempty"`    // nil from a device that sends no samples
+	Settings *SettingsReport `json:"settings,omitempty"` // nil from a device that takes none
+}
+
+// SpoolReport counts the samples that the controller does not have.
+type SpoolReport struct {
+	Waiting int64 `json:"waiting"`
+	Dropped int64 `json:"dropped"` // in the device's whole life
+}
+
+// SettingsReport says what became of the settings in the assignment, by key.
+type SettingsReport struct {
+	Applied map[string]string `json:"applied,omitempty"`
+	Refused map[string]string `json:"refused,omitempty"` // with the reason
 }
 
 // Serves reports whether the release with this digest is serving.
 func (r Report) Serves(digest string) bool {
-	return slices.ContainsFunc(r.Models, func(m ModelReport) bool { return m.Digest == digest })
+	return r.Agent != nil && r.Agent.Digest == digest && digest != "" ||
+		slices.ContainsFunc(r.Models, func(m ModelReport) bool { return m.Digest == digest })
 }
 
 // Goodbye ends a session. It is also the device's will.

@@ -49,6 +49,11 @@ type Update struct {
 	Rollout int64  `json:"rollout"`
 	State   string `json:"state"`
 	Reason  string `json:"reason,omitempty"`
+
+	Done       int64 `json:"done_bytes,omitempty"` // of the download
+	Total      int64 `json:"total_bytes,omitempty"`
+	OnTrial    bool  `json:"on_trial,omitempty"`    // it serves, but the device may yet go back by itself
+	RolledBack bool  `json:"rolled_back,omitempty"` // it failed after it had begun to serve
 }
 
 // The states of an Update. In each but Serving, the earlier release still serves.

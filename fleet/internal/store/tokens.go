@@ -63,3 +63,29 @@ func (db *DB) AddDevice(ctx context.Context, secret []byte, id, name string) err
 		return err
 	})
 }
+
+// Token is an enrolment token, without its secret.
+type Token struct {
+	Hash     []byte
+	UsesLeft int
+	Expires  time.Time
+}
+
+// Tokens lists the enrolment tokens, soonest to expire first.
+func (db *DB) Tokens(ctx context.Context) (tokens []Token, err error) {
+	err = db.each(ctx, "SELECT secret_hash, uses_left, expires FROM tokens ORDER BY expires, secret_hash", func(rows *sql.Rows) error {
+		var token Token
+		var expires int64
+		err := rows.Scan(&token.Hash, &token.UsesLeft, &expires)
+		token.Expires = time.Unix(expires, 0)
+		tokens = append(tokens, token)
+		return err
+	})
+	return tokens, err
+}
+
+// RevokeToken forgets the enrolment token with this hash.
+func (db *DB) RevokeToken(ctx context.Context, hash []byte) error {
+	_, err := db.sql.ExecContext(ctx, "DELETE FROM tokens WHERE secret_hash = ?", hash)
+	return err
+}

@@ -76,7 +76,7 @@ pytorch() {
 }
 
 # Other people's clients of the socket's API, and a checker for its description.
-clients() { venv clients 'tritonclient[http]==2.75.0' openai==3.76.1 openapi-spec-validator==0.9.0; }
+clients() { venv clients 'tritonclient[http]==2.75.0' openai==3.76.1 prometheus-client==0.27.0 openapi-spec-validator==0.9.0; }
 
 reference_models() {
   if [ ! -d "$data" ]; then

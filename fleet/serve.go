@@ -118,7 +118,7 @@ func (c *controller) run(ctx context.Context, listener net.Listener) error {
 	work.Go(func() {
 		relay.Relay{
 			Broker: c.Folder.MQTT.Local(), TLS: pki.ClientTLS(c.Authority.Certificate, c.certificate),
-			Roster: c.Roster, Repository: c.Repository, Log: c.Log,
+			Roster: c.Roster, Repository: c.Repository, Authority: c.Authority, Log: c.Log,
 		}.Run(ctx, func() { close(subscribed) })
 	})
 	work.Go(func() { c.keepHouse(ctx) })

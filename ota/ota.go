@@ -34,6 +34,9 @@ type Assignment struct {
 	Device   string     `json:"device"`
 	Sequence int64      `json:"sequence"` // rises with every change
 	Releases []Assigned `json:"releases"`
+	// Remove names the models to stop serving, and to delete.
+	Remove   []string          `json:"remove,omitempty"`
+	Settings map[string]string `json:"settings,omitempty"`
 }
 
 // Assigned is a release, and the push that asked for it.

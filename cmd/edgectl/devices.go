@@ -14,30 +14,6 @@ import (
 	"edged/internal/cli"
 )
 
-func tokenCommand(dir *fleetDir) *cobra.Command {
-	var uses int
-	var lifetime time.Duration
-	cmd := &cobra.Command{
-		Use:   "token",
-		Short: "Print a token for 'edged enroll'",
-		Args:  cobra.NoArgs,
-		RunE: dir.withClient(func(cmd *cobra.Command, client *fleet.Client, _ []string) error {
-			if lifetime < time.Second {
-				return cli.Usagef("--expires must be at least 1s")
-			}
-			token, err := client.Token(cmd.Context(), uses, lifetime)
-			if err != nil {
-				return asUsage(err)
-			}
-			_, err = fmt.Fprintln(cmd.OutOrStdout(), token)
-			return err
-		}),
-	}
-	cmd.Flags().IntVar(&uses, "uses", 1, "how many devices it admits")
-	cmd.Flags().DurationVar(&lifetime, "expires", 24*time.Hour, "how long it lasts")
-	return cmd
-}
-
 func removeCommand(dir *fleetDir) *cobra.Command {
 	return &cobra.Command{
 		Use:   "remove NAME",

@@ -9,8 +9,11 @@ import (
 	"unicode/utf8"
 )
 
-// Route is the controller's one route that needs no operator's credentials.
-const Route = "/v1/enroll"
+// The controller's routes for devices, which need no operator's credentials.
+const (
+	Route        = "/v1/enroll"
+	RenewalRoute = "/v1/certificate"
+)
 
 // MaxNameLength is in characters.
 const MaxNameLength = 64
@@ -22,6 +25,16 @@ type Request struct {
 	Name   string `json:"name"`
 	// AnyName lets the controller add a suffix to a name that is taken.
 	AnyName bool `json:"any_name,omitempty"`
+	// Renews asks for a certificate that expires.
+	Renews bool `json:"renews,omitempty"`
+	// Root is the hash of the TUF root that the token pins, which may no longer be the newest.
+	Root []byte `json:"root,omitempty"`
+}
+
+// Renewal carries a pki.RenewalRequest to the controller, and a certificate back if one is due.
+type Renewal struct {
+	Request     string `json:"request,omitempty"`
+	Certificate []byte `json:"certificate,omitempty"`
 }
 
 // Response is all that a device needs to join.

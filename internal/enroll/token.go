@@ -21,7 +21,9 @@ const (
 	maxTokenBytes = 8 << 10
 	// SecretBytes is the length of a token's secret.
 	SecretBytes = 16
-	fixedBytes  = SecretBytes + 2*sha256.Size
+	// TokenIDBytes is how much of the secret's hash names a token.
+	TokenIDBytes = 6
+	fixedBytes   = SecretBytes + 2*sha256.Size
 )
 
 // Base 32 survives a change of letter case, and has nothing that a shell acts on.
@@ -35,6 +37,12 @@ type Token struct {
 	Authority [sha256.Size]byte // hash of the CA's certificate
 	Root      [sha256.Size]byte // hash of the TUF root
 	Addresses []string          // HOST:PORT of the controller's HTTPS, to try in order
+}
+
+// ID names the token without giving it away.
+func (t Token) ID() string {
+	sum := sha256.Sum256(t.Secret[:])
+	return fmt.Sprintf("%x", sum[:TokenIDBytes])
 }
 
 func (t Token) String() string {

@@ -23,12 +23,16 @@ const (
 	ControllerID = "controller"
 )
 
-// Certificates are valid at any time, because boards without a battery boot in
-// 1970 and devices return after years. The broker refuses removed devices instead.
+// Certificates are valid from 1970, when boards without a battery boot. Only those of
+// devices expire, since a device's clock cannot be trusted to judge the controller's.
 var (
 	notBefore = time.Unix(0, 0)
 	notAfter  = time.Date(9999, 12, 31, 23, 59, 59, 0, time.UTC) // RFC 5280's "no expiry"
 )
+
+// AnyTime is a tls.Config's clock by which no certificate has expired. Where the controller
+// checks membership itself, that lets a device return after years.
+func AnyTime() time.Time { return notBefore.Add(time.Hour) }
 
 // NewKey makes a key of the kind that every TLS stack accepts.
 func NewKey() (crypto.Signer, error) { return ecdsa.GenerateKey(elliptic.P256(), rand.Reader) }
@@ -60,7 +64,10 @@ func NewAuthority() (Authority, error) {
 }
 
 func (a Authority) sign(template *x509.Certificate, public crypto.PublicKey) (*x509.Certificate, error) {
-	template.NotBefore, template.NotAfter, template.BasicConstraintsValid = notBefore, notAfter, true
+	template.NotBefore, template.BasicConstraintsValid = notBefore, true
+	if template.NotAfter.IsZero() {
+		template.NotAfter = notAfter
+	}
 	der, err := x509.CreateCertificate(rand.Reader, template, a.Certificate, public, a.Key)
 	if err != nil {
 		return nil, err
@@ -72,7 +79,7 @@ func leaf(name string, usages ...x509.ExtKeyUsage) *x509.Certificate {
 	return &x509.Certificate{Subject: pkix.Name{CommonName: name}, KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: usages}
 }
 
-// IssueDevice returns a certificate that cannot pass for a server's.
+// IssueDevice returns a certificate that never expires, and cannot pass for a server's.
 func (a Authority) IssueDevice(id string, public crypto.PublicKey) (*x509.Certificate, error) {
 	return a.sign(leaf(id, x509.ExtKeyUsageClientAuth), public)
 }

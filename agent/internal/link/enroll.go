@@ -34,7 +34,7 @@ func Enroll(ctx context.Context, stateDir, token, name string) (enrolledName str
 	if err != nil {
 		return "", err
 	}
-	request := enroll.Request{Secret: invitation.Secret[:], AnyName: name == ""}
+	request := enroll.Request{Secret: invitation.Secret[:], AnyName: name == "", Renews: true, Root: invitation.Root[:]}
 	if request.AnyName {
 		request.Name = hostName()
 	} else if request.Name, err = enroll.CleanName(name); err != nil {
@@ -62,7 +62,7 @@ func Enroll(ctx context.Context, stateDir, token, name string) (enrolledName str
 	); err != nil {
 		return "", err
 	}
-	return answer.Name, format.Save(filepath.Join(stateDir, membershipFile), membershipVersion, membership{answer.Name, answer.Brokers})
+	return answer.Name, format.Save(filepath.Join(stateDir, membershipFile), membershipVersion, membership{answer.Name, answer.Brokers, invitation.Addresses})
 }
 
 func hostName() string {
@@ -145,7 +145,7 @@ func pinnedTLS(pin [sha256.Size]byte, authority **x509.Certificate) *tls.Config 
 				return errors.New("this is not the controller that made the token")
 			}
 			*authority = last
-			_, err := state.PeerCertificates[0].Verify(x509.VerifyOptions{Roots: pki.Pool(last), DNSName: pki.ServerName})
+			_, err := state.PeerCertificates[0].Verify(x509.VerifyOptions{Roots: pki.Pool(last), DNSName: pki.ServerName, CurrentTime: pki.AnyTime()})
 			return err
 		},
 	}

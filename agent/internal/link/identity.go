@@ -3,11 +3,13 @@ package link
 import (
 	"crypto"
 	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"sync/atomic"
 
 	"edged/internal/format"
 	"edged/internal/pki"
@@ -28,12 +30,16 @@ const (
 type membership struct {
 	Name    string   `json:"name"`
 	Brokers []string `json:"brokers"`
+	// Controllers are the HTTPS addresses, for renewing a certificate that a broker no longer takes.
+	Controllers []string `json:"controllers,omitempty"`
 }
 
 type identity struct {
 	membership
-	id  string
-	tls *tls.Config
+	id          string
+	tls         *tls.Config
+	authority   *x509.Certificate
+	certificate *atomic.Pointer[tls.Certificate]
 }
 
 // Enrolled reports whether Enroll has succeeded in stateDir. A folder that
@@ -58,8 +64,11 @@ func loadIdentity(stateDir string) (identity, error) {
 	if err := errors.Join(keyErr, certificateErr, authorityErr); err != nil {
 		return who, unusable(err)
 	}
-	who.id = certificate.Subject.CommonName
-	who.tls = pki.ClientTLS(authority, tls.Certificate{Certificate: [][]byte{certificate.Raw}, PrivateKey: key})
+	own := new(atomic.Pointer[tls.Certificate])
+	own.Store(&tls.Certificate{Certificate: [][]byte{certificate.Raw}, PrivateKey: key, Leaf: certificate})
+	who.id, who.authority, who.certificate, who.tls = certificate.Subject.CommonName, authority, own, pki.ClientTLS(authority)
+	who.tls.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return own.Load(), nil }
+	who.tls.Time = pki.AnyTime
 	return who, nil
 }
 

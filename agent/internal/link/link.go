@@ -63,6 +63,8 @@ type Link struct {
 	updater *updater
 	changed signal // asks for a report
 
+	lastRescue time.Time
+
 	mu     sync.Mutex
 	status Status // without Updates
 }
@@ -125,6 +127,8 @@ func (l *Link) Run(ctx context.Context) error {
 		}
 		if time.Since(start) > steadySession {
 			delay.Reset()
+		} else {
+			l.rescueCertificate(ctx, err)
 		}
 		if !delay.Sleep(ctx) {
 			return nil

@@ -110,33 +110,6 @@ func (s *session) publish(ctx context.Context, kind string, message any) error {
 	return s.conn.Publish(ctx, wire.Up(s.who.id, kind), payload)
 }
 
-func (s *session) acceptAssignments(online context.Context) {
-	for {
-		select {
-		case <-online.Done():
-			return
-		case payload := <-s.assignments:
-			s.accept(online, payload)
-		}
-	}
-}
-
-func (s *session) accept(online context.Context, payload []byte) {
-	assignment, err := s.store.Accept(online, s.fetcher.fetch, s.who.id, payload)
-	if err != nil {
-		// Reporting only a new problem keeps device and controller from answering each other for ever.
-		if before := s.note(func(status *Status) { status.Problem = err.Error() }); before.Problem != err.Error() {
-			s.config.Log.Error("refused an assignment", "error", err)
-			s.changed.raise()
-		}
-		return
-	}
-	s.note(func(status *Status) { status.Problem = "" })
-	s.updater.assign(online, s.fetcher.fetch, assignment.Releases)
-	s.assigned.Store(true)
-	s.changed.raise()
-}
-
 func (s *session) report(online context.Context) error {
 	hello, hostChanged := helloDelay, s.config.Changed
 	for {

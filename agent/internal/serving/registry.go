@@ -24,7 +24,11 @@ var (
 )
 
 // Source is a release on disk. Name, if set, must be the manifest's.
-type Source struct{ Dir, Name, Digest string }
+type Source struct {
+	Dir, Name, Digest string
+	Without           []string  // variants that the device did not fetch
+	SelfTests         SelfTests // optional
+}
 
 // Registry maps each model's name to the release that serves it.
 type Registry struct {

@@ -46,7 +46,7 @@ func load(ctx context.Context, source Source, start worker.Starter, backend stri
 		spec.Files = append(spec.Files, filepath.Join(source.Dir, v.File))
 	}
 	log = log.With("model", m.Name, "version", m.Version)
-	workers, err := worker.Supervise(ctx, start, spec, log)
+	workers, err := worker.Supervise(ctx, source.vetted(start), spec, log)
 	if err != nil {
 		return nil, err
 	}

@@ -104,6 +104,7 @@ func options(config Config, issuer, password string) *server.Options {
 			TLSConfig: &tls.Config{
 				Certificates: []tls.Certificate{config.Certificate}, MinVersion: tls.VersionTLS12,
 				ClientAuth: tls.RequireAndVerifyClientCert, ClientCAs: pki.Pool(config.Authority),
+				Time: pki.AnyTime, SessionTicketsDisabled: true, // the gate decides by membership, not by dates
 			},
 		},
 	}

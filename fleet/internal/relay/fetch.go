@@ -5,7 +5,9 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"strings"
 
+	"edged/internal/pki"
 	"edged/internal/wire"
 )
 
@@ -40,7 +42,7 @@ func (s *session) answerFetches(ctx context.Context) {
 		case <-s.conn.Done():
 			return
 		case request := <-s.fetches:
-			piece, err := readPiece(s.Repository, request.Fetch, buffer)
+			piece, err := s.answer(request, buffer)
 			if piece.Outcome == wire.Unreadable && request.quota.reports.Allow() {
 				s.Log.Warn("cannot read a file for a device", "device", request.device, "error", err)
 			}
@@ -48,6 +50,20 @@ func (s *session) answerFetches(ctx context.Context) {
 			_ = s.conn.Publish(ctx, wire.Down(request.device, wire.KindPiece), piece.Encode()) // the device asks again
 		}
 	}
+}
+
+func (r Relay) answer(request fetch, buffer []byte) (wire.Piece, error) {
+	if !strings.HasPrefix(request.Path, pki.RenewalPrefix) {
+		return readPiece(r.Repository, request.Fetch, buffer)
+	}
+	certificate, err := r.Authority.Renew(request.Path, func(id string) bool { return id == request.device })
+	switch {
+	case err != nil:
+		return wire.Piece{ID: request.ID, Outcome: wire.Unreadable}, err
+	case certificate == nil:
+		return wire.Piece{ID: request.ID, Outcome: wire.NotFound}, nil
+	}
+	return wire.Piece{ID: request.ID, FileSize: uint64(len(certificate)), Data: certificate}, nil
 }
 
 // readPiece returns an answer even with an error.

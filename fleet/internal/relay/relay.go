@@ -34,6 +34,7 @@ type Relay struct {
 	TLS        *tls.Config
 	Roster     *roster.Roster
 	Repository *ota.Repository
+	Authority  pki.Authority // renews certificates
 	Log        *slog.Logger
 }
 

@@ -44,7 +44,7 @@ type route struct {
 // Handler serves every route.
 func (s *Server) Handler() http.Handler {
 	mux := http.NewServeMux()
-	for _, r := range []route{
+	for _, r := range append([]route{
 		{"POST " + enroll.Route, true, smallBody, withBody(s.enroll)},
 		{"POST /v1/tokens", false, smallBody, withBody(s.token)},
 		{"GET /v1/devices", false, 0, s.devices},
@@ -55,7 +55,7 @@ func (s *Server) Handler() http.Handler {
 		{"POST /v1/releases", false, largeBody, withBody(s.publish)},
 		{"POST /v1/rollouts", false, smallBody, withBody(s.startRollout)},
 		{"GET /v1/rollouts/{id}", false, 0, s.rollout},
-	} {
+	}, s.trustRoutes()...) {
 		mux.HandleFunc(r.pattern, func(w http.ResponseWriter, req *http.Request) { s.serve(r, w, req) })
 	}
 	return mux

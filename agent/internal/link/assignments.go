@@ -1,0 +1,48 @@
+package link
+
+import (
+	"context"
+	mathrand "math/rand/v2"
+	"time"
+)
+
+// upkeepEvery bounds how long a connected device goes without checking its keys and its certificate.
+const upkeepEvery = time.Hour
+
+func (s *session) acceptAssignments(online context.Context) {
+	upkeep := time.NewTimer(mathrand.N(s.config.Interval) + s.config.Interval)
+	defer upkeep.Stop()
+	for {
+		select {
+		case <-online.Done():
+			return
+		case <-upkeep.C:
+			s.keepUp(online)
+			upkeep.Reset(upkeepEvery - mathrand.N(upkeepEvery/2))
+		case payload := <-s.assignments:
+			s.accept(online, payload)
+		}
+	}
+}
+
+func (s *session) accept(online context.Context, payload []byte) {
+	assignment, err := s.store.Accept(online, s.fetcher.fetch, s.who.id, payload)
+	if err != nil {
+		// Reporting only a new problem keeps device and controller from answering each other for ever.
+		if before := s.note(func(status *Status) { status.Problem = err.Error() }); before.Problem != err.Error() {
+			s.config.Log.Error("refused an assignment", "error", err)
+			s.changed.raise()
+		}
+		return
+	}
+	s.note(func(status *Status) { status.Problem = "" })
+	s.updater.assign(online, s.fetcher.fetch, assignment.Releases)
+	s.assigned.Store(true)
+	s.changed.raise()
+}
+
+func (s *session) keepUp(online context.Context) {
+	if err := s.renewCertificate(online, s.fetcher.fetch); err != nil && online.Err() == nil {
+		s.config.Log.Warn("cannot renew the device's certificate", "error", err)
+	}
+}

@@ -1,0 +1,43 @@
+package web
+
+import (
+	"crypto/x509"
+	"fmt"
+	"net/http"
+
+	"edged/internal/enroll"
+	"edged/internal/pki"
+)
+
+func (s *Server) enroll(req *http.Request, request enroll.Request) (any, error) {
+	csr, err := x509.ParseCertificateRequest(request.CSR)
+	if err == nil {
+		err = csr.CheckSignature()
+	}
+	if err != nil {
+		return nil, badRequest(fmt.Errorf("the certificate request is invalid: %w", err))
+	}
+	if request.Name, err = enroll.CleanName(request.Name); err != nil {
+		return nil, badRequest(err)
+	}
+	// Only the key is taken from the request: a device has no say in what its certificate names.
+	id := pki.DeviceID(csr.RawSubjectPublicKeyInfo)
+	name, err := s.Roster.Enroll(req.Context(), id, request)
+	if err != nil {
+		return nil, err
+	}
+	issue := s.Authority.IssueDevice
+	if request.Renews {
+		issue = s.Authority.IssueRenewable
+	}
+	certificate, err := issue(id, csr.PublicKey)
+	if err != nil {
+		return nil, err
+	}
+	return enroll.Response{Name: name, Certificate: certificate.Raw, Root: s.Repository.Root(), Brokers: s.Folder.Addresses(s.Folder.MQTT)}, nil
+}
+
+func (s *Server) renewCertificate(_ *http.Request, request enroll.Renewal) (any, error) {
+	certificate, err := s.Authority.Renew(request.Request, s.Roster.IsMember)
+	return enroll.Renewal{Certificate: certificate}, badRequest(err)
+}

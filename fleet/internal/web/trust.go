@@ -1,0 +1,42 @@
+package web
+
+import (
+	"encoding/hex"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"edged/fleet/internal/api"
+	"edged/internal/enroll"
+)
+
+// trustRoutes are those for certificates, enrolment tokens, keys and bundles.
+func (s *Server) trustRoutes() []route {
+	return []route{
+		{"POST " + enroll.RenewalRoute, true, smallBody, withBody(s.renewCertificate)},
+		{"GET /v1/tokens", false, 0, s.enrolmentTokens},
+		{"DELETE /v1/tokens/{id}", false, 0, s.revokeEnrolmentToken},
+	}
+}
+
+func (s *Server) enrolmentTokens(req *http.Request) (any, error) {
+	tokens, err := s.DB.Tokens(req.Context())
+	list := []api.Token{}
+	for _, token := range tokens {
+		list = append(list, api.Token{ID: hex.EncodeToString(token.Hash[:enroll.TokenIDBytes]), UsesLeft: token.UsesLeft, Expires: token.Expires.UTC()})
+	}
+	return list, err
+}
+
+func (s *Server) revokeEnrolmentToken(req *http.Request) (any, error) {
+	tokens, err := s.DB.Tokens(req.Context())
+	if err != nil {
+		return nil, err
+	}
+	for _, token := range tokens {
+		if strings.EqualFold(hex.EncodeToString(token.Hash[:enroll.TokenIDBytes]), req.PathValue("id")) {
+			return struct{}{}, s.DB.RevokeToken(req.Context(), token.Hash)
+		}
+	}
+	return nil, withStatus{fmt.Errorf("there is no token %.40q: 'edgectl token list' shows them", req.PathValue("id")), http.StatusNotFound}
+}

@@ -1,26 +1,35 @@
 // Package client talks to the edged daemon on the same device, through its Unix socket.
+//
+// Infer, Metadata and Ready also take a model as "name@version", and then fail unless that version serves.
 package client
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"net"
 	"net/http"
-	"net/url"
 	"os"
 	"path/filepath"
+	"strconv"
+	"strings"
 	"time"
 )
 
+// maxPresized bounds the memory taken on the word of a Content-Length.
+const maxPresized = 64 << 20
+
 // Client is safe for concurrent use.
 type Client struct {
-	socket    string
-	transport *http.Transport
+	socket         string
+	address, token string // for TCP
+	transport      *http.Transport
 }
 
 // Origin says which release, variant and back end produced an answer.
@@ -28,12 +37,15 @@ type Origin struct {
 	Version string `json:"version"`
 	Variant string `json:"variant"`
 	Backend string `json:"backend"`
+	// Fallback is "cache" or "remote" if the device did not run the model for this answer.
+	Fallback string `json:"fallback,omitempty"`
 }
 
 // Error is the daemon's refusal of a request.
 type Error struct {
-	StatusCode int    // 429 and 503 are worth retrying
-	Message    string `json:"error"`
+	StatusCode int           // 429 and 503 are worth retrying
+	Message    string        `json:"error"`
+	RetryAfter time.Duration `json:"-"` // how long to wait before that
 }
 
 func (e *Error) Error() string { return e.Message }
@@ -43,6 +55,13 @@ func (e *Error) Error() string { return e.Message }
 func New(socket string) *Client {
 	c := &Client{socket: socket}
 	c.transport = &http.Transport{DialContext: c.dial, MaxIdleConnsPerHost: 16, IdleConnTimeout: time.Minute}
+	return c
+}
+
+// NewTCP returns a client for the daemon's loopback port, such as "127.0.0.1:8000".
+func NewTCP(address, token string) *Client {
+	c := New("")
+	c.address, c.token = address, strings.TrimSpace(token)
 	return c
 }
 
@@ -62,6 +81,13 @@ func defaultSocket() string {
 }
 
 func (c *Client) dial(ctx context.Context, _, _ string) (net.Conn, error) {
+	if c.address != "" {
+		conn, err := new(net.Dialer).DialContext(ctx, "tcp", c.address)
+		if err != nil {
+			return nil, fmt.Errorf("cannot reach edged: %w: set api.listen in its configuration", err)
+		}
+		return conn, nil
+	}
 	socket := c.socket
 	if socket == "" {
 		socket = defaultSocket()
@@ -77,31 +103,53 @@ func (c *Client) dial(ctx context.Context, _, _ string) (net.Conn, error) {
 
 // call returns the headers and body of a successful answer.
 func (c *Client) call(ctx context.Context, method, path string, header http.Header, body []byte) (http.Header, []byte, error) {
-	request, err := http.NewRequestWithContext(ctx, method, "http://edged"+path, bytes.NewReader(body))
-	if err != nil {
-		return nil, nil, err
-	}
-	request.Header = header
-	// The empty key is not sent. It lets the transport repeat a request on a connection that went stale.
-	request.Header["Idempotency-Key"] = nil
-	response, err := c.transport.RoundTrip(request)
+	response, err := c.open(ctx, method, path, header, bytes.NewReader(body))
 	if err != nil {
 		return nil, nil, err
 	}
 	defer response.Body.Close()
-	answer, err := io.ReadAll(response.Body)
-	if err != nil {
+	answer := bytes.NewBuffer(make([]byte, 0, min(max(response.ContentLength, 0), maxPresized)+bytes.MinRead))
+	if _, err := answer.ReadFrom(response.Body); err != nil {
 		return nil, nil, fmt.Errorf("read edged's answer: %w", err)
 	}
-	if response.StatusCode != http.StatusOK {
-		refusal := &Error{}
-		if json.Unmarshal(answer, refusal) != nil || refusal.Message == "" {
-			refusal.Message = "edged answered " + response.Status
-		}
-		refusal.StatusCode = response.StatusCode
-		return nil, nil, refusal
+	return response.Header, answer.Bytes(), nil
+}
+
+// open returns a successful answer, whose body the caller closes.
+func (c *Client) open(ctx context.Context, method, path string, header http.Header, body io.Reader) (*http.Response, error) {
+	request, err := http.NewRequestWithContext(ctx, method, "http://edged"+path, body)
+	if err != nil {
+		return nil, err
 	}
-	return response.Header, answer, nil
+	request.Header = headersOf(ctx)
+	maps.Copy(request.Header, header)
+	if c.address != "" {
+		request.Header.Set("Authorization", "Bearer "+c.token)
+	}
+	// The empty key is not sent. It lets the transport repeat a request on a connection that went stale.
+	request.Header["Idempotency-Key"] = nil
+	response, err := c.transport.RoundTrip(request)
+	if err != nil || response.StatusCode == http.StatusOK {
+		return response, err
+	}
+	defer response.Body.Close()
+	return nil, refusalOf(response)
+}
+
+// refusalOf reads an error in either form: text, or OpenAI's object.
+func refusalOf(response *http.Response) *Error {
+	var answer struct{ Error any }
+	_ = json.NewDecoder(response.Body).Decode(&answer) // the status line stands in for a body that cannot be read
+	if described, ok := answer.Error.(map[string]any); ok {
+		answer.Error = described["message"]
+	}
+	message, _ := answer.Error.(string)
+	seconds, _ := strconv.Atoi(response.Header.Get("Retry-After"))
+	return &Error{response.StatusCode, cmp.Or(message, "edged answered "+response.Status), time.Duration(seconds) * time.Second}
+}
+
+func originOf(header http.Header) Origin {
+	return Origin{header.Get("Edged-Version"), header.Get("Edged-Variant"), header.Get("Edged-Backend"), header.Get("Edged-Fallback")}
 }
 
 func decode[T any](answer []byte) (*T, error) {
@@ -110,27 +158,4 @@ func decode[T any](answer []byte) (*T, error) {
 		return nil, fmt.Errorf("read edged's answer: %w", err)
 	}
 	return value, nil
-}
-
-// Prediction is what a model made of an image.
-type Prediction struct {
-	Model string `json:"model"`
-	Origin
-	Labels []Label `json:"labels"` // best first
-}
-
-// Label is one class, and how well the image fits it.
-type Label struct {
-	Label string  `json:"label"`
-	Index int     `json:"index"`
-	Score float32 `json:"score"`
-}
-
-// Predict sends a JPEG, PNG or WebP file to a model whose task is classify.
-func (c *Client) Predict(ctx context.Context, model string, image []byte) (*Prediction, error) {
-	_, answer, err := c.call(ctx, http.MethodPost, "/v1/models/"+url.PathEscape(model)+"/predict", http.Header{}, image)
-	if err != nil {
-		return nil, err
-	}
-	return decode[Prediction](answer)
 }

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
-	"net/url"
 	"strconv"
 )
 
@@ -47,7 +46,7 @@ func (c *Client) Infer(ctx context.Context, model string, inputs []Tensor) (*Inf
 	for _, in := range inputs {
 		body = append(body, in.Data...)
 	}
-	header, answer, err := c.call(ctx, http.MethodPost, "/v2/models/"+url.PathEscape(model)+"/infer", header, body)
+	header, answer, err := c.call(ctx, http.MethodPost, modelPath(model)+"/infer", header, body)
 	if err != nil {
 		return nil, err
 	}
@@ -55,7 +54,7 @@ func (c *Client) Infer(ctx context.Context, model string, inputs []Tensor) (*Inf
 	if err != nil {
 		return nil, err
 	}
-	return &Inference{Origin{header.Get("Edged-Version"), header.Get("Edged-Variant"), header.Get("Edged-Backend")}, outputs}, nil
+	return &Inference{originOf(header), outputs}, nil
 }
 
 func splitOutputs(answer []byte, jsonSize string) ([]Tensor, error) {

@@ -31,3 +31,22 @@ func FuzzSplitOutputs(f *testing.F) {
 		}
 	})
 }
+
+func FuzzReadEvents(f *testing.F) {
+	f.Add("retry: 1000\n\nid: 1\nevent: model\ndata: {\"id\": 1, \"kind\": \"model\"}\n\ndata: {")
+	f.Fuzz(func(t *testing.T, stream string) {
+		failures := 0
+		readEvents(strings.NewReader(stream), func(_ Event, err error) bool {
+			if failures > 0 {
+				t.Error("an event followed the error")
+			}
+			if err != nil {
+				failures++
+			}
+			return true
+		})
+		if failures != 1 {
+			t.Errorf("the stream ended with %d errors", failures)
+		}
+	})
+}

@@ -5,25 +5,22 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
-	"fmt"
 	"net/http"
 	"strconv"
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/semaphore"
-
 	"edged/agent/internal/events"
+	"edged/agent/internal/metrics"
 	"edged/agent/internal/serving"
-	"edged/agent/internal/worker"
-	"edged/engine"
-	"edged/internal/task"
+	"edged/internal/fair"
 )
 
 const (
 	maxBodyBytes    = 64 << 20 // also bounds a request's tensors once decoded
 	maxHeldBytes    = 4 * maxBodyBytes
+	maxModelBytes   = maxHeldBytes - maxBodyBytes // one model's flood leaves room for any other request
+	maxUnread       = 128                         // requests to one model that wait for memory
 	maxHeaderBytes  = 64 << 10
 	maxTensors      = 256
 	maxRank         = 16
@@ -33,16 +30,19 @@ const (
 
 // Config is what a server answers from.
 type Config struct {
-	Models *serving.Registry
-	Events *events.Bus
-	Status func() any // the answer at /v1/status
+	Models  *serving.Registry
+	Events  *events.Bus
+	Status  func() any                      // the answer at /v1/status
+	Metrics func(*metrics.Page)             // if set, adds the device's own figures to /metrics
+	Wrap    func(http.Handler) http.Handler // if set, surrounds the routes that run a model
 }
 
 type server struct {
+	config    Config
 	models    *serving.Registry
-	events    *events.Bus
-	status    func() any
-	held      *semaphore.Weighted // bytes of request bodies in memory; others wait
+	began     time.Time
+	bodies    fair.Queue // bytes of request bodies in memory, by model
+	traffic   traffic
 	listeners atomic.Int32
 	stopping  context.Context // ends the answers that would never end by themselves
 }
@@ -50,60 +50,35 @@ type server struct {
 // NewServer returns a server for every route.
 func NewServer(config Config) *http.Server {
 	stopping, stop := context.WithCancel(context.Background())
-	s := &server{models: config.Models, events: config.Events, status: config.Status,
-		held: semaphore.NewWeighted(maxHeldBytes), stopping: stopping}
-	server := &http.Server{Handler: s.mux(routes), ConnContext: rememberPeer,
+	s := &server{config: config, models: config.Models, began: time.Now(), stopping: stopping,
+		bodies: fair.Queue{Capacity: maxHeldBytes, Share: maxModelBytes, Waiting: maxUnread}}
+	server := &http.Server{Handler: s.mux(routes), ConnContext: rememberCaller,
 		ReadHeaderTimeout: transferTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeaderBytes}
 	server.RegisterOnShutdown(stop)
 	return server
 }
 
-func (s *server) adapt(needed access, handle handler) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		err := s.authorize(r, needed)
-		if err == nil {
-			err = handle(s, w, r)
+// adapt checks the caller's access, runs the route, and turns its error into an answer.
+func (s *server) adapt(route route) http.HandlerFunc {
+	var handle http.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		code := http.StatusOK
+		if err := route.handle(s, w, r); err != nil {
+			code = statusCode(err)
+			defer sendError(w, r, route, err)
 		}
-		if err == nil {
+		s.traffic.countAnswer(route.path, code)
+	})
+	if route.runsModel() && s.config.Wrap != nil {
+		handle = s.config.Wrap(handle)
+	}
+	return func(w http.ResponseWriter, r *http.Request) {
+		if err := callerOf(r).may(r, route.access); err != nil {
+			s.traffic.countAnswer(route.path, statusCode(err))
+			sendError(w, r, route, err)
 			return
 		}
-		code := statusCode(err)
-		if code == http.StatusTooManyRequests || code == http.StatusServiceUnavailable {
-			w.Header().Set("Retry-After", "1")
-		}
-		_ = http.NewResponseController(w).EnableFullDuplex()           // for discardBody
-		_ = sendJSON(w, code, map[string]string{"error": err.Error()}) // text always encodes
-		discardBody(w, r)
+		handle.ServeHTTP(w, r)
 	}
-}
-
-// refusal is an error that knows its status code.
-type refusal struct {
-	code int
-	error
-}
-
-func refuse(code int, format string, args ...any) error {
-	return refusal{code, fmt.Errorf(format, args...)}
-}
-
-func statusCode(err error) int {
-	var known refusal
-	switch {
-	case errors.As(err, &known):
-		return known.code
-	case errors.Is(err, worker.ErrUnavailable):
-		return http.StatusServiceUnavailable
-	case errors.Is(err, engine.ErrInput), errors.Is(err, task.ErrImage):
-		return http.StatusBadRequest
-	case errors.Is(err, serving.ErrNotFound):
-		return http.StatusNotFound
-	case errors.Is(err, task.ErrImageSize):
-		return http.StatusRequestEntityTooLarge
-	case errors.Is(err, serving.ErrBusy):
-		return http.StatusTooManyRequests
-	}
-	return http.StatusInternalServerError
 }
 
 func sendJSON(w http.ResponseWriter, code int, value any) error {

@@ -39,7 +39,7 @@ func (s *server) streamEvents(w http.ResponseWriter, r *http.Request) error {
 	if !write("retry: 1000\n\n") || r.Method == http.MethodHead {
 		return nil
 	}
-	for e := range s.events.Follow(ctx, after) {
+	for e := range s.config.Events.Follow(ctx, after) {
 		data, err := json.Marshal(e)
 		if err != nil || !write(fmt.Sprintf("id: %d\nevent: %s\ndata: %s\n\n", e.ID, e.Kind, data)) {
 			break
@@ -51,7 +51,7 @@ func (s *server) streamEvents(w http.ResponseWriter, r *http.Request) error {
 
 // resumePoint is the ID after which a stream starts: the caller's, or else the newest.
 func (s *server) resumePoint(r *http.Request) (uint64, error) {
-	text, last := strings.TrimSpace(r.Header.Get("Last-Event-ID")), s.events.Last()
+	text, last := strings.TrimSpace(r.Header.Get("Last-Event-ID")), s.config.Events.Last()
 	if text == "" {
 		return last, nil
 	}

@@ -12,13 +12,15 @@ import (
 	"edged/internal/oip"
 )
 
+const platform = "onnx_onnxv1"
+
 func (s *server) deviceStatus(w http.ResponseWriter, _ *http.Request) error {
-	return sendJSON(w, http.StatusOK, s.status())
+	return sendJSON(w, http.StatusOK, s.config.Status())
 }
 
 func (s *server) serverMetadata(w http.ResponseWriter, _ *http.Request) error {
 	return sendJSON(w, http.StatusOK, map[string]any{
-		"name": "edged", "version": cli.Version, "extensions": []string{"binary_tensor_data"}})
+		"name": "edged", "version": cli.Version, "extensions": []string{"binary_tensor_data", "classification", "model_configuration"}})
 }
 
 func (s *server) live(w http.ResponseWriter, _ *http.Request) error {
@@ -76,7 +78,7 @@ func (s *server) modelMetadata(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	return sendJSON(w, http.StatusOK, map[string]any{
-		"name": m.Name, "versions": []string{m.Version}, "platform": "onnx_onnxv1",
+		"name": m.Name, "versions": []string{m.Version}, "platform": platform,
 		"inputs": describePorts(m.Inputs), "outputs": describePorts(m.Outputs),
 	})
 }

@@ -38,7 +38,7 @@ type inferResponse struct {
 
 func (s *server) infer(w http.ResponseWriter, r *http.Request) error {
 	return s.withBody(w, r, func(lease *serving.Lease, body []byte) error {
-		request, inputs, err := decodeInfer(body, r.Header.Get(headerLength))
+		request, inputs, err := s.decodeRequest(r, body)
 		if err != nil {
 			return err
 		}
@@ -55,27 +55,41 @@ func (s *server) infer(w http.ResponseWriter, r *http.Request) error {
 	})
 }
 
+func (s *server) decodeRequest(r *http.Request, body []byte) (*inferRequest, []serving.Tensor, error) {
+	if jsonSize := r.Header.Get(headerLength); jsonSize != "0" {
+		return decodeInfer(body, jsonSize)
+	}
+	m, err := s.models.Model(r.Context(), r.PathValue("name"), "")
+	if err != nil {
+		return nil, nil, err
+	}
+	return decodeRaw(body, m.Inputs)
+}
+
 type wantedOutput struct {
-	index  int
-	binary bool
+	index   int
+	binary  bool
+	classes int // if set, the output's highest elements stand in for it
 }
 
 func (r *inferRequest) wantedOutputs(names []string) ([]wantedOutput, error) {
 	var wanted []wantedOutput
 	if len(r.Outputs) == 0 {
 		for i := range names {
-			wanted = append(wanted, wantedOutput{i, r.Parameters.BinaryDataOutput})
+			wanted = append(wanted, wantedOutput{index: i, binary: r.Parameters.BinaryDataOutput})
 		}
 	}
 	for _, out := range r.Outputs {
-		next := wantedOutput{slices.Index(names, out.Name), r.Parameters.BinaryDataOutput}
+		next := wantedOutput{slices.Index(names, out.Name), r.Parameters.BinaryDataOutput, out.Parameters.Classification}
 		switch {
 		case next.index < 0:
 			return nil, serving.BadInput("the model has no output %.80q: its outputs are %q", out.Name, names)
 		case slices.ContainsFunc(wanted, func(w wantedOutput) bool { return w.index == next.index }):
 			return nil, serving.BadInput("output %q is asked for twice", out.Name)
-		case out.Parameters.Classification != 0 || out.Parameters.SharedMemory != "":
-			return nil, serving.BadInput("output %q asks for Triton's classification or shared memory, which edged lacks: ask for the plain tensor", out.Name)
+		case next.classes < 0:
+			return nil, serving.BadInput("output %q asks for %d classes: use a whole number from 1", out.Name, next.classes)
+		case out.Parameters.SharedMemory != "":
+			return nil, serving.BadInput("output %q asks for Triton's shared memory, which edged lacks: ask for the plain tensor", out.Name)
 		case out.Parameters.BinaryData != nil:
 			next.binary = *out.Parameters.BinaryData
 		}
@@ -87,15 +101,12 @@ func (r *inferRequest) wantedOutputs(names []string) ([]wantedOutput, error) {
 func sendOutputs(w http.ResponseWriter, response inferResponse, wanted []wantedOutput, outputs []serving.Tensor) error {
 	var binary [][]byte
 	for _, want := range wanted {
-		out := outputs[want.index]
-		tensor := describe(out.Name, out.Type, out.Shape)
-		var err error
+		tensor, data, err := want.encode(outputs[want.index])
+		if err != nil {
+			return err
+		}
 		if want.binary {
-			tensor.Parameters.BinaryDataSize = new(len(out.Data))
-			binary = append(binary, out.Data)
-		} else if tensor.Data, err = formatElements(out.Tensor); err != nil {
-			return refuse(http.StatusUnprocessableEntity,
-				`output %q %w, which JSON cannot carry: check the inputs, or ask for binary with "parameters": {"binary_data_output": true}`, out.Name, err)
+			binary = append(binary, data)
 		}
 		response.Outputs = append(response.Outputs, tensor)
 	}
@@ -109,4 +120,21 @@ func sendOutputs(w http.ResponseWriter, response inferResponse, wanted []wantedO
 	}
 	send(w, http.StatusOK, append([][]byte{header}, binary...)...)
 	return nil
+}
+
+// encode describes an output, and returns the bytes that follow the JSON if it goes as binary.
+func (want wantedOutput) encode(out serving.Tensor) (tensor wireTensor, data []byte, err error) {
+	if want.classes > 0 {
+		return topClasses(out, want.classes, want.binary)
+	}
+	tensor = describe(out.Name, out.Type, out.Shape)
+	if want.binary {
+		tensor.Parameters.BinaryDataSize = new(len(out.Data))
+		return tensor, out.Data, nil
+	}
+	if tensor.Data, err = formatElements(out.Tensor); err != nil {
+		err = refuse(http.StatusUnprocessableEntity,
+			`output %q %w, which JSON cannot carry: check the inputs, or ask for binary with "parameters": {"binary_data_output": true}`, out.Name, err)
+	}
+	return tensor, nil, err
 }

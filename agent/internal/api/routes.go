@@ -2,6 +2,8 @@ package api
 
 import (
 	"net/http"
+	"path"
+	"slices"
 	"strings"
 )
 
@@ -24,32 +26,47 @@ type route struct {
 var routes = []route{
 	{http.MethodGet, "/v1/status", inference, (*server).deviceStatus},
 	{http.MethodGet, "/v1/events", inference, (*server).streamEvents},
+	{http.MethodGet, "/metrics", inference, (*server).sendMetrics},
+	{http.MethodGet, "/v1/models", inference, (*server).listModels},
+	{http.MethodGet, "/v1/models/{name}", inference, (*server).showModel},
 	{http.MethodPost, "/v1/models/{name}/predict", inference, (*server).predict},
 	{http.MethodGet, "/v2", inference, (*server).serverMetadata},
 	{http.MethodGet, "/v2/health/live", inference, (*server).live},
 	{http.MethodGet, "/v2/health/ready", inference, (*server).ready},
 	{http.MethodGet, "/v2/models/{name}", inference, (*server).modelMetadata},
 	{http.MethodGet, "/v2/models/{name}/ready", inference, (*server).modelReady},
+	{http.MethodGet, "/v2/models/{name}/config", inference, (*server).modelConfig},
 	{http.MethodPost, "/v2/models/{name}/infer", inference, (*server).infer},
 	{http.MethodGet, "/v2/models/{name}/versions/{version}", inference, (*server).modelMetadata},
 	{http.MethodGet, "/v2/models/{name}/versions/{version}/ready", inference, (*server).modelReady},
+	{http.MethodGet, "/v2/models/{name}/versions/{version}/config", inference, (*server).modelConfig},
 	{http.MethodPost, "/v2/models/{name}/versions/{version}/infer", inference, (*server).infer},
+	{http.MethodPost, "/v2/repository/index", inference, (*server).repositoryIndex},
+}
+
+func (r route) runsModel() bool {
+	return r.method == http.MethodPost && slices.Contains([]string{"infer", "predict", "embeddings", "completions"}, path.Base(r.path))
+}
+
+// speaksOpenAI says whether the route's errors take OpenAI's form.
+func (r route) speaksOpenAI() bool {
+	return slices.Contains([]string{"/v1/models", "/v1/models/{name}", "/v1/embeddings", "/v1/completions", "/v1/chat/completions"}, r.path)
 }
 
 func (s *server) mux(table []route) *http.ServeMux {
 	mux := http.NewServeMux()
 	methods := map[string][]string{}
 	for _, route := range table {
-		mux.Handle(route.method+" "+route.path, s.adapt(route.access, route.handle))
+		mux.Handle(route.method+" "+route.path, s.adapt(route))
 		methods[route.path] = append(methods[route.path], route.method)
 	}
-	for path, allowed := range methods {
-		mux.Handle(path, s.adapt(inference, func(_ *server, w http.ResponseWriter, r *http.Request) error {
+	for pattern, allowed := range methods {
+		mux.Handle(pattern, s.adapt(route{"", pattern, inference, func(_ *server, w http.ResponseWriter, r *http.Request) error {
 			w.Header().Set("Allow", strings.Join(allowed, ", "))
-			return refuse(http.StatusMethodNotAllowed, "%s takes %s, not %.20s", path, strings.Join(allowed, " or "), r.Method)
-		}))
+			return refuse(http.StatusMethodNotAllowed, "%s takes %s, not %.20s", pattern, strings.Join(allowed, " or "), r.Method)
+		}}))
 	}
-	mux.Handle("/", s.adapt(inference, (*server).unknownRoute))
+	mux.Handle("/", s.adapt(route{"", "/", inference, (*server).unknownRoute}))
 	return mux
 }
 

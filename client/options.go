@@ -1,0 +1,35 @@
+package client
+
+import (
+	"context"
+	"net/http"
+	"strings"
+	"time"
+)
+
+type headersKey struct{}
+
+// WithDeadline tells the daemon how soon requests made with the returned context
+// should be answered, so that it can pick a variant that is fast enough.
+func WithDeadline(ctx context.Context, within time.Duration) context.Context {
+	return withHeader(ctx, "Edged-Deadline", strings.Replace(within.String(), "µ", "u", 1))
+}
+
+// WithLowestVariant names the lightest variant that may answer requests made with the returned context.
+func WithLowestVariant(ctx context.Context, variant string) context.Context {
+	return withHeader(ctx, "Edged-Lowest-Variant", variant)
+}
+
+func withHeader(ctx context.Context, name, value string) context.Context {
+	header := headersOf(ctx)
+	header.Set(name, value)
+	return context.WithValue(ctx, headersKey{}, header)
+}
+
+// headersOf returns a copy of what the options have put in ctx.
+func headersOf(ctx context.Context) http.Header {
+	if header, ok := ctx.Value(headersKey{}).(http.Header); ok {
+		return header.Clone()
+	}
+	return http.Header{}
+}

@@ -1,0 +1,85 @@
+package client
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+	"net/url"
+	"strconv"
+)
+
+// Prediction is what a model made of an image or of texts.
+type Prediction struct {
+	Model string `json:"model"`
+	Origin
+	Labels []Label `json:"labels,omitzero"` // from classify, best first
+
+	Width      int         `json:"width,omitempty"` // from detect: the size of the upright image
+	Height     int         `json:"height,omitempty"`
+	Detections []Detection `json:"detections,omitzero"` // best first
+
+	Embeddings [][]float32 `json:"embeddings,omitzero"` // from embed, one for each text
+	Tokens     int         `json:"tokens,omitempty"`
+}
+
+// Label is one class, and how well the image fits it.
+type Label struct {
+	Label string  `json:"label"`
+	Index int     `json:"index"`
+	Score float32 `json:"score"`
+}
+
+// Detection is one object, and where it is in the original image's pixels.
+type Detection struct {
+	Label string  `json:"label"`
+	Index int     `json:"index"`
+	Score float32 `json:"score"`
+	Box   Box     `json:"box"`
+}
+
+// Box is a rectangle, measured from the image's top left corner.
+type Box struct {
+	Left   float32 `json:"left"`
+	Top    float32 `json:"top"`
+	Right  float32 `json:"right"`
+	Bottom float32 `json:"bottom"`
+}
+
+// Frame is a picture as a camera delivers it, with no padding between rows.
+type Frame struct {
+	Format        string // "rgb", "bgr", "nv12" or "yuyv"
+	Width, Height int
+	Pixels        []byte
+}
+
+// Predict sends a JPEG, PNG or WebP file to a model whose task is classify or detect.
+func (c *Client) Predict(ctx context.Context, model string, image []byte) (*Prediction, error) {
+	return c.predict(ctx, model, "", http.Header{}, image)
+}
+
+// PredictFrame is Predict without the cost of encoding and decoding a file.
+func (c *Client) PredictFrame(ctx context.Context, model string, frame Frame) (*Prediction, error) {
+	query := url.Values{"format": {frame.Format}, "width": {strconv.Itoa(frame.Width)}, "height": {strconv.Itoa(frame.Height)}}
+	return c.predict(ctx, model, "?"+query.Encode(), http.Header{}, frame.Pixels)
+}
+
+// Embed sends texts to a model whose task is embed.
+func (c *Client) Embed(ctx context.Context, model string, texts ...string) (*Prediction, error) {
+	body, err := json.Marshal(map[string][]string{"input": texts})
+	if err != nil {
+		return nil, err
+	}
+	return c.predict(ctx, model, "", http.Header{"Content-Type": {"application/json"}}, body)
+}
+
+func (c *Client) predict(ctx context.Context, model, query string, header http.Header, body []byte) (*Prediction, error) {
+	header, answer, err := c.call(ctx, http.MethodPost, "/v1/models/"+url.PathEscape(model)+"/predict"+query, header, body)
+	if err != nil {
+		return nil, err
+	}
+	prediction, err := decode[Prediction](answer)
+	if err == nil {
+		prediction.Fallback = originOf(header).Fallback
+	}
+	return prediction, err
+}

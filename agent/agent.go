@@ -20,6 +20,10 @@ type Options struct {
 	Backend                      string // "auto", "vulkan" or "cpu"
 	SysfsRoot                    string // stands in for /sys
 	ModelsDir                    string // serves unsigned releases, for development
+	Listen                       string // a loopback address to serve on as well, in place of the file's api.listen
+
+	// Reload, if set, has the configuration read again at each signal, and whenever its file changes.
+	Reload <-chan os.Signal
 
 	// WorkerArgs make this same binary call Work. Without them models run in
 	// this process, which a driver's crash then takes down.
@@ -63,6 +67,9 @@ func (o *Options) complete() (err error) {
 	}
 	if o.Socket, err = config.Socket(o.Socket); err != nil {
 		return err
+	}
+	if o.Listen, err = config.Loopback(o.Listen); err != nil {
+		return fmt.Errorf("--listen %w", err)
 	}
 	o.SysfsRoot = cmp.Or(o.SysfsRoot, "/sys")
 	if o.ModelsDir == "" {

@@ -27,7 +27,8 @@ const drainTimeout = 10 * time.Second
 // device wires together parts that each own their state.
 type device struct {
 	Options
-	settings config.Config
+	settings config.Config // at start-up
+	reloaded atomic.Pointer[config.Config]
 	models   *serving.Registry
 	heat     *heat
 	events   events.Bus
@@ -67,10 +68,21 @@ func (d *device) run(ctx context.Context) error {
 		provide = d.followFleet
 	}
 	defer d.models.Close()
+	d.Socket = listener.Addr().String() // systemd's, if it passed one
 	d.Log.Info("listening", "socket", d.Socket)
+	server := d.newServer()
+	tcp := &port{server: server, flag: d.Listen, stateDir: d.StateDir, log: d.Log}
+	defer tcp.close()
+	if err := tcp.configure(d.settings.API); err != nil {
+		return err
+	}
 
 	parts, ctx := errgroup.WithContext(ctx)
-	parts.Go(func() error { return d.answer(ctx, listener) })
+	parts.Go(func() error { return d.answer(ctx, server, listener) })
+	parts.Go(func() error {
+		d.followConfig(ctx, tcp)
+		return nil
+	})
 	parts.Go(func() error { return provide(ctx) })
 	parts.Go(func() error {
 		d.heat.govern(ctx)
@@ -83,9 +95,13 @@ func (d *device) run(ctx context.Context) error {
 	return parts.Wait()
 }
 
-func (d *device) answer(ctx context.Context, listener net.Listener) error {
-	server := api.NewServer(api.Config{Models: d.models, Events: &d.events, Status: func() any { return d.status() }})
+func (d *device) newServer() *http.Server {
+	server := api.NewServer(api.Config{Models: d.models, Events: &d.events, Metrics: d.addMetrics, Status: func() any { return d.status() }})
 	server.ErrorLog = slog.NewLogLogger(d.Log.Handler(), slog.LevelError)
+	return server
+}
+
+func (d *device) answer(ctx context.Context, server *http.Server, listener net.Listener) error {
 	defer server.Close()
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()

@@ -2,8 +2,11 @@ package main
 
 import (
 	"log/slog"
+	"os"
+	"os/signal"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -31,6 +34,10 @@ func serveCommand() *cobra.Command {
 				return cli.Usagef("--backend is %q: use auto, vulkan or cpu", options.Backend)
 			}
 			options.Log = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
+			hangUps := make(chan os.Signal, 1)
+			signal.Notify(hangUps, syscall.SIGHUP)
+			defer signal.Stop(hangUps)
+			options.Reload = hangUps
 			return agent.Serve(cmd.Context(), options)
 		},
 	}
@@ -38,6 +45,7 @@ func serveCommand() *cobra.Command {
 	flags.StringVar(&options.ConfigFile, "config", "", "settings `FILE` (default /etc/edged/edged.toml, or ~/.config/edged/edged.toml)")
 	flags.StringVar(&options.StateDir, "state-dir", "", stateDirUsage)
 	flags.StringVar(&options.Socket, "socket", "", socketUsage)
+	flags.StringVar(&options.Listen, "listen", "", "also serve on this loopback `ADDRESS`, to callers with the token in api-token in the state folder")
 	flags.StringVar(&options.Backend, "backend", "auto", "auto, vulkan or cpu")
 	flags.StringVar(&options.SysfsRoot, "sysfs-root", "", "`DIR` that stands in for /sys")
 	flags.StringVar(&options.ModelsDir, "models-dir", "", "serve the unsigned releases in `DIR`, and reload them on change")

@@ -9,19 +9,34 @@ import (
 	"path/filepath"
 	"syscall"
 	"time"
+
+	"github.com/coreos/go-systemd/v22/activation"
 )
 
 const maxSocketPath = len(syscall.RawSockaddrUnix{}.Path) - 1
 
-// Listen creates the socket, for its owner and group. It replaces a file left
-// by a daemon that died, and nothing else. Closing the listener removes the file.
+// Listen takes the socket that systemd passed, which outlives the daemon. Otherwise it
+// creates one, for its owner and group, in place of nothing but a file left by a daemon that died.
 func Listen(path string) (net.Listener, error) {
+	if passed := activation.Files(true); len(passed) > 0 {
+		return adopt(passed)
+	}
 	if len(path) > maxSocketPath {
 		return nil, fmt.Errorf("the socket path %s is %d bytes long, and Linux allows %d: give a shorter --socket", path, len(path), maxSocketPath)
 	}
 	listener, err := listen(path)
 	if err != nil {
 		return nil, fmt.Errorf("listen on %s: %w, or give another --socket", path, err)
+	}
+	return listener, nil
+}
+
+// adopt refuses a TCP socket, whose callers would need neither a token nor a group.
+func adopt(passed []*os.File) (net.Listener, error) {
+	defer passed[0].Close()
+	listener, err := net.FileListener(passed[0])
+	if _, ok := listener.(*net.UnixListener); !ok || len(passed) > 1 {
+		return nil, errors.Join(errors.New("systemd must pass one Unix stream socket: fix ListenStream= in edged.socket, and use api.listen for TCP"), err)
 	}
 	return listener, nil
 }

@@ -15,6 +15,7 @@ import (
 type Config struct {
 	LimitC            float64 // zero leaves the board's own
 	TelemetryInterval time.Duration
+	API               API
 }
 
 // Load reads the file at path. With no path it reads the default file, which need not exist.
@@ -42,6 +43,7 @@ func parse(data []byte) (Config, error) {
 	c := Config{
 		LimitC:            top.Table("thermal").Number("limit_c", 0, 1, 150),
 		TelemetryInterval: top.Table("telemetry").Duration("interval", 10*time.Second, 100*time.Millisecond, 24*time.Hour),
+		API:               readAPI(top.Table("api")),
 	}
 	return c, top.Err()
 }

@@ -1,0 +1,24 @@
+package agent
+
+import (
+	"runtime"
+
+	"edged/agent/internal/metrics"
+)
+
+// addMetrics adds what the API cannot know by itself.
+func (d *device) addMetrics(page *metrics.Page) {
+	s := d.status()
+	page.Gauge("edged_build_info", "The build of edged that runs.", 1, "version", s.Version, "arch", runtime.GOARCH)
+	page.Flag("edged_ready", "Whether every model can answer.", s.Ready)
+	page.Gauge("edged_problems", "Problems that 'edged status' lists.", float64(len(s.Problems)))
+	if s.TemperatureC != nil && s.LimitC != nil {
+		page.Gauge("edged_temperature_celsius", "The sensor nearest its limit.", *s.TemperatureC)
+		page.Gauge("edged_temperature_limit_celsius", "The limit of that sensor.", *s.LimitC)
+	}
+	page.Gauge("edged_memory_used_bytes", "Memory in use on the whole device.", float64(s.MemoryUsedBytes))
+	page.Gauge("edged_memory_total_bytes", "Memory of the whole device.", float64(s.MemoryTotalBytes))
+	if s.Enrolled {
+		page.Flag("edged_fleet_connected", "Whether the controller's broker is connected.", s.Fleet != nil && s.Fleet.Connected)
+	}
+}

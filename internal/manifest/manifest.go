@@ -15,6 +15,7 @@ import (
 
 	"edged/internal/plaintext"
 	"edged/internal/tomlfile"
+	"edged/internal/wire"
 )
 
 // FileName is the manifest's name in a release's folder.
@@ -26,6 +27,9 @@ const (
 	TaskClassify = "classify"
 )
 
+// TaskAgent marks a release of edged itself, which is installed rather than served.
+const TaskAgent = "agent"
+
 // MaxVariants bounds a ladder, all of which stays in memory.
 const MaxVariants = 16
 
@@ -36,11 +40,15 @@ type Manifest struct {
 	Name, Version, Task string
 	LatencyBudget       time.Duration // zero when there is none
 	Variants            []Variant     // best first
-	Classify            *Classify     // set when Task is TaskClassify
+	Priority            int           // the model's share of a heat budget, against other models'
+	Classify            *Image        // set when Task is TaskClassify
 }
 
 // Variant is one rung of the ladder. File is a clean slash path inside the release's folder.
-type Variant struct{ Name, File string }
+type Variant struct {
+	Name, File string
+	Quality    float64 // on the author's own scale; zero when not given
+}
 
 // Parse checks the text of a model.toml. A task that cannot be served gives
 // an error matching errors.ErrUnsupported.
@@ -60,8 +68,9 @@ func parse(data []byte) (*Manifest, error) {
 	m := &Manifest{
 		Name:          readName(top, "name", "", "faces"),
 		Version:       readName(top, "version", "", "1.0.0"),
-		Task:          top.Choice("task", append([]string{TaskTensor, TaskClassify}, reservedTasks...)...),
+		Task:          readTask(top),
 		LatencyBudget: top.Duration("latency_budget", 0, time.Microsecond, time.Hour),
+		Priority:      top.Int("priority", 1, 1, 100),
 	}
 	if slices.Contains(reservedTasks, m.Task) {
 		return nil, top.Errorf("task", `%q is an %w in this version of edged: use "tensor" or "classify"`,
@@ -69,11 +78,18 @@ func parse(data []byte) (*Manifest, error) {
 	}
 	m.Variants = readVariants(top)
 	if m.Task == TaskClassify {
-		m.Classify = readClassify(top.Table(TaskClassify))
+		m.Classify = readImage(top.Table(TaskClassify), classifyDefaults)
 	} else if top.Value(TaskClassify) != nil {
 		top.Refuse(TaskClassify, `has no effect on the task %q: set task = "classify" above it`, m.Task)
 	}
 	return m, top.Err()
+}
+
+func readTask(top *tomlfile.Table) string {
+	if top.String("task", "") == TaskAgent && wire.AgentArch(top.String("name", "")) != "" {
+		return TaskAgent
+	}
+	return top.Choice("task", append([]string{TaskTensor, TaskClassify}, reservedTasks...)...)
 }
 
 func readVariants(top *tomlfile.Table) []Variant {
@@ -90,13 +106,29 @@ func readVariants(top *tomlfile.Table) []Variant {
 		if slices.ContainsFunc(variants, func(v Variant) bool { return v.Name == name }) {
 			t.Refuse("name", "repeats %q: give each variant its own name", name)
 		}
-		variants = append(variants, Variant{Name: name, File: file})
+		variants = append(variants, Variant{Name: name, File: file, Quality: readQuality(t, variants)})
 	}
 	return variants
 }
 
+func readQuality(t *tomlfile.Table, better []Variant) float64 {
+	quality := t.Number("quality", 0, 1e-6, 1e6)
+	if len(better) == 0 {
+		return quality
+	}
+	if above := better[len(better)-1].Quality; (above == 0) != (quality == 0) {
+		t.Refuse("quality", "is set for only some variants: give it for all of them or none")
+	} else if quality > above {
+		t.Refuse("quality", "is above the %g of the variant before it: put the best variant first", above)
+	}
+	return quality
+}
+
 // Load reads the manifest in dir and checks that the files it names are there.
-func Load(dir string) (*Manifest, error) {
+func Load(dir string) (*Manifest, error) { return LoadWithout(dir, nil) }
+
+// LoadWithout is Load for a device that holds only part of a ladder: it leaves out the named variants.
+func LoadWithout(dir string, variants []string) (*Manifest, error) {
 	path := filepath.Join(dir, FileName)
 	data, err := plaintext.ReadFile(path, tomlfile.MaxBytes)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -108,6 +140,10 @@ func Load(dir string) (*Manifest, error) {
 	m, err := parse(data)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	m.Variants = slices.DeleteFunc(m.Variants, func(v Variant) bool { return slices.Contains(variants, v.Name) })
+	if len(m.Variants) == 0 {
+		return nil, fmt.Errorf("%s has no variant but %q, which this device left out", path, variants)
 	}
 	for _, file := range m.Files() {
 		info, err := os.Stat(filepath.Join(dir, file))

@@ -34,7 +34,7 @@ file = "net.onnx"
 
 func TestSpellingsOfOneManifest(t *testing.T) {
 	want := &Manifest{Name: "faces", Version: "1.0.0", Task: TaskTensor, LatencyBudget: 50 * time.Millisecond,
-		Variants: []Variant{{"rfb", "rfb.onnx"}, {"slim", "small/slim.onnx"}}}
+		Variants: []Variant{{Name: "rfb", File: "rfb.onnx"}, {Name: "slim", File: "small/slim.onnx"}}, Priority: 1}
 	utf16 := "\xff\xfe" + strings.Join(strings.Split(faces, ""), "\x00") + "\x00"
 	for name, text := range map[string]string{
 		"plain":        faces,
@@ -53,31 +53,37 @@ func TestSpellingsOfOneManifest(t *testing.T) {
 func TestMistakesNameLineAndKey(t *testing.T) {
 	edit := func(from, to string) string { return strings.Replace(faces, from, to, 1) }
 	for text, want := range map[string]string{
-		"":                                     "name is missing",
-		edit("version", "verison"):             "line 2: verison is not a known key: here you can set name, version",
-		edit(`"1.0.0"`, "1.10"):                "line 2: version must be text",
-		edit(`"1.0.0"`, `"1\r\nX: y"`):         "line 2: version \"1\\r\\nX: y\" is not allowed",
-		edit(`"faces"`, `"a/#"`):               `line 1: name "a/#" is not allowed`,
-		edit(`"faces"`, `".."`):                `line 1: name ".." is not allowed`,
-		edit(`"faces"`, "faces"):               "line 1: ",
-		edit(`"50ms"`, "50"):                   `line 3: latency_budget is "50": use a time with its unit`,
-		edit(`"slim"`, `"rfb"`):                `line 10: variant[2].name repeats "rfb"`,
-		edit("small/", "small/../../"):         "line 11: variant[2].file \"small/../../slim.onnx\" is outside",
-		edit("small/", "/"):                    "is outside the release's folder",
-		edit("rfb.onnx", "./model.toml"):       "line 7: variant[1].file cannot be",
-		edit(`file = "rfb.onnx"`, ""):          "line 5: variant[1].file is missing",
-		"name='a'\nversion='1'":                "variant appears 0 times",
-		"Name='b'\n" + faces:                   "name is set twice",
-		faces + "[classify]\ntop_k = 1":        `line 12: classify has no effect on the task "tensor"`,
-		pets + "mean = [123.7, 116.3, 103.5]":  "line 7: classify.mean is above 1",
-		pets + "std = [1, 0, 1]":               "classify.std must be above zero",
-		pets + "std = [1, 1]":                  "classify.std has 2 numbers",
-		pets + "mean = nan":                    "classify.mean holds",
-		pets + "top_k = 0":                     "classify.top_k is \"0\": use a number from 1",
-		pets + "resize = 'pad'":                "use one of crop, stretch",
-		pets + "labels = '../labels.txt'":      "is outside",
-		"a=" + strings.Repeat("[", 200_000):    "line 1: ",
-		strings.Repeat("# padding\n", 100_000): "larger than the limit",
+		"":                                                     "name is missing",
+		edit("version", "verison"):                             "line 2: verison is not a known key: here you can set name, version",
+		edit(`"1.0.0"`, "1.10"):                                "line 2: version must be text",
+		edit(`"1.0.0"`, `"1\r\nX: y"`):                         "line 2: version \"1\\r\\nX: y\" is not allowed",
+		edit(`"faces"`, `"a/#"`):                               `line 1: name "a/#" is not allowed`,
+		edit(`"faces"`, `".."`):                                `line 1: name ".." is not allowed`,
+		edit(`"faces"`, "faces"):                               "line 1: ",
+		edit(`"50ms"`, "50"):                                   `line 3: latency_budget is "50": use a time with its unit`,
+		edit(`"slim"`, `"rfb"`):                                `line 10: variant[2].name repeats "rfb"`,
+		edit("small/", "small/../../"):                         "line 11: variant[2].file \"small/../../slim.onnx\" is outside",
+		edit("small/", "/"):                                    "is outside the release's folder",
+		edit("rfb.onnx", "./model.toml"):                       "line 7: variant[1].file cannot be",
+		edit(`file = "rfb.onnx"`, ""):                          "line 5: variant[1].file is missing",
+		"name='a'\nversion='1'":                                "variant appears 0 times",
+		"Name='b'\n" + faces:                                   "name is set twice",
+		faces + "[classify]\ntop_k = 1":                        `line 12: classify has no effect on the task "tensor"`,
+		pets + "mean = [123.7, 116.3, 103.5]":                  "line 7: classify.mean is above 1",
+		pets + "std = [1, 0, 1]":                               "classify.std must be above zero",
+		pets + "std = [1, 1]":                                  "classify.std has 2 numbers",
+		faces + "quality = 1":                                  "variant[2].quality is set for only some",
+		edit("rfb.onnx\"", "a\"\nquality = 1") + "quality = 2": "is above the 1 of the variant before",
+		"task = 'agent'\n" + faces:                             `task is "agent": use one of tensor, classify`,
+		pets + "size = [1, 2, 3]":                              "two as [height, width]",
+		pets + "pad = 0":                                       `no effect unless resize = "letterbox"`,
+		pets + "antialias = 2":                                 "use true or false",
+		pets + "mean = nan":                                    "classify.mean holds",
+		pets + "top_k = 0":                                     "classify.top_k is \"0\": use a number from 1",
+		pets + "resize = 'pad'":                                "use one of crop, stretch",
+		pets + "labels = '../labels.txt'":                      "is outside",
+		"a=" + strings.Repeat("[", 200_000):                    "line 1: ",
+		strings.Repeat("# padding\n", 100_000):                 "larger than the limit",
 	} {
 		_, err := Parse([]byte(text))
 		if err == nil || !strings.Contains(err.Error(), want) || errors.Is(err, errors.ErrUnsupported) {
@@ -118,6 +124,19 @@ func TestLoadChecksFilesAndLabels(t *testing.T) {
 	}
 	if got, _ := m.Classify.ReadLabels(dir); !slices.Equal(got, []string{"cat", "chien de berger"}) {
 		t.Errorf("labels: %q", got)
+	}
+}
+
+func TestLoadWithoutNeedsOnlyTheVariantsThatAreLeft(t *testing.T) {
+	dir := t.TempDir()
+	if err := errors.Join(os.WriteFile(filepath.Join(dir, FileName), []byte(faces), 0o600), os.WriteFile(filepath.Join(dir, "rfb.onnx"), nil, 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	if m, err := LoadWithout(dir, []string{"slim"}); err != nil || !slices.Equal(m.Files(), []string{"rfb.onnx"}) {
+		t.Errorf("got %+v, %v", m, err)
+	}
+	if _, err := LoadWithout(dir, []string{"slim", "rfb"}); err == nil {
+		t.Error("an empty ladder was accepted")
 	}
 }
 

@@ -3,15 +3,11 @@ package task
 import (
 	"cmp"
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"image"
 	"math"
 	"slices"
 	"strconv"
-
-	"github.com/x448/float16"
 
 	"edged/engine"
 	"edged/internal/manifest"
@@ -24,40 +20,42 @@ type Label struct {
 	Score float32 `json:"score"`
 }
 
-// Classifier labels images with one variant's first output.
-type Classifier struct {
-	settings *manifest.Classify
+// classifier labels images with a model's first output. With no labels, each class is named by its index.
+type classifier struct {
+	settings *manifest.Image
 	labels   []string
 	input    *imageInput
 }
 
-// NewClassifier checks that a model with these inputs takes an image.
-// With no labels, each class is named by its index.
-func NewClassifier(settings *manifest.Classify, labels []string, inputs []engine.Port) (*Classifier, error) {
-	input, err := newImageInput(settings, inputs)
+func newClassifier(ctx context.Context, settings *manifest.Image, labels []string, m Model) (Task, error) {
+	input, err := newImageInput(settings, m.Size, m.Inputs)
 	if err != nil {
 		return nil, err
 	}
-	return &Classifier{settings, labels, input}, nil
-}
-
-// Input decodes, resizes and normalises an image file.
-func (c *Classifier) Input(ctx context.Context, encoded []byte) (engine.Tensor, error) {
-	picture, err := c.input.decode(ctx, encoded)
+	input.useImageNet(settings)
+	outputs, err := input.trial(ctx, m.Run)
 	if err != nil {
-		return engine.Tensor{}, err
+		return nil, err
 	}
-	return c.input.tensor(picture), nil
+	c := &classifier{settings, labels, input}
+	return c, c.check(outputs[0])
 }
 
-// Blank is the input for a black image, for a trial run.
-func (c *Classifier) Blank() engine.Tensor {
-	return c.input.tensor(image.NewRGBA(image.Rect(0, 0, c.input.width, c.input.height)))
+func (c *classifier) Do(ctx context.Context, request Request, run Run) (Answer, error) {
+	outputs, _, err := c.input.run(ctx, request, run)
+	if err != nil {
+		return Answer{}, err
+	}
+	labels, err := c.best(outputs[0], cmp.Or(request.TopK, c.settings.TopK))
+	if request.MinScore != nil {
+		labels = slices.DeleteFunc(labels, func(l Label) bool { return l.Score < float32(*request.MinScore) })
+	}
+	return Answer{Labels: labels}, err
 }
 
-// Check refuses an output that is not one score for each label.
-func (c *Classifier) Check(output engine.Tensor) error {
-	if output.Type != engine.Float32 && output.Type != engine.Float16 {
+// check refuses an output that is not one score for each label.
+func (c *classifier) check(output engine.Tensor) error {
+	if !isFloat(output.Type) {
 		return fmt.Errorf("its first output is %s, not float32 or float16 scores", output.Type)
 	}
 	classes := len(output.Data) / output.Type.Size()
@@ -70,9 +68,9 @@ func (c *Classifier) Check(output engine.Tensor) error {
 	return nil
 }
 
-// Labels returns the topK best classes, best first. Zero means the release's own top_k.
-func (c *Classifier) Labels(output engine.Tensor, topK int) ([]Label, error) {
-	if err := c.Check(output); err != nil {
+// best returns the topK best classes, best first.
+func (c *classifier) best(output engine.Tensor, topK int) ([]Label, error) {
+	if err := c.check(output); err != nil {
 		return nil, err
 	}
 	values := floats(output)
@@ -87,38 +85,30 @@ func (c *Classifier) Labels(output engine.Tensor, topK int) ([]Label, error) {
 	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(values[b], values[a]) })
 
 	score := scorer(c.settings.Scores, values)
-	best := make([]Label, min(cmp.Or(topK, c.settings.TopK), len(order)))
+	best := make([]Label, min(topK, len(order)))
 	for rank := range best {
 		class := order[rank]
 		s := score(values[class])
 		if math.IsNaN(s) || math.IsInf(s, 0) {
 			return nil, errNotFinite
 		}
-		best[rank] = Label{strconv.Itoa(class), class, float32(s)}
-		if c.labels != nil {
-			best[rank].Label = c.labels[class]
-		}
+		best[rank] = newLabel(c.labels, class, s)
 	}
 	return best, nil
 }
 
-var errNotFinite = errors.New("the model's scores hold NaN or infinity: check classify.mean and classify.std, and the model itself")
+var errNotFinite = errors.New("the model's output holds NaN or infinity: check mean and std in model.toml, and the model itself")
 
-func floats(t engine.Tensor) []float64 {
-	values := make([]float64, len(t.Data)/t.Type.Size())
-	for i := range values {
-		if t.Type == engine.Float16 {
-			values[i] = float64(float16.Frombits(binary.LittleEndian.Uint16(t.Data[2*i:])).Float32())
-		} else {
-			values[i] = float64(math.Float32frombits(binary.LittleEndian.Uint32(t.Data[4*i:])))
-		}
+func newLabel(labels []string, class int, score float64) Label {
+	if class >= 0 && class < len(labels) {
+		return Label{labels[class], class, float32(score)}
 	}
-	return values
+	return Label{strconv.Itoa(class), class, float32(score)}
 }
 
 func scorer(kind string, values []float64) func(float64) float64 {
 	switch {
-	case kind == manifest.ScoresRaw || kind == manifest.ScoresAuto && areProbabilities(values):
+	case kind == manifest.ScoresRaw || kind == manifest.Auto && areProbabilities(values):
 		return func(v float64) float64 { return v }
 	case kind == manifest.ScoresSigmoid:
 		return func(v float64) float64 { return 1 / (1 + math.Exp(-v)) }

@@ -2,10 +2,10 @@ package task
 
 import (
 	"bytes"
+	"context"
 	"encoding/base64"
 	"encoding/binary"
-	"errors"
-	"hash/crc32"
+	"fmt"
 	"image"
 	"image/color"
 	"image/draw"
@@ -18,18 +18,54 @@ import (
 
 	"edged/engine"
 	"edged/internal/manifest"
+	"edged/internal/task/picture"
 )
 
 var red, green, blue = color.RGBA{255, 0, 0, 255}, color.RGBA{0, 255, 0, 255}, color.RGBA{0, 0, 255, 255}
 
-func classifier(t testing.TB, table string, element engine.DataType, shape ...int) (*Classifier, error) {
+// fake is a model with fixed outputs, which remembers its latest inputs.
+type fake struct {
+	ports           []engine.Port
+	names           []string
+	outputs, inputs []engine.Tensor
+}
+
+func takesImage(element engine.DataType, shape []int, outputs ...engine.Tensor) *fake {
+	return &fake{ports: []engine.Port{{Name: "x", Type: element, Shape: shape}}, outputs: outputs}
+}
+
+func (f *fake) run(_ context.Context, inputs []engine.Tensor) ([]engine.Tensor, error) {
+	f.inputs = inputs
+	return f.outputs, nil
+}
+
+func (f *fake) fit(t testing.TB, kind, table string) (Task, error) {
 	t.Helper()
-	m, err := manifest.Parse([]byte("name='m'\nversion='1'\ntask='classify'\nvariant.file='m.onnx'\n[classify]\n" + table))
+	m, err := manifest.Parse(fmt.Appendf(nil, "name='m'\nversion='1'\ntask='%s'\nvariant.file='m.onnx'\n[%[1]s]\n%s", kind, table))
 	if err != nil {
 		t.Fatal(err)
 	}
-	return NewClassifier(m.Classify, m.Classify.Labels, []engine.Port{{Name: "x", Type: element, Shape: shape}})
+	fit, err := Load(m, "testdata")
+	if err != nil {
+		t.Fatal(err)
+	}
+	outputs := make([]engine.Port, len(f.outputs))
+	for i, name := range f.names {
+		outputs[i].Name = name
+	}
+	return fit(t.Context(), Model{Inputs: f.ports, Outputs: outputs, Run: f.run})
 }
+
+func (f *fake) answer(t testing.TB, kind, table string, request Request) (Answer, error) {
+	t.Helper()
+	task, err := f.fit(t, kind, table)
+	if err != nil {
+		return Answer{}, err
+	}
+	return task.Do(t.Context(), request, f.run)
+}
+
+func file(data []byte) Request { return Request{Image: picture.Image{Data: data}} }
 
 func row(colours ...color.Color) []byte {
 	picture := image.NewNRGBA(image.Rect(0, 0, len(colours), 1))
@@ -69,59 +105,25 @@ func TestPixelsReachTheTensor(t *testing.T) {
 		"mean and std":  {"mean = 0.5\nstd = [0.5, 0.25, 1]", []int{1, 3, 1, 1}, row(red), []float64{1, -2, -0.5}},
 		"centre crop":   {plain, []int{1, 3, 1, 1}, row(red, green, blue), []float64{0, 255, 0}},
 		"stretch":       {plain + "resize = 'stretch'", []int{1, 3, 1, 1}, row(red, green, blue), []float64{73, 109, 73}},
+		"letterbox":     {plain + "resize = 'letterbox'\npad = 9", []int{1, 1, 3, 1}, row(color.White), []float64{9, 255, 9}},
 		"open size":     {plain + "size = 2", []int{1, 1, -1, -1}, row(color.White), []float64{255, 255, 255, 255}},
 		"transparent":   {plain, []int{1, 3, 1, 1}, row(color.Transparent), []float64{255, 255, 255}},
 		"JPEG":          {plain, []int{1, 3, 1, 1}, greyJPEG.Bytes(), []float64{100, 100, 100}},
 		"WebP":          {plain, []int{1, 3, 1, 1}, blueWebP, []float64{0, 0, 255}},
 	} {
 		for _, element := range []engine.DataType{engine.Float32, engine.Float16} {
-			task, err := classifier(t, c.table, element, c.shape...)
-			if err != nil {
+			model := takesImage(element, c.shape, vector(1))
+			if _, err := model.answer(t, "classify", c.table, file(c.file)); err != nil {
 				t.Fatalf("%s: %v", name, err)
 			}
-			input, err := task.Input(t.Context(), c.file)
-			if err != nil {
-				t.Fatalf("%s: %v", name, err)
-			}
-			if got := floats(input); !near(got, c.want, 1e-3) {
+			if got := floats(model.inputs[0]); !near(got, c.want, 1e-3) {
 				t.Errorf("%s as %s: got %v, want %v", name, element, got, c.want)
 			}
 		}
 	}
-	task, _ := classifier(t, "", engine.Uint8, 1, 3, 1, 1)
-	if input, err := task.Input(t.Context(), row(color.RGBA{1, 128, 254, 255})); string(input.Data) != "\x01\x80\xfe" {
-		t.Errorf("uint8: got %v, %v", input.Data, err)
-	}
-}
-
-func TestCropFractionShrinksTheWindow(t *testing.T) {
-	if got := (framing{224, 224, 0.875}).window(image.Rect(0, 0, 400, 256)); got != image.Rect(88, 16, 312, 240) {
-		t.Errorf("got %v", got)
-	}
-}
-
-func TestBadImages(t *testing.T) {
-	claiming := func(width, height uint32) []byte {
-		file := row(red)
-		binary.BigEndian.PutUint32(file[16:], width)
-		binary.BigEndian.PutUint32(file[20:], height)
-		binary.BigEndian.PutUint32(file[29:], crc32.ChecksumIEEE(file[12:29]))
-		return file
-	}
-	task, _ := classifier(t, "", engine.Float32, 1, 3, 8, 8)
-	for name, c := range map[string]struct {
-		file []byte
-		want error
-	}{
-		"empty":     {nil, ErrImage},
-		"text":      {[]byte("cat.jpg"), ErrImage},
-		"truncated": {row(red)[:45], ErrImage},
-		"vast":      {claiming(8000, 8000), ErrImageSize},
-		"long":      {claiming(1, 20_000), ErrImageSize},
-	} {
-		if _, err := task.Input(t.Context(), c.file); !errors.Is(err, c.want) {
-			t.Errorf("%s: got %v, want %v", name, err, c.want)
-		}
+	model := takesImage(engine.Uint8, []int{1, 3, 1, 1}, vector(1))
+	if _, err := model.answer(t, "classify", "", file(row(color.RGBA{1, 128, 254, 255}))); string(model.inputs[0].Data) != "\x01\x80\xfe" {
+		t.Errorf("uint8: got %v, %v", model.inputs, err)
 	}
 }
 
@@ -142,10 +144,9 @@ func TestScores(t *testing.T) {
 		{"top_k = 1", []float32{1, float32(math.NaN())}, "", nil},
 		{"labels = ['a']", []float32{1, 2}, "", nil},
 	} {
-		task, _ := classifier(t, c.table, engine.Float32, 1, 3, 8, 8)
-		got, err := task.Labels(vector(c.output...), 0)
+		got, err := takesImage(engine.Float32, []int{1, 3, 8, 8}, vector(c.output...)).answer(t, "classify", c.table, file(row(red)))
 		labels, scores := "", []float64(nil)
-		for _, l := range got {
+		for _, l := range got.Labels {
 			labels, scores = labels+l.Label, append(scores, float64(l.Score))
 		}
 		if labels != c.labels || !near(scores, c.scores, 1e-4) || (err != nil) != (c.scores == nil) {
@@ -156,7 +157,7 @@ func TestScores(t *testing.T) {
 
 func TestModelsThatTakeNoImage(t *testing.T) {
 	for want, shape := range map[string][]int{"not one image": {1, 784}, "no axis of 1 or 3": {1, 4, 8, 8}, "one number each": {1, 1, 8, 8}} {
-		if _, err := classifier(t, "mean = [0, 0, 0]", engine.Float32, shape...); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := takesImage(engine.Float32, shape, vector(1)).fit(t, "classify", "mean = [0, 0, 0]"); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%v: got %v, want %q", shape, err, want)
 		}
 	}

@@ -1,21 +1,36 @@
+// Package task turns images and text into a model's input, and its output into answers.
 package task
 
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"edged/engine"
 	"edged/internal/manifest"
+	"edged/internal/task/picture"
 )
 
-// Request is what a caller wants answered.
+// What can be wrong with a caller's image.
+var (
+	ErrImage     = picture.ErrUnreadable
+	ErrImageSize = picture.ErrTooLarge
+)
+
+// Request is an image, or else texts.
 type Request struct {
-	Image []byte
-	TopK  int // zero means the release's own
+	Image    picture.Image
+	TopK     int      // zero means the release's own
+	MinScore *float64 // and so does nil
+
+	Texts      []string
+	Dimensions int // zero means all of them
 }
 
-// Answer holds what the task gives.
-type Answer struct{ Labels []Label }
+// Answer has the fields of its task set, even if to empty lists, and the others zero.
+type Answer struct {
+	Labels []Label `json:"labels,omitzero"`
+}
 
 // Run runs one model. The outputs need last only until the next call.
 type Run func(context.Context, []engine.Tensor) ([]engine.Tensor, error)
@@ -25,46 +40,34 @@ type Task interface {
 	Do(context.Context, Request, Run) (Answer, error)
 }
 
-// Fit makes the Task for a model with these ports, and proves it with a trial run.
-type Fit func(ctx context.Context, inputs, outputs []engine.Port, run Run) (Task, error)
+// Model is one loaded variant.
+type Model struct {
+	Inputs, Outputs []engine.Port
+	Size            manifest.Size // the variant's own, if it has one
+	Run             Run
+}
+
+// Fit makes the Task for a model, and proves it with a trial run.
+type Fit func(context.Context, Model) (Task, error)
 
 // Load reads the files that the variants of the release in dir share.
 func Load(m *manifest.Manifest, dir string) (Fit, error) {
 	labels, err := m.Classify.ReadLabels(dir)
-	if err != nil {
-		return nil, err
-	}
-	return func(ctx context.Context, inputs, _ []engine.Port, run Run) (Task, error) {
-		c, err := NewClassifier(m.Classify, labels, inputs)
-		if err != nil {
-			return nil, err
-		}
-		outputs, err := run(ctx, []engine.Tensor{c.Blank()})
-		if err != nil {
-			return nil, err
-		}
-		if len(outputs) == 0 {
+	return func(ctx context.Context, model Model) (Task, error) {
+		if len(model.Outputs) == 0 {
 			return nil, errors.New("it has no outputs")
 		}
-		return c, c.Check(outputs[0])
-	}, nil
+		return newClassifier(ctx, m.Classify, labels, model)
+	}, err
 }
+
+type inputError struct{ error }
+
+func (inputError) Is(target error) bool { return target == engine.ErrInput }
+
+func badInput(format string, args ...any) error { return inputError{fmt.Errorf(format, args...)} }
 
 // BlamesCaller reports whether err is the request's fault, and says nothing about the model.
 func BlamesCaller(err error) bool {
 	return errors.Is(err, engine.ErrInput) || errors.Is(err, ErrImage) || errors.Is(err, ErrImageSize)
-}
-
-// Do labels an image.
-func (c *Classifier) Do(ctx context.Context, request Request, run Run) (Answer, error) {
-	input, err := c.Input(ctx, request.Image)
-	if err != nil {
-		return Answer{}, err
-	}
-	outputs, err := run(ctx, []engine.Tensor{input})
-	if err != nil {
-		return Answer{}, err
-	}
-	labels, err := c.Labels(outputs[0], request.TopK)
-	return Answer{Labels: labels}, err
 }

@@ -152,6 +152,20 @@ func (t *Table) Choice(key string, choices ...string) string {
 	return choice
 }
 
+// Bool returns true or false, which may also be in quotes.
+func (t *Table) Bool(key string, fallback bool) bool {
+	v := t.Value(key)
+	if v == nil {
+		return fallback
+	}
+	value, err := strconv.ParseBool(strings.TrimSpace(fmt.Sprint(v)))
+	if err != nil {
+		t.Refuse(key, "is %.40q: use true or false", fmt.Sprint(v))
+		return fallback
+	}
+	return value
+}
+
 // Number returns a number from low to high.
 func (t *Table) Number(key string, fallback, low, high float64) float64 {
 	v := t.Value(key)

@@ -10,6 +10,7 @@ import (
 
 	"edged/agent/internal/serving"
 	"edged/internal/task"
+	"edged/internal/task/picture"
 )
 
 func (s *server) predict(w http.ResponseWriter, r *http.Request) error {
@@ -25,7 +26,7 @@ func (s *server) predict(w http.ResponseWriter, r *http.Request) error {
 		if err != nil {
 			return err
 		}
-		answer, origin, err := lease.Predict(r.Context(), task.Request{Image: image, TopK: topK})
+		answer, origin, err := lease.Predict(r.Context(), task.Request{Image: picture.Image{Data: image}, TopK: topK})
 		if err != nil {
 			return err
 		}

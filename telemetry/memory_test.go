@@ -21,3 +21,12 @@ func FuzzParseMeminfo(f *testing.F) {
 		}
 	})
 }
+
+func FuzzParseStall(f *testing.F) {
+	f.Add("some avg10=1.50 avg60=0.00 avg300=0.00 total=0\n")
+	f.Fuzz(func(t *testing.T, text string) {
+		if percent := parseStall(text); percent != nil && min(max(*percent, 0), 100) != *percent {
+			t.Errorf("believed %q to be %g%%", text, *percent)
+		}
+	})
+}

@@ -2,6 +2,7 @@ package sysfs
 
 import (
 	"cmp"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -11,10 +12,10 @@ import (
 const (
 	lowestTripC, highestTripC = 40, 125
 
-	// Where a board publishes no trip: a Raspberry Pi's firmware throttles at
-	// 80 °C, and PC processors run hotter.
-	boardThrottleC = 80
-	pcThrottleC    = 95
+	// A Jetson's passive trips below this only warn of a hot case.
+	surfaceAlertC = 80
+	// A sensor that publishes only where the board shuts down is held this far below it.
+	belowCriticalC = 5
 )
 
 var (
@@ -22,7 +23,6 @@ var (
 	peripherals = []string{"pmic", "thermal-fan-est", "bat", "charger", "iwlwifi", "ath1", "mt79", "nvme", "drivetemp"}
 	// Hwmon drivers of processors that may have no thermal zone.
 	processorChips = []string{"coretemp", "k10temp", "zenpower", "amdgpu", "nouveau", "i915", "xe"}
-	pcZones        = []string{"x86_pkg_temp", "acpitz", "tcpu"}
 )
 
 // Sensor is one thermometer.
@@ -30,48 +30,61 @@ type Sensor struct {
 	Name      string
 	Path      string  // for Celsius
 	ThrottleC float64 // where the board is expected to slow itself
+
+	criticalC float64
 }
 
-// Discover lists the sensors under root that follow the processor's heat.
-func Discover(root string) []Sensor {
-	sensors := thermalZones(root)
+// Layout is what a tree says of its board's heat.
+type Layout struct {
+	Board   Board
+	Sensors []Sensor // those that follow the processor's heat
+	Ignored []string // the nonsense that was found, in plain words
+}
+
+// Discover reads the tree at root.
+func Discover(root string) Layout {
+	l := Layout{Board: identify(root)}
+	l.addThermalZones(root)
 	var otherChips []Sensor
-	for _, chip := range hwmonChips(root) {
+	for _, chip := range l.hwmonChips(root) {
 		if slices.Contains(processorChips, chip.Name) {
-			sensors = append(sensors, chip)
+			l.Sensors = append(l.Sensors, chip)
 		} else {
 			otherChips = append(otherChips, chip)
 		}
 	}
 	// Other chips mostly repeat a thermal zone, without its trips.
-	if len(sensors) == 0 {
-		sensors = otherChips
+	if len(l.Sensors) == 0 {
+		l.Sensors = otherChips
 	}
-	fillThrottlePoints(sensors)
-	return sensors
+	l.fillThrottlePoints()
+	return l
 }
 
-func thermalZones(root string) []Sensor {
-	var sensors []Sensor
+func (l *Layout) addThermalZones(root string) {
 	for _, zone := range entries(filepath.Join(root, "class/thermal"), "thermal_zone*") {
 		name := cmp.Or(text(filepath.Join(zone, "type")), filepath.Base(zone))
 		if isPeripheral(name) {
 			continue
 		}
 		sensor := Sensor{Name: name, Path: filepath.Join(zone, "temp")}
-		// The highest passive trip counts: an Orin has a lower one that only warns of a hot case.
 		for _, kind := range entries(zone, "trip_point_*_type") {
-			if strings.EqualFold(text(kind), "passive") {
-				sensor.ThrottleC = max(sensor.ThrottleC, trip(strings.TrimSuffix(kind, "type")+"temp"))
+			path := strings.TrimSuffix(kind, "type") + "temp"
+			switch strings.ToLower(text(kind)) {
+			case "passive": // the highest counts, since lower ones may be mere alerts
+				if degrees := l.trip(name, "passive", path); l.Board.Family != Jetson || degrees >= surfaceAlertC {
+					sensor.ThrottleC = max(sensor.ThrottleC, degrees)
+				}
+			case "critical":
+				sensor.criticalC = l.trip(name, "critical", path)
 			}
 		}
-		sensors = append(sensors, sensor)
+		l.Sensors = append(l.Sensors, sensor)
 	}
-	return sensors
 }
 
 // hwmonChips takes each chip's first input, which is the whole package's.
-func hwmonChips(root string) []Sensor {
+func (l *Layout) hwmonChips(root string) []Sensor {
 	var sensors []Sensor
 	for _, chip := range entries(filepath.Join(root, "class/hwmon"), "hwmon*") {
 		name := cmp.Or(text(filepath.Join(chip, "name")), filepath.Base(chip))
@@ -81,37 +94,41 @@ func hwmonChips(root string) []Sensor {
 		}
 		sensor := Sensor{Name: name, Path: inputs[0]}
 		if name == "coretemp" { // only here is "crit" where throttling starts
-			sensor.ThrottleC = trip(strings.TrimSuffix(inputs[0], "input") + "crit")
+			sensor.ThrottleC = l.trip(name, "critical", strings.TrimSuffix(inputs[0], "input")+"crit")
 		}
 		sensors = append(sensors, sensor)
 	}
 	return sensors
 }
 
-// fillThrottlePoints gives a sensor with no trip the lowest trip on the board, or a default.
-func fillThrottlePoints(sensors []Sensor) {
-	var trips []float64
-	assumed := float64(boardThrottleC)
-	for _, s := range sensors {
-		if s.ThrottleC != 0 {
-			trips = append(trips, s.ThrottleC)
-		}
-		if name := strings.ToLower(s.Name); slices.Contains(processorChips, name) || slices.Contains(pcZones, name) {
-			assumed = pcThrottleC
+// fillThrottlePoints gives a sensor with no trip the lowest trip on the board, or the board's usual one.
+func (l *Layout) fillThrottlePoints() {
+	assumed := 0.0
+	for _, s := range l.Sensors {
+		if s.ThrottleC != 0 && (assumed == 0 || s.ThrottleC < assumed) {
+			assumed = s.ThrottleC
 		}
 	}
-	if len(trips) > 0 {
-		assumed = slices.Min(trips)
-	}
-	for i := range sensors {
-		sensors[i].ThrottleC = cmp.Or(sensors[i].ThrottleC, assumed)
+	for i := range l.Sensors {
+		s := &l.Sensors[i]
+		s.ThrottleC = cmp.Or(s.ThrottleC, assumed, l.Board.throttleC)
+		if l.Board.Family == Pi { // the firmware acts whatever the kernel's trips say
+			s.ThrottleC = min(s.ThrottleC, l.Board.throttleC)
+		}
+		if s.criticalC != 0 && s.ThrottleC >= s.criticalC {
+			s.ThrottleC = s.criticalC - belowCriticalC
+		}
 	}
 }
 
-// trip returns a trip point, or 0 if it is nonsense.
-func trip(path string) float64 {
-	if degrees, ok := Celsius(path); ok && degrees >= lowestTripC && degrees <= highestTripC {
+// trip returns a trip point, or 0 if it is missing or nonsense.
+func (l *Layout) trip(sensor, kind, path string) float64 {
+	milli, ok := number(path)
+	if degrees := milli / 1000; degrees >= lowestTripC && degrees <= highestTripC {
 		return degrees
+	} else if ok {
+		l.Ignored = append(l.Ignored, fmt.Sprintf("ignoring %s's %s trip point of %g °C, which is outside %d to %d °C",
+			sensor, kind, degrees, lowestTripC, highestTripC))
 	}
 	return 0
 }

@@ -1,4 +1,4 @@
-// Package sysfs finds and reads the temperature sensors that Linux publishes.
+// Package sysfs finds and reads the sensors that Linux publishes.
 package sysfs
 
 import (
@@ -13,17 +13,27 @@ const coldestC, hottestC = -60, 150
 // text makes one raw read. os.ReadFile would wait for ever on a powered-down
 // zone, which answers EAGAIN and never becomes readable.
 func text(path string) string {
+	var buffer [128]byte
+	return strings.Trim(string(readOnce(path, buffer[:])), " \t\r\n\x00")
+}
+
+func readOnce(path string, buffer []byte) []byte {
 	fd, err := syscall.Open(path, syscall.O_RDONLY|syscall.O_NONBLOCK|syscall.O_CLOEXEC, 0)
 	if err != nil {
-		return ""
+		return nil
 	}
 	defer syscall.Close(fd)
-	var buffer [64]byte
-	n, err := syscall.Read(fd, buffer[:])
+	n, err := syscall.Read(fd, buffer)
 	if err != nil {
-		return ""
+		return nil
 	}
-	return strings.TrimSpace(string(buffer[:n]))
+	return buffer[:n]
+}
+
+// number reads a file that holds one whole number.
+func number(path string) (float64, bool) {
+	n, err := strconv.ParseInt(text(path), 10, 64)
+	return float64(n), err == nil
 }
 
 // Celsius reads a file of millidegrees. It is not ok if the file is

@@ -12,3 +12,22 @@ func FuzzParseCelsius(f *testing.F) {
 		}
 	})
 }
+
+func FuzzParseFirmwareAnswers(f *testing.F) {
+	f.Add("throttled=0x50005")
+	f.Add(" VDD_CORE_A current(7)=2.0A\n VDD_CORE_V volt(15)=NaNV\n")
+	f.Fuzz(func(t *testing.T, answer string) {
+		if watts, ok := parseRails(answer); ok && min(max(watts, 0), maxWatts) != watts {
+			t.Errorf("believed %q to be %g W", answer, watts)
+		}
+		if flags, ok := parseThrottled(answer); !ok && flags != 0 {
+			t.Errorf("took the flags %x from the nonsense %q", flags, answer)
+		}
+	})
+}
+
+func TestAnEnergyCounterWraps(t *testing.T) {
+	if got := spent(990, 15, 1000); got != 25 {
+		t.Errorf("got %g", got)
+	}
+}

@@ -1,0 +1,136 @@
+package telemetry
+
+import (
+	"cmp"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"edged/telemetry/internal/sysfs"
+)
+
+const (
+	// Batteries and power monitors sit on slow buses, and only throttling is urgent.
+	gaugesEvery         = 2 * time.Second
+	discoverGaugesEvery = time.Minute
+)
+
+// Reading is everything that a board says of itself at one moment. A nil field has no sensor.
+type Reading struct {
+	Board       string
+	Temperature *Temperature // whose limit is the very point where the board throttles
+
+	Throttled, UnderVoltage, OnBattery bool
+	Watts, BatteryPercent, GPUPercent  *float64
+
+	MemoryAvailableBytes, MemoryTotalBytes uint64   // zero if unknown
+	MemoryStallPercent                     *float64 // of the last 10 s, in which some task waited for memory
+
+	Notes []string // what was not believed or could not be read, in plain words
+}
+
+// Board follows all the sensors of one board. It is for one goroutine.
+type Board struct {
+	thermometer *Thermometer
+	proc        string
+	firmware    sysfs.Firmware
+
+	gauges              []*gauge
+	discovered, sampled time.Time
+	memory              Reading
+}
+
+type gauge struct {
+	quantity sysfs.Quantity
+	source   string
+	probe
+}
+
+// NewBoard reads the tree at sysfsRoot, normally /sys, and the folders dev and proc beside it.
+// If no proc is there, it reads /proc.
+func NewBoard(sysfsRoot string) *Board {
+	beside := filepath.Dir(filepath.Clean(sysfsRoot))
+	b := &Board{thermometer: NewThermometer(sysfsRoot, 0), proc: filepath.Join(beside, "proc"), firmware: sysfs.Mailbox(filepath.Join(beside, "dev"))}
+	b.thermometer.marginC = 0
+	if _, _, err := readMeminfo(b.proc); err != nil {
+		b.proc = "/proc"
+	}
+	return b
+}
+
+// Read samples the sensors. A limitC other than zero replaces the board's own limits.
+// A sensor that blocks delays it once, by a tenth of a second.
+func (b *Board) Read(now time.Time, limitC float64) Reading {
+	b.thermometer.limitC = limitC
+	temperature, answers := b.thermometer.Read(now)
+	b.sampleGauges(now)
+
+	r, board := b.memory, b.thermometer.layout.Board
+	r.Board, r.Notes = board.Name, append(b.thermometer.ignored(), r.Notes...)
+	if answers {
+		r.Temperature = &temperature
+	}
+	r.Throttled, r.UnderVoltage, r.OnBattery = b.raised(now, sysfs.Throttled), b.raised(now, sysfs.UnderVoltage), b.raised(now, sysfs.Discharging)
+	r.Watts, r.BatteryPercent, r.GPUPercent = b.first(now, sysfs.Watts), b.first(now, sysfs.BatteryPercent), b.first(now, sysfs.GPUPercent)
+	if board.Family == sysfs.Pi && b.first(now, sysfs.Throttled) == nil {
+		r.Notes = append(r.Notes, "cannot ask the firmware whether it throttles: give edged /dev/vcio, which belongs to the group video")
+	}
+	return r
+}
+
+// Memory returns the bytes that can be had without swapping at this moment, and the
+// bytes that the device has. Unlike Read, it is safe for concurrent use.
+func (b *Board) Memory() (available, total uint64, err error) {
+	used, total, err := readMeminfo(b.proc)
+	return total - used, total, err
+}
+
+func (b *Board) sampleGauges(now time.Time) {
+	if now.Sub(b.discovered) >= discoverGaugesEvery {
+		b.discoverGauges(now)
+	}
+	all := now.Sub(b.sampled) >= gaugesEvery
+	var due []*probe
+	for _, g := range b.gauges {
+		if all || g.quantity == sysfs.Throttled {
+			due = append(due, &g.probe)
+		}
+	}
+	sample(now, due)
+	if !all {
+		return
+	}
+	b.sampled, b.memory = now, Reading{MemoryStallPercent: readMemoryStall(b.proc)}
+	var err error
+	if b.memory.MemoryAvailableBytes, b.memory.MemoryTotalBytes, err = b.Memory(); err != nil {
+		b.memory.Notes = []string{"cannot measure memory: " + err.Error()}
+	}
+}
+
+func (b *Board) discoverGauges(now time.Time) {
+	known := b.gauges
+	b.gauges, b.discovered = nil, now
+	for _, found := range sysfs.Gauges(b.thermometer.root, b.thermometer.layout.Board, b.firmware) {
+		var same *gauge
+		if i := slices.IndexFunc(known, func(g *gauge) bool { return g.quantity == found.Quantity && g.source == found.Source }); i >= 0 {
+			same = known[i]
+		}
+		b.gauges = append(b.gauges, cmp.Or(same, &gauge{found.Quantity, found.Source, probe{read: found.Read}}))
+	}
+}
+
+func (b *Board) first(now time.Time, quantity sysfs.Quantity) *float64 {
+	for _, g := range b.gauges {
+		if value, ok := g.latest(now); ok && g.quantity == quantity {
+			return &value
+		}
+	}
+	return nil
+}
+
+func (b *Board) raised(now time.Time, quantity sysfs.Quantity) bool {
+	return slices.ContainsFunc(b.gauges, func(g *gauge) bool {
+		value, ok := g.latest(now)
+		return ok && g.quantity == quantity && value != 0
+	})
+}

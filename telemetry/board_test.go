@@ -1,0 +1,166 @@
+package telemetry
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+)
+
+// tree is a machine's /sys and /proc, laid out from a file in testdata.
+type tree struct {
+	*Board
+	t    *testing.T
+	root string
+	now  time.Time
+}
+
+func newTree(t *testing.T, fixture string) *tree {
+	lines, err := os.ReadFile(filepath.Join("testdata", fixture+".txt"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	m := &tree{t: t, root: t.TempDir(), now: epoch}
+	for line := range strings.Lines(string(lines)) {
+		if path, value, ok := strings.Cut(strings.TrimSpace(line), " = "); ok {
+			m.set(path, strings.NewReplacer(`\n`, "\n", `\0`, "\x00").Replace(value))
+		}
+	}
+	m.Board = NewBoard(m.root + "/sys/")
+	return m
+}
+
+func (m *tree) set(path, value string) {
+	path = filepath.Join(m.root, path)
+	err := os.MkdirAll(filepath.Dir(path), 0o755)
+	if err == nil && value != "EAGAIN" {
+		err = os.WriteFile(path, []byte(value+"\n"), 0o644)
+	} else if err == nil { // a pipe with an idle writer answers so
+		err = syscall.Mkfifo(path, 0o600)
+		writer, _ := os.OpenFile(path, os.O_RDWR, 0)
+		m.t.Cleanup(func() { _ = writer.Close() })
+	}
+	if err != nil {
+		m.t.Fatal(err)
+	}
+}
+
+// expect reads until the summary holds want, since on a busy machine a sensor may answer a round late.
+func (m *tree) expect(want string) Reading {
+	m.t.Helper()
+	var got string
+	for range 50 {
+		m.now = m.now.Add(gaugesEvery)
+		r := m.Read(m.now, 0)
+		if got = summary(r); strings.Contains(got, want) {
+			return r
+		}
+	}
+	m.t.Fatalf("got  %s\nwant %s", got, want)
+	return Reading{}
+}
+
+func summary(r Reading) string {
+	words := []string{r.Board + ":"}
+	if t := r.Temperature; t != nil {
+		words = append(words, fmt.Sprintf("%s %g/%g", t.Sensor, t.Celsius, t.LimitC))
+	}
+	for i, raised := range []bool{r.Throttled, r.UnderVoltage, r.OnBattery} {
+		if raised {
+			words = append(words, []string{"throttled", "under-voltage", "unplugged"}[i])
+		}
+	}
+	for i, value := range []*float64{r.Watts, r.BatteryPercent, r.GPUPercent, r.MemoryStallPercent} {
+		if value != nil {
+			words = append(words, fmt.Sprintf("%s=%.4g", []string{"W", "battery", "GPU", "stall"}[i], *value))
+		}
+	}
+	return fmt.Sprintf("%s %d MiB, %d notes", strings.Join(words, " "), r.MemoryAvailableBytes>>20, len(r.Notes))
+}
+
+func TestEachBoardsFixture(t *testing.T) {
+	for fixture, want := range map[string]string{
+		"pi4":           "Raspberry Pi 4: cpu-thermal 61.322/80 throttled under-voltage 3000 MiB, 0 notes",
+		"pi5":           "Raspberry Pi 5: cpu-thermal 72.15/80 7000 MiB, 1 notes",
+		"jetson-nano":   "Jetson Nano: AO-therm 49.5/97 W=4.25 GPU=99.5 2000 MiB, 0 notes",
+		"jetson-xavier": "Jetson Xavier: CPU-therm -20/90.5 W=5.7 GPU=0 14000 MiB, 0 notes",
+		"jetson-orin":   "Jetson Orin: tj-thermal 82/99 W=9 GPU=62 stall=1.5 5000 MiB, 0 notes",
+		"intel-laptop":  "Intel PC: coretemp 70/100 unplugged W=11.5 battery=64 stall=0 9000 MiB, 2 notes",
+		"amd-laptop":    "AMD PC: k10temp 66.125/95 W=18 battery=25 GPU=37 20000 MiB, 0 notes",
+		"unknown":       "Acme Sprocket 2: soc 51.234/70 500 MiB, 0 notes",
+		"no-sensor":     "unknown board: 500 MiB, 0 notes",
+	} {
+		t.Run(fixture, func(t *testing.T) { newTree(t, fixture).expect(want) })
+	}
+}
+
+func TestABoardIsKnownByItsSensorsAlone(t *testing.T) {
+	for fixture, want := range map[string]string{"pi5": "Raspberry Pi 5", "jetson-nano": "Jetson Nano", "jetson-xavier": "Jetson Xavier", "jetson-orin": "Jetson Orin"} {
+		m := newTree(t, fixture)
+		m.set("sys/firmware/devicetree/base/model", "")
+		m.expect(want + ":")
+	}
+}
+
+func TestNonsenseTripsAreIgnoredAndReported(t *testing.T) {
+	notes := strings.Join(newTree(t, "intel-laptop").expect("coretemp 70/100").Notes, "\n")
+	if !strings.Contains(notes, "acpitz's passive trip point of -274 °C") || !strings.Contains(notes, "critical trip point of 20.8 °C") {
+		t.Errorf("got %s", notes)
+	}
+}
+
+func TestTheFirmwareTellsOfThrottlingThatCpufreqHides(t *testing.T) {
+	for flags, want := range map[string]string{"0xe0008": "80 throttled W=3.15", "0x20002": "80 throttled W=3.15",
+		"0x50005": "80 throttled under-voltage W=3.15", "0xf0000": "80 W=3.15 7000 MiB, 0 notes"} {
+		m := newTree(t, "pi5")
+		m.firmware = func(command string) (string, bool) {
+			return map[string]string{"get_throttled": "throttled=" + flags, "pmic_read_adc": ` 3V3_SYS_A current(1)=0.50000000A
+				VDD_CORE_A current(7)=2.00000000A
+				3V3_SYS_V volt(9)=3.30000000V
+				VDD_CORE_V volt(15)=0.75000000V
+				EXT5V_V volt(24)=5.09000000V`}[command], true
+		}
+		m.expect(want)
+	}
+}
+
+func TestThrottlingOnOtherBoards(t *testing.T) {
+	intel := newTree(t, "intel-laptop")
+	intel.expect("70/100 unplugged")
+	intel.set("sys/devices/system/cpu/cpu0/thermal_throttle/package_throttle_count", "413")
+	intel.expect("throttled")
+	intel.expect("70/100 unplugged")
+
+	orin := newTree(t, "jetson-orin")
+	orin.set("sys/class/thermal/cooling_device0/cur_state", "2")
+	orin.expect("throttled")
+}
+
+func TestFirmwareThatHangsStallsNothing(t *testing.T) {
+	m := newTree(t, "pi5")
+	m.firmware = func(string) (string, bool) { <-t.Context().Done(); return "", false }
+	m.expect("72.15/80")
+	m.set("sys/class/thermal/thermal_zone0/temp", "79000")
+	m.expect("79/80")
+}
+
+func TestAStuckZoneIsIgnoredWhateverItsName(t *testing.T) {
+	const zone, other = "sys/class/thermal/thermal_zone1/temp", "sys/class/thermal/thermal_zone0/temp"
+	m := newTree(t, "unknown")
+	m.set(zone, "100000")
+	if notes := m.expect("soc 51.234/70 500 MiB, 1 notes").Notes; !strings.Contains(notes[0], "stuck at 100 °C") {
+		t.Errorf("got %s", notes)
+	}
+	m.set(zone, "100500") // it was alive after all
+	m.expect("thermal_zone1 100.5/80")
+
+	m = newTree(t, "unknown")
+	m.set(zone, "88000")
+	m.expect("thermal_zone1 88/80")
+	m.set(other, "40000")
+	m.now = m.now.Add(stuckAfter)
+	m.expect("soc 40/70")
+}

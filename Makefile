@@ -39,6 +39,13 @@ lint:
 	'$(EDGED_TOOLS)/pylinters/bin/ruff' format --check $(PYTHON_SOURCES)
 	'$(EDGED_TOOLS)/pylinters/bin/mypy' $(PYTHON_SOURCES)
 
+.PHONY: bench-api soak-api
+bench-api:
+	go test ./agent ./agent/internal/api -run '^$$' -bench 'SocketOverhead|Refusal' -benchtime 3s
+
+soak-api:
+	go test ./agent -tags soak -run TestSoakRequests -timeout 1h -v
+
 fuzz:
 	scripts/fuzz.sh $(FUZZTIME)
 

@@ -28,6 +28,7 @@ const drainTimeout = 10 * time.Second
 type device struct {
 	Options
 	settings config.Config // at start-up
+	problems problems
 	reloaded atomic.Pointer[config.Config]
 	models   *serving.Registry
 	heat     *heat

@@ -33,15 +33,17 @@ func (d *device) reload(tcp *port, asked bool) {
 	}
 	if err != nil {
 		err = fmt.Errorf("keeping the settings in force, since the new ones cannot be used: %w", err)
-		d.models.SetProblem(configSubject, err)
-		d.events.Publish(events.Event{Kind: "config", State: "refused", Message: err.Error()})
+		if d.problems.set(d.Log, configSubject, err) {
+			d.events.Publish(events.Event{Kind: "config", State: "refused", Message: err.Error()})
+		} else if asked {
+			d.Log.Error(err.Error())
+		}
 		return
 	}
-	if !asked && !d.models.HasProblem(configSubject) && reflect.DeepEqual(next, d.config()) {
+	if mended := d.problems.set(d.Log, configSubject, nil); !asked && !mended && reflect.DeepEqual(next, d.config()) {
 		return
 	}
 	d.reloaded.Store(&next)
-	d.models.SetProblem(configSubject, nil)
 	message := "reloaded " + config.Path(d.ConfigFile)
 	d.Log.Info(message)
 	d.events.Publish(events.Event{Kind: "config", State: "reloaded", Message: message})

@@ -30,7 +30,7 @@ type status struct {
 
 func (d *device) status() status {
 	s := status{Version: cli.Version, Ready: api.Readiness(d.models) == nil,
-		Models: d.models.Models(), ModelsDir: d.ModelsDir, Enrolled: link.Enrolled(d.StateDir), Problems: d.models.Problems()}
+		Models: d.models.Models(), ModelsDir: d.ModelsDir, Enrolled: link.Enrolled(d.StateDir), Problems: append(d.models.Problems(), d.problems.list()...)}
 	heat := d.heat.latest.Load()
 	s.Reason = heat.Reason
 	if t := heat.temperature; t != nil {

@@ -23,13 +23,13 @@ import (
 )
 
 type socket struct {
-	t      *testing.T
+	t      testing.TB
 	path   string
 	models *serving.Registry
 }
 
 // serve offers "sums", whose outputs are x+x and x/x, and the classifier "colour".
-func serve(t *testing.T) socket {
+func serve(t testing.TB) socket {
 	dir := t.TempDir()
 	models := serving.NewRegistry(worker.InProcess, worker.CPU, slog.New(slog.DiscardHandler), func() {})
 	t.Cleanup(models.Close)

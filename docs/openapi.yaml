@@ -1,0 +1,353 @@
+openapi: 3.1.0
+info:
+  title: edged
+  version: "1"
+  description: |
+    What a device's Unix socket answers. api.md explains it. Operations marked
+    `x-access: administration` are for root and the daemon's own user, on the socket only.
+servers:
+  - {url: "http://edged", description: "The Unix socket, /run/edged/edged.sock"}
+  - {url: "http://127.0.0.1:8000", description: "The loopback port that api.listen sets, which needs the token"}
+security: [{}, {token: []}]
+
+paths:
+  /v1/status:
+    get:
+      operationId: status
+      summary: What serves, how hot the board is, and why
+      responses:
+        "200": {description: The device's state, content: {application/json: {schema: {$ref: "#/components/schemas/Status"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/events:
+    get:
+      operationId: events
+      summary: Changes, as server-sent events
+      parameters:
+        - {name: Last-Event-ID, in: header, schema: {type: integer, minimum: 0}, description: "Replays the remembered events after this one; 0 replays all"}
+      responses:
+        "200": {description: "A stream whose data lines each hold one Event", content: {text/event-stream: {schema: {type: string}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /metrics:
+    get:
+      operationId: metrics
+      summary: Figures for Prometheus
+      responses:
+        "200": {description: "The text format, version 0.0.4", content: {text/plain: {schema: {type: string}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/models:
+    get:
+      operationId: listModels
+      summary: The models that serve, as OpenAI lists them
+      responses:
+        "200":
+          description: The list
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [object, data]
+                properties: {object: {const: list}, data: {type: array, items: {$ref: "#/components/schemas/OpenAIModel"}}}
+        default: {$ref: "#/components/responses/OpenAIError"}
+  /v1/models/{name}:
+    parameters: [{$ref: "#/components/parameters/name"}]
+    get:
+      operationId: showModel
+      summary: One model, as OpenAI describes it
+      responses:
+        "200": {description: The model, content: {application/json: {schema: {$ref: "#/components/schemas/OpenAIModel"}}}}
+        default: {$ref: "#/components/responses/OpenAIError"}
+  /v1/models/{name}/predict:
+    parameters: [{$ref: "#/components/parameters/name"}]
+    post:
+      operationId: predict
+      summary: An image or texts in; labels, boxes or vectors out
+      parameters:
+        - {$ref: "#/components/parameters/deadline"}
+        - {$ref: "#/components/parameters/lowestVariant"}
+        - {name: top_k, in: query, schema: {type: integer, minimum: 1}, description: The most labels or boxes to return}
+        - {name: min_score, in: query, schema: {type: number}, description: Leaves out what scores less}
+        - {name: format, in: query, schema: {enum: [rgb, bgr, nv12, yuyv]}, description: "Makes the body a raw frame, of this width and height"}
+        - {name: width, in: query, schema: {type: integer, minimum: 1}}
+        - {name: height, in: query, schema: {type: integer, minimum: 1}}
+      requestBody:
+        required: true
+        content:
+          image/jpeg: {}
+          image/png: {}
+          image/webp: {}
+          application/octet-stream: {}
+          multipart/form-data: {schema: {type: object, properties: {image: {type: string, format: binary}}}}
+          text/plain: {schema: {type: string}}
+          application/json: {schema: {type: object, required: [input], properties: {input: {$ref: "#/components/schemas/Texts"}}}}
+      responses:
+        "200":
+          description: The prediction
+          headers: &origin
+            Edged-Version: {schema: {type: string}}
+            Edged-Variant: {schema: {type: string}}
+            Edged-Backend: {schema: {type: string}}
+            Edged-Fallback: {schema: {enum: [cache, remote]}, description: Set if the device did not run the model for this answer}
+          content: {application/json: {schema: {$ref: "#/components/schemas/Prediction"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v2:
+    get:
+      operationId: serverMetadata
+      summary: edged's version and protocol extensions
+      responses:
+        "200":
+          description: The server
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [name, version, extensions]
+                properties: {name: {type: string}, version: {type: string}, extensions: {type: array, items: {type: string}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v2/health/live:
+    get:
+      operationId: live
+      summary: Whether the daemon answers
+      responses:
+        "200": {description: It does, content: {application/json: {schema: {type: object, properties: {live: {const: true}}}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v2/health/ready:
+    get:
+      operationId: ready
+      summary: Whether every model can answer
+      responses: &readiness
+        "200": {description: Ready, content: {application/json: {schema: {type: object, required: [ready], properties: {name: {type: string}, ready: {const: true}}}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v2/models/{name}:
+    parameters: &model [{$ref: "#/components/parameters/name"}]
+    get: &metadata
+      operationId: modelMetadata
+      summary: A model's inputs and outputs
+      responses:
+        "200": {description: The model, content: {application/json: {schema: {$ref: "#/components/schemas/Metadata"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v2/models/{name}/ready:
+    parameters: *model
+    get: &modelReady
+      operationId: modelReady
+      summary: Whether a model can answer
+      responses: *readiness
+  /v2/models/{name}/config:
+    parameters: *model
+    get: &config
+      operationId: modelConfig
+      summary: A model's inputs and outputs, in the form of Triton's configuration
+      responses:
+        "200": {description: The model, content: {application/json: {schema: {type: object, required: [name, platform, max_batch_size, input, output]}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v2/models/{name}/infer:
+    parameters: *model
+    post: &infer
+      operationId: infer
+      summary: Tensors in, tensors out
+      parameters:
+        - {$ref: "#/components/parameters/deadline"}
+        - {$ref: "#/components/parameters/lowestVariant"}
+        - name: Inference-Header-Content-Length
+          in: header
+          schema: {type: integer, minimum: 0}
+          description: The size of the JSON that binary tensors follow. With 0, the body is the model's only input.
+      requestBody:
+        required: true
+        content:
+          application/json: {schema: {$ref: "#/components/schemas/InferRequest"}}
+          application/octet-stream: {}
+      responses:
+        "200":
+          description: The outputs. With binary ones, Inference-Header-Content-Length gives the size of the JSON before them.
+          headers: *origin
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/InferResponse"}}
+            application/octet-stream: {}
+        default: {$ref: "#/components/responses/Error"}
+  /v2/models/{name}/versions/{version}:
+    parameters: &versioned [{$ref: "#/components/parameters/name"}, {$ref: "#/components/parameters/version"}]
+    get: {<<: *metadata, operationId: versionMetadata}
+  /v2/models/{name}/versions/{version}/ready:
+    parameters: *versioned
+    get: {<<: *modelReady, operationId: versionReady}
+  /v2/models/{name}/versions/{version}/config:
+    parameters: *versioned
+    get: {<<: *config, operationId: versionConfig}
+  /v2/models/{name}/versions/{version}/infer:
+    parameters: *versioned
+    post: {<<: *infer, operationId: versionInfer}
+  /v2/repository/index:
+    post:
+      operationId: repositoryIndex
+      summary: The models that serve, as Triton lists them
+      responses:
+        "200":
+          description: The list
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  type: object
+                  required: [name, version, state]
+                  properties: {name: {type: string}, version: {type: string}, state: {enum: [READY, UNAVAILABLE]}, reason: {type: string}}
+        default: {$ref: "#/components/responses/Error"}
+
+components:
+  securitySchemes:
+    token: {type: http, scheme: bearer, description: Needed on the loopback port only}
+  parameters:
+    name: {name: name, in: path, required: true, schema: {type: string}}
+    version: {name: version, in: path, required: true, schema: {type: string}, description: Must be the version that serves}
+    deadline: {name: Edged-Deadline, in: header, schema: {type: string}, example: 50ms, description: How soon the answer is needed}
+    lowestVariant: {name: Edged-Lowest-Variant, in: header, schema: {type: string}, description: The lightest variant that may answer}
+  responses:
+    Error:
+      description: The cause and its remedy. api.md lists the status codes.
+      headers: &retry
+        Retry-After: {schema: {type: integer}, description: "Seconds to wait, with 429 and 503"}
+      content: {application/json: {schema: {type: object, required: [error], properties: {error: {type: string}}}}}
+    OpenAIError:
+      description: The same, in OpenAI's form
+      headers: *retry
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [error]
+            properties:
+              error:
+                type: object
+                required: [message, type, code]
+                properties: {message: {type: string}, type: {type: string}, param: {type: "null"}, code: {type: [string, "null"]}}
+  schemas:
+    Texts:
+      oneOf: [{type: string}, {type: array, items: {type: string}}]
+    Label:
+      type: object
+      required: [label, index, score]
+      properties: {label: {type: string}, index: {type: integer}, score: {type: number}}
+    Prediction:
+      type: object
+      required: [model, version, variant, backend]
+      properties:
+        model: {type: string}
+        version: {type: string}
+        variant: {type: string}
+        backend: {type: string}
+        labels: {type: array, items: {$ref: "#/components/schemas/Label"}}
+        width: {type: integer}
+        height: {type: integer}
+        detections:
+          type: array
+          items:
+            $ref: "#/components/schemas/Label"
+            required: [box]
+            properties:
+              box: {type: object, properties: {left: {type: number}, top: {type: number}, right: {type: number}, bottom: {type: number}}}
+        embeddings: {type: array, items: {type: array, items: {type: number}}}
+        tokens: {type: integer}
+    OpenAIModel:
+      type: object
+      required: [id, object, created, owned_by]
+      properties:
+        id: {type: string}
+        object: {const: model}
+        created: {type: integer, description: When the daemon started}
+        owned_by: {type: string}
+        version: {type: string}
+        task: {type: string}
+        variant: {type: string}
+        variants: {type: array, items: {type: string}}
+        backend: {type: string}
+        ready: {type: boolean}
+    Tensor:
+      type: object
+      required: [datatype, shape]
+      properties:
+        name: {type: string}
+        datatype: {enum: [BOOL, INT8, INT16, INT32, INT64, UINT8, UINT16, UINT32, UINT64, FP16, FP32, FP64, BYTES], description: BYTES is only for classes}
+        shape: {type: array, maxItems: 16, items: {type: integer, minimum: -1}}
+        data: {type: array, items: {}, description: "Row-major, flat or nested"}
+        parameters: {type: object, properties: {binary_data_size: {type: integer}}}
+    Tensors: {type: array, maxItems: 256, items: {$ref: "#/components/schemas/Tensor"}}
+    Metadata:
+      type: object
+      required: [name, versions, platform, inputs, outputs]
+      properties:
+        name: {type: string}
+        versions: {type: array, items: {type: string}}
+        platform: {type: string}
+        inputs: {$ref: "#/components/schemas/Tensors"}
+        outputs: {$ref: "#/components/schemas/Tensors"}
+    InferRequest:
+      type: object
+      required: [inputs]
+      properties:
+        id: {type: string}
+        parameters: {type: object, properties: {binary_data_output: {type: boolean}}}
+        inputs: {$ref: "#/components/schemas/Tensors"}
+        outputs:
+          type: array
+          items:
+            type: object
+            required: [name]
+            properties:
+              name: {type: string}
+              parameters: {type: object, properties: {binary_data: {type: boolean}, classification: {type: integer, minimum: 0}}}
+    InferResponse:
+      type: object
+      required: [model_name, model_version, outputs]
+      properties:
+        id: {type: string}
+        model_name: {type: string}
+        model_version: {type: string}
+        outputs: {$ref: "#/components/schemas/Tensors"}
+    Event:
+      type: object
+      required: [id, time, kind, message]
+      properties:
+        id: {type: integer}
+        time: {type: string, format: date-time}
+        kind: {type: string}
+        model: {type: string}
+        version: {type: string}
+        variant: {type: string}
+        state: {type: string}
+        message: {type: string}
+    Status:
+      type: object
+      description: api.md describes every field.
+      required: [version, ready, reason, models, enrolled, problems]
+      properties:
+        version: {type: string}
+        ready: {type: boolean}
+        temperature_c: {type: [number, "null"]}
+        limit_c: {type: [number, "null"]}
+        sensor: {type: string}
+        reason: {type: string}
+        memory_used_bytes: {type: integer}
+        memory_total_bytes: {type: integer}
+        models:
+          type: array
+          items:
+            type: object
+            required: [name, version, variant, backend, ready]
+            properties:
+              name: {type: string}
+              version: {type: string}
+              task: {type: string}
+              variant: {type: string}
+              variants: {type: array, items: {type: string}}
+              backend: {type: string}
+              ready: {type: boolean}
+              problem: {type: string}
+              requests: {type: integer}
+              errors: {type: integer}
+              latency_p50_ms: {type: number}
+              latency_p90_ms: {type: number}
+              latency_p99_ms: {type: number}
+        models_dir: {type: string}
+        enrolled: {type: boolean}
+        fleet: {type: [object, "null"], properties: {name: {type: string}, broker: {type: string}, connected: {type: boolean}}}
+        problems: {type: array, items: {type: string}}

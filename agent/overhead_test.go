@@ -90,6 +90,7 @@ func BenchmarkSocketOverhead(b *testing.B) {
 	b.ReportMetric(median(served), "served-ms")
 	b.ReportMetric(median(direct), "direct-ms")
 	b.ReportMetric(median(served)-median(direct), "added-ms")
+	b.ReportMetric((served[len(served)/20]-direct[len(direct)/20]).Seconds()*1000, "added-p5-ms") // what a busy machine still shows
 }
 
 // footprint is what a process holds.

@@ -86,7 +86,7 @@ func (c *Client) dial(ctx context.Context, _, _ string) (net.Conn, error) {
 		if err != nil {
 			return nil, fmt.Errorf("cannot reach edged: %w: set api.listen in its configuration", err)
 		}
-		return conn, nil
+		return newUploadConn(conn), nil
 	}
 	socket := c.socket
 	if socket == "" {
@@ -98,12 +98,12 @@ func (c *Client) dial(ctx context.Context, _, _ string) (net.Conn, error) {
 	} else if err != nil {
 		return nil, fmt.Errorf("cannot reach edged: %w: start 'edged serve', or name the socket it listens on", err)
 	}
-	return conn, nil
+	return newUploadConn(conn), nil
 }
 
 // call returns the headers and body of a successful answer.
-func (c *Client) call(ctx context.Context, method, path string, header http.Header, body []byte) (http.Header, []byte, error) {
-	response, err := c.open(ctx, method, path, header, bytes.NewReader(body))
+func (c *Client) call(ctx context.Context, method, path string, header http.Header, body ...[]byte) (http.Header, []byte, error) {
+	response, err := c.open(ctx, method, path, header, newPieces(body...))
 	if err != nil {
 		return nil, nil, err
 	}
@@ -120,6 +120,12 @@ func (c *Client) open(ctx context.Context, method, path string, header http.Head
 	request, err := http.NewRequestWithContext(ctx, method, "http://edged"+path, body)
 	if err != nil {
 		return nil, err
+	}
+	if p, ok := body.(*pieces); ok {
+		request.ContentLength, request.GetBody = p.size, p.again
+		if p.size == 0 {
+			request.Body = http.NoBody
+		}
 	}
 	request.Header = headersOf(ctx)
 	maps.Copy(request.Header, header)

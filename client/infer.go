@@ -43,10 +43,11 @@ func (c *Client) Infer(ctx context.Context, model string, inputs []Tensor) (*Inf
 		return nil, err
 	}
 	header := http.Header{headerLength: {strconv.Itoa(len(body))}}
+	parts := [][]byte{body}
 	for _, in := range inputs {
-		body = append(body, in.Data...)
+		parts = append(parts, in.Data)
 	}
-	header, answer, err := c.call(ctx, http.MethodPost, modelPath(model)+"/infer", header, body)
+	header, answer, err := c.call(ctx, http.MethodPost, modelPath(model)+"/infer", header, parts...)
 	if err != nil {
 		return nil, err
 	}

@@ -101,6 +101,11 @@ func (s *server) holdBody(w http.ResponseWriter, r *http.Request, lane string, u
 }
 
 func awaitGrant(r *http.Request, claim *fair.Claim) error {
+	select {
+	case <-claim.Granted(): // as it nearly always is, so set no timer
+		return nil
+	default:
+	}
 	for {
 		select {
 		case <-claim.Granted():

@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"runtime/debug"
+	"sync"
 	"time"
 )
 
@@ -40,13 +41,16 @@ func fileConn(file *os.File) (net.Conn, error) {
 }
 
 func work(control net.Conn, memory *shared) error {
-	in, out := gob.NewDecoder(control), gob.NewEncoder(control)
+	in, out := gob.NewDecoder(control), &replier{out: gob.NewEncoder(control)}
+	ctx, stop := context.WithCancel(context.Background())
+	defer stop()
+	go out.beat(ctx)
 	var spec Spec
 	if err := in.Decode(&spec); err != nil {
 		return err
 	}
 	var models *local
-	err := answer(out, func() reply {
+	err := out.answer(func() reply {
 		var err error
 		if models, err = load(spec); err != nil {
 			return failed(err)
@@ -58,26 +62,39 @@ func work(control net.Conn, memory *shared) error {
 	for err == nil {
 		var r request
 		if err = in.Decode(&r); err == nil {
-			err = answer(out, func() reply { return run(models, memory, r) })
+			err = out.answer(func() reply { return run(models, memory, r) })
 		}
 	}
 	return err
 }
 
-// answer sends heartbeats until compute returns, so the daemon can tell slow from frozen.
-func answer(out *gob.Encoder, compute func() reply) error {
-	result := make(chan reply, 1)
-	go func() { result <- compute() }()
-	for {
-		select {
-		case r := <-result:
-			return out.Encode(r)
-		case <-time.After(heartbeatEvery):
-			if err := out.Encode(reply{Heartbeat: true}); err != nil {
-				return err
-			}
+// replier sends heartbeats while a reply is computed, so the daemon can tell slow from frozen.
+type replier struct {
+	mu   sync.Mutex
+	out  *gob.Encoder
+	busy bool
+}
+
+func (r *replier) beat(ctx context.Context) {
+	for tick := time.Tick(heartbeatEvery); ctx.Err() == nil; <-tick {
+		r.mu.Lock()
+		if r.busy {
+			_ = r.out.Encode(reply{Heartbeat: true}) // the reply will fail likewise
 		}
+		r.mu.Unlock()
 	}
+}
+
+// answer computes in the caller's goroutine, since waking another would delay every request.
+func (r *replier) answer(compute func() reply) error {
+	r.mu.Lock()
+	r.busy = true
+	r.mu.Unlock()
+	result := compute()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.busy = false
+	return r.out.Encode(result)
 }
 
 func run(models *local, memory *shared, r request) reply {

@@ -78,7 +78,9 @@ func TestHeartbeatsDoNotExcuseAHungRun(t *testing.T) {
 	defer ours.Close()
 	go func() {
 		if gob.NewDecoder(theirs).Decode(&request{}) == nil {
-			_ = answer(gob.NewEncoder(theirs), func() reply { <-t.Context().Done(); return reply{} })
+			out := &replier{out: gob.NewEncoder(theirs)}
+			go out.beat(t.Context())
+			_ = out.answer(func() reply { <-t.Context().Done(); return reply{} })
 		}
 	}()
 	p := &process{control: ours, in: gob.NewDecoder(ours), out: gob.NewEncoder(ours)}

@@ -20,6 +20,7 @@ import (
 	"edged/agent/internal/notify"
 	"edged/agent/internal/serving"
 	"edged/agent/internal/worker"
+	"edged/internal/meter"
 )
 
 const drainTimeout = 10 * time.Second
@@ -33,6 +34,7 @@ type device struct {
 	models   *serving.Registry
 	heat     *heat
 	events   events.Bus
+	meter    meter.Meter
 	changed  chan struct{}             // asks the link for a report
 	link     atomic.Pointer[link.Link] // nil until enrolled
 }

@@ -13,7 +13,6 @@ import (
 	"edged/agent/internal/link"
 	"edged/agent/internal/serving"
 	"edged/internal/durable"
-	"edged/internal/wire"
 )
 
 const (
@@ -49,6 +48,7 @@ func lockStateDir(path string) (io.Closer, error) {
 func (d *device) followFleet(ctx context.Context) error {
 	var retries sync.WaitGroup
 	defer retries.Wait()
+	retries.Go(func() { d.meterEvents(ctx) })
 	if restore := func() error { return d.restore(ctx) }; !link.Enrolled(d.StateDir) {
 		d.Log.Info(enrolHint)
 	} else if restore() != nil {
@@ -97,7 +97,7 @@ func (d *device) awaitEnrolment(ctx context.Context) bool {
 }
 
 func (d *device) connect(ctx context.Context) error {
-	l, err := link.New(link.Config{StateDir: d.StateDir, Host: d, Interval: d.settings.TelemetryInterval, Changed: d.changed, Log: d.Log})
+	l, err := link.New(d.linkConfig())
 	if err == nil {
 		d.models.SetProblem(linkSubject, nil)
 		d.link.Store(l)
@@ -117,17 +117,6 @@ func (d *device) Activate(ctx context.Context, r link.Release, commit func() err
 		d.installed() // this release may have replaced the damaged one
 	}
 	return err
-}
-
-// Report implements link.Host.
-func (d *device) Report() wire.Report {
-	s := d.status()
-	report := wire.Report{TemperatureC: s.TemperatureC, MemoryUsedBytes: s.MemoryUsedBytes,
-		MemoryTotalBytes: s.MemoryTotalBytes, Models: []wire.ModelReport{}}
-	for _, m := range s.Models {
-		report.Models = append(report.Models, m.ModelReport)
-	}
-	return report
 }
 
 // retry repeats what has just failed, ever more slowly, until it succeeds or ctx ends.

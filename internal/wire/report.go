@@ -83,6 +83,7 @@ type Status struct {
 type SpoolReport struct {
 	Waiting int64 `json:"waiting"`
 	Dropped int64 `json:"dropped"` // in the device's whole life
+	Invited bool  `json:"invited"` // whether it has had a Receipt on this connection
 }
 
 // SettingsReport says what became of the settings in the assignment, by key.

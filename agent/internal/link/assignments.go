@@ -10,7 +10,7 @@ import (
 const upkeepEvery = time.Hour
 
 func (s *session) acceptAssignments(online context.Context) {
-	upkeep := time.NewTimer(mathrand.N(s.config.Interval) + s.config.Interval)
+	upkeep := time.NewTimer(mathrand.N(s.interval()) + s.interval())
 	defer upkeep.Stop()
 	for {
 		select {
@@ -37,6 +37,7 @@ func (s *session) accept(online context.Context, payload []byte) {
 	}
 	s.note(func(status *Status) { status.Problem = "" })
 	s.updater.assign(online, s.fetcher.fetch, assignment.Releases)
+	s.applySettings(assignment.Settings)
 	s.assigned.Store(true)
 	s.changed.raise()
 }

@@ -165,7 +165,7 @@ func (b *board) start() {
 		b.serving = r
 	}
 	var err error
-	b.link, err = New(Config{StateDir: b.dir, Host: b, Interval: time.Minute, Log: testLog(b.t, b.name)})
+	b.link, err = New(Config{StateDir: b.dir, Host: b, Interval: func() time.Duration { return time.Minute }, Log: testLog(b.t, b.name)})
 	must(b.t, err)
 	b.stop = background(b.t, b.link.Run)
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"edged/internal/backoff"
+	"edged/internal/meter"
 	"edged/internal/wire"
 	"edged/ota"
 )
@@ -38,8 +39,10 @@ type Host interface {
 type Config struct {
 	StateDir string
 	Host     Host
-	Interval time.Duration   // between reports
-	Changed  <-chan struct{} // asks for a report now
+	Interval func() time.Duration // between reports, unless the fleet sets it
+	Meter    *meter.Meter         // counts the host's requests and events
+	Apply    func(wire.Settings)  // takes the fleet's settings, at the start and on each change
+	Changed  <-chan struct{}      // asks for a report now
 	Log      *slog.Logger
 }
 
@@ -62,6 +65,7 @@ type Link struct {
 	store   *ota.Store
 	updater *updater
 	changed signal // asks for a report
+	reporting
 
 	lastRescue time.Time
 
@@ -89,8 +93,8 @@ func located(store *ota.Store, r ota.Release) Release {
 
 // New reads the device's identity.
 func New(config Config) (*Link, error) {
-	if config.Interval <= 0 {
-		config.Interval = defaultInterval
+	if config.Meter == nil {
+		config.Meter = new(meter.Meter)
 	}
 	if config.Log == nil {
 		config.Log = slog.New(slog.DiscardHandler)
@@ -105,6 +109,7 @@ func New(config Config) (*Link, error) {
 	}
 	l := &Link{config: config, who: who, store: store, changed: newSignal(), status: Status{Name: who.Name, Broker: who.Brokers[0]}}
 	l.updater = newUpdater(store, config.Host, config.Log, l.changed)
+	l.openReporting()
 	return l, nil
 }
 
@@ -113,6 +118,7 @@ func (l *Link) Run(ctx context.Context) error {
 	var work sync.WaitGroup
 	defer work.Wait()
 	work.Go(func() { l.updater.run(ctx) })
+	work.Go(func() { l.measure(ctx) })
 
 	delay := reconnectDelay
 	for {

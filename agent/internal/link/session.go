@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	mathrand "math/rand/v2"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -22,6 +21,8 @@ const (
 	goodbyeTimeout = time.Second
 	// Assignments beyond this many unread are dropped; the controller sends the latest again.
 	assignmentQueue = 4
+	// So are receipts; the batch is then sent again.
+	receiptQueue = 4
 	// Reasons are cut to the first length, and to the second if a report is still too large.
 	longReason, shortReason = 2000, 80
 )
@@ -37,11 +38,13 @@ type session struct {
 	fetcher     *fetcher
 	assignments chan []byte
 	assigned    atomic.Bool
+	receipts    chan wire.Receipt
+	invited     atomic.Bool // to send samples
 }
 
 // runSession returns when the connection is lost or ctx ends.
 func (l *Link) runSession(ctx context.Context) error {
-	s := &session{Link: l, name: rand.Text(), assignments: make(chan []byte, assignmentQueue)}
+	s := &session{Link: l, name: rand.Text(), assignments: make(chan []byte, assignmentQueue), receipts: make(chan wire.Receipt, receiptQueue)}
 	s.fetcher = newFetcher(func(ctx context.Context, request wire.Fetch) error { return s.publish(ctx, wire.KindFetch, request) })
 	if err := s.connect(ctx); err != nil {
 		return err
@@ -53,6 +56,7 @@ func (l *Link) runSession(ctx context.Context) error {
 	defer work.Wait()
 	defer hangUp()
 	work.Go(func() { s.acceptAssignments(online) })
+	work.Go(func() { s.deliver(online) })
 	err := s.report(online)
 
 	farewell, cancel := context.WithTimeout(context.WithoutCancel(ctx), goodbyeTimeout)
@@ -94,6 +98,14 @@ func (s *session) receive(topic string, payload []byte) {
 	switch topic {
 	case wire.Down(s.who.id, wire.KindPiece):
 		s.fetcher.deliver(payload)
+	case wire.Down(s.who.id, wire.KindReceipt):
+		var receipt wire.Receipt
+		if wire.Decode(payload, &receipt) == nil {
+			select {
+			case s.receipts <- receipt:
+			default:
+			}
+		}
 	case wire.Down(s.who.id, wire.KindAssignment):
 		select {
 		case s.assignments <- payload:
@@ -111,29 +123,24 @@ func (s *session) publish(ctx context.Context, kind string, message any) error {
 }
 
 func (s *session) report(online context.Context) error {
-	hello, hostChanged := helloDelay, s.config.Changed
-	for {
+	for hello := helloDelay; ; {
 		if payload, err := s.encodeStatus(); err != nil {
 			s.config.Log.Error("cannot encode a report", "error", err)
 		} else if err := s.conn.Publish(online, wire.Up(s.who.id, wire.KindStatus), payload); err != nil {
 			return err
 		}
-		wait := s.config.Interval - mathrand.N(s.config.Interval/5+1)
+		var repeat <-chan time.Time
 		if !s.assigned.Load() {
-			wait = min(wait, hello.Next())
+			repeat = time.After(hello.Next())
 		}
-		due, gap := time.After(wait), time.After(reportGap)
+		gap := time.After(reportGap)
 		select {
 		case <-online.Done():
 			return online.Err()
 		case <-s.conn.Done():
 			return s.conn.Err()
-		case <-due:
+		case <-repeat:
 		case <-s.changed:
-		case _, open := <-hostChanged:
-			if !open {
-				hostChanged = nil
-			}
 		}
 		<-gap
 	}
@@ -142,10 +149,12 @@ func (s *session) report(online context.Context) error {
 func (s *session) encodeStatus() (payload []byte, err error) {
 	local := s.Status() // before the host's report, so that "serving" is never ahead of it
 	status := wire.Status{
-		Session: s.name, IntervalMs: s.config.Interval.Milliseconds(),
+		Session: s.name, IntervalMs: s.interval().Milliseconds(),
 		Assigned: s.assigned.Load(), Sequence: s.store.Sequence(),
 		Problem: shorten(local.Problem, longReason), Updates: local.Updates, Report: s.config.Host.Report(),
+		Spool: new(s.spool.Report()), Settings: s.settings.report.Load(),
 	}
+	status.Spool.Invited = s.invited.Load()
 	for _, limit := range []int{longReason, shortReason} {
 		for i := range status.Updates {
 			status.Updates[i].Reason = shorten(status.Updates[i].Reason, limit)

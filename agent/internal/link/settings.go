@@ -1,0 +1,64 @@
+package link
+
+import (
+	"errors"
+	"io/fs"
+	"maps"
+	"path/filepath"
+	"sync/atomic"
+
+	"edged/internal/format"
+	"edged/internal/wire"
+)
+
+const (
+	settingsFile    = "settings.json"
+	settingsVersion = 1
+)
+
+// settings are those of the latest assignment. They are stored, so that they hold without the controller.
+type settings struct {
+	report   atomic.Pointer[wire.SettingsReport]
+	interval atomic.Int64
+	stored   storedSettings
+}
+
+type storedSettings struct {
+	Settings map[string]string `json:"settings"`
+}
+
+func (l *Link) restoreSettings() {
+	err := format.Load(filepath.Join(l.config.StateDir, settingsFile), settingsVersion, &l.settings.stored)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		l.config.Log.Warn("cannot read the fleet's settings; the controller will send them again", "error", err)
+	}
+	l.applySettings(l.settings.stored.Settings)
+}
+
+// applySettings must be given only what a verified assignment holds.
+func (l *Link) applySettings(given map[string]string) {
+	var parsed wire.Settings
+	report := wire.SettingsReport{Applied: map[string]string{}, Refused: map[string]string{}}
+	for key, value := range given {
+		if err := parsed.Set(key, value); err != nil {
+			report.Refused[key] = err.Error()
+		} else {
+			report.Applied[key] = value
+		}
+	}
+	if !maps.Equal(given, l.settings.stored.Settings) {
+		if err := format.Save(filepath.Join(l.config.StateDir, settingsFile), settingsVersion, storedSettings{given}); err != nil {
+			l.config.Log.Warn("cannot store the fleet's settings, so a restart without the controller would lose them", "error", err)
+		} else {
+			l.settings.stored.Settings = given
+		}
+	}
+	if before := l.settings.report.Load(); before == nil || !maps.Equal(before.Applied, report.Applied) {
+		if l.config.Apply != nil {
+			l.config.Apply(parsed)
+		}
+		l.settings.interval.Store(int64(parsed.Interval))
+		l.retimed.raise()
+	}
+	l.settings.report.Store(&report)
+}

@@ -1,0 +1,44 @@
+package agent
+
+import (
+	"context"
+	"strings"
+	"syscall"
+	"time"
+
+	"edged/agent/internal/link"
+	"edged/internal/wire"
+)
+
+func (d *device) linkConfig() link.Config {
+	return link.Config{
+		StateDir: d.StateDir, Host: d, Meter: &d.meter, Changed: d.changed, Log: d.Log,
+		Interval: func() time.Duration { return d.config().TelemetryInterval },
+	}
+}
+
+// Report implements link.Host.
+func (d *device) Report() wire.Report {
+	s := d.status()
+	report := wire.Report{TemperatureC: s.TemperatureC, MemoryUsedBytes: s.MemoryUsedBytes,
+		MemoryTotalBytes: s.MemoryTotalBytes, Models: []wire.ModelReport{}, Vitals: wire.Vitals{LimitC: s.LimitC}}
+	for _, m := range s.Models {
+		report.Models = append(report.Models, m.ModelReport)
+	}
+	var disk syscall.Statfs_t
+	if syscall.Statfs(d.StateDir, &disk) == nil {
+		report.DiskFreeBytes, report.DiskTotalBytes = disk.Bavail*uint64(disk.Bsize), disk.Blocks*uint64(disk.Bsize)
+	}
+	return report
+}
+
+// meterEvents copies the device's events into its samples.
+func (d *device) meterEvents(ctx context.Context) {
+	for e := range d.events.Follow(ctx, 0) {
+		text := e.Message
+		if !strings.Contains(text, e.Model) {
+			text = e.Model + ": " + text
+		}
+		d.meter.Event(e.Kind, text)
+	}
+}

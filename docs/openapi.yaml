@@ -89,6 +89,47 @@ paths:
             Edged-Fallback: {schema: {enum: [cache, remote]}, description: Set if the device did not run the model for this answer}
           content: {application/json: {schema: {$ref: "#/components/schemas/Prediction"}}}
         default: {$ref: "#/components/responses/Error"}
+  /v1/embeddings:
+    post:
+      operationId: createEmbeddings
+      summary: Texts in, vectors out, as OpenAI's route
+      parameters:
+        - {$ref: "#/components/parameters/deadline"}
+        - {$ref: "#/components/parameters/lowestVariant"}
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [model, input]
+              properties:
+                model: {type: string}
+                input: {$ref: "#/components/schemas/Texts"}
+                encoding_format: {enum: [float, base64], default: float}
+                dimensions: {type: integer, minimum: 1, description: Keeps this many of each vector's first numbers}
+      responses:
+        "200":
+          description: One vector for each text
+          headers: *origin
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [object, model, data, usage]
+                properties:
+                  object: {const: list}
+                  model: {type: string}
+                  data:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        object: {const: embedding}
+                        index: {type: integer}
+                        embedding: {type: [array, string], items: {type: number}, description: As text it is little-endian float32 in base64}
+                  usage: {type: object, properties: {prompt_tokens: {type: integer}, total_tokens: {type: integer}}}
+        default: {$ref: "#/components/responses/OpenAIError"}
   /v2:
     get:
       operationId: serverMetadata
@@ -247,6 +288,7 @@ components:
               box: {type: object, properties: {left: {type: number}, top: {type: number}, right: {type: number}, bottom: {type: number}}}
         embeddings: {type: array, items: {type: array, items: {type: number}}}
         tokens: {type: integer}
+        truncated: {type: array, items: {type: integer}, description: "The texts that were cut short, by index"}
     OpenAIModel:
       type: object
       required: [id, object, created, owned_by]

@@ -25,6 +25,8 @@ const FileName = "model.toml"
 const (
 	TaskTensor   = "tensor"
 	TaskClassify = "classify"
+	TaskDetect   = "detect"
+	TaskEmbed    = "embed"
 )
 
 // TaskAgent marks a release of edged itself, which is installed rather than served.
@@ -33,7 +35,7 @@ const TaskAgent = "agent"
 // MaxVariants bounds a ladder, all of which stays in memory.
 const MaxVariants = 16
 
-var reservedTasks = []string{"detect", "embed", "chat"}
+var reservedTasks = []string{"chat"}
 
 // Manifest is a checked model.toml.
 type Manifest struct {
@@ -42,12 +44,15 @@ type Manifest struct {
 	Variants            []Variant     // best first
 	Priority            int           // the model's share of a heat budget, against other models'
 	Classify            *Image        // set when Task is TaskClassify
+	Detect              *Detect       // and so on
+	Embed               *Embed
 }
 
 // Variant is one rung of the ladder. File is a clean slash path inside the release's folder.
 type Variant struct {
 	Name, File string
 	Quality    float64 // on the author's own scale; zero when not given
+	Size       Size    // overrides the task's, unless zero
 }
 
 // Parse checks the text of a model.toml. A task that cannot be served gives
@@ -73,26 +78,42 @@ func parse(data []byte) (*Manifest, error) {
 		Priority:      top.Int("priority", 1, 1, 100),
 	}
 	if slices.Contains(reservedTasks, m.Task) {
-		return nil, top.Errorf("task", `%q is an %w in this version of edged: use "tensor" or "classify"`,
+		return nil, top.Errorf("task", `%q is an %w in this version of edged: use "tensor", "classify", "detect" or "embed"`,
 			m.Task, errors.ErrUnsupported)
 	}
-	m.Variants = readVariants(top)
-	if m.Task == TaskClassify {
-		m.Classify = readImage(top.Table(TaskClassify), classifyDefaults)
-	} else if top.Value(TaskClassify) != nil {
-		top.Refuse(TaskClassify, `has no effect on the task %q: set task = "classify" above it`, m.Task)
+	m.Variants = readVariants(top, m.Task == TaskClassify || m.Task == TaskDetect)
+	switch m.Task {
+	case TaskClassify:
+		m.Classify = readImage(top.Table(m.Task), classifyDefaults)
+	case TaskDetect:
+		m.Detect = readDetect(top.Table(m.Task))
+	case TaskEmbed:
+		m.Embed = readEmbed(top.Table(m.Task))
+	}
+	for _, other := range []string{TaskClassify, TaskDetect, TaskEmbed} {
+		if other != m.Task && top.Value(other) != nil {
+			top.Refuse(other, "has no effect on the task %q: set task = %q above it", m.Task, other)
+		}
 	}
 	return m, top.Err()
+}
+
+// Image returns the settings of a task that takes images, or nil.
+func (m *Manifest) Image() *Image {
+	if m.Detect != nil {
+		return m.Detect.Image
+	}
+	return m.Classify
 }
 
 func readTask(top *tomlfile.Table) string {
 	if top.String("task", "") == TaskAgent && wire.AgentArch(top.String("name", "")) != "" {
 		return TaskAgent
 	}
-	return top.Choice("task", append([]string{TaskTensor, TaskClassify}, reservedTasks...)...)
+	return top.Choice("task", append([]string{TaskTensor, TaskClassify, TaskDetect, TaskEmbed}, reservedTasks...)...)
 }
 
-func readVariants(top *tomlfile.Table) []Variant {
+func readVariants(top *tomlfile.Table, takesImages bool) []Variant {
 	tables := top.Tables("variant")
 	if len(tables) == 0 || len(tables) > MaxVariants {
 		top.Refuse("variant", "appears %d times: give 1 to %d [[variant]] tables, each with a name and a file",
@@ -102,11 +123,15 @@ func readVariants(top *tomlfile.Table) []Variant {
 	var variants []Variant
 	for _, t := range tables {
 		file := readPath(t, "file")
-		name := readName(t, "name", nameOfFile(file), "large")
+		name := readName(t, "name", NameOfFile(file), "large")
 		if slices.ContainsFunc(variants, func(v Variant) bool { return v.Name == name }) {
 			t.Refuse("name", "repeats %q: give each variant its own name", name)
 		}
-		variants = append(variants, Variant{Name: name, File: file, Quality: readQuality(t, variants)})
+		v := Variant{Name: name, File: file, Quality: readQuality(t, variants)}
+		if takesImages {
+			v.Size = readSize(t, Size{})
+		}
+		variants = append(variants, v)
 	}
 	return variants
 }
@@ -154,8 +179,8 @@ func LoadWithout(dir string, variants []string) (*Manifest, error) {
 			return nil, fmt.Errorf("%s names %q, which is not an ordinary file", path, file)
 		}
 	}
-	if m.Classify != nil {
-		if _, err := m.Classify.ReadLabels(dir); err != nil {
+	if image := m.Image(); image != nil {
+		if _, err := image.ReadLabels(dir); err != nil {
 			return nil, err
 		}
 	}
@@ -173,8 +198,11 @@ func (m *Manifest) Files() []string {
 	for _, v := range m.Variants {
 		add(v.File)
 	}
-	if m.Classify != nil {
-		add(m.Classify.LabelsFile)
+	if image := m.Image(); image != nil {
+		add(image.LabelsFile)
+	}
+	if m.Embed != nil {
+		add(m.Embed.Tokenizer)
 	}
 	return files
 }
@@ -187,7 +215,7 @@ func ForFile(path, version string) ([]byte, error) {
 		return nil, fmt.Errorf("%s: serving GGUF is an %w in this version of edged: use an ONNX model",
 			path, errors.ErrUnsupported)
 	}
-	name := nameOfFile(file)
+	name := NameOfFile(file)
 	if name == "" || file != strings.TrimSpace(file) {
 		return nil, fmt.Errorf("cannot name a model after the file %q: rename it, or write a %s", file, FileName)
 	}

@@ -92,11 +92,22 @@ func TestMistakesNameLineAndKey(t *testing.T) {
 	}
 }
 
-func TestReservedTasksAreUnsupported(t *testing.T) {
-	for _, task := range []string{"detect", "embed", "chat"} {
-		_, err := Parse([]byte("task = '" + task + "'\n" + faces + "[" + task + "]\nsetting = 1"))
-		if !errors.Is(err, errors.ErrUnsupported) || !strings.Contains(err.Error(), task) {
-			t.Errorf("%s: got %v", task, err)
+func TestChatIsUnsupported(t *testing.T) {
+	_, err := Parse([]byte("task = 'chat'\n" + faces + "[chat]\nsetting = 1"))
+	if !errors.Is(err, errors.ErrUnsupported) || !strings.Contains(err.Error(), "chat") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestEachTasksFilesAreInTheRelease(t *testing.T) {
+	for text, want := range map[string]string{
+		"task = 'detect'\n" + faces + "size = [240, 320]\n[detect]\nlabels = 'coco.txt'\nhead = 'YOLO11'": "coco.txt",
+		"task = 'embed'\n" + faces:                                     "tokenizer.json",
+		"task = 'embed'\n" + faces + "[embed]\ntokenizer = 'a/b.json'": "a/b.json",
+	} {
+		m, err := Parse([]byte(text))
+		if err != nil || !slices.Contains(m.Files(), want) || m.Detect != nil && (m.Detect.Head != HeadYOLOv8 || m.Variants[1].Size != Size{240, 320}) {
+			t.Errorf("%s: got %+v, %v", want, m, err)
 		}
 	}
 }
@@ -159,6 +170,8 @@ func TestForFile(t *testing.T) {
 
 func FuzzParse(f *testing.F) {
 	f.Add([]byte(faces))
+	f.Add([]byte("task = 'detect'\n" + faces + "size = [2, 3]\n[detect]\niou = 0.5"))
+	f.Add([]byte("task = 'embed'\n" + faces + "[embed]\ntokenizer = 't.json'"))
 	f.Add([]byte(pets + "labels = ['a']\nmean = 0.5"))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		if labels, err := parseLabels(data); err == nil && (len(labels) == 0 || slices.Contains(labels, "")) {

@@ -31,8 +31,8 @@ func CheckName(name string) error {
 	return nil
 }
 
-// nameOfFile makes a valid name from a file's, or returns "" if nothing is left.
-func nameOfFile(file string) string {
+// NameOfFile makes a valid name from a file's, or returns "" if nothing is left.
+func NameOfFile(file string) string {
 	stem := strings.TrimSuffix(path.Base(file), path.Ext(file))
 	name := strings.Trim(notInName.ReplaceAllString(stem, "-"), "._-")
 	return name[:min(len(name), maxNameBytes)]

@@ -111,7 +111,7 @@ func scorer(kind string, values []float64) func(float64) float64 {
 	case kind == manifest.ScoresRaw || kind == manifest.Auto && areProbabilities(values):
 		return func(v float64) float64 { return v }
 	case kind == manifest.ScoresSigmoid:
-		return func(v float64) float64 { return 1 / (1 + math.Exp(-v)) }
+		return sigmoid
 	}
 	peak, sum := slices.Max(values), 0.0
 	for _, v := range values {
@@ -128,3 +128,5 @@ func areProbabilities(values []float64) bool {
 	}
 	return len(values) == 1 || slices.Min(values) >= 0 && math.Abs(sum-1) < 0.01
 }
+
+func sigmoid(v float64) float64 { return 1 / (1 + math.Exp(-v)) }

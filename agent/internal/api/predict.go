@@ -6,36 +6,78 @@ import (
 	"mime"
 	"mime/multipart"
 	"net/http"
+	"net/url"
 	"strconv"
+	"strings"
+	"unicode/utf8"
 
 	"edged/agent/internal/serving"
+	"edged/internal/manifest"
+	"edged/internal/plaintext"
 	"edged/internal/task"
-	"edged/internal/task/picture"
 )
 
 func (s *server) predict(w http.ResponseWriter, r *http.Request) error {
-	topK := 0
-	if query := r.URL.Query(); query.Has("top_k") {
-		var err error
-		if topK, err = strconv.Atoi(query.Get("top_k")); err != nil || topK < 1 {
-			return serving.BadInput("top_k is %.40q: use a whole number from 1", query.Get("top_k"))
-		}
+	request, err := predictOptions(r.URL.Query())
+	if err != nil {
+		return err
 	}
 	return s.withBody(w, r, func(lease *serving.Lease, body []byte) error {
-		image, err := uploadedFile(r.Header.Get("Content-Type"), body)
+		contentType := r.Header.Get("Content-Type")
+		if request.Image.Data, err = uploadedFile(contentType, body); err == nil && lease.Task() == manifest.TaskEmbed {
+			request, err = postedTexts(contentType, request.Image.Data)
+		}
 		if err != nil {
 			return err
 		}
-		answer, origin, err := lease.Predict(r.Context(), task.Request{Image: picture.Image{Data: image}, TopK: topK})
+		answer, origin, err := lease.Predict(r.Context(), request)
 		if err != nil {
 			return err
 		}
 		setOrigin(w, origin)
 		return sendJSON(w, http.StatusOK, struct {
 			serving.Origin
-			Labels []task.Label `json:"labels"`
-		}{origin, answer.Labels})
+			task.Answer
+		}{origin, answer})
 	})
+}
+
+func predictOptions(query url.Values) (request task.Request, err error) {
+	for key, value := range map[string]*int{"top_k": &request.TopK, "width": &request.Image.Width, "height": &request.Image.Height} {
+		if query.Has(key) {
+			if *value, err = strconv.Atoi(strings.TrimSpace(query.Get(key))); err != nil || *value < 1 {
+				return request, serving.BadInput("%s is %.40q: use a whole number from 1", key, query.Get(key))
+			}
+		}
+	}
+	if query.Has("min_score") {
+		score, err := strconv.ParseFloat(strings.TrimSpace(query.Get("min_score")), 64)
+		if request.MinScore = &score; err != nil || !(score >= 0 && score <= 1) {
+			return request, serving.BadInput("min_score is %.40q: use a number from 0 to 1", query.Get("min_score"))
+		}
+	}
+	image := &request.Image
+	if image.Format = query.Get("format"); image.Format != "" && min(image.Width, image.Height) == 0 {
+		return request, serving.BadInput("format is for raw frames, which also need their size, as in ?format=nv12&width=1280&height=720")
+	}
+	return request, nil
+}
+
+// postedTexts takes JSON as /v1/embeddings does, even unlabelled as curl -d sends it, or else one plain text.
+func postedTexts(contentType string, body []byte) (task.Request, error) {
+	if len(body) > maxTextBytes {
+		return task.Request{}, errTextTooLarge
+	}
+	kind, _, _ := mime.ParseMediaType(contentType) // a malformed one says nothing
+	body = plaintext.UTF8(body)
+	switch {
+	case kind == "application/json" || !strings.HasPrefix(kind, "text/") && bytes.HasPrefix(bytes.TrimSpace(body), []byte("{")):
+		request, err := decodeEmbeddings(body)
+		return request.task(), err
+	case len(body) == 0 || !utf8.Valid(body):
+		return task.Request{}, serving.BadInput(`the model takes text: send one in UTF-8, or several as {"input": ["a text", "another"]}`)
+	}
+	return task.Request{Texts: []string{string(body)}}, nil
 }
 
 // uploadedFile returns the first file of a form, or any other body as it is.

@@ -20,7 +20,7 @@ func (r *release) prepareTasks(ctx context.Context, dir string) error {
 		return err
 	}
 	for i, v := range r.variants {
-		t, err := fit(ctx, task.Model{Inputs: v.Inputs, Outputs: r.variants[0].Outputs, Run: r.runner(i, new(string))})
+		t, err := fit(ctx, task.Model{Inputs: v.Inputs, Outputs: r.variants[0].Outputs, Size: r.Variants[i].Size, Run: r.runner(i, new(string))})
 		if err != nil {
 			return fmt.Errorf("variant %s does not fit task = %q: %w", r.Variants[i].Name, r.Task, err)
 		}

@@ -1,0 +1,67 @@
+package api
+
+import (
+	"fmt"
+	"net/url"
+	"strings"
+	"testing"
+
+	"edged/internal/task"
+)
+
+func TestPostedTexts(t *testing.T) {
+	const form, json = "application/x-www-form-urlencoded", "application/json; charset=utf-8"
+	for _, c := range []struct{ kind, body, want string }{
+		{"text/plain", `{"input": "a"}`, `["{\"input\": \"a\"}"]`},
+		{form, "\ufeffa cat", `["a cat"]`},
+		{form, ` {"input": "a"}`, `["a"]`},
+		{json, `{"input":  [ "a", "" ], "user": "me", "dimensions": null}`, `["a" ""]`},
+		{json, `{"input": []}`, "missing or empty"},
+		{json, `{}`, "missing or empty"},
+		{json, `{"input": [["a"]]}`, "a list of texts"},
+		{json, `{"input": [1, 2]}`, "Token IDs"},
+		{json, `{"input": "a", "dimensions": 0}`, "from 1"},
+		{json, `{"input": "a", "encoding_format": "hex"}`, `"float" or "base64"`},
+		{json, `{"input": [` + strings.Repeat(`"",`, task.MaxTexts) + `""]}`, "more than 2048"},
+		{json, "a cat", "not JSON"},
+		{"image/png", "\x89PNG", "takes text"},
+		{"text/plain", strings.Repeat("a", maxTextBytes+1), "4 MiB"},
+	} {
+		request, err := postedTexts(c.kind, []byte(c.body))
+		if got := fmt.Sprintf("%q %v", request.Texts, err); !strings.Contains(got, c.want) || err != nil && statusCode(err)/100 != 4 {
+			t.Errorf("%.40q: got %s, want %s", c.body, got, c.want)
+		}
+	}
+}
+
+func TestPredictTakesRawFramesAndThresholds(t *testing.T) {
+	s := serve(t)
+	for query, want := range map[string]string{
+		"format=BGR&width=1&height=1&min_score=0.5": `200 "labels":[{"label":"b","index":2,"score":1}]}`,
+		"format=rgb&width=1&height=1&top_k=1":       `200 "label":"r"`,
+		"format=rgb&width=2&height=1":               "400 takes 6 bytes",
+		"format=rgb&width=99999&height=1":           "413 too large",
+		"format=rgb":                                "400 need their size",
+		"min_score=NaN":                             "400 from 0 to 1",
+	} {
+		code, _, body := s.call("POST /v1/models/colour/predict?"+query, "\xff\x00\x00")
+		if fmt.Sprint(code) != want[:3] || !strings.Contains(body, want[4:]) {
+			t.Errorf("%s: got %d %s, want %s", query, code, body, want)
+		}
+	}
+}
+
+func FuzzPredictRequest(f *testing.F) {
+	f.Add("format=nv12&width=2&height=2&min_score=0.5", "application/json", []byte(`{"input": ["a", "b"], "dimensions": 2}`))
+	f.Add("top_k=1", "multipart/form-data; boundary=b", []byte("--b\r\nContent-Disposition: form-data; name=a; filename=a\r\n\r\ntext\r\n--b--"))
+	f.Fuzz(func(t *testing.T, query, contentType string, body []byte) {
+		values, _ := url.ParseQuery(query)
+		if r, err := predictOptions(values); err == nil && min(r.TopK, r.Image.Width, r.Image.Height) < 0 {
+			t.Errorf("accepted %+v", r)
+		}
+		body, _ = uploadedFile(contentType, body)
+		if r, err := postedTexts(contentType, body); err == nil && (len(r.Texts) == 0 || len(r.Texts) > task.MaxTexts || r.Dimensions < 0) {
+			t.Errorf("accepted %+v", r)
+		}
+	})
+}

@@ -1,0 +1,54 @@
+package manifest
+
+import (
+	"cmp"
+
+	"edged/internal/tomlfile"
+)
+
+// Values of the [detect] table's choices, each of which may also be Auto.
+const (
+	HeadYOLOv5      = "yolov5"
+	HeadYOLOv8      = "yolov8"
+	HeadEndToEnd    = "end-to-end"
+	HeadScoresBoxes = "scores-boxes"
+
+	BoxesCorners = "corners"
+	BoxesCentre  = "centre"
+
+	UnitsPixels   = "pixels"
+	UnitsFraction = "fraction"
+
+	BackgroundFirst = "first"
+	BackgroundLast  = "last"
+	BackgroundNone  = "none"
+)
+
+var synonyms = map[string]string{"yolo11": HeadYOLOv8, "center": BoxesCentre}
+
+// Detect is the [detect] table.
+type Detect struct {
+	*Image
+	Head       string
+	Boxes      string
+	BoxUnits   string
+	Background string // which class means that nothing is there
+	MinScore   float64
+	IoU        float64 // zero leaves it to the head
+}
+
+func readDetect(t *tomlfile.Table) *Detect {
+	choice := func(key string, choices ...string) string {
+		chosen := t.Choice(key, append([]string{Auto}, choices...)...)
+		return cmp.Or(synonyms[chosen], chosen)
+	}
+	return &Detect{
+		Image:      readImage(t, detectDefaults),
+		Head:       choice("head", HeadYOLOv5, HeadYOLOv8, "yolo11", HeadEndToEnd, HeadScoresBoxes),
+		Boxes:      choice("boxes", BoxesCorners, BoxesCentre, "center"),
+		BoxUnits:   choice("box_units", UnitsPixels, UnitsFraction),
+		Background: choice("background", BackgroundFirst, BackgroundLast, BackgroundNone),
+		MinScore:   t.Number("min_score", 0.25, 0, 1),
+		IoU:        t.Number("iou", 0, 0.01, 1),
+	}
+}

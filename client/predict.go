@@ -20,6 +20,7 @@ type Prediction struct {
 
 	Embeddings [][]float32 `json:"embeddings,omitzero"` // from embed, one for each text
 	Tokens     int         `json:"tokens,omitempty"`
+	Truncated  []int       `json:"truncated,omitempty"` // the texts that were too long, and were cut short
 }
 
 // Label is one class, and how well the image fits it.

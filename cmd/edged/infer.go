@@ -21,12 +21,13 @@ const maxImageBytes = 64 << 20
 
 func inferCommand() *cobra.Command {
 	var socket, outDir string
-	var inputs []string
+	var inputs, texts []string
 	var asJSON bool
 	cmd := &cobra.Command{
-		Use:   "infer MODEL [IMAGE | --input NAME=FILE.npy ...]",
-		Short: "Send an image or tensors to a model that the daemon serves",
+		Use:   "infer MODEL [IMAGE | --text TEXT ... | --input NAME=FILE.npy ...]",
+		Short: "Send an image, texts or tensors to a model that the daemon serves",
 		Example: `  edged infer pets cat.jpg
+  edged infer minilm --text "a cat" --json
   edged infer faces --input input=frame.npy --out results`,
 		Args: cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -40,16 +41,20 @@ func inferCommand() *cobra.Command {
 			}
 			call := inferCall{client.New(socket), args[0], cmd.OutOrStdout(), asJSON}
 			switch {
+			case len(texts) > 0 && len(images)+len(inputs) == 0 && outDir == "":
+				return call.printPrediction(call.daemon.Embed(cmd.Context(), call.model, texts...))
+			case len(texts) > 0:
 			case len(images) == 1 && len(inputs) == 0 && outDir == "":
 				return call.image(cmd.Context(), images[0], cmd.InOrStdin())
 			case len(images) == 0 && len(inputs) > 0:
 				return call.tensors(cmd.Context(), inputs, outDir)
 			}
-			return cli.Usagef("give either one image, or --input NAME=FILE.npy for each tensor and --out to keep the results")
+			return cli.Usagef("give either one image, or --text, or --input NAME=FILE.npy for each tensor and --out to keep the results")
 		},
 	}
 	cmd.Flags().StringVar(&socket, "socket", "", socketUsage)
 	cmd.Flags().StringArrayVar(&inputs, "input", nil, "an input tensor, as `NAME=FILE.npy`")
+	cmd.Flags().StringArrayVar(&texts, "text", nil, "a `TEXT` to embed")
 	cmd.Flags().StringVar(&outDir, "out", "", "write the output tensors to `DIR`/0.npy, 1.npy and so on")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	return cmd
@@ -75,13 +80,25 @@ func (c inferCall) image(ctx context.Context, path string, source io.Reader) err
 	if err != nil {
 		return err
 	}
-	prediction, err := c.daemon.Predict(ctx, c.model, image)
+	return c.printPrediction(c.daemon.Predict(ctx, c.model, image))
+}
+
+func (c inferCall) printPrediction(prediction *client.Prediction, err error) error {
 	if err != nil {
 		return err
 	}
 	var lines []string
 	for _, label := range prediction.Labels {
 		lines = append(lines, fmt.Sprintf("%.4f  %s", label.Score, label.Label))
+	}
+	for _, d := range prediction.Detections {
+		lines = append(lines, fmt.Sprintf("%.4f  %s  from %.0f,%.0f to %.0f,%.0f", d.Score, d.Label, d.Box.Left, d.Box.Top, d.Box.Right, d.Box.Bottom))
+	}
+	for _, vector := range prediction.Embeddings {
+		lines = append(lines, fmt.Sprintf("%d values, starting %.4f; --json prints them all", len(vector), vector[:min(len(vector), 4)]))
+	}
+	if lines == nil {
+		lines = []string{"Nothing found."}
 	}
 	return c.print(prediction, prediction.Origin, lines)
 }
@@ -121,6 +138,9 @@ func (c inferCall) print(answer any, origin client.Origin, lines []string) error
 		return printJSON(c.out, answer)
 	}
 	text := cli.Cell(fmt.Sprintf("%s %s, variant %s, on %s", c.model, origin.Version, origin.Variant, origin.Backend))
+	if origin.Fallback != "" {
+		text += cli.Cell(" (" + origin.Fallback + ")")
+	}
 	for _, line := range lines {
 		text += "\n" + cli.Cell(line)
 	}

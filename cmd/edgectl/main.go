@@ -30,6 +30,7 @@ func run() int {
 	var dir fleetDir
 	root.PersistentFlags().StringVar((*string)(&dir), "dir", defaultDir(), "the fleet's folder; also EDGECTL_DIR")
 	root.AddCommand(initCommand(&dir), serveCommand(&dir), tokenCommand(&dir), pushCommand(&dir), devicesCommand(&dir), removeCommand(&dir))
+	root.AddCommand(newCommand())
 	return cli.Run(root)
 }
 

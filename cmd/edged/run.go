@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -23,12 +24,13 @@ func (f *modelFlags) register(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.options.Precision, "precision", "auto", "auto, fp32 or fp16")
 }
 
+func (f *modelFlags) check() error {
+	return cmp.Or(oneOf("backend", &f.options.Backend, "auto", "vulkan", "cpu"), oneOf("precision", &f.options.Precision, "auto", "fp32", "fp16"))
+}
+
 // open loads the model and its inputs. The caller closes the model.
 func (f *modelFlags) open(path string, missing func(engine.Port) (engine.Tensor, error)) (*engine.Model, []engine.Tensor, error) {
-	if err := oneOf("backend", &f.options.Backend, "auto", "vulkan", "cpu"); err != nil {
-		return nil, nil, err
-	}
-	if err := oneOf("precision", &f.options.Precision, "auto", "fp32", "fp16"); err != nil {
+	if err := f.check(); err != nil {
 		return nil, nil, err
 	}
 	given, err := readInputs(f.inputs)
@@ -59,15 +61,25 @@ func oneOf(flag string, value *string, choices ...string) error {
 func runCommand() *cobra.Command {
 	var flags modelFlags
 	var outDir string
+	var tasks taskRun
 	cmd := &cobra.Command{
-		Use:     "run MODEL.onnx --input NAME=FILE.npy ... --out DIR",
-		Short:   "Run a model once, with no daemon",
-		Long:    "Run a model once and write DIR/0.npy, DIR/1.npy ... in the order of the graph's outputs.",
-		Example: "  edged run resnet18.onnx --input image=cat.npy --out results",
-		Args:    cobra.ExactArgs(1),
+		Use:   "run MODEL [IMAGE | --text TEXT | --input NAME=FILE.npy ... --out DIR]",
+		Short: "Run a model once, with no daemon",
+		Long: `Run a model once. With tensors, write DIR/0.npy, DIR/1.npy ... in the order of the graph's outputs.
+With an image or text, answer as the daemon would; MODEL may then be a release's folder too.`,
+		Example: `  edged run resnet18.onnx --input image=cat.npy --out results
+  edged run models/faces crowd.jpg --draw boxes.png`,
+		Args: cobra.RangeArgs(1, 2),
 		RunE: func(cmd *cobra.Command, args []string) error {
+			wanted, err := tasks.wanted(args, flags.inputs)
+			if err = cmp.Or(err, flags.check()); err != nil {
+				return err
+			}
+			if wanted {
+				return tasks.run(cmd, args[0], flags.options, outDir)
+			}
 			if outDir == "" {
-				return cli.Usagef("add --out DIR, the folder to write the outputs to")
+				return cli.Usagef("add --out DIR, the folder to write the outputs to, or name an image after the model")
 			}
 			model, inputs, err := flags.open(args[0], askForInput)
 			if err != nil {
@@ -91,6 +103,7 @@ func runCommand() *cobra.Command {
 		},
 	}
 	flags.register(cmd)
+	tasks.register(cmd)
 	cmd.Flags().StringVar(&outDir, "out", "", "the folder `DIR` to write the outputs to")
 	return cmd
 }

@@ -3,7 +3,9 @@ package main
 import (
 	"bytes"
 	"errors"
+	"image/png"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -60,6 +62,8 @@ func TestCommandsThatLoadAModelThemselves(t *testing.T) {
 		{"run odd.onnx --input image=x.npy --out o --backend cpu", 3, `operator Zork`},
 		{"run m.onnx --input image=x.npy", 2, `add --out`},
 		{"run m.onnx --input image=x.npy --input image=x.npy --out o", 2, `each input once`},
+		{"run m.onnx x.npy --out o", 2, `only one of`},
+		{"run m.onnx --draw o", 2, `needs an image`},
 		{"run m.onnx --out o --precision int4", 2, `auto, fp32, fp16`},
 	})
 	if logits, err := npy.ReadFile("a/b/0.npy"); err != nil || !slices.Equal(logits.Shape, []int{1, 6}) {
@@ -67,5 +71,43 @@ func TestCommandsThatLoadAModelThemselves(t *testing.T) {
 	}
 	if _, err := os.Stat("o"); err == nil {
 		t.Error("a failed run left an output folder")
+	}
+}
+
+func TestRunAnswersImagesAsTheDaemonWould(t *testing.T) {
+	release := filepath.Dir(testenv.SmallModel())
+	t.Chdir(t.TempDir())
+	if err := errors.Join(os.Symlink(release, "shapes"), os.Symlink(filepath.Join(testenv.Root(), "examples/ring.png"), "ring.png")); err != nil {
+		t.Fatal(err)
+	}
+	replay(t, []transcript{
+		{"run shapes ring.png --backend cpu", 0, `^Ran large on cpu.*\n[01]\.\d+  ring\n`},
+		{"run shapes/model.toml ring.png --variant small --json --backend cpu", 0, `"variant": "small"(?s:.*)"label": "ring"`},
+		{"run shapes/small.onnx --input image=ring.png --out o --backend cpu", 0, `^Ran small on cpu.*\n.*ring\n`},
+		{"run shapes ring.png --variant tiny", 2, `choose from large, small`},
+		{"run shapes ring.png --draw ring.png", 2, `overwrite`},
+		{"run shapes ring.png --draw b.png", 1, `has the task "classify"`},
+		{"run shapes shapes/labels.txt --backend cpu", 1, `no JPEG, PNG or WebP`},
+		{"run shapes --text ring --backend cpu", 1, `takes an image`},
+	})
+	if _, err := npy.ReadFile("o/0.npy"); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestRunDrawsTheBoxesOfABareModel(t *testing.T) {
+	model, photo := testenv.Shared(t, "models/ultraface-slim-320.onnx"), testenv.Shared(t, "images/astronaut.png")
+	t.Chdir(t.TempDir())
+	if err := errors.Join(os.Symlink(model, "faces.onnx"), os.Symlink(photo, "a.png")); err != nil {
+		t.Fatal(err)
+	}
+	replay(t, []transcript{{"run faces.onnx a.png --draw boxes.png --backend cpu", 0, `guessed(?s:.*)\n(1.0000|0.999\d)  1  \(178, 62\) to \(273, 173\)\n`}})
+	file, _ := os.ReadFile("boxes.png")
+	drawn, err := png.Decode(bytes.NewReader(file))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if ink := drawn.At(179, 120); drawn.Bounds().Dx() != 512 || ink != drawn.At(272, 100) || ink == drawn.At(220, 120) {
+		t.Errorf("no box is drawn around the face: its edges are %v and %v", ink, drawn.At(272, 100))
 	}
 }

@@ -1,0 +1,69 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"edged/engine"
+	"edged/internal/cli"
+	"edged/internal/manifest"
+	"edged/internal/task/draft"
+)
+
+func newCommand() *cobra.Command {
+	var printOnly bool
+	cmd := &cobra.Command{
+		Use:   "new MODEL.onnx [LIGHTER.onnx ...]",
+		Short: "Draft a model.toml beside a model",
+		Long: `Draft a commented model.toml from a model's graph and the files beside it, try it on the CPU, and print it.
+Further models become lighter variants. A model.toml that is there already is never replaced.`,
+		Example: "  edgectl new pets/resnet50.onnx pets/resnet18.onnx",
+		Args:    cobra.MinimumNArgs(1),
+		RunE: func(cmd *cobra.Command, models []string) error {
+			dir, err := draft.Home(models[0])
+			if err != nil {
+				return err
+			}
+			path := filepath.Join(dir, manifest.FileName)
+			// An empty one is what a shell's "> model.toml" leaves.
+			if info, err := os.Stat(path); err == nil && info.Size() > 0 && !printOnly {
+				return fmt.Errorf("%s exists: move it away, or add --print to see a draft without saving it", path)
+			}
+			d, err := draft.For(cmd.Context(), models, engine.Options{Backend: "cpu"})
+			if err != nil {
+				return err
+			}
+			if _, err := fmt.Fprint(cmd.OutOrStdout(), d.Text); err != nil || printOnly {
+				return err
+			}
+			if err := os.WriteFile(path, []byte(d.Text), 0o644); err != nil {
+				return err
+			}
+			cmd.PrintErrf("\nSaved as %s. Next:\n", cli.Cell(path))
+			if d.Image() != nil {
+				cmd.PrintErrf("  edged run %s photo.jpg\n", literalPath(dir))
+			} else if d.Embed != nil {
+				cmd.PrintErrf("  edged run %s --text 'a sentence'\n", literalPath(dir))
+			}
+			cmd.PrintErrf("  edgectl push %s --wait\n", literalPath(dir))
+			return nil
+		},
+	}
+	cmd.Flags().BoolVar(&printOnly, "print", false, "print the draft without saving it")
+	return cmd
+}
+
+var plainPath = regexp.MustCompile(`^[\w./-]+$`)
+
+// literalPath quotes a path for a shell, if it needs that.
+func literalPath(path string) string {
+	if plainPath.MatchString(path) {
+		return path
+	}
+	return "'" + strings.ReplaceAll(cli.Cell(path), "'", `'\''`) + "'"
+}

@@ -1,0 +1,222 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"image/png"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"edged/engine"
+	"edged/internal/cli"
+	"edged/internal/manifest"
+	"edged/internal/task"
+	"edged/internal/task/draft"
+	"edged/internal/task/picture"
+)
+
+// taskRun is `edged run` with an image or texts, which it answers as the daemon would.
+type taskRun struct {
+	image, variant, drawing string
+	texts                   []string
+	asJSON                  bool
+}
+
+func (r *taskRun) register(cmd *cobra.Command) {
+	cmd.Flags().StringArrayVar(&r.texts, "text", nil, "a `TEXT` to embed; may be repeated")
+	cmd.Flags().StringVar(&r.variant, "variant", "", "the `NAME` of the release's variant to run (default the best)")
+	cmd.Flags().StringVar(&r.drawing, "draw", "", "draw the boxes over the image, into `FILE.png`")
+	cmd.Flags().BoolVar(&r.asJSON, "json", false, "print the answer for an image or texts as JSON")
+}
+
+// wanted takes the image from the arguments, or from an --input that names one.
+func (r *taskRun) wanted(args, inputs []string) (bool, error) {
+	if len(args) == 2 {
+		r.image = args[1]
+	} else if len(inputs) == 1 && slices.Contains([]string{".jpg", ".jpeg", ".png", ".webp"}, strings.ToLower(filepath.Ext(inputs[0]))) {
+		r.image, inputs = inputs[0][strings.Index(inputs[0], "=")+1:], nil
+	}
+	wanted := r.image != "" || r.texts != nil
+	switch {
+	case wanted && len(inputs) > 0 || r.image != "" && r.texts != nil || strings.EqualFold(filepath.Ext(r.image), ".npy"):
+		return false, cli.Usagef("give only one of: an image, --text, or --input NAME=FILE.npy")
+	case !wanted && (r.asJSON || r.variant != "") || r.drawing != "" && r.image == "":
+		return false, cli.Usagef("--draw needs an image after the model, and --json and --variant need that or --text")
+	case r.drawing != "" && sameFile(r.drawing, r.image):
+		return false, cli.Usagef("--draw would overwrite the image itself: name another file")
+	}
+	return wanted, nil
+}
+
+func sameFile(a, b string) bool {
+	first, _ := os.Stat(a) // a missing file is the same as no other
+	second, _ := os.Stat(b)
+	return os.SameFile(first, second)
+}
+
+func (r *taskRun) run(cmd *cobra.Command, path string, options engine.Options, outDir string) error {
+	ctx := cmd.Context()
+	request, err := r.request(cmd.InOrStdin())
+	if err != nil {
+		return err
+	}
+	m, dir, variant, err := r.release(cmd, path, options)
+	if err != nil {
+		return err
+	}
+	if r.drawing != "" && m.Detect == nil {
+		return fmt.Errorf(`--draw draws boxes, but %s has the task %q: leave it out, or set task = "detect"`, m.Name, m.Task)
+	}
+	fit, err := task.Load(m, dir)
+	if err != nil {
+		return err
+	}
+	model, err := engine.Open(filepath.Join(dir, variant.File), options)
+	if err != nil {
+		return err
+	}
+	defer model.Close()
+	direct := task.Direct(model, variant.Size)
+	t, err := fit(ctx, direct)
+	if err != nil {
+		return fmt.Errorf("variant %s does not fit task = %q: %w", variant.Name, m.Task, err)
+	}
+	var outputs []engine.Tensor
+	answer, err := t.Do(ctx, request, func(ctx context.Context, inputs []engine.Tensor) (_ []engine.Tensor, err error) {
+		outputs, err = direct.Run(ctx, inputs)
+		return outputs, err
+	})
+	if err == nil && outDir != "" {
+		err = writeOutputs(outDir, outputs)
+	}
+	if err == nil && r.drawing != "" {
+		err = r.draw(ctx, request.Image, answer.Detections)
+	}
+	if err != nil {
+		return err
+	}
+	if r.asJSON {
+		return printJSON(cmd.OutOrStdout(), struct {
+			Model   string `json:"model"`
+			Version string `json:"version"`
+			Variant string `json:"variant"`
+			Backend string `json:"backend"`
+			task.Answer
+		}{m.Name, m.Version, variant.Name, model.Backend(), answer})
+	}
+	_, err = fmt.Fprintf(cmd.OutOrStdout(), "Ran %s on %s\n%s", variant.Name, describePlacement(model), describeAnswer(answer))
+	return err
+}
+
+func (r *taskRun) request(source io.Reader) (task.Request, error) {
+	if r.image == "" {
+		return task.Request{Texts: r.texts}, nil
+	}
+	if r.image != "-" {
+		file, err := os.Open(r.image)
+		if err != nil {
+			return task.Request{}, err
+		}
+		defer file.Close()
+		source = file
+	}
+	data, err := io.ReadAll(io.LimitReader(source, maxImageBytes+1))
+	if len(data) > maxImageBytes {
+		err = fmt.Errorf("%s is larger than the limit of %d MiB: scale it down", r.image, maxImageBytes>>20)
+	}
+	return task.Request{Image: picture.Image{Data: data}}, err
+}
+
+// release takes a folder, its model.toml, or a model. One that no model.toml names gets a draft.
+func (r *taskRun) release(cmd *cobra.Command, path string, options engine.Options) (m *manifest.Manifest, dir string, _ manifest.Variant, err error) {
+	info, err := os.Stat(path)
+	switch {
+	case err != nil:
+	case info.IsDir():
+		dir = path
+	case filepath.Base(path) == manifest.FileName:
+		dir = filepath.Dir(path)
+	default:
+		m, dir, err = releaseOf(cmd, path, options)
+	}
+	if err == nil && m == nil {
+		m, err = manifest.Load(dir)
+	}
+	if err != nil {
+		return nil, "", manifest.Variant{}, err
+	}
+	var names []string
+	for _, v := range m.Variants {
+		if names = append(names, v.Name); r.variant == "" || r.variant == v.Name {
+			return m, dir, v, nil
+		}
+	}
+	return nil, "", manifest.Variant{}, cli.Usagef("--variant %q: choose from %s", r.variant, strings.Join(names, ", "))
+}
+
+// releaseOf returns a release with only the variants of this file.
+func releaseOf(cmd *cobra.Command, model string, options engine.Options) (*manifest.Manifest, string, error) {
+	dir, err := draft.Home(model)
+	if err != nil {
+		return nil, "", err
+	}
+	if _, err := os.Stat(filepath.Join(dir, manifest.FileName)); !errors.Is(err, fs.ErrNotExist) {
+		m, err := manifest.Load(dir)
+		if err != nil {
+			return nil, "", err
+		}
+		m.Variants = slices.DeleteFunc(m.Variants, func(v manifest.Variant) bool { return !sameFile(filepath.Join(dir, v.File), model) })
+		if len(m.Variants) > 0 {
+			return m, dir, nil
+		}
+	}
+	d, err := draft.For(cmd.Context(), []string{model}, options)
+	if err != nil {
+		return nil, "", err
+	}
+	if d.Task == manifest.TaskTensor {
+		return nil, "", fmt.Errorf("%s fits no task, so give it tensors with --input NAME=FILE.npy, or write a %s. %s", model, manifest.FileName, d.Misfit)
+	}
+	cmd.PrintErrf("No %s names this model, so its settings are guessed: 'edgectl new' saves them for you to check.\n", manifest.FileName)
+	return d.Manifest, d.Dir, nil
+}
+
+func (r *taskRun) draw(ctx context.Context, image picture.Image, detections []task.Detection) error {
+	canvas, err := picture.Upright(ctx, image)
+	if err != nil {
+		return err
+	}
+	var file bytes.Buffer
+	if err := errors.Join(task.Draw(canvas, detections), png.Encode(&file, canvas)); err != nil {
+		return err
+	}
+	return os.WriteFile(r.drawing, file.Bytes(), 0o644)
+}
+
+func describeAnswer(answer task.Answer) string {
+	var text strings.Builder
+	for _, l := range answer.Labels {
+		fmt.Fprintf(&text, "%.4f  %s\n", l.Score, cli.Cell(l.Label))
+	}
+	for _, d := range answer.Detections {
+		fmt.Fprintf(&text, "%.4f  %s  (%.0f, %.0f) to (%.0f, %.0f)\n", d.Score, cli.Cell(d.Label.Label), d.Box.Left, d.Box.Top, d.Box.Right, d.Box.Bottom)
+	}
+	if answer.Detections != nil && len(answer.Detections) == 0 {
+		text.WriteString("Nothing scores above min_score.\n")
+	}
+	for _, vector := range answer.Embeddings {
+		fmt.Fprintf(&text, "%d numbers, starting %.4f\n", len(vector), vector[:min(len(vector), 4)])
+	}
+	if answer.Embeddings != nil {
+		text.WriteString("Add --json to see them all.\n")
+	}
+	return text.String()
+}

@@ -40,7 +40,7 @@ func Draw(canvas *image.RGBA, detections []Detection) error {
 		fill(left, top, left+stroke, bottom)
 		fill(right-stroke, top, right, bottom)
 
-		caption := fmt.Sprintf("%.40s %.2f", d.Label.Label, d.Score)
+		caption := fmt.Sprintf("%.40s: %.0f%%", d.Label.Label, 100*d.Score)
 		width, height := pen.MeasureString(caption).Ceil()+2*stroke, face.Metrics().Height.Ceil()
 		left, top = max(min(left, canvas.Rect.Dx()-width), 0), max(top-height, 0)
 		fill(left, top, left+width, top+height)

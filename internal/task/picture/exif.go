@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 
-	"edged/internal/task/baseline"
+	"edged/internal/task/fastjpeg"
 )
 
 // orientation says how to stand a stored image upright: reverse its axes, then swap them.
@@ -57,11 +57,11 @@ func readOrientation(exif []byte) orientation {
 func skip(data []byte, count uint32) []byte { return data[min(uint64(count), uint64(len(data))):] }
 
 func exifOfJPEG(file []byte) []byte {
-	for s := range baseline.Segments(file) {
-		if s.Marker == baseline.MarkerScan {
+	for s := range fastjpeg.Segments(file) {
+		if s.Marker == fastjpeg.MarkerScan {
 			break
 		}
-		if s.Marker == baseline.MarkerExif && bytes.HasPrefix(s.Data, []byte(exifPrefix)) {
+		if s.Marker == fastjpeg.MarkerExif && bytes.HasPrefix(s.Data, []byte(exifPrefix)) {
 			return s.Data
 		}
 	}

@@ -13,7 +13,7 @@ const weightBits = 22
 // taps makes one pixel from the source's pixels from first on.
 type taps struct {
 	first   int
-	weights []int64
+	weights []int32
 }
 
 // axis keeps count pixels, from skip on, of a side that is resized from source to resized pixels.
@@ -89,9 +89,9 @@ func fixedPoint(first int, weights []float64) taps {
 	for _, w := range weights {
 		sum += w
 	}
-	t := taps{first, make([]int64, len(weights))}
+	t := taps{first, make([]int32, len(weights))}
 	for i, w := range weights {
-		t.weights[i] = int64(math.Round(w / sum * (1 << weightBits)))
+		t.weights[i] = int32(math.Round(w / sum * (1 << weightBits)))
 	}
 	for t.weights[0] == 0 {
 		t.first, t.weights = t.first+1, t.weights[1:]

@@ -16,7 +16,7 @@ import (
 	"golang.org/x/image/webp"
 
 	"edged/internal/fair"
-	"edged/internal/task/baseline"
+	"edged/internal/task/fastjpeg"
 )
 
 // The largest image.
@@ -144,18 +144,18 @@ func (f format) read(file []byte, admit func(width, height int) error) (image.Im
 }
 
 func decodeJPEG(file []byte, admit func(width, height int) error) (image.Image, error) {
-	decoded, err := baseline.Decode(file, admit)
-	if !errors.Is(err, baseline.ErrOtherKind) {
-		return decoded, err
-	}
 	scans := 0
-	for s := range baseline.Segments(file) {
-		if s.Marker == baseline.MarkerScan {
+	for s := range fastjpeg.Segments(file) {
+		if s.Marker == fastjpeg.MarkerScan {
 			scans++
 		}
 	}
 	if scans > maxScans {
 		return nil, fmt.Errorf("it has %d scans, and the limit is %d", scans, maxScans)
+	}
+	decoded, err := fastjpeg.Decode(file, admit)
+	if !errors.Is(err, fastjpeg.ErrOtherKind) {
+		return decoded, err
 	}
 	return format{jpeg.DecodeConfig, jpeg.Decode}.read(file, admit)
 }

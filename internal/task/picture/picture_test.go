@@ -8,6 +8,7 @@ import (
 	"image"
 	"image/color"
 	"image/png"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -56,7 +57,7 @@ func difference(got *image.RGBA, want image.Image) (most int, mean float64) {
 func TestImagesComeOutAsInPillowAndOpenCV(t *testing.T) {
 	for name, tolerance := range map[string]int{
 		"420.jpg": 0, "422-restarts.jpg": 0, "444-optimised.jpg": 0, "440.jpg": 0, "grey.jpg": 0, "turned.jpg": 0,
-		"progressive.jpg": 3, "cmyk.jpg": 1, "lossy-alpha.webp": 2, "turned.webp": 0,
+		"progressive.jpg": 0, "cmyk.jpg": 1, "lossy-alpha.webp": 2, "turned.webp": 0,
 		"palette.png": 0, "grey16.png": 0, "alpha16.png": 0, "turned-alpha.png": 0,
 		"8x6.nv12": 1, "8x6.yuyv": 1,
 	} {
@@ -145,6 +146,34 @@ func TestEveryOrientationIsFramedLikeItsUprightCopy(t *testing.T) {
 			if most, _ := difference(got.RGBA, want.RGBA); most > 1 || got.Place != want.Place || got.Original != want.Original {
 				t.Errorf("orientation %d, %s: off by %d levels, and placed at %v for %v", tag, resize, most, got.Place, want.Place)
 			}
+		}
+	}
+}
+
+func TestEveryProcessorFiltersAlike(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	noise := func(count int) []pixel {
+		line := make([]pixel, count)
+		for i := range line {
+			line[i] = rgb(byte(random.Uint32()), byte(random.Uint32()), -byte(random.IntN(2)))
+		}
+		return line
+	}
+	for range 300 {
+		from, to := 1+random.IntN(60), 1+random.IntN(30)
+		all := Framing{Framing: manifest.Framing{Filter: "bicubic", Antialias: true}}.tapsAlong(axis{from, to, 0, to}, false)
+		line, got, want := noise(from), make([]pixel, to), make([]pixel, to)
+		filterRow(line, 0, all, got)
+		if filterRowPortable(line, 0, all, want); !slices.Equal(got, want) {
+			t.Fatalf("%d to %d along a row: got %x, want %x", from, to, got, want)
+		}
+		var rows [][]pixel
+		for range all[0].weights {
+			rows = append(rows, noise(to))
+		}
+		blendRows(rows, all[0].weights, got)
+		if blendRowsPortable(rows, all[0].weights, want); !slices.Equal(got, want) {
+			t.Fatalf("%d to %d down columns: got %x, want %x", from, to, got, want)
 		}
 	}
 }

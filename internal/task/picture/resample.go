@@ -5,16 +5,19 @@ const greenLane = 0xff << 16
 // total is a weighted sum of pixels. Green overlaps its neighbours in all, and so is also kept apart.
 type total struct{ all, green int64 }
 
-func (t total) plus(p pixel, weight int64) total {
-	return total{t.all + int64(p)*weight, t.green + int64(p&greenLane)*weight}
+func (t total) plus(p pixel, weight int32) total {
+	return total{t.all + int64(p)*int64(weight), t.green + int64(p&greenLane)*int64(weight)}
 }
 
 func (t total) pixel() pixel {
 	const half = 1 << (weightBits - 1)
-	level := func(sum int64) pixel { return pixel(min(max((sum+half)>>weightBits, 0), 255)) }
 	others := t.all - t.green
 	red := int64(int32(others))
-	return level(red) | level(t.green>>16)<<16 | level((others-red)>>32)<<32
+	r, g, b := (red+half)>>weightBits, (t.green>>16+half)>>weightBits, ((others-red)>>32+half)>>weightBits
+	if uint64(r|g|b) > 255 {
+		r, g, b = min(max(r, 0), 255), min(max(g, 0), 255), min(max(b, 0), 255)
+	}
+	return pixel(r | g<<16 | b<<32)
 }
 
 // resample filters along rows and then down columns, and hands over each row of the result.
@@ -28,7 +31,7 @@ func resample(read rowReader, across, down []taps, emit func(y int, row []pixel)
 		depth = max(depth, len(t.weights))
 	}
 	width := len(across)
-	line, result, totals := make([]pixel, right-left), make([]pixel, width), make([]total, width)
+	line, result, rows := make([]pixel, right-left), make([]pixel, width), make([][]pixel, depth)
 	recent, holds := make([]pixel, depth*width), make([]int, depth) // each slot's row, counted from one
 	narrowed := func(y int) []pixel {
 		slot := y % depth
@@ -45,18 +48,15 @@ func resample(read rowReader, across, down []taps, emit func(y int, row []pixel)
 			emit(y, narrowed(t.first))
 			continue
 		}
-		clear(totals)
-		for i, weight := range t.weights {
-			accumulate(totals, narrowed(t.first+i), weight)
+		for i := range t.weights {
+			rows[i] = narrowed(t.first + i)
 		}
-		for x, sum := range totals {
-			result[x] = sum.pixel()
-		}
+		blendRows(rows, t.weights, result)
 		emit(y, result)
 	}
 }
 
-func filterRow(line []pixel, left int, across []taps, into []pixel) {
+func filterRowPortable(line []pixel, left int, across []taps, into []pixel) {
 	for x, t := range across {
 		var sum total
 		pixels := line[t.first-left:][:len(t.weights)]
@@ -67,8 +67,12 @@ func filterRow(line []pixel, left int, across []taps, into []pixel) {
 	}
 }
 
-func accumulate(totals []total, row []pixel, weight int64) {
-	for x, p := range row[:len(totals)] {
-		totals[x] = totals[x].plus(p, weight)
+func blendRowsPortable(rows [][]pixel, weights []int32, into []pixel) {
+	for x := range into {
+		var sum total
+		for i, weight := range weights {
+			sum = sum.plus(rows[i][x], weight)
+		}
+		into[x] = sum.pixel()
 	}
 }

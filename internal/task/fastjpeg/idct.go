@@ -1,4 +1,4 @@
-package baseline
+package fastjpeg
 
 import "encoding/binary"
 
@@ -9,8 +9,7 @@ const (
 	guard    = 2  // bits kept between the two passes
 )
 
-// inverse turns a block's coefficients into samples, and zeroes them for the next block.
-func inverse(block *[64]int32, samples []byte, stride int) {
+func inversePortable(block *[64]int32, samples []byte, stride int) {
 	var turned, result [64]int32
 	pass(block, &turned, 1<<(fraction-guard-1), fraction-guard)
 	const shift = fraction + guard + 3
@@ -28,7 +27,7 @@ func inverse(block *[64]int32, samples []byte, stride int) {
 	*block = [64]int32{}
 }
 
-// inverseFlat is inverse for a block with only its first coefficient.
+// inverseFlat is for a block with only its first coefficient.
 func inverseFlat(block *[64]int32, samples []byte, stride int) {
 	row := uint64(min(max((block[0]+4)>>3+128, 0), 255)) * 0x0101010101010101
 	for y := range 8 {

@@ -1,4 +1,4 @@
-package baseline
+package fastjpeg
 
 import (
 	"bytes"
@@ -7,8 +7,8 @@ import (
 
 const (
 	quickBits = 11 // codes up to this long take one look-up
-	// slack follows a scan's bytes, so that no block can read past them: 64 codes of 31 bits, and two loads.
-	slack = 64*4 + 16
+	// slack follows a scan's bytes, so that no block can read past them: 64 codes of under five bytes, and two loads.
+	slack = 64*5 + 16
 )
 
 // code is a decoded symbol: a run of zeros, then a value of size bits.
@@ -23,9 +23,10 @@ func newCode(length int, symbol byte) code {
 	return code{total: uint8(length) + symbol&15, length: uint8(length), size: symbol & 15, run: symbol >> 4}
 }
 
-func (h *huffman) index() error {
-	if h.quick != nil {
-		return nil
+// index readies the table, and reports whether there is one and it is a prefix code.
+func (h *huffman) index() bool {
+	if h == nil || h.quick != nil {
+		return h != nil
 	}
 	h.quick = new([1 << quickBits]code)
 	at, symbols := 0, h.symbols
@@ -33,7 +34,7 @@ func (h *huffman) index() error {
 		for range h.counts[length-1] {
 			end := at + 1<<(quickBits-length)
 			if end > len(h.quick) {
-				return errHeader
+				return false
 			}
 			for ; at < end; at++ {
 				h.quick[at] = newCode(length, symbols[0])
@@ -41,7 +42,7 @@ func (h *huffman) index() error {
 			symbols = symbols[1:]
 		}
 	}
-	return nil
+	return true
 }
 
 // search finds the code that bits starts with, or returns the zero code.
@@ -56,6 +57,9 @@ func (h *huffman) search(bits uint64) code {
 	return code{}
 }
 
+// endsBlock tells the other symbols that have no value from the one for sixteen zeros.
+func (c code) endsBlock() bool { return c.size == 0 && c.run != 15 }
+
 // value reads the signed number that follows the code at the top of bits.
 func (c code) value(bits uint64) int32 {
 	bits <<= c.length & 63
@@ -65,10 +69,11 @@ func (c code) value(bits uint64) int32 {
 
 // stream is the coded bits between two markers.
 type stream struct {
-	data []byte // ends in slack
-	next int
-	bits uint64 // from the top down
-	held uint
+	data    []byte // ends in slack
+	next    int
+	bits    uint64 // from the top down
+	held    uint
+	corrupt bool // some bits were no code
 }
 
 // load takes the bytes before scan's next marker, without their stuffing. It
@@ -95,9 +100,34 @@ func (s *stream) load(scan []byte) (rest []byte) {
 
 func (s *stream) overrun() bool { return 8*s.next-int(s.held) > 8*(len(s.data)-slack) }
 
-// block reads one block's dequantised coefficients into zeroed memory. It
-// returns how far along the zigzag it came, or zero for bits that are no code.
-func (s *stream) block(c *component, into *[64]int32) int {
+// peek returns at least 56 bits.
+func (s *stream) peek() uint64 {
+	s.bits |= binary.BigEndian.Uint64(s.data[s.next:]) >> (s.held & 63)
+	s.next += int(63-s.held) >> 3
+	s.held |= 56
+	return s.bits
+}
+
+func (s *stream) take(count uint8) int {
+	bits := s.peek()
+	s.bits, s.held = bits<<(count&63), s.held-uint(count)
+	return int(bits >> 1 >> ((63 - count) & 63))
+}
+
+func (s *stream) symbol(table *huffman) (_ code, value int32) {
+	bits := s.peek()
+	symbol := table.quick[bits>>(64-quickBits)]
+	if symbol.total == 0 {
+		symbol = table.search(bits)
+		s.corrupt = s.corrupt || symbol.total == 0
+	}
+	s.bits, s.held = bits<<(symbol.total&63), s.held-uint(symbol.total)
+	return symbol, symbol.value(bits)
+}
+
+// block reads one block's dequantised coefficients into zeroed memory. It returns
+// whether only the first is set. For speed it keeps the stream in variables, where peek and take would not.
+func (s *stream) block(c *component, into *[64]int32) (flat bool) {
 	data, next, bits, held := s.data, s.next, s.bits, s.held
 	table, quick, quantiser := c.dc, c.dc.quick, c.quantiser
 	k := 0
@@ -108,7 +138,8 @@ func (s *stream) block(c *component, into *[64]int32) int {
 		symbol := quick[bits>>(64-quickBits)]
 		if symbol.total == 0 {
 			if symbol = table.search(bits); symbol.total == 0 {
-				return 0
+				s.corrupt = true
+				return true
 			}
 		}
 		value := symbol.value(bits)
@@ -120,7 +151,7 @@ func (s *stream) block(c *component, into *[64]int32) int {
 			table, quick, k = c.ac, c.ac.quick, 1
 			continue
 		}
-		if symbol.size == 0 && symbol.run != 15 {
+		if symbol.endsBlock() {
 			break
 		}
 		if k += int(symbol.run); k < 64 {
@@ -129,7 +160,7 @@ func (s *stream) block(c *component, into *[64]int32) int {
 		k++
 	}
 	s.next, s.bits, s.held = next, bits, held
-	return k
+	return k == 1
 }
 
 // zigzag gives the place in a block of each coefficient in a scan.

@@ -1,7 +1,7 @@
-// Package baseline decodes the JPEG files that cameras write: one interleaved
-// scan of 8-bit grey or YCbCr samples. It exists because image/jpeg takes
-// several times as long over them, and it gives the samples that libjpeg does.
-package baseline
+// Package fastjpeg decodes the usual kinds of JPEG file: 8-bit grey or YCbCr,
+// sequential or progressive. It exists because image/jpeg takes several times
+// as long over them, and it gives the samples that libjpeg does.
+package fastjpeg
 
 import (
 	"bytes"
@@ -11,19 +11,19 @@ import (
 
 // Markers, from table B.1 of ITU-T T.81.
 const (
-	markerBaseline = 0xc0
-	markerExtended = 0xc1
-	markerHuffman  = 0xc4
-	markerLastKind = 0xcf
-	markerRestart0 = 0xd0
-	markerRestart7 = 0xd7
-	markerStart    = 0xd8
-	markerEnd      = 0xd9
-	MarkerScan     = 0xda
-	markerQuantise = 0xdb
-	markerInterval = 0xdd
-	MarkerExif     = 0xe1
-	markerAdobe    = 0xee
+	markerBaseline    = 0xc0
+	markerProgressive = 0xc2
+	markerHuffman     = 0xc4
+	markerLastKind    = 0xcf
+	markerRestart0    = 0xd0
+	markerRestart7    = 0xd7
+	markerStart       = 0xd8
+	markerEnd         = 0xd9
+	MarkerScan        = 0xda
+	markerQuantise    = 0xdb
+	markerInterval    = 0xdd
+	MarkerExif        = 0xe1
+	markerAdobe       = 0xee
 )
 
 // Segment is one marker's parameters, and the part of the file that follows them.

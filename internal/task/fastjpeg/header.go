@@ -1,16 +1,18 @@
-package baseline
+package fastjpeg
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"image"
 	"image/jpeg"
+	"slices"
 	"sync"
 )
 
 // ErrOtherKind means a file that is not for this package, and that image/jpeg may still read.
-var ErrOtherKind = errors.New("not a baseline grey or YCbCr JPEG")
+var ErrOtherKind = errors.New("not a usual kind of JPEG")
 
 var errHeader = errors.New("a JPEG table or header is malformed")
 
@@ -23,6 +25,7 @@ type component struct {
 	lastDC       int32
 	samples      []byte
 	stride       int
+	blocks       []partialBlock // of a progressive image
 }
 
 type header struct {
@@ -31,7 +34,7 @@ type header struct {
 	quantisers    [4]*[64]int32
 	codes         [2][4]*huffman // DC, then AC
 	interval      int            // units between restart markers
-	scan          []byte
+	progressive   bool
 }
 
 // usualCodes are the tables of T.81's annex K, which Motion JPEG frames leave out and image/jpeg writes.
@@ -39,34 +42,33 @@ var usualCodes = sync.OnceValue(func() [2][4]*huffman {
 	var file bytes.Buffer
 	var h header
 	_ = jpeg.Encode(&file, image.NewRGBA(image.Rect(0, 0, 1, 1)), nil) // a buffer takes any write
-	_ = h.read(file.Bytes())
+	for s := range Segments(file.Bytes()) {
+		_ = h.read(s) // it is well formed
+	}
+	for _, table := range slices.Concat(h.codes[0][:], h.codes[1][:]) {
+		table.index() // now, since they are shared
+	}
 	return h.codes
 })
 
-func (h *header) read(file []byte) (err error) {
-	for s := range Segments(file) {
-		switch m := s.Marker; {
-		case m == markerBaseline || m == markerExtended:
-			err = h.readFrame(s.Data)
-		case m == markerHuffman:
-			err = h.readCodes(s.Data)
-		case m > markerExtended && m <= markerLastKind:
-			err = ErrOtherKind
-		case m == markerQuantise:
-			err = h.readQuantisers(s.Data)
-		case m == markerInterval && len(s.Data) == 2:
-			h.interval = int(binary.BigEndian.Uint16(s.Data))
-		case m == markerAdobe && len(s.Data) >= 12 && bytes.HasPrefix(s.Data, []byte("Adobe")) && s.Data[11] == 0:
-			err = ErrOtherKind // RGB or CMYK
-		case m == MarkerScan:
-			h.scan = s.rest
-			return h.readScan(s.Data)
-		}
-		if err != nil {
-			return err
-		}
+// read takes any segment but a scan.
+func (h *header) read(s Segment) error {
+	switch m := s.Marker; {
+	case m >= markerBaseline && m <= markerProgressive:
+		h.progressive = m == markerProgressive
+		return h.readFrame(s.Data)
+	case m == markerHuffman:
+		return h.readCodes(s.Data)
+	case m > markerProgressive && m <= markerLastKind:
+		return ErrOtherKind
+	case m == markerQuantise:
+		return h.readQuantisers(s.Data)
+	case m == markerInterval && len(s.Data) == 2:
+		h.interval = int(binary.BigEndian.Uint16(s.Data))
+	case m == markerAdobe && len(s.Data) >= 12 && bytes.HasPrefix(s.Data, []byte("Adobe")) && s.Data[11] == 0 && len(h.components) != 1:
+		return ErrOtherKind // RGB or CMYK
 	}
-	return errShort
+	return nil
 }
 
 func (h *header) readFrame(data []byte) error {
@@ -124,26 +126,43 @@ func (h *header) readCodes(data []byte) error {
 	return nil
 }
 
-func (h *header) readScan(data []byte) error {
-	if h.components == nil || len(data) != 4+2*len(h.components) {
-		return ErrOtherKind
+// scan is one pass over some components. A progressive one holds the coefficients
+// first to last, without their lowest bits, or else one more bit of each.
+type scan struct {
+	components  []*component
+	first, last int
+	refines     bool
+	dropped     uint
+	emptyRun    int // blocks still to come that have no new coefficient
+}
+
+func (h *header) readScan(data []byte) (*scan, error) {
+	if len(data) < 6 || len(data) != 4+2*int(data[0]) || int(data[0]) > len(h.components) {
+		return nil, errHeader
 	}
-	for i := range h.components {
+	s := &scan{last: 63}
+	if band := data[len(data)-3:]; h.progressive {
+		s = &scan{first: int(band[0]), last: int(band[1]), refines: band[2]>>4 != 0, dropped: uint(band[2] & 15)}
+		if s.first > s.last || s.last > 63 || s.last > 0 && (s.first == 0 || data[0] > 1) {
+			return nil, errHeader
+		}
+	}
+	for entry := range slices.Chunk(data[1:len(data)-3], 2) {
+		i := slices.IndexFunc(h.components, func(c component) bool { return c.id == entry[0] && !s.has(c.id) })
+		dc, ac := entry[1]>>4, entry[1]&15
+		if i < 0 || max(dc, ac, h.components[i].quantiserID) > 3 {
+			return nil, errHeader
+		}
 		c := &h.components[i]
-		id, dc, ac := data[1+2*i], data[2+2*i]>>4, data[2+2*i]&15
-		if id != c.id {
-			return ErrOtherKind
+		c.quantiser, c.dc, c.ac = cmp.Or(c.quantiser, h.quantisers[c.quantiserID]), h.codes[0][dc], h.codes[1][ac]
+		if c.quantiser == nil || s.first == 0 && !s.refines && !c.dc.index() || s.last > 0 && !c.ac.index() {
+			return nil, errHeader
 		}
-		if max(dc, ac, c.quantiserID) > 3 {
-			return errHeader
-		}
-		c.quantiser, c.dc, c.ac = h.quantisers[c.quantiserID], h.codes[0][dc], h.codes[1][ac]
-		if c.quantiser == nil || c.dc == nil || c.ac == nil {
-			return errHeader
-		}
-		if err := errors.Join(c.dc.index(), c.ac.index()); err != nil {
-			return errHeader
-		}
+		s.components = append(s.components, c)
 	}
-	return nil
+	return s, nil
+}
+
+func (s *scan) has(id byte) bool {
+	return slices.ContainsFunc(s.components, func(c *component) bool { return c.id == id })
 }

@@ -1,0 +1,9 @@
+//go:build !amd64
+
+package picture
+
+func filterRow(line []pixel, left int, across []taps, into []pixel) {
+	filterRowPortable(line, left, across, into)
+}
+
+func blendRows(rows [][]pixel, weights []int32, into []pixel) { blendRowsPortable(rows, weights, into) }

@@ -9,6 +9,7 @@ import (
 	"os"
 	"slices"
 
+	"edged/agent/internal/builds"
 	"edged/agent/internal/config"
 	"edged/agent/internal/link"
 	"edged/agent/internal/worker"
@@ -25,6 +26,10 @@ type Options struct {
 	// Reload, if set, has the configuration read again at each signal, and whenever its file changes.
 	Reload <-chan os.Signal
 
+	// SelfUpdate lets Serve replace this process with a build that the fleet sent, and end it for a restart.
+	// It needs WorkerArgs, and is for the edged command alone.
+	SelfUpdate bool
+
 	// WorkerArgs make this same binary call Work. Without them models run in
 	// this process, which a driver's crash then takes down.
 	WorkerArgs []string
@@ -35,6 +40,9 @@ type Options struct {
 func Serve(ctx context.Context, options Options) error {
 	if err := options.complete(); err != nil {
 		return err
+	}
+	if options.SelfUpdate && options.ModelsDir == "" && len(options.WorkerArgs) > 0 {
+		return serveNewestBuild(ctx, options)
 	}
 	settings, err := config.Load(options.ConfigFile)
 	if err != nil {
@@ -54,7 +62,12 @@ func Enroll(ctx context.Context, stateDir, token, name string) (string, error) {
 }
 
 // Work is the body of a process that Serve started with Options.WorkerArgs.
-func Work(ctx context.Context) error { return worker.Main(ctx) }
+func Work(ctx context.Context) error {
+	if builds.Warden(ctx) {
+		return nil
+	}
+	return worker.Main(ctx)
+}
 
 // complete fills in the defaults and checks the rest.
 func (o *Options) complete() (err error) {

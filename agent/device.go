@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"edged/agent/internal/api"
+	"edged/agent/internal/builds"
 	"edged/agent/internal/config"
 	"edged/agent/internal/devdir"
 	"edged/agent/internal/events"
@@ -30,6 +31,7 @@ type device struct {
 	Options
 	settings config.Config // at start-up
 	problems problems
+	builds   *builds.Keeper // nil if it cannot update itself
 	reloaded atomic.Pointer[config.Config]
 	models   *serving.Registry
 	heat     *heat

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"log/slog"
 	"os"
 	"os/signal"
 	"slices"
@@ -12,6 +11,7 @@ import (
 
 	"edged/agent"
 	"edged/internal/cli"
+	"edged/internal/journal"
 )
 
 const (
@@ -21,7 +21,7 @@ const (
 )
 
 func serveCommand() *cobra.Command {
-	options := agent.Options{WorkerArgs: []string{workerName}}
+	options := agent.Options{WorkerArgs: []string{workerName}, SelfUpdate: true}
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Serve this device's models on a Unix socket",
@@ -33,7 +33,12 @@ func serveCommand() *cobra.Command {
 			if !slices.Contains([]string{"auto", "vulkan", "cpu"}, options.Backend) {
 				return cli.Usagef("--backend is %q: use auto, vulkan or cpu", options.Backend)
 			}
-			options.Log = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
+			if options.ModelsDir == "" {
+				if err := becomeOwner(options.StateDir); err != nil {
+					return err
+				}
+			}
+			options.Log = journal.NewLogger(cmd.ErrOrStderr(), "edged")
 			hangUps := make(chan os.Signal, 1)
 			signal.Notify(hangUps, syscall.SIGHUP)
 			defer signal.Stop(hangUps)

@@ -90,7 +90,7 @@ func (t *Table) Err() error {
 	for _, table := range t.doc.tables {
 		for _, key := range slices.Sorted(maps.Keys(table.values)) {
 			if !slices.Contains(table.asked, key) {
-				return table.Errorf(key, "is not a known key: here you can set %s", strings.Join(table.asked, ", "))
+				return table.Errorf(key, "is not a known key: here you can set %s%s", strings.Join(table.asked, ", "), table.suggest(key))
 			}
 		}
 	}

@@ -7,9 +7,6 @@ type AgentReport struct {
 	Digest  string `json:"digest,omitempty"` // of the release, once a self-update has passed its trial
 }
 
-// AgentFile is the executable in a release of edged itself.
-const AgentFile = "edged"
-
 // AgentRelease is the name under which builds of edged for an architecture travel.
 func AgentRelease(arch string) string { return "edged-linux-" + arch }
 

@@ -16,6 +16,7 @@ type Config struct {
 	LimitC            float64 // zero leaves the board's own
 	TelemetryInterval time.Duration
 	API               API
+	SelfUpdate        SelfUpdate
 }
 
 // Load reads the file at path. With no path it reads the default file, which need not exist.
@@ -44,6 +45,7 @@ func parse(data []byte) (Config, error) {
 		LimitC:            top.Table("thermal").Number("limit_c", 0, 1, 150),
 		TelemetryInterval: top.Table("telemetry").Duration("interval", 10*time.Second, 100*time.Millisecond, 24*time.Hour),
 		API:               readAPI(top.Table("api")),
+		SelfUpdate:        readSelfUpdate(top.Table("self_update")),
 	}
 	return c, top.Err()
 }

@@ -4,9 +4,18 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"syscall"
 )
 
-var isRoot = os.Geteuid() == 0
+const systemStateDir = "/var/lib/edged"
+
+// isRoot also holds for the service's user, who takes the system's defaults too.
+var isRoot = os.Geteuid() == 0 || ownsSystemState()
+
+func ownsSystemState() bool {
+	var folder syscall.Stat_t
+	return syscall.Stat(systemStateDir, &folder) == nil && int(folder.Uid) == os.Geteuid()
+}
 
 func defaultFile() string {
 	if dir := xdg("XDG_CONFIG_HOME", ".config"); dir != "" && !isRoot {
@@ -17,7 +26,7 @@ func defaultFile() string {
 
 // StateDir returns chosen, or else the default folder for identity and releases.
 func StateDir(chosen string) (string, error) {
-	return pick(chosen, "/var/lib/edged", xdg("XDG_STATE_HOME", ".local/state"), "--state-dir")
+	return pick(chosen, systemStateDir, xdg("XDG_STATE_HOME", ".local/state"), "--state-dir")
 }
 
 // Socket returns chosen, or else the default socket. Package client looks in the same places.

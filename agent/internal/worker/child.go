@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/gob"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"os"
@@ -21,6 +22,9 @@ func Main(ctx context.Context) error {
 	defer control.Close()
 	// Started as /proc/self/exe, the process would show as "exe".
 	_ = os.WriteFile("/proc/self/comm", []byte("edged-worker"), 0)
+	if err := cutOffNetwork(); err != nil { // as under qemu-user; answering matters more
+		fmt.Fprintln(os.Stderr, "this worker keeps its network access, since the kernel refuses a seccomp filter:", err)
+	}
 
 	done := make(chan error, 1)
 	go func() { done <- work(control, &shared{file: os.NewFile(memoryFD, "shared memory")}) }()

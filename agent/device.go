@@ -39,6 +39,7 @@ type device struct {
 	meter    meter.Meter
 	changed  chan struct{}             // asks the link for a report
 	link     atomic.Pointer[link.Link] // nil until enrolled
+	updates  atomic.Pointer[updating]  // likewise
 }
 
 func newDevice(options Options, settings config.Config) *device {
@@ -101,7 +102,7 @@ func (d *device) run(ctx context.Context) error {
 }
 
 func (d *device) newServer() *http.Server {
-	server := api.NewServer(api.Config{Models: d.models, Events: &d.events, Metrics: d.addMetrics, Status: func() any { return d.status() }})
+	server := api.NewServer(api.Config{Models: d.models, Events: &d.events, Metrics: d.addMetrics, Import: d.importBundle, Status: func() any { return d.status() }})
 	server.ErrorLog = slog.NewLogLogger(d.Log.Handler(), slog.LevelError)
 	return server
 }

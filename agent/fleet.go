@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"edged/agent/internal/link"
-	"edged/agent/internal/serving"
+	"edged/agent/internal/update"
 	"edged/internal/durable"
 )
 
@@ -22,7 +22,7 @@ const (
 	enrolHint = "not enrolled: run 'edged enroll --token TOKEN' with a token from 'edgectl token', or try models with --models-dir"
 
 	// Subjects of problems. The space keeps them apart from models' names.
-	storeSubject = "stored releases"
+	storeSubject = "release store"
 	linkSubject  = "fleet link"
 )
 
@@ -46,45 +46,33 @@ func lockStateDir(path string) (io.Closer, error) {
 // followFleet serves what is installed, and then whatever the fleet sends.
 // No failure here stops the daemon, since the models that did load must keep answering.
 func (d *device) followFleet(ctx context.Context) error {
-	var retries sync.WaitGroup
-	defer retries.Wait()
-	retries.Go(func() { d.meterEvents(ctx) })
-	if restore := func() error { return d.restore(ctx) }; !link.Enrolled(d.StateDir) {
+	var work sync.WaitGroup
+	defer work.Wait()
+	work.Go(func() { d.meterEvents(ctx) })
+	started := sync.OnceFunc(d.models.MarkStarted)
+	if !link.Enrolled(d.StateDir) {
 		d.Log.Info(enrolHint)
-	} else if restore() != nil {
-		retries.Go(func() { retry(ctx, restore) })
+		started()
 	}
-	d.models.MarkStarted()
-	if d.awaitEnrolment(ctx) && d.connect(ctx) != nil {
-		retry(ctx, func() error { return d.connect(ctx) })
+	if !d.awaitEnrolment(ctx) {
+		return nil
+	}
+	var updater *update.Updater
+	persist(ctx, func() (err error) {
+		defer started()
+		updater, err = update.New(d.updateConfig())
+		if d.models.SetProblem(storeSubject, err); err == nil {
+			updater.Restore(ctx)
+			d.updates.Store(&updating{updater, ctx})
+		}
+		return err
+	})
+	if updater != nil {
+		work.Go(func() { updater.Run(ctx) })
+		work.Go(func() { d.watchDropFolder(ctx, updater) })
+		persist(ctx, func() error { return d.connect(ctx, updater) })
 	}
 	return nil
-}
-
-func (d *device) installed() []link.Release {
-	releases, err := link.Installed(d.StateDir)
-	d.models.SetProblem(storeSubject, err)
-	return releases
-}
-
-// restore verifies and loads each installed release whose model does not serve yet.
-func (d *device) restore(ctx context.Context) (failures error) {
-	for _, r := range d.installed() {
-		err := d.models.Restore(ctx, sourceOf(r))
-		if ctx.Err() != nil {
-			break
-		}
-		if err != nil {
-			err = fmt.Errorf("%s %s is installed but cannot be loaded: %w", r.Name, r.Version, err)
-		}
-		d.models.SetProblem(r.Name, err)
-		failures = errors.Join(failures, err)
-	}
-	return failures
-}
-
-func sourceOf(r link.Release) serving.Source {
-	return serving.Source{Dir: r.Dir, Name: r.Name, Digest: r.Digest}
 }
 
 func (d *device) awaitEnrolment(ctx context.Context) bool {
@@ -96,8 +84,10 @@ func (d *device) awaitEnrolment(ctx context.Context) bool {
 	return true
 }
 
-func (d *device) connect(ctx context.Context) error {
-	l, err := link.New(d.linkConfig())
+func (d *device) connect(ctx context.Context, updater *update.Updater) error {
+	config := d.linkConfig()
+	config.Updater = updater
+	l, err := link.New(config)
 	if err == nil {
 		d.models.SetProblem(linkSubject, nil)
 		d.link.Store(l)
@@ -110,18 +100,9 @@ func (d *device) connect(ctx context.Context) error {
 	return err
 }
 
-// Activate implements link.Host.
-func (d *device) Activate(ctx context.Context, r link.Release, commit func() error) error {
-	err := d.models.Activate(ctx, sourceOf(r), commit)
-	if err == nil && d.models.HasProblem(storeSubject) {
-		d.installed() // this release may have replaced the damaged one
-	}
-	return err
-}
-
-// retry repeats what has just failed, ever more slowly, until it succeeds or ctx ends.
-func retry(ctx context.Context, attempt func() error) {
-	for wait := firstRetry; pause(ctx, wait) && attempt() != nil; {
+// persist tries, ever more slowly, until it succeeds or ctx ends.
+func persist(ctx context.Context, attempt func() error) {
+	for wait := firstRetry; attempt() != nil && pause(ctx, wait); {
 		wait = min(2*wait, longestRetry)
 	}
 }

@@ -18,6 +18,15 @@ paths:
       responses:
         "200": {description: The device's state, content: {application/json: {schema: {$ref: "#/components/schemas/Status"}}}}
         default: {$ref: "#/components/responses/Error"}
+  /v1/import:
+    post:
+      operationId: importBundle
+      summary: Install the release in a bundle from edgectl, and answer once it serves
+      x-access: administration
+      requestBody: {required: true, content: {application/x-tar: {schema: {type: string, format: binary}}}}
+      responses:
+        "200": {description: "The update's model, version, state and reason", content: {application/json: {schema: {type: object}}}}
+        default: {$ref: "#/components/responses/Error"}
   /v1/events:
     get:
       operationId: events

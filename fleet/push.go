@@ -7,8 +7,6 @@ import (
 
 	"edged/fleet/internal/api"
 	"edged/fleet/internal/draft"
-	"edged/fleet/internal/folder"
-	"edged/ota"
 )
 
 // Rollout is the progress of one release through the fleet.
@@ -25,6 +23,9 @@ type PushOptions struct {
 	Check    func(file string) error // vets each variant's file before anything is signed
 	Uploaded func(done, total int64) // follows the upload, in bytes
 	Progress func(Rollout)           // sees the rollout when it starts, and each change while waiting
+
+	SelfTest func(file string) ([]byte, error) // makes each variant's self-test, if set
+	Warn     func(string)                      // hears of what does not stop the push
 }
 
 // Push signs a release folder or a bare model file, uploads it and rolls it out.
@@ -34,11 +35,7 @@ func (c *Client) Push(ctx context.Context, path string, options PushOptions) (Ro
 	if err != nil {
 		return Rollout{}, err
 	}
-	signer, err := ota.OpenSigner(c.folder.Path(folder.Operator), options.Passphrase)
-	if err != nil {
-		return Rollout{}, err
-	}
-	release, err := signer.Publish(ctx, destination{c}, unsigned, options.Uploaded)
+	release, err := c.sign(ctx, unsigned, options)
 	if err != nil {
 		return Rollout{}, err
 	}

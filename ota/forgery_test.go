@@ -5,13 +5,12 @@ import (
 	"context"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/theupdateframework/go-tuf/v2/metadata"
 
-	"edged/ota/internal/trust"
+	"edged/internal/trust"
 )
 
 func TestAFlippedByteInAnyFetchedFileIsRefused(t *testing.T) {
@@ -66,14 +65,14 @@ func TestStolenControllerCannotIntroduceARelease(t *testing.T) {
 	must(t, err)
 	targets, err := metadata.Targets().FromBytes(theirs.Targets)
 	must(t, err)
-	for _, key := range [][]byte{thief.signer.key, w.repo.onlineKey} {
+	for _, key := range [][]byte{thief.key("targets"), w.key("online")} {
 		head, err := trust.ReadHead(w.repo.dir)
 		must(t, err)
 		head.TargetsVersion++
 		targets.Signed.Version = head.TargetsVersion
 		head.Targets, err = trust.Sign(targets, key)
 		must(t, err)
-		must(t, head.Advance(w.repo.dir, w.repo.onlineKey))
+		must(t, head.Advance(w.repo.dir, w.key("online")))
 		wantError(t, w.stage(evil), "targets metadata has no valid signature")
 	}
 	_, err = w.signer.Publish(t.Context(), w.repo, draftOf(t, "2", nil), nil)
@@ -115,23 +114,6 @@ func TestOnlyFreshAuthenticAssignmentsAreAccepted(t *testing.T) {
 	if w.store.Sequence() != 5 {
 		t.Errorf("a refused assignment moved the sequence to %d", w.store.Sequence())
 	}
-}
-
-func TestDeviceFollowsARootThatReplacesTheOnlineKey(t *testing.T) {
-	w, spare := newWorld(t), newWorld(t)
-	rootKey, err := loadKey(w.repo.root, metadata.ROOT, filepath.Join(w.keys, rootKeyFile), "")
-	must(t, err)
-	data, err := trust.NewRoot(rootKey, w.signer.key, spare.repo.onlineKey)
-	must(t, err)
-	root, err := trust.ParseRoot(data)
-	must(t, err)
-	root.Signed.Version = 2
-	data, err = trust.Sign(root, rootKey)
-	must(t, err)
-	must(t, trust.Put(w.repo.dir, trust.Path(metadata.ROOT, 2), data))
-
-	must(t, w.accept(spare.assignment("me", 1)))
-	wantError(t, w.accept(w.assignment("me", 2)), "no valid signature")
 }
 
 func FuzzAssignmentAndMetadata(f *testing.F) {

@@ -9,14 +9,20 @@
 //
 // A release is a TUF target: an index that gives the hash of each file and of
 // its list of chunks. Bytes get their final name only once they match it, so
-// nothing between the Signer and the Store needs to be trusted.
+// nothing between the Signer and the Store needs to be trusted: a broker, a
+// mirror and a bundle are all the same to it.
+//
+// Keys change by a new root, which the root keys of both it and the one before
+// sign. Every party walks that chain from the root that it already trusts.
 package ota
 
 import (
+	"encoding/json"
 	"fmt"
 
+	"edged/internal/trust"
+	"edged/ota/internal/blob"
 	"edged/ota/internal/index"
-	"edged/ota/internal/trust"
 )
 
 // Release names one signed version of a model.
@@ -53,9 +59,17 @@ func (r Release) digestIn(targets *trust.Targets) string {
 	return ""
 }
 
+// annexIn returns the hash of the annex that is signed with r, if there is one.
+func (r Release) annexIn(targets *trust.Targets) (blob.Hash, bool) {
+	var custom index.Custom
+	target := targets.Signed.Targets[index.Target(r.Name, r.Version)]
+	ok := target != nil && target.Custom != nil && json.Unmarshal(*target.Custom, &custom) == nil
+	return custom.Annex, ok && custom.Annex != blob.Hash{}
+}
+
 func (r Release) listedIn(targets *trust.Targets) error {
 	if signed := r.digestIn(targets); signed == "" || signed != r.Digest {
-		return fmt.Errorf("the operator has not signed %s with the digest %.12s", r, r.Digest)
+		return fmt.Errorf("the operator has not signed %s with the digest %.12s, or has unsigned it", r, r.Digest)
 	}
 	return nil
 }

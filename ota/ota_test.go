@@ -3,6 +3,7 @@ package ota
 import (
 	"bytes"
 	"context"
+	"crypto/ed25519"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -17,6 +18,7 @@ import (
 	"time"
 
 	"edged/internal/format"
+	"edged/internal/keyring"
 )
 
 func must(t testing.TB, err error) {
@@ -54,6 +56,12 @@ func newWorld(t testing.TB) *world {
 	must(t, TrustRoot(w.storeDir, w.repo.Root()))
 	w.reopenStore()
 	return w
+}
+
+func (w *world) key(role string) ed25519.PrivateKey {
+	key, err := keyring.Load(filepath.Join(w.keys, keyring.FileName(role)), "")
+	must(w.t, err)
+	return key
 }
 
 func (w *world) reopenStore() {

@@ -2,47 +2,43 @@ package ota
 
 import (
 	"context"
-	"crypto/ed25519"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 	"sync"
-	"time"
+	"sync/atomic"
+	"syscall"
 
 	"github.com/theupdateframework/go-tuf/v2/metadata"
 	"golang.org/x/sync/errgroup"
 
+	"edged/internal/keyring"
+	"edged/internal/trust"
 	"edged/ota/internal/blob"
 	"edged/ota/internal/index"
-	"edged/ota/internal/keyfile"
-	"edged/ota/internal/trust"
 )
 
-const (
-	onlineKeyFile = "online.key"
-	// Syncs in parallel share the file system's journal commits.
-	parallelWrites = 16
-)
+// Syncs in parallel share the file system's journal commits.
+const parallelWrites = 16
 
-// Repository is a folder of releases with TUF metadata. It is a Destination
-// for a Signer, and an fs.FS of what devices may fetch.
+// Repository is a folder of releases with TUF metadata. It is a Destination for a
+// Signer, and an fs.FS of what devices may fetch. Several processes may share one.
 type Repository struct {
-	dir       string
-	root      *trust.Root
-	rootData  []byte
-	onlineKey ed25519.PrivateKey
-	mu        sync.Mutex // guards changes to the metadata
+	dir, keyDir string
+	authority   atomic.Pointer[authority]
+
+	mu      sync.Mutex // guards changes to the metadata, with the folder's lock
+	checked int        // how many roots there were when the head was last found to suit the newest
 }
 
 // CreateRepository makes an empty repository in dir, and its keys in the two
 // folders for them. The passphrase, if any, encrypts the operator's.
 func CreateRepository(dir, onlineKeyDir, operatorKeyDir, passphrase string) error {
-	rootKey, rootErr := keyfile.Generate(filepath.Join(operatorKeyDir, rootKeyFile), passphrase)
-	targetsKey, targetsErr := keyfile.Generate(filepath.Join(operatorKeyDir, targetsKeyFile), passphrase)
-	onlineKey, onlineErr := keyfile.Generate(filepath.Join(onlineKeyDir, onlineKeyFile), "")
+	rootKey, rootErr := keyring.Generate(filepath.Join(operatorKeyDir, keyring.FileName(keyring.Root)), passphrase)
+	targetsKey, targetsErr := keyring.Generate(filepath.Join(operatorKeyDir, keyring.FileName(keyring.Targets)), passphrase)
+	onlineKey, onlineErr := keyring.Generate(filepath.Join(onlineKeyDir, onlineKeyFile), "")
 	if err := errors.Join(rootErr, targetsErr, onlineErr); err != nil {
 		return err
 	}
@@ -62,56 +58,42 @@ func CreateRepository(dir, onlineKeyDir, operatorKeyDir, passphrase string) erro
 
 // OpenRepository needs none of the operator's keys.
 func OpenRepository(dir, onlineKeyDir string) (*Repository, error) {
-	r := &Repository{dir: dir}
-	for version := int64(1); ; version++ {
-		path := filepath.Join(dir, trust.Path(metadata.ROOT, version))
-		data, err := os.ReadFile(path)
-		if errors.Is(err, fs.ErrNotExist) && version > 1 {
-			break
-		}
-		if err == nil {
-			r.rootData = data
-			r.root, err = trust.ParseRoot(data)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("read the root %s: %w", path, err)
-		}
-	}
-	var err error
-	if r.onlineKey, err = loadKey(r.root, metadata.TIMESTAMP, filepath.Join(onlineKeyDir, onlineKeyFile), ""); err != nil {
+	r := &Repository{dir: dir, keyDir: onlineKeyDir}
+	if _, err := r.current(); err != nil {
 		return nil, err
 	}
 	return r, r.Renew()
 }
 
-// Root returns the newest TUF root, for TrustRoot.
-func (r *Repository) Root() []byte { return r.rootData }
-
-// Renew signs the snapshot and timestamp again once half their life is gone,
-// or if a clock that ran ahead signed them. Call it at least daily.
-func (r *Repository) Renew() error {
+// change runs work on the newest metadata, while no other goroutine or process changes it.
+func (r *Repository) change(work func(*authority, trust.Head) error) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	folder, err := os.Open(r.dir)
+	if err != nil {
+		return err
+	}
+	defer folder.Close()
+	_ = syscall.Flock(int(folder.Fd()), syscall.LOCK_EX) // a file system without locks still serves one controller
+	a, err := r.current()
+	if err != nil {
+		return err
+	}
 	head, err := trust.ReadHead(r.dir)
 	if err != nil {
 		return err
 	}
-	if left := time.Until(head.Expires); left > trust.OnlineLifetime/2 && left < 2*trust.OnlineLifetime {
-		return nil
-	}
-	return head.Advance(r.dir, r.onlineKey)
-}
-
-// Open opens a file that devices may fetch.
-func (r *Repository) Open(path string) (fs.File, error) {
-	if !fs.ValidPath(path) || strings.ContainsRune(path, 0) {
-		return nil, &fs.PathError{Op: "open", Path: path, Err: fs.ErrInvalid}
-	}
-	return os.OpenInRoot(r.dir, path)
+	return work(a, head)
 }
 
 // Assign signs an assignment, as the payload that Store.Accept takes.
-func (r *Repository) Assign(a Assignment) ([]byte, error) { return trust.Seal(a, r.onlineKey) }
+func (r *Repository) Assign(assignment Assignment) ([]byte, error) {
+	a, err := r.current()
+	if err != nil {
+		return nil, err
+	}
+	return trust.Assignment.Seal(assignment, a.onlineKey)
+}
 
 // Targets implements Destination.
 func (r *Repository) Targets(context.Context) ([]byte, error) {
@@ -134,7 +116,7 @@ func (r *Repository) Missing(_ context.Context, hashes []string) (missing []stri
 }
 
 func (r *Repository) readBlob(hash blob.Hash) ([]byte, error) {
-	stored, err := fs.ReadFile(r, hash.Path())
+	stored, err := fs.ReadFile(r.Compressed(), hash.Path())
 	if err != nil {
 		return nil, err
 	}
@@ -153,10 +135,11 @@ func (r *Repository) Put(_ context.Context, contents [][]byte) error {
 
 // Publish implements Destination.
 func (r *Repository) Publish(_ context.Context, targetsData, indexData []byte) error {
-	if len(targetsData) > trust.MaxTargetsBytes {
-		return fmt.Errorf("the list of releases would be over its limit of %d MiB", trust.MaxTargetsBytes>>20)
+	a, err := r.current()
+	if err != nil {
+		return err
 	}
-	targets, err := trust.ParseTargets(r.root, targetsData)
+	targets, err := parseList(a.root, targetsData)
 	if err != nil {
 		return err
 	}
@@ -168,55 +151,87 @@ func (r *Repository) Publish(_ context.Context, targetsData, indexData []byte) e
 	if err := release.listedIn(targets); err != nil {
 		return err
 	}
-	for _, file := range x.Files {
-		if err := r.checkUploaded(file); err != nil {
-			return fmt.Errorf("%s was not uploaded whole: push again (%w)", file.Path, err)
+	if _, err := r.chunkSizes(x); err != nil {
+		return err
+	}
+	if hash, ok := release.annexIn(targets); ok {
+		if _, err := r.readBlob(hash); err != nil {
+			return fmt.Errorf("the release's self-tests were not uploaded whole: push again (%w)", err)
 		}
 	}
-
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	head, err := trust.ReadHead(r.dir)
-	if err != nil {
-		return err
-	}
-	unchanged := string(head.Targets) == string(targetsData)
-	if !unchanged && targets.Signed.Version != head.TargetsVersion+1 {
-		return errors.New("another push finished first: push again")
-	}
-	if err := trust.Put(r.dir, index.Path(x.Name, x.Version, blob.Sum(indexData)), indexData); err != nil || unchanged {
-		return err
-	}
-	head.TargetsVersion, head.Targets = targets.Signed.Version, targetsData
-	return head.Advance(r.dir, r.onlineKey)
-}
-
-func (r *Repository) checkUploaded(file index.File) error {
-	content, err := r.readBlob(file.Chunks)
-	if err != nil {
-		return err
-	}
-	list, err := blob.ParseList(content, file.Size)
-	if err != nil {
-		return err
-	}
-	for chunk := range list.Chunks() {
-		if _, err := os.Stat(filepath.Join(r.dir, chunk.Hash.Path())); err != nil {
+	return r.change(func(now *authority, head trust.Head) error {
+		unchanged := string(head.Targets) == string(targetsData)
+		if len(now.roots) != len(a.roots) || !unchanged && targets.Signed.Version != head.TargetsVersion+1 {
+			return errors.New("another push finished first: push again")
+		}
+		if err := trust.Put(r.dir, index.Path(x.Name, x.Version, blob.Sum(indexData)), indexData); err != nil || unchanged {
 			return err
 		}
+		head.TargetsVersion, head.Targets = targets.Signed.Version, targetsData
+		return head.Advance(r.dir, now.onlineKey)
+	})
+}
+
+func parseList(root *trust.Root, targetsData []byte) (*trust.Targets, error) {
+	if len(targetsData) > trust.MaxTargetsBytes {
+		return nil, fmt.Errorf("the list of releases would be over its limit of %d MiB: take old ones off it with 'edgectl keys unsign'", trust.MaxTargetsBytes>>20)
 	}
-	return nil
+	return trust.ParseTargets(root, targetsData)
+}
+
+// chunkSizes fails unless every chunk of the release is stored.
+func (r *Repository) chunkSizes(x index.Index) (map[string]int64, error) {
+	sizes := map[string]int64{}
+	add := func(file index.File) error {
+		list, err := r.readBlob(file.Chunks)
+		if err != nil {
+			return err
+		}
+		chunks, err := blob.List(list).Chunks(file.Size)
+		for _, chunk := range chunks {
+			if _, err := os.Stat(filepath.Join(r.dir, chunk.Hash.Path())); err != nil {
+				return err
+			}
+			sizes[chunk.Hash.String()] = chunk.Size
+		}
+		return err
+	}
+	for _, file := range x.Files {
+		if err := add(file); err != nil {
+			return nil, fmt.Errorf("%s was not uploaded whole: push again (%w)", file.Path, err)
+		}
+	}
+	return sizes, nil
+}
+
+// Chunks returns the size of each chunk of a published release before compression, by hash.
+func (r *Repository) Chunks(release Release) (map[string]int64, error) {
+	data, err := r.readIndex(release)
+	if err != nil {
+		return nil, err
+	}
+	x, err := release.parseIndex(data)
+	if err != nil {
+		return nil, err
+	}
+	return r.chunkSizes(x)
+}
+
+func (r *Repository) readIndex(release Release) ([]byte, error) {
+	digest, err := blob.ParseHash(release.Digest)
+	if err != nil {
+		return nil, err
+	}
+	return fs.ReadFile(r, index.Path(release.Name, release.Version, digest))
 }
 
 // Check fails unless the operator has signed release into the repository.
 func (r *Repository) Check(release Release) error {
-	head, err := trust.ReadHead(r.dir)
-	if err != nil {
-		return err
-	}
-	targets, err := trust.ParseTargets(r.root, head.Targets)
-	if err != nil {
-		return err
-	}
-	return release.listedIn(targets)
+	return r.change(func(a *authority, head trust.Head) error {
+		targets, err := trust.ParseTargets(a.root, head.Targets)
+		if err != nil {
+			return err
+		}
+		return release.listedIn(targets)
+	})
 }

@@ -2,26 +2,21 @@ package ota
 
 import (
 	"context"
-	"crypto/ed25519"
+	"encoding/json"
 	"fmt"
-	"os"
-	"path/filepath"
+	"sync"
 
 	"github.com/theupdateframework/go-tuf/v2/metadata"
 
+	"edged/internal/keyring"
+	"edged/internal/trust"
 	"edged/ota/internal/blob"
 	"edged/ota/internal/index"
-	"edged/ota/internal/keyfile"
 	"edged/ota/internal/pack"
-	"edged/ota/internal/trust"
 )
 
-const (
-	rootKeyFile    = "root.key"
-	targetsKeyFile = "targets.key"
-	// Pushes that overlap each sign a list without the other's release, and all but one must start again.
-	publishAttempts = 8
-)
+// Pushes that overlap each sign a list without the other's release, and all but one must start again.
+const publishAttempts = 8
 
 // Destination is a Repository as a Signer reaches it, perhaps over a network.
 type Destination interface {
@@ -40,68 +35,83 @@ type Draft struct {
 	ModelTOML []byte
 	Dir       string   // holds the files
 	Extra     []string // slash paths of files that belong to it although ModelTOML does not name them
+	// SelfTests holds, by a variant's file, a JSON value that is signed with the release for devices to run.
+	SelfTests map[string][]byte
 }
 
-// Signer makes releases with the operator's key.
+func (d Draft) pack(ctx context.Context) (packed *pack.Release, indexData []byte, err error) {
+	if packed, err = pack.Open(ctx, d.ModelTOML, d.Dir, d.Extra, d.SelfTests); err != nil {
+		return nil, nil, err
+	}
+	if indexData, err = packed.Index.Encode(); err != nil {
+		packed.Close()
+		return nil, nil, err
+	}
+	return packed, indexData, nil
+}
+
+// Chunks names the release that the draft would be, and is Repository.Chunks for it.
+func (d Draft) Chunks(ctx context.Context) (Release, map[string]int64, error) {
+	packed, indexData, err := d.pack(ctx)
+	if err != nil {
+		return Release{}, nil, err
+	}
+	defer packed.Close()
+	blobs, err := packed.Walk()
+	sizes := map[string]int64{}
+	for _, b := range blobs {
+		if b.IsChunk() {
+			sizes[b.Hash.String()] = b.Size
+		}
+	}
+	return Release{packed.Index.Name, packed.Index.Version, blob.Sum(indexData).String()}, sizes, err
+}
+
+// Signer makes releases with the operator's keys.
 type Signer struct {
 	root *trust.Root
-	key  ed25519.PrivateKey
+	mu   sync.Mutex
+	ring *keyring.Ring
 }
 
 // OpenSigner reads the operator's folder that CreateRepository filled.
 func OpenSigner(operatorKeyDir, passphrase string) (*Signer, error) {
-	data, err := os.ReadFile(filepath.Join(operatorKeyDir, trust.RootFile))
+	ring, err := keyring.Open(operatorKeyDir, passphrase)
 	if err != nil {
 		return nil, err
 	}
-	root, err := trust.ParseRoot(data)
-	if err != nil {
-		return nil, fmt.Errorf("read the root in %s: %w", operatorKeyDir, err)
-	}
-	key, err := loadKey(root, metadata.TARGETS, filepath.Join(operatorKeyDir, targetsKeyFile), passphrase)
-	if err != nil {
+	if _, err := ring.Keys(keyring.Targets, ring.Root); err != nil {
 		return nil, err
 	}
-	return &Signer{root, key}, nil
-}
-
-func loadKey(root *trust.Root, role, path, passphrase string) (ed25519.PrivateKey, error) {
-	key, err := keyfile.Load(path, passphrase)
-	if err != nil {
-		return nil, err
-	}
-	if !trust.Vouches(root, role, key) {
-		return nil, fmt.Errorf("%s is not this fleet's %s key, so devices would refuse its signature: restore the one that 'edgectl init' made", path, role)
-	}
-	return key, nil
+	return &Signer{root: ring.Root, ring: ring}, nil
 }
 
 // Publish signs and uploads a release. Publishing the same one again only mends
-// its stored copy. progress, if not nil, follows the upload in bytes.
+// its stored copy. progress, if not nil, follows the upload in bytes. Where other
+// keys must sign too, the error names the file to take to their holders.
 func (s *Signer) Publish(ctx context.Context, to Destination, draft Draft, progress func(done, total int64)) (Release, error) {
-	packed, err := pack.Open(ctx, draft.ModelTOML, draft.Dir, draft.Extra)
+	packed, indexData, err := draft.pack(ctx)
 	if err != nil {
 		return Release{}, err
 	}
 	defer packed.Close()
-	indexData, err := packed.Index.Encode()
-	if err != nil {
-		return Release{}, err
-	}
 	release := Release{packed.Index.Name, packed.Index.Version, blob.Sum(indexData).String()}
 
 	current, err := to.Targets(ctx)
 	if err != nil {
 		return Release{}, err
 	}
-	next, err := s.add(current, release, indexData)
-	if err != nil {
+	if _, err := s.read(current, release); err != nil {
 		return Release{}, err
 	}
 	if err := packed.Upload(ctx, to, progress); err != nil {
 		return Release{}, err
 	}
 	for attempt := 1; ; attempt++ {
+		next, err := s.add(ctx, to, current, release, indexData, blob.Sum(packed.Annex))
+		if err != nil {
+			return Release{}, err
+		}
 		refusal := to.Publish(ctx, next, indexData)
 		if refusal == nil {
 			return release, nil
@@ -111,31 +121,51 @@ func (s *Signer) Publish(ctx context.Context, to Destination, draft Draft, progr
 			return Release{}, refusal
 		}
 		current = latest
-		if next, err = s.add(current, release, indexData); err != nil {
-			return Release{}, err
-		}
 	}
 }
 
-// add returns targets metadata that lists release. It verifies the current list
-// first, or a stolen controller could have its own entries signed.
-func (s *Signer) add(current []byte, release Release, indexData []byte) ([]byte, error) {
+// read verifies the current list, or a stolen controller could have its own entries signed.
+func (s *Signer) read(current []byte, release Release) (*trust.Targets, error) {
 	targets, err := trust.ParseTargets(s.root, current)
 	if err != nil {
 		return nil, fmt.Errorf("the controller's list of releases cannot be trusted: %w", err)
 	}
-	switch release.digestIn(targets) {
-	case release.Digest:
-		return current, nil
-	case "":
-	default:
+	if signed := release.digestIn(targets); signed != "" && signed != release.Digest {
 		return nil, fmt.Errorf("%s was already pushed with other content: give this one a new version in model.toml", release)
 	}
-	name := index.Target(release.Name, release.Version)
-	if targets.Signed.Targets[name], err = metadata.TargetFile().FromBytes(name, indexData, "sha256"); err != nil {
+	return targets, nil
+}
+
+// add returns targets metadata that lists release.
+func (s *Signer) add(ctx context.Context, to Destination, current []byte, release Release, indexData []byte, annex blob.Hash) ([]byte, error) {
+	targets, err := s.read(current, release)
+	if err != nil {
 		return nil, err
 	}
+	// Self-tests differ in their last bits from one machine to the next, so the first push's stay, unless they are lost.
+	if signed, ok := release.annexIn(targets); ok {
+		if missing, err := to.Missing(ctx, []string{signed.String()}); err != nil || len(missing) == 0 {
+			return current, err
+		}
+	}
+	name := index.Target(release.Name, release.Version)
+	target, err := metadata.TargetFile().FromBytes(name, indexData, "sha256")
+	if err != nil {
+		return nil, err
+	}
+	target.Custom = new(json.RawMessage)
+	if *target.Custom, err = json.Marshal(index.Custom{Annex: annex}); err != nil {
+		return nil, err
+	}
+	targets.Signed.Targets[name] = target
 	targets.Signed.Version++
 	targets.Signed.Expires = trust.Expiry(trust.OfflineLifetime)
-	return trust.Sign(targets, s.key)
+	proposal := keyring.Proposal{Base: keyring.State{Targets: current}, Index: indexData}
+	if proposal.Targets, err = trust.Sign(targets); err != nil {
+		return nil, err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	err = s.ring.Complete(&proposal)
+	return proposal.Targets, err
 }

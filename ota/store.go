@@ -2,17 +2,20 @@ package ota
 
 import (
 	"context"
+	"crypto/ed25519"
 	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"sync"
 
+	"github.com/theupdateframework/go-tuf/v2/metadata"
+
+	"edged/internal/durable"
 	"edged/internal/format"
-	"edged/ota/internal/trust"
+	"edged/internal/trust"
 )
 
 const (
@@ -37,13 +40,9 @@ type Store struct {
 
 // storeState is replaced in one rename, which is what switches a release.
 type storeState struct {
-	Sequence int64           `json:"sequence"`
-	Models   map[string]slot `json:"models"`
-}
-
-type slot struct {
-	Serving  Release `json:"serving"`
-	Previous Release `json:"previous,omitzero"`
+	Sequence int64             `json:"sequence"`
+	Signer   ed25519.PublicKey `json:"signer,omitempty"` // of the assignment with that sequence
+	Models   map[string]slot   `json:"models"`
 }
 
 // TrustRoot makes the store in dir trust a TUF root, and forget any other.
@@ -51,15 +50,23 @@ func TrustRoot(dir string, root []byte) error {
 	if _, err := trust.ParseRoot(root); err != nil {
 		return fmt.Errorf("read the fleet's root: %w", err)
 	}
-	return trust.Put(filepath.Join(dir, metadataDir), trust.RootFile, root)
+	if err := trust.Put(filepath.Join(dir, metadataDir), trust.RootFile, root); err != nil {
+		return err
+	}
+	durable.KeepSpare(filepath.Join(dir, metadataDir, trust.RootFile))
+	return nil
 }
 
-// OpenStore changes nothing on disk. Garbled state counts as empty, so that the
-// device can fetch its releases again; Installed reports it.
+// OpenStore changes nothing on disk. Garbled state gives way to its spare copy, or else counts
+// as empty, so that the device can fetch its releases again; Installed reports that.
 func OpenStore(dir string) (*Store, error) {
 	s := &Store{dir: dir, trust: trust.Client{Dir: filepath.Join(dir, metadataDir)}}
+	_, err := durable.ReadOrSpare(filepath.Join(dir, stateFile), func(path string) error {
+		s.state = storeState{}
+		return format.Load(path, stateVersion, &s.state)
+	}, format.ErrNewer)
 	var unreadable *fs.PathError
-	switch err := format.Load(filepath.Join(dir, stateFile), stateVersion, &s.state); {
+	switch {
 	case err == nil, errors.Is(err, fs.ErrNotExist):
 	case errors.Is(err, format.ErrNewer), errors.As(err, &unreadable):
 		return nil, err
@@ -75,17 +82,25 @@ func (s *Store) snapshot() storeState {
 	return s.state
 }
 
-// save needs s.mu. Maps in a saved state are never changed.
+// save needs s.mu. Maps and slices in a saved state are never changed.
 func (s *Store) save(next storeState) error {
-	if err := format.Save(filepath.Join(s.dir, stateFile), stateVersion, next); err != nil {
+	path := filepath.Join(s.dir, stateFile)
+	if err := format.Save(path, stateVersion, next); err != nil {
 		return err
 	}
-	s.state = next
+	durable.KeepSpare(path)
+	s.state, s.garbled = next, nil
 	return nil
 }
 
 // Sequence is that of the newest assignment accepted.
 func (s *Store) Sequence() int64 { return s.snapshot().Sequence }
+
+// FollowKeys learns of keys that the operator has added or revoked.
+func (s *Store) FollowKeys(ctx context.Context, from Source) error {
+	_, err := s.trust.RefreshRoot(ctx, trust.Fetch(from))
+	return err
+}
 
 // Accept verifies that an assignment is authentic, is meant for device and is no replay.
 func (s *Store) Accept(ctx context.Context, from Source, device string, payload []byte) (Assignment, error) {
@@ -94,9 +109,11 @@ func (s *Store) Accept(ctx context.Context, from Source, device string, payload 
 		return Assignment{}, err
 	}
 	var a Assignment
-	if err = trust.Unseal(root, payload, &a); errors.Is(err, trust.ErrForeign) {
+	signer, err := trust.Assignment.Unseal(root, payload, &a)
+	if errors.Is(err, trust.ErrForeign) {
 		if rotated, rootErr := s.trust.RefreshRoot(ctx, trust.Fetch(from)); rootErr == nil {
-			err = trust.Unseal(rotated, payload, &a)
+			root = rotated
+			signer, err = trust.Assignment.Unseal(root, payload, &a)
 		}
 	}
 	if err != nil {
@@ -107,46 +124,41 @@ func (s *Store) Accept(ctx context.Context, from Source, device string, payload 
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	switch held := s.state.Sequence; {
-	case a.Sequence < held:
-		return Assignment{}, fmt.Errorf("assignment %d is a replay: the device holds %d", a.Sequence, held)
-	case a.Sequence > held:
-		if err := s.save(storeState{a.Sequence, s.state.Models}); err != nil {
+	next := s.state.withoutRevoked(root)
+	switch {
+	case a.Sequence < next.Sequence:
+		return Assignment{}, fmt.Errorf("assignment %d is a replay: the device holds %d", a.Sequence, next.Sequence)
+	case a.Sequence > next.Sequence:
+		next.Sequence, next.Signer = a.Sequence, signer
+		if err := s.save(next); err != nil {
 			return Assignment{}, err
 		}
 	}
 	return a, nil
 }
 
-// Commit records a staged release as the one that serves its model.
-func (s *Store) Commit(r Release) error {
-	held := s.snapshot().Models[r.Name]
-	if held.Serving == r {
-		return nil
+// withoutRevoked forgets the numbers that a revoked key chose, since a thief may have used them all up.
+func (state storeState) withoutRevoked(root *trust.Root) storeState {
+	if state.Signer == nil || trust.Vouches(root, metadata.TIMESTAMP, state.Signer) {
+		return state
 	}
-	// A damaged release is no use as a fallback, so it does not displace the previous one.
-	if s.verify(held.Serving) == nil {
-		held.Previous = held.Serving
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
 	models := map[string]slot{}
-	maps.Copy(models, s.state.Models)
-	models[r.Name] = slot{r, held.Previous}
-	return s.save(storeState{s.state.Sequence, models})
+	for name, held := range state.Models {
+		held.Since = 0
+		models[name] = held
+	}
+	return storeState{Models: models}
 }
 
 // Installed hashes the committed releases again, needing neither network nor
 // clock. Where one is damaged, the previous one stands in. The good ones are
 // returned even with an error.
 func (s *Store) Installed() (good []Release, err error) {
-	problems := []error{s.garbled}
-	models := s.snapshot().Models
+	s.mu.Lock()
+	problems, models := []error{s.garbled}, s.state.Models
+	s.mu.Unlock()
 	for _, name := range slices.Sorted(maps.Keys(models)) {
-		for _, r := range []Release{models[name].Serving, models[name].Previous} {
-			if r == (Release{}) {
-				continue
-			}
+		for _, r := range models[name].releases() {
 			err := s.verify(r)
 			if err == nil {
 				good = append(good, r)
@@ -156,25 +168,4 @@ func (s *Store) Installed() (good []Release, err error) {
 		}
 	}
 	return good, errors.Join(problems...)
-}
-
-// Collect deletes all releases but the serving, the previous and the wanted. It must not run during Stage.
-func (s *Store) Collect(wanted []Release) error {
-	keep := map[string]bool{}
-	for _, held := range s.snapshot().Models {
-		wanted = append(slices.Clip(wanted), held.Serving, held.Previous)
-	}
-	for _, r := range wanted {
-		keep[r.Digest], keep[r.Digest+partialSuffix] = true, true
-	}
-	entries, err := os.ReadDir(filepath.Join(s.dir, releasesDir))
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	for _, entry := range entries {
-		if !keep[entry.Name()] {
-			err = errors.Join(err, os.RemoveAll(filepath.Join(s.dir, releasesDir, entry.Name())))
-		}
-	}
-	return err
 }

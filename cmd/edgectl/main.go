@@ -31,6 +31,7 @@ func run() int {
 	root.PersistentFlags().StringVar((*string)(&dir), "dir", defaultDir(), "the fleet's folder; also EDGECTL_DIR")
 	root.AddCommand(initCommand(&dir), serveCommand(&dir), tokenCommand(&dir), pushCommand(&dir), devicesCommand(&dir), removeCommand(&dir))
 	root.AddCommand(newCommand())
+	root.AddCommand(keysCommand(&dir), bundleCommand(&dir))
 	return cli.Run(root)
 }
 

@@ -3,13 +3,10 @@ package main
 import (
 	"fmt"
 	"io"
-	"os"
 	"strings"
 	"time"
 
-	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"edged/engine"
 	"edged/fleet"
@@ -38,7 +35,10 @@ again goes back to it.`,
 				return cli.Usagef("--timeout and --skip-offline adjust --wait: add it")
 			}
 			narrator := narrator{out: cmd.OutOrStdout()}
-			options.Passphrase, options.Progress, options.Uploaded = os.Getenv(passphraseVariable), narrator.tell, uploadBar()
+			options.Progress, options.Uploaded = narrator.tell, byteBar("Uploading")
+			if err := dir.prepareSigning(cmd, &options); err != nil {
+				return err
+			}
 			rollout, err := client.Push(cmd.Context(), args[0], options)
 			if err == nil && !options.Wait && len(rollout.Targets) > 0 {
 				fmt.Fprintln(narrator.out, "Follow it with 'edgectl devices'.")
@@ -56,21 +56,6 @@ again goes back to it.`,
 func checkModel(file string) error {
 	_, _, err := engine.Check(file)
 	return err
-}
-
-// uploadBar draws on a terminal, and does nothing elsewhere.
-func uploadBar() func(done, total int64) {
-	if !term.IsTerminal(int(os.Stderr.Fd())) {
-		return nil
-	}
-	var bar *progressbar.ProgressBar
-	return func(done, total int64) {
-		if bar == nil {
-			bar = progressbar.NewOptions64(total, progressbar.OptionSetWriter(os.Stderr), progressbar.OptionSetDescription("Uploading"),
-				progressbar.OptionShowBytes(true), progressbar.OptionClearOnFinish())
-		}
-		_ = bar.Set64(done) // a bar that cannot be drawn is no reason to stop
-	}
 }
 
 // narrator prints a line whenever there is something new to say about a rollout.

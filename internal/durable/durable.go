@@ -9,7 +9,10 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 )
+
+const temporaryMark = ".tmp-"
 
 // WriteFile replaces path with data.
 func WriteFile(path string, data []byte, perm fs.FileMode) error {
@@ -22,7 +25,10 @@ func WriteFile(path string, data []byte, perm fs.FileMode) error {
 // Write replaces path with whatever fill writes. If fill fails, its error is
 // returned as it is and path is untouched.
 func Write(path string, perm fs.FileMode, fill func(io.Writer) error) (err error) {
-	tmp, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".tmp-*")
+	if err := before("create", path); err != nil {
+		return err
+	}
+	tmp, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+temporaryMark+"*")
 	if err != nil {
 		return fmt.Errorf("write %s: %w", path, err)
 	}
@@ -32,10 +38,10 @@ func Write(path string, perm fs.FileMode, fill func(io.Writer) error) (err error
 			_ = os.Remove(tmp.Name())
 		}
 	}()
-	if err := fill(tmp); err != nil {
+	if err := fill(io.NewOffsetWriter(File{tmp}, 0)); err != nil {
 		return err
 	}
-	if err := errors.Join(tmp.Chmod(perm), tmp.Sync(), tmp.Close()); err != nil {
+	if err := errors.Join(tmp.Chmod(perm), File{tmp}.Sync(), tmp.Close()); err != nil {
 		return fmt.Errorf("write %s: %w", path, err)
 	}
 	return Rename(tmp.Name(), path)
@@ -43,6 +49,9 @@ func Write(path string, perm fs.FileMode, fill func(io.Writer) error) (err error
 
 // Rename moves a file or folder whose content is already synced.
 func Rename(from, to string) error {
+	if err := before("rename", to); err != nil {
+		return err
+	}
 	if err := os.Rename(from, to); err != nil {
 		return err
 	}
@@ -61,6 +70,9 @@ func MkdirAll(dir string, perm fs.FileMode) error {
 			return err
 		}
 	}
+	if err := before("mkdir", dir); err != nil {
+		return err
+	}
 	if err := os.MkdirAll(dir, perm); err != nil {
 		return err
 	}
@@ -73,5 +85,23 @@ func SyncDir(dir string) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(f.Sync(), f.Close())
+	return errors.Join(File{f}.Sync(), f.Close())
+}
+
+// RemoveAll deletes what nothing refers to any more, so a power cut may undo any part of it.
+func RemoveAll(path string) error {
+	if err := before("remove", path); err != nil {
+		return err
+	}
+	return os.RemoveAll(path)
+}
+
+// Sweep deletes what interrupted writes have left in dir. No Write may be in progress there.
+func Sweep(dir string) {
+	entries, _ := os.ReadDir(dir) // litter that stays does no harm
+	for _, entry := range entries {
+		if name := entry.Name(); strings.HasPrefix(name, ".") && strings.Contains(name, temporaryMark) {
+			_ = os.Remove(filepath.Join(dir, name))
+		}
+	}
 }

@@ -106,6 +106,12 @@ func (a Authority) IssueController(hosts []string) (tls.Certificate, error) {
 	return tls.Certificate{Certificate: [][]byte{certificate.Raw, a.Certificate.Raw}, PrivateKey: key}, nil
 }
 
+// Certifies reports whether certificate is for key.
+func Certifies(certificate *x509.Certificate, key crypto.Signer) bool {
+	public, ok := key.Public().(interface{ Equal(crypto.PublicKey) bool })
+	return ok && public.Equal(certificate.PublicKey)
+}
+
 // Pool trusts one authority.
 func Pool(authority *x509.Certificate) *x509.CertPool {
 	pool := x509.NewCertPool()

@@ -11,13 +11,15 @@ import (
 const MaxPiece = 63 << 10
 
 // MaxWindow is the most Fetch requests that a device may have unanswered.
-const MaxWindow = 32
+const MaxWindow = 128
 
 // Fetch asks for one piece of a file in the release repository.
 type Fetch struct {
 	ID     uint64 `json:"id"`
 	Path   string `json:"path"`
 	Offset int64  `json:"offset,omitempty"`
+	// Compressed says that the device can read compressed blobs.
+	Compressed bool `json:"compressed,omitempty"`
 }
 
 // Piece answers a Fetch. It is binary, since it carries model bytes.

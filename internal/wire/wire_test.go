@@ -14,7 +14,7 @@ func TestMessagesKeepTheirSpelling(t *testing.T) {
 	for want, message := range map[string]any{
 		`{"v":1}`:               struct{}{},
 		`{"v":1,"session":"s"}`: Goodbye{"s"},
-		`{"v":1,"id":7,"path":"p","offset":64512}`: Fetch{7, "p", MaxPiece},
+		`{"v":1,"id":7,"path":"p","offset":64512}`: Fetch{ID: 7, Path: "p", Offset: MaxPiece},
 		`{"v":1,"session":"s","interval_ms":1,"sequence":2,"assigned":true,"updates":[{"model":"m","version":"2","rollout":3,"state":"failed","reason":"r"}],` +
 			`"temperature_c":4.5,"memory_used_bytes":6,"memory_total_bytes":7,"models":[{"name":"m","version":"1","digest":"d","variant":"x",` +
 			`"backend":"cpu","requests":8,"errors":9,"latency_p50_ms":1,"latency_p90_ms":2,"latency_p99_ms":3}]}`: Status{

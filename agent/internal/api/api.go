@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"io"
 	"net/http"
 	"strconv"
 	"sync/atomic"
@@ -34,6 +35,7 @@ type Config struct {
 	Events  *events.Bus
 	Status  func() any                      // the answer at /v1/status
 	Metrics func(*metrics.Page)             // if set, adds the device's own figures to /metrics
+	Import  func(io.Reader) (any, error)    // if set, installs a bundle
 	Wrap    func(http.Handler) http.Handler // if set, surrounds the routes that run a model
 }
 

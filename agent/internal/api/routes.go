@@ -25,6 +25,7 @@ type route struct {
 
 var routes = []route{
 	{http.MethodGet, "/v1/status", inference, (*server).deviceStatus},
+	{http.MethodPost, "/v1/import", administration, (*server).importBundle},
 	{http.MethodGet, "/v1/events", inference, (*server).streamEvents},
 	{http.MethodGet, "/metrics", inference, (*server).sendMetrics},
 	{http.MethodGet, "/v1/models", inference, (*server).listModels},

@@ -16,6 +16,7 @@ type Config struct {
 	LimitC            float64 // zero leaves the board's own
 	TelemetryInterval time.Duration
 	API               API
+	Updates           Updates
 	SelfUpdate        SelfUpdate
 }
 
@@ -45,6 +46,7 @@ func parse(data []byte) (Config, error) {
 		LimitC:            top.Table("thermal").Number("limit_c", 0, 1, 150),
 		TelemetryInterval: top.Table("telemetry").Duration("interval", 10*time.Second, 100*time.Millisecond, 24*time.Hour),
 		API:               readAPI(top.Table("api")),
+		Updates:           readUpdates(top.Table("updates")),
 		SelfUpdate:        readSelfUpdate(top.Table("self_update")),
 	}
 	return c, top.Err()

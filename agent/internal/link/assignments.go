@@ -36,13 +36,16 @@ func (s *session) accept(online context.Context, payload []byte) {
 		return
 	}
 	s.note(func(status *Status) { status.Problem = "" })
-	s.updater.assign(online, s.fetcher.fetch, assignment.Releases)
+	s.updater.Assign(online, s.fetcher.fetch, assignment)
 	s.applySettings(assignment.Settings)
 	s.assigned.Store(true)
 	s.changed.raise()
 }
 
 func (s *session) keepUp(online context.Context) {
+	if err := s.store.FollowKeys(online, s.fetcher.fetch); err != nil && online.Err() == nil {
+		s.config.Log.Warn("cannot check the fleet's keys", "error", err)
+	}
 	if err := s.renewCertificate(online, s.fetcher.fetch); err != nil && online.Err() == nil {
 		s.config.Log.Warn("cannot renew the device's certificate", "error", err)
 	}

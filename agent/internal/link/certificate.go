@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"edged/internal/durable"
 	"edged/internal/enroll"
 	"edged/internal/jsonhttp"
 	"edged/internal/pki"
@@ -79,6 +80,7 @@ func (l *Link) adopt(der []byte) error {
 	if err := pki.SaveCertificate(filepath.Join(l.config.StateDir, certificateFile), der); err != nil {
 		return err
 	}
+	durable.KeepSpare(filepath.Join(l.config.StateDir, certificateFile))
 	l.who.certificate.Store(&tls.Certificate{Certificate: [][]byte{der}, PrivateKey: held.PrivateKey, Leaf: next})
 	l.config.Log.Info("renewed the device's certificate", "expires", next.NotAfter.Format(time.DateOnly))
 	return nil

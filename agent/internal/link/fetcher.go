@@ -8,38 +8,38 @@ import (
 	"sync"
 	"time"
 
+	"edged/agent/internal/update"
 	"edged/internal/wire"
 )
 
+// A transfer is given up, to be resumed later, after this long without a piece, or after so many tries for one.
 const (
-	firstWindow = 2
-	// Half of the controller's limit, which leaves room for repeated requests.
-	maxWindow = wire.MaxWindow / 2
-	// The window shrinks when answers take longer than this, so that on a slow
-	// link keep-alives are not queued behind a megabyte of model.
-	slowAnswer   = time.Second
-	leastTimeout = 2 * time.Second
-	attempts     = 4 // each waits twice as long as the one before
+	maxSilence = 45 * time.Second
+	attempts   = 10
 )
-
-// errLink marks a failure of the connection rather than of what came over it.
-var errLink = errors.New("the transfer was interrupted")
 
 // fetcher reads repository files over MQTT, piece by piece.
 type fetcher struct {
 	send func(context.Context, wire.Fetch) error
 
-	mu        sync.Mutex
-	lastID    uint64
-	pending   map[uint64]chan wire.Piece
-	window    int
-	roundTrip time.Duration // smoothed
-	vacancy   signal
+	mu      sync.Mutex
+	lastID  uint64
+	pending map[uint64]question
+	open    int // requests, however often each has been sent
+	window  window
+	heard   time.Time
+	vacancy signal
+}
+
+// question is one sending of a request. Each has its own ID, so that an answer says how long it took.
+type question struct {
+	sent   time.Time
+	answer chan wire.Piece
 }
 
 func newFetcher(send func(context.Context, wire.Fetch) error) *fetcher {
 	// IDs start from the clock so that a late answer to an earlier session matches nothing.
-	return &fetcher{send: send, lastID: uint64(time.Now().UnixMicro()), pending: map[uint64]chan wire.Piece{}, window: firstWindow, vacancy: newSignal()}
+	return &fetcher{send: send, lastID: uint64(time.Now().UnixMicro()), pending: map[uint64]question{}, window: newWindow(), vacancy: newSignal()}
 }
 
 // fetch is an ota.Source.
@@ -49,13 +49,15 @@ func (f *fetcher) fetch(ctx context.Context, path string, limit int64) ([]byte, 
 		piece, err := f.request(ctx, path, int64(len(content)))
 		switch {
 		case err != nil:
-			return nil, fmt.Errorf("%w: %w", errLink, err)
+			return nil, fmt.Errorf("%w: %w", update.ErrLink, err)
 		case piece.Outcome == wire.NotFound:
 			return nil, fmt.Errorf("the controller has lost %s: push the release again (%w)", path, fs.ErrNotExist)
 		case piece.Outcome != wire.Found:
 			return nil, fmt.Errorf("the controller cannot read %s: see its log", path)
 		case piece.FileSize > uint64(limit):
 			return nil, fmt.Errorf("%s is longer than the %d bytes that it may have: it was damaged or altered", path, limit)
+		case content == nil && uint64(len(piece.Data)) == piece.FileSize:
+			return piece.Data, nil
 		}
 		content = append(content, piece.Data...)
 		if uint64(len(content)) == piece.FileSize {
@@ -68,19 +70,20 @@ func (f *fetcher) fetch(ctx context.Context, path string, limit int64) ([]byte, 
 }
 
 func (f *fetcher) request(ctx context.Context, path string, offset int64) (wire.Piece, error) {
-	answer := make(chan wire.Piece, 1)
-	id, timeout, admitted := f.admit(answer)
-	for ; !admitted; id, timeout, admitted = f.admit(answer) {
+	for !f.admit() {
 		select {
 		case <-f.vacancy:
 		case <-ctx.Done():
 			return wire.Piece{}, ctx.Err()
 		}
 	}
-	start := time.Now()
-	defer func() { f.release(id, time.Since(start)) }()
+	var ids []uint64
+	defer func() { f.release(ids) }()
+	answer, start := make(chan wire.Piece, 1), time.Now()
 	for range attempts {
-		if err := f.send(ctx, wire.Fetch{ID: id, Path: path, Offset: offset}); err != nil {
+		id, timeout := f.ask(answer)
+		ids = append(ids, id)
+		if err := f.send(ctx, wire.Fetch{ID: id, Path: path, Offset: offset, Compressed: true}); err != nil {
 			return wire.Piece{}, err
 		}
 		select {
@@ -89,36 +92,51 @@ func (f *fetcher) request(ctx context.Context, path string, offset int64) (wire.
 		case <-ctx.Done():
 			return wire.Piece{}, ctx.Err()
 		case <-time.After(timeout):
-			timeout *= 2
+		}
+		if silence := f.timedOut(timeout); min(silence, time.Since(start)) > maxSilence {
+			break
 		}
 	}
 	return wire.Piece{}, errors.New("the controller stopped answering")
 }
 
-func (f *fetcher) admit(answer chan wire.Piece) (id uint64, timeout time.Duration, ok bool) {
+func (f *fetcher) admit() bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if len(f.pending) >= f.window {
-		return 0, 0, false
+	if f.open >= f.window.size() {
+		return false
 	}
-	f.lastID++
-	f.pending[f.lastID] = answer
-	if len(f.pending) < f.window {
+	if f.open++; f.open < f.window.size() {
 		f.vacancy.raise() // for the next in line
 	}
-	return f.lastID, min(max(leastTimeout, 3*f.roundTrip), 10*leastTimeout), true
+	return true
 }
 
-func (f *fetcher) release(id uint64, took time.Duration) {
+func (f *fetcher) ask(answer chan wire.Piece) (id uint64, timeout time.Duration) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	delete(f.pending, id)
-	f.roundTrip += (took - f.roundTrip) / 4
-	if took > slowAnswer {
-		f.window = max(f.window/2, 1)
-	} else {
-		f.window = min(f.window+1, maxWindow)
+	f.lastID++
+	f.pending[f.lastID] = question{time.Now(), answer}
+	return f.lastID, f.window.timeout
+}
+
+// timedOut returns how long the link has been silent. One lost message among others that arrive is no reason to slow down.
+func (f *fetcher) timedOut(timeout time.Duration) (silence time.Duration) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if silence = time.Since(f.heard); silence >= timeout {
+		f.window.stalled(timeout)
 	}
+	return silence
+}
+
+func (f *fetcher) release(ids []uint64) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, id := range ids {
+		delete(f.pending, id)
+	}
+	f.open--
 	f.vacancy.raise()
 }
 
@@ -130,8 +148,11 @@ func (f *fetcher) deliver(payload []byte) {
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	q := f.pending[piece.ID]
 	select {
-	case f.pending[piece.ID] <- piece:
+	case q.answer <- piece:
+		f.heard = time.Now()
+		f.window.answered(f.heard.Sub(q.sent), f.open)
 	default:
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"edged/agent/internal/update"
 	"edged/internal/wire"
 )
 
@@ -76,7 +77,7 @@ func TestSlowLinkIsNotFlooded(t *testing.T) {
 
 func TestStalledOrEndlessTransferEnds(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		if _, err := answering(nil, func() []time.Duration { return nil }).fetch(t.Context(), "file", 1); !errors.Is(err, errLink) {
+		if _, err := answering(nil, func() []time.Duration { return nil }).fetch(t.Context(), "file", 1); !errors.Is(err, update.ErrLink) {
 			t.Errorf("a stall gave %v", err)
 		}
 		_, err := answering(make([]byte, 11), func() []time.Duration { return []time.Duration{0} }).fetch(t.Context(), "file", 10)

@@ -11,6 +11,8 @@ import (
 	"path/filepath"
 	"sync/atomic"
 
+	"edged/agent/internal/update"
+	"edged/internal/durable"
 	"edged/internal/format"
 	"edged/internal/pki"
 )
@@ -22,7 +24,7 @@ const (
 	certificateFile = identityDir + "/device.crt"
 	authorityFile   = identityDir + "/ca.crt"
 	membershipFile  = identityDir + "/enrolment.json" // written last: it marks the device as enrolled
-	storeDir        = "ota"
+	storeDir        = update.StoreDir
 
 	membershipVersion = 1
 )
@@ -49,20 +51,55 @@ func Enrolled(stateDir string) bool {
 	return err == nil || errors.Is(err, fs.ErrPermission)
 }
 
-func loadIdentity(stateDir string) (identity, error) {
-	var who identity
-	if err := format.Load(filepath.Join(stateDir, membershipFile), membershipVersion, &who.membership); errors.Is(err, format.ErrNewer) {
-		return who, err
-	} else if err != nil {
-		return who, unusable(err)
-	} else if len(who.Brokers) == 0 {
-		return who, unusable(errors.New("no broker is known"))
-	}
-	key, keyErr := pki.LoadKey(filepath.Join(stateDir, keyFile))
-	certificate, certificateErr := pki.LoadCertificate(filepath.Join(stateDir, certificateFile))
-	authority, authorityErr := pki.LoadCertificate(filepath.Join(stateDir, authorityFile))
-	if err := errors.Join(keyErr, certificateErr, authorityErr); err != nil {
-		return who, unusable(err)
+// DeviceID is the device's name in topics and assignments.
+func DeviceID(stateDir string) (string, error) {
+	who, err := loadIdentity(stateDir)
+	return who.id, err
+}
+
+// loadIdentity keeps a spare of each file that it reads whole, since a device that loses one needs a visit.
+func loadIdentity(stateDir string) (who identity, err error) {
+	var key crypto.Signer
+	var certificate, authority *x509.Certificate
+	for _, file := range []struct {
+		name string
+		read func(path string) error
+	}{
+		{membershipFile, func(path string) error {
+			who.membership = membership{}
+			if err := format.Load(path, membershipVersion, &who.membership); err != nil || len(who.Brokers) > 0 {
+				return err
+			}
+			return errors.New("no broker is known")
+		}},
+		{authorityFile, func(path string) (err error) {
+			if authority, err = pki.LoadCertificate(path); err != nil {
+				return err
+			}
+			return authority.CheckSignatureFrom(authority)
+		}},
+		{certificateFile, func(path string) (err error) {
+			if certificate, err = pki.LoadCertificate(path); err != nil {
+				return err
+			}
+			return certificate.CheckSignatureFrom(authority)
+		}},
+		{keyFile, func(path string) (err error) {
+			if key, err = pki.LoadKey(path); err != nil || pki.Certifies(certificate, key) {
+				return err
+			}
+			return fmt.Errorf("%s is not the key of the device's certificate", path)
+		}},
+	} {
+		path := filepath.Join(stateDir, file.name)
+		switch usedSpare, err := durable.ReadOrSpare(path, file.read, format.ErrNewer); {
+		case errors.Is(err, format.ErrNewer):
+			return who, err
+		case err != nil:
+			return who, unusable(err)
+		case !usedSpare:
+			durable.KeepSpare(path)
+		}
 	}
 	own := new(atomic.Pointer[tls.Certificate])
 	own.Store(&tls.Certificate{Certificate: [][]byte{certificate.Raw}, PrivateKey: key, Leaf: certificate})

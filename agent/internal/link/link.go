@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"edged/agent/internal/update"
 	"edged/internal/backoff"
 	"edged/internal/meter"
 	"edged/internal/wire"
@@ -22,23 +23,18 @@ const (
 
 var reconnectDelay = backoff.Delay{First: 500 * time.Millisecond, Longest: 15 * time.Second}
 
-// Release is a verified release. Dir holds its model.toml and files.
-type Release struct{ Name, Version, Digest, Dir string }
-
-// Host is the part of the agent that serves models.
-type Host interface {
-	// Activate loads r beside the serving release, calls commit to record it
-	// durably, and only then switches. On any error the old release keeps serving.
-	Activate(ctx context.Context, r Release, commit func() error) error
-	// Report lists, with its digest, each release that serves now. It must not
-	// wait for an Activate in progress.
-	Report() wire.Report
-}
+// What a link installs, and on what.
+type (
+	Release = update.Release
+	Host    = update.Host
+)
 
 // Config sets up a Link.
 type Config struct {
 	StateDir string
 	Host     Host
+	// Updater is run by the caller. Without one, the link runs its own, which holds no trials.
+	Updater  *update.Updater
 	Interval func() time.Duration // between reports, unless the fleet sets it
 	Meter    *meter.Meter         // counts the host's requests and events
 	Apply    func(wire.Settings)  // takes the fleet's settings, at the start and on each change
@@ -63,7 +59,7 @@ type Link struct {
 	config  Config
 	who     identity
 	store   *ota.Store
-	updater *updater
+	updater *update.Updater
 	changed signal // asks for a report
 	reporting
 
@@ -82,13 +78,9 @@ func Installed(stateDir string) ([]Release, error) {
 	good, err := store.Installed()
 	var releases []Release
 	for _, r := range good {
-		releases = append(releases, located(store, r))
+		releases = append(releases, Release{Name: r.Name, Version: r.Version, Digest: r.Digest, Dir: store.Dir(r)})
 	}
 	return releases, err
-}
-
-func located(store *ota.Store, r ota.Release) Release {
-	return Release{r.Name, r.Version, r.Digest, store.Dir(r)}
 }
 
 // New reads the device's identity.
@@ -103,21 +95,25 @@ func New(config Config) (*Link, error) {
 	if err != nil {
 		return nil, err
 	}
-	store, err := ota.OpenStore(filepath.Join(config.StateDir, storeDir))
-	if err != nil {
-		return nil, err
+	updater := config.Updater
+	if updater == nil {
+		if updater, err = update.New(update.Config{StateDir: config.StateDir, Host: config.Host, Log: config.Log}); err != nil {
+			return nil, err
+		}
 	}
-	l := &Link{config: config, who: who, store: store, changed: newSignal(), status: Status{Name: who.Name, Broker: who.Brokers[0]}}
-	l.updater = newUpdater(store, config.Host, config.Log, l.changed)
+	l := &Link{config: config, who: who, store: updater.Store(), updater: updater, changed: newSignal(), status: Status{Name: who.Name, Broker: who.Brokers[0]}}
+	updater.OnChange(l.changed.raise)
 	l.openReporting()
 	return l, nil
 }
 
-// Run works until ctx ends. Activate what Installed returned before calling it.
+// Run works until ctx ends.
 func (l *Link) Run(ctx context.Context) error {
 	var work sync.WaitGroup
 	defer work.Wait()
-	work.Go(func() { l.updater.run(ctx) })
+	if l.config.Updater == nil {
+		work.Go(func() { l.updater.Run(ctx) })
+	}
 	work.Go(func() { l.measure(ctx) })
 
 	delay := reconnectDelay
@@ -145,7 +141,7 @@ func (l *Link) Run(ctx context.Context) error {
 // Status may be called at any time.
 func (l *Link) Status() Status {
 	status := l.note(func(*Status) {})
-	status.Updates = l.updater.updates()
+	status.Updates = l.updater.Updates()
 	return status
 }
 

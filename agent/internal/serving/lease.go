@@ -93,6 +93,7 @@ func (l *Lease) record(began time.Time, outcome *error) {
 	}
 	now := time.Now()
 	l.release.latency.Observe(now, now.Sub(began))
+	l.release.timeAnswer(l.variant, now.Sub(began))
 }
 
 // match finds the variant for these inputs: the governor's if it takes them,

@@ -31,10 +31,12 @@ type release struct {
 	requests atomic.Uint64
 	failures atomic.Uint64
 	latency  telemetry.Latency
+
+	punctuality punctuality
 }
 
 func load(ctx context.Context, source Source, start worker.Starter, backend string, log *slog.Logger) (*release, error) {
-	m, err := manifest.Load(source.Dir)
+	m, err := manifest.LoadWithout(source.Dir, source.Without)
 	if err != nil {
 		return nil, err
 	}

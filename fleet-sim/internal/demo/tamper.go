@@ -4,9 +4,9 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"google.golang.org/protobuf/encoding/protowire"
@@ -19,22 +19,22 @@ import (
 const (
 	nextVersion = "1.1.0"
 	nextFile    = shapes.Small + ".onnx"
-	// The next release differs by this description in one model. It also marks the chunk to alter.
+	// The next release differs by this description in one model.
 	nextNote     = "the second edition of the small classifier"
 	onnxDocField = 6
 )
 
-// tamper alters a byte that leaves the model valid, so only the signature can catch it.
 func (d *demo) tamper(ctx context.Context) error {
 	d.stopBoards()
 	dir := filepath.Join(d.dir, "next-release")
 	if err := writeNextRelease(dir); err != nil {
 		return err
 	}
+	old := d.blobs()
 	if _, err := d.operator.Push(ctx, dir, fleet.PushOptions{AllAtOnce: true}); err != nil {
 		return err
 	}
-	if err := flipOneBit(filepath.Join(d.fleetDir(), "repository", "blobs")); err != nil {
+	if err := d.flipOneBit(old); err != nil {
 		return err
 	}
 	d.say("With the boards off, %s %s is pushed, and one bit of it is flipped on the controller's disk.", shapes.Model, nextVersion)
@@ -73,24 +73,26 @@ func writeNextRelease(dir string) error {
 		}))
 }
 
-func flipOneBit(blobs string) error {
-	flipped := false
-	err := filepath.WalkDir(blobs, func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() || flipped {
-			return err
+func (d *demo) blobs() []string {
+	paths, _ := filepath.Glob(filepath.Join(d.fleetDir(), "repository", "blobs", "*", "*")) // the pattern is well formed
+	return paths
+}
+
+// flipOneBit alters the largest blob that is not among the old, which is the chunk of the model that changed.
+func (d *demo) flipOneBit(old []string) error {
+	largest, size := "", int64(0)
+	for _, path := range d.blobs() {
+		if info, err := os.Stat(path); err == nil && info.Size() > size && !slices.Contains(old, path) {
+			largest, size = path, info.Size()
 		}
-		return rewrite(path, func(chunk []byte) []byte {
-			if at := bytes.Index(chunk, []byte(nextNote)); at >= 0 {
-				chunk[at] ^= 1
-				flipped = true
-			}
-			return chunk
-		})
-	})
-	if err == nil && !flipped {
+	}
+	if largest == "" {
 		return errors.New("the pushed model is not among the controller's chunks")
 	}
-	return err
+	return rewrite(largest, func(chunk []byte) []byte {
+		chunk[len(chunk)/2] ^= 1
+		return chunk
+	})
 }
 
 func rewrite(path string, edit func([]byte) []byte) error {

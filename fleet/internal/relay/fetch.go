@@ -54,6 +54,9 @@ func (s *session) answerFetches(ctx context.Context) {
 
 func (r Relay) answer(request fetch, buffer []byte) (wire.Piece, error) {
 	if !strings.HasPrefix(request.Path, pki.RenewalPrefix) {
+		if request.Compressed {
+			return readPiece(r.Repository.Compressed(), request.Fetch, buffer)
+		}
 		return readPiece(r.Repository, request.Fetch, buffer)
 	}
 	certificate, err := r.Authority.Renew(request.Path, func(id string) bool { return id == request.device })

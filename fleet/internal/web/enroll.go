@@ -1,6 +1,8 @@
 package web
 
 import (
+	"bytes"
+	"crypto/sha256"
 	"crypto/x509"
 	"fmt"
 	"net/http"
@@ -34,7 +36,17 @@ func (s *Server) enroll(req *http.Request, request enroll.Request) (any, error) 
 	if err != nil {
 		return nil, err
 	}
-	return enroll.Response{Name: name, Certificate: certificate.Raw, Root: s.Repository.Root(), Brokers: s.Folder.Addresses(s.Folder.MQTT)}, nil
+	return enroll.Response{Name: name, Certificate: certificate.Raw, Root: s.pinnedRoot(request.Root), Brokers: s.Folder.Addresses(s.Folder.MQTT)}, nil
+}
+
+// pinnedRoot lets a token outlast a rotation: the device follows the chain from the root that the token names.
+func (s *Server) pinnedRoot(pin []byte) []byte {
+	for _, root := range s.Repository.Roots() {
+		if sum := sha256.Sum256(root); bytes.Equal(sum[:], pin) {
+			return root
+		}
+	}
+	return s.Repository.Root()
 }
 
 func (s *Server) renewCertificate(_ *http.Request, request enroll.Renewal) (any, error) {

@@ -16,6 +16,10 @@ func (s *Server) trustRoutes() []route {
 		{"POST " + enroll.RenewalRoute, true, smallBody, withBody(s.renewCertificate)},
 		{"GET /v1/tokens", false, 0, s.enrolmentTokens},
 		{"DELETE /v1/tokens/{id}", false, 0, s.revokeEnrolmentToken},
+		{"GET /v1/keys", false, 0, s.signingKeys},
+		{"POST /v1/keys", false, largeBody, withBody(s.amendKeys)},
+		{"POST /v1/keys/online", false, smallBody, s.nextOnlineKey},
+		{"POST /v1/bundles", false, smallBody, withBody(s.sealBundle)},
 	}
 }
 

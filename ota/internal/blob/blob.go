@@ -4,18 +4,8 @@ package blob
 import (
 	"crypto/sha256"
 	"encoding/hex"
-	"errors"
 	"fmt"
-
-	"edged/internal/format"
 )
-
-// A stored blob's first byte says how the rest is encoded. The hash covers the
-// decoded content, so compressing a blob will not change any signature.
-const plain = 1
-
-// Overhead is how much longer than its content a stored blob may be.
-const Overhead = 1
 
 // Hash is a SHA-256, written in hexadecimal.
 type Hash [sha256.Size]byte
@@ -47,21 +37,4 @@ func (h *Hash) UnmarshalText(text []byte) (err error) {
 func (h Hash) Path() string {
 	name := h.String()
 	return "blobs/" + name[:2] + "/" + name
-}
-
-// Encode returns content's stored form.
-func Encode(content []byte) []byte { return append([]byte{plain}, content...) }
-
-// Decode returns a stored blob's content, provided that it has this hash.
-func (h Hash) Decode(stored []byte) ([]byte, error) {
-	if len(stored) == 0 {
-		return nil, errors.New("it is empty")
-	}
-	if err := format.Check(int(stored[0]), plain); err != nil {
-		return nil, err
-	}
-	if Sum(stored[1:]) != h {
-		return nil, errors.New("its content does not match the signed hash")
-	}
-	return stored[1:], nil
 }

@@ -2,74 +2,169 @@
 package download
 
 import (
+	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
-	"os"
+	"io"
+	"math"
 	"path/filepath"
+	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 
 	"edged/internal/durable"
+	"edged/internal/trust"
 	"edged/ota/internal/blob"
 	"edged/ota/internal/index"
-	"edged/ota/internal/trust"
 )
 
-// window is how many chunks may be on their way, and so in memory, at once.
-const window = 16
+// The folders in a stored release.
+const (
+	FilesDir = "files"
+	listsDir = "lists"
+)
 
-// File makes file whole and durable under dir. It keeps the good chunks of an
-// earlier attempt, so an interrupted download resumes.
-func File(ctx context.Context, fetch trust.Fetch, file index.File, dir string) error {
-	content, err := fetchBlob(ctx, fetch, file.Chunks, blob.MaxListBytes(file.Size))
+const (
+	// A power cut costs at most this much of a download.
+	syncEvery = 32 << 20
+	// A mirror that fails this often in a row is left alone until the next attempt.
+	mirrorStrikes = 8
+)
+
+// Job fetches one release into Dir.
+type Job struct {
+	Dir    string
+	Fetch  trust.Fetch
+	Mirror trust.Fetch // tried first, if not nil
+	// Window is how many chunks may be asked for at once. With 1, blobs are fetched in the order of pack.Release.Walk.
+	Window  int
+	Catalog *Catalog
+	Arrived func(bytes int64) // called from many goroutines
+
+	strikes atomic.Int32
+}
+
+// File makes file whole and durable. It keeps the good chunks of an earlier
+// attempt, so an interrupted download resumes.
+func (j *Job) File(ctx context.Context, file index.File, pages []blob.Hash) error {
+	list, err := durable.Open(listPath(j.Dir, file))
 	if err != nil {
-		return fmt.Errorf("%s: %w", file.Path, err)
-	}
-	list, err := blob.ParseList(content, file.Size)
-	if err != nil {
-		return fmt.Errorf("%s: %w", file.Path, err)
-	}
-	path := filepath.Join(dir, file.Path)
-	if err := durable.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return err
 	}
-	out, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o644)
+	defer list.Close()
+	if err := j.fillList(ctx, list, file, pages); err != nil {
+		return fmt.Errorf("%s: %w", file.Path, err)
+	}
+	path := filepath.Join(j.Dir, FilesDir, file.Path)
+	out, err := durable.Open(path)
 	if err != nil {
 		return err
 	}
 	defer out.Close()
-	if err := fill(ctx, fetch, list, out); err != nil {
+	if err := j.fill(ctx, list, file, out); err != nil {
 		return fmt.Errorf("%s: %w", file.Path, err)
 	}
 	if err := errors.Join(out.Truncate(file.Size), out.Sync(), durable.SyncDir(filepath.Dir(path))); err != nil {
 		return err
 	}
-	return file.Verify(dir)
+	return file.Verify(filepath.Join(j.Dir, FilesDir))
 }
 
-func fill(ctx context.Context, fetch trust.Fetch, list blob.List, out *os.File) error {
-	group, groupCtx := errgroup.WithContext(ctx)
-	group.SetLimit(window)
-	for chunk := range list.Chunks() {
-		if groupCtx.Err() != nil {
-			break
-		}
-		group.Go(func() error {
-			if _, held := chunk.Read(out); held {
-				return nil
-			}
-			content, err := fetchBlob(groupCtx, fetch, chunk.Hash, chunk.Size)
-			if err == nil {
-				_, err = out.WriteAt(content, chunk.Offset)
-			}
-			return err
-		})
+// listPath is where a file's chunk list is kept. Lists are checked before each use, so they are never synced.
+func listPath(dir string, file index.File) string {
+	return filepath.Join(dir, listsDir, file.Chunks.String())
+}
+
+func whole(file io.ReaderAt) io.Reader { return io.NewSectionReader(file, 0, math.MaxInt64) }
+
+func holds(file io.ReaderAt, want blob.Hash) bool {
+	hash := sha256.New()
+	_, err := io.Copy(hash, whole(file))
+	return err == nil && blob.Hash(hash.Sum(nil)) == want
+}
+
+func (j *Job) fillList(ctx context.Context, list durable.File, file index.File, pages []blob.Hash) error {
+	if holds(list, file.Chunks) {
+		return nil
 	}
-	if err := group.Wait(); err != nil {
+	limit := int64(blob.PageBytes)
+	if len(pages) == 0 {
+		pages, limit = []blob.Hash{file.Chunks}, blob.MaxListBytes(file.Size)
+	}
+	var size int64
+	for _, page := range pages {
+		content, held := blob.Chunk{Hash: page, Offset: size, Size: blob.PageBytes}.Read(list, nil)
+		if !held {
+			var err error
+			if content, err = j.Blob(ctx, page, limit); err != nil {
+				return err
+			}
+			if _, err := list.WriteAt(content, size); err != nil {
+				return err
+			}
+		}
+		size += int64(len(content))
+	}
+	if err := list.Truncate(size); err != nil {
 		return err
 	}
-	return ctx.Err()
+	if !holds(list, file.Chunks) {
+		return fmt.Errorf("the chunk list: %w", blob.ErrMismatch)
+	}
+	return nil
+}
+
+func (j *Job) fill(ctx context.Context, list durable.File, file index.File, out durable.File) error {
+	group, groupCtx := errgroup.WithContext(ctx)
+	group.SetLimit(j.Window)
+	var unsynced atomic.Int64
+	write := func(chunk blob.Chunk, content []byte) error {
+		if _, err := out.WriteAt(content, chunk.Offset); err != nil {
+			return err
+		}
+		j.Arrived(chunk.Size)
+		if total := unsynced.Add(chunk.Size); total/syncEvery != (total-chunk.Size)/syncEvery {
+			return out.Sync()
+		}
+		return nil
+	}
+	buffer := make([]byte, blob.MaxChunk)
+	for chunk, err := range blob.ReadList(whole(list), file.Size) {
+		if err != nil || groupCtx.Err() != nil {
+			return cmp.Or(group.Wait(), err, ctx.Err())
+		}
+		if _, held := chunk.Read(out, buffer); held {
+			j.Arrived(chunk.Size)
+		} else if content, found := j.Catalog.read(chunk, buffer); !found {
+			group.Go(func() error {
+				content, err := j.Blob(groupCtx, chunk.Hash, chunk.Size)
+				if err != nil {
+					return err
+				}
+				return write(chunk, content)
+			})
+		} else if err := write(chunk, content); err != nil {
+			return cmp.Or(group.Wait(), err)
+		}
+	}
+	return cmp.Or(group.Wait(), ctx.Err())
+}
+
+// Blob fetches content of at most limit bytes. Nothing that a mirror does can fail it.
+func (j *Job) Blob(ctx context.Context, hash blob.Hash, limit int64) ([]byte, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	if j.Mirror != nil && j.strikes.Load() < mirrorStrikes {
+		if content, err := fetchBlob(ctx, j.Mirror, hash, limit); err == nil {
+			j.strikes.Store(0)
+			return content, nil
+		}
+		j.strikes.Add(1)
+	}
+	return fetchBlob(ctx, j.Fetch, hash, limit)
 }
 
 func fetchBlob(ctx context.Context, fetch trust.Fetch, hash blob.Hash, limit int64) ([]byte, error) {
@@ -79,7 +174,7 @@ func fetchBlob(ctx context.Context, fetch trust.Fetch, hash blob.Hash, limit int
 	}
 	content, err := hash.Decode(stored)
 	if err != nil {
-		return nil, fmt.Errorf("chunk %.12s was damaged or altered (%w): push the release again to mend the controller's copy", hash, err)
+		return nil, fmt.Errorf("chunk %.12s was damaged or altered (%w): push or bundle the release again to mend it", hash, err)
 	}
 	return content, nil
 }

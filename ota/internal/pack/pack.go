@@ -5,39 +5,32 @@ import (
 	"bytes"
 	"context"
 	"crypto/sha256"
-	"fmt"
 	"io"
 	"os"
 	"path/filepath"
 	"slices"
 
 	"edged/internal/manifest"
+	"edged/internal/weights"
 	"edged/ota/internal/blob"
 	"edged/ota/internal/index"
 )
 
-// batchChunks bounds the memory that an upload takes.
-const batchChunks = 128
-
-// Sink takes blobs.
-type Sink interface {
-	Missing(ctx context.Context, hashes []string) ([]string, error)
-	Put(ctx context.Context, contents [][]byte) error
-}
-
 // Release is a hashed release whose files are open.
 type Release struct {
 	Index   index.Index
+	Annex   []byte   // encoded
 	sources []source // one for each of Index.Files
 }
 
 type source struct {
 	content io.ReaderAt
 	list    blob.List
+	pages   [][]byte // of list, if it is long
 }
 
-// Open hashes modelTOML, and the files under dir that it or extra names.
-func Open(ctx context.Context, modelTOML []byte, dir string, extra []string) (*Release, error) {
+// Open hashes modelTOML, and the files under dir that it or extra names. selfTests is by a variant's file.
+func Open(ctx context.Context, modelTOML []byte, dir string, extra []string, selfTests map[string][]byte) (*Release, error) {
 	m, err := manifest.Parse(modelTOML)
 	if err != nil {
 		return nil, err
@@ -57,7 +50,33 @@ func Open(ctx context.Context, modelTOML []byte, dir string, extra []string) (*R
 			return nil, err
 		}
 	}
+	if r.Annex, err = r.annex(m, dir, selfTests); err != nil {
+		r.Close()
+		return nil, err
+	}
 	return r, nil
+}
+
+func (r *Release) annex(m *manifest.Manifest, dir string, selfTests map[string][]byte) ([]byte, error) {
+	annex := index.Annex{Pages: map[string][]blob.Hash{}}
+	for _, v := range m.Variants {
+		external, err := weights.Files(filepath.Join(dir, v.File))
+		if err != nil {
+			return nil, err
+		}
+		files := []string{v.File}
+		for _, name := range external {
+			files = append(files, filepath.Join(filepath.Dir(v.File), name))
+		}
+		annex.Variants = append(annex.Variants, index.Variant{Name: v.Name, Files: files, SelfTest: selfTests[v.File]})
+	}
+	for i, s := range r.sources {
+		for _, page := range s.pages {
+			path := r.Index.Files[i].Path
+			annex.Pages[path] = append(annex.Pages[path], blob.Sum(page))
+		}
+	}
+	return annex.Encode()
 }
 
 func (r *Release) addFile(dir, path string) error {
@@ -81,13 +100,18 @@ func (r *Release) addFile(dir, path string) error {
 
 func (r *Release) add(path string, content io.ReaderAt, size int64) error {
 	whole := sha256.New()
-	list, size, err := blob.Split(io.TeeReader(io.NewSectionReader(content, 0, size), whole))
+	var list bytes.Buffer
+	size, err := blob.Split(io.TeeReader(io.NewSectionReader(content, 0, size), whole), &list)
 	if err != nil {
 		return err
 	}
-	r.sources = append(r.sources, source{content, list})
+	s := source{content: content, list: list.Bytes()}
+	if list.Len() > blob.PageBytes {
+		s.pages = slices.Collect(slices.Chunk(list.Bytes(), blob.PageBytes))
+	}
+	r.sources = append(r.sources, s)
 	r.Index.Files = append(r.Index.Files,
-		index.File{Path: path, Size: size, SHA256: blob.Hash(whole.Sum(nil)), Chunks: blob.Sum(list)})
+		index.File{Path: path, Size: size, SHA256: blob.Hash(whole.Sum(nil)), Chunks: blob.Sum(s.list)})
 	return nil
 }
 
@@ -98,56 +122,4 @@ func (r *Release) Close() {
 			_ = file.Close()
 		}
 	}
-}
-
-// Upload sends the blobs that to lacks.
-func (r *Release) Upload(ctx context.Context, to Sink, progress func(done, total int64)) error {
-	var before int64
-	for i, s := range r.sources {
-		file := r.Index.Files[i]
-		listAsChunk := []blob.Chunk{{Hash: file.Chunks, Size: int64(len(s.list))}}
-		if err := send(ctx, to, file.Path, bytes.NewReader(s.list), listAsChunk); err != nil {
-			return err
-		}
-		for batch := range slices.Chunk(slices.Collect(s.list.Chunks()), batchChunks) {
-			if err := send(ctx, to, file.Path, s.content, batch); err != nil {
-				return err
-			}
-			if last := batch[len(batch)-1]; progress != nil {
-				progress(before+last.Offset+last.Size, r.Index.Size())
-			}
-		}
-		before += file.Size
-	}
-	return nil
-}
-
-func send(ctx context.Context, to Sink, path string, from io.ReaderAt, chunks []blob.Chunk) error {
-	byHash := map[string]blob.Chunk{}
-	var hashes []string
-	for _, chunk := range chunks {
-		hashes = append(hashes, chunk.Hash.String())
-		byHash[chunk.Hash.String()] = chunk
-	}
-	missing, err := to.Missing(ctx, hashes)
-	if err != nil {
-		return err
-	}
-	var contents [][]byte
-	for _, hash := range missing {
-		chunk, wanted := byHash[hash]
-		if !wanted {
-			continue
-		}
-		delete(byHash, hash)
-		content, ok := chunk.Read(from)
-		if !ok {
-			return fmt.Errorf("%s changed during the push: push again once it is written", path)
-		}
-		contents = append(contents, content)
-	}
-	if len(contents) == 0 {
-		return nil
-	}
-	return to.Put(ctx, contents)
 }

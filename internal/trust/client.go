@@ -12,13 +12,15 @@ import (
 
 	"github.com/theupdateframework/go-tuf/v2/metadata"
 	"github.com/theupdateframework/go-tuf/v2/metadata/trustedmetadata"
+
+	"edged/internal/durable"
 )
 
 const (
 	maxSmallBytes = 512 << 10 // root, timestamp and snapshot
 	// MaxTargetsBytes is room for about 25,000 releases.
 	MaxTargetsBytes = 4 << 20
-	maxRotations    = 256
+	maxRotations    = 1024
 
 	// RootFile is the name of the trusted root in a Client's folder.
 	RootFile      = "root.json"
@@ -32,7 +34,8 @@ type Fetch func(ctx context.Context, path string, limit int64) ([]byte, error)
 // and so notices older metadata being replayed.
 type Client struct {
 	Dir string
-	mu  sync.Mutex // one refresh at a time
+	Now func() time.Time // the device's own clock, if not time.Now
+	mu  sync.Mutex       // one refresh at a time
 }
 
 // Root returns the newest root that the client has verified.
@@ -45,14 +48,20 @@ func (c *Client) Root() (*Root, error) {
 }
 
 func (c *Client) start() (trusted *trustedmetadata.TrustedMetadata, err error) {
-	defer survive(&err)
 	path := filepath.Join(c.Dir, RootFile)
-	data, err := os.ReadFile(path)
-	if err == nil {
-		trusted, err = trustedmetadata.New(data)
-	}
+	usedSpare, err := durable.ReadOrSpare(path, func(path string) (err error) {
+		defer Survive(&err)
+		data, err := os.ReadFile(path)
+		if err == nil {
+			trusted, err = trustedmetadata.New(data)
+		}
+		return err
+	})
 	if err != nil {
 		return nil, fmt.Errorf("the trusted root %s is unusable: enrol the device again (%w)", path, err)
+	}
+	if !usedSpare {
+		durable.KeepSpare(path)
 	}
 	return trusted, nil
 }
@@ -61,7 +70,7 @@ func (c *Client) start() (trusted *trustedmetadata.TrustedMetadata, err error) {
 func (c *Client) RefreshRoot(ctx context.Context, fetch Fetch) (root *Root, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	defer survive(&err)
+	defer Survive(&err)
 	trusted, err := c.followRoots(ctx, fetch)
 	if err != nil {
 		return nil, err
@@ -88,6 +97,7 @@ func (c *Client) followRoots(ctx context.Context, fetch Fetch) (*trustedmetadata
 		if err := Put(c.Dir, RootFile, data); err != nil {
 			return nil, err
 		}
+		durable.KeepSpare(filepath.Join(c.Dir, RootFile))
 	}
 	return trusted, nil
 }
@@ -96,18 +106,23 @@ func (c *Client) followRoots(ctx context.Context, fetch Fetch) (*trustedmetadata
 func (c *Client) Refresh(ctx context.Context, fetch Fetch) (targets *Targets, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	defer survive(&err)
+	defer Survive(&err)
 	trusted, err := c.followRoots(ctx, fetch)
 	if err != nil {
 		return nil, err
 	}
+	clock, err := c.askTime(ctx, fetch, trusted.Root)
+	if err != nil {
+		return nil, err
+	}
+	trusted.RefTime = clock.time
 	download := func(role, path string, limit int64, verify func([]byte) error) error {
 		data, err := fetch(ctx, path, limit)
 		if err != nil {
 			return err
 		}
 		if err := verify(data); err != nil {
-			return explain(role, err)
+			return clock.explain(role, err)
 		}
 		return Put(c.Dir, role+".json", data)
 	}
@@ -118,7 +133,7 @@ func (c *Client) Refresh(ctx context.Context, fetch Fetch) (targets *Targets, er
 		return errorOf(trusted.UpdateTimestamp(data))
 	})
 	if errors.Is(err, &metadata.ErrEqualVersionNumber{}) {
-		err = explain(metadata.TIMESTAMP, heldErr)
+		err = clock.explain(metadata.TIMESTAMP, heldErr)
 	}
 	if err != nil {
 		return nil, err
@@ -158,8 +173,12 @@ func explain(role string, err error) error {
 		return nil
 	case errors.Is(err, &metadata.ErrUnsignedMetadata{}):
 		return fmt.Errorf("the %s metadata has no valid signature by this fleet's key: it was altered, or signed with another key", role)
-	case errors.Is(err, &metadata.ErrExpiredMetadata{}):
-		return fmt.Errorf("%w by the device's clock, which reads %s: check both clocks", err, time.Now().UTC().Format(time.DateOnly))
+	case errors.Is(err, &metadata.ErrEqualVersionNumber{}):
+		return err
+	case errors.Is(err, &metadata.ErrBadVersionNumber{}):
+		return fmt.Errorf("the %s metadata is stale: it was replayed, or restored from a backup (%w)", role, err)
+	case errors.Is(err, &metadata.ErrLengthOrHashMismatch{}):
+		return fmt.Errorf("the %s metadata does not belong with the rest: it was altered, or mixed in from another time (%w)", role, err)
 	}
-	return fmt.Errorf("the %s metadata is stale or was altered: %w", role, err)
+	return fmt.Errorf("the %s metadata is damaged or was altered: %w", role, err)
 }

@@ -4,10 +4,12 @@ package trust
 import (
 	"crypto/ed25519"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/sigstore/sigstore/pkg/signature"
 	"github.com/theupdateframework/go-tuf/v2/metadata"
+	"github.com/theupdateframework/go-tuf/v2/metadata/trustedmetadata"
 )
 
 // The metadata types that other packages handle.
@@ -39,16 +41,35 @@ func Expiry(lifetime time.Duration) time.Time {
 }
 
 // Sign replaces meta's signatures and returns it encoded.
-func Sign[T metadata.Roles](meta *metadata.Metadata[T], key ed25519.PrivateKey) ([]byte, error) {
-	signer, err := signature.LoadED25519Signer(key)
-	if err != nil {
-		return nil, err
-	}
+func Sign[T metadata.Roles](meta *metadata.Metadata[T], keys ...ed25519.PrivateKey) ([]byte, error) {
 	meta.ClearSignatures()
-	if _, err := meta.Sign(signer); err != nil {
-		return nil, err
+	return Countersign(meta, keys...)
+}
+
+// Countersign adds to meta's signatures and returns it encoded.
+func Countersign[T metadata.Roles](meta *metadata.Metadata[T], keys ...ed25519.PrivateKey) ([]byte, error) {
+	for _, key := range keys {
+		signer, err := signature.LoadED25519Signer(key)
+		if err != nil {
+			return nil, err
+		}
+		id := KeyID(Public(key))
+		meta.Signatures = slices.DeleteFunc(meta.Signatures, func(s metadata.Signature) bool { return s.KeyID == id })
+		if _, err := meta.Sign(signer); err != nil {
+			return nil, err
+		}
 	}
 	return meta.ToBytes(false)
+}
+
+// Public returns a key's public half.
+func Public(key ed25519.PrivateKey) ed25519.PublicKey { return key.Public().(ed25519.PublicKey) }
+
+// KeyID is a key's name in TUF metadata.
+func KeyID(public ed25519.PublicKey) string {
+	key, _ := metadata.KeyFromPublicKey(public) // neither call fails on an Ed25519 key
+	id, _ := key.ID()
+	return id
 }
 
 // NewRoot returns the first root of a repository.
@@ -71,16 +92,23 @@ func NewRoot(rootKey, targetsKey, onlineKey ed25519.PrivateKey) ([]byte, error) 
 
 // ParseRoot reads a root that has signed itself.
 func ParseRoot(data []byte) (root *Root, err error) {
-	defer survive(&err)
+	defer Survive(&err)
 	if root, err = metadata.Root().FromBytes(data); err != nil {
 		return nil, err
 	}
 	return root, root.VerifyDelegate(metadata.ROOT, root)
 }
 
+// NextRoot reads the root that follows held, which the root keys of both must have signed.
+func NextRoot(held *Root, data []byte) (next *Root, err error) {
+	defer Survive(&err)
+	next, err = (&trustedmetadata.TrustedMetadata{Root: held}).UpdateRoot(data)
+	return next, explain(metadata.ROOT, err)
+}
+
 // ParseTargets reads targets metadata that root vouches for, expired or not.
 func ParseTargets(root *Root, data []byte) (targets *Targets, err error) {
-	defer survive(&err)
+	defer Survive(&err)
 	if targets, err = metadata.Targets().FromBytes(data); err != nil {
 		return nil, err
 	}
@@ -91,16 +119,12 @@ func ParseTargets(root *Root, data []byte) (targets *Targets, err error) {
 }
 
 // Vouches reports whether root lets key sign for role.
-func Vouches(root *Root, role string, key ed25519.PrivateKey) bool {
-	for _, public := range keysOf(root, role) {
-		if public.Equal(key.Public()) {
-			return true
-		}
-	}
-	return false
+func Vouches(root *Root, role string, key ed25519.PublicKey) bool {
+	return slices.ContainsFunc(KeysOf(root, role), func(public ed25519.PublicKey) bool { return public.Equal(key) })
 }
 
-func keysOf(root *Root, role string) (keys []ed25519.PublicKey) {
+// KeysOf lists the keys that root names for role.
+func KeysOf(root *Root, role string) (keys []ed25519.PublicKey) {
 	if root.Signed.Roles[role] == nil {
 		return nil
 	}
@@ -115,10 +139,27 @@ func keysOf(root *Root, role string) (keys []ed25519.PublicKey) {
 	return keys
 }
 
-// survive turns a panic into an error. go-tuf panics on metadata that lacks an
+// Survive turns a panic into an error. go-tuf panics on metadata that lacks an
 // entry it expects, and no message may stop a device.
-func survive(err *error) {
+func Survive(err *error) {
 	if cause := recover(); cause != nil {
 		*err = fmt.Errorf("the TUF metadata is malformed: %v", cause)
 	}
+}
+
+// Warnings says what only the operator can renew, from half a year before it expires.
+func Warnings(root *Root, targets *Targets) (warnings []string) {
+	const notice = 180 * 24 * time.Hour
+	warn := func(what string, expires time.Time) {
+		if left := time.Until(expires); left < notice {
+			verb := "expires"
+			if left < 0 {
+				verb = "expired"
+			}
+			warnings = append(warnings, fmt.Sprintf("%s %s on %s, which stops updates: run 'edgectl keys renew'", what, verb, expires.Format(time.DateOnly)))
+		}
+	}
+	warn("the signing root", root.Signed.Expires)
+	warn("the list of releases", targets.Signed.Expires)
+	return warnings
 }

@@ -27,7 +27,7 @@ type Head struct {
 
 // ReadHead follows the timestamp in dir. It verifies nothing.
 func ReadHead(dir string) (head Head, err error) {
-	defer survive(&err)
+	defer Survive(&err)
 	timestamp, err := metadata.Timestamp().FromFile(filepath.Join(dir, TimestampPath))
 	if err != nil {
 		return head, fmt.Errorf("read the timestamp in %s: %w", dir, err)
@@ -40,6 +40,12 @@ func ReadHead(dir string) (head Head, err error) {
 	head.TargetsVersion = snapshot.Signed.Meta[targetsFile].Version
 	head.Targets, err = os.ReadFile(filepath.Join(dir, Path(metadata.TARGETS, head.TargetsVersion)))
 	return head, err
+}
+
+// SignedBy reports whether root vouches for the timestamp in dir.
+func SignedBy(root *Root, dir string) bool {
+	timestamp, err := metadata.Timestamp().FromFile(filepath.Join(dir, TimestampPath))
+	return err == nil && root.VerifyDelegate(metadata.TIMESTAMP, timestamp) == nil
 }
 
 // Advance stores h's targets under a fresh snapshot and timestamp. The

@@ -1,0 +1,55 @@
+package update
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"slices"
+
+	"edged/internal/wire"
+)
+
+// Import installs the release in a bundle, as if it had been assigned and fetched. device is this
+// device's ID, and ctx the daemon's life. A build of edged itself is still activating when Import returns.
+func (u *Updater) Import(ctx context.Context, device string, from io.Reader) (wire.Update, error) {
+	bundle, err := u.store.OpenBundle(ctx, device, from)
+	if err != nil {
+		return wire.Update{}, err
+	}
+	if failure, failed := u.store.Failed(bundle.Assigned); failed {
+		return wire.Update{}, fmt.Errorf("%s has failed here, and only a new bundle makes the device try it again: %s", bundle.Release, failure.Reason)
+	}
+	if err := u.checkBuild(bundle.Name); err != nil {
+		return wire.Update{}, err
+	}
+	j := u.takeOver(&job{Assigned: bundle.Assigned, local: true, state: wire.Fetching})
+	u.staging.Lock()
+	defer u.staging.Unlock()
+	u.install(ctx, ctx, j, bundle.Stage)
+
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if j.state != wire.Serving && !j.busy {
+		return wire.Update{}, fmt.Errorf("%s: %s", j.Release, j.reason)
+	}
+	return u.describe(j), nil
+}
+
+// takeOver makes j the job for its model, unless the controller is waiting for the same release.
+func (u *Updater) takeOver(j *job) *job {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	i := slices.IndexFunc(u.jobs, func(old *job) bool { return old.Name == j.Name })
+	if i < 0 {
+		u.jobs = append(u.jobs, j)
+		return j
+	}
+	old := u.jobs[i]
+	if old.abandon != nil {
+		old.abandon()
+	}
+	if old.Release != j.Release || old.local || old.state == wire.Failed {
+		u.jobs[i] = j
+	}
+	return u.jobs[i]
+}

@@ -1,0 +1,170 @@
+package update
+
+import (
+	"context"
+	"log/slog"
+	"slices"
+	"strings"
+	"time"
+
+	"edged/internal/backoff"
+	"edged/internal/wire"
+	"edged/ota"
+)
+
+const (
+	// A download's progress is reported at most this often.
+	progressEvery = time.Second
+	newGround     = 2 * wire.MaxWindow * wire.MaxPiece
+)
+
+var retryDelay = backoff.Delay{First: 2 * time.Second, Longest: time.Minute}
+
+// job is one assigned release, or one model to remove. From state on, the updater's lock guards it.
+type job struct {
+	ota.Assigned
+	remove bool
+	local  bool // from a bundle, or on trial since before a restart: there is nothing to fetch
+
+	state, reason string
+	rolledBack    bool
+	busy          bool // a build that is being installed
+	done, total   int64
+	reported      time.Time
+	losses        int // workers lost while loading it
+	due           time.Time
+	delay         backoff.Delay
+	abandon       context.CancelFunc // stops its download
+}
+
+func (j *job) finished() bool { return j.state == wire.Serving || j.state == wire.Failed }
+
+// Assign takes a verified assignment. A release that stays assigned keeps its state, so a repeat has no effect.
+func (u *Updater) Assign(online context.Context, source ota.Source, assignment ota.Assignment) {
+	var jobs []*job
+	for _, a := range assignment.Releases {
+		j := &job{Assigned: a, state: wire.Fetching, delay: retryDelay}
+		if failure, failed := u.store.Failed(a); failed {
+			j.state, j.reason, j.rolledBack = wire.Failed, failure.Reason, failure.RolledBack
+		}
+		jobs = append(jobs, j)
+	}
+	for _, name := range assignment.Remove {
+		if !slices.ContainsFunc(jobs, func(j *job) bool { return j.Name == name }) {
+			jobs = append(jobs, &job{Assigned: ota.Assigned{Release: ota.Release{Name: name}}, remove: true, delay: retryDelay})
+		}
+	}
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	for _, old := range u.jobs {
+		switch i := slices.IndexFunc(jobs, func(j *job) bool { return j.Name == old.Name }); {
+		case i < 0 && old.local:
+			jobs = append(jobs, old)
+		case i >= 0 && jobs[i].Assigned == old.Assigned && !old.local:
+			if jobs[i] = old; online != u.online {
+				old.due = time.Time{}
+			}
+		case old.abandon != nil && (i < 0 || !old.local || jobs[i].Release != old.Release):
+			old.abandon()
+		}
+	}
+	u.jobs, u.online, u.source = jobs, online, source
+	raise(u.wake)
+}
+
+// Updates says how far the device has come with each release that it was told to serve.
+func (u *Updater) Updates() (updates []wire.Update) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	for _, j := range u.jobs {
+		if !j.remove || j.state == wire.Refused {
+			updates = append(updates, u.describe(j))
+		}
+	}
+	return updates
+}
+
+func (u *Updater) describe(j *job) wire.Update {
+	update := wire.Update{Model: j.Name, Version: j.Version, Rollout: max(j.Rollout, 0), State: j.state, Reason: j.reason, RolledBack: j.rolledBack}
+	if j.state == wire.Fetching || j.state == wire.Delayed {
+		update.Done, update.Total = j.done, j.total
+	}
+	update.OnTrial = j.state == wire.Serving && slices.ContainsFunc(u.store.Trials(), func(a ota.Assigned) bool { return a.Release == j.Release })
+	return update
+}
+
+func (u *Updater) assigned(j *job) bool {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	return slices.Contains(u.jobs, j)
+}
+
+// jobFor returns the job that asks for r, or nil.
+func (u *Updater) jobFor(r ota.Release) *job {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if i := slices.IndexFunc(u.jobs, func(j *job) bool { return j.Release == r }); i >= 0 {
+		return u.jobs[i]
+	}
+	return nil
+}
+
+// set takes the reason, if any, from cause, which also puts the next attempt off.
+func (u *Updater) set(j *job, state string, cause error) {
+	reason := ""
+	if cause != nil {
+		reason = u.inOwnWords(j.Release, cause)
+	} else if state == wire.Serving {
+		_, reason = u.store.Without(j.Release)
+	}
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if cause != nil {
+		j.due = time.Now().Add(j.delay.Next())
+	}
+	u.note(j, state, reason)
+}
+
+// inOwnWords calls a release's files by the names that the operator knows.
+func (u *Updater) inOwnWords(r ota.Release, cause error) string {
+	return strings.ReplaceAll(cause.Error(), u.store.Dir(r)+"/", "")
+}
+
+// note needs u.mu.
+func (u *Updater) note(j *job, state, reason string) {
+	if j.state == state && j.reason == reason {
+		return
+	}
+	j.state, j.reason = state, reason
+	if j.remove && j.finished() {
+		return
+	}
+	level, details := slog.LevelInfo, []any{"model", j.Name, "version", j.Version}
+	if reason != "" {
+		level, details = slog.LevelWarn, append(details, "reason", reason)
+	}
+	u.config.Log.Log(context.Background(), level, "update "+state, details...)
+	u.config.Announce(u.describe(j))
+	u.changed()
+}
+
+func (u *Updater) progressOf(j *job) func(done, total int64) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	before := j.done
+	j.reported = time.Now()
+	return func(done, total int64) {
+		u.mu.Lock()
+		defer u.mu.Unlock()
+		j.done, j.total = min(max(done, before), total), total
+		// A refusal stands until the attempt has got well past the last one, or one bad chunk would make the state flap.
+		if done > before && j.state == wire.Delayed || done > before+newGround {
+			j.delay.Reset()
+			u.note(j, wire.Fetching, "")
+		}
+		if time.Since(j.reported) >= progressEvery {
+			j.reported = time.Now()
+			u.changed()
+		}
+	}
+}

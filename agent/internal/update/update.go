@@ -1,0 +1,165 @@
+// Package update brings a device to the releases that it is told to serve, and
+// back again if they fail. All but fetching works without a network.
+package update
+
+import (
+	"context"
+	"log/slog"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"edged/internal/wire"
+	"edged/ota"
+)
+
+// StoreDir is under the state folder.
+const StoreDir = "ota"
+
+// Release is a verified release. Dir holds its model.toml and files.
+type Release struct {
+	Name, Version, Digest, Dir string
+	Without                    []string                 // variants that were not fetched
+	SelfTests                  func(file string) []byte // nil to load it untested
+}
+
+// Host is the part of the agent that serves models.
+type Host interface {
+	// Activate loads r beside the serving release, calls commit to record it
+	// durably, and only then switches. On any error the old release keeps serving.
+	Activate(ctx context.Context, r Release, commit func() error) error
+	// Report lists, with its digest, each release that serves now. It must not
+	// wait for an Activate in progress.
+	Report() wire.Report
+}
+
+// Settings may change while the daemon runs.
+type Settings struct {
+	Trial   time.Duration // zero trusts a release as soon as it has passed its self-test
+	MaxRate int64         // bytes a second; zero is no cap
+	Mirror  string        // the address of a copy of the repository
+}
+
+// Config sets up an Updater. All but the first two fields are optional.
+type Config struct {
+	StateDir string
+	Host     Host
+	Log      *slog.Logger
+	Settings func() Settings
+	Remove   func(model string)
+	// Health describes a release, if it serves.
+	Health func(name, digest string) (Health, bool)
+	// SetProblem records why something does not serve, or with nil forgets it.
+	SetProblem func(subject string, problem error)
+	// Warn is SetProblem for what keeps no model from serving.
+	Warn func(subject string, problem error)
+	// Announce is told of each change of an update's state.
+	Announce func(wire.Update)
+	// InstallBuild takes a build of edged itself, and returns once that has passed or failed its own trial.
+	InstallBuild func(ctx context.Context, build Release, rollout int64) error
+}
+
+// Updater works on one release at a time. It outlives connections, so that losing one interrupts no activation.
+type Updater struct {
+	config Config
+	store  *ota.Store
+
+	wake, wakeJudge, wakeRestorer chan struct{}
+	builds                        sync.WaitGroup
+	staging                       sync.Mutex      // held while releases are written or deleted; taken first
+	switching                     sync.Mutex      // held while what serves is being changed
+	counted                       map[string]bool // models whose start this run has counted; under switching
+	damaged                       bool            // under switching
+
+	mu      sync.Mutex
+	jobs    []*job
+	online  context.Context // ends with the connection that source belongs to; nil before any assignment
+	source  ota.Source
+	changed func()
+}
+
+// New opens the device's store, and changes nothing in it.
+func New(config Config) (*Updater, error) {
+	store, err := ota.OpenStore(filepath.Join(config.StateDir, StoreDir))
+	if err != nil {
+		return nil, err
+	}
+	config.complete()
+	u := &Updater{config: config, store: store, wake: make(chan struct{}, 1), wakeJudge: make(chan struct{}, 1),
+		wakeRestorer: make(chan struct{}, 1), counted: map[string]bool{}, changed: func() {}}
+	for _, a := range store.Trials() {
+		u.jobs = append(u.jobs, &job{Assigned: a, state: wire.Activating, local: true})
+	}
+	return u, nil
+}
+
+func (c *Config) complete() {
+	if c.Log == nil {
+		c.Log = slog.New(slog.DiscardHandler)
+	}
+	if c.Settings == nil {
+		c.Settings = func() Settings { return Settings{} }
+	}
+	if c.Remove == nil {
+		c.Remove = func(string) {}
+	}
+	if c.Health == nil {
+		c.Health = func(string, string) (Health, bool) { return Health{}, false }
+	}
+	if c.SetProblem == nil {
+		c.SetProblem = func(string, error) {}
+	}
+	if c.Warn == nil {
+		c.Warn = c.SetProblem
+	}
+	if c.Announce == nil {
+		c.Announce = func(wire.Update) {}
+	}
+}
+
+// Store is where assignments are verified.
+func (u *Updater) Store() *ota.Store { return u.store }
+
+// OnChange has changed called, without waiting, whenever Updates has something new to say.
+func (u *Updater) OnChange(changed func()) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.changed = changed
+}
+
+// Run works until ctx ends. Call Restore first.
+func (u *Updater) Run(ctx context.Context) {
+	var helpers sync.WaitGroup
+	helpers.Go(func() { u.judgeTrials(ctx) })
+	helpers.Go(func() { u.keepRestoring(ctx) })
+	u.work(ctx)
+	helpers.Wait()
+	u.builds.Wait()
+	u.switching.Lock()
+	defer u.switching.Unlock()
+	for _, a := range u.store.Trials() {
+		_ = u.store.Stop(a.Name) // at worst, this run counts as a crash
+	}
+}
+
+func (u *Updater) locate(r ota.Release) Release {
+	without, _ := u.store.Without(r)
+	return Release{r.Name, r.Version, r.Digest, u.store.Dir(r), without, func(file string) []byte { return u.store.SelfTest(r, file) }}
+}
+
+// serving returns the release that answers for a model now, if any.
+func (u *Updater) serving(name string) ota.Release {
+	for _, m := range u.config.Host.Report().Models {
+		if m.Name == name {
+			return ota.Release{Name: name, Version: m.Version, Digest: m.Digest}
+		}
+	}
+	return ota.Release{}
+}
+
+func raise(signal chan struct{}) {
+	select {
+	case signal <- struct{}{}:
+	default:
+	}
+}

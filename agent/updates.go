@@ -1,0 +1,78 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"edged/agent/internal/events"
+	"edged/agent/internal/link"
+	"edged/agent/internal/serving"
+	"edged/agent/internal/update"
+	"edged/internal/wire"
+)
+
+const dropDir = "import"
+
+// updating is the updater, and the context that its work ends with.
+type updating struct {
+	*update.Updater
+	life context.Context
+}
+
+func (d *device) updateConfig() update.Config {
+	return update.Config{
+		StateDir: d.StateDir, Host: d, Log: d.Log,
+		Settings: func() update.Settings {
+			u := d.config().Updates
+			return update.Settings{Trial: u.Trial, MaxRate: u.MaxRate, Mirror: u.Mirror}
+		},
+		Remove: d.models.Remove,
+		Health: func(name, digest string) (update.Health, bool) {
+			health, serves := d.models.Health(name, digest)
+			return update.Health(health), serves
+		},
+		SetProblem: d.models.SetProblem,
+		Warn:       func(subject string, problem error) { d.problems.set(d.Log, subject, problem) },
+		InstallBuild: func(ctx context.Context, build update.Release, rollout int64) error {
+			return d.installBuild(ctx, build.Dir, build.Digest, rollout)
+		},
+		Announce: func(u wire.Update) {
+			message := strings.TrimSuffix(u.Model+" "+u.Version+" "+u.State+": "+u.Reason, ": ")
+			d.events.Publish(events.Event{Kind: "update", Model: u.Model, Version: u.Version, State: u.State, Message: message})
+		},
+	}
+}
+
+// Activate implements update.Host.
+func (d *device) Activate(ctx context.Context, r update.Release, commit func() error) error {
+	return d.models.Activate(ctx, serving.Source{Dir: r.Dir, Name: r.Name, Digest: r.Digest, Without: r.Without, SelfTests: r.SelfTests}, commit)
+}
+
+// watchDropFolder makes only the default folder: another may be a disk that is not mounted yet.
+func (d *device) watchDropFolder(ctx context.Context, u *update.Updater) {
+	own := filepath.Join(d.StateDir, dropDir)
+	if d.settings.Updates.DropFolder == "" {
+		_ = os.Mkdir(own, 0o750) // without it there is nothing to import
+	}
+	u.WatchFolder(ctx, cmp.Or(d.settings.Updates.DropFolder, own), func() (string, error) { return link.DeviceID(d.StateDir) })
+}
+
+func (d *device) importBundle(from io.Reader) (any, error) {
+	if !link.Enrolled(d.StateDir) {
+		return nil, errors.New("only an enrolled device knows whose signature to trust: run 'edged enroll' once, while it can reach the controller")
+	}
+	id, err := link.DeviceID(d.StateDir)
+	if err != nil {
+		return nil, err
+	}
+	u := d.updates.Load()
+	if u == nil {
+		return nil, errors.New("the device cannot take releases yet: 'edged status' says why")
+	}
+	return u.Import(u.life, id, from)
+}

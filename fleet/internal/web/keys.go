@@ -1,0 +1,45 @@
+package web
+
+import (
+	"errors"
+	"net/http"
+	"syscall"
+	"time"
+
+	"edged/fleet/internal/api"
+	"edged/internal/keyring"
+)
+
+func (s *Server) signingKeys(req *http.Request) (any, error) {
+	roots := s.Repository.Roots()
+	targets, err := s.Repository.Targets(req.Context())
+	return api.Keys{State: keyring.State{Roots: roots, Targets: targets}, Warnings: s.Repository.Warnings()}, err
+}
+
+func (s *Server) amendKeys(_ *http.Request, request api.Amendment) (any, error) {
+	if request.Root == nil && request.Targets == nil {
+		return nil, badRequest(errors.New("the request has neither a root nor targets"))
+	}
+	return struct{}{}, blameCaller(s.Repository.Amend(request.Root, request.Targets))
+}
+
+func (s *Server) nextOnlineKey(*http.Request) (any, error) {
+	public, err := s.Repository.NextOnlineKey()
+	return api.OnlineKey{Public: public}, err
+}
+
+func (s *Server) sealBundle(_ *http.Request, request api.BundleRequest) (any, error) {
+	if err := request.Check(); err != nil {
+		return nil, badRequest(err)
+	}
+	header, err := s.Repository.SealBundle(request.Release, request.Devices, time.Duration(request.LifetimeSeconds)*time.Second)
+	return api.BundleHeader{Header: header}, blameCaller(err)
+}
+
+// blameCaller takes every error but the disk's for a bad request.
+func blameCaller(err error) error {
+	if _, onDisk := errors.AsType[syscall.Errno](err); onDisk {
+		return err
+	}
+	return badRequest(err)
+}

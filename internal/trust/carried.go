@@ -1,0 +1,76 @@
+package trust
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"time"
+
+	"github.com/theupdateframework/go-tuf/v2/metadata"
+)
+
+// Carried is a repository's metadata as it travels without a network. Its order stands
+// in for the timestamp and the snapshot, which would expire on the way.
+type Carried struct {
+	Roots   [][]byte `json:"roots"` // from version 1
+	Targets []byte   `json:"targets"`
+	Order   []byte   `json:"order"` // sealed
+}
+
+// Order is what the online key signs for a bundle.
+type Order struct {
+	Release       json.RawMessage `json:"release"`
+	Devices       []string        `json:"devices,omitempty"` // IDs; none means the whole fleet
+	Issued        time.Time       `json:"issued"`
+	Expires       time.Time       `json:"expires"`
+	TargetsSHA256 []byte          `json:"targets_sha256"`
+}
+
+// Verify checks what a bundle carries. It returns the bundle's targets, and the newest that the client has seen.
+func (c *Client) Verify(ctx context.Context, carried Carried) (order Order, own, newest *Targets, err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	defer Survive(&err)
+	trusted, err := c.followRoots(ctx, carried.fetchRoot)
+	if err != nil {
+		return order, nil, nil, err
+	}
+	if _, err := Bundle.Unseal(trusted.Root, carried.Order, &order); err != nil {
+		return order, nil, nil, err
+	}
+	if sum := sha256.Sum256(carried.Targets); !bytes.Equal(sum[:], order.TargetsSHA256) {
+		return order, nil, nil, errors.New("the bundle's list of releases does not belong with the rest: it was altered, or mixed in from another bundle")
+	}
+	if own, err = ParseTargets(trusted.Root, carried.Targets); err != nil {
+		return order, nil, nil, err
+	}
+	now := c.ownTime()
+	now.remedy = "make a new bundle, or else set the device's clock"
+	switch {
+	case now.time.After(order.Expires):
+		return order, nil, nil, now.expired("the bundle")
+	case trusted.Root.Signed.IsExpired(now.time):
+		return order, nil, nil, now.expired("the root metadata")
+	case own.Signed.IsExpired(now.time):
+		return order, nil, nil, now.expired("the targets metadata")
+	}
+	if order.Issued.After(c.lastSignedTime()) {
+		c.noteSignedTime(order.Issued)
+	}
+	if held, err := ParseTargets(trusted.Root, c.held(targetsFile)); err == nil && held.Signed.Version >= own.Signed.Version {
+		return order, own, held, nil
+	}
+	return order, own, own, Put(c.Dir, targetsFile, carried.Targets)
+}
+
+func (c Carried) fetchRoot(_ context.Context, path string, _ int64) ([]byte, error) {
+	for i, root := range c.Roots {
+		if path == Path(metadata.ROOT, int64(i+1)) {
+			return root, nil
+		}
+	}
+	return nil, fs.ErrNotExist
+}

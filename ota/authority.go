@@ -1,0 +1,204 @@
+package ota
+
+import (
+	"crypto/ed25519"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/theupdateframework/go-tuf/v2/metadata"
+
+	"edged/internal/durable"
+	"edged/internal/keyring"
+	"edged/internal/trust"
+)
+
+const (
+	onlineKeyFile = "online.key"
+	// A new online key waits here until a root names it.
+	nextOnlineKeyFile = "online-next.key"
+)
+
+// authority is a repository's roots, and the online key that the newest names.
+type authority struct {
+	roots     [][]byte
+	root      *trust.Root
+	onlineKey ed25519.PrivateKey
+}
+
+// current notices a root that another process has added.
+func (r *Repository) current() (*authority, error) {
+	held := r.authority.Load()
+	var roots [][]byte
+	if held != nil {
+		roots = slices.Clip(held.roots)
+	}
+	for {
+		data, err := os.ReadFile(filepath.Join(r.dir, trust.Path(metadata.ROOT, int64(len(roots)+1))))
+		if errors.Is(err, fs.ErrNotExist) && len(roots) > 0 {
+			break
+		}
+		if err != nil {
+			return nil, fmt.Errorf("read the repository's root: %w", err)
+		}
+		roots = append(roots, data)
+	}
+	if held != nil && len(held.roots) == len(roots) {
+		return held, nil
+	}
+	a := &authority{roots: roots}
+	var err error
+	if a.root, err = trust.ParseRoot(roots[len(roots)-1]); err != nil {
+		return nil, fmt.Errorf("read the root %s: %w", filepath.Join(r.dir, trust.Path(metadata.ROOT, int64(len(roots)))), err)
+	}
+	if a.onlineKey, _, err = r.onlineKeyOf(a.root); err != nil {
+		return nil, err
+	}
+	r.authority.CompareAndSwap(held, a)
+	return a, nil
+}
+
+func (r *Repository) onlineKeyOf(root *trust.Root) (key ed25519.PrivateKey, path string, err error) {
+	for _, name := range []string{nextOnlineKeyFile, onlineKeyFile} { // in the order that a rename cannot slip through
+		path = filepath.Join(r.keyDir, name)
+		if key, err = keyring.Load(path, ""); err == nil && !slices.ContainsFunc([]string{metadata.TIMESTAMP, metadata.SNAPSHOT}, func(role string) bool {
+			return !trust.Vouches(root, role, trust.Public(key)) || root.Signed.Roles[role].Threshold != 1
+		}) {
+			return key, path, nil
+		}
+	}
+	if err == nil {
+		err = fmt.Errorf("%s is not this fleet's timestamp key, so devices would refuse its signature: restore it from a backup", path)
+	}
+	return nil, "", err
+}
+
+// Root returns the newest TUF root, for TrustRoot.
+func (r *Repository) Root() []byte {
+	roots := r.Roots()
+	return roots[len(roots)-1]
+}
+
+// Roots returns every TUF root, oldest first.
+func (r *Repository) Roots() [][]byte {
+	_, _ = r.current() // Renew reports a new root that cannot be used
+	return slices.Clone(r.authority.Load().roots)
+}
+
+// Renew signs the snapshot and timestamp again once half their life is gone,
+// or if a clock that ran ahead signed them. Call it at least daily.
+func (r *Repository) Renew() error {
+	return r.change(func(a *authority, head trust.Head) error {
+		if r.checked != len(a.roots) {
+			if err := r.adopt(a, head); err != nil {
+				return err
+			}
+			r.checked = len(a.roots)
+			var err error
+			if head, err = trust.ReadHead(r.dir); err != nil {
+				return err
+			}
+		}
+		if left := time.Until(head.Expires); left > trust.OnlineLifetime/2 && left < 2*trust.OnlineLifetime {
+			return nil
+		}
+		return head.Advance(r.dir, a.onlineKey)
+	})
+}
+
+// adopt brings the head into line with the newest root, which also finishes an Amend that was interrupted.
+func (r *Repository) adopt(a *authority, head trust.Head) error {
+	if _, path, err := r.onlineKeyOf(a.root); err == nil && filepath.Base(path) == nextOnlineKeyFile {
+		if err := durable.Rename(path, filepath.Join(r.keyDir, onlineKeyFile)); err != nil {
+			return err
+		}
+	}
+	if _, err := trust.ParseTargets(a.root, head.Targets); err != nil {
+		next, _ := os.ReadFile(filepath.Join(r.dir, trust.Path(metadata.TARGETS, head.TargetsVersion+1)))
+		if _, err := trust.ParseTargets(a.root, next); err == nil {
+			head.TargetsVersion, head.Targets = head.TargetsVersion+1, next
+			return head.Advance(r.dir, a.onlineKey)
+		}
+	}
+	if trust.SignedBy(a.root, r.dir) {
+		return nil
+	}
+	return head.Advance(r.dir, a.onlineKey)
+}
+
+// NextOnlineKey makes a new online key, which takes over once Amend is given a root that names it.
+func (r *Repository) NextOnlineKey() (public ed25519.PublicKey, err error) {
+	err = r.change(func(a *authority, head trust.Head) error {
+		if err := r.adopt(a, head); err != nil {
+			return err
+		}
+		key, err := keyring.Generate(filepath.Join(r.keyDir, nextOnlineKeyFile), "")
+		if err == nil {
+			public = trust.Public(key)
+		}
+		return err
+	})
+	return public, err
+}
+
+// Amend takes the next root, the next targets metadata, or both, as the operator signed them.
+func (r *Repository) Amend(rootData, targetsData []byte) error {
+	return r.change(func(a *authority, head trust.Head) (err error) {
+		root := a.root
+		if rootData != nil {
+			if root, err = trust.NextRoot(a.root, rootData); err != nil {
+				return err
+			}
+			if _, _, err := r.onlineKeyOf(root); err != nil {
+				return errors.New("the new root names an online key that the controller does not hold: run 'edgectl keys rotate online' again")
+			}
+		}
+		if targetsData != nil {
+			head.TargetsVersion, head.Targets = head.TargetsVersion+1, targetsData
+		}
+		targets, err := parseList(root, head.Targets)
+		if err != nil {
+			return err
+		}
+		if targets.Signed.Version != head.TargetsVersion {
+			return errors.New("the list of releases has changed since this was signed: make the change again")
+		}
+		// The root is the point of no return, so what must go with it is stored first.
+		if err := trust.Put(r.dir, trust.Path(metadata.TARGETS, head.TargetsVersion), head.Targets); err != nil {
+			return err
+		}
+		if rootData != nil {
+			if err := trust.Put(r.dir, trust.Path(metadata.ROOT, root.Signed.Version), rootData); err != nil {
+				return err
+			}
+		}
+		if a, err = r.current(); err != nil {
+			return err
+		}
+		if err := head.Advance(r.dir, a.onlineKey); err != nil {
+			return err
+		}
+		return r.adopt(a, head)
+	})
+}
+
+// Warnings says what is about to expire, and what to do about it.
+func (r *Repository) Warnings() (warnings []string) {
+	if err := r.change(func(a *authority, head trust.Head) error {
+		if time.Until(head.Expires) < trust.OnlineLifetime/2-time.Hour {
+			warnings = append(warnings, fmt.Sprintf("the controller has failed to renew its metadata, so updates stop on %s: see its log", head.Expires.Format(time.DateOnly)))
+		}
+		targets, err := trust.ParseTargets(a.root, head.Targets)
+		if err == nil {
+			warnings = append(warnings, trust.Warnings(a.root, targets)...)
+		}
+		return err
+	}); err != nil {
+		warnings = append(warnings, "devices cannot update: "+err.Error())
+	}
+	return warnings
+}

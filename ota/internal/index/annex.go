@@ -1,0 +1,59 @@
+package index
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"edged/internal/format"
+	"edged/ota/internal/blob"
+)
+
+const (
+	annexVersion = 1
+	// MaxAnnexBytes bounds an encoded annex.
+	MaxAnnexBytes = 4 << 20
+)
+
+// Annex is what a push works out about a release. The operator signs it beside the
+// index and not in it, so that the same files keep their digest whoever pushes them.
+type Annex struct {
+	Variants []Variant `json:"variants"`
+	// Pages holds, by path, the hash of each blob.PageBytes of a longer chunk list.
+	Pages map[string][]blob.Hash `json:"pages,omitempty"`
+}
+
+// Variant is one rung of a release's ladder.
+type Variant struct {
+	Name     string          `json:"name"`
+	Files    []string        `json:"files"` // its model, then that model's weights
+	SelfTest json.RawMessage `json:"self_test,omitempty"`
+}
+
+// Custom is the field of that name in a release's TUF target.
+type Custom struct {
+	Annex blob.Hash `json:"annex"`
+}
+
+// Encode returns the content of the annex's blob.
+func (a Annex) Encode() ([]byte, error) {
+	data, err := format.Marshal(annexVersion, a)
+	if len(data) > MaxAnnexBytes {
+		return nil, fmt.Errorf("the release's self-tests are over the limit of %d MiB: use fewer variants", MaxAnnexBytes>>20)
+	}
+	return data, err
+}
+
+// ParseAnnex is the inverse of Encode.
+func ParseAnnex(data []byte) (Annex, error) {
+	var a Annex
+	if err := format.Unmarshal(data, annexVersion, &a); err != nil {
+		return Annex{}, fmt.Errorf("the release's annex: %w", err)
+	}
+	for _, v := range a.Variants {
+		if len(v.Files) == 0 {
+			return Annex{}, errors.New("the release's annex has a variant without files")
+		}
+	}
+	return a, nil
+}

@@ -53,6 +53,12 @@ bench: build
 	scripts/tools.sh bench
 	'$(EDGED_TOOLS)/python/bin/python' bench/compare.py $(BENCH_ARGS)
 
+.PHONY: bench-images
+PHOTO ?= ../shared/data/images/astronaut.png
+bench-images:
+	scripts/tools.sh bench
+	'$(EDGED_TOOLS)/python/bin/python' bench/images.py '$(PHOTO)'
+
 generate:
 	scripts/tools.sh generate
 	go generate ./...

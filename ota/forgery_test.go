@@ -5,6 +5,7 @@ import (
 	"context"
 	"io/fs"
 	"os"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -87,7 +88,53 @@ func TestReplayedMetadataIsRefused(t *testing.T) {
 	must(t, w.stage(w.publish("2", nil)))
 	must(t, trust.Put(w.repo.dir, trust.TimestampPath, old))
 	w.reopenStore()
-	wantError(t, w.stage(first), "stale")
+	wantError(t, w.stage(first), "stale: it was replayed")
+}
+
+// tampered returns a source that alters the files whose paths contain part.
+func (w *world) tampered(part string, alter func([]byte) []byte) Source {
+	return func(ctx context.Context, path string, limit int64) ([]byte, error) {
+		data, err := w.source(ctx, path, limit)
+		if strings.Contains(path, part) {
+			if data = alter(data); data == nil {
+				return nil, fs.ErrNotExist
+			}
+		}
+		return data, err
+	}
+}
+
+func TestMetadataWithoutSignaturesIsRefused(t *testing.T) {
+	w := newWorld(t)
+	r := w.publish("1", nil)
+	strip := func(data []byte) []byte {
+		return regexp.MustCompile(`"signatures":\[.*?\]`).ReplaceAll(data, []byte(`"signatures":[]`))
+	}
+	wantError(t, w.store.Stage(t.Context(), w.tampered("timestamp", strip), r), "timestamp metadata has no valid signature")
+}
+
+func TestMetadataMixedFromTwoTimesIsRefused(t *testing.T) {
+	w := newWorld(t)
+	first := w.publish("1", nil)
+	old, err := trust.ReadHead(w.repo.dir)
+	must(t, err)
+	oldSnapshot, err := fs.ReadFile(w.repo, trust.Path(metadata.SNAPSHOT, old.Version))
+	must(t, err)
+	w.publish("2", nil)
+	for role, data := range map[string][]byte{"snapshot": oldSnapshot, "targets": old.Targets} {
+		err := w.store.Stage(t.Context(), w.tampered(role+".json", func([]byte) []byte { return data }), first)
+		wantError(t, err, "the "+role+" metadata does not belong with the rest")
+	}
+}
+
+func TestNoFetchIsWithoutABound(t *testing.T) {
+	w := newWorld(t)
+	must(t, w.store.Stage(t.Context(), func(ctx context.Context, path string, limit int64) ([]byte, error) {
+		if limit > 5<<20 {
+			t.Errorf("%s may run to %d bytes", path, limit)
+		}
+		return w.source(ctx, path, limit)
+	}, w.publish("1", noise(100_000))))
 }
 
 func (w *world) assignment(device string, sequence int64) []byte {
@@ -108,7 +155,7 @@ func TestOnlyFreshAuthenticAssignmentsAreAccepted(t *testing.T) {
 	must(t, w.accept(w.assignment("me", 5)))
 	wantError(t, w.accept(w.assignment("me", 4)), "replay")
 	wantError(t, w.accept(w.assignment("you", 6)), "another device")
-	wantError(t, w.accept(newWorld(t).assignment("me", 6)), "no valid signature")
+	wantError(t, w.accept(newWorld(t).assignment("me", 6)), "another fleet's")
 	wantError(t, w.accept(bytes.Replace(w.assignment("me", 6), []byte(`"version":"1"`), []byte(`"version":"0"`), 1)), "no valid signature")
 	wantError(t, w.accept([]byte(`{"v":1,"signed":{"device":"me","sequence":6}}`)), "no valid signature")
 	if w.store.Sequence() != 5 {

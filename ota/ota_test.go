@@ -19,7 +19,11 @@ import (
 
 	"edged/internal/format"
 	"edged/internal/keyring"
+	"edged/ota/internal/blob"
 )
+
+// The compressor makes its channels on first use, which must not be inside a synctest bubble.
+func init() { _, _ = blob.Hash{}.Decode(blob.Encode(make([]byte, 999))) }
 
 func must(t testing.TB, err error) {
 	t.Helper()
@@ -150,14 +154,13 @@ func TestInterruptedDownloadResumesAndIsNeverVisible(t *testing.T) {
 
 func TestRepositoryStillServesAfterMonthsAndStoreAfterDecades(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		const day = 24 * time.Hour
 		w := newWorld(t)
 		first, second := w.publish("1", noise(10)), w.publish("2", noise(20))
 		must(t, w.stage(first))
 		must(t, w.store.Commit(first))
 
 		time.Sleep(8 * day)
-		wantError(t, w.stage(second), "expired") // what a frozen controller looks like
+		wantError(t, w.stage(second), "expired")
 		time.Sleep(100 * day)
 		var err error
 		w.repo, err = OpenRepository(w.repo.dir, w.keys)

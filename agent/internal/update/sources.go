@@ -25,10 +25,13 @@ const (
 type pacer struct {
 	rate func() int64 // bytes a second; zero is no cap
 
-	turn sync.Mutex // held by the request that goes next
+	turn chan struct{} // filled by the request that goes next
+
 	mu   sync.Mutex
 	free time.Time // when the bytes charged so far will have been paid for
 }
+
+func newPacer(rate func() int64) *pacer { return &pacer{rate: rate, turn: make(chan struct{}, 1)} }
 
 // limit charges a request what it may bring before it is sent, and puts that right afterwards.
 func (p *pacer) limit(source ota.Source) ota.Source {
@@ -37,13 +40,13 @@ func (p *pacer) limit(source ota.Source) ota.Source {
 			return source(ctx, path, limit)
 		}
 		guess := min(limit, wire.MaxPiece)
-		p.turn.Lock()
+		p.turn <- struct{}{}
 		select {
 		case <-time.After(p.charge(0)):
 		case <-ctx.Done():
 		}
 		p.charge(guess)
-		p.turn.Unlock()
+		<-p.turn
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}

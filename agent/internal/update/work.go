@@ -80,7 +80,7 @@ func (u *Updater) attempt(ctx context.Context, j *job) {
 	default:
 		u.install(ctx, online, j, func(ctx context.Context, options ota.StageOptions) error {
 			settings := u.config.Settings()
-			pace := &pacer{rate: func() int64 { return u.config.Settings().MaxRate }}
+			pace := newPacer(func() int64 { return u.config.Settings().MaxRate })
 			if settings.Mirror != "" {
 				m := newMirror(settings.Mirror, u.config.Log)
 				defer m.close()

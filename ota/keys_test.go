@@ -1,0 +1,264 @@
+package ota
+
+import (
+	"errors"
+	"math"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/theupdateframework/go-tuf/v2/metadata"
+
+	"edged/internal/durable"
+	"edged/internal/keyring"
+	"edged/internal/trust"
+)
+
+func (w *world) propose(change func(*keyring.Draft) error) (*keyring.Ring, *keyring.Draft, keyring.Proposal, error) {
+	ring, err := keyring.Open(w.keys, "")
+	must(w.t, err)
+	targets, err := w.repo.Targets(w.t.Context())
+	must(w.t, err)
+	draft, err := ring.Draft(keyring.State{Roots: w.repo.Roots(), Targets: targets})
+	must(w.t, err)
+	must(w.t, change(draft))
+	p, err := draft.Propose()
+	must(w.t, err)
+	err = ring.Complete(&p)
+	return ring, draft, p, err
+}
+
+func (w *world) amend(change func(*keyring.Draft) error) {
+	w.t.Helper()
+	ring, draft, p, err := w.propose(change)
+	must(w.t, err)
+	must(w.t, w.repo.Amend(p.Root, p.Targets))
+	must(w.t, errors.Join(ring.Follow(w.repo.Roots()), draft.Tidy()))
+	w.signer, err = OpenSigner(w.keys, "")
+	must(w.t, err)
+}
+
+func (w *world) rotating(role string) func(*keyring.Draft) error {
+	return func(d *keyring.Draft) error {
+		if role != keyring.Online {
+			return d.Rotate(role)
+		}
+		key, err := w.repo.NextOnlineKey()
+		must(w.t, err)
+		return d.ReplaceOnline(key)
+	}
+}
+
+var roles = []string{keyring.Root, keyring.Targets, keyring.Online}
+
+func TestDeviceReturnsAfterThreeYearsAndTwoRotationsOfEveryKey(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t)
+		must(t, w.stage(w.publish("1", nil)))
+		must(t, w.accept(w.assignment("me", 1)))
+		for range 2 {
+			time.Sleep(548 * day)
+			for _, role := range roles {
+				w.amend(w.rotating(role))
+			}
+		}
+		must(t, w.accept(w.assignment("me", 2)))
+		w.wantStaged(w.publish("2", noise(5)), noise(5))
+		if root, err := w.store.trust.Root(); err != nil || root.Signed.Version != 7 {
+			t.Errorf("the device holds the root %v: %v", root, err)
+		}
+	})
+}
+
+func TestRevokedKeysSignNothing(t *testing.T) {
+	w := newWorld(t)
+	r := w.publish("1", nil)
+	rootKey, targetsKey, onlineKey := w.key(keyring.Root), w.key(keyring.Targets), w.key(keyring.Online)
+	stale := w.assignment("me", 9)
+	for _, role := range roles {
+		w.amend(w.rotating(role))
+	}
+	must(t, w.store.FollowKeys(t.Context(), w.source))
+	wantError(t, w.accept(stale), "a revoked one")
+
+	head, err := trust.ReadHead(w.repo.dir)
+	must(t, err)
+	targets, err := metadata.Targets().FromBytes(head.Targets)
+	must(t, err)
+	must(t, head.Advance(w.repo.dir, onlineKey))
+	wantError(t, w.stage(r), "timestamp metadata has no valid signature")
+	head.Targets, err = trust.Sign(targets, targetsKey)
+	must(t, err)
+	must(t, head.Advance(w.repo.dir, w.key(keyring.Online)))
+	wantError(t, w.stage(r), "targets metadata has no valid signature")
+
+	root, err := trust.ParseRoot(w.repo.Roots()[0])
+	must(t, err)
+	root.Signed.Version = 5
+	forged, err := trust.Sign(root, rootKey)
+	must(t, err)
+	wantError(t, w.repo.Amend(forged, nil), "root metadata has no valid signature")
+	must(t, trust.Put(w.repo.dir, trust.Path(metadata.ROOT, 5), forged))
+	wantError(t, w.store.FollowKeys(t.Context(), w.source), "root metadata has no valid signature")
+}
+
+func TestRotationUndoesAThiefsUseOfAllTheNumbers(t *testing.T) {
+	w := newWorld(t)
+	r := w.publish("1", nil)
+	must(t, w.accept(w.assignment("me", math.MaxInt64)))
+	head, err := trust.ReadHead(w.repo.dir)
+	must(t, err)
+	ahead := head
+	ahead.Version = 1 << 50
+	must(t, ahead.Advance(w.repo.dir, w.key(keyring.Online)))
+	must(t, w.stage(r))
+	must(t, head.Advance(w.repo.dir, w.key(keyring.Online)))
+	wantError(t, w.accept(w.assignment("me", 1)), "replay")
+	wantError(t, w.stage(r), "stale")
+
+	w.amend(w.rotating(keyring.Online))
+	must(t, w.accept(w.assignment("me", 1)))
+	must(t, w.stage(r))
+}
+
+func TestOneKeyIsNotEnoughForAThresholdOfTwo(t *testing.T) {
+	w, second := newWorld(t), filepath.Join(t.TempDir(), "second.key")
+	key, err := keyring.Generate(second, "")
+	must(t, err)
+	cosign := func(pending error) keyring.Proposal {
+		t.Helper()
+		waiting, ok := errors.AsType[*keyring.Pending](pending)
+		if !ok {
+			t.Fatalf("got %v, want a proposal", pending)
+		}
+		p, err := keyring.LoadProposal(waiting.Path)
+		must(t, err)
+		wantError(t, w.repo.Amend(p.Root, p.Targets), "no valid signature")
+		ring, _, err := keyring.OpenBeside(second, "", p)
+		must(t, err)
+		must(t, ring.Follow(p.Base.Roots))
+		if lacks, err := ring.Endorse(&p); err != nil || lacks != "" {
+			t.Fatalf("it lacks %q: %v", lacks, err)
+		}
+		return p
+	}
+	ring, _, _, err := w.propose(func(d *keyring.Draft) error {
+		d.SetThreshold(keyring.Targets, 2)
+		return d.Add(keyring.Targets, trust.Public(key))
+	})
+	p := cosign(err)
+	must(t, errors.Join(w.repo.Amend(p.Root, p.Targets), ring.Follow(w.repo.Roots())))
+
+	w.signer, err = OpenSigner(w.keys, "")
+	must(t, err)
+	_, err = w.signer.Publish(t.Context(), w.repo, draftOf(t, "1", noise(5)), nil)
+	p = cosign(err)
+	if changes, err := ring.Review(p); err != nil || !strings.HasPrefix(changes[len(changes)-1], "sign the release m 1 with the digest") {
+		t.Errorf("the review says %q: %v", changes, err)
+	}
+	must(t, w.repo.Publish(t.Context(), p.Targets, p.Index))
+	w.wantStaged(w.publish("1", noise(5)), noise(5))
+}
+
+func TestAnUnsignedReleaseIsRefusedEvenWhereItIsHeld(t *testing.T) {
+	w := newWorld(t)
+	r := w.publish("1", nil)
+	must(t, w.stage(r))
+	w.amend(func(d *keyring.Draft) error { return d.Unsign("m", "1") })
+	wantError(t, w.stage(r), "has unsigned it")
+	wantError(t, w.repo.Check(r), "has unsigned it")
+}
+
+func TestOperatorsAreWarnedHalfAYearAhead(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t)
+		wantWarnings := func(after time.Duration, want int) {
+			t.Helper()
+			time.Sleep(after)
+			must(t, w.repo.Renew())
+			if got := w.repo.Warnings(); len(got) != want {
+				t.Fatalf("warned %q", got)
+			}
+		}
+		wantWarnings(trust.OfflineLifetime-181*day, 0)
+		wantWarnings(2*day, 2)
+		wantWarnings(200*day, 2)
+		r := w.publish("1", nil)
+		wantError(t, w.stage(r), "root metadata has expired")
+		w.amend(func(d *keyring.Draft) error { d.Renew(); return nil })
+		wantWarnings(0, 0)
+		must(t, w.stage(r))
+		time.Sleep(4 * day)
+		if got := w.repo.Warnings(); len(got) != 1 || !strings.Contains(got[0], "failed to renew") {
+			t.Errorf("warned %q", got)
+		}
+	})
+}
+
+// failAfter lets so many operations through.
+type failAfter struct{ left int }
+
+func (*failAfter) Synced(string) {}
+func (f *failAfter) Before(string, string) error {
+	if f.left--; f.left < 0 {
+		return syscall.EIO
+	}
+	return nil
+}
+
+func TestAnotherControllerFinishesAnInterruptedRotation(t *testing.T) {
+	w := newWorld(t)
+	r := w.publish("1", nil)
+	for steps, finished := 0, false; !finished; steps += 3 {
+		other, err := OpenRepository(w.repo.dir, w.keys)
+		must(t, err)
+		_, _, p, err := w.propose(func(d *keyring.Draft) error {
+			return errors.Join(w.rotating(keyring.Online)(d), d.Rotate(keyring.Targets))
+		})
+		must(t, err)
+		stop := durable.Observe(w.repo.dir, &failAfter{steps})
+		finished = w.repo.Amend(p.Root, p.Targets) == nil
+		stop()
+		w.repo = other
+		must(t, w.repo.Renew())
+		must(t, w.accept(w.assignment("me", int64(steps+1))))
+		must(t, w.stage(r))
+	}
+}
+
+func TestWhatTheFirstReleaseStoredStillWorks(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) { // whose clock never reaches the fixture's expiry
+		dir := t.TempDir()
+		must(t, os.CopyFS(dir, os.DirFS("testdata/v1")))
+		w := &world{t: t, storeDir: filepath.Join(dir, "device")}
+		w.reopenStore()
+		good, err := w.store.Installed()
+		if err != nil || len(good) != 1 || good[0].Version != "2" || w.store.Sequence() != 1798192198100 {
+			t.Fatalf("installed: %v, %v", good, err)
+		}
+		if back, _ := w.store.Fallback(good[0]); back.Version != "1" {
+			t.Errorf("the previous release is %v", back)
+		}
+		w.repo, err = OpenRepository(filepath.Join(dir, "repository"), filepath.Join(dir, "controller"))
+		must(t, err)
+		w.signer, err = OpenSigner(filepath.Join(dir, "operator"), "sesame")
+		must(t, err)
+		must(t, os.RemoveAll(w.store.folder(good[0])))
+		must(t, w.stage(good[0])) // it has no annex
+
+		draft := Draft{Dir: filepath.Join(dir, "release"), SelfTests: map[string][]byte{"a.onnx": []byte("7")}}
+		draft.ModelTOML, err = os.ReadFile(filepath.Join(draft.Dir, "model.toml"))
+		must(t, err)
+		if again, err := w.signer.Publish(t.Context(), w.repo, draft, nil); err != nil || again != good[0] {
+			t.Fatalf("pushed again, it is %v: %v", again, err)
+		}
+		must(t, w.stage(good[0]))
+		if test := w.store.SelfTest(good[0], "a.onnx"); string(test) != "7" {
+			t.Errorf("its self-test is %q", test)
+		}
+	})
+}

@@ -1,0 +1,119 @@
+package ota
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"testing"
+
+	"edged/ota/internal/blob"
+	"edged/ota/internal/download"
+	"edged/ota/internal/index"
+)
+
+// counting returns a source of compressed files, and the bytes that it has given.
+func (w *world) counting() (Source, *atomic.Int64) {
+	fetched := new(atomic.Int64)
+	return func(_ context.Context, path string, _ int64) ([]byte, error) {
+		data, err := fs.ReadFile(w.repo.Compressed(), path)
+		fetched.Add(int64(len(data)))
+		return data, err
+	}, fetched
+}
+
+func TestChunksOfHeldReleasesAreNotFetchedAgain(t *testing.T) {
+	w, model := newWorld(t), noise(3<<20)
+	first := w.publish("1", model)
+	must(t, w.stage(first))
+	// The first release of edged kept no chunk lists, and a card may garble a chunk.
+	must(t, os.RemoveAll(filepath.Join(w.store.folder(first), "lists")))
+	damaged := slices.Clone(model)
+	damaged[2<<20] ^= 1
+	must(t, os.WriteFile(filepath.Join(w.store.Dir(first), "m.onnx"), damaged, 0o644))
+
+	for _, version := range []string{"2", "3"} {
+		model = slices.Insert(model, 1<<20, []byte(version)...)
+		r := w.publish(version, model)
+		source, fetched := w.counting()
+		must(t, w.store.Stage(t.Context(), source, r))
+		if fetched.Load() > 3*blob.MaxChunk {
+			t.Errorf("one inserted byte cost %d", fetched.Load())
+		}
+		w.wantStaged(r, model)
+	}
+}
+
+func TestOnlyDevicesThatAskGetCompressedBlobs(t *testing.T) {
+	w, model := newWorld(t), make([]byte, 1000)
+	w.publish("1", model)
+	path := blob.Sum(model).Path()
+	old, oldErr := fs.ReadFile(w.repo, path)
+	stored, storedErr := fs.ReadFile(w.repo.Compressed(), path)
+	if must(t, errors.Join(oldErr, storedErr)); string(old) != "\x01"+string(model) || len(stored) > 50 {
+		t.Errorf("got %d and %d bytes", len(old), len(stored))
+	}
+}
+
+func TestAMirrorSparesTheControllerAndCannotHarm(t *testing.T) {
+	w, model := newWorld(t), noise(1<<20)
+	r := w.publish("1", model)
+	for name, mirror := range map[string]Source{
+		"good":  w.source,
+		"lying": w.tampered("blobs", func(data []byte) []byte { return append(data[:len(data)-1], 'x', 'y') }),
+		"empty": w.tampered("blobs", func([]byte) []byte { return nil }),
+	} {
+		must(t, w.store.Collect(nil))
+		source, fetched := w.counting()
+		must(t, w.store.StageWith(t.Context(), source, r, StageOptions{Mirror: mirror}))
+		if spared := fetched.Load() < 10_000; spared != (name == "good") {
+			t.Errorf("with a %s mirror, the controller sent %d bytes", name, fetched.Load())
+		}
+		must(t, w.store.verify(r))
+	}
+}
+
+func TestOnlyVariantsThatFitAreFetched(t *testing.T) {
+	w, dir := newWorld(t), t.TempDir()
+	for file, content := range map[string][]byte{"big.onnx": []byte("\x0a\x08location\x12\x05w.bin"), "w.bin": noise(900_000), "small.onnx": noise(1000)} {
+		must(t, os.WriteFile(filepath.Join(dir, file), content, 0o644))
+	}
+	r, err := w.signer.Publish(t.Context(), w.repo, Draft{Dir: dir, Extra: []string{"w.bin"},
+		ModelTOML: []byte("name='m'\nversion='1'\n[[variant]]\nfile='big.onnx'\n[[variant]]\nfile='small.onnx'")}, nil)
+	must(t, err)
+	source, fetched := w.counting()
+	if err := w.store.StageWith(t.Context(), source, r, StageOptions{MemoryBytes: 999}); !errors.Is(err, syscall.ENOMEM) {
+		t.Errorf("with room for none: %v", err)
+	}
+	var done, total int64
+	must(t, w.store.StageWith(t.Context(), source, r, StageOptions{MemoryBytes: 500_000, Progress: func(d, t int64) { done, total = d, t }}))
+	must(t, w.store.Commit(r))
+	without, reason := w.store.Without(r)
+	good, err := w.store.Installed()
+	if err != nil || len(good) != 1 || !slices.Equal(without, []string{"big"}) || !strings.Contains(reason, "0.9 MB, and the device has 0.5 MB") {
+		t.Errorf("installed %v without %q, because %q: %v", good, without, reason, err)
+	}
+	if fetched.Load() > 10_000 || done != total || total < 1000 || total > 1100 {
+		t.Errorf("fetched %d bytes, and reported %d of %d", fetched.Load(), done, total)
+	}
+}
+
+func TestFreeSpaceDecidesBeforeAnyChunkIsFetched(t *testing.T) {
+	x := index.Index{Files: []index.File{{Path: "model.toml", Size: 1}, {Path: "a", Size: 100}, {Path: "b", Size: 10}, {Path: "shared", Size: 5}}}
+	annex := index.Annex{Variants: []index.Variant{{Name: "a", Files: []string{"a", "shared"}}, {Name: "b", Files: []string{"b", "shared"}}}}
+	for disk, want := range map[int64]int64{116: 116, 115: 16, 16: 16} {
+		if plan, err := download.Choose(x, annex, download.Room{Disk: disk}); err != nil || plan.Size(x) != want {
+			t.Errorf("with %d free, %+v: %v", disk, plan, err)
+		}
+	}
+	for disk, annex := range map[int64]index.Annex{15: annex, 115: {}} {
+		if _, err := download.Choose(x, annex, download.Room{Disk: disk}); !errors.Is(err, syscall.ENOSPC) {
+			t.Errorf("with %d free: %v", disk, err)
+		}
+	}
+}

@@ -8,9 +8,10 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 
 	"edged/engine/internal/graph"
+	"edged/engine/internal/plan"
+	"edged/engine/internal/tensor"
 )
 
 // ErrInput is matched by errors that the caller's tensors cause.
@@ -18,24 +19,29 @@ var ErrInput = errors.New("bad input")
 
 // Options choose how a model runs. The zero value leaves both choices to the engine.
 type Options struct {
-	// Backend is "auto", "vulkan" or "cpu". With "auto", the CPU takes whatever Vulkan cannot.
+	// Backend is "auto", "vulkan" or "cpu". With "auto", the CPU serves if Vulkan cannot.
+	// Under Vulkan, an operator that has no shader still runs on the CPU.
 	Backend string
 	// Precision is "auto", "fp32" or "fp16", the least that intermediate
 	// results may have. The CPU always computes in fp32.
 	Precision string
 }
 
-// Model is a loaded model. It runs one request at a time; separate Models may run at once.
-type Model struct {
-	options         Options
-	inputs, outputs []Port
-	source          *graph.Graph // kept only while other input shapes are possible
-	plans           []*plan      // the most recently used comes first
-	place           placement
+func (o Options) withDefaults() Options {
+	o.Backend, o.Precision = cmp.Or(o.Backend, "auto"), cmp.Or(o.Precision, "auto")
+	return o
 }
 
-// maxPlans bounds the input shapes that stay compiled, since each holds a copy of the weights.
-const maxPlans = 4
+// Model is a loaded model. It runs one request at a time; separate Models may run at once.
+type Model struct {
+	inputs, outputs []Port
+	place           placement
+	runner          plan.Runner
+
+	// Kept, so that a request allocates nothing.
+	given   []tensor.Tensor
+	results []Tensor
+}
 
 // Check reads the model at path and reports what Open would find wrong with it, without touching a GPU.
 func Check(path string) (inputs, outputs []Port, err error) {
@@ -49,7 +55,7 @@ func Check(path string) (inputs, outputs []Port, err error) {
 // Open loads the ONNX model at path. Unless it leaves more than its batch size
 // open, it is compiled at once; otherwise the first Run compiles it.
 func Open(path string, options Options) (*Model, error) {
-	options = Options{cmp.Or(options.Backend, "auto"), cmp.Or(options.Precision, "auto")}
+	options = options.withDefaults()
 	place, err := choosePlacement(options)
 	if err != nil {
 		return nil, err
@@ -58,12 +64,13 @@ func Open(path string, options Options) (*Model, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	m := &Model{options: options, inputs: l.inputs, outputs: l.outputs, place: place}
+	m := &Model{inputs: l.inputs, outputs: l.outputs, place: place,
+		runner: plan.Runner{Accelerator: place.accelerator(), MayUseCPU: options.Backend == "auto"}}
 	if !l.fixed {
-		m.source = l.source
+		m.runner.Source = l.source
 	}
 	if l.resolved != nil {
-		if err := m.addPlan(l.resolved); err != nil {
+		if err := m.runner.Add(l.resolved, l.rest); err != nil {
 			return nil, fmt.Errorf("%s: %w", path, err)
 		}
 	}
@@ -85,11 +92,17 @@ func (m *Model) Device() string { return m.current().deviceName() }
 // Precision returns "fp32" or "fp16".
 func (m *Model) Precision() string { return m.current().precision() }
 
+// Memory returns the bytes that the model's weights and compiled plans take now, apart from what a driver keeps for itself.
+func (m *Model) Memory() (host, gpu int64) {
+	onHost, onGPU := m.runner.Memory()
+	return int64(onHost), int64(onGPU)
+}
+
 func (m *Model) current() placement {
-	if len(m.plans) > 0 {
-		return m.plans[0].place
+	if m.runner.Accelerated() {
+		return m.place
 	}
-	return m.place
+	return onCPU
 }
 
 // Run takes tensors in the order of Inputs and returns them in the order of
@@ -98,47 +111,23 @@ func (m *Model) Run(inputs []Tensor) ([]Tensor, error) {
 	if err := checkInputs(m.inputs, inputs); err != nil {
 		return nil, err
 	}
-	if err := m.selectPlan(inputs); err != nil {
+	m.given, m.results = m.given[:0], m.results[:0]
+	for _, t := range inputs {
+		m.given = append(m.given, tensor.Tensor{Type: tensor.Type(t.Type), Shape: t.Shape, Data: t.Data})
+	}
+	outputs, err := m.runner.Run(m.given)
+	clear(m.given)
+	if err != nil {
+		if _, isCallers := errors.AsType[graph.BadContent](err); isCallers {
+			err = fmt.Errorf("%w: %w", ErrInput, err)
+		}
 		return nil, err
 	}
-	return m.plans[0].run(inputs)
+	for _, t := range outputs {
+		m.results = append(m.results, Tensor{DataType(t.Type), t.Shape, t.Data})
+	}
+	return m.results, nil
 }
 
 // Close frees the model's memory.
-func (m *Model) Close() {
-	for _, p := range m.plans {
-		p.program.Close()
-	}
-	m.plans, m.source = nil, nil
-}
-
-// selectPlan brings the plan for these inputs to the front, compiling it if need be.
-func (m *Model) selectPlan(inputs []Tensor) error {
-	for i, p := range m.plans {
-		if p.fits(inputs) {
-			copy(m.plans[1:], m.plans[:i])
-			m.plans[0] = p
-			return nil
-		}
-	}
-	if m.source == nil {
-		return errors.New("the model is closed")
-	}
-	resolved, err := resolveFor(m.source, inputs)
-	if err != nil {
-		return err
-	}
-	return m.addPlan(resolved)
-}
-
-func (m *Model) addPlan(resolved *graph.Graph) error {
-	if len(m.plans) == maxPlans {
-		m.plans[maxPlans-1].program.Close()
-		m.plans = m.plans[:maxPlans-1]
-	}
-	p, err := newPlan(resolved, m.place, m.options.Backend == "auto")
-	if err == nil {
-		m.plans = slices.Insert(m.plans, 0, p)
-	}
-	return err
-}
+func (m *Model) Close() { m.runner.Close() }

@@ -10,6 +10,7 @@ import (
 
 	"edged/engine/internal/enginetest"
 	"edged/engine/internal/graph"
+	"edged/engine/internal/plan"
 	"edged/engine/internal/tensor"
 	"edged/internal/testenv"
 )
@@ -48,7 +49,7 @@ func TestOpenSizesGetABoundedNumberOfPlans(t *testing.T) {
 			if got := m.Inputs()[0].Shape; !slices.Equal(got, []int{-1, -1}) {
 				t.Errorf("the input's shape is %v", got)
 			}
-			for _, size := range []int{1, 2, 3, 1, 4, 5, 6, 2, 1} {
+			for _, size := range []int{1, 2, 3, 1, 4, 5, 6, 7, 8, 9, 10, 2, 1} {
 				out, err := m.Run([]Tensor{floats([]int{1, size}, slices.Repeat([]float32{float32(size)}, size)...)})
 				if err != nil {
 					t.Fatal(err)
@@ -58,8 +59,8 @@ func TestOpenSizesGetABoundedNumberOfPlans(t *testing.T) {
 					t.Errorf("size %d: got %v %v on %s", size, out[0].Shape, got, m.Backend())
 				}
 			}
-			if len(m.plans) != maxPlans {
-				t.Errorf("%d plans are kept, want %d", len(m.plans), maxPlans)
+			if got := m.runner.Plans(); got != plan.MaxPlans {
+				t.Errorf("%d plans are kept, want %d", got, plan.MaxPlans)
 			}
 		})
 	}
@@ -105,10 +106,11 @@ func TestCallersMistakesAreNamedAndHarmless(t *testing.T) {
 
 func TestEverythingUnsupportedIsListedAtOnce(t *testing.T) {
 	m := enginetest.New(1)
-	x := m.Input(1, 1, 2, 2, 2)
-	m.Output(m.Op("Second", nil, m.Op("First", nil, x)), m.Op("MaxPool", graph.Attrs{"kernel_shape": []int{1, 1, 1}}, x))
+	x := m.Input(1, 1, 2, 2, 2, 2)
+	m.Output(m.Op("Second", nil, m.Op("First", nil, x)), m.Op("MaxPool", graph.Attrs{"kernel_shape": []int{1, 1, 1, 1}}, x))
+	x.Shape = tensor.Shape{-1, 1, 2, -1, 2, 2}
 	_, _, err := Check(m.File(t))
-	for _, want := range []string{"model.onnx", "operator First", "operator Second", "MaxPool in 3 dimensions"} {
+	for _, want := range []string{"model.onnx", "operator First", "operator Second", "MaxPool in 4 dimensions"} {
 		if !errors.Is(err, errors.ErrUnsupported) || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want ErrUnsupported with %q", err, want)
 		}
@@ -127,16 +129,42 @@ func TestAnOpenBatchHidesNoFault(t *testing.T) {
 	}
 }
 
-func TestAutoGivesTheCPUWhatVulkanLacks(t *testing.T) {
+func TestTheCPUTakesItsTurnWithinAVulkanPlan(t *testing.T) {
 	m := enginetest.New(1)
-	path := m.Output(m.Op("Gather", nil, m.Input(3), m.Ints(2))).File(t)
-	auto := open(t, path, "auto")
-	out, err := auto.Run([]Tensor{floats([]int{3}, 5, 6, 7)})
-	if err != nil || tensor.View[float32](out[0].Data)[0] != 7 || auto.Backend() != "cpu" {
-		t.Errorf("got %v, %v on %s", out, err, auto.Backend())
+	x, indices := m.Input(3), m.Input(1)
+	picked := m.Op("Gather", nil, m.Op("Neg", nil, x), m.Op("Cast", graph.Attrs{"to": 7}, indices))
+	path := m.Output(m.Op("Abs", nil, picked), m.Op("Relu", nil, m.Op("Neg", nil, x))).File(t)
+	model := open(t, path, "vulkan")
+	out, err := model.Run([]Tensor{floats([]int{3}, 5, 6, 7), floats([]int{1}, -1)})
+	if err != nil || tensor.View[float32](out[0].Data)[0] != 7 || model.Backend() != "vulkan" {
+		t.Errorf("got %v, %v on %s", out, err, model.Backend())
 	}
-	if _, err := Open(path, Options{Backend: "vulkan"}); !errors.Is(err, errors.ErrUnsupported) {
-		t.Errorf("asked for Vulkan alone: got %v", err)
+	if _, err := model.Run([]Tensor{floats([]int{3}, 5, 6, 7), floats([]int{1}, 3)}); !errors.Is(err, ErrInput) || !strings.Contains(err.Error(), "index 3") {
+		t.Errorf("got %v, want the index that is out of range", err)
+	}
+	if host, gpu := model.Memory(); host == 0 || gpu == 0 {
+		t.Errorf("it counts %d bytes on the host and %d on the GPU", host, gpu)
+	}
+
+	report, err := Inspect(path, Options{Backend: "vulkan"}, nil)
+	at := slices.IndexFunc(report.Operators, func(op Operator) bool { return op.Type == "Gather" })
+	if err != nil || report.Operators[at].Backend != "cpu" || !strings.Contains(report.Operators[at].Reason, "indices") || report.Operators[at+1].Backend != "vulkan" {
+		t.Errorf("got %+v, %v", report, err)
+	}
+}
+
+func TestShapesMayDependOnTheData(t *testing.T) {
+	m := enginetest.New(1)
+	x := m.Op("Relu", nil, m.Input(4))
+	path := m.Output(m.Op("Gather", nil, x, m.Op("NonZero", nil, x)), x).File(t)
+	for _, backend := range []string{"cpu", "vulkan"} {
+		model := open(t, path, backend)
+		for _, c := range [][2][]float32{{{1, -2, 3, 0}, {1, 3}}, {{-1, -1, -1, -1}, nil}, {{4, 5, -6, 7}, {4, 5, 7}}} {
+			out, err := model.Run([]Tensor{floats([]int{4}, c[0]...)})
+			if err != nil || !slices.Equal(tensor.View[float32](out[0].Data), c[1]) || !slices.Equal(out[0].Shape, []int{1, len(c[1])}) || len(out[1].Data) != 16 {
+				t.Errorf("%s, %v: got %v, %v", backend, c[0], out, err)
+			}
+		}
 	}
 }
 

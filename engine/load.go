@@ -15,7 +15,8 @@ import (
 type loaded struct {
 	source          *graph.Graph
 	resolved        *graph.Graph // for a batch of one; nil if other sizes are open too
-	fixed           bool         // whether no size is open
+	rest            *passes.Rest
+	fixed           bool // whether no size is open
 	inputs, outputs []Port
 }
 
@@ -40,8 +41,8 @@ func load(path string) (*loaded, error) {
 	if len(lacking) > 0 {
 		return nil, lacking
 	}
-	if l.fixed {
-		l.outputs = portsOf(l.resolved.Outputs)
+	for i := 0; l.fixed && l.rest == nil && i < len(l.outputs); i++ {
+		l.outputs[i].Type, l.outputs[i].Shape = DataType(l.resolved.Outputs[i].Type), append([]int{}, l.resolved.Outputs[i].Shape...)
 	}
 	return l, nil
 }
@@ -50,45 +51,44 @@ func load(path string) (*loaded, error) {
 const divisibleBatch = 120
 
 func (l *loaded) resolve() error {
-	shapes, ok := withBatch(l.source.Inputs, 1)
-	if !ok {
+	resolved, rest, err := passes.Resolve(l.source, likelyShapes(l.source.Inputs, 1))
+	if slices.ContainsFunc(l.source.Inputs, func(v *graph.Value) bool { return len(v.Shape) > 0 && !v.Shape[1:].Fixed() }) {
+		// The guess may not suit the model, but it can still show what is lacking.
+		if errors.Is(err, errors.ErrUnsupported) {
+			return err
+		}
 		return nil
 	}
-	resolved, err := passes.Resolve(l.source, shapes)
 	if err == nil {
-		l.resolved = resolved
+		l.resolved, l.rest = resolved, rest
 	} else if !l.fixed {
-		shapes, _ = withBatch(l.source.Inputs, divisibleBatch)
-		if _, again := passes.Resolve(l.source, shapes); again == nil {
+		if _, _, again := passes.Resolve(l.source, likelyShapes(l.source.Inputs, divisibleBatch)); again == nil {
 			return nil
 		}
 	}
 	return err
 }
 
-// withBatch fills in an open first axis, and reports whether that settles every shape.
-func withBatch(inputs []*graph.Value, batch int) (shapes []tensor.Shape, ok bool) {
+// likelyShapes fills in the open sizes: the first axis as a batch, and the others as an image's or a sentence's.
+func likelyShapes(inputs []*graph.Value, batch int) (shapes []tensor.Tensor) {
+	const channels, side, tokens = 3, 224, 32
+	hasImage := slices.ContainsFunc(inputs, func(v *graph.Value) bool { return len(v.Shape) == 4 })
 	for _, v := range inputs {
 		shape := slices.Clone(v.Shape)
-		if len(shape) > 0 && shape[0] == tensor.Open {
-			shape[0] = batch
+		for axis, size := range shape {
+			switch {
+			case size != tensor.Open:
+			case axis == 0:
+				shape[axis] = batch
+			case axis == 1 && len(shape) == 4 && shape[3] != channels:
+				shape[axis] = channels
+			case hasImage:
+				shape[axis] = side
+			default:
+				shape[axis] = tokens
+			}
 		}
-		if !shape.Fixed() {
-			return nil, false
-		}
-		shapes = append(shapes, shape)
+		shapes = append(shapes, tensor.Tensor{Shape: shape})
 	}
-	return shapes, true
-}
-
-func resolveFor(source *graph.Graph, inputs []Tensor) (*graph.Graph, error) {
-	shapes := make([]tensor.Shape, len(inputs))
-	for i, t := range inputs {
-		shapes[i] = t.Shape
-	}
-	resolved, err := passes.Resolve(source, shapes)
-	if err != nil && !errors.Is(err, errors.ErrUnsupported) {
-		return nil, fmt.Errorf("%w: the model cannot take the shapes %v: %w", ErrInput, shapes, err)
-	}
-	return resolved, err
+	return shapes
 }

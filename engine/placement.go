@@ -6,8 +6,7 @@ import (
 	"slices"
 	"sync"
 
-	"edged/engine/internal/cpu"
-	"edged/engine/internal/graph"
+	"edged/engine/internal/plan"
 	"edged/engine/internal/vulkan"
 )
 
@@ -52,11 +51,11 @@ func choosePlacement(options Options) (placement, error) {
 	return onCPU, fmt.Errorf("%w; or use the cpu back end", err)
 }
 
-func (p placement) compile(g *graph.Graph) (program, error) {
+func (p placement) accelerator() plan.Accelerator {
 	if p == onCPU {
-		return cpu.Compile(g)
+		return nil
 	}
-	return p.gpu.Compile(g, p.gpu.Target(p.half))
+	return vulkan.Accelerator{Device: p.gpu, Target: p.gpu.Target(p.half)}
 }
 
 func (p placement) backend() string {

@@ -60,14 +60,15 @@ func clonePorts(ports []Port) []Port {
 	return ports
 }
 
+func fitsDeclared(size, declared int) bool { return size == declared || declared == tensor.Open }
+
 func checkInputs(ports []Port, inputs []Tensor) error {
 	if len(inputs) != len(ports) {
 		return fmt.Errorf("%w: got %d tensors, but the model takes %d", ErrInput, len(inputs), len(ports))
 	}
-	fits := func(size, declared int) bool { return size == declared || declared == tensor.Open }
 	for i, port := range ports {
 		t, shape := inputs[i], tensor.Shape(inputs[i].Shape)
-		if t.Type != port.Type || !slices.EqualFunc(t.Shape, port.Shape, fits) {
+		if t.Type != port.Type || !slices.EqualFunc(t.Shape, port.Shape, fitsDeclared) {
 			return fmt.Errorf("%w: %q is %s%v, but the model takes %s%v; convert or reshape it",
 				ErrInput, port.Name, t.Type, shape, port.Type, tensor.Shape(port.Shape))
 		}

@@ -1,14 +1,30 @@
-// What every kernel shares. Binding 0 is its result; inputs follow from 1.
-// Specialisation constants 0 to 3 are the workgroup size and the activation.
+// What every kernel shares. Binding 0 is its result; inputs follow from 1. dispatch.Step lays out the constants.
 #extension GL_EXT_control_flow_attributes : require
+
+#define SETTING(number) layout(constant_id = 64 + number) const
 
 layout(local_size_x_id = 0) in;
 
-// Work is one long row, folded only because an axis may hold just 65,535 workgroups.
-int workgroupIndex() { return int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x); }
+// All shared memory is this one array, so that a plan knows how much each kernel takes.
+layout(constant_id = 1) const int SHARED_QUADS = 1;
+shared uvec4 scratch[SHARED_QUADS];
+
+// Sizes as push constants let layers share a pipeline, which matters where
+// compiling is slow. Fixed sizes make the index arithmetic cheaper.
+layout(constant_id = 2) const bool FIXED_SIZES = false;
+layout(push_constant) uniform Pushed { int firstWorkgroup; int pushedSizes[31]; };
+#define SIZES(f) f(0) f(1) f(2) f(3) f(4) f(5) f(6) f(7) f(8) f(9) f(10) f(11) f(12) f(13) f(14) f(15) \
+    f(16) f(17) f(18) f(19) f(20) f(21) f(22) f(23) f(24) f(25) f(26) f(27) f(28) f(29) f(30)
+#define DECLARE_SIZE(i) layout(constant_id = 3 + i) const int FIXED_##i = 1;
+SIZES(DECLARE_SIZE)
+#define SIZE(i) (FIXED_SIZES ? FIXED_##i : pushedSizes[i])
+
+// Work is one long row of workgroups, which is dispatched in pieces.
+int workgroupIndex() { return firstWorkgroup + int(gl_WorkGroupID.x); }
 int invocationIndex() { return workgroupIndex() * int(gl_WorkGroupSize.x) + int(gl_LocalInvocationID.x); }
 
 #define INFINITY uintBitsToFloat(0x7F800000u)
+const ivec4 LANES = ivec4(0, 1, 2, 3);
 
 // Halves are packed by hand, so fp16 storage needs no device feature.
 vec4 unpackQuad(uvec2 bits) { return vec4(unpackHalf2x16(bits.x), unpackHalf2x16(bits.y)); }
@@ -21,7 +37,7 @@ uvec2 packQuad(vec4 v) {
     return uvec2(packHalf2x16(v.xy), packHalf2x16(v.zw));
 }
 
-// INPUT(x, 1, HALF) declares xAt(element) and xQuad(index of four elements).
+// INPUT(x, 1, HALF) declares xAt(element), xEach(four elements) and xQuad(index of four neighbours).
 #define INPUT(name, slot, isHalf) \
     layout(binding = slot) readonly buffer name##Block1 { uint name##Words[]; }; \
     layout(binding = slot) readonly buffer name##Block2 { uvec2 name##Halves[]; }; \
@@ -30,6 +46,7 @@ uvec2 packQuad(vec4 v) {
         if (!isHalf) return uintBitsToFloat(name##Words[i]); \
         return unpackHalf2x16(name##Words[i >> 1] >> ((i & 1) * 16)).x; \
     } \
+    vec4 name##Each(ivec4 i) { return vec4(name##At(i.x), name##At(i.y), name##At(i.z), name##At(i.w)); } \
     vec4 name##Quad(int i) { \
         if (isHalf) return unpackQuad(name##Halves[i]); \
         return name##Floats[i]; \
@@ -39,7 +56,11 @@ layout(binding = 0) writeonly buffer ResultBlock1 { float resultScalars[]; };
 layout(binding = 0) writeonly buffer ResultBlock2 { uvec2 resultHalves[]; };
 layout(binding = 0) writeonly buffer ResultBlock4 { vec4 resultFloats[]; };
 
-void storeQuad(int i, vec4 v, bool isHalf) {
-    if (isHalf) resultHalves[i] = packQuad(v);
+SETTING(0) bool RESULT_HALF = false;
+
+// Stores the first few lanes of v, and zeros as the padding that follows them.
+void storeQuad(int i, vec4 v, int lanes) {
+    v = mix(vec4(0), v, lessThan(LANES, ivec4(lanes)));
+    if (RESULT_HALF) resultHalves[i] = packQuad(v);
     else resultFloats[i] = v;
 }

@@ -1,20 +1,17 @@
 // What the convolutions share. Weights are a matrix with a row for each tap and
 // input channel, and a column for each output channel.
 #include "common.glsl"
-#include "activation.glsl"
+#include "epilogue.glsl"
 #include "window.glsl"
 
-layout(constant_id = 13) const bool HAS_RESIDUAL = false;
+SETTING(12) bool RESIDUAL_HALF = false;
+#define residualStart SIZE(12)
+#define residualPitch SIZE(13)
 
-INPUT(image, 1, HALF)
 INPUT(weight, 2, HALF)
 INPUT(bias, 3, false)
-INPUT(residual, 4, HALF)
+INPUT(residual, 4, RESIDUAL_HALF)
 
-// Returns what is added to the convolution at one output quad.
-vec4 addend(int pixel, int quad) {
-    if (HAS_RESIDUAL) return biasQuad(quad) + residualQuad(pixel * outQuads + quad);
-    return biasQuad(quad);
-}
+vec4 residualOf(int pixel, int quad) { return USES(RESIDUAL) ? residualQuad(residualStart + pixel * residualPitch + quad) : vec4(0); }
 
-void finish(int pixel, int quad, vec4 sum) { storeQuad(pixel * outQuads + quad, activate(sum), HALF); }
+void finish(int pixel, int quad, vec4 sum) { storePixel(pixel, quad, epilogue(sum + biasQuad(quad), residualOf(pixel, quad))); }

@@ -3,17 +3,14 @@
 #include "conv.glsl"
 
 void main() {
-    int pixel = invocationIndex() / outQuads, quad = invocationIndex() % outQuads;
+    int pixel = int(uint(invocationIndex()) / uint(outQuads)), quad = int(uint(invocationIndex()) % uint(outQuads));
     if (pixel >= outPixels) return;
 
     Origin origin = originOf(pixel);
-    vec4 sum = addend(pixel, quad);
+    vec4 sum = vec4(0);
     for (int y = 0; y < WINDOW_HEIGHT; y++) {
         for (int x = 0; x < WINDOW_WIDTH; x++) {
-            // Loading without a branch lets all the taps' loads be in flight at once.
-            int under = quadUnder(origin, y, x);
-            vec4 seen = mix(imageQuad(max(under, 0) + quad), vec4(0), bvec4(under < 0));
-            sum += seen * weightQuad((y * WINDOW_WIDTH + x) * outQuads + quad);
+            sum += seenAt(quadUnder(origin, y, x), quad, vec4(0)) * weightQuad((y * WINDOW_WIDTH + x) * outQuads + quad);
         }
     }
     finish(pixel, quad, sum);

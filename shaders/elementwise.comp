@@ -1,54 +1,39 @@
 #version 450
-// result = activation(a operation b), with each tensor walked by its own strides.
-// With no operation it also copies: transposes, slices, joins and changes of layout.
+// result = epilogue(a operation b). With no operation it copies, which is how layouts change.
 #include "common.glsl"
-#include "activation.glsl"
+#include "epilogue.glsl"
+#include "walk.glsl"
 
-const int COPY = 0, ADD = 1, SUB = 2, MUL = 3, DIV = 4; // as ops.Binary
+// As ops.Operation. Booleans are 0 and 1.
+const int COPY = 0, WHERE = 1, ADD = 2, SUB = 3, MUL = 4, DIV = 5, MAX = 6, MIN = 7, POW = 8,
+    EQUAL = 11, NOT_EQUAL = 12, LESS = 13, LESS_OR_EQUAL = 14;
 
-layout(constant_id = 4) const int OPERATION = COPY;
-layout(constant_id = 5) const int RANK = 1;
-layout(constant_id = 6) const bool QUADS = false; // axis 0 is a channels-last result's, taken four at a time
-layout(constant_id = 7) const bool RESULT_HALF = false;
-layout(constant_id = 8) const bool A_HALF = false;
-layout(constant_id = 9) const bool B_HALF = false;
+SETTING(5) int OPERATION = COPY;
 
-layout(push_constant) uniform Walk {
-    ivec4 axes[6]; // innermost first: size, then the strides of the result, a and b
-    ivec3 start;
-    int count;
-    int channels; // the lanes beyond these are padding, and become zero
-};
+WALKED(a, 1)
+WALKED(b, 2)
+WALKED(c, 3)
 
-INPUT(a, 1, A_HALF)
-INPUT(b, 2, B_HALF)
-
-float combine(ivec3 at) {
-    if (OPERATION == ADD) return aAt(at.y) + bAt(at.z);
-    if (OPERATION == SUB) return aAt(at.y) - bAt(at.z);
-    if (OPERATION == MUL) return aAt(at.y) * bAt(at.z);
-    if (OPERATION == DIV) return aAt(at.y) / bAt(at.z);
-    return aAt(at.y);
+vec4 operate(Place p) {
+    vec4 a = aAtPlace(p, 0);
+    if (OPERATION == COPY) return a;
+    vec4 b = bAtPlace(p, 0);
+    if (OPERATION == WHERE) return mix(b, cAtPlace(p, 0), equal(a, vec4(0)));
+    if (OPERATION == ADD) return a + b;
+    if (OPERATION == SUB) return a - b;
+    if (OPERATION == MUL) return a * b;
+    if (OPERATION == DIV) return a / b;
+    if (OPERATION == POW) return power(a, b);
+    if (OPERATION == MAX || OPERATION == MIN) return mix(mix(OPERATION == MAX ? max(a, b) : min(a, b), a, isnan(a)), b, isnan(b));
+    // Drivers may assume that a comparison never meets a NaN.
+    vec4 ordered = (1.0 - vec4(isnan(a))) * (1.0 - vec4(isnan(b)));
+    if (OPERATION == EQUAL) return ordered * vec4(equal(a, b));
+    if (OPERATION == NOT_EQUAL) return 1.0 - ordered * vec4(equal(a, b));
+    return ordered * vec4(OPERATION == LESS ? lessThan(a, b) : lessThanEqual(a, b));
 }
 
 void main() {
-    uint rest = invocationIndex();
-    if (rest >= count) return;
-
-    int channel = int(rest % axes[0].x) * (QUADS ? 4 : 1);
-    ivec3 at = start + channel * axes[0].yzw;
-    [[unroll]] for (int axis = 1; axis < RANK; axis++) {
-        rest /= axes[axis - 1].x;
-        at += int(rest % axes[axis].x) * axes[axis].yzw;
-    }
-
-    if (!QUADS) {
-        resultScalars[at.x] = activate(vec4(combine(at))).x;
-        return;
-    }
-    vec4 v = vec4(0);
-    [[unroll]] for (int lane = 0; lane < 4; lane++) {
-        if (channel + lane < channels) v[lane] = combine(at + lane * axes[0].yzw);
-    }
-    storeQuad(at.x >> 2, activate(v), RESULT_HALF);
+    if (invocationIndex() >= placeCount) return;
+    Place p = placeOf(invocationIndex());
+    storeAtPlace(p, 0, epilogue(operate(p), vec4(0)));
 }

@@ -1,26 +1,26 @@
 #version 450
-// alpha*A·B + beta*C, one element an invocation. Products with constant weights run as convolutions instead.
+// A·B for operands that are both computed; products with constant weights run as convolutions.
+// The walk is over columns, bands of four rows, and the batch. Its third input only counts rows.
 #include "common.glsl"
+#include "walk.glsl"
 
-layout(constant_id = 4) const bool HAS_C = false;
+SETTING(5) int ROWS = 1;
+SETTING(6) int DEPTH = 1;
+SETTING(7) int RESULT_ROW = 1; // strides
+SETTING(8) int A_ROW = 1;
+SETTING(9) int A_DEPTH = 1;
+SETTING(10) int B_DEPTH = 1;
 
-layout(push_constant) uniform Product {
-    int count, rows, columns, depth;
-    int aBatch, aRow, aColumn, bBatch, bRow, bColumn, cRow, cColumn; // strides
-    float alpha, beta;
-};
-
-INPUT(a, 1, false)
-INPUT(b, 2, false)
-INPUT(c, 3, false)
+WALKED(a, 1)
+WALKED(b, 2)
 
 void main() {
-    int i = invocationIndex();
-    if (i >= count) return;
-
-    int batch = i / columns / rows, row = i / columns % rows, column = i % columns;
-    int inA = batch * aBatch + row * aRow, inB = batch * bBatch + column * bColumn;
-    float sum = 0.0;
-    for (int k = 0; k < depth; k++) sum += aAt(inA + k * aColumn) * bAt(inB + k * bRow);
-    resultScalars[i] = alpha * sum + (HAS_C ? beta * cAt(row * cRow + column * cColumn) : 0.0);
+    if (invocationIndex() >= placeCount) return;
+    Place p = placeOf(invocationIndex());
+    ivec4 inA = p.at.y + min(LANES, ROWS - 1 - p.at.w) * A_ROW;
+    mat4 sums = mat4(0);
+    for (int k = 0; k < DEPTH; k++) sums += outerProduct(bAtPlace(p, k * B_DEPTH), aEach(inA + k * A_DEPTH));
+    [[unroll]] for (int row = 0; row < 4; row++) {
+        if (p.at.w + row < ROWS) storeAtPlace(p, row * RESULT_ROW, sums[row]);
+    }
 }

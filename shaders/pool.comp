@@ -3,15 +3,13 @@
 #include "common.glsl"
 #include "window.glsl"
 
-layout(constant_id = 13) const bool MAXIMUM = false;
-layout(constant_id = 14) const bool COUNT_PADDING = false;
-layout(constant_id = 15) const int PAD_BOTTOM = 0;
-layout(constant_id = 16) const int PAD_RIGHT = 0;
-
-INPUT(image, 1, HALF)
+SETTING(12) bool MAXIMUM = false;
+SETTING(13) bool COUNT_PADDING = false;
+SETTING(14) int PAD_BOTTOM = 0;
+SETTING(15) int PAD_RIGHT = 0;
 
 void main() {
-    int pixel = invocationIndex() / outQuads, quad = invocationIndex() % outQuads;
+    int pixel = int(uint(invocationIndex()) / uint(outQuads)), quad = int(uint(invocationIndex()) % uint(outQuads));
     if (pixel >= outPixels) return;
 
     Origin origin = originOf(pixel);
@@ -20,11 +18,11 @@ void main() {
     for (int y = 0; y < WINDOW_HEIGHT; y++) {
         for (int x = 0; x < WINDOW_WIDTH; x++) {
             int under = quadUnder(origin, y, x);
-            vec4 seen = mix(imageQuad(max(under, 0) + quad), neutral, bvec4(under < 0));
+            vec4 seen = seenAt(under, quad, neutral);
             result = MAXIMUM ? max(result, seen) : result + seen;
             bool withinPadding = origin.y + y * DILATION_Y < inHeight + PAD_BOTTOM && origin.x + x * DILATION_X < inWidth + PAD_RIGHT;
             count += int(COUNT_PADDING ? withinPadding : under >= 0);
         }
     }
-    storeQuad(invocationIndex(), MAXIMUM ? result : result / float(max(count, 1)), HALF);
+    storePixel(pixel, quad, MAXIMUM ? result : result / float(max(count, 1)));
 }

@@ -1,17 +1,33 @@
 #version 450
-// The softmax of each row.
+// The softmax of SCALE * x + mask along one axis. The walk is over the other axes.
 #include "common.glsl"
+#include "walk.glsl"
 #include "team.glsl"
 
-INPUT(x, 1, false)
+SETTING(7) int EXTENT = 1;
+SETTING(8) int RESULT_STEP = 1;
+SETTING(9) int STEP = 1;
+SETTING(10) int MASK_STEP = 0;
+SETTING(11) bool MASKED = false;
+SETTING(12) float SCALE = 1.0;
+SETTING(13) bool LOGARITHM = false;
+SETTING(14) bool ZERO_NAN = false;
+
+WALKED(x, 1)
+WALKED(mask, 2)
+
+vec4 score(Place p, int i) { return SCALE * xAtPlace(p, i * STEP) + (MASKED ? maskAtPlace(p, i * MASK_STEP) : vec4(0)); }
 
 void main() {
-    int first = rowStart() + member() * inner, end = rowStart() + extent * inner, step = TEAM * inner;
-    float largest = -INFINITY, sum = 0.0;
-    for (int i = first; i < end; i += step) largest = max(largest, xAt(i));
-    largest = meet(vec4(largest), true).x;
-    for (int i = first; i < end; i += step) sum += exp(xAt(i) - largest);
-    sum = meet(vec4(sum), false).x;
-    if (!hasRow()) return;
-    for (int i = first; i < end; i += step) resultScalars[i] = exp(xAt(i) - largest) / sum;
+    Place p = placeOf(min(teamsRow(), placeCount - 1));
+    vec4 largest = vec4(-INFINITY), sum = vec4(0);
+    for (int i = member(); i < EXTENT; i += TEAM) largest = max(largest, score(p, i));
+    largest = meet(MAXIMUM, largest);
+    for (int i = member(); i < EXTENT; i += TEAM) sum += exp(score(p, i) - largest);
+    sum = meet(SUM, sum);
+    if (teamsRow() >= placeCount) return;
+    for (int i = member(); i < EXTENT; i += TEAM) {
+        vec4 y = LOGARITHM ? score(p, i) - largest - log(sum) : exp(score(p, i) - largest) / sum;
+        storeAtPlace(p, i * RESULT_STEP, ZERO_NAN ? mix(y, vec4(0), isinf(largest)) : y);
+    }
 }

@@ -1,34 +1,34 @@
-// Reductions along the middle axis of [outer, extent, inner]. A team of
-// invocations shares each row, and meets in shared memory.
-layout(constant_id = 4) const int TEAM = 1; // a power of two, up to the workgroup's size
+// A team of invocations shares each row of a reduction, and meets in shared memory.
+SETTING(5) int TEAM = 1;          // a power of two, up to the workgroup's size
+SETTING(6) bool TOGETHER = false; // members are neighbours, as a row's elements are; otherwise rows are
 
-layout(push_constant) uniform Rows { int rows, extent, inner; };
+const int SUM = 2, PRODUCT = 4, MAXIMUM = 6, MINIMUM = 7; // as ops.Operation
 
-shared vec4 partial[gl_WorkGroupSize.x];
-
-// Neighbouring invocations take neighbouring rows, which lie side by side in memory.
 int rowsPerWorkgroup() { return int(gl_WorkGroupSize.x) / TEAM; }
-int member() { return int(gl_LocalInvocationID.x) / rowsPerWorkgroup(); }
-int seat() { return int(gl_LocalInvocationID.x) % rowsPerWorkgroup(); }
+int member() { return TOGETHER ? int(gl_LocalInvocationID.x) % TEAM : int(gl_LocalInvocationID.x) / rowsPerWorkgroup(); }
+int seat() { return TOGETHER ? int(gl_LocalInvocationID.x) / TEAM : int(gl_LocalInvocationID.x) % rowsPerWorkgroup(); }
 
-// Spare invocations repeat the last row, since all must reach the barriers.
-bool hasRow() { return workgroupIndex() * rowsPerWorkgroup() + seat() < rows; }
-int row() { return min(workgroupIndex() * rowsPerWorkgroup() + seat(), rows - 1); }
-int rowStart() { return row() / inner * extent * inner + row() % inner; }
+// It may be past the last row. Such invocations repeat that row, since all must reach the barriers.
+int teamsRow() { return workgroupIndex() * rowsPerWorkgroup() + seat(); }
 
-// Returns, to every member, the team's maximum or sum.
-vec4 meet(vec4 own, bool maximum) {
-    if (TEAM == 1) return own;
-    barrier();
-    partial[gl_LocalInvocationID.x] = own;
-    for (int reach = TEAM / 2; reach > 0; reach /= 2) {
+vec4 combine(int operation, vec4 a, vec4 b) {
+    if (operation == SUM) return a + b;
+    if (operation == PRODUCT) return a * b;
+    return mix(mix(operation == MAXIMUM ? max(a, b) : min(a, b), a, isnan(a)), b, isnan(b));
+}
+
+// Returns to every member what the team's values combine to, in a fixed order: eight at a time, level by level.
+vec4 meet(int operation, vec4 own) {
+    int spacing = TOGETHER ? 1 : rowsPerWorkgroup(), head = int(gl_LocalInvocationID.x) - member() * spacing;
+    [[unroll]] for (int reach = 1; reach < TEAM; reach *= 8) {
         barrier();
-        if (member() < reach) {
-            vec4 other = partial[gl_LocalInvocationID.x + reach * rowsPerWorkgroup()];
-            own = maximum ? max(own, other) : own + other;
-            partial[gl_LocalInvocationID.x] = own;
+        scratch[gl_LocalInvocationID.x] = floatBitsToUint(own);
+        barrier();
+        int first = head + (member() / (8 * reach) * 8 * reach) * spacing;
+        own = uintBitsToFloat(scratch[first]);
+        [[unroll]] for (int i = 1; i < 8; i++) {
+            if (i * reach < TEAM) own = combine(operation, own, uintBitsToFloat(scratch[first + i * reach * spacing]));
         }
     }
-    barrier();
-    return partial[seat()];
+    return own;
 }

@@ -1,31 +1,31 @@
-// A window sliding over channels-last tensors, whose channels are counted in quads.
-layout(constant_id = 4) const bool HALF = false;
-layout(constant_id = 5) const int WINDOW_HEIGHT = 1;
-layout(constant_id = 6) const int WINDOW_WIDTH = 1;
-layout(constant_id = 7) const int STRIDE_Y = 1;
-layout(constant_id = 8) const int STRIDE_X = 1;
-layout(constant_id = 9) const int DILATION_Y = 1;
-layout(constant_id = 10) const int DILATION_X = 1;
-layout(constant_id = 11) const int PAD_TOP = 0;
-layout(constant_id = 12) const int PAD_LEFT = 0;
+// A window sliding over channels-last tensors.
+SETTING(1) bool HALF = false; // the image, and any weights
+SETTING(2) int WINDOW_HEIGHT = 1;
+SETTING(3) int WINDOW_WIDTH = 1;
+SETTING(4) int STRIDE_Y = 1;
+SETTING(5) int STRIDE_X = 1;
+SETTING(6) int DILATION_Y = 1;
+SETTING(7) int DILATION_X = 1;
+SETTING(8) int PAD_TOP = 0;
+SETTING(9) int PAD_LEFT = 0;
+SETTING(10) int SPREAD_Y = 1;
+SETTING(11) int SPREAD_X = 1;
 
-// Sizes as push constants let layers share a pipeline, which matters where
-// compiling is slow. Fixed sizes make the index arithmetic cheaper.
-#ifdef FIXED_SIZES
-layout(constant_id = 14) const int outPixels = 1;
-layout(constant_id = 15) const int outHeight = 1;
-layout(constant_id = 16) const int outWidth = 1;
-layout(constant_id = 17) const int outQuads = 2;
-layout(constant_id = 18) const int inHeight = 1;
-layout(constant_id = 19) const int inWidth = 1;
-layout(constant_id = 20) const int inQuads = 2;
-#else
-layout(push_constant) uniform Sizes {
-    int outPixels; // of the whole batch
-    int outHeight, outWidth, outQuads;
-    int inHeight, inWidth, inQuads;
-};
-#endif
+// Starts and pitches count quads. A pitch is from one pixel to the next.
+#define outPixels SIZE(0) // of the whole batch
+#define outHeight SIZE(1)
+#define outWidth SIZE(2)
+#define outChannels SIZE(3)
+#define outQuads SIZE(4)
+#define outStart SIZE(5)
+#define outPitch SIZE(6)
+#define inHeight SIZE(7)
+#define inWidth SIZE(8)
+#define inQuads SIZE(9)
+#define inStart SIZE(10)
+#define inPitch SIZE(11)
+
+INPUT(image, 1, HALF)
 
 // Origin is where an output pixel's window starts in the input.
 struct Origin { int image, y, x; };
@@ -37,7 +37,12 @@ Origin originOf(int pixel) {
 
 // Returns the first quad of the input pixel under a tap, or -1 if the tap is on padding.
 int quadUnder(Origin origin, int tapY, int tapX) {
-    int y = origin.y + tapY * DILATION_Y, x = origin.x + tapX * DILATION_X;
-    bool inside = uint(y) < uint(inHeight) && uint(x) < uint(inWidth);
-    return inside ? ((origin.image * inHeight + y) * inWidth + x) * inQuads : -1;
+    uint y = uint(origin.y + tapY * DILATION_Y), x = uint(origin.x + tapX * DILATION_X);
+    bool inside = y < uint(inHeight * SPREAD_Y) && x < uint(inWidth * SPREAD_X) && y % SPREAD_Y == 0 && x % SPREAD_X == 0;
+    return inside ? inStart + ((origin.image * inHeight + int(y / SPREAD_Y)) * inWidth + int(x / SPREAD_X)) * inPitch : -1;
 }
+
+// Loading without a branch lets all the taps' loads be in flight at once.
+vec4 seenAt(int under, int quad, vec4 padding) { return mix(imageQuad(max(under, 0) + quad), padding, bvec4(under < 0)); }
+
+void storePixel(int pixel, int quad, vec4 v) { storeQuad(outStart + pixel * outPitch + quad, v, outChannels - 4 * quad); }

@@ -17,11 +17,14 @@ const (
 
 // Program is a resolved graph with memory for one request.
 type Program struct {
-	inputs, outputs [][]byte
+	inputs, outputs []tensor.Tensor
+	arenaBytes      int
+	constants       [][]byte
 	steps           []step
 }
 
 type step struct {
+	label   string
 	kernel  graph.Kernel
 	in, out []tensor.Tensor
 }
@@ -35,28 +38,27 @@ func Compile(g *graph.Graph) (*Program, error) {
 			size>>20, maxArenaBytes>>20)
 	}
 	memory := tensor.Alloc(size)
+	var constants [][]byte
 	place := func(values []*graph.Value) []tensor.Tensor {
 		tensors := ops.Operands(values)
 		for i, v := range values {
 			if block := blockOf[v]; block != nil {
 				tensors[i].Data = memory[block.Offset:][:block.Size:block.Size]
+			} else if v != nil {
+				tensors[i].Data = tensor.Share(v.Data)
+				constants = append(constants, tensors[i].Data)
 			}
 		}
 		return tensors
 	}
 
-	p := &Program{}
-	for _, t := range place(g.Inputs) {
-		p.inputs = append(p.inputs, t.Data)
-	}
-	for _, t := range place(g.Outputs) {
-		p.outputs = append(p.outputs, t.Data)
-	}
+	p := &Program{inputs: place(g.Inputs), outputs: place(g.Outputs), arenaBytes: size}
 	for _, n := range g.Nodes {
 		if _, isView := n.Kernel.(ops.View); !isView {
-			p.steps = append(p.steps, step{n.Kernel, place(n.Inputs), place(n.Outputs)})
+			p.steps = append(p.steps, step{n.String(), n.Kernel, place(n.Inputs), place(n.Outputs)})
 		}
 	}
+	p.constants = constants
 	return p, nil
 }
 
@@ -91,17 +93,29 @@ func lifetimes(g *graph.Graph) (map[*graph.Value]*arena.Block, []*arena.Block) {
 }
 
 // Inputs returns the memory to fill before each Run.
-func (p *Program) Inputs() [][]byte { return p.inputs }
+func (p *Program) Inputs() []tensor.Tensor { return p.inputs }
 
 // Outputs returns the memory that Run fills.
-func (p *Program) Outputs() [][]byte { return p.outputs }
+func (p *Program) Outputs() []tensor.Tensor { return p.outputs }
 
 // Run computes the outputs.
 func (p *Program) Run() error {
 	for _, s := range p.steps {
-		s.kernel.Run(s.in, s.out)
+		if err := ops.Execute(s.kernel, s.in, s.out); err != nil {
+			return fmt.Errorf("%s: %w", s.label, err)
+		}
 	}
 	return nil
+}
+
+// Memory returns the size of the working memory, and lists the constants.
+func (p *Program) Memory(shared map[any]int) int {
+	for _, data := range p.constants {
+		if len(data) > 0 {
+			shared[&data[0]] = len(data)
+		}
+	}
+	return p.arenaBytes
 }
 
 // Close does nothing: the garbage collector frees a CPU program.

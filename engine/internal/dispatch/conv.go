@@ -1,114 +1,90 @@
 package dispatch
 
 import (
+	"fmt"
+
 	"edged/engine/internal/graph"
 	"edged/engine/internal/ops"
 	"edged/engine/internal/tensor"
 )
 
-// busyInvocations is enough work to fill a small GPU; below it, tiles shrink.
-const busyInvocations = 16384
-
-// sliding is a step built on shaders/window.glsl, by default with one invocation for each output quad.
-type sliding struct {
-	Step
-	pixels, outQuads int
-}
-
-func (b *builder) slide(n *graph.Node, w ops.Window, activation ops.Activation) *sliding {
-	x, y := n.Inputs[0], n.Outputs[0]
-	s := &sliding{pixels: y.Shape.Count() / y.Shape[1], outQuads: b.paddedChannels(y.Shape[1]) / 4}
-	s.Step = Step{
-		Constants: constants(workgroupSize, activation, flag(b.Half),
-			w.Y.Size, w.X.Size, w.Y.Stride, w.X.Stride, w.Y.Dilation, w.X.Dilation, w.Y.PadBefore, w.X.PadBefore),
-		Push:       words(s.pixels, w.Y.Out, w.X.Out, s.outQuads, w.Y.In, w.X.In, b.paddedChannels(x.Shape[1])/4),
-		Workgroups: ceilDiv(s.pixels*s.outQuads, workgroupSize),
-		Buffers:    []*Buffer{b.create(y, true).buffer, b.asPacked(x)},
-	}
-	return s
-}
-
-func (s *sliding) specialise(values ...int) { s.Constants = append(s.Constants, words(values...)...) }
-
-func (b *builder) pool(n *graph.Node, k ops.Pool) {
-	s := b.slide(n, k.Window, ops.Activation{})
-	s.Shader = "pool"
-	s.specialise(flag(k.Max), flag(k.CountPadding), k.Y.PadAfter, k.X.PadAfter)
-	b.add(&s.Step)
+func init() {
+	handle(rule[ops.Conv]{lower: (*builder).conv, refuse: func(n *graph.Node, k ops.Conv) string {
+		if !graph.AllConstant([]value{n.Inputs[ops.ConvWeights], n.Input(ops.ConvBias)}) {
+			return "its weights come with the request"
+		}
+		return refuseWindow(k.Window)
+	}, wish: func(b *builder, n *graph.Node, k ops.Conv) {
+		x := n.Inputs[ops.ConvInput]
+		b.ask(x, wish{axis: k.ChannelAxis(x.Shape), half: true})
+		if residual := n.Input(ops.ConvResidual); residual != nil {
+			b.ask(residual, wish{axis: k.ChannelAxis(residual.Shape), half: b.wishFor(n.Outputs[0]).half})
+		}
+	}})
 }
 
 func (b *builder) conv(n *graph.Node, k ops.Conv) {
-	weights, bias := n.Inputs[ops.ConvWeights], n.Input(ops.ConvBias)
-	if !weights.IsConstant() || bias != nil && !bias.IsConstant() {
-		b.refuse(n, "convolutions with run-time weights")
-		return
-	}
-	var residual *Buffer
+	var residual view
+	var residualPitch int
 	if v := n.Input(ops.ConvResidual); v != nil {
-		residual = b.asPacked(v)
+		residual, residualPitch = b.pixels(v, k.ChannelAxis(v.Shape), anyPrecision)
 	}
-	s := b.slide(n, k.Window, k.Activation)
-	s.specialise(flag(residual != nil))
+	s := b.slide(n, k.Window, k.ChannelAxis(nil), weightsPrecision)
+	s.set(flag(residual.half))
+	s.Epilogue, s.Sizes = k.Then, append(s.Sizes, words(residual.offset/4, residualPitch/4)...)
 
+	weights := n.Inputs[ops.ConvWeights]
 	outputs, inputs := weights.Shape[0], weights.Shape[1]
-	matrix := weightMatrix{inputs: inputs, blockRows: 1, blockColumns: 4 * s.outQuads}
+	matrix := weightMatrix{inputs: inputs, columns: 4 * s.outQuads, half: b.Half}
 	switch {
 	case k.Groups == outputs && inputs == 1:
 		s.Shader = "conv_depthwise"
 	case k.Groups > 1:
 		s.Shader = "conv_grouped"
-		s.specialise(k.Groups, inputs, outputs/k.Groups)
+		s.set(k.Groups, inputs, outputs/k.Groups)
 	case b.Matrix != nil:
-		matrix.inputs = b.paddedChannels(inputs)
-		tile := b.Matrix.use(s, k.Taps()*matrix.inputs)
-		matrix.blockRows, matrix.blockColumns = tile.K, tile.N
+		matrix.inputs, matrix.byColumns = 4*s.inQuads, true
+		s.choose(b.matrixKernels(s, k.Taps()))
 	default:
-		matrix.inputs = b.paddedChannels(inputs)
-		s.useRegisterTiles()
+		matrix.inputs = 4 * s.inQuads
+		s.choose(b.tiledKernels(s, k.Taps()))
 	}
-
-	paddedBias := tensor.New(tensor.Float32, tensor.Shape{4 * s.outQuads})
-	if bias != nil {
-		copy(paddedBias.Data, bias.Data)
+	packed := b.derived(Weights, k.Taps()*matrix.inputs*matrix.columns*(4>>flag(b.Half)), weights.Data, fmt.Sprint(weights.Shape, matrix),
+		func() []byte { return matrix.pack(weights.Tensor) })
+	s.Buffers = append(s.Buffers, packed, b.perChannel(n.Input(ops.ConvBias), outputs, 0), residual.buffer)
+	s.FLOPs = 2 * float64(s.pixels) * float64(weights.Shape.Count())
+	if s.Bytes += float64(packed.Size); residual.buffer != nil {
+		s.Bytes += residual.bytes()
 	}
-	packed := matrix.pack(weights.Tensor, 4*s.outQuads).As(b.packedType())
-	s.Buffers = append(s.Buffers, b.constant(packed.Data), b.constant(paddedBias.Data), residual)
 	b.add(&s.Step)
 }
 
-func (s *sliding) useRegisterTiles() {
-	pixels, quads := 1, 1
-	invocations := func() int { return ceilDiv(s.pixels, pixels) * s.outQuads / quads }
-	if s.pixels >= 4 && invocations() >= busyInvocations {
-		pixels = 4
-	}
-	if s.outQuads%2 == 0 && invocations() >= busyInvocations {
-		quads = 2
-	}
-	s.Shader, s.Workgroups = "conv_tiled", ceilDiv(invocations(), workgroupSize)
-	s.specialise(pixels, quads)
-}
+// choose takes the first kernel, which is the one expected to be fastest, and leaves the others for tuning.
+func (s *Step) choose(kernels []Kernel) { s.Kernel, s.Alternatives = kernels[0], kernels[1:] }
 
-// weightMatrix is how a kernel wants its weights: a row for each tap and input channel, and a
-// column for each output channel. It is stored in blocks, down and then across, each by columns, with zeros as padding.
+// weightMatrix is how a kernel wants its weights: a row for each tap and input channel,
+// and a column for each output channel, with zeros as padding.
 type weightMatrix struct {
-	inputs                  int // rows for each tap
-	blockRows, blockColumns int
+	inputs, columns int // inputs is the rows for each tap
+	byColumns, half bool
 }
 
-func (m weightMatrix) pack(weights tensor.Tensor, columns int) tensor.Tensor {
+func (m weightMatrix) pack(weights tensor.Tensor) []byte {
 	outputs, inputs, taps := weights.Shape[0], weights.Shape[1], weights.Shape[2:].Count()
-	blocksDown := ceilDiv(taps*m.inputs, m.blockRows)
-	packed := tensor.New(tensor.Float32, tensor.Shape{ceilDiv(columns, m.blockColumns), blocksDown, m.blockColumns, m.blockRows})
-	from, to, strides := weights.Floats(), packed.Floats(), packed.Shape.Strides()
+	packed := tensor.New(tensor.Float32, tensor.Shape{taps * m.inputs, m.columns})
+	from, to, rowStride, columnStride := weights.Floats(), packed.Floats(), m.columns, 1
+	if m.byColumns {
+		rowStride, columnStride = 1, taps*m.inputs
+	}
 	for output := range outputs {
-		column := to[output/m.blockColumns*strides[0]+output%m.blockColumns*strides[2]:]
 		for input := range inputs {
 			for tap, w := range from[(output*inputs+input)*taps:][:taps] {
-				row := tap*m.inputs + input
-				column[row/m.blockRows*strides[1]+row%m.blockRows] = w
+				to[(tap*m.inputs+input)*rowStride+output*columnStride] = w
 			}
 		}
 	}
-	return packed
+	if m.half {
+		return packed.As(tensor.Float16).Data
+	}
+	return packed.Data
 }

@@ -8,100 +8,65 @@ import (
 	"edged/engine/internal/tensor"
 )
 
-const copyOnly ops.Binary = 0
-
-// maxWalkAxes is what fits in the push constants.
-const maxWalkAxes = 6
-
-// axis is one of shaders/elementwise.comp's.
-type axis struct {
-	size    int
-	strides [3]int // of the result and the two inputs
+func init() {
+	handle(rule[ops.Elementwise]{lower: (*builder).elementwise, refuse: refuseElementwise,
+		wish: func(b *builder, n *graph.Node, _ ops.Elementwise) {
+			for _, v := range n.Inputs {
+				if v.Shape.Equal(n.Outputs[0].Shape) {
+					b.ask(v, wish{axis: b.wishFor(n.Outputs[0]).axis})
+				}
+			}
+		}})
+	handle(rule[ops.Cast]{lower: (*builder).cast, refuse: func(n *graph.Node, _ ops.Cast) string {
+		if from, to := n.Inputs[0].Type, n.Outputs[0].Type; from.Size() == 1 && from != tensor.Bool && to.Size() == 1 && to != tensor.Bool {
+			return "it wraps integers round"
+		}
+		return ""
+	}, wish: func(b *builder, n *graph.Node, _ ops.Cast) { b.ask(n.Inputs[0], b.wishFor(n.Outputs[0])) }})
 }
 
-func (b *builder) elementwise(n *graph.Node, op ops.Binary, activation ops.Activation) {
-	y := n.Outputs[0]
-	packed := slices.ContainsFunc(n.Inputs, func(v *graph.Value) bool { return b.onlyPacked(v) && v.Shape.Equal(y.Shape) })
-	operands := []operand{b.create(y, packed)}
+func refuseElementwise(n *graph.Node, k ops.Elementwise) string {
+	switch {
+	case k.Op == ops.Mod || k.Op == ops.FMod:
+		return "shaders compute no exact remainder"
+	case n.Outputs[0].Type != tensor.Float32 && slices.Contains([]ops.Operation{ops.Add, ops.Sub, ops.Mul, ops.Div, ops.Pow}, k.Op):
+		return "it is integer arithmetic"
+	}
+	return ""
+}
+
+func (b *builder) elementwise(n *graph.Node, k ops.Elementwise) {
+	var inputs []view
 	for _, v := range n.Inputs {
-		o := b.operand(v)
-		o.strides = v.Shape.Stretch(o.strides, len(y.Shape))
-		operands = append(operands, o)
+		inputs = append(inputs, b.read(v))
 	}
-	b.walk(y.Shape, op, activation, operands...)
+	b.combine(k, b.anyResult(n.Outputs[0], inputs...), inputs...)
 }
 
-func (b *builder) copy(shape tensor.Shape, to, from operand) {
-	b.walk(shape, copyOnly, ops.Activation{}, to, from)
+func (b *builder) combine(k ops.Elementwise, result view, inputs ...view) {
+	w := walk{Step: Step{Kernel: Kernel{Shader: "elementwise", Settings: words(int(k.Op))}, Epilogue: k.Then}, operands: []view{result}}
+	for _, x := range inputs {
+		w.operands = append(w.operands, x.broadcast(result.shape))
+	}
+	for len(w.operands) < 4 {
+		w.operands = append(w.operands, view{strides: make([]int, len(result.shape)), shape: result.shape, padded: noAxis})
+	}
+	b.run(w)
 }
 
-// walk visits every element of shape. The first operand is the result.
-func (b *builder) walk(shape tensor.Shape, op ops.Binary, activation ops.Activation, operands ...operand) {
-	quads := operands[0].packed
-	axes := mergeAxes(shape, operands)
-	if len(axes) > maxWalkAxes {
-		b.lacking.Add(onlyOnCPU("rearrangements of more than 6 axes"))
-		return
-	}
-	channels := 0
-	if quads {
-		channels, axes[0].size = shape[1], b.paddedChannels(shape[1])/4
-	}
-
-	push, count := make([]int, 4*maxWalkAxes), 1
-	for i, a := range axes {
-		copy(push[4*i:], append([]int{a.size}, a.strides[:]...))
-		count *= a.size
-	}
-	var offsets, half [3]int
-	buffers := make([]*Buffer, 3)
-	for i, o := range operands {
-		buffers[i], offsets[i], half[i] = o.buffer, o.offset, flag(o.packed && b.Half)
-	}
-	b.add(&Step{
-		Shader:     "elementwise",
-		Constants:  constants(workgroupSize, activation, int(op), len(axes), flag(quads), half[0], half[1], half[2]),
-		Push:       words(append(push, offsets[0], offsets[1], offsets[2], count, channels)...),
-		Workgroups: ceilDiv(count, workgroupSize),
-		Buffers:    buffers,
-	})
+func (b *builder) copyTo(result, x view) view {
+	b.combine(ops.Elementwise{}, result, x)
+	return result
 }
 
-// mergeAxes lists the axes in the result's memory order, innermost first, with
-// neighbours that every operand walks as one made one. A packed result's channels stay apart.
-func mergeAxes(shape tensor.Shape, operands []operand) []axis {
-	axisAt := func(i int) axis {
-		a := axis{size: shape[i]}
-		for j, o := range operands {
-			a.strides[j] = o.strides[i]
-		}
-		return a
+func (b *builder) cast(n *graph.Node, _ ops.Cast) {
+	x, y := b.read(n.Inputs[0]), n.Outputs[0]
+	switch {
+	case y.Type == tensor.Float32 || n.Inputs[0].Type == tensor.Bool:
+		b.views[y] = x
+	case y.Type == tensor.Bool:
+		b.combine(ops.Elementwise{Op: ops.NotEqual}, b.anyResult(y, x), x, view{buffer: b.constant(make([]byte, 4)), padded: noAxis})
+	default:
+		b.combine(ops.Elementwise{Then: ops.Epilogue{{Kind: ops.Truncate}}}, b.anyResult(y, x), x)
 	}
-	var axes []axis
-	if operands[0].packed {
-		axes = append(axes, axisAt(1))
-	}
-	apart := len(axes)
-	for i, size := range slices.Backward(shape) {
-		switch {
-		case size == 1 || i == 1 && operands[0].packed:
-		case len(axes) > apart && axes[len(axes)-1].runsInto(axisAt(i)):
-			axes[len(axes)-1].size *= size
-		default:
-			axes = append(axes, axisAt(i))
-		}
-	}
-	if len(axes) == 0 {
-		return []axis{{size: 1}}
-	}
-	return axes
-}
-
-func (a axis) runsInto(outer axis) bool {
-	for i, stride := range a.strides {
-		if stride*a.size != outer.strides[i] {
-			return false
-		}
-	}
-	return true
 }

@@ -9,131 +9,166 @@ import (
 	"edged/engine/internal/tensor"
 )
 
-// A value is held in one or both of two layouts, converted on first need.
+// wish is how a value's readers would like it stored. They make their wishes before anything is lowered, last reader first.
 //
-// Planar is the model's own order, in fp32. Inputs, outputs and the arithmetic
-// of a detector's head stay in it, where fp16 would cost box coordinates their precision.
-//
-// Packed moves axis 1, the channels, last and pads it to whole loads, in fp16 if
-// the target says so. Padding meets only zero weights, so it must be finite:
-// every kernel that writes a packed tensor writes its padding too.
-
-// operand is a buffer with the way to walk it, in elements.
-type operand struct {
-	buffer  *Buffer
-	packed  bool
-	offset  int
-	strides []int // one for each of the value's own axes
+// Only what is about to be multiplied by fp16 weights is kept in fp16. Squares, sums,
+// a transformer's residual stream and a detector's box arithmetic thus stay in fp32.
+type wish struct {
+	axis  int // innermost, and padded; or noAxis
+	half  bool
+	exact bool // the host reads it, so it is not to be half
 }
 
-func (b *builder) paddedChannels(channels int) int {
-	if b.Matrix != nil {
-		return arena.RoundUp(channels, 8)
+func (b *builder) wishFor(v value) wish {
+	if w, ok := b.wishes[v]; ok {
+		return w
 	}
-	return arena.RoundUp(channels, 4)
+	return wish{axis: noAxis}
 }
 
-func (b *builder) packedType() tensor.Type {
-	if b.Half {
-		return tensor.Float16
+func (b *builder) ask(v value, w wish) {
+	old := b.wishFor(v)
+	if w.axis == noAxis || old.axis != noAxis && old.half && !w.half {
+		w.axis = old.axis
 	}
-	return tensor.Float32
+	w.exact = w.exact || old.exact
+	w.half = (w.half || old.half) && b.Half && !w.exact
+	b.wishes[v] = w
 }
 
-func planarOperand(buffer *Buffer, shape tensor.Shape) operand {
-	return operand{buffer: buffer, strides: shape.Strides()}
-}
-
-func (b *builder) packedShape(shape tensor.Shape) tensor.Shape {
-	return slices.Concat(shape[:1], shape[2:], tensor.Shape{b.paddedChannels(shape[1])})
-}
-
-func (b *builder) packedOperand(buffer *Buffer, shape tensor.Shape) operand {
-	strides := b.packedShape(shape).Strides()
-	return operand{buffer: buffer, packed: true, strides: slices.Insert(strides[:len(strides)-1], 1, 1)}
-}
-
-// create makes room for v in one layout.
-func (b *builder) create(v *graph.Value, packed bool) operand {
-	if packed {
-		b.packed[v] = b.newBuffer(b.packedShape(v.Shape).Count() * b.packedType().Size())
-		return b.packedOperand(b.packed[v], v.Shape)
+// unit is what a padded axis is rounded up to.
+func (t Target) unit() int {
+	if t.Matrix != nil {
+		return 8
 	}
-	b.planar[v] = b.newBuffer(v.Bytes())
-	return planarOperand(b.planar[v], v.Shape)
+	return 4
 }
 
-// operand returns v in a layout that it already has; planar if it has both, as that may be more exact.
-func (b *builder) operand(v *graph.Value) operand {
-	if v.IsConstant() && b.planar[v] == nil {
-		b.planar[v] = b.constant(v.Data)
-	}
-	if b.planar[v] != nil {
-		return planarOperand(b.planar[v], v.Shape)
-	}
-	return b.packedOperand(b.packed[v], v.Shape)
+func (t Target) padded(size int) int { return arena.RoundUp(size, t.unit()) }
+
+// mayPad reports whether a buffer could hold shape with that axis padded.
+func (t Target) mayPad(shape tensor.Shape, axis int) bool {
+	return 4*shape.Count()/shape[axis]*t.padded(shape[axis]) <= t.MaxBufferBytes
 }
 
-// onlyPacked reports whether v comes from a kernel that works channels last.
-func (b *builder) onlyPacked(v *graph.Value) bool { return b.packed[v] != nil && b.planar[v] == nil }
-
-func (b *builder) asPlanar(v *graph.Value) *Buffer {
-	if source := b.operand(v); source.packed {
-		b.copy(v.Shape, b.create(v, false), source)
+// largestSize is the most bytes that a node's kernel needs for one of its tensors.
+func (t Target) largestSize(n *graph.Node, v value) int {
+	axis := len(v.Shape) - 1
+	switch k := n.Kernel.(type) {
+	case ops.Conv:
+		if v == n.Inputs[ops.ConvWeights] {
+			return 4 * t.padded(v.Shape[0]) * t.padded(v.Shape[1]) * k.Taps()
+		}
+		axis = min(k.ChannelAxis(v.Shape), axis)
+	case ops.Pool:
+		axis = 1
+	case ops.Attention:
+		keys := n.Inputs[ops.AttentionKeys].Shape
+		rows := n.Outputs[0].Shape[:len(keys)-1].Count()
+		return 4 * max(v.Shape.Count(), rows*t.padded(max(keys[len(keys)-1], n.Outputs[0].Shape[len(keys)-1])))
+	case ops.Norm, ops.MatMul:
+	default:
+		axis = noAxis
 	}
-	return b.planar[v]
+	if axis == noAxis {
+		return 4 * v.Shape.Count()
+	}
+	return 4 * v.Shape.Count() / v.Shape[axis] * t.padded(v.Shape[axis])
 }
 
-func (b *builder) asPacked(v *graph.Value) *Buffer {
-	if b.packed[v] == nil {
-		source := b.operand(v)
-		b.copy(v.Shape, b.create(v, true), source)
+// create makes room for a tensor, with one axis moved innermost and padded, or in the model's own order.
+func (b *builder) create(shape tensor.Shape, axis int, half bool) view {
+	order := make([]int, len(shape))
+	for i := range order {
+		order[i] = i
 	}
-	return b.packed[v]
+	if last := len(shape) - 1; axis == noAxis && last >= 0 && shape[last]%b.unit() == 0 {
+		axis = last
+	}
+	if axis == noAxis {
+		return view{buffer: b.newBuffer(4 * shape.Count()), shape: shape, strides: shape.Strides(), padded: noAxis}
+	}
+	return b.createOrdered(shape, append(slices.Delete(order, axis, axis+1), axis), half)
 }
 
-// download arranges for v to end where the host can read it.
-func (b *builder) download(v *graph.Value) *Buffer {
-	if v.IsConstant() {
-		return nil
+// createOrdered lays the axes out in the given order, outermost first, and pads the last of them.
+func (b *builder) createOrdered(shape tensor.Shape, order []int, half bool) view {
+	x, count := view{half: half, shape: shape, strides: make([]int, len(shape)), padded: order[len(order)-1]}, 1
+	for _, axis := range slices.Backward(order) {
+		if x.strides[axis], count = count, count*shape[axis]; axis == x.padded {
+			count = b.padded(count)
+		}
 	}
-	buffer := b.asPlanar(v)
-	// Host memory is slow for a GPU to read, so what other steps still need is copied instead.
-	if buffer.Heap == Upload || buffer.Last >= buffer.readyAt {
-		source := b.operand(v)
-		buffer = b.newBuffer(v.Bytes())
-		b.copy(v.Shape, planarOperand(buffer, v.Shape), source)
-	}
-	buffer.Heap = Download
-	return buffer
+	x.buffer = b.newBuffer(count * (4 >> flag(half)))
+	return x
 }
 
-func (b *builder) view(n *graph.Node) {
-	x, y := n.Inputs[0], n.Outputs[0]
-	if b.onlyPacked(x) && len(y.Shape) >= 2 && y.Shape[:2].Equal(x.Shape[:2]) {
-		b.packed[y] = b.packed[x]
-		return
+// result makes room for v, for a kernel that writes it with that axis padded.
+func (b *builder) result(v value, axis int) view {
+	if h, ok := b.homes[v]; ok && b.wishFor(h.whole).axis == axis {
+		b.views[v] = b.roomIn(h, v)
+	} else {
+		b.views[v] = b.create(v.Shape, axis, b.wishFor(v).half && axis != noAxis)
 	}
-	b.planar[y] = b.asPlanar(x)
+	return b.views[v]
 }
 
-func (b *builder) strided(n *graph.Node, k ops.Strided) {
-	source := b.operand(n.Inputs[0])
-	source.offset, source.strides = k.Source(source.strides)
-	b.copy(n.Outputs[0].Shape, b.create(n.Outputs[0], false), source)
+// anyResult is result for a kernel that can write any layout. It takes the one wished for, or else that of a like input.
+func (b *builder) anyResult(v value, inputs ...view) view {
+	w := b.wishFor(v)
+	for _, x := range inputs {
+		if w.axis == noAxis && !w.exact && len(x.shape) == len(v.Shape) && x.shape.Count() >= v.Shape.Count()/4 {
+			w.axis = x.innermost(b.unit())
+		}
+	}
+	if w.axis != noAxis && !b.mayPad(v.Shape, w.axis) {
+		w.axis = noAxis
+	}
+	return b.result(v, w.axis)
 }
 
-func (b *builder) concat(n *graph.Node, k ops.Concat) {
-	// Packed tensors are written in whole loads, so a join of channels must fall between them.
-	packed := slices.ContainsFunc(n.Inputs, b.onlyPacked)
-	if packed && k.Axis == 1 {
-		packed = !slices.ContainsFunc(n.Inputs[:len(n.Inputs)-1], func(v *graph.Value) bool {
-			return b.paddedChannels(v.Shape[1]) != v.Shape[1]
-		})
+// innermost returns the axis along which x is read in whole loads, or noAxis.
+func (x view) innermost(unit int) int {
+	for axis, size := range x.shape {
+		if size >= unit && x.alignedOn(axis, unit) && (size%unit == 0 || x.padded == axis) {
+			return axis
+		}
 	}
-	result := b.create(n.Outputs[0], packed)
-	for _, v := range n.Inputs {
-		b.copy(v.Shape, result, b.operand(v))
-		result.offset += v.Shape[k.Axis] * result.strides[k.Axis]
+	return noAxis
+}
+
+// read returns v where it already is.
+func (b *builder) read(v value) view {
+	if _, ok := b.views[v]; !ok {
+		buffer := b.derived(Constants, 4*v.Shape.Count(), v.Data, string(v.Type), func() []byte { return v.As(tensor.Float32).Data })
+		b.views[v] = view{buffer: buffer, shape: v.Shape, strides: v.Shape.Strides(), padded: noAxis}
 	}
+	return b.views[v]
+}
+
+// precision is what a kernel needs of an input.
+type precision int
+
+const (
+	anyPrecision precision = iota
+	weightsPrecision
+)
+
+type copyKey struct {
+	value value
+	axis  int
+}
+
+// pixels returns v as evenly spaced pixels whose channels lie along axis, and their pitch. It copies v only if it must.
+func (b *builder) pixels(v value, axis int, p precision) (view, int) {
+	x := b.read(v)
+	// Host memory is slow for a GPU to read again and again.
+	if pitch, ok := x.pitch(axis, b.unit()); ok && (p == anyPrecision || x.half == b.Half && x.buffer.Heap != Upload) {
+		return x, pitch
+	}
+	key := copyKey{v, axis}
+	if made, ok := b.copies[key]; !ok || p == weightsPrecision && made.half != b.Half {
+		b.copies[key] = b.copyTo(b.create(v.Shape, axis, b.Half && p == weightsPrecision), x)
+	}
+	return b.copies[key], b.padded(v.Shape[axis])
 }

@@ -1,7 +1,6 @@
 package dispatch
 
 import (
-	"math"
 	"slices"
 
 	"edged/engine/internal/graph"
@@ -9,38 +8,40 @@ import (
 	"edged/engine/internal/tensor"
 )
 
-func (b *builder) matMul(n *graph.Node, k ops.MatMul) {
-	left, leftBatch := b.matrices(n.Inputs[0], k.A.Batch, k.Batch)
-	right, rightBatch := b.matrices(n.Inputs[1], k.B.Batch, k.Batch)
-	var addend *Buffer
-	if c := n.Input(2); c != nil {
-		addend = b.asPlanar(c)
-	}
-	count := n.Outputs[0].Shape.Count()
-	b.add(&Step{
-		Shader:    "matmul",
-		Constants: constants(workgroupSize, ops.Activation{}, flag(addend != nil)),
-		Push: append(words(count, k.M, k.N, k.K, leftBatch, k.A.Row, k.A.Column, rightBatch, k.B.Row, k.B.Column, k.C.Row, k.C.Column),
-			math.Float32bits(k.Alpha), math.Float32bits(k.Beta)),
-		Workgroups: ceilDiv(count, workgroupSize),
-		Buffers:    []*Buffer{b.create(n.Outputs[0], false).buffer, left, right, addend},
-	})
+func init() {
+	handle(rule[ops.MatMul]{lower: func(b *builder, n *graph.Node, _ ops.MatMul) {
+		y := n.Outputs[0]
+		b.multiply(b.result(y, len(y.Shape)-1), b.onDevice(n.Inputs[0]), b.onDevice(n.Inputs[1]))
+	}, refuse: func(n *graph.Node, _ ops.MatMul) string { return refuseElementwise(n, ops.Elementwise{Op: ops.Mul}) }})
 }
 
-// matrices returns v in a form whose batch one stride can walk. It is read many
-// times over, so it is also moved out of host memory.
-func (b *builder) matrices(v *graph.Value, own, batch tensor.Shape) (_ *Buffer, stride int) {
-	buffer, size := b.asPlanar(v), v.Shape.Count()/own.Count()
-	if own.Count() == 1 {
-		own, batch = nil, nil
-	} else {
-		stride = size
+// onDevice returns v for a kernel that reads it many times over, which is slow from host memory.
+func (b *builder) onDevice(v value) view {
+	x := b.read(v)
+	if x.buffer.Heap == Upload {
+		return b.copyTo(b.create(x.shape, noAxis, false), x)
 	}
-	if own.Count() == batch.Count() && buffer.Heap != Upload {
-		return buffer, stride
-	}
-	from, to := slices.Concat(own, tensor.Shape{size}), slices.Concat(batch, tensor.Shape{size})
-	spread := b.newBuffer(to.Count() * v.Type.Size())
-	b.copy(to, planarOperand(spread, to), operand{buffer: buffer, strides: from.Stretch(from.Strides(), len(to))})
-	return spread, stride
+	return x
+}
+
+// multiply writes left·right to y, whose last axis is the padded one.
+func (b *builder) multiply(y, left, right view) {
+	const band = 4
+	batch, rows, columns := y.shape.Matrices()
+	depth, rowAxis, columnAxis := left.shape[len(left.shape)-1], len(batch), len(batch)+1
+	left, right = left.broadcast(slices.Concat(batch, tensor.Shape{rows, depth})), right.broadcast(slices.Concat(batch, tensor.Shape{depth, columns}))
+	bands := y.narrowed(rowAxis, 0, ceilDiv(rows, band))
+	b.run(walk{
+		Step: Step{
+			Kernel: Kernel{Shader: "matmul", Settings: words(rows, depth, y.strides[rowAxis], left.strides[rowAxis], left.strides[columnAxis], right.strides[rowAxis])},
+			FLOPs:  2 * float64(y.shape.Count()) * float64(depth), Bytes: y.bytes() + left.bytes() + right.bytes(),
+		},
+		operands: []view{
+			bands.restrided(bands, rowAxis, band*y.strides[rowAxis]),
+			left.restrided(bands, rowAxis, band*left.strides[rowAxis]).restrided(bands, columnAxis, 0),
+			right.restrided(bands, rowAxis, 0),
+			counter(bands, rowAxis, band),
+		},
+		reach: [4][]int{2: {right.strides[rowAxis]}},
+	})
 }

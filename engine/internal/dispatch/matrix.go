@@ -9,11 +9,7 @@ import (
 type MatrixUnits struct {
 	Shape        Dims // of one matrix
 	SubgroupSize int
-	MaxThreads   int
-	SharedBytes  int
-	Cores        int    // how many workgroups can make progress on separate hardware
-	Tiles        []Tile // what a convolution chooses from
-	Unroll       int    // the most rounds of the main loop to unroll
+	MaxSubgroups int // in a workgroup
 }
 
 // Dims are sizes along a matrix product's rows, columns and depth.
@@ -24,14 +20,14 @@ func (d Dims) times(o Dims) Dims { return Dims{d.M * o.M, d.N * o.N, d.K * o.K} 
 // Volume multiplies the three sizes.
 func (d Dims) Volume() int { return d.M * d.N * d.K }
 
-// Tile is one way to share out a convolution; see shaders/conv_matrix.comp.
-type Tile struct {
-	Subgroups Dims // in a workgroup
-	Blocks    Dims // matrices that each subgroup takes in a round
+// tile is one way to share out a convolution; see shaders/conv_matrix.comp.
+type tile struct {
+	subgroups Dims // in a workgroup
+	blocks    Dims // matrices that each subgroup takes in a round
 }
 
-// HardwareTiles suit real matrix units. They run from many pixels and little depth to the reverse.
-var HardwareTiles = []Tile{
+// matrixTiles run from many pixels and little depth to the reverse.
+var matrixTiles = []tile{
 	{Dims{4, 2, 1}, Dims{2, 2, 4}},
 	{Dims{2, 2, 1}, Dims{1, 1, 2}},
 	{Dims{2, 2, 2}, Dims{1, 1, 2}},
@@ -39,56 +35,60 @@ var HardwareTiles = []Tile{
 	{Dims{1, 1, 8}, Dims{1, 1, 1}},
 	{Dims{1, 1, 16}, Dims{1, 1, 1}},
 	{Dims{1, 1, 16}, Dims{1, 1, 2}},
+	{Dims{1, 1, 1}, Dims{1, 1, 1}},
 }
 
-// Prepare sets the choices that depend on whether the matrix units are real.
-// A software driver takes long to compile each matrix operation, so it gets the fewest.
-func (u *MatrixUnits) Prepare(emulated bool) {
-	u.Tiles, u.Unroll = u.Runnable(HardwareTiles), 18
-	if emulated {
-		u.Tiles, u.Unroll = u.Runnable([]Tile{{Dims{1, 1, 1}, Dims{1, 1, 1}}}), 1
-	}
-}
+func (u *MatrixUnits) size(t tile) Dims { return u.Shape.times(t.subgroups).times(t.blocks) }
 
-const octetBytes = 16
+func (u *MatrixUnits) threads(t tile) int { return t.subgroups.Volume() * u.SubgroupSize }
 
-func (u *MatrixUnits) size(t Tile) Dims { return u.Shape.times(t.Subgroups).times(t.Blocks) }
-
-func (u *MatrixUnits) threads(t Tile) int { return t.Subgroups.Volume() * u.SubgroupSize }
-
-// sharedOctets is the room for the operands or the sums, whichever is more.
-func (u *MatrixUnits) sharedOctets(t Tile) int {
+// sharedQuads is the room for the operands or the sums, whichever is more.
+func (u *MatrixUnits) sharedQuads(t tile) int {
 	s := u.size(t)
-	return max((s.M+s.N)*(s.K/8+1), t.Subgroups.K*s.M*(s.N/4+2))
+	return max((s.M+s.N)*(s.K/8+1), t.subgroups.K*s.M*(s.N/4+2))
 }
 
-// Runnable returns those of the tiles that the device can run.
-func (u *MatrixUnits) Runnable(tiles []Tile) []Tile {
-	return slices.DeleteFunc(slices.Clone(tiles), func(t Tile) bool {
-		return u.threads(t)%(u.size(t).K/8) != 0 || u.threads(t) > u.MaxThreads || u.sharedOctets(t)*octetBytes > u.SharedBytes
+// runnableTiles lists those that fit the device.
+func (t Target) runnableTiles() []tile {
+	u := t.Matrix
+	return slices.DeleteFunc(slices.Clone(matrixTiles), func(c tile) bool {
+		threads, size := u.threads(c), u.size(c)
+		return threads%(size.K/8) != 0 || threads%(size.N/4) != 0 || threads > t.MaxThreads ||
+			c.subgroups.Volume() > u.MaxSubgroups || u.sharedQuads(c)*QuadBytes > t.SharedBytes
 	})
 }
 
-// use makes s a cooperative-matrix convolution whose sums have the given depth, and returns its tile's size.
-func (u *MatrixUnits) use(s *sliding, depth int) Dims {
-	product := Dims{s.pixels, 4 * s.outQuads, depth}
-	t := slices.MinFunc(u.Tiles, func(a, b Tile) int { return cmp.Compare(u.cost(a, product), u.cost(b, product)) })
-	size := u.size(t)
-	s.Shader, s.SubgroupSize = "conv_matrix", u.SubgroupSize
-	s.Workgroups = ceilDiv(product.M, size.M) * ceilDiv(product.N, size.N)
-	s.Constants[0] = uint32(u.threads(t))
-	s.Constants, s.Push = append(s.Constants, s.Push...), nil
-	s.specialise(u.Shape.M, u.Shape.N, u.Shape.K, size.M, size.N, size.K,
-		t.Subgroups.M, t.Subgroups.N, t.Subgroups.K, min(u.Unroll, ceilDiv(depth, size.K)), u.SubgroupSize, u.sharedOctets(t))
-	return size
+// CanUseMatrix reports whether any kernel fits the target's matrix units.
+func (t Target) CanUseMatrix() bool { return len(t.runnableTiles()) > 0 }
+
+// matrixKernels lists the ways to run a convolution on matrix units, the most promising first.
+func (b *builder) matrixKernels(s *sliding, taps int) (kernels []Kernel) {
+	u, product, tiles := b.Matrix, Dims{s.pixels, 4 * s.outQuads, 4 * s.inQuads * taps}, b.runnableTiles()
+	slices.SortStableFunc(tiles, func(x, y tile) int { return cmp.Compare(b.matrixCost(x, product), b.matrixCost(y, product)) })
+	for _, t := range tiles {
+		const mostUnrolled = 18
+		size := u.size(t)
+		k := Kernel{Shader: "conv_matrix", Settings: s.Settings, Threads: u.threads(t), SharedQuads: u.sharedQuads(t), SubgroupSize: u.SubgroupSize,
+			Workgroups: ceilDiv(product.M, size.M) * ceilDiv(product.N, size.N)}
+		unroll := min(mostUnrolled, ceilDiv(product.K, size.K))
+		if b.Emulated {
+			unroll = min(unroll, 1+flag(t.subgroups.K > 1))
+		}
+		k.set(u.Shape.M, u.Shape.N, u.Shape.K, size.M, size.N, size.K, t.subgroups.M, t.subgroups.N, t.subgroups.K, unroll, u.SubgroupSize)
+		kernels = append(kernels, k)
+	}
+	return kernels
 }
 
-// cost estimates nanoseconds: each round waits for memory, and each core loads and sums its share of the tiles.
-func (u *MatrixUnits) cost(t Tile, product Dims) float64 {
-	const perRound, perBlock, perLoaded, perSummed = 150, 12, 0.034, 0.14 // fitted to BenchmarkTiles on an H100
-	s := u.size(t)
+// matrixCost estimates nanoseconds: each round waits for memory, and each core loads and sums its share of the tiles.
+func (b *builder) matrixCost(t tile, product Dims) float64 {
+	const perRound, perBlock, perLoaded, perSummed = 150, 12, 0.034, 0.14 // fitted to BenchmarkKernels on an H100
+	if b.Emulated {                                                       // a software driver takes long to compile each matrix operation
+		return float64(t.subgroups.Volume() * t.blocks.Volume())
+	}
+	s := b.Matrix.size(t)
 	rounds := float64(ceilDiv(product.K, s.K))
-	tilesPerCore := float64(ceilDiv(ceilDiv(product.M, s.M)*ceilDiv(product.N, s.N), u.Cores))
-	return rounds*(perRound+perBlock*float64(t.Blocks.Volume())) +
-		tilesPerCore*(perLoaded*rounds*float64((s.M+s.N)*s.K)+perSummed*float64(t.Subgroups.K*s.M*s.N))
+	tilesPerCore := float64(ceilDiv(ceilDiv(product.M, s.M)*ceilDiv(product.N, s.N), b.Cores))
+	return rounds*(perRound+perBlock*float64(t.blocks.Volume())) +
+		tilesPerCore*(perLoaded*rounds*float64((s.M+s.N)*s.K)+perSummed*float64(t.subgroups.K*s.M*s.N))
 }

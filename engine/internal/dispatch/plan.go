@@ -3,13 +3,9 @@
 package dispatch
 
 import (
-	"cmp"
-	"fmt"
 	"math"
-	"slices"
 
 	"edged/engine/internal/arena"
-	"edged/engine/internal/graph"
 	"edged/engine/internal/ops"
 	"edged/engine/internal/tensor"
 )
@@ -18,14 +14,28 @@ import (
 const (
 	MaxBindings  = 5
 	MaxPushBytes = 128
-	// workgroupSize is that of every kernel but the cooperative-matrix one.
+	// workgroupSize is that of every kernel but the convolutions' tuned forms.
 	workgroupSize = 128
 )
 
-// Target is what a plan may assume of the device. The zero value is the baseline tier.
+// QuadBytes is the widest load, and the unit of shared memory.
+const QuadBytes = 16
+
+// Target is what a plan may assume of the device.
 type Target struct {
-	Half   bool         // keep channels-last tensors and weights in fp16
-	Matrix *MatrixUnits // convolve on cooperative matrices; needs Half
+	Limits
+	Half   bool         // keep weights, and what is multiplied by them, in fp16
+	Matrix *MatrixUnits // multiply on cooperative matrices; needs Half
+	// FixedSizes compiles each layer's sizes into its own pipeline. It is faster, where compiling is quick.
+	FixedSizes bool
+}
+
+// Limits are a device's, or smaller ones that stand in for them.
+type Limits struct {
+	MaxThreads, SharedBytes int // of a workgroup
+	MaxBufferBytes          int
+	Cores                   int // how many workgroups can make progress on separate hardware
+	Emulated                bool
 }
 
 // Heap is the kind of memory that a buffer lives in.
@@ -33,79 +43,80 @@ type Heap int
 
 // The heaps. Only Scratch is shared between buffers.
 const (
-	Scratch Heap = iota
-	Constants
-	Upload   // the host writes it
-	Download // the host reads it
+	Scratch   Heap = iota
+	Weights        // the same for all of a model's plans
+	Constants      // that depend on shapes
+	Upload         // the host writes it
+	Download       // the host reads it
 	Heaps
 )
 
 // Buffer is a range of one heap. It is needed from stage First to stage Last.
 type Buffer struct {
 	arena.Block
-	Heap    Heap
-	Content []byte // for Constants
-	readyAt int    // the first stage that may read it
+	Heap Heap
+	// Content makes what a buffer of Weights or Constants holds, from Source alone.
+	Content func() []byte
+	Source  []byte
+	Format  string // what Content does to Source
+
+	readyAt, lastRead int // the first stage that may read it, and the last that does
+}
+
+// Kernel is one way to do a step.
+type Kernel struct {
+	Shader      string
+	Settings    []uint32 // the shader's own specialisation constants
+	Threads     int
+	SharedQuads int
+	Workgroups  int
+	// SubgroupSize, unless zero, is the size that every subgroup must have.
+	SubgroupSize int
 }
 
 // Step is one dispatch.
 type Step struct {
-	Shader     string
-	Constants  []uint32 // specialisation constants by ID; the first is the workgroup's size
-	Push       []uint32
-	Workgroups int
-	Buffers    []*Buffer // the result, then the inputs; nil where the shader will not read one
-	// SubgroupSize, unless zero, is the size that every subgroup must have.
-	SubgroupSize int
+	Kernel
+	Alternatives []Kernel // that compute the same, apart from rounding
+	Sizes        []uint32
+	FixedSizes   bool
+	Epilogue     ops.Epilogue
+	Buffers      []*Buffer // the result, then the inputs; nil where the shader will not read one
 	// Stage groups steps that do not depend on each other, and so need no barrier between them.
 	Stage int
+
+	Op, Label    string
+	Bytes, FLOPs float64 // the least that it must move and compute
+}
+
+// Constants lists the specialisation constants by ID, as shaders/common.glsl and shaders/epilogue.glsl declare them.
+func (s *Step) Constants() []uint32 {
+	const firstSize, functions, epilogueSteps, firstStep, firstSetting = 3, 34, 35, 36, 64
+	all := make([]uint32, firstSetting, firstSetting+len(s.Settings))
+	copy(all, words(s.Threads, max(s.SharedQuads, 1), flag(s.FixedSizes)))
+	if s.FixedSizes {
+		copy(all[firstSize:functions], s.Sizes)
+	}
+	all[epilogueSteps] = uint32(len(s.Epilogue))
+	for i, a := range s.Epilogue {
+		all[functions] |= 1 << a.Kind
+		copy(all[firstStep+4*i:], words(int(a.Kind), float(a.A), float(a.B), float(a.C)))
+	}
+	return append(all, s.Settings...)
+}
+
+// Port is where the host meets an input or output. Its elements are float32, whatever the graph's type.
+type Port struct {
+	*Buffer
+	Shape tensor.Shape
 }
 
 // Plan is a whole graph's work, in order of stage.
 type Plan struct {
 	Steps           []*Step
 	Buffers         []*Buffer
-	Inputs, Outputs []*Buffer // an output that is a constant is nil
+	Inputs, Outputs []Port
 }
-
-// Build plans a resolved graph.
-func Build(g *graph.Graph, target Target) (*Plan, error) {
-	if err := checkTypes(g); err != nil {
-		return nil, err
-	}
-	b := &builder{Target: target, planar: map[*graph.Value]*Buffer{}, packed: map[*graph.Value]*Buffer{}}
-	for _, v := range g.Inputs {
-		b.planar[v] = b.newBuffer(v.Bytes())
-		b.planar[v].Heap = Upload
-		b.plan.Inputs = append(b.plan.Inputs, b.planar[v])
-	}
-	for _, n := range g.Nodes {
-		b.lower(n)
-	}
-	for _, v := range g.Outputs {
-		b.plan.Outputs = append(b.plan.Outputs, b.download(v))
-	}
-	slices.SortStableFunc(b.plan.Steps, func(a, b *Step) int { return cmp.Compare(a.Stage, b.Stage) })
-	return &b.plan, b.lacking.Err()
-}
-
-func checkTypes(g *graph.Graph) error {
-	var lacking graph.Unsupported
-	values := slices.Clone(g.Inputs)
-	for _, n := range g.Nodes {
-		values = append(append(values, n.Inputs...), n.Outputs...)
-	}
-	for _, v := range values {
-		if v != nil && v.Type != tensor.Float32 {
-			lacking.Add(onlyOnCPU(string(v.Type) + " tensors"))
-		} else if v != nil && v.Shape.Count() == 0 {
-			lacking.Add(onlyOnCPU("empty tensors"))
-		}
-	}
-	return lacking.Err()
-}
-
-func onlyOnCPU(what string) string { return what + " on Vulkan (the cpu back end has them)" }
 
 // Layout gives each buffer its offset and returns the size of each heap.
 func (p *Plan) Layout(alignment int) (sizes [Heaps]int) {
@@ -122,78 +133,16 @@ func (p *Plan) Layout(alignment int) (sizes [Heaps]int) {
 	return sizes
 }
 
-type builder struct {
-	Target
-	plan           Plan
-	planar, packed map[*graph.Value]*Buffer
-	lacking        graph.Unsupported
-}
-
-func (b *builder) lower(n *graph.Node) {
-	switch k := n.Kernel.(type) {
-	case ops.Conv:
-		b.conv(n, k)
-	case ops.Pool:
-		b.pool(n, k)
-	case ops.Activation:
-		b.elementwise(n, copyOnly, k)
-	case ops.Binary:
-		b.elementwise(n, k, ops.Activation{})
-	case ops.View:
-		b.view(n)
-	case ops.Strided:
-		b.strided(n, k)
-	case ops.Concat:
-		b.concat(n, k)
-	case ops.Mean:
-		b.mean(n, k)
-	case ops.Softmax:
-		b.softmax(n, k)
-	case ops.MatMul:
-		b.matMul(n, k)
-	default:
-		b.refuse(n, fmt.Sprintf("%s nodes with run-time data", n.Op))
+// PeakLiveBytes is the most working memory that any one stage needs: the floor for Layout's Scratch.
+func (p *Plan) PeakLiveBytes() (peak int) {
+	live := map[int]int{}
+	for _, b := range p.Buffers {
+		for stage := b.First; b.Heap == Scratch && stage <= b.Last; stage++ {
+			live[stage] += b.Size
+			peak = max(peak, live[stage])
+		}
 	}
-}
-
-// refuse records what is lacking and lets planning go on, so that the list is complete.
-func (b *builder) refuse(n *graph.Node, what string) {
-	b.lacking.Add(onlyOnCPU(what))
-	b.create(n.Outputs[0], false)
-}
-
-func (b *builder) newBuffer(size int) *Buffer {
-	buffer := &Buffer{Block: arena.Block{Size: size}}
-	b.plan.Buffers = append(b.plan.Buffers, buffer)
-	return buffer
-}
-
-func (b *builder) constant(content []byte) *Buffer {
-	buffer := b.newBuffer(len(content))
-	buffer.Heap, buffer.Content = Constants, content
-	return buffer
-}
-
-// add schedules a step in the first stage after those that write its buffers.
-func (b *builder) add(s *Step) {
-	buffers := slices.DeleteFunc(slices.Clone(s.Buffers), func(buffer *Buffer) bool { return buffer == nil })
-	for _, buffer := range buffers {
-		s.Stage = max(s.Stage, buffer.readyAt)
-	}
-	for _, buffer := range buffers {
-		buffer.Last = max(buffer.Last, s.Stage)
-	}
-	result := s.Buffers[0]
-	if result.readyAt == 0 {
-		result.First = s.Stage
-	}
-	result.readyAt = s.Stage + 1
-	b.plan.Steps = append(b.plan.Steps, s)
-}
-
-// constants begins with those of shaders/common.glsl and shaders/activation.glsl.
-func constants(threads int, a ops.Activation, rest ...int) []uint32 {
-	return append([]uint32{uint32(threads), uint32(a.Kind), math.Float32bits(a.Min), math.Float32bits(a.Max)}, words(rest...)...)
+	return peak
 }
 
 func words(values ...int) []uint32 {
@@ -203,6 +152,8 @@ func words(values ...int) []uint32 {
 	}
 	return out
 }
+
+func float(v float32) int { return int(math.Float32bits(v)) }
 
 func flag(on bool) int {
 	if on {

@@ -1,54 +1,87 @@
 package dispatch
 
 import (
+	"cmp"
 	"slices"
 
 	"edged/engine/internal/graph"
 	"edged/engine/internal/ops"
+	"edged/engine/internal/tensor"
 )
 
-// teamStep runs a kernel built on shaders/team.glsl over [outer, extent, inner].
-func teamStep(shader string, outer, extent, inner int, result, input *Buffer, more ...int) *Step {
-	const leastPerMember = 4
+func init() {
+	handle(rule[ops.Reduce]{lower: (*builder).reduce, refuse: func(n *graph.Node, k ops.Reduce) string {
+		return refuseElementwise(n, ops.Elementwise{Op: k.Op})
+	}})
+	handle(rule[ops.Softmax]{lower: func(b *builder, n *graph.Node, k ops.Softmax) {
+		x, y := b.read(n.Inputs[0]), n.Outputs[0]
+		// Its rows are written one element at a time, unless another axis is the padded one.
+		if axis := b.wishFor(y).axis; axis != noAxis && axis != k.Axis && b.mayPad(y.Shape, axis) {
+			b.result(y, axis)
+		} else {
+			b.views[y] = b.create(y.Shape, noAxis, false)
+		}
+		b.softmax(b.views[y], x, view{}, k, ops.Attention{Scale: 1})
+	}})
+}
+
+// teamFor sizes a team of shaders/team.glsl: no more than it takes to keep the device busy.
+func (b *builder) teamFor(rows, extent, step int) int {
+	const leastPerMember = 2
 	team := 1
-	for team < workgroupSize && 2*team*leastPerMember <= extent {
+	for !b.Emulated && team < workgroupSize && 2*team*leastPerMember <= extent && (rows*team < b.busy() || step == 1 && team < 8) {
 		team *= 2
 	}
-	return &Step{
-		Shader:     shader,
-		Constants:  constants(workgroupSize, ops.Activation{}, append([]int{team}, more...)...),
-		Push:       words(outer*inner, extent, inner),
-		Workgroups: ceilDiv(outer*inner, workgroupSize/team),
-		Buffers:    []*Buffer{result, input},
+	return team
+}
+
+// busy is how many invocations fill the device.
+func (t Target) busy() int { return 512 * t.Cores }
+
+// reduce takes a step for each run of axes that lie end to end in memory.
+func (b *builder) reduce(n *graph.Node, k ops.Reduce) {
+	const longestRun = 4096 // beyond this, a second step finds more parallel work
+	x, y := b.read(n.Inputs[0]), n.Outputs[0]
+	axes := slices.DeleteFunc(slices.Clone(k.Axes), func(axis int) bool { return x.shape[axis] == 1 })
+	for len(axes) > 0 {
+		slices.SortStableFunc(axes, func(a, b int) int { return cmp.Compare(x.strides[a], x.strides[b]) })
+		step, extent, kept := x.strides[axes[0]], 1, x
+		for len(axes) > 0 && x.strides[axes[0]] == step*extent && (extent == 1 || extent*x.shape[axes[0]] <= longestRun) {
+			extent, kept, axes = extent*x.shape[axes[0]], kept.narrowed(axes[0], 0, 1), axes[1:]
+		}
+		var result view
+		if along := kept.innermost(b.unit()); len(axes) > 0 {
+			result = b.create(kept.shape, along, false)
+		} else {
+			result = b.anyResult(y, kept)
+		}
+		divisor := 1
+		if k.Mean {
+			divisor = extent
+		}
+		team := b.teamFor(kept.shape.Count()>>(2*flag(result.padded != noAxis)), extent, step)
+		b.run(walk{
+			Step: Step{Kernel: Kernel{Shader: "reduce", Settings: words(team, flag(step == 1), int(k.Op), extent, step, divisor)},
+				Bytes: x.bytes() - kept.bytes()},
+			operands: []view{result, kept}, reach: [4][]int{1: {step}}, team: team,
+		})
+		x = result
 	}
 }
 
-func (b *builder) softmax(n *graph.Node, k ops.Softmax) {
-	input := b.asPlanar(n.Inputs[0])
-	b.add(teamStep("softmax", k.Outer, k.Length, k.Inner, b.create(n.Outputs[0], false).buffer, input))
-}
-
-func (b *builder) mean(n *graph.Node, k ops.Mean) {
-	x, y := n.Inputs[0], n.Outputs[0]
-	if b.onlyPacked(x) && k.Axes[0] == 2 && len(k.Axes) == len(x.Shape)-2 {
-		b.add(teamStep("mean", x.Shape[0], x.Shape[2:].Count(), b.paddedChannels(x.Shape[1])/4,
-			b.create(y, true).buffer, b.packed[x], flag(true), flag(b.Half)))
-		return
+// softmax takes the scale and the treatment of NaN from an attention. The mask may be the zero view.
+func (b *builder) softmax(y, x, mask view, k ops.Softmax, a ops.Attention) {
+	if mask.buffer == nil {
+		mask = view{shape: tensor.Shape{}, padded: noAxis}
 	}
-	// Each run of neighbouring axes takes one step.
-	input, shape := b.asPlanar(x), slices.Clone(x.Shape)
-	for axes := k.Axes; len(axes) > 0; {
-		first, end := axes[0], axes[0]
-		for len(axes) > 0 && axes[0] == end {
-			axes, end = axes[1:], end+1
-		}
-		outer, extent, inner := shape[:first].Count(), shape[first:end].Count(), shape[end:].Count()
-		result := b.newBuffer(outer * inner * y.Type.Size())
-		b.add(teamStep("mean", outer, extent, inner, result, input, flag(false), flag(false)))
-		for i := first; i < end; i++ {
-			shape[i] = 1
-		}
-		input = result
+	w := walk{operands: []view{y, x, mask.broadcast(x.shape)}}
+	var steps [3]int
+	for i, operand := range w.operands {
+		steps[i], w.reach[i], w.operands[i] = operand.strides[k.Axis], operand.strides[k.Axis:][:1], operand.without(k.Axis)
 	}
-	b.planar[y] = input
+	extent := x.shape[k.Axis]
+	w.team, w.Bytes = b.teamFor(x.shape.Count()/extent, extent, steps[1]), x.bytes()+y.bytes()
+	w.Kernel = Kernel{Shader: "softmax", Settings: words(w.team, flag(steps[1] == 1), extent, steps[0], steps[1], steps[2],
+		flag(mask.buffer != nil), float(a.Scale), flag(k.Log), flag(a.ZeroNaN))}
+	b.run(w)
 }

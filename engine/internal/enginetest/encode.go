@@ -1,6 +1,9 @@
 package enginetest
 
 import (
+	"cmp"
+	"errors"
+	"fmt"
 	"maps"
 	"math"
 	"os"
@@ -103,7 +106,7 @@ func encodePort(v *graph.Value) Message {
 func encodeNode(n *graph.Node) Message {
 	m := Message{}.Text(4, n.Op).Text(2, n.Outputs[0].Name)
 	for _, v := range n.Inputs {
-		m = m.Text(1, v.Name)
+		m = m.Text(1, cmp.Or(v, &graph.Value{}).Name)
 	}
 	for _, name := range slices.Sorted(maps.Keys(n.Attrs)) {
 		a := Message{}.Text(1, name)
@@ -123,4 +126,13 @@ func encodeNode(n *graph.Node) Message {
 		m = m.Bytes(5, a)
 	}
 	return m
+}
+
+// WriteCase stores the model and its inputs as ONNX's own cases are stored.
+func (m *Model) WriteCase(dir string) error {
+	err := errors.Join(os.MkdirAll(filepath.Join(dir, "test_data_set_0"), 0o700), os.WriteFile(filepath.Join(dir, "model.onnx"), m.ONNX(), 0o600))
+	for i, t := range m.Feed {
+		err = errors.Join(err, os.WriteFile(fmt.Sprintf("%s/test_data_set_0/input_%d.pb", dir, i), TensorHeader("", t.Type, t.Shape).Bytes(9, t.Data), 0o600))
+	}
+	return err
 }

@@ -54,8 +54,12 @@ func (m *Model) Op(op string, attrs graph.Attrs, inputs ...*graph.Value) *graph.
 	result := m.value(tensor.Tensor{})
 	n := graph.Node{Op: op, Opset: 13, Attrs: attrs, Inputs: inputs, Outputs: []*graph.Value{result}}
 	m.Nodes = append(m.Nodes, &n)
-	if trial := n; ops.Check(&trial) == nil {
-		_ = ops.Resolve(&trial) // tests of bad models see the error when they load them
+	if ops.Check(&n) != nil || len(ops.Awaits(&n)) > 0 {
+		return result
+	}
+	// Tests of bad models see the error when they load them.
+	if outputs, err := (&ops.Builder{Budget: 1 << 26}).Lower(&n); err == nil {
+		result.Type, result.Shape = outputs[0].Type, outputs[0].Shape
 	}
 	return result
 }

@@ -25,6 +25,11 @@ type Value struct {
 // IsConstant reports whether v's content is known before any request.
 func (v *Value) IsConstant() bool { return v.Data != nil }
 
+// AllConstant reports whether every value that is not left out is a constant.
+func AllConstant(values []*Value) bool {
+	return !slices.ContainsFunc(values, func(v *Value) bool { return v != nil && !v.IsConstant() })
+}
+
 // Node is one operation, named as ONNX names it.
 type Node struct {
 	Name    string
@@ -44,6 +49,11 @@ type Kernel interface {
 	Run(in, out []tensor.Tensor)
 }
 
+// BadContent is a kernel's refusal of the numbers that it was given, such as an index that is out of range.
+type BadContent struct{ Cause error }
+
+func (b BadContent) Error() string { return b.Cause.Error() }
+
 // Input returns the i'th input, or nil if it is left out.
 func (n *Node) Input(i int) *Value {
 	if i >= len(n.Inputs) {
@@ -52,13 +62,15 @@ func (n *Node) Input(i int) *Value {
 	return n.Inputs[i]
 }
 
-func (n *Node) String() string {
-	name := n.Name
-	if name == "" && len(n.Outputs) > 0 {
-		name = n.Outputs[0].Name
+// Label is the node's name, or else that of its first output.
+func (n *Node) Label() string {
+	if n.Name == "" && len(n.Outputs) > 0 {
+		return n.Outputs[0].Name
 	}
-	return fmt.Sprintf("%s node %q", n.Op, name)
+	return n.Name
 }
+
+func (n *Node) String() string { return fmt.Sprintf("%s node %q", n.Op, n.Label()) }
 
 // Clone returns a graph that can be rewritten without changing g.
 func (g *Graph) Clone() *Graph {
@@ -119,4 +131,21 @@ func (g *Graph) CheckOrder() error {
 		}
 	}
 	return nil
+}
+
+// Reads lists, once each and in order, the values that nodes read and then the graph's outputs.
+func (g *Graph) Reads() (values []*Value) {
+	seen := map[*Value]bool{nil: true}
+	note := func(read []*Value) {
+		for _, v := range read {
+			if !seen[v] {
+				values, seen[v] = append(values, v), true
+			}
+		}
+	}
+	for _, n := range g.Nodes {
+		note(n.Inputs)
+	}
+	note(g.Outputs)
+	return values
 }

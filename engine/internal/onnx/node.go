@@ -70,6 +70,7 @@ func (r *reader) readAttribute(message []byte, attrs graph.Attrs) error {
 		body   []byte
 		floats = []float32{}
 		ints   = []int{}
+		texts  []string
 	)
 	err := walk(message, func(f field) error {
 		switch f.number {
@@ -87,6 +88,8 @@ func (r *reader) readAttribute(message []byte, attrs graph.Attrs) error {
 			return appendNumbers(&floats, f, protowire.Fixed32Type, toFloat)
 		case 8:
 			return appendInts(&ints, f)
+		case 9:
+			texts = append(texts, string(f.bytes))
 		case 20:
 			kind = f.bits
 		}
@@ -112,6 +115,8 @@ func (r *reader) readAttribute(message []byte, attrs graph.Attrs) error {
 		attrs[name] = floats
 	case 7:
 		attrs[name] = ints
+	case 8:
+		attrs[name] = texts
 	default:
 		attrs[name] = nil // subgraphs and the like: no supported operator takes them
 	}

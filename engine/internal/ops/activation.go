@@ -2,66 +2,116 @@ package ops
 
 import (
 	"math"
-
-	"edged/engine/internal/graph"
-	"edged/engine/internal/tensor"
+	"slices"
 )
 
 var infinity = float32(math.Inf(1))
 
-// ActivationKind numbers the functions as shaders/activation.glsl does.
+// ActivationKind numbers the functions as shaders/epilogue.glsl does.
 type ActivationKind int
 
-// The functions that an Activation can apply.
+// The functions that an Activation can apply to x.
 const (
-	Linear ActivationKind = iota
-	Clamp
+	Residual  ActivationKind = iota + 1 // x + the kernel's residual input
+	Clamp                               // to between A and B
+	Affine                              // A*x + B
+	Divide                              // x / A
+	Quantize                            // x / A, rounded and clamped to between B and C
+	Power                               // x to the A
+	LeakyRelu                           // with slope A
+	Elu                                 // with scale A
 	Sigmoid
+	Tanh
+	Softplus
+	SiLU
+	HardSwish
+	Mish
+	Gelu
+	GeluTanh
+	Erf
 	Exp
+	Log
+	Sqrt
+	Reciprocal
+	Abs
+	Sign
+	Floor
+	Ceil
+	Round
+	Sin
+	Cos
+	Truncate
 )
 
-// Activation applies a function to each element, alone or at the end of another kernel.
+// Activation is a function of one element.
 type Activation struct {
-	Kind     ActivationKind
-	Min, Max float32 // Clamp's bounds
+	Kind    ActivationKind
+	A, B, C float32
+}
+
+func sigmoid(x float64) float64  { return 1 / (1 + math.Exp(-x)) }
+func softplus(x float64) float64 { return max(x, 0) + math.Log1p(math.Exp(-math.Abs(x))) }
+
+var functions = [...]func(float64) float64{
+	Sigmoid: sigmoid, Tanh: math.Tanh, Softplus: softplus, Erf: math.Erf, Exp: math.Exp, Log: math.Log, Sqrt: math.Sqrt,
+	Abs: math.Abs, Floor: math.Floor, Ceil: math.Ceil, Round: math.RoundToEven, Sin: math.Sin, Cos: math.Cos, Truncate: math.Trunc,
+	SiLU:       func(x float64) float64 { return x * sigmoid(x) },
+	HardSwish:  func(x float64) float64 { return x * min(max(x/6+0.5, 0), 1) },
+	Mish:       func(x float64) float64 { return x * math.Tanh(softplus(x)) },
+	Gelu:       func(x float64) float64 { return x * (1 + math.Erf(x/math.Sqrt2)) / 2 },
+	GeluTanh:   func(x float64) float64 { return x * (1 + math.Tanh(math.Sqrt(2/math.Pi)*(x+0.044715*x*x*x))) / 2 },
+	Reciprocal: func(x float64) float64 { return 1 / x },
+	Sign:       func(x float64) float64 { return min(max(x*math.MaxFloat64, -1), 1) },
 }
 
 // Apply returns the function's value at x.
 func (a Activation) Apply(x float32) float32 {
 	switch a.Kind {
 	case Clamp:
-		return min(max(x, a.Min), a.Max)
-	case Sigmoid:
-		return float32(1 / (1 + math.Exp(-float64(x))))
-	case Exp:
-		return float32(math.Exp(float64(x)))
-	default:
-		return x
+		return min(max(x, a.A), a.B)
+	case Affine:
+		return a.A*x + a.B
+	case Divide:
+		return x / a.A
+	case Quantize:
+		return min(max(float32(math.RoundToEven(float64(x/a.A))), a.B), a.C)
+	case Power:
+		return float32(math.Pow(float64(x), float64(a.A)))
+	case LeakyRelu:
+		return max(x, 0) + a.A*min(x, 0)
+	case Elu:
+		return max(x, 0) + a.A*float32(math.Expm1(float64(min(x, 0))))
 	}
+	return float32(functions[a.Kind](float64(x)))
 }
 
-// Run implements graph.Kernel.
-func (a Activation) Run(in, out []tensor.Tensor) {
-	y := out[0].Floats()
-	for i, x := range in[0].Floats() {
-		y[i] = a.Apply(x)
-	}
-}
+// Epilogue is what a kernel does to each element of its result before storing it.
+type Epilogue []Activation
 
-func unary(a Activation) func(*graph.Node) (graph.Kernel, tensor.Tensor, error) {
-	return func(n *graph.Node) (graph.Kernel, tensor.Tensor, error) {
-		return a, n.Inputs[0].Tensor, needFloat32(n)
-	}
-}
+// MaxEpilogue is the most steps that the passes put in one: enough for a quantised residual block.
+const MaxEpilogue = 6
 
-func clip(n *graph.Node) (graph.Kernel, tensor.Tensor, error) {
-	bounds := []float32{graph.Attr(n, "min", -infinity), graph.Attr(n, "max", infinity)}
-	for i := range bounds {
-		given, err := setting(n, i+1, tensor.Float32)
-		if err != nil {
-			return fail(err)
+// Apply runs the steps on x.
+func (e Epilogue) Apply(x, residual float32) float32 {
+	for _, step := range e {
+		if step.Kind == Residual {
+			x += residual
+		} else {
+			x = step.Apply(x)
 		}
-		copy(bounds[i:i+1], given.Floats())
 	}
-	return unary(Activation{Kind: Clamp, Min: bounds[0], Max: bounds[1]})(n)
+	return x
+}
+
+// Then returns e followed by more, without the shifts that undo each other.
+func (e Epilogue) Then(more ...Activation) Epilogue {
+	e = slices.Clone(e)
+	for _, step := range more {
+		if last := len(e) - 1; last >= 0 && step.Kind == Affine && step.A == 1 && e[last] == (Activation{Kind: Affine, A: 1, B: -step.B}) {
+			e = e[:last]
+		} else {
+			e = append(e, step)
+		}
+	}
+	return e
 }

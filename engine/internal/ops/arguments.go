@@ -1,81 +1,100 @@
 package ops
 
 import (
-	"fmt"
 	"slices"
 
 	"edged/engine/internal/graph"
 	"edged/engine/internal/tensor"
 )
 
-func fail(err error) (graph.Kernel, tensor.Tensor, error) { return nil, tensor.Tensor{}, err }
+func (c *call) intAttr(name string, fallback int) int { return graph.Attr(c.Node, name, fallback) }
 
-func failf(format string, args ...any) (graph.Kernel, tensor.Tensor, error) {
-	return fail(fmt.Errorf(format, args...))
+func (c *call) flag(name string) bool { return c.intAttr(name, 0) != 0 }
+
+func (c *call) floatAttr(name string, fallback float32) float32 {
+	return graph.Attr(c.Node, name, fallback)
 }
 
-func floats(shape tensor.Shape) tensor.Tensor {
-	return tensor.Tensor{Type: tensor.Float32, Shape: shape}
-}
-
-// needFloat32 refuses arithmetic in any other type.
-func needFloat32(n *graph.Node) error {
-	for _, v := range n.Inputs {
-		if v != nil && v.Type != tensor.Float32 {
-			return graph.Unsupportedf("%s on %s tensors", n.Op, v.Type)
-		}
+// choice returns a string attribute. The first of the allowed values is the default.
+func (c *call) choice(name string, allowed ...string) string {
+	chosen := graph.Attr(c.Node, name, "")
+	if chosen == "" {
+		return allowed[0]
 	}
-	return nil
-}
-
-// setting returns an input that configures the kernel, converted, or the zero
-// Tensor if it is left out. Plans are made ahead, so it must be a constant.
-func setting(n *graph.Node, input int, as tensor.Type) (tensor.Tensor, error) {
-	v := n.Input(input)
-	if v == nil {
-		return tensor.Tensor{}, nil
-	}
-	if !v.IsConstant() {
-		return tensor.Tensor{}, graph.Unsupportedf("%s whose input %d is only known at run time", n.Op, input)
-	}
-	return v.As(as), nil
+	c.support(slices.Contains(allowed, chosen), "with %s %.40q", name, chosen)
+	return chosen
 }
 
 // intList returns a list that older opsets keep in an attribute and newer ones
-// in an input. It is nil if neither is there.
-func intList(n *graph.Node, attribute string, input int) ([]int, error) {
-	t, err := setting(n, input, tensor.Int64)
-	if t.Data == nil {
-		return graph.Attr[[]int](n, attribute, nil), err
+// in an input, which must be among the operator's settings. It is nil if neither is there.
+func (c *call) intList(attribute string, input int) []int {
+	v := c.Input(input)
+	if v == nil {
+		return slices.Clone(graph.Attr[[]int](c.Node, attribute, nil))
 	}
-	list := make([]int, t.Shape.Count())
-	for i, v := range tensor.View[int64](t.Data) {
-		list[i] = int(v)
+	list := make([]int, v.Shape.Count())
+	for i, number := range v.As(tensor.Int64).Int64s() {
+		list[i] = int(number)
 	}
-	return list, nil
+	return list
 }
 
-// axisOf resolves an axis that may count from the end.
-func axisOf(axis, rank int) (int, error) {
-	if axis < -rank || axis >= rank {
-		return 0, fmt.Errorf("axis %d is outside a tensor of %d axes", axis, rank)
+// floatList is intList for fractions.
+func (c *call) floatList(attribute string, input int) []float32 {
+	if v := c.Input(input); v != nil {
+		return v.As(tensor.Float32).Floats()
 	}
-	return (axis + rank) % rank, nil
+	return graph.Attr[[]float32](c.Node, attribute, nil)
 }
 
-func axesOf(axes []int, rank int) ([]int, error) {
+// number returns a setting that holds one element.
+func (c *call) number(input int, fallback float64) float64 {
+	v := c.Input(input)
+	if v == nil {
+		return fallback
+	}
+	c.need(v.Shape.Count() == 1, "input %d is %v, but must hold one number", input, v.Shape)
+	return tensor.View[float64](v.As(tensor.Float64).Data)[0]
+}
+
+// axis resolves one that may count from the end.
+func (c *call) axis(given, rank int) int {
+	c.need(given >= -rank && given < rank, "axis %d is outside a tensor of %d axes", given, rank)
+	return (given + rank) % rank
+}
+
+// axisAttr reads the attribute "axis" of the first input.
+func (c *call) axisAttr(fallback int) int {
+	return c.axis(c.intAttr("axis", fallback), len(c.Inputs[0].Shape))
+}
+
+func (c *call) axes(given []int, rank int) []int {
 	var resolved []int
-	for _, given := range axes {
-		axis, err := axisOf(given, rank)
-		if err != nil {
-			return nil, err
-		}
-		if slices.Contains(resolved, axis) {
-			return nil, fmt.Errorf("axis %d is named twice", given)
-		}
-		resolved = append(resolved, axis)
+	for _, axis := range given {
+		c.need(!slices.Contains(resolved, c.axis(axis, rank)), "axis %d is named twice", axis)
+		resolved = append(resolved, c.axis(axis, rank))
 	}
-	return resolved, nil
+	return resolved
+}
+
+// axesOrAll is axes, with every axis for a list that is left out.
+func (c *call) axesOrAll(given []int, rank int) []int {
+	if len(given) == 0 {
+		return span(0, rank)
+	}
+	return c.axes(given, rank)
+}
+
+func (c *call) needFloat32(inputs ...value) {
+	for _, v := range inputs {
+		if v != nil {
+			c.support(v.Type == tensor.Float32, "on %s tensors", v.Type)
+		}
+	}
+}
+
+func (c *call) needRank(v value, least, most int) {
+	c.need(len(v.Shape) >= least && len(v.Shape) <= most, "%q is %v, but must have %d to %d axes", v.Name, v.Shape, least, most)
 }
 
 // span lists the numbers from start up to end.
@@ -85,6 +104,15 @@ func span(start, end int) []int {
 		list = append(list, i)
 	}
 	return list
+}
+
+func ones(rank int) shape { return slices.Repeat(shape{1}, rank) }
+
+// resized returns s with one size changed.
+func resized(s shape, axis, size int) shape {
+	s = slices.Clone(s)
+	s[axis] = size
+	return s
 }
 
 // optional returns the i'th operand's elements, or nil if it is left out.

@@ -1,72 +1,98 @@
 package ops
 
-import (
-	"edged/engine/internal/graph"
-	"edged/engine/internal/tensor"
-)
+import "edged/engine/internal/tensor"
 
-// Binary combines two tensors element by element, with broadcasting. The
-// operations are numbered as in shaders/elementwise.comp.
-type Binary int
-
-// The operations.
-const (
-	Add Binary = iota + 1
-	Sub
-	Mul
-	Div
-)
-
-func binary(op Binary) func(*graph.Node) (graph.Kernel, tensor.Tensor, error) {
-	return func(n *graph.Node) (graph.Kernel, tensor.Tensor, error) {
-		a, b := n.Inputs[0], n.Inputs[1]
-		if a.Type != b.Type {
-			return failf("its inputs are %s and %s, but must be of one type", a.Type, b.Type)
-		}
-		// Integers are here for the arithmetic that exporters do on shapes.
-		if a.Type != tensor.Int64 && a.Type != tensor.Int32 {
-			if err := needFloat32(n); err != nil {
-				return fail(err)
-			}
-		}
-		shape, err := tensor.Broadcast(a.Shape, b.Shape)
-		return op, tensor.Tensor{Type: a.Type, Shape: shape}, err
+func init() {
+	for name, op := range map[string]Operation{
+		"Add": Add, "Sub": Sub, "Mul": Mul, "Div": Div, "Equal": Equal, "Less": Less, "LessOrEqual": LessOrEqual,
+		"And": Min, "Or": Max, "Xor": NotEqual,
+	} {
+		define(name, 2, 2, func(c *call) value { return c.binary(op, c.Inputs[0], c.Inputs[1]) })
 	}
-}
-
-// Run implements graph.Kernel.
-func (op Binary) Run(in, out []tensor.Tensor) {
-	switch out[0].Type {
-	case tensor.Int64:
-		combine(op, in, out[0], divideIntegers[int64])
-	case tensor.Int32:
-		combine(op, in, out[0], divideIntegers[int32])
-	default:
-		combine(op, in, out[0], func(a, b float32) float32 { return a / b })
+	for name, mirror := range map[string]Operation{"Greater": Less, "GreaterOrEqual": LessOrEqual} {
+		define(name, 2, 2, func(c *call) value { return c.binary(mirror, c.Inputs[1], c.Inputs[0]) })
 	}
-}
-
-// divideIntegers gives 0 for a zero divisor, which ONNX leaves undefined.
-func divideIntegers[T int32 | int64](a, b T) T {
-	if b == 0 {
-		return 0
+	for name, op := range map[string]Operation{"Max": Max, "Min": Min, "Sum": Add} {
+		define(name, 1, many, func(c *call) value { return c.across(op) })
 	}
-	return a / b
-}
-
-func combine[T tensor.Number](op Binary, in []tensor.Tensor, out tensor.Tensor, divide func(a, b T) T) {
-	a, b, y := tensor.View[T](in[0].Data), tensor.View[T](in[1].Data), tensor.View[T](out.Data)
-	rank := len(out.Shape)
-	each(out.Shape, broadcastStrides(in[0].Shape, rank), broadcastStrides(in[1].Shape, rank), func(i, ia, ib int) {
-		switch op {
-		case Add:
-			y[i] = a[ia] + b[ib]
-		case Sub:
-			y[i] = a[ia] - b[ib]
-		case Mul:
-			y[i] = a[ia] * b[ib]
-		case Div:
-			y[i] = divide(a[ia], b[ib])
-		}
+	define("Mean", 1, many, func(c *call) value {
+		return c.binary(Div, c.across(Add), c.scalar(c.Inputs[0].Type, float64(len(c.Inputs))))
 	})
+	define("Mod", 2, 2, func(c *call) value {
+		if c.flag("fmod") {
+			return c.binary(FMod, c.Inputs[0], c.Inputs[1])
+		}
+		return c.binary(Mod, c.Inputs[0], c.Inputs[1])
+	})
+	define("Pow", 2, 2, func(c *call) value {
+		x, y, common := c.Inputs[0], c.Inputs[1], c.Inputs[0].Type
+		if !common.IsFloat() && y.Type.IsFloat() {
+			common = tensor.Float64
+		}
+		return c.cast(c.binary(Pow, c.cast(x, common), c.cast(y, common)), x.Type)
+	})
+	define("PRelu", 2, 2, func(c *call) value {
+		x, zero := c.Inputs[0], c.scalar(c.Inputs[0].Type, 0)
+		return c.binary(Add, c.clamp(x, zero, nil), c.binary(Mul, c.clamp(x, nil, zero), c.Inputs[1]))
+	})
+	define("Where", 3, 3, func(c *call) value { return c.where(c.Inputs[0], c.Inputs[1], c.Inputs[2]) })
+}
+
+func (c *call) across(op Operation) value {
+	result := c.Inputs[0]
+	for _, v := range c.Inputs[1:] {
+		result = c.binary(op, result, v)
+	}
+	return result
+}
+
+func (c *call) broadcast(a, b shape) shape {
+	s, err := tensor.Broadcast(a, b)
+	c.must(err)
+	return s
+}
+
+func (c *call) binary(op Operation, a, b value) value {
+	c.need(a.Type == b.Type, "its inputs are %s and %s, but must be of one type", a.Type, b.Type)
+	// The reference computes in int64, which wraps as uint64 does but does not compare as it does.
+	c.support(a.Type != tensor.Uint64 || op <= Mul, "on uint64 tensors")
+	s, result := c.broadcast(a.Shape, b.Shape), a.Type
+	if op >= Equal {
+		result = tensor.Bool
+	}
+	if number, ok := scalarOf(b); ok && s.Equal(a.Shape) {
+		if step, ok := withScalar(op, number); ok {
+			return c.applyUnlessIdentity(a, step)
+		}
+	}
+	if number, ok := scalarOf(a); ok && s.Equal(b.Shape) {
+		if step, ok := withScalar(op, number); op == Sub {
+			return c.apply(b, Activation{Kind: Affine, A: -1, B: number})
+		} else if ok && op != Div && op != Pow {
+			return c.applyUnlessIdentity(b, step)
+		}
+	}
+	return c.emit(Elementwise{Op: op}, result, s, a, b)
+}
+
+func (c *call) applyUnlessIdentity(x value, step Activation) value {
+	if step == (Activation{Kind: Affine, A: 1}) || step == (Activation{Kind: Divide, A: 1}) {
+		return x
+	}
+	return c.apply(x, step)
+}
+
+// withScalar gives 'x op number' as a function of x, which can join another kernel's epilogue.
+func withScalar(op Operation, number float32) (Activation, bool) {
+	step, ok := map[Operation]Activation{
+		Add: {Kind: Affine, A: 1, B: number}, Sub: {Kind: Affine, A: 1, B: -number}, Mul: {Kind: Affine, A: number},
+		Div: {Kind: Divide, A: number}, Pow: {Kind: Power, A: number},
+		Max: {Kind: Clamp, A: number, B: infinity}, Min: {Kind: Clamp, A: -infinity, B: number},
+	}[op]
+	return step, ok
+}
+
+func (c *call) where(condition, a, b value) value {
+	c.need(condition.Type == tensor.Bool && a.Type == b.Type, "it cannot choose between %s and %s by %s", a.Type, b.Type, condition.Type)
+	return c.emit(Elementwise{Op: Where}, a.Type, c.broadcast(condition.Shape, c.broadcast(a.Shape, b.Shape)), condition, a, b)
 }

@@ -1,9 +1,11 @@
 package ops
 
-import (
-	"edged/engine/internal/graph"
-	"edged/engine/internal/tensor"
-)
+import "edged/engine/internal/tensor"
+
+func init() {
+	define("Cast", 1, 1, func(c *call) value { return c.cast(c.Inputs[0], c.typeAttr("to")) })
+	define("CastLike", 2, 2, func(c *call) value { return c.cast(c.Inputs[0], c.Inputs[1].Type) })
+}
 
 // Cast converts elements to the output's type.
 type Cast struct{}
@@ -11,14 +13,30 @@ type Cast struct{}
 // Run implements graph.Kernel.
 func (Cast) Run(in, out []tensor.Tensor) { tensor.Convert(out[0], in[0]) }
 
-func cast(n *graph.Node) (graph.Kernel, tensor.Tensor, error) {
-	code := graph.Attr(n, "to", 0)
-	switch to := tensor.TypeForONNX(code); to {
-	case "":
-		return fail(graph.Unsupportedf("Cast to ONNX element type %d", code))
-	case n.Inputs[0].Type:
-		return identity(n)
-	default:
-		return Cast{}, tensor.Tensor{Type: to, Shape: n.Inputs[0].Shape}, nil
+func (c *call) typeAttr(name string) tensor.Type {
+	t := tensor.TypeForONNX(c.intAttr(name, 0))
+	c.support(t != "", "to ONNX element type %d", c.intAttr(name, 0))
+	return t
+}
+
+func (c *call) cast(x value, to tensor.Type) value {
+	if x.Type == to {
+		return x
 	}
+	if twin := c.asFloat[x]; twin != nil && to == tensor.Float32 {
+		return twin
+	}
+	return c.emit(Cast{}, to, x.Shape, x)
+}
+
+// castWhole casts float32 elements that are whole numbers within the range of the type.
+func (c *call) castWhole(x value, to tensor.Type) value { return c.equate(c.cast(x, to), x) }
+
+// equate records that float holds the same numbers as integer.
+func (c *call) equate(integer, float value) value {
+	if c.asFloat == nil {
+		c.asFloat = map[value]value{}
+	}
+	c.asFloat[integer] = float
+	return integer
 }

@@ -1,33 +1,28 @@
 package ops
 
-import (
-	"slices"
+import "edged/engine/internal/tensor"
 
-	"edged/engine/internal/graph"
-	"edged/engine/internal/tensor"
-)
+func init() {
+	define("Concat", 1, many, func(c *call) value { return c.concat(c.axisAttr(0), c.Inputs...) })
+}
 
 // Concat joins its inputs along one axis.
 type Concat struct{ Axis int }
 
-func concat(n *graph.Node) (graph.Kernel, tensor.Tensor, error) {
-	first := n.Inputs[0]
-	axis, err := axisOf(graph.Attr(n, "axis", 0), len(first.Shape))
-	if err != nil {
-		return fail(err)
-	}
-	shape := slices.Clone(first.Shape)
-	for _, v := range n.Inputs[1:] {
-		if v == nil {
-			return failf("one of its inputs has no name")
+func (c *call) concat(axis int, inputs ...value) value {
+	first, length := inputs[0], 0
+	var parts values
+	for _, v := range inputs {
+		c.need(v.Type == first.Type && len(v.Shape) == len(first.Shape) && resized(v.Shape, axis, 0).Equal(resized(first.Shape, axis, 0)),
+			"it cannot join %s%v to %s%v on axis %d", v.Type, v.Shape, first.Type, first.Shape, axis)
+		if v.Shape[axis] > 0 {
+			parts, length = append(parts, v), length+v.Shape[axis]
 		}
-		if v.Type != first.Type || len(v.Shape) != len(shape) ||
-			!v.Shape[:axis].Equal(shape[:axis]) || !v.Shape[axis+1:].Equal(shape[axis+1:]) {
-			return failf("it cannot join %s%v to %s%v on axis %d", v.Type, v.Shape, first.Type, first.Shape, axis)
-		}
-		shape[axis] += v.Shape[axis]
 	}
-	return Concat{axis}, tensor.Tensor{Type: first.Type, Shape: shape}, nil
+	if len(parts) == 1 {
+		return parts[0]
+	}
+	return c.emit(Concat{axis}, first.Type, resized(first.Shape, axis, length), parts...)
 }
 
 // Run implements graph.Kernel.

@@ -1,9 +1,12 @@
 package ops
 
 import (
-	"edged/engine/internal/graph"
 	"edged/engine/internal/tensor"
 )
+
+func init() {
+	define("Conv", 2, 3, func(c *call) value { return c.conv(c.Inputs[0], c.Inputs[1], c.Input(2)) })
+}
 
 // The inputs of a Conv. Bias and residual may be left out.
 const (
@@ -13,34 +16,38 @@ const (
 	ConvResidual
 )
 
-// Conv computes Activation(convolution + bias + residual).
-// Its weights are [output channel, input channel within the group, taps...].
+// Conv computes Then(convolution + bias). Its weights are [output channel, input channel within the group, taps...].
 type Conv struct {
 	Window
-	Groups     int
-	Activation Activation
+	Groups int
+	// Dense makes it a fully connected layer: channels are the last axis, and every other axis is batch.
+	Dense bool
+	Then  Epilogue
 }
 
-func conv(n *graph.Node) (graph.Kernel, tensor.Tensor, error) {
-	if err := needFloat32(n); err != nil {
-		return fail(err)
+// ChannelAxis returns the axis of the input or the result that holds channels.
+func (c *Conv) ChannelAxis(s tensor.Shape) int {
+	if c.Dense {
+		return len(s) - 1
 	}
-	x, w := n.Inputs[ConvInput].Shape, n.Inputs[ConvWeights].Shape
-	if len(w) != len(x) || len(w) < 3 || w.Count() == 0 {
-		return failf("weights %v do not fit the input %v", w, x)
+	return 1
+}
+
+func (c *call) conv(x, weights, bias value) value {
+	kernel, s := c.convKernel(x, weights, bias, slide)
+	return c.emit(kernel, tensor.Float32, s, x, weights, bias)
+}
+
+func (c *call) convKernel(x, weights, bias value, fit func(*call, *Sweep, int)) (Conv, shape) {
+	c.needFloat32(x, weights, bias)
+	w, groups := weights.Shape, c.intAttr("group", 1)
+	c.need(len(w) == len(x.Shape) && len(w) >= 3 && w.Count() > 0, "weights %v do not fit the input %v", w, x.Shape)
+	window, spatial := c.window(x.Shape, w[2:], fit)
+	c.need(groups >= 1 && w[0]%groups == 0 && w[1]*groups == x.Shape[1], "weights %v in %d groups do not fit the input %v", w, groups, x.Shape)
+	if bias != nil {
+		c.need(bias.Shape.Count() == w[0], "bias %v does not fit %d output channels", bias.Shape, w[0])
 	}
-	window, spatial, err := windowOf(n, w[2:])
-	if err != nil {
-		return fail(err)
-	}
-	groups := graph.Attr(n, "group", 1)
-	if groups < 1 || w[0]%groups != 0 || w[1]*groups != x[1] {
-		return failf("weights %v in %d groups do not fit the input %v", w, groups, x)
-	}
-	if bias := n.Input(ConvBias); bias != nil && bias.Shape.Count() != w[0] {
-		return failf("bias %v does not fit %d output channels", bias.Shape, w[0])
-	}
-	return Conv{Window: window, Groups: groups}, floats(append(tensor.Shape{x[0], w[0]}, spatial...)), nil
+	return Conv{Window: window, Groups: groups}, append(shape{x.Shape[0], w[0]}, spatial...)
 }
 
 // Run implements graph.Kernel. It takes four pixels at a time because one sum
@@ -48,51 +55,46 @@ func conv(n *graph.Node) (graph.Kernel, tensor.Tensor, error) {
 func (c Conv) Run(in, out []tensor.Tensor) {
 	x, weights, y := in[ConvInput].Floats(), in[ConvWeights].Floats(), out[0].Floats()
 	bias, residual := optional(in, ConvBias), optional(in, ConvResidual)
-	channels, groupInputs := out[0].Shape[1], in[ConvWeights].Shape[1]
+	channels, groupInputs := in[ConvWeights].Shape[0], in[ConvWeights].Shape[1]
 	groupOutputs, depth := channels/c.Groups, groupInputs*c.Taps()
-	pixels, groupSize := c.Y.Out*c.X.Out, groupInputs*c.Y.In*c.X.In
+	inPixels, outPixels := c.inPixels(), c.outPixels()
+	pixels := len(y) / channels // of the whole batch
 	quads := (pixels + 3) / 4
 
-	split(out[0].Shape[0]*c.Groups*quads, func(first, end int) {
+	split(c.Groups*quads, func(first, end int) {
 		patches := make([][4]float32, depth)
+		var under []int
 		for item := first; item < end; item++ {
-			group, pixel := item/quads, item%quads*4 // group counts on through the batch
+			group, pixel := item/quads, item%quads*4
 			lanes := min(4, pixels-pixel)
 			for lane := range lanes {
-				c.gather(patches, lane, x[group*groupSize:][:groupSize], pixel+lane)
+				under = c.under(under[:0], (pixel+lane)%outPixels)
+				gather(patches, lane, x[((pixel+lane)/outPixels*c.Groups+group)*groupInputs*inPixels:], inPixels, under)
 			}
-			for plane := group * groupOutputs; plane < (group+1)*groupOutputs; plane++ {
-				channel := plane % channels
+			for channel := group * groupOutputs; channel < (group+1)*groupOutputs; channel++ {
 				sums := dot(weights[channel*depth:][:depth], patches)
 				for lane, sum := range sums[:lanes] {
-					at := plane*pixels + pixel + lane
+					at, skip := ((pixel+lane)/outPixels*channels+channel)*outPixels+(pixel+lane)%outPixels, float32(0)
 					if bias != nil {
 						sum += bias[channel]
 					}
 					if residual != nil {
-						sum += residual[at]
+						skip = residual[at]
 					}
-					y[at] = c.Activation.Apply(sum)
+					y[at] = c.Then.Apply(sum, skip)
 				}
 			}
 		}
 	})
 }
 
-// gather copies what the window sees at one output pixel into one lane of patches.
-func (c *Conv) gather(patches [][4]float32, lane int, planes []float32, pixel int) {
-	taps, planeSize := c.Taps(), c.Y.In*c.X.In
-	outRow, outColumn := pixel/c.X.Out, pixel%c.X.Out
-	for tapY := range c.Y.Size {
-		for tapX := range c.X.Size {
-			row, column := c.Y.At(outRow, tapY), c.X.At(outColumn, tapX)
-			inside := row >= 0 && row < c.Y.In && column >= 0 && column < c.X.In
-			from := row*c.X.In + column
-			for to := tapY*c.X.Size + tapX; to < len(patches); to, from = to+taps, from+planeSize {
-				patches[to][lane] = 0
-				if inside {
-					patches[to][lane] = planes[from]
-				}
+// gather copies what the window sees in each plane into one lane of patches.
+func gather(patches [][4]float32, lane int, planes []float32, planeSize int, under []int) {
+	for tap, pixel := range under {
+		for to, from := tap, pixel; to < len(patches); to, from = to+len(under), from+planeSize {
+			patches[to][lane] = 0
+			if pixel >= 0 {
+				patches[to][lane] = planes[from]
 			}
 		}
 	}

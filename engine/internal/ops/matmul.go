@@ -7,91 +7,76 @@ import (
 	"edged/engine/internal/tensor"
 )
 
-// Matrices locates the elements of one operand of a MatMul.
-type Matrices struct {
-	Batch       tensor.Shape // broadcasts to the MatMul's batch
-	Row, Column int          // strides within one matrix
-}
-
-// MatMul computes Alpha*A·B + Beta*C for each M×N matrix of a batch. C may be left out.
-type MatMul struct {
-	Batch       tensor.Shape
-	M, N, K     int
-	A, B, C     Matrices
-	Alpha, Beta float32
-}
-
-func matMul(n *graph.Node) (graph.Kernel, tensor.Tensor, error) {
-	a, b := n.Inputs[0].Shape, n.Inputs[1].Shape
-	if len(a) == 0 || len(b) == 0 {
-		return failf("it cannot multiply scalars")
-	}
-	m := MatMul{M: 1, N: 1, K: a[len(a)-1], Alpha: 1}
-	depthOfB := b[0]
-	var matrix tensor.Shape // a vector operand adds no axis to the result
-	if len(a) > 1 {
-		m.M, m.A.Batch = a[len(a)-2], a[:len(a)-2]
-		matrix = append(matrix, m.M)
-	}
-	if len(b) > 1 {
-		depthOfB, m.N, m.B.Batch = b[len(b)-2], b[len(b)-1], b[:len(b)-2]
-		matrix = append(matrix, m.N)
-	}
-	m.A.Row, m.A.Column, m.B.Row, m.B.Column = m.K, 1, m.N, 1
-	var err error
-	if m.Batch, err = tensor.Broadcast(m.A.Batch, m.B.Batch); err != nil || depthOfB != m.K {
-		return failf("it cannot multiply %v by %v", a, b)
-	}
-	return m, floats(slices.Concat(m.Batch, matrix)), needFloat32(n)
-}
-
-func gemm(n *graph.Node) (graph.Kernel, tensor.Tensor, error) {
-	a, b := n.Inputs[0].Shape, n.Inputs[1].Shape
-	if len(a) != 2 || len(b) != 2 {
-		return failf("%v and %v are not both matrices", a, b)
-	}
-	m := MatMul{Alpha: graph.Attr[float32](n, "alpha", 1), Beta: graph.Attr[float32](n, "beta", 1)}
-	var depthOfB int
-	m.M, m.K, m.A = oriented(a, graph.Attr(n, "transA", 0) != 0)
-	depthOfB, m.N, m.B = oriented(b, graph.Attr(n, "transB", 0) != 0)
-	if depthOfB != m.K {
-		return failf("it cannot multiply %v by %v", a, b)
-	}
-	shape := tensor.Shape{m.M, m.N}
-	if c := n.Input(2); c != nil {
-		if sum, err := tensor.Broadcast(shape, c.Shape); err != nil || !sum.Equal(shape) {
-			return failf("it cannot add %v to %v", c.Shape, shape)
+func init() {
+	define("MatMul", 2, 2, func(c *call) value { return c.matMul(c.Inputs[0], c.Inputs[1]) })
+	define("Gemm", 2, 3, func(c *call) value {
+		operand := func(x value, transposed string) value {
+			order := span(0, len(x.Shape))
+			if c.flag(transposed) && len(order) >= 2 {
+				slices.Reverse(order[len(order)-2:])
+			}
+			return c.transpose(x, order...)
 		}
-		strides := broadcastStrides(c.Shape, 2)
-		m.C = Matrices{Row: strides[0], Column: strides[1]}
-	}
-	return m, floats(shape), needFloat32(n)
+		c.needRank(c.Inputs[1], 2, 2)
+		y := c.matMul(operand(c.Inputs[0], "transA"), operand(c.Inputs[1], "transB"))
+		y = c.binary(Mul, y, c.scalar(y.Type, float64(c.floatAttr("alpha", 1))))
+		if addend := c.Input(2); addend != nil && c.floatAttr("beta", 1) != 0 {
+			c.need(c.broadcast(y.Shape, addend.Shape).Equal(y.Shape), "it cannot add %v to %v", addend.Shape, y.Shape)
+			y = c.binary(Add, y, c.binary(Mul, addend, c.scalar(y.Type, float64(c.floatAttr("beta", 1)))))
+		}
+		return y
+	})
 }
 
-func oriented(shape tensor.Shape, transposed bool) (rows, columns int, _ Matrices) {
-	if transposed {
-		return shape[1], shape[0], Matrices{Row: 1, Column: shape[1]}
+// MatMul multiplies [..., M, K] by [..., K, N]. The leading axes broadcast.
+type MatMul struct{}
+
+func (c *call) matMul(a, b value) value { return c.product(MatMul{}, a.Type, a, b) }
+
+// product follows NumPy: a vector is a matrix whose added axis is dropped again.
+func (c *call) product(kernel graph.Kernel, t tensor.Type, a, b value) value {
+	c.need(len(a.Shape) > 0 && len(b.Shape) > 0 && a.Type == b.Type, "it cannot multiply %s%v by %s%v", a.Type, a.Shape, b.Type, b.Shape)
+	var kept shape
+	if len(a.Shape) == 1 {
+		a = c.reshape(a, shape{1, a.Shape[0]})
+	} else {
+		kept = append(kept, a.Shape[len(a.Shape)-2])
 	}
-	return shape[0], shape[1], Matrices{Row: shape[1], Column: 1}
+	if len(b.Shape) == 1 {
+		b = c.reshape(b, shape{b.Shape[0], 1})
+	} else {
+		kept = append(kept, b.Shape[len(b.Shape)-1])
+	}
+	batchA, m, k := a.Shape.Matrices()
+	batchB, depth, n := b.Shape.Matrices()
+	c.need(k == depth, "it cannot multiply %v by %v", a.Shape, b.Shape)
+	batch := c.broadcast(batchA, batchB)
+	return c.reshape(c.emit(kernel, t, slices.Concat(batch, shape{m, n}), a, b), slices.Concat(batch, kept))
 }
 
 // Run implements graph.Kernel.
-func (m MatMul) Run(in, out []tensor.Tensor) {
-	c, rank := optional(in, 2), len(m.Batch)
-	each(m.Batch, broadcastStrides(m.A.Batch, rank), broadcastStrides(m.B.Batch, rank), func(i, ia, ib int) {
-		a, b, y := in[0].Floats()[ia*m.M*m.K:], in[1].Floats()[ib*m.K*m.N:], out[0].Floats()[i*m.M*m.N:]
-		split(m.M*m.N, func(first, end int) {
-			for at := first; at < end; at++ {
-				row, column := at/m.N, at%m.N
-				var sum float32
-				for k := range m.K {
-					sum += a[row*m.A.Row+k*m.A.Column] * b[k*m.B.Row+column*m.B.Column]
+func (MatMul) Run(in, out []tensor.Tensor) {
+	byType(in[0].Type, multiply[float32], multiply[float64], multiply[int64])(in[0], in[1], out[0])
+}
+
+func multiply[T wide](left, right, out tensor.Tensor) {
+	batchA, _, k := left.Shape.Matrices()
+	batchB, _, _ := right.Shape.Matrices()
+	batch, m, n := out.Shape.Matrices()
+	a, b := widened[T](left), widened[T](right)
+	fill(out, func(y []T) {
+		clear(y)
+		each(batch, broadcastStrides(batchA, len(batch)), broadcastStrides(batchB, len(batch)), func(i, ia, ib int) {
+			split(m, func(first, end int) {
+				for row := first; row < end; row++ {
+					sums := y[(i*m+row)*n:][:n]
+					for depth, factor := range a[(ia*m+row)*k:][:k] {
+						for column, v := range b[(ib*k+depth)*n:][:n] {
+							sums[column] += factor * v
+						}
+					}
 				}
-				y[at] = m.Alpha * sum
-				if c != nil {
-					y[at] += m.Beta * c[row*m.C.Row+column*m.C.Column]
-				}
-			}
+			})
 		})
 	})
 }

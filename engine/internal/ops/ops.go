@@ -1,9 +1,10 @@
-// Package ops defines each operator: how its settings and input shapes resolve
-// to a kernel, and that kernel's plain reference.
+// Package ops defines each operator in terms of a few kernels, and each kernel by its plain reference.
+//
+// An operator's file registers it with define. Most are written as other operators, as the
+// standard describes them, and the passes then recognise and fuse what back ends have kernels for.
 package ops
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"math"
@@ -13,52 +14,34 @@ import (
 	"edged/engine/internal/tensor"
 )
 
-// operator's resolve checks a node whose inputs are all inferred, and returns
-// its kernel with the type and shape of its result.
+type (
+	value  = *graph.Value
+	values = []*graph.Value
+	shape  = tensor.Shape
+)
+
 type operator struct {
-	required int // inputs that must be present
-	allowed  int
-	read     int // leading inputs that the kernel reads; the rest only configure it
-	resolve  func(*graph.Node) (graph.Kernel, tensor.Tensor, error)
+	required, allowed int   // inputs
+	settings          []int // the inputs whose content decides a shape, and so must be known to plan
+	lower             func(*call) values
 }
 
 const many = math.MaxInt
 
-var operators = map[string]operator{
-	"Add":                {2, 2, 2, binary(Add)},
-	"AveragePool":        {1, 1, 1, pool(false)},
-	"BatchNormalization": {5, 5, 5, batchNorm},
-	"Cast":               {1, 1, 1, cast},
-	"Clip":               {1, 3, 1, clip},
-	"Concat":             {1, many, many, concat},
-	"Constant":           {0, 0, 0, constant},
-	"Conv":               {2, 3, 3, conv},
-	"Div":                {2, 2, 2, binary(Div)},
-	"Dropout":            {1, 3, 1, dropout},
-	"Exp":                {1, 1, 1, unary(Activation{Kind: Exp})},
-	"Flatten":            {1, 1, 1, flatten},
-	"Gather":             {2, 2, 1, gather},
-	"Gemm":               {2, 3, 3, gemm},
-	"GlobalAveragePool":  {1, 1, 1, globalAveragePool},
-	"Identity":           {1, 1, 1, identity},
-	"MatMul":             {2, 2, 2, matMul},
-	"MaxPool":            {1, 1, 1, pool(true)},
-	"Mul":                {2, 2, 2, binary(Mul)},
-	"ReduceMean":         {1, 2, 1, reduceMean},
-	"Relu":               {1, 1, 1, unary(Activation{Kind: Clamp, Max: infinity})},
-	"Reshape":            {2, 2, 1, reshape},
-	"Shape":              {1, 1, 0, shapeOf},
-	"Sigmoid":            {1, 1, 1, unary(Activation{Kind: Sigmoid})},
-	"Slice":              {1, 5, 1, slice},
-	"Softmax":            {1, 1, 1, softmax},
-	"Squeeze":            {1, 2, 1, squeeze},
-	"Sub":                {2, 2, 2, binary(Sub)},
-	"Transpose":          {1, 1, 1, transpose},
-	"Unsqueeze":          {1, 2, 1, unsqueeze},
+var operators = map[string]operator{}
+
+func defineMany(name string, required, allowed int, lower func(*call) values, settings ...int) {
+	operators[name] = operator{required, allowed, settings, lower}
+}
+
+// define registers an operator with one output.
+func define(name string, required, allowed int, lower func(*call) value, settings ...int) {
+	defineMany(name, required, allowed, func(c *call) values { return values{lower(c)} }, settings...)
 }
 
 // These took other attributes, or broadcast differently, before opset 7.
-var changedByOpset7 = []string{"Add", "BatchNormalization", "Cast", "Concat", "Div", "Dropout", "Gemm", "Mul", "Reshape", "Sub"}
+var changedByOpset7 = []string{"Add", "And", "BatchNormalization", "Cast", "Concat", "Div", "Dropout", "Equal", "Gemm", "Greater",
+	"GRU", "Less", "LSTM", "Mul", "Or", "Pow", "PRelu", "Reshape", "Sub", "Tile", "Upsample", "Xor"}
 
 // Names lists the supported operators in order.
 func Names() []string { return slices.Sorted(maps.Keys(operators)) }
@@ -72,30 +55,24 @@ func Check(n *graph.Node) error {
 	if n.Opset < 7 && slices.Contains(changedByOpset7, n.Op) {
 		return graph.Unsupportedf("%s from before opset 7", n.Op)
 	}
-	if len(n.Outputs) > 1 {
-		return graph.Unsupportedf("%s with more than one output", n.Op)
+	mustBePresent := op.required
+	if op.allowed == many {
+		mustBePresent = len(n.Inputs)
 	}
-	if len(n.Inputs) < op.required || len(n.Inputs) > op.allowed || slices.Contains(n.Inputs[:op.required], nil) {
+	if len(n.Inputs) < op.required || len(n.Inputs) > op.allowed || slices.Contains(n.Inputs[:mustBePresent], nil) {
 		return fmt.Errorf("%v has the wrong number of inputs", n)
 	}
 	return nil
 }
 
-// Resolve gives a checked node its kernel, and its output a type and shape.
-func Resolve(n *graph.Node) error {
-	op := operators[n.Op]
-	kernel, result, err := op.resolve(n)
-	if err == nil {
-		err = result.Shape.Check()
+// Awaits lists the inputs of a checked node that have to be computed before it can be planned.
+func Awaits(n *graph.Node) (awaited []*graph.Value) {
+	for _, i := range operators[n.Op].settings {
+		if v := n.Input(i); v != nil && !v.IsConstant() {
+			awaited = append(awaited, v)
+		}
 	}
-	if errors.Is(err, errors.ErrUnsupported) {
-		return err
-	} else if err != nil {
-		return fmt.Errorf("%v: %w", n, err)
-	}
-	n.Kernel, n.Inputs = kernel, n.Inputs[:min(op.read, len(n.Inputs))]
-	n.Outputs[0].Tensor = tensor.Tensor{Type: result.Type, Shape: result.Shape}
-	return nil
+	return awaited
 }
 
 // Operands lists the values' tensors as a kernel takes them.
@@ -107,4 +84,17 @@ func Operands(values []*graph.Value) []tensor.Tensor {
 		}
 	}
 	return tensors
+}
+
+// Execute runs a kernel's reference, once the kernel has accepted the content of its inputs.
+func Execute(kernel graph.Kernel, in, out []tensor.Tensor) error {
+	if checker, ok := kernel.(interface{ Check([]tensor.Tensor) error }); ok {
+		if err := checker.Check(in); err != nil {
+			return graph.BadContent{Cause: err}
+		}
+	}
+	if slices.ContainsFunc(out, func(t tensor.Tensor) bool { return len(t.Data) > 0 }) {
+		kernel.Run(in, out)
+	}
+	return nil
 }

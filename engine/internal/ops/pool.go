@@ -5,53 +5,77 @@ import (
 	"edged/engine/internal/tensor"
 )
 
-// Pool takes the maximum or the mean under a window, channel by channel.
+func init() {
+	unary("AveragePool", func(c *call, x value) value { return c.pool(x, Pool{CountPadding: c.flag("count_include_pad")}, 1)[0] })
+	defineMany("MaxPool", 1, 1, func(c *call) values {
+		x, kernel := c.Inputs[0], Pool{Max: true, ColumnMajor: c.flag("storage_order")}
+		if x.Type != tensor.Int8 && x.Type != tensor.Uint8 {
+			return c.pool(x, kernel, len(c.Outputs))
+		}
+		results := c.pool(c.cast(x, tensor.Float32), kernel, len(c.Outputs))
+		return append(values{c.castWhole(results[0], x.Type)}, results[1:]...)
+	})
+}
+
+// Pool takes the maximum or the mean under a window, channel by channel. A second output says where each maximum was.
 type Pool struct {
 	Window
 	Max          bool
 	CountPadding bool // whether padding counts as zeros in a mean
+	ColumnMajor  bool // how the second output counts positions
 }
 
-func pool(isMax bool) func(*graph.Node) (graph.Kernel, tensor.Tensor, error) {
-	return func(n *graph.Node) (graph.Kernel, tensor.Tensor, error) {
-		if err := needFloat32(n); err != nil {
-			return fail(err)
-		}
-		window, spatial, err := windowOf(n, graph.Attr[[]int](n, "kernel_shape", nil))
-		if err != nil {
-			return fail(err)
-		}
-		x := n.Inputs[0].Shape
-		kernel := Pool{Window: window, Max: isMax, CountPadding: graph.Attr(n, "count_include_pad", 0) != 0}
-		return kernel, floats(append(tensor.Shape{x[0], x[1]}, spatial...)), nil
-	}
+func (c *call) pool(x value, p Pool, outputs int) values {
+	c.needFloat32(x)
+	var spatial shape
+	p.Window, spatial = c.window(x.Shape, graph.Attr[[]int](c.Node, "kernel_shape", nil), slide)
+	s := append(shape{x.Shape[0], x.Shape[1]}, spatial...)
+	return c.emitMany(p, []tensor.Tensor{{Type: x.Type, Shape: s}, {Type: tensor.Int64, Shape: s}}[:min(outputs, 2)], x)
 }
 
 // Run implements graph.Kernel.
 func (p Pool) Run(in, out []tensor.Tensor) {
-	x, y := in[0].Floats(), out[0].Floats()
-	planeSize, pixels := p.Y.In*p.X.In, p.Y.Out*p.X.Out
-	for i := range y {
-		y[i] = p.at(x[i/pixels*planeSize:][:planeSize], i%pixels/p.X.Out, i%p.X.Out)
-	}
-}
-
-func (p *Pool) at(plane []float32, outRow, outColumn int) float32 {
-	largest, sum, count := -infinity, float32(0), 0
-	for tapY := range p.Y.Size {
-		for tapX := range p.X.Size {
-			row, column := p.Y.At(outRow, tapY), p.X.At(outColumn, tapX)
-			switch {
-			case row >= 0 && row < p.Y.In && column >= 0 && column < p.X.In:
-				v := plane[row*p.X.In+column]
-				largest, sum, count = max(largest, v), sum+v, count+1
-			case p.CountPadding && row < p.Y.In+p.Y.PadAfter && column < p.X.In+p.X.PadAfter:
-				count++ // ceil_mode can reach past the padding, and that never counts
+	x, y, inPixels, outPixels := in[0].Floats(), out[0].Floats(), p.inPixels(), p.outPixels()
+	var under []int
+	for pixel := range outPixels {
+		under = p.under(under[:0], pixel)
+		count := p.X.counted(pixel%p.X.Out, p.CountPadding) * p.Y.counted(pixel/p.X.Out%p.Y.Out, p.CountPadding) *
+			p.Z.counted(pixel/p.X.Out/p.Y.Out, p.CountPadding)
+		for plane := range len(y) / outPixels {
+			largest, where, sum := -infinity, 0, float32(0)
+			for _, at := range under {
+				if at < 0 {
+					continue
+				}
+				v := x[plane*inPixels+at]
+				if v > largest {
+					where = at
+				}
+				largest, sum = max(largest, v), sum+v
+			}
+			if y[plane*outPixels+pixel] = largest; !p.Max {
+				y[plane*outPixels+pixel] = sum / float32(max(count, 1))
+			}
+			if len(out) > 1 {
+				out[1].Int64s()[plane*outPixels+pixel] = int64(plane*inPixels + p.position(where))
 			}
 		}
 	}
-	if p.Max {
-		return largest
+}
+
+// counted returns how many taps a mean divides by. ceil_mode can reach past the padding, and that never counts.
+func (s *Sweep) counted(out int, padding bool) (count int) {
+	for tap := range s.Size {
+		if at, inside := s.At(out, tap); inside || padding && at < s.In+s.PadAfter {
+			count++
+		}
 	}
-	return sum / float32(max(count, 1))
+	return count
+}
+
+func (p *Pool) position(pixel int) int {
+	if !p.ColumnMajor {
+		return pixel
+	}
+	return (pixel%p.X.In*p.Y.In+pixel/p.X.In%p.Y.In)*p.Z.In + pixel/p.X.In/p.Y.In
 }

@@ -3,9 +3,31 @@ package ops
 import (
 	"slices"
 
-	"edged/engine/internal/graph"
 	"edged/engine/internal/tensor"
 )
+
+func init() {
+	unary("Identity", func(_ *call, x value) value { return x })
+	unary("Flatten", func(c *call, x value) value {
+		if axis := c.intAttr("axis", 1); axis == len(x.Shape) {
+			return c.flatten(x, axis)
+		}
+		return c.flatten(x, c.axisAttr(1))
+	})
+	define("Reshape", 2, 2, reshape, 1)
+	define("Squeeze", 1, 2, squeeze, 1)
+	define("Unsqueeze", 1, 2, unsqueeze, 1)
+	defineMany("Dropout", 1, 3, func(c *call) values {
+		c.support(c.number(2, 0) == 0 || c.number(1, 0.5) == 0, "in training mode")
+		x, maskType := c.Inputs[0], tensor.Bool
+		if len(c.Outputs) == 1 {
+			return values{x}
+		} else if c.Opset < 10 {
+			maskType = x.Type
+		}
+		return values{x, c.expand(c.scalar(maskType, 1), x.Shape)}
+	}, 1, 2)
+}
 
 // View gives the same elements another shape. Back ends share the memory where they can.
 type View struct{}
@@ -13,99 +35,63 @@ type View struct{}
 // Run implements graph.Kernel.
 func (View) Run(in, out []tensor.Tensor) { copy(out[0].Data, in[0].Data) }
 
-func view(n *graph.Node, shape tensor.Shape) (graph.Kernel, tensor.Tensor, error) {
-	return View{}, tensor.Tensor{Type: n.Inputs[0].Type, Shape: shape}, nil
+func (c *call) reshape(x value, to shape) value {
+	c.must(to.Check())
+	c.need(to.Count() == x.Shape.Count(), "it cannot reshape %v to %v", x.Shape, to)
+	if to.Equal(x.Shape) {
+		return x
+	}
+	return c.emit(View{}, x.Type, to, x)
 }
 
-func identity(n *graph.Node) (graph.Kernel, tensor.Tensor, error) { return view(n, n.Inputs[0].Shape) }
-
-func dropout(n *graph.Node) (graph.Kernel, tensor.Tensor, error) {
-	training, err := setting(n, 2, tensor.Bool)
-	if err != nil {
-		return fail(err)
-	}
-	if slices.Contains(training.Data, 1) {
-		return fail(graph.Unsupportedf("Dropout in training mode"))
-	}
-	return identity(n)
+func (c *call) flatten(x value, axis int) value {
+	return c.reshape(x, shape{x.Shape[:axis].Count(), x.Shape[axis:].Count()})
 }
 
-func flatten(n *graph.Node) (graph.Kernel, tensor.Tensor, error) {
-	x, axis := n.Inputs[0].Shape, graph.Attr(n, "axis", 1)
-	if axis != len(x) {
-		var err error
-		if axis, err = axisOf(axis, len(x)); err != nil {
-			return fail(err)
+// along shapes a list so that it broadcasts along one of rank axes.
+func (c *call) along(list value, axis, rank int) value {
+	return c.reshape(list, resized(ones(rank), axis, list.Shape.Count()))
+}
+
+func reshape(c *call) value {
+	x, wanted := c.Inputs[0], c.intList("shape", 1)
+	s := shape(slices.Clone(wanted))
+	for axis, size := range s {
+		if size == 0 && axis < len(x.Shape) && !c.flag("allowzero") {
+			s[axis] = x.Shape[axis]
 		}
 	}
-	return view(n, tensor.Shape{x[:axis].Count(), x[axis:].Count()})
-}
-
-func reshape(n *graph.Node) (graph.Kernel, tensor.Tensor, error) {
-	x := n.Inputs[0].Shape
-	wanted, err := intList(n, "shape", 1)
-	if err != nil {
-		return fail(err)
-	}
-	shape := tensor.Shape(slices.Clone(wanted))
-	for axis, size := range shape {
-		if size == 0 && axis < len(x) && graph.Attr(n, "allowzero", 0) == 0 {
-			shape[axis] = x[axis]
-		}
-	}
-	inferred := slices.Index(shape, -1)
+	inferred := slices.Index(s, -1)
 	if inferred >= 0 {
-		shape[inferred] = 1
+		s[inferred] = 1
 	}
-	if err := shape.Check(); err != nil {
-		return fail(err)
+	c.must(s.Check())
+	if inferred >= 0 && s.Count() > 0 {
+		s[inferred] = x.Shape.Count() / s.Count()
 	}
-	if inferred >= 0 && shape.Count() > 0 {
-		shape[inferred] = x.Count() / shape.Count()
-	}
-	if shape.Count() != x.Count() {
-		return failf("it cannot reshape %v to %v", x, wanted)
-	}
-	return view(n, shape)
+	c.need(s.Count() == x.Shape.Count(), "it cannot reshape %v to %v", x.Shape, wanted)
+	return c.reshape(x, s)
 }
 
-func squeeze(n *graph.Node) (graph.Kernel, tensor.Tensor, error) {
-	x := n.Inputs[0].Shape
-	axes, err := intList(n, "axes", 1)
-	if err == nil {
-		axes, err = axesOf(axes, len(x))
-	}
-	if err != nil {
-		return fail(err)
-	}
-	var shape tensor.Shape
-	for axis, size := range x {
+func squeeze(c *call) value {
+	x := c.Inputs[0]
+	axes := c.axes(c.intList("axes", 1), len(x.Shape))
+	var s shape
+	for axis, size := range x.Shape {
 		named := slices.Contains(axes, axis)
-		if named && size != 1 {
-			return failf("axis %d of %v does not have size 1", axis, x)
-		}
+		c.need(!named || size == 1, "axis %d of %v does not have size 1", axis, x.Shape)
 		if size != 1 || len(axes) > 0 && !named {
-			shape = append(shape, size)
+			s = append(s, size)
 		}
 	}
-	return view(n, shape)
+	return c.reshape(x, s)
 }
 
-func unsqueeze(n *graph.Node) (graph.Kernel, tensor.Tensor, error) {
-	shape := slices.Clone(n.Inputs[0].Shape)
-	axes, err := intList(n, "axes", 1)
-	if len(axes) > tensor.MaxRank {
-		return failf("it adds %d axes; a tensor may have %d", len(axes), tensor.MaxRank)
+func unsqueeze(c *call) value {
+	s, axes := slices.Clone(c.Inputs[0].Shape), c.intList("axes", 1)
+	c.need(len(axes) <= tensor.MaxRank, "it adds %d axes; a tensor may have %d", len(axes), tensor.MaxRank)
+	for _, axis := range slices.Sorted(slices.Values(c.axes(axes, len(s)+len(axes)))) {
+		s = slices.Insert(s, axis, 1)
 	}
-	if err == nil {
-		axes, err = axesOf(axes, len(shape)+len(axes))
-	}
-	if err != nil {
-		return fail(err)
-	}
-	slices.Sort(axes)
-	for _, axis := range axes {
-		shape = slices.Insert(shape, axis, 1)
-	}
-	return view(n, shape)
+	return c.reshape(c.Inputs[0], s)
 }

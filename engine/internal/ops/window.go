@@ -1,11 +1,9 @@
 package ops
 
 import (
-	"fmt"
 	"slices"
 
 	"edged/engine/internal/graph"
-	"edged/engine/internal/tensor"
 )
 
 // Sweep is how a window moves along one axis.
@@ -14,87 +12,115 @@ type Sweep struct {
 	Size                int
 	Stride, Dilation    int
 	PadBefore, PadAfter int
+	Spread              int // the input is taken to have Spread-1 zeros between neighbours, as in a transposed convolution
 }
 
-// At returns the input position under one tap of the window for an output
-// position. Padding lies outside [0, In).
-func (s Sweep) At(out, tap int) int { return out*s.Stride + tap*s.Dilation - s.PadBefore }
-
-// Window slides over height and width. An axis that a tensor lacks has size one.
-type Window struct{ Y, X Sweep }
-
-// PointWindow covers a tensor that has only batch and channel axes.
-func PointWindow() Window {
-	point := Sweep{In: 1, Out: 1, Size: 1, Stride: 1, Dilation: 1}
-	return Window{point, point}
+// At returns the input position under one tap of the window for an output position, and whether there is one.
+func (s *Sweep) At(out, tap int) (position int, inside bool) {
+	position = out*s.Stride + tap*s.Dilation - s.PadBefore
+	if s.Spread > 1 {
+		if position%s.Spread != 0 {
+			return -1, false
+		}
+		position /= s.Spread
+	}
+	return position, position >= 0 && position < s.In
 }
+
+func (s *Sweep) reach() int { return (s.Size-1)*s.Dilation + 1 }
+
+// Window slides over depth, height and width. An axis that a tensor lacks has size one.
+type Window struct{ Z, Y, X Sweep }
+
+var point = Sweep{In: 1, Out: 1, Size: 1, Stride: 1, Dilation: 1, Spread: 1}
+
+// PointWindow covers a tensor that has no spatial axes.
+func PointWindow() Window { return Window{point, point, point} }
 
 // Taps returns the number of positions in the window.
-func (w Window) Taps() int { return w.Y.Size * w.X.Size }
+func (w *Window) Taps() int { return w.Z.Size * w.Y.Size * w.X.Size }
+
+// IsFlat reports whether the window has no third dimension.
+func (w *Window) IsFlat() bool { return w.Z == point }
+
+// Sweeps lists the sweeps of a tensor with that many spatial axes.
+func (w *Window) Sweeps(rank int) []*Sweep { return []*Sweep{&w.Z, &w.Y, &w.X}[3-rank:] }
+
+func (w *Window) inPixels() int  { return w.Z.In * w.Y.In * w.X.In }
+func (w *Window) outPixels() int { return w.Z.Out * w.Y.Out * w.X.Out }
+
+// under lists, for each tap, the input pixel under it at one output pixel, or -1.
+func (w *Window) under(pixels []int, out int) []int {
+	for tapZ := range w.Z.Size {
+		z, insideZ := w.Z.At(out/w.X.Out/w.Y.Out, tapZ)
+		for tapY := range w.Y.Size {
+			y, insideY := w.Y.At(out/w.X.Out%w.Y.Out, tapY)
+			for tapX := range w.X.Size {
+				if x, insideX := w.X.At(out%w.X.Out, tapX); insideZ && insideY && insideX {
+					pixels = append(pixels, (z*w.Y.In+y)*w.X.In+x)
+				} else {
+					pixels = append(pixels, -1)
+				}
+			}
+		}
+	}
+	return pixels
+}
 
 const maxWindowSetting = 1 << 16
 
-// windowOf reads the attributes that Conv and the pools share, and returns the output's spatial sizes too.
-func windowOf(n *graph.Node, sizes []int) (Window, tensor.Shape, error) {
-	input := n.Inputs[0].Shape
+// window reads the attributes that convolutions and pools share. It has fit settle each
+// sweep's padding and output size, and returns the output's spatial sizes too.
+func (c *call) window(input shape, sizes []int, fit func(c *call, s *Sweep, axis int)) (w Window, out shape) {
 	rank := len(input) - 2
-	if rank < 1 {
-		return Window{}, nil, fmt.Errorf("its input %v needs batch, channel and spatial axes", input)
-	}
-	if rank > 2 {
-		return Window{}, nil, graph.Unsupportedf("%s in %d dimensions", n.Op, rank)
-	}
-	strides := graph.Attr(n, "strides", slices.Repeat([]int{1}, rank))
-	dilations := graph.Attr(n, "dilations", slices.Repeat([]int{1}, rank))
-	pads := graph.Attr(n, "pads", make([]int, 2*rank))
-	if len(sizes) != rank || len(strides) != rank || len(dilations) != rank || len(pads) != 2*rank {
-		return Window{}, nil, fmt.Errorf("its kernel_shape, strides, dilations or pads do not fit the input %v", input)
-	}
+	c.need(rank >= 1, "its input %v needs batch, channel and spatial axes", input)
+	c.support(rank <= 3, "in %d dimensions", rank)
+	strides, dilations := graph.Attr(c.Node, "strides", []int(ones(rank))), graph.Attr(c.Node, "dilations", []int(ones(rank)))
+	pads := graph.Attr(c.Node, "pads", make([]int, 2*rank))
+	c.need(len(sizes) == rank && len(strides) == rank && len(dilations) == rank && len(pads) == 2*rank,
+		"its kernel_shape, strides, dilations or pads do not fit the input %v", input)
 	positive := slices.Concat(sizes, strides, dilations)
-	if slices.Min(positive) < 1 || slices.Min(pads) < 0 || max(slices.Max(positive), slices.Max(pads)) > maxWindowSetting {
-		return Window{}, nil, fmt.Errorf("its kernel_shape, strides, dilations or pads are not between 1 (0 for pads) and %d", maxWindowSetting)
-	}
+	c.need(slices.Min(positive) >= 1 && slices.Min(pads) >= 0 && max(slices.Max(positive), slices.Max(pads)) <= maxWindowSetting,
+		"its kernel_shape, strides, dilations or pads are not between 1 (0 for pads) and %d", maxWindowSetting)
+	c.need(sizes[0]*shape(sizes[1:]).Count() <= 16*maxWindowSetting, "its window %v is too large", sizes)
 
-	w := PointWindow()
-	var out tensor.Shape
-	for axis, s := range []*Sweep{&w.Y, &w.X}[2-rank:] {
+	w = PointWindow()
+	for axis, s := range w.Sweeps(rank) {
 		*s = Sweep{In: input[2+axis], Size: sizes[axis], Stride: strides[axis], Dilation: dilations[axis],
-			PadBefore: pads[axis], PadAfter: pads[rank+axis]}
-		if err := s.fit(graph.Attr(n, "auto_pad", "NOTSET"), graph.Attr(n, "ceil_mode", 0) != 0); err != nil {
-			return Window{}, nil, err
-		}
+			PadBefore: pads[axis], PadAfter: pads[rank+axis], Spread: 1}
+		fit(c, s, axis)
+		c.need(s.Out > 0 && s.In > 0, "its window of %d does not fit an input of size %d", s.reach(), s.In)
 		out = append(out, s.Out)
 	}
-	return w, out, nil
+	return w, out
 }
 
-// fit settles the padding and the output size.
-func (s *Sweep) fit(autoPad string, roundUp bool) error {
-	reach := (s.Size-1)*s.Dilation + 1
-	switch autoPad {
-	case "NOTSET", "":
+func (c *call) autoPad() string {
+	return c.choice("auto_pad", "NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER")
+}
+
+func (s *Sweep) sharePadding(total int, moreAfter bool) {
+	s.PadBefore, s.PadAfter = total-total/2, total/2
+	if moreAfter {
+		s.PadBefore, s.PadAfter = s.PadAfter, s.PadBefore
+	}
+}
+
+func slide(c *call, s *Sweep, _ int) {
+	switch mode := c.autoPad(); mode {
 	case "VALID":
 		s.PadBefore, s.PadAfter = 0, 0
 	case "SAME_UPPER", "SAME_LOWER":
-		steps := (s.In + s.Stride - 1) / s.Stride
-		total := max(0, (steps-1)*s.Stride+reach-s.In)
-		s.PadBefore, s.PadAfter = total/2, total-total/2
-		if autoPad == "SAME_LOWER" {
-			s.PadBefore, s.PadAfter = s.PadAfter, s.PadBefore
-		}
-	default:
-		return fmt.Errorf("auto_pad %q does not exist", autoPad)
+		s.sharePadding(max(0, (s.In-1)/s.Stride*s.Stride+s.reach()-s.In), mode == "SAME_UPPER")
 	}
-	room := s.In + s.PadBefore + s.PadAfter - reach
+	room, roundUp := s.In+s.PadBefore+s.PadAfter-s.reach(), c.flag("ceil_mode")
 	if roundUp {
 		room += s.Stride - 1
 	}
-	if room < 0 || s.In == 0 {
-		return fmt.Errorf("its window of %d does not fit an input of size %d", reach, s.In)
+	if room < 0 {
+		return
 	}
-	s.Out = room/s.Stride + 1
-	if roundUp && s.At(s.Out-1, 0) >= s.In {
+	if s.Out = room/s.Stride + 1; roundUp && (s.Out-1)*s.Stride-s.PadBefore >= s.In {
 		s.Out-- // no window may start beyond the input
 	}
-	return nil
 }

@@ -8,39 +8,29 @@ import (
 	"edged/engine/internal/tensor"
 )
 
-// A fusion makes conv also do the work of next, which is the only reader of
-// conv's result, as its input number side. It reports whether it could.
-type fusion func(conv, next *graph.Node, side int) bool
-
-func fuseIntoConv(fuse fusion) func(*graph.Graph) {
-	return func(g *graph.Graph) {
-		uses := g.Uses()
-		maker := map[*graph.Value]int{}
-		depth := map[*graph.Value]int{}
-		for at, n := range g.Nodes {
-			for _, side := range deepestFirst(n.Inputs, depth) {
-				v := n.Inputs[side]
-				depth[n.Outputs[0]] = max(depth[n.Outputs[0]], depth[v]+1)
-				from, made := maker[v]
-				if !made || uses[v] != 1 || !v.Shape.Equal(n.Outputs[0].Shape) {
-					continue
-				}
-				conv := g.Nodes[from]
-				if kernel, ok := conv.Kernel.(ops.Conv); ok && kernel.Activation.Kind == ops.Linear && fuse(conv, n, side) {
-					// It takes next's place, where a residual is sure to have been computed.
-					conv.Outputs, g.Nodes[from], g.Nodes[at] = n.Outputs, nil, conv
-					break
-				}
+// fuseFollowers has a node also do the work of the only reader of its result, where it can.
+func fuseFollowers(g *graph.Graph) {
+	uses := g.Uses()
+	maker, depth := map[value]int{}, map[value]int{}
+	for at, n := range g.Nodes {
+		for _, side := range deepestFirst(n.Inputs, depth) {
+			v := n.Inputs[side]
+			depth[n.Outputs[0]] = max(depth[n.Outputs[0]], depth[v]+1)
+			if from, made := maker[v]; made && uses[v] == 1 && fuse(g.Nodes[from], n, side) {
+				// It takes the reader's place, where a residual is sure to have been computed.
+				leader := g.Nodes[from]
+				leader.Outputs, g.Nodes[from], g.Nodes[at] = n.Outputs, nil, leader
+				break
 			}
-			maker[n.Outputs[0]] = at
 		}
-		g.Nodes = slices.DeleteFunc(g.Nodes, func(n *graph.Node) bool { return n == nil })
+		maker[n.Outputs[0]] = at
 	}
+	g.Nodes = slices.DeleteFunc(g.Nodes, func(n *graph.Node) bool { return n == nil })
 }
 
 // deepestFirst orders inputs so that a sum of two branches joins the longer
 // one, which leaves the shorter free to run beside it.
-func deepestFirst(inputs []*graph.Value, depth map[*graph.Value]int) []int {
+func deepestFirst(inputs []value, depth map[value]int) []int {
 	sides := make([]int, len(inputs))
 	for side := range sides {
 		sides[side] = side
@@ -49,18 +39,62 @@ func deepestFirst(inputs []*graph.Value, depth map[*graph.Value]int) []int {
 	return sides
 }
 
-// foldAffine moves a multiplication or addition by one constant per channel into the weights and bias.
-func foldAffine(conv, next *graph.Node, side int) bool {
-	op, _ := next.Kernel.(ops.Binary)
-	if op != ops.Mul && op != ops.Add || !allConstant(conv.Inputs[ops.ConvWeights:]) {
+// fuse reports whether leader took on next, which reads leader's result as its input number side.
+func fuse(leader, next *graph.Node, side int) bool {
+	from, to := leader.Outputs[0].Shape, next.Outputs[0].Shape
+	if _, isView := next.Kernel.(ops.View); isView {
+		conv, _ := leader.Kernel.(ops.Conv)
+		return conv.Dense && leader.Input(ops.ConvResidual) == nil && len(to) > 0 && to[len(to)-1] == from[len(from)-1]
+	}
+	follower, ok := next.Kernel.(ops.Elementwise)
+	if !ok || !from.Equal(to) || next.Outputs[0].Type != tensor.Float32 {
 		return false
 	}
-	factors, ok := perChannel(next.Inputs[1-side], conv.Outputs[0].Shape)
+	switch k := leader.Kernel.(type) {
+	case ops.Conv:
+		return len(k.Then) == 0 && foldAffine(leader, next, side) || extendConv(leader, next, side)
+	case ops.Norm:
+		return fuseIntoNorm(leader, next, side)
+	case ops.Elementwise:
+		if k.Then = k.Then.Then(follower.Then...); follower.Op == ops.Copy && len(k.Then) <= ops.MaxEpilogue {
+			leader.Kernel = k
+			return true
+		}
+	}
+	return false
+}
+
+// extendConv adds a function, or a sum with another tensor, to a convolution's epilogue.
+func extendConv(n, next *graph.Node, side int) bool {
+	conv, follower, inputs := n.Kernel.(ops.Conv), next.Kernel.(ops.Elementwise), n.Inputs
+	switch {
+	case follower.Op == ops.Copy:
+		conv.Then = conv.Then.Then(follower.Then...)
+	case follower.Op == ops.Add && n.Input(ops.ConvResidual) == nil && next.Inputs[1-side].Shape.Equal(n.Outputs[0].Shape):
+		conv.Then = conv.Then.Then(ops.Activation{Kind: ops.Residual})
+		inputs = []value{n.Inputs[ops.ConvInput], n.Inputs[ops.ConvWeights], n.Input(ops.ConvBias), next.Inputs[1-side]}
+	default:
+		return false
+	}
+	if len(conv.Then) > ops.MaxEpilogue {
+		return false
+	}
+	n.Kernel, n.Inputs = conv, inputs
+	return true
+}
+
+// foldAffine moves a multiplication or addition by one constant per channel into the weights and bias.
+func foldAffine(n, next *graph.Node, side int) bool {
+	conv, op, shape := n.Kernel.(ops.Conv), next.Kernel.(ops.Elementwise).Op, n.Outputs[0].Shape
+	if op != ops.Mul && op != ops.Add || !graph.AllConstant(n.Inputs[ops.ConvWeights:]) {
+		return false
+	}
+	factors, ok := alongAxis(next.Inputs[1-side], shape, conv.ChannelAxis(shape))
 	if !ok {
 		return false
 	}
-	weights, bias := conv.Inputs[ops.ConvWeights], make([]float32, len(factors))
-	if old := conv.Input(ops.ConvBias); old != nil {
+	weights, bias := n.Inputs[ops.ConvWeights], make([]float32, len(factors))
+	if old := n.Input(ops.ConvBias); old != nil {
 		copy(bias, old.Floats())
 	}
 	if op == ops.Add {
@@ -78,47 +112,24 @@ func foldAffine(conv, next *graph.Node, side int) bool {
 		}
 		weights = constant(weights.Name, weights.Shape, scaled)
 	}
-	conv.Inputs = []*graph.Value{conv.Inputs[ops.ConvInput], weights,
-		constant(weights.Name+"/bias", tensor.Shape{len(bias)}, bias)}
+	n.Inputs = []value{n.Inputs[ops.ConvInput], weights, constant(weights.Name+"/bias", tensor.Shape{len(bias)}, bias)}
 	return true
 }
 
-// perChannel spells out a constant that, broadcast to shape, varies with the channel at most.
-func perChannel(v *graph.Value, shape tensor.Shape) ([]float32, bool) {
+// alongAxis spells out a constant that, broadcast to shape, varies along that axis at most.
+func alongAxis(v value, shape tensor.Shape, axis int) ([]float32, bool) {
 	if !v.IsConstant() || shape.Count() == 0 {
 		return nil, false
 	}
 	strides := v.Shape.Stretch(v.Shape.Strides(), len(shape))
-	for axis, stride := range strides {
-		if axis != 1 && stride != 0 {
+	for i, stride := range strides {
+		if i != axis && stride != 0 {
 			return nil, false
 		}
 	}
-	values := make([]float32, shape[1])
+	values := make([]float32, shape[axis])
 	for c := range values {
-		values[c] = v.Floats()[c*strides[1]]
+		values[c] = v.Floats()[c*strides[axis]]
 	}
 	return values, true
-}
-
-func fuseResidual(conv, next *graph.Node, side int) bool {
-	if op, _ := next.Kernel.(ops.Binary); op != ops.Add || conv.Input(ops.ConvResidual) != nil {
-		return false
-	}
-	residual := next.Inputs[1-side]
-	if !residual.Shape.Equal(conv.Outputs[0].Shape) {
-		return false
-	}
-	conv.Inputs = []*graph.Value{conv.Inputs[ops.ConvInput], conv.Inputs[ops.ConvWeights], conv.Input(ops.ConvBias), residual}
-	return true
-}
-
-func fuseActivation(conv, next *graph.Node, _ int) bool {
-	activation, ok := next.Kernel.(ops.Activation)
-	if ok {
-		kernel := conv.Kernel.(ops.Conv)
-		kernel.Activation = activation
-		conv.Kernel = kernel
-	}
-	return ok
 }

@@ -8,19 +8,19 @@ import (
 
 	"edged/engine/internal/graph"
 	"edged/engine/internal/ops"
-	"edged/engine/internal/tensor"
 )
 
 var rewrites = []struct {
 	name string
 	run  func(*graph.Graph)
 }{
-	{"drop dead nodes", dropDeadNodes}, // folding leaves some, and they would count as readers
-	{"expand batch norm", expandBatchNorm},
-	{"make dense layers convolutions", denseToConv},
-	{"fold scale and shift into convolution", fuseIntoConv(foldAffine)},
-	{"fuse residual into convolution", fuseIntoConv(fuseResidual)},
-	{"fuse activation into convolution", fuseIntoConv(fuseActivation)},
+	{"recognise activation functions", everyNode(recogniseFunction)},
+	{"recognise norms", everyNode(recogniseNorm)},
+	{"recognise attention", everyNode(recogniseAttention)},
+	{"make dense layers convolutions", everyNode(denseToConv)},
+	{"fold padding into convolution", everyNode(foldPadding)},
+	{"rejoin what was split", everyNode(rejoinSlices)},
+	{"fuse followers", fuseFollowers}, // last, since it hides the forms that the others look for
 }
 
 // Check lists every operator that source needs and edged lacks, whatever its input shapes.
@@ -36,24 +36,11 @@ func Check(source *graph.Graph) error {
 	return lacking.Err()
 }
 
-// Resolve returns a copy of source with the given input shapes, every other
-// shape inferred and its constants folded, but nothing fused.
-func Resolve(source *graph.Graph, inputs []tensor.Shape) (*graph.Graph, error) {
-	g := source.Clone()
-	for i, shape := range inputs {
-		if err := shape.Check(); err != nil {
-			return nil, fmt.Errorf("input %q: %w", g.Inputs[i].Name, err)
-		}
-		g.Inputs[i].Shape = slices.Clone(shape)
-	}
-	dropDeadNodes(g)
-	return g, inferAndFold(g)
-}
-
 // Optimize rewrites a resolved graph so that it gives the same answers with less work.
 func Optimize(g *graph.Graph) error {
 	for _, rewrite := range rewrites {
 		rewrite.run(g)
+		dropDeadNodes(g) // they would count as readers
 		if err := g.CheckOrder(); err != nil {
 			return fmt.Errorf("a fault in edged's pass %q; please report it: %w", rewrite.name, err)
 		}
@@ -61,7 +48,7 @@ func Optimize(g *graph.Graph) error {
 	return nil
 }
 
-// dropDeadNodes also drops optional outputs that nothing reads, such as Dropout's mask.
+// dropDeadNodes also drops an operator's optional outputs that nothing reads, such as Dropout's mask.
 func dropDeadNodes(g *graph.Graph) {
 	needed := map[*graph.Value]bool{}
 	for _, v := range g.Outputs {
@@ -69,11 +56,12 @@ func dropDeadNodes(g *graph.Graph) {
 	}
 	var live []*graph.Node
 	for _, n := range slices.Backward(g.Nodes) {
-		for len(n.Outputs) > 0 && !needed[n.Outputs[len(n.Outputs)-1]] {
-			n.Outputs = n.Outputs[:len(n.Outputs)-1]
-		}
-		if len(n.Outputs) == 0 {
+		if !slices.ContainsFunc(n.Outputs, func(v *graph.Value) bool { return needed[v] }) {
 			continue
+		}
+		// Split's parts are sized by how many there are.
+		for n.Kernel == nil && n.Op != "Split" && !needed[n.Outputs[len(n.Outputs)-1]] {
+			n.Outputs = n.Outputs[:len(n.Outputs)-1]
 		}
 		live = append(live, n)
 		for _, v := range n.Inputs {

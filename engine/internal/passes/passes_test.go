@@ -1,6 +1,7 @@
 package passes_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -12,7 +13,7 @@ import (
 // outline describes the nodes that are left, such as "Conv+residual+activation Softmax".
 func outline(t *testing.T, m *enginetest.Model) string {
 	t.Helper()
-	g, err := m.Optimized()
+	g, err := enginetest.Optimized(&m.Graph, m.Feed)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -24,7 +25,7 @@ func outline(t *testing.T, m *enginetest.Model) string {
 			if n.Input(ops.ConvResidual) != nil {
 				word += "+residual"
 			}
-			if conv.Activation.Kind != ops.Linear {
+			if slices.ContainsFunc(conv.Then, func(a ops.Activation) bool { return a.Kind != ops.Residual }) {
 				word += "+activation"
 			}
 		}
@@ -58,7 +59,24 @@ func TestWhatIsLeftAfterThePasses(t *testing.T) {
 		}, "Conv Relu"},
 		{"nothing moves ahead of an activation", func(m model, x *graph.Value) {
 			m.Output(m.Op("Add", nil, m.BatchNorm(m.Op("Relu", nil, m.Conv(x, 4, 1, nil))), x))
-		}, "Conv+activation Mul Add Add"},
+		}, "Conv+activation BatchNormalization BatchNormalization Add"},
+		{"spelt-out functions are recognised", func(m model, x *graph.Value) {
+			ramp := m.Op("Clip", nil, m.Op("Add", nil, x, m.Scalar(3)), m.Scalar(0), m.Scalar(6))
+			m.Output(m.Gelu(x), m.SiLU(x), m.Op("Div", nil, m.Op("Mul", nil, ramp, x), m.Scalar(6)), m.LayerNorm(x))
+		}, "Gelu SiLU HardSwish LayerNormalization"},
+		{"a function that differs only far out is not mistaken for one", func(m model, x *graph.Value) {
+			m.Output(m.Op("Mul", nil, m.Op("Min", nil, x, m.Scalar(5e4)), m.Op("Sigmoid", nil, x)))
+		}, "Min Sigmoid Mul"},
+		{"attention is one node", func(m model, x *graph.Value) {
+			m.Output(m.SelfAttention(m.Reshape(x, 1, 10, 10), 2, 4, m.Random(-1, 0, 10)))
+		}, "Reshape Conv Reshape Transpose Conv Reshape Transpose Conv Reshape Transpose Attention Transpose Reshape Conv"},
+		{"a quantised layer makes no round trip through integers", func(m model, x *graph.Value) {
+			scale := m.Scalar(0.1)
+			m.Output(m.Op("DequantizeLinear", nil, m.Op("QuantizeLinear", nil, m.Conv(x, 4, 1, nil), scale), scale))
+		}, "Conv+activation"},
+		{"zeros around a convolution's input become its padding", func(m model, x *graph.Value) {
+			m.Output(m.Conv(m.Op("Pad", nil, x, m.Ints(0, 0, 1, 0, 0, 0, 1, 2)), 4, 3, nil))
+		}, "Conv"},
 		{"an unknown operator that nothing reads does no harm", func(m model, x *graph.Value) {
 			m.Op("Mystery", nil, x)
 			m.Output(m.Op("Relu", nil, x))
@@ -76,7 +94,7 @@ func TestFoldingCannotBeMadeToFillMemory(t *testing.T) {
 	m := enginetest.New(1)
 	huge := m.Op("Add", nil, m.Random(0, 1, 16384, 1), m.Random(0, 1, 1, 16384))
 	m.Output(m.Op("Add", nil, huge, m.Input(1)))
-	if _, err := m.Optimized(); err == nil || !strings.Contains(err.Error(), "MiB of constants") {
+	if _, err := enginetest.Optimized(&m.Graph, m.Feed); err == nil || !strings.Contains(err.Error(), "MiB of constants") {
 		t.Errorf("got %v, want the limit on folding", err)
 	}
 }

@@ -5,6 +5,8 @@ import "github.com/x448/float16"
 // Convert fills dst, which has as many elements as src, with src's values in dst's type.
 func Convert(dst, src Tensor) {
 	switch src.Type {
+	case dst.Type:
+		copy(dst.Data, src.Data)
 	case Float16:
 		wide := make([]float32, len(src.Data)/2)
 		for i, bits := range View[uint16](src.Data) {

@@ -64,6 +64,11 @@ func (s Shape) Strides() []int {
 	return strides
 }
 
+// Matrices sees a shape of two axes or more as a batch of matrices.
+func (s Shape) Matrices() (batch Shape, rows, columns int) {
+	return s[:len(s)-2], s[len(s)-2], s[len(s)-1]
+}
+
 // Stretch adapts the strides of a tensor of shape s so that it reads as if broadcast to rank axes.
 func (s Shape) Stretch(strides []int, rank int) []int {
 	stretched := make([]int, rank)

@@ -2,6 +2,7 @@
 package tensor
 
 import (
+	"math"
 	"slices"
 	"unsafe"
 )
@@ -38,6 +39,33 @@ func (t Type) Size() int {
 		return 8
 	}
 	return 0
+}
+
+// IsFloat reports whether the type holds fractions.
+func (t Type) IsFloat() bool { return t == Float16 || t == Float32 || t == Float64 }
+
+// Range returns the extremes of a boolean or integer type, as far as int64 reaches.
+func (t Type) Range() (lowest, highest int64) {
+	switch t {
+	case Bool:
+		return 0, 1
+	case Uint8, Uint16, Uint32:
+		return 0, 1<<(8*t.Size()) - 1
+	case Uint64:
+		return 0, math.MaxInt64
+	}
+	return -1 << (8*t.Size() - 1), math.MaxInt64 >> (64 - 8*t.Size())
+}
+
+// TypeOf names one of the types that references compute in.
+func TypeOf[T float32 | float64 | int64]() Type {
+	switch any(T(0)).(type) {
+	case float32:
+		return Float32
+	case float64:
+		return Float64
+	}
+	return Int64
 }
 
 // Number is any Go type that a tensor's elements can be viewed as.
@@ -77,6 +105,9 @@ func (t Tensor) Bytes() int { return t.Shape.Count() * t.Type.Size() }
 
 // Floats views a float32 tensor's elements.
 func (t Tensor) Floats() []float32 { return View[float32](t.Data) }
+
+// Int64s views an int64 tensor's elements.
+func (t Tensor) Int64s() []int64 { return View[int64](t.Data) }
 
 // Alloc returns zeroed bytes, aligned for every element type and never nil.
 func Alloc(size int) []byte {

@@ -12,6 +12,7 @@ const (
 	AccessHostReadBit                                              = 1 << 13
 	AccessShaderReadBit                                            = 1 << 5
 	AccessShaderWriteBit                                           = 1 << 6
+	AccessTransferReadBit                                          = 1 << 11
 	AccessTransferWriteBit                                         = 1 << 12
 	BufferUsageStorageBufferBit                                    = 1 << 5
 	BufferUsageTransferDstBit                                      = 1 << 1
@@ -27,10 +28,12 @@ const (
 	EXTDebugUtilsExtensionName                                     = "VK_EXT_debug_utils"
 	EXTValidationFeaturesExtensionName                             = "VK_EXT_validation_features"
 	KHRCooperativeMatrixExtensionName                              = "VK_KHR_cooperative_matrix"
+	KHRShaderFloat16Int8ExtensionName                              = "VK_KHR_shader_float16_int8"
 	MemoryPropertyDeviceLocalBit                                   = 1 << 0
 	MemoryPropertyHostCachedBit                                    = 1 << 3
 	MemoryPropertyHostCoherentBit                                  = 1 << 2
 	MemoryPropertyHostVisibleBit                                   = 1 << 1
+	MemoryPropertyProtectedBit                                     = 1 << 5
 	NotReady                                                       = 1
 	NVShaderSmBuiltinsExtensionName                                = "VK_NV_shader_sm_builtins"
 	PhysicalDeviceTypeCpu                                          = 4
@@ -42,6 +45,9 @@ const (
 	PipelineStageComputeShaderBit                                  = 1 << 11
 	PipelineStageHostBit                                           = 1 << 14
 	PipelineStageTransferBit                                       = 1 << 12
+	QueryResult64Bit                                               = 1 << 0
+	QueryResultWaitBit                                             = 1 << 1
+	QueryTypeTimestamp                                             = 2
 	QueueComputeBit                                                = 1 << 1
 	ScopeSubgroupKHR                                               = 3
 	ShaderStageComputeBit                                          = 1 << 5
@@ -60,6 +66,7 @@ const (
 	StructureTypeDeviceQueueCreateInfo                             = 2
 	StructureTypeFenceCreateInfo                                   = 8
 	StructureTypeInstanceCreateInfo                                = 1
+	StructureTypeMappedMemoryRange                                 = 6
 	StructureTypeMemoryAllocateInfo                                = 5
 	StructureTypeMemoryBarrier                                     = 46
 	StructureTypePhysicalDeviceCooperativeMatrixFeaturesKHR        = 1000506000
@@ -74,6 +81,7 @@ const (
 	StructureTypePipelineLayoutCreateInfo                          = 30
 	StructureTypePipelineShaderStageCreateInfo                     = 18
 	StructureTypePipelineShaderStageRequiredSubgroupSizeCreateInfo = 1000225001
+	StructureTypeQueryPoolCreateInfo                               = 11
 	StructureTypeShaderModuleCreateInfo                            = 16
 	StructureTypeSubmitInfo                                        = 4
 	StructureTypeValidationFeaturesEXT                             = 1000247000
@@ -100,6 +108,8 @@ type API struct {
 	vkAllocateMemory                                  uintptr
 	vkFreeMemory                                      uintptr
 	vkMapMemory                                       uintptr
+	vkFlushMappedMemoryRanges                         uintptr
+	vkInvalidateMappedMemoryRanges                    uintptr
 	vkGetBufferMemoryRequirements                     uintptr
 	vkBindBufferMemory                                uintptr
 	vkCreateFence                                     uintptr
@@ -107,6 +117,9 @@ type API struct {
 	vkResetFences                                     uintptr
 	vkGetFenceStatus                                  uintptr
 	vkWaitForFences                                   uintptr
+	vkCreateQueryPool                                 uintptr
+	vkDestroyQueryPool                                uintptr
+	vkGetQueryPoolResults                             uintptr
 	vkCreateBuffer                                    uintptr
 	vkDestroyBuffer                                   uintptr
 	vkCreateShaderModule                              uintptr
@@ -130,7 +143,10 @@ type API struct {
 	vkCmdBindDescriptorSets                           uintptr
 	vkCmdDispatch                                     uintptr
 	vkCmdCopyBuffer                                   uintptr
+	vkCmdFillBuffer                                   uintptr
 	vkCmdPipelineBarrier                              uintptr
+	vkCmdResetQueryPool                               uintptr
+	vkCmdWriteTimestamp                               uintptr
 	vkCmdPushConstants                                uintptr
 	vkGetPhysicalDeviceFeatures2                      uintptr
 	vkGetPhysicalDeviceProperties2                    uintptr
@@ -155,6 +171,8 @@ func newAPI(find func(name string) uintptr) *API {
 		vkAllocateMemory:                                  find("vkAllocateMemory"),
 		vkFreeMemory:                                      find("vkFreeMemory"),
 		vkMapMemory:                                       find("vkMapMemory"),
+		vkFlushMappedMemoryRanges:                         find("vkFlushMappedMemoryRanges"),
+		vkInvalidateMappedMemoryRanges:                    find("vkInvalidateMappedMemoryRanges"),
 		vkGetBufferMemoryRequirements:                     find("vkGetBufferMemoryRequirements"),
 		vkBindBufferMemory:                                find("vkBindBufferMemory"),
 		vkCreateFence:                                     find("vkCreateFence"),
@@ -162,6 +180,9 @@ func newAPI(find func(name string) uintptr) *API {
 		vkResetFences:                                     find("vkResetFences"),
 		vkGetFenceStatus:                                  find("vkGetFenceStatus"),
 		vkWaitForFences:                                   find("vkWaitForFences"),
+		vkCreateQueryPool:                                 find("vkCreateQueryPool"),
+		vkDestroyQueryPool:                                find("vkDestroyQueryPool"),
+		vkGetQueryPoolResults:                             find("vkGetQueryPoolResults"),
 		vkCreateBuffer:                                    find("vkCreateBuffer"),
 		vkDestroyBuffer:                                   find("vkDestroyBuffer"),
 		vkCreateShaderModule:                              find("vkCreateShaderModule"),
@@ -185,7 +206,10 @@ func newAPI(find func(name string) uintptr) *API {
 		vkCmdBindDescriptorSets:                           find("vkCmdBindDescriptorSets"),
 		vkCmdDispatch:                                     find("vkCmdDispatch"),
 		vkCmdCopyBuffer:                                   find("vkCmdCopyBuffer"),
+		vkCmdFillBuffer:                                   find("vkCmdFillBuffer"),
 		vkCmdPipelineBarrier:                              find("vkCmdPipelineBarrier"),
+		vkCmdResetQueryPool:                               find("vkCmdResetQueryPool"),
+		vkCmdWriteTimestamp:                               find("vkCmdWriteTimestamp"),
 		vkCmdPushConstants:                                find("vkCmdPushConstants"),
 		vkGetPhysicalDeviceFeatures2:                      find("vkGetPhysicalDeviceFeatures2"),
 		vkGetPhysicalDeviceProperties2:                    find("vkGetPhysicalDeviceProperties2"),
@@ -276,6 +300,18 @@ func (api *API) MapMemory(device Device, memory DeviceMemory, offset uint64, siz
 	return Result(result)
 }
 
+func (api *API) FlushMappedMemoryRanges(device Device, memoryRangeCount uint32, pMemoryRanges *MappedMemoryRange) Result {
+	result := call(api.vkFlushMappedMemoryRanges, uintptr(device), uintptr(memoryRangeCount), address(unsafe.Pointer(pMemoryRanges)))
+	runtime.KeepAlive(pMemoryRanges)
+	return Result(result)
+}
+
+func (api *API) InvalidateMappedMemoryRanges(device Device, memoryRangeCount uint32, pMemoryRanges *MappedMemoryRange) Result {
+	result := call(api.vkInvalidateMappedMemoryRanges, uintptr(device), uintptr(memoryRangeCount), address(unsafe.Pointer(pMemoryRanges)))
+	runtime.KeepAlive(pMemoryRanges)
+	return Result(result)
+}
+
 func (api *API) GetBufferMemoryRequirements(device Device, buffer Buffer, pMemoryRequirements *MemoryRequirements) {
 	call(api.vkGetBufferMemoryRequirements, uintptr(device), uintptr(buffer), address(unsafe.Pointer(pMemoryRequirements)))
 	runtime.KeepAlive(pMemoryRequirements)
@@ -311,6 +347,23 @@ func (api *API) GetFenceStatus(device Device, fence Fence) Result {
 func (api *API) WaitForFences(device Device, fenceCount uint32, pFences *Fence, waitAll uint32, timeout uint64) Result {
 	result := call(api.vkWaitForFences, uintptr(device), uintptr(fenceCount), address(unsafe.Pointer(pFences)), uintptr(waitAll), uintptr(timeout))
 	runtime.KeepAlive(pFences)
+	return Result(result)
+}
+
+func (api *API) CreateQueryPool(device Device, pCreateInfo *QueryPoolCreateInfo, pQueryPool *QueryPool) Result {
+	result := call(api.vkCreateQueryPool, uintptr(device), address(unsafe.Pointer(pCreateInfo)), 0, address(unsafe.Pointer(pQueryPool)))
+	runtime.KeepAlive(pCreateInfo)
+	runtime.KeepAlive(pQueryPool)
+	return Result(result)
+}
+
+func (api *API) DestroyQueryPool(device Device, queryPool QueryPool) {
+	call(api.vkDestroyQueryPool, uintptr(device), uintptr(queryPool), 0)
+}
+
+func (api *API) GetQueryPoolResults(device Device, queryPool QueryPool, firstQuery uint32, queryCount uint32, dataSize uintptr, pData unsafe.Pointer, stride uint64, flags uint32) Result {
+	result := call(api.vkGetQueryPoolResults, uintptr(device), uintptr(queryPool), uintptr(firstQuery), uintptr(queryCount), uintptr(dataSize), address(pData), uintptr(stride), uintptr(flags))
+	runtime.KeepAlive(pData)
 	return Result(result)
 }
 
@@ -441,11 +494,23 @@ func (api *API) CmdCopyBuffer(commandBuffer CommandBuffer, srcBuffer Buffer, dst
 	runtime.KeepAlive(pRegions)
 }
 
+func (api *API) CmdFillBuffer(commandBuffer CommandBuffer, dstBuffer Buffer, dstOffset uint64, size uint64, data uint32) {
+	call(api.vkCmdFillBuffer, uintptr(commandBuffer), uintptr(dstBuffer), uintptr(dstOffset), uintptr(size), uintptr(data))
+}
+
 func (api *API) CmdPipelineBarrier(commandBuffer CommandBuffer, srcStageMask uint32, dstStageMask uint32, dependencyFlags uint32, memoryBarrierCount uint32, pMemoryBarriers *MemoryBarrier, bufferMemoryBarrierCount uint32, pBufferMemoryBarriers *BufferMemoryBarrier, imageMemoryBarrierCount uint32, pImageMemoryBarriers *ImageMemoryBarrier) {
 	call(api.vkCmdPipelineBarrier, uintptr(commandBuffer), uintptr(srcStageMask), uintptr(dstStageMask), uintptr(dependencyFlags), uintptr(memoryBarrierCount), address(unsafe.Pointer(pMemoryBarriers)), uintptr(bufferMemoryBarrierCount), address(unsafe.Pointer(pBufferMemoryBarriers)), uintptr(imageMemoryBarrierCount), address(unsafe.Pointer(pImageMemoryBarriers)))
 	runtime.KeepAlive(pMemoryBarriers)
 	runtime.KeepAlive(pBufferMemoryBarriers)
 	runtime.KeepAlive(pImageMemoryBarriers)
+}
+
+func (api *API) CmdResetQueryPool(commandBuffer CommandBuffer, queryPool QueryPool, firstQuery uint32, queryCount uint32) {
+	call(api.vkCmdResetQueryPool, uintptr(commandBuffer), uintptr(queryPool), uintptr(firstQuery), uintptr(queryCount))
+}
+
+func (api *API) CmdWriteTimestamp(commandBuffer CommandBuffer, pipelineStage uint32, queryPool QueryPool, query uint32) {
+	call(api.vkCmdWriteTimestamp, uintptr(commandBuffer), uintptr(pipelineStage), uintptr(queryPool), uintptr(query))
 }
 
 func (api *API) CmdPushConstants(commandBuffer CommandBuffer, layout PipelineLayout, stageFlags uint32, offset uint32, size uint32, pValues unsafe.Pointer) {
@@ -810,6 +875,15 @@ type InstanceCreateInfo struct {
 	PpEnabledExtensionNames **byte           `c:"ppEnabledExtensionNames"`
 }
 
+type MappedMemoryRange struct {
+	_      structs.HostLayout
+	SType  uint32         `c:"sType"`
+	PNext  unsafe.Pointer `c:"pNext"`
+	Memory DeviceMemory   `c:"memory"`
+	Offset uint64         `c:"offset"`
+	Size   uint64         `c:"size"`
+}
+
 type MemoryAllocateInfo struct {
 	_               structs.HostLayout
 	SType           uint32         `c:"sType"`
@@ -1161,6 +1235,18 @@ type PushConstantRange struct {
 	StageFlags uint32 `c:"stageFlags"`
 	Offset     uint32 `c:"offset"`
 	Size       uint32 `c:"size"`
+}
+
+type QueryPool uintptr
+
+type QueryPoolCreateInfo struct {
+	_                  structs.HostLayout
+	SType              uint32         `c:"sType"`
+	PNext              unsafe.Pointer `c:"pNext"`
+	Flags              uint32         `c:"flags"`
+	QueryType          uint32         `c:"queryType"`
+	QueryCount         uint32         `c:"queryCount"`
+	PipelineStatistics uint32         `c:"pipelineStatistics"`
 }
 
 type Queue uintptr

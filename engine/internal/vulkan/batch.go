@@ -25,6 +25,7 @@ type batch struct {
 func (b *batch) record(d *Device, fill func(vk.CommandBuffer)) error {
 	const doing = "record commands"
 	b.device = d
+	d.objects.Add(2)
 	if err := cmp.Or(
 		d.api.CreateFence(d.handle, &vk.FenceCreateInfo{SType: vk.StructureTypeFenceCreateInfo}, &b.fence),
 		d.api.CreateCommandPool(d.handle, &vk.CommandPoolCreateInfo{
@@ -75,6 +76,7 @@ func (b *batch) close() {
 	if d := b.device; d != nil {
 		d.api.DestroyCommandPool(d.handle, b.pool)
 		d.api.DestroyFence(d.handle, b.fence)
+		d.objects.Add(-2)
 	}
 	*b = batch{}
 }
@@ -84,7 +86,9 @@ type access struct{ stage, mask uint32 }
 
 var (
 	copyWrites     = access{vk.PipelineStageTransferBit, vk.AccessTransferWriteBit}
+	anyWrites      = access{copyWrites.stage | shaderWrites.stage, copyWrites.mask | shaderWrites.mask}
 	shaderWrites   = access{vk.PipelineStageComputeShaderBit, vk.AccessShaderWriteBit}
+	copyAccesses   = access{vk.PipelineStageTransferBit, vk.AccessTransferReadBit | vk.AccessTransferWriteBit}
 	shaderAccesses = access{vk.PipelineStageComputeShaderBit, vk.AccessShaderReadBit | vk.AccessShaderWriteBit}
 	hostReads      = access{vk.PipelineStageHostBit, vk.AccessHostReadBit}
 )

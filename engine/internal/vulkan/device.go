@@ -2,8 +2,7 @@ package vulkan
 
 import (
 	"sync"
-
-	"golang.org/x/sys/unix"
+	"sync/atomic"
 
 	"edged/engine/internal/dispatch"
 	"edged/engine/internal/vk"
@@ -15,7 +14,6 @@ type Device struct {
 	instance *instance
 	api      *vk.API
 	handle   vk.Device
-	memory   vk.PhysicalDeviceMemoryProperties
 
 	// All kernels share one layout.
 	setLayout      vk.DescriptorSetLayout
@@ -23,6 +21,13 @@ type Device struct {
 
 	queueLock sync.Mutex
 	queue     vk.Queue
+
+	pipelines pipelineStore
+	weights   weightStore
+	// pace is the work that the latest program found to fit in one submission; see schedule.go.
+	pace atomic.Int64
+	// objects counts the Vulkan objects that programs have made and not yet destroyed.
+	objects atomic.Int64
 }
 
 // Open opens the best device. If complain is not nil, the validation layer
@@ -63,7 +68,6 @@ func (d *Device) create() error {
 		return err
 	}
 	d.api.GetDeviceQueue(d.handle, d.queueFamily, 0, &d.queue)
-	d.api.GetPhysicalDeviceMemoryProperties(d.gpu, &d.memory)
 
 	var bindings [dispatch.MaxBindings]vk.DescriptorSetLayoutBinding
 	for slot := range bindings {
@@ -83,23 +87,23 @@ func (d *Device) create() error {
 	}, &d.pipelineLayout).Err("create a pipeline layout")
 }
 
-// Name returns the driver's name for the device.
-func (d *Device) Name() string { return unix.ByteSliceToString(d.properties.DeviceName[:]) }
-
 // Target returns the best tier that the device has for fp16, or the baseline for fp32.
 func (d *Device) Target(half bool) dispatch.Target {
-	if !half {
-		return dispatch.Target{}
+	// A software driver, and a GPU as small as a Pi's, are slow to compile a pipeline for every layer.
+	t := dispatch.Target{Limits: d.limits(), Half: half, FixedSizes: d.PrefersHalf()}
+	if half && d.matrix != nil {
+		t.Matrix, t.FixedSizes = d.matrix, true
 	}
-	return dispatch.Target{Half: true, Matrix: d.matrix}
+	return t
 }
 
 // PrefersHalf reports whether fp16 is likely to be the faster. A software driver only emulates it.
-func (d *Device) PrefersHalf() bool { return !d.isSoftware() }
+func (d *Device) PrefersHalf() bool { return d.halfArithmetic && !d.isSoftware() }
 
 // Close releases the device, after all its programs have been closed.
 func (d *Device) Close() {
 	if d.handle != 0 {
+		d.pipelines.trim(d, 0)
 		d.api.DestroyPipelineLayout(d.handle, d.pipelineLayout)
 		d.api.DestroyDescriptorSetLayout(d.handle, d.setLayout)
 		d.api.DestroyDevice(d.handle)

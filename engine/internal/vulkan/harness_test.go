@@ -8,9 +8,7 @@ import (
 	"sync"
 	"testing"
 
-	"edged/engine/internal/dispatch"
 	"edged/engine/internal/enginetest"
-	"edged/engine/internal/graph"
 	"edged/internal/testenv"
 )
 
@@ -21,7 +19,7 @@ const matrixVariable = "EDGED_TEST_MATRIX"
 // own, so the test is started again in a new process.
 func onMatrixDevice(t *testing.T, test func(*Device)) {
 	if os.Getenv(matrixVariable) != "" {
-		d, _ := openValidated(t)
+		d, _ := openValidated(t, "full")
 		if d.matrix == nil {
 			t.Fatalf("%s has no cooperative matrices", d.Name())
 		}
@@ -41,6 +39,7 @@ func onMatrixDevice(t *testing.T, test func(*Device)) {
 	if strings.Contains(string(out), "--- SKIP") {
 		t.Skipf("%s", out)
 	}
+	t.Logf("%s", out)
 }
 
 // complaints collects the validation layer's messages.
@@ -63,10 +62,11 @@ func (c *complaints) take() []string {
 	return taken
 }
 
-// openValidated fails the test if validation has anything to say by the time
-// the device is closed, which is when it reports leaked objects.
-func openValidated(t *testing.T) (*Device, *complaints) {
+// openValidated opens the driver with a smaller device's limits. It fails the test if validation
+// has anything to say by the time the device is closed, which is when it reports leaked objects.
+func openValidated(t *testing.T, limits string) (*Device, *complaints) {
 	t.Helper()
+	t.Setenv(LimitsVariable, limits)
 	t.Setenv("VK_LAYER_SYNCVAL_SHADER_ACCESSES_HEURISTIC", "true") // newer layers otherwise ignore what shaders touch
 	heard := &complaints{}
 	d, err := Open(heard.add)
@@ -78,24 +78,30 @@ func openValidated(t *testing.T) (*Device, *complaints) {
 		if messages := heard.take(); len(messages) > 0 {
 			t.Errorf("validation made %d complaints, first: %s", len(messages), messages[0])
 		}
+		if left := d.objects.Load(); left != 0 {
+			t.Errorf("%d objects are counted as left", left)
+		}
 	})
 	return d, heard
 }
 
-func compiler(d *Device, target dispatch.Target) enginetest.Compiler {
-	return func(g *graph.Graph) (enginetest.Program, error) { return d.Compile(g, target) }
+func (d *Device) accelerator(half bool) Accelerator { return Accelerator{d, d.Target(half)} }
+
+// eachDevice runs test as a Pi's GPU in fp32, as an fp16 device without matrices, and in full.
+func eachDevice(t *testing.T, test func(t *testing.T, a Accelerator)) {
+	for _, limits := range []string{"pi", "fp16"} {
+		t.Run(limits, func(t *testing.T) {
+			d, _ := openValidated(t, limits)
+			test(t, d.accelerator(limits == "fp16"))
+		})
+	}
+	t.Run("full", func(t *testing.T) { onMatrixDevice(t, func(d *Device) { test(t, d.accelerator(true)) }) })
 }
 
-func eachTier(t *testing.T, test func(t *testing.T, compile enginetest.Compiler, tolerance float64)) {
-	t.Run("baseline", func(t *testing.T) {
-		d, _ := openValidated(t)
-		test(t, compiler(d, dispatch.Target{}), enginetest.ToleranceFP32)
-	})
-	t.Run("half", func(t *testing.T) {
-		d, _ := openValidated(t)
-		test(t, compiler(d, dispatch.Target{Half: true}), enginetest.ToleranceFP16)
-	})
-	t.Run("matrix", func(t *testing.T) {
-		onMatrixDevice(t, func(d *Device) { test(t, compiler(d, d.Target(true)), enginetest.ToleranceFP16) })
-	})
+// tolerance is a share of what a whole model may be off by.
+func (a Accelerator) tolerance(share float64) enginetest.Tolerance {
+	if a.Half {
+		return enginetest.RelativeL2(1e-2 * share)
+	}
+	return enginetest.RelativeL2(1e-4 * share)
 }

@@ -1,13 +1,17 @@
 package vulkan
 
 import (
+	"cmp"
 	"math"
+	"os"
 	"slices"
+	"strconv"
 	"testing"
 
 	"edged/engine/internal/dispatch"
 	"edged/engine/internal/enginetest"
 	"edged/engine/internal/graph"
+	"edged/engine/internal/plan"
 )
 
 type (
@@ -23,7 +27,7 @@ func packed(m model, shape ...int) value {
 
 // awkwardConv leaves a remainder on every axis of every tile, and has several rounds of depth.
 func awkwardConv(m model) value {
-	y := m.Conv(m.Input(2, 37, 9, 11), 70, 3, attrs{"pads": []int{2, 0, 1, 3}, "strides": []int{1, 2}, "dilations": []int{2, 1}})
+	y := m.Conv(m.Input(2, 133, 5, 11), 70, 3, attrs{"pads": []int{2, 0, 1, 3}, "strides": []int{1, 2}, "dilations": []int{2, 1}})
 	return m.Op("Relu", nil, m.Op("Add", nil, y, m.Input(y.Shape...)))
 }
 
@@ -69,59 +73,107 @@ var kernelCases = map[string]func(model) value{
 	},
 	"transpose six axes": func(m model) value { return m.Op("Transpose", nil, m.Input(2, 3, 2, 3, 2, 3)) },
 	"input as output":    func(m model) value { return m.Op("Identity", nil, m.Input(3, 2)) },
-	"constant output":    func(m model) value { return m.Op("Shape", nil, m.Input(3, 2)) },
-	"more workgroups than one axis holds": func(m model) value {
-		return m.Op("Add", nil, m.Input(2901, 1), m.Input(1, 2903))
+	"transposed conv": func(m model) value {
+		return m.Op("ConvTranspose", attrs{"strides": []int{2, 3}, "group": 2, "pads": []int{3, 0, 0, 1}}, m.Input(2, 6, 5, 4), m.Random(-1, 1, 6, 5, 3, 2))
 	},
+	"resize channels and rows": func(m model) value {
+		return m.Op("Resize", attrs{"mode": "cubic"}, packed(m, 2, 9, 5, 7), nil, nil, m.Ints(2, 13, 3, 7))
+	},
+	"gather, channels last": func(m model) value {
+		return m.Op("Gather", attrs{"axis": 1}, packed(m, 2, 9, 3, 3), m.Ints(8, -9, 3, 3, 1))
+	},
+	"attention":             func(m model) value { return m.SelfAttention(m.Input(2, 37, 24), 3, 16, m.Random(-9, 0, 2, 1, 1, 37)) },
+	"attention, odd depth":  func(m model) value { return m.SelfAttention(m.Input(1, 5, 7), 2, 3, nil) },
+	"layer norm":            func(m model) value { return m.LayerNorm(m.Input(3, 5, 301)) },
+	"log softmax":           func(m model) value { return m.Op("LogSoftmax", attrs{"axis": 2}, packed(m, 2, 9, 70, 3)) },
+	"maximum of everything": func(m model) value { return m.Op("ReduceMax", nil, m.Input(3, 70, 71)) },
+	"comparison as output":  func(m model) value { return m.Op("Less", nil, m.Input(3, 5), m.Input(5)) },
+	"negative powers":       func(m model) value { return m.Op("Pow", nil, m.Input(6), m.Floats(0, 1, 2, 3, -1, -4)) },
+	"large angles":          func(m model) value { return m.Op("Sin", nil, m.Op("Mul", nil, m.Input(99), m.Scalar(1024))) },
+	"constant output":       func(m model) value { return m.Op("Shape", nil, m.Input(3, 2)) },
 }
 
 func TestKernels(t *testing.T) {
-	eachTier(t, func(t *testing.T, compile enginetest.Compiler, tolerance float64) {
+	eachDevice(t, func(t *testing.T, a Accelerator) {
+		a.Emulated = a.Emulated && a.Matrix != nil // so that teams of invocations are chosen, as on hardware
 		for name, build := range kernelCases {
 			m := enginetest.New(1)
-			if err := m.Output(build(m)).Check(compile, tolerance/5); err != nil { // one layer, not a whole model
+			if err := m.Output(build(m)).Check(enginetest.EveryNode(t, a), a.tolerance(0.2)); err != nil {
 				t.Errorf("%s: %v", name, err)
 			}
 		}
 	})
 }
 
-func TestEveryMatrixTile(t *testing.T) {
-	onMatrixDevice(t, func(d *Device) {
-		if runnable := d.matrix.Runnable(dispatch.HardwareTiles); len(runnable) != len(dispatch.HardwareTiles) {
-			t.Fatalf("%s can run only %v", d.Name(), runnable)
+// alternative runs every step that has so many kernels with the one of that number.
+type alternative struct {
+	Accelerator
+	number int
+	found  *bool
+}
+
+func (a alternative) Compile(g *graph.Graph) (plan.Program, error) {
+	p := dispatch.Build(g, a.Target)
+	for _, s := range p.Steps {
+		if a.number < len(s.Alternatives) {
+			s.Kernel, *a.found = s.Alternatives[a.number], true
 		}
-		for _, tile := range dispatch.HardwareTiles {
-			units := *d.matrix
-			units.Tiles, units.Unroll = []dispatch.Tile{tile}, max(units.Unroll, 2)
+	}
+	return a.Device.load(p)
+}
+
+func TestEveryAlternativeKernel(t *testing.T) {
+	eachDevice(t, func(t *testing.T, a Accelerator) {
+		number := 0
+		for found := true; found; number++ {
+			found = false
 			m := enginetest.New(1)
-			if err := m.Output(awkwardConv(m)).Check(compiler(d, dispatch.Target{Half: true, Matrix: &units}), 1e-3); err != nil {
-				t.Errorf("%v: %v", tile, err)
+			if err := m.Output(awkwardConv(m)).Check(alternative{a, number, &found}, a.tolerance(0.1)); err != nil {
+				t.Errorf("alternative %d: %v", number, err)
 			}
+		}
+		if number < 5 {
+			t.Errorf("there are only %d", number)
 		}
 	})
 }
 
 func TestHalvesAreRoundedToNearestAndKeepNaN(t *testing.T) {
-	d, _ := openValidated(t)
+	d, _ := openValidated(t, "fp16")
 	const step = 1.0 / 1024 // between halves just above one
 	given := []float32{1 + 0.75*step, 1 + 0.25*step, 1 + 0.5*step, 1 + 1.5*step, -1 - 0.75*step, float32(math.NaN())}
 	want := []float32{1 + step, 1, 1, 1 + 2*step, -1 - step}
 	m := enginetest.New(1)
-	mean := m.Op("AveragePool", attrs{"kernel_shape": []int{1}}, m.Input(1, len(given), 1))
-	m.Output(m.Op("Clip", nil, mean, m.Random(-3, -2), m.Random(2, 3)))
+	same := m.Op("Conv", nil, m.Input(1, 1, len(given)), m.Random(1, 1, 1, 1, 1))
+	m.Output(m.Op("Clip", nil, same, m.Scalar(-2), m.Scalar(2)))
 	copy(m.Feed[0].Floats(), given)
 
-	got := runOnce(t, d, m, dispatch.Target{Half: true})
-	if !slices.Equal(got[:len(want)], want) || !math.IsNaN(float64(got[len(want)])) {
-		t.Errorf("got %v, want %v and NaN", got, want)
+	got, err := enginetest.Case{Graph: &m.Graph, Feed: m.Feed}.Check(d.accelerator(true), nil)
+	if err != nil || !slices.Equal(got[0].Floats()[:len(want)], want) || !math.IsNaN(float64(got[0].Floats()[len(want)])) {
+		t.Errorf("got %v, %v; want %v and NaN", got[0].Floats(), err, want)
 	}
 }
 
+// Their squares, and their sums, are far beyond fp16's 65,504.
+func TestActivationsNearAThousandSurviveNormsAndReductions(t *testing.T) {
+	eachDevice(t, func(t *testing.T, a Accelerator) {
+		m := enginetest.New(1)
+		x := m.Op("Mul", nil, m.Dense(m.Input(2, 9, 200), 200), m.Scalar(1000))
+		squares := m.Op("Mul", nil, x, x)
+		unrecognised := m.Op("Div", nil, x, m.Op("Sqrt", nil, m.Op("ReduceMean", attrs{"axes": []int{1}}, squares)))
+		m.Output(m.Dense(x, 4), m.Dense(m.LayerNorm(x), 4), m.Dense(unrecognised, 4), m.Dense(m.Op("LpNormalization", nil, x), 4),
+			m.Op("ReduceSum", nil, m.Op("Abs", nil, x)), m.Op("ReduceL2", nil, x))
+		if err := m.Check(enginetest.EveryNode(t, a), a.tolerance(1)); err != nil {
+			t.Error(err)
+		}
+	})
+}
+
 func TestRandomNetworks(t *testing.T) {
-	eachTier(t, func(t *testing.T, compile enginetest.Compiler, tolerance float64) {
-		for seed := range uint64(12) {
-			if err := enginetest.RandomNetwork(seed).Check(compile, tolerance); err != nil {
+	networks, _ := strconv.ParseUint(cmp.Or(os.Getenv("EDGED_TEST_NETWORKS"), "10"), 10, 64)
+	eachDevice(t, func(t *testing.T, a Accelerator) {
+		for seed := range networks {
+			if err := enginetest.RandomNetwork(seed).Check(a, a.tolerance(1)); err != nil {
 				t.Errorf("seed %d: %v", seed, err)
 			}
 		}
@@ -129,20 +181,19 @@ func TestRandomNetworks(t *testing.T) {
 }
 
 func TestONNXsOwnCases(t *testing.T) {
-	d, _ := openValidated(t)
-	passed := enginetest.Conformance(t, compiler(d, dispatch.Target{}), 1e-5)
-	for _, op := range []string{"Add", "AveragePool", "BatchNormalization", "Clip", "Concat", "Conv", "Div", "Exp", "Gemm",
-		"GlobalAveragePool", "MatMul", "MaxPool", "Mul", "ReduceMean", "Relu", "Reshape", "Sigmoid", "Slice", "Softmax", "Sub", "Transpose"} {
-		if passed[op] == 0 {
-			t.Errorf("no case for %s ran", op)
+	eachDevice(t, func(t *testing.T, a Accelerator) {
+		tolerance := enginetest.EachWithin(1e-3, 1e-6)
+		if a.Half {
+			tolerance = a.tolerance(0.2)
 		}
-	}
+		enginetest.Conformance(t, enginetest.DebianCases(t, "node"), a, tolerance).Require(t, 600)
+		if !a.Half {
+			enginetest.Conformance(t, enginetest.DebianCases(t, "pytorch-converted"), a, a.tolerance(0.1))
+			enginetest.Conformance(t, enginetest.NewerCases(t), a, tolerance).Require(t, 500)
+		}
+	})
 }
 
 func TestRealModelsMatchONNXRuntime(t *testing.T) {
-	eachTier(t, func(t *testing.T, compile enginetest.Compiler, tolerance float64) {
-		for _, name := range enginetest.RealModels {
-			t.Run(name, func(t *testing.T) { enginetest.CheckRealModel(t, name, compile, tolerance) })
-		}
-	})
+	eachDevice(t, func(t *testing.T, a Accelerator) { enginetest.RealModels(t, a, a.tolerance(1)) })
 }

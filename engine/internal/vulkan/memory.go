@@ -13,28 +13,35 @@ import (
 const (
 	onDevice = vk.MemoryPropertyDeviceLocalBit
 	cached   = vk.MemoryPropertyHostCachedBit
-	// Every driver has such a memory type, and it needs no flushing.
-	mappable = vk.MemoryPropertyHostVisibleBit | vk.MemoryPropertyHostCoherentBit
+	visible  = vk.MemoryPropertyHostVisibleBit
+	coherent = vk.MemoryPropertyHostCoherentBit
+	mappable = visible | coherent
 )
 
-// memoryNeeds are the properties that memory must have, and those it had better have.
-type memoryNeeds struct{ required, preferred uint32 }
+// memoryNeeds are the properties that memory must have, and those it had better have, the more important first.
+type memoryNeeds struct {
+	required  uint32
+	preferred [2]uint32
+}
 
 var (
 	heapNeeds = [dispatch.Heaps]memoryNeeds{
-		dispatch.Scratch:   {0, onDevice},
-		dispatch.Constants: {0, onDevice},
-		dispatch.Upload:    {mappable, onDevice},
-		dispatch.Download:  {mappable, cached},
+		dispatch.Scratch:   {0, [2]uint32{onDevice}},
+		dispatch.Weights:   {0, [2]uint32{onDevice}},
+		dispatch.Constants: {0, [2]uint32{onDevice}},
+		dispatch.Upload:    {visible, [2]uint32{onDevice, coherent}},
+		dispatch.Download:  {visible, [2]uint32{cached, coherent}},
 	}
-	stagingNeeds = memoryNeeds{mappable, cached}
+	stagingNeeds = heapNeeds[dispatch.Download]
 )
 
 // allocation is one buffer in its own memory.
 type allocation struct {
 	buffer vk.Buffer
 	memory vk.DeviceMemory
-	host   []byte // nil unless it was required to be mappable
+	size   int
+	host   []byte                // nil unless it was required to be visible
+	stale  *vk.MappedMemoryRange // set if the host's and the device's views must be brought together
 }
 
 // allocate fills in a, which must be freed whether or not it succeeds.
@@ -56,14 +63,18 @@ func (d *Device) allocate(a *allocation, size int, needs memoryNeeds) error {
 		if result = d.api.AllocateMemory(d.handle, &vk.MemoryAllocateInfo{
 			SType: vk.StructureTypeMemoryAllocateInfo, AllocationSize: wanted.Size, MemoryTypeIndex: index,
 		}, &memory); result == vk.Success {
-			a.memory = memory
+			a.memory, a.size = memory, size
+			d.objects.Add(2)
+			if d.memory.MemoryTypes[index].PropertyFlags&coherent == 0 {
+				a.stale = &vk.MappedMemoryRange{SType: vk.StructureTypeMappedMemoryRange, Memory: memory, Size: vk.WholeSize}
+			}
 			break
 		}
 	}
 	if result == vk.Success {
 		result = d.api.BindBufferMemory(d.handle, a.buffer, a.memory, 0)
 	}
-	if result == vk.Success && needs.required&mappable != 0 {
+	if result == vk.Success && needs.required&visible != 0 {
 		var start unsafe.Pointer
 		if result = d.api.MapMemory(d.handle, a.memory, 0, vk.WholeSize, 0, &start); result == vk.Success {
 			a.host = unsafe.Slice((*byte)(start), size)
@@ -84,13 +95,33 @@ func (d *Device) memoryTypes(wanted vk.MemoryRequirements, needs memoryNeeds) []
 		}
 	}
 	merit := func(index uint32) int {
-		return bits.OnesCount32(d.memory.MemoryTypes[index].PropertyFlags & needs.preferred)
+		flags := d.memory.MemoryTypes[index].PropertyFlags
+		return 2*bits.OnesCount32(flags&needs.preferred[0]) + bits.OnesCount32(flags&needs.preferred[1])
 	}
 	slices.SortStableFunc(indices, func(a, b uint32) int { return merit(b) - merit(a) })
 	return indices
 }
 
+// flush lets the device see what the host wrote.
+func (d *Device) flush(a *allocation) error {
+	if a.stale == nil {
+		return nil
+	}
+	return d.api.FlushMappedMemoryRanges(d.handle, 1, a.stale).Err("flush memory")
+}
+
+// invalidate lets the host see what the device wrote.
+func (d *Device) invalidate(a *allocation) error {
+	if a.stale == nil {
+		return nil
+	}
+	return d.api.InvalidateMappedMemoryRanges(d.handle, 1, a.stale).Err("refresh memory")
+}
+
 func (d *Device) free(a *allocation) {
+	if a.memory != 0 {
+		d.objects.Add(-2)
+	}
 	d.api.DestroyBuffer(d.handle, a.buffer)
 	d.api.FreeMemory(d.handle, a.memory)
 	*a = allocation{}

@@ -3,6 +3,7 @@ package vulkan
 import (
 	"cmp"
 	"fmt"
+	"os"
 	"slices"
 	"unsafe"
 
@@ -21,7 +22,21 @@ type physical struct {
 	properties  vk.PhysicalDeviceProperties
 	queueFamily uint32
 	extensions  map[string]bool
-	matrix      *dispatch.MatrixUnits // nil if it has none that the kernels can use
+	memory      vk.PhysicalDeviceMemoryProperties
+	cores       int
+	// halfArithmetic is taken as the sign of a device on which fp16 pays.
+	halfArithmetic bool
+	imposed        string                // the smaller device that it poses as, if any
+	matrix         *dispatch.MatrixUnits // nil if it has none that the kernels can use
+}
+
+// Name returns the driver's name for the device.
+func (p *physical) Name() string {
+	name := unix.ByteSliceToString(p.properties.DeviceName[:])
+	if p.imposed != "" {
+		return fmt.Sprintf("%s, limited to %s", name, p.imposed)
+	}
+	return name
 }
 
 func (p *physical) isSoftware() bool { return p.properties.DeviceType == vk.PhysicalDeviceTypeCpu }
@@ -59,80 +74,23 @@ func (i *instance) best() (*physical, error) {
 	}) {
 		p.extensions[unix.ByteSliceToString(e.ExtensionName[:])] = true
 	}
+	i.describe(p)
+	if err := p.impose(os.Getenv(LimitsVariable)); err != nil {
+		return nil, err
+	}
 	p.matrix = i.matrixUnits(p)
 	return p, nil
 }
 
-// matrixFeatures is the chain of features that the cooperative-matrix kernel
-// needs: blank to ask for them, or all on to enable them.
-type matrixFeatures struct {
-	matrix    vk.PhysicalDeviceCooperativeMatrixFeaturesKHR
-	half      vk.PhysicalDeviceShaderFloat16Int8Features
-	model     vk.PhysicalDeviceVulkanMemoryModelFeatures
-	subgroups vk.PhysicalDeviceSubgroupSizeControlFeatures
-}
-
-func (f *matrixFeatures) chain() unsafe.Pointer {
-	f.matrix.SType, f.matrix.PNext = vk.StructureTypePhysicalDeviceCooperativeMatrixFeaturesKHR, unsafe.Pointer(&f.half)
-	f.half.SType, f.half.PNext = vk.StructureTypePhysicalDeviceShaderFloat16Int8Features, unsafe.Pointer(&f.model)
-	f.model.SType, f.model.PNext = vk.StructureTypePhysicalDeviceVulkanMemoryModelFeatures, unsafe.Pointer(&f.subgroups)
-	f.subgroups.SType = vk.StructureTypePhysicalDeviceSubgroupSizeControlFeatures
-	return unsafe.Pointer(&f.matrix)
-}
-
-func (f *matrixFeatures) needed() []*uint32 {
-	return []*uint32{&f.matrix.CooperativeMatrix, &f.half.ShaderFloat16, &f.model.VulkanMemoryModel,
-		&f.subgroups.SubgroupSizeControl, &f.subgroups.ComputeFullSubgroups}
-}
-
-func (i *instance) matrixUnits(p *physical) *dispatch.MatrixUnits {
-	if p.properties.ApiVersion < vk.Version13 || !p.extensions[vk.KHRCooperativeMatrixExtensionName] {
-		return nil
-	}
-	var features matrixFeatures
-	i.api.GetPhysicalDeviceFeatures2(p.gpu, &vk.PhysicalDeviceFeatures2{SType: vk.StructureTypePhysicalDeviceFeatures2, PNext: features.chain()})
-
+func (i *instance) describe(p *physical) {
+	i.api.GetPhysicalDeviceMemoryProperties(p.gpu, &p.memory)
 	cores := vk.PhysicalDeviceShaderSMBuiltinsPropertiesNV{SType: vk.StructureTypePhysicalDeviceShaderSmBuiltinsPropertiesNV}
-	sizes := vk.PhysicalDeviceSubgroupSizeControlProperties{SType: vk.StructureTypePhysicalDeviceSubgroupSizeControlProperties}
 	if p.extensions[vk.NVShaderSmBuiltinsExtensionName] {
-		sizes.PNext = unsafe.Pointer(&cores)
+		i.api.GetPhysicalDeviceProperties2(p.gpu, &vk.PhysicalDeviceProperties2{SType: vk.StructureTypePhysicalDeviceProperties2, PNext: unsafe.Pointer(&cores)})
 	}
-	subgroup := vk.PhysicalDeviceSubgroupProperties{SType: vk.StructureTypePhysicalDeviceSubgroupProperties, PNext: unsafe.Pointer(&sizes)}
-	i.api.GetPhysicalDeviceProperties2(p.gpu, &vk.PhysicalDeviceProperties2{
-		SType: vk.StructureTypePhysicalDeviceProperties2, PNext: unsafe.Pointer(&subgroup),
-	})
-	if slices.ContainsFunc(features.needed(), func(on *uint32) bool { return *on == 0 }) ||
-		sizes.RequiredSubgroupSizeStages&vk.ShaderStageComputeBit == 0 {
-		return nil
+	half := vk.PhysicalDeviceShaderFloat16Int8Features{SType: vk.StructureTypePhysicalDeviceShaderFloat16Int8Features}
+	if p.extensions[vk.KHRShaderFloat16Int8ExtensionName] {
+		i.api.GetPhysicalDeviceFeatures2(p.gpu, &vk.PhysicalDeviceFeatures2{SType: vk.StructureTypePhysicalDeviceFeatures2, PNext: unsafe.Pointer(&half)})
 	}
-
-	limits := &p.properties.Limits
-	var best *dispatch.MatrixUnits
-	for _, shape := range i.matrixShapes(p) {
-		u := &dispatch.MatrixUnits{
-			Shape:        dispatch.Dims{M: int(shape.MSize), N: int(shape.NSize), K: int(shape.KSize)},
-			SubgroupSize: int(subgroup.SubgroupSize),
-			MaxThreads: int(min(limits.MaxComputeWorkGroupInvocations, limits.MaxComputeWorkGroupSize[0],
-				sizes.MaxComputeWorkgroupSubgroups*subgroup.SubgroupSize)),
-			SharedBytes: int(limits.MaxComputeSharedMemorySize),
-			Cores:       cmp.Or(int(cores.ShaderSMCount), assumedCores),
-		}
-		u.Prepare(p.isSoftware())
-		if len(u.Tiles) > 0 && (best == nil || u.Shape.Volume() > best.Shape.Volume()) {
-			best = u
-		}
-	}
-	return best
-}
-
-// matrixShapes lists those with fp16 operands, fp32 sums and rows of whole 16-byte loads.
-func (i *instance) matrixShapes(p *physical) []vk.CooperativeMatrixPropertiesKHR {
-	blank := vk.CooperativeMatrixPropertiesKHR{SType: vk.StructureTypeCooperativeMatrixPropertiesKHR}
-	return slices.DeleteFunc(list(blank, func(n *uint32, items *vk.CooperativeMatrixPropertiesKHR) vk.Result {
-		return i.api.GetPhysicalDeviceCooperativeMatrixPropertiesKHR(p.gpu, n, items)
-	}), func(s vk.CooperativeMatrixPropertiesKHR) bool {
-		return s.Scope != vk.ScopeSubgroupKHR || s.NSize%8 != 0 || s.KSize%8 != 0 ||
-			s.AType != vk.ComponentTypeFloat16KHR || s.BType != vk.ComponentTypeFloat16KHR ||
-			s.CType != vk.ComponentTypeFloat32KHR || s.ResultType != vk.ComponentTypeFloat32KHR
-	})
+	p.cores, p.halfArithmetic = cmp.Or(int(cores.ShaderSMCount), assumedCores), half.ShaderFloat16 != 0
 }

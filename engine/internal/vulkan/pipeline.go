@@ -1,8 +1,10 @@
 package vulkan
 
 import (
-	"fmt"
+	"maps"
 	"runtime"
+	"slices"
+	"sync"
 	"unsafe"
 
 	"golang.org/x/sync/errgroup"
@@ -13,26 +15,81 @@ import (
 	"edged/shaders"
 )
 
-// pipelines holds one compiled kernel for each distinct shader and set of constants.
-type pipelines map[string]*vk.Pipeline
+// maxIdlePipelines bounds those that no program uses, which are kept for the next input shape.
+const maxIdlePipelines = 256
 
-func pipelineKey(s *dispatch.Step) string { return fmt.Sprint(s.Shader, s.Constants) }
-
-// compile works on all cores, since it is most of the time that loading a model takes.
-func (all pipelines) compile(d *Device, steps []*dispatch.Step) error {
-	var group errgroup.Group
-	group.SetLimit(runtime.GOMAXPROCS(0))
-	for _, s := range steps {
-		if key := pipelineKey(s); all[key] == nil {
-			pipeline := new(vk.Pipeline)
-			all[key] = pipeline
-			group.Go(func() error { return d.createPipeline(s, pipeline) })
-		}
-	}
-	return group.Wait()
+// pipelineStore holds one compiled kernel for each distinct shader and set of constants.
+type pipelineStore struct {
+	sync.Mutex
+	byKey map[string]*pipeline
+	clock int
 }
 
-func (d *Device) createPipeline(s *dispatch.Step, pipeline *vk.Pipeline) error {
+type pipeline struct {
+	handle          vk.Pipeline
+	compile         func() error
+	users, released int
+}
+
+func pipelineKey(s *dispatch.Step) string { return s.Shader + string(tensor.AsBytes(s.Constants())) }
+
+// acquire returns each step's pipeline, to be released even if it fails. It
+// works on all cores, since this is most of the time that loading a model takes.
+func (store *pipelineStore) acquire(d *Device, steps []*dispatch.Step) ([]*pipeline, error) {
+	held := make([]*pipeline, len(steps))
+	store.Lock()
+	if store.byKey == nil {
+		store.byKey = map[string]*pipeline{}
+	}
+	for i, s := range steps {
+		key := pipelineKey(s)
+		if store.byKey[key] == nil {
+			p, kernel, constants := &pipeline{}, s.Kernel, s.Constants()
+			p.compile = sync.OnceValue(func() error { return d.createPipeline(kernel, constants, &p.handle) })
+			store.byKey[key] = p
+			d.objects.Add(1)
+		}
+		held[i] = store.byKey[key]
+		held[i].users++
+	}
+	store.Unlock()
+
+	var group errgroup.Group
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for i, p := range held {
+		if !slices.Contains(held[:i], p) {
+			group.Go(p.compile)
+		}
+	}
+	return held, group.Wait()
+}
+
+func (store *pipelineStore) release(d *Device, held []*pipeline) {
+	store.Lock()
+	store.clock++
+	for _, p := range held {
+		p.users, p.released = p.users-1, store.clock
+	}
+	store.Unlock()
+	store.trim(d, maxIdlePipelines)
+}
+
+// trim destroys the pipelines that have been idle longest, and forgets those that failed.
+func (store *pipelineStore) trim(d *Device, keep int) {
+	store.Lock()
+	defer store.Unlock()
+	idle := slices.DeleteFunc(slices.Collect(maps.Keys(store.byKey)), func(key string) bool { return store.byKey[key].users > 0 })
+	slices.SortFunc(idle, func(a, b string) int { return store.byKey[b].released - store.byKey[a].released })
+	for i, key := range idle {
+		if p := store.byKey[key]; i >= keep || p.handle == 0 {
+			d.api.DestroyPipeline(d.handle, p.handle)
+			d.objects.Add(-1)
+			delete(store.byKey, key)
+		}
+	}
+}
+
+func (d *Device) createPipeline(s dispatch.Kernel, constants []uint32, pipeline *vk.Pipeline) error {
 	spirv, err := shaders.SPIRV(s.Shader)
 	if err != nil {
 		return err
@@ -48,7 +105,7 @@ func (d *Device) createPipeline(s *dispatch.Step, pipeline *vk.Pipeline) error {
 	}
 	defer d.api.DestroyShaderModule(d.handle, module)
 
-	entries := make([]vk.SpecializationMapEntry, len(s.Constants))
+	entries := make([]vk.SpecializationMapEntry, len(constants))
 	for id := range entries {
 		entries[id] = vk.SpecializationMapEntry{ConstantID: uint32(id), Offset: uint32(4 * id), Size: 4}
 	}
@@ -56,7 +113,7 @@ func (d *Device) createPipeline(s *dispatch.Step, pipeline *vk.Pipeline) error {
 		SType: vk.StructureTypePipelineShaderStageCreateInfo, Stage: vk.ShaderStageComputeBit, Module: module, PName: vk.CString("main"),
 		PSpecializationInfo: &vk.SpecializationInfo{
 			MapEntryCount: uint32(len(entries)), PMapEntries: &entries[0],
-			DataSize: uintptr(4 * len(entries)), PData: unsafe.Pointer(&s.Constants[0]),
+			DataSize: uintptr(4 * len(entries)), PData: unsafe.Pointer(&constants[0]),
 		},
 	}
 	if s.SubgroupSize != 0 {

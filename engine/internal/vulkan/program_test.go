@@ -8,21 +8,18 @@ import (
 
 	"edged/engine/internal/dispatch"
 	"edged/engine/internal/enginetest"
+	"edged/engine/internal/plan"
 	"edged/engine/internal/tensor"
 	"edged/engine/internal/vk"
 )
 
-func plan(t testing.TB, m model, target dispatch.Target) *dispatch.Plan {
+func planOf(t testing.TB, m model, target dispatch.Target) *dispatch.Plan {
 	t.Helper()
-	g, err := m.Optimized()
+	g, err := enginetest.Optimized(&m.Graph, m.Feed)
 	if err != nil {
 		t.Fatal(err)
 	}
-	p, err := dispatch.Build(g, target)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return p
+	return dispatch.Build(g, target)
 }
 
 func load(t testing.TB, d *Device, plan *dispatch.Plan) *Program {
@@ -35,21 +32,11 @@ func load(t testing.TB, d *Device, plan *dispatch.Plan) *Program {
 	return p
 }
 
-func runOnce(t *testing.T, d *Device, m model, target dispatch.Target) []float32 {
-	t.Helper()
-	p := load(t, d, plan(t, m, target))
-	copy(p.Inputs()[0], m.Feed[0].Data)
-	if err := p.Run(); err != nil {
-		t.Fatal(err)
-	}
-	return tensor.View[float32](p.Outputs()[0])
-}
-
 // Silence from the validation layer means something only if it can speak.
 func TestValidationNoticesAMissingBarrier(t *testing.T) {
-	d, heard := openValidated(t)
+	d, heard := openValidated(t, "pi")
 	m := enginetest.New(1)
-	unordered := plan(t, m.Output(m.Conv(m.Input(1, 4, 4, 4), 4, 1, nil)), dispatch.Target{})
+	unordered := planOf(t, m.Output(m.Conv(m.Input(1, 4, 4, 4), 4, 1, nil)), d.Target(false))
 	for _, s := range unordered.Steps {
 		s.Stage = 0
 	}
@@ -60,11 +47,11 @@ func TestValidationNoticesAMissingBarrier(t *testing.T) {
 }
 
 func TestProgramsShareADevice(t *testing.T) {
-	d, _ := openValidated(t)
+	d, _ := openValidated(t, "pi")
 	var group sync.WaitGroup
 	for seed := range uint64(4) {
 		group.Go(func() {
-			if err := enginetest.RandomNetwork(seed).Check(compiler(d, dispatch.Target{}), enginetest.ToleranceFP32); err != nil {
+			if err := enginetest.RandomNetwork(seed).Check(d.accelerator(false), enginetest.ToleranceFP32); err != nil {
 				t.Errorf("seed %d: %v", seed, err)
 			}
 		})
@@ -73,10 +60,10 @@ func TestProgramsShareADevice(t *testing.T) {
 }
 
 func TestATensorBeyondTheDevicesRangeIsRefused(t *testing.T) {
-	d, _ := openValidated(t)
+	d, _ := openValidated(t, "pi")
 	d.properties.Limits.MaxStorageBufferRange = 1 << 20
 	m := enginetest.New(1)
-	_, err := d.load(plan(t, m.Output(m.Op("Relu", nil, m.Input(1<<19))), dispatch.Target{}))
+	_, err := d.load(planOf(t, m.Output(m.Op("Relu", nil, m.Input(1<<19))), d.Target(false)))
 	if err == nil || !strings.Contains(err.Error(), "a tensor takes 2 MiB") {
 		t.Errorf("got %v, want the tensor's size and the limit", err)
 	}
@@ -87,11 +74,11 @@ func TestMemoryTypesForKnownKindsOfDevice(t *testing.T) {
 		types []uint32
 		want  [dispatch.Heaps]uint32
 	}{
-		"one uncached type":    {[]uint32{onDevice | mappable}, [...]uint32{0, 0, 0, 0}},
-		"cached, not coherent": {[]uint32{onDevice, onDevice | mappable, onDevice | vk.MemoryPropertyHostVisibleBit | cached}, [...]uint32{0, 0, 1, 1}},
-		"discrete":             {[]uint32{0, onDevice, mappable, mappable | cached, onDevice | mappable}, [...]uint32{1, 1, 4, 3}},
+		"one uncached type":    {[]uint32{onDevice | mappable}, [...]uint32{0, 0, 0, 0, 0}},
+		"cached, not coherent": {[]uint32{onDevice, onDevice | mappable, onDevice | vk.MemoryPropertyHostVisibleBit | cached}, [...]uint32{0, 0, 0, 1, 2}},
+		"discrete":             {[]uint32{0, onDevice, mappable, mappable | cached, onDevice | mappable}, [...]uint32{1, 1, 1, 4, 3}},
 	} {
-		var d Device
+		d := Device{physical: &physical{}}
 		d.memory.MemoryTypeCount, d.memory.MemoryHeaps[0].Size = uint32(len(c.types)), 1<<30
 		for i, flags := range c.types {
 			d.memory.MemoryTypes[i].PropertyFlags = flags
@@ -101,5 +88,30 @@ func TestMemoryTypesForKnownKindsOfDevice(t *testing.T) {
 				t.Errorf("%s, heap %d: chose type %d, want %d", name, heap, got[0], c.want[heap])
 			}
 		}
+	}
+}
+
+func TestPlansShareWeightsAndRequestsLeaveNoObjects(t *testing.T) {
+	d, _ := openValidated(t, "pi")
+	m := enginetest.New(1)
+	m.Output(m.Dense(m.Input(1, 512), 512))
+	runner := plan.Runner{Source: &m.Graph, Accelerator: d.accelerator(false)}
+	defer runner.Close()
+	requests := func(count int) (objects int64) {
+		for i := range count {
+			if _, err := runner.Run([]tensor.Tensor{tensor.New(tensor.Float32, tensor.Shape{1 + i%(plan.MaxPlans+2), 512})}); err != nil {
+				t.Fatal(err)
+			}
+			for _, p := range runner.Programs() {
+				p.(*Program).schedule.close() // how many submissions there are depends on the clock
+			}
+		}
+		return d.objects.Load()
+	}
+	if warm, later := requests(20), requests(100); later != warm {
+		t.Errorf("%d objects became %d", warm, later)
+	}
+	if _, gpu := runner.Memory(); runner.Plans() != plan.MaxPlans || gpu < 1<<20 || gpu > 2<<20 {
+		t.Errorf("%d plans of 1 MiB of weights take %d bytes", runner.Plans(), gpu)
 	}
 }

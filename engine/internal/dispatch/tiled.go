@@ -1,0 +1,52 @@
+package dispatch
+
+import (
+	"cmp"
+	"slices"
+)
+
+// registerTile is one way to share out a convolution; see shaders/conv_tiled.comp.
+type registerTile struct{ pixels, quads, team, threads int }
+
+var registerTiles = func() (tiles []registerTile) {
+	for _, size := range [][2]int{{4, 2}, {4, 1}, {2, 1}, {1, 1}, {8, 2}, {8, 1}} {
+		for _, team := range []int{1, 2, 4, 8, 16, 32} {
+			tiles = append(tiles, registerTile{size[0], size[1], team, max(workgroupSize, 8*team)})
+		}
+	}
+	return tiles
+}()
+
+func (t registerTile) sharedQuads() int { return flag(t.team > 1) * t.threads * t.pixels * t.quads }
+
+// tiledKernels lists the ways to run a convolution without matrix units, the most promising first.
+func (b *builder) tiledKernels(s *sliding, taps int) (kernels []Kernel) {
+	tiles := slices.DeleteFunc(slices.Clone(registerTiles), func(t registerTile) bool {
+		return s.outQuads%t.quads != 0 || t.pixels > s.pixels || t.team > s.inQuads ||
+			t.threads > b.MaxThreads || t.sharedQuads()*QuadBytes > b.SharedBytes
+	})
+	slices.SortStableFunc(tiles, func(x, y registerTile) int { return cmp.Compare(b.tiledCost(x, s, taps), b.tiledCost(y, s, taps)) })
+	for _, t := range tiles {
+		unroll := 1
+		for !b.Emulated && unroll*t.pixels*t.quads < 16 && unroll < 4 && s.inQuads%(2*unroll*t.team) == 0 {
+			unroll *= 2
+		}
+		k := Kernel{Shader: "conv_tiled", Settings: s.Settings, Threads: t.threads, SharedQuads: t.sharedQuads(),
+			Workgroups: ceilDiv(ceilDiv(s.pixels, t.pixels)*s.outQuads/t.quads, t.threads/t.team)}
+		k.set(t.pixels, t.quads, t.team, unroll)
+		kernels = append(kernels, k)
+	}
+	return kernels
+}
+
+// tiledCost estimates nanoseconds: an invocation waits for each round of loads, and each core issues its share of instructions.
+func (b *builder) tiledCost(t registerTile, s *sliding, taps int) float64 {
+	const perRound, perInstruction, perLoad = 120, 0.0055, 6
+	invocations := float64(ceilDiv(s.pixels, t.pixels) * s.outQuads / t.quads * t.team)
+	rounds := float64(taps * ceilDiv(s.inQuads, t.team))
+	instructions := rounds*float64(16*t.pixels*t.quads+perLoad*(t.pixels+4*t.quads)) + float64(t.pixels*t.quads*30)
+	if b.Emulated { // barriers and large tiles are slow to run and to compile
+		return invocations * instructions * float64(t.team) * float64(max(t.pixels, 4))
+	}
+	return rounds*perRound + perInstruction*instructions*max(invocations/float64(b.Cores), float64(t.threads))
+}

@@ -1,0 +1,142 @@
+package ops
+
+import (
+	"math"
+
+	"edged/engine/internal/tensor"
+)
+
+func init() {
+	defineMany("LayerNormalization", 2, 3, func(c *call) values {
+		x := c.Inputs[0]
+		y, mean, deviation := c.standardise(x, span(c.axisAttr(-1), len(x.Shape)))
+		return values{c.scaleAndShift(y, c.Inputs[1], c.Input(2)), mean, c.apply(deviation, Activation{Kind: Reciprocal})}
+	})
+	define("RMSNormalization", 2, 2, func(c *call) value {
+		x := c.Inputs[0]
+		return c.binary(Mul, c.binary(Div, x, c.rootMeanSquare(x, span(c.axisAttr(-1), len(x.Shape)))), c.Inputs[1])
+	})
+	define("InstanceNormalization", 3, 3, func(c *call) value {
+		c.needRank(c.Inputs[0], 2, tensor.MaxRank)
+		return groupNorm(c, c.Inputs[0].Shape[1])
+	})
+	define("GroupNormalization", 3, 3, func(c *call) value { return groupNorm(c, c.intAttr("num_groups", 0)) })
+	defineMany("BatchNormalization", 5, 5, batchNorm)
+	unary("LpNormalization", func(c *call, x value) value {
+		sum, p := Reduce{Op: Add, Axes: []int{c.axisAttr(-1)}}, c.intAttr("p", 2)
+		c.need(p == 1 || p == 2, "p is %d, but must be 1 or 2", p)
+		length := c.reduce(c.apply(x, Activation{Kind: Abs}), sum)
+		if p == 2 {
+			length = c.apply(c.reduce(c.binary(Mul, x, x), sum), Activation{Kind: Sqrt})
+		}
+		return c.binary(Div, x, c.clamp(length, c.scalar(x.Type, 0x1p-126), nil)) // zeros stay zeros
+	})
+	unary("LRN", localResponseNorm)
+}
+
+func (c *call) withEpsilon(variance value) value {
+	return c.apply(c.binary(Add, variance, c.scalar(variance.Type, float64(c.floatAttr("epsilon", 1e-5)))), Activation{Kind: Sqrt})
+}
+
+func (c *call) rootMeanSquare(x value, axes []int) value {
+	return c.withEpsilon(c.mean(c.binary(Mul, x, x), axes))
+}
+
+func (c *call) standardise(x value, axes []int) (y, mean, deviation value) {
+	mean = c.mean(x, axes)
+	centred := c.binary(Sub, x, mean)
+	deviation = c.rootMeanSquare(centred, axes)
+	return c.binary(Div, centred, deviation), mean, deviation
+}
+
+func (c *call) scaleAndShift(x, scale, shift value) value {
+	if x = c.binary(Mul, x, scale); shift != nil {
+		return c.binary(Add, x, shift)
+	}
+	return x
+}
+
+func groupNorm(c *call, groups int) value {
+	x, scale, shift := c.Inputs[0], c.Inputs[1], c.Inputs[2]
+	c.needRank(x, 2, tensor.MaxRank)
+	c.need(groups > 0 && x.Shape[1]%groups == 0, "%v does not divide into %d groups", x.Shape, groups)
+	y, _, _ := c.standardise(c.reshape(x, shape{x.Shape[0], groups, x.Shape[1:].Count() / groups}), []int{2})
+	if scale.Shape.Count() == x.Shape[1] { // opset 18 had a scale for each group instead
+		y = c.reshape(y, x.Shape)
+	}
+	return c.reshape(c.scaleAndShift(y, c.along(scale, 1, len(y.Shape)), c.along(shift, 1, len(y.Shape))), x.Shape)
+}
+
+func batchNorm(c *call) values {
+	x, gain, bias, mean, variance := c.Inputs[0], c.Inputs[1], c.Inputs[2], c.Inputs[3], c.Inputs[4]
+	c.support(c.intAttr("spatial", 1) != 0, "with spatial=0")
+	c.needRank(x, 2, tensor.MaxRank)
+	for _, v := range c.Inputs[1:] {
+		c.need(v.Shape.Equal(x.Shape[1:2]), "%q is %v, which is not one value for each channel of %v", v.Name, v.Shape, x.Shape)
+	}
+	var running values
+	if c.flag("training_mode") {
+		axes, momentum := append(span(2, len(x.Shape)), 0), float64(c.floatAttr("momentum", 0.9))
+		centred := c.binary(Sub, x, c.mean(x, axes))
+		mean, variance = c.reshape(c.mean(x, axes), mean.Shape), c.reshape(c.mean(c.binary(Mul, centred, centred), axes), mean.Shape)
+		for i, now := range (values{mean, variance}) {
+			running = append(running, c.scaleAndShift(c.Inputs[3+i], c.scalar(x.Type, momentum), c.binary(Mul, now, c.scalar(x.Type, 1-momentum))))
+		}
+	}
+	scale := c.binary(Div, gain, c.withEpsilon(variance))
+	shift := c.binary(Sub, bias, c.binary(Mul, mean, scale))
+	return append(values{c.scaleAndShift(x, c.along(scale, 1, len(x.Shape)), c.along(shift, 1, len(x.Shape)))}, running...)
+}
+
+func localResponseNorm(c *call, x value) value {
+	c.needRank(x, 2, tensor.MaxRank)
+	size, channels := c.intAttr("size", 0), x.Shape[1]
+	c.need(size > 0, "its size must be positive")
+	share := c.floatAttr("alpha", 1e-4) / float32(size)
+	nearby := c.resample(c.binary(Mul, x, x), 1, channels, size, func(channel, tap int) (int, float32) {
+		if at := channel + tap - (size-1)/2; at >= 0 && at < channels {
+			return at, share
+		}
+		return channel, 0
+	})
+	nearby = c.apply(nearby, Activation{Kind: Affine, A: 1, B: c.floatAttr("bias", 1)})
+	return c.binary(Div, x, c.apply(nearby, Activation{Kind: Power, A: c.floatAttr("beta", 0.75)}))
+}
+
+// The inputs of a Norm. Scale and shift may be left out, and otherwise have a row's length.
+const (
+	NormInput = iota
+	NormScale
+	NormShift
+)
+
+// Norm divides each row of the last axis by its root mean square, after taking away its mean if Centred.
+// Only the passes make one.
+type Norm struct {
+	Epsilon float32
+	Centred bool
+}
+
+// Run implements graph.Kernel.
+func (n Norm) Run(in, out []tensor.Tensor) {
+	length, scale, shift := in[0].Shape[len(in[0].Shape)-1], optional(in, NormScale), optional(in, NormShift)
+	for first := 0; first < len(in[0].Floats()); first += length {
+		x, y := in[0].Floats()[first:][:length], out[0].Floats()[first:][:length]
+		var mean, squares float64
+		for i := 0; n.Centred && i < length; i++ {
+			mean += float64(x[i]) / float64(length)
+		}
+		for _, v := range x {
+			squares += (float64(v) - mean) * (float64(v) - mean)
+		}
+		gain := 1 / math.Sqrt(squares/float64(length)+float64(n.Epsilon))
+		for i, v := range x {
+			if y[i] = float32((float64(v) - mean) * gain); scale != nil {
+				y[i] *= scale[i]
+			}
+			if shift != nil {
+				y[i] += shift[i]
+			}
+		}
+	}
+}

@@ -1,0 +1,145 @@
+package plan
+
+import (
+	"bytes"
+	"slices"
+
+	"edged/engine/internal/cpu"
+	"edged/engine/internal/graph"
+	"edged/engine/internal/ops"
+	"edged/engine/internal/passes"
+	"edged/engine/internal/tensor"
+)
+
+// Program is what a back end compiles a graph into. Its memory never moves,
+// and may hold a value in a wider type than the graph's.
+type Program interface {
+	Inputs() []tensor.Tensor
+	Outputs() []tensor.Tensor
+	Run() error
+	// Memory counts the bytes that the program has to itself, and by identity those that it may share with others.
+	Memory(shared map[any]int) int
+	Close()
+}
+
+// Accelerator is a back end that cannot run every node.
+type Accelerator interface {
+	// Refuses says why a node must run on the CPU, or returns "".
+	Refuses(*graph.Node) string
+	Compile(*graph.Graph) (Program, error)
+}
+
+// plan is a model compiled for one set of inputs.
+type plan struct {
+	inputs   []tensor.Tensor // the shapes, and the content where the plan depends on it
+	stages   []stage
+	passed   []transfer // of inputs that are also outputs
+	outputs  []tensor.Tensor
+	rest     *Runner // takes the outputs, if they are not the model's
+	anyOnGPU bool
+}
+
+type stage struct {
+	program     Program
+	accelerated bool
+	before      []transfer
+	after       []transfer
+}
+
+// transfer fills memory from the request's input of that number, or else from other memory.
+type transfer struct {
+	to, from tensor.Tensor
+	input    int
+}
+
+const notAnInput = -1
+
+func (t *transfer) run(inputs []tensor.Tensor) {
+	if t.input != notAnInput {
+		tensor.Convert(t.to, inputs[t.input])
+	} else {
+		tensor.Convert(t.to, t.from)
+	}
+}
+
+// build optimises and compiles a resolved graph. With no accelerator the CPU takes it all.
+func build(g *graph.Graph, accelerator Accelerator) (*plan, error) {
+	p := &plan{inputs: ops.Operands(g.Inputs)}
+	if err := passes.Optimize(g); err != nil {
+		return nil, err
+	}
+	held := map[*graph.Value]tensor.Tensor{}
+	from := func(v *graph.Value, to tensor.Tensor) transfer {
+		return transfer{to, held[v], slices.Index(g.Inputs, v)}
+	}
+	for _, s := range divide(g, Place(g, accelerator)) {
+		program, err := compile(s, accelerator)
+		if err != nil {
+			p.close()
+			return nil, err
+		}
+		next := stage{program: program, accelerated: s.accelerated}
+		for i, memory := range program.Inputs() {
+			next.before = append(next.before, from(s.Inputs[i], memory))
+		}
+		for i, v := range s.Outputs {
+			if held[v] = program.Outputs()[i]; held[v].Type != v.Type {
+				next.after = append(next.after, from(v, tensor.New(v.Type, v.Shape)))
+				held[v] = next.after[len(next.after)-1].to
+			}
+		}
+		p.stages, p.anyOnGPU = append(p.stages, next), p.anyOnGPU || s.accelerated
+	}
+	for _, v := range g.Outputs {
+		if v.IsConstant() {
+			held[v] = v.Tensor
+		} else if slices.Contains(g.Inputs, v) {
+			held[v] = tensor.New(v.Type, v.Shape)
+			p.passed = append(p.passed, from(v, held[v]))
+		}
+		p.outputs = append(p.outputs, held[v])
+	}
+	return p, nil
+}
+
+func compile(s *segment, accelerator Accelerator) (Program, error) {
+	if s.accelerated {
+		return accelerator.Compile(&s.Graph)
+	}
+	return cpu.Compile(&s.Graph)
+}
+
+func (p *plan) fits(inputs []tensor.Tensor) bool {
+	return slices.EqualFunc(p.inputs, inputs, func(planned, given tensor.Tensor) bool {
+		return planned.Shape.Equal(given.Shape) && (planned.Data == nil || bytes.Equal(planned.Data, given.Data))
+	})
+}
+
+func (p *plan) run(inputs []tensor.Tensor) ([]tensor.Tensor, error) {
+	runAll := func(transfers []transfer) {
+		for i := range transfers {
+			transfers[i].run(inputs)
+		}
+	}
+	runAll(p.passed)
+	for _, s := range p.stages {
+		runAll(s.before)
+		if err := s.program.Run(); err != nil {
+			return nil, err
+		}
+		runAll(s.after)
+	}
+	if p.rest != nil {
+		return p.rest.Run(p.outputs)
+	}
+	return p.outputs, nil
+}
+
+func (p *plan) close() {
+	for _, s := range p.stages {
+		s.program.Close()
+	}
+	if p.rest != nil {
+		p.rest.Close()
+	}
+}

@@ -1,0 +1,160 @@
+// Package plan compiles a model for each set of input shapes that it meets, across the back ends, and runs it.
+package plan
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"edged/engine/internal/graph"
+	"edged/engine/internal/passes"
+	"edged/engine/internal/tensor"
+)
+
+// MaxPlans bounds the input shapes that stay compiled. They share their weights, but each has its own working memory.
+const MaxPlans = 8
+
+// Runner runs one model, one request at a time.
+type Runner struct {
+	// Source is the model as it was read. Without it, no more plans can be made.
+	Source *graph.Graph
+	// Accelerator is nil for the CPU alone.
+	Accelerator Accelerator
+	// MayUseCPU gives the CPU a plan that the accelerator fails to compile.
+	MayUseCPU bool
+
+	awaited []bool
+	isTail  bool    // it follows the work of another Runner
+	plans   []*plan // the most recently used comes first
+}
+
+// Run returns outputs that are valid until the next Run or Close.
+func (r *Runner) Run(inputs []tensor.Tensor) ([]tensor.Tensor, error) {
+	at := slices.IndexFunc(r.plans, func(p *plan) bool { return p.fits(inputs) })
+	if at < 0 {
+		if err := r.plan(inputs); err != nil {
+			return nil, err
+		}
+		at = 0
+	}
+	p := r.plans[at]
+	copy(r.plans[1:], r.plans[:at])
+	r.plans[0] = p
+	return p.run(inputs)
+}
+
+func (r *Runner) plan(inputs []tensor.Tensor) error {
+	if r.Source == nil {
+		return errors.New("the model is closed")
+	}
+	known, shapes := make([]tensor.Tensor, len(inputs)), make([]tensor.Shape, len(inputs))
+	for i, t := range inputs {
+		if known[i].Shape, shapes[i] = t.Shape, t.Shape; r.awaited != nil && r.awaited[i] {
+			known[i] = t.Clone()
+		}
+	}
+	g, rest, err := passes.Resolve(r.Source, known)
+	if errors.Is(err, errors.ErrUnsupported) {
+		return err
+	} else if err != nil {
+		return graph.BadContent{Cause: fmt.Errorf("the model cannot take these inputs, of shapes %v: %w", shapes, err)}
+	}
+	return r.Add(g, rest)
+}
+
+// Add compiles a graph that was resolved from Source, and makes it the current plan.
+func (r *Runner) Add(g *graph.Graph, rest *passes.Rest) error {
+	if len(r.plans) == MaxPlans {
+		r.plans[MaxPlans-1].close()
+		r.plans = r.plans[:MaxPlans-1]
+	}
+	accelerator := r.Accelerator
+	// What follows a selection changes shape with every request, and is rarely worth compiling kernels for.
+	if r.isTail && !slices.ContainsFunc(g.Nodes, IsHeavy) {
+		accelerator = nil
+	}
+	p, err := build(g, accelerator)
+	if err != nil && r.MayUseCPU && accelerator != nil {
+		p, err = build(g, nil)
+	}
+	if err != nil {
+		return err
+	}
+	if rest != nil {
+		p.rest = &Runner{Source: rest.Source, Accelerator: r.Accelerator, MayUseCPU: r.MayUseCPU,
+			awaited: rest.Awaited, isTail: r.isTail || len(p.stages) > 0}
+	}
+	r.plans = slices.Insert(r.plans, 0, p)
+	return nil
+}
+
+// Plans returns how many are compiled.
+func (r *Runner) Plans() int { return len(r.plans) }
+
+// Accelerated reports whether the accelerator had a part in the latest request, or is to have one in the first.
+func (r *Runner) Accelerated() bool {
+	if len(r.plans) == 0 {
+		return r.Accelerator != nil
+	}
+	p := r.plans[0]
+	return p.anyOnGPU || p.rest != nil && p.rest.Accelerated() || len(p.stages) == 0 && p.rest == nil && r.Accelerator != nil
+}
+
+// Programs lists those of the current plan that run on the accelerator.
+func (r *Runner) Programs() (programs []Program) {
+	if len(r.plans) == 0 {
+		return nil
+	}
+	for _, s := range r.plans[0].stages {
+		if s.accelerated {
+			programs = append(programs, s.program)
+		}
+	}
+	if rest := r.plans[0].rest; rest != nil {
+		programs = append(programs, rest.Programs()...)
+	}
+	return programs
+}
+
+// Memory returns the bytes that the plans, and the weights kept to make more, take on the host and on the accelerator.
+func (r *Runner) Memory() (host, accelerator int) {
+	onHost, onAccelerator := map[any]int{}, map[any]int{}
+	r.count(onHost, onAccelerator)
+	total := func(sizes map[any]int) (sum int) {
+		for _, size := range sizes {
+			sum += size
+		}
+		return sum
+	}
+	return total(onHost), total(onAccelerator)
+}
+
+func (r *Runner) count(onHost, onAccelerator map[any]int) {
+	if r.Source != nil {
+		for _, v := range r.Source.Reads() {
+			if len(v.Data) > 0 {
+				onHost[&v.Data[0]] = len(v.Data)
+			}
+		}
+	}
+	for _, p := range r.plans {
+		for _, s := range p.stages {
+			sizes := onHost
+			if s.accelerated {
+				sizes = onAccelerator
+			}
+			sizes[s.program] = s.program.Memory(sizes)
+		}
+		if p.rest != nil {
+			p.rest.count(onHost, onAccelerator)
+		}
+	}
+}
+
+// Close frees every plan.
+func (r *Runner) Close() {
+	for _, p := range r.plans {
+		p.close()
+	}
+	r.plans, r.Source = nil, nil
+}

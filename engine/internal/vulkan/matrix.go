@@ -1,0 +1,74 @@
+package vulkan
+
+import (
+	"slices"
+	"unsafe"
+
+	"edged/engine/internal/dispatch"
+	"edged/engine/internal/vk"
+)
+
+// matrixFeatures is the chain of features that the cooperative-matrix kernel
+// needs: blank to ask for them, or all on to enable them.
+type matrixFeatures struct {
+	matrix    vk.PhysicalDeviceCooperativeMatrixFeaturesKHR
+	half      vk.PhysicalDeviceShaderFloat16Int8Features
+	model     vk.PhysicalDeviceVulkanMemoryModelFeatures
+	subgroups vk.PhysicalDeviceSubgroupSizeControlFeatures
+}
+
+func (f *matrixFeatures) chain() unsafe.Pointer {
+	f.matrix.SType, f.matrix.PNext = vk.StructureTypePhysicalDeviceCooperativeMatrixFeaturesKHR, unsafe.Pointer(&f.half)
+	f.half.SType, f.half.PNext = vk.StructureTypePhysicalDeviceShaderFloat16Int8Features, unsafe.Pointer(&f.model)
+	f.model.SType, f.model.PNext = vk.StructureTypePhysicalDeviceVulkanMemoryModelFeatures, unsafe.Pointer(&f.subgroups)
+	f.subgroups.SType = vk.StructureTypePhysicalDeviceSubgroupSizeControlFeatures
+	return unsafe.Pointer(&f.matrix)
+}
+
+func (f *matrixFeatures) needed() []*uint32 {
+	return []*uint32{&f.matrix.CooperativeMatrix, &f.half.ShaderFloat16, &f.model.VulkanMemoryModel,
+		&f.subgroups.SubgroupSizeControl, &f.subgroups.ComputeFullSubgroups}
+}
+
+func (i *instance) matrixUnits(p *physical) *dispatch.MatrixUnits {
+	if p.properties.ApiVersion < vk.Version13 || !p.extensions[vk.KHRCooperativeMatrixExtensionName] {
+		return nil
+	}
+	var features matrixFeatures
+	i.api.GetPhysicalDeviceFeatures2(p.gpu, &vk.PhysicalDeviceFeatures2{SType: vk.StructureTypePhysicalDeviceFeatures2, PNext: features.chain()})
+
+	sizes := vk.PhysicalDeviceSubgroupSizeControlProperties{SType: vk.StructureTypePhysicalDeviceSubgroupSizeControlProperties}
+	subgroup := vk.PhysicalDeviceSubgroupProperties{SType: vk.StructureTypePhysicalDeviceSubgroupProperties, PNext: unsafe.Pointer(&sizes)}
+	i.api.GetPhysicalDeviceProperties2(p.gpu, &vk.PhysicalDeviceProperties2{
+		SType: vk.StructureTypePhysicalDeviceProperties2, PNext: unsafe.Pointer(&subgroup),
+	})
+	if slices.ContainsFunc(features.needed(), func(on *uint32) bool { return *on == 0 }) ||
+		sizes.RequiredSubgroupSizeStages&vk.ShaderStageComputeBit == 0 {
+		return nil
+	}
+
+	var best *dispatch.MatrixUnits
+	for _, shape := range i.matrixShapes(p) {
+		u := &dispatch.MatrixUnits{
+			Shape:        dispatch.Dims{M: int(shape.MSize), N: int(shape.NSize), K: int(shape.KSize)},
+			SubgroupSize: int(subgroup.SubgroupSize),
+			MaxSubgroups: int(sizes.MaxComputeWorkgroupSubgroups),
+		}
+		if (dispatch.Target{Limits: p.limits(), Matrix: u}).CanUseMatrix() && (best == nil || u.Shape.Volume() > best.Shape.Volume()) {
+			best = u
+		}
+	}
+	return best
+}
+
+// matrixShapes lists those with fp16 operands, fp32 sums and rows of whole 16-byte loads.
+func (i *instance) matrixShapes(p *physical) []vk.CooperativeMatrixPropertiesKHR {
+	blank := vk.CooperativeMatrixPropertiesKHR{SType: vk.StructureTypeCooperativeMatrixPropertiesKHR}
+	return slices.DeleteFunc(list(blank, func(n *uint32, items *vk.CooperativeMatrixPropertiesKHR) vk.Result {
+		return i.api.GetPhysicalDeviceCooperativeMatrixPropertiesKHR(p.gpu, n, items)
+	}), func(s vk.CooperativeMatrixPropertiesKHR) bool {
+		return s.Scope != vk.ScopeSubgroupKHR || s.NSize%8 != 0 || s.KSize%8 != 0 ||
+			s.AType != vk.ComponentTypeFloat16KHR || s.BType != vk.ComponentTypeFloat16KHR ||
+			s.CType != vk.ComponentTypeFloat32KHR || s.ResultType != vk.ComponentTypeFloat32KHR
+	})
+}

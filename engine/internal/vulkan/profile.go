@@ -1,0 +1,85 @@
+package vulkan
+
+import (
+	"slices"
+	"time"
+	"unsafe"
+
+	"edged/engine/internal/dispatch"
+	"edged/engine/internal/vk"
+)
+
+// Timing is how long the GPU took over one step, with nothing running beside it.
+type Timing struct {
+	*dispatch.Step
+	Took time.Duration
+}
+
+// Profile times each step by the GPU's own clock, on the inputs of the latest Run. It gives the median of several runs.
+func (p *Program) Profile() ([]Timing, error) {
+	const runs = 9
+	timings := make([]Timing, len(p.steps))
+	samples := make([][]time.Duration, len(p.steps))
+	for run := range runs {
+		for i := range samples {
+			samples[i] = append(samples[i], 0)
+		}
+		for _, pieces := range p.cut(p.schedule.pace) {
+			times, err := p.device.time(len(pieces), func(commands vk.CommandBuffer, i int) {
+				p.dispatch(commands, p.steps[pieces[i].step], p.pipelines[pieces[i].step], pieces[i])
+			})
+			if err != nil {
+				return nil, err
+			}
+			for i, took := range times {
+				samples[pieces[i].step][run] += took
+			}
+		}
+	}
+	for i, s := range p.steps {
+		slices.Sort(samples[i])
+		timings[i] = Timing{s, samples[i][runs/2]}
+	}
+	return timings, nil
+}
+
+// Arena returns the size of the working memory, and the least that it could be.
+func (p *Program) Arena() (size, peakLive int) {
+	return p.heaps[dispatch.Scratch].size, p.peakLiveBytes
+}
+
+// time runs count sets of commands one after another, and returns how long each took.
+func (d *Device) time(count int, record func(commands vk.CommandBuffer, i int)) ([]time.Duration, error) {
+	var queries vk.QueryPool
+	if err := d.api.CreateQueryPool(d.handle, &vk.QueryPoolCreateInfo{
+		SType: vk.StructureTypeQueryPoolCreateInfo, QueryType: vk.QueryTypeTimestamp, QueryCount: uint32(count + 1),
+	}, &queries).Err("create timers"); err != nil {
+		return nil, err
+	}
+	defer d.api.DestroyQueryPool(d.handle, queries)
+	var b batch
+	defer b.close()
+	err := b.record(d, func(commands vk.CommandBuffer) {
+		d.api.CmdResetQueryPool(commands, queries, 0, uint32(count+1))
+		for i := range count + 1 {
+			d.barrier(commands, shaderWrites, shaderAccesses)
+			d.api.CmdWriteTimestamp(commands, vk.PipelineStageComputeShaderBit, queries, uint32(i))
+			if i < count {
+				record(commands, i)
+			}
+		}
+	})
+	if err == nil {
+		err = b.run()
+	}
+	ticks := make([]uint64, count+1)
+	if err == nil {
+		err = d.api.GetQueryPoolResults(d.handle, queries, 0, uint32(len(ticks)), uintptr(8*len(ticks)), unsafe.Pointer(&ticks[0]), 8,
+			vk.QueryResult64Bit|vk.QueryResultWaitBit).Err("read timers")
+	}
+	times := make([]time.Duration, count)
+	for i := range times {
+		times[i] = time.Duration(float64(uint32(ticks[i+1]-ticks[i])) * float64(d.properties.Limits.TimestampPeriod)) // clocks may have few bits
+	}
+	return times, err
+}

@@ -15,6 +15,7 @@ import (
 	"edged/engine/internal/onnx"
 	"edged/engine/internal/ops"
 	"edged/engine/internal/passes"
+	"edged/engine/internal/plan"
 	"edged/engine/internal/tensor"
 )
 
@@ -95,31 +96,30 @@ func FuzzRead(f *testing.F) {
 		if err != nil {
 			return
 		}
-		g, err := passes.Resolve(source, shapesOf(source.Inputs))
+		g, _, err := passes.Resolve(source, ops.Operands(source.Inputs))
 		if err != nil || !quickToRun(g) {
 			return
 		}
-		if err := passes.Optimize(g); err != nil {
-			t.Fatal(err)
+		runner := plan.Runner{Accelerator: planner{dispatch.Target{Limits: dispatch.Limits{MaxThreads: 256, SharedBytes: 1 << 14, MaxBufferBytes: 1 << 27, Cores: 1}}}}
+		var inputs []tensor.Tensor
+		for _, v := range g.Inputs {
+			inputs = append(inputs, tensor.New(v.Type, v.Shape))
 		}
-		if _, err := dispatch.Build(g, dispatch.Target{}); err != nil && !errors.Is(err, errors.ErrUnsupported) {
-			t.Fatal(err)
+		if err = runner.Add(g, nil); err == nil {
+			_, err = runner.Run(inputs)
 		}
-		p, err := cpu.Compile(g)
-		if err == nil {
-			err = p.Run()
-		}
-		if err != nil {
+		if _, isInputs := errors.AsType[graph.BadContent](err); err != nil && !isInputs {
 			t.Fatal(err)
 		}
 	})
 }
 
-func shapesOf(values []*graph.Value) (shapes []tensor.Shape) {
-	for _, v := range values {
-		shapes = append(shapes, v.Shape)
-	}
-	return shapes
+// planner makes the GPU's plan, and then has the CPU do the work.
+type planner struct{ dispatch.Target }
+
+func (p planner) Compile(g *graph.Graph) (plan.Program, error) {
+	dispatch.Build(g, p.Target).Layout(256)
+	return cpu.Compile(g)
 }
 
 func quickToRun(g *graph.Graph) bool {

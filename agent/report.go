@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"runtime"
 	"strings"
 	"syscall"
 	"time"
@@ -21,7 +22,8 @@ func (d *device) linkConfig() link.Config {
 func (d *device) Report() wire.Report {
 	s := d.status()
 	report := wire.Report{TemperatureC: s.TemperatureC, MemoryUsedBytes: s.MemoryUsedBytes,
-		MemoryTotalBytes: s.MemoryTotalBytes, Models: []wire.ModelReport{}, Vitals: wire.Vitals{LimitC: s.LimitC}}
+		MemoryTotalBytes: s.MemoryTotalBytes, Models: []wire.ModelReport{}, Agent: d.agentReport(),
+		Vitals: wire.Vitals{Version: s.Version, Arch: runtime.GOARCH, LimitC: s.LimitC}}
 	for _, m := range s.Models {
 		report.Models = append(report.Models, m.ModelReport)
 	}

@@ -31,9 +31,11 @@ type Client struct {
 	folder    folder.Folder
 	authority [sha256.Size]byte
 	http      *jsonhttp.Client
+	others    []*jsonhttp.Client // where there are several controllers
 }
 
 // NewClient reads the addresses and credentials in a fleet's folder.
+// The environment variable EDGECTL_TOKEN, if set, takes the place of the operator's API token.
 func NewClient(dir string) (*Client, error) {
 	f, err := folder.Open(dir)
 	if err != nil {
@@ -43,18 +45,31 @@ func NewClient(dir string) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	token, err := os.ReadFile(f.Path(folder.APIToken))
-	if err != nil {
-		return nil, fmt.Errorf("this command needs the operator's folder: %w", err)
+	token := []byte(os.Getenv("EDGECTL_TOKEN"))
+	if len(token) == 0 {
+		if token, err = os.ReadFile(f.Path(folder.APIToken)); err != nil {
+			return nil, fmt.Errorf("this command needs the operator's folder, or a token in EDGECTL_TOKEN: %w", err)
+		}
 	}
-	bearer := strings.TrimSpace(string(plaintext.UTF8(token)))
-	return &Client{f, sha256.Sum256(authority.Raw), jsonhttp.New(f.HTTP.Local(), pki.ClientTLS(authority), bearer)}, nil
+	dial := func(address string) *jsonhttp.Client {
+		return jsonhttp.New(address, pki.ClientTLS(authority), strings.TrimSpace(string(plaintext.UTF8(token))))
+	}
+	c := &Client{folder: f, authority: sha256.Sum256(authority.Raw), http: dial(f.HTTP.Local())}
+	for _, address := range f.Controllers {
+		c.others = append(c.others, dial(address))
+	}
+	return c, nil
 }
 
 func (c *Client) call(ctx context.Context, method, path string, request, response any) error {
 	delay := backoff.Delay{First: 50 * time.Millisecond, Longest: 400 * time.Millisecond}
 	for start := time.Now(); ; {
 		err := c.http.Call(ctx, method, path, request, response)
+		for _, other := range c.others {
+			if jsonhttp.Unreachable(err) {
+				err = other.Call(ctx, method, path, request, response)
+			}
+		}
 		if _, foreign := errors.AsType[*tls.CertificateVerificationError](err); foreign {
 			return fmt.Errorf("what answers at %s is not the controller of %s: stop it, or change the port in %s", c.folder.HTTP.Local(), c.folder.Dir, folder.Settings)
 		}
@@ -68,6 +83,15 @@ func (c *Client) call(ctx context.Context, method, path string, request, respons
 			return ctx.Err()
 		}
 	}
+}
+
+// ask is call for routes whose bad requests are the caller's wrong arguments.
+func ask[T any](ctx context.Context, c *Client, method, path string, request any) (response T, err error) {
+	err = c.call(ctx, method, path, request, &response)
+	if refusal, refused := errors.AsType[*jsonhttp.Refusal](err); refused && refusal.Status == http.StatusBadRequest {
+		err = invalid{err}
+	}
+	return response, err
 }
 
 // Token returns an enrolment token for so many devices. A lifetime of zero means a day.
@@ -97,6 +121,18 @@ func (c *Client) Token(ctx context.Context, uses int, lifetime time.Duration) (s
 func (c *Client) Devices(ctx context.Context) (devices []Device, err error) {
 	err = c.call(ctx, http.MethodGet, "/v1/devices", nil, &devices)
 	return devices, err
+}
+
+// DevicesWhere lists the devices that a selector matches, such as "site=north,board=*jetson*".
+func (c *Client) DevicesWhere(ctx context.Context, where string) ([]Device, error) {
+	return ask[[]Device](ctx, c, http.MethodGet, "/v1/devices?where="+url.QueryEscape(where), nil)
+}
+
+// Label changes the labels of the named device, or else of those that a selector matches, and returns how many it picked.
+// An empty value removes a label.
+func (c *Client) Label(ctx context.Context, name, where string, labels map[string]string) (int, error) {
+	changed, err := ask[api.Changed](ctx, c, http.MethodPost, "/v1/labels", api.Labels{Device: name, Where: where, Labels: labels})
+	return changed.Devices, err
 }
 
 // Remove takes a device out of the fleet and disconnects it. It goes on serving what it has.

@@ -14,11 +14,12 @@ type Rollout = api.Rollout
 
 // PushOptions adjusts a push.
 type PushOptions struct {
-	AllAtOnce   bool          // skip the canary
+	AllAtOnce   bool          // skip the waves
 	Wait        bool          // return only once the devices serve the release, or one refuses it
 	SkipOffline bool          // do not wait for offline devices
 	Timeout     time.Duration // bounds the wait, if set
 	Passphrase  string
+	Plan        Plan
 
 	Check    func(file string) error // vets each variant's file before anything is signed
 	Uploaded func(done, total int64) // follows the upload, in bytes
@@ -31,6 +32,9 @@ type PushOptions struct {
 // Push signs a release folder or a bare model file, uploads it and rolls it out.
 // Once the rollout has started it is returned, even with an error.
 func (c *Client) Push(ctx context.Context, path string, options PushOptions) (Rollout, error) {
+	if err := checkPlan(options); err != nil {
+		return Rollout{}, err
+	}
 	unsigned, err := draft.Read(path, options.Check)
 	if err != nil {
 		return Rollout{}, err
@@ -39,18 +43,7 @@ func (c *Client) Push(ctx context.Context, path string, options PushOptions) (Ro
 	if err != nil {
 		return Rollout{}, err
 	}
-	request := api.RolloutRequest{Model: release.Name, Version: release.Version, Digest: release.Digest, AllAtOnce: options.AllAtOnce}
-	var rollout Rollout
-	if err := c.call(ctx, http.MethodPost, "/v1/rollouts", request, &rollout); err != nil {
-		return Rollout{}, err
-	}
-	if options.Progress != nil {
-		options.Progress(rollout)
-	}
-	if !options.Wait {
-		return rollout, nil
-	}
-	return c.wait(ctx, rollout, options)
+	return c.rollOut(ctx, requestFor(release, unsigned), options)
 }
 
 // destination is the controller's repository, over HTTPS.

@@ -1,40 +1,44 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
 	"slices"
-	"sync"
+	"strings"
 	"time"
 
-	"edged/fleet/internal/broker"
+	"golang.org/x/sync/errgroup"
+
 	"edged/fleet/internal/folder"
-	"edged/fleet/internal/relay"
-	"edged/fleet/internal/roster"
-	"edged/fleet/internal/store"
 	"edged/fleet/internal/web"
 	"edged/internal/pki"
-	"edged/ota"
+	"edged/internal/plaintext"
 )
 
 const (
-	renewEvery      = time.Minute
 	headerTimeout   = 15 * time.Second
 	requestTimeout  = 5 * time.Minute
 	shutdownTimeout = 3 * time.Second
 	maxHeaderBytes  = 16 << 10
+	maxSecretBytes  = 4 << 10
 )
+
+// controller is what lasts for as long as Serve runs, whether or not it leads.
+type controller struct {
+	web.Server
+	certificate tls.Certificate
+	front       *web.Front
+}
 
 // Serve runs the controller of the fleet in dir until ctx ends. log may be nil.
 func Serve(ctx context.Context, dir string, log *slog.Logger) error {
-	if log == nil {
-		log = slog.New(slog.DiscardHandler)
-	}
-	f, err := folder.Open(dir)
+	f, authority, err := openWithAuthority(dir)
 	if err != nil {
 		return err
 	}
@@ -50,117 +54,95 @@ func Serve(ctx context.Context, dir string, log *slog.Logger) error {
 	}
 	defer listener.Close()
 
-	c := controller{Server: web.Server{Folder: f, Log: log}}
-	starting := context.WithoutCancel(ctx) // a stop during the start is a clean stop too
-	if c.DB, err = store.Open(starting, f.Path(folder.Database)); err != nil {
+	c := controller{Server: web.Server{Folder: f, Authority: authority, Log: cmp.Or(log, slog.New(slog.DiscardHandler))}}
+	https, err := c.loadSecrets()
+	if err != nil {
+		return err
+	}
+	if c.DB, err = f.OpenDatabase(context.WithoutCancel(ctx)); err != nil { // a stop during the start is a clean stop too
 		return err
 	}
 	defer c.DB.Close()
-	if err := c.load(starting); err != nil {
-		return err
-	}
-	defer c.Roster.Flush()
-	mqtt, err := c.startBroker()
+	c.front = web.NewFront(&c.Server, pki.ClientTLS(authority.Certificate))
+	stopAdmitting, err := c.admitToCluster(ctx)
 	if err != nil {
 		return err
 	}
-	defer mqtt.Stop()
-	c.Evict = mqtt.Evict
-	return c.run(ctx, listener)
+	defer stopAdmitting()
+
+	parts, ctx := errgroup.WithContext(ctx)
+	parts.Go(func() error { return c.answer(ctx, web.Listen(listener, https, headerTimeout)) })
+	parts.Go(func() error {
+		if c.DB.Shared() {
+			return c.takeTurns(ctx)
+		}
+		return c.lead(ctx, func(context.Context) error { return nil })
+	})
+	return parts.Wait()
 }
 
-type controller struct {
-	web.Server
-	certificate tls.Certificate
-}
-
-func (c *controller) load(ctx context.Context) (err error) {
-	f := c.Folder
-	if c.Authority.Certificate, err = pki.LoadCertificate(f.Path(folder.Certificate)); err != nil {
-		return err
+func openWithAuthority(dir string) (f folder.Folder, authority pki.Authority, err error) {
+	if f, err = folder.Open(dir); err != nil {
+		return f, authority, err
 	}
-	if c.Authority.Key, err = pki.LoadKey(f.Path(folder.AuthorityKey)); err != nil {
-		return err
+	if authority.Certificate, err = pki.LoadCertificate(f.Path(folder.Certificate)); err != nil {
+		return f, authority, err
+	}
+	authority.Key, err = pki.LoadKey(f.Path(folder.AuthorityKey))
+	return f, authority, err
+}
+
+// loadSecrets returns the HTTPS configuration. Devices and edgectl ask for pki.ServerName, and so never see a public certificate.
+func (c *controller) loadSecrets() (_ *tls.Config, err error) {
+	f := c.Folder
+	for i, hook := range f.Webhooks {
+		if hook.SecretFile == "" {
+			continue
+		}
+		secret, err := plaintext.ReadFile(hook.SecretFile, maxSecretBytes)
+		if f.Webhooks[i].Secret = []byte(strings.TrimSpace(string(plaintext.UTF8(secret)))); err != nil || len(f.Webhooks[i].Secret) == 0 {
+			return nil, errors.Join(fmt.Errorf("a webhook's secret_file, %s, must hold its secret", hook.SecretFile), err)
+		}
 	}
 	hosts := slices.Concat(f.Hosts(f.MQTT), f.Hosts(f.HTTP), []string{"localhost", "127.0.0.1"})
+	for _, address := range f.Controllers {
+		host, _, _ := net.SplitHostPort(address) // the settings were checked
+		hosts = append(hosts, host)
+	}
 	slices.Sort(hosts)
 	if c.certificate, err = c.Authority.IssueController(slices.Compact(hosts)); err != nil {
-		return err
-	}
-	if c.Repository, err = ota.OpenRepository(f.Path(folder.Repository), f.Path(folder.Controller)); err != nil {
-		return err
-	}
-	c.Roster, err = roster.Load(ctx, c.DB, c.Log)
-	return err
-}
-
-func (c *controller) startBroker() (*broker.Broker, error) {
-	// The broker binds its own port, but does not say why it cannot in terms of our settings.
-	probe, err := c.Folder.MQTT.Bind()
-	if err != nil {
 		return nil, err
 	}
-	if err := probe.Close(); err != nil {
-		return nil, err
+	// It is read for each connection, so that a renewed certificate needs no restart.
+	choose := func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
+		if f.PublicCertificate == "" || hello.ServerName == pki.ServerName {
+			return &c.certificate, nil
+		}
+		public, err := tls.LoadX509KeyPair(f.PublicCertificate, f.PublicKey)
+		return &public, err
 	}
-	return broker.Start(broker.Config{
-		Host: c.Folder.MQTT.Host, Port: c.Folder.MQTT.Port, Dir: c.Folder.Path(folder.BrokerState),
-		Certificate: c.certificate, Authority: c.Authority.Certificate, IsMember: c.Roster.IsMember, Log: c.Log,
-	})
+	if _, err := choose(&tls.ClientHelloInfo{}); err != nil {
+		return nil, fmt.Errorf("the certificate and key under [https] in %s must be a pair of PEM files: %w", folder.Settings, err)
+	}
+	return &tls.Config{GetCertificate: choose, MinVersion: tls.VersionTLS12}, nil
 }
 
-func (c *controller) run(ctx context.Context, listener net.Listener) error {
-	ctx, stop := context.WithCancel(ctx)
-	var work sync.WaitGroup
-	defer work.Wait()
-	defer stop()
-	subscribed := make(chan struct{})
-	work.Go(func() {
-		relay.Relay{
-			Broker: c.Folder.MQTT.Local(), TLS: pki.ClientTLS(c.Authority.Certificate, c.certificate),
-			Roster: c.Roster, Repository: c.Repository, Authority: c.Authority, Log: c.Log,
-		}.Run(ctx, func() { close(subscribed) })
-	})
-	work.Go(func() { c.keepHouse(ctx) })
-	select {
-	case <-subscribed:
-	case <-ctx.Done():
-		return nil
-	}
-
+func (c *controller) answer(ctx context.Context, listener net.Listener) error {
 	server := &http.Server{
-		Handler:           c.Handler(),
-		TLSConfig:         &tls.Config{Certificates: []tls.Certificate{c.certificate}, MinVersion: tls.VersionTLS12},
+		Handler:           web.RequireTLS(c.front),
 		ReadHeaderTimeout: headerTimeout, ReadTimeout: requestTimeout, WriteTimeout: requestTimeout, IdleTimeout: headerTimeout,
 		MaxHeaderBytes: maxHeaderBytes, ErrorLog: slog.NewLogLogger(c.Log.Handler(), slog.LevelDebug),
 	}
-	work.Go(func() {
-		<-ctx.Done()
-		grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownTimeout)
-		defer cancel()
-		if server.Shutdown(grace) != nil {
-			_ = server.Close()
-		}
-	})
-	c.Log.Info("controller ready", "mqtt", c.Folder.MQTT, "https", c.Folder.HTTP, "devices_dial", c.Folder.Hosts(c.Folder.MQTT))
-	if err := server.ServeTLS(listener, "", ""); !errors.Is(err, http.ErrServerClosed) {
+	defer server.Close()
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(listener) }()
+	select {
+	case err := <-failed:
 		return err
+	case <-ctx.Done():
 	}
+	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownTimeout)
+	defer cancel()
+	_ = server.Shutdown(grace) // Close ends what is left
 	return nil
-}
-
-func (c *controller) keepHouse(ctx context.Context) {
-	tick, renew := time.Tick(time.Second), time.Tick(renewEvery)
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-tick:
-			c.Roster.Tick()
-		case <-renew:
-			if err := c.Repository.Renew(); err != nil {
-				c.Log.Error("cannot renew the repository's metadata; updates will stop when it expires", "error", err)
-			}
-		}
-	}
 }

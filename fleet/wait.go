@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -15,6 +15,10 @@ import (
 
 const (
 	pollEvery = 150 * time.Millisecond
+	// Each answer lists every target, so a large fleet is asked less often.
+	pollPerTarget = 200 * time.Microsecond
+	// A controller may be restarting, or another taking over.
+	restartGrace = 30 * time.Second
 	// A script may push while its first device is still enrolling.
 	firstDeviceGrace = 10 * time.Second
 	// After one refusal, the devices that are still at work get this long to give theirs.
@@ -23,33 +27,40 @@ const (
 )
 
 func (c *Client) wait(ctx context.Context, rollout Rollout, options PushOptions) (Rollout, error) {
-	start, lastClean := time.Now(), time.Now()
-	for {
-		if !slices.ContainsFunc(rollout.Targets, api.Target.Rejected) {
+	start, lastClean, soaked := time.Now(), time.Now(), time.Duration(0)
+	return c.follow(ctx, rollout, options, func(r Rollout, sinceLast time.Duration) (bool, error) {
+		if !slices.ContainsFunc(r.Targets, api.Target.Rejected) {
 			lastClean = time.Now()
 		}
-		if done, err := verdict(rollout, options, time.Since(start), time.Since(lastClean)); done {
+		if !r.SoakEnds.IsZero() && r.State != api.Paused && time.Now().Before(r.SoakEnds) {
+			soaked += sinceLast
+		}
+		return verdict(r, options, time.Since(start)-soaked, time.Since(lastClean))
+	})
+}
+
+// follow polls a rollout until over says so.
+func (c *Client) follow(ctx context.Context, rollout Rollout, options PushOptions, over func(r Rollout, sinceLast time.Duration) (bool, error)) (Rollout, error) {
+	for last, heard := time.Now(), time.Now(); ; {
+		if done, err := over(rollout, time.Since(last)); done {
 			return rollout, err
 		}
+		last = time.Now()
 		select {
 		case <-ctx.Done():
 			return rollout, fmt.Errorf("stopped waiting, but the rollout goes on: %w", ctx.Err())
-		case <-time.After(pollEvery):
+		case <-time.After(pollEvery + time.Duration(len(rollout.Targets))*pollPerTarget):
 		}
-		var latest Rollout
-		poll := func() error {
-			return c.call(ctx, http.MethodGet, fmt.Sprintf("/v1/rollouts/%d", rollout.ID), nil, &latest)
+		latest, err := c.Rollout(ctx, rollout.ID)
+		if err != nil && time.Since(heard) > restartGrace {
+			return rollout, fmt.Errorf("lost sight of the rollout, which goes on once the controller runs: %w", err)
+		} else if err != nil {
+			continue
 		}
-		// A controller that restarts may cut one request short.
-		if err := poll(); err != nil {
-			if err := poll(); err != nil {
-				return rollout, fmt.Errorf("lost sight of the rollout, which goes on once the controller runs: %w", err)
-			}
-		}
-		if options.Progress != nil && (latest.State != rollout.State || !slices.Equal(latest.Targets, rollout.Targets)) {
+		if options.Progress != nil && !reflect.DeepEqual(latest, rollout) {
 			options.Progress(latest)
 		}
-		rollout = latest
+		rollout, heard = latest, time.Now()
 	}
 }
 
@@ -67,23 +78,29 @@ func verdict(r Rollout, options PushOptions, waited, sinceRefusal time.Duration)
 			pending = append(pending, t)
 		}
 	}
-	release := r.Model + " " + r.Version
+	release := r.Title()
 	timedOut := options.Timeout > 0 && waited > options.Timeout
 	switch {
+	case r.State == api.Aborted || r.State == api.RolledBack:
+		return true, fmt.Errorf("the rollout of %s was %s", release, r.Reason)
+	case r.State == api.Halted && len(rejected) == 0 && !r.Retrying:
+		return true, fmt.Errorf("the rollout of %s has halted in wave %d, and its devices go back to what they had:\n  %s", release, r.Wave, r.Reason)
 	case r.State == api.Halted:
 		return true, fmt.Errorf("%s was refused by its canary, so the rollout has halted and every device keeps what it had:\n  %s%s", release, r.Reason, retryNote(rejected))
-	case len(rejected) > 0:
+	case len(rejected) > 0 && (r.Done || r.State == api.Open && !r.Watched()):
 		done = sinceRefusal > refusalGrace || !slices.ContainsFunc(pending, func(t api.Target) bool { return t.Online })
 		return done, fmt.Errorf("%s was refused by %d of %d devices, which keep what they had:%s%s", release, len(rejected), len(r.Targets), list(rejected), retryNote(rejected))
-	case len(serving) > 0 && len(pending) == 0:
+	case len(serving) > 0 && len(pending)+len(rejected) == 0 && (r.Done || !r.Watched()):
 		return true, nil
 	case r.State == api.Superseded:
 		return true, fmt.Errorf("a later push of %s took over before every device served %s", r.Model, r.Version)
-	case len(pending) == 0:
+	case len(r.Targets) == 0 && r.Where != "":
+		return timedOut || waited > firstDeviceGrace, fmt.Errorf("no device matches %s: %s is stored, and goes to those that come to match", r.Where, release)
+	case len(serving)+len(pending)+len(rejected) == 0:
 		return timedOut || waited > firstDeviceGrace, errors.New("no device is there to serve " + release + ": it is stored, and devices get it when they enrol or come online")
 	}
 	return timedOut, fmt.Errorf("after %s, %d of %d devices serve %s. The rollout goes on for the rest; wait longer with --timeout, or leave out offline devices with --skip-offline:%s",
-		options.Timeout, len(serving), len(r.Targets), release, list(pending))
+		options.Timeout, len(serving), len(r.Targets), release, list(slices.Concat(rejected, pending)))
 }
 
 func list(targets []api.Target) string {

@@ -2,13 +2,13 @@ package main
 
 import (
 	"fmt"
-	"log/slog"
 	"os"
 
 	"github.com/spf13/cobra"
 
 	"edged/fleet"
 	"edged/internal/cli"
+	"edged/internal/journal"
 )
 
 func initCommand(dir *fleetDir) *cobra.Command {
@@ -39,7 +39,7 @@ func serveCommand(dir *fleetDir) *cobra.Command {
 		Short: "Run the controller and its MQTT broker",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return fleet.Serve(cmd.Context(), string(*dir), slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil)))
+			return fleet.Serve(cmd.Context(), string(*dir), journal.NewLogger(cmd.ErrOrStderr(), "edgectl"))
 		},
 	}
 }

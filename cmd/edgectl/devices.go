@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/json"
 	"fmt"
 	"io"
 	"strings"
@@ -29,27 +28,50 @@ func removeCommand(dir *fleetDir) *cobra.Command {
 	}
 }
 
-func devicesCommand(dir *fleetDir) *cobra.Command {
-	var asJSON bool
+func labelCommand(dir *fleetDir) *cobra.Command {
+	var where selection
 	cmd := &cobra.Command{
-		Use:   "devices",
-		Short: "List the devices and what they serve",
-		Args:  cobra.NoArgs,
-		RunE: dir.withClient(func(cmd *cobra.Command, client *fleet.Client, _ []string) error {
-			devices, err := client.Devices(cmd.Context())
+		Use:     "label [NAME] KEY=VALUE...",
+		Short:   "Label a device, or all that match, for rollouts to select",
+		Example: "  edgectl label gate-3 site=north ring=early\n  edgectl label --where 'name=gate-*' ring=    # an empty value removes a label",
+		Args:    cobra.MinimumNArgs(1),
+		RunE: dir.withClient(func(cmd *cobra.Command, client *fleet.Client, args []string) error {
+			name, labels := "", map[string]string{}
+			if !strings.Contains(args[0], "=") {
+				name, args = args[0], args[1:]
+			}
+			for _, arg := range args {
+				key, value, found := strings.Cut(arg, "=")
+				if labels[key] = value; !found {
+					return cli.Usagef("%q is not a label: write KEY=VALUE, or KEY= to remove one", arg)
+				}
+			}
+			if len(labels) == 0 {
+				return cli.Usagef("give at least one KEY=VALUE; 'edgectl devices --json' shows the labels")
+			}
+			changed, err := client.Label(cmd.Context(), name, string(where), labels)
 			if err != nil {
-				return err
+				return asUsage(err)
 			}
-			if !asJSON {
-				return printDevices(cmd.OutOrStdout(), devices, time.Now())
-			}
-			out := json.NewEncoder(cmd.OutOrStdout())
-			out.SetIndent("", "  ")
-			return out.Encode(devices)
+			return say(cmd, "Devices labelled: %d.", changed)
 		}),
 	}
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	cmd.Flags().Var(&where, "where", whereUsage)
 	return cmd
+}
+
+func devicesCommand(dir *fleetDir) *cobra.Command {
+	var where selection
+	cmd := &cobra.Command{Use: "devices", Short: "List the devices and what they serve"}
+	cmd.Flags().Var(&where, "where", whereUsage)
+	return listing(dir, cmd, func(cmd *cobra.Command, client *fleet.Client, _ []string) ([]fleet.Device, error) {
+		return client.DevicesWhere(cmd.Context(), string(where))
+	}, func(w io.Writer, devices []fleet.Device) error {
+		if len(devices) == 0 && where != "" {
+			return say(cmd, "No device matches %s.", where)
+		}
+		return printDevices(w, devices, time.Now())
+	})
 }
 
 func printDevices(w io.Writer, devices []fleet.Device, now time.Time) error {

@@ -32,6 +32,9 @@ func run() int {
 	root.AddCommand(initCommand(&dir), serveCommand(&dir), tokenCommand(&dir), pushCommand(&dir), devicesCommand(&dir), removeCommand(&dir))
 	root.AddCommand(newCommand())
 	root.AddCommand(keysCommand(&dir), bundleCommand(&dir))
+	root.AddCommand(labelCommand(&dir))
+	root.AddCommand(rolloutCommands(&dir)...)
+	root.AddCommand(operationCommands(&dir)...)
 	return cli.Run(root)
 }
 

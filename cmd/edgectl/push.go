@@ -1,55 +1,55 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"edged/engine"
 	"edged/fleet"
 	"edged/internal/cli"
-	"edged/internal/wire"
 )
 
-// maxNamed bounds the offline devices named in a progress line.
-const maxNamed = 5
+// A dry run's table has this many rows, and then only the devices that do not fit.
+const maxPreviewed = 50
 
 func pushCommand(dir *fleetDir) *cobra.Command {
-	options := fleet.PushOptions{Check: checkModel}
+	c := change{PushOptions: fleet.PushOptions{Check: checkModel}}
+	var dryRun, asJSON bool
 	cmd := &cobra.Command{
 		Use:   "push FOLDER|FILE",
 		Short: "Sign a release, upload it and roll it out",
-		Long: `Sign a release, upload it and roll it out: first to one online device, then, once that
-serves it, to the rest. Devices that are offline or enrol later get it when they connect.
-A release is a folder with a model.toml, or a bare .onnx file. Pushing an earlier release
-again goes back to it.`,
+		Long: `Sign a release, upload it and roll it out in waves. A wave that refuses it, goes silent, or while it
+soaks is slower, hotter or fails more than before, halts the rollout and goes back. Devices that are
+offline or enrol later get it when they connect. A release is a folder with a model.toml, a bare
+model file, or the edged program itself. Pushing an earlier release again goes back to it.`,
+		Example: `  edgectl push faces/ --wait
+  edgectl push faces/ --where site=north --waves 3,25% --soak 30m --gate latency=10%`,
 		Args: cobra.ExactArgs(1),
 		RunE: dir.withClient(func(cmd *cobra.Command, client *fleet.Client, args []string) error {
-			if options.Timeout < 0 {
-				return cli.Usagef("--timeout cannot be negative")
+			if dryRun {
+				return preview(cmd, client, args[0], c, asJSON)
+			} else if asJSON {
+				return cli.Usagef("--json goes with --dry-run: for a rollout, use 'edgectl rollouts --json'")
 			}
-			if !options.Wait && (options.SkipOffline || cmd.Flags().Changed("timeout")) {
-				return cli.Usagef("--timeout and --skip-offline adjust --wait: add it")
-			}
-			narrator := narrator{out: cmd.OutOrStdout()}
-			options.Progress, options.Uploaded = narrator.tell, byteBar("Uploading")
-			if err := dir.prepareSigning(cmd, &options); err != nil {
+			c.Uploaded = byteBar("Uploading")
+			if err := dir.prepareSigning(cmd, &c.PushOptions); err != nil {
 				return err
 			}
-			rollout, err := client.Push(cmd.Context(), args[0], options)
-			if err == nil && !options.Wait && len(rollout.Targets) > 0 {
-				fmt.Fprintln(narrator.out, "Follow it with 'edgectl devices'.")
-			}
-			return err
+			return c.run(cmd, func(r fleet.Rollout) string {
+				return fmt.Sprintf("Signed and uploaded %s %s (%.12s).%s", r.Model, r.Version, r.Digest, describePlan(r))
+			}, func(options fleet.PushOptions) (fleet.Rollout, error) {
+				return client.Push(cmd.Context(), args[0], options)
+			})
 		}),
 	}
-	cmd.Flags().BoolVar(&options.AllAtOnce, "all-at-once", false, "send it to every device without trying it on one first")
-	cmd.Flags().BoolVar(&options.Wait, "wait", false, "exit 0 only once every enrolled device serves it, and 1 if one refuses it")
-	cmd.Flags().BoolVar(&options.SkipOffline, "skip-offline", false, "with --wait, do not wait for offline devices")
-	cmd.Flags().DurationVar(&options.Timeout, "timeout", 10*time.Minute, "with --wait, how long to wait; 0 means for ever")
+	c.addFlags(cmd)
+	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "list who would get it, who cannot fit it and the bytes to send, and change nothing")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "with --dry-run, print JSON")
 	return cmd
 }
 
@@ -58,49 +58,40 @@ func checkModel(file string) error {
 	return err
 }
 
-// narrator prints a line whenever there is something new to say about a rollout.
-type narrator struct {
-	out  io.Writer
-	last string
+func preview(cmd *cobra.Command, client *fleet.Client, path string, c change, asJSON bool) error {
+	if err := c.check(cmd); err != nil {
+		return err
+	}
+	p, err := client.Preview(cmd.Context(), path, c.PushOptions)
+	if err != nil {
+		return asUsage(err)
+	} else if asJSON {
+		return writeJSON(cmd.OutOrStdout(), p)
+	}
+	return printPreview(cmd.OutOrStdout(), p)
 }
 
-func (n *narrator) tell(r fleet.Rollout) {
-	if n.last == "" {
-		fmt.Fprintf(n.out, "Signed and uploaded %s %s (%.12s).\n", cli.Cell(r.Model), cli.Cell(r.Version), cli.Cell(r.Digest))
-	}
-	if line := summarize(r); line != n.last {
-		n.last = line
-		fmt.Fprintln(n.out, cli.Cell(line))
-	}
-}
-
-func summarize(r fleet.Rollout) string {
-	if len(r.Targets) == 0 {
-		return "No device is enrolled yet; each gets it when it joins."
-	}
-	var serving, refused int
-	var offline []string
-	for _, t := range r.Targets {
-		switch {
-		case t.State == wire.Serving:
-			serving++
-		case t.Rejected():
-			refused++
-		case !t.Online:
-			offline = append(offline, t.Device)
+func printPreview(w io.Writer, p fleet.Preview) error {
+	var rows [][]any
+	unfit := 0
+	for i, d := range p.Devices {
+		note := ""
+		if d.Unfit != "" {
+			note, unfit = "cannot fit it: "+d.Unfit, unfit+1
+		} else if !d.Online {
+			note = "offline, to get it on connecting"
+		}
+		if i < maxPreviewed || d.Unfit != "" && unfit <= maxPreviewed {
+			rows = append(rows, []any{d.Device, d.Wave, cli.Bytes(d.Bytes), note})
 		}
 	}
-	line := fmt.Sprintf("Serving on %d of %d devices", serving, len(r.Targets))
-	if refused > 0 {
-		line += fmt.Sprintf("; refused by %d", refused)
-	} else if r.State == "canary" && len(offline) < len(r.Targets) {
-		line += "; one tries it first"
+	if err := writeTable(w, rows, "No device would get it yet.", "DEVICE\tWAVE\tTO SEND\tNOTE", slices.Clone); err != nil {
+		return err
 	}
-	if len(offline) > maxNamed {
-		offline = append(offline[:maxNamed], fmt.Sprintf("and %d more", len(offline)-maxNamed))
+	if left := len(p.Devices) - len(rows); left > 0 {
+		fmt.Fprintf(w, "and %d more, which --json lists\n", left)
 	}
-	if len(offline) > 0 {
-		line += "; offline, to get it on connecting: " + strings.Join(offline, ", ")
-	}
-	return line + "."
+	_, err := fmt.Fprintln(w, cli.Printable(fmt.Sprintf("\n%s %s would go to %s: %d can take it and %d cannot.\nThat is at most %s to send, in waves of %s with a soak of %s. Nothing was signed or sent.",
+		p.Model, p.Version, cmp.Or(p.Where, "every device"), len(p.Devices)-unfit, unfit, cli.Bytes(p.Bytes), strings.Join(p.Waves, ", "), p.Soak)))
+	return err
 }

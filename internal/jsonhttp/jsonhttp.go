@@ -26,6 +26,7 @@ const (
 // Refusal is the body of every answer but a success.
 type Refusal struct {
 	Message string `json:"error"`
+	Status  int    `json:"-"`
 }
 
 func (r *Refusal) Error() string { return r.Message }
@@ -70,7 +71,7 @@ func (c *Client) Call(ctx context.Context, method, path string, request, respons
 	defer resp.Body.Close()
 	answer := json.NewDecoder(io.LimitReader(resp.Body, maxAnswerBytes))
 	if resp.StatusCode != http.StatusOK {
-		var refusal Refusal
+		refusal := Refusal{Status: resp.StatusCode}
 		if answer.Decode(&refusal) != nil || refusal.Message == "" {
 			refusal.Message = fmt.Sprintf("the controller answered %s: it may be older than this program", resp.Status)
 		}

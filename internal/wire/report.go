@@ -17,6 +17,8 @@ type Report struct {
 
 // Vitals are the readings that a device adds where its board has them.
 type Vitals struct {
+	Version        string   `json:"edged_version,omitempty"`
+	Arch           string   `json:"arch,omitempty"`
 	Board          string   `json:"board,omitempty"` // as in its device tree or DMI table
 	GPU            string   `json:"gpu,omitempty"`
 	LimitC         *float64 `json:"limit_c,omitempty"`

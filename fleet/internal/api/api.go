@@ -17,40 +17,34 @@ type Device struct {
 	wire.Report
 	Updates []wire.Update `json:"updates"`           // each model's newest release, unless it serves
 	Problem string        `json:"problem,omitempty"` // why the device rejects its assignment
+
+	Labels   map[string]string `json:"labels"`
+	Settings map[string]string `json:"settings"` // the fleet's, as far as the device has applied them
+	Alerts   []Alert           `json:"alerts"`   // the gravest first
+	Spool    *wire.SpoolReport `json:"spool,omitempty"`
 }
 
-// Rollout is the progress of one release through the fleet.
-type Rollout struct {
-	ID      int64    `json:"id"`
-	Model   string   `json:"model"`
-	Version string   `json:"version"`
-	Digest  string   `json:"digest"`
-	State   string   `json:"state"`
-	Reason  string   `json:"reason,omitempty"` // why it halted
-	Targets []Target `json:"targets"`
+// Alert is one thing wrong with a device.
+type Alert struct {
+	Code   string `json:"code"`
+	Severe bool   `json:"severe"`
+	Text   string `json:"text"`
 }
 
-// The states of a Rollout.
-const (
-	Canary     = "canary"     // one device tries the release first
-	Open       = "open"       // every device gets it
-	Halted     = "halted"     // the canary refused it
-	Superseded = "superseded" // a later push of the same model took over
-)
+// AlertCodes lists every code, the gravest first.
+var AlertCodes = []string{"update", "assignment", "offline", "throttled", "hot", "errors", "fallback", "disk", "memory", "unseen"}
 
-// Target is one device's part in a rollout.
-type Target struct {
-	Device string `json:"device"`
-	Online bool   `json:"online"`
-	State  string `json:"state"` // Waiting, or the state of a wire.Update
-	Reason string `json:"reason,omitempty"`
+// Labels changes the labels of one device, or of all that a selector matches. An empty value removes a label.
+type Labels struct {
+	Device string            `json:"device,omitempty"`
+	Where  string            `json:"where,omitempty"`
+	Labels map[string]string `json:"labels"`
 }
 
-// Rejected reports whether the device has turned the release down, for now or for good.
-func (t Target) Rejected() bool { return t.State == wire.Refused || t.State == wire.Failed }
-
-// Waiting is the state of a Target that has not begun.
-const Waiting = "waiting"
+// Changed counts the devices that a request changed.
+type Changed struct {
+	Devices int `json:"devices"`
+}
 
 // TokenRequest asks for the secret of an enrolment token.
 type TokenRequest struct {
@@ -90,12 +84,4 @@ type Blobs struct {
 type Signed struct {
 	Targets []byte `json:"targets"`
 	Index   []byte `json:"index,omitempty"`
-}
-
-// RolloutRequest starts a rollout of a published release.
-type RolloutRequest struct {
-	Model     string `json:"model"`
-	Version   string `json:"version"`
-	Digest    string `json:"digest"`
-	AllAtOnce bool   `json:"all_at_once"`
 }

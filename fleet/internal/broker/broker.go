@@ -27,6 +27,8 @@ const (
 	// A subscription takes two when it ends in a wildcard.
 	maxSubscriptions = 32
 	gatekeeperUser   = "gatekeeper"
+	// Admitting a client costs three signatures, so a fleet that reconnects keeps several cores busy.
+	gatekeepers = 4
 )
 
 // Config sets up a Broker.
@@ -84,7 +86,7 @@ func Start(config Config) (_ *Broker, err error) {
 	if b.gatekeeper, err = nats.Connect("", nats.InProcessServer(b.server), nats.UserInfo(gatekeeperUser, password), nats.Timeout(startTimeout)); err != nil {
 		return nil, err
 	}
-	if _, err := b.gatekeeper.Subscribe(server.AuthCalloutSubject, gate{issuer, config.IsMember, config.Log}.answer); err != nil {
+	if err := (gate{issuer, config.IsMember, config.Log}).listen(b.gatekeeper); err != nil {
 		return nil, err
 	}
 	return b, b.gatekeeper.Flush()

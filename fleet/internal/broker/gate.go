@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"strings"
+	"time"
 
 	"github.com/nats-io/jwt/v2"
 	"github.com/nats-io/nats-server/v2/server"
@@ -16,6 +17,12 @@ import (
 	"edged/internal/pki"
 	"edged/internal/wire"
 )
+
+// observerName is in the certificate of a client that only listens. No device's ID can equal it.
+const observerName = "observer"
+
+// deviceKinds are the messages that a device may publish.
+var deviceKinds = []string{wire.KindStatus, wire.KindSamples, wire.KindGoodbye, wire.KindFetch}
 
 // gate decides who may connect, and which topics they may use.
 type gate struct {
@@ -46,21 +53,27 @@ func (g gate) answer(message *nats.Msg) {
 }
 
 func (g gate) admit(request *jwt.AuthorizationRequestClaims) (string, error) {
-	name, err := certifiedName(request.TLS)
+	certificate, err := certificateOf(request.TLS)
 	if err != nil {
 		return "", err
 	}
-	if clientID := request.ClientInformation.MQTT; clientID != name {
-		return "", fmt.Errorf("%s may not use the client ID %.40q", name, clientID)
-	}
+	name, clientID := certificate.Subject.CommonName, request.ClientInformation.MQTT
 	user := jwt.NewUserClaims(request.UserNkey)
 	user.Name, user.Audience = name, server.DEFAULT_GLOBAL_ACCOUNT
+	user.AllowedConnectionTypes.Add(jwt.ConnectionTypeMqtt)
 	switch {
-	case name == pki.ControllerID:
+	case name == pki.ControllerID: // under any client ID, for Displace
 		user.Pub.Allow.Add(subject(wire.Down(wire.Any, wire.Any)))
 		user.Sub.Allow.Add(subject(wire.Up(wire.Any, wire.Any)))
+	case name == observerName && time.Now().After(certificate.NotAfter):
+		return "", errors.New("the observer's certificate has expired")
+	case name == observerName && clientID != pki.ControllerID && !g.isMember(clientID):
+		user.Pub.Deny.Add(">")
+		user.Sub.Allow.Add("edged.up", "edged.up.>")
+	case clientID != name:
+		return "", fmt.Errorf("%s may not use the client ID %.40q", name, clientID)
 	case g.isMember(name):
-		for _, kind := range []string{wire.KindStatus, wire.KindGoodbye, wire.KindFetch} {
+		for _, kind := range deviceKinds {
 			user.Pub.Allow.Add(subject(wire.Up(name, kind)))
 		}
 		user.Sub.Allow.Add(subject(wire.Down(name, wire.Any)))
@@ -72,19 +85,15 @@ func (g gate) admit(request *jwt.AuthorizationRequestClaims) (string, error) {
 	return user.Encode(g.issuer)
 }
 
-func certifiedName(state *jwt.ClientTLS) (string, error) {
+func certificateOf(state *jwt.ClientTLS) (*x509.Certificate, error) {
 	if state == nil || len(state.VerifiedChains) == 0 || len(state.VerifiedChains[0]) == 0 {
-		return "", errors.New("it has no certificate of this fleet")
+		return nil, errors.New("it has no certificate of this fleet")
 	}
 	block, _ := pem.Decode([]byte(state.VerifiedChains[0][0]))
 	if block == nil {
-		return "", errors.New("its certificate cannot be read")
+		return nil, errors.New("its certificate cannot be read")
 	}
-	certificate, err := x509.ParseCertificate(block.Bytes)
-	if err != nil {
-		return "", err
-	}
-	return certificate.Subject.CommonName, nil
+	return x509.ParseCertificate(block.Bytes)
 }
 
 // subject is how nats-server spells a topic, for those without dots.

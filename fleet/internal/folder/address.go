@@ -3,6 +3,7 @@ package folder
 import (
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"net"
 	"os"
 	"regexp"
@@ -84,8 +85,18 @@ func (f Folder) Hosts(l Listen) []string {
 	return ownHosts(addresses, name)
 }
 
-// Addresses is Hosts with l's port.
+// Addresses lists where devices dial for what l offers: the external brokers, in a random order
+// that spreads devices over them; all the controllers; or else Hosts with l's port.
 func (f Folder) Addresses(l Listen) (addresses []string) {
+	if l == f.MQTT && len(f.Brokers) > 0 {
+		for _, i := range rand.Perm(len(f.Brokers)) {
+			addresses = append(addresses, f.Brokers[i].MQTT.String())
+		}
+		return addresses
+	}
+	if l == f.HTTP && len(f.Controllers) > 0 {
+		return f.Controllers
+	}
 	for _, host := range f.Hosts(l) {
 		addresses = append(addresses, l.on(host))
 	}

@@ -2,7 +2,6 @@ package folder
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -10,6 +9,7 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 
+	"edged/fleet/internal/api"
 	"edged/fleet/internal/store"
 	"edged/internal/durable"
 	"edged/internal/pki"
@@ -86,7 +86,7 @@ func (f Folder) createAuthority() error {
 
 func (f Folder) createDatabase() error {
 	const private fs.FileMode = 0o600
-	token := "edgedapi1_" + rand.Text()
+	token := api.NewToken()
 	if err := errors.Join(durable.WriteFile(f.Path(APIToken), []byte(token+"\n"), private), durable.WriteFile(f.Path(Database), nil, private)); err != nil {
 		return err
 	}
@@ -94,7 +94,7 @@ func (f Folder) createDatabase() error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(db.AddOperator(context.Background(), token), db.Close())
+	return errors.Join(db.AddHolder(context.Background(), token, api.Operator, api.Operator), db.Close())
 }
 
 func (f Folder) writeSettings() error {

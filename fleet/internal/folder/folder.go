@@ -38,6 +38,7 @@ type Folder struct {
 	Dir        string
 	MQTT, HTTP Listen
 	Advertise  []string
+	Operation
 }
 
 // Path returns the full path of one of the names above.
@@ -77,12 +78,9 @@ func (f *Folder) parse(data []byte) error {
 		return address
 	}
 	f.MQTT, f.HTTP = listen("mqtt"), listen("http")
-	hosts, isList := top.Value("advertise").([]any)
-	if !isList && top.Has("advertise") {
-		hosts = []any{top.Value("advertise")}
-	}
-	for _, value := range hosts {
-		host, err := ParseHost(fmt.Sprint(value))
+	f.parseOperation(top)
+	for _, text := range texts(top, "advertise") {
+		host, err := ParseHost(text)
 		if err != nil {
 			top.Refuse("advertise", "%w", err)
 		}

@@ -1,5 +1,5 @@
 // Package relay is the controller's side of MQTT: an ordinary client that hands
-// reports to the roster, and sends assignments and repository files.
+// reports to the roster and samples to the archive, and sends assignments, receipts and repository files.
 package relay
 
 import (
@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"edged/fleet/internal/archive"
 	"edged/fleet/internal/roster"
 	"edged/internal/backoff"
 	"edged/internal/mqttconn"
@@ -26,13 +27,19 @@ const (
 	// Twice what a device sends at its busiest. The excess is dropped.
 	reportsPerSecond = 20
 	reportBurst      = 50
+	// Enough to drain a day's samples in two minutes, and too few for one device to fill the database.
+	sampleBytesPerSecond = 128 << 10
+	sampleBurst          = 8 << 20
+	// Receipts beyond this are dropped, and their devices send the batch again.
+	receiptQueue = 16 << 10
 )
 
 // Relay connects a roster and a repository to a broker.
 type Relay struct {
-	Broker     string
+	Brokers    []string // tried in turn
 	TLS        *tls.Config
 	Roster     *roster.Roster
+	Archive    *archive.Archive
 	Repository *ota.Repository
 	Authority  pki.Authority // renews certificates
 	Log        *slog.Logger
@@ -41,41 +48,66 @@ type Relay struct {
 // session is one connection to the broker.
 type session struct {
 	Relay
-	conn    *mqttconn.Conn
-	fetches chan fetch
-	quotas  map[string]*quota // by device; only receive uses the map
+	conn     *mqttconn.Conn
+	fetches  chan fetch
+	receipts chan receipt
+	quotas   map[string]*quota // by device; only receive uses the map
 }
 
 // quota keeps one device from crowding out the others.
 type quota struct {
 	reports *rate.Limiter
+	samples *rate.Limiter // in bytes
 	fetches chan struct{} // holds one for each unanswered request
+
+	// The last report of a device that sends no samples.
+	earlier   wire.Report
+	earlierAt time.Time
+}
+
+type receipt struct {
+	device string
+	wire.Receipt
+}
+
+func offer(receipts chan<- receipt, device string, r wire.Receipt) {
+	select {
+	case receipts <- receipt{device, r}:
+	default:
+	}
 }
 
 // Run works until ctx ends, reconnecting if it must. It calls ready once it is first subscribed.
 func (r Relay) Run(ctx context.Context, ready func()) {
 	ready = sync.OnceFunc(ready)
 	delay := backoff.Delay{First: 100 * time.Millisecond, Longest: 5 * time.Second}
-	for {
-		err := r.runSession(ctx, ready)
+	receipts := make(chan receipt, receiptQueue)
+	var archiving sync.WaitGroup
+	defer archiving.Wait()
+	archiving.Go(func() { r.Archive.Run(ctx, func(device string, given wire.Receipt) { offer(receipts, device, given) }) })
+	for attempt := 0; ; attempt++ {
+		broker := r.Brokers[attempt%len(r.Brokers)]
+		err := r.runSession(ctx, broker, receipts, func() { delay.Reset(); ready() })
 		if ctx.Err() != nil {
 			return
 		}
-		r.Log.Error("no connection to the broker; trying again", "error", err)
+		r.Log.Error("no connection to the broker; trying again", "broker", broker, "error", err)
 		if !delay.Sleep(ctx) {
 			return
 		}
 	}
 }
 
-func (r Relay) runSession(ctx context.Context, ready func()) (err error) {
-	s := &session{Relay: r, fetches: make(chan fetch, fetchQueue), quotas: map[string]*quota{}}
+func (r Relay) runSession(ctx context.Context, broker string, receipts chan receipt, ready func()) (err error) {
+	s := &session{Relay: r, fetches: make(chan fetch, fetchQueue), receipts: receipts, quotas: map[string]*quota{}}
 	s.conn, err = mqttconn.Dial(ctx, mqttconn.Options{
-		Address: r.Broker, TLS: r.TLS, ClientID: pki.ControllerID, Filter: wire.Up(wire.Any, wire.Any), Handle: s.receive,
+		Address: broker, TLS: r.TLS, ClientID: pki.ControllerID, Filter: wire.Up(wire.Any, wire.Any), Handle: s.receive,
 	})
 	if err != nil {
 		return err
 	}
+	r.Roster.SetLinked(true)
+	defer r.Roster.SetLinked(false)
 	ready()
 	var workers sync.WaitGroup
 	defer workers.Wait()
@@ -83,6 +115,7 @@ func (r Relay) runSession(ctx context.Context, ready func()) (err error) {
 	for range fetchWorkers {
 		workers.Go(func() { s.answerFetches(ctx) })
 	}
+	workers.Go(func() { s.sendReceipts(ctx) })
 	for {
 		select {
 		case <-ctx.Done():
@@ -107,14 +140,46 @@ func (s *session) sendAssignments(ctx context.Context) {
 	}
 }
 
+func (s *session) sendReceipts(ctx context.Context) {
+	for {
+		select {
+		case <-s.conn.Done():
+			return
+		case r := <-s.receipts:
+			if payload, err := wire.Encode(r.Receipt); err == nil {
+				_ = s.conn.Publish(ctx, wire.Down(r.device, wire.KindReceipt), payload) // the device sends the batch again
+			}
+		}
+	}
+}
+
+// heard invites a device to send its samples, or infers them if it is too old to have any.
+func (s *session) heard(device string, enrolled time.Time, q *quota, status wire.Status) {
+	s.Roster.Heard(device, status)
+	if status.Spool != nil {
+		if !status.Spool.Invited {
+			offer(s.receipts, device, wire.Receipt{})
+		}
+		return
+	}
+	if span, interval := time.Since(q.earlierAt), time.Duration(status.IntervalMs)*time.Millisecond; span >= interval/2 {
+		if span < 4*interval {
+			s.Archive.Add(device, enrolled, wire.Batch{Samples: []wire.Sample{archive.Infer(q.earlier, status.Report, span)}})
+		}
+		q.earlier, q.earlierAt = status.Report, time.Now()
+	}
+}
+
 func (s *session) receive(topic string, payload []byte) {
 	device, kind, ok := wire.SplitUp(topic)
-	if !ok || !s.Roster.IsMember(device) {
+	enrolled := s.Roster.Enrolled(device)
+	if !ok || enrolled.IsZero() {
 		return
 	}
 	q := s.quotas[device]
 	if q == nil {
-		q = &quota{rate.NewLimiter(reportsPerSecond, reportBurst), make(chan struct{}, wire.MaxWindow)}
+		q = &quota{reports: rate.NewLimiter(reportsPerSecond, reportBurst), samples: rate.NewLimiter(sampleBytesPerSecond, sampleBurst),
+			fetches: make(chan struct{}, wire.MaxWindow)}
 		s.quotas[device] = q
 	}
 	var err error
@@ -125,7 +190,15 @@ func (s *session) receive(topic string, payload []byte) {
 		}
 		var status wire.Status
 		if err = wire.Decode(payload, &status); err == nil {
-			s.Roster.Heard(device, status)
+			s.heard(device, enrolled, q, status)
+		}
+	case wire.KindSamples:
+		if !q.samples.AllowN(time.Now(), max(len(payload), sampleBytesPerSecond/reportsPerSecond)) {
+			return
+		}
+		var batch wire.Batch
+		if err = wire.Decode(payload, &batch); err == nil && batch.Run != "" {
+			s.Archive.Add(device, enrolled, batch)
 		}
 	case wire.KindGoodbye:
 		var goodbye wire.Goodbye

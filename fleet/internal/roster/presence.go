@@ -1,45 +1,58 @@
 package roster
 
 import (
+	"math/rand/v2"
+	"slices"
 	"time"
 
 	"edged/fleet/internal/store"
 	"edged/internal/wire"
-	"edged/ota"
 )
 
 const (
-	resendAfter = 3 * time.Second
+	resendAfter        = 3 * time.Second
+	maxResendDoublings = 3
 	// A device is offline once it has missed this many reports, and a little more.
 	missedReports = 3
 	silenceGrace  = 5 * time.Second
 	maxInterval   = 24 * time.Hour
 	// A reported sequence further ahead than this is a lie, meant to use the numbers up.
 	maxSequenceLead = 100 * 365 * 24 * time.Hour
+	// A model counts as busy for this long after its requests rose, and as failing after its errors did.
+	activityLasts = 5 * time.Minute
 )
 
 type device struct {
 	store.Device
 	online   bool
 	unsaved  bool
+	saveDue  time.Time
 	failures map[int64]string // by rollout
 
-	assigned []ota.Assigned
+	busy    map[string]time.Time // by model
+	failing struct {
+		model string
+		at    time.Time
+	}
+
+	assignment
 	sequence int64 // 0 until the first report since the controller started
 	sent     time.Time
+	resends  int
 }
 
-func (d *device) patience() time.Duration {
-	interval := min(max(d.Status.IntervalMs, 0), maxInterval.Milliseconds())
-	return missedReports*time.Duration(interval)*time.Millisecond + silenceGrace
+func (d *device) interval() time.Duration {
+	return time.Duration(min(max(d.Status.IntervalMs, 0), maxInterval.Milliseconds())) * time.Millisecond
 }
+
+func (d *device) patience() time.Duration { return missedReports*d.interval() + silenceGrace }
 
 func (d *device) acknowledged() bool { return d.Status.Assigned && d.Status.Sequence == d.sequence }
 
 // renumber passes both the clock and what the device holds, so the sequence
 // rises even after the database is restored from a backup or the clock steps back.
 func (d *device) renumber() {
-	d.sequence = max(d.sequence+1, time.Now().UnixMilli())
+	d.sequence, d.resends = max(d.sequence+1, time.Now().UnixMilli()), 0
 	if held := d.Status.Sequence; held < time.Now().Add(maxSequenceLead).UnixMilli() {
 		d.sequence = max(d.sequence, held+1)
 	}
@@ -53,19 +66,73 @@ func (r *Roster) Heard(id string, status wire.Status) {
 	if d == nil {
 		return
 	}
+	before := d.Status
 	if !d.online {
-		r.log.Info("device online", "device", d.Name)
+		r.log.Debug("device online", "device", d.Name)
+		d.saveDue = time.Now().Add(rand.N(saveReportEvery)) // a fleet that returns together is not saved together
+	}
+	sameReleases := slices.EqualFunc(before.Models, status.Models, func(a, b wire.ModelReport) bool { return a.Digest == b.Digest })
+	if !sameReleases || d.LastSeen.IsZero() {
+		d.saveDue = time.Time{}
+	}
+	if !d.online || !sameReleases || before.Sequence != status.Sequence || !slices.Equal(before.Updates, status.Updates) {
+		raise(r.stirred)
 	}
 	d.Status, d.LastSeen, d.online, d.unsaved = status, time.Now(), true, true
-	r.recordFailures(d)
-	r.advance(d)
+	d.noteActivity(before.Report)
 	r.reassign(d)
+	if r.recordFailures(d) {
+		_ = r.save() // it logs a failure, and the next tick tries again
+		r.reassign(d)
+	}
 	if d.sequence == 0 || status.Sequence > d.sequence {
 		d.renumber()
 	}
 	if !d.acknowledged() {
 		r.send(d)
 	}
+}
+
+func (d *device) noteActivity(before wire.Report) {
+	busy := make(map[string]time.Time, len(d.Status.Models))
+	for _, m := range d.Status.Models {
+		var was wire.ModelReport
+		if i := slices.IndexFunc(before.Models, func(was wire.ModelReport) bool { return was.Digest == m.Digest }); i >= 0 {
+			was = before.Models[i]
+		}
+		if busy[m.Name] = d.busy[m.Name]; m.Requests > was.Requests {
+			busy[m.Name] = d.LastSeen
+		}
+		// One request in twenty, so that a rare failure raises no alert.
+		if m.Errors > was.Errors && 20*(m.Errors-was.Errors) >= m.Requests-was.Requests {
+			d.failing.model, d.failing.at = m.Name, d.LastSeen
+		}
+	}
+	d.busy = busy
+}
+
+// isBusy reports whether the model, or with no name any model, has had requests of late.
+func (d *device) isBusy(model string) bool {
+	for name, at := range d.busy {
+		if (name == model || model == "") && time.Since(at) < max(activityLasts, d.patience()) {
+			return true
+		}
+	}
+	return false
+}
+
+// recordFailures believes a device only about what it was assigned.
+func (r *Roster) recordFailures(d *device) (found bool) {
+	for _, update := range d.Status.Updates {
+		_, known := d.failures[update.Rollout]
+		if update.State != wire.Failed || known || !slices.Contains(d.rollouts, update.Rollout) {
+			continue
+		}
+		d.failures[update.Rollout], found = update.Reason, true
+		r.unsaved.Failures = append(r.unsaved.Failures, store.Failure{Device: d.ID, Rollout: update.Rollout, Reason: update.Reason})
+		r.log.Warn("release failed", "device", d.Name, "model", update.Model, "version", update.Version, "reason", update.Reason)
+	}
+	return found
 }
 
 // Left takes a goodbye. That of an earlier session, which a broker may deliver late, changes nothing.
@@ -80,4 +147,5 @@ func (r *Roster) Left(id, session string) {
 func (r *Roster) setOffline(d *device, why string) {
 	d.online = false
 	r.log.Info("device offline", "device", d.Name, "why", why)
+	raise(r.stirred)
 }

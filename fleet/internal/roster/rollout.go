@@ -1,154 +1,152 @@
 package roster
 
 import (
-	"context"
+	"cmp"
 	"fmt"
-	"maps"
 	"slices"
+	"strings"
+	"time"
 
 	"edged/fleet/internal/api"
 	"edged/fleet/internal/store"
 	"edged/internal/wire"
-	"edged/ota"
 )
 
-type rollout = store.Rollout
-
-func (r *Roster) addRollout(record store.Rollout) *rollout {
-	r.models[record.Model] = slices.Insert(r.models[record.Model], 0, &record)
-	r.lastRollout = record.ID
-	return &record
+type rollout struct {
+	store.Rollout
+	plan
+	track   *track
+	members map[string]store.Member // by device ID
+	unsaved bool
+	judged  time.Time // when the gates last looked at this soak
 }
 
-// Start rolls a release out. Asking again for a rollout that is going well
-// changes nothing; after a refusal, it makes every device try again.
-func (r *Roster) Start(ctx context.Context, release ota.Release, allAtOnce bool) (api.Rollout, error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	history := r.models[release.Name]
-	if len(history) == 0 && len(r.models) >= wire.MaxModels {
-		return api.Rollout{}, refuse(ErrConflict, "the fleet has reached its limit of %d models: push this as a version of one of them", wire.MaxModels)
-	}
-	if len(history) > 0 && history[0].Digest == release.Digest && !r.troubled(history[0]) && (!allAtOnce || history[0].State == api.Open) {
-		return r.describe(history[0]), nil
-	}
-	record := store.Rollout{ID: r.lastRollout + 1, Model: release.Name, Version: release.Version, Digest: release.Digest, State: api.Canary}
-	if allAtOnce || r.anyDevice(func(d *device) bool { return d.online && d.Status.Serves(release.Digest) }) {
-		record.State = api.Open
-	}
-	if err := r.db.Save(context.WithoutCancel(ctx), store.Records{Rollouts: []store.Rollout{record}}); err != nil {
-		return api.Rollout{}, err
-	}
-	started := r.addRollout(record)
-	r.log.Info("rollout started", "model", record.Model, "version", record.Version)
-	r.advance(nil)
-	r.reassignAll()
-	return r.describe(started), nil
+func newRollout(record store.Rollout) (ro *rollout, err error) {
+	ro = &rollout{Rollout: record, members: map[string]store.Member{}}
+	ro.plan, ro.Plan, err = parsePlan(record.Plan)
+	return ro, err
 }
 
-func (r *Roster) anyDevice(test func(*device) bool) bool {
-	for _, d := range r.devices {
-		if test(d) {
-			return true
+// trackKey keeps settings apart from models, whose names have no spaces.
+func (ro *rollout) trackKey() string {
+	if ro.Kind == api.KindSetting {
+		return "setting " + ro.Model
+	}
+	return ro.Model
+}
+
+func (r *Roster) findTrack(key string) (index int, found bool) {
+	return slices.BinarySearchFunc(r.tracks, key, func(t *track, key string) int { return cmp.Compare(t.key, key) })
+}
+
+func (r *Roster) addRollout(ro *rollout) {
+	i, found := r.findTrack(ro.trackKey())
+	if !found {
+		r.tracks = slices.Insert(r.tracks, i, &track{key: ro.trackKey()})
+	}
+	ro.track = r.tracks[i]
+	ro.track.rollouts = slices.Insert(ro.track.rollouts, 0, ro)
+	r.rollouts = append(r.rollouts, ro)
+}
+
+func (ro *rollout) title() string {
+	return api.Rollout{Kind: ro.Kind, Model: ro.Model, Version: ro.Version}.Title()
+}
+
+// live reports whether the rollout is meant to reach all its targets in the end.
+func (ro *rollout) live() bool {
+	return ro.State == api.Canary || ro.State == api.Open || ro.State == api.Paused
+}
+
+// moving reports whether the rollout still has waves to pass.
+func (ro *rollout) moving() bool { return ro.live() && !ro.Done || ro.Retrying }
+
+func (ro *rollout) withdrawn() bool {
+	return ro.State == api.RolledBack || ro.State == api.Halted && !ro.Retrying
+}
+
+func (ro *rollout) sameChange(other *rollout) bool {
+	return ro.Kind == other.Kind && ro.Version == other.Version && ro.Digest == other.Digest
+}
+
+// runningState is the state of a rollout that nothing holds up.
+func (ro *rollout) runningState() string {
+	if ro.Wave == len(ro.waves)-1 {
+		return api.Open
+	}
+	return api.Canary
+}
+
+// matches reports whether the rollout was meant for d. A build of edged is only for devices that say they can take it.
+func (ro *rollout) matches(d *device) bool {
+	if arch := wire.AgentArch(ro.Model); arch != "" && (d.Status.Agent == nil || d.Status.Agent.Arch != arch) {
+		return false
+	}
+	return ro.where.Matches(d.fact)
+}
+
+// admits reports whether d should have the change now, unless a newer one says otherwise.
+func (ro *rollout) admits(d *device) bool {
+	_, isMember := ro.members[d.ID]
+	return (ro.State == api.Open || isMember && !ro.withdrawn() && ro.State != api.Superseded) && ro.matches(d)
+}
+
+// successors lists the newer rollouts that take devices over from this one.
+func (ro *rollout) successors() (newer []*rollout) {
+	for _, other := range ro.track.rollouts {
+		if other == ro {
+			break
+		} else if other.live() {
+			newer = append(newer, other)
 		}
 	}
-	return false
+	return newer
 }
 
-func (r *Roster) troubled(ro *rollout) bool {
-	return ro.State == api.Halted || r.anyDevice(func(d *device) bool { return d.progress(ro).Rejected() })
+// covers reports whether ro is sure to target every device that an older rollout does.
+func (ro *rollout) covers(older *rollout) bool { return ro.Where == "" || ro.Where == older.Where }
+
+// note changes nothing but the record: it marks the rollout for saving, and tells the log and the audit log.
+func (r *Roster) note(ro *rollout, action, detail string) {
+	ro.unsaved = true
+	r.unsaved.Audit = append(r.unsaved.Audit, api.Entry{Time: time.Now(), Actor: "controller", Action: "rollout." + action,
+		Subject: fmt.Sprint("rollout ", ro.ID), Detail: ro.title() + ": " + detail})
+	r.log.Info("rollout "+action, "id", ro.ID, "change", ro.title(), "detail", detail)
 }
 
-// recordFailures believes a device only about what it was assigned.
-func (r *Roster) recordFailures(d *device) {
-	for _, update := range d.Status.Updates {
-		_, known := d.failures[update.Rollout]
-		if update.State != wire.Failed || known || !d.isAssigned(update.Rollout) {
-			continue
-		}
-		d.failures[update.Rollout] = update.Reason
-		r.unsaved.Failures = append(r.unsaved.Failures, store.Failure{Device: d.ID, Rollout: update.Rollout, Reason: update.Reason})
-		r.log.Warn("release failed", "device", d.Name, "model", update.Model, "version", update.Version, "reason", update.Reason)
-		r.save()
+func (r *Roster) setMember(ro *rollout, m store.Member) {
+	if m.Rollout = ro.ID; m.Wave < 0 {
+		delete(ro.members, m.Device)
+	} else {
+		ro.members[m.Device] = m
 	}
+	r.unsaved.Members = append(r.unsaved.Members, m)
 }
 
-// advance moves on the rollouts that still matter, given a device that has just reported, if any.
-func (r *Roster) advance(reporter *device) {
-	changed := false
-	for _, history := range r.models {
-		for _, ro := range history {
-			if ro.State == api.Open {
-				break
-			}
-			if next := r.judge(*ro, reporter); next != *ro {
-				if next.State != ro.State {
-					r.log.Info("rollout "+next.State, "model", ro.Model, "version", ro.Version, "reason", next.Reason)
-				}
-				*ro, changed = next, true
-				r.unsaved.Rollouts = append(r.unsaved.Rollouts, next)
-			}
-			if ro.State != api.Halted {
-				break
-			}
-		}
-	}
-	if changed {
-		r.save()
-		r.reassignAll()
-	}
-}
+func (r *Roster) dismiss(ro *rollout, id string) { r.setMember(ro, store.Member{Device: id, Wave: -1}) }
 
-// judge returns what a rollout that is not yet open should become.
-func (r *Roster) judge(ro rollout, reporter *device) rollout {
-	canary := r.devices[ro.Canary]
+// fact returns a label of the device, or one of selector.Facts.
+func (d *device) fact(key string) string {
 	switch {
-	case reporter != nil && reporter.Status.Serves(ro.Digest) && (ro.State == api.Canary || reporter == canary):
-		ro.State, ro.Reason = api.Open, ""
-	case ro.State == api.Halted:
-	case canary != nil && canary.progress(&ro).Rejected():
-		ro.State, ro.Reason = api.Halted, fmt.Sprintf("%s: %s", canary.Name, canary.progress(&ro).Reason)
-	case canary == nil || !canary.online:
-		for _, d := range r.devices {
-			if d.online && (canary == nil || !canary.online || d.Name < canary.Name) {
-				canary, ro.Canary = d, d.ID
-			}
-		}
+	case key == "name":
+		return d.Name
+	case key == "id":
+		return d.ID
+	case key == "board":
+		return d.Status.Board
+	case key == "gpu":
+		return d.Status.GPU
+	case key == "memory" && d.Status.MemoryTotalBytes > 0:
+		return fmt.Sprint(d.Status.MemoryTotalBytes)
+	case key == "arch":
+		return d.Status.Arch
+	case key == "edged":
+		return d.Status.Version
 	}
-	return ro
+	return d.Labels[key]
 }
 
-// choose returns the newest rollout of a model that is open to d and has not failed on it.
-func (d *device) choose(history []*rollout) *rollout {
-	overtaken := false // by a newer rollout that is still on trial
-	for _, ro := range history {
-		_, failed := d.failures[ro.ID]
-		if !failed && (ro.State == api.Open || ro.Canary == d.ID && !overtaken) {
-			return ro
-		}
-		overtaken = overtaken || ro.State == api.Canary
-	}
-	return nil
-}
-
-func (r *Roster) reassignAll() {
-	for _, d := range r.devices {
-		if d.online {
-			r.reassign(d)
-		}
-	}
-}
-
-func (r *Roster) reassign(d *device) {
-	var assigned []ota.Assigned
-	for _, model := range slices.Sorted(maps.Keys(r.models)) {
-		if ro := d.choose(r.models[model]); ro != nil {
-			assigned = append(assigned, ota.Assigned{Release: ota.Release{Name: model, Version: ro.Version, Digest: ro.Digest}, Rollout: ro.ID})
-		}
-	}
-	if !slices.Equal(assigned, d.assigned) {
-		d.assigned = assigned
-		d.renumber()
-		r.send(d)
-	}
+// class is the same for devices that should perform alike.
+func (d *device) class() string {
+	return cmp.Or(strings.Trim(d.Status.Board+", "+d.Status.GPU, ", "), d.fact("arch"), "unnamed boards")
 }

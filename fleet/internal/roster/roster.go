@@ -1,48 +1,72 @@
-// Package roster knows the fleet's devices, and decides which releases each should serve.
+// Package roster knows the fleet's devices, and decides which releases and settings each should have.
 package roster
 
 import (
 	"context"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
 	"edged/fleet/internal/store"
+	"edged/internal/wire"
 	"edged/ota"
 )
 
-// Reports are saved in batches. A crash loses this much of them, and no decision.
-const saveReportsEvery = 10 * time.Second
+const (
+	// A device's report is saved this often, or within a second when what it serves changes.
+	// A crash loses that much of the reports, and no decision.
+	saveReportEvery = time.Minute
+	maxReportsSaved = 1000 // at a time, so that the database stays free for decisions
+	// Rollouts move on at most this often.
+	stepGap     = 50 * time.Millisecond
+	saveTimeout = 20 * time.Second
+)
+
+// History reads the samples of a device that end within a stretch of time.
+type History func(ctx context.Context, device string, from, to time.Time) ([]wire.Sample, error)
 
 // Roster holds the fleet in memory, and writes its changes to the database.
 type Roster struct {
-	db  *store.DB
-	log *slog.Logger
-	due chan struct{}
+	db      *store.DB
+	history History
+	log     *slog.Logger
+	due     chan struct{} // for the outbox
+	stirred chan struct{} // a rollout may be able to move on
 
-	mu          sync.Mutex
-	devices     map[string]*device    // by ID
-	names       map[string]*device    // by nameKey
-	models      map[string][]*rollout // newest first
-	lastRollout int64
-	outbox      map[*device]bool
-	unsaved     store.Records // decisions that the database has yet to take
-	lastSave    time.Time
+	mu       sync.Mutex
+	devices  map[string]*device // by ID
+	names    map[string]*device // by nameKey
+	byName   []*device
+	rollouts []*rollout // oldest first
+	tracks   []*track   // by key
+	outbox   map[*device]bool
+	unsaved  store.Records // decisions that the database has yet to take
+	linked   time.Time     // since when the broker has been in reach; zero while it is not
 }
 
 // Load reads the fleet. Every device is offline until it reports.
-func Load(ctx context.Context, db *store.DB, log *slog.Logger) (*Roster, error) {
+func Load(ctx context.Context, db *store.DB, history History, log *slog.Logger) (*Roster, error) {
 	all, err := db.Load(ctx)
 	if err != nil {
 		return nil, err
 	}
-	r := &Roster{db: db, log: log, due: make(chan struct{}, 1), lastSave: time.Now(),
-		devices: map[string]*device{}, names: map[string]*device{}, models: map[string][]*rollout{}, outbox: map[*device]bool{}}
+	r := &Roster{db: db, history: history, log: log, due: make(chan struct{}, 1), stirred: make(chan struct{}, 1),
+		devices: map[string]*device{}, names: map[string]*device{}, outbox: map[*device]bool{}}
 	for _, d := range all.Devices {
 		r.addDevice(d)
 	}
 	for _, record := range all.Rollouts {
-		r.addRollout(record)
+		ro, err := newRollout(record)
+		if err != nil {
+			return nil, err
+		}
+		r.addRollout(ro)
+	}
+	for _, m := range all.Members {
+		if ro, err := r.rollout(m.Rollout); err == nil {
+			ro.members[m.Device] = m
+		}
 	}
 	for _, f := range all.Failures {
 		if d := r.devices[f.Device]; d != nil {
@@ -50,6 +74,59 @@ func Load(ctx context.Context, db *store.DB, log *slog.Logger) (*Roster, error) 
 		}
 	}
 	return r, nil
+}
+
+// Run moves rollouts on, notices silence and saves, until ctx ends.
+func (r *Roster) Run(ctx context.Context) {
+	var work sync.WaitGroup
+	defer r.saveReports(true)
+	defer work.Wait()
+	for _, chore := range []func(){r.tick, func() { r.judge(ctx) }, func() { r.saveReports(false) }} {
+		work.Go(func() {
+			for ticks := time.Tick(time.Second); ctx.Err() == nil; {
+				select {
+				case <-ctx.Done():
+				case <-ticks:
+					chore()
+				}
+			}
+		})
+	}
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-r.stirred:
+		}
+		began := time.Now()
+		r.mu.Lock()
+		r.advance()
+		r.mu.Unlock()
+		time.Sleep(min(stepGap+10*time.Since(began), time.Second))
+	}
+}
+
+func raise(signal chan struct{}) {
+	select {
+	case signal <- struct{}{}:
+	default:
+	}
+}
+
+// SetLinked says whether the broker is in reach. Until it has been for a while, silence is not the devices' fault.
+func (r *Roster) SetLinked(linked bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.linked = (time.Time{}); linked {
+		r.linked = time.Now()
+	}
+}
+
+// Linked reports what SetLinked was last told.
+func (r *Roster) Linked() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return !r.linked.IsZero()
 }
 
 // Due is ready when Outbox may have something to send.
@@ -60,7 +137,7 @@ func (r *Roster) Outbox() (assignments []ota.Assignment) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for d := range r.outbox {
-		assignments = append(assignments, ota.Assignment{Device: d.ID, Sequence: d.sequence, Releases: d.assigned})
+		assignments = append(assignments, ota.Assignment{Device: d.ID, Sequence: d.sequence, Releases: d.releases, Remove: d.remove, Settings: d.settings})
 	}
 	clear(r.outbox)
 	return assignments
@@ -68,62 +145,78 @@ func (r *Roster) Outbox() (assignments []ota.Assignment) {
 
 func (r *Roster) send(d *device) {
 	d.sent, r.outbox[d] = time.Now(), true
-	select {
-	case r.due <- struct{}{}:
-	default:
-	}
+	raise(r.due)
 }
 
-// Tick notices silence, repeats unacknowledged assignments and saves. Call it every second.
-func (r *Roster) Tick() {
+func (r *Roster) tick() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for _, d := range r.devices {
+	for _, d := range r.byName {
 		switch {
 		case !d.online:
 		case time.Since(d.LastSeen) > d.patience():
 			r.setOffline(d, "silent")
-		case !d.acknowledged() && time.Since(d.sent) > resendAfter:
+		case !d.acknowledged() && time.Since(d.sent) > resendAfter<<min(d.resends, maxResendDoublings):
+			d.resends++
 			r.send(d)
 		}
 	}
-	r.advance(nil)
-	if time.Since(r.lastSave) > saveReportsEvery {
-		r.saveAll()
-	}
+	r.advance()
 }
 
-// Flush saves every report, before a shutdown.
-func (r *Roster) Flush() {
+// saveReports writes outside the lock, since reports keep coming meanwhile.
+func (r *Roster) saveReports(all bool) {
+	var saving []*device
+	var changes store.Records
 	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.saveAll()
-}
-
-func (r *Roster) saveAll() {
-	r.lastSave = time.Now()
-	r.unsaved.Devices = nil
-	for _, d := range r.devices {
-		if d.unsaved {
-			r.unsaved.Devices = append(r.unsaved.Devices, d.Device)
+	for _, d := range r.byName {
+		if d.unsaved && (all || len(saving) < maxReportsSaved && !time.Now().Before(d.saveDue)) {
+			d.unsaved, d.saveDue = false, time.Now().Add(saveReportEvery)
+			saving, changes.Devices = append(saving, d), append(changes.Devices, d.Device)
 		}
 	}
-	if r.save() {
-		for _, d := range r.devices {
-			d.unsaved = false
+	r.mu.Unlock()
+	if len(saving) == 0 {
+		return
+	}
+	if err := r.db.Save(context.Background(), changes); err != nil {
+		r.log.Error("cannot save the devices' reports; trying again", "error", err)
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		for _, d := range saving {
+			d.unsaved = true
 		}
 	}
 }
 
 // save keeps what it cannot write for the next time, so a full disk does not stop the fleet.
-func (r *Roster) save() bool {
-	if len(r.unsaved.Devices)+len(r.unsaved.Rollouts)+len(r.unsaved.Failures) == 0 {
-		return true
+func (r *Roster) save() error {
+	for _, ro := range r.rollouts {
+		if ro.unsaved {
+			r.unsaved.Rollouts = append(r.unsaved.Rollouts, ro.Rollout)
+		}
 	}
-	if err := r.db.Save(context.Background(), r.unsaved); err != nil {
+	changes := r.unsaved
+	if r.unsaved.Rollouts = nil; len(changes.Rollouts)+len(changes.Members)+len(changes.Failures)+len(changes.Audit) == 0 {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), saveTimeout)
+	defer cancel()
+	if err := r.db.Save(ctx, changes); err != nil {
 		r.log.Error("cannot write to the database; trying again", "error", err)
-		return false
+		return err
 	}
 	r.unsaved = store.Records{}
-	return true
+	for _, ro := range r.rollouts {
+		ro.unsaved = false
+	}
+	return nil
+}
+
+func (r *Roster) rollout(id int64) (*rollout, error) {
+	i, found := slices.BinarySearchFunc(r.rollouts, id, func(ro *rollout, id int64) int { return int(ro.ID - id) })
+	if !found {
+		return nil, refuse(ErrUnknown, "there is no rollout %d: 'edgectl rollouts' lists them", id)
+	}
+	return r.rollouts[i], nil
 }

@@ -1,17 +1,20 @@
 package roster
 
 import (
+	"context"
 	"fmt"
 	"log/slog"
 	"math"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"edged/fleet/internal/api"
+	"edged/fleet/internal/selector"
 	"edged/fleet/internal/store"
 	"edged/internal/enroll"
 	"edged/internal/wire"
@@ -22,6 +25,8 @@ import (
 type bench struct {
 	*Roster
 	t        *testing.T
+	order    []string
+	samples  map[string][]wire.Sample
 	statuses map[string]*wire.Status
 	assigned map[string]ota.Assignment
 }
@@ -40,12 +45,12 @@ func newBench(t *testing.T, names ...string) *bench {
 	must(t, err)
 	t.Cleanup(func() { must(t, db.Close()) })
 	must(t, db.AddToken(t.Context(), []byte("secret"), len(names), time.Now().Add(time.Hour)))
-	b := &bench{Roster: &Roster{db: db}, t: t, statuses: map[string]*wire.Status{}, assigned: map[string]ota.Assignment{}}
+	b := &bench{Roster: &Roster{db: db}, t: t, order: names, samples: map[string][]wire.Sample{}, statuses: map[string]*wire.Status{}, assigned: map[string]ota.Assignment{}}
 	b.restart()
 	for _, name := range names {
 		_, err := b.Enroll(t.Context(), name, enroll.Request{Secret: []byte("secret"), Name: name})
 		must(t, err)
-		b.statuses[name] = &wire.Status{Session: "first", IntervalMs: 10_000}
+		b.statuses[name] = &wire.Status{Session: "first", IntervalMs: 10_000, Settings: &wire.SettingsReport{}}
 	}
 	return b
 }
@@ -53,12 +58,19 @@ func newBench(t *testing.T, names ...string) *bench {
 // restart is a crash: nothing is flushed.
 func (b *bench) restart() {
 	var err error
-	b.Roster, err = Load(b.t.Context(), b.db, slog.New(slog.DiscardHandler))
+	b.Roster, err = Load(b.t.Context(), b.db, func(_ context.Context, device string, from, to time.Time) ([]wire.Sample, error) {
+		return slices.DeleteFunc(slices.Clone(b.samples[device]), func(s wire.Sample) bool { return s.TimeMs <= from.UnixMilli() || s.TimeMs > to.UnixMilli() }), nil
+	}, slog.New(slog.DiscardHandler))
 	must(b.t, err)
+	b.SetLinked(true)
 }
 
 func (b *bench) push(version string, allAtOnce bool) int64 {
-	started, err := b.Start(b.t.Context(), ota.Release{Name: "m", Version: version, Digest: version}, allAtOnce)
+	return b.start(api.RolloutRequest{Model: "m", Version: version, Digest: version, AllAtOnce: allAtOnce})
+}
+
+func (b *bench) start(request api.RolloutRequest) int64 {
+	started, err := b.Start(request)
 	must(b.t, err)
 	return started.ID
 }
@@ -66,6 +78,11 @@ func (b *bench) push(version string, allAtOnce bool) int64 {
 // report has a device report, and returns the version that it is assigned.
 func (b *bench) report(name string) string {
 	b.Heard(name, *b.statuses[name])
+	select {
+	case <-b.stirred:
+		b.advance()
+	default:
+	}
 	for _, a := range b.Outbox() {
 		if a.Sequence < b.statuses[a.Device].Sequence {
 			b.t.Errorf("%s would refuse sequence %d", a.Device, a.Sequence)
@@ -82,11 +99,15 @@ func (b *bench) report(name string) string {
 // obey has a device try its assignment. Versions that start with "bad" fail.
 func (b *bench) obey(name string) (tried string) {
 	if tried = b.report(name); tried == "" {
+		if len(b.assigned[name].Remove) > 0 {
+			b.statuses[name].Models, b.statuses[name].Updates = nil, nil
+		}
+		b.report(name)
 		return ""
 	}
 	update := wire.Update{Rollout: b.assigned[name].Releases[0].Rollout, State: wire.Failed, Reason: "broken"}
 	if tried[0] != 'b' {
-		update.State, b.statuses[name].Models = wire.Serving, []wire.ModelReport{{Digest: tried}}
+		update.State, b.statuses[name].Models = wire.Serving, []wire.ModelReport{{Name: "m", Digest: tried}}
 	}
 	b.statuses[name].Updates = []wire.Update{update}
 	b.report(name)
@@ -100,13 +121,15 @@ func (b *bench) want(what, got, want string) {
 	}
 }
 
-func (b *bench) state(id int64) string {
+func (b *bench) state(id int64) string { return b.view(id).State }
+
+func (b *bench) view(id int64) api.Rollout {
 	rollout, err := b.Rollout(id)
 	must(b.t, err)
-	return rollout.State
+	return rollout
 }
 
-func TestSilentCanaryIsReplacedAndOnlyADigestOpensTheRollout(t *testing.T) {
+func TestACanaryThatLeavesBeforeItStartsIsReplacedAndOnlyADigestOpensTheRollout(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b := newBench(t, "a", "b", "c")
 		b.report("a")
@@ -122,7 +145,7 @@ func TestSilentCanaryIsReplacedAndOnlyADigestOpensTheRollout(t *testing.T) {
 		time.Sleep(36 * time.Second)
 		b.report("b")
 		b.report("c")
-		b.Tick()
+		b.tick()
 		b.want("the new canary", b.obey("b"), "1")
 		b.want("the rest", b.report("c"), "1")
 	})
@@ -149,10 +172,10 @@ func TestStaleGoodbyeLeavesADeviceOnline(t *testing.T) {
 	b := newBench(t, "a")
 	b.statuses["a"].Session = "second"
 	b.report("a")
-	if b.Left("a", "first"); !b.Devices()[0].Online {
+	if b.Left("a", "first"); !b.Devices(selector.Selector{})[0].Online {
 		t.Error("an earlier session's will took the device offline")
 	}
-	if b.Left("a", "second"); b.Devices()[0].Online {
+	if b.Left("a", "second"); b.Devices(selector.Selector{})[0].Online {
 		t.Error("the device is online after its goodbye")
 	}
 }
@@ -165,7 +188,7 @@ func TestLostAssignmentIsRepeatedUntilAcknowledged(t *testing.T) {
 		resent := func() int {
 			b.Outbox()
 			time.Sleep(resendAfter + time.Second)
-			b.Tick()
+			b.tick()
 			return len(b.Outbox())
 		}
 		if resent() != 1 {

@@ -3,25 +3,55 @@ package store
 import (
 	"context"
 	"database/sql"
+	"encoding/json"
+	"errors"
 	"time"
 
+	"edged/fleet/internal/api"
 	"edged/internal/wire"
 )
 
 // Device is an enrolled device and its last report.
 type Device struct {
 	ID, Name string
-	LastSeen time.Time // zero before the first report
+	Enrolled time.Time
+	Labels   map[string]string // replaced whole, never changed in place
+	LastSeen time.Time         // zero before the first report
 	Status   wire.Status
 }
 
-// Rollout is one push of a release.
+// Rollout is one change on its way through the fleet.
 type Rollout struct {
 	ID                     int64
-	Model, Version, Digest string
-	State                  string
-	Canary                 string // a device's ID
-	Reason                 string
+	Model, Version, Digest string // for a setting, its key and value
+	State, Reason          string
+	Course
+}
+
+// Course is a rollout's plan and how far it has come. It is stored as JSON.
+type Course struct {
+	Kind string `json:"kind"`
+	api.Plan
+	MemoryBytes int64     `json:"memory_bytes,omitempty"` // that the release needs at least
+	Started     time.Time `json:"started,omitzero"`
+	Ended       time.Time `json:"ended,omitzero"`
+	Done        bool      `json:"done,omitempty"`     // the last wave has passed
+	Retrying    bool      `json:"retrying,omitempty"` // it halted on refusals, which may be mended
+
+	Wave      int        `json:"wave"` // from 0
+	WaveBegan time.Time  `json:"wave_began,omitzero"`
+	SoakBegan time.Time  `json:"soak_began,omitzero"`
+	Resumed   time.Time  `json:"resumed,omitzero"`
+	Vanished  int        `json:"vanished,omitempty"` // canaries of this wave that went offline while fetching
+	Trial     *api.Trial `json:"trial,omitempty"`    // the gates' latest findings
+}
+
+// Member is a device that a wave has taken in.
+type Member struct {
+	Rollout int64
+	Device  string
+	Wave    int       // negative to delete the member
+	Since   time.Time // when it was first seen serving
 }
 
 // Failure records that a device has given up on a rollout.
@@ -35,73 +65,103 @@ type Failure struct {
 type Records struct {
 	Devices  []Device
 	Rollouts []Rollout // oldest first
+	Members  []Member
 	Failures []Failure
+	Audit    []api.Entry // not loaded
 }
 
 // Load reads the whole fleet.
 func (db *DB) Load(ctx context.Context) (all Records, err error) {
-	if err := db.each(ctx, "SELECT id, name, last_seen_ms, last_status FROM devices", func(rows *sql.Rows) error {
-		var d Device
-		var seen int64
-		var status []byte
-		if err := rows.Scan(&d.ID, &d.Name, &seen, &status); err != nil {
+	var errs [4]error
+	all.Devices, errs[0] = list(ctx, db, scanDevice, "SELECT id, name, enrolled, labels, last_seen_ms, last_status FROM devices")
+	all.Rollouts, errs[1] = list(ctx, db, func(rows *sql.Rows, r *Rollout) error {
+		var course []byte
+		if err := rows.Scan(&r.ID, &r.Model, &r.Version, &r.Digest, &r.State, &r.Reason, &course); err != nil {
 			return err
 		}
-		if wire.Decode(status, &d.Status) == nil { // otherwise the next report fills it in
-			d.LastSeen = time.UnixMilli(seen)
+		return json.Unmarshal(course, &r.Course)
+	}, "SELECT id, model, version, digest, state, reason, course FROM rollouts ORDER BY id")
+	all.Members, errs[2] = list(ctx, db, func(rows *sql.Rows, m *Member) error {
+		var since int64
+		err := rows.Scan(&m.Rollout, &m.Device, &m.Wave, &since)
+		if since > 0 {
+			m.Since = time.UnixMilli(since)
 		}
-		all.Devices = append(all.Devices, d)
-		return nil
-	}); err != nil {
-		return all, err
-	}
-	if err := db.each(ctx, "SELECT id, model, version, digest, state, canary, reason FROM rollouts ORDER BY id", func(rows *sql.Rows) error {
-		var r Rollout
-		err := rows.Scan(&r.ID, &r.Model, &r.Version, &r.Digest, &r.State, &r.Canary, &r.Reason)
-		all.Rollouts = append(all.Rollouts, r)
 		return err
-	}); err != nil {
-		return all, err
-	}
-	err = db.each(ctx, "SELECT device, rollout, reason FROM failures", func(rows *sql.Rows) error {
-		var f Failure
-		err := rows.Scan(&f.Device, &f.Rollout, &f.Reason)
-		all.Failures = append(all.Failures, f)
-		return err
-	})
-	return all, err
+	}, "SELECT rollout, device, wave, since_ms FROM members")
+	all.Failures, errs[3] = list(ctx, db, func(rows *sql.Rows, f *Failure) error { return rows.Scan(&f.Device, &f.Rollout, &f.Reason) },
+		"SELECT device, rollout, reason FROM failures")
+	return all, errors.Join(errs[:]...)
 }
 
-// Save writes all of the changes or none. Those to a removed device are dropped.
+func scanDevice(rows *sql.Rows, d *Device) error {
+	var enrolled, seen int64
+	var labels, status []byte
+	if err := rows.Scan(&d.ID, &d.Name, &enrolled, &labels, &seen, &status); err != nil {
+		return err
+	}
+	if d.Enrolled = time.Unix(enrolled, 0); wire.Decode(status, &d.Status) == nil { // otherwise the next report fills it in
+		d.LastSeen = time.UnixMilli(seen)
+	}
+	return json.Unmarshal(labels, &d.Labels)
+}
+
+// Save writes all of the changes or none. Of a device it writes the report. Changes to a removed device are dropped.
 func (db *DB) Save(ctx context.Context, changes Records) error {
-	return db.inTransaction(ctx, func(tx *sql.Tx) error {
+	return db.inTransaction(ctx, func(tx *transaction) {
 		for _, d := range changes.Devices {
-			status, err := wire.Encode(d.Status)
-			if err != nil {
-				continue // one oversized report must not hold back the others
-			}
-			if _, err := tx.Exec("UPDATE devices SET last_seen_ms = ?, last_status = ? WHERE id = ?", d.LastSeen.UnixMilli(), status, d.ID); err != nil {
-				return err
+			if status, err := wire.Encode(d.Status); err == nil { // one oversized report must not hold back the others
+				tx.exec("UPDATE devices SET last_seen_ms = ?, last_status = ? WHERE id = ?", d.LastSeen.UnixMilli(), status, d.ID)
 			}
 		}
 		for _, r := range changes.Rollouts {
-			if _, err := tx.Exec(`INSERT INTO rollouts VALUES (?, ?, ?, ?, ?, ?, ?)
-				ON CONFLICT (id) DO UPDATE SET state = excluded.state, canary = excluded.canary, reason = excluded.reason`,
-				r.ID, r.Model, r.Version, r.Digest, r.State, r.Canary, r.Reason); err != nil {
-				return err
+			tx.exec(`INSERT INTO rollouts (id, model, version, digest, state, reason, course) VALUES (?, ?, ?, ?, ?, ?, ?)
+				ON CONFLICT (id) DO UPDATE SET state = excluded.state, reason = excluded.reason, course = excluded.course`,
+				r.ID, r.Model, r.Version, r.Digest, r.State, r.Reason, tx.json(r.Course))
+		}
+		for _, m := range changes.Members {
+			if m.Wave < 0 {
+				tx.exec("DELETE FROM members WHERE rollout = ? AND device = ?", m.Rollout, m.Device)
+				continue
 			}
+			tx.exec(`INSERT INTO members SELECT ?, id, ?, ? FROM devices WHERE id = ?
+				ON CONFLICT (rollout, device) DO UPDATE SET wave = excluded.wave, since_ms = excluded.since_ms`,
+				m.Rollout, m.Wave, max(m.Since.UnixMilli(), 0), m.Device)
 		}
 		for _, f := range changes.Failures {
-			if _, err := tx.Exec("INSERT INTO failures SELECT id, ?, ? FROM devices WHERE id = ? ON CONFLICT DO NOTHING", f.Rollout, f.Reason, f.Device); err != nil {
-				return err
-			}
+			tx.exec("INSERT INTO failures SELECT id, ?, ? FROM devices WHERE id = ? ON CONFLICT DO NOTHING", f.Rollout, f.Reason, f.Device)
 		}
-		return nil
+		for _, entry := range changes.Audit {
+			tx.audit(entry)
+		}
 	})
 }
 
-// RemoveDevice forgets a device.
+func (tx *transaction) json(value any) string {
+	data, err := json.Marshal(value)
+	if err != nil {
+		tx.err = err
+	}
+	return string(data)
+}
+
+// SetLabels replaces the labels of some devices, by ID.
+func (db *DB) SetLabels(ctx context.Context, labels map[string]map[string]string) error {
+	return db.inTransaction(ctx, func(tx *transaction) {
+		for id, own := range labels {
+			tx.exec("UPDATE devices SET labels = ? WHERE id = ?", tx.json(own), id)
+		}
+	})
+}
+
+// RemoveDevice forgets a device. Its samples expire in their own time.
 func (db *DB) RemoveDevice(ctx context.Context, id string) error {
-	_, err := db.sql.ExecContext(ctx, "DELETE FROM devices WHERE id = ?", id)
+	_, err := db.exec(ctx, "DELETE FROM devices WHERE id = ?", id)
 	return err
+}
+
+// IsDevice reports whether a device with this ID is enrolled.
+func (db *DB) IsDevice(ctx context.Context, id string) (enrolled bool, err error) {
+	err = db.row(ctx, "SELECT count(*) > 0 FROM devices WHERE id = ?", id).Scan(&enrolled)
+	return enrolled, err
 }

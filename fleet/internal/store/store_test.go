@@ -28,8 +28,8 @@ func TestMissingOrNewerDatabaseIsRefusedAndSecretsAreHashed(t *testing.T) {
 		t.Fatal(err)
 	}
 	const secret = "a very secret token"
-	_, err = db.sql.Exec("PRAGMA user_version = 1000")
-	if err := errors.Join(err, db.AddToken(t.Context(), []byte(secret), 1, time.Now()), db.AddOperator(t.Context(), secret), db.Close()); err != nil {
+	_, err = db.write.Exec("PRAGMA user_version = 1000")
+	if err := errors.Join(err, db.AddToken(t.Context(), []byte(secret), 1, time.Now()), db.AddHolder(t.Context(), secret, "ann", "viewer"), db.Close()); err != nil {
 		t.Fatal(err)
 	}
 	if stored, _ := os.ReadFile(path); bytes.Contains(stored, []byte(secret)) || !bytes.Contains(stored, hashOf([]byte(secret))) {

@@ -13,13 +13,13 @@ import (
 // trustRoutes are those for certificates, enrolment tokens, keys and bundles.
 func (s *Server) trustRoutes() []route {
 	return []route{
-		{"POST " + enroll.RenewalRoute, true, smallBody, withBody(s.renewCertificate)},
-		{"GET /v1/tokens", false, 0, s.enrolmentTokens},
-		{"DELETE /v1/tokens/{id}", false, 0, s.revokeEnrolmentToken},
-		{"GET /v1/keys", false, 0, s.signingKeys},
-		{"POST /v1/keys", false, largeBody, withBody(s.amendKeys)},
-		{"POST /v1/keys/online", false, smallBody, s.nextOnlineKey},
-		{"POST /v1/bundles", false, smallBody, withBody(s.sealBundle)},
+		{"POST " + enroll.RenewalRoute, public, smallBody, withBody(s.renewCertificate)},
+		{"GET /v1/tokens", operating, 0, s.enrolmentTokens},
+		{"DELETE /v1/tokens/{id}", changing("token.revoked"), 0, s.revokeEnrolmentToken},
+		{"GET /v1/keys", viewing, 0, s.signingKeys},
+		{"POST /v1/keys", publishing("keys.changed"), largeBody, withBody(s.amendKeys)},
+		{"POST /v1/keys/online", changing("keys.prepared"), smallBody, s.nextOnlineKey},
+		{"POST /v1/bundles", changing("bundle.sealed"), smallBody, withBody(s.sealBundle)},
 	}
 }
 

@@ -2,26 +2,27 @@
 package web
 
 import (
+	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
-	"strings"
+	"strconv"
 
+	"edged/fleet/internal/api"
+	"edged/fleet/internal/archive"
 	"edged/fleet/internal/folder"
+	"edged/fleet/internal/metrics"
 	"edged/fleet/internal/roster"
 	"edged/fleet/internal/store"
-	"edged/internal/enroll"
 	"edged/internal/jsonhttp"
 	"edged/internal/pki"
 	"edged/ota"
 )
 
-const (
-	smallBody = 64 << 10
-	largeBody = 64 << 20 // the chunk list of the largest file, in base 64
-)
+const defaultPage, maxPage = 100, 1000
 
 // Server holds what the routes act on.
 type Server struct {
@@ -29,68 +30,100 @@ type Server struct {
 	Authority  pki.Authority
 	DB         *store.DB
 	Roster     *roster.Roster
+	Archive    *archive.Archive
 	Repository *ota.Repository
 	Evict      func(deviceID string) error
+	Share      func(context.Context) error // passes the repository's new files to the other controllers
 	Log        *slog.Logger
-}
-
-type route struct {
-	pattern string
-	public  bool
-	maxBody int64
-	handle  func(*http.Request) (any, error)
 }
 
 // Handler serves every route.
 func (s *Server) Handler() http.Handler {
 	mux := http.NewServeMux()
-	for _, r := range append([]route{
-		{"POST " + enroll.Route, true, smallBody, withBody(s.enroll)},
-		{"POST /v1/tokens", false, smallBody, withBody(s.token)},
-		{"GET /v1/devices", false, 0, s.devices},
-		{"DELETE /v1/devices/{name}", false, 0, s.remove},
-		{"POST /v1/blobs/missing", false, smallBody, withBody(s.missing)},
-		{"POST /v1/blobs", false, largeBody, withBody(s.put)},
-		{"GET /v1/releases", false, 0, s.targets},
-		{"POST /v1/releases", false, largeBody, withBody(s.publish)},
-		{"POST /v1/rollouts", false, smallBody, withBody(s.startRollout)},
-		{"GET /v1/rollouts/{id}", false, 0, s.rollout},
-	}, s.trustRoutes()...) {
+	for _, r := range s.routes() {
 		mux.HandleFunc(r.pattern, func(w http.ResponseWriter, req *http.Request) { s.serve(r, w, req) })
 	}
+	mux.Handle("GET /metrics", s.guard(metrics.Source{Roster: s.Roster, Archive: s.Archive, Warnings: s.Repository.Warnings}.Handler()))
 	return mux
 }
 
-func (s *Server) serve(r route, w http.ResponseWriter, req *http.Request) {
-	req.Body = http.MaxBytesReader(w, req.Body, r.maxBody)
-	var answer any
-	err := s.authorize(r, req)
-	if err == nil {
-		answer, err = r.handle(req)
-	}
-	w.Header().Set("Content-Type", "application/json")
-	w.Header().Set("X-Content-Type-Options", "nosniff")
-	if err != nil {
-		status := statusOf(err)
-		if status == http.StatusInternalServerError {
-			s.Log.Error("a request failed", "route", r.pattern, "error", err)
+// guard admits viewers and operators.
+func (s *Server) guard(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		if _, err := s.authorize(viewing, req); err != nil {
+			answer(w, nil, err)
+			return
 		}
-		w.WriteHeader(status)
-		answer = jsonhttp.Refusal{Message: err.Error()}
-	}
-	_ = json.NewEncoder(w).Encode(answer) // fails only if the caller has gone
+		next.ServeHTTP(w, req)
+	})
 }
 
-func (s *Server) authorize(r route, req *http.Request) error {
-	if r.public {
-		return nil
+// call is what a handler may know of its request, and say about it.
+type call struct {
+	holder          api.Holder
+	header          http.Header // of the answer
+	subject, detail string
+}
+
+type callKey struct{}
+
+func callOf(req *http.Request) *call {
+	c, _ := req.Context().Value(callKey{}).(*call)
+	return c
+}
+
+// describe fills in the request's line of the audit log. Without it, the subject is the name or ID in the path.
+func describe(req *http.Request, subject, detail string) {
+	callOf(req).subject, callOf(req).detail = subject, detail
+}
+
+func (s *Server) serve(r route, w http.ResponseWriter, req *http.Request) {
+	c := &call{header: w.Header(), subject: cmp.Or(req.PathValue("name"), req.PathValue("id"))}
+	req = req.WithContext(context.WithValue(req.Context(), callKey{}, c))
+	req.Body = http.MaxBytesReader(w, req.Body, r.maxBody)
+	var result any
+	var err error
+	if c.holder, err = s.authorize(r.access, req); err == nil {
+		result, err = r.handle(req)
 	}
-	scheme, token, _ := strings.Cut(req.Header.Get("Authorization"), " ")
-	known, err := s.DB.IsOperator(req.Context(), strings.TrimSpace(token))
-	if err == nil && (!known || !strings.EqualFold(scheme, "Bearer")) {
-		return withStatus{fmt.Errorf("the controller refused the credentials: send the content of its %s as a bearer token", folder.APIToken), http.StatusUnauthorized}
+	regardless := context.WithoutCancel(req.Context()) // of a caller that hangs up
+	if err == nil && r.access.publishes {
+		err = s.Share(regardless)
 	}
-	return err
+	if r.access.action != "" && c.holder.Role != "" {
+		entry := api.Entry{Actor: c.holder.Name, Action: r.access.action, Subject: c.subject, Detail: c.detail}
+		if err != nil {
+			entry.Refusal = err.Error()
+		}
+		if err := s.DB.Audit(regardless, entry); err != nil {
+			s.Log.Error("cannot add to the audit log", "entry", entry, "error", err)
+		}
+	}
+	if err != nil && statusOf(err) == http.StatusInternalServerError {
+		s.Log.Error("a request failed", "route", r.pattern, "error", err)
+	}
+	answer(w, result, err)
+}
+
+func answer(w http.ResponseWriter, result any, err error) {
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.Header().Set("Cache-Control", "no-store")
+	if err != nil {
+		w.WriteHeader(statusOf(err))
+		result = jsonhttp.Refusal{Message: err.Error()}
+	}
+	_ = json.NewEncoder(w).Encode(result) // fails only if the caller has gone
+}
+
+// page reads the parameters of a list that goes from newest to oldest.
+func page(req *http.Request) (before int64, limit int, err error) {
+	before, beforeErr := strconv.ParseInt(cmp.Or(req.FormValue("before"), "0"), 10, 64)
+	limit, limitErr := strconv.Atoi(cmp.Or(req.FormValue("limit"), strconv.Itoa(defaultPage)))
+	if beforeErr != nil || limitErr != nil || limit < 1 || limit > maxPage {
+		return 0, 0, badRequest(fmt.Errorf("before must be an ID, and limit from 1 to %d", maxPage))
+	}
+	return before, limit, nil
 }
 
 func withBody[T any](handle func(*http.Request, T) (any, error)) func(*http.Request) (any, error) {
@@ -126,9 +159,11 @@ func statusOf(err error) int {
 		return explicit.status
 	case errors.Is(err, store.ErrToken):
 		return http.StatusForbidden
-	case errors.Is(err, roster.ErrConflict):
+	case errors.Is(err, roster.ErrInvalid):
+		return http.StatusBadRequest
+	case errors.Is(err, roster.ErrConflict), errors.Is(err, store.ErrNameTaken), errors.Is(err, store.ErrLastOperator):
 		return http.StatusConflict
-	case errors.Is(err, roster.ErrUnknown):
+	case errors.Is(err, roster.ErrUnknown), errors.Is(err, store.ErrNoHolder):
 		return http.StatusNotFound
 	}
 	return http.StatusInternalServerError

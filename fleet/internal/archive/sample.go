@@ -1,0 +1,155 @@
+package archive
+
+import (
+	"slices"
+	"time"
+
+	"edged/internal/wire"
+)
+
+const (
+	// A device's clock that is further out than this is not believed.
+	clockSlack = 2 * time.Second
+	maxSpanMs  = 2 * 24 * 60 * 60 * 1000
+	maxCount   = 1 << 32
+	// A merged sample keeps this many of the latest events, and this many variants.
+	maxEvents   = 16
+	maxVariants = 4 * wire.MaxModels
+)
+
+// date puts the samples on the controller's clock. A board without a battery starts in 1970 and
+// may jump at any time, so the run in progress is dated by its uptime. For a run that is over only
+// the device's clock is left, and where that is impossible the batch is taken to end now.
+func date(batch wire.Batch, enrolled, now time.Time) {
+	nowMs, earliest := now.UnixMilli(), enrolled.Add(-clockSlack).UnixMilli()
+	latest := batch.UptimeMs
+	if latest == 0 {
+		latest = batch.Samples[len(batch.Samples)-1].UptimeMs
+	}
+	for i := range batch.Samples {
+		sample := &batch.Samples[i]
+		if batch.UptimeMs > 0 || sample.TimeMs < earliest || sample.TimeMs > nowMs+clockSlack.Milliseconds() {
+			sample.TimeMs = nowMs - max(latest-sample.UptimeMs, 0)
+		}
+		sample.TimeMs = min(max(sample.TimeMs, earliest, 0), nowMs)
+	}
+}
+
+// cleaned bounds what a device says, so that no sum overflows.
+func cleaned(s wire.Sample) wire.Sample {
+	s.Number, s.UptimeMs = 0, 0
+	s.SpanMs = min(max(s.SpanMs, 1), maxSpanMs)
+	s.ThrottledMs = min(max(s.ThrottledMs, 0), s.SpanMs)
+	s.TemperatureC, s.PowerW = within(s.TemperatureC, -100, 250), within(s.PowerW, 0, 1e5)
+	s.Models = slices.Clone(s.Models[:min(len(s.Models), maxVariants)])
+	for i := range s.Models {
+		m := &s.Models[i]
+		m.ServingMs, m.Errors, m.Restarts = min(max(m.ServingMs, 0), s.SpanMs), min(max(m.Errors, 0), maxCount), min(max(m.Restarts, 0), maxCount)
+		sent := m.Latency
+		m.Latency = make(wire.Sketch, 0, len(sent))
+		m.Latency.Merge(sent)
+	}
+	return s
+}
+
+func within(reading *float64, low, high float64) *float64 {
+	if reading == nil || *reading < low || *reading > high {
+		return nil
+	}
+	return reading
+}
+
+// Merge returns one sample that stands for several, which are in order of time.
+// Counts and sketches add up exactly; readings are averaged by time.
+func Merge(samples []wire.Sample) (sum wire.Sample) {
+	var temperature, power, memory mean
+	for _, s := range samples {
+		sum.TimeMs, sum.DiskFreeBytes = s.TimeMs, s.DiskFreeBytes
+		sum.SpanMs += s.SpanMs
+		sum.ThrottledMs += s.ThrottledMs
+		temperature.add(s.TemperatureC, s.SpanMs)
+		power.add(s.PowerW, s.SpanMs)
+		memory.add(new(float64(s.MemoryUsedBytes)), s.SpanMs)
+		for _, m := range s.Models {
+			sum.Models = addModel(sum.Models, m)
+		}
+		for _, event := range s.Events {
+			event.AgoMs += samples[len(samples)-1].TimeMs - s.TimeMs
+			sum.Events = append(sum.Events, event)
+		}
+	}
+	sum.TemperatureC, sum.PowerW = temperature.value(), power.value()
+	if used := memory.value(); used != nil {
+		sum.MemoryUsedBytes = uint64(*used)
+	}
+	sum.Events = sum.Events[max(len(sum.Events)-maxEvents, 0):]
+	return sum
+}
+
+func addModel(models []wire.ModelSample, m wire.ModelSample) []wire.ModelSample {
+	i := slices.IndexFunc(models, func(held wire.ModelSample) bool {
+		return held.Name == m.Name && held.Version == m.Version && held.Variant == m.Variant && held.Fallback == m.Fallback
+	})
+	if i < 0 && len(models) == maxVariants {
+		return models
+	} else if i < 0 {
+		m.Latency = slices.Clone(m.Latency)
+		return append(models, m)
+	}
+	models[i].ServingMs += m.ServingMs
+	models[i].Errors += m.Errors
+	models[i].Restarts += m.Restarts
+	models[i].Latency.Merge(m.Latency)
+	return models
+}
+
+type mean struct{ sum, weight float64 }
+
+func (m *mean) add(reading *float64, spanMs int64) {
+	if reading != nil {
+		m.sum, m.weight = m.sum+*reading*float64(spanMs), m.weight+float64(spanMs)
+	}
+}
+
+func (m mean) value() *float64 {
+	if m.weight == 0 {
+		return nil
+	}
+	return new(float64(int64(m.sum/m.weight*100+0.5)) / 100)
+}
+
+// Thin merges the samples, which are in order of time, that end within the same step.
+func Thin(samples []wire.Sample, step time.Duration) []wire.Sample {
+	thinned, stepMs := []wire.Sample{}, max(step.Milliseconds(), 1)
+	for len(samples) > 0 {
+		n := 1
+		for n < len(samples) && samples[n].TimeMs/stepMs == samples[0].TimeMs/stepMs {
+			n++
+		}
+		thinned, samples = append(thinned, Merge(samples[:n])), samples[n:]
+	}
+	return thinned
+}
+
+// Infer makes up for the samples of a device too old to send any, from two of its reports.
+// Its latencies are only as good as the three quantiles that such a device gives.
+func Infer(before, after wire.Report, span time.Duration) wire.Sample {
+	sample := wire.Sample{TimeMs: time.Now().UnixMilli(), SpanMs: span.Milliseconds(), TemperatureC: after.TemperatureC, MemoryUsedBytes: after.MemoryUsedBytes}
+	for _, m := range after.Models {
+		share := wire.ModelSample{Name: m.Name, Version: m.Version, Variant: m.Variant, ServingMs: sample.SpanMs}
+		requests, failed := m.Requests, m.Errors
+		for _, was := range before.Models {
+			if was.Digest == m.Digest && was.Requests <= requests && was.Errors <= failed {
+				requests, failed = requests-was.Requests, failed-was.Errors
+			}
+		}
+		share.Errors = int64(min(failed, maxCount))
+		good := int64(min(requests-min(failed, requests), maxCount))
+		slowest, slow := good/20, good/4
+		share.Latency.Add(time.Duration(m.LatencyP50Ms*1e6), good-slow-slowest)
+		share.Latency.Add(time.Duration(m.LatencyP90Ms*1e6), slow)
+		share.Latency.Add(time.Duration(m.LatencyP99Ms*1e6), slowest)
+		sample.Models = append(sample.Models, share)
+	}
+	return sample
+}

@@ -1,0 +1,121 @@
+package broker
+
+import (
+	"crypto"
+	"crypto/rand"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"embed"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"path/filepath"
+	"strconv"
+	"text/template"
+	"time"
+
+	"edged/fleet/internal/folder"
+	"edged/internal/durable"
+	"edged/internal/pki"
+	"edged/internal/wire"
+)
+
+//go:embed config
+var templates embed.FS
+
+// node fills in a configuration's template.
+type node struct {
+	Dir, Name                    string
+	Node                         folder.Broker
+	Nodes                        []folder.Broker
+	Local                        bool // it is dialled on loopback, and so listens only there
+	Kinds                        []string
+	Gatekeeper, Password, Issuer string
+
+	MaxPacket, MaxSubscriptions, Handshake int
+}
+
+// WriteConfig writes a folder under dir for each node, with its configuration and certificates, and returns the main files.
+func WriteConfig(dir string, nodes []folder.Broker, authority pki.Authority) (files []string, err error) {
+	secrets, secretsErr := deriveSecrets(authority)
+	routes, routesErr := pki.NewAuthority()
+	dir, dirErr := filepath.Abs(dir)
+	if err := errors.Join(secretsErr, routesErr, dirErr); err != nil {
+		return nil, err
+	}
+	issuer, err := secrets.issuer.PublicKey()
+	if err != nil {
+		return nil, err
+	}
+	var hosts []string
+	for _, b := range nodes {
+		hosts = append(hosts, b.MQTT.Host)
+		if b.NATS.Port != 0 {
+			hosts = append(hosts, b.NATS.Host, b.Route.Host)
+		}
+	}
+	for i, b := range nodes {
+		n := node{Name: fmt.Sprint("broker-", i+1), Node: b, Nodes: nodes, Local: net.ParseIP(b.MQTT.Host).IsLoopback(), Kinds: deviceKinds,
+			Gatekeeper: gatekeeperUser, Password: secrets.password, Issuer: issuer,
+			MaxPacket: wire.MaxPacket, MaxSubscriptions: maxSubscriptions, Handshake: handshakeSeconds}
+		n.Dir = filepath.Join(dir, n.Name)
+		if err := durable.MkdirAll(n.Dir, 0o700); err != nil {
+			return nil, err
+		}
+		main, err := "mosquitto.conf", n.certify(authority, hosts, "ca.crt", "broker")
+		if b.NATS.Port == 0 {
+			err = errors.Join(err, n.write("mosquitto.acl"))
+		} else {
+			main, err = "nats.conf", errors.Join(err, n.certify(routes, hosts, "route-ca.crt", "route"))
+		}
+		if err := errors.Join(err, n.write(main)); err != nil {
+			return nil, err
+		}
+		files = append(files, filepath.Join(n.Dir, main))
+	}
+	return files, nil
+}
+
+func (n node) certify(authority pki.Authority, hosts []string, authorityFile, name string) error {
+	issued, err := authority.IssueController(hosts)
+	if err != nil {
+		return err
+	}
+	key, _ := issued.PrivateKey.(crypto.Signer)
+	return errors.Join(pki.SaveCertificate(filepath.Join(n.Dir, authorityFile), authority.Certificate.Raw), pki.SaveKey(filepath.Join(n.Dir, name+".key"), key),
+		pki.SaveCertificate(filepath.Join(n.Dir, name+".crt"), issued.Certificate[0]))
+}
+
+func (n node) write(name string) error {
+	t, err := template.New(name).Funcs(template.FuncMap{
+		"path": func(name string) string { return strconv.Quote(filepath.Join(n.Dir, name)) },
+		"listen": func(address folder.Listen) string {
+			if !net.ParseIP(address.Host).IsLoopback() {
+				address.Host = "0.0.0.0"
+			}
+			return strconv.Quote(address.String())
+		},
+	}).ParseFS(templates, "config/"+name)
+	if err != nil {
+		return err
+	}
+	return durable.Write(filepath.Join(n.Dir, name), 0o600, func(w io.Writer) error { return t.Execute(w, n) })
+}
+
+// WriteObserver writes credentials with which any MQTT client may read what devices publish, and do nothing else.
+func WriteObserver(dir string, authority pki.Authority, lifetime time.Duration) error {
+	key, err := pki.NewKey()
+	if err != nil {
+		return err
+	}
+	der, err := x509.CreateCertificate(rand.Reader, &x509.Certificate{
+		Subject: pkix.Name{CommonName: observerName}, NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(lifetime),
+		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
+	}, authority.Certificate, key.Public(), authority.Key)
+	if err := errors.Join(err, durable.MkdirAll(dir, 0o700)); err != nil {
+		return err
+	}
+	return errors.Join(pki.SaveCertificate(filepath.Join(dir, "ca.crt"), authority.Certificate.Raw),
+		pki.SaveCertificate(filepath.Join(dir, "observer.crt"), der), pki.SaveKey(filepath.Join(dir, "observer.key"), key))
+}

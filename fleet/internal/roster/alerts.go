@@ -1,0 +1,60 @@
+package roster
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"edged/fleet/internal/api"
+	"edged/internal/cli"
+	"edged/internal/wire"
+)
+
+const (
+	lowDiskBytes     = 256 << 20
+	lowMemoryPercent = 5
+)
+
+// alerts follows the order of api.AlertCodes. Being offline hides what an old report said of heat and load.
+func (d *device) alerts(entry api.Device) []api.Alert {
+	alerts := []api.Alert{}
+	add := func(code string, severe bool, format string, args ...any) {
+		alerts = append(alerts, api.Alert{Code: code, Severe: severe, Text: fmt.Sprintf(format, args...)})
+	}
+	if i := slices.IndexFunc(entry.Updates, func(u wire.Update) bool { return u.State == wire.Refused || u.State == wire.Failed }); i >= 0 {
+		u := entry.Updates[i]
+		add("update", true, "%s %s: %s", strings.TrimSpace(u.Model+" "+u.Version), u.State, u.Reason)
+	}
+	if entry.Problem != "" {
+		add("assignment", true, "Rejects its assignment: %s", entry.Problem)
+	}
+	if d.LastSeen.IsZero() {
+		add("unseen", false, "Enrolled, but has never connected")
+	} else if !d.online {
+		add("offline", true, "Offline")
+	}
+	if !d.online {
+		return alerts
+	}
+	s := d.Status
+	if s.Throttled {
+		add("throttled", true, "The board is throttling")
+	}
+	if s.TemperatureC != nil && s.LimitC != nil && *s.TemperatureC >= *s.LimitC {
+		add("hot", true, "Over its limit of %.0f °C", *s.LimitC)
+	}
+	if time.Since(d.failing.at) < activityLasts {
+		add("errors", true, "Requests to %s are failing", d.failing.model)
+	}
+	if i := slices.IndexFunc(s.Models, func(m wire.ModelReport) bool { return m.Fallback }); i >= 0 {
+		add("fallback", false, "%s stepped down to %s", s.Models[i].Name, s.Models[i].Variant)
+	}
+	if s.DiskTotalBytes > 0 && s.DiskFreeBytes < lowDiskBytes {
+		add("disk", false, "Only %s of disk is free", cli.Bytes(s.DiskFreeBytes))
+	}
+	if s.MemoryTotalBytes > 0 && s.MemoryUsedBytes > s.MemoryTotalBytes/100*(100-lowMemoryPercent) {
+		add("memory", false, "Under %d%% of memory is free", lowMemoryPercent)
+	}
+	return alerts
+}

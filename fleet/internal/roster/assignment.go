@@ -1,0 +1,140 @@
+package roster
+
+import (
+	"maps"
+	"slices"
+
+	"edged/fleet/internal/api"
+	"edged/internal/wire"
+	"edged/ota"
+)
+
+// assignment is what one device should have. Its parts are replaced whole, never changed in place.
+type assignment struct {
+	releases []ota.Assigned
+	remove   []string
+	settings map[string]string
+	rollouts []int64 // that it comes from
+}
+
+// track is the rollouts of one model, or of one setting.
+type track struct {
+	key      string
+	rollouts []*rollout // newest first
+}
+
+func (r *Roster) assignmentFor(d *device) (a assignment) {
+	for _, t := range r.tracks {
+		ro := t.choose(d)
+		if ro == nil {
+			if stranded := t.stranding(d); stranded != nil {
+				a.remove = append(a.remove, stranded.Model)
+			}
+			continue
+		}
+		switch a.rollouts = append(a.rollouts, ro.ID); {
+		case ro.Kind == api.KindRelease:
+			a.releases = append(a.releases, ota.Assigned{Release: ota.Release{Name: ro.Model, Version: ro.Version, Digest: ro.Digest}, Rollout: ro.ID})
+		case ro.Kind == api.KindRemoval:
+			a.remove = append(a.remove, ro.Model)
+		case ro.Version != "":
+			if a.settings == nil {
+				a.settings = map[string]string{}
+			}
+			a.settings[ro.Model] = ro.Version
+		}
+	}
+	return a
+}
+
+// choose returns the newest rollout that is open to d and has not failed on it.
+func (t *track) choose(d *device) *rollout {
+	for _, ro := range t.rollouts {
+		if _, failed := d.failures[ro.ID]; !failed && ro.admits(d) {
+			return ro
+		}
+	}
+	return nil
+}
+
+// stranding returns the withdrawn rollout whose model d still serves. With nothing to go back to, d must drop it.
+func (t *track) stranding(d *device) *rollout {
+	for _, ro := range t.rollouts {
+		if ro.Kind == api.KindRelease && ro.withdrawn() && wire.AgentArch(ro.Model) == "" && d.Status.Serves(ro.Digest) {
+			return ro
+		}
+		if ro.admits(d) { // it failed there, and the device keeps whatever it has
+			return nil
+		}
+	}
+	return nil
+}
+
+func (r *Roster) reassignAll() {
+	for _, d := range r.byName {
+		r.reassign(d)
+	}
+}
+
+func (r *Roster) reassign(d *device) {
+	if !d.online {
+		return
+	}
+	next := r.assignmentFor(d)
+	changed := !slices.Equal(next.releases, d.releases) || !slices.Equal(next.remove, d.remove) || !maps.Equal(next.settings, d.settings)
+	if d.assignment = next; changed {
+		d.renumber()
+		r.send(d)
+	}
+}
+
+// has reports whether d's last report shows the change.
+func (d *device) has(ro *rollout) bool {
+	switch {
+	case ro.Kind == api.KindRelease:
+		return d.Status.Serves(ro.Digest)
+	case ro.Kind == api.KindRemoval:
+		return !slices.ContainsFunc(d.Status.Models, func(m wire.ModelReport) bool { return m.Name == ro.Model })
+	case d.Status.Settings == nil:
+		return ro.Version == ""
+	}
+	return d.Status.Settings.Applied[ro.Model] == ro.Version
+}
+
+// progress says how far d has come with ro. Only its report of what it has counts as serving.
+func (d *device) progress(ro *rollout) api.Target {
+	target := api.Target{Device: d.Name, Online: d.online, State: api.Waiting}
+	if m, isMember := ro.members[d.ID]; isMember {
+		target.Wave = m.Wave + 1
+	}
+	reason, failed := d.failures[ro.ID]
+	i := slices.IndexFunc(d.Status.Updates, func(u wire.Update) bool { return u.Rollout == ro.ID && u.State != wire.Serving })
+	assigned := d.online && slices.Contains(d.rollouts, ro.ID)
+	unconfirmed := assigned && !d.acknowledged()
+	switch {
+	case i >= 0:
+		u := d.Status.Updates[i]
+		target.State, target.Reason, target.Done, target.Total = u.State, u.Reason, u.Done, u.Total
+	case failed:
+		target.State, target.Reason = wire.Failed, reason
+	case unconfirmed && d.problem() == "": // it may be about to switch to what it was assigned before
+	case d.has(ro):
+		target.State = wire.Serving
+	case unconfirmed:
+		target.State, target.Reason = wire.Refused, d.problem()
+	case assigned && ro.Kind != api.KindRelease && d.Status.Settings == nil:
+		target.State, target.Reason = wire.Refused, tooOld
+	case assigned && ro.Kind == api.KindSetting && d.Status.Settings.Refused[ro.Model] != "":
+		target.State, target.Reason = wire.Refused, d.Status.Settings.Refused[ro.Model]
+	}
+	return target
+}
+
+const tooOld = "its edged is too old to take settings or removals: upgrade it"
+
+func (d *device) problem() string {
+	if !d.online || d.acknowledged() {
+		return ""
+	}
+	return d.Status.Problem
+}

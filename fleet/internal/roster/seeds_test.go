@@ -1,0 +1,5 @@
+//go:build !soak
+
+package roster
+
+const harmfulSeeds, healthySeeds = 1, 6

@@ -76,3 +76,17 @@ func (m *Model) SelfAttention(x *graph.Value, heads, depth int, mask *graph.Valu
 	mixed := m.Op("MatMul", nil, m.Op("Softmax", graph.Attrs{"axis": -1}, scores), project(0, 2, 1, 3))
 	return m.Dense(m.Reshape(m.Transpose(mixed, 0, 2, 1, 3), batch, tokens, heads*depth), x.Shape[2])
 }
+
+// Requantize adds a QuantizeLinear to uint8 and its DequantizeLinear.
+func (m *Model) Requantize(x *graph.Value, step float32, zeroPoint uint8) *graph.Value {
+	scale, zero := m.Scalar(step), m.value(tensor.Of(tensor.Uint8, nil, zeroPoint))
+	return m.Op("DequantizeLinear", nil, m.Op("QuantizeLinear", nil, x, scale, zero), scale, zero)
+}
+
+// QuantizedConv adds a square convolution, padded to keep the size, whose weights are int8 with a scale for each channel.
+func (m *Model) QuantizedConv(x *graph.Value, channels, size, stride int) *graph.Value {
+	step := float32(math.Sqrt(3/float64(x.Shape[1]*size*size)) / 127)
+	bytes := m.value(m.Random(-127.9, 127.9, channels, x.Shape[1], size, size).As(tensor.Int8))
+	weights := m.Op("DequantizeLinear", graph.Attrs{"axis": 0}, bytes, m.Random(step/2, step, channels))
+	return m.Op("Conv", graph.Attrs{"auto_pad": "SAME_UPPER", "strides": []int{stride, stride}}, x, weights, m.Random(-0.5, 0.5, channels))
+}

@@ -1,7 +1,7 @@
 export CGO_ENABLED := 0
 export EDGED_TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/edged-tools
 
-VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+VERSION ?= $(shell scripts/version.sh)
 PREFIX ?= $(if $(filter 0,$(shell id -u)),/usr/local,$(HOME)/.local)
 FUZZTIME ?= 30s
 PYTHON_SOURCES = $(shell find bench examples fleet-sim scripts -name '*.py')
@@ -45,6 +45,20 @@ bench-api:
 
 soak-api:
 	go test ./agent -tags soak -run TestSoakRequests -timeout 1h -v
+
+.PHONY: deb check-deb soak-vm
+deb:
+	scripts/tools.sh deb
+	rm -rf dist
+	packaging/deb/build.sh '$(VERSION)' dist amd64 arm64
+
+check-deb: deb tools
+	scripts/tools.sh check-deb
+	packaging/deb/check.sh '$(VERSION)' dist
+
+soak-vm:
+	scripts/tools.sh vm
+	go test ./e2e -tags soak -run TestSoakPackageInAVirtualMachine -timeout 1h -v
 
 fuzz:
 	scripts/fuzz.sh $(FUZZTIME)

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs what is missing for one of: test, lint, generate, bench, clients.
+# Installs what is missing for one of: test, lint, generate, bench, clients, deb, check-deb, vm.
 # Apart from Debian's packages, it all goes under $EDGED_TOOLS.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -78,6 +78,8 @@ pytorch() {
 # Other people's clients of the socket's API, and a checker for its description.
 clients() { venv clients 'tritonclient[http]==2.75.0' openai==3.76.1 prometheus-client==0.27.0 openapi-spec-validator==0.9.0; }
 
+nfpm() { go_tool nfpm nfpm github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.48.0; }
+
 reference_models() {
   if [ ! -d "$data" ]; then
     echo "Without $data, the tests on other people's models and photographs will skip."
@@ -111,8 +113,15 @@ lint)
 generate) generators ;;
 bench) pytorch ;;
 clients) clients ;;
+deb) nfpm ;;
+check-deb) debian lintian systemd qemu-user-static libc6-arm64-cross binutils curl ;;
+vm)
+  nfpm
+  debian qemu-system-x86 mmdebstrap e2fsprogs
+  once vm "$(cksum <packaging/deb/vm-image.sh)" packaging/deb/vm-image.sh "$tools/vm"
+  ;;
 *)
-  echo "usage: $0 test|lint|generate|bench|clients" >&2
+  echo "usage: $0 test|lint|generate|bench|clients|deb|check-deb|vm" >&2
   exit 2
   ;;
 esac

@@ -46,15 +46,21 @@ func serveCommand() *cobra.Command {
 			return agent.Serve(cmd.Context(), options)
 		},
 	}
+	deviceFlags(cmd, &options)
+	flags := cmd.Flags()
+	flags.StringVar(&options.Listen, "listen", "", "also serve on this loopback `ADDRESS`, to callers with the token in api-token in the state folder")
+	flags.StringVar(&options.Backend, "backend", "auto", "auto, vulkan or cpu")
+	flags.StringVar(&options.ModelsDir, "models-dir", "", "serve the unsigned releases in `DIR`, and reload them on change")
+	return cmd
+}
+
+// deviceFlags say where a device keeps things.
+func deviceFlags(cmd *cobra.Command, options *agent.Options) {
 	flags := cmd.Flags()
 	flags.StringVar(&options.ConfigFile, "config", "", "settings `FILE` (default /etc/edged/edged.toml, or ~/.config/edged/edged.toml)")
 	flags.StringVar(&options.StateDir, "state-dir", "", stateDirUsage)
 	flags.StringVar(&options.Socket, "socket", "", socketUsage)
-	flags.StringVar(&options.Listen, "listen", "", "also serve on this loopback `ADDRESS`, to callers with the token in api-token in the state folder")
-	flags.StringVar(&options.Backend, "backend", "auto", "auto, vulkan or cpu")
 	flags.StringVar(&options.SysfsRoot, "sysfs-root", "", "`DIR` that stands in for /sys")
-	flags.StringVar(&options.ModelsDir, "models-dir", "", "serve the unsigned releases in `DIR`, and reload them on change")
-	return cmd
 }
 
 func workerCommand() *cobra.Command {

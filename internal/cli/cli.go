@@ -25,6 +25,9 @@ const (
 	exitUnsupported = 3
 )
 
+// buildCommands are added by files with build tags.
+var buildCommands []*cobra.Command
+
 type usageError struct{ error }
 
 // Usagef reports a wrong command line that only the command itself can detect.
@@ -41,6 +44,7 @@ func Run(root *cobra.Command) int {
 	context.AfterFunc(ctx, stop)
 
 	root.Version = Version
+	root.AddCommand(buildCommands...)
 	root.SilenceErrors, root.SilenceUsage = true, true
 	// Cobra's own errors have no type, but they all come before the command starts.
 	started := false

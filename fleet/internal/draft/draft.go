@@ -25,6 +25,8 @@ func Read(path string, check func(file string) error) (ota.Draft, error) {
 		return readFolder(filepath.Dir(path), check)
 	case !info.Mode().IsRegular():
 		return ota.Draft{}, fmt.Errorf("%s is not an ordinary file: save the model to one first", path)
+	case isBuild(path):
+		return readBuild(path)
 	}
 	return readFile(path, check)
 }

@@ -1,0 +1,93 @@
+package doctor
+
+import (
+	"context"
+	"errors"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"edged/agent/internal/testmodel"
+	"edged/agent/internal/worker"
+	"edged/engine"
+)
+
+// miscounting is a driver that gets one number wrong.
+type miscounting struct{ worker.Worker }
+
+func (m miscounting) Run(ctx context.Context, variant int, inputs []engine.Tensor) (worker.Result, error) {
+	result, err := m.Worker.Run(ctx, variant, inputs)
+	result.Outputs[0].Data[41]++
+	return result, err
+}
+
+// examine runs the doctor on a machine with these files, whose Vulkan worker is made from a CPU one.
+func examine(t *testing.T, files map[string]string, vulkan func(worker.Worker) (worker.Worker, error), wants ...string) error {
+	t.Helper()
+	root := t.TempDir()
+	for name, content := range files {
+		testmodel.Write(t, filepath.Join(root, name), content)
+	}
+	var out strings.Builder
+	err := Patient{ConfigFile: root + "/edged.toml", StateDir: root + "/state", Socket: "absent", SysfsRoot: root + "/sys", Root: root,
+		Start: func(ctx context.Context, spec worker.Spec) (worker.Worker, error) {
+			w, err := worker.InProcess(ctx, worker.Spec{Files: spec.Files, Backend: worker.CPU})
+			if err == nil && spec.Backend == worker.Vulkan {
+				return vulkan(w)
+			}
+			return w, err
+		}}.Examine(t.Context(), &out)
+	for _, want := range wants {
+		if !regexp.MustCompile(want).MatchString(out.String()) {
+			t.Errorf("no %q in\n%s", want, &out)
+		}
+	}
+	if problems := strings.Count(out.String(), "\nwarn ") + strings.Count(out.String(), "\nFAIL "); problems != strings.Count(out.String(), "Remedy: ") {
+		t.Errorf("not every problem has a remedy in\n%s", &out)
+	}
+	return err
+}
+
+func TestABareMachineCanServeAndIsToldWhatItLacks(t *testing.T) {
+	err := examine(t, map[string]string{"edged.toml": ""}, func(worker.Worker) (worker.Worker, error) { return nil, errors.New("no driver") },
+		`warn +daemon +nothing listens`, `warn +driver .*\n.*apt install libvulkan1`, `warn +devices`, `ok +cpu`, `warn +vulkan .*no driver`,
+		`warn +sensors`, `warn +certificates .*not enrolled`, `can serve`)
+	if err != nil {
+		t.Error(err)
+	}
+}
+
+func TestFaultsFail(t *testing.T) {
+	err := examine(t, map[string]string{
+		"edged.toml": "[thermal]\nlimt_c = 1", "state/identity/enrolment.json": "\x1b[2J", "sys/class/thermal/thermal_zone0/temp": "120000",
+		"usr/lib/aarch64-linux-gnu/libvulkan.so.1": "", "usr/share/vulkan/icd.d/broadcom_icd.armv8l.json": "", "dev/dri/renderD128": "",
+	}, func(w worker.Worker) (worker.Worker, error) { return miscounting{w}, nil },
+		`FAIL +config .*line 2.*did you mean limit_c`, `ok +driver .*drivers broadcom\n`, `ok +devices .*renderD128`, `FAIL +vulkan .*wrong result`,
+		`warn +sensors .*120.0 °C`, `FAIL +certificates`, `^[^\x1b]*$`)
+	if err == nil || !strings.Contains(err.Error(), "failures: 3") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestJudgements(t *testing.T) {
+	for want, got := range map[string]finding{
+		"warn it reads 1970":   judgeClock(time.Unix(0, 0), false),
+		"nothing keeps it":     judgeClock(written, true),
+		"ok it reads":          judgeClock(written, false),
+		"FAIL d has only 4 Mi": judgeDisk("d", unix.Statfs_t{Bavail: 1024, Bsize: 4096})[0],
+		"no inodes":            judgeDisk("d", unix.Statfs_t{Bavail: 1 << 20, Bsize: 4096, Files: 9})[0],
+		"noexec":               judgeDisk("d", unix.Statfs_t{Flags: unix.ST_NOEXEC})[1],
+		"expired on 2026":      judgeExpiry(written.Add(time.Hour), written),
+		"warn the device's":    judgeExpiry(written.Add(-time.Hour), written),
+		"udev rule":            judgeNode("n", unix.Stat_t{Mode: 0o600}, false),
+		"sudo adduser":         judgeNode("n", unix.Stat_t{Mode: 0o660, Gid: 1}, false),
+	} {
+		if text := string(got.verdict) + " " + got.text + " " + got.remedy; !strings.Contains(text, want) {
+			t.Errorf("got %q, want %q", text, want)
+		}
+	}
+}

@@ -1,0 +1,74 @@
+package doctor
+
+import (
+	"context"
+	"os"
+	"os/user"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+const installDriver = "run 'sudo apt install libvulkan1 mesa-vulkan-drivers'; on a Jetson, install libvulkan1 and JetPack's nvidia-l4t-3d-core"
+
+func (p Patient) find(patterns ...string) (paths []string) {
+	for _, pattern := range patterns {
+		found, _ := filepath.Glob(filepath.Join(p.Root, pattern)) // the patterns are valid
+		paths = append(paths, found...)
+	}
+	return paths
+}
+
+func (p Patient) driver(context.Context) []finding {
+	for _, variable := range []string{"VK_DRIVER_FILES", "VK_ICD_FILENAMES"} {
+		if chosen := os.Getenv(variable); chosen != "" && p.Root == "/" {
+			return []finding{good("%s chooses %s", variable, chosen)}
+		}
+	}
+	if p.find("usr/lib*/libvulkan.so.1", "usr/lib/*/libvulkan.so.1", "usr/local/lib/libvulkan.so.1") == nil {
+		return []finding{warning.because(installDriver, "the Vulkan loader, libvulkan.so.1, is not installed")}
+	}
+	var names []string
+	for _, file := range p.find("etc/vulkan/icd.d/*.json", "usr/share/vulkan/icd.d/*.json", "usr/local/share/vulkan/icd.d/*.json") {
+		if _, err := os.Stat(file); err != nil {
+			return []finding{warning.because("reinstall the driver's package", "%s is a link that leads nowhere", file)}
+		}
+		name, _, _ := strings.Cut(filepath.Base(file), ".")
+		names = append(names, strings.TrimSuffix(name, "_icd"))
+	}
+	if names == nil {
+		return []finding{warning.because(installDriver, "the Vulkan loader is installed, but no driver is")}
+	}
+	slices.Sort(names)
+	return []finding{good("the Vulkan loader is installed, with the drivers %s", strings.Join(slices.Compact(names), ", "))}
+}
+
+// deviceNodes looks at the GPU's nodes, and at the mailbox that gives a Raspberry Pi's throttle flags.
+func (p Patient) deviceNodes(context.Context) (found []finding) {
+	for _, node := range p.find("dev/dri/renderD*", "dev/nvidiactl", "dev/nvidia[0-9]*", "dev/nvmap", "dev/nvhost-ctrl-gpu", "dev/nvhost-gpu", "dev/nvgpu/igpu0/ctrl", "dev/vcio") {
+		var info unix.Stat_t
+		if err := unix.Stat(node, &info); err != nil {
+			found = append(found, failure.because("reload the GPU's kernel module", "%s: %v", node, err))
+		} else {
+			found = append(found, judgeNode(node, info, unix.Access(node, unix.R_OK|unix.W_OK) == nil))
+		}
+	}
+	if found == nil {
+		return []finding{warning.because("if the board has a GPU, load its kernel module, or pass its nodes into the container", "there is no GPU under /dev")}
+	}
+	return found
+}
+
+func judgeNode(node string, info unix.Stat_t, usable bool) finding {
+	if usable {
+		return good("%s may use %s", userName(), node)
+	}
+	remedy := "add a udev rule that gives it to the group video with mode 0660"
+	if group, err := user.LookupGroupId(strconv.Itoa(int(info.Gid))); err == nil && info.Gid != 0 && info.Mode&0o060 == 0o060 {
+		remedy = "run 'sudo adduser " + userName() + " " + group.Name + "', and restart edged"
+	}
+	return failure.because(remedy, "%s may not use %s", userName(), node)
+}

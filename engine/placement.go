@@ -74,7 +74,7 @@ func (p placement) precision() string {
 
 func (p placement) deviceName() string {
 	if p == onCPU {
-		return fmt.Sprintf("%s, %d threads", runtime.GOARCH, runtime.GOMAXPROCS(0))
+		return fmt.Sprintf("%s, %d threads", runtime.GOARCH, Threads())
 	}
 	return p.gpu.Name()
 }

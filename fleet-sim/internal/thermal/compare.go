@@ -1,0 +1,184 @@
+package thermal
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"runtime"
+	"slices"
+	"text/tabwriter"
+
+	"golang.org/x/sync/errgroup"
+
+	"edged/internal/governor"
+)
+
+const (
+	// Tuning uses the first seeds and the usual parameters. Evaluation uses neither.
+	tuningCases      = 54
+	evaluationSeed   = 1_000_000
+	evaluationSpread = 0.5
+
+	// What a governor must achieve wherever the oracle avoids throttling.
+	mostThrottled, leastInBudget, leastOfOracle = 0.001, 0.99, 0.95
+)
+
+// The contenders, as indexes into a trial's outcomes.
+const (
+	none = iota
+	fixed
+	ours
+	hindsight
+	contenders
+)
+
+var contenderNames = [contenders]string{"no governor", "threshold", "edged", "threshold, hindsight"}
+
+// drawn is the case of one seed. Boards and scenarios take turns.
+func drawn(seed uint64, spread float64) *Case {
+	n := uint64(len(boards))
+	return newCase(boards[seed%n], Scenarios[seed/n%uint64(len(Scenarios))], seed, spread)
+}
+
+// trial is one case's results. The case itself is large, and is drawn again when needed.
+type trial struct {
+	seed            uint64
+	spread          float64
+	board, scenario string
+	verdict
+	outcomes [contenders]Outcome
+}
+
+func (t *trial) contested() bool { return t.avoidable && !t.needless }
+
+func each(ctx context.Context, trials []*trial, do func(*trial, *Case)) error {
+	var group errgroup.Group
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for _, t := range trials {
+		group.Go(func() error {
+			if ctx.Err() == nil {
+				do(t, drawn(t.seed, t.spread))
+			}
+			return ctx.Err()
+		})
+	}
+	return group.Wait()
+}
+
+func judged(ctx context.Context, first uint64, count int, spread float64) ([]*trial, error) {
+	trials := make([]*trial, count)
+	for i := range trials {
+		trials[i] = &trial{seed: first + uint64(i), spread: spread}
+	}
+	return trials, each(ctx, trials, func(t *trial, c *Case) { t.board, t.scenario, t.verdict = c.Board(), c.Scenario, c.judge() })
+}
+
+func where(trials []*trial, keep func(*trial) bool) []*trial {
+	return slices.DeleteFunc(slices.Clone(trials), func(t *trial) bool { return !keep(t) })
+}
+
+// Comparison is every contender's results on the evaluation cases.
+type Comparison struct {
+	trials        []*trial
+	tuned, second map[string]tuning // for each board; second is with hindsight, and may be nil
+}
+
+// Compare evaluates that many cases. With tune it searches for the threshold's
+// settings again, and also for those that suit the evaluation cases themselves.
+func Compare(ctx context.Context, cases int, tune bool) (c *Comparison, err error) {
+	c = &Comparison{tuned: tuned}
+	if tune {
+		trials, err := judged(ctx, 0, tuningCases, 0)
+		if err != nil {
+			return nil, err
+		}
+		if c.tuned, err = tuneThresholds(ctx, trials); err != nil {
+			return nil, err
+		}
+	}
+	if c.trials, err = judged(ctx, evaluationSeed, cases, evaluationSpread); err != nil {
+		return nil, err
+	}
+	err = each(ctx, c.trials, func(t *trial, of *Case) {
+		t.outcomes[none], _ = of.run(ungoverned{}, false)
+		t.outcomes[fixed], _ = of.run(newThreshold(c.tuned[t.board]), false)
+		t.outcomes[ours], _ = of.run(new(governor.Policy), false)
+	})
+	if err != nil || !tune {
+		return c, err
+	}
+	if c.second, err = tuneThresholds(ctx, c.trials); err != nil {
+		return nil, err
+	}
+	return c, each(ctx, c.trials, func(t *trial, of *Case) { t.outcomes[hindsight], _ = of.run(newThreshold(c.second[t.board]), false) })
+}
+
+// summary averages over cases. Its Quality is a share of the oracle's.
+type summary struct {
+	Outcome
+	cool, prompt, good int // cases that meet each target on their own
+}
+
+func summarise(trials []*trial, contender int) (s summary) {
+	bound, n := 0.0, float64(len(trials))
+	count := func(counter *int, met bool) {
+		if met {
+			*counter++
+		}
+	}
+	for _, t := range trials {
+		o := t.outcomes[contender]
+		bound, s.Quality = bound+t.bound, s.Quality+o.Quality
+		s.Throttled, s.InBudget, s.Switches = s.Throttled+o.Throttled/n, s.InBudget+o.InBudget/n, s.Switches+o.Switches/n
+		count(&s.cool, o.Throttled < mostThrottled)
+		count(&s.prompt, o.InBudget >= leastInBudget)
+		count(&s.good, o.Quality >= leastOfOracle*t.bound)
+	}
+	s.Quality /= bound
+	return s
+}
+
+// Print writes the comparison as tables.
+func (c *Comparison) Print(out io.Writer) error {
+	contested := where(c.trials, (*trial).contested)
+	fmt.Fprintf(out, "%d simulated hours, with parameters varied ±%.0f%%. In %d, the best variants would throttle and the oracle can avoid it.\n",
+		len(c.trials), 100*evaluationSpread, len(contested))
+	if len(contested) == 0 {
+		return nil
+	}
+	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "\nPOLICY\tTHROTTLED\tIN BUDGET\tQUALITY\tSWITCHES/MIN\tCASES <0.1%\t≥99%\t≥95%")
+	for _, contender := range []int{none, fixed, hindsight, ours} {
+		if s := summarise(contested, contender); contender != hindsight || c.second != nil {
+			fmt.Fprintf(table, "%s\t%.3f%%\t%.2f%%\t%.1f%%\t%.1f\t%d\t%d\t%d\n", contenderNames[contender],
+				100*s.Throttled, 100*s.InBudget, 100*s.Quality, s.Switches, s.cool, s.prompt, s.good)
+		}
+	}
+	fmt.Fprintf(table, "oracle\t0%%\t100%%\t100%%\t-\t%d\t%[1]d\t%[1]d\n", len(contested))
+
+	fmt.Fprintln(table, "\nGROUP\tCASES\tEDGED THROTTLED\tIN BUDGET\tQUALITY\tTHRESHOLD THROTTLED\tQUALITY")
+	for _, name := range slices.Concat(Boards(), Scenarios) {
+		if group := where(contested, func(t *trial) bool { return t.board == name || t.scenario == name }); len(group) > 0 {
+			s, rival := summarise(group, ours), summarise(group, fixed)
+			fmt.Fprintf(table, "%s\t%d\t%.3f%%\t%.2f%%\t%.1f%%\t%.3f%%\t%.1f%%\n", name, len(group),
+				100*s.Throttled, 100*s.InBudget, 100*s.Quality, 100*rival.Throttled, 100*rival.Quality)
+		}
+	}
+	fmt.Fprintln(table)
+	if err := table.Flush(); err != nil {
+		return err
+	}
+	if cool := where(c.trials, func(t *trial) bool { return t.needless }); len(cool) > 0 {
+		fmt.Fprintf(out, "In the %d cases that need no governor, edged keeps %.1f%% of the quality and the threshold %.1f%%.\n",
+			len(cool), 100*summarise(cool, ours).Quality, 100*summarise(cool, fixed).Quality)
+	}
+	if hot := where(c.trials, func(t *trial) bool { return !t.avoidable }); len(hot) > 0 {
+		s, rival := summarise(hot, ours), summarise(hot, fixed)
+		fmt.Fprintf(out, "In the %d that throttle even on the lightest variants, edged is throttled %.0f%% of the time with %.0f%% in budget, and the threshold %.0f%% with %.0f%%.\n",
+			len(hot), 100*s.Throttled, 100*s.InBudget, 100*rival.Throttled, 100*rival.InBudget)
+	}
+	for _, name := range Boards() {
+		fmt.Fprintf(out, "Threshold on %s: %s.\n", name, c.tuned[name])
+	}
+	return nil
+}

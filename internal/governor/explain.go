@@ -1,0 +1,75 @@
+package governor
+
+import (
+	"fmt"
+	"time"
+)
+
+// Insight is what the governor has learned, for people to read.
+type Insight struct {
+	Reason           string  // for the board as a whole, in plain words
+	TargetC          float64 // zero without a sensor
+	FastTau, SlowTau time.Duration
+	RiseC            float64     // that full load adds in the end; zero until some work has been seen
+	HeatC            [][]float64 // that each model's variants would add, at its present rate
+}
+
+// Explain describes the last step.
+func (p *Policy) Explain() Insight {
+	h, r := &p.heat, p.reading
+	in := Insight{Reason: p.temperature(), HeatC: make([][]float64, len(p.models))}
+	switch {
+	case r.Throttled:
+		in.Reason = p.throttling()
+	case !r.HasSensor:
+		in.Reason = "no temperature sensor answers, so heat cannot be managed"
+	case r.Celsius >= p.limitC():
+		in.Reason = fmt.Sprintf("too hot: %.1f °C is at or above the limit of %.4g °C", r.Celsius, p.limitC())
+	case h.limited > 0 && p.now-h.limited < mixEndsAfter && r.Celsius > p.limitC()-mostMargin:
+		in.Reason = fmt.Sprintf("holding the board just under its limit: %.1f °C of %.4g °C", r.Celsius, p.limitC())
+	}
+	if h.duty < 1 {
+		in.Reason += fmt.Sprintf("; pacing requests, so that models run %.0f%% of the time", 100*h.duty)
+	}
+	if r.HasSensor {
+		in.TargetC = r.LimitC + h.target()
+	}
+	if h.board.informed() {
+		in.FastTau, in.SlowTau, in.RiseC = seconds(h.board.tau(fastRate)), seconds(h.board.tau(slowRate)), h.board.rise()
+	}
+	for i, m := range p.models {
+		for variant := range m.rungs {
+			in.HeatC[i] = append(in.HeatC[i], in.RiseC*p.load(m, variant, m.rate))
+		}
+	}
+	return in
+}
+
+// informed reports whether the readings have outweighed the first guess.
+func (e *estimator) informed() bool {
+	spread := e.priors[slowGain].spread / 2
+	return e.started && e.covariance[slowGain][slowGain] < spread*spread
+}
+
+// limitC is the board's limit, less what its throttle flag has taught.
+func (p *Policy) limitC() float64 {
+	return p.heat.limitC - float64(int(10*p.heat.early))/10
+}
+
+func (p *Policy) temperature() string {
+	switch r := p.reading; {
+	case !r.HasSensor:
+		return "the board is not throttling"
+	case r.Celsius >= p.limitC():
+		return fmt.Sprintf("%.1f °C is at or above the limit of %.4g °C", r.Celsius, p.limitC())
+	default:
+		return fmt.Sprintf("%.1f °C is below the limit of %.4g °C", r.Celsius, p.limitC())
+	}
+}
+
+func (p *Policy) throttling() string {
+	if p.reading.UnderVoltage {
+		return "the board is throttling because its supply voltage is too low: use a stronger power supply"
+	}
+	return "the board says that it is throttling"
+}

@@ -1,0 +1,130 @@
+// Package governor decides which variant of each model serves, and how fast.
+//
+// It reads no clock, file or random number: the same readings at the same times
+// give the same decisions, in the daemon and in the simulator.
+package governor
+
+import "time"
+
+// Period is how often Step expects a reading.
+const Period = 250 * time.Millisecond
+
+// Reading is what the board and the models did since the last step.
+type Reading struct {
+	HasSensor               bool
+	Celsius, LimitC         float64
+	Throttled, UnderVoltage bool
+
+	OnBattery                         bool
+	BatteryPercent, LowBatteryPercent float64
+
+	MemoryAvailable, MemoryTotal uint64 // bytes; zero if unknown
+	MemoryStallPercent           float64
+
+	Cycle    time.Duration // zero is the usual one
+	NoPacing bool
+	Models   []Load
+}
+
+// Load is one model and its work.
+type Load struct {
+	Name, Release string // a new Release forgets what was learned of the model
+	Priority      int
+	Budget        time.Duration // zero if it has none
+	Variants      []Variant     // best first
+	First         int           // the best variant that is in memory
+	Pin           string        // a variant's name, or empty
+
+	Arrived  int           // requests
+	Answered int           // requests
+	Late     int           // answers that missed the budget, or met it only on a lighter variant
+	Slowest  time.Duration // of the answers
+}
+
+// Variant is one rung of a ladder.
+type Variant struct {
+	Name    string
+	Quality float64       // on any scale; all zero spaces the ladder evenly
+	Bytes   uint64        // that loading it takes
+	Trial   time.Duration // of one run when it was loaded; zero if unknown
+
+	Busy     time.Duration // spent running, finished or not
+	Answered int
+	Took     time.Duration // that those answers spent running
+}
+
+// Cause is why a model serves the variant that it does.
+type Cause string
+
+// The causes. Best means that nothing holds the model back.
+const (
+	Best    Cause = ""
+	Heat    Cause = "heat"
+	Latency Cause = "latency"
+	Memory  Cause = "memory"
+	Battery Cause = "battery"
+	Pinned  Cause = "pinned"
+)
+
+// Decision holds until the next step.
+type Decision struct {
+	Models []Choice // in the order of Reading.Models
+	Duty   float64  // the share of time that models may run; 1 unless pacing
+	Hot    bool     // a model that arrives before the next step should start on its lightest variant
+	Events []Event
+}
+
+// Choice is the decision for one model.
+type Choice struct {
+	Variant int
+	First   int // the best variant to keep in memory
+	Cause   Cause
+	Reason  string // in plain words; empty for Best
+	Latency Ladder
+}
+
+// Event is a change of mind. Model is empty if it concerns the whole board.
+type Event struct {
+	Model, Variant string
+	Cause          Cause
+	Down           bool
+	Reason         string
+}
+
+// Policy is the governor's memory. The zero value starts it.
+type Policy struct {
+	now     float64 // in seconds, like every time within the package
+	started bool
+	reading Reading
+	models  []*model
+	events  []Event
+
+	heat       heat
+	memory     memory
+	lowBattery bool
+}
+
+// Step takes a reading, at a time that never runs backwards, and decides.
+func (p *Policy) Step(now time.Duration, r Reading) Decision {
+	elapsed := Period.Seconds()
+	if p.started {
+		elapsed = max(now.Seconds()-p.now, 1e-3)
+	}
+	p.now, p.started, p.reading, p.events = now.Seconds(), true, r, nil
+	p.observeModels(elapsed)
+
+	p.watchBattery()
+	p.watchMemory()
+	for _, m := range p.models {
+		m.watchBudget(p.now)
+		m.bound(p)
+	}
+	p.watchHeat(elapsed)
+
+	d := Decision{Models: make([]Choice, len(p.models)), Duty: p.heat.duty, Hot: p.heat.hot}
+	for i, m := range p.models {
+		d.Models[i] = p.choose(m)
+	}
+	d.Events = p.events
+	return d
+}

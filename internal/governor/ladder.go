@@ -1,0 +1,35 @@
+package governor
+
+import "time"
+
+// Room is left for a run that takes a little longer than usual.
+const jitterAllowance = 1.2
+
+// Ladder is how long each variant is expected to run, best first. Zero is unknown.
+type Ladder []time.Duration
+
+// Fit returns the best variant, from first to last, that would answer within
+// allowed after waiting that long for its turn. If none would, it returns last and false.
+func (l Ladder) Fit(first, last int, wait, allowed time.Duration) (variant int, fits bool) {
+	for variant = first; variant <= last; variant++ {
+		if wait+time.Duration(jitterAllowance*float64(l[variant])) <= allowed {
+			return variant, true
+		}
+	}
+	return last, false
+}
+
+// WithinBudget lightens one request that a queue would otherwise make late. With no
+// queue the governor's choice stands, which is how it learns that a variant has become faster.
+func (l Ladder) WithinBudget(chosen, last int, wait, budget time.Duration) int {
+	if wait == 0 || budget == 0 {
+		return chosen
+	}
+	variant, _ := l.Fit(chosen, last, wait, budget)
+	return variant
+}
+
+// Rest is the pause that must follow a run to keep to a duty.
+func Rest(ran time.Duration, duty float64) time.Duration {
+	return time.Duration(float64(ran) * (1/duty - 1))
+}

@@ -5,19 +5,25 @@ import (
 	"time"
 )
 
+// PinnedReason explains a pinned variant.
+const PinnedReason = "pinned by an operator"
+
+// MemoryReason explains why a variant does not serve.
+func MemoryReason(variant string) string { return "memory is short, so " + variant + " is not loaded" }
+
 // Insight is what the governor has learned, for people to read.
 type Insight struct {
 	Reason           string  // for the board as a whole, in plain words
 	TargetC          float64 // zero without a sensor
 	FastTau, SlowTau time.Duration
-	RiseC            float64     // that full load adds in the end; zero until some work has been seen
-	HeatC            [][]float64 // that each model's variants would add, at its present rate
+	RiseC            float64              // that full load adds in the end; zero until some work has been seen
+	HeatC            map[string][]float64 // that each model's variants would add, at its present rate
 }
 
 // Explain describes the last step.
 func (p *Policy) Explain() Insight {
 	h, r := &p.heat, p.reading
-	in := Insight{Reason: p.temperature(), HeatC: make([][]float64, len(p.models))}
+	in := Insight{Reason: p.temperature(), HeatC: map[string][]float64{}}
 	switch {
 	case r.Throttled:
 		in.Reason = p.throttling()
@@ -37,9 +43,9 @@ func (p *Policy) Explain() Insight {
 	if h.board.informed() {
 		in.FastTau, in.SlowTau, in.RiseC = seconds(h.board.tau(fastRate)), seconds(h.board.tau(slowRate)), h.board.rise()
 	}
-	for i, m := range p.models {
+	for _, m := range p.models {
 		for variant := range m.rungs {
-			in.HeatC[i] = append(in.HeatC[i], in.RiseC*p.load(m, variant, m.rate))
+			in.HeatC[m.Name] = append(in.HeatC[m.Name], in.RiseC*p.load(m, variant, m.rate))
 		}
 	}
 	return in

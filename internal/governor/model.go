@@ -211,11 +211,11 @@ func (p *Policy) reason(m *model, cause Cause) string {
 	case Latency:
 		return m.budget.reason
 	case Memory:
-		return fmt.Sprintf("memory is short, so %s is not loaded", m.Variants[m.top-1].Name)
+		return MemoryReason(m.Variants[m.top-1].Name)
 	case Battery:
 		return fmt.Sprintf("the battery is low: %.0f%% and discharging", p.reading.BatteryPercent)
 	case Pinned:
-		return "pinned by an operator"
+		return PinnedReason
 	}
 	return ""
 }

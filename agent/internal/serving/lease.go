@@ -1,9 +1,7 @@
 package serving
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -14,9 +12,11 @@ import (
 
 // Lease is one request's hold on a release, which outlives an update.
 type Lease struct {
-	release *release
-	variant int
-	changed func()
+	registry *Registry
+	release  *release
+	pin      string
+	deadline time.Time // zero if there is none
+	lowest   int       // the lightest variant that the caller accepts
 }
 
 // Tensor is a tensor and the input or output it belongs to.
@@ -49,68 +49,41 @@ func (l *Lease) Done() {
 // OutputNames lists what Infer returns, on any variant.
 func (l *Lease) OutputNames() []string { return names(l.release.variants[0].Outputs) }
 
+// Task names the task of the release, which decides how a request's body is read.
+func (l *Lease) Task() string { return l.release.Task }
+
 // Infer runs the model, and returns its outputs in the order of OutputNames.
-func (l *Lease) Infer(ctx context.Context, inputs []Tensor) (_ []Tensor, _ Origin, err error) {
-	variant, ordered, err := l.match(inputs)
-	if err != nil {
-		return nil, Origin{}, err
+func (l *Lease) Infer(ctx context.Context, inputs []Tensor) (outputs []Tensor, _ Origin, _ error) {
+	r := l.release
+	if r.skipped > 0 && len(inputs) == 1 && len(r.variants[0].Inputs) == 1 {
+		inputs = []Tensor{{Tensor: inputs[0].Tensor}} // the caller knows the best variant's name for it, which is not loaded
 	}
-	defer l.record(time.Now(), &err)
-	result, err := l.release.workers.Run(ctx, variant, ordered)
-	if err != nil {
-		return nil, Origin{}, err
+	takes := func(variant int) error {
+		_, err := bind(r.variants[variant].Inputs, inputs)
+		return err
 	}
-	var outputs []Tensor
-	order := names(l.release.variants[variant].Outputs)
-	for _, name := range l.OutputNames() {
-		outputs = append(outputs, Tensor{name, result.Outputs[slices.Index(order, name)]})
-	}
-	return outputs, l.origin(variant, result.Backend), nil
+	origin, err := l.serve(ctx, takes, func(ctx context.Context, variant int, run task.Run) error {
+		ordered, _ := bind(r.variants[variant].Inputs, inputs) // takes has passed it
+		results, err := run(ctx, ordered)
+		for i, result := range results {
+			outputs = append(outputs, Tensor{r.variants[0].Outputs[i].Name, result})
+		}
+		return err
+	})
+	return outputs, origin, err
 }
 
 // Predict answers an image or texts as the release's task does.
-func (l *Lease) Predict(ctx context.Context, request task.Request) (_ task.Answer, _ Origin, err error) {
-	defer l.record(time.Now(), &err)
-	answer, backend, err := l.release.predict(ctx, l.variant, request)
-	return answer, l.origin(l.variant, backend), err
-}
-
-func (l *Lease) origin(variant int, backend string) Origin {
-	return Origin{l.release.Name, l.release.Version, l.release.Variants[variant].Name, backend}
-}
-
-// record leaves out callers' mistakes and hang-ups, which say nothing about the release.
-func (l *Lease) record(began time.Time, outcome *error) {
-	if task.BlamesCaller(*outcome) || errors.Is(*outcome, context.Canceled) {
-		return
+func (l *Lease) Predict(ctx context.Context, request task.Request) (answer task.Answer, _ Origin, _ error) {
+	r := l.release
+	if r.tasks == nil {
+		return answer, Origin{}, BadInput(`%s takes tensors, not images or text: use /v2/models/%[1]s/infer, or set task = "classify", "detect" or "embed" in its model.toml`, r.Name)
 	}
-	if l.release.requests.Add(1) == 1 {
-		defer l.changed() // so that the fleet need not wait an interval for a new release's first latency
-	}
-	if *outcome != nil {
-		l.release.failures.Add(1)
-		return
-	}
-	now := time.Now()
-	l.release.latency.Observe(now, now.Sub(began))
-	l.release.timeAnswer(l.variant, now.Sub(began))
-}
-
-// match finds the variant for these inputs: the governor's if it takes them,
-// or else the nearest that does, lighter ones first.
-func (l *Lease) match(inputs []Tensor) (variant int, ordered []engine.Tensor, err error) {
-	ladder := l.release.variants
-	for i := range ladder {
-		if variant = l.variant + i; variant >= len(ladder) {
-			variant = len(ladder) - 1 - i
-		}
-		ordered, mismatch := bind(ladder[variant].Inputs, inputs)
-		if mismatch == nil {
-			return variant, ordered, nil
-		}
-		err = cmp.Or(err, mismatch)
-	}
-	return 0, nil, err
+	origin, err := l.serve(ctx, func(int) error { return nil }, func(ctx context.Context, variant int, run task.Run) (err error) {
+		answer, err = r.tasks[variant].Do(ctx, request, run)
+		return err
+	})
+	return answer, origin, err
 }
 
 func bind(ports []engine.Port, inputs []Tensor) ([]engine.Tensor, error) {

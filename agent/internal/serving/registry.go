@@ -11,7 +11,9 @@ import (
 	"strings"
 	"sync"
 
+	"edged/agent/internal/events"
 	"edged/agent/internal/worker"
+	"edged/internal/meter"
 )
 
 // maxPending bounds a model's requests in progress. The next is refused with ErrBusy.
@@ -32,6 +34,12 @@ type Source struct {
 
 // Registry maps each model's name to the release that serves it.
 type Registry struct {
+	// These are optional, and are set before the first Activate.
+	Events    *events.Bus
+	Meter     *meter.Meter
+	Memory    func() (available, total uint64, err error)
+	Precision func() string
+
 	start   worker.Starter
 	backend string
 	log     *slog.Logger
@@ -42,18 +50,21 @@ type Registry struct {
 	closing  context.Context
 	close    context.CancelFunc
 	draining sync.WaitGroup
+	pacer    worker.Pacer
+	asked    chan struct{}
 
-	mu       sync.Mutex
-	releases map[string]*release
-	problems map[string]string
-	step     int
+	mu              sync.Mutex
+	releases        map[string]*release
+	problems        map[string]string
+	hot             bool              // a new model starts on its lightest variant
+	pins, fleetPins map[string]string // variants by model
 }
 
 // NewRegistry returns an empty registry that calls changed whenever another release or variant
 // serves, and after a release's first request.
 func NewRegistry(start worker.Starter, backend string, log *slog.Logger, changed func()) *Registry {
 	r := &Registry{start: start, backend: backend, log: log, changed: changed,
-		started: make(chan struct{}), releases: map[string]*release{}, problems: map[string]string{}}
+		started: make(chan struct{}), asked: make(chan struct{}, 1), pins: map[string]string{}, releases: map[string]*release{}, problems: map[string]string{}}
 	r.closing, r.close = context.WithCancel(context.Background())
 	return r
 }
@@ -87,7 +98,7 @@ func (r *Registry) Restore(ctx context.Context, source Source) error {
 }
 
 func (r *Registry) activate(ctx context.Context, source Source, commit func() error) error {
-	next, err := load(ctx, source, r.start, r.backend, r.log)
+	next, err := r.load(ctx, source)
 	if err != nil {
 		return err
 	}
@@ -100,6 +111,7 @@ func (r *Registry) activate(ctx context.Context, source Source, commit func() er
 	r.swap(next.Name, next)
 	best := next.variants[0]
 	r.log.Info("serving", "model", next.Name, "version", next.Version, "backend", best.Backend, "device", best.Device)
+	r.publish(next.record, "model", "serving", fmt.Sprintf("serving %s %s on %s", next.Name, next.Version, best.Backend))
 	return nil
 }
 
@@ -107,18 +119,19 @@ func (r *Registry) activate(ctx context.Context, source Source, commit func() er
 func (r *Registry) Remove(name string) {
 	r.swap(name, nil)
 	r.log.Info("no longer serving", "model", name)
+	r.Events.Publish(events.Event{Kind: "model", Model: name, State: "removed", Message: "no longer serving " + name})
 }
 
 func (r *Registry) swap(name string, next *release) {
 	defer r.changed()
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if old := r.releases[name]; old != nil {
-		r.draining.Go(func() {
-			defer context.AfterFunc(r.closing, old.workers.Close)()
-			old.leases.Wait()
-			old.workers.Close()
-		})
+	old := r.releases[name]
+	if old != nil {
+		r.retire(old)
+	}
+	if next != nil {
+		next.inherit(old, r.hot)
 	}
 	delete(r.problems, name)
 	delete(r.releases, name)
@@ -136,25 +149,17 @@ func (r *Registry) Close() {
 	r.draining.Wait()
 }
 
-// SetStep has every model serve that many rungs down its ladder, or else its last.
-func (r *Registry) SetStep(step int) {
-	r.mu.Lock()
-	moved := step != r.step
-	r.step = step
-	r.mu.Unlock()
-	if moved {
-		r.changed()
-	}
+// retire closes a release once it has answered the requests that it already has.
+func (r *Registry) retire(old *release) {
+	r.draining.Go(func() {
+		defer context.AfterFunc(r.closing, old.workers.Close)()
+		old.leases.Wait()
+		old.workers.Close()
+	})
 }
 
-// LowestStep is the step of the last rung on the longest ladder.
-func (r *Registry) LowestStep() (step int) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for _, release := range r.releases {
-		step = max(step, len(release.variants)-1)
-	}
-	return step
+func (r *Registry) publish(of *record, kind, state, message string) {
+	r.Events.Publish(events.Event{Kind: kind, Model: of.ladder.Name, Version: of.ladder.Version, State: state, Message: message})
 }
 
 // Models describes what serves, by name.
@@ -163,7 +168,7 @@ func (r *Registry) Models() []Model {
 	defer r.mu.Unlock()
 	models := []Model{}
 	for _, name := range slices.Sorted(maps.Keys(r.releases)) {
-		models = append(models, r.releases[name].describe(r.step))
+		models = append(models, r.releases[name].describe(r.pin(name)))
 	}
 	return models
 }
@@ -171,7 +176,7 @@ func (r *Registry) Models() []Model {
 // Model describes one model. An empty version means the one that serves.
 func (r *Registry) Model(ctx context.Context, name, version string) (m Model, err error) {
 	err = r.with(ctx, name, version, func(release *release) error {
-		m = release.describe(r.step)
+		m = release.describe(r.pin(name))
 		return nil
 	})
 	return m, err
@@ -180,16 +185,22 @@ func (r *Registry) Model(ctx context.Context, name, version string) (m Model, er
 // Lease reserves a place for one request. The caller must call Done.
 func (r *Registry) Lease(ctx context.Context, name, version string) (lease *Lease, err error) {
 	err = r.with(ctx, name, version, func(release *release) error {
+		lease = &Lease{registry: r, release: release, pin: r.pin(name)}
+		if err := lease.heed(wishesOf(ctx)); err != nil {
+			return err
+		}
 		select {
 		case release.places <- struct{}{}:
 			release.leases.Add(1)
-			lease = &Lease{release, release.rung(r.step), r.changed}
 			return nil
 		default:
 			return fmt.Errorf("%w: %s already has %d in progress: send fewer at once, and retry", ErrBusy, name, maxPending)
 		}
 	})
-	return lease, err
+	if err != nil {
+		return nil, err
+	}
+	return lease, nil
 }
 
 // with calls use under the lock.

@@ -4,65 +4,63 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"path/filepath"
 	"slices"
 	"sync"
-	"sync/atomic"
-	"time"
 
 	"edged/agent/internal/worker"
 	"edged/engine"
 	"edged/internal/manifest"
 	"edged/internal/task"
-	"edged/internal/wire"
-	"edged/telemetry"
 )
 
-// release is a loaded ladder and its record.
+// release is a worker that holds a ladder, or as much of its lighter end as fitted in memory.
+// Within a release, variants are numbered from the best that it loaded.
 type release struct {
-	*manifest.Manifest
-	digest   string
-	workers  *worker.Supervisor
-	variants []worker.Variant
-	tasks    []task.Task // one for each variant, or none
-
-	leases   sync.WaitGroup
-	places   chan struct{}
-	requests atomic.Uint64
-	failures atomic.Uint64
-	latency  telemetry.Latency
-
-	punctuality punctuality
+	*record
+	*manifest.Manifest     // with only those variants
+	skipped            int // the better ones
+	workers            *worker.Supervisor
+	variants           []worker.Variant
+	tasks              []task.Task // one for each variant, or none
+	leases             sync.WaitGroup
 }
 
-func load(ctx context.Context, source Source, start worker.Starter, backend string, log *slog.Logger) (*release, error) {
-	m, err := manifest.LoadWithout(source.Dir, source.Without)
+// open loads a ladder without its first variants.
+func (r *Registry) open(ctx context.Context, of *record, skipped int) (*release, error) {
+	m := *of.ladder
+	m.Variants = m.Variants[skipped:]
+	spec := worker.Spec{Files: of.files[skipped:], Backend: r.backend}
+	if r.Precision != nil {
+		spec.Precision = r.Precision()
+	}
+	log := r.log.With("model", m.Name, "version", m.Version)
+	workers, err := worker.Supervise(ctx, of.source.vetted(r.start), spec, worker.Host{
+		Log: log, Pacer: &r.pacer, Seal: of.seal,
+		HasRoom: func() bool { return of.bytesFrom(skipped) <= r.room() },
+		Notify: func(state, message string) {
+			if state == "lost" {
+				of.restarts.Add(1)
+			}
+			r.publish(of, "worker", state, message)
+			r.changed()
+		},
+	})
 	if err != nil {
 		return nil, err
 	}
-	if source.Name != "" && source.Name != m.Name {
-		return nil, fmt.Errorf("the release for %s holds a model named %s", source.Name, m.Name)
-	}
-	spec := worker.Spec{Backend: backend}
-	for _, v := range m.Variants {
-		spec.Files = append(spec.Files, filepath.Join(source.Dir, v.File))
-	}
-	log = log.With("model", m.Name, "version", m.Version)
-	workers, err := worker.Supervise(ctx, source.vetted(start), spec, log)
-	if err != nil {
-		return nil, err
-	}
-	r := &release{Manifest: m, digest: source.Digest, workers: workers,
-		variants: nameAlike(workers.State().Variants), places: make(chan struct{}, maxPending)}
-	if err = r.checkLadder(log); err == nil {
-		err = r.prepareTasks(ctx, source.Dir)
+	next := &release{record: of, Manifest: &m, skipped: skipped, workers: workers, variants: nameAlike(workers.State().Variants)}
+	if err = next.checkLadder(log); err == nil {
+		err = next.prepareTasks(ctx, of.source.Dir)
 	}
 	if err != nil {
 		workers.Close()
 		return nil, err
 	}
-	return r, nil
+	return next, nil
 }
+
+// first is the best variant in memory, numbered in the whole ladder.
+func (r *release) first() int { return r.skipped + r.workers.State().First }
 
 // nameAlike gives a variant's only input, or only output, the name of the best
 // variant's. Exporters make such names up, and there is nothing to confuse it with.
@@ -108,45 +106,4 @@ func names(ports []engine.Port) []string {
 		list[i] = port.Name
 	}
 	return list
-}
-
-// rung is the variant that serves when the governor is at step.
-func (r *release) rung(step int) int { return min(step, len(r.variants)-1) }
-
-// Model is the state of one serving release.
-type Model struct {
-	wire.ModelReport
-	Task           string   `json:"task"`
-	Variants       []string `json:"variants"`
-	Device         string   `json:"device"`
-	Precision      string   `json:"precision"`
-	Ready          bool     `json:"ready"`
-	Problem        string   `json:"problem,omitempty"`
-	WorkerPID      int      `json:"worker_pid,omitempty"`
-	WorkerRestarts int      `json:"worker_restarts"`
-
-	Inputs  []engine.Port `json:"-"` // the best variant's
-	Outputs []engine.Port `json:"-"`
-}
-
-func (r *release) describe(step int) Model {
-	state, rung := r.workers.State(), r.rung(step)
-	milliseconds := func(q float64) float64 {
-		return float64(r.latency.Quantile(q).Round(time.Microsecond)) / float64(time.Millisecond)
-	}
-	m := Model{
-		ModelReport: wire.ModelReport{
-			Name: r.Name, Version: r.Version, Digest: r.digest,
-			Variant: r.Variants[rung].Name, Backend: state.Variants[rung].Backend,
-			Requests: r.requests.Load(), Errors: r.failures.Load(),
-			LatencyP50Ms: milliseconds(0.5), LatencyP90Ms: milliseconds(0.9), LatencyP99Ms: milliseconds(0.99),
-		},
-		Task: r.Task, Device: state.Variants[rung].Device, Precision: state.Variants[rung].Precision,
-		Ready: state.Ready, Problem: state.Problem, WorkerPID: state.PID, WorkerRestarts: state.Restarts,
-		Inputs: r.variants[0].Inputs, Outputs: r.variants[0].Outputs,
-	}
-	for _, v := range r.Variants {
-		m.Variants = append(m.Variants, v.Name)
-	}
-	return m
 }

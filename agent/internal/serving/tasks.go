@@ -20,7 +20,7 @@ func (r *release) prepareTasks(ctx context.Context, dir string) error {
 		return err
 	}
 	for i, v := range r.variants {
-		t, err := fit(ctx, task.Model{Inputs: v.Inputs, Outputs: r.variants[0].Outputs, Size: r.Variants[i].Size, Run: r.runner(i, new(string))})
+		t, err := fit(ctx, task.Model{Inputs: v.Inputs, Outputs: r.variants[0].Outputs, Size: r.Variants[i].Size, Run: r.runner(&attempt{variant: i})})
 		if err != nil {
 			return fmt.Errorf("variant %s does not fit task = %q: %w", r.Variants[i].Name, r.Task, err)
 		}
@@ -29,25 +29,15 @@ func (r *release) prepareTasks(ctx context.Context, dir string) error {
 	return nil
 }
 
-// predict answers a whole request with one variant. It leaves the request as
-// it was, so a failed one can be put to another variant.
-func (r *release) predict(ctx context.Context, variant int, request task.Request) (_ task.Answer, backend string, _ error) {
-	if r.tasks == nil {
-		return task.Answer{}, "", BadInput(`%s takes tensors, not images: use /v2/models/%[1]s/infer, or set task = "classify" in its model.toml`, r.Name)
-	}
-	answer, err := r.tasks[variant].Do(ctx, request, r.runner(variant, &backend))
-	return answer, backend, err
-}
-
-// runner returns outputs in the best variant's order, and notes where they were computed.
-func (r *release) runner(variant int, backend *string) task.Run {
+// runner returns outputs in the best variant's order, and notes in a how they were computed.
+func (r *release) runner(a *attempt) task.Run {
 	return func(ctx context.Context, inputs []engine.Tensor) ([]engine.Tensor, error) {
-		result, err := r.workers.Run(ctx, variant, inputs)
+		result, err := r.workers.Run(ctx, a.variant, inputs, a.hasLighter)
 		if err != nil {
 			return nil, err
 		}
-		*backend = result.Backend
-		order := names(r.variants[variant].Outputs)
+		a.backend, a.took = result.Backend, a.took+result.Took
+		order := names(r.variants[a.variant].Outputs)
 		outputs := make([]engine.Tensor, len(order))
 		for i, port := range r.variants[0].Outputs {
 			outputs[i] = result.Outputs[slices.Index(order, port.Name)]

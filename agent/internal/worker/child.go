@@ -102,6 +102,11 @@ func (r *replier) answer(compute func() reply) error {
 }
 
 func run(models *local, memory *shared, r request) reply {
+	if r.Unload {
+		models.unload(r.Variant)
+		debug.FreeOSMemory()
+		return reply{}
+	}
 	inputs, err := memory.view(r.Inputs)
 	if err != nil {
 		return failed(err)

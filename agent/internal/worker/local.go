@@ -7,14 +7,21 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"edged/engine"
 )
 
-const maxWarmUpBytes = 256 << 20
+const (
+	maxWarmUpBytes   = 256 << 20
+	maxRepeatedTrial = 500 * time.Millisecond
+)
 
 // local runs the models in this process: inside a worker process, or in the simulator.
-type local struct{ models []*engine.Model }
+type local struct {
+	models []*engine.Model // nil once unloaded
+	trials []time.Duration
+}
 
 // InProcess is the Starter that needs no second process, and so survives no crash.
 func InProcess(_ context.Context, spec Spec) (Worker, error) {
@@ -28,10 +35,11 @@ func InProcess(_ context.Context, spec Spec) (Worker, error) {
 func load(spec Spec) (*local, error) {
 	l := &local{}
 	for _, file := range spec.Files {
-		model, err := engine.Open(file, engine.Options{Backend: spec.Backend})
+		model, err := engine.Open(file, engine.Options{Backend: spec.Backend, Precision: spec.Precision})
 		if err == nil {
-			l.models = append(l.models, model)
-			err = warmUp(model)
+			var trial time.Duration
+			trial, err = warmUp(model)
+			l.models, l.trials = append(l.models, model), append(l.trials, trial)
 		}
 		if err != nil {
 			l.Close()
@@ -44,9 +52,9 @@ func load(spec Spec) (*local, error) {
 	return l, nil
 }
 
-// warmUp runs a batch of zeros, so that no request pays for a first run.
+// warmUp runs a batch of zeros, so that no request pays for a first run, and times it.
 // A model with an open size beyond the batch has no shape to try.
-func warmUp(model *engine.Model) error {
+func warmUp(model *engine.Model) (trial time.Duration, _ error) {
 	var inputs []engine.Tensor
 	for _, port := range model.Inputs() {
 		shape := slices.Clone(port.Shape)
@@ -56,42 +64,59 @@ func warmUp(model *engine.Model) error {
 		size := port.Type.Size()
 		for _, n := range shape {
 			if n < 0 || n > 0 && size > maxWarmUpBytes/n {
-				return nil
+				return 0, nil
 			}
 			size *= n
 		}
 		inputs = append(inputs, engine.Tensor{Type: port.Type, Shape: shape, Data: make([]byte, size)})
 	}
-	if _, err := model.Run(inputs); err != nil && !errors.Is(err, engine.ErrInput) {
-		return fmt.Errorf("trial run: %w", err)
+	for run := 0; run < 2 && trial < maxRepeatedTrial; run++ { // the first run is the slower
+		began := time.Now()
+		if _, err := model.Run(inputs); errors.Is(err, engine.ErrInput) {
+			return 0, nil
+		} else if err != nil {
+			return 0, fmt.Errorf("trial run: %w", err)
+		}
+		trial = time.Since(began)
 	}
-	return nil
+	return trial, nil
 }
 
 func (l *local) Variants() []Variant {
 	variants := make([]Variant, len(l.models))
 	for i, m := range l.models {
-		variants[i] = Variant{m.Inputs(), m.Outputs(), placementOf(m)}
+		variants[i] = Variant{m.Inputs(), m.Outputs(), l.trials[i], placementOf(m)}
 	}
 	return variants
 }
 
-func placementOf(m *engine.Model) Placement { return Placement{m.Backend(), m.Device(), m.Precision()} }
+func placementOf(m *engine.Model) Placement {
+	return Placement{Backend: m.Backend(), Device: m.Device(), Precision: m.Precision()}
+}
 
 func (l *local) Run(_ context.Context, variant int, inputs []engine.Tensor) (Result, error) {
 	outputs, err := l.models[variant].Run(inputs)
-	return Result{clone(outputs), placementOf(l.models[variant])}, err
+	return Result{Outputs: clone(outputs), Placement: placementOf(l.models[variant])}, err
 }
 
 func (l *local) PID() int { return 0 }
 
 func (l *local) Exited() <-chan error { return nil }
 
-func (l *local) Close() {
-	for _, model := range l.models {
-		model.Close()
+func (l *local) Unload(_ context.Context, first int) error {
+	l.unload(first)
+	return nil
+}
+
+func (l *local) unload(first int) {
+	for i, model := range l.models[:first] {
+		if l.models[i] = nil; model != nil {
+			model.Close()
+		}
 	}
 }
+
+func (l *local) Close() { l.unload(len(l.models)) }
 
 func clone(tensors []engine.Tensor) []engine.Tensor {
 	copies := make([]engine.Tensor, len(tensors))

@@ -107,7 +107,11 @@ func (p *process) parent(started chan<- error) {
 	started <- err
 	if err == nil {
 		_ = p.cmd.Wait() // ProcessState says the same
-		p.exited <- fmt.Errorf("%w (%s)", errLost, p.cmd.ProcessState)
+		cause := errLost
+		if status, _ := p.cmd.ProcessState.Sys().(syscall.WaitStatus); status.ExitStatus() == 0 || status.Signal() == syscall.SIGKILL || status.Signal() == syscall.SIGTERM {
+			cause = errStopped
+		}
+		p.exited <- fmt.Errorf("%w (%s)", cause, p.cmd.ProcessState)
 		close(p.exited)
 	}
 }
@@ -123,13 +127,18 @@ func (p *process) Run(ctx context.Context, variant int, inputs []engine.Tensor) 
 		return Result{}, err
 	}
 	began := time.Now()
-	r, err := p.call(ctx, request{variant, places}, maxSilence, p.previous[variant].deadline(places))
+	r, err := p.call(ctx, request{Variant: variant, Inputs: places}, maxSilence, p.previous[variant].deadline(places))
 	if err != nil {
 		return Result{}, err
 	}
 	p.previous[variant] = timing{places, time.Since(began)}
 	outputs, err := p.memory.view(r.Outputs)
-	return Result{clone(outputs), r.Ran}, err
+	return Result{Outputs: clone(outputs), Placement: r.Ran}, err
+}
+
+func (p *process) Unload(ctx context.Context, first int) error {
+	_, err := p.call(ctx, request{Variant: first, Unload: true}, maxSilence, minRunDeadline)
+	return err
 }
 
 func (t timing) deadline(inputs []region) time.Duration {
@@ -161,7 +170,7 @@ func (p *process) call(ctx context.Context, message any, silence, deadline time.
 		return reply{}, ctx.Err()
 	}
 	if errors.Is(err, os.ErrDeadlineExceeded) {
-		return reply{}, fmt.Errorf("%w (silent for %s)", errLost, silence)
+		return reply{}, fmt.Errorf("%w (silent for %s)", errStopped, silence)
 	}
 	select {
 	case cause, ok := <-p.exited:

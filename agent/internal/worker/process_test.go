@@ -22,7 +22,7 @@ import (
 	"edged/engine"
 )
 
-var quiet = slog.New(slog.DiscardHandler)
+var quiet = Host{Log: slog.New(slog.DiscardHandler)}
 
 func TestMain(m *testing.M) {
 	var err error
@@ -51,7 +51,7 @@ func modelFile(t *testing.T, model string) string {
 // supervised runs a real worker whose first variant doubles and whose second squares.
 func supervised(t *testing.T) *Supervisor {
 	files := []string{modelFile(t, testmodel.Binary("Add", -1)), modelFile(t, testmodel.Binary("Mul", -1))}
-	s, err := Supervise(t.Context(), Subprocess("worker"), Spec{files, CPU}, quiet)
+	s, err := Supervise(t.Context(), Subprocess("worker"), Spec{Files: files, Backend: CPU}, quiet)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -62,7 +62,7 @@ func supervised(t *testing.T) *Supervisor {
 func expectAnswer(t *testing.T, s *Supervisor, variant, size int, x float32) {
 	t.Helper()
 	filled := func(v float32) engine.Tensor { return testmodel.Vector(slices.Repeat([]float32{v}, size)...) }
-	result, err := s.Run(t.Context(), variant, []engine.Tensor{filled(x)})
+	result, err := s.Run(t.Context(), variant, []engine.Tensor{filled(x)}, false)
 	if want := filled([]float32{x + x, x * x}[variant]); err != nil || !bytes.Equal(result.Outputs[0].Data, want.Data) {
 		t.Errorf("variant %d on %d values of %g: wrong answer, or %v", variant, size, x, err)
 	}
@@ -101,10 +101,10 @@ func TestSharedMemoryGrowsWithTheTensors(t *testing.T) {
 
 func TestErrorsKeepTheirKindAcrossProcesses(t *testing.T) {
 	s := supervised(t)
-	if _, err := s.Run(t.Context(), 0, nil); !errors.Is(err, engine.ErrInput) || s.State().Restarts != 0 {
+	if _, err := s.Run(t.Context(), 0, nil, false); !errors.Is(err, engine.ErrInput) || s.State().Restarts != 0 {
 		t.Errorf("no inputs: got %v, and %d restarts", err, s.State().Restarts)
 	}
-	unknown := Spec{[]string{modelFile(t, testmodel.Binary("Levitate", 1))}, Auto}
+	unknown := Spec{Files: []string{modelFile(t, testmodel.Binary("Levitate", 1))}, Backend: Auto}
 	if _, err := Supervise(t.Context(), Subprocess("worker"), unknown, quiet); !errors.Is(err, errors.ErrUnsupported) ||
 		!strings.Contains(err.Error(), "Levitate") {
 		t.Errorf("unknown operator: got %v", err)
@@ -142,7 +142,7 @@ func TestARestartLoadsOnlyTheSameBytes(t *testing.T) {
 	testmodel.Write(t, s.spec.Files[0], testmodel.Binary("Sub", -1))
 	signal(t, s.State().PID, syscall.SIGKILL)
 	await(t, "the change to be noticed", func() bool { return strings.Contains(s.State().Problem, "changed on disk") })
-	if _, err := s.Run(t.Context(), 0, []engine.Tensor{testmodel.Vector(1)}); !errors.Is(err, ErrUnavailable) || s.State().Ready {
+	if _, err := s.Run(t.Context(), 0, []engine.Tensor{testmodel.Vector(1)}, false); !errors.Is(err, ErrUnavailable) || s.State().Ready {
 		t.Errorf("got %v, ready %t", err, s.State().Ready)
 	}
 	testmodel.Write(t, s.spec.Files[0], testmodel.Binary("Add", -1))

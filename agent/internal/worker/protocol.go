@@ -19,6 +19,7 @@ const (
 type request struct {
 	Variant int
 	Inputs  []region
+	Unload  bool // the variants before this one, instead of running it
 }
 
 type reply struct {

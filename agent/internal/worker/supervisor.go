@@ -2,7 +2,6 @@ package worker
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -14,61 +13,67 @@ import (
 )
 
 const (
-	// After this many failures in a row, auto gives up Vulkan.
-	maxFailures = 3
-	// A request outlasts that, so that it reaches the CPU.
-	maxAttempts = maxFailures + 1
-	// A worker that lived this long starts the count again.
-	provenAfter = time.Minute
+	// A request that has crashed this many workers is given up. Workers that are
+	// killed or frozen may be no fault of the request's, so it outlasts more of those.
+	maxCrashes, maxAttempts = maxFailures + 1, 12
 
-	firstBackoff   = 250 * time.Millisecond
-	shortBackoff   = time.Second
-	longestBackoff = 30 * time.Second
+	frozenCheckEvery = time.Second
 )
+
+// Host is what a Supervisor needs of the daemon. Only Log is required.
+type Host struct {
+	Log   *slog.Logger
+	Pacer *Pacer
+	Seal  *Seal // covers at least the Spec's files
+	// Notify hears in one word, and in plain words, what befalls the worker.
+	Notify func(state, message string)
+	// HasRoom says whether memory allows a second worker, to try the GPU again.
+	HasRoom func() bool
+}
 
 // State is what a Supervisor reports about itself.
 type State struct {
-	Variants      []Variant
-	Ready         bool
-	PID, Restarts int
-	Problem       string // why it is not ready, or not on Vulkan
+	Variants []Variant
+	First    int // the best of them that is still loaded
+	Ready    bool
+	PID      int
+	Restarts int    // after a fault
+	Problem  string // why it is not ready, or not on Vulkan
 }
 
 // Supervisor keeps one worker alive, and gives it requests in the order they came.
 type Supervisor struct {
+	Host
 	start   Starter
-	log     *slog.Logger
-	jobs    chan job
+	jobs    chan func(context.Context)
 	stop    context.CancelFunc
 	stopped chan struct{}
 	state   atomic.Pointer[State]
+	clock   clock
 
 	// The rest belongs to the loop.
-	spec     Spec
-	digest   [sha256.Size]byte
-	worker   Worker // nil while down
-	born     time.Time
-	failures int
-	fallback string // why Vulkan was given up
-	retry    <-chan time.Time
-	backoff  time.Duration
+	spec   Spec
+	worker Worker // nil while down
+	offset int    // of the worker's first variant
+	frozen bool   // when it was last looked at
+	outage outage
+	gpu    gpuRetry
 }
 
-type job struct {
-	variant int
-	inputs  []engine.Tensor
-	done    func(Result, error)
-}
-
-// Supervise loads spec. The context covers only the loading.
-func Supervise(ctx context.Context, start Starter, spec Spec, log *slog.Logger) (*Supervisor, error) {
-	digest, err := digestFiles(spec.Files)
-	if err != nil {
-		return nil, err
+// Supervise loads spec. The context covers only the loading. If the ladder is too
+// large for the GPU, the error matches ErrNoMemory, and a shorter one may load.
+func Supervise(ctx context.Context, start Starter, spec Spec, host Host) (_ *Supervisor, err error) {
+	if host.Seal == nil {
+		if host.Seal, err = NewSeal(spec.Files, nil); err != nil {
+			return nil, err
+		}
 	}
-	s := &Supervisor{start: start, log: log, spec: spec, digest: digest, jobs: make(chan job), stopped: make(chan struct{})}
-	s.state.Store(&State{Restarts: -1})
-	if err := s.launch(ctx); err != nil {
+	s := &Supervisor{Host: host, start: start, spec: spec, jobs: make(chan func(context.Context)), stopped: make(chan struct{})}
+	s.clock.busy = make([]time.Duration, len(spec.Files))
+	s.state.Store(&State{})
+	if err := s.launch(ctx); errors.Is(err, errStopped) {
+		return nil, Unavailable{Cause: err}
+	} else if err != nil {
 		return nil, err
 	}
 	ctx, s.stop = context.WithCancel(context.WithoutCancel(ctx))
@@ -80,17 +85,18 @@ func Supervise(ctx context.Context, start Starter, spec Spec, log *slog.Logger) 
 func (s *Supervisor) State() State { return *s.state.Load() }
 
 // Run waits its turn unless ctx ends first, and retries on a new worker if this one is lost.
-func (s *Supervisor) Run(ctx context.Context, variant int, inputs []engine.Tensor) (result Result, err error) {
-	finished := make(chan struct{})
-	select {
-	case s.jobs <- job{variant, inputs, func(r Result, e error) { result, err = r, e; close(finished) }}:
-		<-finished
-		return result, err
-	case <-ctx.Done():
-		return Result{}, ctx.Err()
-	case <-s.stopped:
-		return Result{}, fmt.Errorf("%w: edged is stopping", ErrUnavailable)
+// With hasLighter, a variant that runs out of memory is unloaded instead, with those above
+// it. The error matches ErrNoMemory then, and whenever the variant is not loaded.
+func (s *Supervisor) Run(ctx context.Context, variant int, inputs []engine.Tensor, hasLighter bool) (result Result, err error) {
+	if refusal := s.inTurn(ctx, func(life context.Context) { result, err = s.serve(life, job{ctx, variant, inputs, hasLighter}) }); refusal != nil {
+		return Result{}, refusal
 	}
+	return result, err
+}
+
+// Unload frees the variants before first, once the requests now waiting are answered.
+func (s *Supervisor) Unload(ctx context.Context, first int) error {
+	return s.inTurn(ctx, func(life context.Context) { s.unload(life, first) })
 }
 
 // Close ends the worker, failing any request that it still has.
@@ -99,142 +105,154 @@ func (s *Supervisor) Close() {
 	<-s.stopped
 }
 
+var errClosed = Unavailable{Cause: errors.New("edged is stopping")}
+
+func (s *Supervisor) inTurn(ctx context.Context, do func(life context.Context)) error {
+	finished := make(chan struct{})
+	select {
+	case s.jobs <- func(life context.Context) { do(life); close(finished) }:
+		<-finished
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-s.stopped:
+		return errClosed
+	}
+}
+
 func (s *Supervisor) loop(ctx context.Context) {
 	defer close(s.stopped)
-	for ctx.Err() == nil {
+	for look := time.Tick(frozenCheckEvery); ctx.Err() == nil; {
 		var exited <-chan error
 		if s.worker != nil {
 			exited = s.worker.Exited()
 		}
 		select {
-		case j := <-s.jobs:
-			j.done(s.serve(ctx, j))
+		case do := <-s.jobs:
+			do(ctx)
 		case cause := <-exited:
 			s.replace(ctx, cause)
-		case <-s.retry:
+		case <-look:
+			s.checkFrozen(ctx)
+		case <-s.outage.retry:
 			s.relaunch(ctx)
+		case <-s.gpu.retry:
+			s.tryGPU(ctx)
+		case c := <-s.gpu.trying:
+			s.judgeGPU(c)
 		case <-ctx.Done():
 		}
 	}
 	if s.worker != nil {
 		s.worker.Close()
 	}
+	s.gpu.abandon()
+}
+
+type job struct {
+	caller     context.Context
+	variant    int
+	inputs     []engine.Tensor
+	hasLighter bool
 }
 
 func (s *Supervisor) serve(ctx context.Context, j job) (Result, error) {
-	for attempt := 1; s.awaitWorker(ctx); attempt++ {
+	for attempts, crashes := 1, 0; ; attempts++ {
+		if err := s.admit(ctx, j); err != nil {
+			return Result{}, err
+		}
 		backend := s.State().Variants[j.variant].Backend
-		result, err := s.worker.Run(ctx, j.variant, j.inputs)
+		s.clock.begin(j.variant)
+		result, err := s.worker.Run(ctx, j.variant-s.offset, j.inputs)
+		result.Took = s.clock.end()
 		switch {
 		case err == nil:
-			s.failures = 0
+			s.Pacer.charge(result.Took)
+			s.outage.failures = 0
 			s.notePlacement(j.variant, result.Placement)
 			return result, nil
 		case ctx.Err() != nil:
-			return Result{}, fmt.Errorf("%w: edged is stopping", ErrUnavailable)
+			return Result{}, errClosed
 		case errors.Is(err, engine.ErrInput) || errors.Is(err, errors.ErrUnsupported):
 			return Result{}, err
+		case outOfMemory(err) && j.hasLighter:
+			s.unload(ctx, j.variant+1)
+			s.notify(slog.LevelWarn, "unloaded", "unloading a variant that ran out of memory: "+err.Error())
+			return Result{}, Unavailable{Cause: fmt.Errorf("%w: %w", ErrNoMemory, err)}
 		case backend == CPU && !errors.Is(err, errLost):
 			return Result{}, err // unlike a lost GPU, a new worker would not cure this
 		}
 		s.replace(ctx, err)
-		if attempt == maxAttempts {
-			return Result{}, fmt.Errorf("%w: %d workers failed on this request, the last with: %w", ErrUnavailable, attempt, err)
+		if !errors.Is(err, errStopped) {
+			crashes++
+		}
+		if attempts == maxAttempts || crashes == maxCrashes {
+			return Result{}, Unavailable{Cause: fmt.Errorf("%d workers failed on this request, the last with: %w", attempts, err)}
 		}
 	}
-	return Result{}, fmt.Errorf("%w: %s", ErrUnavailable, s.State().Problem)
 }
 
-// awaitWorker holds a request through a short back-off, and refuses it at once in a long one.
-func (s *Supervisor) awaitWorker(ctx context.Context) bool {
-	for s.worker == nil && s.backoff <= shortBackoff && ctx.Err() == nil {
-		<-s.retry
-		s.relaunch(ctx)
+// admit holds a job until there is a worker, and until pacing allows a run.
+func (s *Supervisor) admit(ctx context.Context, j job) error {
+	if j.variant < s.State().First {
+		return Unavailable{Cause: fmt.Errorf("%w: the variant has been unloaded", ErrNoMemory)}
 	}
-	return s.worker != nil
+	for {
+		var wait time.Duration
+		switch {
+		case ctx.Err() != nil:
+			return errClosed
+		case j.caller.Err() != nil:
+			return context.Cause(j.caller)
+		case s.worker != nil:
+			if wait = min(s.Pacer.Wait(), paceSlice); wait == 0 {
+				return nil
+			}
+		case !s.outage.worthWaiting():
+			return Unavailable{errors.New(s.State().Problem), time.Until(s.outage.next)}
+		default:
+			if wait = s.outage.wait(); wait <= 0 {
+				s.relaunch(ctx)
+				continue
+			}
+		}
+		select {
+		case <-time.After(wait):
+		case <-j.caller.Done():
+		case <-ctx.Done():
+		}
+	}
 }
 
-func (s *Supervisor) replace(ctx context.Context, cause error) {
-	s.log.Warn("replacing the worker", "cause", cause)
-	s.markDown("replacing the worker: " + cause.Error())
-	s.worker.Close()
-	s.worker = nil
-	if time.Since(s.born) >= provenAfter {
-		s.failures = 0
-	}
-	s.failures++
-	onVulkan := slices.ContainsFunc(s.State().Variants, func(v Variant) bool { return v.Backend == Vulkan })
-	switch {
-	case s.failures >= maxFailures && onVulkan && s.spec.Backend == Auto:
-		s.spec.Backend, s.failures = CPU, 0
-		s.noteFallback(cause)
-	case s.failures > maxAttempts: // a crash loop must not take the whole processor
-		s.retryLater(cause)
+func (s *Supervisor) unload(ctx context.Context, first int) {
+	if first <= s.State().First || first >= len(s.spec.Files) {
 		return
 	}
-	s.relaunch(ctx)
-}
-
-func (s *Supervisor) relaunch(ctx context.Context) {
-	// Only the bytes that were verified and first loaded may serve under this version.
-	digest, err := digestFiles(s.spec.Files)
-	if err == nil && digest != s.digest {
-		err = errors.New("the model's files changed on disk after it was loaded: restore them or restart edged")
+	s.update(func(state *State) { state.First = first })
+	if s.worker == nil {
+		return
 	}
-	if err == nil {
-		err = s.launch(ctx)
-	}
-	if err != nil && ctx.Err() == nil {
-		s.retryLater(err)
+	if err := s.worker.Unload(ctx, first-s.offset); err != nil && ctx.Err() == nil {
+		s.replace(ctx, err)
 	}
 }
 
-func (s *Supervisor) retryLater(cause error) {
-	s.backoff = min(max(2*s.backoff, firstBackoff), longestBackoff)
-	s.retry = time.After(s.backoff)
-	s.log.Error("no worker is running", "cause", cause, "next_try", s.backoff)
-	s.markDown("no worker is running, and edged keeps trying: " + cause.Error())
-}
-
-// launch starts a worker. Under auto, what fails to load gets a second chance on the CPU.
-func (s *Supervisor) launch(ctx context.Context) error {
-	w, err := s.start(ctx, s.spec)
-	for tries := 1; errors.Is(err, errLost) && tries < maxFailures; tries++ {
-		w, err = s.start(ctx, s.spec)
-	}
-	if err != nil && s.spec.Backend == Auto && ctx.Err() == nil {
-		cause := err
-		if w, err = s.start(ctx, Spec{Files: s.spec.Files, Backend: CPU}); err == nil {
-			s.spec.Backend = CPU
-			s.noteFallback(cause)
-		}
-	}
-	if err != nil {
-		return err
-	}
-	if s.failures <= maxAttempts {
-		s.backoff = 0
-	}
-	s.worker, s.born = w, time.Now()
-	s.state.Store(&State{Variants: w.Variants(), Ready: true, PID: w.PID(), Restarts: s.State().Restarts + 1, Problem: s.fallback})
-	return nil
-}
-
-func (s *Supervisor) noteFallback(cause error) {
-	s.log.Warn("giving up Vulkan for the CPU", "cause", cause)
-	s.fallback = "on the CPU until the next release or restart, because the GPU's worker failed: " + cause.Error()
+func (s *Supervisor) update(change func(*State)) {
+	state := s.State()
+	state.Variants = slices.Clone(state.Variants)
+	change(&state)
+	s.state.Store(&state)
 }
 
 func (s *Supervisor) notePlacement(variant int, ran Placement) {
-	if state := s.State(); state.Variants[variant].Placement != ran {
-		state.Variants = slices.Clone(state.Variants)
-		state.Variants[variant].Placement = ran
-		s.state.Store(&state)
+	if s.State().Variants[variant].Placement != ran {
+		s.update(func(state *State) { state.Variants[variant].Placement = ran })
 	}
 }
 
-func (s *Supervisor) markDown(problem string) {
-	state := s.State()
-	state.Ready, state.PID, state.Problem = false, 0, problem
-	s.state.Store(&state)
+func (s *Supervisor) notify(level slog.Level, state, message string) {
+	s.Log.Log(context.Background(), level, message)
+	if s.Notify != nil {
+		s.Notify(state, message)
+	}
 }

@@ -29,7 +29,7 @@ func TestOnlyAutoFallsToTheCPU(t *testing.T) {
 		answers     bool
 	}{{Auto, false, true}, {Auto, true, true}, {Vulkan, false, false}} {
 		start := func(ctx context.Context, spec Spec) (Worker, error) {
-			w, err := InProcess(ctx, Spec{spec.Files, CPU})
+			w, err := InProcess(ctx, Spec{Files: spec.Files, Backend: CPU})
 			switch {
 			case spec.Backend == CPU:
 				return w, err
@@ -38,11 +38,11 @@ func TestOnlyAutoFallsToTheCPU(t *testing.T) {
 			}
 			return brokenGPU{w}, err
 		}
-		s, err := Supervise(t.Context(), start, Spec{[]string{modelFile(t, testmodel.Binary("Add", 1))}, c.backend}, quiet)
+		s, err := Supervise(t.Context(), start, Spec{Files: []string{modelFile(t, testmodel.Binary("Add", 1))}, Backend: c.backend}, quiet)
 		if err != nil {
 			t.Fatal(err)
 		}
-		result, err := s.Run(t.Context(), 0, []engine.Tensor{testmodel.Vector(1)})
+		result, err := s.Run(t.Context(), 0, []engine.Tensor{testmodel.Vector(1)}, false)
 		if c.answers && (result.Backend != CPU || !strings.Contains(s.State().Problem, "device lost")) {
 			t.Errorf("%+v: got %v on %q, with the state %+v", c, err, result.Backend, s.State())
 		}
@@ -65,7 +65,7 @@ func TestARequestOutlastsWorkersLostWhileLoading(t *testing.T) {
 		}
 		return w, err
 	}
-	s, err := Supervise(t.Context(), start, Spec{[]string{modelFile(t, testmodel.Binary("Add", 1))}, CPU}, quiet)
+	s, err := Supervise(t.Context(), start, Spec{Files: []string{modelFile(t, testmodel.Binary("Add", 1))}, Backend: CPU}, quiet)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -5,6 +5,9 @@ package worker
 import (
 	"context"
 	"errors"
+	"fmt"
+	"strings"
+	"time"
 
 	"edged/engine"
 )
@@ -19,27 +22,56 @@ const (
 // ErrUnavailable means that no worker could answer, and a later request may succeed.
 var ErrUnavailable = errors.New("the model is unavailable")
 
+// ErrNoMemory means that a lighter variant may succeed where this one did not fit.
+var ErrNoMemory = errors.New("out of memory")
+
 // errLost means that the worker exited or stopped answering.
 var errLost = errors.New("lost the worker")
 
+// errStopped is errLost by another's hand, as when it is killed or frozen, and so says little against the model.
+var errStopped = fmt.Errorf("%w", errLost)
+
+// Unavailable is ErrUnavailable with its reason, and with advice on when to try again.
+type Unavailable struct {
+	Cause error
+	Retry time.Duration
+}
+
+func (u Unavailable) Error() string { return ErrUnavailable.Error() + ": " + u.Cause.Error() }
+
+func (u Unavailable) Unwrap() []error { return []error{ErrUnavailable, u.Cause} }
+
+// RetryAfter is for the Retry-After header.
+func (u Unavailable) RetryAfter() time.Duration { return u.Retry }
+
+// outOfMemory goes by the engine's words for Vulkan's two results, since it has no error to match.
+func outOfMemory(err error) bool {
+	return err != nil && (strings.Contains(err.Error(), "out of GPU memory") || strings.Contains(err.Error(), "out of host memory"))
+}
+
 // Spec says what a worker loads.
 type Spec struct {
-	Files   []string // one model for each variant
-	Backend string
+	Files              []string // one model for each variant
+	Backend, Precision string
 }
 
 // Placement says where a model runs. Under auto it can differ from one input shape to the next.
-type Placement struct{ Backend, Device, Precision string }
+type Placement struct {
+	Backend, Device, Precision string
+	GPUBytes                   int64 // that the model holds
+}
 
 // Variant describes a loaded model.
 type Variant struct {
 	Inputs, Outputs []engine.Port
+	Trial           time.Duration // of a warm run; zero if there was no shape to try
 	Placement
 }
 
 // Result is a model's answer.
 type Result struct {
 	Outputs []engine.Tensor
+	Took    time.Duration // without the wait for its turn; set by a Supervisor
 	Placement
 }
 
@@ -48,6 +80,8 @@ type Worker interface {
 	Variants() []Variant
 	// Run returns outputs that the caller may keep. Ending ctx may cost the worker.
 	Run(ctx context.Context, variant int, inputs []engine.Tensor) (Result, error)
+	// Unload frees the variants before first. The others keep their numbers.
+	Unload(ctx context.Context, first int) error
 	// PID is zero for a worker inside this process.
 	PID() int
 	// Exited delivers the cause if the worker ends while idle.

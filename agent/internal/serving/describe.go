@@ -1,0 +1,83 @@
+package serving
+
+import (
+	"time"
+
+	"edged/engine"
+	"edged/internal/governor"
+	"edged/internal/wire"
+)
+
+// Model is the state of one serving release.
+type Model struct {
+	wire.ModelReport
+	Task           string   `json:"task"`
+	Variants       []string `json:"variants"`
+	Device         string   `json:"device"`
+	Precision      string   `json:"precision"`
+	Ready          bool     `json:"ready"`
+	Problem        string   `json:"problem,omitempty"`
+	WorkerPID      int      `json:"worker_pid,omitempty"`
+	WorkerRestarts int      `json:"worker_restarts"`
+
+	Reason          string  `json:"reason,omitempty"` // why Variant is not the best
+	Pinned          string  `json:"pinned,omitempty"`
+	Priority        int     `json:"priority"`
+	LatencyBudgetMs float64 `json:"latency_budget_ms,omitempty"`
+	Ladder          []Rung  `json:"ladder"`
+
+	Inputs  []engine.Port `json:"-"` // the best variant's
+	Outputs []engine.Port `json:"-"`
+}
+
+// Rung is the state of one variant.
+type Rung struct {
+	Name         string  `json:"name"`
+	Loaded       bool    `json:"loaded"`
+	Requests     uint64  `json:"requests"`
+	RunMs        float64 `json:"run_ms"` // as the governor expects
+	LatencyP50Ms float64 `json:"latency_p50_ms"`
+	LatencyP99Ms float64 `json:"latency_p99_ms"`
+	HeatC        float64 `json:"heat_c,omitempty"` // for the daemon to fill in
+	GPUBytes     int64   `json:"gpu_bytes,omitempty"`
+}
+
+func milliseconds(d time.Duration) float64 {
+	return float64(d.Round(time.Microsecond)) / float64(time.Millisecond)
+}
+
+func (r *release) describe(pin string) Model {
+	variant, pinned := r.serving(pin)
+	state, choice := r.workers.State(), r.choice.Load()
+	placement := state.Variants[variant-r.skipped].Placement
+	m := Model{
+		ModelReport: wire.ModelReport{
+			Name: r.Name, Version: r.Version, Digest: r.source.Digest,
+			Variant: r.ladder.Variants[variant].Name, Backend: placement.Backend,
+			Requests: r.requests.Load(), Errors: r.failures.Load(), Fallback: variant > 0 && !pinned, Restarts: r.restarts.Load(),
+			LatencyP50Ms: milliseconds(r.latency.Quantile(0.5)), LatencyP90Ms: milliseconds(r.latency.Quantile(0.9)),
+			LatencyP99Ms: milliseconds(r.latency.Quantile(0.99)),
+		},
+		Task: r.Task, Variants: r.variantNames(), Device: placement.Device, Precision: placement.Precision,
+		Ready: state.Ready, Problem: state.Problem, WorkerPID: state.PID, WorkerRestarts: int(r.restarts.Load()),
+		Reason: choice.Reason, Pinned: pin, Priority: r.Priority, LatencyBudgetMs: milliseconds(r.LatencyBudget),
+		Inputs: r.variants[0].Inputs, Outputs: r.variants[0].Outputs,
+	}
+	switch { // the governor learns of these at its next step
+	case pinned:
+		m.Reason = governor.PinnedReason
+	case variant > choice.Variant:
+		m.Reason = governor.MemoryReason(m.Variants[variant-1])
+	}
+	expected := r.expectations()
+	for i, name := range m.Variants {
+		seen := &r.rungs[i]
+		rung := Rung{Name: name, Loaded: i >= r.skipped+state.First, Requests: seen.requests.Load(),
+			LatencyP50Ms: milliseconds(seen.latency.Quantile(0.5)), LatencyP99Ms: milliseconds(seen.latency.Quantile(0.99))}
+		if rung.Loaded {
+			rung.RunMs, rung.GPUBytes = milliseconds(expected[i-r.skipped]), state.Variants[i-r.skipped].GPUBytes
+		}
+		m.Ladder = append(m.Ladder, rung)
+	}
+	return m
+}

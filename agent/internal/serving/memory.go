@@ -1,0 +1,135 @@
+package serving
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"edged/agent/internal/worker"
+	"edged/internal/governor"
+	"edged/internal/weights"
+)
+
+const (
+	// Loading holds the weights as read and as compiled.
+	copiesWhileLoading = 2
+	workerBytes        = 16 << 20
+)
+
+func bytesToLoad(model string) (bytes uint64, err error) {
+	names, err := weights.Files(model)
+	if err != nil {
+		return 0, err
+	}
+	for _, name := range append(names, filepath.Base(model)) {
+		info, err := os.Stat(filepath.Join(filepath.Dir(model), name))
+		if err != nil {
+			return 0, err
+		}
+		bytes += copiesWhileLoading * uint64(info.Size())
+	}
+	return bytes, nil
+}
+
+// bytesFrom is what a worker needs to load the ladder from that variant down.
+func (r *record) bytesFrom(first int) uint64 {
+	bytes := uint64(workerBytes)
+	for i := first; i < len(r.rungs); i++ {
+		bytes += r.rungs[i].bytes
+	}
+	return bytes
+}
+
+// room is the memory that a new worker may take.
+func (r *Registry) room() uint64 {
+	if r.Memory != nil {
+		if available, total, err := r.Memory(); err == nil {
+			return available - min(governor.Reserve(total), available)
+		}
+	}
+	return math.MaxUint64
+}
+
+// load opens as much of a release's ladder as fits. The governor asks for the rest when there is room.
+func (r *Registry) load(ctx context.Context, source Source) (*release, error) {
+	of, err := newRecord(source)
+	if err != nil {
+		return nil, err
+	}
+	last, room := len(of.rungs)-1, r.room()
+	if old := r.release(of.ladder.Name); old != nil && of.bytesFrom(last) > room {
+		if err := old.workers.Unload(ctx, len(old.variants)-1); err != nil {
+			return nil, err
+		}
+		room = r.room()
+	}
+	if needed := of.bytesFrom(last); needed > room {
+		return nil, worker.Unavailable{Cause: fmt.Errorf("%w: %s needs about %d MiB for its lightest variant, and %d MiB can be spared: free some memory, or use a smaller model",
+			syscall.ENOMEM, of.ladder.Name, needed>>20, room>>20)}
+	}
+	skipped := 0
+	for of.bytesFrom(skipped) > room {
+		skipped++
+	}
+	for ; ; skipped++ {
+		if next, err := r.open(ctx, of, skipped); !errors.Is(err, worker.ErrNoMemory) || skipped == last {
+			return next, err
+		}
+	}
+}
+
+func (r *Registry) release(name string) *release {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.releases[name]
+}
+
+// resize makes first the best variant in memory, in the background.
+func (r *Registry) resize(old *release, first int) {
+	if first == old.first() || !old.resizing.CompareAndSwap(false, true) {
+		return
+	}
+	r.draining.Go(func() {
+		defer old.resizing.Store(false)
+		var err error
+		if first > old.first() {
+			err = old.workers.Unload(r.closing, first-old.skipped)
+		} else {
+			err = r.grow(old, first)
+		}
+		if err != nil && r.closing.Err() == nil && r.release(old.Name) == old {
+			message := fmt.Sprintf("cannot load %s again: %v", old.ladder.Variants[first].Name, err)
+			r.log.Warn(message, "model", old.Name)
+			r.publish(old.record, "worker", "unloaded", message)
+		}
+	})
+}
+
+// grow loads a longer ladder beside the one that serves, and switches.
+func (r *Registry) grow(old *release, first int) error {
+	r.loading.Lock()
+	defer r.loading.Unlock()
+	if r.release(old.Name) != old || old.bytesFrom(first) > r.room() {
+		return nil
+	}
+	if err := old.seal.Check(); err != nil {
+		return err
+	}
+	next, err := r.open(r.closing, old.record, first)
+	if err != nil {
+		return err
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.releases[old.Name] != old || r.closing.Err() != nil {
+		next.workers.Close()
+		return nil
+	}
+	r.releases[old.Name] = next
+	r.retire(old)
+	return nil
+}

@@ -1,0 +1,120 @@
+package serving
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"edged/internal/governor"
+)
+
+// Steer shows decide the models' work since the last call, and carries out its decision.
+func (r *Registry) Steer(decide func([]governor.Load) governor.Decision) {
+	r.mu.Lock()
+	var releases []*release
+	var loads []governor.Load
+	for _, name := range slices.Sorted(maps.Keys(r.releases)) {
+		releases, loads = append(releases, r.releases[name]), append(loads, r.releases[name].takeLoad(r.pin(name)))
+	}
+	r.mu.Unlock()
+
+	decision := decide(loads)
+	r.pacer.SetDuty(decision.Duty)
+	for i, choice := range decision.Models {
+		releases[i].choice.Store(&choice)
+		if choice.First != loads[i].First {
+			r.resize(releases[i], choice.First)
+		}
+	}
+	r.mu.Lock()
+	r.hot = decision.Hot
+	r.mu.Unlock()
+	if len(decision.Events) > 0 {
+		r.changed()
+	}
+}
+
+// Asked delivers once a request or a pin has arrived, so that a governor at rest need not poll for one.
+func (r *Registry) Asked() <-chan struct{} { return r.asked }
+
+func (r *release) takeLoad(pin string) governor.Load {
+	busy, state := r.workers.TakeBusy(), r.workers.State()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	load := r.recent
+	r.recent = governor.Load{}
+	load.Name, load.Release, load.Priority, load.Budget = r.Name, r.id, r.Priority, r.LatencyBudget
+	load.First, load.Pin = r.skipped+state.First, pin
+	for i, v := range r.ladder.Variants {
+		rung := &r.rungs[i]
+		variant := governor.Variant{Name: v.Name, Quality: v.Quality, Bytes: rung.bytes, Answered: rung.answered, Took: rung.took}
+		if rung.answered, rung.took = 0, 0; i >= r.skipped {
+			variant.Busy, variant.Trial = busy[i-r.skipped], state.Variants[i-r.skipped].Trial
+		}
+		load.Variants = append(load.Variants, variant)
+	}
+	return load
+}
+
+// inherit picks the variant for the moment before the governor sees a new release.
+func (r *release) inherit(old *release, hot bool) {
+	var choice governor.Choice
+	if last := len(r.rungs) - 1; old != nil {
+		before := old.choice.Load()
+		choice.Variant, choice.Cause, choice.Reason = min(before.Variant, last), before.Cause, before.Reason
+	} else if hot && last > 0 {
+		choice.Variant, choice.Cause, choice.Reason = last, governor.Heat, "the board is hot"
+	}
+	r.choice.Store(&choice)
+}
+
+// serving is the variant for an ordinary request, numbered in the whole ladder. A pin acts at once.
+func (r *release) serving(pin string) (variant int, pinned bool) {
+	first := r.first()
+	if variant = r.index(pin); variant >= first {
+		return variant, true
+	}
+	return max(r.choice.Load().Variant, first), false
+}
+
+// pin needs the lock. An operator on the device overrules the fleet.
+func (r *Registry) pin(name string) string {
+	if variant, ok := r.pins[name]; ok {
+		return variant
+	}
+	return r.fleetPins[name]
+}
+
+// Pin holds a model on a variant, through updates, until the daemon stops. An empty variant ends the pin.
+func (r *Registry) Pin(name, variant string) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	switch release := r.releases[name]; {
+	case release == nil && (variant != "" || r.pins[name] == ""):
+		return fmt.Errorf("%w %.80q: 'edged status' lists the models", ErrNotFound, name)
+	case variant == "":
+		delete(r.pins, name)
+	case release.index(variant) < 0:
+		return BadInput("%s has no variant %.80q: its variants are %s", name, variant, strings.Join(release.variantNames(), ", "))
+	default:
+		r.pins[name] = variant
+	}
+	r.wake()
+	return nil
+}
+
+// SetFleetPins replaces the controller's pins, which may name models that have yet to arrive.
+func (r *Registry) SetFleetPins(pins map[string]string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.fleetPins = maps.Clone(pins)
+	r.wake()
+}
+
+func (r *Registry) wake() {
+	select {
+	case r.asked <- struct{}{}:
+	default:
+	}
+}

@@ -1,0 +1,159 @@
+package worker
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"slices"
+	"time"
+)
+
+const (
+	// After this many lost workers in a row, auto leaves the GPU.
+	maxFailures = 3
+	// A worker that lived this long starts the count again.
+	provenAfter = time.Minute
+
+	firstBackoff   = 250 * time.Millisecond
+	shortBackoff   = time.Second
+	longestBackoff = 30 * time.Second
+	// Requests wait this long for a worker that keeps being lost, and are then refused at once.
+	outagePatience = 20 * time.Second
+)
+
+// outage spaces out the attempts to start a worker.
+type outage struct {
+	born     time.Time // of the latest worker
+	failures int       // in a row
+
+	since, tried time.Time
+	cause        error
+	backoff      time.Duration
+	next         time.Time
+	retry        <-chan time.Time
+}
+
+func (o *outage) worthWaiting() bool {
+	return o.backoff <= shortBackoff || errors.Is(o.cause, errLost) && time.Since(o.since) < outagePatience
+}
+
+// wait is how long until the next attempt, which comes sooner for a waiting request.
+func (o *outage) wait() time.Duration { return min(o.backoff, shortBackoff) - time.Since(o.tried) }
+
+func onGPU(variants []Variant) bool {
+	return slices.ContainsFunc(variants, func(v Variant) bool { return v.Backend == Vulkan })
+}
+
+// checkFrozen finds a worker that was stopped while idle, so that health need not wait for a request.
+func (s *Supervisor) checkFrozen(ctx context.Context) {
+	was := s.frozen
+	if s.frozen = false; s.worker == nil || s.worker.PID() == 0 {
+		return
+	}
+	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", s.worker.PID()))
+	if s.frozen = bytes.HasPrefix(stat[bytes.LastIndexByte(stat, ')')+1:], []byte(" T ")); s.frozen && was {
+		s.replace(ctx, fmt.Errorf("%w (stopped by a signal)", errStopped))
+	}
+}
+
+func (s *Supervisor) replace(ctx context.Context, cause error) {
+	problem := "replacing the worker: " + cause.Error()
+	s.update(func(state *State) {
+		state.Ready, state.PID, state.Problem, state.Restarts = false, 0, problem, state.Restarts+1
+	})
+	s.notify(slog.LevelWarn, "lost", problem)
+	s.worker.Close()
+	s.worker, s.frozen = nil, false
+
+	o, state := &s.outage, s.State()
+	if o.since = time.Now(); o.since.Sub(o.born) >= provenAfter {
+		o.failures = 0
+	}
+	o.failures++
+	// A GPU that reports an error has spoken for itself. A lost worker may be chance.
+	switch blamed := o.failures >= maxFailures || !errors.Is(cause, errLost); {
+	case blamed && s.spec.Backend == Auto && onGPU(state.Variants[state.First:]):
+		o.failures = 0
+		s.leaveGPU(cause)
+	case o.failures > maxCrashes: // a crash loop must not take the whole processor
+		s.retryLater(cause)
+		return
+	}
+	s.relaunch(ctx)
+}
+
+func (s *Supervisor) relaunch(ctx context.Context) {
+	err := s.Seal.Check()
+	if err == nil {
+		err = s.launch(ctx)
+	}
+	if err == nil {
+		s.notify(slog.LevelInfo, "ready", "a new worker answers, on "+s.State().Variants[s.offset].Backend)
+	} else if ctx.Err() == nil {
+		s.retryLater(err)
+	}
+}
+
+func (s *Supervisor) retryLater(cause error) {
+	o := &s.outage
+	o.cause, o.tried, o.backoff = cause, time.Now(), min(max(2*o.backoff, firstBackoff), longestBackoff)
+	o.next, o.retry = o.tried.Add(o.backoff), time.After(o.backoff)
+	if problem := "no worker is running, and edged keeps trying: " + cause.Error(); problem != s.State().Problem {
+		s.update(func(state *State) { state.Problem = problem })
+		s.notify(slog.LevelError, "down", problem)
+	}
+}
+
+// current is what a new worker loads.
+func (s *Supervisor) current() Spec {
+	spec := s.spec
+	if spec.Files = spec.Files[s.State().First:]; s.gpu.problem != "" {
+		spec.Backend = CPU
+	}
+	return spec
+}
+
+// launch starts a worker. What does not fit sheds its best variant, and under auto what
+// still fails to load gets a second chance on the CPU.
+func (s *Supervisor) launch(ctx context.Context) error {
+	spec, before := s.current(), s.State()
+	w, err := s.start(ctx, spec)
+	for tries := 1; errors.Is(err, errLost) && tries < maxFailures; tries++ {
+		w, err = s.start(ctx, spec)
+	}
+	switch {
+	case outOfMemory(err) && len(spec.Files) > 1 && before.Variants == nil:
+		return fmt.Errorf("%w: %w", ErrNoMemory, err)
+	case outOfMemory(err) && len(spec.Files) > 1:
+		s.update(func(state *State) { state.First++ })
+		return s.launch(ctx)
+	case err != nil && spec.Backend == Auto && ctx.Err() == nil:
+		cause := err
+		spec.Backend = CPU
+		if w, err = s.start(ctx, spec); err == nil {
+			s.leaveGPU(cause)
+		}
+	case err == nil && spec.Backend == Auto && before.Variants != nil && onGPU(before.Variants[before.First:]) && !onGPU(w.Variants()):
+		s.leaveGPU(errGPUGone)
+	}
+	if err != nil {
+		return err
+	}
+	if s.outage.retry = nil; s.outage.failures <= maxCrashes {
+		s.outage.backoff = 0
+	}
+	s.adopt(w)
+	return nil
+}
+
+func (s *Supervisor) adopt(w Worker) {
+	s.worker, s.offset, s.outage.born = w, s.State().First, time.Now()
+	s.gpu.seen = s.gpu.seen || onGPU(w.Variants())
+	s.update(func(state *State) {
+		state.Variants = append(state.Variants[:state.First], w.Variants()...)
+		state.Ready, state.PID, state.Problem = true, w.PID(), s.gpu.problem
+	})
+}

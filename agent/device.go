@@ -54,7 +54,7 @@ func newDevice(options Options, settings config.Config) *device {
 		default: // a report is already due
 		}
 	})
-	d.heat = newHeat(options.SysfsRoot, settings.LimitC, d.models, options.Log)
+	d.heat = newHeat(d)
 	return d
 }
 
@@ -102,7 +102,7 @@ func (d *device) run(ctx context.Context) error {
 }
 
 func (d *device) newServer() *http.Server {
-	server := api.NewServer(api.Config{Models: d.models, Events: &d.events, Metrics: d.addMetrics, Import: d.importBundle, Status: func() any { return d.status() }})
+	server := api.NewServer(api.Config{Models: d.models, Wrap: d.heat.fallback.Wrap, Events: &d.events, Metrics: d.addMetrics, Import: d.importBundle, Status: func() any { return d.status() }})
 	server.ErrorLog = slog.NewLogLogger(d.Log.Handler(), slog.LevelError)
 	return server
 }

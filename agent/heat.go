@@ -1,65 +1,146 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync/atomic"
 	"time"
 
-	"edged/agent/internal/governor"
+	"edged/agent/internal/config"
+	"edged/agent/internal/events"
+	"edged/agent/internal/fallback"
 	"edged/agent/internal/serving"
+	"edged/internal/governor"
 	"edged/telemetry"
 )
 
 const (
-	sampleEvery  = 500 * time.Millisecond
-	stalledAfter = 5 * time.Second
+	// With no request for this long, the sensors are read less often.
+	restAfter, restingPeriod = 3 * time.Second, time.Second
+	stalledAfter             = 5 * time.Second
 )
 
 // heat feeds the sensors to the governor, and its decisions to the models.
 type heat struct {
-	thermometer *telemetry.Thermometer
-	models      *serving.Registry
-	log         *slog.Logger
+	board    *telemetry.Board
+	models   *serving.Registry
+	events   *events.Bus
+	config   func() config.Config
+	log      *slog.Logger
+	fallback fallback.Chain
+
+	fleetLimitC atomic.Pointer[float64]
 	latest      atomic.Pointer[decision]
+
+	policy        governor.Policy
+	began, worked time.Time
 }
 
 type decision struct {
-	governor.State
-	temperature *telemetry.Temperature // nil when no sensor answers
-	at          time.Time
+	telemetry.Reading
+	governor.Insight
+	duty float64
+	at   time.Time
 }
 
-func newHeat(sysfsRoot string, limitC float64, models *serving.Registry, log *slog.Logger) *heat {
-	h := &heat{thermometer: telemetry.NewThermometer(sysfsRoot, limitC), models: models, log: log}
+// newHeat also gives the device's models what they need of the board and the settings.
+func newHeat(d *device) *heat {
+	h := &heat{board: telemetry.NewBoard(d.SysfsRoot), models: d.models, events: &d.events, config: d.config, log: d.Log, began: time.Now()}
+	d.models.Events, d.models.Meter, d.models.Memory = &d.events, &d.meter, h.board.Memory
+	d.models.Precision = func() string { return d.config().Governor.Precision }
+	h.fallback.Settings = func() config.Fallback { return d.config().Governor.Fallback }
+	h.fallback.Generation = d.models.Generation
+	h.fallback.Notify = func(state, message string) {
+		h.announce(slog.LevelWarn, events.Event{Kind: "fallback", State: state, Message: message})
+	}
+	h.setLimit(0)
 	h.latest.Store(&decision{})
-	if h.decide(); h.latest.Load().temperature == nil {
-		log.Warn("no temperature sensor answers, so heat cannot be managed until one does", "sysfs_root", sysfsRoot)
+	if h.decide(); h.latest.Load().Temperature == nil {
+		h.log.Warn("no temperature sensor answers, so heat cannot be managed until one does", "sysfs_root", d.SysfsRoot)
 	}
 	return h
 }
 
+// setLimit replaces the limit in edged.toml, or the board's own, until it is called with zero.
+func (h *heat) setLimit(celsius float64) { h.fleetLimitC.Store(&celsius) }
+
 func (h *heat) govern(ctx context.Context) {
-	for pause(ctx, sampleEvery) {
+	for {
+		if time.Since(h.worked) >= restAfter {
+			select {
+			case <-h.models.Asked():
+				h.worked = time.Now()
+			case <-time.After(restingPeriod - governor.Period):
+			case <-ctx.Done():
+			}
+		}
+		if !pause(ctx, governor.Period) {
+			return
+		}
 		h.decide()
 	}
 }
 
 func (h *heat) decide() {
-	last, next := h.latest.Load(), &decision{at: time.Now()}
-	if temperature, ok := h.thermometer.Read(next.at); ok {
-		next.temperature = &temperature
-	}
-	// With a step to take even before any ladder is loaded, a hot board starts on a lighter variant.
-	next.State = last.Next(next.at, next.temperature, max(h.models.LowestStep(), 1))
+	settings, last, next := h.config(), h.latest.Load(), &decision{at: time.Now()}
+	next.Reading = h.board.Read(next.at, cmp.Or(*h.fleetLimitC.Load(), settings.LimitC))
+	var decided governor.Decision
+	h.models.Steer(func(loads []governor.Load) governor.Decision {
+		if slices.ContainsFunc(loads, governor.Load.Active) {
+			h.worked = next.at
+		}
+		decided = h.policy.Step(time.Since(h.began), readingFor(next.Reading, settings.Governor, loads))
+		return decided
+	})
+	next.Insight, next.duty = h.policy.Explain(), decided.Duty
 	h.latest.Store(next)
-	h.models.SetStep(next.Step)
-	if next.Step > last.Step {
-		h.log.Warn("stepping down", "step", next.Step, "reason", next.Reason)
-	} else if next.Step < last.Step {
-		h.log.Info("stepping up", "step", next.Step, "reason", next.Reason)
+
+	for _, e := range decided.Events {
+		level, message := slog.LevelInfo, e.Reason
+		if e.Down {
+			level = slog.LevelWarn
+		}
+		if e.Model != "" {
+			message = fmt.Sprintf("%s serves %s: %s", e.Model, e.Variant, e.Reason)
+		}
+		h.announce(level, events.Event{Kind: "governor", Model: e.Model, Variant: e.Variant, State: string(e.Cause), Message: message})
 	}
+	for _, note := range next.notes() {
+		if !slices.Contains(last.notes(), note) {
+			h.announce(slog.LevelWarn, events.Event{Kind: "sensor", Message: note})
+		}
+	}
+}
+
+func (d *decision) notes() []string {
+	if d.UnderVoltage {
+		return append(slices.Clip(d.Notes), "the supply voltage is too low: use a stronger power supply or a shorter cable")
+	}
+	return d.Notes
+}
+
+func (h *heat) announce(level slog.Level, e events.Event) {
+	h.log.Log(context.Background(), level, e.Message)
+	h.events.Publish(e)
+}
+
+func readingFor(board telemetry.Reading, settings config.Governor, loads []governor.Load) governor.Reading {
+	r := governor.Reading{Throttled: board.Throttled, UnderVoltage: board.UnderVoltage,
+		LowBatteryPercent: settings.LowBatteryPercent, MemoryAvailable: board.MemoryAvailableBytes, MemoryTotal: board.MemoryTotalBytes,
+		Cycle: settings.StepUpEvery, NoPacing: !settings.Pacing, Models: loads}
+	if t := board.Temperature; t != nil {
+		r.HasSensor, r.Celsius, r.LimitC = true, t.Celsius, t.LimitC
+	}
+	if board.BatteryPercent != nil {
+		r.OnBattery, r.BatteryPercent = board.OnBattery, *board.BatteryPercent
+	}
+	if board.MemoryStallPercent != nil {
+		r.MemoryStallPercent = *board.MemoryStallPercent
+	}
+	return r
 }
 
 func (h *heat) working() error {

@@ -26,16 +26,13 @@ type status struct {
 	Enrolled         bool            `json:"enrolled"`
 	Fleet            *link.Status    `json:"fleet"`
 	Problems         []string        `json:"problems"`
+	heatStatus
 }
 
 func (d *device) status() status {
 	s := status{Version: cli.Version, Ready: api.Readiness(d.models) == nil,
 		Models: d.models.Models(), ModelsDir: d.ModelsDir, Enrolled: link.Enrolled(d.StateDir), Problems: append(d.models.Problems(), d.problems.list()...)}
-	heat := d.heat.latest.Load()
-	s.Reason = heat.Reason
-	if t := heat.temperature; t != nil {
-		s.TemperatureC, s.LimitC, s.Sensor = &t.Celsius, &t.LimitC, t.Sensor
-	}
+	d.heat.describe(&s)
 	var err error
 	if s.MemoryUsedBytes, s.MemoryTotalBytes, err = telemetry.Memory(); err != nil {
 		s.Problems = append(s.Problems, "cannot measure memory: "+err.Error())

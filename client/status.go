@@ -20,6 +20,47 @@ type Status struct {
 	Enrolled         bool     `json:"enrolled"`
 	Fleet            *Fleet   `json:"fleet"` // nil until an enrolled device has loaded its models
 	Problems         []string `json:"problems"`
+
+	Board    Board    `json:"board"`
+	Governor Governor `json:"governor"`
+	Events   []Event  `json:"events"` // the latest about variants, workers and fallbacks, oldest first
+}
+
+// Board is what the sensors say besides the temperature. A nil field has no sensor.
+type Board struct {
+	Name                 string   `json:"name"`
+	Throttled            bool     `json:"throttled"`
+	UnderVoltage         bool     `json:"under_voltage"`
+	OnBattery            bool     `json:"on_battery"`
+	PowerW               *float64 `json:"power_w"`
+	BatteryPercent       *float64 `json:"battery_percent"`
+	GPUPercent           *float64 `json:"gpu_percent"`
+	MemoryAvailableBytes uint64   `json:"memory_available_bytes"`
+	MemoryStallPercent   *float64 `json:"memory_stall_percent"` // of the last 10 s, spent waiting for memory
+	EdgedHostBytes       uint64   `json:"edged_host_bytes"`     // resident in the daemon and its workers
+	EdgedGPUBytes        int64    `json:"edged_gpu_bytes"`
+	Notes                []string `json:"notes,omitempty"` // what was not believed, or needs attention
+}
+
+// Governor is what the governor aims for and has learned. A figure that it lacks is zero.
+type Governor struct {
+	TargetC  float64 `json:"target_c,omitempty"`
+	Duty     float64 `json:"duty"`                 // the share of time that models may run; 1 unless pacing
+	FastTauS float64 `json:"fast_tau_s,omitempty"` // the board's time constants
+	SlowTauS float64 `json:"slow_tau_s,omitempty"`
+	RiseC    float64 `json:"rise_c,omitempty"` // that full load adds in the end
+}
+
+// Rung is one variant of a Model.
+type Rung struct {
+	Name         string  `json:"name"`
+	Loaded       bool    `json:"loaded"`
+	Requests     uint64  `json:"requests"`
+	RunMs        float64 `json:"run_ms"` // expected of one request, without any wait
+	LatencyP50Ms float64 `json:"latency_p50_ms"`
+	LatencyP99Ms float64 `json:"latency_p99_ms"`
+	HeatC        float64 `json:"heat_c,omitempty"` // that it would add at the present rate of requests
+	GPUBytes     int64   `json:"gpu_bytes,omitempty"`
 }
 
 // Model is one serving release.
@@ -42,6 +83,12 @@ type Model struct {
 	Problem        string   `json:"problem,omitempty"`
 	WorkerPID      int      `json:"worker_pid,omitempty"`
 	WorkerRestarts int      `json:"worker_restarts"`
+
+	Reason          string  `json:"reason,omitempty"` // why Variant is not simply the best
+	Pinned          string  `json:"pinned,omitempty"` // a variant's name
+	Priority        int     `json:"priority"`
+	LatencyBudgetMs float64 `json:"latency_budget_ms,omitempty"`
+	Ladder          []Rung  `json:"ladder"` // best first
 }
 
 // Fleet is the device's link to its controller.
@@ -60,6 +107,11 @@ type Update struct {
 	Rollout int64  `json:"rollout"`
 	State   string `json:"state"`
 	Reason  string `json:"reason,omitempty"`
+
+	DoneBytes  int64 `json:"done_bytes,omitempty"` // of the download
+	TotalBytes int64 `json:"total_bytes,omitempty"`
+	OnTrial    bool  `json:"on_trial,omitempty"` // it serves, but the device may yet go back by itself
+	RolledBack bool  `json:"rolled_back,omitempty"`
 }
 
 // Status asks the daemon how it is.

@@ -98,6 +98,24 @@ paths:
             Edged-Fallback: {schema: {enum: [cache, remote]}, description: Set if the device did not run the model for this answer}
           content: {application/json: {schema: {$ref: "#/components/schemas/Prediction"}}}
         default: {$ref: "#/components/responses/Error"}
+  /v1/models/{name}/pin:
+    parameters: [{$ref: "#/components/parameters/name"}]
+    put:
+      operationId: pinVariant
+      summary: Hold the model on one variant until the daemon stops; for administrators
+      requestBody:
+        required: true
+        content: &pin
+          application/json: {schema: {type: object, required: [variant], properties: {variant: {type: string}}}}
+      responses:
+        "200": {description: The pin, content: *pin}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: unpinVariant
+      summary: Let the governor choose again; for administrators
+      responses:
+        "200": {description: An empty pin, content: *pin}
+        default: {$ref: "#/components/responses/Error"}
   /v1/embeddings:
     post:
       operationId: createEmbeddings
@@ -398,6 +416,12 @@ components:
               latency_p50_ms: {type: number}
               latency_p90_ms: {type: number}
               latency_p99_ms: {type: number}
+              reason: {type: string}
+              pinned: {type: string}
+              ladder: {type: array, items: {type: object}, description: See governor.md}
+        board: {type: object, description: See governor.md}
+        governor: {type: object, description: See governor.md}
+        events: {type: array, items: {$ref: "#/components/schemas/Event"}}
         models_dir: {type: string}
         enrolled: {type: boolean}
         fleet: {type: [object, "null"], properties: {name: {type: string}, broker: {type: string}, connected: {type: boolean}}}

@@ -15,7 +15,7 @@ func main() {
 		Use:   "fleet-sim",
 		Short: "Run real edged agents on simulated boards",
 	}
-	root.AddCommand(joinCommand(), &cobra.Command{
+	root.AddCommand(joinCommand(), thermalCommand(), &cobra.Command{
 		Use:   "demo",
 		Short: "Show the whole loop on this machine, checking each step",
 		Args:  cobra.NoArgs,

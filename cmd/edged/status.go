@@ -14,10 +14,12 @@ import (
 
 	"edged/client"
 	"edged/internal/cli"
-	"edged/internal/wire"
 )
 
-const statusTimeout = 10 * time.Second
+const (
+	statusTimeout = 10 * time.Second
+	eventsShown   = 5
+)
 
 func statusCommand() *cobra.Command {
 	var socket string
@@ -58,25 +60,17 @@ func printStatus(out io.Writer, s *client.Status) error {
 		fmt.Fprintf(table, "%s\t%s\n", label, cli.Cell(fmt.Sprintf(format, args...)))
 	}
 	line("Fleet", "%s", describeFleet(s))
+	line("Board", "%s", describeBoard(s.Board))
 	if s.TemperatureC != nil && s.LimitC != nil {
 		line("Heat", "%.1f °C at %s, limit %g °C", *s.TemperatureC, s.Sensor, *s.LimitC)
 	}
 	line("Governor", "%s", s.Reason)
-	line("Memory", "%d of %d MiB used", s.MemoryUsedBytes>>20, s.MemoryTotalBytes>>20)
-	if s.Fleet != nil {
-		for _, u := range s.Fleet.Updates {
-			if u.State != wire.Serving {
-				line("Update", "%s %s %s", u.Model, u.Version, withCause(u.State, u.Reason))
-			}
-		}
+	if learned := describeLearning(s.Governor); learned != "" {
+		line("Learned", "%s", learned)
 	}
-	for _, problem := range s.Problems {
-		line("Problem", "%s", problem)
-	}
-	for _, m := range s.Models {
-		if m.Problem != "" {
-			line("Problem", "%s: %s", m.Name, m.Problem)
-		}
+	line("Memory", "%s", describeMemory(s))
+	for _, l := range slices.Concat(reasons(s), updates(s), troubles(s)) {
+		line(l.label, "%s", l.text)
 	}
 	switch {
 	case len(s.Models) > 0:
@@ -91,34 +85,11 @@ func printStatus(out io.Writer, s *client.Status) error {
 			cli.Cell(m.Variant), slices.Index(m.Variants, m.Variant)+1, len(m.Variants), m.Requests, m.Errors,
 			latency(m.LatencyP50Ms), latency(m.LatencyP99Ms), cli.Cell(m.Backend+" "+m.Precision+", "+m.Device))
 	}
+	if len(s.Events) > 0 {
+		fmt.Fprintln(table, "\nLatest decisions")
+	}
+	for _, e := range s.Events[max(len(s.Events)-eventsShown, 0):] {
+		fmt.Fprintln(table, cli.Cell(describeEvent(e)))
+	}
 	return table.Flush()
-}
-
-func describeFleet(s *client.Status) string {
-	switch f := s.Fleet; {
-	case s.ModelsDir != "":
-		return "none: serving unsigned releases from " + s.ModelsDir
-	case f == nil && s.Enrolled:
-		return "enrolled, not connected"
-	case f == nil:
-		return "not enrolled: run 'edged enroll --token TOKEN' with a token from 'edgectl token'"
-	case f.Connected:
-		return withCause(fmt.Sprintf("%s, connected to %s", f.Name, f.Broker), f.Problem)
-	default:
-		return withCause(fmt.Sprintf("%s, not connected to %s", f.Name, f.Broker), f.Problem)
-	}
-}
-
-func withCause(state, cause string) string {
-	if cause == "" {
-		return state
-	}
-	return state + ": " + cause
-}
-
-func latency(ms float64) string {
-	if ms == 0 {
-		return "-"
-	}
-	return fmt.Sprintf("%.2f ms", ms)
 }

@@ -4,7 +4,10 @@
 // give the same decisions, in the daemon and in the simulator.
 package governor
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // Period is how often Step expects a reading.
 const Period = 250 * time.Millisecond
@@ -39,6 +42,11 @@ type Load struct {
 	Answered int           // requests
 	Late     int           // answers that missed the budget, or met it only on a lighter variant
 	Slowest  time.Duration // of the answers
+}
+
+// Active reports whether the model had any work.
+func (l Load) Active() bool {
+	return l.Arrived > 0 || slices.ContainsFunc(l.Variants, func(v Variant) bool { return v.Busy > 0 })
 }
 
 // Variant is one rung of a ladder.

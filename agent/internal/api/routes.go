@@ -31,6 +31,8 @@ var routes = []route{
 	{http.MethodGet, "/v1/models", inference, (*server).listModels},
 	{http.MethodGet, "/v1/models/{name}", inference, (*server).showModel},
 	{http.MethodPost, "/v1/models/{name}/predict", inference, (*server).predict},
+	{http.MethodPut, "/v1/models/{name}/pin", administration, (*server).pin},
+	{http.MethodDelete, "/v1/models/{name}/pin", administration, (*server).unpin},
 	{http.MethodPost, "/v1/embeddings", inference, (*server).embeddings},
 	{http.MethodGet, "/v2", inference, (*server).serverMetadata},
 	{http.MethodGet, "/v2/health/live", inference, (*server).live},

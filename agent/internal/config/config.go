@@ -15,6 +15,7 @@ import (
 type Config struct {
 	LimitC            float64 // zero leaves the board's own
 	TelemetryInterval time.Duration
+	Governor          Governor
 	API               API
 	Updates           Updates
 	SelfUpdate        SelfUpdate
@@ -42,8 +43,10 @@ func parse(data []byte) (Config, error) {
 	if err != nil {
 		return Config{}, err
 	}
+	thermal := top.Table("thermal")
 	c := Config{
-		LimitC:            top.Table("thermal").Number("limit_c", 0, 1, 150),
+		Governor:          readGovernor(top, thermal),
+		LimitC:            thermal.Number("limit_c", 0, 1, 150),
 		TelemetryInterval: top.Table("telemetry").Duration("interval", 10*time.Second, 100*time.Millisecond, 24*time.Hour),
 		API:               readAPI(top.Table("api")),
 		Updates:           readUpdates(top.Table("updates")),

@@ -29,6 +29,7 @@ type record struct {
 	requests, failures, restarts atomic.Uint64
 	latency                      telemetry.Latency
 	choice                       atomic.Pointer[governor.Choice]
+	punctuality                  punctuality
 	resizing                     atomic.Bool
 
 	mu           sync.Mutex

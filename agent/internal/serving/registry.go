@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"edged/agent/internal/events"
 	"edged/agent/internal/worker"
@@ -45,13 +46,14 @@ type Registry struct {
 	log     *slog.Logger
 	changed func()
 
-	started  chan struct{}
-	loading  sync.Mutex // one release loads at a time, to bound memory
-	closing  context.Context
-	close    context.CancelFunc
-	draining sync.WaitGroup
-	pacer    worker.Pacer
-	asked    chan struct{}
+	started    chan struct{}
+	loading    sync.Mutex // one release loads at a time, to bound memory
+	closing    context.Context
+	close      context.CancelFunc
+	draining   sync.WaitGroup
+	generation atomic.Uint64
+	pacer      worker.Pacer
+	asked      chan struct{}
 
 	mu              sync.Mutex
 	releases        map[string]*release
@@ -81,23 +83,6 @@ func (r *Registry) Started() <-chan struct{} { return r.started }
 func (r *Registry) Activate(ctx context.Context, source Source, commit func() error) error {
 	r.loading.Lock()
 	defer r.loading.Unlock()
-	return r.activate(ctx, source, commit)
-}
-
-// Restore activates source unless its model already serves, from a newer release.
-func (r *Registry) Restore(ctx context.Context, source Source) error {
-	r.loading.Lock()
-	defer r.loading.Unlock()
-	r.mu.Lock()
-	serves := r.releases[source.Name] != nil
-	r.mu.Unlock()
-	if serves {
-		return nil
-	}
-	return r.activate(ctx, source, nil)
-}
-
-func (r *Registry) activate(ctx context.Context, source Source, commit func() error) error {
 	next, err := r.load(ctx, source)
 	if err != nil {
 		return err
@@ -135,6 +120,7 @@ func (r *Registry) swap(name string, next *release) {
 	}
 	delete(r.problems, name)
 	delete(r.releases, name)
+	r.generation.Add(1)
 	if next != nil {
 		r.releases[name] = next
 	}
@@ -148,6 +134,9 @@ func (r *Registry) Close() {
 	}
 	r.draining.Wait()
 }
+
+// Generation changes whenever a release arrives or goes.
+func (r *Registry) Generation() uint64 { return r.generation.Load() }
 
 // retire closes a release once it has answered the requests that it already has.
 func (r *Registry) retire(old *release) {

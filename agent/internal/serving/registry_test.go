@@ -77,11 +77,6 @@ func TestTheOldReleaseDrains(t *testing.T) {
 	f.expect(f.lease(), three, "2a", 9)
 	f.expect(early, three, "1a", 6)
 	f.draining.Wait()
-
-	if err := f.Restore(t.Context(), f.source("version = '1'", doubles)); err != nil {
-		t.Fatal(err)
-	}
-	f.expect(f.lease(), three, "2a", 9)
 }
 
 func TestARefusedReleaseChangesNothing(t *testing.T) {
@@ -114,7 +109,7 @@ func relu(output string) testmodel.Node {
 func TestALoneOutputGoesByTheBestVariantsName(t *testing.T) {
 	f := newFixture(t)
 	f.serve("version = '1'", testmodel.Binary("Add", 1), testmodel.Graph([]int{1}, relu("191")))
-	f.SetStep(1)
+	f.choose(1)
 	lease := f.lease()
 	defer lease.Done()
 	outputs, origin, err := lease.Infer(t.Context(), []Tensor{{"x", three}})
@@ -128,15 +123,11 @@ func TestSteppingDownKeepsEveryCallerServed(t *testing.T) {
 	sum, product := testmodel.Node{Op: "Add", Output: "y", Inputs: []string{"x", "x"}}, testmodel.Node{Op: "Mul", Output: "z", Inputs: []string{"x", "x"}}
 	f.serve("version = '1'", testmodel.Graph([]int{-1}, sum, product), testmodel.Graph([]int{1}, product, sum))
 	before := f.changes
-	f.SetStep(5)
-	f.SetStep(5)
-	if f.changes != before+1 {
-		t.Errorf("one switch asked for %d reports", f.changes-before)
-	}
+	f.choose(1)
 	f.expect(f.lease(), three, "1b", 6)
 	f.expect(f.lease(), testmodel.Vector(3, 4), "1a", 6, 8)
-	if f.changes != before+2 {
-		t.Errorf("two requests asked for %d reports, want one for the first", f.changes-before-1)
+	if f.changes != before+1 {
+		t.Errorf("two requests asked for %d reports, want one for the first", f.changes-before)
 	}
 }
 

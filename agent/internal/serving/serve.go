@@ -169,6 +169,7 @@ func (l *Lease) record(p plan, a attempt, began time.Time, outcome error, distur
 		r.failures.Add(1)
 		return
 	}
+	r.timeAnswer(a.variant, took)
 	rung.requests.Add(1)
 	rung.latency.Observe(now, took)
 	r.latency.Observe(now, took)

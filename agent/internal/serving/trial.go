@@ -31,10 +31,10 @@ func (r *Registry) Health(name, digest string) (Health, bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	release := r.releases[name]
-	if release == nil || release.digest != digest {
+	if release == nil || release.source.Digest != digest {
 		return Health{}, false
 	}
-	m := release.describe(r.step)
+	m := release.describe(r.pin(name))
 	health := Health{Requests: m.Requests, Errors: m.Errors, Crashes: m.WorkerRestarts, Budget: release.LatencyBudget,
 		Timed: release.punctuality.timed.Load(), Late: release.punctuality.late.Load()}
 	if !m.Ready {

@@ -16,6 +16,28 @@ type Wishes struct {
 	Lowest   string    // the lightest variant that it accepts; empty for any
 }
 
+// The headers that carry Wishes.
+const (
+	DeadlineHeader = "Edged-Deadline"
+	LowestHeader   = "Edged-Lowest-Variant"
+)
+
+// ParseDeadline reads how long a caller allows, such as "50ms". A bare number is milliseconds, and empty is zero.
+func ParseDeadline(header string) (time.Duration, error) {
+	if header == "" {
+		return 0, nil
+	}
+	text := strings.ToLower(strings.ReplaceAll(header, " ", ""))
+	if strings.Trim(text, "0123456789.") == "" {
+		text += "ms"
+	}
+	allowed, err := time.ParseDuration(text)
+	if err != nil || allowed <= 0 || allowed > 24*time.Hour {
+		return 0, BadInput(`%s is %.40q: give the time allowed, such as "50ms" or "2s", up to 24h`, DeadlineHeader, header)
+	}
+	return allowed, nil
+}
+
 type wishesKey struct{}
 
 // WithWishes attaches them to the context that goes to Registry.Lease.

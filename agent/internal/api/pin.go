@@ -1,0 +1,37 @@
+package api
+
+import (
+	"encoding/json"
+	"io"
+	"net/http"
+	"strings"
+	"time"
+
+	"edged/agent/internal/serving"
+	"edged/internal/plaintext"
+)
+
+const maxPinBytes = 4 << 10
+
+type pinBody struct {
+	Variant string `json:"variant"`
+}
+
+func (s *server) pin(w http.ResponseWriter, r *http.Request) error {
+	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(transferTimeout))
+	body, err := io.ReadAll(io.LimitReader(r.Body, maxPinBytes))
+	var pin pinBody
+	if err != nil || json.Unmarshal(plaintext.UTF8(body), &pin) != nil || strings.TrimSpace(pin.Variant) == "" {
+		return serving.BadInput(`name the variant to pin, as in {"variant": "small"}`)
+	}
+	return s.setPin(w, r, strings.TrimSpace(pin.Variant))
+}
+
+func (s *server) unpin(w http.ResponseWriter, r *http.Request) error { return s.setPin(w, r, "") }
+
+func (s *server) setPin(w http.ResponseWriter, r *http.Request, variant string) error {
+	if err := s.models.Pin(r.PathValue("name"), variant); err != nil {
+		return err
+	}
+	return sendJSON(w, http.StatusOK, pinBody{variant})
+}

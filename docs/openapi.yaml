@@ -102,6 +102,7 @@ paths:
     parameters: [{$ref: "#/components/parameters/name"}]
     put:
       operationId: pinVariant
+      x-access: administration
       summary: Hold the model on one variant until the daemon stops; for administrators
       requestBody:
         required: true
@@ -112,6 +113,7 @@ paths:
         default: {$ref: "#/components/responses/Error"}
     delete:
       operationId: unpinVariant
+      x-access: administration
       summary: Let the governor choose again; for administrators
       responses:
         "200": {description: An empty pin, content: *pin}

@@ -45,8 +45,8 @@ func parse(data []byte) (Config, error) {
 	}
 	thermal := top.Table("thermal")
 	c := Config{
-		Governor:          readGovernor(top, thermal),
 		LimitC:            thermal.Number("limit_c", 0, 1, 150),
+		Governor:          readGovernor(top, thermal),
 		TelemetryInterval: top.Table("telemetry").Duration("interval", 10*time.Second, 100*time.Millisecond, 24*time.Hour),
 		API:               readAPI(top.Table("api")),
 		Updates:           readUpdates(top.Table("updates")),

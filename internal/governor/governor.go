@@ -130,9 +130,11 @@ func (p *Policy) Step(now time.Duration, r Reading) Decision {
 	p.watchHeat(elapsed)
 
 	d := Decision{Models: make([]Choice, len(p.models)), Duty: p.heat.duty, Hot: p.heat.hot}
+	later := p.events
+	p.events = nil
 	for i, m := range p.models {
 		d.Models[i] = p.choose(m)
 	}
-	d.Events = p.events
+	d.Events = append(p.events, later...)
 	return d
 }

@@ -38,7 +38,7 @@ func (p *Policy) pace() {
 	}
 	// The temperature ahead is linear in the load.
 	idle, full := h.now.after(paceLookAhead, 0).level(), h.now.after(paceLookAhead, weight).level()
-	if h.duty = min(max((ceiling-idle)/(full-idle), least), 0.99); h.duty < min(1.5*busy, 0.99) {
+	if h.duty = min(max((ceiling-idle)/(full-idle), least), 0.99); h.duty < min(1.5*busy, 0.99) || h.now.level() > ceiling {
 		h.slackSince = p.now
 	}
 	if p.now-h.slackSince >= paceEndsAfter || p.reading.NoPacing {

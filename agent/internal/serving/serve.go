@@ -15,7 +15,7 @@ import (
 
 const (
 	// A request that pacing would hold longer than this is refused instead.
-	maxPacedWait = 10 * time.Second
+	maxPacedWait = 30 * time.Second
 	// If deadlines are refused this long with nothing run, one request runs anyway, in case the estimate is stale.
 	probeAfter = 5 * time.Second
 )

@@ -91,7 +91,8 @@ func (l *local) Variants() []Variant {
 }
 
 func placementOf(m *engine.Model) Placement {
-	return Placement{Backend: m.Backend(), Device: m.Device(), Precision: m.Precision()}
+	_, gpu := m.Memory()
+	return Placement{m.Backend(), m.Device(), m.Precision(), gpu}
 }
 
 func (l *local) Run(_ context.Context, variant int, inputs []engine.Tensor) (Result, error) {

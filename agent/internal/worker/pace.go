@@ -6,8 +6,12 @@ import (
 	"time"
 )
 
-// A paced request looks this often whether the duty has risen.
-const paceSlice = 100 * time.Millisecond
+const (
+	// A paced request looks this often whether the duty has risen.
+	paceSlice = 100 * time.Millisecond
+	// However long a run was, the next waits no longer than this.
+	longestRest = 3 * time.Second
+)
 
 // Pacer keeps all the workers of a device to a share of the time. The zero value, like a nil one, does not pace.
 type Pacer struct {
@@ -29,7 +33,8 @@ func (p *Pacer) SetDuty(duty float64) {
 
 func (p *Pacer) settle() {
 	now := time.Now()
-	p.owed, p.at = max(p.owed-time.Duration(p.duty*float64(now.Sub(p.at))), 0), now
+	most := time.Duration(p.duty * float64(longestRest))
+	p.owed, p.at = max(min(p.owed, most)-time.Duration(p.duty*float64(now.Sub(p.at))), 0), now
 }
 
 // Wait is how long the next run must wait.

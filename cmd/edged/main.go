@@ -17,6 +17,6 @@ func rootCommand() *cobra.Command {
 		Short: "Keep a model answering on this device",
 	}
 	root.AddCommand(runCommand(), benchCommand(),
-		enrollCommand(), importCommand(), serveCommand(), doctorCommand(), workerCommand(), statusCommand(), inferCommand())
+		enrollCommand(), importCommand(), serveCommand(), doctorCommand(), workerCommand(), statusCommand(), topCommand(), pinCommand(), inferCommand())
 	return root
 }

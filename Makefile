@@ -46,7 +46,7 @@ bench-api:
 soak-api:
 	go test ./agent -tags soak -run TestSoakRequests -timeout 1h -v
 
-.PHONY: deb check-deb soak-vm
+.PHONY: deb check-deb soak-vm soak-idle
 deb:
 	scripts/tools.sh deb
 	rm -rf dist
@@ -55,6 +55,9 @@ deb:
 check-deb: deb tools
 	scripts/tools.sh check-deb
 	packaging/deb/check.sh '$(VERSION)' dist
+
+soak-idle:
+	go test ./e2e -tags soak -run TestSoakIdleFootprint -v
 
 soak-vm:
 	scripts/tools.sh vm

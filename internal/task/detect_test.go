@@ -88,7 +88,7 @@ func TestHeads(t *testing.T) {
 
 func TestAVariantsOwnSize(t *testing.T) {
 	settings, size := &manifest.Image{Size: manifest.Size{Height: 9, Width: 9}, PixelMax: 1}, manifest.Size{Height: 4, Width: 6}
-	in, err := newImageInput(settings, size, []engine.Port{{Name: pixelMask, Type: engine.Int64, Shape: []int{-1, -1, -1}}, {Type: engine.Float32, Shape: []int{-1, -1, -1, -1}}})
+	in, err := newImageInput(settings, size, []engine.Port{{Type: engine.Int64, Shape: []int{-1, -1, -1}}, {Type: engine.Float32, Shape: []int{-1, -1, -1, -1}}})
 	if err != nil {
 		t.Fatal(err)
 	}

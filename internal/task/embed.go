@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -30,7 +31,11 @@ const (
 	positions
 )
 
-func roleOf(input string) role {
+// madeUp matches the names that PyTorch's exporters give to inputs that the user left unnamed.
+var madeUp = regexp.MustCompile(`^(onnx::.*|(input|inputs|args?)?[._]?\d+)$`)
+
+// roleOf goes by an input's name, or else by the order of BERT's arguments.
+func roleOf(input string, place int) role {
 	switch name := strings.ToLower(input); {
 	case strings.Contains(name, "mask"):
 		return attentionMask
@@ -38,6 +43,8 @@ func roleOf(input string) role {
 		return tokenTypes
 	case strings.Contains(name, "position"):
 		return positions
+	case madeUp.MatchString(name):
+		return min(role(place), positions)
 	}
 	return tokenIDs
 }
@@ -56,12 +63,12 @@ type embedder struct {
 func newEmbedder(ctx context.Context, settings *manifest.Embed, tokenizer *wordpiece.Tokenizer, m Model) (Task, error) {
 	e := &embedder{settings: settings, tokenizer: tokenizer, inputs: m.Inputs, longest: settings.MaxTokens}
 	var roles []role
-	for _, port := range m.Inputs {
-		if !isInteger(port.Type) || len(port.Shape) != 2 || port.Shape[0] > 1 || slices.Contains(roles, roleOf(port.Name)) {
+	for i, port := range m.Inputs {
+		if !isInteger(port.Type) || len(port.Shape) != 2 || port.Shape[0] > 1 || slices.Contains(roles, roleOf(port.Name, i)) {
 			roles = nil
 			break
 		}
-		roles = append(roles, roleOf(port.Name))
+		roles = append(roles, roleOf(port.Name, i))
 	}
 	if !slices.Contains(roles, tokenIDs) {
 		return nil, fmt.Errorf("its inputs are %v, not input_ids, attention_mask and the like, as integers of the shape [1 tokens]", m.Inputs)
@@ -143,7 +150,7 @@ func (e *embedder) vector(ctx context.Context, ids []int32, run Run) ([]float64,
 func (e *embedder) tensors(ids []int32, length int) []engine.Tensor {
 	tensors := make([]engine.Tensor, len(e.inputs))
 	for i, port := range e.inputs {
-		role := roleOf(port.Name)
+		role := roleOf(port.Name, i)
 		tensors[i] = integers(port.Type, []int{1, length}, func(at int) int {
 			switch {
 			case role == tokenIDs && at < len(ids):

@@ -19,10 +19,10 @@ func embed(t *testing.T, table string, tokens int, inputs []string, request Requ
 	}
 	model := Model{Outputs: make([]engine.Port, 1), Run: func(_ context.Context, given []engine.Tensor) ([]engine.Tensor, error) {
 		var states []float32
-		ids := floats(given[slices.Index(inputs, "input_ids")])
+		ids := floats(given[max(slices.Index(inputs, "input_ids"), 0)])
 		for i, id := range ids {
 			states = append(states, float32(id), 1)
-			if mask := slices.Index(inputs, "attention_mask"); mask >= 0 {
+			if mask := max(slices.Index(inputs, "attention_mask"), slices.Index(inputs, "onnx::Unsqueeze_1")); mask >= 0 {
 				states[2*i+1] = float32(element(given[mask], i))
 			}
 		}
@@ -61,6 +61,7 @@ func TestEmbed(t *testing.T) {
 		{raw + "pooling = 'max'", -1, bert, cat, "[[7 1]] 3 [] [16]"},
 		{"", -1, bert, cat, "[[0.97 0.243]] 3 [] [16]"},
 		{"", -1, bert, Request{Texts: cat.Texts, Dimensions: 1}, "[[1]] 3 [] [16]"},
+		{raw, -1, []string{"input.1", "onnx::Unsqueeze_1", "input.3"}, cat, "[[4 1]] 3 [] [16]"},
 		{raw, -1, bert[2:], cat, "[[4 1]] 3 [] [3]"},
 		{raw, 4, bert, Request{Texts: []string{"猫", "a 猫 a"}}, "[[4 1] [4 1]] 7 [1] [4 4]"},
 		{raw + "pooling = 'max'", -1, bert, Request{Texts: []string{"", strings.Repeat("a ", 15), strings.Repeat("a ", 999)}}, "[[3 1] [4 1] [4 1]] 275 [2] [16 64 256]"},

@@ -36,9 +36,6 @@ type imageInput struct {
 	levels       [3][256]uint32 // the bits of each channel's element for each brightness
 }
 
-// pixelMask is the second input of Hugging Face's detectors, which marks the pixels that are not padding.
-const pixelMask = "pixel_mask"
-
 func newImageInput(settings *manifest.Image, size manifest.Size, ports []engine.Port) (*imageInput, error) {
 	at, ok := imagePort(ports)
 	if !ok {
@@ -73,8 +70,9 @@ func newImageInput(settings *manifest.Image, size manifest.Size, ports []engine.
 	return in, in.setLevels(settings)
 }
 
+// imagePort allows for the second input of Hugging Face's detectors, which marks the pixels that are not padding.
 func imagePort(ports []engine.Port) (at int, ok bool) {
-	mask := slices.IndexFunc(ports, func(p engine.Port) bool { return p.Name == pixelMask && len(p.Shape) == 3 && p.Type == engine.Int64 })
+	mask := slices.IndexFunc(ports, func(p engine.Port) bool { return len(p.Shape) == 3 && p.Type == engine.Int64 })
 	if len(ports) != 1 && (len(ports) != 2 || mask < 0) {
 		return 0, false
 	}

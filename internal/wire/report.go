@@ -42,6 +42,12 @@ type ModelReport struct {
 	LatencyP99Ms float64 `json:"latency_p99_ms"`
 	Fallback     bool    `json:"fallback,omitempty"` // the variant is lighter than the device would choose unhindered
 	Restarts     uint64  `json:"restarts,omitempty"` // of the release's worker
+
+	// Of a model that generates text.
+	FirstTokenP50Ms float64 `json:"first_token_p50_ms,omitempty"`
+	FirstTokenP99Ms float64 `json:"first_token_p99_ms,omitempty"`
+	TokensPerSecond float64 `json:"tokens_per_second,omitempty"`
+	GeneratedTokens uint64  `json:"generated_tokens,omitempty"`
 }
 
 // Update is how far a device has come with one assigned release.

@@ -23,7 +23,7 @@ const (
 	assignmentQueue = 4
 	// So are receipts; the batch is then sent again.
 	receiptQueue = 4
-	// Reasons are cut to the first length, and to the second if a report is still too large.
+	// Reasons are cut to the first length, and to the second if a report is still too large, which also costs it the figures on tokens.
 	longReason, shortReason = 2000, 80
 )
 
@@ -161,6 +161,11 @@ func (s *session) encodeStatus() (payload []byte, err error) {
 		}
 		if payload, err = wire.Encode(status); err == nil {
 			break
+		}
+		status.Models = slices.Clone(status.Models)
+		for i := range status.Models {
+			m := &status.Models[i]
+			m.FirstTokenP50Ms, m.FirstTokenP99Ms, m.TokensPerSecond, m.GeneratedTokens = 0, 0, 0, 0
 		}
 	}
 	return payload, err

@@ -107,7 +107,7 @@ func (out output) spread(name, help string, values []float64, labels ...string) 
 	if slices.Sort(values); len(values) == 0 {
 		return
 	}
-	for device, share := range map[string]float64{"median": 0.5, "ninetieth": 0.9, "worst": 1} {
+	for device, share := range map[string]float64{"lowest": 0, "median": 0.5, "ninetieth": 0.9, "highest": 1} {
 		out.gauge(name, help, values[int(share*float64(len(values)-1))], slices.Concat(labels, []string{"rank", device})...)
 	}
 }
@@ -125,11 +125,14 @@ func (out output) models(releases []api.Release, devices []api.Device) {
 		}
 		versions[r.Model][r.Version] += r.Devices
 	}
-	latencies := map[string][]float64{}
+	latencies, firstTokens, speeds := map[string][]float64{}, map[string][]float64{}, map[string][]float64{}
 	for _, d := range devices {
 		for _, m := range d.Models {
 			if d.Online && m.LatencyP99Ms > 0 && versions[m.Name] != nil {
 				latencies[m.Name] = append(latencies[m.Name], m.LatencyP99Ms/1000)
+			}
+			if d.Online && m.TokensPerSecond > 0 && versions[m.Name] != nil {
+				firstTokens[m.Name], speeds[m.Name] = append(firstTokens[m.Name], m.FirstTokenP99Ms/1000), append(speeds[m.Name], m.TokensPerSecond)
 			}
 		}
 	}
@@ -138,6 +141,8 @@ func (out output) models(releases []api.Release, devices []api.Device) {
 			out.gauge("fleet_model_devices", "Devices that last reported serving a release.", float64(count), "model", model, "version", version)
 		}
 		out.spread("fleet_latency_p99_seconds", "The p99 latency of a model on online devices.", latencies[model], "model", model)
+		out.spread("fleet_first_token_p99_seconds", "The p99 time to a chat model's first token on online devices.", firstTokens[model], "model", model)
+		out.spread("fleet_tokens_per_second", "The speed at which a chat model generates on online devices.", speeds[model], "model", model)
 	}
 }
 

@@ -139,9 +139,14 @@ func (r *Roster) conclude(h hearing) {
 	if !ro.live() || !ro.SoakBegan.Equal(h.soakBegan) {
 		return
 	}
-	ro.Trial, ro.judged, ro.unsaved = &h.Trial, h.To, true
-	if i := slices.IndexFunc(h.Findings, func(f api.Finding) bool { return f.Verdict == api.Failed }); i >= 0 {
-		r.halt(ro, h.Findings[i].Reason)
+	ro.judged, ro.unsaved = h.To, true
+	failed := slices.IndexFunc(h.Findings, func(f api.Finding) bool { return f.Verdict == api.Failed })
+	// A last wave that passes has nobody to be compared with, so the wave before it is the better record.
+	if failed >= 0 || len(h.Controls) > 0 || ro.Trial == nil || len(ro.Trial.Controls) == 0 {
+		ro.Trial = &h.Trial
+	}
+	if failed >= 0 {
+		r.halt(ro, h.Findings[failed].Reason)
 		r.reassignAll()
 	}
 	r.advance()

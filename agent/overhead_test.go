@@ -27,7 +27,7 @@ func serveApart(dir, backend string) error {
 		ModelsDir: dir + "/m", WorkerArgs: []string{"worker"}, Log: slog.New(slog.DiscardHandler)})
 }
 
-// apart is a daemon in a process of its own, as an app meets it. It serves "m", which averages a camera frame.
+// apart is a daemon in a process of its own, as an app meets it. It serves "m", one operator on a camera frame.
 type apart struct {
 	*client.Client
 	pid   int
@@ -35,12 +35,12 @@ type apart struct {
 	frame []client.Tensor
 }
 
-func startApart(t testing.TB, backend string) apart {
+func startApart(t testing.TB, backend, operator string) apart {
 	dir, err := os.MkdirTemp("", "edged")
 	if err != nil {
 		t.Fatal(err)
 	}
-	release := testmodel.Release(t, dir+"/m", "version = '1'", testmodel.Colour(224))
+	release := testmodel.Release(t, dir+"/m", "version = '1'", testmodel.Graph([]int{1, 3, 224, 224}, testmodel.Node{Op: operator, Output: "y", Inputs: []string{"x"}}))
 	daemon := exec.Command(os.Args[0], "serve", dir, backend)
 	daemon.Stderr = t.Output()
 	if err := daemon.Start(); err != nil {
@@ -62,8 +62,14 @@ func startApart(t testing.TB, backend string) apart {
 }
 
 // BenchmarkSocketOverhead takes turns between a request and the same run in this process.
+// One model reads all of its input, and the other none, which leaves the least noise.
 func BenchmarkSocketOverhead(b *testing.B) {
-	a := startApart(b, "cpu")
+	for _, operator := range []string{"GlobalAveragePool", "Shape"} {
+		b.Run(operator, func(b *testing.B) { measureOverhead(b, startApart(b, "cpu", operator)) })
+	}
+}
+
+func measureOverhead(b *testing.B, a apart) {
 	model, err := engine.Open(a.model, engine.Options{Backend: "cpu"})
 	if err != nil {
 		b.Fatal(err)
@@ -110,7 +116,7 @@ func footprintOf(t *testing.T, pid int) (f footprint) {
 // checkFlat sends ten rounds of requests, some of them wrong or on new connections, and compares the
 // least that the daemon and the worker held in the last three with the most in the first three.
 func checkFlat(t *testing.T, backend string, requests int) {
-	a := startApart(t, backend)
+	a := startApart(t, backend, "GlobalAveragePool")
 	status, err := a.Status(t.Context())
 	if err != nil {
 		t.Fatal(err)

@@ -20,6 +20,11 @@ func WithLowestVariant(ctx context.Context, variant string) context.Context {
 	return withHeader(ctx, "Edged-Lowest-Variant", variant)
 }
 
+// WithLocalOnly keeps requests made with the returned context on the device, even if it has a remote endpoint to fall back on.
+func WithLocalOnly(ctx context.Context) context.Context {
+	return withHeader(ctx, "Edged-Local-Only", "1")
+}
+
 func withHeader(ctx context.Context, name, value string) context.Context {
 	header := headersOf(ctx)
 	header.Set(name, value)

@@ -73,6 +73,7 @@ paths:
       parameters:
         - {$ref: "#/components/parameters/deadline"}
         - {$ref: "#/components/parameters/lowestVariant"}
+        - {$ref: "#/components/parameters/localOnly"}
         - {name: top_k, in: query, schema: {type: integer, minimum: 1}, description: The most labels or boxes to return}
         - {name: min_score, in: query, schema: {type: number}, description: Leaves out what scores less}
         - {name: format, in: query, schema: {enum: [rgb, bgr, nv12, yuyv]}, description: "Makes the body a raw frame, of this width and height"}
@@ -125,6 +126,7 @@ paths:
       parameters:
         - {$ref: "#/components/parameters/deadline"}
         - {$ref: "#/components/parameters/lowestVariant"}
+        - {$ref: "#/components/parameters/localOnly"}
       requestBody:
         required: true
         content:
@@ -217,6 +219,7 @@ paths:
       parameters:
         - {$ref: "#/components/parameters/deadline"}
         - {$ref: "#/components/parameters/lowestVariant"}
+        - {$ref: "#/components/parameters/localOnly"}
         - name: Inference-Header-Content-Length
           in: header
           schema: {type: integer, minimum: 0}
@@ -270,6 +273,7 @@ components:
     name: {name: name, in: path, required: true, schema: {type: string}}
     version: {name: version, in: path, required: true, schema: {type: string}, description: Must be the version that serves}
     deadline: {name: Edged-Deadline, in: header, schema: {type: string}, example: 50ms, description: How soon the answer is needed}
+    localOnly: {name: Edged-Local-Only, in: header, schema: {type: string}, description: "If set, the request never goes to the remote endpoint"}
     lowestVariant: {name: Edged-Lowest-Variant, in: header, schema: {type: string}, description: The lightest variant that may answer}
   responses:
     Error:

@@ -16,6 +16,7 @@ import (
 	"github.com/fsnotify/fsnotify"
 
 	"edged/agent/internal/serving"
+	"edged/agent/internal/worker"
 	"edged/internal/manifest"
 	"edged/internal/weights"
 )
@@ -24,7 +25,8 @@ const (
 	// Nothing says that a copy has finished, so a scan waits for this much quiet.
 	quiet = 200 * time.Millisecond
 	// Catches what no watch reports, such as a change behind a symbolic link.
-	rescanEvery = 5 * time.Second
+	rescanEvery  = 5 * time.Second
+	longestRetry = 5 * time.Minute
 )
 
 // Folder keeps a registry in step with a folder. It is for one goroutine.
@@ -35,6 +37,12 @@ type Folder struct {
 	tried    map[string]string          // by subfolder, the fingerprint last loaded or refused
 	serves   map[string]string          // by subfolder, the model it provides
 	external map[string]externalWeights // by subfolder
+	retries  map[string]retry           // by subfolder, for a failure that may pass by itself
+}
+
+type retry struct {
+	at   time.Time
+	wait time.Duration
 }
 
 // externalWeights are the files that a release's models named when they had this stamp.
@@ -46,7 +54,7 @@ type externalWeights struct {
 // Open loads what root holds. A bad release becomes a problem in the registry.
 func Open(ctx context.Context, root string, models *serving.Registry, log *slog.Logger) *Folder {
 	f := &Folder{root: filepath.Clean(root), models: models, tried: map[string]string{}, serves: map[string]string{},
-		external: map[string]externalWeights{}}
+		external: map[string]externalWeights{}, retries: map[string]retry{}}
 	var err error
 	if f.watcher, err = fsnotify.NewWatcher(); err != nil {
 		log.Warn("cannot watch the models folder, so changes take longer to show", "cause", err, "rescan", rescanEvery)
@@ -110,6 +118,7 @@ func (f *Folder) scan(ctx context.Context) {
 			f.models.SetProblem(subject(dir), nil)
 			delete(f.tried, dir)
 			delete(f.external, dir)
+			delete(f.retries, dir)
 		}
 	}
 	for _, dir := range dirs {
@@ -126,10 +135,15 @@ func (f *Folder) refresh(ctx context.Context, dir string) {
 	}
 	state := ""
 	if err == nil {
-		if state = f.fingerprint(dir, m); state == f.tried[dir] {
+		again, planned := f.retries[dir]
+		if state = f.fingerprint(dir, m); state == f.tried[dir] && (!planned || time.Now().Before(again.at)) {
 			return
 		}
 		err = f.models.Activate(ctx, serving.Source{Dir: dir, Name: m.Name}, nil)
+		if delete(f.retries, dir); errors.Is(err, worker.ErrUnavailable) {
+			wait := min(max(2*again.wait, quiet), longestRetry)
+			f.retries[dir] = retry{time.Now().Add(wait), wait}
+		}
 	}
 	f.tried[dir] = state
 	switch {

@@ -51,6 +51,9 @@ type timing struct {
 func Subprocess(args ...string) Starter {
 	return func(ctx context.Context, spec Spec) (Worker, error) {
 		p, err := spawn(args)
+		if errors.Is(err, syscall.ENOEXEC) { // under qemu-user, the kernel cannot start this program again
+			return InProcess(ctx, spec)
+		}
 		if err != nil {
 			return nil, fmt.Errorf("start a worker: %w", err)
 		}

@@ -1,107 +1,110 @@
-"""Time edged beside ncnn on Vulkan, in one run, after checking both against ONNX Runtime.
+"""Time edged beside PyTorch with CUDA graphs, ncnn Vulkan and ONNX Runtime WebGPU, in one run.
 
-Batch 1, 224x224, fp16, host tensor in to host tensor out. The weights are seeded random ones.
+Batch 1, fp16, host tensor in to host tensor out, with seeded random weights. Every output is checked against ONNX Runtime.
 """
 
 import argparse
 import json
-import statistics
+import os
 import subprocess
 import sys
 import tempfile
-import time
-from dataclasses import dataclass
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
-import ncnn
 import numpy as np
-import pnnx
+import peers
+import timm
+import torch
+import torchvision
+from peers import Timing
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "scripts"))
-import reference_models
+import reference_zoo as zoo
 
 TOLERANCE = 1e-2
-LONGEST_MS = 5000  # of one measurement, so that a slow device finishes too
+INT8_TOLERANCE = 0.14  # a cosine of 0.99
+MODELS = ["resnet18", "resnet50", "mobilenet_v2", "yolov8n", "vit", "resnet50_b8", "resnet50_b8_int8"]
+WITHOUT_MATRICES = ["resnet50", "mobilenet_v2"]
 
 
-@dataclass
-class Timing:
-    median_ms: float
-    min_ms: float
-    error: float
-    note: str
+def build(name: str, folder: Path) -> torch.nn.Module:
+    """Make a model, and export it unless the folder has it already."""
+    torch.manual_seed(0)
+    family, batch = name.removesuffix("_int8").removesuffix("_b8"), 8 if "_b8" in name else 1
+    if family == "vit":
+        model = timm.create_model("vit_base_patch16_224")
+    elif family.startswith("yolo"):
+        model = zoo.yolo(family)
+    else:
+        model = zoo.settle(torchvision.models.get_model(family), 224)
+    side = 640 if family.startswith("yolo") else 224
+    if not (folder / "input.npy").exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        pixels = torch.rand(batch, 3, side, side)
+        if name.endswith("_int8"):
+            zoo.quantise(folder, model, [pixels], "QDQ")
+        else:
+            zoo.export(folder, model, pixels, dynamo=False, opset_version=17)
+    return model
 
 
-def relative_error(output: np.ndarray, folder: Path) -> float:
-    want = np.load(folder / "0.npy").ravel()
-    return float(np.linalg.norm(output.ravel() - want) / np.linalg.norm(want))
+def time_edged(edged: Path, folder: Path, runs: int, *, limits: str, tune: str) -> Timing:
+    def run(verb: str, *flags: str) -> bytes:
+        model = [str(folder / "model.onnx"), f"--input={folder}/input.npy", "--backend=vulkan", "--precision=fp16"]
+        settings = {"EDGED_VULKAN_LIMITS": limits, "EDGED_CACHE_DIR": str(folder / "cache")}
+        return subprocess.check_output([edged, verb, *model, *flags], env=os.environ | settings)
 
-
-def time_edged(edged: Path, folder: Path, runs: int) -> Timing:
-    common = [str(folder / "model.onnx"), "--input", str(folder / "input.npy"), "--backend=vulkan", "--precision=fp16"]
-    subprocess.check_output([edged, "run", *common, "--out", folder / "edged"])
-    result = json.loads(subprocess.check_output([edged, "bench", *common, "--json", f"--runs={runs}"]))
-    error = relative_error(np.load(folder / "edged/0.npy"), folder)
-    return Timing(result["median_ms"], result["min_ms"], error, result["device"])
-
-
-def convert_for_ncnn(folder: Path) -> None:
-    converter = Path(pnnx.__file__).parent / "pnnx"
-    subprocess.run([converter, "model.onnx", "inputshape=[1,3,224,224]"], cwd=folder, check=True, capture_output=True)
-
-
-def time_ncnn(folder: Path, runs: int, *, winograd: bool, threads: int) -> Timing:
-    """Pooled allocators, as in ncnn's own benchmark, keep allocation out of its time."""
-    device = ncnn.get_gpu_device(ncnn.get_default_gpu_index())
-    blobs, staging = ncnn.VkBlobAllocator(device), ncnn.VkStagingAllocator(device)
-    with ncnn.Net() as net:
-        net.opt.use_vulkan_compute = True
-        net.opt.use_fp16_packed = net.opt.use_fp16_storage = net.opt.use_fp16_arithmetic = True
-        net.opt.use_winograd_convolution = winograd
-        net.opt.num_threads = threads
-        net.opt.blob_vkallocator = net.opt.workspace_vkallocator = blobs
-        net.opt.staging_vkallocator = staging
-        net.load_param(str(folder / "model.ncnn.param"))
-        net.load_model(str(folder / "model.ncnn.bin"))
-        pixels = np.load(folder / "input.npy")[0]
-        image = ncnn.Mat(pixels).clone()
-        times = []
-        for _ in range(2 * runs):
-            start = time.perf_counter()
-            with net.create_extractor() as extractor:
-                extractor.input("in0", image)
-                _, output = extractor.extract("out0")
-            times.append(1000 * (time.perf_counter() - start))
-        error = relative_error(np.array(output), folder)
-    warm = times[runs:]
-    return Timing(statistics.median(warm), min(warm), error, f"{winograd=}, {threads=}")
-
-
-def compare(name: str, edged: Path, folder: Path, runs: int) -> bool:
-    reference_models.untrained(name)(folder)
-    convert_for_ncnn(folder)
-    runs = min(runs, 1 + int(LONGEST_MS / time_edged(edged, folder, 1).median_ms))
-    ours = time_edged(edged, folder, runs)
-    tries = (time_ncnn(folder, runs, winograd=w, threads=n) for w in (True, False) for n in (1, 4))
-    peer = min(tries, key=lambda t: t.median_ms)
-    for engine, t in (("edged", ours), ("ncnn", peer)):
-        print(f"{name:13} {engine:6} median {t.median_ms:7.3f} ms  min {t.min_ms:7.3f}  error {t.error:.1e}  {t.note}")
-    print(
-        f"{name:13} edged is {peer.median_ms / ours.median_ms:.2f} times as fast as ncnn {ncnn.__version__}", flush=True
+    first = json.loads(run("bench", "--json", "--runs=20" if tune else "--runs=1", f"--tune={tune or '0s'}"))
+    run("run", f"--out={folder}/edged")
+    runs = min(runs, 1 + int(1000 * peers.LONGEST_S / first["median_ms"]))
+    result = json.loads(run("bench", "--json", "--profile", f"--runs={runs}"))
+    profile = result["profile"]
+    note = (
+        f"{len(profile['dispatches'])} dispatches, floor {profile['floor_ms']:.3f} ms, "
+        f"arena {profile['arena_bytes'] / profile['live_bytes']:.2f} of live, "
+        f"first answer {result['first_answer_ms']:.0f} ms, {result['device']}"
     )
-    return ours.error <= TOLERANCE
+    return Timing(result["median_ms"], result["p99_ms"], peers.relative_error(np.load(folder / "edged/0.npy"), folder), note)
+
+
+def compare(name: str, folder: Path, args: argparse.Namespace) -> bool:
+    model, edged = build(name, folder), partial(time_edged, args.edged.resolve(), folder, args.runs)
+    engines: dict[str, Callable[[], Timing]] = {"edged": partial(edged, limits="full", tune="")}
+    if args.tune:
+        engines["edged, tuned"] = partial(edged, limits="full", tune=args.tune)
+    if "_b8" not in name:
+        engines["PyTorch CUDA graph"] = partial(peers.time_cuda, model, folder, args.runs)
+        engines["ONNX Runtime WebGPU"] = partial(peers.time_webgpu, folder, args.runs)
+    if "_b8" not in name and name != "vit":
+        engines["ncnn"] = partial(peers.time_ncnn, folder, args.runs, matrices=True)
+    if name in WITHOUT_MATRICES:
+        engines["edged, no matrices"] = partial(edged, limits="fp16", tune="")
+        engines["ncnn, no matrices"] = partial(peers.time_ncnn, folder, args.runs, matrices=False)
+    accurate = True
+    for engine, timer in engines.items():
+        try:
+            t = timer()
+            print(f"{name:17}{engine:21} median {t.median_ms:7.3f} ms  p99 {t.p99_ms:7.3f}  error {t.error:.1e}  {t.note}", flush=True)
+            accurate &= not engine.startswith("edged") or t.error <= (INT8_TOLERANCE if "int8" in name else TOLERANCE)
+        except peers.UnavailableError as reason:
+            print(f"{name:17}{engine:21} not run: {reason}", flush=True)
+    return accurate
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("models", nargs="*", default=["resnet18", "resnet50", "mobilenet_v2"], help="torchvision names")
+    parser.add_argument("models", nargs="*", default=MODELS, help=f"of {MODELS}, or other torchvision names")
     parser.add_argument("--edged", type=Path, default=Path("bin/edged"))
-    parser.add_argument("--runs", type=int, default=300)
+    parser.add_argument("--runs", type=int, default=500)
+    parser.add_argument("--tune", default="", metavar="DURATION", help="also time edged after tuning for this long")
+    parser.add_argument("--keep", type=Path, help="a folder in which to keep the models for the next run")
     args = parser.parse_args()
-    for name in args.models:
-        with tempfile.TemporaryDirectory() as folder:
-            if not compare(name, args.edged.resolve(), Path(folder), args.runs):
-                sys.exit(f"edged's output for {name} is not within {TOLERANCE} of ONNX Runtime's")
+    with tempfile.TemporaryDirectory() as scratch:
+        wrong = [name for name in args.models if not compare(name, (args.keep or Path(scratch)).resolve() / name, args)]
+    if wrong:
+        sys.exit(f"edged's output is too far from ONNX Runtime's for {wrong}")
 
 
 if __name__ == "__main__":

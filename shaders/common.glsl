@@ -42,6 +42,7 @@ uvec2 packQuad(vec4 v) {
     layout(binding = slot) readonly buffer name##Block1 { uint name##Words[]; }; \
     layout(binding = slot) readonly buffer name##Block2 { uvec2 name##Halves[]; }; \
     layout(binding = slot) readonly buffer name##Block4 { vec4 name##Floats[]; }; \
+    layout(binding = slot) readonly buffer name##Block8 { uvec4 name##Wide[]; }; \
     float name##At(int i) { \
         if (!isHalf) return uintBitsToFloat(name##Words[i]); \
         return unpackHalf2x16(name##Words[i >> 1] >> ((i & 1) * 16)).x; \
@@ -53,14 +54,26 @@ uvec2 packQuad(vec4 v) {
     }
 
 layout(binding = 0) writeonly buffer ResultBlock1 { float resultScalars[]; };
+layout(binding = 0) writeonly buffer ResultBlockBytes { uint resultBytes[]; };
 layout(binding = 0) writeonly buffer ResultBlock2 { uvec2 resultHalves[]; };
 layout(binding = 0) writeonly buffer ResultBlock4 { vec4 resultFloats[]; };
 
 SETTING(0) bool RESULT_HALF = false;
 
+// With a step, the result is stored as int8: each element is RESULT_STEP * (q - RESULT_ZERO).
+layout(constant_id = 60) const float RESULT_STEP = 0.0;
+layout(constant_id = 61) const int RESULT_ZERO = 0;
+
+// Adding 1.5 * 2^23 rounds a float, and leaves the integer in its lowest bits.
+uint packBytes(vec4 v) {
+    uvec4 q = floatBitsToUint(v * (1.0 / RESULT_STEP) + (12582912.0 + float(RESULT_ZERO)));
+    return bitfieldInsert(bitfieldInsert(bitfieldInsert(q.x, q.y, 8, 8), q.z, 16, 8), q.w, 24, 8);
+}
+
 // Stores the first few lanes of v, and zeros as the padding that follows them.
 void storeQuad(int i, vec4 v, int lanes) {
     v = mix(vec4(0), v, lessThan(LANES, ivec4(lanes)));
-    if (RESULT_HALF) resultHalves[i] = packQuad(v);
+    if (RESULT_STEP != 0.0) resultBytes[i] = packBytes(v);
+    else if (RESULT_HALF) resultHalves[i] = packQuad(v);
     else resultFloats[i] = v;
 }

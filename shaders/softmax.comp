@@ -5,7 +5,7 @@
 #include "team.glsl"
 
 SETTING(7) int EXTENT = 1;
-SETTING(8) int RESULT_STEP = 1;
+SETTING(8) int OUT_STEP = 1;
 SETTING(9) int STEP = 1;
 SETTING(10) int MASK_STEP = 0;
 SETTING(11) bool MASKED = false;
@@ -28,6 +28,6 @@ void main() {
     if (teamsRow() >= placeCount) return;
     for (int i = member(); i < EXTENT; i += TEAM) {
         vec4 y = LOGARITHM ? score(p, i) - largest - log(sum) : exp(score(p, i) - largest) / sum;
-        storeAtPlace(p, i * RESULT_STEP, ZERO_NAN ? mix(y, vec4(0), isinf(largest)) : y);
+        storeAtPlace(p, i * OUT_STEP, ZERO_NAN ? mix(y, vec4(0), isinf(largest)) : y);
     }
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"fmt"
+	"io"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -26,22 +27,26 @@ const (
 )
 
 type benchResult struct {
-	Model     string  `json:"model"`
-	Backend   string  `json:"backend"`
-	Device    string  `json:"device"`
-	Precision string  `json:"precision"`
-	LoadMs    float64 `json:"load_ms"`
-	Runs      int     `json:"runs"`
-	MinMs     float64 `json:"min_ms"`
-	MedianMs  float64 `json:"median_ms"`
-	P90Ms     float64 `json:"p90_ms"`
-	P99Ms     float64 `json:"p99_ms"`
+	Model         string  `json:"model"`
+	Backend       string  `json:"backend"`
+	Device        string  `json:"device"`
+	Precision     string  `json:"precision"`
+	LoadMs        float64 `json:"load_ms"`
+	Runs          int     `json:"runs"`
+	MinMs         float64 `json:"min_ms"`
+	MedianMs      float64 `json:"median_ms"`
+	P90Ms         float64 `json:"p90_ms"`
+	P99Ms         float64 `json:"p99_ms"`
+	FirstAnswerMs float64 `json:"first_answer_ms"`
+
+	Profile *profileResult `json:"profile,omitempty"`
 }
 
 func benchCommand() *cobra.Command {
 	var flags modelFlags
 	var runs int
-	var asJSON bool
+	var asJSON, profile bool
+	var tune time.Duration
 	cmd := &cobra.Command{
 		Use:   "bench MODEL",
 		Short: "Time a model, from host tensor in to host tensor out",
@@ -58,6 +63,10 @@ func benchCommand() *cobra.Command {
 			}
 			defer model.Close()
 			loaded := time.Since(start)
+			if _, err := model.Run(inputs); err != nil {
+				return err
+			}
+			answered := time.Since(start)
 			times, err := timeRuns(cmd.Context(), model, inputs, runs)
 			if err != nil {
 				return err
@@ -66,21 +75,43 @@ func benchCommand() *cobra.Command {
 			quantile := func(q float64) float64 { return times[int(math.Ceil(q*float64(len(times))))-1] }
 			r := benchResult{
 				Model: args[0], Backend: model.Backend(), Device: model.Device(), Precision: model.Precision(),
-				LoadMs: milliseconds(loaded), Runs: len(times),
+				LoadMs: milliseconds(loaded), FirstAnswerMs: milliseconds(answered), Runs: len(times),
 				MinMs: times[0], MedianMs: quantile(0.5), P90Ms: quantile(0.9), P99Ms: quantile(0.99),
 			}
-			if asJSON {
-				return json.NewEncoder(cmd.OutOrStdout()).Encode(r)
+			if profile {
+				p, err := model.Profile()
+				if err != nil {
+					return err
+				}
+				r.Profile = summarise(p)
 			}
-			_, err = fmt.Fprintf(cmd.OutOrStdout(), "Ran on %s\nmedian %.3f ms, min %.3f, p90 %.3f, p99 %.3f over %d runs; loaded in %.0f ms\n",
-				describePlacement(model), r.MedianMs, r.MinMs, r.P90Ms, r.P99Ms, r.Runs, r.LoadMs)
-			return err
+			if err := r.print(cmd.OutOrStdout(), asJSON); err != nil || tune <= 0 {
+				return err
+			}
+			fmt.Fprintf(cmd.ErrOrStderr(), "Tuning for up to %v. Later runs on this device will use what it finds.\n", tune)
+			ctx, cancel := context.WithTimeout(cmd.Context(), tune)
+			defer cancel()
+			return <-model.Tune(ctx)
 		},
 	}
 	flags.register(cmd)
 	cmd.Flags().IntVar(&runs, "runs", 0, "how many runs to time (default: as many as fit in two seconds, and at least five)")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON object")
+	cmd.Flags().BoolVar(&profile, "profile", false, "also give each GPU dispatch's time beside its floors")
+	cmd.Flags().DurationVar(&tune, "tune", 0, "then look for faster GPU kernels for this long, such as 60s")
 	return cmd
+}
+
+func (r benchResult) print(out io.Writer, asJSON bool) error {
+	if asJSON {
+		return json.NewEncoder(out).Encode(r)
+	}
+	_, err := fmt.Fprintf(out, "Ran on %s in %s: %s\nmedian %.3f ms, min %.3f, p90 %.3f, p99 %.3f over %d runs; loaded in %.0f ms\n",
+		r.Backend, r.Precision, cli.Cell(r.Device), r.MedianMs, r.MinMs, r.P90Ms, r.P99Ms, r.Runs, r.LoadMs)
+	if err != nil || r.Profile == nil {
+		return err
+	}
+	return r.Profile.print(out)
 }
 
 func milliseconds(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }

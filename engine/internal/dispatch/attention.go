@@ -8,9 +8,21 @@ import (
 	"edged/engine/internal/tensor"
 )
 
-func init() { handle(rule[ops.Attention]{lower: (*builder).attention}) }
+func init() {
+	handle(rule[ops.Attention]{lower: (*builder).attention, wish: func(b *builder, n *graph.Node, _ ops.Attention) {
+		if len(b.attentionKernels(n)) > 0 {
+			for input, axis := range depthAxes(n) {
+				b.ask(n.Inputs[input], wish{axis: axis, half: true})
+			}
+		}
+	}})
+}
 
 func (b *builder) attention(n *graph.Node, k ops.Attention) {
+	if kernels := b.attentionKernels(n); len(kernels) > 0 {
+		b.attendOnMatrices(n, k, kernels)
+		return
+	}
 	queries, keys, values := b.onDevice(n.Inputs[ops.AttentionQueries]), b.onDevice(n.Inputs[ops.AttentionKeys]), b.onDevice(n.Inputs[ops.AttentionValues])
 	var mask view
 	if v := n.Input(ops.AttentionMask); v != nil {

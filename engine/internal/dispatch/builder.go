@@ -9,6 +9,7 @@ import (
 	"edged/engine/internal/arena"
 	"edged/engine/internal/graph"
 	"edged/engine/internal/tensor"
+	"edged/engine/internal/whole"
 )
 
 type value = *graph.Value
@@ -70,6 +71,7 @@ func (t Target) Refuses(n *graph.Node) string {
 // Build plans an optimised graph, none of whose nodes the target refuses.
 func Build(g *graph.Graph, target Target) *Plan {
 	b := &builder{Target: target, views: map[value]view{}, wishes: map[value]wish{}, copies: map[copyKey]view{}, homes: map[value]home{}}
+	b.findBytes(g)
 	for _, v := range g.Outputs {
 		b.wishes[v] = wish{axis: noAxis, exact: true}
 	}
@@ -94,16 +96,18 @@ func Build(g *graph.Graph, target Target) *Plan {
 
 type builder struct {
 	Target
-	plan   Plan
-	node   *graph.Node // being lowered
-	views  map[value]view
-	wishes map[value]wish
-	copies map[copyKey]view
-	homes  map[value]home
+	plan        Plan
+	node        *graph.Node // being lowered
+	views       map[value]view
+	wishes      map[value]wish
+	copies      map[copyKey]view
+	homes       map[value]home
+	asBytes     map[value]whole.Grid
+	weightSteps map[value][]float32
 }
 
 func (b *builder) newBuffer(size int) *Buffer {
-	buffer := &Buffer{Block: arena.Block{Size: arena.RoundUp(size, QuadBytes)}, lastRead: -1}
+	buffer := &Buffer{Block: arena.Block{Size: arena.RoundUp(size, QuadBytes)}, Type: tensor.Float32, lastRead: -1}
 	b.plan.Buffers = append(b.plan.Buffers, buffer)
 	return buffer
 }

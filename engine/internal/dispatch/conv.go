@@ -6,6 +6,7 @@ import (
 	"edged/engine/internal/graph"
 	"edged/engine/internal/ops"
 	"edged/engine/internal/tensor"
+	"edged/engine/internal/whole"
 )
 
 func init() {
@@ -35,23 +36,38 @@ func (b *builder) conv(n *graph.Node, k ops.Conv) {
 
 	weights := n.Inputs[ops.ConvWeights]
 	outputs, inputs := weights.Shape[0], weights.Shape[1]
-	matrix := weightMatrix{inputs: inputs, columns: 4 * s.outQuads, half: b.Half}
+	matrix, bias := weightMatrix{inputs: inputs, columns: 4 * s.outQuads, element: tensor.Float32}, n.Input(ops.ConvBias)
+	if b.Half {
+		matrix.element = tensor.Float16
+	}
+	s.Product = Dims{s.pixels, matrix.columns, 4 * s.inQuads * k.Taps()}
+	grid, onBytes := b.asBytes[n.Inputs[ops.ConvInput]]
 	switch {
 	case k.Groups == outputs && inputs == 1:
 		s.Shader = "conv_depthwise"
 	case k.Groups > 1:
 		s.Shader = "conv_grouped"
 		s.set(k.Groups, inputs, outputs/k.Groups)
+	case onBytes:
+		matrix.byColumns, matrix.element = true, tensor.Int8
+		s.Sizes = append(s.Sizes, uint32(uint8(grid.Zero))*0x01010101)
+		s.choose(b.matrixKernels(s, b.Matrix.onBytes()))
 	case b.Matrix != nil:
 		matrix.inputs, matrix.byColumns = 4*s.inQuads, true
-		s.choose(b.matrixKernels(s, k.Taps()))
+		s.choose(b.matrixKernels(s, b.Matrix.onHalves()))
 	default:
 		matrix.inputs = 4 * s.inQuads
 		s.choose(b.tiledKernels(s, k.Taps()))
 	}
-	packed := b.derived(Weights, k.Taps()*matrix.inputs*matrix.columns*(4>>flag(b.Half)), weights.Data, fmt.Sprint(weights.Shape, matrix),
-		func() []byte { return matrix.pack(weights.Tensor) })
-	s.Buffers = append(s.Buffers, packed, b.perChannel(n.Input(ops.ConvBias), outputs, 0), residual.buffer)
+	steps := b.weightSteps[weights]
+	packed := b.derived(Weights, k.Taps()*matrix.inputs*matrix.columns*matrix.element.Size(), weights.Data, fmt.Sprint(weights.Shape, matrix),
+		func() []byte { return matrix.pack(weights.Tensor, steps) })
+	packed.Type, s.Grids[1] = matrix.element, residual.grid
+	if onBytes {
+		s.Buffers = append(s.Buffers, packed, b.biasAndScale(weights, bias, grid), residual.buffer)
+	} else {
+		s.Buffers = append(s.Buffers, packed, b.perChannel(bias, outputs, 0), residual.buffer)
+	}
 	s.FLOPs = 2 * float64(s.pixels) * float64(weights.Shape.Count())
 	if s.Bytes += float64(packed.Size); residual.buffer != nil {
 		s.Bytes += residual.bytes()
@@ -66,10 +82,12 @@ func (s *Step) choose(kernels []Kernel) { s.Kernel, s.Alternatives = kernels[0],
 // and a column for each output channel, with zeros as padding.
 type weightMatrix struct {
 	inputs, columns int // inputs is the rows for each tap
-	byColumns, half bool
+	byColumns       bool
+	element         tensor.Type
 }
 
-func (m weightMatrix) pack(weights tensor.Tensor) []byte {
+// pack stores int8 weights as multiples of each output channel's step.
+func (m weightMatrix) pack(weights tensor.Tensor, steps []float32) []byte {
 	outputs, inputs, taps := weights.Shape[0], weights.Shape[1], weights.Shape[2:].Count()
 	packed := tensor.New(tensor.Float32, tensor.Shape{taps * m.inputs, m.columns})
 	from, to, rowStride, columnStride := weights.Floats(), packed.Floats(), m.columns, 1
@@ -79,12 +97,15 @@ func (m weightMatrix) pack(weights tensor.Tensor) []byte {
 	for output := range outputs {
 		for input := range inputs {
 			for tap, w := range from[(output*inputs+input)*taps:][:taps] {
+				if m.element == tensor.Int8 {
+					w = float32(whole.Byte(w, steps[output]))
+				}
 				to[(tap*m.inputs+input)*rowStride+output*columnStride] = w
 			}
 		}
 	}
-	if m.half {
-		return packed.As(tensor.Float16).Data
+	if m.element != packed.Type {
+		packed = packed.As(m.element)
 	}
 	return packed.Data
 }

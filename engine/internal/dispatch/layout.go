@@ -99,13 +99,17 @@ func (b *builder) createOrdered(shape tensor.Shape, order []int, half bool) view
 			count = b.padded(count)
 		}
 	}
-	x.buffer = b.newBuffer(count * (4 >> flag(half)))
+	if x.buffer = b.newBuffer(count * (4 >> flag(half))); half {
+		x.buffer.Type = tensor.Float16
+	}
 	return x
 }
 
 // result makes room for v, for a kernel that writes it with that axis padded.
 func (b *builder) result(v value, axis int) view {
-	if h, ok := b.homes[v]; ok && b.wishFor(h.whole).axis == axis {
+	if grid, ok := b.asBytes[v]; ok {
+		b.views[v] = b.createBytes(v.Shape, grid)
+	} else if h, ok := b.homes[v]; ok && b.wishFor(h.whole).axis == axis {
 		b.views[v] = b.roomIn(h, v)
 	} else {
 		b.views[v] = b.create(v.Shape, axis, b.wishFor(v).half && axis != noAxis)
@@ -163,7 +167,7 @@ type copyKey struct {
 func (b *builder) pixels(v value, axis int, p precision) (view, int) {
 	x := b.read(v)
 	// Host memory is slow for a GPU to read again and again.
-	if pitch, ok := x.pitch(axis, b.unit()); ok && (p == anyPrecision || x.half == b.Half && x.buffer.Heap != Upload) {
+	if pitch, ok := x.pitch(axis, b.unit()); ok && (p == anyPrecision || x.grid.Step != 0 || x.half == b.Half && x.buffer.Heap != Upload) {
 		return x, pitch
 	}
 	key := copyKey{v, axis}

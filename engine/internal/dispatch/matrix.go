@@ -2,12 +2,14 @@ package dispatch
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 )
 
-// MatrixUnits describes a device's cooperative matrices for fp16 operands and fp32 sums.
+// MatrixUnits describes a device's cooperative matrices.
 type MatrixUnits struct {
-	Shape        Dims // of one matrix
+	Shape        Dims // of one matrix with fp16 operands and fp32 sums
+	ByteShape    Dims // with int8 operands and int32 sums; zero if there is none
 	SubgroupSize int
 	MaxSubgroups int // in a workgroup
 }
@@ -20,75 +22,108 @@ func (d Dims) times(o Dims) Dims { return Dims{d.M * o.M, d.N * o.N, d.K * o.K} 
 // Volume multiplies the three sizes.
 func (d Dims) Volume() int { return d.M * d.N * d.K }
 
-// tile is one way to share out a convolution; see shaders/conv_matrix.comp.
+// operands is one kind of matrix.
+type operands struct {
+	shader  string
+	shape   Dims
+	perSlot int // elements in a 16-byte slot of shared memory
+}
+
+func (u *MatrixUnits) onHalves() operands { return operands{"conv_matrix", u.Shape, 8} }
+func (u *MatrixUnits) onBytes() operands {
+	return operands{"conv_int8", u.ByteShape, min(u.ByteShape.K, 16)}
+}
+
+// setMatrix pads the settings up to those of shaders/matrix.glsl, and adds them.
+func (k *Kernel) setMatrix(shape Dims) {
+	const firstSetting = 13
+	k.set(make([]int, firstSetting-len(k.Settings))...)
+	k.set(shape.M, shape.N, shape.K, k.Threads)
+}
+
+// tile is one way to share out a convolution; see shaders/conv_matrix.glsl.
 type tile struct {
 	subgroups Dims // in a workgroup
 	blocks    Dims // matrices that each subgroup takes in a round
+	buffers   int
 }
 
 // matrixTiles run from many pixels and little depth to the reverse.
-var matrixTiles = []tile{
-	{Dims{4, 2, 1}, Dims{2, 2, 4}},
-	{Dims{2, 2, 1}, Dims{1, 1, 2}},
-	{Dims{2, 2, 2}, Dims{1, 1, 2}},
-	{Dims{2, 2, 4}, Dims{1, 1, 4}},
-	{Dims{1, 1, 8}, Dims{1, 1, 1}},
-	{Dims{1, 1, 16}, Dims{1, 1, 1}},
-	{Dims{1, 1, 16}, Dims{1, 1, 2}},
-	{Dims{1, 1, 1}, Dims{1, 1, 1}},
-}
+var matrixTiles = func() (tiles []tile) {
+	for _, t := range [][2]Dims{
+		{{2, 4, 1}, {4, 2, 2}}, {{2, 4, 1}, {4, 2, 4}}, {{2, 2, 1}, {4, 4, 2}}, {{2, 2, 1}, {4, 2, 2}}, {{2, 2, 1}, {4, 2, 4}},
+		{{4, 2, 1}, {2, 2, 4}}, {{4, 2, 1}, {2, 2, 2}}, {{2, 2, 1}, {2, 2, 2}}, {{2, 2, 1}, {2, 2, 4}}, {{2, 2, 2}, {2, 2, 2}}, {{2, 2, 2}, {2, 2, 4}},
+		{{4, 1, 1}, {2, 1, 2}}, {{4, 1, 1}, {2, 2, 2}}, {{4, 1, 1}, {1, 2, 2}}, {{4, 1, 1}, {1, 2, 4}}, {{2, 1, 4}, {2, 2, 2}}, {{1, 2, 4}, {2, 2, 2}},
+		{{2, 2, 1}, {1, 1, 2}}, {{2, 2, 2}, {1, 1, 2}}, {{2, 2, 4}, {1, 1, 4}}, {{1, 1, 8}, {2, 2, 2}}, {{1, 1, 4}, {2, 2, 2}},
+		{{1, 1, 8}, {1, 1, 1}}, {{1, 1, 16}, {1, 1, 1}}, {{1, 1, 16}, {1, 1, 2}}, {{1, 1, 1}, {1, 1, 1}},
+	} {
+		tiles = append(tiles, tile{t[0], t[1], 1}, tile{t[0], t[1], 2})
+	}
+	return tiles
+}()
 
-func (u *MatrixUnits) size(t tile) Dims { return u.Shape.times(t.subgroups).times(t.blocks) }
-
-func (u *MatrixUnits) threads(t tile) int { return t.subgroups.Volume() * u.SubgroupSize }
-
-// sharedQuads is the room for the operands or the sums, whichever is more.
-func (u *MatrixUnits) sharedQuads(t tile) int {
-	s := u.size(t)
-	return max((s.M+s.N)*(s.K/8+1), t.subgroups.K*s.M*(s.N/4+2))
+// fittedTile is a tile worked out for one device and kind of matrix.
+type fittedTile struct {
+	tile
+	size                         Dims
+	threads, passes, sharedQuads int
 }
 
 // runnableTiles lists those that fit the device.
-func (t Target) runnableTiles() []tile {
-	u := t.Matrix
-	return slices.DeleteFunc(slices.Clone(matrixTiles), func(c tile) bool {
-		threads, size := u.threads(c), u.size(c)
-		return threads%(size.K/8) != 0 || threads%(size.N/4) != 0 || threads > t.MaxThreads ||
-			c.subgroups.Volume() > u.MaxSubgroups || u.sharedQuads(c)*QuadBytes > t.SharedBytes
-	})
+func (t Target) runnableTiles(o operands) (tiles []fittedTile) {
+	for _, c := range matrixTiles {
+		if o.shape.K == 0 {
+			break
+		}
+		f := fittedTile{tile: c, size: o.shape.times(c.subgroups).times(c.blocks), threads: c.subgroups.Volume() * t.Matrix.SubgroupSize, passes: 1}
+		row := f.size.K / o.perSlot
+		forOperands, forSums := c.buffers*(f.size.M+f.size.N)*(row+1), c.subgroups.K*f.size.M*(f.size.N/4+2)
+		for f.passes < c.blocks.M && forSums > forOperands*f.passes {
+			f.passes *= 2
+		}
+		f.sharedQuads = max(forOperands, forSums/f.passes)
+		if f.threads%row == 0 && f.threads%(f.size.N/4) == 0 && f.threads <= t.MaxThreads &&
+			c.subgroups.Volume() <= t.Matrix.MaxSubgroups && f.sharedQuads*QuadBytes <= t.SharedBytes {
+			tiles = append(tiles, f)
+		}
+	}
+	return tiles
 }
 
 // CanUseMatrix reports whether any kernel fits the target's matrix units.
-func (t Target) CanUseMatrix() bool { return len(t.runnableTiles()) > 0 }
+func (t Target) CanUseMatrix() bool { return len(t.runnableTiles(t.Matrix.onHalves())) > 0 }
 
 // matrixKernels lists the ways to run a convolution on matrix units, the most promising first.
-func (b *builder) matrixKernels(s *sliding, taps int) (kernels []Kernel) {
-	u, product, tiles := b.Matrix, Dims{s.pixels, 4 * s.outQuads, 4 * s.inQuads * taps}, b.runnableTiles()
-	slices.SortStableFunc(tiles, func(x, y tile) int { return cmp.Compare(b.matrixCost(x, product), b.matrixCost(y, product)) })
+func (b *builder) matrixKernels(s *sliding, o operands) (kernels []Kernel) {
+	tiles := b.runnableTiles(o)
+	slices.SortStableFunc(tiles, func(x, y fittedTile) int {
+		return cmp.Compare(b.matrixCost(x, o, s.Product), b.matrixCost(y, o, s.Product))
+	})
 	for _, t := range tiles {
-		const mostUnrolled = 18
-		size := u.size(t)
-		k := Kernel{Shader: "conv_matrix", Settings: s.Settings, Threads: u.threads(t), SharedQuads: u.sharedQuads(t), SubgroupSize: u.SubgroupSize,
-			Workgroups: ceilDiv(product.M, size.M) * ceilDiv(product.N, size.N)}
-		unroll := min(mostUnrolled, ceilDiv(product.K, size.K))
+		const mostUnrolled, mostBlocks = 18, 300
+		k := Kernel{Shader: o.shader, Form: fmt.Sprintf("%v in %v, %d buffered", t.size, t.subgroups, t.buffers),
+			Settings: s.Settings, Threads: t.threads, SharedQuads: t.sharedQuads, SubgroupSize: b.Matrix.SubgroupSize,
+			Workgroups: ceilDiv(s.Product.M, t.size.M) * ceilDiv(s.Product.N, t.size.N)}
+		unroll := min(mostUnrolled, mostBlocks/t.blocks.Volume(), ceilDiv(s.Product.K, t.size.K))
 		if b.Emulated {
 			unroll = min(unroll, 1+flag(t.subgroups.K > 1))
 		}
-		k.set(u.Shape.M, u.Shape.N, u.Shape.K, size.M, size.N, size.K, t.subgroups.M, t.subgroups.N, t.subgroups.K, unroll, u.SubgroupSize)
+		k.setMatrix(o.shape)
+		k.set(t.blocks.M, t.blocks.N, t.blocks.K, t.subgroups.M, t.subgroups.N, t.subgroups.K, unroll, t.buffers, t.passes)
 		kernels = append(kernels, k)
 	}
 	return kernels
 }
 
 // matrixCost estimates nanoseconds: each round waits for memory, and each core loads and sums its share of the tiles.
-func (b *builder) matrixCost(t tile, product Dims) float64 {
-	const perRound, perBlock, perLoaded, perSummed = 150, 12, 0.034, 0.14 // fitted to BenchmarkKernels on an H100
-	if b.Emulated {                                                       // a software driver takes long to compile each matrix operation
+func (b *builder) matrixCost(t fittedTile, o operands, product Dims) float64 {
+	const perRound, perBlock, perLoaded, perSummed = 150, 12, 0.27, 0.14 // fitted to BenchmarkKernels on an H100
+	if b.Emulated {                                                      // a software driver takes long to compile each matrix operation
 		return float64(t.subgroups.Volume() * t.blocks.Volume())
 	}
-	s := b.Matrix.size(t)
+	s := t.size
 	rounds := float64(ceilDiv(product.K, s.K))
 	tilesPerCore := float64(ceilDiv(ceilDiv(product.M, s.M)*ceilDiv(product.N, s.N), b.Cores))
 	return rounds*(perRound+perBlock*float64(t.blocks.Volume())) +
-		tilesPerCore*(perLoaded*rounds*float64((s.M+s.N)*s.K)+perSummed*float64(t.subgroups.K*s.M*s.N))
+		tilesPerCore*(perLoaded*rounds*float64((s.M+s.N)*s.K/o.perSlot)+perSummed*float64(t.subgroups.K*s.M*s.N))
 }

@@ -8,6 +8,7 @@ import (
 	"edged/engine/internal/arena"
 	"edged/engine/internal/ops"
 	"edged/engine/internal/tensor"
+	"edged/engine/internal/whole"
 )
 
 // Every kernel fits these, which are within a Raspberry Pi's limits.
@@ -55,6 +56,7 @@ const (
 type Buffer struct {
 	arena.Block
 	Heap Heap
+	Type tensor.Type // of its elements
 	// Content makes what a buffer of Weights or Constants holds, from Source alone.
 	Content func() []byte
 	Source  []byte
@@ -66,6 +68,7 @@ type Buffer struct {
 // Kernel is one way to do a step.
 type Kernel struct {
 	Shader      string
+	Form        string   // tells the alternatives apart
 	Settings    []uint32 // the shader's own specialisation constants
 	Threads     int
 	SharedQuads int
@@ -81,17 +84,19 @@ type Step struct {
 	Sizes        []uint32
 	FixedSizes   bool
 	Epilogue     ops.Epilogue
-	Buffers      []*Buffer // the result, then the inputs; nil where the shader will not read one
+	Grids        [2]whole.Grid // of the result and the residual, where they are int8
+	Buffers      []*Buffer     // the result, then the inputs; nil where the shader will not read one
 	// Stage groups steps that do not depend on each other, and so need no barrier between them.
 	Stage int
 
 	Op, Label    string
+	Product      Dims    // if it is a convolution
 	Bytes, FLOPs float64 // the least that it must move and compute
 }
 
 // Constants lists the specialisation constants by ID, as shaders/common.glsl and shaders/epilogue.glsl declare them.
 func (s *Step) Constants() []uint32 {
-	const firstSize, functions, epilogueSteps, firstStep, firstSetting = 3, 34, 35, 36, 64
+	const firstSize, functions, epilogueSteps, firstStep, firstGrid, firstSetting = 3, 34, 35, 36, 60, 64
 	all := make([]uint32, firstSetting, firstSetting+len(s.Settings))
 	copy(all, words(s.Threads, max(s.SharedQuads, 1), flag(s.FixedSizes)))
 	if s.FixedSizes {
@@ -101,6 +106,9 @@ func (s *Step) Constants() []uint32 {
 	for i, a := range s.Epilogue {
 		all[functions] |= 1 << a.Kind
 		copy(all[firstStep+4*i:], words(int(a.Kind), float(a.A), float(a.B), float(a.C)))
+	}
+	for i, grid := range s.Grids {
+		copy(all[firstGrid+2*i:], words(float(grid.Step), grid.Zero))
 	}
 	return append(all, s.Settings...)
 }

@@ -2,6 +2,7 @@ package dispatch
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 )
 
@@ -31,7 +32,7 @@ func (b *builder) tiledKernels(s *sliding, taps int) (kernels []Kernel) {
 		for !b.Emulated && unroll*t.pixels*t.quads < 16 && unroll < 4 && s.inQuads%(2*unroll*t.team) == 0 {
 			unroll *= 2
 		}
-		k := Kernel{Shader: "conv_tiled", Settings: s.Settings, Threads: t.threads, SharedQuads: t.sharedQuads(),
+		k := Kernel{Shader: "conv_tiled", Form: fmt.Sprintf("%dx%d team %d", t.pixels, 4*t.quads, t.team), Settings: s.Settings, Threads: t.threads, SharedQuads: t.sharedQuads(),
 			Workgroups: ceilDiv(ceilDiv(s.pixels, t.pixels)*s.outQuads/t.quads, t.threads/t.team)}
 		k.set(t.pixels, t.quads, t.team, unroll)
 		kernels = append(kernels, k)

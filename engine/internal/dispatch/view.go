@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"edged/engine/internal/tensor"
+	"edged/engine/internal/whole"
 )
 
 const noAxis = -1
@@ -12,6 +13,7 @@ const noAxis = -1
 type view struct {
 	buffer  *Buffer
 	half    bool
+	grid    whole.Grid // set if the elements are int8
 	offset  int
 	shape   tensor.Shape
 	strides []int
@@ -27,7 +29,7 @@ func (x view) bytes() float64 {
 			count *= size
 		}
 	}
-	return float64(count * (4 >> flag(x.half)))
+	return float64(count * x.buffer.Type.Size())
 }
 
 // isPlanar reports whether x starts its buffer, in float32 and in the model's own order.

@@ -41,6 +41,7 @@ func (b *builder) run(w walk) {
 		lanes, axes[0].size = axes[0].size, b.padded(axes[0].size)/4
 	}
 	w.Settings = append(words(flag(result.half), min(len(axes), maxWalkAxes), flag(result.padded != noAxis), halves, aligned), w.Settings...)
+	w.Grids[0] = result.grid
 	w.Threads, w.team = workgroupSize, max(w.team, 1)
 	if w.team > 1 {
 		w.SharedQuads = workgroupSize

@@ -19,6 +19,8 @@ const (
 	BufferUsageTransferSrcBit                                      = 1 << 0
 	ComponentTypeFloat16KHR                                        = 0
 	ComponentTypeFloat32KHR                                        = 1
+	ComponentTypeSint32KHR                                         = 5
+	ComponentTypeSint8KHR                                          = 3
 	DebugUtilsMessageSeverityErrorBitEXT                           = 1 << 12
 	DebugUtilsMessageSeverityWarningBitEXT                         = 1 << 8
 	DebugUtilsMessageTypePerformanceBitEXT                         = 1 << 2
@@ -78,6 +80,7 @@ const (
 	StructureTypePhysicalDeviceSubgroupSizeControlFeatures         = 1000225002
 	StructureTypePhysicalDeviceSubgroupSizeControlProperties       = 1000225000
 	StructureTypePhysicalDeviceVulkanMemoryModelFeatures           = 1000211000
+	StructureTypePipelineCacheCreateInfo                           = 17
 	StructureTypePipelineLayoutCreateInfo                          = 30
 	StructureTypePipelineShaderStageCreateInfo                     = 18
 	StructureTypePipelineShaderStageRequiredSubgroupSizeCreateInfo = 1000225001
@@ -124,6 +127,9 @@ type API struct {
 	vkDestroyBuffer                                   uintptr
 	vkCreateShaderModule                              uintptr
 	vkDestroyShaderModule                             uintptr
+	vkCreatePipelineCache                             uintptr
+	vkDestroyPipelineCache                            uintptr
+	vkGetPipelineCacheData                            uintptr
 	vkCreateComputePipelines                          uintptr
 	vkDestroyPipeline                                 uintptr
 	vkCreatePipelineLayout                            uintptr
@@ -187,6 +193,9 @@ func newAPI(find func(name string) uintptr) *API {
 		vkDestroyBuffer:                                   find("vkDestroyBuffer"),
 		vkCreateShaderModule:                              find("vkCreateShaderModule"),
 		vkDestroyShaderModule:                             find("vkDestroyShaderModule"),
+		vkCreatePipelineCache:                             find("vkCreatePipelineCache"),
+		vkDestroyPipelineCache:                            find("vkDestroyPipelineCache"),
+		vkGetPipelineCacheData:                            find("vkGetPipelineCacheData"),
 		vkCreateComputePipelines:                          find("vkCreateComputePipelines"),
 		vkDestroyPipeline:                                 find("vkDestroyPipeline"),
 		vkCreatePipelineLayout:                            find("vkCreatePipelineLayout"),
@@ -387,6 +396,24 @@ func (api *API) CreateShaderModule(device Device, pCreateInfo *ShaderModuleCreat
 
 func (api *API) DestroyShaderModule(device Device, shaderModule ShaderModule) {
 	call(api.vkDestroyShaderModule, uintptr(device), uintptr(shaderModule), 0)
+}
+
+func (api *API) CreatePipelineCache(device Device, pCreateInfo *PipelineCacheCreateInfo, pPipelineCache *PipelineCache) Result {
+	result := call(api.vkCreatePipelineCache, uintptr(device), address(unsafe.Pointer(pCreateInfo)), 0, address(unsafe.Pointer(pPipelineCache)))
+	runtime.KeepAlive(pCreateInfo)
+	runtime.KeepAlive(pPipelineCache)
+	return Result(result)
+}
+
+func (api *API) DestroyPipelineCache(device Device, pipelineCache PipelineCache) {
+	call(api.vkDestroyPipelineCache, uintptr(device), uintptr(pipelineCache), 0)
+}
+
+func (api *API) GetPipelineCacheData(device Device, pipelineCache PipelineCache, pDataSize *uintptr, pData unsafe.Pointer) Result {
+	result := call(api.vkGetPipelineCacheData, uintptr(device), uintptr(pipelineCache), address(unsafe.Pointer(pDataSize)), address(pData))
+	runtime.KeepAlive(pDataSize)
+	runtime.KeepAlive(pData)
+	return Result(result)
 }
 
 func (api *API) CreateComputePipelines(device Device, pipelineCache PipelineCache, createInfoCount uint32, pCreateInfos *ComputePipelineCreateInfo, pPipelines *Pipeline) Result {
@@ -1198,6 +1225,15 @@ type PhysicalDeviceVulkanMemoryModelFeatures struct {
 type Pipeline uintptr
 
 type PipelineCache uintptr
+
+type PipelineCacheCreateInfo struct {
+	_               structs.HostLayout
+	SType           uint32         `c:"sType"`
+	PNext           unsafe.Pointer `c:"pNext"`
+	Flags           uint32         `c:"flags"`
+	InitialDataSize uintptr        `c:"initialDataSize"`
+	PInitialData    unsafe.Pointer `c:"pInitialData"`
+}
 
 type PipelineLayout uintptr
 

@@ -4,6 +4,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"edged/engine/internal/cache"
 	"edged/engine/internal/dispatch"
 	"edged/engine/internal/vk"
 )
@@ -23,6 +24,8 @@ type Device struct {
 	queue     vk.Queue
 
 	pipelines pipelineStore
+	compiled  pipelineCache
+	tuning    tuning
 	weights   weightStore
 	// pace is the work that the latest program found to fit in one submission; see schedule.go.
 	pace atomic.Int64
@@ -61,6 +64,7 @@ func (d *Device) create() error {
 		for _, feature := range features.needed() {
 			*feature = 1
 		}
+		features.half.ShaderInt8 = uint32(min(d.matrix.ByteShape.K, 1))
 		info.PNext = features.chain()
 		info.EnabledExtensionCount, info.PpEnabledExtensionNames = 1, new(vk.CString(vk.KHRCooperativeMatrixExtensionName))
 	}
@@ -68,6 +72,12 @@ func (d *Device) create() error {
 		return err
 	}
 	d.api.GetDeviceQueue(d.handle, d.queueFamily, 0, &d.queue)
+
+	d.tuning.file = cache.File{Name: d.cacheName() + ".tuning", Version: 1}
+	d.tuning.chosen = d.tuning.stored()
+	if err := d.loadPipelines(); err != nil {
+		return err
+	}
 
 	var bindings [dispatch.MaxBindings]vk.DescriptorSetLayoutBinding
 	for slot := range bindings {
@@ -104,6 +114,7 @@ func (d *Device) PrefersHalf() bool { return d.halfArithmetic && !d.isSoftware()
 func (d *Device) Close() {
 	if d.handle != 0 {
 		d.pipelines.trim(d, 0)
+		d.api.DestroyPipelineCache(d.handle, d.compiled.handle)
 		d.api.DestroyPipelineLayout(d.handle, d.pipelineLayout)
 		d.api.DestroyDescriptorSetLayout(d.handle, d.setLayout)
 		d.api.DestroyDevice(d.handle)

@@ -6,6 +6,7 @@ import (
 	"os"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 
 	"edged/engine/internal/dispatch"
@@ -84,6 +85,7 @@ var kernelCases = map[string]func(model) value{
 	},
 	"attention":             func(m model) value { return m.SelfAttention(m.Input(2, 37, 24), 3, 16, m.Random(-9, 0, 2, 1, 1, 37)) },
 	"attention, odd depth":  func(m model) value { return m.SelfAttention(m.Input(1, 5, 7), 2, 3, nil) },
+	"attention, many keys":  func(m model) value { return m.SelfAttention(m.Input(1, 150, 8), 2, 32, m.Random(-9, 0, 150, 150)) },
 	"layer norm":            func(m model) value { return m.LayerNorm(m.Input(3, 5, 301)) },
 	"log softmax":           func(m model) value { return m.Op("LogSoftmax", attrs{"axis": 2}, packed(m, 2, 9, 70, 3)) },
 	"maximum of everything": func(m model) value { return m.Op("ReduceMax", nil, m.Input(3, 70, 71)) },
@@ -134,6 +136,26 @@ func TestEveryAlternativeKernel(t *testing.T) {
 		}
 		if number < 5 {
 			t.Errorf("there are only %d", number)
+		}
+	})
+}
+
+func TestQuantisedLayersRunOnInt8Matrices(t *testing.T) {
+	onMatrixDevice(t, func(d *Device) {
+		m := enginetest.New(1)
+		x := m.Requantize(m.Input(2, 48, 7, 5), 0.01, 100)
+		inner := m.Requantize(m.Op("Relu", nil, m.QuantizedConv(x, 16, 3, 1)), 0.01, 0)
+		y := m.Requantize(m.Op("Add", nil, x, m.Requantize(m.QuantizedConv(inner, 48, 1, 1), 0.02, 131)), 0.03, 120)
+		m.Output(m.QuantizedConv(y, 21, 3, 2))
+		if err := m.Check(enginetest.EveryNode(t, d.accelerator(true)), enginetest.RelativeL2(2e-3)); err != nil {
+			t.Error(err)
+		}
+		var shaders []string
+		for _, s := range planOf(t, m, d.Target(true)).Steps {
+			shaders = append(shaders, s.Shader)
+		}
+		if got := strings.Join(shaders, " "); got != "elementwise conv_int8 conv_int8 conv_int8 elementwise" {
+			t.Errorf("it runs %s", got)
 		}
 	})
 }

@@ -48,27 +48,29 @@ func (i *instance) matrixUnits(p *physical) *dispatch.MatrixUnits {
 	}
 
 	var best *dispatch.MatrixUnits
-	for _, shape := range i.matrixShapes(p) {
-		u := &dispatch.MatrixUnits{
-			Shape:        dispatch.Dims{M: int(shape.MSize), N: int(shape.NSize), K: int(shape.KSize)},
-			SubgroupSize: int(subgroup.SubgroupSize),
-			MaxSubgroups: int(sizes.MaxComputeWorkgroupSubgroups),
-		}
-		if (dispatch.Target{Limits: p.limits(), Matrix: u}).CanUseMatrix() && (best == nil || u.Shape.Volume() > best.Shape.Volume()) {
+	for _, shape := range i.matrixShapes(p, vk.ComponentTypeFloat16KHR, vk.ComponentTypeFloat32KHR) {
+		u := &dispatch.MatrixUnits{Shape: shape, SubgroupSize: int(subgroup.SubgroupSize), MaxSubgroups: int(sizes.MaxComputeWorkgroupSubgroups)}
+		if (dispatch.Target{Limits: p.limits(), Matrix: u}).CanUseMatrix() {
 			best = u
 		}
+	}
+	if shapes := i.matrixShapes(p, vk.ComponentTypeSint8KHR, vk.ComponentTypeSint32KHR); best != nil && len(shapes) > 0 && features.half.ShaderInt8 != 0 {
+		best.ByteShape = shapes[len(shapes)-1]
 	}
 	return best
 }
 
-// matrixShapes lists those with fp16 operands, fp32 sums and rows of whole 16-byte loads.
-func (i *instance) matrixShapes(p *physical) []vk.CooperativeMatrixPropertiesKHR {
+// matrixShapes lists those with the given types and rows of whole loads, the largest last.
+func (i *instance) matrixShapes(p *physical, operand, sum uint32) (shapes []dispatch.Dims) {
 	blank := vk.CooperativeMatrixPropertiesKHR{SType: vk.StructureTypeCooperativeMatrixPropertiesKHR}
-	return slices.DeleteFunc(list(blank, func(n *uint32, items *vk.CooperativeMatrixPropertiesKHR) vk.Result {
+	for _, s := range list(blank, func(n *uint32, items *vk.CooperativeMatrixPropertiesKHR) vk.Result {
 		return i.api.GetPhysicalDeviceCooperativeMatrixPropertiesKHR(p.gpu, n, items)
-	}), func(s vk.CooperativeMatrixPropertiesKHR) bool {
-		return s.Scope != vk.ScopeSubgroupKHR || s.NSize%8 != 0 || s.KSize%8 != 0 ||
-			s.AType != vk.ComponentTypeFloat16KHR || s.BType != vk.ComponentTypeFloat16KHR ||
-			s.CType != vk.ComponentTypeFloat32KHR || s.ResultType != vk.ComponentTypeFloat32KHR
-	})
+	}) {
+		if s.Scope == vk.ScopeSubgroupKHR && s.NSize%8 == 0 && s.KSize%8 == 0 && s.SaturatingAccumulation == 0 &&
+			s.AType == operand && s.BType == operand && s.CType == sum && s.ResultType == sum {
+			shapes = append(shapes, dispatch.Dims{M: int(s.MSize), N: int(s.NSize), K: int(s.KSize)})
+		}
+	}
+	slices.SortStableFunc(shapes, func(a, b dispatch.Dims) int { return a.Volume() - b.Volume() })
+	return shapes
 }

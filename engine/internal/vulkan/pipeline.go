@@ -122,7 +122,7 @@ func (d *Device) createPipeline(s dispatch.Kernel, constants []uint32, pipeline 
 			SType: vk.StructureTypePipelineShaderStageRequiredSubgroupSizeCreateInfo, RequiredSubgroupSize: uint32(s.SubgroupSize),
 		})
 	}
-	return d.api.CreateComputePipelines(d.handle, 0, 1, &vk.ComputePipelineCreateInfo{
+	return d.api.CreateComputePipelines(d.handle, d.compiled.handle, 1, &vk.ComputePipelineCreateInfo{
 		SType: vk.StructureTypeComputePipelineCreateInfo, Stage: stage, Layout: d.pipelineLayout,
 	}, pipeline).Err(doing)
 }

@@ -43,6 +43,30 @@ func (p *Program) Profile() ([]Timing, error) {
 	return timings, nil
 }
 
+// Peaks are the most that a device was seen to do.
+type Peaks struct {
+	Dispatch                           time.Duration // of a step that does nothing
+	BytesPerSecond, FLOPs, MatrixFLOPs float64
+}
+
+// Peaks measures them.
+func (a Accelerator) Peaks() (Peaks, error) {
+	p, err := a.Device.loadAsIs(dispatch.Probes(a.Target))
+	if err != nil {
+		return Peaks{}, err
+	}
+	defer p.Close()
+	timings, err := p.Profile()
+	if err != nil {
+		return Peaks{}, err
+	}
+	rate := func(amount float64, t Timing) float64 {
+		return amount / max(t.Took-timings[0].Took, t.Took/2, 1).Seconds()
+	}
+	last := timings[len(timings)-1]
+	return Peaks{timings[0].Took, rate(timings[1].Bytes, timings[1]), rate(timings[2].FLOPs, timings[2]), rate(last.FLOPs, last)}, nil
+}
+
 // Arena returns the size of the working memory, and the least that it could be.
 func (p *Program) Arena() (size, peakLive int) {
 	return p.heaps[dispatch.Scratch].size, p.peakLiveBytes

@@ -27,6 +27,7 @@ type Program struct {
 	heaps           [dispatch.Heaps]allocation // but for the weights
 	weights         *sharedWeights
 	steps           []*dispatch.Step
+	untuned         []dispatch.Step
 	pipelines       []*pipeline
 	descriptors     vk.DescriptorPool
 	sets            []vk.DescriptorSet
@@ -36,6 +37,16 @@ type Program struct {
 }
 
 func (d *Device) load(plan *dispatch.Plan) (*Program, error) {
+	untuned := d.tuning.apply(plan.Steps)
+	p, err := d.loadAsIs(plan)
+	if err == nil {
+		p.untuned = untuned
+		d.savePipelines()
+	}
+	return p, err
+}
+
+func (d *Device) loadAsIs(plan *dispatch.Plan) (*Program, error) {
 	p := &Program{device: d, steps: plan.Steps, peakLiveBytes: plan.PeakLiveBytes()}
 	for _, prepare := range []func(*dispatch.Plan) error{d.check, p.allocate, p.compile, p.describe, p.firstSchedule} {
 		if err := prepare(plan); err != nil {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/binary"
 	"fmt"
+	"math"
 	"time"
 	"unsafe"
 
@@ -51,7 +52,7 @@ func cut(steps []*dispatch.Step, pace float64, maxWorkgroups int) [][]piece {
 			if room < pace && (room < each || room < each*float64(left) && each*float64(left) <= pace) {
 				submissions, room = append(submissions, nil), pace
 			}
-			count := min(left, maxWorkgroups, max(int(room/each), 1))
+			count := min(left, maxWorkgroups, max(int(min(room/each, math.MaxInt32)), 1))
 			submissions[len(submissions)-1] = append(submissions[len(submissions)-1], piece{i, first, count})
 			first, room = first+count, room-each*float64(count)
 		}
@@ -101,6 +102,12 @@ func (p *Program) dispatch(commands vk.CommandBuffer, s *dispatch.Step, kernel *
 	d.api.CmdBindDescriptorSets(commands, vk.PipelineBindPointCompute, d.pipelineLayout, 0, 1, &p.sets[piece.step], 0, nil)
 	d.api.CmdPushConstants(commands, d.pipelineLayout, vk.ShaderStageComputeBit, 0, dispatch.MaxPushBytes, unsafe.Pointer(&push[0]))
 	d.api.CmdDispatch(commands, uint32(piece.count), 1, 1)
+}
+
+func (p *Program) dispatchAll(commands vk.CommandBuffer, s *dispatch.Step, number int) {
+	for _, part := range cut([]*dispatch.Step{s}, math.Inf(1), int(p.device.properties.Limits.MaxComputeWorkGroupCount[0]))[0] {
+		p.dispatch(commands, s, p.pipelines[number], piece{number, part.first, part.count})
+	}
 }
 
 // Run computes the outputs.

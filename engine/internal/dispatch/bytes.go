@@ -1,0 +1,71 @@
+package dispatch
+
+import (
+	"fmt"
+	"maps"
+
+	"edged/engine/internal/graph"
+	"edged/engine/internal/ops"
+	"edged/engine/internal/tensor"
+	"edged/engine/internal/whole"
+)
+
+// findBytes chooses the feature maps of a quantised model to store as int8: those read
+// only by convolutions that can multiply them so, or that add them as a residual.
+func (b *builder) findBytes(g *graph.Graph) {
+	if b.Matrix == nil || len(b.runnableTiles(b.Matrix.onBytes())) == 0 {
+		return
+	}
+	b.asBytes, b.weightSteps = whole.Grids(g), map[value][]float32{}
+	maps.DeleteFunc(b.asBytes, func(v value, _ whole.Grid) bool { return len(v.Shape) < 3 || v.Shape[1]%QuadBytes != 0 })
+	for _, v := range g.Outputs {
+		delete(b.asBytes, v)
+	}
+	for _, n := range g.Nodes {
+		conv, isConv := n.Kernel.(ops.Conv)
+		switch n.Kernel.(type) {
+		case ops.View, ops.Strided:
+			delete(b.asBytes, n.Outputs[0])
+		}
+		if conv.Dense {
+			delete(b.asBytes, n.Outputs[0])
+		}
+		for i, v := range n.Inputs {
+			if _, candidate := b.asBytes[v]; !candidate {
+				continue
+			}
+			if isConv && !conv.Dense && i == ops.ConvInput && conv.Groups == 1 {
+				b.weightSteps[n.Inputs[ops.ConvWeights]] = whole.Steps(n.Inputs[ops.ConvWeights])
+			}
+			if !isConv || conv.Dense || i != ops.ConvResidual && (conv.Groups > 1 || b.weightSteps[n.Inputs[ops.ConvWeights]] == nil) {
+				delete(b.asBytes, v)
+			}
+		}
+	}
+}
+
+func (b *builder) createBytes(shape tensor.Shape, grid whole.Grid) view {
+	x := b.create(shape, 1, false)
+	x.grid, x.buffer.Type, x.buffer.Size = grid, tensor.Int8, shape.Count()
+	return x
+}
+
+// biasAndScale uploads what turns int32 sums back into floats. The bias makes up for the input's zero not being 0.
+func (b *builder) biasAndScale(weights, bias value, input whole.Grid) *Buffer {
+	steps, channels := b.weightSteps[weights], b.padded(weights.Shape[0])
+	list := make([]float32, 2*channels)
+	if bias != nil {
+		copy(list, bias.Floats())
+	}
+	depth := weights.Shape[1:].Count()
+	for channel, step := range steps {
+		sum := 0
+		for _, w := range weights.Floats()[channel*depth:][:depth] {
+			sum += int(whole.Byte(w, step))
+		}
+		list[channels+channel] = step * input.Step
+		list[channel] -= list[channels+channel] * float32(sum*input.Zero)
+	}
+	data := tensor.AsBytes(list)
+	return b.derived(Weights, len(data), data, fmt.Sprint("scales", channels), func() []byte { return data })
+}

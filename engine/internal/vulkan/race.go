@@ -1,0 +1,116 @@
+package vulkan
+
+import (
+	"cmp"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"edged/engine/internal/dispatch"
+	"edged/engine/internal/tensor"
+	"edged/engine/internal/vk"
+)
+
+const disqualified = time.Duration(math.MaxInt64)
+
+// race times one step with each kernel, on random data. A kernel whose result differs from the first one's is disqualified.
+func (d *Device) race(step dispatch.Step, kernels []dispatch.Kernel) ([]time.Duration, error) {
+	// A whole dispatch is timed, so on a slow device a long one keeps its default.
+	repeats := int(min(cmp.Or(float64(d.pace.Load()), firstPace)/work(&step), 20))
+	if repeats == 0 {
+		return append([]time.Duration{0}, slices.Repeat([]time.Duration{disqualified}, len(kernels)-1)...), nil
+	}
+	p, err := d.loadAsIs(isolate(step, kernels))
+	if err != nil {
+		return nil, err
+	}
+	defer p.Close()
+	times, result := make([]time.Duration, len(kernels)), p.steps[0].Buffers[0]
+	var want []float32
+	for i, s := range p.steps {
+		if err := d.upload(p.heap(result), []*dispatch.Buffer{{Block: result.Block, Content: func() []byte { return nil }}}); err != nil {
+			return nil, err
+		}
+		times[i] = disqualified
+		for range 3 {
+			took, err := d.time(1, func(commands vk.CommandBuffer, _ int) {
+				for range repeats {
+					d.barrier(commands, shaderWrites, shaderAccesses)
+					p.dispatchAll(commands, s, i)
+				}
+			})
+			if err != nil {
+				return nil, err
+			}
+			times[i] = min(times[i], took[0]/time.Duration(repeats))
+		}
+		got, err := p.readBack(result)
+		if err != nil {
+			return nil, err
+		}
+		if i == 0 {
+			want = got
+		} else if !agree(got, want) {
+			times[i] = disqualified
+		}
+	}
+	return times, nil
+}
+
+// isolate makes a plan of one step in several forms, with buffers of its own.
+func isolate(step dispatch.Step, kernels []dispatch.Kernel) *dispatch.Plan {
+	plan := &dispatch.Plan{}
+	step.Buffers = slices.Clone(step.Buffers)
+	for slot, b := range step.Buffers {
+		if b == nil {
+			continue
+		}
+		own := &dispatch.Buffer{Heap: dispatch.Constants, Type: b.Type, Content: func() []byte { return noise(b.Type, b.Size) }}
+		if own.Size = b.Size; slot == 0 {
+			own.Heap = dispatch.Scratch
+		}
+		step.Buffers[slot], plan.Buffers = own, append(plan.Buffers, own)
+	}
+	for step.Stage, step.Kernel = range kernels {
+		plan.Steps = append(plan.Steps, new(step))
+	}
+	return plan
+}
+
+func noise(t tensor.Type, size int) []byte {
+	const period = 4099 // a prime, so that it lines up with no tensor's rows
+	random, pattern, reach := rand.New(rand.NewPCG(1, 1)), tensor.New(tensor.Float32, tensor.Shape{period}), 0.25
+	if t == tensor.Int8 {
+		reach = 3
+	}
+	for i := range pattern.Floats() {
+		pattern.Floats()[i] = float32(reach * (2*random.Float64() - 1))
+	}
+	return slices.Repeat(pattern.As(t).Data, size/period/t.Size()+1)[:size]
+}
+
+func (p *Program) readBack(b *dispatch.Buffer) ([]float32, error) {
+	var staging allocation
+	defer p.device.free(&staging)
+	if err := p.device.allocate(&staging, b.Size, stagingNeeds); err != nil {
+		return nil, err
+	}
+	err := cmp.Or(p.device.copyBuffer(p.heap(b).buffer, staging.buffer, vk.BufferCopy{SrcOffset: uint64(b.Offset), Size: uint64(b.Size)}),
+		p.device.invalidate(&staging))
+	return tensor.Tensor{Type: b.Type, Shape: tensor.Shape{b.Size / b.Type.Size()}, Data: staging.host}.As(tensor.Float32).Floats(), err
+}
+
+// agree allows for sums made in another order, and then rounded.
+func agree(got, want []float32) bool {
+	var difference, size float64
+	for i, w := range want {
+		if got[i] != w && (got[i] == got[i] || w == w) {
+			difference += float64((got[i] - w) * (got[i] - w))
+		}
+		if !math.IsNaN(float64(w - w)) {
+			size += float64(w * w)
+		}
+	}
+	return difference <= 1e-6*size
+}

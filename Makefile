@@ -24,6 +24,11 @@ tools:
 test: tools
 	scripts/test.sh ./...
 
+.PHONY: test-models
+test-models: tools
+	scripts/tools.sh models
+	EDGED_TEST_MODELS='$(EDGED_TOOLS)/models' EDGED_TEST_NETWORKS=100 go test ./engine/... -run 'RealModels|RandomNetworks|OwnCases' -timeout 2h -p 1
+
 # The race detector needs cgo, which also takes purego down its other path.
 race: tools
 	CGO_ENABLED=1 scripts/test.sh -race ./agent/... ./engine ./fleet/... ./ota/... ./telemetry/...

@@ -1,12 +1,14 @@
 """Time the engines that edged is compared with. Each takes a folder with model.onnx and input.npy."""
 
 import copy
+import ctypes
 import statistics
 import subprocess
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnxruntime
@@ -102,6 +104,18 @@ def time_webgpu(folder: Path, runs: int) -> Timing:
     return min(map(with_layout, ("NCHW", "NHWC")), key=lambda t: t.median_ms)
 
 
+def set_ncnn_matrices(options: Any, on: bool) -> None:
+    """Python's binding leaves out use_cooperative_matrix. In ncnn's option.h it comes just before use_winograd23_convolution."""
+    address = ctypes.c_void_p.from_address(id(options) + object.__basicsize__).value
+    assert address is not None
+    fields = (ctypes.c_ubyte * 96).from_address(address)
+    options.use_winograd23_convolution = False
+    before = bytes(fields)
+    options.use_winograd23_convolution = True
+    (neighbour,) = (i for i, byte in enumerate(before) if fields[i] != byte)
+    fields[neighbour - 1] = on
+
+
 def time_ncnn(folder: Path, runs: int, *, matrices: bool) -> Timing:
     """The better of Winograd on and off, with pooled allocators as in ncnn's own benchmark."""
     try:
@@ -121,7 +135,7 @@ def time_ncnn(folder: Path, runs: int, *, matrices: bool) -> Timing:
             net.opt.use_vulkan_compute = True
             net.opt.use_fp16_packed = net.opt.use_fp16_storage = net.opt.use_fp16_arithmetic = True
             net.opt.use_winograd_convolution, net.opt.num_threads = winograd, 4
-            net.opt.use_cooperative_matrix = matrices
+            set_ncnn_matrices(net.opt, matrices)
             net.opt.blob_vkallocator = net.opt.workspace_vkallocator = blobs
             net.opt.staging_vkallocator = staging
             net.load_param(str(folder / "model.ncnn.param"))

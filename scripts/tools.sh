@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs what is missing for one of: test, lint, generate, bench, clients, deb, check-deb, vm.
+# Installs what is missing for one of: test, lint, generate, bench, models, clients, deb, check-deb, vm.
 # Apart from Debian's packages, it all goes under $EDGED_TOOLS.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -80,15 +80,25 @@ clients() { venv clients 'tritonclient[http]==2.75.0' openai==3.76.1 prometheus-
 
 nfpm() { go_tool nfpm nfpm github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.48.0; }
 
+# The makers of the larger reference models.
+model_makers() {
+  pytorch
+  "$tools/python/bin/pip" install -q --no-compile opencv-python-headless==5.1.0.95 transformers==5.27.1 ultralytics==8.4.190
+}
+
 reference_models() {
   if [ ! -d "$data" ]; then
     echo "Without $data, the tests on other people's models and photographs will skip."
     return
   fi
   once models "exports by reference_models.py $(cksum <scripts/reference_models.py)" mkdir "$tools/models"
-  if [ ! -e "$tools/models/complete" ]; then
+  if [ ! -e "$tools/models/complete" ] || [ ! -e "$tools/models/newer-opsets" ] || [ ! -e "$tools/models/minilm/input.npy" ]; then
     pytorch
-    "$tools/python/bin/python" -W ignore scripts/reference_models.py "$data" "$tools/models"
+    local python=("$tools/python/bin/python" -W ignore)
+    "${python[@]}" scripts/reference_models.py "$data" "$tools/models" &
+    "${python[@]}" scripts/reference_zoo.py "$tools/models" --images "$data/images"
+    "${python[@]}" scripts/reference_cases.py "$tools/models/newer-opsets" --newer docs/models.md
+    wait $!
   fi
 }
 
@@ -111,7 +121,11 @@ lint)
   venv pylinters ruff==0.17.8 mypy==2.5.0
   ;;
 generate) generators ;;
-bench) pytorch ;;
+bench) model_makers ;;
+models)
+  model_makers
+  "$tools/python/bin/python" -W ignore scripts/reference_zoo.py "$tools/models" --images "$data/images" --all
+  ;;
 clients) clients ;;
 deb) nfpm ;;
 check-deb) debian lintian systemd qemu-user-static libc6-arm64-cross binutils curl ;;
@@ -121,7 +135,7 @@ vm)
   once vm "$(cksum <packaging/deb/vm-image.sh)" packaging/deb/vm-image.sh "$tools/vm"
   ;;
 *)
-  echo "usage: $0 test|lint|generate|bench|clients|deb|check-deb|vm" >&2
+  echo "usage: $0 test|lint|generate|bench|models|clients|deb|check-deb|vm" >&2
   exit 2
   ;;
 esac

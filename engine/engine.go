@@ -44,7 +44,11 @@ type Model struct {
 }
 
 // Check reads the model at path and reports what Open would find wrong with it, without touching a GPU.
+// Of a language model it reports what OpenLanguage would, and no ports.
 func Check(path string) (inputs, outputs []Port, err error) {
+	if IsLanguageModel(path) {
+		return nil, nil, checkLanguage(path)
+	}
 	l, err := load(path)
 	if err != nil {
 		return nil, nil, fmt.Errorf("%s: %w", path, err)

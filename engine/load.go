@@ -21,6 +21,9 @@ type loaded struct {
 }
 
 func load(path string) (*loaded, error) {
+	if IsLanguageModel(path) {
+		return nil, errors.New(`this is a GGUF language model, which takes text rather than tensors: give it a prompt, or the task "chat"`)
+	}
 	var lacking graph.Unsupported
 	source, err := onnx.ReadFile(path)
 	if source == nil {

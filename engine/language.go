@@ -1,0 +1,139 @@
+package engine
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+
+	"edged/engine/internal/graph"
+	"edged/engine/internal/language"
+)
+
+// LanguageOptions choose how a language model runs. The zero value leaves every choice to the engine.
+type LanguageOptions struct {
+	Options
+	// Context is how many tokens a slot holds: by default what the model was trained for, up to 4,096.
+	Context int
+	// Slots is how many sequences the model holds at once: by default one.
+	Slots int
+	// Cache is the type of the keys and values: "fp16", the default, or "int8".
+	Cache string
+}
+
+// Feed is tokens to add to the end of one slot.
+type Feed struct {
+	Slot   int
+	Tokens []int32
+	// Logits is how many of the last tokens' logits to return. Generating is fastest with none.
+	Logits int
+	// At a Temperature of zero the likeliest token is picked. Above it, one is
+	// drawn from softmax(logits/Temperature), as Seed and the position decide.
+	Temperature float32
+	Seed        uint64
+}
+
+// Prediction is what follows a Feed.
+type Prediction struct {
+	Token int32
+	// Logits has Vocabulary numbers for each token asked for. The caller may change them, and use them until the next Step.
+	Logits []float32
+}
+
+// LanguageModel is a loaded GGUF model and the sequences that it has been fed. It is for one goroutine at a time.
+type LanguageModel struct {
+	model *language.Model
+	place placement
+
+	// Kept, so that a step need not allocate.
+	feeds       []language.Feed
+	predictions []Prediction
+}
+
+// OpenLanguage maps the GGUF model at path. The file must not change until Close.
+func OpenLanguage(path string, options LanguageOptions) (*LanguageModel, error) {
+	options.Options, options.Cache = options.withDefaults(), cmp.Or(options.Cache, "fp16")
+	if options.Cache != "fp16" && options.Cache != "int8" {
+		return nil, fmt.Errorf("there is no cache type %q: use fp16 or int8", options.Cache)
+	}
+	place, err := choosePlacement(options.Options)
+	if err != nil {
+		return nil, err
+	}
+	automatic := options.Backend == "auto"
+	if automatic && place != onCPU && !place.gpu.PrefersHalf() { // a software driver, or a GPU as slow as a Pi's
+		place = onCPU
+	}
+	m, err := openLanguage(path, options, place)
+	if err != nil && automatic && place != onCPU {
+		m, err = openLanguage(path, options, onCPU)
+	}
+	return m, err
+}
+
+func openLanguage(path string, options LanguageOptions, place placement) (*LanguageModel, error) {
+	model, err := language.Open(path, language.Config{Context: options.Context, Slots: options.Slots, Int8Cache: options.Cache == "int8",
+		Accelerator: place.accelerator(), Wide: place != onCPU && place.gpu.Target(place.half).Matrix != nil})
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return &LanguageModel{model: model, place: place}, nil
+}
+
+func checkLanguage(path string) error {
+	if err := language.Check(path); err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	return nil
+}
+
+// Step adds each feed's tokens to its slot, and predicts what comes next in each. No two feeds may share
+// a slot. Feeds of one token are batched. After an error no slot has grown; one that the feeds caused matches ErrInput.
+func (m *LanguageModel) Step(feeds []Feed) ([]Prediction, error) {
+	m.feeds, m.predictions = m.feeds[:0], m.predictions[:0]
+	for _, f := range feeds {
+		m.feeds = append(m.feeds, language.Feed(f))
+	}
+	predictions, err := m.model.Step(m.feeds)
+	if _, isCallers := errors.AsType[graph.BadContent](err); isCallers {
+		return nil, fmt.Errorf("%w: %w", ErrInput, err)
+	} else if err != nil {
+		return nil, err
+	}
+	for _, p := range predictions {
+		m.predictions = append(m.predictions, Prediction(p))
+	}
+	return m.predictions, nil
+}
+
+// Length returns how many tokens a slot holds.
+func (m *LanguageModel) Length(slot int) int { return m.model.Length(slot) }
+
+// Truncate keeps at most the first length tokens of a slot.
+func (m *LanguageModel) Truncate(slot, length int) { m.model.Truncate(slot, length) }
+
+// Context returns how many tokens a slot can hold.
+func (m *LanguageModel) Context() int { return m.model.Context() }
+
+// Slots returns how many sequences the model can hold.
+func (m *LanguageModel) Slots() int { return m.model.Slots() }
+
+// Vocabulary returns how many tokens the model knows.
+func (m *LanguageModel) Vocabulary() int { return m.model.Vocabulary() }
+
+// Backend returns "vulkan" or "cpu".
+func (m *LanguageModel) Backend() string { return m.place.backend() }
+
+// Device names the GPU or processor behind Backend.
+func (m *LanguageModel) Device() string { return m.place.deviceName() }
+
+// Precision returns "fp32" or "fp16".
+func (m *LanguageModel) Precision() string { return m.place.precision() }
+
+// Memory returns the bytes that the weights, the KV cache and the compiled plans take, apart from what a driver keeps for itself.
+func (m *LanguageModel) Memory() (host, gpu int64) {
+	onHost, onGPU := m.model.Memory()
+	return int64(onHost), int64(onGPU)
+}
+
+// Close frees the model's memory.
+func (m *LanguageModel) Close() { m.model.Close() }

@@ -79,10 +79,11 @@ func (b *Board) Read(now time.Time, limitC float64) Reading {
 }
 
 // Memory returns the bytes that can be had without swapping at this moment, and the
-// bytes that the device has. Unlike Read, it is safe for concurrent use.
+// bytes that there are, within any cgroup's limit. Unlike Read, it is safe for concurrent use.
 func (b *Board) Memory() (available, total uint64, err error) {
 	used, total, err := readMeminfo(b.proc)
-	return total - used, total, err
+	available, total = withinCgroups(b.proc, b.thermometer.root, total-used, total)
+	return available, total, err
 }
 
 func (b *Board) sampleGauges(now time.Time) {

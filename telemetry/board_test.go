@@ -164,3 +164,14 @@ func TestAStuckZoneIsIgnoredWhateverItsName(t *testing.T) {
 	m.now = m.now.Add(stuckAfter)
 	m.expect("soc 40/70")
 }
+
+func TestAUnitsMemoryLimitCounts(t *testing.T) {
+	m := newTree(t, "no-sensor")
+	m.set("proc/self/cgroup", "0::/system.slice/edged.service")
+	m.set("sys/fs/cgroup/system.slice/edged.service/memory.max", "max")
+	m.expect("500 MiB")
+	m.set("sys/fs/cgroup/system.slice/memory.max", fmt.Sprint(300<<20))
+	m.set("sys/fs/cgroup/system.slice/memory.current", fmt.Sprint(280<<20))
+	m.set("sys/fs/cgroup/system.slice/memory.stat", fmt.Sprintf("anon 1\ninactive_file %d\nactive_file %d", 60<<20, 40<<20))
+	m.expect("120 MiB")
+}

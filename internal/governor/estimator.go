@@ -37,6 +37,8 @@ const (
 	// A single error this large is a step in the reading, and teaches nothing about the board.
 	leapAt = 6.0
 
+	biasWeight, unrestMemory = 0.2, 1200.0
+
 	fitMemory = 4000.0 // readings
 )
 
@@ -55,6 +57,7 @@ type estimator struct {
 	started      bool
 	noise        float64 // the variance of a reading
 	lastError    float64
+	bias, unrest float64 // the recent error, and the usual square of that
 	above, below float64 // sums of errors
 	readings     int
 }
@@ -182,6 +185,13 @@ func (e *estimator) doubt() float64 {
 	return max(e.covariance[fast][fast]+2*e.covariance[fast][slow]+e.covariance[slow][slow], 0)
 }
 
+// restlessness is the variance of what else moves the temperature, such as other processes.
+// It shows as errors that keep their sign for longer than the sensor's noise would.
+func (e *estimator) restlessness() float64 {
+	const byChance = biasWeight / (2 - biasWeight)
+	return max(e.unrest-1.4*byChance, 0) * e.noise
+}
+
 // correct takes a reading, relative to the limit.
 func (e *estimator) correct(reading float64) {
 	if !e.started {
@@ -218,6 +228,8 @@ func (e *estimator) weigh(miss float64) {
 	jitter := min((miss-e.lastError)*(miss-e.lastError)/2, 9*e.noise)
 	e.noise = max(e.noise+(jitter-e.noise)/min(float64(e.readings+10), 400), leastNoise*leastNoise)
 	e.lastError = miss
+	e.bias += biasWeight * (min(max(deviations, -3), 3) - e.bias)
+	e.unrest += (e.bias*e.bias - e.unrest) / unrestMemory
 
 	if math.Abs(deviations) > leapAt {
 		c[slow][slow] += 100 * miss * miss

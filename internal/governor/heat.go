@@ -19,8 +19,9 @@ const (
 	// Overshooting this far just after a step up doubles the cycle.
 	relapseC, longestCycle = 0.9, 300.0
 
-	// The target is under the limit by a little, by the estimator's doubt, and by recent overshoots.
+	// The target is under the limit by a little, by the estimator's doubt, by the board's unrest, and by recent overshoots.
 	leastMargin, deviationsOfDoubt, mostMargin = 0.05, 2.5, 5.0
+	deviationsOfUnrest                         = 4.0
 	scareMemory                                = 1800.0
 
 	// The learned figures are too rough to pass over a variant for a smaller gain.
@@ -104,7 +105,7 @@ func (p *Policy) setMargin(elapsed float64) {
 	if p.now-h.relapsed > h.patience+relapseWithin {
 		h.patience = 0
 	}
-	h.margin = min(leastMargin+deviationsOfDoubt*math.Sqrt(h.board.doubt())+h.scare, mostMargin)
+	h.margin = min(leastMargin+deviationsOfDoubt*math.Sqrt(h.board.doubt())+deviationsOfUnrest*math.Sqrt(h.board.restlessness())+h.scare, mostMargin)
 }
 
 func (p *Policy) cycle() float64 {

@@ -3,54 +3,74 @@ package governor
 import (
 	"fmt"
 	"math"
+	"strings"
 )
 
 const (
-	// Heat's switches between the same two variants are one decision from the third on,
-	// until none has come for mixEndsAfter seconds.
-	mixSwitches  = 3
+	// Heat's switches among variants that have all served lately are one decision from
+	// the second on, until none has come for mixEndsAfter seconds.
+	mixSwitches  = 2
 	mixEndsAfter = 120.0
-	mixMemory    = 60.0 // seconds over which the share is averaged
+	mixMemory    = 60.0 // seconds over which the shares are averaged
 )
 
-// mix recognises when a model takes turns between two variants to hold the temperature.
+// mix recognises when a model takes turns between variants to hold the temperature.
 type mix struct {
-	better, lighter int
-	switches        int
-	switched, at    float64
-	onBetter, total float64 // seconds, fading
-	steady          bool
+	turns        []turn // of each variant; nil unless heat has moved the model lately
+	returns      int
+	switched, at float64
 }
+
+type turn struct {
+	served float64 // seconds, fading
+	last   float64 // when it last did
+}
+
+func (x *mix) steady() bool { return x.returns >= mixSwitches }
 
 // follow reports whether a switch is part of a mix already announced, and any news of the mix itself.
 func (x *mix) follow(p *Policy, m *model, from, to int, forHeat bool) (routine bool, news string) {
-	elapsed := p.now - x.at
-	fade := max(1-elapsed/mixMemory, 0)
-	x.at, x.onBetter, x.total = p.now, fade*x.onBetter, fade*x.total+elapsed
-	if from == x.better {
-		x.onBetter += elapsed
+	if x.turns == nil && !forHeat {
+		return false, ""
 	}
+	if x.turns == nil {
+		x.turns, x.at = make([]turn, len(m.rungs)), p.now
+	}
+	elapsed := p.now - x.at
+	for i := range x.turns {
+		x.turns[i].served *= max(1-elapsed/mixMemory, 0)
+	}
+	x.at, x.turns[from] = p.now, turn{x.turns[from].served + elapsed, p.now}
 	switch {
-	case from == to && x.switches > 0 && (p.now-x.switched > mixEndsAfter || m.pinned || m.top > x.better):
-		if x.steady && !m.pinned {
-			news = "staying on it: " + p.temperature()
+	case m.pinned || m.topCause == Battery || from != to && !forHeat:
+		*x = mix{}
+	case from == to && p.now-x.switched > mixEndsAfter:
+		if x.steady() {
+			news = "no longer taking turns: " + p.temperature()
 		}
-		*x = mix{at: p.now}
+		*x = mix{}
 	case from == to:
-	case !forHeat:
-		*x = mix{at: p.now}
-	case x.switches == 0 || min(from, to) != x.better || max(from, to) != x.lighter:
-		*x = mix{better: min(from, to), lighter: max(from, to), switches: 1, switched: p.now, at: p.now}
+	case x.turns[to].last == 0 || p.now-x.turns[to].last > mixEndsAfter:
+		x.switched = p.now
 	default:
-		x.switches, x.switched = x.switches+1, p.now
-		if routine = x.steady; !routine && x.switches >= mixSwitches {
-			x.steady, news = true, x.describe(p, m)
+		routine, x.switched = x.steady(), p.now
+		if x.returns++; !routine && x.steady() {
+			news = x.describe(p, m)
 		}
 	}
 	return routine, news
 }
 
 func (x *mix) describe(p *Policy, m *model) string {
-	return fmt.Sprintf("taking turns between %s (%.0f%% of the time) and %s to stay under %.4g °C",
-		m.Variants[x.better].Name, 5*math.Round(20*x.onBetter/x.total), m.Variants[x.lighter].Name, p.limitC())
+	total := 1e-9
+	for _, t := range x.turns {
+		total += t.served
+	}
+	var shares []string
+	for i, t := range x.turns {
+		if percent := 5 * math.Round(20*t.served/total); percent > 0 {
+			shares = append(shares, fmt.Sprintf("%s %.0f%%", m.Variants[i].Name, percent))
+		}
+	}
+	return fmt.Sprintf("taking turns to stay under %.4g °C: %s of the time", p.limitC(), strings.Join(shares, ", "))
 }

@@ -198,7 +198,7 @@ func (p *Policy) choose(m *model) Choice {
 		p.events = append(p.events, p.announce(m, before, c))
 	}
 	m.choice = c
-	if m.mix.steady {
+	if m.mix.steady() {
 		c.Cause, c.Reason = Heat, m.mix.describe(p, m)
 	}
 	return c

@@ -1,0 +1,7 @@
+//go:build soak
+
+package thermal
+
+import "testing"
+
+func TestSoakTheWholeComparison(t *testing.T) { expectTargets(t, 540, 100, leastOfOracle) }

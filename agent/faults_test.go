@@ -148,7 +148,7 @@ func TestTheChainEndsInAnotherDeviceAndThenARefusal(t *testing.T) {
 
 	r := newRig(t)
 	testmodel.Write(t, r.ConfigFile, "fallback = {cache_mib = 1, remote = '"+proxy.URL+"'}")
-	r.release("version = '1'", doubles)
+	dir := r.release("version = '1'", doubles)
 	r.start()
 	ask := func(ctx context.Context, x float32) (*client.Inference, error) {
 		return r.Infer(ctx, "m", []client.Tensor{{Name: "x", Datatype: "FP32", Shape: []int{1}, Data: testmodel.Vector(x).Data}})
@@ -162,21 +162,21 @@ func TestTheChainEndsInAnotherDeviceAndThenARefusal(t *testing.T) {
 	expect(t.Context(), 3, 6, "1")
 	expect(client.WithDeadline(t.Context(), time.Microsecond), 3, 6, "1cache")
 
-	// A model that cannot be loaded is unavailable.
-	testmodel.Release(t, filepath.Join(other.ModelsDir, "n"), "version = '3'", squares)
-	testmodel.Release(t, filepath.Join(r.ModelsDir, "n"), "version = '3'", squares[:20])
-	other.await("n", func(s *client.Status) bool { return len(s.Models) == 2 })
-	r.await("a problem", func(s *client.Status) bool { return len(s.Problems) > 0 && strings.Contains(s.Problems[0], "a.onnx") })
-	input := []client.Tensor{{Name: "x", Datatype: "FP32", Shape: []int{1}, Data: testmodel.Vector(4).Data}}
-	if got, err := r.Infer(t.Context(), "n", input); err != nil || got.Fallback != "remote" || !bytes.Equal(got.Outputs[0].Data, testmodel.Vector(16).Data) {
-		t.Errorf("got %v, %v", got, err)
+	// No worker is started from files that have changed, and these cannot be loaded afresh.
+	worker := r.awaitServing("1a").Models[0].WorkerPID
+	testmodel.Write(t, dir+"/a.onnx", doubles[:20])
+	if err := syscall.Kill(worker, syscall.SIGKILL); err != nil {
+		t.Fatal(err)
 	}
+	r.await("health to tell the truth", func(s *client.Status) bool { return !s.Ready })
+	expect(t.Context(), 4, 16, "2remote")
+	expect(t.Context(), 3, 6, "1cache")
 	r.expectEvent(r.awaitServing("1a"), "sending requests to "+proxy.URL)
 
 	proxy.Close()
 	var refusal *client.Error
-	if _, err := r.Infer(t.Context(), "n", input); !errors.As(err, &refusal) || refusal.StatusCode != http.StatusServiceUnavailable ||
-		refusal.RetryAfter <= 0 || !strings.Contains(refusal.Message, "a.onnx") || !strings.Contains(refusal.Message, "the remote endpoint failed too") {
+	if _, err := ask(t.Context(), 4); !errors.As(err, &refusal) || refusal.StatusCode != http.StatusServiceUnavailable ||
+		refusal.RetryAfter <= 0 || !strings.Contains(refusal.Message, "changed on disk") || !strings.Contains(refusal.Message, "the remote endpoint failed too") {
 		t.Errorf("got %v", err)
 	}
 }

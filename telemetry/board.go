@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	// Batteries and power monitors sit on slow buses, and only throttling is urgent.
+	// Batteries and power monitors sit on slow buses, and only throttling and its cause are urgent.
 	gaugesEvery         = 2 * time.Second
 	discoverGaugesEvery = time.Minute
 )
@@ -93,7 +93,7 @@ func (b *Board) sampleGauges(now time.Time) {
 	all := now.Sub(b.sampled) >= gaugesEvery
 	var due []*probe
 	for _, g := range b.gauges {
-		if all || g.quantity == sysfs.Throttled {
+		if all || g.quantity == sysfs.Throttled || g.quantity == sysfs.UnderVoltage {
 			due = append(due, &g.probe)
 		}
 	}

@@ -71,7 +71,9 @@ func (p *Policy) watchHeat(elapsed float64) {
 	h.board.correct(r.Celsius - r.LimitC)
 	h.now, h.limitC = h.board.outlook(), r.LimitC
 
-	h.early *= 1 - min(elapsed/earlyMemory, 1)
+	if h.early *= 1 - min(elapsed/earlyMemory, 1); r.UnderVoltage {
+		h.early = 0 // the flag was not about heat after all
+	}
 	if under := -max(h.now.level(), r.Celsius-r.LimitC); newlyThrottled && !r.UnderVoltage && under > max(h.early, h.margin+1) && under <= mostEarly {
 		h.early = under
 		p.events = append(p.events, Event{Cause: Heat, Down: true,

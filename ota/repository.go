@@ -14,20 +14,27 @@ import (
 	"github.com/theupdateframework/go-tuf/v2/metadata"
 	"golang.org/x/sync/errgroup"
 
+	"edged/internal/durable"
 	"edged/internal/keyring"
 	"edged/internal/trust"
 	"edged/ota/internal/blob"
 	"edged/ota/internal/index"
 )
 
-// Syncs in parallel share the file system's journal commits.
-const parallelWrites = 16
+const (
+	parallelWrites = 16
+	// Syncing the whole disk once is quicker than syncing each of more blobs than this.
+	manyBlobs = 64
+)
 
 // Repository is a folder of releases with TUF metadata. It is a Destination for a
 // Signer, and an fs.FS of what devices may fetch. Several processes may share one.
 type Repository struct {
 	dir, keyDir string
 	authority   atomic.Pointer[authority]
+	// Blobs written without a sync, and how many of those Publish has since synced.
+	// If a power cut tears one before that, Missing finds it.
+	dropped, synced atomic.Int64
 
 	mu      sync.Mutex // guards changes to the metadata, with the folder's lock
 	checked int        // how many roots there were when the head was last found to suit the newest
@@ -128,7 +135,13 @@ func (r *Repository) Put(_ context.Context, contents [][]byte) error {
 	var writes errgroup.Group
 	writes.SetLimit(parallelWrites)
 	for _, content := range contents {
-		writes.Go(func() error { return trust.Put(r.dir, blob.Sum(content).Path(), blob.Encode(content)) })
+		writes.Go(func() error {
+			if len(contents) > manyBlobs {
+				defer r.dropped.Add(1)
+				return durable.Drop(filepath.Join(r.dir, blob.Sum(content).Path()), blob.Encode(content))
+			}
+			return trust.Put(r.dir, blob.Sum(content).Path(), blob.Encode(content))
+		})
 	}
 	return writes.Wait()
 }
@@ -153,6 +166,12 @@ func (r *Repository) Publish(_ context.Context, targetsData, indexData []byte) e
 	}
 	if _, err := r.chunkSizes(x); err != nil {
 		return err
+	}
+	if dropped := r.dropped.Load(); dropped != r.synced.Load() {
+		if err := durable.SyncDisk(r.dir); err != nil {
+			return err
+		}
+		r.synced.Store(dropped)
 	}
 	if hash, ok := release.annexIn(targets); ok {
 		if _, err := r.readBlob(hash); err != nil {

@@ -30,7 +30,7 @@ func DiskRoom(dir string, x index.Index) (int64, error) {
 	if err := syscall.Statfs(dir, &disk); err != nil {
 		return 0, &os.PathError{Op: "measure the free space in", Path: dir, Err: err}
 	}
-	room := int64(disk.Bavail)*disk.Bsize - spareDisk
+	room := int64(disk.Bavail*uint64(disk.Bsize)) - spareDisk
 	for _, file := range x.Files {
 		var taken syscall.Stat_t
 		if syscall.Stat(filepath.Join(dir, FilesDir, file.Path), &taken) == nil {

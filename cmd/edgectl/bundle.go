@@ -41,12 +41,22 @@ func bundleCommand(dir *fleetDir) *cobra.Command {
 	cmd.Flags().StringVarP(&options.File, "out", "o", "", "the `FILE`, or folder, to write (default NAME-VERSION.edged)")
 	cmd.Flags().StringArrayVar(&options.Devices, "device", nil, "only the device with this `NAME` takes it; may be repeated")
 	cmd.Flags().DurationVar(&options.Lifetime, "expires", 90*24*time.Hour, "how long devices take it")
+	addSigningFlags(cmd)
 	return cmd
+}
+
+const noSelfTestFlag = "no-self-test"
+
+func addSigningFlags(cmd *cobra.Command) {
+	cmd.Flags().Bool(noSelfTestFlag, false, "do not run the model here, and so give devices no answers to test theirs against")
 }
 
 // prepareSigning fills in what every command that signs a release needs.
 func (d *fleetDir) prepareSigning(cmd *cobra.Command, options *fleet.PushOptions) (err error) {
-	options.SelfTest, options.Warn = selftest.Make, warnOn(cmd)
+	options.Warn = warnOn(cmd)
+	if skip, _ := cmd.Flags().GetBool(noSelfTestFlag); !skip { // a command without the flag skips nothing
+		options.SelfTest = selftest.Make
+	}
 	options.Passphrase, err = d.passphrase()
 	return err
 }

@@ -18,7 +18,7 @@ import (
 
 const (
 	maxSmallBytes = 512 << 10 // root, timestamp and snapshot
-	// MaxTargetsBytes is room for about 25,000 releases.
+	// MaxTargetsBytes is room for about 20,000 releases.
 	MaxTargetsBytes = 4 << 20
 	maxRotations    = 1024
 

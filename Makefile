@@ -68,6 +68,10 @@ soak-vm:
 	scripts/tools.sh vm
 	go test ./e2e -tags soak -run TestSoakPackageInAVirtualMachine -timeout 1h -v
 
+.PHONY: soak-updates
+soak-updates: tools
+	go test ./e2e -tags soak -run TestSoakUpdates -timeout 1h -v
+
 fuzz:
 	scripts/fuzz.sh $(FUZZTIME)
 

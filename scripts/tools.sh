@@ -86,6 +86,9 @@ model_makers() {
   "$tools/python/bin/pip" install -q --no-compile opencv-python-headless==5.1.0.95 transformers==5.27.1 ultralytics==8.4.190
 }
 
+# TUF's reference client, which must accept the repositories that edgectl writes.
+tuf() { venv tuf tuf==7.0.1; }
+
 reference_models() {
   if [ ! -d "$data" ]; then
     echo "Without $data, the tests on other people's models and photographs will skip."
@@ -110,6 +113,7 @@ test)
   go_tool gotestsum gotestsum gotest.tools/gotestsum@v1.13.0
   generators
   clients
+  tuf
   reference_models
   ;;
 lint)

@@ -9,8 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/theupdateframework/go-tuf/v2/metadata"
-
 	"edged/internal/trust"
 )
 
@@ -24,8 +22,14 @@ func (r *Ring) Review(p Proposal) (changes []string, err error) {
 	if p.Root != nil {
 		changes = append(changes, fmt.Sprintf("root %d, valid until %s", x.root.Signed.Version, x.root.Signed.Expires.Format(time.DateOnly)))
 	}
-	for _, role := range []string{Root, Targets, metadata.TIMESTAMP, metadata.SNAPSHOT} {
-		changes = append(changes, reviewRole(x.heldRoot, x.root, role)...)
+	for _, name := range []string{Root, Targets, Online} {
+		for _, role := range tufRoles(name) {
+			for _, change := range reviewRole(x.heldRoot, x.root, role, name) {
+				if !slices.Contains(changes, change) {
+					changes = append(changes, change)
+				}
+			}
+		}
 	}
 	before, after := x.heldTargets.Signed, x.targets.Signed
 	if after.Delegations != nil {
@@ -48,22 +52,22 @@ func (r *Ring) Review(p Proposal) (changes []string, err error) {
 }
 
 // reviewRole goes by the keys themselves, so that no key can hide under another's ID.
-func reviewRole(held, next *trust.Root, role string) (changes []string) {
+func reviewRole(held, next *trust.Root, role, name string) (changes []string) {
 	if next.Signed.Roles[role] == nil || len(trust.KeysOf(next, role)) != len(next.Signed.Roles[role].KeyIDs) {
-		changes = append(changes, fmt.Sprintf("DANGER: give the %s role keys that edgectl cannot read", role))
+		changes = append(changes, fmt.Sprintf("DANGER: give the %s role keys that edgectl cannot read", name))
 	}
 	for _, key := range trust.KeysOf(next, role) {
 		if !trust.Vouches(held, role, key) {
-			changes = append(changes, fmt.Sprintf("add the %s key %s (%s)", role, ShortID(key), FormatPublic(key)))
+			changes = append(changes, fmt.Sprintf("add the %s key %s (%s)", name, ShortID(key), FormatPublic(key)))
 		}
 	}
 	for _, key := range trust.KeysOf(held, role) {
 		if !trust.Vouches(next, role, key) {
-			changes = append(changes, fmt.Sprintf("revoke the %s key %s", role, ShortID(key)))
+			changes = append(changes, fmt.Sprintf("revoke the %s key %s", name, ShortID(key)))
 		}
 	}
 	if threshold(held, role) != threshold(next, role) {
-		changes = append(changes, fmt.Sprintf("require %d of the %s keys", threshold(next, role), role))
+		changes = append(changes, fmt.Sprintf("require %d of the %s keys", threshold(next, role), name))
 	}
 	return changes
 }

@@ -46,6 +46,9 @@ func TestAnExpiredCertificateConnectsAndRenewsItself(t *testing.T) {
 	l, err := New(Config{StateDir: a.dir, Host: a, Interval: func() time.Duration { return 100 * time.Millisecond }})
 	must(t, err)
 	l.who.Controllers = nil // MQTT alone
+	if year := l.who.tls.Time().UTC().Year(); year != 1970 {
+		t.Errorf("the handshake goes by the year %d, so a clock at epoch 0 is untested", year)
+	}
 	background(t, l.Run)
 	a.awaitFreshCertificate()
 	wantError(t, l.adopt(s.enrolled("b").certificate().Raw), "another device's")

@@ -90,6 +90,22 @@ func TestAnyStaticServerIsAMirrorAndEndlessDataIsCut(t *testing.T) {
 	}
 }
 
+func TestChunksComeFromTheMirrorInTheSettings(t *testing.T) {
+	t.Parallel()
+	o := newOperator(t)
+	server := httptest.NewServer(http.FileServer(http.Dir(o.dir)))
+	defer server.Close()
+	b := newBoard(t, o.enrol())
+	b.with(func() { b.settings.Mirror = server.URL })
+	b.Assign(b.ctx, func(ctx context.Context, path string, limit int64) ([]byte, error) {
+		if strings.HasPrefix(path, "blobs/") {
+			t.Errorf("the controller was asked for %s", path)
+		}
+		return o.source(ctx, path, limit)
+	}, ota.Assignment{Releases: []ota.Assigned{o.push("1", noise(0, 200_000))}})
+	b.await("1", wire.Serving, "")
+}
+
 func TestTheDropFolderTakesBundlesWhileTheyAreCopied(t *testing.T) {
 	t.Parallel()
 	o, dir := newOperator(t), t.TempDir()

@@ -1,95 +1,63 @@
-// Package cpu runs a graph with each operator's plain Go reference.
+// Package cpu compiles a graph into steps for the worker pool. They call the assembly kernels
+// where the processor has them, and each operator's plain Go reference otherwise.
 package cpu
 
 import (
 	"fmt"
+	"unsafe"
 
 	"edged/engine/internal/arena"
 	"edged/engine/internal/graph"
-	"edged/engine/internal/ops"
+	"edged/engine/internal/kernel"
 	"edged/engine/internal/tensor"
+	"edged/engine/internal/workers"
 )
 
-const (
-	cacheLine     = 64
-	maxArenaBytes = 4 << 30
-)
+const maxArenaBytes = 4<<30 - 1 // offsets within it are uint32s
 
 // Program is a resolved graph with memory for one request.
 type Program struct {
 	inputs, outputs []tensor.Tensor
-	arenaBytes      int
+	arena           []byte
 	constants       [][]byte
+	weights         []*packed
+	tableBytes      int
 	steps           []step
 }
 
+// step is a loop for the workers, or else something that the caller does and that may fail.
 type step struct {
-	label   string
-	kernel  graph.Kernel
-	in, out []tensor.Tensor
+	label  string
+	items  int
+	task   workers.Task
+	light  bool // not worth sharing
+	serial func() error
 }
 
-// Compile plans memory for a resolved graph.
-func Compile(g *graph.Graph) (*Program, error) {
-	blockOf, blocks := lifetimes(g)
+// Compile uses the best kernels that the processor has.
+func Compile(g *graph.Graph) (*Program, error) { return CompileFor(g, kernel.Best()) }
+
+// CompileFor uses the given kernels, or with nil only the references.
+func CompileFor(g *graph.Graph, kernels *kernel.Set) (*Program, error) {
+	b := newBuilder(g, kernels)
+	inputs, outputs := b.lowerAll(g)
+
+	blocks := make([]*arena.Block, len(b.buffers))
+	for i, buffer := range b.buffers {
+		blocks[i] = &buffer.Block
+	}
 	size := arena.Pack(blocks, cacheLine)
 	if size > maxArenaBytes {
 		return nil, fmt.Errorf("the model needs %d MiB of working memory and the limit is %d MiB: use a smaller batch or image",
 			size>>20, maxArenaBytes>>20)
 	}
-	memory := tensor.Alloc(size)
-	var constants [][]byte
-	place := func(values []*graph.Value) []tensor.Tensor {
-		tensors := ops.Operands(values)
-		for i, v := range values {
-			if block := blockOf[v]; block != nil {
-				tensors[i].Data = memory[block.Offset:][:block.Size:block.Size]
-			} else if v != nil {
-				tensors[i].Data = tensor.Share(v.Data)
-				constants = append(constants, tensors[i].Data)
-			}
-		}
-		return tensors
+	p := b.program
+	p.arena = allocate(size)
+	for _, buffer := range b.buffers {
+		buffer.base = unsafe.Add(pointer(p.arena), buffer.Offset)
 	}
-
-	p := &Program{inputs: place(g.Inputs), outputs: place(g.Outputs), arenaBytes: size}
-	for _, n := range g.Nodes {
-		if _, isView := n.Kernel.(ops.View); !isView {
-			p.steps = append(p.steps, step{n.String(), n.Kernel, place(n.Inputs), place(n.Outputs)})
-		}
-	}
-	p.constants = constants
+	p.inputs, p.outputs = tensorsOf(g.Inputs, inputs), tensorsOf(g.Outputs, outputs)
 	return p, nil
-}
-
-// lifetimes gives every value that is not a constant a block. A view shares its input's.
-func lifetimes(g *graph.Graph) (map[*graph.Value]*arena.Block, []*arena.Block) {
-	blockOf := map[*graph.Value]*arena.Block{}
-	var blocks []*arena.Block
-	create := func(values []*graph.Value, step int) {
-		for _, v := range values {
-			blockOf[v] = &arena.Block{Size: v.Bytes(), First: step, Last: step}
-			blocks = append(blocks, blockOf[v])
-		}
-	}
-	read := func(values []*graph.Value, step int) {
-		for _, v := range values {
-			if block := blockOf[v]; block != nil {
-				block.Last = step
-			}
-		}
-	}
-	create(g.Inputs, 0)
-	for step, n := range g.Nodes {
-		read(n.Inputs, step)
-		if _, isView := n.Kernel.(ops.View); isView {
-			blockOf[n.Outputs[0]] = blockOf[n.Inputs[0]]
-		} else {
-			create(n.Outputs, step)
-		}
-	}
-	read(g.Outputs, len(g.Nodes))
-	return blockOf, blocks
 }
 
 // Inputs returns the memory to fill before each Run.
@@ -100,10 +68,24 @@ func (p *Program) Outputs() []tensor.Tensor { return p.outputs }
 
 // Run computes the outputs.
 func (p *Program) Run() error {
-	for _, s := range p.steps {
-		if err := ops.Execute(s.kernel, s.in, s.out); err != nil {
-			return fmt.Errorf("%s: %w", s.label, err)
+	for i := range p.steps {
+		if err := p.steps[i].run(); err != nil {
+			return fmt.Errorf("%s: %w", p.steps[i].label, err)
 		}
+	}
+	return nil
+}
+
+func (s *step) run() error {
+	switch {
+	case s.serial != nil:
+		return s.serial()
+	case s.light:
+		for item := range s.items {
+			s.task(0, item)
+		}
+	default:
+		workers.Do(s.items, s.task)
 	}
 	return nil
 }
@@ -115,7 +97,10 @@ func (p *Program) Memory(shared map[any]int) int {
 			shared[&data[0]] = len(data)
 		}
 	}
-	return p.arenaBytes
+	for _, w := range p.weights {
+		shared[w] = len(w.data)
+	}
+	return len(p.arena) + p.tableBytes
 }
 
 // Close does nothing: the garbage collector frees a CPU program.

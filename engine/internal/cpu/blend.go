@@ -1,0 +1,92 @@
+package cpu
+
+import (
+	"math"
+	"slices"
+
+	"edged/engine/internal/graph"
+	"edged/engine/internal/kernel"
+	"edged/engine/internal/ops"
+	"edged/engine/internal/tensor"
+)
+
+// freeAxis picks an axis for the vectors that is none of the given ones: that along which
+// x lies, or else the longest. It returns -1 if none has more than one element.
+func freeAxis(x view, taken ...int) int {
+	best := -1
+	for axis, size := range x.shape {
+		switch {
+		case size == 1 || slices.Contains(taken, axis):
+		case x.liesAlong(axis):
+			return axis
+		case best < 0 || size > x.shape[best]:
+			best = axis
+		}
+	}
+	return best
+}
+
+// blend adds a step that combines, for each element of v, the taps for its position along the first of the axes.
+func (b *builder) blend(x view, v value, free int, axes []int, run func(kernel.Window), taps [][]kernel.Tap) {
+	const widest = 16 // vectors in an item
+	y, pitch := b.result(v, free)
+	pixels, strides := tensor.Shape(resized(v.Shape, free, 1)), slices.Clone(x.strides)
+	for _, axis := range axes {
+		strides[axis] = 0
+	}
+	sources, positions := b.table(pixels, strides), b.table(pixels, resized(make([]int, len(pixels)), axes[0], 1))
+	vectors, vectorBytes := ceilDiv(v.Shape[free], b.lanes), 4*b.lanes
+	parts := ceilDiv(vectors, widest)
+	work := len(sources) * vectors * (1 + len(taps[0]))
+	blocks := min(len(sources), ceilDiv(work, blockElements))
+	b.loop(blocks*parts, work, func(_, item int) {
+		firstVector, count := part(vectors, parts, item%parts)
+		c := kernel.Window{Pixels: 1, Vectors: count, Low: -infinity, High: infinity}
+		first, length := part(len(sources), blocks, item/parts)
+		for pixel := first; pixel < first+length; pixel++ {
+			list := taps[positions[pixel]]
+			c.In, c.Out = x.at(int(sources[pixel])+firstVector*vectorBytes), y.at(pixel*pitch+firstVector*vectorBytes)
+			c.Taps, c.Count = pointer(list), len(list)
+			run(c)
+		}
+	}, x, y)
+}
+
+func (b *builder) reduce(n *graph.Node, k ops.Reduce) bool {
+	free := freeAxis(b.plain(n.Inputs[0]), k.Axes...)
+	run := map[ops.Operation]func(kernel.Window){ops.Add: b.kernels.Blend, ops.Max: b.kernels.Largest}[k.Op]
+	if free < 0 || run == nil {
+		return false
+	}
+	x, weight := b.along(n.Inputs[0], free), float32(1)
+	var shape tensor.Shape
+	var strides []int
+	for _, axis := range k.Axes {
+		shape, strides = append(shape, x.shape[axis]), append(strides, x.strides[axis])
+	}
+	if k.Mean {
+		weight /= float32(shape.Count())
+	}
+	var taps []kernel.Tap
+	for _, offset := range offsets(shape, strides) {
+		taps = append(taps, kernel.Tap{Offset: offset, Weight: math.Float32bits(weight)})
+	}
+	b.blend(x, n.Outputs[0], free, k.Axes, run, [][]kernel.Tap{taps})
+	return true
+}
+
+func (b *builder) resample(n *graph.Node, k ops.Resample) bool {
+	free := freeAxis(b.plain(n.Inputs[0]), k.Axis)
+	if free < 0 {
+		return false
+	}
+	x, sources, weights := b.along(n.Inputs[0], free), tensor.View[int32](n.Inputs[1].Data), n.Inputs[2].Floats()
+	taps := make([][]kernel.Tap, n.Inputs[1].Shape[0])
+	for i, weight := range weights {
+		if position := i / n.Inputs[1].Shape[1]; weight != 0 {
+			taps[position] = append(taps[position], kernel.Tap{Offset: uint32(int(sources[i]) * x.strides[k.Axis]), Weight: math.Float32bits(weight)})
+		}
+	}
+	b.blend(x, n.Outputs[0], free, []int{k.Axis}, b.kernels.Blend, taps)
+	return true
+}

@@ -1,0 +1,179 @@
+package cpu
+
+import (
+	"math"
+	"slices"
+	"unsafe"
+
+	"edged/engine/internal/graph"
+	"edged/engine/internal/kernel"
+	"edged/engine/internal/ops"
+	"edged/engine/internal/tensor"
+	"edged/engine/internal/whole"
+)
+
+// zeroOf returns the number that is stored for zero.
+func (b *builder) zeroOf(g whole.Grid) int { return g.Zero + b.kernels.ByteOffset }
+
+func (b *builder) fromBytes(x view) view {
+	run, step, shift := b.kernels.FromBytes, x.grid.Step, float32(-b.zeroOf(x.grid))
+	if len(x.shape) == 0 {
+		x.shape, x.strides = []int{1}, []int{1}
+		y, _ := b.fromBytes(x).reshape(nil)
+		return y
+	}
+	return b.mapAll(nil, 4, func(m kernel.Map) {
+		m.A, m.B = step, shift
+		run(m)
+	}, x)
+}
+
+// bytes returns a value that lies on a grid as bytes.
+func (b *builder) bytes(v value) view {
+	if x := b.stored(v); x.inBytes() {
+		return x
+	}
+	return b.once(v, asBytes, func() view {
+		run, grid, zero := b.kernels.ToBytes, b.grids[v], int32(b.zeroOf(b.grids[v]))
+		y := b.mapAll(nil, 1, func(m kernel.Map) {
+			m.A, m.B, m.C, m.Zero = grid.Step, float32(math.MinInt8-grid.Zero), float32(math.MaxInt8-grid.Zero), zero
+			run(m)
+		}, b.floats(v))
+		y.grid = grid
+		return y
+	})
+}
+
+// byteResult is result for a value that lies on a grid.
+func (b *builder) byteResult(v value, axis int) (view, int) {
+	y := b.create(v.Shape, 1, lastIs(axis, len(v.Shape)), b.lanes)
+	y.grid = b.grids[v]
+	b.views[v] = y
+	pitch, _ := y.pitch(axis)
+	return y, pitch
+}
+
+// relabel reports whether steps only take x's bytes from one grid to another, and if so does no more than that.
+func (b *builder) relabel(x, v value, steps ops.Epilogue) bool {
+	y, to := b.views[x], b.grids[v]
+	if !y.inBytes() || to.Step == 0 {
+		return false
+	}
+	for q := math.MinInt8; q <= math.MaxInt8; q++ {
+		if steps.Apply(y.grid.Step*float32(q-y.grid.Zero), 0) != to.Step*float32(q-to.Zero) {
+			return false
+		}
+	}
+	y.grid = to
+	b.views[v] = y
+	return true
+}
+
+// rounding is a Quantize, with any clamp before it and any scaling after.
+type rounding struct {
+	step, low, high float32
+	origin          float32 // the multiple of step that becomes the least int8
+	gain, shift     float32
+}
+
+func takeRounding(steps ops.Epilogue) (r rounding, rest ops.Epilogue, ok bool) {
+	low, high, steps := takeClamp(steps)
+	if len(steps) == 0 || steps[0].Kind != ops.Quantize || !(steps[0].A > 0 && low <= high) {
+		return r, nil, false
+	}
+	q := steps[0]
+	r = rounding{step: q.A, low: q.Apply(low), high: q.Apply(high), origin: q.B, gain: 1}
+	for steps = steps[1:]; len(steps) > 0 && steps[0].Kind == ops.Affine; steps = steps[1:] {
+		r.gain, r.shift = r.gain*steps[0].A, steps[0].Apply(r.shift)
+	}
+	return r, steps, true
+}
+
+// finish is what becomes of a convolution's integer sums.
+type finish struct {
+	*target
+	run      func(kernel.Map)
+	settings kernel.Map
+	divisor  float32 // of the scales and the bias
+}
+
+// finish goes straight to bytes for the epilogues that quantisers write, and by way of floats for any other.
+func (b *builder) finish(n *graph.Node, k *ops.Conv) finish {
+	v, residual := n.Outputs[0], n.Input(ops.ConvResidual)
+	axis := k.ChannelAxis(v.Shape)
+	first, rest, ok := takeRounding(k.Then)
+	f := finish{target: &target{}, run: b.kernels.Requantize, settings: kernel.Map{B: first.low, C: first.high}, divisor: first.step}
+	last, adds := first, len(rest) > 0 && rest[0].Kind == ops.Residual && b.grids[residual].Step != 0
+	if adds {
+		last, rest, ok = takeRounding(rest[1:])
+	}
+	if !ok || len(rest) > 0 || b.grids[v].Step == 0 {
+		return finish{target: b.target(v, residual, axis, k.Then), run: b.kernels.Rescale, divisor: 1}
+	}
+	if adds {
+		f.residual = b.bytes(residual)
+		if _, even := f.residual.pitch(axis); !even {
+			f.residual = b.rearrange(f.residual, lastIs(axis, len(v.Shape)), b.lanes)
+		}
+		f.residualPitch, _ = f.residual.pitch(axis)
+		s, grid := &f.settings, f.residual.grid
+		f.run, s.A, s.D, s.F, s.G = b.kernels.RequantizeSum, first.gain/last.step, grid.Step/last.step, last.low, last.high
+		s.E = first.shift/last.step - s.D*float32(b.zeroOf(grid))
+	}
+	f.settings.Zero = int32(math.MinInt8 - int(last.origin) + b.kernels.ByteOffset)
+	f.y, f.pitch = b.byteResult(v, axis)
+	return f
+}
+
+// convOfBytes takes a convolution whose input and weights were both quantised to eight bits.
+func (b *builder) convOfBytes(n *graph.Node, k ops.Conv) bool {
+	const deepest = math.MaxInt32 / (255 * 128)
+	input, weights := n.Inputs[ops.ConvInput], n.Inputs[ops.ConvWeights]
+	if b.grids[input].Step == 0 || weights.Shape[1:].Count() > deepest {
+		return false
+	}
+	steps := whole.Steps(weights)
+	if steps == nil {
+		return false
+	}
+	f, bytes := b.filters(weights, k.Groups), b.bytes(input)
+	in := b.patches(bytes, &k, f.span)
+	p, columns := b.product(b.kernels.MultiplyBytes, in.rows, in.jumps, in.depth), ceilDiv(len(steps), b.lanes)*b.lanes
+	zero, size := b.zeroOf(bytes.grid), 4*columns*p.words
+	// After the weights comes what each channel's sum starts from, which takes the input's zero point away.
+	packed := b.pack(weights, size+4*columns, func(to []byte) {
+		packFilters(tensor.View[int8](to[:size]), f, in.terms, b.lanes, func(channel int, filter []float32, into []int8) []int8 {
+			sum := 0
+			for i, weight := range filter {
+				into[i] = whole.Byte(weight, steps[channel])
+				sum += int(into[i])
+			}
+			tensor.View[int32](to[size:])[channel] = int32(-zero * sum)
+			return into
+		})
+	}, "bytes", k.Groups, zero, in.format())
+
+	out := b.finish(n, &k)
+	scale, bias := channelList(nil, len(steps), 0), channelList(n.Input(ops.ConvBias), len(steps), 0)
+	for channel, step := range steps {
+		scale[channel], bias[channel] = step*bytes.grid.Step/out.divisor, bias[channel]/out.divisor
+	}
+
+	x, panels, starts := in.x, f.panels, f.starts
+	t := tile(len(in.rows), p.words, x.shape.Count(), size, len(panels))
+	widest := p.vectorBytes * slices.MaxFunc(panels, func(a, b panel) int { return a.vectors - b.vectors }).vectors
+	sums := b.scratch(t.height * widest)
+	b.loop(t.blocks*t.panels, t.rows*p.words*columns/b.lanes, func(worker, item int) {
+		row, rows, i := t.item(item)
+		first, vectors := panels[i].first, panels[i].vectors
+		c := kernel.Product{A: x.at(starts[i]), B: unsafe.Add(packed, 4*first*p.words), C: sums.at(worker * sums.strides[0]), CPitch: widest,
+			Start: unsafe.Add(packed, size+4*first)}
+		p.run(&c, row, rows, vectors)
+		area, m := out.area(row, rows, first, vectors), out.settings
+		m.In, m.InPitch, m.Scale, m.Bias, m.Rows, m.Vectors = c.C, widest, pointer(scale[first:]), pointer(bias[first:]), rows, vectors
+		m.Out, m.OutPitch, m.Other, m.OtherPitch = area.Out, area.OutPitch, area.Other, area.OtherPitch
+		out.run(m)
+		out.then.apply(area)
+	}, x, sums, out.y, out.residual)
+	return true
+}

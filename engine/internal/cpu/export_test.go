@@ -1,0 +1,52 @@
+package cpu
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"edged/engine/internal/graph"
+	"edged/engine/internal/kernel"
+	"edged/engine/internal/kernel/guard"
+	"edged/engine/internal/tensor"
+)
+
+// CompileGuarded gives each buffer memory of its own, followed by the line that may be read but never written, and then a guard page.
+func CompileGuarded(t *testing.T, g *graph.Graph, kernels *kernel.Set) *Program {
+	b := newBuilder(g, kernels)
+	inputs, outputs := b.lowerAll(g)
+	for _, buffer := range b.buffers {
+		memory := guard.Slice[byte](t, buffer.Size+cacheLine, false)
+		for i := range memory {
+			memory[i] = 0xFF // NaNs
+		}
+		buffer.base = pointer(memory)
+		t.Cleanup(func() {
+			if slices.Min(memory[buffer.Size:]) != 0xFF {
+				t.Errorf("a step wrote beyond the end of a buffer that steps %d to %d use", buffer.First, buffer.Last)
+			}
+		})
+	}
+	b.program.inputs, b.program.outputs = tensorsOf(g.Inputs, inputs), tensorsOf(g.Outputs, outputs)
+	return b.program
+}
+
+// Profile lists the least time that each step takes in some runs, and their sum.
+func (p *Program) Profile(runs int, feed []tensor.Tensor) (lines []string, total time.Duration) {
+	least := slices.Repeat([]time.Duration{time.Hour}, len(p.steps))
+	for range runs {
+		for i, t := range feed {
+			copy(p.inputs[i].Data, t.Data)
+		}
+		for i := range p.steps {
+			start := time.Now()
+			_ = p.steps[i].run()
+			least[i] = min(least[i], time.Since(start))
+		}
+	}
+	for i, s := range p.steps {
+		lines, total = append(lines, fmt.Sprintf("%7d µs %5d items  %s", least[i].Microseconds(), s.items, s.label)), total+least[i]
+	}
+	return lines, total
+}

@@ -1,0 +1,69 @@
+package cpu
+
+import (
+	"fmt"
+	"hash/maphash"
+	"runtime"
+	"sync"
+	"unsafe"
+	"weak"
+
+	"edged/engine/internal/tensor"
+)
+
+// cacheLine is also the widest vector.
+const cacheLine = 64
+
+// allocate returns aligned zeros, beyond whose end a vector can still be read.
+func allocate(size int) []byte {
+	data := tensor.Alloc(size + 2*cacheLine)
+	return data[-uintptr(pointer(data))%cacheLine:][:size]
+}
+
+func pointer[T any](list []T) unsafe.Pointer { return unsafe.Pointer(unsafe.SliceData(list)) }
+
+// channelList copies one number for each channel, or with nil repeats a default, to where kernels can read it.
+func channelList(v value, channels int, otherwise float32) []float32 {
+	list := tensor.View[float32](allocate(4 * channels))
+	if v != nil {
+		copy(list, v.Floats())
+		return list
+	}
+	for i := range list {
+		list[i] = otherwise
+	}
+	return list
+}
+
+// packed is a constant in the order that a kernel reads it.
+type packed struct{ data []byte }
+
+type packedKey struct {
+	content uint64
+	size    int
+	format  string
+}
+
+var (
+	packedSeed = maphash.MakeSeed()
+	inUse      sync.Map // packedKey to weak.Pointer[packed]
+)
+
+// pack returns size bytes that fill makes from source, in a way that format fully describes.
+// Plans for a model's several shapes get the same ones.
+func (b *builder) pack(source value, size int, fill func([]byte), format ...any) unsafe.Pointer {
+	key := packedKey{maphash.Bytes(packedSeed, source.Data), size, fmt.Sprint(source.Shape, b.lanes, format)}
+	var p *packed
+	if found, ok := inUse.Load(key); ok {
+		p = found.(weak.Pointer[packed]).Value()
+	}
+	if p == nil {
+		p = &packed{allocate(size)}
+		fill(p.data)
+		own := weak.Make(p)
+		inUse.Store(key, own)
+		runtime.AddCleanup(p, func(key packedKey) { inUse.CompareAndDelete(key, own) }, key)
+	}
+	b.program.weights = append(b.program.weights, p)
+	return pointer(p.data)
+}

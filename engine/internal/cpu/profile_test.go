@@ -1,0 +1,62 @@
+package cpu_test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"edged/engine/internal/cpu"
+	"edged/engine/internal/enginetest"
+	"edged/engine/internal/kernel"
+	"edged/engine/internal/onnx"
+	"edged/engine/internal/tensor"
+	"edged/internal/npy"
+)
+
+// BenchmarkSteps profiles the models in $EDGED_TEST_MODELS. It takes each step's
+// least time, which other work on the machine hardly changes. With -v it lists them.
+func BenchmarkSteps(b *testing.B) {
+	inputs, _ := filepath.Glob(os.Getenv("EDGED_TEST_MODELS") + "/*/input.npy")
+	for _, path := range inputs {
+		for _, set := range kernel.Supported() {
+			b.Run(filepath.Base(filepath.Dir(path))+"/"+set.Name, func(b *testing.B) { profile(b, filepath.Dir(path), set) })
+		}
+	}
+}
+
+func profile(b *testing.B, dir string, set *kernel.Set) {
+	const runs = 20
+	g, err := onnx.ReadFile(filepath.Join(dir, "model.onnx"))
+	if err != nil {
+		b.Fatal(err)
+	}
+	var feed []tensor.Tensor
+	for i := range g.Inputs {
+		a, err := npy.ReadFile(filepath.Join(dir, strings.TrimSuffix(fmt.Sprint("input", i), "0")+".npy"))
+		if err != nil {
+			b.Fatal(err)
+		}
+		feed = append(feed, tensor.Tensor{Shape: a.Shape, Data: a.Data})
+	}
+	if g, err = enginetest.Optimized(g, feed); err != nil {
+		b.Fatal(err)
+	}
+	for _, n := range g.Nodes {
+		n.Name = fmt.Sprint(n.Outputs[0].Shape)
+		if weights := n.Input(1); weights != nil {
+			n.Name += fmt.Sprint(" with ", weights.Shape)
+		}
+	}
+	p, err := cpu.CompileFor(g, set)
+	if err != nil {
+		b.Fatal(err)
+	}
+	for b.Loop() {
+		lines, total := p.Profile(runs, feed)
+		if b.ReportMetric(float64(total), "ns/op"); testing.Verbose() {
+			fmt.Println(strings.Join(lines, "\n"))
+		}
+	}
+}

@@ -12,7 +12,7 @@ import (
 // Profile says where a request's time on the GPU goes.
 type Profile struct {
 	Dispatches []Dispatch
-	// Overhead is the time of a dispatch that does nothing, measured the same way.
+	// Overhead is the time of a dispatch that does nothing, with its barrier.
 	Overhead time.Duration
 	// ArenaBytes is the working memory, and LiveBytes the most of it that is in use at once.
 	ArenaBytes, LiveBytes int64

@@ -11,8 +11,7 @@ SETTING(20) int SUBGROUPS_M = 1;
 SETTING(21) int SUBGROUPS_N = 1;
 SETTING(22) int SUBGROUPS_K = 1;
 SETTING(23) int UNROLL = 1;  // rounds
-SETTING(24) int BUFFERS = 1; // with two, a round needs one barrier
-SETTING(25) int PASSES = 1;  // in which the sums go through shared memory; it divides BLOCKS_M
+SETTING(24) int PASSES = 1;  // in which the sums go through shared memory; it divides BLOCKS_M
 
 const int TILE_M = BLOCKS_M * SUBGROUPS_M * MATRIX_M;
 const int TILE_N = BLOCKS_N * SUBGROUPS_N * MATRIX_N;
@@ -55,22 +54,22 @@ void fetch(int round) {
     }
 }
 
-void stage(int base) {
+void stage() {
     [[unroll]] for (int i = 0; i < A_LOADS; i++) {
         uvec4 seen = mix(fetchedA[i], uvec4(inDepth ? PADDING : 0u), bvec4(isPadding[i] || !inDepth));
-        if (exists(i, TILE_M * ROW)) scratch[base + item(i) / ROW * STRIDE + item(i) % ROW] = seen;
+        if (exists(i, TILE_M * ROW)) scratch[item(i) / ROW * STRIDE + item(i) % ROW] = seen;
     }
     [[unroll]] for (int i = 0; i < B_LOADS; i++) {
-        if (exists(i, TILE_N * ROW)) scratch[base + (TILE_M + item(i) / ROW) * STRIDE + item(i) % ROW] = fetchedB[i];
+        if (exists(i, TILE_N * ROW)) scratch[(TILE_M + item(i) / ROW) * STRIDE + item(i) % ROW] = fetchedB[i];
     }
 }
 
 int blockRow(int m) { return (m * SUBGROUPS_M + subgroup.x) * MATRIX_M; }
 int blockColumn(int n) { return (subgroup.y * BLOCKS_N + n) * MATRIX_N; }
 
-void multiply(int base) {
+void multiply() {
     [[unroll]] for (int block = 0; block < BLOCKS_K; block++) {
-        int k = base + (subgroup.z * BLOCKS_K + block) * (MATRIX_K / PER_SLOT);
+        int k = (subgroup.z * BLOCKS_K + block) * (MATRIX_K / PER_SLOT);
         MatrixB b[BLOCKS_N];
         [[unroll]] for (int n = 0; n < BLOCKS_N; n++) coopMatLoad(b[n], scratch, (TILE_M + blockColumn(n)) * STRIDE + k, STRIDE, BY_COLUMNS);
         [[unroll]] for (int m = 0; m < BLOCKS_M; m++) {
@@ -120,18 +119,19 @@ void main() {
     [[dont_unroll]] for (int first = 0; first < ROUNDS; first += UNROLL) {
         [[unroll]] for (int i = 0; i < UNROLL; i++) {
             if (first + i >= ROUNDS) continue;
-            int base = ((first + i) & (BUFFERS - 1)) * (TILE_M + TILE_N) * STRIDE;
-            stage(base);
+            stage();
             if (first + i + 1 < ROUNDS) fetch(first + i + 1);
             barrier();
-            multiply(base);
-            if (BUFFERS == 1) barrier();
+            multiply();
+            barrier();
         }
     }
 
     [[unroll]] for (int pass = 0; pass < PASSES; pass++) {
-        if (pass > 0) fetchResiduals(pass);
-        if (pass > 0 || BUFFERS > 1) barrier();
+        if (pass > 0) {
+            fetchResiduals(pass);
+            barrier();
+        }
         writePass(pass, scale, bias);
     }
 }

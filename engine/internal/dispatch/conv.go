@@ -88,24 +88,28 @@ type weightMatrix struct {
 
 // pack stores int8 weights as multiples of each output channel's step.
 func (m weightMatrix) pack(weights tensor.Tensor, steps []float32) []byte {
+	switch m.element {
+	case tensor.Int8:
+		return arrange(m, weights, func(output int, w float32) int8 { return whole.Byte(w, steps[output]) })
+	case tensor.Float16:
+		return arrange(m, weights, func(_ int, w float32) uint16 { return tensor.HalfBits(w) })
+	}
+	return arrange(m, weights, func(_ int, w float32) float32 { return w })
+}
+
+func arrange[T tensor.Number](m weightMatrix, weights tensor.Tensor, convert func(output int, w float32) T) []byte {
 	outputs, inputs, taps := weights.Shape[0], weights.Shape[1], weights.Shape[2:].Count()
-	packed := tensor.New(tensor.Float32, tensor.Shape{taps * m.inputs, m.columns})
-	from, to, rowStride, columnStride := weights.Floats(), packed.Floats(), m.columns, 1
+	from, to, rowStride, columnStride := weights.Floats(), make([]T, taps*m.inputs*m.columns), m.columns, 1
 	if m.byColumns {
 		rowStride, columnStride = 1, taps*m.inputs
 	}
 	for output := range outputs {
-		for input := range inputs {
-			for tap, w := range from[(output*inputs+input)*taps:][:taps] {
-				if m.element == tensor.Int8 {
-					w = float32(whole.Byte(w, steps[output]))
-				}
-				to[(tap*m.inputs+input)*rowStride+output*columnStride] = w
+		for tap := range taps {
+			filter, column := from[output*inputs*taps+tap:], to[tap*m.inputs*rowStride+output*columnStride:]
+			for input := range inputs {
+				column[input*rowStride] = convert(output, filter[input*taps])
 			}
 		}
 	}
-	if m.element != packed.Type {
-		packed = packed.As(m.element)
-	}
-	return packed.Data
+	return tensor.AsBytes(to)
 }

@@ -45,22 +45,31 @@ func (k *Kernel) setMatrix(shape Dims) {
 type tile struct {
 	subgroups Dims // in a workgroup
 	blocks    Dims // matrices that each subgroup takes in a round
-	buffers   int
 }
 
-// matrixTiles run from many pixels and little depth to the reverse.
-var matrixTiles = func() (tiles []tile) {
-	for _, t := range [][2]Dims{
-		{{2, 4, 1}, {4, 2, 2}}, {{2, 4, 1}, {4, 2, 4}}, {{2, 2, 1}, {4, 4, 2}}, {{2, 2, 1}, {4, 2, 2}}, {{2, 2, 1}, {4, 2, 4}},
-		{{4, 2, 1}, {2, 2, 4}}, {{4, 2, 1}, {2, 2, 2}}, {{2, 2, 1}, {2, 2, 2}}, {{2, 2, 1}, {2, 2, 4}}, {{2, 2, 2}, {2, 2, 2}}, {{2, 2, 2}, {2, 2, 4}},
-		{{4, 1, 1}, {2, 1, 2}}, {{4, 1, 1}, {2, 2, 2}}, {{4, 1, 1}, {1, 2, 2}}, {{4, 1, 1}, {1, 2, 4}}, {{2, 1, 4}, {2, 2, 2}}, {{1, 2, 4}, {2, 2, 2}},
-		{{2, 2, 1}, {1, 1, 2}}, {{2, 2, 2}, {1, 1, 2}}, {{2, 2, 4}, {1, 1, 4}}, {{1, 1, 8}, {2, 2, 2}}, {{1, 1, 4}, {2, 2, 2}},
-		{{1, 1, 8}, {1, 1, 1}}, {{1, 1, 16}, {1, 1, 1}}, {{1, 1, 16}, {1, 1, 2}}, {{1, 1, 1}, {1, 1, 1}},
-	} {
-		tiles = append(tiles, tile{t[0], t[1], 1}, tile{t[0], t[1], 2})
-	}
-	return tiles
-}()
+// matrixTiles run from many pixels and little depth to the reverse. Larger ones, and double
+// buffering, lost every layer on an H100: they leave a core too few workgroups to hide its waits.
+var matrixTiles = []tile{
+	{Dims{4, 2, 1}, Dims{2, 2, 2}},
+	{Dims{4, 1, 1}, Dims{2, 1, 2}},
+	{Dims{4, 1, 1}, Dims{2, 2, 2}},
+	{Dims{4, 1, 1}, Dims{1, 2, 2}},
+	{Dims{4, 1, 1}, Dims{1, 2, 4}},
+	{Dims{2, 2, 1}, Dims{2, 2, 2}},
+	{Dims{2, 2, 1}, Dims{2, 2, 4}},
+	{Dims{2, 2, 2}, Dims{2, 2, 2}},
+	{Dims{2, 2, 2}, Dims{2, 2, 4}},
+	{Dims{2, 2, 1}, Dims{1, 1, 2}},
+	{Dims{2, 2, 2}, Dims{1, 1, 2}},
+	{Dims{2, 2, 4}, Dims{1, 1, 4}},
+	{Dims{1, 2, 4}, Dims{2, 2, 2}},
+	{Dims{1, 1, 4}, Dims{2, 2, 2}},
+	{Dims{1, 1, 8}, Dims{2, 2, 2}},
+	{Dims{1, 1, 8}, Dims{1, 1, 1}},
+	{Dims{1, 1, 16}, Dims{1, 1, 1}},
+	{Dims{1, 1, 16}, Dims{1, 1, 2}},
+	{Dims{1, 1, 1}, Dims{1, 1, 1}},
+}
 
 // fittedTile is a tile worked out for one device and kind of matrix.
 type fittedTile struct {
@@ -77,7 +86,7 @@ func (t Target) runnableTiles(o operands) (tiles []fittedTile) {
 		}
 		f := fittedTile{tile: c, size: o.shape.times(c.subgroups).times(c.blocks), threads: c.subgroups.Volume() * t.Matrix.SubgroupSize, passes: 1}
 		row := f.size.K / o.perSlot
-		forOperands, forSums := c.buffers*(f.size.M+f.size.N)*(row+1), c.subgroups.K*f.size.M*(f.size.N/4+2)
+		forOperands, forSums := (f.size.M+f.size.N)*(row+1), c.subgroups.K*f.size.M*(f.size.N/4+2)
 		for f.passes < c.blocks.M && forSums > forOperands*f.passes {
 			f.passes *= 2
 		}
@@ -101,7 +110,7 @@ func (b *builder) matrixKernels(s *sliding, o operands) (kernels []Kernel) {
 	})
 	for _, t := range tiles {
 		const mostUnrolled, mostBlocks = 18, 300
-		k := Kernel{Shader: o.shader, Form: fmt.Sprintf("%v in %v, %d buffered", t.size, t.subgroups, t.buffers),
+		k := Kernel{Shader: o.shader, Form: fmt.Sprintf("%v in %v", t.size, t.subgroups),
 			Settings: s.Settings, Threads: t.threads, SharedQuads: t.sharedQuads, SubgroupSize: b.Matrix.SubgroupSize,
 			Workgroups: ceilDiv(s.Product.M, t.size.M) * ceilDiv(s.Product.N, t.size.N)}
 		unroll := min(mostUnrolled, mostBlocks/t.blocks.Volume(), ceilDiv(s.Product.K, t.size.K))
@@ -109,7 +118,7 @@ func (b *builder) matrixKernels(s *sliding, o operands) (kernels []Kernel) {
 			unroll = min(unroll, 1+flag(t.subgroups.K > 1))
 		}
 		k.setMatrix(o.shape)
-		k.set(t.blocks.M, t.blocks.N, t.blocks.K, t.subgroups.M, t.subgroups.N, t.subgroups.K, unroll, t.buffers, t.passes)
+		k.set(t.blocks.M, t.blocks.N, t.blocks.K, t.subgroups.M, t.subgroups.N, t.subgroups.K, unroll, t.passes)
 		kernels = append(kernels, k)
 	}
 	return kernels

@@ -10,7 +10,7 @@ import (
 type registerTile struct{ pixels, quads, team, threads int }
 
 var registerTiles = func() (tiles []registerTile) {
-	for _, size := range [][2]int{{4, 2}, {4, 1}, {2, 1}, {1, 1}, {8, 2}, {8, 1}} {
+	for _, size := range [][2]int{{4, 2}, {4, 1}, {2, 1}, {1, 1}} {
 		for _, team := range []int{1, 2, 4, 8, 16, 32} {
 			tiles = append(tiles, registerTile{size[0], size[1], team, max(workgroupSize, 8*team)})
 		}

@@ -33,7 +33,7 @@ type Accelerator interface {
 type plan struct {
 	inputs   []tensor.Tensor // the shapes, and the content where the plan depends on it
 	stages   []stage
-	passed   []transfer // of inputs that are also outputs
+	passed   []*transfer // of inputs that are also outputs
 	outputs  []tensor.Tensor
 	rest     *Runner // takes the outputs, if they are not the model's
 	anyOnGPU bool
@@ -42,24 +42,8 @@ type plan struct {
 type stage struct {
 	program     Program
 	accelerated bool
-	before      []transfer
-	after       []transfer
-}
-
-// transfer fills memory from the request's input of that number, or else from other memory.
-type transfer struct {
-	to, from tensor.Tensor
-	input    int
-}
-
-const notAnInput = -1
-
-func (t *transfer) run(inputs []tensor.Tensor) {
-	if t.input != notAnInput {
-		tensor.Convert(t.to, inputs[t.input])
-	} else {
-		tensor.Convert(t.to, t.from)
-	}
+	before      []*transfer
+	after       []*transfer
 }
 
 // build optimises and compiles a resolved graph. With no accelerator the CPU takes it all.
@@ -69,8 +53,8 @@ func build(g *graph.Graph, accelerator Accelerator) (*plan, error) {
 		return nil, err
 	}
 	held := map[*graph.Value]tensor.Tensor{}
-	from := func(v *graph.Value, to tensor.Tensor) transfer {
-		return transfer{to, held[v], slices.Index(g.Inputs, v)}
+	from := func(v *graph.Value, to tensor.Tensor) *transfer {
+		return newTransfer(to, held[v], slices.Index(g.Inputs, v))
 	}
 	for _, s := range divide(g, Place(g, accelerator)) {
 		program, err := compile(s, accelerator)
@@ -116,9 +100,9 @@ func (p *plan) fits(inputs []tensor.Tensor) bool {
 }
 
 func (p *plan) run(inputs []tensor.Tensor) ([]tensor.Tensor, error) {
-	runAll := func(transfers []transfer) {
-		for i := range transfers {
-			transfers[i].run(inputs)
+	runAll := func(transfers []*transfer) {
+		for _, t := range transfers {
+			t.run(inputs)
 		}
 	}
 	runAll(p.passed)

@@ -1,6 +1,10 @@
 package tensor
 
-import "github.com/x448/float16"
+import (
+	"math"
+
+	"github.com/x448/float16"
+)
 
 // Convert fills dst, which has as many elements as src, with src's values in dst's type.
 func Convert(dst, src Tensor) {
@@ -43,12 +47,22 @@ func (t Tensor) As(to Type) Tensor {
 	return converted
 }
 
+// HalfBits rounds to the nearest fp16. Weights are nearly all in its normal range, where that is a few integer operations.
+func HalfBits(v float32) uint16 {
+	const leastNormal, overflow, rebias = 113 << 23, 143 << 23, 112 << 23
+	bits := math.Float32bits(v)
+	if size := bits &^ (1 << 31); size-leastNormal < overflow-leastNormal {
+		return uint16(bits>>31<<15 | (size-rebias+0xFFF+size>>13&1)>>13)
+	}
+	return float16.Fromfloat32(v).Bits()
+}
+
 func store[S Number](dst Tensor, values []S) {
 	switch dst.Type {
 	case Float16:
 		out := View[uint16](dst.Data)
 		for i, v := range values {
-			out[i] = float16.Fromfloat32(float32(v)).Bits()
+			out[i] = HalfBits(float32(v))
 		}
 	case Bool:
 		for i, v := range values {

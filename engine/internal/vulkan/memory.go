@@ -40,7 +40,8 @@ type allocation struct {
 	buffer vk.Buffer
 	memory vk.DeviceMemory
 	size   int
-	host   []byte                // nil unless it was required to be visible
+	host   []byte // nil unless it was required to be visible
+	cached bool
 	stale  *vk.MappedMemoryRange // set if the host's and the device's views must be brought together
 }
 
@@ -64,6 +65,7 @@ func (d *Device) allocate(a *allocation, size int, needs memoryNeeds) error {
 			SType: vk.StructureTypeMemoryAllocateInfo, AllocationSize: wanted.Size, MemoryTypeIndex: index,
 		}, &memory); result == vk.Success {
 			a.memory, a.size = memory, size
+			a.cached = d.memory.MemoryTypes[index].PropertyFlags&cached != 0
 			d.objects.Add(2)
 			if d.memory.MemoryTypes[index].PropertyFlags&coherent == 0 {
 				a.stale = &vk.MappedMemoryRange{SType: vk.StructureTypeMappedMemoryRange, Memory: memory, Size: vk.WholeSize}

@@ -56,15 +56,21 @@ func (a Accelerator) Peaks() (Peaks, error) {
 		return Peaks{}, err
 	}
 	defer p.Close()
-	timings, err := p.Profile()
-	if err != nil {
-		return Peaks{}, err
+	times := make([]time.Duration, len(p.steps))
+	for i := range times {
+		repeats := int(min(max(p.schedule.pace/work(p.steps[i]), 1), 100))
+		times[i] = disqualified
+		for range 5 {
+			took, err := p.timeRepeated(i, repeats)
+			if err != nil {
+				return Peaks{}, err
+			}
+			times[i] = min(times[i], took)
+		}
 	}
-	rate := func(amount float64, t Timing) float64 {
-		return amount / max(t.Took-timings[0].Took, t.Took/2, 1).Seconds()
-	}
-	last := timings[len(timings)-1]
-	return Peaks{timings[0].Took, rate(timings[1].Bytes, timings[1]), rate(timings[2].FLOPs, timings[2]), rate(last.FLOPs, last)}, nil
+	seconds := func(i int) float64 { return max(times[i]-times[0], times[i]/2, 1).Seconds() }
+	last := len(times) - 1
+	return Peaks{times[0], p.steps[1].Bytes / seconds(1), p.steps[2].FLOPs / seconds(2), p.steps[last].FLOPs / seconds(last)}, nil
 }
 
 // Arena returns the size of the working memory, and the least that it could be.

@@ -33,6 +33,7 @@ type Program struct {
 	sets            []vk.DescriptorSet
 	schedule        schedule
 	inputs, outputs []tensor.Tensor
+	uncached        [][]byte // where the outputs are, if they are to be copied
 	peakLiveBytes   int
 }
 
@@ -55,6 +56,10 @@ func (d *Device) loadAsIs(plan *dispatch.Plan) (*Program, error) {
 		}
 	}
 	p.inputs, p.outputs = p.hostViews(plan.Inputs), p.hostViews(plan.Outputs)
+	// Uncached memory is very slow to read piecemeal, so the caller gets a copy.
+	for i := 0; !p.heaps[dispatch.Download].cached && i < len(p.outputs); i++ {
+		p.uncached, p.outputs[i] = append(p.uncached, p.outputs[i].Data), tensor.New(tensor.Float32, p.outputs[i].Shape)
+	}
 	return p, nil
 }
 

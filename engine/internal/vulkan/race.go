@@ -26,36 +26,43 @@ func (d *Device) race(step dispatch.Step, kernels []dispatch.Kernel) ([]time.Dur
 		return nil, err
 	}
 	defer p.Close()
-	times, result := make([]time.Duration, len(kernels)), p.steps[0].Buffers[0]
-	var want []float32
-	for i, s := range p.steps {
-		if err := d.upload(p.heap(result), []*dispatch.Buffer{{Block: result.Block, Content: func() []byte { return nil }}}); err != nil {
-			return nil, err
-		}
-		times[i] = disqualified
-		for range 3 {
-			took, err := d.time(1, func(commands vk.CommandBuffer, _ int) {
-				for range repeats {
-					d.barrier(commands, shaderWrites, shaderAccesses)
-					p.dispatchAll(commands, s, i)
-				}
-			})
+	times := slices.Repeat([]time.Duration{disqualified}, len(kernels))
+	// The kernels take turns, so that a change of clock speed favours none.
+	for range 5 {
+		for i := range kernels {
+			took, err := p.timeRepeated(i, repeats)
 			if err != nil {
 				return nil, err
 			}
-			times[i] = min(times[i], took[0]/time.Duration(repeats))
+			times[i] = min(times[i], took)
 		}
-		got, err := p.readBack(result)
+	}
+	var want []float32
+	for i := range kernels {
+		got, err := p.sample(i)
 		if err != nil {
 			return nil, err
-		}
-		if i == 0 {
+		} else if i == 0 {
 			want = got
 		} else if !agree(got, want) {
 			times[i] = disqualified
 		}
 	}
 	return times, nil
+}
+
+// timeRepeated returns the time of one step among several of itself in a row, which hides what the timer costs.
+func (p *Program) timeRepeated(step, repeats int) (time.Duration, error) {
+	took, err := p.device.time(1, func(commands vk.CommandBuffer, _ int) {
+		for range repeats {
+			p.device.barrier(commands, shaderWrites, shaderAccesses)
+			p.dispatchAll(commands, p.steps[step], step)
+		}
+	})
+	if err != nil {
+		return 0, err
+	}
+	return took[0] / time.Duration(repeats), nil
 }
 
 // isolate makes a plan of one step in several forms, with buffers of its own.
@@ -90,15 +97,28 @@ func noise(t tensor.Type, size int) []byte {
 	return slices.Repeat(pattern.As(t).Data, size/period/t.Size()+1)[:size]
 }
 
-func (p *Program) readBack(b *dispatch.Buffer) ([]float32, error) {
+// sample runs a step on a cleared result, and returns both ends of that result: tiles go wrong at the edges.
+func (p *Program) sample(step int) ([]float32, error) {
+	d, b := p.device, p.steps[step].Buffers[0]
+	size, heap := min(b.Size, 64<<10), p.heap(b).buffer
 	var staging allocation
-	defer p.device.free(&staging)
-	if err := p.device.allocate(&staging, b.Size, stagingNeeds); err != nil {
+	defer d.free(&staging)
+	if err := d.allocate(&staging, 2*size, stagingNeeds); err != nil {
 		return nil, err
 	}
-	err := cmp.Or(p.device.copyBuffer(p.heap(b).buffer, staging.buffer, vk.BufferCopy{SrcOffset: uint64(b.Offset), Size: uint64(b.Size)}),
-		p.device.invalidate(&staging))
-	return tensor.Tensor{Type: b.Type, Shape: tensor.Shape{b.Size / b.Type.Size()}, Data: staging.host}.As(tensor.Float32).Floats(), err
+	_, err := d.time(1, func(commands vk.CommandBuffer, _ int) {
+		d.barrier(commands, anyWrites, copyAccesses)
+		d.api.CmdFillBuffer(commands, heap, uint64(b.Offset), uint64(b.Size), 0)
+		d.barrier(commands, copyWrites, shaderAccesses)
+		p.dispatchAll(commands, p.steps[step], step)
+		d.barrier(commands, anyWrites, copyAccesses)
+		for end, from := range []int{b.Offset, b.Offset + b.Size - size} {
+			d.api.CmdCopyBuffer(commands, heap, staging.buffer, 1, &vk.BufferCopy{SrcOffset: uint64(from), DstOffset: uint64(end * size), Size: uint64(size)})
+		}
+		d.barrier(commands, copyWrites, hostReads)
+	})
+	err = cmp.Or(err, d.invalidate(&staging))
+	return tensor.Tensor{Type: b.Type, Shape: tensor.Shape{2 * size / b.Type.Size()}, Data: staging.host}.As(tensor.Float32).Floats(), err
 }
 
 // agree allows for sums made in another order, and then rounded.

@@ -133,6 +133,9 @@ func (p *Program) Run() error {
 		}
 		slowest = max(slowest, b.lastTook)
 	}
+	for i, output := range p.uncached {
+		copy(p.outputs[i].Data, output)
+	}
 	if pace := nextPace(s.pace, slowest, len(s.batches)); pace != s.pace {
 		d.pace.Store(int64(pace))
 		return p.record(pace)

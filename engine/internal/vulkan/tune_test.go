@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"testing"
+	"time"
 
 	"edged/engine/internal/dispatch"
 	"edged/engine/internal/enginetest"
@@ -68,6 +69,8 @@ func BenchmarkKernels(b *testing.B) {
 	d.pace.Store(1e12)
 	paths, _ := filepath.Glob(os.Getenv("EDGED_TEST_MODELS") + "/*/model.onnx")
 	seen := map[string]bool{}
+	var layers []string
+	var steps, forms []*dispatch.Step
 	for _, path := range paths {
 		source, err := onnx.ReadFile(path)
 		if err != nil {
@@ -82,15 +85,22 @@ func BenchmarkKernels(b *testing.B) {
 			if len(s.Alternatives) == 0 || seen[layer] {
 				continue
 			}
-			seen[layer] = true
-			kernels := append([]dispatch.Kernel{s.Kernel}, s.Alternatives...)
-			times, err := d.race(*s, kernels)
-			if err != nil {
-				b.Fatal(err)
-			}
-			for i, k := range kernels {
-				fmt.Printf("%s\t%s\t%s\t%d\t%d\n", filepath.Base(filepath.Dir(path)), layer, k.Form, k.SharedQuads, times[i].Nanoseconds())
-			}
+			seen[layer], steps = true, append(steps, s)
+			layers = append(layers, filepath.Base(filepath.Dir(path))+"\t"+layer)
+			forms = append(forms, isolate(*s, append([]dispatch.Kernel{s.Kernel}, s.Alternatives...)).Steps...)
 		}
+	}
+	held, err := d.pipelines.acquire(d, forms) // all at once, or the GPU would idle and lower its clocks
+	defer d.pipelines.release(d, held)
+	for i := 0; err == nil && i < len(steps); i++ {
+		kernels := append([]dispatch.Kernel{steps[i].Kernel}, steps[i].Alternatives...)
+		var times []time.Duration
+		times, err = d.race(*steps[i], kernels)
+		for k, took := range times {
+			fmt.Printf("%s\t%s\t%d\t%d\n", layers[i], kernels[k].Form, kernels[k].SharedQuads, took.Nanoseconds())
+		}
+	}
+	if err != nil {
+		b.Fatal(err)
 	}
 }

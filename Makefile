@@ -51,7 +51,7 @@ bench-api:
 soak-api:
 	go test ./agent -tags soak -run TestSoakRequests -timeout 1h -v
 
-.PHONY: deb check-deb soak-vm soak-idle
+.PHONY: deb check-deb soak-vm soak-idle soak-builds
 deb:
 	scripts/tools.sh deb
 	rm -rf dist
@@ -63,6 +63,9 @@ check-deb: deb tools
 
 soak-idle:
 	go test ./e2e -tags soak -run TestSoakIdleFootprint -v
+
+soak-builds:
+	go test ./e2e -tags soak -run TestSoakBadBuilds -v
 
 soak-vm:
 	scripts/tools.sh vm

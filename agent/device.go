@@ -101,13 +101,13 @@ func (d *device) run(ctx context.Context) error {
 	return parts.Wait()
 }
 
-func (d *device) newServer() *http.Server {
+func (d *device) newServer() *api.Server {
 	server := api.NewServer(api.Config{Models: d.models, Wrap: d.heat.fallback.Wrap, Events: &d.events, Metrics: d.addMetrics, Import: d.importBundle, Status: func() any { return d.status() }})
 	server.ErrorLog = slog.NewLogLogger(d.Log.Handler(), slog.LevelError)
 	return server
 }
 
-func (d *device) answer(ctx context.Context, server *http.Server, listener net.Listener) error {
+func (d *device) answer(ctx context.Context, server *api.Server, listener net.Listener) error {
 	defer server.Close()
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()
@@ -119,7 +119,7 @@ func (d *device) answer(ctx context.Context, server *http.Server, listener net.L
 	d.Log.Info("stopping")
 	drain, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTimeout)
 	defer cancel()
-	if err := server.Shutdown(drain); errors.Is(err, context.DeadlineExceeded) {
+	if err := server.Drain(drain, listener); errors.Is(err, context.DeadlineExceeded) {
 		d.Log.Warn("dropping the requests still in progress", "after", drainTimeout)
 	}
 	return nil

@@ -3,7 +3,6 @@ package agent
 import (
 	"cmp"
 	"log/slog"
-	"net/http"
 	"path/filepath"
 
 	"edged/agent/internal/api"
@@ -14,7 +13,7 @@ const tokenFile = "api-token"
 
 // port keeps the optional TCP listener in step with the settings. It is for one goroutine.
 type port struct {
-	server   *http.Server
+	server   *api.Server
 	flag     string // --listen, which outranks the file
 	stateDir string
 	log      *slog.Logger

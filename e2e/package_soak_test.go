@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"google.golang.org/protobuf/encoding/protowire"
 
@@ -67,8 +68,8 @@ func (r packageRig) push(path string) { r.fleet.ctl("push", path, "--all-at-once
 func (r packageRig) awaitFleet(want string) {
 	r.t.Helper()
 	within(r.t, vmPatience, "the controller lists "+want, func() bool {
-		r.sh("sleep 3")
-		return strings.Contains(strings.Join(strings.Fields(r.fleet.ctl("devices", "--json").want(0)), " "), want)
+		time.Sleep(3 * time.Second)
+		return strings.Contains(strings.Join(strings.Fields(r.fleet.ctl("devices", "--json").want(0)+r.fleet.ctl("rollouts", "--json").want(0)), " "), want)
 	})
 }
 
@@ -106,6 +107,7 @@ func TestSoakPackageInAVirtualMachine(t *testing.T) {
 func (r packageRig) installAndEnrol() {
 	r.sh("echo EDGED_FLAGS=--backend=vulkan >/etc/default/edged; cd /srv; curl -sSfO " + r.files + "/ring.png")
 	r.install("edged_1.0.0_amd64.deb")
+	r.sh(`sed -i 's/^#trial = .*/trial = "0s"/' /etc/edged/edged.toml`) // or the faults to come would count against the model
 	r.sh("edged enroll --token "+r.fleet.ctl("token").want(0), "Enrolled as board")
 	r.awaitFleet(`"online": true`)
 	r.sh("id edged; systemd-analyze security --threshold=25 edged | tail -1", "(video)", "(render)", "OK")
@@ -129,7 +131,7 @@ func (r packageRig) serveAMemberOnVulkan() {
 
 func (r packageRig) reloadAndLog() {
 	r.sh("sed -i 's/^#max_rate/max_rat/' /etc/edged/edged.toml")
-	r.await("edged status | grep 'line [0-9]*: .*did you mean max_rate'")
+	r.await(askStatus + " | grep -o 'line [0-9]*: .*did you mean max_rate'")
 	r.sh(`sed -i 's/^max_rat = .*/max_rate = "100 kB\/s"/' /etc/edged/edged.toml; systemctl reload edged`)
 	r.await("journalctl -u edged | grep 'reloaded /etc/edged/edged.toml'")
 	r.sh("journalctl -u edged EDGED_MODEL=shapes; journalctl -u edged -p err", "serving", "did you mean")

@@ -92,7 +92,7 @@ func (m *machine) readUntil(mark string) (before, after string, err error) {
 }
 
 func (m *machine) try(script string) (output string, ok bool) {
-	fmt.Fprintf(m.shell, "(set -e\n%s\n) </dev/null 2>&1; echo \"@exit $?\"\n", script)
+	fmt.Fprintf(m.shell, "(set -e\n%s\n) </dev/null 2>&1 | cat; echo \"@exit ${PIPESTATUS[0]}\"\n", script)
 	output, code, err := m.readUntil("@exit ")
 	if err != nil {
 		return output + err.Error(), false
@@ -109,7 +109,7 @@ func (m *machine) sh(script string, wants ...string) string {
 		ok = ok && strings.Contains(output, want)
 	}
 	if !ok {
-		m.t.Fatalf("that failed, or did not print %q", wants)
+		m.t.Errorf("that failed, or did not print %q", wants)
 	}
 	return output
 }
@@ -117,5 +117,8 @@ func (m *machine) sh(script string, wants ...string) string {
 // await repeats a command until it succeeds.
 func (m *machine) await(command string) {
 	m.t.Helper()
-	m.sh(fmt.Sprintf("until %s; do [ $((++tries)) -lt 240 ]; sleep 1; done", command))
+	output, ok := m.try(fmt.Sprintf("until %s; do [ $SECONDS -lt $((${began:=$SECONDS} + 400)) ]; sleep 2; done", command))
+	if m.t.Logf("# until %.300s\n%.300s", command, output); !ok {
+		m.t.Fatal("that never succeeded")
+	}
 }

@@ -50,12 +50,13 @@ type server struct {
 }
 
 // NewServer returns a server for every route.
-func NewServer(config Config) *http.Server {
+func NewServer(config Config) *Server {
 	stopping, stop := context.WithCancel(context.Background())
 	s := &server{config: config, models: config.Models, began: time.Now(), stopping: stopping,
 		bodies: fair.Queue{Capacity: maxHeldBytes, Share: maxModelBytes, Waiting: maxUnread}}
-	server := &http.Server{Handler: s.mux(routes), ConnContext: rememberCaller,
-		ReadHeaderTimeout: transferTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeaderBytes}
+	server := &Server{Server: &http.Server{Handler: s.mux(routes), ConnContext: rememberCaller,
+		ReadHeaderTimeout: transferTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeaderBytes}}
+	server.ConnState = server.track
 	server.RegisterOnShutdown(stop)
 	return server
 }

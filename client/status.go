@@ -89,6 +89,11 @@ type Model struct {
 	Priority        int     `json:"priority"`
 	LatencyBudgetMs float64 `json:"latency_budget_ms,omitempty"`
 	Ladder          []Rung  `json:"ladder"` // best first
+
+	FirstTokenP50Ms float64 `json:"first_token_p50_ms,omitempty"` // of a language model, like the rest
+	FirstTokenP99Ms float64 `json:"first_token_p99_ms,omitempty"`
+	TokensPerSecond float64 `json:"tokens_per_second,omitempty"` // of the median answer, after its first
+	GeneratedTokens uint64  `json:"generated_tokens,omitempty"`
 }
 
 // Fleet is the device's link to its controller.

@@ -161,6 +161,70 @@ paths:
                         embedding: {type: [array, string], items: {type: number}, description: As text it is little-endian float32 in base64}
                   usage: {type: object, properties: {prompt_tokens: {type: integer}, total_tokens: {type: integer}}}
         default: {$ref: "#/components/responses/OpenAIError"}
+  /v1/chat/completions:
+    post:
+      operationId: createChatCompletion
+      summary: A conversation in, the assistant's answer out, as OpenAI's route
+      parameters:
+        - {$ref: "#/components/parameters/deadline"}
+        - {$ref: "#/components/parameters/lowestVariant"}
+        - {$ref: "#/components/parameters/localOnly"}
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              allOf: [{$ref: "#/components/schemas/TextSettings"}]
+              required: [messages]
+              properties:
+                messages:
+                  type: array
+                  minItems: 1
+                  maxItems: 2048
+                  items:
+                    type: object
+                    required: [role]
+                    properties:
+                      role: {enum: [system, developer, user, assistant, tool]}
+                      content: {type: [string, array, "null"], description: A text or a list of text parts}
+                      tool_calls: {type: array, items: {type: object}}
+                      tool_call_id: {type: string}
+                tools: {type: array, maxItems: 128, items: {type: object}}
+                tool_choice: {type: [string, object], description: "auto, none, required, or one function"}
+                parallel_tool_calls: {type: boolean, default: true}
+                logprobs: {type: boolean}
+                top_logprobs: {type: integer, minimum: 0, maximum: 20}
+                chat_template_kwargs: {type: object, description: More variables for the chat template}
+      responses:
+        "200": &text
+          description: The answer, or with stream its parts as server-sent events, then [DONE]
+          headers: *origin
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/TextAnswer"}}
+            text/event-stream: {schema: {type: string}}
+        default: {$ref: "#/components/responses/OpenAIError"}
+  /v1/completions:
+    post:
+      operationId: createCompletion
+      summary: A text in, its continuation out, as OpenAI's route
+      parameters:
+        - {$ref: "#/components/parameters/deadline"}
+        - {$ref: "#/components/parameters/lowestVariant"}
+        - {$ref: "#/components/parameters/localOnly"}
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              allOf: [{$ref: "#/components/schemas/TextSettings"}]
+              required: [prompt]
+              properties:
+                prompt: {type: [string, array], description: One text or one list of token IDs}
+                echo: {type: boolean}
+                logprobs: {type: integer, minimum: 0, maximum: 20}
+      responses:
+        "200": *text
+        default: {$ref: "#/components/responses/OpenAIError"}
   /v2:
     get:
       operationId: serverMetadata
@@ -295,6 +359,53 @@ components:
                 required: [message, type, code]
                 properties: {message: {type: string}, type: {type: string}, param: {type: "null"}, code: {type: [string, "null"]}}
   schemas:
+    TextSettings:
+      type: object
+      required: [model]
+      properties:
+        model: {type: string}
+        stream: {type: boolean}
+        stream_options: {type: object, properties: {include_usage: {type: boolean}}}
+        max_tokens: {type: integer, minimum: 1, description: By default 16 for a completion and the rest of the context for a chat}
+        max_completion_tokens: {type: integer, minimum: 1}
+        stop: {type: [string, array], items: {type: string}, maxItems: 16}
+        seed: {type: integer}
+        temperature: {type: number, minimum: 0, maximum: 2, default: 1}
+        top_p: {type: number, minimum: 0, maximum: 1, default: 1}
+        top_k: {type: integer, default: 0}
+        min_p: {type: number, minimum: 0, maximum: 1, default: 0}
+        frequency_penalty: {type: number, minimum: -2, maximum: 2, default: 0}
+        presence_penalty: {type: number, minimum: -2, maximum: 2, default: 0}
+        repetition_penalty: {type: number, minimum: 0.01, maximum: 10, default: 1}
+        logit_bias: {type: object, additionalProperties: {type: number, minimum: -100, maximum: 100}}
+        response_format: {type: object, properties: {type: {enum: [text, json_object, json_schema]}, json_schema: {type: object}}}
+    TextAnswer:
+      type: object
+      required: [id, object, created, model, choices, usage]
+      properties:
+        id: {type: string}
+        object: {enum: [chat.completion, text_completion]}
+        created: {type: integer}
+        model: {type: string}
+        system_fingerprint: {type: string, description: VERSION/VARIANT/BACKEND}
+        choices:
+          type: array
+          items:
+            type: object
+            required: [index, finish_reason]
+            properties:
+              index: {const: 0}
+              message: {type: object}
+              text: {type: string}
+              logprobs: {type: [object, "null"]}
+              finish_reason: {enum: [stop, length, tool_calls]}
+        usage:
+          type: object
+          properties:
+            prompt_tokens: {type: integer}
+            completion_tokens: {type: integer}
+            total_tokens: {type: integer}
+            prompt_tokens_details: {type: object, properties: {cached_tokens: {type: integer}}}
     Texts:
       oneOf: [{type: string}, {type: array, items: {type: string}}]
     Label:
@@ -422,6 +533,10 @@ components:
               latency_p50_ms: {type: number}
               latency_p90_ms: {type: number}
               latency_p99_ms: {type: number}
+              first_token_p50_ms: {type: number}
+              first_token_p99_ms: {type: number}
+              tokens_per_second: {type: number}
+              generated_tokens: {type: integer}
               reason: {type: string}
               pinned: {type: string}
               ladder: {type: array, items: {type: object}, description: See governor.md}

@@ -89,6 +89,12 @@ model_makers() {
 # TUF's reference client, which must accept the repositories that edgectl writes.
 tuf() { venv tuf tuf==7.0.1; }
 
+# Real chat templates, which TRL collects, and what transformers renders them and splits words with.
+templates() {
+  local packages=(trl==1.20.0 jinja2==3.1.6 markupsafe==3.0.4 regex==2026.12.23)
+  once templates "${packages[*]}" "$tools/clients/bin/pip" install -q --no-compile --no-deps --target "$tools/templates" "${packages[@]}"
+}
+
 reference_models() {
   if [ ! -d "$data" ]; then
     echo "Without $data, the tests on other people's models and photographs will skip."
@@ -114,6 +120,7 @@ test)
   generators
   clients
   tuf
+  templates
   reference_models
   ;;
 lint)

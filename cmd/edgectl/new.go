@@ -18,7 +18,7 @@ import (
 func newCommand() *cobra.Command {
 	var printOnly bool
 	cmd := &cobra.Command{
-		Use:   "new MODEL.onnx [LIGHTER.onnx ...]",
+		Use:   "new MODEL [LIGHTER ...]",
 		Short: "Draft a model.toml beside a model",
 		Long: `Draft a commented model.toml from a model's graph and the files beside it, try it on the CPU, and print it.
 Further models become lighter variants. A model.toml that is there already is never replaced.`,
@@ -47,6 +47,8 @@ Further models become lighter variants. A model.toml that is there already is ne
 			cmd.PrintErrf("\nSaved as %s. Next:\n", cli.Cell(path))
 			if d.Image() != nil {
 				cmd.PrintErrf("  edged run %s photo.jpg\n", literalPath(dir))
+			} else if d.Chat != nil {
+				cmd.PrintErrf("  edged chat %s\n", literalPath(dir))
 			} else if d.Embed != nil {
 				cmd.PrintErrf("  edged run %s --text 'a sentence'\n", literalPath(dir))
 			}

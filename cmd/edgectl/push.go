@@ -12,6 +12,7 @@ import (
 	"edged/engine"
 	"edged/fleet"
 	"edged/internal/cli"
+	"edged/internal/task/chat"
 )
 
 // A dry run's table has this many rows, and then only the devices that do not fit.
@@ -54,8 +55,10 @@ model file, or the edged program itself. Pushing an earlier release again goes b
 }
 
 func checkModel(file string) error {
-	_, _, err := engine.Check(file)
-	return err
+	if _, _, err := engine.Check(file); err != nil || !engine.IsLanguageModel(file) {
+		return err
+	}
+	return chat.Check(file)
 }
 
 func preview(cmd *cobra.Command, client *fleet.Client, path string, c change, asJSON bool) error {

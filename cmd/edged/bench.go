@@ -44,17 +44,21 @@ type benchResult struct {
 
 func benchCommand() *cobra.Command {
 	var flags modelFlags
+	var language languageBench
 	var runs int
 	var asJSON, profile bool
 	var tune time.Duration
 	cmd := &cobra.Command{
 		Use:   "bench MODEL",
 		Short: "Time a model, from host tensor in to host tensor out",
-		Long:  "Time a model, from host tensor in to host tensor out. Inputs that are not given are random, with a batch of one.",
+		Long:  "Time a model, from host tensor in to host tensor out. Inputs that are not given are random, with a batch of one.\nA language model is timed reading a prompt and writing an answer.",
 		Args:  cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if runs < 0 || runs > benchMaxRuns {
 				return cli.Usagef("--runs %d: choose up to %d", runs, benchMaxRuns)
+			}
+			if engine.IsLanguageModel(args[0]) {
+				return language.run(cmd, args[0], &flags, runs, asJSON)
 			}
 			start := time.Now()
 			model, inputs, err := flags.open(args[0], randomInput)
@@ -95,6 +99,7 @@ func benchCommand() *cobra.Command {
 		},
 	}
 	flags.register(cmd)
+	language.register(cmd)
 	cmd.Flags().IntVar(&runs, "runs", 0, "how many runs to time (default: as many as fit in two seconds, and at least five)")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON object")
 	cmd.Flags().BoolVar(&profile, "profile", false, "also give each GPU dispatch's time beside its floors")

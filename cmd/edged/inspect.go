@@ -31,6 +31,9 @@ func inspectCommand() *cobra.Command {
 			if err = cmp.Or(err, flags.check()); err != nil {
 				return err
 			}
+			if engine.IsLanguageModel(args[0]) {
+				return inspectLanguage(cmd.OutOrStdout(), args[0], flags.options, asJSON)
+			}
 			report, err := engine.Inspect(args[0], flags.options, given)
 			if err != nil {
 				return err

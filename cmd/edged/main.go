@@ -17,6 +17,6 @@ func rootCommand() *cobra.Command {
 		Short: "Keep a model answering on this device",
 	}
 	root.AddCommand(runCommand(), benchCommand(), inspectCommand(),
-		enrollCommand(), importCommand(), serveCommand(), doctorCommand(), workerCommand(), statusCommand(), topCommand(), pinCommand(), inferCommand())
+		enrollCommand(), importCommand(), serveCommand(), doctorCommand(), workerCommand(), statusCommand(), topCommand(), pinCommand(), inferCommand(), chatCommand())
 	return root
 }

@@ -62,15 +62,21 @@ func runCommand() *cobra.Command {
 	var flags modelFlags
 	var outDir string
 	var tasks taskRun
+	var prompt promptRun
 	cmd := &cobra.Command{
-		Use:   "run MODEL [IMAGE | --text TEXT | --input NAME=FILE.npy ... --out DIR]",
+		Use:   "run MODEL [IMAGE | --text TEXT | --prompt TEXT | --input NAME=FILE.npy ... --out DIR]",
 		Short: "Run a model once, with no daemon",
 		Long: `Run a model once. With tensors, write DIR/0.npy, DIR/1.npy ... in the order of the graph's outputs.
-With an image or text, answer as the daemon would; MODEL may then be a release's folder too.`,
+With an image or text, answer as the daemon would; MODEL may then be a release's folder too.
+With a prompt, print a language model's continuation of it.`,
 		Example: `  edged run resnet18.onnx --input image=cat.npy --out results
-  edged run models/faces crowd.jpg --draw boxes.png`,
+  edged run models/faces crowd.jpg --draw boxes.png
+  edged run smollm2.gguf --prompt "Once upon a time" --max-tokens 64 --temperature 0`,
 		Args: cobra.RangeArgs(1, 2),
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if prompt.wanted(cmd, args[0]) {
+				return prompt.run(cmd, args, &flags)
+			}
 			wanted, err := tasks.wanted(args, flags.inputs)
 			if err = cmp.Or(err, flags.check()); err != nil {
 				return err
@@ -104,6 +110,7 @@ With an image or text, answer as the daemon would; MODEL may then be a release's
 	}
 	flags.register(cmd)
 	tasks.register(cmd)
+	prompt.register(cmd)
 	cmd.Flags().StringVar(&outDir, "out", "", "the folder `DIR` to write the outputs to")
 	return cmd
 }

@@ -35,8 +35,6 @@ const TaskAgent = "agent"
 // MaxVariants bounds a ladder, all of which stays in memory.
 const MaxVariants = 16
 
-var reservedTasks = []string{"chat"}
-
 // Manifest is a checked model.toml.
 type Manifest struct {
 	Name, Version, Task string
@@ -46,6 +44,7 @@ type Manifest struct {
 	Classify            *Image        // set when Task is TaskClassify
 	Detect              *Detect       // and so on
 	Embed               *Embed
+	Chat                *Chat
 }
 
 // Variant is one rung of the ladder. File is a clean slash path inside the release's folder.
@@ -55,8 +54,7 @@ type Variant struct {
 	Size       Size    // overrides the task's, unless zero
 }
 
-// Parse checks the text of a model.toml. A task that cannot be served gives
-// an error matching errors.ErrUnsupported.
+// Parse checks the text of a model.toml.
 func Parse(data []byte) (*Manifest, error) {
 	m, err := parse(data)
 	if err != nil {
@@ -77,12 +75,10 @@ func parse(data []byte) (*Manifest, error) {
 		LatencyBudget: top.Duration("latency_budget", 0, time.Microsecond, time.Hour),
 		Priority:      top.Int("priority", 1, 1, 100),
 	}
-	if slices.Contains(reservedTasks, m.Task) {
-		return nil, top.Errorf("task", `%q is an %w in this version of edged: use "tensor", "classify", "detect" or "embed"`,
-			m.Task, errors.ErrUnsupported)
-	}
 	m.Variants = readVariants(top, m.Task == TaskClassify || m.Task == TaskDetect)
-	switch m.Task {
+	switch m.matchTask(top); m.Task {
+	case TaskChat:
+		m.Chat = readChat(top.Table(m.Task))
 	case TaskClassify:
 		m.Classify = readImage(top.Table(m.Task), classifyDefaults)
 	case TaskDetect:
@@ -90,7 +86,7 @@ func parse(data []byte) (*Manifest, error) {
 	case TaskEmbed:
 		m.Embed = readEmbed(top.Table(m.Task))
 	}
-	for _, other := range []string{TaskClassify, TaskDetect, TaskEmbed} {
+	for _, other := range []string{TaskClassify, TaskDetect, TaskEmbed, TaskChat} {
 		if other != m.Task && top.Value(other) != nil {
 			top.Refuse(other, "has no effect on the task %q: set task = %q above it", m.Task, other)
 		}
@@ -110,7 +106,7 @@ func readTask(top *tomlfile.Table) string {
 	if top.String("task", "") == TaskAgent && wire.AgentArch(top.String("name", "")) != "" {
 		return TaskAgent
 	}
-	return top.Choice("task", append([]string{TaskTensor, TaskClassify, TaskDetect, TaskEmbed}, reservedTasks...)...)
+	return top.Choice("task", TaskTensor, TaskClassify, TaskDetect, TaskEmbed, TaskChat)
 }
 
 func readVariants(top *tomlfile.Table, takesImages bool) []Variant {
@@ -204,6 +200,9 @@ func (m *Manifest) Files() []string {
 	if m.Embed != nil {
 		add(m.Embed.Tokenizer)
 	}
+	if m.Chat != nil {
+		add(m.Chat.Template)
+	}
 	return files
 }
 
@@ -211,19 +210,15 @@ func (m *Manifest) Files() []string {
 // variant, named after the file and to be kept beside it.
 func ForFile(path, version string) ([]byte, error) {
 	file := filepath.Base(path)
-	if strings.EqualFold(filepath.Ext(file), ".gguf") {
-		return nil, fmt.Errorf("%s: serving GGUF is an %w in this version of edged: use an ONNX model",
-			path, errors.ErrUnsupported)
-	}
 	name := NameOfFile(file)
 	if name == "" || file != strings.TrimSpace(file) {
 		return nil, fmt.Errorf("cannot name a model after the file %q: rename it, or write a %s", file, FileName)
 	}
-	data, err := toml.Marshal(map[string]any{
-		"name":    name,
-		"version": version,
-		"variant": []map[string]string{{"name": "default", "file": file}},
-	})
+	keys := map[string]any{"name": name, "version": version, "variant": []map[string]string{{"name": "default", "file": file}}}
+	if IsGGUF(file) {
+		keys["task"] = TaskChat // which an older device refuses by name
+	}
+	data, err := toml.Marshal(keys)
 	if err != nil {
 		return nil, err
 	}

@@ -92,10 +92,20 @@ func TestMistakesNameLineAndKey(t *testing.T) {
 	}
 }
 
-func TestChatIsUnsupported(t *testing.T) {
-	_, err := Parse([]byte("task = 'chat'\n" + faces + "[chat]\nsetting = 1"))
-	if !errors.Is(err, errors.ErrUnsupported) || !strings.Contains(err.Error(), "chat") {
-		t.Errorf("got %v", err)
+func TestChat(t *testing.T) {
+	const bare = "name = 'a'\nversion = '1'\n[[variant]]\nfile = 'a.GGUF'\n"
+	if m, err := Parse([]byte(bare)); err != nil || m.Task != TaskChat || *m.Chat != DefaultChat {
+		t.Errorf("got %+v, %v", m, err)
+	}
+	m, err := Parse([]byte(bare + "[chat]\ncontext = 512\nslots = 4\ncache = ' INT8'\ntemplate = 't.jinja'"))
+	if err != nil || *m.Chat != (Chat{512, 4, CacheInt8, "t.jinja"}) || len(m.Files()) != 2 {
+		t.Errorf("got %+v, %v", m, err)
+	}
+	for text, want := range map[string]string{"task = 'chat'\n" + faces: "needs GGUF", "task = 'embed'\n" + bare: "language model",
+		bare + "[chat]\nslot = 1": "slots", bare + "[chat]\ntemplate = '../t'": "template"} {
+		if _, err := Parse([]byte(text)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v", text, err)
+		}
 	}
 }
 
@@ -160,7 +170,7 @@ func TestForFile(t *testing.T) {
 	if err != nil || m.Name != "Bob-s-best-net.v2" || m.Version != "7" || m.Variants[0].File != `Bob's "best" net.v2.onnx` {
 		t.Errorf("got %+v, %v", m, err)
 	}
-	if _, err := ForFile("a.GGUF", "1"); !errors.Is(err, errors.ErrUnsupported) {
+	if text, err := ForFile("a.GGUF", "1"); !strings.Contains(string(text), "task = 'chat'") {
 		t.Errorf("GGUF: got %v", err)
 	}
 	if _, err := ForFile("猫.onnx", "1"); err == nil {

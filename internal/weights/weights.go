@@ -32,6 +32,10 @@ func Named(model string) ([]string, error) {
 		return nil, err
 	}
 	defer f.Close()
+	magic := make([]byte, 4)
+	if _, err := f.ReadAt(magic, 0); err == nil && string(magic) == "GGUF" { // which holds all its weights
+		return nil, nil
+	}
 	names, err := scan(f)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", model, err)

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"edged/agent/internal/metrics"
+	"edged/internal/manifest"
 )
 
 // traffic counts under the table's paths and the names of models that answered, so no caller can add a label.
@@ -72,6 +73,11 @@ func (s *server) sendMetrics(w http.ResponseWriter, _ *http.Request) error {
 		page.Counter("edged_model_requests_total", "Runs since the release loaded.", float64(m.Requests), "model", m.Name)
 		page.Counter("edged_model_errors_total", "Runs that failed since the release loaded.", float64(m.Errors), "model", m.Name)
 		page.Counter("edged_worker_restarts_total", "Workers replaced since the release loaded.", float64(m.WorkerRestarts), "model", m.Name)
+		if m.Task == manifest.TaskChat {
+			page.Counter("edged_generated_tokens_total", "Tokens written since the release loaded.", float64(m.GeneratedTokens), "model", m.Name)
+			page.Gauge("edged_first_token_seconds", "Median time from a request to its first token.", m.FirstTokenP50Ms/1000, "model", m.Name)
+			page.Gauge("edged_tokens_per_second", "Median speed of an answer after its first token.", m.TokensPerSecond, "model", m.Name)
+		}
 	}
 	held, waiting := s.bodies.Load()
 	page.Gauge("edged_request_body_bytes", "Memory that request bodies hold.", float64(held))

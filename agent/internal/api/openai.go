@@ -5,6 +5,7 @@ import (
 	"net/http"
 
 	"edged/agent/internal/serving"
+	"edged/internal/task/chat"
 )
 
 // openAIModel is OpenAI's model object, followed by fields of edged's own.
@@ -55,6 +56,8 @@ func openAIError(status int, err error) map[string]any {
 	switch {
 	case errors.Is(err, serving.ErrNotFound):
 		described["code"] = "model_not_found"
+	case errors.Is(err, chat.ErrTooLong):
+		described["code"] = "context_length_exceeded"
 	case status == http.StatusUnauthorized:
 		described["code"] = "invalid_api_key"
 	case status == http.StatusTooManyRequests:

@@ -34,6 +34,8 @@ var routes = []route{
 	{http.MethodPut, "/v1/models/{name}/pin", administration, (*server).pin},
 	{http.MethodDelete, "/v1/models/{name}/pin", administration, (*server).unpin},
 	{http.MethodPost, "/v1/embeddings", inference, (*server).embeddings},
+	{http.MethodPost, "/v1/chat/completions", inference, (*server).chatCompletions},
+	{http.MethodPost, "/v1/completions", inference, (*server).completions},
 	{http.MethodGet, "/v2", inference, (*server).serverMetadata},
 	{http.MethodGet, "/v2/health/live", inference, (*server).live},
 	{http.MethodGet, "/v2/health/ready", inference, (*server).ready},

@@ -63,6 +63,7 @@ func (r *release) describe(pin string) Model {
 		Reason: choice.Reason, Pinned: pin, Priority: r.Priority, LatencyBudgetMs: milliseconds(r.LatencyBudget),
 		Inputs: r.variants[0].Inputs, Outputs: r.variants[0].Outputs,
 	}
+	r.fluency.addTo(&m.ModelReport)
 	switch { // the governor learns of these at its next step
 	case pinned:
 		m.Reason = governor.PinnedReason

@@ -55,6 +55,9 @@ func (l *Lease) Task() string { return l.release.Task }
 // Infer runs the model, and returns its outputs in the order of OutputNames.
 func (l *Lease) Infer(ctx context.Context, inputs []Tensor) (outputs []Tensor, _ Origin, _ error) {
 	r := l.release
+	if r.Chat != nil {
+		return nil, Origin{}, r.chatOnly()
+	}
 	if r.skipped > 0 && len(inputs) == 1 && len(r.variants[0].Inputs) == 1 {
 		inputs = []Tensor{{Tensor: inputs[0].Tensor}} // the caller knows the best variant's name for it, which is not loaded
 	}
@@ -62,9 +65,9 @@ func (l *Lease) Infer(ctx context.Context, inputs []Tensor) (outputs []Tensor, _
 		_, err := bind(r.variants[variant].Inputs, inputs)
 		return err
 	}
-	origin, err := l.serve(ctx, takes, func(ctx context.Context, variant int, run task.Run) error {
-		ordered, _ := bind(r.variants[variant].Inputs, inputs) // takes has passed it
-		results, err := run(ctx, ordered)
+	origin, err := l.serve(ctx, takes, func(ctx context.Context, a *attempt) error {
+		ordered, _ := bind(r.variants[a.variant].Inputs, inputs) // takes has passed it
+		results, err := r.runner(a)(ctx, ordered)
 		for i, result := range results {
 			outputs = append(outputs, Tensor{r.variants[0].Outputs[i].Name, result})
 		}
@@ -76,11 +79,14 @@ func (l *Lease) Infer(ctx context.Context, inputs []Tensor) (outputs []Tensor, _
 // Predict answers an image or texts as the release's task does.
 func (l *Lease) Predict(ctx context.Context, request task.Request) (answer task.Answer, _ Origin, _ error) {
 	r := l.release
+	if r.Chat != nil {
+		return answer, Origin{}, r.chatOnly()
+	}
 	if r.tasks == nil {
 		return answer, Origin{}, BadInput(`%s takes tensors, not images or text: use /v2/models/%[1]s/infer, or set task = "classify", "detect" or "embed" in its model.toml`, r.Name)
 	}
-	origin, err := l.serve(ctx, func(int) error { return nil }, func(ctx context.Context, variant int, run task.Run) (err error) {
-		answer, err = r.tasks[variant].Do(ctx, request, run)
+	origin, err := l.serve(ctx, func(int) error { return nil }, func(ctx context.Context, a *attempt) (err error) {
+		answer, err = r.tasks[a.variant].Do(ctx, request, r.runner(a))
 		return err
 	})
 	return answer, origin, err

@@ -11,6 +11,7 @@ import (
 
 	"edged/agent/internal/worker"
 	"edged/internal/governor"
+	"edged/internal/manifest"
 	"edged/internal/weights"
 )
 
@@ -20,7 +21,10 @@ const (
 	workerBytes        = 16 << 20
 )
 
-func bytesToLoad(model string) (bytes uint64, err error) {
+func bytesToLoad(model string, chat *manifest.Chat) (bytes uint64, err error) {
+	if chat != nil {
+		return bytesToChat(model, *chat)
+	}
 	names, err := weights.Files(model)
 	if err != nil {
 		return 0, err

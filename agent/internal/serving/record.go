@@ -30,6 +30,7 @@ type record struct {
 	latency                      telemetry.Latency
 	choice                       atomic.Pointer[governor.Choice]
 	punctuality                  punctuality
+	fluency                      fluency
 	resizing                     atomic.Bool
 
 	mu           sync.Mutex
@@ -59,7 +60,7 @@ func newRecord(source Source) (*record, error) {
 	r.choice.Store(&governor.Choice{})
 	for i, v := range m.Variants {
 		r.files = append(r.files, filepath.Join(source.Dir, v.File))
-		if r.rungs[i].bytes, err = bytesToLoad(r.files[i]); err != nil {
+		if r.rungs[i].bytes, err = bytesToLoad(r.files[i], m.Chat); err != nil {
 			return nil, err
 		}
 	}

@@ -22,6 +22,7 @@ type release struct {
 	workers            *worker.Supervisor
 	variants           []worker.Variant
 	tasks              []task.Task // one for each variant, or none
+	speakers           []speaker   // likewise
 	leases             sync.WaitGroup
 }
 
@@ -29,7 +30,7 @@ type release struct {
 func (r *Registry) open(ctx context.Context, of *record, skipped int) (*release, error) {
 	m := *of.ladder
 	m.Variants = m.Variants[skipped:]
-	spec := worker.Spec{Files: of.files[skipped:], Backend: r.backend}
+	spec := worker.Spec{Files: of.files[skipped:], Backend: r.backend, Chat: m.Chat}
 	if r.Precision != nil {
 		spec.Precision = r.Precision()
 	}
@@ -49,7 +50,9 @@ func (r *Registry) open(ctx context.Context, of *record, skipped int) (*release,
 		return nil, err
 	}
 	next := &release{record: of, Manifest: &m, skipped: skipped, workers: workers, variants: nameAlike(workers.State().Variants)}
-	if err = next.checkLadder(log); err == nil {
+	if err = next.checkLadder(log); err == nil && m.Chat != nil {
+		err = r.prepareChat(next)
+	} else if err == nil {
 		err = next.prepareTasks(ctx, of.source.Dir)
 	}
 	if err != nil {

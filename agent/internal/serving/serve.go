@@ -40,7 +40,7 @@ type plan struct {
 
 // serve answers on the variant that the governor and the caller's wishes allow, or else on the
 // nearest that takes the request, and goes on to a lighter one if that runs out of memory.
-func (l *Lease) serve(ctx context.Context, takes func(variant int) error, do func(context.Context, int, task.Run) error) (Origin, error) {
+func (l *Lease) serve(ctx context.Context, takes func(variant int) error, do func(context.Context, *attempt) error) (Origin, error) {
 	r, began := l.release, time.Now()
 	restarts := r.restarts.Load()
 	if !l.deadline.IsZero() {
@@ -57,7 +57,7 @@ func (l *Lease) serve(ctx context.Context, takes func(variant int) error, do fun
 	for {
 		lighter, mismatch := l.nearest(a.variant+1, a.variant+1, takes)
 		a.hasLighter = mismatch == nil && lighter > a.variant
-		if err = do(ctx, a.variant, r.runner(&a)); !a.hasLighter || !errors.Is(err, worker.ErrNoMemory) {
+		if err = do(ctx, &a); !a.hasLighter || !errors.Is(err, worker.ErrNoMemory) {
 			break
 		}
 		a = attempt{variant: lighter}

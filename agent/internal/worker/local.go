@@ -19,7 +19,7 @@ const (
 
 // local runs the models in this process: inside a worker process, or in the simulator.
 type local struct {
-	models []*engine.Model // nil once unloaded
+	models []model // nil once unloaded
 	trials []time.Duration
 }
 
@@ -35,10 +35,8 @@ func InProcess(_ context.Context, spec Spec) (Worker, error) {
 func load(spec Spec) (*local, error) {
 	l := &local{}
 	for _, file := range spec.Files {
-		model, err := engine.Open(file, engine.Options{Backend: spec.Backend, Precision: spec.Precision})
-		if err == nil {
-			var trial time.Duration
-			trial, err = warmUp(model)
+		model, trial, err := spec.open(file)
+		if model != nil {
 			l.models, l.trials = append(l.models, model), append(l.trials, trial)
 		}
 		if err != nil {
@@ -90,7 +88,7 @@ func (l *local) Variants() []Variant {
 	return variants
 }
 
-func placementOf(m *engine.Model) Placement {
+func placementOf(m model) Placement {
 	_, gpu := m.Memory()
 	return Placement{m.Backend(), m.Device(), m.Precision(), gpu}
 }

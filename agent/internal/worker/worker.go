@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"edged/engine"
+	"edged/internal/manifest"
 )
 
 // The engine's back ends.
@@ -53,6 +54,7 @@ func outOfMemory(err error) bool {
 type Spec struct {
 	Files              []string // one model for each variant
 	Backend, Precision string
+	Chat               *manifest.Chat // set if they are language models
 }
 
 // Placement says where a model runs. Under auto it can differ from one input shape to the next.

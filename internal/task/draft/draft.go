@@ -37,6 +37,9 @@ func For(ctx context.Context, paths []string, options engine.Options) (Draft, er
 	if err != nil {
 		return Draft{}, err
 	}
+	if engine.IsLanguageModel(paths[0]) {
+		return forChat(dir, paths)
+	}
 	d := drafter{dir: dir, notes: readNotes(dir, paths[0])}
 	for _, path := range paths {
 		model, err := engine.Open(path, options)

@@ -1,0 +1,93 @@
+package api
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+
+	"edged/agent/internal/serving"
+	"edged/internal/task/chat"
+)
+
+const maxMessages, maxTools = 2048, 128
+
+type textMessage struct {
+	Role      string      `json:"role"`
+	Content   orderedJSON `json:"content"`
+	Name      string      `json:"name"`
+	ToolCalls []toolCall  `json:"tool_calls"`
+	CallID    string      `json:"tool_call_id"`
+}
+
+type toolCall struct {
+	Index    *int   `json:"index,omitempty"` // in a stream
+	ID       string `json:"id"`
+	Type     string `json:"type"`
+	Function struct {
+		Name      string `json:"name"`
+		Arguments string `json:"arguments"`
+	} `json:"function"`
+}
+
+func (r *textRequest) readMessages(request *chat.Request) error {
+	if len(r.Messages) == 0 || len(r.Messages) > maxMessages {
+		return serving.BadInput(`"messages" has %d: give 1 to %d, such as {"role": "user", "content": "Hello"}`, len(r.Messages), maxMessages)
+	}
+	called := map[string]string{}
+	for i, given := range r.Messages {
+		m := chat.Message{Role: wordOf(given.Role), CallID: given.CallID, Name: cmp.Or(given.Name, called[given.CallID])}
+		if m.Role == "developer" {
+			m.Role = chat.System
+		}
+		if !slices.Contains([]string{chat.System, chat.User, chat.Assistant, chat.ToolRole}, m.Role) {
+			return serving.BadInput("messages[%d] has the role %.40q: use system, user, assistant or tool", i, given.Role)
+		}
+		var ok bool
+		if m.Content, ok = textOf(given.Content.value); !ok || given.Content.value == nil && m.Role != chat.Assistant {
+			return serving.BadInput(`messages[%d].content must be a text, or a list of {"type": "text", "text": "..."}: this model takes no images or sound`, i)
+		}
+		for _, call := range given.ToolCalls {
+			m.Calls, called[call.ID] = append(m.Calls, chat.Call{ID: call.ID, Name: call.Function.Name, Arguments: call.Function.Arguments}), call.Function.Name
+		}
+		if len(m.Calls) > maxTools {
+			return serving.BadInput("messages[%d] has more than %d tool calls", i, maxTools)
+		}
+		request.Messages = append(request.Messages, m)
+	}
+	return nil
+}
+
+func textOf(content any) (string, bool) {
+	parts, isList := content.([]any)
+	if !isList {
+		text, ok := content.(string)
+		return text, ok || content == nil
+	}
+	texts := make([]string, len(parts))
+	for i, part := range parts {
+		var ok bool
+		if texts[i], ok = objectOf(part).Get("text").(string); !ok {
+			return "", false
+		}
+	}
+	return strings.Join(texts, "\n"), true
+}
+
+var toolName = regexp.MustCompile(`^[\w.-]+$`)
+
+func (r *textRequest) readTools(request *chat.Request) error {
+	tools, isList := r.Tools.value.([]any)
+	if r.Functions.value != nil || !isList && r.Tools.value != nil || len(tools) > maxTools {
+		return serving.BadInput(`give up to %d functions in "tools", as [{"type": "function", "function": {"name": "NAME", "parameters": {...}}}]`, maxTools)
+	}
+	for i, tool := range tools {
+		function := objectOf(objectOf(tool).Get("function"))
+		name, _ := function.Get("name").(string)
+		if len(name) > 64 || !toolName.MatchString(name) || slices.ContainsFunc(request.Tools, func(t chat.Tool) bool { return t.Name == name }) {
+			return serving.BadInput("tools[%d].function.name is %.80q: give each function its own name, of up to 64 letters, digits, dots, dashes and underscores", i, name)
+		}
+		request.Tools = append(request.Tools, chat.Tool{Name: name, Parameters: function.Get("parameters"), Description: function})
+	}
+	return nil
+}

@@ -1,0 +1,129 @@
+package serving
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"runtime/debug"
+	"sync/atomic"
+	"time"
+
+	"edged/agent/internal/worker"
+	"edged/engine"
+	"edged/internal/manifest"
+	"edged/internal/task/chat"
+	"edged/internal/wire"
+	"edged/telemetry"
+)
+
+// A slice of a prompt takes at most this part of another model's latency budget.
+const slicesPerBudget = 4
+
+// speaker is one variant of a chat release.
+type speaker struct {
+	*chat.Model
+	batch *chat.Batch
+}
+
+// fluency is a chat release's own telemetry.
+type fluency struct {
+	firstToken, perToken telemetry.Latency
+	tokens               atomic.Uint64
+}
+
+func (f *fluency) observe(began time.Time, s chat.Summary) {
+	if f.tokens.Add(uint64(s.AnswerTokens)); s.AnswerTokens > 0 {
+		f.firstToken.Observe(s.LastToken, s.FirstToken.Sub(began))
+	}
+	if s.AnswerTokens > 1 {
+		f.perToken.Observe(s.LastToken, s.LastToken.Sub(s.FirstToken)/time.Duration(s.AnswerTokens-1))
+	}
+}
+
+func (f *fluency) addTo(report *wire.ModelReport) {
+	report.GeneratedTokens = f.tokens.Load()
+	report.FirstTokenP50Ms, report.FirstTokenP99Ms = milliseconds(f.firstToken.Quantile(0.5)), milliseconds(f.firstToken.Quantile(0.99))
+	if each := f.perToken.Quantile(0.5); each > 0 {
+		report.TokensPerSecond = math.Round(100/each.Seconds()) / 100
+	}
+}
+
+// bytesToChat is the weights, which stay as they are in the file, and the cache.
+func bytesToChat(path string, settings manifest.Chat) (uint64, error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return 0, err
+	}
+	keys, err := engine.ReadMetadata(path)
+	return uint64(info.Size())*115/100 + chat.CacheBytes(keys, settings), err
+}
+
+// prepareChat reads each variant's tokenizer and template.
+func (r *Registry) prepareChat(next *release) error {
+	defer debug.FreeOSMemory() // a vocabulary as read is many times its size as kept
+	for i, v := range next.Variants {
+		model, err := chat.Load(chat.File{Dir: next.source.Dir, Name: v.File, Chat: *next.Chat})
+		if err == nil {
+			err = model.TemplateError()
+		}
+		if err != nil {
+			return err
+		}
+		run := func(ctx context.Context, inputs []engine.Tensor) ([]engine.Tensor, time.Duration, error) {
+			result, err := next.workers.Run(ctx, i, inputs, i < len(next.Variants)-1)
+			return result.Outputs, result.Took, err
+		}
+		next.speakers = append(next.speakers, speaker{model, chat.NewBatch(next.Chat.Slots, run, r.promptSlice)})
+	}
+	return nil
+}
+
+// promptSlice is how long a language model may read a prompt before other models get the processor.
+func (r *Registry) promptSlice() time.Duration {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	slice := chat.DefaultSlice
+	for _, other := range r.releases {
+		if other.Chat == nil && other.LatencyBudget > 0 {
+			slice = min(slice, other.LatencyBudget/slicesPerBudget)
+		}
+	}
+	return slice
+}
+
+// chatOnly refuses what is not a request for text.
+func (r *release) chatOnly() error {
+	return BadInput("%s is a language model: use /v1/chat/completions, /v1/completions or 'edged chat'", r.Name)
+}
+
+// Generate answers on one variant from the first token to the last, however hot the board gets meanwhile.
+func (l *Lease) Generate(ctx context.Context, request chat.Request, show func(Origin, chat.Delta) error) (summary chat.Summary, _ Origin, _ error) {
+	r, began := l.release, time.Now()
+	if r.Chat == nil {
+		return summary, Origin{}, BadInput(`%s has the task %q: text comes from a release with task = "chat"`, r.Name, r.Task)
+	}
+	// A request may suit only some variants, as when their contexts differ.
+	answers, refusals := make([]*chat.Answer, len(r.speakers)), make([]error, len(r.speakers))
+	prepare := func(variant int) error {
+		if answers[variant] == nil && refusals[variant] == nil {
+			answers[variant], refusals[variant] = r.speakers[variant].Prepare(request)
+		}
+		return refusals[variant]
+	}
+	origin, err := l.serve(ctx, prepare, func(ctx context.Context, a *attempt) (err error) {
+		backend := func() string { return r.workers.State().Variants[a.variant].Backend }
+		summary, err = r.speakers[a.variant].batch.Generate(ctx, answers[a.variant], func(d chat.Delta) error {
+			return show(Origin{r.Name, r.Version, r.Variants[a.variant].Name, backend()}, d)
+		})
+		a.backend, a.took = backend(), summary.Ran
+		r.fluency.observe(began, summary)
+		// No other variant can finish what this one began.
+		if errors.Is(err, chat.ErrKeepsFailing) || errors.Is(err, worker.ErrNoMemory) && summary.AnswerTokens > 0 {
+			return worker.Unavailable{Cause: fmt.Errorf("the answer broke off: %s", err.Error())}
+		}
+		return err
+	})
+	return summary, origin, err
+}

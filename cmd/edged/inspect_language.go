@@ -1,0 +1,56 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"strings"
+	"text/tabwriter"
+
+	"edged/engine"
+	"edged/internal/cli"
+	"edged/internal/task/chat"
+)
+
+// inspectLanguage is `edged inspect` on a GGUF file.
+func inspectLanguage(out io.Writer, path string, options engine.Options, asJSON bool) error {
+	file, err := chat.Find(path)
+	if err != nil {
+		return err
+	}
+	keys, err := engine.ReadMetadata(path)
+	if err != nil {
+		return err
+	}
+	model, err := openSpeaker(file, options)
+	if err != nil {
+		return err
+	}
+	defer model.Close()
+	vocabulary := chat.VocabularyOf(keys)
+	name, _ := keys["general.name"].(string)
+	facts := []struct {
+		key   string
+		value any
+	}{
+		{"name", name}, {"architecture", keys["general.architecture"]},
+		{"layers", chat.Size(keys, "block_count")}, {"width", chat.Size(keys, "embedding_length")},
+		{"vocabulary", model.Vocabulary()}, {"tokenizer", strings.TrimSpace(vocabulary.Model + " " + vocabulary.Pre)},
+		{"chat_template", model.text.DescribeTemplate()},
+		{"trained_context", chat.Size(keys, "context_length")}, {"context", model.Context()}, {"slots", file.Slots},
+		{"cache", file.Cache}, {"cache_bytes", chat.CacheBytes(keys, file.Chat)},
+		{"backend", model.Backend()}, {"precision", model.Precision()}, {"device", model.Device()},
+	}
+	if asJSON {
+		object := map[string]any{}
+		for _, fact := range facts {
+			object[fact.key] = fact.value
+		}
+		return json.NewEncoder(out).Encode(object)
+	}
+	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	for _, fact := range facts {
+		fmt.Fprintf(w, "%s\t%s\n", strings.ReplaceAll(fact.key, "_", " "), cli.Cell(fmt.Sprint(fact.value)))
+	}
+	return w.Flush()
+}

@@ -1,0 +1,127 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"math/rand/v2"
+	"os"
+	"runtime/debug"
+	"strings"
+	"unicode"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"edged/engine"
+	"edged/internal/cli"
+	"edged/internal/manifest"
+	"edged/internal/task/chat"
+	"edged/internal/task/chat/sample"
+)
+
+// cacheFlags override the [chat] table of a language model that a command loads itself.
+type cacheFlags struct {
+	context int
+	cache   string
+}
+
+func (f *cacheFlags) register(cmd *cobra.Command) {
+	cmd.Flags().IntVar(&f.context, "context", 0, "how many `TOKENS` a language model holds (default 4096)")
+	cmd.Flags().StringVar(&f.cache, "cache", "", "the `TYPE` of a language model's cache: fp16, the default, or int8")
+}
+
+func (f *cacheFlags) find(path string) (chat.File, error) {
+	if f.context < 0 || f.context > manifest.MaxContext {
+		return chat.File{}, cli.Usagef("--context %d: choose up to %d", f.context, manifest.MaxContext)
+	}
+	if f.cache != "" {
+		if err := oneOf("cache", &f.cache, manifest.CacheFP16, manifest.CacheInt8); err != nil {
+			return chat.File{}, err
+		}
+	}
+	file, err := chat.Find(path)
+	file.Context, file.Cache = cmp.Or(f.context, file.Context), cmp.Or(f.cache, file.Cache)
+	return file, err
+}
+
+// answerFlags shape a language model's answer.
+type answerFlags struct {
+	maxTokens   int
+	temperature float64
+	seed        int64
+}
+
+func (f *answerFlags) register(cmd *cobra.Command) {
+	cmd.Flags().IntVar(&f.maxTokens, "max-tokens", 0, "end an answer after `N` tokens (default: when the context is full)")
+	cmd.Flags().Float64Var(&f.temperature, "temperature", 0.7, "from 0, always the likeliest token, to 2")
+	cmd.Flags().Int64Var(&f.seed, "seed", 0, "a `NUMBER` that makes an answer repeatable (default: a random one)")
+}
+
+func (f *answerFlags) check(cmd *cobra.Command) error {
+	if !cmd.Flags().Changed("seed") {
+		f.seed = rand.Int64()
+	}
+	if f.maxTokens < 1 && cmd.Flags().Changed("max-tokens") {
+		return cli.Usagef("--max-tokens %d: choose 1 or more", f.maxTokens)
+	}
+	if !(f.temperature >= 0 && f.temperature <= 2) {
+		return cli.Usagef("--temperature %g: choose from 0 to 2", f.temperature)
+	}
+	return nil
+}
+
+func (f *answerFlags) request() chat.Request {
+	return chat.Request{MaxTokens: f.maxTokens, Sampling: sample.Settings{Temperature: f.temperature, Seed: uint64(f.seed)}}
+}
+
+// speaker is a language model in this process.
+type speaker struct {
+	*chat.Runner
+	text  *chat.Model
+	batch *chat.Batch
+}
+
+func openSpeaker(file chat.File, options engine.Options) (*speaker, error) {
+	file.Slots = 1
+	text, err := chat.Load(file)
+	if err != nil {
+		return nil, err
+	}
+	runner, err := chat.Open(file.Path(), options, file.Chat)
+	if err != nil {
+		return nil, err
+	}
+	debug.FreeOSMemory() // a vocabulary as read is many times its size as kept
+	return &speaker{runner, text, chat.Direct(runner)}, nil
+}
+
+func (s *speaker) say(ctx context.Context, request chat.Request, show func(string) error) error {
+	answer, err := s.text.Prepare(request)
+	if err == nil {
+		_, err = s.batch.Generate(ctx, answer, func(d chat.Delta) error { return show(d.Text) })
+	}
+	return err
+}
+
+func isTerminal(stream any) bool {
+	file, ok := stream.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}
+
+// printer writes a model's text as it is, except that a terminal gets nothing it would act on.
+func printer(out io.Writer) func(string) error {
+	terminal := isTerminal(out)
+	return func(text string) error {
+		if terminal {
+			text = strings.Map(func(r rune) rune {
+				if unicode.IsControl(r) && r != '\n' && r != '\t' {
+					return unicode.ReplacementChar
+				}
+				return r
+			}, text)
+		}
+		_, err := io.WriteString(out, text)
+		return err
+	}
+}

@@ -37,7 +37,7 @@ func DiskRoom(dir string, x index.Index) (int64, error) {
 			room += taken.Blocks * 512
 		}
 	}
-	return max(room, 0), nil
+	return room, nil
 }
 
 // Choose takes the variants that fit, lightest first. Without an annex, a release fits whole or not at all.
@@ -86,7 +86,7 @@ func (r Room) holds(disk, memory int64) error {
 	case r.Memory > 0 && memory > r.Memory:
 		return fmt.Errorf("its weights take %.1f MB, and the device has %.1f MB of memory for models: push a lighter variant (%w)", float64(memory)/mb, float64(r.Memory)/mb, syscall.ENOMEM)
 	case disk > r.Disk:
-		return fmt.Errorf("the release needs %.1f MB of disk, and %.1f MB is free: make room, and the update goes on by itself (%w)", float64(disk)/mb, float64(r.Disk)/mb, syscall.ENOSPC)
+		return fmt.Errorf("the release needs %.1f MB of disk with some to spare, and %.1f MB is free: make room, and the update goes on by itself (%w)", float64(disk+spareDisk)/mb, float64(r.Disk+spareDisk)/mb, syscall.ENOSPC)
 	}
 	return nil
 }

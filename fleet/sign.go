@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"path/filepath"
 
+	"edged/fleet/internal/api"
 	"edged/fleet/internal/folder"
 	"edged/internal/jsonhttp"
 	"edged/internal/manifest"
@@ -20,7 +22,10 @@ func (c *Client) sign(ctx context.Context, unsigned ota.Draft, options PushOptio
 		warn = func(string) {}
 	}
 	_, _, state, err := c.draftKeys(ctx, "")
-	if _, refused := errors.AsType[*jsonhttp.Refusal](err); err != nil && !refused { // an older controller has no such route
+	var to ota.Destination = packingDestination{destination{c}}
+	if refusal, ok := errors.AsType[*jsonhttp.Refusal](err); ok && refusal.Status == http.StatusNotFound {
+		to = destination{c} // an older controller has neither route
+	} else if err != nil {
 		return ota.Release{}, err
 	}
 	for _, warning := range state.Warnings {
@@ -35,7 +40,7 @@ func (c *Client) sign(ctx context.Context, unsigned ota.Draft, options PushOptio
 			return ota.Release{}, err
 		}
 	}
-	return signer.Publish(ctx, destination{c}, unsigned, options.Uploaded)
+	return signer.Publish(ctx, to, unsigned, options.Uploaded)
 }
 
 func makeSelfTests(ctx context.Context, d ota.Draft, record func(file string) ([]byte, error), warn func(string)) (map[string][]byte, error) {
@@ -53,4 +58,11 @@ func makeSelfTests(ctx context.Context, d ota.Draft, record func(file string) ([
 		}
 	}
 	return tests, nil
+}
+
+// packingDestination uploads without JSON.
+type packingDestination struct{ destination }
+
+func (d packingDestination) Put(ctx context.Context, contents [][]byte) error {
+	return d.call(ctx, http.MethodPut, "/v1/blobs", jsonhttp.Raw(api.Pack(contents)), nil)
 }

@@ -46,19 +46,24 @@ func New(address string, config *tls.Config, bearer string) *Client {
 	return &Client{address, bearer, &http.Client{Transport: transport, Timeout: requestTimeout}}
 }
 
+// Raw is a request that is sent as it is.
+type Raw []byte
+
 // Call sends request, if not nil, and decodes the answer into response, if not nil.
 func (c *Client) Call(ctx context.Context, method, path string, request, response any) error {
-	var body bytes.Buffer
-	if request != nil {
-		if err := json.NewEncoder(&body).Encode(request); err != nil {
+	body, kind := new(bytes.Buffer), "application/json"
+	if raw, ok := request.(Raw); ok {
+		body, kind = bytes.NewBuffer(raw), "application/octet-stream"
+	} else if request != nil {
+		if err := json.NewEncoder(body).Encode(request); err != nil {
 			return err
 		}
 	}
-	req, err := http.NewRequestWithContext(ctx, method, "https://"+c.address+path, &body)
+	req, err := http.NewRequestWithContext(ctx, method, "https://"+c.address+path, body)
 	if err != nil {
 		return err
 	}
-	req.Header.Set("Content-Type", "application/json")
+	req.Header.Set("Content-Type", kind)
 	if c.bearer != "" {
 		req.Header.Set("Authorization", "Bearer "+c.bearer)
 	}

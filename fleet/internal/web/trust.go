@@ -1,6 +1,7 @@
 package web
 
 import (
+	"bytes"
 	"encoding/hex"
 	"fmt"
 	"net/http"
@@ -10,12 +11,13 @@ import (
 	"edged/internal/enroll"
 )
 
-// trustRoutes are those for certificates, enrolment tokens, keys and bundles.
+// trustRoutes are those for certificates, enrolment tokens, uploads, keys and bundles.
 func (s *Server) trustRoutes() []route {
 	return []route{
 		{"POST " + enroll.RenewalRoute, public, smallBody, withBody(s.renewCertificate)},
 		{"GET /v1/tokens", operating, 0, s.enrolmentTokens},
 		{"DELETE /v1/tokens/{id}", changing("token.revoked"), 0, s.revokeEnrolmentToken},
+		{"PUT /v1/blobs", operating, largeBody, s.putPacked},
 		{"GET /v1/keys", viewing, 0, s.signingKeys},
 		{"POST /v1/keys", publishing("keys.changed"), largeBody, withBody(s.amendKeys)},
 		{"POST /v1/keys/online", changing("keys.prepared"), smallBody, s.nextOnlineKey},
@@ -43,4 +45,16 @@ func (s *Server) revokeEnrolmentToken(req *http.Request) (any, error) {
 		}
 	}
 	return nil, withStatus{fmt.Errorf("there is no token %.40q: 'edgectl token list' shows them", req.PathValue("id")), http.StatusNotFound}
+}
+
+func (s *Server) putPacked(req *http.Request) (any, error) {
+	packed := bytes.NewBuffer(make([]byte, 0, min(max(req.ContentLength, 0), largeBody)+bytes.MinRead))
+	if _, err := packed.ReadFrom(req.Body); err != nil {
+		return nil, badRequest(err)
+	}
+	contents, err := api.Unpack(packed.Bytes())
+	if err != nil {
+		return nil, badRequest(err)
+	}
+	return struct{}{}, s.Repository.Put(req.Context(), contents)
 }

@@ -19,7 +19,7 @@ var ErrInput = errors.New("bad input")
 
 // Options choose how a model runs. The zero value leaves both choices to the engine.
 type Options struct {
-	// Backend is "auto", "vulkan" or "cpu". With "auto", the CPU serves if Vulkan cannot.
+	// Backend is "auto", "vulkan" or "cpu". With "auto", both are timed once and the faster serves; see Model.Choice.
 	// Under Vulkan, an operator that has no shader still runs on the CPU.
 	Backend string
 	// Precision is "auto", "fp32" or "fp16", the least that intermediate
@@ -37,6 +37,8 @@ type Model struct {
 	inputs, outputs []Port
 	place           placement
 	runner          plan.Runner
+	choice          string
+	undecided       bool // "auto" has yet to time it
 
 	// Kept, so that a request allocates nothing.
 	given   []tensor.Tensor
@@ -60,25 +62,56 @@ func Check(path string) (inputs, outputs []Port, err error) {
 // open, it is compiled at once; otherwise the first Run compiles it.
 func Open(path string, options Options) (*Model, error) {
 	options = options.withDefaults()
-	place, err := choosePlacement(options)
-	if err != nil {
+	var place placement
+	placed := make(chan error, 1)
+	go func() { // starting a driver takes about as long as reading a model
+		var err error
+		place, err = choosePlacement(options)
+		placed <- err
+	}()
+	l, err := load(path)
+	if err := <-placed; err != nil {
 		return nil, err
 	}
-	l, err := load(path)
+	m := &Model{place: place}
+	if err == nil {
+		err = m.prepare(l, options.Backend == "auto")
+	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	m := &Model{inputs: l.inputs, outputs: l.outputs, place: place,
-		runner: plan.Runner{Accelerator: place.accelerator(), MayUseCPU: options.Backend == "auto"}}
-	if !l.fixed {
-		m.runner.Source = l.source
-	}
-	if l.resolved != nil {
-		if err := m.runner.Add(l.resolved, l.rest); err != nil {
-			return nil, fmt.Errorf("%s: %w", path, err)
+	return m, nil
+}
+
+// prepare empties l, so that the weights as they were read can be freed while their packed forms are made.
+func (m *Model) prepare(l *loaded, auto bool) error {
+	defer returnMemory(l.weightBytes())
+	m.inputs, m.outputs, m.runner.Source = l.inputs, l.outputs, l.source
+	if auto && m.place == onCPU {
+		m.choice = "there is no Vulkan device"
+	} else if auto {
+		v, found := recall(l.source, m.place)
+		if m.choice, m.undecided = v.Reason, !found; found && !v.UseGPU {
+			m.place = onCPU
 		}
 	}
-	return m, nil
+	resolved, rest, fixed := l.resolved, l.rest, l.fixed
+	*l = loaded{}
+	if m.undecided {
+		// If the model cannot take guessed inputs, the first request decides.
+		if inputs := likelyInputs(m.runner.Source.Inputs); len(inputs) != len(m.inputs) || m.decide(inputs) != nil {
+			m.choice = "it is to be timed on the first request"
+			return nil
+		}
+		resolved = nil
+	}
+	if m.runner.Accelerator, m.runner.MayUseCPU = m.place.accelerator(), auto; fixed {
+		m.runner.Source = nil
+	}
+	if resolved == nil {
+		return nil
+	}
+	return m.runner.Add(resolved, rest)
 }
 
 // Inputs describes the tensors that Run takes.
@@ -119,6 +152,9 @@ func (m *Model) Run(inputs []Tensor) ([]Tensor, error) {
 	for _, t := range inputs {
 		m.given = append(m.given, tensor.Tensor{Type: tensor.Type(t.Type), Shape: t.Shape, Data: t.Data})
 	}
+	if m.undecided {
+		_ = m.decide(m.given) // the run below reports what is wrong
+	}
 	outputs, err := m.runner.Run(m.given)
 	clear(m.given)
 	if err != nil {
@@ -134,4 +170,7 @@ func (m *Model) Run(inputs []Tensor) ([]Tensor, error) {
 }
 
 // Close frees the model's memory.
-func (m *Model) Close() { m.runner.Close() }
+func (m *Model) Close() {
+	m.runner.Close()
+	m.undecided = false
+}

@@ -3,6 +3,7 @@ package engine
 import (
 	"errors"
 	"fmt"
+	"runtime/debug"
 	"slices"
 
 	"edged/engine/internal/graph"
@@ -48,6 +49,21 @@ func load(path string) (*loaded, error) {
 		l.outputs[i].Type, l.outputs[i].Shape = DataType(l.resolved.Outputs[i].Type), append([]int{}, l.resolved.Outputs[i].Shape...)
 	}
 	return l, nil
+}
+
+func (l *loaded) weightBytes() (total int) {
+	for _, v := range l.source.Reads() {
+		total += len(v.Data)
+	}
+	return total
+}
+
+// returnMemory hands back at once what loading a large model left unused, which Go would take minutes to do.
+func returnMemory(weightBytes int) {
+	const large = 8 << 20
+	if weightBytes >= large {
+		debug.FreeOSMemory()
+	}
 }
 
 // divisibleBatch suits the rare model that splits its batch, and so cannot take a batch of one.

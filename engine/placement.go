@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 
+	"edged/engine/internal/kernel"
 	"edged/engine/internal/plan"
 	"edged/engine/internal/vulkan"
 )
@@ -74,7 +75,19 @@ func (p placement) precision() string {
 
 func (p placement) deviceName() string {
 	if p == onCPU {
-		return fmt.Sprintf("%s, %d threads", runtime.GOARCH, Threads())
+		return fmt.Sprintf("%s, %d threads", processor(), Threads())
 	}
 	return p.gpu.Name()
+}
+
+// processor names the architecture and the kernels chosen for it.
+func processor() string {
+	switch set := kernel.Best(); {
+	case set == nil:
+		return runtime.GOARCH + " with no vector kernels"
+	case set.MultiplyBytes != nil:
+		return runtime.GOARCH + " with " + set.Name + " and int8"
+	default:
+		return runtime.GOARCH + " with " + set.Name
+	}
 }

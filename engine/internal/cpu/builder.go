@@ -26,6 +26,9 @@ type builder struct {
 	copies  map[copyKey]view
 	homes   map[value]home
 	grids   map[value]whole.Grid
+
+	consumes bool
+	newBytes int // packed since the last collection
 }
 
 // copyKey names a second form of a value: with an axis innermost, or one of those below.
@@ -59,6 +62,10 @@ func (b *builder) lowerAll(g *graph.Graph) (inputs, outputs []view) {
 	for _, n := range g.Nodes {
 		if b.label = n.String(); !b.move(n) && !b.compute(n) {
 			b.reference(n)
+		}
+		if b.consumes {
+			n.Inputs = nil
+			b.collect()
 		}
 	}
 	b.label = "the outputs"

@@ -35,11 +35,17 @@ type step struct {
 }
 
 // Compile uses the best kernels that the processor has.
-func Compile(g *graph.Graph) (*Program, error) { return CompileFor(g, kernel.Best()) }
+func Compile(g *graph.Graph) (*Program, error) { return newBuilder(g, kernel.Best()).compile(g) }
 
-// CompileFor uses the given kernels, or with nil only the references.
-func CompileFor(g *graph.Graph, kernels *kernel.Set) (*Program, error) {
-	b := newBuilder(g, kernels)
+// Consume is Compile, but it takes each node's inputs from g once it has packed the weights among them.
+// Unless something else holds those, the model is then never in memory twice.
+func Consume(g *graph.Graph) (*Program, error) {
+	b := newBuilder(g, kernel.Best())
+	b.consumes = true
+	return b.compile(g)
+}
+
+func (b *builder) compile(g *graph.Graph) (*Program, error) {
 	inputs, outputs := b.lowerAll(g)
 
 	blocks := make([]*arena.Block, len(b.buffers))

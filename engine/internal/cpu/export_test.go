@@ -12,6 +12,11 @@ import (
 	"edged/engine/internal/tensor"
 )
 
+// CompileFor uses the given kernels, or with nil only the references.
+func CompileFor(g *graph.Graph, kernels *kernel.Set) (*Program, error) {
+	return newBuilder(g, kernels).compile(g)
+}
+
 // CompileGuarded gives each buffer memory of its own, followed by the line that may be read but never written, and then a guard page.
 func CompileGuarded(t *testing.T, g *graph.Graph, kernels *kernel.Set) *Program {
 	b := newBuilder(g, kernels)

@@ -60,10 +60,21 @@ func (b *builder) pack(source value, size int, fill func([]byte), format ...any)
 	if p == nil {
 		p = &packed{allocate(size)}
 		fill(p.data)
+		b.newBytes += size
 		own := weak.Make(p)
 		inUse.Store(key, own)
 		runtime.AddCleanup(p, func(key packedKey) { inUse.CompareAndDelete(key, own) }, key)
 	}
 	b.program.weights = append(b.program.weights, p)
 	return pointer(p.data)
+}
+
+// collect lets the next packed weights reuse the memory of those they were made from. Left
+// to itself, the garbage collector would wait until the heap had doubled.
+func (b *builder) collect() {
+	const interval = 8 << 20
+	if b.newBytes >= interval {
+		b.newBytes = 0
+		runtime.GC()
+	}
 }

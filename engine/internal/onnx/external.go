@@ -19,6 +19,7 @@ const maxExternalBytes = 8 << 30
 type external struct {
 	dir    string
 	loaded int
+	mapped []byte // the model's own file, if it is
 }
 
 type externalError struct {

@@ -6,8 +6,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 
 	"edged/engine/internal/graph"
 )
@@ -18,28 +16,12 @@ const (
 	maxRecords   = 100_000 // nodes, weights, inputs and outputs together
 )
 
-// ReadFile reads the model at path, with any weights that it keeps in files beside it.
-func ReadFile(path string) (*graph.Graph, error) {
-	info, err := os.Stat(path)
-	switch {
-	case err != nil:
-		return nil, errors.Unwrap(err) // the caller names the path
-	case !info.Mode().IsRegular():
-		return nil, errors.New("not a file: give the path of an .onnx file")
-	case info.Size() > MaxFileBytes:
-		return nil, errors.New("larger than ONNX's limit of 2 GiB: export the model with external data")
-	}
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return nil, errors.Unwrap(err)
-	}
-	return Read(data, filepath.Dir(path))
-}
-
 // Read parses a model whose external weights, if any, are in dir. Where the
 // model holds unsupported things, it returns both what could be read and a
 // graph.Unsupported, so that the caller can complete the list.
-func Read(data []byte, dir string) (*graph.Graph, error) {
+func Read(data []byte, dir string) (*graph.Graph, error) { return read(data, external{dir: dir}) }
+
+func read(data []byte, files external) (*graph.Graph, error) {
 	switch {
 	case len(data) == 0:
 		return nil, errors.New("the file is empty: copy or export the model again")
@@ -50,7 +32,7 @@ func Read(data []byte, dir string) (*graph.Graph, error) {
 	case bytes.HasPrefix(data, []byte("PK\x03\x04")):
 		return nil, errors.New("a zip archive or PyTorch checkpoint, not an ONNX model: export it with torch.onnx.export")
 	}
-	r := reader{values: map[string]*graph.Value{}, external: external{dir: dir}}
+	r := reader{values: map[string]*graph.Value{}, external: files}
 	err := r.readModel(data)
 	switch {
 	case errors.Is(err, errCutShort):

@@ -86,7 +86,7 @@ func (s *storedTensor) load(shape tensor.Shape, files *external) (tensor.Tensor,
 	case err != nil:
 	case len(s.raw) == t.Bytes() && len(s.numbers) == 0:
 		t.Data = tensor.Alloc(t.Bytes())
-		copy(t.Data, s.raw)
+		files.take(t.Data, s.raw)
 	case len(s.numbers) == shape.Count():
 		t.Data = tensor.Alloc(t.Bytes())
 		size := t.Type.Size()

@@ -90,6 +90,9 @@ func compile(s *segment, accelerator Accelerator) (Program, error) {
 	if s.accelerated {
 		return accelerator.Compile(&s.Graph)
 	}
+	if accelerator == nil {
+		return cpu.Consume(&s.Graph) // no other back end will need its weights
+	}
 	return cpu.Compile(&s.Graph)
 }
 

@@ -1,0 +1,98 @@
+package engine
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"time"
+
+	"edged/engine/internal/cache"
+	"edged/engine/internal/graph"
+	"edged/engine/internal/tensor"
+	"edged/engine/internal/workers"
+)
+
+// verdict is what "auto" found for one model on one machine.
+type verdict struct {
+	// Conditions names what else the times depend on. If that changes they are taken again.
+	Conditions string `json:"conditions"`
+	UseGPU     bool   `json:"use_gpu"`
+	Reason     string `json:"reason"`
+	passing    bool   // it may not hold next time
+}
+
+// verdictFile is named for the model's layers and not its weights, so that a retrained version needs no timing.
+func verdictFile(source *graph.Graph, gpu placement) cache.File {
+	digest := sha256.New()
+	fmt.Fprintln(digest, gpu.half)
+	for _, n := range source.Nodes {
+		fmt.Fprint(digest, n.Op)
+		for _, name := range slices.Sorted(maps.Keys(n.Attrs)) {
+			if t, isTensor := n.Attrs[name].(tensor.Tensor); isTensor {
+				fmt.Fprint(digest, name, t.Shape)
+			} else {
+				fmt.Fprint(digest, name, n.Attrs[name])
+			}
+		}
+		for _, v := range n.Inputs {
+			if v != nil {
+				fmt.Fprint(digest, v.Type, v.Shape)
+			}
+		}
+	}
+	return cache.File{Name: fmt.Sprintf("auto-%x.json", digest.Sum(nil)[:12]), Version: 1}
+}
+
+func conditions(gpu placement) string {
+	var build string
+	if info, err := os.Stat("/proc/self/exe"); err == nil {
+		build = fmt.Sprint(info.Size(), " bytes of ", info.ModTime().Unix())
+	}
+	return fmt.Sprintf("%s; %s, %d threads; edged is %s", gpu.gpu.Identity(), processor(), workers.Most(), build)
+}
+
+func recall(source *graph.Graph, gpu placement) (v verdict, found bool) {
+	found = json.Unmarshal(verdictFile(source, gpu).Read(), &v) == nil && v.Conditions == conditions(gpu)
+	v.Reason = "as found earlier, " + v.Reason
+	return v, found
+}
+
+func remember(source *graph.Graph, gpu placement, v verdict) {
+	// Times taken while threads are limited say nothing of the usual state.
+	if v.Conditions = conditions(gpu); !v.passing && workers.Threads() == workers.Most() {
+		content, _ := json.Marshal(v) // it is only strings and a boolean
+		verdictFile(source, gpu).Write(content)
+	}
+}
+
+// Choice says why "auto" put the model where it is, such as "it takes 21 ms on the CPU and 3.4 ms on the GPU".
+// It is empty if the back end was named.
+func (m *Model) Choice() string { return m.choice }
+
+// decide times both back ends on the given inputs, and keeps the faster's plan. An error leaves the model undecided.
+func (m *Model) decide(inputs []tensor.Tensor) error {
+	source := m.runner.Source
+	winner, v, err := race(source, inputs, m.place.accelerator(), m.place.gpu.Target(m.place.half).Emulated, time.Now)
+	if err != nil {
+		return err
+	}
+	remember(source, m.place, v)
+	if m.runner, m.choice, m.undecided = *winner, v.Reason, false; !v.UseGPU {
+		m.place = onCPU
+	}
+	return nil
+}
+
+// likelyInputs are zeros, of the shapes that likelyShapes guesses. It returns nil if those are beyond the limits.
+func likelyInputs(ports []*graph.Value) (inputs []tensor.Tensor) {
+	for i, t := range likelyShapes(ports, 1) {
+		if t.Shape.Check() != nil {
+			return nil
+		}
+		inputs = append(inputs, tensor.New(ports[i].Type, t.Shape))
+	}
+	return inputs
+}

@@ -13,7 +13,7 @@ import (
 
 // Every kernel fits these, which are within a Raspberry Pi's limits.
 const (
-	MaxBindings  = 5
+	MaxBindings  = 6
 	MaxPushBytes = 128
 	// workgroupSize is that of every kernel but the convolutions' tuned forms.
 	workgroupSize = 128
@@ -49,6 +49,7 @@ const (
 	Constants      // that depend on shapes
 	Upload         // the host writes it
 	Download       // the host reads it
+	Resident       // a language model's weights and cache, which plans share by name
 	Heaps
 )
 
@@ -58,9 +59,10 @@ type Buffer struct {
 	Heap Heap
 	Type tensor.Type // of its elements
 	// Content makes what a buffer of Weights or Constants holds, from Source alone.
-	Content func() []byte
-	Source  []byte
-	Format  string // what Content does to Source
+	Content   func() []byte
+	Source    []byte
+	Format    string // what Content does to Source
+	Residence Residence
 
 	readyAt, lastRead int // the first stage that may read it, and the last that does
 }

@@ -14,7 +14,7 @@ const (
 	// A slice of a prompt is short enough to let other models have their turn, and to need little memory.
 	wideSlice, narrowSlice = 512, 64
 	// shallow is the depth up to which a GPU does not split attention over the cache.
-	shallow = 768
+	shallow = 512
 )
 
 // slice returns how many of the tokens that are left the next pass takes.

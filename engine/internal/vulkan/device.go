@@ -27,6 +27,7 @@ type Device struct {
 	compiled  pipelineCache
 	tuning    tuning
 	weights   weightStore
+	residents residentStore
 	// pace is the work that the latest program found to fit in one submission; see schedule.go.
 	pace atomic.Int64
 	// objects counts the Vulkan objects that programs have made and not yet destroyed.

@@ -31,6 +31,7 @@ var (
 		dispatch.Constants: {0, [2]uint32{onDevice}},
 		dispatch.Upload:    {visible, [2]uint32{onDevice, coherent}},
 		dispatch.Download:  {visible, [2]uint32{cached, coherent}},
+		dispatch.Resident:  {0, [2]uint32{onDevice}},
 	}
 	stagingNeeds = heapNeeds[dispatch.Download]
 )

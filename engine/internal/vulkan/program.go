@@ -24,8 +24,9 @@ func (a Accelerator) Compile(g *graph.Graph) (plan.Program, error) {
 // Program is a graph with its memory, kernels and recorded commands.
 type Program struct {
 	device          *Device
-	heaps           [dispatch.Heaps]allocation // but for the weights
+	heaps           [dispatch.Heaps]allocation // but for the weights and the residents
 	weights         *sharedWeights
+	residents       residents
 	steps           []*dispatch.Step
 	untuned         []dispatch.Step
 	pipelines       []*pipeline
@@ -68,12 +69,15 @@ func (p *Program) allocate(plan *dispatch.Plan) (err error) {
 	inHeap := func(heap dispatch.Heap) []*dispatch.Buffer {
 		return slices.DeleteFunc(slices.Clone(plan.Buffers), func(b *dispatch.Buffer) bool { return b.Heap != heap })
 	}
-	sizes := plan.Layout(max(int(d.properties.Limits.MinStorageBufferOffsetAlignment), 256))
+	alignment := max(int(d.properties.Limits.MinStorageBufferOffsetAlignment), 256)
+	sizes := plan.Layout(alignment)
 	p.schedule.receiptAt = sizes[dispatch.Download]
 	sizes[dispatch.Download] += receiptBytes
 	for heap, size := range sizes {
 		if size = max(size, dispatch.QuadBytes); dispatch.Heap(heap) == dispatch.Weights {
 			p.weights, err = d.weights.acquire(d, size, inHeap(dispatch.Weights))
+		} else if dispatch.Heap(heap) == dispatch.Resident {
+			p.residents, err = d.residents.acquire(d, inHeap(dispatch.Resident), alignment)
 		} else {
 			err = d.allocate(&p.heaps[heap], size, heapNeeds[heap])
 		}
@@ -96,6 +100,9 @@ func (p *Program) compile(*dispatch.Plan) (err error) {
 func (p *Program) heap(of *dispatch.Buffer) *allocation {
 	if of.Heap == dispatch.Weights {
 		return &p.weights.allocation
+	}
+	if of.Heap == dispatch.Resident {
+		return &p.residents[of].allocation
 	}
 	return &p.heaps[of.Heap]
 }
@@ -151,6 +158,9 @@ func (p *Program) Outputs() []tensor.Tensor { return p.outputs }
 // Memory returns the size of the working memory, and lists the weights.
 func (p *Program) Memory(shared map[any]int) (own int) {
 	shared[p.weights] = p.weights.size
+	for _, s := range p.residents {
+		shared[s] = s.size
+	}
 	for _, heap := range p.heaps {
 		own += heap.size
 	}
@@ -166,6 +176,7 @@ func (p *Program) Close() {
 		d.objects.Add(-1)
 	}
 	d.pipelines.release(d, p.pipelines)
+	d.residents.release(d, p.residents)
 	if p.weights != nil {
 		d.weights.release(d, p.weights)
 	}

@@ -74,9 +74,9 @@ func TestMemoryTypesForKnownKindsOfDevice(t *testing.T) {
 		types []uint32
 		want  [dispatch.Heaps]uint32
 	}{
-		"one uncached type":    {[]uint32{onDevice | mappable}, [...]uint32{0, 0, 0, 0, 0}},
-		"cached, not coherent": {[]uint32{onDevice, onDevice | mappable, onDevice | vk.MemoryPropertyHostVisibleBit | cached}, [...]uint32{0, 0, 0, 1, 2}},
-		"discrete":             {[]uint32{0, onDevice, mappable, mappable | cached, onDevice | mappable}, [...]uint32{1, 1, 1, 4, 3}},
+		"one uncached type":    {[]uint32{onDevice | mappable}, [...]uint32{0, 0, 0, 0, 0, 0}},
+		"cached, not coherent": {[]uint32{onDevice, onDevice | mappable, onDevice | vk.MemoryPropertyHostVisibleBit | cached}, [...]uint32{0, 0, 0, 1, 2, 0}},
+		"discrete":             {[]uint32{0, onDevice, mappable, mappable | cached, onDevice | mappable}, [...]uint32{1, 1, 1, 4, 3, 1}},
 	} {
 		d := Device{physical: &physical{}}
 		d.memory.MemoryTypeCount, d.memory.MemoryHeaps[0].Size = uint32(len(c.types)), 1<<30

@@ -1,0 +1,118 @@
+package dispatch
+
+import (
+	"fmt"
+	"math"
+
+	"edged/engine/internal/arena"
+	"edged/engine/internal/graph"
+	"edged/engine/internal/ops"
+)
+
+func init() {
+	handle(rule[ops.QKV]{lower: (*builder).qkv, refuse: refuseOddRows[ops.QKV]})
+	handle(rule[ops.Attend]{lower: (*builder).attend})
+	handle(rule[ops.Pick]{lower: (*builder).pick})
+}
+
+// int8Group and cacheSizes are what shaders/cache.glsl starts with.
+func int8Group(c *ops.Cache) int { return c.Group() * flag(c.Int8) }
+
+func cacheSizes(c *ops.Cache, queryWidth int, more ...int) []uint32 {
+	return append(words(queryWidth/c.Width, c.Heads, c.Context, c.Elements()/4), words(more...)...)
+}
+
+func (b *builder) qkv(n *graph.Node, k ops.QKV) {
+	c, y, places := k.Cache, b.tokenRows(false, n.Outputs[0].Shape...), b.read(n.Inputs[1]).buffer
+	tokens := y.shape[0]
+	b.views[n.Outputs[0]] = y
+	// The projection can finish the work itself if that needs only the pair of rows that an invocation sums.
+	if !b.suitsMatrices(k.Project, tokens) && k.QueryNorm.Gain == nil && !k.Rotary.Halves && !c.Int8 {
+		b.addProjection(projection{Project: k.Project, x: b.read(n.Inputs[0]), y: y, other: places, qkv: &k})
+		return
+	}
+	all, headsEach := b.project(k.Project, n.Inputs[0], nil, tokens, false), workgroupSize/(c.Width/4)
+	b.addBest(&Step{
+		Sizes:   cacheSizes(c, y.shape[1], tokens),
+		Buffers: []*Buffer{y.buffer, all.buffer, places, b.list(k.Rotary.Frequencies, k.QueryNorm.Gain, k.KeyNorm.Gain), nil, b.cache(c)},
+		Bytes:   2 * all.bytes(),
+	}, tokens, Kernel{Shader: "remember", Threads: headsEach * c.Width / 4, SharedQuads: workgroupSize, Workgroups: ceilDiv(all.shape.Count()/c.Width, headsEach),
+		Settings: words(0, c.Width, int8Group(c), flag(k.Rotary.Halves), flag(k.QueryNorm.Gain != nil), float(k.QueryNorm.Epsilon))})
+}
+
+func (b *builder) attend(n *graph.Node, k ops.Attend) {
+	c, queries := k.Cache, b.read(n.Inputs[0])
+	tokens, items := queries.shape[0], queries.shape.Count()/c.Width
+	seen := min(k.Depth, k.Window)
+	s := &Step{
+		Sizes:   cacheSizes(c, queries.shape[1], k.Window, float(k.Scale*math.Log2E), tokens),
+		Buffers: []*Buffer{nil, queries.buffer, b.read(n.Inputs[1]).buffer, b.cache(c)},
+		Bytes:   float64(4 * c.Heads * c.Width * seen), FLOPs: float64(4 * items * c.Width * seen),
+	}
+	half := b.wishFor(n.Outputs[0]).half
+	flash := b.flashKernels(k, tokens, items/tokens, half)
+	y := b.tokenRows(half && flash != nil, queries.shape...)
+	b.views[n.Outputs[0]], s.Buffers[0] = y, y.buffer
+	if flash != nil {
+		b.addBest(s, tokens, flash...)
+		return
+	}
+
+	// A long cache is split until every core has work, though merging then costs a dispatch.
+	const leastSplit, mostSplits = 512, 16
+	splits, octets := 1, c.Width/8
+	most := min(b.MaxThreads, b.SharedBytes/(3*QuadBytes)) / octets &^ 7
+	if seen > leastSplit {
+		splits = max(min(ceilDiv(2*b.Cores, items), mostSplits, most), 1)
+	}
+	kernel := func(groups int, merges bool, workgroups int) Kernel {
+		return Kernel{Shader: "attend_vector", Form: fmt.Sprintf("%d groups, %d splits", groups, splits), Threads: groups * octets,
+			SharedQuads: 3 * groups * octets, Workgroups: workgroups, Settings: words(0, c.Width, int8Group(c), groups, splits, flag(merges))}
+	}
+	var kernels []Kernel
+	for _, groups := range []int{64, 32, 128, 16, 8} {
+		if splits <= groups && groups <= most {
+			kernels = append(kernels, kernel(groups, false, items*splits))
+		}
+	}
+	if splits == 1 {
+		b.addBest(s, tokens, kernels...)
+		return
+	}
+	states := b.tokenRows(false, items*splits*octets, 3*4)
+	s.Buffers[0] = states.buffer
+	b.addBest(s, tokens, kernels...)
+	b.addBest(&Step{Sizes: s.Sizes, Buffers: []*Buffer{y.buffer, states.buffer}, Bytes: states.bytes()}, tokens, kernel(arena.RoundUp(splits, 8), true, items))
+}
+
+// flashKernels lists the forms of attend_matrix that suit, the most promising first.
+func (b *builder) flashKernels(k ops.Attend, tokens, heads int, half bool) (kernels []Kernel) {
+	u, width := b.Matrix, k.Cache.Width
+	if u == nil || !k.Consecutive || tokens <= mostColumns || width%u.Shape.N != 0 || width%u.Shape.K != 0 || u.SubgroupSize%u.Shape.M != 0 {
+		return nil
+	}
+	forms := [][2]int{{4, 64}, {4, 32}, {2, 64}, {2, 32}, {8, 32}, {1, 32}}
+	if b.Emulated {
+		forms = [][2]int{{2, 16}}
+	}
+	for _, form := range forms {
+		subgroups, keys := form[0], form[1]
+		band, threads := subgroups*u.Shape.M, subgroups*u.SubgroupSize
+		shared := max(2*keys*(width/8+1)+band*(keys/4+keys/8+2), band*(width/8+1))
+		if shared*QuadBytes <= b.SharedBytes && threads <= b.MaxThreads && subgroups <= u.MaxSubgroups &&
+			keys%u.Shape.N == 0 && keys%u.Shape.K == 0 && keys%(8*u.SubgroupSize/u.Shape.M) == 0 {
+			kernels = append(kernels, Kernel{Shader: "attend_matrix", Form: fmt.Sprintf("%d by %d", band, keys), Threads: threads, SharedQuads: shared,
+				Workgroups: heads * ceilDiv(tokens, band), SubgroupSize: u.SubgroupSize,
+				Settings: words(flag(half), width, int8Group(k.Cache), u.Shape.M, u.Shape.N, u.Shape.K, subgroups, u.SubgroupSize, keys)})
+		}
+	}
+	return kernels
+}
+
+func (b *builder) pick(n *graph.Node, _ ops.Pick) {
+	const threads = 256
+	logits, places, y := b.read(n.Inputs[0]), b.read(n.Inputs[1]), b.tokenRows(false, n.Outputs[0].Shape...)
+	b.views[n.Outputs[0]] = y
+	b.addBest(&Step{Sizes: words(logits.shape[1], y.shape[1], places.shape[0]-y.shape[0]), Buffers: []*Buffer{y.buffer, logits.buffer, places.buffer}, Bytes: logits.bytes()},
+		places.shape[0], Kernel{Shader: "pick", Threads: threads, SharedQuads: threads, Workgroups: y.shape[0] * y.shape[1]})
+}

@@ -1,0 +1,224 @@
+package dispatch
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"edged/engine/internal/arena"
+	"edged/engine/internal/graph"
+	"edged/engine/internal/ops"
+	"edged/engine/internal/tensor"
+)
+
+// mostColumns is how many tokens a workgroup of project_vector can take, and the most for which it beats matrix units.
+const mostColumns = 8
+
+func init() {
+	handle(rule[ops.Project]{
+		lower: func(b *builder, n *graph.Node, k ops.Project) {
+			b.views[n.Outputs[0]] = b.project(k, n.Inputs[0], n.Input(1), n.Outputs[0].Shape[0], b.wishFor(n.Outputs[0]).half)
+		},
+		refuse: refuseOddRows[ops.Project],
+		wish: func(b *builder, n *graph.Node, k ops.Project) {
+			if k.Norm.Gain == nil && b.suitsMatrices(k, n.Outputs[0].Shape[0]) {
+				b.ask(n.Inputs[0], wish{axis: noAxis, half: true})
+			}
+		},
+	})
+	handle(rule[ops.AddNormed]{refuse: refuseOddRows[ops.AddNormed], lower: func(b *builder, n *graph.Node, k ops.AddNormed) {
+		b.views[n.Outputs[0]] = b.normalise(k.RMS, b.read(n.Inputs[0]), b.read(n.Inputs[1]).buffer, false)
+	}})
+}
+
+func refuseOddRows[K any](n *graph.Node, _ K) string {
+	if width := n.Inputs[0].Shape[1]; width%4 != 0 {
+		return fmt.Sprintf("its rows are %d wide, and its shader needs a multiple of 4", width)
+	}
+	return ""
+}
+
+// tokenRows makes room for a row-major tensor, the only layout that a language model's kernels use.
+func (b *builder) tokenRows(half bool, shape ...int) view {
+	x := view{half: half, shape: shape, strides: tensor.Shape(shape).Strides(), padded: noAxis}
+	if x.buffer = b.newBuffer(x.shape.Count() * (4 >> flag(half))); half {
+		x.buffer.Type = tensor.Float16
+	}
+	return x
+}
+
+// list uploads short lists end to end.
+func (b *builder) list(lists ...[]float32) *Buffer {
+	if all := slices.Concat(lists...); len(all) > 0 {
+		return b.constant(tensor.AsBytes(all))
+	}
+	return nil
+}
+
+// addBest adds a step with the first of its kernels. Pipelines are compiled
+// for a step's own sizes only with a few tokens, where every instruction counts.
+func (b *builder) addBest(s *Step, tokens int, kernels ...Kernel) {
+	s.Kernel, s.Alternatives = kernels[0], kernels[1:]
+	b.add(s)
+	s.FixedSizes = s.FixedSizes && tokens <= mostColumns
+}
+
+func (b *builder) normalise(k ops.RMS, x view, addTo *Buffer, half bool) view {
+	const team = 256
+	y := b.tokenRows(half, x.shape...)
+	b.addBest(&Step{Sizes: words(x.shape[1] / 4), Buffers: []*Buffer{y.buffer, x.buffer, b.list(k.Gain), addTo}, Bytes: x.bytes() + y.bytes()},
+		x.shape[0], Kernel{Shader: "normalise", Threads: team, SharedQuads: team, Workgroups: x.shape[0],
+			Settings: words(flag(half), flag(k.Gain != nil), flag(addTo != nil), float(k.Epsilon), 0, team, flag(true))})
+	return y
+}
+
+// projection is a Project on its way to becoming steps.
+type projection struct {
+	ops.Project
+	x, y  view
+	other *Buffer
+	qkv   *ops.QKV // if the same steps are to rotate and store keys and values
+}
+
+func (b *builder) project(k ops.Project, input, other value, tokens int, mayBeHalf bool) view {
+	p, onMatrices := projection{Project: k, x: b.read(input)}, b.suitsMatrices(k, tokens)
+	if other != nil {
+		p.other = b.read(other).buffer
+	}
+	if onMatrices && !p.x.half {
+		p.x, p.Norm = b.normalise(k.Norm, p.x, nil, true), ops.RMS{}
+	}
+	p.y = b.tokenRows(onMatrices && mayBeHalf, tokens, k.Width())
+	b.addProjection(p)
+	return p.y
+}
+
+func (b *builder) addProjection(p projection) {
+	tokens, depth := p.y.shape[0], p.x.shape[1]
+	bias := slices.Clone(p.Bias)
+	for row := 0; p.Paired() && row < len(bias); row++ {
+		bias[row] = p.Bias[row%2*p.Width()+row/2]
+	}
+	var cache *Buffer
+	var frequencies []float32
+	var cacheSizes []uint32
+	if p.qkv != nil {
+		cache, frequencies = b.cache(p.qkv.Cache), p.qkv.Rotary.Frequencies
+		cacheSizes = words(p.qkv.Cache.Heads, p.qkv.Cache.Context, len(p.Norm.Gain)+len(bias))
+	}
+	list := b.list(p.Norm.Gain, bias, frequencies)
+	for _, own := range b.shares(p.Project) {
+		weights, kernels := b.tiled(p.Project, own), b.vectorKernels
+		if p.x.half {
+			kernels = b.tensorKernels
+		}
+		b.addBest(&Step{
+			Sizes: append(words(depth, p.y.shape[1], own[0].first, own[0].rows, own[1].rows, own[0].words, own[1].words,
+				len(p.Norm.Gain), tokens, p.x.shape[0]-tokens), cacheSizes...),
+			Buffers: []*Buffer{p.y.buffer, p.x.buffer, weights, p.other, list, cache},
+			Bytes:   float64(weights.Size), FLOPs: 2 * float64(tokens*depth*(own[0].rows+own[1].rows)),
+		}, tokens, kernels(p, own)...)
+	}
+}
+
+// settings starts with those of shaders/project.glsl.
+func (p projection) settings(own share, more ...int) []uint32 {
+	return append(words(flag(p.y.half), own[0].code(), own[1].code()*flag(own[1].rows > 0), int(p.Gate), flag(p.Paired()),
+		flag(p.other != nil && p.qkv == nil), flag(p.Bias != nil)), words(more...)...)
+}
+
+// vectorKernels lists ways to share out the depth, the most promising first.
+func (b *builder) vectorKernels(p projection, own share) (kernels []Kernel) {
+	const chunkQuads, threadsPerCore = 9, 1024
+	tokens, chunks, tiles := p.y.shape[0], ceilDiv(p.x.shape[1], chunkWeights), own[0].tiles()+own[1].tiles()
+	columns, headWidth := min(tokens, mostColumns), 0
+	if b.Emulated { // a software driver takes seconds to compile each column
+		columns = min(columns, 2)
+	} else if b.SharedBytes < 32<<10 { // so small a GPU has few registers too
+		columns = min(columns, 4)
+	}
+	if p.qkv != nil {
+		headWidth = p.qkv.Cache.Width
+	}
+	// One chunk for each invocation has the least latency, until there are more of them than the GPU can hold.
+	forms := [][2]int{{1, 1}, {2, 1}, {4, 1}, {1, 2}, {2, 2}, {1, 4}, {2, 4}, {3, 1}}
+	if tiles*8*chunks > b.Cores*threadsPerCore && columns == 1 && !own[0].format.IsFloat() && !b.Emulated {
+		forms[0], forms[1] = forms[1], forms[0]
+	}
+	for _, form := range forms {
+		unroll, rounds := form[0], form[1]
+		most := min(b.MaxThreads/8, b.SharedBytes/QuadBytes/(chunkQuads*columns*unroll)) &^ 3
+		if most < mostColumns {
+			continue
+		}
+		rounds = max(rounds, ceilDiv(chunks, most*unroll))
+		count := max(arena.RoundUp(ceilDiv(chunks, rounds*unroll), 4), arena.RoundUp(columns, 4))
+		k := Kernel{Shader: "project_vector", Form: fmt.Sprintf("%d slices of %d", count, unroll), Threads: 8 * count,
+			SharedQuads: columns * count * unroll * chunkQuads, Workgroups: tiles * ceilDiv(tokens, columns),
+			Settings: p.settings(own, flag(p.Norm.Gain != nil), float(p.Norm.Epsilon), headWidth, columns, count, unroll)}
+		if !slices.ContainsFunc(kernels, func(other Kernel) bool { return other.Form == k.Form }) {
+			kernels = append(kernels, k)
+		}
+	}
+	return kernels
+}
+
+// tokenTiles are the ways to share out project_matrix, in subgroups and in the device's matrices for each. Depth counts chunks.
+var tokenTiles = []tile{
+	{subgroups: Dims{2, 4, 1}, blocks: Dims{4, 2, 2}},
+	{subgroups: Dims{2, 2, 1}, blocks: Dims{4, 4, 2}},
+	{subgroups: Dims{2, 2, 1}, blocks: Dims{4, 2, 2}},
+	{subgroups: Dims{4, 2, 1}, blocks: Dims{2, 2, 2}},
+	{subgroups: Dims{2, 2, 1}, blocks: Dims{2, 2, 2}},
+	{subgroups: Dims{2, 4, 1}, blocks: Dims{2, 1, 4}},
+	{subgroups: Dims{4, 2, 1}, blocks: Dims{1, 1, 6}},
+	{subgroups: Dims{2, 2, 1}, blocks: Dims{1, 1, 4}},
+	{subgroups: Dims{2, 2, 1}, blocks: Dims{1, 1, 1}},
+}
+
+func (u *MatrixUnits) tokenTile(t tile) (size Dims, threads, sharedQuads int) {
+	size = Dims{u.Shape.M, u.Shape.N, chunkWeights}.times(t.subgroups).times(t.blocks)
+	return size, t.subgroups.Volume() * u.SubgroupSize, max((size.M+size.N)*(size.K/8+1), t.subgroups.M*u.Shape.M*(size.N/4+1))
+}
+
+func (t Target) runnableTokenTiles() []tile {
+	return slices.DeleteFunc(slices.Clone(tokenTiles), func(c tile) bool {
+		size, threads, shared := t.Matrix.tokenTile(c)
+		return size.N%tileRows != 0 || size.K%t.Matrix.Shape.K != 0 || threads > t.MaxThreads ||
+			c.subgroups.Volume() > t.Matrix.MaxSubgroups || shared*QuadBytes > t.SharedBytes
+	})
+}
+
+func (t Target) suitsMatrices(k ops.Project, tokens int) bool {
+	for _, m := range k.Matrices {
+		if m.Rows%8 != 0 || m.Columns%8 != 0 {
+			return false
+		}
+	}
+	return t.Matrix != nil && tokens > mostColumns && len(t.runnableTokenTiles()) > 0
+}
+
+// tensorKernels lists the tiles, the most promising first.
+func (b *builder) tensorKernels(p projection, own share) (kernels []Kernel) {
+	u, tiles := b.Matrix, b.runnableTokenTiles()
+	workgroups := func(size Dims) int {
+		return ceilDiv(p.y.shape[0], size.M) * (ceilDiv(own[0].rows, size.N) + ceilDiv(own[1].rows, size.N))
+	}
+	cost := func(t tile) float64 {
+		const perRound, perLoaded, perProduct = 350, 0.012, 0.0004 // nanoseconds on an H100
+		size, _, _ := u.tokenTile(t)
+		if b.Emulated { // a software driver takes long to compile each matrix operation
+			return float64(t.blocks.Volume())
+		}
+		busy := float64(ceilDiv(workgroups(size), b.Cores)) * (perLoaded*float64((size.M+size.N)*size.K) + perProduct*float64(size.Volume()))
+		return float64(ceilDiv(p.x.shape[1], size.K)) * (perRound + busy)
+	}
+	slices.SortStableFunc(tiles, func(x, y tile) int { return cmp.Compare(cost(x), cost(y)) })
+	for _, t := range tiles {
+		size, threads, shared := u.tokenTile(t)
+		kernels = append(kernels, Kernel{Shader: "project_matrix", Form: fmt.Sprint(size, threads), Threads: threads, SharedQuads: shared,
+			Workgroups: workgroups(size), SubgroupSize: u.SubgroupSize,
+			Settings: p.settings(own, u.Shape.M, u.Shape.N, u.Shape.K, size.M, size.N, size.K, t.subgroups.M, t.subgroups.N, threads)})
+	}
+	return kernels
+}

@@ -1,0 +1,175 @@
+package dashboard
+
+import (
+	"net/http"
+	"slices"
+	"time"
+
+	"edged/fleet/internal/api"
+	"edged/fleet/internal/archive"
+	"edged/fleet/internal/gate"
+	"edged/internal/wire"
+)
+
+const (
+	maxChartedModels = 4
+	maxEvents        = 30
+)
+
+type period struct {
+	Name   string
+	length time.Duration
+}
+
+var periods = []period{{"15m", 15 * time.Minute}, {"1h", time.Hour}, {"6h", 6 * time.Hour}, {"24h", 24 * time.Hour}, {"7d", 7 * 24 * time.Hour}, {"30d", 30 * 24 * time.Hour}}
+
+type deviceView struct {
+	api.Device
+	Periods []period
+	Period  string
+	Charts  []chart
+	Events  []event
+}
+
+type event struct {
+	wire.Event
+	Time time.Time
+}
+
+func (d Dashboard) device(req *http.Request) (page, error) {
+	device, err := d.Roster.Device(req.PathValue("id"))
+	if err != nil {
+		return page{}, err
+	}
+	shown := periods[1]
+	if i := slices.IndexFunc(periods, func(p period) bool { return p.Name == req.FormValue("period") }); i >= 0 {
+		shown = periods[i]
+	} else if time.Since(d.Roster.Enrolled(device.ID)) < periods[0].length {
+		shown = periods[0]
+	}
+	to := time.Now()
+	samples, err := d.Archive.Read(req.Context(), device.ID, to.Add(-shown.length), to)
+	if err != nil {
+		return page{}, err
+	}
+	v := deviceView{Device: device, Periods: periods, Period: shown.Name, Events: eventsIn(samples)}
+	v.Charts = deviceCharts(device, samples, chart{from: to.Add(-shown.length), to: to, Marks: switchesIn(samples)})
+	return page{template: "device", Title: device.Name, Section: "fleet", Data: v}, nil
+}
+
+func eventsIn(samples []wire.Sample) (events []event) {
+	for _, s := range slices.Backward(samples) {
+		for _, e := range slices.Backward(s.Events) {
+			if events = append(events, event{e, time.UnixMilli(s.TimeMs - e.AgoMs)}); len(events) == maxEvents {
+				return events
+			}
+		}
+	}
+	return events
+}
+
+// switchesIn marks each change of version or variant. A sample lists its variants in the order in which they served.
+func switchesIn(samples []wire.Sample) (marks []mark) {
+	serving := map[string]wire.ModelSample{}
+	for i, s := range samples {
+		elapsed := map[string]int64{}
+		for _, m := range s.Models {
+			was, known := serving[m.Name]
+			if m.ServingMs == 0 {
+				continue
+			}
+			at := time.UnixMilli(s.TimeMs - s.SpanMs + elapsed[m.Name])
+			if was.Version != m.Version && (known || i > 0) {
+				marks = append(marks, mark{Time: at, Kind: "update", Label: m.Name + " " + m.Version})
+			} else if known && was.Variant != m.Variant {
+				marks = append(marks, mark{Time: at, Kind: "switch", Label: m.Variant})
+			}
+			serving[m.Name], elapsed[m.Name] = m, elapsed[m.Name]+m.ServingMs
+		}
+	}
+	slices.SortStableFunc(marks, func(a, b mark) int { return a.Time.Compare(b.Time) })
+	return marks
+}
+
+// reading takes one figure from a sample, if the sample has it.
+type reading func(wire.Sample) (float64, bool)
+
+func pointsOf(samples []wire.Sample, read reading) (points []point) {
+	for _, s := range samples {
+		if value, found := read(s); found {
+			points = append(points, point{time.UnixMilli(s.TimeMs), time.Duration(s.SpanMs) * time.Millisecond, value})
+		}
+	}
+	return points
+}
+
+func optional(value *float64) (float64, bool) {
+	if value == nil {
+		return 0, false
+	}
+	return *value, true
+}
+
+func temperature(s wire.Sample) (float64, bool) { return optional(s.TemperatureC) }
+
+func latency(model string, q float64) reading {
+	return func(s wire.Sample) (float64, bool) {
+		var all wire.Sketch
+		for _, m := range s.Models {
+			if m.Name == model {
+				all.Merge(m.Latency)
+			}
+		}
+		return all.QuantileMs(q), len(all) > 0
+	}
+}
+
+func perSecond(of func(wire.ModelSample) int64) reading {
+	return func(s wire.Sample) (total float64, found bool) {
+		for _, m := range s.Models {
+			total += float64(of(m))
+		}
+		return 1000 * total / float64(s.SpanMs), len(s.Models) > 0
+	}
+}
+
+func deviceCharts(device api.Device, samples []wire.Sample, frame chart) (charts []chart) {
+	samples = archive.Thin(samples, frame.to.Sub(frame.from)/chartSteps)
+	add := func(title, unit string, leastRange float64, fromZero bool, ref *reference, lines ...series) {
+		c := frame
+		c.Title, c.Unit, c.leastRange, c.fromZero, c.Reference, c.Series = title, unit, leastRange, fromZero, ref, lines
+		charts = append(charts, c.drawn())
+	}
+	line := func(name, tone string, read reading) series {
+		return series{Name: name, Tone: tone, Filled: tone == "first", points: pointsOf(samples, read)}
+	}
+	var limit *reference
+	if device.LimitC != nil {
+		limit = &reference{Label: "limit", value: *device.LimitC}
+	}
+	add("Temperature", " °C", 10, false, limit, line("Temperature", "first", temperature))
+	var models []string
+	if busiest := gate.Busiest(samples); busiest != "" {
+		models = append(models, busiest)
+	}
+	for _, m := range device.Models {
+		if !slices.Contains(models, m.Name) && len(models) < maxChartedModels {
+			models = append(models, m.Name)
+		}
+	}
+	for _, model := range models {
+		add("Latency of "+model, " ms", 0, true, nil, line("p99", "second", latency(model, 0.99)), line("Median", "first", latency(model, 0.5)))
+	}
+	add("Memory in use", " MiB", 64, true, nil,
+		line("Memory", "first", func(s wire.Sample) (float64, bool) { return float64(s.MemoryUsedBytes >> 20), s.MemoryUsedBytes > 0 }))
+	add("Requests", "/s", 1, true, nil, line("Answered", "first", perSecond(func(m wire.ModelSample) int64 { return m.Latency.Count() })),
+		line("Failed", "bad", perSecond(func(m wire.ModelSample) int64 { return m.Errors })))
+	if device.PowerW != nil {
+		add("Power", " W", 1, true, nil, line("Power", "first", func(s wire.Sample) (float64, bool) { return optional(s.PowerW) }))
+	}
+	if device.DiskTotalBytes > 0 {
+		add("Free disk", " GiB", 1, true, nil,
+			line("Free", "first", func(s wire.Sample) (float64, bool) { return float64(s.DiskFreeBytes) / (1 << 30), s.DiskFreeBytes > 0 }))
+	}
+	return charts
+}

@@ -1,0 +1,185 @@
+package dashboard
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"edged/fleet/internal/api"
+	"edged/fleet/internal/archive"
+	"edged/fleet/internal/gate"
+	"edged/fleet/internal/roster"
+	"edged/fleet/internal/store"
+	"edged/internal/wire"
+)
+
+const (
+	// The charts follow this many canaries, and as many others, in this many steps.
+	maxCharted      = 12
+	comparisonSteps = 30
+)
+
+type rolloutView struct {
+	api.Rollout
+	Query   url.Values
+	Steps   []step
+	Actions []action
+	Charts  []chart
+	Rows    []api.Target
+	History []api.Entry
+	pager
+}
+
+type step struct{ Name, Size, State, Tone string }
+
+type action struct{ Verb, Label, Question string }
+
+func (d Dashboard) rollout(req *http.Request) (page, error) {
+	id, _ := strconv.ParseInt(req.PathValue("id"), 10, 64) // there is no rollout 0
+	r, err := d.Roster.Rollout(id)
+	if err != nil {
+		return page{}, err
+	}
+	v := rolloutView{Rollout: r, Query: req.URL.Query(), Steps: stepsOf(r), Actions: actionsOn(r)}
+	rank := func(t api.Target) int {
+		return slices.Index([]string{"bad", "warn", "busy", "good", "idle"}, toneOf(t.State))
+	}
+	slices.SortStableFunc(r.Targets, func(a, b api.Target) int {
+		return cmp.Or(rank(a)-rank(b), cmp.Compare(uint(a.Wave-1), uint(b.Wave-1))) // those in no wave go last
+	})
+	v.Rows, v.pager = paginate(r.Targets, v.Query)
+	if v.History, err = d.DB.Entries(req.Context(), store.AuditQuery{Subject: fmt.Sprint("rollout ", id), Limit: maxEvents}); err == nil && r.Trial != nil {
+		v.Charts, err = d.comparisons(req.Context(), r)
+	}
+	return page{template: "rollout", Title: fmt.Sprint("Rollout ", id), Section: "rollouts", Data: v}, err
+}
+
+func stepsOf(r api.Rollout) (steps []step) {
+	for i, size := range r.Waves {
+		s := step{Name: fmt.Sprint("Wave ", i+1), Size: size + " of devices", State: "Not begun", Tone: "idle"}
+		switch {
+		case size == "100%":
+			s.Size = "All devices"
+		case size == "1":
+			s.Size = "1 device"
+		case !strings.HasSuffix(size, "%"):
+			s.Size = size + " devices"
+		}
+		switch status := statusOf(r); {
+		case r.Done || i+1 < r.Wave:
+			s.State, s.Tone = "Passed", "good"
+		case i+1 == r.Wave:
+			if s.State, s.Tone = status.Text, status.Tone; status.Text == "Soaking" {
+				s.State += ", " + span(time.Until(r.SoakEnds)) + " left"
+			}
+		}
+		steps = append(steps, s)
+	}
+	return steps
+}
+
+func actionsOn(r api.Rollout) (actions []action) {
+	running := !r.Done && (r.State == api.Canary || r.State == api.Open)
+	if running {
+		actions = append(actions, action{Verb: roster.Pause, Label: "Pause"})
+	} else if r.State == api.Paused {
+		actions = append(actions, action{Verb: roster.Resume, Label: "Resume"})
+	}
+	if len(actions) > 0 || r.Retrying {
+		actions = append(actions, action{roster.Abort, "Abort", "No more devices will get " + r.Title() + ". Those that have it keep it."})
+	}
+	if len(actions) > 0 || r.State == api.Open || r.State == api.Aborted {
+		actions = append(actions, action{roster.Rollback, "Roll back", fmt.Sprintf("Every device with %s goes back to what came before. It is on %s now.", r.Title(), count(r.Counts.Serving))})
+	}
+	return actions
+}
+
+// subject is one device's samples, and their sum from before the wave.
+type subject struct {
+	model   string
+	before  wire.Sample
+	samples []wire.Sample
+}
+
+// comparisons draws what the gates compare: each device against its own earlier figures, as a median over each group.
+func (d Dashboard) comparisons(ctx context.Context, r api.Rollout) (charts []chart, err error) {
+	trial := r.Trial
+	frame := chart{from: trial.From, to: trial.To, Marks: []mark{{Time: trial.Changed, Kind: "update", Label: fmt.Sprint("wave ", trial.Wave)}}}
+	if !r.SoakEnds.IsZero() && r.Wave == trial.Wave {
+		frame.to = time.Now()
+	}
+	step := frame.to.Sub(frame.from) / comparisonSteps
+	var groups [2][]subject
+	for i, ids := range [][]string{trial.Canaries, trial.Controls} {
+		for _, id := range ids[:min(len(ids), maxCharted)] {
+			samples, err := d.Archive.Read(ctx, id, frame.from, frame.to)
+			if err != nil {
+				return nil, err
+			}
+			changed, _ := slices.BinarySearchFunc(samples, trial.Changed.UnixMilli(), func(s wire.Sample, ms int64) int { return cmp.Compare(s.TimeMs, ms) })
+			if len(samples) > 0 {
+				step = max(step, time.Duration(samples[len(samples)/2].SpanMs)*time.Millisecond*5/4)
+			}
+			groups[i] = append(groups[i], subject{cmp.Or(trial.Model, gate.Busiest(samples)), archive.Merge(samples[:changed]), samples})
+		}
+	}
+	for _, group := range groups {
+		for i := range group {
+			group[i].samples = archive.Thin(group[i].samples, step)
+		}
+	}
+	add := func(title, unit string, leastRange float64, fromZero bool, read func(subject) reading) {
+		c := frame
+		c.Title, c.Unit, c.leastRange, c.fromZero = title, unit, leastRange, fromZero
+		c.Series = []series{{Name: "Others", Tone: "rest", points: medians(groups[1], step, frame, read)}, {Name: "Canaries", Tone: "first", points: medians(groups[0], step, frame, read)}}
+		charts = append(charts, c.drawn())
+	}
+	add("Change in median latency", "%", 30, false, latencyChange(0.5))
+	add("Change in p99 latency", "%", 60, false, latencyChange(0.99))
+	add("Change in temperature", " °C", 8, false, func(s subject) reading {
+		return func(sample wire.Sample) (float64, bool) {
+			before, had := temperature(s.before)
+			now, has := temperature(sample)
+			return now - before, had && has
+		}
+	})
+	add("Failed requests", "%", 4, true, func(s subject) reading {
+		return func(sample wire.Sample) (float64, bool) {
+			f := gate.Sum([]wire.Sample{sample}, s.model, "")
+			return 100 * float64(f.Errors) / float64(max(f.Requests, 1)), f.Requests > 0
+		}
+	})
+	return charts, nil
+}
+
+func latencyChange(q float64) func(subject) reading {
+	return func(s subject) reading {
+		before, had := latency(s.model, q)(s.before)
+		return func(sample wire.Sample) (float64, bool) {
+			now, has := latency(s.model, q)(sample)
+			return 100 * (now/before - 1), had && has
+		}
+	}
+}
+
+func medians(group []subject, step time.Duration, frame chart, read func(subject) reading) (points []point) {
+	values, stepMs := map[int64][]float64{}, max(step.Milliseconds(), 1)
+	for _, s := range group {
+		for _, p := range pointsOf(s.samples, read(s)) {
+			values[p.at.UnixMilli()/stepMs] = append(values[p.at.UnixMilli()/stepMs], p.value)
+		}
+	}
+	for _, slot := range slices.Sorted(maps.Keys(values)) {
+		sorted := slices.Sorted(slices.Values(values[slot]))
+		middle := min(max(slot*stepMs+stepMs/2, frame.from.UnixMilli()), frame.to.UnixMilli())
+		points = append(points, point{time.UnixMilli(middle), step, (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2})
+	}
+	return points
+}

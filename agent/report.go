@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"edged/agent/internal/link"
+	"edged/agent/internal/worker"
 	"edged/internal/wire"
 )
 
@@ -15,6 +16,10 @@ func (d *device) linkConfig() link.Config {
 	return link.Config{
 		StateDir: d.StateDir, Host: d, Meter: &d.meter, Changed: d.changed, Log: d.Log,
 		Interval: func() time.Duration { return d.config().TelemetryInterval },
+		Apply: func(given wire.Settings) {
+			d.heat.setLimit(given.LimitC)
+			d.models.SetFleetPins(given.Pins)
+		},
 	}
 }
 
@@ -23,9 +28,12 @@ func (d *device) Report() wire.Report {
 	s := d.status()
 	report := wire.Report{TemperatureC: s.TemperatureC, MemoryUsedBytes: s.MemoryUsedBytes,
 		MemoryTotalBytes: s.MemoryTotalBytes, Models: []wire.ModelReport{}, Agent: d.agentReport(),
-		Vitals: wire.Vitals{Version: s.Version, Arch: runtime.GOARCH, LimitC: s.LimitC}}
+		Vitals: wire.Vitals{Version: s.Version, Arch: runtime.GOARCH, LimitC: s.LimitC,
+			Board: s.Board.Name, Throttled: s.Board.Throttled, PowerW: s.Board.PowerW}}
 	for _, m := range s.Models {
-		report.Models = append(report.Models, m.ModelReport)
+		if report.Models = append(report.Models, m.ModelReport); m.Backend == worker.Vulkan {
+			report.GPU = m.Device
+		}
 	}
 	var disk syscall.Statfs_t
 	if syscall.Statfs(d.StateDir, &disk) == nil {

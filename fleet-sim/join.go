@@ -13,84 +13,71 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/sync/errgroup"
 
 	"edged/fleet-sim/internal/board"
+	"edged/fleet-sim/internal/crowd"
 	"edged/internal/cli"
+	"edged/internal/modelled"
 )
 
-const (
-	maxDevices         = 10_000
-	parallelEnrolments = 8
-)
+const maxDevices = 10_000
 
 func joinCommand() *cobra.Command {
 	var token string
-	var devices int
-	var settings board.Settings
+	var c crowd.Crowd
+	var script []string
 	cmd := &cobra.Command{
 		Use:     "join --token TOKEN --devices N",
 		Short:   "Enrol simulated devices in a fleet, and run them until interrupted",
 		Example: `  fleet-sim join --token "$(edgectl token --uses 20)" --devices 20`,
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
-			settings.Backend = strings.ToLower(settings.Backend)
+			c.Backend = strings.ToLower(c.Backend)
 			switch {
 			case strings.TrimSpace(token) == "":
-				return cli.Usagef("--token is missing: 'edgectl token --uses %d' prints one", devices)
-			case devices < 1 || devices > maxDevices:
-				return cli.Usagef("--devices is %d: use 1 to %d", devices, maxDevices)
-			case !slices.Contains([]string{"auto", "vulkan", "cpu"}, settings.Backend):
-				return cli.Usagef("--backend is %q: use auto, vulkan or cpu", settings.Backend)
-			case settings.Interval < 100*time.Millisecond || settings.Interval > 24*time.Hour:
-				return cli.Usagef("--interval is %s: use 100ms to 24h", settings.Interval)
+				return cli.Usagef("--token is missing: 'edgectl token --uses %d' prints one", c.Devices)
+			case c.Devices < 1 || c.Devices > maxDevices:
+				return cli.Usagef("--devices is %d: use 1 to %d", c.Devices, maxDevices)
+			case !slices.Contains([]string{"auto", "vulkan", "cpu"}, c.Backend):
+				return cli.Usagef("--backend is %q: use auto, vulkan or cpu", c.Backend)
+			case c.Interval < 100*time.Millisecond || c.Interval > 24*time.Hour:
+				return cli.Usagef("--interval is %s: use 100ms to 24h", c.Interval)
 			}
-			if settings.Dir, err = board.TempDir(); err != nil {
+			for _, line := range script {
+				fault, err := modelled.ParseFault(line)
+				if c.Faults = append(c.Faults, fault); err != nil {
+					return cli.Usagef("%w", err)
+				}
+			}
+			if err := c.Check(); err != nil {
+				return cli.Usagef("%w", err)
+			}
+			if c.Dir, err = board.TempDir(); err != nil {
 				return err
 			}
-			defer os.RemoveAll(settings.Dir)
-			settings.Log = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: slog.LevelWarn}))
-			return join(cmd.Context(), cmd.OutOrStdout(), token, devices, settings)
+			defer os.RemoveAll(c.Dir)
+			c.Log = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: slog.LevelWarn}))
+			return join(cmd.Context(), cmd.OutOrStdout(), token, c)
 		},
 	}
 	cmd.Flags().StringVar(&token, "token", "", "an enrolment `TOKEN` with a use for each device")
-	cmd.Flags().IntVar(&devices, "devices", 1, "how many devices")
-	cmd.Flags().StringVar(&settings.Backend, "backend", "cpu", "auto, vulkan or cpu")
-	cmd.Flags().DurationVar(&settings.Interval, "interval", 10*time.Second, "between each device's reports")
+	cmd.Flags().IntVar(&c.Devices, "devices", 1, "how many devices")
+	cmd.Flags().StringVar(&c.Backend, "backend", "cpu", "auto, vulkan or cpu")
+	cmd.Flags().DurationVar(&c.Interval, "interval", 10*time.Second, "between each device's reports")
+	cmd.Flags().BoolVar(&c.Mixed, "mixed", false, "give the devices the names and memory of four kinds of board")
+	cmd.Flags().BoolVar(&c.Modelled, "modelled", false, "run no model, and make up the figures of mixed boards under load; for thousands of devices")
+	cmd.Flags().StringArrayVar(&script, "fault", nil, "a `FAULT` such as slower=40%,version=2.0 or silent,at=1m,for=30s,share=10%; also hotter, warming, errors and crash")
 	return cmd
 }
 
-func join(interrupted context.Context, out io.Writer, token string, devices int, settings board.Settings) error {
-	// The random part lets several simulations join one fleet.
-	prefix := "sim-" + strings.ToLower(rand.Text()[:4])
-	name := func(n int) string { return fmt.Sprintf("%s-%0*d", prefix, len(fmt.Sprint(devices)), n) }
-
-	ctx, stop := context.WithCancel(interrupted)
-	defer stop()
-	running, ctx := errgroup.WithContext(ctx)
-	enrolling, enrolCtx := errgroup.WithContext(ctx)
-	enrolling.SetLimit(parallelEnrolments)
-	for n := 1; n <= devices && enrolCtx.Err() == nil; n++ {
-		enrolling.Go(func() error {
-			b, err := board.New(name(n), settings)
-			if err == nil {
-				err = b.Enroll(enrolCtx, token)
-			}
-			if err == nil {
-				running.Go(func() error { return b.Run(ctx) })
-			}
-			return err
-		})
-	}
-	refusal := enrolling.Wait()
-	if refusal != nil {
-		stop()
-	} else if ctx.Err() == nil {
-		fmt.Fprintf(out, "Simulated devices enrolled: %d, from %s. They run until interrupted. To look at one:\n  edged status --socket %s\n",
-			devices, name(1), filepath.Join(settings.Dir, name(1), "edged.sock"))
-	}
-	if err := running.Wait(); err != nil || interrupted.Err() != nil {
-		return err
-	}
-	return refusal
+func join(interrupted context.Context, out io.Writer, token string, c crowd.Crowd) error {
+	c.Prefix = "sim-" + strings.ToLower(rand.Text()[:4]) // the random part lets several simulations join one fleet
+	return c.Run(interrupted, token, func() {
+		fmt.Fprintf(out, "Simulated devices enrolled: %d, from %s. They run until interrupted. ", c.Devices, c.Name(1))
+		if c.Modelled {
+			fmt.Fprintln(out, "Their links, spools and updates are real.\nTheir inference is modelled: they run no model, and make up latency, heat and memory.")
+		} else {
+			fmt.Fprintf(out, "To look at one:\n  edged status --socket %s\n", filepath.Join(c.Dir, c.Name(1), "edged.sock"))
+		}
+	})
 }

@@ -15,6 +15,7 @@ import (
 	"edged/client"
 	"edged/fleet"
 	"edged/fleet-sim/internal/board"
+	"edged/fleet-sim/internal/crowd"
 	"edged/fleet-sim/internal/shapes"
 )
 
@@ -91,7 +92,9 @@ func TestTwoSimulationsJoinOneFleet(t *testing.T) {
 	s := simulate(t)
 	token := s.token(6)
 	for range 2 {
-		s.run(func(ctx context.Context) error { return join(ctx, io.Discard, token, 3, s.Settings) })
+		s.run(func(ctx context.Context) error {
+			return join(ctx, io.Discard, token, crowd.Crowd{Devices: 3, Settings: s.Settings})
+		})
 	}
 	s.push()
 	s.awaitVariant(shapes.Large, 6)
@@ -100,7 +103,7 @@ func TestTwoSimulationsJoinOneFleet(t *testing.T) {
 func TestJoinStopsWhenTheTokenRunsOut(t *testing.T) {
 	t.Parallel()
 	s := simulate(t)
-	if err := join(t.Context(), io.Discard, s.token(1), 2, s.Settings); err == nil || !strings.Contains(err.Error(), "token") {
+	if err := join(t.Context(), io.Discard, s.token(1), crowd.Crowd{Devices: 2, Settings: s.Settings}); err == nil || !strings.Contains(err.Error(), "token") {
 		t.Errorf("got %v", err)
 	}
 }

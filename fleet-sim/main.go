@@ -15,11 +15,18 @@ func main() {
 		Use:   "fleet-sim",
 		Short: "Run real edged agents on simulated boards",
 	}
-	root.AddCommand(joinCommand(), thermalCommand(), &cobra.Command{
-		Use:   "demo",
-		Short: "Show the whole loop on this machine, checking each step",
-		Args:  cobra.NoArgs,
-		RunE:  func(cmd *cobra.Command, _ []string) error { return demo.Run(cmd.Context(), cmd.OutOrStdout()) },
-	})
+	root.AddCommand(joinCommand(), thermalCommand(), demoCommand())
 	os.Exit(cli.Run(root))
+}
+
+func demoCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "demo", Short: "Show the whole loop on this machine, checking each step", Args: cobra.NoArgs}
+	stay := cmd.Flags().Bool("stay", false, "then keep the fleet up, and print a link to its dashboard")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if *stay {
+			return demo.Stay(cmd.Context(), cmd.OutOrStdout())
+		}
+		return demo.Run(cmd.Context(), cmd.OutOrStdout())
+	}
+	return cmd
 }

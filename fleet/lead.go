@@ -102,6 +102,7 @@ func (c *controller) lead(ctx context.Context, share func(context.Context) error
 	work.Go(func() { s.Roster.Run(ctx) })
 	work.Go(func() { keepRepository(ctx, &s) })
 	for _, hook := range f.Webhooks {
+		_, _ = s.DB.Undelivered(starting, hook.URL, 0) // gives a new one its place in the log before the API opens; Run tries again
 		work.Go(func() { hook.Run(ctx, s.DB, s.Log) })
 	}
 	select {

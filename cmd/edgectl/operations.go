@@ -15,7 +15,7 @@ import (
 )
 
 func operationCommands(dir *fleetDir) []*cobra.Command {
-	return []*cobra.Command{accessCommand(dir), auditCommand(dir), backupCommand(dir), restoreCommand(dir), brokerCommand(dir)}
+	return []*cobra.Command{dashboardCommand(dir), accessCommand(dir), auditCommand(dir), backupCommand(dir), restoreCommand(dir), brokerCommand(dir)}
 }
 
 // say prints a line, in which what came from users stays text.
@@ -29,6 +29,21 @@ func group(use, short string, commands ...*cobra.Command) *cobra.Command {
 	cmd := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
 	cmd.AddCommand(commands...)
 	return cmd
+}
+
+func dashboardCommand(dir *fleetDir) *cobra.Command {
+	return &cobra.Command{
+		Use:   "dashboard",
+		Short: "Print a link that signs a browser in to the dashboard, once and within ten minutes",
+		Args:  cobra.NoArgs,
+		RunE: dir.withClient(func(cmd *cobra.Command, client *fleet.Client, _ []string) error {
+			link, err := client.DashboardLink(cmd.Context())
+			if err != nil {
+				return err
+			}
+			return say(cmd, "%s", link)
+		}),
+	}
 }
 
 func accessCommand(dir *fleetDir) *cobra.Command {

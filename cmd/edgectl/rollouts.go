@@ -59,7 +59,7 @@ func steerCommand(dir *fleetDir, how, short, done, until string) *cobra.Command 
 		case "rollback": // a halted one has undone itself, and saying so is safer than undoing the one before
 			return r.State != "rolled_back" && (r.State != "superseded" || r.Done)
 		}
-		return r.Retrying || !r.Done && (r.State == "canary" || r.State == "open" || r.State == "paused")
+		return r.Retrying || r.Live() && !r.Done
 	}
 	cmd := &cobra.Command{
 		Use:   how + " [ID|MODEL]",

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"edged/agent"
+	"edged/internal/modelled"
 )
 
 const (
@@ -73,6 +74,16 @@ func New(name string, settings Settings) (*Board, error) {
 		b.write(zone+"/trip_point_0_type", "passive"),
 		b.write(zone+"/trip_point_0_temp", millidegrees(ThrottleC)),
 		b.write(zone+"/temp", millidegrees(b.celsius)))
+}
+
+// Become gives the board the name and memory of a kind of hardware.
+func (b *Board) Become(kind modelled.Board) error {
+	const tree = "sys/firmware/devicetree/base"
+	if err := errors.Join(os.MkdirAll(filepath.Join(b.dir, tree), 0o755), os.MkdirAll(filepath.Join(b.dir, "proc"), 0o755)); err != nil {
+		return err
+	}
+	return errors.Join(b.write(tree+"/model", kind.Name),
+		b.write("proc/meminfo", fmt.Sprintf("MemTotal: %d kB\nMemAvailable: %d kB", kind.MemoryBytes>>10, kind.MemoryBytes>>10*3/4)))
 }
 
 func (b *Board) write(name, text string) error {

@@ -53,6 +53,10 @@ var steps = []struct {
 
 // Run tells the story on out, and fails at the first step that does not hold.
 func Run(interrupted context.Context, out io.Writer) error {
+	return run(interrupted, out, func(*demo, context.Context) error { return nil })
+}
+
+func run(interrupted context.Context, out io.Writer, afterwards func(*demo, context.Context) error) error {
 	dir, err := board.TempDir()
 	if err != nil {
 		return err
@@ -85,6 +89,9 @@ func Run(interrupted context.Context, out io.Writer) error {
 		}
 	}
 	fmt.Fprintf(out, "\nEvery step held, in %.0f s. To do the same with a model of your own, see docs/releases.md.\n", time.Since(began).Seconds())
+	if err := afterwards(d, d.ctx); interrupted.Err() == nil {
+		return errors.Join(context.Cause(d.ctx), err)
+	}
 	return nil
 }
 

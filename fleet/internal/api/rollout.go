@@ -81,6 +81,9 @@ func (r Rollout) Title() string {
 	return r.Model + " " + r.Version
 }
 
+// Live reports whether the rollout is still meant to reach all its targets.
+func (r Rollout) Live() bool { return r.State == Canary || r.State == Open || r.State == Paused }
+
 // Watched reports whether the gates watch each wave for a time.
 func (p Plan) Watched() bool { return p.Soak != "" && p.Soak != "0s" }
 

@@ -73,7 +73,7 @@ type tick struct {
 // column is what the pointer finds.
 type column struct {
 	X, Width, Text string
-	Time                   time.Time
+	Time           time.Time
 }
 
 func (c *chart) share(t time.Time) float64 { return float64(t.Sub(c.from)) / float64(c.to.Sub(c.from)) }

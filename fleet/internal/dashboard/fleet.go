@@ -73,7 +73,7 @@ func (d Dashboard) fleet(req *http.Request) (page, error) {
 	}
 	v.sumUp(devices)
 	for _, r := range d.Roster.Current() {
-		moving := !r.Done && (r.State == api.Canary || r.State == api.Open || r.State == api.Paused)
+		moving := r.Live() && !r.Done
 		if moving {
 			v.Moving++
 		}

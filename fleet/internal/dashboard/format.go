@@ -27,7 +27,7 @@ var helpers = template.FuncMap{
 		}
 		return r.Title()
 	},
-	"sentence": sentence,
+	"sentence": sentence, "stateName": stateName,
 }
 
 func sentence(text string) string {
@@ -104,7 +104,7 @@ func stack(parts ...segment) []segment {
 
 func progressOf(r api.Rollout) []segment {
 	has, lacks := "Have it", "Waiting"
-	if r.State != api.Canary && r.State != api.Open && r.State != api.Paused {
+	if !r.Live() {
 		lacks = "Without it"
 	}
 	return stack(segment{Label: has, Tone: "good", Count: r.Counts.Serving}, segment{Label: "Updating", Tone: "busy", Count: r.Counts.Updating},
@@ -119,11 +119,15 @@ func statusOf(r api.Rollout) badge {
 	case r.State == api.Open && r.Done:
 		return badge{"Complete", "good"}
 	case r.State != api.Open && r.State != api.Canary:
-		return badge{sentence(strings.ReplaceAll(r.State, "_", " ")), toneOf(r.State)}
+		return badge{stateName(r.State), toneOf(r.State)}
 	case !r.SoakEnds.IsZero():
 		return badge{"Soaking", "busy"}
 	}
 	return badge{"Rolling out", "busy"}
+}
+
+func stateName(state string) string {
+	return sentence(strings.NewReplacer(api.Open, "current", api.Canary, "rolling out", "_", " ").Replace(state))
 }
 
 // toneOf takes the state of a rollout or an update, or a gate's verdict.

@@ -106,7 +106,7 @@ func TestHarmfulReleasesAreHaltedInTheFirstWaveAndRolledBack(t *testing.T) {
 						if victim {
 							reached++
 						}
-						if d := f.devices[name]; d.online && !d.Status.Serves("1") {
+						if d := f.devices[name]; d.LastSeen.Equal(time.Now()) && !d.Status.Serves("1") {
 							t.Errorf("%s still serves %+v", name, d.Status.Models)
 						}
 					}

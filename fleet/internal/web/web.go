@@ -13,6 +13,7 @@ import (
 
 	"edged/fleet/internal/api"
 	"edged/fleet/internal/archive"
+	"edged/fleet/internal/dashboard"
 	"edged/fleet/internal/folder"
 	"edged/fleet/internal/metrics"
 	"edged/fleet/internal/roster"
@@ -44,6 +45,7 @@ func (s *Server) Handler() http.Handler {
 		mux.HandleFunc(r.pattern, func(w http.ResponseWriter, req *http.Request) { s.serve(r, w, req) })
 	}
 	mux.Handle("GET /metrics", s.guard(metrics.Source{Roster: s.Roster, Archive: s.Archive, Warnings: s.Repository.Warnings}.Handler()))
+	dashboard.Dashboard{Roster: s.Roster, Archive: s.Archive, DB: s.DB, Warnings: s.Repository.Warnings, Identify: s.identify, Log: s.Log}.Mount(mux)
 	return mux
 }
 

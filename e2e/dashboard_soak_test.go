@@ -1,0 +1,134 @@
+//go:build soak
+
+package e2e
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/chromedp/cdproto/log"
+	"github.com/chromedp/cdproto/runtime"
+	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
+
+	"edged/internal/testenv"
+)
+
+// browser is Chromium, signed in. Any error of a script, or refusal by the content policy, fails the test.
+type browser struct {
+	t      *testing.T
+	ctx    context.Context
+	origin string
+	close  func()
+}
+
+func openBrowser(t *testing.T, c *controller) *browser {
+	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(testenv.Program(t, "chromium", "chromium")), chromedp.DisableGPU,
+		chromedp.Flag("disable-component-update", true), chromedp.WindowSize(1360, 900), chromedp.WSURLReadTimeout(patience))
+	allocated, release := chromedp.NewExecAllocator(context.Background(), options...)
+	ctx, cancel := chromedp.NewContext(allocated)
+	b := &browser{t, ctx, "http://" + c.address(), func() { cancel(); release() }}
+	t.Cleanup(b.close)
+	chromedp.ListenTarget(ctx, func(event any) {
+		switch e := event.(type) {
+		case *runtime.EventExceptionThrown:
+			t.Errorf("a script failed: %v", e.ExceptionDetails)
+		case *log.EventEntryAdded:
+			if e.Entry.Source == log.SourceSecurity {
+				t.Errorf("the browser refused something: %s", e.Entry.Text)
+			}
+		}
+	})
+	must(t, chromedp.Run(ctx))
+	b.do(chromedp.Navigate(c.ctl("dashboard").want(0)))
+	b.await(`document.readyState == 'complete' && !!document.querySelector('#live')`)
+	return b
+}
+
+func (b *browser) do(actions ...chromedp.Action) {
+	b.t.Helper()
+	ctx, cancel := context.WithTimeout(b.ctx, patience)
+	defer cancel()
+	must(b.t, chromedp.Run(ctx, actions...))
+}
+
+func (b *browser) await(condition string) {
+	b.t.Helper()
+	within(b.t, patience, condition, func() (holds bool) {
+		return chromedp.Run(b.ctx, chromedp.Evaluate("document.readyState == 'complete' && "+condition, &holds)) == nil && holds // it fails while a page loads
+	})
+}
+
+func (b *browser) awaitText(selector, text string) {
+	b.t.Helper()
+	b.await(fmt.Sprintf("document.querySelector(%q).textContent.includes(%q)", selector, text))
+}
+
+func (b *browser) loadTime(path string) time.Duration {
+	var ms float64
+	b.do(chromedp.Navigate(b.origin+path), chromedp.Evaluate(`performance.getEntriesByType('navigation')[0].loadEventStart`, &ms))
+	return time.Duration(ms) * time.Millisecond
+}
+
+func TestFleetDashboardInChromium(t *testing.T) {
+	const devices, markup = 12, `<img src=x onerror="throw 1">`
+	c := newController(t)
+	b := openBrowser(t, c)
+	b.awaitText("main", "No device is enrolled yet")
+
+	t.Log("live updates")
+	c.simulate(devices, "--interval", "1s")
+	c.awaitOnline(devices, patience)
+	c.ctl("push", shapes(t, "1"), "--wait").want(0)
+	b.await(fmt.Sprintf(`[...document.querySelectorAll('.serving')].filter(cell => cell.textContent.includes('shapes 1')).length == %d`, devices))
+
+	t.Log("markup in names, labels and reports, and problems first")
+	run(t, filepath.Join(binDir, "edged"), "enroll", "--token", c.ctl("token").want(0), "--name", markup, "--state-dir", t.TempDir()).want(1)
+	odd := c.mosquitto("zz odd")
+	c.ctl("label", "zz odd", "site="+markup).want(0)
+	odd.publish(odd.id, "edged/up/"+odd.id+"/status", fmt.Sprintf(`{"v":1,"interval_ms":600000,"throttled":true,"board":%q,"models":[{"name":%[1]q,"variant":%[1]q}]}`, markup)).want(0)
+	b.awaitText(".devices tbody tr .serving", markup)
+	b.awaitText(".devices tbody tr .name", "site: "+markup)
+	b.await(`!document.querySelector('main img')`)
+
+	t.Log("the keyboard")
+	b.do(chromedp.KeyEvent("/"), chromedp.KeyEvent("JETSON"))
+	b.await(`document.querySelectorAll('a.row').length == 3 && location.search == '?q=JETSON'`)
+	b.do(chromedp.KeyEvent(kb.Escape), chromedp.KeyEvent("jj"), chromedp.KeyEvent(kb.Enter))
+	b.awaitText("h1", "-05")
+	b.await(`document.querySelectorAll('.plot path.line[d^=M]').length >= 4`)
+	b.do(chromedp.KeyEvent("t"))
+	b.await(`getComputedStyle(document.body).backgroundColor == 'rgb(13, 15, 20)'`)
+
+	t.Log("steering a rollout")
+	c.ctl("push", shapes(t, "2"), "--where", "name=sim-*", "--waves", "3", "--soak", "50s", "--gate", "latency=off,temperature=off").want(0)
+	b.do(chromedp.KeyEvent("gr"))
+	b.awaitText("h1", "Rollouts")
+	b.do(chromedp.KeyEvent("j"), chromedp.KeyEvent(kb.Enter))
+	b.awaitText("h1", "shapes 2")
+	b.do(chromedp.Click(`[data-post$=pause]`, chromedp.ByQuery))
+	b.awaitText("h1", "Paused")
+	b.awaitText(".gates", "Failed requests")
+	b.await(`!!document.querySelector('path.line.rest[d^=M]') && !!document.querySelector('path.line.first[d^=M]')`)
+	b.do(chromedp.Click(`[data-post$=rollback]`, chromedp.ByQuery), chromedp.Click(`#confirm .danger`, chromedp.ByQuery))
+	b.awaitText("h1", "Rolled back")
+	within(t, patience, "the canaries back on version 1", func() bool { return c.serving("1") == devices })
+
+	t.Log("every page, at a phone's width and with nothing from elsewhere")
+	b.do(chromedp.EmulateViewport(390, 800))
+	for _, path := range []string{"/", "/devices/" + odd.id, "/devices/" + c.devices()[0].ID, "/rollouts", "/rollouts/2", "/releases", "/audit"} {
+		b.do(chromedp.Navigate(b.origin + path))
+		b.await(`document.documentElement.scrollWidth <= innerWidth && !document.querySelector('main img') &&
+			performance.getEntriesByType('resource').every(r => r.name.startsWith(location.origin))`)
+	}
+	b.awaitText(".audit", "rollout.rolled_back")
+	b.do(chromedp.Click("#sign-out", chromedp.ByQuery))
+	b.await(`location.pathname == '/sign-in'`)
+	b.do(chromedp.SendKeys("#token", c.ctl("access", "add", "vera").want(0)+kb.Enter, chromedp.ByQuery))
+	b.awaitText(".who", "vera · viewer")
+	b.do(chromedp.Navigate(b.origin + "/rollouts/1"))
+	b.await(`!document.querySelector('[data-post]')`)
+}

@@ -75,7 +75,8 @@ func status(temperature string) string {
 }
 
 func TestDeviceCannotActAsAnother(t *testing.T) {
-	c := newController(t)
+	c := initController(t) // Mosquitto refuses in other ways, and has its own test
+	c.serve()
 	a, b := c.mosquitto("a"), c.mosquitto("b")
 
 	t.Log("publishing")
@@ -95,9 +96,15 @@ func TestDeviceCannotActAsAnother(t *testing.T) {
 
 	run(t, "mosquitto_sub", a.as(a.id, "-W", "5", "-q", "1", "-t", "edged/down/"+a.id+"/+")...).want(0, "All subscription requests were denied")
 
+	observer := c.observe()
+	observer.publish(b.id, "edged/up/"+b.id+"/status", status("99")).want(5, "not authorised")
+	run(t, "mosquitto_sub", observer.as(observer.id, "-W", "5", "-t", "edged/down/#")...).want(0, "All subscription requests were denied")
+	overhear := observer.listen("edged/up/#")
+
 	t.Log("connecting, and sending to another")
 	b.publish(b.id, "edged/up/"+b.id+"/status", status("42")).want(0)
 	within(t, patience, "b online", func() bool { return c.device("b").Online })
+	overhear(`"temperature_c":42`)
 	await := b.listen("edged/down/" + b.id + "/+")
 	for _, clientID := range []string{b.id, "controller", "anything"} {
 		a.publish(clientID, "edged/up/"+a.id+"/status", status("0")).want(5, "not authorised")
@@ -126,5 +133,7 @@ func TestBrokerAdmitsOnlyItsOwnFleet(t *testing.T) {
 	}
 	member.publish(member.id, topic, status("40")).want(0)
 	c.ctl("remove", "a").want(0)
-	member.publish(member.id, topic, status("40")).want(5, "not authorised")
+	if !external { // Mosquitto knows only certificates; the controller ignores the device
+		member.publish(member.id, topic, status("40")).want(5, "not authorised")
+	}
 }

@@ -125,7 +125,7 @@ func TestFleetGatesHaltHarmfulReleasesOverRealMQTT(t *testing.T) {
 	c.simulate(devices, "--interval", "1s", "--fault", "slower=40%,version=slow", "--fault", "hotter=15,version=hot", "--fault", "crash,version=crashing", "--fault", "silent,version=silent")
 	c.awaitOnline(devices, patience)
 	c.ctl("push", shapes(t, "1"), "--wait").want(0)
-	for _, harmful := range [][2]string{{"slow", "latency went from"}, {"crashing", "worker crashes went from"}, {"hot", "temperature went from"}, {"silent", "went silent"}} {
+	for _, harmful := range [][2]string{{"slow", "latency rose"}, {"crashing", "worker crashes rose"}, {"hot", "temperature rose"}, {"silent", "went silent"}} {
 		time.Sleep(time.Minute) // the gates' baseline, with the canaries back on version 1
 		c.ctl("push", shapes(t, harmful[0]), "--wait", "--soak", "1m", "--waves", "4", "--gate", "silence=10s").want(1, "halted in wave 1", harmful[1])
 		t.Log(c.rollout("shapes").Reason)

@@ -162,10 +162,18 @@ var touchSources = sync.OnceValue(func() error {
 })
 
 func newController(t *testing.T) *controller {
+	c := initController(t)
+	if external {
+		c.useExternal()
+	}
+	c.serve()
+	return c
+}
+
+func initController(t *testing.T) *controller {
 	must(t, touchSources())
 	c := &controller{t: t, dir: t.TempDir()}
 	c.ctl("init", "--mqtt", "127.0.0.1:0", "--http", "127.0.0.1:0").want(0)
-	c.serve()
 	return c
 }
 

@@ -125,7 +125,7 @@ type Trial struct {
 	Findings []Finding `json:"findings"`
 }
 
-// Finding is one gate's verdict. The figures are medians over devices.
+// Finding is one gate's verdict. Its figures are those of a typical canary, and of a typical device like it.
 type Finding struct {
 	Gate     string  `json:"gate"`
 	Measure  string  `json:"measure"`

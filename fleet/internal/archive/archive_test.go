@@ -172,7 +172,7 @@ func TestWrongClocksAndGapsAndNonsense(t *testing.T) {
 }
 
 func TestAStoredSampleStaysReadable(t *testing.T) {
-	stored, err := hex.DecodeString("01")
+	stored, err := hex.DecodeString("0128b52ffd0000350100687b376d7631372c335d5d7d5d7d080033eb72bd04a04c39971d2133f9624633d63e433b860d")
 	must(t, err)
 	if got, err := decode(stored); err != nil || !reflect.DeepEqual(got, marked(7)) {
 		t.Errorf("got %+v, %v; today it would be stored as %x", got, err, encode(marked(7)))

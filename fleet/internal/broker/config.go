@@ -110,7 +110,7 @@ func WriteObserver(dir string, authority pki.Authority, lifetime time.Duration) 
 		return err
 	}
 	der, err := x509.CreateCertificate(rand.Reader, &x509.Certificate{
-		Subject: pkix.Name{CommonName: observerName}, NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(lifetime),
+		Subject: pkix.Name{CommonName: observerName}, NotBefore: time.Unix(0, 0), NotAfter: time.Now().Add(lifetime),
 		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
 	}, authority.Certificate, key.Public(), authority.Key)
 	if err := errors.Join(err, durable.MkdirAll(dir, 0o700)); err != nil {

@@ -15,7 +15,7 @@ const (
 	chartSize  = 1000
 	maxMarks   = 40
 	// Marks closer than this share of the width to the last labelled one go without a label.
-	labelGap = 0.17
+	labelGap = 0.2
 )
 
 var tickSteps = []time.Duration{10 * time.Second, 30 * time.Second, time.Minute, 2 * time.Minute, 5 * time.Minute, 15 * time.Minute, 30 * time.Minute,

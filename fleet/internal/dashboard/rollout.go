@@ -101,10 +101,9 @@ func actionsOn(r api.Rollout) (actions []action) {
 	return actions
 }
 
-// subject is one device's samples, and their sum from before the wave.
+// subject is one device's samples.
 type subject struct {
 	model   string
-	before  wire.Sample
 	samples []wire.Sample
 }
 
@@ -123,11 +122,10 @@ func (d Dashboard) comparisons(ctx context.Context, r api.Rollout) (charts []cha
 			if err != nil {
 				return nil, err
 			}
-			changed, _ := slices.BinarySearchFunc(samples, trial.Changed.UnixMilli(), func(s wire.Sample, ms int64) int { return cmp.Compare(s.TimeMs, ms) })
 			if len(samples) > 0 {
 				step = max(step, time.Duration(samples[len(samples)/2].SpanMs)*time.Millisecond*5/4)
 			}
-			groups[i] = append(groups[i], subject{cmp.Or(trial.Model, gate.Busiest(samples)), archive.Merge(samples[:changed]), samples})
+			groups[i] = append(groups[i], subject{cmp.Or(trial.Model, gate.Busiest(samples)), samples})
 		}
 	}
 	for _, group := range groups {
@@ -135,51 +133,65 @@ func (d Dashboard) comparisons(ctx context.Context, r api.Rollout) (charts []cha
 			group[i].samples = archive.Thin(group[i].samples, step)
 		}
 	}
-	add := func(title, unit string, leastRange float64, fromZero bool, read func(subject) reading) {
+	add := func(title, unit string, leastRange float64, fromZero bool, read func(subject) []point) {
 		c := frame
 		c.Title, c.Unit, c.leastRange, c.fromZero = title, unit, leastRange, fromZero
 		c.Series = []series{{Name: "Others", Tone: "rest", points: medians(groups[1], step, frame, read)}, {Name: "Canaries", Tone: "first", points: medians(groups[0], step, frame, read)}}
 		charts = append(charts, c.drawn())
 	}
-	add("Change in median latency", "%", 30, false, latencyChange(0.5))
-	add("Change in p99 latency", "%", 60, false, latencyChange(0.99))
-	add("Change in temperature", " °C", 8, false, func(s subject) reading {
-		return func(sample wire.Sample) (float64, bool) {
-			before, had := temperature(s.before)
-			now, has := temperature(sample)
-			return now - before, had && has
-		}
+	for _, q := range []struct {
+		name  string
+		share float64
+	}{{"median", 0.5}, {"p99", 0.99}} {
+		add("Change in "+q.name+" latency", "%", 40, false, func(s subject) []point {
+			return rebased(pointsOf(s.samples, latency(s.model, q.share)), trial.Changed, func(before, now float64) float64 { return 100 * (now/before - 1) })
+		})
+	}
+	add("Change in temperature", " °C", 8, false, func(s subject) []point {
+		return rebased(pointsOf(s.samples, temperature), trial.Changed, func(before, now float64) float64 { return now - before })
 	})
-	add("Failed requests", "%", 4, true, func(s subject) reading {
-		return func(sample wire.Sample) (float64, bool) {
+	add("Failed requests", "%", 4, true, func(s subject) []point {
+		return pointsOf(s.samples, func(sample wire.Sample) (float64, bool) {
 			f := gate.Sum([]wire.Sample{sample}, s.model, "")
 			return 100 * float64(f.Errors) / float64(max(f.Requests, 1)), f.Requests > 0
-		}
+		})
 	})
 	return charts, nil
 }
 
-func latencyChange(q float64) func(subject) reading {
-	return func(s subject) reading {
-		before, had := latency(s.model, q)(s.before)
-		return func(sample wire.Sample) (float64, bool) {
-			now, has := latency(s.model, q)(sample)
-			return 100 * (now/before - 1), had && has
+// rebased compares each point with the median of those before the change.
+func rebased(points []point, changed time.Time, compare func(before, now float64) float64) []point {
+	var earlier []float64
+	for _, p := range points {
+		if p.at.Before(changed) {
+			earlier = append(earlier, p.value)
 		}
 	}
+	if len(earlier) == 0 {
+		return nil
+	}
+	before := median(earlier)
+	for i := range points {
+		points[i].value = compare(before, points[i].value)
+	}
+	return points
 }
 
-func medians(group []subject, step time.Duration, frame chart, read func(subject) reading) (points []point) {
+func median(values []float64) float64 {
+	slices.Sort(values)
+	return (values[(len(values)-1)/2] + values[len(values)/2]) / 2
+}
+
+func medians(group []subject, step time.Duration, frame chart, read func(subject) []point) (points []point) {
 	values, stepMs := map[int64][]float64{}, max(step.Milliseconds(), 1)
 	for _, s := range group {
-		for _, p := range pointsOf(s.samples, read(s)) {
+		for _, p := range read(s) {
 			values[p.at.UnixMilli()/stepMs] = append(values[p.at.UnixMilli()/stepMs], p.value)
 		}
 	}
 	for _, slot := range slices.Sorted(maps.Keys(values)) {
-		sorted := slices.Sorted(slices.Values(values[slot]))
 		middle := min(max(slot*stepMs+stepMs/2, frame.from.UnixMilli()), frame.to.UnixMilli())
-		points = append(points, point{time.UnixMilli(middle), step, (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2})
+		points = append(points, point{time.UnixMilli(middle), step, median(values[slot])})
 	}
 	return points
 }

@@ -7,10 +7,12 @@
 package gate
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"math"
 	"slices"
+	"strings"
 
 	"edged/fleet/internal/api"
 )
@@ -144,33 +146,44 @@ func (m measure) judge(limit float64, canarySubjects, controlSubjects []Subject)
 }
 
 func (m measure) sumUp(limit float64, canaries, controls []reading, where string) api.Finding {
-	f := api.Finding{Gate: m.gate, Measure: m.name, Verdict: api.Passed, Limit: fmt.Sprintf("+%g%s", limit, units[m.gate]), Unit: m.unit,
-		Worse: len(worse(canaries)), Judged: len(canaries), Canaries: change(canaries), Controls: change(controls)}
+	f := api.Finding{Gate: m.gate, Measure: m.name, Verdict: api.Passed, Unit: m.unit, Worse: len(worse(canaries)), Judged: len(canaries),
+		Limit: strings.Replace(fmt.Sprintf("+%g%s", limit, units[m.gate]), "+1 points", "+1 point", 1)}
 	if len(canaries) == 0 {
 		f.Verdict = api.NoData
-	} else if blamed(canaries, controls) {
-		f.Verdict, f.Canaries = api.Failed, change(worse(canaries))
-		f.Reason = fmt.Sprintf("%s went %s on %d of %d canaries%s", m.name, m.phrase(f.Canaries), f.Worse, f.Judged, where)
+		return f
+	}
+	shown := canaries
+	if blamed(canaries, controls) {
+		f.Verdict, shown = api.Failed, worse(canaries)
+	}
+	typical := m.middle(shown)
+	peers := like(controls, typical.class)
+	if f.Canaries = typical.change(); len(peers) > 0 {
+		f.Controls = m.middle(peers).change()
+	}
+	if f.Verdict == api.Failed {
+		f.Reason = fmt.Sprintf("%s rose on %d of %d canaries%s, typically %s", m.name, f.Worse, f.Judged, where, m.phrase(f.Canaries))
 		if f.Controls != nil {
-			f.Reason += fmt.Sprintf(", and %s on %d like devices without the change", m.phrase(f.Controls), len(controls))
+			f.Reason += ", while like devices without the change went " + m.phrase(f.Controls)
 		}
-		f.Reason += fmt.Sprintf(" (the %s gate allows %s)", m.gate, f.Limit)
+		f.Reason += fmt.Sprintf("; the %s gate allows %s", m.gate, f.Limit)
 	}
 	return f
 }
 
-func (m measure) phrase(c *api.Change) string {
-	return fmt.Sprintf("from %s to %s%s", api.Figure(c.Before), api.Figure(c.After), m.unit)
+// middle returns the device whose figure rose by the median amount.
+func (m measure) middle(group []reading) reading {
+	return slices.SortedFunc(slices.Values(group), func(a, b reading) int {
+		return cmp.Compare(m.rise(a.before.value, a.after.value), m.rise(b.before.value, b.after.value))
+	})[len(group)/2]
 }
 
-func change(group []reading) *api.Change {
-	if len(group) == 0 {
-		return nil
-	}
-	return &api.Change{
-		Before: median(group, func(r reading) float64 { return r.before.value }),
-		After:  median(group, func(r reading) float64 { return r.after.value }),
-	}
+func (r reading) change() *api.Change {
+	return &api.Change{Before: r.before.value, After: r.after.value}
+}
+
+func (m measure) phrase(c *api.Change) string {
+	return fmt.Sprintf("from %s to %s%s", api.Figure(c.Before), api.Figure(c.After), m.unit)
 }
 
 func median(group []reading, of func(reading) float64) float64 {

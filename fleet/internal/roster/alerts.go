@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"edged/fleet/internal/api"
 	"edged/internal/cli"
@@ -44,8 +43,8 @@ func (d *device) alerts(entry api.Device) []api.Alert {
 	if s.TemperatureC != nil && s.LimitC != nil && *s.TemperatureC >= *s.LimitC {
 		add("hot", true, "Over its limit of %.0f °C", *s.LimitC)
 	}
-	if time.Since(d.failing.at) < activityLasts {
-		add("errors", true, "Requests to %s are failing", d.failing.model)
+	if i := slices.IndexFunc(s.Models, func(m wire.ModelReport) bool { return d.activity[m.Name].failing() }); i >= 0 {
+		add("errors", true, "Requests to %s are failing", s.Models[i].Name)
 	}
 	if i := slices.IndexFunc(s.Models, func(m wire.ModelReport) bool { return m.Fallback }); i >= 0 {
 		add("fallback", false, "%s stepped down to %s", s.Models[i].Name, s.Models[i].Variant)

@@ -88,8 +88,8 @@ func (f *field) roll() api.Rollout {
 
 func TestHarmfulReleasesAreHaltedInTheFirstWaveAndRolledBack(t *testing.T) {
 	for fault, reason := range map[string]string{
-		"slower=40%": "latency went from", "hotter=8": "temperature went from", "crash": "worker crashes went from 0 to",
-		"errors=10%": "failed requests went from", "silent": "went silent", "hotter=25": "",
+		"slower=40%": "latency rose", "hotter=8": "temperature rose", "crash": "worker crashes rose",
+		"errors=10%": "failed requests rose", "silent": "went silent", "hotter=25": "",
 	} {
 		for seed := range uint64(harmfulSeeds) {
 			t.Run(fmt.Sprint(fault, "/", seed), func(t *testing.T) {

@@ -18,8 +18,6 @@ const (
 	maxInterval   = 24 * time.Hour
 	// A reported sequence further ahead than this is a lie, meant to use the numbers up.
 	maxSequenceLead = 100 * 365 * 24 * time.Hour
-	// A model counts as busy for this long after its requests rose, and as failing after its errors did.
-	activityLasts = 5 * time.Minute
 )
 
 type device struct {
@@ -29,11 +27,7 @@ type device struct {
 	saveDue  time.Time
 	failures map[int64]string // by rollout
 
-	busy    map[string]time.Time // by model
-	failing struct {
-		model string
-		at    time.Time
-	}
+	activity map[string]activity // by model
 
 	assignment
 	sequence int64 // 0 until the first report since the controller started
@@ -66,7 +60,7 @@ func (r *Roster) Heard(id string, status wire.Status) {
 	if d == nil {
 		return
 	}
-	before := d.Status
+	before, since := d.Status, time.Since(d.LastSeen)
 	if !d.online {
 		r.log.Debug("device online", "device", d.Name)
 		d.saveDue = time.Now().Add(rand.N(saveReportEvery)) // a fleet that returns together is not saved together
@@ -79,7 +73,7 @@ func (r *Roster) Heard(id string, status wire.Status) {
 		raise(r.stirred)
 	}
 	d.Status, d.LastSeen, d.online, d.unsaved = status, time.Now(), true, true
-	d.noteActivity(before.Report)
+	d.noteActivity(before.Report, since)
 	r.reassign(d)
 	if r.recordFailures(d) {
 		_ = r.save() // it logs a failure, and the next tick tries again
@@ -91,34 +85,6 @@ func (r *Roster) Heard(id string, status wire.Status) {
 	if !d.acknowledged() {
 		r.send(d)
 	}
-}
-
-func (d *device) noteActivity(before wire.Report) {
-	busy := make(map[string]time.Time, len(d.Status.Models))
-	for _, m := range d.Status.Models {
-		var was wire.ModelReport
-		if i := slices.IndexFunc(before.Models, func(was wire.ModelReport) bool { return was.Digest == m.Digest }); i >= 0 {
-			was = before.Models[i]
-		}
-		if busy[m.Name] = d.busy[m.Name]; m.Requests > was.Requests {
-			busy[m.Name] = d.LastSeen
-		}
-		// One request in twenty, so that a rare failure raises no alert.
-		if m.Errors > was.Errors && 20*(m.Errors-was.Errors) >= m.Requests-was.Requests {
-			d.failing.model, d.failing.at = m.Name, d.LastSeen
-		}
-	}
-	d.busy = busy
-}
-
-// isBusy reports whether the model, or with no name any model, has had requests of late.
-func (d *device) isBusy(model string) bool {
-	for name, at := range d.busy {
-		if (name == model || model == "") && time.Since(at) < max(activityLasts, d.patience()) {
-			return true
-		}
-	}
-	return false
 }
 
 // recordFailures believes a device only about what it was assigned.

@@ -6,11 +6,10 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
+	"sync"
 	"testing"
 	"time"
 
-	"github.com/chromedp/cdproto/log"
-	"github.com/chromedp/cdproto/runtime"
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
@@ -30,35 +29,36 @@ func openBrowser(t *testing.T, c *controller) *browser {
 		chromedp.Flag("disable-component-update", true), chromedp.WindowSize(1360, 900), chromedp.WSURLReadTimeout(patience))
 	allocated, release := chromedp.NewExecAllocator(context.Background(), options...)
 	ctx, cancel := chromedp.NewContext(allocated)
-	b := &browser{t, ctx, "http://" + c.address(), func() { cancel(); release() }}
+	var listening sync.WaitGroup
+	b := &browser{t, ctx, "http://" + c.address(), func() { cancel(); release(); listening.Wait() }}
 	t.Cleanup(b.close)
-	chromedp.ListenTarget(ctx, func(event any) {
-		switch e := event.(type) {
-		case *runtime.EventExceptionThrown:
-			t.Errorf("a script failed: %v", e.ExceptionDetails)
-		case *log.EventEntryAdded:
-			if e.Entry.Source == log.SourceSecurity {
-				t.Errorf("the browser refused something: %s", e.Entry.Text)
+	messages := chromedp.Console(ctx)
+	listening.Go(func() {
+		for m, err := range messages {
+			if err != nil {
+				return
+			} else if m.IsException() || m.Source == "security" {
+				t.Errorf("the browser says: %s", m)
 			}
 		}
 	})
-	must(t, chromedp.Run(ctx))
 	b.do(chromedp.Navigate(c.ctl("dashboard").want(0)))
 	b.await(`document.readyState == 'complete' && !!document.querySelector('#live')`)
 	return b
 }
 
-func (b *browser) do(actions ...chromedp.Action) {
+func (b *browser) do(actions ...chromedp.Action[chromedp.Void]) {
 	b.t.Helper()
 	ctx, cancel := context.WithTimeout(b.ctx, patience)
 	defer cancel()
-	must(b.t, chromedp.Run(ctx, actions...))
+	must(b.t, chromedp.Do(ctx, actions...))
 }
 
 func (b *browser) await(condition string) {
 	b.t.Helper()
-	within(b.t, patience, condition, func() (holds bool) {
-		return chromedp.Run(b.ctx, chromedp.Evaluate("document.readyState == 'complete' && "+condition, &holds)) == nil && holds // it fails while a page loads
+	within(b.t, patience, condition, func() bool {
+		holds, err := chromedp.Run(b.ctx, chromedp.Evaluate[bool]("document.readyState == 'complete' && "+condition))
+		return err == nil && holds // it fails while a page loads
 	})
 }
 
@@ -68,8 +68,9 @@ func (b *browser) awaitText(selector, text string) {
 }
 
 func (b *browser) loadTime(path string) time.Duration {
-	var ms float64
-	b.do(chromedp.Navigate(b.origin+path), chromedp.Evaluate(`performance.getEntriesByType('navigation')[0].loadEventStart`, &ms))
+	b.do(chromedp.Navigate(b.origin + path))
+	ms, err := chromedp.Run(b.ctx, chromedp.Evaluate[float64](`performance.getEntriesByType('navigation')[0].loadEventStart`))
+	must(b.t, err)
 	return time.Duration(ms) * time.Millisecond
 }
 
@@ -109,11 +110,11 @@ func TestFleetDashboardInChromium(t *testing.T) {
 	b.awaitText("h1", "Rollouts")
 	b.do(chromedp.KeyEvent("j"), chromedp.KeyEvent(kb.Enter))
 	b.awaitText("h1", "shapes 2")
-	b.do(chromedp.Click(`[data-post$=pause]`, chromedp.ByQuery))
+	b.do(chromedp.Click(chromedp.CSS(`[data-post$=pause]`)))
 	b.awaitText("h1", "Paused")
 	b.awaitText(".gates", "Failed requests")
 	b.await(`!!document.querySelector('path.line.rest[d^=M]') && !!document.querySelector('path.line.first[d^=M]')`)
-	b.do(chromedp.Click(`[data-post$=rollback]`, chromedp.ByQuery), chromedp.Click(`#confirm .danger`, chromedp.ByQuery))
+	b.do(chromedp.Click(chromedp.CSS(`[data-post$=rollback]`)), chromedp.Click(chromedp.CSS(`#confirm .danger`)))
 	b.awaitText("h1", "Rolled back")
 	within(t, patience, "the canaries back on version 1", func() bool { return c.serving("1") == devices })
 
@@ -125,9 +126,9 @@ func TestFleetDashboardInChromium(t *testing.T) {
 			performance.getEntriesByType('resource').every(r => r.name.startsWith(location.origin))`)
 	}
 	b.awaitText(".audit", "rollout.rolled_back")
-	b.do(chromedp.Click("#sign-out", chromedp.ByQuery))
+	b.do(chromedp.Click(chromedp.CSS("#sign-out")))
 	b.await(`location.pathname == '/sign-in'`)
-	b.do(chromedp.SendKeys("#token", c.ctl("access", "add", "vera").want(0)+kb.Enter, chromedp.ByQuery))
+	b.do(chromedp.SendKeys(chromedp.CSS("#token"), c.ctl("access", "add", "vera").want(0)+kb.Enter))
 	b.awaitText(".who", "vera · viewer")
 	b.do(chromedp.Navigate(b.origin + "/rollouts/1"))
 	b.await(`!document.querySelector('[data-post]')`)

@@ -50,9 +50,6 @@ func (s *Server) rollouts(req *http.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	if req.FormValue("current") == "true" {
-		return s.Roster.Current(), nil
-	}
 	return s.Roster.Rollouts(before, limit), nil
 }
 

@@ -75,6 +75,20 @@ soak-vm:
 soak-updates: tools
 	go test ./e2e -tags soak -run TestSoakUpdates -timeout 1h -v
 
+.PHONY: dashboard soak-fleet bench-fleet
+dashboard: build
+	bin/fleet-sim demo --stay
+
+soak-fleet: tools
+	scripts/tools.sh fleet
+	go test ./fleet/internal/roster -tags soak -run 'Harmful|InAHundred' -timeout 1h
+	go test ./e2e -tags soak -run '^TestFleet' -timeout 1h
+	EDGED_E2E_EXTERNAL=1 go test ./e2e -timeout 1h
+
+bench-fleet:
+	scripts/tools.sh fleet
+	go test ./e2e -tags soak -run TestBenchFleet -count 1 -timeout 1h -v | grep -E 'RESULT|_test.go|^(ok|FAIL|---)'
+
 fuzz:
 	scripts/fuzz.sh $(FUZZTIME)
 

@@ -115,7 +115,7 @@ case ${1:-} in
 test)
   other_gcc=gcc-aarch64-linux-gnu
   [ "$(uname -m)" = aarch64 ] && other_gcc=gcc-x86-64-linux-gnu
-  debian libvulkan1 mesa-vulkan-drivers vulkan-validationlayers libonnx-testdata mosquitto-clients gcc libc6-dev "$other_gcc"
+  debian libvulkan1 mesa-vulkan-drivers vulkan-validationlayers libonnx-testdata mosquitto mosquitto-clients postgresql gcc libc6-dev "$other_gcc"
   go_tool gotestsum gotestsum gotest.tools/gotestsum@v1.13.0
   generators
   clients
@@ -138,6 +138,7 @@ models)
   "$tools/python/bin/python" -W ignore scripts/reference_zoo.py "$tools/models" --images "$data/images" --all
   ;;
 clients) clients ;;
+fleet) debian chromium ;;
 deb) nfpm ;;
 check-deb) debian lintian systemd qemu-user-static libc6-arm64-cross binutils curl ;;
 vm)
@@ -146,7 +147,7 @@ vm)
   once vm "$(cksum <packaging/deb/vm-image.sh)" packaging/deb/vm-image.sh "$tools/vm"
   ;;
 *)
-  echo "usage: $0 test|lint|generate|bench|models|clients|deb|check-deb|vm" >&2
+  echo "usage: $0 test|lint|generate|bench|models|clients|fleet|deb|check-deb|vm" >&2
   exit 2
   ;;
 esac

@@ -7,6 +7,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net"
 	"net/url"
 	"time"
@@ -56,6 +57,7 @@ func Dial(ctx context.Context, o Options) (*Conn, error) {
 	c.alive, c.end = context.WithCancelCause(context.Background())
 	options := mqtt.NewClientOptions().
 		AddBroker("tls://" + o.Address).
+		SetLogger(slog.New(slog.DiscardHandler)). // its own formats every message before discarding it
 		SetCustomOpenConnectionFn(func(*url.URL, mqtt.ClientOptions) (net.Conn, error) {
 			return capPackets(tls.Client(socket, o.TLS)), nil
 		}).

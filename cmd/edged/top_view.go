@@ -163,7 +163,11 @@ func (v *topView) drawHeat(rows int, limit float64) {
 				cells[i] = blocks[min(int(8*(*t-floor)/each+0.5), 8)]
 			}
 		}
-		v.line("", "%*s %s", gutter-1, label, string(cells))
+		style := ""
+		if floor >= limit {
+			style = red
+		}
+		v.line(style, "%*s %s", gutter-1, label, string(cells))
 	}
 }
 
@@ -185,6 +189,12 @@ func (v *topView) rate(m client.Model) string {
 }
 
 func (v *topView) drawModel(m client.Model, chart bool) {
+	v.line("", "")
+	budget := ""
+	if m.LatencyBudgetMs > 0 {
+		budget = fmt.Sprintf(", budget %g ms", m.LatencyBudgetMs)
+	}
+	v.line(bold, "%s %s on %s %s%s, %d errors%s", m.Name, m.Version, m.Backend, m.Precision, v.rate(m), m.Errors, budget)
 	if chart && len(m.Variants) > 1 {
 		var strip strings.Builder
 		for _, f := range v.shown() {
@@ -194,16 +204,8 @@ func (v *topView) drawModel(m client.Model, chart bool) {
 				strip.WriteByte(' ')
 			}
 		}
-		v.line("", "")
 		v.line(green, "%*s %s", gutter-1, "variant", strip.String())
-	} else {
-		v.line("", "")
 	}
-	budget := ""
-	if m.LatencyBudgetMs > 0 {
-		budget = fmt.Sprintf(", budget %g ms", m.LatencyBudgetMs)
-	}
-	v.line(bold, "%s %s on %s %s%s, %d errors%s", m.Name, m.Version, m.Backend, m.Precision, v.rate(m), m.Errors, budget)
 	if m.Reason != "" {
 		v.paragraph(yellow, "Why", m.Reason)
 	}

@@ -73,6 +73,18 @@ func (p *Policy) temperature() string {
 	}
 }
 
+func (p *Policy) stillHot(m *model) string {
+	switch r := p.reading; {
+	case r.Throttled:
+		return p.throttling()
+	case r.Celsius >= p.limitC():
+		return "too hot: " + p.temperature()
+	case p.now-m.steppedUp < p.cycle() || p.heat.patience > 0:
+		return "waiting before a step up, so as not to flap: " + p.temperature()
+	}
+	return fmt.Sprintf("%s would take the board to its limit of %.4g °C", m.Variants[m.variant()-1].Name, p.limitC())
+}
+
 func (p *Policy) throttling() string {
 	if p.reading.UnderVoltage {
 		return "the board is throttling because its supply voltage is too low: use a stronger power supply"

@@ -21,6 +21,7 @@ type bench struct {
 	latency  map[string][]time.Duration
 	rate     float64    // requests a second, to each model
 	board    *fakeBoard // nil leaves the temperature as set
+	stalls   *rand.Rand // if set, runs also wait for the processor, which makes no heat
 	events   []Event
 	switches int
 }
@@ -59,9 +60,14 @@ func (b *bench) step() {
 		}
 		v := &l.Variants[choice.Variant]
 		v.Busy, v.Answered, v.Took = took, count, time.Duration(count)*each
+		if b.stalls != nil {
+			stall := time.Duration(float64(each) * math.Exp(1.5*b.stalls.NormFloat64()) / 2)
+			v.Busy, v.Took = min(v.Busy+stall, Period), v.Took+stall
+		}
 		busy += took.Seconds() / Period.Seconds() * b.board.powerOf(choice.Variant)
 	}
 	if b.board != nil {
+		b.Throttled = b.board.celsius() >= limitC
 		b.Celsius = b.board.step(busy)
 	}
 	before := b.Decision
@@ -223,6 +229,22 @@ func TestLearnsTheBoardAndEachVariant(t *testing.T) {
 	}
 	if reason := b.Decision.Models[0].Reason; !strings.HasPrefix(reason, "taking turns to stay under 75 °C: large ") {
 		t.Errorf("got %q", reason)
+	}
+}
+
+func TestStallsDoNotStrandTheBetterVariant(t *testing.T) {
+	for seed := range uint64(6) {
+		b := newBench()
+		b.board, b.stalls = newFakeBoard(67, 10, 5, 18, 95), rand.New(rand.NewPCG(seed, 0))
+		b.run(600)
+		sum := 0.0
+		for range 2400 {
+			b.step()
+			sum += b.board.celsius()
+		}
+		if under := limitC - sum/2400; under > 2 || b.board.overrun > 10 {
+			t.Errorf("seed %d: %.2f °C under the limit on average, and over it for %d steps", seed, under, b.board.overrun)
+		}
 	}
 }
 

@@ -22,6 +22,7 @@ const (
 	// The target is under the limit by a little, by the estimator's doubt, by the board's unrest, and by recent overshoots.
 	leastMargin, deviationsOfDoubt, mostMargin = 0.05, 2.5, 5.0
 	deviationsOfUnrest                         = 4.0
+	leastScare                                 = 0.06
 	scareMemory                                = 1800.0
 
 	// The learned figures are too rough to pass over a variant for a smaller gain.
@@ -96,9 +97,13 @@ func (p *Policy) setMargin(elapsed float64) {
 		lastUp = max(lastUp, m.steppedUp)
 	}
 	h.scare *= 1 - min(elapsed/scareMemory, 1)
-	if over := h.now.level() + h.early; over < h.target() {
+	over := min(h.now.level()+h.early, 1)
+	if over > 0 || p.reading.Throttled && !p.reading.UnderVoltage {
+		over = max(over, leastScare)
+	}
+	if over < -h.margin {
 		h.over = 0
-	} else if over = min(over, 1); over > h.over && p.now-lastUp < relapseWithin {
+	} else if over > h.over && p.now-lastUp < relapseWithin {
 		if h.over < relapseC && over >= relapseC {
 			h.patience, h.relapsed = min(2*p.cycle(), longestCycle), p.now
 		}

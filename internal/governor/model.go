@@ -14,6 +14,8 @@ const (
 	// A variant that has just taken over is measured alone this many times. After that a
 	// change in its latency is put down to the board, and so applies to the whole ladder.
 	settlingSteps = 6
+	// One stall moves an estimate no more than a run this many times slower would.
+	outlier = 2.0
 	// The latency assumed of a ladder that has never run, so that its steps can be compared.
 	untriedLatency = 0.01
 )
@@ -40,11 +42,16 @@ type model struct {
 }
 
 type rung struct {
-	worth   float64 // 1 for the best and 0 for the lightest, times the priority
-	latency float64 // zero until it is known
-	streak  int     // of steps in which it ran
-	slot    int     // of its heat in the estimator, or noSlot
+	worth    float64 // 1 for the best and 0 for the lightest, times the priority
+	measured float64 // its latency when it last ran; zero until that is known
+	slowdown float64 // of the board since then
+	streak   int     // of steps in which it ran
+	slot     int     // of its heat in the estimator, or noSlot
 }
+
+// latency follows a board that has become faster, but not one that has become slower:
+// a variant thought too slow is never run, so that mistake would never be corrected.
+func (r rung) latency() float64 { return r.measured * min(r.slowdown, 1) }
 
 func newModel(l Load) *model {
 	m := &model{rungs: make([]rung, len(l.Variants)), steppedUp: math.Inf(-1), steppedDown: math.Inf(-1)}
@@ -55,7 +62,7 @@ func newModel(l Load) *model {
 		if span > 0 {
 			worth = (v.Quality - l.Variants[last].Quality) / span
 		}
-		m.rungs[i] = rung{worth: worth * float64(max(l.Priority, 1)), latency: v.Trial.Seconds(), slot: noSlot}
+		m.rungs[i] = rung{worth: worth * float64(max(l.Priority, 1)), measured: v.Trial.Seconds(), slowdown: 1, slot: noSlot}
 	}
 	return m
 }
@@ -104,32 +111,37 @@ func (m *model) observe(l Load, elapsed float64) {
 	for i, v := range l.Variants {
 		r := &m.rungs[i]
 		if v.Answered == 0 || v.Took <= 0 {
-			r.latency = cmp.Or(r.latency, v.Trial.Seconds())
+			r.measured = cmp.Or(r.measured, v.Trial.Seconds())
 			if ran > 0 {
 				r.streak = 0
 			}
 			continue
 		}
-		measured := v.Took.Seconds() / float64(v.Answered)
-		if r.streak++; r.streak <= settlingSteps || ran > 1 {
-			r.latency = (cmp.Or(r.latency, measured) + measured) / 2
-			continue
+		seen := v.Took.Seconds() / float64(v.Answered)
+		before := cmp.Or(r.latency(), seen)
+		change, settling := min(seen/before, outlier), r.streak < settlingSteps
+		if settling {
+			change = 1 + 0.5*(change-1)
+		} else {
+			change = 1 + 0.15*(change-1)
 		}
-		slowdown := 1 + 0.2*(measured/r.latency-1)
 		for j := range m.rungs {
-			m.rungs[j].latency *= slowdown
+			if !settling && ran == 1 {
+				m.rungs[j].slowdown *= change
+			}
 		}
+		r.measured, r.slowdown, r.streak = before*change, 1, r.streak+1
 	}
 }
 
 // latency guesses that a variant never run takes half as long as the one above it.
 func (m *model) latency(variant int) float64 {
 	for distance := range m.rungs {
-		if above := variant - distance; above >= 0 && m.rungs[above].latency > 0 {
-			return math.Ldexp(m.rungs[above].latency, -distance)
+		if above := variant - distance; above >= 0 && m.rungs[above].latency() > 0 {
+			return math.Ldexp(m.rungs[above].latency(), -distance)
 		}
-		if below := variant + distance; below < len(m.rungs) && m.rungs[below].latency > 0 {
-			return math.Ldexp(m.rungs[below].latency, distance)
+		if below := variant + distance; below < len(m.rungs) && m.rungs[below].latency() > 0 {
+			return math.Ldexp(m.rungs[below].latency(), distance)
 		}
 	}
 	return math.Ldexp(untriedLatency, -variant)
@@ -181,7 +193,7 @@ func (p *Policy) choose(m *model) Choice {
 	before := m.choice
 	c := Choice{Variant: m.variant(), First: m.keep, Cause: m.topCause, Latency: make(Ladder, len(m.rungs))}
 	for i, r := range m.rungs {
-		c.Latency[i] = seconds(r.latency)
+		c.Latency[i] = seconds(r.latency())
 	}
 	if c.Variant > m.top {
 		c.Cause = Heat
@@ -200,6 +212,8 @@ func (p *Policy) choose(m *model) Choice {
 	m.choice = c
 	if m.mix.steady() {
 		c.Cause, c.Reason = Heat, m.mix.describe(p, m)
+	} else if c.Cause == Heat && p.now-m.steppedDown > p.cycle() && p.reading.HasSensor { // the figures in it are old by now
+		c.Reason = p.stillHot(m)
 	}
 	return c
 }

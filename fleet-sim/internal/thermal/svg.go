@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"fmt"
 	"math"
-	"slices"
 )
 
 const (
@@ -44,15 +43,19 @@ func column(trace []sample, i int) []sample {
 	return trace[i*len(trace)/columns : (i+1)*len(trace)/columns]
 }
 
+func peak(trace []sample, i int, value func(sample) float64) float64 {
+	highest := math.Inf(-1)
+	for _, s := range column(trace, i) {
+		highest = max(highest, value(s))
+	}
+	return highest
+}
+
 // peaks draws the highest value in each column, so that no overshoot hides between two.
 func (c *canvas) peaks(trace []sample, colour string, value func(sample) float64, y func(float64) float64) {
 	fmt.Fprintf(c, `<polyline fill="none" stroke="%s" stroke-width="1.4" points="`, colour)
 	for i := range columns {
-		peak := math.Inf(-1)
-		for _, s := range column(trace, i) {
-			peak = max(peak, value(s))
-		}
-		fmt.Fprintf(c, "%.0f,%.1f ", across((float64(i)+0.5)/columns), min(max(y(peak), c.top), c.top+c.height))
+		fmt.Fprintf(c, "%.0f,%.1f ", across((float64(i)+0.5)/columns), max(y(peak(trace, i, value)), c.top))
 	}
 	c.printf(`"/>`)
 }
@@ -87,13 +90,14 @@ func (r *Result) SVG() []byte {
 }
 
 func (r *Result) drawTemperature(c *canvas) {
-	c.panel("Peak temperature", 230)
+	c.panel("Peak temperature", 270)
 	limit, celsius := r.board.throttleC, func(s sample) float64 { return s.celsius }
 	low, high := limit-4, limit+2
-	for _, s := range slices.Concat(r.traces[:]...) {
-		low, high = min(low, s.celsius), max(high, s.celsius+0.5)
+	for _, trace := range r.traces {
+		for i := range columns {
+			low, high = min(low, peak(trace, i, celsius)-0.5), max(high, peak(trace, i, celsius)+0.5)
+		}
 	}
-	low = max(low, limit-12) // the start from cold matters less than the last degrees
 	y := func(degrees float64) float64 { return c.top + c.height*(high-degrees)/(high-low) }
 	spacing := 2 * math.Ceil((high-low)/20)
 	for degrees := limit - spacing*math.Floor((limit-low)/spacing); degrees <= high; degrees += spacing {

@@ -23,8 +23,9 @@ import (
 
 // torment keeps eight clients asking while it kills and freezes the worker and forces switches.
 // Each client has its own number, and checks every answer against the variant that gave it.
-func torment(t *testing.T, kills, freezes, switches int) {
+func torment(t *testing.T, backend string, kills, freezes, switches int) {
 	r := newRig(t)
+	r.Backend = backend
 	r.release("version = '1'", doubles, squares)
 	r.start()
 	ctx, stop := context.WithCancel(t.Context())
@@ -71,7 +72,7 @@ func torment(t *testing.T, kills, freezes, switches int) {
 
 func TestKillsAFreezeAndSwitchesLoseNoRequest(t *testing.T) {
 	t.Parallel()
-	torment(t, 10, 1, 40)
+	torment(t, "cpu", 10, 1, 40)
 }
 
 func (r *rig) expectEvent(s *client.Status, want string) {

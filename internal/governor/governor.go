@@ -71,15 +71,17 @@ const (
 	Latency Cause = "latency"
 	Memory  Cause = "memory"
 	Battery Cause = "battery"
+	Voltage Cause = "voltage"
 	Pinned  Cause = "pinned"
 )
 
 // Decision holds until the next step.
 type Decision struct {
-	Models []Choice // in the order of Reading.Models
-	Duty   float64  // the share of time that models may run; 1 unless pacing
-	Hot    bool     // a model that arrives before the next step should start on its lightest variant
-	Events []Event
+	Models     []Choice // in the order of Reading.Models
+	Duty       float64  // the share of time that models may run; 1 unless pacing
+	Hot        bool     // a model that arrives before the next step should start on its lightest variant
+	FewThreads bool     // models on the CPU should use half of it
+	Events     []Event
 }
 
 // Choice is the decision for one model.
@@ -110,6 +112,7 @@ type Policy struct {
 	heat       heat
 	memory     memory
 	lowBattery bool
+	sagUntil   float64 // zero unless the supply has lately been too weak
 }
 
 // Step takes a reading, at a time that never runs backwards, and decides.
@@ -122,6 +125,7 @@ func (p *Policy) Step(now time.Duration, r Reading) Decision {
 	p.observeModels(elapsed)
 
 	p.watchBattery()
+	p.watchVoltage()
 	p.watchMemory()
 	for _, m := range p.models {
 		m.watchBudget(p.now)
@@ -129,7 +133,7 @@ func (p *Policy) Step(now time.Duration, r Reading) Decision {
 	}
 	p.watchHeat(elapsed)
 
-	d := Decision{Models: make([]Choice, len(p.models)), Duty: p.heat.duty, Hot: p.heat.hot}
+	d := Decision{Models: make([]Choice, len(p.models)), Duty: p.heat.duty, Hot: p.heat.hot, FewThreads: p.sagUntil > 0}
 	later := p.events
 	p.events = nil
 	for i, m := range p.models {

@@ -304,6 +304,10 @@ func TestTheThrottleFlagOverrulesTheThermometer(t *testing.T) {
 	b.Throttled, b.UnderVoltage = false, false
 	b.run(10)
 	b.expect(t, 0, "below the limit of 75 °C")
+	few := b.FewThreads
+	if b.run(sagMemory); !few || b.FewThreads {
+		t.Errorf("few threads: %t just after the sag, and %t long after", few, b.FewThreads)
+	}
 }
 
 func TestWithoutAThermometer(t *testing.T) {

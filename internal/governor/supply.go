@@ -3,7 +3,8 @@ package governor
 import "fmt"
 
 const (
-	batteryHysteresis = 5 // percent
+	batteryHysteresis = 5     // percent
+	sagMemory         = 600.0 // seconds
 
 	stallPercent = 25  // of the time, waiting for memory
 	shedEvery    = 5.0 // seconds for one variant's memory to come back before the next goes
@@ -18,6 +19,20 @@ func (p *Policy) watchBattery() {
 		low += batteryHysteresis
 	}
 	p.lowBattery = r.OnBattery && r.LowBatteryPercent > 0 && r.BatteryPercent <= low
+}
+
+// watchVoltage cuts the peak current, which neither a lighter variant nor pacing does.
+func (p *Policy) watchVoltage() {
+	switch {
+	case p.reading.UnderVoltage:
+		if p.sagUntil == 0 {
+			p.events = append(p.events, Event{Cause: Voltage, Down: true, Reason: "models on the CPU use half the cores, since the supply voltage is too low"})
+		}
+		p.sagUntil = p.now + sagMemory
+	case p.sagUntil > 0 && p.now >= p.sagUntil:
+		p.sagUntil = 0
+		p.events = append(p.events, Event{Cause: Voltage, Reason: "models on the CPU use all the cores again, since the supply voltage has held"})
+	}
 }
 
 // Reserve is the memory that models must leave to the rest of a device that has total bytes.

@@ -21,6 +21,7 @@ func (r *Registry) Steer(decide func([]governor.Load) governor.Decision) {
 
 	decision := decide(loads)
 	r.pacer.SetDuty(decision.Duty)
+	r.pacer.FewThreads.Store(decision.FewThreads)
 	for i, choice := range decision.Models {
 		releases[i].choice.Store(&choice)
 		if choice.First != loads[i].First {

@@ -107,6 +107,7 @@ func run(models *local, memory *shared, r request) reply {
 		debug.FreeOSMemory()
 		return reply{}
 	}
+	limitThreads(r.FewThreads)
 	inputs, err := memory.view(r.Inputs)
 	if err != nil {
 		return failed(err)

@@ -206,3 +206,12 @@ func TestPacingRestsInProportionUpToALimit(t *testing.T) {
 		t.Error("the pacing has not ended")
 	}
 }
+
+func TestAWorkerHalvesItsThreadsWhenAsked(t *testing.T) {
+	all := engine.Threads()
+	limitThreads(true)
+	few := engine.Threads()
+	if limitThreads(false); few != max(all/2, 1) || engine.Threads() != all {
+		t.Errorf("of %d threads, got %d and then %d", all, few, engine.Threads())
+	}
+}

@@ -1,9 +1,13 @@
 package worker
 
 import (
+	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
+
+	"edged/engine"
 )
 
 const (
@@ -15,6 +19,8 @@ const (
 
 // Pacer keeps all the workers of a device to a share of the time. The zero value, like a nil one, does not pace.
 type Pacer struct {
+	FewThreads atomic.Bool // halves the threads of the CPU back end
+
 	mu   sync.Mutex
 	duty float64       // zero when not pacing
 	owed time.Duration // of running, which the passing of time pays off at the duty
@@ -66,6 +72,14 @@ func (p *Pacer) charge(ran time.Duration) {
 	if p.duty > 0 {
 		p.settle()
 		p.owed += time.Duration((1 - p.duty) * float64(ran)) // the run's own time has paid its share
+	}
+}
+
+func limitThreads(few bool) {
+	if few {
+		engine.LimitThreads(max(runtime.GOMAXPROCS(0)/2, 1))
+	} else {
+		engine.LimitThreads(0)
 	}
 }
 

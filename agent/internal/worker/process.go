@@ -40,6 +40,8 @@ type process struct {
 	exited   chan error // delivers the cause, then is closed
 	variants []Variant
 	previous []timing // of each variant
+
+	fewThreads bool
 }
 
 type timing struct {
@@ -130,7 +132,7 @@ func (p *process) Run(ctx context.Context, variant int, inputs []engine.Tensor) 
 		return Result{}, err
 	}
 	began := time.Now()
-	r, err := p.call(ctx, request{Variant: variant, Inputs: places}, maxSilence, p.previous[variant].deadline(places))
+	r, err := p.call(ctx, request{Variant: variant, Inputs: places, FewThreads: p.fewThreads}, maxSilence, p.previous[variant].deadline(places))
 	if err != nil {
 		return Result{}, err
 	}

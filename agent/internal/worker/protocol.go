@@ -17,9 +17,10 @@ const (
 )
 
 type request struct {
-	Variant int
-	Inputs  []region
-	Unload  bool // the variants before this one, instead of running it
+	Variant    int
+	Inputs     []region
+	FewThreads bool
+	Unload     bool // the variants before this one, instead of running it
 }
 
 type reply struct {

@@ -162,6 +162,9 @@ func (s *Supervisor) serve(ctx context.Context, j job) (Result, error) {
 			return Result{}, err
 		}
 		backend := s.State().Variants[j.variant].Backend
+		if p, ok := s.worker.(*process); ok && s.Pacer != nil { // a worker inside the daemon shares its threads with others
+			p.fewThreads = s.Pacer.FewThreads.Load()
+		}
 		s.clock.begin(j.variant)
 		result, err := s.worker.Run(ctx, j.variant-s.offset, j.inputs)
 		result.Took = s.clock.end()

@@ -53,14 +53,16 @@ type Governor struct {
 
 // Rung is one variant of a Model.
 type Rung struct {
-	Name         string  `json:"name"`
-	Loaded       bool    `json:"loaded"`
-	Requests     uint64  `json:"requests"`
-	RunMs        float64 `json:"run_ms"` // expected of one request, without any wait
-	LatencyP50Ms float64 `json:"latency_p50_ms"`
-	LatencyP99Ms float64 `json:"latency_p99_ms"`
-	HeatC        float64 `json:"heat_c,omitempty"` // that it would add at the present rate of requests
-	GPUBytes     int64   `json:"gpu_bytes,omitempty"`
+	Name          string  `json:"name"`
+	Loaded        bool    `json:"loaded"`
+	Requests      uint64  `json:"requests"`
+	RunMs         float64 `json:"run_ms"` // expected of one request, without any wait
+	LatencyP50Ms  float64 `json:"latency_p50_ms"`
+	LatencyP99Ms  float64 `json:"latency_p99_ms"`
+	HeatC         float64 `json:"heat_c,omitempty"` // that it would add at the present rate of requests
+	Backend       string  `json:"backend,omitempty"`
+	BackendReason string  `json:"backend_reason,omitempty"` // why auto took it
+	GPUBytes      int64   `json:"gpu_bytes,omitempty"`
 }
 
 // Model is one serving release.

@@ -59,6 +59,20 @@ func reasons(s *client.Status) (lines []labelled) {
 		if m.Reason != "" {
 			lines = append(lines, labelled{"Why", fmt.Sprintf("%s serves %s: %s", m.Name, m.Variant, m.Reason)})
 		}
+		lines = append(lines, speeds(m)...)
+	}
+	return lines
+}
+
+// speeds says why a model's variant is on its back end, and how fast a language model writes.
+func speeds(m client.Model) (lines []labelled) {
+	for _, r := range m.Ladder {
+		if r.Name == m.Variant && r.BackendReason != "" {
+			lines = append(lines, labelled{"Back end", fmt.Sprintf("%s runs on %s: %s", m.Name, r.Backend, r.BackendReason)})
+		}
+	}
+	if m.TokensPerSecond > 0 {
+		lines = append(lines, labelled{"Tokens", fmt.Sprintf("%s writes %.1f a second, the first after %.0f ms", m.Name, m.TokensPerSecond, m.FirstTokenP50Ms)})
 	}
 	return lines
 }

@@ -209,6 +209,9 @@ func (v *topView) drawModel(m client.Model, chart bool) {
 	if m.Reason != "" {
 		v.paragraph(yellow, "Why", m.Reason)
 	}
+	for _, l := range speeds(m) {
+		v.paragraph("", l.label, l.text)
+	}
 	names := len("VARIANT")
 	for _, name := range m.Variants {
 		names = max(names, len(name))

@@ -32,14 +32,16 @@ type Model struct {
 
 // Rung is the state of one variant.
 type Rung struct {
-	Name         string  `json:"name"`
-	Loaded       bool    `json:"loaded"`
-	Requests     uint64  `json:"requests"`
-	RunMs        float64 `json:"run_ms"` // as the governor expects
-	LatencyP50Ms float64 `json:"latency_p50_ms"`
-	LatencyP99Ms float64 `json:"latency_p99_ms"`
-	HeatC        float64 `json:"heat_c,omitempty"` // for the daemon to fill in
-	GPUBytes     int64   `json:"gpu_bytes,omitempty"`
+	Name          string  `json:"name"`
+	Loaded        bool    `json:"loaded"`
+	Requests      uint64  `json:"requests"`
+	RunMs         float64 `json:"run_ms"` // as the governor expects
+	LatencyP50Ms  float64 `json:"latency_p50_ms"`
+	LatencyP99Ms  float64 `json:"latency_p99_ms"`
+	HeatC         float64 `json:"heat_c,omitempty"` // for the daemon to fill in
+	Backend       string  `json:"backend,omitempty"`
+	BackendReason string  `json:"backend_reason,omitempty"`
+	GPUBytes      int64   `json:"gpu_bytes,omitempty"`
 }
 
 func milliseconds(d time.Duration) float64 {
@@ -76,7 +78,8 @@ func (r *release) describe(pin string) Model {
 		rung := Rung{Name: name, Loaded: i >= r.skipped+state.First, Requests: seen.requests.Load(),
 			LatencyP50Ms: milliseconds(seen.latency.Quantile(0.5)), LatencyP99Ms: milliseconds(seen.latency.Quantile(0.99))}
 		if rung.Loaded {
-			rung.RunMs, rung.GPUBytes = milliseconds(expected[i-r.skipped]), state.Variants[i-r.skipped].GPUBytes
+			v := state.Variants[i-r.skipped]
+			rung.RunMs, rung.GPUBytes, rung.Backend, rung.BackendReason = milliseconds(expected[i-r.skipped]), v.GPUBytes, v.Backend, v.Choice
 		}
 		m.Ladder = append(m.Ladder, rung)
 	}

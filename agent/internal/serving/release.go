@@ -59,6 +59,11 @@ func (r *Registry) open(ctx context.Context, of *record, skipped int) (*release,
 		workers.Close()
 		return nil, err
 	}
+	for i, v := range next.variants {
+		if v.Choice != "" {
+			log.Info("chose a back end", "variant", m.Variants[i].Name, "backend", v.Backend, "because", v.Choice)
+		}
+	}
 	return next, nil
 }
 

@@ -65,7 +65,7 @@ func (s *Supervisor) tryGPU(ctx context.Context) {
 func (s *Supervisor) judgeGPU(c candidate) {
 	g := &s.gpu
 	g.trying = nil
-	if c.err == nil && (g.seen && !onGPU(c.Variants()) || c.first != s.State().First) {
+	if c.err == nil && (g.seen && !gpuWorks(c.Variants()) || c.first != s.State().First) {
 		c.Close()
 		c.err = errGPUGone
 	}

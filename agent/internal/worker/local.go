@@ -90,7 +90,11 @@ func (l *local) Variants() []Variant {
 
 func placementOf(m model) Placement {
 	_, gpu := m.Memory()
-	return Placement{m.Backend(), m.Device(), m.Precision(), gpu}
+	p := Placement{Backend: m.Backend(), Device: m.Device(), Precision: m.Precision(), GPUBytes: gpu}
+	if chosen, ok := m.(interface{ Choice() string }); ok {
+		p.Choice = chosen.Choice()
+	}
+	return p
 }
 
 func (l *local) Run(_ context.Context, variant int, inputs []engine.Tensor) (Result, error) {

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"os"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -45,6 +46,11 @@ func (o *outage) wait() time.Duration { return min(o.backoff, shortBackoff) - ti
 
 func onGPU(variants []Variant) bool {
 	return slices.ContainsFunc(variants, func(v Variant) bool { return v.Backend == Vulkan })
+}
+
+// gpuWorks allows for a GPU that auto timed, and found the slower.
+func gpuWorks(variants []Variant) bool {
+	return onGPU(variants) || slices.ContainsFunc(variants, func(v Variant) bool { return strings.HasSuffix(v.Choice, " on the GPU") })
 }
 
 // checkFrozen finds a worker that was stopped while idle, so that health need not wait for a request.
@@ -136,7 +142,7 @@ func (s *Supervisor) launch(ctx context.Context) error {
 		if w, err = s.start(ctx, spec); err == nil {
 			s.leaveGPU(cause)
 		}
-	case err == nil && spec.Backend == Auto && before.Variants != nil && onGPU(before.Variants[before.First:]) && !onGPU(w.Variants()):
+	case err == nil && spec.Backend == Auto && before.Variants != nil && onGPU(before.Variants[before.First:]) && !gpuWorks(w.Variants()):
 		s.leaveGPU(errGPUGone)
 	}
 	if err != nil {

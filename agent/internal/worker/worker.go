@@ -60,7 +60,8 @@ type Spec struct {
 // Placement says where a model runs. Under auto it can differ from one input shape to the next.
 type Placement struct {
 	Backend, Device, Precision string
-	GPUBytes                   int64 // that the model holds
+	Choice                     string // why auto took that back end
+	GPUBytes                   int64  // that the model holds
 }
 
 // Variant describes a loaded model.

@@ -108,7 +108,7 @@ def set_ncnn_matrices(options: Any, on: bool) -> None:
     """Python's binding leaves out use_cooperative_matrix. In ncnn's option.h it comes just before use_winograd23_convolution."""
     address = ctypes.c_void_p.from_address(id(options) + object.__basicsize__).value
     assert address is not None
-    fields = (ctypes.c_ubyte * 96).from_address(address)
+    fields = (ctypes.c_ubyte * 120).from_address(address)
     options.use_winograd23_convolution = False
     before = bytes(fields)
     options.use_winograd23_convolution = True

@@ -16,11 +16,21 @@ INPUT(residual, 4, RESIDUAL_HALF)
 layout(constant_id = 62) const float RESIDUAL_STEP = 0.0;
 layout(constant_id = 63) const int RESIDUAL_ZERO = 0;
 
-vec4 residualOf(int pixel, int quad) {
+// Loading and unpacking are apart, so that a kernel need not wait for the load until it wants the numbers.
+uvec4 loadResidual(int pixel, int quad) {
     int at = residualStart + pixel * residualPitch + quad;
-    if (!USES(RESIDUAL)) return vec4(0);
-    if (RESIDUAL_STEP == 0.0) return residualQuad(at);
-    return RESIDUAL_STEP * vec4(((ivec4(residualWords[at]) << (24 - 8 * LANES)) >> 24) - RESIDUAL_ZERO);
+    if (!USES(RESIDUAL)) return uvec4(0);
+    if (RESIDUAL_STEP != 0.0) return uvec4(residualWords[at]);
+    if (RESIDUAL_HALF) return residualHalves[at].xyxy;
+    return residualWide[at];
 }
 
-void finish(int pixel, int quad, vec4 sum) { storePixel(pixel, quad, epilogue(sum + biasQuad(quad), residualOf(pixel, quad))); }
+vec4 unpackResidual(uvec4 bits) {
+    // Each byte becomes the low bits of a float of 2^23, which is quicker than converting it.
+    uvec4 offset = ((bits ^ 0x80808080u) >> uvec4(8 * LANES) & 0xFFu) | 0x4B000000u;
+    precise vec4 whole = uintBitsToFloat(offset) - (8388736.0 + float(RESIDUAL_ZERO));
+    if (RESIDUAL_STEP != 0.0) return RESIDUAL_STEP * whole;
+    return RESIDUAL_HALF ? unpackQuad(bits.xy) : uintBitsToFloat(bits);
+}
+
+void finish(int pixel, int quad, vec4 sum) { storePixel(pixel, quad, epilogue(sum + biasQuad(quad), unpackResidual(loadResidual(pixel, quad)))); }

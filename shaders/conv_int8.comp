@@ -10,7 +10,8 @@ const int PER_SLOT = MATRIX_K < 16 ? 8 : 16;
 #define PADDING uint(SIZE(14)) // the input's zero, four times
 #define imageSlot(i) (PER_SLOT == 8 ? imageHalves[i].xyxy : imageWide[i])
 #define weightSlot(i) (PER_SLOT == 8 ? weightHalves[i].xyxy : weightWide[i])
-#define sumOf(bits) vec4(ivec4(bits))
+#define SumQuad ivec4
+#define sumOf(bits) ivec4(bits)
 #define scaleQuad(quad) biasQuad(outQuads + quad)
 
 #include "conv_matrix.glsl"

@@ -9,6 +9,7 @@ const int PER_SLOT = 8;
 #define PADDING 0u
 #define imageSlot(i) imageWide[i]
 #define weightSlot(i) weightWide[i]
+#define SumQuad vec4
 #define sumOf(bits) uintBitsToFloat(bits)
 #define scaleQuad(quad) vec4(1)
 

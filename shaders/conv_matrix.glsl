@@ -37,7 +37,7 @@ Origin origins[A_LOADS];
 uvec4 fetchedA[A_LOADS], fetchedB[B_LOADS];
 bool isPadding[A_LOADS], inDepth;
 MatrixSum sums[BLOCKS_M * BLOCKS_N];
-vec4 residuals[STORES];
+uvec4 residuals[STORES];
 
 // Padding is loaded like the rest and replaced in stage, because a branch here would make the thread wait for each load.
 void fetch(int round) {
@@ -85,7 +85,7 @@ int outputQuad() { return tileN * SUM_ROW + int(item(0) % SUM_ROW); }
 int outputPixel(int pass, int i) { return firstPixel + pass * PASS_M + int(item(i) / SUM_ROW); }
 
 void fetchResiduals(int pass) {
-    [[unroll]] for (int i = 0; i < STORES; i++) residuals[i] = residualOf(min(outputPixel(pass, i), outPixels - 1), min(outputQuad(), outQuads - 1));
+    [[unroll]] for (int i = 0; i < STORES; i++) residuals[i] = loadResidual(min(outputPixel(pass, i), outPixels - 1), min(outputQuad(), outQuads - 1));
 }
 
 void writePass(int pass, vec4 scale, vec4 bias) {
@@ -98,9 +98,9 @@ void writePass(int pass, vec4 scale, vec4 bias) {
     barrier();
     [[unroll]] for (int i = 0; i < STORES; i++) {
         if (!exists(i, PASS_M * SUM_ROW) || outputPixel(pass, i) >= outPixels || outputQuad() >= outQuads) continue;
-        vec4 sum = vec4(0);
+        SumQuad sum = SumQuad(0);
         [[unroll]] for (int k = 0; k < SUBGROUPS_K; k++) sum += sumOf(scratch[(k * PASS_M + item(i) / SUM_ROW) * SUM_STRIDE + item(i) % SUM_ROW]);
-        storePixel(outputPixel(pass, i), outputQuad(), epilogue(sum * scale + bias, residuals[i]));
+        storePixel(outputPixel(pass, i), outputQuad(), epilogue(vec4(sum) * scale + bias, unpackResidual(residuals[i])));
     }
 }
 

@@ -53,13 +53,21 @@ vec4 principalAngle(vec4 x) {
     return angle;
 }
 
-vec4 activate(int kind, float a, float b, float c, vec4 x, vec4 residual) {
 #define FUNCTION(name, value) if (USES(name) && kind == name) return value;
+
+// These make up the long epilogues of quantised layers.
+const int SIMPLE_FUNCTIONS = 1 << RESIDUAL | 1 << CLAMP | 1 << AFFINE | 1 << QUANTIZE;
+
+vec4 activateSimply(int kind, float a, float b, float c, vec4 x, vec4 residual) {
     FUNCTION(RESIDUAL, x + residual)
     FUNCTION(CLAMP, within(x, a, b))
     FUNCTION(AFFINE, a * x + b)
-    FUNCTION(DIVIDE, x / a)
     FUNCTION(QUANTIZE, clamp(roundEven(x / a), b, c))
+    return x;
+}
+
+vec4 activate(int kind, float a, float b, float c, vec4 x, vec4 residual) {
+    FUNCTION(DIVIDE, x / a)
     FUNCTION(POWER, a == 2.0 ? x * x : a == 3.0 ? x * x * x : power(x, vec4(a)))
     FUNCTION(LEAKY_RELU, mix(x, a * x, lessThan(x, vec4(0))))
     FUNCTION(ELU, mix(x, a * (exp(x) - 1.0), lessThan(x, vec4(0))))
@@ -84,10 +92,15 @@ vec4 activate(int kind, float a, float b, float c, vec4 x, vec4 residual) {
     FUNCTION(SIN, sin(principalAngle(x)))
     FUNCTION(COS, cos(principalAngle(x)))
     FUNCTION(TRUNCATE, trunc(x))
-    return x;
+    return activateSimply(kind, a, b, c, x, residual);
 }
 
 vec4 epilogue(vec4 x, vec4 residual) {
+    if ((FUNCTIONS & ~SIMPLE_FUNCTIONS) == 0) { // written out, since drivers stop unrolling a long loop inside others
+#define SIMPLE_STEP(i) if (EPILOGUE_STEPS > i) x = activateSimply(KIND_##i, A_##i, B_##i, C_##i, x, residual);
+        SIMPLE_STEP(0) SIMPLE_STEP(1) SIMPLE_STEP(2) SIMPLE_STEP(3) SIMPLE_STEP(4) SIMPLE_STEP(5)
+        return x;
+    }
     [[unroll]] for (int i = 0; i < EPILOGUE_STEPS; i++) {
         x = activate(OF_STEP(KIND_, i), OF_STEP(A_, i), OF_STEP(B_, i), OF_STEP(C_, i), x, residual);
     }

@@ -137,6 +137,7 @@ func (b *builder) add(s *Step) {
 		result.First = s.Stage
 	}
 	result.readyAt, result.Last = s.Stage+1, s.Stage
+	s.roundOnce()
 	s.Op, s.Label, s.FixedSizes = b.node.Op, b.node.Label(), b.FixedSizes
 	b.plan.Steps = append(b.plan.Steps, s)
 }

@@ -69,3 +69,12 @@ func (b *builder) biasAndScale(weights, bias value, input whole.Grid) *Buffer {
 	data := tensor.AsBytes(list)
 	return b.derived(Weights, len(data), data, fmt.Sprint("scales", channels), func() []byte { return data })
 }
+
+// roundOnce leaves the last rounding of a quantised result to the storing of it as int8.
+func (s *Step) roundOnce() {
+	last, step := len(s.Epilogue)-2, s.Grids[0].Step
+	if last < 0 || s.Epilogue[last].Kind != ops.Quantize || s.Epilogue[last].A != step || s.Epilogue[last+1] != (ops.Activation{Kind: ops.Affine, A: step}) {
+		return
+	}
+	s.Epilogue = s.Epilogue[:last].Then(ops.Activation{Kind: ops.Clamp, A: step * s.Epilogue[last].B, B: step * s.Epilogue[last].C})
+}

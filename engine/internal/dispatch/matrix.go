@@ -124,15 +124,19 @@ func (b *builder) matrixKernels(s *sliding, o operands) (kernels []Kernel) {
 	return kernels
 }
 
-// matrixCost estimates nanoseconds: each round waits for memory, and each core loads and sums its share of the tiles.
+// matrixCost estimates nanoseconds. The workgroups that fit on a core at once wait together, and then share its bandwidth.
+// The constants are fitted to BenchmarkKernels on an H100.
 func (b *builder) matrixCost(t fittedTile, o operands, product Dims) float64 {
-	const perRound, perBlock, perLoaded, perSummed = 150, 12, 0.27, 0.14 // fitted to BenchmarkKernels on an H100
-	if b.Emulated {                                                      // a software driver takes long to compile each matrix operation
+	if b.Emulated { // a software driver takes long to compile each matrix operation
 		return float64(t.subgroups.Volume() * t.blocks.Volume())
 	}
-	s := t.size
-	rounds := float64(ceilDiv(product.K, s.K))
-	tilesPerCore := float64(ceilDiv(ceilDiv(product.M, s.M)*ceilDiv(product.N, s.N), b.Cores))
-	return rounds*(perRound+perBlock*float64(t.blocks.Volume())) +
-		tilesPerCore*(perLoaded*rounds*float64((s.M+s.N)*s.K/o.perSlot)+perSummed*float64(t.subgroups.K*s.M*s.N))
+	const coreRegisters, coreSharedQuads, coreThreads = 65536, 14000, 2048
+	s, threads := t.size, float64(t.threads)
+	rounds, slots, sums := float64(ceilDiv(product.K, s.K)), (s.M+s.N)*s.K/o.perSlot, float64(t.subgroups.K*s.M*s.N)
+	perCore := ceilDiv(ceilDiv(product.M, s.M)*ceilDiv(product.N, s.N), b.Cores)
+	registers := t.threads*(40+8*t.blocks.M*t.blocks.N) + 4*slots
+	waves := ceilDiv(perCore, max(min(coreRegisters/registers, coreSharedQuads/t.sharedQuads, coreThreads/t.threads, 32), 1))
+	waiting := 122 + 7.3*sums/threads + rounds*(30+15.5*float64(t.blocks.Volume())+5.4*float64(slots)/threads)
+	sharing := 0.07*sums + rounds*(0.176*float64(slots)+1.6*float64(t.subgroups.Volume()*t.blocks.K*(t.blocks.M+t.blocks.N)))
+	return float64(waves)*waiting + float64(perCore)*sharing
 }

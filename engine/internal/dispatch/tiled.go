@@ -40,14 +40,14 @@ func (b *builder) tiledKernels(s *sliding, taps int) (kernels []Kernel) {
 	return kernels
 }
 
-// tiledCost estimates nanoseconds: an invocation waits for each round of loads, and each core issues its share of instructions.
+// tiledCost estimates nanoseconds: an invocation waits for each round of loads, and each core does its share of
+// the arithmetic, the loads and the teams' sums. The constants are fitted to BenchmarkKernels on an H100.
 func (b *builder) tiledCost(t registerTile, s *sliding, taps int) float64 {
-	const perRound, perInstruction, perLoad = 120, 0.0055, 6
 	invocations := float64(ceilDiv(s.pixels, t.pixels) * s.outQuads / t.quads * t.team)
-	rounds := float64(taps * ceilDiv(s.inQuads, t.team))
-	instructions := rounds*float64(16*t.pixels*t.quads+perLoad*(t.pixels+4*t.quads)) + float64(t.pixels*t.quads*30)
-	if b.Emulated { // barriers and large tiles are slow to run and to compile
-		return invocations * instructions * float64(t.team) * float64(max(t.pixels, 4))
+	rounds, sums, loads := float64(taps*ceilDiv(s.inQuads, t.team)), float64(t.pixels*t.quads), float64(t.pixels+4*t.quads)
+	each := 0.073 + rounds*(0.16*sums+(0.017+0.007*float64(flag(t.team >= 16)))*loads) + 0.27*sums*float64(flag(t.team > 1))
+	if b.Emulated { // barriers are slow to run and to compile
+		return invocations * each * float64(t.team)
 	}
-	return rounds*perRound + perInstruction*instructions*max(invocations/float64(b.Cores), float64(t.threads))
+	return 89*rounds + each*max(invocations/float64(b.Cores), float64(t.threads))
 }

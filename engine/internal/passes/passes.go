@@ -20,7 +20,8 @@ var rewrites = []struct {
 	{"make dense layers convolutions", everyNode(denseToConv)},
 	{"fold padding into convolution", everyNode(foldPadding)},
 	{"rejoin what was split", everyNode(rejoinSlices)},
-	{"fuse followers", fuseFollowers}, // last, since it hides the forms that the others look for
+	{"fuse followers", fuseFollowers}, // it hides the forms that those above look for
+	{"drop needless quantising", dropRequantizing},
 }
 
 // Check lists every operator that source needs and edged lacks, whatever its input shapes.

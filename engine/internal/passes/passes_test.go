@@ -74,6 +74,10 @@ func TestWhatIsLeftAfterThePasses(t *testing.T) {
 			scale := m.Scalar(0.1)
 			m.Output(m.Op("DequantizeLinear", nil, m.Op("QuantizeLinear", nil, m.Conv(x, 4, 1, nil), scale), scale))
 		}, "Conv+activation"},
+		{"what is quantised is not quantised again", func(m model, x *graph.Value) {
+			pooled := m.Op("MaxPool", graph.Attrs{"kernel_shape": []int{2, 2}}, m.Requantize(x, 0.1, 7))
+			m.Output(m.Conv(m.Requantize(pooled, 0.1, 7), 4, 1, nil), m.Conv(m.Requantize(pooled, 0.1, 8), 4, 1, nil))
+		}, "QuantizeLinear MaxPool Conv QuantizeLinear Conv"},
 		{"zeros around a convolution's input become its padding", func(m model, x *graph.Value) {
 			m.Output(m.Conv(m.Op("Pad", nil, x, m.Ints(0, 0, 1, 0, 0, 0, 1, 2)), 4, 3, nil))
 		}, "Conv"},

@@ -96,6 +96,16 @@ bench: build
 	scripts/tools.sh bench
 	'$(EDGED_TOOLS)/python/bin/python' bench/compare.py $(BENCH_ARGS)
 
+.PHONY: bench-cpu soak-cpu
+bench-cpu: build
+	scripts/tools.sh models
+	'$(EDGED_TOOLS)/python/bin/python' bench/cpu.py --recorded '$(EDGED_TOOLS)/models' --work '$(EDGED_TOOLS)/bench-cpu' $(BENCH_ARGS)
+
+soak-cpu: tools
+	scripts/tools.sh llvm
+	go test ./engine/internal/kernel -tags soak -run Soak -v
+	EDGED_TEST_NETWORKS=3000 go test ./engine/internal/cpu -run TestNetworksMatch -timeout 1h
+
 .PHONY: bench-images
 PHOTO ?= ../shared/data/images/astronaut.png
 bench-images:

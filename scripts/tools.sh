@@ -116,6 +116,7 @@ test)
   other_gcc=gcc-aarch64-linux-gnu
   [ "$(uname -m)" = aarch64 ] && other_gcc=gcc-x86-64-linux-gnu
   debian libvulkan1 mesa-vulkan-drivers vulkan-validationlayers libonnx-testdata mosquitto mosquitto-clients postgresql gcc libc6-dev "$other_gcc"
+  [ "$(uname -m)" = aarch64 ] || debian qemu-user-static
   go_tool gotestsum gotestsum gotest.tools/gotestsum@v1.13.0
   generators
   clients
@@ -138,6 +139,7 @@ models)
   "$tools/python/bin/python" -W ignore scripts/reference_zoo.py "$tools/models" --images "$data/images" --all
   ;;
 clients) clients ;;
+llvm) debian llvm ;;
 fleet) debian chromium ;;
 deb) nfpm ;;
 check-deb) debian lintian systemd qemu-user-static libc6-arm64-cross binutils curl ;;

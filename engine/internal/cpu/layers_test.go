@@ -1,7 +1,10 @@
 package cpu_test
 
 import (
+	"cmp"
+	"os"
 	"slices"
+	"strconv"
 	"testing"
 
 	"edged/engine/internal/cpu"
@@ -116,8 +119,9 @@ func TestLayersMatchTheReference(t *testing.T) {
 }
 
 func TestNetworksMatchTheReference(t *testing.T) {
+	networks, _ := strconv.ParseUint(cmp.Or(os.Getenv("EDGED_TEST_NETWORKS"), "30"), 10, 64)
 	eachSet(t, func(t *testing.T, u using) {
-		for seed := range uint64(60) {
+		for seed := range networks {
 			if err := enginetest.RandomNetwork(2000+seed).Check(u, enginetest.ToleranceFP32); err != nil {
 				t.Errorf("seed %d: %v", 2000+seed, err)
 			}

@@ -1,0 +1,92 @@
+package kernel
+
+import (
+	"math"
+	"slices"
+	"testing"
+)
+
+func TestWindows(t *testing.T) {
+	eachSet(t, func(t trial) {
+		for pixels := 1; pixels <= 15; pixels++ {
+			c := Window{Pixels: pixels, Count: (pixels + t.between(0, 1)) % 5, Vectors: t.between(1, 3), Low: -0.9, High: 0.8}
+			channels := c.Vectors * t.Lanes
+			inStep, outStep, reach := channels+t.between(0, 5), channels+t.between(0, 5), 7*max(c.Count-1, 0)
+			in, weights, bias := t.floats(extent(pixels, inStep, channels)+reach, 1), t.floats(c.Count*channels, 1), t.floats(channels, 1)
+			check := func(name string, run func(Window), weight func(tap int) uint32, start func(channel int) float32, fold func(sum, x float32, tap, channel int) float32) {
+				out := t.floats(extent(pixels, outStep, channels), 1)
+				want := slices.Clone(out)
+				for i := range pixels * channels {
+					pixel, channel := i/channels, i%channels
+					sum := start(channel)
+					for tap := range c.Count {
+						sum = fold(sum, in[pixel*inStep+7*tap+channel], tap, channel)
+					}
+					want[pixel*outStep+channel] = min(max(sum, c.Low), c.High)
+				}
+				c.In, c.Out, c.Weights, c.Bias, c.InStep, c.OutStep = at(in), at(out), at(weights), at(bias), 4*inStep, 4*outStep
+				c.Taps = at(made(t, c.Count, func(tap int) Tap { return Tap{uint32(4 * 7 * tap), weight(tap)} }))
+				run(c)
+				compare(t, name, out, want, 0, 1e-6)
+			}
+			check("depthwise", t.Depthwise, func(tap int) uint32 { return uint32(4 * tap * channels) }, func(channel int) float32 { return bias[channel] },
+				func(sum, x float32, tap, channel int) float32 { return sum + x*weights[tap*channels+channel] })
+			check("blend", t.Blend, func(tap int) uint32 { return math.Float32bits(weights[tap]) }, func(int) float32 { return 0 },
+				func(sum, x float32, tap, _ int) float32 { return sum + x*weights[tap] })
+			check("largest", t.Largest, func(int) uint32 { return 0 }, func(int) float32 { return -9 },
+				func(sum, x float32, _, _ int) float32 { return max(sum, x) })
+		}
+	})
+}
+
+func TestLargestBytes(t *testing.T) {
+	eachSetWithBytes(t, func(t trial) {
+		const pixels, reach = 9, 5
+		channels := 2 * t.Lanes
+		in, out := t.bytes(pixels*channels+reach), t.bytes(extent(pixels, channels+1, channels))
+		want := slices.Clone(out)
+		for i := range pixels * channels {
+			want[i+i/channels] = byte(max(t.number(in[i]), t.number(in[i+reach])))
+		}
+		t.LargestBytes(Window{In: at(in), Out: at(out), Taps: at(made(t, 2, func(i int) Tap { return Tap{Offset: uint32(i * reach)} })),
+			Count: 2, Pixels: pixels, Vectors: 2, InStep: channels, OutStep: channels + 1, Low: -128, High: 255})
+		compare(t, "largest", out, want, 0, 0)
+	})
+}
+
+// Between them, the transforms and a product with a transformed filter must make a convolution.
+func TestWinogradsTransforms(t *testing.T) {
+	eachSet(t, func(t trial) {
+		t.convolve(t.Into2, t.OutOf2, [][3]float32{{1, 0, 0}, {0.5, 0.5, 0.5}, {0.5, -0.5, 0.5}, {0, 0, 1}})
+		t.convolve(t.Into4, t.OutOf4, [][3]float32{{0.25, 0, 0}, {-1. / 6, -1. / 6, -1. / 6}, {-1. / 6, 1. / 6, -1. / 6},
+			{1. / 24, 1. / 12, 1. / 6}, {1. / 24, -1. / 12, 1. / 6}, {0, 0, 1}})
+	})
+}
+
+func (t trial) convolve(into, outOf func(Transform), g [][3]float32) {
+	n, side, channels := len(g), len(g)-2, t.between(1, 3)*t.Lanes
+	in, out, terms := t.floats(n*n*channels, 1), t.floats(side*side*channels, 1), t.floats(n*n*channels, 1)
+	filter, bias := t.floats(9, 1), t.floats(channels, 1)
+	inOrder := func(pixels int) []int64 { return made(t, pixels, func(i int) int64 { return int64(4 * channels * i) }) }
+	c := Transform{Pixels: at(in), Offsets: at(inOrder(n * n)), Terms: at(terms), Scratch: at(t.floats(n*n*t.Lanes, 1)),
+		Step: 4 * channels, Vectors: channels / t.Lanes}
+	into(c)
+	for i := range terms {
+		var factor float32
+		for tap, weight := range filter {
+			factor += g[i/channels%n][tap/3] * weight * g[i/channels/n][tap%3]
+		}
+		terms[i] *= factor
+	}
+	c.Pixels, c.Offsets, c.Bias, c.Low, c.High = at(out), at(inOrder(side*side)), at(bias), -1, 2
+	outOf(c)
+	want := make([]float32, len(out))
+	for i := range want {
+		y, x, sum := i/channels/side, i/channels%side, bias[i%channels]
+		for tap, weight := range filter {
+			sum += weight * in[((y+tap/3)*n+x+tap%3)*channels+i%channels]
+		}
+		want[i] = min(max(sum, c.Low), c.High)
+	}
+	compare(t, "convolution", out, want, 0, 2e-5)
+}

@@ -83,6 +83,7 @@ func (c *Client) followRoots(ctx context.Context, fetch Fetch) (*trustedmetadata
 	if err != nil {
 		return nil, err
 	}
+	durable.Sweep(c.Dir)
 	for range maxRotations {
 		data, err := fetch(ctx, Path(metadata.ROOT, trusted.Root.Signed.Version+1), maxSmallBytes)
 		if errors.Is(err, fs.ErrNotExist) {

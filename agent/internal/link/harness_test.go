@@ -16,6 +16,7 @@ import (
 
 	"edged/fleet"
 	"edged/internal/wire"
+	"edged/ota"
 )
 
 // patience only bounds a test that is going to fail.
@@ -160,7 +161,7 @@ func (s *site) online(name string) *board {
 
 func (b *board) start() {
 	b.serving = Release{}
-	installed, _ := Installed(b.dir) // tests that damage the store look at the error themselves
+	installed, _ := storedReleases(b.dir) // tests that damage the store look at the error themselves
 	for _, r := range installed {
 		b.serving = r
 	}
@@ -214,4 +215,18 @@ func (b *board) wantTried(versions ...string) {
 	if !slices.Equal(b.tried, versions) {
 		b.t.Errorf("%s activated %q, want %q", b.name, b.tried, versions)
 	}
+}
+
+// storedReleases verifies the stored releases again. It returns the good ones even with an error.
+func storedReleases(stateDir string) ([]Release, error) {
+	store, err := ota.OpenStore(filepath.Join(stateDir, storeDir))
+	if err != nil {
+		return nil, err
+	}
+	good, err := store.Installed()
+	var releases []Release
+	for _, r := range good {
+		releases = append(releases, Release{Name: r.Name, Version: r.Version, Digest: r.Digest, Dir: store.Dir(r)})
+	}
+	return releases, err
 }

@@ -4,7 +4,6 @@ package link
 import (
 	"context"
 	"log/slog"
-	"path/filepath"
 	"sync"
 	"time"
 
@@ -67,20 +66,6 @@ type Link struct {
 
 	mu     sync.Mutex
 	status Status // without Updates
-}
-
-// Installed verifies the stored releases again. It returns the good ones even with an error.
-func Installed(stateDir string) ([]Release, error) {
-	store, err := ota.OpenStore(filepath.Join(stateDir, storeDir))
-	if err != nil {
-		return nil, err
-	}
-	good, err := store.Installed()
-	var releases []Release
-	for _, r := range good {
-		releases = append(releases, Release{Name: r.Name, Version: r.Version, Digest: r.Digest, Dir: store.Dir(r)})
-	}
-	return releases, err
 }
 
 // New reads the device's identity.

@@ -173,7 +173,7 @@ func TestDamagedStoreServesThePreviousReleaseAndIsMended(t *testing.T) {
 	must(t, s.push(release(t, "2", 100_000), waiting))
 	a.stop()
 	flipByte(t, filepath.Join(a.current().Dir, "sub", "weights.onnx"))
-	good, err := Installed(a.dir)
+	good, err := storedReleases(a.dir)
 	wantError(t, err, "m 2 is damaged")
 	if len(good) != 1 || good[0].Version != "1" {
 		t.Fatalf("installed: %v, want the previous release", good)
@@ -187,7 +187,7 @@ func TestDamagedStoreServesThePreviousReleaseAndIsMended(t *testing.T) {
 	}
 	a.start()
 	a.awaitServing("2")
-	_, err = Installed(a.dir)
+	_, err = storedReleases(a.dir)
 	must(t, err)
 }
 

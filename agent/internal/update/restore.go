@@ -68,7 +68,7 @@ func (u *Updater) resume(ctx context.Context, r ota.Release) error {
 	if !u.counted[r.Name] {
 		u.counted[r.Name] = true
 		// On a full disk the start goes uncounted, which must not keep the model from serving.
-		if interrupted, _ := u.store.Start(trials[i]); interrupted >= maxCrashes {
+		if interrupted, _ := u.store.Start(trials[i]); interrupted >= maxDeaths {
 			err = fmt.Errorf("edged died, or lost power, %d times during its trial", interrupted)
 		}
 	}

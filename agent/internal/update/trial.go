@@ -12,6 +12,7 @@ import (
 // What ends a trial. Each needs more evidence than one accident gives.
 const (
 	maxCrashes   = 3
+	maxDeaths    = 5 // of the daemon, which power cuts cause too
 	maxDown      = 30 * time.Second
 	leastErrors  = 5
 	maxErrorRate = 0.05

@@ -80,16 +80,16 @@ func TestAReleaseThatTakesTheDaemonDownIsRolledBack(t *testing.T) {
 		b := newBoard(t, o.enrol())
 		b.install(o, o.push("1", "one"))
 		b.install(o, o.push("2", "two"))
-		for range 4 { // clean stops do not count
+		for range 5 { // clean stops do not count
 			b.stop()
 			b.boot(t)
 		}
-		for range 3 {
+		for range 5 {
 			b.await("2", wire.Serving, "")
 			b.crash()
 		}
-		b.await("2", wire.Failed, "rolled back to 1, because edged died, or lost power, 3 times")
-		b.want("1", "1 2 2 2 2 2 2 2 1")
+		b.await("2", wire.Failed, "rolled back to 1, because edged died, or lost power, 5 times")
+		b.want("1", "1 "+strings.Repeat("2 ", 10)+"1")
 	})
 }
 

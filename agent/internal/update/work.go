@@ -133,7 +133,7 @@ func (u *Updater) activate(ctx context.Context, j *job) {
 		if interrupted, err := u.store.Start(j.Assigned); err != nil {
 			u.set(j, wire.Refused, err)
 			return
-		} else if interrupted >= maxCrashes {
+		} else if interrupted >= maxDeaths {
 			u.giveUp(ctx, j.Assigned, fmt.Errorf("edged died, or lost power, %d times while loading it", interrupted))
 			return
 		}

@@ -50,7 +50,9 @@ func onGPU(variants []Variant) bool {
 
 // gpuWorks allows for a GPU that auto timed, and found the slower.
 func gpuWorks(variants []Variant) bool {
-	return onGPU(variants) || slices.ContainsFunc(variants, func(v Variant) bool { return strings.HasSuffix(v.Choice, " on the GPU") })
+	return onGPU(variants) || slices.ContainsFunc(variants, func(v Variant) bool {
+		return strings.Contains(v.Choice, " on the CPU and ") && !strings.Contains(v.Choice, "failed on the GPU")
+	})
 }
 
 // checkFrozen finds a worker that was stopped while idle, so that health need not wait for a request.

@@ -2,6 +2,7 @@ package governor
 
 import (
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -33,6 +34,8 @@ func (p *Policy) Explain() Insight {
 		in.Reason = fmt.Sprintf("too hot: %.1f °C is at or above the limit of %.4g °C", r.Celsius, p.limitC())
 	case h.limited > 0 && p.now-h.limited < mixEndsAfter && r.Celsius > p.limitC()-mostMargin:
 		in.Reason = fmt.Sprintf("holding the board just under its limit: %.1f °C of %.4g °C", r.Celsius, p.limitC())
+	case slices.ContainsFunc(p.models, func(m *model) bool { return m.choice.Cause == Heat }):
+		in.Reason = fmt.Sprintf("%.1f °C, with lighter variants to stay under the limit of %.4g °C", r.Celsius, p.limitC())
 	}
 	if h.duty < 1 {
 		in.Reason += fmt.Sprintf("; pacing requests, so that models run %.0f%% of the time", 100*h.duty)

@@ -1,6 +1,7 @@
 package demo
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -58,7 +59,7 @@ func (c *camera) filmUntil(ctx context.Context, variant string) error {
 		}
 		line := fmt.Sprintf("  %.1f °C  %s", *status.TemperatureC, c.answer.Variant)
 		if switched {
-			line += "  <- " + status.Reason
+			line += "  <- " + cmp.Or(status.Models[0].Reason, status.Reason)
 		}
 		c.demo.say("%s", line)
 		return switched, nil

@@ -14,6 +14,7 @@ import (
 type Report struct {
 	Inputs, Outputs            []Port // as the model declares them
 	Backend, Device, Precision string
+	Choice                     string // as Model.Choice
 	// Shapes are the input shapes that Operators is for.
 	Shapes    [][]int
 	Operators []Operator
@@ -37,7 +38,16 @@ func Inspect(path string, options Options, shapes map[string][]int) (Report, err
 	if err != nil {
 		return Report{}, fmt.Errorf("%s: %w", path, err)
 	}
-	r := Report{Inputs: l.inputs, Outputs: l.outputs, Backend: place.backend(), Device: place.deviceName(), Precision: place.precision()}
+	var choice string
+	if options.withDefaults().Backend == "auto" && place != onCPU {
+		choice = "both back ends will be timed when it is first opened, and the faster will serve"
+		if v, found := recall(l.source, place); found {
+			if choice = v.Reason; !v.UseGPU {
+				place = onCPU
+			}
+		}
+	}
+	r := Report{Choice: choice, Inputs: l.inputs, Outputs: l.outputs, Backend: place.backend(), Device: place.deviceName(), Precision: place.precision()}
 	inputs := likelyShapes(l.source.Inputs, 1)
 	for name, shape := range shapes {
 		i := slices.IndexFunc(l.inputs, func(p Port) bool { return p.Name == name })

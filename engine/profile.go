@@ -70,7 +70,9 @@ func (m *Model) Profile() (Profile, error) {
 func (m *Model) Tune(ctx context.Context) <-chan error {
 	var tuners []func(context.Context) error
 	for _, p := range m.gpuPrograms() {
-		tuners = append(tuners, p.Tuner())
+		if !m.place.gpu.Target(m.place.half).Emulated { // a software driver never serves if the CPU may
+			tuners = append(tuners, p.Tuner())
+		}
 	}
 	done := make(chan error, 1)
 	go func() {

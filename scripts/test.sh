@@ -1,4 +1,7 @@
 #!/usr/bin/env bash
 # Runs go test with the given arguments. Unlike plain go test, it says which tests skipped, and why.
 set -euo pipefail
-exec "${EDGED_TOOLS:?run this through make}/gotestsum/gotestsum" --format pkgname --format-hide-empty-pkg -- -count=1 -timeout 14m "$@"
+export EDGED_CACHE_DIR
+EDGED_CACHE_DIR=$(mktemp -d) # so that no test depends on what the engine learnt in an earlier run
+trap 'rm -rf "$EDGED_CACHE_DIR"' EXIT
+"${EDGED_TOOLS:?run this through make}/gotestsum/gotestsum" --format pkgname --format-hide-empty-pkg -- -count=1 -timeout 14m "$@"

@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	benchWarmUp  = 300 * time.Millisecond // long enough for a GPU to raise its clocks
+	benchWarmUp  = time.Second // long enough for a GPU to raise its clocks
 	benchTime    = 2 * time.Second
 	benchMinRuns = 5
 	benchMaxRuns = 1_000_000
@@ -39,6 +39,7 @@ type benchResult struct {
 	P99Ms         float64 `json:"p99_ms"`
 	FirstAnswerMs float64 `json:"first_answer_ms"`
 
+	Choice  string         `json:"choice,omitempty"`
 	Profile *profileResult `json:"profile,omitempty"`
 }
 
@@ -78,7 +79,7 @@ func benchCommand() *cobra.Command {
 			slices.Sort(times)
 			quantile := func(q float64) float64 { return times[int(math.Ceil(q*float64(len(times))))-1] }
 			r := benchResult{
-				Model: args[0], Backend: model.Backend(), Device: model.Device(), Precision: model.Precision(),
+				Model: args[0], Backend: model.Backend(), Device: model.Device(), Precision: model.Precision(), Choice: model.Choice(),
 				LoadMs: milliseconds(loaded), FirstAnswerMs: milliseconds(answered), Runs: len(times),
 				MinMs: times[0], MedianMs: quantile(0.5), P90Ms: quantile(0.9), P99Ms: quantile(0.99),
 			}
@@ -113,6 +114,9 @@ func (r benchResult) print(out io.Writer, asJSON bool) error {
 	}
 	_, err := fmt.Fprintf(out, "Ran on %s in %s: %s\nmedian %.3f ms, min %.3f, p90 %.3f, p99 %.3f over %d runs; loaded in %.0f ms\n",
 		r.Backend, r.Precision, cli.Cell(r.Device), r.MedianMs, r.MinMs, r.P90Ms, r.P99Ms, r.Runs, r.LoadMs)
+	if err == nil && r.Choice != "" {
+		_, err = fmt.Fprintf(out, "auto chose %s: %s\n", r.Backend, cli.Cell(r.Choice))
+	}
 	if err != nil || r.Profile == nil {
 		return err
 	}

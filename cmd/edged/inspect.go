@@ -85,7 +85,11 @@ func printReport(out io.Writer, r engine.Report, all bool) error {
 	for _, p := range r.Outputs {
 		fmt.Fprintf(w, "output\t%s\t%s%s\n", cli.Cell(p.Name), p.Type, formatShape(p.Shape))
 	}
-	fmt.Fprintf(w, "\nRuns on %s in %s: %s\n\n", r.Backend, r.Precision, cli.Cell(r.Device))
+	fmt.Fprintf(w, "\nRuns on %s in %s: %s\n", r.Backend, r.Precision, cli.Cell(r.Device))
+	if r.Choice != "" {
+		fmt.Fprintf(w, "With --backend auto, %s.\n", cli.Cell(r.Choice))
+	}
+	fmt.Fprintln(w)
 
 	counts, heavyOnCPU := map[engine.Operator]int{}, 0
 	for _, op := range r.Operators {
@@ -122,5 +126,5 @@ func reportAsJSON(r engine.Report) map[string]any {
 		operators = append(operators, map[string]any{"type": op.Type, "name": op.Name, "backend": op.Backend, "reason": op.Reason, "heavy": op.Heavy})
 	}
 	return map[string]any{"inputs": ports(r.Inputs), "outputs": ports(r.Outputs), "planned_shapes": r.Shapes,
-		"backend": r.Backend, "device": r.Device, "precision": r.Precision, "operators": operators}
+		"backend": r.Backend, "device": r.Device, "precision": r.Precision, "choice": r.Choice, "operators": operators}
 }

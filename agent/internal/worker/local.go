@@ -13,14 +13,17 @@ import (
 )
 
 const (
-	maxWarmUpBytes   = 256 << 20
+	maxWarmUpBytes = 256 << 20
+	// tuningBudget is spent at each load until every layer has been tried.
+	tuningBudget     = time.Minute
 	maxRepeatedTrial = 500 * time.Millisecond
 )
 
 // local runs the models in this process: inside a worker process, or in the simulator.
 type local struct {
-	models []model // nil once unloaded
-	trials []time.Duration
+	models     []model // nil once unloaded
+	trials     []time.Duration
+	stopTuning context.CancelFunc
 }
 
 // InProcess is the Starter that needs no second process, and so survives no crash.
@@ -33,7 +36,7 @@ func InProcess(_ context.Context, spec Spec) (Worker, error) {
 }
 
 func load(spec Spec) (*local, error) {
-	l := &local{}
+	l := &local{stopTuning: func() {}}
 	for _, file := range spec.Files {
 		model, trial, err := spec.open(file)
 		if model != nil {
@@ -47,7 +50,21 @@ func load(spec Spec) (*local, error) {
 			return nil, err
 		}
 	}
+	l.tune()
 	return l, nil
+}
+
+// tune looks for faster GPU kernels while the defaults serve. A failure only leaves the defaults for next time.
+func (l *local) tune() {
+	var ctx context.Context
+	ctx, l.stopTuning = context.WithTimeout(context.Background(), tuningBudget)
+	for _, m := range l.models {
+		if tunable, ok := m.(interface {
+			Tune(context.Context) <-chan error
+		}); ok {
+			tunable.Tune(ctx)
+		}
+	}
 }
 
 // warmUp runs a batch of zeros, so that no request pays for a first run, and times it.
@@ -119,7 +136,10 @@ func (l *local) unload(first int) {
 	}
 }
 
-func (l *local) Close() { l.unload(len(l.models)) }
+func (l *local) Close() {
+	l.stopTuning()
+	l.unload(len(l.models))
+}
 
 func clone(tensors []engine.Tensor) []engine.Tensor {
 	copies := make([]engine.Tensor, len(tensors))

@@ -1,6 +1,7 @@
 package vulkan
 
 import (
+	"cmp"
 	"slices"
 	"time"
 	"unsafe"
@@ -24,7 +25,7 @@ func (p *Program) Profile() ([]Timing, error) {
 		for i := range samples {
 			samples[i] = append(samples[i], 0)
 		}
-		for _, pieces := range p.cut(p.schedule.pace) {
+		for _, pieces := range p.cut(cmp.Or(p.schedule.pace, firstPace)) {
 			times, err := p.device.time(len(pieces), func(commands vk.CommandBuffer, i int) {
 				p.dispatch(commands, p.steps[pieces[i].step], p.pipelines[pieces[i].step], pieces[i])
 			})
@@ -58,7 +59,7 @@ func (a Accelerator) Peaks() (Peaks, error) {
 	defer p.Close()
 	times := make([]time.Duration, len(p.steps))
 	for i := range times {
-		repeats := int(min(max(p.schedule.pace/work(p.steps[i]), 1), 100))
+		repeats := int(min(max(cmp.Or(float64(a.Device.pace.Load()), firstPace)/work(p.steps[i]), 1), 100))
 		times[i] = disqualified
 		for range 5 {
 			took, err := p.timeRepeated(i, repeats)

@@ -50,7 +50,7 @@ func (d *Device) load(plan *dispatch.Plan) (*Program, error) {
 
 func (d *Device) loadAsIs(plan *dispatch.Plan) (*Program, error) {
 	p := &Program{device: d, steps: plan.Steps, peakLiveBytes: plan.PeakLiveBytes()}
-	for _, prepare := range []func(*dispatch.Plan) error{d.check, p.allocate, p.compile, p.describe, p.firstSchedule} {
+	for _, prepare := range []func(*dispatch.Plan) error{d.check, p.allocate, p.compile, p.describe} {
 		if err := prepare(plan); err != nil {
 			p.Close()
 			return nil, err

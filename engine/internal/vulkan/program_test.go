@@ -35,12 +35,15 @@ func load(t testing.TB, d *Device, plan *dispatch.Plan) *Program {
 // Silence from the validation layer means something only if it can speak.
 func TestValidationNoticesAMissingBarrier(t *testing.T) {
 	d, heard := openValidated(t, "pi")
+	d.pace.Store(1e12)
 	m := enginetest.New(1)
 	unordered := planOf(t, m.Output(m.Conv(m.Input(1, 4, 4, 4), 4, 1, nil)), d.Target(false))
 	for _, s := range unordered.Steps {
 		s.Stage = 0
 	}
-	load(t, d, unordered)
+	if err := load(t, d, unordered).Run(); err != nil {
+		t.Fatal(err)
+	}
 	if messages := heard.take(); !slices.ContainsFunc(messages, func(m string) bool { return strings.Contains(m, "READ_AFTER_WRITE") }) {
 		t.Errorf("got %q, want a read-after-write hazard", messages)
 	}

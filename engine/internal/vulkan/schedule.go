@@ -41,57 +41,55 @@ type schedule struct {
 
 func work(s *dispatch.Step) float64 { return s.FLOPs + workPerByte*s.Bytes }
 
-// cut shares the steps out between submissions that each hold about pace of work.
-func cut(steps []*dispatch.Step, pace float64, maxWorkgroups int) [][]piece {
-	submissions, room := [][]piece{nil}, pace
-	for i, s := range steps {
-		each := max(work(s)/float64(s.Workgroups), 1)
-		for first := 0; first < s.Workgroups; {
-			left := s.Workgroups - first
-			// A step that fits in a submission of its own is not split.
-			if room < pace && (room < each || room < each*float64(left) && each*float64(left) <= pace) {
-				submissions, room = append(submissions, nil), pace
-			}
-			count := min(left, maxWorkgroups, max(int(min(room/each, math.MaxInt32)), 1))
-			submissions[len(submissions)-1] = append(submissions[len(submissions)-1], piece{i, first, count})
-			first, room = first+count, room-each*float64(count)
+// take returns about pace of work, starting at one step's workgroup, and where the next submission is to start.
+func take(steps []*dispatch.Step, from piece, pace float64, maxWorkgroups int) (pieces []piece, next piece) {
+	for room := pace; from.step < len(steps); {
+		s := steps[from.step]
+		each, left := max(work(s)/float64(s.Workgroups), 1), s.Workgroups-from.first
+		// A step that fits in a submission of its own is not split.
+		if room < pace && (room < each || room < each*float64(left) && each*float64(left) <= pace) {
+			break
 		}
+		from.count = min(left, maxWorkgroups, max(int(min(room/each, math.MaxInt32)), 1))
+		pieces, room = append(pieces, from), room-each*float64(from.count)
+		if from.first += from.count; from.first == s.Workgroups {
+			from = piece{step: from.step + 1}
+		}
+	}
+	return pieces, from
+}
+
+// cut shares all the steps out between submissions.
+func cut(steps []*dispatch.Step, pace float64, maxWorkgroups int) (submissions [][]piece) {
+	for at := (piece{}); at.step < len(steps) || submissions == nil; {
+		var pieces []piece
+		pieces, at = take(steps, at, pace, maxWorkgroups)
+		submissions = append(submissions, pieces)
 	}
 	return submissions
 }
 
-func (p *Program) firstSchedule(*dispatch.Plan) error {
-	return p.record(cmp.Or(float64(p.device.pace.Load()), firstPace))
-}
+func (p *physical) maxWorkgroups() int { return int(p.properties.Limits.MaxComputeWorkGroupCount[0]) }
 
-func (p *Program) cut(pace float64) [][]piece {
-	return cut(p.steps, pace, int(p.device.properties.Limits.MaxComputeWorkGroupCount[0]))
-}
+func (p *Program) cut(pace float64) [][]piece { return cut(p.steps, pace, p.device.maxWorkgroups()) }
 
-func (p *Program) record(pace float64) error {
+// record adds a submission to the schedule.
+func (p *Program) record(pieces []piece) error {
 	d, s := p.device, &p.schedule
-	s.close()
-	s.pace = pace
-	for number, pieces := range p.cut(pace) {
-		s.batches = append(s.batches, &batch{})
-		if err := s.batches[number].record(d, func(commands vk.CommandBuffer) {
-			stage := -1 // the first barrier orders this submission after the previous one
-			for _, piece := range pieces {
-				if p.steps[piece.step].Stage != stage || piece.first > 0 {
-					d.barrier(commands, shaderWrites, shaderAccesses)
-					stage = p.steps[piece.step].Stage
-				}
-				p.dispatch(commands, p.steps[piece.step], p.pipelines[piece.step], piece)
+	s.batches = append(s.batches, &batch{})
+	return s.batches[len(s.batches)-1].record(d, func(commands vk.CommandBuffer) {
+		stage := -1 // the first barrier orders this submission after the previous one
+		for _, piece := range pieces {
+			if p.steps[piece.step].Stage != stage || piece.first > 0 {
+				d.barrier(commands, shaderWrites, shaderAccesses)
+				stage = p.steps[piece.step].Stage
 			}
-			d.barrier(commands, anyWrites, copyWrites)
-			d.api.CmdFillBuffer(commands, p.heaps[dispatch.Download].buffer, uint64(s.receiptAt), receiptBytes, uint32(number+1))
-			d.barrier(commands, anyWrites, hostReads)
-		}); err != nil {
-			s.close()
-			return err
+			p.dispatch(commands, p.steps[piece.step], p.pipelines[piece.step], piece)
 		}
-	}
-	return nil
+		d.barrier(commands, anyWrites, copyWrites)
+		d.api.CmdFillBuffer(commands, p.heaps[dispatch.Download].buffer, uint64(s.receiptAt), receiptBytes, uint32(len(s.batches)))
+		d.barrier(commands, anyWrites, hostReads)
+	})
 }
 
 func (p *Program) dispatch(commands vk.CommandBuffer, s *dispatch.Step, kernel *pipeline, piece piece) {
@@ -105,7 +103,7 @@ func (p *Program) dispatch(commands vk.CommandBuffer, s *dispatch.Step, kernel *
 }
 
 func (p *Program) dispatchAll(commands vk.CommandBuffer, s *dispatch.Step, number int) {
-	for _, part := range cut([]*dispatch.Step{s}, math.Inf(1), int(p.device.properties.Limits.MaxComputeWorkGroupCount[0]))[0] {
+	for _, part := range cut([]*dispatch.Step{s}, math.Inf(1), p.device.maxWorkgroups())[0] {
 		p.dispatch(commands, s, p.pipelines[number], piece{number, part.first, part.count})
 	}
 }
@@ -113,34 +111,88 @@ func (p *Program) dispatchAll(commands vk.CommandBuffer, s *dispatch.Step, numbe
 // Run computes the outputs.
 func (p *Program) Run() error {
 	d, s, download := p.device, &p.schedule, &p.heaps[dispatch.Download]
-	if len(s.batches) == 0 {
-		if err := p.record(s.pace); err != nil {
-			return err
-		}
-	}
-	receipt := download.host[s.receiptAt:]
-	binary.LittleEndian.PutUint32(receipt, 0)
+	binary.LittleEndian.PutUint32(download.host[s.receiptAt:], 0)
 	if err := cmp.Or(d.flush(&p.heaps[dispatch.Upload]), d.flush(download)); err != nil {
 		return err
 	}
-	var slowest time.Duration
-	for number, b := range s.batches {
-		if err := cmp.Or(b.run(), d.invalidate(download)); err != nil {
-			return err
-		}
-		if binary.LittleEndian.Uint32(receipt) != uint32(number+1) {
-			return fmt.Errorf("%s reported work as done that it did not finish; its driver may have reset it", d.Name())
-		}
-		slowest = max(slowest, b.lastTook)
+	run := p.replay
+	if len(s.batches) == 0 {
+		run = p.explore
+	}
+	pace, err := run()
+	if err != nil {
+		s.close()
+		return err
 	}
 	for i, output := range p.uncached {
 		copy(p.outputs[i].Data, output)
 	}
-	if pace := nextPace(s.pace, slowest, len(s.batches)); pace != s.pace {
-		d.pace.Store(int64(pace))
-		return p.record(pace)
+	if pace == s.pace {
+		return nil
+	}
+	s.close()
+	s.pace = pace
+	d.pace.Store(int64(pace))
+	for _, pieces := range p.cut(pace) {
+		if p.record(pieces) != nil {
+			s.close() // the next run explores, and reports it
+			break
+		}
 	}
 	return nil
+}
+
+// replay runs the recorded submissions, and returns the pace that their times call for.
+func (p *Program) replay() (float64, error) {
+	var slowest time.Duration
+	for number, b := range p.schedule.batches {
+		if err := p.submit(number); err != nil {
+			return 0, err
+		}
+		slowest = max(slowest, b.lastTook)
+	}
+	return nextPace(p.schedule.pace, slowest, len(p.schedule.batches)), nil
+}
+
+// explore is a first run, in which each submission is sized by the time of the one before.
+func (p *Program) explore() (float64, error) {
+	s, pace := &p.schedule, cmp.Or(float64(p.device.pace.Load()), firstPace)
+	s.pace = 0
+	for at := (piece{}); at.step < len(p.steps); {
+		var pieces []piece
+		pieces, at = take(p.steps, at, pace, p.device.maxWorkgroups())
+		if err := p.record(pieces); err != nil {
+			return 0, err
+		}
+		if err := p.submit(len(s.batches) - 1); err != nil {
+			return 0, err
+		}
+		pace = paceAfter(p.steps, pieces, pace, s.batches[len(s.batches)-1].lastTook)
+	}
+	return pace, nil
+}
+
+func (p *Program) submit(number int) error {
+	download := &p.heaps[dispatch.Download]
+	if err := cmp.Or(p.schedule.batches[number].run(), p.device.invalidate(download)); err != nil {
+		return err
+	}
+	if binary.LittleEndian.Uint32(download.host[p.schedule.receiptAt:]) != uint32(number+1) {
+		return fmt.Errorf("%s reported work as done that it did not finish; its driver may have reset it", p.device.Name())
+	}
+	return nil
+}
+
+// paceAfter goes by the work that a submission really held, which may be far less than its pace allowed.
+func paceAfter(steps []*dispatch.Step, pieces []piece, pace float64, took time.Duration) float64 {
+	done := 0.0
+	for _, p := range pieces {
+		done += work(steps[p.step]) * float64(p.count) / float64(steps[p.step].Workgroups)
+	}
+	if took > longestSubmission {
+		return nextPace(pace, took, 1)
+	}
+	return max(pace, nextPace(done, took, 2))
 }
 
 func nextPace(pace float64, slowest time.Duration, submissions int) float64 {

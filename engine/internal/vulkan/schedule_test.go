@@ -32,29 +32,39 @@ func TestSubmissionsSettleUnder100ms(t *testing.T) {
 	m.Output(m.Conv(m.Conv(m.Input(1, 64, 256, 256), 256, 3, nil), 64, 1, nil))
 	steps := planOf(t, m, dispatch.Target{Limits: dispatch.Limits{MaxThreads: 256, SharedBytes: 16 << 10, MaxBufferBytes: 1 << 30, Cores: 1}}).Steps
 	for _, rate := range []float64{5e8, 1e10, 1e13} {
-		pace, submissions := firstPace, 0
-		for run := range 6 {
-			var slowest time.Duration
-			done := make([]int, len(steps))
-			all := cut(steps, pace, 1000)
-			for _, pieces := range all {
-				took := 50 * time.Microsecond
-				for _, p := range pieces {
-					if p.first != done[p.step] || p.count > 1000 {
-						t.Fatalf("piece %v follows %d workgroups", p, done[p.step])
-					}
-					done[p.step] += p.count
-					took += time.Duration(1e9 * work(steps[p.step]) * float64(p.count) / float64(steps[p.step].Workgroups) / rate)
+		var done []int
+		submit := func(pieces []piece) time.Duration {
+			took := 50 * time.Microsecond
+			for _, p := range pieces {
+				if p.first != done[p.step] || p.count > 1000 {
+					t.Fatalf("piece %v follows %d workgroups", p, done[p.step])
 				}
-				slowest = max(slowest, took)
+				done[p.step] += p.count
+				took += time.Duration(1e9 * work(steps[p.step]) * float64(p.count) / float64(steps[p.step].Workgroups) / rate)
 			}
-			if last := len(steps) - 1; slowest >= 100*time.Millisecond || done[last] != steps[last].Workgroups {
-				t.Errorf("at %g a second, run %d has a submission of %v and does %v workgroups", rate, run, slowest, done)
+			if took >= 100*time.Millisecond {
+				t.Fatalf("at %g a second, a submission takes %v", rate, took)
 			}
-			pace, submissions = nextPace(pace, slowest, len(all)), len(all)
+			return took
 		}
-		if rate == 1e13 && submissions != 1 {
-			t.Errorf("a fast device is left with %d submissions", submissions)
+		pace, first, later := firstPace, 0, 0
+		done = make([]int, len(steps))
+		for at := (piece{}); at.step < len(steps); first++ {
+			var pieces []piece
+			pieces, at = take(steps, at, pace, 1000)
+			pace = paceAfter(steps, pieces, pace, submit(pieces))
+		}
+		for range 3 {
+			var slowest time.Duration
+			all := cut(steps, pace, 1000)
+			done = make([]int, len(steps))
+			for _, pieces := range all {
+				slowest = max(slowest, submit(pieces))
+			}
+			pace, later = nextPace(pace, slowest, len(all)), len(all)
+		}
+		if last := len(steps) - 1; done[last] != steps[last].Workgroups || rate == 1e13 && (first > 5 || later != 1) {
+			t.Errorf("at %g a second it does %v workgroups, in %d submissions at first and %d later", rate, done, first, later)
 		}
 	}
 	if got := nextPace(1e9, 200*time.Millisecond, 1); got != 1e9/8 {

@@ -29,10 +29,10 @@ void main() {
     vec4 place = placeQuad(skippedTokens + row);
     uint key = scramble(uint(place.w) ^ scramble(uint(max(place.x, 0.0))));
     vec2 best = vec2(-INFINITY, 0);
-    for (; first <= last; first += 16 * 256) {
-        float scores[16];
-        [[unroll]] for (int i = 0; i < 16; i++) scores[i] = logitAt(row * vocabulary + min(first + i * 256 + thread, last));
-        [[unroll]] for (int i = 0; i < 16; i++) {
+    for (; first <= last; first += 4 * 256) {
+        float scores[4];
+        [[unroll]] for (int i = 0; i < 4; i++) scores[i] = logitAt(row * vocabulary + min(first + i * 256 + thread, last));
+        [[unroll]] for (int i = 0; i < 4; i++) {
             int token = min(first + i * 256 + thread, last);
             if (place.z > 0.0) scores[i] += place.z * gumbel(scramble(key + scramble(uint(token))));
             best = better(best, vec2(scores[i], token));

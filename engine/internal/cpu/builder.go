@@ -119,7 +119,7 @@ func (b *builder) reference(n *graph.Node) {
 	for i, v := range n.Outputs {
 		out[i] = b.denseResult(v)
 	}
-	k, operands, results := n.Kernel, ops.Operands(n.Inputs), ops.Operands(n.Outputs)
+	k, operands, results := languageKernel(n.Kernel), ops.Operands(n.Inputs), ops.Operands(n.Outputs)
 	b.add(step{serial: func() error { return ops.Execute(k, bind(operands, in), bind(results, out)) }}, slices.Concat(in, out)...)
 }
 

@@ -70,8 +70,8 @@ func (b *builder) attend(n *graph.Node, k ops.Attend) {
 			SharedQuads: 3 * groups * octets, Workgroups: workgroups, Settings: words(0, c.Width, int8Group(c), groups, splits, flag(merges))}
 	}
 	var kernels []Kernel
-	for _, groups := range []int{64, 32, 128, 16, 8} {
-		if splits <= groups && groups <= most {
+	for _, groups := range []int{64, 32, 16, 8} {
+		if splits <= groups && groups <= most && (splits == 1 || groups <= 2*mostSplits) {
 			kernels = append(kernels, kernel(groups, false, items*splits))
 		}
 	}
@@ -91,7 +91,7 @@ func (b *builder) flashKernels(k ops.Attend, tokens, heads int, half bool) (kern
 	if u == nil || !k.Consecutive || tokens <= mostColumns || width%u.Shape.N != 0 || width%u.Shape.K != 0 || u.SubgroupSize%u.Shape.M != 0 {
 		return nil
 	}
-	forms := [][2]int{{4, 64}, {4, 32}, {2, 64}, {2, 32}, {8, 32}, {1, 32}}
+	forms := [][2]int{{4, 64}, {4, 32}, {2, 32}, {1, 32}}
 	if b.Emulated {
 		forms = [][2]int{{2, 16}}
 	}

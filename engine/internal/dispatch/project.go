@@ -1,7 +1,6 @@
 package dispatch
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
@@ -141,7 +140,7 @@ func (b *builder) vectorKernels(p projection, own share) (kernels []Kernel) {
 		headWidth = p.qkv.Cache.Width
 	}
 	// One chunk for each invocation has the least latency, until there are more of them than the GPU can hold.
-	forms := [][2]int{{1, 1}, {2, 1}, {4, 1}, {1, 2}, {2, 2}, {1, 4}, {2, 4}, {3, 1}}
+	forms := [][2]int{{1, 1}, {2, 1}, {1, 2}, {2, 2}}
 	if tiles*8*chunks > b.Cores*threadsPerCore && columns == 1 && !own[0].format.IsFloat() && !b.Emulated {
 		forms[0], forms[1] = forms[1], forms[0]
 	}
@@ -163,15 +162,10 @@ func (b *builder) vectorKernels(p projection, own share) (kernels []Kernel) {
 	return kernels
 }
 
-// tokenTiles are the ways to share out project_matrix, in subgroups and in the device's matrices for each. Depth counts chunks.
+// tokenTiles are the ways to share out project_matrix, largest first, in subgroups and in the device's matrices for each. Depth counts chunks.
 var tokenTiles = []tile{
-	{subgroups: Dims{2, 4, 1}, blocks: Dims{4, 2, 2}},
 	{subgroups: Dims{2, 2, 1}, blocks: Dims{4, 4, 2}},
-	{subgroups: Dims{2, 2, 1}, blocks: Dims{4, 2, 2}},
-	{subgroups: Dims{4, 2, 1}, blocks: Dims{2, 2, 2}},
 	{subgroups: Dims{2, 2, 1}, blocks: Dims{2, 2, 2}},
-	{subgroups: Dims{2, 4, 1}, blocks: Dims{2, 1, 4}},
-	{subgroups: Dims{4, 2, 1}, blocks: Dims{1, 1, 6}},
 	{subgroups: Dims{2, 2, 1}, blocks: Dims{1, 1, 4}},
 	{subgroups: Dims{2, 2, 1}, blocks: Dims{1, 1, 1}},
 }
@@ -204,16 +198,15 @@ func (b *builder) tensorKernels(p projection, own share) (kernels []Kernel) {
 	workgroups := func(size Dims) int {
 		return ceilDiv(p.y.shape[0], size.M) * (ceilDiv(own[0].rows, size.N) + ceilDiv(own[1].rows, size.N))
 	}
-	cost := func(t tile) float64 {
-		const perRound, perLoaded, perProduct = 350, 0.012, 0.0004 // nanoseconds on an H100
+	// The largest that gives most cores work is the fastest on an H100. A software driver takes too long to compile it.
+	best := slices.IndexFunc(tiles, func(t tile) bool {
 		size, _, _ := u.tokenTile(t)
-		if b.Emulated { // a software driver takes long to compile each matrix operation
-			return float64(t.blocks.Volume())
-		}
-		busy := float64(ceilDiv(workgroups(size), b.Cores)) * (perLoaded*float64((size.M+size.N)*size.K) + perProduct*float64(size.Volume()))
-		return float64(ceilDiv(p.x.shape[1], size.K)) * (perRound + busy)
+		return size.M <= p.y.shape[0] && 2*workgroups(size) > b.Cores || size.M <= 2*u.Shape.M
+	})
+	if best < 0 || b.Emulated {
+		best = len(tiles) - 1
 	}
-	slices.SortStableFunc(tiles, func(x, y tile) int { return cmp.Compare(cost(x), cost(y)) })
+	tiles[0], tiles[best] = tiles[best], tiles[0]
 	for _, t := range tiles {
 		size, threads, shared := u.tokenTile(t)
 		kernels = append(kernels, Kernel{Shader: "project_matrix", Form: fmt.Sprint(size, threads), Threads: threads, SharedQuads: shared,

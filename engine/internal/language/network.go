@@ -71,7 +71,7 @@ func (n *network) embed(scale float32) value {
 
 // predict ends the graph. A model with no matrix for its output uses that of its input.
 func (n *network) predict(x value) {
-	const tokensInPart = 4096
+	const tokensInPart = 1024
 	name := "output.weight"
 	if !n.has(name) {
 		name = "token_embd.weight"

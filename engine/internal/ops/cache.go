@@ -5,6 +5,7 @@ import (
 
 	"github.com/x448/float16"
 
+	"edged/engine/internal/quant"
 	"edged/engine/internal/tensor"
 )
 
@@ -55,6 +56,14 @@ func (c *Cache) Bytes() int {
 // Scales returns those of an int8 cache, from a line on.
 func (c *Cache) Scales(line int) []float32 {
 	return tensor.View[float32](c.Host[c.Elements():])[line*c.Width/c.Group():]
+}
+
+// Lines returns the host's, from one on.
+func (c *Cache) Lines(first int) quant.Lines {
+	if c.Int8 {
+		return quant.Lines{Data: c.Host[first*c.Width:], Scales: c.Scales(first)}
+	}
+	return quant.Lines{Data: c.Host[2*first*c.Width:]}
 }
 
 // Store writes one line on the host.

@@ -23,8 +23,11 @@ var errRestart = errors.New("restarting for a self-update")
 func serveNewestBuild(ctx context.Context, options Options) (err error) {
 	if !builds.Launched() && link.Enrolled(options.StateDir) {
 		if lock, err := lockStateDir(options.StateDir); err == nil { // otherwise serving fails too, and says why
-			builds.Launcher{StateDir: options.StateDir, Version: cli.Version, WorkerArgs: options.WorkerArgs, Log: options.Log}.Run()
+			builds.Launcher{StateDir: options.StateDir, Version: cli.Version, WorkerArgs: options.WorkerArgs, Log: options.Log}.Run(ctx)
 			_ = lock.Close()
+		}
+		if ctx.Err() != nil {
+			return nil
 		}
 	}
 	serving, stop := context.WithCancelCause(ctx)

@@ -1,6 +1,7 @@
 package builds
 
 import (
+	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -37,8 +38,8 @@ type Launcher struct {
 // Launched reports whether a launcher started this process.
 func Launched() bool { return os.Getenv(envDigest) != "" }
 
-// Run replaces this process with the build that should serve. It returns if that is this one.
-func (l Launcher) Run() {
+// Run replaces this process with the build that should serve. It returns if that is this one, or ctx has ended.
+func (l Launcher) Run(ctx context.Context) {
 	self, err := os.Executable()
 	if err != nil {
 		return
@@ -53,6 +54,9 @@ func (l Launcher) Run() {
 			defer stop()
 		}
 		l.Log.Info("starting a self-update", "version", b.Version, "packaged", l.Version, "on_trial", r.Trial != nil)
+		if ctx.Err() != nil { // the build would never hear of the signal
+			return nil
+		}
 		// The process keeps its ID, and so systemd's socket and watchdog.
 		return syscall.Exec(program, os.Args, append(os.Environ(), envDigest+"="+b.Digest, envLauncher+"="+self, envPackaged+"="+l.Version))
 	})

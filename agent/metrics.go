@@ -18,6 +18,13 @@ func (d *device) addMetrics(page *metrics.Page) {
 	}
 	page.Gauge("edged_memory_used_bytes", "Memory in use on the whole device.", float64(s.MemoryUsedBytes))
 	page.Gauge("edged_memory_total_bytes", "Memory of the whole device.", float64(s.MemoryTotalBytes))
+	page.Gauge("edged_own_memory_bytes", "Memory that edged and its workers hold.", float64(s.Board.EdgedHostBytes), "kind", "host")
+	page.Gauge("edged_own_memory_bytes", "", float64(s.Board.EdgedGPUBytes), "kind", "gpu")
+	page.Flag("edged_throttled", "Whether the board is slowing itself.", s.Board.Throttled)
+	page.Flag("edged_under_voltage", "Whether the board's power supply is too weak.", s.Board.UnderVoltage)
+	if watts := s.Board.PowerW; watts != nil {
+		page.Gauge("edged_power_watts", "What the board draws.", *watts)
+	}
 	if s.Enrolled {
 		page.Flag("edged_fleet_connected", "Whether the controller's broker is connected.", s.Fleet != nil && s.Fleet.Connected)
 	}

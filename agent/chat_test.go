@@ -62,6 +62,20 @@ func TestTheOpenAIPackageStreamsCallsAToolAndGetsValidJSON(t *testing.T) {
 	}
 }
 
+func TestLeavingAStreamStopsTheModel(t *testing.T) {
+	r := newChatRig(t)
+	for _, err := range r.Chat(t.Context(), client.ChatRequest{Model: "m", Temperature: new(0.0), Messages: []client.Message{{Role: "user", Content: "One day"}}}) {
+		if err != nil {
+			t.Fatal(err)
+		}
+		break
+	}
+	// An answer that ran to its end would count as a request.
+	if m := r.await("the end of the answer", func(s *client.Status) bool { return s.Models[0].GeneratedTokens > 0 }).Models[0]; m.Requests > 0 || m.GeneratedTokens > 2000 {
+		t.Errorf("got %+v", m)
+	}
+}
+
 func TestAStreamSurvivesItsWorker(t *testing.T) {
 	r := newChatRig(t)
 	want, err := r.tell(t.Context(), 150, func() {})

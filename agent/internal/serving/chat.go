@@ -18,8 +18,12 @@ import (
 	"edged/telemetry"
 )
 
-// A slice of a prompt takes at most this part of another model's latency budget.
-const slicesPerBudget = 4
+const (
+	// A slice of a prompt takes at most this part of another model's latency budget.
+	slicesPerBudget = 4
+	// Memory is short when a variant is unloaded, so its answers get only this long.
+	unloadPatience = 10 * time.Second
+)
 
 // speaker is one variant of a chat release.
 type speaker struct {
@@ -126,4 +130,13 @@ func (l *Lease) Generate(ctx context.Context, request chat.Request, show func(Or
 		return err
 	})
 	return summary, origin, err
+}
+
+// awaitAnswers gives the variants before first a while to finish their answers, which unloading would break off.
+func (r *release) awaitAnswers(ctx context.Context, first int) {
+	ctx, stop := context.WithTimeout(ctx, unloadPatience)
+	defer stop()
+	for _, s := range r.speakers[:min(first, len(r.speakers))] {
+		s.batch.AwaitIdle(ctx)
+	}
 }

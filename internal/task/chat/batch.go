@@ -41,7 +41,7 @@ type Batch struct {
 	slots   []slot
 	waiting []*job
 	active  []*job // oldest first, which is the order that prompts are read in
-	running bool
+	idle    chan struct{} // nil unless the loop runs
 	clock   int
 }
 
@@ -86,8 +86,8 @@ func (b *Batch) Generate(ctx context.Context, answer *Answer, show func(Delta) e
 	defer stop(nil)
 	j := &job{Answer: answer, ctx: ctx, wake: make(chan struct{}, 1), summary: Summary{PromptTokens: answer.prompt}}
 	b.mu.Lock()
-	if b.waiting = append(b.waiting, j); !b.running {
-		b.running = true
+	if b.waiting = append(b.waiting, j); b.idle == nil {
+		b.idle = make(chan struct{})
 		go b.loop()
 	}
 	b.mu.Unlock()
@@ -107,6 +107,19 @@ func (b *Batch) Generate(ctx context.Context, answer *Answer, show func(Delta) e
 			return j.summary, context.Cause(ctx)
 		} else if done {
 			return j.summary, j.err
+		}
+	}
+}
+
+// AwaitIdle returns once there are no answers, or ctx ends.
+func (b *Batch) AwaitIdle(ctx context.Context) {
+	b.mu.Lock()
+	idle := b.idle
+	b.mu.Unlock()
+	if idle != nil {
+		select {
+		case <-idle:
+		case <-ctx.Done():
 		}
 	}
 }
@@ -167,8 +180,11 @@ func (b *Batch) admit() bool {
 		j.slot = b.slotFor(j.tokens)
 		b.slots[j.slot].busy, b.active, b.waiting = true, append(b.active, j), slices.Delete(b.waiting, 0, 1)
 	}
-	b.running = len(b.active) > 0
-	return b.running
+	if len(b.active) == 0 {
+		close(b.idle)
+		b.idle = nil
+	}
+	return b.idle != nil
 }
 
 // slotFor prefers the slot that holds most of the prompt, unless that would

@@ -16,14 +16,14 @@ func TestABareGGUFFileIsPushedServedAndReported(t *testing.T) {
 	odd := filepath.Join(t.TempDir(), "odd.gguf")
 	write(t, odd, bytes.Replace(read(t, model), []byte("\x00llama"), []byte("\x00zebra"), 1))
 	c.ctl("push", odd).want(3, `the tokenizer "zebra"`)
-	if draft := run(t, "edgectl", "new", model, "--print").want(0); !strings.Contains(draft, `task = "chat"`) {
+	if draft := run(t, filepath.Join(binDir, "edgectl"), "new", model, "--print").want(0); !strings.Contains(draft, `task = "chat"`) {
 		t.Errorf("got %s", draft)
 	}
 
 	c.ctl("push", model, "--wait").want(0)
 	ask := []string{"Once upon a time", "--max-tokens", "12", "--temperature", "0"}
-	served := run(t, "edged", append([]string{"chat", "stories260K", "--socket", filepath.Join(b.dir, "sock")}, ask...)...).want(0)
-	if alone := run(t, "edged", append([]string{"chat", model}, ask...)...).want(0); served != alone || len(served) < 12 {
+	served := run(t, filepath.Join(binDir, "edged"), append([]string{"chat", "stories260K", "--socket", filepath.Join(b.dir, "sock")}, ask...)...).want(0)
+	if alone := run(t, filepath.Join(binDir, "edged"), append([]string{"chat", model}, ask...)...).want(0); served != alone || len(served) < 12 {
 		t.Errorf("the daemon says %q, and the file %q", served, alone)
 	}
 	within(t, patience, "a report of the model's speed", func() bool {

@@ -47,7 +47,11 @@ class Chat(unittest.TestCase):
         assert last.usage.prompt_tokens_details.cached_tokens == last.usage.prompt_tokens - 1
 
     def test_a_tool_is_called_and_answered(self):
-        call_pet = {"tools": [openai.pydantic_function_tool(Pet)], "tool_choice": "required", "parallel_tool_calls": False}
+        call_pet = {
+            "tools": [openai.pydantic_function_tool(Pet)],
+            "tool_choice": "required",
+            "parallel_tool_calls": False,
+        }
         with client.chat.completions.stream(**ask, **call_pet) as stream:
             choice = stream.get_final_completion().choices[0]
         (call,) = choice.message.tool_calls
@@ -55,8 +59,14 @@ class Chat(unittest.TestCase):
 
         message = client.chat.completions.create(**ask, **call_pet).choices[0].message
         assert message.content is None and message.tool_calls[0].function.arguments == call.function.arguments
-        turns = [*ask["messages"], message, {"role": "tool", "tool_call_id": message.tool_calls[0].id, "content": "Fed."}]
-        assert client.chat.completions.create(model="m", messages=turns, max_tokens=8, seed=1).choices[0].message.content
+        turns = [
+            *ask["messages"],
+            message,
+            {"role": "tool", "tool_call_id": message.tool_calls[0].id, "content": "Fed."},
+        ]
+        assert (
+            client.chat.completions.create(model="m", messages=turns, max_tokens=8, seed=1).choices[0].message.content
+        )
 
     def test_json_satisfies_its_schema(self):
         for seed in range(3):

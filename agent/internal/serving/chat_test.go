@@ -39,7 +39,9 @@ func TestHeatPacesTokensAndChangesVariantOnlyBetweenAnswers(t *testing.T) {
 	f.pace(1e-9, 0) // the first step leaves a debt of days
 	tokens, began, ended := 0, make(chan struct{}), make(chan Origin)
 	begin := sync.OnceFunc(func() { close(began) })
-	lease := f.lease()
+	lease, next := f.lease(), f.lease()
+	defer lease.Done()
+	defer next.Done()
 	go func() {
 		summary, origin, err := lease.Generate(t.Context(), request, func(Origin, chat.Delta) error { begin(); return nil })
 		if tokens = summary.AnswerTokens; err != nil {
@@ -58,7 +60,7 @@ func TestHeatPacesTokensAndChangesVariantOnlyBetweenAnswers(t *testing.T) {
 	if origin := <-ended; origin.Variant != "a" || tokens != 20 {
 		t.Errorf("got %d tokens from %+v", tokens, origin)
 	}
-	if _, origin, err := f.lease().Generate(t.Context(), request, func(Origin, chat.Delta) error { return nil }); origin.Variant != "b" || err != nil {
+	if _, origin, err := next.Generate(t.Context(), request, func(Origin, chat.Delta) error { return nil }); origin.Variant != "b" || err != nil {
 		t.Errorf("got %+v, %v", origin, err)
 	}
 }

@@ -66,6 +66,7 @@ func (r *Registry) load(ctx context.Context, source Source) (*release, error) {
 	}
 	last, room := len(of.rungs)-1, r.room()
 	if old := r.release(of.ladder.Name); old != nil && of.bytesFrom(last) > room {
+		old.awaitAnswers(ctx, len(old.variants)-1)
 		if err := old.workers.Unload(ctx, len(old.variants)-1); err != nil {
 			return nil, err
 		}
@@ -101,6 +102,7 @@ func (r *Registry) resize(old *release, first int) {
 		defer old.resizing.Store(false)
 		var err error
 		if first > old.first() {
+			old.awaitAnswers(r.closing, first-old.skipped)
 			err = old.workers.Unload(r.closing, first-old.skipped)
 		} else {
 			err = r.grow(old, first)

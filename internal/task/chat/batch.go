@@ -40,7 +40,7 @@ type Batch struct {
 	mu      sync.Mutex
 	slots   []slot
 	waiting []*job
-	active  []*job // oldest first, which is the order that prompts are read in
+	active  []*job        // oldest first, which is the order that prompts are read in
 	idle    chan struct{} // nil unless the loop runs
 	clock   int
 }

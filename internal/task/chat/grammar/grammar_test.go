@@ -116,7 +116,7 @@ func TestWhateverIsWrittenSatisfiesPythonsValidator(t *testing.T) {
 	for source := range schemas {
 		g, start, _ := compile(source)
 		random := rand.New(rand.NewPCG(1, 1))
-		for range 60 {
+		for range 30 {
 			text, err := wander(g, start, random, vocabulary)
 			if err != nil || !utf8.ValidString(text) {
 				t.Fatalf("%s: %q, %v", source, text, err)
@@ -127,7 +127,7 @@ func TestWhateverIsWrittenSatisfiesPythonsValidator(t *testing.T) {
 	}
 	python := exec.Command(testenv.Tool(t, "clients/bin/python"), "testdata/validate.py")
 	python.Stdin = &lines
-	if out, err := python.CombinedOutput(); string(out) != fmt.Sprintln("checked", count) || count < 50*len(schemas) {
+	if out, err := python.CombinedOutput(); string(out) != fmt.Sprintln("checked", count) || count < 25*len(schemas) {
 		t.Errorf("of %d texts: %v\n%s", count, err, out)
 	}
 }

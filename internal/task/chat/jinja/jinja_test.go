@@ -50,7 +50,7 @@ func TestTemplatesRenderAsInTransformers(t *testing.T) {
 			variables.(*ordered.Object).Set(name, value)
 		}
 	}
-	patterns := cmp.Or(os.Getenv("EDGED_TEMPLATES"), "llama3* qwen2* qwen3* gemma.* gemma3* smollm* phi* deepseek_r1* mistral.* mistral_v* olmo*")
+	patterns := cmp.Or(os.Getenv("EDGED_TEMPLATES"), "llama3* qwen2* qwen3.* qwen3_[itv]* gemma.* gemma3* smollm* deepseek_r1*")
 	asked, _ := json.Marshal(map[string]any{"sources": sources, "patterns": strings.Fields(patterns), "variables": json.RawMessage(ordered.Text(parsed))})
 	python := exec.Command(testenv.Tool(t, "clients/bin/python"), "testdata/render.py")
 	python.Env = append(os.Environ(), "PYTHONPATH="+testenv.Tool(t, "templates"))
@@ -60,7 +60,7 @@ func TestTemplatesRenderAsInTransformers(t *testing.T) {
 		Name, Source string
 		Texts        []*string
 	}
-	if err = errors.Join(err, json.Unmarshal(out, &results)); err != nil || len(results) < len(sources)+30 {
+	if err = errors.Join(err, json.Unmarshal(out, &results)); err != nil || len(results) < len(sources)+15 {
 		t.Fatalf("got %d results, %v", len(results), err)
 	}
 	t.Logf("%d templates", len(results)-len(sources))

@@ -6,9 +6,9 @@ from decimal import Decimal
 
 from jsonschema import Draft202012Validator
 
-count = 0
-for count, line in enumerate(sys.stdin, 1):
+lines = list(sys.stdin)
+for line in lines:
     schema, text = (json.loads(part, parse_float=Decimal) for part in json.loads(line))
     for error in Draft202012Validator(schema, format_checker=Draft202012Validator.FORMAT_CHECKER).iter_errors(text):
         print(line, error.message)
-print("checked", count)
+print("checked", len(lines))

@@ -37,21 +37,22 @@ func CompileGuarded(t *testing.T, g *graph.Graph, kernels *kernel.Set) *Program 
 	return b.program
 }
 
-// Profile lists the least time that each step takes in some runs, and their sum.
-func (p *Program) Profile(runs int, feed []tensor.Tensor) (lines []string, total time.Duration) {
-	least := slices.Repeat([]time.Duration{time.Hour}, len(p.steps))
-	for range runs {
-		for i, t := range feed {
-			copy(p.inputs[i].Data, t.Data)
-		}
-		for i := range p.steps {
-			start := time.Now()
-			_ = p.steps[i].run()
-			least[i] = min(least[i], time.Since(start))
-		}
+// Steps describes each.
+func (p *Program) Steps() (list []string) {
+	for _, s := range p.steps {
+		list = append(list, fmt.Sprintf("%5d items  %s", s.items, s.label))
 	}
-	for i, s := range p.steps {
-		lines, total = append(lines, fmt.Sprintf("%7d µs %5d items  %s", least[i].Microseconds(), s.items, s.label)), total+least[i]
+	return list
+}
+
+// Time runs a request, and lowers the least time of each step that was quicker.
+func (p *Program) Time(feed []tensor.Tensor, least []time.Duration) {
+	for i, t := range feed {
+		copy(p.inputs[i].Data, t.Data)
 	}
-	return lines, total
+	for i := range p.steps {
+		start := time.Now()
+		_ = p.steps[i].run()
+		least[i] = min(least[i], time.Since(start))
+	}
 }

@@ -4,8 +4,10 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"edged/engine/internal/cpu"
 	"edged/engine/internal/enginetest"
@@ -27,7 +29,6 @@ func BenchmarkSteps(b *testing.B) {
 }
 
 func profile(b *testing.B, dir string, set *kernel.Set) {
-	const runs = 20
 	g, err := onnx.ReadFile(filepath.Join(dir, "model.onnx"))
 	if err != nil {
 		b.Fatal(err)
@@ -53,10 +54,15 @@ func profile(b *testing.B, dir string, set *kernel.Set) {
 	if err != nil {
 		b.Fatal(err)
 	}
+	least := slices.Repeat([]time.Duration{time.Hour}, len(p.Steps()))
 	for b.Loop() {
-		lines, total := p.Profile(runs, feed)
-		if b.ReportMetric(float64(total), "ns/op"); testing.Verbose() {
-			fmt.Println(strings.Join(lines, "\n"))
+		p.Time(feed, least)
+	}
+	var total time.Duration
+	for i, step := range p.Steps() {
+		if total += least[i]; testing.Verbose() {
+			fmt.Printf("%7d µs %s\n", least[i].Microseconds(), step)
 		}
 	}
+	b.ReportMetric(float64(total), "ns/op")
 }

@@ -37,6 +37,12 @@ func init() {
 		OutOf4:    avx2OutOf4,
 		Softmax:   avx2Softmax,
 		Norm:      avx2Norm,
+		Exp:       avx2Exp,
+		Sigmoid:   avx2Sigmoid,
+		SiLU:      avx2SiLU,
+		Tanh:      avx2Tanh,
+		Gelu:      avx2Gelu,
+		GeluTanh:  avx2GeluTanh,
 		Clamp:     avx2Clamp,
 		Affine:    avx2Affine,
 		Divide:    avx2Divide,
@@ -45,12 +51,6 @@ func init() {
 		HardSwish: avx2HardSwish,
 		Sqrt:      avx2Sqrt,
 		Abs:       avx2Abs,
-		Exp:       avx2Exp,
-		Sigmoid:   avx2Sigmoid,
-		SiLU:      avx2SiLU,
-		Tanh:      avx2Tanh,
-		Gelu:      avx2Gelu,
-		GeluTanh:  avx2GeluTanh,
 		Add:       avx2Add,
 		Sub:       avx2Sub,
 		Mul:       avx2Mul,
@@ -83,6 +83,12 @@ func avx2Into4(c Transform)
 func avx2OutOf4(c Transform)
 func avx2Softmax(c Rows)
 func avx2Norm(c Rows)
+func avx2Exp(c Map)
+func avx2Sigmoid(c Map)
+func avx2SiLU(c Map)
+func avx2Tanh(c Map)
+func avx2Gelu(c Map)
+func avx2GeluTanh(c Map)
 func avx2Clamp(c Map)
 func avx2Affine(c Map)
 func avx2Divide(c Map)
@@ -91,12 +97,6 @@ func avx2LeakyRelu(c Map)
 func avx2HardSwish(c Map)
 func avx2Sqrt(c Map)
 func avx2Abs(c Map)
-func avx2Exp(c Map)
-func avx2Sigmoid(c Map)
-func avx2SiLU(c Map)
-func avx2Tanh(c Map)
-func avx2Gelu(c Map)
-func avx2GeluTanh(c Map)
 func avx2Add(c Map)
 func avx2Sub(c Map)
 func avx2Mul(c Map)

@@ -4537,279 +4537,11 @@ done6:
 	VZEROUPPER
 	RET
 
-// func avx2Clamp(c Map)
-TEXT ·avx2Clamp(SB), NOSPLIT, $0-112
-	VBROADCASTSS c_A+80(FP), Y7
-	VBROADCASTSS c_B+84(FP), Y8
-	VBROADCASTSS c_C+88(FP), Y9
-	MOVQ         c_Rows+40(FP), AX
-	MOVQ         c_In+0(FP), CX
-	MOVQ         c_Out+16(FP), SI
-
-row1:
-	MOVQ CX, DX
-	ADDQ c_InPitch+56(FP), CX
-	MOVQ SI, DI
-	ADDQ c_OutPitch+72(FP), SI
-	MOVQ c_Vectors+48(FP), BX
-
-vector2:
-	VMOVUPS (DX), Y4
-	VMAXPS  Y4, Y7, Y4
-	VMINPS  Y4, Y8, Y4
-	VMOVUPS Y4, (DI)
-	ADDQ    $+32, DX
-	ADDQ    $+32, DI
-	ADDQ    $-1, BX
-	CMPQ    BX, $+0
-	JGT     vector2
-	ADDQ    $-1, AX
-	CMPQ    AX, $+0
-	JGT     row1
-	VZEROUPPER
-	RET
-
-// func avx2Affine(c Map)
-TEXT ·avx2Affine(SB), NOSPLIT, $0-112
-	VBROADCASTSS c_A+80(FP), Y7
-	VBROADCASTSS c_B+84(FP), Y8
-	VBROADCASTSS c_C+88(FP), Y9
-	MOVQ         c_Rows+40(FP), AX
-	MOVQ         c_In+0(FP), CX
-	MOVQ         c_Out+16(FP), SI
-
-row1:
-	MOVQ CX, DX
-	ADDQ c_InPitch+56(FP), CX
-	MOVQ SI, DI
-	ADDQ c_OutPitch+72(FP), SI
-	MOVQ c_Vectors+48(FP), BX
-
-vector2:
-	VMOVUPS (DX), Y4
-	VMULPS  Y7, Y4, Y4
-	VADDPS  Y8, Y4, Y4
-	VMOVUPS Y4, (DI)
-	ADDQ    $+32, DX
-	ADDQ    $+32, DI
-	ADDQ    $-1, BX
-	CMPQ    BX, $+0
-	JGT     vector2
-	ADDQ    $-1, AX
-	CMPQ    AX, $+0
-	JGT     row1
-	VZEROUPPER
-	RET
-
-// func avx2Divide(c Map)
-TEXT ·avx2Divide(SB), NOSPLIT, $0-112
-	VBROADCASTSS c_A+80(FP), Y7
-	VBROADCASTSS c_B+84(FP), Y8
-	VBROADCASTSS c_C+88(FP), Y9
-	MOVQ         c_Rows+40(FP), AX
-	MOVQ         c_In+0(FP), CX
-	MOVQ         c_Out+16(FP), SI
-
-row1:
-	MOVQ CX, DX
-	ADDQ c_InPitch+56(FP), CX
-	MOVQ SI, DI
-	ADDQ c_OutPitch+72(FP), SI
-	MOVQ c_Vectors+48(FP), BX
-
-vector2:
-	VMOVUPS (DX), Y4
-	VDIVPS  Y7, Y4, Y4
-	VMOVUPS Y4, (DI)
-	ADDQ    $+32, DX
-	ADDQ    $+32, DI
-	ADDQ    $-1, BX
-	CMPQ    BX, $+0
-	JGT     vector2
-	ADDQ    $-1, AX
-	CMPQ    AX, $+0
-	JGT     row1
-	VZEROUPPER
-	RET
-
-// func avx2Quantize(c Map)
-TEXT ·avx2Quantize(SB), NOSPLIT, $0-112
-	VBROADCASTSS c_A+80(FP), Y7
-	VBROADCASTSS c_B+84(FP), Y8
-	VBROADCASTSS c_C+88(FP), Y9
-	MOVQ         c_Rows+40(FP), AX
-	MOVQ         c_In+0(FP), CX
-	MOVQ         c_Out+16(FP), SI
-
-row1:
-	MOVQ CX, DX
-	ADDQ c_InPitch+56(FP), CX
-	MOVQ SI, DI
-	ADDQ c_OutPitch+72(FP), SI
-	MOVQ c_Vectors+48(FP), BX
-
-vector2:
-	VMOVUPS  (DX), Y4
-	VDIVPS   Y7, Y4, Y4
-	VROUNDPS $0x08, Y4, Y4
-	VMAXPS   Y4, Y8, Y4
-	VMINPS   Y4, Y9, Y4
-	VMOVUPS  Y4, (DI)
-	ADDQ     $+32, DX
-	ADDQ     $+32, DI
-	ADDQ     $-1, BX
-	CMPQ     BX, $+0
-	JGT      vector2
-	ADDQ     $-1, AX
-	CMPQ     AX, $+0
-	JGT      row1
-	VZEROUPPER
-	RET
-
-// func avx2LeakyRelu(c Map)
-TEXT ·avx2LeakyRelu(SB), NOSPLIT, $0-112
-	VBROADCASTSS c_A+80(FP), Y7
-	VBROADCASTSS c_B+84(FP), Y8
-	VBROADCASTSS c_C+88(FP), Y9
-	MOVQ         c_Rows+40(FP), AX
-	MOVQ         c_In+0(FP), CX
-	MOVQ         c_Out+16(FP), SI
-
-row1:
-	MOVQ CX, DX
-	ADDQ c_InPitch+56(FP), CX
-	MOVQ SI, DI
-	ADDQ c_OutPitch+72(FP), SI
-	MOVQ c_Vectors+48(FP), BX
-
-vector2:
-	VMOVUPS      (DX), Y4
-	VBROADCASTSS constants<>+0(SB), Y3
-	VMINPS       Y4, Y3, Y5
-	VBROADCASTSS constants<>+0(SB), Y3
-	VMAXPS       Y4, Y3, Y4
-	VFMADD231PS  Y7, Y5, Y4
-	VMOVUPS      Y4, (DI)
-	ADDQ         $+32, DX
-	ADDQ         $+32, DI
-	ADDQ         $-1, BX
-	CMPQ         BX, $+0
-	JGT          vector2
-	ADDQ         $-1, AX
-	CMPQ         AX, $+0
-	JGT          row1
-	VZEROUPPER
-	RET
-
-// func avx2HardSwish(c Map)
-TEXT ·avx2HardSwish(SB), NOSPLIT, $0-112
-	VBROADCASTSS c_A+80(FP), Y7
-	VBROADCASTSS c_B+84(FP), Y8
-	VBROADCASTSS c_C+88(FP), Y9
-	MOVQ         c_Rows+40(FP), AX
-	MOVQ         c_In+0(FP), CX
-	MOVQ         c_Out+16(FP), SI
-
-row1:
-	MOVQ CX, DX
-	ADDQ c_InPitch+56(FP), CX
-	MOVQ SI, DI
-	ADDQ c_OutPitch+72(FP), SI
-	MOVQ c_Vectors+48(FP), BX
-
-vector2:
-	VMOVUPS      (DX), Y4
-	VBROADCASTSS constants<>+72(SB), Y5
-	VBROADCASTSS constants<>+68(SB), Y3
-	VFMADD231PS  Y3, Y4, Y5
-	VBROADCASTSS constants<>+0(SB), Y0
-	VBROADCASTSS constants<>+76(SB), Y1
-	VMAXPS       Y5, Y0, Y5
-	VMINPS       Y5, Y1, Y5
-	VMULPS       Y5, Y4, Y4
-	VMOVUPS      Y4, (DI)
-	ADDQ         $+32, DX
-	ADDQ         $+32, DI
-	ADDQ         $-1, BX
-	CMPQ         BX, $+0
-	JGT          vector2
-	ADDQ         $-1, AX
-	CMPQ         AX, $+0
-	JGT          row1
-	VZEROUPPER
-	RET
-
-// func avx2Sqrt(c Map)
-TEXT ·avx2Sqrt(SB), NOSPLIT, $0-112
-	VBROADCASTSS c_A+80(FP), Y7
-	VBROADCASTSS c_B+84(FP), Y8
-	VBROADCASTSS c_C+88(FP), Y9
-	MOVQ         c_Rows+40(FP), AX
-	MOVQ         c_In+0(FP), CX
-	MOVQ         c_Out+16(FP), SI
-
-row1:
-	MOVQ CX, DX
-	ADDQ c_InPitch+56(FP), CX
-	MOVQ SI, DI
-	ADDQ c_OutPitch+72(FP), SI
-	MOVQ c_Vectors+48(FP), BX
-
-vector2:
-	VMOVUPS (DX), Y4
-	VSQRTPS Y4, Y4
-	VMOVUPS Y4, (DI)
-	ADDQ    $+32, DX
-	ADDQ    $+32, DI
-	ADDQ    $-1, BX
-	CMPQ    BX, $+0
-	JGT     vector2
-	ADDQ    $-1, AX
-	CMPQ    AX, $+0
-	JGT     row1
-	VZEROUPPER
-	RET
-
-// func avx2Abs(c Map)
-TEXT ·avx2Abs(SB), NOSPLIT, $0-112
-	VBROADCASTSS c_A+80(FP), Y7
-	VBROADCASTSS c_B+84(FP), Y8
-	VBROADCASTSS c_C+88(FP), Y9
-	MOVQ         c_Rows+40(FP), AX
-	MOVQ         c_In+0(FP), CX
-	MOVQ         c_Out+16(FP), SI
-
-row1:
-	MOVQ CX, DX
-	ADDQ c_InPitch+56(FP), CX
-	MOVQ SI, DI
-	ADDQ c_OutPitch+72(FP), SI
-	MOVQ c_Vectors+48(FP), BX
-
-vector2:
-	VMOVUPS      (DX), Y4
-	VBROADCASTSS constants<>+80(SB), Y3
-	VANDPS       Y3, Y4, Y4
-	VMOVUPS      Y4, (DI)
-	ADDQ         $+32, DX
-	ADDQ         $+32, DI
-	ADDQ         $-1, BX
-	CMPQ         BX, $+0
-	JGT          vector2
-	ADDQ         $-1, AX
-	CMPQ         AX, $+0
-	JGT          row1
-	VZEROUPPER
-	RET
-
 // func avx2Exp(c Map)
 TEXT ·avx2Exp(SB), NOSPLIT, $0-112
-	VBROADCASTSS c_A+80(FP), Y7
-	VBROADCASTSS c_B+84(FP), Y8
-	VBROADCASTSS c_C+88(FP), Y9
-	MOVQ         c_Rows+40(FP), AX
-	MOVQ         c_In+0(FP), CX
-	MOVQ         c_Out+16(FP), SI
+	MOVQ c_Rows+40(FP), AX
+	MOVQ c_In+0(FP), CX
+	MOVQ c_Out+16(FP), SI
 
 row1:
 	MOVQ CX, DX
@@ -4817,8 +4549,77 @@ row1:
 	MOVQ SI, DI
 	ADDQ c_OutPitch+72(FP), SI
 	MOVQ c_Vectors+48(FP), BX
+	CMPQ BX, $+2
+	JLT  done2
 
-vector2:
+vector3:
+	VMOVUPS      (DX), Y4
+	VMOVUPS      32(DX), Y11
+	VBROADCASTSS constants<>+36(SB), Y3
+	VBROADCASTSS constants<>+36(SB), Y10
+	VMAXPS       Y4, Y3, Y4
+	VMAXPS       Y11, Y10, Y11
+	VBROADCASTSS constants<>+40(SB), Y3
+	VBROADCASTSS constants<>+40(SB), Y10
+	VMINPS       Y4, Y3, Y4
+	VMINPS       Y11, Y10, Y11
+	VBROADCASTSS constants<>+44(SB), Y2
+	VBROADCASTSS constants<>+44(SB), Y9
+	VBROADCASTSS constants<>+48(SB), Y3
+	VBROADCASTSS constants<>+48(SB), Y10
+	VFMADD231PS  Y3, Y4, Y2
+	VFMADD231PS  Y10, Y11, Y9
+	VBROADCASTSS constants<>+44(SB), Y3
+	VBROADCASTSS constants<>+44(SB), Y10
+	VSUBPS       Y3, Y2, Y0
+	VSUBPS       Y10, Y9, Y7
+	VBROADCASTSS constants<>+52(SB), Y3
+	VBROADCASTSS constants<>+52(SB), Y10
+	VFMADD231PS  Y3, Y0, Y4
+	VFMADD231PS  Y10, Y7, Y11
+	VPSLLD       $0x17, Y2, Y2
+	VPSLLD       $0x17, Y9, Y9
+	VBROADCASTSS constants<>+56(SB), Y0
+	VBROADCASTSS constants<>+56(SB), Y7
+	VBROADCASTSS constants<>+60(SB), Y1
+	VBROADCASTSS constants<>+60(SB), Y8
+	VFMADD231PS  Y4, Y0, Y1
+	VFMADD231PS  Y11, Y7, Y8
+	VBROADCASTSS constants<>+64(SB), Y0
+	VBROADCASTSS constants<>+64(SB), Y7
+	VFMADD231PS  Y4, Y1, Y0
+	VFMADD231PS  Y11, Y8, Y7
+	VBROADCASTSS constants<>+68(SB), Y1
+	VBROADCASTSS constants<>+68(SB), Y8
+	VFMADD231PS  Y4, Y0, Y1
+	VFMADD231PS  Y11, Y7, Y8
+	VBROADCASTSS constants<>+72(SB), Y0
+	VBROADCASTSS constants<>+72(SB), Y7
+	VFMADD231PS  Y4, Y1, Y0
+	VFMADD231PS  Y11, Y8, Y7
+	VBROADCASTSS constants<>+76(SB), Y1
+	VBROADCASTSS constants<>+76(SB), Y8
+	VFMADD231PS  Y4, Y0, Y1
+	VFMADD231PS  Y11, Y7, Y8
+	VBROADCASTSS constants<>+76(SB), Y3
+	VBROADCASTSS constants<>+76(SB), Y10
+	VFMADD231PS  Y4, Y1, Y3
+	VFMADD231PS  Y11, Y8, Y10
+	VMULPS       Y2, Y3, Y4
+	VMULPS       Y9, Y10, Y11
+	VMOVUPS      Y4, (DI)
+	VMOVUPS      Y11, 32(DI)
+	ADDQ         $+64, DX
+	ADDQ         $+64, DI
+	ADDQ         $-2, BX
+	CMPQ         BX, $+2
+	JGE          vector3
+
+done2:
+	CMPQ BX, $+1
+	JLT  done4
+
+vector5:
 	VMOVUPS      (DX), Y4
 	VBROADCASTSS constants<>+36(SB), Y3
 	VMAXPS       Y4, Y3, Y4
@@ -4850,22 +4651,21 @@ vector2:
 	ADDQ         $+32, DX
 	ADDQ         $+32, DI
 	ADDQ         $-1, BX
-	CMPQ         BX, $+0
-	JGT          vector2
-	ADDQ         $-1, AX
-	CMPQ         AX, $+0
-	JGT          row1
+	CMPQ         BX, $+1
+	JGE          vector5
+
+done4:
+	ADDQ $-1, AX
+	CMPQ AX, $+0
+	JGT  row1
 	VZEROUPPER
 	RET
 
 // func avx2Sigmoid(c Map)
 TEXT ·avx2Sigmoid(SB), NOSPLIT, $0-112
-	VBROADCASTSS c_A+80(FP), Y7
-	VBROADCASTSS c_B+84(FP), Y8
-	VBROADCASTSS c_C+88(FP), Y9
-	MOVQ         c_Rows+40(FP), AX
-	MOVQ         c_In+0(FP), CX
-	MOVQ         c_Out+16(FP), SI
+	MOVQ c_Rows+40(FP), AX
+	MOVQ c_In+0(FP), CX
+	MOVQ c_Out+16(FP), SI
 
 row1:
 	MOVQ CX, DX
@@ -4873,10 +4673,91 @@ row1:
 	MOVQ SI, DI
 	ADDQ c_OutPitch+72(FP), SI
 	MOVQ c_Vectors+48(FP), BX
+	CMPQ BX, $+2
+	JLT  done2
 
-vector2:
+vector3:
 	VMOVUPS      (DX), Y4
-	VBROADCASTSS constants<>+84(SB), Y3
+	VMOVUPS      32(DX), Y11
+	VBROADCASTSS constants<>+80(SB), Y3
+	VBROADCASTSS constants<>+80(SB), Y10
+	VMULPS       Y3, Y4, Y5
+	VMULPS       Y10, Y11, Y12
+	VBROADCASTSS constants<>+76(SB), Y4
+	VBROADCASTSS constants<>+76(SB), Y11
+	VBROADCASTSS constants<>+36(SB), Y3
+	VBROADCASTSS constants<>+36(SB), Y10
+	VMAXPS       Y5, Y3, Y5
+	VMAXPS       Y12, Y10, Y12
+	VBROADCASTSS constants<>+40(SB), Y3
+	VBROADCASTSS constants<>+40(SB), Y10
+	VMINPS       Y5, Y3, Y5
+	VMINPS       Y12, Y10, Y12
+	VBROADCASTSS constants<>+44(SB), Y2
+	VBROADCASTSS constants<>+44(SB), Y9
+	VBROADCASTSS constants<>+48(SB), Y3
+	VBROADCASTSS constants<>+48(SB), Y10
+	VFMADD231PS  Y3, Y5, Y2
+	VFMADD231PS  Y10, Y12, Y9
+	VBROADCASTSS constants<>+44(SB), Y3
+	VBROADCASTSS constants<>+44(SB), Y10
+	VSUBPS       Y3, Y2, Y0
+	VSUBPS       Y10, Y9, Y7
+	VBROADCASTSS constants<>+52(SB), Y3
+	VBROADCASTSS constants<>+52(SB), Y10
+	VFMADD231PS  Y3, Y0, Y5
+	VFMADD231PS  Y10, Y7, Y12
+	VPSLLD       $0x17, Y2, Y2
+	VPSLLD       $0x17, Y9, Y9
+	VBROADCASTSS constants<>+56(SB), Y0
+	VBROADCASTSS constants<>+56(SB), Y7
+	VBROADCASTSS constants<>+60(SB), Y1
+	VBROADCASTSS constants<>+60(SB), Y8
+	VFMADD231PS  Y5, Y0, Y1
+	VFMADD231PS  Y12, Y7, Y8
+	VBROADCASTSS constants<>+64(SB), Y0
+	VBROADCASTSS constants<>+64(SB), Y7
+	VFMADD231PS  Y5, Y1, Y0
+	VFMADD231PS  Y12, Y8, Y7
+	VBROADCASTSS constants<>+68(SB), Y1
+	VBROADCASTSS constants<>+68(SB), Y8
+	VFMADD231PS  Y5, Y0, Y1
+	VFMADD231PS  Y12, Y7, Y8
+	VBROADCASTSS constants<>+72(SB), Y0
+	VBROADCASTSS constants<>+72(SB), Y7
+	VFMADD231PS  Y5, Y1, Y0
+	VFMADD231PS  Y12, Y8, Y7
+	VBROADCASTSS constants<>+76(SB), Y1
+	VBROADCASTSS constants<>+76(SB), Y8
+	VFMADD231PS  Y5, Y0, Y1
+	VFMADD231PS  Y12, Y7, Y8
+	VBROADCASTSS constants<>+76(SB), Y3
+	VBROADCASTSS constants<>+76(SB), Y10
+	VFMADD231PS  Y5, Y1, Y3
+	VFMADD231PS  Y12, Y8, Y10
+	VMULPS       Y2, Y3, Y5
+	VMULPS       Y9, Y10, Y12
+	VBROADCASTSS constants<>+76(SB), Y3
+	VBROADCASTSS constants<>+76(SB), Y10
+	VADDPS       Y3, Y5, Y5
+	VADDPS       Y10, Y12, Y12
+	VDIVPS       Y5, Y4, Y4
+	VDIVPS       Y12, Y11, Y11
+	VMOVUPS      Y4, (DI)
+	VMOVUPS      Y11, 32(DI)
+	ADDQ         $+64, DX
+	ADDQ         $+64, DI
+	ADDQ         $-2, BX
+	CMPQ         BX, $+2
+	JGE          vector3
+
+done2:
+	CMPQ BX, $+1
+	JLT  done4
+
+vector5:
+	VMOVUPS      (DX), Y4
+	VBROADCASTSS constants<>+80(SB), Y3
 	VMULPS       Y3, Y4, Y5
 	VBROADCASTSS constants<>+76(SB), Y4
 	VBROADCASTSS constants<>+36(SB), Y3
@@ -4912,22 +4793,21 @@ vector2:
 	ADDQ         $+32, DX
 	ADDQ         $+32, DI
 	ADDQ         $-1, BX
-	CMPQ         BX, $+0
-	JGT          vector2
-	ADDQ         $-1, AX
-	CMPQ         AX, $+0
-	JGT          row1
+	CMPQ         BX, $+1
+	JGE          vector5
+
+done4:
+	ADDQ $-1, AX
+	CMPQ AX, $+0
+	JGT  row1
 	VZEROUPPER
 	RET
 
 // func avx2SiLU(c Map)
 TEXT ·avx2SiLU(SB), NOSPLIT, $0-112
-	VBROADCASTSS c_A+80(FP), Y7
-	VBROADCASTSS c_B+84(FP), Y8
-	VBROADCASTSS c_C+88(FP), Y9
-	MOVQ         c_Rows+40(FP), AX
-	MOVQ         c_In+0(FP), CX
-	MOVQ         c_Out+16(FP), SI
+	MOVQ c_Rows+40(FP), AX
+	MOVQ c_In+0(FP), CX
+	MOVQ c_Out+16(FP), SI
 
 row1:
 	MOVQ CX, DX
@@ -4935,10 +4815,89 @@ row1:
 	MOVQ SI, DI
 	ADDQ c_OutPitch+72(FP), SI
 	MOVQ c_Vectors+48(FP), BX
+	CMPQ BX, $+2
+	JLT  done2
 
-vector2:
+vector3:
 	VMOVUPS      (DX), Y4
-	VBROADCASTSS constants<>+84(SB), Y3
+	VMOVUPS      32(DX), Y11
+	VBROADCASTSS constants<>+80(SB), Y3
+	VBROADCASTSS constants<>+80(SB), Y10
+	VMULPS       Y3, Y4, Y5
+	VMULPS       Y10, Y11, Y12
+	VBROADCASTSS constants<>+36(SB), Y3
+	VBROADCASTSS constants<>+36(SB), Y10
+	VMAXPS       Y5, Y3, Y5
+	VMAXPS       Y12, Y10, Y12
+	VBROADCASTSS constants<>+40(SB), Y3
+	VBROADCASTSS constants<>+40(SB), Y10
+	VMINPS       Y5, Y3, Y5
+	VMINPS       Y12, Y10, Y12
+	VBROADCASTSS constants<>+44(SB), Y2
+	VBROADCASTSS constants<>+44(SB), Y9
+	VBROADCASTSS constants<>+48(SB), Y3
+	VBROADCASTSS constants<>+48(SB), Y10
+	VFMADD231PS  Y3, Y5, Y2
+	VFMADD231PS  Y10, Y12, Y9
+	VBROADCASTSS constants<>+44(SB), Y3
+	VBROADCASTSS constants<>+44(SB), Y10
+	VSUBPS       Y3, Y2, Y0
+	VSUBPS       Y10, Y9, Y7
+	VBROADCASTSS constants<>+52(SB), Y3
+	VBROADCASTSS constants<>+52(SB), Y10
+	VFMADD231PS  Y3, Y0, Y5
+	VFMADD231PS  Y10, Y7, Y12
+	VPSLLD       $0x17, Y2, Y2
+	VPSLLD       $0x17, Y9, Y9
+	VBROADCASTSS constants<>+56(SB), Y0
+	VBROADCASTSS constants<>+56(SB), Y7
+	VBROADCASTSS constants<>+60(SB), Y1
+	VBROADCASTSS constants<>+60(SB), Y8
+	VFMADD231PS  Y5, Y0, Y1
+	VFMADD231PS  Y12, Y7, Y8
+	VBROADCASTSS constants<>+64(SB), Y0
+	VBROADCASTSS constants<>+64(SB), Y7
+	VFMADD231PS  Y5, Y1, Y0
+	VFMADD231PS  Y12, Y8, Y7
+	VBROADCASTSS constants<>+68(SB), Y1
+	VBROADCASTSS constants<>+68(SB), Y8
+	VFMADD231PS  Y5, Y0, Y1
+	VFMADD231PS  Y12, Y7, Y8
+	VBROADCASTSS constants<>+72(SB), Y0
+	VBROADCASTSS constants<>+72(SB), Y7
+	VFMADD231PS  Y5, Y1, Y0
+	VFMADD231PS  Y12, Y8, Y7
+	VBROADCASTSS constants<>+76(SB), Y1
+	VBROADCASTSS constants<>+76(SB), Y8
+	VFMADD231PS  Y5, Y0, Y1
+	VFMADD231PS  Y12, Y7, Y8
+	VBROADCASTSS constants<>+76(SB), Y3
+	VBROADCASTSS constants<>+76(SB), Y10
+	VFMADD231PS  Y5, Y1, Y3
+	VFMADD231PS  Y12, Y8, Y10
+	VMULPS       Y2, Y3, Y5
+	VMULPS       Y9, Y10, Y12
+	VBROADCASTSS constants<>+76(SB), Y3
+	VBROADCASTSS constants<>+76(SB), Y10
+	VADDPS       Y3, Y5, Y5
+	VADDPS       Y10, Y12, Y12
+	VDIVPS       Y5, Y4, Y4
+	VDIVPS       Y12, Y11, Y11
+	VMOVUPS      Y4, (DI)
+	VMOVUPS      Y11, 32(DI)
+	ADDQ         $+64, DX
+	ADDQ         $+64, DI
+	ADDQ         $-2, BX
+	CMPQ         BX, $+2
+	JGE          vector3
+
+done2:
+	CMPQ BX, $+1
+	JLT  done4
+
+vector5:
+	VMOVUPS      (DX), Y4
+	VBROADCASTSS constants<>+80(SB), Y3
 	VMULPS       Y3, Y4, Y5
 	VBROADCASTSS constants<>+36(SB), Y3
 	VMAXPS       Y5, Y3, Y5
@@ -4973,22 +4932,21 @@ vector2:
 	ADDQ         $+32, DX
 	ADDQ         $+32, DI
 	ADDQ         $-1, BX
-	CMPQ         BX, $+0
-	JGT          vector2
-	ADDQ         $-1, AX
-	CMPQ         AX, $+0
-	JGT          row1
+	CMPQ         BX, $+1
+	JGE          vector5
+
+done4:
+	ADDQ $-1, AX
+	CMPQ AX, $+0
+	JGT  row1
 	VZEROUPPER
 	RET
 
 // func avx2Tanh(c Map)
 TEXT ·avx2Tanh(SB), NOSPLIT, $0-112
-	VBROADCASTSS c_A+80(FP), Y7
-	VBROADCASTSS c_B+84(FP), Y8
-	VBROADCASTSS c_C+88(FP), Y9
-	MOVQ         c_Rows+40(FP), AX
-	MOVQ         c_In+0(FP), CX
-	MOVQ         c_Out+16(FP), SI
+	MOVQ c_Rows+40(FP), AX
+	MOVQ c_In+0(FP), CX
+	MOVQ c_Out+16(FP), SI
 
 row1:
 	MOVQ CX, DX
@@ -4996,10 +4954,93 @@ row1:
 	MOVQ SI, DI
 	ADDQ c_OutPitch+72(FP), SI
 	MOVQ c_Vectors+48(FP), BX
+	CMPQ BX, $+2
+	JLT  done2
 
-vector2:
+vector3:
 	VMOVUPS      (DX), Y4
-	VBROADCASTSS constants<>+88(SB), Y3
+	VMOVUPS      32(DX), Y11
+	VBROADCASTSS constants<>+84(SB), Y3
+	VBROADCASTSS constants<>+84(SB), Y10
+	VMINPS       Y4, Y3, Y4
+	VMINPS       Y11, Y10, Y11
+	VADDPS       Y4, Y4, Y4
+	VADDPS       Y11, Y11, Y11
+	VBROADCASTSS constants<>+36(SB), Y3
+	VBROADCASTSS constants<>+36(SB), Y10
+	VMAXPS       Y4, Y3, Y4
+	VMAXPS       Y11, Y10, Y11
+	VBROADCASTSS constants<>+40(SB), Y3
+	VBROADCASTSS constants<>+40(SB), Y10
+	VMINPS       Y4, Y3, Y4
+	VMINPS       Y11, Y10, Y11
+	VBROADCASTSS constants<>+44(SB), Y2
+	VBROADCASTSS constants<>+44(SB), Y9
+	VBROADCASTSS constants<>+48(SB), Y3
+	VBROADCASTSS constants<>+48(SB), Y10
+	VFMADD231PS  Y3, Y4, Y2
+	VFMADD231PS  Y10, Y11, Y9
+	VBROADCASTSS constants<>+44(SB), Y3
+	VBROADCASTSS constants<>+44(SB), Y10
+	VSUBPS       Y3, Y2, Y0
+	VSUBPS       Y10, Y9, Y7
+	VBROADCASTSS constants<>+52(SB), Y3
+	VBROADCASTSS constants<>+52(SB), Y10
+	VFMADD231PS  Y3, Y0, Y4
+	VFMADD231PS  Y10, Y7, Y11
+	VPSLLD       $0x17, Y2, Y2
+	VPSLLD       $0x17, Y9, Y9
+	VBROADCASTSS constants<>+56(SB), Y0
+	VBROADCASTSS constants<>+56(SB), Y7
+	VBROADCASTSS constants<>+60(SB), Y1
+	VBROADCASTSS constants<>+60(SB), Y8
+	VFMADD231PS  Y4, Y0, Y1
+	VFMADD231PS  Y11, Y7, Y8
+	VBROADCASTSS constants<>+64(SB), Y0
+	VBROADCASTSS constants<>+64(SB), Y7
+	VFMADD231PS  Y4, Y1, Y0
+	VFMADD231PS  Y11, Y8, Y7
+	VBROADCASTSS constants<>+68(SB), Y1
+	VBROADCASTSS constants<>+68(SB), Y8
+	VFMADD231PS  Y4, Y0, Y1
+	VFMADD231PS  Y11, Y7, Y8
+	VBROADCASTSS constants<>+72(SB), Y0
+	VBROADCASTSS constants<>+72(SB), Y7
+	VFMADD231PS  Y4, Y1, Y0
+	VFMADD231PS  Y11, Y8, Y7
+	VBROADCASTSS constants<>+76(SB), Y1
+	VBROADCASTSS constants<>+76(SB), Y8
+	VFMADD231PS  Y4, Y0, Y1
+	VFMADD231PS  Y11, Y7, Y8
+	VMULPS       Y1, Y4, Y4
+	VMULPS       Y8, Y11, Y11
+	VBROADCASTSS constants<>+76(SB), Y3
+	VBROADCASTSS constants<>+76(SB), Y10
+	VSUBPS       Y3, Y2, Y0
+	VSUBPS       Y10, Y9, Y7
+	VFMADD231PS  Y2, Y4, Y0
+	VFMADD231PS  Y9, Y11, Y7
+	VBROADCASTSS constants<>+24(SB), Y3
+	VBROADCASTSS constants<>+24(SB), Y10
+	VADDPS       Y3, Y0, Y4
+	VADDPS       Y10, Y7, Y11
+	VDIVPS       Y4, Y0, Y4
+	VDIVPS       Y11, Y7, Y11
+	VMOVUPS      Y4, (DI)
+	VMOVUPS      Y11, 32(DI)
+	ADDQ         $+64, DX
+	ADDQ         $+64, DI
+	ADDQ         $-2, BX
+	CMPQ         BX, $+2
+	JGE          vector3
+
+done2:
+	CMPQ BX, $+1
+	JLT  done4
+
+vector5:
+	VMOVUPS      (DX), Y4
+	VBROADCASTSS constants<>+84(SB), Y3
 	VMINPS       Y4, Y3, Y4
 	VADDPS       Y4, Y4, Y4
 	VBROADCASTSS constants<>+36(SB), Y3
@@ -5036,22 +5077,21 @@ vector2:
 	ADDQ         $+32, DX
 	ADDQ         $+32, DI
 	ADDQ         $-1, BX
-	CMPQ         BX, $+0
-	JGT          vector2
-	ADDQ         $-1, AX
-	CMPQ         AX, $+0
-	JGT          row1
+	CMPQ         BX, $+1
+	JGE          vector5
+
+done4:
+	ADDQ $-1, AX
+	CMPQ AX, $+0
+	JGT  row1
 	VZEROUPPER
 	RET
 
 // func avx2Gelu(c Map)
 TEXT ·avx2Gelu(SB), NOSPLIT, $0-112
-	VBROADCASTSS c_A+80(FP), Y7
-	VBROADCASTSS c_B+84(FP), Y8
-	VBROADCASTSS c_C+88(FP), Y9
-	MOVQ         c_Rows+40(FP), AX
-	MOVQ         c_In+0(FP), CX
-	MOVQ         c_Out+16(FP), SI
+	MOVQ c_Rows+40(FP), AX
+	MOVQ c_In+0(FP), CX
+	MOVQ c_Out+16(FP), SI
 
 row1:
 	MOVQ CX, DX
@@ -5059,10 +5099,131 @@ row1:
 	MOVQ SI, DI
 	ADDQ c_OutPitch+72(FP), SI
 	MOVQ c_Vectors+48(FP), BX
+	CMPQ BX, $+2
+	JLT  done2
 
-vector2:
+vector3:
 	VMOVUPS      (DX), Y4
-	VBROADCASTSS constants<>+80(SB), Y3
+	VMOVUPS      32(DX), Y11
+	VBROADCASTSS constants<>+88(SB), Y3
+	VBROADCASTSS constants<>+88(SB), Y10
+	VANDPS       Y3, Y4, Y5
+	VANDPS       Y10, Y11, Y12
+	VBROADCASTSS constants<>+92(SB), Y3
+	VBROADCASTSS constants<>+92(SB), Y10
+	VMINPS       Y5, Y3, Y5
+	VMINPS       Y12, Y10, Y12
+	VBROADCASTSS constants<>+76(SB), Y6
+	VBROADCASTSS constants<>+76(SB), Y13
+	VBROADCASTSS constants<>+96(SB), Y3
+	VBROADCASTSS constants<>+96(SB), Y10
+	VFMADD231PS  Y3, Y5, Y6
+	VFMADD231PS  Y10, Y12, Y13
+	VBROADCASTSS constants<>+76(SB), Y3
+	VBROADCASTSS constants<>+76(SB), Y10
+	VDIVPS       Y6, Y3, Y6
+	VDIVPS       Y13, Y10, Y13
+	VBROADCASTSS constants<>+100(SB), Y0
+	VBROADCASTSS constants<>+100(SB), Y7
+	VBROADCASTSS constants<>+104(SB), Y1
+	VBROADCASTSS constants<>+104(SB), Y8
+	VFMADD231PS  Y6, Y0, Y1
+	VFMADD231PS  Y13, Y7, Y8
+	VBROADCASTSS constants<>+108(SB), Y0
+	VBROADCASTSS constants<>+108(SB), Y7
+	VFMADD231PS  Y6, Y1, Y0
+	VFMADD231PS  Y13, Y8, Y7
+	VBROADCASTSS constants<>+112(SB), Y1
+	VBROADCASTSS constants<>+112(SB), Y8
+	VFMADD231PS  Y6, Y0, Y1
+	VFMADD231PS  Y13, Y7, Y8
+	VBROADCASTSS constants<>+116(SB), Y0
+	VBROADCASTSS constants<>+116(SB), Y7
+	VFMADD231PS  Y6, Y1, Y0
+	VFMADD231PS  Y13, Y8, Y7
+	VMULPS       Y0, Y6, Y6
+	VMULPS       Y7, Y13, Y13
+	VMULPS       Y5, Y6, Y6
+	VMULPS       Y12, Y13, Y13
+	VMULPS       Y5, Y5, Y5
+	VMULPS       Y12, Y12, Y12
+	VBROADCASTSS constants<>+120(SB), Y3
+	VBROADCASTSS constants<>+120(SB), Y10
+	VMULPS       Y3, Y5, Y5
+	VMULPS       Y10, Y12, Y12
+	VBROADCASTSS constants<>+36(SB), Y3
+	VBROADCASTSS constants<>+36(SB), Y10
+	VMAXPS       Y5, Y3, Y5
+	VMAXPS       Y12, Y10, Y12
+	VBROADCASTSS constants<>+40(SB), Y3
+	VBROADCASTSS constants<>+40(SB), Y10
+	VMINPS       Y5, Y3, Y5
+	VMINPS       Y12, Y10, Y12
+	VBROADCASTSS constants<>+44(SB), Y2
+	VBROADCASTSS constants<>+44(SB), Y9
+	VBROADCASTSS constants<>+48(SB), Y3
+	VBROADCASTSS constants<>+48(SB), Y10
+	VFMADD231PS  Y3, Y5, Y2
+	VFMADD231PS  Y10, Y12, Y9
+	VBROADCASTSS constants<>+44(SB), Y3
+	VBROADCASTSS constants<>+44(SB), Y10
+	VSUBPS       Y3, Y2, Y0
+	VSUBPS       Y10, Y9, Y7
+	VBROADCASTSS constants<>+52(SB), Y3
+	VBROADCASTSS constants<>+52(SB), Y10
+	VFMADD231PS  Y3, Y0, Y5
+	VFMADD231PS  Y10, Y7, Y12
+	VPSLLD       $0x17, Y2, Y2
+	VPSLLD       $0x17, Y9, Y9
+	VBROADCASTSS constants<>+56(SB), Y0
+	VBROADCASTSS constants<>+56(SB), Y7
+	VBROADCASTSS constants<>+60(SB), Y1
+	VBROADCASTSS constants<>+60(SB), Y8
+	VFMADD231PS  Y5, Y0, Y1
+	VFMADD231PS  Y12, Y7, Y8
+	VBROADCASTSS constants<>+64(SB), Y0
+	VBROADCASTSS constants<>+64(SB), Y7
+	VFMADD231PS  Y5, Y1, Y0
+	VFMADD231PS  Y12, Y8, Y7
+	VBROADCASTSS constants<>+68(SB), Y1
+	VBROADCASTSS constants<>+68(SB), Y8
+	VFMADD231PS  Y5, Y0, Y1
+	VFMADD231PS  Y12, Y7, Y8
+	VBROADCASTSS constants<>+72(SB), Y0
+	VBROADCASTSS constants<>+72(SB), Y7
+	VFMADD231PS  Y5, Y1, Y0
+	VFMADD231PS  Y12, Y8, Y7
+	VBROADCASTSS constants<>+76(SB), Y1
+	VBROADCASTSS constants<>+76(SB), Y8
+	VFMADD231PS  Y5, Y0, Y1
+	VFMADD231PS  Y12, Y7, Y8
+	VBROADCASTSS constants<>+76(SB), Y3
+	VBROADCASTSS constants<>+76(SB), Y10
+	VFMADD231PS  Y5, Y1, Y3
+	VFMADD231PS  Y12, Y8, Y10
+	VMULPS       Y2, Y3, Y5
+	VMULPS       Y9, Y10, Y12
+	VBROADCASTSS constants<>+0(SB), Y3
+	VBROADCASTSS constants<>+0(SB), Y10
+	VMAXPS       Y4, Y3, Y4
+	VMAXPS       Y11, Y10, Y11
+	VFMADD231PS  Y5, Y6, Y4
+	VFMADD231PS  Y12, Y13, Y11
+	VMOVUPS      Y4, (DI)
+	VMOVUPS      Y11, 32(DI)
+	ADDQ         $+64, DX
+	ADDQ         $+64, DI
+	ADDQ         $-2, BX
+	CMPQ         BX, $+2
+	JGE          vector3
+
+done2:
+	CMPQ BX, $+1
+	JLT  done4
+
+vector5:
+	VMOVUPS      (DX), Y4
+	VBROADCASTSS constants<>+88(SB), Y3
 	VANDPS       Y3, Y4, Y5
 	VBROADCASTSS constants<>+92(SB), Y3
 	VMINPS       Y5, Y3, Y5
@@ -5118,22 +5279,21 @@ vector2:
 	ADDQ         $+32, DX
 	ADDQ         $+32, DI
 	ADDQ         $-1, BX
-	CMPQ         BX, $+0
-	JGT          vector2
-	ADDQ         $-1, AX
-	CMPQ         AX, $+0
-	JGT          row1
+	CMPQ         BX, $+1
+	JGE          vector5
+
+done4:
+	ADDQ $-1, AX
+	CMPQ AX, $+0
+	JGT  row1
 	VZEROUPPER
 	RET
 
 // func avx2GeluTanh(c Map)
 TEXT ·avx2GeluTanh(SB), NOSPLIT, $0-112
-	VBROADCASTSS c_A+80(FP), Y7
-	VBROADCASTSS c_B+84(FP), Y8
-	VBROADCASTSS c_C+88(FP), Y9
-	MOVQ         c_Rows+40(FP), AX
-	MOVQ         c_In+0(FP), CX
-	MOVQ         c_Out+16(FP), SI
+	MOVQ c_Rows+40(FP), AX
+	MOVQ c_In+0(FP), CX
+	MOVQ c_Out+16(FP), SI
 
 row1:
 	MOVQ CX, DX
@@ -5141,8 +5301,93 @@ row1:
 	MOVQ SI, DI
 	ADDQ c_OutPitch+72(FP), SI
 	MOVQ c_Vectors+48(FP), BX
+	CMPQ BX, $+2
+	JLT  done2
 
-vector2:
+vector3:
+	VMOVUPS      (DX), Y4
+	VMOVUPS      32(DX), Y11
+	VMULPS       Y4, Y4, Y5
+	VMULPS       Y11, Y11, Y12
+	VBROADCASTSS constants<>+124(SB), Y0
+	VBROADCASTSS constants<>+124(SB), Y7
+	VBROADCASTSS constants<>+128(SB), Y1
+	VBROADCASTSS constants<>+128(SB), Y8
+	VFMADD231PS  Y5, Y0, Y1
+	VFMADD231PS  Y12, Y7, Y8
+	VMULPS       Y1, Y4, Y5
+	VMULPS       Y8, Y11, Y12
+	VBROADCASTSS constants<>+36(SB), Y3
+	VBROADCASTSS constants<>+36(SB), Y10
+	VMAXPS       Y5, Y3, Y5
+	VMAXPS       Y12, Y10, Y12
+	VBROADCASTSS constants<>+40(SB), Y3
+	VBROADCASTSS constants<>+40(SB), Y10
+	VMINPS       Y5, Y3, Y5
+	VMINPS       Y12, Y10, Y12
+	VBROADCASTSS constants<>+44(SB), Y2
+	VBROADCASTSS constants<>+44(SB), Y9
+	VBROADCASTSS constants<>+48(SB), Y3
+	VBROADCASTSS constants<>+48(SB), Y10
+	VFMADD231PS  Y3, Y5, Y2
+	VFMADD231PS  Y10, Y12, Y9
+	VBROADCASTSS constants<>+44(SB), Y3
+	VBROADCASTSS constants<>+44(SB), Y10
+	VSUBPS       Y3, Y2, Y0
+	VSUBPS       Y10, Y9, Y7
+	VBROADCASTSS constants<>+52(SB), Y3
+	VBROADCASTSS constants<>+52(SB), Y10
+	VFMADD231PS  Y3, Y0, Y5
+	VFMADD231PS  Y10, Y7, Y12
+	VPSLLD       $0x17, Y2, Y2
+	VPSLLD       $0x17, Y9, Y9
+	VBROADCASTSS constants<>+56(SB), Y0
+	VBROADCASTSS constants<>+56(SB), Y7
+	VBROADCASTSS constants<>+60(SB), Y1
+	VBROADCASTSS constants<>+60(SB), Y8
+	VFMADD231PS  Y5, Y0, Y1
+	VFMADD231PS  Y12, Y7, Y8
+	VBROADCASTSS constants<>+64(SB), Y0
+	VBROADCASTSS constants<>+64(SB), Y7
+	VFMADD231PS  Y5, Y1, Y0
+	VFMADD231PS  Y12, Y8, Y7
+	VBROADCASTSS constants<>+68(SB), Y1
+	VBROADCASTSS constants<>+68(SB), Y8
+	VFMADD231PS  Y5, Y0, Y1
+	VFMADD231PS  Y12, Y7, Y8
+	VBROADCASTSS constants<>+72(SB), Y0
+	VBROADCASTSS constants<>+72(SB), Y7
+	VFMADD231PS  Y5, Y1, Y0
+	VFMADD231PS  Y12, Y8, Y7
+	VBROADCASTSS constants<>+76(SB), Y1
+	VBROADCASTSS constants<>+76(SB), Y8
+	VFMADD231PS  Y5, Y0, Y1
+	VFMADD231PS  Y12, Y7, Y8
+	VBROADCASTSS constants<>+76(SB), Y3
+	VBROADCASTSS constants<>+76(SB), Y10
+	VFMADD231PS  Y5, Y1, Y3
+	VFMADD231PS  Y12, Y8, Y10
+	VMULPS       Y2, Y3, Y5
+	VMULPS       Y9, Y10, Y12
+	VBROADCASTSS constants<>+76(SB), Y3
+	VBROADCASTSS constants<>+76(SB), Y10
+	VADDPS       Y3, Y5, Y5
+	VADDPS       Y10, Y12, Y12
+	VDIVPS       Y5, Y4, Y4
+	VDIVPS       Y12, Y11, Y11
+	VMOVUPS      Y4, (DI)
+	VMOVUPS      Y11, 32(DI)
+	ADDQ         $+64, DX
+	ADDQ         $+64, DI
+	ADDQ         $-2, BX
+	CMPQ         BX, $+2
+	JGE          vector3
+
+done2:
+	CMPQ BX, $+1
+	JLT  done4
+
+vector5:
 	VMOVUPS      (DX), Y4
 	VMULPS       Y4, Y4, Y5
 	VBROADCASTSS constants<>+124(SB), Y0
@@ -5182,11 +5427,310 @@ vector2:
 	ADDQ         $+32, DX
 	ADDQ         $+32, DI
 	ADDQ         $-1, BX
-	CMPQ         BX, $+0
-	JGT          vector2
-	ADDQ         $-1, AX
-	CMPQ         AX, $+0
-	JGT          row1
+	CMPQ         BX, $+1
+	JGE          vector5
+
+done4:
+	ADDQ $-1, AX
+	CMPQ AX, $+0
+	JGT  row1
+	VZEROUPPER
+	RET
+
+// func avx2Clamp(c Map)
+TEXT ·avx2Clamp(SB), NOSPLIT, $0-112
+	VBROADCASTSS c_A+80(FP), Y7
+	VBROADCASTSS c_B+84(FP), Y8
+	VBROADCASTSS c_C+88(FP), Y9
+	MOVQ         c_Rows+40(FP), AX
+	MOVQ         c_In+0(FP), CX
+	MOVQ         c_Out+16(FP), SI
+
+row1:
+	MOVQ CX, DX
+	ADDQ c_InPitch+56(FP), CX
+	MOVQ SI, DI
+	ADDQ c_OutPitch+72(FP), SI
+	MOVQ c_Vectors+48(FP), BX
+	CMPQ BX, $+1
+	JLT  done2
+
+vector3:
+	VMOVUPS (DX), Y4
+	VMAXPS  Y4, Y7, Y4
+	VMINPS  Y4, Y8, Y4
+	VMOVUPS Y4, (DI)
+	ADDQ    $+32, DX
+	ADDQ    $+32, DI
+	ADDQ    $-1, BX
+	CMPQ    BX, $+1
+	JGE     vector3
+
+done2:
+	ADDQ $-1, AX
+	CMPQ AX, $+0
+	JGT  row1
+	VZEROUPPER
+	RET
+
+// func avx2Affine(c Map)
+TEXT ·avx2Affine(SB), NOSPLIT, $0-112
+	VBROADCASTSS c_A+80(FP), Y7
+	VBROADCASTSS c_B+84(FP), Y8
+	VBROADCASTSS c_C+88(FP), Y9
+	MOVQ         c_Rows+40(FP), AX
+	MOVQ         c_In+0(FP), CX
+	MOVQ         c_Out+16(FP), SI
+
+row1:
+	MOVQ CX, DX
+	ADDQ c_InPitch+56(FP), CX
+	MOVQ SI, DI
+	ADDQ c_OutPitch+72(FP), SI
+	MOVQ c_Vectors+48(FP), BX
+	CMPQ BX, $+1
+	JLT  done2
+
+vector3:
+	VMOVUPS (DX), Y4
+	VMULPS  Y7, Y4, Y4
+	VADDPS  Y8, Y4, Y4
+	VMOVUPS Y4, (DI)
+	ADDQ    $+32, DX
+	ADDQ    $+32, DI
+	ADDQ    $-1, BX
+	CMPQ    BX, $+1
+	JGE     vector3
+
+done2:
+	ADDQ $-1, AX
+	CMPQ AX, $+0
+	JGT  row1
+	VZEROUPPER
+	RET
+
+// func avx2Divide(c Map)
+TEXT ·avx2Divide(SB), NOSPLIT, $0-112
+	VBROADCASTSS c_A+80(FP), Y7
+	VBROADCASTSS c_B+84(FP), Y8
+	VBROADCASTSS c_C+88(FP), Y9
+	MOVQ         c_Rows+40(FP), AX
+	MOVQ         c_In+0(FP), CX
+	MOVQ         c_Out+16(FP), SI
+
+row1:
+	MOVQ CX, DX
+	ADDQ c_InPitch+56(FP), CX
+	MOVQ SI, DI
+	ADDQ c_OutPitch+72(FP), SI
+	MOVQ c_Vectors+48(FP), BX
+	CMPQ BX, $+1
+	JLT  done2
+
+vector3:
+	VMOVUPS (DX), Y4
+	VDIVPS  Y7, Y4, Y4
+	VMOVUPS Y4, (DI)
+	ADDQ    $+32, DX
+	ADDQ    $+32, DI
+	ADDQ    $-1, BX
+	CMPQ    BX, $+1
+	JGE     vector3
+
+done2:
+	ADDQ $-1, AX
+	CMPQ AX, $+0
+	JGT  row1
+	VZEROUPPER
+	RET
+
+// func avx2Quantize(c Map)
+TEXT ·avx2Quantize(SB), NOSPLIT, $0-112
+	VBROADCASTSS c_A+80(FP), Y7
+	VBROADCASTSS c_B+84(FP), Y8
+	VBROADCASTSS c_C+88(FP), Y9
+	MOVQ         c_Rows+40(FP), AX
+	MOVQ         c_In+0(FP), CX
+	MOVQ         c_Out+16(FP), SI
+
+row1:
+	MOVQ CX, DX
+	ADDQ c_InPitch+56(FP), CX
+	MOVQ SI, DI
+	ADDQ c_OutPitch+72(FP), SI
+	MOVQ c_Vectors+48(FP), BX
+	CMPQ BX, $+1
+	JLT  done2
+
+vector3:
+	VMOVUPS  (DX), Y4
+	VDIVPS   Y7, Y4, Y4
+	VROUNDPS $0x08, Y4, Y4
+	VMAXPS   Y4, Y8, Y4
+	VMINPS   Y4, Y9, Y4
+	VMOVUPS  Y4, (DI)
+	ADDQ     $+32, DX
+	ADDQ     $+32, DI
+	ADDQ     $-1, BX
+	CMPQ     BX, $+1
+	JGE      vector3
+
+done2:
+	ADDQ $-1, AX
+	CMPQ AX, $+0
+	JGT  row1
+	VZEROUPPER
+	RET
+
+// func avx2LeakyRelu(c Map)
+TEXT ·avx2LeakyRelu(SB), NOSPLIT, $0-112
+	VBROADCASTSS c_A+80(FP), Y7
+	VBROADCASTSS c_B+84(FP), Y8
+	VBROADCASTSS c_C+88(FP), Y9
+	MOVQ         c_Rows+40(FP), AX
+	MOVQ         c_In+0(FP), CX
+	MOVQ         c_Out+16(FP), SI
+
+row1:
+	MOVQ CX, DX
+	ADDQ c_InPitch+56(FP), CX
+	MOVQ SI, DI
+	ADDQ c_OutPitch+72(FP), SI
+	MOVQ c_Vectors+48(FP), BX
+	CMPQ BX, $+1
+	JLT  done2
+
+vector3:
+	VMOVUPS      (DX), Y4
+	VBROADCASTSS constants<>+0(SB), Y3
+	VMINPS       Y4, Y3, Y5
+	VBROADCASTSS constants<>+0(SB), Y3
+	VMAXPS       Y4, Y3, Y4
+	VFMADD231PS  Y7, Y5, Y4
+	VMOVUPS      Y4, (DI)
+	ADDQ         $+32, DX
+	ADDQ         $+32, DI
+	ADDQ         $-1, BX
+	CMPQ         BX, $+1
+	JGE          vector3
+
+done2:
+	ADDQ $-1, AX
+	CMPQ AX, $+0
+	JGT  row1
+	VZEROUPPER
+	RET
+
+// func avx2HardSwish(c Map)
+TEXT ·avx2HardSwish(SB), NOSPLIT, $0-112
+	VBROADCASTSS c_A+80(FP), Y7
+	VBROADCASTSS c_B+84(FP), Y8
+	VBROADCASTSS c_C+88(FP), Y9
+	MOVQ         c_Rows+40(FP), AX
+	MOVQ         c_In+0(FP), CX
+	MOVQ         c_Out+16(FP), SI
+
+row1:
+	MOVQ CX, DX
+	ADDQ c_InPitch+56(FP), CX
+	MOVQ SI, DI
+	ADDQ c_OutPitch+72(FP), SI
+	MOVQ c_Vectors+48(FP), BX
+	CMPQ BX, $+1
+	JLT  done2
+
+vector3:
+	VMOVUPS      (DX), Y4
+	VBROADCASTSS constants<>+72(SB), Y5
+	VBROADCASTSS constants<>+68(SB), Y3
+	VFMADD231PS  Y3, Y4, Y5
+	VBROADCASTSS constants<>+0(SB), Y0
+	VBROADCASTSS constants<>+76(SB), Y1
+	VMAXPS       Y5, Y0, Y5
+	VMINPS       Y5, Y1, Y5
+	VMULPS       Y5, Y4, Y4
+	VMOVUPS      Y4, (DI)
+	ADDQ         $+32, DX
+	ADDQ         $+32, DI
+	ADDQ         $-1, BX
+	CMPQ         BX, $+1
+	JGE          vector3
+
+done2:
+	ADDQ $-1, AX
+	CMPQ AX, $+0
+	JGT  row1
+	VZEROUPPER
+	RET
+
+// func avx2Sqrt(c Map)
+TEXT ·avx2Sqrt(SB), NOSPLIT, $0-112
+	VBROADCASTSS c_A+80(FP), Y7
+	VBROADCASTSS c_B+84(FP), Y8
+	VBROADCASTSS c_C+88(FP), Y9
+	MOVQ         c_Rows+40(FP), AX
+	MOVQ         c_In+0(FP), CX
+	MOVQ         c_Out+16(FP), SI
+
+row1:
+	MOVQ CX, DX
+	ADDQ c_InPitch+56(FP), CX
+	MOVQ SI, DI
+	ADDQ c_OutPitch+72(FP), SI
+	MOVQ c_Vectors+48(FP), BX
+	CMPQ BX, $+1
+	JLT  done2
+
+vector3:
+	VMOVUPS (DX), Y4
+	VSQRTPS Y4, Y4
+	VMOVUPS Y4, (DI)
+	ADDQ    $+32, DX
+	ADDQ    $+32, DI
+	ADDQ    $-1, BX
+	CMPQ    BX, $+1
+	JGE     vector3
+
+done2:
+	ADDQ $-1, AX
+	CMPQ AX, $+0
+	JGT  row1
+	VZEROUPPER
+	RET
+
+// func avx2Abs(c Map)
+TEXT ·avx2Abs(SB), NOSPLIT, $0-112
+	VBROADCASTSS c_A+80(FP), Y7
+	VBROADCASTSS c_B+84(FP), Y8
+	VBROADCASTSS c_C+88(FP), Y9
+	MOVQ         c_Rows+40(FP), AX
+	MOVQ         c_In+0(FP), CX
+	MOVQ         c_Out+16(FP), SI
+
+row1:
+	MOVQ CX, DX
+	ADDQ c_InPitch+56(FP), CX
+	MOVQ SI, DI
+	ADDQ c_OutPitch+72(FP), SI
+	MOVQ c_Vectors+48(FP), BX
+	CMPQ BX, $+1
+	JLT  done2
+
+vector3:
+	VMOVUPS      (DX), Y4
+	VBROADCASTSS constants<>+88(SB), Y3
+	VANDPS       Y3, Y4, Y4
+	VMOVUPS      Y4, (DI)
+	ADDQ         $+32, DX
+	ADDQ         $+32, DI
+	ADDQ         $-1, BX
+	CMPQ         BX, $+1
+	JGE          vector3
+
+done2:
+	ADDQ $-1, AX
+	CMPQ AX, $+0
+	JGT  row1
 	VZEROUPPER
 	RET
 
@@ -5205,8 +5749,10 @@ row1:
 	MOVQ R8, R9
 	ADDQ c_OutPitch+72(FP), R8
 	MOVQ c_Vectors+48(FP), BX
+	CMPQ BX, $+1
+	JLT  done2
 
-vector2:
+vector3:
 	VMOVUPS (DX), Y0
 	VMOVUPS (DI), Y1
 	VADDPS  Y1, Y0, Y0
@@ -5215,11 +5761,13 @@ vector2:
 	ADDQ    $+32, DI
 	ADDQ    $+32, R9
 	ADDQ    $-1, BX
-	CMPQ    BX, $+0
-	JGT     vector2
-	ADDQ    $-1, AX
-	CMPQ    AX, $+0
-	JGT     row1
+	CMPQ    BX, $+1
+	JGE     vector3
+
+done2:
+	ADDQ $-1, AX
+	CMPQ AX, $+0
+	JGT  row1
 	VZEROUPPER
 	RET
 
@@ -5238,8 +5786,10 @@ row1:
 	MOVQ R8, R9
 	ADDQ c_OutPitch+72(FP), R8
 	MOVQ c_Vectors+48(FP), BX
+	CMPQ BX, $+1
+	JLT  done2
 
-vector2:
+vector3:
 	VMOVUPS (DX), Y0
 	VMOVUPS (DI), Y1
 	VSUBPS  Y1, Y0, Y0
@@ -5248,11 +5798,13 @@ vector2:
 	ADDQ    $+32, DI
 	ADDQ    $+32, R9
 	ADDQ    $-1, BX
-	CMPQ    BX, $+0
-	JGT     vector2
-	ADDQ    $-1, AX
-	CMPQ    AX, $+0
-	JGT     row1
+	CMPQ    BX, $+1
+	JGE     vector3
+
+done2:
+	ADDQ $-1, AX
+	CMPQ AX, $+0
+	JGT  row1
 	VZEROUPPER
 	RET
 
@@ -5271,8 +5823,10 @@ row1:
 	MOVQ R8, R9
 	ADDQ c_OutPitch+72(FP), R8
 	MOVQ c_Vectors+48(FP), BX
+	CMPQ BX, $+1
+	JLT  done2
 
-vector2:
+vector3:
 	VMOVUPS (DX), Y0
 	VMOVUPS (DI), Y1
 	VMULPS  Y1, Y0, Y0
@@ -5281,11 +5835,13 @@ vector2:
 	ADDQ    $+32, DI
 	ADDQ    $+32, R9
 	ADDQ    $-1, BX
-	CMPQ    BX, $+0
-	JGT     vector2
-	ADDQ    $-1, AX
-	CMPQ    AX, $+0
-	JGT     row1
+	CMPQ    BX, $+1
+	JGE     vector3
+
+done2:
+	ADDQ $-1, AX
+	CMPQ AX, $+0
+	JGT  row1
 	VZEROUPPER
 	RET
 
@@ -5304,8 +5860,10 @@ row1:
 	MOVQ R8, R9
 	ADDQ c_OutPitch+72(FP), R8
 	MOVQ c_Vectors+48(FP), BX
+	CMPQ BX, $+1
+	JLT  done2
 
-vector2:
+vector3:
 	VMOVUPS (DX), Y0
 	VMOVUPS (DI), Y1
 	VDIVPS  Y1, Y0, Y0
@@ -5314,11 +5872,13 @@ vector2:
 	ADDQ    $+32, DI
 	ADDQ    $+32, R9
 	ADDQ    $-1, BX
-	CMPQ    BX, $+0
-	JGT     vector2
-	ADDQ    $-1, AX
-	CMPQ    AX, $+0
-	JGT     row1
+	CMPQ    BX, $+1
+	JGE     vector3
+
+done2:
+	ADDQ $-1, AX
+	CMPQ AX, $+0
+	JGT  row1
 	VZEROUPPER
 	RET
 
@@ -5337,8 +5897,10 @@ row1:
 	MOVQ R8, R9
 	ADDQ c_OutPitch+72(FP), R8
 	MOVQ c_Vectors+48(FP), BX
+	CMPQ BX, $+1
+	JLT  done2
 
-vector2:
+vector3:
 	VMOVUPS (DX), Y0
 	VMOVUPS (DI), Y1
 	VMAXPS  Y0, Y1, Y0
@@ -5347,11 +5909,13 @@ vector2:
 	ADDQ    $+32, DI
 	ADDQ    $+32, R9
 	ADDQ    $-1, BX
-	CMPQ    BX, $+0
-	JGT     vector2
-	ADDQ    $-1, AX
-	CMPQ    AX, $+0
-	JGT     row1
+	CMPQ    BX, $+1
+	JGE     vector3
+
+done2:
+	ADDQ $-1, AX
+	CMPQ AX, $+0
+	JGT  row1
 	VZEROUPPER
 	RET
 
@@ -5370,8 +5934,10 @@ row1:
 	MOVQ R8, R9
 	ADDQ c_OutPitch+72(FP), R8
 	MOVQ c_Vectors+48(FP), BX
+	CMPQ BX, $+1
+	JLT  done2
 
-vector2:
+vector3:
 	VMOVUPS (DX), Y0
 	VMOVUPS (DI), Y1
 	VMINPS  Y0, Y1, Y0
@@ -5380,11 +5946,13 @@ vector2:
 	ADDQ    $+32, DI
 	ADDQ    $+32, R9
 	ADDQ    $-1, BX
-	CMPQ    BX, $+0
-	JGT     vector2
-	ADDQ    $-1, AX
-	CMPQ    AX, $+0
-	JGT     row1
+	CMPQ    BX, $+1
+	JGE     vector3
+
+done2:
+	ADDQ $-1, AX
+	CMPQ AX, $+0
+	JGT  row1
 	VZEROUPPER
 	RET
 
@@ -5408,9 +5976,9 @@ DATA constants<>+64(SB)/4, $0x3d2aaaab
 DATA constants<>+68(SB)/4, $0x3e2aaaab
 DATA constants<>+72(SB)/4, $0x3f000000
 DATA constants<>+76(SB)/4, $0x3f800000
-DATA constants<>+80(SB)/4, $0x7fffffff
-DATA constants<>+84(SB)/4, $0xbf800000
-DATA constants<>+88(SB)/4, $0x41200000
+DATA constants<>+80(SB)/4, $0xbf800000
+DATA constants<>+84(SB)/4, $0x41200000
+DATA constants<>+88(SB)/4, $0x7fffffff
 DATA constants<>+92(SB)/4, $0x41a00000
 DATA constants<>+96(SB)/4, $0x3e6d3388
 DATA constants<>+100(SB)/4, $0xbf07dc22

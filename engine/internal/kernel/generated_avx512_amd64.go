@@ -98,6 +98,12 @@ func init() {
 		OutOf4:        avx512OutOf4,
 		Softmax:       avx512Softmax,
 		Norm:          avx512Norm,
+		Exp:           avx512Exp,
+		Sigmoid:       avx512Sigmoid,
+		SiLU:          avx512SiLU,
+		Tanh:          avx512Tanh,
+		Gelu:          avx512Gelu,
+		GeluTanh:      avx512GeluTanh,
 		Clamp:         avx512Clamp,
 		Affine:        avx512Affine,
 		Divide:        avx512Divide,
@@ -106,12 +112,6 @@ func init() {
 		HardSwish:     avx512HardSwish,
 		Sqrt:          avx512Sqrt,
 		Abs:           avx512Abs,
-		Exp:           avx512Exp,
-		Sigmoid:       avx512Sigmoid,
-		SiLU:          avx512SiLU,
-		Tanh:          avx512Tanh,
-		Gelu:          avx512Gelu,
-		GeluTanh:      avx512GeluTanh,
 		Add:           avx512Add,
 		Sub:           avx512Sub,
 		Mul:           avx512Mul,
@@ -196,6 +196,12 @@ func avx512Into4(c Transform)
 func avx512OutOf4(c Transform)
 func avx512Softmax(c Rows)
 func avx512Norm(c Rows)
+func avx512Exp(c Map)
+func avx512Sigmoid(c Map)
+func avx512SiLU(c Map)
+func avx512Tanh(c Map)
+func avx512Gelu(c Map)
+func avx512GeluTanh(c Map)
 func avx512Clamp(c Map)
 func avx512Affine(c Map)
 func avx512Divide(c Map)
@@ -204,12 +210,6 @@ func avx512LeakyRelu(c Map)
 func avx512HardSwish(c Map)
 func avx512Sqrt(c Map)
 func avx512Abs(c Map)
-func avx512Exp(c Map)
-func avx512Sigmoid(c Map)
-func avx512SiLU(c Map)
-func avx512Tanh(c Map)
-func avx512Gelu(c Map)
-func avx512GeluTanh(c Map)
 func avx512Add(c Map)
 func avx512Sub(c Map)
 func avx512Mul(c Map)

@@ -9936,279 +9936,11 @@ done6:
 	VZEROUPPER
 	RET
 
-// func avx512Clamp(c Map)
-TEXT ·avx512Clamp(SB), NOSPLIT, $0-112
-	VBROADCASTSS c_A+80(FP), Z7
-	VBROADCASTSS c_B+84(FP), Z8
-	VBROADCASTSS c_C+88(FP), Z9
-	MOVQ         c_Rows+40(FP), AX
-	MOVQ         c_In+0(FP), CX
-	MOVQ         c_Out+16(FP), SI
-
-row1:
-	MOVQ CX, DX
-	ADDQ c_InPitch+56(FP), CX
-	MOVQ SI, DI
-	ADDQ c_OutPitch+72(FP), SI
-	MOVQ c_Vectors+48(FP), BX
-
-vector2:
-	VMOVUPS (DX), Z4
-	VMAXPS  Z4, Z7, Z4
-	VMINPS  Z4, Z8, Z4
-	VMOVUPS Z4, (DI)
-	ADDQ    $+64, DX
-	ADDQ    $+64, DI
-	ADDQ    $-1, BX
-	CMPQ    BX, $+0
-	JGT     vector2
-	ADDQ    $-1, AX
-	CMPQ    AX, $+0
-	JGT     row1
-	VZEROUPPER
-	RET
-
-// func avx512Affine(c Map)
-TEXT ·avx512Affine(SB), NOSPLIT, $0-112
-	VBROADCASTSS c_A+80(FP), Z7
-	VBROADCASTSS c_B+84(FP), Z8
-	VBROADCASTSS c_C+88(FP), Z9
-	MOVQ         c_Rows+40(FP), AX
-	MOVQ         c_In+0(FP), CX
-	MOVQ         c_Out+16(FP), SI
-
-row1:
-	MOVQ CX, DX
-	ADDQ c_InPitch+56(FP), CX
-	MOVQ SI, DI
-	ADDQ c_OutPitch+72(FP), SI
-	MOVQ c_Vectors+48(FP), BX
-
-vector2:
-	VMOVUPS (DX), Z4
-	VMULPS  Z7, Z4, Z4
-	VADDPS  Z8, Z4, Z4
-	VMOVUPS Z4, (DI)
-	ADDQ    $+64, DX
-	ADDQ    $+64, DI
-	ADDQ    $-1, BX
-	CMPQ    BX, $+0
-	JGT     vector2
-	ADDQ    $-1, AX
-	CMPQ    AX, $+0
-	JGT     row1
-	VZEROUPPER
-	RET
-
-// func avx512Divide(c Map)
-TEXT ·avx512Divide(SB), NOSPLIT, $0-112
-	VBROADCASTSS c_A+80(FP), Z7
-	VBROADCASTSS c_B+84(FP), Z8
-	VBROADCASTSS c_C+88(FP), Z9
-	MOVQ         c_Rows+40(FP), AX
-	MOVQ         c_In+0(FP), CX
-	MOVQ         c_Out+16(FP), SI
-
-row1:
-	MOVQ CX, DX
-	ADDQ c_InPitch+56(FP), CX
-	MOVQ SI, DI
-	ADDQ c_OutPitch+72(FP), SI
-	MOVQ c_Vectors+48(FP), BX
-
-vector2:
-	VMOVUPS (DX), Z4
-	VDIVPS  Z7, Z4, Z4
-	VMOVUPS Z4, (DI)
-	ADDQ    $+64, DX
-	ADDQ    $+64, DI
-	ADDQ    $-1, BX
-	CMPQ    BX, $+0
-	JGT     vector2
-	ADDQ    $-1, AX
-	CMPQ    AX, $+0
-	JGT     row1
-	VZEROUPPER
-	RET
-
-// func avx512Quantize(c Map)
-TEXT ·avx512Quantize(SB), NOSPLIT, $0-112
-	VBROADCASTSS c_A+80(FP), Z7
-	VBROADCASTSS c_B+84(FP), Z8
-	VBROADCASTSS c_C+88(FP), Z9
-	MOVQ         c_Rows+40(FP), AX
-	MOVQ         c_In+0(FP), CX
-	MOVQ         c_Out+16(FP), SI
-
-row1:
-	MOVQ CX, DX
-	ADDQ c_InPitch+56(FP), CX
-	MOVQ SI, DI
-	ADDQ c_OutPitch+72(FP), SI
-	MOVQ c_Vectors+48(FP), BX
-
-vector2:
-	VMOVUPS     (DX), Z4
-	VDIVPS      Z7, Z4, Z4
-	VRNDSCALEPS $0x08, Z4, Z4
-	VMAXPS      Z4, Z8, Z4
-	VMINPS      Z4, Z9, Z4
-	VMOVUPS     Z4, (DI)
-	ADDQ        $+64, DX
-	ADDQ        $+64, DI
-	ADDQ        $-1, BX
-	CMPQ        BX, $+0
-	JGT         vector2
-	ADDQ        $-1, AX
-	CMPQ        AX, $+0
-	JGT         row1
-	VZEROUPPER
-	RET
-
-// func avx512LeakyRelu(c Map)
-TEXT ·avx512LeakyRelu(SB), NOSPLIT, $0-112
-	VBROADCASTSS c_A+80(FP), Z7
-	VBROADCASTSS c_B+84(FP), Z8
-	VBROADCASTSS c_C+88(FP), Z9
-	MOVQ         c_Rows+40(FP), AX
-	MOVQ         c_In+0(FP), CX
-	MOVQ         c_Out+16(FP), SI
-
-row1:
-	MOVQ CX, DX
-	ADDQ c_InPitch+56(FP), CX
-	MOVQ SI, DI
-	ADDQ c_OutPitch+72(FP), SI
-	MOVQ c_Vectors+48(FP), BX
-
-vector2:
-	VMOVUPS      (DX), Z4
-	VBROADCASTSS constants<>+0(SB), Z3
-	VMINPS       Z4, Z3, Z5
-	VBROADCASTSS constants<>+0(SB), Z3
-	VMAXPS       Z4, Z3, Z4
-	VFMADD231PS  Z7, Z5, Z4
-	VMOVUPS      Z4, (DI)
-	ADDQ         $+64, DX
-	ADDQ         $+64, DI
-	ADDQ         $-1, BX
-	CMPQ         BX, $+0
-	JGT          vector2
-	ADDQ         $-1, AX
-	CMPQ         AX, $+0
-	JGT          row1
-	VZEROUPPER
-	RET
-
-// func avx512HardSwish(c Map)
-TEXT ·avx512HardSwish(SB), NOSPLIT, $0-112
-	VBROADCASTSS c_A+80(FP), Z7
-	VBROADCASTSS c_B+84(FP), Z8
-	VBROADCASTSS c_C+88(FP), Z9
-	MOVQ         c_Rows+40(FP), AX
-	MOVQ         c_In+0(FP), CX
-	MOVQ         c_Out+16(FP), SI
-
-row1:
-	MOVQ CX, DX
-	ADDQ c_InPitch+56(FP), CX
-	MOVQ SI, DI
-	ADDQ c_OutPitch+72(FP), SI
-	MOVQ c_Vectors+48(FP), BX
-
-vector2:
-	VMOVUPS      (DX), Z4
-	VBROADCASTSS constants<>+72(SB), Z5
-	VBROADCASTSS constants<>+68(SB), Z3
-	VFMADD231PS  Z3, Z4, Z5
-	VBROADCASTSS constants<>+0(SB), Z0
-	VBROADCASTSS constants<>+76(SB), Z1
-	VMAXPS       Z5, Z0, Z5
-	VMINPS       Z5, Z1, Z5
-	VMULPS       Z5, Z4, Z4
-	VMOVUPS      Z4, (DI)
-	ADDQ         $+64, DX
-	ADDQ         $+64, DI
-	ADDQ         $-1, BX
-	CMPQ         BX, $+0
-	JGT          vector2
-	ADDQ         $-1, AX
-	CMPQ         AX, $+0
-	JGT          row1
-	VZEROUPPER
-	RET
-
-// func avx512Sqrt(c Map)
-TEXT ·avx512Sqrt(SB), NOSPLIT, $0-112
-	VBROADCASTSS c_A+80(FP), Z7
-	VBROADCASTSS c_B+84(FP), Z8
-	VBROADCASTSS c_C+88(FP), Z9
-	MOVQ         c_Rows+40(FP), AX
-	MOVQ         c_In+0(FP), CX
-	MOVQ         c_Out+16(FP), SI
-
-row1:
-	MOVQ CX, DX
-	ADDQ c_InPitch+56(FP), CX
-	MOVQ SI, DI
-	ADDQ c_OutPitch+72(FP), SI
-	MOVQ c_Vectors+48(FP), BX
-
-vector2:
-	VMOVUPS (DX), Z4
-	VSQRTPS Z4, Z4
-	VMOVUPS Z4, (DI)
-	ADDQ    $+64, DX
-	ADDQ    $+64, DI
-	ADDQ    $-1, BX
-	CMPQ    BX, $+0
-	JGT     vector2
-	ADDQ    $-1, AX
-	CMPQ    AX, $+0
-	JGT     row1
-	VZEROUPPER
-	RET
-
-// func avx512Abs(c Map)
-TEXT ·avx512Abs(SB), NOSPLIT, $0-112
-	VBROADCASTSS c_A+80(FP), Z7
-	VBROADCASTSS c_B+84(FP), Z8
-	VBROADCASTSS c_C+88(FP), Z9
-	MOVQ         c_Rows+40(FP), AX
-	MOVQ         c_In+0(FP), CX
-	MOVQ         c_Out+16(FP), SI
-
-row1:
-	MOVQ CX, DX
-	ADDQ c_InPitch+56(FP), CX
-	MOVQ SI, DI
-	ADDQ c_OutPitch+72(FP), SI
-	MOVQ c_Vectors+48(FP), BX
-
-vector2:
-	VMOVUPS      (DX), Z4
-	VBROADCASTSS constants<>+80(SB), Z3
-	VANDPS       Z3, Z4, Z4
-	VMOVUPS      Z4, (DI)
-	ADDQ         $+64, DX
-	ADDQ         $+64, DI
-	ADDQ         $-1, BX
-	CMPQ         BX, $+0
-	JGT          vector2
-	ADDQ         $-1, AX
-	CMPQ         AX, $+0
-	JGT          row1
-	VZEROUPPER
-	RET
-
 // func avx512Exp(c Map)
 TEXT ·avx512Exp(SB), NOSPLIT, $0-112
-	VBROADCASTSS c_A+80(FP), Z7
-	VBROADCASTSS c_B+84(FP), Z8
-	VBROADCASTSS c_C+88(FP), Z9
-	MOVQ         c_Rows+40(FP), AX
-	MOVQ         c_In+0(FP), CX
-	MOVQ         c_Out+16(FP), SI
+	MOVQ c_Rows+40(FP), AX
+	MOVQ c_In+0(FP), CX
+	MOVQ c_Out+16(FP), SI
 
 row1:
 	MOVQ CX, DX
@@ -10216,8 +9948,133 @@ row1:
 	MOVQ SI, DI
 	ADDQ c_OutPitch+72(FP), SI
 	MOVQ c_Vectors+48(FP), BX
+	CMPQ BX, $+4
+	JLT  done2
 
-vector2:
+vector3:
+	VMOVUPS      (DX), Z4
+	VMOVUPS      64(DX), Z11
+	VMOVUPS      128(DX), Z18
+	VMOVUPS      192(DX), Z25
+	VBROADCASTSS constants<>+36(SB), Z3
+	VBROADCASTSS constants<>+36(SB), Z10
+	VBROADCASTSS constants<>+36(SB), Z17
+	VBROADCASTSS constants<>+36(SB), Z24
+	VMAXPS       Z4, Z3, Z4
+	VMAXPS       Z11, Z10, Z11
+	VMAXPS       Z18, Z17, Z18
+	VMAXPS       Z25, Z24, Z25
+	VBROADCASTSS constants<>+40(SB), Z3
+	VBROADCASTSS constants<>+40(SB), Z10
+	VBROADCASTSS constants<>+40(SB), Z17
+	VBROADCASTSS constants<>+40(SB), Z24
+	VMINPS       Z4, Z3, Z4
+	VMINPS       Z11, Z10, Z11
+	VMINPS       Z18, Z17, Z18
+	VMINPS       Z25, Z24, Z25
+	VBROADCASTSS constants<>+44(SB), Z2
+	VBROADCASTSS constants<>+44(SB), Z9
+	VBROADCASTSS constants<>+44(SB), Z16
+	VBROADCASTSS constants<>+44(SB), Z23
+	VBROADCASTSS constants<>+48(SB), Z3
+	VBROADCASTSS constants<>+48(SB), Z10
+	VBROADCASTSS constants<>+48(SB), Z17
+	VBROADCASTSS constants<>+48(SB), Z24
+	VFMADD231PS  Z3, Z4, Z2
+	VFMADD231PS  Z10, Z11, Z9
+	VFMADD231PS  Z17, Z18, Z16
+	VFMADD231PS  Z24, Z25, Z23
+	VBROADCASTSS constants<>+44(SB), Z3
+	VBROADCASTSS constants<>+44(SB), Z10
+	VBROADCASTSS constants<>+44(SB), Z17
+	VBROADCASTSS constants<>+44(SB), Z24
+	VSUBPS       Z3, Z2, Z0
+	VSUBPS       Z10, Z9, Z7
+	VSUBPS       Z17, Z16, Z14
+	VSUBPS       Z24, Z23, Z21
+	VBROADCASTSS constants<>+52(SB), Z3
+	VBROADCASTSS constants<>+52(SB), Z10
+	VBROADCASTSS constants<>+52(SB), Z17
+	VBROADCASTSS constants<>+52(SB), Z24
+	VFMADD231PS  Z3, Z0, Z4
+	VFMADD231PS  Z10, Z7, Z11
+	VFMADD231PS  Z17, Z14, Z18
+	VFMADD231PS  Z24, Z21, Z25
+	VPSLLD       $0x17, Z2, Z2
+	VPSLLD       $0x17, Z9, Z9
+	VPSLLD       $0x17, Z16, Z16
+	VPSLLD       $0x17, Z23, Z23
+	VBROADCASTSS constants<>+56(SB), Z0
+	VBROADCASTSS constants<>+56(SB), Z7
+	VBROADCASTSS constants<>+56(SB), Z14
+	VBROADCASTSS constants<>+56(SB), Z21
+	VBROADCASTSS constants<>+60(SB), Z1
+	VBROADCASTSS constants<>+60(SB), Z8
+	VBROADCASTSS constants<>+60(SB), Z15
+	VBROADCASTSS constants<>+60(SB), Z22
+	VFMADD231PS  Z4, Z0, Z1
+	VFMADD231PS  Z11, Z7, Z8
+	VFMADD231PS  Z18, Z14, Z15
+	VFMADD231PS  Z25, Z21, Z22
+	VBROADCASTSS constants<>+64(SB), Z0
+	VBROADCASTSS constants<>+64(SB), Z7
+	VBROADCASTSS constants<>+64(SB), Z14
+	VBROADCASTSS constants<>+64(SB), Z21
+	VFMADD231PS  Z4, Z1, Z0
+	VFMADD231PS  Z11, Z8, Z7
+	VFMADD231PS  Z18, Z15, Z14
+	VFMADD231PS  Z25, Z22, Z21
+	VBROADCASTSS constants<>+68(SB), Z1
+	VBROADCASTSS constants<>+68(SB), Z8
+	VBROADCASTSS constants<>+68(SB), Z15
+	VBROADCASTSS constants<>+68(SB), Z22
+	VFMADD231PS  Z4, Z0, Z1
+	VFMADD231PS  Z11, Z7, Z8
+	VFMADD231PS  Z18, Z14, Z15
+	VFMADD231PS  Z25, Z21, Z22
+	VBROADCASTSS constants<>+72(SB), Z0
+	VBROADCASTSS constants<>+72(SB), Z7
+	VBROADCASTSS constants<>+72(SB), Z14
+	VBROADCASTSS constants<>+72(SB), Z21
+	VFMADD231PS  Z4, Z1, Z0
+	VFMADD231PS  Z11, Z8, Z7
+	VFMADD231PS  Z18, Z15, Z14
+	VFMADD231PS  Z25, Z22, Z21
+	VBROADCASTSS constants<>+76(SB), Z1
+	VBROADCASTSS constants<>+76(SB), Z8
+	VBROADCASTSS constants<>+76(SB), Z15
+	VBROADCASTSS constants<>+76(SB), Z22
+	VFMADD231PS  Z4, Z0, Z1
+	VFMADD231PS  Z11, Z7, Z8
+	VFMADD231PS  Z18, Z14, Z15
+	VFMADD231PS  Z25, Z21, Z22
+	VBROADCASTSS constants<>+76(SB), Z3
+	VBROADCASTSS constants<>+76(SB), Z10
+	VBROADCASTSS constants<>+76(SB), Z17
+	VBROADCASTSS constants<>+76(SB), Z24
+	VFMADD231PS  Z4, Z1, Z3
+	VFMADD231PS  Z11, Z8, Z10
+	VFMADD231PS  Z18, Z15, Z17
+	VFMADD231PS  Z25, Z22, Z24
+	VMULPS       Z2, Z3, Z4
+	VMULPS       Z9, Z10, Z11
+	VMULPS       Z16, Z17, Z18
+	VMULPS       Z23, Z24, Z25
+	VMOVUPS      Z4, (DI)
+	VMOVUPS      Z11, 64(DI)
+	VMOVUPS      Z18, 128(DI)
+	VMOVUPS      Z25, 192(DI)
+	ADDQ         $+256, DX
+	ADDQ         $+256, DI
+	ADDQ         $-4, BX
+	CMPQ         BX, $+4
+	JGE          vector3
+
+done2:
+	CMPQ BX, $+1
+	JLT  done4
+
+vector5:
 	VMOVUPS      (DX), Z4
 	VBROADCASTSS constants<>+36(SB), Z3
 	VMAXPS       Z4, Z3, Z4
@@ -10249,22 +10106,21 @@ vector2:
 	ADDQ         $+64, DX
 	ADDQ         $+64, DI
 	ADDQ         $-1, BX
-	CMPQ         BX, $+0
-	JGT          vector2
-	ADDQ         $-1, AX
-	CMPQ         AX, $+0
-	JGT          row1
+	CMPQ         BX, $+1
+	JGE          vector5
+
+done4:
+	ADDQ $-1, AX
+	CMPQ AX, $+0
+	JGT  row1
 	VZEROUPPER
 	RET
 
 // func avx512Sigmoid(c Map)
 TEXT ·avx512Sigmoid(SB), NOSPLIT, $0-112
-	VBROADCASTSS c_A+80(FP), Z7
-	VBROADCASTSS c_B+84(FP), Z8
-	VBROADCASTSS c_C+88(FP), Z9
-	MOVQ         c_Rows+40(FP), AX
-	MOVQ         c_In+0(FP), CX
-	MOVQ         c_Out+16(FP), SI
+	MOVQ c_Rows+40(FP), AX
+	MOVQ c_In+0(FP), CX
+	MOVQ c_Out+16(FP), SI
 
 row1:
 	MOVQ CX, DX
@@ -10272,10 +10128,159 @@ row1:
 	MOVQ SI, DI
 	ADDQ c_OutPitch+72(FP), SI
 	MOVQ c_Vectors+48(FP), BX
+	CMPQ BX, $+4
+	JLT  done2
 
-vector2:
+vector3:
 	VMOVUPS      (DX), Z4
-	VBROADCASTSS constants<>+84(SB), Z3
+	VMOVUPS      64(DX), Z11
+	VMOVUPS      128(DX), Z18
+	VMOVUPS      192(DX), Z25
+	VBROADCASTSS constants<>+80(SB), Z3
+	VBROADCASTSS constants<>+80(SB), Z10
+	VBROADCASTSS constants<>+80(SB), Z17
+	VBROADCASTSS constants<>+80(SB), Z24
+	VMULPS       Z3, Z4, Z5
+	VMULPS       Z10, Z11, Z12
+	VMULPS       Z17, Z18, Z19
+	VMULPS       Z24, Z25, Z26
+	VBROADCASTSS constants<>+76(SB), Z4
+	VBROADCASTSS constants<>+76(SB), Z11
+	VBROADCASTSS constants<>+76(SB), Z18
+	VBROADCASTSS constants<>+76(SB), Z25
+	VBROADCASTSS constants<>+36(SB), Z3
+	VBROADCASTSS constants<>+36(SB), Z10
+	VBROADCASTSS constants<>+36(SB), Z17
+	VBROADCASTSS constants<>+36(SB), Z24
+	VMAXPS       Z5, Z3, Z5
+	VMAXPS       Z12, Z10, Z12
+	VMAXPS       Z19, Z17, Z19
+	VMAXPS       Z26, Z24, Z26
+	VBROADCASTSS constants<>+40(SB), Z3
+	VBROADCASTSS constants<>+40(SB), Z10
+	VBROADCASTSS constants<>+40(SB), Z17
+	VBROADCASTSS constants<>+40(SB), Z24
+	VMINPS       Z5, Z3, Z5
+	VMINPS       Z12, Z10, Z12
+	VMINPS       Z19, Z17, Z19
+	VMINPS       Z26, Z24, Z26
+	VBROADCASTSS constants<>+44(SB), Z2
+	VBROADCASTSS constants<>+44(SB), Z9
+	VBROADCASTSS constants<>+44(SB), Z16
+	VBROADCASTSS constants<>+44(SB), Z23
+	VBROADCASTSS constants<>+48(SB), Z3
+	VBROADCASTSS constants<>+48(SB), Z10
+	VBROADCASTSS constants<>+48(SB), Z17
+	VBROADCASTSS constants<>+48(SB), Z24
+	VFMADD231PS  Z3, Z5, Z2
+	VFMADD231PS  Z10, Z12, Z9
+	VFMADD231PS  Z17, Z19, Z16
+	VFMADD231PS  Z24, Z26, Z23
+	VBROADCASTSS constants<>+44(SB), Z3
+	VBROADCASTSS constants<>+44(SB), Z10
+	VBROADCASTSS constants<>+44(SB), Z17
+	VBROADCASTSS constants<>+44(SB), Z24
+	VSUBPS       Z3, Z2, Z0
+	VSUBPS       Z10, Z9, Z7
+	VSUBPS       Z17, Z16, Z14
+	VSUBPS       Z24, Z23, Z21
+	VBROADCASTSS constants<>+52(SB), Z3
+	VBROADCASTSS constants<>+52(SB), Z10
+	VBROADCASTSS constants<>+52(SB), Z17
+	VBROADCASTSS constants<>+52(SB), Z24
+	VFMADD231PS  Z3, Z0, Z5
+	VFMADD231PS  Z10, Z7, Z12
+	VFMADD231PS  Z17, Z14, Z19
+	VFMADD231PS  Z24, Z21, Z26
+	VPSLLD       $0x17, Z2, Z2
+	VPSLLD       $0x17, Z9, Z9
+	VPSLLD       $0x17, Z16, Z16
+	VPSLLD       $0x17, Z23, Z23
+	VBROADCASTSS constants<>+56(SB), Z0
+	VBROADCASTSS constants<>+56(SB), Z7
+	VBROADCASTSS constants<>+56(SB), Z14
+	VBROADCASTSS constants<>+56(SB), Z21
+	VBROADCASTSS constants<>+60(SB), Z1
+	VBROADCASTSS constants<>+60(SB), Z8
+	VBROADCASTSS constants<>+60(SB), Z15
+	VBROADCASTSS constants<>+60(SB), Z22
+	VFMADD231PS  Z5, Z0, Z1
+	VFMADD231PS  Z12, Z7, Z8
+	VFMADD231PS  Z19, Z14, Z15
+	VFMADD231PS  Z26, Z21, Z22
+	VBROADCASTSS constants<>+64(SB), Z0
+	VBROADCASTSS constants<>+64(SB), Z7
+	VBROADCASTSS constants<>+64(SB), Z14
+	VBROADCASTSS constants<>+64(SB), Z21
+	VFMADD231PS  Z5, Z1, Z0
+	VFMADD231PS  Z12, Z8, Z7
+	VFMADD231PS  Z19, Z15, Z14
+	VFMADD231PS  Z26, Z22, Z21
+	VBROADCASTSS constants<>+68(SB), Z1
+	VBROADCASTSS constants<>+68(SB), Z8
+	VBROADCASTSS constants<>+68(SB), Z15
+	VBROADCASTSS constants<>+68(SB), Z22
+	VFMADD231PS  Z5, Z0, Z1
+	VFMADD231PS  Z12, Z7, Z8
+	VFMADD231PS  Z19, Z14, Z15
+	VFMADD231PS  Z26, Z21, Z22
+	VBROADCASTSS constants<>+72(SB), Z0
+	VBROADCASTSS constants<>+72(SB), Z7
+	VBROADCASTSS constants<>+72(SB), Z14
+	VBROADCASTSS constants<>+72(SB), Z21
+	VFMADD231PS  Z5, Z1, Z0
+	VFMADD231PS  Z12, Z8, Z7
+	VFMADD231PS  Z19, Z15, Z14
+	VFMADD231PS  Z26, Z22, Z21
+	VBROADCASTSS constants<>+76(SB), Z1
+	VBROADCASTSS constants<>+76(SB), Z8
+	VBROADCASTSS constants<>+76(SB), Z15
+	VBROADCASTSS constants<>+76(SB), Z22
+	VFMADD231PS  Z5, Z0, Z1
+	VFMADD231PS  Z12, Z7, Z8
+	VFMADD231PS  Z19, Z14, Z15
+	VFMADD231PS  Z26, Z21, Z22
+	VBROADCASTSS constants<>+76(SB), Z3
+	VBROADCASTSS constants<>+76(SB), Z10
+	VBROADCASTSS constants<>+76(SB), Z17
+	VBROADCASTSS constants<>+76(SB), Z24
+	VFMADD231PS  Z5, Z1, Z3
+	VFMADD231PS  Z12, Z8, Z10
+	VFMADD231PS  Z19, Z15, Z17
+	VFMADD231PS  Z26, Z22, Z24
+	VMULPS       Z2, Z3, Z5
+	VMULPS       Z9, Z10, Z12
+	VMULPS       Z16, Z17, Z19
+	VMULPS       Z23, Z24, Z26
+	VBROADCASTSS constants<>+76(SB), Z3
+	VBROADCASTSS constants<>+76(SB), Z10
+	VBROADCASTSS constants<>+76(SB), Z17
+	VBROADCASTSS constants<>+76(SB), Z24
+	VADDPS       Z3, Z5, Z5
+	VADDPS       Z10, Z12, Z12
+	VADDPS       Z17, Z19, Z19
+	VADDPS       Z24, Z26, Z26
+	VDIVPS       Z5, Z4, Z4
+	VDIVPS       Z12, Z11, Z11
+	VDIVPS       Z19, Z18, Z18
+	VDIVPS       Z26, Z25, Z25
+	VMOVUPS      Z4, (DI)
+	VMOVUPS      Z11, 64(DI)
+	VMOVUPS      Z18, 128(DI)
+	VMOVUPS      Z25, 192(DI)
+	ADDQ         $+256, DX
+	ADDQ         $+256, DI
+	ADDQ         $-4, BX
+	CMPQ         BX, $+4
+	JGE          vector3
+
+done2:
+	CMPQ BX, $+1
+	JLT  done4
+
+vector5:
+	VMOVUPS      (DX), Z4
+	VBROADCASTSS constants<>+80(SB), Z3
 	VMULPS       Z3, Z4, Z5
 	VBROADCASTSS constants<>+76(SB), Z4
 	VBROADCASTSS constants<>+36(SB), Z3
@@ -10311,22 +10316,21 @@ vector2:
 	ADDQ         $+64, DX
 	ADDQ         $+64, DI
 	ADDQ         $-1, BX
-	CMPQ         BX, $+0
-	JGT          vector2
-	ADDQ         $-1, AX
-	CMPQ         AX, $+0
-	JGT          row1
+	CMPQ         BX, $+1
+	JGE          vector5
+
+done4:
+	ADDQ $-1, AX
+	CMPQ AX, $+0
+	JGT  row1
 	VZEROUPPER
 	RET
 
 // func avx512SiLU(c Map)
 TEXT ·avx512SiLU(SB), NOSPLIT, $0-112
-	VBROADCASTSS c_A+80(FP), Z7
-	VBROADCASTSS c_B+84(FP), Z8
-	VBROADCASTSS c_C+88(FP), Z9
-	MOVQ         c_Rows+40(FP), AX
-	MOVQ         c_In+0(FP), CX
-	MOVQ         c_Out+16(FP), SI
+	MOVQ c_Rows+40(FP), AX
+	MOVQ c_In+0(FP), CX
+	MOVQ c_Out+16(FP), SI
 
 row1:
 	MOVQ CX, DX
@@ -10334,10 +10338,155 @@ row1:
 	MOVQ SI, DI
 	ADDQ c_OutPitch+72(FP), SI
 	MOVQ c_Vectors+48(FP), BX
+	CMPQ BX, $+4
+	JLT  done2
 
-vector2:
+vector3:
 	VMOVUPS      (DX), Z4
-	VBROADCASTSS constants<>+84(SB), Z3
+	VMOVUPS      64(DX), Z11
+	VMOVUPS      128(DX), Z18
+	VMOVUPS      192(DX), Z25
+	VBROADCASTSS constants<>+80(SB), Z3
+	VBROADCASTSS constants<>+80(SB), Z10
+	VBROADCASTSS constants<>+80(SB), Z17
+	VBROADCASTSS constants<>+80(SB), Z24
+	VMULPS       Z3, Z4, Z5
+	VMULPS       Z10, Z11, Z12
+	VMULPS       Z17, Z18, Z19
+	VMULPS       Z24, Z25, Z26
+	VBROADCASTSS constants<>+36(SB), Z3
+	VBROADCASTSS constants<>+36(SB), Z10
+	VBROADCASTSS constants<>+36(SB), Z17
+	VBROADCASTSS constants<>+36(SB), Z24
+	VMAXPS       Z5, Z3, Z5
+	VMAXPS       Z12, Z10, Z12
+	VMAXPS       Z19, Z17, Z19
+	VMAXPS       Z26, Z24, Z26
+	VBROADCASTSS constants<>+40(SB), Z3
+	VBROADCASTSS constants<>+40(SB), Z10
+	VBROADCASTSS constants<>+40(SB), Z17
+	VBROADCASTSS constants<>+40(SB), Z24
+	VMINPS       Z5, Z3, Z5
+	VMINPS       Z12, Z10, Z12
+	VMINPS       Z19, Z17, Z19
+	VMINPS       Z26, Z24, Z26
+	VBROADCASTSS constants<>+44(SB), Z2
+	VBROADCASTSS constants<>+44(SB), Z9
+	VBROADCASTSS constants<>+44(SB), Z16
+	VBROADCASTSS constants<>+44(SB), Z23
+	VBROADCASTSS constants<>+48(SB), Z3
+	VBROADCASTSS constants<>+48(SB), Z10
+	VBROADCASTSS constants<>+48(SB), Z17
+	VBROADCASTSS constants<>+48(SB), Z24
+	VFMADD231PS  Z3, Z5, Z2
+	VFMADD231PS  Z10, Z12, Z9
+	VFMADD231PS  Z17, Z19, Z16
+	VFMADD231PS  Z24, Z26, Z23
+	VBROADCASTSS constants<>+44(SB), Z3
+	VBROADCASTSS constants<>+44(SB), Z10
+	VBROADCASTSS constants<>+44(SB), Z17
+	VBROADCASTSS constants<>+44(SB), Z24
+	VSUBPS       Z3, Z2, Z0
+	VSUBPS       Z10, Z9, Z7
+	VSUBPS       Z17, Z16, Z14
+	VSUBPS       Z24, Z23, Z21
+	VBROADCASTSS constants<>+52(SB), Z3
+	VBROADCASTSS constants<>+52(SB), Z10
+	VBROADCASTSS constants<>+52(SB), Z17
+	VBROADCASTSS constants<>+52(SB), Z24
+	VFMADD231PS  Z3, Z0, Z5
+	VFMADD231PS  Z10, Z7, Z12
+	VFMADD231PS  Z17, Z14, Z19
+	VFMADD231PS  Z24, Z21, Z26
+	VPSLLD       $0x17, Z2, Z2
+	VPSLLD       $0x17, Z9, Z9
+	VPSLLD       $0x17, Z16, Z16
+	VPSLLD       $0x17, Z23, Z23
+	VBROADCASTSS constants<>+56(SB), Z0
+	VBROADCASTSS constants<>+56(SB), Z7
+	VBROADCASTSS constants<>+56(SB), Z14
+	VBROADCASTSS constants<>+56(SB), Z21
+	VBROADCASTSS constants<>+60(SB), Z1
+	VBROADCASTSS constants<>+60(SB), Z8
+	VBROADCASTSS constants<>+60(SB), Z15
+	VBROADCASTSS constants<>+60(SB), Z22
+	VFMADD231PS  Z5, Z0, Z1
+	VFMADD231PS  Z12, Z7, Z8
+	VFMADD231PS  Z19, Z14, Z15
+	VFMADD231PS  Z26, Z21, Z22
+	VBROADCASTSS constants<>+64(SB), Z0
+	VBROADCASTSS constants<>+64(SB), Z7
+	VBROADCASTSS constants<>+64(SB), Z14
+	VBROADCASTSS constants<>+64(SB), Z21
+	VFMADD231PS  Z5, Z1, Z0
+	VFMADD231PS  Z12, Z8, Z7
+	VFMADD231PS  Z19, Z15, Z14
+	VFMADD231PS  Z26, Z22, Z21
+	VBROADCASTSS constants<>+68(SB), Z1
+	VBROADCASTSS constants<>+68(SB), Z8
+	VBROADCASTSS constants<>+68(SB), Z15
+	VBROADCASTSS constants<>+68(SB), Z22
+	VFMADD231PS  Z5, Z0, Z1
+	VFMADD231PS  Z12, Z7, Z8
+	VFMADD231PS  Z19, Z14, Z15
+	VFMADD231PS  Z26, Z21, Z22
+	VBROADCASTSS constants<>+72(SB), Z0
+	VBROADCASTSS constants<>+72(SB), Z7
+	VBROADCASTSS constants<>+72(SB), Z14
+	VBROADCASTSS constants<>+72(SB), Z21
+	VFMADD231PS  Z5, Z1, Z0
+	VFMADD231PS  Z12, Z8, Z7
+	VFMADD231PS  Z19, Z15, Z14
+	VFMADD231PS  Z26, Z22, Z21
+	VBROADCASTSS constants<>+76(SB), Z1
+	VBROADCASTSS constants<>+76(SB), Z8
+	VBROADCASTSS constants<>+76(SB), Z15
+	VBROADCASTSS constants<>+76(SB), Z22
+	VFMADD231PS  Z5, Z0, Z1
+	VFMADD231PS  Z12, Z7, Z8
+	VFMADD231PS  Z19, Z14, Z15
+	VFMADD231PS  Z26, Z21, Z22
+	VBROADCASTSS constants<>+76(SB), Z3
+	VBROADCASTSS constants<>+76(SB), Z10
+	VBROADCASTSS constants<>+76(SB), Z17
+	VBROADCASTSS constants<>+76(SB), Z24
+	VFMADD231PS  Z5, Z1, Z3
+	VFMADD231PS  Z12, Z8, Z10
+	VFMADD231PS  Z19, Z15, Z17
+	VFMADD231PS  Z26, Z22, Z24
+	VMULPS       Z2, Z3, Z5
+	VMULPS       Z9, Z10, Z12
+	VMULPS       Z16, Z17, Z19
+	VMULPS       Z23, Z24, Z26
+	VBROADCASTSS constants<>+76(SB), Z3
+	VBROADCASTSS constants<>+76(SB), Z10
+	VBROADCASTSS constants<>+76(SB), Z17
+	VBROADCASTSS constants<>+76(SB), Z24
+	VADDPS       Z3, Z5, Z5
+	VADDPS       Z10, Z12, Z12
+	VADDPS       Z17, Z19, Z19
+	VADDPS       Z24, Z26, Z26
+	VDIVPS       Z5, Z4, Z4
+	VDIVPS       Z12, Z11, Z11
+	VDIVPS       Z19, Z18, Z18
+	VDIVPS       Z26, Z25, Z25
+	VMOVUPS      Z4, (DI)
+	VMOVUPS      Z11, 64(DI)
+	VMOVUPS      Z18, 128(DI)
+	VMOVUPS      Z25, 192(DI)
+	ADDQ         $+256, DX
+	ADDQ         $+256, DI
+	ADDQ         $-4, BX
+	CMPQ         BX, $+4
+	JGE          vector3
+
+done2:
+	CMPQ BX, $+1
+	JLT  done4
+
+vector5:
+	VMOVUPS      (DX), Z4
+	VBROADCASTSS constants<>+80(SB), Z3
 	VMULPS       Z3, Z4, Z5
 	VBROADCASTSS constants<>+36(SB), Z3
 	VMAXPS       Z5, Z3, Z5
@@ -10372,22 +10521,21 @@ vector2:
 	ADDQ         $+64, DX
 	ADDQ         $+64, DI
 	ADDQ         $-1, BX
-	CMPQ         BX, $+0
-	JGT          vector2
-	ADDQ         $-1, AX
-	CMPQ         AX, $+0
-	JGT          row1
+	CMPQ         BX, $+1
+	JGE          vector5
+
+done4:
+	ADDQ $-1, AX
+	CMPQ AX, $+0
+	JGT  row1
 	VZEROUPPER
 	RET
 
 // func avx512Tanh(c Map)
 TEXT ·avx512Tanh(SB), NOSPLIT, $0-112
-	VBROADCASTSS c_A+80(FP), Z7
-	VBROADCASTSS c_B+84(FP), Z8
-	VBROADCASTSS c_C+88(FP), Z9
-	MOVQ         c_Rows+40(FP), AX
-	MOVQ         c_In+0(FP), CX
-	MOVQ         c_Out+16(FP), SI
+	MOVQ c_Rows+40(FP), AX
+	MOVQ c_In+0(FP), CX
+	MOVQ c_Out+16(FP), SI
 
 row1:
 	MOVQ CX, DX
@@ -10395,10 +10543,163 @@ row1:
 	MOVQ SI, DI
 	ADDQ c_OutPitch+72(FP), SI
 	MOVQ c_Vectors+48(FP), BX
+	CMPQ BX, $+4
+	JLT  done2
 
-vector2:
+vector3:
 	VMOVUPS      (DX), Z4
-	VBROADCASTSS constants<>+88(SB), Z3
+	VMOVUPS      64(DX), Z11
+	VMOVUPS      128(DX), Z18
+	VMOVUPS      192(DX), Z25
+	VBROADCASTSS constants<>+84(SB), Z3
+	VBROADCASTSS constants<>+84(SB), Z10
+	VBROADCASTSS constants<>+84(SB), Z17
+	VBROADCASTSS constants<>+84(SB), Z24
+	VMINPS       Z4, Z3, Z4
+	VMINPS       Z11, Z10, Z11
+	VMINPS       Z18, Z17, Z18
+	VMINPS       Z25, Z24, Z25
+	VADDPS       Z4, Z4, Z4
+	VADDPS       Z11, Z11, Z11
+	VADDPS       Z18, Z18, Z18
+	VADDPS       Z25, Z25, Z25
+	VBROADCASTSS constants<>+36(SB), Z3
+	VBROADCASTSS constants<>+36(SB), Z10
+	VBROADCASTSS constants<>+36(SB), Z17
+	VBROADCASTSS constants<>+36(SB), Z24
+	VMAXPS       Z4, Z3, Z4
+	VMAXPS       Z11, Z10, Z11
+	VMAXPS       Z18, Z17, Z18
+	VMAXPS       Z25, Z24, Z25
+	VBROADCASTSS constants<>+40(SB), Z3
+	VBROADCASTSS constants<>+40(SB), Z10
+	VBROADCASTSS constants<>+40(SB), Z17
+	VBROADCASTSS constants<>+40(SB), Z24
+	VMINPS       Z4, Z3, Z4
+	VMINPS       Z11, Z10, Z11
+	VMINPS       Z18, Z17, Z18
+	VMINPS       Z25, Z24, Z25
+	VBROADCASTSS constants<>+44(SB), Z2
+	VBROADCASTSS constants<>+44(SB), Z9
+	VBROADCASTSS constants<>+44(SB), Z16
+	VBROADCASTSS constants<>+44(SB), Z23
+	VBROADCASTSS constants<>+48(SB), Z3
+	VBROADCASTSS constants<>+48(SB), Z10
+	VBROADCASTSS constants<>+48(SB), Z17
+	VBROADCASTSS constants<>+48(SB), Z24
+	VFMADD231PS  Z3, Z4, Z2
+	VFMADD231PS  Z10, Z11, Z9
+	VFMADD231PS  Z17, Z18, Z16
+	VFMADD231PS  Z24, Z25, Z23
+	VBROADCASTSS constants<>+44(SB), Z3
+	VBROADCASTSS constants<>+44(SB), Z10
+	VBROADCASTSS constants<>+44(SB), Z17
+	VBROADCASTSS constants<>+44(SB), Z24
+	VSUBPS       Z3, Z2, Z0
+	VSUBPS       Z10, Z9, Z7
+	VSUBPS       Z17, Z16, Z14
+	VSUBPS       Z24, Z23, Z21
+	VBROADCASTSS constants<>+52(SB), Z3
+	VBROADCASTSS constants<>+52(SB), Z10
+	VBROADCASTSS constants<>+52(SB), Z17
+	VBROADCASTSS constants<>+52(SB), Z24
+	VFMADD231PS  Z3, Z0, Z4
+	VFMADD231PS  Z10, Z7, Z11
+	VFMADD231PS  Z17, Z14, Z18
+	VFMADD231PS  Z24, Z21, Z25
+	VPSLLD       $0x17, Z2, Z2
+	VPSLLD       $0x17, Z9, Z9
+	VPSLLD       $0x17, Z16, Z16
+	VPSLLD       $0x17, Z23, Z23
+	VBROADCASTSS constants<>+56(SB), Z0
+	VBROADCASTSS constants<>+56(SB), Z7
+	VBROADCASTSS constants<>+56(SB), Z14
+	VBROADCASTSS constants<>+56(SB), Z21
+	VBROADCASTSS constants<>+60(SB), Z1
+	VBROADCASTSS constants<>+60(SB), Z8
+	VBROADCASTSS constants<>+60(SB), Z15
+	VBROADCASTSS constants<>+60(SB), Z22
+	VFMADD231PS  Z4, Z0, Z1
+	VFMADD231PS  Z11, Z7, Z8
+	VFMADD231PS  Z18, Z14, Z15
+	VFMADD231PS  Z25, Z21, Z22
+	VBROADCASTSS constants<>+64(SB), Z0
+	VBROADCASTSS constants<>+64(SB), Z7
+	VBROADCASTSS constants<>+64(SB), Z14
+	VBROADCASTSS constants<>+64(SB), Z21
+	VFMADD231PS  Z4, Z1, Z0
+	VFMADD231PS  Z11, Z8, Z7
+	VFMADD231PS  Z18, Z15, Z14
+	VFMADD231PS  Z25, Z22, Z21
+	VBROADCASTSS constants<>+68(SB), Z1
+	VBROADCASTSS constants<>+68(SB), Z8
+	VBROADCASTSS constants<>+68(SB), Z15
+	VBROADCASTSS constants<>+68(SB), Z22
+	VFMADD231PS  Z4, Z0, Z1
+	VFMADD231PS  Z11, Z7, Z8
+	VFMADD231PS  Z18, Z14, Z15
+	VFMADD231PS  Z25, Z21, Z22
+	VBROADCASTSS constants<>+72(SB), Z0
+	VBROADCASTSS constants<>+72(SB), Z7
+	VBROADCASTSS constants<>+72(SB), Z14
+	VBROADCASTSS constants<>+72(SB), Z21
+	VFMADD231PS  Z4, Z1, Z0
+	VFMADD231PS  Z11, Z8, Z7
+	VFMADD231PS  Z18, Z15, Z14
+	VFMADD231PS  Z25, Z22, Z21
+	VBROADCASTSS constants<>+76(SB), Z1
+	VBROADCASTSS constants<>+76(SB), Z8
+	VBROADCASTSS constants<>+76(SB), Z15
+	VBROADCASTSS constants<>+76(SB), Z22
+	VFMADD231PS  Z4, Z0, Z1
+	VFMADD231PS  Z11, Z7, Z8
+	VFMADD231PS  Z18, Z14, Z15
+	VFMADD231PS  Z25, Z21, Z22
+	VMULPS       Z1, Z4, Z4
+	VMULPS       Z8, Z11, Z11
+	VMULPS       Z15, Z18, Z18
+	VMULPS       Z22, Z25, Z25
+	VBROADCASTSS constants<>+76(SB), Z3
+	VBROADCASTSS constants<>+76(SB), Z10
+	VBROADCASTSS constants<>+76(SB), Z17
+	VBROADCASTSS constants<>+76(SB), Z24
+	VSUBPS       Z3, Z2, Z0
+	VSUBPS       Z10, Z9, Z7
+	VSUBPS       Z17, Z16, Z14
+	VSUBPS       Z24, Z23, Z21
+	VFMADD231PS  Z2, Z4, Z0
+	VFMADD231PS  Z9, Z11, Z7
+	VFMADD231PS  Z16, Z18, Z14
+	VFMADD231PS  Z23, Z25, Z21
+	VBROADCASTSS constants<>+24(SB), Z3
+	VBROADCASTSS constants<>+24(SB), Z10
+	VBROADCASTSS constants<>+24(SB), Z17
+	VBROADCASTSS constants<>+24(SB), Z24
+	VADDPS       Z3, Z0, Z4
+	VADDPS       Z10, Z7, Z11
+	VADDPS       Z17, Z14, Z18
+	VADDPS       Z24, Z21, Z25
+	VDIVPS       Z4, Z0, Z4
+	VDIVPS       Z11, Z7, Z11
+	VDIVPS       Z18, Z14, Z18
+	VDIVPS       Z25, Z21, Z25
+	VMOVUPS      Z4, (DI)
+	VMOVUPS      Z11, 64(DI)
+	VMOVUPS      Z18, 128(DI)
+	VMOVUPS      Z25, 192(DI)
+	ADDQ         $+256, DX
+	ADDQ         $+256, DI
+	ADDQ         $-4, BX
+	CMPQ         BX, $+4
+	JGE          vector3
+
+done2:
+	CMPQ BX, $+1
+	JLT  done4
+
+vector5:
+	VMOVUPS      (DX), Z4
+	VBROADCASTSS constants<>+84(SB), Z3
 	VMINPS       Z4, Z3, Z4
 	VADDPS       Z4, Z4, Z4
 	VBROADCASTSS constants<>+36(SB), Z3
@@ -10435,22 +10736,21 @@ vector2:
 	ADDQ         $+64, DX
 	ADDQ         $+64, DI
 	ADDQ         $-1, BX
-	CMPQ         BX, $+0
-	JGT          vector2
-	ADDQ         $-1, AX
-	CMPQ         AX, $+0
-	JGT          row1
+	CMPQ         BX, $+1
+	JGE          vector5
+
+done4:
+	ADDQ $-1, AX
+	CMPQ AX, $+0
+	JGT  row1
 	VZEROUPPER
 	RET
 
 // func avx512Gelu(c Map)
 TEXT ·avx512Gelu(SB), NOSPLIT, $0-112
-	VBROADCASTSS c_A+80(FP), Z7
-	VBROADCASTSS c_B+84(FP), Z8
-	VBROADCASTSS c_C+88(FP), Z9
-	MOVQ         c_Rows+40(FP), AX
-	MOVQ         c_In+0(FP), CX
-	MOVQ         c_Out+16(FP), SI
+	MOVQ c_Rows+40(FP), AX
+	MOVQ c_In+0(FP), CX
+	MOVQ c_Out+16(FP), SI
 
 row1:
 	MOVQ CX, DX
@@ -10458,10 +10758,239 @@ row1:
 	MOVQ SI, DI
 	ADDQ c_OutPitch+72(FP), SI
 	MOVQ c_Vectors+48(FP), BX
+	CMPQ BX, $+4
+	JLT  done2
 
-vector2:
+vector3:
 	VMOVUPS      (DX), Z4
-	VBROADCASTSS constants<>+80(SB), Z3
+	VMOVUPS      64(DX), Z11
+	VMOVUPS      128(DX), Z18
+	VMOVUPS      192(DX), Z25
+	VBROADCASTSS constants<>+88(SB), Z3
+	VBROADCASTSS constants<>+88(SB), Z10
+	VBROADCASTSS constants<>+88(SB), Z17
+	VBROADCASTSS constants<>+88(SB), Z24
+	VANDPS       Z3, Z4, Z5
+	VANDPS       Z10, Z11, Z12
+	VANDPS       Z17, Z18, Z19
+	VANDPS       Z24, Z25, Z26
+	VBROADCASTSS constants<>+92(SB), Z3
+	VBROADCASTSS constants<>+92(SB), Z10
+	VBROADCASTSS constants<>+92(SB), Z17
+	VBROADCASTSS constants<>+92(SB), Z24
+	VMINPS       Z5, Z3, Z5
+	VMINPS       Z12, Z10, Z12
+	VMINPS       Z19, Z17, Z19
+	VMINPS       Z26, Z24, Z26
+	VBROADCASTSS constants<>+76(SB), Z6
+	VBROADCASTSS constants<>+76(SB), Z13
+	VBROADCASTSS constants<>+76(SB), Z20
+	VBROADCASTSS constants<>+76(SB), Z27
+	VBROADCASTSS constants<>+96(SB), Z3
+	VBROADCASTSS constants<>+96(SB), Z10
+	VBROADCASTSS constants<>+96(SB), Z17
+	VBROADCASTSS constants<>+96(SB), Z24
+	VFMADD231PS  Z3, Z5, Z6
+	VFMADD231PS  Z10, Z12, Z13
+	VFMADD231PS  Z17, Z19, Z20
+	VFMADD231PS  Z24, Z26, Z27
+	VBROADCASTSS constants<>+76(SB), Z3
+	VBROADCASTSS constants<>+76(SB), Z10
+	VBROADCASTSS constants<>+76(SB), Z17
+	VBROADCASTSS constants<>+76(SB), Z24
+	VDIVPS       Z6, Z3, Z6
+	VDIVPS       Z13, Z10, Z13
+	VDIVPS       Z20, Z17, Z20
+	VDIVPS       Z27, Z24, Z27
+	VBROADCASTSS constants<>+100(SB), Z0
+	VBROADCASTSS constants<>+100(SB), Z7
+	VBROADCASTSS constants<>+100(SB), Z14
+	VBROADCASTSS constants<>+100(SB), Z21
+	VBROADCASTSS constants<>+104(SB), Z1
+	VBROADCASTSS constants<>+104(SB), Z8
+	VBROADCASTSS constants<>+104(SB), Z15
+	VBROADCASTSS constants<>+104(SB), Z22
+	VFMADD231PS  Z6, Z0, Z1
+	VFMADD231PS  Z13, Z7, Z8
+	VFMADD231PS  Z20, Z14, Z15
+	VFMADD231PS  Z27, Z21, Z22
+	VBROADCASTSS constants<>+108(SB), Z0
+	VBROADCASTSS constants<>+108(SB), Z7
+	VBROADCASTSS constants<>+108(SB), Z14
+	VBROADCASTSS constants<>+108(SB), Z21
+	VFMADD231PS  Z6, Z1, Z0
+	VFMADD231PS  Z13, Z8, Z7
+	VFMADD231PS  Z20, Z15, Z14
+	VFMADD231PS  Z27, Z22, Z21
+	VBROADCASTSS constants<>+112(SB), Z1
+	VBROADCASTSS constants<>+112(SB), Z8
+	VBROADCASTSS constants<>+112(SB), Z15
+	VBROADCASTSS constants<>+112(SB), Z22
+	VFMADD231PS  Z6, Z0, Z1
+	VFMADD231PS  Z13, Z7, Z8
+	VFMADD231PS  Z20, Z14, Z15
+	VFMADD231PS  Z27, Z21, Z22
+	VBROADCASTSS constants<>+116(SB), Z0
+	VBROADCASTSS constants<>+116(SB), Z7
+	VBROADCASTSS constants<>+116(SB), Z14
+	VBROADCASTSS constants<>+116(SB), Z21
+	VFMADD231PS  Z6, Z1, Z0
+	VFMADD231PS  Z13, Z8, Z7
+	VFMADD231PS  Z20, Z15, Z14
+	VFMADD231PS  Z27, Z22, Z21
+	VMULPS       Z0, Z6, Z6
+	VMULPS       Z7, Z13, Z13
+	VMULPS       Z14, Z20, Z20
+	VMULPS       Z21, Z27, Z27
+	VMULPS       Z5, Z6, Z6
+	VMULPS       Z12, Z13, Z13
+	VMULPS       Z19, Z20, Z20
+	VMULPS       Z26, Z27, Z27
+	VMULPS       Z5, Z5, Z5
+	VMULPS       Z12, Z12, Z12
+	VMULPS       Z19, Z19, Z19
+	VMULPS       Z26, Z26, Z26
+	VBROADCASTSS constants<>+120(SB), Z3
+	VBROADCASTSS constants<>+120(SB), Z10
+	VBROADCASTSS constants<>+120(SB), Z17
+	VBROADCASTSS constants<>+120(SB), Z24
+	VMULPS       Z3, Z5, Z5
+	VMULPS       Z10, Z12, Z12
+	VMULPS       Z17, Z19, Z19
+	VMULPS       Z24, Z26, Z26
+	VBROADCASTSS constants<>+36(SB), Z3
+	VBROADCASTSS constants<>+36(SB), Z10
+	VBROADCASTSS constants<>+36(SB), Z17
+	VBROADCASTSS constants<>+36(SB), Z24
+	VMAXPS       Z5, Z3, Z5
+	VMAXPS       Z12, Z10, Z12
+	VMAXPS       Z19, Z17, Z19
+	VMAXPS       Z26, Z24, Z26
+	VBROADCASTSS constants<>+40(SB), Z3
+	VBROADCASTSS constants<>+40(SB), Z10
+	VBROADCASTSS constants<>+40(SB), Z17
+	VBROADCASTSS constants<>+40(SB), Z24
+	VMINPS       Z5, Z3, Z5
+	VMINPS       Z12, Z10, Z12
+	VMINPS       Z19, Z17, Z19
+	VMINPS       Z26, Z24, Z26
+	VBROADCASTSS constants<>+44(SB), Z2
+	VBROADCASTSS constants<>+44(SB), Z9
+	VBROADCASTSS constants<>+44(SB), Z16
+	VBROADCASTSS constants<>+44(SB), Z23
+	VBROADCASTSS constants<>+48(SB), Z3
+	VBROADCASTSS constants<>+48(SB), Z10
+	VBROADCASTSS constants<>+48(SB), Z17
+	VBROADCASTSS constants<>+48(SB), Z24
+	VFMADD231PS  Z3, Z5, Z2
+	VFMADD231PS  Z10, Z12, Z9
+	VFMADD231PS  Z17, Z19, Z16
+	VFMADD231PS  Z24, Z26, Z23
+	VBROADCASTSS constants<>+44(SB), Z3
+	VBROADCASTSS constants<>+44(SB), Z10
+	VBROADCASTSS constants<>+44(SB), Z17
+	VBROADCASTSS constants<>+44(SB), Z24
+	VSUBPS       Z3, Z2, Z0
+	VSUBPS       Z10, Z9, Z7
+	VSUBPS       Z17, Z16, Z14
+	VSUBPS       Z24, Z23, Z21
+	VBROADCASTSS constants<>+52(SB), Z3
+	VBROADCASTSS constants<>+52(SB), Z10
+	VBROADCASTSS constants<>+52(SB), Z17
+	VBROADCASTSS constants<>+52(SB), Z24
+	VFMADD231PS  Z3, Z0, Z5
+	VFMADD231PS  Z10, Z7, Z12
+	VFMADD231PS  Z17, Z14, Z19
+	VFMADD231PS  Z24, Z21, Z26
+	VPSLLD       $0x17, Z2, Z2
+	VPSLLD       $0x17, Z9, Z9
+	VPSLLD       $0x17, Z16, Z16
+	VPSLLD       $0x17, Z23, Z23
+	VBROADCASTSS constants<>+56(SB), Z0
+	VBROADCASTSS constants<>+56(SB), Z7
+	VBROADCASTSS constants<>+56(SB), Z14
+	VBROADCASTSS constants<>+56(SB), Z21
+	VBROADCASTSS constants<>+60(SB), Z1
+	VBROADCASTSS constants<>+60(SB), Z8
+	VBROADCASTSS constants<>+60(SB), Z15
+	VBROADCASTSS constants<>+60(SB), Z22
+	VFMADD231PS  Z5, Z0, Z1
+	VFMADD231PS  Z12, Z7, Z8
+	VFMADD231PS  Z19, Z14, Z15
+	VFMADD231PS  Z26, Z21, Z22
+	VBROADCASTSS constants<>+64(SB), Z0
+	VBROADCASTSS constants<>+64(SB), Z7
+	VBROADCASTSS constants<>+64(SB), Z14
+	VBROADCASTSS constants<>+64(SB), Z21
+	VFMADD231PS  Z5, Z1, Z0
+	VFMADD231PS  Z12, Z8, Z7
+	VFMADD231PS  Z19, Z15, Z14
+	VFMADD231PS  Z26, Z22, Z21
+	VBROADCASTSS constants<>+68(SB), Z1
+	VBROADCASTSS constants<>+68(SB), Z8
+	VBROADCASTSS constants<>+68(SB), Z15
+	VBROADCASTSS constants<>+68(SB), Z22
+	VFMADD231PS  Z5, Z0, Z1
+	VFMADD231PS  Z12, Z7, Z8
+	VFMADD231PS  Z19, Z14, Z15
+	VFMADD231PS  Z26, Z21, Z22
+	VBROADCASTSS constants<>+72(SB), Z0
+	VBROADCASTSS constants<>+72(SB), Z7
+	VBROADCASTSS constants<>+72(SB), Z14
+	VBROADCASTSS constants<>+72(SB), Z21
+	VFMADD231PS  Z5, Z1, Z0
+	VFMADD231PS  Z12, Z8, Z7
+	VFMADD231PS  Z19, Z15, Z14
+	VFMADD231PS  Z26, Z22, Z21
+	VBROADCASTSS constants<>+76(SB), Z1
+	VBROADCASTSS constants<>+76(SB), Z8
+	VBROADCASTSS constants<>+76(SB), Z15
+	VBROADCASTSS constants<>+76(SB), Z22
+	VFMADD231PS  Z5, Z0, Z1
+	VFMADD231PS  Z12, Z7, Z8
+	VFMADD231PS  Z19, Z14, Z15
+	VFMADD231PS  Z26, Z21, Z22
+	VBROADCASTSS constants<>+76(SB), Z3
+	VBROADCASTSS constants<>+76(SB), Z10
+	VBROADCASTSS constants<>+76(SB), Z17
+	VBROADCASTSS constants<>+76(SB), Z24
+	VFMADD231PS  Z5, Z1, Z3
+	VFMADD231PS  Z12, Z8, Z10
+	VFMADD231PS  Z19, Z15, Z17
+	VFMADD231PS  Z26, Z22, Z24
+	VMULPS       Z2, Z3, Z5
+	VMULPS       Z9, Z10, Z12
+	VMULPS       Z16, Z17, Z19
+	VMULPS       Z23, Z24, Z26
+	VBROADCASTSS constants<>+0(SB), Z3
+	VBROADCASTSS constants<>+0(SB), Z10
+	VBROADCASTSS constants<>+0(SB), Z17
+	VBROADCASTSS constants<>+0(SB), Z24
+	VMAXPS       Z4, Z3, Z4
+	VMAXPS       Z11, Z10, Z11
+	VMAXPS       Z18, Z17, Z18
+	VMAXPS       Z25, Z24, Z25
+	VFMADD231PS  Z5, Z6, Z4
+	VFMADD231PS  Z12, Z13, Z11
+	VFMADD231PS  Z19, Z20, Z18
+	VFMADD231PS  Z26, Z27, Z25
+	VMOVUPS      Z4, (DI)
+	VMOVUPS      Z11, 64(DI)
+	VMOVUPS      Z18, 128(DI)
+	VMOVUPS      Z25, 192(DI)
+	ADDQ         $+256, DX
+	ADDQ         $+256, DI
+	ADDQ         $-4, BX
+	CMPQ         BX, $+4
+	JGE          vector3
+
+done2:
+	CMPQ BX, $+1
+	JLT  done4
+
+vector5:
+	VMOVUPS      (DX), Z4
+	VBROADCASTSS constants<>+88(SB), Z3
 	VANDPS       Z3, Z4, Z5
 	VBROADCASTSS constants<>+92(SB), Z3
 	VMINPS       Z5, Z3, Z5
@@ -10517,22 +11046,21 @@ vector2:
 	ADDQ         $+64, DX
 	ADDQ         $+64, DI
 	ADDQ         $-1, BX
-	CMPQ         BX, $+0
-	JGT          vector2
-	ADDQ         $-1, AX
-	CMPQ         AX, $+0
-	JGT          row1
+	CMPQ         BX, $+1
+	JGE          vector5
+
+done4:
+	ADDQ $-1, AX
+	CMPQ AX, $+0
+	JGT  row1
 	VZEROUPPER
 	RET
 
 // func avx512GeluTanh(c Map)
 TEXT ·avx512GeluTanh(SB), NOSPLIT, $0-112
-	VBROADCASTSS c_A+80(FP), Z7
-	VBROADCASTSS c_B+84(FP), Z8
-	VBROADCASTSS c_C+88(FP), Z9
-	MOVQ         c_Rows+40(FP), AX
-	MOVQ         c_In+0(FP), CX
-	MOVQ         c_Out+16(FP), SI
+	MOVQ c_Rows+40(FP), AX
+	MOVQ c_In+0(FP), CX
+	MOVQ c_Out+16(FP), SI
 
 row1:
 	MOVQ CX, DX
@@ -10540,8 +11068,165 @@ row1:
 	MOVQ SI, DI
 	ADDQ c_OutPitch+72(FP), SI
 	MOVQ c_Vectors+48(FP), BX
+	CMPQ BX, $+4
+	JLT  done2
 
-vector2:
+vector3:
+	VMOVUPS      (DX), Z4
+	VMOVUPS      64(DX), Z11
+	VMOVUPS      128(DX), Z18
+	VMOVUPS      192(DX), Z25
+	VMULPS       Z4, Z4, Z5
+	VMULPS       Z11, Z11, Z12
+	VMULPS       Z18, Z18, Z19
+	VMULPS       Z25, Z25, Z26
+	VBROADCASTSS constants<>+124(SB), Z0
+	VBROADCASTSS constants<>+124(SB), Z7
+	VBROADCASTSS constants<>+124(SB), Z14
+	VBROADCASTSS constants<>+124(SB), Z21
+	VBROADCASTSS constants<>+128(SB), Z1
+	VBROADCASTSS constants<>+128(SB), Z8
+	VBROADCASTSS constants<>+128(SB), Z15
+	VBROADCASTSS constants<>+128(SB), Z22
+	VFMADD231PS  Z5, Z0, Z1
+	VFMADD231PS  Z12, Z7, Z8
+	VFMADD231PS  Z19, Z14, Z15
+	VFMADD231PS  Z26, Z21, Z22
+	VMULPS       Z1, Z4, Z5
+	VMULPS       Z8, Z11, Z12
+	VMULPS       Z15, Z18, Z19
+	VMULPS       Z22, Z25, Z26
+	VBROADCASTSS constants<>+36(SB), Z3
+	VBROADCASTSS constants<>+36(SB), Z10
+	VBROADCASTSS constants<>+36(SB), Z17
+	VBROADCASTSS constants<>+36(SB), Z24
+	VMAXPS       Z5, Z3, Z5
+	VMAXPS       Z12, Z10, Z12
+	VMAXPS       Z19, Z17, Z19
+	VMAXPS       Z26, Z24, Z26
+	VBROADCASTSS constants<>+40(SB), Z3
+	VBROADCASTSS constants<>+40(SB), Z10
+	VBROADCASTSS constants<>+40(SB), Z17
+	VBROADCASTSS constants<>+40(SB), Z24
+	VMINPS       Z5, Z3, Z5
+	VMINPS       Z12, Z10, Z12
+	VMINPS       Z19, Z17, Z19
+	VMINPS       Z26, Z24, Z26
+	VBROADCASTSS constants<>+44(SB), Z2
+	VBROADCASTSS constants<>+44(SB), Z9
+	VBROADCASTSS constants<>+44(SB), Z16
+	VBROADCASTSS constants<>+44(SB), Z23
+	VBROADCASTSS constants<>+48(SB), Z3
+	VBROADCASTSS constants<>+48(SB), Z10
+	VBROADCASTSS constants<>+48(SB), Z17
+	VBROADCASTSS constants<>+48(SB), Z24
+	VFMADD231PS  Z3, Z5, Z2
+	VFMADD231PS  Z10, Z12, Z9
+	VFMADD231PS  Z17, Z19, Z16
+	VFMADD231PS  Z24, Z26, Z23
+	VBROADCASTSS constants<>+44(SB), Z3
+	VBROADCASTSS constants<>+44(SB), Z10
+	VBROADCASTSS constants<>+44(SB), Z17
+	VBROADCASTSS constants<>+44(SB), Z24
+	VSUBPS       Z3, Z2, Z0
+	VSUBPS       Z10, Z9, Z7
+	VSUBPS       Z17, Z16, Z14
+	VSUBPS       Z24, Z23, Z21
+	VBROADCASTSS constants<>+52(SB), Z3
+	VBROADCASTSS constants<>+52(SB), Z10
+	VBROADCASTSS constants<>+52(SB), Z17
+	VBROADCASTSS constants<>+52(SB), Z24
+	VFMADD231PS  Z3, Z0, Z5
+	VFMADD231PS  Z10, Z7, Z12
+	VFMADD231PS  Z17, Z14, Z19
+	VFMADD231PS  Z24, Z21, Z26
+	VPSLLD       $0x17, Z2, Z2
+	VPSLLD       $0x17, Z9, Z9
+	VPSLLD       $0x17, Z16, Z16
+	VPSLLD       $0x17, Z23, Z23
+	VBROADCASTSS constants<>+56(SB), Z0
+	VBROADCASTSS constants<>+56(SB), Z7
+	VBROADCASTSS constants<>+56(SB), Z14
+	VBROADCASTSS constants<>+56(SB), Z21
+	VBROADCASTSS constants<>+60(SB), Z1
+	VBROADCASTSS constants<>+60(SB), Z8
+	VBROADCASTSS constants<>+60(SB), Z15
+	VBROADCASTSS constants<>+60(SB), Z22
+	VFMADD231PS  Z5, Z0, Z1
+	VFMADD231PS  Z12, Z7, Z8
+	VFMADD231PS  Z19, Z14, Z15
+	VFMADD231PS  Z26, Z21, Z22
+	VBROADCASTSS constants<>+64(SB), Z0
+	VBROADCASTSS constants<>+64(SB), Z7
+	VBROADCASTSS constants<>+64(SB), Z14
+	VBROADCASTSS constants<>+64(SB), Z21
+	VFMADD231PS  Z5, Z1, Z0
+	VFMADD231PS  Z12, Z8, Z7
+	VFMADD231PS  Z19, Z15, Z14
+	VFMADD231PS  Z26, Z22, Z21
+	VBROADCASTSS constants<>+68(SB), Z1
+	VBROADCASTSS constants<>+68(SB), Z8
+	VBROADCASTSS constants<>+68(SB), Z15
+	VBROADCASTSS constants<>+68(SB), Z22
+	VFMADD231PS  Z5, Z0, Z1
+	VFMADD231PS  Z12, Z7, Z8
+	VFMADD231PS  Z19, Z14, Z15
+	VFMADD231PS  Z26, Z21, Z22
+	VBROADCASTSS constants<>+72(SB), Z0
+	VBROADCASTSS constants<>+72(SB), Z7
+	VBROADCASTSS constants<>+72(SB), Z14
+	VBROADCASTSS constants<>+72(SB), Z21
+	VFMADD231PS  Z5, Z1, Z0
+	VFMADD231PS  Z12, Z8, Z7
+	VFMADD231PS  Z19, Z15, Z14
+	VFMADD231PS  Z26, Z22, Z21
+	VBROADCASTSS constants<>+76(SB), Z1
+	VBROADCASTSS constants<>+76(SB), Z8
+	VBROADCASTSS constants<>+76(SB), Z15
+	VBROADCASTSS constants<>+76(SB), Z22
+	VFMADD231PS  Z5, Z0, Z1
+	VFMADD231PS  Z12, Z7, Z8
+	VFMADD231PS  Z19, Z14, Z15
+	VFMADD231PS  Z26, Z21, Z22
+	VBROADCASTSS constants<>+76(SB), Z3
+	VBROADCASTSS constants<>+76(SB), Z10
+	VBROADCASTSS constants<>+76(SB), Z17
+	VBROADCASTSS constants<>+76(SB), Z24
+	VFMADD231PS  Z5, Z1, Z3
+	VFMADD231PS  Z12, Z8, Z10
+	VFMADD231PS  Z19, Z15, Z17
+	VFMADD231PS  Z26, Z22, Z24
+	VMULPS       Z2, Z3, Z5
+	VMULPS       Z9, Z10, Z12
+	VMULPS       Z16, Z17, Z19
+	VMULPS       Z23, Z24, Z26
+	VBROADCASTSS constants<>+76(SB), Z3
+	VBROADCASTSS constants<>+76(SB), Z10
+	VBROADCASTSS constants<>+76(SB), Z17
+	VBROADCASTSS constants<>+76(SB), Z24
+	VADDPS       Z3, Z5, Z5
+	VADDPS       Z10, Z12, Z12
+	VADDPS       Z17, Z19, Z19
+	VADDPS       Z24, Z26, Z26
+	VDIVPS       Z5, Z4, Z4
+	VDIVPS       Z12, Z11, Z11
+	VDIVPS       Z19, Z18, Z18
+	VDIVPS       Z26, Z25, Z25
+	VMOVUPS      Z4, (DI)
+	VMOVUPS      Z11, 64(DI)
+	VMOVUPS      Z18, 128(DI)
+	VMOVUPS      Z25, 192(DI)
+	ADDQ         $+256, DX
+	ADDQ         $+256, DI
+	ADDQ         $-4, BX
+	CMPQ         BX, $+4
+	JGE          vector3
+
+done2:
+	CMPQ BX, $+1
+	JLT  done4
+
+vector5:
 	VMOVUPS      (DX), Z4
 	VMULPS       Z4, Z4, Z5
 	VBROADCASTSS constants<>+124(SB), Z0
@@ -10581,11 +11266,310 @@ vector2:
 	ADDQ         $+64, DX
 	ADDQ         $+64, DI
 	ADDQ         $-1, BX
-	CMPQ         BX, $+0
-	JGT          vector2
-	ADDQ         $-1, AX
-	CMPQ         AX, $+0
-	JGT          row1
+	CMPQ         BX, $+1
+	JGE          vector5
+
+done4:
+	ADDQ $-1, AX
+	CMPQ AX, $+0
+	JGT  row1
+	VZEROUPPER
+	RET
+
+// func avx512Clamp(c Map)
+TEXT ·avx512Clamp(SB), NOSPLIT, $0-112
+	VBROADCASTSS c_A+80(FP), Z7
+	VBROADCASTSS c_B+84(FP), Z8
+	VBROADCASTSS c_C+88(FP), Z9
+	MOVQ         c_Rows+40(FP), AX
+	MOVQ         c_In+0(FP), CX
+	MOVQ         c_Out+16(FP), SI
+
+row1:
+	MOVQ CX, DX
+	ADDQ c_InPitch+56(FP), CX
+	MOVQ SI, DI
+	ADDQ c_OutPitch+72(FP), SI
+	MOVQ c_Vectors+48(FP), BX
+	CMPQ BX, $+1
+	JLT  done2
+
+vector3:
+	VMOVUPS (DX), Z4
+	VMAXPS  Z4, Z7, Z4
+	VMINPS  Z4, Z8, Z4
+	VMOVUPS Z4, (DI)
+	ADDQ    $+64, DX
+	ADDQ    $+64, DI
+	ADDQ    $-1, BX
+	CMPQ    BX, $+1
+	JGE     vector3
+
+done2:
+	ADDQ $-1, AX
+	CMPQ AX, $+0
+	JGT  row1
+	VZEROUPPER
+	RET
+
+// func avx512Affine(c Map)
+TEXT ·avx512Affine(SB), NOSPLIT, $0-112
+	VBROADCASTSS c_A+80(FP), Z7
+	VBROADCASTSS c_B+84(FP), Z8
+	VBROADCASTSS c_C+88(FP), Z9
+	MOVQ         c_Rows+40(FP), AX
+	MOVQ         c_In+0(FP), CX
+	MOVQ         c_Out+16(FP), SI
+
+row1:
+	MOVQ CX, DX
+	ADDQ c_InPitch+56(FP), CX
+	MOVQ SI, DI
+	ADDQ c_OutPitch+72(FP), SI
+	MOVQ c_Vectors+48(FP), BX
+	CMPQ BX, $+1
+	JLT  done2
+
+vector3:
+	VMOVUPS (DX), Z4
+	VMULPS  Z7, Z4, Z4
+	VADDPS  Z8, Z4, Z4
+	VMOVUPS Z4, (DI)
+	ADDQ    $+64, DX
+	ADDQ    $+64, DI
+	ADDQ    $-1, BX
+	CMPQ    BX, $+1
+	JGE     vector3
+
+done2:
+	ADDQ $-1, AX
+	CMPQ AX, $+0
+	JGT  row1
+	VZEROUPPER
+	RET
+
+// func avx512Divide(c Map)
+TEXT ·avx512Divide(SB), NOSPLIT, $0-112
+	VBROADCASTSS c_A+80(FP), Z7
+	VBROADCASTSS c_B+84(FP), Z8
+	VBROADCASTSS c_C+88(FP), Z9
+	MOVQ         c_Rows+40(FP), AX
+	MOVQ         c_In+0(FP), CX
+	MOVQ         c_Out+16(FP), SI
+
+row1:
+	MOVQ CX, DX
+	ADDQ c_InPitch+56(FP), CX
+	MOVQ SI, DI
+	ADDQ c_OutPitch+72(FP), SI
+	MOVQ c_Vectors+48(FP), BX
+	CMPQ BX, $+1
+	JLT  done2
+
+vector3:
+	VMOVUPS (DX), Z4
+	VDIVPS  Z7, Z4, Z4
+	VMOVUPS Z4, (DI)
+	ADDQ    $+64, DX
+	ADDQ    $+64, DI
+	ADDQ    $-1, BX
+	CMPQ    BX, $+1
+	JGE     vector3
+
+done2:
+	ADDQ $-1, AX
+	CMPQ AX, $+0
+	JGT  row1
+	VZEROUPPER
+	RET
+
+// func avx512Quantize(c Map)
+TEXT ·avx512Quantize(SB), NOSPLIT, $0-112
+	VBROADCASTSS c_A+80(FP), Z7
+	VBROADCASTSS c_B+84(FP), Z8
+	VBROADCASTSS c_C+88(FP), Z9
+	MOVQ         c_Rows+40(FP), AX
+	MOVQ         c_In+0(FP), CX
+	MOVQ         c_Out+16(FP), SI
+
+row1:
+	MOVQ CX, DX
+	ADDQ c_InPitch+56(FP), CX
+	MOVQ SI, DI
+	ADDQ c_OutPitch+72(FP), SI
+	MOVQ c_Vectors+48(FP), BX
+	CMPQ BX, $+1
+	JLT  done2
+
+vector3:
+	VMOVUPS     (DX), Z4
+	VDIVPS      Z7, Z4, Z4
+	VRNDSCALEPS $0x08, Z4, Z4
+	VMAXPS      Z4, Z8, Z4
+	VMINPS      Z4, Z9, Z4
+	VMOVUPS     Z4, (DI)
+	ADDQ        $+64, DX
+	ADDQ        $+64, DI
+	ADDQ        $-1, BX
+	CMPQ        BX, $+1
+	JGE         vector3
+
+done2:
+	ADDQ $-1, AX
+	CMPQ AX, $+0
+	JGT  row1
+	VZEROUPPER
+	RET
+
+// func avx512LeakyRelu(c Map)
+TEXT ·avx512LeakyRelu(SB), NOSPLIT, $0-112
+	VBROADCASTSS c_A+80(FP), Z7
+	VBROADCASTSS c_B+84(FP), Z8
+	VBROADCASTSS c_C+88(FP), Z9
+	MOVQ         c_Rows+40(FP), AX
+	MOVQ         c_In+0(FP), CX
+	MOVQ         c_Out+16(FP), SI
+
+row1:
+	MOVQ CX, DX
+	ADDQ c_InPitch+56(FP), CX
+	MOVQ SI, DI
+	ADDQ c_OutPitch+72(FP), SI
+	MOVQ c_Vectors+48(FP), BX
+	CMPQ BX, $+1
+	JLT  done2
+
+vector3:
+	VMOVUPS      (DX), Z4
+	VBROADCASTSS constants<>+0(SB), Z3
+	VMINPS       Z4, Z3, Z5
+	VBROADCASTSS constants<>+0(SB), Z3
+	VMAXPS       Z4, Z3, Z4
+	VFMADD231PS  Z7, Z5, Z4
+	VMOVUPS      Z4, (DI)
+	ADDQ         $+64, DX
+	ADDQ         $+64, DI
+	ADDQ         $-1, BX
+	CMPQ         BX, $+1
+	JGE          vector3
+
+done2:
+	ADDQ $-1, AX
+	CMPQ AX, $+0
+	JGT  row1
+	VZEROUPPER
+	RET
+
+// func avx512HardSwish(c Map)
+TEXT ·avx512HardSwish(SB), NOSPLIT, $0-112
+	VBROADCASTSS c_A+80(FP), Z7
+	VBROADCASTSS c_B+84(FP), Z8
+	VBROADCASTSS c_C+88(FP), Z9
+	MOVQ         c_Rows+40(FP), AX
+	MOVQ         c_In+0(FP), CX
+	MOVQ         c_Out+16(FP), SI
+
+row1:
+	MOVQ CX, DX
+	ADDQ c_InPitch+56(FP), CX
+	MOVQ SI, DI
+	ADDQ c_OutPitch+72(FP), SI
+	MOVQ c_Vectors+48(FP), BX
+	CMPQ BX, $+1
+	JLT  done2
+
+vector3:
+	VMOVUPS      (DX), Z4
+	VBROADCASTSS constants<>+72(SB), Z5
+	VBROADCASTSS constants<>+68(SB), Z3
+	VFMADD231PS  Z3, Z4, Z5
+	VBROADCASTSS constants<>+0(SB), Z0
+	VBROADCASTSS constants<>+76(SB), Z1
+	VMAXPS       Z5, Z0, Z5
+	VMINPS       Z5, Z1, Z5
+	VMULPS       Z5, Z4, Z4
+	VMOVUPS      Z4, (DI)
+	ADDQ         $+64, DX
+	ADDQ         $+64, DI
+	ADDQ         $-1, BX
+	CMPQ         BX, $+1
+	JGE          vector3
+
+done2:
+	ADDQ $-1, AX
+	CMPQ AX, $+0
+	JGT  row1
+	VZEROUPPER
+	RET
+
+// func avx512Sqrt(c Map)
+TEXT ·avx512Sqrt(SB), NOSPLIT, $0-112
+	VBROADCASTSS c_A+80(FP), Z7
+	VBROADCASTSS c_B+84(FP), Z8
+	VBROADCASTSS c_C+88(FP), Z9
+	MOVQ         c_Rows+40(FP), AX
+	MOVQ         c_In+0(FP), CX
+	MOVQ         c_Out+16(FP), SI
+
+row1:
+	MOVQ CX, DX
+	ADDQ c_InPitch+56(FP), CX
+	MOVQ SI, DI
+	ADDQ c_OutPitch+72(FP), SI
+	MOVQ c_Vectors+48(FP), BX
+	CMPQ BX, $+1
+	JLT  done2
+
+vector3:
+	VMOVUPS (DX), Z4
+	VSQRTPS Z4, Z4
+	VMOVUPS Z4, (DI)
+	ADDQ    $+64, DX
+	ADDQ    $+64, DI
+	ADDQ    $-1, BX
+	CMPQ    BX, $+1
+	JGE     vector3
+
+done2:
+	ADDQ $-1, AX
+	CMPQ AX, $+0
+	JGT  row1
+	VZEROUPPER
+	RET
+
+// func avx512Abs(c Map)
+TEXT ·avx512Abs(SB), NOSPLIT, $0-112
+	VBROADCASTSS c_A+80(FP), Z7
+	VBROADCASTSS c_B+84(FP), Z8
+	VBROADCASTSS c_C+88(FP), Z9
+	MOVQ         c_Rows+40(FP), AX
+	MOVQ         c_In+0(FP), CX
+	MOVQ         c_Out+16(FP), SI
+
+row1:
+	MOVQ CX, DX
+	ADDQ c_InPitch+56(FP), CX
+	MOVQ SI, DI
+	ADDQ c_OutPitch+72(FP), SI
+	MOVQ c_Vectors+48(FP), BX
+	CMPQ BX, $+1
+	JLT  done2
+
+vector3:
+	VMOVUPS      (DX), Z4
+	VBROADCASTSS constants<>+88(SB), Z3
+	VANDPS       Z3, Z4, Z4
+	VMOVUPS      Z4, (DI)
+	ADDQ         $+64, DX
+	ADDQ         $+64, DI
+	ADDQ         $-1, BX
+	CMPQ         BX, $+1
+	JGE          vector3
+
+done2:
+	ADDQ $-1, AX
+	CMPQ AX, $+0
+	JGT  row1
 	VZEROUPPER
 	RET
 
@@ -10604,8 +11588,10 @@ row1:
 	MOVQ R8, R9
 	ADDQ c_OutPitch+72(FP), R8
 	MOVQ c_Vectors+48(FP), BX
+	CMPQ BX, $+1
+	JLT  done2
 
-vector2:
+vector3:
 	VMOVUPS (DX), Z0
 	VMOVUPS (DI), Z1
 	VADDPS  Z1, Z0, Z0
@@ -10614,11 +11600,13 @@ vector2:
 	ADDQ    $+64, DI
 	ADDQ    $+64, R9
 	ADDQ    $-1, BX
-	CMPQ    BX, $+0
-	JGT     vector2
-	ADDQ    $-1, AX
-	CMPQ    AX, $+0
-	JGT     row1
+	CMPQ    BX, $+1
+	JGE     vector3
+
+done2:
+	ADDQ $-1, AX
+	CMPQ AX, $+0
+	JGT  row1
 	VZEROUPPER
 	RET
 
@@ -10637,8 +11625,10 @@ row1:
 	MOVQ R8, R9
 	ADDQ c_OutPitch+72(FP), R8
 	MOVQ c_Vectors+48(FP), BX
+	CMPQ BX, $+1
+	JLT  done2
 
-vector2:
+vector3:
 	VMOVUPS (DX), Z0
 	VMOVUPS (DI), Z1
 	VSUBPS  Z1, Z0, Z0
@@ -10647,11 +11637,13 @@ vector2:
 	ADDQ    $+64, DI
 	ADDQ    $+64, R9
 	ADDQ    $-1, BX
-	CMPQ    BX, $+0
-	JGT     vector2
-	ADDQ    $-1, AX
-	CMPQ    AX, $+0
-	JGT     row1
+	CMPQ    BX, $+1
+	JGE     vector3
+
+done2:
+	ADDQ $-1, AX
+	CMPQ AX, $+0
+	JGT  row1
 	VZEROUPPER
 	RET
 
@@ -10670,8 +11662,10 @@ row1:
 	MOVQ R8, R9
 	ADDQ c_OutPitch+72(FP), R8
 	MOVQ c_Vectors+48(FP), BX
+	CMPQ BX, $+1
+	JLT  done2
 
-vector2:
+vector3:
 	VMOVUPS (DX), Z0
 	VMOVUPS (DI), Z1
 	VMULPS  Z1, Z0, Z0
@@ -10680,11 +11674,13 @@ vector2:
 	ADDQ    $+64, DI
 	ADDQ    $+64, R9
 	ADDQ    $-1, BX
-	CMPQ    BX, $+0
-	JGT     vector2
-	ADDQ    $-1, AX
-	CMPQ    AX, $+0
-	JGT     row1
+	CMPQ    BX, $+1
+	JGE     vector3
+
+done2:
+	ADDQ $-1, AX
+	CMPQ AX, $+0
+	JGT  row1
 	VZEROUPPER
 	RET
 
@@ -10703,8 +11699,10 @@ row1:
 	MOVQ R8, R9
 	ADDQ c_OutPitch+72(FP), R8
 	MOVQ c_Vectors+48(FP), BX
+	CMPQ BX, $+1
+	JLT  done2
 
-vector2:
+vector3:
 	VMOVUPS (DX), Z0
 	VMOVUPS (DI), Z1
 	VDIVPS  Z1, Z0, Z0
@@ -10713,11 +11711,13 @@ vector2:
 	ADDQ    $+64, DI
 	ADDQ    $+64, R9
 	ADDQ    $-1, BX
-	CMPQ    BX, $+0
-	JGT     vector2
-	ADDQ    $-1, AX
-	CMPQ    AX, $+0
-	JGT     row1
+	CMPQ    BX, $+1
+	JGE     vector3
+
+done2:
+	ADDQ $-1, AX
+	CMPQ AX, $+0
+	JGT  row1
 	VZEROUPPER
 	RET
 
@@ -10736,8 +11736,10 @@ row1:
 	MOVQ R8, R9
 	ADDQ c_OutPitch+72(FP), R8
 	MOVQ c_Vectors+48(FP), BX
+	CMPQ BX, $+1
+	JLT  done2
 
-vector2:
+vector3:
 	VMOVUPS (DX), Z0
 	VMOVUPS (DI), Z1
 	VMAXPS  Z0, Z1, Z0
@@ -10746,11 +11748,13 @@ vector2:
 	ADDQ    $+64, DI
 	ADDQ    $+64, R9
 	ADDQ    $-1, BX
-	CMPQ    BX, $+0
-	JGT     vector2
-	ADDQ    $-1, AX
-	CMPQ    AX, $+0
-	JGT     row1
+	CMPQ    BX, $+1
+	JGE     vector3
+
+done2:
+	ADDQ $-1, AX
+	CMPQ AX, $+0
+	JGT  row1
 	VZEROUPPER
 	RET
 
@@ -10769,8 +11773,10 @@ row1:
 	MOVQ R8, R9
 	ADDQ c_OutPitch+72(FP), R8
 	MOVQ c_Vectors+48(FP), BX
+	CMPQ BX, $+1
+	JLT  done2
 
-vector2:
+vector3:
 	VMOVUPS (DX), Z0
 	VMOVUPS (DI), Z1
 	VMINPS  Z0, Z1, Z0
@@ -10779,11 +11785,13 @@ vector2:
 	ADDQ    $+64, DI
 	ADDQ    $+64, R9
 	ADDQ    $-1, BX
-	CMPQ    BX, $+0
-	JGT     vector2
-	ADDQ    $-1, AX
-	CMPQ    AX, $+0
-	JGT     row1
+	CMPQ    BX, $+1
+	JGE     vector3
+
+done2:
+	ADDQ $-1, AX
+	CMPQ AX, $+0
+	JGT  row1
 	VZEROUPPER
 	RET
 
@@ -10803,8 +11811,10 @@ row1:
 	MOVQ SI, DI
 	ADDQ c_OutPitch+72(FP), SI
 	MOVQ c_Vectors+48(FP), BX
+	CMPQ BX, $+1
+	JLT  done2
 
-vector2:
+vector3:
 	VMOVUPS   (DX), Z0
 	VDIVPS    Z1, Z0, Z0
 	VMAXPS    Z0, Z2, Z0
@@ -10815,11 +11825,13 @@ vector2:
 	ADDQ      $+64, DX
 	ADDQ      $+16, DI
 	ADDQ      $-1, BX
-	CMPQ      BX, $+0
-	JGT       vector2
-	ADDQ      $-1, AX
-	CMPQ      AX, $+0
-	JGT       row1
+	CMPQ      BX, $+1
+	JGE       vector3
+
+done2:
+	ADDQ $-1, AX
+	CMPQ AX, $+0
+	JGT  row1
 	VZEROUPPER
 	RET
 
@@ -10837,8 +11849,10 @@ row1:
 	MOVQ SI, DI
 	ADDQ c_OutPitch+72(FP), SI
 	MOVQ c_Vectors+48(FP), BX
+	CMPQ BX, $+1
+	JLT  done2
 
-vector2:
+vector3:
 	VPMOVZXBD (DX), Z0
 	VCVTDQ2PS Z0, Z0
 	VADDPS    Z2, Z0, Z0
@@ -10847,11 +11861,13 @@ vector2:
 	ADDQ      $+16, DX
 	ADDQ      $+64, DI
 	ADDQ      $-1, BX
-	CMPQ      BX, $+0
-	JGT       vector2
-	ADDQ      $-1, AX
-	CMPQ      AX, $+0
-	JGT       row1
+	CMPQ      BX, $+1
+	JGE       vector3
+
+done2:
+	ADDQ $-1, AX
+	CMPQ AX, $+0
+	JGT  row1
 	VZEROUPPER
 	RET
 
@@ -10871,8 +11887,10 @@ row1:
 	MOVQ R10, R11
 	ADDQ c_OutPitch+72(FP), R10
 	MOVQ c_Vectors+48(FP), BX
+	CMPQ BX, $+1
+	JLT  done2
 
-vector2:
+vector3:
 	VMOVUPS     (DX), Z0
 	VCVTDQ2PS   Z0, Z0
 	VMOVUPS     (DI), Z1
@@ -10884,11 +11902,13 @@ vector2:
 	ADDQ        $+64, R9
 	ADDQ        $+64, R11
 	ADDQ        $-1, BX
-	CMPQ        BX, $+0
-	JGT         vector2
-	ADDQ        $-1, AX
-	CMPQ        AX, $+0
-	JGT         row1
+	CMPQ        BX, $+1
+	JGE         vector3
+
+done2:
+	ADDQ $-1, AX
+	CMPQ AX, $+0
+	JGT  row1
 	VZEROUPPER
 	RET
 
@@ -10911,8 +11931,10 @@ row1:
 	MOVQ R10, R11
 	ADDQ c_OutPitch+72(FP), R10
 	MOVQ c_Vectors+48(FP), BX
+	CMPQ BX, $+1
+	JLT  done2
 
-vector2:
+vector3:
 	VMOVUPS     (DX), Z3
 	VCVTDQ2PS   Z3, Z3
 	VMOVUPS     (DI), Z4
@@ -10928,11 +11950,13 @@ vector2:
 	ADDQ        $+64, R9
 	ADDQ        $+16, R11
 	ADDQ        $-1, BX
-	CMPQ        BX, $+0
-	JGT         vector2
-	ADDQ        $-1, AX
-	CMPQ        AX, $+0
-	JGT         row1
+	CMPQ        BX, $+1
+	JGE         vector3
+
+done2:
+	ADDQ $-1, AX
+	CMPQ AX, $+0
+	JGT  row1
 	VZEROUPPER
 	RET
 
@@ -10963,8 +11987,10 @@ row1:
 	MOVQ R12, R13
 	ADDQ c_OtherPitch+64(FP), R12
 	MOVQ c_Vectors+48(FP), BX
+	CMPQ BX, $+1
+	JLT  done2
 
-vector2:
+vector3:
 	VMOVUPS     (DX), Z10
 	VCVTDQ2PS   Z10, Z10
 	VMOVUPS     (DI), Z11
@@ -10989,11 +12015,13 @@ vector2:
 	ADDQ        $+16, R11
 	ADDQ        $+16, R13
 	ADDQ        $-1, BX
-	CMPQ        BX, $+0
-	JGT         vector2
-	ADDQ        $-1, AX
-	CMPQ        AX, $+0
-	JGT         row1
+	CMPQ        BX, $+1
+	JGE         vector3
+
+done2:
+	ADDQ $-1, AX
+	CMPQ AX, $+0
+	JGT  row1
 	VZEROUPPER
 	RET
 
@@ -11017,9 +12045,9 @@ DATA constants<>+64(SB)/4, $0x3d2aaaab
 DATA constants<>+68(SB)/4, $0x3e2aaaab
 DATA constants<>+72(SB)/4, $0x3f000000
 DATA constants<>+76(SB)/4, $0x3f800000
-DATA constants<>+80(SB)/4, $0x7fffffff
-DATA constants<>+84(SB)/4, $0xbf800000
-DATA constants<>+88(SB)/4, $0x41200000
+DATA constants<>+80(SB)/4, $0xbf800000
+DATA constants<>+84(SB)/4, $0x41200000
+DATA constants<>+88(SB)/4, $0x7fffffff
 DATA constants<>+92(SB)/4, $0x41a00000
 DATA constants<>+96(SB)/4, $0x3e6d3388
 DATA constants<>+100(SB)/4, $0xbf07dc22

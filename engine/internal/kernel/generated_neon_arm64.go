@@ -96,6 +96,12 @@ func init() {
 		OutOf4:        neonOutOf4,
 		Softmax:       neonSoftmax,
 		Norm:          neonNorm,
+		Exp:           neonExp,
+		Sigmoid:       neonSigmoid,
+		SiLU:          neonSiLU,
+		Tanh:          neonTanh,
+		Gelu:          neonGelu,
+		GeluTanh:      neonGeluTanh,
 		Clamp:         neonClamp,
 		Affine:        neonAffine,
 		Divide:        neonDivide,
@@ -104,12 +110,6 @@ func init() {
 		HardSwish:     neonHardSwish,
 		Sqrt:          neonSqrt,
 		Abs:           neonAbs,
-		Exp:           neonExp,
-		Sigmoid:       neonSigmoid,
-		SiLU:          neonSiLU,
-		Tanh:          neonTanh,
-		Gelu:          neonGelu,
-		GeluTanh:      neonGeluTanh,
 		Add:           neonAdd,
 		Sub:           neonSub,
 		Mul:           neonMul,
@@ -192,6 +192,12 @@ func neonInto4(c Transform)
 func neonOutOf4(c Transform)
 func neonSoftmax(c Rows)
 func neonNorm(c Rows)
+func neonExp(c Map)
+func neonSigmoid(c Map)
+func neonSiLU(c Map)
+func neonTanh(c Map)
+func neonGelu(c Map)
+func neonGeluTanh(c Map)
 func neonClamp(c Map)
 func neonAffine(c Map)
 func neonDivide(c Map)
@@ -200,12 +206,6 @@ func neonLeakyRelu(c Map)
 func neonHardSwish(c Map)
 func neonSqrt(c Map)
 func neonAbs(c Map)
-func neonExp(c Map)
-func neonSigmoid(c Map)
-func neonSiLU(c Map)
-func neonTanh(c Map)
-func neonGelu(c Map)
-func neonGeluTanh(c Map)
 func neonAdd(c Map)
 func neonSub(c Map)
 func neonMul(c Map)

@@ -12986,290 +12986,8 @@ done6:
 	BGT row1
 	RET
 
-TEXT ·neonClamp(SB), NOSPLIT, $0-112
-	FMOVS c_A+80(FP), F7
-	VDUP V7.S[0], V7.S4
-	FMOVS c_B+84(FP), F8
-	VDUP V8.S[0], V8.S4
-	FMOVS c_C+88(FP), F9
-	VDUP V9.S[0], V9.S4
-	MOVD c_Rows+40(FP), R0
-	MOVD c_In+0(FP), R2
-	MOVD c_Out+16(FP), R4
-row1:
-	MOVD R2, R3
-	MOVD c_InPitch+56(FP), R19
-	ADD R19, R2
-	MOVD R4, R5
-	MOVD c_OutPitch+72(FP), R19
-	ADD R19, R4
-	MOVD c_Vectors+48(FP), R1
-vector2:
-	FMOVQ 0(R3), F4
-	WORD $0x4e27f484 // fmax v4.4s, v4.4s, v7.4s
-	WORD $0x4ea8f484 // fmin v4.4s, v4.4s, v8.4s
-	FMOVQ F4, 0(R5)
-	ADD $16, R3
-	ADD $16, R5
-	SUB $1, R1
-	CMP $0, R1
-	BGT vector2
-	SUB $1, R0
-	CMP $0, R0
-	BGT row1
-	RET
-
-TEXT ·neonAffine(SB), NOSPLIT, $0-112
-	FMOVS c_A+80(FP), F7
-	VDUP V7.S[0], V7.S4
-	FMOVS c_B+84(FP), F8
-	VDUP V8.S[0], V8.S4
-	FMOVS c_C+88(FP), F9
-	VDUP V9.S[0], V9.S4
-	MOVD c_Rows+40(FP), R0
-	MOVD c_In+0(FP), R2
-	MOVD c_Out+16(FP), R4
-row1:
-	MOVD R2, R3
-	MOVD c_InPitch+56(FP), R19
-	ADD R19, R2
-	MOVD R4, R5
-	MOVD c_OutPitch+72(FP), R19
-	ADD R19, R4
-	MOVD c_Vectors+48(FP), R1
-vector2:
-	FMOVQ 0(R3), F4
-	WORD $0x6e27dc84 // fmul v4.4s, v4.4s, v7.4s
-	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
-	FMOVQ F4, 0(R5)
-	ADD $16, R3
-	ADD $16, R5
-	SUB $1, R1
-	CMP $0, R1
-	BGT vector2
-	SUB $1, R0
-	CMP $0, R0
-	BGT row1
-	RET
-
-TEXT ·neonDivide(SB), NOSPLIT, $0-112
-	FMOVS c_A+80(FP), F7
-	VDUP V7.S[0], V7.S4
-	FMOVS c_B+84(FP), F8
-	VDUP V8.S[0], V8.S4
-	FMOVS c_C+88(FP), F9
-	VDUP V9.S[0], V9.S4
-	MOVD c_Rows+40(FP), R0
-	MOVD c_In+0(FP), R2
-	MOVD c_Out+16(FP), R4
-row1:
-	MOVD R2, R3
-	MOVD c_InPitch+56(FP), R19
-	ADD R19, R2
-	MOVD R4, R5
-	MOVD c_OutPitch+72(FP), R19
-	ADD R19, R4
-	MOVD c_Vectors+48(FP), R1
-vector2:
-	FMOVQ 0(R3), F4
-	WORD $0x6e27fc84 // fdiv v4.4s, v4.4s, v7.4s
-	FMOVQ F4, 0(R5)
-	ADD $16, R3
-	ADD $16, R5
-	SUB $1, R1
-	CMP $0, R1
-	BGT vector2
-	SUB $1, R0
-	CMP $0, R0
-	BGT row1
-	RET
-
-TEXT ·neonQuantize(SB), NOSPLIT, $0-112
-	FMOVS c_A+80(FP), F7
-	VDUP V7.S[0], V7.S4
-	FMOVS c_B+84(FP), F8
-	VDUP V8.S[0], V8.S4
-	FMOVS c_C+88(FP), F9
-	VDUP V9.S[0], V9.S4
-	MOVD c_Rows+40(FP), R0
-	MOVD c_In+0(FP), R2
-	MOVD c_Out+16(FP), R4
-row1:
-	MOVD R2, R3
-	MOVD c_InPitch+56(FP), R19
-	ADD R19, R2
-	MOVD R4, R5
-	MOVD c_OutPitch+72(FP), R19
-	ADD R19, R4
-	MOVD c_Vectors+48(FP), R1
-vector2:
-	FMOVQ 0(R3), F4
-	WORD $0x6e27fc84 // fdiv v4.4s, v4.4s, v7.4s
-	WORD $0x4e218884 // frintn v4.4s, v4.4s
-	WORD $0x4e28f484 // fmax v4.4s, v4.4s, v8.4s
-	WORD $0x4ea9f484 // fmin v4.4s, v4.4s, v9.4s
-	FMOVQ F4, 0(R5)
-	ADD $16, R3
-	ADD $16, R5
-	SUB $1, R1
-	CMP $0, R1
-	BGT vector2
-	SUB $1, R0
-	CMP $0, R0
-	BGT row1
-	RET
-
-TEXT ·neonLeakyRelu(SB), NOSPLIT, $0-112
-	MOVD $constants<>(SB), R20
-	FMOVS c_A+80(FP), F7
-	VDUP V7.S[0], V7.S4
-	FMOVS c_B+84(FP), F8
-	VDUP V8.S[0], V8.S4
-	FMOVS c_C+88(FP), F9
-	VDUP V9.S[0], V9.S4
-	MOVD c_Rows+40(FP), R0
-	MOVD c_In+0(FP), R2
-	MOVD c_Out+16(FP), R4
-row1:
-	MOVD R2, R3
-	MOVD c_InPitch+56(FP), R19
-	ADD R19, R2
-	MOVD R4, R5
-	MOVD c_OutPitch+72(FP), R19
-	ADD R19, R4
-	MOVD c_Vectors+48(FP), R1
-vector2:
-	FMOVQ 0(R3), F4
-	FMOVQ 0(R20), F3
-	WORD $0x4ea3f485 // fmin v5.4s, v4.4s, v3.4s
-	FMOVQ 0(R20), F3
-	WORD $0x4e23f484 // fmax v4.4s, v4.4s, v3.4s
-	VFMLA V7.S4, V5.S4, V4.S4
-	FMOVQ F4, 0(R5)
-	ADD $16, R3
-	ADD $16, R5
-	SUB $1, R1
-	CMP $0, R1
-	BGT vector2
-	SUB $1, R0
-	CMP $0, R0
-	BGT row1
-	RET
-
-TEXT ·neonHardSwish(SB), NOSPLIT, $0-112
-	MOVD $constants<>(SB), R20
-	FMOVS c_A+80(FP), F7
-	VDUP V7.S[0], V7.S4
-	FMOVS c_B+84(FP), F8
-	VDUP V8.S[0], V8.S4
-	FMOVS c_C+88(FP), F9
-	VDUP V9.S[0], V9.S4
-	MOVD c_Rows+40(FP), R0
-	MOVD c_In+0(FP), R2
-	MOVD c_Out+16(FP), R4
-row1:
-	MOVD R2, R3
-	MOVD c_InPitch+56(FP), R19
-	ADD R19, R2
-	MOVD R4, R5
-	MOVD c_OutPitch+72(FP), R19
-	ADD R19, R4
-	MOVD c_Vectors+48(FP), R1
-vector2:
-	FMOVQ 0(R3), F4
-	FMOVQ 288(R20), F5
-	FMOVQ 272(R20), F3
-	VFMLA V3.S4, V4.S4, V5.S4
-	FMOVQ 0(R20), F0
-	FMOVQ 304(R20), F1
-	WORD $0x4e20f4a5 // fmax v5.4s, v5.4s, v0.4s
-	WORD $0x4ea1f4a5 // fmin v5.4s, v5.4s, v1.4s
-	WORD $0x6e25dc84 // fmul v4.4s, v4.4s, v5.4s
-	FMOVQ F4, 0(R5)
-	ADD $16, R3
-	ADD $16, R5
-	SUB $1, R1
-	CMP $0, R1
-	BGT vector2
-	SUB $1, R0
-	CMP $0, R0
-	BGT row1
-	RET
-
-TEXT ·neonSqrt(SB), NOSPLIT, $0-112
-	FMOVS c_A+80(FP), F7
-	VDUP V7.S[0], V7.S4
-	FMOVS c_B+84(FP), F8
-	VDUP V8.S[0], V8.S4
-	FMOVS c_C+88(FP), F9
-	VDUP V9.S[0], V9.S4
-	MOVD c_Rows+40(FP), R0
-	MOVD c_In+0(FP), R2
-	MOVD c_Out+16(FP), R4
-row1:
-	MOVD R2, R3
-	MOVD c_InPitch+56(FP), R19
-	ADD R19, R2
-	MOVD R4, R5
-	MOVD c_OutPitch+72(FP), R19
-	ADD R19, R4
-	MOVD c_Vectors+48(FP), R1
-vector2:
-	FMOVQ 0(R3), F4
-	WORD $0x6ea1f884 // fsqrt v4.4s, v4.4s
-	FMOVQ F4, 0(R5)
-	ADD $16, R3
-	ADD $16, R5
-	SUB $1, R1
-	CMP $0, R1
-	BGT vector2
-	SUB $1, R0
-	CMP $0, R0
-	BGT row1
-	RET
-
-TEXT ·neonAbs(SB), NOSPLIT, $0-112
-	MOVD $constants<>(SB), R20
-	FMOVS c_A+80(FP), F7
-	VDUP V7.S[0], V7.S4
-	FMOVS c_B+84(FP), F8
-	VDUP V8.S[0], V8.S4
-	FMOVS c_C+88(FP), F9
-	VDUP V9.S[0], V9.S4
-	MOVD c_Rows+40(FP), R0
-	MOVD c_In+0(FP), R2
-	MOVD c_Out+16(FP), R4
-row1:
-	MOVD R2, R3
-	MOVD c_InPitch+56(FP), R19
-	ADD R19, R2
-	MOVD R4, R5
-	MOVD c_OutPitch+72(FP), R19
-	ADD R19, R4
-	MOVD c_Vectors+48(FP), R1
-vector2:
-	FMOVQ 0(R3), F4
-	FMOVQ 320(R20), F3
-	WORD $0x4e231c84 // and v4.16b, v4.16b, v3.16b
-	FMOVQ F4, 0(R5)
-	ADD $16, R3
-	ADD $16, R5
-	SUB $1, R1
-	CMP $0, R1
-	BGT vector2
-	SUB $1, R0
-	CMP $0, R0
-	BGT row1
-	RET
-
 TEXT ·neonExp(SB), NOSPLIT, $0-112
 	MOVD $constants<>(SB), R20
-	FMOVS c_A+80(FP), F7
-	VDUP V7.S[0], V7.S4
-	FMOVS c_B+84(FP), F8
-	VDUP V8.S[0], V8.S4
-	FMOVS c_C+88(FP), F9
-	VDUP V9.S[0], V9.S4
 	MOVD c_Rows+40(FP), R0
 	MOVD c_In+0(FP), R2
 	MOVD c_Out+16(FP), R4
@@ -13281,7 +12999,130 @@ row1:
 	MOVD c_OutPitch+72(FP), R19
 	ADD R19, R4
 	MOVD c_Vectors+48(FP), R1
-vector2:
+	CMP $4, R1
+	BLT done2
+vector3:
+	FMOVQ 0(R3), F4
+	FMOVQ 16(R3), F11
+	FMOVQ 32(R3), F18
+	FMOVQ 48(R3), F25
+	FMOVQ 144(R20), F3
+	FMOVQ 144(R20), F10
+	FMOVQ 144(R20), F17
+	FMOVQ 144(R20), F24
+	WORD $0x4e23f484 // fmax v4.4s, v4.4s, v3.4s
+	WORD $0x4e2af56b // fmax v11.4s, v11.4s, v10.4s
+	WORD $0x4e31f652 // fmax v18.4s, v18.4s, v17.4s
+	WORD $0x4e38f739 // fmax v25.4s, v25.4s, v24.4s
+	FMOVQ 160(R20), F3
+	FMOVQ 160(R20), F10
+	FMOVQ 160(R20), F17
+	FMOVQ 160(R20), F24
+	WORD $0x4ea3f484 // fmin v4.4s, v4.4s, v3.4s
+	WORD $0x4eaaf56b // fmin v11.4s, v11.4s, v10.4s
+	WORD $0x4eb1f652 // fmin v18.4s, v18.4s, v17.4s
+	WORD $0x4eb8f739 // fmin v25.4s, v25.4s, v24.4s
+	FMOVQ 176(R20), F2
+	FMOVQ 176(R20), F9
+	FMOVQ 176(R20), F16
+	FMOVQ 176(R20), F23
+	FMOVQ 192(R20), F3
+	FMOVQ 192(R20), F10
+	FMOVQ 192(R20), F17
+	FMOVQ 192(R20), F24
+	VFMLA V3.S4, V4.S4, V2.S4
+	VFMLA V10.S4, V11.S4, V9.S4
+	VFMLA V17.S4, V18.S4, V16.S4
+	VFMLA V24.S4, V25.S4, V23.S4
+	FMOVQ 176(R20), F3
+	FMOVQ 176(R20), F10
+	FMOVQ 176(R20), F17
+	FMOVQ 176(R20), F24
+	WORD $0x4ea3d440 // fsub v0.4s, v2.4s, v3.4s
+	WORD $0x4eaad527 // fsub v7.4s, v9.4s, v10.4s
+	WORD $0x4eb1d60e // fsub v14.4s, v16.4s, v17.4s
+	WORD $0x4eb8d6f5 // fsub v21.4s, v23.4s, v24.4s
+	FMOVQ 208(R20), F3
+	FMOVQ 208(R20), F10
+	FMOVQ 208(R20), F17
+	FMOVQ 208(R20), F24
+	VFMLA V3.S4, V0.S4, V4.S4
+	VFMLA V10.S4, V7.S4, V11.S4
+	VFMLA V17.S4, V14.S4, V18.S4
+	VFMLA V24.S4, V21.S4, V25.S4
+	WORD $0x4f375442 // shl v2.4s, v2.4s, 23
+	WORD $0x4f375529 // shl v9.4s, v9.4s, 23
+	WORD $0x4f375610 // shl v16.4s, v16.4s, 23
+	WORD $0x4f3756f7 // shl v23.4s, v23.4s, 23
+	FMOVQ 224(R20), F0
+	FMOVQ 224(R20), F7
+	FMOVQ 224(R20), F14
+	FMOVQ 224(R20), F21
+	FMOVQ 240(R20), F1
+	FMOVQ 240(R20), F8
+	FMOVQ 240(R20), F15
+	FMOVQ 240(R20), F22
+	VFMLA V4.S4, V0.S4, V1.S4
+	VFMLA V11.S4, V7.S4, V8.S4
+	VFMLA V18.S4, V14.S4, V15.S4
+	VFMLA V25.S4, V21.S4, V22.S4
+	FMOVQ 256(R20), F0
+	FMOVQ 256(R20), F7
+	FMOVQ 256(R20), F14
+	FMOVQ 256(R20), F21
+	VFMLA V4.S4, V1.S4, V0.S4
+	VFMLA V11.S4, V8.S4, V7.S4
+	VFMLA V18.S4, V15.S4, V14.S4
+	VFMLA V25.S4, V22.S4, V21.S4
+	FMOVQ 272(R20), F1
+	FMOVQ 272(R20), F8
+	FMOVQ 272(R20), F15
+	FMOVQ 272(R20), F22
+	VFMLA V4.S4, V0.S4, V1.S4
+	VFMLA V11.S4, V7.S4, V8.S4
+	VFMLA V18.S4, V14.S4, V15.S4
+	VFMLA V25.S4, V21.S4, V22.S4
+	FMOVQ 288(R20), F0
+	FMOVQ 288(R20), F7
+	FMOVQ 288(R20), F14
+	FMOVQ 288(R20), F21
+	VFMLA V4.S4, V1.S4, V0.S4
+	VFMLA V11.S4, V8.S4, V7.S4
+	VFMLA V18.S4, V15.S4, V14.S4
+	VFMLA V25.S4, V22.S4, V21.S4
+	FMOVQ 304(R20), F1
+	FMOVQ 304(R20), F8
+	FMOVQ 304(R20), F15
+	FMOVQ 304(R20), F22
+	VFMLA V4.S4, V0.S4, V1.S4
+	VFMLA V11.S4, V7.S4, V8.S4
+	VFMLA V18.S4, V14.S4, V15.S4
+	VFMLA V25.S4, V21.S4, V22.S4
+	FMOVQ 304(R20), F3
+	FMOVQ 304(R20), F10
+	FMOVQ 304(R20), F17
+	FMOVQ 304(R20), F24
+	VFMLA V4.S4, V1.S4, V3.S4
+	VFMLA V11.S4, V8.S4, V10.S4
+	VFMLA V18.S4, V15.S4, V17.S4
+	VFMLA V25.S4, V22.S4, V24.S4
+	WORD $0x6e22dc64 // fmul v4.4s, v3.4s, v2.4s
+	WORD $0x6e29dd4b // fmul v11.4s, v10.4s, v9.4s
+	WORD $0x6e30de32 // fmul v18.4s, v17.4s, v16.4s
+	WORD $0x6e37df19 // fmul v25.4s, v24.4s, v23.4s
+	FMOVQ F4, 0(R5)
+	FMOVQ F11, 16(R5)
+	FMOVQ F18, 32(R5)
+	FMOVQ F25, 48(R5)
+	ADD $64, R3
+	ADD $64, R5
+	SUB $4, R1
+	CMP $4, R1
+	BGE vector3
+done2:
+	CMP $1, R1
+	BLT done4
+vector5:
 	FMOVQ 0(R3), F4
 	FMOVQ 144(R20), F3
 	WORD $0x4e23f484 // fmax v4.4s, v4.4s, v3.4s
@@ -13313,8 +13154,9 @@ vector2:
 	ADD $16, R3
 	ADD $16, R5
 	SUB $1, R1
-	CMP $0, R1
-	BGT vector2
+	CMP $1, R1
+	BGE vector5
+done4:
 	SUB $1, R0
 	CMP $0, R0
 	BGT row1
@@ -13322,12 +13164,6 @@ vector2:
 
 TEXT ·neonSigmoid(SB), NOSPLIT, $0-112
 	MOVD $constants<>(SB), R20
-	FMOVS c_A+80(FP), F7
-	VDUP V7.S[0], V7.S4
-	FMOVS c_B+84(FP), F8
-	VDUP V8.S[0], V8.S4
-	FMOVS c_C+88(FP), F9
-	VDUP V9.S[0], V9.S4
 	MOVD c_Rows+40(FP), R0
 	MOVD c_In+0(FP), R2
 	MOVD c_Out+16(FP), R4
@@ -13339,9 +13175,156 @@ row1:
 	MOVD c_OutPitch+72(FP), R19
 	ADD R19, R4
 	MOVD c_Vectors+48(FP), R1
-vector2:
+	CMP $4, R1
+	BLT done2
+vector3:
 	FMOVQ 0(R3), F4
-	FMOVQ 336(R20), F3
+	FMOVQ 16(R3), F11
+	FMOVQ 32(R3), F18
+	FMOVQ 48(R3), F25
+	FMOVQ 320(R20), F3
+	FMOVQ 320(R20), F10
+	FMOVQ 320(R20), F17
+	FMOVQ 320(R20), F24
+	WORD $0x6e23dc85 // fmul v5.4s, v4.4s, v3.4s
+	WORD $0x6e2add6c // fmul v12.4s, v11.4s, v10.4s
+	WORD $0x6e31de53 // fmul v19.4s, v18.4s, v17.4s
+	WORD $0x6e38df3a // fmul v26.4s, v25.4s, v24.4s
+	FMOVQ 304(R20), F4
+	FMOVQ 304(R20), F11
+	FMOVQ 304(R20), F18
+	FMOVQ 304(R20), F25
+	FMOVQ 144(R20), F3
+	FMOVQ 144(R20), F10
+	FMOVQ 144(R20), F17
+	FMOVQ 144(R20), F24
+	WORD $0x4e23f4a5 // fmax v5.4s, v5.4s, v3.4s
+	WORD $0x4e2af58c // fmax v12.4s, v12.4s, v10.4s
+	WORD $0x4e31f673 // fmax v19.4s, v19.4s, v17.4s
+	WORD $0x4e38f75a // fmax v26.4s, v26.4s, v24.4s
+	FMOVQ 160(R20), F3
+	FMOVQ 160(R20), F10
+	FMOVQ 160(R20), F17
+	FMOVQ 160(R20), F24
+	WORD $0x4ea3f4a5 // fmin v5.4s, v5.4s, v3.4s
+	WORD $0x4eaaf58c // fmin v12.4s, v12.4s, v10.4s
+	WORD $0x4eb1f673 // fmin v19.4s, v19.4s, v17.4s
+	WORD $0x4eb8f75a // fmin v26.4s, v26.4s, v24.4s
+	FMOVQ 176(R20), F2
+	FMOVQ 176(R20), F9
+	FMOVQ 176(R20), F16
+	FMOVQ 176(R20), F23
+	FMOVQ 192(R20), F3
+	FMOVQ 192(R20), F10
+	FMOVQ 192(R20), F17
+	FMOVQ 192(R20), F24
+	VFMLA V3.S4, V5.S4, V2.S4
+	VFMLA V10.S4, V12.S4, V9.S4
+	VFMLA V17.S4, V19.S4, V16.S4
+	VFMLA V24.S4, V26.S4, V23.S4
+	FMOVQ 176(R20), F3
+	FMOVQ 176(R20), F10
+	FMOVQ 176(R20), F17
+	FMOVQ 176(R20), F24
+	WORD $0x4ea3d440 // fsub v0.4s, v2.4s, v3.4s
+	WORD $0x4eaad527 // fsub v7.4s, v9.4s, v10.4s
+	WORD $0x4eb1d60e // fsub v14.4s, v16.4s, v17.4s
+	WORD $0x4eb8d6f5 // fsub v21.4s, v23.4s, v24.4s
+	FMOVQ 208(R20), F3
+	FMOVQ 208(R20), F10
+	FMOVQ 208(R20), F17
+	FMOVQ 208(R20), F24
+	VFMLA V3.S4, V0.S4, V5.S4
+	VFMLA V10.S4, V7.S4, V12.S4
+	VFMLA V17.S4, V14.S4, V19.S4
+	VFMLA V24.S4, V21.S4, V26.S4
+	WORD $0x4f375442 // shl v2.4s, v2.4s, 23
+	WORD $0x4f375529 // shl v9.4s, v9.4s, 23
+	WORD $0x4f375610 // shl v16.4s, v16.4s, 23
+	WORD $0x4f3756f7 // shl v23.4s, v23.4s, 23
+	FMOVQ 224(R20), F0
+	FMOVQ 224(R20), F7
+	FMOVQ 224(R20), F14
+	FMOVQ 224(R20), F21
+	FMOVQ 240(R20), F1
+	FMOVQ 240(R20), F8
+	FMOVQ 240(R20), F15
+	FMOVQ 240(R20), F22
+	VFMLA V5.S4, V0.S4, V1.S4
+	VFMLA V12.S4, V7.S4, V8.S4
+	VFMLA V19.S4, V14.S4, V15.S4
+	VFMLA V26.S4, V21.S4, V22.S4
+	FMOVQ 256(R20), F0
+	FMOVQ 256(R20), F7
+	FMOVQ 256(R20), F14
+	FMOVQ 256(R20), F21
+	VFMLA V5.S4, V1.S4, V0.S4
+	VFMLA V12.S4, V8.S4, V7.S4
+	VFMLA V19.S4, V15.S4, V14.S4
+	VFMLA V26.S4, V22.S4, V21.S4
+	FMOVQ 272(R20), F1
+	FMOVQ 272(R20), F8
+	FMOVQ 272(R20), F15
+	FMOVQ 272(R20), F22
+	VFMLA V5.S4, V0.S4, V1.S4
+	VFMLA V12.S4, V7.S4, V8.S4
+	VFMLA V19.S4, V14.S4, V15.S4
+	VFMLA V26.S4, V21.S4, V22.S4
+	FMOVQ 288(R20), F0
+	FMOVQ 288(R20), F7
+	FMOVQ 288(R20), F14
+	FMOVQ 288(R20), F21
+	VFMLA V5.S4, V1.S4, V0.S4
+	VFMLA V12.S4, V8.S4, V7.S4
+	VFMLA V19.S4, V15.S4, V14.S4
+	VFMLA V26.S4, V22.S4, V21.S4
+	FMOVQ 304(R20), F1
+	FMOVQ 304(R20), F8
+	FMOVQ 304(R20), F15
+	FMOVQ 304(R20), F22
+	VFMLA V5.S4, V0.S4, V1.S4
+	VFMLA V12.S4, V7.S4, V8.S4
+	VFMLA V19.S4, V14.S4, V15.S4
+	VFMLA V26.S4, V21.S4, V22.S4
+	FMOVQ 304(R20), F3
+	FMOVQ 304(R20), F10
+	FMOVQ 304(R20), F17
+	FMOVQ 304(R20), F24
+	VFMLA V5.S4, V1.S4, V3.S4
+	VFMLA V12.S4, V8.S4, V10.S4
+	VFMLA V19.S4, V15.S4, V17.S4
+	VFMLA V26.S4, V22.S4, V24.S4
+	WORD $0x6e22dc65 // fmul v5.4s, v3.4s, v2.4s
+	WORD $0x6e29dd4c // fmul v12.4s, v10.4s, v9.4s
+	WORD $0x6e30de33 // fmul v19.4s, v17.4s, v16.4s
+	WORD $0x6e37df1a // fmul v26.4s, v24.4s, v23.4s
+	FMOVQ 304(R20), F3
+	FMOVQ 304(R20), F10
+	FMOVQ 304(R20), F17
+	FMOVQ 304(R20), F24
+	WORD $0x4e23d4a5 // fadd v5.4s, v5.4s, v3.4s
+	WORD $0x4e2ad58c // fadd v12.4s, v12.4s, v10.4s
+	WORD $0x4e31d673 // fadd v19.4s, v19.4s, v17.4s
+	WORD $0x4e38d75a // fadd v26.4s, v26.4s, v24.4s
+	WORD $0x6e25fc84 // fdiv v4.4s, v4.4s, v5.4s
+	WORD $0x6e2cfd6b // fdiv v11.4s, v11.4s, v12.4s
+	WORD $0x6e33fe52 // fdiv v18.4s, v18.4s, v19.4s
+	WORD $0x6e3aff39 // fdiv v25.4s, v25.4s, v26.4s
+	FMOVQ F4, 0(R5)
+	FMOVQ F11, 16(R5)
+	FMOVQ F18, 32(R5)
+	FMOVQ F25, 48(R5)
+	ADD $64, R3
+	ADD $64, R5
+	SUB $4, R1
+	CMP $4, R1
+	BGE vector3
+done2:
+	CMP $1, R1
+	BLT done4
+vector5:
+	FMOVQ 0(R3), F4
+	FMOVQ 320(R20), F3
 	WORD $0x6e23dc85 // fmul v5.4s, v4.4s, v3.4s
 	FMOVQ 304(R20), F4
 	FMOVQ 144(R20), F3
@@ -13377,8 +13360,9 @@ vector2:
 	ADD $16, R3
 	ADD $16, R5
 	SUB $1, R1
-	CMP $0, R1
-	BGT vector2
+	CMP $1, R1
+	BGE vector5
+done4:
 	SUB $1, R0
 	CMP $0, R0
 	BGT row1
@@ -13386,12 +13370,6 @@ vector2:
 
 TEXT ·neonSiLU(SB), NOSPLIT, $0-112
 	MOVD $constants<>(SB), R20
-	FMOVS c_A+80(FP), F7
-	VDUP V7.S[0], V7.S4
-	FMOVS c_B+84(FP), F8
-	VDUP V8.S[0], V8.S4
-	FMOVS c_C+88(FP), F9
-	VDUP V9.S[0], V9.S4
 	MOVD c_Rows+40(FP), R0
 	MOVD c_In+0(FP), R2
 	MOVD c_Out+16(FP), R4
@@ -13403,9 +13381,152 @@ row1:
 	MOVD c_OutPitch+72(FP), R19
 	ADD R19, R4
 	MOVD c_Vectors+48(FP), R1
-vector2:
+	CMP $4, R1
+	BLT done2
+vector3:
 	FMOVQ 0(R3), F4
-	FMOVQ 336(R20), F3
+	FMOVQ 16(R3), F11
+	FMOVQ 32(R3), F18
+	FMOVQ 48(R3), F25
+	FMOVQ 320(R20), F3
+	FMOVQ 320(R20), F10
+	FMOVQ 320(R20), F17
+	FMOVQ 320(R20), F24
+	WORD $0x6e23dc85 // fmul v5.4s, v4.4s, v3.4s
+	WORD $0x6e2add6c // fmul v12.4s, v11.4s, v10.4s
+	WORD $0x6e31de53 // fmul v19.4s, v18.4s, v17.4s
+	WORD $0x6e38df3a // fmul v26.4s, v25.4s, v24.4s
+	FMOVQ 144(R20), F3
+	FMOVQ 144(R20), F10
+	FMOVQ 144(R20), F17
+	FMOVQ 144(R20), F24
+	WORD $0x4e23f4a5 // fmax v5.4s, v5.4s, v3.4s
+	WORD $0x4e2af58c // fmax v12.4s, v12.4s, v10.4s
+	WORD $0x4e31f673 // fmax v19.4s, v19.4s, v17.4s
+	WORD $0x4e38f75a // fmax v26.4s, v26.4s, v24.4s
+	FMOVQ 160(R20), F3
+	FMOVQ 160(R20), F10
+	FMOVQ 160(R20), F17
+	FMOVQ 160(R20), F24
+	WORD $0x4ea3f4a5 // fmin v5.4s, v5.4s, v3.4s
+	WORD $0x4eaaf58c // fmin v12.4s, v12.4s, v10.4s
+	WORD $0x4eb1f673 // fmin v19.4s, v19.4s, v17.4s
+	WORD $0x4eb8f75a // fmin v26.4s, v26.4s, v24.4s
+	FMOVQ 176(R20), F2
+	FMOVQ 176(R20), F9
+	FMOVQ 176(R20), F16
+	FMOVQ 176(R20), F23
+	FMOVQ 192(R20), F3
+	FMOVQ 192(R20), F10
+	FMOVQ 192(R20), F17
+	FMOVQ 192(R20), F24
+	VFMLA V3.S4, V5.S4, V2.S4
+	VFMLA V10.S4, V12.S4, V9.S4
+	VFMLA V17.S4, V19.S4, V16.S4
+	VFMLA V24.S4, V26.S4, V23.S4
+	FMOVQ 176(R20), F3
+	FMOVQ 176(R20), F10
+	FMOVQ 176(R20), F17
+	FMOVQ 176(R20), F24
+	WORD $0x4ea3d440 // fsub v0.4s, v2.4s, v3.4s
+	WORD $0x4eaad527 // fsub v7.4s, v9.4s, v10.4s
+	WORD $0x4eb1d60e // fsub v14.4s, v16.4s, v17.4s
+	WORD $0x4eb8d6f5 // fsub v21.4s, v23.4s, v24.4s
+	FMOVQ 208(R20), F3
+	FMOVQ 208(R20), F10
+	FMOVQ 208(R20), F17
+	FMOVQ 208(R20), F24
+	VFMLA V3.S4, V0.S4, V5.S4
+	VFMLA V10.S4, V7.S4, V12.S4
+	VFMLA V17.S4, V14.S4, V19.S4
+	VFMLA V24.S4, V21.S4, V26.S4
+	WORD $0x4f375442 // shl v2.4s, v2.4s, 23
+	WORD $0x4f375529 // shl v9.4s, v9.4s, 23
+	WORD $0x4f375610 // shl v16.4s, v16.4s, 23
+	WORD $0x4f3756f7 // shl v23.4s, v23.4s, 23
+	FMOVQ 224(R20), F0
+	FMOVQ 224(R20), F7
+	FMOVQ 224(R20), F14
+	FMOVQ 224(R20), F21
+	FMOVQ 240(R20), F1
+	FMOVQ 240(R20), F8
+	FMOVQ 240(R20), F15
+	FMOVQ 240(R20), F22
+	VFMLA V5.S4, V0.S4, V1.S4
+	VFMLA V12.S4, V7.S4, V8.S4
+	VFMLA V19.S4, V14.S4, V15.S4
+	VFMLA V26.S4, V21.S4, V22.S4
+	FMOVQ 256(R20), F0
+	FMOVQ 256(R20), F7
+	FMOVQ 256(R20), F14
+	FMOVQ 256(R20), F21
+	VFMLA V5.S4, V1.S4, V0.S4
+	VFMLA V12.S4, V8.S4, V7.S4
+	VFMLA V19.S4, V15.S4, V14.S4
+	VFMLA V26.S4, V22.S4, V21.S4
+	FMOVQ 272(R20), F1
+	FMOVQ 272(R20), F8
+	FMOVQ 272(R20), F15
+	FMOVQ 272(R20), F22
+	VFMLA V5.S4, V0.S4, V1.S4
+	VFMLA V12.S4, V7.S4, V8.S4
+	VFMLA V19.S4, V14.S4, V15.S4
+	VFMLA V26.S4, V21.S4, V22.S4
+	FMOVQ 288(R20), F0
+	FMOVQ 288(R20), F7
+	FMOVQ 288(R20), F14
+	FMOVQ 288(R20), F21
+	VFMLA V5.S4, V1.S4, V0.S4
+	VFMLA V12.S4, V8.S4, V7.S4
+	VFMLA V19.S4, V15.S4, V14.S4
+	VFMLA V26.S4, V22.S4, V21.S4
+	FMOVQ 304(R20), F1
+	FMOVQ 304(R20), F8
+	FMOVQ 304(R20), F15
+	FMOVQ 304(R20), F22
+	VFMLA V5.S4, V0.S4, V1.S4
+	VFMLA V12.S4, V7.S4, V8.S4
+	VFMLA V19.S4, V14.S4, V15.S4
+	VFMLA V26.S4, V21.S4, V22.S4
+	FMOVQ 304(R20), F3
+	FMOVQ 304(R20), F10
+	FMOVQ 304(R20), F17
+	FMOVQ 304(R20), F24
+	VFMLA V5.S4, V1.S4, V3.S4
+	VFMLA V12.S4, V8.S4, V10.S4
+	VFMLA V19.S4, V15.S4, V17.S4
+	VFMLA V26.S4, V22.S4, V24.S4
+	WORD $0x6e22dc65 // fmul v5.4s, v3.4s, v2.4s
+	WORD $0x6e29dd4c // fmul v12.4s, v10.4s, v9.4s
+	WORD $0x6e30de33 // fmul v19.4s, v17.4s, v16.4s
+	WORD $0x6e37df1a // fmul v26.4s, v24.4s, v23.4s
+	FMOVQ 304(R20), F3
+	FMOVQ 304(R20), F10
+	FMOVQ 304(R20), F17
+	FMOVQ 304(R20), F24
+	WORD $0x4e23d4a5 // fadd v5.4s, v5.4s, v3.4s
+	WORD $0x4e2ad58c // fadd v12.4s, v12.4s, v10.4s
+	WORD $0x4e31d673 // fadd v19.4s, v19.4s, v17.4s
+	WORD $0x4e38d75a // fadd v26.4s, v26.4s, v24.4s
+	WORD $0x6e25fc84 // fdiv v4.4s, v4.4s, v5.4s
+	WORD $0x6e2cfd6b // fdiv v11.4s, v11.4s, v12.4s
+	WORD $0x6e33fe52 // fdiv v18.4s, v18.4s, v19.4s
+	WORD $0x6e3aff39 // fdiv v25.4s, v25.4s, v26.4s
+	FMOVQ F4, 0(R5)
+	FMOVQ F11, 16(R5)
+	FMOVQ F18, 32(R5)
+	FMOVQ F25, 48(R5)
+	ADD $64, R3
+	ADD $64, R5
+	SUB $4, R1
+	CMP $4, R1
+	BGE vector3
+done2:
+	CMP $1, R1
+	BLT done4
+vector5:
+	FMOVQ 0(R3), F4
+	FMOVQ 320(R20), F3
 	WORD $0x6e23dc85 // fmul v5.4s, v4.4s, v3.4s
 	FMOVQ 144(R20), F3
 	WORD $0x4e23f4a5 // fmax v5.4s, v5.4s, v3.4s
@@ -13440,8 +13561,9 @@ vector2:
 	ADD $16, R3
 	ADD $16, R5
 	SUB $1, R1
-	CMP $0, R1
-	BGT vector2
+	CMP $1, R1
+	BGE vector5
+done4:
 	SUB $1, R0
 	CMP $0, R0
 	BGT row1
@@ -13449,12 +13571,6 @@ vector2:
 
 TEXT ·neonTanh(SB), NOSPLIT, $0-112
 	MOVD $constants<>(SB), R20
-	FMOVS c_A+80(FP), F7
-	VDUP V7.S[0], V7.S4
-	FMOVS c_B+84(FP), F8
-	VDUP V8.S[0], V8.S4
-	FMOVS c_C+88(FP), F9
-	VDUP V9.S[0], V9.S4
 	MOVD c_Rows+40(FP), R0
 	MOVD c_In+0(FP), R2
 	MOVD c_Out+16(FP), R4
@@ -13466,9 +13582,160 @@ row1:
 	MOVD c_OutPitch+72(FP), R19
 	ADD R19, R4
 	MOVD c_Vectors+48(FP), R1
-vector2:
+	CMP $4, R1
+	BLT done2
+vector3:
 	FMOVQ 0(R3), F4
-	FMOVQ 352(R20), F3
+	FMOVQ 16(R3), F11
+	FMOVQ 32(R3), F18
+	FMOVQ 48(R3), F25
+	FMOVQ 336(R20), F3
+	FMOVQ 336(R20), F10
+	FMOVQ 336(R20), F17
+	FMOVQ 336(R20), F24
+	WORD $0x4ea3f484 // fmin v4.4s, v4.4s, v3.4s
+	WORD $0x4eaaf56b // fmin v11.4s, v11.4s, v10.4s
+	WORD $0x4eb1f652 // fmin v18.4s, v18.4s, v17.4s
+	WORD $0x4eb8f739 // fmin v25.4s, v25.4s, v24.4s
+	WORD $0x4e24d484 // fadd v4.4s, v4.4s, v4.4s
+	WORD $0x4e2bd56b // fadd v11.4s, v11.4s, v11.4s
+	WORD $0x4e32d652 // fadd v18.4s, v18.4s, v18.4s
+	WORD $0x4e39d739 // fadd v25.4s, v25.4s, v25.4s
+	FMOVQ 144(R20), F3
+	FMOVQ 144(R20), F10
+	FMOVQ 144(R20), F17
+	FMOVQ 144(R20), F24
+	WORD $0x4e23f484 // fmax v4.4s, v4.4s, v3.4s
+	WORD $0x4e2af56b // fmax v11.4s, v11.4s, v10.4s
+	WORD $0x4e31f652 // fmax v18.4s, v18.4s, v17.4s
+	WORD $0x4e38f739 // fmax v25.4s, v25.4s, v24.4s
+	FMOVQ 160(R20), F3
+	FMOVQ 160(R20), F10
+	FMOVQ 160(R20), F17
+	FMOVQ 160(R20), F24
+	WORD $0x4ea3f484 // fmin v4.4s, v4.4s, v3.4s
+	WORD $0x4eaaf56b // fmin v11.4s, v11.4s, v10.4s
+	WORD $0x4eb1f652 // fmin v18.4s, v18.4s, v17.4s
+	WORD $0x4eb8f739 // fmin v25.4s, v25.4s, v24.4s
+	FMOVQ 176(R20), F2
+	FMOVQ 176(R20), F9
+	FMOVQ 176(R20), F16
+	FMOVQ 176(R20), F23
+	FMOVQ 192(R20), F3
+	FMOVQ 192(R20), F10
+	FMOVQ 192(R20), F17
+	FMOVQ 192(R20), F24
+	VFMLA V3.S4, V4.S4, V2.S4
+	VFMLA V10.S4, V11.S4, V9.S4
+	VFMLA V17.S4, V18.S4, V16.S4
+	VFMLA V24.S4, V25.S4, V23.S4
+	FMOVQ 176(R20), F3
+	FMOVQ 176(R20), F10
+	FMOVQ 176(R20), F17
+	FMOVQ 176(R20), F24
+	WORD $0x4ea3d440 // fsub v0.4s, v2.4s, v3.4s
+	WORD $0x4eaad527 // fsub v7.4s, v9.4s, v10.4s
+	WORD $0x4eb1d60e // fsub v14.4s, v16.4s, v17.4s
+	WORD $0x4eb8d6f5 // fsub v21.4s, v23.4s, v24.4s
+	FMOVQ 208(R20), F3
+	FMOVQ 208(R20), F10
+	FMOVQ 208(R20), F17
+	FMOVQ 208(R20), F24
+	VFMLA V3.S4, V0.S4, V4.S4
+	VFMLA V10.S4, V7.S4, V11.S4
+	VFMLA V17.S4, V14.S4, V18.S4
+	VFMLA V24.S4, V21.S4, V25.S4
+	WORD $0x4f375442 // shl v2.4s, v2.4s, 23
+	WORD $0x4f375529 // shl v9.4s, v9.4s, 23
+	WORD $0x4f375610 // shl v16.4s, v16.4s, 23
+	WORD $0x4f3756f7 // shl v23.4s, v23.4s, 23
+	FMOVQ 224(R20), F0
+	FMOVQ 224(R20), F7
+	FMOVQ 224(R20), F14
+	FMOVQ 224(R20), F21
+	FMOVQ 240(R20), F1
+	FMOVQ 240(R20), F8
+	FMOVQ 240(R20), F15
+	FMOVQ 240(R20), F22
+	VFMLA V4.S4, V0.S4, V1.S4
+	VFMLA V11.S4, V7.S4, V8.S4
+	VFMLA V18.S4, V14.S4, V15.S4
+	VFMLA V25.S4, V21.S4, V22.S4
+	FMOVQ 256(R20), F0
+	FMOVQ 256(R20), F7
+	FMOVQ 256(R20), F14
+	FMOVQ 256(R20), F21
+	VFMLA V4.S4, V1.S4, V0.S4
+	VFMLA V11.S4, V8.S4, V7.S4
+	VFMLA V18.S4, V15.S4, V14.S4
+	VFMLA V25.S4, V22.S4, V21.S4
+	FMOVQ 272(R20), F1
+	FMOVQ 272(R20), F8
+	FMOVQ 272(R20), F15
+	FMOVQ 272(R20), F22
+	VFMLA V4.S4, V0.S4, V1.S4
+	VFMLA V11.S4, V7.S4, V8.S4
+	VFMLA V18.S4, V14.S4, V15.S4
+	VFMLA V25.S4, V21.S4, V22.S4
+	FMOVQ 288(R20), F0
+	FMOVQ 288(R20), F7
+	FMOVQ 288(R20), F14
+	FMOVQ 288(R20), F21
+	VFMLA V4.S4, V1.S4, V0.S4
+	VFMLA V11.S4, V8.S4, V7.S4
+	VFMLA V18.S4, V15.S4, V14.S4
+	VFMLA V25.S4, V22.S4, V21.S4
+	FMOVQ 304(R20), F1
+	FMOVQ 304(R20), F8
+	FMOVQ 304(R20), F15
+	FMOVQ 304(R20), F22
+	VFMLA V4.S4, V0.S4, V1.S4
+	VFMLA V11.S4, V7.S4, V8.S4
+	VFMLA V18.S4, V14.S4, V15.S4
+	VFMLA V25.S4, V21.S4, V22.S4
+	WORD $0x6e21dc84 // fmul v4.4s, v4.4s, v1.4s
+	WORD $0x6e28dd6b // fmul v11.4s, v11.4s, v8.4s
+	WORD $0x6e2fde52 // fmul v18.4s, v18.4s, v15.4s
+	WORD $0x6e36df39 // fmul v25.4s, v25.4s, v22.4s
+	FMOVQ 304(R20), F3
+	FMOVQ 304(R20), F10
+	FMOVQ 304(R20), F17
+	FMOVQ 304(R20), F24
+	WORD $0x4ea3d440 // fsub v0.4s, v2.4s, v3.4s
+	WORD $0x4eaad527 // fsub v7.4s, v9.4s, v10.4s
+	WORD $0x4eb1d60e // fsub v14.4s, v16.4s, v17.4s
+	WORD $0x4eb8d6f5 // fsub v21.4s, v23.4s, v24.4s
+	VFMLA V2.S4, V4.S4, V0.S4
+	VFMLA V9.S4, V11.S4, V7.S4
+	VFMLA V16.S4, V18.S4, V14.S4
+	VFMLA V23.S4, V25.S4, V21.S4
+	FMOVQ 96(R20), F3
+	FMOVQ 96(R20), F10
+	FMOVQ 96(R20), F17
+	FMOVQ 96(R20), F24
+	WORD $0x4e23d404 // fadd v4.4s, v0.4s, v3.4s
+	WORD $0x4e2ad4eb // fadd v11.4s, v7.4s, v10.4s
+	WORD $0x4e31d5d2 // fadd v18.4s, v14.4s, v17.4s
+	WORD $0x4e38d6b9 // fadd v25.4s, v21.4s, v24.4s
+	WORD $0x6e24fc04 // fdiv v4.4s, v0.4s, v4.4s
+	WORD $0x6e2bfceb // fdiv v11.4s, v7.4s, v11.4s
+	WORD $0x6e32fdd2 // fdiv v18.4s, v14.4s, v18.4s
+	WORD $0x6e39feb9 // fdiv v25.4s, v21.4s, v25.4s
+	FMOVQ F4, 0(R5)
+	FMOVQ F11, 16(R5)
+	FMOVQ F18, 32(R5)
+	FMOVQ F25, 48(R5)
+	ADD $64, R3
+	ADD $64, R5
+	SUB $4, R1
+	CMP $4, R1
+	BGE vector3
+done2:
+	CMP $1, R1
+	BLT done4
+vector5:
+	FMOVQ 0(R3), F4
+	FMOVQ 336(R20), F3
 	WORD $0x4ea3f484 // fmin v4.4s, v4.4s, v3.4s
 	WORD $0x4e24d484 // fadd v4.4s, v4.4s, v4.4s
 	FMOVQ 144(R20), F3
@@ -13505,8 +13772,9 @@ vector2:
 	ADD $16, R3
 	ADD $16, R5
 	SUB $1, R1
-	CMP $0, R1
-	BGT vector2
+	CMP $1, R1
+	BGE vector5
+done4:
 	SUB $1, R0
 	CMP $0, R0
 	BGT row1
@@ -13514,12 +13782,6 @@ vector2:
 
 TEXT ·neonGelu(SB), NOSPLIT, $0-112
 	MOVD $constants<>(SB), R20
-	FMOVS c_A+80(FP), F7
-	VDUP V7.S[0], V7.S4
-	FMOVS c_B+84(FP), F8
-	VDUP V8.S[0], V8.S4
-	FMOVS c_C+88(FP), F9
-	VDUP V9.S[0], V9.S4
 	MOVD c_Rows+40(FP), R0
 	MOVD c_In+0(FP), R2
 	MOVD c_Out+16(FP), R4
@@ -13531,9 +13793,236 @@ row1:
 	MOVD c_OutPitch+72(FP), R19
 	ADD R19, R4
 	MOVD c_Vectors+48(FP), R1
-vector2:
+	CMP $4, R1
+	BLT done2
+vector3:
 	FMOVQ 0(R3), F4
-	FMOVQ 320(R20), F3
+	FMOVQ 16(R3), F11
+	FMOVQ 32(R3), F18
+	FMOVQ 48(R3), F25
+	FMOVQ 352(R20), F3
+	FMOVQ 352(R20), F10
+	FMOVQ 352(R20), F17
+	FMOVQ 352(R20), F24
+	WORD $0x4e231c85 // and v5.16b, v4.16b, v3.16b
+	WORD $0x4e2a1d6c // and v12.16b, v11.16b, v10.16b
+	WORD $0x4e311e53 // and v19.16b, v18.16b, v17.16b
+	WORD $0x4e381f3a // and v26.16b, v25.16b, v24.16b
+	FMOVQ 368(R20), F3
+	FMOVQ 368(R20), F10
+	FMOVQ 368(R20), F17
+	FMOVQ 368(R20), F24
+	WORD $0x4ea3f4a5 // fmin v5.4s, v5.4s, v3.4s
+	WORD $0x4eaaf58c // fmin v12.4s, v12.4s, v10.4s
+	WORD $0x4eb1f673 // fmin v19.4s, v19.4s, v17.4s
+	WORD $0x4eb8f75a // fmin v26.4s, v26.4s, v24.4s
+	FMOVQ 304(R20), F6
+	FMOVQ 304(R20), F13
+	FMOVQ 304(R20), F20
+	FMOVQ 304(R20), F27
+	FMOVQ 384(R20), F3
+	FMOVQ 384(R20), F10
+	FMOVQ 384(R20), F17
+	FMOVQ 384(R20), F24
+	VFMLA V3.S4, V5.S4, V6.S4
+	VFMLA V10.S4, V12.S4, V13.S4
+	VFMLA V17.S4, V19.S4, V20.S4
+	VFMLA V24.S4, V26.S4, V27.S4
+	FMOVQ 304(R20), F3
+	FMOVQ 304(R20), F10
+	FMOVQ 304(R20), F17
+	FMOVQ 304(R20), F24
+	WORD $0x6e26fc66 // fdiv v6.4s, v3.4s, v6.4s
+	WORD $0x6e2dfd4d // fdiv v13.4s, v10.4s, v13.4s
+	WORD $0x6e34fe34 // fdiv v20.4s, v17.4s, v20.4s
+	WORD $0x6e3bff1b // fdiv v27.4s, v24.4s, v27.4s
+	FMOVQ 400(R20), F0
+	FMOVQ 400(R20), F7
+	FMOVQ 400(R20), F14
+	FMOVQ 400(R20), F21
+	FMOVQ 416(R20), F1
+	FMOVQ 416(R20), F8
+	FMOVQ 416(R20), F15
+	FMOVQ 416(R20), F22
+	VFMLA V6.S4, V0.S4, V1.S4
+	VFMLA V13.S4, V7.S4, V8.S4
+	VFMLA V20.S4, V14.S4, V15.S4
+	VFMLA V27.S4, V21.S4, V22.S4
+	FMOVQ 432(R20), F0
+	FMOVQ 432(R20), F7
+	FMOVQ 432(R20), F14
+	FMOVQ 432(R20), F21
+	VFMLA V6.S4, V1.S4, V0.S4
+	VFMLA V13.S4, V8.S4, V7.S4
+	VFMLA V20.S4, V15.S4, V14.S4
+	VFMLA V27.S4, V22.S4, V21.S4
+	FMOVQ 448(R20), F1
+	FMOVQ 448(R20), F8
+	FMOVQ 448(R20), F15
+	FMOVQ 448(R20), F22
+	VFMLA V6.S4, V0.S4, V1.S4
+	VFMLA V13.S4, V7.S4, V8.S4
+	VFMLA V20.S4, V14.S4, V15.S4
+	VFMLA V27.S4, V21.S4, V22.S4
+	FMOVQ 464(R20), F0
+	FMOVQ 464(R20), F7
+	FMOVQ 464(R20), F14
+	FMOVQ 464(R20), F21
+	VFMLA V6.S4, V1.S4, V0.S4
+	VFMLA V13.S4, V8.S4, V7.S4
+	VFMLA V20.S4, V15.S4, V14.S4
+	VFMLA V27.S4, V22.S4, V21.S4
+	WORD $0x6e20dcc6 // fmul v6.4s, v6.4s, v0.4s
+	WORD $0x6e27ddad // fmul v13.4s, v13.4s, v7.4s
+	WORD $0x6e2ede94 // fmul v20.4s, v20.4s, v14.4s
+	WORD $0x6e35df7b // fmul v27.4s, v27.4s, v21.4s
+	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
+	WORD $0x6e2cddad // fmul v13.4s, v13.4s, v12.4s
+	WORD $0x6e33de94 // fmul v20.4s, v20.4s, v19.4s
+	WORD $0x6e3adf7b // fmul v27.4s, v27.4s, v26.4s
+	WORD $0x6e25dca5 // fmul v5.4s, v5.4s, v5.4s
+	WORD $0x6e2cdd8c // fmul v12.4s, v12.4s, v12.4s
+	WORD $0x6e33de73 // fmul v19.4s, v19.4s, v19.4s
+	WORD $0x6e3adf5a // fmul v26.4s, v26.4s, v26.4s
+	FMOVQ 480(R20), F3
+	FMOVQ 480(R20), F10
+	FMOVQ 480(R20), F17
+	FMOVQ 480(R20), F24
+	WORD $0x6e23dca5 // fmul v5.4s, v5.4s, v3.4s
+	WORD $0x6e2add8c // fmul v12.4s, v12.4s, v10.4s
+	WORD $0x6e31de73 // fmul v19.4s, v19.4s, v17.4s
+	WORD $0x6e38df5a // fmul v26.4s, v26.4s, v24.4s
+	FMOVQ 144(R20), F3
+	FMOVQ 144(R20), F10
+	FMOVQ 144(R20), F17
+	FMOVQ 144(R20), F24
+	WORD $0x4e23f4a5 // fmax v5.4s, v5.4s, v3.4s
+	WORD $0x4e2af58c // fmax v12.4s, v12.4s, v10.4s
+	WORD $0x4e31f673 // fmax v19.4s, v19.4s, v17.4s
+	WORD $0x4e38f75a // fmax v26.4s, v26.4s, v24.4s
+	FMOVQ 160(R20), F3
+	FMOVQ 160(R20), F10
+	FMOVQ 160(R20), F17
+	FMOVQ 160(R20), F24
+	WORD $0x4ea3f4a5 // fmin v5.4s, v5.4s, v3.4s
+	WORD $0x4eaaf58c // fmin v12.4s, v12.4s, v10.4s
+	WORD $0x4eb1f673 // fmin v19.4s, v19.4s, v17.4s
+	WORD $0x4eb8f75a // fmin v26.4s, v26.4s, v24.4s
+	FMOVQ 176(R20), F2
+	FMOVQ 176(R20), F9
+	FMOVQ 176(R20), F16
+	FMOVQ 176(R20), F23
+	FMOVQ 192(R20), F3
+	FMOVQ 192(R20), F10
+	FMOVQ 192(R20), F17
+	FMOVQ 192(R20), F24
+	VFMLA V3.S4, V5.S4, V2.S4
+	VFMLA V10.S4, V12.S4, V9.S4
+	VFMLA V17.S4, V19.S4, V16.S4
+	VFMLA V24.S4, V26.S4, V23.S4
+	FMOVQ 176(R20), F3
+	FMOVQ 176(R20), F10
+	FMOVQ 176(R20), F17
+	FMOVQ 176(R20), F24
+	WORD $0x4ea3d440 // fsub v0.4s, v2.4s, v3.4s
+	WORD $0x4eaad527 // fsub v7.4s, v9.4s, v10.4s
+	WORD $0x4eb1d60e // fsub v14.4s, v16.4s, v17.4s
+	WORD $0x4eb8d6f5 // fsub v21.4s, v23.4s, v24.4s
+	FMOVQ 208(R20), F3
+	FMOVQ 208(R20), F10
+	FMOVQ 208(R20), F17
+	FMOVQ 208(R20), F24
+	VFMLA V3.S4, V0.S4, V5.S4
+	VFMLA V10.S4, V7.S4, V12.S4
+	VFMLA V17.S4, V14.S4, V19.S4
+	VFMLA V24.S4, V21.S4, V26.S4
+	WORD $0x4f375442 // shl v2.4s, v2.4s, 23
+	WORD $0x4f375529 // shl v9.4s, v9.4s, 23
+	WORD $0x4f375610 // shl v16.4s, v16.4s, 23
+	WORD $0x4f3756f7 // shl v23.4s, v23.4s, 23
+	FMOVQ 224(R20), F0
+	FMOVQ 224(R20), F7
+	FMOVQ 224(R20), F14
+	FMOVQ 224(R20), F21
+	FMOVQ 240(R20), F1
+	FMOVQ 240(R20), F8
+	FMOVQ 240(R20), F15
+	FMOVQ 240(R20), F22
+	VFMLA V5.S4, V0.S4, V1.S4
+	VFMLA V12.S4, V7.S4, V8.S4
+	VFMLA V19.S4, V14.S4, V15.S4
+	VFMLA V26.S4, V21.S4, V22.S4
+	FMOVQ 256(R20), F0
+	FMOVQ 256(R20), F7
+	FMOVQ 256(R20), F14
+	FMOVQ 256(R20), F21
+	VFMLA V5.S4, V1.S4, V0.S4
+	VFMLA V12.S4, V8.S4, V7.S4
+	VFMLA V19.S4, V15.S4, V14.S4
+	VFMLA V26.S4, V22.S4, V21.S4
+	FMOVQ 272(R20), F1
+	FMOVQ 272(R20), F8
+	FMOVQ 272(R20), F15
+	FMOVQ 272(R20), F22
+	VFMLA V5.S4, V0.S4, V1.S4
+	VFMLA V12.S4, V7.S4, V8.S4
+	VFMLA V19.S4, V14.S4, V15.S4
+	VFMLA V26.S4, V21.S4, V22.S4
+	FMOVQ 288(R20), F0
+	FMOVQ 288(R20), F7
+	FMOVQ 288(R20), F14
+	FMOVQ 288(R20), F21
+	VFMLA V5.S4, V1.S4, V0.S4
+	VFMLA V12.S4, V8.S4, V7.S4
+	VFMLA V19.S4, V15.S4, V14.S4
+	VFMLA V26.S4, V22.S4, V21.S4
+	FMOVQ 304(R20), F1
+	FMOVQ 304(R20), F8
+	FMOVQ 304(R20), F15
+	FMOVQ 304(R20), F22
+	VFMLA V5.S4, V0.S4, V1.S4
+	VFMLA V12.S4, V7.S4, V8.S4
+	VFMLA V19.S4, V14.S4, V15.S4
+	VFMLA V26.S4, V21.S4, V22.S4
+	FMOVQ 304(R20), F3
+	FMOVQ 304(R20), F10
+	FMOVQ 304(R20), F17
+	FMOVQ 304(R20), F24
+	VFMLA V5.S4, V1.S4, V3.S4
+	VFMLA V12.S4, V8.S4, V10.S4
+	VFMLA V19.S4, V15.S4, V17.S4
+	VFMLA V26.S4, V22.S4, V24.S4
+	WORD $0x6e22dc65 // fmul v5.4s, v3.4s, v2.4s
+	WORD $0x6e29dd4c // fmul v12.4s, v10.4s, v9.4s
+	WORD $0x6e30de33 // fmul v19.4s, v17.4s, v16.4s
+	WORD $0x6e37df1a // fmul v26.4s, v24.4s, v23.4s
+	FMOVQ 0(R20), F3
+	FMOVQ 0(R20), F10
+	FMOVQ 0(R20), F17
+	FMOVQ 0(R20), F24
+	WORD $0x4e23f484 // fmax v4.4s, v4.4s, v3.4s
+	WORD $0x4e2af56b // fmax v11.4s, v11.4s, v10.4s
+	WORD $0x4e31f652 // fmax v18.4s, v18.4s, v17.4s
+	WORD $0x4e38f739 // fmax v25.4s, v25.4s, v24.4s
+	VFMLA V5.S4, V6.S4, V4.S4
+	VFMLA V12.S4, V13.S4, V11.S4
+	VFMLA V19.S4, V20.S4, V18.S4
+	VFMLA V26.S4, V27.S4, V25.S4
+	FMOVQ F4, 0(R5)
+	FMOVQ F11, 16(R5)
+	FMOVQ F18, 32(R5)
+	FMOVQ F25, 48(R5)
+	ADD $64, R3
+	ADD $64, R5
+	SUB $4, R1
+	CMP $4, R1
+	BGE vector3
+done2:
+	CMP $1, R1
+	BLT done4
+vector5:
+	FMOVQ 0(R3), F4
+	FMOVQ 352(R20), F3
 	WORD $0x4e231c85 // and v5.16b, v4.16b, v3.16b
 	FMOVQ 368(R20), F3
 	WORD $0x4ea3f4a5 // fmin v5.4s, v5.4s, v3.4s
@@ -13589,8 +14078,9 @@ vector2:
 	ADD $16, R3
 	ADD $16, R5
 	SUB $1, R1
-	CMP $0, R1
-	BGT vector2
+	CMP $1, R1
+	BGE vector5
+done4:
 	SUB $1, R0
 	CMP $0, R0
 	BGT row1
@@ -13598,12 +14088,6 @@ vector2:
 
 TEXT ·neonGeluTanh(SB), NOSPLIT, $0-112
 	MOVD $constants<>(SB), R20
-	FMOVS c_A+80(FP), F7
-	VDUP V7.S[0], V7.S4
-	FMOVS c_B+84(FP), F8
-	VDUP V8.S[0], V8.S4
-	FMOVS c_C+88(FP), F9
-	VDUP V9.S[0], V9.S4
 	MOVD c_Rows+40(FP), R0
 	MOVD c_In+0(FP), R2
 	MOVD c_Out+16(FP), R4
@@ -13615,7 +14099,162 @@ row1:
 	MOVD c_OutPitch+72(FP), R19
 	ADD R19, R4
 	MOVD c_Vectors+48(FP), R1
-vector2:
+	CMP $4, R1
+	BLT done2
+vector3:
+	FMOVQ 0(R3), F4
+	FMOVQ 16(R3), F11
+	FMOVQ 32(R3), F18
+	FMOVQ 48(R3), F25
+	WORD $0x6e24dc85 // fmul v5.4s, v4.4s, v4.4s
+	WORD $0x6e2bdd6c // fmul v12.4s, v11.4s, v11.4s
+	WORD $0x6e32de53 // fmul v19.4s, v18.4s, v18.4s
+	WORD $0x6e39df3a // fmul v26.4s, v25.4s, v25.4s
+	FMOVQ 496(R20), F0
+	FMOVQ 496(R20), F7
+	FMOVQ 496(R20), F14
+	FMOVQ 496(R20), F21
+	FMOVQ 512(R20), F1
+	FMOVQ 512(R20), F8
+	FMOVQ 512(R20), F15
+	FMOVQ 512(R20), F22
+	VFMLA V5.S4, V0.S4, V1.S4
+	VFMLA V12.S4, V7.S4, V8.S4
+	VFMLA V19.S4, V14.S4, V15.S4
+	VFMLA V26.S4, V21.S4, V22.S4
+	WORD $0x6e21dc85 // fmul v5.4s, v4.4s, v1.4s
+	WORD $0x6e28dd6c // fmul v12.4s, v11.4s, v8.4s
+	WORD $0x6e2fde53 // fmul v19.4s, v18.4s, v15.4s
+	WORD $0x6e36df3a // fmul v26.4s, v25.4s, v22.4s
+	FMOVQ 144(R20), F3
+	FMOVQ 144(R20), F10
+	FMOVQ 144(R20), F17
+	FMOVQ 144(R20), F24
+	WORD $0x4e23f4a5 // fmax v5.4s, v5.4s, v3.4s
+	WORD $0x4e2af58c // fmax v12.4s, v12.4s, v10.4s
+	WORD $0x4e31f673 // fmax v19.4s, v19.4s, v17.4s
+	WORD $0x4e38f75a // fmax v26.4s, v26.4s, v24.4s
+	FMOVQ 160(R20), F3
+	FMOVQ 160(R20), F10
+	FMOVQ 160(R20), F17
+	FMOVQ 160(R20), F24
+	WORD $0x4ea3f4a5 // fmin v5.4s, v5.4s, v3.4s
+	WORD $0x4eaaf58c // fmin v12.4s, v12.4s, v10.4s
+	WORD $0x4eb1f673 // fmin v19.4s, v19.4s, v17.4s
+	WORD $0x4eb8f75a // fmin v26.4s, v26.4s, v24.4s
+	FMOVQ 176(R20), F2
+	FMOVQ 176(R20), F9
+	FMOVQ 176(R20), F16
+	FMOVQ 176(R20), F23
+	FMOVQ 192(R20), F3
+	FMOVQ 192(R20), F10
+	FMOVQ 192(R20), F17
+	FMOVQ 192(R20), F24
+	VFMLA V3.S4, V5.S4, V2.S4
+	VFMLA V10.S4, V12.S4, V9.S4
+	VFMLA V17.S4, V19.S4, V16.S4
+	VFMLA V24.S4, V26.S4, V23.S4
+	FMOVQ 176(R20), F3
+	FMOVQ 176(R20), F10
+	FMOVQ 176(R20), F17
+	FMOVQ 176(R20), F24
+	WORD $0x4ea3d440 // fsub v0.4s, v2.4s, v3.4s
+	WORD $0x4eaad527 // fsub v7.4s, v9.4s, v10.4s
+	WORD $0x4eb1d60e // fsub v14.4s, v16.4s, v17.4s
+	WORD $0x4eb8d6f5 // fsub v21.4s, v23.4s, v24.4s
+	FMOVQ 208(R20), F3
+	FMOVQ 208(R20), F10
+	FMOVQ 208(R20), F17
+	FMOVQ 208(R20), F24
+	VFMLA V3.S4, V0.S4, V5.S4
+	VFMLA V10.S4, V7.S4, V12.S4
+	VFMLA V17.S4, V14.S4, V19.S4
+	VFMLA V24.S4, V21.S4, V26.S4
+	WORD $0x4f375442 // shl v2.4s, v2.4s, 23
+	WORD $0x4f375529 // shl v9.4s, v9.4s, 23
+	WORD $0x4f375610 // shl v16.4s, v16.4s, 23
+	WORD $0x4f3756f7 // shl v23.4s, v23.4s, 23
+	FMOVQ 224(R20), F0
+	FMOVQ 224(R20), F7
+	FMOVQ 224(R20), F14
+	FMOVQ 224(R20), F21
+	FMOVQ 240(R20), F1
+	FMOVQ 240(R20), F8
+	FMOVQ 240(R20), F15
+	FMOVQ 240(R20), F22
+	VFMLA V5.S4, V0.S4, V1.S4
+	VFMLA V12.S4, V7.S4, V8.S4
+	VFMLA V19.S4, V14.S4, V15.S4
+	VFMLA V26.S4, V21.S4, V22.S4
+	FMOVQ 256(R20), F0
+	FMOVQ 256(R20), F7
+	FMOVQ 256(R20), F14
+	FMOVQ 256(R20), F21
+	VFMLA V5.S4, V1.S4, V0.S4
+	VFMLA V12.S4, V8.S4, V7.S4
+	VFMLA V19.S4, V15.S4, V14.S4
+	VFMLA V26.S4, V22.S4, V21.S4
+	FMOVQ 272(R20), F1
+	FMOVQ 272(R20), F8
+	FMOVQ 272(R20), F15
+	FMOVQ 272(R20), F22
+	VFMLA V5.S4, V0.S4, V1.S4
+	VFMLA V12.S4, V7.S4, V8.S4
+	VFMLA V19.S4, V14.S4, V15.S4
+	VFMLA V26.S4, V21.S4, V22.S4
+	FMOVQ 288(R20), F0
+	FMOVQ 288(R20), F7
+	FMOVQ 288(R20), F14
+	FMOVQ 288(R20), F21
+	VFMLA V5.S4, V1.S4, V0.S4
+	VFMLA V12.S4, V8.S4, V7.S4
+	VFMLA V19.S4, V15.S4, V14.S4
+	VFMLA V26.S4, V22.S4, V21.S4
+	FMOVQ 304(R20), F1
+	FMOVQ 304(R20), F8
+	FMOVQ 304(R20), F15
+	FMOVQ 304(R20), F22
+	VFMLA V5.S4, V0.S4, V1.S4
+	VFMLA V12.S4, V7.S4, V8.S4
+	VFMLA V19.S4, V14.S4, V15.S4
+	VFMLA V26.S4, V21.S4, V22.S4
+	FMOVQ 304(R20), F3
+	FMOVQ 304(R20), F10
+	FMOVQ 304(R20), F17
+	FMOVQ 304(R20), F24
+	VFMLA V5.S4, V1.S4, V3.S4
+	VFMLA V12.S4, V8.S4, V10.S4
+	VFMLA V19.S4, V15.S4, V17.S4
+	VFMLA V26.S4, V22.S4, V24.S4
+	WORD $0x6e22dc65 // fmul v5.4s, v3.4s, v2.4s
+	WORD $0x6e29dd4c // fmul v12.4s, v10.4s, v9.4s
+	WORD $0x6e30de33 // fmul v19.4s, v17.4s, v16.4s
+	WORD $0x6e37df1a // fmul v26.4s, v24.4s, v23.4s
+	FMOVQ 304(R20), F3
+	FMOVQ 304(R20), F10
+	FMOVQ 304(R20), F17
+	FMOVQ 304(R20), F24
+	WORD $0x4e23d4a5 // fadd v5.4s, v5.4s, v3.4s
+	WORD $0x4e2ad58c // fadd v12.4s, v12.4s, v10.4s
+	WORD $0x4e31d673 // fadd v19.4s, v19.4s, v17.4s
+	WORD $0x4e38d75a // fadd v26.4s, v26.4s, v24.4s
+	WORD $0x6e25fc84 // fdiv v4.4s, v4.4s, v5.4s
+	WORD $0x6e2cfd6b // fdiv v11.4s, v11.4s, v12.4s
+	WORD $0x6e33fe52 // fdiv v18.4s, v18.4s, v19.4s
+	WORD $0x6e3aff39 // fdiv v25.4s, v25.4s, v26.4s
+	FMOVQ F4, 0(R5)
+	FMOVQ F11, 16(R5)
+	FMOVQ F18, 32(R5)
+	FMOVQ F25, 48(R5)
+	ADD $64, R3
+	ADD $64, R5
+	SUB $4, R1
+	CMP $4, R1
+	BGE vector3
+done2:
+	CMP $1, R1
+	BLT done4
+vector5:
 	FMOVQ 0(R3), F4
 	WORD $0x6e24dc85 // fmul v5.4s, v4.4s, v4.4s
 	FMOVQ 496(R20), F0
@@ -13655,8 +14294,309 @@ vector2:
 	ADD $16, R3
 	ADD $16, R5
 	SUB $1, R1
-	CMP $0, R1
-	BGT vector2
+	CMP $1, R1
+	BGE vector5
+done4:
+	SUB $1, R0
+	CMP $0, R0
+	BGT row1
+	RET
+
+TEXT ·neonClamp(SB), NOSPLIT, $0-112
+	FMOVS c_A+80(FP), F7
+	VDUP V7.S[0], V7.S4
+	FMOVS c_B+84(FP), F8
+	VDUP V8.S[0], V8.S4
+	FMOVS c_C+88(FP), F9
+	VDUP V9.S[0], V9.S4
+	MOVD c_Rows+40(FP), R0
+	MOVD c_In+0(FP), R2
+	MOVD c_Out+16(FP), R4
+row1:
+	MOVD R2, R3
+	MOVD c_InPitch+56(FP), R19
+	ADD R19, R2
+	MOVD R4, R5
+	MOVD c_OutPitch+72(FP), R19
+	ADD R19, R4
+	MOVD c_Vectors+48(FP), R1
+	CMP $1, R1
+	BLT done2
+vector3:
+	FMOVQ 0(R3), F4
+	WORD $0x4e27f484 // fmax v4.4s, v4.4s, v7.4s
+	WORD $0x4ea8f484 // fmin v4.4s, v4.4s, v8.4s
+	FMOVQ F4, 0(R5)
+	ADD $16, R3
+	ADD $16, R5
+	SUB $1, R1
+	CMP $1, R1
+	BGE vector3
+done2:
+	SUB $1, R0
+	CMP $0, R0
+	BGT row1
+	RET
+
+TEXT ·neonAffine(SB), NOSPLIT, $0-112
+	FMOVS c_A+80(FP), F7
+	VDUP V7.S[0], V7.S4
+	FMOVS c_B+84(FP), F8
+	VDUP V8.S[0], V8.S4
+	FMOVS c_C+88(FP), F9
+	VDUP V9.S[0], V9.S4
+	MOVD c_Rows+40(FP), R0
+	MOVD c_In+0(FP), R2
+	MOVD c_Out+16(FP), R4
+row1:
+	MOVD R2, R3
+	MOVD c_InPitch+56(FP), R19
+	ADD R19, R2
+	MOVD R4, R5
+	MOVD c_OutPitch+72(FP), R19
+	ADD R19, R4
+	MOVD c_Vectors+48(FP), R1
+	CMP $1, R1
+	BLT done2
+vector3:
+	FMOVQ 0(R3), F4
+	WORD $0x6e27dc84 // fmul v4.4s, v4.4s, v7.4s
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	FMOVQ F4, 0(R5)
+	ADD $16, R3
+	ADD $16, R5
+	SUB $1, R1
+	CMP $1, R1
+	BGE vector3
+done2:
+	SUB $1, R0
+	CMP $0, R0
+	BGT row1
+	RET
+
+TEXT ·neonDivide(SB), NOSPLIT, $0-112
+	FMOVS c_A+80(FP), F7
+	VDUP V7.S[0], V7.S4
+	FMOVS c_B+84(FP), F8
+	VDUP V8.S[0], V8.S4
+	FMOVS c_C+88(FP), F9
+	VDUP V9.S[0], V9.S4
+	MOVD c_Rows+40(FP), R0
+	MOVD c_In+0(FP), R2
+	MOVD c_Out+16(FP), R4
+row1:
+	MOVD R2, R3
+	MOVD c_InPitch+56(FP), R19
+	ADD R19, R2
+	MOVD R4, R5
+	MOVD c_OutPitch+72(FP), R19
+	ADD R19, R4
+	MOVD c_Vectors+48(FP), R1
+	CMP $1, R1
+	BLT done2
+vector3:
+	FMOVQ 0(R3), F4
+	WORD $0x6e27fc84 // fdiv v4.4s, v4.4s, v7.4s
+	FMOVQ F4, 0(R5)
+	ADD $16, R3
+	ADD $16, R5
+	SUB $1, R1
+	CMP $1, R1
+	BGE vector3
+done2:
+	SUB $1, R0
+	CMP $0, R0
+	BGT row1
+	RET
+
+TEXT ·neonQuantize(SB), NOSPLIT, $0-112
+	FMOVS c_A+80(FP), F7
+	VDUP V7.S[0], V7.S4
+	FMOVS c_B+84(FP), F8
+	VDUP V8.S[0], V8.S4
+	FMOVS c_C+88(FP), F9
+	VDUP V9.S[0], V9.S4
+	MOVD c_Rows+40(FP), R0
+	MOVD c_In+0(FP), R2
+	MOVD c_Out+16(FP), R4
+row1:
+	MOVD R2, R3
+	MOVD c_InPitch+56(FP), R19
+	ADD R19, R2
+	MOVD R4, R5
+	MOVD c_OutPitch+72(FP), R19
+	ADD R19, R4
+	MOVD c_Vectors+48(FP), R1
+	CMP $1, R1
+	BLT done2
+vector3:
+	FMOVQ 0(R3), F4
+	WORD $0x6e27fc84 // fdiv v4.4s, v4.4s, v7.4s
+	WORD $0x4e218884 // frintn v4.4s, v4.4s
+	WORD $0x4e28f484 // fmax v4.4s, v4.4s, v8.4s
+	WORD $0x4ea9f484 // fmin v4.4s, v4.4s, v9.4s
+	FMOVQ F4, 0(R5)
+	ADD $16, R3
+	ADD $16, R5
+	SUB $1, R1
+	CMP $1, R1
+	BGE vector3
+done2:
+	SUB $1, R0
+	CMP $0, R0
+	BGT row1
+	RET
+
+TEXT ·neonLeakyRelu(SB), NOSPLIT, $0-112
+	MOVD $constants<>(SB), R20
+	FMOVS c_A+80(FP), F7
+	VDUP V7.S[0], V7.S4
+	FMOVS c_B+84(FP), F8
+	VDUP V8.S[0], V8.S4
+	FMOVS c_C+88(FP), F9
+	VDUP V9.S[0], V9.S4
+	MOVD c_Rows+40(FP), R0
+	MOVD c_In+0(FP), R2
+	MOVD c_Out+16(FP), R4
+row1:
+	MOVD R2, R3
+	MOVD c_InPitch+56(FP), R19
+	ADD R19, R2
+	MOVD R4, R5
+	MOVD c_OutPitch+72(FP), R19
+	ADD R19, R4
+	MOVD c_Vectors+48(FP), R1
+	CMP $1, R1
+	BLT done2
+vector3:
+	FMOVQ 0(R3), F4
+	FMOVQ 0(R20), F3
+	WORD $0x4ea3f485 // fmin v5.4s, v4.4s, v3.4s
+	FMOVQ 0(R20), F3
+	WORD $0x4e23f484 // fmax v4.4s, v4.4s, v3.4s
+	VFMLA V7.S4, V5.S4, V4.S4
+	FMOVQ F4, 0(R5)
+	ADD $16, R3
+	ADD $16, R5
+	SUB $1, R1
+	CMP $1, R1
+	BGE vector3
+done2:
+	SUB $1, R0
+	CMP $0, R0
+	BGT row1
+	RET
+
+TEXT ·neonHardSwish(SB), NOSPLIT, $0-112
+	MOVD $constants<>(SB), R20
+	FMOVS c_A+80(FP), F7
+	VDUP V7.S[0], V7.S4
+	FMOVS c_B+84(FP), F8
+	VDUP V8.S[0], V8.S4
+	FMOVS c_C+88(FP), F9
+	VDUP V9.S[0], V9.S4
+	MOVD c_Rows+40(FP), R0
+	MOVD c_In+0(FP), R2
+	MOVD c_Out+16(FP), R4
+row1:
+	MOVD R2, R3
+	MOVD c_InPitch+56(FP), R19
+	ADD R19, R2
+	MOVD R4, R5
+	MOVD c_OutPitch+72(FP), R19
+	ADD R19, R4
+	MOVD c_Vectors+48(FP), R1
+	CMP $1, R1
+	BLT done2
+vector3:
+	FMOVQ 0(R3), F4
+	FMOVQ 288(R20), F5
+	FMOVQ 272(R20), F3
+	VFMLA V3.S4, V4.S4, V5.S4
+	FMOVQ 0(R20), F0
+	FMOVQ 304(R20), F1
+	WORD $0x4e20f4a5 // fmax v5.4s, v5.4s, v0.4s
+	WORD $0x4ea1f4a5 // fmin v5.4s, v5.4s, v1.4s
+	WORD $0x6e25dc84 // fmul v4.4s, v4.4s, v5.4s
+	FMOVQ F4, 0(R5)
+	ADD $16, R3
+	ADD $16, R5
+	SUB $1, R1
+	CMP $1, R1
+	BGE vector3
+done2:
+	SUB $1, R0
+	CMP $0, R0
+	BGT row1
+	RET
+
+TEXT ·neonSqrt(SB), NOSPLIT, $0-112
+	FMOVS c_A+80(FP), F7
+	VDUP V7.S[0], V7.S4
+	FMOVS c_B+84(FP), F8
+	VDUP V8.S[0], V8.S4
+	FMOVS c_C+88(FP), F9
+	VDUP V9.S[0], V9.S4
+	MOVD c_Rows+40(FP), R0
+	MOVD c_In+0(FP), R2
+	MOVD c_Out+16(FP), R4
+row1:
+	MOVD R2, R3
+	MOVD c_InPitch+56(FP), R19
+	ADD R19, R2
+	MOVD R4, R5
+	MOVD c_OutPitch+72(FP), R19
+	ADD R19, R4
+	MOVD c_Vectors+48(FP), R1
+	CMP $1, R1
+	BLT done2
+vector3:
+	FMOVQ 0(R3), F4
+	WORD $0x6ea1f884 // fsqrt v4.4s, v4.4s
+	FMOVQ F4, 0(R5)
+	ADD $16, R3
+	ADD $16, R5
+	SUB $1, R1
+	CMP $1, R1
+	BGE vector3
+done2:
+	SUB $1, R0
+	CMP $0, R0
+	BGT row1
+	RET
+
+TEXT ·neonAbs(SB), NOSPLIT, $0-112
+	MOVD $constants<>(SB), R20
+	FMOVS c_A+80(FP), F7
+	VDUP V7.S[0], V7.S4
+	FMOVS c_B+84(FP), F8
+	VDUP V8.S[0], V8.S4
+	FMOVS c_C+88(FP), F9
+	VDUP V9.S[0], V9.S4
+	MOVD c_Rows+40(FP), R0
+	MOVD c_In+0(FP), R2
+	MOVD c_Out+16(FP), R4
+row1:
+	MOVD R2, R3
+	MOVD c_InPitch+56(FP), R19
+	ADD R19, R2
+	MOVD R4, R5
+	MOVD c_OutPitch+72(FP), R19
+	ADD R19, R4
+	MOVD c_Vectors+48(FP), R1
+	CMP $1, R1
+	BLT done2
+vector3:
+	FMOVQ 0(R3), F4
+	FMOVQ 352(R20), F3
+	WORD $0x4e231c84 // and v4.16b, v4.16b, v3.16b
+	FMOVQ F4, 0(R5)
+	ADD $16, R3
+	ADD $16, R5
+	SUB $1, R1
+	CMP $1, R1
+	BGE vector3
+done2:
 	SUB $1, R0
 	CMP $0, R0
 	BGT row1
@@ -13678,7 +14618,9 @@ row1:
 	MOVD c_OutPitch+72(FP), R19
 	ADD R19, R6
 	MOVD c_Vectors+48(FP), R1
-vector2:
+	CMP $1, R1
+	BLT done2
+vector3:
 	FMOVQ 0(R3), F0
 	FMOVQ 0(R5), F1
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
@@ -13687,8 +14629,9 @@ vector2:
 	ADD $16, R5
 	ADD $16, R7
 	SUB $1, R1
-	CMP $0, R1
-	BGT vector2
+	CMP $1, R1
+	BGE vector3
+done2:
 	SUB $1, R0
 	CMP $0, R0
 	BGT row1
@@ -13710,7 +14653,9 @@ row1:
 	MOVD c_OutPitch+72(FP), R19
 	ADD R19, R6
 	MOVD c_Vectors+48(FP), R1
-vector2:
+	CMP $1, R1
+	BLT done2
+vector3:
 	FMOVQ 0(R3), F0
 	FMOVQ 0(R5), F1
 	WORD $0x4ea1d400 // fsub v0.4s, v0.4s, v1.4s
@@ -13719,8 +14664,9 @@ vector2:
 	ADD $16, R5
 	ADD $16, R7
 	SUB $1, R1
-	CMP $0, R1
-	BGT vector2
+	CMP $1, R1
+	BGE vector3
+done2:
 	SUB $1, R0
 	CMP $0, R0
 	BGT row1
@@ -13742,7 +14688,9 @@ row1:
 	MOVD c_OutPitch+72(FP), R19
 	ADD R19, R6
 	MOVD c_Vectors+48(FP), R1
-vector2:
+	CMP $1, R1
+	BLT done2
+vector3:
 	FMOVQ 0(R3), F0
 	FMOVQ 0(R5), F1
 	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
@@ -13751,8 +14699,9 @@ vector2:
 	ADD $16, R5
 	ADD $16, R7
 	SUB $1, R1
-	CMP $0, R1
-	BGT vector2
+	CMP $1, R1
+	BGE vector3
+done2:
 	SUB $1, R0
 	CMP $0, R0
 	BGT row1
@@ -13774,7 +14723,9 @@ row1:
 	MOVD c_OutPitch+72(FP), R19
 	ADD R19, R6
 	MOVD c_Vectors+48(FP), R1
-vector2:
+	CMP $1, R1
+	BLT done2
+vector3:
 	FMOVQ 0(R3), F0
 	FMOVQ 0(R5), F1
 	WORD $0x6e21fc00 // fdiv v0.4s, v0.4s, v1.4s
@@ -13783,8 +14734,9 @@ vector2:
 	ADD $16, R5
 	ADD $16, R7
 	SUB $1, R1
-	CMP $0, R1
-	BGT vector2
+	CMP $1, R1
+	BGE vector3
+done2:
 	SUB $1, R0
 	CMP $0, R0
 	BGT row1
@@ -13806,7 +14758,9 @@ row1:
 	MOVD c_OutPitch+72(FP), R19
 	ADD R19, R6
 	MOVD c_Vectors+48(FP), R1
-vector2:
+	CMP $1, R1
+	BLT done2
+vector3:
 	FMOVQ 0(R3), F0
 	FMOVQ 0(R5), F1
 	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
@@ -13815,8 +14769,9 @@ vector2:
 	ADD $16, R5
 	ADD $16, R7
 	SUB $1, R1
-	CMP $0, R1
-	BGT vector2
+	CMP $1, R1
+	BGE vector3
+done2:
 	SUB $1, R0
 	CMP $0, R0
 	BGT row1
@@ -13838,7 +14793,9 @@ row1:
 	MOVD c_OutPitch+72(FP), R19
 	ADD R19, R6
 	MOVD c_Vectors+48(FP), R1
-vector2:
+	CMP $1, R1
+	BLT done2
+vector3:
 	FMOVQ 0(R3), F0
 	FMOVQ 0(R5), F1
 	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
@@ -13847,8 +14804,9 @@ vector2:
 	ADD $16, R5
 	ADD $16, R7
 	SUB $1, R1
-	CMP $0, R1
-	BGT vector2
+	CMP $1, R1
+	BGE vector3
+done2:
 	SUB $1, R0
 	CMP $0, R0
 	BGT row1
@@ -13874,7 +14832,9 @@ row1:
 	MOVD c_OutPitch+72(FP), R19
 	ADD R19, R4
 	MOVD c_Vectors+48(FP), R1
-vector2:
+	CMP $1, R1
+	BLT done2
+vector3:
 	FMOVQ 0(R3), F0
 	WORD $0x6e21fc00 // fdiv v0.4s, v0.4s, v1.4s
 	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
@@ -13887,8 +14847,9 @@ vector2:
 	ADD $16, R3
 	ADD $4, R5
 	SUB $1, R1
-	CMP $0, R1
-	BGT vector2
+	CMP $1, R1
+	BGE vector3
+done2:
 	SUB $1, R0
 	CMP $0, R0
 	BGT row1
@@ -13910,7 +14871,9 @@ row1:
 	MOVD c_OutPitch+72(FP), R19
 	ADD R19, R4
 	MOVD c_Vectors+48(FP), R1
-vector2:
+	CMP $1, R1
+	BLT done2
+vector3:
 	FMOVS 0(R3), F0
 	WORD $0x0f08a400 // sxtl v0.8h, v0.8b
 	WORD $0x0f10a400 // sxtl v0.4s, v0.4h
@@ -13921,8 +14884,9 @@ vector2:
 	ADD $4, R3
 	ADD $16, R5
 	SUB $1, R1
-	CMP $0, R1
-	BGT vector2
+	CMP $1, R1
+	BGE vector3
+done2:
 	SUB $1, R0
 	CMP $0, R0
 	BGT row1
@@ -13944,7 +14908,9 @@ row1:
 	MOVD c_OutPitch+72(FP), R19
 	ADD R19, R8
 	MOVD c_Vectors+48(FP), R1
-vector2:
+	CMP $1, R1
+	BLT done2
+vector3:
 	FMOVQ 0(R3), F0
 	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
 	FMOVQ 0(R5), F1
@@ -13956,8 +14922,9 @@ vector2:
 	ADD $16, R7
 	ADD $16, R9
 	SUB $1, R1
-	CMP $0, R1
-	BGT vector2
+	CMP $1, R1
+	BGE vector3
+done2:
 	SUB $1, R0
 	CMP $0, R0
 	BGT row1
@@ -13985,7 +14952,9 @@ row1:
 	MOVD c_OutPitch+72(FP), R19
 	ADD R19, R8
 	MOVD c_Vectors+48(FP), R1
-vector2:
+	CMP $1, R1
+	BLT done2
+vector3:
 	FMOVQ 0(R3), F3
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
 	FMOVQ 0(R5), F4
@@ -14003,8 +14972,9 @@ vector2:
 	ADD $16, R7
 	ADD $4, R9
 	SUB $1, R1
-	CMP $0, R1
-	BGT vector2
+	CMP $1, R1
+	BGE vector3
+done2:
 	SUB $1, R0
 	CMP $0, R0
 	BGT row1
@@ -14046,7 +15016,9 @@ row1:
 	MOVD c_OtherPitch+64(FP), R19
 	ADD R19, R10
 	MOVD c_Vectors+48(FP), R1
-vector2:
+	CMP $1, R1
+	BLT done2
+vector3:
 	FMOVQ 0(R3), F10
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	FMOVQ 0(R5), F11
@@ -14075,8 +15047,9 @@ vector2:
 	ADD $4, R9
 	ADD $4, R11
 	SUB $1, R1
-	CMP $0, R1
-	BGT vector2
+	CMP $1, R1
+	BGE vector3
+done2:
 	SUB $1, R0
 	CMP $0, R0
 	BGT row1
@@ -14122,12 +15095,12 @@ DATA constants<>+288(SB)/8, $0x3f0000003f000000
 DATA constants<>+296(SB)/8, $0x3f0000003f000000
 DATA constants<>+304(SB)/8, $0x3f8000003f800000
 DATA constants<>+312(SB)/8, $0x3f8000003f800000
-DATA constants<>+320(SB)/8, $0x7fffffff7fffffff
-DATA constants<>+328(SB)/8, $0x7fffffff7fffffff
-DATA constants<>+336(SB)/8, $0xbf800000bf800000
-DATA constants<>+344(SB)/8, $0xbf800000bf800000
-DATA constants<>+352(SB)/8, $0x4120000041200000
-DATA constants<>+360(SB)/8, $0x4120000041200000
+DATA constants<>+320(SB)/8, $0xbf800000bf800000
+DATA constants<>+328(SB)/8, $0xbf800000bf800000
+DATA constants<>+336(SB)/8, $0x4120000041200000
+DATA constants<>+344(SB)/8, $0x4120000041200000
+DATA constants<>+352(SB)/8, $0x7fffffff7fffffff
+DATA constants<>+360(SB)/8, $0x7fffffff7fffffff
 DATA constants<>+368(SB)/8, $0x41a0000041a00000
 DATA constants<>+376(SB)/8, $0x41a0000041a00000
 DATA constants<>+384(SB)/8, $0x3e6d33883e6d3388

@@ -20,7 +20,6 @@ import (
 // avx writes AVX2 or AVX-512, with avo.
 type avx struct {
 	traits
-	registers int
 	width     reg.Spec
 	file      *ir.File
 	function  *ir.Function
@@ -29,12 +28,12 @@ type avx struct {
 }
 
 func newAVX2() *avx {
-	return &avx{traits: traits{name: "avx2", arch: "amd64", lanes: 8, widestTile: 2, unroll: 4}, registers: 16, width: reg.S256, file: ir.NewFile()}
+	return &avx{traits: traits{name: "avx2", arch: "amd64", lanes: 8, widestTile: 2, unroll: 4, registers: 16}, width: reg.S256, file: ir.NewFile()}
 }
 
 func newAVX512() *avx {
-	t := traits{name: "avx512", arch: "amd64", lanes: 16, widestTile: 4, unroll: 1, hasBytes: true, byteOffset: 128}
-	return &avx{traits: t, registers: 32, width: reg.S512, file: ir.NewFile()}
+	t := traits{name: "avx512", arch: "amd64", lanes: 16, registers: 32, widestTile: 4, unroll: 1, hasBytes: true, byteOffset: 128}
+	return &avx{traits: t, width: reg.S512, file: ir.NewFile()}
 }
 
 func (a *avx) describe() traits { return a.traits }

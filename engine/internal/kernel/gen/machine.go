@@ -61,6 +61,7 @@ const (
 type traits struct {
 	name, arch string
 	lanes      int
+	registers  int // for vectors
 	widestTile int // in vectors
 	unroll     int // words of depth in a round of a product's loop
 	hasBytes   bool

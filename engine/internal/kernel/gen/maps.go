@@ -14,6 +14,11 @@ type stream struct {
 
 // eachVector runs body with the address of each stream's current vector.
 func (f *function) eachVector(streams []stream, body func(places []address)) {
+	f.eachGroup(streams, []int{1}, func(_ int, places []address) { body(places) })
+}
+
+// eachGroup is eachVector for as many vectors at once as are left in the row, of the given counts.
+func (f *function) eachGroup(streams []stream, counts []int, body func(count int, places []address)) {
 	rows, vectors := f.loaded("Rows"), f.gpr()
 	var starts []gpr
 	var places []address
@@ -27,12 +32,14 @@ func (f *function) eachVector(streams []stream, body func(places []address)) {
 			}
 		}
 		f.argument(vectors, "Vectors")
-		f.repeat(vectors, "vector", func() {
-			body(places)
-			for i, s := range streams {
-				f.addNumber(places[i].base, s.step)
-			}
-		})
+		for _, count := range counts {
+			f.while(vectors, count, "vector", func() {
+				body(count, places)
+				for i, s := range streams {
+					f.addNumber(places[i].base, count*s.step)
+				}
+			})
+		}
 	})
 }
 
@@ -42,10 +49,12 @@ type operands struct {
 	x, y, z, a, b, c vec
 }
 
-var functions = []struct {
+type definition struct {
 	field string
 	body  func(operands)
-}{
+}
+
+var shortFunctions = []definition{
 	{"Clamp", func(o operands) { o.clamp(o.x, o.a, o.b) }},
 	{"Affine", func(o operands) {
 		o.binary(mul, o.x, o.x, o.a)
@@ -69,6 +78,10 @@ var functions = []struct {
 	}},
 	{"Sqrt", func(o operands) { o.unary(sqrt, o.x, o.x) }},
 	{"Abs", func(o operands) { o.absolute(o.x, o.x) }},
+}
+
+// These are long chains of dependent steps, and have no settings.
+var longFunctions = []definition{
 	{"Exp", func(o operands) { o.exp(o.x) }},
 	{"Sigmoid", func(o operands) {
 		o.with(mul, o.y, o.x, -1)
@@ -90,7 +103,18 @@ var functions = []struct {
 
 func (s *set) maps() {
 	whole := 4 * s.lanes
-	for _, each := range functions {
+	for _, each := range longFunctions {
+		define[kernel.Map](s, each.field, func(f *function) {
+			o := operands{maths: f.maths(), x: f.vec(), y: f.vec(), z: f.vec()}
+			f.eachGroup([]stream{{"In", whole}, {"Out", whole}}, []int{f.registers / f.vecs, 1}, func(count int, places []address) {
+				o.function = &function{machine: abreast{f.machine, count, vec(f.vecs), whole}, traits: f.traits}
+				o.load(o.x, places[0])
+				each.body(o)
+				o.store(places[1], o.x)
+			})
+		})
+	}
+	for _, each := range shortFunctions {
 		define[kernel.Map](s, each.field, func(f *function) {
 			o := operands{f.maths(), f.vec(), f.vec(), f.vec(), f.splatted("A"), f.splatted("B"), f.splatted("C")}
 			f.eachVector([]stream{{"In", whole}, {"Out", whole}}, func(places []address) {

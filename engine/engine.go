@@ -98,14 +98,13 @@ func (m *Model) prepare(l *loaded, auto bool) error {
 	resolved, rest, fixed := l.resolved, l.rest, l.fixed
 	*l = loaded{}
 	if m.undecided {
-		// If the model cannot take guessed inputs, the first request decides.
-		if inputs := likelyInputs(m.runner.Source.Inputs); len(inputs) != len(m.inputs) || m.decide(inputs) != nil {
-			m.choice = "it is to be timed on the first request"
-			return nil
+		if inputs := likelyInputs(m.runner.Source.Inputs); len(inputs) == len(m.inputs) && m.decide(inputs) == nil {
+			resolved = nil
 		}
-		resolved = nil
 	}
-	if m.runner.Accelerator, m.runner.MayUseCPU = m.place.accelerator(), auto; fixed {
+	if m.undecided { // it cannot take guessed inputs
+		m.choice = "it is to be timed on the first request"
+	} else if m.runner.Accelerator, m.runner.MayUseCPU = m.place.accelerator(), auto; fixed {
 		m.runner.Source = nil
 	}
 	if resolved == nil {

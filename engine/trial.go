@@ -75,7 +75,7 @@ func trial(r *plan.Runner, inputs []tensor.Tensor, hopeless time.Duration, now f
 	first = run()
 	least = first
 	for runs, total := 0, time.Duration(0); err == nil && runs < trialRuns; runs++ {
-		if total >= trialTime && (runs >= leastRuns || least > hopeless) {
+		if total >= trialTime && (runs >= leastRuns || least > hopeless || least > time.Second) {
 			break
 		}
 		took := run()

@@ -86,9 +86,9 @@ func (b *builder) compute(n *graph.Node) bool {
 	}
 	switch k := n.Kernel.(type) {
 	case ops.Conv:
-		return b.conv(n, k)
+		return b.mayPad(n, k.ChannelAxis(n.Outputs[0].Shape)) && b.conv(n, k)
 	case ops.Pool:
-		return b.pool(n, k)
+		return b.mayPad(n, 1) && b.pool(n, k)
 	case ops.Elementwise:
 		return b.elementwise(n, k)
 	case ops.Reduce:
@@ -96,7 +96,7 @@ func (b *builder) compute(n *graph.Node) bool {
 	case ops.Resample:
 		return b.resample(n, k)
 	case ops.Softmax:
-		return b.softmax(n, k)
+		return b.mayPad(n, k.Axis) && b.softmax(n, k)
 	case ops.Norm:
 		return b.norm(n, k)
 	case ops.MatMul:
@@ -107,6 +107,13 @@ func (b *builder) compute(n *graph.Node) bool {
 		return false
 	}
 	return true
+}
+
+// mayPad refuses a large result with so few channels that whole vectors would multiply its memory.
+func (b *builder) mayPad(n *graph.Node, axis int) bool {
+	const mostWaste = 256 << 20
+	v := n.Outputs[0]
+	return v.Bytes()/v.Shape[axis]*(b.lanes-v.Shape[axis]) <= mostWaste
 }
 
 func (b *builder) reference(n *graph.Node) {

@@ -160,9 +160,9 @@ func (b *builder) convOfBytes(n *graph.Node, k ops.Conv) bool {
 	}
 
 	x, panels, starts := in.x, f.panels, f.starts
-	t := tile(len(in.rows), p.words, x.shape.Count(), size, len(panels))
+	t := p.tile(x.shape.Count(), size, panels)
 	widest := p.vectorBytes * slices.MaxFunc(panels, func(a, b panel) int { return a.vectors - b.vectors }).vectors
-	sums := b.scratch(t.height * widest)
+	sums := b.scratch(t.tallest() * widest)
 	b.loop(t.blocks*t.panels, t.rows*p.words*columns/b.lanes, func(worker, item int) {
 		row, rows, i := t.item(item)
 		first, vectors := panels[i].first, panels[i].vectors

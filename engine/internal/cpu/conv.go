@@ -78,42 +78,6 @@ func packFilters[T float32 | int8](to []T, f *filters, terms []term, lanes int, 
 	})
 }
 
-// tiling divides a product between items, each some rows of one panel.
-type tiling struct {
-	rows, height, blocks int
-	panels               int
-	byPanel              bool
-}
-
-// tile keeps together, and so on one core, the items that share the larger of the inputs and the weights.
-func tile(rows, words, inputBytes, weightBytes, panels int) tiling {
-	const (
-		unit           = 24 // rows, a whole number of the usual tiles
-		blockWords     = 32 << 10
-		itemsPerThread = 4
-	)
-	t := tiling{rows: rows, panels: panels, byPanel: weightBytes > inputBytes}
-	height := min(max(blockWords/words, 4*unit), 12*unit)
-	if t.byPanel {
-		height = 12 * unit
-	}
-	if workers.Most() > 1 {
-		height = min(height, max(2*unit, ceilDiv(rows, ceilDiv(itemsPerThread*workers.Most(), panels))))
-	}
-	t.blocks = max(1, (rows+height/2)/height)
-	t.height = unit * ceilDiv(rows, unit*t.blocks)
-	t.blocks = ceilDiv(rows, t.height)
-	return t
-}
-
-func (t *tiling) item(item int) (firstRow, rows, panel int) {
-	block, panel := item/t.panels, item%t.panels
-	if t.byPanel {
-		block, panel = item%t.blocks, item/t.blocks
-	}
-	return block * t.height, min(t.height, t.rows-block*t.height), panel
-}
-
 func (b *builder) directConv(n *graph.Node, k ops.Conv) {
 	weights, v := n.Inputs[ops.ConvWeights], n.Outputs[0]
 	f, axis := b.filters(weights, k.Groups), k.ChannelAxis(v.Shape)
@@ -132,7 +96,7 @@ func (b *builder) directConv(n *graph.Node, k ops.Conv) {
 	out := b.target(v, n.Input(ops.ConvResidual), axis, then)
 
 	x, panels, starts := in.x, f.panels, f.starts
-	t := tile(len(in.rows), p.words, 4*x.shape.Count(), len(weights.Data), len(panels))
+	t := p.tile(4*x.shape.Count(), len(weights.Data), panels)
 	b.loop(t.blocks*t.panels, t.rows*p.words*columns/b.lanes, func(_, item int) {
 		row, rows, i := t.item(item)
 		first, vectors := panels[i].first, panels[i].vectors

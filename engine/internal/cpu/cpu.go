@@ -74,6 +74,8 @@ func (p *Program) Outputs() []tensor.Tensor { return p.outputs }
 
 // Run computes the outputs.
 func (p *Program) Run() error {
+	workers.Begin()
+	defer workers.End()
 	for i := range p.steps {
 		if err := p.steps[i].run(); err != nil {
 			return fmt.Errorf("%s: %w", p.steps[i].label, err)

@@ -10,6 +10,7 @@ import (
 	"edged/engine/internal/kernel"
 	"edged/engine/internal/kernel/guard"
 	"edged/engine/internal/tensor"
+	"edged/engine/internal/workers"
 )
 
 // CompileFor uses the given kernels, or with nil only the references.
@@ -50,6 +51,8 @@ func (p *Program) Time(feed []tensor.Tensor, least []time.Duration) {
 	for i, t := range feed {
 		copy(p.inputs[i].Data, t.Data)
 	}
+	workers.Begin()
+	defer workers.End()
 	for i := range p.steps {
 		start := time.Now()
 		_ = p.steps[i].run()

@@ -1,7 +1,9 @@
 package cpu
 
 import (
+	"hash/maphash"
 	"slices"
+	"unsafe"
 
 	"edged/engine/internal/arena"
 	"edged/engine/internal/ops"
@@ -10,12 +12,11 @@ import (
 
 // patches says where a convolution finds the inputs of each output pixel. They are never gathered into a matrix.
 type patches struct {
-	x       view
-	rows    []uint32
-	jumps   []uint32
-	depth   int    // words in a run
-	terms   []term // for each element of each run
-	isPlain bool   // whether terms go by tap and then channel, with no gaps
+	x     view
+	rows  []uint32
+	jumps []uint32
+	depth int    // words in a run
+	terms []term // for each element of each run
 }
 
 // term is what an element of a patch is multiplied by. A tap of -1 is filling, up to a whole word.
@@ -106,7 +107,7 @@ func (b *builder) patches(x view, k *ops.Conv, span int) patches {
 		}
 	}
 	filled := arena.RoundUp(run, 4/x.size)
-	p.depth, p.isPlain = filled*x.size/4, !planar && filled == run
+	p.depth = filled * x.size / 4
 	for each := range slices.Chunk(terms, run) {
 		p.jumps = append(p.jumps, taps[each[0].tap]+uint32(int(each[0].channel)*x.strides[axis]))
 		p.terms = append(append(p.terms, each...), slices.Repeat([]term{{tap: -1}}, filled-run)...)
@@ -115,9 +116,6 @@ func (b *builder) patches(x view, k *ops.Conv, span int) patches {
 }
 
 // format tells apart the orders that the terms of one layer can have.
-func (p *patches) format() [2]int {
-	if p.isPlain {
-		return [2]int{len(p.terms)}
-	}
-	return [2]int{len(p.terms), p.depth}
+func (p *patches) format() uint64 {
+	return maphash.Bytes(packedSeed, bytesAt(pointer(p.terms), 0, len(p.terms)*int(unsafe.Sizeof(term{}))))
 }

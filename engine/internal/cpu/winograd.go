@@ -135,6 +135,7 @@ func (w *winograd) locate(tile int) (image, y, x int) {
 // aim points a transform at a square of an image. What lies beyond its border is redirected to elsewhere.
 func (w *winograd) aim(t *kernel.Transform, worker int, of *view, image, top, left, side int, whole *edge, elsewhere unsafe.Pointer) {
 	height, width := of.shape[2], of.shape[3]
+	t.Ahead = w.side * of.strides[3]
 	if top >= 0 && left >= 0 && top+side <= height && left+side <= width {
 		t.Pixels, t.Offsets = of.at(image*of.strides[0]+top*of.strides[2]+left*of.strides[3]), unsafe.Pointer(whole)
 		return

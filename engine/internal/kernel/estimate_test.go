@@ -14,12 +14,11 @@ import (
 	"testing"
 )
 
-// innerLoop returns the built instructions of a product's main loop, which starts with its prefetch.
+// innerLoop returns the built instructions of a product's main loop, which starts with the last prefetch.
 func innerLoop(t *testing.T, binary, routine string) (loop []string) {
 	listing := output(t, exec.Command(program(t, "llvm-objdump"), "--no-show-raw-insn", "--no-leading-addr", "--mattr=+dotprod",
 		"--disassemble-symbols=edged/engine/internal/kernel."+routine+".abi0", binary))
-	_, rest, _ := strings.Cut(listing, "prfm")
-	for line := range strings.Lines("prfm" + rest) {
+	for line := range strings.Lines(listing[max(strings.LastIndex(listing, "prfm"), 0):]) {
 		if line = strings.TrimSpace(line); strings.HasPrefix(line, "b.ge") {
 			return append(loop, "b.ge .")
 		}

@@ -8,6 +8,15 @@ TEXT ·avx2Multiply1x8(SB), NOSPLIT, $0-136
 	MOVQ c_Ahead+64(FP), R8
 
 tile1:
+	MOVQ       c_Residual+56(FP), SI
+	CMPQ       SI, $+0
+	JEQ        done2
+	MOVQ       c_Residual+56(FP), BX
+	MOVQ       c_ResidualPitch+112(FP), SI
+	PREFETCHT1 (BX)
+	ADDQ       SI, BX
+
+done2:
 	MOVQ    c_Start+48(FP), BX
 	MOVQ    c_StartPitch+104(FP), SI
 	VMOVUPS (BX), Y0
@@ -22,13 +31,13 @@ tile1:
 	MOVQ    c_B+32(FP), CX
 	MOVQ    c_Jumps+16(FP), DI
 
-run2:
+run3:
 	MOVL (DI), BX
 	MOVQ c_Depth+80(FP), SI
 	CMPQ SI, $+4
-	JLT  done3
+	JLT  done4
 
-depth4:
+depth5:
 	PREFETCHT1   (R8)
 	ADDQ         c_AheadStep+120(FP), R8
 	VMOVUPS      (CX), Y2
@@ -50,13 +59,13 @@ depth4:
 	ADDQ         $+16, BX
 	ADDQ         $-4, SI
 	CMPQ         SI, $+4
-	JGE          depth4
+	JGE          depth5
 
-done3:
+done4:
 	CMPQ SI, $+1
-	JLT  done5
+	JLT  done6
 
-rest6:
+rest7:
 	VMOVUPS      (CX), Y2
 	ADDQ         DX, CX
 	VBROADCASTSS (AX)(BX*1), Y1
@@ -64,16 +73,16 @@ rest6:
 	ADDQ         $+4, BX
 	ADDQ         $-1, SI
 	CMPQ         SI, $+1
-	JGE          rest6
+	JGE          rest7
 
-done5:
+done6:
 	ADDQ    $+4, DI
 	MOVQ    c_LastJump+24(FP), SI
 	CMPQ    DI, SI
-	JLE     run2
+	JLE     run3
 	MOVQ    c_Residual+56(FP), SI
 	CMPQ    SI, $+0
-	JEQ     done7
+	JEQ     done8
 	MOVQ    c_Residual+56(FP), BX
 	MOVQ    c_ResidualPitch+112(FP), SI
 	VMOVUPS (BX), Y1
@@ -81,7 +90,7 @@ done5:
 	ADDQ    SI, BX
 	MOVQ    BX, c_Residual+56(FP)
 
-done7:
+done8:
 	VBROADCASTSS c_Low+128(FP), Y1
 	VBROADCASTSS c_High+132(FP), Y2
 	MOVQ         c_C+40(FP), BX
@@ -105,6 +114,17 @@ TEXT ·avx2Multiply2x8(SB), NOSPLIT, $0-136
 	MOVQ c_Ahead+64(FP), R9
 
 tile1:
+	MOVQ       c_Residual+56(FP), DI
+	CMPQ       DI, $+0
+	JEQ        done2
+	MOVQ       c_Residual+56(FP), CX
+	MOVQ       c_ResidualPitch+112(FP), DI
+	PREFETCHT1 (CX)
+	ADDQ       DI, CX
+	PREFETCHT1 (CX)
+	ADDQ       DI, CX
+
+done2:
 	MOVQ    c_Start+48(FP), CX
 	MOVQ    c_StartPitch+104(FP), DI
 	VMOVUPS (CX), Y0
@@ -123,13 +143,13 @@ tile1:
 	MOVQ    c_B+32(FP), DX
 	MOVQ    c_Jumps+16(FP), R8
 
-run2:
+run3:
 	MOVL (R8), CX
 	MOVQ c_Depth+80(FP), DI
 	CMPQ DI, $+4
-	JLT  done3
+	JLT  done4
 
-depth4:
+depth5:
 	PREFETCHT1   (R9)
 	ADDQ         c_AheadStep+120(FP), R9
 	VMOVUPS      (DX), Y3
@@ -159,13 +179,13 @@ depth4:
 	ADDQ         $+16, CX
 	ADDQ         $-4, DI
 	CMPQ         DI, $+4
-	JGE          depth4
+	JGE          depth5
 
-done3:
+done4:
 	CMPQ DI, $+1
-	JLT  done5
+	JLT  done6
 
-rest6:
+rest7:
 	VMOVUPS      (DX), Y3
 	ADDQ         SI, DX
 	VBROADCASTSS (AX)(CX*1), Y2
@@ -175,16 +195,16 @@ rest6:
 	ADDQ         $+4, CX
 	ADDQ         $-1, DI
 	CMPQ         DI, $+1
-	JGE          rest6
+	JGE          rest7
 
-done5:
+done6:
 	ADDQ    $+4, R8
 	MOVQ    c_LastJump+24(FP), DI
 	CMPQ    R8, DI
-	JLE     run2
+	JLE     run3
 	MOVQ    c_Residual+56(FP), DI
 	CMPQ    DI, $+0
-	JEQ     done7
+	JEQ     done8
 	MOVQ    c_Residual+56(FP), CX
 	MOVQ    c_ResidualPitch+112(FP), DI
 	VMOVUPS (CX), Y2
@@ -195,7 +215,7 @@ done5:
 	ADDQ    DI, CX
 	MOVQ    CX, c_Residual+56(FP)
 
-done7:
+done8:
 	VBROADCASTSS c_Low+128(FP), Y2
 	VBROADCASTSS c_High+132(FP), Y3
 	MOVQ         c_C+40(FP), CX
@@ -223,6 +243,19 @@ TEXT ·avx2Multiply3x8(SB), NOSPLIT, $0-136
 	MOVQ c_Ahead+64(FP), R10
 
 tile1:
+	MOVQ       c_Residual+56(FP), R8
+	CMPQ       R8, $+0
+	JEQ        done2
+	MOVQ       c_Residual+56(FP), DX
+	MOVQ       c_ResidualPitch+112(FP), R8
+	PREFETCHT1 (DX)
+	ADDQ       R8, DX
+	PREFETCHT1 (DX)
+	ADDQ       R8, DX
+	PREFETCHT1 (DX)
+	ADDQ       R8, DX
+
+done2:
 	MOVQ    c_Start+48(FP), DX
 	MOVQ    c_StartPitch+104(FP), R8
 	VMOVUPS (DX), Y0
@@ -245,13 +278,13 @@ tile1:
 	MOVQ    c_B+32(FP), SI
 	MOVQ    c_Jumps+16(FP), R9
 
-run2:
+run3:
 	MOVL (R9), DX
 	MOVQ c_Depth+80(FP), R8
 	CMPQ R8, $+4
-	JLT  done3
+	JLT  done4
 
-depth4:
+depth5:
 	PREFETCHT1   (R10)
 	ADDQ         c_AheadStep+120(FP), R10
 	VMOVUPS      (SI), Y4
@@ -289,13 +322,13 @@ depth4:
 	ADDQ         $+16, DX
 	ADDQ         $-4, R8
 	CMPQ         R8, $+4
-	JGE          depth4
+	JGE          depth5
 
-done3:
+done4:
 	CMPQ R8, $+1
-	JLT  done5
+	JLT  done6
 
-rest6:
+rest7:
 	VMOVUPS      (SI), Y4
 	ADDQ         DI, SI
 	VBROADCASTSS (AX)(DX*1), Y3
@@ -307,16 +340,16 @@ rest6:
 	ADDQ         $+4, DX
 	ADDQ         $-1, R8
 	CMPQ         R8, $+1
-	JGE          rest6
+	JGE          rest7
 
-done5:
+done6:
 	ADDQ    $+4, R9
 	MOVQ    c_LastJump+24(FP), R8
 	CMPQ    R9, R8
-	JLE     run2
+	JLE     run3
 	MOVQ    c_Residual+56(FP), R8
 	CMPQ    R8, $+0
-	JEQ     done7
+	JEQ     done8
 	MOVQ    c_Residual+56(FP), DX
 	MOVQ    c_ResidualPitch+112(FP), R8
 	VMOVUPS (DX), Y3
@@ -330,7 +363,7 @@ done5:
 	ADDQ    R8, DX
 	MOVQ    DX, c_Residual+56(FP)
 
-done7:
+done8:
 	VBROADCASTSS c_Low+128(FP), Y3
 	VBROADCASTSS c_High+132(FP), Y4
 	MOVQ         c_C+40(FP), DX
@@ -362,6 +395,21 @@ TEXT ·avx2Multiply4x8(SB), NOSPLIT, $0-136
 	MOVQ c_Ahead+64(FP), R11
 
 tile1:
+	MOVQ       c_Residual+56(FP), R9
+	CMPQ       R9, $+0
+	JEQ        done2
+	MOVQ       c_Residual+56(FP), SI
+	MOVQ       c_ResidualPitch+112(FP), R9
+	PREFETCHT1 (SI)
+	ADDQ       R9, SI
+	PREFETCHT1 (SI)
+	ADDQ       R9, SI
+	PREFETCHT1 (SI)
+	ADDQ       R9, SI
+	PREFETCHT1 (SI)
+	ADDQ       R9, SI
+
+done2:
 	MOVQ    c_Start+48(FP), SI
 	MOVQ    c_StartPitch+104(FP), R9
 	VMOVUPS (SI), Y0
@@ -388,13 +436,13 @@ tile1:
 	MOVQ    c_B+32(FP), DI
 	MOVQ    c_Jumps+16(FP), R10
 
-run2:
+run3:
 	MOVL (R10), SI
 	MOVQ c_Depth+80(FP), R9
 	CMPQ R9, $+4
-	JLT  done3
+	JLT  done4
 
-depth4:
+depth5:
 	PREFETCHT1   (R11)
 	ADDQ         c_AheadStep+120(FP), R11
 	VMOVUPS      (DI), Y5
@@ -440,13 +488,13 @@ depth4:
 	ADDQ         $+16, SI
 	ADDQ         $-4, R9
 	CMPQ         R9, $+4
-	JGE          depth4
+	JGE          depth5
 
-done3:
+done4:
 	CMPQ R9, $+1
-	JLT  done5
+	JLT  done6
 
-rest6:
+rest7:
 	VMOVUPS      (DI), Y5
 	ADDQ         R8, DI
 	VBROADCASTSS (AX)(SI*1), Y4
@@ -460,16 +508,16 @@ rest6:
 	ADDQ         $+4, SI
 	ADDQ         $-1, R9
 	CMPQ         R9, $+1
-	JGE          rest6
+	JGE          rest7
 
-done5:
+done6:
 	ADDQ    $+4, R10
 	MOVQ    c_LastJump+24(FP), R9
 	CMPQ    R10, R9
-	JLE     run2
+	JLE     run3
 	MOVQ    c_Residual+56(FP), R9
 	CMPQ    R9, $+0
-	JEQ     done7
+	JEQ     done8
 	MOVQ    c_Residual+56(FP), SI
 	MOVQ    c_ResidualPitch+112(FP), R9
 	VMOVUPS (SI), Y4
@@ -486,7 +534,7 @@ done5:
 	ADDQ    R9, SI
 	MOVQ    SI, c_Residual+56(FP)
 
-done7:
+done8:
 	VBROADCASTSS c_Low+128(FP), Y4
 	VBROADCASTSS c_High+132(FP), Y5
 	MOVQ         c_C+40(FP), SI
@@ -522,6 +570,23 @@ TEXT ·avx2Multiply5x8(SB), NOSPLIT, $0-136
 	MOVQ c_Ahead+64(FP), R12
 
 tile1:
+	MOVQ       c_Residual+56(FP), R10
+	CMPQ       R10, $+0
+	JEQ        done2
+	MOVQ       c_Residual+56(FP), DI
+	MOVQ       c_ResidualPitch+112(FP), R10
+	PREFETCHT1 (DI)
+	ADDQ       R10, DI
+	PREFETCHT1 (DI)
+	ADDQ       R10, DI
+	PREFETCHT1 (DI)
+	ADDQ       R10, DI
+	PREFETCHT1 (DI)
+	ADDQ       R10, DI
+	PREFETCHT1 (DI)
+	ADDQ       R10, DI
+
+done2:
 	MOVQ    c_Start+48(FP), DI
 	MOVQ    c_StartPitch+104(FP), R10
 	VMOVUPS (DI), Y0
@@ -552,13 +617,13 @@ tile1:
 	MOVQ    c_B+32(FP), R8
 	MOVQ    c_Jumps+16(FP), R11
 
-run2:
+run3:
 	MOVL (R11), DI
 	MOVQ c_Depth+80(FP), R10
 	CMPQ R10, $+4
-	JLT  done3
+	JLT  done4
 
-depth4:
+depth5:
 	PREFETCHT1   (R12)
 	ADDQ         c_AheadStep+120(FP), R12
 	VMOVUPS      (R8), Y6
@@ -612,13 +677,13 @@ depth4:
 	ADDQ         $+16, DI
 	ADDQ         $-4, R10
 	CMPQ         R10, $+4
-	JGE          depth4
+	JGE          depth5
 
-done3:
+done4:
 	CMPQ R10, $+1
-	JLT  done5
+	JLT  done6
 
-rest6:
+rest7:
 	VMOVUPS      (R8), Y6
 	ADDQ         R9, R8
 	VBROADCASTSS (AX)(DI*1), Y5
@@ -634,16 +699,16 @@ rest6:
 	ADDQ         $+4, DI
 	ADDQ         $-1, R10
 	CMPQ         R10, $+1
-	JGE          rest6
+	JGE          rest7
 
-done5:
+done6:
 	ADDQ    $+4, R11
 	MOVQ    c_LastJump+24(FP), R10
 	CMPQ    R11, R10
-	JLE     run2
+	JLE     run3
 	MOVQ    c_Residual+56(FP), R10
 	CMPQ    R10, $+0
-	JEQ     done7
+	JEQ     done8
 	MOVQ    c_Residual+56(FP), DI
 	MOVQ    c_ResidualPitch+112(FP), R10
 	VMOVUPS (DI), Y5
@@ -663,7 +728,7 @@ done5:
 	ADDQ    R10, DI
 	MOVQ    DI, c_Residual+56(FP)
 
-done7:
+done8:
 	VBROADCASTSS c_Low+128(FP), Y5
 	VBROADCASTSS c_High+132(FP), Y6
 	MOVQ         c_C+40(FP), DI
@@ -703,6 +768,25 @@ TEXT ·avx2Multiply6x8(SB), NOSPLIT, $0-136
 	MOVQ c_Ahead+64(FP), R13
 
 tile1:
+	MOVQ       c_Residual+56(FP), R11
+	CMPQ       R11, $+0
+	JEQ        done2
+	MOVQ       c_Residual+56(FP), R8
+	MOVQ       c_ResidualPitch+112(FP), R11
+	PREFETCHT1 (R8)
+	ADDQ       R11, R8
+	PREFETCHT1 (R8)
+	ADDQ       R11, R8
+	PREFETCHT1 (R8)
+	ADDQ       R11, R8
+	PREFETCHT1 (R8)
+	ADDQ       R11, R8
+	PREFETCHT1 (R8)
+	ADDQ       R11, R8
+	PREFETCHT1 (R8)
+	ADDQ       R11, R8
+
+done2:
 	MOVQ    c_Start+48(FP), R8
 	MOVQ    c_StartPitch+104(FP), R11
 	VMOVUPS (R8), Y0
@@ -737,13 +821,13 @@ tile1:
 	MOVQ    c_B+32(FP), R9
 	MOVQ    c_Jumps+16(FP), R12
 
-run2:
+run3:
 	MOVL (R12), R8
 	MOVQ c_Depth+80(FP), R11
 	CMPQ R11, $+4
-	JLT  done3
+	JLT  done4
 
-depth4:
+depth5:
 	PREFETCHT1   (R13)
 	ADDQ         c_AheadStep+120(FP), R13
 	VMOVUPS      (R9), Y7
@@ -805,13 +889,13 @@ depth4:
 	ADDQ         $+16, R8
 	ADDQ         $-4, R11
 	CMPQ         R11, $+4
-	JGE          depth4
+	JGE          depth5
 
-done3:
+done4:
 	CMPQ R11, $+1
-	JLT  done5
+	JLT  done6
 
-rest6:
+rest7:
 	VMOVUPS      (R9), Y7
 	ADDQ         R10, R9
 	VBROADCASTSS (AX)(R8*1), Y6
@@ -829,16 +913,16 @@ rest6:
 	ADDQ         $+4, R8
 	ADDQ         $-1, R11
 	CMPQ         R11, $+1
-	JGE          rest6
+	JGE          rest7
 
-done5:
+done6:
 	ADDQ    $+4, R12
 	MOVQ    c_LastJump+24(FP), R11
 	CMPQ    R12, R11
-	JLE     run2
+	JLE     run3
 	MOVQ    c_Residual+56(FP), R11
 	CMPQ    R11, $+0
-	JEQ     done7
+	JEQ     done8
 	MOVQ    c_Residual+56(FP), R8
 	MOVQ    c_ResidualPitch+112(FP), R11
 	VMOVUPS (R8), Y6
@@ -861,7 +945,7 @@ done5:
 	ADDQ    R11, R8
 	MOVQ    R8, c_Residual+56(FP)
 
-done7:
+done8:
 	VBROADCASTSS c_Low+128(FP), Y6
 	VBROADCASTSS c_High+132(FP), Y7
 	MOVQ         c_C+40(FP), R8
@@ -905,6 +989,27 @@ TEXT ·avx2Multiply7x8(SB), NOSPLIT, $0-136
 	MOVQ c_Ahead+64(FP), R14
 
 tile1:
+	MOVQ       c_Residual+56(FP), R12
+	CMPQ       R12, $+0
+	JEQ        done2
+	MOVQ       c_Residual+56(FP), R9
+	MOVQ       c_ResidualPitch+112(FP), R12
+	PREFETCHT1 (R9)
+	ADDQ       R12, R9
+	PREFETCHT1 (R9)
+	ADDQ       R12, R9
+	PREFETCHT1 (R9)
+	ADDQ       R12, R9
+	PREFETCHT1 (R9)
+	ADDQ       R12, R9
+	PREFETCHT1 (R9)
+	ADDQ       R12, R9
+	PREFETCHT1 (R9)
+	ADDQ       R12, R9
+	PREFETCHT1 (R9)
+	ADDQ       R12, R9
+
+done2:
 	MOVQ    c_Start+48(FP), R9
 	MOVQ    c_StartPitch+104(FP), R12
 	VMOVUPS (R9), Y0
@@ -943,13 +1048,13 @@ tile1:
 	MOVQ    c_B+32(FP), R10
 	MOVQ    c_Jumps+16(FP), R13
 
-run2:
+run3:
 	MOVL (R13), R9
 	MOVQ c_Depth+80(FP), R12
 	CMPQ R12, $+4
-	JLT  done3
+	JLT  done4
 
-depth4:
+depth5:
 	PREFETCHT1   (R14)
 	ADDQ         c_AheadStep+120(FP), R14
 	VMOVUPS      (R10), Y8
@@ -1019,13 +1124,13 @@ depth4:
 	ADDQ         $+16, R9
 	ADDQ         $-4, R12
 	CMPQ         R12, $+4
-	JGE          depth4
+	JGE          depth5
 
-done3:
+done4:
 	CMPQ R12, $+1
-	JLT  done5
+	JLT  done6
 
-rest6:
+rest7:
 	VMOVUPS      (R10), Y8
 	ADDQ         R11, R10
 	VBROADCASTSS (AX)(R9*1), Y7
@@ -1045,16 +1150,16 @@ rest6:
 	ADDQ         $+4, R9
 	ADDQ         $-1, R12
 	CMPQ         R12, $+1
-	JGE          rest6
+	JGE          rest7
 
-done5:
+done6:
 	ADDQ    $+4, R13
 	MOVQ    c_LastJump+24(FP), R12
 	CMPQ    R13, R12
-	JLE     run2
+	JLE     run3
 	MOVQ    c_Residual+56(FP), R12
 	CMPQ    R12, $+0
-	JEQ     done7
+	JEQ     done8
 	MOVQ    c_Residual+56(FP), R9
 	MOVQ    c_ResidualPitch+112(FP), R12
 	VMOVUPS (R9), Y7
@@ -1080,7 +1185,7 @@ done5:
 	ADDQ    R12, R9
 	MOVQ    R9, c_Residual+56(FP)
 
-done7:
+done8:
 	VBROADCASTSS c_Low+128(FP), Y7
 	VBROADCASTSS c_High+132(FP), Y8
 	MOVQ         c_C+40(FP), R9
@@ -1128,6 +1233,29 @@ TEXT ·avx2Multiply8x8(SB), NOSPLIT, $0-136
 	MOVQ c_Ahead+64(FP), R15
 
 tile1:
+	MOVQ       c_Residual+56(FP), R13
+	CMPQ       R13, $+0
+	JEQ        done2
+	MOVQ       c_Residual+56(FP), R10
+	MOVQ       c_ResidualPitch+112(FP), R13
+	PREFETCHT1 (R10)
+	ADDQ       R13, R10
+	PREFETCHT1 (R10)
+	ADDQ       R13, R10
+	PREFETCHT1 (R10)
+	ADDQ       R13, R10
+	PREFETCHT1 (R10)
+	ADDQ       R13, R10
+	PREFETCHT1 (R10)
+	ADDQ       R13, R10
+	PREFETCHT1 (R10)
+	ADDQ       R13, R10
+	PREFETCHT1 (R10)
+	ADDQ       R13, R10
+	PREFETCHT1 (R10)
+	ADDQ       R13, R10
+
+done2:
 	MOVQ    c_Start+48(FP), R10
 	MOVQ    c_StartPitch+104(FP), R13
 	VMOVUPS (R10), Y0
@@ -1170,13 +1298,13 @@ tile1:
 	MOVQ    c_B+32(FP), R11
 	MOVQ    c_Jumps+16(FP), R14
 
-run2:
+run3:
 	MOVL (R14), R10
 	MOVQ c_Depth+80(FP), R13
 	CMPQ R13, $+4
-	JLT  done3
+	JLT  done4
 
-depth4:
+depth5:
 	PREFETCHT1   (R15)
 	ADDQ         c_AheadStep+120(FP), R15
 	VMOVUPS      (R11), Y9
@@ -1254,13 +1382,13 @@ depth4:
 	ADDQ         $+16, R10
 	ADDQ         $-4, R13
 	CMPQ         R13, $+4
-	JGE          depth4
+	JGE          depth5
 
-done3:
+done4:
 	CMPQ R13, $+1
-	JLT  done5
+	JLT  done6
 
-rest6:
+rest7:
 	VMOVUPS      (R11), Y9
 	ADDQ         R12, R11
 	VBROADCASTSS (AX)(R10*1), Y8
@@ -1282,16 +1410,16 @@ rest6:
 	ADDQ         $+4, R10
 	ADDQ         $-1, R13
 	CMPQ         R13, $+1
-	JGE          rest6
+	JGE          rest7
 
-done5:
+done6:
 	ADDQ    $+4, R14
 	MOVQ    c_LastJump+24(FP), R13
 	CMPQ    R14, R13
-	JLE     run2
+	JLE     run3
 	MOVQ    c_Residual+56(FP), R13
 	CMPQ    R13, $+0
-	JEQ     done7
+	JEQ     done8
 	MOVQ    c_Residual+56(FP), R10
 	MOVQ    c_ResidualPitch+112(FP), R13
 	VMOVUPS (R10), Y8
@@ -1320,7 +1448,7 @@ done5:
 	ADDQ    R13, R10
 	MOVQ    R10, c_Residual+56(FP)
 
-done7:
+done8:
 	VBROADCASTSS c_Low+128(FP), Y8
 	VBROADCASTSS c_High+132(FP), Y9
 	MOVQ         c_C+40(FP), R10
@@ -1372,6 +1500,15 @@ TEXT ·avx2Multiply1x16(SB), NOSPLIT, $0-136
 	MOVQ c_Ahead+64(FP), R8
 
 tile1:
+	MOVQ       c_Residual+56(FP), SI
+	CMPQ       SI, $+0
+	JEQ        done2
+	MOVQ       c_Residual+56(FP), BX
+	MOVQ       c_ResidualPitch+112(FP), SI
+	PREFETCHT1 (BX)
+	ADDQ       SI, BX
+
+done2:
 	MOVQ    c_Start+48(FP), BX
 	MOVQ    c_StartPitch+104(FP), SI
 	VMOVUPS (BX), Y0
@@ -1387,13 +1524,13 @@ tile1:
 	MOVQ    c_B+32(FP), CX
 	MOVQ    c_Jumps+16(FP), DI
 
-run2:
+run3:
 	MOVL (DI), BX
 	MOVQ c_Depth+80(FP), SI
 	CMPQ SI, $+4
-	JLT  done3
+	JLT  done4
 
-depth4:
+depth5:
 	PREFETCHT1   (R8)
 	ADDQ         c_AheadStep+120(FP), R8
 	VMOVUPS      (CX), Y3
@@ -1423,13 +1560,13 @@ depth4:
 	ADDQ         $+16, BX
 	ADDQ         $-4, SI
 	CMPQ         SI, $+4
-	JGE          depth4
+	JGE          depth5
 
-done3:
+done4:
 	CMPQ SI, $+1
-	JLT  done5
+	JLT  done6
 
-rest6:
+rest7:
 	VMOVUPS      (CX), Y3
 	VMOVUPS      32(CX), Y4
 	ADDQ         DX, CX
@@ -1439,16 +1576,16 @@ rest6:
 	ADDQ         $+4, BX
 	ADDQ         $-1, SI
 	CMPQ         SI, $+1
-	JGE          rest6
+	JGE          rest7
 
-done5:
+done6:
 	ADDQ    $+4, DI
 	MOVQ    c_LastJump+24(FP), SI
 	CMPQ    DI, SI
-	JLE     run2
+	JLE     run3
 	MOVQ    c_Residual+56(FP), SI
 	CMPQ    SI, $+0
-	JEQ     done7
+	JEQ     done8
 	MOVQ    c_Residual+56(FP), BX
 	MOVQ    c_ResidualPitch+112(FP), SI
 	VMOVUPS (BX), Y2
@@ -1458,7 +1595,7 @@ done5:
 	ADDQ    SI, BX
 	MOVQ    BX, c_Residual+56(FP)
 
-done7:
+done8:
 	VBROADCASTSS c_Low+128(FP), Y2
 	VBROADCASTSS c_High+132(FP), Y3
 	MOVQ         c_C+40(FP), BX
@@ -1485,6 +1622,17 @@ TEXT ·avx2Multiply2x16(SB), NOSPLIT, $0-136
 	MOVQ c_Ahead+64(FP), R9
 
 tile1:
+	MOVQ       c_Residual+56(FP), DI
+	CMPQ       DI, $+0
+	JEQ        done2
+	MOVQ       c_Residual+56(FP), CX
+	MOVQ       c_ResidualPitch+112(FP), DI
+	PREFETCHT1 (CX)
+	ADDQ       DI, CX
+	PREFETCHT1 (CX)
+	ADDQ       DI, CX
+
+done2:
 	MOVQ    c_Start+48(FP), CX
 	MOVQ    c_StartPitch+104(FP), DI
 	VMOVUPS (CX), Y0
@@ -1505,13 +1653,13 @@ tile1:
 	MOVQ    c_B+32(FP), DX
 	MOVQ    c_Jumps+16(FP), R8
 
-run2:
+run3:
 	MOVL (R8), CX
 	MOVQ c_Depth+80(FP), DI
 	CMPQ DI, $+4
-	JLT  done3
+	JLT  done4
 
-depth4:
+depth5:
 	PREFETCHT1   (R9)
 	ADDQ         c_AheadStep+120(FP), R9
 	VMOVUPS      (DX), Y5
@@ -1553,13 +1701,13 @@ depth4:
 	ADDQ         $+16, CX
 	ADDQ         $-4, DI
 	CMPQ         DI, $+4
-	JGE          depth4
+	JGE          depth5
 
-done3:
+done4:
 	CMPQ DI, $+1
-	JLT  done5
+	JLT  done6
 
-rest6:
+rest7:
 	VMOVUPS      (DX), Y5
 	VMOVUPS      32(DX), Y6
 	ADDQ         SI, DX
@@ -1572,16 +1720,16 @@ rest6:
 	ADDQ         $+4, CX
 	ADDQ         $-1, DI
 	CMPQ         DI, $+1
-	JGE          rest6
+	JGE          rest7
 
-done5:
+done6:
 	ADDQ    $+4, R8
 	MOVQ    c_LastJump+24(FP), DI
 	CMPQ    R8, DI
-	JLE     run2
+	JLE     run3
 	MOVQ    c_Residual+56(FP), DI
 	CMPQ    DI, $+0
-	JEQ     done7
+	JEQ     done8
 	MOVQ    c_Residual+56(FP), CX
 	MOVQ    c_ResidualPitch+112(FP), DI
 	VMOVUPS (CX), Y4
@@ -1596,7 +1744,7 @@ done5:
 	ADDQ    DI, CX
 	MOVQ    CX, c_Residual+56(FP)
 
-done7:
+done8:
 	VBROADCASTSS c_Low+128(FP), Y4
 	VBROADCASTSS c_High+132(FP), Y5
 	MOVQ         c_C+40(FP), CX
@@ -1630,6 +1778,19 @@ TEXT ·avx2Multiply3x16(SB), NOSPLIT, $0-136
 	MOVQ c_Ahead+64(FP), R10
 
 tile1:
+	MOVQ       c_Residual+56(FP), R8
+	CMPQ       R8, $+0
+	JEQ        done2
+	MOVQ       c_Residual+56(FP), DX
+	MOVQ       c_ResidualPitch+112(FP), R8
+	PREFETCHT1 (DX)
+	ADDQ       R8, DX
+	PREFETCHT1 (DX)
+	ADDQ       R8, DX
+	PREFETCHT1 (DX)
+	ADDQ       R8, DX
+
+done2:
 	MOVQ    c_Start+48(FP), DX
 	MOVQ    c_StartPitch+104(FP), R8
 	VMOVUPS (DX), Y0
@@ -1655,13 +1816,13 @@ tile1:
 	MOVQ    c_B+32(FP), SI
 	MOVQ    c_Jumps+16(FP), R9
 
-run2:
+run3:
 	MOVL (R9), DX
 	MOVQ c_Depth+80(FP), R8
 	CMPQ R8, $+4
-	JLT  done3
+	JLT  done4
 
-depth4:
+depth5:
 	PREFETCHT1   (R10)
 	ADDQ         c_AheadStep+120(FP), R10
 	VMOVUPS      (SI), Y7
@@ -1715,13 +1876,13 @@ depth4:
 	ADDQ         $+16, DX
 	ADDQ         $-4, R8
 	CMPQ         R8, $+4
-	JGE          depth4
+	JGE          depth5
 
-done3:
+done4:
 	CMPQ R8, $+1
-	JLT  done5
+	JLT  done6
 
-rest6:
+rest7:
 	VMOVUPS      (SI), Y7
 	VMOVUPS      32(SI), Y8
 	ADDQ         DI, SI
@@ -1737,16 +1898,16 @@ rest6:
 	ADDQ         $+4, DX
 	ADDQ         $-1, R8
 	CMPQ         R8, $+1
-	JGE          rest6
+	JGE          rest7
 
-done5:
+done6:
 	ADDQ    $+4, R9
 	MOVQ    c_LastJump+24(FP), R8
 	CMPQ    R9, R8
-	JLE     run2
+	JLE     run3
 	MOVQ    c_Residual+56(FP), R8
 	CMPQ    R8, $+0
-	JEQ     done7
+	JEQ     done8
 	MOVQ    c_Residual+56(FP), DX
 	MOVQ    c_ResidualPitch+112(FP), R8
 	VMOVUPS (DX), Y6
@@ -1766,7 +1927,7 @@ done5:
 	ADDQ    R8, DX
 	MOVQ    DX, c_Residual+56(FP)
 
-done7:
+done8:
 	VBROADCASTSS c_Low+128(FP), Y6
 	VBROADCASTSS c_High+132(FP), Y7
 	MOVQ         c_C+40(FP), DX
@@ -1807,6 +1968,21 @@ TEXT ·avx2Multiply4x16(SB), NOSPLIT, $0-136
 	MOVQ c_Ahead+64(FP), R11
 
 tile1:
+	MOVQ       c_Residual+56(FP), R9
+	CMPQ       R9, $+0
+	JEQ        done2
+	MOVQ       c_Residual+56(FP), SI
+	MOVQ       c_ResidualPitch+112(FP), R9
+	PREFETCHT1 (SI)
+	ADDQ       R9, SI
+	PREFETCHT1 (SI)
+	ADDQ       R9, SI
+	PREFETCHT1 (SI)
+	ADDQ       R9, SI
+	PREFETCHT1 (SI)
+	ADDQ       R9, SI
+
+done2:
 	MOVQ    c_Start+48(FP), SI
 	MOVQ    c_StartPitch+104(FP), R9
 	VMOVUPS (SI), Y0
@@ -1837,13 +2013,13 @@ tile1:
 	MOVQ    c_B+32(FP), DI
 	MOVQ    c_Jumps+16(FP), R10
 
-run2:
+run3:
 	MOVL (R10), SI
 	MOVQ c_Depth+80(FP), R9
 	CMPQ R9, $+4
-	JLT  done3
+	JLT  done4
 
-depth4:
+depth5:
 	PREFETCHT1   (R11)
 	ADDQ         c_AheadStep+120(FP), R11
 	VMOVUPS      (DI), Y9
@@ -1909,13 +2085,13 @@ depth4:
 	ADDQ         $+16, SI
 	ADDQ         $-4, R9
 	CMPQ         R9, $+4
-	JGE          depth4
+	JGE          depth5
 
-done3:
+done4:
 	CMPQ R9, $+1
-	JLT  done5
+	JLT  done6
 
-rest6:
+rest7:
 	VMOVUPS      (DI), Y9
 	VMOVUPS      32(DI), Y10
 	ADDQ         R8, DI
@@ -1934,16 +2110,16 @@ rest6:
 	ADDQ         $+4, SI
 	ADDQ         $-1, R9
 	CMPQ         R9, $+1
-	JGE          rest6
+	JGE          rest7
 
-done5:
+done6:
 	ADDQ    $+4, R10
 	MOVQ    c_LastJump+24(FP), R9
 	CMPQ    R10, R9
-	JLE     run2
+	JLE     run3
 	MOVQ    c_Residual+56(FP), R9
 	CMPQ    R9, $+0
-	JEQ     done7
+	JEQ     done8
 	MOVQ    c_Residual+56(FP), SI
 	MOVQ    c_ResidualPitch+112(FP), R9
 	VMOVUPS (SI), Y8
@@ -1968,7 +2144,7 @@ done5:
 	ADDQ    R9, SI
 	MOVQ    SI, c_Residual+56(FP)
 
-done7:
+done8:
 	VBROADCASTSS c_Low+128(FP), Y8
 	VBROADCASTSS c_High+132(FP), Y9
 	MOVQ         c_C+40(FP), SI
@@ -2016,6 +2192,23 @@ TEXT ·avx2Multiply5x16(SB), NOSPLIT, $0-136
 	MOVQ c_Ahead+64(FP), R12
 
 tile1:
+	MOVQ       c_Residual+56(FP), R10
+	CMPQ       R10, $+0
+	JEQ        done2
+	MOVQ       c_Residual+56(FP), DI
+	MOVQ       c_ResidualPitch+112(FP), R10
+	PREFETCHT1 (DI)
+	ADDQ       R10, DI
+	PREFETCHT1 (DI)
+	ADDQ       R10, DI
+	PREFETCHT1 (DI)
+	ADDQ       R10, DI
+	PREFETCHT1 (DI)
+	ADDQ       R10, DI
+	PREFETCHT1 (DI)
+	ADDQ       R10, DI
+
+done2:
 	MOVQ    c_Start+48(FP), DI
 	MOVQ    c_StartPitch+104(FP), R10
 	VMOVUPS (DI), Y0
@@ -2051,13 +2244,13 @@ tile1:
 	MOVQ    c_B+32(FP), R8
 	MOVQ    c_Jumps+16(FP), R11
 
-run2:
+run3:
 	MOVL (R11), DI
 	MOVQ c_Depth+80(FP), R10
 	CMPQ R10, $+4
-	JLT  done3
+	JLT  done4
 
-depth4:
+depth5:
 	PREFETCHT1   (R12)
 	ADDQ         c_AheadStep+120(FP), R12
 	VMOVUPS      (R8), Y11
@@ -2135,13 +2328,13 @@ depth4:
 	ADDQ         $+16, DI
 	ADDQ         $-4, R10
 	CMPQ         R10, $+4
-	JGE          depth4
+	JGE          depth5
 
-done3:
+done4:
 	CMPQ R10, $+1
-	JLT  done5
+	JLT  done6
 
-rest6:
+rest7:
 	VMOVUPS      (R8), Y11
 	VMOVUPS      32(R8), Y12
 	ADDQ         R9, R8
@@ -2163,16 +2356,16 @@ rest6:
 	ADDQ         $+4, DI
 	ADDQ         $-1, R10
 	CMPQ         R10, $+1
-	JGE          rest6
+	JGE          rest7
 
-done5:
+done6:
 	ADDQ    $+4, R11
 	MOVQ    c_LastJump+24(FP), R10
 	CMPQ    R11, R10
-	JLE     run2
+	JLE     run3
 	MOVQ    c_Residual+56(FP), R10
 	CMPQ    R10, $+0
-	JEQ     done7
+	JEQ     done8
 	MOVQ    c_Residual+56(FP), DI
 	MOVQ    c_ResidualPitch+112(FP), R10
 	VMOVUPS (DI), Y10
@@ -2202,7 +2395,7 @@ done5:
 	ADDQ    R10, DI
 	MOVQ    DI, c_Residual+56(FP)
 
-done7:
+done8:
 	VBROADCASTSS c_Low+128(FP), Y10
 	VBROADCASTSS c_High+132(FP), Y11
 	MOVQ         c_C+40(FP), DI
@@ -2257,6 +2450,25 @@ TEXT ·avx2Multiply6x16(SB), NOSPLIT, $0-136
 	MOVQ c_Ahead+64(FP), R13
 
 tile1:
+	MOVQ       c_Residual+56(FP), R11
+	CMPQ       R11, $+0
+	JEQ        done2
+	MOVQ       c_Residual+56(FP), R8
+	MOVQ       c_ResidualPitch+112(FP), R11
+	PREFETCHT1 (R8)
+	ADDQ       R11, R8
+	PREFETCHT1 (R8)
+	ADDQ       R11, R8
+	PREFETCHT1 (R8)
+	ADDQ       R11, R8
+	PREFETCHT1 (R8)
+	ADDQ       R11, R8
+	PREFETCHT1 (R8)
+	ADDQ       R11, R8
+	PREFETCHT1 (R8)
+	ADDQ       R11, R8
+
+done2:
 	MOVQ    c_Start+48(FP), R8
 	MOVQ    c_StartPitch+104(FP), R11
 	VMOVUPS (R8), Y0
@@ -2297,13 +2509,13 @@ tile1:
 	MOVQ    c_B+32(FP), R9
 	MOVQ    c_Jumps+16(FP), R12
 
-run2:
+run3:
 	MOVL (R12), R8
 	MOVQ c_Depth+80(FP), R11
 	CMPQ R11, $+4
-	JLT  done3
+	JLT  done4
 
-depth4:
+depth5:
 	PREFETCHT1   (R13)
 	ADDQ         c_AheadStep+120(FP), R13
 	VMOVUPS      (R9), Y13
@@ -2393,13 +2605,13 @@ depth4:
 	ADDQ         $+16, R8
 	ADDQ         $-4, R11
 	CMPQ         R11, $+4
-	JGE          depth4
+	JGE          depth5
 
-done3:
+done4:
 	CMPQ R11, $+1
-	JLT  done5
+	JLT  done6
 
-rest6:
+rest7:
 	VMOVUPS      (R9), Y13
 	VMOVUPS      32(R9), Y14
 	ADDQ         R10, R9
@@ -2424,16 +2636,16 @@ rest6:
 	ADDQ         $+4, R8
 	ADDQ         $-1, R11
 	CMPQ         R11, $+1
-	JGE          rest6
+	JGE          rest7
 
-done5:
+done6:
 	ADDQ    $+4, R12
 	MOVQ    c_LastJump+24(FP), R11
 	CMPQ    R12, R11
-	JLE     run2
+	JLE     run3
 	MOVQ    c_Residual+56(FP), R11
 	CMPQ    R11, $+0
-	JEQ     done7
+	JEQ     done8
 	MOVQ    c_Residual+56(FP), R8
 	MOVQ    c_ResidualPitch+112(FP), R11
 	VMOVUPS (R8), Y12
@@ -2468,7 +2680,7 @@ done5:
 	ADDQ    R11, R8
 	MOVQ    R8, c_Residual+56(FP)
 
-done7:
+done8:
 	VBROADCASTSS c_Low+128(FP), Y12
 	VBROADCASTSS c_High+132(FP), Y13
 	MOVQ         c_C+40(FP), R8
@@ -3179,7 +3391,7 @@ done11:
 	RET
 
 // func avx2Into2(c Transform)
-TEXT ·avx2Into2(SB), NOSPLIT, $0-64
+TEXT ·avx2Into2(SB), NOSPLIT, $0-72
 	MOVQ c_Pixels+0(FP), AX
 	MOVQ c_Offsets+8(FP), BX
 	MOVQ c_Terms+16(FP), CX
@@ -3187,148 +3399,159 @@ TEXT ·avx2Into2(SB), NOSPLIT, $0-64
 	MOVQ c_Step+40(FP), SI
 	MOVQ c_Vectors+48(FP), DI
 	MOVQ c_Bias+32(FP), R8
+	MOVQ c_Ahead+56(FP), R11
+	ADDQ AX, R11
 
 vector1:
-	MOVQ    CX, R9
-	MOVQ    (BX), R10
-	VMOVUPS (AX)(R10*1), Y0
-	MOVQ    8(BX), R10
-	VMOVUPS (AX)(R10*1), Y1
-	MOVQ    16(BX), R10
-	VMOVUPS (AX)(R10*1), Y2
-	MOVQ    24(BX), R10
-	VMOVUPS (AX)(R10*1), Y3
-	VSUBPS  Y2, Y0, Y4
-	VMOVUPS Y4, (DX)
-	VADDPS  Y2, Y1, Y4
-	VMOVUPS Y4, 128(DX)
-	VSUBPS  Y1, Y2, Y4
-	VMOVUPS Y4, 256(DX)
-	VSUBPS  Y3, Y1, Y4
-	VMOVUPS Y4, 384(DX)
-	MOVQ    32(BX), R10
-	VMOVUPS (AX)(R10*1), Y0
-	MOVQ    40(BX), R10
-	VMOVUPS (AX)(R10*1), Y1
-	MOVQ    48(BX), R10
-	VMOVUPS (AX)(R10*1), Y2
-	MOVQ    56(BX), R10
-	VMOVUPS (AX)(R10*1), Y3
-	VSUBPS  Y2, Y0, Y4
-	VMOVUPS Y4, 32(DX)
-	VADDPS  Y2, Y1, Y4
-	VMOVUPS Y4, 160(DX)
-	VSUBPS  Y1, Y2, Y4
-	VMOVUPS Y4, 288(DX)
-	VSUBPS  Y3, Y1, Y4
-	VMOVUPS Y4, 416(DX)
-	MOVQ    64(BX), R10
-	VMOVUPS (AX)(R10*1), Y0
-	MOVQ    72(BX), R10
-	VMOVUPS (AX)(R10*1), Y1
-	MOVQ    80(BX), R10
-	VMOVUPS (AX)(R10*1), Y2
-	MOVQ    88(BX), R10
-	VMOVUPS (AX)(R10*1), Y3
-	VSUBPS  Y2, Y0, Y4
-	VMOVUPS Y4, 64(DX)
-	VADDPS  Y2, Y1, Y4
-	VMOVUPS Y4, 192(DX)
-	VSUBPS  Y1, Y2, Y4
-	VMOVUPS Y4, 320(DX)
-	VSUBPS  Y3, Y1, Y4
-	VMOVUPS Y4, 448(DX)
-	MOVQ    96(BX), R10
-	VMOVUPS (AX)(R10*1), Y0
-	MOVQ    104(BX), R10
-	VMOVUPS (AX)(R10*1), Y1
-	MOVQ    112(BX), R10
-	VMOVUPS (AX)(R10*1), Y2
-	MOVQ    120(BX), R10
-	VMOVUPS (AX)(R10*1), Y3
-	VSUBPS  Y2, Y0, Y4
-	VMOVUPS Y4, 96(DX)
-	VADDPS  Y2, Y1, Y4
-	VMOVUPS Y4, 224(DX)
-	VSUBPS  Y1, Y2, Y4
-	VMOVUPS Y4, 352(DX)
-	VSUBPS  Y3, Y1, Y4
-	VMOVUPS Y4, 480(DX)
-	VMOVUPS (DX), Y0
-	VMOVUPS 32(DX), Y1
-	VMOVUPS 64(DX), Y2
-	VMOVUPS 96(DX), Y3
-	VSUBPS  Y2, Y0, Y4
-	VMOVUPS Y4, (R9)
-	ADDQ    SI, R9
-	VADDPS  Y2, Y1, Y4
-	VMOVUPS Y4, (R9)
-	ADDQ    SI, R9
-	VSUBPS  Y1, Y2, Y4
-	VMOVUPS Y4, (R9)
-	ADDQ    SI, R9
-	VSUBPS  Y3, Y1, Y4
-	VMOVUPS Y4, (R9)
-	ADDQ    SI, R9
-	VMOVUPS 128(DX), Y0
-	VMOVUPS 160(DX), Y1
-	VMOVUPS 192(DX), Y2
-	VMOVUPS 224(DX), Y3
-	VSUBPS  Y2, Y0, Y4
-	VMOVUPS Y4, (R9)
-	ADDQ    SI, R9
-	VADDPS  Y2, Y1, Y4
-	VMOVUPS Y4, (R9)
-	ADDQ    SI, R9
-	VSUBPS  Y1, Y2, Y4
-	VMOVUPS Y4, (R9)
-	ADDQ    SI, R9
-	VSUBPS  Y3, Y1, Y4
-	VMOVUPS Y4, (R9)
-	ADDQ    SI, R9
-	VMOVUPS 256(DX), Y0
-	VMOVUPS 288(DX), Y1
-	VMOVUPS 320(DX), Y2
-	VMOVUPS 352(DX), Y3
-	VSUBPS  Y2, Y0, Y4
-	VMOVUPS Y4, (R9)
-	ADDQ    SI, R9
-	VADDPS  Y2, Y1, Y4
-	VMOVUPS Y4, (R9)
-	ADDQ    SI, R9
-	VSUBPS  Y1, Y2, Y4
-	VMOVUPS Y4, (R9)
-	ADDQ    SI, R9
-	VSUBPS  Y3, Y1, Y4
-	VMOVUPS Y4, (R9)
-	ADDQ    SI, R9
-	VMOVUPS 384(DX), Y0
-	VMOVUPS 416(DX), Y1
-	VMOVUPS 448(DX), Y2
-	VMOVUPS 480(DX), Y3
-	VSUBPS  Y2, Y0, Y4
-	VMOVUPS Y4, (R9)
-	ADDQ    SI, R9
-	VADDPS  Y2, Y1, Y4
-	VMOVUPS Y4, (R9)
-	ADDQ    SI, R9
-	VSUBPS  Y1, Y2, Y4
-	VMOVUPS Y4, (R9)
-	ADDQ    SI, R9
-	VSUBPS  Y3, Y1, Y4
-	VMOVUPS Y4, (R9)
-	ADDQ    SI, R9
-	ADDQ    $+32, AX
-	ADDQ    $+32, CX
-	ADDQ    $+32, R8
-	ADDQ    $-1, DI
-	CMPQ    DI, $+0
-	JGT     vector1
+	MOVQ       CX, R9
+	MOVQ       (BX), R10
+	VMOVUPS    (AX)(R10*1), Y0
+	MOVQ       8(BX), R10
+	VMOVUPS    (AX)(R10*1), Y1
+	MOVQ       16(BX), R10
+	PREFETCHT1 (R11)(R10*1)
+	VMOVUPS    (AX)(R10*1), Y2
+	MOVQ       24(BX), R10
+	PREFETCHT1 (R11)(R10*1)
+	VMOVUPS    (AX)(R10*1), Y3
+	VSUBPS     Y2, Y0, Y4
+	VMOVUPS    Y4, (DX)
+	VADDPS     Y2, Y1, Y4
+	VMOVUPS    Y4, 128(DX)
+	VSUBPS     Y1, Y2, Y4
+	VMOVUPS    Y4, 256(DX)
+	VSUBPS     Y3, Y1, Y4
+	VMOVUPS    Y4, 384(DX)
+	MOVQ       32(BX), R10
+	VMOVUPS    (AX)(R10*1), Y0
+	MOVQ       40(BX), R10
+	VMOVUPS    (AX)(R10*1), Y1
+	MOVQ       48(BX), R10
+	PREFETCHT1 (R11)(R10*1)
+	VMOVUPS    (AX)(R10*1), Y2
+	MOVQ       56(BX), R10
+	PREFETCHT1 (R11)(R10*1)
+	VMOVUPS    (AX)(R10*1), Y3
+	VSUBPS     Y2, Y0, Y4
+	VMOVUPS    Y4, 32(DX)
+	VADDPS     Y2, Y1, Y4
+	VMOVUPS    Y4, 160(DX)
+	VSUBPS     Y1, Y2, Y4
+	VMOVUPS    Y4, 288(DX)
+	VSUBPS     Y3, Y1, Y4
+	VMOVUPS    Y4, 416(DX)
+	MOVQ       64(BX), R10
+	VMOVUPS    (AX)(R10*1), Y0
+	MOVQ       72(BX), R10
+	VMOVUPS    (AX)(R10*1), Y1
+	MOVQ       80(BX), R10
+	PREFETCHT1 (R11)(R10*1)
+	VMOVUPS    (AX)(R10*1), Y2
+	MOVQ       88(BX), R10
+	PREFETCHT1 (R11)(R10*1)
+	VMOVUPS    (AX)(R10*1), Y3
+	VSUBPS     Y2, Y0, Y4
+	VMOVUPS    Y4, 64(DX)
+	VADDPS     Y2, Y1, Y4
+	VMOVUPS    Y4, 192(DX)
+	VSUBPS     Y1, Y2, Y4
+	VMOVUPS    Y4, 320(DX)
+	VSUBPS     Y3, Y1, Y4
+	VMOVUPS    Y4, 448(DX)
+	MOVQ       96(BX), R10
+	VMOVUPS    (AX)(R10*1), Y0
+	MOVQ       104(BX), R10
+	VMOVUPS    (AX)(R10*1), Y1
+	MOVQ       112(BX), R10
+	PREFETCHT1 (R11)(R10*1)
+	VMOVUPS    (AX)(R10*1), Y2
+	MOVQ       120(BX), R10
+	PREFETCHT1 (R11)(R10*1)
+	VMOVUPS    (AX)(R10*1), Y3
+	VSUBPS     Y2, Y0, Y4
+	VMOVUPS    Y4, 96(DX)
+	VADDPS     Y2, Y1, Y4
+	VMOVUPS    Y4, 224(DX)
+	VSUBPS     Y1, Y2, Y4
+	VMOVUPS    Y4, 352(DX)
+	VSUBPS     Y3, Y1, Y4
+	VMOVUPS    Y4, 480(DX)
+	VMOVUPS    (DX), Y0
+	VMOVUPS    32(DX), Y1
+	VMOVUPS    64(DX), Y2
+	VMOVUPS    96(DX), Y3
+	VSUBPS     Y2, Y0, Y4
+	VMOVUPS    Y4, (R9)
+	ADDQ       SI, R9
+	VADDPS     Y2, Y1, Y4
+	VMOVUPS    Y4, (R9)
+	ADDQ       SI, R9
+	VSUBPS     Y1, Y2, Y4
+	VMOVUPS    Y4, (R9)
+	ADDQ       SI, R9
+	VSUBPS     Y3, Y1, Y4
+	VMOVUPS    Y4, (R9)
+	ADDQ       SI, R9
+	VMOVUPS    128(DX), Y0
+	VMOVUPS    160(DX), Y1
+	VMOVUPS    192(DX), Y2
+	VMOVUPS    224(DX), Y3
+	VSUBPS     Y2, Y0, Y4
+	VMOVUPS    Y4, (R9)
+	ADDQ       SI, R9
+	VADDPS     Y2, Y1, Y4
+	VMOVUPS    Y4, (R9)
+	ADDQ       SI, R9
+	VSUBPS     Y1, Y2, Y4
+	VMOVUPS    Y4, (R9)
+	ADDQ       SI, R9
+	VSUBPS     Y3, Y1, Y4
+	VMOVUPS    Y4, (R9)
+	ADDQ       SI, R9
+	VMOVUPS    256(DX), Y0
+	VMOVUPS    288(DX), Y1
+	VMOVUPS    320(DX), Y2
+	VMOVUPS    352(DX), Y3
+	VSUBPS     Y2, Y0, Y4
+	VMOVUPS    Y4, (R9)
+	ADDQ       SI, R9
+	VADDPS     Y2, Y1, Y4
+	VMOVUPS    Y4, (R9)
+	ADDQ       SI, R9
+	VSUBPS     Y1, Y2, Y4
+	VMOVUPS    Y4, (R9)
+	ADDQ       SI, R9
+	VSUBPS     Y3, Y1, Y4
+	VMOVUPS    Y4, (R9)
+	ADDQ       SI, R9
+	VMOVUPS    384(DX), Y0
+	VMOVUPS    416(DX), Y1
+	VMOVUPS    448(DX), Y2
+	VMOVUPS    480(DX), Y3
+	VSUBPS     Y2, Y0, Y4
+	VMOVUPS    Y4, (R9)
+	ADDQ       SI, R9
+	VADDPS     Y2, Y1, Y4
+	VMOVUPS    Y4, (R9)
+	ADDQ       SI, R9
+	VSUBPS     Y1, Y2, Y4
+	VMOVUPS    Y4, (R9)
+	ADDQ       SI, R9
+	VSUBPS     Y3, Y1, Y4
+	VMOVUPS    Y4, (R9)
+	ADDQ       SI, R9
+	ADDQ       $+32, AX
+	ADDQ       $+32, R11
+	ADDQ       $+32, CX
+	ADDQ       $+32, R8
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JGT        vector1
 	VZEROUPPER
 	RET
 
 // func avx2OutOf2(c Transform)
-TEXT ·avx2OutOf2(SB), NOSPLIT, $0-64
+TEXT ·avx2OutOf2(SB), NOSPLIT, $0-72
 	MOVQ         c_Pixels+0(FP), AX
 	MOVQ         c_Offsets+8(FP), BX
 	MOVQ         c_Terms+16(FP), CX
@@ -3336,118 +3559,125 @@ TEXT ·avx2OutOf2(SB), NOSPLIT, $0-64
 	MOVQ         c_Step+40(FP), SI
 	MOVQ         c_Vectors+48(FP), DI
 	MOVQ         c_Bias+32(FP), R8
-	VBROADCASTSS c_Low+56(FP), Y6
-	VBROADCASTSS c_High+60(FP), Y7
+	VBROADCASTSS c_Low+64(FP), Y6
+	VBROADCASTSS c_High+68(FP), Y7
+	MOVQ         c_Ahead+56(FP), R11
+	ADDQ         AX, R11
 
 vector1:
-	MOVQ    CX, R9
-	VMOVUPS (R9), Y0
-	ADDQ    SI, R9
-	VMOVUPS (R9), Y1
-	ADDQ    SI, R9
-	VMOVUPS (R9), Y2
-	ADDQ    SI, R9
-	VMOVUPS (R9), Y3
-	ADDQ    SI, R9
-	VADDPS  Y1, Y0, Y4
-	VADDPS  Y2, Y4, Y4
-	VMOVUPS Y4, (DX)
-	VSUBPS  Y2, Y1, Y4
-	VSUBPS  Y3, Y4, Y4
-	VMOVUPS Y4, 128(DX)
-	VMOVUPS (R9), Y0
-	ADDQ    SI, R9
-	VMOVUPS (R9), Y1
-	ADDQ    SI, R9
-	VMOVUPS (R9), Y2
-	ADDQ    SI, R9
-	VMOVUPS (R9), Y3
-	ADDQ    SI, R9
-	VADDPS  Y1, Y0, Y4
-	VADDPS  Y2, Y4, Y4
-	VMOVUPS Y4, 32(DX)
-	VSUBPS  Y2, Y1, Y4
-	VSUBPS  Y3, Y4, Y4
-	VMOVUPS Y4, 160(DX)
-	VMOVUPS (R9), Y0
-	ADDQ    SI, R9
-	VMOVUPS (R9), Y1
-	ADDQ    SI, R9
-	VMOVUPS (R9), Y2
-	ADDQ    SI, R9
-	VMOVUPS (R9), Y3
-	ADDQ    SI, R9
-	VADDPS  Y1, Y0, Y4
-	VADDPS  Y2, Y4, Y4
-	VMOVUPS Y4, 64(DX)
-	VSUBPS  Y2, Y1, Y4
-	VSUBPS  Y3, Y4, Y4
-	VMOVUPS Y4, 192(DX)
-	VMOVUPS (R9), Y0
-	ADDQ    SI, R9
-	VMOVUPS (R9), Y1
-	ADDQ    SI, R9
-	VMOVUPS (R9), Y2
-	ADDQ    SI, R9
-	VMOVUPS (R9), Y3
-	ADDQ    SI, R9
-	VADDPS  Y1, Y0, Y4
-	VADDPS  Y2, Y4, Y4
-	VMOVUPS Y4, 96(DX)
-	VSUBPS  Y2, Y1, Y4
-	VSUBPS  Y3, Y4, Y4
-	VMOVUPS Y4, 224(DX)
-	VMOVUPS (DX), Y0
-	VMOVUPS 32(DX), Y1
-	VMOVUPS 64(DX), Y2
-	VMOVUPS 96(DX), Y3
-	VADDPS  Y1, Y0, Y4
-	VADDPS  Y2, Y4, Y4
-	VMOVUPS (R8), Y5
-	VADDPS  Y5, Y4, Y4
-	VMAXPS  Y4, Y6, Y4
-	VMINPS  Y4, Y7, Y4
-	MOVQ    (BX), R10
-	VMOVUPS Y4, (AX)(R10*1)
-	VSUBPS  Y2, Y1, Y4
-	VSUBPS  Y3, Y4, Y4
-	VMOVUPS (R8), Y5
-	VADDPS  Y5, Y4, Y4
-	VMAXPS  Y4, Y6, Y4
-	VMINPS  Y4, Y7, Y4
-	MOVQ    8(BX), R10
-	VMOVUPS Y4, (AX)(R10*1)
-	VMOVUPS 128(DX), Y0
-	VMOVUPS 160(DX), Y1
-	VMOVUPS 192(DX), Y2
-	VMOVUPS 224(DX), Y3
-	VADDPS  Y1, Y0, Y4
-	VADDPS  Y2, Y4, Y4
-	VMOVUPS (R8), Y5
-	VADDPS  Y5, Y4, Y4
-	VMAXPS  Y4, Y6, Y4
-	VMINPS  Y4, Y7, Y4
-	MOVQ    16(BX), R10
-	VMOVUPS Y4, (AX)(R10*1)
-	VSUBPS  Y2, Y1, Y4
-	VSUBPS  Y3, Y4, Y4
-	VMOVUPS (R8), Y5
-	VADDPS  Y5, Y4, Y4
-	VMAXPS  Y4, Y6, Y4
-	VMINPS  Y4, Y7, Y4
-	MOVQ    24(BX), R10
-	VMOVUPS Y4, (AX)(R10*1)
-	ADDQ    $+32, AX
-	ADDQ    $+32, CX
-	ADDQ    $+32, R8
-	ADDQ    $-1, DI
-	CMPQ    DI, $+0
-	JGT     vector1
+	MOVQ       CX, R9
+	VMOVUPS    (R9), Y0
+	ADDQ       SI, R9
+	VMOVUPS    (R9), Y1
+	ADDQ       SI, R9
+	VMOVUPS    (R9), Y2
+	ADDQ       SI, R9
+	VMOVUPS    (R9), Y3
+	ADDQ       SI, R9
+	VADDPS     Y1, Y0, Y4
+	VADDPS     Y2, Y4, Y4
+	VMOVUPS    Y4, (DX)
+	VSUBPS     Y2, Y1, Y4
+	VSUBPS     Y3, Y4, Y4
+	VMOVUPS    Y4, 128(DX)
+	VMOVUPS    (R9), Y0
+	ADDQ       SI, R9
+	VMOVUPS    (R9), Y1
+	ADDQ       SI, R9
+	VMOVUPS    (R9), Y2
+	ADDQ       SI, R9
+	VMOVUPS    (R9), Y3
+	ADDQ       SI, R9
+	VADDPS     Y1, Y0, Y4
+	VADDPS     Y2, Y4, Y4
+	VMOVUPS    Y4, 32(DX)
+	VSUBPS     Y2, Y1, Y4
+	VSUBPS     Y3, Y4, Y4
+	VMOVUPS    Y4, 160(DX)
+	VMOVUPS    (R9), Y0
+	ADDQ       SI, R9
+	VMOVUPS    (R9), Y1
+	ADDQ       SI, R9
+	VMOVUPS    (R9), Y2
+	ADDQ       SI, R9
+	VMOVUPS    (R9), Y3
+	ADDQ       SI, R9
+	VADDPS     Y1, Y0, Y4
+	VADDPS     Y2, Y4, Y4
+	VMOVUPS    Y4, 64(DX)
+	VSUBPS     Y2, Y1, Y4
+	VSUBPS     Y3, Y4, Y4
+	VMOVUPS    Y4, 192(DX)
+	VMOVUPS    (R9), Y0
+	ADDQ       SI, R9
+	VMOVUPS    (R9), Y1
+	ADDQ       SI, R9
+	VMOVUPS    (R9), Y2
+	ADDQ       SI, R9
+	VMOVUPS    (R9), Y3
+	ADDQ       SI, R9
+	VADDPS     Y1, Y0, Y4
+	VADDPS     Y2, Y4, Y4
+	VMOVUPS    Y4, 96(DX)
+	VSUBPS     Y2, Y1, Y4
+	VSUBPS     Y3, Y4, Y4
+	VMOVUPS    Y4, 224(DX)
+	VMOVUPS    (DX), Y0
+	VMOVUPS    32(DX), Y1
+	VMOVUPS    64(DX), Y2
+	VMOVUPS    96(DX), Y3
+	VADDPS     Y1, Y0, Y4
+	VADDPS     Y2, Y4, Y4
+	VMOVUPS    (R8), Y5
+	VADDPS     Y5, Y4, Y4
+	VMAXPS     Y4, Y6, Y4
+	VMINPS     Y4, Y7, Y4
+	MOVQ       (BX), R10
+	PREFETCHT1 (R11)(R10*1)
+	VMOVUPS    Y4, (AX)(R10*1)
+	VSUBPS     Y2, Y1, Y4
+	VSUBPS     Y3, Y4, Y4
+	VMOVUPS    (R8), Y5
+	VADDPS     Y5, Y4, Y4
+	VMAXPS     Y4, Y6, Y4
+	VMINPS     Y4, Y7, Y4
+	MOVQ       8(BX), R10
+	PREFETCHT1 (R11)(R10*1)
+	VMOVUPS    Y4, (AX)(R10*1)
+	VMOVUPS    128(DX), Y0
+	VMOVUPS    160(DX), Y1
+	VMOVUPS    192(DX), Y2
+	VMOVUPS    224(DX), Y3
+	VADDPS     Y1, Y0, Y4
+	VADDPS     Y2, Y4, Y4
+	VMOVUPS    (R8), Y5
+	VADDPS     Y5, Y4, Y4
+	VMAXPS     Y4, Y6, Y4
+	VMINPS     Y4, Y7, Y4
+	MOVQ       16(BX), R10
+	PREFETCHT1 (R11)(R10*1)
+	VMOVUPS    Y4, (AX)(R10*1)
+	VSUBPS     Y2, Y1, Y4
+	VSUBPS     Y3, Y4, Y4
+	VMOVUPS    (R8), Y5
+	VADDPS     Y5, Y4, Y4
+	VMAXPS     Y4, Y6, Y4
+	VMINPS     Y4, Y7, Y4
+	MOVQ       24(BX), R10
+	PREFETCHT1 (R11)(R10*1)
+	VMOVUPS    Y4, (AX)(R10*1)
+	ADDQ       $+32, AX
+	ADDQ       $+32, R11
+	ADDQ       $+32, CX
+	ADDQ       $+32, R8
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JGT        vector1
 	VZEROUPPER
 	RET
 
 // func avx2Into4(c Transform)
-TEXT ·avx2Into4(SB), NOSPLIT, $0-64
+TEXT ·avx2Into4(SB), NOSPLIT, $0-72
 	MOVQ         c_Pixels+0(FP), AX
 	MOVQ         c_Offsets+8(FP), BX
 	MOVQ         c_Terms+16(FP), CX
@@ -3460,6 +3690,8 @@ TEXT ·avx2Into4(SB), NOSPLIT, $0-64
 	VBROADCASTSS constants<>+16(SB), Y10
 	VBROADCASTSS constants<>+20(SB), Y11
 	VBROADCASTSS constants<>+24(SB), Y12
+	MOVQ         c_Ahead+56(FP), R11
+	ADDQ         AX, R11
 
 vector1:
 	MOVQ        CX, R9
@@ -3468,12 +3700,16 @@ vector1:
 	MOVQ        8(BX), R10
 	VMOVUPS     (AX)(R10*1), Y1
 	MOVQ        16(BX), R10
+	PREFETCHT1  (R11)(R10*1)
 	VMOVUPS     (AX)(R10*1), Y2
 	MOVQ        24(BX), R10
+	PREFETCHT1  (R11)(R10*1)
 	VMOVUPS     (AX)(R10*1), Y3
 	MOVQ        32(BX), R10
+	PREFETCHT1  (R11)(R10*1)
 	VMOVUPS     (AX)(R10*1), Y4
 	MOVQ        40(BX), R10
+	PREFETCHT1  (R11)(R10*1)
 	VMOVUPS     (AX)(R10*1), Y5
 	VMOVAPS     Y4, Y6
 	VFMADD231PS Y8, Y0, Y6
@@ -3504,12 +3740,16 @@ vector1:
 	MOVQ        56(BX), R10
 	VMOVUPS     (AX)(R10*1), Y1
 	MOVQ        64(BX), R10
+	PREFETCHT1  (R11)(R10*1)
 	VMOVUPS     (AX)(R10*1), Y2
 	MOVQ        72(BX), R10
+	PREFETCHT1  (R11)(R10*1)
 	VMOVUPS     (AX)(R10*1), Y3
 	MOVQ        80(BX), R10
+	PREFETCHT1  (R11)(R10*1)
 	VMOVUPS     (AX)(R10*1), Y4
 	MOVQ        88(BX), R10
+	PREFETCHT1  (R11)(R10*1)
 	VMOVUPS     (AX)(R10*1), Y5
 	VMOVAPS     Y4, Y6
 	VFMADD231PS Y8, Y0, Y6
@@ -3540,12 +3780,16 @@ vector1:
 	MOVQ        104(BX), R10
 	VMOVUPS     (AX)(R10*1), Y1
 	MOVQ        112(BX), R10
+	PREFETCHT1  (R11)(R10*1)
 	VMOVUPS     (AX)(R10*1), Y2
 	MOVQ        120(BX), R10
+	PREFETCHT1  (R11)(R10*1)
 	VMOVUPS     (AX)(R10*1), Y3
 	MOVQ        128(BX), R10
+	PREFETCHT1  (R11)(R10*1)
 	VMOVUPS     (AX)(R10*1), Y4
 	MOVQ        136(BX), R10
+	PREFETCHT1  (R11)(R10*1)
 	VMOVUPS     (AX)(R10*1), Y5
 	VMOVAPS     Y4, Y6
 	VFMADD231PS Y8, Y0, Y6
@@ -3576,12 +3820,16 @@ vector1:
 	MOVQ        152(BX), R10
 	VMOVUPS     (AX)(R10*1), Y1
 	MOVQ        160(BX), R10
+	PREFETCHT1  (R11)(R10*1)
 	VMOVUPS     (AX)(R10*1), Y2
 	MOVQ        168(BX), R10
+	PREFETCHT1  (R11)(R10*1)
 	VMOVUPS     (AX)(R10*1), Y3
 	MOVQ        176(BX), R10
+	PREFETCHT1  (R11)(R10*1)
 	VMOVUPS     (AX)(R10*1), Y4
 	MOVQ        184(BX), R10
+	PREFETCHT1  (R11)(R10*1)
 	VMOVUPS     (AX)(R10*1), Y5
 	VMOVAPS     Y4, Y6
 	VFMADD231PS Y8, Y0, Y6
@@ -3612,12 +3860,16 @@ vector1:
 	MOVQ        200(BX), R10
 	VMOVUPS     (AX)(R10*1), Y1
 	MOVQ        208(BX), R10
+	PREFETCHT1  (R11)(R10*1)
 	VMOVUPS     (AX)(R10*1), Y2
 	MOVQ        216(BX), R10
+	PREFETCHT1  (R11)(R10*1)
 	VMOVUPS     (AX)(R10*1), Y3
 	MOVQ        224(BX), R10
+	PREFETCHT1  (R11)(R10*1)
 	VMOVUPS     (AX)(R10*1), Y4
 	MOVQ        232(BX), R10
+	PREFETCHT1  (R11)(R10*1)
 	VMOVUPS     (AX)(R10*1), Y5
 	VMOVAPS     Y4, Y6
 	VFMADD231PS Y8, Y0, Y6
@@ -3648,12 +3900,16 @@ vector1:
 	MOVQ        248(BX), R10
 	VMOVUPS     (AX)(R10*1), Y1
 	MOVQ        256(BX), R10
+	PREFETCHT1  (R11)(R10*1)
 	VMOVUPS     (AX)(R10*1), Y2
 	MOVQ        264(BX), R10
+	PREFETCHT1  (R11)(R10*1)
 	VMOVUPS     (AX)(R10*1), Y3
 	MOVQ        272(BX), R10
+	PREFETCHT1  (R11)(R10*1)
 	VMOVUPS     (AX)(R10*1), Y4
 	MOVQ        280(BX), R10
+	PREFETCHT1  (R11)(R10*1)
 	VMOVUPS     (AX)(R10*1), Y5
 	VMOVAPS     Y4, Y6
 	VFMADD231PS Y8, Y0, Y6
@@ -3896,6 +4152,7 @@ vector1:
 	VMOVUPS     Y6, (R9)
 	ADDQ        SI, R9
 	ADDQ        $+32, AX
+	ADDQ        $+32, R11
 	ADDQ        $+32, CX
 	ADDQ        $+32, R8
 	ADDQ        $-1, DI
@@ -3905,7 +4162,7 @@ vector1:
 	RET
 
 // func avx2OutOf4(c Transform)
-TEXT ·avx2OutOf4(SB), NOSPLIT, $0-64
+TEXT ·avx2OutOf4(SB), NOSPLIT, $0-72
 	MOVQ         c_Pixels+0(FP), AX
 	MOVQ         c_Offsets+8(FP), BX
 	MOVQ         c_Terms+16(FP), CX
@@ -3918,8 +4175,10 @@ TEXT ·avx2OutOf4(SB), NOSPLIT, $0-64
 	VBROADCASTSS constants<>+8(SB), Y10
 	VBROADCASTSS constants<>+28(SB), Y11
 	VBROADCASTSS constants<>+32(SB), Y12
-	VBROADCASTSS c_Low+56(FP), Y13
-	VBROADCASTSS c_High+60(FP), Y14
+	VBROADCASTSS c_Low+64(FP), Y13
+	VBROADCASTSS c_High+68(FP), Y14
+	MOVQ         c_Ahead+56(FP), R11
+	ADDQ         AX, R11
 
 vector1:
 	MOVQ        CX, R9
@@ -4118,6 +4377,7 @@ vector1:
 	VMAXPS      Y6, Y13, Y6
 	VMINPS      Y6, Y14, Y6
 	MOVQ        (BX), R10
+	PREFETCHT1  (R11)(R10*1)
 	VMOVUPS     Y6, (AX)(R10*1)
 	VSUBPS      Y2, Y1, Y6
 	VFMADD231PS Y8, Y3, Y6
@@ -4127,6 +4387,7 @@ vector1:
 	VMAXPS      Y6, Y13, Y6
 	VMINPS      Y6, Y14, Y6
 	MOVQ        8(BX), R10
+	PREFETCHT1  (R11)(R10*1)
 	VMOVUPS     Y6, (AX)(R10*1)
 	VADDPS      Y2, Y1, Y6
 	VFMADD231PS Y10, Y3, Y6
@@ -4136,6 +4397,7 @@ vector1:
 	VMAXPS      Y6, Y13, Y6
 	VMINPS      Y6, Y14, Y6
 	MOVQ        16(BX), R10
+	PREFETCHT1  (R11)(R10*1)
 	VMOVUPS     Y6, (AX)(R10*1)
 	VSUBPS      Y2, Y1, Y6
 	VADDPS      Y5, Y6, Y6
@@ -4146,6 +4408,7 @@ vector1:
 	VMAXPS      Y6, Y13, Y6
 	VMINPS      Y6, Y14, Y6
 	MOVQ        24(BX), R10
+	PREFETCHT1  (R11)(R10*1)
 	VMOVUPS     Y6, (AX)(R10*1)
 	VMOVUPS     192(DX), Y0
 	VMOVUPS     224(DX), Y1
@@ -4162,6 +4425,7 @@ vector1:
 	VMAXPS      Y6, Y13, Y6
 	VMINPS      Y6, Y14, Y6
 	MOVQ        32(BX), R10
+	PREFETCHT1  (R11)(R10*1)
 	VMOVUPS     Y6, (AX)(R10*1)
 	VSUBPS      Y2, Y1, Y6
 	VFMADD231PS Y8, Y3, Y6
@@ -4171,6 +4435,7 @@ vector1:
 	VMAXPS      Y6, Y13, Y6
 	VMINPS      Y6, Y14, Y6
 	MOVQ        40(BX), R10
+	PREFETCHT1  (R11)(R10*1)
 	VMOVUPS     Y6, (AX)(R10*1)
 	VADDPS      Y2, Y1, Y6
 	VFMADD231PS Y10, Y3, Y6
@@ -4180,6 +4445,7 @@ vector1:
 	VMAXPS      Y6, Y13, Y6
 	VMINPS      Y6, Y14, Y6
 	MOVQ        48(BX), R10
+	PREFETCHT1  (R11)(R10*1)
 	VMOVUPS     Y6, (AX)(R10*1)
 	VSUBPS      Y2, Y1, Y6
 	VADDPS      Y5, Y6, Y6
@@ -4190,6 +4456,7 @@ vector1:
 	VMAXPS      Y6, Y13, Y6
 	VMINPS      Y6, Y14, Y6
 	MOVQ        56(BX), R10
+	PREFETCHT1  (R11)(R10*1)
 	VMOVUPS     Y6, (AX)(R10*1)
 	VMOVUPS     384(DX), Y0
 	VMOVUPS     416(DX), Y1
@@ -4206,6 +4473,7 @@ vector1:
 	VMAXPS      Y6, Y13, Y6
 	VMINPS      Y6, Y14, Y6
 	MOVQ        64(BX), R10
+	PREFETCHT1  (R11)(R10*1)
 	VMOVUPS     Y6, (AX)(R10*1)
 	VSUBPS      Y2, Y1, Y6
 	VFMADD231PS Y8, Y3, Y6
@@ -4215,6 +4483,7 @@ vector1:
 	VMAXPS      Y6, Y13, Y6
 	VMINPS      Y6, Y14, Y6
 	MOVQ        72(BX), R10
+	PREFETCHT1  (R11)(R10*1)
 	VMOVUPS     Y6, (AX)(R10*1)
 	VADDPS      Y2, Y1, Y6
 	VFMADD231PS Y10, Y3, Y6
@@ -4224,6 +4493,7 @@ vector1:
 	VMAXPS      Y6, Y13, Y6
 	VMINPS      Y6, Y14, Y6
 	MOVQ        80(BX), R10
+	PREFETCHT1  (R11)(R10*1)
 	VMOVUPS     Y6, (AX)(R10*1)
 	VSUBPS      Y2, Y1, Y6
 	VADDPS      Y5, Y6, Y6
@@ -4234,6 +4504,7 @@ vector1:
 	VMAXPS      Y6, Y13, Y6
 	VMINPS      Y6, Y14, Y6
 	MOVQ        88(BX), R10
+	PREFETCHT1  (R11)(R10*1)
 	VMOVUPS     Y6, (AX)(R10*1)
 	VMOVUPS     576(DX), Y0
 	VMOVUPS     608(DX), Y1
@@ -4250,6 +4521,7 @@ vector1:
 	VMAXPS      Y6, Y13, Y6
 	VMINPS      Y6, Y14, Y6
 	MOVQ        96(BX), R10
+	PREFETCHT1  (R11)(R10*1)
 	VMOVUPS     Y6, (AX)(R10*1)
 	VSUBPS      Y2, Y1, Y6
 	VFMADD231PS Y8, Y3, Y6
@@ -4259,6 +4531,7 @@ vector1:
 	VMAXPS      Y6, Y13, Y6
 	VMINPS      Y6, Y14, Y6
 	MOVQ        104(BX), R10
+	PREFETCHT1  (R11)(R10*1)
 	VMOVUPS     Y6, (AX)(R10*1)
 	VADDPS      Y2, Y1, Y6
 	VFMADD231PS Y10, Y3, Y6
@@ -4268,6 +4541,7 @@ vector1:
 	VMAXPS      Y6, Y13, Y6
 	VMINPS      Y6, Y14, Y6
 	MOVQ        112(BX), R10
+	PREFETCHT1  (R11)(R10*1)
 	VMOVUPS     Y6, (AX)(R10*1)
 	VSUBPS      Y2, Y1, Y6
 	VADDPS      Y5, Y6, Y6
@@ -4278,8 +4552,10 @@ vector1:
 	VMAXPS      Y6, Y13, Y6
 	VMINPS      Y6, Y14, Y6
 	MOVQ        120(BX), R10
+	PREFETCHT1  (R11)(R10*1)
 	VMOVUPS     Y6, (AX)(R10*1)
 	ADDQ        $+32, AX
+	ADDQ        $+32, R11
 	ADDQ        $+32, CX
 	ADDQ        $+32, R8
 	ADDQ        $-1, DI

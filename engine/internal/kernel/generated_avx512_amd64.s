@@ -8,6 +8,15 @@ TEXT ·avx512Multiply1x16(SB), NOSPLIT, $0-136
 	MOVQ c_Ahead+64(FP), R8
 
 tile1:
+	MOVQ       c_Residual+56(FP), SI
+	CMPQ       SI, $+0
+	JEQ        done2
+	MOVQ       c_Residual+56(FP), BX
+	MOVQ       c_ResidualPitch+112(FP), SI
+	PREFETCHT1 (BX)
+	ADDQ       SI, BX
+
+done2:
 	MOVQ    c_Start+48(FP), BX
 	MOVQ    c_StartPitch+104(FP), SI
 	VMOVUPS (BX), Z0
@@ -22,13 +31,13 @@ tile1:
 	MOVQ    c_B+32(FP), CX
 	MOVQ    c_Jumps+16(FP), DI
 
-run2:
+run3:
 	MOVL (DI), BX
 	MOVQ c_Depth+80(FP), SI
 	CMPQ SI, $+1
-	JLT  done3
+	JLT  done4
 
-depth4:
+depth5:
 	PREFETCHT1   (R8)
 	ADDQ         c_AheadStep+120(FP), R8
 	VMOVUPS      (CX), Z2
@@ -38,16 +47,16 @@ depth4:
 	ADDQ         $+4, BX
 	ADDQ         $-1, SI
 	CMPQ         SI, $+1
-	JGE          depth4
+	JGE          depth5
 
-done3:
+done4:
 	ADDQ    $+4, DI
 	MOVQ    c_LastJump+24(FP), SI
 	CMPQ    DI, SI
-	JLE     run2
+	JLE     run3
 	MOVQ    c_Residual+56(FP), SI
 	CMPQ    SI, $+0
-	JEQ     done5
+	JEQ     done6
 	MOVQ    c_Residual+56(FP), BX
 	MOVQ    c_ResidualPitch+112(FP), SI
 	VMOVUPS (BX), Z1
@@ -55,7 +64,7 @@ done3:
 	ADDQ    SI, BX
 	MOVQ    BX, c_Residual+56(FP)
 
-done5:
+done6:
 	VBROADCASTSS c_Low+128(FP), Z1
 	VBROADCASTSS c_High+132(FP), Z2
 	MOVQ         c_C+40(FP), BX
@@ -79,6 +88,17 @@ TEXT ·avx512Multiply2x16(SB), NOSPLIT, $0-136
 	MOVQ c_Ahead+64(FP), R9
 
 tile1:
+	MOVQ       c_Residual+56(FP), DI
+	CMPQ       DI, $+0
+	JEQ        done2
+	MOVQ       c_Residual+56(FP), CX
+	MOVQ       c_ResidualPitch+112(FP), DI
+	PREFETCHT1 (CX)
+	ADDQ       DI, CX
+	PREFETCHT1 (CX)
+	ADDQ       DI, CX
+
+done2:
 	MOVQ    c_Start+48(FP), CX
 	MOVQ    c_StartPitch+104(FP), DI
 	VMOVUPS (CX), Z0
@@ -97,13 +117,13 @@ tile1:
 	MOVQ    c_B+32(FP), DX
 	MOVQ    c_Jumps+16(FP), R8
 
-run2:
+run3:
 	MOVL (R8), CX
 	MOVQ c_Depth+80(FP), DI
 	CMPQ DI, $+1
-	JLT  done3
+	JLT  done4
 
-depth4:
+depth5:
 	PREFETCHT1   (R9)
 	ADDQ         c_AheadStep+120(FP), R9
 	VMOVUPS      (DX), Z3
@@ -115,16 +135,16 @@ depth4:
 	ADDQ         $+4, CX
 	ADDQ         $-1, DI
 	CMPQ         DI, $+1
-	JGE          depth4
+	JGE          depth5
 
-done3:
+done4:
 	ADDQ    $+4, R8
 	MOVQ    c_LastJump+24(FP), DI
 	CMPQ    R8, DI
-	JLE     run2
+	JLE     run3
 	MOVQ    c_Residual+56(FP), DI
 	CMPQ    DI, $+0
-	JEQ     done5
+	JEQ     done6
 	MOVQ    c_Residual+56(FP), CX
 	MOVQ    c_ResidualPitch+112(FP), DI
 	VMOVUPS (CX), Z2
@@ -135,7 +155,7 @@ done3:
 	ADDQ    DI, CX
 	MOVQ    CX, c_Residual+56(FP)
 
-done5:
+done6:
 	VBROADCASTSS c_Low+128(FP), Z2
 	VBROADCASTSS c_High+132(FP), Z3
 	MOVQ         c_C+40(FP), CX
@@ -163,6 +183,19 @@ TEXT ·avx512Multiply3x16(SB), NOSPLIT, $0-136
 	MOVQ c_Ahead+64(FP), R10
 
 tile1:
+	MOVQ       c_Residual+56(FP), R8
+	CMPQ       R8, $+0
+	JEQ        done2
+	MOVQ       c_Residual+56(FP), DX
+	MOVQ       c_ResidualPitch+112(FP), R8
+	PREFETCHT1 (DX)
+	ADDQ       R8, DX
+	PREFETCHT1 (DX)
+	ADDQ       R8, DX
+	PREFETCHT1 (DX)
+	ADDQ       R8, DX
+
+done2:
 	MOVQ    c_Start+48(FP), DX
 	MOVQ    c_StartPitch+104(FP), R8
 	VMOVUPS (DX), Z0
@@ -185,13 +218,13 @@ tile1:
 	MOVQ    c_B+32(FP), SI
 	MOVQ    c_Jumps+16(FP), R9
 
-run2:
+run3:
 	MOVL (R9), DX
 	MOVQ c_Depth+80(FP), R8
 	CMPQ R8, $+1
-	JLT  done3
+	JLT  done4
 
-depth4:
+depth5:
 	PREFETCHT1   (R10)
 	ADDQ         c_AheadStep+120(FP), R10
 	VMOVUPS      (SI), Z4
@@ -205,16 +238,16 @@ depth4:
 	ADDQ         $+4, DX
 	ADDQ         $-1, R8
 	CMPQ         R8, $+1
-	JGE          depth4
+	JGE          depth5
 
-done3:
+done4:
 	ADDQ    $+4, R9
 	MOVQ    c_LastJump+24(FP), R8
 	CMPQ    R9, R8
-	JLE     run2
+	JLE     run3
 	MOVQ    c_Residual+56(FP), R8
 	CMPQ    R8, $+0
-	JEQ     done5
+	JEQ     done6
 	MOVQ    c_Residual+56(FP), DX
 	MOVQ    c_ResidualPitch+112(FP), R8
 	VMOVUPS (DX), Z3
@@ -228,7 +261,7 @@ done3:
 	ADDQ    R8, DX
 	MOVQ    DX, c_Residual+56(FP)
 
-done5:
+done6:
 	VBROADCASTSS c_Low+128(FP), Z3
 	VBROADCASTSS c_High+132(FP), Z4
 	MOVQ         c_C+40(FP), DX
@@ -260,6 +293,21 @@ TEXT ·avx512Multiply4x16(SB), NOSPLIT, $0-136
 	MOVQ c_Ahead+64(FP), R11
 
 tile1:
+	MOVQ       c_Residual+56(FP), R9
+	CMPQ       R9, $+0
+	JEQ        done2
+	MOVQ       c_Residual+56(FP), SI
+	MOVQ       c_ResidualPitch+112(FP), R9
+	PREFETCHT1 (SI)
+	ADDQ       R9, SI
+	PREFETCHT1 (SI)
+	ADDQ       R9, SI
+	PREFETCHT1 (SI)
+	ADDQ       R9, SI
+	PREFETCHT1 (SI)
+	ADDQ       R9, SI
+
+done2:
 	MOVQ    c_Start+48(FP), SI
 	MOVQ    c_StartPitch+104(FP), R9
 	VMOVUPS (SI), Z0
@@ -286,13 +334,13 @@ tile1:
 	MOVQ    c_B+32(FP), DI
 	MOVQ    c_Jumps+16(FP), R10
 
-run2:
+run3:
 	MOVL (R10), SI
 	MOVQ c_Depth+80(FP), R9
 	CMPQ R9, $+1
-	JLT  done3
+	JLT  done4
 
-depth4:
+depth5:
 	PREFETCHT1   (R11)
 	ADDQ         c_AheadStep+120(FP), R11
 	VMOVUPS      (DI), Z5
@@ -308,16 +356,16 @@ depth4:
 	ADDQ         $+4, SI
 	ADDQ         $-1, R9
 	CMPQ         R9, $+1
-	JGE          depth4
+	JGE          depth5
 
-done3:
+done4:
 	ADDQ    $+4, R10
 	MOVQ    c_LastJump+24(FP), R9
 	CMPQ    R10, R9
-	JLE     run2
+	JLE     run3
 	MOVQ    c_Residual+56(FP), R9
 	CMPQ    R9, $+0
-	JEQ     done5
+	JEQ     done6
 	MOVQ    c_Residual+56(FP), SI
 	MOVQ    c_ResidualPitch+112(FP), R9
 	VMOVUPS (SI), Z4
@@ -334,7 +382,7 @@ done3:
 	ADDQ    R9, SI
 	MOVQ    SI, c_Residual+56(FP)
 
-done5:
+done6:
 	VBROADCASTSS c_Low+128(FP), Z4
 	VBROADCASTSS c_High+132(FP), Z5
 	MOVQ         c_C+40(FP), SI
@@ -370,6 +418,23 @@ TEXT ·avx512Multiply5x16(SB), NOSPLIT, $0-136
 	MOVQ c_Ahead+64(FP), R12
 
 tile1:
+	MOVQ       c_Residual+56(FP), R10
+	CMPQ       R10, $+0
+	JEQ        done2
+	MOVQ       c_Residual+56(FP), DI
+	MOVQ       c_ResidualPitch+112(FP), R10
+	PREFETCHT1 (DI)
+	ADDQ       R10, DI
+	PREFETCHT1 (DI)
+	ADDQ       R10, DI
+	PREFETCHT1 (DI)
+	ADDQ       R10, DI
+	PREFETCHT1 (DI)
+	ADDQ       R10, DI
+	PREFETCHT1 (DI)
+	ADDQ       R10, DI
+
+done2:
 	MOVQ    c_Start+48(FP), DI
 	MOVQ    c_StartPitch+104(FP), R10
 	VMOVUPS (DI), Z0
@@ -400,13 +465,13 @@ tile1:
 	MOVQ    c_B+32(FP), R8
 	MOVQ    c_Jumps+16(FP), R11
 
-run2:
+run3:
 	MOVL (R11), DI
 	MOVQ c_Depth+80(FP), R10
 	CMPQ R10, $+1
-	JLT  done3
+	JLT  done4
 
-depth4:
+depth5:
 	PREFETCHT1   (R12)
 	ADDQ         c_AheadStep+120(FP), R12
 	VMOVUPS      (R8), Z6
@@ -424,16 +489,16 @@ depth4:
 	ADDQ         $+4, DI
 	ADDQ         $-1, R10
 	CMPQ         R10, $+1
-	JGE          depth4
+	JGE          depth5
 
-done3:
+done4:
 	ADDQ    $+4, R11
 	MOVQ    c_LastJump+24(FP), R10
 	CMPQ    R11, R10
-	JLE     run2
+	JLE     run3
 	MOVQ    c_Residual+56(FP), R10
 	CMPQ    R10, $+0
-	JEQ     done5
+	JEQ     done6
 	MOVQ    c_Residual+56(FP), DI
 	MOVQ    c_ResidualPitch+112(FP), R10
 	VMOVUPS (DI), Z5
@@ -453,7 +518,7 @@ done3:
 	ADDQ    R10, DI
 	MOVQ    DI, c_Residual+56(FP)
 
-done5:
+done6:
 	VBROADCASTSS c_Low+128(FP), Z5
 	VBROADCASTSS c_High+132(FP), Z6
 	MOVQ         c_C+40(FP), DI
@@ -493,6 +558,25 @@ TEXT ·avx512Multiply6x16(SB), NOSPLIT, $0-136
 	MOVQ c_Ahead+64(FP), R13
 
 tile1:
+	MOVQ       c_Residual+56(FP), R11
+	CMPQ       R11, $+0
+	JEQ        done2
+	MOVQ       c_Residual+56(FP), R8
+	MOVQ       c_ResidualPitch+112(FP), R11
+	PREFETCHT1 (R8)
+	ADDQ       R11, R8
+	PREFETCHT1 (R8)
+	ADDQ       R11, R8
+	PREFETCHT1 (R8)
+	ADDQ       R11, R8
+	PREFETCHT1 (R8)
+	ADDQ       R11, R8
+	PREFETCHT1 (R8)
+	ADDQ       R11, R8
+	PREFETCHT1 (R8)
+	ADDQ       R11, R8
+
+done2:
 	MOVQ    c_Start+48(FP), R8
 	MOVQ    c_StartPitch+104(FP), R11
 	VMOVUPS (R8), Z0
@@ -527,13 +611,13 @@ tile1:
 	MOVQ    c_B+32(FP), R9
 	MOVQ    c_Jumps+16(FP), R12
 
-run2:
+run3:
 	MOVL (R12), R8
 	MOVQ c_Depth+80(FP), R11
 	CMPQ R11, $+1
-	JLT  done3
+	JLT  done4
 
-depth4:
+depth5:
 	PREFETCHT1   (R13)
 	ADDQ         c_AheadStep+120(FP), R13
 	VMOVUPS      (R9), Z7
@@ -553,16 +637,16 @@ depth4:
 	ADDQ         $+4, R8
 	ADDQ         $-1, R11
 	CMPQ         R11, $+1
-	JGE          depth4
+	JGE          depth5
 
-done3:
+done4:
 	ADDQ    $+4, R12
 	MOVQ    c_LastJump+24(FP), R11
 	CMPQ    R12, R11
-	JLE     run2
+	JLE     run3
 	MOVQ    c_Residual+56(FP), R11
 	CMPQ    R11, $+0
-	JEQ     done5
+	JEQ     done6
 	MOVQ    c_Residual+56(FP), R8
 	MOVQ    c_ResidualPitch+112(FP), R11
 	VMOVUPS (R8), Z6
@@ -585,7 +669,7 @@ done3:
 	ADDQ    R11, R8
 	MOVQ    R8, c_Residual+56(FP)
 
-done5:
+done6:
 	VBROADCASTSS c_Low+128(FP), Z6
 	VBROADCASTSS c_High+132(FP), Z7
 	MOVQ         c_C+40(FP), R8
@@ -629,6 +713,27 @@ TEXT ·avx512Multiply7x16(SB), NOSPLIT, $0-136
 	MOVQ c_Ahead+64(FP), R14
 
 tile1:
+	MOVQ       c_Residual+56(FP), R12
+	CMPQ       R12, $+0
+	JEQ        done2
+	MOVQ       c_Residual+56(FP), R9
+	MOVQ       c_ResidualPitch+112(FP), R12
+	PREFETCHT1 (R9)
+	ADDQ       R12, R9
+	PREFETCHT1 (R9)
+	ADDQ       R12, R9
+	PREFETCHT1 (R9)
+	ADDQ       R12, R9
+	PREFETCHT1 (R9)
+	ADDQ       R12, R9
+	PREFETCHT1 (R9)
+	ADDQ       R12, R9
+	PREFETCHT1 (R9)
+	ADDQ       R12, R9
+	PREFETCHT1 (R9)
+	ADDQ       R12, R9
+
+done2:
 	MOVQ    c_Start+48(FP), R9
 	MOVQ    c_StartPitch+104(FP), R12
 	VMOVUPS (R9), Z0
@@ -667,13 +772,13 @@ tile1:
 	MOVQ    c_B+32(FP), R10
 	MOVQ    c_Jumps+16(FP), R13
 
-run2:
+run3:
 	MOVL (R13), R9
 	MOVQ c_Depth+80(FP), R12
 	CMPQ R12, $+1
-	JLT  done3
+	JLT  done4
 
-depth4:
+depth5:
 	PREFETCHT1   (R14)
 	ADDQ         c_AheadStep+120(FP), R14
 	VMOVUPS      (R10), Z8
@@ -695,16 +800,16 @@ depth4:
 	ADDQ         $+4, R9
 	ADDQ         $-1, R12
 	CMPQ         R12, $+1
-	JGE          depth4
+	JGE          depth5
 
-done3:
+done4:
 	ADDQ    $+4, R13
 	MOVQ    c_LastJump+24(FP), R12
 	CMPQ    R13, R12
-	JLE     run2
+	JLE     run3
 	MOVQ    c_Residual+56(FP), R12
 	CMPQ    R12, $+0
-	JEQ     done5
+	JEQ     done6
 	MOVQ    c_Residual+56(FP), R9
 	MOVQ    c_ResidualPitch+112(FP), R12
 	VMOVUPS (R9), Z7
@@ -730,7 +835,7 @@ done3:
 	ADDQ    R12, R9
 	MOVQ    R9, c_Residual+56(FP)
 
-done5:
+done6:
 	VBROADCASTSS c_Low+128(FP), Z7
 	VBROADCASTSS c_High+132(FP), Z8
 	MOVQ         c_C+40(FP), R9
@@ -778,6 +883,29 @@ TEXT ·avx512Multiply8x16(SB), NOSPLIT, $0-136
 	MOVQ c_Ahead+64(FP), R15
 
 tile1:
+	MOVQ       c_Residual+56(FP), R13
+	CMPQ       R13, $+0
+	JEQ        done2
+	MOVQ       c_Residual+56(FP), R10
+	MOVQ       c_ResidualPitch+112(FP), R13
+	PREFETCHT1 (R10)
+	ADDQ       R13, R10
+	PREFETCHT1 (R10)
+	ADDQ       R13, R10
+	PREFETCHT1 (R10)
+	ADDQ       R13, R10
+	PREFETCHT1 (R10)
+	ADDQ       R13, R10
+	PREFETCHT1 (R10)
+	ADDQ       R13, R10
+	PREFETCHT1 (R10)
+	ADDQ       R13, R10
+	PREFETCHT1 (R10)
+	ADDQ       R13, R10
+	PREFETCHT1 (R10)
+	ADDQ       R13, R10
+
+done2:
 	MOVQ    c_Start+48(FP), R10
 	MOVQ    c_StartPitch+104(FP), R13
 	VMOVUPS (R10), Z0
@@ -820,13 +948,13 @@ tile1:
 	MOVQ    c_B+32(FP), R11
 	MOVQ    c_Jumps+16(FP), R14
 
-run2:
+run3:
 	MOVL (R14), R10
 	MOVQ c_Depth+80(FP), R13
 	CMPQ R13, $+1
-	JLT  done3
+	JLT  done4
 
-depth4:
+depth5:
 	PREFETCHT1   (R15)
 	ADDQ         c_AheadStep+120(FP), R15
 	VMOVUPS      (R11), Z9
@@ -850,16 +978,16 @@ depth4:
 	ADDQ         $+4, R10
 	ADDQ         $-1, R13
 	CMPQ         R13, $+1
-	JGE          depth4
+	JGE          depth5
 
-done3:
+done4:
 	ADDQ    $+4, R14
 	MOVQ    c_LastJump+24(FP), R13
 	CMPQ    R14, R13
-	JLE     run2
+	JLE     run3
 	MOVQ    c_Residual+56(FP), R13
 	CMPQ    R13, $+0
-	JEQ     done5
+	JEQ     done6
 	MOVQ    c_Residual+56(FP), R10
 	MOVQ    c_ResidualPitch+112(FP), R13
 	VMOVUPS (R10), Z8
@@ -888,7 +1016,7 @@ done3:
 	ADDQ    R13, R10
 	MOVQ    R10, c_Residual+56(FP)
 
-done5:
+done6:
 	VBROADCASTSS c_Low+128(FP), Z8
 	VBROADCASTSS c_High+132(FP), Z9
 	MOVQ         c_C+40(FP), R10
@@ -940,6 +1068,16 @@ TEXT ·avx512Multiply1x32(SB), NOSPLIT, $0-136
 	MOVQ c_Ahead+64(FP), R8
 
 tile1:
+	MOVQ       c_Residual+56(FP), SI
+	CMPQ       SI, $+0
+	JEQ        done2
+	MOVQ       c_Residual+56(FP), BX
+	MOVQ       c_ResidualPitch+112(FP), SI
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	ADDQ       SI, BX
+
+done2:
 	MOVQ    c_Start+48(FP), BX
 	MOVQ    c_StartPitch+104(FP), SI
 	VMOVUPS (BX), Z0
@@ -955,13 +1093,13 @@ tile1:
 	MOVQ    c_B+32(FP), CX
 	MOVQ    c_Jumps+16(FP), DI
 
-run2:
+run3:
 	MOVL (DI), BX
 	MOVQ c_Depth+80(FP), SI
 	CMPQ SI, $+1
-	JLT  done3
+	JLT  done4
 
-depth4:
+depth5:
 	PREFETCHT1   (R8)
 	ADDQ         c_AheadStep+120(FP), R8
 	VMOVUPS      (CX), Z3
@@ -973,16 +1111,16 @@ depth4:
 	ADDQ         $+4, BX
 	ADDQ         $-1, SI
 	CMPQ         SI, $+1
-	JGE          depth4
+	JGE          depth5
 
-done3:
+done4:
 	ADDQ    $+4, DI
 	MOVQ    c_LastJump+24(FP), SI
 	CMPQ    DI, SI
-	JLE     run2
+	JLE     run3
 	MOVQ    c_Residual+56(FP), SI
 	CMPQ    SI, $+0
-	JEQ     done5
+	JEQ     done6
 	MOVQ    c_Residual+56(FP), BX
 	MOVQ    c_ResidualPitch+112(FP), SI
 	VMOVUPS (BX), Z2
@@ -992,7 +1130,7 @@ done3:
 	ADDQ    SI, BX
 	MOVQ    BX, c_Residual+56(FP)
 
-done5:
+done6:
 	VBROADCASTSS c_Low+128(FP), Z2
 	VBROADCASTSS c_High+132(FP), Z3
 	MOVQ         c_C+40(FP), BX
@@ -1019,6 +1157,19 @@ TEXT ·avx512Multiply2x32(SB), NOSPLIT, $0-136
 	MOVQ c_Ahead+64(FP), R9
 
 tile1:
+	MOVQ       c_Residual+56(FP), DI
+	CMPQ       DI, $+0
+	JEQ        done2
+	MOVQ       c_Residual+56(FP), CX
+	MOVQ       c_ResidualPitch+112(FP), DI
+	PREFETCHT1 (CX)
+	PREFETCHT1 64(CX)
+	ADDQ       DI, CX
+	PREFETCHT1 (CX)
+	PREFETCHT1 64(CX)
+	ADDQ       DI, CX
+
+done2:
 	MOVQ    c_Start+48(FP), CX
 	MOVQ    c_StartPitch+104(FP), DI
 	VMOVUPS (CX), Z0
@@ -1039,13 +1190,13 @@ tile1:
 	MOVQ    c_B+32(FP), DX
 	MOVQ    c_Jumps+16(FP), R8
 
-run2:
+run3:
 	MOVL (R8), CX
 	MOVQ c_Depth+80(FP), DI
 	CMPQ DI, $+1
-	JLT  done3
+	JLT  done4
 
-depth4:
+depth5:
 	PREFETCHT1   (R9)
 	ADDQ         c_AheadStep+120(FP), R9
 	VMOVUPS      (DX), Z5
@@ -1060,16 +1211,16 @@ depth4:
 	ADDQ         $+4, CX
 	ADDQ         $-1, DI
 	CMPQ         DI, $+1
-	JGE          depth4
+	JGE          depth5
 
-done3:
+done4:
 	ADDQ    $+4, R8
 	MOVQ    c_LastJump+24(FP), DI
 	CMPQ    R8, DI
-	JLE     run2
+	JLE     run3
 	MOVQ    c_Residual+56(FP), DI
 	CMPQ    DI, $+0
-	JEQ     done5
+	JEQ     done6
 	MOVQ    c_Residual+56(FP), CX
 	MOVQ    c_ResidualPitch+112(FP), DI
 	VMOVUPS (CX), Z4
@@ -1084,7 +1235,7 @@ done3:
 	ADDQ    DI, CX
 	MOVQ    CX, c_Residual+56(FP)
 
-done5:
+done6:
 	VBROADCASTSS c_Low+128(FP), Z4
 	VBROADCASTSS c_High+132(FP), Z5
 	MOVQ         c_C+40(FP), CX
@@ -1118,6 +1269,22 @@ TEXT ·avx512Multiply3x32(SB), NOSPLIT, $0-136
 	MOVQ c_Ahead+64(FP), R10
 
 tile1:
+	MOVQ       c_Residual+56(FP), R8
+	CMPQ       R8, $+0
+	JEQ        done2
+	MOVQ       c_Residual+56(FP), DX
+	MOVQ       c_ResidualPitch+112(FP), R8
+	PREFETCHT1 (DX)
+	PREFETCHT1 64(DX)
+	ADDQ       R8, DX
+	PREFETCHT1 (DX)
+	PREFETCHT1 64(DX)
+	ADDQ       R8, DX
+	PREFETCHT1 (DX)
+	PREFETCHT1 64(DX)
+	ADDQ       R8, DX
+
+done2:
 	MOVQ    c_Start+48(FP), DX
 	MOVQ    c_StartPitch+104(FP), R8
 	VMOVUPS (DX), Z0
@@ -1143,13 +1310,13 @@ tile1:
 	MOVQ    c_B+32(FP), SI
 	MOVQ    c_Jumps+16(FP), R9
 
-run2:
+run3:
 	MOVL (R9), DX
 	MOVQ c_Depth+80(FP), R8
 	CMPQ R8, $+1
-	JLT  done3
+	JLT  done4
 
-depth4:
+depth5:
 	PREFETCHT1   (R10)
 	ADDQ         c_AheadStep+120(FP), R10
 	VMOVUPS      (SI), Z7
@@ -1167,16 +1334,16 @@ depth4:
 	ADDQ         $+4, DX
 	ADDQ         $-1, R8
 	CMPQ         R8, $+1
-	JGE          depth4
+	JGE          depth5
 
-done3:
+done4:
 	ADDQ    $+4, R9
 	MOVQ    c_LastJump+24(FP), R8
 	CMPQ    R9, R8
-	JLE     run2
+	JLE     run3
 	MOVQ    c_Residual+56(FP), R8
 	CMPQ    R8, $+0
-	JEQ     done5
+	JEQ     done6
 	MOVQ    c_Residual+56(FP), DX
 	MOVQ    c_ResidualPitch+112(FP), R8
 	VMOVUPS (DX), Z6
@@ -1196,7 +1363,7 @@ done3:
 	ADDQ    R8, DX
 	MOVQ    DX, c_Residual+56(FP)
 
-done5:
+done6:
 	VBROADCASTSS c_Low+128(FP), Z6
 	VBROADCASTSS c_High+132(FP), Z7
 	MOVQ         c_C+40(FP), DX
@@ -1237,6 +1404,25 @@ TEXT ·avx512Multiply4x32(SB), NOSPLIT, $0-136
 	MOVQ c_Ahead+64(FP), R11
 
 tile1:
+	MOVQ       c_Residual+56(FP), R9
+	CMPQ       R9, $+0
+	JEQ        done2
+	MOVQ       c_Residual+56(FP), SI
+	MOVQ       c_ResidualPitch+112(FP), R9
+	PREFETCHT1 (SI)
+	PREFETCHT1 64(SI)
+	ADDQ       R9, SI
+	PREFETCHT1 (SI)
+	PREFETCHT1 64(SI)
+	ADDQ       R9, SI
+	PREFETCHT1 (SI)
+	PREFETCHT1 64(SI)
+	ADDQ       R9, SI
+	PREFETCHT1 (SI)
+	PREFETCHT1 64(SI)
+	ADDQ       R9, SI
+
+done2:
 	MOVQ    c_Start+48(FP), SI
 	MOVQ    c_StartPitch+104(FP), R9
 	VMOVUPS (SI), Z0
@@ -1267,13 +1453,13 @@ tile1:
 	MOVQ    c_B+32(FP), DI
 	MOVQ    c_Jumps+16(FP), R10
 
-run2:
+run3:
 	MOVL (R10), SI
 	MOVQ c_Depth+80(FP), R9
 	CMPQ R9, $+1
-	JLT  done3
+	JLT  done4
 
-depth4:
+depth5:
 	PREFETCHT1   (R11)
 	ADDQ         c_AheadStep+120(FP), R11
 	VMOVUPS      (DI), Z9
@@ -1294,16 +1480,16 @@ depth4:
 	ADDQ         $+4, SI
 	ADDQ         $-1, R9
 	CMPQ         R9, $+1
-	JGE          depth4
+	JGE          depth5
 
-done3:
+done4:
 	ADDQ    $+4, R10
 	MOVQ    c_LastJump+24(FP), R9
 	CMPQ    R10, R9
-	JLE     run2
+	JLE     run3
 	MOVQ    c_Residual+56(FP), R9
 	CMPQ    R9, $+0
-	JEQ     done5
+	JEQ     done6
 	MOVQ    c_Residual+56(FP), SI
 	MOVQ    c_ResidualPitch+112(FP), R9
 	VMOVUPS (SI), Z8
@@ -1328,7 +1514,7 @@ done3:
 	ADDQ    R9, SI
 	MOVQ    SI, c_Residual+56(FP)
 
-done5:
+done6:
 	VBROADCASTSS c_Low+128(FP), Z8
 	VBROADCASTSS c_High+132(FP), Z9
 	MOVQ         c_C+40(FP), SI
@@ -1376,6 +1562,28 @@ TEXT ·avx512Multiply5x32(SB), NOSPLIT, $0-136
 	MOVQ c_Ahead+64(FP), R12
 
 tile1:
+	MOVQ       c_Residual+56(FP), R10
+	CMPQ       R10, $+0
+	JEQ        done2
+	MOVQ       c_Residual+56(FP), DI
+	MOVQ       c_ResidualPitch+112(FP), R10
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	ADDQ       R10, DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	ADDQ       R10, DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	ADDQ       R10, DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	ADDQ       R10, DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	ADDQ       R10, DI
+
+done2:
 	MOVQ    c_Start+48(FP), DI
 	MOVQ    c_StartPitch+104(FP), R10
 	VMOVUPS (DI), Z0
@@ -1411,13 +1619,13 @@ tile1:
 	MOVQ    c_B+32(FP), R8
 	MOVQ    c_Jumps+16(FP), R11
 
-run2:
+run3:
 	MOVL (R11), DI
 	MOVQ c_Depth+80(FP), R10
 	CMPQ R10, $+1
-	JLT  done3
+	JLT  done4
 
-depth4:
+depth5:
 	PREFETCHT1   (R12)
 	ADDQ         c_AheadStep+120(FP), R12
 	VMOVUPS      (R8), Z11
@@ -1441,16 +1649,16 @@ depth4:
 	ADDQ         $+4, DI
 	ADDQ         $-1, R10
 	CMPQ         R10, $+1
-	JGE          depth4
+	JGE          depth5
 
-done3:
+done4:
 	ADDQ    $+4, R11
 	MOVQ    c_LastJump+24(FP), R10
 	CMPQ    R11, R10
-	JLE     run2
+	JLE     run3
 	MOVQ    c_Residual+56(FP), R10
 	CMPQ    R10, $+0
-	JEQ     done5
+	JEQ     done6
 	MOVQ    c_Residual+56(FP), DI
 	MOVQ    c_ResidualPitch+112(FP), R10
 	VMOVUPS (DI), Z10
@@ -1480,7 +1688,7 @@ done3:
 	ADDQ    R10, DI
 	MOVQ    DI, c_Residual+56(FP)
 
-done5:
+done6:
 	VBROADCASTSS c_Low+128(FP), Z10
 	VBROADCASTSS c_High+132(FP), Z11
 	MOVQ         c_C+40(FP), DI
@@ -1535,6 +1743,31 @@ TEXT ·avx512Multiply6x32(SB), NOSPLIT, $0-136
 	MOVQ c_Ahead+64(FP), R13
 
 tile1:
+	MOVQ       c_Residual+56(FP), R11
+	CMPQ       R11, $+0
+	JEQ        done2
+	MOVQ       c_Residual+56(FP), R8
+	MOVQ       c_ResidualPitch+112(FP), R11
+	PREFETCHT1 (R8)
+	PREFETCHT1 64(R8)
+	ADDQ       R11, R8
+	PREFETCHT1 (R8)
+	PREFETCHT1 64(R8)
+	ADDQ       R11, R8
+	PREFETCHT1 (R8)
+	PREFETCHT1 64(R8)
+	ADDQ       R11, R8
+	PREFETCHT1 (R8)
+	PREFETCHT1 64(R8)
+	ADDQ       R11, R8
+	PREFETCHT1 (R8)
+	PREFETCHT1 64(R8)
+	ADDQ       R11, R8
+	PREFETCHT1 (R8)
+	PREFETCHT1 64(R8)
+	ADDQ       R11, R8
+
+done2:
 	MOVQ    c_Start+48(FP), R8
 	MOVQ    c_StartPitch+104(FP), R11
 	VMOVUPS (R8), Z0
@@ -1575,13 +1808,13 @@ tile1:
 	MOVQ    c_B+32(FP), R9
 	MOVQ    c_Jumps+16(FP), R12
 
-run2:
+run3:
 	MOVL (R12), R8
 	MOVQ c_Depth+80(FP), R11
 	CMPQ R11, $+1
-	JLT  done3
+	JLT  done4
 
-depth4:
+depth5:
 	PREFETCHT1   (R13)
 	ADDQ         c_AheadStep+120(FP), R13
 	VMOVUPS      (R9), Z13
@@ -1608,16 +1841,16 @@ depth4:
 	ADDQ         $+4, R8
 	ADDQ         $-1, R11
 	CMPQ         R11, $+1
-	JGE          depth4
+	JGE          depth5
 
-done3:
+done4:
 	ADDQ    $+4, R12
 	MOVQ    c_LastJump+24(FP), R11
 	CMPQ    R12, R11
-	JLE     run2
+	JLE     run3
 	MOVQ    c_Residual+56(FP), R11
 	CMPQ    R11, $+0
-	JEQ     done5
+	JEQ     done6
 	MOVQ    c_Residual+56(FP), R8
 	MOVQ    c_ResidualPitch+112(FP), R11
 	VMOVUPS (R8), Z12
@@ -1652,7 +1885,7 @@ done3:
 	ADDQ    R11, R8
 	MOVQ    R8, c_Residual+56(FP)
 
-done5:
+done6:
 	VBROADCASTSS c_Low+128(FP), Z12
 	VBROADCASTSS c_High+132(FP), Z13
 	MOVQ         c_C+40(FP), R8
@@ -1714,6 +1947,34 @@ TEXT ·avx512Multiply7x32(SB), NOSPLIT, $0-136
 	MOVQ c_Ahead+64(FP), R14
 
 tile1:
+	MOVQ       c_Residual+56(FP), R12
+	CMPQ       R12, $+0
+	JEQ        done2
+	MOVQ       c_Residual+56(FP), R9
+	MOVQ       c_ResidualPitch+112(FP), R12
+	PREFETCHT1 (R9)
+	PREFETCHT1 64(R9)
+	ADDQ       R12, R9
+	PREFETCHT1 (R9)
+	PREFETCHT1 64(R9)
+	ADDQ       R12, R9
+	PREFETCHT1 (R9)
+	PREFETCHT1 64(R9)
+	ADDQ       R12, R9
+	PREFETCHT1 (R9)
+	PREFETCHT1 64(R9)
+	ADDQ       R12, R9
+	PREFETCHT1 (R9)
+	PREFETCHT1 64(R9)
+	ADDQ       R12, R9
+	PREFETCHT1 (R9)
+	PREFETCHT1 64(R9)
+	ADDQ       R12, R9
+	PREFETCHT1 (R9)
+	PREFETCHT1 64(R9)
+	ADDQ       R12, R9
+
+done2:
 	MOVQ    c_Start+48(FP), R9
 	MOVQ    c_StartPitch+104(FP), R12
 	VMOVUPS (R9), Z0
@@ -1759,13 +2020,13 @@ tile1:
 	MOVQ    c_B+32(FP), R10
 	MOVQ    c_Jumps+16(FP), R13
 
-run2:
+run3:
 	MOVL (R13), R9
 	MOVQ c_Depth+80(FP), R12
 	CMPQ R12, $+1
-	JLT  done3
+	JLT  done4
 
-depth4:
+depth5:
 	PREFETCHT1   (R14)
 	ADDQ         c_AheadStep+120(FP), R14
 	VMOVUPS      (R10), Z15
@@ -1795,16 +2056,16 @@ depth4:
 	ADDQ         $+4, R9
 	ADDQ         $-1, R12
 	CMPQ         R12, $+1
-	JGE          depth4
+	JGE          depth5
 
-done3:
+done4:
 	ADDQ    $+4, R13
 	MOVQ    c_LastJump+24(FP), R12
 	CMPQ    R13, R12
-	JLE     run2
+	JLE     run3
 	MOVQ    c_Residual+56(FP), R12
 	CMPQ    R12, $+0
-	JEQ     done5
+	JEQ     done6
 	MOVQ    c_Residual+56(FP), R9
 	MOVQ    c_ResidualPitch+112(FP), R12
 	VMOVUPS (R9), Z14
@@ -1844,7 +2105,7 @@ done3:
 	ADDQ    R12, R9
 	MOVQ    R9, c_Residual+56(FP)
 
-done5:
+done6:
 	VBROADCASTSS c_Low+128(FP), Z14
 	VBROADCASTSS c_High+132(FP), Z15
 	MOVQ         c_C+40(FP), R9
@@ -1913,6 +2174,37 @@ TEXT ·avx512Multiply8x32(SB), NOSPLIT, $0-136
 	MOVQ c_Ahead+64(FP), R15
 
 tile1:
+	MOVQ       c_Residual+56(FP), R13
+	CMPQ       R13, $+0
+	JEQ        done2
+	MOVQ       c_Residual+56(FP), R10
+	MOVQ       c_ResidualPitch+112(FP), R13
+	PREFETCHT1 (R10)
+	PREFETCHT1 64(R10)
+	ADDQ       R13, R10
+	PREFETCHT1 (R10)
+	PREFETCHT1 64(R10)
+	ADDQ       R13, R10
+	PREFETCHT1 (R10)
+	PREFETCHT1 64(R10)
+	ADDQ       R13, R10
+	PREFETCHT1 (R10)
+	PREFETCHT1 64(R10)
+	ADDQ       R13, R10
+	PREFETCHT1 (R10)
+	PREFETCHT1 64(R10)
+	ADDQ       R13, R10
+	PREFETCHT1 (R10)
+	PREFETCHT1 64(R10)
+	ADDQ       R13, R10
+	PREFETCHT1 (R10)
+	PREFETCHT1 64(R10)
+	ADDQ       R13, R10
+	PREFETCHT1 (R10)
+	PREFETCHT1 64(R10)
+	ADDQ       R13, R10
+
+done2:
 	MOVQ    c_Start+48(FP), R10
 	MOVQ    c_StartPitch+104(FP), R13
 	VMOVUPS (R10), Z0
@@ -1963,13 +2255,13 @@ tile1:
 	MOVQ    c_B+32(FP), R11
 	MOVQ    c_Jumps+16(FP), R14
 
-run2:
+run3:
 	MOVL (R14), R10
 	MOVQ c_Depth+80(FP), R13
 	CMPQ R13, $+1
-	JLT  done3
+	JLT  done4
 
-depth4:
+depth5:
 	PREFETCHT1   (R15)
 	ADDQ         c_AheadStep+120(FP), R15
 	VMOVUPS      (R11), Z17
@@ -2002,16 +2294,16 @@ depth4:
 	ADDQ         $+4, R10
 	ADDQ         $-1, R13
 	CMPQ         R13, $+1
-	JGE          depth4
+	JGE          depth5
 
-done3:
+done4:
 	ADDQ    $+4, R14
 	MOVQ    c_LastJump+24(FP), R13
 	CMPQ    R14, R13
-	JLE     run2
+	JLE     run3
 	MOVQ    c_Residual+56(FP), R13
 	CMPQ    R13, $+0
-	JEQ     done5
+	JEQ     done6
 	MOVQ    c_Residual+56(FP), R10
 	MOVQ    c_ResidualPitch+112(FP), R13
 	VMOVUPS (R10), Z16
@@ -2056,7 +2348,7 @@ done3:
 	ADDQ    R13, R10
 	MOVQ    R10, c_Residual+56(FP)
 
-done5:
+done6:
 	VBROADCASTSS c_Low+128(FP), Z16
 	VBROADCASTSS c_High+132(FP), Z17
 	MOVQ         c_C+40(FP), R10
@@ -2132,6 +2424,17 @@ TEXT ·avx512Multiply1x48(SB), NOSPLIT, $0-136
 	MOVQ c_Ahead+64(FP), R8
 
 tile1:
+	MOVQ       c_Residual+56(FP), SI
+	CMPQ       SI, $+0
+	JEQ        done2
+	MOVQ       c_Residual+56(FP), BX
+	MOVQ       c_ResidualPitch+112(FP), SI
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	ADDQ       SI, BX
+
+done2:
 	MOVQ    c_Start+48(FP), BX
 	MOVQ    c_StartPitch+104(FP), SI
 	VMOVUPS (BX), Z0
@@ -2148,13 +2451,13 @@ tile1:
 	MOVQ    c_B+32(FP), CX
 	MOVQ    c_Jumps+16(FP), DI
 
-run2:
+run3:
 	MOVL (DI), BX
 	MOVQ c_Depth+80(FP), SI
 	CMPQ SI, $+1
-	JLT  done3
+	JLT  done4
 
-depth4:
+depth5:
 	PREFETCHT1   (R8)
 	ADDQ         c_AheadStep+120(FP), R8
 	VMOVUPS      (CX), Z4
@@ -2168,16 +2471,16 @@ depth4:
 	ADDQ         $+4, BX
 	ADDQ         $-1, SI
 	CMPQ         SI, $+1
-	JGE          depth4
+	JGE          depth5
 
-done3:
+done4:
 	ADDQ    $+4, DI
 	MOVQ    c_LastJump+24(FP), SI
 	CMPQ    DI, SI
-	JLE     run2
+	JLE     run3
 	MOVQ    c_Residual+56(FP), SI
 	CMPQ    SI, $+0
-	JEQ     done5
+	JEQ     done6
 	MOVQ    c_Residual+56(FP), BX
 	MOVQ    c_ResidualPitch+112(FP), SI
 	VMOVUPS (BX), Z3
@@ -2189,7 +2492,7 @@ done3:
 	ADDQ    SI, BX
 	MOVQ    BX, c_Residual+56(FP)
 
-done5:
+done6:
 	VBROADCASTSS c_Low+128(FP), Z3
 	VBROADCASTSS c_High+132(FP), Z4
 	MOVQ         c_C+40(FP), BX
@@ -2219,6 +2522,21 @@ TEXT ·avx512Multiply2x48(SB), NOSPLIT, $0-136
 	MOVQ c_Ahead+64(FP), R9
 
 tile1:
+	MOVQ       c_Residual+56(FP), DI
+	CMPQ       DI, $+0
+	JEQ        done2
+	MOVQ       c_Residual+56(FP), CX
+	MOVQ       c_ResidualPitch+112(FP), DI
+	PREFETCHT1 (CX)
+	PREFETCHT1 64(CX)
+	PREFETCHT1 128(CX)
+	ADDQ       DI, CX
+	PREFETCHT1 (CX)
+	PREFETCHT1 64(CX)
+	PREFETCHT1 128(CX)
+	ADDQ       DI, CX
+
+done2:
 	MOVQ    c_Start+48(FP), CX
 	MOVQ    c_StartPitch+104(FP), DI
 	VMOVUPS (CX), Z0
@@ -2241,13 +2559,13 @@ tile1:
 	MOVQ    c_B+32(FP), DX
 	MOVQ    c_Jumps+16(FP), R8
 
-run2:
+run3:
 	MOVL (R8), CX
 	MOVQ c_Depth+80(FP), DI
 	CMPQ DI, $+1
-	JLT  done3
+	JLT  done4
 
-depth4:
+depth5:
 	PREFETCHT1   (R9)
 	ADDQ         c_AheadStep+120(FP), R9
 	VMOVUPS      (DX), Z7
@@ -2265,16 +2583,16 @@ depth4:
 	ADDQ         $+4, CX
 	ADDQ         $-1, DI
 	CMPQ         DI, $+1
-	JGE          depth4
+	JGE          depth5
 
-done3:
+done4:
 	ADDQ    $+4, R8
 	MOVQ    c_LastJump+24(FP), DI
 	CMPQ    R8, DI
-	JLE     run2
+	JLE     run3
 	MOVQ    c_Residual+56(FP), DI
 	CMPQ    DI, $+0
-	JEQ     done5
+	JEQ     done6
 	MOVQ    c_Residual+56(FP), CX
 	MOVQ    c_ResidualPitch+112(FP), DI
 	VMOVUPS (CX), Z6
@@ -2293,7 +2611,7 @@ done3:
 	ADDQ    DI, CX
 	MOVQ    CX, c_Residual+56(FP)
 
-done5:
+done6:
 	VBROADCASTSS c_Low+128(FP), Z6
 	VBROADCASTSS c_High+132(FP), Z7
 	MOVQ         c_C+40(FP), CX
@@ -2333,6 +2651,25 @@ TEXT ·avx512Multiply3x48(SB), NOSPLIT, $0-136
 	MOVQ c_Ahead+64(FP), R10
 
 tile1:
+	MOVQ       c_Residual+56(FP), R8
+	CMPQ       R8, $+0
+	JEQ        done2
+	MOVQ       c_Residual+56(FP), DX
+	MOVQ       c_ResidualPitch+112(FP), R8
+	PREFETCHT1 (DX)
+	PREFETCHT1 64(DX)
+	PREFETCHT1 128(DX)
+	ADDQ       R8, DX
+	PREFETCHT1 (DX)
+	PREFETCHT1 64(DX)
+	PREFETCHT1 128(DX)
+	ADDQ       R8, DX
+	PREFETCHT1 (DX)
+	PREFETCHT1 64(DX)
+	PREFETCHT1 128(DX)
+	ADDQ       R8, DX
+
+done2:
 	MOVQ    c_Start+48(FP), DX
 	MOVQ    c_StartPitch+104(FP), R8
 	VMOVUPS (DX), Z0
@@ -2361,13 +2698,13 @@ tile1:
 	MOVQ    c_B+32(FP), SI
 	MOVQ    c_Jumps+16(FP), R9
 
-run2:
+run3:
 	MOVL (R9), DX
 	MOVQ c_Depth+80(FP), R8
 	CMPQ R8, $+1
-	JLT  done3
+	JLT  done4
 
-depth4:
+depth5:
 	PREFETCHT1   (R10)
 	ADDQ         c_AheadStep+120(FP), R10
 	VMOVUPS      (SI), Z10
@@ -2389,16 +2726,16 @@ depth4:
 	ADDQ         $+4, DX
 	ADDQ         $-1, R8
 	CMPQ         R8, $+1
-	JGE          depth4
+	JGE          depth5
 
-done3:
+done4:
 	ADDQ    $+4, R9
 	MOVQ    c_LastJump+24(FP), R8
 	CMPQ    R9, R8
-	JLE     run2
+	JLE     run3
 	MOVQ    c_Residual+56(FP), R8
 	CMPQ    R8, $+0
-	JEQ     done5
+	JEQ     done6
 	MOVQ    c_Residual+56(FP), DX
 	MOVQ    c_ResidualPitch+112(FP), R8
 	VMOVUPS (DX), Z9
@@ -2424,7 +2761,7 @@ done3:
 	ADDQ    R8, DX
 	MOVQ    DX, c_Residual+56(FP)
 
-done5:
+done6:
 	VBROADCASTSS c_Low+128(FP), Z9
 	VBROADCASTSS c_High+132(FP), Z10
 	MOVQ         c_C+40(FP), DX
@@ -2474,6 +2811,29 @@ TEXT ·avx512Multiply4x48(SB), NOSPLIT, $0-136
 	MOVQ c_Ahead+64(FP), R11
 
 tile1:
+	MOVQ       c_Residual+56(FP), R9
+	CMPQ       R9, $+0
+	JEQ        done2
+	MOVQ       c_Residual+56(FP), SI
+	MOVQ       c_ResidualPitch+112(FP), R9
+	PREFETCHT1 (SI)
+	PREFETCHT1 64(SI)
+	PREFETCHT1 128(SI)
+	ADDQ       R9, SI
+	PREFETCHT1 (SI)
+	PREFETCHT1 64(SI)
+	PREFETCHT1 128(SI)
+	ADDQ       R9, SI
+	PREFETCHT1 (SI)
+	PREFETCHT1 64(SI)
+	PREFETCHT1 128(SI)
+	ADDQ       R9, SI
+	PREFETCHT1 (SI)
+	PREFETCHT1 64(SI)
+	PREFETCHT1 128(SI)
+	ADDQ       R9, SI
+
+done2:
 	MOVQ    c_Start+48(FP), SI
 	MOVQ    c_StartPitch+104(FP), R9
 	VMOVUPS (SI), Z0
@@ -2508,13 +2868,13 @@ tile1:
 	MOVQ    c_B+32(FP), DI
 	MOVQ    c_Jumps+16(FP), R10
 
-run2:
+run3:
 	MOVL (R10), SI
 	MOVQ c_Depth+80(FP), R9
 	CMPQ R9, $+1
-	JLT  done3
+	JLT  done4
 
-depth4:
+depth5:
 	PREFETCHT1   (R11)
 	ADDQ         c_AheadStep+120(FP), R11
 	VMOVUPS      (DI), Z13
@@ -2540,16 +2900,16 @@ depth4:
 	ADDQ         $+4, SI
 	ADDQ         $-1, R9
 	CMPQ         R9, $+1
-	JGE          depth4
+	JGE          depth5
 
-done3:
+done4:
 	ADDQ    $+4, R10
 	MOVQ    c_LastJump+24(FP), R9
 	CMPQ    R10, R9
-	JLE     run2
+	JLE     run3
 	MOVQ    c_Residual+56(FP), R9
 	CMPQ    R9, $+0
-	JEQ     done5
+	JEQ     done6
 	MOVQ    c_Residual+56(FP), SI
 	MOVQ    c_ResidualPitch+112(FP), R9
 	VMOVUPS (SI), Z12
@@ -2582,7 +2942,7 @@ done3:
 	ADDQ    R9, SI
 	MOVQ    SI, c_Residual+56(FP)
 
-done5:
+done6:
 	VBROADCASTSS c_Low+128(FP), Z12
 	VBROADCASTSS c_High+132(FP), Z13
 	MOVQ         c_C+40(FP), SI
@@ -2642,6 +3002,33 @@ TEXT ·avx512Multiply5x48(SB), NOSPLIT, $0-136
 	MOVQ c_Ahead+64(FP), R12
 
 tile1:
+	MOVQ       c_Residual+56(FP), R10
+	CMPQ       R10, $+0
+	JEQ        done2
+	MOVQ       c_Residual+56(FP), DI
+	MOVQ       c_ResidualPitch+112(FP), R10
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	ADDQ       R10, DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	ADDQ       R10, DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	ADDQ       R10, DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	ADDQ       R10, DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	ADDQ       R10, DI
+
+done2:
 	MOVQ    c_Start+48(FP), DI
 	MOVQ    c_StartPitch+104(FP), R10
 	VMOVUPS (DI), Z0
@@ -2682,13 +3069,13 @@ tile1:
 	MOVQ    c_B+32(FP), R8
 	MOVQ    c_Jumps+16(FP), R11
 
-run2:
+run3:
 	MOVL (R11), DI
 	MOVQ c_Depth+80(FP), R10
 	CMPQ R10, $+1
-	JLT  done3
+	JLT  done4
 
-depth4:
+depth5:
 	PREFETCHT1   (R12)
 	ADDQ         c_AheadStep+120(FP), R12
 	VMOVUPS      (R8), Z16
@@ -2718,16 +3105,16 @@ depth4:
 	ADDQ         $+4, DI
 	ADDQ         $-1, R10
 	CMPQ         R10, $+1
-	JGE          depth4
+	JGE          depth5
 
-done3:
+done4:
 	ADDQ    $+4, R11
 	MOVQ    c_LastJump+24(FP), R10
 	CMPQ    R11, R10
-	JLE     run2
+	JLE     run3
 	MOVQ    c_Residual+56(FP), R10
 	CMPQ    R10, $+0
-	JEQ     done5
+	JEQ     done6
 	MOVQ    c_Residual+56(FP), DI
 	MOVQ    c_ResidualPitch+112(FP), R10
 	VMOVUPS (DI), Z15
@@ -2767,7 +3154,7 @@ done3:
 	ADDQ    R10, DI
 	MOVQ    DI, c_Residual+56(FP)
 
-done5:
+done6:
 	VBROADCASTSS c_Low+128(FP), Z15
 	VBROADCASTSS c_High+132(FP), Z16
 	MOVQ         c_C+40(FP), DI
@@ -2837,6 +3224,37 @@ TEXT ·avx512Multiply6x48(SB), NOSPLIT, $0-136
 	MOVQ c_Ahead+64(FP), R13
 
 tile1:
+	MOVQ       c_Residual+56(FP), R11
+	CMPQ       R11, $+0
+	JEQ        done2
+	MOVQ       c_Residual+56(FP), R8
+	MOVQ       c_ResidualPitch+112(FP), R11
+	PREFETCHT1 (R8)
+	PREFETCHT1 64(R8)
+	PREFETCHT1 128(R8)
+	ADDQ       R11, R8
+	PREFETCHT1 (R8)
+	PREFETCHT1 64(R8)
+	PREFETCHT1 128(R8)
+	ADDQ       R11, R8
+	PREFETCHT1 (R8)
+	PREFETCHT1 64(R8)
+	PREFETCHT1 128(R8)
+	ADDQ       R11, R8
+	PREFETCHT1 (R8)
+	PREFETCHT1 64(R8)
+	PREFETCHT1 128(R8)
+	ADDQ       R11, R8
+	PREFETCHT1 (R8)
+	PREFETCHT1 64(R8)
+	PREFETCHT1 128(R8)
+	ADDQ       R11, R8
+	PREFETCHT1 (R8)
+	PREFETCHT1 64(R8)
+	PREFETCHT1 128(R8)
+	ADDQ       R11, R8
+
+done2:
 	MOVQ    c_Start+48(FP), R8
 	MOVQ    c_StartPitch+104(FP), R11
 	VMOVUPS (R8), Z0
@@ -2883,13 +3301,13 @@ tile1:
 	MOVQ    c_B+32(FP), R9
 	MOVQ    c_Jumps+16(FP), R12
 
-run2:
+run3:
 	MOVL (R12), R8
 	MOVQ c_Depth+80(FP), R11
 	CMPQ R11, $+1
-	JLT  done3
+	JLT  done4
 
-depth4:
+depth5:
 	PREFETCHT1   (R13)
 	ADDQ         c_AheadStep+120(FP), R13
 	VMOVUPS      (R9), Z19
@@ -2923,16 +3341,16 @@ depth4:
 	ADDQ         $+4, R8
 	ADDQ         $-1, R11
 	CMPQ         R11, $+1
-	JGE          depth4
+	JGE          depth5
 
-done3:
+done4:
 	ADDQ    $+4, R12
 	MOVQ    c_LastJump+24(FP), R11
 	CMPQ    R12, R11
-	JLE     run2
+	JLE     run3
 	MOVQ    c_Residual+56(FP), R11
 	CMPQ    R11, $+0
-	JEQ     done5
+	JEQ     done6
 	MOVQ    c_Residual+56(FP), R8
 	MOVQ    c_ResidualPitch+112(FP), R11
 	VMOVUPS (R8), Z18
@@ -2979,7 +3397,7 @@ done3:
 	ADDQ    R11, R8
 	MOVQ    R8, c_Residual+56(FP)
 
-done5:
+done6:
 	VBROADCASTSS c_Low+128(FP), Z18
 	VBROADCASTSS c_High+132(FP), Z19
 	MOVQ         c_C+40(FP), R8
@@ -3059,6 +3477,41 @@ TEXT ·avx512Multiply7x48(SB), NOSPLIT, $0-136
 	MOVQ c_Ahead+64(FP), R14
 
 tile1:
+	MOVQ       c_Residual+56(FP), R12
+	CMPQ       R12, $+0
+	JEQ        done2
+	MOVQ       c_Residual+56(FP), R9
+	MOVQ       c_ResidualPitch+112(FP), R12
+	PREFETCHT1 (R9)
+	PREFETCHT1 64(R9)
+	PREFETCHT1 128(R9)
+	ADDQ       R12, R9
+	PREFETCHT1 (R9)
+	PREFETCHT1 64(R9)
+	PREFETCHT1 128(R9)
+	ADDQ       R12, R9
+	PREFETCHT1 (R9)
+	PREFETCHT1 64(R9)
+	PREFETCHT1 128(R9)
+	ADDQ       R12, R9
+	PREFETCHT1 (R9)
+	PREFETCHT1 64(R9)
+	PREFETCHT1 128(R9)
+	ADDQ       R12, R9
+	PREFETCHT1 (R9)
+	PREFETCHT1 64(R9)
+	PREFETCHT1 128(R9)
+	ADDQ       R12, R9
+	PREFETCHT1 (R9)
+	PREFETCHT1 64(R9)
+	PREFETCHT1 128(R9)
+	ADDQ       R12, R9
+	PREFETCHT1 (R9)
+	PREFETCHT1 64(R9)
+	PREFETCHT1 128(R9)
+	ADDQ       R12, R9
+
+done2:
 	MOVQ    c_Start+48(FP), R9
 	MOVQ    c_StartPitch+104(FP), R12
 	VMOVUPS (R9), Z0
@@ -3111,13 +3564,13 @@ tile1:
 	MOVQ    c_B+32(FP), R10
 	MOVQ    c_Jumps+16(FP), R13
 
-run2:
+run3:
 	MOVL (R13), R9
 	MOVQ c_Depth+80(FP), R12
 	CMPQ R12, $+1
-	JLT  done3
+	JLT  done4
 
-depth4:
+depth5:
 	PREFETCHT1   (R14)
 	ADDQ         c_AheadStep+120(FP), R14
 	VMOVUPS      (R10), Z22
@@ -3155,16 +3608,16 @@ depth4:
 	ADDQ         $+4, R9
 	ADDQ         $-1, R12
 	CMPQ         R12, $+1
-	JGE          depth4
+	JGE          depth5
 
-done3:
+done4:
 	ADDQ    $+4, R13
 	MOVQ    c_LastJump+24(FP), R12
 	CMPQ    R13, R12
-	JLE     run2
+	JLE     run3
 	MOVQ    c_Residual+56(FP), R12
 	CMPQ    R12, $+0
-	JEQ     done5
+	JEQ     done6
 	MOVQ    c_Residual+56(FP), R9
 	MOVQ    c_ResidualPitch+112(FP), R12
 	VMOVUPS (R9), Z21
@@ -3218,7 +3671,7 @@ done3:
 	ADDQ    R12, R9
 	MOVQ    R9, c_Residual+56(FP)
 
-done5:
+done6:
 	VBROADCASTSS c_Low+128(FP), Z21
 	VBROADCASTSS c_High+132(FP), Z22
 	MOVQ         c_C+40(FP), R9
@@ -3308,6 +3761,45 @@ TEXT ·avx512Multiply8x48(SB), NOSPLIT, $0-136
 	MOVQ c_Ahead+64(FP), R15
 
 tile1:
+	MOVQ       c_Residual+56(FP), R13
+	CMPQ       R13, $+0
+	JEQ        done2
+	MOVQ       c_Residual+56(FP), R10
+	MOVQ       c_ResidualPitch+112(FP), R13
+	PREFETCHT1 (R10)
+	PREFETCHT1 64(R10)
+	PREFETCHT1 128(R10)
+	ADDQ       R13, R10
+	PREFETCHT1 (R10)
+	PREFETCHT1 64(R10)
+	PREFETCHT1 128(R10)
+	ADDQ       R13, R10
+	PREFETCHT1 (R10)
+	PREFETCHT1 64(R10)
+	PREFETCHT1 128(R10)
+	ADDQ       R13, R10
+	PREFETCHT1 (R10)
+	PREFETCHT1 64(R10)
+	PREFETCHT1 128(R10)
+	ADDQ       R13, R10
+	PREFETCHT1 (R10)
+	PREFETCHT1 64(R10)
+	PREFETCHT1 128(R10)
+	ADDQ       R13, R10
+	PREFETCHT1 (R10)
+	PREFETCHT1 64(R10)
+	PREFETCHT1 128(R10)
+	ADDQ       R13, R10
+	PREFETCHT1 (R10)
+	PREFETCHT1 64(R10)
+	PREFETCHT1 128(R10)
+	ADDQ       R13, R10
+	PREFETCHT1 (R10)
+	PREFETCHT1 64(R10)
+	PREFETCHT1 128(R10)
+	ADDQ       R13, R10
+
+done2:
 	MOVQ    c_Start+48(FP), R10
 	MOVQ    c_StartPitch+104(FP), R13
 	VMOVUPS (R10), Z0
@@ -3366,13 +3858,13 @@ tile1:
 	MOVQ    c_B+32(FP), R11
 	MOVQ    c_Jumps+16(FP), R14
 
-run2:
+run3:
 	MOVL (R14), R10
 	MOVQ c_Depth+80(FP), R13
 	CMPQ R13, $+1
-	JLT  done3
+	JLT  done4
 
-depth4:
+depth5:
 	PREFETCHT1   (R15)
 	ADDQ         c_AheadStep+120(FP), R15
 	VMOVUPS      (R11), Z25
@@ -3414,16 +3906,16 @@ depth4:
 	ADDQ         $+4, R10
 	ADDQ         $-1, R13
 	CMPQ         R13, $+1
-	JGE          depth4
+	JGE          depth5
 
-done3:
+done4:
 	ADDQ    $+4, R14
 	MOVQ    c_LastJump+24(FP), R13
 	CMPQ    R14, R13
-	JLE     run2
+	JLE     run3
 	MOVQ    c_Residual+56(FP), R13
 	CMPQ    R13, $+0
-	JEQ     done5
+	JEQ     done6
 	MOVQ    c_Residual+56(FP), R10
 	MOVQ    c_ResidualPitch+112(FP), R13
 	VMOVUPS (R10), Z24
@@ -3484,7 +3976,7 @@ done3:
 	ADDQ    R13, R10
 	MOVQ    R10, c_Residual+56(FP)
 
-done5:
+done6:
 	VBROADCASTSS c_Low+128(FP), Z24
 	VBROADCASTSS c_High+132(FP), Z25
 	MOVQ         c_C+40(FP), R10
@@ -3584,6 +4076,18 @@ TEXT ·avx512Multiply1x64(SB), NOSPLIT, $0-136
 	MOVQ c_Ahead+64(FP), R8
 
 tile1:
+	MOVQ       c_Residual+56(FP), SI
+	CMPQ       SI, $+0
+	JEQ        done2
+	MOVQ       c_Residual+56(FP), BX
+	MOVQ       c_ResidualPitch+112(FP), SI
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	ADDQ       SI, BX
+
+done2:
 	MOVQ    c_Start+48(FP), BX
 	MOVQ    c_StartPitch+104(FP), SI
 	VMOVUPS (BX), Z0
@@ -3601,13 +4105,13 @@ tile1:
 	MOVQ    c_B+32(FP), CX
 	MOVQ    c_Jumps+16(FP), DI
 
-run2:
+run3:
 	MOVL (DI), BX
 	MOVQ c_Depth+80(FP), SI
 	CMPQ SI, $+1
-	JLT  done3
+	JLT  done4
 
-depth4:
+depth5:
 	PREFETCHT1   (R8)
 	ADDQ         c_AheadStep+120(FP), R8
 	VMOVUPS      (CX), Z5
@@ -3623,16 +4127,16 @@ depth4:
 	ADDQ         $+4, BX
 	ADDQ         $-1, SI
 	CMPQ         SI, $+1
-	JGE          depth4
+	JGE          depth5
 
-done3:
+done4:
 	ADDQ    $+4, DI
 	MOVQ    c_LastJump+24(FP), SI
 	CMPQ    DI, SI
-	JLE     run2
+	JLE     run3
 	MOVQ    c_Residual+56(FP), SI
 	CMPQ    SI, $+0
-	JEQ     done5
+	JEQ     done6
 	MOVQ    c_Residual+56(FP), BX
 	MOVQ    c_ResidualPitch+112(FP), SI
 	VMOVUPS (BX), Z4
@@ -3646,7 +4150,7 @@ done3:
 	ADDQ    SI, BX
 	MOVQ    BX, c_Residual+56(FP)
 
-done5:
+done6:
 	VBROADCASTSS c_Low+128(FP), Z4
 	VBROADCASTSS c_High+132(FP), Z5
 	MOVQ         c_C+40(FP), BX
@@ -3679,6 +4183,23 @@ TEXT ·avx512Multiply2x64(SB), NOSPLIT, $0-136
 	MOVQ c_Ahead+64(FP), R9
 
 tile1:
+	MOVQ       c_Residual+56(FP), DI
+	CMPQ       DI, $+0
+	JEQ        done2
+	MOVQ       c_Residual+56(FP), CX
+	MOVQ       c_ResidualPitch+112(FP), DI
+	PREFETCHT1 (CX)
+	PREFETCHT1 64(CX)
+	PREFETCHT1 128(CX)
+	PREFETCHT1 192(CX)
+	ADDQ       DI, CX
+	PREFETCHT1 (CX)
+	PREFETCHT1 64(CX)
+	PREFETCHT1 128(CX)
+	PREFETCHT1 192(CX)
+	ADDQ       DI, CX
+
+done2:
 	MOVQ    c_Start+48(FP), CX
 	MOVQ    c_StartPitch+104(FP), DI
 	VMOVUPS (CX), Z0
@@ -3703,13 +4224,13 @@ tile1:
 	MOVQ    c_B+32(FP), DX
 	MOVQ    c_Jumps+16(FP), R8
 
-run2:
+run3:
 	MOVL (R8), CX
 	MOVQ c_Depth+80(FP), DI
 	CMPQ DI, $+1
-	JLT  done3
+	JLT  done4
 
-depth4:
+depth5:
 	PREFETCHT1   (R9)
 	ADDQ         c_AheadStep+120(FP), R9
 	VMOVUPS      (DX), Z9
@@ -3730,16 +4251,16 @@ depth4:
 	ADDQ         $+4, CX
 	ADDQ         $-1, DI
 	CMPQ         DI, $+1
-	JGE          depth4
+	JGE          depth5
 
-done3:
+done4:
 	ADDQ    $+4, R8
 	MOVQ    c_LastJump+24(FP), DI
 	CMPQ    R8, DI
-	JLE     run2
+	JLE     run3
 	MOVQ    c_Residual+56(FP), DI
 	CMPQ    DI, $+0
-	JEQ     done5
+	JEQ     done6
 	MOVQ    c_Residual+56(FP), CX
 	MOVQ    c_ResidualPitch+112(FP), DI
 	VMOVUPS (CX), Z8
@@ -3762,7 +4283,7 @@ done3:
 	ADDQ    DI, CX
 	MOVQ    CX, c_Residual+56(FP)
 
-done5:
+done6:
 	VBROADCASTSS c_Low+128(FP), Z8
 	VBROADCASTSS c_High+132(FP), Z9
 	MOVQ         c_C+40(FP), CX
@@ -3808,6 +4329,28 @@ TEXT ·avx512Multiply3x64(SB), NOSPLIT, $0-136
 	MOVQ c_Ahead+64(FP), R10
 
 tile1:
+	MOVQ       c_Residual+56(FP), R8
+	CMPQ       R8, $+0
+	JEQ        done2
+	MOVQ       c_Residual+56(FP), DX
+	MOVQ       c_ResidualPitch+112(FP), R8
+	PREFETCHT1 (DX)
+	PREFETCHT1 64(DX)
+	PREFETCHT1 128(DX)
+	PREFETCHT1 192(DX)
+	ADDQ       R8, DX
+	PREFETCHT1 (DX)
+	PREFETCHT1 64(DX)
+	PREFETCHT1 128(DX)
+	PREFETCHT1 192(DX)
+	ADDQ       R8, DX
+	PREFETCHT1 (DX)
+	PREFETCHT1 64(DX)
+	PREFETCHT1 128(DX)
+	PREFETCHT1 192(DX)
+	ADDQ       R8, DX
+
+done2:
 	MOVQ    c_Start+48(FP), DX
 	MOVQ    c_StartPitch+104(FP), R8
 	VMOVUPS (DX), Z0
@@ -3839,13 +4382,13 @@ tile1:
 	MOVQ    c_B+32(FP), SI
 	MOVQ    c_Jumps+16(FP), R9
 
-run2:
+run3:
 	MOVL (R9), DX
 	MOVQ c_Depth+80(FP), R8
 	CMPQ R8, $+1
-	JLT  done3
+	JLT  done4
 
-depth4:
+depth5:
 	PREFETCHT1   (R10)
 	ADDQ         c_AheadStep+120(FP), R10
 	VMOVUPS      (SI), Z13
@@ -3871,16 +4414,16 @@ depth4:
 	ADDQ         $+4, DX
 	ADDQ         $-1, R8
 	CMPQ         R8, $+1
-	JGE          depth4
+	JGE          depth5
 
-done3:
+done4:
 	ADDQ    $+4, R9
 	MOVQ    c_LastJump+24(FP), R8
 	CMPQ    R9, R8
-	JLE     run2
+	JLE     run3
 	MOVQ    c_Residual+56(FP), R8
 	CMPQ    R8, $+0
-	JEQ     done5
+	JEQ     done6
 	MOVQ    c_Residual+56(FP), DX
 	MOVQ    c_ResidualPitch+112(FP), R8
 	VMOVUPS (DX), Z12
@@ -3912,7 +4455,7 @@ done3:
 	ADDQ    R8, DX
 	MOVQ    DX, c_Residual+56(FP)
 
-done5:
+done6:
 	VBROADCASTSS c_Low+128(FP), Z12
 	VBROADCASTSS c_High+132(FP), Z13
 	MOVQ         c_C+40(FP), DX
@@ -3971,6 +4514,33 @@ TEXT ·avx512Multiply4x64(SB), NOSPLIT, $0-136
 	MOVQ c_Ahead+64(FP), R11
 
 tile1:
+	MOVQ       c_Residual+56(FP), R9
+	CMPQ       R9, $+0
+	JEQ        done2
+	MOVQ       c_Residual+56(FP), SI
+	MOVQ       c_ResidualPitch+112(FP), R9
+	PREFETCHT1 (SI)
+	PREFETCHT1 64(SI)
+	PREFETCHT1 128(SI)
+	PREFETCHT1 192(SI)
+	ADDQ       R9, SI
+	PREFETCHT1 (SI)
+	PREFETCHT1 64(SI)
+	PREFETCHT1 128(SI)
+	PREFETCHT1 192(SI)
+	ADDQ       R9, SI
+	PREFETCHT1 (SI)
+	PREFETCHT1 64(SI)
+	PREFETCHT1 128(SI)
+	PREFETCHT1 192(SI)
+	ADDQ       R9, SI
+	PREFETCHT1 (SI)
+	PREFETCHT1 64(SI)
+	PREFETCHT1 128(SI)
+	PREFETCHT1 192(SI)
+	ADDQ       R9, SI
+
+done2:
 	MOVQ    c_Start+48(FP), SI
 	MOVQ    c_StartPitch+104(FP), R9
 	VMOVUPS (SI), Z0
@@ -4009,13 +4579,13 @@ tile1:
 	MOVQ    c_B+32(FP), DI
 	MOVQ    c_Jumps+16(FP), R10
 
-run2:
+run3:
 	MOVL (R10), SI
 	MOVQ c_Depth+80(FP), R9
 	CMPQ R9, $+1
-	JLT  done3
+	JLT  done4
 
-depth4:
+depth5:
 	PREFETCHT1   (R11)
 	ADDQ         c_AheadStep+120(FP), R11
 	VMOVUPS      (DI), Z17
@@ -4046,16 +4616,16 @@ depth4:
 	ADDQ         $+4, SI
 	ADDQ         $-1, R9
 	CMPQ         R9, $+1
-	JGE          depth4
+	JGE          depth5
 
-done3:
+done4:
 	ADDQ    $+4, R10
 	MOVQ    c_LastJump+24(FP), R9
 	CMPQ    R10, R9
-	JLE     run2
+	JLE     run3
 	MOVQ    c_Residual+56(FP), R9
 	CMPQ    R9, $+0
-	JEQ     done5
+	JEQ     done6
 	MOVQ    c_Residual+56(FP), SI
 	MOVQ    c_ResidualPitch+112(FP), R9
 	VMOVUPS (SI), Z16
@@ -4096,7 +4666,7 @@ done3:
 	ADDQ    R9, SI
 	MOVQ    SI, c_Residual+56(FP)
 
-done5:
+done6:
 	VBROADCASTSS c_Low+128(FP), Z16
 	VBROADCASTSS c_High+132(FP), Z17
 	MOVQ         c_C+40(FP), SI
@@ -4168,6 +4738,38 @@ TEXT ·avx512Multiply5x64(SB), NOSPLIT, $0-136
 	MOVQ c_Ahead+64(FP), R12
 
 tile1:
+	MOVQ       c_Residual+56(FP), R10
+	CMPQ       R10, $+0
+	JEQ        done2
+	MOVQ       c_Residual+56(FP), DI
+	MOVQ       c_ResidualPitch+112(FP), R10
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
+	ADDQ       R10, DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
+	ADDQ       R10, DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
+	ADDQ       R10, DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
+	ADDQ       R10, DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
+	ADDQ       R10, DI
+
+done2:
 	MOVQ    c_Start+48(FP), DI
 	MOVQ    c_StartPitch+104(FP), R10
 	VMOVUPS (DI), Z0
@@ -4213,13 +4815,13 @@ tile1:
 	MOVQ    c_B+32(FP), R8
 	MOVQ    c_Jumps+16(FP), R11
 
-run2:
+run3:
 	MOVL (R11), DI
 	MOVQ c_Depth+80(FP), R10
 	CMPQ R10, $+1
-	JLT  done3
+	JLT  done4
 
-depth4:
+depth5:
 	PREFETCHT1   (R12)
 	ADDQ         c_AheadStep+120(FP), R12
 	VMOVUPS      (R8), Z21
@@ -4255,16 +4857,16 @@ depth4:
 	ADDQ         $+4, DI
 	ADDQ         $-1, R10
 	CMPQ         R10, $+1
-	JGE          depth4
+	JGE          depth5
 
-done3:
+done4:
 	ADDQ    $+4, R11
 	MOVQ    c_LastJump+24(FP), R10
 	CMPQ    R11, R10
-	JLE     run2
+	JLE     run3
 	MOVQ    c_Residual+56(FP), R10
 	CMPQ    R10, $+0
-	JEQ     done5
+	JEQ     done6
 	MOVQ    c_Residual+56(FP), DI
 	MOVQ    c_ResidualPitch+112(FP), R10
 	VMOVUPS (DI), Z20
@@ -4314,7 +4916,7 @@ done3:
 	ADDQ    R10, DI
 	MOVQ    DI, c_Residual+56(FP)
 
-done5:
+done6:
 	VBROADCASTSS c_Low+128(FP), Z20
 	VBROADCASTSS c_High+132(FP), Z21
 	MOVQ         c_C+40(FP), DI
@@ -4399,6 +5001,43 @@ TEXT ·avx512Multiply6x64(SB), NOSPLIT, $0-136
 	MOVQ c_Ahead+64(FP), R13
 
 tile1:
+	MOVQ       c_Residual+56(FP), R11
+	CMPQ       R11, $+0
+	JEQ        done2
+	MOVQ       c_Residual+56(FP), R8
+	MOVQ       c_ResidualPitch+112(FP), R11
+	PREFETCHT1 (R8)
+	PREFETCHT1 64(R8)
+	PREFETCHT1 128(R8)
+	PREFETCHT1 192(R8)
+	ADDQ       R11, R8
+	PREFETCHT1 (R8)
+	PREFETCHT1 64(R8)
+	PREFETCHT1 128(R8)
+	PREFETCHT1 192(R8)
+	ADDQ       R11, R8
+	PREFETCHT1 (R8)
+	PREFETCHT1 64(R8)
+	PREFETCHT1 128(R8)
+	PREFETCHT1 192(R8)
+	ADDQ       R11, R8
+	PREFETCHT1 (R8)
+	PREFETCHT1 64(R8)
+	PREFETCHT1 128(R8)
+	PREFETCHT1 192(R8)
+	ADDQ       R11, R8
+	PREFETCHT1 (R8)
+	PREFETCHT1 64(R8)
+	PREFETCHT1 128(R8)
+	PREFETCHT1 192(R8)
+	ADDQ       R11, R8
+	PREFETCHT1 (R8)
+	PREFETCHT1 64(R8)
+	PREFETCHT1 128(R8)
+	PREFETCHT1 192(R8)
+	ADDQ       R11, R8
+
+done2:
 	MOVQ    c_Start+48(FP), R8
 	MOVQ    c_StartPitch+104(FP), R11
 	VMOVUPS (R8), Z0
@@ -4451,13 +5090,13 @@ tile1:
 	MOVQ    c_B+32(FP), R9
 	MOVQ    c_Jumps+16(FP), R12
 
-run2:
+run3:
 	MOVL (R12), R8
 	MOVQ c_Depth+80(FP), R11
 	CMPQ R11, $+1
-	JLT  done3
+	JLT  done4
 
-depth4:
+depth5:
 	PREFETCHT1   (R13)
 	ADDQ         c_AheadStep+120(FP), R13
 	VMOVUPS      (R9), Z25
@@ -4498,16 +5137,16 @@ depth4:
 	ADDQ         $+4, R8
 	ADDQ         $-1, R11
 	CMPQ         R11, $+1
-	JGE          depth4
+	JGE          depth5
 
-done3:
+done4:
 	ADDQ    $+4, R12
 	MOVQ    c_LastJump+24(FP), R11
 	CMPQ    R12, R11
-	JLE     run2
+	JLE     run3
 	MOVQ    c_Residual+56(FP), R11
 	CMPQ    R11, $+0
-	JEQ     done5
+	JEQ     done6
 	MOVQ    c_Residual+56(FP), R8
 	MOVQ    c_ResidualPitch+112(FP), R11
 	VMOVUPS (R8), Z24
@@ -4566,7 +5205,7 @@ done3:
 	ADDQ    R11, R8
 	MOVQ    R8, c_Residual+56(FP)
 
-done5:
+done6:
 	VBROADCASTSS c_Low+128(FP), Z24
 	VBROADCASTSS c_High+132(FP), Z25
 	MOVQ         c_C+40(FP), R8
@@ -8570,7 +9209,7 @@ done11:
 	RET
 
 // func avx512Into2(c Transform)
-TEXT ·avx512Into2(SB), NOSPLIT, $0-64
+TEXT ·avx512Into2(SB), NOSPLIT, $0-72
 	MOVQ c_Pixels+0(FP), AX
 	MOVQ c_Offsets+8(FP), BX
 	MOVQ c_Terms+16(FP), CX
@@ -8578,148 +9217,159 @@ TEXT ·avx512Into2(SB), NOSPLIT, $0-64
 	MOVQ c_Step+40(FP), SI
 	MOVQ c_Vectors+48(FP), DI
 	MOVQ c_Bias+32(FP), R8
+	MOVQ c_Ahead+56(FP), R11
+	ADDQ AX, R11
 
 vector1:
-	MOVQ    CX, R9
-	MOVQ    (BX), R10
-	VMOVUPS (AX)(R10*1), Z0
-	MOVQ    8(BX), R10
-	VMOVUPS (AX)(R10*1), Z1
-	MOVQ    16(BX), R10
-	VMOVUPS (AX)(R10*1), Z2
-	MOVQ    24(BX), R10
-	VMOVUPS (AX)(R10*1), Z3
-	VSUBPS  Z2, Z0, Z4
-	VMOVUPS Z4, (DX)
-	VADDPS  Z2, Z1, Z4
-	VMOVUPS Z4, 256(DX)
-	VSUBPS  Z1, Z2, Z4
-	VMOVUPS Z4, 512(DX)
-	VSUBPS  Z3, Z1, Z4
-	VMOVUPS Z4, 768(DX)
-	MOVQ    32(BX), R10
-	VMOVUPS (AX)(R10*1), Z0
-	MOVQ    40(BX), R10
-	VMOVUPS (AX)(R10*1), Z1
-	MOVQ    48(BX), R10
-	VMOVUPS (AX)(R10*1), Z2
-	MOVQ    56(BX), R10
-	VMOVUPS (AX)(R10*1), Z3
-	VSUBPS  Z2, Z0, Z4
-	VMOVUPS Z4, 64(DX)
-	VADDPS  Z2, Z1, Z4
-	VMOVUPS Z4, 320(DX)
-	VSUBPS  Z1, Z2, Z4
-	VMOVUPS Z4, 576(DX)
-	VSUBPS  Z3, Z1, Z4
-	VMOVUPS Z4, 832(DX)
-	MOVQ    64(BX), R10
-	VMOVUPS (AX)(R10*1), Z0
-	MOVQ    72(BX), R10
-	VMOVUPS (AX)(R10*1), Z1
-	MOVQ    80(BX), R10
-	VMOVUPS (AX)(R10*1), Z2
-	MOVQ    88(BX), R10
-	VMOVUPS (AX)(R10*1), Z3
-	VSUBPS  Z2, Z0, Z4
-	VMOVUPS Z4, 128(DX)
-	VADDPS  Z2, Z1, Z4
-	VMOVUPS Z4, 384(DX)
-	VSUBPS  Z1, Z2, Z4
-	VMOVUPS Z4, 640(DX)
-	VSUBPS  Z3, Z1, Z4
-	VMOVUPS Z4, 896(DX)
-	MOVQ    96(BX), R10
-	VMOVUPS (AX)(R10*1), Z0
-	MOVQ    104(BX), R10
-	VMOVUPS (AX)(R10*1), Z1
-	MOVQ    112(BX), R10
-	VMOVUPS (AX)(R10*1), Z2
-	MOVQ    120(BX), R10
-	VMOVUPS (AX)(R10*1), Z3
-	VSUBPS  Z2, Z0, Z4
-	VMOVUPS Z4, 192(DX)
-	VADDPS  Z2, Z1, Z4
-	VMOVUPS Z4, 448(DX)
-	VSUBPS  Z1, Z2, Z4
-	VMOVUPS Z4, 704(DX)
-	VSUBPS  Z3, Z1, Z4
-	VMOVUPS Z4, 960(DX)
-	VMOVUPS (DX), Z0
-	VMOVUPS 64(DX), Z1
-	VMOVUPS 128(DX), Z2
-	VMOVUPS 192(DX), Z3
-	VSUBPS  Z2, Z0, Z4
-	VMOVUPS Z4, (R9)
-	ADDQ    SI, R9
-	VADDPS  Z2, Z1, Z4
-	VMOVUPS Z4, (R9)
-	ADDQ    SI, R9
-	VSUBPS  Z1, Z2, Z4
-	VMOVUPS Z4, (R9)
-	ADDQ    SI, R9
-	VSUBPS  Z3, Z1, Z4
-	VMOVUPS Z4, (R9)
-	ADDQ    SI, R9
-	VMOVUPS 256(DX), Z0
-	VMOVUPS 320(DX), Z1
-	VMOVUPS 384(DX), Z2
-	VMOVUPS 448(DX), Z3
-	VSUBPS  Z2, Z0, Z4
-	VMOVUPS Z4, (R9)
-	ADDQ    SI, R9
-	VADDPS  Z2, Z1, Z4
-	VMOVUPS Z4, (R9)
-	ADDQ    SI, R9
-	VSUBPS  Z1, Z2, Z4
-	VMOVUPS Z4, (R9)
-	ADDQ    SI, R9
-	VSUBPS  Z3, Z1, Z4
-	VMOVUPS Z4, (R9)
-	ADDQ    SI, R9
-	VMOVUPS 512(DX), Z0
-	VMOVUPS 576(DX), Z1
-	VMOVUPS 640(DX), Z2
-	VMOVUPS 704(DX), Z3
-	VSUBPS  Z2, Z0, Z4
-	VMOVUPS Z4, (R9)
-	ADDQ    SI, R9
-	VADDPS  Z2, Z1, Z4
-	VMOVUPS Z4, (R9)
-	ADDQ    SI, R9
-	VSUBPS  Z1, Z2, Z4
-	VMOVUPS Z4, (R9)
-	ADDQ    SI, R9
-	VSUBPS  Z3, Z1, Z4
-	VMOVUPS Z4, (R9)
-	ADDQ    SI, R9
-	VMOVUPS 768(DX), Z0
-	VMOVUPS 832(DX), Z1
-	VMOVUPS 896(DX), Z2
-	VMOVUPS 960(DX), Z3
-	VSUBPS  Z2, Z0, Z4
-	VMOVUPS Z4, (R9)
-	ADDQ    SI, R9
-	VADDPS  Z2, Z1, Z4
-	VMOVUPS Z4, (R9)
-	ADDQ    SI, R9
-	VSUBPS  Z1, Z2, Z4
-	VMOVUPS Z4, (R9)
-	ADDQ    SI, R9
-	VSUBPS  Z3, Z1, Z4
-	VMOVUPS Z4, (R9)
-	ADDQ    SI, R9
-	ADDQ    $+64, AX
-	ADDQ    $+64, CX
-	ADDQ    $+64, R8
-	ADDQ    $-1, DI
-	CMPQ    DI, $+0
-	JGT     vector1
+	MOVQ       CX, R9
+	MOVQ       (BX), R10
+	VMOVUPS    (AX)(R10*1), Z0
+	MOVQ       8(BX), R10
+	VMOVUPS    (AX)(R10*1), Z1
+	MOVQ       16(BX), R10
+	PREFETCHT1 (R11)(R10*1)
+	VMOVUPS    (AX)(R10*1), Z2
+	MOVQ       24(BX), R10
+	PREFETCHT1 (R11)(R10*1)
+	VMOVUPS    (AX)(R10*1), Z3
+	VSUBPS     Z2, Z0, Z4
+	VMOVUPS    Z4, (DX)
+	VADDPS     Z2, Z1, Z4
+	VMOVUPS    Z4, 256(DX)
+	VSUBPS     Z1, Z2, Z4
+	VMOVUPS    Z4, 512(DX)
+	VSUBPS     Z3, Z1, Z4
+	VMOVUPS    Z4, 768(DX)
+	MOVQ       32(BX), R10
+	VMOVUPS    (AX)(R10*1), Z0
+	MOVQ       40(BX), R10
+	VMOVUPS    (AX)(R10*1), Z1
+	MOVQ       48(BX), R10
+	PREFETCHT1 (R11)(R10*1)
+	VMOVUPS    (AX)(R10*1), Z2
+	MOVQ       56(BX), R10
+	PREFETCHT1 (R11)(R10*1)
+	VMOVUPS    (AX)(R10*1), Z3
+	VSUBPS     Z2, Z0, Z4
+	VMOVUPS    Z4, 64(DX)
+	VADDPS     Z2, Z1, Z4
+	VMOVUPS    Z4, 320(DX)
+	VSUBPS     Z1, Z2, Z4
+	VMOVUPS    Z4, 576(DX)
+	VSUBPS     Z3, Z1, Z4
+	VMOVUPS    Z4, 832(DX)
+	MOVQ       64(BX), R10
+	VMOVUPS    (AX)(R10*1), Z0
+	MOVQ       72(BX), R10
+	VMOVUPS    (AX)(R10*1), Z1
+	MOVQ       80(BX), R10
+	PREFETCHT1 (R11)(R10*1)
+	VMOVUPS    (AX)(R10*1), Z2
+	MOVQ       88(BX), R10
+	PREFETCHT1 (R11)(R10*1)
+	VMOVUPS    (AX)(R10*1), Z3
+	VSUBPS     Z2, Z0, Z4
+	VMOVUPS    Z4, 128(DX)
+	VADDPS     Z2, Z1, Z4
+	VMOVUPS    Z4, 384(DX)
+	VSUBPS     Z1, Z2, Z4
+	VMOVUPS    Z4, 640(DX)
+	VSUBPS     Z3, Z1, Z4
+	VMOVUPS    Z4, 896(DX)
+	MOVQ       96(BX), R10
+	VMOVUPS    (AX)(R10*1), Z0
+	MOVQ       104(BX), R10
+	VMOVUPS    (AX)(R10*1), Z1
+	MOVQ       112(BX), R10
+	PREFETCHT1 (R11)(R10*1)
+	VMOVUPS    (AX)(R10*1), Z2
+	MOVQ       120(BX), R10
+	PREFETCHT1 (R11)(R10*1)
+	VMOVUPS    (AX)(R10*1), Z3
+	VSUBPS     Z2, Z0, Z4
+	VMOVUPS    Z4, 192(DX)
+	VADDPS     Z2, Z1, Z4
+	VMOVUPS    Z4, 448(DX)
+	VSUBPS     Z1, Z2, Z4
+	VMOVUPS    Z4, 704(DX)
+	VSUBPS     Z3, Z1, Z4
+	VMOVUPS    Z4, 960(DX)
+	VMOVUPS    (DX), Z0
+	VMOVUPS    64(DX), Z1
+	VMOVUPS    128(DX), Z2
+	VMOVUPS    192(DX), Z3
+	VSUBPS     Z2, Z0, Z4
+	VMOVUPS    Z4, (R9)
+	ADDQ       SI, R9
+	VADDPS     Z2, Z1, Z4
+	VMOVUPS    Z4, (R9)
+	ADDQ       SI, R9
+	VSUBPS     Z1, Z2, Z4
+	VMOVUPS    Z4, (R9)
+	ADDQ       SI, R9
+	VSUBPS     Z3, Z1, Z4
+	VMOVUPS    Z4, (R9)
+	ADDQ       SI, R9
+	VMOVUPS    256(DX), Z0
+	VMOVUPS    320(DX), Z1
+	VMOVUPS    384(DX), Z2
+	VMOVUPS    448(DX), Z3
+	VSUBPS     Z2, Z0, Z4
+	VMOVUPS    Z4, (R9)
+	ADDQ       SI, R9
+	VADDPS     Z2, Z1, Z4
+	VMOVUPS    Z4, (R9)
+	ADDQ       SI, R9
+	VSUBPS     Z1, Z2, Z4
+	VMOVUPS    Z4, (R9)
+	ADDQ       SI, R9
+	VSUBPS     Z3, Z1, Z4
+	VMOVUPS    Z4, (R9)
+	ADDQ       SI, R9
+	VMOVUPS    512(DX), Z0
+	VMOVUPS    576(DX), Z1
+	VMOVUPS    640(DX), Z2
+	VMOVUPS    704(DX), Z3
+	VSUBPS     Z2, Z0, Z4
+	VMOVUPS    Z4, (R9)
+	ADDQ       SI, R9
+	VADDPS     Z2, Z1, Z4
+	VMOVUPS    Z4, (R9)
+	ADDQ       SI, R9
+	VSUBPS     Z1, Z2, Z4
+	VMOVUPS    Z4, (R9)
+	ADDQ       SI, R9
+	VSUBPS     Z3, Z1, Z4
+	VMOVUPS    Z4, (R9)
+	ADDQ       SI, R9
+	VMOVUPS    768(DX), Z0
+	VMOVUPS    832(DX), Z1
+	VMOVUPS    896(DX), Z2
+	VMOVUPS    960(DX), Z3
+	VSUBPS     Z2, Z0, Z4
+	VMOVUPS    Z4, (R9)
+	ADDQ       SI, R9
+	VADDPS     Z2, Z1, Z4
+	VMOVUPS    Z4, (R9)
+	ADDQ       SI, R9
+	VSUBPS     Z1, Z2, Z4
+	VMOVUPS    Z4, (R9)
+	ADDQ       SI, R9
+	VSUBPS     Z3, Z1, Z4
+	VMOVUPS    Z4, (R9)
+	ADDQ       SI, R9
+	ADDQ       $+64, AX
+	ADDQ       $+64, R11
+	ADDQ       $+64, CX
+	ADDQ       $+64, R8
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JGT        vector1
 	VZEROUPPER
 	RET
 
 // func avx512OutOf2(c Transform)
-TEXT ·avx512OutOf2(SB), NOSPLIT, $0-64
+TEXT ·avx512OutOf2(SB), NOSPLIT, $0-72
 	MOVQ         c_Pixels+0(FP), AX
 	MOVQ         c_Offsets+8(FP), BX
 	MOVQ         c_Terms+16(FP), CX
@@ -8727,118 +9377,125 @@ TEXT ·avx512OutOf2(SB), NOSPLIT, $0-64
 	MOVQ         c_Step+40(FP), SI
 	MOVQ         c_Vectors+48(FP), DI
 	MOVQ         c_Bias+32(FP), R8
-	VBROADCASTSS c_Low+56(FP), Z6
-	VBROADCASTSS c_High+60(FP), Z7
+	VBROADCASTSS c_Low+64(FP), Z6
+	VBROADCASTSS c_High+68(FP), Z7
+	MOVQ         c_Ahead+56(FP), R11
+	ADDQ         AX, R11
 
 vector1:
-	MOVQ    CX, R9
-	VMOVUPS (R9), Z0
-	ADDQ    SI, R9
-	VMOVUPS (R9), Z1
-	ADDQ    SI, R9
-	VMOVUPS (R9), Z2
-	ADDQ    SI, R9
-	VMOVUPS (R9), Z3
-	ADDQ    SI, R9
-	VADDPS  Z1, Z0, Z4
-	VADDPS  Z2, Z4, Z4
-	VMOVUPS Z4, (DX)
-	VSUBPS  Z2, Z1, Z4
-	VSUBPS  Z3, Z4, Z4
-	VMOVUPS Z4, 256(DX)
-	VMOVUPS (R9), Z0
-	ADDQ    SI, R9
-	VMOVUPS (R9), Z1
-	ADDQ    SI, R9
-	VMOVUPS (R9), Z2
-	ADDQ    SI, R9
-	VMOVUPS (R9), Z3
-	ADDQ    SI, R9
-	VADDPS  Z1, Z0, Z4
-	VADDPS  Z2, Z4, Z4
-	VMOVUPS Z4, 64(DX)
-	VSUBPS  Z2, Z1, Z4
-	VSUBPS  Z3, Z4, Z4
-	VMOVUPS Z4, 320(DX)
-	VMOVUPS (R9), Z0
-	ADDQ    SI, R9
-	VMOVUPS (R9), Z1
-	ADDQ    SI, R9
-	VMOVUPS (R9), Z2
-	ADDQ    SI, R9
-	VMOVUPS (R9), Z3
-	ADDQ    SI, R9
-	VADDPS  Z1, Z0, Z4
-	VADDPS  Z2, Z4, Z4
-	VMOVUPS Z4, 128(DX)
-	VSUBPS  Z2, Z1, Z4
-	VSUBPS  Z3, Z4, Z4
-	VMOVUPS Z4, 384(DX)
-	VMOVUPS (R9), Z0
-	ADDQ    SI, R9
-	VMOVUPS (R9), Z1
-	ADDQ    SI, R9
-	VMOVUPS (R9), Z2
-	ADDQ    SI, R9
-	VMOVUPS (R9), Z3
-	ADDQ    SI, R9
-	VADDPS  Z1, Z0, Z4
-	VADDPS  Z2, Z4, Z4
-	VMOVUPS Z4, 192(DX)
-	VSUBPS  Z2, Z1, Z4
-	VSUBPS  Z3, Z4, Z4
-	VMOVUPS Z4, 448(DX)
-	VMOVUPS (DX), Z0
-	VMOVUPS 64(DX), Z1
-	VMOVUPS 128(DX), Z2
-	VMOVUPS 192(DX), Z3
-	VADDPS  Z1, Z0, Z4
-	VADDPS  Z2, Z4, Z4
-	VMOVUPS (R8), Z5
-	VADDPS  Z5, Z4, Z4
-	VMAXPS  Z4, Z6, Z4
-	VMINPS  Z4, Z7, Z4
-	MOVQ    (BX), R10
-	VMOVUPS Z4, (AX)(R10*1)
-	VSUBPS  Z2, Z1, Z4
-	VSUBPS  Z3, Z4, Z4
-	VMOVUPS (R8), Z5
-	VADDPS  Z5, Z4, Z4
-	VMAXPS  Z4, Z6, Z4
-	VMINPS  Z4, Z7, Z4
-	MOVQ    8(BX), R10
-	VMOVUPS Z4, (AX)(R10*1)
-	VMOVUPS 256(DX), Z0
-	VMOVUPS 320(DX), Z1
-	VMOVUPS 384(DX), Z2
-	VMOVUPS 448(DX), Z3
-	VADDPS  Z1, Z0, Z4
-	VADDPS  Z2, Z4, Z4
-	VMOVUPS (R8), Z5
-	VADDPS  Z5, Z4, Z4
-	VMAXPS  Z4, Z6, Z4
-	VMINPS  Z4, Z7, Z4
-	MOVQ    16(BX), R10
-	VMOVUPS Z4, (AX)(R10*1)
-	VSUBPS  Z2, Z1, Z4
-	VSUBPS  Z3, Z4, Z4
-	VMOVUPS (R8), Z5
-	VADDPS  Z5, Z4, Z4
-	VMAXPS  Z4, Z6, Z4
-	VMINPS  Z4, Z7, Z4
-	MOVQ    24(BX), R10
-	VMOVUPS Z4, (AX)(R10*1)
-	ADDQ    $+64, AX
-	ADDQ    $+64, CX
-	ADDQ    $+64, R8
-	ADDQ    $-1, DI
-	CMPQ    DI, $+0
-	JGT     vector1
+	MOVQ       CX, R9
+	VMOVUPS    (R9), Z0
+	ADDQ       SI, R9
+	VMOVUPS    (R9), Z1
+	ADDQ       SI, R9
+	VMOVUPS    (R9), Z2
+	ADDQ       SI, R9
+	VMOVUPS    (R9), Z3
+	ADDQ       SI, R9
+	VADDPS     Z1, Z0, Z4
+	VADDPS     Z2, Z4, Z4
+	VMOVUPS    Z4, (DX)
+	VSUBPS     Z2, Z1, Z4
+	VSUBPS     Z3, Z4, Z4
+	VMOVUPS    Z4, 256(DX)
+	VMOVUPS    (R9), Z0
+	ADDQ       SI, R9
+	VMOVUPS    (R9), Z1
+	ADDQ       SI, R9
+	VMOVUPS    (R9), Z2
+	ADDQ       SI, R9
+	VMOVUPS    (R9), Z3
+	ADDQ       SI, R9
+	VADDPS     Z1, Z0, Z4
+	VADDPS     Z2, Z4, Z4
+	VMOVUPS    Z4, 64(DX)
+	VSUBPS     Z2, Z1, Z4
+	VSUBPS     Z3, Z4, Z4
+	VMOVUPS    Z4, 320(DX)
+	VMOVUPS    (R9), Z0
+	ADDQ       SI, R9
+	VMOVUPS    (R9), Z1
+	ADDQ       SI, R9
+	VMOVUPS    (R9), Z2
+	ADDQ       SI, R9
+	VMOVUPS    (R9), Z3
+	ADDQ       SI, R9
+	VADDPS     Z1, Z0, Z4
+	VADDPS     Z2, Z4, Z4
+	VMOVUPS    Z4, 128(DX)
+	VSUBPS     Z2, Z1, Z4
+	VSUBPS     Z3, Z4, Z4
+	VMOVUPS    Z4, 384(DX)
+	VMOVUPS    (R9), Z0
+	ADDQ       SI, R9
+	VMOVUPS    (R9), Z1
+	ADDQ       SI, R9
+	VMOVUPS    (R9), Z2
+	ADDQ       SI, R9
+	VMOVUPS    (R9), Z3
+	ADDQ       SI, R9
+	VADDPS     Z1, Z0, Z4
+	VADDPS     Z2, Z4, Z4
+	VMOVUPS    Z4, 192(DX)
+	VSUBPS     Z2, Z1, Z4
+	VSUBPS     Z3, Z4, Z4
+	VMOVUPS    Z4, 448(DX)
+	VMOVUPS    (DX), Z0
+	VMOVUPS    64(DX), Z1
+	VMOVUPS    128(DX), Z2
+	VMOVUPS    192(DX), Z3
+	VADDPS     Z1, Z0, Z4
+	VADDPS     Z2, Z4, Z4
+	VMOVUPS    (R8), Z5
+	VADDPS     Z5, Z4, Z4
+	VMAXPS     Z4, Z6, Z4
+	VMINPS     Z4, Z7, Z4
+	MOVQ       (BX), R10
+	PREFETCHT1 (R11)(R10*1)
+	VMOVUPS    Z4, (AX)(R10*1)
+	VSUBPS     Z2, Z1, Z4
+	VSUBPS     Z3, Z4, Z4
+	VMOVUPS    (R8), Z5
+	VADDPS     Z5, Z4, Z4
+	VMAXPS     Z4, Z6, Z4
+	VMINPS     Z4, Z7, Z4
+	MOVQ       8(BX), R10
+	PREFETCHT1 (R11)(R10*1)
+	VMOVUPS    Z4, (AX)(R10*1)
+	VMOVUPS    256(DX), Z0
+	VMOVUPS    320(DX), Z1
+	VMOVUPS    384(DX), Z2
+	VMOVUPS    448(DX), Z3
+	VADDPS     Z1, Z0, Z4
+	VADDPS     Z2, Z4, Z4
+	VMOVUPS    (R8), Z5
+	VADDPS     Z5, Z4, Z4
+	VMAXPS     Z4, Z6, Z4
+	VMINPS     Z4, Z7, Z4
+	MOVQ       16(BX), R10
+	PREFETCHT1 (R11)(R10*1)
+	VMOVUPS    Z4, (AX)(R10*1)
+	VSUBPS     Z2, Z1, Z4
+	VSUBPS     Z3, Z4, Z4
+	VMOVUPS    (R8), Z5
+	VADDPS     Z5, Z4, Z4
+	VMAXPS     Z4, Z6, Z4
+	VMINPS     Z4, Z7, Z4
+	MOVQ       24(BX), R10
+	PREFETCHT1 (R11)(R10*1)
+	VMOVUPS    Z4, (AX)(R10*1)
+	ADDQ       $+64, AX
+	ADDQ       $+64, R11
+	ADDQ       $+64, CX
+	ADDQ       $+64, R8
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JGT        vector1
 	VZEROUPPER
 	RET
 
 // func avx512Into4(c Transform)
-TEXT ·avx512Into4(SB), NOSPLIT, $0-64
+TEXT ·avx512Into4(SB), NOSPLIT, $0-72
 	MOVQ         c_Pixels+0(FP), AX
 	MOVQ         c_Offsets+8(FP), BX
 	MOVQ         c_Terms+16(FP), CX
@@ -8851,6 +9508,8 @@ TEXT ·avx512Into4(SB), NOSPLIT, $0-64
 	VBROADCASTSS constants<>+16(SB), Z10
 	VBROADCASTSS constants<>+20(SB), Z11
 	VBROADCASTSS constants<>+24(SB), Z12
+	MOVQ         c_Ahead+56(FP), R11
+	ADDQ         AX, R11
 
 vector1:
 	MOVQ        CX, R9
@@ -8859,12 +9518,16 @@ vector1:
 	MOVQ        8(BX), R10
 	VMOVUPS     (AX)(R10*1), Z1
 	MOVQ        16(BX), R10
+	PREFETCHT1  (R11)(R10*1)
 	VMOVUPS     (AX)(R10*1), Z2
 	MOVQ        24(BX), R10
+	PREFETCHT1  (R11)(R10*1)
 	VMOVUPS     (AX)(R10*1), Z3
 	MOVQ        32(BX), R10
+	PREFETCHT1  (R11)(R10*1)
 	VMOVUPS     (AX)(R10*1), Z4
 	MOVQ        40(BX), R10
+	PREFETCHT1  (R11)(R10*1)
 	VMOVUPS     (AX)(R10*1), Z5
 	VMOVAPS     Z4, Z6
 	VFMADD231PS Z8, Z0, Z6
@@ -8895,12 +9558,16 @@ vector1:
 	MOVQ        56(BX), R10
 	VMOVUPS     (AX)(R10*1), Z1
 	MOVQ        64(BX), R10
+	PREFETCHT1  (R11)(R10*1)
 	VMOVUPS     (AX)(R10*1), Z2
 	MOVQ        72(BX), R10
+	PREFETCHT1  (R11)(R10*1)
 	VMOVUPS     (AX)(R10*1), Z3
 	MOVQ        80(BX), R10
+	PREFETCHT1  (R11)(R10*1)
 	VMOVUPS     (AX)(R10*1), Z4
 	MOVQ        88(BX), R10
+	PREFETCHT1  (R11)(R10*1)
 	VMOVUPS     (AX)(R10*1), Z5
 	VMOVAPS     Z4, Z6
 	VFMADD231PS Z8, Z0, Z6
@@ -8931,12 +9598,16 @@ vector1:
 	MOVQ        104(BX), R10
 	VMOVUPS     (AX)(R10*1), Z1
 	MOVQ        112(BX), R10
+	PREFETCHT1  (R11)(R10*1)
 	VMOVUPS     (AX)(R10*1), Z2
 	MOVQ        120(BX), R10
+	PREFETCHT1  (R11)(R10*1)
 	VMOVUPS     (AX)(R10*1), Z3
 	MOVQ        128(BX), R10
+	PREFETCHT1  (R11)(R10*1)
 	VMOVUPS     (AX)(R10*1), Z4
 	MOVQ        136(BX), R10
+	PREFETCHT1  (R11)(R10*1)
 	VMOVUPS     (AX)(R10*1), Z5
 	VMOVAPS     Z4, Z6
 	VFMADD231PS Z8, Z0, Z6
@@ -8967,12 +9638,16 @@ vector1:
 	MOVQ        152(BX), R10
 	VMOVUPS     (AX)(R10*1), Z1
 	MOVQ        160(BX), R10
+	PREFETCHT1  (R11)(R10*1)
 	VMOVUPS     (AX)(R10*1), Z2
 	MOVQ        168(BX), R10
+	PREFETCHT1  (R11)(R10*1)
 	VMOVUPS     (AX)(R10*1), Z3
 	MOVQ        176(BX), R10
+	PREFETCHT1  (R11)(R10*1)
 	VMOVUPS     (AX)(R10*1), Z4
 	MOVQ        184(BX), R10
+	PREFETCHT1  (R11)(R10*1)
 	VMOVUPS     (AX)(R10*1), Z5
 	VMOVAPS     Z4, Z6
 	VFMADD231PS Z8, Z0, Z6
@@ -9003,12 +9678,16 @@ vector1:
 	MOVQ        200(BX), R10
 	VMOVUPS     (AX)(R10*1), Z1
 	MOVQ        208(BX), R10
+	PREFETCHT1  (R11)(R10*1)
 	VMOVUPS     (AX)(R10*1), Z2
 	MOVQ        216(BX), R10
+	PREFETCHT1  (R11)(R10*1)
 	VMOVUPS     (AX)(R10*1), Z3
 	MOVQ        224(BX), R10
+	PREFETCHT1  (R11)(R10*1)
 	VMOVUPS     (AX)(R10*1), Z4
 	MOVQ        232(BX), R10
+	PREFETCHT1  (R11)(R10*1)
 	VMOVUPS     (AX)(R10*1), Z5
 	VMOVAPS     Z4, Z6
 	VFMADD231PS Z8, Z0, Z6
@@ -9039,12 +9718,16 @@ vector1:
 	MOVQ        248(BX), R10
 	VMOVUPS     (AX)(R10*1), Z1
 	MOVQ        256(BX), R10
+	PREFETCHT1  (R11)(R10*1)
 	VMOVUPS     (AX)(R10*1), Z2
 	MOVQ        264(BX), R10
+	PREFETCHT1  (R11)(R10*1)
 	VMOVUPS     (AX)(R10*1), Z3
 	MOVQ        272(BX), R10
+	PREFETCHT1  (R11)(R10*1)
 	VMOVUPS     (AX)(R10*1), Z4
 	MOVQ        280(BX), R10
+	PREFETCHT1  (R11)(R10*1)
 	VMOVUPS     (AX)(R10*1), Z5
 	VMOVAPS     Z4, Z6
 	VFMADD231PS Z8, Z0, Z6
@@ -9287,6 +9970,7 @@ vector1:
 	VMOVUPS     Z6, (R9)
 	ADDQ        SI, R9
 	ADDQ        $+64, AX
+	ADDQ        $+64, R11
 	ADDQ        $+64, CX
 	ADDQ        $+64, R8
 	ADDQ        $-1, DI
@@ -9296,7 +9980,7 @@ vector1:
 	RET
 
 // func avx512OutOf4(c Transform)
-TEXT ·avx512OutOf4(SB), NOSPLIT, $0-64
+TEXT ·avx512OutOf4(SB), NOSPLIT, $0-72
 	MOVQ         c_Pixels+0(FP), AX
 	MOVQ         c_Offsets+8(FP), BX
 	MOVQ         c_Terms+16(FP), CX
@@ -9309,8 +9993,10 @@ TEXT ·avx512OutOf4(SB), NOSPLIT, $0-64
 	VBROADCASTSS constants<>+8(SB), Z10
 	VBROADCASTSS constants<>+28(SB), Z11
 	VBROADCASTSS constants<>+32(SB), Z12
-	VBROADCASTSS c_Low+56(FP), Z13
-	VBROADCASTSS c_High+60(FP), Z14
+	VBROADCASTSS c_Low+64(FP), Z13
+	VBROADCASTSS c_High+68(FP), Z14
+	MOVQ         c_Ahead+56(FP), R11
+	ADDQ         AX, R11
 
 vector1:
 	MOVQ        CX, R9
@@ -9509,6 +10195,7 @@ vector1:
 	VMAXPS      Z6, Z13, Z6
 	VMINPS      Z6, Z14, Z6
 	MOVQ        (BX), R10
+	PREFETCHT1  (R11)(R10*1)
 	VMOVUPS     Z6, (AX)(R10*1)
 	VSUBPS      Z2, Z1, Z6
 	VFMADD231PS Z8, Z3, Z6
@@ -9518,6 +10205,7 @@ vector1:
 	VMAXPS      Z6, Z13, Z6
 	VMINPS      Z6, Z14, Z6
 	MOVQ        8(BX), R10
+	PREFETCHT1  (R11)(R10*1)
 	VMOVUPS     Z6, (AX)(R10*1)
 	VADDPS      Z2, Z1, Z6
 	VFMADD231PS Z10, Z3, Z6
@@ -9527,6 +10215,7 @@ vector1:
 	VMAXPS      Z6, Z13, Z6
 	VMINPS      Z6, Z14, Z6
 	MOVQ        16(BX), R10
+	PREFETCHT1  (R11)(R10*1)
 	VMOVUPS     Z6, (AX)(R10*1)
 	VSUBPS      Z2, Z1, Z6
 	VADDPS      Z5, Z6, Z6
@@ -9537,6 +10226,7 @@ vector1:
 	VMAXPS      Z6, Z13, Z6
 	VMINPS      Z6, Z14, Z6
 	MOVQ        24(BX), R10
+	PREFETCHT1  (R11)(R10*1)
 	VMOVUPS     Z6, (AX)(R10*1)
 	VMOVUPS     384(DX), Z0
 	VMOVUPS     448(DX), Z1
@@ -9553,6 +10243,7 @@ vector1:
 	VMAXPS      Z6, Z13, Z6
 	VMINPS      Z6, Z14, Z6
 	MOVQ        32(BX), R10
+	PREFETCHT1  (R11)(R10*1)
 	VMOVUPS     Z6, (AX)(R10*1)
 	VSUBPS      Z2, Z1, Z6
 	VFMADD231PS Z8, Z3, Z6
@@ -9562,6 +10253,7 @@ vector1:
 	VMAXPS      Z6, Z13, Z6
 	VMINPS      Z6, Z14, Z6
 	MOVQ        40(BX), R10
+	PREFETCHT1  (R11)(R10*1)
 	VMOVUPS     Z6, (AX)(R10*1)
 	VADDPS      Z2, Z1, Z6
 	VFMADD231PS Z10, Z3, Z6
@@ -9571,6 +10263,7 @@ vector1:
 	VMAXPS      Z6, Z13, Z6
 	VMINPS      Z6, Z14, Z6
 	MOVQ        48(BX), R10
+	PREFETCHT1  (R11)(R10*1)
 	VMOVUPS     Z6, (AX)(R10*1)
 	VSUBPS      Z2, Z1, Z6
 	VADDPS      Z5, Z6, Z6
@@ -9581,6 +10274,7 @@ vector1:
 	VMAXPS      Z6, Z13, Z6
 	VMINPS      Z6, Z14, Z6
 	MOVQ        56(BX), R10
+	PREFETCHT1  (R11)(R10*1)
 	VMOVUPS     Z6, (AX)(R10*1)
 	VMOVUPS     768(DX), Z0
 	VMOVUPS     832(DX), Z1
@@ -9597,6 +10291,7 @@ vector1:
 	VMAXPS      Z6, Z13, Z6
 	VMINPS      Z6, Z14, Z6
 	MOVQ        64(BX), R10
+	PREFETCHT1  (R11)(R10*1)
 	VMOVUPS     Z6, (AX)(R10*1)
 	VSUBPS      Z2, Z1, Z6
 	VFMADD231PS Z8, Z3, Z6
@@ -9606,6 +10301,7 @@ vector1:
 	VMAXPS      Z6, Z13, Z6
 	VMINPS      Z6, Z14, Z6
 	MOVQ        72(BX), R10
+	PREFETCHT1  (R11)(R10*1)
 	VMOVUPS     Z6, (AX)(R10*1)
 	VADDPS      Z2, Z1, Z6
 	VFMADD231PS Z10, Z3, Z6
@@ -9615,6 +10311,7 @@ vector1:
 	VMAXPS      Z6, Z13, Z6
 	VMINPS      Z6, Z14, Z6
 	MOVQ        80(BX), R10
+	PREFETCHT1  (R11)(R10*1)
 	VMOVUPS     Z6, (AX)(R10*1)
 	VSUBPS      Z2, Z1, Z6
 	VADDPS      Z5, Z6, Z6
@@ -9625,6 +10322,7 @@ vector1:
 	VMAXPS      Z6, Z13, Z6
 	VMINPS      Z6, Z14, Z6
 	MOVQ        88(BX), R10
+	PREFETCHT1  (R11)(R10*1)
 	VMOVUPS     Z6, (AX)(R10*1)
 	VMOVUPS     1152(DX), Z0
 	VMOVUPS     1216(DX), Z1
@@ -9641,6 +10339,7 @@ vector1:
 	VMAXPS      Z6, Z13, Z6
 	VMINPS      Z6, Z14, Z6
 	MOVQ        96(BX), R10
+	PREFETCHT1  (R11)(R10*1)
 	VMOVUPS     Z6, (AX)(R10*1)
 	VSUBPS      Z2, Z1, Z6
 	VFMADD231PS Z8, Z3, Z6
@@ -9650,6 +10349,7 @@ vector1:
 	VMAXPS      Z6, Z13, Z6
 	VMINPS      Z6, Z14, Z6
 	MOVQ        104(BX), R10
+	PREFETCHT1  (R11)(R10*1)
 	VMOVUPS     Z6, (AX)(R10*1)
 	VADDPS      Z2, Z1, Z6
 	VFMADD231PS Z10, Z3, Z6
@@ -9659,6 +10359,7 @@ vector1:
 	VMAXPS      Z6, Z13, Z6
 	VMINPS      Z6, Z14, Z6
 	MOVQ        112(BX), R10
+	PREFETCHT1  (R11)(R10*1)
 	VMOVUPS     Z6, (AX)(R10*1)
 	VSUBPS      Z2, Z1, Z6
 	VADDPS      Z5, Z6, Z6
@@ -9669,8 +10370,10 @@ vector1:
 	VMAXPS      Z6, Z13, Z6
 	VMINPS      Z6, Z14, Z6
 	MOVQ        120(BX), R10
+	PREFETCHT1  (R11)(R10*1)
 	VMOVUPS     Z6, (AX)(R10*1)
 	ADDQ        $+64, AX
+	ADDQ        $+64, R11
 	ADDQ        $+64, CX
 	ADDQ        $+64, R8
 	ADDQ        $-1, DI

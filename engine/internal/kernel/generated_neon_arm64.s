@@ -6,6 +6,14 @@ TEXT ·neonMultiply1x4(SB), NOSPLIT, $0-136
 	MOVD c_BPitch+88(FP), R3
 	MOVD c_Ahead+64(FP), R6
 tile1:
+	MOVD c_Residual+56(FP), R4
+	CMP $0, R4
+	BEQ done2
+	MOVD c_Residual+56(FP), R1
+	MOVD c_ResidualPitch+112(FP), R4
+	PRFM 0(R1), PLDL2KEEP
+	ADD R4, R1
+done2:
 	MOVD c_Start+48(FP), R1
 	MOVD c_StartPitch+104(FP), R4
 	FMOVQ 0(R1), F0
@@ -19,13 +27,13 @@ tile1:
 	MOVD R4, c_Rows+8(FP)
 	MOVD c_B+32(FP), R2
 	MOVD c_Jumps+16(FP), R5
-run2:
+run3:
 	MOVWU 0(R5), R1
 	MOVD c_Depth+80(FP), R4
 	CMP $4, R4
-	BLT done3
-depth4:
-	PRFM (R6), PLDL2KEEP
+	BLT done4
+depth5:
+	PRFM 0(R6), PLDL2KEEP
 	MOVD c_AheadStep+120(FP), R19
 	ADD R19, R6
 	WORD $0x3ce16801 // ldr q1, [x0, x1]
@@ -44,11 +52,11 @@ depth4:
 	ADD $16, R1
 	SUB $4, R4
 	CMP $4, R4
-	BGE depth4
-done3:
+	BGE depth5
+done4:
 	CMP $1, R4
-	BLT done5
-rest6:
+	BLT done6
+rest7:
 	FMOVS (R0)(R1), F1
 	FMOVQ 0(R2), F2
 	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
@@ -56,22 +64,22 @@ rest6:
 	ADD $4, R1
 	SUB $1, R4
 	CMP $1, R4
-	BGE rest6
-done5:
+	BGE rest7
+done6:
 	ADD $4, R5
 	MOVD c_LastJump+24(FP), R4
 	CMP R4, R5
-	BLE run2
+	BLE run3
 	MOVD c_Residual+56(FP), R4
 	CMP $0, R4
-	BEQ done7
+	BEQ done8
 	MOVD c_Residual+56(FP), R1
 	MOVD c_ResidualPitch+112(FP), R4
 	FMOVQ 0(R1), F1
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	ADD R4, R1
 	MOVD R1, c_Residual+56(FP)
-done7:
+done8:
 	FMOVS c_Low+128(FP), F1
 	VDUP V1.S[0], V1.S4
 	FMOVS c_High+132(FP), F2
@@ -94,6 +102,16 @@ TEXT ·neonMultiply2x4(SB), NOSPLIT, $0-136
 	MOVD c_BPitch+88(FP), R4
 	MOVD c_Ahead+64(FP), R7
 tile1:
+	MOVD c_Residual+56(FP), R5
+	CMP $0, R5
+	BEQ done2
+	MOVD c_Residual+56(FP), R2
+	MOVD c_ResidualPitch+112(FP), R5
+	PRFM 0(R2), PLDL2KEEP
+	ADD R5, R2
+	PRFM 0(R2), PLDL2KEEP
+	ADD R5, R2
+done2:
 	MOVD c_Start+48(FP), R2
 	MOVD c_StartPitch+104(FP), R5
 	FMOVQ 0(R2), F0
@@ -111,13 +129,13 @@ tile1:
 	MOVD R5, c_Rows+8(FP)
 	MOVD c_B+32(FP), R3
 	MOVD c_Jumps+16(FP), R6
-run2:
+run3:
 	MOVWU 0(R6), R2
 	MOVD c_Depth+80(FP), R5
 	CMP $4, R5
-	BLT done3
-depth4:
-	PRFM (R7), PLDL2KEEP
+	BLT done4
+depth5:
+	PRFM 0(R7), PLDL2KEEP
 	MOVD c_AheadStep+120(FP), R19
 	ADD R19, R7
 	WORD $0x3ce26802 // ldr q2, [x0, x2]
@@ -141,11 +159,11 @@ depth4:
 	ADD $16, R2
 	SUB $4, R5
 	CMP $4, R5
-	BGE depth4
-done3:
+	BGE depth5
+done4:
 	CMP $1, R5
-	BLT done5
-rest6:
+	BLT done6
+rest7:
 	FMOVS (R0)(R2), F2
 	FMOVS (R1)(R2), F3
 	FMOVQ 0(R3), F4
@@ -155,15 +173,15 @@ rest6:
 	ADD $4, R2
 	SUB $1, R5
 	CMP $1, R5
-	BGE rest6
-done5:
+	BGE rest7
+done6:
 	ADD $4, R6
 	MOVD c_LastJump+24(FP), R5
 	CMP R5, R6
-	BLE run2
+	BLE run3
 	MOVD c_Residual+56(FP), R5
 	CMP $0, R5
-	BEQ done7
+	BEQ done8
 	MOVD c_Residual+56(FP), R2
 	MOVD c_ResidualPitch+112(FP), R5
 	FMOVQ 0(R2), F2
@@ -173,7 +191,7 @@ done5:
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 	ADD R5, R2
 	MOVD R2, c_Residual+56(FP)
-done7:
+done8:
 	FMOVS c_Low+128(FP), F2
 	VDUP V2.S[0], V2.S4
 	FMOVS c_High+132(FP), F3
@@ -200,6 +218,18 @@ TEXT ·neonMultiply3x4(SB), NOSPLIT, $0-136
 	MOVD c_BPitch+88(FP), R5
 	MOVD c_Ahead+64(FP), R8
 tile1:
+	MOVD c_Residual+56(FP), R6
+	CMP $0, R6
+	BEQ done2
+	MOVD c_Residual+56(FP), R3
+	MOVD c_ResidualPitch+112(FP), R6
+	PRFM 0(R3), PLDL2KEEP
+	ADD R6, R3
+	PRFM 0(R3), PLDL2KEEP
+	ADD R6, R3
+	PRFM 0(R3), PLDL2KEEP
+	ADD R6, R3
+done2:
 	MOVD c_Start+48(FP), R3
 	MOVD c_StartPitch+104(FP), R6
 	FMOVQ 0(R3), F0
@@ -221,13 +251,13 @@ tile1:
 	MOVD R6, c_Rows+8(FP)
 	MOVD c_B+32(FP), R4
 	MOVD c_Jumps+16(FP), R7
-run2:
+run3:
 	MOVWU 0(R7), R3
 	MOVD c_Depth+80(FP), R6
 	CMP $4, R6
-	BLT done3
-depth4:
-	PRFM (R8), PLDL2KEEP
+	BLT done4
+depth5:
+	PRFM 0(R8), PLDL2KEEP
 	MOVD c_AheadStep+120(FP), R19
 	ADD R19, R8
 	WORD $0x3ce36803 // ldr q3, [x0, x3]
@@ -256,11 +286,11 @@ depth4:
 	ADD $16, R3
 	SUB $4, R6
 	CMP $4, R6
-	BGE depth4
-done3:
+	BGE depth5
+done4:
 	CMP $1, R6
-	BLT done5
-rest6:
+	BLT done6
+rest7:
 	FMOVS (R0)(R3), F3
 	FMOVS (R1)(R3), F4
 	FMOVS (R2)(R3), F5
@@ -272,15 +302,15 @@ rest6:
 	ADD $4, R3
 	SUB $1, R6
 	CMP $1, R6
-	BGE rest6
-done5:
+	BGE rest7
+done6:
 	ADD $4, R7
 	MOVD c_LastJump+24(FP), R6
 	CMP R6, R7
-	BLE run2
+	BLE run3
 	MOVD c_Residual+56(FP), R6
 	CMP $0, R6
-	BEQ done7
+	BEQ done8
 	MOVD c_Residual+56(FP), R3
 	MOVD c_ResidualPitch+112(FP), R6
 	FMOVQ 0(R3), F3
@@ -293,7 +323,7 @@ done5:
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 	ADD R6, R3
 	MOVD R3, c_Residual+56(FP)
-done7:
+done8:
 	FMOVS c_Low+128(FP), F3
 	VDUP V3.S[0], V3.S4
 	FMOVS c_High+132(FP), F4
@@ -324,6 +354,20 @@ TEXT ·neonMultiply4x4(SB), NOSPLIT, $0-136
 	MOVD c_BPitch+88(FP), R6
 	MOVD c_Ahead+64(FP), R9
 tile1:
+	MOVD c_Residual+56(FP), R7
+	CMP $0, R7
+	BEQ done2
+	MOVD c_Residual+56(FP), R4
+	MOVD c_ResidualPitch+112(FP), R7
+	PRFM 0(R4), PLDL2KEEP
+	ADD R7, R4
+	PRFM 0(R4), PLDL2KEEP
+	ADD R7, R4
+	PRFM 0(R4), PLDL2KEEP
+	ADD R7, R4
+	PRFM 0(R4), PLDL2KEEP
+	ADD R7, R4
+done2:
 	MOVD c_Start+48(FP), R4
 	MOVD c_StartPitch+104(FP), R7
 	FMOVQ 0(R4), F0
@@ -349,13 +393,13 @@ tile1:
 	MOVD R7, c_Rows+8(FP)
 	MOVD c_B+32(FP), R5
 	MOVD c_Jumps+16(FP), R8
-run2:
+run3:
 	MOVWU 0(R8), R4
 	MOVD c_Depth+80(FP), R7
 	CMP $4, R7
-	BLT done3
-depth4:
-	PRFM (R9), PLDL2KEEP
+	BLT done4
+depth5:
+	PRFM 0(R9), PLDL2KEEP
 	MOVD c_AheadStep+120(FP), R19
 	ADD R19, R9
 	WORD $0x3ce46804 // ldr q4, [x0, x4]
@@ -389,11 +433,11 @@ depth4:
 	ADD $16, R4
 	SUB $4, R7
 	CMP $4, R7
-	BGE depth4
-done3:
+	BGE depth5
+done4:
 	CMP $1, R7
-	BLT done5
-rest6:
+	BLT done6
+rest7:
 	FMOVS (R0)(R4), F4
 	FMOVS (R1)(R4), F5
 	FMOVS (R2)(R4), F6
@@ -407,15 +451,15 @@ rest6:
 	ADD $4, R4
 	SUB $1, R7
 	CMP $1, R7
-	BGE rest6
-done5:
+	BGE rest7
+done6:
 	ADD $4, R8
 	MOVD c_LastJump+24(FP), R7
 	CMP R7, R8
-	BLE run2
+	BLE run3
 	MOVD c_Residual+56(FP), R7
 	CMP $0, R7
-	BEQ done7
+	BEQ done8
 	MOVD c_Residual+56(FP), R4
 	MOVD c_ResidualPitch+112(FP), R7
 	FMOVQ 0(R4), F4
@@ -431,7 +475,7 @@ done5:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 	ADD R7, R4
 	MOVD R4, c_Residual+56(FP)
-done7:
+done8:
 	FMOVS c_Low+128(FP), F4
 	VDUP V4.S[0], V4.S4
 	FMOVS c_High+132(FP), F5
@@ -466,6 +510,22 @@ TEXT ·neonMultiply5x4(SB), NOSPLIT, $0-136
 	MOVD c_BPitch+88(FP), R7
 	MOVD c_Ahead+64(FP), R10
 tile1:
+	MOVD c_Residual+56(FP), R8
+	CMP $0, R8
+	BEQ done2
+	MOVD c_Residual+56(FP), R5
+	MOVD c_ResidualPitch+112(FP), R8
+	PRFM 0(R5), PLDL2KEEP
+	ADD R8, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R8, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R8, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R8, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R8, R5
+done2:
 	MOVD c_Start+48(FP), R5
 	MOVD c_StartPitch+104(FP), R8
 	FMOVQ 0(R5), F0
@@ -495,13 +555,13 @@ tile1:
 	MOVD R8, c_Rows+8(FP)
 	MOVD c_B+32(FP), R6
 	MOVD c_Jumps+16(FP), R9
-run2:
+run3:
 	MOVWU 0(R9), R5
 	MOVD c_Depth+80(FP), R8
 	CMP $4, R8
-	BLT done3
-depth4:
-	PRFM (R10), PLDL2KEEP
+	BLT done4
+depth5:
+	PRFM 0(R10), PLDL2KEEP
 	MOVD c_AheadStep+120(FP), R19
 	ADD R19, R10
 	WORD $0x3ce56805 // ldr q5, [x0, x5]
@@ -540,11 +600,11 @@ depth4:
 	ADD $16, R5
 	SUB $4, R8
 	CMP $4, R8
-	BGE depth4
-done3:
+	BGE depth5
+done4:
 	CMP $1, R8
-	BLT done5
-rest6:
+	BLT done6
+rest7:
 	FMOVS (R0)(R5), F5
 	FMOVS (R1)(R5), F6
 	FMOVS (R2)(R5), F7
@@ -560,15 +620,15 @@ rest6:
 	ADD $4, R5
 	SUB $1, R8
 	CMP $1, R8
-	BGE rest6
-done5:
+	BGE rest7
+done6:
 	ADD $4, R9
 	MOVD c_LastJump+24(FP), R8
 	CMP R8, R9
-	BLE run2
+	BLE run3
 	MOVD c_Residual+56(FP), R8
 	CMP $0, R8
-	BEQ done7
+	BEQ done8
 	MOVD c_Residual+56(FP), R5
 	MOVD c_ResidualPitch+112(FP), R8
 	FMOVQ 0(R5), F5
@@ -587,7 +647,7 @@ done5:
 	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
 	ADD R8, R5
 	MOVD R5, c_Residual+56(FP)
-done7:
+done8:
 	FMOVS c_Low+128(FP), F5
 	VDUP V5.S[0], V5.S4
 	FMOVS c_High+132(FP), F6
@@ -626,6 +686,24 @@ TEXT ·neonMultiply6x4(SB), NOSPLIT, $0-136
 	MOVD c_BPitch+88(FP), R8
 	MOVD c_Ahead+64(FP), R11
 tile1:
+	MOVD c_Residual+56(FP), R9
+	CMP $0, R9
+	BEQ done2
+	MOVD c_Residual+56(FP), R6
+	MOVD c_ResidualPitch+112(FP), R9
+	PRFM 0(R6), PLDL2KEEP
+	ADD R9, R6
+	PRFM 0(R6), PLDL2KEEP
+	ADD R9, R6
+	PRFM 0(R6), PLDL2KEEP
+	ADD R9, R6
+	PRFM 0(R6), PLDL2KEEP
+	ADD R9, R6
+	PRFM 0(R6), PLDL2KEEP
+	ADD R9, R6
+	PRFM 0(R6), PLDL2KEEP
+	ADD R9, R6
+done2:
 	MOVD c_Start+48(FP), R6
 	MOVD c_StartPitch+104(FP), R9
 	FMOVQ 0(R6), F0
@@ -659,13 +737,13 @@ tile1:
 	MOVD R9, c_Rows+8(FP)
 	MOVD c_B+32(FP), R7
 	MOVD c_Jumps+16(FP), R10
-run2:
+run3:
 	MOVWU 0(R10), R6
 	MOVD c_Depth+80(FP), R9
 	CMP $4, R9
-	BLT done3
-depth4:
-	PRFM (R11), PLDL2KEEP
+	BLT done4
+depth5:
+	PRFM 0(R11), PLDL2KEEP
 	MOVD c_AheadStep+120(FP), R19
 	ADD R19, R11
 	WORD $0x3ce66806 // ldr q6, [x0, x6]
@@ -709,11 +787,11 @@ depth4:
 	ADD $16, R6
 	SUB $4, R9
 	CMP $4, R9
-	BGE depth4
-done3:
+	BGE depth5
+done4:
 	CMP $1, R9
-	BLT done5
-rest6:
+	BLT done6
+rest7:
 	FMOVS (R0)(R6), F6
 	FMOVS (R1)(R6), F7
 	FMOVS (R2)(R6), F8
@@ -731,15 +809,15 @@ rest6:
 	ADD $4, R6
 	SUB $1, R9
 	CMP $1, R9
-	BGE rest6
-done5:
+	BGE rest7
+done6:
 	ADD $4, R10
 	MOVD c_LastJump+24(FP), R9
 	CMP R9, R10
-	BLE run2
+	BLE run3
 	MOVD c_Residual+56(FP), R9
 	CMP $0, R9
-	BEQ done7
+	BEQ done8
 	MOVD c_Residual+56(FP), R6
 	MOVD c_ResidualPitch+112(FP), R9
 	FMOVQ 0(R6), F6
@@ -761,7 +839,7 @@ done5:
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
 	ADD R9, R6
 	MOVD R6, c_Residual+56(FP)
-done7:
+done8:
 	FMOVS c_Low+128(FP), F6
 	VDUP V6.S[0], V6.S4
 	FMOVS c_High+132(FP), F7
@@ -804,6 +882,26 @@ TEXT ·neonMultiply7x4(SB), NOSPLIT, $0-136
 	MOVD c_BPitch+88(FP), R9
 	MOVD c_Ahead+64(FP), R12
 tile1:
+	MOVD c_Residual+56(FP), R10
+	CMP $0, R10
+	BEQ done2
+	MOVD c_Residual+56(FP), R7
+	MOVD c_ResidualPitch+112(FP), R10
+	PRFM 0(R7), PLDL2KEEP
+	ADD R10, R7
+	PRFM 0(R7), PLDL2KEEP
+	ADD R10, R7
+	PRFM 0(R7), PLDL2KEEP
+	ADD R10, R7
+	PRFM 0(R7), PLDL2KEEP
+	ADD R10, R7
+	PRFM 0(R7), PLDL2KEEP
+	ADD R10, R7
+	PRFM 0(R7), PLDL2KEEP
+	ADD R10, R7
+	PRFM 0(R7), PLDL2KEEP
+	ADD R10, R7
+done2:
 	MOVD c_Start+48(FP), R7
 	MOVD c_StartPitch+104(FP), R10
 	FMOVQ 0(R7), F0
@@ -841,13 +939,13 @@ tile1:
 	MOVD R10, c_Rows+8(FP)
 	MOVD c_B+32(FP), R8
 	MOVD c_Jumps+16(FP), R11
-run2:
+run3:
 	MOVWU 0(R11), R7
 	MOVD c_Depth+80(FP), R10
 	CMP $4, R10
-	BLT done3
-depth4:
-	PRFM (R12), PLDL2KEEP
+	BLT done4
+depth5:
+	PRFM 0(R12), PLDL2KEEP
 	MOVD c_AheadStep+120(FP), R19
 	ADD R19, R12
 	WORD $0x3ce76807 // ldr q7, [x0, x7]
@@ -896,11 +994,11 @@ depth4:
 	ADD $16, R7
 	SUB $4, R10
 	CMP $4, R10
-	BGE depth4
-done3:
+	BGE depth5
+done4:
 	CMP $1, R10
-	BLT done5
-rest6:
+	BLT done6
+rest7:
 	FMOVS (R0)(R7), F7
 	FMOVS (R1)(R7), F8
 	FMOVS (R2)(R7), F9
@@ -920,15 +1018,15 @@ rest6:
 	ADD $4, R7
 	SUB $1, R10
 	CMP $1, R10
-	BGE rest6
-done5:
+	BGE rest7
+done6:
 	ADD $4, R11
 	MOVD c_LastJump+24(FP), R10
 	CMP R10, R11
-	BLE run2
+	BLE run3
 	MOVD c_Residual+56(FP), R10
 	CMP $0, R10
-	BEQ done7
+	BEQ done8
 	MOVD c_Residual+56(FP), R7
 	MOVD c_ResidualPitch+112(FP), R10
 	FMOVQ 0(R7), F7
@@ -953,7 +1051,7 @@ done5:
 	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
 	ADD R10, R7
 	MOVD R7, c_Residual+56(FP)
-done7:
+done8:
 	FMOVS c_Low+128(FP), F7
 	VDUP V7.S[0], V7.S4
 	FMOVS c_High+132(FP), F8
@@ -1000,6 +1098,28 @@ TEXT ·neonMultiply8x4(SB), NOSPLIT, $0-136
 	MOVD c_BPitch+88(FP), R10
 	MOVD c_Ahead+64(FP), R13
 tile1:
+	MOVD c_Residual+56(FP), R11
+	CMP $0, R11
+	BEQ done2
+	MOVD c_Residual+56(FP), R8
+	MOVD c_ResidualPitch+112(FP), R11
+	PRFM 0(R8), PLDL2KEEP
+	ADD R11, R8
+	PRFM 0(R8), PLDL2KEEP
+	ADD R11, R8
+	PRFM 0(R8), PLDL2KEEP
+	ADD R11, R8
+	PRFM 0(R8), PLDL2KEEP
+	ADD R11, R8
+	PRFM 0(R8), PLDL2KEEP
+	ADD R11, R8
+	PRFM 0(R8), PLDL2KEEP
+	ADD R11, R8
+	PRFM 0(R8), PLDL2KEEP
+	ADD R11, R8
+	PRFM 0(R8), PLDL2KEEP
+	ADD R11, R8
+done2:
 	MOVD c_Start+48(FP), R8
 	MOVD c_StartPitch+104(FP), R11
 	FMOVQ 0(R8), F0
@@ -1041,13 +1161,13 @@ tile1:
 	MOVD R11, c_Rows+8(FP)
 	MOVD c_B+32(FP), R9
 	MOVD c_Jumps+16(FP), R12
-run2:
+run3:
 	MOVWU 0(R12), R8
 	MOVD c_Depth+80(FP), R11
 	CMP $4, R11
-	BLT done3
-depth4:
-	PRFM (R13), PLDL2KEEP
+	BLT done4
+depth5:
+	PRFM 0(R13), PLDL2KEEP
 	MOVD c_AheadStep+120(FP), R19
 	ADD R19, R13
 	WORD $0x3ce86808 // ldr q8, [x0, x8]
@@ -1101,11 +1221,11 @@ depth4:
 	ADD $16, R8
 	SUB $4, R11
 	CMP $4, R11
-	BGE depth4
-done3:
+	BGE depth5
+done4:
 	CMP $1, R11
-	BLT done5
-rest6:
+	BLT done6
+rest7:
 	FMOVS (R0)(R8), F8
 	FMOVS (R1)(R8), F9
 	FMOVS (R2)(R8), F10
@@ -1127,15 +1247,15 @@ rest6:
 	ADD $4, R8
 	SUB $1, R11
 	CMP $1, R11
-	BGE rest6
-done5:
+	BGE rest7
+done6:
 	ADD $4, R12
 	MOVD c_LastJump+24(FP), R11
 	CMP R11, R12
-	BLE run2
+	BLE run3
 	MOVD c_Residual+56(FP), R11
 	CMP $0, R11
-	BEQ done7
+	BEQ done8
 	MOVD c_Residual+56(FP), R8
 	MOVD c_ResidualPitch+112(FP), R11
 	FMOVQ 0(R8), F8
@@ -1163,7 +1283,7 @@ done5:
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 	ADD R11, R8
 	MOVD R8, c_Residual+56(FP)
-done7:
+done8:
 	FMOVS c_Low+128(FP), F8
 	VDUP V8.S[0], V8.S4
 	FMOVS c_High+132(FP), F9
@@ -1214,6 +1334,14 @@ TEXT ·neonMultiply1x8(SB), NOSPLIT, $0-136
 	MOVD c_BPitch+88(FP), R3
 	MOVD c_Ahead+64(FP), R6
 tile1:
+	MOVD c_Residual+56(FP), R4
+	CMP $0, R4
+	BEQ done2
+	MOVD c_Residual+56(FP), R1
+	MOVD c_ResidualPitch+112(FP), R4
+	PRFM 0(R1), PLDL2KEEP
+	ADD R4, R1
+done2:
 	MOVD c_Start+48(FP), R1
 	MOVD c_StartPitch+104(FP), R4
 	FMOVQ 0(R1), F0
@@ -1228,13 +1356,13 @@ tile1:
 	MOVD R4, c_Rows+8(FP)
 	MOVD c_B+32(FP), R2
 	MOVD c_Jumps+16(FP), R5
-run2:
+run3:
 	MOVWU 0(R5), R1
 	MOVD c_Depth+80(FP), R4
 	CMP $4, R4
-	BLT done3
-depth4:
-	PRFM (R6), PLDL2KEEP
+	BLT done4
+depth5:
+	PRFM 0(R6), PLDL2KEEP
 	MOVD c_AheadStep+120(FP), R19
 	ADD R19, R6
 	WORD $0x3ce16802 // ldr q2, [x0, x1]
@@ -1261,11 +1389,11 @@ depth4:
 	ADD $16, R1
 	SUB $4, R4
 	CMP $4, R4
-	BGE depth4
-done3:
+	BGE depth5
+done4:
 	CMP $1, R4
-	BLT done5
-rest6:
+	BLT done6
+rest7:
 	FMOVS (R0)(R1), F2
 	FMOVQ 0(R2), F3
 	WORD $0x4f821060 // fmla v0.4s, v3.4s, v2.s[0]
@@ -1275,15 +1403,15 @@ rest6:
 	ADD $4, R1
 	SUB $1, R4
 	CMP $1, R4
-	BGE rest6
-done5:
+	BGE rest7
+done6:
 	ADD $4, R5
 	MOVD c_LastJump+24(FP), R4
 	CMP R4, R5
-	BLE run2
+	BLE run3
 	MOVD c_Residual+56(FP), R4
 	CMP $0, R4
-	BEQ done7
+	BEQ done8
 	MOVD c_Residual+56(FP), R1
 	MOVD c_ResidualPitch+112(FP), R4
 	FMOVQ 0(R1), F2
@@ -1292,7 +1420,7 @@ done5:
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 	ADD R4, R1
 	MOVD R1, c_Residual+56(FP)
-done7:
+done8:
 	FMOVS c_Low+128(FP), F2
 	VDUP V2.S[0], V2.S4
 	FMOVS c_High+132(FP), F3
@@ -1318,6 +1446,16 @@ TEXT ·neonMultiply2x8(SB), NOSPLIT, $0-136
 	MOVD c_BPitch+88(FP), R4
 	MOVD c_Ahead+64(FP), R7
 tile1:
+	MOVD c_Residual+56(FP), R5
+	CMP $0, R5
+	BEQ done2
+	MOVD c_Residual+56(FP), R2
+	MOVD c_ResidualPitch+112(FP), R5
+	PRFM 0(R2), PLDL2KEEP
+	ADD R5, R2
+	PRFM 0(R2), PLDL2KEEP
+	ADD R5, R2
+done2:
 	MOVD c_Start+48(FP), R2
 	MOVD c_StartPitch+104(FP), R5
 	FMOVQ 0(R2), F0
@@ -1337,13 +1475,13 @@ tile1:
 	MOVD R5, c_Rows+8(FP)
 	MOVD c_B+32(FP), R3
 	MOVD c_Jumps+16(FP), R6
-run2:
+run3:
 	MOVWU 0(R6), R2
 	MOVD c_Depth+80(FP), R5
 	CMP $4, R5
-	BLT done3
-depth4:
-	PRFM (R7), PLDL2KEEP
+	BLT done4
+depth5:
+	PRFM 0(R7), PLDL2KEEP
 	MOVD c_AheadStep+120(FP), R19
 	ADD R19, R7
 	WORD $0x3ce26804 // ldr q4, [x0, x2]
@@ -1379,11 +1517,11 @@ depth4:
 	ADD $16, R2
 	SUB $4, R5
 	CMP $4, R5
-	BGE depth4
-done3:
+	BGE depth5
+done4:
 	CMP $1, R5
-	BLT done5
-rest6:
+	BLT done6
+rest7:
 	FMOVS (R0)(R2), F4
 	FMOVS (R1)(R2), F5
 	FMOVQ 0(R3), F6
@@ -1396,15 +1534,15 @@ rest6:
 	ADD $4, R2
 	SUB $1, R5
 	CMP $1, R5
-	BGE rest6
-done5:
+	BGE rest7
+done6:
 	ADD $4, R6
 	MOVD c_LastJump+24(FP), R5
 	CMP R5, R6
-	BLE run2
+	BLE run3
 	MOVD c_Residual+56(FP), R5
 	CMP $0, R5
-	BEQ done7
+	BEQ done8
 	MOVD c_Residual+56(FP), R2
 	MOVD c_ResidualPitch+112(FP), R5
 	FMOVQ 0(R2), F4
@@ -1418,7 +1556,7 @@ done5:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 	ADD R5, R2
 	MOVD R2, c_Residual+56(FP)
-done7:
+done8:
 	FMOVS c_Low+128(FP), F4
 	VDUP V4.S[0], V4.S4
 	FMOVS c_High+132(FP), F5
@@ -1451,6 +1589,18 @@ TEXT ·neonMultiply3x8(SB), NOSPLIT, $0-136
 	MOVD c_BPitch+88(FP), R5
 	MOVD c_Ahead+64(FP), R8
 tile1:
+	MOVD c_Residual+56(FP), R6
+	CMP $0, R6
+	BEQ done2
+	MOVD c_Residual+56(FP), R3
+	MOVD c_ResidualPitch+112(FP), R6
+	PRFM 0(R3), PLDL2KEEP
+	ADD R6, R3
+	PRFM 0(R3), PLDL2KEEP
+	ADD R6, R3
+	PRFM 0(R3), PLDL2KEEP
+	ADD R6, R3
+done2:
 	MOVD c_Start+48(FP), R3
 	MOVD c_StartPitch+104(FP), R6
 	FMOVQ 0(R3), F0
@@ -1475,13 +1625,13 @@ tile1:
 	MOVD R6, c_Rows+8(FP)
 	MOVD c_B+32(FP), R4
 	MOVD c_Jumps+16(FP), R7
-run2:
+run3:
 	MOVWU 0(R7), R3
 	MOVD c_Depth+80(FP), R6
 	CMP $4, R6
-	BLT done3
-depth4:
-	PRFM (R8), PLDL2KEEP
+	BLT done4
+depth5:
+	PRFM 0(R8), PLDL2KEEP
 	MOVD c_AheadStep+120(FP), R19
 	ADD R19, R8
 	WORD $0x3ce36806 // ldr q6, [x0, x3]
@@ -1526,11 +1676,11 @@ depth4:
 	ADD $16, R3
 	SUB $4, R6
 	CMP $4, R6
-	BGE depth4
-done3:
+	BGE depth5
+done4:
 	CMP $1, R6
-	BLT done5
-rest6:
+	BLT done6
+rest7:
 	FMOVS (R0)(R3), F6
 	FMOVS (R1)(R3), F7
 	FMOVS (R2)(R3), F8
@@ -1546,15 +1696,15 @@ rest6:
 	ADD $4, R3
 	SUB $1, R6
 	CMP $1, R6
-	BGE rest6
-done5:
+	BGE rest7
+done6:
 	ADD $4, R7
 	MOVD c_LastJump+24(FP), R6
 	CMP R6, R7
-	BLE run2
+	BLE run3
 	MOVD c_Residual+56(FP), R6
 	CMP $0, R6
-	BEQ done7
+	BEQ done8
 	MOVD c_Residual+56(FP), R3
 	MOVD c_ResidualPitch+112(FP), R6
 	FMOVQ 0(R3), F6
@@ -1573,7 +1723,7 @@ done5:
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
 	ADD R6, R3
 	MOVD R3, c_Residual+56(FP)
-done7:
+done8:
 	FMOVS c_Low+128(FP), F6
 	VDUP V6.S[0], V6.S4
 	FMOVS c_High+132(FP), F7
@@ -1613,6 +1763,20 @@ TEXT ·neonMultiply4x8(SB), NOSPLIT, $0-136
 	MOVD c_BPitch+88(FP), R6
 	MOVD c_Ahead+64(FP), R9
 tile1:
+	MOVD c_Residual+56(FP), R7
+	CMP $0, R7
+	BEQ done2
+	MOVD c_Residual+56(FP), R4
+	MOVD c_ResidualPitch+112(FP), R7
+	PRFM 0(R4), PLDL2KEEP
+	ADD R7, R4
+	PRFM 0(R4), PLDL2KEEP
+	ADD R7, R4
+	PRFM 0(R4), PLDL2KEEP
+	ADD R7, R4
+	PRFM 0(R4), PLDL2KEEP
+	ADD R7, R4
+done2:
 	MOVD c_Start+48(FP), R4
 	MOVD c_StartPitch+104(FP), R7
 	FMOVQ 0(R4), F0
@@ -1642,13 +1806,13 @@ tile1:
 	MOVD R7, c_Rows+8(FP)
 	MOVD c_B+32(FP), R5
 	MOVD c_Jumps+16(FP), R8
-run2:
+run3:
 	MOVWU 0(R8), R4
 	MOVD c_Depth+80(FP), R7
 	CMP $4, R7
-	BLT done3
-depth4:
-	PRFM (R9), PLDL2KEEP
+	BLT done4
+depth5:
+	PRFM 0(R9), PLDL2KEEP
 	MOVD c_AheadStep+120(FP), R19
 	ADD R19, R9
 	WORD $0x3ce46808 // ldr q8, [x0, x4]
@@ -1702,11 +1866,11 @@ depth4:
 	ADD $16, R4
 	SUB $4, R7
 	CMP $4, R7
-	BGE depth4
-done3:
+	BGE depth5
+done4:
 	CMP $1, R7
-	BLT done5
-rest6:
+	BLT done6
+rest7:
 	FMOVS (R0)(R4), F8
 	FMOVS (R1)(R4), F9
 	FMOVS (R2)(R4), F10
@@ -1725,15 +1889,15 @@ rest6:
 	ADD $4, R4
 	SUB $1, R7
 	CMP $1, R7
-	BGE rest6
-done5:
+	BGE rest7
+done6:
 	ADD $4, R8
 	MOVD c_LastJump+24(FP), R7
 	CMP R7, R8
-	BLE run2
+	BLE run3
 	MOVD c_Residual+56(FP), R7
 	CMP $0, R7
-	BEQ done7
+	BEQ done8
 	MOVD c_Residual+56(FP), R4
 	MOVD c_ResidualPitch+112(FP), R7
 	FMOVQ 0(R4), F8
@@ -1757,7 +1921,7 @@ done5:
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 	ADD R7, R4
 	MOVD R4, c_Residual+56(FP)
-done7:
+done8:
 	FMOVS c_Low+128(FP), F8
 	VDUP V8.S[0], V8.S4
 	FMOVS c_High+132(FP), F9
@@ -1804,6 +1968,22 @@ TEXT ·neonMultiply5x8(SB), NOSPLIT, $0-136
 	MOVD c_BPitch+88(FP), R7
 	MOVD c_Ahead+64(FP), R10
 tile1:
+	MOVD c_Residual+56(FP), R8
+	CMP $0, R8
+	BEQ done2
+	MOVD c_Residual+56(FP), R5
+	MOVD c_ResidualPitch+112(FP), R8
+	PRFM 0(R5), PLDL2KEEP
+	ADD R8, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R8, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R8, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R8, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R8, R5
+done2:
 	MOVD c_Start+48(FP), R5
 	MOVD c_StartPitch+104(FP), R8
 	FMOVQ 0(R5), F0
@@ -1838,13 +2018,13 @@ tile1:
 	MOVD R8, c_Rows+8(FP)
 	MOVD c_B+32(FP), R6
 	MOVD c_Jumps+16(FP), R9
-run2:
+run3:
 	MOVWU 0(R9), R5
 	MOVD c_Depth+80(FP), R8
 	CMP $4, R8
-	BLT done3
-depth4:
-	PRFM (R10), PLDL2KEEP
+	BLT done4
+depth5:
+	PRFM 0(R10), PLDL2KEEP
 	MOVD c_AheadStep+120(FP), R19
 	ADD R19, R10
 	WORD $0x3ce5680a // ldr q10, [x0, x5]
@@ -1907,11 +2087,11 @@ depth4:
 	ADD $16, R5
 	SUB $4, R8
 	CMP $4, R8
-	BGE depth4
-done3:
+	BGE depth5
+done4:
 	CMP $1, R8
-	BLT done5
-rest6:
+	BLT done6
+rest7:
 	FMOVS (R0)(R5), F10
 	FMOVS (R1)(R5), F11
 	FMOVS (R2)(R5), F12
@@ -1933,15 +2113,15 @@ rest6:
 	ADD $4, R5
 	SUB $1, R8
 	CMP $1, R8
-	BGE rest6
-done5:
+	BGE rest7
+done6:
 	ADD $4, R9
 	MOVD c_LastJump+24(FP), R8
 	CMP R8, R9
-	BLE run2
+	BLE run3
 	MOVD c_Residual+56(FP), R8
 	CMP $0, R8
-	BEQ done7
+	BEQ done8
 	MOVD c_Residual+56(FP), R5
 	MOVD c_ResidualPitch+112(FP), R8
 	FMOVQ 0(R5), F10
@@ -1970,7 +2150,7 @@ done5:
 	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
 	ADD R8, R5
 	MOVD R5, c_Residual+56(FP)
-done7:
+done8:
 	FMOVS c_Low+128(FP), F10
 	VDUP V10.S[0], V10.S4
 	FMOVS c_High+132(FP), F11
@@ -2024,6 +2204,24 @@ TEXT ·neonMultiply6x8(SB), NOSPLIT, $0-136
 	MOVD c_BPitch+88(FP), R8
 	MOVD c_Ahead+64(FP), R11
 tile1:
+	MOVD c_Residual+56(FP), R9
+	CMP $0, R9
+	BEQ done2
+	MOVD c_Residual+56(FP), R6
+	MOVD c_ResidualPitch+112(FP), R9
+	PRFM 0(R6), PLDL2KEEP
+	ADD R9, R6
+	PRFM 0(R6), PLDL2KEEP
+	ADD R9, R6
+	PRFM 0(R6), PLDL2KEEP
+	ADD R9, R6
+	PRFM 0(R6), PLDL2KEEP
+	ADD R9, R6
+	PRFM 0(R6), PLDL2KEEP
+	ADD R9, R6
+	PRFM 0(R6), PLDL2KEEP
+	ADD R9, R6
+done2:
 	MOVD c_Start+48(FP), R6
 	MOVD c_StartPitch+104(FP), R9
 	FMOVQ 0(R6), F0
@@ -2063,13 +2261,13 @@ tile1:
 	MOVD R9, c_Rows+8(FP)
 	MOVD c_B+32(FP), R7
 	MOVD c_Jumps+16(FP), R10
-run2:
+run3:
 	MOVWU 0(R10), R6
 	MOVD c_Depth+80(FP), R9
 	CMP $4, R9
-	BLT done3
-depth4:
-	PRFM (R11), PLDL2KEEP
+	BLT done4
+depth5:
+	PRFM 0(R11), PLDL2KEEP
 	MOVD c_AheadStep+120(FP), R19
 	ADD R19, R11
 	WORD $0x3ce6680c // ldr q12, [x0, x6]
@@ -2141,11 +2339,11 @@ depth4:
 	ADD $16, R6
 	SUB $4, R9
 	CMP $4, R9
-	BGE depth4
-done3:
+	BGE depth5
+done4:
 	CMP $1, R9
-	BLT done5
-rest6:
+	BLT done6
+rest7:
 	FMOVS (R0)(R6), F12
 	FMOVS (R1)(R6), F13
 	FMOVS (R2)(R6), F14
@@ -2170,15 +2368,15 @@ rest6:
 	ADD $4, R6
 	SUB $1, R9
 	CMP $1, R9
-	BGE rest6
-done5:
+	BGE rest7
+done6:
 	ADD $4, R10
 	MOVD c_LastJump+24(FP), R9
 	CMP R9, R10
-	BLE run2
+	BLE run3
 	MOVD c_Residual+56(FP), R9
 	CMP $0, R9
-	BEQ done7
+	BEQ done8
 	MOVD c_Residual+56(FP), R6
 	MOVD c_ResidualPitch+112(FP), R9
 	FMOVQ 0(R6), F12
@@ -2212,7 +2410,7 @@ done5:
 	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
 	ADD R9, R6
 	MOVD R6, c_Residual+56(FP)
-done7:
+done8:
 	FMOVS c_Low+128(FP), F12
 	VDUP V12.S[0], V12.S4
 	FMOVS c_High+132(FP), F13
@@ -2273,6 +2471,26 @@ TEXT ·neonMultiply7x8(SB), NOSPLIT, $0-136
 	MOVD c_BPitch+88(FP), R9
 	MOVD c_Ahead+64(FP), R12
 tile1:
+	MOVD c_Residual+56(FP), R10
+	CMP $0, R10
+	BEQ done2
+	MOVD c_Residual+56(FP), R7
+	MOVD c_ResidualPitch+112(FP), R10
+	PRFM 0(R7), PLDL2KEEP
+	ADD R10, R7
+	PRFM 0(R7), PLDL2KEEP
+	ADD R10, R7
+	PRFM 0(R7), PLDL2KEEP
+	ADD R10, R7
+	PRFM 0(R7), PLDL2KEEP
+	ADD R10, R7
+	PRFM 0(R7), PLDL2KEEP
+	ADD R10, R7
+	PRFM 0(R7), PLDL2KEEP
+	ADD R10, R7
+	PRFM 0(R7), PLDL2KEEP
+	ADD R10, R7
+done2:
 	MOVD c_Start+48(FP), R7
 	MOVD c_StartPitch+104(FP), R10
 	FMOVQ 0(R7), F0
@@ -2317,13 +2535,13 @@ tile1:
 	MOVD R10, c_Rows+8(FP)
 	MOVD c_B+32(FP), R8
 	MOVD c_Jumps+16(FP), R11
-run2:
+run3:
 	MOVWU 0(R11), R7
 	MOVD c_Depth+80(FP), R10
 	CMP $4, R10
-	BLT done3
-depth4:
-	PRFM (R12), PLDL2KEEP
+	BLT done4
+depth5:
+	PRFM 0(R12), PLDL2KEEP
 	MOVD c_AheadStep+120(FP), R19
 	ADD R19, R12
 	WORD $0x3ce7680e // ldr q14, [x0, x7]
@@ -2404,11 +2622,11 @@ depth4:
 	ADD $16, R7
 	SUB $4, R10
 	CMP $4, R10
-	BGE depth4
-done3:
+	BGE depth5
+done4:
 	CMP $1, R10
-	BLT done5
-rest6:
+	BLT done6
+rest7:
 	FMOVS (R0)(R7), F14
 	FMOVS (R1)(R7), F15
 	FMOVS (R2)(R7), F16
@@ -2436,15 +2654,15 @@ rest6:
 	ADD $4, R7
 	SUB $1, R10
 	CMP $1, R10
-	BGE rest6
-done5:
+	BGE rest7
+done6:
 	ADD $4, R11
 	MOVD c_LastJump+24(FP), R10
 	CMP R10, R11
-	BLE run2
+	BLE run3
 	MOVD c_Residual+56(FP), R10
 	CMP $0, R10
-	BEQ done7
+	BEQ done8
 	MOVD c_Residual+56(FP), R7
 	MOVD c_ResidualPitch+112(FP), R10
 	FMOVQ 0(R7), F14
@@ -2483,7 +2701,7 @@ done5:
 	WORD $0x4e2ed5ad // fadd v13.4s, v13.4s, v14.4s
 	ADD R10, R7
 	MOVD R7, c_Residual+56(FP)
-done7:
+done8:
 	FMOVS c_Low+128(FP), F14
 	VDUP V14.S[0], V14.S4
 	FMOVS c_High+132(FP), F15
@@ -2551,6 +2769,28 @@ TEXT ·neonMultiply8x8(SB), NOSPLIT, $0-136
 	MOVD c_BPitch+88(FP), R10
 	MOVD c_Ahead+64(FP), R13
 tile1:
+	MOVD c_Residual+56(FP), R11
+	CMP $0, R11
+	BEQ done2
+	MOVD c_Residual+56(FP), R8
+	MOVD c_ResidualPitch+112(FP), R11
+	PRFM 0(R8), PLDL2KEEP
+	ADD R11, R8
+	PRFM 0(R8), PLDL2KEEP
+	ADD R11, R8
+	PRFM 0(R8), PLDL2KEEP
+	ADD R11, R8
+	PRFM 0(R8), PLDL2KEEP
+	ADD R11, R8
+	PRFM 0(R8), PLDL2KEEP
+	ADD R11, R8
+	PRFM 0(R8), PLDL2KEEP
+	ADD R11, R8
+	PRFM 0(R8), PLDL2KEEP
+	ADD R11, R8
+	PRFM 0(R8), PLDL2KEEP
+	ADD R11, R8
+done2:
 	MOVD c_Start+48(FP), R8
 	MOVD c_StartPitch+104(FP), R11
 	FMOVQ 0(R8), F0
@@ -2600,13 +2840,13 @@ tile1:
 	MOVD R11, c_Rows+8(FP)
 	MOVD c_B+32(FP), R9
 	MOVD c_Jumps+16(FP), R12
-run2:
+run3:
 	MOVWU 0(R12), R8
 	MOVD c_Depth+80(FP), R11
 	CMP $4, R11
-	BLT done3
-depth4:
-	PRFM (R13), PLDL2KEEP
+	BLT done4
+depth5:
+	PRFM 0(R13), PLDL2KEEP
 	MOVD c_AheadStep+120(FP), R19
 	ADD R19, R13
 	WORD $0x3ce86810 // ldr q16, [x0, x8]
@@ -2696,11 +2936,11 @@ depth4:
 	ADD $16, R8
 	SUB $4, R11
 	CMP $4, R11
-	BGE depth4
-done3:
+	BGE depth5
+done4:
 	CMP $1, R11
-	BLT done5
-rest6:
+	BLT done6
+rest7:
 	FMOVS (R0)(R8), F16
 	FMOVS (R1)(R8), F17
 	FMOVS (R2)(R8), F18
@@ -2731,15 +2971,15 @@ rest6:
 	ADD $4, R8
 	SUB $1, R11
 	CMP $1, R11
-	BGE rest6
-done5:
+	BGE rest7
+done6:
 	ADD $4, R12
 	MOVD c_LastJump+24(FP), R11
 	CMP R11, R12
-	BLE run2
+	BLE run3
 	MOVD c_Residual+56(FP), R11
 	CMP $0, R11
-	BEQ done7
+	BEQ done8
 	MOVD c_Residual+56(FP), R8
 	MOVD c_ResidualPitch+112(FP), R11
 	FMOVQ 0(R8), F16
@@ -2783,7 +3023,7 @@ done5:
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
 	ADD R11, R8
 	MOVD R8, c_Residual+56(FP)
-done7:
+done8:
 	FMOVS c_Low+128(FP), F16
 	VDUP V16.S[0], V16.S4
 	FMOVS c_High+132(FP), F17
@@ -2858,6 +3098,14 @@ TEXT ·neonMultiply1x12(SB), NOSPLIT, $0-136
 	MOVD c_BPitch+88(FP), R3
 	MOVD c_Ahead+64(FP), R6
 tile1:
+	MOVD c_Residual+56(FP), R4
+	CMP $0, R4
+	BEQ done2
+	MOVD c_Residual+56(FP), R1
+	MOVD c_ResidualPitch+112(FP), R4
+	PRFM 0(R1), PLDL2KEEP
+	ADD R4, R1
+done2:
 	MOVD c_Start+48(FP), R1
 	MOVD c_StartPitch+104(FP), R4
 	FMOVQ 0(R1), F0
@@ -2873,13 +3121,13 @@ tile1:
 	MOVD R4, c_Rows+8(FP)
 	MOVD c_B+32(FP), R2
 	MOVD c_Jumps+16(FP), R5
-run2:
+run3:
 	MOVWU 0(R5), R1
 	MOVD c_Depth+80(FP), R4
 	CMP $4, R4
-	BLT done3
-depth4:
-	PRFM (R6), PLDL2KEEP
+	BLT done4
+depth5:
+	PRFM 0(R6), PLDL2KEEP
 	MOVD c_AheadStep+120(FP), R19
 	ADD R19, R6
 	WORD $0x3ce16803 // ldr q3, [x0, x1]
@@ -2914,11 +3162,11 @@ depth4:
 	ADD $16, R1
 	SUB $4, R4
 	CMP $4, R4
-	BGE depth4
-done3:
+	BGE depth5
+done4:
 	CMP $1, R4
-	BLT done5
-rest6:
+	BLT done6
+rest7:
 	FMOVS (R0)(R1), F3
 	FMOVQ 0(R2), F4
 	WORD $0x4f831080 // fmla v0.4s, v4.4s, v3.s[0]
@@ -2930,15 +3178,15 @@ rest6:
 	ADD $4, R1
 	SUB $1, R4
 	CMP $1, R4
-	BGE rest6
-done5:
+	BGE rest7
+done6:
 	ADD $4, R5
 	MOVD c_LastJump+24(FP), R4
 	CMP R4, R5
-	BLE run2
+	BLE run3
 	MOVD c_Residual+56(FP), R4
 	CMP $0, R4
-	BEQ done7
+	BEQ done8
 	MOVD c_Residual+56(FP), R1
 	MOVD c_ResidualPitch+112(FP), R4
 	FMOVQ 0(R1), F3
@@ -2949,7 +3197,7 @@ done5:
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 	ADD R4, R1
 	MOVD R1, c_Residual+56(FP)
-done7:
+done8:
 	FMOVS c_Low+128(FP), F3
 	VDUP V3.S[0], V3.S4
 	FMOVS c_High+132(FP), F4
@@ -2978,6 +3226,16 @@ TEXT ·neonMultiply2x12(SB), NOSPLIT, $0-136
 	MOVD c_BPitch+88(FP), R4
 	MOVD c_Ahead+64(FP), R7
 tile1:
+	MOVD c_Residual+56(FP), R5
+	CMP $0, R5
+	BEQ done2
+	MOVD c_Residual+56(FP), R2
+	MOVD c_ResidualPitch+112(FP), R5
+	PRFM 0(R2), PLDL2KEEP
+	ADD R5, R2
+	PRFM 0(R2), PLDL2KEEP
+	ADD R5, R2
+done2:
 	MOVD c_Start+48(FP), R2
 	MOVD c_StartPitch+104(FP), R5
 	FMOVQ 0(R2), F0
@@ -2999,13 +3257,13 @@ tile1:
 	MOVD R5, c_Rows+8(FP)
 	MOVD c_B+32(FP), R3
 	MOVD c_Jumps+16(FP), R6
-run2:
+run3:
 	MOVWU 0(R6), R2
 	MOVD c_Depth+80(FP), R5
 	CMP $4, R5
-	BLT done3
-depth4:
-	PRFM (R7), PLDL2KEEP
+	BLT done4
+depth5:
+	PRFM 0(R7), PLDL2KEEP
 	MOVD c_AheadStep+120(FP), R19
 	ADD R19, R7
 	WORD $0x3ce26806 // ldr q6, [x0, x2]
@@ -3053,11 +3311,11 @@ depth4:
 	ADD $16, R2
 	SUB $4, R5
 	CMP $4, R5
-	BGE depth4
-done3:
+	BGE depth5
+done4:
 	CMP $1, R5
-	BLT done5
-rest6:
+	BLT done6
+rest7:
 	FMOVS (R0)(R2), F6
 	FMOVS (R1)(R2), F7
 	FMOVQ 0(R3), F8
@@ -3073,15 +3331,15 @@ rest6:
 	ADD $4, R2
 	SUB $1, R5
 	CMP $1, R5
-	BGE rest6
-done5:
+	BGE rest7
+done6:
 	ADD $4, R6
 	MOVD c_LastJump+24(FP), R5
 	CMP R5, R6
-	BLE run2
+	BLE run3
 	MOVD c_Residual+56(FP), R5
 	CMP $0, R5
-	BEQ done7
+	BEQ done8
 	MOVD c_Residual+56(FP), R2
 	MOVD c_ResidualPitch+112(FP), R5
 	FMOVQ 0(R2), F6
@@ -3099,7 +3357,7 @@ done5:
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
 	ADD R5, R2
 	MOVD R2, c_Residual+56(FP)
-done7:
+done8:
 	FMOVS c_Low+128(FP), F6
 	VDUP V6.S[0], V6.S4
 	FMOVS c_High+132(FP), F7
@@ -3138,6 +3396,18 @@ TEXT ·neonMultiply3x12(SB), NOSPLIT, $0-136
 	MOVD c_BPitch+88(FP), R5
 	MOVD c_Ahead+64(FP), R8
 tile1:
+	MOVD c_Residual+56(FP), R6
+	CMP $0, R6
+	BEQ done2
+	MOVD c_Residual+56(FP), R3
+	MOVD c_ResidualPitch+112(FP), R6
+	PRFM 0(R3), PLDL2KEEP
+	ADD R6, R3
+	PRFM 0(R3), PLDL2KEEP
+	ADD R6, R3
+	PRFM 0(R3), PLDL2KEEP
+	ADD R6, R3
+done2:
 	MOVD c_Start+48(FP), R3
 	MOVD c_StartPitch+104(FP), R6
 	FMOVQ 0(R3), F0
@@ -3165,13 +3435,13 @@ tile1:
 	MOVD R6, c_Rows+8(FP)
 	MOVD c_B+32(FP), R4
 	MOVD c_Jumps+16(FP), R7
-run2:
+run3:
 	MOVWU 0(R7), R3
 	MOVD c_Depth+80(FP), R6
 	CMP $4, R6
-	BLT done3
-depth4:
-	PRFM (R8), PLDL2KEEP
+	BLT done4
+depth5:
+	PRFM 0(R8), PLDL2KEEP
 	MOVD c_AheadStep+120(FP), R19
 	ADD R19, R8
 	WORD $0x3ce36809 // ldr q9, [x0, x3]
@@ -3232,11 +3502,11 @@ depth4:
 	ADD $16, R3
 	SUB $4, R6
 	CMP $4, R6
-	BGE depth4
-done3:
+	BGE depth5
+done4:
 	CMP $1, R6
-	BLT done5
-rest6:
+	BLT done6
+rest7:
 	FMOVS (R0)(R3), F9
 	FMOVS (R1)(R3), F10
 	FMOVS (R2)(R3), F11
@@ -3256,15 +3526,15 @@ rest6:
 	ADD $4, R3
 	SUB $1, R6
 	CMP $1, R6
-	BGE rest6
-done5:
+	BGE rest7
+done6:
 	ADD $4, R7
 	MOVD c_LastJump+24(FP), R6
 	CMP R6, R7
-	BLE run2
+	BLE run3
 	MOVD c_Residual+56(FP), R6
 	CMP $0, R6
-	BEQ done7
+	BEQ done8
 	MOVD c_Residual+56(FP), R3
 	MOVD c_ResidualPitch+112(FP), R6
 	FMOVQ 0(R3), F9
@@ -3289,7 +3559,7 @@ done5:
 	WORD $0x4e29d508 // fadd v8.4s, v8.4s, v9.4s
 	ADD R6, R3
 	MOVD R3, c_Residual+56(FP)
-done7:
+done8:
 	FMOVS c_Low+128(FP), F9
 	VDUP V9.S[0], V9.S4
 	FMOVS c_High+132(FP), F10
@@ -3338,6 +3608,20 @@ TEXT ·neonMultiply4x12(SB), NOSPLIT, $0-136
 	MOVD c_BPitch+88(FP), R6
 	MOVD c_Ahead+64(FP), R9
 tile1:
+	MOVD c_Residual+56(FP), R7
+	CMP $0, R7
+	BEQ done2
+	MOVD c_Residual+56(FP), R4
+	MOVD c_ResidualPitch+112(FP), R7
+	PRFM 0(R4), PLDL2KEEP
+	ADD R7, R4
+	PRFM 0(R4), PLDL2KEEP
+	ADD R7, R4
+	PRFM 0(R4), PLDL2KEEP
+	ADD R7, R4
+	PRFM 0(R4), PLDL2KEEP
+	ADD R7, R4
+done2:
 	MOVD c_Start+48(FP), R4
 	MOVD c_StartPitch+104(FP), R7
 	FMOVQ 0(R4), F0
@@ -3371,13 +3655,13 @@ tile1:
 	MOVD R7, c_Rows+8(FP)
 	MOVD c_B+32(FP), R5
 	MOVD c_Jumps+16(FP), R8
-run2:
+run3:
 	MOVWU 0(R8), R4
 	MOVD c_Depth+80(FP), R7
 	CMP $4, R7
-	BLT done3
-depth4:
-	PRFM (R9), PLDL2KEEP
+	BLT done4
+depth5:
+	PRFM 0(R9), PLDL2KEEP
 	MOVD c_AheadStep+120(FP), R19
 	ADD R19, R9
 	WORD $0x3ce4680c // ldr q12, [x0, x4]
@@ -3451,11 +3735,11 @@ depth4:
 	ADD $16, R4
 	SUB $4, R7
 	CMP $4, R7
-	BGE depth4
-done3:
+	BGE depth5
+done4:
 	CMP $1, R7
-	BLT done5
-rest6:
+	BLT done6
+rest7:
 	FMOVS (R0)(R4), F12
 	FMOVS (R1)(R4), F13
 	FMOVS (R2)(R4), F14
@@ -3479,15 +3763,15 @@ rest6:
 	ADD $4, R4
 	SUB $1, R7
 	CMP $1, R7
-	BGE rest6
-done5:
+	BGE rest7
+done6:
 	ADD $4, R8
 	MOVD c_LastJump+24(FP), R7
 	CMP R7, R8
-	BLE run2
+	BLE run3
 	MOVD c_Residual+56(FP), R7
 	CMP $0, R7
-	BEQ done7
+	BEQ done8
 	MOVD c_Residual+56(FP), R4
 	MOVD c_ResidualPitch+112(FP), R7
 	FMOVQ 0(R4), F12
@@ -3519,7 +3803,7 @@ done5:
 	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
 	ADD R7, R4
 	MOVD R4, c_Residual+56(FP)
-done7:
+done8:
 	FMOVS c_Low+128(FP), F12
 	VDUP V12.S[0], V12.S4
 	FMOVS c_High+132(FP), F13
@@ -3578,6 +3862,22 @@ TEXT ·neonMultiply5x12(SB), NOSPLIT, $0-136
 	MOVD c_BPitch+88(FP), R7
 	MOVD c_Ahead+64(FP), R10
 tile1:
+	MOVD c_Residual+56(FP), R8
+	CMP $0, R8
+	BEQ done2
+	MOVD c_Residual+56(FP), R5
+	MOVD c_ResidualPitch+112(FP), R8
+	PRFM 0(R5), PLDL2KEEP
+	ADD R8, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R8, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R8, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R8, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R8, R5
+done2:
 	MOVD c_Start+48(FP), R5
 	MOVD c_StartPitch+104(FP), R8
 	FMOVQ 0(R5), F0
@@ -3617,13 +3917,13 @@ tile1:
 	MOVD R8, c_Rows+8(FP)
 	MOVD c_B+32(FP), R6
 	MOVD c_Jumps+16(FP), R9
-run2:
+run3:
 	MOVWU 0(R9), R5
 	MOVD c_Depth+80(FP), R8
 	CMP $4, R8
-	BLT done3
-depth4:
-	PRFM (R10), PLDL2KEEP
+	BLT done4
+depth5:
+	PRFM 0(R10), PLDL2KEEP
 	MOVD c_AheadStep+120(FP), R19
 	ADD R19, R10
 	WORD $0x3ce5680f // ldr q15, [x0, x5]
@@ -3710,11 +4010,11 @@ depth4:
 	ADD $16, R5
 	SUB $4, R8
 	CMP $4, R8
-	BGE depth4
-done3:
+	BGE depth5
+done4:
 	CMP $1, R8
-	BLT done5
-rest6:
+	BLT done6
+rest7:
 	FMOVS (R0)(R5), F15
 	FMOVS (R1)(R5), F16
 	FMOVS (R2)(R5), F17
@@ -3742,15 +4042,15 @@ rest6:
 	ADD $4, R5
 	SUB $1, R8
 	CMP $1, R8
-	BGE rest6
-done5:
+	BGE rest7
+done6:
 	ADD $4, R9
 	MOVD c_LastJump+24(FP), R8
 	CMP R8, R9
-	BLE run2
+	BLE run3
 	MOVD c_Residual+56(FP), R8
 	CMP $0, R8
-	BEQ done7
+	BEQ done8
 	MOVD c_Residual+56(FP), R5
 	MOVD c_ResidualPitch+112(FP), R8
 	FMOVQ 0(R5), F15
@@ -3789,7 +4089,7 @@ done5:
 	WORD $0x4e2fd5ce // fadd v14.4s, v14.4s, v15.4s
 	ADD R8, R5
 	MOVD R5, c_Residual+56(FP)
-done7:
+done8:
 	FMOVS c_Low+128(FP), F15
 	VDUP V15.S[0], V15.S4
 	FMOVS c_High+132(FP), F16
@@ -3858,6 +4158,24 @@ TEXT ·neonMultiply6x12(SB), NOSPLIT, $0-136
 	MOVD c_BPitch+88(FP), R8
 	MOVD c_Ahead+64(FP), R11
 tile1:
+	MOVD c_Residual+56(FP), R9
+	CMP $0, R9
+	BEQ done2
+	MOVD c_Residual+56(FP), R6
+	MOVD c_ResidualPitch+112(FP), R9
+	PRFM 0(R6), PLDL2KEEP
+	ADD R9, R6
+	PRFM 0(R6), PLDL2KEEP
+	ADD R9, R6
+	PRFM 0(R6), PLDL2KEEP
+	ADD R9, R6
+	PRFM 0(R6), PLDL2KEEP
+	ADD R9, R6
+	PRFM 0(R6), PLDL2KEEP
+	ADD R9, R6
+	PRFM 0(R6), PLDL2KEEP
+	ADD R9, R6
+done2:
 	MOVD c_Start+48(FP), R6
 	MOVD c_StartPitch+104(FP), R9
 	FMOVQ 0(R6), F0
@@ -3903,13 +4221,13 @@ tile1:
 	MOVD R9, c_Rows+8(FP)
 	MOVD c_B+32(FP), R7
 	MOVD c_Jumps+16(FP), R10
-run2:
+run3:
 	MOVWU 0(R10), R6
 	MOVD c_Depth+80(FP), R9
 	CMP $4, R9
-	BLT done3
-depth4:
-	PRFM (R11), PLDL2KEEP
+	BLT done4
+depth5:
+	PRFM 0(R11), PLDL2KEEP
 	MOVD c_AheadStep+120(FP), R19
 	ADD R19, R11
 	WORD $0x3ce66812 // ldr q18, [x0, x6]
@@ -4009,11 +4327,11 @@ depth4:
 	ADD $16, R6
 	SUB $4, R9
 	CMP $4, R9
-	BGE depth4
-done3:
+	BGE depth5
+done4:
 	CMP $1, R9
-	BLT done5
-rest6:
+	BLT done6
+rest7:
 	FMOVS (R0)(R6), F18
 	FMOVS (R1)(R6), F19
 	FMOVS (R2)(R6), F20
@@ -4045,15 +4363,15 @@ rest6:
 	ADD $4, R6
 	SUB $1, R9
 	CMP $1, R9
-	BGE rest6
-done5:
+	BGE rest7
+done6:
 	ADD $4, R10
 	MOVD c_LastJump+24(FP), R9
 	CMP R9, R10
-	BLE run2
+	BLE run3
 	MOVD c_Residual+56(FP), R9
 	CMP $0, R9
-	BEQ done7
+	BEQ done8
 	MOVD c_Residual+56(FP), R6
 	MOVD c_ResidualPitch+112(FP), R9
 	FMOVQ 0(R6), F18
@@ -4099,7 +4417,7 @@ done5:
 	WORD $0x4e32d631 // fadd v17.4s, v17.4s, v18.4s
 	ADD R9, R6
 	MOVD R6, c_Residual+56(FP)
-done7:
+done8:
 	FMOVS c_Low+128(FP), F18
 	VDUP V18.S[0], V18.S4
 	FMOVS c_High+132(FP), F19
@@ -4178,6 +4496,26 @@ TEXT ·neonMultiply7x12(SB), NOSPLIT, $0-136
 	MOVD c_BPitch+88(FP), R9
 	MOVD c_Ahead+64(FP), R12
 tile1:
+	MOVD c_Residual+56(FP), R10
+	CMP $0, R10
+	BEQ done2
+	MOVD c_Residual+56(FP), R7
+	MOVD c_ResidualPitch+112(FP), R10
+	PRFM 0(R7), PLDL2KEEP
+	ADD R10, R7
+	PRFM 0(R7), PLDL2KEEP
+	ADD R10, R7
+	PRFM 0(R7), PLDL2KEEP
+	ADD R10, R7
+	PRFM 0(R7), PLDL2KEEP
+	ADD R10, R7
+	PRFM 0(R7), PLDL2KEEP
+	ADD R10, R7
+	PRFM 0(R7), PLDL2KEEP
+	ADD R10, R7
+	PRFM 0(R7), PLDL2KEEP
+	ADD R10, R7
+done2:
 	MOVD c_Start+48(FP), R7
 	MOVD c_StartPitch+104(FP), R10
 	FMOVQ 0(R7), F0
@@ -4229,13 +4567,13 @@ tile1:
 	MOVD R10, c_Rows+8(FP)
 	MOVD c_B+32(FP), R8
 	MOVD c_Jumps+16(FP), R11
-run2:
+run3:
 	MOVWU 0(R11), R7
 	MOVD c_Depth+80(FP), R10
 	CMP $4, R10
-	BLT done3
-depth4:
-	PRFM (R12), PLDL2KEEP
+	BLT done4
+depth5:
+	PRFM 0(R12), PLDL2KEEP
 	MOVD c_AheadStep+120(FP), R19
 	ADD R19, R12
 	WORD $0x3ce76815 // ldr q21, [x0, x7]
@@ -4348,11 +4686,11 @@ depth4:
 	ADD $16, R7
 	SUB $4, R10
 	CMP $4, R10
-	BGE depth4
-done3:
+	BGE depth5
+done4:
 	CMP $1, R10
-	BLT done5
-rest6:
+	BLT done6
+rest7:
 	FMOVS (R0)(R7), F21
 	FMOVS (R1)(R7), F22
 	FMOVS (R2)(R7), F23
@@ -4388,15 +4726,15 @@ rest6:
 	ADD $4, R7
 	SUB $1, R10
 	CMP $1, R10
-	BGE rest6
-done5:
+	BGE rest7
+done6:
 	ADD $4, R11
 	MOVD c_LastJump+24(FP), R10
 	CMP R10, R11
-	BLE run2
+	BLE run3
 	MOVD c_Residual+56(FP), R10
 	CMP $0, R10
-	BEQ done7
+	BEQ done8
 	MOVD c_Residual+56(FP), R7
 	MOVD c_ResidualPitch+112(FP), R10
 	FMOVQ 0(R7), F21
@@ -4449,7 +4787,7 @@ done5:
 	WORD $0x4e35d694 // fadd v20.4s, v20.4s, v21.4s
 	ADD R10, R7
 	MOVD R7, c_Residual+56(FP)
-done7:
+done8:
 	FMOVS c_Low+128(FP), F21
 	VDUP V21.S[0], V21.S4
 	FMOVS c_High+132(FP), F22
@@ -4538,6 +4876,14 @@ TEXT ·neonMultiply1x16(SB), NOSPLIT, $0-136
 	MOVD c_BPitch+88(FP), R3
 	MOVD c_Ahead+64(FP), R6
 tile1:
+	MOVD c_Residual+56(FP), R4
+	CMP $0, R4
+	BEQ done2
+	MOVD c_Residual+56(FP), R1
+	MOVD c_ResidualPitch+112(FP), R4
+	PRFM 0(R1), PLDL2KEEP
+	ADD R4, R1
+done2:
 	MOVD c_Start+48(FP), R1
 	MOVD c_StartPitch+104(FP), R4
 	FMOVQ 0(R1), F0
@@ -4554,13 +4900,13 @@ tile1:
 	MOVD R4, c_Rows+8(FP)
 	MOVD c_B+32(FP), R2
 	MOVD c_Jumps+16(FP), R5
-run2:
+run3:
 	MOVWU 0(R5), R1
 	MOVD c_Depth+80(FP), R4
 	CMP $4, R4
-	BLT done3
-depth4:
-	PRFM (R6), PLDL2KEEP
+	BLT done4
+depth5:
+	PRFM 0(R6), PLDL2KEEP
 	MOVD c_AheadStep+120(FP), R19
 	ADD R19, R6
 	WORD $0x3ce16804 // ldr q4, [x0, x1]
@@ -4603,11 +4949,11 @@ depth4:
 	ADD $16, R1
 	SUB $4, R4
 	CMP $4, R4
-	BGE depth4
-done3:
+	BGE depth5
+done4:
 	CMP $1, R4
-	BLT done5
-rest6:
+	BLT done6
+rest7:
 	FMOVS (R0)(R1), F4
 	FMOVQ 0(R2), F5
 	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
@@ -4621,15 +4967,15 @@ rest6:
 	ADD $4, R1
 	SUB $1, R4
 	CMP $1, R4
-	BGE rest6
-done5:
+	BGE rest7
+done6:
 	ADD $4, R5
 	MOVD c_LastJump+24(FP), R4
 	CMP R4, R5
-	BLE run2
+	BLE run3
 	MOVD c_Residual+56(FP), R4
 	CMP $0, R4
-	BEQ done7
+	BEQ done8
 	MOVD c_Residual+56(FP), R1
 	MOVD c_ResidualPitch+112(FP), R4
 	FMOVQ 0(R1), F4
@@ -4642,7 +4988,7 @@ done5:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 	ADD R4, R1
 	MOVD R1, c_Residual+56(FP)
-done7:
+done8:
 	FMOVS c_Low+128(FP), F4
 	VDUP V4.S[0], V4.S4
 	FMOVS c_High+132(FP), F5
@@ -4674,6 +5020,16 @@ TEXT ·neonMultiply2x16(SB), NOSPLIT, $0-136
 	MOVD c_BPitch+88(FP), R4
 	MOVD c_Ahead+64(FP), R7
 tile1:
+	MOVD c_Residual+56(FP), R5
+	CMP $0, R5
+	BEQ done2
+	MOVD c_Residual+56(FP), R2
+	MOVD c_ResidualPitch+112(FP), R5
+	PRFM 0(R2), PLDL2KEEP
+	ADD R5, R2
+	PRFM 0(R2), PLDL2KEEP
+	ADD R5, R2
+done2:
 	MOVD c_Start+48(FP), R2
 	MOVD c_StartPitch+104(FP), R5
 	FMOVQ 0(R2), F0
@@ -4697,13 +5053,13 @@ tile1:
 	MOVD R5, c_Rows+8(FP)
 	MOVD c_B+32(FP), R3
 	MOVD c_Jumps+16(FP), R6
-run2:
+run3:
 	MOVWU 0(R6), R2
 	MOVD c_Depth+80(FP), R5
 	CMP $4, R5
-	BLT done3
-depth4:
-	PRFM (R7), PLDL2KEEP
+	BLT done4
+depth5:
+	PRFM 0(R7), PLDL2KEEP
 	MOVD c_AheadStep+120(FP), R19
 	ADD R19, R7
 	WORD $0x3ce26808 // ldr q8, [x0, x2]
@@ -4763,11 +5119,11 @@ depth4:
 	ADD $16, R2
 	SUB $4, R5
 	CMP $4, R5
-	BGE depth4
-done3:
+	BGE depth5
+done4:
 	CMP $1, R5
-	BLT done5
-rest6:
+	BLT done6
+rest7:
 	FMOVS (R0)(R2), F8
 	FMOVS (R1)(R2), F9
 	FMOVQ 0(R3), F10
@@ -4786,15 +5142,15 @@ rest6:
 	ADD $4, R2
 	SUB $1, R5
 	CMP $1, R5
-	BGE rest6
-done5:
+	BGE rest7
+done6:
 	ADD $4, R6
 	MOVD c_LastJump+24(FP), R5
 	CMP R5, R6
-	BLE run2
+	BLE run3
 	MOVD c_Residual+56(FP), R5
 	CMP $0, R5
-	BEQ done7
+	BEQ done8
 	MOVD c_Residual+56(FP), R2
 	MOVD c_ResidualPitch+112(FP), R5
 	FMOVQ 0(R2), F8
@@ -4816,7 +5172,7 @@ done5:
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 	ADD R5, R2
 	MOVD R2, c_Residual+56(FP)
-done7:
+done8:
 	FMOVS c_Low+128(FP), F8
 	VDUP V8.S[0], V8.S4
 	FMOVS c_High+132(FP), F9
@@ -4861,6 +5217,18 @@ TEXT ·neonMultiply3x16(SB), NOSPLIT, $0-136
 	MOVD c_BPitch+88(FP), R5
 	MOVD c_Ahead+64(FP), R8
 tile1:
+	MOVD c_Residual+56(FP), R6
+	CMP $0, R6
+	BEQ done2
+	MOVD c_Residual+56(FP), R3
+	MOVD c_ResidualPitch+112(FP), R6
+	PRFM 0(R3), PLDL2KEEP
+	ADD R6, R3
+	PRFM 0(R3), PLDL2KEEP
+	ADD R6, R3
+	PRFM 0(R3), PLDL2KEEP
+	ADD R6, R3
+done2:
 	MOVD c_Start+48(FP), R3
 	MOVD c_StartPitch+104(FP), R6
 	FMOVQ 0(R3), F0
@@ -4891,13 +5259,13 @@ tile1:
 	MOVD R6, c_Rows+8(FP)
 	MOVD c_B+32(FP), R4
 	MOVD c_Jumps+16(FP), R7
-run2:
+run3:
 	MOVWU 0(R7), R3
 	MOVD c_Depth+80(FP), R6
 	CMP $4, R6
-	BLT done3
-depth4:
-	PRFM (R8), PLDL2KEEP
+	BLT done4
+depth5:
+	PRFM 0(R8), PLDL2KEEP
 	MOVD c_AheadStep+120(FP), R19
 	ADD R19, R8
 	WORD $0x3ce3680c // ldr q12, [x0, x3]
@@ -4974,11 +5342,11 @@ depth4:
 	ADD $16, R3
 	SUB $4, R6
 	CMP $4, R6
-	BGE depth4
-done3:
+	BGE depth5
+done4:
 	CMP $1, R6
-	BLT done5
-rest6:
+	BLT done6
+rest7:
 	FMOVS (R0)(R3), F12
 	FMOVS (R1)(R3), F13
 	FMOVS (R2)(R3), F14
@@ -5002,15 +5370,15 @@ rest6:
 	ADD $4, R3
 	SUB $1, R6
 	CMP $1, R6
-	BGE rest6
-done5:
+	BGE rest7
+done6:
 	ADD $4, R7
 	MOVD c_LastJump+24(FP), R6
 	CMP R6, R7
-	BLE run2
+	BLE run3
 	MOVD c_Residual+56(FP), R6
 	CMP $0, R6
-	BEQ done7
+	BEQ done8
 	MOVD c_Residual+56(FP), R3
 	MOVD c_ResidualPitch+112(FP), R6
 	FMOVQ 0(R3), F12
@@ -5041,7 +5409,7 @@ done5:
 	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
 	ADD R6, R3
 	MOVD R3, c_Residual+56(FP)
-done7:
+done8:
 	FMOVS c_Low+128(FP), F12
 	VDUP V12.S[0], V12.S4
 	FMOVS c_High+132(FP), F13
@@ -5099,6 +5467,20 @@ TEXT ·neonMultiply4x16(SB), NOSPLIT, $0-136
 	MOVD c_BPitch+88(FP), R6
 	MOVD c_Ahead+64(FP), R9
 tile1:
+	MOVD c_Residual+56(FP), R7
+	CMP $0, R7
+	BEQ done2
+	MOVD c_Residual+56(FP), R4
+	MOVD c_ResidualPitch+112(FP), R7
+	PRFM 0(R4), PLDL2KEEP
+	ADD R7, R4
+	PRFM 0(R4), PLDL2KEEP
+	ADD R7, R4
+	PRFM 0(R4), PLDL2KEEP
+	ADD R7, R4
+	PRFM 0(R4), PLDL2KEEP
+	ADD R7, R4
+done2:
 	MOVD c_Start+48(FP), R4
 	MOVD c_StartPitch+104(FP), R7
 	FMOVQ 0(R4), F0
@@ -5136,13 +5518,13 @@ tile1:
 	MOVD R7, c_Rows+8(FP)
 	MOVD c_B+32(FP), R5
 	MOVD c_Jumps+16(FP), R8
-run2:
+run3:
 	MOVWU 0(R8), R4
 	MOVD c_Depth+80(FP), R7
 	CMP $4, R7
-	BLT done3
-depth4:
-	PRFM (R9), PLDL2KEEP
+	BLT done4
+depth5:
+	PRFM 0(R9), PLDL2KEEP
 	MOVD c_AheadStep+120(FP), R19
 	ADD R19, R9
 	WORD $0x3ce46810 // ldr q16, [x0, x4]
@@ -5236,11 +5618,11 @@ depth4:
 	ADD $16, R4
 	SUB $4, R7
 	CMP $4, R7
-	BGE depth4
-done3:
+	BGE depth5
+done4:
 	CMP $1, R7
-	BLT done5
-rest6:
+	BLT done6
+rest7:
 	FMOVS (R0)(R4), F16
 	FMOVS (R1)(R4), F17
 	FMOVS (R2)(R4), F18
@@ -5269,15 +5651,15 @@ rest6:
 	ADD $4, R4
 	SUB $1, R7
 	CMP $1, R7
-	BGE rest6
-done5:
+	BGE rest7
+done6:
 	ADD $4, R8
 	MOVD c_LastJump+24(FP), R7
 	CMP R7, R8
-	BLE run2
+	BLE run3
 	MOVD c_Residual+56(FP), R7
 	CMP $0, R7
-	BEQ done7
+	BEQ done8
 	MOVD c_Residual+56(FP), R4
 	MOVD c_ResidualPitch+112(FP), R7
 	FMOVQ 0(R4), F16
@@ -5317,7 +5699,7 @@ done5:
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
 	ADD R7, R4
 	MOVD R4, c_Residual+56(FP)
-done7:
+done8:
 	FMOVS c_Low+128(FP), F16
 	VDUP V16.S[0], V16.S4
 	FMOVS c_High+132(FP), F17
@@ -5388,6 +5770,22 @@ TEXT ·neonMultiply5x16(SB), NOSPLIT, $0-136
 	MOVD c_BPitch+88(FP), R7
 	MOVD c_Ahead+64(FP), R10
 tile1:
+	MOVD c_Residual+56(FP), R8
+	CMP $0, R8
+	BEQ done2
+	MOVD c_Residual+56(FP), R5
+	MOVD c_ResidualPitch+112(FP), R8
+	PRFM 0(R5), PLDL2KEEP
+	ADD R8, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R8, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R8, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R8, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R8, R5
+done2:
 	MOVD c_Start+48(FP), R5
 	MOVD c_StartPitch+104(FP), R8
 	FMOVQ 0(R5), F0
@@ -5432,13 +5830,13 @@ tile1:
 	MOVD R8, c_Rows+8(FP)
 	MOVD c_B+32(FP), R6
 	MOVD c_Jumps+16(FP), R9
-run2:
+run3:
 	MOVWU 0(R9), R5
 	MOVD c_Depth+80(FP), R8
 	CMP $4, R8
-	BLT done3
-depth4:
-	PRFM (R10), PLDL2KEEP
+	BLT done4
+depth5:
+	PRFM 0(R10), PLDL2KEEP
 	MOVD c_AheadStep+120(FP), R19
 	ADD R19, R10
 	WORD $0x3ce56814 // ldr q20, [x0, x5]
@@ -5549,11 +5947,11 @@ depth4:
 	ADD $16, R5
 	SUB $4, R8
 	CMP $4, R8
-	BGE depth4
-done3:
+	BGE depth5
+done4:
 	CMP $1, R8
-	BLT done5
-rest6:
+	BLT done6
+rest7:
 	FMOVS (R0)(R5), F20
 	FMOVS (R1)(R5), F21
 	FMOVS (R2)(R5), F22
@@ -5587,15 +5985,15 @@ rest6:
 	ADD $4, R5
 	SUB $1, R8
 	CMP $1, R8
-	BGE rest6
-done5:
+	BGE rest7
+done6:
 	ADD $4, R9
 	MOVD c_LastJump+24(FP), R8
 	CMP R8, R9
-	BLE run2
+	BLE run3
 	MOVD c_Residual+56(FP), R8
 	CMP $0, R8
-	BEQ done7
+	BEQ done8
 	MOVD c_Residual+56(FP), R5
 	MOVD c_ResidualPitch+112(FP), R8
 	FMOVQ 0(R5), F20
@@ -5644,7 +6042,7 @@ done5:
 	WORD $0x4e34d673 // fadd v19.4s, v19.4s, v20.4s
 	ADD R8, R5
 	MOVD R5, c_Residual+56(FP)
-done7:
+done8:
 	FMOVS c_Low+128(FP), F20
 	VDUP V20.S[0], V20.S4
 	FMOVS c_High+132(FP), F21
@@ -5728,6 +6126,24 @@ TEXT ·neonMultiply6x16(SB), NOSPLIT, $0-136
 	MOVD c_BPitch+88(FP), R8
 	MOVD c_Ahead+64(FP), R11
 tile1:
+	MOVD c_Residual+56(FP), R9
+	CMP $0, R9
+	BEQ done2
+	MOVD c_Residual+56(FP), R6
+	MOVD c_ResidualPitch+112(FP), R9
+	PRFM 0(R6), PLDL2KEEP
+	ADD R9, R6
+	PRFM 0(R6), PLDL2KEEP
+	ADD R9, R6
+	PRFM 0(R6), PLDL2KEEP
+	ADD R9, R6
+	PRFM 0(R6), PLDL2KEEP
+	ADD R9, R6
+	PRFM 0(R6), PLDL2KEEP
+	ADD R9, R6
+	PRFM 0(R6), PLDL2KEEP
+	ADD R9, R6
+done2:
 	MOVD c_Start+48(FP), R6
 	MOVD c_StartPitch+104(FP), R9
 	FMOVQ 0(R6), F0
@@ -5779,13 +6195,13 @@ tile1:
 	MOVD R9, c_Rows+8(FP)
 	MOVD c_B+32(FP), R7
 	MOVD c_Jumps+16(FP), R10
-run2:
+run3:
 	MOVWU 0(R10), R6
 	MOVD c_Depth+80(FP), R9
 	CMP $4, R9
-	BLT done3
-depth4:
-	PRFM (R11), PLDL2KEEP
+	BLT done4
+depth5:
+	PRFM 0(R11), PLDL2KEEP
 	MOVD c_AheadStep+120(FP), R19
 	ADD R19, R11
 	WORD $0x3ce66818 // ldr q24, [x0, x6]
@@ -5913,11 +6329,11 @@ depth4:
 	ADD $16, R6
 	SUB $4, R9
 	CMP $4, R9
-	BGE depth4
-done3:
+	BGE depth5
+done4:
 	CMP $1, R9
-	BLT done5
-rest6:
+	BLT done6
+rest7:
 	FMOVS (R0)(R6), F24
 	FMOVS (R1)(R6), F25
 	FMOVS (R2)(R6), F26
@@ -5956,15 +6372,15 @@ rest6:
 	ADD $4, R6
 	SUB $1, R9
 	CMP $1, R9
-	BGE rest6
-done5:
+	BGE rest7
+done6:
 	ADD $4, R10
 	MOVD c_LastJump+24(FP), R9
 	CMP R9, R10
-	BLE run2
+	BLE run3
 	MOVD c_Residual+56(FP), R9
 	CMP $0, R9
-	BEQ done7
+	BEQ done8
 	MOVD c_Residual+56(FP), R6
 	MOVD c_ResidualPitch+112(FP), R9
 	FMOVQ 0(R6), F24
@@ -6022,7 +6438,7 @@ done5:
 	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
 	ADD R9, R6
 	MOVD R6, c_Residual+56(FP)
-done7:
+done8:
 	FMOVS c_Low+128(FP), F24
 	VDUP V24.S[0], V24.S4
 	FMOVS c_High+132(FP), F25
@@ -6138,7 +6554,7 @@ run2:
 	CMP $4, R4
 	BLT done3
 depth4:
-	PRFM (R6), PLDL2KEEP
+	PRFM 0(R6), PLDL2KEEP
 	MOVD c_AheadStep+120(FP), R19
 	ADD R19, R6
 	WORD $0x3ce16801 // ldr q1, [x0, x1]
@@ -6214,7 +6630,7 @@ run2:
 	CMP $4, R5
 	BLT done3
 depth4:
-	PRFM (R7), PLDL2KEEP
+	PRFM 0(R7), PLDL2KEEP
 	MOVD c_AheadStep+120(FP), R19
 	ADD R19, R7
 	WORD $0x3ce26802 // ldr q2, [x0, x2]
@@ -6303,7 +6719,7 @@ run2:
 	CMP $4, R6
 	BLT done3
 depth4:
-	PRFM (R8), PLDL2KEEP
+	PRFM 0(R8), PLDL2KEEP
 	MOVD c_AheadStep+120(FP), R19
 	ADD R19, R8
 	WORD $0x3ce36803 // ldr q3, [x0, x3]
@@ -6405,7 +6821,7 @@ run2:
 	CMP $4, R7
 	BLT done3
 depth4:
-	PRFM (R9), PLDL2KEEP
+	PRFM 0(R9), PLDL2KEEP
 	MOVD c_AheadStep+120(FP), R19
 	ADD R19, R9
 	WORD $0x3ce46804 // ldr q4, [x0, x4]
@@ -6520,7 +6936,7 @@ run2:
 	CMP $4, R8
 	BLT done3
 depth4:
-	PRFM (R10), PLDL2KEEP
+	PRFM 0(R10), PLDL2KEEP
 	MOVD c_AheadStep+120(FP), R19
 	ADD R19, R10
 	WORD $0x3ce56805 // ldr q5, [x0, x5]
@@ -6648,7 +7064,7 @@ run2:
 	CMP $4, R9
 	BLT done3
 depth4:
-	PRFM (R11), PLDL2KEEP
+	PRFM 0(R11), PLDL2KEEP
 	MOVD c_AheadStep+120(FP), R19
 	ADD R19, R11
 	WORD $0x3ce66806 // ldr q6, [x0, x6]
@@ -6789,7 +7205,7 @@ run2:
 	CMP $4, R10
 	BLT done3
 depth4:
-	PRFM (R12), PLDL2KEEP
+	PRFM 0(R12), PLDL2KEEP
 	MOVD c_AheadStep+120(FP), R19
 	ADD R19, R12
 	WORD $0x3ce76807 // ldr q7, [x0, x7]
@@ -6943,7 +7359,7 @@ run2:
 	CMP $4, R11
 	BLT done3
 depth4:
-	PRFM (R13), PLDL2KEEP
+	PRFM 0(R13), PLDL2KEEP
 	MOVD c_AheadStep+120(FP), R19
 	ADD R19, R13
 	WORD $0x3ce86808 // ldr q8, [x0, x8]
@@ -7079,7 +7495,7 @@ run2:
 	CMP $4, R4
 	BLT done3
 depth4:
-	PRFM (R6), PLDL2KEEP
+	PRFM 0(R6), PLDL2KEEP
 	MOVD c_AheadStep+120(FP), R19
 	ADD R19, R6
 	WORD $0x3ce16802 // ldr q2, [x0, x1]
@@ -7168,7 +7584,7 @@ run2:
 	CMP $4, R5
 	BLT done3
 depth4:
-	PRFM (R7), PLDL2KEEP
+	PRFM 0(R7), PLDL2KEEP
 	MOVD c_AheadStep+120(FP), R19
 	ADD R19, R7
 	WORD $0x3ce26804 // ldr q4, [x0, x2]
@@ -7277,7 +7693,7 @@ run2:
 	CMP $4, R6
 	BLT done3
 depth4:
-	PRFM (R8), PLDL2KEEP
+	PRFM 0(R8), PLDL2KEEP
 	MOVD c_AheadStep+120(FP), R19
 	ADD R19, R8
 	WORD $0x3ce36806 // ldr q6, [x0, x3]
@@ -7406,7 +7822,7 @@ run2:
 	CMP $4, R7
 	BLT done3
 depth4:
-	PRFM (R9), PLDL2KEEP
+	PRFM 0(R9), PLDL2KEEP
 	MOVD c_AheadStep+120(FP), R19
 	ADD R19, R9
 	WORD $0x3ce46808 // ldr q8, [x0, x4]
@@ -7555,7 +7971,7 @@ run2:
 	CMP $4, R8
 	BLT done3
 depth4:
-	PRFM (R10), PLDL2KEEP
+	PRFM 0(R10), PLDL2KEEP
 	MOVD c_AheadStep+120(FP), R19
 	ADD R19, R10
 	WORD $0x3ce5680a // ldr q10, [x0, x5]
@@ -7724,7 +8140,7 @@ run2:
 	CMP $4, R9
 	BLT done3
 depth4:
-	PRFM (R11), PLDL2KEEP
+	PRFM 0(R11), PLDL2KEEP
 	MOVD c_AheadStep+120(FP), R19
 	ADD R19, R11
 	WORD $0x3ce6680c // ldr q12, [x0, x6]
@@ -7913,7 +8329,7 @@ run2:
 	CMP $4, R10
 	BLT done3
 depth4:
-	PRFM (R12), PLDL2KEEP
+	PRFM 0(R12), PLDL2KEEP
 	MOVD c_AheadStep+120(FP), R19
 	ADD R19, R12
 	WORD $0x3ce7680e // ldr q14, [x0, x7]
@@ -8122,7 +8538,7 @@ run2:
 	CMP $4, R11
 	BLT done3
 depth4:
-	PRFM (R13), PLDL2KEEP
+	PRFM 0(R13), PLDL2KEEP
 	MOVD c_AheadStep+120(FP), R19
 	ADD R19, R13
 	WORD $0x3ce86810 // ldr q16, [x0, x8]
@@ -8312,7 +8728,7 @@ run2:
 	CMP $4, R4
 	BLT done3
 depth4:
-	PRFM (R6), PLDL2KEEP
+	PRFM 0(R6), PLDL2KEEP
 	MOVD c_AheadStep+120(FP), R19
 	ADD R19, R6
 	WORD $0x3ce16803 // ldr q3, [x0, x1]
@@ -8414,7 +8830,7 @@ run2:
 	CMP $4, R5
 	BLT done3
 depth4:
-	PRFM (R7), PLDL2KEEP
+	PRFM 0(R7), PLDL2KEEP
 	MOVD c_AheadStep+120(FP), R19
 	ADD R19, R7
 	WORD $0x3ce26806 // ldr q6, [x0, x2]
@@ -8543,7 +8959,7 @@ run2:
 	CMP $4, R6
 	BLT done3
 depth4:
-	PRFM (R8), PLDL2KEEP
+	PRFM 0(R8), PLDL2KEEP
 	MOVD c_AheadStep+120(FP), R19
 	ADD R19, R8
 	WORD $0x3ce36809 // ldr q9, [x0, x3]
@@ -8699,7 +9115,7 @@ run2:
 	CMP $4, R7
 	BLT done3
 depth4:
-	PRFM (R9), PLDL2KEEP
+	PRFM 0(R9), PLDL2KEEP
 	MOVD c_AheadStep+120(FP), R19
 	ADD R19, R9
 	WORD $0x3ce4680c // ldr q12, [x0, x4]
@@ -8882,7 +9298,7 @@ run2:
 	CMP $4, R8
 	BLT done3
 depth4:
-	PRFM (R10), PLDL2KEEP
+	PRFM 0(R10), PLDL2KEEP
 	MOVD c_AheadStep+120(FP), R19
 	ADD R19, R10
 	WORD $0x3ce5680f // ldr q15, [x0, x5]
@@ -9092,7 +9508,7 @@ run2:
 	CMP $4, R9
 	BLT done3
 depth4:
-	PRFM (R11), PLDL2KEEP
+	PRFM 0(R11), PLDL2KEEP
 	MOVD c_AheadStep+120(FP), R19
 	ADD R19, R11
 	WORD $0x3ce66812 // ldr q18, [x0, x6]
@@ -9329,7 +9745,7 @@ run2:
 	CMP $4, R10
 	BLT done3
 depth4:
-	PRFM (R12), PLDL2KEEP
+	PRFM 0(R12), PLDL2KEEP
 	MOVD c_AheadStep+120(FP), R19
 	ADD R19, R12
 	WORD $0x3ce76815 // ldr q21, [x0, x7]
@@ -9552,7 +9968,7 @@ run2:
 	CMP $4, R4
 	BLT done3
 depth4:
-	PRFM (R6), PLDL2KEEP
+	PRFM 0(R6), PLDL2KEEP
 	MOVD c_AheadStep+120(FP), R19
 	ADD R19, R6
 	WORD $0x3ce16804 // ldr q4, [x0, x1]
@@ -9667,7 +10083,7 @@ run2:
 	CMP $4, R5
 	BLT done3
 depth4:
-	PRFM (R7), PLDL2KEEP
+	PRFM 0(R7), PLDL2KEEP
 	MOVD c_AheadStep+120(FP), R19
 	ADD R19, R7
 	WORD $0x3ce26808 // ldr q8, [x0, x2]
@@ -9816,7 +10232,7 @@ run2:
 	CMP $4, R6
 	BLT done3
 depth4:
-	PRFM (R8), PLDL2KEEP
+	PRFM 0(R8), PLDL2KEEP
 	MOVD c_AheadStep+120(FP), R19
 	ADD R19, R8
 	WORD $0x3ce3680c // ldr q12, [x0, x3]
@@ -9999,7 +10415,7 @@ run2:
 	CMP $4, R7
 	BLT done3
 depth4:
-	PRFM (R9), PLDL2KEEP
+	PRFM 0(R9), PLDL2KEEP
 	MOVD c_AheadStep+120(FP), R19
 	ADD R19, R9
 	WORD $0x3ce46810 // ldr q16, [x0, x4]
@@ -10216,7 +10632,7 @@ run2:
 	CMP $4, R8
 	BLT done3
 depth4:
-	PRFM (R10), PLDL2KEEP
+	PRFM 0(R10), PLDL2KEEP
 	MOVD c_AheadStep+120(FP), R19
 	ADD R19, R10
 	WORD $0x3ce56814 // ldr q20, [x0, x5]
@@ -10467,7 +10883,7 @@ run2:
 	CMP $4, R9
 	BLT done3
 depth4:
-	PRFM (R11), PLDL2KEEP
+	PRFM 0(R11), PLDL2KEEP
 	MOVD c_AheadStep+120(FP), R19
 	ADD R19, R11
 	WORD $0x3ce66818 // ldr q24, [x0, x6]
@@ -11658,7 +12074,7 @@ done14:
 done11:
 	RET
 
-TEXT ·neonInto2(SB), NOSPLIT, $0-64
+TEXT ·neonInto2(SB), NOSPLIT, $0-72
 	MOVD c_Pixels+0(FP), R0
 	MOVD c_Offsets+8(FP), R1
 	MOVD c_Terms+16(FP), R2
@@ -11666,6 +12082,8 @@ TEXT ·neonInto2(SB), NOSPLIT, $0-64
 	MOVD c_Step+40(FP), R4
 	MOVD c_Vectors+48(FP), R5
 	MOVD c_Bias+32(FP), R6
+	MOVD c_Ahead+56(FP), R9
+	ADD R0, R9
 vector1:
 	MOVD R2, R7
 	MOVD 0(R1), R8
@@ -11673,8 +12091,10 @@ vector1:
 	MOVD 8(R1), R8
 	WORD $0x3ce86801 // ldr q1, [x0, x8]
 	MOVD 16(R1), R8
+	WORD $0xf8a86922 // prfm 2, [x9, x8]
 	WORD $0x3ce86802 // ldr q2, [x0, x8]
 	MOVD 24(R1), R8
+	WORD $0xf8a86922 // prfm 2, [x9, x8]
 	WORD $0x3ce86803 // ldr q3, [x0, x8]
 	WORD $0x4ea2d404 // fsub v4.4s, v0.4s, v2.4s
 	FMOVQ F4, 0(R3)
@@ -11689,8 +12109,10 @@ vector1:
 	MOVD 40(R1), R8
 	WORD $0x3ce86801 // ldr q1, [x0, x8]
 	MOVD 48(R1), R8
+	WORD $0xf8a86922 // prfm 2, [x9, x8]
 	WORD $0x3ce86802 // ldr q2, [x0, x8]
 	MOVD 56(R1), R8
+	WORD $0xf8a86922 // prfm 2, [x9, x8]
 	WORD $0x3ce86803 // ldr q3, [x0, x8]
 	WORD $0x4ea2d404 // fsub v4.4s, v0.4s, v2.4s
 	FMOVQ F4, 16(R3)
@@ -11705,8 +12127,10 @@ vector1:
 	MOVD 72(R1), R8
 	WORD $0x3ce86801 // ldr q1, [x0, x8]
 	MOVD 80(R1), R8
+	WORD $0xf8a86922 // prfm 2, [x9, x8]
 	WORD $0x3ce86802 // ldr q2, [x0, x8]
 	MOVD 88(R1), R8
+	WORD $0xf8a86922 // prfm 2, [x9, x8]
 	WORD $0x3ce86803 // ldr q3, [x0, x8]
 	WORD $0x4ea2d404 // fsub v4.4s, v0.4s, v2.4s
 	FMOVQ F4, 32(R3)
@@ -11721,8 +12145,10 @@ vector1:
 	MOVD 104(R1), R8
 	WORD $0x3ce86801 // ldr q1, [x0, x8]
 	MOVD 112(R1), R8
+	WORD $0xf8a86922 // prfm 2, [x9, x8]
 	WORD $0x3ce86802 // ldr q2, [x0, x8]
 	MOVD 120(R1), R8
+	WORD $0xf8a86922 // prfm 2, [x9, x8]
 	WORD $0x3ce86803 // ldr q3, [x0, x8]
 	WORD $0x4ea2d404 // fsub v4.4s, v0.4s, v2.4s
 	FMOVQ F4, 48(R3)
@@ -11797,6 +12223,7 @@ vector1:
 	FMOVQ F4, 0(R7)
 	ADD R4, R7
 	ADD $16, R0
+	ADD $16, R9
 	ADD $16, R2
 	ADD $16, R6
 	SUB $1, R5
@@ -11804,7 +12231,7 @@ vector1:
 	BGT vector1
 	RET
 
-TEXT ·neonOutOf2(SB), NOSPLIT, $0-64
+TEXT ·neonOutOf2(SB), NOSPLIT, $0-72
 	MOVD c_Pixels+0(FP), R0
 	MOVD c_Offsets+8(FP), R1
 	MOVD c_Terms+16(FP), R2
@@ -11812,10 +12239,12 @@ TEXT ·neonOutOf2(SB), NOSPLIT, $0-64
 	MOVD c_Step+40(FP), R4
 	MOVD c_Vectors+48(FP), R5
 	MOVD c_Bias+32(FP), R6
-	FMOVS c_Low+56(FP), F6
+	FMOVS c_Low+64(FP), F6
 	VDUP V6.S[0], V6.S4
-	FMOVS c_High+60(FP), F7
+	FMOVS c_High+68(FP), F7
 	VDUP V7.S[0], V7.S4
+	MOVD c_Ahead+56(FP), R9
+	ADD R0, R9
 vector1:
 	MOVD R2, R7
 	FMOVQ 0(R7), F0
@@ -11885,6 +12314,7 @@ vector1:
 	WORD $0x4e26f484 // fmax v4.4s, v4.4s, v6.4s
 	WORD $0x4ea7f484 // fmin v4.4s, v4.4s, v7.4s
 	MOVD 0(R1), R8
+	WORD $0xf8a86922 // prfm 2, [x9, x8]
 	WORD $0x3ca86804 // str q4, [x0, x8]
 	WORD $0x4ea2d424 // fsub v4.4s, v1.4s, v2.4s
 	WORD $0x4ea3d484 // fsub v4.4s, v4.4s, v3.4s
@@ -11893,6 +12323,7 @@ vector1:
 	WORD $0x4e26f484 // fmax v4.4s, v4.4s, v6.4s
 	WORD $0x4ea7f484 // fmin v4.4s, v4.4s, v7.4s
 	MOVD 8(R1), R8
+	WORD $0xf8a86922 // prfm 2, [x9, x8]
 	WORD $0x3ca86804 // str q4, [x0, x8]
 	FMOVQ 64(R3), F0
 	FMOVQ 80(R3), F1
@@ -11905,6 +12336,7 @@ vector1:
 	WORD $0x4e26f484 // fmax v4.4s, v4.4s, v6.4s
 	WORD $0x4ea7f484 // fmin v4.4s, v4.4s, v7.4s
 	MOVD 16(R1), R8
+	WORD $0xf8a86922 // prfm 2, [x9, x8]
 	WORD $0x3ca86804 // str q4, [x0, x8]
 	WORD $0x4ea2d424 // fsub v4.4s, v1.4s, v2.4s
 	WORD $0x4ea3d484 // fsub v4.4s, v4.4s, v3.4s
@@ -11913,8 +12345,10 @@ vector1:
 	WORD $0x4e26f484 // fmax v4.4s, v4.4s, v6.4s
 	WORD $0x4ea7f484 // fmin v4.4s, v4.4s, v7.4s
 	MOVD 24(R1), R8
+	WORD $0xf8a86922 // prfm 2, [x9, x8]
 	WORD $0x3ca86804 // str q4, [x0, x8]
 	ADD $16, R0
+	ADD $16, R9
 	ADD $16, R2
 	ADD $16, R6
 	SUB $1, R5
@@ -11922,7 +12356,7 @@ vector1:
 	BGT vector1
 	RET
 
-TEXT ·neonInto4(SB), NOSPLIT, $0-64
+TEXT ·neonInto4(SB), NOSPLIT, $0-72
 	MOVD $constants<>(SB), R20
 	MOVD c_Pixels+0(FP), R0
 	MOVD c_Offsets+8(FP), R1
@@ -11936,6 +12370,8 @@ TEXT ·neonInto4(SB), NOSPLIT, $0-64
 	FMOVQ 64(R20), F10
 	FMOVQ 80(R20), F11
 	FMOVQ 96(R20), F12
+	MOVD c_Ahead+56(FP), R9
+	ADD R0, R9
 vector1:
 	MOVD R2, R7
 	MOVD 0(R1), R8
@@ -11943,12 +12379,16 @@ vector1:
 	MOVD 8(R1), R8
 	WORD $0x3ce86801 // ldr q1, [x0, x8]
 	MOVD 16(R1), R8
+	WORD $0xf8a86922 // prfm 2, [x9, x8]
 	WORD $0x3ce86802 // ldr q2, [x0, x8]
 	MOVD 24(R1), R8
+	WORD $0xf8a86922 // prfm 2, [x9, x8]
 	WORD $0x3ce86803 // ldr q3, [x0, x8]
 	MOVD 32(R1), R8
+	WORD $0xf8a86922 // prfm 2, [x9, x8]
 	WORD $0x3ce86804 // ldr q4, [x0, x8]
 	MOVD 40(R1), R8
+	WORD $0xf8a86922 // prfm 2, [x9, x8]
 	WORD $0x3ce86805 // ldr q5, [x0, x8]
 	WORD $0x4ea41c86 // orr v6.16b, v4.16b, v4.16b
 	VFMLA V8.S4, V0.S4, V6.S4
@@ -11979,12 +12419,16 @@ vector1:
 	MOVD 56(R1), R8
 	WORD $0x3ce86801 // ldr q1, [x0, x8]
 	MOVD 64(R1), R8
+	WORD $0xf8a86922 // prfm 2, [x9, x8]
 	WORD $0x3ce86802 // ldr q2, [x0, x8]
 	MOVD 72(R1), R8
+	WORD $0xf8a86922 // prfm 2, [x9, x8]
 	WORD $0x3ce86803 // ldr q3, [x0, x8]
 	MOVD 80(R1), R8
+	WORD $0xf8a86922 // prfm 2, [x9, x8]
 	WORD $0x3ce86804 // ldr q4, [x0, x8]
 	MOVD 88(R1), R8
+	WORD $0xf8a86922 // prfm 2, [x9, x8]
 	WORD $0x3ce86805 // ldr q5, [x0, x8]
 	WORD $0x4ea41c86 // orr v6.16b, v4.16b, v4.16b
 	VFMLA V8.S4, V0.S4, V6.S4
@@ -12015,12 +12459,16 @@ vector1:
 	MOVD 104(R1), R8
 	WORD $0x3ce86801 // ldr q1, [x0, x8]
 	MOVD 112(R1), R8
+	WORD $0xf8a86922 // prfm 2, [x9, x8]
 	WORD $0x3ce86802 // ldr q2, [x0, x8]
 	MOVD 120(R1), R8
+	WORD $0xf8a86922 // prfm 2, [x9, x8]
 	WORD $0x3ce86803 // ldr q3, [x0, x8]
 	MOVD 128(R1), R8
+	WORD $0xf8a86922 // prfm 2, [x9, x8]
 	WORD $0x3ce86804 // ldr q4, [x0, x8]
 	MOVD 136(R1), R8
+	WORD $0xf8a86922 // prfm 2, [x9, x8]
 	WORD $0x3ce86805 // ldr q5, [x0, x8]
 	WORD $0x4ea41c86 // orr v6.16b, v4.16b, v4.16b
 	VFMLA V8.S4, V0.S4, V6.S4
@@ -12051,12 +12499,16 @@ vector1:
 	MOVD 152(R1), R8
 	WORD $0x3ce86801 // ldr q1, [x0, x8]
 	MOVD 160(R1), R8
+	WORD $0xf8a86922 // prfm 2, [x9, x8]
 	WORD $0x3ce86802 // ldr q2, [x0, x8]
 	MOVD 168(R1), R8
+	WORD $0xf8a86922 // prfm 2, [x9, x8]
 	WORD $0x3ce86803 // ldr q3, [x0, x8]
 	MOVD 176(R1), R8
+	WORD $0xf8a86922 // prfm 2, [x9, x8]
 	WORD $0x3ce86804 // ldr q4, [x0, x8]
 	MOVD 184(R1), R8
+	WORD $0xf8a86922 // prfm 2, [x9, x8]
 	WORD $0x3ce86805 // ldr q5, [x0, x8]
 	WORD $0x4ea41c86 // orr v6.16b, v4.16b, v4.16b
 	VFMLA V8.S4, V0.S4, V6.S4
@@ -12087,12 +12539,16 @@ vector1:
 	MOVD 200(R1), R8
 	WORD $0x3ce86801 // ldr q1, [x0, x8]
 	MOVD 208(R1), R8
+	WORD $0xf8a86922 // prfm 2, [x9, x8]
 	WORD $0x3ce86802 // ldr q2, [x0, x8]
 	MOVD 216(R1), R8
+	WORD $0xf8a86922 // prfm 2, [x9, x8]
 	WORD $0x3ce86803 // ldr q3, [x0, x8]
 	MOVD 224(R1), R8
+	WORD $0xf8a86922 // prfm 2, [x9, x8]
 	WORD $0x3ce86804 // ldr q4, [x0, x8]
 	MOVD 232(R1), R8
+	WORD $0xf8a86922 // prfm 2, [x9, x8]
 	WORD $0x3ce86805 // ldr q5, [x0, x8]
 	WORD $0x4ea41c86 // orr v6.16b, v4.16b, v4.16b
 	VFMLA V8.S4, V0.S4, V6.S4
@@ -12123,12 +12579,16 @@ vector1:
 	MOVD 248(R1), R8
 	WORD $0x3ce86801 // ldr q1, [x0, x8]
 	MOVD 256(R1), R8
+	WORD $0xf8a86922 // prfm 2, [x9, x8]
 	WORD $0x3ce86802 // ldr q2, [x0, x8]
 	MOVD 264(R1), R8
+	WORD $0xf8a86922 // prfm 2, [x9, x8]
 	WORD $0x3ce86803 // ldr q3, [x0, x8]
 	MOVD 272(R1), R8
+	WORD $0xf8a86922 // prfm 2, [x9, x8]
 	WORD $0x3ce86804 // ldr q4, [x0, x8]
 	MOVD 280(R1), R8
+	WORD $0xf8a86922 // prfm 2, [x9, x8]
 	WORD $0x3ce86805 // ldr q5, [x0, x8]
 	WORD $0x4ea41c86 // orr v6.16b, v4.16b, v4.16b
 	VFMLA V8.S4, V0.S4, V6.S4
@@ -12371,6 +12831,7 @@ vector1:
 	FMOVQ F6, 0(R7)
 	ADD R4, R7
 	ADD $16, R0
+	ADD $16, R9
 	ADD $16, R2
 	ADD $16, R6
 	SUB $1, R5
@@ -12378,7 +12839,7 @@ vector1:
 	BGT vector1
 	RET
 
-TEXT ·neonOutOf4(SB), NOSPLIT, $0-64
+TEXT ·neonOutOf4(SB), NOSPLIT, $0-72
 	MOVD $constants<>(SB), R20
 	MOVD c_Pixels+0(FP), R0
 	MOVD c_Offsets+8(FP), R1
@@ -12392,10 +12853,12 @@ TEXT ·neonOutOf4(SB), NOSPLIT, $0-64
 	FMOVQ 32(R20), F10
 	FMOVQ 112(R20), F11
 	FMOVQ 128(R20), F12
-	FMOVS c_Low+56(FP), F13
+	FMOVS c_Low+64(FP), F13
 	VDUP V13.S[0], V13.S4
-	FMOVS c_High+60(FP), F14
+	FMOVS c_High+68(FP), F14
 	VDUP V14.S[0], V14.S4
+	MOVD c_Ahead+56(FP), R9
+	ADD R0, R9
 vector1:
 	MOVD R2, R7
 	FMOVQ 0(R7), F0
@@ -12593,6 +13056,7 @@ vector1:
 	WORD $0x4e2df4c6 // fmax v6.4s, v6.4s, v13.4s
 	WORD $0x4eaef4c6 // fmin v6.4s, v6.4s, v14.4s
 	MOVD 0(R1), R8
+	WORD $0xf8a86922 // prfm 2, [x9, x8]
 	WORD $0x3ca86806 // str q6, [x0, x8]
 	WORD $0x4ea2d426 // fsub v6.4s, v1.4s, v2.4s
 	VFMLA V8.S4, V3.S4, V6.S4
@@ -12602,6 +13066,7 @@ vector1:
 	WORD $0x4e2df4c6 // fmax v6.4s, v6.4s, v13.4s
 	WORD $0x4eaef4c6 // fmin v6.4s, v6.4s, v14.4s
 	MOVD 8(R1), R8
+	WORD $0xf8a86922 // prfm 2, [x9, x8]
 	WORD $0x3ca86806 // str q6, [x0, x8]
 	WORD $0x4e22d426 // fadd v6.4s, v1.4s, v2.4s
 	VFMLA V10.S4, V3.S4, V6.S4
@@ -12611,6 +13076,7 @@ vector1:
 	WORD $0x4e2df4c6 // fmax v6.4s, v6.4s, v13.4s
 	WORD $0x4eaef4c6 // fmin v6.4s, v6.4s, v14.4s
 	MOVD 16(R1), R8
+	WORD $0xf8a86922 // prfm 2, [x9, x8]
 	WORD $0x3ca86806 // str q6, [x0, x8]
 	WORD $0x4ea2d426 // fsub v6.4s, v1.4s, v2.4s
 	WORD $0x4e25d4c6 // fadd v6.4s, v6.4s, v5.4s
@@ -12621,6 +13087,7 @@ vector1:
 	WORD $0x4e2df4c6 // fmax v6.4s, v6.4s, v13.4s
 	WORD $0x4eaef4c6 // fmin v6.4s, v6.4s, v14.4s
 	MOVD 24(R1), R8
+	WORD $0xf8a86922 // prfm 2, [x9, x8]
 	WORD $0x3ca86806 // str q6, [x0, x8]
 	FMOVQ 96(R3), F0
 	FMOVQ 112(R3), F1
@@ -12637,6 +13104,7 @@ vector1:
 	WORD $0x4e2df4c6 // fmax v6.4s, v6.4s, v13.4s
 	WORD $0x4eaef4c6 // fmin v6.4s, v6.4s, v14.4s
 	MOVD 32(R1), R8
+	WORD $0xf8a86922 // prfm 2, [x9, x8]
 	WORD $0x3ca86806 // str q6, [x0, x8]
 	WORD $0x4ea2d426 // fsub v6.4s, v1.4s, v2.4s
 	VFMLA V8.S4, V3.S4, V6.S4
@@ -12646,6 +13114,7 @@ vector1:
 	WORD $0x4e2df4c6 // fmax v6.4s, v6.4s, v13.4s
 	WORD $0x4eaef4c6 // fmin v6.4s, v6.4s, v14.4s
 	MOVD 40(R1), R8
+	WORD $0xf8a86922 // prfm 2, [x9, x8]
 	WORD $0x3ca86806 // str q6, [x0, x8]
 	WORD $0x4e22d426 // fadd v6.4s, v1.4s, v2.4s
 	VFMLA V10.S4, V3.S4, V6.S4
@@ -12655,6 +13124,7 @@ vector1:
 	WORD $0x4e2df4c6 // fmax v6.4s, v6.4s, v13.4s
 	WORD $0x4eaef4c6 // fmin v6.4s, v6.4s, v14.4s
 	MOVD 48(R1), R8
+	WORD $0xf8a86922 // prfm 2, [x9, x8]
 	WORD $0x3ca86806 // str q6, [x0, x8]
 	WORD $0x4ea2d426 // fsub v6.4s, v1.4s, v2.4s
 	WORD $0x4e25d4c6 // fadd v6.4s, v6.4s, v5.4s
@@ -12665,6 +13135,7 @@ vector1:
 	WORD $0x4e2df4c6 // fmax v6.4s, v6.4s, v13.4s
 	WORD $0x4eaef4c6 // fmin v6.4s, v6.4s, v14.4s
 	MOVD 56(R1), R8
+	WORD $0xf8a86922 // prfm 2, [x9, x8]
 	WORD $0x3ca86806 // str q6, [x0, x8]
 	FMOVQ 192(R3), F0
 	FMOVQ 208(R3), F1
@@ -12681,6 +13152,7 @@ vector1:
 	WORD $0x4e2df4c6 // fmax v6.4s, v6.4s, v13.4s
 	WORD $0x4eaef4c6 // fmin v6.4s, v6.4s, v14.4s
 	MOVD 64(R1), R8
+	WORD $0xf8a86922 // prfm 2, [x9, x8]
 	WORD $0x3ca86806 // str q6, [x0, x8]
 	WORD $0x4ea2d426 // fsub v6.4s, v1.4s, v2.4s
 	VFMLA V8.S4, V3.S4, V6.S4
@@ -12690,6 +13162,7 @@ vector1:
 	WORD $0x4e2df4c6 // fmax v6.4s, v6.4s, v13.4s
 	WORD $0x4eaef4c6 // fmin v6.4s, v6.4s, v14.4s
 	MOVD 72(R1), R8
+	WORD $0xf8a86922 // prfm 2, [x9, x8]
 	WORD $0x3ca86806 // str q6, [x0, x8]
 	WORD $0x4e22d426 // fadd v6.4s, v1.4s, v2.4s
 	VFMLA V10.S4, V3.S4, V6.S4
@@ -12699,6 +13172,7 @@ vector1:
 	WORD $0x4e2df4c6 // fmax v6.4s, v6.4s, v13.4s
 	WORD $0x4eaef4c6 // fmin v6.4s, v6.4s, v14.4s
 	MOVD 80(R1), R8
+	WORD $0xf8a86922 // prfm 2, [x9, x8]
 	WORD $0x3ca86806 // str q6, [x0, x8]
 	WORD $0x4ea2d426 // fsub v6.4s, v1.4s, v2.4s
 	WORD $0x4e25d4c6 // fadd v6.4s, v6.4s, v5.4s
@@ -12709,6 +13183,7 @@ vector1:
 	WORD $0x4e2df4c6 // fmax v6.4s, v6.4s, v13.4s
 	WORD $0x4eaef4c6 // fmin v6.4s, v6.4s, v14.4s
 	MOVD 88(R1), R8
+	WORD $0xf8a86922 // prfm 2, [x9, x8]
 	WORD $0x3ca86806 // str q6, [x0, x8]
 	FMOVQ 288(R3), F0
 	FMOVQ 304(R3), F1
@@ -12725,6 +13200,7 @@ vector1:
 	WORD $0x4e2df4c6 // fmax v6.4s, v6.4s, v13.4s
 	WORD $0x4eaef4c6 // fmin v6.4s, v6.4s, v14.4s
 	MOVD 96(R1), R8
+	WORD $0xf8a86922 // prfm 2, [x9, x8]
 	WORD $0x3ca86806 // str q6, [x0, x8]
 	WORD $0x4ea2d426 // fsub v6.4s, v1.4s, v2.4s
 	VFMLA V8.S4, V3.S4, V6.S4
@@ -12734,6 +13210,7 @@ vector1:
 	WORD $0x4e2df4c6 // fmax v6.4s, v6.4s, v13.4s
 	WORD $0x4eaef4c6 // fmin v6.4s, v6.4s, v14.4s
 	MOVD 104(R1), R8
+	WORD $0xf8a86922 // prfm 2, [x9, x8]
 	WORD $0x3ca86806 // str q6, [x0, x8]
 	WORD $0x4e22d426 // fadd v6.4s, v1.4s, v2.4s
 	VFMLA V10.S4, V3.S4, V6.S4
@@ -12743,6 +13220,7 @@ vector1:
 	WORD $0x4e2df4c6 // fmax v6.4s, v6.4s, v13.4s
 	WORD $0x4eaef4c6 // fmin v6.4s, v6.4s, v14.4s
 	MOVD 112(R1), R8
+	WORD $0xf8a86922 // prfm 2, [x9, x8]
 	WORD $0x3ca86806 // str q6, [x0, x8]
 	WORD $0x4ea2d426 // fsub v6.4s, v1.4s, v2.4s
 	WORD $0x4e25d4c6 // fadd v6.4s, v6.4s, v5.4s
@@ -12753,8 +13231,10 @@ vector1:
 	WORD $0x4e2df4c6 // fmax v6.4s, v6.4s, v13.4s
 	WORD $0x4eaef4c6 // fmin v6.4s, v6.4s, v14.4s
 	MOVD 120(R1), R8
+	WORD $0xf8a86922 // prfm 2, [x9, x8]
 	WORD $0x3ca86806 // str q6, [x0, x8]
 	ADD $16, R0
+	ADD $16, R9
 	ADD $16, R2
 	ADD $16, R6
 	SUB $1, R5

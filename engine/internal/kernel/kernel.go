@@ -81,6 +81,7 @@ type Transform struct {
 	Scratch                unsafe.Pointer // a vector for each term
 	Bias                   unsafe.Pointer // with Low and High, only on the way out
 	Step, Vectors          int
+	Ahead                  int // from Pixels to the next tile, which is fetched meanwhile
 	Low, High              float32
 }
 

@@ -8,8 +8,19 @@ import (
 	"time"
 )
 
-// patience is how long a thread spins before it sleeps. Waking one costs more than a small layer does.
-const patience = 200 * time.Microsecond
+// How long a thread spins before it sleeps, since waking one costs more than a small layer does.
+const (
+	patience          = 200 * time.Microsecond
+	patienceInRequest = 2 * time.Millisecond
+)
+
+var requests atomic.Int64
+
+// Begin says that loops will follow each other closely until End, so that threads wait longer for the next.
+func Begin() { requests.Add(1) }
+
+// End undoes Begin.
+func End() { requests.Add(-1) }
 
 // Task does one item. No two calls at once within a Do have the same worker, which is below Most.
 type Task func(worker, item int)
@@ -125,7 +136,7 @@ func (s *sleeper) await(ready func() bool) {
 			relax()
 		case since.IsZero():
 			since = time.Now()
-		case time.Since(since) > patience:
+		case time.Since(since) > patience && (requests.Load() == 0 || time.Since(since) > patienceInRequest):
 			s.sleep(ready)
 			since = time.Time{}
 		}

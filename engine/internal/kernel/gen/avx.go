@@ -107,7 +107,7 @@ func (a *avx) move(to, from gpr)                  { a.emit(x86.MOVQ(generals[fro
 func (a *avx) add(to, from gpr)                   { a.emit(x86.ADDQ(generals[from], generals[to])) }
 func (a *avx) setNumber(to gpr, number int)       { a.emit(x86.MOVQ(operand.I32(number), generals[to])) }
 func (a *avx) addNumber(to gpr, number int)       { a.emit(x86.ADDQ(operand.I32(number), generals[to])) }
-func (a *avx) prefetch(from gpr)                  { a.emit(x86.PREFETCHT1(memory(at(from, 0)))) }
+func (a *avx) prefetch(from address)              { a.emit(x86.PREFETCHT1(memory(from))) }
 func (a *avx) label(name string)                  { a.function.AddLabel(ir.Label(name)) }
 
 func (a *avx) loadInteger(to gpr, from address, bytes int) {

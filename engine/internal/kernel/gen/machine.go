@@ -12,7 +12,10 @@ type (
 	vec int
 )
 
-const generalRegisters = 14
+const (
+	generalRegisters = 14
+	cacheLine        = 64
+)
 
 // address is base + offset, or base + index + offset.
 type address struct {
@@ -92,7 +95,7 @@ type machine interface {
 	setNumber(to gpr, number int)
 	addNumber(to gpr, number int)
 	loadInteger(to gpr, from address, bytes int)
-	prefetch(from gpr)
+	prefetch(from address)
 
 	label(name string)
 	jumpIf(a gpr, c condition, b gpr, label string)

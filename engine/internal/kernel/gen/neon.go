@@ -80,7 +80,6 @@ func (n *neon) setArgument(field string, from gpr) { n.emit("MOVD R%d, %s", from
 func (n *neon) move(to, from gpr)                  { n.emit("MOVD R%d, R%d", from, to) }
 func (n *neon) add(to, from gpr)                   { n.emit("ADD R%d, R%d", from, to) }
 func (n *neon) setNumber(to gpr, number int)       { n.emit("MOVD $%d, R%d", number, to) }
-func (n *neon) prefetch(from gpr)                  { n.emit("PRFM (R%d), PLDL2KEEP", from) }
 func (n *neon) label(name string)                  { fmt.Fprintf(&n.body, "%s:\n", name) }
 
 func (n *neon) addArgument(to gpr, field string) {
@@ -125,6 +124,15 @@ func (n *neon) store(to address, from vec) {
 		n.encode(encoding{0x3CA06800, "str q#, [x#, x#]"}, int(from), int(to.base), int(to.index))
 	} else {
 		n.emit("FMOVQ F%d, %d(R%d)", from, to.offset, to.base)
+	}
+}
+
+func (n *neon) prefetch(from address) {
+	if from.indexed {
+		const secondLevel = 2
+		n.encode(encoding{0xF8A06800, "prfm #, [x#, x#]"}, secondLevel, int(from.base), int(from.index))
+	} else {
+		n.emit("PRFM %d(R%d), PLDL2KEEP", from.offset, from.base)
 	}
 }
 

@@ -32,9 +32,9 @@ func (f *function) product(rows, vectors int, bytes bool) {
 	t.sums = several(rows, func() []vec { return several(vectors, f.vec) })
 	count, jump, ahead, spare, other := f.gpr(), f.gpr(), f.loaded("Ahead"), f.vec(), f.vec()
 
-	// eachSum visits the sums with their places in a matrix, whose pointer it leaves at the next tile.
+	// eachSum visits the sums with their places in a matrix, and leaves pointer at the next tile.
+	pointer, pitch := t.index, count
 	eachSum := func(matrix string, visit func(vec, address)) {
-		pointer, pitch := t.index, count
 		f.argument(pointer, matrix)
 		f.argument(pitch, matrix+"Pitch")
 		for _, row := range t.sums {
@@ -43,11 +43,25 @@ func (f *function) product(rows, vectors int, bytes bool) {
 			}
 			f.add(pointer, pitch)
 		}
-		f.setArgument(matrix, pointer)
+	}
+	withResidual := func(visit func(vec, address)) (skip string) {
+		skip = f.newLabel("done")
+		f.argument(count, "Residual")
+		f.jumpIfNumber(count, equal, 0, skip)
+		eachSum("Residual", visit)
+		return skip
 	}
 
 	nextTile := f.here("tile")
+	if !bytes {
+		f.label(withResidual(func(_ vec, place address) {
+			if place.offset%cacheLine == 0 {
+				f.prefetch(place)
+			}
+		}))
+	}
 	eachSum("Start", f.load)
+	f.setArgument("Start", pointer)
 	f.argument(count, "Rows")
 	f.argument(t.index, "A")
 	for i, row := range t.rows {
@@ -63,7 +77,7 @@ func (f *function) product(rows, vectors int, bytes bool) {
 	f.loadInteger(t.index, at(jump, 0), 4)
 	f.argument(count, "Depth")
 	f.while(count, f.unroll, "depth", func() {
-		f.prefetch(ahead)
+		f.prefetch(at(ahead, 0))
 		f.addArgument(ahead, "AheadStep")
 		f.multiply(t, f.unroll)
 		f.addNumber(t.index, 4*f.unroll)
@@ -79,14 +93,12 @@ func (f *function) product(rows, vectors int, bytes bool) {
 	f.jumpIf(jump, atMost, count, nextRun)
 
 	if !bytes {
-		noResidual := f.newLabel("done")
-		f.argument(count, "Residual")
-		f.jumpIfNumber(count, equal, 0, noResidual)
-		eachSum("Residual", func(sum vec, place address) {
+		skip := withResidual(func(sum vec, place address) {
 			f.load(spare, place)
 			f.binary(add, sum, sum, spare)
 		})
-		f.label(noResidual)
+		f.setArgument("Residual", pointer)
+		f.label(skip)
 		f.splatArgument(spare, "Low")
 		f.splatArgument(other, "High")
 	}
@@ -96,6 +108,7 @@ func (f *function) product(rows, vectors int, bytes bool) {
 		}
 		f.store(place, sum)
 	})
+	f.setArgument("C", pointer)
 	f.argument(count, "Tiles")
 	f.addNumber(count, -1)
 	f.setArgument("Tiles", count)

@@ -41,8 +41,12 @@ func (f *function) transform(m [][]float64, outwards bool) {
 	if outwards {
 		low, high = f.splatted("Low"), f.splatted("High")
 	}
+	ahead := f.loaded("Ahead")
+	f.add(ahead, pixels)
 	pixel := func(i int) address {
-		f.loadInteger(offset, at(offsets, 8*i), 8)
+		if f.loadInteger(offset, at(offsets, 8*i), 8); outwards || i%from >= 2 { // the next tile shares two columns with this
+			f.prefetch(indexed(ahead, offset))
+		}
 		return indexed(pixels, offset)
 	}
 	nextTerm := func(use func(address)) {
@@ -82,7 +86,7 @@ func (f *function) transform(m [][]float64, outwards bool) {
 				f.store(pixel(line*to+i), y)
 			}
 		}
-		for _, pointer := range []gpr{pixels, terms, bias} {
+		for _, pointer := range []gpr{pixels, ahead, terms, bias} {
 			f.addNumber(pointer, f.vectorBytes())
 		}
 	})

@@ -116,5 +116,9 @@ With a prompt, print a language model's continuation of it.`,
 }
 
 func describePlacement(m *engine.Model) string {
-	return fmt.Sprintf("%s in %s: %s", m.Backend(), m.Precision(), cli.Cell(m.Device()))
+	where := fmt.Sprintf("%s in %s: %s", m.Backend(), m.Precision(), cli.Cell(m.Device()))
+	if m.Choice() == "" {
+		return where
+	}
+	return fmt.Sprintf("%s (auto: %s)", where, cli.Cell(m.Choice()))
 }

@@ -59,12 +59,14 @@ func tinyRelease(t *testing.T) string {
 	return dir
 }
 
-// TestBenchFleet measures a controller under DEVICES modelled devices, whose files go under DEVICE_DIR.
+// TestBenchFleet measures a controller under DEVICES modelled devices, whose files go under DEVICE_DIR, for a steady WINDOW.
 // It fails only on a lost or doubled sample: the times and sizes are for reading.
 func TestBenchFleet(t *testing.T) {
 	devices, err := strconv.Atoi(cmp.Or(os.Getenv("DEVICES"), "1000"))
 	must(t, err)
-	const window, giveUp = time.Minute, 10 * time.Minute
+	window, err := time.ParseDuration(cmp.Or(os.Getenv("WINDOW"), "1m"))
+	must(t, err)
+	const giveUp = 10 * time.Minute
 	alsoBuild(t, "./fleet-sim", "fleet-sim")
 	c := newController(t)
 	say := func(format string, args ...any) { t.Logf("RESULT "+format, args...) }
@@ -88,7 +90,7 @@ func TestBenchFleet(t *testing.T) {
 	})
 	timed("a 13 kB release to all of them", func() { reach(tinyRelease(t), "tiny", devices, "--all-at-once") })
 
-	time.Sleep(15 * time.Second)
+	time.Sleep(10 * time.Second) // for every device to report from its new release
 	figures := func() [4]float64 {
 		return [4]float64{c.metric(storedSamples), processorSeconds(t, c.daemon), processorSeconds(t, simulator), procFigure(t, c.daemon, "io", "write_bytes")}
 	}

@@ -161,8 +161,12 @@ func (r *Roster) Releases() []api.Release {
 	latest := map[string]api.Release{}
 	for _, ro := range r.rollouts {
 		if ro.Kind == api.KindRelease {
+			state := ro.shownState()
+			if ro.State == api.Open && !slices.ContainsFunc(ro.successors(), func(newer *rollout) bool { return newer.covers(ro) && newer.State == api.Open }) {
+				state = api.Open // it is still what a new device gets
+			}
 			latest[ro.Digest] = api.Release{Model: ro.Model, Version: ro.Version, Digest: ro.Digest, Devices: serving[ro.Digest],
-				Rollout: ro.ID, State: ro.shownState(), Pushed: ro.Started.UTC()}
+				Rollout: ro.ID, State: state, Pushed: ro.Started.UTC()}
 		}
 	}
 	return append([]api.Release{}, slices.SortedFunc(maps.Values(latest), func(a, b api.Release) int {

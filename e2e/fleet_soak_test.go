@@ -220,24 +220,16 @@ func TestFleetFinishesARolloutAfterLosingAControllerAndANATSNode(t *testing.T) {
 	t.Logf("the rollout was done %.0f s after the kill", time.Since(killed).Seconds())
 
 	var a mosquitto
+	var name string
 	b := second.mosquitto("b")
 	within(t, patience, "a node that is up", func() bool {
-		a = second.mosquitto(fmt.Sprint("a", time.Now().UnixNano()))
+		name += "a" // each enrolment lists another node first
+		a = second.mosquitto(name)
 		return a.publish(a.id, "edged/up/"+a.id+"/status", status("41")).code == 0
 	})
 	a.publish(b.id, "edged/up/"+b.id+"/status", status("99")).want(5, "not authorised")
 	run(t, "mosquitto_sub", a.as(a.id, "-W", "5", "-t", "edged/down/"+b.id+"/+")...).want(0, "All subscription requests were denied")
-	victim := second.devices()[len(second.devices())-1]
-	await := second.liveObserver().listen("edged/up/" + victim.ID + "/goodbye")
-	second.ctl("remove", victim.Name).want(0)
-	await(`"session"`)
-}
-
-// liveObserver tries the brokers until it has one that is up.
-func (c *controller) liveObserver() (observer mosquitto) {
-	within(c.t, patience, "a node that is up", func() bool {
-		observer = c.observe()
-		return run(c.t, "mosquitto_sub", observer.as(observer.id, "-E", "-t", "edged/up/#")...).code == 0
-	})
-	return observer
+	await := a.listen("edged/down/" + a.id + "/+")
+	second.ctl("remove", name).want(0)
+	await("received CONNACK (5)")
 }

@@ -62,8 +62,8 @@ func unknownDevice(name string) error {
 
 // Enroll admits the device with this ID, and returns its name. A device that is already a member spends no token.
 func (r *Roster) Enroll(ctx context.Context, id string, request enroll.Request) (string, error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
+	r.joining.Lock()
+	defer r.joining.Unlock()
 	member := r.devices[id]
 	if err := r.db.CheckToken(ctx, request.Secret, member == nil); err != nil {
 		return "", err
@@ -86,6 +86,8 @@ func (r *Roster) Enroll(ctx context.Context, id string, request enroll.Request) 
 	if err := r.db.AddDevice(context.WithoutCancel(ctx), request.Secret, id, name); err != nil {
 		return "", err
 	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	r.addDevice(store.Device{ID: id, Name: name, Enrolled: time.Now()})
 	r.log.Info("device enrolled", "device", name, "id", id)
 	return name, nil
@@ -93,6 +95,8 @@ func (r *Roster) Enroll(ctx context.Context, id string, request enroll.Request) 
 
 // Remove forgets the device with this name, and returns its ID.
 func (r *Roster) Remove(ctx context.Context, name string) (string, error) {
+	r.joining.Lock()
+	defer r.joining.Unlock()
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	d := r.names[nameKey(name)]

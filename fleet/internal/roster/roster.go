@@ -34,6 +34,8 @@ type Roster struct {
 	due     chan struct{} // for the outbox
 	stirred chan struct{} // a rollout may be able to move on
 
+	// Adding or removing a device takes both locks, joining first, so either is enough to look one up. Reports need not wait for an enrolment's commit.
+	joining  sync.Mutex
 	mu       sync.Mutex
 	devices  map[string]*device // by ID
 	names    map[string]*device // by nameKey

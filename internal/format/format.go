@@ -45,6 +45,9 @@ func Marshal(version int, value any) ([]byte, error) {
 // Unmarshal decodes what Marshal wrote. Unknown fields are ignored, so adding
 // one needs no new version.
 func Unmarshal(data []byte, known int, value any) error {
+	if bytes.HasPrefix(data, []byte(`{"v":1,`)) { // the usual case, which one pass can read
+		return json.Unmarshal(data, value)
+	}
 	var head struct {
 		V int `json:"v"`
 	}

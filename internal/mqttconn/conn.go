@@ -35,6 +35,7 @@ type Options struct {
 	ClientID  string
 	WillTopic string // optional
 	Will      []byte
+	Gather    bool // small messages wait a moment for others; the last may be lost on Close
 	Filter    string
 	Handle    func(topic string, payload []byte) // called in order; must not wait for the broker
 }
@@ -59,6 +60,9 @@ func Dial(ctx context.Context, o Options) (*Conn, error) {
 		AddBroker("tls://" + o.Address).
 		SetLogger(slog.New(slog.DiscardHandler)). // its own formats every message before discarding it
 		SetCustomOpenConnectionFn(func(*url.URL, mqtt.ClientOptions) (net.Conn, error) {
+			if o.Gather {
+				return capPackets(&gatheredConn{Conn: tls.Client(socket, o.TLS)}), nil
+			}
 			return capPackets(tls.Client(socket, o.TLS)), nil
 		}).
 		SetProtocolVersion(mqtt311).SetClientID(o.ClientID).SetCleanSession(true).SetAutoReconnect(false).

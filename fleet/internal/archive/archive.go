@@ -13,13 +13,14 @@ import (
 )
 
 const (
-	// Samples that arrive within this time share a commit.
-	commitEvery = 250 * time.Millisecond
+	// Samples that arrive within a gap share a commit. It grows with what a commit takes, since larger ones cost less for each sample.
+	leastGap, mostGap = 250 * time.Millisecond, 1500 * time.Millisecond
+	gapPerCommit      = 20
 	// Batches past this much waiting work get no receipt, and their devices send them again.
 	maxQueuedSamples = 50_000
 	maxRunBytes      = 64
 	// Folding yields to new samples after this long.
-	foldBudget = 100 * time.Millisecond
+	foldBudget = 500 * time.Millisecond
 	foldEvery  = time.Minute
 	// A run's cursor outlives its last sample by this much once the device has moved on to another.
 	cursorLifetime = 30 * 24 * time.Hour
@@ -80,8 +81,9 @@ func (a *Archive) Run(ctx context.Context, acknowledge func(device string, recei
 		case <-a.wake:
 		case <-time.After(time.Until(foldDue)):
 		}
-		pause := time.After(commitEvery)
+		began := time.Now()
 		cursors, err := a.commit(ctx)
+		pause := time.After(min(max(gapPerCommit*time.Since(began), leastGap), mostGap) - time.Since(began))
 		a.complain(ctx, "cannot store samples; devices keep them and send them again", err)
 		for _, c := range cursors {
 			acknowledge(c.Device, wire.Receipt{Run: c.Run, Through: c.Through})

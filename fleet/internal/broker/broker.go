@@ -2,6 +2,7 @@
 package broker
 
 import (
+	"context"
 	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
@@ -9,12 +10,14 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"runtime"
 	"strings"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nkeys"
+	"golang.org/x/time/rate"
 
 	"edged/internal/pki"
 	"edged/internal/wire"
@@ -28,8 +31,12 @@ const (
 	maxSubscriptions = 32
 	gatekeeperUser   = "gatekeeper"
 	// Admitting a client costs three signatures, so a fleet that reconnects keeps several cores busy.
-	gatekeepers = 4
+	gatekeepers       = 4
+	handshakesPerCore = 120 // a second
+	longestQueue      = 8 * time.Second
 )
+
+var errBusy = errors.New("too many clients are connecting at once")
 
 // Config sets up a Broker.
 type Config struct {
@@ -106,9 +113,25 @@ func options(config Config, issuer, password string) *server.Options {
 			TLSConfig: &tls.Config{
 				Certificates: []tls.Certificate{config.Certificate}, MinVersion: tls.VersionTLS12,
 				ClientAuth: tls.RequireAndVerifyClientCert, ClientCAs: pki.Pool(config.Authority),
-				Time: pki.AnyTime, SessionTicketsDisabled: true, // the gate decides by membership, not by dates
+				GetConfigForClient: paceHandshakes(),
+				Time:               pki.AnyTime, SessionTicketsDisabled: true, // the gate decides by membership, not by dates
 			},
 		},
+	}
+}
+
+// paceHandshakes admits a returning fleet at a rate that the processors can keep up with. Otherwise
+// all its handshakes would crawl along together, time out together, and start again.
+func paceHandshakes() func(*tls.ClientHelloInfo) (*tls.Config, error) {
+	perSecond := handshakesPerCore * runtime.GOMAXPROCS(0)
+	pace := rate.NewLimiter(rate.Limit(perSecond), perSecond)
+	return func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
+		soon, cancel := context.WithTimeout(hello.Context(), longestQueue)
+		defer cancel()
+		if pace.Wait(soon) != nil {
+			return nil, errBusy
+		}
+		return nil, nil
 	}
 }
 
@@ -147,8 +170,8 @@ func (l logger) Warnf(format string, args ...any) {
 }
 
 func (l logger) Errorf(format string, args ...any) {
-	// The gate has already said who was turned away, and why.
-	if text := fmt.Sprintf(format, args...); !strings.Contains(text, server.ErrAuthentication.Error()) {
+	// The gate has already said who was turned away, and why, and those told to wait come again.
+	if text := fmt.Sprintf(format, args...); !strings.Contains(text, server.ErrAuthentication.Error()) && !strings.Contains(text, errBusy.Error()) {
 		l.log.Warn("broker", "says", text)
 	}
 }

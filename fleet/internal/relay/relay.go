@@ -101,7 +101,7 @@ func (r Relay) Run(ctx context.Context, ready func()) {
 func (r Relay) runSession(ctx context.Context, broker string, receipts chan receipt, ready func()) (err error) {
 	s := &session{Relay: r, fetches: make(chan fetch, fetchQueue), receipts: receipts, quotas: map[string]*quota{}}
 	s.conn, err = mqttconn.Dial(ctx, mqttconn.Options{
-		Address: broker, TLS: r.TLS, ClientID: pki.ControllerID, Filter: wire.Up(wire.Any, wire.Any), Handle: s.receive,
+		Address: broker, TLS: r.TLS, ClientID: pki.ControllerID, Filter: wire.Up(wire.Any, wire.Any), Handle: s.receive, Gather: true,
 	})
 	if err != nil {
 		return err

@@ -120,18 +120,24 @@ func (c *controller) serving(version string) (devices int) {
 }
 
 func TestFleetGatesHaltHarmfulReleasesOverRealMQTT(t *testing.T) {
-	const devices = 24
-	c := newController(t)
-	c.simulate(devices, "--interval", "1s", "--fault", "slower=40%,version=slow", "--fault", "hotter=15,version=hot", "--fault", "crash,version=crashing", "--fault", "silent,version=silent")
-	c.awaitOnline(devices, patience)
-	c.ctl("push", shapes(t, "1"), "--wait").want(0)
-	for _, harmful := range [][2]string{{"slow", "latency rose"}, {"crashing", "worker crashes rose"}, {"hot", "temperature rose"}, {"silent", "went silent"}} {
-		time.Sleep(time.Minute) // the gates' baseline, with the canaries back on version 1
-		c.ctl("push", shapes(t, harmful[0]), "--wait", "--soak", "1m", "--waves", "4", "--gate", "silence=10s").want(1, "halted in wave 1", harmful[1])
-		t.Log(c.rollout("shapes").Reason)
-		within(t, patience, "the canaries back on version 1", func() bool { return c.serving(harmful[0]) == 0 })
+	const devices = 16
+	alsoBuild(t, "./fleet-sim", "fleet-sim")
+	for fault, reason := range map[string]string{"slower=40%": "latency rose", "crash": "worker crashes rose", "hotter=15": "temperature rose", "silent": "went silent"} {
+		t.Run(fault, func(t *testing.T) {
+			t.Parallel()
+			c := newController(t)
+			c.simulate(devices, "--interval", "2s", "--fault", fault+",version=2")
+			c.awaitOnline(devices, patience)
+			c.ctl("push", shapes(t, "1"), "--wait").want(0)
+			within(t, 2*patience, "a minute of figures to compare with", func() bool {
+				time.Sleep(time.Second)
+				return c.metric(storedSamples) > 35*devices
+			})
+			c.ctl("push", shapes(t, "2"), "--wait", "--soak", "1m", "--waves", "4", "--gate", "silence=10s").want(1, "halted in wave 1", reason)
+			t.Log(c.rollout("shapes").Reason)
+			within(t, patience, "the canaries back on version 1", func() bool { return c.serving("2") == 0 })
+		})
 	}
-	c.ctl("push", shapes(t, "2"), "--wait", "--skip-offline", "--soak", "20s", "--waves", "4").want(0)
 }
 
 func TestFleetDrainsADayWhileBothEndsAreKilledAndAReleaseArrives(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"net"
 	"net/url"
+	"strings"
 	"time"
 
 	mqtt "github.com/eclipse/paho.mqtt.golang"
@@ -76,6 +77,9 @@ func Dial(ctx context.Context, o Options) (*Conn, error) {
 	if err := c.start(ctx, o.Filter); err != nil {
 		_ = socket.Close() // ends whatever paho still waits for
 		c.Close()
+		if strings.Contains(err.Error(), "remote error: tls: internal error") { // says nothing of this client or its certificate
+			err = &net.OpError{Op: "dial", Net: "tcp", Addr: socket.RemoteAddr(), Err: errors.New("the broker is too busy for now")}
+		}
 		return nil, err
 	}
 	return c, nil

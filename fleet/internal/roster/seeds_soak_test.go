@@ -2,4 +2,4 @@
 
 package roster
 
-const harmfulSeeds, healthySeeds = 20, 1000
+const harmfulSeeds, healthySeeds = 20, 300

@@ -33,7 +33,7 @@ def inputs_of(folder: Path) -> list[Path]:
 
 def run_edged(edged: Path, folder: Path, threads: int, *arguments: str) -> tuple[str, float]:
     """Returns what it printed, and its peak memory."""
-    command = [edged, *arguments, folder / "model.onnx", "--backend=cpu"]
+    command = [str(edged), *arguments, str(folder / "model.onnx"), "--backend=cpu"]
     for name, path in zip(json.loads((folder / "names.json").read_text()), inputs_of(folder), strict=True):
         command.append(f"--input={name}={path}")
     done = subprocess.run(
@@ -96,10 +96,14 @@ def main() -> None:
             ours[name, threads] = result["edged"].median_ms
             speed = min(result[peer].median_ms for peer in PEERS if peer in result) / ours[name, threads]
             speeds += [] if name.endswith("int8") else [speed]
-            cells = (f"{engine} {t.median_ms:6.2f} ({t.min_ms:6.2f}, {t.peak_mib:3.0f})" for engine, t in result.items())
+            cells = (
+                f"{engine} {t.median_ms:6.2f} ({t.min_ms:6.2f}, {t.peak_mib:3.0f})" for engine, t in result.items()
+            )
             print(f"{name:18} {speed:4.2f}x  " + "  ".join(cells), flush=True)
         if speeds:
-            print(f"In fp32 the geometric mean is {statistics.geometric_mean(speeds):.2f} and the least {min(speeds):.2f}")
+            print(
+                f"In fp32 the geometric mean is {statistics.geometric_mean(speeds):.2f} and the least {min(speeds):.2f}"
+            )
     if ("resnet50", 1) in ours and ("resnet50", 2) in ours:
         print(f"\nOn resnet50 two threads give {ours['resnet50', 1] / ours['resnet50', 2]:.2f} times one")
 

@@ -101,6 +101,9 @@ With a prompt, print a language model's continuation of it.`,
 			}
 			var report strings.Builder
 			fmt.Fprintf(&report, "Ran on %s\n", describePlacement(model))
+			if choice := model.Choice(); choice != "" {
+				fmt.Fprintf(&report, "auto chose %s: %s\n", model.Backend(), cli.Cell(choice))
+			}
 			for i, port := range model.Outputs() {
 				fmt.Fprintf(&report, "%s: %s, %s %v\n", cli.Cell(outputPath(outDir, i)), cli.Cell(port.Name), outputs[i].Type, outputs[i].Shape)
 			}
@@ -116,9 +119,5 @@ With a prompt, print a language model's continuation of it.`,
 }
 
 func describePlacement(m *engine.Model) string {
-	where := fmt.Sprintf("%s in %s: %s", m.Backend(), m.Precision(), cli.Cell(m.Device()))
-	if m.Choice() == "" {
-		return where
-	}
-	return fmt.Sprintf("%s (auto: %s)", where, cli.Cell(m.Choice()))
+	return fmt.Sprintf("%s in %s: %s", m.Backend(), m.Precision(), cli.Cell(m.Device()))
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"hash/maphash"
 	"runtime"
+	"runtime/debug"
 	"sync"
 	"unsafe"
 	"weak"
@@ -69,12 +70,12 @@ func (b *builder) pack(source value, size int, fill func([]byte), format ...any)
 	return pointer(p.data)
 }
 
-// collect lets the next packed weights reuse the memory of those they were made from. Left
-// to itself, the garbage collector would wait until the heap had doubled.
+// collect gives back the memory of the weights that have been packed. Left to itself, the garbage
+// collector would wait until the heap had doubled, and then keep holes too small for the later layers.
 func (b *builder) collect() {
-	const interval = 8 << 20
+	const interval = 6 << 20
 	if b.newBytes >= interval {
 		b.newBytes = 0
-		runtime.GC()
+		debug.FreeOSMemory()
 	}
 }

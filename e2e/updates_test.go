@@ -112,7 +112,7 @@ func killDuringUpdates(t *testing.T, kills int) {
 	u.send(classifier(t, "0", 0, ""))
 	u.awaitUpdate("0", "serving")
 
-	var span time.Duration // of an update, as the first round finds
+	var span time.Duration // of an update
 	old, outcomes := "0", map[string]int{}
 	for round := 1; round <= kills+1; round++ {
 		next := fmt.Sprint(round)
@@ -141,19 +141,25 @@ func killDuringUpdates(t *testing.T, kills int) {
 		partial, _ := filepath.Glob(filepath.Join(u.state, "ota", "releases", "*.partial"))
 
 		u.boot()
-		status := u.await("a model", func(s *client.Status) bool { return len(s.Models) == 1 })
+		u.await("a model, and no problems", func(s *client.Status) bool { return s.Ready && len(s.Models) == 1 })
 		version, err := u.ask()
-		if err != nil || version != old && version != next || !status.Ready {
-			t.Fatalf("kill %d, going from %s to %s, left %q serving: %v, %q", round, old, next, version, err, status.Problems)
+		if err != nil || version != old && version != next {
+			t.Fatalf("kill %d, going from %s to %s, left %q serving: %v", round, old, next, version, err)
 		}
 		if round > 1 {
 			outcomes[map[bool]string{true: "new", false: "old"}[version == next]+strings.Repeat(", killed in the download", min(len(partial), 1))]++
+		}
+		// This keeps the kills spread over the update, however the machine's speed changes.
+		if version == next {
+			span -= span / 8
+		} else {
+			span += span / 20
 		}
 		old = version
 	}
 	network.closed.Store(false)
 	u.awaitUpdate(fmt.Sprint(kills+1), "serving")
-	t.Logf("RESULT %d kills within updates of %s left %v", kills, span.Round(time.Millisecond), outcomes)
+	t.Logf("RESULT %d kills left serving: %v", kills, outcomes)
 }
 
 func TestKillsDuringUpdatesLeaveAWholeReleaseServing(t *testing.T) {

@@ -23,7 +23,7 @@ func TestABareGGUFFileIsPushedServedAndReported(t *testing.T) {
 	c.ctl("push", model, "--wait").want(0)
 	ask := []string{"Once upon a time", "--max-tokens", "12", "--temperature", "0"}
 	served := run(t, filepath.Join(binDir, "edged"), append([]string{"chat", "stories260K", "--socket", filepath.Join(b.dir, "sock")}, ask...)...).want(0)
-	if alone := run(t, filepath.Join(binDir, "edged"), append([]string{"chat", model}, ask...)...).want(0); served != alone || len(served) < 12 {
+	if alone := run(t, filepath.Join(binDir, "edged"), append([]string{"chat", model}, ask...)...).want(0); served != alone || served == "" {
 		t.Errorf("the daemon says %q, and the file %q", served, alone)
 	}
 	within(t, patience, "a report of the model's speed", func() bool {

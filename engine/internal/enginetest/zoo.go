@@ -23,7 +23,8 @@ var quickModels = []string{"mnist", "ultraface-rfb-320", "ultraface-slim-320", "
 const modelsVariable = "EDGED_TEST_MODELS"
 
 // RealModels compares an accelerator, or with nil the CPU, with ONNX Runtime, and checks that it takes every heavy operator.
-func RealModels(t *testing.T, accelerator plan.Accelerator, tolerance Tolerance) {
+// It runs the quick models that are named, or all of them.
+func RealModels(t *testing.T, accelerator plan.Accelerator, tolerance Tolerance, quick ...string) {
 	if dir := os.Getenv(modelsVariable); dir != "" {
 		inputs, _ := filepath.Glob(dir + "/*/input.npy")
 		if len(inputs) == 0 {
@@ -34,7 +35,10 @@ func RealModels(t *testing.T, accelerator plan.Accelerator, tolerance Tolerance)
 		}
 		return
 	}
-	for _, name := range quickModels {
+	if len(quick) == 0 {
+		quick = quickModels
+	}
+	for _, name := range quick {
 		t.Run(name, func(t *testing.T) {
 			testenv.Shared(t, "images") // the cases are recorded only where these are
 			scores := checkModel(t, filepath.Dir(testenv.Tool(t, "models/"+name+"/input.npy")), accelerator, tolerance)

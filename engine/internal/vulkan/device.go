@@ -102,8 +102,8 @@ func (d *Device) create() error {
 func (d *Device) Target(half bool) dispatch.Target {
 	// A software driver, and a GPU as small as a Pi's, are slow to compile a pipeline for every layer.
 	t := dispatch.Target{Limits: d.limits(), Half: half, FixedSizes: d.PrefersHalf()}
-	if half && d.matrix != nil {
-		t.Matrix, t.FixedSizes = d.matrix, true
+	if half {
+		t.Matrix = d.matrix
 	}
 	return t
 }

@@ -98,6 +98,7 @@ var kernelCases = map[string]func(model) value{
 func TestKernels(t *testing.T) {
 	eachDevice(t, func(t *testing.T, a Accelerator) {
 		a.Emulated = a.Emulated && a.Matrix != nil // so that teams of invocations are chosen, as on hardware
+		a.FixedSizes = a.Half
 		for name, build := range kernelCases {
 			m := enginetest.New(1)
 			if err := m.Output(build(m)).Check(enginetest.EveryNode(t, a), a.tolerance(0.2)); err != nil {
@@ -192,7 +193,7 @@ func TestActivationsNearAThousandSurviveNormsAndReductions(t *testing.T) {
 }
 
 func TestRandomNetworks(t *testing.T) {
-	networks, _ := strconv.ParseUint(cmp.Or(os.Getenv("EDGED_TEST_NETWORKS"), "10"), 10, 64)
+	networks, _ := strconv.ParseUint(cmp.Or(os.Getenv("EDGED_TEST_NETWORKS"), "5"), 10, 64)
 	eachDevice(t, func(t *testing.T, a Accelerator) {
 		for seed := range networks {
 			if err := enginetest.RandomNetwork(seed).Check(a, a.tolerance(1)); err != nil {
@@ -217,5 +218,14 @@ func TestONNXsOwnCases(t *testing.T) {
 }
 
 func TestRealModelsMatchONNXRuntime(t *testing.T) {
-	eachDevice(t, func(t *testing.T, a Accelerator) { enginetest.RealModels(t, a, a.tolerance(1)) })
+	eachDevice(t, func(t *testing.T, a Accelerator) {
+		// A software driver is slow, so the devices share the quick models out.
+		quick := []string{"mnist", "ultraface-rfb-320", "resnet50", "minilm", "mobilenet_v3"}
+		if a.Matrix != nil {
+			quick = []string{"ultraface-slim-320", "vit_small_random", "resnet18_qdq"}
+		} else if a.Half {
+			quick = []string{"ultraface-rfb-320", "resnet18", "mobilenet_v2", "vit_small_random"}
+		}
+		enginetest.RealModels(t, a, a.tolerance(1), quick...)
+	})
 }

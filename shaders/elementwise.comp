@@ -22,7 +22,7 @@ vec4 operate(Place p) {
     if (OPERATION == ADD) return a + b;
     if (OPERATION == SUB) return a - b;
     if (OPERATION == MUL) return a * b;
-    if (OPERATION == DIV) return a / b;
+    if (OPERATION == DIV) return divide(a, b);
     if (OPERATION == POW) return power(a, b);
     if (OPERATION == MAX || OPERATION == MIN) return mix(mix(OPERATION == MAX ? max(a, b) : min(a, b), a, isnan(a)), b, isnan(b));
     // Drivers may assume that a comparison never meets a NaN.

@@ -18,6 +18,17 @@ DECLARE_STEP(0) DECLARE_STEP(1) DECLARE_STEP(2) DECLARE_STEP(3) DECLARE_STEP(4) 
 // GPUs drop a NaN in min and max, which would turn a broken result into a plausible one.
 vec4 within(vec4 x, float low, float high) { return mix(min(max(x, low), high), x, isnan(x)); }
 
+vec4 leadingBits(vec4 x) { return uintBitsToFloat(floatBitsToUint(x) & 0xFFFFF000u); }
+
+// A GPU's quotient may be a bit or two off, which a floor or a rounding after it would magnify.
+// Products of 12-bit halves are exact, so this finds the remainder, and corrects by it.
+vec4 divide(vec4 a, vec4 b) {
+    vec4 q = a / b, qHigh = leadingBits(q), bHigh = leadingBits(b);
+    precise vec4 remainder = a - qHigh * bHigh - qHigh * (b - bHigh) - (q - qHigh) * bHigh - (q - qHigh) * (b - bHigh);
+    precise vec4 better = q + remainder / b;
+    return mix(better, q, isnan(better));
+}
+
 vec4 sigmoid(vec4 x) { return 1.0 / (1.0 + exp(-x)); }
 
 // Drivers compute tanh from exp, which overflows.
@@ -67,7 +78,7 @@ vec4 activateSimply(int kind, float a, float b, float c, vec4 x, vec4 residual) 
 }
 
 vec4 activate(int kind, float a, float b, float c, vec4 x, vec4 residual) {
-    FUNCTION(DIVIDE, x / a)
+    FUNCTION(DIVIDE, divide(x, vec4(a)))
     FUNCTION(POWER, a == 2.0 ? x * x : a == 3.0 ? x * x * x : power(x, vec4(a)))
     FUNCTION(LEAKY_RELU, mix(x, a * x, lessThan(x, vec4(0))))
     FUNCTION(ELU, mix(x, a * (exp(x) - 1.0), lessThan(x, vec4(0))))

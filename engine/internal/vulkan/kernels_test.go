@@ -90,9 +90,13 @@ var kernelCases = map[string]func(model) value{
 	"log softmax":           func(m model) value { return m.Op("LogSoftmax", attrs{"axis": 2}, packed(m, 2, 9, 70, 3)) },
 	"maximum of everything": func(m model) value { return m.Op("ReduceMax", nil, m.Input(3, 70, 71)) },
 	"comparison as output":  func(m model) value { return m.Op("Less", nil, m.Input(3, 5), m.Input(5)) },
-	"negative powers":       func(m model) value { return m.Op("Pow", nil, m.Input(6), m.Floats(0, 1, 2, 3, -1, -4)) },
-	"large angles":          func(m model) value { return m.Op("Sin", nil, m.Op("Mul", nil, m.Input(99), m.Scalar(1024))) },
-	"constant output":       func(m model) value { return m.Op("Shape", nil, m.Input(3, 2)) },
+	"whole quotients": func(m model) value {
+		divisors := m.Op("Ceil", nil, m.Op("Mul", nil, m.Op("Abs", nil, m.Input(999)), m.Scalar(999)))
+		return m.Op("Floor", nil, m.Op("Div", nil, m.Op("Mul", nil, divisors, m.Scalar(3)), divisors))
+	},
+	"negative powers": func(m model) value { return m.Op("Pow", nil, m.Input(6), m.Floats(0, 1, 2, 3, -1, -4)) },
+	"large angles":    func(m model) value { return m.Op("Sin", nil, m.Op("Mul", nil, m.Input(99), m.Scalar(1024))) },
+	"constant output": func(m model) value { return m.Op("Shape", nil, m.Input(3, 2)) },
 }
 
 func TestKernels(t *testing.T) {

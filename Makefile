@@ -118,3 +118,11 @@ generate:
 
 clean:
 	rm -rf bin dist
+
+.PHONY: bench-llm soak-llm
+bench-llm:
+	bench/llm.sh $(or $(BACKEND),vulkan)
+
+soak-llm: tools
+	bench/llm.sh prepare
+	go test ./engine ./engine/internal/vulkan -tags soak -run 'Soak(Perplexity|Language|Architectures)' -timeout 1h -v

@@ -60,7 +60,8 @@ func OpenLanguage(path string, options LanguageOptions) (*LanguageModel, error) 
 		return nil, err
 	}
 	automatic := options.Backend == "auto"
-	if automatic && place != onCPU && !place.gpu.PrefersHalf() { // a software driver, or a GPU as slow as a Pi's
+	// Timing both would mean loading the weights twice. What loses to the CPU is a software driver, or a GPU as small as a Pi's.
+	if automatic && place != onCPU && (!place.gpu.PrefersHalf() || place.gpu.Target(false).SharedBytes < 32<<10) {
 		place = onCPU
 	}
 	m, err := openLanguage(path, options, place)

@@ -31,7 +31,7 @@ func writeModel(t testing.TB, folder, name string, spec languagetest.Spec) strin
 // BenchmarkLanguage gives the median tokens a second of llama-bench's tests, with each token picked and fed back.
 // With EDGED_BENCH_MODELS set it leaves its models in that folder, for the peer.
 func BenchmarkLanguage(b *testing.B) {
-	const runs = 5
+	const runs, warmUp = 5, 1500 * time.Millisecond
 	folder := cmp.Or(os.Getenv("EDGED_BENCH_MODELS"), b.TempDir())
 	for name, spec := range languagetest.Shapes {
 		for _, backend := range []string{"vulkan", "cpu"} {
@@ -52,7 +52,8 @@ func BenchmarkLanguage(b *testing.B) {
 							mustStep(b, m, Feed{Tokens: spec.Tokens(test.depth)})
 						}
 						var rates []float64
-						for range 1 + runs {
+						// The first run compiles, and a GPU takes a second to raise its clocks.
+						for began := time.Now(); len(rates) <= runs || time.Since(began) < warmUp; {
 							feeds := make([]Feed, test.slots)
 							for slot := range feeds {
 								m.Truncate(slot, test.depth)
@@ -66,8 +67,7 @@ func BenchmarkLanguage(b *testing.B) {
 							}
 							rates = append(rates, float64(test.slots*test.tokens*test.steps)/time.Since(start).Seconds())
 						}
-						slices.Sort(rates[1:]) // the first compiles
-						b.ReportMetric(rates[1+runs/2], "tokens/s")
+						b.ReportMetric(slices.Sorted(slices.Values(rates[len(rates)-runs:]))[runs/2], "tokens/s")
 						b.ReportMetric(0, "ns/op")
 					})
 				}

@@ -26,12 +26,7 @@ var (
 func TestArchitecturesMatchTransformers(t *testing.T) {
 	for _, architecture := range []string{"llama", "qwen2", "qwen3", "gemma3"} {
 		for name, config := range backEnds {
-			m, tokens, want := languagetest.OpenFixture(t, architecture, config)
-			if distance := languagetest.Distance(step(t, m, language.Feed{Tokens: tokens, Logits: len(tokens)})[0].Logits, want); !(distance < 2e-3) {
-				t.Errorf("%s on %s is off by %.2g", architecture, name, distance)
-			} else {
-				t.Logf("%s on %s is off by %.2g", architecture, name, distance)
-			}
+			t.Run(architecture+"/"+name, func(t *testing.T) { languagetest.MatchTransformers(t, architecture, config) })
 		}
 	}
 }

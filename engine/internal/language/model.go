@@ -16,8 +16,8 @@ import (
 const (
 	defaultContext = 4096
 	maxSlots       = 256
-	// maxPlans bounds the shapes that stay compiled. They share weights and caches, but each has its own working memory.
-	maxPlans = 10
+	// These bound the shapes that stay compiled. They share weights and caches, but each has working memory for its rows.
+	maxPlans, maxPlannedRows = 24, 3 * wideSlice
 )
 
 // Config says how a model runs.
@@ -110,7 +110,7 @@ func (m *Model) planFor(s shape) (*compiled, error) {
 		}
 		return p, nil
 	}
-	if len(m.plans) == maxPlans {
+	for len(m.plans) == maxPlans || m.plannedRows()+s.weight() > maxPlannedRows {
 		m.plans[1].Close()
 		m.plans = slices.Delete(m.plans, 1, 2)
 	}
@@ -122,10 +122,20 @@ func (m *Model) planFor(s shape) (*compiled, error) {
 		}
 	}
 	if err := p.Add(g, nil); err != nil {
-		return nil, err
+		return nil, fmt.Errorf("with a KV cache of %d MiB, which a shorter context or fewer slots would shrink: %w", m.CacheBytes()>>20, err)
 	}
 	m.plans = append(m.plans, p)
 	return p, nil
+}
+
+// weight counts a row of logits, and its copy, as the working memory of several tokens.
+func (s shape) weight() int { return s.rows + 16*s.results }
+
+func (m *Model) plannedRows() (rows int) {
+	for _, p := range m.plans {
+		rows += p.weight()
+	}
+	return rows
 }
 
 // Context returns how many tokens a slot holds.

@@ -9,9 +9,13 @@ import (
 	"edged/internal/testenv"
 )
 
-// OpenFixture returns a seeded model that bench/llm_fixtures.py wrote, a text, and the logits that transformers gives each token of it.
-func OpenFixture(t testing.TB, architecture string, config language.Config) (m *language.Model, tokens []int32, logits []float32) {
+// MatchTransformers runs a seeded model that bench/llm_fixtures.py wrote, with a text and transformers' logits for it.
+func MatchTransformers(t testing.TB, architecture string, config language.Config) {
 	t.Helper()
+	const tolerance = 2e-3 // the cache is fp16, and transformers' is not
+	var m *language.Model
+	var tokens []int32
+	var logits []float32
 	file, err := gguf.Open(filepath.Join(testenv.Root(), "engine/internal/language/testdata", architecture+".gguf"))
 	if err == nil {
 		m, err = language.Load(file, config)
@@ -26,5 +30,8 @@ func OpenFixture(t testing.TB, architecture string, config language.Config) (m *
 	for _, logit := range file.Metadata["test.logits"].([]float64) {
 		logits = append(logits, float32(logit))
 	}
-	return m, tokens, logits
+	distance := Distance(Step(t, m, language.Feed{Tokens: tokens, Logits: len(tokens)})[0].Logits, logits)
+	if t.Logf("%s is off by %.2g", architecture, distance); !(distance < tolerance) {
+		t.Errorf("%s does not match transformers", architecture)
+	}
 }

@@ -9,21 +9,22 @@ import json
 import math
 import sys
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import gguf
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float32]
+Floats: TypeAlias = NDArray[np.float32]
 Config = dict[str, Any]
 
 ARCHITECTURES = {"llama": "llama", "qwen2": "qwen2", "qwen3": "qwen3", "gemma3_text": "gemma3"}
 
 
 def rope_of(config: Config) -> Config:
-    rope = config.get("rope_parameters") or {"rope_theta": config["rope_theta"], **(config.get("rope_scaling") or {})}
-    return dict(rope.get("full_attention", rope))
+    if rope := config.get("rope_parameters"):
+        return dict(rope.get("full_attention", rope))
+    return {"rope_theta": config["rope_theta"], **(config.get("rope_scaling") or {})}
 
 
 def head_width(config: Config) -> int:

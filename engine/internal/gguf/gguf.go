@@ -77,7 +77,7 @@ func Open(path string) (*File, error) {
 	}
 	file.mapping = mapping
 	for _, t := range file.Tensors {
-		t.Mapped = true
+		t.Mapping = mapping
 	}
 	return file, nil
 }

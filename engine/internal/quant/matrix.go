@@ -1,7 +1,6 @@
 package quant
 
 import (
-	"os"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -12,7 +11,7 @@ type Matrix struct {
 	Format        Format
 	Rows, Columns int
 	Data          []byte
-	Mapped        bool // whether Data is part of a mapped file
+	Mapping       []byte // the mapped file that Data is part of, if any
 }
 
 // RowBytes returns the size of one row.
@@ -30,11 +29,11 @@ func (m *Matrix) Floats() []float32 {
 
 // Evict gives back the memory behind mapped rows that a GPU has copied. They can still be read.
 func (m *Matrix) Evict(firstRow, rows int) {
-	if !m.Mapped || rows <= 0 {
+	const folio = 2 << 20 // reading one page may map this much around it
+	if m.Mapping == nil || rows <= 0 {
 		return
 	}
-	data := m.Data[firstRow*m.RowBytes():][:rows*m.RowBytes()]
-	start := unsafe.Pointer(&data[0])
-	before := int(uintptr(start) % uintptr(os.Getpagesize()))
-	_ = unix.Madvise(unsafe.Slice((*byte)(unsafe.Add(start, -before)), before+len(data)), unix.MADV_DONTNEED) // only advice
+	start := int(uintptr(unsafe.Pointer(&m.Row(firstRow)[0])) - uintptr(unsafe.Pointer(&m.Mapping[0])))
+	end := min((start+rows*m.RowBytes()+folio)/folio*folio, len(m.Mapping))
+	_ = unix.Madvise(m.Mapping[start/folio*folio:end], unix.MADV_DONTNEED) // only advice
 }

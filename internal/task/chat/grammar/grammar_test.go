@@ -143,6 +143,8 @@ func TestWhatCannotBeEnforcedIsRefusedByName(t *testing.T) {
 		`{"pattern": "a+", "maxLength": 3}`:            "a length beside a pattern",
 		`{"type": "text"}`:                             `the type "text" is unknown`,
 		`{"required": "a"}`:                            "required must be a list",
+
+		`{"properties": null, "additionalProperties": false, "allOf": [{"properties": {"a": {}}}]}`: "cannot add properties",
 	} {
 		if _, _, err := compile(source); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v", source, err)

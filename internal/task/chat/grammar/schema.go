@@ -226,7 +226,8 @@ func mergeProperties(a, b schema) *ordered.Object {
 		}
 	}
 	for _, s := range []schema{a, b} {
-		if extra := s.Get("additionalProperties"); extra != nil && extra != true && len(s.Get("properties").(*ordered.Object).Keys()) < len(all.Keys()) {
+		own := field[*ordered.Object](s, "properties", "an object")
+		if extra := s.Get("additionalProperties"); extra != nil && extra != true && len(own.Keys()) < len(all.Keys()) {
 			s.refuse("edged cannot add properties to a schema that has additionalProperties: list them all in one place")
 		}
 	}

@@ -1,6 +1,7 @@
 """Time edged beside PyTorch with CUDA graphs, ncnn Vulkan and ONNX Runtime WebGPU, in one run.
 
-Batch 1, fp16, host tensor in to host tensor out, with seeded random weights. Every output is checked against ONNX Runtime.
+Batch 1, fp16, host tensor in to host tensor out, with seeded random weights.
+Every output is checked against ONNX Runtime.
 """
 
 import argparse
@@ -66,7 +67,9 @@ def time_edged(edged: Path, folder: Path, runs: int, *, limits: str, tune: str) 
         f"arena {profile['arena_bytes'] / profile['live_bytes']:.2f} of live, "
         f"first answer {result['first_answer_ms']:.0f} ms, {result['device']}"
     )
-    return Timing(result["median_ms"], result["p99_ms"], peers.relative_error(np.load(folder / "edged/0.npy"), folder), note)
+    return Timing(
+        result["median_ms"], result["p99_ms"], peers.relative_error(np.load(folder / "edged/0.npy"), folder), note
+    )
 
 
 def compare(name: str, folder: Path, args: argparse.Namespace) -> bool:
@@ -86,7 +89,8 @@ def compare(name: str, folder: Path, args: argparse.Namespace) -> bool:
     for engine, timer in engines.items():
         try:
             t = timer()
-            print(f"{name:17}{engine:21} median {t.median_ms:7.3f} ms  p99 {t.p99_ms:7.3f}  error {t.error:.1e}  {t.note}", flush=True)
+            figures = f"median {t.median_ms:7.3f} ms  p99 {t.p99_ms:7.3f}  error {t.error:.1e}"
+            print(f"{name:17}{engine:21} {figures}  {t.note}", flush=True)
             accurate &= not engine.startswith("edged") or t.error <= (INT8_TOLERANCE if "int8" in name else TOLERANCE)
         except peers.UnavailableError as reason:
             print(f"{name:17}{engine:21} not run: {reason}", flush=True)

@@ -99,13 +99,15 @@ def time_webgpu(folder: Path, runs: int) -> Timing:
             raise UnavailableError(str(error)[:200]) from error
         if provider[0] not in session.get_providers():
             raise UnavailableError("it did not start")
-        return measure(lambda: session.run(None, {session.get_inputs()[0].name: feed})[0], folder, runs, f"fp32, {layout}")
+        return measure(
+            lambda: session.run(None, {session.get_inputs()[0].name: feed})[0], folder, runs, f"fp32, {layout}"
+        )
 
     return min(map(with_layout, ("NCHW", "NHWC")), key=lambda t: t.median_ms)
 
 
 def set_ncnn_matrices(options: Any, on: bool) -> None:
-    """Python's binding leaves out use_cooperative_matrix. In ncnn's option.h it comes just before use_winograd23_convolution."""
+    """The binding leaves out use_cooperative_matrix. In option.h it comes just before use_winograd23_convolution."""
     address = ctypes.c_void_p.from_address(id(options) + object.__basicsize__).value
     assert address is not None
     fields = (ctypes.c_ubyte * 120).from_address(address)
@@ -125,7 +127,11 @@ def time_ncnn(folder: Path, runs: int, *, matrices: bool) -> Timing:
         raise UnavailableError(str(error)) from error
     pixels = np.load(folder / "input.npy")
     if not (folder / "model.ncnn.param").exists():
-        command = [Path(pnnx.__file__).parent / "pnnx", "model.onnx", f"inputshape={list(pixels.shape)}".replace(" ", "")]
+        command = [
+            Path(pnnx.__file__).parent / "pnnx",
+            "model.onnx",
+            f"inputshape={list(pixels.shape)}".replace(" ", ""),
+        ]
         subprocess.run(command, cwd=folder, check=True, capture_output=True)
     device, image = ncnn.get_gpu_device(ncnn.get_default_gpu_index()), ncnn.Mat(pixels[0]).clone()
 

@@ -58,7 +58,9 @@ def answer(folder: Path) -> bool:
     standard = read(folder, "output")
     try:
         session = onnxruntime.InferenceSession(folder / "model.onnx", options)
-        outputs = session.run(None, {p.name: t for p, t in zip(session.get_inputs(), read(folder, "input"), strict=True)})
+        outputs = session.run(
+            None, {p.name: t for p, t in zip(session.get_inputs(), read(folder, "input"), strict=True)}
+        )
     except Exception:  # its errors share no narrower type
         if standard:
             return False

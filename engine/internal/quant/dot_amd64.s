@@ -38,7 +38,7 @@ WORDS(packedOrder<>, 0, 4, 1, 5, 2, 6, 3, 7)
 #define END_ROW_ADDING(factor) SPLAT(factor, X3, Y3); VFMADD231PS Y3, Y2, Y1; END_ROW
 
 // The hardware's own prefetching stops at each page.
-#define AHEAD 2048
+#define AHEAD 4096
 
 #define FLOATS(size, load) \
 	START; \

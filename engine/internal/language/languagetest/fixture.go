@@ -2,11 +2,11 @@ package languagetest
 
 import (
 	"path/filepath"
+	"runtime"
 	"testing"
 
 	"edged/engine/internal/gguf"
 	"edged/engine/internal/language"
-	"edged/internal/testenv"
 )
 
 // MatchTransformers runs a seeded model that bench/llm_fixtures.py wrote, with a text and transformers' logits for it.
@@ -16,7 +16,8 @@ func MatchTransformers(t testing.TB, architecture string, config language.Config
 	var m *language.Model
 	var tokens []int32
 	var logits []float32
-	file, err := gguf.Open(filepath.Join(testenv.Root(), "engine/internal/language/testdata", architecture+".gguf"))
+	_, here, _, _ := runtime.Caller(0)
+	file, err := gguf.Open(filepath.Join(filepath.Dir(here), "../testdata", architecture+".gguf"))
 	if err == nil {
 		m, err = language.Load(file, config)
 	}

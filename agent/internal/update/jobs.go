@@ -93,12 +93,6 @@ func (u *Updater) describe(j *job) wire.Update {
 	return update
 }
 
-func (u *Updater) assigned(j *job) bool {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	return slices.Contains(u.jobs, j)
-}
-
 // jobFor returns the job that asks for r, or nil.
 func (u *Updater) jobFor(r ota.Release) *job {
 	u.mu.Lock()

@@ -5,8 +5,7 @@ set -euo pipefail
 version=$1 dist=$(realpath "$2")
 cd "$(dirname "$0")/../.."
 work=$(mktemp -d)
-daemon=
-trap '[ -z "$daemon" ] || kill "$daemon"; rm -rf "$work"' EXIT
+trap 'rm -rf "$work"' EXIT
 fail() { echo "$*" >&2 && exit 1; }
 
 echo "== lintian"
@@ -35,11 +34,4 @@ SOURCE_DATE_EPOCH=${SOURCE_DATE_EPOCH:-$(git log -1 --format=%ct)} "$work/source
 diff -r "$dist" "$work/again"
 
 echo "== arm64, emulated"
-export QEMU_LD_PREFIX=/usr/aarch64-linux-gnu
-CGO_ENABLED=0 GOARCH=arm64 go test -exec qemu-aarch64-static -count=1 -timeout 2h ./engine/...
-qemu-aarch64-static "$work/arm64/usr/bin/edged" serve --models-dir fleet-sim/internal/shapes --backend cpu \
-  --socket "$work/socket" --state-dir "$work/state" --config /dev/null &
-daemon=$!
-curl -sS --fail-with-body --retry 60 --retry-delay 1 --retry-all-errors --unix-socket "$work/socket" \
-  --data-binary @examples/ring.png http://edged/v1/models/shapes/predict | tee "$work/answer"
-grep -q '"labels":\[{"label":"ring"' "$work/answer"
+packaging/deb/check-arm64.sh "$dist"/edged_*_arm64.deb

@@ -16,7 +16,8 @@ cd "$(dirname "$0")/../.."
 work=$(mktemp -d)
 dpkg-deb -x "$deb" "$work"
 "$work/usr/bin/edged" serve --models-dir fleet-sim/internal/shapes --socket "$work/socket" --state-dir "$work/state" --config /dev/null &
-trap 'kill $!; wait; rm -rf "$work"' EXIT
+daemon=$!
+trap 'kill $daemon; wait; rm -rf "$work"' EXIT
 curl -sS --fail --retry 60 --retry-delay 1 --retry-all-errors --unix-socket "$work/socket" \
   --data-binary @examples/ring.png http://edged/v1/models/shapes/predict | tee "$work/answer"
 grep -q '"labels":\[{"label":"ring"' "$work/answer"

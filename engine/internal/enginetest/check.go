@@ -26,6 +26,9 @@ func RelativeL2(limit float64) Tolerance {
 	return func(got, want []float64) error {
 		var difference, size float64
 		for i, w := range want {
+			if math.IsNaN(w) && math.IsNaN(got[i]) { // their bits differ between processors
+				continue
+			}
 			difference, size = difference+(got[i]-w)*(got[i]-w), size+w*w
 		}
 		if relative := math.Sqrt(difference / size); difference != 0 && (math.IsNaN(relative) || relative > limit) {

@@ -96,7 +96,7 @@ func TestFleetDashboardInChromium(t *testing.T) {
 	b.await(`!document.querySelector('main img')`)
 
 	t.Log("the keyboard")
-	b.do(chromedp.KeyEvent("/"), chromedp.KeyEvent("JETSON"))
+	b.do(chromedp.KeyEvent("/"), chromedp.KeyEvent(kb.Backspace+"JETSON")) // unlike a keyboard, chromedp types the slash even though the page took it
 	b.await(`document.querySelectorAll('a.row').length == 3 && location.search == '?q=JETSON'`)
 	b.do(chromedp.KeyEvent(kb.Escape), chromedp.KeyEvent("jj"), chromedp.KeyEvent(kb.Enter))
 	b.awaitText("h1", "-05")

@@ -144,6 +144,7 @@ func TestFleetDrainsADayWhileBothEndsAreKilledAndAReleaseArrives(t *testing.T) {
 	const day, marker = 8640, 7 // the span by which these samples are known
 	c := newController(t)
 	b := newBoard(t, c, "pi-1")
+	c.awaitOnline(1, patience)
 	b.stop()
 	backlog, err := spool.Open(filepath.Join(b.state, "spool"), spool.DefaultLimit)
 	must(t, err)

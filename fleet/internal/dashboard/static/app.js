@@ -137,6 +137,12 @@ function moveFocus(by) {
   all[Math.max(0, Math.min(all.indexOf(document.activeElement) + by, all.length - 1))]?.focus({focusVisible: true});
 }
 
+function startSearch() {
+  const field = $('input[type=search]');
+  field?.focus();
+  field?.select();
+}
+
 let previousKey;
 
 function keyPressed(event) {
@@ -149,7 +155,7 @@ function keyPressed(event) {
   const section = previousKey === 'g' && [...document.querySelectorAll('[data-key]')].find((link) => link.dataset.key === event.key);
   previousKey = event.key;
   const action = section ? () => section.click() : {
-    '/': () => $('input[type=search]')?.select(), '?': () => $('#keys').showModal(),
+    '/': startSearch, '?': () => $('#keys').showModal(),
     j: () => moveFocus(1), k: () => moveFocus(-1), t: switchTheme,
   }[event.key];
   if (action) {

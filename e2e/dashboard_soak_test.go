@@ -109,7 +109,7 @@ func TestFleetDashboardInChromium(t *testing.T) {
 	b.do(chromedp.KeyEvent("gr"))
 	b.awaitText("h1", "Rollouts")
 	b.do(chromedp.KeyEvent("j"), chromedp.KeyEvent(kb.Enter))
-	b.awaitText("h1", "shapes 2")
+	b.awaitText("h1", "shapes 2 Soaking")
 	b.do(chromedp.Click(chromedp.CSS(`[data-post$=pause]`)))
 	b.awaitText("h1", "Paused")
 	b.awaitText(".gates", "Failed requests")

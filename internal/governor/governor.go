@@ -77,10 +77,13 @@ const (
 
 // Decision holds until the next step.
 type Decision struct {
-	Models     []Choice // in the order of Reading.Models
-	Duty       float64  // the share of time that models may run; 1 unless pacing
-	Hot        bool     // a model that arrives before the next step should start on its lightest variant
-	FewThreads bool     // models on the CPU should use half of it
+	Models []Choice // in the order of Reading.Models
+	Duty   float64  // the share of time that models may run; 1 unless pacing
+	// Shed is set while pacing is known to be what holds the limit. A request that a queue would
+	// make late is then refused, since a queue that cannot drain would make every later one late too.
+	Shed       bool
+	Hot        bool // a model that arrives before the next step should start on its lightest variant
+	FewThreads bool // models on the CPU should use half of it
 	Events     []Event
 }
 
@@ -133,7 +136,7 @@ func (p *Policy) Step(now time.Duration, r Reading) Decision {
 	}
 	p.watchHeat(elapsed)
 
-	d := Decision{Models: make([]Choice, len(p.models)), Duty: p.heat.duty, Hot: p.heat.hot, FewThreads: p.sagUntil > 0}
+	d := Decision{Models: make([]Choice, len(p.models)), Duty: p.heat.duty, Shed: p.heat.duty < 1 && p.heat.pacingWorks, Hot: p.heat.hot, FewThreads: p.sagUntil > 0}
 	later := p.events
 	p.events = nil
 	for i, m := range p.models {

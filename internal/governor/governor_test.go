@@ -146,7 +146,7 @@ func TestASuddenlyHotSensor(t *testing.T) {
 		b.run(0.5)
 		b.expect(t, 2, "too hot: 80.0 °C is at or above the limit of 75 °C")
 		b.run(120)
-		if b.Duty < usualLeastDuty {
+		if b.Duty < usualLeastDuty || b.Shed {
 			t.Errorf("%g requests a second are paced to %g, which cannot cool this board", rate, b.Duty)
 		}
 		b.Celsius = 45
@@ -280,7 +280,7 @@ func TestPacingHoldsWhatNoVariantCan(t *testing.T) {
 	b.board, b.rate = newFakeBoard(62, 10, 5, 18, 95), 400
 	b.run(900)
 	b.expect(t, 2, "pacing requests")
-	if want := 13.0 / 28; math.Abs(b.Duty-want) > 0.08 || b.board.overrun > 4 {
+	if want := 13.0 / 28; math.Abs(b.Duty-want) > 0.08 || b.board.overrun > 4 || !b.Shed {
 		t.Errorf("duty %.2f, want about %.2f; over the limit for %d steps", b.Duty, want, b.board.overrun)
 	}
 	b.NoPacing = true

@@ -49,9 +49,10 @@ type heat struct {
 
 	patience, relapsed float64 // a longer cycle, and when it was earned
 
-	hot        bool
-	duty       float64
-	slackSince float64
+	hot         bool
+	duty        float64
+	slackSince  float64
+	pacingWorks bool // as far as the board has shown
 }
 
 func (p *Policy) watchHeat(elapsed float64) {

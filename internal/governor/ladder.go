@@ -19,14 +19,13 @@ func (l Ladder) Fit(first, last int, wait, allowed time.Duration) (variant int, 
 	return last, false
 }
 
-// WithinBudget lightens one request that a queue would otherwise make late. With no
-// queue the governor's choice stands, which is how it learns that a variant has become faster.
-func (l Ladder) WithinBudget(chosen, last int, wait, budget time.Duration) int {
+// WithinBudget lightens one request that a queue would otherwise make late, and reports whether that
+// is enough. With no queue the governor's choice stands, which is how it learns that a variant has become faster.
+func (l Ladder) WithinBudget(chosen, last int, wait, budget time.Duration) (variant int, fits bool) {
 	if wait == 0 || budget == 0 {
-		return chosen
+		return chosen, true
 	}
-	variant, _ := l.Fit(chosen, last, wait, budget)
-	return variant
+	return l.Fit(chosen, last, wait, budget)
 }
 
 // Rest is the pause that must follow a run to keep to a duty.

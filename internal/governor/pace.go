@@ -1,5 +1,7 @@
 package governor
 
+import "math"
+
 const (
 	// Pacing goes below usualLeastDuty only where the board has shown that it would then hold its
 	// limit. Where the heat is not the models' doing, slowing them further would only silence them.
@@ -18,7 +20,8 @@ func (p *Policy) pace() {
 	for _, m := range p.models {
 		busy += min(m.demand()*m.latency(m.variant()), 1)
 	}
-	ceiling := h.target() + h.margin/2
+	// Pacing costs answers, so it keeps less margin than a lighter variant does.
+	ceiling := -h.early - (leastMargin+deviationsOfDoubt*math.Sqrt(h.board.doubt()))*2/3
 	if h.duty == 1 && (p.reading.NoPacing || h.now.after(lookAhead, soon).level() <= ceiling || p.canStepDown()) {
 		return
 	}
@@ -29,6 +32,7 @@ func (p *Policy) pace() {
 	if h.board.informed() && h.board.rise() >= leastTellingRise && h.now.after(h.board.tau(slowRate), weight*leastDuty).level() <= ceiling {
 		least = leastDuty
 	}
+	h.pacingWorks = least == leastDuty
 	if h.duty == 1 {
 		if busy <= least {
 			return

@@ -51,6 +51,7 @@ type Registry struct {
 	closing    context.Context
 	close      context.CancelFunc
 	draining   sync.WaitGroup
+	shed       atomic.Bool // as in governor.Decision
 	generation atomic.Uint64
 	pacer      worker.Pacer
 	asked      chan struct{}

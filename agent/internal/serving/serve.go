@@ -100,8 +100,12 @@ func (l *Lease) plan(now time.Time, takes func(int) error) (p plan, err error) {
 	defer r.mu.Unlock()
 	r.recent.Arrived++
 	wait, pacing := l.registry.pacer.Stretch(max(r.backlog-running, 0))
-	p = plan{variant: ladder.WithinBudget(chosen, lightest, wait, r.LatencyBudget), pinned: pinned}
-	p.diverted = p.variant != chosen
+	variant, inBudget := ladder.WithinBudget(chosen, lightest, wait, r.LatencyBudget)
+	p = plan{variant: variant, pinned: pinned, diverted: variant != chosen}
+	if pacing && !inBudget && r.backlog > 0 && l.registry.shed.Load() {
+		return p, worker.Unavailable{Retry: wait, Cause: fmt.Errorf(
+			"the board is too hot, so requests are paced, and this one would wait %s and miss the latency budget of %s", rounded(wait), r.LatencyBudget)}
+	}
 	if pacing && wait > maxPacedWait {
 		return p, worker.Unavailable{Retry: wait - maxPacedWait/2,
 			Cause: fmt.Errorf("the board is too hot, so requests are paced, and this one would wait %s", wait.Round(time.Second))}

@@ -20,6 +20,7 @@ func (r *Registry) Steer(decide func([]governor.Load) governor.Decision) {
 	r.mu.Unlock()
 
 	decision := decide(loads)
+	r.shed.Store(decision.Shed)
 	r.pacer.SetDuty(decision.Duty)
 	r.pacer.FewThreads.Store(decision.FewThreads)
 	for i, choice := range decision.Models {

@@ -84,6 +84,8 @@ func TestAQueueLightensARequestThatWouldBeLate(t *testing.T) {
 	}
 	f.pacer.SetDuty(0.5)
 	f.want(Wishes{}, "requests are paced, and this one would wait 10m0s")
+	f.shed.Store(true)
+	f.want(Wishes{}, "and miss the latency budget of 10m0s")
 }
 
 func TestPins(t *testing.T) {

@@ -144,7 +144,11 @@ func (r *run) admit(q request) {
 		for _, ahead := range r.queue {
 			wait += max(r.decision.Models[ahead.model].Latency[ahead.variant]-span(ahead.took), 0)
 		}
-		variant = choice.Latency.WithinBudget(variant, len(m.variants)-1, wait+governor.Rest(wait, r.decision.Duty), span(m.budget))
+		var fits bool
+		wait += governor.Rest(wait, r.decision.Duty) + span(max(r.freeAt-q.at, 0))
+		if variant, fits = choice.Latency.WithinBudget(variant, len(m.variants)-1, wait, span(m.budget)); !fits && r.decision.Shed && len(r.queue) > 0 {
+			return
+		}
 	}
 	r.queue = append(r.queue, job{request: q, variant: variant, left: q.size * m.variants[variant].latency, diverted: variant != choice.Variant})
 }

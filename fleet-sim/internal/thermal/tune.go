@@ -7,9 +7,9 @@ import (
 
 // tuned is what tuneThresholds finds on the tuning cases.
 var tuned = map[string]tuning{
-	"pi4":       {1, 0.25, 3, 0.5},
-	"pi5":       {1, 0.25, 3, 0.5},
-	"orin-nano": {1, 0.25, 3, 0.5},
+	"pi4":       {0.8125, 0.25, 3, 0.4},
+	"pi5":       {1.4375, 0.75, 8, 0.4},
+	"orin-nano": {0.0625, 0.75, 20, 0.4},
 }
 
 // tuneThresholds finds, for each board model, the threshold with the best quality among those that

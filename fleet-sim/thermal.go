@@ -61,7 +61,7 @@ func thermalCommand() *cobra.Command {
 	flags.IntVar(&vary, "vary", 0, "vary each parameter by up to this `PERCENT`")
 	flags.StringVar(&svg, "svg", "", "draw temperature, variant and latency in `FILE`")
 	flags.BoolVar(&compare, "compare", false, "print a table over many varied boards and scenarios instead")
-	flags.IntVar(&cases, "cases", 324, "how many, for --compare")
+	flags.IntVar(&cases, "cases", 540, "how many, for --compare")
 	flags.BoolVar(&tune, "tune", false, "tune the threshold afresh, and also with hindsight, for --compare (slow)")
 	for _, single := range []string{"board", "scenario", "seed", "vary", "svg"} {
 		cmd.MarkFlagsMutuallyExclusive("compare", single)

@@ -56,7 +56,7 @@ func (p *Policy) Explain() Insight {
 
 // informed reports whether the readings have outweighed the first guess.
 func (e *estimator) informed() bool {
-	spread := e.priors[slowGain].spread / 2
+	spread := 0.65 * e.priors[slowGain].spread
 	return e.started && e.covariance[slowGain][slowGain] < spread*spread
 }
 

@@ -8,7 +8,7 @@ import (
 )
 
 // Cycle is the usual least time between two steps up of one model, which bounds flapping.
-const Cycle = 6 * time.Second
+const Cycle = 5 * time.Second
 
 // Times are in seconds, and temperatures in °C relative to the limit.
 const (
@@ -20,7 +20,7 @@ const (
 	relapseC, longestCycle = 0.9, 300.0
 
 	// The target is under the limit by a little, by the estimator's doubt, by the board's unrest, and by recent overshoots.
-	leastMargin, deviationsOfDoubt, mostMargin = 0.05, 2.5, 5.0
+	leastMargin, deviationsOfDoubt, mostMargin = 0.02, 2.5, 5.0
 	deviationsOfUnrest                         = 4.0
 	leastScare                                 = 0.06
 	scareMemory                                = 1800.0

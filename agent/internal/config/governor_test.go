@@ -7,7 +7,7 @@ import (
 )
 
 func TestTheGovernorsSettings(t *testing.T) {
-	usual := Governor{6 * time.Second, true, 20, "auto", Fallback{RemoteTimeout: 10 * time.Second}}
+	usual := Governor{5 * time.Second, true, 20, "auto", Fallback{RemoteTimeout: 10 * time.Second}}
 	if c, err := parse(nil); err != nil || c.Governor != usual {
 		t.Errorf("got %+v, %v", c.Governor, err)
 	}

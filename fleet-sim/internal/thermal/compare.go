@@ -16,7 +16,7 @@ import (
 const (
 	// Tuning uses the first seeds and the usual parameters. Evaluation uses neither.
 	tuningCases      = 54
-	evaluationSeed   = 2_000_000
+	evaluationSeed   = 3_000_000
 	evaluationSpread = 0.5
 
 	// What a governor must achieve wherever the oracle avoids throttling.

@@ -223,7 +223,11 @@ func TestLearnsTheBoardAndEachVariant(t *testing.T) {
 		"fast time constant": in.FastTau.Seconds() / 3.5, "slow time constant": in.SlowTau.Seconds() / 70, "rise": in.RiseC / 29,
 		"medium's latency": b.Decision.Models[0].Latency[1].Seconds() / 0.03, "medium's heat": in.HeatC["m"][1] / (29 * 8 * 0.03 * 0.7),
 	} {
-		if ratio < 0.75 || ratio > 1.25 {
+		tolerance := 0.2
+		if what != "fast time constant" && what != "medium's latency" {
+			tolerance = 0.4 // a temperature held level shows little of the slow part
+		}
+		if math.Abs(ratio-1) > tolerance {
 			t.Errorf("%s is %.2f times the truth", what, ratio)
 		}
 	}

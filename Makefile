@@ -44,6 +44,10 @@ lint:
 	'$(EDGED_TOOLS)/pylinters/bin/ruff' format --check $(PYTHON_SOURCES)
 	'$(EDGED_TOOLS)/pylinters/bin/mypy' $(PYTHON_SOURCES)
 
+.PHONY: soak-governor
+soak-governor:
+	go test ./fleet-sim/internal/thermal ./agent -tags soak -run 'TestSoakTheWholeComparison|TestSoakFaults' -timeout 1h -v
+
 .PHONY: bench-api soak-api
 bench-api:
 	go test ./agent ./agent/internal/api -run '^$$' -bench 'SocketOverhead|Refusal' -benchtime 3s

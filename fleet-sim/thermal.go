@@ -62,7 +62,7 @@ func thermalCommand() *cobra.Command {
 	flags.StringVar(&svg, "svg", "", "draw temperature, variant and latency in `FILE`")
 	flags.BoolVar(&compare, "compare", false, "print a table over many varied boards and scenarios instead")
 	flags.IntVar(&cases, "cases", 540, "how many, for --compare")
-	flags.BoolVar(&tune, "tune", false, "tune the threshold afresh, and also with hindsight, for --compare (slow)")
+	flags.BoolVar(&tune, "tune", false, "tune the threshold afresh, for --compare")
 	for _, single := range []string{"board", "scenario", "seed", "vary", "svg"} {
 		cmd.MarkFlagsMutuallyExclusive("compare", single)
 	}

@@ -28,11 +28,10 @@ const (
 	none = iota
 	fixed
 	ours
-	hindsight
 	contenders
 )
 
-var contenderNames = [contenders]string{"no governor", "threshold", "edged", "threshold, hindsight"}
+var contenderNames = [contenders]string{"no governor", "threshold", "edged"}
 
 // drawn is the case of one seed. Boards and scenarios take turns.
 func drawn(seed uint64, spread float64) *Case {
@@ -79,12 +78,11 @@ func where(trials []*trial, keep func(*trial) bool) []*trial {
 
 // Comparison is every contender's results on the evaluation cases.
 type Comparison struct {
-	trials        []*trial
-	tuned, second map[string]tuning // for each board; second is with hindsight, and may be nil
+	trials []*trial
+	tuned  map[string]tuning // for each board
 }
 
-// Compare evaluates that many cases. With tune it searches for the threshold's
-// settings again, and also for those that suit the evaluation cases themselves.
+// Compare evaluates that many cases. With tune it searches for the threshold's settings again.
 func Compare(ctx context.Context, cases int, tune bool) (c *Comparison, err error) {
 	c = &Comparison{tuned: tuned}
 	if tune {
@@ -99,18 +97,11 @@ func Compare(ctx context.Context, cases int, tune bool) (c *Comparison, err erro
 	if c.trials, err = judged(ctx, evaluationSeed, cases, evaluationSpread); err != nil {
 		return nil, err
 	}
-	err = each(ctx, c.trials, func(t *trial, of *Case) {
+	return c, each(ctx, c.trials, func(t *trial, of *Case) {
 		t.outcomes[none], _ = of.run(ungoverned{}, false)
 		t.outcomes[fixed], _ = of.run(newThreshold(c.tuned[t.board]), false)
 		t.outcomes[ours], _ = of.run(new(governor.Policy), false)
 	})
-	if err != nil || !tune {
-		return c, err
-	}
-	if c.second, err = tuneThresholds(ctx, c.trials); err != nil {
-		return nil, err
-	}
-	return c, each(ctx, c.trials, func(t *trial, of *Case) { t.outcomes[hindsight], _ = of.run(newThreshold(c.second[t.board]), false) })
 }
 
 // summary averages over cases. Its Quality is a share of the oracle's.
@@ -148,11 +139,10 @@ func (c *Comparison) Print(out io.Writer) error {
 	}
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "\nPOLICY\tTHROTTLED\tIN BUDGET\tQUALITY\tSWITCHES/MIN\tCASES <0.1%\t≥99%\t≥95%")
-	for _, contender := range []int{none, fixed, hindsight, ours} {
-		if s := summarise(contested, contender); contender != hindsight || c.second != nil {
-			fmt.Fprintf(table, "%s\t%.3f%%\t%.2f%%\t%.1f%%\t%.1f\t%d\t%d\t%d\n", contenderNames[contender],
-				100*s.Throttled, 100*s.InBudget, 100*s.Quality, s.Switches, s.cool, s.prompt, s.good)
-		}
+	for contender, name := range contenderNames {
+		s := summarise(contested, contender)
+		fmt.Fprintf(table, "%s\t%.3f%%\t%.2f%%\t%.1f%%\t%.1f\t%d\t%d\t%d\n", name,
+			100*s.Throttled, 100*s.InBudget, 100*s.Quality, s.Switches, s.cool, s.prompt, s.good)
 	}
 	fmt.Fprintf(table, "oracle\t0%%\t100%%\t100%%\t-\t%d\t%[1]d\t%[1]d\n", len(contested))
 

@@ -12,8 +12,8 @@ import (
 type Result struct {
 	*Case
 	verdict
-	outcomes [ours + 1]Outcome
-	traces   [ours + 1][]sample
+	outcomes [contenders]Outcome
+	traces   [contenders][]sample
 	insight  governor.Insight
 }
 

@@ -4,4 +4,4 @@ package thermal
 
 import "testing"
 
-func TestSoakTheWholeComparison(t *testing.T) { expectTargets(t, 540, 100, leastOfOracle) }
+func TestSoakTheWholeComparison(t *testing.T) { expectTargets(t, 540, 100) }

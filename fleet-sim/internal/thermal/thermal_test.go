@@ -13,10 +13,10 @@ import (
 	"edged/internal/governor"
 )
 
-// A small sample is noisy, so it is held to a looser quality than the whole comparison, in the soak test.
-func TestASampleOfTheComparison(t *testing.T) { expectTargets(t, 36, 10, 0.93) }
+// The soak test runs the whole of it.
+func TestASampleOfTheComparison(t *testing.T) { expectTargets(t, 18, 10) }
 
-func expectTargets(t *testing.T, cases, leastContested int, leastQuality float64) {
+func expectTargets(t *testing.T, cases, leastContested int) {
 	c, err := Compare(t.Context(), cases, false)
 	if err == nil {
 		err = c.Print(t.Output())
@@ -26,7 +26,7 @@ func expectTargets(t *testing.T, cases, leastContested int, leastQuality float64
 		t.Fatalf("%d contested cases, %v", len(contested), err)
 	}
 	edged, rival := summarise(contested, ours), summarise(contested, fixed)
-	if edged.Throttled >= mostThrottled || edged.InBudget < leastInBudget || edged.Quality < leastQuality ||
+	if edged.Throttled >= mostThrottled || edged.InBudget < leastInBudget || edged.Quality < leastOfOracle ||
 		edged.Quality <= rival.Quality || edged.Throttled >= rival.Throttled {
 		t.Errorf("got %+v against %+v", edged, rival)
 	}
@@ -77,7 +77,8 @@ func TestThePi4MatchesItsPublishedTraceAndItsSensorIsPoor(t *testing.T) {
 	outcome, trace := newCase(pi, "camera", 1, 0).run(s, true)
 	squares := 0.0
 	for i, reading := range s.readings {
-		if squares += math.Pow(reading-trace[i].celsius, 2); math.Mod(reading, pi.quantum) != 0 {
+		miss := reading - trace[i].celsius
+		if squares += miss * miss; math.Mod(reading, pi.quantum) != 0 {
 			t.Fatalf("the reading %g is not quantised", reading)
 		}
 	}

@@ -7,13 +7,13 @@ import (
 
 // tuned is what tuneThresholds finds on the tuning cases.
 var tuned = map[string]tuning{
-	"pi4":       {0.8125, 0.25, 3, 0.4},
-	"pi5":       {1.4375, 0.75, 8, 0.4},
+	"pi4":       {0.5, 0.05, 3, 1},
+	"pi5":       {0.8125, 0.05, 3, 1},
 	"orin-nano": {0.0625, 0.75, 20, 0.4},
 }
 
 // tuneThresholds finds, for each board model, the threshold with the best quality among those that
-// throttle no more than is allowed, or than edged did. Unlike edged, it is thus told which board it has.
+// throttle no more than is allowed. Unlike edged, it is thus told which board it has.
 func tuneThresholds(ctx context.Context, trials []*trial) (map[string]tuning, error) {
 	var searches []*search
 	for _, hysteresis := range []float64{0.05, 0.25, 0.75} {
@@ -26,12 +26,11 @@ func tuneThresholds(ctx context.Context, trials []*trial) (map[string]tuning, er
 	found := map[string]tuning{}
 	for _, name := range Boards() {
 		group := where(trials, func(t *trial) bool { return t.board == name && t.contested() })
-		allowed := max(mostThrottled, summarise(group, ours).Throttled)
 		for _, s := range searches {
 			s.hot, s.safe, s.quality = -1, 7, 0
 		}
 		for range 7 { // halvings, to a sixteenth of a degree
-			if err := halve(ctx, group, searches, allowed); err != nil {
+			if err := halve(ctx, group, searches); err != nil {
 				return nil, err
 			}
 		}
@@ -54,7 +53,7 @@ type search struct {
 	quality   float64 // at safe
 }
 
-func halve(ctx context.Context, trials []*trial, searches []*search, allowed float64) error {
+func halve(ctx context.Context, trials []*trial, searches []*search) error {
 	for _, s := range searches {
 		s.below = (s.hot + s.safe) / 2
 	}
@@ -69,7 +68,7 @@ func halve(ctx context.Context, trials []*trial, searches []*search, allowed flo
 		}
 	})
 	for i, s := range searches {
-		if sums[i].Throttled <= allowed*float64(len(trials)) {
+		if sums[i].Throttled <= mostThrottled*float64(len(trials)) {
 			s.safe, s.quality = s.below, sums[i].Quality
 		} else {
 			s.hot = s.below

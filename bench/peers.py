@@ -128,7 +128,7 @@ def time_ncnn(folder: Path, runs: int, *, matrices: bool) -> Timing:
     pixels = np.load(folder / "input.npy")
     if not (folder / "model.ncnn.param").exists():
         command = [
-            Path(pnnx.__file__).parent / "pnnx",
+            str(Path(pnnx.__file__).parent / "pnnx"),
             "model.onnx",
             f"inputshape={list(pixels.shape)}".replace(" ", ""),
         ]

@@ -50,16 +50,17 @@ func newMachine(t *testing.T) *machine {
 
 func (m *machine) boot() {
 	m.t.Helper()
-	socket := filepath.Join(m.dir, "shell")
+	socket, debug := filepath.Join(m.dir, "shell"), filepath.Join(m.dir, "debug")
+	m.t.Log("booting; to look around: socat -,rawer UNIX:" + debug)
 	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: socket})
 	must(m.t, err)
 	defer listener.Close()
 	m.qemu = exec.Command("qemu-system-x86_64", "-accel", "tcg", "-cpu", "Nehalem", "-smp", "2", "-m", "1024", "-nodefaults", "-display", "none",
 		"-kernel", testenv.Tool(m.t, "vm/vmlinuz"), "-initrd", testenv.Tool(m.t, "vm/initrd.img"),
-		"-append", "root=/dev/vda rw console=ttyS0 quiet mitigations=off",
+		"-append", "root=/dev/vda rw console=ttyS0 quiet mitigations=off systemd.debug_shell=ttyS2",
 		"-drive", "format=raw,if=virtio,file="+filepath.Join(m.dir, "disk.img"),
 		"-nic", "user,model=virtio-net-pci,ipv6=off", "-device", "virtio-rng-pci",
-		"-serial", "file:"+filepath.Join(m.dir, "console"), "-serial", "unix:"+socket)
+		"-serial", "file:"+filepath.Join(m.dir, "console"), "-serial", "unix:"+socket, "-serial", "unix:"+debug+",server=on,wait=off")
 	m.qemu.Stderr = m.t.Output()
 	must(m.t, m.qemu.Start())
 	must(m.t, listener.SetDeadline(time.Now().Add(patience)))

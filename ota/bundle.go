@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"edged/internal/format"
+	"edged/internal/ledger"
 	"edged/internal/trust"
 	"edged/ota/internal/blob"
 	"edged/ota/internal/download"
@@ -40,14 +41,14 @@ func (r *Repository) SealBundle(release Release, devices []string, lifetime time
 		if err != nil {
 			return err
 		}
-		if err := release.listedIn(targets); err != nil {
+		if err := checkSigned(release, targets); err != nil {
 			return err
 		}
 		header := bundleHeader{Carried: trust.Carried{Roots: a.roots, Targets: head.Targets}}
 		if header.Index, err = r.readIndex(release); err != nil {
 			return err
 		}
-		if hash, ok := release.annexIn(targets); ok {
+		if hash, ok := signedAnnex(release, targets); ok {
 			if header.Annex, err = r.readBlob(hash); err != nil {
 				return err
 			}
@@ -146,10 +147,10 @@ func (s *Store) OpenBundle(ctx context.Context, device string, from io.Reader) (
 	if err != nil {
 		return nil, err
 	}
-	if held := s.snapshot().withoutRevoked(root).Models[b.Name]; -b.Rollout < held.Since && held.Serving != b.Release {
+	if ledger.Of(s).Overtaken(root, b.Release, -b.Rollout) {
 		return nil, fmt.Errorf("the bundle of %s is a replay: the device has had a later order for that model; make a new bundle to go back to it", b.Release)
 	}
-	if err := b.listedIn(newest); err != nil {
+	if err := checkSigned(b.Release, newest); err != nil {
 		return nil, err
 	}
 	return b, nil
@@ -164,7 +165,7 @@ func (b *Bundle) fetch(ctx context.Context, path string, limit int64) ([]byte, e
 	if digest, _ := blob.ParseHash(b.Digest); path == index.Path(b.Name, b.Version, digest) {
 		return b.header.Index, nil
 	}
-	if hash, ok := b.annexIn(b.targets); ok && path == hash.Path() {
+	if hash, ok := signedAnnex(b.Release, b.targets); ok && path == hash.Path() {
 		return blob.Plain(b.header.Annex), nil
 	}
 	for ctx.Err() == nil {

@@ -14,6 +14,7 @@ import (
 
 	"edged/internal/format"
 	"edged/internal/keyring"
+	"edged/internal/ledger"
 	"edged/ota/internal/index"
 )
 
@@ -33,7 +34,7 @@ func (w *world) take(bundle []byte) error {
 	if err := b.Stage(w.t.Context(), StageOptions{}); err != nil {
 		return err
 	}
-	return w.store.Try(b.Assigned)
+	return ledger.Of(w.store).Try(b.Assigned)
 }
 
 func TestBundlesWorkWeeksLaterAndAcrossRotations(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 
 	"edged/internal/durable"
 	"edged/internal/format"
+	"edged/internal/ledger"
 	"edged/ota/internal/blob"
 	"edged/ota/internal/download"
 	"edged/ota/internal/index"
@@ -69,7 +70,7 @@ func readAnnex(dir string) (index.Annex, blob.Hash) {
 	return annex, blob.Hash(data[1:])
 }
 
-func (r Release) parseIndex(data []byte) (index.Index, error) {
+func parseIndex(r Release, data []byte) (index.Index, error) {
 	if blob.Sum(data).String() != r.Digest {
 		return index.Index{}, errors.New("the release's index does not match the signed hash")
 	}
@@ -81,7 +82,7 @@ func (s *Store) index(r Release) (index.Index, error) {
 	if err != nil {
 		return index.Index{}, err
 	}
-	return r.parseIndex(data)
+	return parseIndex(r, data)
 }
 
 func (s *Store) verify(r Release) error {
@@ -118,15 +119,8 @@ func (s *Store) heldReleases() (held []download.Held) {
 
 // Collect deletes all releases but the serving, the previous and the wanted. It must not run during Stage.
 func (s *Store) Collect(wanted []Release) error {
-	s.mu.Lock()
-	durable.Sweep(s.dir)
-	wanted = slices.Clone(wanted)
-	for _, held := range s.state.Models {
-		wanted = append(wanted, held.releases()...)
-	}
-	s.mu.Unlock()
 	keep := map[string]bool{}
-	for _, r := range wanted {
+	for _, r := range slices.Concat(wanted, ledger.Of(s).Sweep()) {
 		keep[r.Digest], keep[r.Digest+partialSuffix] = true, true
 	}
 	entries, err := os.ReadDir(filepath.Join(s.dir, releasesDir))

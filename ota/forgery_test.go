@@ -138,7 +138,7 @@ func TestNoFetchIsWithoutABound(t *testing.T) {
 }
 
 func (w *world) assignment(device string, sequence int64) []byte {
-	payload, err := w.repo.Assign(Assignment{Device: device, Sequence: sequence, Releases: []Assigned{{Release{"m", "1", "d"}, 1}}})
+	payload, err := w.repo.Assign(Assignment{Device: device, Sequence: sequence, Releases: []Assigned{{Release: Release{Name: "m", Version: "1", Digest: "d"}, Rollout: 1}}})
 	must(w.t, err)
 	return payload
 }

@@ -20,19 +20,14 @@ import (
 	"encoding/json"
 	"fmt"
 
+	"edged/internal/ledger"
 	"edged/internal/trust"
 	"edged/ota/internal/blob"
 	"edged/ota/internal/index"
 )
 
-// Release names one signed version of a model.
-type Release struct {
-	Name    string `json:"name"`
-	Version string `json:"version"`
-	Digest  string `json:"digest"` // SHA-256 of its index
-}
-
-func (r Release) String() string { return r.Name + " " + r.Version }
+// Release names one signed version of a model: its Name, its Version, and as Digest the SHA-256 of its index.
+type Release = ledger.Release
 
 // Assignment tells one device which releases to serve. A model that it does
 // not name is left as it is.
@@ -45,30 +40,31 @@ type Assignment struct {
 	Settings map[string]string `json:"settings,omitempty"`
 }
 
-// Assigned is a release, and the push that asked for it.
-type Assigned struct {
-	Release
-	Rollout int64 `json:"rollout"`
+// Assigned is a Release, and the Rollout that asked for it.
+type Assigned = ledger.Assigned
+
+func releaseOf(x index.Index, encoded []byte) Release {
+	return Release{Name: x.Name, Version: x.Version, Digest: blob.Sum(encoded).String()}
 }
 
-// digestIn returns the digest signed for r's name and version, or "".
-func (r Release) digestIn(targets *trust.Targets) string {
+// signedDigest returns the digest signed for r's name and version, or "".
+func signedDigest(r Release, targets *trust.Targets) string {
 	if target := targets.Signed.Targets[index.Target(r.Name, r.Version)]; target != nil {
 		return target.Hashes["sha256"].String()
 	}
 	return ""
 }
 
-// annexIn returns the hash of the annex that is signed with r, if there is one.
-func (r Release) annexIn(targets *trust.Targets) (blob.Hash, bool) {
+// signedAnnex returns the hash of the annex that is signed with r, if there is one.
+func signedAnnex(r Release, targets *trust.Targets) (blob.Hash, bool) {
 	var custom index.Custom
 	target := targets.Signed.Targets[index.Target(r.Name, r.Version)]
 	ok := target != nil && target.Custom != nil && json.Unmarshal(*target.Custom, &custom) == nil
 	return custom.Annex, ok && custom.Annex != blob.Hash{}
 }
 
-func (r Release) listedIn(targets *trust.Targets) error {
-	if signed := r.digestIn(targets); signed == "" || signed != r.Digest {
+func checkSigned(r Release, targets *trust.Targets) error {
+	if signed := signedDigest(r, targets); signed == "" || signed != r.Digest {
 		return fmt.Errorf("the operator has not signed %s with the digest %.12s, or has unsigned it", r, r.Digest)
 	}
 	return nil

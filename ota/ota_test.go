@@ -217,7 +217,7 @@ func TestPassphraseGuardsOnlyTheOperatorsKeys(t *testing.T) {
 
 func TestNewerStateIsRefused(t *testing.T) {
 	dir := t.TempDir()
-	must(t, os.WriteFile(filepath.Join(dir, stateFile), []byte(`{"v":2,"models":[]}`), 0o600))
+	must(t, os.WriteFile(filepath.Join(dir, "state.json"), []byte(`{"v":2,"models":[]}`), 0o600))
 	if _, err := OpenStore(dir); !errors.Is(err, format.ErrNewer) {
 		t.Errorf("got %v, want a refusal of the newer format", err)
 	}

@@ -160,8 +160,8 @@ func (r *Repository) Publish(_ context.Context, targetsData, indexData []byte) e
 	if err != nil {
 		return err
 	}
-	release := Release{x.Name, x.Version, blob.Sum(indexData).String()}
-	if err := release.listedIn(targets); err != nil {
+	release := releaseOf(x, indexData)
+	if err := checkSigned(release, targets); err != nil {
 		return err
 	}
 	if _, err := r.chunkSizes(x); err != nil {
@@ -173,7 +173,7 @@ func (r *Repository) Publish(_ context.Context, targetsData, indexData []byte) e
 		}
 		r.synced.Store(dropped)
 	}
-	if hash, ok := release.annexIn(targets); ok {
+	if hash, ok := signedAnnex(release, targets); ok {
 		if _, err := r.readBlob(hash); err != nil {
 			return fmt.Errorf("the release's self-tests were not uploaded whole: push again (%w)", err)
 		}
@@ -229,7 +229,7 @@ func (r *Repository) Chunks(release Release) (map[string]int64, error) {
 	if err != nil {
 		return nil, err
 	}
-	x, err := release.parseIndex(data)
+	x, err := parseIndex(release, data)
 	if err != nil {
 		return nil, err
 	}
@@ -251,6 +251,6 @@ func (r *Repository) Check(release Release) error {
 		if err != nil {
 			return err
 		}
-		return release.listedIn(targets)
+		return checkSigned(release, targets)
 	})
 }

@@ -64,7 +64,7 @@ func (d Draft) Chunks(ctx context.Context) (Release, map[string]int64, error) {
 			sizes[b.Hash.String()] = b.Size
 		}
 	}
-	return Release{packed.Index.Name, packed.Index.Version, blob.Sum(indexData).String()}, sizes, err
+	return releaseOf(packed.Index, indexData), sizes, err
 }
 
 // Signer makes releases with the operator's keys.
@@ -95,7 +95,7 @@ func (s *Signer) Publish(ctx context.Context, to Destination, draft Draft, progr
 		return Release{}, err
 	}
 	defer packed.Close()
-	release := Release{packed.Index.Name, packed.Index.Version, blob.Sum(indexData).String()}
+	release := releaseOf(packed.Index, indexData)
 
 	current, err := to.Targets(ctx)
 	if err != nil {
@@ -130,7 +130,7 @@ func (s *Signer) read(current []byte, release Release) (*trust.Targets, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the controller's list of releases cannot be trusted: %w", err)
 	}
-	if signed := release.digestIn(targets); signed != "" && signed != release.Digest {
+	if signed := signedDigest(release, targets); signed != "" && signed != release.Digest {
 		return nil, fmt.Errorf("%s was already pushed with other content: give this one a new version in model.toml", release)
 	}
 	return targets, nil
@@ -143,7 +143,7 @@ func (s *Signer) add(ctx context.Context, to Destination, current []byte, releas
 		return nil, err
 	}
 	// Self-tests differ in their last bits from one machine to the next, so the first push's stay, unless they are lost.
-	if signed, ok := release.annexIn(targets); ok {
+	if signed, ok := signedAnnex(release, targets); ok {
 		if missing, err := to.Missing(ctx, []string{signed.String()}); err != nil || len(missing) == 0 {
 			return current, err
 		}

@@ -45,10 +45,10 @@ func (s *Store) StageWith(ctx context.Context, from Source, r Release, options S
 }
 
 func (s *Store) stage(ctx context.Context, job *download.Job, targets *trust.Targets, r Release, options StageOptions) error {
-	if err := r.listedIn(targets); err != nil {
+	if err := checkSigned(r, targets); err != nil {
 		return err
 	}
-	annexHash, hasAnnex := r.annexIn(targets)
+	annexHash, hasAnnex := signedAnnex(r, targets)
 	if s.verify(r) == nil {
 		if !hasAnnex {
 			return nil
@@ -117,7 +117,7 @@ func fetchIndex(ctx context.Context, fetch trust.Fetch, r Release) (x index.Inde
 	if data, err = fetch(ctx, index.Path(r.Name, r.Version, digest), index.MaxBytes); err != nil {
 		return x, nil, err
 	}
-	x, err = r.parseIndex(data)
+	x, err = parseIndex(r, data)
 	return x, data, err
 }
 

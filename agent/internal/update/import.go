@@ -16,7 +16,7 @@ func (u *Updater) Import(ctx context.Context, device string, from io.Reader) (wi
 	if err != nil {
 		return wire.Update{}, err
 	}
-	if failure, failed := u.store.Failed(bundle.Assigned); failed {
+	if failure, failed := u.ledger.Failed(bundle.Assigned); failed {
 		return wire.Update{}, fmt.Errorf("%s has failed here, and only a new bundle makes the device try it again: %s", bundle.Release, failure.Reason)
 	}
 	if err := u.checkBuild(bundle.Name); err != nil {

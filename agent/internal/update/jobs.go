@@ -44,7 +44,7 @@ func (u *Updater) Assign(online context.Context, source ota.Source, assignment o
 	var jobs []*job
 	for _, a := range assignment.Releases {
 		j := &job{Assigned: a, state: wire.Fetching, delay: retryDelay}
-		if failure, failed := u.store.Failed(a); failed {
+		if failure, failed := u.ledger.Failed(a); failed {
 			j.state, j.reason, j.rolledBack = wire.Failed, failure.Reason, failure.RolledBack
 		}
 		jobs = append(jobs, j)
@@ -89,7 +89,7 @@ func (u *Updater) describe(j *job) wire.Update {
 	if j.state == wire.Fetching || j.state == wire.Delayed {
 		update.Done, update.Total = j.done, j.total
 	}
-	update.OnTrial = j.state == wire.Serving && slices.ContainsFunc(u.store.Trials(), func(a ota.Assigned) bool { return a.Release == j.Release })
+	update.OnTrial = j.state == wire.Serving && slices.ContainsFunc(u.ledger.Trials(), func(a ota.Assigned) bool { return a.Release == j.Release })
 	return update
 }
 

@@ -59,7 +59,7 @@ func (u *Updater) restore(ctx context.Context) (all bool) {
 
 // resume goes on with a trial that a restart interrupted, or else only loads r.
 func (u *Updater) resume(ctx context.Context, r ota.Release) error {
-	trials := u.store.Trials()
+	trials := u.ledger.Trials()
 	i := slices.IndexFunc(trials, func(a ota.Assigned) bool { return a.Release == r })
 	if i < 0 {
 		return u.load(ctx, r, nil)
@@ -68,7 +68,7 @@ func (u *Updater) resume(ctx context.Context, r ota.Release) error {
 	if !u.counted[r.Name] {
 		u.counted[r.Name] = true
 		// On a full disk the start goes uncounted, which must not keep the model from serving.
-		if interrupted, _ := u.store.Start(trials[i]); interrupted >= maxDeaths {
+		if interrupted, _ := u.ledger.Start(trials[i]); interrupted >= maxDeaths {
 			err = fmt.Errorf("edged died, or lost power, %d times during its trial", interrupted)
 		}
 	}

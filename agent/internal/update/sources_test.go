@@ -1,6 +1,7 @@
 package update
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"log/slog"
@@ -147,4 +148,20 @@ func TestTheDropFolderTakesBundlesWhileTheyAreCopied(t *testing.T) {
 	must(t, os.Remove(filepath.Join(dir, "again.edged")))
 	eventually(t, "no warnings", func() bool { return warning("again.edged")+warning("SECOND.EDGED") == "" })
 	b.want("2", "1 2")
+}
+
+func TestAnOlderBundleIsAReplayWithoutATrialToo(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		o := newOperator(t)
+		b := newBoard(t, o.enrol())
+		b.with(func() { b.settings.Trial = 0 })
+		older := o.bundle(o.push("1", "one"))
+		time.Sleep(time.Second)
+		_, err := b.Import(b.ctx, "me", bytes.NewReader(o.bundle(o.push("2", "two"))))
+		must(t, err)
+		if _, err := b.Import(b.ctx, "me", bytes.NewReader(older)); err == nil || !strings.Contains(err.Error(), "is a replay") {
+			t.Errorf("the older bundle: %v", err)
+		}
+		b.want("2", "2")
+	})
 }

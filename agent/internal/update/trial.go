@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"edged/internal/ledger"
 	"edged/internal/wire"
 	"edged/ota"
 )
@@ -52,7 +53,7 @@ func (u *Updater) judgeTrials(ctx context.Context) {
 	trials := map[ota.Release]*trial{}
 	for {
 		var tick <-chan time.Time
-		if trials = u.judgeAll(ctx, trials); len(u.store.Trials()) > 0 {
+		if trials = u.judgeAll(ctx, trials); len(u.ledger.Trials()) > 0 {
 			tick = time.After(judgeEvery)
 		}
 		select {
@@ -69,7 +70,7 @@ func (u *Updater) judgeAll(ctx context.Context, before map[ota.Release]*trial) m
 	u.switching.Lock()
 	defer u.switching.Unlock()
 	open := map[ota.Release]*trial{}
-	for _, a := range u.store.Trials() {
+	for _, a := range u.ledger.Trials() {
 		health, serves := u.config.Health(a.Name, a.Digest)
 		if !serves {
 			continue
@@ -83,7 +84,7 @@ func (u *Updater) judgeAll(ctx context.Context, before map[ota.Release]*trial) m
 		}
 		if cause := health.verdict(time.Since(t.lastUp)); cause != nil {
 			u.giveUp(ctx, a, cause)
-		} else if health.Down == "" && time.Since(t.began) >= u.config.Settings().Trial && u.store.Pass(a.Release) == nil {
+		} else if health.Down == "" && time.Since(t.began) >= u.config.Settings().Trial && u.ledger.Pass(a.Release) == nil {
 			u.passed(a.Release)
 		}
 	}
@@ -105,16 +106,16 @@ func (u *Updater) giveUp(ctx context.Context, a ota.Assigned, cause error) {
 	if j != nil {
 		a = j.Assigned // the same release may have been assigned again, in a later rollout
 	}
-	failure := ota.Failure{Assigned: a, Reason: u.inOwnWords(a.Release, cause)}
+	failure := ledger.Failure{Assigned: a, Reason: u.inOwnWords(a.Release, cause)}
 	reject := func(instead ota.Release) {
-		if err := u.store.Reject(failure, instead); err != nil {
+		if err := u.ledger.Reject(failure, instead); err != nil {
 			u.config.Log.Error("cannot record a release's failure", "error", err)
 		}
 	}
 	current := u.serving(a.Name)
 	if current != (ota.Release{}) && current != a.Release {
 		reject(current)
-	} else if back, found := u.store.Fallback(a.Release); !found {
+	} else if back, found := u.ledger.Fallback(a.Release); !found {
 		if current == a.Release {
 			failure.Reason += "; it still serves, since there is no earlier release to return to"
 		}

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"edged/internal/ledger"
 	"edged/internal/wire"
 	"edged/ota"
 )
@@ -63,6 +64,7 @@ type Config struct {
 type Updater struct {
 	config Config
 	store  *ota.Store
+	ledger *ledger.Ledger
 
 	wake, wakeJudge, wakeRestorer chan struct{}
 	builds                        sync.WaitGroup
@@ -85,9 +87,9 @@ func New(config Config) (*Updater, error) {
 		return nil, err
 	}
 	config.complete()
-	u := &Updater{config: config, store: store, wake: make(chan struct{}, 1), wakeJudge: make(chan struct{}, 1),
+	u := &Updater{config: config, store: store, ledger: ledger.Of(store), wake: make(chan struct{}, 1), wakeJudge: make(chan struct{}, 1),
 		wakeRestorer: make(chan struct{}, 1), counted: map[string]bool{}, changed: func() {}}
-	for _, a := range store.Trials() {
+	for _, a := range u.ledger.Trials() {
 		u.jobs = append(u.jobs, &job{Assigned: a, state: wire.Activating, local: true})
 	}
 	return u, nil
@@ -137,8 +139,8 @@ func (u *Updater) Run(ctx context.Context) {
 	u.builds.Wait()
 	u.switching.Lock()
 	defer u.switching.Unlock()
-	for _, a := range u.store.Trials() {
-		_ = u.store.Stop(a.Name) // at worst, this run counts as a crash
+	for _, a := range u.ledger.Trials() {
+		_ = u.ledger.Stop(a.Name) // at worst, this run counts as a crash
 	}
 }
 

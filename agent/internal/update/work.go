@@ -127,10 +127,10 @@ func (u *Updater) activate(ctx context.Context, j *job) {
 		return
 	}
 	u.set(j, wire.Activating, nil)
-	commit := func() error { return u.store.Commit(j.Release) }
+	commit := func() error { return u.ledger.Commit(j.Assigned) }
 	if u.config.Settings().Trial > 0 {
-		commit = func() error { return u.store.Try(j.Assigned) }
-		if interrupted, err := u.store.Start(j.Assigned); err != nil {
+		commit = func() error { return u.ledger.Try(j.Assigned) }
+		if interrupted, err := u.ledger.Start(j.Assigned); err != nil {
 			u.set(j, wire.Refused, err)
 			return
 		} else if interrupted >= maxDeaths {
@@ -153,7 +153,7 @@ func (u *Updater) activate(ctx context.Context, j *job) {
 		u.forgetProblems(j.Name)
 		raise(u.wakeJudge)
 	case ctx.Err() != nil || commitErr != nil || mayPass(err) && j.losses < maxCrashes:
-		_ = u.store.Stop(j.Name) // at worst, this attempt counts as a crash
+		_ = u.ledger.Stop(j.Name) // at worst, this attempt counts as a crash
 		u.set(j, wire.Refused, err)
 	default:
 		u.giveUp(ctx, j.Assigned, err)
@@ -196,7 +196,7 @@ func (u *Updater) remove(j *job) {
 	u.switching.Lock()
 	defer u.switching.Unlock()
 	u.collect() // on a full disk, this may be what makes room
-	if err := u.store.Remove(j.Name); err != nil {
+	if err := u.ledger.Remove(j.Name); err != nil {
 		u.set(j, wire.Refused, fmt.Errorf("cannot remove the model: %w", err))
 		return
 	}

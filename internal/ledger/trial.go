@@ -1,4 +1,4 @@
-package ota
+package ledger
 
 import (
 	"maps"
@@ -6,10 +6,10 @@ import (
 	"slices"
 )
 
-// keptFailures is how many of a model's failed releases a store remembers.
+// keptFailures is how many of a model's failed releases a device remembers.
 const keptFailures = 8
 
-// slot is what a store knows of one model.
+// slot is what a device knows of one model.
 type slot struct {
 	Serving  Release `json:"serving"`
 	Previous Release `json:"previous,omitzero"`
@@ -38,44 +38,44 @@ type Failure struct {
 }
 
 // with returns the state as change leaves one model.
-func (state storeState) with(name string, change func(*slot)) storeState {
-	held := state.Models[name]
+func (s state) with(name string, change func(*slot)) state {
+	held := s.Models[name]
 	change(&held)
 	models := map[string]slot{}
-	maps.Copy(models, state.Models)
+	maps.Copy(models, s.Models)
 	models[name] = held
-	state.Models = models
-	return state
+	s.Models = models
+	return s
 }
 
-func (s *Store) change(name string, change func(*slot)) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	next := s.state.with(name, change)
-	if reflect.DeepEqual(next.Models[name], s.state.Models[name]) {
+func (l *Ledger) change(name string, change func(*slot)) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	next := l.state.with(name, change)
+	if reflect.DeepEqual(next.Models[name], l.state.Models[name]) {
 		return nil
 	}
-	return s.save(next)
+	return l.save(next)
 }
 
 // Commit records a staged release as the one that serves its model, without a trial.
-func (s *Store) Commit(r Release) error { return s.commit(Assigned{Release: r}, false) }
+func (l *Ledger) Commit(a Assigned) error { return l.commit(a, false) }
 
 // Try is Commit for a release that stays on trial until Pass or Reject.
-func (s *Store) Try(a Assigned) error { return s.commit(a, true) }
+func (l *Ledger) Try(a Assigned) error { return l.commit(a, true) }
 
-func (s *Store) commit(a Assigned, onTrial bool) error {
-	state := s.snapshot()
-	old := state.Models[a.Name]
+func (l *Ledger) commit(a Assigned, onTrial bool) error {
+	before := l.snapshot()
+	old := before.Models[a.Name]
 	// A release that is damaged, or has failed, is no use as a fallback, so it does not displace the previous one.
-	usable := old.Serving != a.Release && !old.failed(old.Serving) && s.verify(old.Serving) == nil
-	return s.change(a.Name, func(held *slot) {
+	usable := old.Serving != a.Release && !old.failed(old.Serving) && l.verify(old.Serving) == nil
+	return l.change(a.Name, func(held *slot) {
 		if usable {
 			if held.Previous = held.Serving; held.Trial == (Assigned{}) {
 				held.Proven = held.Serving
 			}
 		}
-		held.Since = max(held.Since, state.Sequence)
+		held.Since = max(held.Since, before.Sequence)
 		if a.Rollout < 0 {
 			held.Since = -a.Rollout
 		}
@@ -98,8 +98,8 @@ func (s *slot) pass() {
 }
 
 // Trials lists the releases on trial.
-func (s *Store) Trials() (trials []Assigned) {
-	models := s.snapshot().Models
+func (l *Ledger) Trials() (trials []Assigned) {
+	models := l.snapshot().Models
 	for _, name := range slices.Sorted(maps.Keys(models)) {
 		if trial := models[name].Trial; trial != (Assigned{}) {
 			trials = append(trials, trial)
@@ -109,8 +109,8 @@ func (s *Store) Trials() (trials []Assigned) {
 }
 
 // Pass ends a release's trial, if it is still the one on trial.
-func (s *Store) Pass(r Release) error {
-	return s.change(r.Name, func(held *slot) {
+func (l *Ledger) Pass(r Release) error {
+	return l.change(r.Name, func(held *slot) {
 		if held.Trial.Release == r {
 			held.pass()
 		}
@@ -119,8 +119,8 @@ func (s *Store) Pass(r Release) error {
 
 // Start notes that a release which has not passed a trial is about to be loaded.
 // It returns how many earlier runs did so, and ended without Stop.
-func (s *Store) Start(a Assigned) (interrupted int, err error) {
-	err = s.change(a.Name, func(held *slot) {
+func (l *Ledger) Start(a Assigned) (interrupted int, err error) {
+	err = l.change(a.Name, func(held *slot) {
 		if held.Starting != a {
 			held.Starting, held.Starts = a, 0
 		}
@@ -131,15 +131,15 @@ func (s *Store) Start(a Assigned) (interrupted int, err error) {
 }
 
 // Stop undoes Start for a model: edged is stopping cleanly, or has outlived the attempt.
-func (s *Store) Stop(name string) error {
-	return s.change(name, func(held *slot) { held.Starting, held.Starts = Assigned{}, 0 })
+func (l *Ledger) Stop(name string) error {
+	return l.change(name, func(held *slot) { held.Starting, held.Starts = Assigned{}, 0 })
 }
 
 // Fallback returns the newest whole release that could serve in r's place.
-func (s *Store) Fallback(r Release) (Release, bool) {
-	held := s.snapshot().Models[r.Name]
+func (l *Ledger) Fallback(r Release) (Release, bool) {
+	held := l.snapshot().Models[r.Name]
 	for _, other := range held.releases() {
-		if other != r && !held.failed(other) && s.verify(other) == nil {
+		if other != r && !held.failed(other) && l.verify(other) == nil {
 			return other, true
 		}
 	}
@@ -147,12 +147,12 @@ func (s *Store) Fallback(r Release) (Release, bool) {
 }
 
 // Reject records a failure. If the release is the one that serves, then instead
-// takes its place; that may be the release itself, or none. The store acts on
+// takes its place; that may be the release itself, or none. The ledger acts on
 // this even if it cannot write, so that a full disk does not stop a rollback.
-func (s *Store) Reject(f Failure, instead Release) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.state = s.state.with(f.Name, func(held *slot) {
+func (l *Ledger) Reject(f Failure, instead Release) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.state = l.state.with(f.Name, func(held *slot) {
 		others := slices.DeleteFunc(slices.Clone(held.Failures), func(old Failure) bool { return old.Release == f.Release })
 		held.Failures = append(others[max(len(others)+1-keptFailures, 0):], f)
 		held.Starting, held.Starts = Assigned{}, 0
@@ -166,12 +166,12 @@ func (s *Store) Reject(f Failure, instead Release) error {
 			held.Previous, held.Trial = held.Proven, Assigned{Release: instead}
 		}
 	})
-	return s.save(s.state)
+	return l.save(l.state)
 }
 
 // Failed returns the record of a release's failure in this rollout, if it has one.
-func (s *Store) Failed(a Assigned) (Failure, bool) {
-	for _, f := range s.snapshot().Models[a.Name].Failures {
+func (l *Ledger) Failed(a Assigned) (Failure, bool) {
+	for _, f := range l.snapshot().Models[a.Name].Failures {
 		if f.Assigned == a {
 			return f, true
 		}
@@ -179,10 +179,10 @@ func (s *Store) Failed(a Assigned) (Failure, bool) {
 	return Failure{}, false
 }
 
-// Remove forgets a model's releases, which Collect then deletes.
-func (s *Store) Remove(name string) error {
-	since := s.Sequence()
-	return s.change(name, func(held *slot) {
+// Remove forgets a model's releases, which the store then deletes.
+func (l *Ledger) Remove(name string) error {
+	since := l.Sequence()
+	return l.change(name, func(held *slot) {
 		if len(held.releases()) > 0 {
 			*held = slot{Since: max(held.Since, since)}
 		}

@@ -21,6 +21,9 @@ func TestABareGGUFFileIsPushedServedAndReported(t *testing.T) {
 	}
 
 	c.ctl("push", model, "--wait").want(0)
+	if annexes, _ := filepath.Glob(filepath.Join(b.state, "ota/releases/*/annex")); len(annexes) != 1 || !bytes.Contains(read(t, annexes[0]), []byte(`"prompt":[`)) {
+		t.Errorf("the device holds no self-test in %q", annexes)
+	}
 	ask := []string{"Once upon a time", "--max-tokens", "12", "--temperature", "0"}
 	served := run(t, filepath.Join(binDir, "edged"), append([]string{"chat", "stories260K", "--socket", filepath.Join(b.dir, "sock")}, ask...)...).want(0)
 	if alone := run(t, filepath.Join(binDir, "edged"), append([]string{"chat", model}, ask...)...).want(0); served != alone || served == "" {

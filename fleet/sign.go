@@ -45,7 +45,7 @@ func (c *Client) sign(ctx context.Context, unsigned ota.Draft, options PushOptio
 
 func makeSelfTests(ctx context.Context, d ota.Draft, record func(file string) ([]byte, error), warn func(string)) (map[string][]byte, error) {
 	m, err := manifest.Parse(d.ModelTOML)
-	if err != nil || wire.AgentArch(m.Name) != "" || m.Chat != nil {
+	if err != nil || wire.AgentArch(m.Name) != "" {
 		return nil, err
 	}
 	tests := map[string][]byte{}

@@ -2,6 +2,7 @@ package chat
 
 import (
 	"encoding/binary"
+	"errors"
 	"time"
 	"unsafe"
 
@@ -85,4 +86,18 @@ func unpackOutcomes(tensors []engine.Tensor) (outcomes []outcome) {
 		outcomes = append(outcomes, outcome{unpack[outcomeHeader](tensors[i]), unpackList[float32](tensors[i+1])})
 	}
 	return outcomes
+}
+
+// Score returns the logits that follow tokens in the first slot. run leads to a Runner's Run.
+func Score(run func([]engine.Tensor) ([]engine.Tensor, error), tokens []int32) ([]float32, error) {
+	for range tokens { // a step reads at least one
+		outputs, err := run(packSteps(time.Hour, []step{{stepHeader{Logits: true}, tokens}}))
+		if err != nil {
+			return nil, err
+		}
+		if outcomes := unpackOutcomes(outputs); len(outcomes) == 1 && int(outcomes[0].Held) == len(tokens) {
+			return outcomes[0].logits, nil
+		}
+	}
+	return nil, errors.New("the model did not read the prompt")
 }

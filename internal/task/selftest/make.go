@@ -22,6 +22,9 @@ var openSizes = []int{64, 224, 16, 3, 1}
 
 // Make runs the model in file on the CPU, and returns a test for Check.
 func Make(file string) ([]byte, error) {
+	if engine.IsLanguageModel(file) {
+		return makeForLanguage(file)
+	}
 	model, err := engine.Open(file, engine.Options{Backend: "cpu", Precision: "fp32"})
 	if err != nil {
 		return nil, err

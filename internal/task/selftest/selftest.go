@@ -21,7 +21,8 @@ var ErrWrong = errors.New("the self-test failed")
 type Run func(inputs []engine.Tensor) (outputs []engine.Tensor, precision string, err error)
 
 type test struct {
-	Inputs  []input    `json:"inputs"`
+	Inputs  []input    `json:"inputs,omitempty"`
+	Prompt  []int32    `json:"prompt,omitempty"` // a language model's tokens, in place of inputs
 	Outputs []expected `json:"outputs"`
 }
 
@@ -45,11 +46,7 @@ func Check(data []byte, run Run) error {
 	if err := format.Unmarshal(data, version, &t); err != nil {
 		return fmt.Errorf("read the self-test: %w", err)
 	}
-	inputs, err := expand(t.Inputs)
-	if err != nil {
-		return fmt.Errorf("read the self-test: %w", err)
-	}
-	outputs, precision, err := run(inputs)
+	outputs, precision, err := t.run(run)
 	if err != nil {
 		return fmt.Errorf("run the self-test: %w", err)
 	}
@@ -62,6 +59,20 @@ func Check(data []byte, run Run) error {
 		}
 	}
 	return nil
+}
+
+func (t test) run(run Run) (outputs []engine.Tensor, precision string, err error) {
+	model := runner(func(inputs []engine.Tensor) (outputs []engine.Tensor, err error) {
+		outputs, precision, err = run(inputs)
+		return outputs, err
+	})
+	if len(t.Prompt) > 0 {
+		// Whatever the back end's precision, the CPU that made the test may have rounded to int8.
+		outputs, err = model.logits(t.Prompt)
+		return outputs, "mixed precision", err
+	}
+	outputs, err = model.on(t.Inputs)
+	return outputs, precision, err
 }
 
 func (e expected) compare(got engine.Tensor, precision string) error {

@@ -150,6 +150,7 @@ func FuzzCheck(f *testing.F) {
 	identity := mapped(engine.Float32, func(_ int, x float32) float32 { return x })
 	f.Add(made(f, engine.Port{Type: engine.Uint8, Shape: []int{3}}, identity))
 	f.Add([]byte(`{"v":1,"inputs":[{"type":"int8","shape":[4611686018427387904,4],"pattern":"AAAAAA=="}]}`))
+	f.Add([]byte(`{"v":1,"prompt":[1,2],"outputs":[{},{}]}`))
 	f.Fuzz(func(_ *testing.T, data []byte) {
 		_ = check(data, func(inputs []engine.Tensor) ([]engine.Tensor, error) { return inputs, nil }, "fp32")
 	})

@@ -45,7 +45,7 @@ func TestUnderEmulation(t *testing.T) {
 		t.Log("the kernels run as they are")
 		return
 	}
-	qemu, dir := program(t, "qemu-aarch64-static", "qemu-aarch64"), arm64Tests(t, ".", "../cpu", "../../../internal/task/picture")
+	qemu, dir := program(t, "qemu-aarch64-static", "qemu-aarch64"), arm64Tests(t, ".", "../cpu", "../quant", "../../../internal/task/picture")
 	for core, hasDot := range map[string]bool{"cortex-a72": false, "cortex-a76": true} {
 		t.Run(core, func(t *testing.T) {
 			run := func(tests, pattern string) string {
@@ -57,6 +57,10 @@ func TestUnderEmulation(t *testing.T) {
 			}
 			if layers := run("cpu.test", "MatchTheReference"); strings.Count(layers, "MatchTheReference/neon (") != 3 {
 				t.Errorf("the wrong layers ran:\n%s", layers)
+			}
+			products := run("quant.test", "Products|CacheLines")
+			if !strings.Contains(products, "PASS: TestProducts/neon") || strings.Contains(products, "PASS: TestProducts/sdot") != hasDot {
+				t.Errorf("the wrong quantised products ran:\n%s", products)
 			}
 			if resizing := run("picture.test", "EveryProcessor"); !strings.Contains(resizing, "--- PASS") {
 				t.Errorf("no resizing ran:\n%s", resizing)

@@ -1,6 +1,10 @@
 package quant
 
-import "testing"
+import (
+	"testing"
+
+	"edged/engine/internal/kernel/guard"
+)
 
 // EachSet runs test with every set of routines that the processor has.
 func EachSet(t *testing.T, test func(t *testing.T, rounds bool)) {
@@ -17,4 +21,15 @@ func (in *Input) Rounded() []float32 {
 		x[i] = in.scales[i/chunk] * float32(code)
 	}
 	return x
+}
+
+// Guarded copies a list to lie against a page that faults.
+func Guarded[T any](t *testing.T, list []T, atStart bool) []T {
+	return append(guard.Slice[T](t, len(list), atStart)[:0], list...)
+}
+
+// GuardedInput has guarded room for just so many elements.
+func GuardedInput(t *testing.T, length int, atStart bool) Input {
+	entries := 3 * (length / chunk)
+	return Input{codes: guard.Slice[int8](t, length, atStart), scales: guard.Slice[float32](t, entries, atStart), sums: guard.Slice[float32](t, entries, atStart)}
 }

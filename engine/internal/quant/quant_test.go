@@ -39,15 +39,15 @@ func TestProducts(t *testing.T) {
 	quant.EachSet(t, func(t *testing.T, rounds bool) {
 		random := rand.New(rand.NewPCG(1, 1))
 		for _, format := range quant.Formats {
-			for _, blocks := range []int{1, 2, 3, 8, 56} {
+			for i, blocks := range []int{1, 1, 2, 3, 3, 8, 8, 56, 56} {
 				const rows = 9
+				atStart := i%2 == 1
 				m := languagetest.Matrix(random, format, rows, blocks*format.BlockWeights())
-				x, data := normal(random, m.Columns), guard.Slice[byte](t, len(m.Data), false)
-				copy(data, m.Data)
+				x, data := quant.Guarded(t, normal(random, m.Columns), atStart), quant.Guarded(t, m.Data, atStart)
 				if len(x) > 64 {
 					clear(x[32:64])
 				}
-				var in quant.Input
+				in := quant.GuardedInput(t, len(x), atStart)
 				if in.Set(x, !format.IsFloat()); !format.IsFloat() {
 					if distance := languagetest.Distance(in.Rounded(), x); !(distance < 0.01) {
 						t.Fatalf("rounding the input moved it by %.2g", distance)
@@ -55,7 +55,7 @@ func TestProducts(t *testing.T) {
 						x = in.Rounded()
 					}
 				}
-				got, want := guard.Slice[float32](t, rows, false), make([]float32, rows)
+				got, want := guard.Slice[float32](t, rows, atStart), make([]float32, rows)
 				for i, w := range m.Floats() {
 					want[i/m.Columns] += w * x[i%m.Columns]
 				}
@@ -74,8 +74,8 @@ func TestCacheLines(t *testing.T) {
 			t.Fatal("the routines are offered for the wrong widths")
 		}
 		random := rand.New(rand.NewPCG(1, 1))
-		for i := 0; fast && i < 2; i++ {
-			c := &ops.Cache{Slots: 1, Context: count, Heads: 1, Width: width, Int8: i == 1}
+		for i := 0; fast && i < 4; i++ {
+			c, atStart := &ops.Cache{Slots: 1, Context: count, Heads: 1, Width: width, Int8: i%2 == 1}, i >= 2
 			c.Host = tensor.Alloc(c.Bytes())
 			query, weights, line := normal(random, width), normal(random, count), make([]float32, width)
 			wantScores, wantBlend := make([]float32, count), make([]float32, width)
@@ -86,9 +86,15 @@ func TestCacheLines(t *testing.T) {
 					wantScores[at], wantBlend[j] = wantScores[at]+v*query[j], wantBlend[j]+v*weights[at]
 				}
 			}
-			scores, blend := guard.Slice[float32](t, count, false), guard.Slice[float32](t, width, false)
-			c.Lines(0).Score(scores, query)
-			c.Lines(0).Blend(blend, weights)
+			scores, blend := guard.Slice[float32](t, count, atStart), guard.Slice[float32](t, width, atStart)
+			lines := c.Lines(0)
+			if c.Int8 {
+				lines.Data, lines.Scales = quant.Guarded(t, lines.Data[:count*width], atStart), quant.Guarded(t, lines.Scales[:count*width/32], atStart)
+			} else {
+				lines.Data = quant.Guarded(t, lines.Data[:2*count*width], atStart)
+			}
+			lines.Score(scores, quant.Guarded(t, query, atStart))
+			lines.Blend(blend, quant.Guarded(t, weights, atStart))
 			if !(languagetest.Distance(scores, wantScores)+languagetest.Distance(blend, wantBlend) < 1e-5) {
 				t.Errorf("int8 %v: got %v and %v, want %v and %v", c.Int8, scores, blend[:4], wantScores, wantBlend[:4])
 			}

@@ -35,7 +35,7 @@ func (b *builder) bytes(v value) view {
 	}
 	return b.once(v, asBytes, func() view {
 		run, grid, zero := b.kernels.ToBytes, b.grids[v], int32(b.zeroOf(b.grids[v]))
-		y := b.mapAll(nil, 1, func(m kernel.Map) {
+		y := b.mapAll(nil, b.kernels.ByteSize, func(m kernel.Map) {
 			m.A, m.B, m.C, m.Zero = grid.Step, float32(math.MinInt8-grid.Zero), float32(math.MaxInt8-grid.Zero), zero
 			run(m)
 		}, b.floats(v))
@@ -46,7 +46,7 @@ func (b *builder) bytes(v value) view {
 
 // byteResult is result for a value that lies on a grid.
 func (b *builder) byteResult(v value, axis int) (view, int) {
-	y := b.create(v.Shape, 1, lastIs(axis, len(v.Shape)), b.lanes)
+	y := b.create(v.Shape, b.kernels.ByteSize, lastIs(axis, len(v.Shape)), b.lanes)
 	y.grid = b.grids[v]
 	b.views[v] = y
 	pitch, _ := y.pitch(axis)
@@ -125,6 +125,19 @@ func (b *builder) finish(n *graph.Node, k *ops.Conv) finish {
 	return f
 }
 
+// toWhole converts filters for packFilters, and notes what each channel's sum starts from, which takes the input's zero point away.
+func toWhole[T int8 | int16](steps []float32, zero int, starts []int32) func(int, []float32, []T) []T {
+	return func(channel int, filter []float32, into []T) []T {
+		sum := 0
+		for i, weight := range filter {
+			into[i] = T(whole.Byte(weight, steps[channel]))
+			sum += int(into[i])
+		}
+		starts[channel] = int32(-zero * sum)
+		return into
+	}
+}
+
 // convOfBytes takes a convolution whose input and weights were both quantised to eight bits.
 func (b *builder) convOfBytes(n *graph.Node, k ops.Conv) bool {
 	const deepest = math.MaxInt32 / (255 * 128)
@@ -140,17 +153,13 @@ func (b *builder) convOfBytes(n *graph.Node, k ops.Conv) bool {
 	in := b.patches(bytes, &k, f.span)
 	p, columns := b.product(b.kernels.MultiplyBytes, in.rows, in.jumps, in.depth), ceilDiv(len(steps), b.lanes)*b.lanes
 	zero, size := b.zeroOf(bytes.grid), 4*columns*p.words
-	// After the weights comes what each channel's sum starts from, which takes the input's zero point away.
 	packed := b.pack(weights, size+4*columns, func(to []byte) {
-		packFilters(tensor.View[int8](to[:size]), f, in.terms, b.lanes, func(channel int, filter []float32, into []int8) []int8 {
-			sum := 0
-			for i, weight := range filter {
-				into[i] = whole.Byte(weight, steps[channel])
-				sum += int(into[i])
-			}
-			tensor.View[int32](to[size:])[channel] = int32(-zero * sum)
-			return into
-		})
+		starts := tensor.View[int32](to[size:])
+		if b.kernels.ByteSize == 1 {
+			packFilters(tensor.View[int8](to[:size]), f, in.terms, b.lanes, toWhole[int8](steps, zero, starts))
+		} else {
+			packFilters(tensor.View[int16](to[:size]), f, in.terms, b.lanes, toWhole[int16](steps, zero, starts))
+		}
 	}, "bytes", k.Groups, zero, in.format())
 
 	out := b.finish(n, &k)

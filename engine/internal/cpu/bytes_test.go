@@ -57,7 +57,7 @@ func TestQuantisedLayersMatchTheReference(t *testing.T) {
 			if err := m.Output(build(m)).Check(counting{u, &weightBytes}, enginetest.RelativeL2(2e-3)); err != nil {
 				t.Errorf("%s: %v", name, err)
 			}
-			if inBytes := weightBytes < 2*501*67*9; name == "deeper than a chunk" && inBytes != (u.set.MultiplyBytes != nil) {
+			if inBytes := weightBytes < 3*501*67*9; name == "deeper than a chunk" && inBytes != (u.set.MultiplyBytes != nil) {
 				t.Errorf("%s: the weights take %d bytes", name, weightBytes)
 			}
 		}

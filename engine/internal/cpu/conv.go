@@ -60,7 +60,7 @@ func (b *builder) filters(weights value, groups int) *filters {
 }
 
 // packFilters lays each panel out word by word of depth, and within that channel by channel.
-func packFilters[T float32 | int8](to []T, f *filters, terms []term, lanes int, convert func(channel int, filter []float32, into []T) []T) {
+func packFilters[T float32 | int8 | int16](to []T, f *filters, terms []term, lanes int, convert func(channel int, filter []float32, into []T) []T) {
 	perWord, length := 4/int(unsafe.Sizeof(T(0))), f.groupInputs*f.taps
 	workers.Do(len(f.panels), func(_, i int) {
 		p, width := f.panels[i], f.panels[i].vectors*lanes

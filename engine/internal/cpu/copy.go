@@ -1,6 +1,7 @@
 package cpu
 
 import (
+	"encoding/binary"
 	"slices"
 	"unsafe"
 )
@@ -98,8 +99,8 @@ func copyEach[T any](k block) {
 	}
 }
 
-// fill sets every byte of x.
-func (b *builder) fill(x view, with byte) {
+// fill sets every element of x to an integer.
+func (b *builder) fill(x view, with int) {
 	if x.shape.Count() == 0 {
 		return
 	}
@@ -108,7 +109,8 @@ func (b *builder) fill(x view, with byte) {
 	if len(loops) == 0 || loops[len(loops)-1].steps[0] != 1 {
 		loops = append(loops, loop{1, [3]int{1}})
 	}
-	pattern := slices.Repeat([]byte{with}, min(loops[len(loops)-1].count, blockElements))
+	element := binary.LittleEndian.AppendUint64(nil, uint64(with))[:x.size]
+	pattern := slices.Repeat(element, min(loops[len(loops)-1].count, blockElements)/x.size)
 	x.shape = []int{x.shape.Count() / cacheLine} // as a measure of the work
 	b.eachBlock(loops, len(pattern), func(k block) {
 		k.at[1] = pointer(pattern)

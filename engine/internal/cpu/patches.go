@@ -45,9 +45,9 @@ func paddedShape(k *ops.Conv, shape tensor.Shape) tensor.Shape {
 
 // pad copies x, with the zeros that the window needs, and returns it from the window's first position on.
 func (b *builder) pad(x view, k *ops.Conv, order []int) view {
-	padded, zero := b.create(paddedShape(k, x.shape), x.size, order, 1), byte(0)
+	padded, zero := b.create(paddedShape(k, x.shape), x.size, order, 1), 0
 	if x.inBytes() {
-		zero = byte(b.zeroOf(x.grid))
+		zero = b.zeroOf(x.grid)
 	}
 	inner, sweeps := padded, sweepsOf(k, x.shape)
 	isSpread := slices.ContainsFunc(sweeps, func(s *ops.Sweep) bool { return s.Spread > 1 })

@@ -8,6 +8,7 @@ func init() {
 		Lanes:         8,
 		WordsPerFetch: 4,
 		ByteOffset:    0,
+		ByteSize:      2,
 		Multiply: [][]func(Product){
 			{
 				avx2Multiply1x8,
@@ -28,35 +29,61 @@ func init() {
 				avx2Multiply6x16,
 			},
 		},
-		Depthwise: avx2Depthwise,
-		Blend:     avx2Blend,
-		Largest:   avx2Largest,
-		Into2:     avx2Into2,
-		OutOf2:    avx2OutOf2,
-		Into4:     avx2Into4,
-		OutOf4:    avx2OutOf4,
-		Softmax:   avx2Softmax,
-		Norm:      avx2Norm,
-		Exp:       avx2Exp,
-		Sigmoid:   avx2Sigmoid,
-		SiLU:      avx2SiLU,
-		Tanh:      avx2Tanh,
-		Gelu:      avx2Gelu,
-		GeluTanh:  avx2GeluTanh,
-		Clamp:     avx2Clamp,
-		Affine:    avx2Affine,
-		Divide:    avx2Divide,
-		Quantize:  avx2Quantize,
-		LeakyRelu: avx2LeakyRelu,
-		HardSwish: avx2HardSwish,
-		Sqrt:      avx2Sqrt,
-		Abs:       avx2Abs,
-		Add:       avx2Add,
-		Sub:       avx2Sub,
-		Mul:       avx2Mul,
-		Div:       avx2Div,
-		Max:       avx2Max,
-		Min:       avx2Min,
+		MultiplyBytes: [][]func(Product){
+			{
+				avx2MultiplyBytes1x8,
+				avx2MultiplyBytes2x8,
+				avx2MultiplyBytes3x8,
+				avx2MultiplyBytes4x8,
+				avx2MultiplyBytes5x8,
+				avx2MultiplyBytes6x8,
+				avx2MultiplyBytes7x8,
+				avx2MultiplyBytes8x8,
+			},
+			{
+				avx2MultiplyBytes1x16,
+				avx2MultiplyBytes2x16,
+				avx2MultiplyBytes3x16,
+				avx2MultiplyBytes4x16,
+				avx2MultiplyBytes5x16,
+				avx2MultiplyBytes6x16,
+			},
+		},
+		Depthwise:     avx2Depthwise,
+		Blend:         avx2Blend,
+		Largest:       avx2Largest,
+		LargestBytes:  avx2LargestBytes,
+		Into2:         avx2Into2,
+		OutOf2:        avx2OutOf2,
+		Into4:         avx2Into4,
+		OutOf4:        avx2OutOf4,
+		Softmax:       avx2Softmax,
+		Norm:          avx2Norm,
+		Exp:           avx2Exp,
+		Sigmoid:       avx2Sigmoid,
+		SiLU:          avx2SiLU,
+		Tanh:          avx2Tanh,
+		Gelu:          avx2Gelu,
+		GeluTanh:      avx2GeluTanh,
+		Clamp:         avx2Clamp,
+		Affine:        avx2Affine,
+		Divide:        avx2Divide,
+		Quantize:      avx2Quantize,
+		LeakyRelu:     avx2LeakyRelu,
+		HardSwish:     avx2HardSwish,
+		Sqrt:          avx2Sqrt,
+		Abs:           avx2Abs,
+		Add:           avx2Add,
+		Sub:           avx2Sub,
+		Mul:           avx2Mul,
+		Div:           avx2Div,
+		Max:           avx2Max,
+		Min:           avx2Min,
+		ToBytes:       avx2ToBytes,
+		FromBytes:     avx2FromBytes,
+		Rescale:       avx2Rescale,
+		Requantize:    avx2Requantize,
+		RequantizeSum: avx2RequantizeSum,
 	}
 }
 
@@ -74,9 +101,24 @@ func avx2Multiply3x16(c Product)
 func avx2Multiply4x16(c Product)
 func avx2Multiply5x16(c Product)
 func avx2Multiply6x16(c Product)
+func avx2MultiplyBytes1x8(c Product)
+func avx2MultiplyBytes2x8(c Product)
+func avx2MultiplyBytes3x8(c Product)
+func avx2MultiplyBytes4x8(c Product)
+func avx2MultiplyBytes5x8(c Product)
+func avx2MultiplyBytes6x8(c Product)
+func avx2MultiplyBytes7x8(c Product)
+func avx2MultiplyBytes8x8(c Product)
+func avx2MultiplyBytes1x16(c Product)
+func avx2MultiplyBytes2x16(c Product)
+func avx2MultiplyBytes3x16(c Product)
+func avx2MultiplyBytes4x16(c Product)
+func avx2MultiplyBytes5x16(c Product)
+func avx2MultiplyBytes6x16(c Product)
 func avx2Depthwise(c Window)
 func avx2Blend(c Window)
 func avx2Largest(c Window)
+func avx2LargestBytes(c Window)
 func avx2Into2(c Transform)
 func avx2OutOf2(c Transform)
 func avx2Into4(c Transform)
@@ -103,3 +145,8 @@ func avx2Mul(c Map)
 func avx2Div(c Map)
 func avx2Max(c Map)
 func avx2Min(c Map)
+func avx2ToBytes(c Map)
+func avx2FromBytes(c Map)
+func avx2Rescale(c Map)
+func avx2Requantize(c Map)
+func avx2RequantizeSum(c Map)

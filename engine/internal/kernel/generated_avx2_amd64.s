@@ -2736,6 +2736,2409 @@ done8:
 	VZEROUPPER
 	RET
 
+// func avx2MultiplyBytes1x8(c Product)
+TEXT ·avx2MultiplyBytes1x8(SB), NOSPLIT, $0-136
+	MOVQ c_BPitch+88(FP), DX
+	MOVQ c_Ahead+64(FP), R8
+
+tile1:
+	MOVQ    c_Start+48(FP), BX
+	MOVQ    c_StartPitch+104(FP), SI
+	VMOVUPS (BX), Y0
+	ADDQ    SI, BX
+	MOVQ    BX, c_Start+48(FP)
+	MOVQ    c_Rows+8(FP), SI
+	MOVQ    c_A+0(FP), BX
+	MOVL    (SI), AX
+	ADDQ    BX, AX
+	ADDQ    $+4, SI
+	MOVQ    SI, c_Rows+8(FP)
+	MOVQ    c_B+32(FP), CX
+	MOVQ    c_Jumps+16(FP), DI
+
+run2:
+	MOVL (DI), BX
+	MOVQ c_Depth+80(FP), SI
+	CMPQ SI, $+4
+	JLT  done3
+
+depth4:
+	PREFETCHT1   (R8)
+	ADDQ         c_AheadStep+120(FP), R8
+	VMOVUPS      (CX), Y2
+	ADDQ         DX, CX
+	VBROADCASTSS (AX)(BX*1), Y1
+	VPMADDWD     Y2, Y1, Y3
+	VPADDD       Y3, Y0, Y0
+	VMOVUPS      (CX), Y2
+	ADDQ         DX, CX
+	VBROADCASTSS 4(AX)(BX*1), Y1
+	VPMADDWD     Y2, Y1, Y3
+	VPADDD       Y3, Y0, Y0
+	VMOVUPS      (CX), Y2
+	ADDQ         DX, CX
+	VBROADCASTSS 8(AX)(BX*1), Y1
+	VPMADDWD     Y2, Y1, Y3
+	VPADDD       Y3, Y0, Y0
+	VMOVUPS      (CX), Y2
+	ADDQ         DX, CX
+	VBROADCASTSS 12(AX)(BX*1), Y1
+	VPMADDWD     Y2, Y1, Y3
+	VPADDD       Y3, Y0, Y0
+	ADDQ         $+16, BX
+	ADDQ         $-4, SI
+	CMPQ         SI, $+4
+	JGE          depth4
+
+done3:
+	CMPQ SI, $+1
+	JLT  done5
+
+rest6:
+	VMOVUPS      (CX), Y2
+	ADDQ         DX, CX
+	VBROADCASTSS (AX)(BX*1), Y1
+	VPMADDWD     Y2, Y1, Y3
+	VPADDD       Y3, Y0, Y0
+	ADDQ         $+4, BX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+1
+	JGE          rest6
+
+done5:
+	ADDQ    $+4, DI
+	MOVQ    c_LastJump+24(FP), SI
+	CMPQ    DI, SI
+	JLE     run2
+	MOVQ    c_C+40(FP), BX
+	MOVQ    c_CPitch+96(FP), SI
+	VMOVUPS Y0, (BX)
+	ADDQ    SI, BX
+	MOVQ    BX, c_C+40(FP)
+	MOVQ    c_Tiles+72(FP), SI
+	ADDQ    $-1, SI
+	MOVQ    SI, c_Tiles+72(FP)
+	CMPQ    SI, $+0
+	JGT     tile1
+	VZEROUPPER
+	RET
+
+// func avx2MultiplyBytes2x8(c Product)
+TEXT ·avx2MultiplyBytes2x8(SB), NOSPLIT, $0-136
+	MOVQ c_BPitch+88(FP), SI
+	MOVQ c_Ahead+64(FP), R9
+
+tile1:
+	MOVQ    c_Start+48(FP), CX
+	MOVQ    c_StartPitch+104(FP), DI
+	VMOVUPS (CX), Y0
+	ADDQ    DI, CX
+	VMOVUPS (CX), Y1
+	ADDQ    DI, CX
+	MOVQ    CX, c_Start+48(FP)
+	MOVQ    c_Rows+8(FP), DI
+	MOVQ    c_A+0(FP), CX
+	MOVL    (DI), AX
+	ADDQ    CX, AX
+	MOVL    4(DI), BX
+	ADDQ    CX, BX
+	ADDQ    $+8, DI
+	MOVQ    DI, c_Rows+8(FP)
+	MOVQ    c_B+32(FP), DX
+	MOVQ    c_Jumps+16(FP), R8
+
+run2:
+	MOVL (R8), CX
+	MOVQ c_Depth+80(FP), DI
+	CMPQ DI, $+4
+	JLT  done3
+
+depth4:
+	PREFETCHT1   (R9)
+	ADDQ         c_AheadStep+120(FP), R9
+	VMOVUPS      (DX), Y3
+	ADDQ         SI, DX
+	VBROADCASTSS (AX)(CX*1), Y2
+	VPMADDWD     Y3, Y2, Y4
+	VPADDD       Y4, Y0, Y0
+	VBROADCASTSS (BX)(CX*1), Y2
+	VPMADDWD     Y3, Y2, Y4
+	VPADDD       Y4, Y1, Y1
+	VMOVUPS      (DX), Y3
+	ADDQ         SI, DX
+	VBROADCASTSS 4(AX)(CX*1), Y2
+	VPMADDWD     Y3, Y2, Y4
+	VPADDD       Y4, Y0, Y0
+	VBROADCASTSS 4(BX)(CX*1), Y2
+	VPMADDWD     Y3, Y2, Y4
+	VPADDD       Y4, Y1, Y1
+	VMOVUPS      (DX), Y3
+	ADDQ         SI, DX
+	VBROADCASTSS 8(AX)(CX*1), Y2
+	VPMADDWD     Y3, Y2, Y4
+	VPADDD       Y4, Y0, Y0
+	VBROADCASTSS 8(BX)(CX*1), Y2
+	VPMADDWD     Y3, Y2, Y4
+	VPADDD       Y4, Y1, Y1
+	VMOVUPS      (DX), Y3
+	ADDQ         SI, DX
+	VBROADCASTSS 12(AX)(CX*1), Y2
+	VPMADDWD     Y3, Y2, Y4
+	VPADDD       Y4, Y0, Y0
+	VBROADCASTSS 12(BX)(CX*1), Y2
+	VPMADDWD     Y3, Y2, Y4
+	VPADDD       Y4, Y1, Y1
+	ADDQ         $+16, CX
+	ADDQ         $-4, DI
+	CMPQ         DI, $+4
+	JGE          depth4
+
+done3:
+	CMPQ DI, $+1
+	JLT  done5
+
+rest6:
+	VMOVUPS      (DX), Y3
+	ADDQ         SI, DX
+	VBROADCASTSS (AX)(CX*1), Y2
+	VPMADDWD     Y3, Y2, Y4
+	VPADDD       Y4, Y0, Y0
+	VBROADCASTSS (BX)(CX*1), Y2
+	VPMADDWD     Y3, Y2, Y4
+	VPADDD       Y4, Y1, Y1
+	ADDQ         $+4, CX
+	ADDQ         $-1, DI
+	CMPQ         DI, $+1
+	JGE          rest6
+
+done5:
+	ADDQ    $+4, R8
+	MOVQ    c_LastJump+24(FP), DI
+	CMPQ    R8, DI
+	JLE     run2
+	MOVQ    c_C+40(FP), CX
+	MOVQ    c_CPitch+96(FP), DI
+	VMOVUPS Y0, (CX)
+	ADDQ    DI, CX
+	VMOVUPS Y1, (CX)
+	ADDQ    DI, CX
+	MOVQ    CX, c_C+40(FP)
+	MOVQ    c_Tiles+72(FP), DI
+	ADDQ    $-1, DI
+	MOVQ    DI, c_Tiles+72(FP)
+	CMPQ    DI, $+0
+	JGT     tile1
+	VZEROUPPER
+	RET
+
+// func avx2MultiplyBytes3x8(c Product)
+TEXT ·avx2MultiplyBytes3x8(SB), NOSPLIT, $0-136
+	MOVQ c_BPitch+88(FP), DI
+	MOVQ c_Ahead+64(FP), R10
+
+tile1:
+	MOVQ    c_Start+48(FP), DX
+	MOVQ    c_StartPitch+104(FP), R8
+	VMOVUPS (DX), Y0
+	ADDQ    R8, DX
+	VMOVUPS (DX), Y1
+	ADDQ    R8, DX
+	VMOVUPS (DX), Y2
+	ADDQ    R8, DX
+	MOVQ    DX, c_Start+48(FP)
+	MOVQ    c_Rows+8(FP), R8
+	MOVQ    c_A+0(FP), DX
+	MOVL    (R8), AX
+	ADDQ    DX, AX
+	MOVL    4(R8), BX
+	ADDQ    DX, BX
+	MOVL    8(R8), CX
+	ADDQ    DX, CX
+	ADDQ    $+12, R8
+	MOVQ    R8, c_Rows+8(FP)
+	MOVQ    c_B+32(FP), SI
+	MOVQ    c_Jumps+16(FP), R9
+
+run2:
+	MOVL (R9), DX
+	MOVQ c_Depth+80(FP), R8
+	CMPQ R8, $+4
+	JLT  done3
+
+depth4:
+	PREFETCHT1   (R10)
+	ADDQ         c_AheadStep+120(FP), R10
+	VMOVUPS      (SI), Y4
+	ADDQ         DI, SI
+	VBROADCASTSS (AX)(DX*1), Y3
+	VPMADDWD     Y4, Y3, Y5
+	VPADDD       Y5, Y0, Y0
+	VBROADCASTSS (BX)(DX*1), Y3
+	VPMADDWD     Y4, Y3, Y5
+	VPADDD       Y5, Y1, Y1
+	VBROADCASTSS (CX)(DX*1), Y3
+	VPMADDWD     Y4, Y3, Y5
+	VPADDD       Y5, Y2, Y2
+	VMOVUPS      (SI), Y4
+	ADDQ         DI, SI
+	VBROADCASTSS 4(AX)(DX*1), Y3
+	VPMADDWD     Y4, Y3, Y5
+	VPADDD       Y5, Y0, Y0
+	VBROADCASTSS 4(BX)(DX*1), Y3
+	VPMADDWD     Y4, Y3, Y5
+	VPADDD       Y5, Y1, Y1
+	VBROADCASTSS 4(CX)(DX*1), Y3
+	VPMADDWD     Y4, Y3, Y5
+	VPADDD       Y5, Y2, Y2
+	VMOVUPS      (SI), Y4
+	ADDQ         DI, SI
+	VBROADCASTSS 8(AX)(DX*1), Y3
+	VPMADDWD     Y4, Y3, Y5
+	VPADDD       Y5, Y0, Y0
+	VBROADCASTSS 8(BX)(DX*1), Y3
+	VPMADDWD     Y4, Y3, Y5
+	VPADDD       Y5, Y1, Y1
+	VBROADCASTSS 8(CX)(DX*1), Y3
+	VPMADDWD     Y4, Y3, Y5
+	VPADDD       Y5, Y2, Y2
+	VMOVUPS      (SI), Y4
+	ADDQ         DI, SI
+	VBROADCASTSS 12(AX)(DX*1), Y3
+	VPMADDWD     Y4, Y3, Y5
+	VPADDD       Y5, Y0, Y0
+	VBROADCASTSS 12(BX)(DX*1), Y3
+	VPMADDWD     Y4, Y3, Y5
+	VPADDD       Y5, Y1, Y1
+	VBROADCASTSS 12(CX)(DX*1), Y3
+	VPMADDWD     Y4, Y3, Y5
+	VPADDD       Y5, Y2, Y2
+	ADDQ         $+16, DX
+	ADDQ         $-4, R8
+	CMPQ         R8, $+4
+	JGE          depth4
+
+done3:
+	CMPQ R8, $+1
+	JLT  done5
+
+rest6:
+	VMOVUPS      (SI), Y4
+	ADDQ         DI, SI
+	VBROADCASTSS (AX)(DX*1), Y3
+	VPMADDWD     Y4, Y3, Y5
+	VPADDD       Y5, Y0, Y0
+	VBROADCASTSS (BX)(DX*1), Y3
+	VPMADDWD     Y4, Y3, Y5
+	VPADDD       Y5, Y1, Y1
+	VBROADCASTSS (CX)(DX*1), Y3
+	VPMADDWD     Y4, Y3, Y5
+	VPADDD       Y5, Y2, Y2
+	ADDQ         $+4, DX
+	ADDQ         $-1, R8
+	CMPQ         R8, $+1
+	JGE          rest6
+
+done5:
+	ADDQ    $+4, R9
+	MOVQ    c_LastJump+24(FP), R8
+	CMPQ    R9, R8
+	JLE     run2
+	MOVQ    c_C+40(FP), DX
+	MOVQ    c_CPitch+96(FP), R8
+	VMOVUPS Y0, (DX)
+	ADDQ    R8, DX
+	VMOVUPS Y1, (DX)
+	ADDQ    R8, DX
+	VMOVUPS Y2, (DX)
+	ADDQ    R8, DX
+	MOVQ    DX, c_C+40(FP)
+	MOVQ    c_Tiles+72(FP), R8
+	ADDQ    $-1, R8
+	MOVQ    R8, c_Tiles+72(FP)
+	CMPQ    R8, $+0
+	JGT     tile1
+	VZEROUPPER
+	RET
+
+// func avx2MultiplyBytes4x8(c Product)
+TEXT ·avx2MultiplyBytes4x8(SB), NOSPLIT, $0-136
+	MOVQ c_BPitch+88(FP), R8
+	MOVQ c_Ahead+64(FP), R11
+
+tile1:
+	MOVQ    c_Start+48(FP), SI
+	MOVQ    c_StartPitch+104(FP), R9
+	VMOVUPS (SI), Y0
+	ADDQ    R9, SI
+	VMOVUPS (SI), Y1
+	ADDQ    R9, SI
+	VMOVUPS (SI), Y2
+	ADDQ    R9, SI
+	VMOVUPS (SI), Y3
+	ADDQ    R9, SI
+	MOVQ    SI, c_Start+48(FP)
+	MOVQ    c_Rows+8(FP), R9
+	MOVQ    c_A+0(FP), SI
+	MOVL    (R9), AX
+	ADDQ    SI, AX
+	MOVL    4(R9), BX
+	ADDQ    SI, BX
+	MOVL    8(R9), CX
+	ADDQ    SI, CX
+	MOVL    12(R9), DX
+	ADDQ    SI, DX
+	ADDQ    $+16, R9
+	MOVQ    R9, c_Rows+8(FP)
+	MOVQ    c_B+32(FP), DI
+	MOVQ    c_Jumps+16(FP), R10
+
+run2:
+	MOVL (R10), SI
+	MOVQ c_Depth+80(FP), R9
+	CMPQ R9, $+4
+	JLT  done3
+
+depth4:
+	PREFETCHT1   (R11)
+	ADDQ         c_AheadStep+120(FP), R11
+	VMOVUPS      (DI), Y5
+	ADDQ         R8, DI
+	VBROADCASTSS (AX)(SI*1), Y4
+	VPMADDWD     Y5, Y4, Y6
+	VPADDD       Y6, Y0, Y0
+	VBROADCASTSS (BX)(SI*1), Y4
+	VPMADDWD     Y5, Y4, Y6
+	VPADDD       Y6, Y1, Y1
+	VBROADCASTSS (CX)(SI*1), Y4
+	VPMADDWD     Y5, Y4, Y6
+	VPADDD       Y6, Y2, Y2
+	VBROADCASTSS (DX)(SI*1), Y4
+	VPMADDWD     Y5, Y4, Y6
+	VPADDD       Y6, Y3, Y3
+	VMOVUPS      (DI), Y5
+	ADDQ         R8, DI
+	VBROADCASTSS 4(AX)(SI*1), Y4
+	VPMADDWD     Y5, Y4, Y6
+	VPADDD       Y6, Y0, Y0
+	VBROADCASTSS 4(BX)(SI*1), Y4
+	VPMADDWD     Y5, Y4, Y6
+	VPADDD       Y6, Y1, Y1
+	VBROADCASTSS 4(CX)(SI*1), Y4
+	VPMADDWD     Y5, Y4, Y6
+	VPADDD       Y6, Y2, Y2
+	VBROADCASTSS 4(DX)(SI*1), Y4
+	VPMADDWD     Y5, Y4, Y6
+	VPADDD       Y6, Y3, Y3
+	VMOVUPS      (DI), Y5
+	ADDQ         R8, DI
+	VBROADCASTSS 8(AX)(SI*1), Y4
+	VPMADDWD     Y5, Y4, Y6
+	VPADDD       Y6, Y0, Y0
+	VBROADCASTSS 8(BX)(SI*1), Y4
+	VPMADDWD     Y5, Y4, Y6
+	VPADDD       Y6, Y1, Y1
+	VBROADCASTSS 8(CX)(SI*1), Y4
+	VPMADDWD     Y5, Y4, Y6
+	VPADDD       Y6, Y2, Y2
+	VBROADCASTSS 8(DX)(SI*1), Y4
+	VPMADDWD     Y5, Y4, Y6
+	VPADDD       Y6, Y3, Y3
+	VMOVUPS      (DI), Y5
+	ADDQ         R8, DI
+	VBROADCASTSS 12(AX)(SI*1), Y4
+	VPMADDWD     Y5, Y4, Y6
+	VPADDD       Y6, Y0, Y0
+	VBROADCASTSS 12(BX)(SI*1), Y4
+	VPMADDWD     Y5, Y4, Y6
+	VPADDD       Y6, Y1, Y1
+	VBROADCASTSS 12(CX)(SI*1), Y4
+	VPMADDWD     Y5, Y4, Y6
+	VPADDD       Y6, Y2, Y2
+	VBROADCASTSS 12(DX)(SI*1), Y4
+	VPMADDWD     Y5, Y4, Y6
+	VPADDD       Y6, Y3, Y3
+	ADDQ         $+16, SI
+	ADDQ         $-4, R9
+	CMPQ         R9, $+4
+	JGE          depth4
+
+done3:
+	CMPQ R9, $+1
+	JLT  done5
+
+rest6:
+	VMOVUPS      (DI), Y5
+	ADDQ         R8, DI
+	VBROADCASTSS (AX)(SI*1), Y4
+	VPMADDWD     Y5, Y4, Y6
+	VPADDD       Y6, Y0, Y0
+	VBROADCASTSS (BX)(SI*1), Y4
+	VPMADDWD     Y5, Y4, Y6
+	VPADDD       Y6, Y1, Y1
+	VBROADCASTSS (CX)(SI*1), Y4
+	VPMADDWD     Y5, Y4, Y6
+	VPADDD       Y6, Y2, Y2
+	VBROADCASTSS (DX)(SI*1), Y4
+	VPMADDWD     Y5, Y4, Y6
+	VPADDD       Y6, Y3, Y3
+	ADDQ         $+4, SI
+	ADDQ         $-1, R9
+	CMPQ         R9, $+1
+	JGE          rest6
+
+done5:
+	ADDQ    $+4, R10
+	MOVQ    c_LastJump+24(FP), R9
+	CMPQ    R10, R9
+	JLE     run2
+	MOVQ    c_C+40(FP), SI
+	MOVQ    c_CPitch+96(FP), R9
+	VMOVUPS Y0, (SI)
+	ADDQ    R9, SI
+	VMOVUPS Y1, (SI)
+	ADDQ    R9, SI
+	VMOVUPS Y2, (SI)
+	ADDQ    R9, SI
+	VMOVUPS Y3, (SI)
+	ADDQ    R9, SI
+	MOVQ    SI, c_C+40(FP)
+	MOVQ    c_Tiles+72(FP), R9
+	ADDQ    $-1, R9
+	MOVQ    R9, c_Tiles+72(FP)
+	CMPQ    R9, $+0
+	JGT     tile1
+	VZEROUPPER
+	RET
+
+// func avx2MultiplyBytes5x8(c Product)
+TEXT ·avx2MultiplyBytes5x8(SB), NOSPLIT, $0-136
+	MOVQ c_BPitch+88(FP), R9
+	MOVQ c_Ahead+64(FP), R12
+
+tile1:
+	MOVQ    c_Start+48(FP), DI
+	MOVQ    c_StartPitch+104(FP), R10
+	VMOVUPS (DI), Y0
+	ADDQ    R10, DI
+	VMOVUPS (DI), Y1
+	ADDQ    R10, DI
+	VMOVUPS (DI), Y2
+	ADDQ    R10, DI
+	VMOVUPS (DI), Y3
+	ADDQ    R10, DI
+	VMOVUPS (DI), Y4
+	ADDQ    R10, DI
+	MOVQ    DI, c_Start+48(FP)
+	MOVQ    c_Rows+8(FP), R10
+	MOVQ    c_A+0(FP), DI
+	MOVL    (R10), AX
+	ADDQ    DI, AX
+	MOVL    4(R10), BX
+	ADDQ    DI, BX
+	MOVL    8(R10), CX
+	ADDQ    DI, CX
+	MOVL    12(R10), DX
+	ADDQ    DI, DX
+	MOVL    16(R10), SI
+	ADDQ    DI, SI
+	ADDQ    $+20, R10
+	MOVQ    R10, c_Rows+8(FP)
+	MOVQ    c_B+32(FP), R8
+	MOVQ    c_Jumps+16(FP), R11
+
+run2:
+	MOVL (R11), DI
+	MOVQ c_Depth+80(FP), R10
+	CMPQ R10, $+4
+	JLT  done3
+
+depth4:
+	PREFETCHT1   (R12)
+	ADDQ         c_AheadStep+120(FP), R12
+	VMOVUPS      (R8), Y6
+	ADDQ         R9, R8
+	VBROADCASTSS (AX)(DI*1), Y5
+	VPMADDWD     Y6, Y5, Y7
+	VPADDD       Y7, Y0, Y0
+	VBROADCASTSS (BX)(DI*1), Y5
+	VPMADDWD     Y6, Y5, Y7
+	VPADDD       Y7, Y1, Y1
+	VBROADCASTSS (CX)(DI*1), Y5
+	VPMADDWD     Y6, Y5, Y7
+	VPADDD       Y7, Y2, Y2
+	VBROADCASTSS (DX)(DI*1), Y5
+	VPMADDWD     Y6, Y5, Y7
+	VPADDD       Y7, Y3, Y3
+	VBROADCASTSS (SI)(DI*1), Y5
+	VPMADDWD     Y6, Y5, Y7
+	VPADDD       Y7, Y4, Y4
+	VMOVUPS      (R8), Y6
+	ADDQ         R9, R8
+	VBROADCASTSS 4(AX)(DI*1), Y5
+	VPMADDWD     Y6, Y5, Y7
+	VPADDD       Y7, Y0, Y0
+	VBROADCASTSS 4(BX)(DI*1), Y5
+	VPMADDWD     Y6, Y5, Y7
+	VPADDD       Y7, Y1, Y1
+	VBROADCASTSS 4(CX)(DI*1), Y5
+	VPMADDWD     Y6, Y5, Y7
+	VPADDD       Y7, Y2, Y2
+	VBROADCASTSS 4(DX)(DI*1), Y5
+	VPMADDWD     Y6, Y5, Y7
+	VPADDD       Y7, Y3, Y3
+	VBROADCASTSS 4(SI)(DI*1), Y5
+	VPMADDWD     Y6, Y5, Y7
+	VPADDD       Y7, Y4, Y4
+	VMOVUPS      (R8), Y6
+	ADDQ         R9, R8
+	VBROADCASTSS 8(AX)(DI*1), Y5
+	VPMADDWD     Y6, Y5, Y7
+	VPADDD       Y7, Y0, Y0
+	VBROADCASTSS 8(BX)(DI*1), Y5
+	VPMADDWD     Y6, Y5, Y7
+	VPADDD       Y7, Y1, Y1
+	VBROADCASTSS 8(CX)(DI*1), Y5
+	VPMADDWD     Y6, Y5, Y7
+	VPADDD       Y7, Y2, Y2
+	VBROADCASTSS 8(DX)(DI*1), Y5
+	VPMADDWD     Y6, Y5, Y7
+	VPADDD       Y7, Y3, Y3
+	VBROADCASTSS 8(SI)(DI*1), Y5
+	VPMADDWD     Y6, Y5, Y7
+	VPADDD       Y7, Y4, Y4
+	VMOVUPS      (R8), Y6
+	ADDQ         R9, R8
+	VBROADCASTSS 12(AX)(DI*1), Y5
+	VPMADDWD     Y6, Y5, Y7
+	VPADDD       Y7, Y0, Y0
+	VBROADCASTSS 12(BX)(DI*1), Y5
+	VPMADDWD     Y6, Y5, Y7
+	VPADDD       Y7, Y1, Y1
+	VBROADCASTSS 12(CX)(DI*1), Y5
+	VPMADDWD     Y6, Y5, Y7
+	VPADDD       Y7, Y2, Y2
+	VBROADCASTSS 12(DX)(DI*1), Y5
+	VPMADDWD     Y6, Y5, Y7
+	VPADDD       Y7, Y3, Y3
+	VBROADCASTSS 12(SI)(DI*1), Y5
+	VPMADDWD     Y6, Y5, Y7
+	VPADDD       Y7, Y4, Y4
+	ADDQ         $+16, DI
+	ADDQ         $-4, R10
+	CMPQ         R10, $+4
+	JGE          depth4
+
+done3:
+	CMPQ R10, $+1
+	JLT  done5
+
+rest6:
+	VMOVUPS      (R8), Y6
+	ADDQ         R9, R8
+	VBROADCASTSS (AX)(DI*1), Y5
+	VPMADDWD     Y6, Y5, Y7
+	VPADDD       Y7, Y0, Y0
+	VBROADCASTSS (BX)(DI*1), Y5
+	VPMADDWD     Y6, Y5, Y7
+	VPADDD       Y7, Y1, Y1
+	VBROADCASTSS (CX)(DI*1), Y5
+	VPMADDWD     Y6, Y5, Y7
+	VPADDD       Y7, Y2, Y2
+	VBROADCASTSS (DX)(DI*1), Y5
+	VPMADDWD     Y6, Y5, Y7
+	VPADDD       Y7, Y3, Y3
+	VBROADCASTSS (SI)(DI*1), Y5
+	VPMADDWD     Y6, Y5, Y7
+	VPADDD       Y7, Y4, Y4
+	ADDQ         $+4, DI
+	ADDQ         $-1, R10
+	CMPQ         R10, $+1
+	JGE          rest6
+
+done5:
+	ADDQ    $+4, R11
+	MOVQ    c_LastJump+24(FP), R10
+	CMPQ    R11, R10
+	JLE     run2
+	MOVQ    c_C+40(FP), DI
+	MOVQ    c_CPitch+96(FP), R10
+	VMOVUPS Y0, (DI)
+	ADDQ    R10, DI
+	VMOVUPS Y1, (DI)
+	ADDQ    R10, DI
+	VMOVUPS Y2, (DI)
+	ADDQ    R10, DI
+	VMOVUPS Y3, (DI)
+	ADDQ    R10, DI
+	VMOVUPS Y4, (DI)
+	ADDQ    R10, DI
+	MOVQ    DI, c_C+40(FP)
+	MOVQ    c_Tiles+72(FP), R10
+	ADDQ    $-1, R10
+	MOVQ    R10, c_Tiles+72(FP)
+	CMPQ    R10, $+0
+	JGT     tile1
+	VZEROUPPER
+	RET
+
+// func avx2MultiplyBytes6x8(c Product)
+TEXT ·avx2MultiplyBytes6x8(SB), NOSPLIT, $0-136
+	MOVQ c_BPitch+88(FP), R10
+	MOVQ c_Ahead+64(FP), R13
+
+tile1:
+	MOVQ    c_Start+48(FP), R8
+	MOVQ    c_StartPitch+104(FP), R11
+	VMOVUPS (R8), Y0
+	ADDQ    R11, R8
+	VMOVUPS (R8), Y1
+	ADDQ    R11, R8
+	VMOVUPS (R8), Y2
+	ADDQ    R11, R8
+	VMOVUPS (R8), Y3
+	ADDQ    R11, R8
+	VMOVUPS (R8), Y4
+	ADDQ    R11, R8
+	VMOVUPS (R8), Y5
+	ADDQ    R11, R8
+	MOVQ    R8, c_Start+48(FP)
+	MOVQ    c_Rows+8(FP), R11
+	MOVQ    c_A+0(FP), R8
+	MOVL    (R11), AX
+	ADDQ    R8, AX
+	MOVL    4(R11), BX
+	ADDQ    R8, BX
+	MOVL    8(R11), CX
+	ADDQ    R8, CX
+	MOVL    12(R11), DX
+	ADDQ    R8, DX
+	MOVL    16(R11), SI
+	ADDQ    R8, SI
+	MOVL    20(R11), DI
+	ADDQ    R8, DI
+	ADDQ    $+24, R11
+	MOVQ    R11, c_Rows+8(FP)
+	MOVQ    c_B+32(FP), R9
+	MOVQ    c_Jumps+16(FP), R12
+
+run2:
+	MOVL (R12), R8
+	MOVQ c_Depth+80(FP), R11
+	CMPQ R11, $+4
+	JLT  done3
+
+depth4:
+	PREFETCHT1   (R13)
+	ADDQ         c_AheadStep+120(FP), R13
+	VMOVUPS      (R9), Y7
+	ADDQ         R10, R9
+	VBROADCASTSS (AX)(R8*1), Y6
+	VPMADDWD     Y7, Y6, Y8
+	VPADDD       Y8, Y0, Y0
+	VBROADCASTSS (BX)(R8*1), Y6
+	VPMADDWD     Y7, Y6, Y8
+	VPADDD       Y8, Y1, Y1
+	VBROADCASTSS (CX)(R8*1), Y6
+	VPMADDWD     Y7, Y6, Y8
+	VPADDD       Y8, Y2, Y2
+	VBROADCASTSS (DX)(R8*1), Y6
+	VPMADDWD     Y7, Y6, Y8
+	VPADDD       Y8, Y3, Y3
+	VBROADCASTSS (SI)(R8*1), Y6
+	VPMADDWD     Y7, Y6, Y8
+	VPADDD       Y8, Y4, Y4
+	VBROADCASTSS (DI)(R8*1), Y6
+	VPMADDWD     Y7, Y6, Y8
+	VPADDD       Y8, Y5, Y5
+	VMOVUPS      (R9), Y7
+	ADDQ         R10, R9
+	VBROADCASTSS 4(AX)(R8*1), Y6
+	VPMADDWD     Y7, Y6, Y8
+	VPADDD       Y8, Y0, Y0
+	VBROADCASTSS 4(BX)(R8*1), Y6
+	VPMADDWD     Y7, Y6, Y8
+	VPADDD       Y8, Y1, Y1
+	VBROADCASTSS 4(CX)(R8*1), Y6
+	VPMADDWD     Y7, Y6, Y8
+	VPADDD       Y8, Y2, Y2
+	VBROADCASTSS 4(DX)(R8*1), Y6
+	VPMADDWD     Y7, Y6, Y8
+	VPADDD       Y8, Y3, Y3
+	VBROADCASTSS 4(SI)(R8*1), Y6
+	VPMADDWD     Y7, Y6, Y8
+	VPADDD       Y8, Y4, Y4
+	VBROADCASTSS 4(DI)(R8*1), Y6
+	VPMADDWD     Y7, Y6, Y8
+	VPADDD       Y8, Y5, Y5
+	VMOVUPS      (R9), Y7
+	ADDQ         R10, R9
+	VBROADCASTSS 8(AX)(R8*1), Y6
+	VPMADDWD     Y7, Y6, Y8
+	VPADDD       Y8, Y0, Y0
+	VBROADCASTSS 8(BX)(R8*1), Y6
+	VPMADDWD     Y7, Y6, Y8
+	VPADDD       Y8, Y1, Y1
+	VBROADCASTSS 8(CX)(R8*1), Y6
+	VPMADDWD     Y7, Y6, Y8
+	VPADDD       Y8, Y2, Y2
+	VBROADCASTSS 8(DX)(R8*1), Y6
+	VPMADDWD     Y7, Y6, Y8
+	VPADDD       Y8, Y3, Y3
+	VBROADCASTSS 8(SI)(R8*1), Y6
+	VPMADDWD     Y7, Y6, Y8
+	VPADDD       Y8, Y4, Y4
+	VBROADCASTSS 8(DI)(R8*1), Y6
+	VPMADDWD     Y7, Y6, Y8
+	VPADDD       Y8, Y5, Y5
+	VMOVUPS      (R9), Y7
+	ADDQ         R10, R9
+	VBROADCASTSS 12(AX)(R8*1), Y6
+	VPMADDWD     Y7, Y6, Y8
+	VPADDD       Y8, Y0, Y0
+	VBROADCASTSS 12(BX)(R8*1), Y6
+	VPMADDWD     Y7, Y6, Y8
+	VPADDD       Y8, Y1, Y1
+	VBROADCASTSS 12(CX)(R8*1), Y6
+	VPMADDWD     Y7, Y6, Y8
+	VPADDD       Y8, Y2, Y2
+	VBROADCASTSS 12(DX)(R8*1), Y6
+	VPMADDWD     Y7, Y6, Y8
+	VPADDD       Y8, Y3, Y3
+	VBROADCASTSS 12(SI)(R8*1), Y6
+	VPMADDWD     Y7, Y6, Y8
+	VPADDD       Y8, Y4, Y4
+	VBROADCASTSS 12(DI)(R8*1), Y6
+	VPMADDWD     Y7, Y6, Y8
+	VPADDD       Y8, Y5, Y5
+	ADDQ         $+16, R8
+	ADDQ         $-4, R11
+	CMPQ         R11, $+4
+	JGE          depth4
+
+done3:
+	CMPQ R11, $+1
+	JLT  done5
+
+rest6:
+	VMOVUPS      (R9), Y7
+	ADDQ         R10, R9
+	VBROADCASTSS (AX)(R8*1), Y6
+	VPMADDWD     Y7, Y6, Y8
+	VPADDD       Y8, Y0, Y0
+	VBROADCASTSS (BX)(R8*1), Y6
+	VPMADDWD     Y7, Y6, Y8
+	VPADDD       Y8, Y1, Y1
+	VBROADCASTSS (CX)(R8*1), Y6
+	VPMADDWD     Y7, Y6, Y8
+	VPADDD       Y8, Y2, Y2
+	VBROADCASTSS (DX)(R8*1), Y6
+	VPMADDWD     Y7, Y6, Y8
+	VPADDD       Y8, Y3, Y3
+	VBROADCASTSS (SI)(R8*1), Y6
+	VPMADDWD     Y7, Y6, Y8
+	VPADDD       Y8, Y4, Y4
+	VBROADCASTSS (DI)(R8*1), Y6
+	VPMADDWD     Y7, Y6, Y8
+	VPADDD       Y8, Y5, Y5
+	ADDQ         $+4, R8
+	ADDQ         $-1, R11
+	CMPQ         R11, $+1
+	JGE          rest6
+
+done5:
+	ADDQ    $+4, R12
+	MOVQ    c_LastJump+24(FP), R11
+	CMPQ    R12, R11
+	JLE     run2
+	MOVQ    c_C+40(FP), R8
+	MOVQ    c_CPitch+96(FP), R11
+	VMOVUPS Y0, (R8)
+	ADDQ    R11, R8
+	VMOVUPS Y1, (R8)
+	ADDQ    R11, R8
+	VMOVUPS Y2, (R8)
+	ADDQ    R11, R8
+	VMOVUPS Y3, (R8)
+	ADDQ    R11, R8
+	VMOVUPS Y4, (R8)
+	ADDQ    R11, R8
+	VMOVUPS Y5, (R8)
+	ADDQ    R11, R8
+	MOVQ    R8, c_C+40(FP)
+	MOVQ    c_Tiles+72(FP), R11
+	ADDQ    $-1, R11
+	MOVQ    R11, c_Tiles+72(FP)
+	CMPQ    R11, $+0
+	JGT     tile1
+	VZEROUPPER
+	RET
+
+// func avx2MultiplyBytes7x8(c Product)
+TEXT ·avx2MultiplyBytes7x8(SB), NOSPLIT, $0-136
+	MOVQ c_BPitch+88(FP), R11
+	MOVQ c_Ahead+64(FP), R14
+
+tile1:
+	MOVQ    c_Start+48(FP), R9
+	MOVQ    c_StartPitch+104(FP), R12
+	VMOVUPS (R9), Y0
+	ADDQ    R12, R9
+	VMOVUPS (R9), Y1
+	ADDQ    R12, R9
+	VMOVUPS (R9), Y2
+	ADDQ    R12, R9
+	VMOVUPS (R9), Y3
+	ADDQ    R12, R9
+	VMOVUPS (R9), Y4
+	ADDQ    R12, R9
+	VMOVUPS (R9), Y5
+	ADDQ    R12, R9
+	VMOVUPS (R9), Y6
+	ADDQ    R12, R9
+	MOVQ    R9, c_Start+48(FP)
+	MOVQ    c_Rows+8(FP), R12
+	MOVQ    c_A+0(FP), R9
+	MOVL    (R12), AX
+	ADDQ    R9, AX
+	MOVL    4(R12), BX
+	ADDQ    R9, BX
+	MOVL    8(R12), CX
+	ADDQ    R9, CX
+	MOVL    12(R12), DX
+	ADDQ    R9, DX
+	MOVL    16(R12), SI
+	ADDQ    R9, SI
+	MOVL    20(R12), DI
+	ADDQ    R9, DI
+	MOVL    24(R12), R8
+	ADDQ    R9, R8
+	ADDQ    $+28, R12
+	MOVQ    R12, c_Rows+8(FP)
+	MOVQ    c_B+32(FP), R10
+	MOVQ    c_Jumps+16(FP), R13
+
+run2:
+	MOVL (R13), R9
+	MOVQ c_Depth+80(FP), R12
+	CMPQ R12, $+4
+	JLT  done3
+
+depth4:
+	PREFETCHT1   (R14)
+	ADDQ         c_AheadStep+120(FP), R14
+	VMOVUPS      (R10), Y8
+	ADDQ         R11, R10
+	VBROADCASTSS (AX)(R9*1), Y7
+	VPMADDWD     Y8, Y7, Y9
+	VPADDD       Y9, Y0, Y0
+	VBROADCASTSS (BX)(R9*1), Y7
+	VPMADDWD     Y8, Y7, Y9
+	VPADDD       Y9, Y1, Y1
+	VBROADCASTSS (CX)(R9*1), Y7
+	VPMADDWD     Y8, Y7, Y9
+	VPADDD       Y9, Y2, Y2
+	VBROADCASTSS (DX)(R9*1), Y7
+	VPMADDWD     Y8, Y7, Y9
+	VPADDD       Y9, Y3, Y3
+	VBROADCASTSS (SI)(R9*1), Y7
+	VPMADDWD     Y8, Y7, Y9
+	VPADDD       Y9, Y4, Y4
+	VBROADCASTSS (DI)(R9*1), Y7
+	VPMADDWD     Y8, Y7, Y9
+	VPADDD       Y9, Y5, Y5
+	VBROADCASTSS (R8)(R9*1), Y7
+	VPMADDWD     Y8, Y7, Y9
+	VPADDD       Y9, Y6, Y6
+	VMOVUPS      (R10), Y8
+	ADDQ         R11, R10
+	VBROADCASTSS 4(AX)(R9*1), Y7
+	VPMADDWD     Y8, Y7, Y9
+	VPADDD       Y9, Y0, Y0
+	VBROADCASTSS 4(BX)(R9*1), Y7
+	VPMADDWD     Y8, Y7, Y9
+	VPADDD       Y9, Y1, Y1
+	VBROADCASTSS 4(CX)(R9*1), Y7
+	VPMADDWD     Y8, Y7, Y9
+	VPADDD       Y9, Y2, Y2
+	VBROADCASTSS 4(DX)(R9*1), Y7
+	VPMADDWD     Y8, Y7, Y9
+	VPADDD       Y9, Y3, Y3
+	VBROADCASTSS 4(SI)(R9*1), Y7
+	VPMADDWD     Y8, Y7, Y9
+	VPADDD       Y9, Y4, Y4
+	VBROADCASTSS 4(DI)(R9*1), Y7
+	VPMADDWD     Y8, Y7, Y9
+	VPADDD       Y9, Y5, Y5
+	VBROADCASTSS 4(R8)(R9*1), Y7
+	VPMADDWD     Y8, Y7, Y9
+	VPADDD       Y9, Y6, Y6
+	VMOVUPS      (R10), Y8
+	ADDQ         R11, R10
+	VBROADCASTSS 8(AX)(R9*1), Y7
+	VPMADDWD     Y8, Y7, Y9
+	VPADDD       Y9, Y0, Y0
+	VBROADCASTSS 8(BX)(R9*1), Y7
+	VPMADDWD     Y8, Y7, Y9
+	VPADDD       Y9, Y1, Y1
+	VBROADCASTSS 8(CX)(R9*1), Y7
+	VPMADDWD     Y8, Y7, Y9
+	VPADDD       Y9, Y2, Y2
+	VBROADCASTSS 8(DX)(R9*1), Y7
+	VPMADDWD     Y8, Y7, Y9
+	VPADDD       Y9, Y3, Y3
+	VBROADCASTSS 8(SI)(R9*1), Y7
+	VPMADDWD     Y8, Y7, Y9
+	VPADDD       Y9, Y4, Y4
+	VBROADCASTSS 8(DI)(R9*1), Y7
+	VPMADDWD     Y8, Y7, Y9
+	VPADDD       Y9, Y5, Y5
+	VBROADCASTSS 8(R8)(R9*1), Y7
+	VPMADDWD     Y8, Y7, Y9
+	VPADDD       Y9, Y6, Y6
+	VMOVUPS      (R10), Y8
+	ADDQ         R11, R10
+	VBROADCASTSS 12(AX)(R9*1), Y7
+	VPMADDWD     Y8, Y7, Y9
+	VPADDD       Y9, Y0, Y0
+	VBROADCASTSS 12(BX)(R9*1), Y7
+	VPMADDWD     Y8, Y7, Y9
+	VPADDD       Y9, Y1, Y1
+	VBROADCASTSS 12(CX)(R9*1), Y7
+	VPMADDWD     Y8, Y7, Y9
+	VPADDD       Y9, Y2, Y2
+	VBROADCASTSS 12(DX)(R9*1), Y7
+	VPMADDWD     Y8, Y7, Y9
+	VPADDD       Y9, Y3, Y3
+	VBROADCASTSS 12(SI)(R9*1), Y7
+	VPMADDWD     Y8, Y7, Y9
+	VPADDD       Y9, Y4, Y4
+	VBROADCASTSS 12(DI)(R9*1), Y7
+	VPMADDWD     Y8, Y7, Y9
+	VPADDD       Y9, Y5, Y5
+	VBROADCASTSS 12(R8)(R9*1), Y7
+	VPMADDWD     Y8, Y7, Y9
+	VPADDD       Y9, Y6, Y6
+	ADDQ         $+16, R9
+	ADDQ         $-4, R12
+	CMPQ         R12, $+4
+	JGE          depth4
+
+done3:
+	CMPQ R12, $+1
+	JLT  done5
+
+rest6:
+	VMOVUPS      (R10), Y8
+	ADDQ         R11, R10
+	VBROADCASTSS (AX)(R9*1), Y7
+	VPMADDWD     Y8, Y7, Y9
+	VPADDD       Y9, Y0, Y0
+	VBROADCASTSS (BX)(R9*1), Y7
+	VPMADDWD     Y8, Y7, Y9
+	VPADDD       Y9, Y1, Y1
+	VBROADCASTSS (CX)(R9*1), Y7
+	VPMADDWD     Y8, Y7, Y9
+	VPADDD       Y9, Y2, Y2
+	VBROADCASTSS (DX)(R9*1), Y7
+	VPMADDWD     Y8, Y7, Y9
+	VPADDD       Y9, Y3, Y3
+	VBROADCASTSS (SI)(R9*1), Y7
+	VPMADDWD     Y8, Y7, Y9
+	VPADDD       Y9, Y4, Y4
+	VBROADCASTSS (DI)(R9*1), Y7
+	VPMADDWD     Y8, Y7, Y9
+	VPADDD       Y9, Y5, Y5
+	VBROADCASTSS (R8)(R9*1), Y7
+	VPMADDWD     Y8, Y7, Y9
+	VPADDD       Y9, Y6, Y6
+	ADDQ         $+4, R9
+	ADDQ         $-1, R12
+	CMPQ         R12, $+1
+	JGE          rest6
+
+done5:
+	ADDQ    $+4, R13
+	MOVQ    c_LastJump+24(FP), R12
+	CMPQ    R13, R12
+	JLE     run2
+	MOVQ    c_C+40(FP), R9
+	MOVQ    c_CPitch+96(FP), R12
+	VMOVUPS Y0, (R9)
+	ADDQ    R12, R9
+	VMOVUPS Y1, (R9)
+	ADDQ    R12, R9
+	VMOVUPS Y2, (R9)
+	ADDQ    R12, R9
+	VMOVUPS Y3, (R9)
+	ADDQ    R12, R9
+	VMOVUPS Y4, (R9)
+	ADDQ    R12, R9
+	VMOVUPS Y5, (R9)
+	ADDQ    R12, R9
+	VMOVUPS Y6, (R9)
+	ADDQ    R12, R9
+	MOVQ    R9, c_C+40(FP)
+	MOVQ    c_Tiles+72(FP), R12
+	ADDQ    $-1, R12
+	MOVQ    R12, c_Tiles+72(FP)
+	CMPQ    R12, $+0
+	JGT     tile1
+	VZEROUPPER
+	RET
+
+// func avx2MultiplyBytes8x8(c Product)
+TEXT ·avx2MultiplyBytes8x8(SB), NOSPLIT, $0-136
+	MOVQ c_BPitch+88(FP), R12
+	MOVQ c_Ahead+64(FP), R15
+
+tile1:
+	MOVQ    c_Start+48(FP), R10
+	MOVQ    c_StartPitch+104(FP), R13
+	VMOVUPS (R10), Y0
+	ADDQ    R13, R10
+	VMOVUPS (R10), Y1
+	ADDQ    R13, R10
+	VMOVUPS (R10), Y2
+	ADDQ    R13, R10
+	VMOVUPS (R10), Y3
+	ADDQ    R13, R10
+	VMOVUPS (R10), Y4
+	ADDQ    R13, R10
+	VMOVUPS (R10), Y5
+	ADDQ    R13, R10
+	VMOVUPS (R10), Y6
+	ADDQ    R13, R10
+	VMOVUPS (R10), Y7
+	ADDQ    R13, R10
+	MOVQ    R10, c_Start+48(FP)
+	MOVQ    c_Rows+8(FP), R13
+	MOVQ    c_A+0(FP), R10
+	MOVL    (R13), AX
+	ADDQ    R10, AX
+	MOVL    4(R13), BX
+	ADDQ    R10, BX
+	MOVL    8(R13), CX
+	ADDQ    R10, CX
+	MOVL    12(R13), DX
+	ADDQ    R10, DX
+	MOVL    16(R13), SI
+	ADDQ    R10, SI
+	MOVL    20(R13), DI
+	ADDQ    R10, DI
+	MOVL    24(R13), R8
+	ADDQ    R10, R8
+	MOVL    28(R13), R9
+	ADDQ    R10, R9
+	ADDQ    $+32, R13
+	MOVQ    R13, c_Rows+8(FP)
+	MOVQ    c_B+32(FP), R11
+	MOVQ    c_Jumps+16(FP), R14
+
+run2:
+	MOVL (R14), R10
+	MOVQ c_Depth+80(FP), R13
+	CMPQ R13, $+4
+	JLT  done3
+
+depth4:
+	PREFETCHT1   (R15)
+	ADDQ         c_AheadStep+120(FP), R15
+	VMOVUPS      (R11), Y9
+	ADDQ         R12, R11
+	VBROADCASTSS (AX)(R10*1), Y8
+	VPMADDWD     Y9, Y8, Y10
+	VPADDD       Y10, Y0, Y0
+	VBROADCASTSS (BX)(R10*1), Y8
+	VPMADDWD     Y9, Y8, Y10
+	VPADDD       Y10, Y1, Y1
+	VBROADCASTSS (CX)(R10*1), Y8
+	VPMADDWD     Y9, Y8, Y10
+	VPADDD       Y10, Y2, Y2
+	VBROADCASTSS (DX)(R10*1), Y8
+	VPMADDWD     Y9, Y8, Y10
+	VPADDD       Y10, Y3, Y3
+	VBROADCASTSS (SI)(R10*1), Y8
+	VPMADDWD     Y9, Y8, Y10
+	VPADDD       Y10, Y4, Y4
+	VBROADCASTSS (DI)(R10*1), Y8
+	VPMADDWD     Y9, Y8, Y10
+	VPADDD       Y10, Y5, Y5
+	VBROADCASTSS (R8)(R10*1), Y8
+	VPMADDWD     Y9, Y8, Y10
+	VPADDD       Y10, Y6, Y6
+	VBROADCASTSS (R9)(R10*1), Y8
+	VPMADDWD     Y9, Y8, Y10
+	VPADDD       Y10, Y7, Y7
+	VMOVUPS      (R11), Y9
+	ADDQ         R12, R11
+	VBROADCASTSS 4(AX)(R10*1), Y8
+	VPMADDWD     Y9, Y8, Y10
+	VPADDD       Y10, Y0, Y0
+	VBROADCASTSS 4(BX)(R10*1), Y8
+	VPMADDWD     Y9, Y8, Y10
+	VPADDD       Y10, Y1, Y1
+	VBROADCASTSS 4(CX)(R10*1), Y8
+	VPMADDWD     Y9, Y8, Y10
+	VPADDD       Y10, Y2, Y2
+	VBROADCASTSS 4(DX)(R10*1), Y8
+	VPMADDWD     Y9, Y8, Y10
+	VPADDD       Y10, Y3, Y3
+	VBROADCASTSS 4(SI)(R10*1), Y8
+	VPMADDWD     Y9, Y8, Y10
+	VPADDD       Y10, Y4, Y4
+	VBROADCASTSS 4(DI)(R10*1), Y8
+	VPMADDWD     Y9, Y8, Y10
+	VPADDD       Y10, Y5, Y5
+	VBROADCASTSS 4(R8)(R10*1), Y8
+	VPMADDWD     Y9, Y8, Y10
+	VPADDD       Y10, Y6, Y6
+	VBROADCASTSS 4(R9)(R10*1), Y8
+	VPMADDWD     Y9, Y8, Y10
+	VPADDD       Y10, Y7, Y7
+	VMOVUPS      (R11), Y9
+	ADDQ         R12, R11
+	VBROADCASTSS 8(AX)(R10*1), Y8
+	VPMADDWD     Y9, Y8, Y10
+	VPADDD       Y10, Y0, Y0
+	VBROADCASTSS 8(BX)(R10*1), Y8
+	VPMADDWD     Y9, Y8, Y10
+	VPADDD       Y10, Y1, Y1
+	VBROADCASTSS 8(CX)(R10*1), Y8
+	VPMADDWD     Y9, Y8, Y10
+	VPADDD       Y10, Y2, Y2
+	VBROADCASTSS 8(DX)(R10*1), Y8
+	VPMADDWD     Y9, Y8, Y10
+	VPADDD       Y10, Y3, Y3
+	VBROADCASTSS 8(SI)(R10*1), Y8
+	VPMADDWD     Y9, Y8, Y10
+	VPADDD       Y10, Y4, Y4
+	VBROADCASTSS 8(DI)(R10*1), Y8
+	VPMADDWD     Y9, Y8, Y10
+	VPADDD       Y10, Y5, Y5
+	VBROADCASTSS 8(R8)(R10*1), Y8
+	VPMADDWD     Y9, Y8, Y10
+	VPADDD       Y10, Y6, Y6
+	VBROADCASTSS 8(R9)(R10*1), Y8
+	VPMADDWD     Y9, Y8, Y10
+	VPADDD       Y10, Y7, Y7
+	VMOVUPS      (R11), Y9
+	ADDQ         R12, R11
+	VBROADCASTSS 12(AX)(R10*1), Y8
+	VPMADDWD     Y9, Y8, Y10
+	VPADDD       Y10, Y0, Y0
+	VBROADCASTSS 12(BX)(R10*1), Y8
+	VPMADDWD     Y9, Y8, Y10
+	VPADDD       Y10, Y1, Y1
+	VBROADCASTSS 12(CX)(R10*1), Y8
+	VPMADDWD     Y9, Y8, Y10
+	VPADDD       Y10, Y2, Y2
+	VBROADCASTSS 12(DX)(R10*1), Y8
+	VPMADDWD     Y9, Y8, Y10
+	VPADDD       Y10, Y3, Y3
+	VBROADCASTSS 12(SI)(R10*1), Y8
+	VPMADDWD     Y9, Y8, Y10
+	VPADDD       Y10, Y4, Y4
+	VBROADCASTSS 12(DI)(R10*1), Y8
+	VPMADDWD     Y9, Y8, Y10
+	VPADDD       Y10, Y5, Y5
+	VBROADCASTSS 12(R8)(R10*1), Y8
+	VPMADDWD     Y9, Y8, Y10
+	VPADDD       Y10, Y6, Y6
+	VBROADCASTSS 12(R9)(R10*1), Y8
+	VPMADDWD     Y9, Y8, Y10
+	VPADDD       Y10, Y7, Y7
+	ADDQ         $+16, R10
+	ADDQ         $-4, R13
+	CMPQ         R13, $+4
+	JGE          depth4
+
+done3:
+	CMPQ R13, $+1
+	JLT  done5
+
+rest6:
+	VMOVUPS      (R11), Y9
+	ADDQ         R12, R11
+	VBROADCASTSS (AX)(R10*1), Y8
+	VPMADDWD     Y9, Y8, Y10
+	VPADDD       Y10, Y0, Y0
+	VBROADCASTSS (BX)(R10*1), Y8
+	VPMADDWD     Y9, Y8, Y10
+	VPADDD       Y10, Y1, Y1
+	VBROADCASTSS (CX)(R10*1), Y8
+	VPMADDWD     Y9, Y8, Y10
+	VPADDD       Y10, Y2, Y2
+	VBROADCASTSS (DX)(R10*1), Y8
+	VPMADDWD     Y9, Y8, Y10
+	VPADDD       Y10, Y3, Y3
+	VBROADCASTSS (SI)(R10*1), Y8
+	VPMADDWD     Y9, Y8, Y10
+	VPADDD       Y10, Y4, Y4
+	VBROADCASTSS (DI)(R10*1), Y8
+	VPMADDWD     Y9, Y8, Y10
+	VPADDD       Y10, Y5, Y5
+	VBROADCASTSS (R8)(R10*1), Y8
+	VPMADDWD     Y9, Y8, Y10
+	VPADDD       Y10, Y6, Y6
+	VBROADCASTSS (R9)(R10*1), Y8
+	VPMADDWD     Y9, Y8, Y10
+	VPADDD       Y10, Y7, Y7
+	ADDQ         $+4, R10
+	ADDQ         $-1, R13
+	CMPQ         R13, $+1
+	JGE          rest6
+
+done5:
+	ADDQ    $+4, R14
+	MOVQ    c_LastJump+24(FP), R13
+	CMPQ    R14, R13
+	JLE     run2
+	MOVQ    c_C+40(FP), R10
+	MOVQ    c_CPitch+96(FP), R13
+	VMOVUPS Y0, (R10)
+	ADDQ    R13, R10
+	VMOVUPS Y1, (R10)
+	ADDQ    R13, R10
+	VMOVUPS Y2, (R10)
+	ADDQ    R13, R10
+	VMOVUPS Y3, (R10)
+	ADDQ    R13, R10
+	VMOVUPS Y4, (R10)
+	ADDQ    R13, R10
+	VMOVUPS Y5, (R10)
+	ADDQ    R13, R10
+	VMOVUPS Y6, (R10)
+	ADDQ    R13, R10
+	VMOVUPS Y7, (R10)
+	ADDQ    R13, R10
+	MOVQ    R10, c_C+40(FP)
+	MOVQ    c_Tiles+72(FP), R13
+	ADDQ    $-1, R13
+	MOVQ    R13, c_Tiles+72(FP)
+	CMPQ    R13, $+0
+	JGT     tile1
+	VZEROUPPER
+	RET
+
+// func avx2MultiplyBytes1x16(c Product)
+TEXT ·avx2MultiplyBytes1x16(SB), NOSPLIT, $0-136
+	MOVQ c_BPitch+88(FP), DX
+	MOVQ c_Ahead+64(FP), R8
+
+tile1:
+	MOVQ    c_Start+48(FP), BX
+	MOVQ    c_StartPitch+104(FP), SI
+	VMOVUPS (BX), Y0
+	VMOVUPS 32(BX), Y1
+	ADDQ    SI, BX
+	MOVQ    BX, c_Start+48(FP)
+	MOVQ    c_Rows+8(FP), SI
+	MOVQ    c_A+0(FP), BX
+	MOVL    (SI), AX
+	ADDQ    BX, AX
+	ADDQ    $+4, SI
+	MOVQ    SI, c_Rows+8(FP)
+	MOVQ    c_B+32(FP), CX
+	MOVQ    c_Jumps+16(FP), DI
+
+run2:
+	MOVL (DI), BX
+	MOVQ c_Depth+80(FP), SI
+	CMPQ SI, $+4
+	JLT  done3
+
+depth4:
+	PREFETCHT1   (R8)
+	ADDQ         c_AheadStep+120(FP), R8
+	VMOVUPS      (CX), Y3
+	VMOVUPS      32(CX), Y4
+	ADDQ         DX, CX
+	VBROADCASTSS (AX)(BX*1), Y2
+	VPMADDWD     Y3, Y2, Y5
+	VPADDD       Y5, Y0, Y0
+	VPMADDWD     Y4, Y2, Y5
+	VPADDD       Y5, Y1, Y1
+	VMOVUPS      (CX), Y3
+	VMOVUPS      32(CX), Y4
+	ADDQ         DX, CX
+	VBROADCASTSS 4(AX)(BX*1), Y2
+	VPMADDWD     Y3, Y2, Y5
+	VPADDD       Y5, Y0, Y0
+	VPMADDWD     Y4, Y2, Y5
+	VPADDD       Y5, Y1, Y1
+	VMOVUPS      (CX), Y3
+	VMOVUPS      32(CX), Y4
+	ADDQ         DX, CX
+	VBROADCASTSS 8(AX)(BX*1), Y2
+	VPMADDWD     Y3, Y2, Y5
+	VPADDD       Y5, Y0, Y0
+	VPMADDWD     Y4, Y2, Y5
+	VPADDD       Y5, Y1, Y1
+	VMOVUPS      (CX), Y3
+	VMOVUPS      32(CX), Y4
+	ADDQ         DX, CX
+	VBROADCASTSS 12(AX)(BX*1), Y2
+	VPMADDWD     Y3, Y2, Y5
+	VPADDD       Y5, Y0, Y0
+	VPMADDWD     Y4, Y2, Y5
+	VPADDD       Y5, Y1, Y1
+	ADDQ         $+16, BX
+	ADDQ         $-4, SI
+	CMPQ         SI, $+4
+	JGE          depth4
+
+done3:
+	CMPQ SI, $+1
+	JLT  done5
+
+rest6:
+	VMOVUPS      (CX), Y3
+	VMOVUPS      32(CX), Y4
+	ADDQ         DX, CX
+	VBROADCASTSS (AX)(BX*1), Y2
+	VPMADDWD     Y3, Y2, Y5
+	VPADDD       Y5, Y0, Y0
+	VPMADDWD     Y4, Y2, Y5
+	VPADDD       Y5, Y1, Y1
+	ADDQ         $+4, BX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+1
+	JGE          rest6
+
+done5:
+	ADDQ    $+4, DI
+	MOVQ    c_LastJump+24(FP), SI
+	CMPQ    DI, SI
+	JLE     run2
+	MOVQ    c_C+40(FP), BX
+	MOVQ    c_CPitch+96(FP), SI
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, 32(BX)
+	ADDQ    SI, BX
+	MOVQ    BX, c_C+40(FP)
+	MOVQ    c_Tiles+72(FP), SI
+	ADDQ    $-1, SI
+	MOVQ    SI, c_Tiles+72(FP)
+	CMPQ    SI, $+0
+	JGT     tile1
+	VZEROUPPER
+	RET
+
+// func avx2MultiplyBytes2x16(c Product)
+TEXT ·avx2MultiplyBytes2x16(SB), NOSPLIT, $0-136
+	MOVQ c_BPitch+88(FP), SI
+	MOVQ c_Ahead+64(FP), R9
+
+tile1:
+	MOVQ    c_Start+48(FP), CX
+	MOVQ    c_StartPitch+104(FP), DI
+	VMOVUPS (CX), Y0
+	VMOVUPS 32(CX), Y1
+	ADDQ    DI, CX
+	VMOVUPS (CX), Y2
+	VMOVUPS 32(CX), Y3
+	ADDQ    DI, CX
+	MOVQ    CX, c_Start+48(FP)
+	MOVQ    c_Rows+8(FP), DI
+	MOVQ    c_A+0(FP), CX
+	MOVL    (DI), AX
+	ADDQ    CX, AX
+	MOVL    4(DI), BX
+	ADDQ    CX, BX
+	ADDQ    $+8, DI
+	MOVQ    DI, c_Rows+8(FP)
+	MOVQ    c_B+32(FP), DX
+	MOVQ    c_Jumps+16(FP), R8
+
+run2:
+	MOVL (R8), CX
+	MOVQ c_Depth+80(FP), DI
+	CMPQ DI, $+4
+	JLT  done3
+
+depth4:
+	PREFETCHT1   (R9)
+	ADDQ         c_AheadStep+120(FP), R9
+	VMOVUPS      (DX), Y5
+	VMOVUPS      32(DX), Y6
+	ADDQ         SI, DX
+	VBROADCASTSS (AX)(CX*1), Y4
+	VPMADDWD     Y5, Y4, Y7
+	VPADDD       Y7, Y0, Y0
+	VPMADDWD     Y6, Y4, Y7
+	VPADDD       Y7, Y1, Y1
+	VBROADCASTSS (BX)(CX*1), Y4
+	VPMADDWD     Y5, Y4, Y7
+	VPADDD       Y7, Y2, Y2
+	VPMADDWD     Y6, Y4, Y7
+	VPADDD       Y7, Y3, Y3
+	VMOVUPS      (DX), Y5
+	VMOVUPS      32(DX), Y6
+	ADDQ         SI, DX
+	VBROADCASTSS 4(AX)(CX*1), Y4
+	VPMADDWD     Y5, Y4, Y7
+	VPADDD       Y7, Y0, Y0
+	VPMADDWD     Y6, Y4, Y7
+	VPADDD       Y7, Y1, Y1
+	VBROADCASTSS 4(BX)(CX*1), Y4
+	VPMADDWD     Y5, Y4, Y7
+	VPADDD       Y7, Y2, Y2
+	VPMADDWD     Y6, Y4, Y7
+	VPADDD       Y7, Y3, Y3
+	VMOVUPS      (DX), Y5
+	VMOVUPS      32(DX), Y6
+	ADDQ         SI, DX
+	VBROADCASTSS 8(AX)(CX*1), Y4
+	VPMADDWD     Y5, Y4, Y7
+	VPADDD       Y7, Y0, Y0
+	VPMADDWD     Y6, Y4, Y7
+	VPADDD       Y7, Y1, Y1
+	VBROADCASTSS 8(BX)(CX*1), Y4
+	VPMADDWD     Y5, Y4, Y7
+	VPADDD       Y7, Y2, Y2
+	VPMADDWD     Y6, Y4, Y7
+	VPADDD       Y7, Y3, Y3
+	VMOVUPS      (DX), Y5
+	VMOVUPS      32(DX), Y6
+	ADDQ         SI, DX
+	VBROADCASTSS 12(AX)(CX*1), Y4
+	VPMADDWD     Y5, Y4, Y7
+	VPADDD       Y7, Y0, Y0
+	VPMADDWD     Y6, Y4, Y7
+	VPADDD       Y7, Y1, Y1
+	VBROADCASTSS 12(BX)(CX*1), Y4
+	VPMADDWD     Y5, Y4, Y7
+	VPADDD       Y7, Y2, Y2
+	VPMADDWD     Y6, Y4, Y7
+	VPADDD       Y7, Y3, Y3
+	ADDQ         $+16, CX
+	ADDQ         $-4, DI
+	CMPQ         DI, $+4
+	JGE          depth4
+
+done3:
+	CMPQ DI, $+1
+	JLT  done5
+
+rest6:
+	VMOVUPS      (DX), Y5
+	VMOVUPS      32(DX), Y6
+	ADDQ         SI, DX
+	VBROADCASTSS (AX)(CX*1), Y4
+	VPMADDWD     Y5, Y4, Y7
+	VPADDD       Y7, Y0, Y0
+	VPMADDWD     Y6, Y4, Y7
+	VPADDD       Y7, Y1, Y1
+	VBROADCASTSS (BX)(CX*1), Y4
+	VPMADDWD     Y5, Y4, Y7
+	VPADDD       Y7, Y2, Y2
+	VPMADDWD     Y6, Y4, Y7
+	VPADDD       Y7, Y3, Y3
+	ADDQ         $+4, CX
+	ADDQ         $-1, DI
+	CMPQ         DI, $+1
+	JGE          rest6
+
+done5:
+	ADDQ    $+4, R8
+	MOVQ    c_LastJump+24(FP), DI
+	CMPQ    R8, DI
+	JLE     run2
+	MOVQ    c_C+40(FP), CX
+	MOVQ    c_CPitch+96(FP), DI
+	VMOVUPS Y0, (CX)
+	VMOVUPS Y1, 32(CX)
+	ADDQ    DI, CX
+	VMOVUPS Y2, (CX)
+	VMOVUPS Y3, 32(CX)
+	ADDQ    DI, CX
+	MOVQ    CX, c_C+40(FP)
+	MOVQ    c_Tiles+72(FP), DI
+	ADDQ    $-1, DI
+	MOVQ    DI, c_Tiles+72(FP)
+	CMPQ    DI, $+0
+	JGT     tile1
+	VZEROUPPER
+	RET
+
+// func avx2MultiplyBytes3x16(c Product)
+TEXT ·avx2MultiplyBytes3x16(SB), NOSPLIT, $0-136
+	MOVQ c_BPitch+88(FP), DI
+	MOVQ c_Ahead+64(FP), R10
+
+tile1:
+	MOVQ    c_Start+48(FP), DX
+	MOVQ    c_StartPitch+104(FP), R8
+	VMOVUPS (DX), Y0
+	VMOVUPS 32(DX), Y1
+	ADDQ    R8, DX
+	VMOVUPS (DX), Y2
+	VMOVUPS 32(DX), Y3
+	ADDQ    R8, DX
+	VMOVUPS (DX), Y4
+	VMOVUPS 32(DX), Y5
+	ADDQ    R8, DX
+	MOVQ    DX, c_Start+48(FP)
+	MOVQ    c_Rows+8(FP), R8
+	MOVQ    c_A+0(FP), DX
+	MOVL    (R8), AX
+	ADDQ    DX, AX
+	MOVL    4(R8), BX
+	ADDQ    DX, BX
+	MOVL    8(R8), CX
+	ADDQ    DX, CX
+	ADDQ    $+12, R8
+	MOVQ    R8, c_Rows+8(FP)
+	MOVQ    c_B+32(FP), SI
+	MOVQ    c_Jumps+16(FP), R9
+
+run2:
+	MOVL (R9), DX
+	MOVQ c_Depth+80(FP), R8
+	CMPQ R8, $+4
+	JLT  done3
+
+depth4:
+	PREFETCHT1   (R10)
+	ADDQ         c_AheadStep+120(FP), R10
+	VMOVUPS      (SI), Y7
+	VMOVUPS      32(SI), Y8
+	ADDQ         DI, SI
+	VBROADCASTSS (AX)(DX*1), Y6
+	VPMADDWD     Y7, Y6, Y9
+	VPADDD       Y9, Y0, Y0
+	VPMADDWD     Y8, Y6, Y9
+	VPADDD       Y9, Y1, Y1
+	VBROADCASTSS (BX)(DX*1), Y6
+	VPMADDWD     Y7, Y6, Y9
+	VPADDD       Y9, Y2, Y2
+	VPMADDWD     Y8, Y6, Y9
+	VPADDD       Y9, Y3, Y3
+	VBROADCASTSS (CX)(DX*1), Y6
+	VPMADDWD     Y7, Y6, Y9
+	VPADDD       Y9, Y4, Y4
+	VPMADDWD     Y8, Y6, Y9
+	VPADDD       Y9, Y5, Y5
+	VMOVUPS      (SI), Y7
+	VMOVUPS      32(SI), Y8
+	ADDQ         DI, SI
+	VBROADCASTSS 4(AX)(DX*1), Y6
+	VPMADDWD     Y7, Y6, Y9
+	VPADDD       Y9, Y0, Y0
+	VPMADDWD     Y8, Y6, Y9
+	VPADDD       Y9, Y1, Y1
+	VBROADCASTSS 4(BX)(DX*1), Y6
+	VPMADDWD     Y7, Y6, Y9
+	VPADDD       Y9, Y2, Y2
+	VPMADDWD     Y8, Y6, Y9
+	VPADDD       Y9, Y3, Y3
+	VBROADCASTSS 4(CX)(DX*1), Y6
+	VPMADDWD     Y7, Y6, Y9
+	VPADDD       Y9, Y4, Y4
+	VPMADDWD     Y8, Y6, Y9
+	VPADDD       Y9, Y5, Y5
+	VMOVUPS      (SI), Y7
+	VMOVUPS      32(SI), Y8
+	ADDQ         DI, SI
+	VBROADCASTSS 8(AX)(DX*1), Y6
+	VPMADDWD     Y7, Y6, Y9
+	VPADDD       Y9, Y0, Y0
+	VPMADDWD     Y8, Y6, Y9
+	VPADDD       Y9, Y1, Y1
+	VBROADCASTSS 8(BX)(DX*1), Y6
+	VPMADDWD     Y7, Y6, Y9
+	VPADDD       Y9, Y2, Y2
+	VPMADDWD     Y8, Y6, Y9
+	VPADDD       Y9, Y3, Y3
+	VBROADCASTSS 8(CX)(DX*1), Y6
+	VPMADDWD     Y7, Y6, Y9
+	VPADDD       Y9, Y4, Y4
+	VPMADDWD     Y8, Y6, Y9
+	VPADDD       Y9, Y5, Y5
+	VMOVUPS      (SI), Y7
+	VMOVUPS      32(SI), Y8
+	ADDQ         DI, SI
+	VBROADCASTSS 12(AX)(DX*1), Y6
+	VPMADDWD     Y7, Y6, Y9
+	VPADDD       Y9, Y0, Y0
+	VPMADDWD     Y8, Y6, Y9
+	VPADDD       Y9, Y1, Y1
+	VBROADCASTSS 12(BX)(DX*1), Y6
+	VPMADDWD     Y7, Y6, Y9
+	VPADDD       Y9, Y2, Y2
+	VPMADDWD     Y8, Y6, Y9
+	VPADDD       Y9, Y3, Y3
+	VBROADCASTSS 12(CX)(DX*1), Y6
+	VPMADDWD     Y7, Y6, Y9
+	VPADDD       Y9, Y4, Y4
+	VPMADDWD     Y8, Y6, Y9
+	VPADDD       Y9, Y5, Y5
+	ADDQ         $+16, DX
+	ADDQ         $-4, R8
+	CMPQ         R8, $+4
+	JGE          depth4
+
+done3:
+	CMPQ R8, $+1
+	JLT  done5
+
+rest6:
+	VMOVUPS      (SI), Y7
+	VMOVUPS      32(SI), Y8
+	ADDQ         DI, SI
+	VBROADCASTSS (AX)(DX*1), Y6
+	VPMADDWD     Y7, Y6, Y9
+	VPADDD       Y9, Y0, Y0
+	VPMADDWD     Y8, Y6, Y9
+	VPADDD       Y9, Y1, Y1
+	VBROADCASTSS (BX)(DX*1), Y6
+	VPMADDWD     Y7, Y6, Y9
+	VPADDD       Y9, Y2, Y2
+	VPMADDWD     Y8, Y6, Y9
+	VPADDD       Y9, Y3, Y3
+	VBROADCASTSS (CX)(DX*1), Y6
+	VPMADDWD     Y7, Y6, Y9
+	VPADDD       Y9, Y4, Y4
+	VPMADDWD     Y8, Y6, Y9
+	VPADDD       Y9, Y5, Y5
+	ADDQ         $+4, DX
+	ADDQ         $-1, R8
+	CMPQ         R8, $+1
+	JGE          rest6
+
+done5:
+	ADDQ    $+4, R9
+	MOVQ    c_LastJump+24(FP), R8
+	CMPQ    R9, R8
+	JLE     run2
+	MOVQ    c_C+40(FP), DX
+	MOVQ    c_CPitch+96(FP), R8
+	VMOVUPS Y0, (DX)
+	VMOVUPS Y1, 32(DX)
+	ADDQ    R8, DX
+	VMOVUPS Y2, (DX)
+	VMOVUPS Y3, 32(DX)
+	ADDQ    R8, DX
+	VMOVUPS Y4, (DX)
+	VMOVUPS Y5, 32(DX)
+	ADDQ    R8, DX
+	MOVQ    DX, c_C+40(FP)
+	MOVQ    c_Tiles+72(FP), R8
+	ADDQ    $-1, R8
+	MOVQ    R8, c_Tiles+72(FP)
+	CMPQ    R8, $+0
+	JGT     tile1
+	VZEROUPPER
+	RET
+
+// func avx2MultiplyBytes4x16(c Product)
+TEXT ·avx2MultiplyBytes4x16(SB), NOSPLIT, $0-136
+	MOVQ c_BPitch+88(FP), R8
+	MOVQ c_Ahead+64(FP), R11
+
+tile1:
+	MOVQ    c_Start+48(FP), SI
+	MOVQ    c_StartPitch+104(FP), R9
+	VMOVUPS (SI), Y0
+	VMOVUPS 32(SI), Y1
+	ADDQ    R9, SI
+	VMOVUPS (SI), Y2
+	VMOVUPS 32(SI), Y3
+	ADDQ    R9, SI
+	VMOVUPS (SI), Y4
+	VMOVUPS 32(SI), Y5
+	ADDQ    R9, SI
+	VMOVUPS (SI), Y6
+	VMOVUPS 32(SI), Y7
+	ADDQ    R9, SI
+	MOVQ    SI, c_Start+48(FP)
+	MOVQ    c_Rows+8(FP), R9
+	MOVQ    c_A+0(FP), SI
+	MOVL    (R9), AX
+	ADDQ    SI, AX
+	MOVL    4(R9), BX
+	ADDQ    SI, BX
+	MOVL    8(R9), CX
+	ADDQ    SI, CX
+	MOVL    12(R9), DX
+	ADDQ    SI, DX
+	ADDQ    $+16, R9
+	MOVQ    R9, c_Rows+8(FP)
+	MOVQ    c_B+32(FP), DI
+	MOVQ    c_Jumps+16(FP), R10
+
+run2:
+	MOVL (R10), SI
+	MOVQ c_Depth+80(FP), R9
+	CMPQ R9, $+4
+	JLT  done3
+
+depth4:
+	PREFETCHT1   (R11)
+	ADDQ         c_AheadStep+120(FP), R11
+	VMOVUPS      (DI), Y9
+	VMOVUPS      32(DI), Y10
+	ADDQ         R8, DI
+	VBROADCASTSS (AX)(SI*1), Y8
+	VPMADDWD     Y9, Y8, Y11
+	VPADDD       Y11, Y0, Y0
+	VPMADDWD     Y10, Y8, Y11
+	VPADDD       Y11, Y1, Y1
+	VBROADCASTSS (BX)(SI*1), Y8
+	VPMADDWD     Y9, Y8, Y11
+	VPADDD       Y11, Y2, Y2
+	VPMADDWD     Y10, Y8, Y11
+	VPADDD       Y11, Y3, Y3
+	VBROADCASTSS (CX)(SI*1), Y8
+	VPMADDWD     Y9, Y8, Y11
+	VPADDD       Y11, Y4, Y4
+	VPMADDWD     Y10, Y8, Y11
+	VPADDD       Y11, Y5, Y5
+	VBROADCASTSS (DX)(SI*1), Y8
+	VPMADDWD     Y9, Y8, Y11
+	VPADDD       Y11, Y6, Y6
+	VPMADDWD     Y10, Y8, Y11
+	VPADDD       Y11, Y7, Y7
+	VMOVUPS      (DI), Y9
+	VMOVUPS      32(DI), Y10
+	ADDQ         R8, DI
+	VBROADCASTSS 4(AX)(SI*1), Y8
+	VPMADDWD     Y9, Y8, Y11
+	VPADDD       Y11, Y0, Y0
+	VPMADDWD     Y10, Y8, Y11
+	VPADDD       Y11, Y1, Y1
+	VBROADCASTSS 4(BX)(SI*1), Y8
+	VPMADDWD     Y9, Y8, Y11
+	VPADDD       Y11, Y2, Y2
+	VPMADDWD     Y10, Y8, Y11
+	VPADDD       Y11, Y3, Y3
+	VBROADCASTSS 4(CX)(SI*1), Y8
+	VPMADDWD     Y9, Y8, Y11
+	VPADDD       Y11, Y4, Y4
+	VPMADDWD     Y10, Y8, Y11
+	VPADDD       Y11, Y5, Y5
+	VBROADCASTSS 4(DX)(SI*1), Y8
+	VPMADDWD     Y9, Y8, Y11
+	VPADDD       Y11, Y6, Y6
+	VPMADDWD     Y10, Y8, Y11
+	VPADDD       Y11, Y7, Y7
+	VMOVUPS      (DI), Y9
+	VMOVUPS      32(DI), Y10
+	ADDQ         R8, DI
+	VBROADCASTSS 8(AX)(SI*1), Y8
+	VPMADDWD     Y9, Y8, Y11
+	VPADDD       Y11, Y0, Y0
+	VPMADDWD     Y10, Y8, Y11
+	VPADDD       Y11, Y1, Y1
+	VBROADCASTSS 8(BX)(SI*1), Y8
+	VPMADDWD     Y9, Y8, Y11
+	VPADDD       Y11, Y2, Y2
+	VPMADDWD     Y10, Y8, Y11
+	VPADDD       Y11, Y3, Y3
+	VBROADCASTSS 8(CX)(SI*1), Y8
+	VPMADDWD     Y9, Y8, Y11
+	VPADDD       Y11, Y4, Y4
+	VPMADDWD     Y10, Y8, Y11
+	VPADDD       Y11, Y5, Y5
+	VBROADCASTSS 8(DX)(SI*1), Y8
+	VPMADDWD     Y9, Y8, Y11
+	VPADDD       Y11, Y6, Y6
+	VPMADDWD     Y10, Y8, Y11
+	VPADDD       Y11, Y7, Y7
+	VMOVUPS      (DI), Y9
+	VMOVUPS      32(DI), Y10
+	ADDQ         R8, DI
+	VBROADCASTSS 12(AX)(SI*1), Y8
+	VPMADDWD     Y9, Y8, Y11
+	VPADDD       Y11, Y0, Y0
+	VPMADDWD     Y10, Y8, Y11
+	VPADDD       Y11, Y1, Y1
+	VBROADCASTSS 12(BX)(SI*1), Y8
+	VPMADDWD     Y9, Y8, Y11
+	VPADDD       Y11, Y2, Y2
+	VPMADDWD     Y10, Y8, Y11
+	VPADDD       Y11, Y3, Y3
+	VBROADCASTSS 12(CX)(SI*1), Y8
+	VPMADDWD     Y9, Y8, Y11
+	VPADDD       Y11, Y4, Y4
+	VPMADDWD     Y10, Y8, Y11
+	VPADDD       Y11, Y5, Y5
+	VBROADCASTSS 12(DX)(SI*1), Y8
+	VPMADDWD     Y9, Y8, Y11
+	VPADDD       Y11, Y6, Y6
+	VPMADDWD     Y10, Y8, Y11
+	VPADDD       Y11, Y7, Y7
+	ADDQ         $+16, SI
+	ADDQ         $-4, R9
+	CMPQ         R9, $+4
+	JGE          depth4
+
+done3:
+	CMPQ R9, $+1
+	JLT  done5
+
+rest6:
+	VMOVUPS      (DI), Y9
+	VMOVUPS      32(DI), Y10
+	ADDQ         R8, DI
+	VBROADCASTSS (AX)(SI*1), Y8
+	VPMADDWD     Y9, Y8, Y11
+	VPADDD       Y11, Y0, Y0
+	VPMADDWD     Y10, Y8, Y11
+	VPADDD       Y11, Y1, Y1
+	VBROADCASTSS (BX)(SI*1), Y8
+	VPMADDWD     Y9, Y8, Y11
+	VPADDD       Y11, Y2, Y2
+	VPMADDWD     Y10, Y8, Y11
+	VPADDD       Y11, Y3, Y3
+	VBROADCASTSS (CX)(SI*1), Y8
+	VPMADDWD     Y9, Y8, Y11
+	VPADDD       Y11, Y4, Y4
+	VPMADDWD     Y10, Y8, Y11
+	VPADDD       Y11, Y5, Y5
+	VBROADCASTSS (DX)(SI*1), Y8
+	VPMADDWD     Y9, Y8, Y11
+	VPADDD       Y11, Y6, Y6
+	VPMADDWD     Y10, Y8, Y11
+	VPADDD       Y11, Y7, Y7
+	ADDQ         $+4, SI
+	ADDQ         $-1, R9
+	CMPQ         R9, $+1
+	JGE          rest6
+
+done5:
+	ADDQ    $+4, R10
+	MOVQ    c_LastJump+24(FP), R9
+	CMPQ    R10, R9
+	JLE     run2
+	MOVQ    c_C+40(FP), SI
+	MOVQ    c_CPitch+96(FP), R9
+	VMOVUPS Y0, (SI)
+	VMOVUPS Y1, 32(SI)
+	ADDQ    R9, SI
+	VMOVUPS Y2, (SI)
+	VMOVUPS Y3, 32(SI)
+	ADDQ    R9, SI
+	VMOVUPS Y4, (SI)
+	VMOVUPS Y5, 32(SI)
+	ADDQ    R9, SI
+	VMOVUPS Y6, (SI)
+	VMOVUPS Y7, 32(SI)
+	ADDQ    R9, SI
+	MOVQ    SI, c_C+40(FP)
+	MOVQ    c_Tiles+72(FP), R9
+	ADDQ    $-1, R9
+	MOVQ    R9, c_Tiles+72(FP)
+	CMPQ    R9, $+0
+	JGT     tile1
+	VZEROUPPER
+	RET
+
+// func avx2MultiplyBytes5x16(c Product)
+TEXT ·avx2MultiplyBytes5x16(SB), NOSPLIT, $0-136
+	MOVQ c_BPitch+88(FP), R9
+	MOVQ c_Ahead+64(FP), R12
+
+tile1:
+	MOVQ    c_Start+48(FP), DI
+	MOVQ    c_StartPitch+104(FP), R10
+	VMOVUPS (DI), Y0
+	VMOVUPS 32(DI), Y1
+	ADDQ    R10, DI
+	VMOVUPS (DI), Y2
+	VMOVUPS 32(DI), Y3
+	ADDQ    R10, DI
+	VMOVUPS (DI), Y4
+	VMOVUPS 32(DI), Y5
+	ADDQ    R10, DI
+	VMOVUPS (DI), Y6
+	VMOVUPS 32(DI), Y7
+	ADDQ    R10, DI
+	VMOVUPS (DI), Y8
+	VMOVUPS 32(DI), Y9
+	ADDQ    R10, DI
+	MOVQ    DI, c_Start+48(FP)
+	MOVQ    c_Rows+8(FP), R10
+	MOVQ    c_A+0(FP), DI
+	MOVL    (R10), AX
+	ADDQ    DI, AX
+	MOVL    4(R10), BX
+	ADDQ    DI, BX
+	MOVL    8(R10), CX
+	ADDQ    DI, CX
+	MOVL    12(R10), DX
+	ADDQ    DI, DX
+	MOVL    16(R10), SI
+	ADDQ    DI, SI
+	ADDQ    $+20, R10
+	MOVQ    R10, c_Rows+8(FP)
+	MOVQ    c_B+32(FP), R8
+	MOVQ    c_Jumps+16(FP), R11
+
+run2:
+	MOVL (R11), DI
+	MOVQ c_Depth+80(FP), R10
+	CMPQ R10, $+4
+	JLT  done3
+
+depth4:
+	PREFETCHT1   (R12)
+	ADDQ         c_AheadStep+120(FP), R12
+	VMOVUPS      (R8), Y11
+	VMOVUPS      32(R8), Y12
+	ADDQ         R9, R8
+	VBROADCASTSS (AX)(DI*1), Y10
+	VPMADDWD     Y11, Y10, Y13
+	VPADDD       Y13, Y0, Y0
+	VPMADDWD     Y12, Y10, Y13
+	VPADDD       Y13, Y1, Y1
+	VBROADCASTSS (BX)(DI*1), Y10
+	VPMADDWD     Y11, Y10, Y13
+	VPADDD       Y13, Y2, Y2
+	VPMADDWD     Y12, Y10, Y13
+	VPADDD       Y13, Y3, Y3
+	VBROADCASTSS (CX)(DI*1), Y10
+	VPMADDWD     Y11, Y10, Y13
+	VPADDD       Y13, Y4, Y4
+	VPMADDWD     Y12, Y10, Y13
+	VPADDD       Y13, Y5, Y5
+	VBROADCASTSS (DX)(DI*1), Y10
+	VPMADDWD     Y11, Y10, Y13
+	VPADDD       Y13, Y6, Y6
+	VPMADDWD     Y12, Y10, Y13
+	VPADDD       Y13, Y7, Y7
+	VBROADCASTSS (SI)(DI*1), Y10
+	VPMADDWD     Y11, Y10, Y13
+	VPADDD       Y13, Y8, Y8
+	VPMADDWD     Y12, Y10, Y13
+	VPADDD       Y13, Y9, Y9
+	VMOVUPS      (R8), Y11
+	VMOVUPS      32(R8), Y12
+	ADDQ         R9, R8
+	VBROADCASTSS 4(AX)(DI*1), Y10
+	VPMADDWD     Y11, Y10, Y13
+	VPADDD       Y13, Y0, Y0
+	VPMADDWD     Y12, Y10, Y13
+	VPADDD       Y13, Y1, Y1
+	VBROADCASTSS 4(BX)(DI*1), Y10
+	VPMADDWD     Y11, Y10, Y13
+	VPADDD       Y13, Y2, Y2
+	VPMADDWD     Y12, Y10, Y13
+	VPADDD       Y13, Y3, Y3
+	VBROADCASTSS 4(CX)(DI*1), Y10
+	VPMADDWD     Y11, Y10, Y13
+	VPADDD       Y13, Y4, Y4
+	VPMADDWD     Y12, Y10, Y13
+	VPADDD       Y13, Y5, Y5
+	VBROADCASTSS 4(DX)(DI*1), Y10
+	VPMADDWD     Y11, Y10, Y13
+	VPADDD       Y13, Y6, Y6
+	VPMADDWD     Y12, Y10, Y13
+	VPADDD       Y13, Y7, Y7
+	VBROADCASTSS 4(SI)(DI*1), Y10
+	VPMADDWD     Y11, Y10, Y13
+	VPADDD       Y13, Y8, Y8
+	VPMADDWD     Y12, Y10, Y13
+	VPADDD       Y13, Y9, Y9
+	VMOVUPS      (R8), Y11
+	VMOVUPS      32(R8), Y12
+	ADDQ         R9, R8
+	VBROADCASTSS 8(AX)(DI*1), Y10
+	VPMADDWD     Y11, Y10, Y13
+	VPADDD       Y13, Y0, Y0
+	VPMADDWD     Y12, Y10, Y13
+	VPADDD       Y13, Y1, Y1
+	VBROADCASTSS 8(BX)(DI*1), Y10
+	VPMADDWD     Y11, Y10, Y13
+	VPADDD       Y13, Y2, Y2
+	VPMADDWD     Y12, Y10, Y13
+	VPADDD       Y13, Y3, Y3
+	VBROADCASTSS 8(CX)(DI*1), Y10
+	VPMADDWD     Y11, Y10, Y13
+	VPADDD       Y13, Y4, Y4
+	VPMADDWD     Y12, Y10, Y13
+	VPADDD       Y13, Y5, Y5
+	VBROADCASTSS 8(DX)(DI*1), Y10
+	VPMADDWD     Y11, Y10, Y13
+	VPADDD       Y13, Y6, Y6
+	VPMADDWD     Y12, Y10, Y13
+	VPADDD       Y13, Y7, Y7
+	VBROADCASTSS 8(SI)(DI*1), Y10
+	VPMADDWD     Y11, Y10, Y13
+	VPADDD       Y13, Y8, Y8
+	VPMADDWD     Y12, Y10, Y13
+	VPADDD       Y13, Y9, Y9
+	VMOVUPS      (R8), Y11
+	VMOVUPS      32(R8), Y12
+	ADDQ         R9, R8
+	VBROADCASTSS 12(AX)(DI*1), Y10
+	VPMADDWD     Y11, Y10, Y13
+	VPADDD       Y13, Y0, Y0
+	VPMADDWD     Y12, Y10, Y13
+	VPADDD       Y13, Y1, Y1
+	VBROADCASTSS 12(BX)(DI*1), Y10
+	VPMADDWD     Y11, Y10, Y13
+	VPADDD       Y13, Y2, Y2
+	VPMADDWD     Y12, Y10, Y13
+	VPADDD       Y13, Y3, Y3
+	VBROADCASTSS 12(CX)(DI*1), Y10
+	VPMADDWD     Y11, Y10, Y13
+	VPADDD       Y13, Y4, Y4
+	VPMADDWD     Y12, Y10, Y13
+	VPADDD       Y13, Y5, Y5
+	VBROADCASTSS 12(DX)(DI*1), Y10
+	VPMADDWD     Y11, Y10, Y13
+	VPADDD       Y13, Y6, Y6
+	VPMADDWD     Y12, Y10, Y13
+	VPADDD       Y13, Y7, Y7
+	VBROADCASTSS 12(SI)(DI*1), Y10
+	VPMADDWD     Y11, Y10, Y13
+	VPADDD       Y13, Y8, Y8
+	VPMADDWD     Y12, Y10, Y13
+	VPADDD       Y13, Y9, Y9
+	ADDQ         $+16, DI
+	ADDQ         $-4, R10
+	CMPQ         R10, $+4
+	JGE          depth4
+
+done3:
+	CMPQ R10, $+1
+	JLT  done5
+
+rest6:
+	VMOVUPS      (R8), Y11
+	VMOVUPS      32(R8), Y12
+	ADDQ         R9, R8
+	VBROADCASTSS (AX)(DI*1), Y10
+	VPMADDWD     Y11, Y10, Y13
+	VPADDD       Y13, Y0, Y0
+	VPMADDWD     Y12, Y10, Y13
+	VPADDD       Y13, Y1, Y1
+	VBROADCASTSS (BX)(DI*1), Y10
+	VPMADDWD     Y11, Y10, Y13
+	VPADDD       Y13, Y2, Y2
+	VPMADDWD     Y12, Y10, Y13
+	VPADDD       Y13, Y3, Y3
+	VBROADCASTSS (CX)(DI*1), Y10
+	VPMADDWD     Y11, Y10, Y13
+	VPADDD       Y13, Y4, Y4
+	VPMADDWD     Y12, Y10, Y13
+	VPADDD       Y13, Y5, Y5
+	VBROADCASTSS (DX)(DI*1), Y10
+	VPMADDWD     Y11, Y10, Y13
+	VPADDD       Y13, Y6, Y6
+	VPMADDWD     Y12, Y10, Y13
+	VPADDD       Y13, Y7, Y7
+	VBROADCASTSS (SI)(DI*1), Y10
+	VPMADDWD     Y11, Y10, Y13
+	VPADDD       Y13, Y8, Y8
+	VPMADDWD     Y12, Y10, Y13
+	VPADDD       Y13, Y9, Y9
+	ADDQ         $+4, DI
+	ADDQ         $-1, R10
+	CMPQ         R10, $+1
+	JGE          rest6
+
+done5:
+	ADDQ    $+4, R11
+	MOVQ    c_LastJump+24(FP), R10
+	CMPQ    R11, R10
+	JLE     run2
+	MOVQ    c_C+40(FP), DI
+	MOVQ    c_CPitch+96(FP), R10
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	ADDQ    R10, DI
+	VMOVUPS Y2, (DI)
+	VMOVUPS Y3, 32(DI)
+	ADDQ    R10, DI
+	VMOVUPS Y4, (DI)
+	VMOVUPS Y5, 32(DI)
+	ADDQ    R10, DI
+	VMOVUPS Y6, (DI)
+	VMOVUPS Y7, 32(DI)
+	ADDQ    R10, DI
+	VMOVUPS Y8, (DI)
+	VMOVUPS Y9, 32(DI)
+	ADDQ    R10, DI
+	MOVQ    DI, c_C+40(FP)
+	MOVQ    c_Tiles+72(FP), R10
+	ADDQ    $-1, R10
+	MOVQ    R10, c_Tiles+72(FP)
+	CMPQ    R10, $+0
+	JGT     tile1
+	VZEROUPPER
+	RET
+
+// func avx2MultiplyBytes6x16(c Product)
+TEXT ·avx2MultiplyBytes6x16(SB), NOSPLIT, $0-136
+	MOVQ c_BPitch+88(FP), R10
+	MOVQ c_Ahead+64(FP), R13
+
+tile1:
+	MOVQ    c_Start+48(FP), R8
+	MOVQ    c_StartPitch+104(FP), R11
+	VMOVUPS (R8), Y0
+	VMOVUPS 32(R8), Y1
+	ADDQ    R11, R8
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	ADDQ    R11, R8
+	VMOVUPS (R8), Y4
+	VMOVUPS 32(R8), Y5
+	ADDQ    R11, R8
+	VMOVUPS (R8), Y6
+	VMOVUPS 32(R8), Y7
+	ADDQ    R11, R8
+	VMOVUPS (R8), Y8
+	VMOVUPS 32(R8), Y9
+	ADDQ    R11, R8
+	VMOVUPS (R8), Y10
+	VMOVUPS 32(R8), Y11
+	ADDQ    R11, R8
+	MOVQ    R8, c_Start+48(FP)
+	MOVQ    c_Rows+8(FP), R11
+	MOVQ    c_A+0(FP), R8
+	MOVL    (R11), AX
+	ADDQ    R8, AX
+	MOVL    4(R11), BX
+	ADDQ    R8, BX
+	MOVL    8(R11), CX
+	ADDQ    R8, CX
+	MOVL    12(R11), DX
+	ADDQ    R8, DX
+	MOVL    16(R11), SI
+	ADDQ    R8, SI
+	MOVL    20(R11), DI
+	ADDQ    R8, DI
+	ADDQ    $+24, R11
+	MOVQ    R11, c_Rows+8(FP)
+	MOVQ    c_B+32(FP), R9
+	MOVQ    c_Jumps+16(FP), R12
+
+run2:
+	MOVL (R12), R8
+	MOVQ c_Depth+80(FP), R11
+	CMPQ R11, $+4
+	JLT  done3
+
+depth4:
+	PREFETCHT1   (R13)
+	ADDQ         c_AheadStep+120(FP), R13
+	VMOVUPS      (R9), Y13
+	VMOVUPS      32(R9), Y14
+	ADDQ         R10, R9
+	VBROADCASTSS (AX)(R8*1), Y12
+	VPMADDWD     Y13, Y12, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y14, Y12, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS (BX)(R8*1), Y12
+	VPMADDWD     Y13, Y12, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     Y14, Y12, Y15
+	VPADDD       Y15, Y3, Y3
+	VBROADCASTSS (CX)(R8*1), Y12
+	VPMADDWD     Y13, Y12, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     Y14, Y12, Y15
+	VPADDD       Y15, Y5, Y5
+	VBROADCASTSS (DX)(R8*1), Y12
+	VPMADDWD     Y13, Y12, Y15
+	VPADDD       Y15, Y6, Y6
+	VPMADDWD     Y14, Y12, Y15
+	VPADDD       Y15, Y7, Y7
+	VBROADCASTSS (SI)(R8*1), Y12
+	VPMADDWD     Y13, Y12, Y15
+	VPADDD       Y15, Y8, Y8
+	VPMADDWD     Y14, Y12, Y15
+	VPADDD       Y15, Y9, Y9
+	VBROADCASTSS (DI)(R8*1), Y12
+	VPMADDWD     Y13, Y12, Y15
+	VPADDD       Y15, Y10, Y10
+	VPMADDWD     Y14, Y12, Y15
+	VPADDD       Y15, Y11, Y11
+	VMOVUPS      (R9), Y13
+	VMOVUPS      32(R9), Y14
+	ADDQ         R10, R9
+	VBROADCASTSS 4(AX)(R8*1), Y12
+	VPMADDWD     Y13, Y12, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y14, Y12, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS 4(BX)(R8*1), Y12
+	VPMADDWD     Y13, Y12, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     Y14, Y12, Y15
+	VPADDD       Y15, Y3, Y3
+	VBROADCASTSS 4(CX)(R8*1), Y12
+	VPMADDWD     Y13, Y12, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     Y14, Y12, Y15
+	VPADDD       Y15, Y5, Y5
+	VBROADCASTSS 4(DX)(R8*1), Y12
+	VPMADDWD     Y13, Y12, Y15
+	VPADDD       Y15, Y6, Y6
+	VPMADDWD     Y14, Y12, Y15
+	VPADDD       Y15, Y7, Y7
+	VBROADCASTSS 4(SI)(R8*1), Y12
+	VPMADDWD     Y13, Y12, Y15
+	VPADDD       Y15, Y8, Y8
+	VPMADDWD     Y14, Y12, Y15
+	VPADDD       Y15, Y9, Y9
+	VBROADCASTSS 4(DI)(R8*1), Y12
+	VPMADDWD     Y13, Y12, Y15
+	VPADDD       Y15, Y10, Y10
+	VPMADDWD     Y14, Y12, Y15
+	VPADDD       Y15, Y11, Y11
+	VMOVUPS      (R9), Y13
+	VMOVUPS      32(R9), Y14
+	ADDQ         R10, R9
+	VBROADCASTSS 8(AX)(R8*1), Y12
+	VPMADDWD     Y13, Y12, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y14, Y12, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS 8(BX)(R8*1), Y12
+	VPMADDWD     Y13, Y12, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     Y14, Y12, Y15
+	VPADDD       Y15, Y3, Y3
+	VBROADCASTSS 8(CX)(R8*1), Y12
+	VPMADDWD     Y13, Y12, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     Y14, Y12, Y15
+	VPADDD       Y15, Y5, Y5
+	VBROADCASTSS 8(DX)(R8*1), Y12
+	VPMADDWD     Y13, Y12, Y15
+	VPADDD       Y15, Y6, Y6
+	VPMADDWD     Y14, Y12, Y15
+	VPADDD       Y15, Y7, Y7
+	VBROADCASTSS 8(SI)(R8*1), Y12
+	VPMADDWD     Y13, Y12, Y15
+	VPADDD       Y15, Y8, Y8
+	VPMADDWD     Y14, Y12, Y15
+	VPADDD       Y15, Y9, Y9
+	VBROADCASTSS 8(DI)(R8*1), Y12
+	VPMADDWD     Y13, Y12, Y15
+	VPADDD       Y15, Y10, Y10
+	VPMADDWD     Y14, Y12, Y15
+	VPADDD       Y15, Y11, Y11
+	VMOVUPS      (R9), Y13
+	VMOVUPS      32(R9), Y14
+	ADDQ         R10, R9
+	VBROADCASTSS 12(AX)(R8*1), Y12
+	VPMADDWD     Y13, Y12, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y14, Y12, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS 12(BX)(R8*1), Y12
+	VPMADDWD     Y13, Y12, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     Y14, Y12, Y15
+	VPADDD       Y15, Y3, Y3
+	VBROADCASTSS 12(CX)(R8*1), Y12
+	VPMADDWD     Y13, Y12, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     Y14, Y12, Y15
+	VPADDD       Y15, Y5, Y5
+	VBROADCASTSS 12(DX)(R8*1), Y12
+	VPMADDWD     Y13, Y12, Y15
+	VPADDD       Y15, Y6, Y6
+	VPMADDWD     Y14, Y12, Y15
+	VPADDD       Y15, Y7, Y7
+	VBROADCASTSS 12(SI)(R8*1), Y12
+	VPMADDWD     Y13, Y12, Y15
+	VPADDD       Y15, Y8, Y8
+	VPMADDWD     Y14, Y12, Y15
+	VPADDD       Y15, Y9, Y9
+	VBROADCASTSS 12(DI)(R8*1), Y12
+	VPMADDWD     Y13, Y12, Y15
+	VPADDD       Y15, Y10, Y10
+	VPMADDWD     Y14, Y12, Y15
+	VPADDD       Y15, Y11, Y11
+	ADDQ         $+16, R8
+	ADDQ         $-4, R11
+	CMPQ         R11, $+4
+	JGE          depth4
+
+done3:
+	CMPQ R11, $+1
+	JLT  done5
+
+rest6:
+	VMOVUPS      (R9), Y13
+	VMOVUPS      32(R9), Y14
+	ADDQ         R10, R9
+	VBROADCASTSS (AX)(R8*1), Y12
+	VPMADDWD     Y13, Y12, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y14, Y12, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS (BX)(R8*1), Y12
+	VPMADDWD     Y13, Y12, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     Y14, Y12, Y15
+	VPADDD       Y15, Y3, Y3
+	VBROADCASTSS (CX)(R8*1), Y12
+	VPMADDWD     Y13, Y12, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     Y14, Y12, Y15
+	VPADDD       Y15, Y5, Y5
+	VBROADCASTSS (DX)(R8*1), Y12
+	VPMADDWD     Y13, Y12, Y15
+	VPADDD       Y15, Y6, Y6
+	VPMADDWD     Y14, Y12, Y15
+	VPADDD       Y15, Y7, Y7
+	VBROADCASTSS (SI)(R8*1), Y12
+	VPMADDWD     Y13, Y12, Y15
+	VPADDD       Y15, Y8, Y8
+	VPMADDWD     Y14, Y12, Y15
+	VPADDD       Y15, Y9, Y9
+	VBROADCASTSS (DI)(R8*1), Y12
+	VPMADDWD     Y13, Y12, Y15
+	VPADDD       Y15, Y10, Y10
+	VPMADDWD     Y14, Y12, Y15
+	VPADDD       Y15, Y11, Y11
+	ADDQ         $+4, R8
+	ADDQ         $-1, R11
+	CMPQ         R11, $+1
+	JGE          rest6
+
+done5:
+	ADDQ    $+4, R12
+	MOVQ    c_LastJump+24(FP), R11
+	CMPQ    R12, R11
+	JLE     run2
+	MOVQ    c_C+40(FP), R8
+	MOVQ    c_CPitch+96(FP), R11
+	VMOVUPS Y0, (R8)
+	VMOVUPS Y1, 32(R8)
+	ADDQ    R11, R8
+	VMOVUPS Y2, (R8)
+	VMOVUPS Y3, 32(R8)
+	ADDQ    R11, R8
+	VMOVUPS Y4, (R8)
+	VMOVUPS Y5, 32(R8)
+	ADDQ    R11, R8
+	VMOVUPS Y6, (R8)
+	VMOVUPS Y7, 32(R8)
+	ADDQ    R11, R8
+	VMOVUPS Y8, (R8)
+	VMOVUPS Y9, 32(R8)
+	ADDQ    R11, R8
+	VMOVUPS Y10, (R8)
+	VMOVUPS Y11, 32(R8)
+	ADDQ    R11, R8
+	MOVQ    R8, c_C+40(FP)
+	MOVQ    c_Tiles+72(FP), R11
+	ADDQ    $-1, R11
+	MOVQ    R11, c_Tiles+72(FP)
+	CMPQ    R11, $+0
+	JGT     tile1
+	VZEROUPPER
+	RET
+
 // func avx2Depthwise(c Window)
 TEXT ·avx2Depthwise(SB), NOSPLIT, $0-88
 	MOVQ         c_Pixels+48(FP), AX
@@ -3385,6 +5788,254 @@ done14:
 	ADDQ    $-1, AX
 	CMPQ    AX, $+1
 	JGE     pixels12
+
+done11:
+	VZEROUPPER
+	RET
+
+// func avx2LargestBytes(c Window)
+TEXT ·avx2LargestBytes(SB), NOSPLIT, $0-88
+	MOVQ         c_Pixels+48(FP), AX
+	VBROADCASTSS c_Low+80(FP), Y0
+	VBROADCASTSS c_High+84(FP), Y1
+	CMPQ         AX, $+6
+	JLT          done1
+
+pixels2:
+	MOVQ c_Vectors+56(FP), R10
+	MOVQ c_In+0(FP), R13
+	MOVQ R13, BX
+	ADDQ c_InStep+64(FP), R13
+	MOVQ R13, CX
+	ADDQ c_InStep+64(FP), R13
+	MOVQ R13, DX
+	ADDQ c_InStep+64(FP), R13
+	MOVQ R13, SI
+	ADDQ c_InStep+64(FP), R13
+	MOVQ R13, DI
+	ADDQ c_InStep+64(FP), R13
+	MOVQ R13, R8
+	ADDQ c_InStep+64(FP), R13
+	MOVQ R13, c_In+0(FP)
+	MOVQ $+0, R9
+
+vector3:
+	VBROADCASTSS constants<>+4(SB), Y8
+	VMOVAPS      Y8, Y2
+	VMOVAPS      Y8, Y3
+	VMOVAPS      Y8, Y4
+	VMOVAPS      Y8, Y5
+	VMOVAPS      Y8, Y6
+	VMOVAPS      Y8, Y7
+	MOVQ         c_Taps+16(FP), R11
+	MOVQ         c_Count+40(FP), R12
+	CMPQ         R12, $+1
+	JLT          done4
+
+tap5:
+	MOVL      (R11), R13
+	ADDQ      R9, R13
+	VPMOVSXWD (BX)(R13*1), Y8
+	VCVTDQ2PS Y8, Y8
+	VMAXPS    Y8, Y2, Y2
+	VPMOVSXWD (CX)(R13*1), Y8
+	VCVTDQ2PS Y8, Y8
+	VMAXPS    Y8, Y3, Y3
+	VPMOVSXWD (DX)(R13*1), Y8
+	VCVTDQ2PS Y8, Y8
+	VMAXPS    Y8, Y4, Y4
+	VPMOVSXWD (SI)(R13*1), Y8
+	VCVTDQ2PS Y8, Y8
+	VMAXPS    Y8, Y5, Y5
+	VPMOVSXWD (DI)(R13*1), Y8
+	VCVTDQ2PS Y8, Y8
+	VMAXPS    Y8, Y6, Y6
+	VPMOVSXWD (R8)(R13*1), Y8
+	VCVTDQ2PS Y8, Y8
+	VMAXPS    Y8, Y7, Y7
+	ADDQ      $+8, R11
+	ADDQ      $-1, R12
+	CMPQ      R12, $+1
+	JGE       tap5
+
+done4:
+	MOVQ      c_Out+8(FP), R13
+	ADDQ      R9, R13
+	VMAXPS    Y2, Y0, Y2
+	VMINPS    Y2, Y1, Y2
+	VCVTPS2DQ Y2, Y2
+	VPACKSSDW Y2, Y2, Y2
+	VPERMQ    $0x08, Y2, Y2
+	VMOVDQU   X2, (R13)
+	ADDQ      c_OutStep+72(FP), R13
+	VMAXPS    Y3, Y0, Y3
+	VMINPS    Y3, Y1, Y3
+	VCVTPS2DQ Y3, Y3
+	VPACKSSDW Y3, Y3, Y3
+	VPERMQ    $0x08, Y3, Y3
+	VMOVDQU   X3, (R13)
+	ADDQ      c_OutStep+72(FP), R13
+	VMAXPS    Y4, Y0, Y4
+	VMINPS    Y4, Y1, Y4
+	VCVTPS2DQ Y4, Y4
+	VPACKSSDW Y4, Y4, Y4
+	VPERMQ    $0x08, Y4, Y4
+	VMOVDQU   X4, (R13)
+	ADDQ      c_OutStep+72(FP), R13
+	VMAXPS    Y5, Y0, Y5
+	VMINPS    Y5, Y1, Y5
+	VCVTPS2DQ Y5, Y5
+	VPACKSSDW Y5, Y5, Y5
+	VPERMQ    $0x08, Y5, Y5
+	VMOVDQU   X5, (R13)
+	ADDQ      c_OutStep+72(FP), R13
+	VMAXPS    Y6, Y0, Y6
+	VMINPS    Y6, Y1, Y6
+	VCVTPS2DQ Y6, Y6
+	VPACKSSDW Y6, Y6, Y6
+	VPERMQ    $0x08, Y6, Y6
+	VMOVDQU   X6, (R13)
+	ADDQ      c_OutStep+72(FP), R13
+	VMAXPS    Y7, Y0, Y7
+	VMINPS    Y7, Y1, Y7
+	VCVTPS2DQ Y7, Y7
+	VPACKSSDW Y7, Y7, Y7
+	VPERMQ    $0x08, Y7, Y7
+	VMOVDQU   X7, (R13)
+	ADDQ      c_OutStep+72(FP), R13
+	ADDQ      $+16, R9
+	ADDQ      $-1, R10
+	CMPQ      R10, $+0
+	JGT       vector3
+	MOVQ      c_Out+8(FP), R13
+	ADDQ      c_OutStep+72(FP), R13
+	ADDQ      c_OutStep+72(FP), R13
+	ADDQ      c_OutStep+72(FP), R13
+	ADDQ      c_OutStep+72(FP), R13
+	ADDQ      c_OutStep+72(FP), R13
+	ADDQ      c_OutStep+72(FP), R13
+	MOVQ      R13, c_Out+8(FP)
+	ADDQ      $-6, AX
+	CMPQ      AX, $+6
+	JGE       pixels2
+
+done1:
+	CMPQ AX, $+2
+	JLT  done6
+
+pixels7:
+	MOVQ c_Vectors+56(FP), SI
+	MOVQ c_In+0(FP), R9
+	MOVQ R9, BX
+	ADDQ c_InStep+64(FP), R9
+	MOVQ R9, CX
+	ADDQ c_InStep+64(FP), R9
+	MOVQ R9, c_In+0(FP)
+	MOVQ $+0, DX
+
+vector8:
+	VBROADCASTSS constants<>+4(SB), Y4
+	VMOVAPS      Y4, Y2
+	VMOVAPS      Y4, Y3
+	MOVQ         c_Taps+16(FP), DI
+	MOVQ         c_Count+40(FP), R8
+	CMPQ         R8, $+1
+	JLT          done9
+
+tap10:
+	MOVL      (DI), R9
+	ADDQ      DX, R9
+	VPMOVSXWD (BX)(R9*1), Y4
+	VCVTDQ2PS Y4, Y4
+	VMAXPS    Y4, Y2, Y2
+	VPMOVSXWD (CX)(R9*1), Y4
+	VCVTDQ2PS Y4, Y4
+	VMAXPS    Y4, Y3, Y3
+	ADDQ      $+8, DI
+	ADDQ      $-1, R8
+	CMPQ      R8, $+1
+	JGE       tap10
+
+done9:
+	MOVQ      c_Out+8(FP), R9
+	ADDQ      DX, R9
+	VMAXPS    Y2, Y0, Y2
+	VMINPS    Y2, Y1, Y2
+	VCVTPS2DQ Y2, Y2
+	VPACKSSDW Y2, Y2, Y2
+	VPERMQ    $0x08, Y2, Y2
+	VMOVDQU   X2, (R9)
+	ADDQ      c_OutStep+72(FP), R9
+	VMAXPS    Y3, Y0, Y3
+	VMINPS    Y3, Y1, Y3
+	VCVTPS2DQ Y3, Y3
+	VPACKSSDW Y3, Y3, Y3
+	VPERMQ    $0x08, Y3, Y3
+	VMOVDQU   X3, (R9)
+	ADDQ      c_OutStep+72(FP), R9
+	ADDQ      $+16, DX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       vector8
+	MOVQ      c_Out+8(FP), R9
+	ADDQ      c_OutStep+72(FP), R9
+	ADDQ      c_OutStep+72(FP), R9
+	MOVQ      R9, c_Out+8(FP)
+	ADDQ      $-2, AX
+	CMPQ      AX, $+2
+	JGE       pixels7
+
+done6:
+	CMPQ AX, $+1
+	JLT  done11
+
+pixels12:
+	MOVQ c_Vectors+56(FP), DX
+	MOVQ c_In+0(FP), R8
+	MOVQ R8, BX
+	ADDQ c_InStep+64(FP), R8
+	MOVQ R8, c_In+0(FP)
+	MOVQ $+0, CX
+
+vector13:
+	VBROADCASTSS constants<>+4(SB), Y3
+	VMOVAPS      Y3, Y2
+	MOVQ         c_Taps+16(FP), SI
+	MOVQ         c_Count+40(FP), DI
+	CMPQ         DI, $+1
+	JLT          done14
+
+tap15:
+	MOVL      (SI), R8
+	ADDQ      CX, R8
+	VPMOVSXWD (BX)(R8*1), Y3
+	VCVTDQ2PS Y3, Y3
+	VMAXPS    Y3, Y2, Y2
+	ADDQ      $+8, SI
+	ADDQ      $-1, DI
+	CMPQ      DI, $+1
+	JGE       tap15
+
+done14:
+	MOVQ      c_Out+8(FP), R8
+	ADDQ      CX, R8
+	VMAXPS    Y2, Y0, Y2
+	VMINPS    Y2, Y1, Y2
+	VCVTPS2DQ Y2, Y2
+	VPACKSSDW Y2, Y2, Y2
+	VPERMQ    $0x08, Y2, Y2
+	VMOVDQU   X2, (R8)
+	ADDQ      c_OutStep+72(FP), R8
+	ADDQ      $+16, CX
+	ADDQ      $-1, DX
+	CMPQ      DX, $+0
+	JGT       vector13
+	MOVQ      c_Out+8(FP), R8
+	ADDQ      c_OutStep+72(FP), R8
+	MOVQ      R8, c_Out+8(FP)
+	ADDQ      $-1, AX
+	CMPQ      AX, $+1
+	JGE       pixels12
 
 done11:
 	VZEROUPPER
@@ -6224,6 +8875,242 @@ vector3:
 	ADDQ    $-1, BX
 	CMPQ    BX, $+1
 	JGE     vector3
+
+done2:
+	ADDQ $-1, AX
+	CMPQ AX, $+0
+	JGT  row1
+	VZEROUPPER
+	RET
+
+// func avx2ToBytes(c Map)
+TEXT ·avx2ToBytes(SB), NOSPLIT, $0-112
+	VBROADCASTSS c_A+80(FP), Y1
+	VBROADCASTSS c_B+84(FP), Y2
+	VBROADCASTSS c_C+88(FP), Y3
+	VBROADCASTSS c_Zero+108(FP), Y4
+	MOVQ         c_Rows+40(FP), AX
+	MOVQ         c_In+0(FP), CX
+	MOVQ         c_Out+16(FP), SI
+
+row1:
+	MOVQ CX, DX
+	ADDQ c_InPitch+56(FP), CX
+	MOVQ SI, DI
+	ADDQ c_OutPitch+72(FP), SI
+	MOVQ c_Vectors+48(FP), BX
+	CMPQ BX, $+1
+	JLT  done2
+
+vector3:
+	VMOVUPS   (DX), Y0
+	VDIVPS    Y1, Y0, Y0
+	VMAXPS    Y0, Y2, Y0
+	VMINPS    Y0, Y3, Y0
+	VCVTPS2DQ Y0, Y0
+	VPADDD    Y4, Y0, Y0
+	VPACKSSDW Y0, Y0, Y0
+	VPERMQ    $0x08, Y0, Y0
+	VMOVDQU   X0, (DI)
+	ADDQ      $+32, DX
+	ADDQ      $+16, DI
+	ADDQ      $-1, BX
+	CMPQ      BX, $+1
+	JGE       vector3
+
+done2:
+	ADDQ $-1, AX
+	CMPQ AX, $+0
+	JGT  row1
+	VZEROUPPER
+	RET
+
+// func avx2FromBytes(c Map)
+TEXT ·avx2FromBytes(SB), NOSPLIT, $0-112
+	VBROADCASTSS c_A+80(FP), Y1
+	VBROADCASTSS c_B+84(FP), Y2
+	MOVQ         c_Rows+40(FP), AX
+	MOVQ         c_In+0(FP), CX
+	MOVQ         c_Out+16(FP), SI
+
+row1:
+	MOVQ CX, DX
+	ADDQ c_InPitch+56(FP), CX
+	MOVQ SI, DI
+	ADDQ c_OutPitch+72(FP), SI
+	MOVQ c_Vectors+48(FP), BX
+	CMPQ BX, $+1
+	JLT  done2
+
+vector3:
+	VPMOVSXWD (DX), Y0
+	VCVTDQ2PS Y0, Y0
+	VADDPS    Y2, Y0, Y0
+	VMULPS    Y1, Y0, Y0
+	VMOVUPS   Y0, (DI)
+	ADDQ      $+16, DX
+	ADDQ      $+32, DI
+	ADDQ      $-1, BX
+	CMPQ      BX, $+1
+	JGE       vector3
+
+done2:
+	ADDQ $-1, AX
+	CMPQ AX, $+0
+	JGT  row1
+	VZEROUPPER
+	RET
+
+// func avx2Rescale(c Map)
+TEXT ·avx2Rescale(SB), NOSPLIT, $0-112
+	MOVQ c_Rows+40(FP), AX
+	MOVQ c_In+0(FP), CX
+	MOVQ c_Scale+24(FP), SI
+	MOVQ c_Bias+32(FP), R8
+	MOVQ c_Out+16(FP), R10
+
+row1:
+	MOVQ CX, DX
+	ADDQ c_InPitch+56(FP), CX
+	MOVQ SI, DI
+	MOVQ R8, R9
+	MOVQ R10, R11
+	ADDQ c_OutPitch+72(FP), R10
+	MOVQ c_Vectors+48(FP), BX
+	CMPQ BX, $+1
+	JLT  done2
+
+vector3:
+	VMOVUPS     (DX), Y0
+	VCVTDQ2PS   Y0, Y0
+	VMOVUPS     (DI), Y1
+	VMOVUPS     (R9), Y2
+	VFMADD231PS Y1, Y0, Y2
+	VMOVUPS     Y2, (R11)
+	ADDQ        $+32, DX
+	ADDQ        $+32, DI
+	ADDQ        $+32, R9
+	ADDQ        $+32, R11
+	ADDQ        $-1, BX
+	CMPQ        BX, $+1
+	JGE         vector3
+
+done2:
+	ADDQ $-1, AX
+	CMPQ AX, $+0
+	JGT  row1
+	VZEROUPPER
+	RET
+
+// func avx2Requantize(c Map)
+TEXT ·avx2Requantize(SB), NOSPLIT, $0-112
+	VBROADCASTSS c_B+84(FP), Y0
+	VBROADCASTSS c_C+88(FP), Y1
+	VBROADCASTSS c_Zero+108(FP), Y2
+	MOVQ         c_Rows+40(FP), AX
+	MOVQ         c_In+0(FP), CX
+	MOVQ         c_Scale+24(FP), SI
+	MOVQ         c_Bias+32(FP), R8
+	MOVQ         c_Out+16(FP), R10
+
+row1:
+	MOVQ CX, DX
+	ADDQ c_InPitch+56(FP), CX
+	MOVQ SI, DI
+	MOVQ R8, R9
+	MOVQ R10, R11
+	ADDQ c_OutPitch+72(FP), R10
+	MOVQ c_Vectors+48(FP), BX
+	CMPQ BX, $+1
+	JLT  done2
+
+vector3:
+	VMOVUPS     (DX), Y3
+	VCVTDQ2PS   Y3, Y3
+	VMOVUPS     (DI), Y4
+	VMOVUPS     (R9), Y5
+	VFMADD231PS Y4, Y3, Y5
+	VMAXPS      Y5, Y0, Y5
+	VMINPS      Y5, Y1, Y5
+	VCVTPS2DQ   Y5, Y5
+	VPADDD      Y2, Y5, Y5
+	VPACKSSDW   Y5, Y5, Y5
+	VPERMQ      $0x08, Y5, Y5
+	VMOVDQU     X5, (R11)
+	ADDQ        $+32, DX
+	ADDQ        $+32, DI
+	ADDQ        $+32, R9
+	ADDQ        $+16, R11
+	ADDQ        $-1, BX
+	CMPQ        BX, $+1
+	JGE         vector3
+
+done2:
+	ADDQ $-1, AX
+	CMPQ AX, $+0
+	JGT  row1
+	VZEROUPPER
+	RET
+
+// func avx2RequantizeSum(c Map)
+TEXT ·avx2RequantizeSum(SB), NOSPLIT, $0-112
+	VBROADCASTSS c_A+80(FP), Y0
+	VBROADCASTSS c_B+84(FP), Y1
+	VBROADCASTSS c_C+88(FP), Y2
+	VBROADCASTSS c_Zero+108(FP), Y3
+	VBROADCASTSS c_D+92(FP), Y4
+	VBROADCASTSS c_E+96(FP), Y5
+	VBROADCASTSS c_F+100(FP), Y6
+	VBROADCASTSS c_G+104(FP), Y7
+	MOVQ         c_Rows+40(FP), AX
+	MOVQ         c_In+0(FP), CX
+	MOVQ         c_Scale+24(FP), SI
+	MOVQ         c_Bias+32(FP), R8
+	MOVQ         c_Out+16(FP), R10
+	MOVQ         c_Other+8(FP), R12
+
+row1:
+	MOVQ CX, DX
+	ADDQ c_InPitch+56(FP), CX
+	MOVQ SI, DI
+	MOVQ R8, R9
+	MOVQ R10, R11
+	ADDQ c_OutPitch+72(FP), R10
+	MOVQ R12, R13
+	ADDQ c_OtherPitch+64(FP), R12
+	MOVQ c_Vectors+48(FP), BX
+	CMPQ BX, $+1
+	JLT  done2
+
+vector3:
+	VMOVUPS     (DX), Y10
+	VCVTDQ2PS   Y10, Y10
+	VMOVUPS     (DI), Y11
+	VMOVUPS     (R9), Y12
+	VFMADD231PS Y11, Y10, Y12
+	VMAXPS      Y12, Y1, Y12
+	VMINPS      Y12, Y2, Y12
+	VROUNDPS    $0x08, Y12, Y12
+	VPMOVSXWD   (R13), Y8
+	VCVTDQ2PS   Y8, Y8
+	VMOVAPS     Y5, Y9
+	VFMADD231PS Y4, Y8, Y9
+	VFMADD231PS Y0, Y12, Y9
+	VMAXPS      Y9, Y6, Y9
+	VMINPS      Y9, Y7, Y9
+	VCVTPS2DQ   Y9, Y9
+	VPADDD      Y3, Y9, Y9
+	VPACKSSDW   Y9, Y9, Y9
+	VPERMQ      $0x08, Y9, Y9
+	VMOVDQU     X9, (R11)
+	ADDQ        $+32, DX
+	ADDQ        $+32, DI
+	ADDQ        $+32, R9
+	ADDQ        $+16, R11
+	ADDQ        $+16, R13
+	ADDQ        $-1, BX
+	CMPQ        BX, $+1
+	JGE         vector3
 
 done2:
 	ADDQ $-1, AX

@@ -8,6 +8,7 @@ func init() {
 		Lanes:         16,
 		WordsPerFetch: 1,
 		ByteOffset:    128,
+		ByteSize:      1,
 		Multiply: [][]func(Product){
 			{
 				avx512Multiply1x16,

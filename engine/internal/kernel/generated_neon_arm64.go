@@ -8,6 +8,7 @@ func init() {
 		Lanes:         4,
 		WordsPerFetch: 4,
 		ByteOffset:    0,
+		ByteSize:      1,
 		Multiply: [][]func(Product){
 			{
 				neonMultiply1x4,

@@ -27,10 +27,15 @@ func eachSet(t *testing.T, test func(trial)) {
 	}
 }
 
-func eachSetWithBytes(t *testing.T, test func(trial)) {
+// storedByte is how a set keeps an int8.
+type storedByte interface{ byte | int16 }
+
+func eachSetWithBytes(t *testing.T, narrow, wide func(trial)) {
 	eachSet(t, func(t trial) {
-		if t.MultiplyBytes != nil {
-			test(t)
+		if t.ByteSize == 2 {
+			wide(t)
+		} else if t.MultiplyBytes != nil {
+			narrow(t)
 		}
 	})
 }
@@ -49,12 +54,12 @@ func (t trial) floats(count int, bound float32) []float32 {
 	return made(t, count, func(int) float32 { return bound * (2*t.random.Float32() - 1) })
 }
 
-func (t trial) bytes(count int) []byte {
-	return made(t, count, func(int) byte { return byte(t.random.Uint32()) })
+func randomBytes[T storedByte](t trial, count int) []T {
+	return made(t, count, func(int) T { return T(int8(t.random.Uint32())) })
 }
 
 // number reads a byte as the set's integer routines do.
-func (t trial) number(b byte) int {
+func number[T storedByte](t trial, b T) int {
 	if t.ByteOffset == 0 {
 		return int(int8(b))
 	}
@@ -67,7 +72,7 @@ func at[T any](list []T) unsafe.Pointer { return unsafe.Pointer(unsafe.SliceData
 func extent(rows, pitch, columns int) int { return (rows-1)*pitch + columns }
 
 // compare also sees a write between rows, if want began as a copy of got.
-func compare[T float32 | int32 | byte](t trial, name string, got, want []T, relative, absolute float64) {
+func compare[T float32 | int32 | storedByte](t trial, name string, got, want []T, relative, absolute float64) {
 	t.Helper()
 	for i := range want {
 		g, w := float64(got[i]), float64(want[i])

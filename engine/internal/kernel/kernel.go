@@ -17,6 +17,9 @@ type Set struct {
 	WordsPerFetch int
 	// ByteOffset is what the integer product wants added to the int8s of its A: 128 if it takes them unsigned.
 	ByteOffset int
+	// ByteSize is the room that each int8 takes, in tensors and weights alike. AVX2 keeps them as int16s,
+	// because its only product of bytes saturates.
+	ByteSize int
 
 	// Products of floats and of bytes, by the tile's vectors and then its rows, each less one. Not every processor has the latter.
 	Multiply, MultiplyBytes [][]func(Product)
@@ -48,7 +51,7 @@ func Best() *Set {
 }
 
 // Product computes C = clamp(Start + A·B + Residual) for Tiles tiles, each below the last.
-// A word is a float, or four bytes. A product of bytes gives int32s, and has no clamp or residual.
+// A word is a float, or as many int8s as fit in four bytes. A product of bytes gives int32s, and has no clamp or residual.
 //
 // A row of A begins at its offset in Rows, and is in runs of Depth words, each at one of the Jumps from there.
 // A convolution therefore reads its input where it lies.

@@ -15,7 +15,7 @@ const mapRows, mapVectors = 3, 7
 func (t trial) mapSize() int { return extent(mapRows, mapVectors*t.Lanes+1, mapVectors*t.Lanes) }
 
 // checkMap takes rows with one element between them, which must stay as it is.
-func checkMap[In, Other, Out float32 | int32 | byte](t trial, name string, run func(Map), m Map, in []In, other []Other, out []Out,
+func checkMap[In, Other, Out float32 | int32 | storedByte](t trial, name string, run func(Map), m Map, in []In, other []Other, out []Out,
 	reference func(i, column int) Out, relative, absolute float64) {
 	t.Helper()
 	pitch, want := mapVectors*t.Lanes+1, slices.Clone(out)
@@ -64,27 +64,27 @@ func TestArithmetic(t *testing.T) {
 }
 
 // The numbers are chosen so that every step is exact, ties included.
-func TestConversions(t *testing.T) {
-	eachSetWithBytes(t, func(t trial) {
-		size, quarters := t.mapSize(), func(int) float32 { return float32(t.between(-40, 40)) / 4 }
-		x, bytes := made(t, size, quarters), t.bytes(size)
-		sums := made(t, size, func(int) int32 { return int32(t.between(-20, 20)) })
-		scale, bias := made(t, mapVectors*t.Lanes, quarters), made(t, mapVectors*t.Lanes, quarters)
-		m := Map{Scale: at(scale), Bias: at(bias), A: 0.5, B: -15, C: 90, D: 0.25, E: -20, F: -30, G: 40, Zero: int32(t.ByteOffset + 7)}
-		round := func(x, low, high float32) float32 {
-			return ops.Activation{Kind: ops.Quantize, A: 1, B: low, C: high}.Apply(x)
-		}
-		stored := func(q float32) byte { return byte(int32(q) + m.Zero) }
-		rescaled := func(i, column int) float32 { return float32(sums[i])*scale[column] + bias[column] }
+func TestConversions(t *testing.T) { eachSetWithBytes(t, conversions[byte], conversions[int16]) }
 
-		checkMap(t, "ToBytes", t.ToBytes, m, x, x, t.bytes(size), func(i, _ int) byte { return stored(round(x[i]/m.A, m.B, m.C)) }, 0, 0)
-		checkMap(t, "FromBytes", t.FromBytes, m, bytes, x, t.floats(size, 1), func(i, _ int) float32 { return (float32(t.number(bytes[i])) + m.B) * m.A }, 0, 0)
-		checkMap(t, "Rescale", t.Rescale, m, sums, x, t.floats(size, 1), rescaled, 0, 0)
-		checkMap(t, "Requantize", t.Requantize, m, sums, x, t.bytes(size), func(i, column int) byte { return stored(round(rescaled(i, column), m.B, m.C)) }, 0, 0)
-		checkMap(t, "RequantizeSum", t.RequantizeSum, m, sums, bytes, t.bytes(size), func(i, column int) byte {
-			return stored(round(round(rescaled(i, column), m.B, m.C)*m.A+float32(t.number(bytes[i]))*m.D+m.E, m.F, m.G))
-		}, 0, 0)
-	})
+func conversions[T storedByte](t trial) {
+	size, quarters := t.mapSize(), func(int) float32 { return float32(t.between(-40, 40)) / 4 }
+	x, bytes := made(t, size, quarters), randomBytes[T](t, size)
+	sums := made(t, size, func(int) int32 { return int32(t.between(-20, 20)) })
+	scale, bias := made(t, mapVectors*t.Lanes, quarters), made(t, mapVectors*t.Lanes, quarters)
+	m := Map{Scale: at(scale), Bias: at(bias), A: 0.5, B: -15, C: 90, D: 0.25, E: -20, F: -30, G: 40, Zero: int32(t.ByteOffset + 7)}
+	round := func(x, low, high float32) float32 {
+		return ops.Activation{Kind: ops.Quantize, A: 1, B: low, C: high}.Apply(x)
+	}
+	stored := func(q float32) T { return T(int32(q) + m.Zero) }
+	rescaled := func(i, column int) float32 { return float32(sums[i])*scale[column] + bias[column] }
+
+	checkMap(t, "ToBytes", t.ToBytes, m, x, x, randomBytes[T](t, size), func(i, _ int) T { return stored(round(x[i]/m.A, m.B, m.C)) }, 0, 0)
+	checkMap(t, "FromBytes", t.FromBytes, m, bytes, x, t.floats(size, 1), func(i, _ int) float32 { return (float32(number(t, bytes[i])) + m.B) * m.A }, 0, 0)
+	checkMap(t, "Rescale", t.Rescale, m, sums, x, t.floats(size, 1), rescaled, 0, 0)
+	checkMap(t, "Requantize", t.Requantize, m, sums, x, randomBytes[T](t, size), func(i, column int) T { return stored(round(rescaled(i, column), m.B, m.C)) }, 0, 0)
+	checkMap(t, "RequantizeSum", t.RequantizeSum, m, sums, bytes, randomBytes[T](t, size), func(i, column int) T {
+		return stored(round(round(rescaled(i, column), m.B, m.C)*m.A+float32(number(t, bytes[i]))*m.D+m.E, m.F, m.G))
+	}, 0, 0)
 }
 
 func TestRows(t *testing.T) {

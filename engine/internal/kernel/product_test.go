@@ -61,20 +61,21 @@ func TestEveryTileOfFloats(t *testing.T) {
 	})
 }
 
-func TestEveryTileOfBytes(t *testing.T) {
-	eachSetWithBytes(t, func(t trial) {
-		t.eachTile(t.MultiplyBytes, func(name string, run func(Product), l layout) {
-			a, b, c := t.bytes(4*l.aWords), t.bytes(4*l.bWords), made(t, l.cWords, func(int) int32 { return t.random.Int32N(1000) })
-			l.A, l.B, l.C, l.Start, l.StartPitch = at(a), at(b), at(c), at(c), l.CPitch
-			want := slices.Clone(c)
-			l.each(func(i, ia, ib int) {
-				for k := range 4 {
-					want[i] += int32(t.number(a[4*ia+k]) * int(int8(b[4*ib+k])))
-				}
-			})
-			run(l.Product)
-			compare(t, name, c, want, 0, 0)
+func TestEveryTileOfBytes(t *testing.T) { eachSetWithBytes(t, tilesOfBytes[byte], tilesOfBytes[int16]) }
+
+func tilesOfBytes[T storedByte](t trial) {
+	perWord := 4 / t.ByteSize
+	t.eachTile(t.MultiplyBytes, func(name string, run func(Product), l layout) {
+		a, b, c := randomBytes[T](t, perWord*l.aWords), randomBytes[T](t, perWord*l.bWords), made(t, l.cWords, func(int) int32 { return t.random.Int32N(1000) })
+		l.A, l.B, l.C, l.Start, l.StartPitch = at(a), at(b), at(c), at(c), l.CPitch
+		want := slices.Clone(c)
+		l.each(func(i, ia, ib int) {
+			for k := range perWord {
+				want[i] += int32(number(t, a[perWord*ia+k]) * int(int8(b[perWord*ib+k])))
+			}
 		})
-		t.Log("ran the integer dot product")
+		run(l.Product)
+		compare(t, name, c, want, 0, 0)
 	})
+	t.Log("ran the integer dot product")
 }

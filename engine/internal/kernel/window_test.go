@@ -39,19 +39,19 @@ func TestWindows(t *testing.T) {
 	})
 }
 
-func TestLargestBytes(t *testing.T) {
-	eachSetWithBytes(t, func(t trial) {
-		const pixels, reach = 9, 5
-		channels := 2 * t.Lanes
-		in, out := t.bytes(pixels*channels+reach), t.bytes(extent(pixels, channels+1, channels))
-		want := slices.Clone(out)
-		for i := range pixels * channels {
-			want[i+i/channels] = byte(max(t.number(in[i]), t.number(in[i+reach])))
-		}
-		t.LargestBytes(Window{In: at(in), Out: at(out), Taps: at(made(t, 2, func(i int) Tap { return Tap{Offset: uint32(i * reach)} })),
-			Count: 2, Pixels: pixels, Vectors: 2, InStep: channels, OutStep: channels + 1, Low: -128, High: 255})
-		compare(t, "largest", out, want, 0, 0)
-	})
+func TestLargestBytes(t *testing.T) { eachSetWithBytes(t, largestBytes[byte], largestBytes[int16]) }
+
+func largestBytes[T storedByte](t trial) {
+	const pixels, reach = 9, 5
+	channels := 2 * t.Lanes
+	in, out := randomBytes[T](t, pixels*channels+reach), randomBytes[T](t, extent(pixels, channels+1, channels))
+	want := slices.Clone(out)
+	for i := range pixels * channels {
+		want[i+i/channels] = T(max(number(t, in[i]), number(t, in[i+reach])))
+	}
+	t.LargestBytes(Window{In: at(in), Out: at(out), Taps: at(made(t, 2, func(i int) Tap { return Tap{Offset: uint32(i * reach * t.ByteSize)} })),
+		Count: 2, Pixels: pixels, Vectors: 2, InStep: channels * t.ByteSize, OutStep: (channels + 1) * t.ByteSize, Low: -128, High: 255})
+	compare(t, "largest", out, want, 0, 0)
 }
 
 // Between them, the transforms and a product with a transformed filter must make a convolution.

@@ -28,11 +28,12 @@ type avx struct {
 }
 
 func newAVX2() *avx {
-	return &avx{traits: traits{name: "avx2", arch: "amd64", lanes: 8, widestTile: 2, unroll: 4, registers: 16}, width: reg.S256, file: ir.NewFile()}
+	t := traits{name: "avx2", arch: "amd64", lanes: 8, registers: 16, widestTile: 2, unroll: 4, byteSize: 2}
+	return &avx{traits: t, width: reg.S256, file: ir.NewFile()}
 }
 
 func newAVX512() *avx {
-	t := traits{name: "avx512", arch: "amd64", lanes: 16, registers: 32, widestTile: 4, unroll: 1, hasBytes: true, byteOffset: 128}
+	t := traits{name: "avx512", arch: "amd64", lanes: 16, registers: 32, widestTile: 4, unroll: 1, byteOffset: 128, byteSize: 1}
 	return &avx{traits: t, width: reg.S512, file: ir.NewFile()}
 }
 
@@ -132,11 +133,28 @@ func (a *avx) jumpIfNumber(x gpr, c condition, number int, label string) {
 
 func (a *avx) load(to vec, from address)          { a.emit(x86.VMOVUPS(memory(from), a.v(to))) }
 func (a *avx) store(to address, from vec)         { a.emit(x86.VMOVUPS(a.v(from), memory(to))) }
-func (a *avx) loadBytes(to vec, from address)     { a.emit(x86.VPMOVZXBD(memory(from), a.v(to))) }
-func (a *avx) storeBytes(to address, from vec)    { a.emit(x86.VPMOVDB(a.v(from), memory(to))) }
 func (a *avx) splat(to vec, from address)         { a.emit(x86.VBROADCASTSS(memory(from), a.v(to))) }
 func (a *avx) splatArgument(to vec, field string) { a.emit(x86.VBROADCASTSS(a.field(field), a.v(to))) }
 func (a *avx) addProduct(to, x, y vec)            { a.emit(x86.VFMADD231PS(a.v(y), a.v(x), a.v(to))) }
+
+func (a *avx) loadBytes(to vec, from address) {
+	if a.byteSize == 1 {
+		a.emit(x86.VPMOVZXBD(memory(from), a.v(to)))
+	} else {
+		a.emit(x86.VPMOVSXWD(memory(from), a.v(to)))
+	}
+}
+
+func (a *avx) storeBytes(to address, from vec) {
+	if a.byteSize == 1 {
+		a.emit(x86.VPMOVDB(a.v(from), memory(to)))
+		return
+	}
+	const evenQuarters = operand.U8(0b10_00)
+	a.emit(x86.VPACKSSDW(a.v(from), a.v(from), a.v(from)))
+	a.emit(x86.VPERMQ(evenQuarters, a.v(from), a.v(from)))
+	a.emit(x86.VMOVDQU(reg.Vector.Lookup(reg.Index(from), reg.S128), memory(to)))
+}
 
 func (a *avx) splatBits(to vec, bits uint32) {
 	if !slices.Contains(a.constants, bits) {
@@ -200,10 +218,15 @@ func (a *avx) multiply(t tile, words int) {
 		for row, sums := range t.sums {
 			a.splat(element, address{t.rows[row], t.index, true, 4 * word})
 			for i, sum := range sums {
-				if t.bytes {
-					a.emit(x86.VPDPBUSD(a.v(b+vec(i)), a.v(element), a.v(sum)))
-				} else {
+				switch {
+				case !t.bytes:
 					a.addProduct(sum, element, b+vec(i))
+				case a.byteSize == 1:
+					a.emit(x86.VPDPBUSD(a.v(b+vec(i)), a.v(element), a.v(sum)))
+				default:
+					pairs := b + vec(vectors)
+					a.emit(x86.VPMADDWD(a.v(b+vec(i)), a.v(element), a.v(pairs)))
+					a.binary(addIntegers, sum, sum, pairs)
 				}
 			}
 		}

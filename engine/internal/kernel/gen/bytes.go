@@ -4,10 +4,7 @@ import "edged/engine/internal/kernel"
 
 // conversions writes the routines around a product of bytes.
 func (s *set) conversions() {
-	if !s.hasBytes {
-		return
-	}
-	whole, narrow := 4*s.lanes, s.lanes
+	whole, narrow := 4*s.lanes, s.byteSize*s.lanes
 	define[kernel.Map](s, "ToBytes", func(f *function) {
 		x, step, low, high, zero := f.vec(), f.splatted("A"), f.splatted("B"), f.splatted("C"), f.splatted("Zero")
 		f.eachVector([]stream{{"In", whole}, {"Out", narrow}}, func(places []address) {

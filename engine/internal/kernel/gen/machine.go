@@ -67,8 +67,8 @@ type traits struct {
 	registers  int // for vectors
 	widestTile int // in vectors
 	unroll     int // words of depth in a round of a product's loop
-	hasBytes   bool
 	byteOffset int
+	byteSize   int
 }
 
 // tile is the registers of a product. The vectors beyond its sums are the machine's to use.

@@ -41,8 +41,8 @@ func generate() (map[string][]byte, error) {
 			return nil, err
 		}
 		if files[base+".go"], err = format.Source(fmt.Appendf(nil,
-			"%spackage kernel\n\nfunc init() {\n%s = Set{\nName: %[2]q,\nLanes: %d,\nWordsPerFetch: %d,\nByteOffset: %d,\n%s}\n}\n\n%s",
-			header, s.name, s.lanes, s.unroll, s.byteOffset, &s.fields, &s.declarations)); err != nil {
+			"%spackage kernel\n\nfunc init() {\n%s = Set{\nName: %[2]q,\nLanes: %d,\nWordsPerFetch: %d,\nByteOffset: %d,\nByteSize: %d,\n%s}\n}\n\n%s",
+			header, s.name, s.lanes, s.unroll, s.byteOffset, s.byteSize, &s.fields, &s.declarations)); err != nil {
 			return nil, err
 		}
 	}

@@ -8,9 +8,7 @@ import (
 
 func (s *set) products() {
 	s.productTable("Multiply", false)
-	if s.hasBytes {
-		s.productTable("MultiplyBytes", true)
-	}
+	s.productTable("MultiplyBytes", true)
 }
 
 func (s *set) productTable(field string, bytes bool) {

@@ -17,9 +17,6 @@ const (
 
 func (s *set) windows() {
 	for kind, field := range []string{depthwise: "Depthwise", blend: "Blend", largest: "Largest", largestBytes: "LargestBytes"} {
-		if windowKind(kind) == largestBytes && !s.hasBytes {
-			continue
-		}
 		define[kernel.Window](s, field, func(f *function) {
 			pixels, low, high := f.loaded("Pixels"), f.splatted("Low"), f.splatted("High")
 			for _, together := range []int{6, 2, 1} { // pixels, which share each weight and hide each other's latency
@@ -37,7 +34,7 @@ func (f *function) window(kind windowKind, pixels int, low, high vec) {
 	channel, vectors, tap, taps, offset, weights := f.gpr(), f.loaded("Vectors"), f.gpr(), f.gpr(), f.gpr(), f.gpr()
 	x, weight, step := f.vec(), f.vec(), f.vectorBytes()
 	if kind == largestBytes {
-		step = f.lanes
+		step = f.byteSize * f.lanes
 	}
 	f.argument(offset, "In")
 	for _, input := range inputs {

@@ -50,7 +50,10 @@ type decision struct {
 func newHeat(d *device) *heat {
 	h := &heat{board: telemetry.NewBoard(d.SysfsRoot), models: d.models, events: &d.events, config: d.config, log: d.Log, began: time.Now()}
 	d.models.Events, d.models.Meter, d.models.Memory = &d.events, &d.meter, h.board.Memory
-	d.models.Precision = func() string { return d.config().Governor.Precision }
+	d.models.Engine = func() (string, int64) {
+		settings := d.config().Governor
+		return settings.Precision, settings.GPUBudget
+	}
 	h.fallback.Settings = func() config.Fallback { return d.config().Governor.Fallback }
 	h.fallback.Generation = d.models.Generation
 	h.fallback.Notify = func(state, message string) {

@@ -11,7 +11,7 @@ import (
 
 // mayImport lists what each part may use besides its own folder. Tests are free of these rules.
 var mayImport = map[string][]string{
-	"cmd/edged":   {"agent", "client", "engine", "internal", "tasks"},
+	"cmd/edged":   {"agent", "client", "engine", "internal", "tasks", "telemetry"},
 	"cmd/edgectl": {"engine", "fleet", "internal", "ota", "tasks"},
 	"tasks":       {"engine", "internal"},
 	"agent":       {"engine", "internal", "tasks", "ota", "telemetry"},

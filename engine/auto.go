@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"edged/engine/internal/budget"
 	"edged/engine/internal/cache"
 	"edged/engine/internal/graph"
 	"edged/engine/internal/tensor"
@@ -18,16 +19,17 @@ import (
 // verdict is what "auto" found for one model on one machine.
 type verdict struct {
 	// Conditions names what else the times depend on. If that changes they are taken again.
-	Conditions string `json:"conditions"`
-	UseGPU     bool   `json:"use_gpu"`
-	Reason     string `json:"reason"`
-	passing    bool   // it may not hold next time
+	Conditions string     `json:"conditions"`
+	UseGPU     bool       `json:"use_gpu"`
+	Reason     string     `json:"reason"`
+	Way        budget.Way `json:"way,omitempty"` // if the question was what to do with overflow
+	passing    bool       // it may not hold next time
 }
 
 // verdictFile is named for the model's layers and not its weights, so that a retrained version needs no timing.
 func verdictFile(source *graph.Graph, gpu placement) cache.File {
 	digest := sha256.New()
-	fmt.Fprintln(digest, gpu.half)
+	fmt.Fprintln(digest, gpu.half, gpu.overflow.degree)
 	for _, n := range source.Nodes {
 		fmt.Fprint(digest, n.Op)
 		for _, name := range slices.Sorted(maps.Keys(n.Attrs)) {
@@ -55,22 +57,29 @@ func conditions(gpu placement) string {
 }
 
 func recall(source *graph.Graph, gpu placement) (v verdict, found bool) {
-	found = json.Unmarshal(verdictFile(source, gpu).Read(), &v) == nil && v.Conditions == conditions(gpu)
+	return readVerdict(verdictFile(source, gpu), gpu)
+}
+
+func readVerdict(file cache.File, gpu placement) (v verdict, found bool) {
+	found = json.Unmarshal(file.Read(), &v) == nil && v.Conditions == conditions(gpu)
 	v.Reason = "as found earlier, " + v.Reason
 	return v, found
 }
 
-func remember(source *graph.Graph, gpu placement, v verdict) {
+func remember(file cache.File, gpu placement, v verdict) {
 	// Times taken while threads are limited say nothing of the usual state.
 	if v.Conditions = conditions(gpu); !v.passing && workers.Threads() == workers.Most() {
 		content, _ := json.Marshal(v) // it is only strings and a boolean
-		verdictFile(source, gpu).Write(content)
+		file.Write(content)
 	}
 }
 
 // Choice says why "auto" put the model where it is, such as "it takes 21 ms on the CPU and 3.4 ms on the GPU".
 // It is empty if the back end was named.
 func (m *Model) Choice() string { return m.choice }
+
+// Timed reports whether "auto" has timed the model on a GPU that worked, whichever back end it then chose.
+func (m *Model) Timed() bool { return m.timed }
 
 // decide times both back ends on the given inputs, and keeps the faster's plan. An error leaves the model undecided.
 func (m *Model) decide(inputs []tensor.Tensor) error {
@@ -79,7 +88,8 @@ func (m *Model) decide(inputs []tensor.Tensor) error {
 	if err != nil {
 		return err
 	}
-	remember(source, m.place, v)
+	remember(verdictFile(source, m.place), m.place, v)
+	m.timed = !v.passing
 	if m.runner, m.choice, m.undecided = *winner, v.Reason, false; !v.UseGPU {
 		m.place = onCPU
 	}

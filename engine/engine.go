@@ -12,12 +12,16 @@ import (
 	"edged/engine/internal/graph"
 	"edged/engine/internal/plan"
 	"edged/engine/internal/tensor"
+	"edged/engine/internal/vk"
 )
 
 // ErrInput is matched by errors that the caller's tensors cause.
 var ErrInput = errors.New("bad input")
 
-// Options choose how a model runs. The zero value leaves both choices to the engine.
+// ErrOutOfMemory is matched by errors that mean that the GPU, or its driver, had no room.
+var ErrOutOfMemory = vk.ErrOutOfMemory
+
+// Options choose how a model runs. The zero value leaves every choice to the engine.
 type Options struct {
 	// Backend is "auto", "vulkan" or "cpu". With "auto", both are timed once and the faster serves; see Model.Choice.
 	// Under Vulkan, an operator that has no shader still runs on the CPU.
@@ -25,10 +29,15 @@ type Options struct {
 	// Precision is "auto", "fp32" or "fp16", the least that intermediate
 	// results may have. The CPU always computes in fp32.
 	Precision string
+	// GPUBudget is the most bytes of GPU memory that the model takes. What the driver has free is a limit too.
+	GPUBudget int64
+	// Overflow says what becomes of weights beyond that: "cpu" runs their layers there, and "stream" copies them
+	// in for each run. With "auto", both are timed once and the faster serves; see Model.Overflow.
+	Overflow string
 }
 
 func (o Options) withDefaults() Options {
-	o.Backend, o.Precision = cmp.Or(o.Backend, "auto"), cmp.Or(o.Precision, "auto")
+	o.Backend, o.Precision, o.Overflow = cmp.Or(o.Backend, "auto"), cmp.Or(o.Precision, "auto"), cmp.Or(o.Overflow, "auto")
 	return o
 }
 
@@ -39,6 +48,7 @@ type Model struct {
 	runner          plan.Runner
 	choice          string
 	undecided       bool // "auto" has yet to time it
+	timed           bool // it has, and the GPU worked
 
 	// Kept, so that a request allocates nothing.
 	given   []tensor.Tensor
@@ -75,7 +85,7 @@ func Open(path string, options Options) (*Model, error) {
 	}
 	m := &Model{place: place}
 	if err == nil {
-		err = m.prepare(l, options.Backend == "auto")
+		err = m.prepare(l, options)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
@@ -84,14 +94,18 @@ func Open(path string, options Options) (*Model, error) {
 }
 
 // prepare empties l, so that the weights as they were read can be freed while their packed forms are made.
-func (m *Model) prepare(l *loaded, auto bool) error {
+func (m *Model) prepare(l *loaded, options Options) error {
 	defer returnMemory(l.weightBytes())
 	m.inputs, m.outputs, m.runner.Source = l.inputs, l.outputs, l.source
+	if m.place != onCPU {
+		m.place.allot(l, options)
+	}
+	auto := options.Backend == "auto"
 	if auto && m.place == onCPU {
 		m.choice = "there is no Vulkan device"
 	} else if auto {
 		v, found := recall(l.source, m.place)
-		if m.choice, m.undecided = v.Reason, !found; found && !v.UseGPU {
+		if m.choice, m.undecided, m.timed = v.Reason, !found, found; found && !v.UseGPU {
 			m.place = onCPU
 		}
 	}
@@ -131,7 +145,7 @@ func (m *Model) Precision() string { return m.current().precision() }
 // Memory returns the bytes that the model's weights and compiled plans take now, apart from what a driver keeps for itself.
 func (m *Model) Memory() (host, gpu int64) {
 	onHost, onGPU := m.runner.Memory()
-	return int64(onHost), int64(onGPU)
+	return int64(onHost + m.place.ration.Spooled()), int64(onGPU)
 }
 
 func (m *Model) current() placement {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"edged/engine/internal/budget"
 	"edged/engine/internal/graph"
 	"edged/engine/internal/passes"
 	"edged/engine/internal/plan"
@@ -48,13 +49,9 @@ func Inspect(path string, options Options, shapes map[string][]int) (Report, err
 		}
 	}
 	r := Report{Choice: choice, Inputs: l.inputs, Outputs: l.outputs, Backend: place.backend(), Device: place.deviceName(), Precision: place.precision()}
-	inputs := likelyShapes(l.source.Inputs, 1)
-	for name, shape := range shapes {
-		i := slices.IndexFunc(l.inputs, func(p Port) bool { return p.Name == name })
-		if i < 0 || !slices.EqualFunc(shape, l.inputs[i].Shape, fitsDeclared) {
-			return Report{}, fmt.Errorf("%w: the model has no input %q that takes %v: its inputs are %v", ErrInput, name, tensor.Shape(shape), l.inputs)
-		}
-		inputs[i].Shape = shape
+	inputs, err := l.shapesFor(shapes)
+	if err != nil {
+		return Report{}, err
 	}
 	for _, t := range inputs {
 		r.Shapes = append(r.Shapes, t.Shape)
@@ -64,9 +61,14 @@ func Inspect(path string, options Options, shapes map[string][]int) (Report, err
 		err = passes.Optimize(g)
 	}
 	if err != nil {
-		return Report{}, fmt.Errorf("%w: the model cannot take the shapes %v; name others: %w", ErrInput, r.Shapes, err)
+		return Report{}, unfitShapes(inputs, err)
 	}
-	reasons := plan.Place(g, place.accelerator())
+	var refuser plan.Refuser
+	if place != onCPU {
+		work := budget.Work{Target: place.ration.Target, Graphs: []*graph.Graph{g}, Roomy: !l.fixed}
+		refuser = place.divide(work, options.withDefaults(), nil).Apply(g, work.Target)
+	}
+	reasons := plan.Place(g, refuser)
 	for _, n := range g.Nodes {
 		r.Operators = append(r.Operators, describeNode(n, reasons[n]))
 	}
@@ -75,6 +77,27 @@ func Inspect(path string, options Options, shapes map[string][]int) (Report, err
 		r.Operators = append(r.Operators, Operator{Type: n.Op, Name: n.Label(), Reason: "its shapes depend on the request's data, so it is planned then"})
 	}
 	return r, nil
+}
+
+// shapesFor gives each input its named shape, or else a likely one.
+func (l *loaded) shapesFor(named map[string][]int) ([]tensor.Tensor, error) {
+	inputs := likelyShapes(l.source.Inputs, 1)
+	for name, shape := range named {
+		i := slices.IndexFunc(l.inputs, func(p Port) bool { return p.Name == name })
+		if i < 0 || !slices.EqualFunc(shape, l.inputs[i].Shape, fitsDeclared) {
+			return nil, fmt.Errorf("%w: the model has no input %q that takes %v: its inputs are %v", ErrInput, name, tensor.Shape(shape), l.inputs)
+		}
+		inputs[i].Shape = shape
+	}
+	return inputs, nil
+}
+
+func unfitShapes(inputs []tensor.Tensor, cause error) error {
+	var shapes [][]int
+	for _, t := range inputs {
+		shapes = append(shapes, t.Shape)
+	}
+	return fmt.Errorf("%w: the model cannot take the shapes %v; name others: %w", ErrInput, shapes, cause)
 }
 
 func describeNode(n *graph.Node, reason string) Operator {

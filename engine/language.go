@@ -5,8 +5,11 @@ import (
 	"errors"
 	"fmt"
 
+	"edged/engine/internal/dispatch"
+	"edged/engine/internal/gguf"
 	"edged/engine/internal/graph"
 	"edged/engine/internal/language"
+	"edged/engine/internal/plan"
 )
 
 // LanguageOptions choose how a language model runs. The zero value leaves every choice to the engine.
@@ -43,6 +46,8 @@ type Prediction struct {
 type LanguageModel struct {
 	model *language.Model
 	place placement
+	// overflowed is the bytes of the layers that run on the CPU for want of room.
+	overflowed int
 
 	// Kept, so that a step need not allocate.
 	feeds       []language.Feed
@@ -51,17 +56,16 @@ type LanguageModel struct {
 
 // OpenLanguage maps the GGUF model at path. The file must not change until Close.
 func OpenLanguage(path string, options LanguageOptions) (*LanguageModel, error) {
-	options.Options, options.Cache = options.withDefaults(), cmp.Or(options.Cache, "fp16")
-	if options.Cache != "fp16" && options.Cache != "int8" {
-		return nil, fmt.Errorf("there is no cache type %q: use fp16 or int8", options.Cache)
+	options, err := options.checked()
+	if err != nil {
+		return nil, err
 	}
 	place, err := choosePlacement(options.Options)
 	if err != nil {
 		return nil, err
 	}
 	automatic := options.Backend == "auto"
-	// Timing both would mean loading the weights twice. What loses to the CPU is a software driver, or a GPU as small as a Pi's.
-	if automatic && place != onCPU && (!place.gpu.PrefersHalf() || place.gpu.Target(false).SharedBytes < 32<<10) {
+	if automatic && place != onCPU && !suitsLanguage(place.ration.Target) {
 		place = onCPU
 	}
 	m, err := openLanguage(path, options, place)
@@ -72,12 +76,40 @@ func OpenLanguage(path string, options LanguageOptions) (*LanguageModel, error) 
 }
 
 func openLanguage(path string, options LanguageOptions, place placement) (*LanguageModel, error) {
-	model, err := language.Open(path, language.Config{Context: options.Context, Slots: options.Slots, Int8Cache: options.Cache == "int8",
-		Accelerator: place.accelerator(), Wide: place != onCPU && place.gpu.Target(place.half).Matrix != nil})
+	m := &LanguageModel{place: place}
+	file, err := gguf.Open(path)
+	if err == nil && place != onCPU {
+		if err = m.allot(path, file, options); err != nil {
+			file.Close()
+		}
+	}
+	if err == nil {
+		m.model, err = language.Load(file, options.config(m.place.accelerator(), m.place.wide()))
+	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	return &LanguageModel{model: model, place: place}, nil
+	return m, nil
+}
+
+// checked fills in the defaults.
+func (o LanguageOptions) checked() (LanguageOptions, error) {
+	if o.Options, o.Cache = o.withDefaults(), cmp.Or(o.Cache, "fp16"); o.Cache != "fp16" && o.Cache != "int8" {
+		return o, fmt.Errorf("there is no cache type %q: use fp16 or int8", o.Cache)
+	}
+	return o, nil
+}
+
+func (o LanguageOptions) config(accelerator plan.Accelerator, wide bool) language.Config {
+	return language.Config{Context: o.Context, Slots: o.Slots, Int8Cache: o.Cache == "int8", Accelerator: accelerator, Wide: wide}
+}
+
+func (p placement) wide() bool { return p != onCPU && p.ration.Matrix != nil }
+
+// suitsLanguage says whether "auto" takes a GPU. Timing both back ends would mean loading the weights twice.
+// What loses to the CPU is a software driver, or a GPU as small as a Pi's.
+func suitsLanguage(target dispatch.Target) bool {
+	return target.FixedSizes && target.SharedBytes >= 32<<10
 }
 
 func checkLanguage(path string) error {
@@ -133,8 +165,11 @@ func (m *LanguageModel) Precision() string { return m.place.precision() }
 // Memory returns the bytes that the weights, the KV cache and the compiled plans take, apart from what a driver keeps for itself.
 func (m *LanguageModel) Memory() (host, gpu int64) {
 	onHost, onGPU := m.model.Memory()
-	return int64(onHost), int64(onGPU)
+	return int64(onHost + m.overflowed + m.place.ration.Spooled()), int64(onGPU)
 }
 
 // Close frees the model's memory.
-func (m *LanguageModel) Close() { m.model.Close() }
+func (m *LanguageModel) Close() {
+	m.model.Close()
+	m.overflowed = 0
+}

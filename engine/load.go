@@ -21,12 +21,14 @@ type loaded struct {
 	inputs, outputs []Port
 }
 
-func load(path string) (*loaded, error) {
+func load(path string) (*loaded, error) { return loadWith(onnx.ReadFile, path) }
+
+func loadWith(read func(string) (*graph.Graph, error), path string) (*loaded, error) {
 	if IsLanguageModel(path) {
 		return nil, errors.New(`this is a GGUF language model, which takes text rather than tensors: give it a prompt, or the task "chat"`)
 	}
 	var lacking graph.Unsupported
-	source, err := onnx.ReadFile(path)
+	source, err := read(path)
 	if source == nil {
 		return nil, err
 	}

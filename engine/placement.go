@@ -13,8 +13,10 @@ import (
 
 // placement is where, and in what precision, a plan runs.
 type placement struct {
-	gpu  *vulkan.Device // nil for the CPU
-	half bool
+	gpu      *vulkan.Device // nil for the CPU
+	half     bool
+	ration   *vulkan.Ration
+	overflow overflow
 }
 
 var onCPU = placement{}
@@ -32,20 +34,33 @@ func VulkanDevice() (string, error) {
 	return gpu.Name(), nil
 }
 
+func (o Options) check() error {
+	if !slices.Contains([]string{"auto", "vulkan", "cpu"}, o.Backend) {
+		return fmt.Errorf("there is no back end %q: use auto, vulkan or cpu", o.Backend)
+	}
+	if !slices.Contains([]string{"auto", "fp32", "fp16"}, o.Precision) {
+		return fmt.Errorf("there is no precision %q: use auto, fp32 or fp16", o.Precision)
+	}
+	if !slices.Contains([]string{"auto", "cpu", "stream"}, o.Overflow) {
+		return fmt.Errorf("there is no overflow %q: use auto, cpu or stream", o.Overflow)
+	}
+	if o.GPUBudget < 0 {
+		return fmt.Errorf("the GPU budget is %d: give bytes, or zero for what the driver has free", o.GPUBudget)
+	}
+	return nil
+}
+
 func choosePlacement(options Options) (placement, error) {
-	if !slices.Contains([]string{"auto", "vulkan", "cpu"}, options.Backend) {
-		return onCPU, fmt.Errorf("there is no back end %q: use auto, vulkan or cpu", options.Backend)
-	}
-	if !slices.Contains([]string{"auto", "fp32", "fp16"}, options.Precision) {
-		return onCPU, fmt.Errorf("there is no precision %q: use auto, fp32 or fp16", options.Precision)
-	}
-	if options.Backend == "cpu" {
-		return onCPU, nil
+	if err := options.check(); err != nil || options.Backend == "cpu" {
+		return onCPU, err
 	}
 	gpu, err := sharedGPU()
 	switch {
 	case err == nil:
-		return placement{gpu, options.Precision == "fp16" || options.Precision == "auto" && gpu.PrefersHalf()}, nil
+		p := placement{gpu: gpu, half: options.Precision == "fp16" || options.Precision == "auto" && gpu.PrefersHalf()}
+		free, _ := gpu.Memory()
+		p.ration = &vulkan.Ration{Accelerator: vulkan.Accelerator{Device: gpu, Target: gpu.Target(p.half)}, Bytes: budgetOf(options, free), Way: firstWay(options)}
+		return p, nil
 	case options.Backend == "auto":
 		return onCPU, nil
 	}
@@ -56,7 +71,7 @@ func (p placement) accelerator() plan.Accelerator {
 	if p == onCPU {
 		return nil
 	}
-	return vulkan.Accelerator{Device: p.gpu, Target: p.gpu.Target(p.half)}
+	return p.ration
 }
 
 func (p placement) backend() string {

@@ -39,7 +39,7 @@ func (m *Model) Profile() (Profile, error) {
 	if len(m.gpuPrograms()) == 0 {
 		return Profile{}, errors.New("only work on a GPU can be profiled: use the vulkan back end, and run the model first")
 	}
-	peaks, err := m.runner.Accelerator.(vulkan.Accelerator).Peaks()
+	peaks, err := m.place.ration.Peaks()
 	if err != nil {
 		return Profile{}, err
 	}
@@ -70,7 +70,8 @@ func (m *Model) Profile() (Profile, error) {
 func (m *Model) Tune(ctx context.Context) <-chan error {
 	var tuners []func(context.Context) error
 	for _, p := range m.gpuPrograms() {
-		if !m.place.gpu.Target(m.place.half).Emulated { // a software driver never serves if the CPU may
+		// A software driver never serves if the CPU may, and a model that overflows has left no room to try kernels in.
+		if !m.place.ration.Emulated && m.place.overflow.text == "" {
 			tuners = append(tuners, p.Tuner())
 		}
 	}

@@ -39,8 +39,11 @@ type benchResult struct {
 	P99Ms         float64 `json:"p99_ms"`
 	FirstAnswerMs float64 `json:"first_answer_ms"`
 
-	Choice  string         `json:"choice,omitempty"`
-	Profile *profileResult `json:"profile,omitempty"`
+	GPUBytes int64 `json:"gpu_bytes"`
+
+	Choice   string         `json:"choice,omitempty"`
+	Overflow string         `json:"overflow,omitempty"`
+	Profile  *profileResult `json:"profile,omitempty"`
 }
 
 func benchCommand() *cobra.Command {
@@ -79,10 +82,11 @@ func benchCommand() *cobra.Command {
 			slices.Sort(times)
 			quantile := func(q float64) float64 { return times[int(math.Ceil(q*float64(len(times))))-1] }
 			r := benchResult{
-				Model: args[0], Backend: model.Backend(), Device: model.Device(), Precision: model.Precision(), Choice: model.Choice(),
+				Model: args[0], Backend: model.Backend(), Device: model.Device(), Precision: model.Precision(), Choice: model.Choice(), Overflow: model.Overflow(),
 				LoadMs: milliseconds(loaded), FirstAnswerMs: milliseconds(answered), Runs: len(times),
 				MinMs: times[0], MedianMs: quantile(0.5), P90Ms: quantile(0.9), P99Ms: quantile(0.99),
 			}
+			_, r.GPUBytes = model.Memory()
 			if profile {
 				p, err := model.Profile()
 				if err != nil {
@@ -116,6 +120,9 @@ func (r benchResult) print(out io.Writer, asJSON bool) error {
 		r.Backend, r.Precision, cli.Cell(r.Device), r.MedianMs, r.MinMs, r.P90Ms, r.P99Ms, r.Runs, r.LoadMs)
 	if err == nil && r.Choice != "" {
 		_, err = fmt.Fprintf(out, "auto chose %s: %s\n", r.Backend, cli.Cell(r.Choice))
+	}
+	if err == nil && r.Overflow != "" {
+		_, err = fmt.Fprintln(out, cli.Cell(r.Overflow))
 	}
 	if err != nil || r.Profile == nil {
 		return err

@@ -62,6 +62,7 @@ Each line of standard input is a message. /clear starts again; /bye or Ctrl-D en
 	cmd.Flags().StringVar(&c.system, "system", "", "the system message, a `TEXT` that says how to behave")
 	cmd.Flags().StringVar(&c.model.options.Backend, "backend", "auto", "for a file: auto, vulkan or cpu")
 	cmd.Flags().StringVar(&c.model.options.Precision, "precision", "auto", "for a file: auto, fp32 or fp16")
+	c.model.registerBudget(cmd)
 	c.answer.register(cmd)
 	c.cache.register(cmd)
 	return cmd
@@ -79,8 +80,8 @@ func (c *conversation) connect(cmd *cobra.Command, name string) (done func(), _ 
 	} else if err != nil {
 		return nil, err
 	}
-	if slices.ContainsFunc([]string{"backend", "precision", "context", "cache"}, cmd.Flags().Changed) {
-		return nil, cli.Usagef("--backend, --precision, --context and --cache are for a file: the daemon has loaded %s already", served)
+	if slices.ContainsFunc([]string{"backend", "precision", "gpu-budget", "overflow", "context", "cache"}, cmd.Flags().Changed) {
+		return nil, cli.Usagef("--backend, --precision, --gpu-budget, --overflow, --context and --cache are for a file: the daemon has loaded %s already", served)
 	}
 	c.ask = func(ctx context.Context, messages []client.Message, show func(string) error) error {
 		for text, err := range daemon.Chat(ctx, client.ChatRequest{Model: served, Messages: messages,

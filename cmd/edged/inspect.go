@@ -44,8 +44,7 @@ func inspectCommand() *cobra.Command {
 			return printReport(cmd.OutOrStdout(), report, all)
 		},
 	}
-	cmd.Flags().StringVar(&flags.options.Backend, "backend", "auto", "auto, vulkan or cpu")
-	cmd.Flags().StringVar(&flags.options.Precision, "precision", "auto", "auto, fp32 or fp16")
+	flags.registerPlacement(cmd)
 	cmd.Flags().StringArrayVar(&shapes, "shape", nil, "plan for this shape of an input, as `NAME=1,3,224,224`")
 	cmd.Flags().BoolVar(&all, "all", false, "list every operator by name")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON object")

@@ -10,6 +10,7 @@ import (
 	"edged/engine"
 	"edged/internal/cli"
 	"edged/internal/task/chat"
+	"edged/internal/task/fit"
 )
 
 // inspectLanguage is `edged inspect` on a GGUF file.
@@ -19,6 +20,10 @@ func inspectLanguage(out io.Writer, path string, options engine.Options, asJSON 
 		return err
 	}
 	keys, err := engine.ReadMetadata(path)
+	if err != nil {
+		return err
+	}
+	memory, err := fit.OnCPU(path, &file.Chat)
 	if err != nil {
 		return err
 	}
@@ -38,7 +43,7 @@ func inspectLanguage(out io.Writer, path string, options engine.Options, asJSON 
 		{"vocabulary", model.Vocabulary()}, {"tokenizer", strings.TrimSpace(vocabulary.Model + " " + vocabulary.Pre)},
 		{"chat_template", model.text.DescribeTemplate()},
 		{"trained_context", chat.Size(keys, "context_length")}, {"context", model.Context()}, {"slots", file.Slots},
-		{"cache", file.Cache}, {"cache_bytes", chat.CacheBytes(keys, file.Chat)},
+		{"cache", file.Cache}, {"cache_bytes", memory.Host.Cache},
 		{"backend", model.Backend()}, {"precision", model.Precision()}, {"device", model.Device()},
 	}
 	if asJSON {

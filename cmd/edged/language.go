@@ -31,14 +31,19 @@ func (f *cacheFlags) register(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.cache, "cache", "", "the `TYPE` of a language model's cache: fp16, the default, or int8")
 }
 
-func (f *cacheFlags) find(path string) (chat.File, error) {
+func (f *cacheFlags) check() error {
 	if f.context < 0 || f.context > manifest.MaxContext {
-		return chat.File{}, cli.Usagef("--context %d: choose up to %d", f.context, manifest.MaxContext)
+		return cli.Usagef("--context %d: choose up to %d", f.context, manifest.MaxContext)
 	}
 	if f.cache != "" {
-		if err := oneOf("cache", &f.cache, manifest.CacheFP16, manifest.CacheInt8); err != nil {
-			return chat.File{}, err
-		}
+		return oneOf("cache", &f.cache, manifest.CacheFP16, manifest.CacheInt8)
+	}
+	return nil
+}
+
+func (f *cacheFlags) find(path string) (chat.File, error) {
+	if err := f.check(); err != nil {
+		return chat.File{}, err
 	}
 	file, err := chat.Find(path)
 	file.Context, file.Cache = cmp.Or(f.context, file.Context), cmp.Or(f.cache, file.Cache)

@@ -16,7 +16,7 @@ func rootCommand() *cobra.Command {
 		Use:   "edged",
 		Short: "Keep a model answering on this device",
 	}
-	root.AddCommand(runCommand(), benchCommand(), inspectCommand(),
+	root.AddCommand(runCommand(), benchCommand(), inspectCommand(), fitCommand(),
 		enrollCommand(), importCommand(), serveCommand(), doctorCommand(), workerCommand(), statusCommand(), topCommand(), pinCommand(), inferCommand(), chatCommand())
 	return root
 }

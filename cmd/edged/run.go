@@ -20,12 +20,23 @@ type modelFlags struct {
 
 func (f *modelFlags) register(cmd *cobra.Command) {
 	cmd.Flags().StringArrayVar(&f.inputs, "input", nil, "an input tensor as `NAME=FILE.npy`; repeat for each input")
+	f.registerPlacement(cmd)
+}
+
+func (f *modelFlags) registerPlacement(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.options.Backend, "backend", "auto", "auto, vulkan or cpu")
 	cmd.Flags().StringVar(&f.options.Precision, "precision", "auto", "auto, fp32 or fp16")
+	f.registerBudget(cmd)
+}
+
+func (f *modelFlags) registerBudget(cmd *cobra.Command) {
+	cmd.Flags().Var((*sizeFlag)(&f.options.GPUBudget), "gpu-budget", "the most GPU memory to take, such as 512MiB (default: what the driver has free)")
+	cmd.Flags().StringVar(&f.options.Overflow, "overflow", "auto", "what becomes of weights beyond the GPU budget: auto, cpu or stream")
 }
 
 func (f *modelFlags) check() error {
-	return cmp.Or(oneOf("backend", &f.options.Backend, "auto", "vulkan", "cpu"), oneOf("precision", &f.options.Precision, "auto", "fp32", "fp16"))
+	return cmp.Or(oneOf("backend", &f.options.Backend, "auto", "vulkan", "cpu"), oneOf("precision", &f.options.Precision, "auto", "fp32", "fp16"),
+		oneOf("overflow", &f.options.Overflow, "auto", "cpu", "stream"))
 }
 
 // open loads the model and its inputs. The caller closes the model.
@@ -103,6 +114,9 @@ With a prompt, print a language model's continuation of it.`,
 			fmt.Fprintf(&report, "Ran on %s\n", describePlacement(model))
 			if choice := model.Choice(); choice != "" {
 				fmt.Fprintf(&report, "auto chose %s: %s\n", model.Backend(), cli.Cell(choice))
+			}
+			if overflow := model.Overflow(); overflow != "" {
+				fmt.Fprintln(&report, cli.Cell(overflow))
 			}
 			for i, port := range model.Outputs() {
 				fmt.Fprintf(&report, "%s: %s, %s %v\n", cli.Cell(outputPath(outDir, i)), cli.Cell(port.Name), outputs[i].Type, outputs[i].Shape)

@@ -16,8 +16,8 @@ const (
 	CacheInt8 = "int8"
 )
 
-// MaxContext bounds chat.context.
-const MaxContext = 1 << 17
+// MaxContext and MaxSlots bound chat.context and chat.slots.
+const MaxContext, MaxSlots = 1 << 17, 16
 
 // Chat is the [chat] table.
 type Chat struct {
@@ -31,7 +31,7 @@ type Chat struct {
 var DefaultChat = Chat{Context: 4096, Slots: 2, Cache: CacheFP16}
 
 func readChat(t *tomlfile.Table) *Chat {
-	c := &Chat{Context: t.Int("context", DefaultChat.Context, 16, MaxContext), Slots: t.Int("slots", DefaultChat.Slots, 1, 16),
+	c := &Chat{Context: t.Int("context", DefaultChat.Context, 16, MaxContext), Slots: t.Int("slots", DefaultChat.Slots, 1, MaxSlots),
 		Cache: t.Choice("cache", CacheFP16, CacheInt8)}
 	if t.Value("template") != nil {
 		c.Template = readPath(t, "template")

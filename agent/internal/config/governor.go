@@ -17,6 +17,7 @@ type Governor struct {
 	Pacing            bool
 	LowBatteryPercent float64 // zero ignores the battery
 	Precision         string
+	GPUBudget         int64 // bytes for each variant; zero for what the driver has free
 	Fallback          Fallback
 }
 
@@ -30,11 +31,13 @@ type Fallback struct {
 
 // readGovernor takes the [thermal] table that its caller has begun to read.
 func readGovernor(top, thermal *tomlfile.Table) Governor {
+	engine := top.Table("engine")
 	return Governor{
 		StepUpEvery:       thermal.Duration("step_up_every", governor.Cycle, time.Second, time.Hour),
 		Pacing:            thermal.Bool("pacing", true),
 		LowBatteryPercent: top.Table("battery").Number("low_percent", 20, 0, 100),
-		Precision:         top.Table("engine").Choice("precision", "auto", "fp32", "fp16"),
+		Precision:         engine.Choice("precision", "auto", "fp32", "fp16"),
+		GPUBudget:         int64(engine.Int("gpu_budget_mib", 0, 0, 1<<20)) << 20,
 		Fallback:          readFallback(top.Table("fallback")),
 	}
 }

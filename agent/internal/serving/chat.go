@@ -5,14 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"os"
 	"runtime/debug"
 	"sync/atomic"
 	"time"
 
 	"edged/agent/internal/worker"
 	"edged/engine"
-	"edged/internal/manifest"
 	"edged/internal/task/chat"
 	"edged/internal/wire"
 	"edged/telemetry"
@@ -52,16 +50,6 @@ func (f *fluency) addTo(report *wire.ModelReport) {
 	if each := f.perToken.Quantile(0.5); each > 0 {
 		report.TokensPerSecond = math.Round(100/each.Seconds()) / 100
 	}
-}
-
-// bytesToChat is the weights, which stay as they are in the file, and the cache.
-func bytesToChat(path string, settings manifest.Chat) (uint64, error) {
-	info, err := os.Stat(path)
-	if err != nil {
-		return 0, err
-	}
-	keys, err := engine.ReadMetadata(path)
-	return uint64(info.Size())*115/100 + chat.CacheBytes(keys, settings), err
 }
 
 // prepareChat reads each variant's tokenizer and template.

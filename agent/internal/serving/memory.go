@@ -6,47 +6,34 @@ import (
 	"fmt"
 	"math"
 	"os"
-	"path/filepath"
 	"syscall"
 
 	"edged/agent/internal/worker"
+	"edged/engine"
 	"edged/internal/governor"
 	"edged/internal/manifest"
-	"edged/internal/weights"
+	"edged/internal/task/fit"
 )
 
-const (
-	// Loading holds the weights as read and as compiled.
-	copiesWhileLoading = 2
-	workerBytes        = 16 << 20
-)
-
-func bytesToLoad(model string, chat *manifest.Chat) (bytes uint64, err error) {
-	if chat != nil {
-		return bytesToChat(model, *chat)
-	}
-	names, err := weights.Files(model)
+// memoryOf is `edged fit`'s estimate for the CPU, since the daemon loads no driver. It counts
+// a model that cannot be estimated as its file, and leaves it to the worker to say what is wrong.
+func memoryOf(model string, chat *manifest.Chat, backend string) (engine.Footprint, error) {
+	info, err := os.Stat(model)
 	if err != nil {
-		return 0, err
+		return engine.Footprint{}, err
 	}
-	for _, name := range append(names, filepath.Base(model)) {
-		info, err := os.Stat(filepath.Join(filepath.Dir(model), name))
-		if err != nil {
-			return 0, err
-		}
-		bytes += copiesWhileLoading * uint64(info.Size())
+	e, err := fit.OnCPU(model, chat)
+	if err != nil {
+		return engine.Footprint{Weights: info.Size()}, nil
 	}
-	return bytes, nil
+	if backend != worker.CPU && chat == nil { // the weights as they were read stay until the GPU has its own
+		e.Host.Loading = max(e.Host.Loading, e.Host.Weights)
+	}
+	return e.Host, nil
 }
 
 // bytesFrom is what a worker needs to load the ladder from that variant down.
-func (r *record) bytesFrom(first int) uint64 {
-	bytes := uint64(workerBytes)
-	for i := first; i < len(r.rungs); i++ {
-		bytes += r.rungs[i].bytes
-	}
-	return bytes
-}
+func (r *record) bytesFrom(first int) uint64 { return uint64(fit.Together(r.memory[first:])) }
 
 // room is the memory that a new worker may take.
 func (r *Registry) room() uint64 {
@@ -60,7 +47,7 @@ func (r *Registry) room() uint64 {
 
 // load opens as much of a release's ladder as fits. The governor asks for the rest when there is room.
 func (r *Registry) load(ctx context.Context, source Source) (*release, error) {
-	of, err := newRecord(source)
+	of, err := newRecord(source, r.backend)
 	if err != nil {
 		return nil, err
 	}

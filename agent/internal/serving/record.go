@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"edged/agent/internal/worker"
+	"edged/engine"
 	"edged/internal/governor"
 	"edged/internal/manifest"
 	"edged/telemetry"
@@ -24,6 +25,7 @@ type record struct {
 	files  []string
 	seal   *worker.Seal
 	rungs  []rung
+	memory []engine.Footprint
 
 	places                       chan struct{}
 	requests, failures, restarts atomic.Uint64
@@ -40,7 +42,6 @@ type record struct {
 }
 
 type rung struct {
-	bytes    uint64
 	requests atomic.Uint64
 	latency  telemetry.Latency
 
@@ -48,7 +49,7 @@ type rung struct {
 	took     time.Duration
 }
 
-func newRecord(source Source) (*record, error) {
+func newRecord(source Source, backend string) (*record, error) {
 	m, err := manifest.LoadWithout(source.Dir, source.Without)
 	if err != nil {
 		return nil, err
@@ -58,9 +59,10 @@ func newRecord(source Source) (*record, error) {
 	}
 	r := &record{id: rand.Text(), source: source, ladder: m, rungs: make([]rung, len(m.Variants)), places: make(chan struct{}, maxPending)}
 	r.choice.Store(&governor.Choice{})
+	r.memory = make([]engine.Footprint, len(m.Variants))
 	for i, v := range m.Variants {
 		r.files = append(r.files, filepath.Join(source.Dir, v.File))
-		if r.rungs[i].bytes, err = bytesToLoad(r.files[i], m.Chat); err != nil {
+		if r.memory[i], err = memoryOf(r.files[i], m.Chat, backend); err != nil {
 			return nil, err
 		}
 	}

@@ -36,10 +36,10 @@ type Source struct {
 // Registry maps each model's name to the release that serves it.
 type Registry struct {
 	// These are optional, and are set before the first Activate.
-	Events    *events.Bus
-	Meter     *meter.Meter
-	Memory    func() (available, total uint64, err error)
-	Precision func() string
+	Events *events.Bus
+	Meter  *meter.Meter
+	Memory func() (available, total uint64, err error)
+	Engine func() (precision string, gpuBudget int64)
 
 	start   worker.Starter
 	backend string

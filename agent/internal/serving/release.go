@@ -31,8 +31,8 @@ func (r *Registry) open(ctx context.Context, of *record, skipped int) (*release,
 	m := *of.ladder
 	m.Variants = m.Variants[skipped:]
 	spec := worker.Spec{Files: of.files[skipped:], Backend: r.backend, Chat: m.Chat}
-	if r.Precision != nil {
-		spec.Precision = r.Precision()
+	if r.Engine != nil {
+		spec.Precision, spec.GPUBudget = r.Engine()
 	}
 	log := r.log.With("model", m.Name, "version", m.Version)
 	workers, err := worker.Supervise(ctx, of.source.vetted(r.start), spec, worker.Host{
@@ -62,6 +62,9 @@ func (r *Registry) open(ctx context.Context, of *record, skipped int) (*release,
 	for i, v := range next.variants {
 		if v.Choice != "" {
 			log.Info("chose a back end", "variant", m.Variants[i].Name, "backend", v.Backend, "because", v.Choice)
+		}
+		if v.Overflow != "" {
+			log.Warn("a variant is larger than the GPU budget, and so slower", "variant", m.Variants[i].Name, "placement", v.Overflow)
 		}
 	}
 	return next, nil

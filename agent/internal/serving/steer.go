@@ -50,7 +50,7 @@ func (r *release) takeLoad(pin string) governor.Load {
 	load.First, load.Pin = r.skipped+state.First, pin
 	for i, v := range r.ladder.Variants {
 		rung := &r.rungs[i]
-		variant := governor.Variant{Name: v.Name, Quality: v.Quality, Bytes: rung.bytes, Answered: rung.answered, Took: rung.took}
+		variant := governor.Variant{Name: v.Name, Quality: v.Quality, Bytes: uint64(r.memory[i].Peak() - r.memory[i].Overhead), Answered: rung.answered, Took: rung.took}
 		if rung.answered, rung.took = 0, 0; i >= r.skipped {
 			variant.Busy, variant.Trial = busy[i-r.skipped], state.Variants[i-r.skipped].Trial
 		}

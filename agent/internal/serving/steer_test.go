@@ -3,6 +3,7 @@ package serving
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -13,6 +14,7 @@ import (
 	"edged/agent/internal/worker"
 	"edged/engine"
 	"edged/internal/governor"
+	"edged/internal/task/fit"
 )
 
 // decide stands in for the governor, and returns what it was shown.
@@ -109,23 +111,22 @@ func TestPins(t *testing.T) {
 	f.want(Wishes{}, "by a")
 }
 
-// padded is a model that takes that many MiB to load.
-func padded(model string, mebibytes int) string {
-	size := mebibytes << 20 / copiesWhileLoading
-	return model + string([]byte{0x32, byte(size) | 0x80, byte(size>>7) | 0x80, byte(size>>14) | 0x80, byte(size >> 21)}) + strings.Repeat("x", size)
-}
-
 func TestOnlyWhatFitsIsLoaded(t *testing.T) {
 	f := newFixture(t)
 	var spare atomic.Uint64
-	f.Memory = func() (uint64, uint64, error) { return governor.Reserve(1<<30) + spare.Load()<<20, 1 << 30, nil }
-	source := f.source("version = '1'", padded(doubles, 8), padded(square, 2))
-	spare.Store(17)
+	f.Memory = func() (uint64, uint64, error) { return governor.Reserve(1<<30) + spare.Load(), 1 << 30, nil }
+	source := f.source("version = '1'", doubles, square)
+	lightest, err := fit.OnCPU(source.Dir+"/b.onnx", nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	needed := uint64(lightest.Host.Peak())
+	spare.Store(needed - 1)
 	if err := f.Activate(t.Context(), source, nil); !errors.Is(err, syscall.ENOMEM) || !errors.Is(err, worker.ErrUnavailable) ||
-		!strings.Contains(err.Error(), "needs about 18 MiB for its lightest variant, and 17 MiB can be spared") {
+		!strings.Contains(err.Error(), fmt.Sprintf("needs about %d MiB for its lightest variant", needed>>20)) {
 		t.Fatalf("got %v", err)
 	}
-	spare.Store(20)
+	spare.Store(needed)
 	if err := f.Activate(t.Context(), source, nil); err != nil {
 		t.Fatal(err)
 	}
@@ -135,7 +136,7 @@ func TestOnlyWhatFitsIsLoaded(t *testing.T) {
 		t.Errorf("got %+v", m)
 	}
 
-	spare.Store(100)
+	spare.Store(100 << 20)
 	f.decide(governor.Choice{First: 0})
 	f.expect(f.lease(), three, "1a", 6)
 	f.decide(governor.Choice{First: 1})
@@ -162,7 +163,7 @@ type fullGPU struct{ worker.Worker }
 
 func (w fullGPU) Run(ctx context.Context, variant int, inputs []engine.Tensor) (worker.Result, error) {
 	if variant == 0 {
-		return worker.Result{}, errors.New("out of GPU memory")
+		return worker.Result{}, engine.ErrOutOfMemory
 	}
 	return w.Worker.Run(ctx, variant, inputs)
 }
@@ -171,7 +172,7 @@ func TestALighterVariantAnswersWhenTheGPUIsFull(t *testing.T) {
 	f := newFixture(t)
 	f.start = func(ctx context.Context, spec worker.Spec) (worker.Worker, error) {
 		if len(spec.Files) > 2 {
-			return nil, errors.New("out of GPU memory")
+			return nil, engine.ErrOutOfMemory
 		}
 		w, err := worker.InProcess(ctx, spec)
 		return fullGPU{w}, err

@@ -16,13 +16,14 @@ type model interface {
 	Backend() string
 	Device() string
 	Precision() string
+	Overflow() string
 	Memory() (host, gpu int64)
 	Close()
 }
 
 // open loads a model and warms it up.
 func (s Spec) open(file string) (_ model, trial time.Duration, err error) {
-	options := engine.Options{Backend: s.Backend, Precision: s.Precision}
+	options := engine.Options{Backend: s.Backend, Precision: s.Precision, GPUBudget: s.GPUBudget}
 	if s.Chat != nil {
 		runner, err := chat.Open(file, options, *s.Chat)
 		if err != nil {

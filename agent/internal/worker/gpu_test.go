@@ -3,6 +3,7 @@ package worker
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -14,8 +15,8 @@ import (
 	"edged/engine"
 )
 
-// The engine's words for the two faults, which no real driver commits on demand.
-var errDeviceLost, errGPUFull = errors.New("submit: the device was lost"), errors.New("allocate: out of GPU memory")
+// No real driver commits these two faults on demand.
+var errDeviceLost, errGPUFull = errors.New("submit: the device was lost"), fmt.Errorf("allocate: %w", engine.ErrOutOfMemory)
 
 // fakeGPU runs on the CPU, claims Vulkan, and fails as a test says.
 type fakeGPU struct {

@@ -107,9 +107,9 @@ func (l *local) Variants() []Variant {
 
 func placementOf(m model) Placement {
 	_, gpu := m.Memory()
-	p := Placement{Backend: m.Backend(), Device: m.Device(), Precision: m.Precision(), GPUBytes: gpu}
-	if chosen, ok := m.(interface{ Choice() string }); ok {
-		p.Choice = chosen.Choice()
+	p := Placement{Backend: m.Backend(), Device: m.Device(), Precision: m.Precision(), GPUBytes: gpu, Overflow: m.Overflow()}
+	if chosen, ok := m.(*engine.Model); ok {
+		p.Choice, p.Timed = chosen.Choice(), chosen.Timed()
 	}
 	return p
 }

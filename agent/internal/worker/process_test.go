@@ -109,6 +109,9 @@ func TestErrorsKeepTheirKindAcrossProcesses(t *testing.T) {
 		!strings.Contains(err.Error(), "Levitate") {
 		t.Errorf("unknown operator: got %v", err)
 	}
+	if !outOfMemory(failed(errGPUFull).Failure) || outOfMemory(failed(errors.New("out of GPU memory.onnx: no such file")).Failure) {
+		t.Error("running out of memory is told by its words")
+	}
 }
 
 func TestKillsAndAFreezeLoseNoRequest(t *testing.T) {

@@ -33,16 +33,16 @@ type reply struct {
 
 // failure carries an error between processes, with what errors.Is must still find.
 type failure struct {
-	Text               string
-	Input, Unsupported bool
+	Text                            string
+	Input, Unsupported, OutOfMemory bool
 }
 
 func failed(err error) reply {
-	return reply{Failure: &failure{err.Error(), errors.Is(err, engine.ErrInput), errors.Is(err, errors.ErrUnsupported)}}
+	return reply{Failure: &failure{err.Error(), errors.Is(err, engine.ErrInput), errors.Is(err, errors.ErrUnsupported), outOfMemory(err)}}
 }
 
 func (f *failure) Error() string { return f.Text }
 
 func (f *failure) Is(target error) bool {
-	return f.Input && target == engine.ErrInput || f.Unsupported && target == errors.ErrUnsupported
+	return f.Input && target == engine.ErrInput || f.Unsupported && target == errors.ErrUnsupported || f.OutOfMemory && target == engine.ErrOutOfMemory
 }

@@ -8,7 +8,6 @@ import (
 	"log/slog"
 	"os"
 	"slices"
-	"strings"
 	"time"
 )
 
@@ -50,9 +49,7 @@ func onGPU(variants []Variant) bool {
 
 // gpuWorks allows for a GPU that auto timed, and found the slower.
 func gpuWorks(variants []Variant) bool {
-	return onGPU(variants) || slices.ContainsFunc(variants, func(v Variant) bool {
-		return strings.Contains(v.Choice, " on the CPU and ") && !strings.Contains(v.Choice, "failed on the GPU")
-	})
+	return onGPU(variants) || slices.ContainsFunc(variants, func(v Variant) bool { return v.Timed })
 }
 
 // checkFrozen finds a worker that was stopped while idle, so that health need not wait for a request.

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"edged/engine"
@@ -45,15 +44,13 @@ func (u Unavailable) Unwrap() []error { return []error{ErrUnavailable, u.Cause} 
 // RetryAfter is for the Retry-After header.
 func (u Unavailable) RetryAfter() time.Duration { return u.Retry }
 
-// outOfMemory goes by the engine's words for Vulkan's two results, since it has no error to match.
-func outOfMemory(err error) bool {
-	return err != nil && (strings.Contains(err.Error(), "out of GPU memory") || strings.Contains(err.Error(), "out of host memory"))
-}
+func outOfMemory(err error) bool { return errors.Is(err, engine.ErrOutOfMemory) }
 
 // Spec says what a worker loads.
 type Spec struct {
 	Files              []string // one model for each variant
 	Backend, Precision string
+	GPUBudget          int64          // for each variant; zero for what the driver has free
 	Chat               *manifest.Chat // set if they are language models
 }
 
@@ -61,6 +58,8 @@ type Spec struct {
 type Placement struct {
 	Backend, Device, Precision string
 	Choice                     string // why auto took that back end
+	Timed                      bool   // auto has timed it on a GPU that worked
+	Overflow                   string // what became of the weights that the GPU had no room for
 	GPUBytes                   int64  // that the model holds
 }
 

@@ -28,7 +28,8 @@ type builder struct {
 	grids   map[value]whole.Grid
 
 	consumes bool
-	newBytes int // packed since the last collection
+	newBytes int   // packed since the last collection
+	size     *Size // set if the program is only to be measured
 }
 
 // copyKey names a second form of a value: with an axis innermost, or one of those below.

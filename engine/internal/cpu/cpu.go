@@ -45,14 +45,17 @@ func Consume(g *graph.Graph) (*Program, error) {
 	return b.compile(g)
 }
 
-func (b *builder) compile(g *graph.Graph) (*Program, error) {
-	inputs, outputs := b.lowerAll(g)
-
+func (b *builder) arenaBytes() int {
 	blocks := make([]*arena.Block, len(b.buffers))
 	for i, buffer := range b.buffers {
 		blocks[i] = &buffer.Block
 	}
-	size := arena.Pack(blocks, cacheLine)
+	return arena.Pack(blocks, cacheLine)
+}
+
+func (b *builder) compile(g *graph.Graph) (*Program, error) {
+	inputs, outputs := b.lowerAll(g)
+	size := b.arenaBytes()
 	if size > maxArenaBytes {
 		return nil, fmt.Errorf("the model needs %d MiB of working memory and the limit is %d MiB: use a smaller batch or image",
 			size>>20, maxArenaBytes>>20)

@@ -53,6 +53,9 @@ var (
 // pack returns size bytes that fill makes from source, in a way that format fully describes.
 // Plans for a model's several shapes get the same ones.
 func (b *builder) pack(source value, size int, fill func([]byte), format ...any) unsafe.Pointer {
+	if b.size != nil {
+		return b.size.pack(source, size, format)
+	}
 	key := packedKey{maphash.Bytes(packedSeed, source.Data), size, fmt.Sprint(source.Shape, b.lanes, format)}
 	var p *packed
 	if found, ok := inUse.Load(key); ok {

@@ -50,6 +50,7 @@ const (
 	Upload         // the host writes it
 	Download       // the host reads it
 	Resident       // a language model's weights and cache, which plans share by name
+	Streamed       // weights that pass through a double buffer
 	Heaps
 )
 
@@ -63,6 +64,7 @@ type Buffer struct {
 	Source    []byte
 	Format    string // what Content does to Source
 	Residence Residence
+	Half      int // of the double buffer, if it is Streamed
 
 	readyAt, lastRead int // the first stage that may read it, and the last that does
 }
@@ -134,6 +136,8 @@ func (p *Plan) Layout(alignment int) (sizes [Heaps]int) {
 	for _, buffer := range p.Buffers {
 		if buffer.Heap == Scratch {
 			shared = append(shared, &buffer.Block)
+			continue
+		} else if buffer.Heap == Streamed { // Legs places those
 			continue
 		}
 		buffer.Offset = arena.RoundUp(sizes[buffer.Heap], alignment)

@@ -133,6 +133,17 @@ func (g *Graph) CheckOrder() error {
 	return nil
 }
 
+// Constants lists the content of the values that are read, and of the nodes that are literals. Some may be empty.
+func (g *Graph) Constants() (all [][]byte) {
+	for _, v := range g.Reads() {
+		all = append(all, v.Data)
+	}
+	for _, n := range g.Nodes {
+		all = append(all, Attr(n, "value", tensor.Tensor{}).Data)
+	}
+	return all
+}
+
 // Reads lists, once each and in order, the values that nodes read and then the graph's outputs.
 func (g *Graph) Reads() (values []*Value) {
 	seen := map[*Value]bool{nil: true}

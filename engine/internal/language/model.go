@@ -3,6 +3,7 @@ package language
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -70,13 +71,11 @@ func Open(path string, config Config) (*Model, error) {
 
 // Load takes the file over, whether or not it succeeds.
 func Load(file *gguf.File, config Config) (*Model, error) {
-	w, err := read(file)
+	m, err := configure(file, config)
 	if err != nil {
 		file.Close()
 		return nil, err
 	}
-	config.Context, config.Slots = cmp.Or(config.Context, min(w.trainedContext, defaultContext)), cmp.Or(config.Slots, 1)
-	m := &Model{weights: w, config: config, ahead: lookahead{done: make(chan error, 1)}}
 	if err = m.reserve(); err == nil {
 		_, err = m.planFor(m.shapeOf(1, 1, 0))
 	}
@@ -87,13 +86,21 @@ func Load(file *gguf.File, config Config) (*Model, error) {
 	return m, nil
 }
 
+func configure(file *gguf.File, c Config) (*Model, error) {
+	w, err := read(file)
+	if err != nil {
+		return nil, err
+	}
+	c.Context, c.Slots = cmp.Or(c.Context, min(w.trainedContext, defaultContext)), cmp.Or(c.Slots, 1)
+	if c.Context < 1 || c.Context > maxSize || c.Slots < 1 || c.Slots > maxSlots {
+		return nil, fmt.Errorf("a context of %d in %d slots is out of range: use 1 to %d tokens and 1 to %d slots", c.Context, c.Slots, maxSize, maxSlots)
+	}
+	return &Model{weights: w, config: c, caches: w.caches(c.Slots, c.Context, c.Int8Cache), lengths: make([]int, c.Slots),
+		ahead: lookahead{done: make(chan error, 1)}}, nil
+}
+
 // reserve maps the caches, which take no memory until the CPU writes to them.
 func (m *Model) reserve() (err error) {
-	c := m.config
-	if c.Context < 1 || c.Context > maxSize || c.Slots < 1 || c.Slots > maxSlots {
-		return fmt.Errorf("a context of %d in %d slots is out of range: use 1 to %d tokens and 1 to %d slots", c.Context, c.Slots, maxSize, maxSlots)
-	}
-	m.caches, m.lengths = m.weights.caches(c.Slots, c.Context, c.Int8Cache), make([]int, c.Slots)
 	for _, cache := range m.caches {
 		if cache.Host, err = unix.Mmap(-1, 0, cache.Bytes(), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON); err != nil {
 			return fmt.Errorf("reserve %d MiB for the KV cache: %w; use a shorter context or fewer slots", m.CacheBytes()>>20, err)
@@ -115,13 +122,18 @@ func (m *Model) planFor(s shape) (*compiled, error) {
 		m.plans = slices.Delete(m.plans, 1, 2)
 	}
 	g, p := m.build(s, m.caches), &compiled{s, plan.Runner{Accelerator: m.config.Accelerator}}
-	// Embedding, the first node, is left to the CPU. A layer must not be, or its cache would be in two places.
+	// Embedding, the first node, is left to the CPU. A layer must not be for only some shapes, or its cache would be in two places.
 	for i := 1; p.Accelerator != nil && i < len(g.Nodes); i++ {
 		if reason := p.Accelerator.Refuses(g.Nodes[i]); reason != "" {
 			return nil, fmt.Errorf("the GPU cannot run %v: %s; use the cpu back end", g.Nodes[i], reason)
 		}
 	}
-	if err := p.Add(g, nil); err != nil {
+	err := p.Add(g, nil)
+	for ; errors.Is(err, plan.ErrOverBudget) && len(m.plans) > 1; err = p.Add(g, nil) {
+		m.plans[1].Close()
+		m.plans = slices.Delete(m.plans, 1, 2)
+	}
+	if err != nil {
 		return nil, fmt.Errorf("with a KV cache of %d MiB, which a shorter context or fewer slots would shrink: %w", m.CacheBytes()>>20, err)
 	}
 	m.plans = append(m.plans, p)

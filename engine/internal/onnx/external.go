@@ -19,6 +19,7 @@ const maxExternalBytes = 8 << 30
 type external struct {
 	dir    string
 	loaded int
+	hollow bool   // large tensors are not read
 	mapped []byte // the model's own file, if it is
 }
 

@@ -13,7 +13,13 @@ import (
 
 // ReadFile reads the model at path, with any weights that it keeps in files beside it.
 // It maps the file only meanwhile, so that the weights are never in memory twice.
-func ReadFile(path string) (g *graph.Graph, err error) {
+func ReadFile(path string) (*graph.Graph, error) { return readFile(path, external{}) }
+
+// ReadHollow is ReadFile with tensor.Hollow in place of the weights.
+func ReadHollow(path string) (*graph.Graph, error) { return readFile(path, external{hollow: true}) }
+
+func readFile(path string, files external) (*graph.Graph, error) {
+	files.dir = filepath.Dir(path)
 	info, err := os.Stat(path)
 	switch {
 	case err != nil:
@@ -33,13 +39,13 @@ func ReadFile(path string) (g *graph.Graph, err error) {
 		if data, err = os.ReadFile(path); err != nil {
 			return nil, errors.Unwrap(err)
 		}
-		return Read(data, filepath.Dir(path))
+		return read(data, files)
 	}
 	defer func() { _ = syscall.Munmap(data) }()
-	return readMapped(data, filepath.Dir(path))
+	return readMapped(data, files)
 }
 
-func readMapped(data []byte, dir string) (g *graph.Graph, err error) {
+func readMapped(data []byte, files external) (g *graph.Graph, err error) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
 		thrown := recover()
@@ -49,7 +55,8 @@ func readMapped(data []byte, dir string) (g *graph.Graph, err error) {
 			panic(thrown)
 		}
 	}()
-	return read(data, external{dir: dir, mapped: data})
+	files.mapped = data
+	return read(data, files)
 }
 
 // take copies bytes of the model's own file. If that is mapped, it gives their pages back as it goes.

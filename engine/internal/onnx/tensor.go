@@ -84,6 +84,8 @@ func (s *storedTensor) load(shape tensor.Shape, files *external) (tensor.Tensor,
 	err := shape.Check()
 	switch {
 	case err != nil:
+	case files.hollow && t.Bytes() >= tensor.LeastHollow && t.Type != tensor.Int64 && (len(s.raw) == t.Bytes() || s.location != nil):
+		t.Data = tensor.Hollow(t.Bytes(), t.Type.Size() == 1)
 	case len(s.raw) == t.Bytes() && len(s.numbers) == 0:
 		t.Data = tensor.Alloc(t.Bytes())
 		files.take(t.Data, s.raw)

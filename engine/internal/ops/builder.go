@@ -81,6 +81,11 @@ func (c *call) emitMany(kernel graph.Kernel, results []tensor.Tensor, inputs ...
 		c.Nodes = append(c.Nodes, n)
 	case isView:
 		n.Outputs[0].Data = inputs[0].Data
+	case tensor.HollowFrom(0, Operands(inputs)...) != nil:
+		for _, v := range n.Outputs {
+			c.spend(v.Bytes())
+			v.Data = tensor.HollowFrom(v.Bytes(), Operands(inputs)...)
+		}
 	default:
 		for _, v := range n.Outputs {
 			v.Data = c.constant(v.Type, v.Shape).Data
@@ -93,9 +98,13 @@ func (c *call) emitMany(kernel graph.Kernel, results []tensor.Tensor, inputs ...
 // constant returns zeros to fill in.
 func (c *call) constant(t tensor.Type, s shape) value {
 	c.must(s.Check())
-	c.Budget -= s.Count() * t.Size()
-	c.need(c.Budget >= 0, "the model computes too many MiB of constants beyond its own weights; store them in the file")
+	c.spend(s.Count() * t.Size())
 	return &graph.Value{Name: c.Label(), Tensor: tensor.New(t, slices.Clone(s))}
+}
+
+func (c *call) spend(bytes int) {
+	c.Budget -= bytes
+	c.need(c.Budget >= 0, "the model computes too many MiB of constants beyond its own weights; store them in the file")
 }
 
 func (c *call) scalar(t tensor.Type, number float64) value {

@@ -17,6 +17,14 @@ func denseToConv(_ *web, n *graph.Node) {
 	if !b.IsConstant() || b.Type != tensor.Float32 || batch.Count() != 1 || b.Shape.Count() == 0 {
 		return
 	}
+	n.Kernel = ops.Conv{Window: ops.PointWindow(), Groups: 1, Dense: true}
+	n.Inputs = []value{n.Inputs[0], constant(b.Name, tensor.Shape{outputs, inputs}, transposed(b, inputs, outputs))}
+}
+
+func transposed(b value, inputs, outputs int) []float32 {
+	if hollow := tensor.HollowFrom(b.Bytes(), b.Tensor); hollow != nil {
+		return tensor.View[float32](hollow)
+	}
 	const band = 16 // rows at a time, so that both sides use whole cache lines
 	weights, source := make([]float32, outputs*inputs), b.Floats()
 	for first := 0; first < inputs; first += band {
@@ -26,6 +34,5 @@ func denseToConv(_ *web, n *graph.Node) {
 			}
 		}
 	}
-	n.Kernel = ops.Conv{Window: ops.PointWindow(), Groups: 1, Dense: true}
-	n.Inputs = []value{n.Inputs[0], constant(b.Name, tensor.Shape{outputs, inputs}, weights)}
+	return weights
 }

@@ -101,6 +101,8 @@ func foldAffine(n, next *graph.Node, side int) bool {
 		for c, shift := range factors {
 			bias[c] += shift
 		}
+	} else if hollow := tensor.HollowFrom(weights.Bytes(), weights.Tensor); hollow != nil {
+		weights = constant(weights.Name, weights.Shape, tensor.View[float32](hollow))
 	} else {
 		scaled := slices.Clone(weights.Floats())
 		depth := len(scaled) / len(factors)

@@ -10,14 +10,14 @@ import (
 // IsHeavy reports whether a node's arithmetic outweighs its reading and writing.
 func IsHeavy(n *graph.Node) bool {
 	switch n.Kernel.(type) {
-	case ops.Conv, ops.MatMul, ops.Attention, ops.ExactProduct, ops.Recurrent:
+	case ops.Conv, ops.MatMul, ops.Attention, ops.ExactProduct, ops.Recurrent, ops.Project, ops.QKV:
 		return true
 	}
 	return false
 }
 
 // Place gives the reason for each node that runs on the CPU, and leaves out those that the accelerator takes.
-func Place(g *graph.Graph, accelerator Accelerator) map[*graph.Node]string {
+func Place(g *graph.Graph, accelerator Refuser) map[*graph.Node]string {
 	reasons := map[*graph.Node]string{}
 	wanted := map[*graph.Value]bool{} // by the accelerator or the model's caller
 	for _, v := range g.Outputs {

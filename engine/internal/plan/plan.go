@@ -2,6 +2,7 @@ package plan
 
 import (
 	"bytes"
+	"errors"
 	"slices"
 
 	"edged/engine/internal/cpu"
@@ -22,12 +23,24 @@ type Program interface {
 	Close()
 }
 
+// Refuser says why a node must run on the CPU, or returns "".
+type Refuser interface{ Refuses(*graph.Node) string }
+
 // Accelerator is a back end that cannot run every node.
 type Accelerator interface {
-	// Refuses says why a node must run on the CPU, or returns "".
-	Refuses(*graph.Node) string
+	Refuser
 	Compile(*graph.Graph) (Program, error)
 }
+
+// Rationed is an Accelerator with only so much memory. After ErrOverBudget it lays each
+// graph out so that it fits alone, and the error then means that other plans must go.
+type Rationed interface {
+	// For returns the accelerator that compiles the parts of one optimised graph.
+	For(*graph.Graph) Accelerator
+}
+
+// ErrOverBudget is a Rationed accelerator's refusal.
+var ErrOverBudget = errors.New("the model is over its budget")
 
 // plan is a model compiled for one set of inputs.
 type plan struct {
@@ -51,6 +64,9 @@ func build(g *graph.Graph, accelerator Accelerator) (*plan, error) {
 	p := &plan{inputs: ops.Operands(g.Inputs)}
 	if err := passes.Optimize(g); err != nil {
 		return nil, err
+	}
+	if rationed, ok := accelerator.(Rationed); ok {
+		accelerator = rationed.For(g)
 	}
 	held := map[*graph.Value]tensor.Tensor{}
 	from := func(v *graph.Value, to tensor.Tensor) *transfer {

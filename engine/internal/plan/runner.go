@@ -65,8 +65,7 @@ func (r *Runner) plan(inputs []tensor.Tensor) error {
 // Add compiles a graph that was resolved from Source, and makes it the current plan.
 func (r *Runner) Add(g *graph.Graph, rest *passes.Rest) error {
 	if len(r.plans) == MaxPlans {
-		r.plans[MaxPlans-1].close()
-		r.plans = r.plans[:MaxPlans-1]
+		r.dropOldest()
 	}
 	accelerator := r.Accelerator
 	// What follows a selection changes shape with every request, and is rarely worth compiling kernels for.
@@ -74,7 +73,10 @@ func (r *Runner) Add(g *graph.Graph, rest *passes.Rest) error {
 		accelerator = nil
 	}
 	p, err := build(g, accelerator)
-	if err != nil && r.MayUseCPU && accelerator != nil {
+	for again := false; errors.Is(err, ErrOverBudget) && (!again || r.dropOldest()); again = true {
+		p, err = build(g, accelerator)
+	}
+	if err != nil && accelerator != nil && (r.MayUseCPU || r.isTail && errors.Is(err, ErrOverBudget)) {
 		p, err = build(g, nil)
 	}
 	if err != nil {
@@ -86,6 +88,15 @@ func (r *Runner) Add(g *graph.Graph, rest *passes.Rest) error {
 	}
 	r.plans = slices.Insert(r.plans, 0, p)
 	return nil
+}
+
+func (r *Runner) dropOldest() bool {
+	last := len(r.plans) - 1
+	if last >= 0 {
+		r.plans[last].close()
+		r.plans = slices.Delete(r.plans, last, last+1)
+	}
+	return last >= 0
 }
 
 // Plans returns how many are compiled.

@@ -12,6 +12,18 @@ type segment struct {
 	accelerated bool
 }
 
+// Parts returns the graphs into which g is divided, in order, for each back end.
+func Parts(g *graph.Graph, accelerator Refuser) (onCPU, accelerated []*graph.Graph) {
+	for _, s := range divide(g, Place(g, accelerator)) {
+		if s.accelerated {
+			accelerated = append(accelerated, &s.Graph)
+		} else {
+			onCPU = append(onCPU, &s.Graph)
+		}
+	}
+	return onCPU, accelerated
+}
+
 // divide cuts g into as few segments as its dependencies allow. They alternate, starting with the CPU,
 // since what the GPU cannot do is mostly the preparation of masks and indices.
 func divide(g *graph.Graph, onCPU map[*graph.Node]string) []*segment {

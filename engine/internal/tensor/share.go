@@ -23,7 +23,7 @@ var (
 // The plans for a model's several shapes make the same weights, and this keeps one copy.
 func Share(data []byte) []byte {
 	const leastWorthSharing = 4096
-	if len(data) < leastWorthSharing {
+	if hollow, _ := IsHollow(data); hollow || len(data) < leastWorthSharing {
 		return data
 	}
 	key := contentKey{maphash.Bytes(sharingSeed, data), len(data)}

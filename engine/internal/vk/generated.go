@@ -28,9 +28,11 @@ const (
 	DescriptorTypeStorageBuffer                                    = 7
 	ErrorOutOfDeviceMemory                                         = -2
 	EXTDebugUtilsExtensionName                                     = "VK_EXT_debug_utils"
+	EXTMemoryBudgetExtensionName                                   = "VK_EXT_memory_budget"
 	EXTValidationFeaturesExtensionName                             = "VK_EXT_validation_features"
 	KHRCooperativeMatrixExtensionName                              = "VK_KHR_cooperative_matrix"
 	KHRShaderFloat16Int8ExtensionName                              = "VK_KHR_shader_float16_int8"
+	MemoryHeapDeviceLocalBit                                       = 1 << 0
 	MemoryPropertyDeviceLocalBit                                   = 1 << 0
 	MemoryPropertyHostCachedBit                                    = 1 << 3
 	MemoryPropertyHostCoherentBit                                  = 1 << 2
@@ -73,6 +75,8 @@ const (
 	StructureTypeMemoryBarrier                                     = 46
 	StructureTypePhysicalDeviceCooperativeMatrixFeaturesKHR        = 1000506000
 	StructureTypePhysicalDeviceFeatures2                           = 1000059000
+	StructureTypePhysicalDeviceMemoryBudgetPropertiesEXT           = 1000237000
+	StructureTypePhysicalDeviceMemoryProperties2                   = 1000059006
 	StructureTypePhysicalDeviceProperties2                         = 1000059001
 	StructureTypePhysicalDeviceShaderFloat16Int8Features           = 1000082000
 	StructureTypePhysicalDeviceShaderSmBuiltinsPropertiesNV        = 1000154001
@@ -156,6 +160,7 @@ type API struct {
 	vkCmdPushConstants                                uintptr
 	vkGetPhysicalDeviceFeatures2                      uintptr
 	vkGetPhysicalDeviceProperties2                    uintptr
+	vkGetPhysicalDeviceMemoryProperties2              uintptr
 	vkCreateDebugUtilsMessengerEXT                    uintptr
 	vkDestroyDebugUtilsMessengerEXT                   uintptr
 	vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR uintptr
@@ -222,6 +227,7 @@ func newAPI(find func(name string) uintptr) *API {
 		vkCmdPushConstants:                                find("vkCmdPushConstants"),
 		vkGetPhysicalDeviceFeatures2:                      find("vkGetPhysicalDeviceFeatures2"),
 		vkGetPhysicalDeviceProperties2:                    find("vkGetPhysicalDeviceProperties2"),
+		vkGetPhysicalDeviceMemoryProperties2:              find("vkGetPhysicalDeviceMemoryProperties2"),
 		vkCreateDebugUtilsMessengerEXT:                    find("vkCreateDebugUtilsMessengerEXT"),
 		vkDestroyDebugUtilsMessengerEXT:                   find("vkDestroyDebugUtilsMessengerEXT"),
 		vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR: find("vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR"),
@@ -553,6 +559,11 @@ func (api *API) GetPhysicalDeviceFeatures2(physicalDevice PhysicalDevice, pFeatu
 func (api *API) GetPhysicalDeviceProperties2(physicalDevice PhysicalDevice, pProperties *PhysicalDeviceProperties2) {
 	call(api.vkGetPhysicalDeviceProperties2, uintptr(physicalDevice), address(unsafe.Pointer(pProperties)))
 	runtime.KeepAlive(pProperties)
+}
+
+func (api *API) GetPhysicalDeviceMemoryProperties2(physicalDevice PhysicalDevice, pMemoryProperties *PhysicalDeviceMemoryProperties2) {
+	call(api.vkGetPhysicalDeviceMemoryProperties2, uintptr(physicalDevice), address(unsafe.Pointer(pMemoryProperties)))
+	runtime.KeepAlive(pMemoryProperties)
 }
 
 func (api *API) CreateDebugUtilsMessengerEXT(instance Instance, pCreateInfo *DebugUtilsMessengerCreateInfoEXT, pMessenger *DebugUtilsMessengerEXT) Result {
@@ -1132,12 +1143,27 @@ type PhysicalDeviceLimits struct {
 	NonCoherentAtomSize                             uint64     `c:"nonCoherentAtomSize"`
 }
 
+type PhysicalDeviceMemoryBudgetPropertiesEXT struct {
+	_          structs.HostLayout
+	SType      uint32         `c:"sType"`
+	PNext      unsafe.Pointer `c:"pNext"`
+	HeapBudget [16]uint64     `c:"heapBudget"`
+	HeapUsage  [16]uint64     `c:"heapUsage"`
+}
+
 type PhysicalDeviceMemoryProperties struct {
 	_               structs.HostLayout
 	MemoryTypeCount uint32         `c:"memoryTypeCount"`
 	MemoryTypes     [32]MemoryType `c:"memoryTypes"`
 	MemoryHeapCount uint32         `c:"memoryHeapCount"`
 	MemoryHeaps     [16]MemoryHeap `c:"memoryHeaps"`
+}
+
+type PhysicalDeviceMemoryProperties2 struct {
+	_                structs.HostLayout
+	SType            uint32                         `c:"sType"`
+	PNext            unsafe.Pointer                 `c:"pNext"`
+	MemoryProperties PhysicalDeviceMemoryProperties `c:"memoryProperties"`
 }
 
 type PhysicalDeviceProperties struct {

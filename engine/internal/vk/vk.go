@@ -6,6 +6,7 @@
 package vk
 
 import (
+	"errors"
 	"fmt"
 	"runtime"
 	"sync"
@@ -83,6 +84,15 @@ func (r Result) Error() string {
 		return name
 	}
 	return fmt.Sprintf("Vulkan error %d", int32(r))
+}
+
+// ErrOutOfMemory is matched by both of Vulkan's results for that.
+var ErrOutOfMemory = errors.New("out of GPU memory")
+
+// Is lets errors.Is find ErrOutOfMemory.
+func (r Result) Is(target error) bool {
+	const outOfHostMemory, outOfDeviceMemory = -1, -2
+	return target == ErrOutOfMemory && (r == outOfHostMemory || r == outOfDeviceMemory)
 }
 
 // Err returns nil, or the failure along with what was being done.

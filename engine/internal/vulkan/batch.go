@@ -19,6 +19,8 @@ type batch struct {
 	fence    vk.Fence
 	submit   vk.SubmitInfo
 	lastTook time.Duration
+
+	firstStep int // of its program
 }
 
 // record fills in b, which must be closed whether or not it succeeds.

@@ -32,6 +32,8 @@ type Device struct {
 	pace atomic.Int64
 	// objects counts the Vulkan objects that programs have made and not yet destroyed.
 	objects atomic.Int64
+	// allocated counts the bytes of their memory.
+	allocated atomic.Int64
 }
 
 // Open opens the best device. If complain is not nil, the validation layer

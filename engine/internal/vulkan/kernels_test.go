@@ -126,7 +126,7 @@ func (a alternative) Compile(g *graph.Graph) (plan.Program, error) {
 			s.Kernel, *a.found = s.Alternatives[a.number], true
 		}
 	}
-	return a.Device.load(p)
+	return a.Device.load(p, nil)
 }
 
 func TestEveryAlternativeKernel(t *testing.T) {

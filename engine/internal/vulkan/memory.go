@@ -32,6 +32,7 @@ var (
 		dispatch.Upload:    {visible, [2]uint32{onDevice, coherent}},
 		dispatch.Download:  {visible, [2]uint32{cached, coherent}},
 		dispatch.Resident:  {0, [2]uint32{onDevice}},
+		dispatch.Streamed:  {visible, [2]uint32{onDevice, coherent}},
 	}
 	stagingNeeds = heapNeeds[dispatch.Download]
 )
@@ -68,6 +69,7 @@ func (d *Device) allocate(a *allocation, size int, needs memoryNeeds) error {
 			a.memory, a.size = memory, size
 			a.cached = d.memory.MemoryTypes[index].PropertyFlags&cached != 0
 			d.objects.Add(2)
+			d.allocated.Add(int64(size))
 			if d.memory.MemoryTypes[index].PropertyFlags&coherent == 0 {
 				a.stale = &vk.MappedMemoryRange{SType: vk.StructureTypeMappedMemoryRange, Memory: memory, Size: vk.WholeSize}
 			}
@@ -124,6 +126,7 @@ func (d *Device) invalidate(a *allocation) error {
 func (d *Device) free(a *allocation) {
 	if a.memory != 0 {
 		d.objects.Add(-2)
+		d.allocated.Add(-int64(a.size))
 	}
 	d.api.DestroyBuffer(d.handle, a.buffer)
 	d.api.FreeMemory(d.handle, a.memory)

@@ -18,15 +18,16 @@ type Accelerator struct {
 
 // Compile prepares an optimised graph, none of whose nodes the target refuses.
 func (a Accelerator) Compile(g *graph.Graph) (plan.Program, error) {
-	return a.Device.load(dispatch.Build(g, a.Target))
+	return a.Device.load(dispatch.Build(g, a.Target), nil)
 }
 
 // Program is a graph with its memory, kernels and recorded commands.
 type Program struct {
 	device          *Device
-	heaps           [dispatch.Heaps]allocation // but for the weights and the residents
+	heaps           [dispatch.Heaps]allocation // but for those that programs share
 	weights         *sharedWeights
 	residents       residents
+	stream          stream
 	steps           []*dispatch.Step
 	untuned         []dispatch.Step
 	pipelines       []*pipeline
@@ -38,9 +39,10 @@ type Program struct {
 	peakLiveBytes   int
 }
 
-func (d *Device) load(plan *dispatch.Plan) (*Program, error) {
+// load needs a spool only if the plan streams weights.
+func (d *Device) load(plan *dispatch.Plan, through *spool) (*Program, error) {
 	untuned := d.tuning.apply(plan.Steps)
-	p, err := d.loadAsIs(plan)
+	p, err := d.loadThrough(plan, through)
 	if err == nil {
 		p.untuned = untuned
 		d.savePipelines()
@@ -48,9 +50,12 @@ func (d *Device) load(plan *dispatch.Plan) (*Program, error) {
 	return p, err
 }
 
-func (d *Device) loadAsIs(plan *dispatch.Plan) (*Program, error) {
+func (d *Device) loadAsIs(plan *dispatch.Plan) (*Program, error) { return d.loadThrough(plan, nil) }
+
+func (d *Device) loadThrough(plan *dispatch.Plan, through *spool) (*Program, error) {
 	p := &Program{device: d, steps: plan.Steps, peakLiveBytes: plan.PeakLiveBytes()}
-	for _, prepare := range []func(*dispatch.Plan) error{d.check, p.allocate, p.compile, p.describe} {
+	allocate := func(plan *dispatch.Plan) error { return p.allocate(plan, through) }
+	for _, prepare := range []func(*dispatch.Plan) error{d.check, allocate, p.compile, p.describe} {
 		if err := prepare(plan); err != nil {
 			p.Close()
 			return nil, err
@@ -64,28 +69,32 @@ func (d *Device) loadAsIs(plan *dispatch.Plan) (*Program, error) {
 	return p, nil
 }
 
-func (p *Program) allocate(plan *dispatch.Plan) (err error) {
-	d := p.device
-	inHeap := func(heap dispatch.Heap) []*dispatch.Buffer {
-		return slices.DeleteFunc(slices.Clone(plan.Buffers), func(b *dispatch.Buffer) bool { return b.Heap != heap })
-	}
-	alignment := max(int(d.properties.Limits.MinStorageBufferOffsetAlignment), 256)
-	sizes := plan.Layout(alignment)
+func inHeap(plan *dispatch.Plan, heap dispatch.Heap) []*dispatch.Buffer {
+	return slices.DeleteFunc(slices.Clone(plan.Buffers), func(b *dispatch.Buffer) bool { return b.Heap != heap })
+}
+
+func (p *Program) allocate(plan *dispatch.Plan, through *spool) (err error) {
+	d, sizes := p.device, plan.Layout(dispatch.Alignment)
 	p.schedule.receiptAt = sizes[dispatch.Download]
 	sizes[dispatch.Download] += receiptBytes
 	for heap, size := range sizes {
-		if size = max(size, dispatch.QuadBytes); dispatch.Heap(heap) == dispatch.Weights {
-			p.weights, err = d.weights.acquire(d, size, inHeap(dispatch.Weights))
-		} else if dispatch.Heap(heap) == dispatch.Resident {
-			p.residents, err = d.residents.acquire(d, inHeap(dispatch.Resident), alignment)
-		} else {
+		switch size = max(size, dispatch.QuadBytes); dispatch.Heap(heap) {
+		case dispatch.Weights:
+			p.weights, err = d.weights.acquire(d, size, inHeap(plan, dispatch.Weights))
+		case dispatch.Resident:
+			p.residents, err = d.residents.acquire(d, inHeap(plan, dispatch.Resident), dispatch.Alignment)
+		case dispatch.Streamed:
+			if p.stream.spool = through; through != nil {
+				err = p.stream.prepare(d, plan)
+			}
+		default:
 			err = d.allocate(&p.heaps[heap], size, heapNeeds[heap])
 		}
 		if err != nil {
 			return err
 		}
 	}
-	err = d.upload(&p.heaps[dispatch.Constants], inHeap(dispatch.Constants))
+	err = d.upload(&p.heaps[dispatch.Constants], inHeap(plan, dispatch.Constants))
 	for _, b := range plan.Buffers {
 		b.Content, b.Source = nil, nil // the steps outlive the host's copy of the weights
 	}
@@ -103,6 +112,9 @@ func (p *Program) heap(of *dispatch.Buffer) *allocation {
 	}
 	if of.Heap == dispatch.Resident {
 		return &p.residents[of].allocation
+	}
+	if of.Heap == dispatch.Streamed {
+		return &p.stream.halves[of.Half]
 	}
 	return &p.heaps[of.Heap]
 }
@@ -161,6 +173,9 @@ func (p *Program) Memory(shared map[any]int) (own int) {
 	for _, s := range p.residents {
 		shared[s] = s.size
 	}
+	if s := p.stream.spool; s != nil {
+		shared[s] = 2 * s.halfBytes
+	}
 	for _, heap := range p.heaps {
 		own += heap.size
 	}
@@ -177,6 +192,9 @@ func (p *Program) Close() {
 	}
 	d.pipelines.release(d, p.pipelines)
 	d.residents.release(d, p.residents)
+	if p.stream.spool != nil {
+		p.stream.release(d)
+	}
 	if p.weights != nil {
 		d.weights.release(d, p.weights)
 	}

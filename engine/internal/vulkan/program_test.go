@@ -24,7 +24,7 @@ func planOf(t testing.TB, m model, target dispatch.Target) *dispatch.Plan {
 
 func load(t testing.TB, d *Device, plan *dispatch.Plan) *Program {
 	t.Helper()
-	p, err := d.load(plan)
+	p, err := d.load(plan, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -66,7 +66,7 @@ func TestATensorBeyondTheDevicesRangeIsRefused(t *testing.T) {
 	d, _ := openValidated(t, "pi")
 	d.properties.Limits.MaxStorageBufferRange = 1 << 20
 	m := enginetest.New(1)
-	_, err := d.load(planOf(t, m.Output(m.Op("Relu", nil, m.Input(1<<19))), d.Target(false)))
+	_, err := d.load(planOf(t, m.Output(m.Op("Relu", nil, m.Input(1<<19))), d.Target(false)), nil)
 	if err == nil || !strings.Contains(err.Error(), "a tensor takes 2 MiB") {
 		t.Errorf("got %v, want the tensor's size and the limit", err)
 	}
@@ -77,9 +77,9 @@ func TestMemoryTypesForKnownKindsOfDevice(t *testing.T) {
 		types []uint32
 		want  [dispatch.Heaps]uint32
 	}{
-		"one uncached type":    {[]uint32{onDevice | mappable}, [...]uint32{0, 0, 0, 0, 0, 0}},
-		"cached, not coherent": {[]uint32{onDevice, onDevice | mappable, onDevice | vk.MemoryPropertyHostVisibleBit | cached}, [...]uint32{0, 0, 0, 1, 2, 0}},
-		"discrete":             {[]uint32{0, onDevice, mappable, mappable | cached, onDevice | mappable}, [...]uint32{1, 1, 1, 4, 3, 1}},
+		"one uncached type":    {[]uint32{onDevice | mappable}, [...]uint32{0, 0, 0, 0, 0, 0, 0}},
+		"cached, not coherent": {[]uint32{onDevice, onDevice | mappable, onDevice | vk.MemoryPropertyHostVisibleBit | cached}, [...]uint32{0, 0, 0, 1, 2, 0, 1}},
+		"discrete":             {[]uint32{0, onDevice, mappable, mappable | cached, onDevice | mappable}, [...]uint32{1, 1, 1, 4, 3, 1, 4}},
 	} {
 		d := Device{physical: &physical{}}
 		d.memory.MemoryTypeCount, d.memory.MemoryHeaps[0].Size = uint32(len(c.types)), 1<<30

@@ -60,10 +60,14 @@ func take(steps []*dispatch.Step, from piece, pace float64, maxWorkgroups int) (
 }
 
 // cut shares all the steps out between submissions.
-func cut(steps []*dispatch.Step, pace float64, maxWorkgroups int) (submissions [][]piece) {
-	for at := (piece{}); at.step < len(steps) || submissions == nil; {
+func cut(steps []*dispatch.Step, pace float64, maxWorkgroups int) [][]piece {
+	return cutBy(len(steps), func(from piece) ([]piece, piece) { return take(steps, from, pace, maxWorkgroups) })
+}
+
+func cutBy(steps int, take func(from piece) ([]piece, piece)) (submissions [][]piece) {
+	for at := (piece{}); at.step < steps || submissions == nil; {
 		var pieces []piece
-		pieces, at = take(steps, at, pace, maxWorkgroups)
+		pieces, at = take(at)
 		submissions = append(submissions, pieces)
 	}
 	return submissions
@@ -71,12 +75,21 @@ func cut(steps []*dispatch.Step, pace float64, maxWorkgroups int) (submissions [
 
 func (p *physical) maxWorkgroups() int { return int(p.properties.Limits.MaxComputeWorkGroupCount[0]) }
 
-func (p *Program) cut(pace float64) [][]piece { return cut(p.steps, pace, p.device.maxWorkgroups()) }
+func (p *Program) take(from piece, pace float64) (pieces []piece, next piece) {
+	return take(p.stream.within(p.steps, from.step), from, pace, p.device.maxWorkgroups())
+}
+
+func (p *Program) cut(pace float64) [][]piece {
+	return cutBy(len(p.steps), func(from piece) ([]piece, piece) { return p.take(from, pace) })
+}
 
 // record adds a submission to the schedule.
 func (p *Program) record(pieces []piece) error {
 	d, s := p.device, &p.schedule
 	s.batches = append(s.batches, &batch{})
+	if len(pieces) > 0 {
+		s.batches[len(s.batches)-1].firstStep = pieces[0].step
+	}
 	return s.batches[len(s.batches)-1].record(d, func(commands vk.CommandBuffer) {
 		stage := -1 // the first barrier orders this submission after the previous one
 		for _, piece := range pieces {
@@ -120,7 +133,7 @@ func (p *Program) Run() error {
 		run = p.explore
 	}
 	pace, err := run()
-	if err != nil {
+	if p.stream.rewind(); err != nil {
 		s.close()
 		return err
 	}
@@ -151,7 +164,8 @@ func (p *Program) replay() (float64, error) {
 		}
 		slowest = max(slowest, b.lastTook)
 	}
-	return nextPace(p.schedule.pace, slowest, len(p.schedule.batches)), nil
+	joined := len(p.schedule.batches) - max(len(p.stream.legs)-1, 0) // no pace would join two legs
+	return nextPace(p.schedule.pace, slowest, joined), nil
 }
 
 // explore is a first run, in which each submission is sized by the time of the one before.
@@ -160,7 +174,7 @@ func (p *Program) explore() (float64, error) {
 	s.pace = 0
 	for at := (piece{}); at.step < len(p.steps); {
 		var pieces []piece
-		pieces, at = take(p.steps, at, pace, p.device.maxWorkgroups())
+		pieces, at = p.take(at, pace)
 		if err := p.record(pieces); err != nil {
 			return 0, err
 		}
@@ -174,6 +188,9 @@ func (p *Program) explore() (float64, error) {
 
 func (p *Program) submit(number int) error {
 	download := &p.heaps[dispatch.Download]
+	if err := p.stream.reach(p.device, p.schedule.batches[number].firstStep); err != nil {
+		return err
+	}
 	if err := cmp.Or(p.schedule.batches[number].run(), p.device.invalidate(download)); err != nil {
 		return err
 	}

@@ -107,7 +107,7 @@ func TestImposedLimitsAreEnforced(t *testing.T) {
 	} {
 		plan := planOf(t, m, d.Target(false))
 		exceed(plan.Steps[0])
-		if _, err := d.load(plan); err == nil || !strings.Contains(err.Error(), "limited to pi") {
+		if _, err := d.load(plan, nil); err == nil || !strings.Contains(err.Error(), "limited to pi") {
 			t.Errorf("got %v", err)
 		}
 	}

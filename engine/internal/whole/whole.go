@@ -3,9 +3,11 @@ package whole
 
 import (
 	"math"
+	"slices"
 
 	"edged/engine/internal/graph"
 	"edged/engine/internal/ops"
+	"edged/engine/internal/tensor"
 )
 
 // Grid says that every element of a value is Step * (q - Zero) for some int8 q. Zero is an int8 too.
@@ -64,7 +66,9 @@ func Grids(g *graph.Graph) map[*graph.Value]Grid {
 // Steps returns, for each output channel of a convolution's weights, a number of which all that
 // channel's weights are multiples, by -128 to 127. It returns nil if some channel has none.
 func Steps(weights *graph.Value) []float32 {
-	if !weights.IsConstant() {
+	if hollow, quantised := tensor.IsHollow(weights.Data); quantised {
+		return slices.Repeat([]float32{1}, weights.Shape[0])
+	} else if hollow || !weights.IsConstant() {
 		return nil
 	}
 	steps, depth := make([]float32, weights.Shape[0]), weights.Shape[1:].Count()

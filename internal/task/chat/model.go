@@ -85,20 +85,6 @@ func contextOf(keys engine.Metadata, settings manifest.Chat) int {
 	return min(settings.Context, cmp.Or(Size(keys, "context_length"), settings.Context))
 }
 
-// CacheBytes estimates the key-value cache of all of a model's slots.
-func CacheBytes(keys engine.Metadata, settings manifest.Chat) uint64 {
-	heads := max(Size(keys, "attention.head_count"), 1)
-	headSize := cmp.Or(Size(keys, "attention.key_length"), Size(keys, "embedding_length")/heads)
-	bytes := 2.0 // a key and a value
-	for _, n := range []int{Size(keys, "block_count"), cmp.Or(Size(keys, "attention.head_count_kv"), heads), headSize, contextOf(keys, settings), settings.Slots} {
-		bytes *= float64(n)
-	}
-	if settings.Cache == manifest.CacheInt8 {
-		return uint64(min(bytes*9/8, 1<<50)) // with scales
-	}
-	return uint64(min(bytes*2, 1<<50))
-}
-
 // VocabularyOf picks out the tokenizer's keys.
 func VocabularyOf(keys engine.Metadata) tokenizer.Vocabulary {
 	const prefix = "tokenizer.ggml."

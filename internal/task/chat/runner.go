@@ -22,14 +22,18 @@ type Runner struct {
 	perToken time.Duration // in the latest full slice
 }
 
+// EngineOptions are those with which a model that has these keys is opened.
+func EngineOptions(keys engine.Metadata, options engine.Options, settings manifest.Chat) engine.LanguageOptions {
+	return engine.LanguageOptions{Options: options, Context: contextOf(keys, settings), Slots: settings.Slots, Cache: settings.Cache}
+}
+
 // Open loads a model's weights.
 func Open(path string, options engine.Options, settings manifest.Chat) (*Runner, error) {
 	keys, err := engine.ReadMetadata(path)
 	if err != nil {
 		return nil, err
 	}
-	model, err := engine.OpenLanguage(path, engine.LanguageOptions{Options: options,
-		Context: contextOf(keys, settings), Slots: settings.Slots, Cache: settings.Cache})
+	model, err := engine.OpenLanguage(path, EngineOptions(keys, options, settings))
 	if err != nil {
 		return nil, err
 	}

@@ -1,0 +1,77 @@
+package dispatch
+
+import (
+	"slices"
+
+	"edged/engine/internal/arena"
+)
+
+// Alignment is that of every buffer, and the most that Vulkan lets a driver ask for.
+const Alignment = 256
+
+// Need is bytes of GPU memory. A model's plans share their Weights and Cache.
+type Need struct{ Weights, Cache, Working int }
+
+// Total sums the parts.
+func (n Need) Total() int { return n.Weights + n.Cache + n.Working }
+
+// Room is the size of a buffer with its padding.
+func (b *Buffer) Room() int { return arena.RoundUp(b.Size, Alignment) }
+
+func (b *Buffer) holdsWeights() bool { return b.Heap == Weights || b.Residence.Pieces != nil }
+
+// Need lays the plan out, and says what it takes apart from what is streamed.
+func (p *Plan) Need() Need {
+	sizes := p.Layout(Alignment)
+	n := Need{Working: sizes[Scratch] + sizes[Constants] + sizes[Upload] + sizes[Download] + Alignment} // no heap is quite empty
+	for _, b := range p.Buffers {
+		switch {
+		case b.Heap == Streamed:
+		case b.holdsWeights():
+			n.Weights += b.Room()
+		case b.Heap == Resident:
+			n.Cache += b.Room()
+		}
+	}
+	return n
+}
+
+// Streamable lists, in the graph's order, the main weights of each step, unless another step reads them too.
+func (p *Plan) Streamable() []*Buffer {
+	readers, isMain := map[*Buffer]int{}, map[*Buffer]bool{}
+	for _, s := range p.Steps {
+		var main *Buffer
+		for _, b := range s.Buffers {
+			if readers[b]++; b != nil && b.holdsWeights() && (main == nil || b.Size > main.Size) {
+				main = b
+			}
+		}
+		isMain[main] = true
+	}
+	return slices.DeleteFunc(slices.Clone(p.Buffers), func(b *Buffer) bool { return !isMain[b] || readers[b] > 1 })
+}
+
+// Leg is a run of steps whose streamed weights share one half of a double buffer. Legs take the halves in turn.
+type Leg struct {
+	End     int // the first step after it
+	Buffers []*Buffer
+}
+
+// Legs gives each streamed buffer its place in a half of the given size.
+func (p *Plan) Legs(halfBytes int) []Leg {
+	legs, used := []Leg{{}}, 0
+	for i, s := range p.Steps {
+		for _, b := range s.Buffers {
+			if b == nil || b.Heap != Streamed {
+				continue
+			}
+			if used+b.Size > halfBytes {
+				legs, used = append(legs, Leg{}), 0
+			}
+			b.Half, b.Offset, used = (len(legs)-1)%2, used, used+b.Room()
+			legs[len(legs)-1].Buffers = append(legs[len(legs)-1].Buffers, b)
+		}
+		legs[len(legs)-1].End = i + 1
+	}
+	return legs
+}

@@ -1,11 +1,16 @@
 // Package fleet is the controller, and the client with which operators drive it.
+// The rest of what edgectl does is open to programs through the controller's HTTP API.
 package fleet
 
 import (
-	"cmp"
-	"io/fs"
+	"context"
+	"log/slog"
 
-	"edged/fleet/internal/folder"
+	"github.com/spf13/cobra"
+
+	"edged/fleet/internal/command"
+	"edged/fleet/internal/controller"
+	"edged/fleet/internal/operator"
 )
 
 // InitOptions describes a new fleet. The zero value listens on ports 8883 and 8443 of every interface.
@@ -16,25 +21,17 @@ type InitOptions struct {
 }
 
 // Init creates a fleet's folder. It never replaces one.
-func Init(dir string, options InitOptions) (err error) {
-	f := folder.Folder{Dir: dir}
-	if f.MQTT, err = folder.ParseListen(cmp.Or(options.MQTT, ":8883")); err != nil {
-		return invalid{err}
-	}
-	if f.HTTP, err = folder.ParseListen(cmp.Or(options.HTTP, ":8443")); err != nil {
-		return invalid{err}
-	}
-	for _, text := range options.Advertise {
-		host, err := folder.ParseHost(text)
-		if err != nil {
-			return invalid{err}
-		}
-		f.Advertise = append(f.Advertise, host)
-	}
-	return f.Create(options.Passphrase)
+func Init(dir string, options InitOptions) error {
+	return operator.Init(dir, operator.InitOptions(options))
 }
 
-// invalid marks a wrong argument. It matches fs.ErrInvalid.
-type invalid struct{ error }
+// Serve runs the controller of the fleet in dir until ctx ends. log may be nil.
+func Serve(ctx context.Context, dir string, log *slog.Logger) error {
+	return controller.Serve(ctx, dir, log)
+}
 
-func (invalid) Is(target error) bool { return target == fs.ErrInvalid }
+// AddCommands gives root edgectl's commands for a fleet. Before a release is signed,
+// check vets each variant's file and selfTest records its answers; either may be nil.
+func AddCommands(root *cobra.Command, check func(file string) error, selfTest func(file string) ([]byte, error)) {
+	command.Add(root, command.Engine{Check: check, SelfTest: selfTest})
+}

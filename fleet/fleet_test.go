@@ -1,87 +1,49 @@
-package fleet
+package fleet_test
 
 import (
 	"context"
-	"net/http"
-	"os"
-	"strings"
+	"log/slog"
 	"testing"
+	"time"
 
-	"edged/fleet/internal/api"
-	"edged/fleet/internal/folder"
-	"edged/internal/jsonhttp"
-	"edged/internal/pki"
+	"edged/fleet"
+	"edged/internal/testenv"
 )
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func wantError(t *testing.T, err error, words string) {
-	t.Helper()
-	if err == nil || !strings.Contains(err.Error(), words) {
-		t.Errorf("got error %v, want one that says %q", err, words)
-	}
-}
-
-func newFleet(t *testing.T) *Client {
-	dir := t.TempDir()
-	must(t, Init(dir, InitOptions{MQTT: "127.0.0.1:0", HTTP: "127.0.0.1:0"}))
-	client, err := NewClient(dir)
-	must(t, err)
-	return client
-}
-
-func TestControllerRunsWithoutTheOperatorsFolderAndGuardsItsRoutes(t *testing.T) {
-	client := newFleet(t)
-	must(t, os.RemoveAll(client.folder.Path(folder.Operator)))
-	ctx, stop := context.WithCancel(t.Context())
-	stopped := make(chan error)
-	go func() { stopped <- Serve(ctx, client.folder.Dir, nil) }()
-	defer func() { stop(); must(t, <-stopped) }()
-	_, err := client.Devices(ctx)
-	must(t, err)
-
-	authority, err := pki.LoadCertificate(client.folder.Path(folder.Certificate))
-	must(t, err)
-	for _, bearer := range []string{"", "edgedapi1_GUESS"} {
-		stranger := jsonhttp.New(client.folder.HTTP.Local(), pki.ClientTLS(authority), bearer)
-		for _, route := range []string{"POST /v1/tokens", "GET /v1/devices", "DELETE /v1/devices/a", "POST /v1/blobs/missing", "POST /v1/blobs",
-			"GET /v1/releases", "POST /v1/releases", "POST /v1/rollouts", "GET /v1/rollouts/1"} {
-			method, path, _ := strings.Cut(route, " ")
-			wantError(t, stranger.Call(ctx, method, path, nil, nil), "refused the credentials")
+// This is written against the first release, and uses every name that it exported.
+func TestAProgramForTheFirstReleaseStillWorks(t *testing.T) {
+	must := func(err error) {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
 		}
 	}
+	dir := t.TempDir()
+	must(fleet.Init(dir, fleet.InitOptions{"127.0.0.1:0", "127.0.0.1:0", []string{"127.0.0.1"}, ""})) //nolint:govet // a new field would break such a program
+	ctx, stop := context.WithCancel(t.Context())
+	served := make(chan error)
+	go func() { served <- fleet.Serve(ctx, dir, slog.New(slog.DiscardHandler)) }()
+	defer func() { stop(); must(<-served) }()
 
-	post := func(path string, body any) error { return client.call(ctx, http.MethodPost, path, body, nil) }
-	wantError(t, post("/v1/enroll", map[string]string{"name": strings.Repeat("x", 70_000)}), "over the limit")
-	wantError(t, post("/v1/enroll", []int{1}), "not the JSON")
-	wantError(t, post("/v1/enroll", struct{}{}), "certificate request is invalid")
-	wantError(t, post("/v1/blobs/missing", api.Hashes{Hashes: []string{"../../ca.crt"}}), "not a SHA-256")
-	wantError(t, post("/v1/rollouts", api.RolloutRequest{Model: "m", Version: "1"}), "has not signed")
+	client, err := fleet.NewClient(dir)
+	must(err)
+	token, err := client.Token(ctx, 1, time.Hour)
+	must(err)
+	var devices []fleet.Device
+	devices, err = client.Devices(ctx)
+	must(err)
+	if token == "" || len(devices) != 0 || client.Remove(ctx, "nobody") == nil {
+		t.Errorf("the token is %q and the devices are %v", token, devices)
+	}
 
-	wantError(t, Serve(ctx, client.folder.Dir, nil), "already running")
-	other := newFleet(t)
-	other.http = jsonhttp.New(client.folder.HTTP.Local(), pki.ClientTLS(newAuthority(t).Certificate), "")
-	_, err = other.Devices(ctx)
-	wantError(t, err, "is not the controller of")
-}
-
-func newAuthority(t *testing.T) pki.Authority {
-	authority, err := pki.NewAuthority()
-	must(t, err)
-	return authority
-}
-
-func TestEitherPortInUseIsExplained(t *testing.T) {
-	f := newFleet(t).folder
-	for _, address := range []folder.Listen{f.MQTT, f.HTTP} {
-		squatter, err := address.Bind()
-		must(t, err)
-		wantError(t, Serve(t.Context(), f.Dir, nil), address.String()+" is already in use")
-		must(t, squatter.Close())
+	var checked, uploaded, announced bool
+	rollout, err := client.Push(ctx, testenv.SmallModel(), fleet.PushOptions{
+		AllAtOnce: true, Wait: false, SkipOffline: true, Timeout: time.Minute, Passphrase: "",
+		Check:    func(string) error { checked = true; return nil },
+		Uploaded: func(done, total int64) { uploaded = done == total },
+		Progress: func(fleet.Rollout) { announced = true },
+	})
+	if must(err); rollout.Model != "small" || rollout.State != "open" || !checked || !uploaded || !announced {
+		t.Errorf("got %+v; checked %t, uploaded %t, announced %t", rollout, checked, uploaded, announced)
 	}
 }

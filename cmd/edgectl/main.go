@@ -2,18 +2,16 @@
 package main
 
 import (
-	"errors"
-	"io/fs"
 	"os"
-	"path/filepath"
 
 	"github.com/spf13/cobra"
 
+	"edged/engine"
 	"edged/fleet"
 	"edged/internal/cli"
+	"edged/internal/task/chat"
+	"edged/internal/task/selftest"
 )
-
-const passphraseVariable = "EDGECTL_PASSPHRASE"
 
 func main() { os.Exit(run()) }
 
@@ -27,49 +25,14 @@ func run() int {
   edgectl push model.onnx --wait
   edgectl devices`,
 	}
-	var dir fleetDir
-	root.PersistentFlags().StringVar((*string)(&dir), "dir", defaultDir(), "the fleet's folder; also EDGECTL_DIR")
-	root.AddCommand(initCommand(&dir), serveCommand(&dir), tokenCommand(&dir), pushCommand(&dir), devicesCommand(&dir), removeCommand(&dir))
+	fleet.AddCommands(root, checkModel, selftest.Make)
 	root.AddCommand(newCommand())
-	root.AddCommand(keysCommand(&dir), bundleCommand(&dir))
-	root.AddCommand(labelCommand(&dir))
-	root.AddCommand(rolloutCommands(&dir)...)
-	root.AddCommand(operationCommands(&dir)...)
 	return cli.Run(root)
 }
 
-// fleetDir is the value of --dir.
-type fleetDir string
-
-// withClient adapts a command that needs a controller.
-func (d *fleetDir) withClient(run func(*cobra.Command, *fleet.Client, []string) error) func(*cobra.Command, []string) error {
-	return func(cmd *cobra.Command, args []string) error {
-		client, err := fleet.NewClient(string(*d))
-		if err != nil {
-			return err
-		}
-		return run(cmd, client, args)
+func checkModel(file string) error {
+	if _, _, err := engine.Check(file); err != nil || !engine.IsLanguageModel(file) {
+		return err
 	}
-}
-
-func defaultDir() string {
-	if dir := os.Getenv("EDGECTL_DIR"); dir != "" {
-		return dir
-	}
-	home, err := os.UserHomeDir()
-	if err != nil || os.Geteuid() == 0 {
-		return "/var/lib/edgectl"
-	}
-	if state := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(state) {
-		return filepath.Join(state, "edgectl")
-	}
-	return filepath.Join(home, ".local", "state", "edgectl")
-}
-
-// asUsage reports a wrong argument as wrong usage.
-func asUsage(err error) error {
-	if errors.Is(err, fs.ErrInvalid) {
-		return cli.Usagef("%w", err)
-	}
-	return err
+	return chat.Check(file)
 }

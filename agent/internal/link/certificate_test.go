@@ -1,10 +1,13 @@
 package link
 
 import (
+	"bytes"
 	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
+	"encoding/json"
 	"errors"
+	"io"
 	"os"
 	"path/filepath"
 	"testing"
@@ -115,13 +118,18 @@ func TestARevokedTokenAdmitsNobodyElse(t *testing.T) {
 	token, other := s.token(5), s.token(2)
 	_, err := Enroll(t.Context(), t.TempDir(), token, "a")
 	must(t, err)
-	must(t, s.RevokeEnrolmentToken(t.Context(), token))
+	must(t, s.edgectl(io.Discard, "token", "revoke", token))
 	_, err = Enroll(t.Context(), t.TempDir(), token, "b")
 	wantError(t, err, "does not know this token")
-	left, err := s.EnrolmentTokens(t.Context())
-	if err != nil || len(left) != 1 || left[0].UsesLeft != 2 {
+	var listed bytes.Buffer
+	must(t, s.edgectl(&listed, "token", "list", "--json"))
+	var left []struct {
+		ID       string
+		UsesLeft int `json:"uses_left"`
+	}
+	if err := json.Unmarshal(listed.Bytes(), &left); err != nil || len(left) != 1 || left[0].UsesLeft != 2 {
 		t.Fatalf("the tokens are %v: %v", left, err)
 	}
-	must(t, s.RevokeEnrolmentToken(t.Context(), left[0].ID))
-	wantError(t, s.RevokeEnrolmentToken(t.Context(), other), "there is no token")
+	must(t, s.edgectl(io.Discard, "token", "revoke", left[0].ID))
+	wantError(t, s.edgectl(io.Discard, "token", "revoke", other), "there is no token")
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"math/rand/v2"
 	"os"
@@ -13,6 +14,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/spf13/cobra"
 
 	"edged/fleet"
 	"edged/internal/wire"
@@ -75,6 +78,14 @@ type site struct {
 	t    testing.TB
 	dir  string
 	stop func()
+}
+
+func (s *site) edgectl(out io.Writer, args ...string) error {
+	root := &cobra.Command{SilenceUsage: true, SilenceErrors: true}
+	fleet.AddCommands(root, nil, nil)
+	root.SetArgs(append(args, "--dir", s.dir))
+	root.SetOut(out)
+	return root.ExecuteContext(s.t.Context())
 }
 
 func newSite(t testing.TB) *site {

@@ -5,7 +5,10 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"strings"
 	"time"
+
+	"github.com/spf13/cobra"
 
 	"edged/fleet"
 	"edged/fleet-sim/internal/board"
@@ -31,7 +34,7 @@ func (d *demo) stay(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	link, err := d.operator.DashboardLink(ctx)
+	link, err := d.dashboardLink(ctx)
 	if err != nil {
 		return err
 	}
@@ -63,4 +66,16 @@ The modelled devices run version 2.0.0 of anything 40%% slower. To see a gate ha
 		}
 	}
 	return nil
+}
+
+// dashboardLink runs 'edgectl dashboard'.
+func (d *demo) dashboardLink(ctx context.Context) (string, error) {
+	var link strings.Builder
+	edgectl := &cobra.Command{SilenceUsage: true, SilenceErrors: true}
+	fleet.AddCommands(edgectl, nil, nil)
+	edgectl.SetArgs([]string{"dashboard", "--dir", d.fleetDir()})
+	edgectl.SetOut(&link)
+	edgectl.SetErr(io.Discard)
+	err := edgectl.ExecuteContext(ctx)
+	return strings.TrimSpace(link.String()), err
 }

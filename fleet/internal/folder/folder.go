@@ -10,6 +10,7 @@ import (
 	"syscall"
 
 	"edged/internal/format"
+	"edged/internal/pki"
 	"edged/internal/plaintext"
 	"edged/internal/tomlfile"
 )
@@ -58,6 +59,18 @@ func Open(dir string) (Folder, error) {
 		return f, fmt.Errorf("%s: %w", f.Path(Settings), err)
 	}
 	return f, nil
+}
+
+// OpenWithAuthority also loads the certificate authority, whose key only the controller's machine has.
+func OpenWithAuthority(dir string) (f Folder, authority pki.Authority, err error) {
+	if f, err = Open(dir); err != nil {
+		return f, authority, err
+	}
+	if authority.Certificate, err = pki.LoadCertificate(f.Path(Certificate)); err != nil {
+		return f, authority, err
+	}
+	authority.Key, err = pki.LoadKey(f.Path(AuthorityKey))
+	return f, authority, err
 }
 
 func (f *Folder) parse(data []byte) error {

@@ -1,4 +1,4 @@
-package main
+package command
 
 import (
 	"fmt"
@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"edged/fleet"
+	"edged/fleet/internal/operator"
 	"edged/internal/cli"
 )
 
@@ -36,7 +36,7 @@ func dashboardCommand(dir *fleetDir) *cobra.Command {
 		Use:   "dashboard",
 		Short: "Print a link that signs a browser in to the dashboard, once and within ten minutes",
 		Args:  cobra.NoArgs,
-		RunE: dir.withClient(func(cmd *cobra.Command, client *fleet.Client, _ []string) error {
+		RunE: dir.withClient(func(cmd *cobra.Command, client *operator.Client, _ []string) error {
 			link, err := client.DashboardLink(cmd.Context())
 			if err != nil {
 				return err
@@ -52,7 +52,7 @@ func accessCommand(dir *fleetDir) *cobra.Command {
 		Use:   "add NAME",
 		Short: "Print a new token for the dashboard, the API, Prometheus or EDGECTL_TOKEN",
 		Args:  cobra.ExactArgs(1),
-		RunE: dir.withClient(func(cmd *cobra.Command, client *fleet.Client, args []string) error {
+		RunE: dir.withClient(func(cmd *cobra.Command, client *operator.Client, args []string) error {
 			token, err := client.Grant(cmd.Context(), args[0], role)
 			if err != nil {
 				return asUsage(err)
@@ -65,7 +65,7 @@ func accessCommand(dir *fleetDir) *cobra.Command {
 		Use:   "revoke NAME",
 		Short: "End a token, and sign its browsers out",
 		Args:  cobra.ExactArgs(1),
-		RunE: dir.withClient(func(cmd *cobra.Command, client *fleet.Client, args []string) error {
+		RunE: dir.withClient(func(cmd *cobra.Command, client *operator.Client, args []string) error {
 			if err := client.Revoke(cmd.Context(), args[0]); err != nil {
 				return err
 			}
@@ -73,11 +73,11 @@ func accessCommand(dir *fleetDir) *cobra.Command {
 		}),
 	}
 	list := listing(dir, &cobra.Command{Use: "list", Short: "List who has a token"},
-		func(cmd *cobra.Command, client *fleet.Client, _ []string) ([]fleet.Holder, error) {
+		func(cmd *cobra.Command, client *operator.Client, _ []string) ([]operator.Holder, error) {
 			return client.Holders(cmd.Context())
 		},
-		func(w io.Writer, holders []fleet.Holder) error {
-			return writeTable(w, holders, "", "NAME\tROLE\tCREATED", func(h fleet.Holder) []any { return []any{h.Name, h.Role, ago(h.Created)} })
+		func(w io.Writer, holders []operator.Holder) error {
+			return writeTable(w, holders, "", "NAME\tROLE\tCREATED", func(h operator.Holder) []any { return []any{h.Name, h.Role, ago(h.Created)} })
 		})
 	return group("access", "Manage the tokens of viewers and operators", add, list, revoke)
 }
@@ -85,10 +85,10 @@ func accessCommand(dir *fleetDir) *cobra.Command {
 func auditCommand(dir *fleetDir) *cobra.Command {
 	cmd := &cobra.Command{Use: "audit [TEXT]", Short: "Show who changed what, newest first", Args: cobra.ArbitraryArgs}
 	limit := cmd.Flags().Int("limit", 50, "how many of the latest entries to show")
-	return listing(dir, cmd, func(cmd *cobra.Command, client *fleet.Client, args []string) ([]fleet.AuditEntry, error) {
+	return listing(dir, cmd, func(cmd *cobra.Command, client *operator.Client, args []string) ([]operator.AuditEntry, error) {
 		return client.Audit(cmd.Context(), strings.Join(args, " "), *limit)
-	}, func(w io.Writer, entries []fleet.AuditEntry) error {
-		return writeTable(w, entries, "The audit log has no such entry.", "TIME\tACTOR\tACTION\tSUBJECT\tDETAIL", func(e fleet.AuditEntry) []any {
+	}, func(w io.Writer, entries []operator.AuditEntry) error {
+		return writeTable(w, entries, "The audit log has no such entry.", "TIME\tACTOR\tACTION\tSUBJECT\tDETAIL", func(e operator.AuditEntry) []any {
 			if e.Refusal != "" {
 				e.Detail = "refused: " + e.Refusal
 			}
@@ -103,7 +103,7 @@ func backupCommand(dir *fleetDir) *cobra.Command {
 		Short: "Write the fleet's keys, database and releases to one file, while the controller runs",
 		Args:  cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := fleet.Backup(cmd.Context(), string(*dir), args[0]); err != nil {
+			if err := operator.Backup(cmd.Context(), string(*dir), args[0]); err != nil {
 				return err
 			}
 			return say(cmd, "Wrote %s. It holds the fleet's keys: keep it as safe as they are.", args[0])
@@ -117,7 +117,7 @@ func restoreCommand(dir *fleetDir) *cobra.Command {
 		Short: "Make a fleet's folder from a backup",
 		Args:  cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := fleet.Restore(cmd.Context(), string(*dir), args[0]); err != nil {
+			if err := operator.Restore(cmd.Context(), string(*dir), args[0]); err != nil {
 				return err
 			}
 			return say(cmd, "Restored the fleet to %s. Next, run 'edgectl serve'.", *dir)
@@ -131,7 +131,7 @@ func brokerCommand(dir *fleetDir) *cobra.Command {
 		Short: "Write the configuration and certificates of each [[broker]] in fleet.toml",
 		Args:  cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			files, err := fleet.WriteBrokerConfig(string(*dir), args[0])
+			files, err := operator.WriteBrokerConfig(string(*dir), args[0])
 			if err != nil {
 				return err
 			}
@@ -144,7 +144,7 @@ func brokerCommand(dir *fleetDir) *cobra.Command {
 		Short: "Write credentials with which mosquitto_sub can read what devices publish",
 		Args:  cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			address, err := fleet.WriteObserver(string(*dir), args[0], lifetime)
+			address, err := operator.WriteObserver(string(*dir), args[0], lifetime)
 			if err != nil {
 				return asUsage(err)
 			}

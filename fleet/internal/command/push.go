@@ -1,4 +1,4 @@
-package main
+package command
 
 import (
 	"cmp"
@@ -9,17 +9,15 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"edged/engine"
-	"edged/fleet"
+	"edged/fleet/internal/operator"
 	"edged/internal/cli"
-	"edged/internal/task/chat"
 )
 
 // A dry run's table has this many rows, and then only the devices that do not fit.
 const maxPreviewed = 50
 
-func pushCommand(dir *fleetDir) *cobra.Command {
-	c := change{PushOptions: fleet.PushOptions{Check: checkModel}}
+func pushCommand(dir *fleetDir, engine Engine) *cobra.Command {
+	c := change{PushOptions: operator.PushOptions{Check: engine.Check, SelfTest: engine.SelfTest}}
 	var dryRun, asJSON bool
 	cmd := &cobra.Command{
 		Use:   "push FOLDER|FILE",
@@ -31,7 +29,7 @@ model file, or the edged program itself. Pushing an earlier release again goes b
 		Example: `  edgectl push faces/ --wait
   edgectl push faces/ --where site=north --waves 3,25% --soak 30m --gate latency=10%`,
 		Args: cobra.ExactArgs(1),
-		RunE: dir.withClient(func(cmd *cobra.Command, client *fleet.Client, args []string) error {
+		RunE: dir.withClient(func(cmd *cobra.Command, client *operator.Client, args []string) error {
 			if dryRun {
 				return preview(cmd, client, args[0], c, asJSON)
 			} else if asJSON {
@@ -41,9 +39,9 @@ model file, or the edged program itself. Pushing an earlier release again goes b
 			if err := dir.prepareSigning(cmd, &c.PushOptions); err != nil {
 				return err
 			}
-			return c.run(cmd, func(r fleet.Rollout) string {
+			return c.run(cmd, func(r operator.Rollout) string {
 				return fmt.Sprintf("Signed and uploaded %s %s (%.12s).%s", r.Model, r.Version, r.Digest, describePlan(r))
-			}, func(options fleet.PushOptions) (fleet.Rollout, error) {
+			}, func(options operator.PushOptions) (operator.Rollout, error) {
 				return client.Push(cmd.Context(), args[0], options)
 			})
 		}),
@@ -55,14 +53,7 @@ model file, or the edged program itself. Pushing an earlier release again goes b
 	return cmd
 }
 
-func checkModel(file string) error {
-	if _, _, err := engine.Check(file); err != nil || !engine.IsLanguageModel(file) {
-		return err
-	}
-	return chat.Check(file)
-}
-
-func preview(cmd *cobra.Command, client *fleet.Client, path string, c change, asJSON bool) error {
+func preview(cmd *cobra.Command, client *operator.Client, path string, c change, asJSON bool) error {
 	if err := c.check(cmd); err != nil {
 		return err
 	}
@@ -75,7 +66,7 @@ func preview(cmd *cobra.Command, client *fleet.Client, path string, c change, as
 	return printPreview(cmd.OutOrStdout(), p)
 }
 
-func printPreview(w io.Writer, p fleet.Preview) error {
+func printPreview(w io.Writer, p operator.Preview) error {
 	var rows [][]any
 	unfit := 0
 	for i, d := range p.Devices {

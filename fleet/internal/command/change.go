@@ -1,4 +1,4 @@
-package main
+package command
 
 import (
 	"errors"
@@ -8,13 +8,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"edged/fleet"
+	"edged/fleet/internal/operator"
 	"edged/internal/cli"
 )
 
 // change holds the flags of every command that starts or follows a rollout.
 type change struct {
-	fleet.PushOptions
+	operator.PushOptions
 	gates []string
 }
 
@@ -66,7 +66,7 @@ func (c *change) check(cmd *cobra.Command) error {
 }
 
 // run narrates whatever start sets going.
-func (c *change) run(cmd *cobra.Command, opening func(fleet.Rollout) string, start func(fleet.PushOptions) (fleet.Rollout, error)) error {
+func (c *change) run(cmd *cobra.Command, opening func(operator.Rollout) string, start func(operator.PushOptions) (operator.Rollout, error)) error {
 	if err := c.check(cmd); err != nil {
 		return err
 	}
@@ -79,14 +79,14 @@ func (c *change) run(cmd *cobra.Command, opening func(fleet.Rollout) string, sta
 	return asUsage(err)
 }
 
-func rollingOut(r fleet.Rollout) string { return "Rolling out " + r.Title() + "." + describePlan(r) }
+func rollingOut(r operator.Rollout) string { return "Rolling out " + r.Title() + "." + describePlan(r) }
 
-func changeCommand(dir *fleetDir, cmd *cobra.Command, start func(*cobra.Command, *fleet.Client, string, fleet.PushOptions) (fleet.Rollout, error)) *cobra.Command {
+func changeCommand(dir *fleetDir, cmd *cobra.Command, start func(*cobra.Command, *operator.Client, string, operator.PushOptions) (operator.Rollout, error)) *cobra.Command {
 	var c change
 	c.addFlags(cmd)
 	cmd.Args = cobra.ExactArgs(1)
-	cmd.RunE = dir.withClient(func(cmd *cobra.Command, client *fleet.Client, args []string) error {
-		return c.run(cmd, rollingOut, func(options fleet.PushOptions) (fleet.Rollout, error) {
+	cmd.RunE = dir.withClient(func(cmd *cobra.Command, client *operator.Client, args []string) error {
+		return c.run(cmd, rollingOut, func(options operator.PushOptions) (operator.Rollout, error) {
 			return start(cmd, client, strings.TrimSpace(args[0]), options)
 		})
 	})
@@ -112,19 +112,19 @@ func settingCommands(dir *fleetDir) []*cobra.Command {
   limit_c=70        the temperature to stay under
   pin.MODEL=slim    the variant that a model serves
   interval=30s      the time between reports`,
-		}, func(cmd *cobra.Command, client *fleet.Client, arg string, options fleet.PushOptions) (fleet.Rollout, error) {
+		}, func(cmd *cobra.Command, client *operator.Client, arg string, options operator.PushOptions) (operator.Rollout, error) {
 			key, value, _ := strings.Cut(arg, "=")
 			if value = strings.TrimSpace(value); value == "" {
-				return fleet.Rollout{}, cli.Usagef("%q has no value: write KEY=VALUE, or use 'edgectl unset'", arg)
+				return operator.Rollout{}, cli.Usagef("%q has no value: write KEY=VALUE, or use 'edgectl unset'", arg)
 			}
 			return client.Set(cmd.Context(), settingKey(key), value, options)
 		}),
 		changeCommand(dir, &cobra.Command{Use: "unset KEY", Short: "Hand a setting back to each device's own configuration"},
-			func(cmd *cobra.Command, client *fleet.Client, key string, options fleet.PushOptions) (fleet.Rollout, error) {
+			func(cmd *cobra.Command, client *operator.Client, key string, options operator.PushOptions) (operator.Rollout, error) {
 				return client.Set(cmd.Context(), settingKey(key), "", options)
 			}),
 		changeCommand(dir, &cobra.Command{Use: "retire MODEL", Short: "Take a model off the devices"},
-			func(cmd *cobra.Command, client *fleet.Client, model string, options fleet.PushOptions) (fleet.Rollout, error) {
+			func(cmd *cobra.Command, client *operator.Client, model string, options operator.PushOptions) (operator.Rollout, error) {
 				return client.Retire(cmd.Context(), model, options)
 			}),
 	}

@@ -1,4 +1,4 @@
-package main
+package command
 
 import (
 	"fmt"
@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/term"
 
-	"edged/fleet"
+	"edged/fleet/internal/operator"
 	"edged/internal/cli"
 	"edged/internal/wire"
 )
@@ -23,12 +23,12 @@ const (
 // narrator follows a rollout. On a terminal it redraws one line; elsewhere it prints a line whenever there is news.
 type narrator struct {
 	out     io.Writer
-	opening func(fleet.Rollout) string
+	opening func(operator.Rollout) string
 	columns int // of the terminal, if the line is to be redrawn
 	last    string
 }
 
-func newNarrator(out io.Writer, live bool, opening func(fleet.Rollout) string) *narrator {
+func newNarrator(out io.Writer, live bool, opening func(operator.Rollout) string) *narrator {
 	n := &narrator{out: out, opening: opening}
 	if file, isFile := out.(*os.File); isFile && live {
 		n.columns, _, _ = term.GetSize(int(file.Fd())) // 0 unless it is a terminal
@@ -36,7 +36,7 @@ func newNarrator(out io.Writer, live bool, opening func(fleet.Rollout) string) *
 	return n
 }
 
-func (n *narrator) tell(r fleet.Rollout) {
+func (n *narrator) tell(r operator.Rollout) {
 	if n.last == "" {
 		fmt.Fprintln(n.out, cli.Printable(n.opening(r)))
 	}
@@ -58,7 +58,7 @@ func (n *narrator) finish() {
 }
 
 // bar counts a download in progress by its share of bytes.
-func bar(r fleet.Rollout) string {
+func bar(r operator.Rollout) string {
 	var done float64
 	for _, t := range r.Targets {
 		if t.State == wire.Serving {
@@ -73,7 +73,7 @@ func bar(r fleet.Rollout) string {
 }
 
 // describePlan is empty for a rollout that a single canary leads, as on a small fleet.
-func describePlan(r fleet.Rollout) string {
+func describePlan(r operator.Rollout) string {
 	if !r.Watched() && len(r.Waves) <= 2 {
 		return ""
 	}
@@ -84,7 +84,7 @@ func describePlan(r fleet.Rollout) string {
 	return line + "; add --soak to have latency and heat judged."
 }
 
-func summarize(r fleet.Rollout) string {
+func summarize(r operator.Rollout) string {
 	if len(r.Targets) == 0 && r.Where != "" {
 		return "No device matches " + r.Where + " yet; each gets it when it does."
 	} else if len(r.Targets) == 0 {
@@ -124,7 +124,7 @@ func summarize(r fleet.Rollout) string {
 }
 
 // stage says where a rollout stands, and is empty once it is done.
-func stage(r fleet.Rollout) string {
+func stage(r operator.Rollout) string {
 	wave := fmt.Sprintf("wave %d of %d", r.Wave, len(r.Waves))
 	switch running := r.State == "canary" || r.State == "open"; {
 	case r.State == "paused" || r.State == "halted" || r.State == "aborted":

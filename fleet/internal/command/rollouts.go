@@ -1,4 +1,4 @@
-package main
+package command
 
 import (
 	"cmp"
@@ -12,7 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"edged/fleet"
+	"edged/fleet/internal/operator"
 	"edged/internal/cli"
 	"edged/internal/wire"
 )
@@ -32,7 +32,7 @@ func rolloutCommands(dir *fleetDir) []*cobra.Command {
 }
 
 // findRollout takes an ID, or a model's or setting's name for its latest rollout that suits. With no argument, any model will do.
-func findRollout(ctx context.Context, client *fleet.Client, args []string, suits func(fleet.Rollout) bool) (int64, error) {
+func findRollout(ctx context.Context, client *operator.Client, args []string, suits func(operator.Rollout) bool) (int64, error) {
 	name := strings.TrimSpace(strings.Join(args, ""))
 	if id, err := strconv.ParseInt(strings.TrimPrefix(name, "#"), 10, 64); err == nil {
 		return id, nil
@@ -41,7 +41,7 @@ func findRollout(ctx context.Context, client *fleet.Client, args []string, suits
 	if err != nil {
 		return 0, err
 	}
-	rollouts = slices.DeleteFunc(rollouts, func(r fleet.Rollout) bool { return name != "" && !strings.EqualFold(r.Model, name) })
+	rollouts = slices.DeleteFunc(rollouts, func(r operator.Rollout) bool { return name != "" && !strings.EqualFold(r.Model, name) })
 	if len(rollouts) == 0 && name == "" {
 		return 0, errors.New("nothing has been rolled out yet: start with 'edgectl push'")
 	} else if len(rollouts) == 0 {
@@ -52,7 +52,7 @@ func findRollout(ctx context.Context, client *fleet.Client, args []string, suits
 
 func steerCommand(dir *fleetDir, how, short, done, until string) *cobra.Command {
 	var c change
-	suits := func(r fleet.Rollout) bool {
+	suits := func(r operator.Rollout) bool {
 		switch how {
 		case "resume":
 			return r.State == "paused"
@@ -66,17 +66,17 @@ func steerCommand(dir *fleetDir, how, short, done, until string) *cobra.Command 
 		Short: short,
 		Long:  short + ".\nWithout an ID it takes the latest rollout that it can apply to, of the model if one is named.",
 		Args:  cobra.MaximumNArgs(1),
-		RunE: dir.withClient(func(cmd *cobra.Command, client *fleet.Client, args []string) error {
+		RunE: dir.withClient(func(cmd *cobra.Command, client *operator.Client, args []string) error {
 			id, err := findRollout(cmd.Context(), client, args, suits)
 			if err != nil {
 				return err
 			}
-			return c.run(cmd, func(r fleet.Rollout) string {
+			return c.run(cmd, func(r operator.Rollout) string {
 				if r.State == "halted" {
 					return fmt.Sprintf("Rollout %d (%s) had halted, and so rolled itself back. To undo an earlier one, give its ID.", r.ID, r.Title())
 				}
 				return fmt.Sprintf("%s rollout %d (%s).", done, r.ID, r.Title())
-			}, func(options fleet.PushOptions) (fleet.Rollout, error) {
+			}, func(options operator.PushOptions) (operator.Rollout, error) {
 				return client.Steer(cmd.Context(), id, how, options)
 			})
 		}),
@@ -90,28 +90,28 @@ func steerCommand(dir *fleetDir, how, short, done, until string) *cobra.Command 
 func rolloutsCommand(dir *fleetDir) *cobra.Command {
 	cmd := &cobra.Command{Use: "rollouts [ID|MODEL]", Short: "List the rollouts, or show one with its gates", Args: cobra.MaximumNArgs(1)}
 	limit := cmd.Flags().Int("limit", 20, "how many of the latest to list")
-	return listing(dir, cmd, func(cmd *cobra.Command, client *fleet.Client, args []string) (any, error) {
+	return listing(dir, cmd, func(cmd *cobra.Command, client *operator.Client, args []string) (any, error) {
 		if len(args) == 0 {
 			return client.Rollouts(cmd.Context(), *limit)
 		}
-		id, err := findRollout(cmd.Context(), client, args, func(fleet.Rollout) bool { return true })
+		id, err := findRollout(cmd.Context(), client, args, func(operator.Rollout) bool { return true })
 		if err != nil {
 			return nil, err
 		}
 		return client.Rollout(cmd.Context(), id)
 	}, func(w io.Writer, found any) error {
-		if one, isOne := found.(fleet.Rollout); isOne {
+		if one, isOne := found.(operator.Rollout); isOne {
 			return printRollout(w, one)
 		}
-		all, _ := found.([]fleet.Rollout)
-		return writeTable(w, all, "Nothing has been rolled out yet. Start with 'edgectl push'.", "ID\tCHANGE\tTARGET\tSTATE\tDEVICES\tSTARTED\tREASON", func(r fleet.Rollout) []any {
+		all, _ := found.([]operator.Rollout)
+		return writeTable(w, all, "Nothing has been rolled out yet. Start with 'edgectl push'.", "ID\tCHANGE\tTARGET\tSTATE\tDEVICES\tSTARTED\tREASON", func(r operator.Rollout) []any {
 			return []any{r.ID, strings.TrimPrefix(r.Title(), "the "), cmp.Or(r.Where, "all"), cmp.Or(stage(r), "done"),
 				fmt.Sprintf("%d/%d", r.Counts.Serving, r.Counts.Targets), ago(r.Started), r.Reason}
 		})
 	})
 }
 
-func printRollout(w io.Writer, r fleet.Rollout) error {
+func printRollout(w io.Writer, r operator.Rollout) error {
 	fmt.Fprintln(w, cli.Cell(fmt.Sprintf("Rollout %d: %s to %s, in waves of %s with a soak of %s.",
 		r.ID, r.Title(), cmp.Or(r.Where, "every device"), strings.Join(r.Waves, ", "), cmp.Or(r.Soak, "0s"))))
 	fmt.Fprintln(w, cli.Cell(summarize(r)))
@@ -154,11 +154,11 @@ func writeRows(w io.Writer, count int, heading string, row func(int) []any) erro
 
 func releasesCommand(dir *fleetDir) *cobra.Command {
 	return listing(dir, &cobra.Command{Use: "releases", Short: "List the releases, and how many devices serve each"},
-		func(cmd *cobra.Command, client *fleet.Client, _ []string) ([]fleet.Release, error) {
+		func(cmd *cobra.Command, client *operator.Client, _ []string) ([]operator.Release, error) {
 			return client.Releases(cmd.Context())
 		},
-		func(w io.Writer, releases []fleet.Release) error {
-			return writeTable(w, releases, "Nothing has been pushed yet.", "MODEL\tVERSION\tDIGEST\tDEVICES\tROLLOUT\tSTATE\tPUSHED", func(r fleet.Release) []any {
+		func(w io.Writer, releases []operator.Release) error {
+			return writeTable(w, releases, "Nothing has been pushed yet.", "MODEL\tVERSION\tDIGEST\tDEVICES\tROLLOUT\tSTATE\tPUSHED", func(r operator.Release) []any {
 				return []any{r.Model, r.Version, fmt.Sprintf("%.12s", r.Digest), r.Devices, r.Rollout, r.State, ago(r.Pushed)}
 			})
 		})

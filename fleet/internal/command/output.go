@@ -1,4 +1,4 @@
-package main
+package command
 
 import (
 	"encoding/json"
@@ -10,17 +10,17 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"edged/fleet"
+	"edged/fleet/internal/operator"
 	"edged/internal/cli"
 )
 
 // listing gives cmd a --json flag, and prints what fetch returns either way.
-func listing[T any](dir *fleetDir, cmd *cobra.Command, fetch func(*cobra.Command, *fleet.Client, []string) (T, error), show func(io.Writer, T) error) *cobra.Command {
+func listing[T any](dir *fleetDir, cmd *cobra.Command, fetch func(*cobra.Command, *operator.Client, []string) (T, error), show func(io.Writer, T) error) *cobra.Command {
 	asJSON := cmd.Flags().Bool("json", false, "print JSON")
 	if cmd.Args == nil {
 		cmd.Args = cobra.NoArgs
 	}
-	cmd.RunE = dir.withClient(func(cmd *cobra.Command, client *fleet.Client, args []string) error {
+	cmd.RunE = dir.withClient(func(cmd *cobra.Command, client *operator.Client, args []string) error {
 		found, err := fetch(cmd, client, args)
 		if err != nil {
 			return asUsage(err)

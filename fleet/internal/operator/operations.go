@@ -1,4 +1,4 @@
-package fleet
+package operator
 
 import (
 	"context"
@@ -66,7 +66,7 @@ func Restore(ctx context.Context, dir, file string) error { return backup.Restor
 
 // WriteBrokerConfig writes a folder under out for each external broker in the fleet's settings, and returns their configuration files.
 func WriteBrokerConfig(dir, out string) ([]string, error) {
-	f, authority, err := openWithAuthority(dir)
+	f, authority, err := folder.OpenWithAuthority(dir)
 	if err != nil {
 		return nil, err
 	}
@@ -81,7 +81,7 @@ func WriteObserver(dir, out string, lifetime time.Duration) (address string, err
 	if lifetime < time.Second || lifetime > 366*24*time.Hour {
 		return "", invalid{errors.New("an observer's certificate lasts from a second to a year, since it cannot be revoked")}
 	}
-	f, authority, err := openWithAuthority(dir)
+	f, authority, err := folder.OpenWithAuthority(dir)
 	if err != nil {
 		return "", err
 	}

@@ -1,4 +1,4 @@
-package fleet
+package operator
 
 import (
 	"bytes"
@@ -22,6 +22,7 @@ import (
 	"testing"
 	"time"
 
+	"edged/fleet/internal/controller"
 	"edged/fleet/internal/folder"
 	"edged/internal/testenv"
 )
@@ -29,7 +30,7 @@ import (
 func serve(t *testing.T, dir string) (c *Client, stop func()) {
 	ctx, cancel := context.WithCancel(t.Context())
 	stopped := make(chan error)
-	go func() { stopped <- Serve(ctx, dir, nil) }()
+	go func() { stopped <- controller.Serve(ctx, dir, nil) }()
 	stop = sync.OnceFunc(func() { cancel(); must(t, <-stopped) })
 	t.Cleanup(stop)
 	c, err := NewClient(dir)

@@ -1,4 +1,4 @@
-package main
+package command
 
 import (
 	"fmt"
@@ -9,20 +9,19 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"edged/fleet"
+	"edged/fleet/internal/operator"
 	"edged/internal/cli"
-	"edged/internal/task/selftest"
 )
 
-func bundleCommand(dir *fleetDir) *cobra.Command {
-	options := fleet.BundleOptions{Push: fleet.PushOptions{Check: checkModel}}
+func bundleCommand(dir *fleetDir, engine Engine) *cobra.Command {
+	options := operator.BundleOptions{Push: operator.PushOptions{Check: engine.Check, SelfTest: engine.SelfTest}}
 	cmd := &cobra.Command{
 		Use:   "bundle FOLDER|FILE",
 		Short: "Sign a release, and write it as one file for devices without a network",
 		Long: `Sign a release, and write it as one file for devices without a network. On the device, run
 'edged import' on the file, or copy it into the drop folder. Nothing is rolled out.`,
 		Args: cobra.ExactArgs(1),
-		RunE: dir.withClient(func(cmd *cobra.Command, client *fleet.Client, args []string) error {
+		RunE: dir.withClient(func(cmd *cobra.Command, client *operator.Client, args []string) error {
 			if options.Lifetime < time.Second {
 				return cli.Usagef("--expires must be at least 1s")
 			}
@@ -52,10 +51,10 @@ func addSigningFlags(cmd *cobra.Command) {
 }
 
 // prepareSigning fills in what every command that signs a release needs.
-func (d *fleetDir) prepareSigning(cmd *cobra.Command, options *fleet.PushOptions) (err error) {
+func (d *fleetDir) prepareSigning(cmd *cobra.Command, options *operator.PushOptions) (err error) {
 	options.Warn = warnOn(cmd)
-	if skip, _ := cmd.Flags().GetBool(noSelfTestFlag); !skip { // a command without the flag skips nothing
-		options.SelfTest = selftest.Make
+	if skip, _ := cmd.Flags().GetBool(noSelfTestFlag); skip {
+		options.SelfTest = nil
 	}
 	options.Passphrase, err = d.passphrase()
 	return err

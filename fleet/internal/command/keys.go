@@ -1,4 +1,4 @@
-package main
+package command
 
 import (
 	"cmp"
@@ -12,7 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"edged/fleet"
+	"edged/fleet/internal/operator"
 	"edged/internal/cli"
 )
 
@@ -26,24 +26,28 @@ and signs assignments. A change that needs keys held elsewhere is saved as a pro
 holders to sign.`
 	cmd.AddCommand(keysListCommand(dir), keysNewCommand(), keysPassphraseCommand(dir), keysExportCommand(dir), keysSignCommand(dir), keysSubmitCommand(dir),
 		keyChangeCommand(dir, "rotate root|targets|online", "Replace a role's key with a new one", 1,
-			func(args []string) (fleet.KeyChange, error) { return fleet.KeyChange{Rotate: true, Role: args[0]}, nil }),
+			func(args []string) (operator.KeyChange, error) {
+				return operator.KeyChange{Rotate: true, Role: args[0]}, nil
+			}),
 		keyChangeCommand(dir, "add root|targets PUBLIC-KEY", "Let a key from 'edgectl keys new' sign for a role", 2,
-			func(args []string) (fleet.KeyChange, error) { return fleet.KeyChange{Role: args[0], Add: args[1]}, nil }),
+			func(args []string) (operator.KeyChange, error) {
+				return operator.KeyChange{Role: args[0], Add: args[1]}, nil
+			}),
 		keyChangeCommand(dir, "revoke ID", "Take a key out of its roles", 1,
-			func(args []string) (fleet.KeyChange, error) { return fleet.KeyChange{Revoke: args[0]}, nil }),
+			func(args []string) (operator.KeyChange, error) { return operator.KeyChange{Revoke: args[0]}, nil }),
 		keyChangeCommand(dir, "threshold root|targets COUNT", "Set how many of a role's keys must sign", 2,
-			func(args []string) (fleet.KeyChange, error) {
+			func(args []string) (operator.KeyChange, error) {
 				count, err := strconv.Atoi(strings.TrimSpace(args[1]))
 				if err != nil || count < 1 {
-					return fleet.KeyChange{}, cli.Usagef("COUNT must be a whole number from 1 up, not %.20q", args[1])
+					return operator.KeyChange{}, cli.Usagef("COUNT must be a whole number from 1 up, not %.20q", args[1])
 				}
-				return fleet.KeyChange{Role: args[0], Threshold: count}, nil
+				return operator.KeyChange{Role: args[0], Threshold: count}, nil
 			}),
 		keyChangeCommand(dir, "renew", "Sign the root and the list of releases for ten more years", 0,
-			func([]string) (fleet.KeyChange, error) { return fleet.KeyChange{Renew: true}, nil }),
+			func([]string) (operator.KeyChange, error) { return operator.KeyChange{Renew: true}, nil }),
 		keyChangeCommand(dir, "unsign MODEL VERSION", "Stop devices from installing a release; those that serve it go on", 2,
-			func(args []string) (fleet.KeyChange, error) {
-				return fleet.KeyChange{Unsign: [2]string{strings.TrimSpace(args[0]), strings.TrimSpace(args[1])}}, nil
+			func(args []string) (operator.KeyChange, error) {
+				return operator.KeyChange{Unsign: [2]string{strings.TrimSpace(args[0]), strings.TrimSpace(args[1])}}, nil
 			}))
 	return cmd
 }
@@ -54,7 +58,7 @@ func keysListCommand(dir *fleetDir) *cobra.Command {
 		Use:   "list",
 		Short: "List the keys, and say when their signatures expire",
 		Args:  cobra.NoArgs,
-		RunE: dir.withClient(func(cmd *cobra.Command, client *fleet.Client, _ []string) error {
+		RunE: dir.withClient(func(cmd *cobra.Command, client *operator.Client, _ []string) error {
 			keys, err := client.Keys(cmd.Context())
 			if err != nil {
 				return err
@@ -76,7 +80,7 @@ func keysListCommand(dir *fleetDir) *cobra.Command {
 	return cmd
 }
 
-func printKeys(out io.Writer, keys fleet.Keys) error {
+func printKeys(out io.Writer, keys operator.Keys) error {
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "ROLE\tNEEDS\tID\tHELD IN")
 	for _, role := range keys.Roles {
@@ -96,11 +100,11 @@ func printLines(out io.Writer, indent string, lines []string) (err error) {
 	return err
 }
 
-func keyChangeCommand(dir *fleetDir, use, short string, arguments int, parse func(args []string) (fleet.KeyChange, error)) *cobra.Command {
+func keyChangeCommand(dir *fleetDir, use, short string, arguments int, parse func(args []string) (operator.KeyChange, error)) *cobra.Command {
 	var keyFiles []string
 	cmd := &cobra.Command{
 		Use: use, Short: short, Args: cobra.ExactArgs(arguments),
-		RunE: dir.withClient(func(cmd *cobra.Command, client *fleet.Client, args []string) error {
+		RunE: dir.withClient(func(cmd *cobra.Command, client *operator.Client, args []string) error {
 			change, err := parse(args)
 			if err != nil {
 				return err
@@ -131,7 +135,7 @@ func keysSubmitCommand(dir *fleetDir) *cobra.Command {
 		Short: "Hand the controller a proposal that enough keys have signed",
 		Long:  "Hand the controller a proposal that enough keys have signed.\nIf it is for a release, push that again afterwards to roll it out.",
 		Args:  cobra.ExactArgs(1),
-		RunE: dir.withClient(func(cmd *cobra.Command, client *fleet.Client, args []string) error {
+		RunE: dir.withClient(func(cmd *cobra.Command, client *operator.Client, args []string) error {
 			changes, err := client.SubmitProposal(cmd.Context(), args[0])
 			if err != nil {
 				return err

@@ -1,4 +1,4 @@
-package main
+package command
 
 import (
 	"crypto/ed25519"
@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"edged/fleet"
+	"edged/fleet/internal/operator"
 	"edged/internal/cli"
 	"edged/internal/keyring"
 	"edged/internal/trust"
@@ -132,7 +132,7 @@ func keysExportCommand(dir *fleetDir) *cobra.Command {
 		Short: "Make a folder with which to sign and push from another machine",
 		Args:  cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := fleet.ExportOperator(string(*dir), args[0], move); err != nil {
+			if err := operator.ExportOperator(string(*dir), args[0], move); err != nil {
 				return asUsage(err)
 			}
 			_, err := fmt.Fprintf(cmd.OutOrStdout(), "Take %s to the other machine, and name it there with --dir or EDGECTL_DIR.\n", cli.Cell(args[0]))

@@ -1,4 +1,5 @@
-package fleet
+// Package controller wires the controller's parts together and runs them.
+package controller
 
 import (
 	"cmp"
@@ -38,7 +39,7 @@ type controller struct {
 
 // Serve runs the controller of the fleet in dir until ctx ends. log may be nil.
 func Serve(ctx context.Context, dir string, log *slog.Logger) error {
-	f, authority, err := openWithAuthority(dir)
+	f, authority, err := folder.OpenWithAuthority(dir)
 	if err != nil {
 		return err
 	}
@@ -79,17 +80,6 @@ func Serve(ctx context.Context, dir string, log *slog.Logger) error {
 		return c.lead(ctx, func(context.Context) error { return nil })
 	})
 	return parts.Wait()
-}
-
-func openWithAuthority(dir string) (f folder.Folder, authority pki.Authority, err error) {
-	if f, err = folder.Open(dir); err != nil {
-		return f, authority, err
-	}
-	if authority.Certificate, err = pki.LoadCertificate(f.Path(folder.Certificate)); err != nil {
-		return f, authority, err
-	}
-	authority.Key, err = pki.LoadKey(f.Path(folder.AuthorityKey))
-	return f, authority, err
 }
 
 // loadSecrets returns the HTTPS configuration. Devices and edgectl ask for pki.ServerName, and so never see a public certificate.

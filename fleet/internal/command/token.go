@@ -1,4 +1,4 @@
-package main
+package command
 
 import (
 	"encoding/json"
@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"edged/fleet"
+	"edged/fleet/internal/operator"
 	"edged/internal/cli"
 )
 
@@ -19,7 +19,7 @@ func tokenCommand(dir *fleetDir) *cobra.Command {
 		Use:   "token",
 		Short: "Print a token for 'edged enroll'",
 		Args:  cobra.NoArgs,
-		RunE: dir.withClient(func(cmd *cobra.Command, client *fleet.Client, _ []string) error {
+		RunE: dir.withClient(func(cmd *cobra.Command, client *operator.Client, _ []string) error {
 			if lifetime < time.Second {
 				return cli.Usagef("--expires must be at least 1s")
 			}
@@ -43,7 +43,7 @@ func tokenListCommand(dir *fleetDir) *cobra.Command {
 		Use:   "list",
 		Short: "List the enrolment tokens",
 		Args:  cobra.NoArgs,
-		RunE: dir.withClient(func(cmd *cobra.Command, client *fleet.Client, _ []string) error {
+		RunE: dir.withClient(func(cmd *cobra.Command, client *operator.Client, _ []string) error {
 			tokens, err := client.EnrolmentTokens(cmd.Context())
 			if err != nil {
 				return err
@@ -72,7 +72,7 @@ func tokenRevokeCommand(dir *fleetDir) *cobra.Command {
 		Use:   "revoke ID|TOKEN",
 		Short: "Stop a token from admitting more devices",
 		Args:  cobra.ExactArgs(1),
-		RunE: dir.withClient(func(cmd *cobra.Command, client *fleet.Client, args []string) error {
+		RunE: dir.withClient(func(cmd *cobra.Command, client *operator.Client, args []string) error {
 			if err := client.RevokeEnrolmentToken(cmd.Context(), args[0]); err != nil {
 				return asUsage(err)
 			}

@@ -1,4 +1,4 @@
-package main
+package command
 
 import (
 	"fmt"
@@ -6,13 +6,14 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"edged/fleet"
+	"edged/fleet/internal/controller"
+	"edged/fleet/internal/operator"
 	"edged/internal/cli"
 	"edged/internal/journal"
 )
 
 func initCommand(dir *fleetDir) *cobra.Command {
-	var options fleet.InitOptions
+	var options operator.InitOptions
 	cmd := &cobra.Command{
 		Use:   "init",
 		Short: "Create a fleet: its keys, database and release repository",
@@ -20,7 +21,7 @@ func initCommand(dir *fleetDir) *cobra.Command {
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			options.Passphrase = os.Getenv(passphraseVariable)
-			if err := fleet.Init(string(*dir), options); err != nil {
+			if err := operator.Init(string(*dir), options); err != nil {
 				return asUsage(err)
 			}
 			_, err := fmt.Fprintf(cmd.OutOrStdout(), "Created a fleet in %s. Back it up: devices trust no other keys.\nNext, run 'edgectl serve', and 'edgectl token' for each device.\n", cli.Cell(string(*dir)))
@@ -39,7 +40,7 @@ func serveCommand(dir *fleetDir) *cobra.Command {
 		Short: "Run the controller and its MQTT broker",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return fleet.Serve(cmd.Context(), string(*dir), journal.NewLogger(cmd.ErrOrStderr(), "edgectl"))
+			return controller.Serve(cmd.Context(), string(*dir), journal.NewLogger(cmd.ErrOrStderr(), "edgectl"))
 		},
 	}
 }

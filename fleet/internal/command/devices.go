@@ -1,4 +1,4 @@
-package main
+package command
 
 import (
 	"fmt"
@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"edged/fleet"
+	"edged/fleet/internal/operator"
 	"edged/internal/cli"
 )
 
@@ -18,7 +18,7 @@ func removeCommand(dir *fleetDir) *cobra.Command {
 		Use:   "remove NAME",
 		Short: "Cut a device off from the fleet and free its name",
 		Args:  cobra.ExactArgs(1),
-		RunE: dir.withClient(func(cmd *cobra.Command, client *fleet.Client, args []string) error {
+		RunE: dir.withClient(func(cmd *cobra.Command, client *operator.Client, args []string) error {
 			if err := client.Remove(cmd.Context(), args[0]); err != nil {
 				return err
 			}
@@ -35,7 +35,7 @@ func labelCommand(dir *fleetDir) *cobra.Command {
 		Short:   "Label a device, or all that match, for rollouts to select",
 		Example: "  edgectl label gate-3 site=north ring=early\n  edgectl label --where 'name=gate-*' ring=    # an empty value removes a label",
 		Args:    cobra.MinimumNArgs(1),
-		RunE: dir.withClient(func(cmd *cobra.Command, client *fleet.Client, args []string) error {
+		RunE: dir.withClient(func(cmd *cobra.Command, client *operator.Client, args []string) error {
 			name, labels := "", map[string]string{}
 			if !strings.Contains(args[0], "=") {
 				name, args = args[0], args[1:]
@@ -64,9 +64,9 @@ func devicesCommand(dir *fleetDir) *cobra.Command {
 	var where selection
 	cmd := &cobra.Command{Use: "devices", Short: "List the devices and what they serve"}
 	cmd.Flags().Var(&where, "where", whereUsage)
-	return listing(dir, cmd, func(cmd *cobra.Command, client *fleet.Client, _ []string) ([]fleet.Device, error) {
+	return listing(dir, cmd, func(cmd *cobra.Command, client *operator.Client, _ []string) ([]operator.Device, error) {
 		return client.DevicesWhere(cmd.Context(), string(where))
-	}, func(w io.Writer, devices []fleet.Device) error {
+	}, func(w io.Writer, devices []operator.Device) error {
 		if len(devices) == 0 && where != "" {
 			return say(cmd, "No device matches %s.", where)
 		}
@@ -74,7 +74,7 @@ func devicesCommand(dir *fleetDir) *cobra.Command {
 	})
 }
 
-func printDevices(w io.Writer, devices []fleet.Device, now time.Time) error {
+func printDevices(w io.Writer, devices []operator.Device, now time.Time) error {
 	if len(devices) == 0 {
 		_, err := fmt.Fprintln(w, "No device is enrolled. Get a token from 'edgectl token', and give it to 'edged enroll' on a device.")
 		return err
@@ -109,7 +109,7 @@ func printDevices(w io.Writer, devices []fleet.Device, now time.Time) error {
 	return table.Flush()
 }
 
-func deviceCells(d fleet.Device, now time.Time) string {
+func deviceCells(d operator.Device, now time.Time) string {
 	status, temperature, memory := "never seen", "-", "-"
 	if d.Online {
 		status = "online"

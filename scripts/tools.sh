@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs what is missing for one of: test, lint, generate, bench, models, clients, deb, check-deb, vm.
+# Installs what is missing for one purpose; the case statement at the end lists them.
 # Apart from Debian's packages, it all goes under $EDGED_TOOLS.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -48,18 +48,30 @@ conda() {
   fi
 }
 
-make_venv() {
-  local folder=$1
-  shift
+install_uv() {
   python3 -c 'import ensurepip' 2>/dev/null || debian python3-venv
-  python3 -m venv "$folder"
-  "$folder/bin/pip" install -q --no-compile "$@"
+  python3 -m venv "$tools/uv"
+  "$tools/uv/bin/pip" install -q "$1"
 }
 
+# uv takes a fraction of pip's time, and keeps one copy of a package that several folders hold.
+uv() {
+  once uv uv==0.13.8 install_uv uv==0.13.8
+  "$tools/uv/bin/uv" -q --system-certs "$@"
+}
+
+# venv NAME PACKAGE... adds to $tools/NAME the packages that it has not been given yet.
 venv() {
-  local name=$1
+  local folder=$tools/$1 package missing=()
   shift
-  once "$name" "$*" make_venv "$tools/$name" "$@"
+  for package; do
+    grep -qsFw -- "$package" "$folder/.packages" || missing+=("$package")
+  done
+  [ ${#missing[@]} -eq 0 ] && return
+  echo "Installing into $folder: ${missing[*]}"
+  [ -x "$folder/bin/python" ] || uv venv --clear --python "$(command -v python3)" "$folder"
+  uv pip install --python "$folder/bin/python" "$@"
+  echo "$*" >>"$folder/.packages"
 }
 
 go_tool() { once "$1" "$3" env GOBIN="$tools/$2" go install "$3"; }
@@ -70,9 +82,15 @@ generators() {
   conda vulkan mesa-lavapipe=26.2 vulkan-validation-layers=1.4.341 libvulkan-headers=1.4.341
 }
 
-pytorch() {
-  venv python torch==2.16.0 torchvision==0.29.2 timm==1.0.32 onnx==1.24.0 onnxscript==0.7.2 onnxruntime==1.32.0 \
-    ncnn==1.0.20261020 pnnx==20261020
+onnx=(onnx==1.24.0 onnxruntime==1.32.0)
+exporters=("${onnx[@]}" timm==1.0.32 onnxscript==0.7.2)
+
+# PyPI's PyTorch brings 6 GB of CUDA, which only the benchmarks use.
+pytorch() { venv python torch==2.16.0 torchvision==0.29.2 "${exporters[@]}"; }
+
+install_cpu_pytorch() {
+  micromamba create -q -y --no-pyc -p "$tools/cpu-pytorch" --override-channels -c conda-forge "$@"
+  uv pip install --python "$tools/cpu-pytorch/bin/python" "${exporters[@]}"
 }
 
 # Other people's clients of the socket's API, and a checker for its description.
@@ -80,10 +98,10 @@ clients() { venv clients 'tritonclient[http]==2.75.0' openai==3.76.1 prometheus-
 
 nfpm() { go_tool nfpm nfpm github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.48.0; }
 
-# The makers of the larger reference models.
+# The makers of the larger reference models, and the benchmarks' peers.
 model_makers() {
   pytorch
-  "$tools/python/bin/pip" install -q --no-compile opencv-python-headless==5.1.0.95 transformers==5.27.1 ultralytics==8.4.190
+  venv python ncnn==1.0.20261020 pnnx==20261020 opencv-python-headless==5.1.0.95 transformers==5.27.1 ultralytics==8.4.190
 }
 
 # TUF's reference client, which must accept the repositories that edgectl writes.
@@ -92,7 +110,7 @@ tuf() { venv tuf tuf==7.0.1; }
 # Real chat templates, which TRL collects, and what transformers renders them and splits words with.
 templates() {
   local packages=(trl==1.20.0 jinja2==3.1.6 markupsafe==3.0.4 regex==2026.12.23)
-  once templates "${packages[*]}" "$tools/clients/bin/pip" install -q --no-compile --no-deps --target "$tools/templates" "${packages[@]}"
+  once templates "${packages[*]}" uv pip install --python "$tools/clients/bin/python" --no-deps --target "$tools/templates" "${packages[@]}"
 }
 
 reference_models() {
@@ -100,15 +118,20 @@ reference_models() {
     echo "Without $data, the tests on other people's models and photographs will skip."
     return
   fi
+  venv python "${onnx[@]}"
   once models "exports by reference_models.py $(cksum <scripts/reference_models.py)" mkdir "$tools/models"
-  if [ ! -e "$tools/models/complete" ] || [ ! -e "$tools/models/newer-opsets" ] || [ ! -e "$tools/models/minilm/input.npy" ]; then
+  [ -e "$tools/models/complete" ] && [ -e "$tools/models/newer-opsets" ] && [ -e "$tools/models/minilm/input.npy" ] && return
+  local exporter=$tools/python/bin/python small=(python=3.12 'pytorch=2.13.0=cpu_generic*' 'torchvision=0.28.0=cpu*')
+  if has micromamba; then
+    once cpu-pytorch "${small[*]} ${exporters[*]}" install_cpu_pytorch "${small[@]}"
+    exporter=$tools/cpu-pytorch/bin/python
+  else
     pytorch
-    local python=("$tools/python/bin/python" -W ignore)
-    "${python[@]}" scripts/reference_models.py "$data" "$tools/models" &
-    "${python[@]}" scripts/reference_zoo.py "$tools/models" --images "$data/images"
-    "${python[@]}" scripts/reference_cases.py "$tools/models/newer-opsets" --newer docs/models.md
-    wait $!
   fi
+  export OMP_NUM_THREADS=1 # its threads spin while they wait, and other work needs the cores
+  "$exporter" -W ignore scripts/reference_models.py "$data" "$tools/models"
+  "$exporter" -W ignore scripts/reference_zoo.py "$tools/models" --images "$data/images"
+  "$tools/python/bin/python" -W ignore scripts/reference_cases.py "$tools/models/newer-opsets" --newer docs/models.md
 }
 
 case ${1:-} in
@@ -149,7 +172,7 @@ vm)
   once vm "$(cksum <packaging/deb/vm-image.sh)" packaging/deb/vm-image.sh "$tools/vm"
   ;;
 *)
-  echo "usage: $0 test|lint|generate|bench|models|clients|fleet|deb|check-deb|vm" >&2
+  echo "usage: $0 test|lint|generate|bench|models|clients|llvm|fleet|deb|check-deb|vm" >&2
   exit 2
   ;;
 esac

@@ -6,7 +6,7 @@ PREFIX ?= $(if $(filter 0,$(shell id -u)),/usr/local,$(HOME)/.local)
 FUZZTIME ?= 30s
 PYTHON_SOURCES = $(shell find bench examples fleet-sim scripts -name '*.py')
 
-.PHONY: build demo install test lint race fuzz bench tools generate clean
+.PHONY: build demo install test vet lint lint-tools race fuzz bench tools generate clean
 .NOTPARALLEL:
 
 build:
@@ -21,25 +21,30 @@ install: build
 tools:
 	scripts/tools.sh test
 
+# Packages start in the order given, so the slowest come first.
 test: tools
-	scripts/test.sh ./...
+	scripts/test.sh ./engine/internal/vulkan ./e2e ./...
 
 .PHONY: test-models
 test-models: tools
 	scripts/tools.sh models
-	EDGED_TEST_MODELS='$(EDGED_TOOLS)/models' EDGED_TEST_NETWORKS=100 go test ./engine/... -run 'RealModels|RandomNetworks|OwnCases' -timeout 2h -p 1
+	EDGED_TEST_MODELS='$(EDGED_TOOLS)/models' EDGED_TEST_NETWORKS=100 go test ./engine/... -tags soak -run 'RealModels|RandomNetworks|OwnCases|EveryAlternative' -timeout 2h -p 1
 
 # The race detector needs cgo, which also takes purego down its other path.
 race: tools
 	CGO_ENABLED=1 scripts/test.sh -race ./agent/... ./engine ./fleet/... ./ota/... ./telemetry/...
 
-lint:
-	scripts/tools.sh lint
-	go mod tidy -diff
+vet:
 	GOARCH=amd64 go vet ./...
 	GOARCH=arm64 go vet ./...
 	GOARCH=arm64 go build ./...
-	'$(EDGED_TOOLS)/golangci/bin/golangci-lint' run
+
+lint-tools:
+	scripts/tools.sh lint
+
+lint: lint-tools vet
+	go mod tidy -diff
+	GOGC=300 GOMEMLIMIT=4GiB '$(EDGED_TOOLS)/golangci/bin/golangci-lint' run
 	'$(EDGED_TOOLS)/pylinters/bin/ruff' check $(PYTHON_SOURCES)
 	'$(EDGED_TOOLS)/pylinters/bin/ruff' format --check $(PYTHON_SOURCES)
 	'$(EDGED_TOOLS)/pylinters/bin/mypy' $(PYTHON_SOURCES)

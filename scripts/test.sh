@@ -4,4 +4,6 @@ set -euo pipefail
 export EDGED_CACHE_DIR
 EDGED_CACHE_DIR=$(mktemp -d) # so that no test depends on what the engine learnt in an earlier run
 trap 'rm -rf "$EDGED_CACHE_DIR"' EXIT
-"${EDGED_TOOLS:?run this through make}/gotestsum/gotestsum" --format pkgname --format-hide-empty-pkg -- -count=1 -timeout 14m "$@"
+# Many tests mostly wait, so more packages run than there are cores. Vetting is left to 'make lint'.
+"${EDGED_TOOLS:?run this through make}/gotestsum/gotestsum" --format pkgname --format-hide-empty-pkg -- \
+  -p $(($(nproc) + 1)) -vet=off -count=1 -timeout 14m "$@"

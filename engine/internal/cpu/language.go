@@ -137,8 +137,14 @@ func (p *projector) prepareToken(_, token int) {
 
 func (p *projector) product(y []float32, m *quant.Matrix, row, column, token int) {
 	m.Format.Multiply(y, m.Data[row*m.RowBytes():], &p.inputs[token])
-	for i := 0; p.Bias != nil && i < len(y); i++ {
-		y[i] += p.Bias[column+i]
+	if p.Bias != nil {
+		addTo(y, p.Bias[column:])
+	}
+}
+
+func addTo(y, x []float32) {
+	for i, v := range x[:len(y)] {
+		y[i] += v
 	}
 }
 
@@ -148,9 +154,8 @@ func (p *projector) multiplyStrip(worker, item int) {
 	for token := range p.inputs {
 		out := p.out[token*p.width+column:][:s.rows]
 		if p.Gate == ops.NoGate {
-			p.product(out, m, row, column, token)
-			for i := 0; p.other != nil && i < len(out); i++ {
-				out[i] += p.other[token*p.width+column+i]
+			if p.product(out, m, row, column, token); p.other != nil {
+				addTo(out, p.other[token*p.width+column:])
 			}
 			continue
 		}

@@ -18,6 +18,8 @@ type call struct {
 // routines are one instruction set's.
 type routines struct {
 	name string
+	// prepare, if there is one, must have run before a product of a quantised format.
+	prepare func()
 	// A product writes a float for each row. Of a float format it counts blocks of 8, and its input is floats.
 	products [len(layouts)]func(call)
 	// These take a cache's lines as rows and count chunks: fp16, or int8 with a scale for each chunk. A blend sums the lines, weighted by the input.
@@ -42,6 +44,9 @@ type Input struct {
 func (in *Input) Set(x []float32, round bool) {
 	if in.floats = x; !round {
 		return
+	}
+	if active.prepare != nil {
+		active.prepare()
 	}
 	chunks := len(x) / chunk
 	if len(in.codes) != len(x) {

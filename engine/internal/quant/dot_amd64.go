@@ -1,6 +1,20 @@
 package quant
 
-import "golang.org/x/sys/cpu"
+import (
+	"sync"
+
+	"github.com/x448/float16"
+	"golang.org/x/sys/cpu"
+)
+
+// halves has every fp16's value. Looking a block's scale up leaves the vector units to its weights.
+var halves [1 << 16]float32
+
+func fillHalves() {
+	for bits := range halves {
+		halves[bits] = float16.Frombits(uint16(bits)).Float32()
+	}
+}
 
 // supported lists the sets that this processor runs, the best first. Every processor with AVX2 also converts fp16.
 func supported() []*routines {
@@ -8,7 +22,7 @@ func supported() []*routines {
 		return []*routines{{name: "go"}}
 	}
 	return []*routines{{
-		name: "avx2",
+		name: "avx2", prepare: sync.OnceFunc(fillHalves),
 		products: [len(layouts)]func(call){
 			F32: avx2F32, F16: avx2F16, BF16: avx2BF16,
 			Q8_0: avx2Q80, Q4_0: avx2Q40, Q4_1: avx2Q41, Q5_0: avx2Q50, Q5_1: avx2Q51,

@@ -1,7 +1,7 @@
 #include "textflag.h"
 
 // Every routine keeps: SI weights, DX input, R8 scales, R9 sums, DI out, BX rows left, CX blocks left.
-// Y0 and Y1 sum a row's products, Y2 what its zeros or minimums take away. Y15 is int16 ones and Y14 is 0x0F.
+// Y0 and Y1 sum a row's products, Y2 what its zeros or minimums take away. Y15 is int16 ones, Y14 is 0x0F and R12 is halves.
 
 #define WORDS(name, a, b, c, d, e, f, g, h) \
 	DATA name+0(SB)/4, $a; DATA name+4(SB)/4, $b; DATA name+8(SB)/4, $c; DATA name+12(SB)/4, $d; \
@@ -12,8 +12,10 @@ WORDS(nibbleShifts<>, 0, 0, 0, 0, 4, 4, 4, 4)
 WORDS(byHalves<>, 0, 0, 0, 0, 1, 1, 1, 1)
 WORDS(byteOfBit<>, 0, 0, 0x01010101, 0x01010101, 0x02020202, 0x02020202, 0x03030303, 0x03030303)
 WORDS(bitOfByte<>, 0x08040201, 0x80402010, 0x08040201, 0x80402010, 0x08040201, 0x80402010, 0x08040201, 0x80402010)
-WORDS(sixBitLow<>, 0, 0, 0, 4, 0x3F3F3F3F, 0x0F0F0F0F, 0x3F3F3F3F, 0x0F0F0F0F) // shifts, then masks
-WORDS(sixBitHigh<>, 0, 0x30303030, 0, 0x30303030, 0, 0, 0, 0)
+WORDS(sixteens<>, 0x10101010, 0xF0101010, 0, 0, 0, 0, 0, 0) // the last is negated, as is its bit
+WORDS(sixBitPieces<>, 0x00080004, 0x00090005, 0x000A0006, 0x000B0007, 0x080C040C, 0x090D050D, 0x0A0E060E, 0x0B0F070F)
+WORDS(sixBitMasks<>, 0x003F003F, 0x003F003F, 0x003F003F, 0x003F003F, 0xC0F0C00F, 0xC0F0C00F, 0xC0F0C00F, 0xC0F0C00F)
+WORDS(sixBitPlaces<>, 0x00100010, 0x00100010, 0x00100010, 0x00100010, 0x04010410, 0x04010410, 0x04010410, 0x04010410)
 WORDS(q3Shifts<>, 0, 0, 4, 4, 0, 2, 4, 6)
 WORDS(packedOrder<>, 0, 4, 1, 5, 2, 6, 3, 7)
 
@@ -21,7 +23,7 @@ WORDS(packedOrder<>, 0, 4, 1, 5, 2, 6, 3, 7)
 
 #define START \
 	MOVQ c_weights+0(FP), SI; MOVQ c_out+32(FP), DI; MOVQ c_rows+40(FP), BX; \
-	SPLAT(0x00010001, X15, Y15); SPLAT(0x0F0F0F0F, X14, Y14)
+	SPLAT(0x00010001, X15, Y15); SPLAT(0x0F0F0F0F, X14, Y14); LEAQ ·halves(SB), R12
 
 #define NEW_ROW \
 	MOVQ c_input+8(FP), DX; MOVQ c_scales+16(FP), R8; MOVQ c_sums+24(FP), R9; MOVQ c_blocks+48(FP), CX; \
@@ -72,15 +74,15 @@ TEXT ·avx2BF16(SB), NOSPLIT, $0-56
 
 // The formats with blocks of 32. Each has a macro that adds the i'th block, which starts at an offset, to a sum.
 
-#define HALF(at, x, y) VPBROADCASTW (at)(SI), x; VCVTPH2PS x, y
+#define HALF(at, y) MOVWLZX (at)(SI), AX; VBROADCASTSS (R12)(AX*4), y
 #define NIBBLES(at) VBROADCASTI128 (at)(SI), Y3; VPSRLVD Y13, Y3, Y3; VPAND Y14, Y3, Y3
 #define FIFTH_BITS(at) \
-	VPBROADCASTD (at)(SI), Y4; VPSHUFB Y12, Y4, Y4; VPAND Y11, Y4, Y4; VPCMPEQB Y11, Y4, Y4; VPAND Y10, Y4, Y4; VPOR Y4, Y3, Y3
+	VPBROADCASTD (at)(SI), Y4; VPSHUFB Y12, Y4, Y4; VPAND Y11, Y4, Y4; VPSIGNB Y4, Y10, Y4; VPOR Y4, Y3, Y3
 #define TIMES_INPUT(i) VPMADDUBSW (32*i)(DX), Y3, Y3
 
 // Scales the products in Y3, and leaves the block's scale in Y5.
 #define ADD_BLOCK(i, at, sum) \
-	VPMADDWD Y15, Y3, Y3; VCVTDQ2PS Y3, Y3; VBROADCASTSS (4*i)(R8), Y4; VMULPS Y4, Y3, Y3; HALF(at, X5, Y5); VFMADD231PS Y5, Y3, sum
+	VPMADDWD Y15, Y3, Y3; VBROADCASTSS (4*i)(R8), Y4; HALF(at, Y5); VMULPS Y4, Y5, Y4; VCVTDQ2PS Y3, Y3; VFMADD231PS Y4, Y3, sum
 
 // Every lane of an offset gets the whole term, so END_ROW_ADDING divides by 8.
 #define ADD_OFFSET(i, offset) VBROADCASTSS (4*i)(R9), Y4; VFMADD231PS Y5, Y4, offset
@@ -88,13 +90,14 @@ TEXT ·avx2BF16(SB), NOSPLIT, $0-56
 #define Q80(i, at, sum, offset) \
 	VMOVDQU (at+2)(SI), Y4; VMOVDQU (32*i)(DX), Y3; VPSIGNB Y4, Y3, Y3; VPABSB Y4, Y4; VPMADDUBSW Y3, Y4, Y3; ADD_BLOCK(i, at, sum)
 #define Q40(i, at, sum, offset) NIBBLES(at+2); TIMES_INPUT(i); ADD_BLOCK(i, at, sum); ADD_OFFSET(i, offset)
-#define Q41(i, at, sum, offset) NIBBLES(at+4); TIMES_INPUT(i); ADD_BLOCK(i, at, sum); HALF(at+2, X5, Y5); ADD_OFFSET(i, offset)
+#define Q41(i, at, sum, offset) NIBBLES(at+4); TIMES_INPUT(i); ADD_BLOCK(i, at, sum); HALF(at+2, Y5); ADD_OFFSET(i, offset)
 #define Q50(i, at, sum, offset) NIBBLES(at+6); FIFTH_BITS(at+2); TIMES_INPUT(i); ADD_BLOCK(i, at, sum); ADD_OFFSET(i, offset)
 #define Q51(i, at, sum, offset) \
-	NIBBLES(at+8); FIFTH_BITS(at+4); TIMES_INPUT(i); ADD_BLOCK(i, at, sum); HALF(at+2, X5, Y5); ADD_OFFSET(i, offset)
+	NIBBLES(at+8); FIFTH_BITS(at+4); TIMES_INPUT(i); ADD_BLOCK(i, at, sum); HALF(at+2, Y5); ADD_OFFSET(i, offset)
 
 #define SMALL_BLOCKS(size, block, factor) \
-	START; VMOVDQU nibbleShifts<>(SB), Y13; VMOVDQU byteOfBit<>(SB), Y12; VMOVDQU bitOfByte<>(SB), Y11; SPLAT(0x10101010, X10, Y10); \
+	START; VMOVDQU nibbleShifts<>(SB), Y13; VMOVDQU byteOfBit<>(SB), Y12; VMOVDQU bitOfByte<>(SB), Y11; \
+	VPBROADCASTQ sixteens<>(SB), Y10; \
 row: \
 	NEW_ROW; VPXOR Y6, Y6, Y6; SUBQ $2, CX; JL rest; \
 two: \
@@ -110,6 +113,7 @@ done: \
 #define MINUS_4 0xC0800000
 #define MINUS_32 0xC2000000
 #define EIGHTH 0x3E000000
+#define SIXTEENTH 0x3D800000
 
 TEXT ·avx2Q80(SB), NOSPLIT, $0-56
 	SMALL_BLOCKS(34, Q80, 0)
@@ -136,17 +140,19 @@ TEXT ·avx2Q51(SB), NOSPLIT, $0-56
 #define RUN(i, sum) VBROADCASTSS (4*i)(SP), Y4; ADD_RUN(i, sum)
 #define RUN_OF_TWO_GROUPS(i, sum) VBROADCASTSD (8*i)(SP), Y4; VPERMILPS Y13, Y4, Y4; ADD_RUN(i, sum)
 
+// Each scale and minimum is in one or two pieces. A byte product joins them, and leaves both 16 times too large.
 #define SIX_BIT_SCALES \
-	VPSHUFD $0x98, 4(SI), X3; VPSRLVD sixBitLow<>(SB), X3, X3; VPAND sixBitLow<>+16(SB), X3, X3; \
-	VPSHUFD $0x50, 4(SI), X4; VPSRLD $2, X4, X4; VPAND sixBitHigh<>(SB), X4, X4; VPOR X4, X3, X3; \
-	HALF(0, X5, Y5); VPMOVZXBD X3, Y4; VCVTDQ2PS Y4, Y4; VMULPS (R8), Y5, Y5; VMULPS Y5, Y4, Y4; VMOVUPS Y4, (SP); \
-	HALF(2, X5, Y5); VPSRLDQ $8, X3, X3; VPMOVZXBD X3, Y4; VCVTDQ2PS Y4, Y4; VMULPS (R9), Y5, Y5; VFMADD231PS Y5, Y4, Y2
+	VBROADCASTI128 (SI), Y3; VPSHUFB sixBitPieces<>(SB), Y3, Y3; VPAND sixBitMasks<>(SB), Y3, Y3; VPMADDUBSW Y11, Y3, Y3; \
+	VPAND Y10, Y3, Y4; VCVTDQ2PS Y4, Y4; HALF(0, Y5); VMULPS (R8), Y5, Y5; VMULPS Y5, Y4, Y4; VMOVUPS Y4, (SP); \
+	VPSRLD $16, Y3, Y4; VCVTDQ2PS Y4, Y4; HALF(2, Y5); VMULPS (R9), Y5, Y5; VFNMADD231PS Y5, Y4, Y2
+#define START_SIX_BIT START; VMOVDQU sixBitPlaces<>(SB), Y11; SPLAT(0xFFFF, X10, Y10); SPLAT(SIXTEENTH, X9, Y9)
+#define END_SIX_BIT_ROW VADDPS Y2, Y1, Y1; VMULPS Y9, Y0, Y0; VMULPS Y9, Y1, Y1; END_ROW
 
 #define Q4K_RUNS(i) \
 	VMOVDQU (16+16*i)(SI), Y6; VPAND Y14, Y6, Y3; RUN(i, Y0); VPSRLW $4, Y6, Y3; VPAND Y14, Y3, Y3; RUN((i+1), Y1)
 
 TEXT ·avx2Q4K(SB), NOSPLIT, $32-56
-	START
+	START_SIX_BIT
 
 row:
 	NEW_ROW
@@ -155,7 +161,7 @@ block:
 	SIX_BIT_SCALES
 	Q4K_RUNS(0); Q4K_RUNS(2); Q4K_RUNS(4); Q4K_RUNS(6)
 	NEXT_BLOCK(144, 32)
-	END_ROW_ADDING(MINUS_1)
+	END_SIX_BIT_ROW
 
 // Adds the lowest bits of Y7's bytes to the codes, under the mask in Y12, and drops them from Y7.
 #define RAISE(by, width) VPSLLW $by, Y7, Y4; VPAND Y12, Y4, Y4; VPOR Y4, Y3, Y3; VPSRLW $width, Y7, Y7
@@ -164,7 +170,7 @@ block:
 	VMOVDQU (48+16*i)(SI), Y6; VPAND Y14, Y6, Y3; RAISE(4, 1); RUN(i, Y0); VPSRLW $4, Y6, Y3; VPAND Y14, Y3, Y3; RAISE(4, 1); RUN((i+1), Y1)
 
 TEXT ·avx2Q5K(SB), NOSPLIT, $32-56
-	START
+	START_SIX_BIT
 	SPLAT(0x10101010, X12, Y12)
 
 row:
@@ -175,11 +181,11 @@ block:
 	VMOVDQU 16(SI), Y7
 	Q5K_RUNS(0); Q5K_RUNS(2); Q5K_RUNS(4); Q5K_RUNS(6)
 	NEXT_BLOCK(176, 32)
-	END_ROW_ADDING(MINUS_1)
+	END_SIX_BIT_ROW
 
 // Gives Y3 and Y4 the 16 signed bytes of X6, times the fp16 at an offset.
 #define GROUP_FACTORS(at) \
-	HALF(at, X5, Y5); VPMOVSXBD X6, Y3; VPSRLDQ $8, X6, X6; VPMOVSXBD X6, Y4; VCVTDQ2PS Y3, Y3; VCVTDQ2PS Y4, Y4; VMULPS Y5, Y3, Y3; VMULPS Y5, Y4, Y4
+	HALF(at, Y5); VPMOVSXBD X6, Y3; VPSRLDQ $8, X6, X6; VPMOVSXBD X6, Y4; VCVTDQ2PS Y3, Y3; VCVTDQ2PS Y4, Y4; VMULPS Y5, Y3, Y3; VMULPS Y5, Y4, Y4
 #define GROUP_OFFSETS VFMADD231PS (R9), Y3, Y2; VFMADD231PS 32(R9), Y4, Y2
 #define GROUP_SCALES VMULPS (R8), Y3, Y3; VMULPS 32(R8), Y4, Y4; VMOVUPS Y3, (SP); VMOVUPS Y4, 32(SP)
 

@@ -101,18 +101,3 @@ func TestCacheLines(t *testing.T) {
 		}
 	})
 }
-
-func BenchmarkProducts(b *testing.B) {
-	random := rand.New(rand.NewPCG(1, 1))
-	for _, format := range quant.Formats {
-		b.Run(format.String(), func(b *testing.B) {
-			m, out := languagetest.Matrix(random, format, 64, 2048), make([]float32, 64)
-			var in quant.Input
-			in.Set(normal(random, m.Columns), true)
-			b.SetBytes(int64(len(m.Data)))
-			for b.Loop() {
-				format.Multiply(out, m.Data, &in)
-			}
-		})
-	}
-}

@@ -175,10 +175,11 @@ func (b *builder) convOfBytes(n *graph.Node, k ops.Conv) bool {
 	b.loop(t.blocks*t.panels, t.rows*p.words*columns/b.lanes, func(worker, item int) {
 		row, rows, i := t.item(item)
 		first, vectors := panels[i].first, panels[i].vectors
-		c := kernel.Product{A: x.at(starts[i]), B: unsafe.Add(packed, 4*first*p.words), C: sums.at(worker * sums.strides[0]), CPitch: widest,
+		c := kernel.Product{A: x.at(starts[i] * x.size), B: unsafe.Add(packed, 4*first*p.words), C: sums.at(worker * sums.strides[0]), CPitch: widest,
 			Start: unsafe.Add(packed, size+4*first)}
-		p.run(&c, row, rows, vectors)
 		area, m := out.area(row, rows, first, vectors), out.settings
+		c.Residual, c.ResidualPitch = area.Other, area.OtherPitch
+		p.run(&c, row, rows, vectors)
 		m.In, m.InPitch, m.Scale, m.Bias, m.Rows, m.Vectors = c.C, widest, pointer(scale[first:]), pointer(bias[first:]), rows, vectors
 		m.Out, m.OutPitch, m.Other, m.OtherPitch = area.Out, area.OutPitch, area.Other, area.OtherPitch
 		out.run(m)

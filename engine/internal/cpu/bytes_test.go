@@ -22,6 +22,10 @@ var quantisedLayers = map[string]func(model) value{
 		return m.Requantize(m.Op("Relu", nil, m.Op("Add", nil, y, x)), 0.015, 3)
 	},
 	"deeper than a chunk": func(m model) value { return m.QuantizedConv(quantisedInput(m, 1, 501, 3, 4), 67, 3, 1) },
+	"groups": func(m model) value {
+		weights := m.Op("DequantizeLinear", nil, m.Op("Cast", attrs{"to": 3}, m.Random(-127, 127, 48, 5, 3, 3)), m.Floats(0.002))
+		return m.Op("Conv", attrs{"group": 3}, quantisedInput(m, 1, 15, 5, 6), weights)
+	},
 	"another function": func(m model) value {
 		y := m.Requantize(m.SiLU(m.Requantize(m.QuantizedConv(quantisedInput(m, 1, 6, 8, 8), 18, 3, 2), 0.02, 128)), 0.01, 30)
 		return residual(m, m.QuantizedConv(y, 9, 2, 1))

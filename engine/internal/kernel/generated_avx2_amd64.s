@@ -2742,6 +2742,16 @@ TEXT ·avx2MultiplyBytes1x8(SB), NOSPLIT, $0-136
 	MOVQ c_Ahead+64(FP), R8
 
 tile1:
+	MOVQ       c_Residual+56(FP), SI
+	CMPQ       SI, $+0
+	JEQ        done2
+	MOVQ       c_Residual+56(FP), BX
+	MOVQ       c_ResidualPitch+112(FP), SI
+	PREFETCHT1 (BX)
+	ADDQ       SI, BX
+	MOVQ       BX, c_Residual+56(FP)
+
+done2:
 	MOVQ    c_Start+48(FP), BX
 	MOVQ    c_StartPitch+104(FP), SI
 	VMOVUPS (BX), Y0
@@ -2756,13 +2766,13 @@ tile1:
 	MOVQ    c_B+32(FP), CX
 	MOVQ    c_Jumps+16(FP), DI
 
-run2:
+run3:
 	MOVL (DI), BX
 	MOVQ c_Depth+80(FP), SI
 	CMPQ SI, $+4
-	JLT  done3
+	JLT  done4
 
-depth4:
+depth5:
 	PREFETCHT1   (R8)
 	ADDQ         c_AheadStep+120(FP), R8
 	VMOVUPS      (CX), Y2
@@ -2788,13 +2798,13 @@ depth4:
 	ADDQ         $+16, BX
 	ADDQ         $-4, SI
 	CMPQ         SI, $+4
-	JGE          depth4
+	JGE          depth5
 
-done3:
+done4:
 	CMPQ SI, $+1
-	JLT  done5
+	JLT  done6
 
-rest6:
+rest7:
 	VMOVUPS      (CX), Y2
 	ADDQ         DX, CX
 	VBROADCASTSS (AX)(BX*1), Y1
@@ -2803,13 +2813,13 @@ rest6:
 	ADDQ         $+4, BX
 	ADDQ         $-1, SI
 	CMPQ         SI, $+1
-	JGE          rest6
+	JGE          rest7
 
-done5:
+done6:
 	ADDQ    $+4, DI
 	MOVQ    c_LastJump+24(FP), SI
 	CMPQ    DI, SI
-	JLE     run2
+	JLE     run3
 	MOVQ    c_C+40(FP), BX
 	MOVQ    c_CPitch+96(FP), SI
 	VMOVUPS Y0, (BX)
@@ -2829,6 +2839,18 @@ TEXT ·avx2MultiplyBytes2x8(SB), NOSPLIT, $0-136
 	MOVQ c_Ahead+64(FP), R9
 
 tile1:
+	MOVQ       c_Residual+56(FP), DI
+	CMPQ       DI, $+0
+	JEQ        done2
+	MOVQ       c_Residual+56(FP), CX
+	MOVQ       c_ResidualPitch+112(FP), DI
+	PREFETCHT1 (CX)
+	ADDQ       DI, CX
+	PREFETCHT1 (CX)
+	ADDQ       DI, CX
+	MOVQ       CX, c_Residual+56(FP)
+
+done2:
 	MOVQ    c_Start+48(FP), CX
 	MOVQ    c_StartPitch+104(FP), DI
 	VMOVUPS (CX), Y0
@@ -2847,13 +2869,13 @@ tile1:
 	MOVQ    c_B+32(FP), DX
 	MOVQ    c_Jumps+16(FP), R8
 
-run2:
+run3:
 	MOVL (R8), CX
 	MOVQ c_Depth+80(FP), DI
 	CMPQ DI, $+4
-	JLT  done3
+	JLT  done4
 
-depth4:
+depth5:
 	PREFETCHT1   (R9)
 	ADDQ         c_AheadStep+120(FP), R9
 	VMOVUPS      (DX), Y3
@@ -2891,13 +2913,13 @@ depth4:
 	ADDQ         $+16, CX
 	ADDQ         $-4, DI
 	CMPQ         DI, $+4
-	JGE          depth4
+	JGE          depth5
 
-done3:
+done4:
 	CMPQ DI, $+1
-	JLT  done5
+	JLT  done6
 
-rest6:
+rest7:
 	VMOVUPS      (DX), Y3
 	ADDQ         SI, DX
 	VBROADCASTSS (AX)(CX*1), Y2
@@ -2909,13 +2931,13 @@ rest6:
 	ADDQ         $+4, CX
 	ADDQ         $-1, DI
 	CMPQ         DI, $+1
-	JGE          rest6
+	JGE          rest7
 
-done5:
+done6:
 	ADDQ    $+4, R8
 	MOVQ    c_LastJump+24(FP), DI
 	CMPQ    R8, DI
-	JLE     run2
+	JLE     run3
 	MOVQ    c_C+40(FP), CX
 	MOVQ    c_CPitch+96(FP), DI
 	VMOVUPS Y0, (CX)
@@ -2937,6 +2959,20 @@ TEXT ·avx2MultiplyBytes3x8(SB), NOSPLIT, $0-136
 	MOVQ c_Ahead+64(FP), R10
 
 tile1:
+	MOVQ       c_Residual+56(FP), R8
+	CMPQ       R8, $+0
+	JEQ        done2
+	MOVQ       c_Residual+56(FP), DX
+	MOVQ       c_ResidualPitch+112(FP), R8
+	PREFETCHT1 (DX)
+	ADDQ       R8, DX
+	PREFETCHT1 (DX)
+	ADDQ       R8, DX
+	PREFETCHT1 (DX)
+	ADDQ       R8, DX
+	MOVQ       DX, c_Residual+56(FP)
+
+done2:
 	MOVQ    c_Start+48(FP), DX
 	MOVQ    c_StartPitch+104(FP), R8
 	VMOVUPS (DX), Y0
@@ -2959,13 +2995,13 @@ tile1:
 	MOVQ    c_B+32(FP), SI
 	MOVQ    c_Jumps+16(FP), R9
 
-run2:
+run3:
 	MOVL (R9), DX
 	MOVQ c_Depth+80(FP), R8
 	CMPQ R8, $+4
-	JLT  done3
+	JLT  done4
 
-depth4:
+depth5:
 	PREFETCHT1   (R10)
 	ADDQ         c_AheadStep+120(FP), R10
 	VMOVUPS      (SI), Y4
@@ -3015,13 +3051,13 @@ depth4:
 	ADDQ         $+16, DX
 	ADDQ         $-4, R8
 	CMPQ         R8, $+4
-	JGE          depth4
+	JGE          depth5
 
-done3:
+done4:
 	CMPQ R8, $+1
-	JLT  done5
+	JLT  done6
 
-rest6:
+rest7:
 	VMOVUPS      (SI), Y4
 	ADDQ         DI, SI
 	VBROADCASTSS (AX)(DX*1), Y3
@@ -3036,13 +3072,13 @@ rest6:
 	ADDQ         $+4, DX
 	ADDQ         $-1, R8
 	CMPQ         R8, $+1
-	JGE          rest6
+	JGE          rest7
 
-done5:
+done6:
 	ADDQ    $+4, R9
 	MOVQ    c_LastJump+24(FP), R8
 	CMPQ    R9, R8
-	JLE     run2
+	JLE     run3
 	MOVQ    c_C+40(FP), DX
 	MOVQ    c_CPitch+96(FP), R8
 	VMOVUPS Y0, (DX)
@@ -3066,6 +3102,22 @@ TEXT ·avx2MultiplyBytes4x8(SB), NOSPLIT, $0-136
 	MOVQ c_Ahead+64(FP), R11
 
 tile1:
+	MOVQ       c_Residual+56(FP), R9
+	CMPQ       R9, $+0
+	JEQ        done2
+	MOVQ       c_Residual+56(FP), SI
+	MOVQ       c_ResidualPitch+112(FP), R9
+	PREFETCHT1 (SI)
+	ADDQ       R9, SI
+	PREFETCHT1 (SI)
+	ADDQ       R9, SI
+	PREFETCHT1 (SI)
+	ADDQ       R9, SI
+	PREFETCHT1 (SI)
+	ADDQ       R9, SI
+	MOVQ       SI, c_Residual+56(FP)
+
+done2:
 	MOVQ    c_Start+48(FP), SI
 	MOVQ    c_StartPitch+104(FP), R9
 	VMOVUPS (SI), Y0
@@ -3092,13 +3144,13 @@ tile1:
 	MOVQ    c_B+32(FP), DI
 	MOVQ    c_Jumps+16(FP), R10
 
-run2:
+run3:
 	MOVL (R10), SI
 	MOVQ c_Depth+80(FP), R9
 	CMPQ R9, $+4
-	JLT  done3
+	JLT  done4
 
-depth4:
+depth5:
 	PREFETCHT1   (R11)
 	ADDQ         c_AheadStep+120(FP), R11
 	VMOVUPS      (DI), Y5
@@ -3160,13 +3212,13 @@ depth4:
 	ADDQ         $+16, SI
 	ADDQ         $-4, R9
 	CMPQ         R9, $+4
-	JGE          depth4
+	JGE          depth5
 
-done3:
+done4:
 	CMPQ R9, $+1
-	JLT  done5
+	JLT  done6
 
-rest6:
+rest7:
 	VMOVUPS      (DI), Y5
 	ADDQ         R8, DI
 	VBROADCASTSS (AX)(SI*1), Y4
@@ -3184,13 +3236,13 @@ rest6:
 	ADDQ         $+4, SI
 	ADDQ         $-1, R9
 	CMPQ         R9, $+1
-	JGE          rest6
+	JGE          rest7
 
-done5:
+done6:
 	ADDQ    $+4, R10
 	MOVQ    c_LastJump+24(FP), R9
 	CMPQ    R10, R9
-	JLE     run2
+	JLE     run3
 	MOVQ    c_C+40(FP), SI
 	MOVQ    c_CPitch+96(FP), R9
 	VMOVUPS Y0, (SI)
@@ -3216,6 +3268,24 @@ TEXT ·avx2MultiplyBytes5x8(SB), NOSPLIT, $0-136
 	MOVQ c_Ahead+64(FP), R12
 
 tile1:
+	MOVQ       c_Residual+56(FP), R10
+	CMPQ       R10, $+0
+	JEQ        done2
+	MOVQ       c_Residual+56(FP), DI
+	MOVQ       c_ResidualPitch+112(FP), R10
+	PREFETCHT1 (DI)
+	ADDQ       R10, DI
+	PREFETCHT1 (DI)
+	ADDQ       R10, DI
+	PREFETCHT1 (DI)
+	ADDQ       R10, DI
+	PREFETCHT1 (DI)
+	ADDQ       R10, DI
+	PREFETCHT1 (DI)
+	ADDQ       R10, DI
+	MOVQ       DI, c_Residual+56(FP)
+
+done2:
 	MOVQ    c_Start+48(FP), DI
 	MOVQ    c_StartPitch+104(FP), R10
 	VMOVUPS (DI), Y0
@@ -3246,13 +3316,13 @@ tile1:
 	MOVQ    c_B+32(FP), R8
 	MOVQ    c_Jumps+16(FP), R11
 
-run2:
+run3:
 	MOVL (R11), DI
 	MOVQ c_Depth+80(FP), R10
 	CMPQ R10, $+4
-	JLT  done3
+	JLT  done4
 
-depth4:
+depth5:
 	PREFETCHT1   (R12)
 	ADDQ         c_AheadStep+120(FP), R12
 	VMOVUPS      (R8), Y6
@@ -3326,13 +3396,13 @@ depth4:
 	ADDQ         $+16, DI
 	ADDQ         $-4, R10
 	CMPQ         R10, $+4
-	JGE          depth4
+	JGE          depth5
 
-done3:
+done4:
 	CMPQ R10, $+1
-	JLT  done5
+	JLT  done6
 
-rest6:
+rest7:
 	VMOVUPS      (R8), Y6
 	ADDQ         R9, R8
 	VBROADCASTSS (AX)(DI*1), Y5
@@ -3353,13 +3423,13 @@ rest6:
 	ADDQ         $+4, DI
 	ADDQ         $-1, R10
 	CMPQ         R10, $+1
-	JGE          rest6
+	JGE          rest7
 
-done5:
+done6:
 	ADDQ    $+4, R11
 	MOVQ    c_LastJump+24(FP), R10
 	CMPQ    R11, R10
-	JLE     run2
+	JLE     run3
 	MOVQ    c_C+40(FP), DI
 	MOVQ    c_CPitch+96(FP), R10
 	VMOVUPS Y0, (DI)
@@ -3387,6 +3457,26 @@ TEXT ·avx2MultiplyBytes6x8(SB), NOSPLIT, $0-136
 	MOVQ c_Ahead+64(FP), R13
 
 tile1:
+	MOVQ       c_Residual+56(FP), R11
+	CMPQ       R11, $+0
+	JEQ        done2
+	MOVQ       c_Residual+56(FP), R8
+	MOVQ       c_ResidualPitch+112(FP), R11
+	PREFETCHT1 (R8)
+	ADDQ       R11, R8
+	PREFETCHT1 (R8)
+	ADDQ       R11, R8
+	PREFETCHT1 (R8)
+	ADDQ       R11, R8
+	PREFETCHT1 (R8)
+	ADDQ       R11, R8
+	PREFETCHT1 (R8)
+	ADDQ       R11, R8
+	PREFETCHT1 (R8)
+	ADDQ       R11, R8
+	MOVQ       R8, c_Residual+56(FP)
+
+done2:
 	MOVQ    c_Start+48(FP), R8
 	MOVQ    c_StartPitch+104(FP), R11
 	VMOVUPS (R8), Y0
@@ -3421,13 +3511,13 @@ tile1:
 	MOVQ    c_B+32(FP), R9
 	MOVQ    c_Jumps+16(FP), R12
 
-run2:
+run3:
 	MOVL (R12), R8
 	MOVQ c_Depth+80(FP), R11
 	CMPQ R11, $+4
-	JLT  done3
+	JLT  done4
 
-depth4:
+depth5:
 	PREFETCHT1   (R13)
 	ADDQ         c_AheadStep+120(FP), R13
 	VMOVUPS      (R9), Y7
@@ -3513,13 +3603,13 @@ depth4:
 	ADDQ         $+16, R8
 	ADDQ         $-4, R11
 	CMPQ         R11, $+4
-	JGE          depth4
+	JGE          depth5
 
-done3:
+done4:
 	CMPQ R11, $+1
-	JLT  done5
+	JLT  done6
 
-rest6:
+rest7:
 	VMOVUPS      (R9), Y7
 	ADDQ         R10, R9
 	VBROADCASTSS (AX)(R8*1), Y6
@@ -3543,13 +3633,13 @@ rest6:
 	ADDQ         $+4, R8
 	ADDQ         $-1, R11
 	CMPQ         R11, $+1
-	JGE          rest6
+	JGE          rest7
 
-done5:
+done6:
 	ADDQ    $+4, R12
 	MOVQ    c_LastJump+24(FP), R11
 	CMPQ    R12, R11
-	JLE     run2
+	JLE     run3
 	MOVQ    c_C+40(FP), R8
 	MOVQ    c_CPitch+96(FP), R11
 	VMOVUPS Y0, (R8)
@@ -3579,6 +3669,28 @@ TEXT ·avx2MultiplyBytes7x8(SB), NOSPLIT, $0-136
 	MOVQ c_Ahead+64(FP), R14
 
 tile1:
+	MOVQ       c_Residual+56(FP), R12
+	CMPQ       R12, $+0
+	JEQ        done2
+	MOVQ       c_Residual+56(FP), R9
+	MOVQ       c_ResidualPitch+112(FP), R12
+	PREFETCHT1 (R9)
+	ADDQ       R12, R9
+	PREFETCHT1 (R9)
+	ADDQ       R12, R9
+	PREFETCHT1 (R9)
+	ADDQ       R12, R9
+	PREFETCHT1 (R9)
+	ADDQ       R12, R9
+	PREFETCHT1 (R9)
+	ADDQ       R12, R9
+	PREFETCHT1 (R9)
+	ADDQ       R12, R9
+	PREFETCHT1 (R9)
+	ADDQ       R12, R9
+	MOVQ       R9, c_Residual+56(FP)
+
+done2:
 	MOVQ    c_Start+48(FP), R9
 	MOVQ    c_StartPitch+104(FP), R12
 	VMOVUPS (R9), Y0
@@ -3617,13 +3729,13 @@ tile1:
 	MOVQ    c_B+32(FP), R10
 	MOVQ    c_Jumps+16(FP), R13
 
-run2:
+run3:
 	MOVL (R13), R9
 	MOVQ c_Depth+80(FP), R12
 	CMPQ R12, $+4
-	JLT  done3
+	JLT  done4
 
-depth4:
+depth5:
 	PREFETCHT1   (R14)
 	ADDQ         c_AheadStep+120(FP), R14
 	VMOVUPS      (R10), Y8
@@ -3721,13 +3833,13 @@ depth4:
 	ADDQ         $+16, R9
 	ADDQ         $-4, R12
 	CMPQ         R12, $+4
-	JGE          depth4
+	JGE          depth5
 
-done3:
+done4:
 	CMPQ R12, $+1
-	JLT  done5
+	JLT  done6
 
-rest6:
+rest7:
 	VMOVUPS      (R10), Y8
 	ADDQ         R11, R10
 	VBROADCASTSS (AX)(R9*1), Y7
@@ -3754,13 +3866,13 @@ rest6:
 	ADDQ         $+4, R9
 	ADDQ         $-1, R12
 	CMPQ         R12, $+1
-	JGE          rest6
+	JGE          rest7
 
-done5:
+done6:
 	ADDQ    $+4, R13
 	MOVQ    c_LastJump+24(FP), R12
 	CMPQ    R13, R12
-	JLE     run2
+	JLE     run3
 	MOVQ    c_C+40(FP), R9
 	MOVQ    c_CPitch+96(FP), R12
 	VMOVUPS Y0, (R9)
@@ -3792,6 +3904,30 @@ TEXT ·avx2MultiplyBytes8x8(SB), NOSPLIT, $0-136
 	MOVQ c_Ahead+64(FP), R15
 
 tile1:
+	MOVQ       c_Residual+56(FP), R13
+	CMPQ       R13, $+0
+	JEQ        done2
+	MOVQ       c_Residual+56(FP), R10
+	MOVQ       c_ResidualPitch+112(FP), R13
+	PREFETCHT1 (R10)
+	ADDQ       R13, R10
+	PREFETCHT1 (R10)
+	ADDQ       R13, R10
+	PREFETCHT1 (R10)
+	ADDQ       R13, R10
+	PREFETCHT1 (R10)
+	ADDQ       R13, R10
+	PREFETCHT1 (R10)
+	ADDQ       R13, R10
+	PREFETCHT1 (R10)
+	ADDQ       R13, R10
+	PREFETCHT1 (R10)
+	ADDQ       R13, R10
+	PREFETCHT1 (R10)
+	ADDQ       R13, R10
+	MOVQ       R10, c_Residual+56(FP)
+
+done2:
 	MOVQ    c_Start+48(FP), R10
 	MOVQ    c_StartPitch+104(FP), R13
 	VMOVUPS (R10), Y0
@@ -3834,13 +3970,13 @@ tile1:
 	MOVQ    c_B+32(FP), R11
 	MOVQ    c_Jumps+16(FP), R14
 
-run2:
+run3:
 	MOVL (R14), R10
 	MOVQ c_Depth+80(FP), R13
 	CMPQ R13, $+4
-	JLT  done3
+	JLT  done4
 
-depth4:
+depth5:
 	PREFETCHT1   (R15)
 	ADDQ         c_AheadStep+120(FP), R15
 	VMOVUPS      (R11), Y9
@@ -3950,13 +4086,13 @@ depth4:
 	ADDQ         $+16, R10
 	ADDQ         $-4, R13
 	CMPQ         R13, $+4
-	JGE          depth4
+	JGE          depth5
 
-done3:
+done4:
 	CMPQ R13, $+1
-	JLT  done5
+	JLT  done6
 
-rest6:
+rest7:
 	VMOVUPS      (R11), Y9
 	ADDQ         R12, R11
 	VBROADCASTSS (AX)(R10*1), Y8
@@ -3986,13 +4122,13 @@ rest6:
 	ADDQ         $+4, R10
 	ADDQ         $-1, R13
 	CMPQ         R13, $+1
-	JGE          rest6
+	JGE          rest7
 
-done5:
+done6:
 	ADDQ    $+4, R14
 	MOVQ    c_LastJump+24(FP), R13
 	CMPQ    R14, R13
-	JLE     run2
+	JLE     run3
 	MOVQ    c_C+40(FP), R10
 	MOVQ    c_CPitch+96(FP), R13
 	VMOVUPS Y0, (R10)
@@ -4026,6 +4162,16 @@ TEXT ·avx2MultiplyBytes1x16(SB), NOSPLIT, $0-136
 	MOVQ c_Ahead+64(FP), R8
 
 tile1:
+	MOVQ       c_Residual+56(FP), SI
+	CMPQ       SI, $+0
+	JEQ        done2
+	MOVQ       c_Residual+56(FP), BX
+	MOVQ       c_ResidualPitch+112(FP), SI
+	PREFETCHT1 (BX)
+	ADDQ       SI, BX
+	MOVQ       BX, c_Residual+56(FP)
+
+done2:
 	MOVQ    c_Start+48(FP), BX
 	MOVQ    c_StartPitch+104(FP), SI
 	VMOVUPS (BX), Y0
@@ -4041,13 +4187,13 @@ tile1:
 	MOVQ    c_B+32(FP), CX
 	MOVQ    c_Jumps+16(FP), DI
 
-run2:
+run3:
 	MOVL (DI), BX
 	MOVQ c_Depth+80(FP), SI
 	CMPQ SI, $+4
-	JLT  done3
+	JLT  done4
 
-depth4:
+depth5:
 	PREFETCHT1   (R8)
 	ADDQ         c_AheadStep+120(FP), R8
 	VMOVUPS      (CX), Y3
@@ -4055,61 +4201,61 @@ depth4:
 	ADDQ         DX, CX
 	VBROADCASTSS (AX)(BX*1), Y2
 	VPMADDWD     Y3, Y2, Y5
+	VPMADDWD     Y4, Y2, Y2
 	VPADDD       Y5, Y0, Y0
-	VPMADDWD     Y4, Y2, Y5
-	VPADDD       Y5, Y1, Y1
+	VPADDD       Y2, Y1, Y1
 	VMOVUPS      (CX), Y3
 	VMOVUPS      32(CX), Y4
 	ADDQ         DX, CX
 	VBROADCASTSS 4(AX)(BX*1), Y2
 	VPMADDWD     Y3, Y2, Y5
+	VPMADDWD     Y4, Y2, Y2
 	VPADDD       Y5, Y0, Y0
-	VPMADDWD     Y4, Y2, Y5
-	VPADDD       Y5, Y1, Y1
+	VPADDD       Y2, Y1, Y1
 	VMOVUPS      (CX), Y3
 	VMOVUPS      32(CX), Y4
 	ADDQ         DX, CX
 	VBROADCASTSS 8(AX)(BX*1), Y2
 	VPMADDWD     Y3, Y2, Y5
+	VPMADDWD     Y4, Y2, Y2
 	VPADDD       Y5, Y0, Y0
-	VPMADDWD     Y4, Y2, Y5
-	VPADDD       Y5, Y1, Y1
+	VPADDD       Y2, Y1, Y1
 	VMOVUPS      (CX), Y3
 	VMOVUPS      32(CX), Y4
 	ADDQ         DX, CX
 	VBROADCASTSS 12(AX)(BX*1), Y2
 	VPMADDWD     Y3, Y2, Y5
+	VPMADDWD     Y4, Y2, Y2
 	VPADDD       Y5, Y0, Y0
-	VPMADDWD     Y4, Y2, Y5
-	VPADDD       Y5, Y1, Y1
+	VPADDD       Y2, Y1, Y1
 	ADDQ         $+16, BX
 	ADDQ         $-4, SI
 	CMPQ         SI, $+4
-	JGE          depth4
+	JGE          depth5
 
-done3:
+done4:
 	CMPQ SI, $+1
-	JLT  done5
+	JLT  done6
 
-rest6:
+rest7:
 	VMOVUPS      (CX), Y3
 	VMOVUPS      32(CX), Y4
 	ADDQ         DX, CX
 	VBROADCASTSS (AX)(BX*1), Y2
 	VPMADDWD     Y3, Y2, Y5
+	VPMADDWD     Y4, Y2, Y2
 	VPADDD       Y5, Y0, Y0
-	VPMADDWD     Y4, Y2, Y5
-	VPADDD       Y5, Y1, Y1
+	VPADDD       Y2, Y1, Y1
 	ADDQ         $+4, BX
 	ADDQ         $-1, SI
 	CMPQ         SI, $+1
-	JGE          rest6
+	JGE          rest7
 
-done5:
+done6:
 	ADDQ    $+4, DI
 	MOVQ    c_LastJump+24(FP), SI
 	CMPQ    DI, SI
-	JLE     run2
+	JLE     run3
 	MOVQ    c_C+40(FP), BX
 	MOVQ    c_CPitch+96(FP), SI
 	VMOVUPS Y0, (BX)
@@ -4130,6 +4276,18 @@ TEXT ·avx2MultiplyBytes2x16(SB), NOSPLIT, $0-136
 	MOVQ c_Ahead+64(FP), R9
 
 tile1:
+	MOVQ       c_Residual+56(FP), DI
+	CMPQ       DI, $+0
+	JEQ        done2
+	MOVQ       c_Residual+56(FP), CX
+	MOVQ       c_ResidualPitch+112(FP), DI
+	PREFETCHT1 (CX)
+	ADDQ       DI, CX
+	PREFETCHT1 (CX)
+	ADDQ       DI, CX
+	MOVQ       CX, c_Residual+56(FP)
+
+done2:
 	MOVQ    c_Start+48(FP), CX
 	MOVQ    c_StartPitch+104(FP), DI
 	VMOVUPS (CX), Y0
@@ -4150,13 +4308,13 @@ tile1:
 	MOVQ    c_B+32(FP), DX
 	MOVQ    c_Jumps+16(FP), R8
 
-run2:
+run3:
 	MOVL (R8), CX
 	MOVQ c_Depth+80(FP), DI
 	CMPQ DI, $+4
-	JLT  done3
+	JLT  done4
 
-depth4:
+depth5:
 	PREFETCHT1   (R9)
 	ADDQ         c_AheadStep+120(FP), R9
 	VMOVUPS      (DX), Y5
@@ -4164,86 +4322,86 @@ depth4:
 	ADDQ         SI, DX
 	VBROADCASTSS (AX)(CX*1), Y4
 	VPMADDWD     Y5, Y4, Y7
+	VPMADDWD     Y6, Y4, Y4
 	VPADDD       Y7, Y0, Y0
-	VPMADDWD     Y6, Y4, Y7
-	VPADDD       Y7, Y1, Y1
+	VPADDD       Y4, Y1, Y1
 	VBROADCASTSS (BX)(CX*1), Y4
 	VPMADDWD     Y5, Y4, Y7
+	VPMADDWD     Y6, Y4, Y4
 	VPADDD       Y7, Y2, Y2
-	VPMADDWD     Y6, Y4, Y7
-	VPADDD       Y7, Y3, Y3
+	VPADDD       Y4, Y3, Y3
 	VMOVUPS      (DX), Y5
 	VMOVUPS      32(DX), Y6
 	ADDQ         SI, DX
 	VBROADCASTSS 4(AX)(CX*1), Y4
 	VPMADDWD     Y5, Y4, Y7
+	VPMADDWD     Y6, Y4, Y4
 	VPADDD       Y7, Y0, Y0
-	VPMADDWD     Y6, Y4, Y7
-	VPADDD       Y7, Y1, Y1
+	VPADDD       Y4, Y1, Y1
 	VBROADCASTSS 4(BX)(CX*1), Y4
 	VPMADDWD     Y5, Y4, Y7
+	VPMADDWD     Y6, Y4, Y4
 	VPADDD       Y7, Y2, Y2
-	VPMADDWD     Y6, Y4, Y7
-	VPADDD       Y7, Y3, Y3
+	VPADDD       Y4, Y3, Y3
 	VMOVUPS      (DX), Y5
 	VMOVUPS      32(DX), Y6
 	ADDQ         SI, DX
 	VBROADCASTSS 8(AX)(CX*1), Y4
 	VPMADDWD     Y5, Y4, Y7
+	VPMADDWD     Y6, Y4, Y4
 	VPADDD       Y7, Y0, Y0
-	VPMADDWD     Y6, Y4, Y7
-	VPADDD       Y7, Y1, Y1
+	VPADDD       Y4, Y1, Y1
 	VBROADCASTSS 8(BX)(CX*1), Y4
 	VPMADDWD     Y5, Y4, Y7
+	VPMADDWD     Y6, Y4, Y4
 	VPADDD       Y7, Y2, Y2
-	VPMADDWD     Y6, Y4, Y7
-	VPADDD       Y7, Y3, Y3
+	VPADDD       Y4, Y3, Y3
 	VMOVUPS      (DX), Y5
 	VMOVUPS      32(DX), Y6
 	ADDQ         SI, DX
 	VBROADCASTSS 12(AX)(CX*1), Y4
 	VPMADDWD     Y5, Y4, Y7
+	VPMADDWD     Y6, Y4, Y4
 	VPADDD       Y7, Y0, Y0
-	VPMADDWD     Y6, Y4, Y7
-	VPADDD       Y7, Y1, Y1
+	VPADDD       Y4, Y1, Y1
 	VBROADCASTSS 12(BX)(CX*1), Y4
 	VPMADDWD     Y5, Y4, Y7
+	VPMADDWD     Y6, Y4, Y4
 	VPADDD       Y7, Y2, Y2
-	VPMADDWD     Y6, Y4, Y7
-	VPADDD       Y7, Y3, Y3
+	VPADDD       Y4, Y3, Y3
 	ADDQ         $+16, CX
 	ADDQ         $-4, DI
 	CMPQ         DI, $+4
-	JGE          depth4
+	JGE          depth5
 
-done3:
+done4:
 	CMPQ DI, $+1
-	JLT  done5
+	JLT  done6
 
-rest6:
+rest7:
 	VMOVUPS      (DX), Y5
 	VMOVUPS      32(DX), Y6
 	ADDQ         SI, DX
 	VBROADCASTSS (AX)(CX*1), Y4
 	VPMADDWD     Y5, Y4, Y7
+	VPMADDWD     Y6, Y4, Y4
 	VPADDD       Y7, Y0, Y0
-	VPMADDWD     Y6, Y4, Y7
-	VPADDD       Y7, Y1, Y1
+	VPADDD       Y4, Y1, Y1
 	VBROADCASTSS (BX)(CX*1), Y4
 	VPMADDWD     Y5, Y4, Y7
+	VPMADDWD     Y6, Y4, Y4
 	VPADDD       Y7, Y2, Y2
-	VPMADDWD     Y6, Y4, Y7
-	VPADDD       Y7, Y3, Y3
+	VPADDD       Y4, Y3, Y3
 	ADDQ         $+4, CX
 	ADDQ         $-1, DI
 	CMPQ         DI, $+1
-	JGE          rest6
+	JGE          rest7
 
-done5:
+done6:
 	ADDQ    $+4, R8
 	MOVQ    c_LastJump+24(FP), DI
 	CMPQ    R8, DI
-	JLE     run2
+	JLE     run3
 	MOVQ    c_C+40(FP), CX
 	MOVQ    c_CPitch+96(FP), DI
 	VMOVUPS Y0, (CX)
@@ -4267,6 +4425,20 @@ TEXT ·avx2MultiplyBytes3x16(SB), NOSPLIT, $0-136
 	MOVQ c_Ahead+64(FP), R10
 
 tile1:
+	MOVQ       c_Residual+56(FP), R8
+	CMPQ       R8, $+0
+	JEQ        done2
+	MOVQ       c_Residual+56(FP), DX
+	MOVQ       c_ResidualPitch+112(FP), R8
+	PREFETCHT1 (DX)
+	ADDQ       R8, DX
+	PREFETCHT1 (DX)
+	ADDQ       R8, DX
+	PREFETCHT1 (DX)
+	ADDQ       R8, DX
+	MOVQ       DX, c_Residual+56(FP)
+
+done2:
 	MOVQ    c_Start+48(FP), DX
 	MOVQ    c_StartPitch+104(FP), R8
 	VMOVUPS (DX), Y0
@@ -4292,13 +4464,13 @@ tile1:
 	MOVQ    c_B+32(FP), SI
 	MOVQ    c_Jumps+16(FP), R9
 
-run2:
+run3:
 	MOVL (R9), DX
 	MOVQ c_Depth+80(FP), R8
 	CMPQ R8, $+4
-	JLT  done3
+	JLT  done4
 
-depth4:
+depth5:
 	PREFETCHT1   (R10)
 	ADDQ         c_AheadStep+120(FP), R10
 	VMOVUPS      (SI), Y7
@@ -4306,111 +4478,111 @@ depth4:
 	ADDQ         DI, SI
 	VBROADCASTSS (AX)(DX*1), Y6
 	VPMADDWD     Y7, Y6, Y9
+	VPMADDWD     Y8, Y6, Y6
 	VPADDD       Y9, Y0, Y0
-	VPMADDWD     Y8, Y6, Y9
-	VPADDD       Y9, Y1, Y1
+	VPADDD       Y6, Y1, Y1
 	VBROADCASTSS (BX)(DX*1), Y6
 	VPMADDWD     Y7, Y6, Y9
+	VPMADDWD     Y8, Y6, Y6
 	VPADDD       Y9, Y2, Y2
-	VPMADDWD     Y8, Y6, Y9
-	VPADDD       Y9, Y3, Y3
+	VPADDD       Y6, Y3, Y3
 	VBROADCASTSS (CX)(DX*1), Y6
 	VPMADDWD     Y7, Y6, Y9
+	VPMADDWD     Y8, Y6, Y6
 	VPADDD       Y9, Y4, Y4
-	VPMADDWD     Y8, Y6, Y9
-	VPADDD       Y9, Y5, Y5
+	VPADDD       Y6, Y5, Y5
 	VMOVUPS      (SI), Y7
 	VMOVUPS      32(SI), Y8
 	ADDQ         DI, SI
 	VBROADCASTSS 4(AX)(DX*1), Y6
 	VPMADDWD     Y7, Y6, Y9
+	VPMADDWD     Y8, Y6, Y6
 	VPADDD       Y9, Y0, Y0
-	VPMADDWD     Y8, Y6, Y9
-	VPADDD       Y9, Y1, Y1
+	VPADDD       Y6, Y1, Y1
 	VBROADCASTSS 4(BX)(DX*1), Y6
 	VPMADDWD     Y7, Y6, Y9
+	VPMADDWD     Y8, Y6, Y6
 	VPADDD       Y9, Y2, Y2
-	VPMADDWD     Y8, Y6, Y9
-	VPADDD       Y9, Y3, Y3
+	VPADDD       Y6, Y3, Y3
 	VBROADCASTSS 4(CX)(DX*1), Y6
 	VPMADDWD     Y7, Y6, Y9
+	VPMADDWD     Y8, Y6, Y6
 	VPADDD       Y9, Y4, Y4
-	VPMADDWD     Y8, Y6, Y9
-	VPADDD       Y9, Y5, Y5
+	VPADDD       Y6, Y5, Y5
 	VMOVUPS      (SI), Y7
 	VMOVUPS      32(SI), Y8
 	ADDQ         DI, SI
 	VBROADCASTSS 8(AX)(DX*1), Y6
 	VPMADDWD     Y7, Y6, Y9
+	VPMADDWD     Y8, Y6, Y6
 	VPADDD       Y9, Y0, Y0
-	VPMADDWD     Y8, Y6, Y9
-	VPADDD       Y9, Y1, Y1
+	VPADDD       Y6, Y1, Y1
 	VBROADCASTSS 8(BX)(DX*1), Y6
 	VPMADDWD     Y7, Y6, Y9
+	VPMADDWD     Y8, Y6, Y6
 	VPADDD       Y9, Y2, Y2
-	VPMADDWD     Y8, Y6, Y9
-	VPADDD       Y9, Y3, Y3
+	VPADDD       Y6, Y3, Y3
 	VBROADCASTSS 8(CX)(DX*1), Y6
 	VPMADDWD     Y7, Y6, Y9
+	VPMADDWD     Y8, Y6, Y6
 	VPADDD       Y9, Y4, Y4
-	VPMADDWD     Y8, Y6, Y9
-	VPADDD       Y9, Y5, Y5
+	VPADDD       Y6, Y5, Y5
 	VMOVUPS      (SI), Y7
 	VMOVUPS      32(SI), Y8
 	ADDQ         DI, SI
 	VBROADCASTSS 12(AX)(DX*1), Y6
 	VPMADDWD     Y7, Y6, Y9
+	VPMADDWD     Y8, Y6, Y6
 	VPADDD       Y9, Y0, Y0
-	VPMADDWD     Y8, Y6, Y9
-	VPADDD       Y9, Y1, Y1
+	VPADDD       Y6, Y1, Y1
 	VBROADCASTSS 12(BX)(DX*1), Y6
 	VPMADDWD     Y7, Y6, Y9
+	VPMADDWD     Y8, Y6, Y6
 	VPADDD       Y9, Y2, Y2
-	VPMADDWD     Y8, Y6, Y9
-	VPADDD       Y9, Y3, Y3
+	VPADDD       Y6, Y3, Y3
 	VBROADCASTSS 12(CX)(DX*1), Y6
 	VPMADDWD     Y7, Y6, Y9
+	VPMADDWD     Y8, Y6, Y6
 	VPADDD       Y9, Y4, Y4
-	VPMADDWD     Y8, Y6, Y9
-	VPADDD       Y9, Y5, Y5
+	VPADDD       Y6, Y5, Y5
 	ADDQ         $+16, DX
 	ADDQ         $-4, R8
 	CMPQ         R8, $+4
-	JGE          depth4
+	JGE          depth5
 
-done3:
+done4:
 	CMPQ R8, $+1
-	JLT  done5
+	JLT  done6
 
-rest6:
+rest7:
 	VMOVUPS      (SI), Y7
 	VMOVUPS      32(SI), Y8
 	ADDQ         DI, SI
 	VBROADCASTSS (AX)(DX*1), Y6
 	VPMADDWD     Y7, Y6, Y9
+	VPMADDWD     Y8, Y6, Y6
 	VPADDD       Y9, Y0, Y0
-	VPMADDWD     Y8, Y6, Y9
-	VPADDD       Y9, Y1, Y1
+	VPADDD       Y6, Y1, Y1
 	VBROADCASTSS (BX)(DX*1), Y6
 	VPMADDWD     Y7, Y6, Y9
+	VPMADDWD     Y8, Y6, Y6
 	VPADDD       Y9, Y2, Y2
-	VPMADDWD     Y8, Y6, Y9
-	VPADDD       Y9, Y3, Y3
+	VPADDD       Y6, Y3, Y3
 	VBROADCASTSS (CX)(DX*1), Y6
 	VPMADDWD     Y7, Y6, Y9
+	VPMADDWD     Y8, Y6, Y6
 	VPADDD       Y9, Y4, Y4
-	VPMADDWD     Y8, Y6, Y9
-	VPADDD       Y9, Y5, Y5
+	VPADDD       Y6, Y5, Y5
 	ADDQ         $+4, DX
 	ADDQ         $-1, R8
 	CMPQ         R8, $+1
-	JGE          rest6
+	JGE          rest7
 
-done5:
+done6:
 	ADDQ    $+4, R9
 	MOVQ    c_LastJump+24(FP), R8
 	CMPQ    R9, R8
-	JLE     run2
+	JLE     run3
 	MOVQ    c_C+40(FP), DX
 	MOVQ    c_CPitch+96(FP), R8
 	VMOVUPS Y0, (DX)
@@ -4437,6 +4609,22 @@ TEXT ·avx2MultiplyBytes4x16(SB), NOSPLIT, $0-136
 	MOVQ c_Ahead+64(FP), R11
 
 tile1:
+	MOVQ       c_Residual+56(FP), R9
+	CMPQ       R9, $+0
+	JEQ        done2
+	MOVQ       c_Residual+56(FP), SI
+	MOVQ       c_ResidualPitch+112(FP), R9
+	PREFETCHT1 (SI)
+	ADDQ       R9, SI
+	PREFETCHT1 (SI)
+	ADDQ       R9, SI
+	PREFETCHT1 (SI)
+	ADDQ       R9, SI
+	PREFETCHT1 (SI)
+	ADDQ       R9, SI
+	MOVQ       SI, c_Residual+56(FP)
+
+done2:
 	MOVQ    c_Start+48(FP), SI
 	MOVQ    c_StartPitch+104(FP), R9
 	VMOVUPS (SI), Y0
@@ -4467,13 +4655,13 @@ tile1:
 	MOVQ    c_B+32(FP), DI
 	MOVQ    c_Jumps+16(FP), R10
 
-run2:
+run3:
 	MOVL (R10), SI
 	MOVQ c_Depth+80(FP), R9
 	CMPQ R9, $+4
-	JLT  done3
+	JLT  done4
 
-depth4:
+depth5:
 	PREFETCHT1   (R11)
 	ADDQ         c_AheadStep+120(FP), R11
 	VMOVUPS      (DI), Y9
@@ -4481,136 +4669,136 @@ depth4:
 	ADDQ         R8, DI
 	VBROADCASTSS (AX)(SI*1), Y8
 	VPMADDWD     Y9, Y8, Y11
+	VPMADDWD     Y10, Y8, Y8
 	VPADDD       Y11, Y0, Y0
-	VPMADDWD     Y10, Y8, Y11
-	VPADDD       Y11, Y1, Y1
+	VPADDD       Y8, Y1, Y1
 	VBROADCASTSS (BX)(SI*1), Y8
 	VPMADDWD     Y9, Y8, Y11
+	VPMADDWD     Y10, Y8, Y8
 	VPADDD       Y11, Y2, Y2
-	VPMADDWD     Y10, Y8, Y11
-	VPADDD       Y11, Y3, Y3
+	VPADDD       Y8, Y3, Y3
 	VBROADCASTSS (CX)(SI*1), Y8
 	VPMADDWD     Y9, Y8, Y11
+	VPMADDWD     Y10, Y8, Y8
 	VPADDD       Y11, Y4, Y4
-	VPMADDWD     Y10, Y8, Y11
-	VPADDD       Y11, Y5, Y5
+	VPADDD       Y8, Y5, Y5
 	VBROADCASTSS (DX)(SI*1), Y8
 	VPMADDWD     Y9, Y8, Y11
+	VPMADDWD     Y10, Y8, Y8
 	VPADDD       Y11, Y6, Y6
-	VPMADDWD     Y10, Y8, Y11
-	VPADDD       Y11, Y7, Y7
+	VPADDD       Y8, Y7, Y7
 	VMOVUPS      (DI), Y9
 	VMOVUPS      32(DI), Y10
 	ADDQ         R8, DI
 	VBROADCASTSS 4(AX)(SI*1), Y8
 	VPMADDWD     Y9, Y8, Y11
+	VPMADDWD     Y10, Y8, Y8
 	VPADDD       Y11, Y0, Y0
-	VPMADDWD     Y10, Y8, Y11
-	VPADDD       Y11, Y1, Y1
+	VPADDD       Y8, Y1, Y1
 	VBROADCASTSS 4(BX)(SI*1), Y8
 	VPMADDWD     Y9, Y8, Y11
+	VPMADDWD     Y10, Y8, Y8
 	VPADDD       Y11, Y2, Y2
-	VPMADDWD     Y10, Y8, Y11
-	VPADDD       Y11, Y3, Y3
+	VPADDD       Y8, Y3, Y3
 	VBROADCASTSS 4(CX)(SI*1), Y8
 	VPMADDWD     Y9, Y8, Y11
+	VPMADDWD     Y10, Y8, Y8
 	VPADDD       Y11, Y4, Y4
-	VPMADDWD     Y10, Y8, Y11
-	VPADDD       Y11, Y5, Y5
+	VPADDD       Y8, Y5, Y5
 	VBROADCASTSS 4(DX)(SI*1), Y8
 	VPMADDWD     Y9, Y8, Y11
+	VPMADDWD     Y10, Y8, Y8
 	VPADDD       Y11, Y6, Y6
-	VPMADDWD     Y10, Y8, Y11
-	VPADDD       Y11, Y7, Y7
+	VPADDD       Y8, Y7, Y7
 	VMOVUPS      (DI), Y9
 	VMOVUPS      32(DI), Y10
 	ADDQ         R8, DI
 	VBROADCASTSS 8(AX)(SI*1), Y8
 	VPMADDWD     Y9, Y8, Y11
+	VPMADDWD     Y10, Y8, Y8
 	VPADDD       Y11, Y0, Y0
-	VPMADDWD     Y10, Y8, Y11
-	VPADDD       Y11, Y1, Y1
+	VPADDD       Y8, Y1, Y1
 	VBROADCASTSS 8(BX)(SI*1), Y8
 	VPMADDWD     Y9, Y8, Y11
+	VPMADDWD     Y10, Y8, Y8
 	VPADDD       Y11, Y2, Y2
-	VPMADDWD     Y10, Y8, Y11
-	VPADDD       Y11, Y3, Y3
+	VPADDD       Y8, Y3, Y3
 	VBROADCASTSS 8(CX)(SI*1), Y8
 	VPMADDWD     Y9, Y8, Y11
+	VPMADDWD     Y10, Y8, Y8
 	VPADDD       Y11, Y4, Y4
-	VPMADDWD     Y10, Y8, Y11
-	VPADDD       Y11, Y5, Y5
+	VPADDD       Y8, Y5, Y5
 	VBROADCASTSS 8(DX)(SI*1), Y8
 	VPMADDWD     Y9, Y8, Y11
+	VPMADDWD     Y10, Y8, Y8
 	VPADDD       Y11, Y6, Y6
-	VPMADDWD     Y10, Y8, Y11
-	VPADDD       Y11, Y7, Y7
+	VPADDD       Y8, Y7, Y7
 	VMOVUPS      (DI), Y9
 	VMOVUPS      32(DI), Y10
 	ADDQ         R8, DI
 	VBROADCASTSS 12(AX)(SI*1), Y8
 	VPMADDWD     Y9, Y8, Y11
+	VPMADDWD     Y10, Y8, Y8
 	VPADDD       Y11, Y0, Y0
-	VPMADDWD     Y10, Y8, Y11
-	VPADDD       Y11, Y1, Y1
+	VPADDD       Y8, Y1, Y1
 	VBROADCASTSS 12(BX)(SI*1), Y8
 	VPMADDWD     Y9, Y8, Y11
+	VPMADDWD     Y10, Y8, Y8
 	VPADDD       Y11, Y2, Y2
-	VPMADDWD     Y10, Y8, Y11
-	VPADDD       Y11, Y3, Y3
+	VPADDD       Y8, Y3, Y3
 	VBROADCASTSS 12(CX)(SI*1), Y8
 	VPMADDWD     Y9, Y8, Y11
+	VPMADDWD     Y10, Y8, Y8
 	VPADDD       Y11, Y4, Y4
-	VPMADDWD     Y10, Y8, Y11
-	VPADDD       Y11, Y5, Y5
+	VPADDD       Y8, Y5, Y5
 	VBROADCASTSS 12(DX)(SI*1), Y8
 	VPMADDWD     Y9, Y8, Y11
+	VPMADDWD     Y10, Y8, Y8
 	VPADDD       Y11, Y6, Y6
-	VPMADDWD     Y10, Y8, Y11
-	VPADDD       Y11, Y7, Y7
+	VPADDD       Y8, Y7, Y7
 	ADDQ         $+16, SI
 	ADDQ         $-4, R9
 	CMPQ         R9, $+4
-	JGE          depth4
+	JGE          depth5
 
-done3:
+done4:
 	CMPQ R9, $+1
-	JLT  done5
+	JLT  done6
 
-rest6:
+rest7:
 	VMOVUPS      (DI), Y9
 	VMOVUPS      32(DI), Y10
 	ADDQ         R8, DI
 	VBROADCASTSS (AX)(SI*1), Y8
 	VPMADDWD     Y9, Y8, Y11
+	VPMADDWD     Y10, Y8, Y8
 	VPADDD       Y11, Y0, Y0
-	VPMADDWD     Y10, Y8, Y11
-	VPADDD       Y11, Y1, Y1
+	VPADDD       Y8, Y1, Y1
 	VBROADCASTSS (BX)(SI*1), Y8
 	VPMADDWD     Y9, Y8, Y11
+	VPMADDWD     Y10, Y8, Y8
 	VPADDD       Y11, Y2, Y2
-	VPMADDWD     Y10, Y8, Y11
-	VPADDD       Y11, Y3, Y3
+	VPADDD       Y8, Y3, Y3
 	VBROADCASTSS (CX)(SI*1), Y8
 	VPMADDWD     Y9, Y8, Y11
+	VPMADDWD     Y10, Y8, Y8
 	VPADDD       Y11, Y4, Y4
-	VPMADDWD     Y10, Y8, Y11
-	VPADDD       Y11, Y5, Y5
+	VPADDD       Y8, Y5, Y5
 	VBROADCASTSS (DX)(SI*1), Y8
 	VPMADDWD     Y9, Y8, Y11
+	VPMADDWD     Y10, Y8, Y8
 	VPADDD       Y11, Y6, Y6
-	VPMADDWD     Y10, Y8, Y11
-	VPADDD       Y11, Y7, Y7
+	VPADDD       Y8, Y7, Y7
 	ADDQ         $+4, SI
 	ADDQ         $-1, R9
 	CMPQ         R9, $+1
-	JGE          rest6
+	JGE          rest7
 
-done5:
+done6:
 	ADDQ    $+4, R10
 	MOVQ    c_LastJump+24(FP), R9
 	CMPQ    R10, R9
-	JLE     run2
+	JLE     run3
 	MOVQ    c_C+40(FP), SI
 	MOVQ    c_CPitch+96(FP), R9
 	VMOVUPS Y0, (SI)
@@ -4640,6 +4828,24 @@ TEXT ·avx2MultiplyBytes5x16(SB), NOSPLIT, $0-136
 	MOVQ c_Ahead+64(FP), R12
 
 tile1:
+	MOVQ       c_Residual+56(FP), R10
+	CMPQ       R10, $+0
+	JEQ        done2
+	MOVQ       c_Residual+56(FP), DI
+	MOVQ       c_ResidualPitch+112(FP), R10
+	PREFETCHT1 (DI)
+	ADDQ       R10, DI
+	PREFETCHT1 (DI)
+	ADDQ       R10, DI
+	PREFETCHT1 (DI)
+	ADDQ       R10, DI
+	PREFETCHT1 (DI)
+	ADDQ       R10, DI
+	PREFETCHT1 (DI)
+	ADDQ       R10, DI
+	MOVQ       DI, c_Residual+56(FP)
+
+done2:
 	MOVQ    c_Start+48(FP), DI
 	MOVQ    c_StartPitch+104(FP), R10
 	VMOVUPS (DI), Y0
@@ -4675,13 +4881,13 @@ tile1:
 	MOVQ    c_B+32(FP), R8
 	MOVQ    c_Jumps+16(FP), R11
 
-run2:
+run3:
 	MOVL (R11), DI
 	MOVQ c_Depth+80(FP), R10
 	CMPQ R10, $+4
-	JLT  done3
+	JLT  done4
 
-depth4:
+depth5:
 	PREFETCHT1   (R12)
 	ADDQ         c_AheadStep+120(FP), R12
 	VMOVUPS      (R8), Y11
@@ -4689,161 +4895,161 @@ depth4:
 	ADDQ         R9, R8
 	VBROADCASTSS (AX)(DI*1), Y10
 	VPMADDWD     Y11, Y10, Y13
+	VPMADDWD     Y12, Y10, Y10
 	VPADDD       Y13, Y0, Y0
-	VPMADDWD     Y12, Y10, Y13
-	VPADDD       Y13, Y1, Y1
+	VPADDD       Y10, Y1, Y1
 	VBROADCASTSS (BX)(DI*1), Y10
 	VPMADDWD     Y11, Y10, Y13
+	VPMADDWD     Y12, Y10, Y10
 	VPADDD       Y13, Y2, Y2
-	VPMADDWD     Y12, Y10, Y13
-	VPADDD       Y13, Y3, Y3
+	VPADDD       Y10, Y3, Y3
 	VBROADCASTSS (CX)(DI*1), Y10
 	VPMADDWD     Y11, Y10, Y13
+	VPMADDWD     Y12, Y10, Y10
 	VPADDD       Y13, Y4, Y4
-	VPMADDWD     Y12, Y10, Y13
-	VPADDD       Y13, Y5, Y5
+	VPADDD       Y10, Y5, Y5
 	VBROADCASTSS (DX)(DI*1), Y10
 	VPMADDWD     Y11, Y10, Y13
+	VPMADDWD     Y12, Y10, Y10
 	VPADDD       Y13, Y6, Y6
-	VPMADDWD     Y12, Y10, Y13
-	VPADDD       Y13, Y7, Y7
+	VPADDD       Y10, Y7, Y7
 	VBROADCASTSS (SI)(DI*1), Y10
 	VPMADDWD     Y11, Y10, Y13
+	VPMADDWD     Y12, Y10, Y10
 	VPADDD       Y13, Y8, Y8
-	VPMADDWD     Y12, Y10, Y13
-	VPADDD       Y13, Y9, Y9
+	VPADDD       Y10, Y9, Y9
 	VMOVUPS      (R8), Y11
 	VMOVUPS      32(R8), Y12
 	ADDQ         R9, R8
 	VBROADCASTSS 4(AX)(DI*1), Y10
 	VPMADDWD     Y11, Y10, Y13
+	VPMADDWD     Y12, Y10, Y10
 	VPADDD       Y13, Y0, Y0
-	VPMADDWD     Y12, Y10, Y13
-	VPADDD       Y13, Y1, Y1
+	VPADDD       Y10, Y1, Y1
 	VBROADCASTSS 4(BX)(DI*1), Y10
 	VPMADDWD     Y11, Y10, Y13
+	VPMADDWD     Y12, Y10, Y10
 	VPADDD       Y13, Y2, Y2
-	VPMADDWD     Y12, Y10, Y13
-	VPADDD       Y13, Y3, Y3
+	VPADDD       Y10, Y3, Y3
 	VBROADCASTSS 4(CX)(DI*1), Y10
 	VPMADDWD     Y11, Y10, Y13
+	VPMADDWD     Y12, Y10, Y10
 	VPADDD       Y13, Y4, Y4
-	VPMADDWD     Y12, Y10, Y13
-	VPADDD       Y13, Y5, Y5
+	VPADDD       Y10, Y5, Y5
 	VBROADCASTSS 4(DX)(DI*1), Y10
 	VPMADDWD     Y11, Y10, Y13
+	VPMADDWD     Y12, Y10, Y10
 	VPADDD       Y13, Y6, Y6
-	VPMADDWD     Y12, Y10, Y13
-	VPADDD       Y13, Y7, Y7
+	VPADDD       Y10, Y7, Y7
 	VBROADCASTSS 4(SI)(DI*1), Y10
 	VPMADDWD     Y11, Y10, Y13
+	VPMADDWD     Y12, Y10, Y10
 	VPADDD       Y13, Y8, Y8
-	VPMADDWD     Y12, Y10, Y13
-	VPADDD       Y13, Y9, Y9
+	VPADDD       Y10, Y9, Y9
 	VMOVUPS      (R8), Y11
 	VMOVUPS      32(R8), Y12
 	ADDQ         R9, R8
 	VBROADCASTSS 8(AX)(DI*1), Y10
 	VPMADDWD     Y11, Y10, Y13
+	VPMADDWD     Y12, Y10, Y10
 	VPADDD       Y13, Y0, Y0
-	VPMADDWD     Y12, Y10, Y13
-	VPADDD       Y13, Y1, Y1
+	VPADDD       Y10, Y1, Y1
 	VBROADCASTSS 8(BX)(DI*1), Y10
 	VPMADDWD     Y11, Y10, Y13
+	VPMADDWD     Y12, Y10, Y10
 	VPADDD       Y13, Y2, Y2
-	VPMADDWD     Y12, Y10, Y13
-	VPADDD       Y13, Y3, Y3
+	VPADDD       Y10, Y3, Y3
 	VBROADCASTSS 8(CX)(DI*1), Y10
 	VPMADDWD     Y11, Y10, Y13
+	VPMADDWD     Y12, Y10, Y10
 	VPADDD       Y13, Y4, Y4
-	VPMADDWD     Y12, Y10, Y13
-	VPADDD       Y13, Y5, Y5
+	VPADDD       Y10, Y5, Y5
 	VBROADCASTSS 8(DX)(DI*1), Y10
 	VPMADDWD     Y11, Y10, Y13
+	VPMADDWD     Y12, Y10, Y10
 	VPADDD       Y13, Y6, Y6
-	VPMADDWD     Y12, Y10, Y13
-	VPADDD       Y13, Y7, Y7
+	VPADDD       Y10, Y7, Y7
 	VBROADCASTSS 8(SI)(DI*1), Y10
 	VPMADDWD     Y11, Y10, Y13
+	VPMADDWD     Y12, Y10, Y10
 	VPADDD       Y13, Y8, Y8
-	VPMADDWD     Y12, Y10, Y13
-	VPADDD       Y13, Y9, Y9
+	VPADDD       Y10, Y9, Y9
 	VMOVUPS      (R8), Y11
 	VMOVUPS      32(R8), Y12
 	ADDQ         R9, R8
 	VBROADCASTSS 12(AX)(DI*1), Y10
 	VPMADDWD     Y11, Y10, Y13
+	VPMADDWD     Y12, Y10, Y10
 	VPADDD       Y13, Y0, Y0
-	VPMADDWD     Y12, Y10, Y13
-	VPADDD       Y13, Y1, Y1
+	VPADDD       Y10, Y1, Y1
 	VBROADCASTSS 12(BX)(DI*1), Y10
 	VPMADDWD     Y11, Y10, Y13
+	VPMADDWD     Y12, Y10, Y10
 	VPADDD       Y13, Y2, Y2
-	VPMADDWD     Y12, Y10, Y13
-	VPADDD       Y13, Y3, Y3
+	VPADDD       Y10, Y3, Y3
 	VBROADCASTSS 12(CX)(DI*1), Y10
 	VPMADDWD     Y11, Y10, Y13
+	VPMADDWD     Y12, Y10, Y10
 	VPADDD       Y13, Y4, Y4
-	VPMADDWD     Y12, Y10, Y13
-	VPADDD       Y13, Y5, Y5
+	VPADDD       Y10, Y5, Y5
 	VBROADCASTSS 12(DX)(DI*1), Y10
 	VPMADDWD     Y11, Y10, Y13
+	VPMADDWD     Y12, Y10, Y10
 	VPADDD       Y13, Y6, Y6
-	VPMADDWD     Y12, Y10, Y13
-	VPADDD       Y13, Y7, Y7
+	VPADDD       Y10, Y7, Y7
 	VBROADCASTSS 12(SI)(DI*1), Y10
 	VPMADDWD     Y11, Y10, Y13
+	VPMADDWD     Y12, Y10, Y10
 	VPADDD       Y13, Y8, Y8
-	VPMADDWD     Y12, Y10, Y13
-	VPADDD       Y13, Y9, Y9
+	VPADDD       Y10, Y9, Y9
 	ADDQ         $+16, DI
 	ADDQ         $-4, R10
 	CMPQ         R10, $+4
-	JGE          depth4
+	JGE          depth5
 
-done3:
+done4:
 	CMPQ R10, $+1
-	JLT  done5
+	JLT  done6
 
-rest6:
+rest7:
 	VMOVUPS      (R8), Y11
 	VMOVUPS      32(R8), Y12
 	ADDQ         R9, R8
 	VBROADCASTSS (AX)(DI*1), Y10
 	VPMADDWD     Y11, Y10, Y13
+	VPMADDWD     Y12, Y10, Y10
 	VPADDD       Y13, Y0, Y0
-	VPMADDWD     Y12, Y10, Y13
-	VPADDD       Y13, Y1, Y1
+	VPADDD       Y10, Y1, Y1
 	VBROADCASTSS (BX)(DI*1), Y10
 	VPMADDWD     Y11, Y10, Y13
+	VPMADDWD     Y12, Y10, Y10
 	VPADDD       Y13, Y2, Y2
-	VPMADDWD     Y12, Y10, Y13
-	VPADDD       Y13, Y3, Y3
+	VPADDD       Y10, Y3, Y3
 	VBROADCASTSS (CX)(DI*1), Y10
 	VPMADDWD     Y11, Y10, Y13
+	VPMADDWD     Y12, Y10, Y10
 	VPADDD       Y13, Y4, Y4
-	VPMADDWD     Y12, Y10, Y13
-	VPADDD       Y13, Y5, Y5
+	VPADDD       Y10, Y5, Y5
 	VBROADCASTSS (DX)(DI*1), Y10
 	VPMADDWD     Y11, Y10, Y13
+	VPMADDWD     Y12, Y10, Y10
 	VPADDD       Y13, Y6, Y6
-	VPMADDWD     Y12, Y10, Y13
-	VPADDD       Y13, Y7, Y7
+	VPADDD       Y10, Y7, Y7
 	VBROADCASTSS (SI)(DI*1), Y10
 	VPMADDWD     Y11, Y10, Y13
+	VPMADDWD     Y12, Y10, Y10
 	VPADDD       Y13, Y8, Y8
-	VPMADDWD     Y12, Y10, Y13
-	VPADDD       Y13, Y9, Y9
+	VPADDD       Y10, Y9, Y9
 	ADDQ         $+4, DI
 	ADDQ         $-1, R10
 	CMPQ         R10, $+1
-	JGE          rest6
+	JGE          rest7
 
-done5:
+done6:
 	ADDQ    $+4, R11
 	MOVQ    c_LastJump+24(FP), R10
 	CMPQ    R11, R10
-	JLE     run2
+	JLE     run3
 	MOVQ    c_C+40(FP), DI
 	MOVQ    c_CPitch+96(FP), R10
 	VMOVUPS Y0, (DI)
@@ -4876,6 +5082,26 @@ TEXT ·avx2MultiplyBytes6x16(SB), NOSPLIT, $0-136
 	MOVQ c_Ahead+64(FP), R13
 
 tile1:
+	MOVQ       c_Residual+56(FP), R11
+	CMPQ       R11, $+0
+	JEQ        done2
+	MOVQ       c_Residual+56(FP), R8
+	MOVQ       c_ResidualPitch+112(FP), R11
+	PREFETCHT1 (R8)
+	ADDQ       R11, R8
+	PREFETCHT1 (R8)
+	ADDQ       R11, R8
+	PREFETCHT1 (R8)
+	ADDQ       R11, R8
+	PREFETCHT1 (R8)
+	ADDQ       R11, R8
+	PREFETCHT1 (R8)
+	ADDQ       R11, R8
+	PREFETCHT1 (R8)
+	ADDQ       R11, R8
+	MOVQ       R8, c_Residual+56(FP)
+
+done2:
 	MOVQ    c_Start+48(FP), R8
 	MOVQ    c_StartPitch+104(FP), R11
 	VMOVUPS (R8), Y0
@@ -4916,13 +5142,13 @@ tile1:
 	MOVQ    c_B+32(FP), R9
 	MOVQ    c_Jumps+16(FP), R12
 
-run2:
+run3:
 	MOVL (R12), R8
 	MOVQ c_Depth+80(FP), R11
 	CMPQ R11, $+4
-	JLT  done3
+	JLT  done4
 
-depth4:
+depth5:
 	PREFETCHT1   (R13)
 	ADDQ         c_AheadStep+120(FP), R13
 	VMOVUPS      (R9), Y13
@@ -4930,186 +5156,186 @@ depth4:
 	ADDQ         R10, R9
 	VBROADCASTSS (AX)(R8*1), Y12
 	VPMADDWD     Y13, Y12, Y15
+	VPMADDWD     Y14, Y12, Y12
 	VPADDD       Y15, Y0, Y0
-	VPMADDWD     Y14, Y12, Y15
-	VPADDD       Y15, Y1, Y1
+	VPADDD       Y12, Y1, Y1
 	VBROADCASTSS (BX)(R8*1), Y12
 	VPMADDWD     Y13, Y12, Y15
+	VPMADDWD     Y14, Y12, Y12
 	VPADDD       Y15, Y2, Y2
-	VPMADDWD     Y14, Y12, Y15
-	VPADDD       Y15, Y3, Y3
+	VPADDD       Y12, Y3, Y3
 	VBROADCASTSS (CX)(R8*1), Y12
 	VPMADDWD     Y13, Y12, Y15
+	VPMADDWD     Y14, Y12, Y12
 	VPADDD       Y15, Y4, Y4
-	VPMADDWD     Y14, Y12, Y15
-	VPADDD       Y15, Y5, Y5
+	VPADDD       Y12, Y5, Y5
 	VBROADCASTSS (DX)(R8*1), Y12
 	VPMADDWD     Y13, Y12, Y15
+	VPMADDWD     Y14, Y12, Y12
 	VPADDD       Y15, Y6, Y6
-	VPMADDWD     Y14, Y12, Y15
-	VPADDD       Y15, Y7, Y7
+	VPADDD       Y12, Y7, Y7
 	VBROADCASTSS (SI)(R8*1), Y12
 	VPMADDWD     Y13, Y12, Y15
+	VPMADDWD     Y14, Y12, Y12
 	VPADDD       Y15, Y8, Y8
-	VPMADDWD     Y14, Y12, Y15
-	VPADDD       Y15, Y9, Y9
+	VPADDD       Y12, Y9, Y9
 	VBROADCASTSS (DI)(R8*1), Y12
 	VPMADDWD     Y13, Y12, Y15
+	VPMADDWD     Y14, Y12, Y12
 	VPADDD       Y15, Y10, Y10
-	VPMADDWD     Y14, Y12, Y15
-	VPADDD       Y15, Y11, Y11
+	VPADDD       Y12, Y11, Y11
 	VMOVUPS      (R9), Y13
 	VMOVUPS      32(R9), Y14
 	ADDQ         R10, R9
 	VBROADCASTSS 4(AX)(R8*1), Y12
 	VPMADDWD     Y13, Y12, Y15
+	VPMADDWD     Y14, Y12, Y12
 	VPADDD       Y15, Y0, Y0
-	VPMADDWD     Y14, Y12, Y15
-	VPADDD       Y15, Y1, Y1
+	VPADDD       Y12, Y1, Y1
 	VBROADCASTSS 4(BX)(R8*1), Y12
 	VPMADDWD     Y13, Y12, Y15
+	VPMADDWD     Y14, Y12, Y12
 	VPADDD       Y15, Y2, Y2
-	VPMADDWD     Y14, Y12, Y15
-	VPADDD       Y15, Y3, Y3
+	VPADDD       Y12, Y3, Y3
 	VBROADCASTSS 4(CX)(R8*1), Y12
 	VPMADDWD     Y13, Y12, Y15
+	VPMADDWD     Y14, Y12, Y12
 	VPADDD       Y15, Y4, Y4
-	VPMADDWD     Y14, Y12, Y15
-	VPADDD       Y15, Y5, Y5
+	VPADDD       Y12, Y5, Y5
 	VBROADCASTSS 4(DX)(R8*1), Y12
 	VPMADDWD     Y13, Y12, Y15
+	VPMADDWD     Y14, Y12, Y12
 	VPADDD       Y15, Y6, Y6
-	VPMADDWD     Y14, Y12, Y15
-	VPADDD       Y15, Y7, Y7
+	VPADDD       Y12, Y7, Y7
 	VBROADCASTSS 4(SI)(R8*1), Y12
 	VPMADDWD     Y13, Y12, Y15
+	VPMADDWD     Y14, Y12, Y12
 	VPADDD       Y15, Y8, Y8
-	VPMADDWD     Y14, Y12, Y15
-	VPADDD       Y15, Y9, Y9
+	VPADDD       Y12, Y9, Y9
 	VBROADCASTSS 4(DI)(R8*1), Y12
 	VPMADDWD     Y13, Y12, Y15
+	VPMADDWD     Y14, Y12, Y12
 	VPADDD       Y15, Y10, Y10
-	VPMADDWD     Y14, Y12, Y15
-	VPADDD       Y15, Y11, Y11
+	VPADDD       Y12, Y11, Y11
 	VMOVUPS      (R9), Y13
 	VMOVUPS      32(R9), Y14
 	ADDQ         R10, R9
 	VBROADCASTSS 8(AX)(R8*1), Y12
 	VPMADDWD     Y13, Y12, Y15
+	VPMADDWD     Y14, Y12, Y12
 	VPADDD       Y15, Y0, Y0
-	VPMADDWD     Y14, Y12, Y15
-	VPADDD       Y15, Y1, Y1
+	VPADDD       Y12, Y1, Y1
 	VBROADCASTSS 8(BX)(R8*1), Y12
 	VPMADDWD     Y13, Y12, Y15
+	VPMADDWD     Y14, Y12, Y12
 	VPADDD       Y15, Y2, Y2
-	VPMADDWD     Y14, Y12, Y15
-	VPADDD       Y15, Y3, Y3
+	VPADDD       Y12, Y3, Y3
 	VBROADCASTSS 8(CX)(R8*1), Y12
 	VPMADDWD     Y13, Y12, Y15
+	VPMADDWD     Y14, Y12, Y12
 	VPADDD       Y15, Y4, Y4
-	VPMADDWD     Y14, Y12, Y15
-	VPADDD       Y15, Y5, Y5
+	VPADDD       Y12, Y5, Y5
 	VBROADCASTSS 8(DX)(R8*1), Y12
 	VPMADDWD     Y13, Y12, Y15
+	VPMADDWD     Y14, Y12, Y12
 	VPADDD       Y15, Y6, Y6
-	VPMADDWD     Y14, Y12, Y15
-	VPADDD       Y15, Y7, Y7
+	VPADDD       Y12, Y7, Y7
 	VBROADCASTSS 8(SI)(R8*1), Y12
 	VPMADDWD     Y13, Y12, Y15
+	VPMADDWD     Y14, Y12, Y12
 	VPADDD       Y15, Y8, Y8
-	VPMADDWD     Y14, Y12, Y15
-	VPADDD       Y15, Y9, Y9
+	VPADDD       Y12, Y9, Y9
 	VBROADCASTSS 8(DI)(R8*1), Y12
 	VPMADDWD     Y13, Y12, Y15
+	VPMADDWD     Y14, Y12, Y12
 	VPADDD       Y15, Y10, Y10
-	VPMADDWD     Y14, Y12, Y15
-	VPADDD       Y15, Y11, Y11
+	VPADDD       Y12, Y11, Y11
 	VMOVUPS      (R9), Y13
 	VMOVUPS      32(R9), Y14
 	ADDQ         R10, R9
 	VBROADCASTSS 12(AX)(R8*1), Y12
 	VPMADDWD     Y13, Y12, Y15
+	VPMADDWD     Y14, Y12, Y12
 	VPADDD       Y15, Y0, Y0
-	VPMADDWD     Y14, Y12, Y15
-	VPADDD       Y15, Y1, Y1
+	VPADDD       Y12, Y1, Y1
 	VBROADCASTSS 12(BX)(R8*1), Y12
 	VPMADDWD     Y13, Y12, Y15
+	VPMADDWD     Y14, Y12, Y12
 	VPADDD       Y15, Y2, Y2
-	VPMADDWD     Y14, Y12, Y15
-	VPADDD       Y15, Y3, Y3
+	VPADDD       Y12, Y3, Y3
 	VBROADCASTSS 12(CX)(R8*1), Y12
 	VPMADDWD     Y13, Y12, Y15
+	VPMADDWD     Y14, Y12, Y12
 	VPADDD       Y15, Y4, Y4
-	VPMADDWD     Y14, Y12, Y15
-	VPADDD       Y15, Y5, Y5
+	VPADDD       Y12, Y5, Y5
 	VBROADCASTSS 12(DX)(R8*1), Y12
 	VPMADDWD     Y13, Y12, Y15
+	VPMADDWD     Y14, Y12, Y12
 	VPADDD       Y15, Y6, Y6
-	VPMADDWD     Y14, Y12, Y15
-	VPADDD       Y15, Y7, Y7
+	VPADDD       Y12, Y7, Y7
 	VBROADCASTSS 12(SI)(R8*1), Y12
 	VPMADDWD     Y13, Y12, Y15
+	VPMADDWD     Y14, Y12, Y12
 	VPADDD       Y15, Y8, Y8
-	VPMADDWD     Y14, Y12, Y15
-	VPADDD       Y15, Y9, Y9
+	VPADDD       Y12, Y9, Y9
 	VBROADCASTSS 12(DI)(R8*1), Y12
 	VPMADDWD     Y13, Y12, Y15
+	VPMADDWD     Y14, Y12, Y12
 	VPADDD       Y15, Y10, Y10
-	VPMADDWD     Y14, Y12, Y15
-	VPADDD       Y15, Y11, Y11
+	VPADDD       Y12, Y11, Y11
 	ADDQ         $+16, R8
 	ADDQ         $-4, R11
 	CMPQ         R11, $+4
-	JGE          depth4
+	JGE          depth5
 
-done3:
+done4:
 	CMPQ R11, $+1
-	JLT  done5
+	JLT  done6
 
-rest6:
+rest7:
 	VMOVUPS      (R9), Y13
 	VMOVUPS      32(R9), Y14
 	ADDQ         R10, R9
 	VBROADCASTSS (AX)(R8*1), Y12
 	VPMADDWD     Y13, Y12, Y15
+	VPMADDWD     Y14, Y12, Y12
 	VPADDD       Y15, Y0, Y0
-	VPMADDWD     Y14, Y12, Y15
-	VPADDD       Y15, Y1, Y1
+	VPADDD       Y12, Y1, Y1
 	VBROADCASTSS (BX)(R8*1), Y12
 	VPMADDWD     Y13, Y12, Y15
+	VPMADDWD     Y14, Y12, Y12
 	VPADDD       Y15, Y2, Y2
-	VPMADDWD     Y14, Y12, Y15
-	VPADDD       Y15, Y3, Y3
+	VPADDD       Y12, Y3, Y3
 	VBROADCASTSS (CX)(R8*1), Y12
 	VPMADDWD     Y13, Y12, Y15
+	VPMADDWD     Y14, Y12, Y12
 	VPADDD       Y15, Y4, Y4
-	VPMADDWD     Y14, Y12, Y15
-	VPADDD       Y15, Y5, Y5
+	VPADDD       Y12, Y5, Y5
 	VBROADCASTSS (DX)(R8*1), Y12
 	VPMADDWD     Y13, Y12, Y15
+	VPMADDWD     Y14, Y12, Y12
 	VPADDD       Y15, Y6, Y6
-	VPMADDWD     Y14, Y12, Y15
-	VPADDD       Y15, Y7, Y7
+	VPADDD       Y12, Y7, Y7
 	VBROADCASTSS (SI)(R8*1), Y12
 	VPMADDWD     Y13, Y12, Y15
+	VPMADDWD     Y14, Y12, Y12
 	VPADDD       Y15, Y8, Y8
-	VPMADDWD     Y14, Y12, Y15
-	VPADDD       Y15, Y9, Y9
+	VPADDD       Y12, Y9, Y9
 	VBROADCASTSS (DI)(R8*1), Y12
 	VPMADDWD     Y13, Y12, Y15
+	VPMADDWD     Y14, Y12, Y12
 	VPADDD       Y15, Y10, Y10
-	VPMADDWD     Y14, Y12, Y15
-	VPADDD       Y15, Y11, Y11
+	VPADDD       Y12, Y11, Y11
 	ADDQ         $+4, R8
 	ADDQ         $-1, R11
 	CMPQ         R11, $+1
-	JGE          rest6
+	JGE          rest7
 
-done5:
+done6:
 	ADDQ    $+4, R12
 	MOVQ    c_LastJump+24(FP), R11
 	CMPQ    R12, R11
-	JLE     run2
+	JLE     run3
 	MOVQ    c_C+40(FP), R8
 	MOVQ    c_CPitch+96(FP), R11
 	VMOVUPS Y0, (R8)

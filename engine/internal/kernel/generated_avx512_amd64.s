@@ -5303,6 +5303,16 @@ TEXT ·avx512MultiplyBytes1x16(SB), NOSPLIT, $0-136
 	MOVQ c_Ahead+64(FP), R8
 
 tile1:
+	MOVQ       c_Residual+56(FP), SI
+	CMPQ       SI, $+0
+	JEQ        done2
+	MOVQ       c_Residual+56(FP), BX
+	MOVQ       c_ResidualPitch+112(FP), SI
+	PREFETCHT1 (BX)
+	ADDQ       SI, BX
+	MOVQ       BX, c_Residual+56(FP)
+
+done2:
 	MOVQ    c_Start+48(FP), BX
 	MOVQ    c_StartPitch+104(FP), SI
 	VMOVUPS (BX), Z0
@@ -5317,13 +5327,13 @@ tile1:
 	MOVQ    c_B+32(FP), CX
 	MOVQ    c_Jumps+16(FP), DI
 
-run2:
+run3:
 	MOVL (DI), BX
 	MOVQ c_Depth+80(FP), SI
 	CMPQ SI, $+1
-	JLT  done3
+	JLT  done4
 
-depth4:
+depth5:
 	PREFETCHT1   (R8)
 	ADDQ         c_AheadStep+120(FP), R8
 	VMOVUPS      (CX), Z2
@@ -5333,13 +5343,13 @@ depth4:
 	ADDQ         $+4, BX
 	ADDQ         $-1, SI
 	CMPQ         SI, $+1
-	JGE          depth4
+	JGE          depth5
 
-done3:
+done4:
 	ADDQ    $+4, DI
 	MOVQ    c_LastJump+24(FP), SI
 	CMPQ    DI, SI
-	JLE     run2
+	JLE     run3
 	MOVQ    c_C+40(FP), BX
 	MOVQ    c_CPitch+96(FP), SI
 	VMOVUPS Z0, (BX)
@@ -5359,6 +5369,18 @@ TEXT ·avx512MultiplyBytes2x16(SB), NOSPLIT, $0-136
 	MOVQ c_Ahead+64(FP), R9
 
 tile1:
+	MOVQ       c_Residual+56(FP), DI
+	CMPQ       DI, $+0
+	JEQ        done2
+	MOVQ       c_Residual+56(FP), CX
+	MOVQ       c_ResidualPitch+112(FP), DI
+	PREFETCHT1 (CX)
+	ADDQ       DI, CX
+	PREFETCHT1 (CX)
+	ADDQ       DI, CX
+	MOVQ       CX, c_Residual+56(FP)
+
+done2:
 	MOVQ    c_Start+48(FP), CX
 	MOVQ    c_StartPitch+104(FP), DI
 	VMOVUPS (CX), Z0
@@ -5377,13 +5399,13 @@ tile1:
 	MOVQ    c_B+32(FP), DX
 	MOVQ    c_Jumps+16(FP), R8
 
-run2:
+run3:
 	MOVL (R8), CX
 	MOVQ c_Depth+80(FP), DI
 	CMPQ DI, $+1
-	JLT  done3
+	JLT  done4
 
-depth4:
+depth5:
 	PREFETCHT1   (R9)
 	ADDQ         c_AheadStep+120(FP), R9
 	VMOVUPS      (DX), Z3
@@ -5395,13 +5417,13 @@ depth4:
 	ADDQ         $+4, CX
 	ADDQ         $-1, DI
 	CMPQ         DI, $+1
-	JGE          depth4
+	JGE          depth5
 
-done3:
+done4:
 	ADDQ    $+4, R8
 	MOVQ    c_LastJump+24(FP), DI
 	CMPQ    R8, DI
-	JLE     run2
+	JLE     run3
 	MOVQ    c_C+40(FP), CX
 	MOVQ    c_CPitch+96(FP), DI
 	VMOVUPS Z0, (CX)
@@ -5423,6 +5445,20 @@ TEXT ·avx512MultiplyBytes3x16(SB), NOSPLIT, $0-136
 	MOVQ c_Ahead+64(FP), R10
 
 tile1:
+	MOVQ       c_Residual+56(FP), R8
+	CMPQ       R8, $+0
+	JEQ        done2
+	MOVQ       c_Residual+56(FP), DX
+	MOVQ       c_ResidualPitch+112(FP), R8
+	PREFETCHT1 (DX)
+	ADDQ       R8, DX
+	PREFETCHT1 (DX)
+	ADDQ       R8, DX
+	PREFETCHT1 (DX)
+	ADDQ       R8, DX
+	MOVQ       DX, c_Residual+56(FP)
+
+done2:
 	MOVQ    c_Start+48(FP), DX
 	MOVQ    c_StartPitch+104(FP), R8
 	VMOVUPS (DX), Z0
@@ -5445,13 +5481,13 @@ tile1:
 	MOVQ    c_B+32(FP), SI
 	MOVQ    c_Jumps+16(FP), R9
 
-run2:
+run3:
 	MOVL (R9), DX
 	MOVQ c_Depth+80(FP), R8
 	CMPQ R8, $+1
-	JLT  done3
+	JLT  done4
 
-depth4:
+depth5:
 	PREFETCHT1   (R10)
 	ADDQ         c_AheadStep+120(FP), R10
 	VMOVUPS      (SI), Z4
@@ -5465,13 +5501,13 @@ depth4:
 	ADDQ         $+4, DX
 	ADDQ         $-1, R8
 	CMPQ         R8, $+1
-	JGE          depth4
+	JGE          depth5
 
-done3:
+done4:
 	ADDQ    $+4, R9
 	MOVQ    c_LastJump+24(FP), R8
 	CMPQ    R9, R8
-	JLE     run2
+	JLE     run3
 	MOVQ    c_C+40(FP), DX
 	MOVQ    c_CPitch+96(FP), R8
 	VMOVUPS Z0, (DX)
@@ -5495,6 +5531,22 @@ TEXT ·avx512MultiplyBytes4x16(SB), NOSPLIT, $0-136
 	MOVQ c_Ahead+64(FP), R11
 
 tile1:
+	MOVQ       c_Residual+56(FP), R9
+	CMPQ       R9, $+0
+	JEQ        done2
+	MOVQ       c_Residual+56(FP), SI
+	MOVQ       c_ResidualPitch+112(FP), R9
+	PREFETCHT1 (SI)
+	ADDQ       R9, SI
+	PREFETCHT1 (SI)
+	ADDQ       R9, SI
+	PREFETCHT1 (SI)
+	ADDQ       R9, SI
+	PREFETCHT1 (SI)
+	ADDQ       R9, SI
+	MOVQ       SI, c_Residual+56(FP)
+
+done2:
 	MOVQ    c_Start+48(FP), SI
 	MOVQ    c_StartPitch+104(FP), R9
 	VMOVUPS (SI), Z0
@@ -5521,13 +5573,13 @@ tile1:
 	MOVQ    c_B+32(FP), DI
 	MOVQ    c_Jumps+16(FP), R10
 
-run2:
+run3:
 	MOVL (R10), SI
 	MOVQ c_Depth+80(FP), R9
 	CMPQ R9, $+1
-	JLT  done3
+	JLT  done4
 
-depth4:
+depth5:
 	PREFETCHT1   (R11)
 	ADDQ         c_AheadStep+120(FP), R11
 	VMOVUPS      (DI), Z5
@@ -5543,13 +5595,13 @@ depth4:
 	ADDQ         $+4, SI
 	ADDQ         $-1, R9
 	CMPQ         R9, $+1
-	JGE          depth4
+	JGE          depth5
 
-done3:
+done4:
 	ADDQ    $+4, R10
 	MOVQ    c_LastJump+24(FP), R9
 	CMPQ    R10, R9
-	JLE     run2
+	JLE     run3
 	MOVQ    c_C+40(FP), SI
 	MOVQ    c_CPitch+96(FP), R9
 	VMOVUPS Z0, (SI)
@@ -5575,6 +5627,24 @@ TEXT ·avx512MultiplyBytes5x16(SB), NOSPLIT, $0-136
 	MOVQ c_Ahead+64(FP), R12
 
 tile1:
+	MOVQ       c_Residual+56(FP), R10
+	CMPQ       R10, $+0
+	JEQ        done2
+	MOVQ       c_Residual+56(FP), DI
+	MOVQ       c_ResidualPitch+112(FP), R10
+	PREFETCHT1 (DI)
+	ADDQ       R10, DI
+	PREFETCHT1 (DI)
+	ADDQ       R10, DI
+	PREFETCHT1 (DI)
+	ADDQ       R10, DI
+	PREFETCHT1 (DI)
+	ADDQ       R10, DI
+	PREFETCHT1 (DI)
+	ADDQ       R10, DI
+	MOVQ       DI, c_Residual+56(FP)
+
+done2:
 	MOVQ    c_Start+48(FP), DI
 	MOVQ    c_StartPitch+104(FP), R10
 	VMOVUPS (DI), Z0
@@ -5605,13 +5675,13 @@ tile1:
 	MOVQ    c_B+32(FP), R8
 	MOVQ    c_Jumps+16(FP), R11
 
-run2:
+run3:
 	MOVL (R11), DI
 	MOVQ c_Depth+80(FP), R10
 	CMPQ R10, $+1
-	JLT  done3
+	JLT  done4
 
-depth4:
+depth5:
 	PREFETCHT1   (R12)
 	ADDQ         c_AheadStep+120(FP), R12
 	VMOVUPS      (R8), Z6
@@ -5629,13 +5699,13 @@ depth4:
 	ADDQ         $+4, DI
 	ADDQ         $-1, R10
 	CMPQ         R10, $+1
-	JGE          depth4
+	JGE          depth5
 
-done3:
+done4:
 	ADDQ    $+4, R11
 	MOVQ    c_LastJump+24(FP), R10
 	CMPQ    R11, R10
-	JLE     run2
+	JLE     run3
 	MOVQ    c_C+40(FP), DI
 	MOVQ    c_CPitch+96(FP), R10
 	VMOVUPS Z0, (DI)
@@ -5663,6 +5733,26 @@ TEXT ·avx512MultiplyBytes6x16(SB), NOSPLIT, $0-136
 	MOVQ c_Ahead+64(FP), R13
 
 tile1:
+	MOVQ       c_Residual+56(FP), R11
+	CMPQ       R11, $+0
+	JEQ        done2
+	MOVQ       c_Residual+56(FP), R8
+	MOVQ       c_ResidualPitch+112(FP), R11
+	PREFETCHT1 (R8)
+	ADDQ       R11, R8
+	PREFETCHT1 (R8)
+	ADDQ       R11, R8
+	PREFETCHT1 (R8)
+	ADDQ       R11, R8
+	PREFETCHT1 (R8)
+	ADDQ       R11, R8
+	PREFETCHT1 (R8)
+	ADDQ       R11, R8
+	PREFETCHT1 (R8)
+	ADDQ       R11, R8
+	MOVQ       R8, c_Residual+56(FP)
+
+done2:
 	MOVQ    c_Start+48(FP), R8
 	MOVQ    c_StartPitch+104(FP), R11
 	VMOVUPS (R8), Z0
@@ -5697,13 +5787,13 @@ tile1:
 	MOVQ    c_B+32(FP), R9
 	MOVQ    c_Jumps+16(FP), R12
 
-run2:
+run3:
 	MOVL (R12), R8
 	MOVQ c_Depth+80(FP), R11
 	CMPQ R11, $+1
-	JLT  done3
+	JLT  done4
 
-depth4:
+depth5:
 	PREFETCHT1   (R13)
 	ADDQ         c_AheadStep+120(FP), R13
 	VMOVUPS      (R9), Z7
@@ -5723,13 +5813,13 @@ depth4:
 	ADDQ         $+4, R8
 	ADDQ         $-1, R11
 	CMPQ         R11, $+1
-	JGE          depth4
+	JGE          depth5
 
-done3:
+done4:
 	ADDQ    $+4, R12
 	MOVQ    c_LastJump+24(FP), R11
 	CMPQ    R12, R11
-	JLE     run2
+	JLE     run3
 	MOVQ    c_C+40(FP), R8
 	MOVQ    c_CPitch+96(FP), R11
 	VMOVUPS Z0, (R8)
@@ -5759,6 +5849,28 @@ TEXT ·avx512MultiplyBytes7x16(SB), NOSPLIT, $0-136
 	MOVQ c_Ahead+64(FP), R14
 
 tile1:
+	MOVQ       c_Residual+56(FP), R12
+	CMPQ       R12, $+0
+	JEQ        done2
+	MOVQ       c_Residual+56(FP), R9
+	MOVQ       c_ResidualPitch+112(FP), R12
+	PREFETCHT1 (R9)
+	ADDQ       R12, R9
+	PREFETCHT1 (R9)
+	ADDQ       R12, R9
+	PREFETCHT1 (R9)
+	ADDQ       R12, R9
+	PREFETCHT1 (R9)
+	ADDQ       R12, R9
+	PREFETCHT1 (R9)
+	ADDQ       R12, R9
+	PREFETCHT1 (R9)
+	ADDQ       R12, R9
+	PREFETCHT1 (R9)
+	ADDQ       R12, R9
+	MOVQ       R9, c_Residual+56(FP)
+
+done2:
 	MOVQ    c_Start+48(FP), R9
 	MOVQ    c_StartPitch+104(FP), R12
 	VMOVUPS (R9), Z0
@@ -5797,13 +5909,13 @@ tile1:
 	MOVQ    c_B+32(FP), R10
 	MOVQ    c_Jumps+16(FP), R13
 
-run2:
+run3:
 	MOVL (R13), R9
 	MOVQ c_Depth+80(FP), R12
 	CMPQ R12, $+1
-	JLT  done3
+	JLT  done4
 
-depth4:
+depth5:
 	PREFETCHT1   (R14)
 	ADDQ         c_AheadStep+120(FP), R14
 	VMOVUPS      (R10), Z8
@@ -5825,13 +5937,13 @@ depth4:
 	ADDQ         $+4, R9
 	ADDQ         $-1, R12
 	CMPQ         R12, $+1
-	JGE          depth4
+	JGE          depth5
 
-done3:
+done4:
 	ADDQ    $+4, R13
 	MOVQ    c_LastJump+24(FP), R12
 	CMPQ    R13, R12
-	JLE     run2
+	JLE     run3
 	MOVQ    c_C+40(FP), R9
 	MOVQ    c_CPitch+96(FP), R12
 	VMOVUPS Z0, (R9)
@@ -5863,6 +5975,30 @@ TEXT ·avx512MultiplyBytes8x16(SB), NOSPLIT, $0-136
 	MOVQ c_Ahead+64(FP), R15
 
 tile1:
+	MOVQ       c_Residual+56(FP), R13
+	CMPQ       R13, $+0
+	JEQ        done2
+	MOVQ       c_Residual+56(FP), R10
+	MOVQ       c_ResidualPitch+112(FP), R13
+	PREFETCHT1 (R10)
+	ADDQ       R13, R10
+	PREFETCHT1 (R10)
+	ADDQ       R13, R10
+	PREFETCHT1 (R10)
+	ADDQ       R13, R10
+	PREFETCHT1 (R10)
+	ADDQ       R13, R10
+	PREFETCHT1 (R10)
+	ADDQ       R13, R10
+	PREFETCHT1 (R10)
+	ADDQ       R13, R10
+	PREFETCHT1 (R10)
+	ADDQ       R13, R10
+	PREFETCHT1 (R10)
+	ADDQ       R13, R10
+	MOVQ       R10, c_Residual+56(FP)
+
+done2:
 	MOVQ    c_Start+48(FP), R10
 	MOVQ    c_StartPitch+104(FP), R13
 	VMOVUPS (R10), Z0
@@ -5905,13 +6041,13 @@ tile1:
 	MOVQ    c_B+32(FP), R11
 	MOVQ    c_Jumps+16(FP), R14
 
-run2:
+run3:
 	MOVL (R14), R10
 	MOVQ c_Depth+80(FP), R13
 	CMPQ R13, $+1
-	JLT  done3
+	JLT  done4
 
-depth4:
+depth5:
 	PREFETCHT1   (R15)
 	ADDQ         c_AheadStep+120(FP), R15
 	VMOVUPS      (R11), Z9
@@ -5935,13 +6071,13 @@ depth4:
 	ADDQ         $+4, R10
 	ADDQ         $-1, R13
 	CMPQ         R13, $+1
-	JGE          depth4
+	JGE          depth5
 
-done3:
+done4:
 	ADDQ    $+4, R14
 	MOVQ    c_LastJump+24(FP), R13
 	CMPQ    R14, R13
-	JLE     run2
+	JLE     run3
 	MOVQ    c_C+40(FP), R10
 	MOVQ    c_CPitch+96(FP), R13
 	VMOVUPS Z0, (R10)
@@ -5975,6 +6111,16 @@ TEXT ·avx512MultiplyBytes1x32(SB), NOSPLIT, $0-136
 	MOVQ c_Ahead+64(FP), R8
 
 tile1:
+	MOVQ       c_Residual+56(FP), SI
+	CMPQ       SI, $+0
+	JEQ        done2
+	MOVQ       c_Residual+56(FP), BX
+	MOVQ       c_ResidualPitch+112(FP), SI
+	PREFETCHT1 (BX)
+	ADDQ       SI, BX
+	MOVQ       BX, c_Residual+56(FP)
+
+done2:
 	MOVQ    c_Start+48(FP), BX
 	MOVQ    c_StartPitch+104(FP), SI
 	VMOVUPS (BX), Z0
@@ -5990,13 +6136,13 @@ tile1:
 	MOVQ    c_B+32(FP), CX
 	MOVQ    c_Jumps+16(FP), DI
 
-run2:
+run3:
 	MOVL (DI), BX
 	MOVQ c_Depth+80(FP), SI
 	CMPQ SI, $+1
-	JLT  done3
+	JLT  done4
 
-depth4:
+depth5:
 	PREFETCHT1   (R8)
 	ADDQ         c_AheadStep+120(FP), R8
 	VMOVUPS      (CX), Z3
@@ -6008,13 +6154,13 @@ depth4:
 	ADDQ         $+4, BX
 	ADDQ         $-1, SI
 	CMPQ         SI, $+1
-	JGE          depth4
+	JGE          depth5
 
-done3:
+done4:
 	ADDQ    $+4, DI
 	MOVQ    c_LastJump+24(FP), SI
 	CMPQ    DI, SI
-	JLE     run2
+	JLE     run3
 	MOVQ    c_C+40(FP), BX
 	MOVQ    c_CPitch+96(FP), SI
 	VMOVUPS Z0, (BX)
@@ -6035,6 +6181,18 @@ TEXT ·avx512MultiplyBytes2x32(SB), NOSPLIT, $0-136
 	MOVQ c_Ahead+64(FP), R9
 
 tile1:
+	MOVQ       c_Residual+56(FP), DI
+	CMPQ       DI, $+0
+	JEQ        done2
+	MOVQ       c_Residual+56(FP), CX
+	MOVQ       c_ResidualPitch+112(FP), DI
+	PREFETCHT1 (CX)
+	ADDQ       DI, CX
+	PREFETCHT1 (CX)
+	ADDQ       DI, CX
+	MOVQ       CX, c_Residual+56(FP)
+
+done2:
 	MOVQ    c_Start+48(FP), CX
 	MOVQ    c_StartPitch+104(FP), DI
 	VMOVUPS (CX), Z0
@@ -6055,13 +6213,13 @@ tile1:
 	MOVQ    c_B+32(FP), DX
 	MOVQ    c_Jumps+16(FP), R8
 
-run2:
+run3:
 	MOVL (R8), CX
 	MOVQ c_Depth+80(FP), DI
 	CMPQ DI, $+1
-	JLT  done3
+	JLT  done4
 
-depth4:
+depth5:
 	PREFETCHT1   (R9)
 	ADDQ         c_AheadStep+120(FP), R9
 	VMOVUPS      (DX), Z5
@@ -6076,13 +6234,13 @@ depth4:
 	ADDQ         $+4, CX
 	ADDQ         $-1, DI
 	CMPQ         DI, $+1
-	JGE          depth4
+	JGE          depth5
 
-done3:
+done4:
 	ADDQ    $+4, R8
 	MOVQ    c_LastJump+24(FP), DI
 	CMPQ    R8, DI
-	JLE     run2
+	JLE     run3
 	MOVQ    c_C+40(FP), CX
 	MOVQ    c_CPitch+96(FP), DI
 	VMOVUPS Z0, (CX)
@@ -6106,6 +6264,20 @@ TEXT ·avx512MultiplyBytes3x32(SB), NOSPLIT, $0-136
 	MOVQ c_Ahead+64(FP), R10
 
 tile1:
+	MOVQ       c_Residual+56(FP), R8
+	CMPQ       R8, $+0
+	JEQ        done2
+	MOVQ       c_Residual+56(FP), DX
+	MOVQ       c_ResidualPitch+112(FP), R8
+	PREFETCHT1 (DX)
+	ADDQ       R8, DX
+	PREFETCHT1 (DX)
+	ADDQ       R8, DX
+	PREFETCHT1 (DX)
+	ADDQ       R8, DX
+	MOVQ       DX, c_Residual+56(FP)
+
+done2:
 	MOVQ    c_Start+48(FP), DX
 	MOVQ    c_StartPitch+104(FP), R8
 	VMOVUPS (DX), Z0
@@ -6131,13 +6303,13 @@ tile1:
 	MOVQ    c_B+32(FP), SI
 	MOVQ    c_Jumps+16(FP), R9
 
-run2:
+run3:
 	MOVL (R9), DX
 	MOVQ c_Depth+80(FP), R8
 	CMPQ R8, $+1
-	JLT  done3
+	JLT  done4
 
-depth4:
+depth5:
 	PREFETCHT1   (R10)
 	ADDQ         c_AheadStep+120(FP), R10
 	VMOVUPS      (SI), Z7
@@ -6155,13 +6327,13 @@ depth4:
 	ADDQ         $+4, DX
 	ADDQ         $-1, R8
 	CMPQ         R8, $+1
-	JGE          depth4
+	JGE          depth5
 
-done3:
+done4:
 	ADDQ    $+4, R9
 	MOVQ    c_LastJump+24(FP), R8
 	CMPQ    R9, R8
-	JLE     run2
+	JLE     run3
 	MOVQ    c_C+40(FP), DX
 	MOVQ    c_CPitch+96(FP), R8
 	VMOVUPS Z0, (DX)
@@ -6188,6 +6360,22 @@ TEXT ·avx512MultiplyBytes4x32(SB), NOSPLIT, $0-136
 	MOVQ c_Ahead+64(FP), R11
 
 tile1:
+	MOVQ       c_Residual+56(FP), R9
+	CMPQ       R9, $+0
+	JEQ        done2
+	MOVQ       c_Residual+56(FP), SI
+	MOVQ       c_ResidualPitch+112(FP), R9
+	PREFETCHT1 (SI)
+	ADDQ       R9, SI
+	PREFETCHT1 (SI)
+	ADDQ       R9, SI
+	PREFETCHT1 (SI)
+	ADDQ       R9, SI
+	PREFETCHT1 (SI)
+	ADDQ       R9, SI
+	MOVQ       SI, c_Residual+56(FP)
+
+done2:
 	MOVQ    c_Start+48(FP), SI
 	MOVQ    c_StartPitch+104(FP), R9
 	VMOVUPS (SI), Z0
@@ -6218,13 +6406,13 @@ tile1:
 	MOVQ    c_B+32(FP), DI
 	MOVQ    c_Jumps+16(FP), R10
 
-run2:
+run3:
 	MOVL (R10), SI
 	MOVQ c_Depth+80(FP), R9
 	CMPQ R9, $+1
-	JLT  done3
+	JLT  done4
 
-depth4:
+depth5:
 	PREFETCHT1   (R11)
 	ADDQ         c_AheadStep+120(FP), R11
 	VMOVUPS      (DI), Z9
@@ -6245,13 +6433,13 @@ depth4:
 	ADDQ         $+4, SI
 	ADDQ         $-1, R9
 	CMPQ         R9, $+1
-	JGE          depth4
+	JGE          depth5
 
-done3:
+done4:
 	ADDQ    $+4, R10
 	MOVQ    c_LastJump+24(FP), R9
 	CMPQ    R10, R9
-	JLE     run2
+	JLE     run3
 	MOVQ    c_C+40(FP), SI
 	MOVQ    c_CPitch+96(FP), R9
 	VMOVUPS Z0, (SI)
@@ -6281,6 +6469,24 @@ TEXT ·avx512MultiplyBytes5x32(SB), NOSPLIT, $0-136
 	MOVQ c_Ahead+64(FP), R12
 
 tile1:
+	MOVQ       c_Residual+56(FP), R10
+	CMPQ       R10, $+0
+	JEQ        done2
+	MOVQ       c_Residual+56(FP), DI
+	MOVQ       c_ResidualPitch+112(FP), R10
+	PREFETCHT1 (DI)
+	ADDQ       R10, DI
+	PREFETCHT1 (DI)
+	ADDQ       R10, DI
+	PREFETCHT1 (DI)
+	ADDQ       R10, DI
+	PREFETCHT1 (DI)
+	ADDQ       R10, DI
+	PREFETCHT1 (DI)
+	ADDQ       R10, DI
+	MOVQ       DI, c_Residual+56(FP)
+
+done2:
 	MOVQ    c_Start+48(FP), DI
 	MOVQ    c_StartPitch+104(FP), R10
 	VMOVUPS (DI), Z0
@@ -6316,13 +6522,13 @@ tile1:
 	MOVQ    c_B+32(FP), R8
 	MOVQ    c_Jumps+16(FP), R11
 
-run2:
+run3:
 	MOVL (R11), DI
 	MOVQ c_Depth+80(FP), R10
 	CMPQ R10, $+1
-	JLT  done3
+	JLT  done4
 
-depth4:
+depth5:
 	PREFETCHT1   (R12)
 	ADDQ         c_AheadStep+120(FP), R12
 	VMOVUPS      (R8), Z11
@@ -6346,13 +6552,13 @@ depth4:
 	ADDQ         $+4, DI
 	ADDQ         $-1, R10
 	CMPQ         R10, $+1
-	JGE          depth4
+	JGE          depth5
 
-done3:
+done4:
 	ADDQ    $+4, R11
 	MOVQ    c_LastJump+24(FP), R10
 	CMPQ    R11, R10
-	JLE     run2
+	JLE     run3
 	MOVQ    c_C+40(FP), DI
 	MOVQ    c_CPitch+96(FP), R10
 	VMOVUPS Z0, (DI)
@@ -6385,6 +6591,26 @@ TEXT ·avx512MultiplyBytes6x32(SB), NOSPLIT, $0-136
 	MOVQ c_Ahead+64(FP), R13
 
 tile1:
+	MOVQ       c_Residual+56(FP), R11
+	CMPQ       R11, $+0
+	JEQ        done2
+	MOVQ       c_Residual+56(FP), R8
+	MOVQ       c_ResidualPitch+112(FP), R11
+	PREFETCHT1 (R8)
+	ADDQ       R11, R8
+	PREFETCHT1 (R8)
+	ADDQ       R11, R8
+	PREFETCHT1 (R8)
+	ADDQ       R11, R8
+	PREFETCHT1 (R8)
+	ADDQ       R11, R8
+	PREFETCHT1 (R8)
+	ADDQ       R11, R8
+	PREFETCHT1 (R8)
+	ADDQ       R11, R8
+	MOVQ       R8, c_Residual+56(FP)
+
+done2:
 	MOVQ    c_Start+48(FP), R8
 	MOVQ    c_StartPitch+104(FP), R11
 	VMOVUPS (R8), Z0
@@ -6425,13 +6651,13 @@ tile1:
 	MOVQ    c_B+32(FP), R9
 	MOVQ    c_Jumps+16(FP), R12
 
-run2:
+run3:
 	MOVL (R12), R8
 	MOVQ c_Depth+80(FP), R11
 	CMPQ R11, $+1
-	JLT  done3
+	JLT  done4
 
-depth4:
+depth5:
 	PREFETCHT1   (R13)
 	ADDQ         c_AheadStep+120(FP), R13
 	VMOVUPS      (R9), Z13
@@ -6458,13 +6684,13 @@ depth4:
 	ADDQ         $+4, R8
 	ADDQ         $-1, R11
 	CMPQ         R11, $+1
-	JGE          depth4
+	JGE          depth5
 
-done3:
+done4:
 	ADDQ    $+4, R12
 	MOVQ    c_LastJump+24(FP), R11
 	CMPQ    R12, R11
-	JLE     run2
+	JLE     run3
 	MOVQ    c_C+40(FP), R8
 	MOVQ    c_CPitch+96(FP), R11
 	VMOVUPS Z0, (R8)
@@ -6500,6 +6726,28 @@ TEXT ·avx512MultiplyBytes7x32(SB), NOSPLIT, $0-136
 	MOVQ c_Ahead+64(FP), R14
 
 tile1:
+	MOVQ       c_Residual+56(FP), R12
+	CMPQ       R12, $+0
+	JEQ        done2
+	MOVQ       c_Residual+56(FP), R9
+	MOVQ       c_ResidualPitch+112(FP), R12
+	PREFETCHT1 (R9)
+	ADDQ       R12, R9
+	PREFETCHT1 (R9)
+	ADDQ       R12, R9
+	PREFETCHT1 (R9)
+	ADDQ       R12, R9
+	PREFETCHT1 (R9)
+	ADDQ       R12, R9
+	PREFETCHT1 (R9)
+	ADDQ       R12, R9
+	PREFETCHT1 (R9)
+	ADDQ       R12, R9
+	PREFETCHT1 (R9)
+	ADDQ       R12, R9
+	MOVQ       R9, c_Residual+56(FP)
+
+done2:
 	MOVQ    c_Start+48(FP), R9
 	MOVQ    c_StartPitch+104(FP), R12
 	VMOVUPS (R9), Z0
@@ -6545,13 +6793,13 @@ tile1:
 	MOVQ    c_B+32(FP), R10
 	MOVQ    c_Jumps+16(FP), R13
 
-run2:
+run3:
 	MOVL (R13), R9
 	MOVQ c_Depth+80(FP), R12
 	CMPQ R12, $+1
-	JLT  done3
+	JLT  done4
 
-depth4:
+depth5:
 	PREFETCHT1   (R14)
 	ADDQ         c_AheadStep+120(FP), R14
 	VMOVUPS      (R10), Z15
@@ -6581,13 +6829,13 @@ depth4:
 	ADDQ         $+4, R9
 	ADDQ         $-1, R12
 	CMPQ         R12, $+1
-	JGE          depth4
+	JGE          depth5
 
-done3:
+done4:
 	ADDQ    $+4, R13
 	MOVQ    c_LastJump+24(FP), R12
 	CMPQ    R13, R12
-	JLE     run2
+	JLE     run3
 	MOVQ    c_C+40(FP), R9
 	MOVQ    c_CPitch+96(FP), R12
 	VMOVUPS Z0, (R9)
@@ -6626,6 +6874,30 @@ TEXT ·avx512MultiplyBytes8x32(SB), NOSPLIT, $0-136
 	MOVQ c_Ahead+64(FP), R15
 
 tile1:
+	MOVQ       c_Residual+56(FP), R13
+	CMPQ       R13, $+0
+	JEQ        done2
+	MOVQ       c_Residual+56(FP), R10
+	MOVQ       c_ResidualPitch+112(FP), R13
+	PREFETCHT1 (R10)
+	ADDQ       R13, R10
+	PREFETCHT1 (R10)
+	ADDQ       R13, R10
+	PREFETCHT1 (R10)
+	ADDQ       R13, R10
+	PREFETCHT1 (R10)
+	ADDQ       R13, R10
+	PREFETCHT1 (R10)
+	ADDQ       R13, R10
+	PREFETCHT1 (R10)
+	ADDQ       R13, R10
+	PREFETCHT1 (R10)
+	ADDQ       R13, R10
+	PREFETCHT1 (R10)
+	ADDQ       R13, R10
+	MOVQ       R10, c_Residual+56(FP)
+
+done2:
 	MOVQ    c_Start+48(FP), R10
 	MOVQ    c_StartPitch+104(FP), R13
 	VMOVUPS (R10), Z0
@@ -6676,13 +6948,13 @@ tile1:
 	MOVQ    c_B+32(FP), R11
 	MOVQ    c_Jumps+16(FP), R14
 
-run2:
+run3:
 	MOVL (R14), R10
 	MOVQ c_Depth+80(FP), R13
 	CMPQ R13, $+1
-	JLT  done3
+	JLT  done4
 
-depth4:
+depth5:
 	PREFETCHT1   (R15)
 	ADDQ         c_AheadStep+120(FP), R15
 	VMOVUPS      (R11), Z17
@@ -6715,13 +6987,13 @@ depth4:
 	ADDQ         $+4, R10
 	ADDQ         $-1, R13
 	CMPQ         R13, $+1
-	JGE          depth4
+	JGE          depth5
 
-done3:
+done4:
 	ADDQ    $+4, R14
 	MOVQ    c_LastJump+24(FP), R13
 	CMPQ    R14, R13
-	JLE     run2
+	JLE     run3
 	MOVQ    c_C+40(FP), R10
 	MOVQ    c_CPitch+96(FP), R13
 	VMOVUPS Z0, (R10)
@@ -6763,6 +7035,16 @@ TEXT ·avx512MultiplyBytes1x48(SB), NOSPLIT, $0-136
 	MOVQ c_Ahead+64(FP), R8
 
 tile1:
+	MOVQ       c_Residual+56(FP), SI
+	CMPQ       SI, $+0
+	JEQ        done2
+	MOVQ       c_Residual+56(FP), BX
+	MOVQ       c_ResidualPitch+112(FP), SI
+	PREFETCHT1 (BX)
+	ADDQ       SI, BX
+	MOVQ       BX, c_Residual+56(FP)
+
+done2:
 	MOVQ    c_Start+48(FP), BX
 	MOVQ    c_StartPitch+104(FP), SI
 	VMOVUPS (BX), Z0
@@ -6779,13 +7061,13 @@ tile1:
 	MOVQ    c_B+32(FP), CX
 	MOVQ    c_Jumps+16(FP), DI
 
-run2:
+run3:
 	MOVL (DI), BX
 	MOVQ c_Depth+80(FP), SI
 	CMPQ SI, $+1
-	JLT  done3
+	JLT  done4
 
-depth4:
+depth5:
 	PREFETCHT1   (R8)
 	ADDQ         c_AheadStep+120(FP), R8
 	VMOVUPS      (CX), Z4
@@ -6799,13 +7081,13 @@ depth4:
 	ADDQ         $+4, BX
 	ADDQ         $-1, SI
 	CMPQ         SI, $+1
-	JGE          depth4
+	JGE          depth5
 
-done3:
+done4:
 	ADDQ    $+4, DI
 	MOVQ    c_LastJump+24(FP), SI
 	CMPQ    DI, SI
-	JLE     run2
+	JLE     run3
 	MOVQ    c_C+40(FP), BX
 	MOVQ    c_CPitch+96(FP), SI
 	VMOVUPS Z0, (BX)
@@ -6827,6 +7109,18 @@ TEXT ·avx512MultiplyBytes2x48(SB), NOSPLIT, $0-136
 	MOVQ c_Ahead+64(FP), R9
 
 tile1:
+	MOVQ       c_Residual+56(FP), DI
+	CMPQ       DI, $+0
+	JEQ        done2
+	MOVQ       c_Residual+56(FP), CX
+	MOVQ       c_ResidualPitch+112(FP), DI
+	PREFETCHT1 (CX)
+	ADDQ       DI, CX
+	PREFETCHT1 (CX)
+	ADDQ       DI, CX
+	MOVQ       CX, c_Residual+56(FP)
+
+done2:
 	MOVQ    c_Start+48(FP), CX
 	MOVQ    c_StartPitch+104(FP), DI
 	VMOVUPS (CX), Z0
@@ -6849,13 +7143,13 @@ tile1:
 	MOVQ    c_B+32(FP), DX
 	MOVQ    c_Jumps+16(FP), R8
 
-run2:
+run3:
 	MOVL (R8), CX
 	MOVQ c_Depth+80(FP), DI
 	CMPQ DI, $+1
-	JLT  done3
+	JLT  done4
 
-depth4:
+depth5:
 	PREFETCHT1   (R9)
 	ADDQ         c_AheadStep+120(FP), R9
 	VMOVUPS      (DX), Z7
@@ -6873,13 +7167,13 @@ depth4:
 	ADDQ         $+4, CX
 	ADDQ         $-1, DI
 	CMPQ         DI, $+1
-	JGE          depth4
+	JGE          depth5
 
-done3:
+done4:
 	ADDQ    $+4, R8
 	MOVQ    c_LastJump+24(FP), DI
 	CMPQ    R8, DI
-	JLE     run2
+	JLE     run3
 	MOVQ    c_C+40(FP), CX
 	MOVQ    c_CPitch+96(FP), DI
 	VMOVUPS Z0, (CX)
@@ -6905,6 +7199,20 @@ TEXT ·avx512MultiplyBytes3x48(SB), NOSPLIT, $0-136
 	MOVQ c_Ahead+64(FP), R10
 
 tile1:
+	MOVQ       c_Residual+56(FP), R8
+	CMPQ       R8, $+0
+	JEQ        done2
+	MOVQ       c_Residual+56(FP), DX
+	MOVQ       c_ResidualPitch+112(FP), R8
+	PREFETCHT1 (DX)
+	ADDQ       R8, DX
+	PREFETCHT1 (DX)
+	ADDQ       R8, DX
+	PREFETCHT1 (DX)
+	ADDQ       R8, DX
+	MOVQ       DX, c_Residual+56(FP)
+
+done2:
 	MOVQ    c_Start+48(FP), DX
 	MOVQ    c_StartPitch+104(FP), R8
 	VMOVUPS (DX), Z0
@@ -6933,13 +7241,13 @@ tile1:
 	MOVQ    c_B+32(FP), SI
 	MOVQ    c_Jumps+16(FP), R9
 
-run2:
+run3:
 	MOVL (R9), DX
 	MOVQ c_Depth+80(FP), R8
 	CMPQ R8, $+1
-	JLT  done3
+	JLT  done4
 
-depth4:
+depth5:
 	PREFETCHT1   (R10)
 	ADDQ         c_AheadStep+120(FP), R10
 	VMOVUPS      (SI), Z10
@@ -6961,13 +7269,13 @@ depth4:
 	ADDQ         $+4, DX
 	ADDQ         $-1, R8
 	CMPQ         R8, $+1
-	JGE          depth4
+	JGE          depth5
 
-done3:
+done4:
 	ADDQ    $+4, R9
 	MOVQ    c_LastJump+24(FP), R8
 	CMPQ    R9, R8
-	JLE     run2
+	JLE     run3
 	MOVQ    c_C+40(FP), DX
 	MOVQ    c_CPitch+96(FP), R8
 	VMOVUPS Z0, (DX)
@@ -6997,6 +7305,22 @@ TEXT ·avx512MultiplyBytes4x48(SB), NOSPLIT, $0-136
 	MOVQ c_Ahead+64(FP), R11
 
 tile1:
+	MOVQ       c_Residual+56(FP), R9
+	CMPQ       R9, $+0
+	JEQ        done2
+	MOVQ       c_Residual+56(FP), SI
+	MOVQ       c_ResidualPitch+112(FP), R9
+	PREFETCHT1 (SI)
+	ADDQ       R9, SI
+	PREFETCHT1 (SI)
+	ADDQ       R9, SI
+	PREFETCHT1 (SI)
+	ADDQ       R9, SI
+	PREFETCHT1 (SI)
+	ADDQ       R9, SI
+	MOVQ       SI, c_Residual+56(FP)
+
+done2:
 	MOVQ    c_Start+48(FP), SI
 	MOVQ    c_StartPitch+104(FP), R9
 	VMOVUPS (SI), Z0
@@ -7031,13 +7355,13 @@ tile1:
 	MOVQ    c_B+32(FP), DI
 	MOVQ    c_Jumps+16(FP), R10
 
-run2:
+run3:
 	MOVL (R10), SI
 	MOVQ c_Depth+80(FP), R9
 	CMPQ R9, $+1
-	JLT  done3
+	JLT  done4
 
-depth4:
+depth5:
 	PREFETCHT1   (R11)
 	ADDQ         c_AheadStep+120(FP), R11
 	VMOVUPS      (DI), Z13
@@ -7063,13 +7387,13 @@ depth4:
 	ADDQ         $+4, SI
 	ADDQ         $-1, R9
 	CMPQ         R9, $+1
-	JGE          depth4
+	JGE          depth5
 
-done3:
+done4:
 	ADDQ    $+4, R10
 	MOVQ    c_LastJump+24(FP), R9
 	CMPQ    R10, R9
-	JLE     run2
+	JLE     run3
 	MOVQ    c_C+40(FP), SI
 	MOVQ    c_CPitch+96(FP), R9
 	VMOVUPS Z0, (SI)
@@ -7103,6 +7427,24 @@ TEXT ·avx512MultiplyBytes5x48(SB), NOSPLIT, $0-136
 	MOVQ c_Ahead+64(FP), R12
 
 tile1:
+	MOVQ       c_Residual+56(FP), R10
+	CMPQ       R10, $+0
+	JEQ        done2
+	MOVQ       c_Residual+56(FP), DI
+	MOVQ       c_ResidualPitch+112(FP), R10
+	PREFETCHT1 (DI)
+	ADDQ       R10, DI
+	PREFETCHT1 (DI)
+	ADDQ       R10, DI
+	PREFETCHT1 (DI)
+	ADDQ       R10, DI
+	PREFETCHT1 (DI)
+	ADDQ       R10, DI
+	PREFETCHT1 (DI)
+	ADDQ       R10, DI
+	MOVQ       DI, c_Residual+56(FP)
+
+done2:
 	MOVQ    c_Start+48(FP), DI
 	MOVQ    c_StartPitch+104(FP), R10
 	VMOVUPS (DI), Z0
@@ -7143,13 +7485,13 @@ tile1:
 	MOVQ    c_B+32(FP), R8
 	MOVQ    c_Jumps+16(FP), R11
 
-run2:
+run3:
 	MOVL (R11), DI
 	MOVQ c_Depth+80(FP), R10
 	CMPQ R10, $+1
-	JLT  done3
+	JLT  done4
 
-depth4:
+depth5:
 	PREFETCHT1   (R12)
 	ADDQ         c_AheadStep+120(FP), R12
 	VMOVUPS      (R8), Z16
@@ -7179,13 +7521,13 @@ depth4:
 	ADDQ         $+4, DI
 	ADDQ         $-1, R10
 	CMPQ         R10, $+1
-	JGE          depth4
+	JGE          depth5
 
-done3:
+done4:
 	ADDQ    $+4, R11
 	MOVQ    c_LastJump+24(FP), R10
 	CMPQ    R11, R10
-	JLE     run2
+	JLE     run3
 	MOVQ    c_C+40(FP), DI
 	MOVQ    c_CPitch+96(FP), R10
 	VMOVUPS Z0, (DI)
@@ -7223,6 +7565,26 @@ TEXT ·avx512MultiplyBytes6x48(SB), NOSPLIT, $0-136
 	MOVQ c_Ahead+64(FP), R13
 
 tile1:
+	MOVQ       c_Residual+56(FP), R11
+	CMPQ       R11, $+0
+	JEQ        done2
+	MOVQ       c_Residual+56(FP), R8
+	MOVQ       c_ResidualPitch+112(FP), R11
+	PREFETCHT1 (R8)
+	ADDQ       R11, R8
+	PREFETCHT1 (R8)
+	ADDQ       R11, R8
+	PREFETCHT1 (R8)
+	ADDQ       R11, R8
+	PREFETCHT1 (R8)
+	ADDQ       R11, R8
+	PREFETCHT1 (R8)
+	ADDQ       R11, R8
+	PREFETCHT1 (R8)
+	ADDQ       R11, R8
+	MOVQ       R8, c_Residual+56(FP)
+
+done2:
 	MOVQ    c_Start+48(FP), R8
 	MOVQ    c_StartPitch+104(FP), R11
 	VMOVUPS (R8), Z0
@@ -7269,13 +7631,13 @@ tile1:
 	MOVQ    c_B+32(FP), R9
 	MOVQ    c_Jumps+16(FP), R12
 
-run2:
+run3:
 	MOVL (R12), R8
 	MOVQ c_Depth+80(FP), R11
 	CMPQ R11, $+1
-	JLT  done3
+	JLT  done4
 
-depth4:
+depth5:
 	PREFETCHT1   (R13)
 	ADDQ         c_AheadStep+120(FP), R13
 	VMOVUPS      (R9), Z19
@@ -7309,13 +7671,13 @@ depth4:
 	ADDQ         $+4, R8
 	ADDQ         $-1, R11
 	CMPQ         R11, $+1
-	JGE          depth4
+	JGE          depth5
 
-done3:
+done4:
 	ADDQ    $+4, R12
 	MOVQ    c_LastJump+24(FP), R11
 	CMPQ    R12, R11
-	JLE     run2
+	JLE     run3
 	MOVQ    c_C+40(FP), R8
 	MOVQ    c_CPitch+96(FP), R11
 	VMOVUPS Z0, (R8)
@@ -7357,6 +7719,28 @@ TEXT ·avx512MultiplyBytes7x48(SB), NOSPLIT, $0-136
 	MOVQ c_Ahead+64(FP), R14
 
 tile1:
+	MOVQ       c_Residual+56(FP), R12
+	CMPQ       R12, $+0
+	JEQ        done2
+	MOVQ       c_Residual+56(FP), R9
+	MOVQ       c_ResidualPitch+112(FP), R12
+	PREFETCHT1 (R9)
+	ADDQ       R12, R9
+	PREFETCHT1 (R9)
+	ADDQ       R12, R9
+	PREFETCHT1 (R9)
+	ADDQ       R12, R9
+	PREFETCHT1 (R9)
+	ADDQ       R12, R9
+	PREFETCHT1 (R9)
+	ADDQ       R12, R9
+	PREFETCHT1 (R9)
+	ADDQ       R12, R9
+	PREFETCHT1 (R9)
+	ADDQ       R12, R9
+	MOVQ       R9, c_Residual+56(FP)
+
+done2:
 	MOVQ    c_Start+48(FP), R9
 	MOVQ    c_StartPitch+104(FP), R12
 	VMOVUPS (R9), Z0
@@ -7409,13 +7793,13 @@ tile1:
 	MOVQ    c_B+32(FP), R10
 	MOVQ    c_Jumps+16(FP), R13
 
-run2:
+run3:
 	MOVL (R13), R9
 	MOVQ c_Depth+80(FP), R12
 	CMPQ R12, $+1
-	JLT  done3
+	JLT  done4
 
-depth4:
+depth5:
 	PREFETCHT1   (R14)
 	ADDQ         c_AheadStep+120(FP), R14
 	VMOVUPS      (R10), Z22
@@ -7453,13 +7837,13 @@ depth4:
 	ADDQ         $+4, R9
 	ADDQ         $-1, R12
 	CMPQ         R12, $+1
-	JGE          depth4
+	JGE          depth5
 
-done3:
+done4:
 	ADDQ    $+4, R13
 	MOVQ    c_LastJump+24(FP), R12
 	CMPQ    R13, R12
-	JLE     run2
+	JLE     run3
 	MOVQ    c_C+40(FP), R9
 	MOVQ    c_CPitch+96(FP), R12
 	VMOVUPS Z0, (R9)
@@ -7505,6 +7889,30 @@ TEXT ·avx512MultiplyBytes8x48(SB), NOSPLIT, $0-136
 	MOVQ c_Ahead+64(FP), R15
 
 tile1:
+	MOVQ       c_Residual+56(FP), R13
+	CMPQ       R13, $+0
+	JEQ        done2
+	MOVQ       c_Residual+56(FP), R10
+	MOVQ       c_ResidualPitch+112(FP), R13
+	PREFETCHT1 (R10)
+	ADDQ       R13, R10
+	PREFETCHT1 (R10)
+	ADDQ       R13, R10
+	PREFETCHT1 (R10)
+	ADDQ       R13, R10
+	PREFETCHT1 (R10)
+	ADDQ       R13, R10
+	PREFETCHT1 (R10)
+	ADDQ       R13, R10
+	PREFETCHT1 (R10)
+	ADDQ       R13, R10
+	PREFETCHT1 (R10)
+	ADDQ       R13, R10
+	PREFETCHT1 (R10)
+	ADDQ       R13, R10
+	MOVQ       R10, c_Residual+56(FP)
+
+done2:
 	MOVQ    c_Start+48(FP), R10
 	MOVQ    c_StartPitch+104(FP), R13
 	VMOVUPS (R10), Z0
@@ -7563,13 +7971,13 @@ tile1:
 	MOVQ    c_B+32(FP), R11
 	MOVQ    c_Jumps+16(FP), R14
 
-run2:
+run3:
 	MOVL (R14), R10
 	MOVQ c_Depth+80(FP), R13
 	CMPQ R13, $+1
-	JLT  done3
+	JLT  done4
 
-depth4:
+depth5:
 	PREFETCHT1   (R15)
 	ADDQ         c_AheadStep+120(FP), R15
 	VMOVUPS      (R11), Z25
@@ -7611,13 +8019,13 @@ depth4:
 	ADDQ         $+4, R10
 	ADDQ         $-1, R13
 	CMPQ         R13, $+1
-	JGE          depth4
+	JGE          depth5
 
-done3:
+done4:
 	ADDQ    $+4, R14
 	MOVQ    c_LastJump+24(FP), R13
 	CMPQ    R14, R13
-	JLE     run2
+	JLE     run3
 	MOVQ    c_C+40(FP), R10
 	MOVQ    c_CPitch+96(FP), R13
 	VMOVUPS Z0, (R10)
@@ -7667,6 +8075,16 @@ TEXT ·avx512MultiplyBytes1x64(SB), NOSPLIT, $0-136
 	MOVQ c_Ahead+64(FP), R8
 
 tile1:
+	MOVQ       c_Residual+56(FP), SI
+	CMPQ       SI, $+0
+	JEQ        done2
+	MOVQ       c_Residual+56(FP), BX
+	MOVQ       c_ResidualPitch+112(FP), SI
+	PREFETCHT1 (BX)
+	ADDQ       SI, BX
+	MOVQ       BX, c_Residual+56(FP)
+
+done2:
 	MOVQ    c_Start+48(FP), BX
 	MOVQ    c_StartPitch+104(FP), SI
 	VMOVUPS (BX), Z0
@@ -7684,13 +8102,13 @@ tile1:
 	MOVQ    c_B+32(FP), CX
 	MOVQ    c_Jumps+16(FP), DI
 
-run2:
+run3:
 	MOVL (DI), BX
 	MOVQ c_Depth+80(FP), SI
 	CMPQ SI, $+1
-	JLT  done3
+	JLT  done4
 
-depth4:
+depth5:
 	PREFETCHT1   (R8)
 	ADDQ         c_AheadStep+120(FP), R8
 	VMOVUPS      (CX), Z5
@@ -7706,13 +8124,13 @@ depth4:
 	ADDQ         $+4, BX
 	ADDQ         $-1, SI
 	CMPQ         SI, $+1
-	JGE          depth4
+	JGE          depth5
 
-done3:
+done4:
 	ADDQ    $+4, DI
 	MOVQ    c_LastJump+24(FP), SI
 	CMPQ    DI, SI
-	JLE     run2
+	JLE     run3
 	MOVQ    c_C+40(FP), BX
 	MOVQ    c_CPitch+96(FP), SI
 	VMOVUPS Z0, (BX)
@@ -7735,6 +8153,18 @@ TEXT ·avx512MultiplyBytes2x64(SB), NOSPLIT, $0-136
 	MOVQ c_Ahead+64(FP), R9
 
 tile1:
+	MOVQ       c_Residual+56(FP), DI
+	CMPQ       DI, $+0
+	JEQ        done2
+	MOVQ       c_Residual+56(FP), CX
+	MOVQ       c_ResidualPitch+112(FP), DI
+	PREFETCHT1 (CX)
+	ADDQ       DI, CX
+	PREFETCHT1 (CX)
+	ADDQ       DI, CX
+	MOVQ       CX, c_Residual+56(FP)
+
+done2:
 	MOVQ    c_Start+48(FP), CX
 	MOVQ    c_StartPitch+104(FP), DI
 	VMOVUPS (CX), Z0
@@ -7759,13 +8189,13 @@ tile1:
 	MOVQ    c_B+32(FP), DX
 	MOVQ    c_Jumps+16(FP), R8
 
-run2:
+run3:
 	MOVL (R8), CX
 	MOVQ c_Depth+80(FP), DI
 	CMPQ DI, $+1
-	JLT  done3
+	JLT  done4
 
-depth4:
+depth5:
 	PREFETCHT1   (R9)
 	ADDQ         c_AheadStep+120(FP), R9
 	VMOVUPS      (DX), Z9
@@ -7786,13 +8216,13 @@ depth4:
 	ADDQ         $+4, CX
 	ADDQ         $-1, DI
 	CMPQ         DI, $+1
-	JGE          depth4
+	JGE          depth5
 
-done3:
+done4:
 	ADDQ    $+4, R8
 	MOVQ    c_LastJump+24(FP), DI
 	CMPQ    R8, DI
-	JLE     run2
+	JLE     run3
 	MOVQ    c_C+40(FP), CX
 	MOVQ    c_CPitch+96(FP), DI
 	VMOVUPS Z0, (CX)
@@ -7820,6 +8250,20 @@ TEXT ·avx512MultiplyBytes3x64(SB), NOSPLIT, $0-136
 	MOVQ c_Ahead+64(FP), R10
 
 tile1:
+	MOVQ       c_Residual+56(FP), R8
+	CMPQ       R8, $+0
+	JEQ        done2
+	MOVQ       c_Residual+56(FP), DX
+	MOVQ       c_ResidualPitch+112(FP), R8
+	PREFETCHT1 (DX)
+	ADDQ       R8, DX
+	PREFETCHT1 (DX)
+	ADDQ       R8, DX
+	PREFETCHT1 (DX)
+	ADDQ       R8, DX
+	MOVQ       DX, c_Residual+56(FP)
+
+done2:
 	MOVQ    c_Start+48(FP), DX
 	MOVQ    c_StartPitch+104(FP), R8
 	VMOVUPS (DX), Z0
@@ -7851,13 +8295,13 @@ tile1:
 	MOVQ    c_B+32(FP), SI
 	MOVQ    c_Jumps+16(FP), R9
 
-run2:
+run3:
 	MOVL (R9), DX
 	MOVQ c_Depth+80(FP), R8
 	CMPQ R8, $+1
-	JLT  done3
+	JLT  done4
 
-depth4:
+depth5:
 	PREFETCHT1   (R10)
 	ADDQ         c_AheadStep+120(FP), R10
 	VMOVUPS      (SI), Z13
@@ -7883,13 +8327,13 @@ depth4:
 	ADDQ         $+4, DX
 	ADDQ         $-1, R8
 	CMPQ         R8, $+1
-	JGE          depth4
+	JGE          depth5
 
-done3:
+done4:
 	ADDQ    $+4, R9
 	MOVQ    c_LastJump+24(FP), R8
 	CMPQ    R9, R8
-	JLE     run2
+	JLE     run3
 	MOVQ    c_C+40(FP), DX
 	MOVQ    c_CPitch+96(FP), R8
 	VMOVUPS Z0, (DX)
@@ -7922,6 +8366,22 @@ TEXT ·avx512MultiplyBytes4x64(SB), NOSPLIT, $0-136
 	MOVQ c_Ahead+64(FP), R11
 
 tile1:
+	MOVQ       c_Residual+56(FP), R9
+	CMPQ       R9, $+0
+	JEQ        done2
+	MOVQ       c_Residual+56(FP), SI
+	MOVQ       c_ResidualPitch+112(FP), R9
+	PREFETCHT1 (SI)
+	ADDQ       R9, SI
+	PREFETCHT1 (SI)
+	ADDQ       R9, SI
+	PREFETCHT1 (SI)
+	ADDQ       R9, SI
+	PREFETCHT1 (SI)
+	ADDQ       R9, SI
+	MOVQ       SI, c_Residual+56(FP)
+
+done2:
 	MOVQ    c_Start+48(FP), SI
 	MOVQ    c_StartPitch+104(FP), R9
 	VMOVUPS (SI), Z0
@@ -7960,13 +8420,13 @@ tile1:
 	MOVQ    c_B+32(FP), DI
 	MOVQ    c_Jumps+16(FP), R10
 
-run2:
+run3:
 	MOVL (R10), SI
 	MOVQ c_Depth+80(FP), R9
 	CMPQ R9, $+1
-	JLT  done3
+	JLT  done4
 
-depth4:
+depth5:
 	PREFETCHT1   (R11)
 	ADDQ         c_AheadStep+120(FP), R11
 	VMOVUPS      (DI), Z17
@@ -7997,13 +8457,13 @@ depth4:
 	ADDQ         $+4, SI
 	ADDQ         $-1, R9
 	CMPQ         R9, $+1
-	JGE          depth4
+	JGE          depth5
 
-done3:
+done4:
 	ADDQ    $+4, R10
 	MOVQ    c_LastJump+24(FP), R9
 	CMPQ    R10, R9
-	JLE     run2
+	JLE     run3
 	MOVQ    c_C+40(FP), SI
 	MOVQ    c_CPitch+96(FP), R9
 	VMOVUPS Z0, (SI)
@@ -8041,6 +8501,24 @@ TEXT ·avx512MultiplyBytes5x64(SB), NOSPLIT, $0-136
 	MOVQ c_Ahead+64(FP), R12
 
 tile1:
+	MOVQ       c_Residual+56(FP), R10
+	CMPQ       R10, $+0
+	JEQ        done2
+	MOVQ       c_Residual+56(FP), DI
+	MOVQ       c_ResidualPitch+112(FP), R10
+	PREFETCHT1 (DI)
+	ADDQ       R10, DI
+	PREFETCHT1 (DI)
+	ADDQ       R10, DI
+	PREFETCHT1 (DI)
+	ADDQ       R10, DI
+	PREFETCHT1 (DI)
+	ADDQ       R10, DI
+	PREFETCHT1 (DI)
+	ADDQ       R10, DI
+	MOVQ       DI, c_Residual+56(FP)
+
+done2:
 	MOVQ    c_Start+48(FP), DI
 	MOVQ    c_StartPitch+104(FP), R10
 	VMOVUPS (DI), Z0
@@ -8086,13 +8564,13 @@ tile1:
 	MOVQ    c_B+32(FP), R8
 	MOVQ    c_Jumps+16(FP), R11
 
-run2:
+run3:
 	MOVL (R11), DI
 	MOVQ c_Depth+80(FP), R10
 	CMPQ R10, $+1
-	JLT  done3
+	JLT  done4
 
-depth4:
+depth5:
 	PREFETCHT1   (R12)
 	ADDQ         c_AheadStep+120(FP), R12
 	VMOVUPS      (R8), Z21
@@ -8128,13 +8606,13 @@ depth4:
 	ADDQ         $+4, DI
 	ADDQ         $-1, R10
 	CMPQ         R10, $+1
-	JGE          depth4
+	JGE          depth5
 
-done3:
+done4:
 	ADDQ    $+4, R11
 	MOVQ    c_LastJump+24(FP), R10
 	CMPQ    R11, R10
-	JLE     run2
+	JLE     run3
 	MOVQ    c_C+40(FP), DI
 	MOVQ    c_CPitch+96(FP), R10
 	VMOVUPS Z0, (DI)
@@ -8177,6 +8655,26 @@ TEXT ·avx512MultiplyBytes6x64(SB), NOSPLIT, $0-136
 	MOVQ c_Ahead+64(FP), R13
 
 tile1:
+	MOVQ       c_Residual+56(FP), R11
+	CMPQ       R11, $+0
+	JEQ        done2
+	MOVQ       c_Residual+56(FP), R8
+	MOVQ       c_ResidualPitch+112(FP), R11
+	PREFETCHT1 (R8)
+	ADDQ       R11, R8
+	PREFETCHT1 (R8)
+	ADDQ       R11, R8
+	PREFETCHT1 (R8)
+	ADDQ       R11, R8
+	PREFETCHT1 (R8)
+	ADDQ       R11, R8
+	PREFETCHT1 (R8)
+	ADDQ       R11, R8
+	PREFETCHT1 (R8)
+	ADDQ       R11, R8
+	MOVQ       R8, c_Residual+56(FP)
+
+done2:
 	MOVQ    c_Start+48(FP), R8
 	MOVQ    c_StartPitch+104(FP), R11
 	VMOVUPS (R8), Z0
@@ -8229,13 +8727,13 @@ tile1:
 	MOVQ    c_B+32(FP), R9
 	MOVQ    c_Jumps+16(FP), R12
 
-run2:
+run3:
 	MOVL (R12), R8
 	MOVQ c_Depth+80(FP), R11
 	CMPQ R11, $+1
-	JLT  done3
+	JLT  done4
 
-depth4:
+depth5:
 	PREFETCHT1   (R13)
 	ADDQ         c_AheadStep+120(FP), R13
 	VMOVUPS      (R9), Z25
@@ -8276,13 +8774,13 @@ depth4:
 	ADDQ         $+4, R8
 	ADDQ         $-1, R11
 	CMPQ         R11, $+1
-	JGE          depth4
+	JGE          depth5
 
-done3:
+done4:
 	ADDQ    $+4, R12
 	MOVQ    c_LastJump+24(FP), R11
 	CMPQ    R12, R11
-	JLE     run2
+	JLE     run3
 	MOVQ    c_C+40(FP), R8
 	MOVQ    c_CPitch+96(FP), R11
 	VMOVUPS Z0, (R8)

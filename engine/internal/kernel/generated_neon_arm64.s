@@ -6535,6 +6535,15 @@ TEXT ·neonMultiplyBytes1x4(SB), NOSPLIT, $0-136
 	MOVD c_BPitch+88(FP), R3
 	MOVD c_Ahead+64(FP), R6
 tile1:
+	MOVD c_Residual+56(FP), R4
+	CMP $0, R4
+	BEQ done2
+	MOVD c_Residual+56(FP), R1
+	MOVD c_ResidualPitch+112(FP), R4
+	PRFM 0(R1), PLDL2KEEP
+	ADD R4, R1
+	MOVD R1, c_Residual+56(FP)
+done2:
 	MOVD c_Start+48(FP), R1
 	MOVD c_StartPitch+104(FP), R4
 	FMOVQ 0(R1), F0
@@ -6548,12 +6557,12 @@ tile1:
 	MOVD R4, c_Rows+8(FP)
 	MOVD c_B+32(FP), R2
 	MOVD c_Jumps+16(FP), R5
-run2:
+run3:
 	MOVWU 0(R5), R1
 	MOVD c_Depth+80(FP), R4
 	CMP $4, R4
-	BLT done3
-depth4:
+	BLT done4
+depth5:
 	PRFM 0(R6), PLDL2KEEP
 	MOVD c_AheadStep+120(FP), R19
 	ADD R19, R6
@@ -6573,11 +6582,11 @@ depth4:
 	ADD $16, R1
 	SUB $4, R4
 	CMP $4, R4
-	BGE depth4
-done3:
+	BGE depth5
+done4:
 	CMP $1, R4
-	BLT done5
-rest6:
+	BLT done6
+rest7:
 	FMOVS (R0)(R1), F1
 	FMOVQ 0(R2), F2
 	WORD $0x4f81e040 // sdot v0.4s, v2.16b, v1.4b[0]
@@ -6585,12 +6594,12 @@ rest6:
 	ADD $4, R1
 	SUB $1, R4
 	CMP $1, R4
-	BGE rest6
-done5:
+	BGE rest7
+done6:
 	ADD $4, R5
 	MOVD c_LastJump+24(FP), R4
 	CMP R4, R5
-	BLE run2
+	BLE run3
 	MOVD c_C+40(FP), R1
 	MOVD c_CPitch+96(FP), R4
 	FMOVQ F0, 0(R1)
@@ -6607,6 +6616,17 @@ TEXT ·neonMultiplyBytes2x4(SB), NOSPLIT, $0-136
 	MOVD c_BPitch+88(FP), R4
 	MOVD c_Ahead+64(FP), R7
 tile1:
+	MOVD c_Residual+56(FP), R5
+	CMP $0, R5
+	BEQ done2
+	MOVD c_Residual+56(FP), R2
+	MOVD c_ResidualPitch+112(FP), R5
+	PRFM 0(R2), PLDL2KEEP
+	ADD R5, R2
+	PRFM 0(R2), PLDL2KEEP
+	ADD R5, R2
+	MOVD R2, c_Residual+56(FP)
+done2:
 	MOVD c_Start+48(FP), R2
 	MOVD c_StartPitch+104(FP), R5
 	FMOVQ 0(R2), F0
@@ -6624,12 +6644,12 @@ tile1:
 	MOVD R5, c_Rows+8(FP)
 	MOVD c_B+32(FP), R3
 	MOVD c_Jumps+16(FP), R6
-run2:
+run3:
 	MOVWU 0(R6), R2
 	MOVD c_Depth+80(FP), R5
 	CMP $4, R5
-	BLT done3
-depth4:
+	BLT done4
+depth5:
 	PRFM 0(R7), PLDL2KEEP
 	MOVD c_AheadStep+120(FP), R19
 	ADD R19, R7
@@ -6654,11 +6674,11 @@ depth4:
 	ADD $16, R2
 	SUB $4, R5
 	CMP $4, R5
-	BGE depth4
-done3:
+	BGE depth5
+done4:
 	CMP $1, R5
-	BLT done5
-rest6:
+	BLT done6
+rest7:
 	FMOVS (R0)(R2), F2
 	FMOVS (R1)(R2), F3
 	FMOVQ 0(R3), F4
@@ -6668,12 +6688,12 @@ rest6:
 	ADD $4, R2
 	SUB $1, R5
 	CMP $1, R5
-	BGE rest6
-done5:
+	BGE rest7
+done6:
 	ADD $4, R6
 	MOVD c_LastJump+24(FP), R5
 	CMP R5, R6
-	BLE run2
+	BLE run3
 	MOVD c_C+40(FP), R2
 	MOVD c_CPitch+96(FP), R5
 	FMOVQ F0, 0(R2)
@@ -6692,6 +6712,19 @@ TEXT ·neonMultiplyBytes3x4(SB), NOSPLIT, $0-136
 	MOVD c_BPitch+88(FP), R5
 	MOVD c_Ahead+64(FP), R8
 tile1:
+	MOVD c_Residual+56(FP), R6
+	CMP $0, R6
+	BEQ done2
+	MOVD c_Residual+56(FP), R3
+	MOVD c_ResidualPitch+112(FP), R6
+	PRFM 0(R3), PLDL2KEEP
+	ADD R6, R3
+	PRFM 0(R3), PLDL2KEEP
+	ADD R6, R3
+	PRFM 0(R3), PLDL2KEEP
+	ADD R6, R3
+	MOVD R3, c_Residual+56(FP)
+done2:
 	MOVD c_Start+48(FP), R3
 	MOVD c_StartPitch+104(FP), R6
 	FMOVQ 0(R3), F0
@@ -6713,12 +6746,12 @@ tile1:
 	MOVD R6, c_Rows+8(FP)
 	MOVD c_B+32(FP), R4
 	MOVD c_Jumps+16(FP), R7
-run2:
+run3:
 	MOVWU 0(R7), R3
 	MOVD c_Depth+80(FP), R6
 	CMP $4, R6
-	BLT done3
-depth4:
+	BLT done4
+depth5:
 	PRFM 0(R8), PLDL2KEEP
 	MOVD c_AheadStep+120(FP), R19
 	ADD R19, R8
@@ -6748,11 +6781,11 @@ depth4:
 	ADD $16, R3
 	SUB $4, R6
 	CMP $4, R6
-	BGE depth4
-done3:
+	BGE depth5
+done4:
 	CMP $1, R6
-	BLT done5
-rest6:
+	BLT done6
+rest7:
 	FMOVS (R0)(R3), F3
 	FMOVS (R1)(R3), F4
 	FMOVS (R2)(R3), F5
@@ -6764,12 +6797,12 @@ rest6:
 	ADD $4, R3
 	SUB $1, R6
 	CMP $1, R6
-	BGE rest6
-done5:
+	BGE rest7
+done6:
 	ADD $4, R7
 	MOVD c_LastJump+24(FP), R6
 	CMP R6, R7
-	BLE run2
+	BLE run3
 	MOVD c_C+40(FP), R3
 	MOVD c_CPitch+96(FP), R6
 	FMOVQ F0, 0(R3)
@@ -6790,6 +6823,21 @@ TEXT ·neonMultiplyBytes4x4(SB), NOSPLIT, $0-136
 	MOVD c_BPitch+88(FP), R6
 	MOVD c_Ahead+64(FP), R9
 tile1:
+	MOVD c_Residual+56(FP), R7
+	CMP $0, R7
+	BEQ done2
+	MOVD c_Residual+56(FP), R4
+	MOVD c_ResidualPitch+112(FP), R7
+	PRFM 0(R4), PLDL2KEEP
+	ADD R7, R4
+	PRFM 0(R4), PLDL2KEEP
+	ADD R7, R4
+	PRFM 0(R4), PLDL2KEEP
+	ADD R7, R4
+	PRFM 0(R4), PLDL2KEEP
+	ADD R7, R4
+	MOVD R4, c_Residual+56(FP)
+done2:
 	MOVD c_Start+48(FP), R4
 	MOVD c_StartPitch+104(FP), R7
 	FMOVQ 0(R4), F0
@@ -6815,12 +6863,12 @@ tile1:
 	MOVD R7, c_Rows+8(FP)
 	MOVD c_B+32(FP), R5
 	MOVD c_Jumps+16(FP), R8
-run2:
+run3:
 	MOVWU 0(R8), R4
 	MOVD c_Depth+80(FP), R7
 	CMP $4, R7
-	BLT done3
-depth4:
+	BLT done4
+depth5:
 	PRFM 0(R9), PLDL2KEEP
 	MOVD c_AheadStep+120(FP), R19
 	ADD R19, R9
@@ -6855,11 +6903,11 @@ depth4:
 	ADD $16, R4
 	SUB $4, R7
 	CMP $4, R7
-	BGE depth4
-done3:
+	BGE depth5
+done4:
 	CMP $1, R7
-	BLT done5
-rest6:
+	BLT done6
+rest7:
 	FMOVS (R0)(R4), F4
 	FMOVS (R1)(R4), F5
 	FMOVS (R2)(R4), F6
@@ -6873,12 +6921,12 @@ rest6:
 	ADD $4, R4
 	SUB $1, R7
 	CMP $1, R7
-	BGE rest6
-done5:
+	BGE rest7
+done6:
 	ADD $4, R8
 	MOVD c_LastJump+24(FP), R7
 	CMP R7, R8
-	BLE run2
+	BLE run3
 	MOVD c_C+40(FP), R4
 	MOVD c_CPitch+96(FP), R7
 	FMOVQ F0, 0(R4)
@@ -6901,6 +6949,23 @@ TEXT ·neonMultiplyBytes5x4(SB), NOSPLIT, $0-136
 	MOVD c_BPitch+88(FP), R7
 	MOVD c_Ahead+64(FP), R10
 tile1:
+	MOVD c_Residual+56(FP), R8
+	CMP $0, R8
+	BEQ done2
+	MOVD c_Residual+56(FP), R5
+	MOVD c_ResidualPitch+112(FP), R8
+	PRFM 0(R5), PLDL2KEEP
+	ADD R8, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R8, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R8, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R8, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R8, R5
+	MOVD R5, c_Residual+56(FP)
+done2:
 	MOVD c_Start+48(FP), R5
 	MOVD c_StartPitch+104(FP), R8
 	FMOVQ 0(R5), F0
@@ -6930,12 +6995,12 @@ tile1:
 	MOVD R8, c_Rows+8(FP)
 	MOVD c_B+32(FP), R6
 	MOVD c_Jumps+16(FP), R9
-run2:
+run3:
 	MOVWU 0(R9), R5
 	MOVD c_Depth+80(FP), R8
 	CMP $4, R8
-	BLT done3
-depth4:
+	BLT done4
+depth5:
 	PRFM 0(R10), PLDL2KEEP
 	MOVD c_AheadStep+120(FP), R19
 	ADD R19, R10
@@ -6975,11 +7040,11 @@ depth4:
 	ADD $16, R5
 	SUB $4, R8
 	CMP $4, R8
-	BGE depth4
-done3:
+	BGE depth5
+done4:
 	CMP $1, R8
-	BLT done5
-rest6:
+	BLT done6
+rest7:
 	FMOVS (R0)(R5), F5
 	FMOVS (R1)(R5), F6
 	FMOVS (R2)(R5), F7
@@ -6995,12 +7060,12 @@ rest6:
 	ADD $4, R5
 	SUB $1, R8
 	CMP $1, R8
-	BGE rest6
-done5:
+	BGE rest7
+done6:
 	ADD $4, R9
 	MOVD c_LastJump+24(FP), R8
 	CMP R8, R9
-	BLE run2
+	BLE run3
 	MOVD c_C+40(FP), R5
 	MOVD c_CPitch+96(FP), R8
 	FMOVQ F0, 0(R5)
@@ -7025,6 +7090,25 @@ TEXT ·neonMultiplyBytes6x4(SB), NOSPLIT, $0-136
 	MOVD c_BPitch+88(FP), R8
 	MOVD c_Ahead+64(FP), R11
 tile1:
+	MOVD c_Residual+56(FP), R9
+	CMP $0, R9
+	BEQ done2
+	MOVD c_Residual+56(FP), R6
+	MOVD c_ResidualPitch+112(FP), R9
+	PRFM 0(R6), PLDL2KEEP
+	ADD R9, R6
+	PRFM 0(R6), PLDL2KEEP
+	ADD R9, R6
+	PRFM 0(R6), PLDL2KEEP
+	ADD R9, R6
+	PRFM 0(R6), PLDL2KEEP
+	ADD R9, R6
+	PRFM 0(R6), PLDL2KEEP
+	ADD R9, R6
+	PRFM 0(R6), PLDL2KEEP
+	ADD R9, R6
+	MOVD R6, c_Residual+56(FP)
+done2:
 	MOVD c_Start+48(FP), R6
 	MOVD c_StartPitch+104(FP), R9
 	FMOVQ 0(R6), F0
@@ -7058,12 +7142,12 @@ tile1:
 	MOVD R9, c_Rows+8(FP)
 	MOVD c_B+32(FP), R7
 	MOVD c_Jumps+16(FP), R10
-run2:
+run3:
 	MOVWU 0(R10), R6
 	MOVD c_Depth+80(FP), R9
 	CMP $4, R9
-	BLT done3
-depth4:
+	BLT done4
+depth5:
 	PRFM 0(R11), PLDL2KEEP
 	MOVD c_AheadStep+120(FP), R19
 	ADD R19, R11
@@ -7108,11 +7192,11 @@ depth4:
 	ADD $16, R6
 	SUB $4, R9
 	CMP $4, R9
-	BGE depth4
-done3:
+	BGE depth5
+done4:
 	CMP $1, R9
-	BLT done5
-rest6:
+	BLT done6
+rest7:
 	FMOVS (R0)(R6), F6
 	FMOVS (R1)(R6), F7
 	FMOVS (R2)(R6), F8
@@ -7130,12 +7214,12 @@ rest6:
 	ADD $4, R6
 	SUB $1, R9
 	CMP $1, R9
-	BGE rest6
-done5:
+	BGE rest7
+done6:
 	ADD $4, R10
 	MOVD c_LastJump+24(FP), R9
 	CMP R9, R10
-	BLE run2
+	BLE run3
 	MOVD c_C+40(FP), R6
 	MOVD c_CPitch+96(FP), R9
 	FMOVQ F0, 0(R6)
@@ -7162,6 +7246,27 @@ TEXT ·neonMultiplyBytes7x4(SB), NOSPLIT, $0-136
 	MOVD c_BPitch+88(FP), R9
 	MOVD c_Ahead+64(FP), R12
 tile1:
+	MOVD c_Residual+56(FP), R10
+	CMP $0, R10
+	BEQ done2
+	MOVD c_Residual+56(FP), R7
+	MOVD c_ResidualPitch+112(FP), R10
+	PRFM 0(R7), PLDL2KEEP
+	ADD R10, R7
+	PRFM 0(R7), PLDL2KEEP
+	ADD R10, R7
+	PRFM 0(R7), PLDL2KEEP
+	ADD R10, R7
+	PRFM 0(R7), PLDL2KEEP
+	ADD R10, R7
+	PRFM 0(R7), PLDL2KEEP
+	ADD R10, R7
+	PRFM 0(R7), PLDL2KEEP
+	ADD R10, R7
+	PRFM 0(R7), PLDL2KEEP
+	ADD R10, R7
+	MOVD R7, c_Residual+56(FP)
+done2:
 	MOVD c_Start+48(FP), R7
 	MOVD c_StartPitch+104(FP), R10
 	FMOVQ 0(R7), F0
@@ -7199,12 +7304,12 @@ tile1:
 	MOVD R10, c_Rows+8(FP)
 	MOVD c_B+32(FP), R8
 	MOVD c_Jumps+16(FP), R11
-run2:
+run3:
 	MOVWU 0(R11), R7
 	MOVD c_Depth+80(FP), R10
 	CMP $4, R10
-	BLT done3
-depth4:
+	BLT done4
+depth5:
 	PRFM 0(R12), PLDL2KEEP
 	MOVD c_AheadStep+120(FP), R19
 	ADD R19, R12
@@ -7254,11 +7359,11 @@ depth4:
 	ADD $16, R7
 	SUB $4, R10
 	CMP $4, R10
-	BGE depth4
-done3:
+	BGE depth5
+done4:
 	CMP $1, R10
-	BLT done5
-rest6:
+	BLT done6
+rest7:
 	FMOVS (R0)(R7), F7
 	FMOVS (R1)(R7), F8
 	FMOVS (R2)(R7), F9
@@ -7278,12 +7383,12 @@ rest6:
 	ADD $4, R7
 	SUB $1, R10
 	CMP $1, R10
-	BGE rest6
-done5:
+	BGE rest7
+done6:
 	ADD $4, R11
 	MOVD c_LastJump+24(FP), R10
 	CMP R10, R11
-	BLE run2
+	BLE run3
 	MOVD c_C+40(FP), R7
 	MOVD c_CPitch+96(FP), R10
 	FMOVQ F0, 0(R7)
@@ -7312,6 +7417,29 @@ TEXT ·neonMultiplyBytes8x4(SB), NOSPLIT, $0-136
 	MOVD c_BPitch+88(FP), R10
 	MOVD c_Ahead+64(FP), R13
 tile1:
+	MOVD c_Residual+56(FP), R11
+	CMP $0, R11
+	BEQ done2
+	MOVD c_Residual+56(FP), R8
+	MOVD c_ResidualPitch+112(FP), R11
+	PRFM 0(R8), PLDL2KEEP
+	ADD R11, R8
+	PRFM 0(R8), PLDL2KEEP
+	ADD R11, R8
+	PRFM 0(R8), PLDL2KEEP
+	ADD R11, R8
+	PRFM 0(R8), PLDL2KEEP
+	ADD R11, R8
+	PRFM 0(R8), PLDL2KEEP
+	ADD R11, R8
+	PRFM 0(R8), PLDL2KEEP
+	ADD R11, R8
+	PRFM 0(R8), PLDL2KEEP
+	ADD R11, R8
+	PRFM 0(R8), PLDL2KEEP
+	ADD R11, R8
+	MOVD R8, c_Residual+56(FP)
+done2:
 	MOVD c_Start+48(FP), R8
 	MOVD c_StartPitch+104(FP), R11
 	FMOVQ 0(R8), F0
@@ -7353,12 +7481,12 @@ tile1:
 	MOVD R11, c_Rows+8(FP)
 	MOVD c_B+32(FP), R9
 	MOVD c_Jumps+16(FP), R12
-run2:
+run3:
 	MOVWU 0(R12), R8
 	MOVD c_Depth+80(FP), R11
 	CMP $4, R11
-	BLT done3
-depth4:
+	BLT done4
+depth5:
 	PRFM 0(R13), PLDL2KEEP
 	MOVD c_AheadStep+120(FP), R19
 	ADD R19, R13
@@ -7413,11 +7541,11 @@ depth4:
 	ADD $16, R8
 	SUB $4, R11
 	CMP $4, R11
-	BGE depth4
-done3:
+	BGE depth5
+done4:
 	CMP $1, R11
-	BLT done5
-rest6:
+	BLT done6
+rest7:
 	FMOVS (R0)(R8), F8
 	FMOVS (R1)(R8), F9
 	FMOVS (R2)(R8), F10
@@ -7439,12 +7567,12 @@ rest6:
 	ADD $4, R8
 	SUB $1, R11
 	CMP $1, R11
-	BGE rest6
-done5:
+	BGE rest7
+done6:
 	ADD $4, R12
 	MOVD c_LastJump+24(FP), R11
 	CMP R11, R12
-	BLE run2
+	BLE run3
 	MOVD c_C+40(FP), R8
 	MOVD c_CPitch+96(FP), R11
 	FMOVQ F0, 0(R8)
@@ -7475,6 +7603,15 @@ TEXT ·neonMultiplyBytes1x8(SB), NOSPLIT, $0-136
 	MOVD c_BPitch+88(FP), R3
 	MOVD c_Ahead+64(FP), R6
 tile1:
+	MOVD c_Residual+56(FP), R4
+	CMP $0, R4
+	BEQ done2
+	MOVD c_Residual+56(FP), R1
+	MOVD c_ResidualPitch+112(FP), R4
+	PRFM 0(R1), PLDL2KEEP
+	ADD R4, R1
+	MOVD R1, c_Residual+56(FP)
+done2:
 	MOVD c_Start+48(FP), R1
 	MOVD c_StartPitch+104(FP), R4
 	FMOVQ 0(R1), F0
@@ -7489,12 +7626,12 @@ tile1:
 	MOVD R4, c_Rows+8(FP)
 	MOVD c_B+32(FP), R2
 	MOVD c_Jumps+16(FP), R5
-run2:
+run3:
 	MOVWU 0(R5), R1
 	MOVD c_Depth+80(FP), R4
 	CMP $4, R4
-	BLT done3
-depth4:
+	BLT done4
+depth5:
 	PRFM 0(R6), PLDL2KEEP
 	MOVD c_AheadStep+120(FP), R19
 	ADD R19, R6
@@ -7522,11 +7659,11 @@ depth4:
 	ADD $16, R1
 	SUB $4, R4
 	CMP $4, R4
-	BGE depth4
-done3:
+	BGE depth5
+done4:
 	CMP $1, R4
-	BLT done5
-rest6:
+	BLT done6
+rest7:
 	FMOVS (R0)(R1), F2
 	FMOVQ 0(R2), F3
 	WORD $0x4f82e060 // sdot v0.4s, v3.16b, v2.4b[0]
@@ -7536,12 +7673,12 @@ rest6:
 	ADD $4, R1
 	SUB $1, R4
 	CMP $1, R4
-	BGE rest6
-done5:
+	BGE rest7
+done6:
 	ADD $4, R5
 	MOVD c_LastJump+24(FP), R4
 	CMP R4, R5
-	BLE run2
+	BLE run3
 	MOVD c_C+40(FP), R1
 	MOVD c_CPitch+96(FP), R4
 	FMOVQ F0, 0(R1)
@@ -7559,6 +7696,17 @@ TEXT ·neonMultiplyBytes2x8(SB), NOSPLIT, $0-136
 	MOVD c_BPitch+88(FP), R4
 	MOVD c_Ahead+64(FP), R7
 tile1:
+	MOVD c_Residual+56(FP), R5
+	CMP $0, R5
+	BEQ done2
+	MOVD c_Residual+56(FP), R2
+	MOVD c_ResidualPitch+112(FP), R5
+	PRFM 0(R2), PLDL2KEEP
+	ADD R5, R2
+	PRFM 0(R2), PLDL2KEEP
+	ADD R5, R2
+	MOVD R2, c_Residual+56(FP)
+done2:
 	MOVD c_Start+48(FP), R2
 	MOVD c_StartPitch+104(FP), R5
 	FMOVQ 0(R2), F0
@@ -7578,12 +7726,12 @@ tile1:
 	MOVD R5, c_Rows+8(FP)
 	MOVD c_B+32(FP), R3
 	MOVD c_Jumps+16(FP), R6
-run2:
+run3:
 	MOVWU 0(R6), R2
 	MOVD c_Depth+80(FP), R5
 	CMP $4, R5
-	BLT done3
-depth4:
+	BLT done4
+depth5:
 	PRFM 0(R7), PLDL2KEEP
 	MOVD c_AheadStep+120(FP), R19
 	ADD R19, R7
@@ -7620,11 +7768,11 @@ depth4:
 	ADD $16, R2
 	SUB $4, R5
 	CMP $4, R5
-	BGE depth4
-done3:
+	BGE depth5
+done4:
 	CMP $1, R5
-	BLT done5
-rest6:
+	BLT done6
+rest7:
 	FMOVS (R0)(R2), F4
 	FMOVS (R1)(R2), F5
 	FMOVQ 0(R3), F6
@@ -7637,12 +7785,12 @@ rest6:
 	ADD $4, R2
 	SUB $1, R5
 	CMP $1, R5
-	BGE rest6
-done5:
+	BGE rest7
+done6:
 	ADD $4, R6
 	MOVD c_LastJump+24(FP), R5
 	CMP R5, R6
-	BLE run2
+	BLE run3
 	MOVD c_C+40(FP), R2
 	MOVD c_CPitch+96(FP), R5
 	FMOVQ F0, 0(R2)
@@ -7663,6 +7811,19 @@ TEXT ·neonMultiplyBytes3x8(SB), NOSPLIT, $0-136
 	MOVD c_BPitch+88(FP), R5
 	MOVD c_Ahead+64(FP), R8
 tile1:
+	MOVD c_Residual+56(FP), R6
+	CMP $0, R6
+	BEQ done2
+	MOVD c_Residual+56(FP), R3
+	MOVD c_ResidualPitch+112(FP), R6
+	PRFM 0(R3), PLDL2KEEP
+	ADD R6, R3
+	PRFM 0(R3), PLDL2KEEP
+	ADD R6, R3
+	PRFM 0(R3), PLDL2KEEP
+	ADD R6, R3
+	MOVD R3, c_Residual+56(FP)
+done2:
 	MOVD c_Start+48(FP), R3
 	MOVD c_StartPitch+104(FP), R6
 	FMOVQ 0(R3), F0
@@ -7687,12 +7848,12 @@ tile1:
 	MOVD R6, c_Rows+8(FP)
 	MOVD c_B+32(FP), R4
 	MOVD c_Jumps+16(FP), R7
-run2:
+run3:
 	MOVWU 0(R7), R3
 	MOVD c_Depth+80(FP), R6
 	CMP $4, R6
-	BLT done3
-depth4:
+	BLT done4
+depth5:
 	PRFM 0(R8), PLDL2KEEP
 	MOVD c_AheadStep+120(FP), R19
 	ADD R19, R8
@@ -7738,11 +7899,11 @@ depth4:
 	ADD $16, R3
 	SUB $4, R6
 	CMP $4, R6
-	BGE depth4
-done3:
+	BGE depth5
+done4:
 	CMP $1, R6
-	BLT done5
-rest6:
+	BLT done6
+rest7:
 	FMOVS (R0)(R3), F6
 	FMOVS (R1)(R3), F7
 	FMOVS (R2)(R3), F8
@@ -7758,12 +7919,12 @@ rest6:
 	ADD $4, R3
 	SUB $1, R6
 	CMP $1, R6
-	BGE rest6
-done5:
+	BGE rest7
+done6:
 	ADD $4, R7
 	MOVD c_LastJump+24(FP), R6
 	CMP R6, R7
-	BLE run2
+	BLE run3
 	MOVD c_C+40(FP), R3
 	MOVD c_CPitch+96(FP), R6
 	FMOVQ F0, 0(R3)
@@ -7787,6 +7948,21 @@ TEXT ·neonMultiplyBytes4x8(SB), NOSPLIT, $0-136
 	MOVD c_BPitch+88(FP), R6
 	MOVD c_Ahead+64(FP), R9
 tile1:
+	MOVD c_Residual+56(FP), R7
+	CMP $0, R7
+	BEQ done2
+	MOVD c_Residual+56(FP), R4
+	MOVD c_ResidualPitch+112(FP), R7
+	PRFM 0(R4), PLDL2KEEP
+	ADD R7, R4
+	PRFM 0(R4), PLDL2KEEP
+	ADD R7, R4
+	PRFM 0(R4), PLDL2KEEP
+	ADD R7, R4
+	PRFM 0(R4), PLDL2KEEP
+	ADD R7, R4
+	MOVD R4, c_Residual+56(FP)
+done2:
 	MOVD c_Start+48(FP), R4
 	MOVD c_StartPitch+104(FP), R7
 	FMOVQ 0(R4), F0
@@ -7816,12 +7992,12 @@ tile1:
 	MOVD R7, c_Rows+8(FP)
 	MOVD c_B+32(FP), R5
 	MOVD c_Jumps+16(FP), R8
-run2:
+run3:
 	MOVWU 0(R8), R4
 	MOVD c_Depth+80(FP), R7
 	CMP $4, R7
-	BLT done3
-depth4:
+	BLT done4
+depth5:
 	PRFM 0(R9), PLDL2KEEP
 	MOVD c_AheadStep+120(FP), R19
 	ADD R19, R9
@@ -7876,11 +8052,11 @@ depth4:
 	ADD $16, R4
 	SUB $4, R7
 	CMP $4, R7
-	BGE depth4
-done3:
+	BGE depth5
+done4:
 	CMP $1, R7
-	BLT done5
-rest6:
+	BLT done6
+rest7:
 	FMOVS (R0)(R4), F8
 	FMOVS (R1)(R4), F9
 	FMOVS (R2)(R4), F10
@@ -7899,12 +8075,12 @@ rest6:
 	ADD $4, R4
 	SUB $1, R7
 	CMP $1, R7
-	BGE rest6
-done5:
+	BGE rest7
+done6:
 	ADD $4, R8
 	MOVD c_LastJump+24(FP), R7
 	CMP R7, R8
-	BLE run2
+	BLE run3
 	MOVD c_C+40(FP), R4
 	MOVD c_CPitch+96(FP), R7
 	FMOVQ F0, 0(R4)
@@ -7931,6 +8107,23 @@ TEXT ·neonMultiplyBytes5x8(SB), NOSPLIT, $0-136
 	MOVD c_BPitch+88(FP), R7
 	MOVD c_Ahead+64(FP), R10
 tile1:
+	MOVD c_Residual+56(FP), R8
+	CMP $0, R8
+	BEQ done2
+	MOVD c_Residual+56(FP), R5
+	MOVD c_ResidualPitch+112(FP), R8
+	PRFM 0(R5), PLDL2KEEP
+	ADD R8, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R8, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R8, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R8, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R8, R5
+	MOVD R5, c_Residual+56(FP)
+done2:
 	MOVD c_Start+48(FP), R5
 	MOVD c_StartPitch+104(FP), R8
 	FMOVQ 0(R5), F0
@@ -7965,12 +8158,12 @@ tile1:
 	MOVD R8, c_Rows+8(FP)
 	MOVD c_B+32(FP), R6
 	MOVD c_Jumps+16(FP), R9
-run2:
+run3:
 	MOVWU 0(R9), R5
 	MOVD c_Depth+80(FP), R8
 	CMP $4, R8
-	BLT done3
-depth4:
+	BLT done4
+depth5:
 	PRFM 0(R10), PLDL2KEEP
 	MOVD c_AheadStep+120(FP), R19
 	ADD R19, R10
@@ -8034,11 +8227,11 @@ depth4:
 	ADD $16, R5
 	SUB $4, R8
 	CMP $4, R8
-	BGE depth4
-done3:
+	BGE depth5
+done4:
 	CMP $1, R8
-	BLT done5
-rest6:
+	BLT done6
+rest7:
 	FMOVS (R0)(R5), F10
 	FMOVS (R1)(R5), F11
 	FMOVS (R2)(R5), F12
@@ -8060,12 +8253,12 @@ rest6:
 	ADD $4, R5
 	SUB $1, R8
 	CMP $1, R8
-	BGE rest6
-done5:
+	BGE rest7
+done6:
 	ADD $4, R9
 	MOVD c_LastJump+24(FP), R8
 	CMP R8, R9
-	BLE run2
+	BLE run3
 	MOVD c_C+40(FP), R5
 	MOVD c_CPitch+96(FP), R8
 	FMOVQ F0, 0(R5)
@@ -8095,6 +8288,25 @@ TEXT ·neonMultiplyBytes6x8(SB), NOSPLIT, $0-136
 	MOVD c_BPitch+88(FP), R8
 	MOVD c_Ahead+64(FP), R11
 tile1:
+	MOVD c_Residual+56(FP), R9
+	CMP $0, R9
+	BEQ done2
+	MOVD c_Residual+56(FP), R6
+	MOVD c_ResidualPitch+112(FP), R9
+	PRFM 0(R6), PLDL2KEEP
+	ADD R9, R6
+	PRFM 0(R6), PLDL2KEEP
+	ADD R9, R6
+	PRFM 0(R6), PLDL2KEEP
+	ADD R9, R6
+	PRFM 0(R6), PLDL2KEEP
+	ADD R9, R6
+	PRFM 0(R6), PLDL2KEEP
+	ADD R9, R6
+	PRFM 0(R6), PLDL2KEEP
+	ADD R9, R6
+	MOVD R6, c_Residual+56(FP)
+done2:
 	MOVD c_Start+48(FP), R6
 	MOVD c_StartPitch+104(FP), R9
 	FMOVQ 0(R6), F0
@@ -8134,12 +8346,12 @@ tile1:
 	MOVD R9, c_Rows+8(FP)
 	MOVD c_B+32(FP), R7
 	MOVD c_Jumps+16(FP), R10
-run2:
+run3:
 	MOVWU 0(R10), R6
 	MOVD c_Depth+80(FP), R9
 	CMP $4, R9
-	BLT done3
-depth4:
+	BLT done4
+depth5:
 	PRFM 0(R11), PLDL2KEEP
 	MOVD c_AheadStep+120(FP), R19
 	ADD R19, R11
@@ -8212,11 +8424,11 @@ depth4:
 	ADD $16, R6
 	SUB $4, R9
 	CMP $4, R9
-	BGE depth4
-done3:
+	BGE depth5
+done4:
 	CMP $1, R9
-	BLT done5
-rest6:
+	BLT done6
+rest7:
 	FMOVS (R0)(R6), F12
 	FMOVS (R1)(R6), F13
 	FMOVS (R2)(R6), F14
@@ -8241,12 +8453,12 @@ rest6:
 	ADD $4, R6
 	SUB $1, R9
 	CMP $1, R9
-	BGE rest6
-done5:
+	BGE rest7
+done6:
 	ADD $4, R10
 	MOVD c_LastJump+24(FP), R9
 	CMP R9, R10
-	BLE run2
+	BLE run3
 	MOVD c_C+40(FP), R6
 	MOVD c_CPitch+96(FP), R9
 	FMOVQ F0, 0(R6)
@@ -8279,6 +8491,27 @@ TEXT ·neonMultiplyBytes7x8(SB), NOSPLIT, $0-136
 	MOVD c_BPitch+88(FP), R9
 	MOVD c_Ahead+64(FP), R12
 tile1:
+	MOVD c_Residual+56(FP), R10
+	CMP $0, R10
+	BEQ done2
+	MOVD c_Residual+56(FP), R7
+	MOVD c_ResidualPitch+112(FP), R10
+	PRFM 0(R7), PLDL2KEEP
+	ADD R10, R7
+	PRFM 0(R7), PLDL2KEEP
+	ADD R10, R7
+	PRFM 0(R7), PLDL2KEEP
+	ADD R10, R7
+	PRFM 0(R7), PLDL2KEEP
+	ADD R10, R7
+	PRFM 0(R7), PLDL2KEEP
+	ADD R10, R7
+	PRFM 0(R7), PLDL2KEEP
+	ADD R10, R7
+	PRFM 0(R7), PLDL2KEEP
+	ADD R10, R7
+	MOVD R7, c_Residual+56(FP)
+done2:
 	MOVD c_Start+48(FP), R7
 	MOVD c_StartPitch+104(FP), R10
 	FMOVQ 0(R7), F0
@@ -8323,12 +8556,12 @@ tile1:
 	MOVD R10, c_Rows+8(FP)
 	MOVD c_B+32(FP), R8
 	MOVD c_Jumps+16(FP), R11
-run2:
+run3:
 	MOVWU 0(R11), R7
 	MOVD c_Depth+80(FP), R10
 	CMP $4, R10
-	BLT done3
-depth4:
+	BLT done4
+depth5:
 	PRFM 0(R12), PLDL2KEEP
 	MOVD c_AheadStep+120(FP), R19
 	ADD R19, R12
@@ -8410,11 +8643,11 @@ depth4:
 	ADD $16, R7
 	SUB $4, R10
 	CMP $4, R10
-	BGE depth4
-done3:
+	BGE depth5
+done4:
 	CMP $1, R10
-	BLT done5
-rest6:
+	BLT done6
+rest7:
 	FMOVS (R0)(R7), F14
 	FMOVS (R1)(R7), F15
 	FMOVS (R2)(R7), F16
@@ -8442,12 +8675,12 @@ rest6:
 	ADD $4, R7
 	SUB $1, R10
 	CMP $1, R10
-	BGE rest6
-done5:
+	BGE rest7
+done6:
 	ADD $4, R11
 	MOVD c_LastJump+24(FP), R10
 	CMP R10, R11
-	BLE run2
+	BLE run3
 	MOVD c_C+40(FP), R7
 	MOVD c_CPitch+96(FP), R10
 	FMOVQ F0, 0(R7)
@@ -8483,6 +8716,29 @@ TEXT ·neonMultiplyBytes8x8(SB), NOSPLIT, $0-136
 	MOVD c_BPitch+88(FP), R10
 	MOVD c_Ahead+64(FP), R13
 tile1:
+	MOVD c_Residual+56(FP), R11
+	CMP $0, R11
+	BEQ done2
+	MOVD c_Residual+56(FP), R8
+	MOVD c_ResidualPitch+112(FP), R11
+	PRFM 0(R8), PLDL2KEEP
+	ADD R11, R8
+	PRFM 0(R8), PLDL2KEEP
+	ADD R11, R8
+	PRFM 0(R8), PLDL2KEEP
+	ADD R11, R8
+	PRFM 0(R8), PLDL2KEEP
+	ADD R11, R8
+	PRFM 0(R8), PLDL2KEEP
+	ADD R11, R8
+	PRFM 0(R8), PLDL2KEEP
+	ADD R11, R8
+	PRFM 0(R8), PLDL2KEEP
+	ADD R11, R8
+	PRFM 0(R8), PLDL2KEEP
+	ADD R11, R8
+	MOVD R8, c_Residual+56(FP)
+done2:
 	MOVD c_Start+48(FP), R8
 	MOVD c_StartPitch+104(FP), R11
 	FMOVQ 0(R8), F0
@@ -8532,12 +8788,12 @@ tile1:
 	MOVD R11, c_Rows+8(FP)
 	MOVD c_B+32(FP), R9
 	MOVD c_Jumps+16(FP), R12
-run2:
+run3:
 	MOVWU 0(R12), R8
 	MOVD c_Depth+80(FP), R11
 	CMP $4, R11
-	BLT done3
-depth4:
+	BLT done4
+depth5:
 	PRFM 0(R13), PLDL2KEEP
 	MOVD c_AheadStep+120(FP), R19
 	ADD R19, R13
@@ -8628,11 +8884,11 @@ depth4:
 	ADD $16, R8
 	SUB $4, R11
 	CMP $4, R11
-	BGE depth4
-done3:
+	BGE depth5
+done4:
 	CMP $1, R11
-	BLT done5
-rest6:
+	BLT done6
+rest7:
 	FMOVS (R0)(R8), F16
 	FMOVS (R1)(R8), F17
 	FMOVS (R2)(R8), F18
@@ -8663,12 +8919,12 @@ rest6:
 	ADD $4, R8
 	SUB $1, R11
 	CMP $1, R11
-	BGE rest6
-done5:
+	BGE rest7
+done6:
 	ADD $4, R12
 	MOVD c_LastJump+24(FP), R11
 	CMP R11, R12
-	BLE run2
+	BLE run3
 	MOVD c_C+40(FP), R8
 	MOVD c_CPitch+96(FP), R11
 	FMOVQ F0, 0(R8)
@@ -8707,6 +8963,15 @@ TEXT ·neonMultiplyBytes1x12(SB), NOSPLIT, $0-136
 	MOVD c_BPitch+88(FP), R3
 	MOVD c_Ahead+64(FP), R6
 tile1:
+	MOVD c_Residual+56(FP), R4
+	CMP $0, R4
+	BEQ done2
+	MOVD c_Residual+56(FP), R1
+	MOVD c_ResidualPitch+112(FP), R4
+	PRFM 0(R1), PLDL2KEEP
+	ADD R4, R1
+	MOVD R1, c_Residual+56(FP)
+done2:
 	MOVD c_Start+48(FP), R1
 	MOVD c_StartPitch+104(FP), R4
 	FMOVQ 0(R1), F0
@@ -8722,12 +8987,12 @@ tile1:
 	MOVD R4, c_Rows+8(FP)
 	MOVD c_B+32(FP), R2
 	MOVD c_Jumps+16(FP), R5
-run2:
+run3:
 	MOVWU 0(R5), R1
 	MOVD c_Depth+80(FP), R4
 	CMP $4, R4
-	BLT done3
-depth4:
+	BLT done4
+depth5:
 	PRFM 0(R6), PLDL2KEEP
 	MOVD c_AheadStep+120(FP), R19
 	ADD R19, R6
@@ -8763,11 +9028,11 @@ depth4:
 	ADD $16, R1
 	SUB $4, R4
 	CMP $4, R4
-	BGE depth4
-done3:
+	BGE depth5
+done4:
 	CMP $1, R4
-	BLT done5
-rest6:
+	BLT done6
+rest7:
 	FMOVS (R0)(R1), F3
 	FMOVQ 0(R2), F4
 	WORD $0x4f83e080 // sdot v0.4s, v4.16b, v3.4b[0]
@@ -8779,12 +9044,12 @@ rest6:
 	ADD $4, R1
 	SUB $1, R4
 	CMP $1, R4
-	BGE rest6
-done5:
+	BGE rest7
+done6:
 	ADD $4, R5
 	MOVD c_LastJump+24(FP), R4
 	CMP R4, R5
-	BLE run2
+	BLE run3
 	MOVD c_C+40(FP), R1
 	MOVD c_CPitch+96(FP), R4
 	FMOVQ F0, 0(R1)
@@ -8803,6 +9068,17 @@ TEXT ·neonMultiplyBytes2x12(SB), NOSPLIT, $0-136
 	MOVD c_BPitch+88(FP), R4
 	MOVD c_Ahead+64(FP), R7
 tile1:
+	MOVD c_Residual+56(FP), R5
+	CMP $0, R5
+	BEQ done2
+	MOVD c_Residual+56(FP), R2
+	MOVD c_ResidualPitch+112(FP), R5
+	PRFM 0(R2), PLDL2KEEP
+	ADD R5, R2
+	PRFM 0(R2), PLDL2KEEP
+	ADD R5, R2
+	MOVD R2, c_Residual+56(FP)
+done2:
 	MOVD c_Start+48(FP), R2
 	MOVD c_StartPitch+104(FP), R5
 	FMOVQ 0(R2), F0
@@ -8824,12 +9100,12 @@ tile1:
 	MOVD R5, c_Rows+8(FP)
 	MOVD c_B+32(FP), R3
 	MOVD c_Jumps+16(FP), R6
-run2:
+run3:
 	MOVWU 0(R6), R2
 	MOVD c_Depth+80(FP), R5
 	CMP $4, R5
-	BLT done3
-depth4:
+	BLT done4
+depth5:
 	PRFM 0(R7), PLDL2KEEP
 	MOVD c_AheadStep+120(FP), R19
 	ADD R19, R7
@@ -8878,11 +9154,11 @@ depth4:
 	ADD $16, R2
 	SUB $4, R5
 	CMP $4, R5
-	BGE depth4
-done3:
+	BGE depth5
+done4:
 	CMP $1, R5
-	BLT done5
-rest6:
+	BLT done6
+rest7:
 	FMOVS (R0)(R2), F6
 	FMOVS (R1)(R2), F7
 	FMOVQ 0(R3), F8
@@ -8898,12 +9174,12 @@ rest6:
 	ADD $4, R2
 	SUB $1, R5
 	CMP $1, R5
-	BGE rest6
-done5:
+	BGE rest7
+done6:
 	ADD $4, R6
 	MOVD c_LastJump+24(FP), R5
 	CMP R5, R6
-	BLE run2
+	BLE run3
 	MOVD c_C+40(FP), R2
 	MOVD c_CPitch+96(FP), R5
 	FMOVQ F0, 0(R2)
@@ -8926,6 +9202,19 @@ TEXT ·neonMultiplyBytes3x12(SB), NOSPLIT, $0-136
 	MOVD c_BPitch+88(FP), R5
 	MOVD c_Ahead+64(FP), R8
 tile1:
+	MOVD c_Residual+56(FP), R6
+	CMP $0, R6
+	BEQ done2
+	MOVD c_Residual+56(FP), R3
+	MOVD c_ResidualPitch+112(FP), R6
+	PRFM 0(R3), PLDL2KEEP
+	ADD R6, R3
+	PRFM 0(R3), PLDL2KEEP
+	ADD R6, R3
+	PRFM 0(R3), PLDL2KEEP
+	ADD R6, R3
+	MOVD R3, c_Residual+56(FP)
+done2:
 	MOVD c_Start+48(FP), R3
 	MOVD c_StartPitch+104(FP), R6
 	FMOVQ 0(R3), F0
@@ -8953,12 +9242,12 @@ tile1:
 	MOVD R6, c_Rows+8(FP)
 	MOVD c_B+32(FP), R4
 	MOVD c_Jumps+16(FP), R7
-run2:
+run3:
 	MOVWU 0(R7), R3
 	MOVD c_Depth+80(FP), R6
 	CMP $4, R6
-	BLT done3
-depth4:
+	BLT done4
+depth5:
 	PRFM 0(R8), PLDL2KEEP
 	MOVD c_AheadStep+120(FP), R19
 	ADD R19, R8
@@ -9020,11 +9309,11 @@ depth4:
 	ADD $16, R3
 	SUB $4, R6
 	CMP $4, R6
-	BGE depth4
-done3:
+	BGE depth5
+done4:
 	CMP $1, R6
-	BLT done5
-rest6:
+	BLT done6
+rest7:
 	FMOVS (R0)(R3), F9
 	FMOVS (R1)(R3), F10
 	FMOVS (R2)(R3), F11
@@ -9044,12 +9333,12 @@ rest6:
 	ADD $4, R3
 	SUB $1, R6
 	CMP $1, R6
-	BGE rest6
-done5:
+	BGE rest7
+done6:
 	ADD $4, R7
 	MOVD c_LastJump+24(FP), R6
 	CMP R6, R7
-	BLE run2
+	BLE run3
 	MOVD c_C+40(FP), R3
 	MOVD c_CPitch+96(FP), R6
 	FMOVQ F0, 0(R3)
@@ -9076,6 +9365,21 @@ TEXT ·neonMultiplyBytes4x12(SB), NOSPLIT, $0-136
 	MOVD c_BPitch+88(FP), R6
 	MOVD c_Ahead+64(FP), R9
 tile1:
+	MOVD c_Residual+56(FP), R7
+	CMP $0, R7
+	BEQ done2
+	MOVD c_Residual+56(FP), R4
+	MOVD c_ResidualPitch+112(FP), R7
+	PRFM 0(R4), PLDL2KEEP
+	ADD R7, R4
+	PRFM 0(R4), PLDL2KEEP
+	ADD R7, R4
+	PRFM 0(R4), PLDL2KEEP
+	ADD R7, R4
+	PRFM 0(R4), PLDL2KEEP
+	ADD R7, R4
+	MOVD R4, c_Residual+56(FP)
+done2:
 	MOVD c_Start+48(FP), R4
 	MOVD c_StartPitch+104(FP), R7
 	FMOVQ 0(R4), F0
@@ -9109,12 +9413,12 @@ tile1:
 	MOVD R7, c_Rows+8(FP)
 	MOVD c_B+32(FP), R5
 	MOVD c_Jumps+16(FP), R8
-run2:
+run3:
 	MOVWU 0(R8), R4
 	MOVD c_Depth+80(FP), R7
 	CMP $4, R7
-	BLT done3
-depth4:
+	BLT done4
+depth5:
 	PRFM 0(R9), PLDL2KEEP
 	MOVD c_AheadStep+120(FP), R19
 	ADD R19, R9
@@ -9189,11 +9493,11 @@ depth4:
 	ADD $16, R4
 	SUB $4, R7
 	CMP $4, R7
-	BGE depth4
-done3:
+	BGE depth5
+done4:
 	CMP $1, R7
-	BLT done5
-rest6:
+	BLT done6
+rest7:
 	FMOVS (R0)(R4), F12
 	FMOVS (R1)(R4), F13
 	FMOVS (R2)(R4), F14
@@ -9217,12 +9521,12 @@ rest6:
 	ADD $4, R4
 	SUB $1, R7
 	CMP $1, R7
-	BGE rest6
-done5:
+	BGE rest7
+done6:
 	ADD $4, R8
 	MOVD c_LastJump+24(FP), R7
 	CMP R7, R8
-	BLE run2
+	BLE run3
 	MOVD c_C+40(FP), R4
 	MOVD c_CPitch+96(FP), R7
 	FMOVQ F0, 0(R4)
@@ -9253,6 +9557,23 @@ TEXT ·neonMultiplyBytes5x12(SB), NOSPLIT, $0-136
 	MOVD c_BPitch+88(FP), R7
 	MOVD c_Ahead+64(FP), R10
 tile1:
+	MOVD c_Residual+56(FP), R8
+	CMP $0, R8
+	BEQ done2
+	MOVD c_Residual+56(FP), R5
+	MOVD c_ResidualPitch+112(FP), R8
+	PRFM 0(R5), PLDL2KEEP
+	ADD R8, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R8, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R8, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R8, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R8, R5
+	MOVD R5, c_Residual+56(FP)
+done2:
 	MOVD c_Start+48(FP), R5
 	MOVD c_StartPitch+104(FP), R8
 	FMOVQ 0(R5), F0
@@ -9292,12 +9613,12 @@ tile1:
 	MOVD R8, c_Rows+8(FP)
 	MOVD c_B+32(FP), R6
 	MOVD c_Jumps+16(FP), R9
-run2:
+run3:
 	MOVWU 0(R9), R5
 	MOVD c_Depth+80(FP), R8
 	CMP $4, R8
-	BLT done3
-depth4:
+	BLT done4
+depth5:
 	PRFM 0(R10), PLDL2KEEP
 	MOVD c_AheadStep+120(FP), R19
 	ADD R19, R10
@@ -9385,11 +9706,11 @@ depth4:
 	ADD $16, R5
 	SUB $4, R8
 	CMP $4, R8
-	BGE depth4
-done3:
+	BGE depth5
+done4:
 	CMP $1, R8
-	BLT done5
-rest6:
+	BLT done6
+rest7:
 	FMOVS (R0)(R5), F15
 	FMOVS (R1)(R5), F16
 	FMOVS (R2)(R5), F17
@@ -9417,12 +9738,12 @@ rest6:
 	ADD $4, R5
 	SUB $1, R8
 	CMP $1, R8
-	BGE rest6
-done5:
+	BGE rest7
+done6:
 	ADD $4, R9
 	MOVD c_LastJump+24(FP), R8
 	CMP R8, R9
-	BLE run2
+	BLE run3
 	MOVD c_C+40(FP), R5
 	MOVD c_CPitch+96(FP), R8
 	FMOVQ F0, 0(R5)
@@ -9457,6 +9778,25 @@ TEXT ·neonMultiplyBytes6x12(SB), NOSPLIT, $0-136
 	MOVD c_BPitch+88(FP), R8
 	MOVD c_Ahead+64(FP), R11
 tile1:
+	MOVD c_Residual+56(FP), R9
+	CMP $0, R9
+	BEQ done2
+	MOVD c_Residual+56(FP), R6
+	MOVD c_ResidualPitch+112(FP), R9
+	PRFM 0(R6), PLDL2KEEP
+	ADD R9, R6
+	PRFM 0(R6), PLDL2KEEP
+	ADD R9, R6
+	PRFM 0(R6), PLDL2KEEP
+	ADD R9, R6
+	PRFM 0(R6), PLDL2KEEP
+	ADD R9, R6
+	PRFM 0(R6), PLDL2KEEP
+	ADD R9, R6
+	PRFM 0(R6), PLDL2KEEP
+	ADD R9, R6
+	MOVD R6, c_Residual+56(FP)
+done2:
 	MOVD c_Start+48(FP), R6
 	MOVD c_StartPitch+104(FP), R9
 	FMOVQ 0(R6), F0
@@ -9502,12 +9842,12 @@ tile1:
 	MOVD R9, c_Rows+8(FP)
 	MOVD c_B+32(FP), R7
 	MOVD c_Jumps+16(FP), R10
-run2:
+run3:
 	MOVWU 0(R10), R6
 	MOVD c_Depth+80(FP), R9
 	CMP $4, R9
-	BLT done3
-depth4:
+	BLT done4
+depth5:
 	PRFM 0(R11), PLDL2KEEP
 	MOVD c_AheadStep+120(FP), R19
 	ADD R19, R11
@@ -9608,11 +9948,11 @@ depth4:
 	ADD $16, R6
 	SUB $4, R9
 	CMP $4, R9
-	BGE depth4
-done3:
+	BGE depth5
+done4:
 	CMP $1, R9
-	BLT done5
-rest6:
+	BLT done6
+rest7:
 	FMOVS (R0)(R6), F18
 	FMOVS (R1)(R6), F19
 	FMOVS (R2)(R6), F20
@@ -9644,12 +9984,12 @@ rest6:
 	ADD $4, R6
 	SUB $1, R9
 	CMP $1, R9
-	BGE rest6
-done5:
+	BGE rest7
+done6:
 	ADD $4, R10
 	MOVD c_LastJump+24(FP), R9
 	CMP R9, R10
-	BLE run2
+	BLE run3
 	MOVD c_C+40(FP), R6
 	MOVD c_CPitch+96(FP), R9
 	FMOVQ F0, 0(R6)
@@ -9688,6 +10028,27 @@ TEXT ·neonMultiplyBytes7x12(SB), NOSPLIT, $0-136
 	MOVD c_BPitch+88(FP), R9
 	MOVD c_Ahead+64(FP), R12
 tile1:
+	MOVD c_Residual+56(FP), R10
+	CMP $0, R10
+	BEQ done2
+	MOVD c_Residual+56(FP), R7
+	MOVD c_ResidualPitch+112(FP), R10
+	PRFM 0(R7), PLDL2KEEP
+	ADD R10, R7
+	PRFM 0(R7), PLDL2KEEP
+	ADD R10, R7
+	PRFM 0(R7), PLDL2KEEP
+	ADD R10, R7
+	PRFM 0(R7), PLDL2KEEP
+	ADD R10, R7
+	PRFM 0(R7), PLDL2KEEP
+	ADD R10, R7
+	PRFM 0(R7), PLDL2KEEP
+	ADD R10, R7
+	PRFM 0(R7), PLDL2KEEP
+	ADD R10, R7
+	MOVD R7, c_Residual+56(FP)
+done2:
 	MOVD c_Start+48(FP), R7
 	MOVD c_StartPitch+104(FP), R10
 	FMOVQ 0(R7), F0
@@ -9739,12 +10100,12 @@ tile1:
 	MOVD R10, c_Rows+8(FP)
 	MOVD c_B+32(FP), R8
 	MOVD c_Jumps+16(FP), R11
-run2:
+run3:
 	MOVWU 0(R11), R7
 	MOVD c_Depth+80(FP), R10
 	CMP $4, R10
-	BLT done3
-depth4:
+	BLT done4
+depth5:
 	PRFM 0(R12), PLDL2KEEP
 	MOVD c_AheadStep+120(FP), R19
 	ADD R19, R12
@@ -9858,11 +10219,11 @@ depth4:
 	ADD $16, R7
 	SUB $4, R10
 	CMP $4, R10
-	BGE depth4
-done3:
+	BGE depth5
+done4:
 	CMP $1, R10
-	BLT done5
-rest6:
+	BLT done6
+rest7:
 	FMOVS (R0)(R7), F21
 	FMOVS (R1)(R7), F22
 	FMOVS (R2)(R7), F23
@@ -9898,12 +10259,12 @@ rest6:
 	ADD $4, R7
 	SUB $1, R10
 	CMP $1, R10
-	BGE rest6
-done5:
+	BGE rest7
+done6:
 	ADD $4, R11
 	MOVD c_LastJump+24(FP), R10
 	CMP R10, R11
-	BLE run2
+	BLE run3
 	MOVD c_C+40(FP), R7
 	MOVD c_CPitch+96(FP), R10
 	FMOVQ F0, 0(R7)
@@ -9946,6 +10307,15 @@ TEXT ·neonMultiplyBytes1x16(SB), NOSPLIT, $0-136
 	MOVD c_BPitch+88(FP), R3
 	MOVD c_Ahead+64(FP), R6
 tile1:
+	MOVD c_Residual+56(FP), R4
+	CMP $0, R4
+	BEQ done2
+	MOVD c_Residual+56(FP), R1
+	MOVD c_ResidualPitch+112(FP), R4
+	PRFM 0(R1), PLDL2KEEP
+	ADD R4, R1
+	MOVD R1, c_Residual+56(FP)
+done2:
 	MOVD c_Start+48(FP), R1
 	MOVD c_StartPitch+104(FP), R4
 	FMOVQ 0(R1), F0
@@ -9962,12 +10332,12 @@ tile1:
 	MOVD R4, c_Rows+8(FP)
 	MOVD c_B+32(FP), R2
 	MOVD c_Jumps+16(FP), R5
-run2:
+run3:
 	MOVWU 0(R5), R1
 	MOVD c_Depth+80(FP), R4
 	CMP $4, R4
-	BLT done3
-depth4:
+	BLT done4
+depth5:
 	PRFM 0(R6), PLDL2KEEP
 	MOVD c_AheadStep+120(FP), R19
 	ADD R19, R6
@@ -10011,11 +10381,11 @@ depth4:
 	ADD $16, R1
 	SUB $4, R4
 	CMP $4, R4
-	BGE depth4
-done3:
+	BGE depth5
+done4:
 	CMP $1, R4
-	BLT done5
-rest6:
+	BLT done6
+rest7:
 	FMOVS (R0)(R1), F4
 	FMOVQ 0(R2), F5
 	WORD $0x4f84e0a0 // sdot v0.4s, v5.16b, v4.4b[0]
@@ -10029,12 +10399,12 @@ rest6:
 	ADD $4, R1
 	SUB $1, R4
 	CMP $1, R4
-	BGE rest6
-done5:
+	BGE rest7
+done6:
 	ADD $4, R5
 	MOVD c_LastJump+24(FP), R4
 	CMP R4, R5
-	BLE run2
+	BLE run3
 	MOVD c_C+40(FP), R1
 	MOVD c_CPitch+96(FP), R4
 	FMOVQ F0, 0(R1)
@@ -10054,6 +10424,17 @@ TEXT ·neonMultiplyBytes2x16(SB), NOSPLIT, $0-136
 	MOVD c_BPitch+88(FP), R4
 	MOVD c_Ahead+64(FP), R7
 tile1:
+	MOVD c_Residual+56(FP), R5
+	CMP $0, R5
+	BEQ done2
+	MOVD c_Residual+56(FP), R2
+	MOVD c_ResidualPitch+112(FP), R5
+	PRFM 0(R2), PLDL2KEEP
+	ADD R5, R2
+	PRFM 0(R2), PLDL2KEEP
+	ADD R5, R2
+	MOVD R2, c_Residual+56(FP)
+done2:
 	MOVD c_Start+48(FP), R2
 	MOVD c_StartPitch+104(FP), R5
 	FMOVQ 0(R2), F0
@@ -10077,12 +10458,12 @@ tile1:
 	MOVD R5, c_Rows+8(FP)
 	MOVD c_B+32(FP), R3
 	MOVD c_Jumps+16(FP), R6
-run2:
+run3:
 	MOVWU 0(R6), R2
 	MOVD c_Depth+80(FP), R5
 	CMP $4, R5
-	BLT done3
-depth4:
+	BLT done4
+depth5:
 	PRFM 0(R7), PLDL2KEEP
 	MOVD c_AheadStep+120(FP), R19
 	ADD R19, R7
@@ -10143,11 +10524,11 @@ depth4:
 	ADD $16, R2
 	SUB $4, R5
 	CMP $4, R5
-	BGE depth4
-done3:
+	BGE depth5
+done4:
 	CMP $1, R5
-	BLT done5
-rest6:
+	BLT done6
+rest7:
 	FMOVS (R0)(R2), F8
 	FMOVS (R1)(R2), F9
 	FMOVQ 0(R3), F10
@@ -10166,12 +10547,12 @@ rest6:
 	ADD $4, R2
 	SUB $1, R5
 	CMP $1, R5
-	BGE rest6
-done5:
+	BGE rest7
+done6:
 	ADD $4, R6
 	MOVD c_LastJump+24(FP), R5
 	CMP R5, R6
-	BLE run2
+	BLE run3
 	MOVD c_C+40(FP), R2
 	MOVD c_CPitch+96(FP), R5
 	FMOVQ F0, 0(R2)
@@ -10196,6 +10577,19 @@ TEXT ·neonMultiplyBytes3x16(SB), NOSPLIT, $0-136
 	MOVD c_BPitch+88(FP), R5
 	MOVD c_Ahead+64(FP), R8
 tile1:
+	MOVD c_Residual+56(FP), R6
+	CMP $0, R6
+	BEQ done2
+	MOVD c_Residual+56(FP), R3
+	MOVD c_ResidualPitch+112(FP), R6
+	PRFM 0(R3), PLDL2KEEP
+	ADD R6, R3
+	PRFM 0(R3), PLDL2KEEP
+	ADD R6, R3
+	PRFM 0(R3), PLDL2KEEP
+	ADD R6, R3
+	MOVD R3, c_Residual+56(FP)
+done2:
 	MOVD c_Start+48(FP), R3
 	MOVD c_StartPitch+104(FP), R6
 	FMOVQ 0(R3), F0
@@ -10226,12 +10620,12 @@ tile1:
 	MOVD R6, c_Rows+8(FP)
 	MOVD c_B+32(FP), R4
 	MOVD c_Jumps+16(FP), R7
-run2:
+run3:
 	MOVWU 0(R7), R3
 	MOVD c_Depth+80(FP), R6
 	CMP $4, R6
-	BLT done3
-depth4:
+	BLT done4
+depth5:
 	PRFM 0(R8), PLDL2KEEP
 	MOVD c_AheadStep+120(FP), R19
 	ADD R19, R8
@@ -10309,11 +10703,11 @@ depth4:
 	ADD $16, R3
 	SUB $4, R6
 	CMP $4, R6
-	BGE depth4
-done3:
+	BGE depth5
+done4:
 	CMP $1, R6
-	BLT done5
-rest6:
+	BLT done6
+rest7:
 	FMOVS (R0)(R3), F12
 	FMOVS (R1)(R3), F13
 	FMOVS (R2)(R3), F14
@@ -10337,12 +10731,12 @@ rest6:
 	ADD $4, R3
 	SUB $1, R6
 	CMP $1, R6
-	BGE rest6
-done5:
+	BGE rest7
+done6:
 	ADD $4, R7
 	MOVD c_LastJump+24(FP), R6
 	CMP R6, R7
-	BLE run2
+	BLE run3
 	MOVD c_C+40(FP), R3
 	MOVD c_CPitch+96(FP), R6
 	FMOVQ F0, 0(R3)
@@ -10372,6 +10766,21 @@ TEXT ·neonMultiplyBytes4x16(SB), NOSPLIT, $0-136
 	MOVD c_BPitch+88(FP), R6
 	MOVD c_Ahead+64(FP), R9
 tile1:
+	MOVD c_Residual+56(FP), R7
+	CMP $0, R7
+	BEQ done2
+	MOVD c_Residual+56(FP), R4
+	MOVD c_ResidualPitch+112(FP), R7
+	PRFM 0(R4), PLDL2KEEP
+	ADD R7, R4
+	PRFM 0(R4), PLDL2KEEP
+	ADD R7, R4
+	PRFM 0(R4), PLDL2KEEP
+	ADD R7, R4
+	PRFM 0(R4), PLDL2KEEP
+	ADD R7, R4
+	MOVD R4, c_Residual+56(FP)
+done2:
 	MOVD c_Start+48(FP), R4
 	MOVD c_StartPitch+104(FP), R7
 	FMOVQ 0(R4), F0
@@ -10409,12 +10818,12 @@ tile1:
 	MOVD R7, c_Rows+8(FP)
 	MOVD c_B+32(FP), R5
 	MOVD c_Jumps+16(FP), R8
-run2:
+run3:
 	MOVWU 0(R8), R4
 	MOVD c_Depth+80(FP), R7
 	CMP $4, R7
-	BLT done3
-depth4:
+	BLT done4
+depth5:
 	PRFM 0(R9), PLDL2KEEP
 	MOVD c_AheadStep+120(FP), R19
 	ADD R19, R9
@@ -10509,11 +10918,11 @@ depth4:
 	ADD $16, R4
 	SUB $4, R7
 	CMP $4, R7
-	BGE depth4
-done3:
+	BGE depth5
+done4:
 	CMP $1, R7
-	BLT done5
-rest6:
+	BLT done6
+rest7:
 	FMOVS (R0)(R4), F16
 	FMOVS (R1)(R4), F17
 	FMOVS (R2)(R4), F18
@@ -10542,12 +10951,12 @@ rest6:
 	ADD $4, R4
 	SUB $1, R7
 	CMP $1, R7
-	BGE rest6
-done5:
+	BGE rest7
+done6:
 	ADD $4, R8
 	MOVD c_LastJump+24(FP), R7
 	CMP R7, R8
-	BLE run2
+	BLE run3
 	MOVD c_C+40(FP), R4
 	MOVD c_CPitch+96(FP), R7
 	FMOVQ F0, 0(R4)
@@ -10582,6 +10991,23 @@ TEXT ·neonMultiplyBytes5x16(SB), NOSPLIT, $0-136
 	MOVD c_BPitch+88(FP), R7
 	MOVD c_Ahead+64(FP), R10
 tile1:
+	MOVD c_Residual+56(FP), R8
+	CMP $0, R8
+	BEQ done2
+	MOVD c_Residual+56(FP), R5
+	MOVD c_ResidualPitch+112(FP), R8
+	PRFM 0(R5), PLDL2KEEP
+	ADD R8, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R8, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R8, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R8, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R8, R5
+	MOVD R5, c_Residual+56(FP)
+done2:
 	MOVD c_Start+48(FP), R5
 	MOVD c_StartPitch+104(FP), R8
 	FMOVQ 0(R5), F0
@@ -10626,12 +11052,12 @@ tile1:
 	MOVD R8, c_Rows+8(FP)
 	MOVD c_B+32(FP), R6
 	MOVD c_Jumps+16(FP), R9
-run2:
+run3:
 	MOVWU 0(R9), R5
 	MOVD c_Depth+80(FP), R8
 	CMP $4, R8
-	BLT done3
-depth4:
+	BLT done4
+depth5:
 	PRFM 0(R10), PLDL2KEEP
 	MOVD c_AheadStep+120(FP), R19
 	ADD R19, R10
@@ -10743,11 +11169,11 @@ depth4:
 	ADD $16, R5
 	SUB $4, R8
 	CMP $4, R8
-	BGE depth4
-done3:
+	BGE depth5
+done4:
 	CMP $1, R8
-	BLT done5
-rest6:
+	BLT done6
+rest7:
 	FMOVS (R0)(R5), F20
 	FMOVS (R1)(R5), F21
 	FMOVS (R2)(R5), F22
@@ -10781,12 +11207,12 @@ rest6:
 	ADD $4, R5
 	SUB $1, R8
 	CMP $1, R8
-	BGE rest6
-done5:
+	BGE rest7
+done6:
 	ADD $4, R9
 	MOVD c_LastJump+24(FP), R8
 	CMP R8, R9
-	BLE run2
+	BLE run3
 	MOVD c_C+40(FP), R5
 	MOVD c_CPitch+96(FP), R8
 	FMOVQ F0, 0(R5)
@@ -10826,6 +11252,25 @@ TEXT ·neonMultiplyBytes6x16(SB), NOSPLIT, $0-136
 	MOVD c_BPitch+88(FP), R8
 	MOVD c_Ahead+64(FP), R11
 tile1:
+	MOVD c_Residual+56(FP), R9
+	CMP $0, R9
+	BEQ done2
+	MOVD c_Residual+56(FP), R6
+	MOVD c_ResidualPitch+112(FP), R9
+	PRFM 0(R6), PLDL2KEEP
+	ADD R9, R6
+	PRFM 0(R6), PLDL2KEEP
+	ADD R9, R6
+	PRFM 0(R6), PLDL2KEEP
+	ADD R9, R6
+	PRFM 0(R6), PLDL2KEEP
+	ADD R9, R6
+	PRFM 0(R6), PLDL2KEEP
+	ADD R9, R6
+	PRFM 0(R6), PLDL2KEEP
+	ADD R9, R6
+	MOVD R6, c_Residual+56(FP)
+done2:
 	MOVD c_Start+48(FP), R6
 	MOVD c_StartPitch+104(FP), R9
 	FMOVQ 0(R6), F0
@@ -10877,12 +11322,12 @@ tile1:
 	MOVD R9, c_Rows+8(FP)
 	MOVD c_B+32(FP), R7
 	MOVD c_Jumps+16(FP), R10
-run2:
+run3:
 	MOVWU 0(R10), R6
 	MOVD c_Depth+80(FP), R9
 	CMP $4, R9
-	BLT done3
-depth4:
+	BLT done4
+depth5:
 	PRFM 0(R11), PLDL2KEEP
 	MOVD c_AheadStep+120(FP), R19
 	ADD R19, R11
@@ -11011,11 +11456,11 @@ depth4:
 	ADD $16, R6
 	SUB $4, R9
 	CMP $4, R9
-	BGE depth4
-done3:
+	BGE depth5
+done4:
 	CMP $1, R9
-	BLT done5
-rest6:
+	BLT done6
+rest7:
 	FMOVS (R0)(R6), F24
 	FMOVS (R1)(R6), F25
 	FMOVS (R2)(R6), F26
@@ -11054,12 +11499,12 @@ rest6:
 	ADD $4, R6
 	SUB $1, R9
 	CMP $1, R9
-	BGE rest6
-done5:
+	BGE rest7
+done6:
 	ADD $4, R10
 	MOVD c_LastJump+24(FP), R9
 	CMP R9, R10
-	BLE run2
+	BLE run3
 	MOVD c_C+40(FP), R6
 	MOVD c_CPitch+96(FP), R9
 	FMOVQ F0, 0(R6)

@@ -51,7 +51,7 @@ func Best() *Set {
 }
 
 // Product computes C = clamp(Start + A·B + Residual) for Tiles tiles, each below the last.
-// A word is a float, or as many int8s as fit in four bytes. A product of bytes gives int32s, and has no clamp or residual.
+// A word is a float, or as many int8s as fit in four bytes. A product of bytes gives int32s, has no clamp, and only fetches the residual into the cache.
 //
 // A row of A begins at its offset in Rows, and is in runs of Depth words, each at one of the Jumps from there.
 // A convolution therefore reads its input where it lies.

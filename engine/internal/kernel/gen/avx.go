@@ -217,18 +217,28 @@ func (a *avx) multiply(t tile, words int) {
 		a.add(t.b, t.bPitch)
 		for row, sums := range t.sums {
 			a.splat(element, address{t.rows[row], t.index, true, 4 * word})
+			if t.bytes && a.byteSize == 2 {
+				a.addPairProducts(sums, element, b)
+				continue
+			}
 			for i, sum := range sums {
-				switch {
-				case !t.bytes:
-					a.addProduct(sum, element, b+vec(i))
-				case a.byteSize == 1:
+				if t.bytes {
 					a.emit(x86.VPDPBUSD(a.v(b+vec(i)), a.v(element), a.v(sum)))
-				default:
-					pairs := b + vec(vectors)
-					a.emit(x86.VPMADDWD(a.v(b+vec(i)), a.v(element), a.v(pairs)))
-					a.binary(addIntegers, sum, sum, pairs)
+				} else {
+					a.addProduct(sum, element, b+vec(i))
 				}
 			}
 		}
+	}
+}
+
+// addPairProducts multiplies int16s for one or two sums. It spoils element, and the register after B's.
+func (a *avx) addPairProducts(sums []vec, element, b vec) {
+	products := []vec{b + vec(len(sums)), element}
+	for i := range sums {
+		a.emit(x86.VPMADDWD(a.v(b+vec(i)), a.v(element), a.v(products[i])))
+	}
+	for i, sum := range sums {
+		a.binary(addIntegers, sum, sum, products[i])
 	}
 }

@@ -51,13 +51,15 @@ func (f *function) product(rows, vectors int, bytes bool) {
 	}
 
 	nextTile := f.here("tile")
-	if !bytes {
-		f.label(withResidual(func(_ vec, place address) {
-			if place.offset%cacheLine == 0 {
-				f.prefetch(place)
-			}
-		}))
+	fetched := withResidual(func(_ vec, place address) {
+		if place.offset%cacheLine == 0 && (!bytes || place.offset == 0) {
+			f.prefetch(place)
+		}
+	})
+	if bytes {
+		f.setArgument("Residual", pointer)
 	}
+	f.label(fetched)
 	eachSum("Start", f.load)
 	f.setArgument("Start", pointer)
 	f.argument(count, "Rows")

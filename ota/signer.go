@@ -37,10 +37,12 @@ type Draft struct {
 	Extra     []string // slash paths of files that belong to it although ModelTOML does not name them
 	// SelfTests holds, by a variant's file, a JSON value that is signed with the release for devices to run.
 	SelfTests map[string][]byte
+	// MemoryBytes holds, by a variant's file, the memory that it needs to run. A device with less does not fetch it.
+	MemoryBytes map[string]int64
 }
 
 func (d Draft) pack(ctx context.Context) (packed *pack.Release, indexData []byte, err error) {
-	if packed, err = pack.Open(ctx, d.ModelTOML, d.Dir, d.Extra, d.SelfTests); err != nil {
+	if packed, err = pack.Open(ctx, d.ModelTOML, d.Dir, d.Extra, d.SelfTests, d.MemoryBytes); err != nil {
 		return nil, nil, err
 	}
 	if indexData, err = packed.Index.Encode(); err != nil {

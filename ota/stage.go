@@ -23,7 +23,7 @@ import (
 type StageOptions struct {
 	// Mirror is asked for each blob first. Whatever it gets wrong comes from the Source instead.
 	Mirror Source
-	// MemoryBytes, if set, leaves out the variants whose weights are larger.
+	// MemoryBytes, if set, leaves out the variants that need more; see Draft.MemoryBytes.
 	MemoryBytes int64
 	// Progress follows the release's files in bytes, reused ones included.
 	Progress func(done, total int64)

@@ -83,11 +83,11 @@ func TestOnlyVariantsThatFitAreFetched(t *testing.T) {
 	for file, content := range map[string][]byte{"big.onnx": []byte("\x0a\x08location\x12\x05w.bin"), "w.bin": noise(900_000), "small.onnx": noise(1000)} {
 		must(t, os.WriteFile(filepath.Join(dir, file), content, 0o644))
 	}
-	r, err := w.signer.Publish(t.Context(), w.repo, Draft{Dir: dir, Extra: []string{"w.bin"},
+	r, err := w.signer.Publish(t.Context(), w.repo, Draft{Dir: dir, Extra: []string{"w.bin"}, MemoryBytes: map[string]int64{"small.onnx": 5000},
 		ModelTOML: []byte("name='m'\nversion='1'\n[[variant]]\nfile='big.onnx'\n[[variant]]\nfile='small.onnx'")}, nil)
 	must(t, err)
 	source, fetched := w.counting()
-	if err := w.store.StageWith(t.Context(), source, r, StageOptions{MemoryBytes: 999}); !errors.Is(err, syscall.ENOMEM) {
+	if err := w.store.StageWith(t.Context(), source, r, StageOptions{MemoryBytes: 4999}); !errors.Is(err, syscall.ENOMEM) {
 		t.Errorf("with room for none: %v", err)
 	}
 	var done, total int64

@@ -10,6 +10,7 @@ import (
 	"edged/fleet"
 	"edged/internal/cli"
 	"edged/internal/task/chat"
+	"edged/internal/task/fit"
 	"edged/internal/task/selftest"
 )
 
@@ -25,7 +26,7 @@ func run() int {
   edgectl push model.onnx --wait
   edgectl devices`,
 	}
-	fleet.AddCommands(root, checkModel, selftest.Make)
+	fleet.AddCommands(root, checkModel, selftest.Make, fit.Least)
 	root.AddCommand(newCommand())
 	return cli.Run(root)
 }

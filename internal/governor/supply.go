@@ -38,6 +38,9 @@ func (p *Policy) watchVoltage() {
 // Reserve is the memory that models must leave to the rest of a device that has total bytes.
 func Reserve(total uint64) uint64 { return min(max(total/20, 32<<20), 256<<20) }
 
+// Usable is the most that models could have of it. It is zero only if the total is unknown.
+func Usable(total uint64) uint64 { return max(total-min(Reserve(total), total), min(total, 1)) }
+
 // memory unloads variants under pressure, and brings them back.
 type memory struct {
 	acted, grew float64

@@ -82,7 +82,7 @@ type site struct {
 
 func (s *site) edgectl(out io.Writer, args ...string) error {
 	root := &cobra.Command{SilenceUsage: true, SilenceErrors: true}
-	fleet.AddCommands(root, nil, nil)
+	fleet.AddCommands(root, nil, nil, nil)
 	root.SetArgs(append(args, "--dir", s.dir))
 	root.SetOut(out)
 	return root.ExecuteContext(s.t.Context())

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"edged/agent/internal/worker"
+	"edged/internal/governor"
 	"edged/internal/wire"
 	"edged/ota"
 )
@@ -104,7 +105,7 @@ func (u *Updater) install(ctx, supply context.Context, j *job, stage func(contex
 	}
 	u.mu.Unlock()
 
-	err := stage(supply, ota.StageOptions{Progress: u.progressOf(j), MemoryBytes: int64(u.config.Host.Report().MemoryTotalBytes)})
+	err := stage(supply, ota.StageOptions{Progress: u.progressOf(j), MemoryBytes: int64(governor.Usable(u.config.Host.Report().MemoryTotalBytes))})
 	switch {
 	case errors.Is(err, ErrLink) || supply.Err() != nil:
 		u.set(j, wire.Delayed, ErrLink)

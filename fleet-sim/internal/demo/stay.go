@@ -72,7 +72,7 @@ The modelled devices run version 2.0.0 of anything 40%% slower. To see a gate ha
 func (d *demo) dashboardLink(ctx context.Context) (string, error) {
 	var link strings.Builder
 	edgectl := &cobra.Command{SilenceUsage: true, SilenceErrors: true}
-	fleet.AddCommands(edgectl, nil, nil)
+	fleet.AddCommands(edgectl, nil, nil, nil)
 	edgectl.SetArgs([]string{"dashboard", "--dir", d.fleetDir()})
 	edgectl.SetOut(&link)
 	edgectl.SetErr(io.Discard)

@@ -43,6 +43,7 @@ type RolloutRequest struct {
 	AllAtOnce bool   `json:"all_at_once"`
 	Plan
 	MemoryBytes int64            `json:"memory_bytes,omitempty"` // that the release needs at least
+	DiskBytes   int64            `json:"disk_bytes,omitempty"`   // likewise
 	Chunks      map[string]int64 `json:"chunks,omitempty"`       // for a preview: each chunk's size, by hash
 }
 

@@ -14,7 +14,7 @@ import (
 )
 
 func bundleCommand(dir *fleetDir, engine Engine) *cobra.Command {
-	options := operator.BundleOptions{Push: operator.PushOptions{Check: engine.Check, SelfTest: engine.SelfTest}}
+	options := operator.BundleOptions{Push: operator.PushOptions{Check: engine.Check, SelfTest: engine.SelfTest, Memory: engine.Memory}}
 	cmd := &cobra.Command{
 		Use:   "bundle FOLDER|FILE",
 		Short: "Sign a release, and write it as one file for devices without a network",

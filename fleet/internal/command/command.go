@@ -19,6 +19,7 @@ const passphraseVariable = "EDGECTL_PASSPHRASE"
 type Engine struct {
 	Check    func(file string) error
 	SelfTest func(file string) ([]byte, error)
+	Memory   func(dir string, modelTOML []byte) map[string]int64
 }
 
 // Add gives root the commands, and their --dir flag.

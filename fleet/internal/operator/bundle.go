@@ -15,7 +15,6 @@ import (
 	"time"
 
 	"edged/fleet/internal/api"
-	"edged/fleet/internal/draft"
 	"edged/internal/durable"
 )
 
@@ -39,7 +38,7 @@ func (c *Client) Bundle(ctx context.Context, path string, options BundleOptions)
 	if request.Devices, err = c.deviceIDs(ctx, options.Devices); err != nil {
 		return "", err
 	}
-	unsigned, err := draft.Read(path, options.Push.Check)
+	unsigned, err := options.Push.read(path)
 	if err != nil {
 		return "", err
 	}

@@ -1,6 +1,7 @@
 package operator
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"net/http"
@@ -8,7 +9,6 @@ import (
 	"path/filepath"
 
 	"edged/fleet/internal/api"
-	"edged/fleet/internal/draft"
 	"edged/internal/manifest"
 	"edged/internal/weights"
 	"edged/ota"
@@ -22,7 +22,7 @@ func (c *Client) Preview(ctx context.Context, path string, options PushOptions) 
 	if err := checkPlan(options); err != nil {
 		return Preview{}, err
 	}
-	unsigned, err := draft.Read(path, options.Check)
+	unsigned, err := options.read(path)
 	if err != nil {
 		return Preview{}, err
 	}
@@ -35,7 +35,7 @@ func (c *Client) Preview(ctx context.Context, path string, options PushOptions) 
 	return ask[Preview](ctx, c, http.MethodPost, "/v1/previews", request)
 }
 
-// requestFor takes the size of the lightest variant as the least memory that the release needs.
+// requestFor finds the least disk and memory that any variant needs. One with no estimate needs its size.
 // The draft has just been read, so what cannot be read again counts as nothing.
 func requestFor(release ota.Release, unsigned ota.Draft) api.RolloutRequest {
 	request := api.RolloutRequest{Model: release.Name, Version: release.Version, Digest: release.Digest}
@@ -43,7 +43,7 @@ func requestFor(release ota.Release, unsigned ota.Draft) api.RolloutRequest {
 	if err != nil {
 		return request
 	}
-	request.MemoryBytes = math.MaxInt64
+	request.DiskBytes, request.MemoryBytes = math.MaxInt64, math.MaxInt64
 	for _, variant := range m.Variants {
 		model, size := filepath.Join(unsigned.Dir, variant.File), int64(0)
 		extra, _ := weights.Files(model)
@@ -52,7 +52,7 @@ func requestFor(release ota.Release, unsigned ota.Draft) api.RolloutRequest {
 				size += info.Size()
 			}
 		}
-		request.MemoryBytes = min(request.MemoryBytes, size)
+		request.DiskBytes, request.MemoryBytes = min(request.DiskBytes, size), min(request.MemoryBytes, cmp.Or(unsigned.MemoryBytes[variant.File], size))
 	}
 	return request
 }

@@ -7,6 +7,7 @@ import (
 
 	"edged/fleet/internal/api"
 	"edged/fleet/internal/draft"
+	"edged/ota"
 )
 
 // Rollout is the progress of one release through the fleet.
@@ -27,6 +28,16 @@ type PushOptions struct {
 
 	SelfTest func(file string) ([]byte, error) // makes each variant's self-test, if set
 	Warn     func(string)                      // hears of what does not stop the push
+	// Memory, if set, gives the bytes that each variant needs to run, by its file.
+	Memory func(dir string, modelTOML []byte) map[string]int64
+}
+
+func (o PushOptions) read(path string) (ota.Draft, error) {
+	unsigned, err := draft.Read(path, o.Check)
+	if err == nil && o.Memory != nil {
+		unsigned.MemoryBytes = o.Memory(unsigned.Dir, unsigned.ModelTOML)
+	}
+	return unsigned, err
 }
 
 // Push signs a release folder or a bare model file, uploads it and rolls it out.
@@ -35,7 +46,7 @@ func (c *Client) Push(ctx context.Context, path string, options PushOptions) (Ro
 	if err := checkPlan(options); err != nil {
 		return Rollout{}, err
 	}
-	unsigned, err := draft.Read(path, options.Check)
+	unsigned, err := options.read(path)
 	if err != nil {
 		return Rollout{}, err
 	}

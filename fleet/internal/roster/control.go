@@ -16,7 +16,7 @@ import (
 // draft checks a request, and returns its rollout as asked for: without defaults, and not yet on the roster.
 func (r *Roster) draft(request api.RolloutRequest) (*rollout, error) {
 	record := store.Rollout{ID: 1, Model: request.Model, Version: request.Version, Digest: request.Digest,
-		Course: store.Course{Kind: cmp.Or(request.Kind, api.KindRelease), Plan: request.Plan, MemoryBytes: request.MemoryBytes, Started: time.Now()}}
+		Course: store.Course{Kind: cmp.Or(request.Kind, api.KindRelease), Plan: request.Plan, MemoryBytes: request.MemoryBytes, DiskBytes: request.DiskBytes, Started: time.Now()}}
 	if n := len(r.rollouts); n > 0 {
 		record.ID = r.rollouts[n-1].ID + 1
 	}

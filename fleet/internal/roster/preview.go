@@ -6,6 +6,7 @@ import (
 
 	"edged/fleet/internal/api"
 	"edged/internal/cli"
+	"edged/internal/governor"
 	"edged/ota"
 )
 
@@ -54,10 +55,10 @@ func (d *device) unfit(ro *rollout, download int64) string {
 	case d.LastSeen.IsZero() || d.has(ro):
 	case ro.Kind != api.KindRelease && s.Settings == nil:
 		return tooOld
-	case s.MemoryTotalBytes > 0 && uint64(max(ro.MemoryBytes, 0)) > s.MemoryTotalBytes:
-		return fmt.Sprintf("even the lightest variant takes %s, and it has %s of memory", cli.Bytes(ro.MemoryBytes), cli.Bytes(s.MemoryTotalBytes))
-	case s.DiskTotalBytes > 0 && uint64(max(download, ro.MemoryBytes, 0)) > s.DiskFreeBytes:
-		return fmt.Sprintf("it needs %s of disk, and has %s free", cli.Bytes(max(download, ro.MemoryBytes)), cli.Bytes(s.DiskFreeBytes))
+	case s.MemoryTotalBytes > 0 && uint64(max(ro.MemoryBytes, 0)) > governor.Usable(s.MemoryTotalBytes):
+		return fmt.Sprintf("even the lightest variant takes %s, and it has %s of memory for models", cli.Bytes(ro.MemoryBytes), cli.Bytes(governor.Usable(s.MemoryTotalBytes)))
+	case s.DiskTotalBytes > 0 && uint64(max(download, ro.DiskBytes, 0)) > s.DiskFreeBytes:
+		return fmt.Sprintf("it needs %s of disk, and has %s free", cli.Bytes(max(download, ro.DiskBytes)), cli.Bytes(s.DiskFreeBytes))
 	}
 	return ""
 }

@@ -170,17 +170,17 @@ func TestAnOutageOfTheWholeFleetHaltsNothing(t *testing.T) {
 
 func TestPreviewNamesWavesBytesAndWhoCannotFit(t *testing.T) {
 	b := newBench(t, "a", "b", "c", "d")
-	b.statuses["a"].MemoryTotalBytes = 1 << 20
+	b.statuses["a"].MemoryTotalBytes = 33 << 20
 	b.statuses["c"].DiskTotalBytes, b.statuses["c"].DiskFreeBytes = 1<<30, 100
 	b.push("1", true)
 	b.obey("b")
 	b.report("a")
 	b.report("c")
-	preview, err := b.Preview(api.RolloutRequest{Model: "m", Version: "2", Digest: "2", MemoryBytes: 2 << 20}, func(held []ota.Release) int64 { return int64(1000 - 900*len(held)) })
+	preview, err := b.Preview(api.RolloutRequest{Model: "m", Version: "2", Digest: "2", MemoryBytes: 3 << 20, DiskBytes: 2 << 20}, func(held []ota.Release) int64 { return int64(1000 - 900*len(held)) })
 	must(t, err)
 	want := []api.Prospect{
 		{Device: "b", Online: true, Wave: 1, Bytes: 100},
-		{Device: "a", Online: true, Wave: 2, Bytes: 1000, Unfit: "even the lightest variant takes 2.0 MiB, and it has 1.0 MiB of memory"},
+		{Device: "a", Online: true, Wave: 2, Bytes: 1000, Unfit: "even the lightest variant takes 3.0 MiB, and it has 1.0 MiB of memory for models"},
 		{Device: "c", Online: true, Wave: 2, Bytes: 1000, Unfit: "it needs 2.0 MiB of disk, and has 100 B free"},
 		{Device: "d", Wave: 2, Bytes: 1000},
 	}

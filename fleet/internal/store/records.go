@@ -33,6 +33,7 @@ type Course struct {
 	Kind string `json:"kind"`
 	api.Plan
 	MemoryBytes int64     `json:"memory_bytes,omitempty"` // that the release needs at least
+	DiskBytes   int64     `json:"disk_bytes,omitempty"`   // likewise
 	Started     time.Time `json:"started,omitzero"`
 	Ended       time.Time `json:"ended,omitzero"`
 	Done        bool      `json:"done,omitempty"`     // the last wave has passed

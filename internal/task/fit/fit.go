@@ -29,7 +29,11 @@ func OnCPU(path string, settings *manifest.Chat) (engine.Estimate, error) {
 }
 
 // Least returns, by each variant's file, the bytes without which it cannot run. One that cannot be estimated is left out.
-func Least(dir string, m *manifest.Manifest) map[string]int64 {
+func Least(dir string, modelTOML []byte) map[string]int64 {
+	m, err := manifest.Parse(modelTOML)
+	if err != nil {
+		return nil
+	}
 	least := map[string]int64{}
 	for _, v := range m.Variants {
 		if e, err := OnCPU(filepath.Join(dir, v.File), m.Chat); err == nil {

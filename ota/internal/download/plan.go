@@ -1,6 +1,7 @@
 package download
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -49,7 +50,7 @@ func Choose(x index.Index, annex index.Annex, room Room) (Plan, error) {
 	var firstRefusal error
 	for _, v := range slices.Backward(annex.Variants) {
 		with := Plan{Skipped: slices.DeleteFunc(slices.Clone(plan.Skipped), func(path string) bool { return slices.Contains(v.Files, path) })}
-		refusal := room.holds(with.Size(x), x.Size()-Plan{Skipped: v.Files}.Size(x))
+		refusal := room.holds(with.Size(x), cmp.Or(v.MemoryBytes, x.Size()-Plan{Skipped: v.Files}.Size(x)))
 		if refusal == nil {
 			plan.Skipped = with.Skipped
 			continue
@@ -84,7 +85,7 @@ func (r Room) holds(disk, memory int64) error {
 	const mb = 1e6
 	switch {
 	case r.Memory > 0 && memory > r.Memory:
-		return fmt.Errorf("its weights take %.1f MB, and the device has %.1f MB of memory for models: push a lighter variant (%w)", float64(memory)/mb, float64(r.Memory)/mb, syscall.ENOMEM)
+		return fmt.Errorf("it needs %.1f MB, and the device has %.1f MB of memory for models: push a lighter variant (%w)", float64(memory)/mb, float64(r.Memory)/mb, syscall.ENOMEM)
 	case disk > r.Disk:
 		return fmt.Errorf("the release needs %.1f MB of disk with some to spare, and %.1f MB is free: make room, and the update goes on by itself (%w)", float64(disk+spareDisk)/mb, float64(r.Disk+spareDisk)/mb, syscall.ENOSPC)
 	}

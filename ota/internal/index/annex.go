@@ -28,6 +28,8 @@ type Variant struct {
 	Name     string          `json:"name"`
 	Files    []string        `json:"files"` // its model, then that model's weights
 	SelfTest json.RawMessage `json:"self_test,omitempty"`
+	// MemoryBytes is what it needs to run. Without it, the size of its files stands in.
+	MemoryBytes int64 `json:"memory_bytes,omitempty"`
 }
 
 // Custom is the field of that name in a release's TUF target.

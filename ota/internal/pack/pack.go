@@ -29,8 +29,8 @@ type source struct {
 	pages   [][]byte // of list, if it is long
 }
 
-// Open hashes modelTOML, and the files under dir that it or extra names. selfTests is by a variant's file.
-func Open(ctx context.Context, modelTOML []byte, dir string, extra []string, selfTests map[string][]byte) (*Release, error) {
+// Open hashes modelTOML, and the files under dir that it or extra names. selfTests and memory are by a variant's file.
+func Open(ctx context.Context, modelTOML []byte, dir string, extra []string, selfTests map[string][]byte, memory map[string]int64) (*Release, error) {
 	m, err := manifest.Parse(modelTOML)
 	if err != nil {
 		return nil, err
@@ -50,14 +50,14 @@ func Open(ctx context.Context, modelTOML []byte, dir string, extra []string, sel
 			return nil, err
 		}
 	}
-	if r.Annex, err = r.annex(m, dir, selfTests); err != nil {
+	if r.Annex, err = r.annex(m, dir, selfTests, memory); err != nil {
 		r.Close()
 		return nil, err
 	}
 	return r, nil
 }
 
-func (r *Release) annex(m *manifest.Manifest, dir string, selfTests map[string][]byte) ([]byte, error) {
+func (r *Release) annex(m *manifest.Manifest, dir string, selfTests map[string][]byte, memory map[string]int64) ([]byte, error) {
 	annex := index.Annex{Pages: map[string][]blob.Hash{}}
 	for _, v := range m.Variants {
 		external, err := weights.Files(filepath.Join(dir, v.File))
@@ -68,7 +68,7 @@ func (r *Release) annex(m *manifest.Manifest, dir string, selfTests map[string][
 		for _, name := range external {
 			files = append(files, filepath.Join(filepath.Dir(v.File), name))
 		}
-		annex.Variants = append(annex.Variants, index.Variant{Name: v.Name, Files: files, SelfTest: selfTests[v.File]})
+		annex.Variants = append(annex.Variants, index.Variant{Name: v.Name, Files: files, SelfTest: selfTests[v.File], MemoryBytes: memory[v.File]})
 	}
 	for i, s := range r.sources {
 		for _, page := range s.pages {

@@ -70,8 +70,8 @@ func Fit(path string, options FitOptions) (Estimate, error) {
 const (
 	processBytes = 19 << 20
 	// A driver's share of the host: for being loaded, for compiling at all, and for each dispatch.
-	driverBytes, compilerBytes, stepBytes = 60 << 20, 20 << 20, 64 << 10
-	stagingBytes                          = 16 << 20
+	// The memory that weights are uploaded through is less than the compiler's, and is freed before it starts.
+	driverBytes, compilerBytes, stepBytes = 60 << 20, 38 << 20, 64 << 10
 	// gpuDriverBytes is what a discrete GPU's driver takes there for pipelines, beyond what it says that it holds.
 	gpuDriverBytes = 16 << 20
 )

@@ -32,7 +32,6 @@ func (f *fitting) language(path string) error {
 		need := work.Need(layout)
 		f.GPU.Weights, f.GPU.Cache, f.Host.Weights = int64(need.Weights), int64(need.Cache), int64(need.Streamed)
 		f.GPU.Activations = int64(min(need.AllWorking, f.place.ration.Bytes-need.Weights-need.Cache))
-		f.Host.Loading = min(stagingBytes, f.GPU.Weights)
 		f.addDriver(need.Steps / len(work.Graphs)) // layers share their pipelines, and so do most shapes
 	}
 	for i, g := range outline.Usual {
@@ -50,7 +49,7 @@ func (f *fitting) language(path string) error {
 
 // metadataBytes is mostly the vocabulary, which is in the mapped file and is read more than once.
 func metadataBytes(keys map[string]any) (total int64) {
-	const copies, header = 3, 16
+	const copies, header = 4, 16
 	for _, value := range keys {
 		switch list := value.(type) {
 		case []string:

@@ -32,6 +32,15 @@ func (h holdings) bytes() (total int64) {
 	return total
 }
 
+func (h holdings) largestNew(data [][]byte) (most int64) {
+	for _, d := range data {
+		if len(d) > 0 && h[&d[0]] == 0 {
+			most = max(most, int64(len(d)))
+		}
+	}
+	return most
+}
+
 // tensors follows an ONNX model through the steps of loading, with hollow weights.
 func (f *fitting) tensors(path string) error {
 	l, err := loadWith(onnx.ReadHollow, path)
@@ -42,7 +51,7 @@ func (f *fitting) tensors(path string) error {
 	if err != nil {
 		return err
 	}
-	g, _, folded, err := passes.ResolveCounting(l.source, inputs)
+	g, _, folded, err := passes.ResolveHolding(l.source, inputs)
 	if err != nil {
 		return unfitShapes(inputs, err)
 	}
@@ -71,22 +80,23 @@ func (f *fitting) tensors(path string) error {
 		ports += int64(v.Bytes())
 	}
 	f.Host.Activations += ports
-	f.Host.Overhead += int64(len(l.source.Nodes)+len(g.Nodes)) * nodeBytes
+	f.Host.Overhead += int64(len(l.source.Nodes)+len(g.Nodes))*nodeBytes + min(f.Host.Weights+f.GPU.Weights, garbageBytes)
 
 	// The most is held at the end of folding, of rewriting, or of compiling.
 	settled := f.Host.Weights + f.Host.Activations
 	optimised, compiling := kept.with(g.Constants()...).bytes(), settled+parts.largest
 	if f.place != onCPU { // only the CPU frees the weights as it packs them
-		compiling = optimised + parts.packed + f.Host.Activations + min(stagingBytes, f.GPU.Weights) + parts.largest
+		compiling = optimised + parts.packed + f.Host.Activations + parts.largest
 	}
 	if timing {
 		other := cpu.Measure(g, f.kernels)
-		compiling = source.with(resolved...).with(g.Constants()...).bytes() + int64(other.Packed+other.Working) + f.Host.Activations + stagingBytes
-		if f.place == onCPU && gpu.ration.Emulated {
-			compiling += int64(work.Need(layout).Total())
+		compiling = source.with(resolved...).with(g.Constants()...).bytes() + int64(other.Packed+other.Working) + f.Host.Activations
+		if f.place == onCPU && gpu.ration.Emulated { // a small GPU gives up after its first layers, but software may not
+			compiling += compilerBytes + int64(work.Need(layout).Total())
 		}
 	}
-	before := max(source.bytes()+int64(folded), kept.with(resolved...).with(g.Constants()...).bytes())
+	const foldingCopies = 2 // of the constant in hand, as for a cast and then a product
+	before := max(source.with(folded...).bytes()+foldingCopies*source.largestNew(folded), optimised+holdings{}.with(resolved...).largestNew(g.Constants()))
 	if f.Unified { // the GPU's share is not taken until the end
 		before -= f.GPU.Weights + f.GPU.Activations
 	}
@@ -94,8 +104,10 @@ func (f *fitting) tensors(path string) error {
 	return nil
 }
 
-// nodeBytes is what a node takes as it is read, or as it is run.
-const nodeBytes = 4 << 10
+const (
+	nodeBytes    = 4 << 10 // as it is read, or as it is run
+	garbageBytes = 2 << 20
+)
 
 // choose follows what "auto" found before. Failing that it guesses, and reports that both back ends will be timed.
 func (f *fitting) choose(source *graph.Graph) (timing bool) {

@@ -9,6 +9,7 @@ import (
 	"edged/engine/internal/graph"
 	"edged/engine/internal/onnx"
 	"edged/engine/internal/passes"
+	"edged/engine/internal/plan"
 	"edged/engine/internal/tensor"
 )
 
@@ -72,6 +73,7 @@ func returnMemory(weightBytes int) {
 const divisibleBatch = 120
 
 func (l *loaded) resolve() error {
+	defer plan.CollectOften(l.source)()
 	resolved, rest, err := passes.Resolve(l.source, likelyShapes(l.source.Inputs, 1))
 	if slices.ContainsFunc(l.source.Inputs, func(v *graph.Value) bool { return len(v.Shape) > 0 && !v.Shape[1:].Fixed() }) {
 		// The guess may not suit the model, but it can still show what is lacking.

@@ -10,6 +10,7 @@ import (
 
 	"edged/engine"
 	"edged/internal/cli"
+	"edged/internal/task/fit"
 )
 
 // modelFlags are shared by the commands that load a model themselves, with no daemon.
@@ -57,6 +58,7 @@ func (f *modelFlags) open(path string, missing func(engine.Port) (engine.Tensor,
 		model.Close()
 		return nil, nil, err
 	}
+	fit.LimitGarbage()
 	return model, inputs, nil
 }
 

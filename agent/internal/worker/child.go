@@ -11,6 +11,8 @@ import (
 	"runtime/debug"
 	"sync"
 	"time"
+
+	"edged/internal/task/fit"
 )
 
 // Main is the body of a worker process. It returns when the daemon hangs up or ctx ends.
@@ -61,6 +63,7 @@ func work(control net.Conn, memory *shared) error {
 		}
 		// Loading leaves several copies of the weights as garbage, and requests make too little to bring on a collection.
 		debug.FreeOSMemory()
+		fit.LimitGarbage()
 		return reply{Variants: models.Variants()}
 	})
 	for err == nil {

@@ -18,7 +18,9 @@ func (n Need) Total() int { return n.Weights + n.Cache + n.Working }
 // Room is the size of a buffer with its padding.
 func (b *Buffer) Room() int { return arena.RoundUp(b.Size, Alignment) }
 
-func (b *Buffer) holdsWeights() bool { return b.Heap == Weights || b.Residence.Pieces != nil }
+func (b *Buffer) holdsWeights() bool {
+	return b.Heap == Weights || b.Heap == Streamed || b.Residence.Pieces != nil
+}
 
 // Need lays the plan out, and says what it takes apart from what is streamed.
 func (p *Plan) Need() Need {

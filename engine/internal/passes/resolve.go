@@ -27,35 +27,38 @@ type Rest struct {
 // folded, but nothing fused. An input that has data is taken as a constant. If some shapes depend
 // on run-time data, the graph stops short of them and there is a Rest.
 func Resolve(source *graph.Graph, inputs []tensor.Tensor) (*graph.Graph, *Rest, error) {
-	g, rest, _, err := ResolveCounting(source, inputs)
+	g, rest, _, err := ResolveHolding(source, inputs)
 	return g, rest, err
 }
 
-// ResolveCounting also returns the bytes of the constants that it computed, all of which it holds until it returns.
-func ResolveCounting(source *graph.Graph, inputs []tensor.Tensor) (_ *graph.Graph, _ *Rest, folded int, _ error) {
+// ResolveHolding also lists the constants that it computed and held until the end, needed or not.
+func ResolveHolding(source *graph.Graph, inputs []tensor.Tensor) (_ *graph.Graph, _ *Rest, held [][]byte, _ error) {
 	g := source.Clone()
 	for i, t := range inputs {
 		if err := t.Shape.Check(); err != nil {
-			return nil, nil, 0, fmt.Errorf("input %q: %w", g.Inputs[i].Name, err)
+			return nil, nil, nil, fmt.Errorf("input %q: %w", g.Inputs[i].Name, err)
 		}
 		g.Inputs[i].Shape, g.Inputs[i].Data = slices.Clone(t.Shape), t.Data
 	}
 	dropDeadNodes(g)
 	widenHalves(g)
-	budget := foldAllowance + foldCopies*constantBytes(g)
 	r := resolver{
-		Builder: ops.Builder{Budget: budget},
+		Builder: ops.Builder{Budget: foldAllowance + foldCopies*constantBytes(g)},
 		lowered: map[*graph.Value]*graph.Value{}, unknown: map[*graph.Value]bool{}, awaited: map[*graph.Value]bool{},
 	}
 	for _, n := range g.Nodes {
 		if err := r.lacking.Collect(r.lower(n)); err != nil { // it carries on, to list everything that is lacking
-			return nil, nil, 0, err
+			return nil, nil, nil, err
 		}
 	}
 	g.Nodes, g.Outputs = r.Nodes, r.replaced(g.Outputs)
+	held = g.Constants()
+	for _, v := range r.lowered {
+		held = append(held, v.Data)
+	}
 	rest := r.cut(g)
 	dropDeadNodes(g)
-	return g, rest, budget - r.Budget, r.lacking.Err()
+	return g, rest, held, r.lacking.Err()
 }
 
 type resolver struct {

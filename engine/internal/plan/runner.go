@@ -47,6 +47,7 @@ func (r *Runner) plan(inputs []tensor.Tensor) error {
 	if r.Source == nil {
 		return errors.New("the model is closed")
 	}
+	defer CollectOften(r.Source)()
 	known, shapes := make([]tensor.Tensor, len(inputs)), make([]tensor.Shape, len(inputs))
 	for i, t := range inputs {
 		if known[i].Shape, shapes[i] = t.Shape, t.Shape; r.awaited != nil && r.awaited[i] {
@@ -67,6 +68,7 @@ func (r *Runner) Add(g *graph.Graph, rest *passes.Rest) error {
 	if len(r.plans) == MaxPlans {
 		r.dropOldest()
 	}
+	defer CollectOften(g)()
 	accelerator := r.Accelerator
 	// What follows a selection changes shape with every request, and is rarely worth compiling kernels for.
 	if r.isTail && !slices.ContainsFunc(g.Nodes, IsHeavy) {

@@ -1,0 +1,42 @@
+package plan
+
+import (
+	"runtime/debug"
+	"sync"
+
+	"edged/engine/internal/graph"
+	"edged/engine/internal/tensor"
+)
+
+var collector struct {
+	sync.Mutex
+	compiling, usualPercent int
+}
+
+// CollectOften keeps the garbage of resolving or compiling a large graph small, until restore is called. By default it could
+// grow as large as the weights, and set the peak. Collections are quick, since weights hold no pointers.
+func CollectOften(g *graph.Graph) (restore func()) {
+	const large, percent = 8 << 20, 5
+	weights := 0
+	for _, data := range g.Constants() {
+		if hollow, _ := tensor.IsHollow(data); !hollow {
+			weights += len(data)
+		}
+	}
+	if weights < large {
+		return func() {}
+	}
+	c := &collector
+	c.Lock()
+	defer c.Unlock()
+	if c.compiling++; c.compiling == 1 {
+		c.usualPercent = debug.SetGCPercent(percent)
+	}
+	return func() {
+		c.Lock()
+		defer c.Unlock()
+		if c.compiling--; c.compiling == 0 {
+			debug.SetGCPercent(c.usualPercent)
+		}
+	}
+}

@@ -135,3 +135,12 @@ bench-llm:
 soak-llm: tools
 	bench/llm.sh prepare
 	go test ./engine ./engine/internal/vulkan -tags soak -run 'Soak(Perplexity|Language|Architectures)' -timeout 1h -v
+
+.PHONY: bench-fit bench-placement
+bench-fit: build
+	scripts/tools.sh models
+	bench/llm.sh prepare
+	python3 bench/fit.py --tools '$(EDGED_TOOLS)' $(BENCH_ARGS)
+
+bench-placement: build tools
+	'$(EDGED_TOOLS)/python/bin/python' bench/placement.py $(BENCH_ARGS)

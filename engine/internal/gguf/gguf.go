@@ -32,6 +32,7 @@ type File struct {
 	Tensors map[string]*quant.Matrix
 
 	mapping []byte
+	stored  map[string][]byte // each value as the file had it, with its type
 }
 
 // Is reports whether the file at path starts as a GGUF file does.
@@ -87,7 +88,7 @@ func (f *File) Close() {
 	if f.mapping != nil {
 		_ = unix.Munmap(f.mapping) // it fails only for what is not mapped
 	}
-	f.mapping, f.Tensors = nil, nil
+	f.mapping, f.Tensors, f.stored = nil, nil, nil
 }
 
 // Parse reads a whole file's bytes, which the tensors then share.
@@ -104,13 +105,15 @@ func Parse(data []byte) (*File, error) {
 		return nil, graph.Unsupportedf("GGUF version %d", version)
 	}
 	tensors, keys := r.count("tensors", maxTensors), r.count("metadata keys", maxKeys)
-	f := &File{Metadata: map[string]any{}, Tensors: map[string]*quant.Matrix{}}
+	f := &File{Metadata: map[string]any{}, Tensors: map[string]*quant.Matrix{}, stored: map[string][]byte{}}
 	for i := 0; i < keys && r.err == nil; i++ {
 		key := r.string()
 		if _, seen := f.Metadata[key]; seen {
 			r.fail("the key %.80q appears twice", key)
 		}
+		start := r.rest
 		f.Metadata[key] = r.value()
+		f.stored[key] = start[:len(start)-len(r.rest)]
 	}
 	var places []place
 	for i := 0; i < tensors && r.err == nil; i++ {

@@ -7,15 +7,20 @@ import (
 	"io"
 	"maps"
 	"math"
+	"reflect"
 	"slices"
 )
 
-// Write stores f as version 3. Numbers take the types that llama.cpp expects of
-// nearly every key: a lone integer is a uint32, those in an array int32, and fractions float32.
+// Write stores f as version 3. A value that was read keeps its type. New numbers take those that llama.cpp
+// expects of nearly every key: a lone integer is a uint32, those in an array int32, and fractions float32.
 func (f *File) Write(to io.Writer) error {
 	le := binary.LittleEndian
 	header := le.AppendUint64(le.AppendUint64(le.AppendUint32([]byte(magic), 3), uint64(len(f.Tensors))), uint64(len(f.Metadata)))
 	for _, key := range slices.Sorted(maps.Keys(f.Metadata)) {
+		if stored := f.stored[key]; stored != nil && reflect.DeepEqual((&reader{rest: stored}).value(), f.Metadata[key]) {
+			header = append(appendString(header, key), stored...)
+			continue
+		}
 		var known bool
 		if header, known = appendValue(appendString(header, key), f.Metadata[key]); !known {
 			return fmt.Errorf("GGUF cannot hold the %T in %q", f.Metadata[key], key)

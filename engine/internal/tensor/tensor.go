@@ -135,3 +135,13 @@ var onnxTypes = map[int]Type{
 
 // TypeForONNX returns the type that ONNX numbers code, or "" if there is none here.
 func TypeForONNX(code int) Type { return onnxTypes[code] }
+
+// ONNX returns ONNX's number for the type, or 0 for an unknown one.
+func (t Type) ONNX() int {
+	for code, known := range onnxTypes {
+		if known == t {
+			return code
+		}
+	}
+	return 0
+}

@@ -1,0 +1,114 @@
+// Package hub fetches files from a Hugging Face hub. It honours the variables of the hub's own
+// client and shares its cache, so neither downloads what the other already has.
+package hub
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const scheme = "hf://"
+
+// ErrMissing is matched when the hub, or the cache when offline, has no such file.
+var ErrMissing = errors.New("no such file")
+
+// Address names one file.
+type Address struct{ Repo, Revision, File string }
+
+// IsAddress reports whether text is meant for Parse.
+func IsAddress(text string) bool { return strings.HasPrefix(strings.ToLower(strings.TrimSpace(text)), scheme) }
+
+var validName = regexp.MustCompile(`^\w[\w.-]{0,95}$`)
+
+// Parse reads hf://owner/repo/file or hf://owner/repo@revision/file.
+func Parse(text string) (Address, error) {
+	wrong := fmt.Errorf("%.200q is not a file on the hub: write hf://OWNER/REPO/FILE, or hf://OWNER/REPO@REVISION/FILE", text)
+	if !IsAddress(text) {
+		return Address{}, wrong
+	}
+	parts := strings.SplitN(strings.TrimSpace(text)[len(scheme):], "/", 3)
+	if len(parts) < 3 {
+		return Address{}, wrong
+	}
+	repo, written, _ := strings.Cut(parts[1], "@")
+	revision, err := url.PathUnescape(cmp.Or(written, "main"))
+	if err != nil || !validName.MatchString(parts[0]) || !validName.MatchString(repo) || !isPlainPath(revision) || !isPlainPath(parts[2]) {
+		return Address{}, wrong
+	}
+	return Address{parts[0] + "/" + repo, revision, parts[2]}, nil
+}
+
+func isPlainPath(path string) bool {
+	return filepath.IsLocal(path) && filepath.Clean(path) == path && path != "." && !strings.ContainsFunc(path, func(r rune) bool { return r < ' ' })
+}
+
+func (a Address) String() string {
+	if a.Revision == "main" {
+		return scheme + a.Repo + "/" + a.File
+	}
+	return scheme + a.Repo + "@" + url.PathEscape(a.Revision) + "/" + a.File
+}
+
+// Client is the hub as the environment describes it.
+type Client struct {
+	// Progress, if set, hears of each download as it goes. The total is negative if the hub does not say.
+	Progress func(file string, done, total int64)
+
+	endpoint, token, cache   string
+	offline                  bool
+	askTimeout, stallTimeout time.Duration
+	pause                    time.Duration // before the first retry
+}
+
+// FromEnvironment reads the HF_ variables.
+func FromEnvironment() (*Client, error) {
+	user, _ := os.UserHomeDir() // without one the paths are relative, which still works
+	folder := func(name, fallback string) string {
+		if rest, ok := strings.CutPrefix(setting(name), "~/"); ok {
+			return filepath.Join(user, rest)
+		}
+		return cmp.Or(setting(name), fallback)
+	}
+	home := folder("HF_HOME", filepath.Join(folder("XDG_CACHE_HOME", filepath.Join(user, ".cache")), "huggingface"))
+	c := &Client{
+		endpoint: strings.TrimRight(cmp.Or(setting("HF_ENDPOINT"), "https://huggingface.co"), "/"),
+		cache:    folder("HF_HUB_CACHE", folder("HUGGINGFACE_HUB_CACHE", filepath.Join(home, "hub"))),
+		offline:  IsSet("HF_HUB_OFFLINE"),
+		pause:    time.Second,
+	}
+	if u, err := url.Parse(c.endpoint); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+		return nil, errors.New("HF_ENDPOINT is not a web address: set it to one that starts with https://, or unset it")
+	}
+	if !IsSet("HF_HUB_DISABLE_IMPLICIT_TOKEN") {
+		stored, _ := os.ReadFile(folder("HF_TOKEN_PATH", filepath.Join(home, "token"))) // most people have none
+		c.token = cmp.Or(setting("HF_TOKEN"), setting("HUGGING_FACE_HUB_TOKEN"), strings.TrimSpace(string(stored)))
+	}
+	var errAsk, errStall error
+	c.askTimeout, errAsk = seconds("HF_HUB_ETAG_TIMEOUT")
+	c.stallTimeout, errStall = seconds("HF_HUB_DOWNLOAD_TIMEOUT")
+	return c, errors.Join(errAsk, errStall)
+}
+
+func setting(name string) string { return strings.TrimSpace(os.Getenv(name)) }
+
+// IsSet reads one of the hub's switches.
+func IsSet(name string) bool {
+	return slices.Contains([]string{"1", "on", "yes", "true"}, strings.ToLower(setting(name)))
+}
+
+func seconds(name string) (time.Duration, error) {
+	count, err := strconv.ParseFloat(cmp.Or(setting(name), "10"), 64)
+	if err != nil || !(count > 0 && count < 1e6) {
+		return 0, fmt.Errorf("%s is %.40q: set it to a number of seconds", name, setting(name))
+	}
+	return time.Duration(count * float64(time.Second)), nil
+}

@@ -27,7 +27,7 @@ func run() int {
   edgectl devices`,
 	}
 	fleet.AddCommands(root, checkModel, selftest.Make, fit.Least)
-	root.AddCommand(newCommand())
+	root.AddCommand(newCommand(), optimizeCommand())
 	return cli.Run(root)
 }
 

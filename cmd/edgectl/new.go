@@ -21,10 +21,16 @@ func newCommand() *cobra.Command {
 		Use:   "new MODEL [LIGHTER ...]",
 		Short: "Draft a model.toml beside a model",
 		Long: `Draft a commented model.toml from a model's graph and the files beside it, try it on the CPU, and print it.
-Further models become lighter variants. A model.toml that is there already is never replaced.`,
-		Example: "  edgectl new pets/resnet50.onnx pets/resnet18.onnx",
+Further models become lighter variants. A model.toml that is there already is never replaced.
+A model named hf://OWNER/REPO/FILE is first downloaded from the Hugging Face hub, into a folder named REPO.`,
+		Example: `  edgectl new pets/resnet50.onnx pets/resnet18.onnx
+  edgectl new hf://Xenova/all-MiniLM-L6-v2/onnx/model.onnx`,
 		Args:    cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, models []string) error {
+			models, err := fetchModels(cmd, models, ".")
+			if err != nil {
+				return err
+			}
 			dir, err := draft.Home(models[0])
 			if err != nil {
 				return err

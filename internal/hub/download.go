@@ -2,7 +2,7 @@ package hub
 
 import (
 	"context"
-	"crypto/sha1" //nolint:gosec // Git names small files by it
+	"crypto/sha1"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -36,7 +36,7 @@ func (c *Client) download(ctx context.Context, a Address, v version, blob string
 		return err
 	}
 	defer f.Close()
-	if syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) == syscall.EWOULDBLOCK { //nolint:errorlint // a bare errno
+	if errors.Is(syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB), syscall.EWOULDBLOCK) {
 		return errors.New("another program is downloading it: wait for that to finish")
 	}
 	for failures, furthest := 0, int64(0); ; failures++ {
@@ -136,7 +136,7 @@ func verify(f *os.File, v version) error {
 	case sha256.Size:
 		digest = sha256.New()
 	case sha1.Size:
-		digest = sha1.New() //nolint:gosec // as above
+		digest = sha1.New()
 		_, _ = fmt.Fprintf(digest, "blob %d\x00", size)
 	}
 	whole := v.size < 0 || size == v.size

@@ -15,7 +15,12 @@ const (
 	maxNoteBytes = 8 << 20
 	configFile   = "config.json"
 	imageFile    = "preprocessor_config.json"
+	sentenceFile = "sentence_bert_config.json"
+	poolingFile  = "1_Pooling/" + configFile
 )
+
+// NoteFiles lists what is worth fetching from a repository along with its ONNX model.
+var NoteFiles = []string{configFile, imageFile, manifest.DefaultTokenizer, sentenceFile, poolingFile, "classes.txt", "labels.txt"}
 
 // training is how a model's images were prepared.
 type training struct {
@@ -86,8 +91,8 @@ func readNotes(dir, model string) (n notes) {
 		CLS       bool   `json:"pooling_mode_cls_token"`
 		Max       bool   `json:"pooling_mode_max_tokens"`
 	}
-	readJSON(dir, "sentence_bert_config.json", &sentences)
-	readJSON(dir, "1_Pooling/"+configFile, &sentences)
+	readJSON(dir, sentenceFile, &sentences)
+	readJSON(dir, poolingFile, &sentences)
 	n.maxTokens, n.pooling = sentences.MaxTokens, sentences.Mode
 	if sentences.CLS {
 		n.pooling = manifest.PoolingCLS

@@ -1,0 +1,135 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"edged/internal/cli"
+	"edged/internal/task/optimize"
+)
+
+func optimizeCommand() *cobra.Command {
+	var options optimize.Options
+	var minQuality float64
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "optimize MODEL --samples DIR --out FOLDER",
+		Short: "Make a measured ladder of lighter variants from one model",
+		Long: `Make lighter candidates from a model, measure each on samples, and write the worthwhile ones as a release.
+
+MODEL is an ONNX or GGUF file, a release's folder, or hf://OWNER/REPO/FILE. The samples are a few hundred images,
+texts or .npy tensors like those that the model will meet. Latency is measured on this machine.`,
+		Example: `  edgectl optimize resnet50.onnx --samples photos --out ladder
+  edgectl push ladder --wait`,
+		Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if cmd.Flags().Changed("min-quality") {
+				options.MinQuality = &minQuality
+			}
+			if err := checkOptimize(&options); err != nil {
+				return err
+			}
+			report, err := runOptimize(cmd, args[0], options)
+			if err != nil {
+				return err
+			}
+			if asJSON {
+				return json.NewEncoder(cmd.OutOrStdout()).Encode(report)
+			}
+			return printReport(cmd.OutOrStdout(), report, options.Out)
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&options.Samples, "samples", "", "the `DIR` of images, texts or .npy tensors to calibrate and measure on")
+	flags.StringVarP(&options.Out, "out", "o", "", "the new `FOLDER` for the release")
+	flags.Float64Var(&minQuality, "min-quality", 0, "drop what is below this share of the original's quality (default 0.6 to 0.9, by the measure)")
+	flags.StringVar(&options.Cost, "cost", optimize.Costs[0], "what each step down must save: "+strings.Join(optimize.Costs, ", "))
+	flags.StringSliceVar(&options.Try, "try", nil, "make only these `KINDS`: "+strings.Join(optimize.Kinds, ", "))
+	flags.StringVar(&options.Backend, "backend", "cpu", "measure on cpu or vulkan")
+	flags.BoolVar(&options.KeepDropped, "keep-dropped", false, "leave the dropped candidates in FOLDER/dropped")
+	flags.BoolVar(&asJSON, "json", false, "print the report as JSON")
+	return cmd
+}
+
+func checkOptimize(o *optimize.Options) error {
+	choose := func(flag string, given *string, choices ...string) error {
+		if *given = strings.ToLower(strings.TrimSpace(*given)); !slices.Contains(choices, *given) {
+			return cli.Usagef("--%s is %.40q: use one of %s", flag, *given, strings.Join(choices, ", "))
+		}
+		return nil
+	}
+	switch {
+	case o.Samples == "" || o.Out == "":
+		return cli.Usagef("give --samples, a folder of inputs like those that the model will meet, and --out, a new folder for the release")
+	case o.MinQuality != nil && !(*o.MinQuality >= 0 && *o.MinQuality <= 1):
+		return cli.Usagef("--min-quality is %g: give a share from 0 to 1, such as 0.9", *o.MinQuality)
+	}
+	for i := range o.Try {
+		if err := choose("try", &o.Try[i], optimize.Kinds...); err != nil {
+			return err
+		}
+	}
+	if err := choose("cost", &o.Cost, optimize.Costs...); err != nil {
+		return err
+	}
+	return choose("backend", &o.Backend, "cpu", "vulkan")
+}
+
+func runOptimize(cmd *cobra.Command, model string, options optimize.Options) (*optimize.Report, error) {
+	downloads, err := os.MkdirTemp("", "edgectl-")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(downloads)
+	models, err := fetchModels(cmd, []string{model}, downloads)
+	if err != nil {
+		return nil, err
+	}
+	var bar progress
+	defer bar.clear()
+	options.Model = models[0]
+	options.Progress = func(doing string, done, total int) { bar.show(doing, int64(done), int64(total)) }
+	options.Say = func(format string, args ...any) {
+		bar.clear()
+		cmd.PrintErrln(cli.Cell(fmt.Sprintf(format, args...)))
+	}
+	return optimize.Run(cmd.Context(), options)
+}
+
+func printReport(to io.Writer, r *optimize.Report, out string) error {
+	figure := func(number *float64) string {
+		if number == nil {
+			return "-"
+		}
+		return fmt.Sprintf("%.3f", *number)
+	}
+	table := tabwriter.NewWriter(to, 0, 0, 2, ' ', 0)
+	lines := []string{"", "VARIANT\tQUALITY\t" + strings.ToUpper(r.Measure) + "\tLATENCY\tMEMORY\tSIZE\t"}
+	for _, c := range r.Candidates {
+		costs, verdict := "-\t-\t-", strings.TrimSuffix("kept: "+c.Note, ": ")
+		if c.LatencyMS > 0 {
+			costs = optimize.Duration(c.LatencyMS) + "\t" + cli.Bytes(c.MemoryBytes) + "\t" + cli.Bytes(c.FileBytes)
+		}
+		if c.Dropped != "" {
+			verdict = "dropped: " + c.Dropped
+		}
+		lines = append(lines, strings.Join([]string{c.Name, figure(c.Quality), figure(c.Figure), costs, cli.Cell(verdict)}, "\t"))
+	}
+	lines = append(lines, "", "Measured on "+cli.Cell(r.Device)+". "+cli.Cell(filepath.Join(out, optimize.ChartFile))+" draws them.")
+	switch ladder := r.Ladder(); {
+	case r.HeldBack == 0:
+		lines = append(lines, "No quality was measured, so try each variant before you push.")
+	case len(ladder) == 1:
+		lines = append(lines, "Nothing lighter was good enough. A lower --min-quality or another --cost may keep more.")
+	}
+	_, _ = fmt.Fprintf(table, "%s\nNext:\n  edgectl push %s --wait\n", strings.Join(lines, "\n"), literalPath(out)) // Flush reports it
+	return table.Flush()
+}

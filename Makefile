@@ -144,3 +144,8 @@ bench-fit: build
 
 bench-placement: build tools
 	'$(EDGED_TOOLS)/python/bin/python' bench/placement.py $(BENCH_ARGS)
+
+.PHONY: bench-optimize
+bench-optimize: build tools
+	scripts/tools.sh bench
+	'$(EDGED_TOOLS)/python/bin/python' bench/optimize.py '$(EDGED_TOOLS)/models/resnet50/model.onnx' '$(EDGED_TOOLS)/bench-optimize'

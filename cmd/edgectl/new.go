@@ -25,7 +25,7 @@ Further models become lighter variants. A model.toml that is there already is ne
 A model named hf://OWNER/REPO/FILE is first downloaded from the Hugging Face hub, into a folder named REPO.`,
 		Example: `  edgectl new pets/resnet50.onnx pets/resnet18.onnx
   edgectl new hf://Xenova/all-MiniLM-L6-v2/onnx/model.onnx`,
-		Args:    cobra.MinimumNArgs(1),
+		Args: cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, models []string) error {
 			models, err := fetchModels(cmd, models, ".")
 			if err != nil {

@@ -25,7 +25,9 @@ var ErrMissing = errors.New("no such file")
 type Address struct{ Repo, Revision, File string }
 
 // IsAddress reports whether text is meant for Parse.
-func IsAddress(text string) bool { return strings.HasPrefix(strings.ToLower(strings.TrimSpace(text)), scheme) }
+func IsAddress(text string) bool {
+	return strings.HasPrefix(strings.ToLower(strings.TrimSpace(text)), scheme)
+}
 
 var validName = regexp.MustCompile(`^\w[\w.-]{0,95}$`)
 

@@ -47,11 +47,20 @@ func (j *job) newBench(ctx context.Context, files []string, original *Candidate)
 		b.measure = boxAgreement
 	}
 	j.Calibration, j.HeldBack = len(b.calibration), len(b.heldBack)
+	j.CalibrationFiles, j.HeldBackFiles = namesOf(b.calibration), namesOf(b.heldBack)
 	j.Say("Calibrating on %d samples, and measuring on %d others.", j.Calibration, j.HeldBack)
 	if j.HeldBack < fewSamples {
 		j.Say("So few give only a rough figure: a few hundred are better.")
 	}
 	return b, nil
+}
+
+func namesOf(samples []sample) (files []string) {
+	for _, s := range samples {
+		files = append(files, s.file)
+	}
+	slices.Sort(files)
+	return slices.Compact(files)
 }
 
 func (j *job) sayNoSamples(wanted string) {

@@ -64,6 +64,9 @@ type Report struct {
 	Cost        string       `json:"cost"`
 	MinQuality  float64      `json:"min_quality"`
 	Candidates  []*Candidate `json:"candidates"`
+	// Which samples went where, so that another tool can be given the same.
+	CalibrationFiles []string `json:"calibration_files,omitempty"`
+	HeldBackFiles    []string `json:"held_back_files,omitempty"`
 }
 
 type job struct {

@@ -107,11 +107,13 @@ func readImage(ctx context.Context, file string, side int) ([]sample, error) {
 	s := sample{request: task.Request{Image: picture.Image{Data: data}}, digest: sha256.Sum256(data)}
 	framing := picture.Framing{Width: 8, Height: 8, Framing: manifest.Framing{Resize: manifest.ResizeStretch, CropFraction: 1, Filter: manifest.FilterNearest}}
 	framed, err := framing.Frame(ctx, s.request.Image)
-	if err != nil {
+	if errors.Is(err, picture.ErrUnreadable) { // whose remedy is for an app
+		return nil, errors.New("not a whole JPEG, PNG or WebP image")
+	} else if err != nil {
 		return nil, err
 	}
 	size := framed.Original
-	if shorter := min(size.X, size.Y); shorter > 3*side {
+	if shorter := min(size.X, size.Y); shorter > 2*side {
 		framing.Width, framing.Height, framing.Filter, framing.Antialias = size.X*2*side/shorter, size.Y*2*side/shorter, manifest.FilterBicubic, true
 		if framed, err = framing.Frame(ctx, s.request.Image); err != nil {
 			return nil, err

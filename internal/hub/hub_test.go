@@ -1,0 +1,174 @@
+package hub
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+)
+
+// fakeHub redirects to a second host for the bytes, as the real one does.
+type fakeHub struct {
+	content []byte
+
+	mu                           sync.Mutex
+	cutAfter, sent               int
+	spoil, stall, ignoresRange   bool
+	hubToken, storageToken, path string
+}
+
+func newHub(t *testing.T) (*fakeHub, *httptest.Server) {
+	h := &fakeHub{content: bytes.Repeat([]byte("weights "), 10_000)}
+	storage := httptest.NewServer(http.HandlerFunc(h.store))
+	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		h.mu.Lock()
+		h.hubToken, h.path = r.Header.Get("Authorization"), r.URL.EscapedPath()
+		h.mu.Unlock()
+		if code, err := strconv.Atoi(filepath.Base(r.URL.Path)); err == nil {
+			w.WriteHeader(code)
+			return
+		}
+		w.Header().Set("X-Repo-Commit", strings.Repeat("c", 40))
+		w.Header().Set("X-Linked-Etag", fmt.Sprintf(`"%x"`, sha256.Sum256(h.content)))
+		w.Header().Set("X-Linked-Size", strconv.Itoa(len(h.content)))
+		http.Redirect(w, r, storage.URL, http.StatusFound)
+	}))
+	t.Cleanup(storage.Close)
+	t.Cleanup(front.Close)
+	for _, variable := range os.Environ() {
+		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "HF_") || strings.HasPrefix(name, "HUGGING") {
+			t.Setenv(name, "")
+		}
+	}
+	t.Setenv("HF_HOME", t.TempDir())
+	t.Setenv("HF_ENDPOINT", front.URL+"/")
+	return h, front
+}
+
+func (h *fakeHub) store(w http.ResponseWriter, r *http.Request) {
+	h.mu.Lock()
+	from := 0
+	if _, err := fmt.Sscanf(r.Header.Get("Range"), "bytes=%d-", &from); err != nil || h.ignoresRange {
+		from = 0
+	}
+	rest, stall := bytes.Clone(h.content[from:]), h.stall
+	w.Header().Set("Content-Length", strconv.Itoa(len(rest)))
+	if h.cutAfter > 0 {
+		rest = rest[:min(len(rest), h.cutAfter)]
+	}
+	if h.spoil {
+		rest[0]++
+	}
+	h.sent, h.storageToken, h.stall = h.sent+len(rest), r.Header.Get("Authorization"), false
+	h.mu.Unlock()
+	if from > 0 {
+		w.Header().Set("Content-Range", fmt.Sprintf("bytes %d-%d/%d", from, len(h.content)-1, len(h.content)))
+		w.WriteHeader(http.StatusPartialContent)
+	}
+	if stall {
+		<-r.Context().Done()
+		return
+	}
+	_, _ = w.Write(rest)
+}
+
+func (h *fakeHub) fetch(t *testing.T, text string) error {
+	t.Helper()
+	c, err := FromEnvironment()
+	address, wrong := Parse(text)
+	if err = errors.Join(err, wrong); err != nil {
+		return err
+	}
+	c.pause = time.Millisecond
+	path, err := c.Fetch(t.Context(), address)
+	if got, _ := os.ReadFile(path); err == nil && !bytes.Equal(got, h.content) {
+		t.Fatalf("%s holds %d other bytes", path, len(got))
+	}
+	return err
+}
+
+const model = "hf://owner/repo/onnx/model.onnx"
+
+func TestADownloadResumesAndIsThenCached(t *testing.T) {
+	h, front := newHub(t)
+	h.cutAfter = 7000
+	t.Setenv("HF_TOKEN", " secret\n")
+	for range 2 {
+		if err := h.fetch(t, model); err != nil || h.sent != len(h.content) {
+			t.Fatalf("%v, with %d bytes sent of %d", err, h.sent, len(h.content))
+		}
+	}
+	if h.hubToken != "Bearer secret" || h.storageToken != "" {
+		t.Errorf("the hub saw the token %q, and its storage %q", h.hubToken, h.storageToken)
+	}
+	front.Close()
+	if err := h.fetch(t, model); err != nil {
+		t.Errorf("with the hub down: %v", err)
+	}
+	t.Setenv("HF_HUB_OFFLINE", "True")
+	if err, other := h.fetch(t, model), h.fetch(t, model+"2"); err != nil || !errors.Is(other, ErrMissing) {
+		t.Errorf("offline: %v, and for another file %v", err, other)
+	}
+}
+
+func TestWhatAnEarlierRunLeftIsUsed(t *testing.T) {
+	for _, ignoresRange := range []bool{false, true} {
+		h, _ := newHub(t)
+		h.ignoresRange = ignoresRange
+		left := filepath.Join(os.Getenv("HF_HOME"), fmt.Sprintf("hub/models--owner--repo/blobs/%x.incomplete", sha256.Sum256(h.content)))
+		if err := errors.Join(os.MkdirAll(filepath.Dir(left), 0o755), os.WriteFile(left, h.content[:30_000], 0o644), h.fetch(t, model)); err != nil || (h.sent == 50_000) == ignoresRange {
+			t.Errorf("%v, with %d bytes sent", err, h.sent)
+		}
+	}
+}
+
+func TestStallsAndSpoiltBytes(t *testing.T) {
+	h, _ := newHub(t)
+	h.spoil, h.stall = true, true
+	t.Setenv("HF_HUB_DOWNLOAD_TIMEOUT", "0.3")
+	if err := h.fetch(t, model); err == nil || !strings.Contains(err.Error(), "thrown away") {
+		t.Fatal(err)
+	}
+	h.spoil = false
+	if err := h.fetch(t, " HF://owner/repo@refs%2Fpr%2F1/a b#.onnx "); err != nil || h.path != "/owner/repo/resolve/refs%2Fpr%2F1/a%20b%23.onnx" {
+		t.Errorf("%v, from %s", err, h.path)
+	}
+}
+
+func TestRefusalsNameARemedy(t *testing.T) {
+	h, _ := newHub(t)
+	for text, want := range map[string]string{
+		"hf://o/r/404": "check the names", "hf://o/r/401": "HF_TOKEN", "hf://o/r/503": "try again later", "hf://o/r/200": "no usable ETag",
+		"hf://o/r": "write hf://OWNER/REPO/FILE", "hf://o/r/../../x": "write hf://", "hf://../r/x": "write hf://", "hf://o/r@..%2F../x": "write hf://",
+	} {
+		if err := h.fetch(t, text); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: %v, want %q", text, err, want)
+		}
+	}
+	t.Setenv("HF_HUB_ETAG_TIMEOUT", "soon")
+	if err := h.fetch(t, model); err == nil || !strings.Contains(err.Error(), "number of seconds") {
+		t.Error(err)
+	}
+}
+
+func FuzzParse(f *testing.F) {
+	f.Add("hf://owner/repo@refs%2Fpr%2F1/onnx/model.onnx")
+	f.Fuzz(func(t *testing.T, text string) {
+		a, err := Parse(text)
+		if err != nil {
+			return
+		}
+		if again, err := Parse(a.String()); err != nil || again != a || !filepath.IsLocal(a.File) || !filepath.IsLocal(a.Revision) {
+			t.Errorf("%q gives %+v, and then %+v, %v", text, a, again, err)
+		}
+	})
+}

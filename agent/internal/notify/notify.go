@@ -35,7 +35,7 @@ func (s Service) Run(ctx context.Context) {
 	}
 	var feed <-chan time.Time
 	if watchdog > 0 {
-		feed = time.Tick(watchdog / 2)
+		feed = time.After(watchdog / 3)
 	}
 	refresh, started, shown := time.Tick(statusEvery), s.Started, ""
 	for {
@@ -55,19 +55,25 @@ func (s Service) Run(ctx context.Context) {
 				s.send(fmt.Sprintf("EXTEND_TIMEOUT_USEC=%d", (30 * time.Second).Microseconds()))
 			}
 		case <-feed:
-			s.feed(ctx, watchdog/2)
+			if s.feed(ctx, watchdog/2) {
+				feed = time.After(watchdog / 3)
+			} else { // on a starved board, one stall that passes must not cost a restart
+				feed = time.After(watchdog / 15)
+			}
 		}
 	}
 }
 
-func (s Service) feed(ctx context.Context, patience time.Duration) {
+func (s Service) feed(ctx context.Context, patience time.Duration) (fed bool) {
 	check, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	if err := s.Working(check); err == nil {
+	err := s.Working(check)
+	if err == nil {
 		s.send(daemon.SdNotifyWatchdog)
 	} else if ctx.Err() == nil {
 		s.Log.Error("not feeding the watchdog", "cause", err)
 	}
+	return err == nil
 }
 
 func (s Service) statusLine() string { return "STATUS=" + cli.Cell(s.Status()) }

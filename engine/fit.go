@@ -66,14 +66,16 @@ func Fit(path string, options FitOptions) (Estimate, error) {
 	return e, nil
 }
 
-// These were measured with `make bench-fit`, on x86-64.
+// These were measured on x86-64: with `make bench-fit` on lavapipe, and `make bench-placement` on an NVIDIA H100.
 const (
 	processBytes = 19 << 20
 	// A driver's share of the host: for being loaded, for compiling at all, and for each dispatch.
 	// The memory that weights are uploaded through is less than the compiler's, and is freed before it starts.
 	driverBytes, compilerBytes, stepBytes = 60 << 20, 38 << 20, 64 << 10
-	// gpuDriverBytes is what a discrete GPU's driver takes there for pipelines, beyond what it says that it holds.
-	gpuDriverBytes = 16 << 20
+	// gpuDriverBytes is what a discrete GPU's driver takes there, beyond what it says that it holds.
+	gpuDriverBytes = 43 << 20
+	// hardwareBytes is what a real GPU's driver takes of the host beyond a software one's.
+	hardwareBytes = 32 << 20
 )
 
 // fitting is an Estimate in the making.
@@ -91,7 +93,7 @@ func (f *fitting) locate() (err error) {
 	if f.Board == "" {
 		f.place, err = choosePlacement(f.Options)
 		f.Unified = f.place != onCPU && f.place.gpu.Unified()
-	} else if err = f.Options.check(); err == nil {
+	} else if err = f.check(); err == nil {
 		var b board
 		b, err = findBoard(f.Board)
 		f.place, f.kernels, f.Device, f.Unified, f.BoardMemory = b.placement(f.Options), b.kernels(), b.name, true, int64(b.memoryGiB)<<30
@@ -105,6 +107,9 @@ func (f *fitting) locate() (err error) {
 // addDriver counts what the driver takes to run so many dispatches.
 func (f *fitting) addDriver(steps int) {
 	f.Host.Overhead += compilerBytes + int64(steps)*stepBytes
+	if !f.place.ration.Emulated {
+		f.Host.Overhead += hardwareBytes
+	}
 	if !f.Unified {
 		_, held := f.place.gpu.Memory()
 		f.GPU.Overhead = int64(held) + gpuDriverBytes

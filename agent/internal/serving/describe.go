@@ -1,6 +1,7 @@
 package serving
 
 import (
+	"strings"
 	"time"
 
 	"edged/engine"
@@ -80,6 +81,9 @@ func (r *release) describe(pin string) Model {
 		if rung.Loaded {
 			v := state.Variants[i-r.skipped]
 			rung.RunMs, rung.GPUBytes, rung.Backend, rung.BackendReason = milliseconds(expected[i-r.skipped]), v.GPUBytes, v.Backend, v.Choice
+			if v.Overflow != "" {
+				rung.BackendReason = strings.TrimPrefix(v.Choice+"; "+v.Overflow, "; ")
+			}
 		}
 		m.Ladder = append(m.Ladder, rung)
 	}

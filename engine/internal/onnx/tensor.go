@@ -37,6 +37,12 @@ func readTensor(message []byte, files *external) (*graph.Value, error) {
 		case 2:
 			stored.code = int(f.bits)
 		case 4:
+			// A whole tensor's packed floats are its raw bytes, and need not be gathered one by one.
+			if shape := tensor.Shape(sizes); len(f.bytes) >= tensor.LeastHollow && tensor.TypeForONNX(stored.code) == tensor.Float32 &&
+				shape.Check() == nil && len(f.bytes) == 4*shape.Count() && stored.raw == nil {
+				stored.raw = f.bytes
+				return nil
+			}
 			return appendNumbers(&stored.numbers, f, protowire.Fixed32Type, same)
 		case 5, 7, 11:
 			return appendNumbers(&stored.numbers, f, protowire.VarintType, same)

@@ -2,7 +2,9 @@
 package fit
 
 import (
+	"fmt"
 	"path/filepath"
+	"runtime/debug"
 
 	"edged/engine"
 	"edged/internal/manifest"
@@ -22,7 +24,14 @@ func Variant(path string, settings *manifest.Chat, options engine.FitOptions) (e
 }
 
 // OnCPU is Variant for the back end that every device has, and that is the last resort. It loads no driver.
-func OnCPU(path string, settings *manifest.Chat) (engine.Estimate, error) {
+func OnCPU(path string, settings *manifest.Chat) (_ engine.Estimate, err error) {
+	// The daemon calls this, and must outlive any model, even one that shrinks while it is mapped.
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		if thrown := recover(); thrown != nil {
+			err = fmt.Errorf("%s cannot be estimated: %v", path, thrown)
+		}
+	}()
 	var options engine.FitOptions
 	options.Backend = "cpu"
 	return Variant(path, settings, options)

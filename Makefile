@@ -6,7 +6,7 @@ PREFIX ?= $(if $(filter 0,$(shell id -u)),/usr/local,$(HOME)/.local)
 FUZZTIME ?= 30s
 PYTHON_SOURCES = $(shell find bench examples fleet-sim scripts -name '*.py')
 
-.PHONY: build demo install test vet lint lint-tools race fuzz bench tools generate clean
+.PHONY: build demo install test vet lint lint-tools race race-fleet fuzz bench tools generate clean
 .NOTPARALLEL:
 
 build:
@@ -32,7 +32,11 @@ test-models: tools
 
 # The race detector needs cgo, which also takes purego down its other path.
 race: tools
-	CGO_ENABLED=1 scripts/test.sh -race ./agent/... ./engine ./fleet/... ./ota/... ./telemetry/...
+	CGO_ENABLED=1 scripts/test.sh -race $$(go list ./agent/... | grep -v /link$$) ./engine ./ota/... ./telemetry/...
+
+# These need SQLite and NATS, which take minutes to compile and run under it.
+race-fleet: tools
+	CGO_ENABLED=1 scripts/test.sh -race ./agent/internal/link ./fleet/...
 
 vet:
 	GOARCH=amd64 go vet ./...

@@ -98,6 +98,16 @@ func eachDevice(t *testing.T, test func(t *testing.T, a Accelerator)) {
 	t.Run("full", func(t *testing.T) { onMatrixDevice(t, func(d *Device) { test(t, d.accelerator(true)) }) })
 }
 
+// turn numbers eachDevice's devices from 0, so that they can share work out.
+func (a Accelerator) turn() int {
+	if a.Matrix != nil {
+		return 2
+	} else if a.Half {
+		return 1
+	}
+	return 0
+}
+
 // tolerance is a share of what a whole model may be off by.
 func (a Accelerator) tolerance(share float64) enginetest.Tolerance {
 	if a.Half {

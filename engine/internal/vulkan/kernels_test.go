@@ -129,18 +129,27 @@ func (a alternative) Compile(g *graph.Graph) (plan.Program, error) {
 	return a.Device.load(p, nil)
 }
 
-func TestEveryAlternativeKernel(t *testing.T) {
-	eachDevice(t, func(t *testing.T, a Accelerator) {
-		number := 0
-		for found := true; found; number++ {
-			found = false
-			m := enginetest.New(1)
-			if err := m.Output(awkwardConv(m)).Check(alternative{a, number, &found}, a.tolerance(0.1)); err != nil {
-				t.Errorf("alternative %d: %v", number, err)
-			}
+func checkAlternatives(t *testing.T, a Accelerator, first, stride int) {
+	tried := 0
+	for found := true; found; tried++ {
+		found = false
+		m, number := enginetest.New(1), first+tried*stride
+		if err := m.Output(awkwardConv(m)).Check(alternative{a, number, &found}, a.tolerance(0.1)); err != nil {
+			t.Errorf("alternative %d: %v", number, err)
 		}
-		if number < 5 {
-			t.Errorf("there are only %d", number)
+	}
+	if tried*stride < 5 || tried < 2 {
+		t.Errorf("there are only %d", tried-1)
+	}
+}
+
+// Each takes up to seconds to compile, so the devices share them out. TestSoakEveryAlternativeKernel runs all on each.
+func TestAlternativeKernels(t *testing.T) {
+	eachDevice(t, func(t *testing.T, a Accelerator) {
+		if a.Matrix != nil {
+			checkAlternatives(t, a, 0, 5)
+		} else {
+			checkAlternatives(t, a, a.turn(), 2)
 		}
 	})
 }
@@ -197,9 +206,10 @@ func TestActivationsNearAThousandSurviveNormsAndReductions(t *testing.T) {
 }
 
 func TestRandomNetworks(t *testing.T) {
-	networks, _ := strconv.ParseUint(cmp.Or(os.Getenv("EDGED_TEST_NETWORKS"), "5"), 10, 64)
+	networks, _ := strconv.ParseUint(cmp.Or(os.Getenv("EDGED_TEST_NETWORKS"), "2"), 10, 64)
 	eachDevice(t, func(t *testing.T, a Accelerator) {
-		for seed := range networks {
+		for i := range networks {
+			seed := uint64(a.turn())*networks + i
 			if err := enginetest.RandomNetwork(seed).Check(a, a.tolerance(1)); err != nil {
 				t.Errorf("seed %d: %v", seed, err)
 			}
@@ -223,12 +233,12 @@ func TestONNXsOwnCases(t *testing.T) {
 
 func TestRealModelsMatchONNXRuntime(t *testing.T) {
 	eachDevice(t, func(t *testing.T, a Accelerator) {
-		// A software driver is slow, so the devices share the quick models out.
-		quick := []string{"mnist", "ultraface-rfb-320", "resnet50", "minilm", "mobilenet_v3"}
+		// A software driver is slow, so the devices share a few models out. 'make test-models' runs all on each.
+		quick := []string{"mnist", "ultraface-rfb-320", "minilm"}
 		if a.Matrix != nil {
-			quick = []string{"ultraface-slim-320", "vit_small_random", "resnet18_qdq"}
+			quick = []string{"vit_small_random", "resnet18_qdq"}
 		} else if a.Half {
-			quick = []string{"ultraface-rfb-320", "resnet18", "mobilenet_v2", "vit_small_random"}
+			quick = []string{"resnet18", "mobilenet_v3"}
 		}
 		enginetest.RealModels(t, a, a.tolerance(1), quick...)
 	})

@@ -52,7 +52,7 @@ func TestValidationNoticesAMissingBarrier(t *testing.T) {
 func TestProgramsShareADevice(t *testing.T) {
 	d, _ := openValidated(t, "pi")
 	var group sync.WaitGroup
-	for seed := range uint64(4) {
+	for _, seed := range []uint64{0, 1, 0, 1} { // pairs, which ask for the same pipelines at once
 		group.Go(func() {
 			if err := enginetest.RandomNetwork(seed).Check(d.accelerator(false), enginetest.ToleranceFP32); err != nil {
 				t.Errorf("seed %d: %v", seed, err)

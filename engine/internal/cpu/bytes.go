@@ -12,6 +12,9 @@ import (
 	"edged/engine/internal/whole"
 )
 
+// deepestBytes is how many products of bytes an int32 can sum.
+const deepestBytes = math.MaxInt32 / (255 * 128)
+
 // zeroOf returns the number that is stored for zero.
 func (b *builder) zeroOf(g whole.Grid) int { return g.Zero + b.kernels.ByteOffset }
 
@@ -95,6 +98,26 @@ type finish struct {
 	run      func(kernel.Map)
 	settings kernel.Map
 	divisor  float32 // of the scales and the bias
+
+	scale, bias []float32
+}
+
+// scaled readies f for sums in which each channel's step, times unit, counts as one.
+func (f finish) scaled(steps []float32, unit float32, bias value) *finish {
+	f.scale, f.bias = channelList(nil, len(steps), 0), channelList(bias, len(steps), 0)
+	for channel, step := range steps {
+		f.scale[channel], f.bias[channel] = step*unit/f.divisor, f.bias[channel]/f.divisor
+	}
+	return &f
+}
+
+// apply fills an area, which starts at the given channel.
+func (f *finish) apply(area kernel.Map, channel int, sums unsafe.Pointer, pitch int) {
+	m := f.settings
+	m.In, m.InPitch, m.Scale, m.Bias, m.Rows, m.Vectors = sums, pitch, pointer(f.scale[channel:]), pointer(f.bias[channel:]), area.Rows, area.Vectors
+	m.Out, m.OutPitch, m.Other, m.OtherPitch = area.Out, area.OutPitch, area.Other, area.OtherPitch
+	f.run(m)
+	f.then.apply(area)
 }
 
 // finish goes straight to bytes for the epilogues that quantisers write, and by way of floats for any other.
@@ -126,7 +149,7 @@ func (b *builder) finish(n *graph.Node, k *ops.Conv) finish {
 }
 
 // toWhole converts filters for packFilters, and notes what each channel's sum starts from, which takes the input's zero point away.
-func toWhole[T int8 | int16](steps []float32, zero int, starts []int32) func(int, []float32, []T) []T {
+func toWhole[T float32 | int8 | int16](steps []float32, zero int, starts []int32) func(int, []float32, []T) []T {
 	return func(channel int, filter []float32, into []T) []T {
 		sum := 0
 		for i, weight := range filter {
@@ -140,14 +163,16 @@ func toWhole[T int8 | int16](steps []float32, zero int, starts []int32) func(int
 
 // convOfBytes takes a convolution whose input and weights were both quantised to eight bits.
 func (b *builder) convOfBytes(n *graph.Node, k ops.Conv) bool {
-	const deepest = math.MaxInt32 / (255 * 128)
 	input, weights := n.Inputs[ops.ConvInput], n.Inputs[ops.ConvWeights]
-	if b.grids[input].Step == 0 || weights.Shape[1:].Count() > deepest {
+	if b.grids[input].Step == 0 || weights.Shape[1:].Count() > deepestBytes {
 		return false
 	}
 	steps := whole.Steps(weights)
 	if steps == nil {
 		return false
+	}
+	if b.winogradOfBytes(n, &k, steps) {
+		return true
 	}
 	f, bytes := b.filters(weights, k.Groups), b.bytes(input)
 	in := b.patches(bytes, &k, f.span)
@@ -162,12 +187,7 @@ func (b *builder) convOfBytes(n *graph.Node, k ops.Conv) bool {
 		}
 	}, "bytes", k.Groups, zero, in.format())
 
-	out := b.finish(n, &k)
-	scale, bias := channelList(nil, len(steps), 0), channelList(n.Input(ops.ConvBias), len(steps), 0)
-	for channel, step := range steps {
-		scale[channel], bias[channel] = step*bytes.grid.Step/out.divisor, bias[channel]/out.divisor
-	}
-
+	out := b.finish(n, &k).scaled(steps, bytes.grid.Step, n.Input(ops.ConvBias))
 	x, panels, starts := in.x, f.panels, f.starts
 	t := p.tile(x.shape.Count(), size, panels)
 	widest := p.vectorBytes * slices.MaxFunc(panels, func(a, b panel) int { return a.vectors - b.vectors }).vectors
@@ -177,13 +197,10 @@ func (b *builder) convOfBytes(n *graph.Node, k ops.Conv) bool {
 		first, vectors := panels[i].first, panels[i].vectors
 		c := kernel.Product{A: x.at(starts[i] * x.size), B: unsafe.Add(packed, 4*first*p.words), C: sums.at(worker * sums.strides[0]), CPitch: widest,
 			Start: unsafe.Add(packed, size+4*first)}
-		area, m := out.area(row, rows, first, vectors), out.settings
+		area := out.area(row, rows, first, vectors)
 		c.Residual, c.ResidualPitch = area.Other, area.OtherPitch
 		p.run(&c, row, rows, vectors)
-		m.In, m.InPitch, m.Scale, m.Bias, m.Rows, m.Vectors = c.C, widest, pointer(scale[first:]), pointer(bias[first:]), rows, vectors
-		m.Out, m.OutPitch, m.Other, m.OtherPitch = area.Out, area.OutPitch, area.Other, area.OtherPitch
-		out.run(m)
-		out.then.apply(area)
+		out.apply(area, first, c.C, widest)
 	}, x, sums, out.y, out.residual)
 	return true
 }

@@ -26,6 +26,12 @@ var quantisedLayers = map[string]func(model) value{
 		weights := m.Op("DequantizeLinear", nil, m.Op("Cast", attrs{"to": 3}, m.Random(-127, 127, 48, 5, 3, 3)), m.Floats(0.002))
 		return m.Op("Conv", attrs{"group": 3}, quantisedInput(m, 1, 15, 5, 6), weights)
 	},
+	"winograd": func(m model) value {
+		x := quantisedInput(m, 2, 19, 13, 11)
+		y := m.Requantize(m.QuantizedConv(m.Requantize(m.QuantizedConv(x, 37, 3, 1), 0.01, 0), 19, 3, 1), 0.012, 99)
+		return m.QuantizedConv(m.Requantize(m.Op("Add", nil, y, x), 0.015, 3), 17, 3, 1)
+	},
+	"winograd, in stages": func(m model) value { return residual(m, m.QuantizedConv(quantisedInput(m, 1, 131, 12, 11), 110, 3, 1)) },
 	"another function": func(m model) value {
 		y := m.Requantize(m.SiLU(m.Requantize(m.QuantizedConv(quantisedInput(m, 1, 6, 8, 8), 18, 3, 2), 0.02, 128)), 0.01, 30)
 		return residual(m, m.QuantizedConv(y, 9, 2, 1))

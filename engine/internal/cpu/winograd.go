@@ -20,7 +20,7 @@ const mostTerms = 36
 
 // winogradSide picks the output tile, or returns 0. Larger tiles save more arithmetic, but make the
 // weights up to four times as large, and that pays only where many tiles share each of them.
-func winogradSide(k *ops.Conv, weights tensor.Shape) int {
+func winogradSide(k *ops.Conv, weights tensor.Shape, sides ...int) int {
 	const leastChannels, leastTiles = 16, 32
 	for _, s := range []ops.Sweep{k.Y, k.X} {
 		if s.Size != 3 || s.Stride != 1 || s.Dilation != 1 || s.Spread != 1 {
@@ -30,7 +30,7 @@ func winogradSide(k *ops.Conv, weights tensor.Shape) int {
 	if !k.IsFlat() || k.Groups != 1 || min(weights[0], weights[1]) < leastChannels {
 		return 0
 	}
-	for _, side := range []int{4, 2} {
+	for _, side := range sides {
 		if ceilDiv(k.Y.Out, side)*ceilDiv(k.X.Out, side) >= leastTiles {
 			return side
 		}
@@ -46,17 +46,18 @@ type winograd struct {
 	side, terms  int
 	down, across int // tiles in an image
 	into, outOf  func(kernel.Transform)
+	leave        func(worker, first, count int, from unsafe.Pointer) // takes tiles to the result
 
 	product               *product
 	panels                []panel
-	weights               unsafe.Pointer
-	bias, zeros           []float32
+	weights, bias         unsafe.Pointer
+	zeros                 []byte // a pixel of padding
 	low, high             float32
 	inVectors, outVectors int
 	inPitch, outPitch     int // between tiles' terms
 	inside, outside       [mostTerms]int64
 
-	spare view // each worker's edge, a vector for each term, and a pixel to write what falls outside the image
+	spare view // each worker's edge, a vector for each term, and four pixels to write what does not go straight to the image
 }
 
 // edge holds the offsets of a tile that overlaps the image's border.
@@ -64,50 +65,59 @@ type edge = [mostTerms]int64
 
 func (b *builder) winograd(n *graph.Node, k ops.Conv) bool {
 	weights := n.Inputs[ops.ConvWeights]
-	side := winogradSide(&k, weights.Shape)
+	side := winogradSide(&k, weights.Shape, 4, 2)
 	if side == 0 {
 		return false
 	}
 	outputs, inputs := weights.Shape[0], weights.Shape[1]
-	w := &winograd{x: b.along(n.Inputs[ops.ConvInput], 1), window: k.Window, side: side, terms: (side + 2) * (side + 2),
-		down: ceilDiv(k.Y.Out, side), across: ceilDiv(k.X.Out, side), into: b.kernels.Into2, outOf: b.kernels.OutOf2,
-		panels: b.panels(outputs), bias: channelList(n.Input(ops.ConvBias), outputs, 0), zeros: channelList(nil, inputs, 0),
-		inVectors: ceilDiv(inputs, b.lanes), outVectors: ceilDiv(outputs, b.lanes)}
+	w := b.newWinograd(b.along(n.Inputs[ops.ConvInput], 1), &k, side, outputs)
+	w.into, w.outOf, w.leave = b.kernels.Into2, b.kernels.OutOf2, w.transformOut
 	if side == 4 {
 		w.into, w.outOf = b.kernels.Into4, b.kernels.OutOf4
 	}
 	var then ops.Epilogue
 	w.low, w.high, then = takeClamp(k.Then)
 	w.out = b.target(n.Outputs[0], n.Input(ops.ConvResidual), 1, then)
+	w.bias = pointer(channelList(n.Input(ops.ConvBias), outputs, 0))
 	w.weights = b.pack(weights, 4*w.terms*inputs*w.outVectors*b.lanes, func(to []byte) {
 		transformFilters(tensor.View[float32](to), weights.Tensor, filterMatrices[side], w.panels, b.lanes)
 	}, "winograd", side)
-
-	// A line more keeps the rows of a tile of the product out of each other's cache sets.
-	vector := 4 * b.lanes
-	w.inPitch, w.outPitch = w.terms*w.inVectors*vector+cacheLine, w.terms*w.outVectors*vector+cacheLine
-	for i := range w.terms {
-		w.inside[i] = int64(i/(side+2)*w.x.strides[2] + i%(side+2)*w.x.strides[3])
+	for i := range side * side {
 		w.outside[i] = int64(i/side*w.out.y.strides[2] + i%side*w.out.y.strides[3])
 	}
-	w.spare = b.scratch(spareEdge + (mostTerms+w.outVectors)*vector)
-	b.scheduleWinograd(w, inputs, 4*w.terms*inputs*outputs)
+	b.scheduleWinograd(w, b.kernels.Multiply, inputs)
 	return true
+}
+
+func (b *builder) newWinograd(x view, k *ops.Conv, side, outputs int) *winograd {
+	vector := 4 * b.lanes
+	w := &winograd{x: x, window: k.Window, side: side, terms: (side + 2) * (side + 2), down: ceilDiv(k.Y.Out, side), across: ceilDiv(k.X.Out, side),
+		panels: b.panels(outputs), zeros: allocate(x.shape[1] * x.size), inVectors: ceilDiv(x.shape[1]*x.size, vector), outVectors: ceilDiv(outputs, b.lanes)}
+	// A line more keeps the rows of a tile of the product out of each other's cache sets.
+	w.inPitch, w.outPitch = w.terms*w.inVectors*vector+cacheLine, w.terms*w.outVectors*vector+cacheLine
+	for i := range w.terms {
+		w.inside[i] = int64(i/(side+2)*x.strides[2] + i%(side+2)*x.strides[3])
+	}
+	w.spare = b.scratch(spareEdge + (mostTerms+4*w.outVectors)*vector)
+	return w
 }
 
 const spareEdge = 5 * cacheLine
 
 // scheduleWinograd has each item take a few tiles all the way, within its core's cache. Where
 // the weights are too large for that, each of the three stages is a step, and they are read once.
-func (b *builder) scheduleWinograd(w *winograd, inputs, weightBytes int) {
+func (b *builder) scheduleWinograd(w *winograd, routines [][]func(kernel.Product), depth int) {
 	const blockBytes, leastBlock = 320 << 10, 12
-	tiles := w.x.shape[0] * w.down * w.across
+	tiles, weightBytes := w.x.shape[0]*w.down*w.across, 4*w.terms*depth*w.outVectors*b.lanes
+	productOf := func(rows int) *product {
+		return b.product(routines, b.table([]int{rows}, []int{w.inPitch}), []uint32{0}, depth)
+	}
 	uses := []view{w.x, w.out.y, w.out.residual, w.spare}
 	if weightBytes < tiles*(w.inPitch+w.outPitch) {
 		threads := workers.Most()
 		blocks := min(tiles, threads*ceilDiv(tiles, threads*min(max(blockBytes/(w.inPitch+w.outPitch), leastBlock), 4*leastBlock)))
 		most := ceilDiv(tiles, blocks)
-		w.product = b.plainProduct(most, w.inPitch, inputs)
+		w.product = productOf(most)
 		before, after := b.scratch(most*w.inPitch), b.scratch(most*w.outPitch)
 		b.loop(blocks, leastShared, func(worker, item int) {
 			first, count := part(tiles, blocks, item)
@@ -116,16 +126,16 @@ func (b *builder) scheduleWinograd(w *winograd, inputs, weightBytes int) {
 			for term := range w.terms {
 				w.multiply(term, count, in, out)
 			}
-			w.transformOut(worker, first, count, out)
+			w.leave(worker, first, count, out)
 		}, append(uses, before, after)...)
 		return
 	}
-	w.product = b.plainProduct(tiles, w.inPitch, inputs)
+	w.product = productOf(tiles)
 	before, after := b.create([]int{tiles * w.inPitch}, 1, []int{0}, 1), b.create([]int{tiles * w.outPitch}, 1, []int{0}, 1)
 	uses = append(uses, before, after)
 	b.loop(tiles, leastShared, func(worker, tile int) { w.transformIn(worker, tile, 1, before.at(tile*w.inPitch)) }, uses...)
 	b.loop(w.terms, leastShared, func(_, term int) { w.multiply(term, tiles, before.at(0), after.at(0)) }, uses...)
-	b.loop(tiles, leastShared, func(worker, tile int) { w.transformOut(worker, tile, 1, after.at(tile*w.outPitch)) }, uses...)
+	b.loop(tiles, leastShared, func(worker, tile int) { w.leave(worker, tile, 1, after.at(tile*w.outPitch)) }, uses...)
 }
 
 func (w *winograd) locate(tile int) (image, y, x int) {
@@ -176,7 +186,7 @@ func (w *winograd) multiply(term, tiles int, in, out unsafe.Pointer) {
 func (w *winograd) transformOut(worker, first, count int, from unsafe.Pointer) {
 	vector, height, width := w.product.vectorBytes, w.window.Y.Out, w.window.X.Out
 	t := kernel.Transform{Scratch: w.spare.at(worker*w.spare.strides[0] + spareEdge), Vectors: w.outVectors, Step: w.outVectors * vector,
-		Bias: pointer(w.bias), Low: w.low, High: w.high}
+		Bias: w.bias, Low: w.low, High: w.high}
 	const longestStrip = 4 // tiles, which stay in the first-level cache until the epilogue
 	strip := 0
 	for i := range count {

@@ -57,6 +57,8 @@ func init() {
 		OutOf2:        avx2OutOf2,
 		Into4:         avx2Into4,
 		OutOf4:        avx2OutOf4,
+		IntoBytes:     avx2IntoBytes,
+		OutOfBytes:    avx2OutOfBytes,
 		Softmax:       avx2Softmax,
 		Norm:          avx2Norm,
 		Exp:           avx2Exp,
@@ -123,6 +125,8 @@ func avx2Into2(c Transform)
 func avx2OutOf2(c Transform)
 func avx2Into4(c Transform)
 func avx2OutOf4(c Transform)
+func avx2IntoBytes(c Transform)
+func avx2OutOfBytes(c Transform)
 func avx2Softmax(c Rows)
 func avx2Norm(c Rows)
 func avx2Exp(c Map)

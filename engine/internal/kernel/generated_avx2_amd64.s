@@ -7441,6 +7441,282 @@ vector1:
 	VZEROUPPER
 	RET
 
+// func avx2IntoBytes(c Transform)
+TEXT ·avx2IntoBytes(SB), NOSPLIT, $0-72
+	MOVQ c_Pixels+0(FP), AX
+	MOVQ c_Offsets+8(FP), BX
+	MOVQ c_Terms+16(FP), CX
+	MOVQ c_Scratch+24(FP), DX
+	MOVQ c_Step+40(FP), SI
+	MOVQ c_Vectors+48(FP), DI
+	MOVQ c_Bias+32(FP), R8
+	MOVQ c_Ahead+56(FP), R11
+	ADDQ AX, R11
+
+vector1:
+	MOVQ       CX, R9
+	MOVQ       (BX), R10
+	VMOVUPS    (AX)(R10*1), Y0
+	MOVQ       8(BX), R10
+	VMOVUPS    (AX)(R10*1), Y1
+	MOVQ       16(BX), R10
+	PREFETCHT1 (R11)(R10*1)
+	VMOVUPS    (AX)(R10*1), Y2
+	MOVQ       24(BX), R10
+	PREFETCHT1 (R11)(R10*1)
+	VMOVUPS    (AX)(R10*1), Y3
+	VPSUBW     Y2, Y0, Y4
+	VMOVUPS    Y4, (DX)
+	VPADDW     Y2, Y1, Y4
+	VMOVUPS    Y4, 128(DX)
+	VPSUBW     Y1, Y2, Y4
+	VMOVUPS    Y4, 256(DX)
+	VPSUBW     Y3, Y1, Y4
+	VMOVUPS    Y4, 384(DX)
+	MOVQ       32(BX), R10
+	VMOVUPS    (AX)(R10*1), Y0
+	MOVQ       40(BX), R10
+	VMOVUPS    (AX)(R10*1), Y1
+	MOVQ       48(BX), R10
+	PREFETCHT1 (R11)(R10*1)
+	VMOVUPS    (AX)(R10*1), Y2
+	MOVQ       56(BX), R10
+	PREFETCHT1 (R11)(R10*1)
+	VMOVUPS    (AX)(R10*1), Y3
+	VPSUBW     Y2, Y0, Y4
+	VMOVUPS    Y4, 32(DX)
+	VPADDW     Y2, Y1, Y4
+	VMOVUPS    Y4, 160(DX)
+	VPSUBW     Y1, Y2, Y4
+	VMOVUPS    Y4, 288(DX)
+	VPSUBW     Y3, Y1, Y4
+	VMOVUPS    Y4, 416(DX)
+	MOVQ       64(BX), R10
+	VMOVUPS    (AX)(R10*1), Y0
+	MOVQ       72(BX), R10
+	VMOVUPS    (AX)(R10*1), Y1
+	MOVQ       80(BX), R10
+	PREFETCHT1 (R11)(R10*1)
+	VMOVUPS    (AX)(R10*1), Y2
+	MOVQ       88(BX), R10
+	PREFETCHT1 (R11)(R10*1)
+	VMOVUPS    (AX)(R10*1), Y3
+	VPSUBW     Y2, Y0, Y4
+	VMOVUPS    Y4, 64(DX)
+	VPADDW     Y2, Y1, Y4
+	VMOVUPS    Y4, 192(DX)
+	VPSUBW     Y1, Y2, Y4
+	VMOVUPS    Y4, 320(DX)
+	VPSUBW     Y3, Y1, Y4
+	VMOVUPS    Y4, 448(DX)
+	MOVQ       96(BX), R10
+	VMOVUPS    (AX)(R10*1), Y0
+	MOVQ       104(BX), R10
+	VMOVUPS    (AX)(R10*1), Y1
+	MOVQ       112(BX), R10
+	PREFETCHT1 (R11)(R10*1)
+	VMOVUPS    (AX)(R10*1), Y2
+	MOVQ       120(BX), R10
+	PREFETCHT1 (R11)(R10*1)
+	VMOVUPS    (AX)(R10*1), Y3
+	VPSUBW     Y2, Y0, Y4
+	VMOVUPS    Y4, 96(DX)
+	VPADDW     Y2, Y1, Y4
+	VMOVUPS    Y4, 224(DX)
+	VPSUBW     Y1, Y2, Y4
+	VMOVUPS    Y4, 352(DX)
+	VPSUBW     Y3, Y1, Y4
+	VMOVUPS    Y4, 480(DX)
+	VMOVUPS    (DX), Y0
+	VMOVUPS    32(DX), Y1
+	VMOVUPS    64(DX), Y2
+	VMOVUPS    96(DX), Y3
+	VPSUBW     Y2, Y0, Y4
+	VMOVUPS    Y4, (R9)
+	ADDQ       SI, R9
+	VPADDW     Y2, Y1, Y4
+	VMOVUPS    Y4, (R9)
+	ADDQ       SI, R9
+	VPSUBW     Y1, Y2, Y4
+	VMOVUPS    Y4, (R9)
+	ADDQ       SI, R9
+	VPSUBW     Y3, Y1, Y4
+	VMOVUPS    Y4, (R9)
+	ADDQ       SI, R9
+	VMOVUPS    128(DX), Y0
+	VMOVUPS    160(DX), Y1
+	VMOVUPS    192(DX), Y2
+	VMOVUPS    224(DX), Y3
+	VPSUBW     Y2, Y0, Y4
+	VMOVUPS    Y4, (R9)
+	ADDQ       SI, R9
+	VPADDW     Y2, Y1, Y4
+	VMOVUPS    Y4, (R9)
+	ADDQ       SI, R9
+	VPSUBW     Y1, Y2, Y4
+	VMOVUPS    Y4, (R9)
+	ADDQ       SI, R9
+	VPSUBW     Y3, Y1, Y4
+	VMOVUPS    Y4, (R9)
+	ADDQ       SI, R9
+	VMOVUPS    256(DX), Y0
+	VMOVUPS    288(DX), Y1
+	VMOVUPS    320(DX), Y2
+	VMOVUPS    352(DX), Y3
+	VPSUBW     Y2, Y0, Y4
+	VMOVUPS    Y4, (R9)
+	ADDQ       SI, R9
+	VPADDW     Y2, Y1, Y4
+	VMOVUPS    Y4, (R9)
+	ADDQ       SI, R9
+	VPSUBW     Y1, Y2, Y4
+	VMOVUPS    Y4, (R9)
+	ADDQ       SI, R9
+	VPSUBW     Y3, Y1, Y4
+	VMOVUPS    Y4, (R9)
+	ADDQ       SI, R9
+	VMOVUPS    384(DX), Y0
+	VMOVUPS    416(DX), Y1
+	VMOVUPS    448(DX), Y2
+	VMOVUPS    480(DX), Y3
+	VPSUBW     Y2, Y0, Y4
+	VMOVUPS    Y4, (R9)
+	ADDQ       SI, R9
+	VPADDW     Y2, Y1, Y4
+	VMOVUPS    Y4, (R9)
+	ADDQ       SI, R9
+	VPSUBW     Y1, Y2, Y4
+	VMOVUPS    Y4, (R9)
+	ADDQ       SI, R9
+	VPSUBW     Y3, Y1, Y4
+	VMOVUPS    Y4, (R9)
+	ADDQ       SI, R9
+	ADDQ       $+32, AX
+	ADDQ       $+32, R11
+	ADDQ       $+32, CX
+	ADDQ       $+32, R8
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JGT        vector1
+	VZEROUPPER
+	RET
+
+// func avx2OutOfBytes(c Transform)
+TEXT ·avx2OutOfBytes(SB), NOSPLIT, $0-72
+	MOVQ c_Pixels+0(FP), AX
+	MOVQ c_Offsets+8(FP), BX
+	MOVQ c_Terms+16(FP), CX
+	MOVQ c_Scratch+24(FP), DX
+	MOVQ c_Step+40(FP), SI
+	MOVQ c_Vectors+48(FP), DI
+	MOVQ c_Bias+32(FP), R8
+	MOVQ c_Ahead+56(FP), R11
+	ADDQ AX, R11
+
+vector1:
+	MOVQ       CX, R9
+	VMOVUPS    (R9), Y0
+	ADDQ       SI, R9
+	VMOVUPS    (R9), Y1
+	ADDQ       SI, R9
+	VMOVUPS    (R9), Y2
+	ADDQ       SI, R9
+	VMOVUPS    (R9), Y3
+	ADDQ       SI, R9
+	VPADDD     Y1, Y0, Y4
+	VPADDD     Y2, Y4, Y4
+	VMOVUPS    Y4, (DX)
+	VPSUBD     Y2, Y1, Y4
+	VPSUBD     Y3, Y4, Y4
+	VMOVUPS    Y4, 128(DX)
+	VMOVUPS    (R9), Y0
+	ADDQ       SI, R9
+	VMOVUPS    (R9), Y1
+	ADDQ       SI, R9
+	VMOVUPS    (R9), Y2
+	ADDQ       SI, R9
+	VMOVUPS    (R9), Y3
+	ADDQ       SI, R9
+	VPADDD     Y1, Y0, Y4
+	VPADDD     Y2, Y4, Y4
+	VMOVUPS    Y4, 32(DX)
+	VPSUBD     Y2, Y1, Y4
+	VPSUBD     Y3, Y4, Y4
+	VMOVUPS    Y4, 160(DX)
+	VMOVUPS    (R9), Y0
+	ADDQ       SI, R9
+	VMOVUPS    (R9), Y1
+	ADDQ       SI, R9
+	VMOVUPS    (R9), Y2
+	ADDQ       SI, R9
+	VMOVUPS    (R9), Y3
+	ADDQ       SI, R9
+	VPADDD     Y1, Y0, Y4
+	VPADDD     Y2, Y4, Y4
+	VMOVUPS    Y4, 64(DX)
+	VPSUBD     Y2, Y1, Y4
+	VPSUBD     Y3, Y4, Y4
+	VMOVUPS    Y4, 192(DX)
+	VMOVUPS    (R9), Y0
+	ADDQ       SI, R9
+	VMOVUPS    (R9), Y1
+	ADDQ       SI, R9
+	VMOVUPS    (R9), Y2
+	ADDQ       SI, R9
+	VMOVUPS    (R9), Y3
+	ADDQ       SI, R9
+	VPADDD     Y1, Y0, Y4
+	VPADDD     Y2, Y4, Y4
+	VMOVUPS    Y4, 96(DX)
+	VPSUBD     Y2, Y1, Y4
+	VPSUBD     Y3, Y4, Y4
+	VMOVUPS    Y4, 224(DX)
+	VMOVUPS    (DX), Y0
+	VMOVUPS    32(DX), Y1
+	VMOVUPS    64(DX), Y2
+	VMOVUPS    96(DX), Y3
+	VPADDD     Y1, Y0, Y4
+	VPADDD     Y2, Y4, Y4
+	VMOVUPS    (R8), Y5
+	VPADDD     Y5, Y4, Y4
+	MOVQ       (BX), R10
+	PREFETCHT1 (R11)(R10*1)
+	VMOVUPS    Y4, (AX)(R10*1)
+	VPSUBD     Y2, Y1, Y4
+	VPSUBD     Y3, Y4, Y4
+	VMOVUPS    (R8), Y5
+	VPADDD     Y5, Y4, Y4
+	MOVQ       8(BX), R10
+	PREFETCHT1 (R11)(R10*1)
+	VMOVUPS    Y4, (AX)(R10*1)
+	VMOVUPS    128(DX), Y0
+	VMOVUPS    160(DX), Y1
+	VMOVUPS    192(DX), Y2
+	VMOVUPS    224(DX), Y3
+	VPADDD     Y1, Y0, Y4
+	VPADDD     Y2, Y4, Y4
+	VMOVUPS    (R8), Y5
+	VPADDD     Y5, Y4, Y4
+	MOVQ       16(BX), R10
+	PREFETCHT1 (R11)(R10*1)
+	VMOVUPS    Y4, (AX)(R10*1)
+	VPSUBD     Y2, Y1, Y4
+	VPSUBD     Y3, Y4, Y4
+	VMOVUPS    (R8), Y5
+	VPADDD     Y5, Y4, Y4
+	MOVQ       24(BX), R10
+	PREFETCHT1 (R11)(R10*1)
+	VMOVUPS    Y4, (AX)(R10*1)
+	ADDQ       $+32, AX
+	ADDQ       $+32, R11
+	ADDQ       $+32, CX
+	ADDQ       $+32, R8
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JGT        vector1
+	VZEROUPPER
+	RET
+
 // func avx2Softmax(c Rows)
 TEXT ·avx2Softmax(SB), NOSPLIT, $0-88
 	MOVQ         c_In+0(FP), AX

@@ -28,6 +28,8 @@ type Set struct {
 
 	// F(2×2, 3×3) and F(4×4, 3×3).
 	Into2, OutOf2, Into4, OutOf4 func(Transform)
+	// F(2×2, 3×3) from int16s and to int32s, with no clamp, where ByteSize is 2.
+	IntoBytes, OutOfBytes func(Transform)
 
 	Softmax, Norm func(Rows)
 

@@ -90,3 +90,34 @@ func (t trial) convolve(into, outOf func(Transform), g [][3]float32) {
 	}
 	compare(t, "convolution", out, want, 0, 2e-5)
 }
+
+func TestWinogradsTransformsOfBytesAreExact(t *testing.T) {
+	doubled := [4][3]int32{{2, 0, 0}, {1, 1, 1}, {1, -1, 1}, {0, 0, 2}}
+	eachSetWithBytes(t, func(trial) {}, func(t trial) {
+		vectors := t.between(1, 3)
+		channels := 2 * vectors * t.Lanes
+		in, terms, filter := randomBytes[int16](t, 16*channels), randomBytes[int16](t, 16*channels), randomBytes[int16](t, 9)
+		inOrder := func(pixels, size int) []int64 {
+			return made(t, pixels, func(i int) int64 { return int64(size * channels * i) })
+		}
+		c := Transform{Pixels: at(in), Offsets: at(inOrder(16, 2)), Terms: at(terms), Scratch: at(t.floats(16*t.Lanes, 1)), Step: 2 * channels, Vectors: vectors}
+		t.IntoBytes(c)
+		products := made(t, len(terms), func(i int) (sum int32) {
+			for tap, weight := range filter {
+				sum += doubled[i/channels%4][tap/3] * int32(weight) * doubled[i/channels/4][tap%3] * int32(terms[i])
+			}
+			return sum
+		})
+		anything := func(int) int32 { return t.random.Int32N(1000) }
+		out, bias := made(t, 4*channels, anything), made(t, channels, anything)
+		c.Pixels, c.Offsets, c.Terms, c.Bias, c.Step, c.Vectors = at(out), at(inOrder(4, 4)), at(products), at(bias), 4*channels, 2*vectors
+		t.OutOfBytes(c)
+		compare(t, "convolution", out, made(t, len(out), func(i int) int32 {
+			y, x, sum := i/channels/2, i/channels%2, bias[i%channels]
+			for tap, weight := range filter {
+				sum += 4 * int32(weight) * int32(in[((y+tap/3)*4+x+tap%3)*channels+i%channels])
+			}
+			return sum
+		}), 0, 0)
+	})
+}

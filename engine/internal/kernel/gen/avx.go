@@ -165,7 +165,8 @@ func (a *avx) splatBits(to vec, bits uint32) {
 
 var avxOperations = map[operation]func(...operand.Op) (*ir.Instruction, error){
 	add: x86.VADDPS, sub: x86.VSUBPS, mul: x86.VMULPS, div: x86.VDIVPS, larger: x86.VMAXPS, smaller: x86.VMINPS,
-	and: x86.VANDPS, or: x86.VORPS, xor: x86.VXORPS, addIntegers: x86.VPADDD,
+	and: x86.VANDPS, or: x86.VORPS, xor: x86.VXORPS,
+	addIntegers: x86.VPADDD, subIntegers: x86.VPSUBD, addShorts: x86.VPADDW, subShorts: x86.VPSUBW,
 	copyOf: x86.VMOVAPS, sqrt: x86.VSQRTPS, toFloat: x86.VCVTDQ2PS, toInteger: x86.VCVTPS2DQ,
 }
 

@@ -51,6 +51,9 @@ const (
 	or
 	xor
 	addIntegers
+	subIntegers // this and the next two only where bytes are kept as int16s
+	addShorts
+	subShorts
 
 	copyOf
 	sqrt

@@ -19,14 +19,23 @@ var (
 )
 
 func (s *set) transforms() {
-	define[kernel.Transform](s, "Into2", func(f *function) { f.transform(into2, false) })
-	define[kernel.Transform](s, "OutOf2", func(f *function) { f.transform(outOf2, true) })
-	define[kernel.Transform](s, "Into4", func(f *function) { f.transform(into4, false) })
-	define[kernel.Transform](s, "OutOf4", func(f *function) { f.transform(outOf4, true) })
+	define[kernel.Transform](s, "Into2", func(f *function) { f.transform(into2, false, floats) })
+	define[kernel.Transform](s, "OutOf2", func(f *function) { f.transform(outOf2, true, floats) })
+	define[kernel.Transform](s, "Into4", func(f *function) { f.transform(into4, false, floats) })
+	define[kernel.Transform](s, "OutOf4", func(f *function) { f.transform(outOf4, true, floats) })
+	if s.byteSize == 2 {
+		define[kernel.Transform](s, "IntoBytes", func(f *function) { f.transform(into2, false, arithmetic{addShorts, subShorts}) })
+		define[kernel.Transform](s, "OutOfBytes", func(f *function) { f.transform(outOf2, true, arithmetic{addIntegers, subIntegers}) })
+	}
 }
 
+// arithmetic is how to add and subtract one type of number.
+type arithmetic struct{ plus, minus operation }
+
+var floats = arithmetic{add, sub}
+
 // transform computes M·X·Mᵀ for each vector of channels: along rows into the scratch, and then along columns.
-func (f *function) transform(m [][]float64, outwards bool) {
+func (f *function) transform(m [][]float64, outwards bool, numbers arithmetic) {
 	pixels, offsets, terms, scratch := f.loaded("Pixels"), f.loaded("Offsets"), f.loaded("Terms"), f.loaded("Scratch")
 	step, vectors, bias, term, offset := f.loaded("Step"), f.loaded("Vectors"), f.loaded("Bias"), f.gpr(), f.gpr()
 	from, to := len(m[0]), len(m)
@@ -38,7 +47,7 @@ func (f *function) transform(m [][]float64, outwards bool) {
 		}
 	}
 	var low, high vec
-	if outwards {
+	if outwards && numbers == floats {
 		low, high = f.splatted("Low"), f.splatted("High")
 	}
 	ahead := f.loaded("Ahead")
@@ -67,7 +76,7 @@ func (f *function) transform(m [][]float64, outwards bool) {
 				}
 			}
 			for i, row := range m {
-				f.combine(y, row, x, factors)
+				f.combine(y, row, x, factors, numbers)
 				f.store(between(i, line), y)
 			}
 		}
@@ -76,13 +85,14 @@ func (f *function) transform(m [][]float64, outwards bool) {
 				f.load(v, between(line, i))
 			}
 			for i, row := range m {
-				if f.combine(y, row, x, factors); !outwards {
+				if f.combine(y, row, x, factors, numbers); !outwards {
 					nextTerm(func(a address) { f.store(a, y) })
 					continue
 				}
 				f.load(spare, at(bias, 0))
-				f.binary(add, y, y, spare)
-				f.clamp(y, low, high)
+				if f.binary(numbers.plus, y, y, spare); numbers == floats {
+					f.clamp(y, low, high)
+				}
 				f.store(pixel(line*to+i), y)
 			}
 		}
@@ -93,12 +103,12 @@ func (f *function) transform(m [][]float64, outwards bool) {
 }
 
 // combine sets y to the sum of x times the weights, one of which is 1.
-func (f *function) combine(y vec, weights []float64, x []vec, factors map[float64]vec) {
+func (f *function) combine(y vec, weights []float64, x []vec, factors map[float64]vec, numbers arithmetic) {
 	first := slices.Index(weights, 1)
 	sum := x[first]
 	for i, weight := range weights {
 		if i != first && math.Abs(weight) == 1 {
-			f.binary(map[float64]operation{1: add, -1: sub}[weight], y, sum, x[i])
+			f.binary(map[float64]operation{1: numbers.plus, -1: numbers.minus}[weight], y, sum, x[i])
 			sum = y
 		}
 	}

@@ -70,29 +70,31 @@ func TestBenchFleet(t *testing.T) {
 	alsoBuild(t, "./fleet-sim", "fleet-sim")
 	c := newController(t)
 	say := func(format string, args ...any) { t.Logf("RESULT "+format, args...) }
+	var simulator daemon
 	timed := func(what string, work func()) {
-		began := time.Now()
+		began, controller, devices := time.Now(), processorSeconds(t, c.daemon), processorSeconds(t, simulator)
 		work()
-		say("%s: %.1f s", what, time.Since(began).Seconds())
+		say("%s: %.1f s, with %.1f processor-seconds in the controller and %.1f in the simulator", what, time.Since(began).Seconds(),
+			processorSeconds(t, c.daemon)-controller, processorSeconds(t, simulator)-devices)
 	}
-	reach := func(release, version string, count int, args ...string) {
-		c.ctl(append([]string{"push", release}, args...)...).want(0)
+	awaitServing := func(version string, count int) {
 		within(t, giveUp, "the release on every target", func() bool {
 			time.Sleep(time.Duration(devices) * 200 * time.Microsecond)
 			return c.metric(fmt.Sprintf(`edged_fleet_model_devices{model="shapes",version=%q}`, version)) == float64(count)
 		})
 	}
+	c.ctl("push", tinyRelease(t), "--all-at-once").want(0)
 	t.Setenv("TMPDIR", cmp.Or(os.Getenv("DEVICE_DIR"), os.TempDir()))
-	var simulator daemon
-	timed(fmt.Sprint("enrol and connect ", devices, " devices"), func() {
-		simulator = c.simulate(devices)
+	simulator = c.simulate(devices)
+	timed(fmt.Sprint("enrol ", devices, " devices and give each a 13 kB release"), func() {
+		awaitServing("tiny", devices)
 		c.awaitOnline(devices, giveUp)
 	})
-	timed("a 13 kB release to all of them", func() { reach(tinyRelease(t), "tiny", devices, "--all-at-once") })
 
 	time.Sleep(10 * time.Second) // for every device to report from its new release
-	figures := func() [4]float64 {
-		return [4]float64{c.metric(storedSamples), processorSeconds(t, c.daemon), processorSeconds(t, simulator), procFigure(t, c.daemon, "io", "write_bytes")}
+	figures := func() []float64 {
+		return []float64{c.metric(storedSamples), processorSeconds(t, c.daemon), processorSeconds(t, simulator), procFigure(t, c.daemon, "io", "write_bytes"),
+			procFigure(t, simulator, "io", "wchar"), procFigure(t, simulator, "io", "rchar")}
 	}
 	before := figures()
 	time.Sleep(window)
@@ -100,6 +102,7 @@ func TestBenchFleet(t *testing.T) {
 	rate := func(i int) float64 { return (after[i] - before[i]) / window.Seconds() }
 	say("steady: %.0f samples/s; controller and broker %.2f cores, %.0f MiB, writing %.2f MB/s; simulator %.2f cores, %.0f MiB",
 		rate(0), rate(1), procFigure(t, c.daemon, "status", "VmRSS")/1024, rate(3)/1e6, rate(2), procFigure(t, simulator, "status", "VmRSS")/1024)
+	say("each device sends %.0f and receives %.0f bytes/s, with TLS", rate(4)/float64(devices), rate(5)/float64(devices))
 	for _, path := range []string{"/", "/?q=jetson+7&sort=temperature", "/devices/" + c.devices()[0].ID, "/rollouts/1"} {
 		var took []time.Duration
 		for range 11 {
@@ -121,14 +124,13 @@ func TestBenchFleet(t *testing.T) {
 		where, targets = "name=*0", 1000
 	}
 	timed(fmt.Sprint("a 1 MB release to ", targets, " devices, in waves without a soak"), func() {
-		reach(megabyteRelease(t, "big"), "big", targets, "--where", where, "--soak", "0")
+		c.ctl("push", megabyteRelease(t, "big"), "--where", where, "--soak", "0").want(0)
+		awaitServing("big", targets)
 	})
 	say("the controller's peak memory until then: %.0f MiB", procFigure(t, c.daemon, "status", "VmHWM")/1024)
-	timed("all online again after kill -9", func() {
-		c.kill()
-		c.serve()
-		c.awaitOnline(devices, giveUp)
-	})
+	c.kill()
+	c.serve()
+	timed("all online again after kill -9", func() { c.awaitOnline(devices, giveUp) })
 	timed("and their spools drained", func() {
 		time.Sleep(10 * time.Second) // for reports that are newer than the reconnect
 		within(t, giveUp, "the spools drained", func() bool {

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"time"
@@ -72,6 +73,9 @@ func joinCommand() *cobra.Command {
 
 func join(interrupted context.Context, out io.Writer, token string, c crowd.Crowd) error {
 	c.Prefix = "sim-" + strings.ToLower(rand.Text()[:4]) // the random part lets several simulations join one fleet
+	if c.Modelled && os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(300) // scanning thousands of devices' stacks takes time from the controller under test
+	}
 	return c.Run(interrupted, token, func() {
 		fmt.Fprintf(out, "Simulated devices enrolled: %d, from %s. They run until interrupted. ", c.Devices, c.Name(1))
 		if c.Modelled {

@@ -29,6 +29,9 @@ const (
 // ErrNotAuthorized means that the broker knew the certificate's issuer but turned the client away.
 var ErrNotAuthorized = packets.ErrorRefusedNotAuthorised
 
+// ErrBusy means that the broker has more clients connecting than it can admit soon.
+var ErrBusy = errors.New("the broker is too busy for now")
+
 // Options describes a session. Everything is at QoS 0: the protocol above acknowledges and retries.
 type Options struct {
 	Address   string // HOST:PORT
@@ -78,7 +81,7 @@ func Dial(ctx context.Context, o Options) (*Conn, error) {
 		_ = socket.Close() // ends whatever paho still waits for
 		c.Close()
 		if strings.Contains(err.Error(), "remote error: tls: internal error") { // says nothing of this client or its certificate
-			err = &net.OpError{Op: "dial", Net: "tcp", Addr: socket.RemoteAddr(), Err: errors.New("the broker is too busy for now")}
+			err = &net.OpError{Op: "dial", Net: "tcp", Addr: socket.RemoteAddr(), Err: ErrBusy}
 		}
 		return nil, err
 	}

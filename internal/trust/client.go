@@ -1,6 +1,7 @@
 package trust
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/theupdateframework/go-tuf/v2/metadata"
@@ -36,6 +38,25 @@ type Client struct {
 	Dir string
 	Now func() time.Time // the device's own clock, if not time.Now
 	mu  sync.Mutex       // one refresh at a time
+
+	checked atomic.Pointer[checkedRoot]
+}
+
+// checkedRoot spares parsing and verifying the same file for every assignment.
+type checkedRoot struct {
+	file []byte
+	root *Root
+}
+
+func (c *Client) trust(file []byte) (*trustedmetadata.TrustedMetadata, error) {
+	if last := c.checked.Load(); last != nil && bytes.Equal(last.file, file) {
+		return &trustedmetadata.TrustedMetadata{Root: last.root, Targets: map[string]*Targets{}, RefTime: time.Now().UTC()}, nil
+	}
+	trusted, err := trustedmetadata.New(file)
+	if err == nil {
+		c.checked.Store(&checkedRoot{file, trusted.Root})
+	}
+	return trusted, err
 }
 
 // Root returns the newest root that the client has verified.
@@ -53,7 +74,7 @@ func (c *Client) start() (trusted *trustedmetadata.TrustedMetadata, err error) {
 		defer Survive(&err)
 		data, err := os.ReadFile(path)
 		if err == nil {
-			trusted, err = trustedmetadata.New(data)
+			trusted, err = c.trust(data)
 		}
 		return err
 	})

@@ -3,6 +3,7 @@ package link
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"sync"
 	"time"
@@ -10,6 +11,7 @@ import (
 	"edged/agent/internal/update"
 	"edged/internal/backoff"
 	"edged/internal/meter"
+	"edged/internal/mqttconn"
 	"edged/internal/wire"
 	"edged/ota"
 )
@@ -20,7 +22,11 @@ const (
 	steadySession = 10 * time.Second
 )
 
-var reconnectDelay = backoff.Delay{First: 500 * time.Millisecond, Longest: 15 * time.Second}
+var (
+	reconnectDelay = backoff.Delay{First: 500 * time.Millisecond, Longest: 15 * time.Second}
+	// A busy broker has a whole fleet at its door, and each further knock slows it.
+	busyDelay = backoff.Delay{First: 30 * time.Second, Longest: 30 * time.Second}
+)
 
 // What a link installs, and on what.
 type (
@@ -117,7 +123,11 @@ func (l *Link) Run(ctx context.Context) error {
 		} else {
 			l.rescueCertificate(ctx, err)
 		}
-		if !delay.Sleep(ctx) {
+		pause := &delay
+		if errors.Is(err, mqttconn.ErrBusy) {
+			pause = new(busyDelay)
+		}
+		if !pause.Sleep(ctx) {
 			return nil
 		}
 	}

@@ -3,6 +3,7 @@ package broker
 
 import (
 	"context"
+	"crypto/ed25519"
 	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
@@ -16,7 +17,6 @@ import (
 
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nkeys"
 	"golang.org/x/time/rate"
 
 	"edged/internal/pki"
@@ -32,7 +32,7 @@ const (
 	gatekeeperUser   = "gatekeeper"
 	// Admitting a client costs three signatures, so a fleet that reconnects keeps several cores busy.
 	gatekeepers       = 4
-	handshakesPerCore = 120 // a second
+	handshakesPerCore = 45 // a second, which leaves room for the reports of those already back
 	longestQueue      = 8 * time.Second
 )
 
@@ -61,17 +61,15 @@ func Start(config Config) (_ *Broker, err error) {
 	if err := os.RemoveAll(config.Dir); err != nil {
 		return nil, err
 	}
-	issuer, err := nkeys.CreateAccount()
-	if err != nil {
-		return nil, err
-	}
-	issuerName, err := issuer.PublicKey()
+	seed := make([]byte, ed25519.SeedSize)
+	_, _ = rand.Read(seed) // it never fails
+	issuer, err := newIssuer(seed)
 	if err != nil {
 		return nil, err
 	}
 	password := rand.Text()
 	b := &Broker{}
-	if b.server, err = server.NewServer(options(config, issuerName, password)); err != nil {
+	if b.server, err = server.NewServer(options(config, issuer.name, password)); err != nil {
 		return nil, fmt.Errorf("set up the broker: %w", err)
 	}
 	defer func() {

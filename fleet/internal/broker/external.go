@@ -38,7 +38,7 @@ func deriveSecrets(authority pki.Authority) (s clusterSecrets, err error) {
 		return s, err
 	}
 	s.password = hex.EncodeToString(derived[32:])
-	s.issuer, err = nkeys.FromRawSeed(nkeys.PrefixByteAccount, derived[:32])
+	s.issuer, err = newIssuer(derived[:32])
 	return s, err
 }
 

@@ -23,8 +23,10 @@ type block struct {
 	rows        []float32 // until they are summed up
 	mean        []float32
 	covariance  []float32
-	losses      []float64 // of removing one channel after another
 	removed     int
+	// The trial is one step further than has been decided, which shows what that step would cost.
+	whole, trial *surgery
+	nextLoss     float64
 }
 
 func observeBlocks(ctx context.Context, g *graph.Graph, bundles []bundle, samples [][]engine.Tensor) (blocks []*block, err error) {

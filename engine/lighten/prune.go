@@ -43,7 +43,9 @@ func (m *Model) Prune(ctx context.Context, samples [][]engine.Tensor, share floa
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
-		b.losses = b.start().remove(int((1 - leastKept) * float64(b.size)))
+		b.whole = b.start()
+		b.trial = b.whole.clone()
+		b.lookAhead()
 	}
 	saved := allot(blocks, work, share*total)
 	if saved == 0 {
@@ -95,18 +97,15 @@ func allot(blocks []*block, work map[*graph.Node]float64, wanted float64) (saved
 		var best *block
 		var bestPrice float64
 		for _, b := range blocks {
-			if b.removed+channelStep > len(b.losses) {
+			if b.isSpent() {
 				continue
 			}
-			var gain, loss float64
+			var gain float64
 			for _, n := range touched(b.bundle) {
 				gain += work[n] / float64(left[b.bundle])
 			}
-			for _, one := range b.losses[b.removed:][:channelStep] {
-				loss += one
-			}
-			if best == nil || loss/gain < bestPrice {
-				best, bestPrice = b, loss/gain
+			if best == nil || b.nextLoss/gain < bestPrice {
+				best, bestPrice = b, b.nextLoss/gain
 			}
 		}
 		if best == nil {
@@ -117,15 +116,26 @@ func allot(blocks []*block, work map[*graph.Node]float64, wanted float64) (saved
 			work[n], saved = work[n]-gain, saved+gain
 		}
 		best.removed, left[best.bundle] = best.removed+channelStep, left[best.bundle]-channelStep
+		best.lookAhead()
 	}
 	return saved
+}
+
+func (b *block) isSpent() bool {
+	return float64(b.size-b.removed-channelStep) < leastKept*float64(b.size)
+}
+
+func (b *block) lookAhead() {
+	if !b.isSpent() {
+		b.nextLoss = b.trial.remove(channelStep)
+	}
 }
 
 // cut refits every reader before it cuts any tensor, since one bundle's reader may be the next one's maker.
 func cut(blocks []*block, web links) {
 	kept := map[*bundle][]int{}
 	for _, b := range blocks {
-		s := b.start()
+		s := b.whole
 		s.remove(b.removed)
 		s.store(web)
 		for i, gone := range s.gone {

@@ -1,6 +1,9 @@
 package lighten
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 // damping is added to each channel's variance, as a share of the mean one, so that a fit to few samples stays modest.
 const damping = 0.01
@@ -40,6 +43,14 @@ func (b *block) start() *surgery {
 	return s
 }
 
+func (s *surgery) clone() *surgery {
+	c := &surgery{block: s.block, gone: slices.Clone(s.gone), energy: s.energy}
+	for i := range s.size {
+		c.weights, c.inverse = append(c.weights, slices.Clone(s.weights[i])), append(c.inverse, slices.Clone(s.inverse[i]))
+	}
+	return c
+}
+
 // invert works in place by Gauss-Jordan elimination. A positive definite matrix needs no pivoting.
 func invert(m [][]float64) {
 	for k, pivotRow := range m {
@@ -72,8 +83,8 @@ func squares(numbers []float32) float64 {
 	return float64(sum)
 }
 
-// remove takes so many channels, and returns what each cost.
-func (s *surgery) remove(count int) (losses []float64) {
+// remove takes so many channels, and returns what they cost.
+func (s *surgery) remove(count int) (total float64) {
 	for range count {
 		victim, least := -1, math.Inf(1)
 		for c, gone := range s.gone {
@@ -84,7 +95,7 @@ func (s *surgery) remove(count int) (losses []float64) {
 				victim, least = c, loss
 			}
 		}
-		s.gone[victim], losses = true, append(losses, least/max(s.energy, 1e-30))
+		s.gone[victim], total = true, total+least/max(s.energy, 1e-30)
 		for c, gone := range s.gone {
 			if share := s.inverse[c][victim] / s.inverse[victim][victim]; !gone {
 				subtract(s.weights[c], s.weights[victim], float32(share))
@@ -93,7 +104,7 @@ func (s *surgery) remove(count int) (losses []float64) {
 		}
 		clear(s.weights[victim])
 	}
-	return losses
+	return total
 }
 
 // store gives the readers their refitted weights, and moves what the change took from their means into their biases.

@@ -109,8 +109,9 @@ func IsSet(name string) bool {
 
 func seconds(name string) (time.Duration, error) {
 	count, err := strconv.ParseFloat(cmp.Or(setting(name), "10"), 64)
-	if err != nil || !(count > 0 && count < 1e6) {
+	if err != nil || !(count > 0) {
 		return 0, fmt.Errorf("%s is %.40q: set it to a number of seconds", name, setting(name))
 	}
-	return time.Duration(count * float64(time.Second)), nil
+	const longest = 1e9 // a huge number is how people say "never"
+	return time.Duration(min(count, longest) * float64(time.Second)), nil
 }

@@ -101,6 +101,7 @@ const model = "hf://owner/repo/onnx/model.onnx"
 func TestADownloadResumesAndIsThenCached(t *testing.T) {
 	h, front := newHub(t)
 	h.cutAfter = 7000
+	t.Setenv("HF_HUB_ETAG_TIMEOUT", "1500000000000")
 	t.Setenv("HF_TOKEN", " secret\n")
 	for range 2 {
 		if err := h.fetch(t, model); err != nil || h.sent != len(h.content) {

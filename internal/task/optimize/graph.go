@@ -13,7 +13,7 @@ import (
 
 var (
 	sideShares  = []float64{6.0 / 7, 5.0 / 7, 4.0 / 7} // 224 becomes 192, 160 and 128
-	pruneShares = []float64{0.2, 0.35, 0.5}            // of the arithmetic
+	pruneShares = []float64{0.15, 0.3, 0.45}           // of the arithmetic
 )
 
 // graphJob makes an ONNX model's candidates.

@@ -103,7 +103,7 @@ func TestStrayFilesAndAGraphThatAllowsLittle(t *testing.T) {
 	put(t, samples, ".DS_Store", []byte("junk"))
 	o := run(t, testenv.Shared(t, "models/mnist.onnx"), samples)
 	o.wantSaid("Skipped notes.txt: not a whole JPEG", "Skipped empty.jpg", "Calibrating on 2 samples, and measuring on 2 others",
-		"pruned20: not possible: no layer has")
+		"pruned15: not possible: no layer has")
 	if o.wantKept("int8", agreement, 1); strings.Contains(o.said, "DS_Store") {
 		t.Error("a hidden file was read")
 	}

@@ -17,10 +17,13 @@ import (
 )
 
 // Model is an ONNX model in memory. A rewrite returns another, and leaves this one as it is.
+// A model and those made from it are for one goroutine at a time.
 type Model struct {
 	graph    *graph.Graph
 	envelope onnx.Envelope
 	note     string
+	// The search for sensitive layers is slow, so a model and its resized and pruned forms share the first one's result.
+	choice *choice
 }
 
 // Open reads the ONNX model at path, folds its constants and batch norms, and raises it to opset 13 if it is older.
@@ -28,7 +31,7 @@ func Open(path string) (*Model, error) {
 	if _, _, err := engine.Check(path); err != nil {
 		return nil, err
 	}
-	m := &Model{}
+	m := &Model{choice: &choice{}}
 	data, err := os.ReadFile(path)
 	if err == nil {
 		m.envelope, err = onnx.ReadEnvelope(data)
@@ -51,7 +54,9 @@ func (m *Model) Write(to io.Writer) error { return onnx.Write(to, m.graph, m.env
 // String says in plain words what the latest rewrite did.
 func (m *Model) String() string { return m.note }
 
-func (m *Model) clone() *Model { return &Model{graph: m.graph.Clone(), envelope: m.envelope} }
+func (m *Model) clone() *Model {
+	return &Model{graph: m.graph.Clone(), envelope: m.envelope, choice: m.choice}
+}
 
 var errQuantized = errors.New("the model is quantised already; start from its float original")
 

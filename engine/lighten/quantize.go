@@ -29,12 +29,14 @@ func (m *Model) Quantize(ctx context.Context, samples [][]engine.Tensor) (*Model
 	if q.spreads, err = observe(ctx, m.graph, q.layers, samples); err != nil {
 		return nil, err
 	}
-	modes, err := q.choose(ctx, samples)
-	if err != nil {
-		return nil, err
+	if len(m.choice.modes) != len(q.layers) {
+		if *m.choice, err = q.choose(ctx, samples); err != nil {
+			return nil, err
+		}
 	}
-	quantized := q.build(modes)
-	quantized.note = q.describe(modes)
+	q.setGrids(m.choice.power)
+	quantized := q.build(m.choice.modes)
+	quantized.note = q.describe(m.choice.modes)
 	return quantized, nil
 }
 

@@ -68,11 +68,16 @@ func relativeError(got, want []float32) float64 {
 	return 1
 }
 
-// choose settles how ranges are clipped, and which layers to spare.
-func (q *quantizer) choose(ctx context.Context, samples [][]engine.Tensor) ([]mode, error) {
+// choice is how ranges are clipped, and which layers are spared.
+type choice struct {
+	power float64
+	modes []mode
+}
+
+func (q *quantizer) choose(ctx context.Context, samples [][]engine.Tensor) (choice, error) {
 	j, err := newJudge(ctx, q.source, samples)
 	if err != nil {
-		return nil, err
+		return choice{}, err
 	}
 	modes := make([]mode, len(q.layers))
 	for i, l := range q.layers {
@@ -85,17 +90,20 @@ func (q *quantizer) choose(ctx context.Context, samples [][]engine.Tensor) ([]mo
 		q.setGrids(power)
 		harm, err := j.harm(ctx, q.build(modes))
 		if err != nil {
-			return nil, err
+			return choice{}, err
 		}
 		if harm < total {
 			total, best = harm, power
 		}
 	}
 	if q.setGrids(best); total < harmless {
-		return modes, nil
+		return choice{best, modes}, nil
 	}
 	s := search{q, j, modes, max(harmless/2, total*min(sensitiveShare, sensitiveTimes/float64(len(modes))))}
 	sensitive, err := s.among(ctx, 0, len(modes), total)
+	if err != nil {
+		return choice{}, err
+	}
 	spared, weights := slices.Clone(modes), 0
 	for _, l := range q.layers {
 		weights += l.weights().Shape.Count()
@@ -108,7 +116,7 @@ func (q *quantizer) choose(ctx context.Context, samples [][]engine.Tensor) ([]mo
 			spared[i] = weightsOnly
 		}
 	}
-	return spared, err
+	return choice{best, spared}, nil
 }
 
 type search struct {

@@ -42,7 +42,12 @@ func Duration(ms float64) string {
 
 func qualityOf(c *Candidate) float64 { return *cmp.Or(c.Quality, new(0.0)) }
 
-// chooseLadder keeps the original, and each candidate that is clearly cheaper than all that are at least as good.
+// isLighter also takes half the memory at much the same cost. A device steps down for memory too, and may run int8 faster than this machine does.
+func (r *Report) isLighter(c, than *Candidate) bool {
+	return r.costOf(c) <= worthwhile*r.costOf(than) || worthwhile*r.costOf(c) <= r.costOf(than) && 2*c.MemoryBytes < than.MemoryBytes
+}
+
+// chooseLadder keeps the original, and each candidate that is clearly lighter than all that are at least as good.
 func (r *Report) chooseLadder() {
 	above, rest := r.Candidates[0], r.Candidates[1:]
 	if above.Quality != nil {
@@ -58,7 +63,7 @@ func (r *Report) chooseLadder() {
 			rungs++
 		case *c.Quality < r.MinQuality:
 			c.Dropped = fmt.Sprintf("its quality is below --min-quality %g", r.MinQuality)
-		case r.costOf(c) > worthwhile*r.costOf(above):
+		case !r.isLighter(c, above):
 			c.Dropped = fmt.Sprintf("%s is at least as good, and its %s is %s", above.Name, r.Cost, r.formatCost(r.costOf(above)))
 		default:
 			above, rungs = c, rungs+1

@@ -198,12 +198,14 @@ func TestTheLadderIsTheFrontier(t *testing.T) {
 	}{{"original", 1, 40}, {"poor", 0.5, 3}, {"slow", 0.9, 30}, {"best", 0.95, 15}, {"same", 1, 39}, {"light", 0.7, 8}, {"tied", 0.7, 6}} {
 		r.Candidates = append(r.Candidates, &Candidate{Name: c.name, Quality: &c.quality, LatencyMS: c.latency})
 	}
+	r.Candidates[0].MemoryBytes, r.Candidates[4].MemoryBytes = 100, 60
+	r.Candidates = append(r.Candidates, &Candidate{Name: "small", Quality: new(0.97), LatencyMS: 42, MemoryBytes: 40})
 	r.chooseLadder()
 	var got []string
 	for _, c := range r.Candidates {
 		got = append(got, c.Name+": "+c.Dropped)
 	}
-	if want := []string{"original: ", "best: ", "tied: ", "same: original is at least as good, and its latency is 40 ms", "slow: best is at least as good, and its latency is 15 ms",
+	if want := []string{"original: ", "small: ", "best: ", "tied: ", "same: original is at least as good, and its latency is 40 ms", "slow: best is at least as good, and its latency is 15 ms",
 		"light: tied is at least as good, and its latency is 6 ms", "poor: its quality is below --min-quality 0.6"}; !slices.Equal(got, want) {
 		t.Errorf("got %q", got)
 	}

@@ -71,7 +71,9 @@ def main() -> None:
         onnx.checker.check_model(file, full_check=True)
         if not np.isfinite(logits(file, held_back[:1])).all():
             raise SystemExit(f"{name} gives NaN or infinity in ONNX Runtime")
-    print(f"All {len(files)} files pass ONNX's checker and run in ONNX Runtime. There, on {len(held_back)} photographs:")
+    print(
+        f"All {len(files)} files pass ONNX's checker and run in ONNX Runtime. There, on {len(held_back)} photographs:"
+    )
 
     peer = args.work / "onnxruntime-int8.onnx"
     quantization.quantize_static(args.model, peer, Samples(calibration), per_channel=True)

@@ -5,11 +5,13 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"path/filepath"
 	"slices"
 	"sync/atomic"
 	"time"
 
 	"edged/agent/internal/config"
+	"edged/agent/internal/cputime"
 	"edged/agent/internal/events"
 	"edged/agent/internal/fallback"
 	"edged/agent/internal/serving"
@@ -36,6 +38,7 @@ type heat struct {
 	latest      atomic.Pointer[decision]
 
 	policy        governor.Policy
+	others        cputime.Others
 	began, worked time.Time
 }
 
@@ -59,6 +62,7 @@ func newHeat(d *device) *heat {
 	h.fallback.Notify = func(state, message string) {
 		h.announce(slog.LevelWarn, events.Event{Kind: "fallback", State: state, Message: message})
 	}
+	h.others.Proc = filepath.Join(filepath.Dir(filepath.Clean(d.SysfsRoot)), "proc") // this machine's processes do not heat a made-up board
 	h.setLimit(0)
 	h.latest.Store(&decision{})
 	if h.decide(); h.latest.Load().Temperature == nil {
@@ -91,11 +95,14 @@ func (h *heat) decide() {
 	settings, last, next := h.config(), h.latest.Load(), &decision{at: time.Now()}
 	next.Reading = h.board.Read(next.at, cmp.Or(*h.fleetLimitC.Load(), settings.LimitC))
 	var decided governor.Decision
+	others := h.others.Share(h.models.WorkerPIDs())
 	h.models.Steer(func(loads []governor.Load) governor.Decision {
 		if slices.ContainsFunc(loads, governor.Load.Active) {
 			h.worked = next.at
 		}
-		decided = h.policy.Step(time.Since(h.began), readingFor(next.Reading, settings.Governor, loads))
+		reading := readingFor(next.Reading, settings.Governor, loads)
+		reading.OthersShare = others
+		decided = h.policy.Step(time.Since(h.began), reading)
 		return decided
 	})
 	next.Insight, next.duty = h.policy.Explain(), decided.Duty

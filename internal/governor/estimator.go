@@ -5,22 +5,23 @@ import "math"
 // The estimator is an extended Kalman filter. It takes the temperature, relative to the
 // limit, to be the sum of a fast part (the die) and a slow one (the board and its air):
 //
-//	fast' = fastGain·load − fast/fastTau + foreign
-//	slow' = slowGain·load − slow/slowTau + drift
+//	fast' = fastGain·(load + foreign) − fast/fastTau
+//	slow' = slowGain·(load + foreign) − slow/slowTau + drift
 //
-// The load is the share of time that each variant runs, times that variant's weight.
+// The load is the share of time that each variant and other processes run, each times its own weight.
 // The sensor reports the sum late. Everything named here is learned, so the state is:
 const (
 	fast     = iota // °C
 	slow            // °C
 	drift           // °C/s: the air, the fan, and the board's idle power
-	foreign         // °C/s: other processes
+	foreign         // load that no reading shows, such as another process's on the GPU
 	fastGain        // °C/s at full load
 	slowGain
 	fastRate // the logarithm of 1/fastTau
 	slowRate
-	lag     // of the sensor, in steps
-	weights // the first of maxSlots
+	lag          // of the sensor, in steps
+	othersWeight // of other processes that keep every core busy
+	weights      // the first of maxSlots
 
 	maxSlots = 24 // further variants have the weight 1
 	noSlot   = -1
@@ -32,7 +33,7 @@ const (
 	firstNoise, leastNoise = 0.4, 0.1 // °C
 	// Errors that add up to this many standard deviations, beyond some slack each, mean that something changed.
 	surpriseSlack, surpriseAt = 0.75, 7.0
-	// It may be this much of another process's load, or this much drift.
+	// It may be this much foreign load, or this much drift.
 	surpriseLoad, surpriseDrift = 0.1, 0.02
 	// A single error this large is a step in the reading, and teaches nothing about the board.
 	leapAt = 6.0
@@ -43,7 +44,10 @@ const (
 )
 
 // work is the share of one step that each slot's variant ran. The last entry is for variants with no slot.
-type work [maxSlots + 1]float64
+type work struct {
+	slots  [maxSlots + 1]float64
+	others float64 // the share of the processor that other processes had
+}
 
 type estimator struct {
 	priors *priors
@@ -87,9 +91,9 @@ func (e *estimator) weight(slot int) float64 {
 }
 
 func (e *estimator) load(w *work) float64 {
-	load := w[maxSlots]
+	load := w.slots[maxSlots] + w.others*e.x[othersWeight]
 	for slot := range e.size - weights {
-		load += w[slot] * e.x[weights+slot]
+		load += w.slots[slot] * e.x[weights+slot]
 	}
 	return load
 }
@@ -130,18 +134,23 @@ func (e *estimator) advance(w work, elapsed float64) {
 	// The state is as old as the sensor's reading, so it takes the work of that long ago.
 	steps, part := math.Modf(e.x[lag])
 	newer, older := &e.history[int(steps)], &e.history[int(steps)+1]
-	load := (1-part)*e.load(newer) + part*e.load(older)
+	newerLoad, olderLoad := e.load(newer), e.load(older)
+	load := (1-part)*newerLoad + part*olderLoad + e.x[foreign]
 
 	var slopes [2][maxState]float64 // of the new fast and slow, by each part of the old state
-	for i, of := range [2]struct{ gain, rate, other int }{{fastGain, fastRate, foreign}, {slowGain, slowRate, drift}} {
+	for i, of := range [2]struct{ gain, rate int }{{fastGain, fastRate}, {slowGain, slowRate}} {
 		d, gain, row := newDecay(e.x[of.rate], elapsed), e.x[of.gain], &slopes[i]
-		input := gain*load + e.x[of.other]
-		row[i], row[of.gain], row[of.other] = d.keep, d.reach*load, d.reach
-		row[of.rate] = -d.rate*elapsed*d.keep*e.x[i] + input*(elapsed*d.keep-d.reach)
-		row[lag] = d.reach * gain * (e.load(older) - e.load(newer))
-		for slot := range e.size - weights {
-			row[weights+slot] = d.reach * gain * ((1-part)*newer[slot] + part*older[slot])
+		input := gain * load
+		if i == slow {
+			input, row[drift] = input+e.x[drift], d.reach
 		}
+		row[i], row[of.gain], row[foreign] = d.keep, d.reach*load, d.reach*gain
+		row[of.rate] = -d.rate*elapsed*d.keep*e.x[i] + input*(elapsed*d.keep-d.reach)
+		row[lag] = d.reach * gain * (olderLoad - newerLoad)
+		for slot := range e.size - weights {
+			row[weights+slot] = d.reach * gain * ((1-part)*newer.slots[slot] + part*older.slots[slot])
+		}
+		row[othersWeight] = d.reach * gain * ((1-part)*newer.others + part*older.others)
 		e.x[i] = d.keep*e.x[i] + d.reach*input
 	}
 	e.spread(&slopes, elapsed)
@@ -240,25 +249,26 @@ func (e *estimator) weigh(miss float64) {
 	e.above, e.below = max(e.above+deviations-surpriseSlack, 0), max(e.below-deviations-surpriseSlack, 0)
 	if max(e.above, e.below) > surpriseAt {
 		c[slow][slow] += e.noise
-		c[foreign][foreign] += surpriseLoad * surpriseLoad * e.x[fastGain] * e.x[fastGain]
+		c[foreign][foreign] += surpriseLoad * surpriseLoad
 		c[drift][drift] += surpriseDrift * surpriseDrift
 		e.above, e.below = 0, 0
 	}
 }
 
-// outlook is the board as it is now, which the sensor has yet to report.
+// outlook is the board as it is now, which the sensor has yet to report. Its foreign load is all but the models'.
 type outlook struct {
-	fast, slow float64
-	e          *estimator
+	fast, slow, foreign float64
+	e                   *estimator
 }
 
-func (e *estimator) outlook() outlook {
-	o := outlook{e.x[fast], e.x[slow], e}
+func (e *estimator) outlook(others float64) outlook {
+	o := outlook{e.x[fast], e.x[slow], e.x[foreign], e}
 	steps, part := math.Modf(e.x[lag])
 	for i := int(steps); i >= 0; i-- {
 		o = o.after(part*Period.Seconds(), e.load(&e.history[i]))
 		part = 1
 	}
+	o.foreign += others * e.x[othersWeight]
 	return o
 }
 
@@ -268,7 +278,8 @@ func (o outlook) level() float64 { return o.fast + o.slow }
 func (o outlook) after(elapsed, load float64) outlook {
 	x := &o.e.x
 	f, s := newDecay(x[fastRate], elapsed), newDecay(x[slowRate], elapsed)
-	return outlook{f.keep*o.fast + f.reach*(x[fastGain]*load+x[foreign]), s.keep*o.slow + s.reach*(x[slowGain]*load+x[drift]), o.e}
+	load += o.foreign
+	return outlook{f.keep*o.fast + f.reach*x[fastGain]*load, s.keep*o.slow + s.reach*(x[slowGain]*load+x[drift]), o.foreign, o.e}
 }
 
 func (e *estimator) tau(rate int) float64 { return math.Exp(-e.x[rate]) }

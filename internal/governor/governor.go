@@ -17,6 +17,7 @@ type Reading struct {
 	HasSensor               bool
 	Celsius, LimitC         float64
 	Throttled, UnderVoltage bool
+	OthersShare             float64 // of the processor's time, that went to anything but the models; zero if unknown
 
 	OnBattery                         bool
 	BatteryPercent, LowBatteryPercent float64

@@ -102,6 +102,7 @@ type fakeBoard struct {
 	rise, tau  [2]float64
 	power      []float64 // of each variant; nil for all the same
 	background float64   // the spread of other processes' load
+	steady     float64   // more of it
 	random     *rand.Rand
 
 	nodes          [2]float64
@@ -128,7 +129,7 @@ func (f *fakeBoard) step(load float64) (reading float64) {
 		f.other = f.background * math.Abs(f.random.NormFloat64())
 	}
 	for i := range f.nodes {
-		f.nodes[i] += (f.rise[i]*(load+f.other) - f.nodes[i]) * (1 - math.Exp(-Period.Seconds()/f.tau[i]))
+		f.nodes[i] += (f.rise[i]*(load+f.other+f.steady) - f.nodes[i]) * (1 - math.Exp(-Period.Seconds()/f.tau[i]))
 	}
 	if f.celsius() >= limitC {
 		f.overrun++
@@ -233,6 +234,26 @@ func TestLearnsTheBoardAndEachVariant(t *testing.T) {
 	}
 	if reason := b.Decision.Models[0].Reason; !strings.HasPrefix(reason, "taking turns to stay under 75 °C: large ") {
 		t.Errorf("got %q", reason)
+	}
+}
+
+func TestOtherProcessesAreAllowedForBeforeTheirHeatShows(t *testing.T) {
+	overrun := func(seen bool) int {
+		b := newBench()
+		b.board = newFakeBoard(60, 14, 4, 18, 95)
+		b.rate = 16
+		b.run(600)
+		before := b.board.overrun
+		for spell := range 12 {
+			if b.board.steady = 0.25 * float64(spell%2); seen {
+				b.OthersShare = 1.3 * b.board.steady
+			}
+			b.run(60)
+		}
+		return b.board.overrun - before
+	}
+	if seen, unseen := overrun(true), overrun(false); seen > 2 || unseen <= seen {
+		t.Errorf("over the limit for %d steps with their share of the processor known, and %d without", seen, unseen)
 	}
 }
 

@@ -22,11 +22,14 @@ const (
 	// The target is under the limit by a little, by the estimator's doubt, by the board's unrest, and by recent overshoots.
 	leastMargin, deviationsOfDoubt, mostMargin = 0.02, 2.5, 5.0
 	deviationsOfUnrest                         = 4.0
-	leastScare                                 = 0.06
-	scareMemory                                = 1800.0
+	leastScare                                 = 0.03
+	scareMemory                                = 900.0
 
 	// The learned figures are too rough to pass over a variant for a smaller gain.
 	skipPenalty = 1.5
+
+	// Other processes' share of the processor is smoothed, unless it leaps.
+	othersMemory, othersLeap = 3.0, 0.06
 
 	throttledStepEvery = 2.0
 	blindRecovery      = 60.0 // on a board with a throttle flag but no thermometer
@@ -36,8 +39,10 @@ const (
 
 // heat holds the board just under its limit.
 type heat struct {
-	board bank
-	now   outlook
+	board  bank
+	now    outlook
+	others float64
+	cost   cost
 
 	scare   float64 // the sum of recent overshoots of the limit
 	over    float64 // the present one
@@ -71,7 +76,11 @@ func (p *Policy) watchHeat(elapsed float64) {
 		return
 	}
 	h.board.correct(r.Celsius - r.LimitC)
-	h.now, h.limitC = h.board.outlook(), r.LimitC
+	if h.others += (r.OthersShare - h.others) * min(elapsed/othersMemory, 1); math.Abs(r.OthersShare-h.others) > othersLeap {
+		h.others = r.OthersShare
+	}
+	h.now, h.limitC = h.board.outlook(h.others), r.LimitC
+	p.followCost(elapsed)
 
 	if h.early *= 1 - min(elapsed/earlyMemory, 1); r.UnderVoltage {
 		h.early = 0 // the flag was not about heat after all
@@ -123,6 +132,7 @@ func (p *Policy) cycle() float64 {
 func (h *heat) target() float64 { return -h.early - h.margin }
 
 func (p *Policy) work(elapsed float64) (w work) {
+	w.others = p.reading.OthersShare
 	for _, m := range p.models {
 		for i, v := range m.Variants {
 			if v.Busy <= 0 {
@@ -136,7 +146,7 @@ func (p *Policy) work(elapsed float64) (w work) {
 			if slot == noSlot {
 				slot = maxSlots
 			}
-			w[slot] += min(v.Busy.Seconds()/elapsed, 1.5)
+			w.slots[slot] += min(v.Busy.Seconds()/elapsed, 1.5)
 		}
 	}
 	return w

@@ -23,16 +23,17 @@ var guesses = [...]priors{
 func guess(fastRise, fastTau, slowRise, slowTau float64) priors {
 	quick, lasting := fastRise/fastTau, slowRise/slowTau
 	return priors{
-		fast:     {0, fastRise / 8, 0.004, -200, 200},
-		slow:     {0, 100, 0.004, -400, 200},
-		drift:    {0, lasting, 0.0001, -20, 20},
-		foreign:  {0, 0.01, 0.0005, -30, 30},
-		fastGain: {quick, 1.2 * quick, 0.001, 0, 100},
-		slowGain: {lasting, 0.8 * lasting, 0.002 * lasting, 0.002, 5},
-		fastRate: {-math.Log(fastTau), 0.5, 0.001, -math.Log(20), -math.Log(0.3)},
-		slowRate: {-math.Log(slowTau), 0.4, 0.002, -math.Log(1500), -math.Log(20)},
-		lag:      {3, 2, 0.002, 0, maxLag - 1e-9},
-		weights:  {1, 0.15, 0, 0.3, 3},
+		fast:         {0, fastRise / 8, 0.004, -200, 200},
+		slow:         {0, 100, 0.004, -400, 200},
+		drift:        {0, lasting, 0.0001, -20, 20},
+		foreign:      {0, 0.006, 0.0003, -3, 3},
+		fastGain:     {quick, 1.2 * quick, 0.001, 0, 100},
+		slowGain:     {lasting, 0.8 * lasting, 0.002 * lasting, 0.002, 5},
+		fastRate:     {-math.Log(fastTau), 0.5, 0.001, -math.Log(20), -math.Log(0.3)},
+		slowRate:     {-math.Log(slowTau), 0.4, 0.002, -math.Log(1500), -math.Log(20)},
+		lag:          {3, 2, 0.002, 0, maxLag - 1e-9},
+		othersWeight: {1, 0.5, 0.002, 0, 10},
+		weights:      {1, 0.15, 0, 0.3, 3},
 	}
 }
 

@@ -73,10 +73,14 @@ func (p *Policy) stepDown() (stepped bool) {
 		soon, _ := p.totalLoad()
 		ahead := h.now.after(lookAhead, soon).level()
 		recovering := ahead < h.now.level() && ahead < h.target()+h.margin/2
+		forced := ahead > h.target() && !recovering
+		if forced {
+			h.cost.paid, h.cost.paidAt = next.price, p.now
+		}
 		switch {
-		case ahead > h.target() && !recovering && r.Celsius >= p.limitC():
+		case forced && r.Celsius >= p.limitC():
 			p.take(next, fmt.Sprintf("too hot: %.1f °C is at or above the limit of %.4g °C", r.Celsius, p.limitC()))
-		case ahead > h.target() && !recovering:
+		case forced:
 			p.take(next, fmt.Sprintf("%.1f °C, and %s would soon take the board to its limit of %.4g °C",
 				r.Celsius, next.Variants[next.variant()].Name, p.limitC()))
 		case r.Throttled && (h.limited == 0 || p.now-h.limited >= throttledStepEvery):
@@ -85,6 +89,8 @@ func (p *Policy) stepDown() (stepped bool) {
 			p.take(next, fmt.Sprintf("%.1f °C, and keeping room for the next burst of requests", r.Celsius))
 		case p.now-next.steppedUp >= p.cycle() && p.wasteful(next, 0):
 			p.take(next, fmt.Sprintf("%.1f °C and rising: stepping down early saves a longer step later", r.Celsius))
+		case p.now-next.steppedUp >= shortestTurn && p.dear(next, 1):
+			p.take(next, fmt.Sprintf("%.1f °C, and saving heat for the next burst of requests", r.Celsius))
 		default:
 			return stepped
 		}
@@ -134,7 +140,7 @@ func (p *Policy) stepUp() {
 		up.cooled = up.to
 		soon, _ := p.totalLoad()
 		if h.now.level() > h.target()-band || h.now.after(shortestTurn, soon).level() > h.target() ||
-			p.cornered(band) || p.wasteful(move{up.model, from, up.price}, 0.5) {
+			p.cornered(band) || p.dear(up, 1.1) || p.wasteful(move{up.model, from, up.price}, 0.5) {
 			up.cooled = before
 			return
 		}

@@ -37,6 +37,16 @@ func (r *Registry) Steer(decide func([]governor.Load) governor.Decision) {
 	}
 }
 
+// WorkerPIDs lists the processes whose work the loads account for.
+func (r *Registry) WorkerPIDs() (pids []int) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, release := range r.releases {
+		pids = append(pids, release.workers.State().PID)
+	}
+	return pids
+}
+
 // Asked delivers once a request or a pin has arrived, so that a governor at rest need not poll for one.
 func (r *Registry) Asked() <-chan struct{} { return r.asked }
 

@@ -29,6 +29,8 @@ const (
 	fixed
 	ours
 	contenders
+	// Where another process heats the board, edged also runs without the accounts that show it.
+	unaware = contenders
 )
 
 var contenderNames = [contenders]string{"no governor", "threshold", "edged"}
@@ -45,7 +47,7 @@ type trial struct {
 	spread          float64
 	board, scenario string
 	verdict
-	outcomes [contenders]Outcome
+	outcomes [contenders + 1]Outcome
 }
 
 func (t *trial) contested() bool { return t.avoidable && !t.needless }
@@ -101,6 +103,10 @@ func Compare(ctx context.Context, cases int, tune bool) (c *Comparison, err erro
 		t.outcomes[none], _ = of.run(ungoverned{}, false)
 		t.outcomes[fixed], _ = of.run(newThreshold(c.tuned[t.board]), false)
 		t.outcomes[ours], _ = of.run(new(governor.Policy), false)
+		if t.contested() && t.scenario == "other-process" {
+			of.uncounted = true
+			t.outcomes[unaware], _ = of.run(new(governor.Policy), false)
+		}
 	})
 }
 
@@ -146,18 +152,27 @@ func (c *Comparison) Print(out io.Writer) error {
 	}
 	fmt.Fprintf(table, "oracle\t0%%\t100%%\t100%%\t-\t%d\t%[1]d\t%[1]d\n", len(contested))
 
-	fmt.Fprintln(table, "\nGROUP\tCASES\tEDGED THROTTLED\tIN BUDGET\tQUALITY\tTHRESHOLD THROTTLED\tQUALITY")
-	for _, name := range slices.Concat(Boards(), Scenarios) {
+	fmt.Fprintln(table, "\nGROUP\tCASES\tEDGED THROTTLED\tIN BUDGET\tQUALITY\tCASES <0.1%\t≥99%\t≥95%\tTHRESHOLD THROTTLED\tQUALITY")
+	row := func(label, name string, contender int) {
 		if group := where(contested, func(t *trial) bool { return t.board == name || t.scenario == name }); len(group) > 0 {
-			s, rival := summarise(group, ours), summarise(group, fixed)
-			fmt.Fprintf(table, "%s\t%d\t%.3f%%\t%.2f%%\t%.1f%%\t%.3f%%\t%.1f%%\n", name, len(group),
-				100*s.Throttled, 100*s.InBudget, 100*s.Quality, 100*rival.Throttled, 100*rival.Quality)
+			s, rival := summarise(group, contender), summarise(group, fixed)
+			fmt.Fprintf(table, "%s\t%d\t%.3f%%\t%.2f%%\t%.1f%%\t%d\t%d\t%d\t%.3f%%\t%.1f%%\n", label, len(group),
+				100*s.Throttled, 100*s.InBudget, 100*s.Quality, s.cool, s.prompt, s.good, 100*rival.Throttled, 100*rival.Quality)
 		}
 	}
+	for _, name := range slices.Concat(Boards(), Scenarios) {
+		row(name, name, ours)
+	}
+	row("other-process, unseen", "other-process", unaware)
 	fmt.Fprintln(table)
 	if err := table.Flush(); err != nil {
 		return err
 	}
+	worstThrottled, worstQuality := 0.0, 1.0
+	for _, t := range contested {
+		worstThrottled, worstQuality = max(worstThrottled, t.outcomes[ours].Throttled), min(worstQuality, t.outcomes[ours].Quality/t.bound)
+	}
+	fmt.Fprintf(out, "At worst, edged is throttled %.2f%% of the time, or has %.0f%% of the oracle's quality.\n", 100*worstThrottled, 100*worstQuality)
 	if cool := where(c.trials, func(t *trial) bool { return t.needless }); len(cool) > 0 {
 		fmt.Fprintf(out, "In the %d cases that need no governor, edged keeps %.1f%% of the quality and the threshold %.1f%%.\n",
 			len(cool), 100*summarise(cool, ours).Quality, 100*summarise(cool, fixed).Quality)

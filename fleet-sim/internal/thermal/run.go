@@ -45,6 +45,7 @@ type job struct {
 type run struct {
 	*Case
 	noise    *rand.Rand
+	counters counters
 	reading  governor.Reading
 	decision governor.Decision
 
@@ -59,6 +60,7 @@ type run struct {
 
 func (c *Case) run(control controller, traced bool) (Outcome, []sample) {
 	r := &run{Case: c, noise: rand.New(rand.NewPCG(c.Seed, 2)), celsius: append(make([]float64, 0, steps+1), c.start.celsius())}
+	r.counters = newCounters(c.Seed, c.spread)
 	r.reading = governor.Reading{HasSensor: true, LimitC: c.board.throttleC}
 	for _, m := range c.models {
 		load := governor.Load{Name: m.name, Priority: m.priority, Budget: span(m.budget)}
@@ -90,6 +92,10 @@ func (r *run) tick(i int, control controller, traced bool) {
 	late := r.celsius[int(whole)]*(1-part) + r.celsius[min(int(whole)+1, i)]*part
 	r.reading.Celsius = r.board.quantum * math.Round((late+r.board.noise*r.noise.NormFloat64())/r.board.quantum)
 	r.reading.Throttled = late >= r.board.throttleC
+
+	if !r.uncounted {
+		r.reading.OthersShare = r.counters.read(r.dynamics[max(i-1, 0)].foreign)
+	}
 
 	var before [2]int
 	for m, choice := range r.decision.Models {

@@ -53,11 +53,13 @@ type Case struct {
 	Scenario string
 	Seed     uint64
 
-	board    board
-	models   []model
-	requests []request  // in order of arrival
-	dynamics []dynamics // of each step
-	start    nodes
+	spread    float64
+	uncounted bool // the policy gets no accounts of processor time
+	board     board
+	models    []model
+	requests  []request  // in order of arrival
+	dynamics  []dynamics // of each step
+	start     nodes
 }
 
 // Board names the case's board model.
@@ -91,7 +93,7 @@ func newCase(b board, scenario string, seed uint64, spread float64) *Case {
 		*p = d.vary(*p)
 	}
 	b.airC += d.between(-4, 4)
-	c := &Case{Scenario: scenario, Seed: seed, board: b, dynamics: make([]dynamics, steps)}
+	c := &Case{Scenario: scenario, Seed: seed, spread: spread, board: b, dynamics: make([]dynamics, steps)}
 
 	detector := d.model("detector", 0.065, 50.2, 44.9, 37.3)
 	switch scenario {

@@ -34,7 +34,7 @@ func expectTargets(t *testing.T, cases, leastContested int) {
 		if trial.bound-trial.reached > 5*oracleGap || trial.reached > trial.bound+1e-9 {
 			t.Errorf("seed %d: the oracle's bound is %g, but its schedule reaches %g", trial.seed, trial.bound, trial.reached)
 		}
-		for contender, o := range trial.outcomes {
+		for contender, o := range trial.outcomes[:contenders] {
 			if o.Throttled == 0 && o.Quality > trial.bound {
 				t.Errorf("seed %d: %s beats the oracle", trial.seed, contenderNames[contender])
 			}

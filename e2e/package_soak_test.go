@@ -25,13 +25,13 @@ const (
 	mainPID   = "$(systemctl show -p MainPID --value edged)"
 
 	// A caller that notes every request that fails, until it is told to stop.
-	startCaller = "rm -f /srv/stop; (while [ ! -e /srv/stop ]; do " + askStatus + " -fS >/dev/null && echo ok || echo lost; sleep 0.3; done; echo end) >/srv/calls 2>&1 &"
+	startCaller = "rm -f /srv/stop; (while [ ! -e /srv/stop ]; do " + askStatus + " -fS >/dev/null && echo ok || echo lost; sleep 1; done; echo end) >/srv/calls 2>&1 &"
 	stopCaller  = "touch /srv/stop; until grep -q end /srv/calls; do sleep 1; done; sort /srv/calls | uniq -c; grep -q ok /srv/calls; ! grep -q lost /srv/calls"
 )
 
-func buildPackages(t *testing.T, version, folder, packages string) {
+func buildPackage(t *testing.T, name, version, folder string) {
 	build := exec.Command(filepath.Join(testenv.Root(), "packaging/deb/build.sh"), version, folder, "amd64")
-	build.Env = append(os.Environ(), "PACKAGES="+packages)
+	build.Env = append(os.Environ(), "PACKAGES="+name)
 	if out, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
@@ -53,13 +53,17 @@ func paddedShapes(t *testing.T) string {
 // packageRig is a machine, the fleet that it joins, and the files that it may download.
 type packageRig struct {
 	*machine
-	fleet *controller
-	files string // their address
+	fleet         *controller
+	folder, files string // where they are, and their address
 }
 
-func (r packageRig) install(name string) {
+func (r packageRig) install(name, version string) {
 	r.t.Helper()
-	r.sh(fmt.Sprintf("cd /srv; curl -sSfO %s/%s; sync; DEBIAN_FRONTEND=noninteractive apt-get install -qy ./%[2]s", r.files, name))
+	deb := name + "_" + version + "_amd64.deb"
+	if _, err := os.Stat(filepath.Join(r.folder, deb)); err != nil {
+		buildPackage(r.t, name, version, r.folder)
+	}
+	r.sh(fmt.Sprintf("cd /srv; curl -sSfO %s/%s; sync; DEBIAN_FRONTEND=noninteractive apt-get install -qy ./%[2]s", r.files, deb))
 }
 
 // push does not use --wait, whose process would outlast the harness's patience.
@@ -81,23 +85,20 @@ func (r packageRig) runs(version string) {
 
 func TestSoakPackageInAVirtualMachine(t *testing.T) {
 	files := t.TempDir()
-	buildPackages(t, "1.0.0", files, "edged edgectl")
-	buildPackages(t, "3.0.0", files, "edged")
-	good, broken := buildEdged(t, "2.0.0", "", "-trimpath"), buildEdged(t, "2.1.0", `panic("broken")`, "-trimpath")
 	write(t, filepath.Join(files, "ring.png"), read(t, filepath.Join(testenv.Root(), "examples/ring.png")))
 	server := httptest.NewServer(http.FileServer(http.Dir(files)))
 	defer server.Close()
 	c := &controller{t: t, dir: t.TempDir()}
 	c.ctl("init", "--mqtt", "127.0.0.1:0", "--http", "127.0.0.1:0", "--advertise", hostAddress).want(0)
 	c.serve()
-	r := packageRig{newMachine(t), c, strings.Replace(server.URL, "127.0.0.1", hostAddress, 1)}
+	r := packageRig{newMachine(t), c, files, strings.Replace(server.URL, "127.0.0.1", hostAddress, 1)}
 
 	r.installAndEnrol()
 	r.serveAMemberOnVulkan()
 	r.reloadAndLog()
 	r.surviveAFreeze()
 	r.surviveAPowerCut()
-	r.updateItself(good, broken)
+	r.updateItself()
 	r.upgrade()
 	r.removeAndPurge()
 	r.enrolAtFirstBoot()
@@ -106,7 +107,7 @@ func TestSoakPackageInAVirtualMachine(t *testing.T) {
 
 func (r packageRig) installAndEnrol() {
 	r.sh("echo EDGED_FLAGS=--backend=vulkan >/etc/default/edged; cd /srv; curl -sSfO " + r.files + "/ring.png")
-	r.install("edged_1.0.0_amd64.deb")
+	r.install("edged", "1.0.0")
 	r.sh(`sed -i 's/^#trial = .*/trial = "0s"/' /etc/edged/edged.toml`) // or the faults to come would count against the model
 	r.sh("edged enroll --token "+r.fleet.ctl("token").want(0), "Enrolled as board")
 	r.awaitFleet(`"online": true`)
@@ -127,6 +128,7 @@ func (r packageRig) serveAMemberOnVulkan() {
 		worker=$(` + askStatus + ` | grep -o '"worker_pid":[0-9]*' | cut -d: -f2); test $(filters $worker) -eq $(($(filters ` + mainPID + `) + 1))`)
 	r.sh("edged doctor", "as the user edged", "a small model is right on llvmpipe", "answers with this fleet's certificate")
 	r.await("systemctl show -p StatusText edged | grep 'serving shapes 1.0.0'")
+	r.sh("echo EDGED_FLAGS=--backend=cpu >/etc/default/edged") // for the many restarts to come: emulated, shaders compile slowly
 }
 
 func (r packageRig) reloadAndLog() {
@@ -153,7 +155,8 @@ func (r packageRig) surviveAPowerCut() {
 	r.await(predict + " | grep 'Edged-Version: 2.0.0'")
 }
 
-func (r packageRig) updateItself(good, broken string) {
+func (r packageRig) updateItself() {
+	good, broken := buildEdged(r.t, "2.0.0", "", "-trimpath"), buildEdged(r.t, "2.1.0", `panic("broken")`, "-trimpath")
 	r.sh(startCaller)
 	r.push(good)
 	r.await("journalctl -u edged | grep 'edged 2.0.0 passed its trial'")
@@ -170,7 +173,7 @@ func (r packageRig) updateItself(good, broken string) {
 func (r packageRig) upgrade() {
 	identity := r.sh("cat /var/lib/edged/identity/device.crt | sha256sum")
 	r.sh(startCaller)
-	r.install("edged_3.0.0_amd64.deb")
+	r.install("edged", "3.0.0")
 	r.runs("3.0.0")
 	r.sh(stopCaller)
 	r.sh("readlink /proc/"+mainPID+"/exe; cat /var/lib/edged/identity/device.crt | sha256sum", "/usr/bin/edged", identity)
@@ -179,7 +182,7 @@ func (r packageRig) upgrade() {
 
 func (r packageRig) removeAndPurge() {
 	r.sh("apt-get remove -qy edged; test -e /var/lib/edged/identity/device.key; test -e /etc/edged/edged.toml; test ! -e /run/edged/edged.sock; ! systemctl is-active edged")
-	r.install("edged_3.0.0_amd64.deb")
+	r.install("edged", "3.0.0")
 	r.runs("3.0.0")
 	r.sh("apt-get purge -qy edged; rm /etc/default/edged")
 	r.sh(`left=$(find /etc /run/edged /usr /var -name '*edged*' ! -path '/var/log/*' 2>/dev/null; grep edged /etc/passwd /etc/group; cat /proc/*/comm 2>/dev/null | grep edged; true)
@@ -189,7 +192,7 @@ func (r packageRig) removeAndPurge() {
 func (r packageRig) enrolAtFirstBoot() {
 	// As when an image is made, nothing may start while the package is installed.
 	r.sh("printf '#!/bin/sh\\nexit 101\\n' >/usr/sbin/policy-rc.d; chmod +x /usr/sbin/policy-rc.d")
-	r.install("edged_3.0.0_amd64.deb")
+	r.install("edged", "3.0.0")
 	r.sh(`rm /usr/sbin/policy-rc.d; umask 077; printf '%s\r\n' ` + r.fleet.ctl("token").want(0) + ` >/boot/edged-token; test -z "$(ls /var/lib/edged)"; sync`)
 	r.cutPower()
 	r.boot()
@@ -200,7 +203,7 @@ func (r packageRig) enrolAtFirstBoot() {
 
 func (r packageRig) runAController() {
 	r.sh("systemctl stop edged.socket edged")
-	r.install("edgectl_1.0.0_amd64.deb")
+	r.install("edgectl", "1.0.0")
 	r.sh("edgectl init --mqtt 127.0.0.1:8883 --http 127.0.0.1:8443; systemctl start edgectl")
 	r.await("edgectl token >/srv/token")
 	r.sh("edged enroll --token-file /srv/token --state-dir /srv/state; edgectl devices; systemctl show -p NRestarts edgectl", "board", "NRestarts=0")

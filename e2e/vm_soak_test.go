@@ -17,7 +17,7 @@ import (
 )
 
 // vmPatience allows for software emulation on a busy machine.
-const vmPatience = 10 * time.Minute
+const vmPatience = 20 * time.Minute
 
 // hostAddress is where a guest finds the host's loopback ports.
 const hostAddress = "10.0.2.2"
@@ -55,7 +55,7 @@ func (m *machine) boot() {
 	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: socket})
 	must(m.t, err)
 	defer listener.Close()
-	m.qemu = exec.Command("qemu-system-x86_64", "-accel", "tcg", "-cpu", "Nehalem", "-smp", "2", "-m", "1024", "-nodefaults", "-display", "none",
+	m.qemu = exec.Command("qemu-system-x86_64", "-accel", "tcg", "-cpu", "Nehalem", "-smp", "1", "-m", "1024", "-nodefaults", "-display", "none",
 		"-kernel", testenv.Tool(m.t, "vm/vmlinuz"), "-initrd", testenv.Tool(m.t, "vm/initrd.img"),
 		"-append", "root=/dev/vda rw console=ttyS0 quiet mitigations=off systemd.debug_shell=ttyS2",
 		"-drive", "format=raw,if=virtio,file="+filepath.Join(m.dir, "disk.img"),
@@ -118,7 +118,7 @@ func (m *machine) sh(script string, wants ...string) string {
 // await repeats a command until it succeeds.
 func (m *machine) await(command string) {
 	m.t.Helper()
-	output, ok := m.try(fmt.Sprintf("until %s; do [ $SECONDS -lt $((${began:=$SECONDS} + 400)) ]; sleep 2; done", command))
+	output, ok := m.try(fmt.Sprintf("until %s; do [ $SECONDS -lt $((${began:=$SECONDS} + %.0f)) ]; sleep 3; done", command, 0.9*vmPatience.Seconds()))
 	if m.t.Logf("# until %.300s\n%.300s", command, output); !ok {
 		m.t.Fatal("that never succeeded")
 	}

@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/tls"
 	"log/slog"
+	"runtime"
 	"sync"
 	"time"
 
@@ -32,6 +33,8 @@ const (
 	sampleBurst          = 8 << 20
 	// Receipts beyond this are dropped, and their devices send the batch again.
 	receiptQueue = 16 << 10
+	// Each piece sent leaves five times its size in garbage. Counting this much more as live spaces the collections out.
+	ballastBytes = 24 << 20
 )
 
 // Relay connects a roster and a repository to a broker.
@@ -79,6 +82,7 @@ func offer(receipts chan<- receipt, device string, r wire.Receipt) {
 
 // Run works until ctx ends, reconnecting if it must. It calls ready once it is first subscribed.
 func (r Relay) Run(ctx context.Context, ready func()) {
+	defer runtime.KeepAlive(make([]byte, ballastBytes))
 	ready = sync.OnceFunc(ready)
 	delay := backoff.Delay{First: 100 * time.Millisecond, Longest: 5 * time.Second}
 	receipts := make(chan receipt, receiptQueue)

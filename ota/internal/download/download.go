@@ -10,6 +10,8 @@ import (
 	"io"
 	"math"
 	"path/filepath"
+	"runtime"
+	"runtime/debug"
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
@@ -31,6 +33,8 @@ const (
 	syncEvery = 32 << 20
 	// A mirror that fails this often in a row is left alone until the next attempt.
 	mirrorStrikes = 8
+	// Each chunk leaves twice its size in garbage. During a large file, ballast that counts as live spaces the collections out.
+	largeFile, ballastBytes = 32 << 20, 8 << 20
 )
 
 // Job fetches one release into Dir.
@@ -63,6 +67,9 @@ func (j *Job) File(ctx context.Context, file index.File, pages []blob.Hash) erro
 		return err
 	}
 	defer out.Close()
+	if file.Size > largeFile {
+		defer debug.FreeOSMemory() // the ballast, and the garbage that it allowed
+	}
 	if err := j.fill(ctx, list, file, out); err != nil {
 		return fmt.Errorf("%s: %w", file.Path, err)
 	}
@@ -117,6 +124,9 @@ func (j *Job) fillList(ctx context.Context, list durable.File, file index.File, 
 }
 
 func (j *Job) fill(ctx context.Context, list durable.File, file index.File, out durable.File) error {
+	if file.Size > largeFile {
+		defer runtime.KeepAlive(make([]byte, ballastBytes))
+	}
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.SetLimit(j.Window)
 	var unsynced atomic.Int64

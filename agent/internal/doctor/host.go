@@ -114,7 +114,7 @@ func (p Patient) askStatus(ctx context.Context, status any) error {
 func (p Patient) sensors(context.Context) []finding {
 	settings, _ := config.Load(p.ConfigFile) // another check reports a bad file
 	r := telemetry.NewBoard(p.SysfsRoot).Read(time.Now(), settings.LimitC)
-	found := []finding{good("the board is %s, with %s of %s memory available", cmp.Or(r.Board, "unknown"), size(r.MemoryAvailableBytes), size(r.MemoryTotalBytes))}
+	found := []finding{good("%s, with %s of %s memory available", cmp.Or(r.Board, "unknown board"), size(r.MemoryAvailableBytes), size(r.MemoryTotalBytes))}
 	const cool = "improve the cooling; until then edged serves lighter variants"
 	switch t := r.Temperature; {
 	case t == nil:

@@ -84,7 +84,10 @@ soak-vm:
 	scripts/tools.sh vm
 	go test ./e2e -tags soak -run TestSoakPackageInAVirtualMachine -timeout 1h -v
 
-.PHONY: soak-updates
+.PHONY: soak-updates soak-upgrade
+soak-upgrade:
+	go test ./e2e -tags soak -run TestSoakUpgrade -count 1 -v
+
 soak-updates: tools
 	go test ./e2e -tags soak -run TestSoakUpdates -timeout 1h -v
 

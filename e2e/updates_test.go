@@ -40,8 +40,10 @@ func newUpdatee(t *testing.T, c *controller, trial string) *updatee {
 		ring: read(t, filepath.Join(testenv.Root(), "examples", "ring.png")), mostPatient: patience}
 }
 
-func (u *updatee) boot() {
-	u.daemon = start(u.t, "edged", "serve", "--config", filepath.Join(u.dir, "edged.toml"), "--state-dir", u.state,
+func (u *updatee) boot() { u.bootAs("edged") }
+
+func (u *updatee) bootAs(program string) {
+	u.daemon = start(u.t, program, "serve", "--config", filepath.Join(u.dir, "edged.toml"), "--state-dir", u.state,
 		"--socket", filepath.Join(u.dir, "sock"), "--sysfs-root", u.dir, "--backend", "cpu")
 }
 

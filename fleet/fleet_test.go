@@ -19,7 +19,7 @@ func TestAProgramForTheFirstReleaseStillWorks(t *testing.T) {
 		}
 	}
 	dir := t.TempDir()
-	must(fleet.Init(dir, fleet.InitOptions{"127.0.0.1:0", "127.0.0.1:0", []string{"127.0.0.1"}, ""})) //nolint:govet // a new field would break such a program
+	must(fleet.Init(dir, fleet.InitOptions{"127.0.0.1:0", "127.0.0.1:0", []string{"127.0.0.1"}, ""})) // unkeyed, since a new field would break such a program
 	ctx, stop := context.WithCancel(t.Context())
 	served := make(chan error)
 	go func() { served <- fleet.Serve(ctx, dir, slog.New(slog.DiscardHandler)) }()

@@ -31,9 +31,24 @@ func example(t *testing.T) (*File, []byte) {
 func TestVersions2And3ReadBackWhole(t *testing.T) {
 	want, data := example(t)
 	for _, data[4] = range []byte{2, 3} {
-		if got, err := Parse(data); err != nil || !reflect.DeepEqual(got, want) {
+		if got, err := Parse(data); err != nil || !reflect.DeepEqual(got.Metadata, want.Metadata) || !reflect.DeepEqual(got.Tensors, want.Tensors) {
 			t.Errorf("version %d gives %v, %v", data[4], got, err)
 		}
+	}
+}
+
+// llama.cpp refuses a key of another type than it expects.
+func TestRewritingKeepsTheTypeOfEachUnchangedValue(t *testing.T) {
+	_, data := example(t)
+	unsigned, signed := appendInteger(appendString(nil, "d"), typeUint32), appendInteger(appendString(nil, "d"), typeInt32)
+	f, err := Parse(bytes.Replace(data, unsigned, signed, 1))
+	if err != nil {
+		t.Fatal(err)
+	}
+	f.Metadata["a"] = "changed"
+	var again bytes.Buffer
+	if err := f.Write(&again); err != nil || !bytes.Contains(again.Bytes(), signed) || !bytes.Contains(again.Bytes(), []byte("changed")) {
+		t.Errorf("got %v and %q", err, again.Bytes())
 	}
 }
 

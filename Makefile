@@ -46,6 +46,8 @@ vet:
 lint-tools:
 	scripts/tools.sh lint
 
+# Its cache names files by absolute path, so checkouts that share one are handed each other's findings.
+lint: export GOLANGCI_LINT_CACHE = $(EDGED_TOOLS)/lint-cache/$(firstword $(shell pwd | cksum))
 lint: lint-tools vet
 	go mod tidy -diff
 	GOGC=300 GOMEMLIMIT=4GiB '$(EDGED_TOOLS)/golangci/bin/golangci-lint' run

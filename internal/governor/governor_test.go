@@ -20,6 +20,7 @@ type bench struct {
 	now      time.Duration
 	latency  map[string][]time.Duration
 	rate     float64    // requests a second, to each model
+	idle     string     // but for this one
 	board    *fakeBoard // nil leaves the temperature as set
 	stalls   *rand.Rand // if set, runs also wait for the processor, which makes no heat
 	events   []Event
@@ -49,6 +50,9 @@ func (b *bench) step() {
 	busy, count := 0.0, int(b.rate*(b.now+Period).Seconds())-int(b.rate*b.now.Seconds())
 	for i, choice := range b.Decision.Models {
 		l := &b.Reading.Models[i]
+		if l.Name == b.idle {
+			continue
+		}
 		each := b.latency[l.Name][choice.Variant]
 		took := min(time.Duration(count)*each, time.Duration(b.Duty*float64(Period)))
 		l.First, l.Arrived, l.Answered, l.Slowest, l.Late = choice.First, count, count, each, 0
@@ -270,6 +274,43 @@ func TestStallsDoNotStrandTheBetterVariant(t *testing.T) {
 		if under := limitC - sum/2400; under > 2 || b.board.overrun > 10 {
 			t.Errorf("seed %d: %.2f °C under the limit on average, and over it for %d steps", seed, under, b.board.overrun)
 		}
+	}
+}
+
+// shares runs for that long, and returns each variant's share of the time.
+func (b *bench) shares(seconds float64) (share [3]float64) {
+	steps := int(seconds / Period.Seconds())
+	for range steps {
+		b.step()
+		share[b.variant()] += 1 / float64(steps)
+	}
+	return share
+}
+
+func TestASlowBoardSpendsNoHeatOnTheBestWhileItNeedsTheLightest(t *testing.T) {
+	for seed := range uint64(4) {
+		b := newBench()
+		b.board = newFakeBoard(71.8, 0, 5, 21, 500)
+		b.board.random = rand.New(rand.NewPCG(seed, 0))
+		b.run(900)
+		if share := b.shares(1800); share[0] > 0.01 || share[1] < 0.5 {
+			t.Errorf("seed %d: the variants served %.2f of the time", seed, share)
+		}
+	}
+}
+
+func TestAnIdleModelsStepDownDoesNotMakeHeatDear(t *testing.T) {
+	b := newBench()
+	b.add("idle", 1)
+	b.idle = "idle"
+	b.board = newFakeBoard(67, 10, 5, 18, 95)
+	b.run(600)
+	b.board.steady = 0.3
+	b.run(120)
+	b.board.steady = 0
+	b.run(120)
+	if share := b.shares(120); share[2] > 0.05 {
+		t.Errorf("two minutes after the heat went, the variants served %.2f of the time", share)
 	}
 }
 

@@ -12,8 +12,8 @@ const Cycle = 5 * time.Second
 
 // Times are in seconds, and temperatures in °C relative to the limit.
 const (
-	lookAhead    = 0.25 // until the next step
-	shortestTurn = 1.5  // a variant is not taken up, or left, for less
+	lookAhead    = 0.35 // a little past the next step
+	shortestTurn = 1.0  // a variant is not taken up, or left, for less
 	band         = 0.07 // under the target, for a step up
 	burstLook    = 20.0
 	// Overshooting this far just after a step up doubles the cycle.
@@ -21,9 +21,9 @@ const (
 
 	// The target is under the limit by a little, by the estimator's doubt, by the board's unrest, and by recent overshoots.
 	leastMargin, deviationsOfDoubt, mostMargin = 0.02, 2.5, 5.0
-	deviationsOfUnrest                         = 4.0
-	leastScare                                 = 0.03
-	scareMemory                                = 900.0
+	deviationsOfUnrest                         = 6.0
+	leastScare                                 = 0.1
+	scareMemory                                = 700.0
 
 	// The learned figures are too rough to pass over a variant for a smaller gain.
 	skipPenalty = 1.5

@@ -10,7 +10,7 @@ import (
 
 const (
 	lastRateMemory, rateMemory, longRateMemory = 0.5, 3.0, 60.0 // seconds
-	peakRateMemory                             = 900.0
+	usualRateMemory, peakRateMemory            = 600.0, 900.0
 	// A variant that has just taken over is measured alone this many times. After that a
 	// change in its latency is put down to the board, and so applies to the whole ladder.
 	settlingSteps = 6
@@ -26,6 +26,7 @@ type model struct {
 	rungs              []rung
 	rate, longRate     float64 // requests a second
 	lastRate, peakRate float64
+	usualRate, age     float64 // over many bursts, so that prices keep their scale through them
 
 	budget   budget
 	keep     int   // the best variant that memory allows
@@ -77,7 +78,7 @@ func (p *Policy) observeModels(elapsed float64) {
 		}
 		if old := m; old == nil || old.Release != l.Release || len(old.rungs) != len(l.Variants) {
 			if m = newModel(l); old != nil { // an update changes neither the demand nor the heat
-				m.rate, m.longRate = old.rate, old.longRate
+				m.rate, m.longRate, m.usualRate, m.age = old.rate, old.longRate, old.usualRate, old.age
 				m.cooled, m.heatReason = min(old.cooled, len(m.rungs)-1), old.heatReason
 				m.choice.Variant, m.choice.Cause = min(old.choice.Variant, len(m.rungs)-1), old.choice.Cause
 			}
@@ -102,6 +103,8 @@ func (m *model) observe(l Load, elapsed float64) {
 	follow(&m.lastRate, lastRateMemory)
 	follow(&m.rate, rateMemory)
 	follow(&m.longRate, longRateMemory)
+	m.age += elapsed
+	follow(&m.usualRate, min(m.age, usualRateMemory))
 	m.peakRate = max(m.rate, m.peakRate*(1-min(elapsed/peakRateMemory, 1)))
 
 	ran := 0

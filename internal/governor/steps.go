@@ -39,7 +39,7 @@ func (p *Policy) bestMove(down bool) (best move) {
 			// Taken as if no model were idle or saturated, so that every step has a price.
 			cost := func(v int) float64 { return m.latency(v) * p.heat.board.weight(m.rungs[v].slot) }
 			better, lighter := min(from, to), max(from, to)
-			heat := max(m.longRate, m.rate/4, 0.01) * max(cost(better)-cost(lighter), 0.05*cost(better)*float64(lighter-better))
+			heat := max(m.usualRate, m.rate/4, 0.01) * max(cost(better)-cost(lighter), 0.05*cost(better)*float64(lighter-better))
 			price := (m.rungs[better].worth - m.rungs[lighter].worth) / heat
 			rank := price
 			if lighter-better > 1 && down {
@@ -75,7 +75,7 @@ func (p *Policy) stepDown() (stepped bool) {
 		recovering := ahead < h.now.level() && ahead < h.target()+h.margin/2
 		forced := ahead > h.target() && !recovering
 		if forced {
-			h.cost.paid, h.cost.paidAt = next.price, p.now
+			p.pay(next)
 		}
 		switch {
 		case forced && r.Celsius >= p.limitC():
@@ -90,7 +90,7 @@ func (p *Policy) stepDown() (stepped bool) {
 		case p.now-next.steppedUp >= p.cycle() && p.wasteful(next, 0):
 			p.take(next, fmt.Sprintf("%.1f °C and rising: stepping down early saves a longer step later", r.Celsius))
 		case p.now-next.steppedUp >= shortestTurn && p.dear(next, 1):
-			p.take(next, fmt.Sprintf("%.1f °C, and saving heat for the next burst of requests", r.Celsius))
+			p.take(next, fmt.Sprintf("%.1f °C, and saving heat for when it buys more", r.Celsius))
 		default:
 			return stepped
 		}

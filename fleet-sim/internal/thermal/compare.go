@@ -21,6 +21,8 @@ const (
 
 	// What a governor must achieve wherever the oracle avoids throttling.
 	mostThrottled, leastInBudget, leastOfOracle = 0.001, 0.99, 0.95
+	// The oracle also runs this far under the limit, to show what even a slight margin costs.
+	slightMarginC = 0.1
 )
 
 // The contenders, as indexes into a trial's outcomes.
@@ -30,7 +32,9 @@ const (
 	ours
 	contenders
 	// Where another process heats the board, edged also runs without the accounts that show it.
-	unaware = contenders
+	unaware        = contenders
+	cautiousOracle = contenders + 1
+	outcomes       = contenders + 2
 )
 
 var contenderNames = [contenders]string{"no governor", "threshold", "edged"}
@@ -47,7 +51,7 @@ type trial struct {
 	spread          float64
 	board, scenario string
 	verdict
-	outcomes [contenders + 1]Outcome
+	outcomes [outcomes]Outcome
 }
 
 func (t *trial) contested() bool { return t.avoidable && !t.needless }
@@ -107,6 +111,10 @@ func Compare(ctx context.Context, cases int, tune bool) (c *Comparison, err erro
 			of.uncounted = true
 			t.outcomes[unaware], _ = of.run(new(governor.Policy), false)
 		}
+		if t.contested() {
+			of.board.throttleC -= slightMarginC
+			t.outcomes[cautiousOracle] = Outcome{InBudget: 1, Quality: of.judge().bound}
+		}
 	})
 }
 
@@ -150,6 +158,8 @@ func (c *Comparison) Print(out io.Writer) error {
 		fmt.Fprintf(table, "%s\t%.3f%%\t%.2f%%\t%.1f%%\t%.1f\t%d\t%d\t%d\n", name,
 			100*s.Throttled, 100*s.InBudget, 100*s.Quality, s.Switches, s.cool, s.prompt, s.good)
 	}
+	cautious := summarise(contested, cautiousOracle)
+	fmt.Fprintf(table, "oracle, %g °C under\t0%%\t100%%\t%.1f%%\t-\t%d\t%d\t%d\n", slightMarginC, 100*cautious.Quality, cautious.cool, cautious.prompt, cautious.good)
 	fmt.Fprintf(table, "oracle\t0%%\t100%%\t100%%\t-\t%d\t%[1]d\t%[1]d\n", len(contested))
 
 	fmt.Fprintln(table, "\nGROUP\tCASES\tEDGED THROTTLED\tIN BUDGET\tQUALITY\tCASES <0.1%\t≥99%\t≥95%\tTHRESHOLD THROTTLED\tQUALITY")

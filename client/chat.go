@@ -44,7 +44,7 @@ func (c *Client) chat(ctx context.Context, request ChatRequest, yield func(strin
 	if err != nil {
 		return err
 	}
-	response, err := c.open(ctx, http.MethodPost, "/v1/chat/completions", http.Header{"Content-Type": {"application/json"}}, newPieces(body))
+	response, err := c.open(ctx, http.MethodPost, "/v1/chat/completions", http.Header{"Content-Type": {"application/json"}}, bytes.NewReader(body))
 	if err != nil {
 		return err
 	}

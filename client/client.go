@@ -4,7 +4,6 @@
 package client
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -12,7 +11,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"maps"
 	"net"
 	"net/http"
 	"os"
@@ -22,14 +20,12 @@ import (
 	"time"
 )
 
-// maxPresized bounds the memory taken on the word of a Content-Length.
-const maxPresized = 64 << 20
-
 // Client is safe for concurrent use.
 type Client struct {
 	socket         string
 	address, token string // for TCP
-	transport      *http.Transport
+	idle           idleConnections
+	transport      *http.Transport // for streams
 }
 
 // Origin says which release, variant and back end produced an answer.
@@ -54,7 +50,7 @@ func (e *Error) Error() string { return e.Message }
 // user's own daemon if its socket exists, and otherwise the system's.
 func New(socket string) *Client {
 	c := &Client{socket: socket}
-	c.transport = &http.Transport{DialContext: c.dial, MaxIdleConnsPerHost: 16, IdleConnTimeout: time.Minute}
+	c.transport = &http.Transport{DialContext: c.dial, MaxIdleConnsPerHost: maxIdle, IdleConnTimeout: time.Minute}
 	return c
 }
 
@@ -66,7 +62,12 @@ func NewTCP(address, token string) *Client {
 }
 
 // Close releases idle connections.
-func (c *Client) Close() { c.transport.CloseIdleConnections() }
+func (c *Client) Close() {
+	c.transport.CloseIdleConnections()
+	for conn := c.idle.take(); conn != nil; conn = c.idle.take() {
+		_ = conn.Close()
+	}
+}
 
 func defaultSocket() string {
 	base := os.Getenv("XDG_RUNTIME_DIR")
@@ -86,7 +87,7 @@ func (c *Client) dial(ctx context.Context, _, _ string) (net.Conn, error) {
 		if err != nil {
 			return nil, fmt.Errorf("cannot reach edged: %w: set api.listen in its configuration", err)
 		}
-		return newUploadConn(conn), nil
+		return conn, nil
 	}
 	socket := c.socket
 	if socket == "" {
@@ -98,40 +99,16 @@ func (c *Client) dial(ctx context.Context, _, _ string) (net.Conn, error) {
 	} else if err != nil {
 		return nil, fmt.Errorf("cannot reach edged: %w: start 'edged serve', or name the socket it listens on", err)
 	}
-	return newUploadConn(conn), nil
+	return conn, nil
 }
 
-// call returns the headers and body of a successful answer.
-func (c *Client) call(ctx context.Context, method, path string, header http.Header, body ...[]byte) (http.Header, []byte, error) {
-	response, err := c.open(ctx, method, path, header, newPieces(body...))
-	if err != nil {
-		return nil, nil, err
-	}
-	defer response.Body.Close()
-	answer := bytes.NewBuffer(make([]byte, 0, min(max(response.ContentLength, 0), maxPresized)+bytes.MinRead))
-	if _, err := answer.ReadFrom(response.Body); err != nil {
-		return nil, nil, fmt.Errorf("read edged's answer: %w", err)
-	}
-	return response.Header, answer.Bytes(), nil
-}
-
-// open returns a successful answer, whose body the caller closes.
+// open is for a request or an answer that streams. The caller closes the body of a successful one.
 func (c *Client) open(ctx context.Context, method, path string, header http.Header, body io.Reader) (*http.Response, error) {
 	request, err := http.NewRequestWithContext(ctx, method, "http://edged"+path, body)
 	if err != nil {
 		return nil, err
 	}
-	if p, ok := body.(*pieces); ok {
-		request.ContentLength, request.GetBody = p.size, p.again
-		if p.size == 0 {
-			request.Body = http.NoBody
-		}
-	}
-	request.Header = headersOf(ctx)
-	maps.Copy(request.Header, header)
-	if c.address != "" {
-		request.Header.Set("Authorization", "Bearer "+c.token)
-	}
+	request.Header = c.headers(ctx, header)
 	// The empty key is not sent. It lets the transport repeat a request on a connection that went stale.
 	request.Header["Idempotency-Key"] = nil
 	response, err := c.transport.RoundTrip(request)
@@ -139,13 +116,13 @@ func (c *Client) open(ctx context.Context, method, path string, header http.Head
 		return response, err
 	}
 	defer response.Body.Close()
-	return nil, refusalOf(response)
+	return nil, refusalOf(response, response.Body)
 }
 
 // refusalOf reads an error in either form: text, or OpenAI's object.
-func refusalOf(response *http.Response) *Error {
+func refusalOf(response *http.Response, body io.Reader) *Error {
 	var answer struct{ Error any }
-	_ = json.NewDecoder(response.Body).Decode(&answer) // the status line stands in for a body that cannot be read
+	_ = json.NewDecoder(body).Decode(&answer) // the status line stands in for a body that cannot be read
 	if described, ok := answer.Error.(map[string]any); ok {
 		answer.Error = described["message"]
 	}

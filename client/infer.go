@@ -31,6 +31,11 @@ type binaryTensor struct {
 	} `json:"parameters"`
 }
 
+type inferRequest struct {
+	Inputs     []binaryTensor  `json:"inputs"`
+	Parameters json.RawMessage `json:"parameters"`
+}
+
 // Infer runs a model on tensors, which travel as binary both ways.
 func (c *Client) Infer(ctx context.Context, model string, inputs []Tensor) (*Inference, error) {
 	described := make([]binaryTensor, len(inputs))
@@ -38,7 +43,7 @@ func (c *Client) Infer(ctx context.Context, model string, inputs []Tensor) (*Inf
 		in.Shape = append([]int{}, in.Shape...) // a scalar's is [], not null
 		described[i].Tensor, described[i].Parameters.Size = in, len(in.Data)
 	}
-	body, err := json.Marshal(map[string]any{"inputs": described, "parameters": map[string]bool{"binary_data_output": true}})
+	body, err := json.Marshal(inferRequest{described, json.RawMessage(`{"binary_data_output":true}`)})
 	if err != nil {
 		return nil, err
 	}

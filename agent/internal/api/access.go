@@ -8,6 +8,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"edged/agent/internal/brisk"
 )
 
 // caller is who is at the other end of a connection.
@@ -26,7 +28,7 @@ func rememberCaller(ctx context.Context, conn net.Conn) context.Context {
 	}
 	if tcp, ok := conn.(*portConn); ok {
 		c.port = tcp.port
-	} else if _, ok := conn.(*net.UnixConn); ok && c.socket != nil {
+	} else if _, ok := conn.(*brisk.Conn); ok && c.socket != nil {
 		_ = c.socket.Control(func(fd uintptr) { // an unknown peer gets the least access
 			peer, err := unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED)
 			c.administrator = err == nil && (peer.Uid == 0 || int(peer.Uid) == os.Geteuid())

@@ -6,6 +6,8 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -29,8 +31,21 @@ func (s *server) withBody(w http.ResponseWriter, r *http.Request, use func(*serv
 	}
 	name := r.PathValue("name")
 	return s.withLease(r, name, r.PathValue("version"), func(lease *serving.Lease) error {
-		return s.holdBody(w, r, name, func(body []byte) error { return use(lease, body) })
+		var lent []byte
+		if tensorsAt, ok := binaryTensorsAt(r); ok {
+			var done func()
+			if lent, done = lease.Intake(int(r.ContentLength), tensorsAt); lent != nil {
+				defer done()
+			}
+		}
+		return s.holdBody(w, r, name, lent, func(body []byte) error { return use(lease, body) })
 	})
+}
+
+// binaryTensorsAt finds the tensors of an inference whose body is large, and holds them as the worker takes them.
+func binaryTensorsAt(r *http.Request) (offset int, ok bool) {
+	offset, err := strconv.Atoi(r.Header.Get(headerLength))
+	return offset, err == nil && r.ContentLength >= bufferStep/2 && r.Header.Get("Content-Encoding") == "" && strings.HasSuffix(r.Pattern, "/infer")
 }
 
 // withNamingBody is withBody for a route whose body names the model, which parse returns.
@@ -38,7 +53,7 @@ func (s *server) withNamingBody(w http.ResponseWriter, r *http.Request, parse fu
 	if err := checkBody(r); err != nil {
 		return err
 	}
-	return s.holdBody(w, r, r.Pattern, func(body []byte) error {
+	return s.holdBody(w, r, r.Pattern, nil, func(body []byte) error {
 		name, err := parse(body)
 		if err != nil {
 			return err
@@ -68,7 +83,8 @@ func checkBody(r *http.Request) error {
 	return err
 }
 
-func (s *server) holdBody(w http.ResponseWriter, r *http.Request, lane string, use func([]byte) error) error {
+// holdBody reads the body into lent, or if that is nil into memory of its own.
+func (s *server) holdBody(w http.ResponseWriter, r *http.Request, lane string, lent []byte, use func([]byte) error) error {
 	reserved := r.ContentLength
 	if reserved < 0 {
 		reserved = maxBodyBytes
@@ -85,7 +101,7 @@ func (s *server) holdBody(w http.ResponseWriter, r *http.Request, lane string, u
 	if err := awaitGrant(r, claim); err != nil {
 		return err
 	}
-	body, err := readBody(w, r)
+	body, err := readBody(w, r, lent)
 	if err == nil && inflater != nil {
 		body, err = inflater.inflate(body)
 	}
@@ -94,7 +110,7 @@ func (s *server) holdBody(w http.ResponseWriter, r *http.Request, lane string, u
 	}
 	claim.Shrink(int64(cap(body)))
 	// After a failure, such as a hang-up, a worker may still be reading the body.
-	if err = use(body); err == nil {
+	if err = use(body); err == nil && lent == nil {
 		recycle(body)
 	}
 	return err
@@ -120,11 +136,13 @@ func awaitGrant(r *http.Request, claim *fair.Claim) error {
 	}
 }
 
-func readBody(w http.ResponseWriter, r *http.Request) (body []byte, err error) {
+func readBody(w http.ResponseWriter, r *http.Request, lent []byte) (body []byte, err error) {
 	conn := http.NewResponseController(w)
 	_ = conn.SetReadDeadline(time.Now().Add(transferTimeout)) // a closed connection fails the read too
 	if r.ContentLength >= 0 {
-		body = newBuffer(int(r.ContentLength))
+		if body = lent; body == nil {
+			body = newBuffer(int(r.ContentLength))
+		}
 		_, err = io.ReadFull(r.Body, body)
 	} else {
 		body, err = io.ReadAll(io.LimitReader(r.Body, maxBodyBytes+1))

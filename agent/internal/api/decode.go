@@ -40,11 +40,16 @@ type (
 )
 
 func (l *tensorList[T]) UnmarshalJSON(data []byte) error {
-	var slots [maxTensors + 1]*T // the decoder skips what does not fit an array
-	if err := json.Unmarshal(data, &slots); err != nil {
+	var slots []*T
+	var into any = &slots
+	if bytes.Count(data, []byte(",")) >= maxTensors {
+		bounded := new([maxTensors + 1]*T) // the decoder skips what does not fit an array
+		slots, into = bounded[:], bounded
+	}
+	if err := json.Unmarshal(data, into); err != nil {
 		return err
 	}
-	if slots[maxTensors] != nil {
+	if len(slots) > maxTensors && slots[maxTensors] != nil {
 		return fmt.Errorf("a list has more than %d tensors", maxTensors)
 	}
 	for _, slot := range slots {
@@ -61,8 +66,10 @@ func (s *shape) UnmarshalJSON(data []byte) error {
 	if bytes.Count(data, []byte(",")) >= maxRank {
 		return fmt.Errorf("a shape has more than %d dimensions", maxRank)
 	}
-	// Some clients print every number as a float.
-	return json.Unmarshal(pointZero.ReplaceAll(data, nil), (*[]int)(s))
+	if bytes.ContainsRune(data, '.') { // some clients print every number as a float
+		data = pointZero.ReplaceAll(data, nil)
+	}
+	return json.Unmarshal(data, (*[]int)(s))
 }
 
 // decodeInfer reads a request whose JSON takes jsonSize bytes of body, or with no size all of it.

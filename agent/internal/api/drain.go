@@ -6,6 +6,8 @@ import (
 	"net/http"
 	"sync"
 	"time"
+
+	"edged/agent/internal/brisk"
 )
 
 const (
@@ -18,6 +20,11 @@ const (
 type Server struct {
 	*http.Server
 	unheard sync.Map // connections that have yet to send a request
+}
+
+// Serve answers on listener until it is closed.
+func (s *Server) Serve(listener net.Listener) error {
+	return s.Server.Serve(brisk.Listener{Listener: listener})
 }
 
 func (s *Server) track(conn net.Conn, state http.ConnState) {

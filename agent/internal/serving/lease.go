@@ -46,6 +46,11 @@ func (l *Lease) Done() {
 	l.release.leases.Done()
 }
 
+// Intake lends memory from which tensors reach the worker with no copy, or returns nil. See worker.Supervisor.Intake.
+func (l *Lease) Intake(size, tensorsAt int) (buffer []byte, done func()) {
+	return l.release.workers.Intake(size, tensorsAt)
+}
+
 // OutputNames lists what Infer returns, on any variant.
 func (l *Lease) OutputNames() []string { return names(l.release.variants[0].Outputs) }
 

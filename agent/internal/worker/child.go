@@ -9,9 +9,11 @@ import (
 	"net"
 	"os"
 	"runtime/debug"
+	"slices"
 	"sync"
 	"time"
 
+	"edged/agent/internal/brisk"
 	"edged/internal/task/fit"
 )
 
@@ -43,7 +45,8 @@ func Main(ctx context.Context) error {
 // fileConn turns file, which it closes, into a connection with deadlines.
 func fileConn(file *os.File) (net.Conn, error) {
 	defer file.Close()
-	return net.FileConn(file)
+	conn, err := net.FileConn(file)
+	return brisk.Wrap(conn), err
 }
 
 func work(control net.Conn, memory *shared) error {
@@ -111,7 +114,14 @@ func run(models *local, memory *shared, r request) reply {
 		return reply{}
 	}
 	limitThreads(r.FewThreads)
-	inputs, err := memory.view(r.Inputs)
+	var intake []byte
+	var err error
+	if slices.ContainsFunc(r.Inputs, func(r region) bool { return r.InIntake }) {
+		if intake, err = mappedIntake(); err != nil {
+			return failed(err)
+		}
+	}
+	inputs, err := memory.view(r.Inputs, intake)
 	if err != nil {
 		return failed(err)
 	}
@@ -119,7 +129,7 @@ func run(models *local, memory *shared, r request) reply {
 	if err != nil {
 		return failed(err)
 	}
-	places, err := memory.write(extent(r.Inputs), outputs)
+	places, err := memory.write(extent(r.Inputs), outputs, nil)
 	if err != nil {
 		return failed(err)
 	}

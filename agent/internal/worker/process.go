@@ -37,10 +37,14 @@ type process struct {
 	in       *gob.Decoder
 	out      *gob.Encoder
 	memory   *shared
-	exited   chan error // delivers the cause, then is closed
+	intake   *intake       // may be nil
+	exited   chan error    // delivers the cause, once
+	gone     chan struct{} // closed once cause is set
+	cause    error
 	variants []Variant
 	previous []timing // of each variant
 
+	silentBy   time.Time // the control socket's deadline
 	fewThreads bool
 }
 
@@ -52,7 +56,7 @@ type timing struct {
 // Subprocess returns the Starter that runs this binary again with args, which must lead to Main.
 func Subprocess(args ...string) Starter {
 	return func(ctx context.Context, spec Spec) (Worker, error) {
-		p, err := spawn(args)
+		p, err := spawn(args, spec.intake)
 		if errors.Is(err, syscall.ENOEXEC) { // under qemu-user, the kernel cannot start this program again
 			return InProcess(ctx, spec)
 		}
@@ -69,7 +73,7 @@ func Subprocess(args ...string) Starter {
 	}
 }
 
-func spawn(args []string) (*process, error) {
+func spawn(args []string, intake *intake) (*process, error) {
 	pair, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return nil, err
@@ -85,7 +89,7 @@ func spawn(args []string) (*process, error) {
 		return nil, errors.Join(err, control.Close())
 	}
 	p := &process{control: control, in: gob.NewDecoder(control), out: gob.NewEncoder(control),
-		memory: memory, exited: make(chan error, 1)}
+		memory: memory, intake: intake, exited: make(chan error, 1), gone: make(chan struct{})}
 	p.cmd = &exec.Cmd{
 		Path:       "/proc/self/exe", // still this build after an upgrade replaces the file
 		Args:       append([]string{os.Args[0]}, args...),
@@ -94,6 +98,9 @@ func spawn(args []string) (*process, error) {
 		ExtraFiles: []*os.File{theirs, memory.file},
 		// In its own group, a worker is spared the terminal's Ctrl-C while requests drain.
 		SysProcAttr: &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL, Setpgid: true},
+	}
+	if intake != nil {
+		p.cmd.ExtraFiles = append(p.cmd.ExtraFiles, intake.file)
 	}
 	started := make(chan error)
 	go p.parent(started)
@@ -116,8 +123,9 @@ func (p *process) parent(started chan<- error) {
 		if status, _ := p.cmd.ProcessState.Sys().(syscall.WaitStatus); status.ExitStatus() == 0 || status.Signal() == syscall.SIGKILL || status.Signal() == syscall.SIGTERM {
 			cause = errStopped
 		}
-		p.exited <- fmt.Errorf("%w (%s)", cause, p.cmd.ProcessState)
-		close(p.exited)
+		p.cause = fmt.Errorf("%w (%s)", cause, p.cmd.ProcessState)
+		close(p.gone)
+		p.exited <- p.cause
 	}
 }
 
@@ -127,7 +135,7 @@ func isForSystemd(variable string) bool {
 }
 
 func (p *process) Run(ctx context.Context, variant int, inputs []engine.Tensor) (Result, error) {
-	places, err := p.memory.write(0, inputs)
+	places, err := p.memory.write(0, inputs, p.intake)
 	if err != nil {
 		return Result{}, err
 	}
@@ -137,7 +145,7 @@ func (p *process) Run(ctx context.Context, variant int, inputs []engine.Tensor) 
 		return Result{}, err
 	}
 	p.previous[variant] = timing{places, time.Since(began)}
-	outputs, err := p.memory.view(r.Outputs)
+	outputs, err := p.memory.view(r.Outputs, nil)
 	return Result{Outputs: clone(outputs), Placement: r.Ran}, err
 }
 
@@ -157,10 +165,10 @@ func (t timing) deadline(inputs []region) time.Duration {
 func (p *process) call(ctx context.Context, message any, silence, deadline time.Duration) (reply, error) {
 	defer context.AfterFunc(ctx, func() { _ = p.control.Close() })()
 	began := time.Now()
-	err := errors.Join(p.control.SetWriteDeadline(began.Add(silence)), p.out.Encode(message))
+	err := errors.Join(p.allowSilence(silence), p.out.Encode(message))
 	for err == nil {
 		var r reply
-		err = errors.Join(p.control.SetReadDeadline(time.Now().Add(silence)), p.in.Decode(&r))
+		err = errors.Join(p.allowSilence(silence), p.in.Decode(&r))
 		switch {
 		case err != nil:
 		case r.Failure != nil:
@@ -178,13 +186,21 @@ func (p *process) call(ctx context.Context, message any, silence, deadline time.
 		return reply{}, fmt.Errorf("%w (silent for %s)", errStopped, silence)
 	}
 	select {
-	case cause, ok := <-p.exited:
-		if ok {
-			return reply{}, cause
-		}
+	case <-p.gone:
+		return reply{}, p.cause
 	case <-time.After(exitPatience):
 	}
 	return reply{}, fmt.Errorf("%w (%w)", errLost, err)
+}
+
+// allowSilence leaves a deadline that is nearly right, since moving one can wake a thread.
+func (p *process) allowSilence(silence time.Duration) error {
+	wanted := time.Now().Add(silence)
+	if wanted.Sub(p.silentBy).Abs() < heartbeatEvery/2 {
+		return nil
+	}
+	p.silentBy = wanted
+	return p.control.SetDeadline(wanted)
 }
 
 func (p *process) Variants() []Variant { return p.variants }
@@ -197,7 +213,7 @@ func (p *process) Exited() <-chan error { return p.exited }
 func (p *process) Close() {
 	_ = p.cmd.Process.Kill() // it may be gone already
 	select {
-	case <-p.exited:
+	case <-p.gone:
 	case <-time.After(exitPatience):
 	}
 	_ = p.control.Close()

@@ -12,6 +12,7 @@ import (
 const (
 	controlFD = 3
 	memoryFD  = 4
+	intakeFD  = 5
 
 	heartbeatEvery = 250 * time.Millisecond
 )

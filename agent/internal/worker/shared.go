@@ -24,6 +24,7 @@ type region struct {
 	Type         engine.DataType
 	Shape        []int
 	Offset, Size int
+	InIntake     bool // instead
 }
 
 func newShared() (*shared, error) {
@@ -38,19 +39,23 @@ func newShared() (*shared, error) {
 	return &shared{file: file}, nil
 }
 
-func arrange(start int, tensors []engine.Tensor) []region {
+func arrange(start int, tensors []engine.Tensor, in *intake) []region {
 	places := make([]region, len(tensors))
 	for i, t := range tensors {
+		if offset, found := in.locate(t.Data); found {
+			places[i] = region{t.Type, t.Shape, offset, len(t.Data), true}
+			continue
+		}
 		offset := (start + tensorAlignment - 1) &^ (tensorAlignment - 1)
-		places[i] = region{t.Type, t.Shape, offset, len(t.Data)}
+		places[i] = region{t.Type, t.Shape, offset, len(t.Data), false}
 		start = offset + len(t.Data)
 	}
 	return places
 }
 
-// write copies tensors in, from the offset start on.
-func (s *shared) write(start int, tensors []engine.Tensor) ([]region, error) {
-	places := arrange(start, tensors)
+// write copies tensors in, from the offset start on, but for those that lie in the intake.
+func (s *shared) write(start int, tensors []engine.Tensor, in *intake) ([]region, error) {
+	places := arrange(start, tensors, in)
 	if end := extent(places); end > len(s.mapped) {
 		tensors = clone(tensors) // an output may be a view of an input, about to be unmapped
 		if err := s.remap(end); err != nil {
@@ -58,13 +63,15 @@ func (s *shared) write(start int, tensors []engine.Tensor) ([]region, error) {
 		}
 	}
 	for i, t := range tensors {
-		copy(s.mapped[places[i].Offset:], t.Data)
+		if !places[i].InIntake {
+			copy(s.mapped[places[i].Offset:], t.Data)
+		}
 	}
 	return places, nil
 }
 
 // view returns tensors that are valid until the next call on s.
-func (s *shared) view(places []region) ([]engine.Tensor, error) {
+func (s *shared) view(places []region, intake []byte) ([]engine.Tensor, error) {
 	if extent(places) > len(s.mapped) {
 		if err := s.remap(0); err != nil {
 			return nil, err
@@ -72,17 +79,23 @@ func (s *shared) view(places []region) ([]engine.Tensor, error) {
 	}
 	tensors := make([]engine.Tensor, len(places))
 	for i, p := range places {
-		if p.Offset < 0 || p.Size < 0 || p.Size > len(s.mapped)-p.Offset {
+		memory := s.mapped
+		if p.InIntake {
+			memory = intake
+		}
+		if p.Offset < 0 || p.Size < 0 || p.Size > len(memory)-p.Offset {
 			return nil, errors.New("a tensor lies outside the shared memory")
 		}
-		tensors[i] = engine.Tensor{Type: p.Type, Shape: p.Shape, Data: s.mapped[p.Offset:][:p.Size:p.Size]}
+		tensors[i] = engine.Tensor{Type: p.Type, Shape: p.Shape, Data: memory[p.Offset:][:p.Size:p.Size]}
 	}
 	return tensors, nil
 }
 
 func extent(places []region) (end int) {
 	for _, p := range places {
-		end = max(end, p.Offset+p.Size)
+		if !p.InIntake {
+			end = max(end, p.Offset+p.Size)
+		}
 	}
 	return end
 }

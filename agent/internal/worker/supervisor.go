@@ -16,8 +16,6 @@ const (
 	// A request that has crashed this many workers is given up. Workers that are
 	// killed or frozen may be no fault of the request's, so it outlasts more of those.
 	maxCrashes, maxAttempts = maxFailures + 1, 12
-
-	frozenCheckEvery = time.Second
 )
 
 // Host is what a Supervisor needs of the daemon. Only Log is required.
@@ -45,13 +43,15 @@ type State struct {
 type Supervisor struct {
 	Host
 	start   Starter
-	jobs    chan func(context.Context)
+	life    context.Context
 	stop    context.CancelFunc
+	turn    chan struct{} // full while someone has the turn
+	rewatch chan struct{} // tells the loop that a request has changed what it waits for
 	stopped chan struct{}
 	state   atomic.Pointer[State]
 	clock   clock
 
-	// The rest belongs to the loop.
+	// The rest belongs to whoever has the turn.
 	spec   Spec
 	worker Worker // nil while down
 	offset int    // of the worker's first variant
@@ -68,7 +68,15 @@ func Supervise(ctx context.Context, start Starter, spec Spec, host Host) (_ *Sup
 			return nil, err
 		}
 	}
-	s := &Supervisor{Host: host, start: start, spec: spec, jobs: make(chan func(context.Context)), stopped: make(chan struct{})}
+	if spec.intake, err = newIntake(); err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			spec.intake.close()
+		}
+	}()
+	s := &Supervisor{Host: host, start: start, spec: spec, turn: make(chan struct{}, 1), rewatch: make(chan struct{}, 1), stopped: make(chan struct{})}
 	s.clock.busy = make([]time.Duration, len(spec.Files))
 	s.state.Store(&State{})
 	if err := s.launch(ctx); errors.Is(err, errStopped) {
@@ -76,8 +84,8 @@ func Supervise(ctx context.Context, start Starter, spec Spec, host Host) (_ *Sup
 	} else if err != nil {
 		return nil, err
 	}
-	ctx, s.stop = context.WithCancel(context.WithoutCancel(ctx))
-	go s.loop(ctx)
+	s.life, s.stop = context.WithCancel(context.WithoutCancel(ctx))
+	go s.loop(s.life)
 	return s, nil
 }
 
@@ -103,50 +111,7 @@ func (s *Supervisor) Unload(ctx context.Context, first int) error {
 func (s *Supervisor) Close() {
 	s.stop()
 	<-s.stopped
-}
-
-var errClosed = Unavailable{Cause: errors.New("edged is stopping")}
-
-func (s *Supervisor) inTurn(ctx context.Context, do func(life context.Context)) error {
-	finished := make(chan struct{})
-	select {
-	case s.jobs <- func(life context.Context) { do(life); close(finished) }:
-		<-finished
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case <-s.stopped:
-		return errClosed
-	}
-}
-
-func (s *Supervisor) loop(ctx context.Context) {
-	defer close(s.stopped)
-	for look := time.Tick(frozenCheckEvery); ctx.Err() == nil; {
-		var exited <-chan error
-		if s.worker != nil {
-			exited = s.worker.Exited()
-		}
-		select {
-		case do := <-s.jobs:
-			do(ctx)
-		case cause := <-exited:
-			s.replace(ctx, cause)
-		case <-look:
-			s.checkFrozen(ctx)
-		case <-s.outage.retry:
-			s.relaunch(ctx)
-		case <-s.gpu.retry:
-			s.tryGPU(ctx)
-		case c := <-s.gpu.trying:
-			s.judgeGPU(c)
-		case <-ctx.Done():
-		}
-	}
-	if s.worker != nil {
-		s.worker.Close()
-	}
-	s.gpu.abandon()
+	s.spec.intake.close()
 }
 
 type job struct {

@@ -52,6 +52,8 @@ type Spec struct {
 	Backend, Precision string
 	GPUBudget          int64          // for each variant; zero for what the driver has free
 	Chat               *manifest.Chat // set if they are language models
+
+	intake *intake // set by a Supervisor
 }
 
 // Placement says where a model runs. Under auto it can differ from one input shape to the next.

@@ -12,15 +12,33 @@ import (
 const (
 	patience          = 200 * time.Microsecond
 	patienceInRequest = 2 * time.Millisecond
+	// Once a request has ended, its answer needs the cores on its way to the caller.
+	patienceAfterRequest = 10 * time.Microsecond
 )
 
-var requests atomic.Int64
+var (
+	requests atomic.Int64
+	ended    atomic.Bool // whether one has since the last loop
+)
 
 // Begin says that loops will follow each other closely until End, so that threads wait longer for the next.
 func Begin() { requests.Add(1) }
 
 // End undoes Begin.
-func End() { requests.Add(-1) }
+func End() {
+	ended.Store(true)
+	requests.Add(-1)
+}
+
+func currentPatience() time.Duration {
+	switch {
+	case requests.Load() > 0:
+		return patienceInRequest
+	case ended.Load():
+		return patienceAfterRequest
+	}
+	return patience
+}
 
 // Task does one item. No two calls at once within a Do have the same worker, which is below Most.
 type Task func(worker, item int)
@@ -75,6 +93,9 @@ func Do(count int, task Task) {
 		return
 	}
 	defer p.finish()
+	if ended.Load() {
+		ended.Store(false)
+	}
 	for ; p.started < team; p.started++ {
 		go p.help(p.started)
 	}
@@ -136,7 +157,7 @@ func (s *sleeper) await(ready func() bool) {
 			relax()
 		case since.IsZero():
 			since = time.Now()
-		case time.Since(since) > patience && (requests.Load() == 0 || time.Since(since) > patienceInRequest):
+		case time.Since(since) > currentPatience():
 			s.sleep(ready)
 			since = time.Time{}
 		}

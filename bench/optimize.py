@@ -54,16 +54,6 @@ def make_ladder(model: Path, work: Path) -> None:
     subprocess.run([*map(str, command), "--keep-dropped"], check=True)
 
 
-def time_in_turns(files: dict[str, Path], turns: int = 3) -> None:
-    """The report's times are minutes apart, over which a shared machine drifts."""
-    best = dict.fromkeys(files, float("inf"))
-    for name, file in list(files.items()) * turns:
-        result = json.loads(subprocess.check_output(["bin/edged", "bench", str(file), "--backend=cpu", "--json"]))
-        best[name] = min(best[name], result["median_ms"])
-    for name, median in best.items():
-        print(f"{name:17} {median:5.1f} ms, {max(best.values()) / median:.2f} times as fast as the slowest")
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", type=Path)
@@ -77,7 +67,8 @@ def main() -> None:
         [args.work / "photos" / file for file in report[key]] for key in ("calibration_files", "held_back_files")
     )
     files = {c["name"]: args.work / "ladder" / c["file"] for c in report["candidates"] if "file" in c}
-    time_in_turns({c["name"]: files[c["name"]] for c in report["candidates"] if "dropped" not in c})
+    ladder = [c["latency_ms"] for c in report["candidates"] if "dropped" not in c]
+    print(f"The ladder's {len(ladder)} variants span {max(ladder) / min(ladder):.2f} times in latency.")
     for name, file in files.items():
         onnx.checker.check_model(file, full_check=True)
         if not np.isfinite(logits(file, held_back[:1])).all():

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"edged/engine"
 	"edged/internal/manifest"
@@ -202,17 +201,30 @@ func (b *bench) try(ctx context.Context, c *Candidate) error {
 			return err
 		}
 	}
-	input, err := l.input(ctx, b.typical())
-	if err != nil {
-		return err
-	}
-	c.LatencyMS, err = timeOf(ctx, func() error {
-		_, err := l.Run(input)
-		return err
-	})
+	c.LatencyMS, err = l.time(ctx, b.typical())
 	host, gpu := l.Memory()
 	c.MemoryBytes, b.Device = host+gpu, l.Device()
 	return err
+}
+
+func (l loaded) time(ctx context.Context, s sample) (float64, error) {
+	input, err := l.input(ctx, s)
+	if err != nil {
+		return 0, err
+	}
+	return timeOf(ctx, func() error {
+		_, err := l.Run(input)
+		return err
+	})
+}
+
+func (b *bench) time(ctx context.Context, c *Candidate) (float64, error) {
+	l, err := b.load(ctx, c)
+	if err != nil {
+		return 0, err
+	}
+	defer l.Close()
+	return l.time(ctx, b.typical())
 }
 
 func (b *bench) score(c *Candidate, answers []answer) error {
@@ -229,19 +241,4 @@ func (b *bench) score(c *Candidate, answers []answer) error {
 	figure := b.measure.of(answers, b.original, b.heldBack)
 	c.Figure, c.Quality = &figure, new(min(figure/best, 1))
 	return nil
-}
-
-// timeOf returns the lower quartile of some runs, in milliseconds. Other work on the machine only ever adds time.
-func timeOf(ctx context.Context, run func() error) (float64, error) {
-	const fewest, most, enough = 8, 60, 1500 * time.Millisecond
-	var times []time.Duration
-	for start := time.Now(); len(times) < fewest || len(times) < most && time.Since(start) < enough; {
-		before := time.Now()
-		if err := errors.Join(run(), ctx.Err()); err != nil {
-			return 0, err
-		}
-		times = append(times, time.Since(before))
-	}
-	slices.Sort(times)
-	return milliseconds(times[len(times)/4]), nil
 }

@@ -46,7 +46,10 @@ func (j *job) lightenGraph(ctx context.Context, files []string) (err error) {
 	if err := g.addResolutions(ctx); err != nil {
 		return err
 	}
-	return g.addPruned(ctx)
+	if err := g.addPruned(ctx); err != nil {
+		return err
+	}
+	return j.timeInTurns(ctx, g.time)
 }
 
 // rewrite adds a candidate. It returns no model if that could not be made, or is not worth building on.

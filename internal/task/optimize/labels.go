@@ -7,11 +7,12 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 )
 
-// labelsFile has a row for each sample: its file, then its class.
+// labelsFile has a row for each sample: its file and its class.
 const labelsFile = "labels.csv"
 
 // label gives each sample its class, from labels.csv or else from the name of its folder, and reports whether all have one.
@@ -99,12 +100,20 @@ func parseLabels(text string) (map[string]string, error) {
 	rows, err := r.ReadAll()
 	listed := map[string]string{}
 	for _, row := range rows {
-		if len(row) >= 2 {
-			listed[fileKey(row[0])] = strings.TrimSpace(row[1])
+		if len(row) < 2 {
+			continue
 		}
+		if namesSample(row[1]) && !namesSample(row[0]) {
+			row[0], row[1] = row[1], row[0]
+		}
+		listed[fileKey(row[0])] = strings.TrimSpace(row[1])
 	}
 	if err == nil && len(listed) == 0 {
 		err = errors.New("no row has two columns")
 	}
 	return listed, err
+}
+
+func namesSample(cell string) bool {
+	return slices.Contains([]string{".jpg", ".jpeg", ".png", ".webp", ".npy"}, path.Ext(fileKey(cell)))
 }

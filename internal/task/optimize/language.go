@@ -73,20 +73,38 @@ func (j *job) lightenLanguage(ctx context.Context, files []string) error {
 			return err
 		}
 	}
-	return nil
+	return j.timeInTurns(ctx, b.time)
 }
 
-func (b *languageBench) try(ctx context.Context, c *Candidate) error {
-	model, err := engine.OpenLanguage(b.path(c), engine.LanguageOptions{Options: b.engineOptions(), Context: b.source.Chat.Context, Slots: b.source.Chat.Slots, Cache: b.source.Chat.Cache})
-	if err != nil {
-		return err
-	}
-	defer model.Close()
-	c.LatencyMS, err = timeOf(ctx, func() error {
+func (b *languageBench) load(c *Candidate) (*engine.LanguageModel, error) {
+	settings := b.source.Chat
+	return engine.OpenLanguage(b.path(c), engine.LanguageOptions{Options: b.engineOptions(), Context: settings.Context, Slots: settings.Slots, Cache: settings.Cache})
+}
+
+func timeToken(ctx context.Context, model *engine.LanguageModel) (float64, error) {
+	return timeOf(ctx, func() error {
 		model.Truncate(0, model.Length(0)%model.Context())
 		_, err := model.Step([]engine.Feed{{Tokens: []int32{0}}})
 		return err
 	})
+}
+
+func (b *languageBench) time(ctx context.Context, c *Candidate) (float64, error) {
+	model, err := b.load(c)
+	if err != nil {
+		return 0, err
+	}
+	defer model.Close()
+	return timeToken(ctx, model)
+}
+
+func (b *languageBench) try(ctx context.Context, c *Candidate) error {
+	model, err := b.load(c)
+	if err != nil {
+		return err
+	}
+	defer model.Close()
+	c.LatencyMS, err = timeToken(ctx, model)
 	host, gpu := model.Memory()
 	if c.MemoryBytes, b.Device = host+gpu, model.Device(); err != nil || b.passages == nil {
 		return err

@@ -229,6 +229,12 @@ func TestCommentsAndSettingsSurvive(t *testing.T) {
 	}
 }
 
+func TestLabelsMayComeBeforeTheirFiles(t *testing.T) {
+	if listed, err := parseLabels("class,file\r\nSt. Bernard, Dogs\\A.JPG\r\n"); err != nil || listed["dogs/a.jpg"] != "St. Bernard" {
+		t.Errorf("got %q, %v", listed, err)
+	}
+}
+
 func FuzzLabels(f *testing.F) {
 	f.Add("file;class\na.jpg;\"tabby, cat\"")
 	f.Fuzz(func(t *testing.T, text string) {

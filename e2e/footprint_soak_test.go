@@ -30,7 +30,6 @@ func processorTime(t *testing.T, pid int) (total time.Duration) {
 
 // TestSoakIdleFootprint watches an enrolled device that serves a model, has a sensor, and feeds a watchdog as in its unit.
 func TestSoakIdleFootprint(t *testing.T) {
-	const watched = 2 * time.Minute
 	c := newController(t)
 	state, dir := c.enroll("idle"), t.TempDir()
 	write(t, filepath.Join(dir, "class/thermal/thermal_zone0/temp"), []byte("45000\n"))
@@ -47,6 +46,7 @@ func TestSoakIdleFootprint(t *testing.T) {
 	}
 	first := serve()
 	c.ctl("push", filepath.Dir(testenv.SmallModel()), "--wait", "--all-at-once").want(0)
+	watchIdle(t, "after an update", first, client.New(socket))
 	first.stop()
 
 	began, app := time.Now(), client.New(socket)
@@ -55,10 +55,14 @@ func TestSoakIdleFootprint(t *testing.T) {
 		time.Sleep(time.Millisecond)
 	}
 	t.Logf("the socket answered %s after the start", time.Since(began).Round(time.Millisecond))
-	_, err = app.Predict(t.Context(), "shapes", read(t, filepath.Join(testenv.Root(), "examples/ring.png")))
-	must(t, err)
 	within(t, patience, "it is online", func() bool { return c.devices()[0].Online })
+	watchIdle(t, "after a start", device, app)
+}
 
+func watchIdle(t *testing.T, when string, device daemon, app *client.Client) {
+	const watched = 2 * time.Minute
+	_, err := app.Predict(t.Context(), "shapes", read(t, filepath.Join(testenv.Root(), "examples/ring.png")))
+	must(t, err)
 	before, mostKiB := processorTime(t, device.Pid), 0
 	for range watched / time.Second {
 		time.Sleep(time.Second)
@@ -69,7 +73,7 @@ func TestSoakIdleFootprint(t *testing.T) {
 		mostKiB = max(mostKiB, kiB)
 	}
 	percent := 100 * float64(processorTime(t, device.Pid)-before) / float64(watched)
-	t.Logf("idle for %s: at most %.1f MiB resident, and %.2f%% of a core", watched, float64(mostKiB)/1024, percent)
+	t.Logf("idle for %s %s: at most %.1f MiB resident, and %.2f%% of a core", watched, when, float64(mostKiB)/1024, percent)
 	if mostKiB > 30<<10 || percent >= 0.5 {
 		t.Error("that is over 30 MiB, or 0.5%")
 	}

@@ -114,15 +114,16 @@ func TestMetadataWithoutSignaturesIsRefused(t *testing.T) {
 }
 
 func TestMetadataMixedFromTwoTimesIsRefused(t *testing.T) {
-	w := newWorld(t)
-	first := w.publish("1", nil)
-	old, err := trust.ReadHead(w.repo.dir)
-	must(t, err)
-	oldSnapshot, err := fs.ReadFile(w.repo, trust.Path(metadata.SNAPSHOT, old.Version))
-	must(t, err)
-	w.publish("2", nil)
-	for role, data := range map[string][]byte{"snapshot": oldSnapshot, "targets": old.Targets} {
-		err := w.store.Stage(t.Context(), w.tampered(role+".json", func([]byte) []byte { return data }), first)
+	for _, role := range []string{metadata.SNAPSHOT, metadata.TARGETS} {
+		w := newWorld(t) // a store that holds the true file would not fetch the old one
+		first := w.publish("1", nil)
+		head, err := trust.ReadHead(w.repo.dir)
+		must(t, err)
+		version := map[string]int64{metadata.SNAPSHOT: head.Version, metadata.TARGETS: head.TargetsVersion}[role]
+		old, err := fs.ReadFile(w.repo, trust.Path(role, version))
+		must(t, err)
+		w.publish("2", nil)
+		err = w.store.Stage(t.Context(), w.tampered(role+".json", func([]byte) []byte { return old }), first)
 		wantError(t, err, "the "+role+" metadata does not belong with the rest")
 	}
 }

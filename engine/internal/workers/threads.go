@@ -17,7 +17,7 @@ var most = sync.OnceValue(func() int {
 	return min(runtime.NumCPU(), runtime.GOMAXPROCS(0), quota(os.DirFS("/")))
 })
 
-// Most returns how many threads the process's affinity, GOMAXPROCS and control group allowed when it started.
+// Most returns how many threads the process's affinity, GOMAXPROCS and control group allowed at first use.
 func Most() int { return most() }
 
 // Threads returns how many a loop may use now.

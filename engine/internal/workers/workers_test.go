@@ -59,6 +59,7 @@ func TestALimitOfOneKeepsWorkOnTheCaller(t *testing.T) {
 func TestALoopAllocatesNothing(t *testing.T) {
 	var sum atomic.Int64
 	task := func(_, item int) { sum.Add(int64(item)) }
+	Do(16, task) // AllocsPerRun lowers GOMAXPROCS, and a pool started under it would have no helpers
 	if allocations := testing.AllocsPerRun(200, func() { Do(16, task) }); allocations > 0 {
 		t.Errorf("%v allocations a loop", allocations)
 	}

@@ -3,15 +3,11 @@ package operator
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
-	"path/filepath"
 
 	"edged/fleet/internal/api"
 	"edged/fleet/internal/folder"
 	"edged/internal/jsonhttp"
-	"edged/internal/manifest"
-	"edged/internal/wire"
 	"edged/ota"
 )
 
@@ -41,23 +37,6 @@ func (c *Client) sign(ctx context.Context, unsigned ota.Draft, options PushOptio
 		}
 	}
 	return signer.Publish(ctx, to, unsigned, options.Uploaded)
-}
-
-func makeSelfTests(ctx context.Context, d ota.Draft, record func(file string) ([]byte, error), warn func(string)) (map[string][]byte, error) {
-	m, err := manifest.Parse(d.ModelTOML)
-	if err != nil || wire.AgentArch(m.Name) != "" {
-		return nil, err
-	}
-	tests := map[string][]byte{}
-	for _, v := range m.Variants {
-		if tests[v.File], err = record(filepath.Join(d.Dir, v.File)); err != nil {
-			warn(fmt.Sprintf("variant %s goes without a self-test: %v", v.Name, err))
-		}
-		if err := ctx.Err(); err != nil {
-			return nil, err
-		}
-	}
-	return tests, nil
 }
 
 // packingDestination uploads without JSON.

@@ -103,11 +103,15 @@ func (r *Repository) Renew() error {
 				return err
 			}
 		}
-		if left := time.Until(head.Expires); left > trust.OnlineLifetime/2 && left < 2*trust.OnlineLifetime {
+		if left := head.Expires.Sub(r.clock.Now()); left > trust.OnlineLifetime/2 && left < 2*trust.OnlineLifetime {
 			return nil
 		}
-		return head.Advance(r.dir, a.onlineKey)
+		return r.advance(a, head)
 	})
+}
+
+func (r *Repository) advance(a *authority, head trust.Head) error {
+	return head.Advance(r.dir, a.onlineKey, r.Next(), r.clock)
 }
 
 // adopt brings the head into line with the newest root, which also finishes an Amend that was interrupted.
@@ -121,13 +125,13 @@ func (r *Repository) adopt(a *authority, head trust.Head) error {
 		next, _ := os.ReadFile(filepath.Join(r.dir, trust.Path(metadata.TARGETS, head.TargetsVersion+1)))
 		if _, err := trust.ParseTargets(a.root, next); err == nil {
 			head.TargetsVersion, head.Targets = head.TargetsVersion+1, next
-			return head.Advance(r.dir, a.onlineKey)
+			return r.advance(a, head)
 		}
 	}
 	if trust.SignedBy(a.root, r.dir) {
 		return nil
 	}
-	return head.Advance(r.dir, a.onlineKey)
+	return r.advance(a, head)
 }
 
 // NextOnlineKey makes a new online key, which takes over once Amend is given a root that names it.
@@ -179,7 +183,7 @@ func (r *Repository) Amend(rootData, targetsData []byte) error {
 		if a, err = r.current(); err != nil {
 			return err
 		}
-		if err := head.Advance(r.dir, a.onlineKey); err != nil {
+		if err := r.advance(a, head); err != nil {
 			return err
 		}
 		return r.adopt(a, head)
@@ -189,12 +193,12 @@ func (r *Repository) Amend(rootData, targetsData []byte) error {
 // Warnings says what is about to expire, and what to do about it.
 func (r *Repository) Warnings() (warnings []string) {
 	if err := r.change(func(a *authority, head trust.Head) error {
-		if time.Until(head.Expires) < trust.OnlineLifetime/2-time.Hour {
+		if head.Expires.Sub(r.clock.Now()) < trust.OnlineLifetime/2-time.Hour {
 			warnings = append(warnings, fmt.Sprintf("the controller has failed to renew its metadata, so updates stop on %s: see its log", head.Expires.Format(time.DateOnly)))
 		}
 		targets, err := trust.ParseTargets(a.root, head.Targets)
 		if err == nil {
-			warnings = append(warnings, trust.Warnings(a.root, targets)...)
+			warnings = append(warnings, trust.Warnings(a.root, targets, r.clock.Now())...)
 		}
 		return err
 	}); err != nil {

@@ -2,6 +2,7 @@ package ota
 
 import (
 	"archive/tar"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -54,7 +55,7 @@ func (r *Repository) SealBundle(release Release, devices []string, lifetime time
 			}
 		}
 		sum := sha256.Sum256(head.Targets)
-		order := trust.Order{Devices: devices, Issued: time.Now().UTC(), Expires: trust.Expiry(lifetime), TargetsSHA256: sum[:]}
+		order := trust.Order{Devices: devices, Number: r.Next(), Issued: r.clock.Now().UTC(), Expires: r.clock.Expiry(lifetime), TargetsSHA256: sum[:]}
 		if order.Release, err = json.Marshal(release); err != nil {
 			return err
 		}
@@ -113,7 +114,7 @@ func (d Draft) WriteBundle(ctx context.Context, w io.Writer, sealed []byte, prog
 
 // Bundle is a release that came without a network. Its order has been verified, and its files are still to be read.
 type Bundle struct {
-	// Assigned has a Rollout below zero, which differs from one bundle to the next.
+	// Assigned has as its Rollout minus the order's number, from Repository.Next.
 	Assigned
 
 	store   *Store
@@ -136,7 +137,8 @@ func (s *Store) OpenBundle(ctx context.Context, device string, from io.Reader) (
 	if err != nil {
 		return nil, err
 	}
-	b.targets, b.Rollout = own, -order.Issued.UnixMilli()
+	b.targets = own
+	b.Rollout = -cmp.Or(order.Number, order.Issued.UnixMilli()) // the first release's bundles have no number
 	if err := json.Unmarshal(order.Release, &b.Release); err != nil {
 		return nil, err
 	}

@@ -57,7 +57,7 @@ func (s storedFiles) Open(name string) (fs.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	answer, err := trust.TellTime(nonce, a.onlineKey)
+	answer, err := trust.TellTime(nonce, s.r.clock.Now(), s.r.Next(), a.onlineKey)
 	return memoryFile{bytes.NewReader(answer), name}, err
 }
 

@@ -73,7 +73,7 @@ func TestStolenControllerCannotIntroduceARelease(t *testing.T) {
 		targets.Signed.Version = head.TargetsVersion
 		head.Targets, err = trust.Sign(targets, key)
 		must(t, err)
-		must(t, head.Advance(w.repo.dir, w.key("online")))
+		must(t, head.Advance(w.repo.dir, w.key("online"), 0, nil))
 		wantError(t, w.stage(evil), "targets metadata has no valid signature")
 	}
 	_, err = w.signer.Publish(t.Context(), w.repo, draftOf(t, "2", nil), nil)

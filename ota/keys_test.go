@@ -90,11 +90,11 @@ func TestRevokedKeysSignNothing(t *testing.T) {
 	must(t, err)
 	targets, err := metadata.Targets().FromBytes(head.Targets)
 	must(t, err)
-	must(t, head.Advance(w.repo.dir, onlineKey))
+	must(t, head.Advance(w.repo.dir, onlineKey, 0, nil))
 	wantError(t, w.stage(r), "timestamp metadata has no valid signature")
 	head.Targets, err = trust.Sign(targets, targetsKey)
 	must(t, err)
-	must(t, head.Advance(w.repo.dir, w.key(keyring.Online)))
+	must(t, head.Advance(w.repo.dir, w.key(keyring.Online), 0, nil))
 	wantError(t, w.stage(r), "targets metadata has no valid signature")
 
 	root, err := trust.ParseRoot(w.repo.Roots()[0])
@@ -115,9 +115,9 @@ func TestRotationUndoesAThiefsUseOfAllTheNumbers(t *testing.T) {
 	must(t, err)
 	ahead := head
 	ahead.Version = 1 << 50
-	must(t, ahead.Advance(w.repo.dir, w.key(keyring.Online)))
+	must(t, ahead.Advance(w.repo.dir, w.key(keyring.Online), 0, nil))
 	must(t, w.stage(r))
-	must(t, head.Advance(w.repo.dir, w.key(keyring.Online)))
+	must(t, head.Advance(w.repo.dir, w.key(keyring.Online), 0, nil))
 	wantError(t, w.accept(w.assignment("me", 1)), "replay")
 	wantError(t, w.stage(r), "stale")
 

@@ -170,7 +170,7 @@ func TestRepositoryStillServesAfterMonthsAndStoreAfterDecades(t *testing.T) {
 			time.Sleep(day)
 			must(t, w.repo.Renew())
 		}
-		if files, _ := os.ReadDir(filepath.Join(w.repo.dir, "metadata")); len(files) > 13 {
+		if files, _ := os.ReadDir(filepath.Join(w.repo.dir, "metadata")); len(files) > 14 {
 			t.Errorf("renewals have left %d files", len(files))
 		}
 

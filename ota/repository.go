@@ -10,6 +10,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"syscall"
+	"time"
 
 	"github.com/theupdateframework/go-tuf/v2/metadata"
 	"golang.org/x/sync/errgroup"
@@ -31,6 +32,8 @@ const (
 // Signer, and an fs.FS of what devices may fetch. Several processes may share one.
 type Repository struct {
 	dir, keyDir string
+	clock       trust.Clock
+	counter     fleetCounter
 	authority   atomic.Pointer[authority]
 	// Blobs written without a sync, and how many of those Publish has since synced.
 	// If a power cut tears one before that, Missing finds it.
@@ -49,23 +52,32 @@ func CreateRepository(dir, onlineKeyDir, operatorKeyDir, passphrase string) erro
 	if err := errors.Join(rootErr, targetsErr, onlineErr); err != nil {
 		return err
 	}
-	root, err := trust.NewRoot(rootKey, targetsKey, onlineKey)
+	var system trust.Clock
+	expires := system.Expiry(trust.OfflineLifetime)
+	root, err := trust.NewRoot(rootKey, targetsKey, onlineKey, expires)
 	if err != nil {
 		return err
 	}
-	targets, err := trust.Sign(metadata.Targets(trust.Expiry(trust.OfflineLifetime)), targetsKey)
+	targets, err := trust.Sign(metadata.Targets(expires), targetsKey)
 	if err != nil {
 		return err
 	}
 	return errors.Join(
 		trust.Put(operatorKeyDir, trust.RootFile, root),
 		trust.Put(dir, trust.Path(metadata.ROOT, 1), root),
-		trust.Head{TargetsVersion: 1, Targets: targets}.Advance(dir, onlineKey))
+		trust.Head{TargetsVersion: 1, Targets: targets}.Advance(dir, onlineKey, 1, system))
 }
 
 // OpenRepository needs none of the operator's keys.
 func OpenRepository(dir, onlineKeyDir string) (*Repository, error) {
-	r := &Repository{dir: dir, keyDir: onlineKeyDir}
+	return OpenRepositoryWithClock(dir, onlineKeyDir, time.Now)
+}
+
+// OpenRepositoryWithClock is OpenRepository with another clock than the system's.
+func OpenRepositoryWithClock(dir, onlineKeyDir string, now func() time.Time) (*Repository, error) {
+	r := &Repository{dir: dir, keyDir: onlineKeyDir, clock: now}
+	r.counter = fleetCounter{path: filepath.Join(dir, counterPath), clock: now}
+	r.counter.load()
 	if _, err := r.current(); err != nil {
 		return nil, err
 	}
@@ -90,6 +102,7 @@ func (r *Repository) change(work func(*authority, trust.Head) error) error {
 	if err != nil {
 		return err
 	}
+	r.Witness(max(head.Version, head.TargetsVersion))
 	return work(a, head)
 }
 
@@ -187,7 +200,7 @@ func (r *Repository) Publish(_ context.Context, targetsData, indexData []byte) e
 			return err
 		}
 		head.TargetsVersion, head.Targets = targets.Signed.Version, targetsData
-		return head.Advance(r.dir, now.onlineKey)
+		return r.advance(now, head)
 	})
 }
 

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"sync"
+	"time"
 
 	"github.com/theupdateframework/go-tuf/v2/metadata"
 
@@ -88,6 +89,9 @@ func OpenSigner(operatorKeyDir, passphrase string) (*Signer, error) {
 	return &Signer{root: ring.Root, ring: ring}, nil
 }
 
+// SetClock replaces the system's clock. Call it before the signer is used.
+func (s *Signer) SetClock(now func() time.Time) { s.ring.Clock = now }
+
 // Publish signs and uploads a release. Publishing the same one again only mends
 // its stored copy. progress, if not nil, follows the upload in bytes. Where other
 // keys must sign too, the error names the file to take to their holders.
@@ -161,7 +165,7 @@ func (s *Signer) add(ctx context.Context, to Destination, current []byte, releas
 	}
 	targets.Signed.Targets[name] = target
 	targets.Signed.Version++
-	targets.Signed.Expires = trust.Expiry(trust.OfflineLifetime)
+	targets.Signed.Expires = s.ring.Clock.Expiry(trust.OfflineLifetime)
 	proposal := keyring.Proposal{Base: keyring.State{Targets: current}, Index: indexData}
 	if proposal.Targets, err = trust.Sign(targets); err != nil {
 		return nil, err

@@ -169,14 +169,14 @@ func (d *Draft) Propose() (p Proposal, err error) {
 	}
 	if d.newRoot {
 		d.root.Signed.Version++
-		d.root.Signed.Expires = trust.Expiry(trust.OfflineLifetime)
+		d.root.Signed.Expires = d.ring.Clock.Expiry(trust.OfflineLifetime)
 		if p.Root, err = trust.Sign(d.root); err != nil {
 			return p, err
 		}
 	}
 	if d.newTargets || d.root.VerifyDelegate(Targets, d.targets) != nil {
 		d.targets.Signed.Version++
-		d.targets.Signed.Expires = trust.Expiry(trust.OfflineLifetime)
+		d.targets.Signed.Expires = d.ring.Clock.Expiry(trust.OfflineLifetime)
 		p.Targets, err = trust.Sign(d.targets)
 	}
 	return p, err

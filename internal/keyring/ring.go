@@ -43,7 +43,8 @@ func tufRoles(role string) []string {
 
 // Ring is a folder of keys, and the root that their owner trusts.
 type Ring struct {
-	Root *trust.Root
+	Root  *trust.Root
+	Clock trust.Clock // dates what the ring signs
 
 	dir, passphrase string
 	files           []string

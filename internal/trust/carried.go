@@ -24,6 +24,7 @@ type Carried struct {
 type Order struct {
 	Release       json.RawMessage `json:"release"`
 	Devices       []string        `json:"devices,omitempty"` // IDs; none means the whole fleet
+	Number        int64           `json:"number,omitempty"`  // from the counter that numbers assignments
 	Issued        time.Time       `json:"issued"`
 	Expires       time.Time       `json:"expires"`
 	TargetsSHA256 []byte          `json:"targets_sha256"`

@@ -36,8 +36,8 @@ type Fetch func(ctx context.Context, path string, limit int64) ([]byte, error)
 // and so notices older metadata being replayed.
 type Client struct {
 	Dir string
-	Now func() time.Time // the device's own clock, if not time.Now
-	mu  sync.Mutex       // one refresh at a time
+	Now Clock      // the device's own clock, if not time.Now
+	mu  sync.Mutex // one refresh at a time
 
 	checked atomic.Pointer[checkedRoot]
 }

@@ -29,11 +29,13 @@ const (
 type statedTime struct {
 	Nonce string `json:"nonce,omitempty"`
 	Unix  int64  `json:"unix"`
+	// Number is the controller's counter at that time. It orders two readings of a clock that may have been wrong.
+	Number int64 `json:"number,omitempty"`
 }
 
 // TellTime answers a request for TimePrefix and nonce.
-func TellTime(nonce string, onlineKey ed25519.PrivateKey) ([]byte, error) {
-	return signedTime.Seal(statedTime{nonce, time.Now().Unix()}, onlineKey)
+func TellTime(nonce string, now time.Time, number int64, onlineKey ed25519.PrivateKey) ([]byte, error) {
+	return signedTime.Seal(statedTime{nonce, now.Unix(), number}, onlineKey)
 }
 
 // clock is the time by which expiry is judged, and whose it is.
@@ -63,10 +65,7 @@ func (c *Client) askTime(ctx context.Context, fetch Fetch, root *Root) (clock, e
 
 // ownTime is the device's clock, but never earlier than the last time that the controller signed.
 func (c *Client) ownTime() clock {
-	now := time.Now()
-	if c.Now != nil {
-		now = c.Now()
-	}
+	now := c.Now.Now()
 	if floor := c.lastSignedTime(); now.Before(floor) {
 		return clock{floor, "the last time that the controller signed", "it was frozen or replayed"}
 	}

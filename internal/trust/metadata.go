@@ -35,11 +35,6 @@ func Path(role string, version int64) string {
 	return fmt.Sprintf("metadata/%d.%s.json", version, role)
 }
 
-// Expiry is in the form that every TUF client reads: UTC, in whole seconds.
-func Expiry(lifetime time.Duration) time.Time {
-	return time.Now().Add(lifetime).UTC().Truncate(time.Second)
-}
-
 // Sign replaces meta's signatures and returns it encoded.
 func Sign[T metadata.Roles](meta *metadata.Metadata[T], keys ...ed25519.PrivateKey) ([]byte, error) {
 	meta.ClearSignatures()
@@ -73,8 +68,8 @@ func KeyID(public ed25519.PublicKey) string {
 }
 
 // NewRoot returns the first root of a repository.
-func NewRoot(rootKey, targetsKey, onlineKey ed25519.PrivateKey) ([]byte, error) {
-	root := metadata.Root(Expiry(OfflineLifetime))
+func NewRoot(rootKey, targetsKey, onlineKey ed25519.PrivateKey, expires time.Time) ([]byte, error) {
+	root := metadata.Root(expires)
 	for role, key := range map[string]ed25519.PrivateKey{
 		metadata.ROOT: rootKey, metadata.TARGETS: targetsKey,
 		metadata.SNAPSHOT: onlineKey, metadata.TIMESTAMP: onlineKey,
@@ -148,10 +143,10 @@ func Survive(err *error) {
 }
 
 // Warnings says what only the operator can renew, from half a year before it expires.
-func Warnings(root *Root, targets *Targets) (warnings []string) {
+func Warnings(root *Root, targets *Targets, now time.Time) (warnings []string) {
 	const notice = 180 * 24 * time.Hour
 	warn := func(what string, expires time.Time) {
-		if left := time.Until(expires); left < notice {
+		if left := expires.Sub(now); left < notice {
 			verb := "expires"
 			if left < 0 {
 				verb = "expired"

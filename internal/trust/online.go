@@ -7,6 +7,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/theupdateframework/go-tuf/v2/metadata"
@@ -48,18 +51,19 @@ func SignedBy(root *Root, dir string) bool {
 	return err == nil && root.VerifyDelegate(metadata.TIMESTAMP, timestamp) == nil
 }
 
-// Advance stores h's targets under a fresh snapshot and timestamp. The
-// timestamp is written last, so an interruption leaves the old head whole.
-func (h Head) Advance(dir string, onlineKey ed25519.PrivateKey) error {
-	version := h.Version + 1
-	snapshot := metadata.Snapshot(Expiry(OnlineLifetime))
+// Advance stores h's targets under a fresh snapshot and timestamp, whose version is at least number.
+// The timestamp is written last, so an interruption leaves the old head whole.
+func (h Head) Advance(dir string, onlineKey ed25519.PrivateKey, number int64, clock Clock) error {
+	version := max(number, h.Version+1)
+	expires := clock.Expiry(OnlineLifetime)
+	snapshot := metadata.Snapshot(expires)
 	snapshot.Signed.Version = version
 	snapshot.Signed.Meta[targetsFile] = describe(h.TargetsVersion, h.Targets)
 	snapshotData, err := Sign(snapshot, onlineKey)
 	if err != nil {
 		return err
 	}
-	timestamp := metadata.Timestamp(Expiry(OnlineLifetime))
+	timestamp := metadata.Timestamp(expires)
 	timestamp.Signed.Version = version
 	timestamp.Signed.Meta[snapshotFile] = describe(version, snapshotData)
 	timestampData, err := Sign(timestamp, onlineKey)
@@ -75,10 +79,37 @@ func (h Head) Advance(dir string, onlineKey ed25519.PrivateKey) error {
 	if err := Put(dir, TimestampPath, timestampData); err != nil {
 		return err
 	}
-	// Usually there is nothing to remove.
-	_ = os.Remove(filepath.Join(dir, Path(metadata.SNAPSHOT, version-keptVersions)))
-	_ = os.Remove(filepath.Join(dir, Path(metadata.TARGETS, h.TargetsVersion-keptVersions)))
+	prune(dir, metadata.SNAPSHOT, version)
+	prune(dir, metadata.TARGETS, h.TargetsVersion)
 	return nil
+}
+
+// Versions lists the versions of a role's metadata that dir holds, lowest first.
+func Versions(dir, role string) (versions []int64) {
+	entries, _ := os.ReadDir(filepath.Join(dir, filepath.Dir(TimestampPath))) // a folder that cannot be read has none
+	for _, entry := range entries {
+		digits, ofRole := strings.CutSuffix(entry.Name(), "."+role+".json")
+		if !ofRole {
+			continue
+		}
+		version, err := strconv.ParseInt(digits, 10, 64)
+		if err == nil {
+			versions = append(versions, version)
+		}
+	}
+	slices.Sort(versions)
+	return versions
+}
+
+// prune removes all but the current version and the few before it.
+func prune(dir, role string, current int64) {
+	versions := Versions(dir, role)
+	at, _ := slices.BinarySearch(versions, current)
+	for i, version := range versions {
+		if i <= at-keptVersions || i > at {
+			_ = os.Remove(filepath.Join(dir, Path(role, version))) // tried again at the next change
+		}
+	}
 }
 
 func describe(version int64, data []byte) *metadata.MetaFiles {

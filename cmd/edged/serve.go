@@ -38,7 +38,7 @@ func serveCommand() *cobra.Command {
 					return err
 				}
 			}
-			options.Log = journal.NewLogger(cmd.ErrOrStderr(), "edged")
+			options.Log = journal.Start(cmd)
 			hangUps := make(chan os.Signal, 1)
 			signal.Notify(hangUps, syscall.SIGHUP)
 			defer signal.Stop(hangUps)

@@ -13,6 +13,8 @@ import (
 	"unicode"
 
 	"github.com/spf13/cobra"
+
+	"edged/internal/logqueue"
 )
 
 // Version is set by the linker in release builds.
@@ -39,6 +41,7 @@ func Usagef(format string, args ...any) error {
 // SIGINT or SIGTERM; a second signal kills the process. An error that matches
 // errors.ErrUnsupported means a valid model that edged cannot run.
 func Run(root *cobra.Command) int {
+	defer logqueue.Stderr.Flush()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop)

@@ -3,29 +3,42 @@ package journal
 
 import (
 	"context"
-	"io"
 	"log/slog"
 	"maps"
 	"os"
+	"os/signal"
 	"strconv"
 	"strings"
+	"syscall"
 
 	"github.com/coreos/go-systemd/v22/journal"
+	"github.com/spf13/cobra"
 
 	"edged/internal/cli"
+	"edged/internal/logqueue"
 )
 
-// NewLogger writes to the journal if out is a standard error that systemd has connected there, and otherwise to out.
-func NewLogger(out io.Writer, program string) *slog.Logger {
-	text := slog.NewTextHandler(out, nil)
-	if connected, _ := journal.StderrIsJournalStream(); !connected || out != os.Stderr {
-		return slog.New(text)
+// Start returns the logger of a command that runs as a daemon. From here on, nothing that the process
+// logs waits for a reader, be it through this logger, the default one or the command's final error.
+func Start(cmd *cobra.Command) *slog.Logger {
+	if cmd.ErrOrStderr() != os.Stderr {
+		return slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
 	}
-	return slog.New(handler{Handler: text, send: journal.Send, fields: map[string]string{"SYSLOG_IDENTIFIER": program}})
+	// Go ends a program that writes to a closed standard error, unless it takes the signal.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	cmd.Root().SetErr(logqueue.Stderr)
+	log := slog.New(slog.NewTextHandler(logqueue.Stderr, nil))
+	if connected, _ := journal.StderrIsJournalStream(); connected {
+		log = slog.New(handler{Handler: slog.NewTextHandler(os.Stderr, nil), queue: logqueue.Stderr, send: journal.Send,
+			fields: map[string]string{"SYSLOG_IDENTIFIER": cmd.Root().Name()}})
+	}
+	slog.SetDefault(log)
+	return log
 }
 
 type handler struct {
 	slog.Handler // for when the journal cannot be reached
+	queue        *logqueue.Queue
 	send         func(string, journal.Priority, map[string]string) error
 	group        string
 	details      string // repeated in the message, since journalctl shows no fields by default
@@ -58,9 +71,15 @@ func (h *handler) add(attr slog.Attr) bool {
 func (h handler) Handle(ctx context.Context, record slog.Record) error {
 	h.fields = maps.Clone(h.fields)
 	record.Attrs(h.add)
-	if h.send(cli.Cell(record.Message+h.details), priority(record.Level), h.fields) != nil {
-		return h.Handler.Handle(ctx, record)
-	}
+	message := cli.Cell(record.Message + h.details)
+	record = record.Clone()
+	// The fields hold the same text again.
+	h.queue.Send(2*len(message), func() error {
+		if h.send(message, priority(record.Level), h.fields) != nil {
+			return h.Handler.Handle(ctx, record)
+		}
+		return nil
+	})
 	return nil
 }
 

@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"edged/internal/logqueue"
 )
 
 const (
@@ -54,6 +56,7 @@ func (l Launcher) Run(ctx context.Context) {
 			defer stop()
 		}
 		l.Log.Info("starting a self-update", "version", b.Version, "packaged", l.Version, "on_trial", r.Trial != nil)
+		logqueue.Stderr.Flush()
 		if ctx.Err() != nil { // the build would never hear of the signal
 			return nil
 		}
@@ -145,6 +148,7 @@ func bootID() string {
 
 // Relaunch ends this process in favour of a new start of the launcher. It returns only on failure.
 func Relaunch() error {
+	logqueue.Stderr.Flush()
 	if os.Getenv("NOTIFY_SOCKET") != "" {
 		os.Exit(exitRestart)
 	}

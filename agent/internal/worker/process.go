@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"edged/engine"
+	"edged/internal/logqueue"
 )
 
 const (
@@ -94,7 +95,8 @@ func spawn(args []string, intake *intake) (*process, error) {
 		Path:       "/proc/self/exe", // still this build after an upgrade replaces the file
 		Args:       append([]string{os.Args[0]}, args...),
 		Env:        slices.DeleteFunc(os.Environ(), isForSystemd),
-		Stderr:     os.Stderr,
+		Stderr:     logqueue.Stderr,
+		WaitDelay:  exitPatience / 4, // a process that the driver started may keep the pipe open
 		ExtraFiles: []*os.File{theirs, memory.file},
 		// In its own group, a worker is spared the terminal's Ctrl-C while requests drain.
 		SysProcAttr: &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL, Setpgid: true},

@@ -40,7 +40,7 @@ func serveCommand(dir *fleetDir) *cobra.Command {
 		Short: "Run the controller and its MQTT broker",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return controller.Serve(cmd.Context(), string(*dir), journal.NewLogger(cmd.ErrOrStderr(), "edgectl"))
+			return controller.Serve(cmd.Context(), string(*dir), journal.Start(cmd))
 		},
 	}
 }

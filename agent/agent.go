@@ -44,11 +44,11 @@ func Serve(ctx context.Context, options Options) error {
 	if options.SelfUpdate && options.ModelsDir == "" && len(options.WorkerArgs) > 0 {
 		return serveNewestBuild(ctx, options)
 	}
-	settings, err := config.Load(options.ConfigFile)
+	d, err := configuredDevice(options)
 	if err != nil {
 		return err
 	}
-	return newDevice(options, settings).run(ctx)
+	return d.run(ctx)
 }
 
 // Enroll joins the fleet that made token, and returns the device's name there.

@@ -29,17 +29,18 @@ const drainTimeout = 10 * time.Second
 // device wires together parts that each own their state.
 type device struct {
 	Options
-	settings config.Config // at start-up
-	problems problems
-	builds   *builds.Keeper // nil if it cannot update itself
-	reloaded atomic.Pointer[config.Config]
-	models   *serving.Registry
-	heat     *heat
-	events   events.Bus
-	meter    meter.Meter
-	changed  chan struct{}             // asks the link for a report
-	link     atomic.Pointer[link.Link] // nil until enrolled
-	updates  atomic.Pointer[updating]  // likewise
+	settings   config.Config // at start-up
+	configFile configFile
+	problems   problems
+	builds     *builds.Keeper // nil if it cannot update itself
+	reloaded   atomic.Pointer[config.Config]
+	models     *serving.Registry
+	heat       *heat
+	events     events.Bus
+	meter      meter.Meter
+	changed    chan struct{}             // asks the link for a report
+	link       atomic.Pointer[link.Link] // nil until enrolled
+	updates    atomic.Pointer[updating]  // likewise
 }
 
 func newDevice(options Options, settings config.Config) *device {

@@ -36,13 +36,15 @@ func serveNewestBuild(ctx context.Context, options Options) (err error) {
 	keeper := builds.Open(builds.Config{StateDir: options.StateDir, Version: cli.Version, Log: options.Log,
 		Restart: func() { stop(errRestart) },
 		Healthy: func(ctx context.Context, models []string) error { return d.fitToKeep(ctx, models) }})
-	settings, err := config.Load(options.ConfigFile)
+	d, err = configuredDevice(options)
+	if err == nil && keeper.OnTrial() && errors.Is(d.configFile.problem, config.ErrLastGoodRefused) {
+		err = d.configFile.problem // the build before it could use them
+	}
 	if err == nil {
-		d = newDevice(options, settings)
 		d.builds, keeper.Events = keeper, &d.events
 		d.problems.set(d.Log, buildSubject, keeper.Problem())
 		var trial sync.WaitGroup
-		trial.Go(func() { keeper.Run(serving, settings.SelfUpdate.Soak) })
+		trial.Go(func() { keeper.Run(serving, d.settings.SelfUpdate.Soak) })
 		err = d.run(serving)
 		stop(nil)
 		trial.Wait()

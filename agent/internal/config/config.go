@@ -21,21 +21,21 @@ type Config struct {
 	SelfUpdate        SelfUpdate
 }
 
-// Load reads the file at path. With no path it reads the default file, which need not exist.
-func Load(path string) (Config, error) {
+// load reads the file at path, and also returns its content. With no path it reads the default file, which need not exist.
+func load(path string) (Config, []byte, error) {
 	optional := path == ""
 	if optional {
 		path = defaultFile()
 	}
 	data, err := plaintext.ReadFile(path, tomlfile.MaxBytes)
 	if absent := errors.Is(err, fs.ErrNotExist); err != nil && (!optional || !absent) {
-		return Config{}, fmt.Errorf("read the configuration: %w", err)
+		return Config{}, nil, fmt.Errorf("read the configuration: %w", err)
 	}
 	c, err := parse(data)
 	if err != nil {
-		return Config{}, fmt.Errorf("%s: %w", path, err)
+		return Config{}, nil, fmt.Errorf("%s: %w", path, err)
 	}
-	return c, nil
+	return c, data, nil
 }
 
 func parse(data []byte) (Config, error) {

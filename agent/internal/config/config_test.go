@@ -23,10 +23,10 @@ func asUser(t *testing.T) (home string) {
 
 func TestOnlyTheDefaultFileMayBeMissing(t *testing.T) {
 	path := filepath.Join(asUser(t), ".config/edged/edged.toml")
-	if c, err := Load(""); err != nil || c.LimitC != 0 || c.TelemetryInterval != 10*time.Second {
+	if c, _, err := load(""); err != nil || c.LimitC != 0 || c.TelemetryInterval != 10*time.Second {
 		t.Errorf("defaults: got %v, %v", c, err)
 	}
-	if _, err := Load(path); err == nil {
+	if _, _, err := load(path); err == nil {
 		t.Error("a named file that is missing was accepted")
 	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
@@ -35,7 +35,7 @@ func TestOnlyTheDefaultFileMayBeMissing(t *testing.T) {
 	if err := os.WriteFile(path, []byte(example), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	if c, err := Load(""); err != nil || c.LimitC != 72.5 || c.TelemetryInterval != 2*time.Second {
+	if c, _, err := load(""); err != nil || c.LimitC != 72.5 || c.TelemetryInterval != 2*time.Second {
 		t.Errorf("got %v, %v", c, err)
 	}
 }

@@ -20,6 +20,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"edged/agent/internal/config"
+	"edged/agent/internal/link"
 	"edged/internal/cli"
 	"edged/telemetry"
 )
@@ -51,8 +52,12 @@ func (p Patient) system(context.Context) []finding {
 }
 
 func (p Patient) configuration(context.Context) []finding {
-	if _, err := config.Load(p.ConfigFile); err != nil {
+	_, problem, err := config.NewSource(p.ConfigFile, p.StateDir).Start(link.Enrolled(p.StateDir))
+	if err != nil {
 		return []finding{failure.because("correct the file, or the daemon will not start", "%v", err)}
+	}
+	if problem != nil {
+		return []finding{failure.because("correct the file; the daemon takes it when it is saved", "%v", problem)}
 	}
 	if _, err := os.Stat(config.Path(p.ConfigFile)); err != nil {
 		return []finding{good("there is no %s, so the defaults apply", config.Path(p.ConfigFile))}
@@ -112,7 +117,7 @@ func (p Patient) askStatus(ctx context.Context, status any) error {
 }
 
 func (p Patient) sensors(context.Context) []finding {
-	settings, _ := config.Load(p.ConfigFile) // another check reports a bad file
+	settings, _, _ := config.NewSource(p.ConfigFile, p.StateDir).Start(true) // another check reports a bad file
 	r := telemetry.NewBoard(p.SysfsRoot).Read(time.Now(), settings.LimitC)
 	found := []finding{good("%s, with %s of %s memory available", cmp.Or(r.Board, "unknown board"), size(r.MemoryAvailableBytes), size(r.MemoryTotalBytes))}
 	const cool = "improve the cooling; until then edged serves lighter variants"

@@ -36,7 +36,11 @@ func (c *Client) Token(ctx context.Context, uses int, lifetime time.Duration) (s
 func (c *Client) Devices(ctx context.Context) ([]Device, error) { return c.operator.Devices(ctx) }
 
 // Remove takes a device out of the fleet and disconnects it. It goes on serving what it has.
-func (c *Client) Remove(ctx context.Context, name string) error { return c.operator.Remove(ctx, name) }
+// The enrolment tokens that it has used admit no more devices.
+func (c *Client) Remove(ctx context.Context, name string) error {
+	_, err := c.operator.Remove(ctx, name, false)
+	return err
+}
 
 // PushOptions adjusts a push.
 type PushOptions struct {

@@ -38,6 +38,7 @@ const (
 	Found Outcome = iota
 	NotFound
 	Unreadable
+	NotAssigned // the file belongs to none of the device's releases
 )
 
 const pieceHeader = 18

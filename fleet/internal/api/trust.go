@@ -15,6 +15,14 @@ type Token struct {
 	Expires  time.Time `json:"expires"`
 }
 
+// Removal says what removing a device did.
+type Removal struct {
+	ID string `json:"id"`
+	// Tokens are those that the device had used and that could still admit devices, as they were before.
+	Tokens       []Token `json:"tokens"`
+	TokensClosed bool    `json:"tokens_closed"`
+}
+
 // Keys is a fleet's signed metadata, and what is about to expire in it.
 type Keys struct {
 	keyring.State

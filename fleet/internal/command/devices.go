@@ -13,21 +13,6 @@ import (
 	"edged/internal/cli"
 )
 
-func removeCommand(dir *fleetDir) *cobra.Command {
-	return &cobra.Command{
-		Use:   "remove NAME",
-		Short: "Cut a device off from the fleet and free its name",
-		Args:  cobra.ExactArgs(1),
-		RunE: dir.withClient(func(cmd *cobra.Command, client *operator.Client, args []string) error {
-			if err := client.Remove(cmd.Context(), args[0]); err != nil {
-				return err
-			}
-			_, err := fmt.Fprintf(cmd.OutOrStdout(), "Removed %s. It goes on serving the models that it has.\n", cli.Cell(args[0]))
-			return err
-		}),
-	}
-}
-
 func labelCommand(dir *fleetDir) *cobra.Command {
 	var where selection
 	cmd := &cobra.Command{

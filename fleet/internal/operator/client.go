@@ -136,11 +136,17 @@ func (c *Client) Label(ctx context.Context, name, where string, labels map[strin
 	return changed.Devices, err
 }
 
+// Removal says what Remove did.
+type Removal = api.Removal
+
 // Remove takes a device out of the fleet and disconnects it. It goes on serving what it has.
-func (c *Client) Remove(ctx context.Context, name string) error {
+// Unless keepTokens is set, the enrolment tokens that it has used admit no more devices.
+func (c *Client) Remove(ctx context.Context, name string, keepTokens bool) (Removal, error) {
 	name, err := enroll.CleanName(name)
 	if err != nil {
-		return err
+		return Removal{}, err
 	}
-	return c.call(ctx, http.MethodDelete, "/v1/devices/"+url.PathEscape(name), nil, nil)
+	var removal Removal
+	err = c.call(ctx, http.MethodDelete, fmt.Sprintf("/v1/devices/%s?keep_tokens=%t", url.PathEscape(name), keepTokens), nil, &removal)
+	return removal, err
 }

@@ -9,6 +9,7 @@ import (
 
 	"edged/internal/pki"
 	"edged/internal/wire"
+	"edged/ota"
 )
 
 const maxPathBytes = 512
@@ -46,6 +47,9 @@ func (s *session) answerFetches(ctx context.Context) {
 			if piece.Outcome == wire.Unreadable && request.quota.reports.Allow() {
 				s.Log.Warn("cannot read a file for a device", "device", request.device, "error", err)
 			}
+			if piece.Outcome == wire.NotAssigned && request.quota.reports.Allow() {
+				s.Log.Warn("refused a device a file", "device", request.device, "path", request.Path, "why", err)
+			}
 			<-request.quota.fetches
 			_ = s.conn.Publish(ctx, wire.Down(request.device, wire.KindPiece), piece.Encode()) // the device asks again
 		}
@@ -53,6 +57,13 @@ func (s *session) answerFetches(ctx context.Context) {
 }
 
 func (r Relay) answer(request fetch, buffer []byte) (wire.Piece, error) {
+	err := r.access.Check(request.device, request.Path)
+	if errors.Is(err, ota.ErrNotAssigned) {
+		return wire.Piece{ID: request.ID, Outcome: wire.NotAssigned}, err
+	}
+	if err != nil {
+		return wire.Piece{ID: request.ID, Outcome: wire.Unreadable}, err
+	}
 	if !strings.HasPrefix(request.Path, pki.RenewalPrefix) {
 		if request.Compressed {
 			return readPiece(r.Repository.Compressed(), request.Fetch, buffer)

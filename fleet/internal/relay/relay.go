@@ -46,6 +46,8 @@ type Relay struct {
 	Repository *ota.Repository
 	Authority  pki.Authority // renews certificates
 	Log        *slog.Logger
+
+	access *ota.Access
 }
 
 // session is one connection to the broker.
@@ -83,6 +85,7 @@ func offer(receipts chan<- receipt, device string, r wire.Receipt) {
 // Run works until ctx ends, reconnecting if it must. It calls ready once it is first subscribed.
 func (r Relay) Run(ctx context.Context, ready func()) {
 	defer runtime.KeepAlive(make([]byte, ballastBytes))
+	r.access = ota.NewAccess(r.Repository, r.Roster)
 	ready = sync.OnceFunc(ready)
 	delay := backoff.Delay{First: 100 * time.Millisecond, Longest: 5 * time.Second}
 	receipts := make(chan receipt, receiptQueue)

@@ -83,6 +83,7 @@ func (r *Roster) reassign(d *device) {
 	next := r.assignmentFor(d)
 	changed := !slices.Equal(next.releases, d.releases) || !slices.Equal(next.remove, d.remove) || !maps.Equal(next.settings, d.settings)
 	if d.assignment = next; changed {
+		r.recordAssigned(d)
 		d.renumber()
 		r.send(d)
 	}

@@ -65,7 +65,7 @@ func (r *Roster) Enroll(ctx context.Context, id string, request enroll.Request) 
 	r.joining.Lock()
 	defer r.joining.Unlock()
 	member := r.devices[id]
-	if err := r.db.CheckToken(ctx, request.Secret, member == nil); err != nil {
+	if err := r.db.CheckToken(ctx, request.Secret, id); err != nil {
 		return "", err
 	}
 	if member != nil {
@@ -93,18 +93,19 @@ func (r *Roster) Enroll(ctx context.Context, id string, request enroll.Request) 
 	return name, nil
 }
 
-// Remove forgets the device with this name, and returns its ID.
-func (r *Roster) Remove(ctx context.Context, name string) (string, error) {
+// Remove forgets the device with this name. Unless keepTokens is set, it closes the enrolment tokens that the device has used.
+func (r *Roster) Remove(ctx context.Context, name string, keepTokens bool) (api.Removal, error) {
 	r.joining.Lock()
 	defer r.joining.Unlock()
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	d := r.names[nameKey(name)]
 	if d == nil {
-		return "", unknownDevice(name)
+		return api.Removal{}, unknownDevice(name)
 	}
-	if err := r.db.RemoveDevice(context.WithoutCancel(ctx), d.ID); err != nil {
-		return "", err
+	removal, err := r.db.RemoveDevice(context.WithoutCancel(ctx), d.ID, keepTokens)
+	if err != nil {
+		return api.Removal{}, err
 	}
 	delete(r.devices, d.ID)
 	delete(r.names, nameKey(d.Name))
@@ -114,7 +115,7 @@ func (r *Roster) Remove(ctx context.Context, name string) (string, error) {
 		delete(ro.members, d.ID)
 	}
 	r.log.Info("device removed", "device", d.Name)
-	return d.ID, nil
+	return removal, nil
 }
 
 // IsMember reports whether a device with this ID is enrolled.
@@ -154,6 +155,10 @@ func (r *Roster) Label(ctx context.Context, request api.Labels) (int, error) {
 		if labels[d.ID] = own; len(own) > selector.MaxLabels {
 			return 0, refuse(ErrInvalid, "%s would have more than %d labels: remove some first", d.Name, selector.MaxLabels)
 		}
+	}
+	// What the old labels entitled the devices to must be stored before they go.
+	if err := r.save(); err != nil {
+		return 0, err
 	}
 	if err := r.db.SetLabels(context.WithoutCancel(ctx), labels); err != nil {
 		return 0, err

@@ -45,6 +45,8 @@ type Roster struct {
 	outbox   map[*device]bool
 	unsaved  store.Records // decisions that the database has yet to take
 	linked   time.Time     // since when the broker has been in reach; zero while it is not
+
+	entitlements entitlements
 }
 
 // Load reads the fleet. Every device is offline until it reports.
@@ -55,6 +57,7 @@ func Load(ctx context.Context, db *store.DB, history History, log *slog.Logger) 
 	}
 	r := &Roster{db: db, history: history, log: log, due: make(chan struct{}, 1), stirred: make(chan struct{}, 1),
 		devices: map[string]*device{}, names: map[string]*device{}, outbox: map[*device]bool{}}
+	r.entitlements = loadEntitlements(all.Entitlements)
 	for _, d := range all.Devices {
 		r.addDevice(d)
 	}
@@ -199,7 +202,7 @@ func (r *Roster) save() error {
 		}
 	}
 	changes := r.unsaved
-	if r.unsaved.Rollouts = nil; len(changes.Rollouts)+len(changes.Members)+len(changes.Failures)+len(changes.Audit) == 0 {
+	if r.unsaved.Rollouts = nil; len(changes.Rollouts)+len(changes.Members)+len(changes.Failures)+len(changes.Audit)+changes.Entitlements.Len() == 0 {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), saveTimeout)

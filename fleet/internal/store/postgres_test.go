@@ -47,7 +47,7 @@ func TestOneControllerLeadsAndAFormerOneCannotWrite(t *testing.T) {
 		t.Fatalf("the lead was not free (%v)", err)
 	}
 	defer resignAgain()
-	if err := first.RemoveDevice(ctx, "id"); !errors.Is(err, ErrDeposed) {
+	if _, err := first.RemoveDevice(ctx, "id", false); !errors.Is(err, ErrDeposed) {
 		t.Errorf("the former leader's write gave %v", err)
 	}
 	<-leading.Done()

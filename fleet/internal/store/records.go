@@ -69,11 +69,12 @@ type Records struct {
 	Members  []Member
 	Failures []Failure
 	Audit    []api.Entry // not loaded
+	Entitlements
 }
 
 // Load reads the whole fleet.
 func (db *DB) Load(ctx context.Context) (all Records, err error) {
-	var errs [4]error
+	var errs [5]error
 	all.Devices, errs[0] = list(ctx, db, scanDevice, "SELECT id, name, enrolled, labels, last_seen_ms, last_status FROM devices")
 	all.Rollouts, errs[1] = list(ctx, db, func(rows *sql.Rows, r *Rollout) error {
 		var course []byte
@@ -92,6 +93,7 @@ func (db *DB) Load(ctx context.Context) (all Records, err error) {
 	}, "SELECT rollout, device, wave, since_ms FROM members")
 	all.Failures, errs[3] = list(ctx, db, func(rows *sql.Rows, f *Failure) error { return rows.Scan(&f.Device, &f.Rollout, &f.Reason) },
 		"SELECT device, rollout, reason FROM failures")
+	all.Entitlements, errs[4] = db.loadEntitlements(ctx)
 	return all, errors.Join(errs[:]...)
 }
 
@@ -132,6 +134,7 @@ func (db *DB) Save(ctx context.Context, changes Records) error {
 		for _, f := range changes.Failures {
 			tx.exec("INSERT INTO failures SELECT id, ?, ? FROM devices WHERE id = ? ON CONFLICT DO NOTHING", f.Rollout, f.Reason, f.Device)
 		}
+		tx.saveEntitlements(changes.Entitlements)
 		for _, entry := range changes.Audit {
 			tx.audit(entry)
 		}
@@ -153,12 +156,6 @@ func (db *DB) SetLabels(ctx context.Context, labels map[string]map[string]string
 			tx.exec("UPDATE devices SET labels = ? WHERE id = ?", tx.json(own), id)
 		}
 	})
-}
-
-// RemoveDevice forgets a device. Its samples expire in their own time.
-func (db *DB) RemoveDevice(ctx context.Context, id string) error {
-	_, err := db.exec(ctx, "DELETE FROM devices WHERE id = ?", id)
-	return err
 }
 
 // IsDevice reports whether a device with this ID is enrolled.

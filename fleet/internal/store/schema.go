@@ -42,11 +42,24 @@ var migrations = []string{`
 	CREATE TABLE files (path TEXT PRIMARY KEY, revision INTEGER NOT NULL, content BLOB NOT NULL);
 	CREATE INDEX files_by_revision ON files (revision);
 	CREATE TABLE leader (term INTEGER NOT NULL, address TEXT NOT NULL);
-	INSERT INTO leader VALUES (0, '');`,
+	INSERT INTO leader VALUES (0, '');`, `
+
+	ALTER TABLE tokens ADD after_removal INTEGER NOT NULL DEFAULT 0;
+	ALTER TABLE tokens ADD closed INTEGER NOT NULL DEFAULT 0;
+	CREATE TABLE token_holders (device TEXT NOT NULL REFERENCES devices ON DELETE CASCADE,
+		token BLOB NOT NULL REFERENCES tokens ON DELETE CASCADE, PRIMARY KEY (device, token)) WITHOUT ROWID;
+	CREATE TABLE removals (device TEXT PRIMARY KEY, name TEXT NOT NULL, serial INTEGER NOT NULL);
+	CREATE TABLE admissions (device TEXT PRIMARY KEY, rollouts BLOB NOT NULL);
+	CREATE TABLE grants (device TEXT NOT NULL, model TEXT NOT NULL, version TEXT NOT NULL, digest TEXT NOT NULL,
+		PRIMARY KEY (device, digest)) WITHOUT ROWID;`,
 }
 
 // tables lists what a copy of the database needs, each after those that it refers to.
-var tables = []string{"operators", "tokens", "devices", "rollouts", "failures", "members", "points", "cursors", "audit", "webhooks"}
+var tables = []string{"operators", "tokens", "devices", "rollouts", "failures", "members", "points", "cursors", "audit", "webhooks",
+	"token_holders", "removals", "admissions", "grants"}
+
+// fills holds, by version, the part of a migration that SQL cannot do.
+var fills = map[int]func(*transaction){3: fillVersion3}
 
 var forPostgres = strings.NewReplacer("BLOB", "BYTEA", "INTEGER", "BIGINT", "TEXT", `TEXT COLLATE "C"`, " WITHOUT ROWID", "")
 
@@ -62,7 +75,12 @@ func migrate(tx *transaction) {
 		tx.err = format.Check(version, len(migrations))
 	}
 	for ; version < len(migrations) && tx.err == nil; version++ {
-		if tx.exec(spell(migrations[version]) + fmt.Sprintf(write, version+1)); tx.err != nil {
+		tx.exec(spell(migrations[version]) + fmt.Sprintf(write, version+1))
+		fill := fills[version+1]
+		if fill != nil {
+			fill(tx)
+		}
+		if tx.err != nil {
 			tx.err = fmt.Errorf("migrate to version %d: %w", version+1, tx.err)
 		}
 	}

@@ -31,19 +31,30 @@ func hashOf(secret []byte) []byte {
 
 // AddToken records an enrolment token.
 func (db *DB) AddToken(ctx context.Context, secret []byte, uses int, expires time.Time) error {
-	_, err := db.exec(ctx, "INSERT INTO tokens VALUES (?, ?, ?)", hashOf(secret), uses, expires.Unix())
+	_, err := db.exec(ctx, "INSERT INTO tokens VALUES (?, ?, ?, "+latestRemoval+", 0)", hashOf(secret), uses, expires.Unix())
 	return err
 }
 
-// CheckToken fails unless the token was issued here and, for a new device, can still be spent.
-func (db *DB) CheckToken(ctx context.Context, secret []byte, newDevice bool) error {
+// CheckToken fails unless the token was issued here and, for a device that is not a member, can still admit it.
+// Of a member, it records that it holds the token.
+func (db *DB) CheckToken(ctx context.Context, secret []byte, device string) error {
 	var usesLeft, expires int64
-	err := db.row(ctx, "SELECT uses_left, expires FROM tokens WHERE secret_hash = ?", hashOf(secret)).Scan(&usesLeft, &expires)
+	var closed, isMember, removedSince bool
+	err := db.row(ctx, `SELECT uses_left, expires, closed > 0, EXISTS (SELECT 1 FROM devices WHERE id = ?),
+		EXISTS (SELECT 1 FROM removals WHERE device = ? AND serial > after_removal) FROM tokens WHERE secret_hash = ?`,
+		device, device, hashOf(secret)).Scan(&usesLeft, &expires, &closed, &isMember, &removedSince)
 	switch {
 	case errors.Is(err, sql.ErrNoRows):
 		return fmt.Errorf("the controller does not know this token: %w", ErrToken)
-	case err != nil || !newDevice:
+	case err != nil:
 		return err
+	case isMember:
+		_, err := db.exec(ctx, addTokenHolder, device, hashOf(secret))
+		return err
+	case removedSince:
+		return fmt.Errorf("this device was removed from the fleet, and the token is from before that: %w", ErrToken)
+	case closed:
+		return fmt.Errorf("the token was closed when a device that had used it was removed: %w", ErrToken)
 	case usesLeft < 1:
 		return errUsedUp
 	case time.Now().Unix() > expires:
@@ -52,6 +63,8 @@ func (db *DB) CheckToken(ctx context.Context, secret []byte, newDevice bool) err
 	return nil
 }
 
+const addTokenHolder = "INSERT INTO token_holders VALUES (?, ?) ON CONFLICT DO NOTHING"
+
 // AddDevice spends one use of a token that CheckToken has passed.
 func (db *DB) AddDevice(ctx context.Context, secret []byte, id, name string) error {
 	return db.inTransaction(ctx, func(tx *transaction) {
@@ -59,18 +72,21 @@ func (db *DB) AddDevice(ctx context.Context, secret []byte, id, name string) err
 			tx.err = errUsedUp
 		}
 		tx.exec("INSERT INTO devices (id, name, enrolled) VALUES (?, ?, ?)", id, name, time.Now().Unix())
+		tx.exec(addTokenHolder, id, hashOf(secret))
 		tx.audit(Entry{Actor: "device", Action: "device.enrolled", Subject: name, Detail: fmt.Sprintf("ID %s, with token %.*x", id, enroll.TokenIDBytes, hashOf(secret))})
 	})
 }
 
 // Tokens lists the enrolment tokens, soonest to expire first.
 func (db *DB) Tokens(ctx context.Context) ([]Token, error) {
-	return list(ctx, db, func(rows *sql.Rows, token *Token) error {
-		var expires int64
-		err := rows.Scan(&token.Hash, &token.UsesLeft, &expires)
-		token.Expires = time.Unix(expires, 0)
-		return err
-	}, "SELECT secret_hash, uses_left, expires FROM tokens ORDER BY expires, secret_hash")
+	return list(ctx, db, scanToken, "SELECT secret_hash, uses_left, expires FROM tokens ORDER BY expires, secret_hash")
+}
+
+func scanToken(rows *sql.Rows, token *Token) error {
+	var expires int64
+	err := rows.Scan(&token.Hash, &token.UsesLeft, &expires)
+	token.Expires = time.Unix(expires, 0)
+	return err
 }
 
 // RevokeToken forgets the enrolment token with this hash.

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -69,12 +70,25 @@ func (s *Server) label(req *http.Request, request api.Labels) (any, error) {
 }
 
 func (s *Server) remove(req *http.Request) (any, error) {
-	id, err := s.Roster.Remove(req.Context(), req.PathValue("name"))
+	keepTokens, err := strconv.ParseBool(cmp.Or(req.FormValue("keep_tokens"), "false"))
+	if err != nil {
+		return nil, badRequest(errors.New("keep_tokens is true or false"))
+	}
+	removal, err := s.Roster.Remove(req.Context(), req.PathValue("name"), keepTokens)
 	if err != nil {
 		return nil, err
 	}
-	if err := s.Evict(id); err != nil {
-		s.Log.Warn("cannot disconnect a removed device, whose messages are ignored from now on", "id", id, "error", err)
+	detail := "ID " + removal.ID
+	for _, token := range removal.Tokens {
+		if removal.TokensClosed {
+			detail += ", closed token " + token.ID
+		} else {
+			detail += ", left token " + token.ID + " open"
+		}
 	}
-	return struct{}{}, nil
+	describe(req, req.PathValue("name"), detail)
+	if err := s.Evict(removal.ID); err != nil {
+		s.Log.Warn("cannot disconnect a removed device, whose messages are ignored from now on", "id", removal.ID, "error", err)
+	}
+	return removal, nil
 }

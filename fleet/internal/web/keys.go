@@ -33,7 +33,10 @@ func (s *Server) sealBundle(_ *http.Request, request api.BundleRequest) (any, er
 		return nil, badRequest(err)
 	}
 	header, err := s.Repository.SealBundle(request.Release, request.Devices, time.Duration(request.LifetimeSeconds)*time.Second)
-	return api.BundleHeader{Header: header}, blameCaller(err)
+	if err != nil {
+		return nil, blameCaller(err)
+	}
+	return api.BundleHeader{Header: header}, s.Roster.RecordBundle(request.Release, request.Devices)
 }
 
 // blameCaller takes every error but the disk's for a bad request.

@@ -29,7 +29,7 @@ func (s *Server) enrolmentTokens(req *http.Request) (any, error) {
 	tokens, err := s.DB.Tokens(req.Context())
 	list := []api.Token{}
 	for _, token := range tokens {
-		list = append(list, api.Token{ID: hex.EncodeToString(token.Hash[:enroll.TokenIDBytes]), UsesLeft: token.UsesLeft, Expires: token.Expires.UTC()})
+		list = append(list, token.Describe())
 	}
 	return list, err
 }

@@ -33,6 +33,9 @@ func Write(ctx context.Context, f folder.Folder, path string) error {
 		return err
 	}
 	defer os.RemoveAll(scratch)
+	if err := f.CheckWholeDatabase(ctx); err != nil {
+		return fmt.Errorf("no backup was written: %w", err)
+	}
 	db, err := f.OpenDatabase(ctx)
 	if err != nil {
 		return err
@@ -118,6 +121,9 @@ func Restore(ctx context.Context, path, dir string) error {
 	defer os.RemoveAll(scratch)
 	if err := unpack(file, scratch); err != nil {
 		return fmt.Errorf("cannot restore %s, which must be a whole file from 'edgectl backup': %w", path, err)
+	}
+	if err := store.CheckWhole(ctx, filepath.Join(scratch, folder.Database)); err != nil {
+		return fmt.Errorf("cannot restore %s: %w: use an earlier backup", path, err)
 	}
 	db, err := store.Open(ctx, filepath.Join(scratch, folder.Database))
 	if err != nil {

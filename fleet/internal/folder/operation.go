@@ -1,21 +1,15 @@
 package folder
 
 import (
-	"context"
-	"errors"
 	"fmt"
-	"io/fs"
 	"net/url"
-	"os"
 	"path"
 	"path/filepath"
 	"strings"
 	"time"
 
 	"edged/fleet/internal/archive"
-	"edged/fleet/internal/store"
 	"edged/fleet/internal/webhook"
-	"edged/internal/durable"
 	"edged/internal/tomlfile"
 )
 
@@ -124,42 +118,6 @@ func (f *Folder) file(table *tomlfile.Table, key string) string {
 		return name
 	}
 	return f.Path(name)
-}
-
-// OpenDatabase opens whichever database the settings name. An empty PostgreSQL
-// database first takes over the content of the folder's own, which is then set aside.
-func (f Folder) OpenDatabase(ctx context.Context) (*store.DB, error) {
-	if f.Database == "" {
-		return store.Open(ctx, f.Path(Database))
-	}
-	db, err := store.OpenPostgres(ctx, f.Database)
-	if err != nil {
-		return nil, err
-	}
-	empty, err := db.Empty(ctx)
-	if empty {
-		err = f.moveInto(ctx, db)
-	}
-	if err != nil {
-		return nil, errors.Join(err, db.Close())
-	}
-	return db, nil
-}
-
-func (f Folder) moveInto(ctx context.Context, db *store.DB) error {
-	if _, err := os.Stat(f.Path(Database)); errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("the PostgreSQL database holds no fleet, and there is no %s to fill it from: check its URL, or restore a backup", f.Path(Database))
-	}
-	own, err := store.Open(ctx, f.Path(Database))
-	if err != nil {
-		return err
-	}
-	if err := errors.Join(db.Import(ctx, own), own.Close()); err != nil {
-		if empty, checkErr := db.Empty(ctx); checkErr != nil || empty { // otherwise another controller was quicker
-			return fmt.Errorf("copy %s to PostgreSQL: %w", f.Path(Database), err)
-		}
-	}
-	return durable.Rename(f.Path(Database), f.Path(Database)+".moved")
 }
 
 // OwnAddress is where the other controllers reach this one, unless the settings say otherwise.

@@ -27,11 +27,52 @@ const (
 	connectTimeout   = 10 * time.Second
 )
 
+// maxSilence is how long a statement may wait for a word from the server. No migration may take longer.
+var maxSilence = leaseTime
+
 // ErrDeposed refuses a write by a controller that another has replaced.
 var ErrDeposed = errors.New("another controller has taken the lead")
 
 // OpenPostgres connects to the database that a postgres:// URL names, and migrates it.
 func OpenPostgres(ctx context.Context, url string) (*DB, error) {
+	config, err := parseURL(url)
+	if err != nil {
+		return nil, err
+	}
+	open := func(size int) *sql.DB {
+		handle := stdlib.OpenDB(*config)
+		handle.SetMaxOpenConns(size)
+		handle.SetMaxIdleConns(size)
+		// Once one connection has proved dead, no other to the same server is left to try.
+		handle.SetConnMaxIdleTime(maxSilence / 3)
+		return handle
+	}
+	db := &DB{read: open(readers + 1), write: open(1), bulk: open(1), postgres: true} // one more for the lock
+	if err := db.inTransaction(ctx, migrate); err != nil {
+		return nil, errors.Join(fmt.Errorf("open the database %s on %s: %w", config.Database, config.Host, err), db.Close())
+	}
+	return db, nil
+}
+
+// HoldsFleet reports whether the database that a postgres:// URL names has a fleet in it. It changes nothing there.
+func HoldsFleet(ctx context.Context, url string) (holds bool, err error) {
+	config, err := parseURL(url)
+	if err != nil {
+		return false, err
+	}
+	handle := stdlib.OpenDB(*config)
+	defer handle.Close()
+	err = handle.QueryRowContext(ctx, "SELECT to_regclass('operators') IS NOT NULL").Scan(&holds)
+	if err == nil && holds {
+		err = handle.QueryRowContext(ctx, "SELECT count(*) > 0 FROM operators").Scan(&holds)
+	}
+	if err != nil {
+		return false, fmt.Errorf("open the database %s on %s: %w", config.Database, config.Host, err)
+	}
+	return holds, nil
+}
+
+func parseURL(url string) (*pgx.ConnConfig, error) {
 	config, err := pgx.ParseConfig(url)
 	if err != nil {
 		return nil, fmt.Errorf("the database's URL is invalid: %w", err)
@@ -41,17 +82,8 @@ func OpenPostgres(ctx context.Context, url string) (*DB, error) {
 	}
 	// A frozen controller must not hold its successor up.
 	config.RuntimeParams["idle_in_transaction_session_timeout"] = fmt.Sprint(leaseTime.Milliseconds())
-	open := func(size int) *sql.DB {
-		handle := stdlib.OpenDB(*config)
-		handle.SetMaxOpenConns(size)
-		handle.SetMaxIdleConns(size)
-		return handle
-	}
-	db := &DB{read: open(readers + 1), write: open(1), bulk: open(1), postgres: true} // one more for the lock
-	if err := db.inTransaction(ctx, migrate); err != nil {
-		return nil, errors.Join(fmt.Errorf("open the database %s on %s: %w", config.Database, config.Host, err), db.Close())
-	}
-	return db, nil
+	config.DialFunc = watchSilence(config.DialFunc, maxSilence)
+	return config, nil
 }
 
 // Shared reports whether other controllers may be using the database.

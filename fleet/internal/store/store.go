@@ -29,8 +29,8 @@ type DB struct {
 	term        atomic.Int64 // of this controller's leadership, if it has led
 }
 
-// Open migrates the SQLite database at path, which must exist: an empty one in place
-// of a lost one would turn the whole fleet away.
+// Open migrates the SQLite database at path, which must exist. An empty file becomes a new database, so
+// Check first one that should hold a fleet: an empty one in place of a lost one would turn the whole fleet away.
 func Open(ctx context.Context, path string) (*DB, error) {
 	db, err := openSQLite(path)
 	if err != nil {

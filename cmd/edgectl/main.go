@@ -2,6 +2,7 @@
 package main
 
 import (
+	"context"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -9,8 +10,8 @@ import (
 	"edged/engine"
 	"edged/fleet"
 	"edged/internal/cli"
-	"edged/internal/task/chat"
 	"edged/internal/task/fit"
+	"edged/internal/task/preflight"
 	"edged/internal/task/selftest"
 )
 
@@ -26,14 +27,19 @@ func run() int {
   edgectl push model.onnx --wait
   edgectl devices`,
 	}
-	fleet.AddCommands(root, checkModel, selftest.Make, fit.Least)
+	fleet.AddCommands(root, checkModel, selftest.Make, loadRelease)
 	root.AddCommand(newCommand(), optimizeCommand())
 	return cli.Run(root)
 }
 
 func checkModel(file string) error {
-	if _, _, err := engine.Check(file); err != nil || !engine.IsLanguageModel(file) {
-		return err
+	_, _, err := engine.Check(file)
+	return err
+}
+
+func loadRelease(ctx context.Context, dir string, modelTOML []byte) (map[string]int64, error) {
+	if err := preflight.Check(ctx, dir, modelTOML); err != nil {
+		return nil, err
 	}
-	return chat.Check(file)
+	return fit.Least(dir, modelTOML), nil
 }

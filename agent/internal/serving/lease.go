@@ -52,7 +52,7 @@ func (l *Lease) Intake(size, tensorsAt int) (buffer []byte, done func()) {
 }
 
 // OutputNames lists what Infer returns, on any variant.
-func (l *Lease) OutputNames() []string { return names(l.release.variants[0].Outputs) }
+func (l *Lease) OutputNames() []string { return task.PortNames(l.release.variants[0].Outputs) }
 
 // Task names the task of the release, which decides how a request's body is read.
 func (l *Lease) Task() string { return l.release.Task }
@@ -98,7 +98,7 @@ func (l *Lease) Predict(ctx context.Context, request task.Request) (answer task.
 }
 
 func bind(ports []engine.Port, inputs []Tensor) ([]engine.Tensor, error) {
-	wanted := names(ports)
+	wanted := task.PortNames(ports)
 	ordered := make([]engine.Tensor, len(ports))
 	for _, in := range inputs {
 		i := slices.Index(wanted, in.Name)

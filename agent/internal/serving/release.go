@@ -2,7 +2,6 @@ package serving
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
 	"slices"
 	"sync"
@@ -73,35 +72,25 @@ func (r *Registry) open(ctx context.Context, of *record, skipped int) (*release,
 // first is the best variant in memory, numbered in the whole ladder.
 func (r *release) first() int { return r.skipped + r.workers.State().First }
 
-// nameAlike gives a variant's only input, or only output, the name of the best
-// variant's. Exporters make such names up, and there is nothing to confuse it with.
+// nameAlike applies task.NameAlike to every variant.
 func nameAlike(variants []worker.Variant) []worker.Variant {
-	rename := func(ports, best []engine.Port) []engine.Port {
-		if len(ports) != 1 || len(best) != 1 {
-			return ports
-		}
-		return []engine.Port{{Name: best[0].Name, Type: ports[0].Type, Shape: ports[0].Shape}}
-	}
 	variants = slices.Clone(variants)
 	for i, v := range variants {
-		variants[i].Inputs, variants[i].Outputs = rename(v.Inputs, variants[0].Inputs), rename(v.Outputs, variants[0].Outputs)
+		variants[i].Inputs, variants[i].Outputs = task.NameAlike(v.Inputs, variants[0].Inputs), task.NameAlike(v.Outputs, variants[0].Outputs)
 	}
 	return variants
 }
 
 // checkLadder makes sure that a caller need not know which variant will answer.
 func (r *release) checkLadder(log *slog.Logger) error {
-	signature := func(v worker.Variant) string {
-		return fmt.Sprintf("inputs %q and outputs %q", slices.Sorted(slices.Values(names(v.Inputs))), slices.Sorted(slices.Values(names(v.Outputs))))
-	}
 	best := r.variants[0]
 	for i, v := range r.variants {
-		if signature(v) != signature(best) {
-			return fmt.Errorf("variant %s has %s, but variant %s has %s: export every variant with the same names",
-				r.Variants[0].Name, signature(best), r.Variants[i].Name, signature(v))
+		err := task.CheckNames(r.Manifest, i, task.Signature{Inputs: v.Inputs, Outputs: v.Outputs}, task.Signature{Inputs: best.Inputs, Outputs: best.Outputs})
+		if err != nil {
+			return err
 		}
 		if r.Task == manifest.TaskTensor && slices.ContainsFunc(best.Inputs, func(p engine.Port) bool {
-			other := v.Inputs[slices.Index(names(v.Inputs), p.Name)]
+			other := v.Inputs[slices.Index(task.PortNames(v.Inputs), p.Name)]
 			return other.Type != p.Type || !fits(other.Shape, p.Shape)
 		}) {
 			log.Warn("a variant takes other tensors than the best one, so requests made for the best cannot step down to it",
@@ -109,12 +98,4 @@ func (r *release) checkLadder(log *slog.Logger) error {
 		}
 	}
 	return nil
-}
-
-func names(ports []engine.Port) []string {
-	list := make([]string, len(ports))
-	for i, port := range ports {
-		list[i] = port.Name
-	}
-	return list
 }

@@ -2,8 +2,6 @@ package serving
 
 import (
 	"context"
-	"fmt"
-	"slices"
 
 	"edged/engine"
 	"edged/internal/manifest"
@@ -20,9 +18,9 @@ func (r *release) prepareTasks(ctx context.Context, dir string) error {
 		return err
 	}
 	for i, v := range r.variants {
-		t, err := fit(ctx, task.Model{Inputs: v.Inputs, Outputs: r.variants[0].Outputs, Size: r.Variants[i].Size, Run: r.runner(&attempt{variant: i})})
+		t, err := fit.Variant(ctx, r.Manifest, i, task.Model{Inputs: v.Inputs, Outputs: r.variants[0].Outputs, Size: r.Variants[i].Size, Run: r.runner(&attempt{variant: i})})
 		if err != nil {
-			return fmt.Errorf("variant %s does not fit task = %q: %w", r.Variants[i].Name, r.Task, err)
+			return err
 		}
 		r.tasks = append(r.tasks, t)
 	}
@@ -37,11 +35,6 @@ func (r *release) runner(a *attempt) task.Run {
 			return nil, err
 		}
 		a.backend, a.took = result.Backend, a.took+result.Took
-		order := names(r.variants[a.variant].Outputs)
-		outputs := make([]engine.Tensor, len(order))
-		for i, port := range r.variants[0].Outputs {
-			outputs[i] = result.Outputs[slices.Index(order, port.Name)]
-		}
-		return outputs, nil
+		return task.InBestOrder(result.Outputs, r.variants[a.variant].Outputs, r.variants[0].Outputs), nil
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"edged/engine"
+	"edged/internal/task"
 	"edged/internal/task/chat"
 )
 
@@ -36,6 +37,6 @@ func (s Spec) open(file string) (_ model, trial time.Duration, err error) {
 	if err != nil {
 		return nil, 0, err
 	}
-	trial, err = warmUp(m)
+	trial, err = task.WarmUp(m)
 	return m, trial, err
 }

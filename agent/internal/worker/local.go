@@ -2,7 +2,6 @@ package worker
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -12,12 +11,8 @@ import (
 	"edged/engine"
 )
 
-const (
-	maxWarmUpBytes = 256 << 20
-	// tuningBudget is spent at each load until every layer has been tried.
-	tuningBudget     = time.Minute
-	maxRepeatedTrial = 500 * time.Millisecond
-)
+// tuningBudget is spent at each load until every layer has been tried.
+const tuningBudget = time.Minute
 
 // local runs the models in this process: inside a worker process, or in the simulator.
 type local struct {
@@ -65,36 +60,6 @@ func (l *local) tune() {
 			tunable.Tune(ctx)
 		}
 	}
-}
-
-// warmUp runs a batch of zeros, so that no request pays for a first run, and times it.
-// A model with an open size beyond the batch has no shape to try.
-func warmUp(model *engine.Model) (trial time.Duration, _ error) {
-	var inputs []engine.Tensor
-	for _, port := range model.Inputs() {
-		shape := slices.Clone(port.Shape)
-		if len(shape) > 0 && shape[0] < 0 {
-			shape[0] = 1
-		}
-		size := port.Type.Size()
-		for _, n := range shape {
-			if n < 0 || n > 0 && size > maxWarmUpBytes/n {
-				return 0, nil
-			}
-			size *= n
-		}
-		inputs = append(inputs, engine.Tensor{Type: port.Type, Shape: shape, Data: make([]byte, size)})
-	}
-	for run := 0; run < 2 && trial < maxRepeatedTrial; run++ { // the first run is the slower
-		began := time.Now()
-		if _, err := model.Run(inputs); errors.Is(err, engine.ErrInput) {
-			return 0, nil
-		} else if err != nil {
-			return 0, fmt.Errorf("trial run: %w", err)
-		}
-		trial = time.Since(began)
-	}
-	return trial, nil
 }
 
 func (l *local) Variants() []Variant {

@@ -14,7 +14,7 @@ import (
 )
 
 func bundleCommand(dir *fleetDir, engine Engine) *cobra.Command {
-	options := operator.BundleOptions{Push: operator.PushOptions{Check: engine.Check, SelfTest: engine.SelfTest, Memory: engine.Memory}}
+	options := operator.BundleOptions{Push: operator.PushOptions{Check: engine.Check, SelfTest: engine.SelfTest, Load: engine.Load}}
 	cmd := &cobra.Command{
 		Use:   "bundle FOLDER|FILE",
 		Short: "Sign a release, and write it as one file for devices without a network",
@@ -47,7 +47,7 @@ func bundleCommand(dir *fleetDir, engine Engine) *cobra.Command {
 const noSelfTestFlag = "no-self-test"
 
 func addSigningFlags(cmd *cobra.Command) {
-	cmd.Flags().Bool(noSelfTestFlag, false, "do not run the model here, and so give devices no answers to test theirs against")
+	cmd.Flags().Bool(noSelfTestFlag, false, "give devices no answers to test theirs against")
 }
 
 // prepareSigning fills in what every command that signs a release needs.

@@ -2,6 +2,7 @@
 package command
 
 import (
+	"context"
 	"errors"
 	"io/fs"
 	"os"
@@ -19,7 +20,7 @@ const passphraseVariable = "EDGECTL_PASSPHRASE"
 type Engine struct {
 	Check    func(file string) error
 	SelfTest func(file string) ([]byte, error)
-	Memory   func(dir string, modelTOML []byte) map[string]int64
+	Load     func(ctx context.Context, dir string, modelTOML []byte) (map[string]int64, error)
 }
 
 // Add gives root the commands, and their --dir flag.

@@ -17,7 +17,7 @@ import (
 const maxPreviewed = 50
 
 func pushCommand(dir *fleetDir, engine Engine) *cobra.Command {
-	c := change{PushOptions: operator.PushOptions{Check: engine.Check, SelfTest: engine.SelfTest, Memory: engine.Memory}}
+	c := change{PushOptions: operator.PushOptions{Check: engine.Check, SelfTest: engine.SelfTest, Load: engine.Load}}
 	var dryRun, asJSON bool
 	cmd := &cobra.Command{
 		Use:   "push FOLDER|FILE",

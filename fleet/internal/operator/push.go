@@ -2,6 +2,7 @@ package operator
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 	"time"
 
@@ -28,16 +29,21 @@ type PushOptions struct {
 
 	SelfTest func(file string) ([]byte, error) // makes each variant's self-test, if set
 	Warn     func(string)                      // hears of what does not stop the push
-	// Memory, if set, gives the bytes that each variant needs to run, by its file.
-	Memory func(dir string, modelTOML []byte) map[string]int64
+	// Load, if set, checks the whole release as a device would before anything is signed.
+	// It gives the bytes that each variant needs to run, by its file.
+	Load func(ctx context.Context, dir string, modelTOML []byte) (map[string]int64, error)
 }
 
-func (o PushOptions) read(path string) (ota.Draft, error) {
+func (o PushOptions) read(ctx context.Context, path string) (ota.Draft, error) {
 	unsigned, err := draft.Read(path, o.Check)
-	if err == nil && o.Memory != nil {
-		unsigned.MemoryBytes = o.Memory(unsigned.Dir, unsigned.ModelTOML)
+	if err != nil || o.Load == nil {
+		return unsigned, err
 	}
-	return unsigned, err
+	unsigned.MemoryBytes, err = o.Load(ctx, unsigned.Dir, unsigned.ModelTOML)
+	if err != nil {
+		return ota.Draft{}, fmt.Errorf("nothing was signed, since the release fails the checks that devices make: %w", err)
+	}
+	return unsigned, nil
 }
 
 // Push signs a release folder or a bare model file, uploads it and rolls it out.
@@ -46,7 +52,7 @@ func (c *Client) Push(ctx context.Context, path string, options PushOptions) (Ro
 	if err := checkPlan(options); err != nil {
 		return Rollout{}, err
 	}
-	unsigned, err := options.read(path)
+	unsigned, err := options.read(ctx, path)
 	if err != nil {
 		return Rollout{}, err
 	}

@@ -10,19 +10,23 @@ import (
 	"edged/ota"
 )
 
-func makeSelfTests(ctx context.Context, d ota.Draft, record func(file string) ([]byte, error), warn func(string)) (map[string][]byte, error) {
+// makeSelfTests records one for every variant, by its file. A build of edged has none.
+func makeSelfTests(ctx context.Context, d ota.Draft, record func(file string) ([]byte, error)) (map[string][]byte, error) {
 	m, err := manifest.Parse(d.ModelTOML)
 	if err != nil || wire.AgentArch(m.Name) != "" {
 		return nil, err
 	}
 	tests := map[string][]byte{}
 	for _, v := range m.Variants {
-		if tests[v.File], err = record(filepath.Join(d.Dir, v.File)); err != nil {
-			warn(fmt.Sprintf("variant %s goes without a self-test: %v", v.Name, err))
+		test, err := record(filepath.Join(d.Dir, v.File))
+		if err != nil {
+			return nil, fmt.Errorf("nothing was signed, since no self-test can be made for variant %s: %w\n"+
+				"If it answers real inputs ('edged run' tries them), --no-self-test signs it without one; devices then cannot tell a GPU that computes it wrongly", v.Name, err)
 		}
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
+		tests[v.File] = test
 	}
 	return tests, nil
 }

@@ -32,7 +32,7 @@ func (c *Client) sign(ctx context.Context, unsigned ota.Draft, options PushOptio
 		return ota.Release{}, err
 	}
 	if options.SelfTest != nil {
-		if unsigned.SelfTests, err = makeSelfTests(ctx, unsigned, options.SelfTest, warn); err != nil {
+		if unsigned.SelfTests, err = makeSelfTests(ctx, unsigned, options.SelfTest); err != nil {
 			return ota.Release{}, err
 		}
 	}

@@ -1,7 +1,6 @@
 package selftest
 
 import (
-	"cmp"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -16,9 +15,6 @@ const (
 	totalSamples, leastSamples = 8192, 64
 	coarseProbes               = 2
 )
-
-// openSizes are tried in turn where a model leaves a size open. The batch is always 1.
-var openSizes = []int{64, 224, 16, 3, 1}
 
 // Make runs the model in file on the CPU, and returns a test for Check.
 func Make(file string) ([]byte, error) {
@@ -81,48 +77,6 @@ func (e *expected) allowFor(moved engine.Tensor, coarse bool) {
 	} else {
 		e.FineDrift = drift
 	}
-}
-
-// findInputs looks for inputs that the model takes. Integers may be indices, masks or sizes, so they are 0 or 1.
-func findInputs(ports []engine.Port, run runner) (inputs []input, outputs []engine.Tensor, firstErr error) {
-	sizes := openSizes[:1]
-	if slices.ContainsFunc(ports, func(p engine.Port) bool { return len(p.Shape) > 1 && slices.Contains(p.Shape[1:], -1) }) {
-		sizes = openSizes
-	}
-	for _, integers := range []samples{nil, {1}, {0}} {
-		for _, size := range sizes {
-			inputs = nil
-			for i, port := range ports {
-				in := input{port.Type, closeShape(port.Shape, size), pattern(port.Type, i)}
-				if integers != nil && !isFloat(port.Type) {
-					in.Pattern = integers
-				}
-				inputs = append(inputs, in)
-			}
-			outputs, err := run.on(inputs)
-			if err == nil {
-				return inputs, outputs, nil
-			}
-			firstErr = cmp.Or(firstErr, err)
-		}
-	}
-	return nil, nil, firstErr
-}
-
-func closeShape(open []int, size int) []int {
-	shape := append([]int{}, open...)
-	for i, n := range shape {
-		switch {
-		case n >= 0:
-		case i == 0:
-			shape[i] = 1
-		case i == 1 && len(shape) == 4 && open[3] != 3 && open[3] != 1:
-			shape[i] = 3 // an image's channels
-		default:
-			shape[i] = size
-		}
-	}
-	return shape
 }
 
 func isFloat(t engine.DataType) bool {

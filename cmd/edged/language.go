@@ -102,7 +102,7 @@ func openSpeaker(file chat.File, options engine.Options) (*speaker, error) {
 }
 
 func (s *speaker) say(ctx context.Context, request chat.Request, show func(string) error) error {
-	answer, err := s.text.Prepare(request)
+	answer, err := s.text.Prepare(ctx, request)
 	if err == nil {
 		_, err = s.batch.Generate(ctx, answer, func(d chat.Delta) error { return show(d.Text) })
 	}

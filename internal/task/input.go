@@ -23,9 +23,13 @@ var (
 	imageNetStd  = []float64{0.229, 0.224, 0.225}
 )
 
+// maxFramed bounds the requests to one model that hold a framed image, which can be thousands of times the size of its file.
+const maxFramed = 4
+
 // imageInput lays pixels out as one model wants them.
 type imageInput struct {
 	framing      picture.Framing
+	framed       chan struct{} // has an element for each request that holds a framed image
 	ports        []engine.Port
 	image        int // its place among the ports
 	element      engine.DataType
@@ -42,6 +46,7 @@ func newImageInput(settings *manifest.Image, size manifest.Size, ports []engine.
 		return nil, fmt.Errorf("its inputs are %v, not one image such as [1 3 224 224]", ports)
 	}
 	in := &imageInput{ports: ports, image: at, element: ports[at].Type, shape: slices.Clone(ports[at].Shape), bgr: settings.Channels == manifest.ChannelsBGR}
+	in.framed = make(chan struct{}, maxFramed)
 	in.shape[0] = 1
 	var sides []int
 	switch isChannels := func(n int) bool { return n == 1 || n == 3 }; {
@@ -86,6 +91,12 @@ func imagePort(ports []engine.Port) (at int, ok bool) {
 func (in *imageInput) run(ctx context.Context, request Request, run Run) ([]engine.Tensor, picture.Framed, error) {
 	if request.Texts != nil {
 		return nil, picture.Framed{}, badInput("the model takes an image, not text: send one to its predict route")
+	}
+	select {
+	case in.framed <- struct{}{}:
+		defer func() { <-in.framed }()
+	case <-ctx.Done():
+		return nil, picture.Framed{}, context.Cause(ctx)
 	}
 	framed, err := in.framing.Frame(ctx, request.Image)
 	if err != nil {

@@ -100,7 +100,7 @@ func (l *Lease) Generate(ctx context.Context, request chat.Request, show func(Or
 	answers, refusals := make([]*chat.Answer, len(r.speakers)), make([]error, len(r.speakers))
 	prepare := func(variant int) error {
 		if answers[variant] == nil && refusals[variant] == nil {
-			answers[variant], refusals[variant] = r.speakers[variant].Prepare(request)
+			answers[variant], refusals[variant] = r.speakers[variant].Prepare(ctx, request)
 		}
 		return refusals[variant]
 	}

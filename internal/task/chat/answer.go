@@ -1,6 +1,7 @@
 package chat
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"math"
@@ -13,6 +14,7 @@ import (
 
 const (
 	maxPromptBytes = 1 << 20 // bounds the tokenizer's memory
+	maxPreparing   = 2       // requests to one model, whose templates, tokenizers and schemas take memory meanwhile
 	maxCalls       = 16      // in one answer
 	// OpenAI's log-probability for the impossible, since JSON has no infinity.
 	leastLogProb = -9999
@@ -37,15 +39,29 @@ type Answer struct {
 	text    holder
 	finish  string
 
-	grammar *grammar.Grammar
-	calls   *grammar.Term // that a trigger begins; nil if there are none
-	rest    *grammar.Term // what may follow; nil while the model writes freely
+	grammar *grammar.Grammar // nil if there is none, or until a large one is compiled again
+	calls   *grammar.Term    // that a trigger begins; nil if there are none
+	rest    *grammar.Term    // what may follow; nil while the model writes freely
 	masked  []float32
 }
 
-// Prepare does all that can be blamed on the request.
-func (m *Model) Prepare(r Request) (*Answer, error) {
-	tokens, err := m.tokens(r)
+// Prepare does all that can be blamed on the request. It stops soon after ctx ends.
+func (m *Model) Prepare(ctx context.Context, r Request) (*Answer, error) {
+	select {
+	case m.preparing <- struct{}{}:
+		defer func() { <-m.preparing }()
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
+	a, err := m.prepare(ctx, r)
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
+	return a, err
+}
+
+func (m *Model) prepare(ctx context.Context, r Request) (*Answer, error) {
+	tokens, err := m.tokens(ctx, r)
 	switch {
 	case err != nil:
 		return nil, err
@@ -67,20 +83,49 @@ func (m *Model) Prepare(r Request) (*Answer, error) {
 	if r.Messages != nil {
 		a.text.stops, a.text.dropSpace = slices.Concat(r.Stop, m.template.stop), true
 	}
-	return a, a.constrain()
+	if !a.constrained() {
+		return a, nil
+	}
+	if err := a.compile(ctx); err != nil {
+		return nil, err
+	}
+	if a.grammar.Large() { // only answers that have a slot keep one, so a long queue holds little memory
+		a.grammar = nil
+		a.calls = nil
+		a.rest = nil
+		return a, nil
+	}
+	return a, a.settle()
 }
 
-func (a *Answer) constrain() (err error) {
+// constrained reports whether the answer follows a grammar.
+func (a *Answer) constrained() bool {
+	r := a.request
+	return len(r.Tools) > 0 && !r.NoCalls || r.Schema != nil || r.MustCall
+}
+
+// restoreGrammar compiles again what Prepare found too large to keep.
+func (a *Answer) restoreGrammar(ctx context.Context) error {
+	if a.grammar != nil || !a.constrained() {
+		return nil
+	}
+	if err := a.compile(ctx); err != nil {
+		return err
+	}
+	return a.settle()
+}
+
+func (a *Answer) compile(ctx context.Context) (err error) {
 	r, g := a.request, grammar.New()
 	if len(r.Tools) > 0 && !r.NoCalls {
-		if a.calls, err = a.model.template.calls.grammar(g, r); err != nil {
+		if a.calls, err = a.model.template.calls.grammar(ctx, g, r); err != nil {
 			return err
 		}
 		a.grammar, a.text.triggers = g, a.model.template.calls.triggers
 	}
 	whole := a.calls
 	if r.Schema != nil && !r.MustCall {
-		value, err := g.Schema(r.Schema)
+		value, err := g.Schema(ctx, r.Schema)
 		if err != nil {
 			return badInput("the schema of response_format: %w", err)
 		}
@@ -95,7 +140,7 @@ func (a *Answer) constrain() (err error) {
 
 func (a *Answer) step(slot int) step {
 	s := a.request.Sampling
-	return step{stepHeader{Slot: int32(slot), Logits: a.request.LogProbs || a.grammar != nil || !s.Plain(),
+	return step{stepHeader{Slot: int32(slot), Logits: a.request.LogProbs || a.constrained() || !s.Plain(),
 		Temperature: float32(s.Temperature), Seed: s.Seed}, a.tokens}
 }
 

@@ -15,6 +15,8 @@ const (
 	DefaultSlice = 250 * time.Millisecond
 	// An answer is given up once its cache has been lost this often.
 	maxLosses = 4
+	// The batch waits this long for answers to apply their grammars. One that takes longer sits out the next steps.
+	maskPatience = 20 * time.Millisecond
 )
 
 // ErrKeepsFailing means that several Runners were lost during one answer.
@@ -36,6 +38,8 @@ type Summary struct {
 type Batch struct {
 	run   Run
 	slice func() time.Duration
+	// changed wakes the loop when an answer arrives, or has picked its token.
+	changed chan struct{}
 
 	mu      sync.Mutex
 	slots   []slot
@@ -61,13 +65,14 @@ type job struct {
 	// Under the Batch's lock. A slow reader holds up no one, and the context bounds what it leaves here.
 	unread  Delta
 	summary Summary
+	picking bool // a token, in a goroutine that has the Answer to itself
 	done    bool
 	err     error
 }
 
 // NewBatch needs no closing: it has a goroutine only while it has answers.
 func NewBatch(slots int, run Run, slice func() time.Duration) *Batch {
-	return &Batch{run: run, slice: slice, slots: make([]slot, slots)}
+	return &Batch{run: run, slice: slice, changed: make(chan struct{}, 1), slots: make([]slot, slots)}
 }
 
 // Direct is a Batch for a Runner in this process.
@@ -91,6 +96,7 @@ func (b *Batch) Generate(ctx context.Context, answer *Answer, show func(Delta) e
 		go b.loop()
 	}
 	b.mu.Unlock()
+	signal(b.changed)
 	defer context.AfterFunc(ctx, func() { b.withdraw(j) })()
 	for {
 		<-j.wake
@@ -129,27 +135,35 @@ func (b *Batch) withdraw(j *job) {
 	defer b.mu.Unlock()
 	if i := slices.Index(b.waiting, j); i >= 0 {
 		b.waiting, j.done = slices.Delete(b.waiting, i, i+1), true
-		j.signal()
+		signal(j.wake)
 	}
 }
 
-func (j *job) signal() {
+func signal(wake chan struct{}) {
 	select {
-	case j.wake <- struct{}{}:
+	case wake <- struct{}{}:
 	default:
 	}
 }
 
 func (b *Batch) loop() {
-	for b.admit() {
-		steps := make([]step, len(b.active))
-		for i, j := range b.active {
+	for {
+		ready, busy := b.admit()
+		if !busy {
+			return
+		}
+		if len(ready) == 0 {
+			<-b.changed
+			continue
+		}
+		steps := make([]step, len(ready))
+		for i, j := range ready {
 			steps[i] = j.step(j.slot)
 		}
 		// A step that waits, as under pacing, is of no use to an answer that has been abandoned.
 		ctx, stop := context.WithCancel(context.Background())
 		var watches []func() bool
-		for _, j := range b.active {
+		for _, j := range ready {
 			watches = append(watches, context.AfterFunc(j.ctx, stop))
 		}
 		outputs, ran, err := b.run(ctx, packSteps(b.slice(), steps))
@@ -157,21 +171,25 @@ func (b *Batch) loop() {
 			unwatch()
 		}
 		if abandoned := ctx.Err() != nil; err == nil || !abandoned {
-			b.deliver(unpackOutcomes(outputs), ran, err)
+			b.deliver(ready, unpackOutcomes(outputs), ran, err)
 		}
 		stop()
 	}
 }
 
-// admit retires the answers that have ended and gives their slots to others. It reports whether there is work.
-func (b *Batch) admit() bool {
+// admit retires the answers that have ended and gives their slots to others.
+// It returns those that are ready for a step, and whether there are any at all.
+func (b *Batch) admit() (ready []*job, busy bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.active = slices.DeleteFunc(b.active, func(j *job) bool {
+		if j.picking {
+			return false
+		}
 		if j.done = j.finish != "" || j.err != nil || j.ctx.Err() != nil; j.done {
 			b.clock++
 			b.slots[j.slot] = slot{tokens: j.tokens[:j.held], used: b.clock}
-			j.signal()
+			signal(j.wake)
 		}
 		return j.done
 	})
@@ -184,7 +202,7 @@ func (b *Batch) admit() bool {
 		close(b.idle)
 		b.idle = nil
 	}
-	return b.idle != nil
+	return slices.DeleteFunc(slices.Clone(b.active), func(j *job) bool { return j.picking }), b.idle != nil
 }
 
 // slotFor prefers the slot that holds most of the prompt, unless that would
@@ -203,18 +221,57 @@ func (b *Batch) slotFor(prompt []int32) int {
 	return best
 }
 
-func (b *Batch) deliver(outcomes []outcome, ran time.Duration, failure error) {
-	for i, j := range b.active {
+func (b *Batch) deliver(stepped []*job, outcomes []outcome, ran time.Duration, failure error) {
+	var masking []*job
+	for i, j := range stepped {
 		if j.err = failure; failure != nil {
 			continue
 		}
-		var delta Delta
-		j.summary.Ran += ran / time.Duration(len(b.active))
-		if delta, j.err = j.take(outcomes[i]); !delta.Empty() {
-			b.mu.Lock()
-			j.unread.Add(delta)
-			b.mu.Unlock()
-			j.signal()
+		j.summary.Ran += ran / time.Duration(len(stepped))
+		if !j.constrained() {
+			b.pick(j, outcomes[i])
+			continue
+		}
+		outcomes[i].logits = slices.Clone(outcomes[i].logits) // the next step may overwrite them
+		j.picking = true
+		masking = append(masking, j)
+		go func() {
+			b.pick(j, outcomes[i])
+			signal(b.changed)
+		}()
+	}
+	if masking != nil {
+		b.awaitPicks(masking)
+	}
+}
+
+func (b *Batch) pick(j *job, o outcome) {
+	delta, err := j.take(o)
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	j.err = err
+	j.picking = false
+	if !delta.Empty() {
+		j.unread.Add(delta)
+		signal(j.wake)
+	}
+}
+
+// awaitPicks keeps the usual grammars in the batch, without letting a costly one slow the other answers.
+func (b *Batch) awaitPicks(jobs []*job) {
+	patience := time.NewTimer(maskPatience)
+	defer patience.Stop()
+	for {
+		b.mu.Lock()
+		picking := slices.ContainsFunc(jobs, func(j *job) bool { return j.picking })
+		b.mu.Unlock()
+		if !picking {
+			return
+		}
+		select {
+		case <-b.changed:
+		case <-patience.C:
+			return
 		}
 	}
 }
@@ -229,6 +286,9 @@ func (j *job) take(o outcome) (Delta, error) {
 	}
 	if j.held = int(o.Held); j.held < len(j.tokens) {
 		return Delta{}, nil
+	}
+	if err := j.restoreGrammar(j.ctx); err != nil {
+		return Delta{}, err
 	}
 	delta, err := j.advance(o)
 	s := &j.summary

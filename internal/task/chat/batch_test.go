@@ -3,12 +3,14 @@ package chat
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
 	"edged/engine"
+	"edged/internal/task/chat/ordered"
 	"edged/internal/task/chat/sample"
 )
 
@@ -43,7 +45,7 @@ func newBench(t *testing.T) *bench {
 }
 
 func (b *bench) say(ctx context.Context, r Request) (text string, _ Summary, _ error) {
-	answer, err := b.model.Prepare(r)
+	answer, err := b.model.Prepare(ctx, r)
 	if err != nil {
 		return "", Summary{}, err
 	}
@@ -142,5 +144,64 @@ func TestAHangUpStopsTheWork(t *testing.T) {
 	}
 	if _, _, err := b.say(ctx, once); !errors.Is(err, context.Canceled) || steps != 3 || b.queued() != 0 {
 		t.Errorf("got %v after %d steps", err, steps)
+	}
+}
+
+// stalling is a context whose check can wait, which stands in for a costly grammar.
+type stalling struct {
+	context.Context
+	stall func()
+}
+
+func (s stalling) Err() error {
+	s.stall()
+	return s.Context.Err()
+}
+
+func TestACostlyGrammarDelaysNoOtherAnswer(t *testing.T) {
+	b := newBench(t)
+	var names []any
+	for i := range 5000 {
+		names = append(names, fmt.Sprint("name", i))
+	}
+	answer, err := b.model.Prepare(t.Context(), Request{Prompt: "One day", MaxTokens: 20, Schema: ordered.Of("enum", names)})
+	if err != nil || answer.grammar != nil {
+		t.Fatalf("a large grammar must not be kept in the queue: %v", err)
+	}
+	stalled, resume := make(chan struct{}), make(chan struct{})
+	j := &job{Answer: answer, wake: make(chan struct{}, 1)}
+	j.ctx = stalling{t.Context(), func() {
+		if j.held == len(j.tokens) && j.grammar == nil {
+			select {
+			case stalled <- struct{}{}:
+				<-resume
+			case <-resume:
+			}
+		}
+	}}
+	b.waiting = []*job{j}
+	b.idle = make(chan struct{})
+	go b.loop()
+	<-stalled
+	b.must(once)
+	close(resume)
+	b.AwaitIdle(t.Context())
+	if !strings.HasPrefix(j.unread.Text, `"name`) || j.finish != Stopped {
+		t.Errorf("got %q, %v", j.unread.Text, j.err)
+	}
+}
+
+func TestPreparingStopsWhenTheCallerLeaves(t *testing.T) {
+	m := newBench(t).model
+	for range maxPreparing {
+		m.preparing <- struct{}{}
+	}
+	ctx, hangUp := context.WithCancel(t.Context())
+	hangUp()
+	if _, err := m.Prepare(ctx, once); !errors.Is(err, context.Canceled) || errors.Is(err, engine.ErrInput) {
+		t.Errorf("waiting its turn: got %v", err)
+	}
+	if _, err := m.converse(ctx, Request{Messages: hello}); !errors.Is(err, context.Canceled) {
+		t.Errorf("in the template: got %v", err)
 	}
 }

@@ -22,7 +22,8 @@ type Model struct {
 	Tokenizer *tokenizer.Tokenizer
 	Context   int // tokens in a prompt and its answer together
 
-	template template
+	template  template
+	preparing chan struct{} // has an element for each request in Prepare
 }
 
 type inputError struct{ error }
@@ -40,7 +41,7 @@ func Load(f File) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	m := &Model{Context: contextOf(keys, f.Chat)}
+	m := &Model{Context: contextOf(keys, f.Chat), preparing: make(chan struct{}, maxPreparing)}
 	if m.Tokenizer, err = tokenizer.New(VocabularyOf(keys)); err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}

@@ -1,6 +1,7 @@
 package chat
 
 import (
+	"context"
 	"errors"
 	"slices"
 	"strings"
@@ -32,15 +33,16 @@ func (m *Model) readTemplate(source string) (t template) {
 	if t.Template, t.err = jinja.Parse(source); t.err != nil {
 		return t
 	}
+	ctx := context.Background()
 	question := Message{Role: User, Content: "Hello"}
-	if _, t.err = m.render(t, Request{Messages: []Message{question}}); t.err != nil {
+	if _, t.err = m.render(ctx, t, Request{Messages: []Message{question}}); t.err != nil {
 		return t
 	}
-	text, _ := m.render(t, Request{Messages: []Message{{Role: System, Content: "probe_rule"}, question}})
+	text, _ := m.render(ctx, t, Request{Messages: []Message{{Role: System, Content: "probe_rule"}, question}})
 	t.hasSystem = strings.Contains(text, "probe_rule")
 
 	call := Call{ID: "call00001", Name: "probe_call", Arguments: "{}"}
-	text, _ = m.render(t, Request{
+	text, _ = m.render(ctx, t, Request{
 		Tools: []Tool{{Description: ordered.Of("name", "probe_tool", "description", "A tool.",
 			"parameters", ordered.Of("type", "object", "properties", ordered.Of()))}},
 		Messages: []Message{question, {Role: Assistant, Calls: []Call{call}}, {Role: ToolRole, Content: "probe_result", CallID: call.ID, Name: call.Name}}})
@@ -55,7 +57,7 @@ func (m *Model) readTemplate(source string) (t template) {
 }
 
 // converse gives the markup of a conversation, up to where the assistant speaks.
-func (m *Model) converse(r Request) (string, error) {
+func (m *Model) converse(ctx context.Context, r Request) (string, error) {
 	t := m.template
 	if t.err != nil {
 		return "", t.err
@@ -66,7 +68,7 @@ func (m *Model) converse(r Request) (string, error) {
 	if !t.hasSystem {
 		r.Messages = foldSystem(r.Messages)
 	}
-	text, err := m.render(t, r)
+	text, err := m.render(ctx, t, r)
 	if refusal := jinja.Refusal(""); errors.As(err, &refusal) {
 		return "", badInput("the model's chat template refuses these messages: %.300s", strings.ToValidUTF8(string(refusal), ""))
 	} else if err != nil {
@@ -76,22 +78,34 @@ func (m *Model) converse(r Request) (string, error) {
 }
 
 // foldSystem makes system messages the user's, for a template that has no place for them.
-func foldSystem(messages []Message) (folded []Message) {
-	for i, message := range messages {
-		if i > 0 && messages[i-1].Role == System && (message.Role == User || message.Role == System) {
-			folded[len(folded)-1].Content += "\n\n" + message.Content
-			continue
+func foldSystem(messages []Message) []Message {
+	folded := joinMessages(messages, "\n\n", func(i int) bool {
+		return messages[i-1].Role == System && (messages[i].Role == User || messages[i].Role == System)
+	})
+	for i := range folded {
+		if folded[i].Role == System {
+			folded[i].Role = User
 		}
-		if message.Role == System {
-			message.Role = User
-		}
-		folded = append(folded, message)
 	}
 	return folded
 }
 
+// joinMessages adds the content of each message that continues to the one before it, in linear time.
+func joinMessages(messages []Message, separator string, continues func(i int) bool) (joined []Message) {
+	for i := 0; i < len(messages); {
+		message := messages[i]
+		contents := []string{message.Content}
+		for i++; i < len(messages) && continues(i); i++ {
+			contents = append(contents, messages[i].Content)
+		}
+		message.Content = strings.Join(contents, separator)
+		joined = append(joined, message)
+	}
+	return joined
+}
+
 // render guards all that the caller wrote, so only the template's own text can name a control token.
-func (m *Model) render(t template, r Request) (string, error) {
+func (m *Model) render(ctx context.Context, t template, r Request) (string, error) {
 	variables := &ordered.Object{}
 	if r.MustCall || r.Schema != nil { // the grammar leaves no room to think aloud
 		variables.Set("enable_thinking", false)
@@ -115,7 +129,7 @@ func (m *Model) render(t template, r Request) (string, error) {
 	variables.Set("add_generation_prompt", true)
 	variables.Set("bos_token", m.Tokenizer.Name(m.Tokenizer.BOS))
 	variables.Set("eos_token", m.Tokenizer.Name(m.Tokenizer.EOS))
-	return t.Render(variables)
+	return t.Render(ctx, variables)
 }
 
 func (t Tool) object() *ordered.Object {
@@ -139,7 +153,7 @@ func (m Message) object() *ordered.Object {
 }
 
 // tokens is the prompt that the model sees.
-func (m *Model) tokens(r Request) (ids []int32, err error) {
+func (m *Model) tokens(ctx context.Context, r Request) (ids []int32, err error) {
 	t, text, encode := m.Tokenizer, r.Prompt, m.Tokenizer.Encode
 	if r.Tokens != nil {
 		if i := slices.IndexFunc(r.Tokens, func(id int32) bool { return id < 0 || int(id) >= t.Size() }); i >= 0 {
@@ -148,7 +162,7 @@ func (m *Model) tokens(r Request) (ids []int32, err error) {
 		return slices.Clone(r.Tokens), nil
 	}
 	if r.Messages != nil {
-		if text, err = m.converse(r); err != nil {
+		if text, err = m.converse(ctx, r); err != nil {
 			return nil, err
 		}
 		encode = t.EncodeMarkup

@@ -1,6 +1,7 @@
 package chat
 
 import (
+	"context"
 	"crypto/rand"
 	"encoding/json"
 	"slices"
@@ -55,7 +56,7 @@ func (f callFormat) read(text string, tools []Tool) (calls []Call) {
 }
 
 // grammar is the calls that a request allows.
-func (f callFormat) grammar(g *grammar.Grammar, r Request) (*grammar.Term, error) {
+func (f callFormat) grammar(ctx context.Context, g *grammar.Grammar, r Request) (*grammar.Term, error) {
 	var options []*grammar.Term
 	space := g.Space()
 	for _, tool := range r.Tools {
@@ -66,7 +67,7 @@ func (f callFormat) grammar(g *grammar.Grammar, r Request) (*grammar.Term, error
 		if object, _ := schema.(*ordered.Object); len(object.Keys()) == 0 {
 			schema = ordered.Of("properties", ordered.Of())
 		}
-		arguments, err := g.Schema(schema)
+		arguments, err := g.Schema(ctx, schema)
 		if err != nil {
 			return nil, badInput("the parameters of the tool %s: %w", tool.Name, err)
 		}
@@ -85,19 +86,22 @@ func (f callFormat) grammar(g *grammar.Grammar, r Request) (*grammar.Term, error
 
 // explainTools writes tools, calls and results as plain messages, for a template that knows none of them.
 func explainTools(messages []Message, tools []Tool) (plain []Message) {
-	for i, message := range messages {
-		for _, call := range message.Calls {
-			message.Content = strings.TrimSpace(message.Content + "\n" + taggedCalls.write(call))
+	for _, message := range messages {
+		if message.Calls != nil {
+			lines := []string{message.Content}
+			for _, call := range message.Calls {
+				lines = append(lines, taggedCalls.write(call))
+			}
+			message.Content = strings.TrimSpace(strings.Join(lines, "\n"))
+			message.Calls = nil
 		}
-		if message.Calls = nil; message.Role == ToolRole {
+		if message.Role == ToolRole {
 			message = Message{Role: User, Content: "<tool_response>\n" + message.Content + "\n</tool_response>"}
 		}
-		if i > 0 && messages[i-1].Role == ToolRole && message.Role == User { // templates insist on taking turns
-			plain[len(plain)-1].Content += "\n" + message.Content
-		} else {
-			plain = append(plain, message)
-		}
+		plain = append(plain, message)
 	}
+	// Templates insist on taking turns.
+	plain = joinMessages(plain, "\n", func(i int) bool { return messages[i-1].Role == ToolRole && plain[i].Role == User })
 	if len(tools) == 0 {
 		return plain
 	}

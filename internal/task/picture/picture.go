@@ -81,7 +81,7 @@ func (m Image) with(ctx context.Context, lane any, use func(source)) error {
 	}
 	var claim *fair.Claim
 	var refusal error
-	s, err := decode(m.Data, func(width, height int) error {
+	s, err := decode(ctx, m.Data, func(width, height int) error {
 		if refusal = checkSize(width, height); refusal == nil {
 			claim, refusal = decoding.Acquire(ctx, lane, int64(width*height))
 		}
@@ -93,6 +93,8 @@ func (m Image) with(ctx context.Context, lane any, use func(source)) error {
 	switch {
 	case refusal != nil:
 		return refusal
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
 	case err != nil:
 		return fmt.Errorf("%w: %w", ErrUnreadable, err)
 	}
@@ -101,20 +103,20 @@ func (m Image) with(ctx context.Context, lane any, use func(source)) error {
 }
 
 // decode calls admit at most once, before it takes memory for pixels.
-func decode(file []byte, admit func(width, height int) error) (source, error) {
+func decode(ctx context.Context, file []byte, admit func(width, height int) error) (source, error) {
 	var decoded image.Image
 	var exif []byte
 	var err error
 	colours := fullRange
 	switch {
 	case bytes.HasPrefix(file, []byte("\xff\xd8")):
-		decoded, err = decodeJPEG(file, admit)
+		decoded, err = decodeJPEG(ctx, file, admit)
 		exif = exifOfJPEG(file)
 	case bytes.HasPrefix(file, []byte("\x89PNG")):
-		decoded, err = format{png.DecodeConfig, png.Decode}.read(file, admit)
+		decoded, err = format{png.DecodeConfig, png.Decode}.read(ctx, file, admit)
 		exif = exifOfPNG(file)
 	case len(file) > 12 && string(file[:4]) == "RIFF" && string(file[8:12]) == "WEBP":
-		decoded, err = format{webp.DecodeConfig, webp.Decode}.read(file, admit)
+		decoded, err = format{webp.DecodeConfig, webp.Decode}.read(ctx, file, admit)
 		exif, colours = exifOfWebP(file), videoRange // which image.YCbCr's own conversion gets wrong
 	default:
 		return source{}, errors.New("it is no JPEG, PNG or WebP file: send the file's own bytes, " +
@@ -132,7 +134,7 @@ type format struct {
 	decode func(io.Reader) (image.Image, error)
 }
 
-func (f format) read(file []byte, admit func(width, height int) error) (image.Image, error) {
+func (f format) read(ctx context.Context, file []byte, admit func(width, height int) error) (image.Image, error) {
 	config, err := f.config(bytes.NewReader(file))
 	if err != nil {
 		return nil, err
@@ -140,10 +142,23 @@ func (f format) read(file []byte, admit func(width, height int) error) (image.Im
 	if err := admit(config.Width, config.Height); err != nil {
 		return nil, err
 	}
-	return f.decode(bytes.NewReader(file))
+	return f.decode(interruptible{ctx, bytes.NewReader(file)})
 }
 
-func decodeJPEG(file []byte, admit func(width, height int) error) (image.Image, error) {
+// interruptible stops a decoder once nobody waits for its image.
+type interruptible struct {
+	ctx  context.Context
+	file io.Reader
+}
+
+func (r interruptible) Read(into []byte) (int, error) {
+	if err := r.ctx.Err(); err != nil {
+		return 0, err
+	}
+	return r.file.Read(into)
+}
+
+func decodeJPEG(ctx context.Context, file []byte, admit func(width, height int) error) (image.Image, error) {
 	scans := 0
 	for s := range fastjpeg.Segments(file) {
 		if s.Marker == fastjpeg.MarkerScan {
@@ -157,5 +172,5 @@ func decodeJPEG(file []byte, admit func(width, height int) error) (image.Image, 
 	if !errors.Is(err, fastjpeg.ErrOtherKind) {
 		return decoded, err
 	}
-	return format{jpeg.DecodeConfig, jpeg.Decode}.read(file, admit)
+	return format{jpeg.DecodeConfig, jpeg.Decode}.read(ctx, file, admit)
 }

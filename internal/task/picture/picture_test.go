@@ -268,7 +268,7 @@ func FuzzFile(f *testing.F) {
 		}
 	}
 	f.Fuzz(func(t *testing.T, file []byte, choice uint16) {
-		s, err := decode(file, func(width, height int) error {
+		s, err := decode(t.Context(), file, func(width, height int) error {
 			if width*height > 1<<16 {
 				return ErrTooLarge
 			}

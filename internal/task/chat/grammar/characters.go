@@ -3,7 +3,9 @@ package grammar
 import (
 	"fmt"
 	"math/bits"
+	"regexp"
 	"regexp/syntax"
+	"strings"
 	"unicode"
 
 	"edged/internal/task/chat/ordered"
@@ -14,6 +16,7 @@ func (g *Grammar) class(ranges ...rune) *Term {
 	if len(ranges) == 0 {
 		return nil
 	}
+	g.work += len(ranges) / 32
 	return g.intern(shape{kind: character, class: &ranges}, false)
 }
 
@@ -33,6 +36,7 @@ func (g *Grammar) deriveCharacter(t *Term, b byte) *Term {
 		floor = shortest[left]
 	}
 	first, last := rune(max(read<<(6*left), floor)), rune((read+1)<<(6*left)-1)
+	g.steps += len(*t.class) / 4
 	for i, ranges := 0, *t.class; i < len(ranges); i += 2 {
 		if max(first, ranges[i]) > min(last, ranges[i+1]) {
 			continue
@@ -70,13 +74,38 @@ func (g *Grammar) inString(ranges ...rune) *Term {
 	return g.Choice(append(options, g.class(plain...))...)
 }
 
+const maxPatternBytes = 16 << 10
+
+// Parsing a pattern cannot be interrupted, so it is paid for beforehand, in steps.
+const (
+	patternByteSteps  = 128
+	unicodeClassSteps = 1 << 16 // such as \pL, which has hundreds of ranges
+	foldedRangeSteps  = 1 << 19 // under (?i), where each character of a range is visited
+)
+
+var ignoresCase = regexp.MustCompile(`\(\?[a-zA-Z]*i`)
+
 // pattern is the inside of a string that matches from end to end.
-func (g *Grammar) pattern(source string) (*Term, error) {
-	tree, err := syntax.Parse(source, syntax.Perl)
-	if err != nil {
-		return nil, err
+func (c *compiler) pattern(s schema, source string) *Term {
+	c.spend(len(source) / 16)
+	if known, ok := c.patterns[source]; ok {
+		return known
 	}
-	return g.expression(tree, true, true)
+	if len(source) > maxPatternBytes {
+		s.refuse("the pattern is longer than the limit of %d KiB: shorten it, or list the values in enum", maxPatternBytes>>10)
+	}
+	c.spend(patternByteSteps*len(source) + unicodeClassSteps*strings.Count(strings.ToLower(source), `\p`))
+	if ignoresCase.MatchString(source) {
+		c.spend(foldedRangeSteps * strings.Count(source, "-"))
+	}
+	tree, err := syntax.Parse(source, syntax.Perl)
+	if err == nil {
+		c.patterns[source], err = c.expression(tree, true, true)
+	}
+	if err != nil {
+		s.refuse("pattern: %.200s", err)
+	}
+	return c.patterns[source]
 }
 
 func (g *Grammar) expression(e *syntax.Regexp, first, last bool) (_ *Term, err error) {

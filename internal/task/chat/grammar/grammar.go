@@ -14,9 +14,18 @@ import (
 const (
 	// Past forgetAfter, what was remembered is dropped between tokens.
 	forgetAfter = 1 << 16
-	// One token may cost no more than this.
-	maxWork   = 1 << 19
+	// One token, or compiling all of a request's schemas, may take no more than this.
+	// Work stands for memory, and steps of a few nanoseconds each for time.
+	maxWork  = 1 << 19
+	maxSteps = 1 << 26
+	// A grammar with more work than this takes about a megabyte.
+	largeWork = 1 << 12
+
 	tableCost = 16 // against a term's 1
+
+	// Costs in steps.
+	lookupSteps = 16 // of a key in a map
+	optionSteps = 8  // of a choice, which is sorted
 
 	unbounded = -1
 )
@@ -64,21 +73,30 @@ type step struct {
 
 // Grammar makes terms, and belongs to one goroutine.
 type Grammar struct {
-	terms   map[shape]*Term
-	derived map[step]*Term
-	tabled  []*Term
-	made    int
-	work    int
-	empty   *Term
-	json    *jsonTerms
+	terms    map[shape]*Term
+	derived  map[step]*Term
+	tabled   []*Term
+	made     int
+	work     int
+	steps    int
+	empty    *Term
+	json     *jsonTerms
+	patterns map[string]*Term
 }
 
 // New returns a grammar with no terms yet.
 func New() *Grammar {
-	return &Grammar{terms: map[shape]*Term{}, derived: map[step]*Term{}, empty: &Term{complete: true}}
+	return &Grammar{terms: map[shape]*Term{}, derived: map[step]*Term{}, patterns: map[string]*Term{}, empty: &Term{complete: true}}
 }
 
+// exhausted reports that results can no longer be trusted, since the work was cut short.
+func (g *Grammar) exhausted() bool { return g.work > maxWork || g.steps > maxSteps }
+
+// Large reports, before the first Settle, whether the schemas compiled so far take much memory.
+func (g *Grammar) Large() bool { return g.work > largeWork }
+
 func (g *Grammar) intern(s shape, complete bool) *Term {
+	g.steps += lookupSteps + len(s.text)/16
 	t := g.terms[s]
 	if t == nil {
 		g.made, g.work = g.made+1, g.work+1
@@ -116,9 +134,14 @@ func (g *Grammar) Sequence(parts ...*Term) *Term {
 func (g *Grammar) Choice(options ...*Term) *Term {
 	var flat []*Term
 	for _, option := range options {
+		if g.exhausted() {
+			return nil
+		}
 		if option != nil && option.kind == choice {
+			g.steps += optionSteps * len(option.choices)
 			flat = append(flat, option.choices...)
 		} else if option != nil {
+			g.steps += optionSteps
 			flat = append(flat, option)
 		}
 	}
@@ -165,7 +188,8 @@ func (t *Term) Complete() bool { return t != nil && t.complete }
 func (t *Term) Finished() bool { return t != nil && t.kind == finished }
 
 func (g *Grammar) derive(t *Term, b byte) *Term {
-	if t == nil || g.work > maxWork {
+	g.steps++
+	if t == nil || g.exhausted() {
 		return nil
 	}
 	switch t.kind {
@@ -195,6 +219,7 @@ func (g *Grammar) derive(t *Term, b byte) *Term {
 
 // deriveOnce is for the terms that many paths share. A reference that leads back to itself adds nothing.
 func (g *Grammar) deriveOnce(t *Term, b byte) *Term {
+	g.steps += lookupSteps
 	rest, known := g.derived[step{t, b}]
 	if known || t.deriving {
 		return rest
@@ -202,7 +227,9 @@ func (g *Grammar) deriveOnce(t *Term, b byte) *Term {
 	t.deriving = true
 	rests := []*Term{g.derive(t.a, b)}
 	for _, option := range t.choices {
-		rests = append(rests, g.derive(option, b))
+		if rest := g.derive(option, b); rest != nil {
+			rests = append(rests, rest)
+		}
 	}
 	rest, t.deriving = g.Choice(rests...), false
 	g.derived[step{t, b}] = rest
@@ -236,9 +263,10 @@ func (g *Grammar) After(t *Term, s string) *Term {
 
 // Settle must follow each token. It bounds memory, and reports whether the answers since the last call were cut short.
 func (g *Grammar) Settle() error {
-	if g.work > maxWork {
+	if g.exhausted() {
 		return ErrTooComplex
 	}
+	g.steps = 0
 	if g.work > forgetAfter {
 		for _, t := range g.tabled {
 			t.next = nil

@@ -2,6 +2,7 @@ package grammar
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
@@ -46,7 +47,7 @@ func compile(source string) (*Grammar, *Term, error) {
 		return nil, nil, err
 	}
 	g := New()
-	t, err := g.Schema(schema)
+	t, err := g.Schema(context.Background(), schema)
 	return g, t, err
 }
 

@@ -1,6 +1,7 @@
 package grammar
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net/url"
@@ -14,7 +15,14 @@ import (
 const (
 	maxSchemaDepth = 100 // references included
 	maxSchemas     = 20000
+
+	// Costs in steps.
+	partSteps = 256 // of looking at a schema's keywords
+	byteSteps = 4   // of writing JSON
 )
+
+var errTooLarge = fmt.Errorf("compiling it takes more than the limit of %d million steps: "+
+	"simplify it, above all its allOf, anyOf, patterns and optional properties", maxSteps>>20)
 
 // Keywords that constrain a value: those that are followed, and those that are refused
 // because a value that breaks them might be written. Any other only describes.
@@ -70,7 +78,8 @@ func (s schema) has(key string) bool {
 }
 
 // without keeps the other keywords that constrain.
-func (s schema) without(unwanted string) schema {
+func (c *compiler) without(s schema, unwanted string) schema {
+	c.spend(partSteps + 2*lookupSteps*len(s.Keys()))
 	rest := schema{&ordered.Object{}, s.path}
 	for _, key := range s.Keys() {
 		if key != unwanted && (slices.Contains(followed, key) || slices.Contains(refused, key)) {
@@ -82,13 +91,26 @@ func (s schema) without(unwanted string) schema {
 
 type compiler struct {
 	*Grammar
+	ctx           context.Context
 	root          any
 	references    map[string]*Term
 	depth, visits int
 }
 
+// spend ends the compilation once it costs too much, or its caller has left.
+func (c *compiler) spend(steps int) {
+	c.steps += steps
+	if c.exhausted() {
+		panic(refusal{errTooLarge})
+	}
+	if err := c.ctx.Err(); err != nil {
+		panic(refusal{err})
+	}
+}
+
 // Schema is the JSON texts that satisfy a schema, with properties in the order that it gives them.
-func (g *Grammar) Schema(root any) (_ *Term, err error) {
+// All that are compiled before the next Settle share one limit.
+func (g *Grammar) Schema(ctx context.Context, root any) (_ *Term, err error) {
 	defer func() {
 		if caught := recover(); caught != nil {
 			r, ok := caught.(refusal)
@@ -97,16 +119,16 @@ func (g *Grammar) Schema(root any) (_ *Term, err error) {
 			}
 			err = r.error
 		}
+		if g.exhausted() { // whatever else seemed wrong may follow from that
+			err = errTooLarge
+		}
 	}()
 	g.basics()
-	t := (&compiler{Grammar: g, root: root, references: map[string]*Term{}}).compile(root, "#")
+	t := (&compiler{Grammar: g, ctx: ctx, root: root, references: map[string]*Term{}}).compile(root, "#")
 	for b := range 128 {
 		if g.derive(t, byte(b)) != nil {
-			return t, g.Settle()
+			return t, nil
 		}
-	}
-	if err := g.Settle(); err != nil {
-		return nil, err
 	}
 	return nil, errors.New("no value satisfies it")
 }
@@ -126,9 +148,10 @@ func (c *compiler) compile(node any, path string) *Term {
 	}
 	s := asSchema(node, path)
 	defer func() { c.depth-- }()
-	if c.depth, c.visits = c.depth+1, c.visits+1; c.depth > maxSchemaDepth || c.visits > maxSchemas || c.work > maxWork {
+	if c.depth, c.visits = c.depth+1, c.visits+1; c.depth > maxSchemaDepth || c.visits > maxSchemas {
 		s.refuse("the schema is too large: the limits are %d levels and %d parts", maxSchemaDepth, maxSchemas)
 	}
+	c.spend(partSteps + len(path))
 	for _, key := range refused {
 		if s.has(key) && (key != "uniqueItems" || s.Get(key) != false) {
 			s.refuse("edged cannot enforce %s: remove it", key)
@@ -138,7 +161,7 @@ func (c *compiler) compile(node any, path string) *Term {
 	case s.has("$ref"):
 		return c.reference(s)
 	case s.has("allOf"):
-		all := s.without("allOf")
+		all := c.without(s, "allOf")
 		for _, part := range field[[]any](s, "allOf", "a list") {
 			all = c.merge(all, part)
 		}
@@ -157,7 +180,8 @@ func (c *compiler) compile(node any, path string) *Term {
 
 func (c *compiler) reference(s schema) *Term {
 	address := field[string](s, "$ref", "a string")
-	if rest := s.without("$ref"); len(rest.Keys()) > 0 {
+	c.spend(len(address))
+	if rest := c.without(s, "$ref"); len(rest.Keys()) > 0 {
 		return c.compile(c.merge(rest, c.resolve(s)).Object, s.path)
 	}
 	if c.references[address] == nil {
@@ -172,6 +196,7 @@ func (c *compiler) reference(s schema) *Term {
 
 func (c *compiler) resolve(s schema) any {
 	address := field[string](s, "$ref", "a string")
+	c.spend(lookupSteps * len(address))
 	pointer, err := url.PathUnescape(address)
 	steps := strings.Split(pointer, "/")
 	if err != nil || steps[0] != "#" {
@@ -194,30 +219,39 @@ func (c *compiler) resolve(s schema) any {
 
 // merge is a schema that asks all that both do.
 func (c *compiler) merge(s schema, node any) schema {
-	both, other := s.without(""), asSchema(node, s.path).without("")
+	both, other := c.without(s, ""), c.without(asSchema(node, s.path), "")
 	if c.visits += len(other.Keys()); other.has("$ref") && both.has("$ref") && c.visits < maxSchemas {
-		return c.merge(c.merge(both, other.without("$ref").Object), c.resolve(other))
+		return c.merge(c.merge(both, c.without(other, "$ref").Object), c.resolve(other))
 	}
 	for _, key := range other.Keys() {
 		switch {
 		case !both.has(key):
 			both.Set(key, other.Get(key))
 		case key == "required" || key == "allOf":
-			both.Set(key, slices.Concat(field[[]any](both, key, "a list"), field[[]any](other, key, "a list")))
+			joined := slices.Concat(field[[]any](both, key, "a list"), field[[]any](other, key, "a list"))
+			c.spend(lookupSteps * len(joined))
+			both.Set(key, joined)
 		case key == "properties":
-			both.Set(key, mergeProperties(both, other))
-		case ordered.Text(both.Get(key)) != ordered.Text(other.Get(key)):
+			both.Set(key, c.mergeProperties(both, other))
+		case c.text(both.Get(key)) != c.text(other.Get(key)):
 			s.refuse("edged cannot combine two values of %s: give one", key)
 		}
 	}
 	return both
 }
 
-func mergeProperties(a, b schema) *ordered.Object {
+func (c *compiler) text(value any) string {
+	written := ordered.Text(value)
+	c.spend(lookupSteps + byteSteps*len(written))
+	return written
+}
+
+func (c *compiler) mergeProperties(a, b schema) *ordered.Object {
 	all := &ordered.Object{}
 	for _, s := range []schema{a, b} {
 		properties := field[*ordered.Object](s, "properties", "an object")
 		for _, name := range properties.Keys() {
+			c.spend(partSteps/2 + len(name)/4)
 			value := properties.Get(name)
 			if earlier, ok := all.Lookup(name); ok {
 				value = ordered.Of("allOf", []any{earlier, value})
@@ -236,8 +270,10 @@ func mergeProperties(a, b schema) *ordered.Object {
 
 func (c *compiler) alternatives(s schema, key string) *Term {
 	var options []*Term
+	rest := c.without(s, key)
 	for i, option := range field[[]any](s, key, "a list") {
-		if rest := s.without(key); len(rest.Keys()) > 0 && option != false {
+		c.spend(partSteps + len(s.path))
+		if len(rest.Keys()) > 0 && option != false {
 			option = c.merge(rest, option).Object
 		}
 		options = append(options, c.compile(option, fmt.Sprintf("%s/%s/%d", s.path, key, i)))
@@ -248,9 +284,9 @@ func (c *compiler) alternatives(s schema, key string) *Term {
 // constants leaves out the plain values that the schema's other keywords forbid.
 func (c *compiler) constants(s schema, key string, values []any) *Term {
 	var options []*Term
-	rest := c.compile(s.without(key).Object, s.path)
+	rest := c.compile(c.without(s, key).Object, s.path)
 	for _, value := range values {
-		written := ordered.Text(value)
+		written := c.text(value)
 		left := rest
 		for i := 0; i < len(written) && left != nil; i++ {
 			left = c.derive(left, written[i])

@@ -36,6 +36,7 @@ func (c *compiler) typed(s schema) *Term {
 }
 
 func (c *compiler) ofType(s schema, name any) *Term {
+	c.spend(partSteps)
 	switch name {
 	case "object":
 		return c.object(s)
@@ -70,6 +71,7 @@ func (c *compiler) object(s schema) *Term {
 		if !ok {
 			s.refuse("required must list names")
 		}
+		c.spend(2*lookupSteps + len(name)/16)
 		if properties.Get(name) == nil && !required[name] {
 			names = append(names, name)
 		}
@@ -81,6 +83,7 @@ func (c *compiler) object(s schema) *Term {
 	// What may come from each property on: if it is the first to be written, and if it is not.
 	first, later := c.empty, c.empty
 	for _, name := range slices.Backward(names) {
+		c.spend(partSteps + byteSteps*len(name) + len(s.path))
 		value := other
 		if node, ok := properties.Lookup(name); ok {
 			value = c.compile(node, s.path+"/properties/"+name)
@@ -111,6 +114,7 @@ func (c *compiler) array(s schema) *Term {
 	}
 	rest := c.Repeat(c.Sequence(c.json.comma, other), max(least-len(leading), 0), most)
 	for i, node := range slices.Backward(leading) {
+		c.spend(partSteps + len(s.path))
 		if rest = c.Sequence(c.compile(node, fmt.Sprintf("%s/prefixItems/%d", s.path, i)), rest); i > 0 {
 			rest = c.Sequence(c.json.comma, rest)
 		}
@@ -134,9 +138,5 @@ func (c *compiler) string(s schema) *Term {
 	if limited {
 		s.refuse("edged cannot enforce a length beside a pattern: put it in the pattern, as in [a-z]{2,8}")
 	}
-	inside, err := c.pattern(pattern)
-	if err != nil {
-		s.refuse("pattern: %.200s", err)
-	}
-	return c.quoted(inside)
+	return c.quoted(c.pattern(s, pattern))
 }

@@ -6,6 +6,7 @@
 package jinja
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -67,9 +68,9 @@ func Parse(source string) (_ *Template, err error) {
 	return &Template{body}, nil
 }
 
-// Render leaves the variables as they were.
-func (t *Template) Render(variables *ordered.Object) (text string, err error) {
-	r := &run{out: &strings.Builder{}, deadline: time.Now().Add(maxTime)}
+// Render leaves the variables as they were. It stops soon after ctx ends.
+func (t *Template) Render(ctx context.Context, variables *ordered.Object) (text string, err error) {
+	r := &run{ctx: ctx, out: &strings.Builder{}, deadline: time.Now().Add(maxTime)}
 	defer catch(&err, &r.line)
 	top := &scope{run: r}
 	for _, name := range variables.Keys() {
@@ -81,6 +82,7 @@ func (t *Template) Render(variables *ordered.Object) (text string, err error) {
 
 // run is the state of one rendering.
 type run struct {
+	ctx          context.Context
 	out          *strings.Builder
 	line, calls  int
 	spent, check int
@@ -90,6 +92,9 @@ type run struct {
 func (r *run) spend(cost int) {
 	if r.spent += cost; r.spent < r.check {
 		return
+	}
+	if err := r.ctx.Err(); err != nil {
+		fail("%w", err)
 	}
 	if r.check = r.spent + 1<<16; r.spent > maxSpend || time.Now().After(r.deadline) {
 		fail("it does too much work: the limits are %s and %d million steps", maxTime, maxSpend/stepCost>>20)

@@ -2,6 +2,7 @@ package jinja
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"os"
@@ -71,7 +72,7 @@ func TestTemplatesRenderAsInTransformers(t *testing.T) {
 			continue
 		}
 		for i, want := range r.Texts {
-			got, err := template.Render(parsed.([]any)[i].(*ordered.Object))
+			got, err := template.Render(t.Context(), parsed.([]any)[i].(*ordered.Object))
 			if (err != nil) != (want == nil) || want != nil && got != *want {
 				t.Errorf("%s, conversation %d: got %q, %v\nwant %q", r.Name, i, got, err, *cmp.Or(want, new("an error")))
 			}
@@ -84,7 +85,7 @@ func render(source string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return template.Render(ordered.Of("messages", []any{ordered.Of("role", "user", "content", "Hi")}))
+	return template.Render(context.Background(), ordered.Of("messages", []any{ordered.Of("role", "user", "content", "Hi")}))
 }
 
 func TestATemplateCannotHangOrExhaustTheDaemon(t *testing.T) {

@@ -73,6 +73,21 @@ func (q *Queue) Acquire(ctx context.Context, key any, size int64) (*Claim, error
 	}
 }
 
+// TryAcquire returns a granted claim, or nil if it would have to wait.
+func (q *Queue) TryAcquire(key any, size int64) *Claim {
+	c, err := q.Join(key, size)
+	if err != nil {
+		return nil
+	}
+	select {
+	case <-c.granted:
+		return c
+	default:
+		c.Release()
+		return nil
+	}
+}
+
 // Load is how much is held, and how many claims wait.
 func (q *Queue) Load() (held int64, waiting int) {
 	q.mu.Lock()

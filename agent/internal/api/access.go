@@ -8,38 +8,42 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
-
-	"edged/agent/internal/brisk"
 )
 
 // caller is who is at the other end of a connection.
 type caller struct {
 	socket        syscall.RawConn // nil if there is none to watch
 	port          *Port           // nil on the Unix socket, whose file permissions decide who connects
+	process       int32           // zero if unknown
 	administrator bool
 }
 
-type callerKey struct{}
-
-func rememberCaller(ctx context.Context, conn net.Conn) context.Context {
-	var c caller
+func identify(conn net.Conn, port *Port) caller {
+	c := caller{port: port}
 	if socket, ok := conn.(syscall.Conn); ok {
 		c.socket, _ = socket.SyscallConn() // fails only once closed
 	}
-	if tcp, ok := conn.(*portConn); ok {
-		c.port = tcp.port
-	} else if _, ok := conn.(*brisk.Conn); ok && c.socket != nil {
-		_ = c.socket.Control(func(fd uintptr) { // an unknown peer gets the least access
-			peer, err := unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED)
-			c.administrator = err == nil && (peer.Uid == 0 || int(peer.Uid) == os.Geteuid())
-		})
+	if _, ok := conn.(*net.UnixConn); !ok || c.socket == nil {
+		return c
 	}
-	return context.WithValue(ctx, callerKey{}, c)
+	_ = c.socket.Control(func(fd uintptr) { // an unknown peer gets the least access
+		peer, err := unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED)
+		if err == nil {
+			c.process = peer.Pid
+			c.administrator = peer.Uid == 0 || int(peer.Uid) == os.Geteuid()
+		}
+	})
+	return c
 }
 
-func callerOf(r *http.Request) caller {
-	c, _ := r.Context().Value(callerKey{}).(caller)
-	return c
+type connectionKey struct{}
+
+func rememberConnection(ctx context.Context, conn net.Conn) context.Context {
+	return context.WithValue(ctx, connectionKey{}, conn)
+}
+
+func connectionOf(r *http.Request) *connection {
+	return r.Context().Value(connectionKey{}).(*connection)
 }
 
 func (c caller) may(r *http.Request, needed access) error {

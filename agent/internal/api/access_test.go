@@ -20,8 +20,7 @@ const token = "0123456789abcdef"
 // guarded serves one route of each access, on a socket that every user may open and on a port.
 func guarded(t *testing.T) (path string, port *Port) {
 	ok := func(_ *server, w http.ResponseWriter, _ *http.Request) error { return sendJSON(w, http.StatusOK, "ok") }
-	server := &Server{Server: &http.Server{ConnContext: rememberCaller,
-		Handler: new(server).mux([]route{{http.MethodGet, "/use", inference, ok}, {http.MethodGet, "/manage", administration, ok}})}}
+	server := newServer(new(server), []route{{http.MethodGet, "/use", inference, ok}, {http.MethodGet, "/manage", administration, ok}})
 	t.Cleanup(func() { _ = server.Close() })
 	socket, err := net.Listen("unix", "") // the kernel picks an abstract name, which has no permissions
 	if err != nil {

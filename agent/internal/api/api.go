@@ -2,26 +2,18 @@
 package api
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
 	"io"
 	"net/http"
-	"strconv"
-	"sync/atomic"
 	"time"
 
 	"edged/agent/internal/events"
 	"edged/agent/internal/metrics"
 	"edged/agent/internal/serving"
-	"edged/internal/fair"
 )
 
 const (
 	maxBodyBytes    = 64 << 20 // also bounds a request's tensors once decoded
-	maxHeldBytes    = 4 * maxBodyBytes
-	maxModelBytes   = maxHeldBytes - maxBodyBytes // one model's flood leaves room for any other request
-	maxUnread       = 128                         // requests to one model that wait for memory
 	maxHeaderBytes  = 64 << 10
 	maxTensors      = 256
 	maxRank         = 16
@@ -29,81 +21,72 @@ const (
 	idleTimeout     = 10 * time.Minute
 )
 
+// Handler answers a request whose body has arrived. It must keep no part of the body.
+type Handler = func(w http.ResponseWriter, r *http.Request, body []byte)
+
 // Config is what a server answers from.
 type Config struct {
 	Models  *serving.Registry
 	Events  *events.Bus
-	Status  func() any                      // the answer at /v1/status
-	Metrics func(*metrics.Page)             // if set, adds the device's own figures to /metrics
-	Import  func(io.Reader) (any, error)    // if set, installs a bundle
-	Wrap    func(http.Handler) http.Handler // if set, surrounds the routes that run a model
+	Status  func() any                   // the answer at /v1/status
+	Metrics func(*metrics.Page)          // if set, adds the device's own figures to /metrics
+	Import  func(io.Reader) (any, error) // if set, installs a bundle
+	Wrap    func(Handler) Handler        // if set, surrounds the routes that run a model
 }
 
 type server struct {
-	config    Config
-	models    *serving.Registry
-	began     time.Time
-	bodies    fair.Queue // bytes of request bodies in memory, by model
-	traffic   traffic
-	listeners atomic.Int32
-	stopping  context.Context // ends the answers that would never end by themselves
+	config   Config
+	models   *serving.Registry
+	began    time.Time
+	requests *budget // for bodies, and what is decoded from them
+	answers  *budget // for outputs that callers have yet to read
+	sweeper  sweeper
+	traffic  traffic
+	stopping context.Context // ends the answers that would never end by themselves
 }
 
 // NewServer returns a server for every route.
 func NewServer(config Config) *Server {
 	stopping, stop := context.WithCancel(context.Background())
-	s := &server{config: config, models: config.Models, began: time.Now(), stopping: stopping,
-		bodies: fair.Queue{Capacity: maxHeldBytes, Share: maxModelBytes, Waiting: maxUnread}}
-	server := &Server{Server: &http.Server{Handler: s.mux(routes), ConnContext: rememberCaller,
-		ReadHeaderTimeout: transferTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeaderBytes}}
-	server.ConnState = server.track
+	s := &server{config: config, models: config.Models, began: time.Now(), stopping: stopping, requests: newRequestBudget(), answers: newAnswerBudget()}
+	s.sweeper.inUse = s.memoryInUse
+	server := newServer(s, routes)
 	server.RegisterOnShutdown(stop)
 	return server
 }
 
+func (s *server) memoryInUse() int64 {
+	requests, _ := s.requests.Load()
+	answers, _ := s.answers.Load()
+	return requests + answers
+}
+
 // adapt checks the caller's access, runs the route, and turns its error into an answer.
 func (s *server) adapt(route route) http.HandlerFunc {
-	var handle http.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		code := http.StatusOK
+	fail := func(w http.ResponseWriter, r *http.Request, err error) {
+		s.traffic.countAnswer(route.path, statusCode(err))
+		sendError(w, r, route, err)
+	}
+	handle := func(w http.ResponseWriter, r *http.Request, _ []byte) {
 		if err := route.handle(s, w, r); err != nil {
-			code = statusCode(err)
-			defer sendError(w, r, route, err)
+			fail(w, r, err)
+			return
 		}
-		s.traffic.countAnswer(route.path, code)
-	})
-	if route.runsModel() && s.config.Wrap != nil {
+		s.traffic.countAnswer(route.path, http.StatusOK)
+	}
+	runsModel := route.runsModel()
+	if runsModel && s.config.Wrap != nil {
 		handle = s.config.Wrap(handle)
 	}
 	return func(w http.ResponseWriter, r *http.Request) {
-		if err := callerOf(r).may(r, route.access); err != nil {
-			s.traffic.countAnswer(route.path, statusCode(err))
-			sendError(w, r, route, err)
-			return
+		err := connectionOf(r).may(r, route.access)
+		if err == nil && runsModel {
+			err = s.runModel(w, r, route, handle)
+		} else if err == nil {
+			handle(w, r, nil)
 		}
-		handle.ServeHTTP(w, r)
-	}
-}
-
-func sendJSON(w http.ResponseWriter, code int, value any) error {
-	body, err := json.Marshal(value)
-	if err != nil {
-		return err
-	}
-	send(w, code, append(body, '\n'))
-	return nil
-}
-
-// send ignores write errors, since nobody is left to tell.
-func send(w http.ResponseWriter, code int, parts ...[]byte) {
-	size := 0
-	for _, part := range parts {
-		size += len(part)
-	}
-	w.Header().Set("Content-Type", cmp.Or(w.Header().Get("Content-Type"), "application/json"))
-	w.Header().Set("Content-Length", strconv.Itoa(size))
-	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(transferTimeout))
-	w.WriteHeader(code)
-	for _, part := range parts {
-		_, _ = w.Write(part)
+		if err != nil {
+			fail(w, r, err)
+		}
 	}
 }

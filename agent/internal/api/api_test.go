@@ -26,10 +26,12 @@ type socket struct {
 	t      testing.TB
 	path   string
 	models *serving.Registry
+	server *Server
 }
 
 // serve offers "sums", whose outputs are x+x and x/x, and the classifier "colour".
-func serve(t testing.TB) socket {
+// Each of adjust can change the server before it starts.
+func serve(t testing.TB, adjust ...func(*Server)) socket {
 	dir := t.TempDir()
 	models := serving.NewRegistry(worker.InProcess, worker.CPU, slog.New(slog.DiscardHandler), func() {})
 	t.Cleanup(models.Close)
@@ -49,9 +51,12 @@ func serve(t testing.TB) socket {
 		t.Fatal(err)
 	}
 	server := NewServer(Config{Models: models, Events: new(events.Bus), Status: func() any { return "fine" }})
+	for _, change := range adjust {
+		change(server)
+	}
 	go func() { _ = server.Serve(listener) }()
 	t.Cleanup(func() { _ = server.Close() })
-	return socket{t, listener.Addr().String(), models}
+	return socket{t, listener.Addr().String(), models, server}
 }
 
 // call sends a request such as "POST /path", with headers as names and values in turn.

@@ -1,45 +1,35 @@
 package api
 
 import (
-	"context"
 	"errors"
 	"io"
 	"net/http"
 	"os"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"edged/agent/internal/serving"
-	"edged/internal/fair"
 )
 
 const (
 	discardTimeout = 2 * time.Second
-	hangUpPoll     = 100 * time.Millisecond
+	// A body's memory starts at no more than this, and doubles each time it is full.
+	firstBufferBytes = 16 << 10
 )
 
-var errBodyTooLarge = refuse(http.StatusRequestEntityTooLarge,
-	"the request is larger than the limit of %d MiB: send less at once, and tensors as binary", maxBodyBytes>>20)
+var (
+	errBodyTooLarge = refuse(http.StatusRequestEntityTooLarge,
+		"the request is larger than the limit of %d MiB: send less at once, and tensors as binary", maxBodyBytes>>20)
+	errBodyLate = refuse(http.StatusRequestTimeout, "the body did not arrive within %s: check Content-Length", transferTimeout)
+	errBodySlow = refuse(http.StatusRequestTimeout, "the body arrived too slowly while other requests waited for its memory: send it without pauses")
+)
 
-// withBody takes a place in the queue of the model in the path, then memory for
-// the body, and calls use, which must keep no part of the body.
-func (s *server) withBody(w http.ResponseWriter, r *http.Request, use func(*serving.Lease, []byte) error) error {
-	if err := checkBody(r); err != nil {
-		return err
+func (c *call) errTooLarge() error {
+	if c.bodyLimit == maxTextBytes {
+		return errTextTooLarge
 	}
-	name := r.PathValue("name")
-	return s.withLease(r, name, r.PathValue("version"), func(lease *serving.Lease) error {
-		var lent []byte
-		if tensorsAt, ok := binaryTensorsAt(r); ok {
-			var done func()
-			if lent, done = lease.Intake(int(r.ContentLength), tensorsAt); lent != nil {
-				defer done()
-			}
-		}
-		return s.holdBody(w, r, name, lent, func(body []byte) error { return use(lease, body) })
-	})
+	return errBodyTooLarge
 }
 
 // binaryTensorsAt finds the tensors of an inference whose body is large, and holds them as the worker takes them.
@@ -48,138 +38,125 @@ func binaryTensorsAt(r *http.Request) (offset int, ok bool) {
 	return offset, err == nil && r.ContentLength >= bufferStep/2 && r.Header.Get("Content-Encoding") == "" && strings.HasSuffix(r.Pattern, "/infer")
 }
 
-// withNamingBody is withBody for a route whose body names the model, which parse returns.
-func (s *server) withNamingBody(w http.ResponseWriter, r *http.Request, parse func([]byte) (string, error), use func(*serving.Lease) error) error {
-	if err := checkBody(r); err != nil {
+// receive reads the body into c.sent.
+func (c *call) receive(w http.ResponseWriter, r *http.Request) error {
+	if r.ContentLength > c.bodyLimit {
+		return c.errTooLarge()
+	}
+	if _, err := inflaterFor(r); err != nil {
 		return err
 	}
-	return s.holdBody(w, r, r.Pattern, nil, func(body []byte) error {
-		name, err := parse(body)
-		if err != nil {
+	intake, err := c.borrowIntake(r)
+	if err != nil || r.ContentLength == 0 {
+		return err
+	}
+	if intake != nil {
+		err = c.receiveShared(r, intake)
+	}
+	if err == nil && int64(len(c.sent)) != r.ContentLength {
+		err = c.receiveGrowing(r)
+	}
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		w.Header().Set("Connection", "close") // net/http has cancelled all that would follow on it
+		if c.requestMemory.evicted.Load() {
+			return errBodySlow
+		}
+		return errBodyLate
+	}
+	return err
+}
+
+// readMore reads once into the spare capacity of c.sent, up to size in all, and reports whether the body has ended.
+func (c *call) readMore(r *http.Request, size int) (ended bool, _ error) {
+	n, err := c.conn.transfer(r.Body.Read, c.sent[len(c.sent):size])
+	c.sent = c.sent[:len(c.sent)+n]
+	switch {
+	case int64(len(c.sent)) > c.bodyLimit:
+		return false, c.errTooLarge()
+	case errors.Is(err, io.EOF):
+		return true, nil
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return false, err
+	case err != nil:
+		return false, serving.BadInput("read the body: %w", err)
+	}
+	return int64(len(c.sent)) == r.ContentLength, nil
+}
+
+// receiveShared reads into a worker's intake for up to maxLag. A caller that takes longer goes on in memory of its own.
+func (c *call) receiveShared(r *http.Request, intake []byte) error {
+	deadline := time.Now().Add(maxLag)
+	_ = c.conn.SetReadDeadline(deadline) // a closed connection fails the read too
+	c.conn.softDeadline.Store(true)
+	defer c.conn.softDeadline.Store(false)
+	c.sent = intake[:0]
+	for time.Now().Before(deadline) {
+		ended, err := c.readMore(r, len(intake))
+		if ended || err != nil {
 			return err
 		}
-		return s.withLease(r, name, "", use)
-	})
+	}
+	return nil
 }
 
-func (s *server) withLease(r *http.Request, name, version string, use func(*serving.Lease) error) error {
-	began := time.Now()
-	lease, err := s.lease(r, name, version)
-	if err != nil {
-		return err
+// receiveGrowing takes memory only as the body arrives: at most twice what has come so far.
+// Once the body has ended, net/http clears the deadline.
+func (c *call) receiveGrowing(r *http.Request) error {
+	most := int(r.ContentLength)
+	if most < 0 {
+		most = int(c.bodyLimit) + 1
 	}
-	defer lease.Done()
-	if err = use(lease); err == nil {
-		s.traffic.timeRequest(name, time.Since(began))
-	}
-	return err
-}
-
-func checkBody(r *http.Request) error {
-	if r.ContentLength > maxBodyBytes {
-		return errBodyTooLarge
-	}
-	_, err := inflaterFor(r)
-	return err
-}
-
-// holdBody reads the body into lent, or if that is nil into memory of its own.
-func (s *server) holdBody(w http.ResponseWriter, r *http.Request, lane string, lent []byte, use func([]byte) error) error {
-	reserved := r.ContentLength
-	if reserved < 0 {
-		reserved = maxBodyBytes
-	}
-	inflater, _ := inflaterFor(r) // checkBody has refused the unknown
-	if inflater != nil {
-		reserved += maxBodyBytes
-	}
-	claim, err := s.bodies.Join(lane, reserved)
-	if err != nil {
-		return refuse(http.StatusTooManyRequests, "%d requests already wait for memory: send fewer at once, and retry", maxUnread)
-	}
-	defer claim.Release()
-	if err := awaitGrant(r, claim); err != nil {
-		return err
-	}
-	body, err := readBody(w, r, lent)
-	if err == nil && inflater != nil {
-		body, err = inflater.inflate(body)
-	}
-	if err != nil {
-		return err
-	}
-	claim.Shrink(int64(cap(body)))
-	// After a failure, such as a hang-up, a worker may still be reading the body.
-	if err = use(body); err == nil && lent == nil {
-		recycle(body)
-	}
-	return err
-}
-
-func awaitGrant(r *http.Request, claim *fair.Claim) error {
-	select {
-	case <-claim.Granted(): // as it nearly always is, so set no timer
-		return nil
-	default:
-	}
+	left := transferTimeout
 	for {
-		select {
-		case <-claim.Granted():
-			return nil
-		case <-r.Context().Done():
-			return r.Context().Err()
-		case <-time.After(hangUpPoll):
-			if callerOf(r).hungUp() {
-				return context.Canceled
+		size := nextBufferSize(len(c.sent), most)
+		if err := c.requestMemory.grow(r.Context(), c.lane, int64(size)-c.requestMemory.size); err != nil {
+			return err
+		}
+		c.moveBody(size)
+		deadline := time.Now().Add(left)     // waiting for memory is not the caller's fault
+		_ = c.conn.SetReadDeadline(deadline) // a closed connection fails the read too
+		for len(c.sent) < size {
+			ended, err := c.readMore(r, size)
+			if ended || err != nil {
+				return err
 			}
 		}
+		left = time.Until(deadline)
 	}
 }
 
-func readBody(w http.ResponseWriter, r *http.Request, lent []byte) (body []byte, err error) {
-	conn := http.NewResponseController(w)
-	_ = conn.SetReadDeadline(time.Now().Add(transferTimeout)) // a closed connection fails the read too
-	if r.ContentLength >= 0 {
-		if body = lent; body == nil {
-			body = newBuffer(int(r.ContentLength))
+// nextBufferSize halves down from most, so that the last buffer is no larger than the body.
+func nextBufferSize(received, most int) int {
+	size := most
+	for size/2 > max(received, firstBufferBytes/2) {
+		size = (size + 1) / 2
+	}
+	return size
+}
+
+func (c *call) moveBody(size int) {
+	old := c.sent
+	c.sent = append(newBuffer(size)[:0], old...)
+	if c.returnIntake == nil {
+		recycle(old)
+		return
+	}
+	c.returnIntake()
+	c.returnIntake = nil
+}
+
+// body is the request's body, decompressed.
+func (c *call) body(r *http.Request) ([]byte, error) {
+	inflater, _ := inflaterFor(r) // receive has refused the unknown
+	if inflater == nil {
+		return c.sent, nil
+	}
+	return inflater.inflate(c.sent, c.bodyLimit, func(size int64) error {
+		if size > c.bodyLimit {
+			return c.errTooLarge()
 		}
-		_, err = io.ReadFull(r.Body, body)
-	} else {
-		body, err = io.ReadAll(io.LimitReader(r.Body, maxBodyBytes+1))
-	}
-	switch {
-	case errors.Is(err, os.ErrDeadlineExceeded):
-		return nil, refuse(http.StatusRequestTimeout, "the body did not arrive within %s: check Content-Length", transferTimeout)
-	case err != nil:
-		return nil, serving.BadInput("read the body: %w", err)
-	case len(body) > maxBodyBytes:
-		return nil, errBodyTooLarge
-	}
-	_ = conn.SetReadDeadline(time.Time{}) // or it would cancel a request that waits its turn
-	return body, nil
-}
-
-// A camera sends bodies of much the same size. Reusing their memory spares each
-// the clearing, the page faults and its part of a collection.
-const bufferStep = 64 << 10
-
-var spareBuffers [128]sync.Pool // by capacity, in steps
-
-func newBuffer(size int) []byte {
-	steps := (size + bufferStep - 1) / bufferStep
-	if size < bufferStep/2 || steps >= len(spareBuffers) {
-		return make([]byte, size)
-	}
-	if spare, ok := spareBuffers[steps].Get().(*[]byte); ok {
-		return (*spare)[:size]
-	}
-	return make([]byte, size, steps*bufferStep)
-}
-
-func recycle(buffer []byte) {
-	if steps := cap(buffer) / bufferStep; steps > 0 && steps < len(spareBuffers) {
-		spareBuffers[steps].Put(&buffer)
-	}
+		return c.reserve(r, int(size))
+	})
 }
 
 // discardBody sends the refusal, then takes what the caller is still writing.

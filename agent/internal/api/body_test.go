@@ -37,25 +37,6 @@ func (s socket) awaitMetric(line string) {
 	}
 }
 
-func TestAFloodOfOneModelNeitherDelaysAnotherNorOutlastsItsCallers(t *testing.T) {
-	s := serve(t)
-	for range maxModelBytes / maxBodyBytes {
-		s.announce(predict, maxBodyBytes)
-	}
-	s.awaitMetric(fmt.Sprint("edged_request_body_bytes ", maxModelBytes))
-	waiting := []net.Conn{s.announce(predict, maxBodyBytes), s.announce(predict, maxBodyBytes)}
-	s.awaitMetric("edged_requests_awaiting_memory 2")
-	if code, _, body := s.call(inferSums, input("[1, 2]", `"data": [1, 2]`)); code != http.StatusOK {
-		t.Errorf("got %d %s", code, body)
-	}
-	for _, conn := range waiting {
-		_ = conn.Close()
-	}
-	s.awaitMetric(`edged_http_responses_total{route="/v1/models/{name}/predict",code="499"} 2`)
-	s.awaitMetric("edged_requests_awaiting_memory 0")
-	s.awaitMetric(`edged_request_duration_seconds_count{model="sums"} 1`)
-}
-
 func zipped(t testing.TB, plain []byte) []byte {
 	var packed bytes.Buffer
 	w, _ := gzip.NewWriterLevel(&packed, gzip.BestSpeed)
@@ -115,8 +96,10 @@ func FuzzInflate(f *testing.F) {
 	f.Add([]byte("x\x9c\x03\x00\x00\x00\x00\x01"), "Deflate")
 	f.Fuzz(func(t *testing.T, packed []byte, coding string) {
 		if open, _ := inflaterFor(&http.Request{Header: http.Header{"Content-Encoding": {coding}}}); open != nil {
-			if body, _ := open.inflate(packed); len(body) > maxBodyBytes {
-				t.Errorf("inflated to %d bytes", len(body))
+			var admitted int64
+			body, _ := open.inflate(packed, maxBodyBytes, func(size int64) error { admitted = size; return nil })
+			if int64(len(body)) > min(admitted, maxBodyBytes+1) {
+				t.Errorf("inflated to %d bytes, of which %d were admitted", len(body), admitted)
 			}
 		}
 	})

@@ -1,9 +1,11 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"slices"
 	"time"
@@ -41,26 +43,37 @@ type textReply struct {
 }
 
 func (s *server) generate(w http.ResponseWriter, r *http.Request, route textRoute) error {
-	if r.ContentLength > maxTextBytes {
-		return errTextTooLarge
-	}
+	c := callOf(r)
 	reply := &textReply{textRoute: route, w: w, id: route.idPrefix + rand.Text(), created: time.Now().Unix()}
-	err := s.withNamingBody(w, r, func(body []byte) (_ string, err error) {
-		if reply.given, err = decodeTextRequest(body); err != nil {
-			return "", err
-		}
-		reply.request, err = route.read(reply.given)
-		return reply.given.Model, err
-	}, func(lease *serving.Lease) error {
-		if reply.given.Stream {
-			return reply.stream(r.Context(), lease)
-		}
-		return reply.whole(r.Context(), lease)
-	})
+	if err := reply.decode(c, r); err != nil {
+		return err
+	}
+	answer := reply.whole
+	if reply.given.Stream {
+		answer = reply.stream
+	}
+	err := answer(c, r)
+	if err == nil {
+		c.answered()
+	}
 	if err != nil && reply.started { // too late for a status code
 		_ = reply.event(map[string]any{"error": openAIError(statusCode(err), err)}) // the caller may be gone
 		return nil
 	}
+	return err
+}
+
+func (t *textReply) decode(c *call, r *http.Request) error {
+	body, err := c.textBody(r)
+	if err != nil {
+		return err
+	}
+	t.given, err = decodeTextRequest(body)
+	if err != nil {
+		return err
+	}
+	c.lane = t.given.Model
+	t.request, err = t.read(t.given)
 	return err
 }
 
@@ -74,25 +87,43 @@ func usageOf(s chat.Summary) map[string]any {
 		"prompt_tokens_details": map[string]int{"cached_tokens": s.CachedTokens}}
 }
 
-func (t *textReply) whole(ctx context.Context, lease *serving.Lease) error {
-	var answer chat.Delta
-	summary, origin, err := lease.Generate(ctx, t.request, func(_ serving.Origin, d chat.Delta) error {
-		answer.Add(d)
-		return nil
+// generation is how an answer ended.
+type generation struct {
+	chat.Summary
+	origin serving.Origin
+}
+
+// run has the model write the answer. show must not wait for the caller.
+func (t *textReply) run(c *call, r *http.Request, show func(serving.Origin, chat.Delta)) (generation, error) {
+	return withLease(c, r, func(lease *serving.Lease) (generation, error) {
+		summary, origin, err := lease.Generate(r.Context(), t.request, func(origin serving.Origin, d chat.Delta) error {
+			show(origin, d)
+			return nil
+		})
+		return generation{summary, origin}, err
 	})
+}
+
+func (t *textReply) whole(c *call, r *http.Request) error {
+	var answer chat.Delta
+	result, err := t.run(c, r, func(_ serving.Origin, d chat.Delta) { answer.Add(d) })
 	if err != nil {
 		return err
 	}
+	if err := c.reserveAnswer(r, len(answer.Text)+bytesPerLogProb*len(answer.LogProbs)*(1+t.request.TopLogProbs)); err != nil {
+		return err
+	}
 	choice := t.choice(t, answer, false)
-	choice["finish_reason"] = summary.Finish
-	body := t.envelope(t.object, origin, choice)
-	body["usage"] = usageOf(summary)
-	setOrigin(t.w, origin)
+	choice["finish_reason"] = result.Finish
+	body := t.envelope(t.object, result.origin, choice)
+	body["usage"] = usageOf(result.Summary)
+	setOrigin(t.w, result.origin)
 	return sendJSON(t.w, http.StatusOK, body)
 }
 
 // stream sends nothing before the first token, so that most failures still get their status code.
-func (t *textReply) stream(ctx context.Context, lease *serving.Lease) error {
+// The model writes to a backlog, so it finishes and gives up its place however slowly the caller reads.
+func (t *textReply) stream(c *call, r *http.Request) error {
 	chunk := func(origin serving.Origin, d chat.Delta, finish any) error {
 		choice := t.choice(t, d, true)
 		if choice["finish_reason"] = finish; !t.started {
@@ -103,19 +134,45 @@ func (t *textReply) stream(ctx context.Context, lease *serving.Lease) error {
 		}
 		return t.event(t.envelope(t.chunkObject, origin, choice))
 	}
-	summary, origin, err := lease.Generate(ctx, t.request, func(origin serving.Origin, d chat.Delta) error { return chunk(origin, d, nil) })
+	ctx, stop := context.WithCancel(r.Context())
+	defer stop()
+	unsent := newBacklog()
+	var result generation
+	var failure error
+	go func() {
+		defer unsent.close()
+		defer recoverAs(&failure)
+		result, failure = t.run(c, r.WithContext(ctx), unsent.add)
+	}()
+	var err error
+	for origin, d := range unsent.drain {
+		if err == nil {
+			err = chunk(origin, d, nil)
+		}
+		if err != nil {
+			stop()
+		}
+	}
+	err = cmp.Or(err, failure)
 	if err == nil {
-		err = chunk(origin, chat.Delta{}, summary.Finish)
+		err = chunk(result.origin, chat.Delta{}, result.Finish)
 	}
 	if err == nil && t.given.StreamOptions.IncludeUsage {
-		last := t.envelope(t.chunkObject, origin)
-		last["usage"] = usageOf(summary)
+		last := t.envelope(t.chunkObject, result.origin)
+		last["usage"] = usageOf(result.Summary)
 		err = t.event(last)
 	}
 	if err != nil {
 		return err
 	}
 	return t.write([]byte("[DONE]"))
+}
+
+// recoverAs keeps a panic outside the handler's goroutine from ending the daemon, as net/http does inside it.
+func recoverAs(err *error) {
+	if caught := recover(); caught != nil {
+		*err = fmt.Errorf("edged failed on this request: %v", caught)
+	}
 }
 
 func (t *textReply) event(value any) error {

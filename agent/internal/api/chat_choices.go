@@ -44,15 +44,25 @@ func toolCallsOf(calls []chat.Call, streamed bool) []toolCall {
 	return list
 }
 
-func chatLogProbs(odds []chat.LogProb, withTop bool) []map[string]any {
-	list := make([]map[string]any, len(odds))
+// bytesPerLogProb allows for one token's odds in memory, and for the copies of its JSON.
+const bytesPerLogProb = 512
+
+type chatLogProb struct {
+	Token   string        `json:"token"`
+	LogProb float64       `json:"logprob"`
+	Bytes   []uint16      `json:"bytes"` // JSON would write []byte as base64
+	Top     []chatLogProb `json:"top_logprobs,omitzero"`
+}
+
+func chatLogProbs(odds []chat.LogProb, withTop bool) []chatLogProb {
+	list := make([]chatLogProb, len(odds))
 	for i, o := range odds {
-		bytes := make([]int, len(o.Token))
-		for j := range bytes {
-			bytes[j] = int(o.Token[j])
+		list[i] = chatLogProb{Token: tokenText(o.Token), LogProb: o.Value, Bytes: make([]uint16, len(o.Token))}
+		for j := range len(o.Token) {
+			list[i].Bytes[j] = uint16(o.Token[j])
 		}
-		if list[i] = map[string]any{"token": tokenText(o.Token), "logprob": o.Value, "bytes": bytes}; withTop {
-			list[i]["top_logprobs"] = chatLogProbs(o.Top, false)
+		if withTop {
+			list[i].Top = chatLogProbs(o.Top, false)
 		}
 	}
 	return list

@@ -34,6 +34,7 @@ func (r *textRequest) readMessages(request *chat.Request) error {
 	if len(r.Messages) == 0 || len(r.Messages) > maxMessages {
 		return serving.BadInput(`"messages" has %d: give 1 to %d, such as {"role": "user", "content": "Hello"}`, len(r.Messages), maxMessages)
 	}
+	argumentValues := 0 // which are JSON within JSON
 	called := map[string]string{}
 	for i, given := range r.Messages {
 		m := chat.Message{Role: wordOf(given.Role), CallID: given.CallID, Name: cmp.Or(given.Name, called[given.CallID])}
@@ -48,7 +49,11 @@ func (r *textRequest) readMessages(request *chat.Request) error {
 			return serving.BadInput(`messages[%d].content must be a text, or a list of {"type": "text", "text": "..."}: this model takes no images or sound`, i)
 		}
 		for _, call := range given.ToolCalls {
+			argumentValues += countValues([]byte(call.Function.Arguments))
 			m.Calls, called[call.ID] = append(m.Calls, chat.Call{ID: call.ID, Name: call.Function.Name, Arguments: call.Function.Arguments}), call.Function.Name
+		}
+		if argumentValues > maxJSONValues {
+			return serving.BadInput("the arguments of the tool calls have more than %d JSON values: send less at once", maxJSONValues)
 		}
 		if len(m.Calls) > maxTools {
 			return serving.BadInput("messages[%d] has more than %d tool calls", i, maxTools)

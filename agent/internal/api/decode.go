@@ -15,6 +15,9 @@ import (
 	"edged/internal/plaintext"
 )
 
+// maxIDBytes bounds the text that an answer repeats.
+const maxIDBytes = 64 << 10
+
 const exampleRequest = `{"inputs": [{"name": "x", "datatype": "FP32", "shape": [1, 2], "data": [0.5, 1]}]}`
 
 type inferRequest struct {
@@ -86,6 +89,9 @@ func decodeInfer(body []byte, jsonSize string) (*inferRequest, []serving.Tensor,
 	if err := json.Unmarshal(plaintext.UTF8(body), request); err != nil {
 		return nil, nil, serving.BadInput("%s: send a request like %s, and with binary tensors the header %s",
 			describeJSONError(err), exampleRequest, headerLength)
+	}
+	if len(request.ID) > maxIDBytes {
+		return nil, nil, serving.BadInput(`"id" is longer than the limit of %d KiB: shorten it`, maxIDBytes>>10)
 	}
 	var inputs []serving.Tensor
 	room := maxBodyBytes

@@ -65,3 +65,9 @@ func FuzzDecodeInfer(f *testing.F) {
 		}
 	})
 }
+
+func formatElements(t engine.Tensor) ([]byte, error) {
+	list := bytes.NewBufferString("[")
+	err := writeElements(list, t)
+	return append(list.Bytes(), ']'), err
+}

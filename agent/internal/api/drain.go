@@ -6,8 +6,6 @@ import (
 	"net/http"
 	"sync"
 	"time"
-
-	"edged/agent/internal/brisk"
 )
 
 const (
@@ -19,15 +17,30 @@ const (
 // Server answers on any number of listeners.
 type Server struct {
 	*http.Server
-	unheard sync.Map // connections that have yet to send a request
+	*server
+	onSocket, onPort *connectionPool
+	unheard          sync.Map // connections that have yet to send a request
+}
+
+func newServer(handlers *server, table []route) *Server {
+	s := &Server{server: handlers, onSocket: newConnectionPool(maxSocketConnections, 2), onPort: newConnectionPool(maxPortConnections, 4)}
+	s.Server = &http.Server{Handler: handlers.mux(table), ConnContext: rememberConnection, ConnState: s.track,
+		ReadTimeout: transferTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeaderBytes}
+	return s
 }
 
 // Serve answers on listener until it is closed.
 func (s *Server) Serve(listener net.Listener) error {
-	return s.Server.Serve(brisk.Listener{Listener: listener})
+	if port, ok := listener.(*Port); ok {
+		return s.Server.Serve(pooledListener{listener, s.onPort, port})
+	}
+	return s.Server.Serve(pooledListener{listener, s.onSocket, nil})
 }
 
 func (s *Server) track(conn net.Conn, state http.ConnState) {
+	if state == http.StateActive || state == http.StateIdle {
+		conn.(*connection).await()
+	}
 	if state == http.StateNew {
 		s.unheard.Store(conn, nil)
 	} else {

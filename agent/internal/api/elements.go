@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"io"
 	"math"
 	"slices"
 	"strconv"
@@ -93,20 +94,30 @@ func parseElement(text string, element engine.DataType) (bits uint64, ok bool) {
 
 func isSigned(element engine.DataType) bool { return strings.HasPrefix(string(element), "int") }
 
-// formatElements writes a tensor's elements as a flat JSON list.
-func formatElements(t engine.Tensor) ([]byte, error) {
-	size := t.Type.Size()
-	list := append(make([]byte, 0, 3*len(t.Data)+2), '[')
-	for element := range slices.Chunk(t.Data, size) {
+var errNotFinite = errors.New("holds NaN or infinity")
+
+// writeElements writes a tensor's elements with commas between them, a piece at a time.
+func writeElements(w io.Writer, t engine.Tensor) error {
+	const longestElement = 32
+	piece := make([]byte, 0, min(3*len(t.Data), encodeBytes)+longestElement)
+	for element := range slices.Chunk(t.Data, t.Type.Size()) {
+		if len(piece) >= encodeBytes {
+			if _, err := w.Write(piece); err != nil {
+				return err
+			}
+			piece = piece[:0]
+		}
 		var padded [8]byte
 		copy(padded[:], element)
 		var finite bool
-		if list, finite = appendElement(list, binary.LittleEndian.Uint64(padded[:]), t.Type); !finite {
-			return nil, errors.New("holds NaN or infinity")
+		piece, finite = appendElement(piece, binary.LittleEndian.Uint64(padded[:]), t.Type)
+		if !finite {
+			return errNotFinite
 		}
-		list = append(list, ',')
+		piece = append(piece, ',')
 	}
-	return append(bytes.TrimSuffix(list, []byte(",")), ']'), nil
+	_, err := w.Write(bytes.TrimSuffix(piece, []byte(",")))
+	return err
 }
 
 func appendElement(list []byte, bits uint64, element engine.DataType) (_ []byte, finite bool) {

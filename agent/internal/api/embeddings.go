@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"encoding/json"
+	"io"
 	"net/http"
 	"strings"
 
@@ -35,34 +36,48 @@ type embedding struct {
 }
 
 func (s *server) embeddings(w http.ResponseWriter, r *http.Request) error {
-	if r.ContentLength > maxTextBytes {
-		return errTextTooLarge
+	c := callOf(r)
+	body, err := c.textBody(r)
+	if err != nil {
+		return err
 	}
-	var request embeddingsRequest
-	return s.withNamingBody(w, r, func(body []byte) (_ string, err error) {
-		if request, err = decodeEmbeddings(body); err == nil && request.Model == "" {
-			err = serving.BadInput(`"model" is missing: name one of those at /v1/models`)
+	request, err := decodeEmbeddings(body)
+	if err != nil {
+		return err
+	}
+	if request.Model == "" {
+		return serving.BadInput(`"model" is missing: name one of those at /v1/models`)
+	}
+	c.lane = request.Model
+	kind, err := c.task(r)
+	if err != nil {
+		return err
+	}
+	if kind != manifest.TaskEmbed {
+		return serving.BadInput(`%s has the task %q: embeddings need a release with task = "embed"`, request.Model, kind)
+	}
+	result, err := c.runTask(r, request.task())
+	if err != nil {
+		return err
+	}
+	setOrigin(w, result.Origin)
+	return c.sendEncoded(w, r, func(to io.Writer) error { return request.writeAnswer(to, result) })
+}
+
+func (r embeddingsRequest) writeAnswer(w io.Writer, result prediction) error {
+	envelope := map[string]any{"object": "list", "model": result.Model,
+		"usage": map[string]int{"prompt_tokens": result.Tokens, "total_tokens": result.Tokens}}
+	err := writeWithList(w, envelope, "data", len(result.Embeddings), func(i int) error {
+		item := embedding{"embedding", i, result.Embeddings[i]}
+		if r.Encoding == "base64" { // which is how JSON writes bytes
+			item.Embedding, _ = binary.Append(nil, binary.LittleEndian, result.Embeddings[i]) // floats always encode
 		}
-		return request.Model, err
-	}, func(lease *serving.Lease) error {
-		if lease.Task() != manifest.TaskEmbed {
-			return serving.BadInput(`%s has the task %q: embeddings need a release with task = "embed"`, request.Model, lease.Task())
-		}
-		answer, origin, err := lease.Predict(r.Context(), request.task())
-		if err != nil {
-			return err
-		}
-		data := make([]embedding, len(answer.Embeddings))
-		for i, vector := range answer.Embeddings {
-			data[i] = embedding{"embedding", i, vector}
-			if request.Encoding == "base64" { // which is how JSON writes bytes
-				data[i].Embedding, _ = binary.Append(nil, binary.LittleEndian, vector) // floats always encode
-			}
-		}
-		setOrigin(w, origin)
-		return sendJSON(w, http.StatusOK, map[string]any{"object": "list", "data": data, "model": origin.Model,
-			"usage": map[string]int{"prompt_tokens": answer.Tokens, "total_tokens": answer.Tokens}})
+		return writeJSON(w, item)
 	})
+	if err == nil {
+		_, err = io.WriteString(w, "\n")
+	}
+	return err
 }
 
 func decodeEmbeddings(body []byte) (r embeddingsRequest, err error) {

@@ -12,17 +12,11 @@ import (
 	"edged/agent/internal/serving"
 )
 
-// maxListeners bounds the event streams, which stay open for good.
-const maxListeners = 64
-
+// streamEvents counts as a connection that waits, so an app that leaks streams is the one to lose them.
 func (s *server) streamEvents(w http.ResponseWriter, r *http.Request) error {
 	after, err := s.resumePoint(r)
 	if err != nil {
 		return err
-	}
-	defer s.listeners.Add(-1)
-	if s.listeners.Add(1) > maxListeners {
-		return refuse(http.StatusTooManyRequests, "%d event streams are open already: close one", maxListeners)
 	}
 	ctx, stop := context.WithCancel(r.Context())
 	defer stop()

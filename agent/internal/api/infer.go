@@ -1,12 +1,16 @@
 package api
 
 import (
+	"context"
 	"encoding/json"
+	"errors"
+	"io"
 	"net/http"
 	"slices"
 	"strconv"
 
 	"edged/agent/internal/serving"
+	"edged/engine"
 )
 
 // headerLength gives the size of the JSON at the start of a body that goes on in binary.
@@ -29,30 +33,98 @@ type parameters struct {
 	SharedMemory     string `json:"shared_memory_region,omitempty"`
 }
 
+// inferResponse is followed by "outputs".
 type inferResponse struct {
-	ID           string       `json:"id,omitempty"`
-	ModelName    string       `json:"model_name"`
-	ModelVersion string       `json:"model_version"`
-	Outputs      []wireTensor `json:"outputs"`
+	ID           string `json:"id,omitempty"`
+	ModelName    string `json:"model_name"`
+	ModelVersion string `json:"model_version"`
+}
+
+// inferResult is the outputs that a caller asked for.
+type inferResult struct {
+	origin  serving.Origin
+	outputs []output
+}
+
+// output is a tensor's description, and its data in one of two forms unless the description holds it.
+type output struct {
+	wireTensor
+	binary   []byte
+	elements *engine.Tensor // to be written as JSON
+}
+
+func (in inferResult) size() (size int) {
+	for _, out := range in.outputs {
+		size += len(out.Data) + len(out.binary)
+		if out.elements != nil {
+			size += len(out.elements.Data)
+		}
+	}
+	return size
 }
 
 func (s *server) infer(w http.ResponseWriter, r *http.Request) error {
-	return s.withBody(w, r, func(lease *serving.Lease, body []byte) error {
-		request, inputs, err := s.decodeRequest(r, body)
-		if err != nil {
-			return err
-		}
-		wanted, err := request.wantedOutputs(lease.OutputNames())
-		if err != nil {
-			return err
-		}
-		outputs, origin, err := lease.Infer(r.Context(), inputs)
-		if err != nil {
-			return err
-		}
-		setOrigin(w, origin)
-		return sendOutputs(w, inferResponse{ID: request.ID, ModelName: origin.Model, ModelVersion: origin.Version}, wanted, outputs)
+	c := callOf(r)
+	if _, err := c.task(r); err != nil { // before the work of decoding
+		return err
+	}
+	body, err := c.body(r)
+	if err != nil {
+		return err
+	}
+	if err := c.reserve(r, decodedSize(body, r.Header.Get(headerLength))); err != nil {
+		return err
+	}
+	request, inputs, err := s.decodeRequest(r, body)
+	if err != nil {
+		return err
+	}
+	result, err := withAnswerMemory(c, r, 0, func(lease *serving.Lease) (inferResult, error) {
+		return runInference(r.Context(), lease, request, inputs)
 	})
+	if err != nil {
+		return err
+	}
+	var binary [][]byte
+	for _, out := range result.outputs {
+		if out.Parameters.BinaryDataSize != nil {
+			binary = append(binary, out.binary)
+		}
+	}
+	setOrigin(w, result.origin)
+	response := inferResponse{ID: request.ID, ModelName: result.origin.Model, ModelVersion: result.origin.Version}
+	return c.sendEncoded(w, r, func(to io.Writer) error {
+		return writeWithList(to, response, "outputs", len(result.outputs), func(i int) error { return result.outputs[i].write(to) })
+	}, binary...)
+}
+
+// decodedSize bounds the memory for a copy of a body's JSON, and for its elements, of which "0," can take eight bytes.
+func decodedSize(body []byte, jsonSize string) int {
+	size, err := strconv.Atoi(jsonSize)
+	if err != nil || size < 0 || size > len(body) {
+		size = len(body)
+	}
+	return size + min(4*size, maxBodyBytes)
+}
+
+func runInference(ctx context.Context, lease *serving.Lease, request *inferRequest, inputs []serving.Tensor) (inferResult, error) {
+	wanted, err := request.wantedOutputs(lease.OutputNames())
+	if err != nil {
+		return inferResult{}, err
+	}
+	tensors, origin, err := lease.Infer(ctx, inputs)
+	if err != nil {
+		return inferResult{}, err
+	}
+	result := inferResult{origin: origin}
+	for _, want := range wanted {
+		out, err := want.from(tensors[want.index])
+		if err != nil {
+			return inferResult{}, err
+		}
+		result.outputs = append(result.outputs, out)
+	}
+	return result, nil
 }
 
 func (s *server) decodeRequest(r *http.Request, body []byte) (*inferRequest, []serving.Tensor, error) {
@@ -98,43 +170,29 @@ func (r *inferRequest) wantedOutputs(names []string) ([]wantedOutput, error) {
 	return wanted, nil
 }
 
-func sendOutputs(w http.ResponseWriter, response inferResponse, wanted []wantedOutput, outputs []serving.Tensor) error {
-	var binary [][]byte
-	for _, want := range wanted {
-		tensor, data, err := want.encode(outputs[want.index])
-		if err != nil {
-			return err
-		}
-		if want.binary {
-			binary = append(binary, data)
-		}
-		response.Outputs = append(response.Outputs, tensor)
+func (want wantedOutput) from(tensor serving.Tensor) (out output, err error) {
+	if want.classes > 0 {
+		out.wireTensor, out.binary, err = topClasses(tensor, want.classes, want.binary)
+		return out, err
 	}
-	header, err := json.Marshal(response)
-	if err != nil {
-		return err
+	out.wireTensor = describe(tensor.Name, tensor.Type, tensor.Shape)
+	if want.binary {
+		out.Parameters.BinaryDataSize = new(len(tensor.Data))
+		out.binary = tensor.Data
+	} else {
+		out.elements = &tensor.Tensor
 	}
-	if binary != nil {
-		w.Header().Set("Content-Type", "application/octet-stream")
-		w.Header().Set(headerLength, strconv.Itoa(len(header)))
-	}
-	send(w, http.StatusOK, append([][]byte{header}, binary...)...)
-	return nil
+	return out, nil
 }
 
-// encode describes an output, and returns the bytes that follow the JSON if it goes as binary.
-func (want wantedOutput) encode(out serving.Tensor) (tensor wireTensor, data []byte, err error) {
-	if want.classes > 0 {
-		return topClasses(out, want.classes, want.binary)
+func (out output) write(w io.Writer) error {
+	if out.elements == nil {
+		return writeJSON(w, out.wireTensor)
 	}
-	tensor = describe(out.Name, out.Type, out.Shape)
-	if want.binary {
-		tensor.Parameters.BinaryDataSize = new(len(out.Data))
-		return tensor, out.Data, nil
-	}
-	if tensor.Data, err = formatElements(out.Tensor); err != nil {
-		err = refuse(http.StatusUnprocessableEntity,
+	err := writeWithList(w, out.wireTensor, "data", 1, func(int) error { return writeElements(w, *out.elements) })
+	if errors.Is(err, errNotFinite) {
+		return refuse(http.StatusUnprocessableEntity,
 			`output %q %w, which JSON cannot carry: check the inputs, or ask for binary with "parameters": {"binary_data_output": true}`, out.Name, err)
 	}
-	return tensor, nil, err
+	return err
 }

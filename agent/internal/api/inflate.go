@@ -28,25 +28,25 @@ func inflaterFor(r *http.Request) (inflater, error) {
 	}
 }
 
-// inflate measures the body first, so that one that swells past the limit takes no memory.
-func (open inflater) inflate(packed []byte) ([]byte, error) {
-	size, err := open.copy(io.Discard, packed)
+// inflate measures the body first, up to just past limit, and takes no memory unless admit accepts that size.
+func (open inflater) inflate(packed []byte, limit int64, admit func(size int64) error) ([]byte, error) {
+	size, err := open.copy(io.Discard, packed, limit+1)
 	if err != nil {
 		return nil, serving.BadInput("the body does not decompress (%w): check Content-Encoding", err)
 	}
-	if size > maxBodyBytes {
-		return nil, errBodyTooLarge
+	if err := admit(size); err != nil {
+		return nil, err
 	}
 	body := bytes.NewBuffer(make([]byte, 0, size+bytes.MinRead))
-	_, err = open.copy(body, packed)
+	_, err = open.copy(body, packed, size)
 	return body.Bytes(), err
 }
 
-func (open inflater) copy(to io.Writer, packed []byte) (int64, error) {
+func (open inflater) copy(to io.Writer, packed []byte, most int64) (int64, error) {
 	from, err := open(bytes.NewReader(packed))
 	if err != nil {
 		return 0, err
 	}
 	defer from.Close()
-	return io.Copy(to, io.LimitReader(from, maxBodyBytes+1))
+	return io.Copy(to, io.LimitReader(from, most))
 }

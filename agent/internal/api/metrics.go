@@ -79,9 +79,11 @@ func (s *server) sendMetrics(w http.ResponseWriter, _ *http.Request) error {
 			page.Gauge("edged_tokens_per_second", "Median speed of an answer after its first token.", m.TokensPerSecond, "model", m.Name)
 		}
 	}
-	held, waiting := s.bodies.Load()
-	page.Gauge("edged_request_body_bytes", "Memory that request bodies hold.", float64(held))
-	page.Gauge("edged_requests_awaiting_memory", "Requests whose bodies are not read yet.", float64(waiting))
+	requests, requestsWaiting := s.requests.Load()
+	answers, answersWaiting := s.answers.Load()
+	page.Gauge("edged_request_body_bytes", "Memory that request bodies hold.", float64(requests))
+	page.Gauge("edged_answer_bytes", "Memory that unread answers hold.", float64(answers))
+	page.Gauge("edged_requests_awaiting_memory", "Requests that wait for memory for a body or an answer.", float64(requestsWaiting+answersWaiting))
 	s.traffic.addTo(&page)
 	w.Header().Set("Content-Type", metrics.ContentType)
 	send(w, http.StatusOK, page.Bytes())

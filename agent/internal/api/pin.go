@@ -5,7 +5,6 @@ import (
 	"io"
 	"net/http"
 	"strings"
-	"time"
 
 	"edged/agent/internal/serving"
 	"edged/internal/plaintext"
@@ -18,7 +17,6 @@ type pinBody struct {
 }
 
 func (s *server) pin(w http.ResponseWriter, r *http.Request) error {
-	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(transferTimeout))
 	body, err := io.ReadAll(io.LimitReader(r.Body, maxPinBytes))
 	var pin pinBody
 	if err != nil || json.Unmarshal(plaintext.UTF8(body), &pin) != nil || strings.TrimSpace(pin.Variant) == "" {

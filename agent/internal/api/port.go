@@ -9,25 +9,18 @@ import (
 	"net"
 	"path/filepath"
 	"strings"
-	"sync"
 	"sync/atomic"
 
 	"edged/internal/durable"
 	"edged/internal/plaintext"
 )
 
-const (
-	// Any local user can connect to a port, and must not use up the daemon's file descriptors.
-	maxPortConnections = 512
-
-	minTokenBytes, maxTokenBytes = 16, 1024
-)
+const minTokenBytes, maxTokenBytes = 16, 1024
 
 // Port is a TCP listener whose callers need a token, and are never administrators.
 type Port struct {
 	*net.TCPListener
 	token atomic.Pointer[string] // nil once revoked
-	open  atomic.Int32
 }
 
 // ListenPort listens on address, which the caller has checked to be loopback.
@@ -50,37 +43,11 @@ func (p *Port) Revoke() {
 	_ = p.Close() // it may be closed already
 }
 
-// Accept hangs up on callers beyond the limit.
-func (p *Port) Accept() (net.Conn, error) {
-	for {
-		conn, err := p.AcceptTCP()
-		if err != nil {
-			return nil, err
-		}
-		accepted := &portConn{TCPConn: conn, port: p}
-		if p.open.Add(1) <= maxPortConnections {
-			return accepted, nil
-		}
-		_ = accepted.Close()
-	}
-}
-
 func (p *Port) accepts(authorization string) bool {
 	scheme, given, _ := strings.Cut(authorization, " ")
 	token := p.token.Load()
 	return token != nil && strings.EqualFold(scheme, "Bearer") &&
 		subtle.ConstantTimeCompare([]byte(strings.TrimSpace(given)), []byte(*token)) == 1
-}
-
-type portConn struct {
-	*net.TCPConn
-	port   *Port
-	closed sync.Once
-}
-
-func (c *portConn) Close() error {
-	c.closed.Do(func() { c.port.open.Add(-1) })
-	return c.TCPConn.Close()
 }
 
 // LoadToken reads the token in a file, first making one up if there is no such file.

@@ -22,24 +22,88 @@ func (s *server) predict(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return s.withBody(w, r, func(lease *serving.Lease, body []byte) error {
-		contentType := r.Header.Get("Content-Type")
-		if request.Image.Data, err = uploadedFile(contentType, body); err == nil && lease.Task() == manifest.TaskEmbed {
-			request, err = postedTexts(contentType, request.Image.Data)
+	c := callOf(r)
+	kind, err := c.task(r)
+	if err != nil {
+		return err
+	}
+	contentType := r.Header.Get("Content-Type")
+	file, err := c.file(r, contentType)
+	if err != nil {
+		return err
+	}
+	request.Image.Data = file
+	if kind == manifest.TaskEmbed {
+		if err := c.reserve(r, copiesOfText*min(len(file), maxTextBytes)); err != nil {
+			return err
 		}
+		request, err = postedTexts(contentType, file)
 		if err != nil {
 			return err
 		}
+	}
+	result, err := c.runTask(r, request)
+	if err != nil {
+		return err
+	}
+	setOrigin(w, result.Origin)
+	return c.sendEncoded(w, r, result.write)
+}
+
+// file is the body, or the first file in it if it is a form.
+func (c *call) file(r *http.Request, contentType string) ([]byte, error) {
+	body, err := c.body(r)
+	if err != nil {
+		return nil, err
+	}
+	if strings.Contains(strings.ToLower(contentType), "multipart/") {
+		if err := c.reserve(r, len(body)); err != nil {
+			return nil, err
+		}
+	}
+	return uploadedFile(contentType, body)
+}
+
+// prediction is a task's answer.
+type prediction struct {
+	serving.Origin
+	task.Answer
+}
+
+const (
+	// bytesPerFinding allows for a label or a box, and for its JSON.
+	bytesPerFinding = 256
+	// usualVectorBytes is admitted for each text before the model runs, since vectors pile up as it does.
+	usualVectorBytes = 4 * 1024
+)
+
+func (c *call) runTask(r *http.Request, request task.Request) (prediction, error) {
+	return withAnswerMemory(c, r, len(request.Texts)*usualVectorBytes, func(lease *serving.Lease) (prediction, error) {
 		answer, origin, err := lease.Predict(r.Context(), request)
-		if err != nil {
-			return err
-		}
-		setOrigin(w, origin)
-		return sendJSON(w, http.StatusOK, struct {
-			serving.Origin
-			task.Answer
-		}{origin, answer})
+		return prediction{origin, answer}, err
 	})
+}
+
+func (p prediction) size() int {
+	size := bytesPerFinding * (len(p.Labels) + len(p.Detections))
+	for _, vector := range p.Embeddings {
+		size += 4 * len(vector)
+	}
+	return size
+}
+
+func (p prediction) write(w io.Writer) (err error) {
+	vectors := p.Embeddings
+	p.Embeddings = nil
+	if vectors == nil {
+		err = writeJSON(w, p)
+	} else {
+		err = writeWithList(w, p, "embeddings", len(vectors), func(i int) error { return writeJSON(w, vectors[i]) })
+	}
+	if err == nil {
+		_, err = io.WriteString(w, "\n")
+	}
+	return err
 }
 
 func predictOptions(query url.Values) (request task.Request, err error) {
@@ -93,11 +157,11 @@ func uploadedFile(contentType string, body []byte) ([]byte, error) {
 			return nil, serving.BadInput("the form holds no file (%w): attach one image", err)
 		}
 		if part.FileName() != "" {
-			file, err := io.ReadAll(part)
-			if err != nil {
+			file := bytes.NewBuffer(make([]byte, 0, len(body)+bytes.MinRead))
+			if _, err := file.ReadFrom(part); err != nil {
 				return nil, serving.BadInput("read the form's file: %w", err)
 			}
-			return file, nil
+			return file.Bytes(), nil
 		}
 	}
 }

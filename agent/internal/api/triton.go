@@ -107,22 +107,35 @@ func topClasses(out serving.Tensor, count int, asBinary bool) (wireTensor, []byt
 	return tensor, nil, err
 }
 
+// bestOfRow keeps no more than twice count candidates, however long the row.
 func bestOfRow(row []byte, element engine.DataType, count int) (texts []string) {
-	var scores []float64
-	var order []int
-	for raw := range slices.Chunk(row, element.Size()) {
+	type class struct {
+		score float64
+		index int
+	}
+	var best []class
+	trim := func() {
+		slices.SortStableFunc(best, func(a, b class) int { return cmp.Compare(b.score, a.score) })
+		best = best[:count]
+	}
+	var text []byte
+	size := element.Size()
+	for index := range len(row) / size {
 		var padded [8]byte
-		copy(padded[:], raw)
-		text, _ := appendElement(nil, binary.LittleEndian.Uint64(padded[:]), element)
+		copy(padded[:size], row[index*size:])
+		text, _ = appendElement(text[:0], binary.LittleEndian.Uint64(padded[:]), element)
 		score, err := strconv.ParseFloat(string(text), 64)
 		if err != nil { // true or false
-			score = math.Min(float64(raw[0]), 1)
+			score = math.Min(float64(padded[0]), 1)
 		}
-		order, scores = append(order, len(scores)), append(scores, score)
+		best = append(best, class{score, index})
+		if len(best) > 2*count {
+			trim()
+		}
 	}
-	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(scores[b], scores[a]) })
-	for _, i := range order[:count] {
-		texts = append(texts, fmt.Sprintf("%g:%d", scores[i], i))
+	trim()
+	for _, c := range best {
+		texts = append(texts, fmt.Sprintf("%g:%d", c.score, c.index))
 	}
 	return texts
 }

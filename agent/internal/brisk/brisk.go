@@ -68,11 +68,3 @@ func transfer(whenReady func(func(fd uintptr) bool) error, name string, call uin
 	}
 	return int(n), nil
 }
-
-// Listener wraps each connection that it accepts.
-type Listener struct{ net.Listener }
-
-func (l Listener) Accept() (net.Conn, error) {
-	conn, err := l.Listener.Accept()
-	return Wrap(conn), err
-}

@@ -2,6 +2,7 @@ package fallback
 
 import (
 	"encoding/json"
+	"io"
 	"maps"
 	"net/http"
 	"strconv"
@@ -12,14 +13,23 @@ type answer struct {
 	code   int
 	header http.Header
 	body   []byte
+	rest   io.Reader // if set, follows body
 }
 
 func (a answer) send(w http.ResponseWriter) {
 	maps.Copy(w.Header(), a.header.Clone())
-	w.Header().Set("Content-Length", strconv.Itoa(len(a.body)))
+	if a.rest == nil {
+		w.Header().Set("Content-Length", strconv.Itoa(len(a.body)))
+	}
 	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(transferTimeout))
 	w.WriteHeader(a.code)
 	_, _ = w.Write(a.body) // nobody is left to tell
+	if a.rest == nil {
+		return
+	}
+	if _, err := io.Copy(w, a.rest); err != nil {
+		panic(http.ErrAbortHandler) // breaks the connection, so that a part cannot pass for the whole
+	}
 }
 
 // explain adds to a refusal, in either form of error, why the remote did not help.

@@ -29,8 +29,7 @@ func newDevice(t *testing.T, settings config.Fallback) *device {
 	d.code.Store(http.StatusOK)
 	settings.RemoteTimeout = max(settings.RemoteTimeout, time.Minute)
 	d.chain = &Chain{Settings: func() config.Fallback { return settings }, Generation: d.generation.Load, Notify: func(string, string) {}}
-	d.url = serve(t, d.chain.Wrap(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		body, _ := io.ReadAll(r.Body)
+	handle := d.chain.Wrap(func(w http.ResponseWriter, _ *http.Request, body []byte) {
 		code := int(d.code.Load())
 		if code != http.StatusOK {
 			body = []byte(`{"error": "no worker"}`)
@@ -41,7 +40,11 @@ func newDevice(t *testing.T, settings config.Fallback) *device {
 		w.WriteHeader(code)
 		_, _ = w.Write(body)
 		_ = http.NewResponseController(w).Flush()
-	})).ServeHTTP)
+	})
+	d.url = serve(t, func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		handle(w, r, body)
+	})
 	return d
 }
 
@@ -159,5 +162,35 @@ func TestARemoteThatFailsLeavesTheRefusal(t *testing.T) {
 	before := asked.Load()
 	if d.expect("/broken", "cat", too+"failed too"); asked.Load() != before {
 		t.Error("a remote that is down was given no rest")
+	}
+}
+
+func TestALargeRemoteAnswerPassesThroughWholeOrBreaksOff(t *testing.T) {
+	large := strings.Repeat("0123456789", maxHeldBytes/5)
+	d := newDevice(t, config.Fallback{Remote: serve(t, func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.WriteString(w, large)
+		if r.URL.Path == "/cut" {
+			panic(http.ErrAbortHandler)
+		}
+	})})
+	d.code.Store(503)
+	d.expect("/p", "cat", "200 remote/unknown/ "+large)
+	response, err := http.Post(d.url+"/cut", "text/plain", strings.NewReader("cat"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer response.Body.Close()
+	if _, err := io.Copy(io.Discard, response.Body); err == nil {
+		t.Error("a part of the answer passed for the whole")
+	}
+}
+
+func TestATransportCannotReadABodyThatWasGivenBack(t *testing.T) {
+	lent := &loan{body: []byte("cat")}
+	request := new(http.Request)
+	lent.attach(request)
+	lent.end()
+	if got, err := io.ReadAll(request.Body); len(got) > 0 || err == nil {
+		t.Errorf("read %q, %v", got, err)
 	}
 }

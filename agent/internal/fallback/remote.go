@@ -1,7 +1,6 @@
 package fallback
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -19,9 +18,10 @@ import (
 )
 
 const (
-	maxAnswerBytes = 64 << 20
-	maxTokenBytes  = 16 << 10
-	maxForwarded   = 16 // at once
+	// An answer is held back up to this size, in case the remote fails. The rest passes straight through.
+	maxHeldBytes  = 4 << 20
+	maxTokenBytes = 16 << 10
+	maxForwarded  = 16 // at once
 
 	firstRest, longestRest = time.Second, 30 * time.Second // after the remote could not be reached
 
@@ -43,26 +43,28 @@ func (c *Chain) fromRemote(w http.ResponseWriter, r *http.Request, body []byte, 
 	if r.Header.Get(localHeader) != "" {
 		return errors.New("the request may not leave the device")
 	}
-	request, cancel, err := forward(r, body, settings, began)
+	lent := &loan{body: body}
+	defer lent.end()
+	request, cancel, err := forward(r, lent, settings, began)
 	if err != nil {
 		return fmt.Errorf("the remote endpoint was not asked: %w", err)
 	}
 	defer cancel()
-	a, err := c.remote.ask(request)
+	err = c.remote.ask(request, func(a answer) {
+		c.tell("remote", "sending requests to "+settings.Remote+", since the model could not answer them")
+		a.send(w)
+	})
 	if err != nil {
 		err = fmt.Errorf("the remote endpoint failed too: %w", err)
 		if r.Context().Err() == nil {
 			c.tell("failed", err.Error())
 		}
-		return err
 	}
-	c.tell("remote", "sending requests to "+settings.Remote+", since the model could not answer them")
-	a.send(w)
-	return nil
+	return err
 }
 
 // forward copies a request without its caller's credentials.
-func forward(r *http.Request, body []byte, settings config.Fallback, began time.Time) (*http.Request, context.CancelFunc, error) {
+func forward(r *http.Request, body *loan, settings config.Fallback, began time.Time) (*http.Request, context.CancelFunc, error) {
 	header, timeout := http.Header{localHeader: {"true"}}, settings.RemoteTimeout
 	for _, name := range meaningful {
 		header[name] = r.Header[name]
@@ -80,11 +82,12 @@ func forward(r *http.Request, body []byte, settings config.Fallback, began time.
 		}
 		header.Set("Authorization", "Bearer "+strings.TrimSpace(string(plaintext.UTF8(token))))
 	}
-	request, err := http.NewRequest(r.Method, settings.Remote+r.URL.RequestURI(), bytes.NewReader(body))
+	request, err := http.NewRequest(r.Method, settings.Remote+r.URL.RequestURI(), nil)
 	if err != nil {
 		return nil, nil, err
 	}
 	request.Header = header
+	body.attach(request)
 	cause := errSilent
 	if timeout < settings.RemoteTimeout {
 		cause = errors.New("it did not answer within the request's deadline")
@@ -95,26 +98,26 @@ func forward(r *http.Request, body []byte, settings config.Fallback, began time.
 
 var errSilent = errors.New("it did not answer within remote_timeout")
 
-func (m *remote) ask(request *http.Request) (answer, error) {
+// ask keeps its place among those forwarded until deliver returns, which bounds the answers in memory.
+func (m *remote) ask(request *http.Request, deliver func(answer)) error {
 	if err := m.enter(); err != nil {
-		return answer{}, err
+		return err
 	}
+	defer m.leave()
 	response, err := m.transport.RoundTrip(request)
 	var body []byte
 	if err == nil {
 		defer response.Body.Close()
-		body, err = io.ReadAll(io.LimitReader(response.Body, maxAnswerBytes+1))
+		body, err = io.ReadAll(io.LimitReader(response.Body, maxHeldBytes))
 	}
 	// One caller's haste or hang-up says nothing about the remote.
 	cause := context.Cause(request.Context())
-	m.leave(err, cause == nil || errors.Is(cause, errSilent))
+	m.note(err, cause == nil || errors.Is(cause, errSilent))
 	switch {
 	case err != nil:
-		return answer{}, err
+		return err
 	case response.StatusCode != http.StatusOK:
-		return answer{}, fmt.Errorf("it answered %d %s", response.StatusCode, http.StatusText(response.StatusCode))
-	case len(body) > maxAnswerBytes:
-		return answer{}, fmt.Errorf("its answer is larger than %d MiB", maxAnswerBytes>>20)
+		return fmt.Errorf("it answered %d %s", response.StatusCode, http.StatusText(response.StatusCode))
 	}
 	header := http.Header{markHeader: {"remote"}}
 	for name, values := range response.Header {
@@ -125,7 +128,12 @@ func (m *remote) ask(request *http.Request) (answer, error) {
 	for _, name := range []string{"Edged-Version", "Edged-Variant", "Edged-Backend"} { // another server has none
 		header.Set(name, cmp.Or(response.Header.Get(name), "unknown"))
 	}
-	return answer{http.StatusOK, header, body}, nil
+	a := answer{code: http.StatusOK, header: header, body: body}
+	if len(body) == maxHeldBytes {
+		a.rest = response.Body
+	}
+	deliver(a)
+	return nil
 }
 
 func (m *remote) enter() error {
@@ -143,10 +151,17 @@ func (m *remote) enter() error {
 	return nil
 }
 
-func (m *remote) leave(failure error, telling bool) {
+func (m *remote) leave() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.forwarded--; failure == nil {
+	m.forwarded--
+}
+
+// note rests a remote that could not be reached.
+func (m *remote) note(failure error, telling bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if failure == nil {
 		m.rest = 0
 	} else if telling && time.Now().After(m.restUntil) {
 		m.rest = min(max(2*m.rest, firstRest), longestRest)

@@ -138,7 +138,8 @@ func (s *Store) OpenBundle(ctx context.Context, device string, from io.Reader) (
 		return nil, err
 	}
 	b.targets = own
-	b.Rollout = -cmp.Or(order.Number, order.Issued.UnixMilli()) // the first release's bundles have no number
+	b.Order = cmp.Or(order.Number, order.Issued.UnixMilli()) // a bundle without a number is placed by its date
+	b.Rollout = -b.Order
 	if err := json.Unmarshal(order.Release, &b.Release); err != nil {
 		return nil, err
 	}
@@ -149,7 +150,7 @@ func (s *Store) OpenBundle(ctx context.Context, device string, from io.Reader) (
 	if err != nil {
 		return nil, err
 	}
-	if ledger.Of(s).Overtaken(root, b.Release, -b.Rollout) {
+	if ledger.Of(s).Overtaken(root, b.Release, b.Order) {
 		return nil, fmt.Errorf("the bundle of %s is a replay: the device has had a later order for that model; make a new bundle to go back to it", b.Release)
 	}
 	if err := checkSigned(b.Release, newest); err != nil {

@@ -241,7 +241,7 @@ func TestWhatTheFirstReleaseStoredStillWorks(t *testing.T) {
 		if err != nil || len(good) != 1 || good[0].Version != "2" || w.store.Sequence() != 1798192198100 {
 			t.Fatalf("installed: %v, %v", good, err)
 		}
-		if back, _ := ledger.Of(w.store).Fallback(good[0]); back.Version != "1" {
+		if back := ledger.Of(w.store).Choices("m")[1]; back.Version != "1" {
 			t.Errorf("the previous release is %v", back)
 		}
 		w.repo, err = OpenRepository(filepath.Join(dir, "repository"), filepath.Join(dir, "controller"))

@@ -22,6 +22,7 @@ import (
 
 	"edged/internal/ledger"
 	"edged/internal/trust"
+	"edged/internal/wire"
 	"edged/ota/internal/blob"
 	"edged/ota/internal/index"
 )
@@ -38,6 +39,10 @@ type Assignment struct {
 	// Remove names the models to stop serving, and to delete.
 	Remove   []string          `json:"remove,omitempty"`
 	Settings map[string]string `json:"settings,omitempty"`
+	// RemoveOrders numbers the orders in Remove, as Assigned.Order does, by model.
+	RemoveOrders map[string]int64 `json:"remove_orders,omitempty"`
+	// Recalls names the orders that the device has reported holding, and that no longer apply to it.
+	Recalls []wire.Recall `json:"recalls,omitempty"`
 }
 
 // Assigned is a Release, and the Rollout that asked for it.

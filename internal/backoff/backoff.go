@@ -10,12 +10,16 @@ import (
 // Delay doubles from First to Longest.
 type Delay struct {
 	First, Longest time.Duration
+	Random         *rand.Rand // optional, for jitter that can be repeated
 	current        time.Duration
 }
 
 // Next returns between half the current delay and all of it.
 func (d *Delay) Next() time.Duration {
 	d.current = min(max(2*d.current, d.First), d.Longest)
+	if d.Random != nil {
+		return d.current - time.Duration(d.Random.Int64N(int64(d.current/2+1)))
+	}
 	return d.current - rand.N(d.current/2+1)
 }
 

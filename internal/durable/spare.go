@@ -35,3 +35,6 @@ func ReadOrSpare(path string, read func(path string) error, final ...error) (use
 	}
 	return false, err
 }
+
+// SparePath is where KeepSpare keeps its copy of path.
+func SparePath(path string) string { return path + spareSuffix }

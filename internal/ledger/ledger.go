@@ -1,27 +1,23 @@
-// Package ledger records which releases a device serves, which are on trial and which have failed.
+// Package ledger records which releases a device serves, which it would go back to, and which have failed.
 // It is the part of an ota.Store that only the agent may use, so that its rules can change.
+//
+// Every order to serve or to remove a model has a number from the controller, whether it came by a rollout
+// or by a bundle. A device goes by the latest that has been neither withdrawn nor found to fail.
 package ledger
 
 import (
 	"crypto/ed25519"
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
-	"path/filepath"
+	"reflect"
 	"slices"
 	"sync"
 
 	"github.com/theupdateframework/go-tuf/v2/metadata"
 
 	"edged/internal/durable"
-	"edged/internal/format"
 	"edged/internal/trust"
-)
-
-const (
-	stateVersion = 1
-	stateFile    = "state.json"
 )
 
 // Release is exported as ota.Release.
@@ -37,6 +33,14 @@ func (r Release) String() string { return r.Name + " " + r.Version }
 type Assigned struct {
 	Release
 	Rollout int64 `json:"rollout"`
+	// Order rises with each order that the controller gives. One without a number gives way to any other.
+	Order int64 `json:"order,omitempty"`
+}
+
+// same tells a repeat of an order from a new one for the same release.
+func (a Assigned) same(other Assigned) bool {
+	numbered := a.Order != 0 && other.Order != 0
+	return a.Release == other.Release && a.Rollout == other.Rollout && (!numbered || a.Order == other.Order)
 }
 
 // Ledger is safe for concurrent use.
@@ -46,14 +50,15 @@ type Ledger struct {
 
 	mu      sync.Mutex
 	state   state
+	unsaved bool  // the disk has yet to take state
 	garbled error // why the state was started afresh
 }
 
-// state is replaced in one rename, which is what switches a release.
+// state is replaced in one rename, which is what switches a release. Its maps and slices are never changed in place.
 type state struct {
-	Sequence int64             `json:"sequence"`
-	Signer   ed25519.PublicKey `json:"signer,omitempty"` // of the assignment with that sequence
-	Models   map[string]slot   `json:"models"`
+	sequence int64
+	signer   ed25519.PublicKey // the online key that chose its numbers
+	models   map[string]slot
 }
 
 // Holder lets a type that embeds it give its Ledger to Of, and to nobody outside this module.
@@ -67,17 +72,8 @@ func Of(store interface{ held() *Ledger }) *Ledger { return store.held() }
 // Open changes nothing on disk. verify says why a stored release is not whole.
 func Open(dir string, verify func(Release) error) (Holder, error) {
 	l := &Ledger{dir: dir, verify: verify}
-	_, err := durable.ReadOrSpare(filepath.Join(dir, stateFile), func(path string) error {
-		l.state = state{}
-		return format.Load(path, stateVersion, &l.state)
-	}, format.ErrNewer)
-	var unreadable *fs.PathError
-	switch {
-	case err == nil, errors.Is(err, fs.ErrNotExist):
-	case errors.Is(err, format.ErrNewer), errors.As(err, &unreadable):
+	if err := l.load(); err != nil {
 		return Holder{}, err
-	default:
-		l.state, l.garbled = state{}, fmt.Errorf("the releases must be fetched again: %w", err)
 	}
 	return Holder{l}, nil
 }
@@ -88,79 +84,146 @@ func (l *Ledger) snapshot() state {
 	return l.state
 }
 
-// save needs l.mu. Maps and slices in a saved state are never changed.
-func (l *Ledger) save(next state) error {
-	path := filepath.Join(l.dir, stateFile)
-	if err := format.Save(path, stateVersion, next); err != nil {
-		return err
+func (l *Ledger) slot(name string) slot { return l.snapshot().models[name] }
+
+// with returns the state as change leaves one model, and whether that differs.
+func (s state) with(name string, change func(*slot)) (next state, changed bool) {
+	held := s.models[name].clone()
+	change(&held)
+	if reflect.DeepEqual(held.clone(), s.models[name].clone()) {
+		return s, false
 	}
-	durable.KeepSpare(path)
-	l.state, l.garbled = next, nil
-	return nil
+	next = s
+	next.models = map[string]slot{}
+	maps.Copy(next.models, s.models)
+	next.models[name] = held
+	return next, true
+}
+
+// record makes a change only if the disk takes it.
+func (l *Ledger) record(name string, change func(*slot)) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	next, changed := l.state.with(name, change)
+	if !changed {
+		return nil
+	}
+	return l.save(next)
+}
+
+// force makes a change whatever the disk does, since no disk may keep a device from going back. Flush tries the disk again.
+func (l *Ledger) force(name string, change func(*slot)) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if next, changed := l.state.with(name, change); changed {
+		l.adopt(next)
+	}
+}
+
+// adopt needs l.mu.
+func (l *Ledger) adopt(next state) {
+	l.state = next
+	l.unsaved = l.save(next) != nil
+}
+
+// Flush writes what the disk has so far refused, or has garbled.
+func (l *Ledger) Flush() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if !l.unsaved {
+		return nil
+	}
+	return l.save(l.state)
+}
+
+// Garbled says why the device has forgotten its releases, if it has.
+func (l *Ledger) Garbled() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.garbled
 }
 
 // Sequence is that of the newest assignment accepted.
-func (l *Ledger) Sequence() int64 { return l.snapshot().Sequence }
+func (l *Ledger) Sequence() int64 { return l.snapshot().sequence }
 
 // Advance records an authentic assignment's number, unless it is a replay.
 func (l *Ledger) Advance(root *trust.Root, sequence int64, signer ed25519.PublicKey) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	next := l.state.withoutRevoked(root)
-	switch {
-	case sequence < next.Sequence:
-		return fmt.Errorf("assignment %d is a replay: the device holds %d", sequence, next.Sequence)
-	case sequence > next.Sequence:
-		next.Sequence, next.Signer = sequence, signer
-		return l.save(next)
+	l.forgetRevoked(root)
+	next := l.state
+	if sequence < next.sequence {
+		return fmt.Errorf("assignment %d is a replay: the device holds %d", sequence, next.sequence)
+	}
+	if sequence > next.sequence {
+		next.sequence = sequence
+		next.signer = signer
+		l.adopt(next)
 	}
 	return nil
 }
 
-// Overtaken reports whether an order given after issued, in the controller's milliseconds, chose another release than r.
-func (l *Ledger) Overtaken(root *trust.Root, r Release, issued int64) bool {
-	held := l.snapshot().withoutRevoked(root).Models[r.Name]
-	return issued < held.Since && held.Serving != r
+// Overtaken reports whether a bundle of r, with this number, is older than the device's last order for its model.
+// A bundle of the release that the device goes by is no replay, since it changes nothing.
+func (l *Ledger) Overtaken(root *trust.Root, r Release, order int64) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.forgetRevoked(root)
+	held := l.state.models[r.Name]
+	wanted, _ := held.wanted()
+	return order < held.Since && wanted.Release != r
 }
 
-// withoutRevoked forgets the numbers that a revoked key chose, since a thief may have used them all up.
-func (s state) withoutRevoked(root *trust.Root) state {
-	if s.Signer == nil || trust.Vouches(root, metadata.TIMESTAMP, s.Signer) {
-		return s
+// forgetRevoked needs l.mu. It drops the numbers that a revoked key chose, since a thief may have used them all up.
+func (l *Ledger) forgetRevoked(root *trust.Root) {
+	keys := trust.KeysOf(root, metadata.TIMESTAMP)
+	switch {
+	case len(keys) == 0:
+	case l.state.signer == nil:
+		l.state.signer = keys[0]
+	case !trust.Vouches(root, metadata.TIMESTAMP, l.state.signer):
+		next := state{signer: keys[0], models: map[string]slot{}}
+		for name, held := range l.state.models {
+			next.models[name] = held.unnumbered()
+		}
+		l.adopt(next)
 	}
-	models := map[string]slot{}
-	for name, held := range s.Models {
-		held.Since = 0
-		models[name] = held
-	}
-	return state{Models: models}
 }
+
+// Models names the models that the device has had orders for.
+func (l *Ledger) Models() []string { return slices.Sorted(maps.Keys(l.snapshot().models)) }
 
 // Installed returns each model's best release that is whole, even with an error.
 func (l *Ledger) Installed() (good []Release, err error) {
-	l.mu.Lock()
-	problems, models := []error{l.garbled}, l.state.Models
-	l.mu.Unlock()
-	for _, name := range slices.Sorted(maps.Keys(models)) {
-		for _, r := range models[name].releases() {
-			err := l.verify(r)
+	problems := []error{l.Garbled()}
+	for _, name := range l.Models() {
+		for _, e := range l.Choices(name) {
+			if e.Deleted {
+				continue
+			}
+			err := l.verify(e.Release)
 			if err == nil {
-				good = append(good, r)
+				good = append(good, e.Release)
 				break
 			}
-			problems = append(problems, fmt.Errorf("the stored copy of %s is damaged: %w", r, err))
+			problems = append(problems, fmt.Errorf("the stored copy of %s is damaged: %w", e.Release, err))
 		}
 	}
 	return good, errors.Join(problems...)
 }
 
-// Sweep deletes what interrupted saves left behind, and returns the releases that must be kept.
+// Sweep deletes what interrupted saves left behind, and returns the releases whose files must be kept.
 func (l *Ledger) Sweep() (keep []Release) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	durable.Sweep(l.dir)
-	for _, held := range l.state.Models {
-		keep = append(keep, held.releases()...)
+	for _, held := range l.state.models {
+		wanted, _ := held.wanted()
+		for _, e := range held.History {
+			if !e.Deleted || e == wanted {
+				keep = append(keep, e.Release)
+			}
+		}
 	}
 	return keep
 }

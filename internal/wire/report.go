@@ -82,6 +82,9 @@ type Status struct {
 	Assigned   bool     `json:"assigned"`          // whether it has accepted one on this connection
 	Problem    string   `json:"problem,omitempty"` // why the latest assignment was not accepted
 	Updates    []Update `json:"updates,omitempty"`
+	// Held lists, by model, the order that the device goes by and then those that it would go back to.
+	Held      map[string][]Held `json:"held,omitempty"`
+	LastOrder int64             `json:"last_order,omitempty"` // the highest number that has taken effect
 	Report
 	Spool    *SpoolReport    `json:"spool,omitempty"`    // nil from a device that sends no samples
 	Settings *SettingsReport `json:"settings,omitempty"` // nil from a device that takes none

@@ -115,13 +115,13 @@ func TestStoreThatCannotBeWrittenIsReportedAndRecovers(t *testing.T) {
 	s := newSite(t)
 	a := s.online("a")
 	eventually(t, "the first assignment", func() bool { return a.link.store.Sequence() > 0 })
-	// A folder in the state file's place blocks assignments; a file in the releases' place blocks downloads.
+	// A folder in the state file's place blocks the switch; a file in the releases' place blocks downloads.
 	state, releases := filepath.Join(a.dir, storeDir, "state.json"), filepath.Join(a.dir, storeDir, "releases")
 	must(t, errors.Join(os.Remove(state), os.Mkdir(state, 0o700), os.WriteFile(releases, nil, 0o600)))
-	wantError(t, s.push(release(t, "1", 100), waiting), "state.json", "tried again")
-	must(t, os.Remove(state))
-	eventually(t, "the second refusal", func() bool { return strings.Contains(s.listing("a").Updates[0].Reason, "not a directory") })
+	wantError(t, s.push(release(t, "1", 100), waiting), "not a directory", "tried again")
 	must(t, os.Remove(releases))
+	eventually(t, "the second refusal", func() bool { return strings.Contains(s.listing("a").Updates[0].Reason, "state.json") })
+	must(t, os.Remove(state))
 	a.awaitServing("1")
 }
 

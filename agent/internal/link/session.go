@@ -23,7 +23,7 @@ const (
 	assignmentQueue = 4
 	// So are receipts; the batch is then sent again.
 	receiptQueue = 4
-	// Reasons are cut to the first length, and to the second if a report is still too large, which also costs it the figures on tokens.
+	// Reasons are cut to the first length, and to the second if a report is still too large, which also costs it the figures on tokens and the earlier orders.
 	longReason, shortReason = 2000, 80
 )
 
@@ -147,13 +147,13 @@ func (s *session) report(online context.Context) error {
 }
 
 func (s *session) encodeStatus() (payload []byte, err error) {
-	local := s.Status() // before the host's report, so that "serving" is never ahead of it
 	status := wire.Status{
-		Session: s.name, IntervalMs: s.interval().Milliseconds(),
-		Assigned: s.assigned.Load(), Sequence: s.store.Sequence(),
-		Problem: shorten(local.Problem, longReason), Updates: local.Updates, Report: s.config.Host.Report(),
-		Spool: new(s.spool.Report()), Settings: s.settings.report.Load(),
+		Session: s.name, IntervalMs: s.interval().Milliseconds(), Assigned: s.assigned.Load(),
+		Problem: shorten(s.Status().Problem, longReason),
+		Spool:   new(s.spool.Report()), Settings: s.settings.report.Load(),
 	}
+	s.updater.Describe(&status) // before the host's report, so that "serving" is never ahead of it
+	status.Report = s.config.Host.Report()
 	status.Spool.Invited = s.invited.Load()
 	for _, limit := range []int{longReason, shortReason} {
 		for i := range status.Updates {
@@ -161,6 +161,9 @@ func (s *session) encodeStatus() (payload []byte, err error) {
 		}
 		if payload, err = wire.Encode(status); err == nil {
 			break
+		}
+		for name, held := range status.Held {
+			status.Held[name] = held[:1]
 		}
 		status.Models = slices.Clone(status.Models)
 		for i := range status.Models {

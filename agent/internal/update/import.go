@@ -1,6 +1,7 @@
 package update
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -22,20 +23,23 @@ func (u *Updater) Import(ctx context.Context, device string, from io.Reader) (wi
 	if err := u.checkBuild(bundle.Name); err != nil {
 		return wire.Update{}, err
 	}
-	j := u.takeOver(&job{Assigned: bundle.Assigned, local: true, state: wire.Fetching})
+	j := u.takeOver(&job{Assigned: bundle.Assigned, local: true, importing: true, state: wire.Fetching})
+	defer raise(u.wake) // an assigned release that it pushed aside may have its turn again
 	u.staging.Lock()
 	defer u.staging.Unlock()
 	u.install(ctx, ctx, j, bundle.Stage)
 
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	if j.state != wire.Serving && !j.busy {
-		return wire.Update{}, fmt.Errorf("%s: %s", j.Release, j.reason)
+	j.importing = false
+	update := u.describe(j)
+	if update.State != wire.Serving && !j.busy {
+		return wire.Update{}, fmt.Errorf("%s: %s", j.Release, cmp.Or(update.Reason, errOvertaken.Error()))
 	}
-	return u.describe(j), nil
+	return update, nil
 }
 
-// takeOver makes j the job for its model, unless the controller is waiting for the same release.
+// takeOver makes j the job for its model, unless the controller is waiting for the same release by a later order.
 func (u *Updater) takeOver(j *job) *job {
 	u.mu.Lock()
 	defer u.mu.Unlock()
@@ -48,7 +52,7 @@ func (u *Updater) takeOver(j *job) *job {
 	if old.abandon != nil {
 		old.abandon()
 	}
-	if old.Release != j.Release || old.local || old.state == wire.Failed {
+	if old.Release != j.Release || old.local || old.state == wire.Failed || old.Order < j.Order {
 		u.jobs[i] = j
 	}
 	return u.jobs[i]

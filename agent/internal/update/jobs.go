@@ -29,6 +29,7 @@ type job struct {
 	state, reason string
 	rolledBack    bool
 	busy          bool // a build that is being installed
+	importing     bool
 	done, total   int64
 	reported      time.Time
 	losses        int // workers lost while loading it
@@ -39,45 +40,12 @@ type job struct {
 
 func (j *job) finished() bool { return j.state == wire.Serving || j.state == wire.Failed }
 
-// Assign takes a verified assignment. A release that stays assigned keeps its state, so a repeat has no effect.
-func (u *Updater) Assign(online context.Context, source ota.Source, assignment ota.Assignment) {
-	var jobs []*job
-	for _, a := range assignment.Releases {
-		j := &job{Assigned: a, state: wire.Fetching, delay: retryDelay}
-		if failure, failed := u.ledger.Failed(a); failed {
-			j.state, j.reason, j.rolledBack = wire.Failed, failure.Reason, failure.RolledBack
-		}
-		jobs = append(jobs, j)
-	}
-	for _, name := range assignment.Remove {
-		if !slices.ContainsFunc(jobs, func(j *job) bool { return j.Name == name }) {
-			jobs = append(jobs, &job{Assigned: ota.Assigned{Release: ota.Release{Name: name}}, remove: true, delay: retryDelay})
-		}
-	}
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	for _, old := range u.jobs {
-		switch i := slices.IndexFunc(jobs, func(j *job) bool { return j.Name == old.Name }); {
-		case i < 0 && old.local:
-			jobs = append(jobs, old)
-		case i >= 0 && jobs[i].Assigned == old.Assigned && !old.local:
-			if jobs[i] = old; online != u.online {
-				old.due = time.Time{}
-			}
-		case old.abandon != nil && (i < 0 || !old.local || jobs[i].Release != old.Release):
-			old.abandon()
-		}
-	}
-	u.jobs, u.online, u.source = jobs, online, source
-	raise(u.wake)
-}
-
 // Updates says how far the device has come with each release that it was told to serve.
 func (u *Updater) Updates() (updates []wire.Update) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	for _, j := range u.jobs {
-		if !j.remove || j.state == wire.Refused {
+		if !j.remove {
 			updates = append(updates, u.describe(j))
 		}
 	}
@@ -89,7 +57,14 @@ func (u *Updater) describe(j *job) wire.Update {
 	if j.state == wire.Fetching || j.state == wire.Delayed {
 		update.Done, update.Total = j.done, j.total
 	}
-	update.OnTrial = j.state == wire.Serving && slices.ContainsFunc(u.ledger.Trials(), func(a ota.Assigned) bool { return a.Release == j.Release })
+	if f := u.faults[j.Release]; j.state == wire.Serving && f != nil && f.blocks {
+		state, cause := f.state()
+		update.State = state
+		if cause != nil {
+			update.Reason = u.inOwnWords(j.Release, cause)
+		}
+	}
+	update.OnTrial = update.State == wire.Serving && slices.ContainsFunc(u.ledger.Trials(), func(a ota.Assigned) bool { return a.Release == j.Release })
 	return update
 }
 
@@ -133,12 +108,13 @@ func (u *Updater) note(j *job, state, reason string) {
 	if j.remove && j.finished() {
 		return
 	}
+	update := u.describe(j)
 	level, details := slog.LevelInfo, []any{"model", j.Name, "version", j.Version}
-	if reason != "" {
-		level, details = slog.LevelWarn, append(details, "reason", reason)
+	if update.Reason != "" {
+		level, details = slog.LevelWarn, append(details, "reason", update.Reason)
 	}
-	u.config.Log.Log(context.Background(), level, "update "+state, details...)
-	u.config.Announce(u.describe(j))
+	u.config.Log.Log(context.Background(), level, "update "+update.State, details...)
+	u.config.Announce(update)
 	u.changed()
 }
 

@@ -49,94 +49,63 @@ func (h Health) verdict(down time.Duration) error {
 // trial is timed by the monotonic clock, so setting the date neither ends nor prolongs it.
 type trial struct{ began, lastUp time.Time }
 
+// judgeTrials needs u.switching.
 func (u *Updater) judgeTrials(ctx context.Context) {
-	trials := map[ota.Release]*trial{}
-	for {
-		var tick <-chan time.Time
-		if trials = u.judgeAll(ctx, trials); len(u.ledger.Trials()) > 0 {
-			tick = time.After(judgeEvery)
-		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-u.wakeJudge:
-		case <-tick:
-		}
-	}
-}
-
-// judgeAll returns the trials that go on.
-func (u *Updater) judgeAll(ctx context.Context, before map[ota.Release]*trial) map[ota.Release]*trial {
-	u.switching.Lock()
-	defer u.switching.Unlock()
-	open := map[ota.Release]*trial{}
+	before := u.trials
+	u.trials = map[ota.Release]*trial{}
 	for _, a := range u.ledger.Trials() {
 		health, serves := u.config.Health(a.Name, a.Digest)
-		if !serves {
+		if !serves || u.blocked(a.Release) {
 			continue
 		}
 		t := before[a.Release]
 		if t == nil {
 			t = &trial{time.Now(), time.Now()}
 		}
-		if open[a.Release] = t; health.Down == "" {
+		u.trials[a.Release] = t
+		if health.Down == "" {
 			t.lastUp = time.Now()
 		}
-		if cause := health.verdict(time.Since(t.lastUp)); cause != nil {
+		switch cause := health.verdict(time.Since(t.lastUp)); {
+		case cause != nil && u.whole(a.Release):
 			u.giveUp(ctx, a, cause)
-		} else if health.Down == "" && time.Since(t.began) >= u.config.Settings().Trial && u.ledger.Pass(a.Release) == nil {
-			u.passed(a.Release)
+		case cause != nil: // the disk is to blame
+			u.choose(ctx, a.Name)
+		case health.Down == "" && time.Since(t.began) >= u.config.Settings().Trial:
+			u.pass(a.Release)
 		}
 	}
-	return open
 }
 
-func (u *Updater) passed(r ota.Release) {
+func (u *Updater) pass(r ota.Release) {
+	u.ledger.Pass(r)
+	delete(u.counted, r)
 	u.config.Log.Info("the release has passed its trial", "model", r.Name, "version", r.Version)
 	u.config.Announce(wire.Update{Model: r.Name, Version: r.Version, State: wire.Serving, Reason: "it has passed its trial"})
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	u.changed()
+	u.mayCollect.Store(true)
+	u.report()
+	raise(u.wake)
 }
 
-// giveUp needs u.switching. It records that a release has failed and, unless another
-// serves, goes back to an earlier one. With none, a poor answer is better than silence.
+// giveUp needs u.switching. It records that a release has failed and, if the device had
+// switched to it, goes back to an earlier one. With none, a poor answer is better than silence.
 func (u *Updater) giveUp(ctx context.Context, a ota.Assigned, cause error) {
-	j := u.jobFor(a.Release)
-	if j != nil {
+	if j := u.jobFor(a.Release); j != nil {
 		a = j.Assigned // the same release may have been assigned again, in a later rollout
 	}
 	failure := ledger.Failure{Assigned: a, Reason: u.inOwnWords(a.Release, cause)}
-	reject := func(instead ota.Release) {
-		if err := u.ledger.Reject(failure, instead); err != nil {
-			u.config.Log.Error("cannot record a release's failure", "error", err)
-		}
+	switched := u.wants(a.Release)
+	u.ledger.Reject(failure)
+	delete(u.counted, a.Release)
+	if switched {
+		u.choose(ctx, a.Name)
+		u.ledger.Explain(u.outcome(failure))
 	}
-	current := u.serving(a.Name)
-	if current != (ota.Release{}) && current != a.Release {
-		reject(current)
-	} else if back, found := u.ledger.Fallback(a.Release); !found {
-		if current == a.Release {
-			failure.Reason += "; it still serves, since there is no earlier release to return to"
-		}
-		reject(a.Release)
-	} else {
-		why := failure.Reason
-		failure.Reason, failure.RolledBack = fmt.Sprintf("rolled back to %s, because %s", back.Version, why), true
-		err := u.load(ctx, back, func() error {
-			reject(back)
-			return nil
-		})
-		if ctx.Err() != nil {
-			return
-		}
-		if err != nil {
-			failure.Reason = fmt.Sprintf("%s; %s cannot take over yet: %s", why, back.Version, u.inOwnWords(back, err))
-			failure.RolledBack = false
-			reject(back)
-			raise(u.wakeRestorer)
-		}
-	}
+	failure, _ = u.ledger.Failed(a)
+	u.mayCollect.Store(true)
+	raise(u.wake)
+
+	j := u.jobFor(a.Release)
 	if j == nil {
 		u.config.Log.Warn("update failed", "model", a.Name, "version", a.Version, "reason", failure.Reason)
 		return
@@ -145,4 +114,21 @@ func (u *Updater) giveUp(ctx context.Context, a ota.Assigned, cause error) {
 	defer u.mu.Unlock()
 	j.rolledBack = failure.RolledBack
 	u.note(j, wire.Failed, failure.Reason)
+}
+
+// outcome adds to a failure what has become of its model.
+func (u *Updater) outcome(f ledger.Failure) ledger.Failure {
+	serving := u.serving(f.Name)
+	choices := u.ledger.Choices(f.Name)
+	switch {
+	case serving != f.Release && serving != ota.Release{}:
+		f.Reason = fmt.Sprintf("rolled back to %s, because %s", serving.Version, f.Reason)
+		f.RolledBack = true
+	case len(choices) > 1 && u.blocked(choices[0].Release):
+		back := choices[0].Release
+		f.Reason += fmt.Sprintf("; %s cannot take over yet: %s", back.Version, u.inOwnWords(back, u.blockage(back)))
+	case serving == f.Release:
+		f.Reason += "; it still serves, since there is no earlier release to return to"
+	}
+	return f
 }

@@ -38,7 +38,9 @@ func TestATrialEndsOnlyOnEnoughEvidence(t *testing.T) {
 			if u := b.Updates()[0]; u.OnTrial || u.State != wire.Serving {
 				t.Errorf("after its trial: %+v", u)
 			}
-			b.with(func() { b.health["1"] = c.not }) // too late to matter
+			late := c.not
+			late.Down = ""                          // a release without a worker is loaded afresh, trial or not
+			b.with(func() { b.health["1"] = late }) // too late to matter
 			b.order(o, o.push("2", "two"))
 			if u := b.await("2", wire.Failed, "rolled back to 1, because "+reason); !u.RolledBack {
 				t.Errorf("reported %+v", u)

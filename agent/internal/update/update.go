@@ -5,10 +5,13 @@ package update
 import (
 	"context"
 	"log/slog"
+	"math/rand/v2"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"edged/internal/backoff"
 	"edged/internal/ledger"
 	"edged/internal/wire"
 	"edged/ota"
@@ -58,26 +61,36 @@ type Config struct {
 	Announce func(wire.Update)
 	// InstallBuild takes a build of edged itself, and returns once that has passed or failed its own trial.
 	InstallBuild func(ctx context.Context, build Release, rollout int64) error
+	// Random spreads the retries out. Only a simulation, which must repeat itself, sets it.
+	Random *rand.Rand
 }
 
 // Updater works on one release at a time. It outlives connections, so that losing one interrupts no activation.
 type Updater struct {
-	config Config
-	store  *ota.Store
-	ledger *ledger.Ledger
+	config     Config
+	store      *ota.Store
+	ledger     *ledger.Ledger
+	hasWorkers bool // whose health must be watched
 
-	wake, wakeJudge, wakeRestorer chan struct{}
-	builds                        sync.WaitGroup
-	staging                       sync.Mutex      // held while releases are written or deleted; taken first
-	switching                     sync.Mutex      // held while what serves is being changed
-	counted                       map[string]bool // models whose start this run has counted; under switching
-	damaged                       bool            // under switching
+	wake, wakeOverseer chan struct{}
+	builds             sync.WaitGroup
+	mayCollect         atomic.Bool // a release has been given up
+	scrubDue           time.Time
 
-	mu      sync.Mutex
-	jobs    []*job
-	online  context.Context // ends with the connection that source belongs to; nil before any assignment
-	source  ota.Source
-	changed func()
+	staging sync.Mutex // held while releases are written or deleted; taken first
+
+	switching sync.Mutex           // held while what serves is being changed; guards the three below
+	counted   map[ota.Release]bool // those on trial whose start this run has counted
+	trials    map[ota.Release]*trial
+	downSince map[ota.Release]time.Time
+
+	mu         sync.Mutex
+	assignment ota.Assignment
+	jobs       []*job
+	faults     map[ota.Release]*fault
+	online     context.Context // ends with the connection that source belongs to; nil before any assignment
+	source     ota.Source
+	changed    func()
 }
 
 // New opens the device's store, and changes nothing in it.
@@ -86,11 +99,16 @@ func New(config Config) (*Updater, error) {
 	if err != nil {
 		return nil, err
 	}
+	u := &Updater{
+		store: store, ledger: ledger.Of(store), hasWorkers: config.Health != nil,
+		wake: make(chan struct{}, 1), wakeOverseer: make(chan struct{}, 1), scrubDue: time.Now().Add(firstScrub),
+		counted: map[ota.Release]bool{}, trials: map[ota.Release]*trial{}, downSince: map[ota.Release]time.Time{},
+		faults: map[ota.Release]*fault{}, changed: func() {},
+	}
 	config.complete()
-	u := &Updater{config: config, store: store, ledger: ledger.Of(store), wake: make(chan struct{}, 1), wakeJudge: make(chan struct{}, 1),
-		wakeRestorer: make(chan struct{}, 1), counted: map[string]bool{}, changed: func() {}}
+	u.config = config
 	for _, a := range u.ledger.Trials() {
-		u.jobs = append(u.jobs, &job{Assigned: a, state: wire.Activating, local: true})
+		u.jobs = append(u.jobs, &job{Assigned: a, state: wire.Serving, local: true})
 	}
 	return u, nil
 }
@@ -106,7 +124,7 @@ func (c *Config) complete() {
 		c.Remove = func(string) {}
 	}
 	if c.Health == nil {
-		c.Health = func(string, string) (Health, bool) { return Health{}, false }
+		c.Health = func(_, digest string) (Health, bool) { return Health{}, c.Host.Report().Serves(digest) }
 	}
 	if c.SetProblem == nil {
 		c.SetProblem = func(string, error) {}
@@ -129,19 +147,51 @@ func (u *Updater) OnChange(changed func()) {
 	u.changed = changed
 }
 
+// report tells the controller of a change that is no job's.
+func (u *Updater) report() {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.changed()
+}
+
+// Describe fills in what a status says of orders and updates.
+func (u *Updater) Describe(status *wire.Status) {
+	status.Sequence = u.ledger.Sequence()
+	status.Updates = u.Updates()
+	status.Held, status.LastOrder = u.ledger.Held()
+}
+
 // Run works until ctx ends. Call Restore first.
 func (u *Updater) Run(ctx context.Context) {
-	var helpers sync.WaitGroup
-	helpers.Go(func() { u.judgeTrials(ctx) })
-	helpers.Go(func() { u.keepRestoring(ctx) })
-	u.work(ctx)
-	helpers.Wait()
+	var overseer sync.WaitGroup
+	overseer.Go(func() { u.keepOverseeing(ctx) })
+	u.keepWorking(ctx)
+	overseer.Wait()
 	u.builds.Wait()
+	u.Stop()
+}
+
+// Step does at once, and on the caller's goroutine, all that Run would do now. A simulation calls it and Stop in place of Run.
+func (u *Updater) Step(ctx context.Context) {
+	for busy := true; busy && ctx.Err() == nil; {
+		u.oversee(ctx)
+		busy, _ = u.work(ctx)
+	}
+}
+
+// Stop records a clean stop, which counts against no trial.
+func (u *Updater) Stop() {
 	u.switching.Lock()
 	defer u.switching.Unlock()
 	for _, a := range u.ledger.Trials() {
-		_ = u.ledger.Stop(a.Name) // at worst, this run counts as a crash
+		u.ledger.Stop(a.Release)
 	}
+	_ = u.ledger.Flush() // at worst, this run counts as a crash
+}
+
+func (u *Updater) delay(d backoff.Delay) backoff.Delay {
+	d.Random = u.config.Random
+	return d
 }
 
 func (u *Updater) locate(r ota.Release) Release {

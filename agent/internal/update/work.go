@@ -18,26 +18,49 @@ import (
 // ErrLink marks a failure of the connection rather than of what came over it.
 var ErrLink = errors.New("the transfer was interrupted")
 
-func (u *Updater) work(ctx context.Context) {
+func (u *Updater) keepWorking(ctx context.Context) {
 	for ctx.Err() == nil {
-		j, due := u.next()
-		var timer <-chan time.Time
-		if j != nil {
-			if u.settle() {
-				continue
-			}
-			if !due.After(time.Now()) {
-				u.attempt(ctx, j)
-				continue
-			}
-			timer = time.After(time.Until(due))
+		busy, due := u.work(ctx)
+		if busy {
+			continue
 		}
 		select {
 		case <-ctx.Done():
 		case <-u.wake:
-		case <-timer:
+		case <-time.After(time.Until(due)):
 		}
 	}
+}
+
+// work does one thing, or else says when the next is due. What needs no download goes first.
+func (u *Updater) work(ctx context.Context) (busy bool, due time.Time) {
+	u.plan()
+	j, jobDue := u.next()
+	damaged, repairDue, repairable := u.nextRepair()
+	now := time.Now()
+	switch {
+	case u.settle(ctx):
+	case u.mayCollect.Swap(false):
+		u.staging.Lock()
+		u.collect()
+		u.staging.Unlock()
+	case j != nil && !jobDue.After(now):
+		u.attempt(ctx, j)
+	case repairable && !repairDue.After(now):
+		u.repair(ctx, damaged)
+	case !u.scrubDue.After(now):
+		u.scrub()
+	default:
+		due = u.scrubDue
+		if j != nil && jobDue.Before(due) {
+			due = jobDue
+		}
+		if repairable && repairDue.Before(due) {
+			due = repairDue
+		}
+		return false, due
+	}
+	return true, now
 }
 
 // next returns the unfinished job that is due first, of those that can be done now.
@@ -45,25 +68,62 @@ func (u *Updater) next() (first *job, due time.Time) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	for _, j := range u.jobs {
-		if !j.finished() && !j.local && !j.busy && (j.remove || u.online.Err() == nil) && (first == nil || j.due.Before(due)) {
+		if !j.finished() && !j.local && !j.busy && u.online.Err() == nil && (first == nil || j.due.Before(due)) {
 			first, due = j, j.due
 		}
 	}
 	return first, due
 }
 
-// settle finishes the jobs whose release already serves, so that none waits behind a download.
-func (u *Updater) settle() (found bool) {
+// settle finishes the jobs that need no download, and so neither a network nor free disk.
+func (u *Updater) settle(ctx context.Context) (found bool) {
+	u.mu.Lock()
+	open := slices.DeleteFunc(slices.Clone(u.jobs), func(j *job) bool { return j.finished() || j.local || j.busy })
+	u.mu.Unlock()
+	for _, j := range open {
+		if j.remove {
+			u.remove(j)
+			found = true
+		} else if u.reuse(ctx, j) {
+			found = true
+		}
+	}
+	return found
+}
+
+// reuse finishes a job whose release serves, or has served and is still stored. It reports whether the job was such.
+func (u *Updater) reuse(ctx context.Context, j *job) bool {
 	u.switching.Lock()
 	defer u.switching.Unlock()
-	report := u.config.Host.Report()
-	u.mu.Lock()
-	served := slices.DeleteFunc(slices.Clone(u.jobs), func(j *job) bool { return j.finished() || j.remove || !report.Serves(j.Digest) })
-	u.mu.Unlock()
-	for _, j := range served {
+	serves := u.config.Host.Report().Serves(j.Digest)
+	e, stored := u.ledger.Holds(j.Release)
+	switch {
+	case serves && wire.AgentArch(j.Name) != "":
+		u.set(j, wire.Serving, nil)
+		return true
+	case !stored || e.Void && !serves:
+		return false
+	case !u.current(j):
+		return true
+	case !serves:
+		u.set(j, wire.Activating, nil)
+	}
+	commit := u.ledger.Commit
+	if e.OnTrial {
+		commit = u.ledger.Try
+	}
+	if err := commit(j.Assigned); err != nil {
+		u.set(j, wire.Refused, err)
+		return false
+	}
+	u.choose(ctx, j.Name)
+	if _, failed := u.ledger.Failed(j.Assigned); !failed {
 		u.set(j, wire.Serving, nil)
 	}
-	return len(served) > 0
+	u.mayCollect.Store(true)
+	u.report()
+	raise(u.wakeOverseer)
+	return true
 }
 
 func (u *Updater) attempt(ctx context.Context, j *job) {
@@ -74,22 +134,30 @@ func (u *Updater) attempt(ctx context.Context, j *job) {
 	u.mu.Unlock()
 	switch unfit := u.checkBuild(j.Name); {
 	case !current: // an import has done it meanwhile
-	case j.remove:
-		u.remove(j)
+	case j.remove: // it came after settle looked
 	case unfit != nil:
 		u.set(j, wire.Failed, unfit)
 	default:
 		u.install(ctx, online, j, func(ctx context.Context, options ota.StageOptions) error {
-			settings := u.config.Settings()
-			pace := newPacer(func() int64 { return u.config.Settings().MaxRate })
-			if settings.Mirror != "" {
-				m := newMirror(settings.Mirror, u.config.Log)
-				defer m.close()
-				options.Mirror = pace.limit(m.fetch)
-			}
-			return u.store.StageWith(ctx, pace.limit(source), j.Release, options)
+			return u.download(ctx, source, j.Release, options, u.store.StageWith)
 		})
 	}
+}
+
+// download calls fetch with the mirror and the cap on the rate.
+func (u *Updater) download(ctx context.Context, source ota.Source, r ota.Release, options ota.StageOptions,
+	fetch func(context.Context, ota.Source, ota.Release, ota.StageOptions) error) error {
+	pace := newPacer(func() int64 { return u.config.Settings().MaxRate })
+	if address := u.config.Settings().Mirror; address != "" {
+		m := newMirror(address, u.config.Log)
+		defer m.close()
+		options.Mirror = pace.limit(m.fetch)
+	}
+	return fetch(ctx, pace.limit(source), r, options)
+}
+
+func (u *Updater) stageOptions() ota.StageOptions {
+	return ota.StageOptions{MemoryBytes: int64(governor.Usable(u.config.Host.Report().MemoryTotalBytes))}
 }
 
 // install needs u.staging. It stages the job's release for as long as supply lasts, and activates it.
@@ -105,7 +173,9 @@ func (u *Updater) install(ctx, supply context.Context, j *job, stage func(contex
 	}
 	u.mu.Unlock()
 
-	err := stage(supply, ota.StageOptions{Progress: u.progressOf(j), MemoryBytes: int64(governor.Usable(u.config.Host.Report().MemoryTotalBytes))})
+	options := u.stageOptions()
+	options.Progress = u.progressOf(j)
+	err := stage(supply, options)
 	switch {
 	case errors.Is(err, ErrLink) || supply.Err() != nil:
 		u.set(j, wire.Delayed, ErrLink)
@@ -120,41 +190,45 @@ func (u *Updater) install(ctx, supply context.Context, j *job, stage func(contex
 	}
 }
 
+var errOvertaken = errors.New("a later order for the model came first")
+
+// activate switches to a release that has been staged.
 func (u *Updater) activate(ctx context.Context, j *job) {
-	u.switching.Lock()
-	defer u.switching.Unlock()
-	if u.serving(j.Name) == j.Release {
-		u.set(j, wire.Serving, nil)
+	u.clearFault(j.Release) // staging has mended it
+	if u.reuse(ctx, j) {
 		return
 	}
+	u.switching.Lock()
+	defer u.switching.Unlock()
 	u.set(j, wire.Activating, nil)
-	commit := func() error { return u.ledger.Commit(j.Assigned) }
+	commit := u.ledger.Commit
 	if u.config.Settings().Trial > 0 {
-		commit = func() error { return u.ledger.Try(j.Assigned) }
-		if interrupted, err := u.ledger.Start(j.Assigned); err != nil {
-			u.set(j, wire.Refused, err)
-			return
-		} else if interrupted >= maxDeaths {
-			u.giveUp(ctx, j.Assigned, fmt.Errorf("edged died, or lost power, %d times while loading it", interrupted))
+		commit = u.ledger.Try
+		if deaths := u.ledger.Start(j.Assigned); deaths >= maxDeaths {
+			u.giveUp(ctx, j.Assigned, fmt.Errorf("edged died, or lost power, %d times while loading it", deaths))
 			return
 		}
 	}
 	var commitErr error
 	err := u.config.Host.Activate(ctx, u.locate(j.Release), func() error {
-		commitErr = commit()
+		commitErr = errOvertaken
+		if u.current(j) {
+			commitErr = commit(j.Assigned)
+		}
 		return commitErr
 	})
-	if errors.Is(err, worker.ErrUnavailable) && !lacksResources(err) {
+	if lostWorker(err) {
 		j.losses++
 	}
 	switch {
 	case err == nil:
-		u.counted[j.Name] = true
+		u.counted[j.Release] = true
+		delete(u.trials, j.Release)
 		u.set(j, wire.Serving, nil)
-		u.forgetProblems(j.Name)
-		raise(u.wakeJudge)
-	case ctx.Err() != nil || commitErr != nil || mayPass(err) && j.losses < maxCrashes:
-		_ = u.ledger.Stop(j.Name) // at worst, this attempt counts as a crash
+		u.explain(j.Name)
+		raise(u.wakeOverseer)
+	case ctx.Err() != nil || commitErr != nil || mayPass(err) && j.losses < maxCrashes || u.store.Verify(j.Release) != nil:
+		u.ledger.Stop(j.Release)
 		u.set(j, wire.Refused, err)
 	default:
 		u.giveUp(ctx, j.Assigned, err)
@@ -192,22 +266,24 @@ func (u *Updater) installBuild(ctx context.Context, j *job) {
 	})
 }
 
-// remove needs u.staging.
 func (u *Updater) remove(j *job) {
 	u.switching.Lock()
 	defer u.switching.Unlock()
-	u.collect() // on a full disk, this may be what makes room
-	if err := u.ledger.Remove(j.Name); err != nil {
-		u.set(j, wire.Refused, fmt.Errorf("cannot remove the model: %w", err))
+	if !u.current(j) {
 		return
 	}
+	u.ledger.Remove(j.Name, j.Order)
 	if u.serving(j.Name) != (ota.Release{}) {
 		u.config.Remove(j.Name)
 	}
-	u.config.SetProblem(j.Name, nil)
-	u.collect()
+	u.explain(j.Name)
 	u.set(j, wire.Serving, nil)
+	u.mayCollect.Store(true)
+	u.report()
+	raise(u.wakeOverseer)
 }
+
+func lostWorker(err error) bool { return errors.Is(err, worker.ErrUnavailable) && !lacksResources(err) }
 
 func lacksResources(err error) bool {
 	errno, _ := errors.AsType[syscall.Errno](err)
@@ -222,7 +298,7 @@ func (u *Updater) collect() {
 	var wanted []ota.Release
 	u.mu.Lock()
 	for _, j := range u.jobs {
-		if j.state != wire.Failed {
+		if !j.finished() || wire.AgentArch(j.Name) != "" && j.state != wire.Failed {
 			wanted = append(wanted, j.Release)
 		}
 	}

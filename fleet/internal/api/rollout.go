@@ -106,6 +106,7 @@ type Target struct {
 	Wave   int    `json:"wave,omitempty"` // that took it in
 	Done   int64  `json:"done_bytes,omitempty"`
 	Total  int64  `json:"total_bytes,omitempty"`
+	Kept   bool   `json:"kept,omitempty"` // it serves a withdrawn release, for want of any other
 }
 
 // Rejected reports whether the device has turned the release down, for now or for good.

@@ -72,7 +72,7 @@ func (c *controller) lead(ctx context.Context, share func(context.Context) error
 		return err
 	}
 	s.Archive = archive.New(s.DB, f.Retention, s.Log)
-	if s.Roster, err = roster.Load(starting, s.DB, s.Archive.Read, s.Log); err != nil {
+	if s.Roster, err = roster.Load(starting, s.DB, s.Archive.Read, s.Repository, s.Log); err != nil {
 		return err
 	}
 	link := relay.Relay{TLS: pki.ClientTLS(s.Authority.Certificate, c.certificate), Brokers: f.Addresses(f.MQTT),

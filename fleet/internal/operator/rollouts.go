@@ -88,7 +88,7 @@ func (c *Client) Steer(ctx context.Context, id int64, how string, options PushOp
 	case options.Wait && how == roster.Rollback:
 		return c.follow(ctx, rollout, options, func(r Rollout, _ time.Duration) (bool, error) {
 			left := slices.DeleteFunc(slices.Clone(r.Targets), func(t api.Target) bool {
-				return t.State != wire.Serving && t.State != wire.Activating || options.SkipOffline && !t.Online
+				return t.State != wire.Serving && t.State != wire.Activating || t.Kept || options.SkipOffline && !t.Online
 			})
 			if len(left) == 0 {
 				return true, nil

@@ -11,10 +11,17 @@ import (
 
 // assignment is what one device should have. Its parts are replaced whole, never changed in place.
 type assignment struct {
-	releases []ota.Assigned
-	remove   []string
-	settings map[string]string
-	rollouts []int64 // that it comes from
+	releases     []ota.Assigned
+	remove       []string
+	removeOrders map[string]int64
+	recalls      []wire.Recall
+	settings     map[string]string
+	rollouts     []int64 // that it comes from
+}
+
+func (a assignment) equal(b assignment) bool {
+	return slices.Equal(a.releases, b.releases) && slices.Equal(a.remove, b.remove) && maps.Equal(a.removeOrders, b.removeOrders) &&
+		slices.Equal(a.recalls, b.recalls) && maps.Equal(a.settings, b.settings)
 }
 
 // track is the rollouts of one model, or of one setting.
@@ -26,17 +33,19 @@ type track struct {
 func (r *Roster) assignmentFor(d *device) (a assignment) {
 	for _, t := range r.tracks {
 		ro := t.choose(d)
+		a.recalls = append(a.recalls, t.recalls(d, ro)...)
 		if ro == nil {
-			if stranded := t.stranding(d); stranded != nil {
-				a.remove = append(a.remove, stranded.Model)
-			}
 			continue
 		}
 		switch a.rollouts = append(a.rollouts, ro.ID); {
 		case ro.Kind == api.KindRelease:
-			a.releases = append(a.releases, ota.Assigned{Release: ota.Release{Name: ro.Model, Version: ro.Version, Digest: ro.Digest}, Rollout: ro.ID})
+			a.releases = append(a.releases, ro.assigned())
 		case ro.Kind == api.KindRemoval:
+			if a.removeOrders == nil {
+				a.removeOrders = map[string]int64{}
+			}
 			a.remove = append(a.remove, ro.Model)
+			a.removeOrders[ro.Model] = ro.Order
 		case ro.Version != "":
 			if a.settings == nil {
 				a.settings = map[string]string{}
@@ -57,17 +66,18 @@ func (t *track) choose(d *device) *rollout {
 	return nil
 }
 
-// stranding returns the withdrawn rollout whose model d still serves. With nothing to go back to, d must drop it.
-func (t *track) stranding(d *device) *rollout {
-	for _, ro := range t.rollouts {
-		if ro.Kind == api.KindRelease && ro.withdrawn() && wire.AgentArch(ro.Model) == "" && d.Status.Serves(ro.Digest) {
-			return ro
-		}
-		if ro.admits(d) { // it failed there, and the device keeps whatever it has
-			return nil
-		}
+// assigned leaves a build of edged without a number, since only the controller orders those.
+func (ro *rollout) assigned() ota.Assigned {
+	a := ota.Assigned{Release: ota.Release{Name: ro.Model, Version: ro.Version, Digest: ro.Digest}, Rollout: ro.ID}
+	if wire.AgentArch(ro.Model) == "" {
+		a.Order = ro.Order
 	}
-	return nil
+	return a
+}
+
+// reportedIn tells an update for this rollout from one for another that had its ID before a restore.
+func (ro *rollout) reportedIn(u wire.Update) bool {
+	return u.Rollout == ro.ID && u.Model == ro.Model && u.Version == ro.Version
 }
 
 func (r *Roster) reassignAll() {
@@ -81,10 +91,11 @@ func (r *Roster) reassign(d *device) {
 		return
 	}
 	next := r.assignmentFor(d)
-	changed := !slices.Equal(next.releases, d.releases) || !slices.Equal(next.remove, d.remove) || !maps.Equal(next.settings, d.settings)
-	if d.assignment = next; changed {
+	changed := !next.equal(d.assignment)
+	d.assignment = next
+	if changed {
 		r.recordAssigned(d)
-		d.renumber()
+		r.renumber(d)
 		r.send(d)
 	}
 }
@@ -109,7 +120,7 @@ func (d *device) progress(ro *rollout) api.Target {
 		target.Wave = m.Wave + 1
 	}
 	reason, failed := d.failures[ro.ID]
-	i := slices.IndexFunc(d.Status.Updates, func(u wire.Update) bool { return u.Rollout == ro.ID && u.State != wire.Serving })
+	i := slices.IndexFunc(d.Status.Updates, func(u wire.Update) bool { return ro.reportedIn(u) && u.State != wire.Serving })
 	assigned := d.online && slices.Contains(d.rollouts, ro.ID)
 	unconfirmed := assigned && !d.acknowledged()
 	switch {
@@ -119,8 +130,12 @@ func (d *device) progress(ro *rollout) api.Target {
 	case failed:
 		target.State, target.Reason = wire.Failed, reason
 	case unconfirmed && d.problem() == "": // it may be about to switch to what it was assigned before
+	case d.keeps(ro):
+		target.State, target.Reason, target.Kept = wire.Serving, keptReason, true
 	case d.has(ro):
 		target.State = wire.Serving
+	case ro.live() && d.overtaken(ro):
+		target.Reason = overtakenReason
 	case unconfirmed:
 		target.State, target.Reason = wire.Refused, d.problem()
 	case assigned && ro.Kind != api.KindRelease && d.Status.Settings == nil:

@@ -96,19 +96,32 @@ func (r *Roster) Start(request api.RolloutRequest) (api.Rollout, error) {
 		return api.Rollout{}, err
 	}
 	if i, known := r.findTrack(ro.trackKey()); known && r.repeats(ro, r.tracks[i].rollouts[0]) {
-		return r.describe(r.tracks[i].rollouts[0], true), nil
+		return r.reaffirm(r.tracks[i].rollouts[0])
 	}
 	if _, err := r.complete(ro); err != nil {
 		return api.Rollout{}, err
 	}
 	r.addRollout(ro)
-	ro.unsaved = true
+	r.number(ro)
 	if err := r.save(); err != nil {
 		r.rollouts, ro.track.rollouts = r.rollouts[:len(r.rollouts)-1], ro.track.rollouts[1:]
 		r.tracks = slices.DeleteFunc(r.tracks, func(t *track) bool { return len(t.rollouts) == 0 })
 		return api.Rollout{}, err
 	}
 	r.log.Info("rollout started", "id", ro.ID, "change", ro.title())
+	r.advance()
+	r.reassignAll()
+	return r.describe(ro, true), nil
+}
+
+// reaffirm leaves a rollout where it is, but puts it after any bundle that has been made since.
+func (r *Roster) reaffirm(ro *rollout) (api.Rollout, error) {
+	before := ro.Order
+	r.number(ro)
+	if err := r.save(); err != nil {
+		ro.Order = before
+		return api.Rollout{}, err
+	}
 	r.advance()
 	r.reassignAll()
 	return r.describe(ro, true), nil
@@ -164,6 +177,7 @@ func (r *Roster) Steer(id int64, how, operator string) (api.Rollout, error) {
 		}
 		for _, same := range undone {
 			stop(same, api.RolledBack)
+			same.WithdrawnAt = r.counter.Next()
 		}
 	case ro.State == api.Halted && !ro.Retrying:
 		return api.Rollout{}, refuse(ErrConflict, "rollout %d has halted and been rolled back: to try again, push it again, with --gate if a limit was too strict", id)
@@ -197,7 +211,7 @@ func (r *Roster) undone(ro *rollout) ([]*rollout, error) {
 			return undone, nil
 		}
 	}
-	if ro.Kind == api.KindRelease && ro.Done {
+	if ro.Kind == api.KindRelease && ro.Done && !slices.ContainsFunc(r.matching(ro), func(d *device) bool { return d.holdsOther(ro) }) {
 		return nil, refuse(ErrConflict, "no release of %s came before %s, so there is nothing to go back to: push another, or take it off the devices with 'edgectl retire %[1]s'", ro.Model, ro.Version)
 	}
 	return undone, nil

@@ -1,7 +1,7 @@
 package roster
 
 import (
-	"math/rand/v2"
+	"hash/crc32"
 	"slices"
 	"time"
 
@@ -16,8 +16,8 @@ const (
 	missedReports = 3
 	silenceGrace  = 5 * time.Second
 	maxInterval   = 24 * time.Hour
-	// A reported sequence further ahead than this is a lie, meant to use the numbers up.
-	maxSequenceLead = 100 * 365 * 24 * time.Hour
+	// A higher sequence is a lie, meant to use the numbers up.
+	maxSequence = 1 << 62
 )
 
 type device struct {
@@ -43,13 +43,18 @@ func (d *device) patience() time.Duration { return missedReports*d.interval() + 
 
 func (d *device) acknowledged() bool { return d.Status.Assigned && d.Status.Sequence == d.sequence }
 
-// renumber passes both the clock and what the device holds, so the sequence
-// rises even after the database is restored from a backup or the clock steps back.
-func (d *device) renumber() {
-	d.sequence, d.resends = max(d.sequence+1, time.Now().UnixMilli()), 0
-	if held := d.Status.Sequence; held < time.Now().Add(maxSequenceLead).UnixMilli() {
+// renumber passes what the device holds, even where the counter will not follow it that far.
+func (r *Roster) renumber(d *device) {
+	d.sequence = max(d.sequence+1, r.counter.Next())
+	d.resends = 0
+	if held := d.Status.Sequence; held < maxSequence {
 		d.sequence = max(d.sequence, held+1)
 	}
+}
+
+// phase spreads the saving of a fleet that returns together.
+func (d *device) phase() time.Duration {
+	return time.Duration(crc32.ChecksumIEEE([]byte(d.ID))) * time.Millisecond % saveReportEvery
 }
 
 // Heard takes a device's report.
@@ -60,16 +65,18 @@ func (r *Roster) Heard(id string, status wire.Status) {
 	if d == nil {
 		return
 	}
+	r.noticePause()
+	r.counter.Witness(max(status.Sequence, status.LastOrder))
 	before, since := d.Status, time.Since(d.LastSeen)
 	if !d.online {
 		r.log.Debug("device online", "device", d.Name)
-		d.saveDue = time.Now().Add(rand.N(saveReportEvery)) // a fleet that returns together is not saved together
+		d.saveDue = time.Now().Add(d.phase())
 	}
 	sameReleases := slices.EqualFunc(before.Models, status.Models, func(a, b wire.ModelReport) bool { return a.Digest == b.Digest })
 	if !sameReleases || d.LastSeen.IsZero() {
 		d.saveDue = time.Time{}
 	}
-	if !d.online || !sameReleases || before.Sequence != status.Sequence || !slices.Equal(before.Updates, status.Updates) {
+	if !d.online || !sameReleases || !sameHeld(before, status) || before.Sequence != status.Sequence || !slices.Equal(before.Updates, status.Updates) {
 		raise(r.stirred)
 	}
 	d.Status, d.LastSeen, d.online, d.unsaved = status, time.Now(), true, true
@@ -80,7 +87,7 @@ func (r *Roster) Heard(id string, status wire.Status) {
 		r.reassign(d)
 	}
 	if d.sequence == 0 || status.Sequence > d.sequence {
-		d.renumber()
+		r.renumber(d)
 	}
 	if !d.acknowledged() {
 		r.send(d)
@@ -92,6 +99,9 @@ func (r *Roster) recordFailures(d *device) (found bool) {
 	for _, update := range d.Status.Updates {
 		_, known := d.failures[update.Rollout]
 		if update.State != wire.Failed || known || !slices.Contains(d.rollouts, update.Rollout) {
+			continue
+		}
+		if ro, err := r.rollout(update.Rollout); err != nil || !ro.reportedIn(update) {
 			continue
 		}
 		d.failures[update.Rollout], found = update.Reason, true

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"edged/fleet/internal/api"
 	"edged/fleet/internal/store"
 	"edged/internal/wire"
 	"edged/ota"
@@ -26,10 +27,21 @@ const (
 // History reads the samples of a device that end within a stretch of time.
 type History func(ctx context.Context, device string, from, to time.Time) ([]wire.Sample, error)
 
+// Database is a *store.DB, or what stands in for one in a simulation.
+type Database interface {
+	Load(ctx context.Context) (store.Records, error)
+	Save(ctx context.Context, changes store.Records) error
+	SetLabels(ctx context.Context, labels map[string]map[string]string) error
+	CheckToken(ctx context.Context, secret []byte, id string) error
+	AddDevice(ctx context.Context, secret []byte, id, name string) error
+	RemoveDevice(ctx context.Context, id string, keepTokens bool) (api.Removal, error)
+}
+
 // Roster holds the fleet in memory, and writes its changes to the database.
 type Roster struct {
-	db      *store.DB
+	db      Database
 	history History
+	counter Counter
 	log     *slog.Logger
 	due     chan struct{} // for the outbox
 	stirred chan struct{} // a rollout may be able to move on
@@ -45,27 +57,32 @@ type Roster struct {
 	outbox   map[*device]bool
 	unsaved  store.Records // decisions that the database has yet to take
 	linked   time.Time     // since when the broker has been in reach; zero while it is not
+	awake    time.Time     // when the roster last did anything
+	blackout bool          // no device is online
 
 	entitlements entitlements
 }
 
 // Load reads the fleet. Every device is offline until it reports.
-func Load(ctx context.Context, db *store.DB, history History, log *slog.Logger) (*Roster, error) {
+func Load(ctx context.Context, db Database, history History, counter Counter, log *slog.Logger) (*Roster, error) {
 	all, err := db.Load(ctx)
 	if err != nil {
 		return nil, err
 	}
-	r := &Roster{db: db, history: history, log: log, due: make(chan struct{}, 1), stirred: make(chan struct{}, 1),
+	r := &Roster{db: db, history: history, counter: counter, log: log, awake: time.Now(), due: make(chan struct{}, 1), stirred: make(chan struct{}, 1),
 		devices: map[string]*device{}, names: map[string]*device{}, outbox: map[*device]bool{}}
 	r.entitlements = loadEntitlements(all.Entitlements)
 	for _, d := range all.Devices {
 		r.addDevice(d)
+		counter.Witness(max(d.Status.Sequence, d.Status.LastOrder))
 	}
 	for _, record := range all.Rollouts {
 		ro, err := newRollout(record)
 		if err != nil {
 			return nil, err
 		}
+		ro.numberByDate()
+		counter.Witness(max(ro.Order, ro.WithdrawnAt))
 		r.addRollout(ro)
 	}
 	for _, m := range all.Members {
@@ -78,7 +95,15 @@ func Load(ctx context.Context, db *store.DB, history History, log *slog.Logger) 
 			d.failures[f.Rollout] = f.Reason
 		}
 	}
+	r.forgetFuture()
 	return r, nil
+}
+
+// Step does once, on the caller's goroutine, what Run does each second. A simulation calls it in place of Run.
+func (r *Roster) Step(ctx context.Context) {
+	r.tick()
+	r.judge(ctx)
+	r.saveReports(false)
 }
 
 // Run moves rollouts on, notices silence and saves, until ctx ends.
@@ -118,22 +143,6 @@ func raise(signal chan struct{}) {
 	}
 }
 
-// SetLinked says whether the broker is in reach. Until it has been for a while, silence is not the devices' fault.
-func (r *Roster) SetLinked(linked bool) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.linked = (time.Time{}); linked {
-		r.linked = time.Now()
-	}
-}
-
-// Linked reports what SetLinked was last told.
-func (r *Roster) Linked() bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return !r.linked.IsZero()
-}
-
 // Due is ready when Outbox may have something to send.
 func (r *Roster) Due() <-chan struct{} { return r.due }
 
@@ -142,7 +151,8 @@ func (r *Roster) Outbox() (assignments []ota.Assignment) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for d := range r.outbox {
-		assignments = append(assignments, ota.Assignment{Device: d.ID, Sequence: d.sequence, Releases: d.releases, Remove: d.remove, Settings: d.settings})
+		assignments = append(assignments, ota.Assignment{Device: d.ID, Sequence: d.sequence, Releases: d.releases, Remove: d.remove, Settings: d.settings,
+			RemoveOrders: d.removeOrders, Recalls: d.recalls})
 	}
 	clear(r.outbox)
 	return assignments
@@ -156,6 +166,7 @@ func (r *Roster) send(d *device) {
 func (r *Roster) tick() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	r.noticePause()
 	for _, d := range r.byName {
 		switch {
 		case !d.online:

@@ -136,13 +136,14 @@ func TestABuildOfEdgedGoesOnlyToItsArchitecture(t *testing.T) {
 	b.want("the assignments", b.report("arm")+"/"+b.report("old")+"/"+b.report("x86"), "7//")
 }
 
-func TestARetiredOrWithdrawnModelIsRemoved(t *testing.T) {
+func TestOnlyRetiringRemovesAModel(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b := newBench(t, "a", "b")
 		id := b.start(inWaves("1", "1"))
 		b.want("the canary", b.round(), "1-")
 		b.steer(id, Rollback)
-		b.want("with nothing to go back to", b.round(), "--")
+		b.want("with nothing to go back to", b.round(), "1-")
+		b.want("why", b.view(id).Targets[0].Reason, keptReason)
 		b.push("2", true)
 		b.round()
 		removal := b.start(api.RolloutRequest{Kind: api.KindRemoval, Model: "m"})

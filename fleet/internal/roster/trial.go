@@ -56,6 +56,7 @@ func (r *Roster) judge(ctx context.Context) {
 func (r *Roster) hearings() (due []hearing) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	r.noticePause()
 	for _, ro := range r.rollouts {
 		if !ro.live() || ro.SoakBegan.IsZero() || r.linked.IsZero() {
 			continue

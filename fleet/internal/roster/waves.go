@@ -14,8 +14,6 @@ import (
 )
 
 const (
-	// After the controller starts or finds its broker again, devices get this long to come back.
-	settleTime = 45 * time.Second
 	// A wave soaks once this many tenths of its online devices serve the change, so that one slow link holds nobody up.
 	readyTenths = 9
 	maxNamed    = 3
@@ -37,6 +35,8 @@ type census struct {
 
 // advance moves every rollout on as far as it can go, and saves.
 func (r *Roster) advance() {
+	r.noticePause()
+	r.noticeBlackout()
 	changed := false
 	for _, ro := range slices.Backward(r.rollouts) { // the newest first, since it may free an older one
 		for ro.moving() && r.step(ro) {
@@ -76,7 +76,7 @@ func (r *Roster) step(ro *rollout) bool {
 	if ro.Retrying {
 		return false
 	}
-	if reason := ro.trouble(c); reason != "" && ro.guarded() && r.settled() {
+	if reason := r.trouble(ro, c); reason != "" && ro.guarded() && r.settled() {
 		r.halt(ro, reason)
 		return true
 	}
@@ -86,27 +86,27 @@ func (r *Roster) step(ro *rollout) bool {
 // guarded is false for a last wave with no soak, which by then has nobody left to protect.
 func (ro *rollout) guarded() bool { return ro.runningState() == api.Canary || ro.soak > 0 }
 
-func (r *Roster) settled() bool { return !r.linked.IsZero() && time.Since(r.linked) > settleTime }
-
-// awaited reports whether d may only seem offline, because the controller itself has been away.
-func (r *Roster) awaited(d *device) bool {
-	return !d.online && !r.settled() && (r.linked.IsZero() || d.LastSeen.Before(r.linked))
-}
-
 // count also dismisses the members that went offline before they switched, so that others take their place.
 func (r *Roster) count(ro *rollout, successors []*rollout) (c census, dismissed bool) {
 	for _, d := range r.byName {
 		if !ro.matches(d) || slices.ContainsFunc(successors, func(newer *rollout) bool { return newer.matches(d) }) {
 			continue
 		}
-		c.targets++
-		silent := !d.online && !r.awaited(d) && ro.limits.Passed(gate.Silence, d.LastSeen)
 		m, isMember := ro.members[d.ID]
+		if d.overtaken(ro) {
+			continue
+		}
+		c.targets++
+		excused := r.awaited(d) || r.blackout && isMember && d.LastSeen.Sub(m.Since) > survivalTime
+		silent := !d.online && !excused && ro.limits.Passed(gate.Silence, r.sinceBack(d.LastSeen))
 		if !isMember {
 			c.addOther(ro, d, silent)
 			continue
 		}
 		switch target := d.progress(ro); {
+		case target.State == wire.Refused && !d.online && !r.awaited(d): // it cannot change its mind, so another takes its place
+			r.dismiss(ro, d.ID)
+			dismissed = true
 		case target.Rejected():
 			c.rejected = append(c.rejected, d)
 		case d.online && target.State == wire.Serving:
@@ -121,7 +121,7 @@ func (r *Roster) count(ro *rollout, successors []*rollout) (c census, dismissed 
 				c.silent++
 			}
 		default:
-			if target.State != api.Waiting {
+			if target.State != api.Waiting && !d.LastSeen.Before(r.linked) && !r.blackout {
 				ro.Vanished, ro.unsaved = ro.Vanished+1, true
 			}
 			r.dismiss(ro, d.ID)
@@ -172,16 +172,16 @@ func (r *Roster) checkRefusals(ro *rollout, c census) (changed bool) {
 		ro.State, ro.Reason, ro.Retrying = api.Halted, reason, true
 		r.note(ro, "halted", reason)
 		return true
-	case ro.Retrying && len(c.serving) > 0 && (ro.Wave > 0 || len(c.pending) == 0):
+	case ro.Retrying && (len(c.pending) == 0 || ro.Wave > 0 && len(c.serving) > 0):
 		ro.State, ro.Reason, ro.Retrying, ro.WaveBegan, ro.SoakBegan = ro.runningState(), "", false, time.Now(), time.Time{}
-		r.note(ro, "continued", "the devices that refused it now serve it")
+		r.note(ro, "continued", "the devices that refused it now serve it, or have given way to others")
 		return true
 	}
 	return false
 }
 
 // trouble says why the wave has failed the gates that need no figures, if it has.
-func (ro *rollout) trouble(c census) string {
+func (r *Roster) trouble(ro *rollout, c census) string {
 	switched := len(c.serving) + len(c.quiet)
 	_, watching := ro.limits[gate.Silence]
 	switch {
@@ -190,7 +190,7 @@ func (ro *rollout) trouble(c census) string {
 			c.silent, switched, brief(ro.limits.Time(gate.Silence)), named(c.quiet), c.othersSilent, c.others)
 	case watching && ro.Wave == 0 && gate.StandsOut(ro.Vanished, max(ro.Vanished+c.inWave, 2), max(c.othersQuiet-ro.Vanished, 0), max(c.others-ro.Vanished, 0)) && ro.Vanished > 2*switched:
 		return fmt.Sprintf("canaries went silent while fetching it, %d times", ro.Vanished)
-	case ro.State != api.Paused && ro.SoakBegan.IsZero() && len(c.pending) > 0 && !ro.WaveBegan.IsZero() && ro.limits.Passed(gate.Deadline, later(ro.WaveBegan, ro.Resumed)):
+	case ro.State != api.Paused && ro.SoakBegan.IsZero() && len(c.pending) > 0 && !ro.WaveBegan.IsZero() && ro.limits.Passed(gate.Deadline, r.sinceBack(later(ro.WaveBegan, ro.Resumed))):
 		return fmt.Sprintf("after %s, %d devices of wave %d still do not serve it (%s)", brief(ro.limits.Time(gate.Deadline)), len(c.pending), ro.Wave+1, named(c.pending))
 	}
 	return ""
@@ -210,6 +210,7 @@ func named(devices []*device) string {
 // halt stops a rollout for good, which sends its devices back to what they had.
 func (r *Roster) halt(ro *rollout, reason string) {
 	ro.State, ro.Reason, ro.Retrying, ro.Ended = api.Halted, reason, false, time.Now()
+	ro.WithdrawnAt = r.counter.Next()
 	r.note(ro, "halted", reason)
 }
 

@@ -39,6 +39,11 @@ type Course struct {
 	Done        bool      `json:"done,omitempty"`     // the last wave has passed
 	Retrying    bool      `json:"retrying,omitempty"` // it halted on refusals, which may be mended
 
+	// The numbers of its order when it started and when it was last asked for, and of its halt or rollback.
+	FirstOrder  int64 `json:"first_order,omitempty"`
+	Order       int64 `json:"order,omitempty"`
+	WithdrawnAt int64 `json:"withdrawn_at,omitempty"`
+
 	Wave      int        `json:"wave"` // from 0
 	WaveBegan time.Time  `json:"wave_began,omitzero"`
 	SoakBegan time.Time  `json:"soak_began,omitzero"`

@@ -1,0 +1,106 @@
+package roster
+
+import (
+	"maps"
+	"slices"
+
+	"edged/fleet/internal/api"
+	"edged/internal/wire"
+)
+
+// Counter numbers orders and assignments. Its numbers rise whatever the clock does.
+type Counter interface {
+	Next() int64
+	// Witness makes the next number higher than one that a device holds.
+	Witness(number int64)
+}
+
+// number gives the rollout the latest word on its model, also over bundles and over what a restore has lost.
+func (r *Roster) number(ro *rollout) {
+	ro.Order = r.counter.Next()
+	if ro.FirstOrder == 0 {
+		ro.FirstOrder = ro.Order
+	}
+	ro.unsaved = true
+}
+
+// numberByDate is for a rollout that was stored without numbers. The counter keeps pace with the clock, so its dates will do.
+func (ro *rollout) numberByDate() {
+	if ro.Order == 0 {
+		ro.Order = max(ro.Started.UnixMilli(), ro.ID)
+		ro.FirstOrder = ro.Order
+	}
+	if ro.withdrawn() && ro.WithdrawnAt == 0 {
+		ro.WithdrawnAt = max(ro.Ended.UnixMilli(), ro.Order+1)
+	}
+}
+
+// gave reports whether an order that a device holds came from this rollout.
+func (ro *rollout) gave(h wire.Held) bool {
+	return h.Digest == wire.ShortDigest(ro.Digest) && ro.FirstOrder <= h.Order && h.Order <= ro.Order
+}
+
+// takesBack reports whether the rollout's withdrawal also covers an earlier order from elsewhere, such as a bundle, for the same release.
+func (ro *rollout) takesBack(d *device, h wire.Held) bool {
+	if !ro.withdrawn() || h.Digest != wire.ShortDigest(ro.Digest) || h.Order > ro.WithdrawnAt {
+		return false
+	}
+	_, isMember := ro.members[d.ID]
+	reachedAll := ro.State == api.RolledBack || ro.runningState() == api.Open
+	return isMember || reachedAll && ro.matches(d)
+}
+
+// recalls lists the orders that d holds and that no longer apply to it, given the rollout that does, if any.
+// An order that the controller does not know stands: it came by a bundle, or before a restore.
+func (t *track) recalls(d *device, chosen *rollout) (recalls []wire.Recall) {
+	for _, h := range d.Status.Held[t.key] {
+		recall := wire.Recall{Model: t.key, Held: h}
+		if i := slices.IndexFunc(t.rollouts, func(ro *rollout) bool { return ro.gave(h) }); i >= 0 {
+			source := t.rollouts[i]
+			if source.withdrawn() {
+				recall.Withdrawn = source.WithdrawnAt
+				recalls = append(recalls, recall)
+			} else if chosen != nil && chosen.Order < h.Order && !source.matches(d) {
+				recalls = append(recalls, recall)
+			}
+			continue
+		}
+		if chosen != nil && h.Digest == wire.ShortDigest(chosen.Digest) {
+			continue
+		}
+		if i := slices.IndexFunc(t.rollouts, func(ro *rollout) bool { return ro.takesBack(d, h) }); i >= 0 {
+			recall.Withdrawn = t.rollouts[i].WithdrawnAt
+			recalls = append(recalls, recall)
+		}
+	}
+	return recalls
+}
+
+const (
+	overtakenReason = "it goes by a later order, from a bundle or from before a restore: push again to overrule that"
+	keptReason      = "it has no other release to go back to, so it keeps this one: push another, or retire the model"
+)
+
+// overtaken reports whether d goes by an order that is later than ro, and that no rollout gave.
+func (d *device) overtaken(ro *rollout) bool {
+	held := d.Status.Held[ro.trackKey()]
+	if len(held) == 0 || held[0].Order <= ro.Order || d.has(ro) {
+		return false
+	}
+	return !slices.ContainsFunc(ro.track.rollouts, func(other *rollout) bool { return other.gave(held[0]) || other.takesBack(d, held[0]) })
+}
+
+// holdsOther reports whether d has served a release of the rollout's model that it could go back to.
+func (d *device) holdsOther(ro *rollout) bool {
+	return slices.ContainsFunc(d.Status.Held[ro.trackKey()], func(h wire.Held) bool {
+		return h.Digest != "" && h.Digest != wire.ShortDigest(ro.Digest)
+	})
+}
+
+// keeps reports whether d serves a withdrawn release because going back never takes a device's last one away.
+func (d *device) keeps(ro *rollout) bool {
+	return ro.Kind == api.KindRelease && ro.withdrawn() && d.has(ro) && wire.AgentArch(ro.Model) == "" &&
+		ro.track.choose(d) == nil && !d.holdsOther(ro)
+}
+
+func sameHeld(a, b wire.Status) bool { return maps.EqualFunc(a.Held, b.Held, slices.Equal) }

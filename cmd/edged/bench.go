@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"encoding/binary"
-	"encoding/json"
 	"fmt"
 	"io"
 	"math"
@@ -15,6 +14,7 @@ import (
 
 	"edged/engine"
 	"edged/internal/cli"
+	"edged/internal/plaintext"
 )
 
 const (
@@ -114,7 +114,7 @@ func benchCommand() *cobra.Command {
 
 func (r benchResult) print(out io.Writer, asJSON bool) error {
 	if asJSON {
-		return json.NewEncoder(out).Encode(r)
+		return plaintext.NewJSONEncoder(out).Encode(r)
 	}
 	_, err := fmt.Fprintf(out, "Ran on %s in %s: %s\nmedian %.3f ms, min %.3f, p90 %.3f, p99 %.3f over %d runs; loaded in %.0f ms\n",
 		r.Backend, r.Precision, cli.Cell(r.Device), r.MedianMs, r.MinMs, r.P90Ms, r.P99Ms, r.Runs, r.LoadMs)

@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -15,6 +14,7 @@ import (
 	"edged/engine"
 	"edged/internal/cli"
 	"edged/internal/manifest"
+	"edged/internal/plaintext"
 	"edged/internal/task/chat"
 )
 
@@ -68,7 +68,7 @@ func (b *languageBench) run(cmd *cobra.Command, path string, flags *modelFlags, 
 		return err
 	}
 	if _, r.GPUBytes = model.Memory(); asJSON {
-		return json.NewEncoder(cmd.OutOrStdout()).Encode(r)
+		return plaintext.NewJSONEncoder(cmd.OutOrStdout()).Encode(r)
 	}
 	_, err = fmt.Fprintf(cmd.OutOrStdout(), "Ran on %s in %s: %s\nreads %d tokens at %.1f a second, and writes %d at %.1f a second, at a depth of %d; loaded in %.0f ms\n",
 		r.Backend, r.Precision, cli.Cell(r.Device), r.PromptTokens, r.Prefill, r.AnswerTokens, r.Decode, r.Depth, r.LoadMs)

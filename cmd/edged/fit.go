@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -14,6 +13,7 @@ import (
 	"edged/internal/cli"
 	"edged/internal/governor"
 	"edged/internal/manifest"
+	"edged/internal/plaintext"
 	"edged/internal/task/chat"
 	"edged/internal/task/fit"
 	"edged/telemetry"
@@ -64,7 +64,7 @@ It reads the graph but not the weights. It exits 1 if not even the lightest vari
 				return err
 			}
 			if asJSON {
-				err = json.NewEncoder(cmd.OutOrStdout()).Encode(r.report)
+				err = plaintext.NewJSONEncoder(cmd.OutOrStdout()).Encode(r.report)
 			} else {
 				err = r.report.print(cmd.OutOrStdout())
 			}

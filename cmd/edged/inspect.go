@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"io"
 	"maps"
@@ -15,6 +14,7 @@ import (
 
 	"edged/engine"
 	"edged/internal/cli"
+	"edged/internal/plaintext"
 )
 
 func inspectCommand() *cobra.Command {
@@ -39,7 +39,7 @@ func inspectCommand() *cobra.Command {
 				return err
 			}
 			if asJSON {
-				return json.NewEncoder(cmd.OutOrStdout()).Encode(reportAsJSON(report))
+				return plaintext.NewJSONEncoder(cmd.OutOrStdout()).Encode(reportAsJSON(report))
 			}
 			return printReport(cmd.OutOrStdout(), report, all)
 		},

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/json"
 	"fmt"
 	"io"
 	"strings"
@@ -9,6 +8,7 @@ import (
 
 	"edged/engine"
 	"edged/internal/cli"
+	"edged/internal/plaintext"
 	"edged/internal/task/chat"
 	"edged/internal/task/fit"
 )
@@ -51,7 +51,7 @@ func inspectLanguage(out io.Writer, path string, options engine.Options, asJSON 
 		for _, fact := range facts {
 			object[fact.key] = fact.value
 		}
-		return json.NewEncoder(out).Encode(object)
+		return plaintext.NewJSONEncoder(out).Encode(object)
 	}
 	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	for _, fact := range facts {

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -14,6 +13,7 @@ import (
 
 	"edged/client"
 	"edged/internal/cli"
+	"edged/internal/plaintext"
 )
 
 const (
@@ -49,7 +49,7 @@ func statusCommand() *cobra.Command {
 }
 
 func printJSON(out io.Writer, value any) error {
-	encoder := json.NewEncoder(out)
+	encoder := plaintext.NewJSONEncoder(out)
 	encoder.SetIndent("", "  ")
 	return encoder.Encode(value)
 }

@@ -53,11 +53,12 @@ func New(db *store.DB, keep Retention, log *slog.Logger) *Archive {
 	return &Archive{db: db, log: log, tiers: keep.tiers(), wake: make(chan struct{}, 1), cursors: map[string]store.Cursor{}}
 }
 
-// Add queues a batch from a device that enrolled at the given time. A batch with no run is not checked for repeats.
+// Add bounds and queues a batch from a device that enrolled at the given time. A batch with no run is not checked for repeats.
 func (a *Archive) Add(device string, enrolled time.Time, batch wire.Batch) {
 	if len(batch.Run) > maxRunBytes || len(batch.Samples) == 0 {
 		return
 	}
+	batch.Bound()
 	date(batch, enrolled, time.Now())
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -138,7 +139,9 @@ func (a *Archive) commit(ctx context.Context) (cursors []store.Cursor, err error
 				missing += min(sample.Number-cursor.Through-1, 1<<32)
 				cursor.Through = sample.Number
 			}
-			points = append(points, a.point(0, in.device, cleaned(sample)))
+			sample.Number = 0
+			sample.UptimeMs = 0
+			points = append(points, a.point(0, in.device, sample))
 		}
 		if numbered {
 			moved[key] = cursor

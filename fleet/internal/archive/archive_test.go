@@ -196,9 +196,10 @@ func FuzzBatch(f *testing.F) {
 		if wire.Decode(payload, &batch) != nil || len(batch.Samples) == 0 {
 			return
 		}
+		batch.Bound()
 		date(batch, time.Unix(1000, 0), time.Unix(2000, 0))
 		for _, sample := range batch.Samples {
-			if got, err := decode(encode(Merge([]wire.Sample{cleaned(sample)}))); err != nil || got.TimeMs < 990_000 || got.TimeMs > 2_000_000 {
+			if got, err := decode(encode(Merge([]wire.Sample{sample}))); err != nil || got.TimeMs < 990_000 || got.TimeMs > 2_000_000 {
 				t.Errorf("got %+v, %v", got, err)
 			}
 		}

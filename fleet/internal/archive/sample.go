@@ -10,11 +10,7 @@ import (
 const (
 	// A device's clock that is further out than this is not believed.
 	clockSlack = 2 * time.Second
-	maxSpanMs  = 2 * 24 * 60 * 60 * 1000
 	maxCount   = 1 << 32
-	// A merged sample keeps this many of the latest events, and this many variants.
-	maxEvents   = 16
-	maxVariants = 4 * wire.MaxModels
 )
 
 // date puts the samples on the controller's clock. A board without a battery starts in 1970 and
@@ -35,32 +31,8 @@ func date(batch wire.Batch, enrolled, now time.Time) {
 	}
 }
 
-// cleaned bounds what a device says, so that no sum overflows.
-func cleaned(s wire.Sample) wire.Sample {
-	s.Number, s.UptimeMs = 0, 0
-	s.SpanMs = min(max(s.SpanMs, 1), maxSpanMs)
-	s.ThrottledMs = min(max(s.ThrottledMs, 0), s.SpanMs)
-	s.TemperatureC, s.PowerW = within(s.TemperatureC, -100, 250), within(s.PowerW, 0, 1e5)
-	s.Models = slices.Clone(s.Models[:min(len(s.Models), maxVariants)])
-	for i := range s.Models {
-		m := &s.Models[i]
-		m.ServingMs, m.Errors, m.Restarts = min(max(m.ServingMs, 0), s.SpanMs), min(max(m.Errors, 0), maxCount), min(max(m.Restarts, 0), maxCount)
-		sent := m.Latency
-		m.Latency = make(wire.Sketch, 0, len(sent))
-		m.Latency.Merge(sent)
-	}
-	return s
-}
-
-func within(reading *float64, low, high float64) *float64 {
-	if reading == nil || *reading < low || *reading > high {
-		return nil
-	}
-	return reading
-}
-
 // Merge returns one sample that stands for several, which are in order of time.
-// Counts and sketches add up exactly; readings are averaged by time.
+// Counts and sketches add up exactly; readings are averaged by time. It keeps the latest events.
 func Merge(samples []wire.Sample) (sum wire.Sample) {
 	var temperature, power, memory mean
 	for _, s := range samples {
@@ -82,7 +54,7 @@ func Merge(samples []wire.Sample) (sum wire.Sample) {
 	if used := memory.value(); used != nil {
 		sum.MemoryUsedBytes = uint64(*used)
 	}
-	sum.Events = sum.Events[max(len(sum.Events)-maxEvents, 0):]
+	sum.Events = sum.Events[max(len(sum.Events)-wire.MaxEvents, 0):]
 	return sum
 }
 
@@ -90,7 +62,7 @@ func addModel(models []wire.ModelSample, m wire.ModelSample) []wire.ModelSample 
 	i := slices.IndexFunc(models, func(held wire.ModelSample) bool {
 		return held.Name == m.Name && held.Version == m.Version && held.Variant == m.Variant && held.Fallback == m.Fallback
 	})
-	if i < 0 && len(models) == maxVariants {
+	if i < 0 && len(models) == wire.MaxVariants {
 		return models
 	} else if i < 0 {
 		m.Latency = slices.Clone(m.Latency)

@@ -1,7 +1,6 @@
 package command
 
 import (
-	"encoding/json"
 	"fmt"
 	"io"
 	"strings"
@@ -12,6 +11,7 @@ import (
 
 	"edged/fleet/internal/operator"
 	"edged/internal/cli"
+	"edged/internal/plaintext"
 )
 
 // listing gives cmd a --json flag, and prints what fetch returns either way.
@@ -34,7 +34,7 @@ func listing[T any](dir *fleetDir, cmd *cobra.Command, fetch func(*cobra.Command
 }
 
 func writeJSON(w io.Writer, value any) error {
-	out := json.NewEncoder(w)
+	out := plaintext.NewJSONEncoder(w)
 	out.SetIndent("", "  ")
 	return out.Encode(value)
 }

@@ -5,6 +5,7 @@ package relay
 import (
 	"context"
 	"crypto/tls"
+	"fmt"
 	"log/slog"
 	"runtime"
 	"sync"
@@ -197,6 +198,7 @@ func (s *session) receive(topic string, payload []byte) {
 		}
 		var status wire.Status
 		if err = wire.Decode(payload, &status); err == nil {
+			status.Bound()
 			s.heard(device, enrolled, q, status)
 		}
 	case wire.KindSamples:
@@ -219,6 +221,6 @@ func (s *session) receive(topic string, payload []byte) {
 		}
 	}
 	if err != nil && q.reports.Allow() {
-		s.Log.Warn("ignored a message", "topic", topic, "error", err)
+		s.Log.Warn("ignored a message", "topic", topic, "error", fmt.Sprintf("%.200s", err)) // it may quote the message
 	}
 }

@@ -110,6 +110,7 @@ func scanDevice(rows *sql.Rows, d *Device) error {
 	}
 	if d.Enrolled = time.Unix(enrolled, 0); wire.Decode(status, &d.Status) == nil { // otherwise the next report fills it in
 		d.LastSeen = time.UnixMilli(seen)
+		d.Status.Bound() // the first release stored reports as they came
 	}
 	return json.Unmarshal(labels, &d.Labels)
 }

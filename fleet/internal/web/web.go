@@ -20,6 +20,7 @@ import (
 	"edged/fleet/internal/store"
 	"edged/internal/jsonhttp"
 	"edged/internal/pki"
+	"edged/internal/plaintext"
 	"edged/ota"
 )
 
@@ -115,7 +116,7 @@ func answer(w http.ResponseWriter, result any, err error) {
 		w.WriteHeader(statusOf(err))
 		result = jsonhttp.Refusal{Message: err.Error()}
 	}
-	_ = json.NewEncoder(w).Encode(result) // fails only if the caller has gone
+	_ = plaintext.NewJSONEncoder(w).Encode(result) // fails only if the caller has gone
 }
 
 // page reads the parameters of a list that goes from newest to oldest.

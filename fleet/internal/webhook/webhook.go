@@ -6,7 +6,6 @@ import (
 	"context"
 	"crypto/hmac"
 	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -14,12 +13,12 @@ import (
 	"net/url"
 	"path"
 	"slices"
-	"strings"
 	"time"
 
 	"edged/fleet/internal/api"
 	"edged/fleet/internal/store"
 	"edged/internal/backoff"
+	"edged/internal/plaintext"
 )
 
 const (
@@ -87,24 +86,18 @@ func (h Hook) deliver(ctx context.Context, db *store.DB, log *slog.Logger) (more
 	return len(entries) == pageSize, nil
 }
 
-var (
-	client = http.Client{Timeout: postTimeout, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
-	// Chat services read these three as markup.
-	plain = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;")
-)
+var client = http.Client{Timeout: postTimeout, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 
 func (h Hook) post(ctx context.Context, entry api.Entry) (status int, err error) {
-	text := fmt.Sprintf("%s by %s: %s", entry.Action, entry.Actor, strings.Trim(entry.Subject+", "+entry.Detail, ", "))
-	if entry.Refusal != "" {
-		text += " (refused: " + entry.Refusal + ")"
-	}
-	body, err := json.Marshal(struct {
+	var encoded bytes.Buffer
+	err = plaintext.NewJSONEncoder(&encoded).Encode(struct {
 		api.Entry
 		Text string `json:"text"`
-	}{entry, plain.Replace(text)})
+	}{entry, chatText(entry)})
 	if err != nil {
 		return 0, err
 	}
+	body := bytes.TrimSpace(encoded.Bytes())
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, h.URL, bytes.NewReader(body))
 	if err != nil {
 		return 0, err

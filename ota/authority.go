@@ -1,6 +1,7 @@
 package ota
 
 import (
+	"context"
 	"crypto/ed25519"
 	"errors"
 	"fmt"
@@ -90,7 +91,7 @@ func (r *Repository) Roots() [][]byte {
 }
 
 // Renew signs the snapshot and timestamp again once half their life is gone,
-// or if a clock that ran ahead signed them. Call it at least daily.
+// if a clock that ran ahead signed them, or if a device holds later ones. Call it at least daily.
 func (r *Repository) Renew() error {
 	return r.change(func(a *authority, head trust.Head) error {
 		if r.checked != len(a.roots) {
@@ -99,19 +100,30 @@ func (r *Repository) Renew() error {
 			}
 			r.checked = len(a.roots)
 			var err error
-			if head, err = trust.ReadHead(r.dir); err != nil {
+			if head, err = r.readHead(); err != nil {
 				return err
 			}
 		}
-		if left := head.Expires.Sub(r.clock.Now()); left > trust.OnlineLifetime/2 && left < 2*trust.OnlineLifetime {
-			return nil
-		}
-		return r.advance(a, head)
+		return r.renew(a, head)
 	})
 }
 
+func (r *Repository) renew(a *authority, head trust.Head) error {
+	left := head.Expires.Sub(r.clock.Now())
+	if left > trust.OnlineLifetime/2 && left < 2*trust.OnlineLifetime && head.Version >= r.reportedTimestamp.Load() {
+		return nil
+	}
+	return r.advance(a, head)
+}
+
 func (r *Repository) advance(a *authority, head trust.Head) error {
-	return head.Advance(r.dir, a.onlineKey, r.Next(), r.clock)
+	r.Witness(head.TargetsVersion)
+	err := head.Advance(r.dir, a.onlineKey, r.Next(), r.clock)
+	if err != nil {
+		return err
+	}
+	_, err = r.readHead()
+	return err
 }
 
 // adopt brings the head into line with the newest root, which also finishes an Amend that was interrupted.
@@ -121,11 +133,14 @@ func (r *Repository) adopt(a *authority, head trust.Head) error {
 			return err
 		}
 	}
-	if _, err := trust.ParseTargets(a.root, head.Targets); err != nil {
-		next, _ := os.ReadFile(filepath.Join(r.dir, trust.Path(metadata.TARGETS, head.TargetsVersion+1)))
-		if _, err := trust.ParseTargets(a.root, next); err == nil {
-			head.TargetsVersion, head.Targets = head.TargetsVersion+1, next
-			return r.advance(a, head)
+	if _, err := r.parseList(a.root, head.Targets); err != nil {
+		for _, version := range slices.Backward(trust.Versions(r.dir, metadata.TARGETS)) {
+			next, _ := os.ReadFile(filepath.Join(r.dir, trust.Path(metadata.TARGETS, version)))
+			_, err := r.parseList(a.root, next)
+			if err == nil && version > head.TargetsVersion {
+				head.TargetsVersion, head.Targets = version, next
+				return r.advance(a, head)
+			}
 		}
 	}
 	if trust.SignedBy(a.root, r.dir) {
@@ -149,45 +164,121 @@ func (r *Repository) NextOnlineKey() (public ed25519.PublicKey, err error) {
 	return public, err
 }
 
+// NewOnlineKey is NextOnlineKey for the operator's ring.
+func (r *Repository) NewOnlineKey(context.Context) (ed25519.PublicKey, error) {
+	return r.NextOnlineKey()
+}
+
+// State is the signed metadata, for the operator's ring to build on.
+func (r *Repository) State(context.Context) (state keyring.State, err error) {
+	err = r.change(func(a *authority, head trust.Head) error {
+		later := r.laterRoots(a)
+		state = keyring.State{Roots: slices.Clone(a.roots), Targets: head.Targets, Next: r.Next(), Later: later.Roots, Rival: later.Rival}
+		return nil
+	})
+	return state, err
+}
+
 // Amend takes the next root, the next targets metadata, or both, as the operator signed them.
 func (r *Repository) Amend(rootData, targetsData []byte) error {
-	return r.change(func(a *authority, head trust.Head) (err error) {
-		root := a.root
+	return r.amend(nil, rootData, targetsData)
+}
+
+// Apply is Publish or Amend for the operator's ring. It first takes any of the proposal's roots that a restore has lost.
+func (r *Repository) Apply(ctx context.Context, p keyring.Proposal) error {
+	if p.Index != nil {
+		return r.Publish(ctx, p.Targets, p.Index)
+	}
+	return r.amend(p.Base.Roots, p.Root, p.Targets)
+}
+
+func (r *Repository) amend(chain [][]byte, rootData, targetsData []byte) error {
+	return r.change(func(a *authority, head trust.Head) error {
+		added := slices.Clone(chain[min(len(chain), len(a.roots)):])
 		if rootData != nil {
-			if root, err = trust.NextRoot(a.root, rootData); err != nil {
-				return err
-			}
-			if _, _, err := r.onlineKeyOf(root); err != nil {
-				return errors.New("the new root names an online key that the controller does not hold: run 'edgectl keys rotate online' again")
-			}
+			added = append(added, rootData)
 		}
-		if targetsData != nil {
-			head.TargetsVersion, head.Targets = head.TargetsVersion+1, targetsData
-		}
-		targets, err := parseList(root, head.Targets)
+		root, err := r.checkRoots(a, added)
 		if err != nil {
 			return err
 		}
-		if targets.Signed.Version != head.TargetsVersion {
-			return errors.New("the list of releases has changed since this was signed: make the change again")
+		if targetsData == nil {
+			_, err = r.parseList(root, head.Targets)
+		} else {
+			head, err = r.withList(root, head, targetsData)
 		}
-		// The root is the point of no return, so what must go with it is stored first.
+		if err != nil {
+			return err
+		}
+		// The roots are the point of no return, so what must go with them is stored first.
 		if err := trust.Put(r.dir, trust.Path(metadata.TARGETS, head.TargetsVersion), head.Targets); err != nil {
 			return err
 		}
-		if rootData != nil {
-			if err := trust.Put(r.dir, trust.Path(metadata.ROOT, root.Signed.Version), rootData); err != nil {
-				return err
-			}
+		if err := r.putRoots(int64(len(a.roots)), added); err != nil {
+			return err
 		}
 		if a, err = r.current(); err != nil {
 			return err
 		}
+		r.laterRoots(a)
 		if err := r.advance(a, head); err != nil {
 			return err
 		}
 		return r.adopt(a, head)
 	})
+}
+
+// checkRoots returns the root that the repository would end on.
+func (r *Repository) checkRoots(a *authority, added [][]byte) (root *trust.Root, err error) {
+	root = a.root
+	for _, data := range added {
+		root, err = trust.NextRoot(root, data)
+		if err != nil {
+			return nil, err
+		}
+	}
+	err = r.laterRoots(a).admits(root)
+	if err != nil {
+		return nil, err
+	}
+	_, _, err = r.onlineKeyOf(root)
+	if err != nil {
+		return nil, errors.New("the new root names an online key that the controller does not hold: make the change again")
+	}
+	return root, nil
+}
+
+func (r *Repository) withList(root *trust.Root, head trust.Head, data []byte) (trust.Head, error) {
+	list, err := r.parseList(root, data)
+	if err != nil {
+		return head, err
+	}
+	if !succeeds(list, head) {
+		return head, errors.New("the list of releases has changed since this was signed: make the change again")
+	}
+	head.TargetsVersion = list.Signed.Version
+	head.Targets = data
+	return head, nil
+}
+
+// putRoots writes the first one last. The others do not count until it is there, so an interruption adds all or none.
+func (r *Repository) putRoots(held int64, added [][]byte) error {
+	for _, version := range trust.Versions(r.dir, metadata.ROOT) {
+		if version <= held {
+			continue
+		}
+		err := durable.RemoveAll(filepath.Join(r.dir, trust.Path(metadata.ROOT, version))) // left by such an interruption
+		if err != nil {
+			return err
+		}
+	}
+	for i, data := range slices.Backward(added) {
+		err := trust.Put(r.dir, trust.Path(metadata.ROOT, held+1+int64(i)), data)
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Warnings says what is about to expire, and what to do about it.
@@ -196,7 +287,8 @@ func (r *Repository) Warnings() (warnings []string) {
 		if head.Expires.Sub(r.clock.Now()) < trust.OnlineLifetime/2-time.Hour {
 			warnings = append(warnings, fmt.Sprintf("the controller has failed to renew its metadata, so updates stop on %s: see its log", head.Expires.Format(time.DateOnly)))
 		}
-		targets, err := trust.ParseTargets(a.root, head.Targets)
+		warnings = append(warnings, r.restoreWarnings(a, head)...)
+		targets, err := r.parseList(a.root, head.Targets)
 		if err == nil {
 			warnings = append(warnings, trust.Warnings(a.root, targets, r.clock.Now())...)
 		}

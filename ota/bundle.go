@@ -38,7 +38,10 @@ type bundleHeader struct {
 // for the devices with these IDs or else for all, and the metadata that vouches for it.
 func (r *Repository) SealBundle(release Release, devices []string, lifetime time.Duration) (sealed []byte, err error) {
 	err = r.change(func(a *authority, head trust.Head) error {
-		targets, err := trust.ParseTargets(a.root, head.Targets)
+		if r.laterRoots(a).pending() {
+			return errBehind
+		}
+		targets, err := r.parseList(a.root, head.Targets)
 		if err != nil {
 			return err
 		}

@@ -1,6 +1,7 @@
 package ota
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/theupdateframework/go-tuf/v2/metadata"
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/time/rate"
 
 	"edged/internal/durable"
 	"edged/internal/keyring"
@@ -26,6 +28,11 @@ const (
 	parallelWrites = 16
 	// Syncing the whole disk once is quicker than syncing each of more blobs than this.
 	manyBlobs = 64
+
+	catchUpEvery = 10 * time.Second
+	catchUpBurst = 10
+	// Past trust.MaxNumber a list's version may rise only this much at a time, so that a stolen key cannot use the numbers up.
+	maxVersionStep = 1 << 20
 )
 
 // Repository is a folder of releases with TUF metadata. It is a Destination for a
@@ -35,6 +42,12 @@ type Repository struct {
 	clock       trust.Clock
 	counter     fleetCounter
 	authority   atomic.Pointer[authority]
+	head        atomic.Pointer[storedHead]
+	later       atomic.Pointer[laterRoots]
+	lists       trust.ListCache
+	// The highest versions that devices have reported, and how often those may cause a new timestamp between renewals.
+	reportedTimestamp, reportedList atomic.Int64
+	catchUps                        *rate.Limiter
 	// Blobs written without a sync, and how many of those Publish has since synced.
 	// If a power cut tears one before that, Missing finds it.
 	dropped, synced atomic.Int64
@@ -78,6 +91,7 @@ func OpenRepositoryWithClock(dir, onlineKeyDir string, now func() time.Time) (*R
 	r := &Repository{dir: dir, keyDir: onlineKeyDir, clock: now}
 	r.counter = fleetCounter{path: filepath.Join(dir, counterPath), clock: now}
 	r.counter.load()
+	r.catchUps = rate.NewLimiter(rate.Every(catchUpEvery), catchUpBurst)
 	if _, err := r.current(); err != nil {
 		return nil, err
 	}
@@ -98,12 +112,32 @@ func (r *Repository) change(work func(*authority, trust.Head) error) error {
 	if err != nil {
 		return err
 	}
-	head, err := trust.ReadHead(r.dir)
+	head, err := r.readHead()
 	if err != nil {
 		return err
 	}
 	r.Witness(max(head.Version, head.TargetsVersion))
+	r.laterRoots(a)
 	return work(a, head)
+}
+
+// storedHead spares reading the metadata again while the timestamp is the same.
+type storedHead struct {
+	trust.Head
+	timestamp []byte
+}
+
+func (r *Repository) readHead() (trust.Head, error) {
+	timestamp, err := os.ReadFile(filepath.Join(r.dir, trust.TimestampPath))
+	held := r.head.Load()
+	if err == nil && held != nil && bytes.Equal(held.timestamp, timestamp) {
+		return held.Head, nil
+	}
+	head, err := trust.ReadHead(r.dir)
+	if err == nil {
+		r.head.Store(&storedHead{head, timestamp})
+	}
+	return head, err
 }
 
 // Assign signs an assignment, as the payload that Store.Accept takes.
@@ -117,7 +151,7 @@ func (r *Repository) Assign(assignment Assignment) ([]byte, error) {
 
 // Targets implements Destination.
 func (r *Repository) Targets(context.Context) ([]byte, error) {
-	head, err := trust.ReadHead(r.dir)
+	head, err := r.readHead()
 	return head.Targets, err
 }
 
@@ -165,7 +199,7 @@ func (r *Repository) Publish(_ context.Context, targetsData, indexData []byte) e
 	if err != nil {
 		return err
 	}
-	targets, err := parseList(a.root, targetsData)
+	targets, err := r.parseList(a.root, targetsData)
 	if err != nil {
 		return err
 	}
@@ -193,22 +227,32 @@ func (r *Repository) Publish(_ context.Context, targetsData, indexData []byte) e
 	}
 	return r.change(func(now *authority, head trust.Head) error {
 		unchanged := string(head.Targets) == string(targetsData)
-		if len(now.roots) != len(a.roots) || !unchanged && targets.Signed.Version != head.TargetsVersion+1 {
+		if r.laterRoots(now).pending() {
+			return errBehind
+		}
+		if len(now.roots) != len(a.roots) || !unchanged && !succeeds(targets, head) {
 			return errors.New("another push finished first: push again")
 		}
-		if err := trust.Put(r.dir, index.Path(x.Name, x.Version, blob.Sum(indexData)), indexData); err != nil || unchanged {
+		if err := trust.Put(r.dir, index.Path(x.Name, x.Version, blob.Sum(indexData)), indexData); err != nil {
 			return err
+		}
+		if unchanged {
+			return r.renew(now, head)
 		}
 		head.TargetsVersion, head.Targets = targets.Signed.Version, targetsData
 		return r.advance(now, head)
 	})
 }
 
-func parseList(root *trust.Root, targetsData []byte) (*trust.Targets, error) {
+func succeeds(list *trust.Targets, head trust.Head) bool {
+	return trust.Follows(list, head.TargetsVersion) && list.Signed.Version-maxVersionStep <= max(trust.MaxNumber, head.TargetsVersion)
+}
+
+func (r *Repository) parseList(root *trust.Root, targetsData []byte) (*trust.Targets, error) {
 	if len(targetsData) > trust.MaxTargetsBytes {
 		return nil, fmt.Errorf("the list of releases would be over its limit of %d MiB: take old ones off it with 'edgectl keys unsign'", trust.MaxTargetsBytes>>20)
 	}
-	return trust.ParseTargets(root, targetsData)
+	return r.lists.Parse(root, metadata.TARGETS, targetsData)
 }
 
 // chunkSizes fails unless every chunk of the release is stored.
@@ -260,7 +304,7 @@ func (r *Repository) readIndex(release Release) ([]byte, error) {
 // Check fails unless the operator has signed release into the repository.
 func (r *Repository) Check(release Release) error {
 	return r.change(func(a *authority, head trust.Head) error {
-		targets, err := trust.ParseTargets(a.root, head.Targets)
+		targets, err := r.parseList(a.root, head.Targets)
 		if err != nil {
 			return err
 		}

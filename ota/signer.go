@@ -1,8 +1,11 @@
 package ota
 
 import (
+	"bytes"
 	"context"
+	"crypto/ed25519"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -72,8 +75,7 @@ func (d Draft) Chunks(ctx context.Context) (Release, map[string]int64, error) {
 
 // Signer makes releases with the operator's keys.
 type Signer struct {
-	root *trust.Root
-	mu   sync.Mutex
+	mu   sync.Mutex // guards the ring
 	ring *keyring.Ring
 }
 
@@ -86,14 +88,17 @@ func OpenSigner(operatorKeyDir, passphrase string) (*Signer, error) {
 	if _, err := ring.Keys(keyring.Targets, ring.Root); err != nil {
 		return nil, err
 	}
-	return &Signer{root: ring.Root, ring: ring}, nil
+	return &Signer{ring: ring}, nil
 }
 
 // SetClock replaces the system's clock. Call it before the signer is used.
 func (s *Signer) SetClock(now func() time.Time) { s.ring.Clock = now }
 
-// Publish signs and uploads a release. Publishing the same one again only mends
-// its stored copy. progress, if not nil, follows the upload in bytes. Where other
+// OnWarning sets what hears of things that do not stop a push. Call it before the signer is used.
+func (s *Signer) OnWarning(warn func(string)) { s.ring.Warn = warn }
+
+// Publish signs and uploads a release. Publishing the same one again mends its stored copy
+// and renews its signature. progress, if not nil, follows the upload in bytes. Where other
 // keys must sign too, the error names the file to take to their holders.
 func (s *Signer) Publish(ctx context.Context, to Destination, draft Draft, progress func(done, total int64)) (Release, error) {
 	packed, indexData, err := draft.pack(ctx)
@@ -103,75 +108,122 @@ func (s *Signer) Publish(ctx context.Context, to Destination, draft Draft, progr
 	defer packed.Close()
 	release := releaseOf(packed.Index, indexData)
 
-	current, err := to.Targets(ctx)
-	if err != nil {
-		return Release{}, err
+	controller, ok := to.(keyring.Controller)
+	if !ok {
+		controller = listOnly{to}
 	}
-	if _, err := s.read(current, release); err != nil {
+	change, err := s.begin(ctx, controller, release)
+	if err != nil {
 		return Release{}, err
 	}
 	if err := packed.Upload(ctx, to, progress); err != nil {
 		return Release{}, err
 	}
 	for attempt := 1; ; attempt++ {
-		next, err := s.add(ctx, to, current, release, indexData, blob.Sum(packed.Annex))
+		proposal, err := s.add(ctx, to, change, release, indexData, blob.Sum(packed.Annex))
 		if err != nil {
 			return Release{}, err
 		}
-		refusal := to.Publish(ctx, next, indexData)
+		refusal := to.Publish(ctx, proposal.Targets, indexData)
 		if refusal == nil {
-			return release, nil
+			return release, s.applied(proposal)
 		}
-		latest, err := to.Targets(ctx)
-		if err != nil || string(latest) == string(current) || attempt == publishAttempts {
+		if attempt == publishAttempts {
 			return Release{}, refusal
 		}
-		current = latest
+		tried := change.Base()
+		change, err = s.begin(ctx, controller, release)
+		if err != nil {
+			return Release{}, err
+		}
+		if latest := change.Base(); bytes.Equal(latest.Targets, tried.Targets) && len(latest.Roots) == len(tried.Roots) {
+			return Release{}, explainRefusal(refusal, change)
+		}
 	}
 }
 
-// read verifies the current list, or a stolen controller could have its own entries signed.
-func (s *Signer) read(current []byte, release Release) (*trust.Targets, error) {
-	targets, err := trust.ParseTargets(s.root, current)
-	if err != nil {
-		return nil, fmt.Errorf("the controller's list of releases cannot be trusted: %w", err)
+func explainRefusal(refusal error, change *keyring.Draft) error {
+	if change.Stale() && change.Base().Next == 0 {
+		return fmt.Errorf("the controller shows an older list of releases than this folder has seen, and must be upgraded to take the later one (%w)", refusal)
 	}
-	if signed := signedDigest(release, targets); signed != "" && signed != release.Digest {
-		return nil, fmt.Errorf("%s was already pushed with other content: give this one a new version in model.toml", release)
-	}
-	return targets, nil
+	return refusal
 }
 
-// add returns targets metadata that lists release.
-func (s *Signer) add(ctx context.Context, to Destination, current []byte, release Release, indexData []byte, annex blob.Hash) ([]byte, error) {
-	targets, err := s.read(current, release)
+func (s *Signer) begin(ctx context.Context, controller keyring.Controller, release Release) (*keyring.Draft, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	change, err := s.ring.Begin(ctx, controller)
 	if err != nil {
 		return nil, err
 	}
-	// Self-tests differ in their last bits from one machine to the next, so the first push's stay, unless they are lost.
-	if signed, ok := signedAnnex(release, targets); ok {
-		if missing, err := to.Missing(ctx, []string{signed.String()}); err != nil || len(missing) == 0 {
-			return current, err
-		}
+	if signed := signedDigest(release, change.List()); signed != "" && signed != release.Digest {
+		return nil, fmt.Errorf("%s was already pushed with other content: give this one a new version in model.toml", release)
 	}
-	name := index.Target(release.Name, release.Version)
+	return change, nil
+}
+
+// add returns a proposal whose targets metadata lists release.
+func (s *Signer) add(ctx context.Context, to Destination, change *keyring.Draft, release Release, indexData []byte, annex blob.Hash) (p keyring.Proposal, err error) {
+	// Self-tests differ in their last bits from one machine to the next, so the first push's stay, unless they are lost.
+	signed, keep := signedAnnex(release, change.List())
+	if keep {
+		missing, err := to.Missing(ctx, []string{signed.String()})
+		if err != nil {
+			return p, err
+		}
+		keep = len(missing) == 0
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if keep {
+		change.Refresh()
+	} else {
+		name := index.Target(release.Name, release.Version)
+		target, err := targetOf(name, indexData, annex)
+		if err != nil {
+			return p, err
+		}
+		change.Sign(name, target)
+	}
+	p, err = change.Propose()
+	if err != nil {
+		return p, err
+	}
+	if p.Targets == nil {
+		p.Targets = p.Base.Targets
+		return p, nil
+	}
+	p.Index = indexData
+	err = s.ring.Complete(&p)
+	return p, err
+}
+
+func targetOf(name string, indexData []byte, annex blob.Hash) (*trust.Target, error) {
 	target, err := metadata.TargetFile().FromBytes(name, indexData, "sha256")
 	if err != nil {
 		return nil, err
 	}
 	target.Custom = new(json.RawMessage)
-	if *target.Custom, err = json.Marshal(index.Custom{Annex: annex}); err != nil {
-		return nil, err
-	}
-	targets.Signed.Targets[name] = target
-	targets.Signed.Version++
-	targets.Signed.Expires = s.ring.Clock.Expiry(trust.OfflineLifetime)
-	proposal := keyring.Proposal{Base: keyring.State{Targets: current}, Index: indexData}
-	if proposal.Targets, err = trust.Sign(targets); err != nil {
-		return nil, err
-	}
+	*target.Custom, err = json.Marshal(index.Custom{Annex: annex})
+	return target, err
+}
+
+func (s *Signer) applied(p keyring.Proposal) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	err = s.ring.Complete(&proposal)
-	return proposal.Targets, err
+	return s.ring.Applied(p)
 }
+
+// listOnly is a Destination that says nothing of keys, so that the ring never has cause to change any.
+type listOnly struct{ Destination }
+
+func (l listOnly) State(ctx context.Context) (keyring.State, error) {
+	targets, err := l.Targets(ctx)
+	return keyring.State{Targets: targets}, err
+}
+
+func (listOnly) NewOnlineKey(context.Context) (ed25519.PublicKey, error) {
+	return nil, errors.ErrUnsupported
+}
+
+func (listOnly) Apply(context.Context, keyring.Proposal) error { return errors.ErrUnsupported }

@@ -4,11 +4,11 @@ import (
 	"crypto/ed25519"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/theupdateframework/go-tuf/v2/metadata"
 
@@ -20,28 +20,44 @@ const retiredDir = "retired"
 
 // Draft is a proposal in the making.
 type Draft struct {
-	ring                 *Ring
-	base                 State
+	ring   *Ring
+	base   State
+	rivals []*trust.Root
+	shown  *trust.Targets // the controller's list, or nil if only a revoked key vouches for it
+	basis  basis
+
 	root                 *trust.Root
-	targets              *trust.Targets
+	list                 *trust.Targets
+	added                []*trust.Target
 	newRoot, newTargets  bool
+	renewing             bool
 	generated, displaced map[string]string // files, by role
+	newOnlineKey         func() (ed25519.PublicKey, error)
 }
 
-// Draft follows the fleet's roots, and starts a change to its state.
+// Draft follows the fleet's roots, and starts a change to its state. A state without roots is taken to have the ring's.
 func (r *Ring) Draft(base State) (d *Draft, err error) {
-	if err := r.Follow(base.Roots); err != nil {
+	err = r.reload()
+	if err != nil {
 		return nil, err
 	}
 	d = &Draft{ring: r, base: base, generated: map[string]string{}, displaced: map[string]string{}}
-	if d.root, err = trust.ParseRoot(r.rootData); err != nil {
+	if base.Roots != nil {
+		err = r.meet(base)
+		if err != nil {
+			return nil, err
+		}
+		d.findRivals()
+	}
+	d.root, err = metadata.Root().FromBytes(r.rootData)
+	if err != nil {
 		return nil, err
 	}
-	if d.targets, err = trust.ParseTargets(r.Root, base.Targets); err != nil {
-		return nil, fmt.Errorf("the controller's list of releases cannot be trusted: %w", err)
-	}
-	return d, nil
+	return d, d.startList()
 }
+
+// Base is the state that the controller showed.
+func (d *Draft) Base() State { return d.base }
 
 // Add lets a key sign for a role.
 func (d *Draft) Add(role string, key ed25519.PublicKey) error {
@@ -109,7 +125,15 @@ func (d *Draft) ReplaceOnline(key ed25519.PublicKey) (err error) {
 }
 
 // Rotate replaces the role's key with a new one in the ring: its only key, or else the one that the ring holds.
+// The online key is the controller's, so only a draft from Begin or Change can replace it.
 func (d *Draft) Rotate(role string) error {
+	if role == Online {
+		key, err := d.newOnlineKey()
+		if err != nil {
+			return err
+		}
+		return d.ReplaceOnline(key)
+	}
 	// A wrong passphrase must show before the new key is sealed with it.
 	for _, role := range []string{Root, role} {
 		if _, err := d.ring.Keys(role, d.root); err != nil && !heldElsewhere(err) {
@@ -123,6 +147,12 @@ func (d *Draft) Rotate(role string) error {
 	if len(old) != 1 {
 		return fmt.Errorf("the %s role has several keys, and this folder holds %d: use 'edgectl keys new', 'add' and 'revoke' to say which to replace", role, len(old))
 	}
+	d.displaced[role] = d.ring.fileOf(old[0])
+	return errors.Join(d.generate(role), d.drop(role, old[0]))
+}
+
+// generate adds a new key to the ring and to the role.
+func (d *Draft) generate(role string) error {
 	public, key, err := ed25519.GenerateKey(nil)
 	if err != nil {
 		return err
@@ -131,37 +161,30 @@ func (d *Draft) Rotate(role string) error {
 	if err := Save(path, key, d.ring.passphrase); err != nil {
 		return err
 	}
-	d.generated[role], d.displaced[role] = path, d.ring.fileOf(old[0])
+	d.generated[role] = path
 	d.ring.files, d.ring.opened[path] = append(d.ring.files, path), key
-	return errors.Join(d.Add(role, public), d.drop(role, old[0]))
+	return d.Add(role, public)
 }
 
 // Renew restarts the life of the root and of the list of releases.
-func (d *Draft) Renew() { d.newRoot, d.newTargets = true, true }
-
-// Releases lists what is signed, as "NAME VERSION".
-func (d *Draft) Releases() (releases []string) {
-	for _, target := range slices.Sorted(maps.Keys(d.targets.Signed.Targets)) {
-		releases = append(releases, releaseOf(target))
-	}
-	return releases
+func (d *Draft) Renew() {
+	d.newRoot = true
+	d.newTargets = true
+	d.renewing = true
 }
 
-// Unsign takes a release off the list.
-func (d *Draft) Unsign(name, version string) error {
-	for target := range d.targets.Signed.Targets {
-		if releaseOf(target) == name+" "+version {
-			delete(d.targets.Signed.Targets, target)
-			d.newTargets = true
-			return nil
-		}
+// extend returns the next expiry. Only a renewal brings one closer, so that signing under a clock that is behind does no harm.
+func (d *Draft) extend(expires time.Time) time.Time {
+	next := d.ring.Clock.Expiry(trust.OfflineLifetime)
+	if next.After(expires) || d.renewing && !trust.Unset(d.ring.Clock.Now()) {
+		return next
 	}
-	return fmt.Errorf("%.80q has no signed version %.80q: 'edgectl keys list --releases' shows them", name, version)
+	return expires
 }
 
 // Propose returns the change, not yet signed.
 func (d *Draft) Propose() (p Proposal, err error) {
-	p.Base = d.base
+	p.Base = State{Roots: d.ring.roots, Targets: d.base.Targets}
 	for _, role := range []string{Root, Targets} {
 		if keys, needed := len(trust.KeysOf(d.root, role)), threshold(d.root, role); needed < 1 || keys < needed {
 			return p, fmt.Errorf("the %s role would have %d keys and need %d signatures: add a key, lower its threshold, or use 'edgectl keys rotate %[1]s'", role, keys, needed)
@@ -169,21 +192,20 @@ func (d *Draft) Propose() (p Proposal, err error) {
 	}
 	if d.newRoot {
 		d.root.Signed.Version++
-		d.root.Signed.Expires = d.ring.Clock.Expiry(trust.OfflineLifetime)
+		d.root.Signed.Expires = d.extend(d.root.Signed.Expires)
 		if p.Root, err = trust.Sign(d.root); err != nil {
 			return p, err
 		}
 	}
-	if d.newTargets || d.root.VerifyDelegate(Targets, d.targets) != nil {
-		d.targets.Signed.Version++
-		d.targets.Signed.Expires = d.ring.Clock.Expiry(trust.OfflineLifetime)
-		p.Targets, err = trust.Sign(d.targets)
+	if d.newTargets || d.shown == nil || d.newRoot && d.root.VerifyDelegate(Targets, d.shown) != nil {
+		p.Targets, err = d.proposeList()
 	}
 	return p, err
 }
 
 // Tidy is for after the controller has taken the change. It puts a rotated key in the old one's place, and the old one aside.
 func (d *Draft) Tidy() error {
+	defer d.ring.findKeys()
 	for role, path := range d.generated {
 		if old := d.displaced[role]; filepath.Dir(old) == filepath.Clean(d.ring.dir) {
 			aside := filepath.Join(d.ring.dir, retiredDir, FileName(role+"-"+ShortID(d.ring.public(old))))
@@ -199,6 +221,7 @@ func (d *Draft) Tidy() error {
 			if err := durable.Rename(path, usual); err != nil {
 				return err
 			}
+			d.ring.opened[usual] = d.ring.opened[path]
 		}
 	}
 	return nil

@@ -96,3 +96,11 @@ func ParsePublic(text string) (ed25519.PublicKey, error) {
 
 // ShortID names a key for people.
 func ShortID(key ed25519.PublicKey) string { return trust.KeyID(key)[:12] }
+
+func shortIDs(keys []ed25519.PublicKey) string {
+	var ids []string
+	for _, key := range keys {
+		ids = append(ids, ShortID(key))
+	}
+	return strings.Join(ids, ", ")
+}

@@ -27,6 +27,12 @@ const (
 type State struct {
 	Roots   [][]byte `json:"roots"` // from version 1
 	Targets []byte   `json:"targets"`
+	// Next is the version for the next list of releases. The first release's controller offers none.
+	Next int64 `json:"next,omitempty"`
+	// Later continues Roots with those that devices have handed a restored controller.
+	Later [][]byte `json:"later_roots,omitempty"`
+	// Rival is a device's root of the same version as the last, if they differ.
+	Rival []byte `json:"rival_root,omitempty"`
 }
 
 // Proposal is a change to a State. It travels as a file from one holder of a key to the next.
@@ -61,8 +67,12 @@ type parsed struct {
 func (r *Ring) parse(p Proposal) (x parsed, err error) {
 	defer trust.Survive(&err)
 	x.heldRoot, x.root = r.Root, r.Root
-	if x.heldTargets, err = trust.ParseTargets(r.Root, p.Base.Targets); err != nil {
+	x.heldTargets, err = r.lists.Parse(r.Root, Targets, p.Base.Targets)
+	if err != nil && p.Targets == nil {
 		return x, fmt.Errorf("the list of releases that it changes cannot be trusted: %w", err)
+	}
+	if err != nil {
+		x.heldTargets = metadata.Targets() // after a restore; a review then names every release as new
 	}
 	if p.Root != nil {
 		if x.root, err = metadata.Root().FromBytes(p.Root); err != nil {
@@ -79,12 +89,8 @@ func (r *Ring) parse(p Proposal) (x parsed, err error) {
 }
 
 // sign adds every signature that the ring can, and says whether there was any.
-func (r *Ring) sign(p *Proposal) (signed bool, err error) {
+func (r *Ring) sign(p *Proposal, x parsed) (signed bool, err error) {
 	defer trust.Survive(&err)
-	x, err := r.parse(*p)
-	if err != nil {
-		return false, err
-	}
 	var byRoot, byTargets int
 	if p.Root != nil {
 		p.Root, byRoot, err = countersign(r, x.root, Root, x.heldRoot, x.root)
@@ -97,21 +103,61 @@ func (r *Ring) sign(p *Proposal) (signed bool, err error) {
 
 // Endorse signs someone else's proposal, and returns what Lacks then says.
 func (r *Ring) Endorse(p *Proposal) (lacks string, err error) {
-	if signed, err := r.sign(p); err != nil {
+	x, err := r.parse(*p)
+	if err != nil {
+		return "", err
+	}
+	err = r.checkBasis(*p, x)
+	if err != nil {
+		return "", err
+	}
+	if signed, err := r.sign(p, x); err != nil {
 		return "", err
 	} else if !signed {
 		return "", errors.New("no key here counts towards this proposal: name one that does with --key")
 	}
-	return r.Lacks(*p)
+	return x.lacks(*p)
+}
+
+// checkBasis refuses a list that would bring back a release which the ring has seen unsigned.
+func (r *Ring) checkBasis(p Proposal, x parsed) (err error) {
+	defer trust.Survive(&err)
+	shown, err := r.lists.Parse(r.Root, Targets, p.Base.Targets)
+	if err != nil || p.Targets == nil {
+		return nil // the review names every release that it would sign
+	}
+	b, err := r.reconcile(shown, p.Base.Targets)
+	if err != nil {
+		return err
+	}
+	var revived []string
+	unsigns := false
+	for name := range shown.Signed.Targets {
+		if x.targets.Signed.Targets[name] == nil {
+			unsigns = true
+		} else if b.entries[name] == nil {
+			revived = append(revived, releaseOf(name))
+		}
+	}
+	// Releases are unsigned one at a time, so a step towards that must pass.
+	if len(revived) == 0 || unsigns {
+		return nil
+	}
+	slices.Sort(revived)
+	return fmt.Errorf("the proposal is built on an older list of releases, and would sign %.200q again: have its maker run 'edgectl keys unsign' first", strings.Join(revived, ", "))
 }
 
 // Lacks says whose signatures a proposal still needs, if any.
 func (r *Ring) Lacks(p Proposal) (lacks string, err error) {
-	defer trust.Survive(&err)
 	x, err := r.parse(p)
 	if err != nil {
 		return "", err
 	}
+	return x.lacks(p)
+}
+
+func (x parsed) lacks(p Proposal) (lacks string, err error) {
+	defer trust.Survive(&err)
 	var wanted []string
 	if p.Root != nil {
 		wanted = append(wanted, shortfall(x.heldRoot, Root, x.root), shortfall(x.root, Root, x.root))
@@ -158,14 +204,23 @@ func (p *Pending) Error() string {
 
 // Complete signs a proposal. If that is not enough, it saves it and fails with *Pending.
 func (r *Ring) Complete(p *Proposal) error {
-	if _, err := r.sign(p); err != nil {
+	x, err := r.parse(*p)
+	if err != nil {
 		return err
 	}
-	lacks, err := r.Lacks(*p)
+	if _, err := r.sign(p, x); err != nil {
+		return err
+	}
+	if p.Root == nil && p.Targets != nil {
+		_, err := r.lists.Parse(r.Root, Targets, p.Targets) // which Applied and the next draft then need not repeat
+		if err == nil {
+			return nil
+		}
+	}
+	lacks, err := x.lacks(*p)
 	if err != nil || lacks == "" {
 		return err
 	}
-	p.Base.Roots = r.chain()
 	sum := sha256.Sum256(slices.Concat(p.Root, p.Targets))
 	path := filepath.Join(r.dir, proposalsDir, fmt.Sprintf("%x.json", sum[:4]))
 	if err := durable.MkdirAll(filepath.Dir(path), 0o700); err != nil {

@@ -2,7 +2,6 @@
 package keyring
 
 import (
-	"bytes"
 	"cmp"
 	"crypto/ed25519"
 	"errors"
@@ -14,7 +13,6 @@ import (
 
 	"github.com/theupdateframework/go-tuf/v2/metadata"
 
-	"edged/internal/format"
 	"edged/internal/trust"
 )
 
@@ -25,11 +23,7 @@ const (
 	Online  = "online"
 )
 
-const (
-	keySuffix    = ".key"
-	chainFile    = "roots.json"
-	chainVersion = 1
-)
+const keySuffix = ".key"
 
 // FileName is the usual name of a role's key.
 func FileName(role string) string { return role + keySuffix }
@@ -46,21 +40,23 @@ type Ring struct {
 	Root  *trust.Root
 	Clock trust.Clock // dates what the ring signs
 
+	Warn func(string) // hears of what does not stop the work, if set
+
 	dir, passphrase string
-	files           []string
-	rootData        []byte
+	extra, files    []string
 	opened          map[string]ed25519.PrivateKey // by file, since opening one is slow by design
+	rootData        []byte
+	roots           [][]byte // from version 1 to Root, or nil if the folder lacks any
+	unsaved         bool     // roots has some that the folder does not
+	lists           trust.ListCache
 }
 
 // Open reads the root in dir, and finds the keys there. extra names key files kept elsewhere.
 func Open(dir, passphrase string, extra ...string) (*Ring, error) {
-	r := &Ring{dir: dir, passphrase: passphrase, files: slices.Concat(extra, Files(dir)), opened: map[string]ed25519.PrivateKey{}}
-	var err error
-	if r.rootData, err = os.ReadFile(filepath.Join(dir, trust.RootFile)); err != nil {
-		return nil, fmt.Errorf("this needs the operator's folder: %w", err)
-	}
-	if r.Root, err = trust.ParseRoot(r.rootData); err != nil {
-		return nil, fmt.Errorf("read the root in %s: %w", dir, err)
+	r := &Ring{dir: dir, passphrase: passphrase, extra: extra, opened: map[string]ed25519.PrivateKey{}}
+	err := r.reload()
+	if err != nil {
+		return nil, err
 	}
 	for _, path := range extra {
 		if r.opened[path], err = Load(path, passphrase); err != nil {
@@ -68,6 +64,17 @@ func Open(dir, passphrase string, extra ...string) (*Ring, error) {
 		}
 	}
 	return r, nil
+}
+
+// findKeys lists the key files afresh, and forgets what was opened from one that now holds another key.
+func (r *Ring) findKeys() {
+	r.files = slices.Concat(r.extra, Files(r.dir))
+	for path, key := range r.opened {
+		file, err := readKey(path)
+		if key == nil || err != nil || file.Public != nil && !file.Public.Equal(trust.Public(key)) {
+			delete(r.opened, path)
+		}
+	}
 }
 
 // Files lists the keys in dir.
@@ -79,37 +86,6 @@ func Files(dir string) (paths []string) {
 		}
 	}
 	return paths
-}
-
-// Follow moves the trusted root to the last of a fleet's roots, checking each against the one before.
-func (r *Ring) Follow(roots [][]byte) error {
-	held := r.Root.Signed.Version
-	if held < 1 || int64(len(roots)) < held || !bytes.Equal(roots[held-1], r.rootData) {
-		return fmt.Errorf("the fleet's roots do not include the one in %s (version %d): they are another fleet's, or older than it", r.dir, held)
-	}
-	for _, data := range roots[held:] {
-		next, err := trust.NextRoot(r.Root, data)
-		if err == nil {
-			err = trust.Put(r.dir, trust.RootFile, data)
-		}
-		if err != nil {
-			return err
-		}
-		r.Root, r.rootData = next, data
-	}
-	if len(roots) == 1 || len(r.chain()) == len(roots) {
-		return nil
-	}
-	return format.Save(filepath.Join(r.dir, chainFile), chainVersion, State{Roots: roots})
-}
-
-// chain returns the roots that lead to the trusted one, for a proposal to carry.
-func (r *Ring) chain() [][]byte {
-	var held State
-	if format.Load(filepath.Join(r.dir, chainFile), chainVersion, &held) != nil {
-		return [][]byte{r.rootData}
-	}
-	return held.Roots
 }
 
 // Keys opens the keys that any of roots names for role. With none, the error says why.
@@ -171,6 +147,22 @@ func (r *Ring) fileOf(key ed25519.PublicKey) string {
 	return ""
 }
 
+// openUsual is for older files, which name their key only once opened.
+func (r *Ring) openUsual() {
+	for _, role := range []string{Root, Targets} {
+		_, _ = r.open(filepath.Join(r.dir, FileName(role)))
+	}
+}
+
+// usualFile returns the file with the role's usual name if its key is known, or "".
+func (r *Ring) usualFile(role string) string {
+	path := filepath.Join(r.dir, FileName(role))
+	if r.public(path) == nil {
+		return ""
+	}
+	return path
+}
+
 // Role describes who may sign for one role.
 type Role struct {
 	Name      string `json:"role"`
@@ -187,9 +179,7 @@ type Key struct {
 
 // Roles describes the trusted root.
 func (r *Ring) Roles() (roles []Role) {
-	for _, name := range []string{Root, Targets} {
-		_, _ = r.open(filepath.Join(r.dir, FileName(name))) // older files name their key only once opened
-	}
+	r.openUsual()
 	roles = describeRoles(r.Root)
 	for _, role := range roles {
 		for i, key := range trust.KeysOf(r.Root, tufRoles(role.Name)[0]) {

@@ -35,36 +35,48 @@ func (c *Client) Verify(ctx context.Context, carried Carried) (order Order, own,
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	defer Survive(&err)
-	trusted, err := c.followRoots(ctx, carried.fetchRoot)
+	root, err := c.followRoots(ctx, carried.fetchRoot)
 	if err != nil {
 		return order, nil, nil, err
 	}
-	if _, err := Bundle.Unseal(trusted.Root, carried.Order, &order); err != nil {
+	if _, err := Bundle.Unseal(root, carried.Order, &order); err != nil {
 		return order, nil, nil, err
 	}
 	if sum := sha256.Sum256(carried.Targets); !bytes.Equal(sum[:], order.TargetsSHA256) {
 		return order, nil, nil, errors.New("the bundle's list of releases does not belong with the rest: it was altered, or mixed in from another bundle")
 	}
-	if own, err = ParseTargets(trusted.Root, carried.Targets); err != nil {
+	held, heldErr := c.lists.Parse(root, metadata.TARGETS, c.held(targetsFile))
+	if own, err = c.lists.Parse(root, metadata.TARGETS, carried.Targets); err != nil {
 		return order, nil, nil, err
 	}
-	now := c.ownTime()
+	signed := c.floor(root)
+	// An order with a later number was signed after the floor was set, whatever the controller's clock read then.
+	later := order.Number > signed.Number
+	if later {
+		signed = floor{Unix: order.Issued.Unix(), Number: order.Number}
+	}
+	now := c.ownTime(signed)
 	now.remedy = "make a new bundle, or else set the device's clock"
 	switch {
 	case now.time.After(order.Expires):
 		return order, nil, nil, now.expired("the bundle")
-	case trusted.Root.Signed.IsExpired(now.time):
+	case root.Signed.IsExpired(now.time):
 		return order, nil, nil, now.expired("the root metadata")
 	case own.Signed.IsExpired(now.time):
 		return order, nil, nil, now.expired("the targets metadata")
 	}
-	if order.Issued.After(c.lastSignedTime()) {
-		c.noteSignedTime(order.Issued)
+	if later {
+		c.setFloor(root, signed)
+	} else if order.Number == 0 && order.Issued.After(signed.time()) {
+		c.setFloor(root, floor{Unix: order.Issued.Unix(), Number: signed.Number})
 	}
-	if held, err := ParseTargets(trusted.Root, c.held(targetsFile)); err == nil && held.Signed.Version >= own.Signed.Version {
+	if heldErr == nil && held.Signed.Version > own.Signed.Version {
 		return order, own, held, nil
 	}
-	return order, own, own, Put(c.Dir, targetsFile, carried.Targets)
+	if !bytes.Equal(c.held(targetsFile), carried.Targets) {
+		c.keep(targetsFile, carried.Targets)
+	}
+	return order, own, own, nil
 }
 
 func (c Carried) fetchRoot(_ context.Context, path string, _ int64) ([]byte, error) {

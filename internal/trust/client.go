@@ -5,24 +5,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
 	"sync"
-	"sync/atomic"
-	"time"
 
 	"github.com/theupdateframework/go-tuf/v2/metadata"
-	"github.com/theupdateframework/go-tuf/v2/metadata/trustedmetadata"
 
-	"edged/internal/durable"
+	"edged/internal/wire"
 )
 
 const (
 	maxSmallBytes = 512 << 10 // root, timestamp and snapshot
 	// MaxTargetsBytes is room for about 20,000 releases.
 	MaxTargetsBytes = 4 << 20
-	maxRotations    = 1024
 
 	// RootFile is the name of the trusted root in a Client's folder.
 	RootFile      = "root.json"
@@ -39,154 +32,141 @@ type Client struct {
 	Now Clock      // the device's own clock, if not time.Now
 	mu  sync.Mutex // one refresh at a time
 
-	checked atomic.Pointer[checkedRoot]
+	timestamps Cache[metadata.TimestampType]
+	snapshots  Cache[metadata.SnapshotType]
+	lists      ListCache
+
+	files    sync.Mutex // guards the rest, and is never held while fetching
+	root     checkedRoot
+	unsaved  map[string][]byte // files that are still to be written, by name
+	versions *wire.Metadata    // nil after a change
 }
 
-// checkedRoot spares parsing and verifying the same file for every assignment.
-type checkedRoot struct {
-	file []byte
-	root *Root
-}
-
-func (c *Client) trust(file []byte) (*trustedmetadata.TrustedMetadata, error) {
-	if last := c.checked.Load(); last != nil && bytes.Equal(last.file, file) {
-		return &trustedmetadata.TrustedMetadata{Root: last.root, Targets: map[string]*Targets{}, RefTime: time.Now().UTC()}, nil
-	}
-	trusted, err := trustedmetadata.New(file)
-	if err == nil {
-		c.checked.Store(&checkedRoot{file, trusted.Root})
-	}
-	return trusted, err
-}
-
-// Root returns the newest root that the client has verified.
-func (c *Client) Root() (*Root, error) {
-	trusted, err := c.start()
-	if err != nil {
-		return nil, err
-	}
-	return trusted.Root, nil
-}
-
-func (c *Client) start() (trusted *trustedmetadata.TrustedMetadata, err error) {
-	path := filepath.Join(c.Dir, RootFile)
-	usedSpare, err := durable.ReadOrSpare(path, func(path string) (err error) {
-		defer Survive(&err)
-		data, err := os.ReadFile(path)
-		if err == nil {
-			trusted, err = c.trust(data)
-		}
-		return err
-	})
-	if err != nil {
-		return nil, fmt.Errorf("the trusted root %s is unusable: enrol the device again (%w)", path, err)
-	}
-	if !usedSpare {
-		durable.KeepSpare(path)
-	}
-	return trusted, nil
-}
-
-// RefreshRoot follows the repository's key rotations.
-func (c *Client) RefreshRoot(ctx context.Context, fetch Fetch) (root *Root, err error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	defer Survive(&err)
-	trusted, err := c.followRoots(ctx, fetch)
-	if err != nil {
-		return nil, err
-	}
-	return trusted.Root, nil
-}
-
-func (c *Client) followRoots(ctx context.Context, fetch Fetch) (*trustedmetadata.TrustedMetadata, error) {
-	trusted, err := c.start()
-	if err != nil {
-		return nil, err
-	}
-	durable.Sweep(c.Dir)
-	for range maxRotations {
-		data, err := fetch(ctx, Path(metadata.ROOT, trusted.Root.Signed.Version+1), maxSmallBytes)
-		if errors.Is(err, fs.ErrNotExist) {
-			break
-		}
-		if err != nil {
-			return nil, err
-		}
-		if _, err := trusted.UpdateRoot(data); err != nil {
-			return nil, explain(metadata.ROOT, err)
-		}
-		if err := Put(c.Dir, RootFile, data); err != nil {
-			return nil, err
-		}
-		durable.KeepSpare(filepath.Join(c.Dir, RootFile))
-	}
-	return trusted, nil
-}
-
-// Refresh returns the repository's current targets.
+// Refresh returns the repository's current targets, or the client's own if those are later.
 func (c *Client) Refresh(ctx context.Context, fetch Fetch) (targets *Targets, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	defer Survive(&err)
-	trusted, err := c.followRoots(ctx, fetch)
+	root, err := c.followRoots(ctx, fetch)
 	if err != nil {
 		return nil, err
 	}
-	clock, err := c.askTime(ctx, fetch, trusted.Root)
+	now, err := c.askTime(ctx, fetch, root)
 	if err != nil {
 		return nil, err
 	}
-	trusted.RefTime = clock.time
-	download := func(role, path string, limit int64, verify func([]byte) error) error {
-		data, err := fetch(ctx, path, limit)
+	if root.Signed.IsExpired(now.time) {
+		return nil, now.expired("the root metadata")
+	}
+	r := refresh{c, fetch, root, now}
+	snapshot, err := r.timestamp(ctx)
+	if err != nil {
+		return nil, err
+	}
+	list, err := r.snapshot(ctx, snapshot)
+	if err != nil {
+		return nil, err
+	}
+	return r.targets(ctx, list)
+}
+
+// refresh is one pass from the timestamp to the targets. Held metadata that is garbled, or
+// that a revoked key signed, fails its signature check and so sets no lowest version.
+type refresh struct {
+	*Client
+	fetch Fetch
+	root  *Root
+	now   clock
+}
+
+// timestamp returns what the current timestamp says of the snapshot.
+func (r refresh) timestamp(ctx context.Context) (*metadata.MetaFiles, error) {
+	data, err := r.fetch(ctx, TimestampPath, maxSmallBytes)
+	if err != nil {
+		return nil, err
+	}
+	heldData := r.held(timestampFile)
+	held, heldErr := r.timestamps.Parse(r.root, metadata.TIMESTAMP, heldData)
+	offered, err := r.timestamps.Parse(r.root, metadata.TIMESTAMP, data)
+	switch {
+	case err != nil:
+		return nil, err
+	case heldErr == nil && offered.Signed.Version < held.Signed.Version:
+		return nil, fmt.Errorf("the timestamp metadata is stale: it was replayed, or restored from a backup (it is version %d, and the device holds %d)",
+			offered.Signed.Version, held.Signed.Version)
+	case offered.Signed.IsExpired(r.now.time):
+		return nil, r.now.expired("the timestamp metadata")
+	}
+	if !bytes.Equal(data, heldData) {
+		r.keep(timestampFile, data)
+	}
+	return offered.Signed.Meta[snapshotFile], nil
+}
+
+// snapshot returns what the named snapshot says of the targets.
+func (r refresh) snapshot(ctx context.Context, named *metadata.MetaFiles) (*metadata.MetaFiles, error) {
+	data, fetched, err := r.obtain(ctx, metadata.SNAPSHOT, named, r.held(snapshotFile), maxSmallBytes)
+	if err != nil {
+		return nil, err
+	}
+	snapshot, err := r.snapshots.Parse(r.root, metadata.SNAPSHOT, data)
+	switch {
+	case err != nil:
+		return nil, err
+	case snapshot.Signed.Version != named.Version:
+		return nil, explain(metadata.SNAPSHOT, errOtherVersion)
+	case snapshot.Signed.IsExpired(r.now.time):
+		return nil, r.now.expired("the snapshot metadata")
+	}
+	if fetched {
+		r.keep(snapshotFile, data)
+	}
+	return snapshot.Signed.Meta[targetsFile], nil
+}
+
+// targets never goes back to an older list. A controller restored from a backup names
+// one, and whatever the later list still vouches for can be installed meanwhile.
+func (r refresh) targets(ctx context.Context, named *metadata.MetaFiles) (*Targets, error) {
+	data := r.held(targetsFile)
+	fetched := false
+	list, err := r.lists.Parse(r.root, metadata.TARGETS, data)
+	if err != nil || list.Signed.Version <= named.Version {
+		data, fetched, err = r.obtain(ctx, metadata.TARGETS, named, data, MaxTargetsBytes)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		if err := verify(data); err != nil {
-			return clock.explain(role, err)
+		if fetched || list == nil {
+			list, err = r.lists.Parse(r.root, metadata.TARGETS, data)
 		}
-		return Put(c.Dir, role+".json", data)
+		if err != nil {
+			return nil, err
+		}
+		if list.Signed.Version != named.Version {
+			return nil, explain(metadata.TARGETS, errOtherVersion)
+		}
 	}
+	if list.Signed.IsExpired(r.now.time) {
+		return nil, r.now.expired("the targets metadata")
+	}
+	if fetched {
+		r.keep(targetsFile, data)
+	}
+	return list, nil
+}
 
-	// Held metadata may be expired or garbled; what can be read still sets the lowest version accepted.
-	_, heldErr := trusted.UpdateTimestamp(c.held(timestampFile))
-	err = download(metadata.TIMESTAMP, TimestampPath, maxSmallBytes, func(data []byte) error {
-		return errorOf(trusted.UpdateTimestamp(data))
-	})
-	if errors.Is(err, &metadata.ErrEqualVersionNumber{}) {
-		err = clock.explain(metadata.TIMESTAMP, heldErr)
+var errOtherVersion = &metadata.ErrLengthOrHashMismatch{Msg: "it has another version than the one named"}
+
+// obtain returns the file that has the named length and hash: the held one, or else the repository's.
+func (r refresh) obtain(ctx context.Context, role string, named *metadata.MetaFiles, held []byte, limit int64) (data []byte, fetched bool, err error) {
+	if len(named.Hashes) > 0 && named.VerifyLengthHashes(held) == nil {
+		return held, false, nil
 	}
+	data, err = r.fetch(ctx, Path(role, named.Version), limit)
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
-
-	if _, stale := trusted.UpdateSnapshot(c.held(snapshotFile), true); stale != nil {
-		path := Path(metadata.SNAPSHOT, trusted.Timestamp.Signed.Meta[snapshotFile].Version)
-		if err := download(metadata.SNAPSHOT, path, maxSmallBytes, func(data []byte) error {
-			return errorOf(trusted.UpdateSnapshot(data, false))
-		}); err != nil {
-			return nil, err
-		}
-	}
-
-	if _, stale := trusted.UpdateTargets(c.held(targetsFile)); stale != nil {
-		path := Path(metadata.TARGETS, trusted.Snapshot.Signed.Meta[targetsFile].Version)
-		if err := download(metadata.TARGETS, path, MaxTargetsBytes, func(data []byte) error {
-			return errorOf(trusted.UpdateTargets(data))
-		}); err != nil {
-			return nil, err
-		}
-	}
-	return trusted.Targets[metadata.TARGETS], nil
+	return data, true, explain(role, named.VerifyLengthHashes(data))
 }
-
-func (c *Client) held(file string) []byte {
-	data, _ := os.ReadFile(filepath.Join(c.Dir, file)) // a missing file is fetched, as a stale one is
-	return data
-}
-
-func errorOf[T any](_ T, err error) error { return err }
 
 // explain puts go-tuf's errors in an operator's words.
 func explain(role string, err error) error {
@@ -195,8 +175,6 @@ func explain(role string, err error) error {
 		return nil
 	case errors.Is(err, &metadata.ErrUnsignedMetadata{}):
 		return fmt.Errorf("the %s metadata has no valid signature by this fleet's key: it was altered, or signed with another key", role)
-	case errors.Is(err, &metadata.ErrEqualVersionNumber{}):
-		return err
 	case errors.Is(err, &metadata.ErrBadVersionNumber{}):
 		return fmt.Errorf("the %s metadata is stale: it was replayed, or restored from a backup (%w)", role, err)
 	case errors.Is(err, &metadata.ErrLengthOrHashMismatch{}):

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"path/filepath"
 	"time"
 
 	"github.com/theupdateframework/go-tuf/v2/metadata"
@@ -54,44 +53,59 @@ func (c *Client) askTime(ctx context.Context, fetch Fetch, root *Root) (clock, e
 	}
 	var stated statedTime
 	if _, err := signedTime.Unseal(root, answer, &stated); err != nil || stated.Nonce != nonce {
-		return c.ownTime(), nil
+		return c.ownTime(c.floor(root)), nil
 	}
 	now := time.Unix(stated.Unix, 0)
-	if now.Sub(c.lastSignedTime()).Abs() > clockSlack {
-		c.noteSignedTime(now)
+	if now.Sub(c.floor(root).time()).Abs() > clockSlack {
+		c.setFloor(root, floor{Unix: stated.Unix, Number: stated.Number})
 	}
 	return clock{now, "the controller's clock", "the controller is not renewing it, or it was frozen on the way; see 'edgectl keys list'"}, nil
 }
 
 // ownTime is the device's clock, but never earlier than the last time that the controller signed.
-func (c *Client) ownTime() clock {
+func (c *Client) ownTime(signed floor) clock {
 	now := c.Now.Now()
-	if floor := c.lastSignedTime(); now.Before(floor) {
-		return clock{floor, "the last time that the controller signed", "it was frozen or replayed"}
+	if now.Before(signed.time()) {
+		return clock{signed.time(), "the last time that the controller signed", "it was frozen or replayed"}
 	}
 	return clock{now, "the device's clock", "it was frozen or replayed, unless that clock is wrong"}
 }
 
-func (c *Client) lastSignedTime() time.Time {
-	var stated statedTime
-	_ = format.Load(filepath.Join(c.Dir, clockFile), clockVersion, &stated) // without it, there is no floor
-	return time.Unix(stated.Unix, 0)
+// floor is the last time that the controller signed, as a device stores it.
+type floor struct {
+	Unix   int64 `json:"unix"`
+	Number int64 `json:"number,omitempty"`
+	// Sum is missing from the first release's file, which has no Number either.
+	Sum string `json:"sum,omitempty"`
 }
 
-func (c *Client) noteSignedTime(now time.Time) {
-	_ = format.Save(filepath.Join(c.Dir, clockFile), clockVersion, statedTime{Unix: now.Unix()}) // tried again at the next refresh
+func (f floor) time() time.Time { return time.Unix(f.Unix, 0) }
+
+// sum covers the online keys too, so that a floor ends with the key that set it, as it does if a digit rots.
+func (f floor) sum(root *Root) string {
+	return checksum(fmt.Append(nil, f.Unix, f.Number, root.Signed.Roles[metadata.TIMESTAMP].KeyIDs))
+}
+
+func (c *Client) floor(root *Root) floor {
+	var stored floor
+	err := format.Unmarshal(c.held(clockFile), clockVersion, &stored)
+	switch {
+	case err == nil && stored.Sum == stored.sum(root):
+		return stored
+	case err == nil && stored.Sum == "":
+		return floor{Unix: stored.Unix}
+	}
+	return floor{}
+}
+
+func (c *Client) setFloor(root *Root, f floor) {
+	f.Sum = f.sum(root)
+	data, err := format.Marshal(clockVersion, f)
+	if err == nil {
+		c.keep(clockFile, data)
+	}
 }
 
 func (k clock) expired(what string) error {
 	return fmt.Errorf("%s has expired by %s, which reads %s: %s", what, k.whose, k.time.UTC().Format(time.DateOnly), k.remedy)
-}
-
-func (k clock) explain(role string, err error) error {
-	if expired, ok := errors.AsType[*metadata.ErrExpiredMetadata](err); ok {
-		if expired.Msg == "final root.json is expired" { // go-tuf checks the root along with the timestamp
-			role = metadata.ROOT
-		}
-		return k.expired("the " + role + " metadata")
-	}
-	return explain(role, err)
 }

@@ -16,6 +16,7 @@ import (
 type (
 	Root    = metadata.Metadata[metadata.RootType]
 	Targets = metadata.Metadata[metadata.TargetsType]
+	Target  = metadata.TargetFiles
 )
 
 const (

@@ -86,7 +86,8 @@ type Status struct {
 	Held      map[string][]Held `json:"held,omitempty"`
 	LastOrder int64             `json:"last_order,omitempty"` // the highest number that has taken effect
 	Report
-	Spool    *SpoolReport    `json:"spool,omitempty"`    // nil from a device that sends no samples
+	Spool    *SpoolReport    `json:"spool,omitempty"` // nil from a device that sends no samples
+	Metadata Metadata        `json:"metadata,omitzero"`
 	Settings *SettingsReport `json:"settings,omitempty"` // nil from a device that takes none
 }
 

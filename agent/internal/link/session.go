@@ -39,7 +39,8 @@ type session struct {
 	assignments chan []byte
 	assigned    atomic.Bool
 	receipts    chan wire.Receipt
-	invited     atomic.Bool // to send samples
+	invited     atomic.Bool  // to send samples
+	rootsFrom   atomic.Int64 // the first root that the controller has asked for, or 0
 }
 
 // runSession returns when the connection is lost or ctx ends.
@@ -106,6 +107,8 @@ func (s *session) receive(topic string, payload []byte) {
 			default:
 			}
 		}
+	case wire.Down(s.who.id, wire.KindAskRoots):
+		s.askedForRoots(payload)
 	case wire.Down(s.who.id, wire.KindAssignment):
 		select {
 		case s.assignments <- payload:
@@ -154,6 +157,7 @@ func (s *session) encodeStatus() (payload []byte, err error) {
 	}
 	s.updater.Describe(&status) // before the host's report, so that "serving" is never ahead of it
 	status.Report = s.config.Host.Report()
+	status.Metadata = s.metadata()
 	status.Spool.Invited = s.invited.Load()
 	for _, limit := range []int{longReason, shortReason} {
 		for i := range status.Updates {
@@ -165,6 +169,7 @@ func (s *session) encodeStatus() (payload []byte, err error) {
 		for name, held := range status.Held {
 			status.Held[name] = held[:1]
 		}
+		status.Metadata.Roots = nil // other devices have them too
 		status.Models = slices.Clone(status.Models)
 		for i := range status.Models {
 			m := &status.Models[i]

@@ -33,6 +33,10 @@ type Keys struct {
 type Amendment struct {
 	Root    []byte `json:"root,omitempty"`
 	Targets []byte `json:"targets,omitempty"`
+	// Roots, from version 1, lead up to Root. The controller takes those that a restore has lost.
+	Roots [][]byte `json:"roots,omitempty"`
+	// Abandon, alone, gives up the later roots that devices have handed a restored controller.
+	Abandon bool `json:"abandon,omitempty"`
 }
 
 // OnlineKey is the public half of a key that the controller has just made.

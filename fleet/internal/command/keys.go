@@ -25,6 +25,7 @@ The root keys say who may sign. The targets keys sign releases. The online key i
 and signs assignments. A change that needs keys held elsewhere is saved as a proposal, for their
 holders to sign.`
 	cmd.AddCommand(keysListCommand(dir), keysNewCommand(), keysPassphraseCommand(dir), keysExportCommand(dir), keysSignCommand(dir), keysSubmitCommand(dir),
+		keysRecoverCommand(dir),
 		keyChangeCommand(dir, "rotate root|targets|online", "Replace a role's key with a new one", 1,
 			func(args []string) (operator.KeyChange, error) {
 				return operator.KeyChange{Rotate: true, Role: args[0]}, nil
@@ -110,6 +111,7 @@ func keyChangeCommand(dir *fleetDir, use, short string, arguments int, parse fun
 				return err
 			}
 			change.KeyFiles = keyFiles
+			change.Warn = warnOn(cmd)
 			if change.Passphrase, err = dir.passphrase(keyFiles...); err != nil {
 				return err
 			}
@@ -124,7 +126,24 @@ func keyChangeCommand(dir *fleetDir, use, short string, arguments int, parse fun
 	return cmd
 }
 
+func keysRecoverCommand(dir *fleetDir) *cobra.Command {
+	var abandon bool
+	cmd := keyChangeCommand(dir, "recover", "After a restore, catch up with the changes of keys that came after the backup", 0,
+		func([]string) (operator.KeyChange, error) {
+			return operator.KeyChange{Recover: true, Abandon: abandon}, nil
+		})
+	cmd.Long = `After a restore, catch up with the changes of keys that came after the backup. Their roots come from
+the operator's folder, or from the devices once they connect. Keys that were lost are replaced, which
+takes the root key. A push does all this by itself if that key is in the operator's folder.`
+	cmd.Flags().BoolVar(&abandon, "abandon", false, "go on without those changes, if the root key is lost; devices that followed them must be enrolled again")
+	return cmd
+}
+
 func reportApplied(cmd *cobra.Command, changes []string) error {
+	if len(changes) == 0 {
+		return printLines(cmd.OutOrStdout(), "", []string{"Nothing to change: neither this folder nor a device that has connected holds later keys than the controller."})
+	}
+	defer cmd.PrintErrln("Take a new backup, of the controller and of the operator's keys: earlier ones lack this change.")
 	fmt.Fprintln(cmd.OutOrStdout(), "The controller has taken this change:")
 	return printLines(cmd.OutOrStdout(), "  ", changes)
 }

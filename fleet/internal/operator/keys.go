@@ -12,7 +12,6 @@ import (
 	"edged/fleet/internal/api"
 	"edged/fleet/internal/folder"
 	"edged/internal/keyring"
-	"edged/internal/trust"
 )
 
 // Keys describes who may sign for a fleet, and what they have signed.
@@ -29,8 +28,9 @@ type Keys struct {
 // KeyChange is one change to who may sign, or to what is signed. Set one of the fields from Rotate on.
 type KeyChange struct {
 	Passphrase string
-	KeyFiles   []string // to sign with, besides those in the operator's folder
-	Role       string   // "root" or "targets"; for Rotate, also "online"
+	KeyFiles   []string     // to sign with, besides those in the operator's folder
+	Warn       func(string) // hears of what does not stop the change
+	Role       string       // "root" or "targets"; for Rotate, also "online"
 
 	Rotate    bool
 	Add       string // a public key
@@ -38,12 +38,14 @@ type KeyChange struct {
 	Threshold int
 	Renew     bool
 	Unsign    [2]string // a release's name and version
+	Recover   bool      // give a restored controller the changes of keys that came after its backup
+	Abandon   bool      // or else go on without them, and without the devices that followed them
 }
 
 // draftKeys first follows the changes that other operators have made.
-func (c *Client) draftKeys(ctx context.Context, passphrase string, keyFiles ...string) (*keyring.Ring, *keyring.Draft, api.Keys, error) {
+func (c *Client) draftKeys(ctx context.Context) (*keyring.Ring, *keyring.Draft, api.Keys, error) {
 	var state api.Keys
-	ring, err := keyring.Open(c.folder.Path(folder.Operator), passphrase, keyFiles...)
+	ring, err := keyring.Open(c.folder.Path(folder.Operator), "")
 	if err != nil {
 		return nil, nil, state, err
 	}
@@ -56,15 +58,16 @@ func (c *Client) draftKeys(ctx context.Context, passphrase string, keyFiles ...s
 
 // Keys verifies the fleet's keys against the operator's root, and brings that root up to date.
 func (c *Client) Keys(ctx context.Context) (Keys, error) {
-	ring, draft, state, err := c.draftKeys(ctx, "")
+	ring, draft, state, err := c.draftKeys(ctx)
 	if err != nil {
 		return Keys{}, err
 	}
-	targets, err := trust.ParseTargets(ring.Root, state.Targets)
-	if err != nil {
-		return Keys{}, err
+	if draft.Behind() && len(state.Later) == 0 && state.Rival == nil {
+		state.Warnings = append(state.Warnings, "the controller lacks a change of keys that this folder has, as after a restore: the next push mends that, or else 'edgectl keys recover'")
+	} else if draft.Stale() && !draft.Behind() {
+		state.Warnings = append(state.Warnings, "the controller's list of releases lacks changes that this folder has seen, as after a restore: the next push brings them back")
 	}
-	return Keys{ring.Root.Signed.Version, ring.Fingerprint(), ring.Root.Signed.Expires, targets.Signed.Expires,
+	return Keys{ring.Root.Signed.Version, ring.Fingerprint(), ring.Root.Signed.Expires, draft.List().Signed.Expires,
 		ring.Roles(), append([]string{}, draft.Releases()...), append([]string{}, state.Warnings...)}, nil
 }
 
@@ -75,24 +78,36 @@ func (c *Client) ChangeKeys(ctx context.Context, change KeyChange) (changes []st
 	if err := change.check(); err != nil {
 		return nil, invalid{err}
 	}
-	ring, draft, _, err := c.draftKeys(ctx, change.Passphrase, change.KeyFiles...)
+	ring, err := keyring.Open(c.folder.Path(folder.Operator), change.Passphrase, change.KeyFiles...)
 	if err != nil {
 		return nil, err
 	}
-	if err := c.applyKeyChange(ctx, draft, change); err != nil {
-		return nil, err
+	ring.Warn = change.Warn
+	switch {
+	case change.Abandon:
+		return c.abandonLaterRoots(ctx, ring)
+	case change.Recover:
+		return ring.Recover(ctx, remote{destination{c}})
 	}
-	proposal, err := draft.Propose()
+	return ring.Change(ctx, remote{destination{c}}, change.apply)
+}
+
+func (c *Client) abandonLaterRoots(ctx context.Context, ring *keyring.Ring) (changes []string, err error) {
+	state, err := remote{destination{c}}.State(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if err := ring.Complete(&proposal); err != nil {
+	if ring.Root.Signed.Version > int64(len(state.Roots)) {
+		return nil, errors.New("this folder itself holds the later roots: to go on without them, use the operator's folder as it was when the backup was made")
+	}
+	err = c.call(ctx, http.MethodPost, "/v1/keys", api.Amendment{Abandon: true}, nil)
+	if err != nil {
 		return nil, err
 	}
-	if changes, err = c.submit(ctx, ring, proposal); err != nil {
-		return nil, err
-	}
-	return changes, draft.Tidy()
+	return []string{
+		fmt.Sprintf("go on from root %d: devices that hold a later one must be enrolled again", len(state.Roots)),
+		"trust again the keys that the later roots revoked: rotate any that was stolen",
+	}, nil
 }
 
 func (k KeyChange) check() error {
@@ -106,30 +121,24 @@ func (k KeyChange) check() error {
 	return nil
 }
 
-func (c *Client) applyKeyChange(ctx context.Context, draft *keyring.Draft, change KeyChange) error {
+func (k KeyChange) apply(draft *keyring.Draft) error {
 	switch {
-	case change.Rotate && change.Role == keyring.Online:
-		var key api.OnlineKey
-		if err := c.call(ctx, http.MethodPost, "/v1/keys/online", nil, &key); err != nil {
-			return err
-		}
-		return draft.ReplaceOnline(key.Public)
-	case change.Rotate:
-		return draft.Rotate(change.Role)
-	case change.Add != "":
-		key, err := keyring.ParsePublic(change.Add)
+	case k.Rotate:
+		return draft.Rotate(k.Role)
+	case k.Add != "":
+		key, err := keyring.ParsePublic(k.Add)
 		if err != nil {
 			return invalid{err}
 		}
-		return draft.Add(change.Role, key)
-	case change.Revoke != "":
-		return draft.Revoke(change.Revoke)
-	case change.Threshold != 0:
-		draft.SetThreshold(change.Role, change.Threshold)
-	case change.Renew:
+		return draft.Add(k.Role, key)
+	case k.Revoke != "":
+		return draft.Revoke(k.Revoke)
+	case k.Threshold != 0:
+		draft.SetThreshold(k.Role, k.Threshold)
+	case k.Renew:
 		draft.Renew()
-	case change.Unsign != [2]string{}:
-		return draft.Unsign(change.Unsign[0], change.Unsign[1])
+	case k.Unsign != [2]string{}:
+		return draft.Unsign(k.Unsign[0], k.Unsign[1])
 	default:
 		return invalid{errors.New("no change was given")}
 	}
@@ -138,34 +147,9 @@ func (c *Client) applyKeyChange(ctx context.Context, draft *keyring.Draft, chang
 
 // SubmitProposal hands the controller a change that several holders of keys have signed, and says what changed.
 func (c *Client) SubmitProposal(ctx context.Context, file string) (changes []string, err error) {
-	proposal, err := keyring.LoadProposal(file)
+	ring, err := keyring.Open(c.folder.Path(folder.Operator), "")
 	if err != nil {
 		return nil, err
 	}
-	ring, _, state, err := c.draftKeys(ctx, "")
-	if err != nil {
-		return nil, err
-	}
-	if len(proposal.Base.Roots) != len(state.Roots) || proposal.Targets != nil && string(proposal.Base.Targets) != string(state.Targets) {
-		return nil, errors.New("the proposal has been applied, or overtaken by another change: see 'edgectl keys list', and make the change again if need be")
-	}
-	if lacks, err := ring.Lacks(proposal); err != nil {
-		return nil, err
-	} else if lacks != "" {
-		return nil, &keyring.Pending{Path: file, Lacks: lacks}
-	}
-	return c.submit(ctx, ring, proposal)
-}
-
-func (c *Client) submit(ctx context.Context, ring *keyring.Ring, p keyring.Proposal) (changes []string, err error) {
-	if changes, err = ring.Review(p); err != nil {
-		return nil, err
-	}
-	if p.Index != nil {
-		return changes, destination{c}.Publish(ctx, p.Targets, p.Index)
-	}
-	if err := c.call(ctx, http.MethodPost, "/v1/keys", api.Amendment{Root: p.Root, Targets: p.Targets}, nil); err != nil || p.Root == nil {
-		return changes, err
-	}
-	return changes, ring.Follow(append(slices.Clip(p.Base.Roots), p.Root))
+	return ring.Submit(ctx, remote{destination{c}}, file)
 }

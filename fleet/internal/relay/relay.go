@@ -54,10 +54,11 @@ type Relay struct {
 // session is one connection to the broker.
 type session struct {
 	Relay
-	conn     *mqttconn.Conn
-	fetches  chan fetch
-	receipts chan receipt
-	quotas   map[string]*quota // by device; only receive uses the map
+	conn          *mqttconn.Conn
+	fetches       chan fetch
+	receipts      chan receipt
+	rootsRequests chan rootsRequest
+	quotas        map[string]*quota // by device; only receive uses the map
 }
 
 // quota keeps one device from crowding out the others.
@@ -65,6 +66,7 @@ type quota struct {
 	reports *rate.Limiter
 	samples *rate.Limiter // in bytes
 	fetches chan struct{} // holds one for each unanswered request
+	asked   rootsAsked
 
 	// The last report of a device that sends no samples.
 	earlier   wire.Report
@@ -108,6 +110,7 @@ func (r Relay) Run(ctx context.Context, ready func()) {
 
 func (r Relay) runSession(ctx context.Context, broker string, receipts chan receipt, ready func()) (err error) {
 	s := &session{Relay: r, fetches: make(chan fetch, fetchQueue), receipts: receipts, quotas: map[string]*quota{}}
+	s.rootsRequests = make(chan rootsRequest, rootsQueue)
 	s.conn, err = mqttconn.Dial(ctx, mqttconn.Options{
 		Address: broker, TLS: r.TLS, ClientID: pki.ControllerID, Filter: wire.Up(wire.Any, wire.Any), Handle: s.receive, Gather: true,
 	})
@@ -153,6 +156,10 @@ func (s *session) sendReceipts(ctx context.Context) {
 		select {
 		case <-s.conn.Done():
 			return
+		case r := <-s.rootsRequests:
+			if payload, err := wire.Encode(r.AskRoots); err == nil {
+				_ = s.conn.Publish(ctx, wire.Down(r.device, wire.KindAskRoots), payload) // it is asked again
+			}
 		case r := <-s.receipts:
 			if payload, err := wire.Encode(r.Receipt); err == nil {
 				_ = s.conn.Publish(ctx, wire.Down(r.device, wire.KindReceipt), payload) // the device sends the batch again
@@ -163,6 +170,8 @@ func (s *session) sendReceipts(ctx context.Context) {
 
 // heard invites a device to send its samples, or infers them if it is too old to have any.
 func (s *session) heard(device string, enrolled time.Time, q *quota, status wire.Status) {
+	s.heardMetadata(device, q, status.Metadata)
+	status.Metadata.Roots = nil
 	s.Roster.Heard(device, status)
 	if status.Spool != nil {
 		if !status.Spool.Invited {

@@ -11,16 +11,19 @@ import (
 )
 
 func (s *Server) signingKeys(req *http.Request) (any, error) {
-	roots := s.Repository.Roots()
-	targets, err := s.Repository.Targets(req.Context())
-	return api.Keys{State: keyring.State{Roots: roots, Targets: targets}, Warnings: s.Repository.Warnings()}, err
+	state, err := s.Repository.State(req.Context())
+	return api.Keys{State: state, Warnings: s.Repository.Warnings()}, err
 }
 
-func (s *Server) amendKeys(_ *http.Request, request api.Amendment) (any, error) {
-	if request.Root == nil && request.Targets == nil {
+func (s *Server) amendKeys(req *http.Request, request api.Amendment) (any, error) {
+	if request.Abandon {
+		return struct{}{}, blameCaller(s.Repository.AbandonLaterRoots())
+	}
+	if request.Root == nil && request.Targets == nil && request.Roots == nil {
 		return nil, badRequest(errors.New("the request has neither a root nor targets"))
 	}
-	return struct{}{}, blameCaller(s.Repository.Amend(request.Root, request.Targets))
+	proposal := keyring.Proposal{Base: keyring.State{Roots: request.Roots}, Root: request.Root, Targets: request.Targets}
+	return struct{}{}, blameCaller(s.Repository.Apply(req.Context(), proposal))
 }
 
 func (s *Server) nextOnlineKey(*http.Request) (any, error) {

@@ -207,5 +207,7 @@ func (r packageRig) runAController() {
 	r.sh("edgectl init --mqtt 127.0.0.1:8883 --http 127.0.0.1:8443; systemctl start edgectl")
 	r.await("edgectl token >/srv/token")
 	r.sh("edged enroll --token-file /srv/token --state-dir /srv/state; edgectl devices; systemctl show -p NRestarts edgectl", "board", "NRestarts=0")
-	r.sh("apt-get purge -qy edgectl; test ! -e /var/lib/edgectl")
+	r.sh(`apt-get purge -qy edgectl; test -e /var/lib/edgectl/operator/root.key; test -z "$(find /var/lib/edgectl ! -user root)"`, "Kept /var/lib/edgectl")
+	r.install("edgectl", "1.0.0")
+	r.await("edgectl devices | grep -q board")
 }

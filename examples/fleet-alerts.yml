@@ -26,6 +26,10 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations: {summary: "{{ $value }} devices have the alert {{ $labels.alert }}. The dashboard lists them first."}
+      - alert: EdgedDeviceCloned
+        expr: edged_fleet_device_alerts{alert="clone"} > 0
+        labels: {severity: warning}
+        annotations: {summary: "{{ $value }} identities are each in use on several devices. 'edgectl devices' gives the remedy."}
       - alert: EdgedTelemetryLost
         expr: increase(edged_fleet_samples_total{outcome="missing"}[1h]) > 0 or delta(edged_fleet_spool_dropped_samples[1h]) > 0
         labels: {severity: info}

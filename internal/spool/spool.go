@@ -250,7 +250,7 @@ func (s *Spool) Acknowledge(receipt wire.Receipt) {
 func (s *Spool) Report() wire.SpoolReport {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	report := wire.SpoolReport{Waiting: int64(len(s.held)), Dropped: s.dropped.Samples}
+	report := wire.SpoolReport{Waiting: int64(len(s.held)), Dropped: s.dropped.Samples, Run: s.run, UptimeMs: s.uptimeMs()}
 	for _, g := range s.segments {
 		report.Waiting += int64(len(g.waiting))
 	}

@@ -96,6 +96,9 @@ type SpoolReport struct {
 	Waiting int64 `json:"waiting"`
 	Dropped int64 `json:"dropped"` // in the device's whole life
 	Invited bool  `json:"invited"` // whether it has had a Receipt on this connection
+	// Run and UptimeMs are as in a Batch. They tell two devices with one identity from one that reconnects.
+	Run      string `json:"run,omitempty"`
+	UptimeMs int64  `json:"uptime_ms,omitempty"`
 }
 
 // SettingsReport says what became of the settings in the assignment, by key.

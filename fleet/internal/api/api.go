@@ -32,7 +32,7 @@ type Alert struct {
 }
 
 // AlertCodes lists every code, the gravest first.
-var AlertCodes = []string{"update", "assignment", "offline", "throttled", "hot", "errors", "fallback", "disk", "memory", "unseen"}
+var AlertCodes = []string{"clone", "update", "assignment", "offline", "throttled", "hot", "errors", "fallback", "disk", "memory", "unseen"}
 
 // Labels changes the labels of one device, or of all that a selector matches. An empty value removes a label.
 type Labels struct {

@@ -84,6 +84,11 @@ func printDevices(w io.Writer, devices []operator.Device, now time.Time) error {
 			note := strings.TrimSuffix(fmt.Sprintf("%s %s %s: %s", u.Model, u.Version, u.State, u.Reason), ": ")
 			fmt.Fprintf(&notes, "\n%s: %s", name, cli.Cell(note))
 		}
+		for _, alert := range d.Alerts {
+			if alert.Code == "clone" { // the table shows the others in its own way
+				fmt.Fprintf(&notes, "\n%s: %s", name, cli.Cell(alert.Text))
+			}
+		}
 		if d.Problem != "" {
 			fmt.Fprintf(&notes, "\n%s: %s", name, cli.Cell(d.Problem))
 		}

@@ -26,7 +26,7 @@ const (
 )
 
 var alertNames = map[string]string{"update": "Update refused", "assignment": "Assignment rejected", "offline": "Offline", "throttled": "Throttling", "hot": "Over limit",
-	"errors": "Failing requests", "fallback": "Stepped down", "disk": "Low disk", "memory": "Low memory", "unseen": "Never connected"}
+	"errors": "Failing requests", "fallback": "Stepped down", "disk": "Low disk", "memory": "Low memory", "unseen": "Never connected", "clone": "Cloned"}
 
 type fleetView struct {
 	Query                           url.Values

@@ -216,6 +216,7 @@ func (s *session) receive(topic string, payload []byte) {
 		}
 		var batch wire.Batch
 		if err = wire.Decode(payload, &batch); err == nil && batch.Run != "" {
+			s.Roster.HeardSamples(device, batch)
 			s.Archive.Add(device, enrolled, batch)
 		}
 	case wire.KindGoodbye:

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"edged/fleet/internal/api"
 	"edged/internal/cli"
@@ -20,6 +21,9 @@ func (d *device) alerts(entry api.Device) []api.Alert {
 	alerts := []api.Alert{}
 	add := func(code string, severe bool, format string, args ...any) {
 		alerts = append(alerts, api.Alert{Code: code, Severe: severe, Text: fmt.Sprintf(format, args...)})
+	}
+	if d.cloned(time.Now()) {
+		add("clone", true, "%s", d.cloneAlert())
 	}
 	if i := slices.IndexFunc(entry.Updates, func(u wire.Update) bool { return u.State == wire.Refused || u.State == wire.Failed }); i >= 0 {
 		u := entry.Updates[i]

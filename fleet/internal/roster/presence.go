@@ -28,6 +28,7 @@ type device struct {
 	failures map[int64]string // by rollout
 
 	activity map[string]activity // by model
+	clones   clones
 
 	assignment
 	sequence int64 // 0 until the first report since the controller started
@@ -80,6 +81,7 @@ func (r *Roster) Heard(id string, status wire.Status) {
 		raise(r.stirred)
 	}
 	d.Status, d.LastSeen, d.online, d.unsaved = status, time.Now(), true, true
+	r.watchForClones(d, status.Spool)
 	d.noteActivity(before.Report, since)
 	r.reassign(d)
 	if r.recordFailures(d) {

@@ -14,41 +14,55 @@ import (
 	"strings"
 
 	"edged/fleet/internal/folder"
-	"edged/fleet/internal/store"
 	"edged/internal/durable"
 	"edged/internal/format"
 )
 
-// A backup is a tar.gz file whose first entry gives its version.
+// A backup is a tar.gz file whose first entry gives its version. Version 1 held every file in the clear.
 const (
 	marker  = "edged-backup.json"
-	version = 1
+	version = 2
 )
+
+// Contents says what became of the files that a backup does not hold in the clear. It is the marker's content.
+type Contents struct {
+	Sealed  []string `json:"sealed,omitempty"`
+	LeftOut []string `json:"left_out,omitempty"` // for want of a passphrase
+}
 
 // Write works while the controller runs. The database is read first, and the repository's metadata before
 // the rest of it, so that nothing in the backup names what is not in it.
-func Write(ctx context.Context, f folder.Folder, path string) error {
+func Write(ctx context.Context, f folder.Folder, path string, passphrase Passphrase) (Contents, error) {
 	scratch, err := os.MkdirTemp(filepath.Dir(path), ".backup-")
 	if err != nil {
-		return err
+		return Contents{}, err
 	}
 	defer os.RemoveAll(scratch)
+	contents, err := prepareSecrets(f, scratch, passphrase)
+	if err != nil {
+		return Contents{}, err
+	}
 	if err := f.CheckWholeDatabase(ctx); err != nil {
-		return fmt.Errorf("no backup was written: %w", err)
+		return Contents{}, fmt.Errorf("no backup was written: %w", err)
 	}
 	db, err := f.OpenDatabase(ctx)
 	if err != nil {
-		return err
+		return Contents{}, err
 	}
 	snapshot := filepath.Join(scratch, "database")
-	if err := errors.Join(db.Export(ctx, snapshot), db.Close(), format.Save(filepath.Join(scratch, marker), version, struct{}{})); err != nil {
-		return err
+	if err := errors.Join(db.Export(ctx, snapshot), db.Close(), format.Save(filepath.Join(scratch, marker), version, contents)); err != nil {
+		return Contents{}, err
 	}
-	return durable.Write(path, 0o600, func(file io.Writer) error {
+	return contents, durable.Write(path, 0o600, func(file io.Writer) error {
 		packed, _ := gzip.NewWriterLevel(file, gzip.BestSpeed) // the level is valid
 		w := writer{tar.NewWriter(packed), map[string]bool{}}
 		if err := errors.Join(w.add(marker, filepath.Join(scratch, marker)), w.add(folder.Database, snapshot)); err != nil {
 			return err
+		}
+		if len(contents.Sealed) > 0 {
+			if err := w.add(sealedEntry, filepath.Join(scratch, sealedEntry)); err != nil {
+				return err
+			}
 		}
 		for _, top := range []string{folder.Settings, folder.Certificate, folder.Operator, folder.Controller,
 			folder.Repository + "/metadata/timestamp.json", folder.Repository + "/metadata", folder.Repository} {
@@ -60,22 +74,50 @@ func Write(ctx context.Context, f folder.Folder, path string) error {
 	})
 }
 
+// prepareSecrets seals the folder's secrets into a file in scratch, if there is a passphrase.
+func prepareSecrets(f folder.Folder, scratch string, passphrase Passphrase) (Contents, error) {
+	secrets, err := findSecrets(f)
+	if err != nil || len(secrets) == 0 {
+		return Contents{}, err
+	}
+	phrase, err := passphrase()
+	if err != nil || phrase == "" {
+		return Contents{LeftOut: secrets}, err
+	}
+	sealed, err := seal(f, secrets, phrase)
+	if err != nil {
+		return Contents{}, err
+	}
+	return Contents{Sealed: secrets}, os.WriteFile(filepath.Join(scratch, sealedEntry), sealed, 0o600)
+}
+
+// walk visits the files under top that belong in a backup. The API token does not: a restore makes a new one.
+func walk(f folder.Folder, top string, visit func(name string) error) error {
+	return fs.WalkDir(os.DirFS(f.Dir), top, func(name string, entry fs.DirEntry, err error) error {
+		switch {
+		case name == folder.Operator && errors.Is(err, fs.ErrNotExist): // it may be kept on another machine
+			return nil
+		case err != nil:
+			return err
+		case name == folder.BrokerState:
+			return fs.SkipDir
+		case entry.IsDir() || name == folder.APIToken || strings.HasPrefix(name, folder.Database) || strings.HasPrefix(entry.Name(), "."):
+			return nil
+		}
+		return visit(name)
+	})
+}
+
 type writer struct {
 	*tar.Writer
 	added map[string]bool
 }
 
+// addTree looks at each file afresh, since a key may have been made after the secrets were sealed.
 func (w writer) addTree(ctx context.Context, f folder.Folder, top string) error {
-	return fs.WalkDir(os.DirFS(f.Dir), top, func(name string, entry fs.DirEntry, err error) error {
-		switch {
-		case name == folder.Operator && errors.Is(err, fs.ErrNotExist): // it may be kept on another machine
-			return nil
-		case err != nil || ctx.Err() != nil:
-			return errors.Join(err, ctx.Err())
-		case name == folder.BrokerState:
-			return fs.SkipDir
-		case entry.IsDir() || w.added[name] || strings.HasPrefix(name, folder.Database) || strings.HasPrefix(entry.Name(), "."):
-			return nil
+	return walk(f, top, func(name string) error {
+		if ctx.Err() != nil || w.added[name] || isSecret(f, name) {
+			return ctx.Err()
 		}
 		return w.add(name, f.Path(name))
 	})
@@ -97,87 +139,4 @@ func (w writer) add(name, path string) error {
 	}
 	_, err = io.Copy(w, file)
 	return err
-}
-
-// Restore fills dir, which must be empty or absent. A damaged backup leaves it as it was.
-func Restore(ctx context.Context, path, dir string) error {
-	if entries, err := os.ReadDir(dir); len(entries) > 0 {
-		return fmt.Errorf("%s is not empty, and a fleet is never overwritten: move it aside, or choose another --dir", dir)
-	} else if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	if err := durable.MkdirAll(dir, 0o700); err != nil {
-		return err
-	}
-	scratch, err := os.MkdirTemp(dir, ".restore-")
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(scratch)
-	if err := unpack(file, scratch); err != nil {
-		return fmt.Errorf("cannot restore %s, which must be a whole file from 'edgectl backup': %w", path, err)
-	}
-	if err := store.CheckWhole(ctx, filepath.Join(scratch, folder.Database)); err != nil {
-		return fmt.Errorf("cannot restore %s: %w: use an earlier backup", path, err)
-	}
-	db, err := store.Open(ctx, filepath.Join(scratch, folder.Database))
-	if err != nil {
-		return err
-	}
-	if err := db.Close(); err != nil {
-		return err
-	}
-	// The settings go last, since they are what makes a folder a fleet.
-	for _, name := range []string{folder.Certificate, folder.Operator, folder.Controller, folder.Repository, folder.Settings} {
-		if err := durable.Rename(filepath.Join(scratch, name), filepath.Join(dir, name)); err != nil && (name != folder.Operator || !errors.Is(err, fs.ErrNotExist)) {
-			return err
-		}
-	}
-	return nil
-}
-
-func unpack(file io.Reader, dir string) error {
-	packed, err := gzip.NewReader(file)
-	if err != nil {
-		return err
-	}
-	for archive, first := tar.NewReader(packed), true; ; first = false {
-		header, err := archive.Next()
-		switch {
-		case errors.Is(err, io.EOF) && !first:
-			_, err = packed.Read(make([]byte, 1)) // the checksum is at the very end
-			if errors.Is(err, io.EOF) {
-				return nil
-			}
-			return errors.Join(err, errors.New("it does not end where it should"))
-		case err != nil:
-			return err
-		case first != (header.Name == marker) || header.Typeflag != tar.TypeReg || !filepath.IsLocal(header.Name):
-			return fmt.Errorf("it holds %.200q where that does not belong", header.Name)
-		}
-		path := filepath.Join(dir, header.Name)
-		folderMode := fs.FileMode(0o700)
-		if strings.HasPrefix(header.Name, folder.Repository) {
-			folderMode = 0o755
-		}
-		if err := durable.MkdirAll(filepath.Dir(path), folderMode); err != nil {
-			return err
-		}
-		if err := durable.Write(path, fs.FileMode(header.Mode)&0o644, func(w io.Writer) error {
-			_, err := io.Copy(w, archive)
-			return err
-		}); err != nil {
-			return err
-		}
-		if first {
-			if err := format.Load(path, version, &struct{}{}); err != nil {
-				return err
-			}
-		}
-	}
 }

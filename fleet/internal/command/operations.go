@@ -97,34 +97,6 @@ func auditCommand(dir *fleetDir) *cobra.Command {
 	})
 }
 
-func backupCommand(dir *fleetDir) *cobra.Command {
-	return &cobra.Command{
-		Use:   "backup FILE",
-		Short: "Write the fleet's keys, database and releases to one file, while the controller runs",
-		Args:  cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := operator.Backup(cmd.Context(), string(*dir), args[0]); err != nil {
-				return err
-			}
-			return say(cmd, "Wrote %s. It holds the fleet's keys: keep it as safe as they are.", args[0])
-		},
-	}
-}
-
-func restoreCommand(dir *fleetDir) *cobra.Command {
-	return &cobra.Command{
-		Use:   "restore FILE",
-		Short: "Make a fleet's folder from a backup",
-		Args:  cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := operator.Restore(cmd.Context(), string(*dir), args[0]); err != nil {
-				return err
-			}
-			return say(cmd, "Restored the fleet to %s. Next, run 'edgectl serve'.", *dir)
-		},
-	}
-}
-
 func brokerCommand(dir *fleetDir) *cobra.Command {
 	config := &cobra.Command{
 		Use:   "config FOLDER",

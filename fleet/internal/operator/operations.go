@@ -52,17 +52,19 @@ func (c *Client) DashboardLink(ctx context.Context) (string, error) {
 	return link.String(), err
 }
 
-// Backup writes the fleet in dir, with its keys, to one file. The controller may be running.
-func Backup(ctx context.Context, dir, file string) error {
+// Backup writes the fleet in dir to one file, with its signing keys sealed by the passphrase. The controller may be running.
+func Backup(ctx context.Context, dir, file string, passphrase backup.Passphrase) (backup.Contents, error) {
 	f, err := folder.Open(dir)
 	if err != nil {
-		return err
+		return backup.Contents{}, err
 	}
-	return backup.Write(ctx, f, file)
+	return backup.Write(ctx, f, file, passphrase)
 }
 
 // Restore makes a fleet's folder from what Backup wrote. It never replaces one.
-func Restore(ctx context.Context, dir, file string) error { return backup.Restore(ctx, file, dir) }
+func Restore(ctx context.Context, dir, file string, options backup.RestoreOptions) (backup.Report, error) {
+	return backup.Restore(ctx, file, dir, options)
+}
 
 // WriteBrokerConfig writes a folder under out for each external broker in the fleet's settings, and returns their configuration files.
 func WriteBrokerConfig(dir, out string) ([]string, error) {

@@ -84,27 +84,30 @@ func TestTheFirstReleasesFolderOpensWholeAndSurvivesABackup(t *testing.T) {
 			t.Errorf("the devices are %v, and were %s", got, listed)
 		}
 		rollouts, err := c.Rollouts(t.Context(), 10)
-		tokens, tokensErr := c.EnrolmentTokens(t.Context())
 		var states []string
 		for _, r := range rollouts {
 			states = append(states, fmt.Sprint(r.Version, " ", r.State, " ", r.Counts.Serving))
 		}
-		if fmt.Sprint(states) != "[2.0.0 canary 0 1.1.0 superseded 2 1.0.0 superseded 0]" || err != nil || tokensErr != nil || tokens[0].UsesLeft != 2 {
-			t.Errorf("the rollouts are %v and the tokens %v (%v, %v)", states, tokens, err, tokensErr)
+		if fmt.Sprint(states) != "[2.0.0 canary 0 1.1.0 superseded 2 1.0.0 superseded 0]" || err != nil {
+			t.Errorf("the rollouts are %v (%v)", states, err)
 		}
 	}
 	c, stop := serve(t, dir)
 	check(c)
+	tokens, err := c.EnrolmentTokens(t.Context())
+	if err != nil || len(tokens) == 0 || tokens[0].UsesLeft != 2 {
+		t.Errorf("the tokens are %v (%v)", tokens, err)
+	}
 
 	file, restored := filepath.Join(t.TempDir(), "backup"), t.TempDir()
-	must(t, Backup(t.Context(), dir, file))
+	backUp(t, dir, file, "sesame")
 	stop()
-	wantError(t, Restore(t.Context(), dir, file), "never overwritten")
+	wantError(t, restoreError(t, dir, file, "sesame"), "never overwritten")
 	whole, err := os.ReadFile(file)
 	must(t, err)
 	must(t, os.WriteFile(file+".cut", whole[:len(whole)-3], 0o600))
-	wantError(t, Restore(t.Context(), restored, file+".cut"), "must be a whole file")
-	must(t, Restore(t.Context(), restored, file))
+	wantError(t, restoreError(t, restored, file+".cut", "sesame"), "must be a whole file")
+	must(t, restoreError(t, restored, file, "sesame"))
 	c, _ = serve(t, restored)
 	check(c)
 	_, err = c.Push(t.Context(), testenv.SmallModel(), PushOptions{})

@@ -33,11 +33,7 @@ func (db *DB) Export(ctx context.Context, path string) error {
 
 // Import fills an empty database with all of another, or with nothing.
 func (db *DB) Import(ctx context.Context, from *DB) error {
-	options := &sql.TxOptions{ReadOnly: true}
-	if from.postgres {
-		options.Isolation = sql.LevelRepeatableRead
-	}
-	snapshot, err := from.read.BeginTx(ctx, options)
+	snapshot, err := from.snapshot(ctx)
 	if err != nil {
 		return err
 	}
@@ -50,6 +46,15 @@ func (db *DB) Import(ctx context.Context, from *DB) error {
 			}
 		}
 	})
+}
+
+// snapshot reads the database as it is at one moment, until it is rolled back.
+func (db *DB) snapshot(ctx context.Context) (*sql.Tx, error) {
+	options := &sql.TxOptions{ReadOnly: true}
+	if db.postgres {
+		options.Isolation = sql.LevelRepeatableRead
+	}
+	return db.read.BeginTx(ctx, options)
 }
 
 // copyTable relies on the same migrations having put the columns in the same order.

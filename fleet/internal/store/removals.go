@@ -47,8 +47,15 @@ func (t Token) Describe() api.Token {
 	return api.Token{ID: fmt.Sprintf("%.*x", enroll.TokenIDBytes, t.Hash), UsesLeft: t.UsesLeft, Expires: t.Expires.UTC()}
 }
 
-// RemovedDevices lists the IDs of the devices that were removed and have not enrolled again.
-func (db *DB) RemovedDevices(ctx context.Context) ([]string, error) {
-	return list(ctx, db, func(rows *sql.Rows, id *string) error { return rows.Scan(id) },
-		"SELECT device FROM removals WHERE device NOT IN (SELECT id FROM devices) ORDER BY serial, device")
+// Removed is a device that was removed and has not enrolled again.
+type Removed struct {
+	ID     string `json:"id"`
+	Name   string `json:"name"`
+	Serial int64  `json:"serial"`
+}
+
+// RemovedDevices lists them, earliest first.
+func (db *DB) RemovedDevices(ctx context.Context) ([]Removed, error) {
+	return list(ctx, db, func(rows *sql.Rows, r *Removed) error { return rows.Scan(&r.ID, &r.Name, &r.Serial) },
+		"SELECT device, name, serial FROM removals WHERE device NOT IN (SELECT id FROM devices) ORDER BY serial, device")
 }

@@ -2,6 +2,7 @@ package web
 
 import (
 	"cmp"
+	"context"
 	"crypto/rand"
 	"crypto/sha256"
 	"errors"
@@ -77,6 +78,9 @@ func (s *Server) remove(req *http.Request) (any, error) {
 	removal, err := s.Roster.Remove(req.Context(), req.PathValue("name"), keepTokens)
 	if err != nil {
 		return nil, err
+	}
+	if err := s.Folder.SaveRemoved(context.WithoutCancel(req.Context()), s.DB); err != nil {
+		s.Log.Error("cannot list a removed device in the folder, so a restore could bring it back", "id", removal.ID, "error", err)
 	}
 	detail := "ID " + removal.ID
 	for _, token := range removal.Tokens {

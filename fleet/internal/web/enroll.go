@@ -28,6 +28,9 @@ func (s *Server) enroll(req *http.Request, request enroll.Request) (any, error) 
 	if err != nil {
 		return nil, err
 	}
+	if err := s.Folder.NoteEnrolled(req.Context(), s.DB, id); err != nil {
+		s.Log.Error("cannot take a device off the folder's list of removed ones", "id", id, "error", err)
+	}
 	issue := s.Authority.IssueDevice
 	if request.Renews {
 		issue = s.Authority.IssueRenewable

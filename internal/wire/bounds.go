@@ -47,6 +47,8 @@ func (s *Status) Bound() {
 	if s.Spool != nil {
 		s.Spool.Waiting = clamp(s.Spool.Waiting, maxTotal)
 		s.Spool.Dropped = clamp(s.Spool.Dropped, maxTotal)
+		s.Spool.UptimeMs = clamp(s.Spool.UptimeMs, maxTotal)
+		boundNames(&s.Spool.Run)
 	}
 	if s.Settings != nil {
 		s.Settings.Applied = boundSettings(s.Settings.Applied)

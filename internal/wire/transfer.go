@@ -38,8 +38,10 @@ const (
 	Found Outcome = iota
 	NotFound
 	Unreadable
-	NotAssigned // the file belongs to none of the device's releases
 )
+
+// NotAssigned is the data of an Unreadable piece whose file belongs to none of the device's releases.
+const NotAssigned = "not assigned"
 
 const pieceHeader = 18
 

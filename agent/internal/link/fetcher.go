@@ -52,7 +52,7 @@ func (f *fetcher) fetch(ctx context.Context, path string, limit int64) ([]byte, 
 			return nil, fmt.Errorf("%w: %w", update.ErrLink, err)
 		case piece.Outcome == wire.NotFound:
 			return nil, fmt.Errorf("the controller has lost %s: push the release again (%w)", path, fs.ErrNotExist)
-		case piece.Outcome == wire.NotAssigned:
+		case piece.Outcome == wire.Unreadable && string(piece.Data) == wire.NotAssigned:
 			return nil, fmt.Errorf("the controller withholds %s, since it has no record of that release being for this device: push or bundle it for this device", path)
 		case piece.Outcome != wire.Found:
 			return nil, fmt.Errorf("the controller cannot read %s: see its log", path)

@@ -45,10 +45,7 @@ func (s *session) answerFetches(ctx context.Context) {
 		case request := <-s.fetches:
 			piece, err := s.answer(request, buffer)
 			if piece.Outcome == wire.Unreadable && request.quota.reports.Allow() {
-				s.Log.Warn("cannot read a file for a device", "device", request.device, "error", err)
-			}
-			if piece.Outcome == wire.NotAssigned && request.quota.reports.Allow() {
-				s.Log.Warn("refused a device a file", "device", request.device, "path", request.Path, "why", err)
+				s.Log.Warn("did not send a file to a device", "device", request.device, "path", request.Path, "error", err)
 			}
 			<-request.quota.fetches
 			_ = s.conn.Publish(ctx, wire.Down(request.device, wire.KindPiece), piece.Encode()) // the device asks again
@@ -59,7 +56,7 @@ func (s *session) answerFetches(ctx context.Context) {
 func (r Relay) answer(request fetch, buffer []byte) (wire.Piece, error) {
 	err := r.access.Check(request.device, request.Path)
 	if errors.Is(err, ota.ErrNotAssigned) {
-		return wire.Piece{ID: request.ID, Outcome: wire.NotAssigned}, err
+		return wire.Piece{ID: request.ID, Outcome: wire.Unreadable, Data: []byte(wire.NotAssigned)}, err
 	}
 	if err != nil {
 		return wire.Piece{ID: request.ID, Outcome: wire.Unreadable}, err

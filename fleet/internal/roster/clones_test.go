@@ -55,7 +55,7 @@ func TestCopiesOfAnIdentityAreReportedOnceUntilOneIsLeft(t *testing.T) {
 					}
 				}
 				b.tick()
-				entries, err := b.db.Entries(t.Context(), store.AuditQuery{Search: "device.cloned", Limit: 10})
+				entries, err := b.db.(*store.DB).Entries(t.Context(), store.AuditQuery{Search: "device.cloned", Limit: 10})
 				must(t, err)
 				if !b.cloneAlerted() || len(entries) != 1 {
 					t.Errorf("the alert is %v, and the audit log has %+v", b.cloneAlerted(), entries)

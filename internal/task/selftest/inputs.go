@@ -83,6 +83,9 @@ func (s *search) tryRareValues() bool {
 				return true
 			}
 		}
+		if s.try(guess{size: size, integers: func(int) samples { return samples{-1, 1, 1, 1, 1, 1, 1, 1} }}) { // a shape that fits anything
+			return true
+		}
 		for mixture := range 1 << maxMixedInputs {
 			if s.try(guess{size: size, integers: func(input int) samples { return samples{float32(mixture >> input & 1)} }}) {
 				return true

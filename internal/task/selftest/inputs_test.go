@@ -20,6 +20,7 @@ func TestFussyModelsGetInputsThatTheyTake(t *testing.T) {
 		"a first size that is no batch": {[]engine.Port{floats(-1)}, func(in []engine.Tensor) bool { return in[0].Shape[0]%8 == 0 }, "cannot reshape"},
 		"a grey image":                  {[]engine.Port{floats(1, -1, 28, 28)}, func(in []engine.Tensor) bool { return in[0].Shape[1] == 1 }, "wrong channels"},
 		"a large window":                {[]engine.Port{floats(1, -1)}, func(in []engine.Tensor) bool { return in[0].Shape[1] >= 400 }, "too short"},
+		"a shape":                       {[]engine.Port{floats(35), {Type: engine.Int64, Shape: []int{2}}}, func(in []engine.Tensor) bool { return slices.Equal(values(in[1]), []float32{-1, 1}) }, "cannot reshape"},
 		"a whole scale":                 {[]engine.Port{floats(4)}, func(in []engine.Tensor) bool { return slices.Min(values(in[0])) >= 1 }, "too small"},
 		"a start before an end":         {[]engine.Port{floats(4), integer, integer}, func(in []engine.Tensor) bool { return values(in[1])[0] < values(in[2])[0] }, "empty"},
 	} {

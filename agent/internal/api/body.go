@@ -106,6 +106,7 @@ func (c *call) receiveGrowing(r *http.Request) error {
 	if most < 0 {
 		most = int(c.bodyLimit) + 1
 	}
+	c.requestMemory.bodySize = int64(most)
 	left := transferTimeout
 	for {
 		size := nextBufferSize(len(c.sent), most)

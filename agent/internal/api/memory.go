@@ -15,14 +15,16 @@ const (
 	// The limit on connections bounds the sum.
 	freeBytes = 64 << 10
 
-	// One model's flood takes at most modelBytes of a budget, which leaves room for the others.
+	// A flood in one lane takes at most laneBytes of a budget, which leaves room for the others.
 	requestBytes = 192 << 20
 	answerBytes  = 256 << 20
-	modelBytes   = 128 << 20
+	laneBytes    = 128 << 20
+	// smallBytes divides a model's two lanes.
+	smallBytes = 2 << 20
 	// A larger answer counts as this much, so that the model's smaller ones can pass it.
 	largestAnswerClaim = 96 << 20
 
-	maxAwaitingMemory = 128 // requests to one model
+	maxAwaitingMemory = 128 // requests in one lane
 
 	// While others wait for memory, a caller that holds some may lag no more than this.
 	maxLag       = time.Second
@@ -32,18 +34,22 @@ const (
 // budget is the memory for requests, or for answers, shared out between models.
 type budget struct {
 	fair.Queue
-	// overdraft lets one request at a time grow past the capacity. Without it, bodies
-	// that have half arrived could fill the budget and wait for each other. Answers have none.
-	overdraft chan struct{}
-	holders   sync.Map // of *holding
+	overdraft *overdraft // nil for answers, which wait with empty hands
+	holders   sync.Map   // from *holding to its lane's name
+}
+
+// lane keeps a model's small requests from waiting behind its large ones.
+type lane struct {
+	name  string // of a model, or of a route whose body has yet to name one
+	large bool
 }
 
 func newRequestBudget() *budget {
-	return &budget{Queue: fair.Queue{Capacity: requestBytes, Share: modelBytes, Waiting: maxAwaitingMemory}, overdraft: make(chan struct{}, 1)}
+	return &budget{Queue: fair.Queue{Capacity: requestBytes, Share: laneBytes, Waiting: maxAwaitingMemory}, overdraft: new(overdraft)}
 }
 
 func newAnswerBudget() *budget {
-	return &budget{Queue: fair.Queue{Capacity: answerBytes, Share: modelBytes, Waiting: maxAwaitingMemory}}
+	return &budget{Queue: fair.Queue{Capacity: answerBytes, Share: laneBytes, Waiting: maxAwaitingMemory}}
 }
 
 // holding is one request's part of a budget. It belongs to the handler's goroutine, but for its atomic fields.
@@ -51,35 +57,52 @@ type holding struct {
 	budget *budget
 	conn   *connection
 
+	// bodySize is as much as the request may yet send. It is zero for an answer.
+	bodySize int64
+
 	size, claimed int64
 	claims        []*fair.Claim
-	overdrawn     atomic.Bool
+	overdrawn     atomic.Pointer[applicant]
 	evicted       atomic.Bool
 }
 
-// grow waits until the request may take that many more bytes, in the lane of a model or a route.
-func (h *holding) grow(ctx context.Context, lane string, more int64) error {
-	if h.tryGrow(lane, more) {
+func (h *holding) laneFor(name string, more int64) lane {
+	return lane{name, max(h.size+more, h.bodySize) > smallBytes}
+}
+
+// grow waits until the request may take that many more bytes, in a lane of that name.
+func (h *holding) grow(ctx context.Context, name string, more int64) error {
+	if h.tryGrow(name, more) {
 		return nil
 	}
+	lane := h.laneFor(name, more)
 	wanted := h.size + more - h.claimed
 	claim, err := h.budget.Join(lane, wanted)
 	if err != nil {
 		return refuse(http.StatusTooManyRequests, "%d requests already wait for memory: send fewer at once, and retry", maxAwaitingMemory)
 	}
+	application := new(applicant) // which is never granted
+	if h.budget.overdraft != nil {
+		application = h.budget.overdraft.apply(max(h.size+more, h.bodySize))
+		defer func() {
+			if h.overdrawn.Load() == nil {
+				h.budget.overdraft.leave(application)
+			}
+		}()
+	}
 	poll := time.NewTicker(pressurePoll)
 	defer poll.Stop()
 	for {
-		h.budget.evictLaggards(lane, wanted)
+		h.budget.evictLaggards(name, wanted)
 		select {
 		case <-claim.Granted():
 			h.keep(claim, lane, more)
 			return nil
-		case h.budget.overdraft <- struct{}{}:
+		case <-application.granted:
 			claim.Release()
 			h.size += more
-			h.overdrawn.Store(true)
-			h.budget.holders.Store(h, lane)
+			h.overdrawn.Store(application)
+			h.budget.holders.Store(h, lane.name)
 			return nil
 		case <-ctx.Done():
 		case <-poll.C:
@@ -92,14 +115,15 @@ func (h *holding) grow(ctx context.Context, lane string, more int64) error {
 }
 
 // tryGrow is grow if that needs no wait.
-func (h *holding) tryGrow(lane string, more int64) bool {
+func (h *holding) tryGrow(name string, more int64) bool {
 	if more <= 0 {
 		return true
 	}
-	if h.size+more <= freeBytes || h.overdrawn.Load() {
+	if h.size+more <= freeBytes || h.overdrawn.Load() != nil {
 		h.size += more
 		return true
 	}
+	lane := h.laneFor(name, more)
 	claim := h.budget.TryAcquire(lane, h.size+more-h.claimed)
 	if claim != nil {
 		h.keep(claim, lane, more)
@@ -107,10 +131,8 @@ func (h *holding) tryGrow(lane string, more int64) bool {
 	return claim != nil
 }
 
-func (h *holding) keep(claim *fair.Claim, lane string, more int64) {
-	if h.claims == nil {
-		h.budget.holders.Store(h, lane)
-	}
+func (h *holding) keep(claim *fair.Claim, lane lane, more int64) {
+	h.budget.holders.Store(h, lane.name)
 	h.claims = append(h.claims, claim)
 	h.size += more
 	h.claimed = h.size
@@ -124,22 +146,22 @@ func (h *holding) release() {
 	for _, claim := range h.claims {
 		claim.Release()
 	}
-	if h.overdrawn.Swap(false) {
-		<-h.budget.overdraft
+	if application := h.overdrawn.Swap(nil); application != nil {
+		h.budget.overdraft.leave(application)
 	}
 	h.claims = nil
 	h.size = 0
 	h.claimed = 0
 }
 
-// evictLaggards breaks off the slow transfers whose memory a request in that lane waits for.
-func (b *budget) evictLaggards(lane string, wanted int64) {
+// evictLaggards breaks off the slow transfers whose memory a request in a lane of that name waits for.
+func (b *budget) evictLaggards(name string, wanted int64) {
 	held, _ := b.Load()
 	full := held+wanted > b.Capacity
-	for holder, holderLane := range b.holders.Range {
+	for holder, holderName := range b.holders.Range {
 		h := holder.(*holding)
 		waited, waiting := h.conn.waited()
-		if waiting && waited > maxLag && (full || holderLane == lane || h.overdrawn.Load()) {
+		if waiting && waited > maxLag && (full || holderName == name || h.overdrawn.Load() != nil) {
 			h.evicted.Store(true)
 			_ = h.conn.SetDeadline(time.Now()) // a closed connection ends its transfer too
 		}

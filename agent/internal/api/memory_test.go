@@ -148,21 +148,40 @@ func TestBodiesThatTogetherExceedTheBudgetAllArrive(t *testing.T) {
 
 func TestAFloodOfOneModelNeitherDelaysAnotherNorOutlastsItsCallers(t *testing.T) {
 	s := serve(t)
-	flood := s.server.requests.TryAcquire("colour", modelBytes)
+	flood := s.server.requests.TryAcquire(lane{"colour", true}, laneBytes)
 	defer flood.Release()
-	s.server.requests.overdraft <- struct{}{}
+	s.server.requests.overdraft.apply(0)
 	var waiting []peer
 	for range 2 {
 		waiting = append(waiting, s.dial(head(predict, length(maxBodyBytes))+strings.Repeat("x", 2*freeBytes)))
 	}
 	s.awaitMetric("edged_requests_awaiting_memory 2")
-	s.expectAnswer(padded(1 << 20))
+	s.expectAnswer(padded(2 * smallBytes))
+	frame := strings.Repeat("x", 3*500*500)
+	if code, _, body := s.call(predict+"?format=rgb&width=500&height=500", frame); code != http.StatusOK {
+		t.Errorf("a smaller request to the same model got %d %s", code, body)
+	}
 	for _, caller := range waiting {
 		_ = caller.Close()
 	}
 	s.awaitMetric(`edged_http_responses_total{route="/v1/models/{name}/predict",code="499"} 2`)
 	s.awaitMetric("edged_requests_awaiting_memory 0")
 	s.awaitMetric(`edged_request_duration_seconds_count{model="sums"} 1`)
+}
+
+func TestTheOverdraftGoesToTheSmallestAndTheOldestInTurn(t *testing.T) {
+	var o overdraft
+	var applicants []*applicant
+	for _, size := range []int64{9, 9, 9, 9, 1, 9} {
+		applicants = append(applicants, o.apply(size))
+	}
+	for _, next := range []int{0, 1, 4, 2, 5, 3} {
+		if o.holder != applicants[next] {
+			t.Fatalf("it did not go to applicant %d", next)
+		}
+		<-o.holder.granted
+		o.leave(o.holder)
+	}
 }
 
 func TestStalledReadersHoldNoPlace(t *testing.T) {

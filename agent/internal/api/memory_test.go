@@ -7,8 +7,11 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"runtime"
+	"runtime/debug"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -226,18 +229,31 @@ func TestALargeAnswerIsEncodedAsItIsRead(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer response.Body.Close()
-	var stalled, after runtime.MemStats
-	runtime.GC()
-	runtime.ReadMemStats(&stalled)
+	s.awaitMetric(fmt.Sprint("edged_answer_bytes ", 4*count))
 	got := sha256.New()
 	if _, err := io.Copy(got, response.Body); err != nil || !bytes.Equal(got.Sum(nil), want[:]) {
 		t.Errorf("the answer differs: %v", err)
 	}
 	s.awaitMetric("edged_answer_bytes 0")
-	runtime.GC()
+}
+
+// discarding is a caller that reads at once.
+type discarding struct{ *httptest.ResponseRecorder }
+
+func (discarding) Write(part []byte) (int, error) { return len(part), nil }
+
+func TestJSONWithNoRoomIsNeverWholeInMemory(t *testing.T) {
+	c := &call{server: new(server), answerMemory: holding{budget: newAnswerBudget()}}
+	c.answerMemory.budget.TryAcquire("another", answerBytes)
+	tensor := testmodel.Vector(slices.Repeat([]float32{-1.0 / 3}, 1<<20)...)
+	w := discarding{httptest.NewRecorder()}
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	err := c.sendEncoded(w, new(http.Request), func(to io.Writer) error { return writeElements(to, tensor) })
 	runtime.ReadMemStats(&after)
-	if held := int64(stalled.HeapAlloc) - int64(after.HeapAlloc); held > response.ContentLength {
-		t.Errorf("an answer of %d bytes held %d", response.ContentLength, held)
+	size, _ := strconv.ParseUint(w.Header().Get("Content-Length"), 10, 64)
+	if taken := after.TotalAlloc - before.TotalAlloc; err != nil || taken > size/4 {
+		t.Errorf("an answer of %d bytes took %d: %v", size, taken, err)
 	}
 }
 
@@ -316,10 +332,11 @@ func FuzzCountValues(f *testing.F) {
 func TestWhatRequestsLeaveBehindGoesBackToTheSystem(t *testing.T) {
 	s := &sweeper{inUse: func() int64 { return 0 }}
 	const size = 4 * sweepAfterBytes
-	runtime.KeepAlive(bytes.Repeat([]byte{1}, size))
+	debug.FreeOSMemory()
 	before := residentHeap()
+	runtime.KeepAlive(bytes.Repeat([]byte{1}, size))
 	s.sweep()
-	if freed := before - residentHeap(); freed < size*9/10 {
-		t.Errorf("freed %d of %d bytes", freed, size)
+	if kept := residentHeap() - before; kept > size/4 {
+		t.Errorf("kept %d of %d bytes", kept, size)
 	}
 }

@@ -93,6 +93,14 @@ soak-upgrade:
 soak-updates: tools
 	go test ./e2e -tags soak -run TestSoakUpdates -timeout 1h -v
 
+# A seed sets the process's source of randomness, so the seeds are shared out between processes, one for each core.
+SEEDS ?= 100000
+.PHONY: soak-simulation
+soak-simulation:
+	go test ./fleet/internal/simulation -tags soak -run 'WithoutAFix' -count 1 -timeout 1h -v
+	go test ./fleet/internal/simulation -c -o bin/simulation.test
+	seq 0 1000 $$(($(SEEDS) - 1)) | GOMAXPROCS=1 GOGC=1000 xargs -P $$(nproc) -I FIRST bin/simulation.test -test.run BadDays -seed FIRST -seeds 1000
+
 .PHONY: dashboard soak-fleet bench-fleet
 dashboard: build
 	bin/fleet-sim demo --stay

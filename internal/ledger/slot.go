@@ -133,15 +133,20 @@ func (s *slot) promote(a Assigned, onTrial bool) {
 	s.trim()
 }
 
-// trim keeps the files of the first two releases and, while both are on trial, of the last one that passed.
+// trim keeps the files of the serving and the previous release, and of the last one that passed its trial.
+// A release on trial displaces none, so that its failure leaves the device as it was.
 func (s *slot) trim() {
+	room := 2
+	if s.History[0].OnTrial {
+		room++
+	}
 	stored, proven := 0, false
 	for i := range s.History {
 		e := &s.History[i]
 		if e.Deleted {
 			continue
 		}
-		if stored >= 2 && (proven || e.OnTrial) {
+		if stored >= room && (proven || e.OnTrial) {
 			e.Deleted = true
 			continue
 		}

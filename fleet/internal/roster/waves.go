@@ -64,7 +64,7 @@ func (r *Roster) step(ro *rollout) bool {
 		switch ro.Retrying, ro.Ended, ro.unsaved = false, time.Now(), true; ro.State {
 		case api.Open: // it stays as what a rollback goes back to
 			ro.Done = true
-		case api.Canary, api.Paused:
+		case api.Canary, api.Paused, api.Halted: // one that was still retrying
 			ro.State = api.Superseded
 		}
 		return true

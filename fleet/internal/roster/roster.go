@@ -213,7 +213,7 @@ func (r *Roster) save() error {
 		}
 	}
 	changes := r.unsaved
-	if r.unsaved.Rollouts = nil; len(changes.Rollouts)+len(changes.Members)+len(changes.Failures)+len(changes.Audit)+changes.Entitlements.Len() == 0 {
+	if r.unsaved.Rollouts = nil; len(changes.Rollouts)+len(changes.Members)+len(changes.Failures)+len(changes.Audit)+len(changes.Admissions)+len(changes.Grants) == 0 {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), saveTimeout)

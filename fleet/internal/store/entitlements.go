@@ -61,9 +61,6 @@ type Entitlements struct {
 	Grants     []Grant
 }
 
-// Len counts the records.
-func (e Entitlements) Len() int { return len(e.Admissions) + len(e.Grants) }
-
 func (db *DB) loadEntitlements(ctx context.Context) (Entitlements, error) {
 	admissions, err := list(ctx, db, func(rows *sql.Rows, a *Admission) error {
 		return rows.Scan(&a.Device, (*[]byte)(&a.Rollouts))

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 
 	"edged/internal/format"
+	"edged/internal/keyring"
 	"edged/internal/trust"
 )
 
@@ -18,7 +19,8 @@ const (
 	laterRootsVersion = 1
 )
 
-var errBehind = errors.New("devices hold a change of keys that the controller lacks, as after a restore: the next push mends that, or else 'edgectl keys recover'")
+var errBehind = errors.New("devices hold a change of keys that the controller lacks, as after a restore: " +
+	keyring.PushMends + ", or else 'edgectl keys recover'")
 
 // laterRoots is what devices have handed a controller that was restored to before a change of keys. The roots
 // are not served, since they may name keys that were lost, until the operator has signed for what follows them.
@@ -168,8 +170,8 @@ func (r *Repository) restoreWarnings(a *authority, head trust.Head) []string {
 		return []string{errBehind.Error()}
 	}
 	if reported := r.reportedList.Load(); reported > head.TargetsVersion {
-		return []string{fmt.Sprintf("a device holds a later list of releases (%d) than the controller (%d), as after a restore: the next push mends that, or else 'edgectl keys renew'",
-			reported, head.TargetsVersion)}
+		return []string{fmt.Sprintf("a device holds a later list of releases (%d) than the controller (%d), as after a restore: %s, or else 'edgectl keys renew'",
+			reported, head.TargetsVersion, keyring.PushMends)}
 	}
 	return nil
 }

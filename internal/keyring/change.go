@@ -25,6 +25,8 @@ type Draft struct {
 	rivals []*trust.Root
 	shown  *trust.Targets // the controller's list, or nil if only a revoked key vouches for it
 	basis  basis
+	// dropped counts the releases on such a list that the ring does not remember.
+	dropped int
 
 	root                 *trust.Root
 	list                 *trust.Targets

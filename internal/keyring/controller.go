@@ -11,6 +11,9 @@ import (
 	"edged/internal/trust"
 )
 
+// PushMends marks a controller's warning that a push need not repeat, since it removes the cause.
+const PushMends = "the next push mends that"
+
 // Controller is a fleet's repository, as the holder of a ring reaches it.
 type Controller interface {
 	State(ctx context.Context) (State, error)
@@ -42,6 +45,7 @@ func (r *Ring) Begin(ctx context.Context, c Controller) (*Draft, error) {
 	if err != nil {
 		return nil, err
 	}
+	changes = slices.DeleteFunc(changes, func(change string) bool { return strings.HasPrefix(change, signsRelease) })
 	r.warn(fmt.Sprintf("%s, which is now mended (%s): take a new backup", cause, strings.Join(changes, "; ")))
 	d, err = r.draftFrom(ctx, c)
 	if err == nil && d.Behind() {

@@ -88,7 +88,7 @@ func (d *Draft) startList() (err error) {
 	return nil
 }
 
-// passUntrustedList takes nothing from the controller's list but the version that the next must follow.
+// passUntrustedList takes no release from the controller's list, only the version that the next must follow.
 func (d *Draft) passUntrustedList() (err error) {
 	defer trust.Survive(&err)
 	list, err := metadata.Targets().FromBytes(d.base.Targets)
@@ -98,6 +98,11 @@ func (d *Draft) passUntrustedList() (err error) {
 	version := list.Signed.Version
 	if version < 1 || version > 2*trust.MaxNumber {
 		return fmt.Errorf("the controller's list of releases cannot be trusted: it claims the version %d", version)
+	}
+	for name := range list.Signed.Targets {
+		if d.list.Signed.Targets[name] == nil {
+			d.dropped++
+		}
 	}
 	if !d.basis.lineage.Includes(version) {
 		d.basis.lineage = append(d.basis.lineage, version)

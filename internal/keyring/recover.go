@@ -78,6 +78,9 @@ func (d *Draft) recover(ctx context.Context, c Controller, asked bool) (changes 
 	if err != nil {
 		return nil, err
 	}
+	if d.dropped > 0 {
+		d.ring.warn(fmt.Sprintf("%d of the controller's releases were left off the list, since only a revoked key vouches for them: push again any that is still wanted", d.dropped))
+	}
 	if rootKeyErr != nil && plan.rootKeyGone {
 		d.ring.warn("the root key in this folder was replaced after the backup: without the new one, this fleet's keys can never be changed or renewed")
 	}

@@ -12,6 +12,8 @@ import (
 	"edged/internal/trust"
 )
 
+const signsRelease = "sign the release "
+
 // Review says what a proposal would change, for whoever is asked to sign it.
 func (r *Ring) Review(p Proposal) (changes []string, err error) {
 	defer trust.Survive(&err)
@@ -40,7 +42,7 @@ func (r *Ring) Review(p Proposal) (changes []string, err error) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(after.Targets)) {
 		if !reflect.DeepEqual(before.Targets[name], after.Targets[name]) {
-			changes = append(changes, fmt.Sprintf("sign the release %s with the digest %s", releaseOf(name), after.Targets[name].Hashes["sha256"]))
+			changes = append(changes, fmt.Sprintf("%s%s with the digest %s", signsRelease, releaseOf(name), after.Targets[name].Hashes["sha256"]))
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(before.Targets)) {

@@ -5,6 +5,7 @@ import (
 	"crypto/ed25519"
 	"errors"
 	"net/http"
+	"strings"
 
 	"edged/fleet/internal/api"
 	"edged/fleet/internal/folder"
@@ -27,7 +28,9 @@ func (c *Client) sign(ctx context.Context, unsigned ota.Draft, options PushOptio
 		return ota.Release{}, err
 	}
 	for _, warning := range state.Warnings {
-		warn(warning)
+		if !strings.Contains(warning, keyring.PushMends) {
+			warn(warning)
+		}
 	}
 	signer, err := ota.OpenSigner(c.folder.Path(folder.Operator), options.Passphrase)
 	if err != nil {

@@ -129,7 +129,7 @@ func (d *device) progress(ro *rollout) api.Target {
 		target.State, target.Reason, target.Done, target.Total = u.State, u.Reason, u.Done, u.Total
 	case failed:
 		target.State, target.Reason = wire.Failed, reason
-	case unconfirmed && d.problem() == "": // it may be about to switch to what it was assigned before
+	case unconfirmed && d.refusal() == "": // it may be about to switch to what it was assigned before
 	case d.keeps(ro):
 		target.State, target.Reason, target.Kept = wire.Serving, keptReason, true
 	case d.has(ro):

@@ -34,6 +34,7 @@ type device struct {
 	sequence int64 // 0 until the first report since the controller started
 	sent     time.Time
 	resends  int
+	earlier  earlierProblem
 }
 
 func (d *device) interval() time.Duration {
@@ -46,6 +47,7 @@ func (d *device) acknowledged() bool { return d.Status.Assigned && d.Status.Sequ
 
 // renumber passes what the device holds, even where the counter will not follow it that far.
 func (r *Roster) renumber(d *device) {
+	d.earlier = earlierProblem{d.Status.Problem, time.Now().Add(problemGrace)}
 	d.sequence = max(d.sequence+1, r.counter.Next())
 	d.resends = 0
 	if held := d.Status.Sequence; held < maxSequence {

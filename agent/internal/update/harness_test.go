@@ -173,6 +173,7 @@ type board struct {
 	health  map[string]Health // by version
 	refuse  map[string]error
 	warned  map[string]error
+	onLoad  func() // optional; called under the lock
 }
 
 const trialTime = time.Minute
@@ -205,7 +206,12 @@ func (b *board) Activate(_ context.Context, r Release, commit func() error) (err
 	b.with(func() { b.loaded, err = append(b.loaded, r.Version), b.refuse[r.Version] })
 	if err == nil {
 		if err = commit(); err == nil {
-			b.with(func() { b.release = r })
+			b.with(func() {
+				b.release = r
+				if b.onLoad != nil {
+					b.onLoad()
+				}
+			})
 		}
 	}
 	return err

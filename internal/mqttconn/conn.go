@@ -120,6 +120,19 @@ func (c *Conn) Publish(ctx context.Context, topic string, payload []byte) error 
 	return c.await(ctx, c.client.Publish(topic, 0, false, payload))
 }
 
+// Ping returns once the broker has answered on this connection, and everything that it sent before has been read.
+func (c *Conn) Ping(ctx context.Context) error {
+	// paho sends MQTT's own ping only when it sees fit, but a broker also acknowledges the end of a subscription that it never had.
+	answered := make(chan error, 1)
+	go func() { answered <- c.await(ctx, c.client.Unsubscribe("edged/ping")) }() // it waits while the socket is full
+	select {
+	case err := <-answered:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
 // Done is closed when the session has ended.
 func (c *Conn) Done() <-chan struct{} { return c.alive.Done() }
 

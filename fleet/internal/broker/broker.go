@@ -2,7 +2,6 @@
 package broker
 
 import (
-	"context"
 	"crypto/ed25519"
 	"crypto/rand"
 	"crypto/tls"
@@ -11,13 +10,11 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
-	"runtime"
 	"strings"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
-	"golang.org/x/time/rate"
 
 	"edged/internal/pki"
 	"edged/internal/wire"
@@ -31,12 +28,8 @@ const (
 	maxSubscriptions = 32
 	gatekeeperUser   = "gatekeeper"
 	// Admitting a client costs three signatures, so a fleet that reconnects keeps several cores busy.
-	gatekeepers       = 4
-	handshakesPerCore = 45 // a second, which leaves room for the reports of those already back
-	longestQueue      = 8 * time.Second
+	gatekeepers = 4
 )
-
-var errBusy = errors.New("too many clients are connecting at once")
 
 // Config sets up a Broker.
 type Config struct {
@@ -51,6 +44,9 @@ type Config struct {
 
 // Broker is a running broker.
 type Broker struct {
+	// Pass is an ALPN protocol with which the controller's own clients go ahead of a returning fleet.
+	Pass string
+
 	server     *server.Server
 	gatekeeper *nats.Conn
 }
@@ -68,8 +64,8 @@ func Start(config Config) (_ *Broker, err error) {
 		return nil, err
 	}
 	password := rand.Text()
-	b := &Broker{}
-	if b.server, err = server.NewServer(options(config, issuer.name, password)); err != nil {
+	b := &Broker{Pass: rand.Text()}
+	if b.server, err = server.NewServer(options(config, issuer.name, password, b.Pass)); err != nil {
 		return nil, fmt.Errorf("set up the broker: %w", err)
 	}
 	defer func() {
@@ -88,16 +84,16 @@ func Start(config Config) (_ *Broker, err error) {
 	if !b.server.ReadyForConnections(startTimeout) {
 		return nil, errors.New("the broker did not start")
 	}
-	if b.gatekeeper, err = nats.Connect("", nats.InProcessServer(b.server), nats.UserInfo(gatekeeperUser, password), nats.Timeout(startTimeout)); err != nil {
+	if b.gatekeeper, err = nats.Connect("", nats.InProcessServer(b.server), nats.UserInfo(gatekeeperUser, password), nats.Timeout(startTimeout), nats.MaxReconnects(-1)); err != nil {
 		return nil, err
 	}
-	if err := (gate{issuer, config.IsMember, config.Log}).listen(b.gatekeeper); err != nil {
+	if err := (gate{issuer: issuer, isMember: config.IsMember, log: config.Log}).listen(b.gatekeeper); err != nil {
 		return nil, err
 	}
 	return b, b.gatekeeper.Flush()
 }
 
-func options(config Config, issuer, password string) *server.Options {
+func options(config Config, issuer, password, pass string) *server.Options {
 	return &server.Options{
 		ServerName: "edged", NoSigs: true,
 		DontListen: true, // no NATS port: MQTT is the only way in
@@ -111,25 +107,10 @@ func options(config Config, issuer, password string) *server.Options {
 			TLSConfig: &tls.Config{
 				Certificates: []tls.Certificate{config.Certificate}, MinVersion: tls.VersionTLS12,
 				ClientAuth: tls.RequireAndVerifyClientCert, ClientCAs: pki.Pool(config.Authority),
-				GetConfigForClient: paceHandshakes(),
+				GetConfigForClient: paceHandshakes(pass),
 				Time:               pki.AnyTime, SessionTicketsDisabled: true, // the gate decides by membership, not by dates
 			},
 		},
-	}
-}
-
-// paceHandshakes admits a returning fleet at a rate that the processors can keep up with. Otherwise
-// all its handshakes would crawl along together, time out together, and start again.
-func paceHandshakes() func(*tls.ClientHelloInfo) (*tls.Config, error) {
-	perSecond := handshakesPerCore * runtime.GOMAXPROCS(0)
-	pace := rate.NewLimiter(rate.Limit(perSecond), perSecond)
-	return func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
-		soon, cancel := context.WithTimeout(hello.Context(), longestQueue)
-		defer cancel()
-		if pace.Wait(soon) != nil {
-			return nil, errBusy
-		}
-		return nil, nil
 	}
 }
 
@@ -169,9 +150,13 @@ func (l logger) Warnf(format string, args ...any) {
 
 func (l logger) Errorf(format string, args ...any) {
 	// The gate has already said who was turned away, and why, and those told to wait come again.
-	if text := fmt.Sprintf(format, args...); !strings.Contains(text, server.ErrAuthentication.Error()) && !strings.Contains(text, errBusy.Error()) {
-		l.log.Warn("broker", "says", text)
+	text := fmt.Sprintf(format, args...)
+	for _, expected := range []error{server.ErrAuthentication, errBusy, errHungUp} {
+		if strings.Contains(text, expected.Error()) {
+			return
+		}
 	}
+	l.log.Warn("broker", "says", text)
 }
 
 func (l logger) Fatalf(format string, args ...any) {

@@ -24,6 +24,18 @@ import (
 //go:embed config
 var templates embed.FS
 
+// mosquittoDropIn lifts the limit on connections, which no line of Mosquitto's own configuration can.
+const mosquittoDropIn = "mosquitto.service.conf"
+
+// CheckNodes refuses a NATS cluster that would fail more often than a single node.
+func CheckNodes(nodes []folder.Broker) error {
+	if len(nodes) == 2 && nodes[0].NATS.Port != 0 && nodes[1].NATS.Port != 0 {
+		return errors.New("a NATS cluster admits clients only while most of its nodes are up, so one of two nodes stops when either does: " +
+			"list one node in " + folder.Settings + ", or at least three")
+	}
+	return nil
+}
+
 // node fills in a configuration's template.
 type node struct {
 	Dir, Name                    string
@@ -36,8 +48,12 @@ type node struct {
 	MaxPacket, MaxSubscriptions, Handshake int
 }
 
-// WriteConfig writes a folder under dir for each node, with its configuration and certificates, and returns the main files.
+// WriteConfig writes a folder under dir for each node, with its configuration and certificates, and returns the files to start from.
 func WriteConfig(dir string, nodes []folder.Broker, authority pki.Authority) (files []string, err error) {
+	err = CheckNodes(nodes)
+	if err != nil {
+		return nil, err
+	}
 	secrets, secretsErr := deriveSecrets(authority)
 	routes, routesErr := pki.NewAuthority()
 	dir, dirErr := filepath.Abs(dir)
@@ -65,7 +81,7 @@ func WriteConfig(dir string, nodes []folder.Broker, authority pki.Authority) (fi
 		}
 		main, err := "mosquitto.conf", n.certify(authority, hosts, "ca.crt", "broker")
 		if b.NATS.Port == 0 {
-			err = errors.Join(err, n.write("mosquitto.acl"))
+			err = errors.Join(err, n.write("mosquitto.acl"), n.write(mosquittoDropIn))
 		} else {
 			main, err = "nats.conf", errors.Join(err, n.certify(routes, hosts, "route-ca.crt", "route"))
 		}
@@ -73,6 +89,9 @@ func WriteConfig(dir string, nodes []folder.Broker, authority pki.Authority) (fi
 			return nil, err
 		}
 		files = append(files, filepath.Join(n.Dir, main))
+		if b.NATS.Port == 0 {
+			files = append(files, filepath.Join(n.Dir, mosquittoDropIn))
+		}
 	}
 	return files, nil
 }
@@ -105,17 +124,23 @@ func (n node) write(name string) error {
 
 // WriteObserver writes credentials with which any MQTT client may read what devices publish, and do nothing else.
 func WriteObserver(dir string, authority pki.Authority, lifetime time.Duration) error {
-	key, err := pki.NewKey()
-	if err != nil {
-		return err
-	}
-	der, err := x509.CreateCertificate(rand.Reader, &x509.Certificate{
-		Subject: pkix.Name{CommonName: observerName}, NotBefore: time.Unix(0, 0), NotAfter: time.Now().Add(lifetime),
-		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
-	}, authority.Certificate, key.Public(), authority.Key)
+	der, key, err := issueClient(authority, observerName, lifetime)
 	if err := errors.Join(err, durable.MkdirAll(dir, 0o700)); err != nil {
 		return err
 	}
 	return errors.Join(pki.SaveCertificate(filepath.Join(dir, "ca.crt"), authority.Certificate.Raw),
 		pki.SaveCertificate(filepath.Join(dir, "observer.crt"), der), pki.SaveKey(filepath.Join(dir, "observer.key"), key))
+}
+
+// issueClient makes a key, and a certificate for it, for a client that is no device.
+func issueClient(authority pki.Authority, name string, lifetime time.Duration) (der []byte, key crypto.Signer, err error) {
+	key, err = pki.NewKey()
+	if err != nil {
+		return nil, nil, err
+	}
+	der, err = x509.CreateCertificate(rand.Reader, &x509.Certificate{
+		Subject: pkix.Name{CommonName: name}, NotBefore: time.Unix(0, 0), NotAfter: time.Now().Add(lifetime),
+		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
+	}, authority.Certificate, key.Public(), authority.Key)
+	return der, key, err
 }

@@ -57,7 +57,7 @@ func Keep(addresses []string, authority pki.Authority, isMember func(deviceID st
 	if err != nil {
 		return nil, err
 	}
-	if err := (gate{secrets.issuer, isMember, log}).listen(conn); err != nil {
+	if err := (gate{issuer: secrets.issuer, isMember: isMember, log: log}).listen(conn); err != nil {
 		conn.Close()
 		return nil, err
 	}
@@ -65,6 +65,7 @@ func Keep(addresses []string, authority pki.Authority, isMember func(deviceID st
 }
 
 func (g gate) listen(conn *nats.Conn) error {
+	g.streams = &memoryStreams{conn: conn}
 	for range gatekeepers {
 		if _, err := conn.QueueSubscribe(server.AuthCalloutSubject, gatekeeperUser, g.answer); err != nil {
 			return err

@@ -29,6 +29,7 @@ type gate struct {
 	issuer   nkeys.KeyPair
 	isMember func(deviceID string) bool
 	log      *slog.Logger
+	streams  *memoryStreams
 }
 
 func (g gate) answer(message *nats.Msg) {
@@ -36,6 +37,10 @@ func (g gate) answer(message *nats.Msg) {
 	if err != nil {
 		g.log.Error("cannot read the broker's request to admit a client", "error", err)
 		return
+	}
+	err = g.streams.ensure(request.Server)
+	if err != nil {
+		g.log.Warn("the broker keeps its sessions on disk, so it will need a restart if that fills: stop it and delete its data folder once", "error", err)
 	}
 	response := jwt.NewAuthorizationResponseClaims(request.UserNkey)
 	response.Audience = request.Server.ID
@@ -70,6 +75,10 @@ func (g gate) admit(request *jwt.AuthorizationRequestClaims) (string, error) {
 	case name == observerName && clientID != pki.ControllerID && !g.isMember(clientID):
 		user.Pub.Deny.Add(">")
 		user.Sub.Allow.Add("edged.up", "edged.up.>")
+		user.Expires = certificate.NotAfter.Unix() // the broker ends the session then
+	case name == probeName && strings.HasPrefix(clientID, probeName):
+		user.Pub.Deny.Add(">")
+		user.Sub.Allow.Add(subject(wire.Down(probeName, wire.Any)))
 	case clientID != name:
 		return "", fmt.Errorf("%s may not use the client ID %.40q", name, clientID)
 	case g.isMember(name):

@@ -107,7 +107,7 @@ func brokerCommand(dir *fleetDir) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return say(cmd, "Copy each folder to the same path on its machine, and start the broker there with:\n  %s", strings.Join(files, "\n  "))
+			return say(cmd, "Copy each folder to the same path on its machine, and start the broker there as the first lines of these files say:\n  %s", strings.Join(files, "\n  "))
 		},
 	}
 	var lifetime time.Duration

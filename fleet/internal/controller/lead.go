@@ -85,6 +85,7 @@ func (c *controller) lead(ctx context.Context, share func(context.Context) error
 		}
 		defer embedded.Stop()
 		link.Brokers, s.Evict = []string{f.MQTT.Local()}, embedded.Evict
+		link.TLS.NextProtos = []string{embedded.Pass}
 	} else {
 		impatient = time.After(brokerPatience)
 		s.Evict = func(id string) error {
@@ -93,6 +94,11 @@ func (c *controller) lead(ctx context.Context, share func(context.Context) error
 			}
 			return broker.Displace(ctx, link.Brokers, link.TLS, id)
 		}
+	}
+
+	link.Probe, err = broker.NewProbe(link.Brokers, link.TLS, s.Authority)
+	if err != nil {
+		return err
 	}
 
 	var work sync.WaitGroup
@@ -142,6 +148,10 @@ func (c *controller) admitToCluster(ctx context.Context) (stop func(), err error
 	}
 	if len(nodes) == 0 {
 		return func() {}, nil
+	}
+	err = broker.CheckNodes(c.Folder.Brokers)
+	if err != nil { // such a cluster may be running already, and works while both nodes do
+		c.Log.Error(err.Error())
 	}
 	return broker.Keep(nodes, c.Authority, func(id string) bool {
 		soon, cancel := context.WithTimeout(ctx, lookupTimeout)

@@ -45,7 +45,8 @@ type Relay struct {
 	Roster     *roster.Roster
 	Archive    *archive.Archive
 	Repository *ota.Repository
-	Authority  pki.Authority // renews certificates
+	Authority  pki.Authority               // renews certificates
+	Probe      func(context.Context) error // fails if the brokers admit no new client
 	Log        *slog.Logger
 
 	access *ota.Access
@@ -127,6 +128,9 @@ func (r Relay) runSession(ctx context.Context, broker string, receipts chan rece
 		workers.Go(func() { s.answerFetches(ctx) })
 	}
 	workers.Go(func() { s.sendReceipts(ctx) })
+	watching, stopWatching := context.WithCancel(ctx)
+	defer stopWatching()
+	workers.Go(func() { s.watch(watching) })
 	for {
 		select {
 		case <-ctx.Done():

@@ -17,6 +17,10 @@ const (
 
 	// A device may also serve models from bundles, beside those assigned to it.
 	maxReportedModels = 2 * MaxModels
+	// It also remembers models that it was told to remove.
+	maxHeldModels = 16 * MaxModels
+	// maxRoots is more than fit in MaxRootBytes.
+	maxRoots = 64
 	// MaxVariants and MaxEvents bound the lists of one Sample.
 	MaxVariants = 4 * MaxModels
 	MaxEvents   = 16
@@ -35,6 +39,7 @@ const (
 
 // Bound makes a status from a device safe to store, add up and show. Text becomes one printable line of
 // limited length, lists are cut, a model counts once, figures are clamped, and impossible readings are dropped.
+// The numbers of orders, rollouts and metadata pass as they are, since one that was changed would name another.
 func (s *Status) Bound() {
 	s.Session = Line(s.Session, maxNameLength)
 	s.IntervalMs = clamp(s.IntervalMs, dayMs)
@@ -43,6 +48,8 @@ func (s *Status) Bound() {
 	for i := range s.Updates {
 		s.Updates[i].bound()
 	}
+	s.Held = boundHeld(s.Held)
+	s.Metadata.bound()
 	s.bound()
 	if s.Spool != nil {
 		s.Spool.Waiting = clamp(s.Spool.Waiting, maxTotal)
@@ -61,6 +68,27 @@ func (u *Update) bound() {
 	u.Reason = Line(u.Reason, maxReasonLength)
 	u.Total = clamp(u.Total, maxTotal)
 	u.Done = clamp(u.Done, u.Total)
+}
+
+func boundHeld(given map[string][]Held) map[string][]Held {
+	if len(given) == 0 {
+		return given
+	}
+	kept := map[string][]Held{}
+	for _, model := range first(slices.Sorted(maps.Keys(given)), maxHeldModels) {
+		orders := first(given[model], MaxHeld+1) // an order to remove the model may come before them
+		for i := range orders {
+			boundNames(&orders[i].Digest)
+		}
+		kept[Line(model, maxNameLength)] = orders
+	}
+	return kept
+}
+
+// bound leaves the content of the roots to the check of their signatures.
+func (m *Metadata) bound() {
+	boundNames(&m.RootID)
+	m.Roots = first(m.Roots, maxRoots)
 }
 
 func (r *Report) bound() {

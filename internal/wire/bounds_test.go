@@ -14,7 +14,8 @@ import (
 const oddText = "\x1b]0;T\a\u009b31m\r\n\u202e\xff"
 
 // identifiers are only ever compared, so they pass as they are.
-var identifiers = []string{"Sequence", "Rollout", "Run"}
+var identifiers = []string{"Status.Sequence", "Status.LastOrder", "Update.Rollout", "Held.Order", "Batch.Run",
+	"Metadata.Root", "Metadata.Timestamp", "Metadata.List"}
 
 // spoil gives every field under v an extreme value, so that a field added without a bound fails the tests.
 func spoil(v reflect.Value, figure float64, length int) {
@@ -71,12 +72,12 @@ func requireSane(t *testing.T, path string, v reflect.Value) {
 		requireSane(t, path, v.Elem())
 	case reflect.Struct:
 		for field, value := range v.Fields() {
-			if !slices.Contains(identifiers, field.Name) {
+			if !slices.Contains(identifiers, v.Type().Name()+"."+field.Name) {
 				requireSane(t, path+"."+field.Name, value)
 			}
 		}
 	case reflect.Slice, reflect.Array, reflect.Map:
-		sane = v.Len() <= maxSamples
+		sane = v.Len() <= maxSamples || v.Type() == reflect.TypeFor[[]byte]()
 		for key, item := range v.Seq2() {
 			requireSane(t, path, key)
 			requireSane(t, path, item)

@@ -3,6 +3,7 @@ package engine
 import (
 	"crypto/sha256"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -84,10 +85,16 @@ func (m *Model) Timed() bool { return m.timed }
 // decide times both back ends on the given inputs, and keeps the faster's plan. An error leaves the model undecided.
 func (m *Model) decide(inputs []tensor.Tensor) error {
 	source := m.runner.Source
-	winner, v, err := race(source, inputs, m.place.accelerator(), m.place.gpu.Target(m.place.half).Emulated, time.Now)
+	winner, v, err := race(source, &m.guard, inputs, m.place.accelerator(), m.place.gpu.Target(m.place.half).Emulated, time.Now)
 	if err != nil {
 		return err
 	}
+	// One request that is too large for the GPU, or is abandoned, must not settle where the rest run.
+	if v.passing && (m.oversize() || m.guard.Stop.Load()) {
+		winner.Close()
+		return errors.New(v.Reason)
+	}
+	m.runner.Close()
 	remember(verdictFile(source, m.place), m.place, v)
 	m.timed = !v.passing
 	if m.runner, m.choice, m.undecided = *winner, v.Reason, false; !v.UseGPU {

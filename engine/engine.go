@@ -8,8 +8,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"time"
 
-	"edged/engine/internal/graph"
 	"edged/engine/internal/plan"
 	"edged/engine/internal/tensor"
 	"edged/engine/internal/vk"
@@ -18,7 +18,7 @@ import (
 // ErrInput is matched by errors that the caller's tensors cause.
 var ErrInput = errors.New("bad input")
 
-// ErrOutOfMemory is matched by errors that mean that the GPU, or its driver, had no room.
+// ErrOutOfMemory is matched by errors that mean that the GPU or its driver had no room, or that Model.LimitMemory refused.
 var ErrOutOfMemory = vk.ErrOutOfMemory
 
 // Options choose how a model runs. The zero value leaves every choice to the engine.
@@ -49,6 +49,7 @@ type Model struct {
 	choice          string
 	undecided       bool // "auto" has yet to time it
 	timed           bool // it has, and the GPU worked
+	limits
 
 	// Kept, so that a request allocates nothing.
 	given   []tensor.Tensor
@@ -97,6 +98,8 @@ func Open(path string, options Options) (*Model, error) {
 func (m *Model) prepare(l *loaded, options Options) error {
 	defer returnMemory(l.weightBytes())
 	m.inputs, m.outputs, m.runner.Source = l.inputs, l.outputs, l.source
+	m.runner.Guard = &m.guard
+	m.ordinary = elementsIn(likelyShapes(l.source.Inputs, 1))
 	if m.place != onCPU {
 		m.place.allot(l, options)
 	}
@@ -165,16 +168,16 @@ func (m *Model) Run(inputs []Tensor) ([]Tensor, error) {
 	for _, t := range inputs {
 		m.given = append(m.given, tensor.Tensor{Type: tensor.Type(t.Type), Shape: t.Shape, Data: t.Data})
 	}
+	m.begin(m.given)
 	if m.undecided {
+		began := time.Now()
 		_ = m.decide(m.given) // the run below reports what is wrong
+		m.guard.Compiling = time.Since(began)
 	}
 	outputs, err := m.runner.Run(m.given)
 	clear(m.given)
 	if err != nil {
-		if _, isCallers := errors.AsType[graph.BadContent](err); isCallers {
-			err = fmt.Errorf("%w: %w", ErrInput, err)
-		}
-		return nil, err
+		return nil, m.blame(err, inputs)
 	}
 	for _, t := range outputs {
 		m.results = append(m.results, Tensor{DataType(t.Type), t.Shape, t.Data})

@@ -25,10 +25,11 @@ const (
 )
 
 // race returns a runner, with its plan made, for whichever of the CPU and the GPU is faster on these inputs.
-func race(source *graph.Graph, inputs []tensor.Tensor, gpu plan.Accelerator, emulated bool, now func() time.Time) (*plan.Runner, verdict, error) {
-	cpu := &plan.Runner{Source: source}
+func race(source *graph.Graph, guard *plan.Guard, inputs []tensor.Tensor, gpu plan.Accelerator, emulated bool, now func() time.Time) (*plan.Runner, verdict, error) {
+	cpu := &plan.Runner{Source: source, Guard: guard}
 	onCPU, _, err := trial(cpu, inputs, math.MaxInt64, now)
 	if err != nil {
+		cpu.Close()
 		return nil, verdict{}, err
 	}
 	because := func(format string, args ...any) verdict {
@@ -36,7 +37,7 @@ func race(source *graph.Graph, inputs []tensor.Tensor, gpu plan.Accelerator, emu
 	}
 
 	if start := opening(source); start != nil {
-		runner := &plan.Runner{Source: start, Accelerator: gpu}
+		runner := &plan.Runner{Source: start, Accelerator: gpu, Guard: guard}
 		took, prepared, err := trial(runner, inputs, hopelessRatio*onCPU, now)
 		runner.Close()
 		if err == nil && took > onCPU {
@@ -46,7 +47,7 @@ func race(source *graph.Graph, inputs []tensor.Tensor, gpu plan.Accelerator, emu
 		}
 	}
 
-	runner := &plan.Runner{Source: source, Accelerator: gpu}
+	runner := &plan.Runner{Source: source, Accelerator: gpu, Guard: guard}
 	took, _, err := trial(runner, inputs, hopelessRatio*onCPU, now)
 	v := because("%s on the GPU", inMilliseconds(took))
 	switch {

@@ -3,6 +3,7 @@ package cpu
 import (
 	"math"
 	"slices"
+	"unsafe"
 
 	"edged/engine/internal/graph"
 	"edged/engine/internal/kernel"
@@ -67,7 +68,10 @@ func (b *builder) reduce(n *graph.Node, k ops.Reduce) bool {
 	if k.Mean {
 		weight /= float32(shape.Count())
 	}
-	var taps []kernel.Tap
+	tapBytes := int(unsafe.Sizeof(kernel.Tap{})) * shape.Count()
+	b.take(tapBytes + 4*shape.Count())
+	b.program.tableBytes += tapBytes
+	taps := make([]kernel.Tap, 0, shape.Count())
 	for _, offset := range offsets(shape, strides) {
 		taps = append(taps, kernel.Tap{Offset: offset, Weight: math.Float32bits(weight)})
 	}
@@ -81,6 +85,7 @@ func (b *builder) resample(n *graph.Node, k ops.Resample) bool {
 		return false
 	}
 	x, sources, weights := b.along(n.Inputs[0], free), tensor.View[int32](n.Inputs[1].Data), n.Inputs[2].Floats()
+	b.take(int(unsafe.Sizeof([]kernel.Tap{}))*n.Inputs[1].Shape[0] + 2*int(unsafe.Sizeof(kernel.Tap{}))*len(weights))
 	taps := make([][]kernel.Tap, n.Inputs[1].Shape[0])
 	for i, weight := range weights {
 		if position := i / n.Inputs[1].Shape[1]; weight != 0 {

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"unsafe"
 
+	"edged/engine/internal/admit"
 	"edged/engine/internal/arena"
 	"edged/engine/internal/graph"
 	"edged/engine/internal/kernel"
@@ -30,6 +31,9 @@ type builder struct {
 	consumes bool
 	newBytes int   // packed since the last collection
 	size     *Size // set if the program is only to be measured
+
+	claim          *admit.Claim
+	temporaryBytes int // the most that one step allocates while it runs
 }
 
 // copyKey names a second form of a value: with an axis innermost, or one of those below.
@@ -127,6 +131,7 @@ func (b *builder) reference(n *graph.Node) {
 	for i, v := range n.Outputs {
 		out[i] = b.denseResult(v)
 	}
+	b.noteTemporaries(n)
 	k, operands, results := languageKernel(n.Kernel), ops.Operands(n.Inputs), ops.Operands(n.Outputs)
 	b.add(step{serial: func() error { return ops.Execute(k, bind(operands, in), bind(results, out)) }}, slices.Concat(in, out)...)
 }
@@ -155,7 +160,17 @@ func (b *builder) add(s step, uses ...view) {
 // leastShared is the work, in elements moved or vectors multiplied, below which a second thread costs more than it saves.
 const leastShared = 8192
 
+// leastStoppable is the work from which a step takes so long that it must look between its items whether to stop.
+const leastStoppable = 1 << 26
+
 func (b *builder) loop(items, work int, task workers.Task, uses ...view) {
+	if p, whole := b.program, task; work >= leastStoppable {
+		task = func(worker, item int) {
+			if !p.stopped() {
+				whole(worker, item)
+			}
+		}
+	}
 	b.add(step{items: items, task: task, light: work < leastShared}, uses...)
 }
 
@@ -172,6 +187,7 @@ func (b *builder) touch(views ...view) {
 
 // table lists offsets, and counts their memory.
 func (b *builder) table(shape tensor.Shape, strides []int) []uint32 {
+	b.take(4 * shape.Count())
 	b.program.tableBytes += 4 * shape.Count()
 	return offsets(shape, strides)
 }

@@ -4,8 +4,12 @@ package cpu
 
 import (
 	"fmt"
+	"sync/atomic"
 	"unsafe"
 
+	"golang.org/x/sys/unix"
+
+	"edged/engine/internal/admit"
 	"edged/engine/internal/arena"
 	"edged/engine/internal/graph"
 	"edged/engine/internal/kernel"
@@ -23,6 +27,8 @@ type Program struct {
 	weights         []*packed
 	tableBytes      int
 	steps           []step
+	mapping         []byte // that holds the arena, unless Go's heap does
+	stop            *atomic.Bool
 }
 
 // step is a loop for the workers, or else something that the caller does and that may fail.
@@ -39,9 +45,13 @@ func Compile(g *graph.Graph) (*Program, error) { return newBuilder(g, kernel.Bes
 
 // Consume is Compile, but it takes each node's inputs from g once it has packed the weights among them.
 // Unless something else holds those, the model is then never in memory twice.
-func Consume(g *graph.Graph) (*Program, error) {
+func Consume(g *graph.Graph) (*Program, error) { return CompileWithin(g, nil, true) }
+
+// CompileWithin is Compile or Consume, with the memory admitted before it is taken. The program must be closed.
+func CompileWithin(g *graph.Graph, claim *admit.Claim, consume bool) (*Program, error) {
 	b := newBuilder(g, kernel.Best())
-	b.consumes = true
+	b.claim = claim
+	b.consumes = consume
 	return b.compile(g)
 }
 
@@ -53,15 +63,25 @@ func (b *builder) arenaBytes() int {
 	return arena.Pack(blocks, cacheLine)
 }
 
-func (b *builder) compile(g *graph.Graph) (*Program, error) {
+func (b *builder) compile(g *graph.Graph) (_ *Program, err error) {
+	defer catchRefusal(&err)
 	inputs, outputs := b.lowerAll(g)
 	size := b.arenaBytes()
 	if size > maxArenaBytes {
-		return nil, fmt.Errorf("the model needs %d MiB of working memory and the limit is %d MiB: use a smaller batch or image",
-			size>>20, maxArenaBytes>>20)
+		return nil, fmt.Errorf("%w: the model needs %d MiB of working memory and the limit is %d MiB: use a smaller batch or image",
+			admit.ErrTooLarge, size>>20, maxArenaBytes>>20)
 	}
 	p := b.program
-	p.arena = allocate(size)
+	b.take(size + 2*b.temporaryBytes) // one run's are garbage when the next makes its own
+	if b.claim == nil || size < admit.LeastMapped {
+		p.arena = allocate(size)
+	} else {
+		p.mapping, err = b.claim.Map(size + cacheLine)
+		if err != nil {
+			return nil, err
+		}
+		p.arena = p.mapping[:size]
+	}
 	for _, buffer := range b.buffers {
 		buffer.base = unsafe.Add(pointer(p.arena), buffer.Offset)
 	}
@@ -83,9 +103,17 @@ func (p *Program) Run() error {
 		if err := p.steps[i].run(); err != nil {
 			return fmt.Errorf("%s: %w", p.steps[i].label, err)
 		}
+		if p.stopped() {
+			return graph.ErrStopped
+		}
 	}
 	return nil
 }
+
+// StopOn has Run give up whenever the flag is set.
+func (p *Program) StopOn(flag *atomic.Bool) { p.stop = flag }
+
+func (p *Program) stopped() bool { return p.stop != nil && p.stop.Load() }
 
 func (s *step) run() error {
 	switch {
@@ -114,5 +142,10 @@ func (p *Program) Memory(shared map[any]int) int {
 	return len(p.arena) + p.tableBytes
 }
 
-// Close does nothing: the garbage collector frees a CPU program.
-func (*Program) Close() {}
+// Close frees a mapped arena. The garbage collector frees the rest.
+func (p *Program) Close() {
+	if p.mapping != nil {
+		_ = unix.Munmap(p.mapping) // fails only for an address that was never mapped
+		p.mapping = nil
+	}
+}

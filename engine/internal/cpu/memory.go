@@ -62,6 +62,7 @@ func (b *builder) pack(source value, size int, fill func([]byte), format ...any)
 		p = found.(weak.Pointer[packed]).Value()
 	}
 	if p == nil {
+		b.take(size)
 		p = &packed{allocate(size)}
 		fill(p.data)
 		b.newBytes += size

@@ -2,6 +2,7 @@
 package graph
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -48,6 +49,9 @@ type Node struct {
 type Kernel interface {
 	Run(in, out []tensor.Tensor)
 }
+
+// ErrStopped is what a program returns that was asked to stop.
+var ErrStopped = errors.New("the run was interrupted")
 
 // BadContent is a kernel's refusal of the numbers that it was given, such as an index that is out of range.
 type BadContent struct{ Cause error }

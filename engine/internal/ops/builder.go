@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"edged/engine/internal/admit"
 	"edged/engine/internal/graph"
 	"edged/engine/internal/tensor"
 )
@@ -13,6 +14,8 @@ type Builder struct {
 	Nodes []*graph.Node
 	// Budget is the bytes of constants that may still be computed.
 	Budget int
+	// Claim admits their memory. It may be nil.
+	Claim *admit.Claim
 	// asFloat holds float32 values that equal integer ones, so that a quantised
 	// model's round trips through integers need not be made.
 	asFloat map[value]value
@@ -90,6 +93,7 @@ func (c *call) emitMany(kernel graph.Kernel, results []tensor.Tensor, inputs ...
 		for _, v := range n.Outputs {
 			v.Data = c.constant(v.Type, v.Shape).Data
 		}
+		c.must(c.Claim.Borrow(Temporaries(kernel, slices.Concat(inputs, n.Outputs))))
 		c.must(Execute(kernel, Operands(inputs), Operands(n.Outputs)))
 	}
 	return n.Outputs
@@ -99,6 +103,7 @@ func (c *call) emitMany(kernel graph.Kernel, results []tensor.Tensor, inputs ...
 func (c *call) constant(t tensor.Type, s shape) value {
 	c.must(s.Check())
 	c.spend(s.Count() * t.Size())
+	c.must(c.Claim.Take(s.Count() * t.Size()))
 	return &graph.Value{Name: c.Label(), Tensor: tensor.New(t, slices.Clone(s))}
 }
 

@@ -49,6 +49,7 @@ func sequence(c *call) value {
 	count := max(math.Ceil((c.number(1, 0)-start)/step), 0)
 	c.need(count <= tensor.MaxElements, "it would make %g elements; the limit is %d", count, tensor.MaxElements)
 	v := c.constant(c.Inputs[0].Type, shape{int(count)})
+	c.must(c.Claim.Borrow(8 * int(count))) // fill computes in float64
 	fill(v.Tensor, func(y []float64) {
 		for i := range y {
 			y[i] = start + float64(i)*step

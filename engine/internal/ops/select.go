@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"bytes"
 	"cmp"
 	"slices"
 
@@ -15,8 +16,12 @@ func init() {
 
 func nonZero(c *call) value {
 	x := c.Inputs[0]
-	var found []int
-	for i, on := range x.As(tensor.Bool).Data {
+	c.must(c.Claim.Borrow(x.Shape.Count()))
+	flags := x.As(tensor.Bool).Data
+	count := len(flags) - bytes.Count(flags, []byte{0})
+	c.must(c.Claim.Take(len(flags) + 8*count))
+	found := make([]int, 0, count)
+	for i, on := range flags {
 		if on != 0 {
 			found = append(found, i)
 		}
@@ -37,6 +42,7 @@ func nonMaxSuppression(c *call) value {
 		"boxes %v do not fit scores %v", boxes.Shape, scores.Shape)
 	classes, count := scores.Shape[1], scores.Shape[2]
 	most, overlap, least := c.number(2, 0), float32(c.number(3, 0)), float32(c.number(4, float64(-infinity)))
+	c.must(c.Claim.Borrow(boxes.Bytes() + 8*count + 3*8*scores.Shape[0]*classes*int(min(max(most, 0), float64(count)))))
 	corners := make([]box, boxes.Shape.Count()/4)
 	for i := range corners {
 		corners[i] = boxOf(boxes.Floats()[4*i:], c.flag("center_point_box"))

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"edged/engine/internal/admit"
 	"edged/engine/internal/graph"
 	"edged/engine/internal/ops"
 	"edged/engine/internal/tensor"
@@ -27,12 +28,21 @@ type Rest struct {
 // folded, but nothing fused. An input that has data is taken as a constant. If some shapes depend
 // on run-time data, the graph stops short of them and there is a Rest.
 func Resolve(source *graph.Graph, inputs []tensor.Tensor) (*graph.Graph, *Rest, error) {
-	g, rest, _, err := ResolveHolding(source, inputs)
+	return ResolveWithin(source, inputs, nil)
+}
+
+// ResolveWithin has the constants that it computes admitted first.
+func ResolveWithin(source *graph.Graph, inputs []tensor.Tensor, claim *admit.Claim) (*graph.Graph, *Rest, error) {
+	g, rest, _, err := resolve(source, inputs, claim)
 	return g, rest, err
 }
 
 // ResolveHolding also lists the constants that it computed and held until the end, needed or not.
 func ResolveHolding(source *graph.Graph, inputs []tensor.Tensor) (_ *graph.Graph, _ *Rest, held [][]byte, _ error) {
+	return resolve(source, inputs, nil)
+}
+
+func resolve(source *graph.Graph, inputs []tensor.Tensor, claim *admit.Claim) (_ *graph.Graph, _ *Rest, held [][]byte, _ error) {
 	g := source.Clone()
 	for i, t := range inputs {
 		if err := t.Shape.Check(); err != nil {
@@ -43,7 +53,7 @@ func ResolveHolding(source *graph.Graph, inputs []tensor.Tensor) (_ *graph.Graph
 	dropDeadNodes(g)
 	widenHalves(g)
 	r := resolver{
-		Builder: ops.Builder{Budget: foldAllowance + foldCopies*constantBytes(g)},
+		Builder: ops.Builder{Budget: foldAllowance + foldCopies*constantBytes(g), Claim: claim},
 		lowered: map[*graph.Value]*graph.Value{}, unknown: map[*graph.Value]bool{}, awaited: map[*graph.Value]bool{},
 	}
 	for _, n := range g.Nodes {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"edged/engine/internal/admit"
 	"edged/engine/internal/cpu"
 	"edged/engine/internal/graph"
 	"edged/engine/internal/ops"
@@ -32,6 +33,11 @@ type Accelerator interface {
 	Compile(*graph.Graph) (Program, error)
 }
 
+// admitter is an Accelerator that can say what it takes of the host's memory.
+type admitter interface {
+	CompileWithin(*graph.Graph, *admit.Claim) (Program, error)
+}
+
 // Rationed is an Accelerator with only so much memory. After ErrOverBudget it lays each
 // graph out so that it fits alone, and the error then means that other plans must go.
 type Rationed interface {
@@ -50,6 +56,9 @@ type plan struct {
 	outputs  []tensor.Tensor
 	rest     *Runner // takes the outputs, if they are not the model's
 	anyOnGPU bool
+	buffers  [][]byte // that it holds outside its programs
+	largest  int      // elements in one of its tensors
+	usage
 }
 
 type stage struct {
@@ -60,10 +69,27 @@ type stage struct {
 }
 
 // build optimises and compiles a resolved graph. With no accelerator the CPU takes it all.
-func build(g *graph.Graph, accelerator Accelerator) (*plan, error) {
+func build(g *graph.Graph, accelerator Accelerator, claim *admit.Claim) (_ *plan, err error) {
 	p := &plan{inputs: ops.Operands(g.Inputs)}
 	if err := passes.Optimize(g); err != nil {
 		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			p.close()
+		}
+	}()
+	for _, t := range p.inputs {
+		p.buffers = append(p.buffers, t.Data)
+	}
+	newBuffer := func(v *graph.Value) (tensor.Tensor, error) {
+		err := claim.Take(v.Bytes())
+		if err != nil {
+			return tensor.Tensor{}, err
+		}
+		t := tensor.New(v.Type, v.Shape)
+		p.buffers = append(p.buffers, t.Data)
+		return t, nil
 	}
 	if rationed, ok := accelerator.(Rationed); ok {
 		accelerator = rationed.For(g)
@@ -73,28 +99,36 @@ func build(g *graph.Graph, accelerator Accelerator) (*plan, error) {
 		return newTransfer(to, held[v], slices.Index(g.Inputs, v))
 	}
 	for _, s := range divide(g, Place(g, accelerator)) {
-		program, err := compile(s, accelerator)
+		program, err := compile(s, accelerator, claim)
 		if err != nil {
-			p.close()
 			return nil, err
 		}
-		next := stage{program: program, accelerated: s.accelerated}
+		p.stages = append(p.stages, stage{program: program, accelerated: s.accelerated})
+		p.anyOnGPU = p.anyOnGPU || s.accelerated
+		next := &p.stages[len(p.stages)-1]
 		for i, memory := range program.Inputs() {
 			next.before = append(next.before, from(s.Inputs[i], memory))
 		}
 		for i, v := range s.Outputs {
 			if held[v] = program.Outputs()[i]; held[v].Type != v.Type {
-				next.after = append(next.after, from(v, tensor.New(v.Type, v.Shape)))
-				held[v] = next.after[len(next.after)-1].to
+				converted, err := newBuffer(v)
+				if err != nil {
+					return nil, err
+				}
+				next.after = append(next.after, from(v, converted))
+				held[v] = converted
 			}
 		}
-		p.stages, p.anyOnGPU = append(p.stages, next), p.anyOnGPU || s.accelerated
 	}
 	for _, v := range g.Outputs {
 		if v.IsConstant() {
 			held[v] = v.Tensor
+			p.buffers = append(p.buffers, v.Data)
 		} else if slices.Contains(g.Inputs, v) {
-			held[v] = tensor.New(v.Type, v.Shape)
+			held[v], err = newBuffer(v)
+			if err != nil {
+				return nil, err
+			}
 			p.passed = append(p.passed, from(v, held[v]))
 		}
 		p.outputs = append(p.outputs, held[v])
@@ -102,14 +136,15 @@ func build(g *graph.Graph, accelerator Accelerator) (*plan, error) {
 	return p, nil
 }
 
-func compile(s *segment, accelerator Accelerator) (Program, error) {
-	if s.accelerated {
-		return accelerator.Compile(&s.Graph)
+func compile(s *segment, accelerator Accelerator, claim *admit.Claim) (Program, error) {
+	if !s.accelerated {
+		consume := accelerator == nil // no other back end will need its weights
+		return cpu.CompileWithin(&s.Graph, claim, consume)
 	}
-	if accelerator == nil {
-		return cpu.Consume(&s.Graph) // no other back end will need its weights
+	if admitting, ok := accelerator.(admitter); ok {
+		return admitting.CompileWithin(&s.Graph, claim)
 	}
-	return cpu.Compile(&s.Graph)
+	return accelerator.Compile(&s.Graph)
 }
 
 func (p *plan) fits(inputs []tensor.Tensor) bool {

@@ -4,14 +4,18 @@ package plan
 import (
 	"errors"
 	"fmt"
+	"runtime/debug"
 	"slices"
+	"time"
 
+	"edged/engine/internal/admit"
 	"edged/engine/internal/graph"
 	"edged/engine/internal/passes"
 	"edged/engine/internal/tensor"
 )
 
-// MaxPlans bounds the input shapes that stay compiled. They share their weights, but each has its own working memory.
+// MaxPlans bounds the input shapes that stay compiled. They share their weights, but each has its own working memory,
+// which evict bounds in bytes.
 const MaxPlans = 8
 
 // Runner runs one model, one request at a time.
@@ -22,25 +26,61 @@ type Runner struct {
 	Accelerator Accelerator
 	// MayUseCPU gives the CPU a plan that the accelerator fails to compile.
 	MayUseCPU bool
+	// Guard may be nil.
+	Guard *Guard
 
 	awaited []bool
-	isTail  bool    // it follows the work of another Runner
-	plans   []*plan // the most recently used comes first
+	isTail  bool           // it follows the work of another Runner
+	plans   []*plan        // the most recently used comes first
+	dropped []tensor.Shape // the inputs of the latest plan to be evicted
 }
 
 // Run returns outputs that are valid until the next Run or Close.
 func (r *Runner) Run(inputs []tensor.Tensor) ([]tensor.Tensor, error) {
 	at := slices.IndexFunc(r.plans, func(p *plan) bool { return p.fits(inputs) })
 	if at < 0 {
-		if err := r.plan(inputs); err != nil {
+		if err := r.planOrMakeRoom(inputs); err != nil {
 			return nil, err
 		}
 		at = 0
+	} else {
+		r.plans[at].recurs = true
 	}
 	p := r.plans[at]
 	copy(r.plans[1:], r.plans[:at])
 	r.plans[0] = p
-	return p.run(inputs)
+	if r.awaited != nil {
+		r.Guard.derive(p.largest)
+	}
+	outputs, err := p.run(inputs)
+	r.evict()
+	return outputs, err
+}
+
+// planOrMakeRoom gives up the other plans if that may let this one fit.
+func (r *Runner) planOrMakeRoom(inputs []tensor.Tensor) error {
+	if r.Guard != nil && r.awaited == nil {
+		defer func(began time.Time) { r.Guard.Compiling += time.Since(began) }(time.Now())
+	}
+	err := r.plan(inputs)
+	short, isShort := errors.AsType[admit.Shortage](err)
+	if isShort && short.Need <= short.Spare+bytesOf(r.plans) {
+		r.drop(func(*plan) bool { return true })
+		debug.FreeOSMemory()
+		err = r.plan(inputs)
+	}
+	if errors.Is(err, admit.ErrTooLarge) {
+		debug.FreeOSMemory() // of the constants that were folded for it
+	}
+	return err
+}
+
+func shapesOf(tensors []tensor.Tensor) []tensor.Shape {
+	shapes := make([]tensor.Shape, len(tensors))
+	for i, t := range tensors {
+		shapes[i] = t.Shape
+	}
+	return shapes
 }
 
 func (r *Runner) plan(inputs []tensor.Tensor) error {
@@ -48,23 +88,38 @@ func (r *Runner) plan(inputs []tensor.Tensor) error {
 		return errors.New("the model is closed")
 	}
 	defer CollectOften(r.Source)()
-	known, shapes := make([]tensor.Tensor, len(inputs)), make([]tensor.Shape, len(inputs))
+	claim := r.Guard.claim()
+	known := make([]tensor.Tensor, len(inputs))
 	for i, t := range inputs {
-		if known[i].Shape, shapes[i] = t.Shape, t.Shape; r.awaited != nil && r.awaited[i] {
+		known[i].Shape = t.Shape
+		if r.awaited != nil && r.awaited[i] {
+			if err := claim.Take(len(t.Data)); err != nil {
+				return err
+			}
 			known[i] = t.Clone()
 		}
 	}
-	g, rest, err := passes.Resolve(r.Source, known)
+	g, rest, err := passes.ResolveWithin(r.Source, known, claim)
+	if short, isShort := errors.AsType[admit.Shortage](err); isShort {
+		if r.awaited != nil {
+			r.Guard.derive(short.Need / tensor.Float32.Size())
+		}
+		return err
+	}
 	if errors.Is(err, errors.ErrUnsupported) {
 		return err
 	} else if err != nil {
-		return graph.BadContent{Cause: fmt.Errorf("the model cannot take these inputs, of shapes %v: %w", shapes, err)}
+		return graph.BadContent{Cause: fmt.Errorf("the model cannot take these inputs, of shapes %v: %w", shapesOf(inputs), err)}
 	}
 	return r.Add(g, rest)
 }
 
 // Add compiles a graph that was resolved from Source, and makes it the current plan.
 func (r *Runner) Add(g *graph.Graph, rest *passes.Rest) error {
+	largest := largestResult(g)
+	if r.awaited != nil {
+		r.Guard.derive(largest)
+	}
 	if len(r.plans) == MaxPlans {
 		r.dropOldest()
 	}
@@ -74,21 +129,25 @@ func (r *Runner) Add(g *graph.Graph, rest *passes.Rest) error {
 	if r.isTail && !slices.ContainsFunc(g.Nodes, IsHeavy) {
 		accelerator = nil
 	}
-	p, err := build(g, accelerator)
+	p, err := build(g, accelerator, r.Guard.claim())
 	for again := false; errors.Is(err, ErrOverBudget) && (!again || r.dropOldest()); again = true {
-		p, err = build(g, accelerator)
+		p, err = build(g, accelerator, r.Guard.claim())
 	}
 	if err != nil && accelerator != nil && (r.MayUseCPU || r.isTail && errors.Is(err, ErrOverBudget)) {
-		p, err = build(g, nil)
+		p, err = build(g, nil, r.Guard.claim())
 	}
 	if err != nil {
 		return err
 	}
 	if rest != nil {
-		p.rest = &Runner{Source: rest.Source, Accelerator: r.Accelerator, MayUseCPU: r.MayUseCPU,
+		p.rest = &Runner{Source: rest.Source, Accelerator: r.Accelerator, MayUseCPU: r.MayUseCPU, Guard: r.Guard,
 			awaited: rest.Awaited, isTail: r.isTail || len(p.stages) > 0}
 	}
+	p.largest = largest
+	p.recurs = r.awaited == nil && slices.EqualFunc(r.dropped, shapesOf(p.inputs), tensor.Shape.Equal)
+	r.Guard.watch(p)
 	r.plans = slices.Insert(r.plans, 0, p)
+	r.weigh()
 	return nil
 }
 
@@ -142,7 +201,7 @@ func (r *Runner) Memory() (host, accelerator int) {
 	return total(onHost), total(onAccelerator)
 }
 
-func (r *Runner) count(onHost, onAccelerator map[any]int) {
+func (r *Runner) countSource(onHost map[any]int) {
 	if r.Source != nil {
 		for _, v := range r.Source.Reads() {
 			if len(v.Data) > 0 {
@@ -150,6 +209,10 @@ func (r *Runner) count(onHost, onAccelerator map[any]int) {
 			}
 		}
 	}
+}
+
+func (r *Runner) count(onHost, onAccelerator map[any]int) {
+	r.countSource(onHost)
 	for _, p := range r.plans {
 		for _, s := range p.stages {
 			sizes := onHost

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"edged/engine/internal/admit"
 	"edged/engine/internal/dispatch"
 	"edged/engine/internal/vk"
 )
@@ -76,8 +77,8 @@ func (p *physical) check(plan *dispatch.Plan) error {
 	limits := p.limits()
 	for _, b := range plan.Buffers {
 		if b.Size > limits.MaxBufferBytes {
-			return fmt.Errorf("a tensor takes %d MiB, and %s allows %d: use a smaller batch or image, or the cpu back end",
-				b.Size>>20, p.Name(), limits.MaxBufferBytes>>20)
+			return fmt.Errorf("%w: a tensor takes %d MiB, and %s allows %d: use a smaller batch or image, or the cpu back end",
+				admit.ErrTooLarge, b.Size>>20, p.Name(), limits.MaxBufferBytes>>20)
 		}
 	}
 	for _, s := range plan.Steps {

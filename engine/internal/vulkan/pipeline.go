@@ -15,8 +15,8 @@ import (
 	"edged/shaders"
 )
 
-// maxIdlePipelines bounds those that no program uses, which are kept for the next input shape.
-const maxIdlePipelines = 256
+// maxIdlePipelines bounds those that no program uses, which are kept for the next input shape. One can take a MiB.
+const maxIdlePipelines = 64
 
 // pipelineStore holds one compiled kernel for each distinct shader and set of constants.
 type pipelineStore struct {
@@ -122,7 +122,7 @@ func (d *Device) createPipeline(s dispatch.Kernel, constants []uint32, pipeline 
 			SType: vk.StructureTypePipelineShaderStageRequiredSubgroupSizeCreateInfo, RequiredSubgroupSize: uint32(s.SubgroupSize),
 		})
 	}
-	return d.api.CreateComputePipelines(d.handle, d.compiled.handle, 1, &vk.ComputePipelineCreateInfo{
+	return d.api.CreateComputePipelines(d.handle, d.compiled.unlessFull(), 1, &vk.ComputePipelineCreateInfo{
 		SType: vk.StructureTypeComputePipelineCreateInfo, Stage: stage, Layout: d.pipelineLayout,
 	}, pipeline).Err(doing)
 }

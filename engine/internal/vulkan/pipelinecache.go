@@ -2,6 +2,7 @@ package vulkan
 
 import (
 	"sync"
+	"sync/atomic"
 	"unsafe"
 
 	"edged/engine/internal/cache"
@@ -17,6 +18,15 @@ type pipelineCache struct {
 	handle vk.PipelineCache
 	file   cache.File
 	stored uintptr
+	full   atomic.Bool
+}
+
+// unlessFull is no cache once this one is at its limit: the driver holds it in memory, and every new shape may add to it.
+func (c *pipelineCache) unlessFull() vk.PipelineCache {
+	if c.full.Load() {
+		return 0
+	}
+	return c.handle
 }
 
 func (d *Device) loadPipelines() error {
@@ -43,5 +53,6 @@ func (d *Device) savePipelines() {
 	if d.api.GetPipelineCacheData(d.handle, c.handle, &size, unsafe.Pointer(&content[0])) >= vk.Success {
 		c.file.Write(content[:size])
 		c.stored = size
+		c.full.Store(size > maxPipelineCache)
 	}
 }

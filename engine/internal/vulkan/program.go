@@ -2,6 +2,7 @@ package vulkan
 
 import (
 	"slices"
+	"sync/atomic"
 
 	"edged/engine/internal/dispatch"
 	"edged/engine/internal/graph"
@@ -37,6 +38,7 @@ type Program struct {
 	inputs, outputs []tensor.Tensor
 	uncached        [][]byte // where the outputs are, if they are to be copied
 	peakLiveBytes   int
+	stop            *atomic.Bool
 }
 
 // load needs a spool only if the plan streams weights.
@@ -160,6 +162,9 @@ func (p *Program) hostViews(ports []dispatch.Port) []tensor.Tensor {
 	}
 	return views
 }
+
+// StopOn has Run give up, before its next submission, whenever the flag is set.
+func (p *Program) StopOn(flag *atomic.Bool) { p.stop = flag }
 
 // Inputs returns the memory to fill before each Run.
 func (p *Program) Inputs() []tensor.Tensor { return p.inputs }

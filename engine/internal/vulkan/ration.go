@@ -5,6 +5,7 @@ import (
 	"slices"
 	"unsafe"
 
+	"edged/engine/internal/admit"
 	"edged/engine/internal/budget"
 	"edged/engine/internal/dispatch"
 	"edged/engine/internal/graph"
@@ -92,7 +93,10 @@ type portion struct {
 	halfBytes int // of the double buffer
 }
 
-func (p portion) Compile(part *graph.Graph) (plan.Program, error) {
+func (p portion) Compile(part *graph.Graph) (plan.Program, error) { return p.CompileWithin(part, nil) }
+
+// CompileWithin has the host's memory admitted too.
+func (p portion) CompileWithin(part *graph.Graph, claim *admit.Claim) (plan.Program, error) {
 	r, built := p.ration, p.Build(part)
 	r.programs = slices.DeleteFunc(r.programs, func(p *Program) bool { return p.weights == nil }) // those that were closed
 	var through *spool
@@ -111,12 +115,34 @@ func (p portion) Compile(part *graph.Graph) (plan.Program, error) {
 		return nil, fmt.Errorf("%w: %w: it needs %.1f MiB, and may take %.1f; raise the GPU budget, or use a smaller batch or the cpu back end",
 			vk.ErrOutOfMemory, plan.ErrOverBudget, float64(need)/(1<<20), float64(r.Bytes)/(1<<20))
 	}
+	err := r.admit(built, claim)
+	if err != nil {
+		return nil, err
+	}
 	program, err := r.Device.load(built, through)
 	if err != nil {
 		return nil, err
 	}
 	r.programs = append(r.programs, program)
 	return program, nil
+}
+
+// admit claims what a plan takes of the host's memory, which on most boards is the GPU's too.
+func (r *Ration) admit(built *dispatch.Plan, claim *admit.Claim) error {
+	if claim == nil {
+		return nil
+	}
+	heaps := built.Layout(dispatch.Alignment)
+	// Constants pass through a staging buffer, and outputs in uncached memory are copied.
+	bytes := 2*heaps[dispatch.Constants] + heaps[dispatch.Download]
+	if !r.Device.Unified() {
+		return claim.Take(bytes + heaps[dispatch.Upload] + heaps[dispatch.Download])
+	}
+	bytes += built.Need().Total()
+	if claim.Take(bytes) == nil { // it is slow to tell which weights are held already
+		return nil
+	}
+	return claim.Take(bytes - r.shares(built))
 }
 
 func (r *Ration) held() (bytes int) {

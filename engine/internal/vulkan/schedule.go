@@ -9,6 +9,7 @@ import (
 	"unsafe"
 
 	"edged/engine/internal/dispatch"
+	"edged/engine/internal/graph"
 	"edged/engine/internal/vk"
 )
 
@@ -187,6 +188,9 @@ func (p *Program) explore() (float64, error) {
 }
 
 func (p *Program) submit(number int) error {
+	if p.stop != nil && p.stop.Load() {
+		return graph.ErrStopped
+	}
 	download := &p.heaps[dispatch.Download]
 	if err := p.stream.reach(p.device, p.schedule.batches[number].firstStep); err != nil {
 		return err

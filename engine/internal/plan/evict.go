@@ -1,0 +1,170 @@
+package plan
+
+import (
+	"runtime/debug"
+	"time"
+)
+
+// What a Runner keeps beside the plan that it ran last.
+const (
+	// Idle plans that together are no larger than this stay until MaxPlans pushes them out.
+	smallBytes = 32 << 20
+	// Idle plans together take no more than this, or than the largest plan does.
+	mostIdleBytes = 256 << 20
+	// An idle plan this many times the size of the current one goes once it is stale.
+	outsizeRatio = 4
+	staleAfter   = 5 * time.Second
+	// A plan that ran only once is stale sooner: after this many runs of others.
+	staleRuns = 16
+)
+
+// usage is what decides whether a plan stays.
+type usage struct {
+	ownBytes  int // that no other plan shares
+	recurs    bool
+	idleSince time.Time
+	idleRuns  int
+}
+
+func (p *plan) bytes() int {
+	if p.rest == nil {
+		return p.ownBytes
+	}
+	return p.ownBytes + bytesOf(p.rest.plans)
+}
+
+func bytesOf(plans []*plan) (total int) {
+	for _, p := range plans {
+		total += p.bytes()
+	}
+	return total
+}
+
+// weigh works out what dropping each plan would free.
+func (r *Runner) weigh() {
+	holders := map[any]int{}
+	r.countSource(holders)
+	held := make([]map[any]int, len(r.plans))
+	for i, p := range r.plans {
+		held[i] = map[any]int{}
+		for _, s := range p.stages {
+			held[i][s.program] = s.program.Memory(held[i])
+		}
+		for _, data := range p.buffers {
+			if len(data) > 0 {
+				held[i][&data[0]] = len(data)
+			}
+		}
+		for identity := range held[i] {
+			holders[identity]++
+		}
+	}
+	for i, p := range r.plans {
+		p.ownBytes = 0
+		for identity, size := range held[i] {
+			if holders[identity] == 1 {
+				p.ownBytes += size
+			}
+		}
+	}
+}
+
+// evict follows each run. It never drops the current plan, whose outputs the caller has yet to read.
+func (r *Runner) evict() {
+	current, idle := r.plans[0], r.plans[1:]
+	current.idleSince = time.Time{}
+	current.idleRuns = 0
+	if bytesOf(idle) <= smallBytes {
+		return
+	}
+	now := time.Now()
+	allowed := mostIdleBytes
+	for _, p := range r.plans {
+		allowed = max(allowed, p.bytes())
+	}
+	kept := 0
+	r.drop(func(p *plan) bool {
+		if p == current {
+			return false
+		}
+		if p.idleSince.IsZero() {
+			p.idleSince = now
+		}
+		p.idleRuns++
+		stale := now.Sub(p.idleSince) >= staleAfter || !p.recurs && p.idleRuns >= staleRuns
+		outsize := p.bytes() > outsizeRatio*current.bytes() && kept+p.bytes() > smallBytes
+		if stale && outsize || kept+p.bytes() > allowed {
+			return true
+		}
+		kept += p.bytes()
+		return false
+	})
+}
+
+// Trim is for a model that has had no request for a while, and ends the life of the last outputs. It drops the large plans,
+// but for the latest if keeps says so. It reports whether a large one remains.
+func (r *Runner) Trim(keeps func(recurs bool) bool) (more bool) {
+	if len(r.plans) == 0 {
+		return false
+	}
+	current := r.plans[0]
+	if current.rest != nil {
+		more = current.rest.Trim(keeps)
+	}
+	if r.Source == nil || bytesOf(r.plans) <= smallBytes {
+		return more
+	}
+	// The weights must stay packed for the next request, so they are no reason to drop the only plan.
+	spared := current.workingBytes() <= smallBytes || keeps(current.recurs)
+	kept := 0
+	r.drop(func(p *plan) bool {
+		if p == current {
+			return !spared
+		}
+		if kept+p.bytes() > smallBytes {
+			return true
+		}
+		kept += p.bytes()
+		return false
+	})
+	return spared && (more || current.workingBytes() > smallBytes)
+}
+
+// workingBytes leaves out the weights.
+func (p *plan) workingBytes() (total int) {
+	for _, s := range p.stages {
+		total += s.program.Memory(map[any]int{})
+	}
+	for _, data := range p.buffers {
+		total += len(data)
+	}
+	return total
+}
+
+// drop closes the plans that a test picks, which sees them from the most recently used on.
+func (r *Runner) drop(picks func(*plan) bool) {
+	var kept []*plan
+	freed := 0
+	for i, p := range r.plans {
+		if !picks(p) {
+			if kept != nil {
+				kept = append(kept, p)
+			}
+			continue
+		}
+		if kept == nil {
+			kept = append([]*plan{}, r.plans[:i]...)
+		}
+		freed += p.bytes()
+		r.dropped = shapesOf(p.inputs)
+		p.close()
+	}
+	if kept == nil {
+		return
+	}
+	r.plans = kept
+	r.weigh()
+	if freed > smallBytes {
+		debug.FreeOSMemory()
+	}
+}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"edged/agent/internal/serving"
+	"edged/agent/internal/worker"
 )
 
 // call is one request to run a model. It has a place in the model's queue only after its
@@ -25,6 +26,8 @@ type call struct {
 	returnIntake func()
 
 	requestMemory, answerMemory holding
+	// outputs holds a large answer until it has been sent.
+	outputs worker.Holder
 	// ran reports that the model has finished with the body.
 	ran bool
 }
@@ -58,6 +61,7 @@ func (c *call) end() {
 	} else if c.ran {
 		recycle(c.sent)
 	}
+	c.outputs.Free()
 	c.requestMemory.release()
 	c.answerMemory.release()
 	c.conn.await()
@@ -145,6 +149,7 @@ func withAnswerMemory[T interface{ size() int }](c *call, r *http.Request, expec
 
 // reserveAnswer waits with empty hands, so that answers never wait for each other.
 func (c *call) reserveAnswer(r *http.Request, size int) error {
+	c.outputs.Free()
 	c.answerMemory.release()
 	return c.answerMemory.grow(r.Context(), c.lane, int64(min(size, largestAnswerClaim)))
 }

@@ -10,6 +10,7 @@ import (
 	"strconv"
 
 	"edged/agent/internal/serving"
+	"edged/agent/internal/worker"
 	"edged/engine"
 )
 
@@ -80,7 +81,7 @@ func (s *server) infer(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	result, err := withAnswerMemory(c, r, 0, func(lease *serving.Lease) (inferResult, error) {
-		return runInference(r.Context(), lease, request, inputs)
+		return runInference(worker.WithHolder(r.Context(), &c.outputs), lease, request, inputs)
 	})
 	if err != nil {
 		return err

@@ -21,6 +21,8 @@ const (
 	slicesPerBudget = 4
 	// Memory is short when a variant is unloaded, so its answers get only this long.
 	unloadPatience = 10 * time.Second
+	// A latency budget is taken to be for this many tokens, read or written.
+	ordinaryTokens = 64
 )
 
 // speaker is one variant of a chat release.
@@ -33,6 +35,7 @@ type speaker struct {
 type fluency struct {
 	firstToken, perToken telemetry.Latency
 	tokens               atomic.Uint64
+	took, own            atomic.Int64 // of all steps, as in worker.Result
 }
 
 func (f *fluency) observe(began time.Time, s chat.Summary) {
@@ -65,6 +68,8 @@ func (r *Registry) prepareChat(next *release) error {
 		}
 		run := func(ctx context.Context, inputs []engine.Tensor) ([]engine.Tensor, time.Duration, error) {
 			result, err := next.workers.Run(ctx, i, inputs, i < len(next.Variants)-1)
+			next.fluency.took.Add(int64(result.Took))
+			next.fluency.own.Add(int64(result.Own))
 			return result.Outputs, result.Took, err
 		}
 		next.speakers = append(next.speakers, speaker{model, chat.NewBatch(next.Chat.Slots, run, r.promptSlice)})
@@ -84,6 +89,11 @@ func (r *Registry) promptSlice() time.Duration {
 	}
 	return slice
 }
+
+// hungUp is a failure to show the caller its answer, which says nothing against the release.
+type hungUp struct{ error }
+
+func (h hungUp) Unwrap() []error { return []error{h.error, worker.ErrExcused} }
 
 // chatOnly refuses what is not a request for text.
 func (r *release) chatOnly() error {
@@ -106,11 +116,21 @@ func (l *Lease) Generate(ctx context.Context, request chat.Request, show func(Or
 	}
 	origin, err := l.serve(ctx, prepare, func(ctx context.Context, a *attempt) (err error) {
 		backend := func() string { return r.workers.State().Variants[a.variant].Backend }
+		took, own := r.fluency.took.Load(), r.fluency.own.Load()
+		var undelivered error
 		summary, err = r.speakers[a.variant].batch.Generate(ctx, answers[a.variant], func(d chat.Delta) error {
-			return show(Origin{r.Name, r.Version, r.Variants[a.variant].Name, backend()}, d)
+			undelivered = show(Origin{r.Name, r.Version, r.Variants[a.variant].Name, backend()}, d)
+			return undelivered
 		})
 		a.backend, a.took = backend(), summary.Ran
 		r.fluency.observe(began, summary)
+		unhindered := float64(r.fluency.own.Load()-own) / float64(max(r.fluency.took.Load()-took, 1))
+		a.own = time.Duration(float64(summary.Ran) * min(unhindered, 1))
+		a.size = summary.PromptTokens - summary.CachedTokens + summary.AnswerTokens
+		a.allowance = float64(a.size) / ordinaryTokens
+		if undelivered != nil {
+			return hungUp{undelivered}
+		}
 		// No other variant can finish what this one began.
 		if errors.Is(err, chat.ErrKeepsFailing) || errors.Is(err, worker.ErrNoMemory) && summary.AnswerTokens > 0 {
 			return worker.Unavailable{Cause: fmt.Errorf("the answer broke off: %s", err.Error())}

@@ -57,7 +57,7 @@ func (r *release) describe(pin string) Model {
 		ModelReport: wire.ModelReport{
 			Name: r.Name, Version: r.Version, Digest: r.source.Digest,
 			Variant: r.ladder.Variants[variant].Name, Backend: placement.Backend,
-			Requests: r.requests.Load(), Errors: r.failures.Load(), Fallback: variant > 0 && !pinned, Restarts: r.restarts.Load(),
+			Requests: r.requests.Load(), Errors: r.failures.Load(), Fallback: variant > 0 && !pinned, Restarts: r.crashes.Load(),
 			LatencyP50Ms: milliseconds(r.latency.Quantile(0.5)), LatencyP90Ms: milliseconds(r.latency.Quantile(0.9)),
 			LatencyP99Ms: milliseconds(r.latency.Quantile(0.99)),
 		},

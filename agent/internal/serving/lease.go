@@ -57,7 +57,7 @@ func (l *Lease) OutputNames() []string { return task.PortNames(l.release.variant
 // Task names the task of the release, which decides how a request's body is read.
 func (l *Lease) Task() string { return l.release.Task }
 
-// Infer runs the model, and returns its outputs in the order of OutputNames.
+// Infer runs the model, and returns its outputs in the order of OutputNames. For large ones, see worker.WithHolder.
 func (l *Lease) Infer(ctx context.Context, inputs []Tensor) (outputs []Tensor, _ Origin, _ error) {
 	r := l.release
 	if r.Chat != nil {
@@ -73,6 +73,8 @@ func (l *Lease) Infer(ctx context.Context, inputs []Tensor) (outputs []Tensor, _
 	origin, err := l.serve(ctx, takes, func(ctx context.Context, a *attempt) error {
 		ordered, _ := bind(r.variants[a.variant].Inputs, inputs) // takes has passed it
 		results, err := r.runner(a)(ctx, ordered)
+		scale := float64(a.size) / float64(max(r.variants[a.variant].Ordinary, 1))
+		a.allowance = scale * scale // as attention's work grows
 		for i, result := range results {
 			outputs = append(outputs, Tensor{r.variants[0].Outputs[i].Name, result})
 		}
@@ -92,6 +94,7 @@ func (l *Lease) Predict(ctx context.Context, request task.Request) (answer task.
 	}
 	origin, err := l.serve(ctx, func(int) error { return nil }, func(ctx context.Context, a *attempt) (err error) {
 		answer, err = r.tasks[a.variant].Do(ctx, request, r.runner(a))
+		a.allowance = float64(a.runs) // one for each text
 		return err
 	})
 	return answer, origin, err

@@ -51,6 +51,12 @@ func (r *Registry) load(ctx context.Context, source Source) (*release, error) {
 	if err != nil {
 		return nil, err
 	}
+	if old := r.release(of.ladder.Name); old != nil {
+		same := source.Digest != "" && source.Digest == old.source.Digest
+		of.traffic.follow(&old.traffic, same)
+		// An update gives way to the release that answers where the operator said.
+		of.keepsBackend = !source.Proven && !same && old.workers.State().Ready
+	}
 	last, room := len(of.rungs)-1, r.room()
 	if old := r.release(of.ladder.Name); old != nil && of.bytesFrom(last) > room {
 		old.awaitAnswers(ctx, len(old.variants)-1)

@@ -27,6 +27,10 @@ type record struct {
 	rungs  []rung
 	memory []engine.Footprint
 
+	keepsBackend bool // as in worker.Host
+	traffic      traffic
+	crashes      atomic.Uint64 // the restarts that are evidence against it
+
 	places                       chan struct{}
 	requests, failures, restarts atomic.Uint64
 	latency                      telemetry.Latency

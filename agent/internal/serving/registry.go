@@ -31,6 +31,9 @@ type Source struct {
 	Dir, Name, Digest string
 	Without           []string  // variants that the device did not fetch
 	SelfTests         SelfTests // optional
+	// Proven says that it has served on this device before. It may then leave a back end that
+	// the daemon was told to use, to pass its self-tests, even while another release serves.
+	Proven bool
 }
 
 // Registry maps each model's name to the release that serves it.
@@ -59,8 +62,9 @@ type Registry struct {
 	mu              sync.Mutex
 	releases        map[string]*release
 	problems        map[string]string
-	hot             bool              // a new model starts on its lightest variant
-	pins, fleetPins map[string]string // variants by model
+	misanswers      map[string]misanswer // by model
+	hot             bool                 // a new model starts on its lightest variant
+	pins, fleetPins map[string]string    // variants by model
 }
 
 // NewRegistry returns an empty registry that calls changed whenever another release or variant
@@ -68,6 +72,7 @@ type Registry struct {
 func NewRegistry(start worker.Starter, backend string, log *slog.Logger, changed func()) *Registry {
 	r := &Registry{start: start, backend: backend, log: log, changed: changed,
 		started: make(chan struct{}), asked: make(chan struct{}, 1), pins: map[string]string{}, releases: map[string]*release{}, problems: map[string]string{}}
+	r.misanswers = map[string]misanswer{}
 	r.closing, r.close = context.WithCancel(context.Background())
 	return r
 }
@@ -81,10 +86,12 @@ func (r *Registry) Started() <-chan struct{} { return r.started }
 
 // Activate loads source beside the serving release, calls commit if there is
 // one, and switches. The old release answers the requests it already has.
+// If no back end or precision passes the self-tests, the error matches selftest.ErrWrong.
 func (r *Registry) Activate(ctx context.Context, source Source, commit func() error) error {
 	r.loading.Lock()
 	defer r.loading.Unlock()
 	next, err := r.load(ctx, source)
+	r.noteSelfTest(source, err)
 	if err != nil {
 		return err
 	}
@@ -104,6 +111,9 @@ func (r *Registry) Activate(ctx context.Context, source Source, commit func() er
 // Remove stops serving a model once its requests are answered.
 func (r *Registry) Remove(name string) {
 	r.swap(name, nil)
+	r.mu.Lock()
+	delete(r.misanswers, name)
+	r.mu.Unlock()
 	r.log.Info("no longer serving", "model", name)
 	r.Events.Publish(events.Event{Kind: "model", Model: name, State: "removed", Message: "no longer serving " + name})
 }

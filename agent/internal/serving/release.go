@@ -36,7 +36,12 @@ func (r *Registry) open(ctx context.Context, of *record, skipped int) (*release,
 	log := r.log.With("model", m.Name, "version", m.Version)
 	workers, err := worker.Supervise(ctx, of.source.vetted(r.start), spec, worker.Host{
 		Log: log, Pacer: &r.pacer, Seal: of.seal,
-		HasRoom: func() bool { return of.bytesFrom(skipped) <= r.room() },
+		HasRoom:   func() bool { return of.bytesFrom(skipped) <= r.room() },
+		UsualSize: of.traffic.usualSize, KeepBackend: of.keepsBackend,
+		Crashed: func() {
+			of.crashes.Add(1)
+			r.changed()
+		},
 		Notify: func(state, message string) {
 			if state == "lost" {
 				of.restarts.Add(1)

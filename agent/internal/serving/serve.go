@@ -9,8 +9,6 @@ import (
 
 	"edged/agent/internal/worker"
 	"edged/internal/governor"
-	"edged/internal/meter"
-	"edged/internal/task"
 )
 
 const (
@@ -28,6 +26,12 @@ type attempt struct {
 	hasLighter bool // to go to, should this one run out of memory
 	backend    string
 	took       time.Duration // of running
+
+	own  time.Duration // as in worker.Result
+	size int           // in elements, or for a language model in tokens
+	runs int
+	// allowance is how many times the latency budget a request this much larger than an ordinary one may take.
+	allowance float64
 }
 
 // plan is how a request sets out.
@@ -162,18 +166,17 @@ func (l *Lease) record(p plan, a attempt, began time.Time, outcome error, distur
 	}
 	r.mu.Unlock()
 
-	if task.BlamesCaller(outcome) || errors.Is(outcome, context.Canceled) || errors.Is(outcome, errDeadline) {
+	l.testify(p, a, outcome)
+	if !isEvidence(outcome) {
 		return
 	}
 	if r.requests.Add(1) == 1 {
 		defer l.registry.changed() // so that the fleet need not wait an interval for a new release's first latency
 	}
-	l.registry.Meter.Request(meter.Source{Model: r.Name, Version: r.Version, Variant: r.Variants[a.variant].Name, Fallback: variant > 0 && !p.pinned}, took, outcome != nil)
 	if outcome != nil {
 		r.failures.Add(1)
 		return
 	}
-	r.timeAnswer(a.variant, took)
 	rung.requests.Add(1)
 	rung.latency.Observe(now, took)
 	r.latency.Observe(now, took)

@@ -31,6 +31,9 @@ func (r *release) prepareTasks(ctx context.Context, dir string) error {
 func (r *release) runner(a *attempt) task.Run {
 	return func(ctx context.Context, inputs []engine.Tensor) ([]engine.Tensor, error) {
 		result, err := r.workers.Run(ctx, a.variant, inputs, a.hasLighter)
+		a.own += result.Own
+		a.size += result.Size
+		a.runs++
 		if err != nil {
 			return nil, err
 		}

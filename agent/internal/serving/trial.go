@@ -17,11 +17,12 @@ type Health struct {
 // punctuality counts only the lightest variant's answers: until then, the governor has a remedy.
 type punctuality struct{ timed, late atomic.Uint64 }
 
-func (r *release) timeAnswer(variant int, took time.Duration) {
+func (r *release) timeAnswer(variant int, late bool) {
 	if r.LatencyBudget == 0 || variant != len(r.variants)-1 {
 		return
 	}
-	if r.punctuality.timed.Add(1); took > r.LatencyBudget {
+	r.punctuality.timed.Add(1)
+	if late {
 		r.punctuality.late.Add(1)
 	}
 }
@@ -35,7 +36,7 @@ func (r *Registry) Health(name, digest string) (Health, bool) {
 		return Health{}, false
 	}
 	m := release.describe(r.pin(name))
-	health := Health{Requests: m.Requests, Errors: m.Errors, Crashes: m.WorkerRestarts, Budget: release.LatencyBudget,
+	health := Health{Requests: m.Requests, Errors: m.Errors, Crashes: int(m.Restarts), Budget: release.LatencyBudget,
 		Timed: release.punctuality.timed.Load(), Late: release.punctuality.late.Load()}
 	if !m.Ready {
 		health.Down = m.Problem

@@ -2,6 +2,7 @@ package serving
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path/filepath"
 
@@ -14,7 +15,7 @@ import (
 type SelfTests func(file string) []byte
 
 // vetted makes every new worker pass the release's self-tests before it gets a request.
-// A GPU that computes wrongly then counts as one that cannot load the model, and auto takes the CPU.
+// After a wrong answer, its Supervisor tries the other precision and back end.
 func (s Source) vetted(start worker.Starter) worker.Starter {
 	if s.SelfTests == nil {
 		return start
@@ -51,8 +52,43 @@ func (s Source) vet(ctx context.Context, w worker.Worker, variant int, path stri
 		}
 		return result.Outputs, result.Precision, err
 	})
-	if err != nil {
-		return fmt.Errorf("%s on %s (%s): %w", file, ran.Backend, ran.Device, err)
+	if err == nil {
+		return nil
 	}
-	return nil
+	err = fmt.Errorf("%s on %s (%s): %w", file, ran.Backend, ran.Device, err)
+	if errors.Is(err, selftest.ErrWrong) {
+		return worker.WrongAnswer{Ran: ran, Cause: err}
+	}
+	return err
+}
+
+// misanswer is a self-test that a model's installed release failed on every back end.
+type misanswer struct{ digest, cause string }
+
+// noteSelfTest keeps the failure of a release that was to serve, though an earlier one may take over.
+// That of an update offered beside the one that serves says nothing about this device.
+func (r *Registry) noteSelfTest(source Source, outcome error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	known, failed := r.misanswers[source.Name]
+	switch {
+	case errors.Is(outcome, selftest.ErrWrong) && !failed && r.releases[source.Name] == nil:
+		r.misanswers[source.Name] = misanswer{source.Digest, outcome.Error()}
+	case outcome == nil && known.digest == source.Digest:
+		delete(r.misanswers, source.Name)
+	}
+}
+
+// FailedSelfTest describes a self-test that the model's installed release has failed since edged started, or
+// is empty. everywhere says that no back end or precision passed it.
+func (r *Registry) FailedSelfTest(name string) (failure string, everywhere bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if known, failed := r.misanswers[name]; failed {
+		return known.cause, true
+	}
+	if release := r.releases[name]; release != nil {
+		return release.workers.State().Wrong, false
+	}
+	return "", false
 }

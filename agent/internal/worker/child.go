@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"edged/agent/internal/brisk"
+	"edged/engine"
 	"edged/internal/task/fit"
 )
 
@@ -72,6 +73,7 @@ func work(control net.Conn, memory *shared) error {
 	for err == nil {
 		var r request
 		if err = in.Decode(&r); err == nil {
+			out.oversee(overseer(models, memory, r))
 			err = out.answer(func() reply { return run(models, memory, r) })
 		}
 	}
@@ -83,13 +85,24 @@ type replier struct {
 	mu   sync.Mutex
 	out  *gob.Encoder
 	busy bool
+	look func() (size int) // at the run in progress; may be nil
+}
+
+func (r *replier) oversee(look func() int) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.look = look
 }
 
 func (r *replier) beat(ctx context.Context) {
 	for tick := time.Tick(heartbeatEvery); ctx.Err() == nil; <-tick {
 		r.mu.Lock()
 		if r.busy {
-			_ = r.out.Encode(reply{Heartbeat: true}) // the reply will fail likewise
+			beat := reply{Heartbeat: true}
+			if r.look != nil {
+				beat.Size = r.look()
+			}
+			_ = r.out.Encode(beat) // the reply will fail likewise
 		}
 		r.mu.Unlock()
 	}
@@ -113,6 +126,12 @@ func run(models *local, memory *shared, r request) reply {
 		debug.FreeOSMemory()
 		return reply{}
 	}
+	if r.TrimIdle > 0 {
+		return reply{MayTrim: models.trim(r.TrimIdle)}
+	}
+	if r.Shrunk {
+		memory.unmap()
+	}
 	limitThreads(r.FewThreads)
 	var intake []byte
 	var err error
@@ -125,13 +144,19 @@ func run(models *local, memory *shared, r request) reply {
 	if err != nil {
 		return failed(err)
 	}
-	outputs, err := models.models[r.Variant].Run(inputs)
-	if err != nil {
-		return failed(err)
+	result, err := models.run(r.Variant, inputs)
+	answer := reply{Ran: result.Placement}
+	if err == nil {
+		answer.Outputs, err = memory.write("the outputs", extent(r.Inputs), result.Outputs, nil)
 	}
-	places, err := memory.write(extent(r.Inputs), outputs, nil)
 	if err != nil {
-		return failed(err)
+		answer = failed(err)
 	}
-	return reply{Outputs: places, Ran: placementOf(models.models[r.Variant])}
+	if tensors, ok := models.models[r.Variant].(*engine.Model); ok && answer.Failure != nil && answer.Failure.NoRoom != nil {
+		tensors.Trim(true) // a plan whose outputs cannot be delivered is of no use
+	}
+	answer.Size = result.Size
+	answer.Compiling = result.Compiling
+	answer.MayTrim = result.Size > models.ordinary[r.Variant] && models.ordinary[r.Variant] > 0
+	return answer
 }

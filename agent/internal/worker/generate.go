@@ -3,6 +3,7 @@ package worker
 import (
 	"time"
 
+	"edged/agent/internal/headroom"
 	"edged/engine"
 	"edged/internal/task"
 	"edged/internal/task/chat"
@@ -37,6 +38,7 @@ func (s Spec) open(file string) (_ model, trial time.Duration, err error) {
 	if err != nil {
 		return nil, 0, err
 	}
+	m.LimitMemory(headroom.Spare)
 	trial, err = task.WarmUp(m)
 	return m, trial, err
 }

@@ -30,6 +30,7 @@ type candidate struct {
 	Worker
 	first int
 	err   error
+	wrong string // the self-test that it passes only in fp32
 }
 
 func (s *Supervisor) leaveGPU(cause error) {
@@ -58,6 +59,11 @@ func (s *Supervisor) tryGPU(ctx context.Context) {
 		if c.err = s.Seal.Check(); c.err == nil {
 			c.Worker, c.err = s.start(ctx, spec)
 		}
+		if wrong, isWrong := errors.AsType[WrongAnswer](c.err); isWrong && wrong.Ran.Precision != fullPrecision {
+			c.wrong = wrong.Error()
+			spec.Precision = fullPrecision
+			c.Worker, c.err = s.start(ctx, spec)
+		}
 		loaded <- c
 	}()
 }
@@ -79,6 +85,11 @@ func (s *Supervisor) judgeGPU(c candidate) {
 	}
 	// One more failure before its first answer sends it back.
 	g.problem, g.returned, s.outage = "", time.Now(), outage{failures: maxFailures - 1}
+	s.wrong = c.wrong
+	s.detoured = ""
+	if c.wrong != "" {
+		s.detoured = describeDetour(c.Worker, c.wrong)
+	}
 	s.adopt(c.Worker)
 	s.notify(slog.LevelInfo, "ready", "the GPU works again; the model runs on "+c.Variants()[0].Backend)
 }

@@ -18,6 +18,8 @@ const tuningBudget = time.Minute
 type local struct {
 	models     []model // nil once unloaded
 	trials     []time.Duration
+	ordinary   []int       // as in Variant
+	ran        []time.Time // when each last did
 	stopTuning context.CancelFunc
 }
 
@@ -44,9 +46,23 @@ func load(spec Spec) (*local, error) {
 			}
 			return nil, err
 		}
+		l.ordinary = append(l.ordinary, ordinarySize(model, trial > 0))
 	}
+	l.ran = make([]time.Time, len(l.models))
 	l.tune()
 	return l, nil
+}
+
+// ordinarySize allows for a model that derives large tensors from any input, such as its warm-up's zeros.
+func ordinarySize(m model, warm bool) int {
+	tensors, ok := m.(*engine.Model)
+	if !ok {
+		return 0
+	}
+	if warm {
+		return max(tensors.OrdinarySize(), tensors.Size())
+	}
+	return tensors.OrdinarySize()
 }
 
 // tune looks for faster GPU kernels while the defaults serve. A failure only leaves the defaults for next time.
@@ -65,7 +81,7 @@ func (l *local) tune() {
 func (l *local) Variants() []Variant {
 	variants := make([]Variant, len(l.models))
 	for i, m := range l.models {
-		variants[i] = Variant{m.Inputs(), m.Outputs(), l.trials[i], placementOf(m)}
+		variants[i] = Variant{m.Inputs(), m.Outputs(), l.trials[i], l.ordinary[i], placementOf(m)}
 	}
 	return variants
 }
@@ -80,8 +96,24 @@ func placementOf(m model) Placement {
 }
 
 func (l *local) Run(_ context.Context, variant int, inputs []engine.Tensor) (Result, error) {
-	outputs, err := l.models[variant].Run(inputs)
-	return Result{Outputs: clone(outputs), Placement: placementOf(l.models[variant])}, err
+	result, err := l.run(variant, inputs)
+	if err == nil {
+		result.Outputs, err = keep(context.Background(), result.Outputs)
+	}
+	return result, err
+}
+
+// run returns outputs that last until the variant next runs.
+func (l *local) run(variant int, inputs []engine.Tensor) (Result, error) {
+	m := l.models[variant]
+	outputs, err := m.Run(inputs)
+	l.ran[variant] = time.Now()
+	result := Result{Outputs: outputs, Placement: placementOf(m)}
+	if tensors, ok := m.(*engine.Model); ok {
+		result.Size = tensors.Size()
+		result.Compiling = tensors.Compiling()
+	}
+	return result, err
 }
 
 func (l *local) PID() int { return 0 }

@@ -21,6 +21,8 @@ const (
 type Pacer struct {
 	FewThreads atomic.Bool // halves the threads of the CPU back end
 
+	share share
+
 	mu   sync.Mutex
 	duty float64       // zero when not pacing
 	owed time.Duration // of running, which the passing of time pays off at the duty

@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"encoding/gob"
 	"errors"
@@ -47,11 +48,21 @@ type process struct {
 
 	silentBy   time.Time // the control socket's deadline
 	fewThreads bool
+	caller     context.Context // of the next run, which stops if it ends; may be nil
+	running    *running        // nil between runs
+	runs       uint64
+
+	// For giving memory back.
+	ran, trimmed    time.Time
+	sharedBytes     int // the most that a request has used since it was emptied
+	smallRuns       int
+	shrunk, mayTrim bool
 }
 
 type timing struct {
 	inputs []region
 	took   time.Duration
+	size   int
 }
 
 // Subprocess returns the Starter that runs this binary again with args, which must lead to Main.
@@ -137,18 +148,33 @@ func isForSystemd(variable string) bool {
 }
 
 func (p *process) Run(ctx context.Context, variant int, inputs []engine.Tensor) (Result, error) {
-	places, err := p.memory.write(0, inputs, p.intake)
+	places, err := p.memory.write("the inputs", 0, inputs, p.intake)
 	if err != nil {
 		return Result{}, err
 	}
+	p.runs++
+	run := &running{id: p.runs, caller: cmp.Or(p.caller, ctx), ordinary: p.variants[variant].Ordinary, size: elementsIn(inputs), lastSize: p.previous[variant].size}
+	message := request{ID: run.id, Variant: variant, Inputs: places, FewThreads: p.fewThreads, Shrunk: p.shrunk}
+	p.running = run
+	p.caller = nil
+	p.shrunk = false
 	began := time.Now()
-	r, err := p.call(ctx, request{Variant: variant, Inputs: places, FewThreads: p.fewThreads}, maxSilence, p.previous[variant].deadline(places))
+	r, err := p.call(ctx, message, maxSilence, p.previous[variant].deadline(places))
+	p.running = nil
+	p.ran = time.Now()
+	p.mayTrim = p.mayTrim || r.MayTrim
+	defer p.settle(max(extent(places), extent(r.Outputs)))
+
+	result := Result{Placement: r.Ran, Size: max(run.size, r.Size), Compiling: r.Compiling}
 	if err != nil {
-		return Result{}, err
+		return result, run.whyStopped(err, p.ran.Sub(began))
 	}
-	p.previous[variant] = timing{places, time.Since(began)}
+	p.previous[variant] = timing{places, p.ran.Sub(began), result.Size}
 	outputs, err := p.memory.view(r.Outputs, nil)
-	return Result{Outputs: clone(outputs), Placement: r.Ran}, err
+	if err == nil {
+		result.Outputs, err = keep(run.caller, outputs)
+	}
+	return result, err
 }
 
 func (p *process) Unload(ctx context.Context, first int) error {
@@ -174,11 +200,13 @@ func (p *process) call(ctx context.Context, message any, silence, deadline time.
 		switch {
 		case err != nil:
 		case r.Failure != nil:
-			return reply{}, r.Failure
+			return r, r.Failure
 		case !r.Heartbeat:
 			return r, nil
-		case time.Since(began) > deadline:
-			return reply{}, fmt.Errorf("%w (no result within %s)", errLost, deadline.Round(time.Second))
+		default:
+			if hung := p.heed(r, time.Since(began), deadline); hung != nil {
+				return reply{}, hung
+			}
 		}
 	}
 	if ctx.Err() != nil {

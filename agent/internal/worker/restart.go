@@ -2,6 +2,7 @@ package worker
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -72,6 +73,17 @@ func (s *Supervisor) replace(ctx context.Context, cause error) {
 	s.notify(slog.LevelWarn, "lost", problem)
 	s.worker.Close()
 	s.worker, s.frozen = nil, false
+	// Files that have rotted can crash a worker that maps them, and that is the disk's fault.
+	if !s.checkSeal() {
+		return
+	}
+	if errors.Is(cause, ErrExcused) && errors.Is(cause, errLost) {
+		s.restart(ctx)
+		return
+	}
+	if s.Crashed != nil && !errors.Is(cause, ErrExcused) {
+		s.Crashed()
+	}
 
 	o, state := &s.outage, s.State()
 	if o.since = time.Now(); o.since.Sub(o.born) >= provenAfter {
@@ -87,14 +99,27 @@ func (s *Supervisor) replace(ctx context.Context, cause error) {
 		s.retryLater(cause)
 		return
 	}
-	s.relaunch(ctx)
+	s.restart(ctx)
+}
+
+// checkSeal reports whether the files may be loaded, and otherwise sees to a later attempt.
+func (s *Supervisor) checkSeal() bool {
+	err := s.Seal.Check()
+	s.damaged = err != nil
+	if s.damaged {
+		s.retryLater(err)
+	}
+	return !s.damaged
 }
 
 func (s *Supervisor) relaunch(ctx context.Context) {
-	err := s.Seal.Check()
-	if err == nil {
-		err = s.launch(ctx)
+	if s.checkSeal() {
+		s.restart(ctx)
 	}
+}
+
+func (s *Supervisor) restart(ctx context.Context) {
+	err := s.launch(ctx)
 	if err == nil {
 		s.notify(slog.LevelInfo, "ready", "a new worker answers, on "+s.State().Variants[s.offset].Backend)
 	} else if ctx.Err() == nil {
@@ -121,15 +146,22 @@ func (s *Supervisor) current() Spec {
 	return spec
 }
 
-// launch starts a worker. What does not fit sheds its best variant, and under auto what
-// still fails to load gets a second chance on the CPU.
+// launch starts a worker. What does not fit sheds its best variant, what answers wrongly takes a
+// detour, and under auto what still fails to load gets a second chance on the CPU.
 func (s *Supervisor) launch(ctx context.Context) error {
 	spec, before := s.current(), s.State()
 	w, err := s.start(ctx, spec)
 	for tries := 1; errors.Is(err, errLost) && tries < maxFailures; tries++ {
 		w, err = s.start(ctx, spec)
 	}
+	s.detoured = ""
+	if s.gpu.problem == "" {
+		s.wrong = ""
+	}
+	wrong, isWrong := errors.AsType[WrongAnswer](err)
 	switch {
+	case isWrong:
+		w, err = s.detour(ctx, spec, wrong)
 	case outOfMemory(err) && len(spec.Files) > 1 && before.Variants == nil:
 		return fmt.Errorf("%w: %w", ErrNoMemory, err)
 	case outOfMemory(err) && len(spec.Files) > 1:
@@ -159,6 +191,7 @@ func (s *Supervisor) adopt(w Worker) {
 	s.gpu.seen = s.gpu.seen || onGPU(w.Variants())
 	s.update(func(state *State) {
 		state.Variants = append(state.Variants[:state.First], w.Variants()...)
-		state.Ready, state.PID, state.Problem = true, w.PID(), s.gpu.problem
+		state.Ready, state.PID, state.Problem = true, w.PID(), cmp.Or(s.gpu.problem, s.detoured)
+		state.Wrong = s.wrong
 	})
 }

@@ -7,13 +7,20 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"edged/agent/internal/headroom"
 	"edged/engine"
 )
 
-const tensorAlignment = 64
+const (
+	tensorAlignment = 64
+	// headerBytes come before the tensors. See askToStop.
+	headerBytes = tensorAlignment
+)
+
+var errOutside = errors.New("a tensor lies outside the shared memory")
 
 // shared is memory that the daemon and a worker take turns to write. Either
-// may grow it. Neither can shrink it, so a mapping never faults.
+// may grow it. Neither can shorten it, so a mapping never faults, but the daemon may empty it.
 type shared struct {
 	file   *os.File
 	mapped []byte
@@ -54,10 +61,15 @@ func arrange(start int, tensors []engine.Tensor, in *intake) []region {
 }
 
 // write copies tensors in, from the offset start on, but for those that lie in the intake.
-func (s *shared) write(start int, tensors []engine.Tensor, in *intake) ([]region, error) {
-	places := arrange(start, tensors, in)
+func (s *shared) write(what string, start int, tensors []engine.Tensor, in *intake) ([]region, error) {
+	places := arrange(max(start, headerBytes), tensors, in)
 	if end := extent(places); end > len(s.mapped) {
-		tensors = clone(tensors) // an output may be a view of an input, about to be unmapped
+		if err := admitTensors(what, end-len(s.mapped)); err != nil {
+			return nil, err
+		}
+		before := shared{mapped: s.mapped}
+		defer before.unmap() // only after the copy, since an output may be a view of an input
+		s.mapped = nil
 		if err := s.remap(end); err != nil {
 			return nil, err
 		}
@@ -73,7 +85,11 @@ func (s *shared) write(start int, tensors []engine.Tensor, in *intake) ([]region
 // view returns tensors that are valid until the next call on s.
 func (s *shared) view(places []region, intake []byte) ([]engine.Tensor, error) {
 	if extent(places) > len(s.mapped) {
-		if err := s.remap(0); err != nil {
+		info, err := s.file.Stat()
+		if err != nil || info.Size() < int64(extent(places)) {
+			return nil, errors.Join(errOutside, err)
+		}
+		if err := s.remap(extent(places)); err != nil {
 			return nil, err
 		}
 	}
@@ -84,7 +100,7 @@ func (s *shared) view(places []region, intake []byte) ([]engine.Tensor, error) {
 			memory = intake
 		}
 		if p.Offset < 0 || p.Size < 0 || p.Size > len(memory)-p.Offset {
-			return nil, errors.New("a tensor lies outside the shared memory")
+			return nil, errOutside
 		}
 		tensors[i] = engine.Tensor{Type: p.Type, Shape: p.Shape, Data: memory[p.Offset:][:p.Size:p.Size]}
 	}
@@ -100,7 +116,7 @@ func extent(places []region) (end int) {
 	return end
 }
 
-// remap maps the whole file, first growing it to at least size.
+// remap maps that much of the file, first growing it if it must.
 func (s *shared) remap(size int) error {
 	info, err := s.file.Stat()
 	if err != nil {
@@ -111,13 +127,25 @@ func (s *shared) remap(size int) error {
 			return err
 		}
 	}
-	mapped, err := unix.Mmap(int(s.file.Fd()), 0, max(size, int(info.Size())), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+	mapped, err := unix.Mmap(int(s.file.Fd()), 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+	if errors.Is(err, unix.ENOMEM) {
+		return &noRoom{What: "the tensors", Need: int64(size), Spare: headroom.Spare(false)}
+	}
 	if err != nil {
 		return fmt.Errorf("map shared memory: %w", err)
 	}
 	s.unmap()
 	s.mapped = mapped
 	return nil
+}
+
+// empty gives every page back, in both processes. They read as zeros afterwards.
+func (s *shared) empty() {
+	info, err := s.file.Stat()
+	if err == nil { // otherwise the pages stay until the worker is replaced
+		_ = unix.Fallocate(int(s.file.Fd()), unix.FALLOC_FL_PUNCH_HOLE|unix.FALLOC_FL_KEEP_SIZE, 0, info.Size())
+	}
+	s.unmap()
 }
 
 func (s *shared) unmap() {

@@ -27,6 +27,12 @@ type Host struct {
 	Notify func(state, message string)
 	// HasRoom says whether memory allows a second worker, to try the GPU again.
 	HasRoom func() bool
+	// Crashed hears of each lost worker that is evidence against the release.
+	Crashed func()
+	// UsualSize is the Size of the requests that the previous release was answering, if there were any.
+	UsualSize int
+	// KeepBackend fails the first load rather than leave a back end that the Spec names, if that fails the self-tests.
+	KeepBackend bool
 }
 
 // State is what a Supervisor reports about itself.
@@ -37,6 +43,7 @@ type State struct {
 	PID      int
 	Restarts int    // after a fault
 	Problem  string // why it is not ready, or not on Vulkan
+	Wrong    string // the self-test that it fails where it was meant to run, if it runs elsewhere for that reason
 }
 
 // Supervisor keeps one worker alive, and gives it requests in the order they came.
@@ -58,6 +65,11 @@ type Supervisor struct {
 	frozen bool   // when it was last looked at
 	outage outage
 	gpu    gpuRetry
+
+	answered        []int  // the largest Size of request, for each variant
+	excusedRequests int    // since the last answer
+	wrong, detoured string // as State.Wrong, and the Problem that goes with it
+	damaged         bool   // the files were not as sealed when they were last read
 }
 
 // Supervise loads spec. The context covers only the loading. If the ladder is too
@@ -67,6 +79,9 @@ func Supervise(ctx context.Context, start Starter, spec Spec, host Host) (_ *Sup
 		if host.Seal, err = NewSeal(spec.Files, nil); err != nil {
 			return nil, err
 		}
+	}
+	if host.Pacer == nil {
+		host.Pacer = &Pacer{}
 	}
 	if spec.intake, err = newIntake(); err != nil {
 		return nil, err
@@ -78,6 +93,7 @@ func Supervise(ctx context.Context, start Starter, spec Spec, host Host) (_ *Sup
 	}()
 	s := &Supervisor{Host: host, start: start, spec: spec, turn: make(chan struct{}, 1), rewatch: make(chan struct{}, 1), stopped: make(chan struct{})}
 	s.clock.busy = make([]time.Duration, len(spec.Files))
+	s.answered = make([]int, len(spec.Files))
 	s.state.Store(&State{})
 	if err := s.launch(ctx); errors.Is(err, errStopped) {
 		return nil, Unavailable{Cause: err}
@@ -92,9 +108,9 @@ func Supervise(ctx context.Context, start Starter, spec Spec, host Host) (_ *Sup
 // State never waits for the worker.
 func (s *Supervisor) State() State { return *s.state.Load() }
 
-// Run waits its turn unless ctx ends first, and retries on a new worker if this one is lost.
+// Run waits its turn unless ctx ends first, stops a long run if it ends later, and retries on a new worker if this one is lost.
 // With hasLighter, a variant that runs out of memory is unloaded instead, with those above
-// it. The error matches ErrNoMemory then, and whenever the variant is not loaded.
+// it. The error matches ErrNoMemory then, and whenever the variant is not loaded or has no room for this request.
 func (s *Supervisor) Run(ctx context.Context, variant int, inputs []engine.Tensor, hasLighter bool) (result Result, err error) {
 	if refusal := s.inTurn(ctx, func(life context.Context) { result, err = s.serve(life, job{ctx, variant, inputs, hasLighter}) }); refusal != nil {
 		return Result{}, refusal
@@ -122,25 +138,29 @@ type job struct {
 }
 
 func (s *Supervisor) serve(ctx context.Context, j job) (Result, error) {
-	for attempts, crashes := 1, 0; ; attempts++ {
+	crashes, excused := 0, 0
+	for attempts := 1; ; attempts++ {
 		if err := s.admit(ctx, j); err != nil {
 			return Result{}, err
 		}
 		backend := s.State().Variants[j.variant].Backend
-		if p, ok := s.worker.(*process); ok && s.Pacer != nil { // a worker inside the daemon shares its threads with others
-			p.fewThreads = s.Pacer.FewThreads.Load()
-		}
-		s.clock.begin(j.variant)
-		result, err := s.worker.Run(ctx, j.variant-s.offset, j.inputs)
-		result.Took = s.clock.end()
+		result, err := s.timedRun(ctx, j)
 		switch {
 		case err == nil:
 			s.Pacer.charge(result.Took)
 			s.outage.failures = 0
+			s.excusedRequests = 0
+			s.answered[j.variant] = max(s.answered[j.variant], result.Size)
 			s.notePlacement(j.variant, result.Placement)
 			return result, nil
 		case ctx.Err() != nil:
 			return Result{}, errClosed
+		case errors.Is(err, engine.ErrInterrupted):
+			s.Pacer.charge(result.Took)
+			return result, context.Cause(j.caller)
+		case tooLarge(err):
+			s.Pacer.charge(result.Took)
+			return result, s.refuseSize(j, result.Size, err)
 		case errors.Is(err, engine.ErrInput) || errors.Is(err, errors.ErrUnsupported):
 			return Result{}, err
 		case outOfMemory(err) && j.hasLighter:
@@ -149,12 +169,18 @@ func (s *Supervisor) serve(ctx context.Context, j job) (Result, error) {
 			return Result{}, Unavailable{Cause: fmt.Errorf("%w: %w", ErrNoMemory, err)}
 		case backend == CPU && !errors.Is(err, errLost):
 			return Result{}, err // unlike a lost GPU, a new worker would not cure this
+		case s.excuses(j, result.Size):
+			excused++
+			if err := s.replaceExcused(ctx, j, excused, err); err != nil {
+				return Result{}, err
+			}
+			continue
 		}
 		s.replace(ctx, err)
 		if !errors.Is(err, errStopped) {
 			crashes++
 		}
-		if attempts == maxAttempts || crashes == maxCrashes {
+		if attempts >= maxAttempts || crashes == maxCrashes {
 			return Result{}, Unavailable{Cause: fmt.Errorf("%d workers failed on this request, the last with: %w", attempts, err)}
 		}
 	}
@@ -176,6 +202,8 @@ func (s *Supervisor) admit(ctx context.Context, j job) error {
 			if wait = min(s.Pacer.Wait(), paceSlice); wait == 0 {
 				return nil
 			}
+		case s.damaged && !s.outage.worthWaiting():
+			return Unavailable{mark(errors.New(s.State().Problem), ErrExcused), time.Until(s.outage.next)}
 		case !s.outage.worthWaiting():
 			return Unavailable{errors.New(s.State().Problem), time.Until(s.outage.next)}
 		default:

@@ -88,7 +88,10 @@ func (s *Supervisor) await(ctx context.Context, w watched, look <-chan time.Time
 	case c := <-w.candidate:
 		return func(watched) { s.judgeGPU(c) }
 	case <-look:
-		return func(watched) { s.checkFrozen(ctx) }
+		return func(watched) {
+			s.checkFrozen(ctx)
+			s.trim(ctx)
+		}
 	case <-s.rewatch:
 	case <-ctx.Done():
 	}

@@ -69,13 +69,18 @@ type Placement struct {
 type Variant struct {
 	Inputs, Outputs []engine.Port
 	Trial           time.Duration // of a warm run; zero if there was no shape to try
+	Ordinary        int           // the Size of request that it must be able to answer; zero for a language model
 	Placement
 }
 
-// Result is a model's answer.
+// Result is a model's answer. After an error it has only its times and size.
 type Result struct {
 	Outputs []engine.Tensor
 	Took    time.Duration // without the wait for its turn; set by a Supervisor
+	// Own is what Took would have been with a plan ready, a cool board and no other model running. A Supervisor sets it.
+	Own       time.Duration
+	Compiling time.Duration // the part of Took that went on a plan for new shapes
+	Size      int           // of the request, as in engine.Model.Size
 	Placement
 }
 

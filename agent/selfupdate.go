@@ -34,8 +34,9 @@ func serveNewestBuild(ctx context.Context, options Options) (err error) {
 	defer stop(nil)
 	var d *device
 	keeper := builds.Open(builds.Config{StateDir: options.StateDir, Version: cli.Version, Log: options.Log,
-		Restart: func() { stop(errRestart) },
-		Healthy: func(ctx context.Context, models []string) error { return d.fitToKeep(ctx, models) }})
+		Restart:        func() { stop(errRestart) },
+		FailedSelfTest: func(model string) (string, bool) { return d.models.FailedSelfTest(model) },
+		Healthy:        func(ctx context.Context, models []string) error { return d.fitToKeep(ctx, models) }})
 	d, err = configuredDevice(options)
 	if err == nil && keeper.OnTrial() && errors.Is(d.configFile.problem, config.ErrLastGoodRefused) {
 		err = d.configFile.problem // the build before it could use them

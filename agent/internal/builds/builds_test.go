@@ -27,6 +27,7 @@ type device struct {
 	packaged, boot string
 	sick           error
 	restarts       int
+	models         []string
 }
 
 func newDevice(t *testing.T) *device {
@@ -61,7 +62,7 @@ func (d *device) offer(version, script string, rollout int64) error {
 	defer func(was func()) { d.Restart = was }(d.Restart)
 	d.Restart = restart
 	err := d.Install(ctx, Build{version, "digest of " + version, fmt.Sprintf("%x", sha256.Sum256([]byte(program))), rollout},
-		testmodel.Write(d.t, filepath.Join(d.t.TempDir(), "edged"), program), time.Minute, nil)
+		testmodel.Write(d.t, filepath.Join(d.t.TempDir(), "edged"), program), time.Minute, d.models)
 	if errors.Is(err, context.Canceled) {
 		d.Stopped(nil)
 		return errRestarted

@@ -26,9 +26,11 @@ type Config struct {
 	Version  string // of this process
 	// Healthy says why the daemon is not well and connected, given the models that served before the update.
 	Healthy func(ctx context.Context, models []string) error
-	Restart func() // asks the daemon to stop and Relaunch
-	Events  *events.Bus
-	Log     *slog.Logger
+	// FailedSelfTest is optional, and is as in serving.Registry.
+	FailedSelfTest func(model string) (failure string, everywhere bool)
+	Restart        func() // asks the daemon to stop and Relaunch
+	Events         *events.Bus
+	Log            *slog.Logger
 }
 
 // Keeper is the running daemon's part: it stages builds, and judges its own trial.
@@ -143,7 +145,11 @@ func (k *Keeper) Install(ctx context.Context, b Build, program string, deadline 
 		}
 	default:
 		if err = k.folder.stage(ctx, b, program); err == nil {
-			err = k.change(func(r *record) { r.Trial, r.Deadline, r.Models, r.Starts = &b, deadline, models, 0 })
+			passing := k.passing(models)
+			err = k.change(func(r *record) {
+				r.Trial, r.Deadline, r.Models, r.Starts = &b, deadline, models, 0
+				r.Passing = passing
+			})
 		}
 	}
 	k.folder.collect(k.snapshot(), k.packaged)
@@ -178,6 +184,11 @@ func (k *Keeper) try(ctx context.Context, r record, soak time.Duration) (passed 
 	for tick := time.Tick(trialPoll); time.Since(began) < r.Deadline; {
 		check, cancel := context.WithDeadline(ctx, began.Add(r.Deadline))
 		err := k.Healthy(check, r.Models)
+		if wrong := k.miscomputes(r); wrong != "" {
+			cancel()
+			k.fail(r, wrong)
+			return false
+		}
 		if err == nil && time.Since(wellSince) >= soak {
 			err = k.change(func(r *record) { r.accept(*r.Trial); r.Starts = 1 })
 			passed = err == nil
@@ -198,13 +209,17 @@ func (k *Keeper) try(ctx context.Context, r record, soak time.Duration) (passed 
 			return false
 		}
 	}
-	reason := fmt.Sprintf("it was not healthy and connected within %s: %s", r.Deadline, lastProblem)
+	k.fail(r, fmt.Sprintf("it was not healthy and connected within %s: %s", r.Deadline, lastProblem))
+	return false
+}
+
+// fail ends the trial, and goes back.
+func (k *Keeper) fail(r record, reason string) {
 	if err := k.change(func(r *record) { r.reject(reason) }); err != nil {
 		k.Log.Error("cannot record a failed trial, which the launcher will count", "cause", err)
 	}
 	k.announce(*r.Trial, "restarting", failure{*r.Trial, reason}.err().Error())
 	k.Restart()
-	return false
 }
 
 // Stopped notes that this process did not crash. A build on trial is not excused for an error,

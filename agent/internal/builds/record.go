@@ -45,6 +45,8 @@ type record struct {
 
 	Deadline time.Duration `json:"deadline_ns,omitempty"` // of the trial, from each start
 	Models   []string      `json:"models,omitempty"`      // which served before the trial
+	// Passing are those of them that passed their self-tests where they were meant to run. It is nil if the build before did not say.
+	Passing []string `json:"passing,omitzero"`
 
 	Starts int    `json:"starts,omitempty"` // of the chosen build, that have neither ended well nor lasted
 	Boot   string `json:"boot,omitempty"`   // in which they were counted
@@ -114,6 +116,7 @@ func (r *record) reject(reason string) {
 		r.Current, r.Previous = r.Previous, nil
 	}
 	r.Starts, r.Models = 0, nil
+	r.Passing = nil
 }
 
 // accept makes b the current build.
@@ -122,5 +125,6 @@ func (r *record) accept(b Build) {
 		r.Previous = r.Current
 	}
 	r.Current, r.Trial, r.Starts, r.Models = &b, nil, 0, nil
+	r.Passing = nil
 	r.Failures = slices.DeleteFunc(r.Failures, func(f failure) bool { return f.Digest == b.Digest })
 }

@@ -219,3 +219,22 @@ func TestInterruptEndsARunAndNotTheNext(t *testing.T) {
 		}
 	}
 }
+
+func TestWhatValuesMakeAModelFoldCountsAsSizeAndIsGivenBack(t *testing.T) {
+	model := enginetest.New(1)
+	x := model.Input(1)
+	filled := model.Op("ConstantOfShape", nil, model.Op("Cast", graph.Attrs{"to": 7}, x))
+	m := open(t, model.Output(model.Op("ReduceSum", nil, filled)).File(t), "cpu")
+	m.LimitMemory(func(bool) int64 { return 1 << 40 })
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	mustRun(t, m, []Tensor{floats([]int{1}, 16e6)})
+	runtime.ReadMemStats(&after)
+	if m.Size() < 16e6 || after.HeapAlloc > before.HeapAlloc+8*mib {
+		t.Errorf("the size is %d, and the heap went from %d to %d MiB", m.Size(), before.HeapAlloc/mib, after.HeapAlloc/mib)
+	}
+	_, err := m.Run([]Tensor{floats([]int{1}, 200e6)})
+	if !errors.Is(err, ErrInput) || !strings.Contains(err.Error(), "it makes 763 MiB") {
+		t.Errorf("got %v", err)
+	}
+}

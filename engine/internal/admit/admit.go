@@ -34,6 +34,7 @@ func (Shortage) Is(target error) bool { return target == ErrTooLarge }
 type Claim struct {
 	spare   func() int
 	taken   int
+	peak    int
 	allowed int
 	looked  bool
 }
@@ -48,7 +49,11 @@ func NewClaim(spare func() int) *Claim {
 
 // Borrow admits memory that is needed only for a moment.
 func (c *Claim) Borrow(bytes int) error {
-	if c == nil || c.taken+bytes <= unchecked {
+	if c == nil {
+		return nil
+	}
+	c.peak = max(c.peak, c.taken+bytes)
+	if c.taken+bytes <= unchecked {
 		return nil
 	}
 	if !c.looked {
@@ -68,6 +73,22 @@ func (c *Claim) Take(bytes int) error {
 		c.taken += bytes
 	}
 	return err
+}
+
+// Taken is what Take has admitted.
+func (c *Claim) Taken() int {
+	if c == nil {
+		return 0
+	}
+	return c.taken
+}
+
+// Peak is the most that has been asked for at once.
+func (c *Claim) Peak() int {
+	if c == nil {
+		return 0
+	}
+	return c.peak
 }
 
 // Map returns zeros, already admitted by Take, for unix.Munmap to free. Unlike Go's heap, a mapping can

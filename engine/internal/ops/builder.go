@@ -108,8 +108,9 @@ func (c *call) constant(t tensor.Type, s shape) value {
 }
 
 func (c *call) spend(bytes int) {
+	c.need(bytes <= c.Budget, "it makes %d MiB, and the limit on constants that a model computes leaves %d MiB: use smaller shapes, or store fixed values in the file",
+		(bytes-1)>>20+1, c.Budget>>20)
 	c.Budget -= bytes
-	c.need(c.Budget >= 0, "the model computes too many MiB of constants beyond its own weights; store them in the file")
 }
 
 func (c *call) scalar(t tensor.Type, number float64) value {

@@ -98,7 +98,7 @@ func TestFoldingCannotBeMadeToFillMemory(t *testing.T) {
 	m := enginetest.New(1)
 	huge := m.Op("Add", nil, m.Random(0, 1, 16384, 1), m.Random(0, 1, 1, 16384))
 	m.Output(m.Op("Add", nil, huge, m.Input(1)))
-	if _, err := enginetest.Optimized(&m.Graph, m.Feed); err == nil || !strings.Contains(err.Error(), "MiB of constants") {
+	if _, err := enginetest.Optimized(&m.Graph, m.Feed); err == nil || !strings.Contains(err.Error(), "the limit on constants") {
 		t.Errorf("got %v, want the limit on folding", err)
 	}
 }

@@ -62,15 +62,16 @@ func (r *Runner) planOrMakeRoom(inputs []tensor.Tensor) error {
 	if r.Guard != nil && r.awaited == nil {
 		defer func(began time.Time) { r.Guard.Compiling += time.Since(began) }(time.Now())
 	}
-	err := r.plan(inputs)
+	claim := r.Guard.claim()
+	err := r.plan(inputs, claim)
 	short, isShort := errors.AsType[admit.Shortage](err)
 	if isShort && short.Need <= short.Spare+bytesOf(r.plans) {
 		r.drop(func(*plan) bool { return true })
 		debug.FreeOSMemory()
-		err = r.plan(inputs)
+		err = r.plan(inputs, r.Guard.claim())
 	}
-	if errors.Is(err, admit.ErrTooLarge) {
-		debug.FreeOSMemory() // of the constants that were folded for it
+	if claim.Peak() > smallBytes {
+		debug.FreeOSMemory() // folding leaves garbage, and requests make too little to bring on a collection
 	}
 	return err
 }
@@ -83,12 +84,11 @@ func shapesOf(tensors []tensor.Tensor) []tensor.Shape {
 	return shapes
 }
 
-func (r *Runner) plan(inputs []tensor.Tensor) error {
+func (r *Runner) plan(inputs []tensor.Tensor, claim *admit.Claim) error {
 	if r.Source == nil {
 		return errors.New("the model is closed")
 	}
 	defer CollectOften(r.Source)()
-	claim := r.Guard.claim()
 	known := make([]tensor.Tensor, len(inputs))
 	for i, t := range inputs {
 		known[i].Shape = t.Shape
@@ -99,6 +99,7 @@ func (r *Runner) plan(inputs []tensor.Tensor) error {
 			known[i] = t.Clone()
 		}
 	}
+	copied := claim.Taken()
 	g, rest, err := passes.ResolveWithin(r.Source, known, claim)
 	if short, isShort := errors.AsType[admit.Shortage](err); isShort {
 		if r.awaited != nil {
@@ -111,12 +112,17 @@ func (r *Runner) plan(inputs []tensor.Tensor) error {
 	} else if err != nil {
 		return graph.BadContent{Cause: fmt.Errorf("the model cannot take these inputs, of shapes %v: %w", shapesOf(inputs), err)}
 	}
-	return r.Add(g, rest)
+	// What was folded is gone from the graph, but was work all the same.
+	folded := (claim.Taken() - copied) / tensor.Float32.Size()
+	return r.add(g, rest, max(largestResult(g), folded))
 }
 
 // Add compiles a graph that was resolved from Source, and makes it the current plan.
 func (r *Runner) Add(g *graph.Graph, rest *passes.Rest) error {
-	largest := largestResult(g)
+	return r.add(g, rest, largestResult(g))
+}
+
+func (r *Runner) add(g *graph.Graph, rest *passes.Rest, largest int) error {
 	if r.awaited != nil {
 		r.Guard.derive(largest)
 	}

@@ -106,10 +106,11 @@ func (l *Lease) testify(p plan, a attempt, outcome error) {
 	if usual := r.traffic.usualSize; usual > 0 && a.size > usual {
 		source.Fallback = true
 	}
-	before, comparable := r.traffic.before.quickest(a.size)
+	before, known := r.traffic.before.quickest(a.size)
 	late := r.LatencyBudget > 0 && a.own > r.LatencyBudget
 	// Size explains a late answer, unless the release before was in time with as much, or no model's work grows that fast.
-	lateBySize := late && !(comparable && before <= r.LatencyBudget) && float64(a.own) <= a.allowance*float64(r.LatencyBudget)
+	wasInTime := known && before <= r.LatencyBudget
+	lateBySize := late && !wasInTime && float64(a.own) <= a.allowance*float64(r.LatencyBudget)
 
 	switch {
 	case outcome == nil:
@@ -120,7 +121,7 @@ func (l *Lease) testify(p plan, a attempt, outcome error) {
 		}
 	case abandoned(outcome):
 		// Otherwise a release so slow that every caller gives up would never be found out.
-		if comparable && a.own > 2*before && r.Chat == nil {
+		if known && a.own > 2*before && r.Chat == nil {
 			l.registry.Meter.Request(source, a.own, false)
 		}
 		if late && !lateBySize {

@@ -50,7 +50,7 @@ func (d *device) updateConfig() update.Config {
 
 // Activate implements update.Host.
 func (d *device) Activate(ctx context.Context, r update.Release, commit func() error) error {
-	return d.models.Activate(ctx, serving.Source{Dir: r.Dir, Name: r.Name, Digest: r.Digest, Without: r.Without, SelfTests: r.SelfTests}, commit)
+	return d.models.Activate(ctx, serving.Source{Dir: r.Dir, Name: r.Name, Digest: r.Digest, Without: r.Without, SelfTests: r.SelfTests, Proven: r.Proven}, commit)
 }
 
 // watchDropFolder makes only the default folder: another may be a disk that is not mounted yet.

@@ -125,7 +125,9 @@ func (u *Updater) load(ctx context.Context, e ledger.Entry) (settled bool) {
 			return true
 		}
 	}
-	err := u.config.Host.Activate(ctx, u.locate(e.Release), func() error {
+	located := u.locate(e.Release)
+	located.Proven = !onTrial
+	err := u.config.Host.Activate(ctx, located, func() error {
 		u.leaveVoid(e.Release)
 		return nil
 	})

@@ -25,6 +25,7 @@ type Release struct {
 	Name, Version, Digest, Dir string
 	Without                    []string                 // variants that were not fetched
 	SelfTests                  func(file string) []byte // nil to load it untested
+	Proven                     bool                     // it has served here before, and is on no trial
 }
 
 // Host is the part of the agent that serves models.

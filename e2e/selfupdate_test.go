@@ -57,11 +57,12 @@ func TestADeviceUpdatesItselfWithoutSystemd(t *testing.T) {
 	c.ctl("push", buildEdged(t, "2.0.0", ""), "--wait").want(0)
 	runs("2.0.0")
 	device.kill()
+	write(t, filepath.Join(dir, "edged.toml"), []byte("self_update.so")) // a torn file stops neither the launcher nor the build
 	start(t, "edged", append([]string{"serve"}, flags...)...)
 	runs("2.0.0")
 
 	report := run(t, filepath.Join(binDir, "edged"), append([]string{"doctor"}, flags...)...).stdout
-	for _, want := range []string{"version 2.0.0 answers", "key and certificate match", "answers with this fleet's certificate", "a small model is right"} {
+	for _, want := range []string{"version 2.0.0 answers", "keeping the last good settings", "key and certificate match", "answers with this fleet's certificate", "a small model is right"} {
 		if !strings.Contains(report, want) {
 			t.Errorf("no %q in\n%s", want, report)
 		}

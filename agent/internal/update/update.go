@@ -197,7 +197,8 @@ func (u *Updater) delay(d backoff.Delay) backoff.Delay {
 
 func (u *Updater) locate(r ota.Release) Release {
 	without, _ := u.store.Without(r)
-	return Release{r.Name, r.Version, r.Digest, u.store.Dir(r), without, func(file string) []byte { return u.store.SelfTest(r, file) }}
+	return Release{Name: r.Name, Version: r.Version, Digest: r.Digest, Dir: u.store.Dir(r), Without: without,
+		SelfTests: func(file string) []byte { return u.store.SelfTest(r, file) }}
 }
 
 // serving returns the release that answers for a model now, if any.

@@ -154,6 +154,22 @@ func TestAFailedTrialLeavesThePreviousReleaseInPlace(t *testing.T) {
 	})
 }
 
+func TestAFailedReleaseThatStillServesIsJudgedAfreshWhenPushedAgain(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		o := newOperator(t)
+		b := newBoard(t, o.enrol())
+		b.with(func() { b.health["1"] = Health{Crashes: maxCrashes} })
+		b.order(o, o.numbered("1"))
+		b.await("1", wire.Failed, "it still serves")
+		b.install(o, o.numbered("1"))
+		time.Sleep(trialTime / 2)
+		b.await("1", wire.Serving, "")
+		b.with(func() { b.health["1"] = Health{Crashes: 2 * maxCrashes} })
+		b.await("1", wire.Failed, "crashed or hung 3 times")
+		b.want("1", "1")
+	})
+}
+
 func TestDamageIsRepairedWheneverItIsFound(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
 		o := newOperator(t)

@@ -47,7 +47,19 @@ func (h Health) verdict(down time.Duration) error {
 }
 
 // trial is timed by the monotonic clock, so setting the date neither ends nor prolongs it.
-type trial struct{ began, lastUp time.Time }
+type trial struct {
+	began, lastUp time.Time
+	before        Health // what does not count, since the release was serving already
+}
+
+func (h Health) since(before Health) Health {
+	h.Requests -= min(before.Requests, h.Requests)
+	h.Errors -= min(before.Errors, h.Errors)
+	h.Crashes -= min(before.Crashes, h.Crashes)
+	h.Timed -= min(before.Timed, h.Timed)
+	h.Late -= min(before.Late, h.Late)
+	return h
+}
 
 // judgeTrials needs u.switching.
 func (u *Updater) judgeTrials(ctx context.Context) {
@@ -60,13 +72,13 @@ func (u *Updater) judgeTrials(ctx context.Context) {
 		}
 		t := before[a.Release]
 		if t == nil {
-			t = &trial{time.Now(), time.Now()}
+			t = &trial{began: time.Now(), lastUp: time.Now()}
 		}
 		u.trials[a.Release] = t
 		if health.Down == "" {
 			t.lastUp = time.Now()
 		}
-		switch cause := health.verdict(time.Since(t.lastUp)); {
+		switch cause := health.since(t.before).verdict(time.Since(t.lastUp)); {
 		case cause != nil && u.whole(a.Release):
 			u.giveUp(ctx, a, cause)
 		case cause != nil: // the disk is to blame

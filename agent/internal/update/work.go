@@ -109,8 +109,12 @@ func (u *Updater) reuse(ctx context.Context, j *job) bool {
 		u.set(j, wire.Activating, nil)
 	}
 	commit := u.ledger.Commit
-	if e.OnTrial {
+	if e.OnTrial || e.Void && u.config.Settings().Trial > 0 {
 		commit = u.ledger.Try
+	}
+	if e.Void { // it goes on serving, and is judged afresh
+		health, _ := u.config.Health(j.Name, j.Digest)
+		u.trials[j.Release] = &trial{began: time.Now(), lastUp: time.Now(), before: health}
 	}
 	if err := commit(j.Assigned); err != nil {
 		u.set(j, wire.Refused, err)

@@ -59,11 +59,16 @@ func (r *Roster) assignmentFor(d *device) (a assignment) {
 // choose returns the newest rollout that is open to d and has not failed on it.
 func (t *track) choose(d *device) *rollout {
 	for _, ro := range t.rollouts {
-		if _, failed := d.failures[ro.ID]; !failed && ro.admits(d) {
+		if !d.failed(ro) && ro.admits(d) {
 			return ro
 		}
 	}
 	return nil
+}
+
+func (d *device) failed(ro *rollout) bool {
+	_, failed := d.failures[ro.ID]
+	return failed
 }
 
 // assigned leaves a build of edged without a number, since only the controller orders those.

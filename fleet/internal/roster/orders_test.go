@@ -62,6 +62,16 @@ func TestPushingAgainOverrulesALaterOrder(t *testing.T) {
 	}
 }
 
+func TestAReleaseThatFailsEverywhereDoesNotHoldUpTheOneBefore(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := newBench(t, "a", "b")
+		b.start(inWaves("1", "1"))
+		b.want("the canary", b.round(), "1-")
+		b.push("bad", true)
+		b.want("in the end", b.wait(5*time.Minute), "11")
+	})
+}
+
 func (b *bench) ticks(span time.Duration) {
 	for range span / time.Second {
 		time.Sleep(time.Second)

@@ -53,7 +53,7 @@ func (r *Roster) advance() {
 func (r *Roster) step(ro *rollout) bool {
 	successors := ro.successors()
 	for _, newer := range successors {
-		if !newer.covers(ro) {
+		if !newer.covers(ro) || r.spent(newer) {
 			continue
 		} else if !newer.Done {
 			if !ro.WaveBegan.IsZero() { // if the newer one halts, this wave starts again
@@ -83,13 +83,31 @@ func (r *Roster) step(ro *rollout) bool {
 	return ro.State != api.Paused && (r.enlist(ro, c) || r.pass(ro, c))
 }
 
+// spent reports whether a rollout has failed on every device in reach. Without gates it never halts, but it must not hold an earlier one up.
+func (r *Roster) spent(ro *rollout) bool {
+	if ro.Done || ro.State != api.Open {
+		return false
+	}
+	failures := 0
+	for _, d := range r.byName {
+		switch {
+		case !ro.matches(d):
+		case d.failed(ro):
+			failures++
+		case d.online:
+			return false
+		}
+	}
+	return failures > 0
+}
+
 // guarded is false for a last wave with no soak, which by then has nobody left to protect.
 func (ro *rollout) guarded() bool { return ro.runningState() == api.Canary || ro.soak > 0 }
 
 // count also dismisses the members that went offline before they switched, so that others take their place.
 func (r *Roster) count(ro *rollout, successors []*rollout) (c census, dismissed bool) {
 	for _, d := range r.byName {
-		if !ro.matches(d) || slices.ContainsFunc(successors, func(newer *rollout) bool { return newer.matches(d) }) {
+		if !ro.matches(d) || slices.ContainsFunc(successors, func(newer *rollout) bool { return newer.matches(d) && !d.failed(newer) }) {
 			continue
 		}
 		m, isMember := ro.members[d.ID]

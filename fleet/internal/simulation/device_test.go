@@ -18,8 +18,7 @@ import (
 const (
 	trialTime   = time.Minute
 	reportEvery = 20 * time.Second
-	// A release that crashes does so this long after it is loaded.
-	crashesAfter = 15 * time.Second
+	crashEvery  = 6 * time.Second // for a release that crashes
 )
 
 var errDead = errors.New("the power is off")
@@ -134,8 +133,8 @@ func (d *device) health(name, digest string) (health updatetest.Health, serves b
 		return health, false
 	}
 	health.Crashes = serving.crashes
-	if serving.flaw == crashes && time.Since(serving.since) > crashesAfter {
-		health.Crashes += 3
+	if serving.flaw == crashes {
+		health.Crashes += int(time.Since(serving.since) / crashEvery)
 	}
 	serving.lost = serving.lost && !d.intact(serving.release)
 	if serving.lost {

@@ -48,3 +48,25 @@ func TestADeviceHandsBackTheKeysThatADiskSnapshotLacks(t *testing.T) {
 		t.Errorf("the Python client said %q", verified)
 	}
 }
+
+func TestOnlyAControllerOnTheSameMachineGetsANewKeyUnasked(t *testing.T) {
+	t.Parallel()
+	c := newController(t)
+	c.stop()
+	snapshot := filepath.Join(t.TempDir(), "snapshot")
+	run(t, "cp", "-a", c.dir, snapshot).want(0)
+	c.serve()
+	c.ctl("keys", "rotate", "online").want(0)
+	laptop := filepath.Join(t.TempDir(), "laptop")
+	c.ctl("keys", "export", laptop).want(0)
+
+	c.stop()
+	for _, name := range []string{"controller", "repository"} {
+		must(t, os.RemoveAll(filepath.Join(c.dir, name)))
+		must(t, os.Rename(filepath.Join(snapshot, name), filepath.Join(c.dir, name)))
+	}
+	c.serve()
+	release := classifier(t, "1", 1000, "")
+	c.ctl("push", release, "--dir", laptop).want(1, "if you did restore it, run 'edgectl keys recover'")
+	c.ctl("push", release).want(0, "take a new backup")
+}

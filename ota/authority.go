@@ -164,6 +164,12 @@ func (r *Repository) NextOnlineKey() (public ed25519.PublicKey, err error) {
 	return public, err
 }
 
+// HoldsNextOnlineKey reports whether NextOnlineKey made this key in onlineKeyDir.
+func HoldsNextOnlineKey(onlineKeyDir string, public ed25519.PublicKey) bool {
+	key, err := keyring.Load(filepath.Join(onlineKeyDir, nextOnlineKeyFile), "")
+	return err == nil && trust.Public(key).Equal(public)
+}
+
 // NewOnlineKey is NextOnlineKey for the operator's ring.
 func (r *Repository) NewOnlineKey(context.Context) (ed25519.PublicKey, error) {
 	return r.NextOnlineKey()

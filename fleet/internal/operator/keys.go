@@ -87,7 +87,9 @@ func (c *Client) ChangeKeys(ctx context.Context, change KeyChange) (changes []st
 	case change.Abandon:
 		return c.abandonLaterRoots(ctx, ring)
 	case change.Recover:
-		return ring.Recover(ctx, remote{destination{c}})
+		return ring.Recover(ctx, rekeying{remote{destination{c}}})
+	case change.Rotate && change.Role == keyring.Online:
+		return ring.Change(ctx, rekeying{remote{destination{c}}}, change.apply)
 	}
 	return ring.Change(ctx, remote{destination{c}}, change.apply)
 }

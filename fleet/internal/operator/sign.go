@@ -59,7 +59,21 @@ func (d remote) State(ctx context.Context) (keyring.State, error) {
 	return keys.State, err
 }
 
+// NewOnlineKey is for a change that the operator did not ask for by name. Whoever poses as the controller
+// can claim to have been restored, so the key must be seen in this machine's own fleet folder.
 func (d remote) NewOnlineKey(ctx context.Context) (ed25519.PublicKey, error) {
+	key, err := rekeying{d}.NewOnlineKey(ctx)
+	if err == nil && !ota.HoldsNextOnlineKey(d.folder.Path(folder.Controller), key) {
+		return nil, errors.New("the controller says that it lost its key, as in a restore from before a rotation: " +
+			"if you did restore it, run 'edgectl keys recover', which signs for a new one")
+	}
+	return key, err
+}
+
+// rekeying is remote for an operator who has asked for a new online key.
+type rekeying struct{ remote }
+
+func (d rekeying) NewOnlineKey(ctx context.Context) (ed25519.PublicKey, error) {
 	var key api.OnlineKey
 	err := d.call(ctx, http.MethodPost, "/v1/keys/online", nil, &key)
 	return key.Public, err

@@ -67,6 +67,6 @@ func TestOnlyAControllerOnTheSameMachineGetsANewKeyUnasked(t *testing.T) {
 	}
 	c.serve()
 	release := classifier(t, "1", 1000, "")
-	c.ctl("push", release, "--dir", laptop).want(1, "if you did restore it, run 'edgectl keys recover'")
+	run(t, filepath.Join(binDir, "edgectl"), "push", release, "--dir", laptop).want(1, "if you did restore it, run 'edgectl keys recover'")
 	c.ctl("push", release).want(0, "take a new backup")
 }

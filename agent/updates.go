@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -41,10 +42,20 @@ func (d *device) updateConfig() update.Config {
 		InstallBuild: func(ctx context.Context, build update.Release, rollout int64) error {
 			return d.installBuild(ctx, build.Dir, build.Digest, rollout)
 		},
+		WithdrawBuild: d.withdrawBuild,
 		Announce: func(u wire.Update) {
 			message := strings.TrimSuffix(u.Model+" "+u.Version+" "+u.State+": "+u.Reason, ": ")
 			d.events.Publish(events.Event{Kind: "update", Model: u.Model, Version: u.Version, State: u.State, Message: message})
 		},
+	}
+}
+
+func (d *device) withdrawBuild(shortDigest string) {
+	if d.builds == nil {
+		return
+	}
+	if err := d.builds.Withdraw(shortDigest); err != nil {
+		d.problems.set(d.Log, buildSubject, fmt.Errorf("cannot leave a build that the fleet has withdrawn: %w", err))
 	}
 }
 

@@ -67,4 +67,7 @@ func TestADeviceUpdatesItselfWithoutSystemd(t *testing.T) {
 			t.Errorf("no %q in\n%s", want, report)
 		}
 	}
+
+	c.ctl("rollback", "--wait").want(0) // to the package, which no rollout knows
+	runs("dev")
 }

@@ -24,6 +24,7 @@ const (
 	recordVersion = 1
 	folderName    = "builds"
 	recordFile    = "builds.json"
+	reserveFile   = "reserve"
 	programName   = "edged"
 	overdueFile   = "overdue"
 
@@ -82,7 +83,11 @@ func (f folder) save(r record) error {
 	if err := durable.MkdirAll(string(f), 0o700); err != nil {
 		return err
 	}
-	return format.Save(f.path(recordFile), recordVersion, r)
+	data, err := format.Marshal(recordVersion, r)
+	if err != nil {
+		return err
+	}
+	return durable.WriteReserved(f.path(recordFile), f.path(reserveFile), data)
 }
 
 // collect deletes the builds that r does not name, or that the package has overtaken.

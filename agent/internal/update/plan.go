@@ -14,6 +14,11 @@ const forgottenRollback = "it was halted or rolled back, which the controller ha
 
 // Assign takes a verified assignment. A release that stays assigned keeps its state, so a repeat has no effect.
 func (u *Updater) Assign(online context.Context, source ota.Source, assignment ota.Assignment) {
+	for _, recall := range assignment.Recalls {
+		if wire.AgentArch(recall.Model) != "" && u.config.WithdrawBuild != nil {
+			u.config.WithdrawBuild(recall.Digest)
+		}
+	}
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	u.ledger.Withdraw(assignment.Recalls, assignment.Releases)

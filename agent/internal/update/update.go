@@ -62,6 +62,8 @@ type Config struct {
 	Announce func(wire.Update)
 	// InstallBuild takes a build of edged itself, and returns once that has passed or failed its own trial.
 	InstallBuild func(ctx context.Context, build Release, rollout int64) error
+	// WithdrawBuild leaves a build that the controller has recalled, by the start of its digest.
+	WithdrawBuild func(shortDigest string)
 	// Random spreads the retries out. Only a simulation, which must repeat itself, sets it.
 	Random *rand.Rand
 }

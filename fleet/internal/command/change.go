@@ -3,11 +3,13 @@ package command
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"edged/fleet/internal/api"
 	"edged/fleet/internal/operator"
 	"edged/internal/cli"
 )
@@ -75,6 +77,10 @@ func (c *change) run(cmd *cobra.Command, opening func(operator.Rollout) string, 
 	rollout, err := start(c.PushOptions)
 	if narrator.finish(); err == nil && !c.Wait && len(rollout.Targets) > 0 {
 		fmt.Fprintf(narrator.out, "Follow it with 'edgectl rollouts %d'.\n", rollout.ID)
+	}
+	if kept := slices.IndexFunc(rollout.Targets, func(t api.Target) bool { return t.Kept }); kept >= 0 {
+		fmt.Fprintf(narrator.out, "Devices with no other release of %[1]s, such as %[2]s, keep this one: push another, or run 'edgectl retire %[1]s'.\n",
+			rollout.Model, cli.Cell(rollout.Targets[kept].Device))
 	}
 	return asUsage(err)
 }

@@ -29,6 +29,9 @@ func (d *device) alerts(entry api.Device) []api.Alert {
 		u := entry.Updates[i]
 		add("update", true, "%s %s: %s", strings.TrimSpace(u.Model+" "+u.Version), u.State, u.Reason)
 	}
+	if i := slices.IndexFunc(entry.Updates, func(u wire.Update) bool { return u.Reason == keptReason }); i >= 0 && len(alerts) == 0 {
+		add("update", true, "%s %s was withdrawn, but %s", entry.Updates[i].Model, entry.Updates[i].Version, keptReason)
+	}
 	if entry.Problem != "" {
 		add("assignment", true, "Rejects its assignment: %s", entry.Problem)
 	}

@@ -50,10 +50,18 @@ func (ro *rollout) takesBack(d *device, h wire.Held) bool {
 	return isMember || reachedAll && ro.matches(d)
 }
 
+// held lists the orders that d reports for a model. A build of edged is known by its digest alone.
+func (d *device) held(model string) []wire.Held {
+	if agent := d.Status.Agent; agent != nil && agent.Digest != "" && model == wire.AgentRelease(agent.Arch) {
+		return []wire.Held{{Digest: wire.ShortDigest(agent.Digest)}}
+	}
+	return d.Status.Held[model]
+}
+
 // recalls lists the orders that d holds and that no longer apply to it, given the rollout that does, if any.
 // An order that the controller does not know stands: it came by a bundle, or before a restore.
 func (t *track) recalls(d *device, chosen *rollout) (recalls []wire.Recall) {
-	for _, h := range d.Status.Held[t.key] {
+	for _, h := range d.held(t.key) {
 		recall := wire.Recall{Model: t.key, Held: h}
 		if i := slices.IndexFunc(t.rollouts, func(ro *rollout) bool { return ro.gave(h) }); i >= 0 {
 			source := t.rollouts[i]
@@ -78,7 +86,7 @@ func (t *track) recalls(d *device, chosen *rollout) (recalls []wire.Recall) {
 
 const (
 	overtakenReason = "it goes by a later order, from a bundle or from before a restore: push again to overrule that"
-	keptReason      = "it has no other release to go back to, so it keeps this one: push another, or retire the model"
+	keptReason      = "the device has no other release to go back to, so it keeps this one: push another, or retire the model"
 )
 
 // overtaken reports whether d goes by an order that is later than ro, and that no rollout gave.
@@ -90,17 +98,16 @@ func (d *device) overtaken(ro *rollout) bool {
 	return !slices.ContainsFunc(ro.track.rollouts, func(other *rollout) bool { return other.gave(held[0]) || other.takesBack(d, held[0]) })
 }
 
-// holdsOther reports whether d has served a release of the rollout's model that it could go back to.
+// holdsOther reports whether d has served a release of the rollout's model that it could go back to. Of edged, it always has the package.
 func (d *device) holdsOther(ro *rollout) bool {
-	return slices.ContainsFunc(d.Status.Held[ro.trackKey()], func(h wire.Held) bool {
+	return wire.AgentArch(ro.Model) != "" || slices.ContainsFunc(d.Status.Held[ro.trackKey()], func(h wire.Held) bool {
 		return h.Digest != "" && h.Digest != wire.ShortDigest(ro.Digest)
 	})
 }
 
 // keeps reports whether d serves a withdrawn release because going back never takes a device's last one away.
 func (d *device) keeps(ro *rollout) bool {
-	return ro.Kind == api.KindRelease && ro.withdrawn() && d.has(ro) && wire.AgentArch(ro.Model) == "" &&
-		ro.track.choose(d) == nil && !d.holdsOther(ro)
+	return ro.Kind == api.KindRelease && ro.withdrawn() && d.has(ro) && ro.track.choose(d) == nil && !d.holdsOther(ro)
 }
 
 func sameHeld(a, b wire.Status) bool { return maps.EqualFunc(a.Held, b.Held, slices.Equal) }

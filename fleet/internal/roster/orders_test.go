@@ -46,6 +46,17 @@ func TestARollbackRecallsTheReleaseAndRemovesNothing(t *testing.T) {
 	b.want("a bundle from after it", b.hold("offline", wire.Held{Digest: "2", Order: b.counter.Next()}), "")
 }
 
+func TestARollbackRecallsTheFirstBuildOfEdged(t *testing.T) {
+	b := newBench(t, "a")
+	b.statuses["a"].Agent = &wire.AgentReport{Arch: "arm64"}
+	id := b.start(api.RolloutRequest{Model: wire.AgentRelease("arm64"), Version: "7", Digest: "7", AllAtOnce: true})
+	b.report("a")
+	b.statuses["a"].Agent = &wire.AgentReport{Arch: "arm64", Digest: "7"}
+	b.want("before", b.hold("a"), "")
+	b.steer(id, Rollback)
+	b.want("after", b.hold("a"), "7")
+}
+
 func TestPushingAgainOverrulesALaterOrder(t *testing.T) {
 	b := newBench(t, "a")
 	id := b.push("1", true)

@@ -58,7 +58,7 @@ func (r *Roster) entry(d *device) api.Device {
 			continue
 		}
 		newest := t.rollouts[i]
-		if target := d.progress(newest); target.State != wire.Serving && (target.State != api.Waiting || newest.live()) {
+		if target := d.progress(newest); target.Kept || target.State != wire.Serving && (target.State != api.Waiting || newest.live()) {
 			entry.Updates = append(entry.Updates, wire.Update{Model: newest.Model, Version: newest.Version, Rollout: newest.ID,
 				State: target.State, Reason: target.Reason, Done: target.Done, Total: target.Total})
 		}

@@ -52,6 +52,7 @@ func TestADeviceHandsBackTheKeysThatADiskSnapshotLacks(t *testing.T) {
 func TestOnlyAControllerOnTheSameMachineGetsANewKeyUnasked(t *testing.T) {
 	t.Parallel()
 	c := newController(t)
+	c.ctl("devices").want(0)
 	c.stop()
 	snapshot := filepath.Join(t.TempDir(), "snapshot")
 	run(t, "cp", "-a", c.dir, snapshot).want(0)

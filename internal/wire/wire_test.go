@@ -3,6 +3,7 @@ package wire
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -49,10 +50,11 @@ func TestVersionsAndSizesAreChecked(t *testing.T) {
 
 func TestLargestStatusFitsAMessage(t *testing.T) {
 	long := strings.Repeat("n", 64)
-	var status Status
-	for range MaxModels {
+	status := Status{Held: map[string][]Held{}}
+	for n := range MaxModels {
+		status.Held[fmt.Sprintf("%064d", n)] = []Held{{Digest: ShortDigest(long), Order: 1 << 51}} // a report that is too large lists only the first
 		status.Models = append(status.Models, ModelReport{long, long, long, long, "vulkan", 1 << 60, 1 << 60, 1.0 / 3, 1.0 / 3, 1.0 / 3, true, 1 << 20, 0, 0, 0, 0})
-		status.Updates = append(status.Updates, Update{long, long, 1 << 60, Activating, long + long, 1 << 34, 1 << 34, false, false})
+		status.Updates = append(status.Updates, Update{long, long, 1 << 60, Activating, long, 1 << 34, 1 << 34, false, false})
 	}
 	if _, err := Encode(status); err != nil {
 		t.Error(err)

@@ -23,8 +23,8 @@ const (
 	assignmentQueue = 4
 	// So are receipts; the batch is then sent again.
 	receiptQueue = 4
-	// Reasons are cut to the first length, and to the second if a report is still too large, which also costs it the figures on tokens and the earlier orders.
-	longReason, shortReason = 2000, 80
+	// Reasons are cut to the first length, and to the others if a report is still too large, which also costs it the figures on tokens and the earlier orders.
+	longReason, shortReason, shortestReason = 2000, 80, 15
 )
 
 // Until the controller answers with an assignment, reports are repeated this often.
@@ -159,7 +159,7 @@ func (s *session) encodeStatus() (payload []byte, err error) {
 	status.Report = s.config.Host.Report()
 	status.Metadata = s.metadata()
 	status.Spool.Invited = s.invited.Load()
-	for _, limit := range []int{longReason, shortReason} {
+	for _, limit := range []int{longReason, shortReason, shortestReason} {
 		for i := range status.Updates {
 			status.Updates[i].Reason = shorten(status.Updates[i].Reason, limit)
 		}

@@ -75,7 +75,8 @@ func (w *world) watchRollouts() {
 		o.withdrawn = time.Now()
 		flawed := o.release != nil && o.release.flaw != healthy
 		silenced := o.absences >= 2 && strings.Contains(stored.Reason, "silent")
-		if halted && !flawed && !silenced && !(w.operator.restored && strings.Contains(stored.Reason, "forgotten")) {
+		haltedBefore := w.operator.restored && strings.Contains(stored.Reason, "forgotten")
+		if halted && !flawed && !silenced && !haltedBefore {
 			w.fail("rollout %d is healthy, but has halted: %s", o.rollout, stored.Reason)
 		}
 	}

@@ -100,7 +100,9 @@ func (m *Meter) Observe(report wire.Report) {
 	m.last, m.seen = report, now
 }
 
-func sourceOf(m wire.ModelReport) Source { return Source{m.Name, m.Version, m.Variant, m.Fallback} }
+func sourceOf(m wire.ModelReport) Source {
+	return Source{m.Name, m.Version, m.Variant, m.Fallback && !m.Queued}
+}
 
 // Take ends the sample at the latest Observe, and starts the next.
 func (m *Meter) Take() wire.Sample {

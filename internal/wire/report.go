@@ -48,6 +48,9 @@ type ModelReport struct {
 	FirstTokenP99Ms float64 `json:"first_token_p99_ms,omitempty"`
 	TokensPerSecond float64 `json:"tokens_per_second,omitempty"`
 	GeneratedTokens uint64  `json:"generated_tokens,omitempty"`
+
+	// Queued says that only a queue is to blame for Fallback, so that samples leave it out. It stays on the device.
+	Queued bool `json:"-"`
 }
 
 // Update is how far a device has come with one assigned release.

@@ -20,7 +20,7 @@ func TestMessagesKeepTheirSpelling(t *testing.T) {
 			`"temperature_c":4.5,"memory_used_bytes":6,"memory_total_bytes":7,"models":[{"name":"m","version":"1","digest":"d","variant":"x",` +
 			`"backend":"cpu","requests":8,"errors":9,"latency_p50_ms":1,"latency_p90_ms":2,"latency_p99_ms":3}]}`: Status{
 			Session: "s", IntervalMs: 1, Sequence: 2, Assigned: true, Updates: []Update{{Model: "m", Version: "2", Rollout: 3, State: Failed, Reason: "r"}},
-			Report: Report{TemperatureC: new(4.5), MemoryUsedBytes: 6, MemoryTotalBytes: 7, Models: []ModelReport{{"m", "1", "d", "x", "cpu", 8, 9, 1, 2, 3, false, 0, 0, 0, 0, 0}}},
+			Report: Report{TemperatureC: new(4.5), MemoryUsedBytes: 6, MemoryTotalBytes: 7, Models: []ModelReport{{"m", "1", "d", "x", "cpu", 8, 9, 1, 2, 3, false, 0, 0, 0, 0, 0, false}}},
 		},
 	} {
 		if got, err := Encode(message); err != nil || string(got) != want {
@@ -53,7 +53,7 @@ func TestLargestStatusFitsAMessage(t *testing.T) {
 	status := Status{Held: map[string][]Held{}}
 	for n := range MaxModels {
 		status.Held[fmt.Sprintf("%064d", n)] = []Held{{Digest: ShortDigest(long), Order: 1 << 51}} // a report that is too large lists only the first
-		status.Models = append(status.Models, ModelReport{long, long, long, long, "vulkan", 1 << 60, 1 << 60, 1.0 / 3, 1.0 / 3, 1.0 / 3, true, 1 << 20, 0, 0, 0, 0})
+		status.Models = append(status.Models, ModelReport{long, long, long, long, "vulkan", 1 << 60, 1 << 60, 1.0 / 3, 1.0 / 3, 1.0 / 3, true, 1 << 20, 0, 0, 0, 0, false})
 		status.Updates = append(status.Updates, Update{long, long, 1 << 60, Activating, long, 1 << 34, 1 << 34, false, false})
 	}
 	if _, err := Encode(status); err != nil {

@@ -66,6 +66,8 @@ func (r *release) describe(pin string) Model {
 		Reason: choice.Reason, Pinned: pin, Priority: r.Priority, LatencyBudgetMs: milliseconds(r.LatencyBudget),
 		Inputs: r.variants[0].Inputs, Outputs: r.variants[0].Outputs,
 	}
+	// The best variant would keep to the budget if requests came one at a time.
+	m.Queued = choice.Cause == governor.Latency && len(choice.Latency) > 0 && choice.Latency[0] <= r.LatencyBudget
 	r.fluency.addTo(&m.ModelReport)
 	switch { // the governor learns of these at its next step
 	case pinned:

@@ -11,6 +11,7 @@ import (
 	"edged/agent/internal/testmodel"
 	"edged/agent/internal/worker"
 	"edged/engine"
+	"edged/internal/governor"
 	"edged/internal/meter"
 	"edged/internal/wire"
 )
@@ -99,6 +100,24 @@ func TestAQueueAndPacingAreNoEvidence(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestSteppingDownForAQueueIsNoEvidence(t *testing.T) {
+	onBench(t, func(b *bench) {
+		b.start = worker.InProcess
+		b.serve("version = '1'\nlatency_budget = '100ms'", doubles, square)
+		for best, blamed := range map[time.Duration]bool{20 * time.Millisecond: false, 200 * time.Millisecond: true} {
+			b.decide(governor.Choice{Variant: 1, Cause: governor.Latency, Latency: governor.Ladder{best, time.Millisecond}})
+			report := wire.Report{Models: []wire.ModelReport{b.Models()[0].ModelReport}}
+			var gauge meter.Meter
+			gauge.Observe(report)
+			time.Sleep(time.Minute)
+			gauge.Observe(report)
+			if got := gauge.Take().Models[0]; got.Fallback != blamed || !report.Models[0].Fallback {
+				t.Errorf("with a best variant of %s, the gates are shown %+v", best, got)
+			}
+		}
+	})
 }
 
 func TestLargeRequestsAreNoEvidence(t *testing.T) {

@@ -207,7 +207,7 @@ func TestAReleaseThatNowFailsItsSelfTestGivesWay(t *testing.T) {
 		b := newBoard(t, o.enrol())
 		b.installAndPass(o, o.numbered("1"))
 		second := o.numbered("2")
-		b.installAndPass(o, second)
+		b.install(o, second) // not even its trial holds that against it
 		b.with(func() { b.refuse["2"] = selftest.ErrWrong })
 		b.crash()
 		b.want("1", "1 2 2 1")

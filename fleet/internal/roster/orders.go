@@ -89,13 +89,30 @@ const (
 	keptReason      = "the device has no other release to go back to, so it keeps this one: push another, or retire the model"
 )
 
-// overtaken reports whether d goes by an order that is later than ro, and that no rollout gave.
-func (d *device) overtaken(ro *rollout) bool {
+// laterOrder returns the order that d goes by, if that is later than ro and stands.
+func (d *device) laterOrder(ro *rollout) (later wire.Held, found bool) {
 	held := d.Status.Held[ro.trackKey()]
-	if len(held) == 0 || held[0].Order <= ro.Order || d.has(ro) {
+	if len(held) == 0 || held[0].Order <= ro.Order {
+		return later, false
+	}
+	recalled := slices.ContainsFunc(ro.track.recalls(d, ro), func(r wire.Recall) bool { return r.Held == held[0] })
+	return held[0], !recalled
+}
+
+// passesOver reports whether d will not take ro, because it keeps a later bundle or a later rollout that was aborted. No wave waits for it.
+func (d *device) passesOver(ro *rollout) bool {
+	if d.has(ro) {
 		return false
 	}
-	return !slices.ContainsFunc(ro.track.rollouts, func(other *rollout) bool { return other.gave(held[0]) || other.takesBack(d, held[0]) })
+	_, holdsLater := d.laterOrder(ro)
+	chosen := ro.track.choose(d)
+	return holdsLater || chosen != nil && chosen.ID > ro.ID && chosen.State == api.Aborted
+}
+
+// overtaken reports whether d goes by an order that is later than ro, and that no rollout gave.
+func (d *device) overtaken(ro *rollout) bool {
+	later, found := d.laterOrder(ro)
+	return found && !slices.ContainsFunc(ro.track.rollouts, func(other *rollout) bool { return other.gave(later) })
 }
 
 // holdsOther reports whether d has served a release of the rollout's model that it could go back to. Of edged, it always has the package.

@@ -83,6 +83,18 @@ func TestAReleaseThatFailsEverywhereDoesNotHoldUpTheOneBefore(t *testing.T) {
 	})
 }
 
+func TestAnEarlierRolloutDoesNotWaitForADeviceThatKeepsAnAbortedOne(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := newBench(t, "a", "b")
+		b.start(inWaves("1", "1"))
+		b.round()
+		later := b.start(inWaves("2", "1"))
+		b.want("the canary", b.round(), "2-")
+		b.steer(later, Abort)
+		b.want("in the end", b.wait(5*time.Minute), "21")
+	})
+}
+
 func (b *bench) ticks(span time.Duration) {
 	for range span / time.Second {
 		time.Sleep(time.Second)

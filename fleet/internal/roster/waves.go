@@ -111,7 +111,7 @@ func (r *Roster) count(ro *rollout, successors []*rollout) (c census, dismissed 
 			continue
 		}
 		m, isMember := ro.members[d.ID]
-		if d.overtaken(ro) {
+		if d.passesOver(ro) {
 			continue
 		}
 		c.targets++

@@ -125,6 +125,7 @@ func (w *world) pass(span time.Duration) {
 	for end := time.Now().Add(span); time.Now().Before(end); {
 		time.Sleep(tick)
 		w.controller.step()
+		w.watchRollouts()
 		for _, d := range w.devices {
 			d.step()
 		}

@@ -117,7 +117,7 @@ func (l *Ledger) load() error {
 	path := filepath.Join(l.dir, stateFile)
 	data, err := os.ReadFile(path)
 	spare, _ := os.ReadFile(durable.SparePath(path)) // a missing spare is no better than a garbled one
-	if errors.Is(err, fs.ErrNotExist) {
+	if errors.Is(err, fs.ErrNotExist) && len(spare) == 0 {
 		return nil
 	}
 	stored, parseErr := parseState(data)
@@ -129,7 +129,7 @@ func (l *Ledger) load() error {
 		switch {
 		case spareErr == nil && (parseErr != nil || !rotted(spare)):
 			stored = other
-		case err != nil:
+		case err != nil && !errors.Is(err, fs.ErrNotExist):
 			return err
 		case parseErr != nil:
 			l.garbled = fmt.Errorf("the releases must be fetched again: %s: %w", path, parseErr)

@@ -52,6 +52,17 @@ func TestNoFlippedBitChangesTheState(t *testing.T) {
 	}
 }
 
+func TestTheSpareStandsInForALostState(t *testing.T) {
+	l, path := withThree(t)
+	must(t, os.Remove(path))
+	reopened, err := open(l.dir)
+	must(t, err)
+	must(t, reopened.Flush())
+	if _, err := os.Stat(path); err != nil || !reflect.DeepEqual(reopened.Choices("m"), l.Choices("m")) {
+		t.Errorf("got %+v, %v", reopened.Choices("m"), err)
+	}
+}
+
 func TestANewerStateIsLeftAlone(t *testing.T) {
 	l, path := withThree(t)
 	must(t, os.WriteFile(path, []byte(`{"v":2}`), 0o600))

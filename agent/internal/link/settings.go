@@ -7,12 +7,14 @@ import (
 	"path/filepath"
 	"sync/atomic"
 
+	"edged/internal/durable"
 	"edged/internal/format"
 	"edged/internal/wire"
 )
 
 const (
 	settingsFile    = "settings.json"
+	settingsReserve = "settings.reserve"
 	settingsVersion = 1
 )
 
@@ -35,6 +37,15 @@ func (l *Link) restoreSettings() {
 	l.applySettings(l.settings.stored.Settings)
 }
 
+// storeSettings works on a full disk, so that a restart does not bring back a setting that was rolled back.
+func (l *Link) storeSettings(given map[string]string) error {
+	data, err := format.Marshal(settingsVersion, storedSettings{given})
+	if err != nil {
+		return err
+	}
+	return durable.WriteReserved(filepath.Join(l.config.StateDir, settingsFile), filepath.Join(l.config.StateDir, settingsReserve), data)
+}
+
 // applySettings must be given only what a verified assignment holds.
 func (l *Link) applySettings(given map[string]string) {
 	var parsed wire.Settings
@@ -47,7 +58,7 @@ func (l *Link) applySettings(given map[string]string) {
 		}
 	}
 	if !maps.Equal(given, l.settings.stored.Settings) {
-		if err := format.Save(filepath.Join(l.config.StateDir, settingsFile), settingsVersion, storedSettings{given}); err != nil {
+		if err := l.storeSettings(given); err != nil {
 			l.config.Log.Warn("cannot store the fleet's settings, so a restart without the controller would lose them", "error", err)
 		} else {
 			l.settings.stored.Settings = given

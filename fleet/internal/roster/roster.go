@@ -213,7 +213,8 @@ func (r *Roster) save() error {
 		}
 	}
 	changes := r.unsaved
-	if r.unsaved.Rollouts = nil; len(changes.Rollouts)+len(changes.Members)+len(changes.Failures)+len(changes.Audit)+len(changes.Admissions)+len(changes.Grants) == 0 {
+	r.unsaved.Rollouts = nil
+	if changes.Empty() {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), saveTimeout)

@@ -132,7 +132,7 @@ func (d *device) checkAnswers(model string) {
 	}
 }
 
-// checkGoesBack: a rollback or a retirement reaches a device that is in touch, however full its disk.
+// checkGoesBack: a rollback reaches a device that is in touch, however full its disk.
 func (d *device) checkGoesBack(model string) {
 	o, serving := d.w.operator, d.answering(model)
 	if serving == nil || o.restored || time.Since(d.inTouchSince) < goingBackTakes {

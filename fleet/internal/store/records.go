@@ -77,6 +77,11 @@ type Records struct {
 	Entitlements
 }
 
+// Empty reports whether there is nothing to save.
+func (r Records) Empty() bool {
+	return len(r.Devices)+len(r.Rollouts)+len(r.Members)+len(r.Failures)+len(r.Audit)+len(r.Admissions)+len(r.Grants) == 0
+}
+
 // Load reads the whole fleet.
 func (db *DB) Load(ctx context.Context) (all Records, err error) {
 	var errs [5]error

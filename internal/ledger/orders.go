@@ -50,35 +50,28 @@ func (l *Ledger) Withdraw(recalls []wire.Recall, assigned []Assigned) {
 }
 
 func (s *slot) withdraw(recall wire.Recall, instead Assigned) {
-	if s.Retired && recall.Held == (wire.Held{Order: s.RetiredBy}) {
-		s.Withdrawn = remember(s.Withdrawn, Assigned{Release: Release{Name: recall.Model}, Order: s.RetiredBy})
-		s.Since = max(s.Since, recall.Withdrawn)
+	retirement := s.Retired && recall.Held == wire.Held{Order: s.RetiredBy}
+	i := slices.IndexFunc(s.History, func(e Entry) bool { return e.held() == recall.Held && !e.Void })
+	if i < 0 && !retirement {
+		return
+	}
+	s.Withdrawn = remember(s.Withdrawn, withdrawal{Digest: recall.Digest, First: recall.Orders[0], Last: recall.Orders[1]})
+	s.Since = max(s.Since, recall.Withdrawn)
+	switch {
+	case retirement:
 		s.Retired = false
 		s.RetiredBy = 0
 		s.History = slices.DeleteFunc(s.History, func(e Entry) bool { return e.Void })
-		return
-	}
-	i := slices.IndexFunc(s.History, func(e Entry) bool { return e.held() == recall.Held && !e.Void })
-	if i < 0 {
-		return
-	}
-	withdrawn := s.History[i].Assigned
-	withdrawn.Order = recall.Withdrawn
-	s.Withdrawn = remember(s.Withdrawn, withdrawn)
-	s.Since = max(s.Since, recall.Withdrawn)
-	if withdrawn.Release == instead.Release && !s.withdrew(instead) {
+	case s.History[i].Release == instead.Release && !s.withdrew(instead):
 		s.History[i].Assigned = instead
-		return
+	default:
+		s.void(i)
 	}
-	s.void(i)
 }
 
 func (s slot) withdrew(a Assigned) bool {
-	return a.Order != 0 && slices.ContainsFunc(s.Withdrawn, func(w Assigned) bool {
-		if a.Digest == "" {
-			return w == a
-		}
-		return w.Release == a.Release && w.Rollout == a.Rollout && a.Order < w.Order
+	return a.Order != 0 && slices.ContainsFunc(s.Withdrawn, func(w withdrawal) bool {
+		return w.Digest == wire.ShortDigest(a.Digest) && w.First <= a.Order && a.Order <= w.Last
 	})
 }
 

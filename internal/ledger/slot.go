@@ -28,6 +28,13 @@ type Failure struct {
 	RolledBack bool   `json:"rolled_back,omitempty"`
 }
 
+// withdrawal is a range of orders for one release, or without a digest for the model's removal.
+type withdrawal struct {
+	Digest string `json:"digest,omitempty"` // as wire.ShortDigest cuts it
+	First  int64  `json:"first"`
+	Last   int64  `json:"last"`
+}
+
 // slot is what a device knows of one model.
 type slot struct {
 	// History is newest first. Only its first entry can be void, since a void one is dropped once it has been left.
@@ -36,8 +43,7 @@ type slot struct {
 	Retired   bool  `json:"retired,omitempty"`
 	RetiredBy int64 `json:"retired_by,omitempty"`
 	// Withdrawn holds the halted and rolled-back orders, which a restored controller may give again.
-	// That for a release has the number of its withdrawal, since a rollout takes a new one each time it is asked for.
-	Withdrawn []Assigned `json:"withdrawn,omitempty"`
+	Withdrawn []withdrawal `json:"withdrawn,omitempty"`
 	// Since is the number of the latest order that took effect. An older bundle is a replay.
 	Since int64 `json:"since,omitempty"`
 	// Starts counts the runs of edged that loaded Starting, and have neither stopped cleanly nor passed it.
@@ -49,7 +55,7 @@ type slot struct {
 // clone also makes empty lists nil, so that equal slots compare as equal.
 func (s slot) clone() slot {
 	s.History = append([]Entry(nil), s.History...)
-	s.Withdrawn = append([]Assigned(nil), s.Withdrawn...)
+	s.Withdrawn = append([]withdrawal(nil), s.Withdrawn...)
 	s.Failures = append([]Failure(nil), s.Failures...)
 	return s
 }

@@ -22,4 +22,6 @@ type Recall struct {
 	// Withdrawn is the number of the halt or rollback, after which the device never goes back to the order.
 	// Without it, the order merely gives way to the one that is assigned.
 	Withdrawn int64 `json:"withdrawn,omitempty"`
+	// Orders gives the first and the last number of the withdrawn orders for the same change, which a restored controller may give again.
+	Orders [2]int64 `json:"orders,omitzero"`
 }

@@ -26,7 +26,7 @@ func (o *operator) numbered(version string) ota.Assigned {
 // withdrawal is what a controller sends once it has halted or rolled back an order, with what it assigns instead.
 func (o *operator) withdrawal(withdrawn ota.Assigned, instead ...ota.Assigned) ota.Assignment {
 	held := wire.Held{Digest: wire.ShortDigest(withdrawn.Digest), Order: withdrawn.Order}
-	return ota.Assignment{Releases: instead, Recalls: []wire.Recall{{Model: "m", Held: held, Withdrawn: o.repo.Next()}}}
+	return ota.Assignment{Releases: instead, Recalls: []wire.Recall{{Model: "m", Held: held, Withdrawn: o.repo.Next(), Orders: [2]int64{held.Order, held.Order}}}}
 }
 
 func (b *board) take(o *operator, assignment ota.Assignment) {

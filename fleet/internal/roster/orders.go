@@ -50,6 +50,21 @@ func (ro *rollout) takesBack(d *device, h wire.Held) bool {
 	return isMember || reachedAll && ro.matches(d)
 }
 
+// recall takes back an order for a withdrawn rollout, and the earlier tries of the same change as far as those are withdrawn too.
+func (ro *rollout) recall(h wire.Held) wire.Recall {
+	first := ro.FirstOrder
+	for _, older := range ro.track.rollouts[slices.Index(ro.track.rollouts, ro)+1:] {
+		if !older.sameChange(ro) {
+			continue
+		}
+		if !older.withdrawn() {
+			break
+		}
+		first = older.FirstOrder
+	}
+	return wire.Recall{Model: ro.Model, Held: h, Withdrawn: ro.WithdrawnAt, Orders: [2]int64{first, ro.Order}}
+}
+
 // held lists the orders that d reports for a model. A build of edged is known by its digest alone.
 func (d *device) held(model string) []wire.Held {
 	if agent := d.Status.Agent; agent != nil && agent.Digest != "" && model == wire.AgentRelease(agent.Arch) {
@@ -62,14 +77,12 @@ func (d *device) held(model string) []wire.Held {
 // An order that the controller does not know stands: it came by a bundle, or before a restore.
 func (t *track) recalls(d *device, chosen *rollout) (recalls []wire.Recall) {
 	for _, h := range d.held(t.key) {
-		recall := wire.Recall{Model: t.key, Held: h}
 		if i := slices.IndexFunc(t.rollouts, func(ro *rollout) bool { return ro.gave(h) }); i >= 0 {
 			source := t.rollouts[i]
 			if source.withdrawn() {
-				recall.Withdrawn = source.WithdrawnAt
-				recalls = append(recalls, recall)
+				recalls = append(recalls, source.recall(h))
 			} else if chosen != nil && chosen.Order < h.Order && !source.matches(d) {
-				recalls = append(recalls, recall)
+				recalls = append(recalls, wire.Recall{Model: t.key, Held: h})
 			}
 			continue
 		}
@@ -77,8 +90,7 @@ func (t *track) recalls(d *device, chosen *rollout) (recalls []wire.Recall) {
 			continue
 		}
 		if i := slices.IndexFunc(t.rollouts, func(ro *rollout) bool { return ro.takesBack(d, h) }); i >= 0 {
-			recall.Withdrawn = t.rollouts[i].WithdrawnAt
-			recalls = append(recalls, recall)
+			recalls = append(recalls, t.rollouts[i].recall(h))
 		}
 	}
 	return recalls

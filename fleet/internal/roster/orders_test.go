@@ -46,6 +46,21 @@ func TestARollbackRecallsTheReleaseAndRemovesNothing(t *testing.T) {
 	b.want("a bundle from after it", b.hold("offline", wire.Held{Digest: "2", Order: b.counter.Next()}), "")
 }
 
+func TestARecallCoversTheEarlierTriesThatWereRolledBackWithIt(t *testing.T) {
+	b := newBench(t, "a")
+	b.push("1", true)
+	b.round()
+	b.start(api.RolloutRequest{Model: "m", Version: "2", Digest: "2", Plan: api.Plan{Where: "name=a"}})
+	b.round()
+	firstTry := b.heldOrder("a")
+	id := b.push("2", true)
+	b.round()
+	secondTry := b.heldOrder("a")
+	b.steer(id, Rollback)
+	b.hold("a", secondTry)
+	b.want("the range", fmt.Sprint(b.assigned["a"].Recalls[0].Orders), fmt.Sprint([]int64{firstTry.Order, secondTry.Order}))
+}
+
 func TestARollbackRecallsTheFirstBuildOfEdged(t *testing.T) {
 	b := newBench(t, "a")
 	b.statuses["a"].Agent = &wire.AgentReport{Arch: "arm64"}

@@ -83,7 +83,7 @@ func (r *Roster) step(ro *rollout) bool {
 	return ro.State != api.Paused && (r.enlist(ro, c) || r.pass(ro, c))
 }
 
-// spent reports whether a rollout has failed on every device in reach. Without gates it never halts, but it must not hold an earlier one up.
+// spent reports whether a rollout has failed on every device in reach that was to take it. Without gates it never halts, but it must not hold an earlier one up.
 func (r *Roster) spent(ro *rollout) bool {
 	if ro.Done || ro.State != api.Open {
 		return false
@@ -91,10 +91,9 @@ func (r *Roster) spent(ro *rollout) bool {
 	failures := 0
 	for _, d := range r.byName {
 		switch {
-		case !ro.matches(d):
 		case d.failed(ro):
 			failures++
-		case d.online:
+		case d.online && ro.track.choose(d) == ro && !d.passesOver(ro):
 			return false
 		}
 	}

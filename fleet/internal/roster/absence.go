@@ -53,6 +53,12 @@ func (r *Roster) noticeBlackout() {
 	r.blackout = dark
 }
 
+// lostInBlackout reports whether a canary's silence is the controller's own network, given when it switched.
+// It is the change's doing only if the controller heard it switch, and nothing much after.
+func (r *Roster) lostInBlackout(d *device, switched time.Time) bool {
+	return r.blackout && (d.LastSeen.Before(r.linked) || d.LastSeen.Sub(switched) > survivalTime)
+}
+
 func (r *Roster) settled() bool { return !r.linked.IsZero() && time.Since(r.linked) > settleTime }
 
 // awaited reports whether d may only seem offline, because the controller itself has been away.

@@ -119,10 +119,11 @@ func (b *bench) ticks(span time.Duration) {
 
 func TestTheControllersAbsenceHaltsNothing(t *testing.T) {
 	for name, absence := range map[string]func(*bench){
-		"frozen":         func(*bench) { time.Sleep(7 * time.Hour) },
-		"stopped":        func(b *bench) { b.saveReports(true); time.Sleep(7 * time.Hour); b.restart() },
-		"without broker": func(b *bench) { b.SetLinked(false); b.ticks(10 * time.Minute); b.SetLinked(true) },
-		"cut off":        func(b *bench) { b.ticks(10 * time.Minute) },
+		"frozen":                   func(*bench) { time.Sleep(7 * time.Hour) },
+		"stopped":                  func(b *bench) { b.saveReports(true); time.Sleep(7 * time.Hour); b.restart() },
+		"without broker":           func(b *bench) { b.SetLinked(false); b.ticks(10 * time.Minute); b.SetLinked(true) },
+		"booted without a network": func(b *bench) { b.saveReports(true); b.restart(); b.ticks(10 * time.Minute) },
+		"cut off":                  func(b *bench) { b.ticks(10 * time.Minute) },
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			b := newBench(t, "a", "b", "c")

@@ -114,7 +114,7 @@ func (r *Roster) count(ro *rollout, successors []*rollout) (c census, dismissed 
 			continue
 		}
 		c.targets++
-		excused := r.awaited(d) || r.blackout && isMember && d.LastSeen.Sub(m.Since) > survivalTime
+		excused := r.awaited(d) || isMember && r.lostInBlackout(d, m.Since)
 		silent := !d.online && !excused && ro.limits.Passed(gate.Silence, r.sinceBack(d.LastSeen))
 		if !isMember {
 			c.addOther(ro, d, silent)

@@ -189,7 +189,9 @@ func (d *device) checkSwitch(next *release) {
 		current := served[n-1]
 		d.w.log("%s switches from %s to %s", d.name, current, next.Version)
 		_, nextOrdered := o.span(next.Name, next)
-		if currentOrdered, _ := o.span(next.Name, current); nextOrdered < currentOrdered && !d.mayGiveWay(current) {
+		currentOrdered, _ := o.span(next.Name, current)
+		repaired := d.rotted[next] // and the current one only stood in for it
+		if nextOrdered < currentOrdered && !d.mayGiveWay(current) && !repaired {
 			d.w.fail("%s goes back from %s to %s for no reason", d.name, current, next.Version)
 		}
 		d.left[current] = d.recalled[current]

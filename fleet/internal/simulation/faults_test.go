@@ -97,7 +97,7 @@ func (d *device) loseWorkers() {
 	for _, serving := range d.workers {
 		serving.lost = true
 		serving.crashes = min(serving.crashes+1, 2)
-		if d.proven[serving.release] {
+		if d.proven[serving.release] && d.good(serving.release) {
 			serving.crashes = 3
 		}
 	}

@@ -81,7 +81,10 @@ func (d *device) run(ctx context.Context) error {
 	tcp := &port{server: server, flag: d.Listen, stateDir: d.StateDir, log: d.Log}
 	defer tcp.close()
 	if err := tcp.configure(d.settings.API); err != nil {
-		return err
+		if !link.Enrolled(d.StateDir) { // someone is there to mend it
+			return err
+		}
+		d.refuseConfig(fmt.Errorf("answering on the socket alone, until the settings are reloaded: %w", err), false)
 	}
 
 	parts, ctx := errgroup.WithContext(ctx)

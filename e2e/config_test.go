@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"net"
 	"os"
 	"path/filepath"
 	"strings"
@@ -46,4 +47,9 @@ func TestADeviceWithATornConfigurationAnswersAndSaysSo(t *testing.T) {
 		return strings.Contains(shown, "limit 65 °C") && !strings.Contains(shown, "keeping the")
 	})
 	restartWith("\x00\x00\x00\x00", "limit 65 °C", "keeping the last good settings")
+
+	taken, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	defer taken.Close()
+	restartWith("[api]\nlisten = '"+taken.Addr().String()+"'\n", "answering on the socket alone")
 }

@@ -50,19 +50,18 @@ func (ro *rollout) takesBack(d *device, h wire.Held) bool {
 	return isMember || reachedAll && ro.matches(d)
 }
 
-// recall takes back an order for a withdrawn rollout, and the earlier tries of the same change as far as those are withdrawn too.
+// recall takes back an order for a withdrawn rollout, and the tries of the same change around it as far as those are withdrawn too.
 func (ro *rollout) recall(h wire.Held) wire.Recall {
-	first := ro.FirstOrder
-	for _, older := range ro.track.rollouts[slices.Index(ro.track.rollouts, ro)+1:] {
-		if !older.sameChange(ro) {
-			continue
-		}
-		if !older.withdrawn() {
-			break
-		}
-		first = older.FirstOrder
+	tries := slices.DeleteFunc(slices.Clone(ro.track.rollouts), func(other *rollout) bool { return !other.sameChange(ro) })
+	newest := slices.Index(tries, ro)
+	oldest := newest
+	for newest > 0 && tries[newest-1].withdrawn() {
+		newest--
 	}
-	return wire.Recall{Model: ro.Model, Held: h, Withdrawn: ro.WithdrawnAt, Orders: [2]int64{first, ro.Order}}
+	for oldest+1 < len(tries) && tries[oldest+1].withdrawn() {
+		oldest++
+	}
+	return wire.Recall{Model: ro.Model, Held: h, Withdrawn: ro.WithdrawnAt, Orders: [2]int64{tries[oldest].FirstOrder, tries[newest].Order}}
 }
 
 // held lists the orders that d reports for a model. A build of edged is known by its digest alone.

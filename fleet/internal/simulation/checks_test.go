@@ -151,7 +151,8 @@ func (d *device) checkGoesBack(model string) {
 func (d *device) noteRecalls(recalls []wire.Recall) {
 	for _, recall := range recalls {
 		for _, r := range d.w.operator.releases {
-			if recall.Withdrawn != 0 && recall.Digest == wire.ShortDigest(r.Digest) && !d.disk.dead() {
+			_, rolledBack := d.w.operator.withdrawn(r)
+			if rolledBack && recall.Withdrawn != 0 && recall.Digest == wire.ShortDigest(r.Digest) && !d.disk.dead() {
 				d.recalled[r] = true
 			}
 		}
@@ -201,10 +202,6 @@ func (d *device) checkSwitch(next *release) {
 		}
 	} else if n == 0 {
 		d.w.log("%s serves %s", d.name, next)
-	}
-	if !rolledBack {
-		delete(d.recalled, next)
-		delete(d.left, next)
 	}
 	if d.workers[next.Name] == nil || d.workers[next.Name].release != next {
 		d.proven[next] = false

@@ -148,6 +148,10 @@ func (o *operator) anyPlan() (site string, request api.RolloutRequest) {
 func (o *operator) push(r *release, site string, request api.RolloutRequest) {
 	o.w.log("the operator pushes %s%s", r, r.flaw)
 	o.publish(r)
+	for _, d := range o.w.devices { // what they were told of its earlier rollouts does not bind this one
+		delete(d.recalled, r)
+		delete(d.left, r)
+	}
 	request.Version = r.Version
 	request.Digest = r.Digest
 	o.rollOut(&order{model: r.Name, release: r, site: site}, request)

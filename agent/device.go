@@ -84,7 +84,9 @@ func (d *device) run(ctx context.Context) error {
 		if !link.Enrolled(d.StateDir) { // someone is there to mend it
 			return err
 		}
-		d.refuseConfig(fmt.Errorf("answering on the socket alone, until the settings are reloaded: %w", err), false)
+		portless := fmt.Errorf("answering on the socket alone, until the settings are reloaded: %w", err)
+		d.configFile.problem = errors.Join(d.configFile.problem, portless)
+		d.refuseConfig(d.configFile.problem, false)
 	}
 
 	parts, ctx := errgroup.WithContext(ctx)

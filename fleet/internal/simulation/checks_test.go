@@ -148,11 +148,21 @@ func (d *device) checkGoesBack(model string) {
 	}
 }
 
+// reopened reports whether the controller has a rollout of r that stands, as when a restore has lost its rollback.
+func (w *world) reopened(r *release) bool {
+	for _, stored := range w.controller.db.rollouts {
+		if stored.Digest == r.Digest && stored.WithdrawnAt == 0 {
+			return true
+		}
+	}
+	return false
+}
+
 func (d *device) noteRecalls(recalls []wire.Recall) {
 	for _, recall := range recalls {
 		for _, r := range d.w.operator.releases {
 			_, rolledBack := d.w.operator.withdrawn(r)
-			if rolledBack && recall.Withdrawn != 0 && recall.Digest == wire.ShortDigest(r.Digest) && !d.disk.dead() {
+			if rolledBack && !d.w.reopened(r) && recall.Withdrawn != 0 && recall.Digest == wire.ShortDigest(r.Digest) && !d.disk.dead() {
 				d.recalled[r] = true
 			}
 		}

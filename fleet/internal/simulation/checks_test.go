@@ -65,7 +65,7 @@ func (w *world) watchRollouts() {
 			o.absences += 2
 		}
 		if stored.State != o.state && o.state != "" {
-			w.log("rollout %d is %s %.150s", o.rollout, stored.State, stored.Reason)
+			w.log("rollout %d is %s %s", o.rollout, stored.State, stored.Reason)
 		}
 		o.state = stored.State
 		halted := stored.State == api.Halted && !stored.Retrying

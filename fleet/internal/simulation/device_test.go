@@ -251,7 +251,7 @@ func (d *device) accept(payload []byte) {
 	assignment, err := d.updater.Store().Accept(d.online, source, d.name, payload)
 	if err != nil {
 		if d.problem != err.Error() {
-			d.w.log("%s refuses an assignment: %.100s", d.name, err)
+			d.w.log("%s refuses an assignment: %s", d.name, err)
 		}
 		d.problem = err.Error()
 		return

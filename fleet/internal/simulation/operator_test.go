@@ -211,7 +211,7 @@ func (w *world) importOldBundle() {
 
 func (d *device) importBundle(o *order) error {
 	_, err := d.updater.Import(d.w.ctx, d.name, bytes.NewReader(o.bundle))
-	d.w.log("%s imports the bundle of %s: %.150v", d.name, o.release, err)
+	d.w.log("%s imports the bundle of %s: %v", d.name, o.release, err)
 	if err == nil {
 		o.takenBy[d] = true
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"regexp"
 	"strings"
 	"time"
 )
@@ -44,9 +45,13 @@ func (w *world) must(err error) {
 	}
 }
 
+var temporaryName = regexp.MustCompile(`\.tmp-\d+`)
+
+// log leaves out the names of temporary files and folders, which differ from one run to the next.
 func (w *world) log(format string, args ...any) {
 	event := strings.ReplaceAll(fmt.Sprintf(format, args...), w.dir, "")
-	w.events = append(w.events, fmt.Sprintf("%7s  %s", time.Since(w.began), event))
+	event = temporaryName.ReplaceAllString(event, ".tmp")
+	w.events = append(w.events, fmt.Sprintf("%7s  %.200s", time.Since(w.began), event))
 }
 
 func (w *world) history() string {

@@ -31,7 +31,7 @@ func TestSoakBadBuildsAreRolledBack(t *testing.T) {
 	for _, bad := range []struct{ version, fault, reason string }{
 		{"2.1.0", `panic("broken")`, "crashed or froze 3 times"},
 		{"2.2.0", `syscall.Kill(os.Getpid(), syscall.SIGSTOP)`, "it hung"},
-		{"2.3.0", `os.Args = append(os.Args, "--config=/absent")`, "crashed or froze 3 times"},
+		{"2.3.0", `os.Args = append(os.Args, "--backend=absent")`, "crashed or froze 3 times"},
 	} {
 		c.ctl("push", buildEdged(t, bad.version, bad.fault), "--wait").want(1, "edged "+bad.version+" was rolled back", bad.reason)
 		within(t, patience, "2.0.0 runs, and says why", func() bool {

@@ -148,7 +148,9 @@ func (c *compiler) compile(node any, path string) *Term {
 	}
 	s := asSchema(node, path)
 	defer func() { c.depth-- }()
-	if c.depth, c.visits = c.depth+1, c.visits+1; c.depth > maxSchemaDepth || c.visits > maxSchemas {
+	c.depth++
+	c.visits++
+	if c.depth > maxSchemaDepth || c.visits > maxSchemas {
 		s.refuse("the schema is too large: the limits are %d levels and %d parts", maxSchemaDepth, maxSchemas)
 	}
 	c.spend(partSteps + len(path))

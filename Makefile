@@ -23,7 +23,7 @@ tools:
 
 # Packages start in the order given, so the slowest come first.
 test: tools
-	scripts/test.sh ./engine/internal/vulkan ./e2e ./...
+	scripts/test.sh ./engine/internal/gpu/vulkan ./e2e ./...
 
 .PHONY: test-models
 test-models: tools
@@ -151,7 +151,7 @@ bench-llm:
 
 soak-llm: tools
 	bench/llm.sh prepare
-	go test ./engine ./engine/internal/vulkan -tags soak -run 'Soak(Perplexity|Language|Architectures)' -timeout 1h -v
+	go test ./engine ./engine/internal/gpu/vulkan -tags soak -run 'Soak(Perplexity|Language|Architectures)' -timeout 1h -v
 
 .PHONY: bench-fit bench-placement
 bench-fit: build

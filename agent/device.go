@@ -21,7 +21,7 @@ import (
 	"edged/agent/internal/notify"
 	"edged/agent/internal/serving"
 	"edged/agent/internal/worker"
-	"edged/internal/meter"
+	"edged/telemetry/meter"
 )
 
 const drainTimeout = 10 * time.Second

@@ -22,7 +22,7 @@ func TestOpenAIsClientGetsSentenceTransformersEmbeddings(t *testing.T) {
 		}
 	}
 	r.start()
-	out, err := exec.Command(python, "testdata/embeddings.py", r.Socket, "../internal/task/testdata/minilm.jsonl").CombinedOutput()
+	out, err := exec.Command(python, "testdata/embeddings.py", r.Socket, "../task/testdata/minilm.jsonl").CombinedOutput()
 	t.Logf("%s", out)
 	if err != nil {
 		t.Error(err)

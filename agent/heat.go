@@ -10,12 +10,12 @@ import (
 	"sync/atomic"
 	"time"
 
+	"edged/agent/governor"
 	"edged/agent/internal/config"
 	"edged/agent/internal/cputime"
 	"edged/agent/internal/events"
 	"edged/agent/internal/fallback"
 	"edged/agent/internal/serving"
-	"edged/internal/governor"
 	"edged/telemetry"
 )
 

@@ -8,9 +8,9 @@ import (
 
 	"edged/agent/internal/link"
 	"edged/agent/internal/update"
-	"edged/internal/manifest"
 	"edged/internal/modelled"
-	"edged/internal/wire"
+	"edged/internal/protocol"
+	"edged/release/manifest"
 )
 
 // ServeModelled is for fleet-sim. It runs an enrolled device's link, spool and updater as Serve does,
@@ -38,7 +38,7 @@ type modelledHost struct {
 	changed chan struct{}
 }
 
-func (h modelledHost) Report() wire.Report { return h.device.Report() }
+func (h modelledHost) Report() protocol.Report { return h.device.Report() }
 
 func (h modelledHost) Activate(_ context.Context, r update.Release, commit func() error) error {
 	m, err := manifest.Load(r.Dir)

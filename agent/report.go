@@ -9,14 +9,14 @@ import (
 
 	"edged/agent/internal/link"
 	"edged/agent/internal/worker"
-	"edged/internal/wire"
+	"edged/internal/protocol"
 )
 
 func (d *device) linkConfig() link.Config {
 	return link.Config{
 		StateDir: d.StateDir, Host: d, Meter: &d.meter, Changed: d.changed, Log: d.Log,
 		Interval: func() time.Duration { return d.config().TelemetryInterval },
-		Apply: func(given wire.Settings) {
+		Apply: func(given protocol.Settings) {
 			d.heat.setLimit(given.LimitC)
 			d.models.SetFleetPins(given.Pins)
 		},
@@ -24,11 +24,11 @@ func (d *device) linkConfig() link.Config {
 }
 
 // Report implements link.Host.
-func (d *device) Report() wire.Report {
+func (d *device) Report() protocol.Report {
 	s := d.status()
-	report := wire.Report{TemperatureC: s.TemperatureC, MemoryUsedBytes: s.MemoryUsedBytes,
-		MemoryTotalBytes: s.MemoryTotalBytes, Models: []wire.ModelReport{}, Agent: d.agentReport(),
-		Vitals: wire.Vitals{Version: s.Version, Arch: runtime.GOARCH, LimitC: s.LimitC,
+	report := protocol.Report{TemperatureC: s.TemperatureC, MemoryUsedBytes: s.MemoryUsedBytes,
+		MemoryTotalBytes: s.MemoryTotalBytes, Models: []protocol.ModelReport{}, Agent: d.agentReport(),
+		Vitals: protocol.Vitals{Version: s.Version, Arch: runtime.GOARCH, LimitC: s.LimitC,
 			Board: s.Board.Name, Throttled: s.Board.Throttled, PowerW: s.Board.PowerW}}
 	for _, m := range s.Models {
 		if report.Models = append(report.Models, m.ModelReport); m.Backend == worker.Vulkan {

@@ -12,7 +12,7 @@ import (
 	"edged/agent/internal/config"
 	"edged/agent/internal/link"
 	"edged/internal/cli"
-	"edged/internal/wire"
+	"edged/internal/protocol"
 )
 
 const buildSubject = "self-update"
@@ -105,9 +105,9 @@ func (d *device) installBuild(ctx context.Context, dir, digest string, rollout i
 }
 
 // agentReport is nil for a daemon that cannot update itself, so that the controller sends it no build.
-func (d *device) agentReport() *wire.AgentReport {
+func (d *device) agentReport() *protocol.AgentReport {
 	if d.builds == nil {
 		return nil
 	}
-	return &wire.AgentReport{Version: cli.Version, Arch: runtime.GOARCH, Digest: d.builds.Accepted()}
+	return &protocol.AgentReport{Version: cli.Version, Arch: runtime.GOARCH, Digest: d.builds.Accepted()}
 }

@@ -14,7 +14,7 @@ import (
 	"edged/agent/internal/link"
 	"edged/agent/internal/serving"
 	"edged/agent/internal/update"
-	"edged/internal/wire"
+	"edged/internal/protocol"
 )
 
 const dropDir = "import"
@@ -43,7 +43,7 @@ func (d *device) updateConfig() update.Config {
 			return d.installBuild(ctx, build.Dir, build.Digest, rollout)
 		},
 		WithdrawBuild: d.withdrawBuild,
-		Announce: func(u wire.Update) {
+		Announce: func(u protocol.Update) {
 			message := strings.TrimSuffix(u.Model+" "+u.Version+" "+u.State+": "+u.Reason, ": ")
 			d.events.Publish(events.Event{Kind: "update", Model: u.Model, Version: u.Version, State: u.State, Message: message})
 		},

@@ -92,7 +92,7 @@ def write_model(folder: Path, kind: str) -> None:
 def main() -> None:
     write_formats(Path("engine/internal/quant/testdata/formats.gguf"))
     for kind in MODELS:
-        write_model(Path("engine/internal/language/testdata"), kind)
+        write_model(Path("engine/internal/decoder/testdata"), kind)
 
 
 if __name__ == "__main__":

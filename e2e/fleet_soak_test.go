@@ -18,10 +18,10 @@ import (
 	"testing"
 	"time"
 
-	"edged/internal/pki"
-	"edged/internal/spool"
+	"edged/internal/protocol"
+	"edged/internal/protocol/pki"
 	"edged/internal/testenv"
-	"edged/internal/wire"
+	"edged/telemetry/spool"
 )
 
 // alsoBuild puts one more program beside edged and edgectl.
@@ -149,10 +149,10 @@ func TestFleetDrainsADayWhileBothEndsAreKilledAndAReleaseArrives(t *testing.T) {
 	backlog, err := spool.Open(filepath.Join(b.state, "spool"), spool.DefaultLimit)
 	must(t, err)
 	for n := range uint64(day) {
-		must(t, backlog.Add(wire.Sample{SpanMs: marker, MemoryUsedBytes: n, Events: []wire.Event{{Text: strings.Repeat("x", 300)}}}))
+		must(t, backlog.Add(protocol.Sample{SpanMs: marker, MemoryUsedBytes: n, Events: []protocol.Event{{Text: strings.Repeat("x", 300)}}}))
 	}
 	stored := func() (marks []uint64) {
-		var samples []wire.Sample
+		var samples []protocol.Sample
 		_ = json.Unmarshal(c.get("/v1/devices/pi-1/samples"), &samples) // none while the controller is down
 		for _, s := range samples {
 			if s.SpanMs == marker {

@@ -11,16 +11,19 @@ import (
 
 // mayImport lists what each part may use besides its own folder. Tests are free of these rules.
 var mayImport = map[string][]string{
-	"cmd/edged":   {"agent", "client", "engine", "internal", "tasks", "telemetry"},
-	"cmd/edgectl": {"engine", "fleet", "internal", "ota", "tasks"},
-	"tasks":       {"engine", "internal"},
-	"agent":       {"engine", "internal", "tasks", "ota", "telemetry"},
-	"engine":      {"shaders"},
-	"ota":         {"internal"},
-	"telemetry":   {"internal"},
-	"fleet":       {"internal", "ota", "telemetry"},
-	"fleet-sim":   {"agent", "client", "engine", "fleet", "internal"},
-	"examples":    {"client"},
+	"cmd/edged":        {"agent", "client", "engine", "internal", "ota", "release", "task", "telemetry"},
+	"cmd/edgectl":      {"engine", "fleet", "internal", "ota", "release", "task"},
+	"task":             {"engine", "internal", "release/manifest"},
+	"release":          {"engine", "internal", "release/manifest", "task"},
+	"release/manifest": {"internal"},
+	"agent":            {"engine", "internal", "ota", "release", "task", "telemetry"},
+	"engine":           {"shaders"},
+	"ota":              {"internal", "release/manifest"},
+	"telemetry":        {"internal"},
+	"internal":         {"telemetry"},
+	"fleet":            {"agent/governor", "internal", "ota", "release/manifest", "telemetry"},
+	"fleet-sim":        {"agent", "client", "engine", "fleet", "internal"},
+	"examples":         {"client"},
 }
 
 func goList(t *testing.T, args ...string) []string {
@@ -39,10 +42,20 @@ func partOf(pkg string) string {
 	if folders[0] == "cmd" {
 		return "cmd/" + folders[1]
 	}
-	if strings.HasPrefix(pkg, "edged/internal/task") {
-		return "tasks"
+	// These need nothing of the engine, so the controller and the updater may use them.
+	switch pkg {
+	case "edged/release/manifest", "edged/release/weights":
+		return "release/manifest"
+	case "edged/agent/governor":
+		return "agent/governor"
 	}
 	return folders[0]
+}
+
+// allowed lets a part that may use a folder use the parts inside it too.
+func allowed(part, imported string) bool {
+	folder, _, _ := strings.Cut(imported, "/")
+	return part == folder || slices.Contains(mayImport[part], imported) || slices.Contains(mayImport[part], folder)
 }
 
 func TestImportsPointOneWay(t *testing.T) {
@@ -54,7 +67,7 @@ func TestImportsPointOneWay(t *testing.T) {
 		}
 		for _, imported := range words[1:] {
 			ours, standard := strings.HasPrefix(imported, "edged/"), !strings.Contains(imported, ".")
-			if ours && partOf(imported) != part && !slices.Contains(mayImport[part], partOf(imported)) || part == "client" && !standard {
+			if ours && partOf(imported) != part && !allowed(part, partOf(imported)) || part == "client" && !standard {
 				t.Errorf("%s may not import %s", pkg, imported)
 			}
 		}

@@ -14,7 +14,7 @@ import (
 
 	"github.com/eclipse/paho.mqtt.golang/packets"
 
-	"edged/internal/pki"
+	"edged/internal/protocol/pki"
 )
 
 // meddler is a bad network between one device and its broker. It holds the keys of both, so it sees single messages.

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"edged/engine/internal/dispatch"
+	"edged/engine/internal/gpu/dispatch"
+	"edged/engine/internal/gpu/vulkan"
 	"edged/engine/internal/kernel"
-	"edged/engine/internal/vulkan"
 )
 
 // board is what Fit assumes of a device that is not at hand. Each has one pool of memory.

@@ -10,9 +10,9 @@ import (
 	"fmt"
 	"time"
 
+	"edged/engine/internal/gpu/vk"
 	"edged/engine/internal/plan"
 	"edged/engine/internal/tensor"
-	"edged/engine/internal/vk"
 )
 
 // ErrInput is matched by errors that the caller's tensors cause.

@@ -3,9 +3,9 @@ package engine
 import (
 	"edged/engine/internal/budget"
 	"edged/engine/internal/cpu"
-	"edged/engine/internal/gguf"
+	"edged/engine/internal/decoder"
+	"edged/engine/internal/format/gguf"
 	"edged/engine/internal/graph"
-	"edged/engine/internal/language"
 	"edged/engine/internal/plan"
 )
 
@@ -19,7 +19,7 @@ func (f *fitting) language(path string) error {
 	if f.Options.Backend == "auto" && f.place != onCPU && !suitsLanguage(f.place.ration.Target) {
 		f.place, f.Choice = onCPU, "a software driver, or a GPU this small, is slower than the CPU"
 	}
-	outline, err := language.Sketch(file, f.config(f.place.accelerator(), f.place.wide()))
+	outline, err := decoder.Sketch(file, f.config(f.place.accelerator(), f.place.wide()))
 	if err != nil {
 		return err
 	}
@@ -36,7 +36,7 @@ func (f *fitting) language(path string) error {
 	}
 	for i, g := range outline.Usual {
 		parts, _ := plan.Parts(g, refuserFor(g))
-		if weights, cache := language.OnCPU(parts); i == 0 {
+		if weights, cache := decoder.OnCPU(parts); i == 0 {
 			f.Host.Weights, f.Host.Cache = f.Host.Weights+int64(weights), int64(cache)
 		}
 		for _, part := range parts {

@@ -5,8 +5,8 @@ import (
 
 	"edged/engine/internal/budget"
 	"edged/engine/internal/cpu"
+	"edged/engine/internal/format/onnx"
 	"edged/engine/internal/graph"
-	"edged/engine/internal/onnx"
 	"edged/engine/internal/passes"
 	"edged/engine/internal/plan"
 )

@@ -7,14 +7,14 @@ import (
 	"strings"
 	"testing"
 
+	"edged/engine/internal/decoder/decodertest"
 	"edged/engine/internal/enginetest"
-	"edged/engine/internal/language/languagetest"
 	"edged/engine/internal/quant"
 	"edged/engine/internal/tensor"
 	"edged/internal/testenv"
 )
 
-var smallLlama = languagetest.Spec{Architecture: "llama", Layers: 8, Width: 64, Hidden: 128, Vocabulary: 96, Heads: 4, CacheHeads: 2, HeadWidth: 16, Formats: []quant.Format{quant.F16}}
+var smallLlama = decodertest.Spec{Architecture: "llama", Layers: 8, Width: 64, Hidden: 128, Vocabulary: 96, Heads: 4, CacheHeads: 2, HeadWidth: 16, Formats: []quant.Format{quant.F16}}
 
 func needVulkan(t *testing.T) {
 	t.Setenv("EDGED_CACHE_DIR", t.TempDir())

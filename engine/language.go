@@ -5,10 +5,10 @@ import (
 	"errors"
 	"fmt"
 
-	"edged/engine/internal/dispatch"
-	"edged/engine/internal/gguf"
+	"edged/engine/internal/decoder"
+	"edged/engine/internal/format/gguf"
+	"edged/engine/internal/gpu/dispatch"
 	"edged/engine/internal/graph"
-	"edged/engine/internal/language"
 	"edged/engine/internal/plan"
 )
 
@@ -44,13 +44,13 @@ type Prediction struct {
 
 // LanguageModel is a loaded GGUF model and the sequences that it has been fed. It is for one goroutine at a time.
 type LanguageModel struct {
-	model *language.Model
+	model *decoder.Model
 	place placement
 	// overflowed is the bytes of the layers that run on the CPU for want of room.
 	overflowed int
 
 	// Kept, so that a step need not allocate.
-	feeds       []language.Feed
+	feeds       []decoder.Feed
 	predictions []Prediction
 }
 
@@ -84,7 +84,7 @@ func openLanguage(path string, options LanguageOptions, place placement) (*Langu
 		}
 	}
 	if err == nil {
-		m.model, err = language.Load(file, options.config(m.place.accelerator(), m.place.wide()))
+		m.model, err = decoder.Load(file, options.config(m.place.accelerator(), m.place.wide()))
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
@@ -100,8 +100,8 @@ func (o LanguageOptions) checked() (LanguageOptions, error) {
 	return o, nil
 }
 
-func (o LanguageOptions) config(accelerator plan.Accelerator, wide bool) language.Config {
-	return language.Config{Context: o.Context, Slots: o.Slots, Int8Cache: o.Cache == "int8", Accelerator: accelerator, Wide: wide}
+func (o LanguageOptions) config(accelerator plan.Accelerator, wide bool) decoder.Config {
+	return decoder.Config{Context: o.Context, Slots: o.Slots, Int8Cache: o.Cache == "int8", Accelerator: accelerator, Wide: wide}
 }
 
 func (p placement) wide() bool { return p != onCPU && p.ration.Matrix != nil }
@@ -113,7 +113,7 @@ func suitsLanguage(target dispatch.Target) bool {
 }
 
 func checkLanguage(path string) error {
-	if err := language.Check(path); err != nil {
+	if err := decoder.Check(path); err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
 	return nil
@@ -124,7 +124,7 @@ func checkLanguage(path string) error {
 func (m *LanguageModel) Step(feeds []Feed) ([]Prediction, error) {
 	m.feeds, m.predictions = m.feeds[:0], m.predictions[:0]
 	for _, f := range feeds {
-		m.feeds = append(m.feeds, language.Feed(f))
+		m.feeds = append(m.feeds, decoder.Feed(f))
 	}
 	predictions, err := m.model.Step(m.feeds)
 	if _, isCallers := errors.AsType[graph.BadContent](err); isCallers {

@@ -8,11 +8,11 @@ import (
 	"testing"
 	"time"
 
-	"edged/engine/internal/language/languagetest"
+	"edged/engine/internal/decoder/decodertest"
 )
 
 // writeModel stores a model of random weights in a folder, unless it is there already.
-func writeModel(t testing.TB, folder, name string, spec languagetest.Spec) string {
+func writeModel(t testing.TB, folder, name string, spec decodertest.Spec) string {
 	t.Helper()
 	path := filepath.Join(folder, name+".gguf")
 	if _, err := os.Stat(path); err == nil {
@@ -33,7 +33,7 @@ func writeModel(t testing.TB, folder, name string, spec languagetest.Spec) strin
 func BenchmarkLanguage(b *testing.B) {
 	const runs, warmUp = 5, 1500 * time.Millisecond
 	folder := cmp.Or(os.Getenv("EDGED_BENCH_MODELS"), b.TempDir())
-	for name, spec := range languagetest.Shapes {
+	for name, spec := range decodertest.Shapes {
 		for _, backend := range []string{"vulkan", "cpu"} {
 			b.Run(name+"/"+backend, func(b *testing.B) {
 				path, start := writeModel(b, folder, name, spec), time.Now()

@@ -15,7 +15,7 @@ import (
 	"strings"
 	"testing"
 
-	"edged/engine/internal/language/languagetest"
+	"edged/engine/internal/decoder/decodertest"
 	"edged/internal/testenv"
 )
 
@@ -71,7 +71,7 @@ func TestSoakPerplexityIsLlamaCpps(t *testing.T) {
 // Each back end runs in a process of its own, whose peak includes a software driver's memory. At this size the vocabulary is beyond one of a Pi's buffers.
 func TestSoakLanguageMemory(t *testing.T) {
 	const name, context = "Llama-3.2-1B", 2048
-	spec := languagetest.Shapes[name]
+	spec := decodertest.Shapes[name]
 	if backend := os.Getenv("EDGED_TEST_BACKEND"); backend != "" {
 		m, err := OpenLanguage(os.Getenv("EDGED_TEST_MODEL"), LanguageOptions{Options: Options{Backend: backend}, Context: context})
 		if err != nil {
@@ -102,7 +102,7 @@ func TestSoakLanguageMemory(t *testing.T) {
 		}
 		logits[backend] = own
 	}
-	distance := languagetest.Distance(logits["vulkan"], logits["cpu"])
+	distance := decodertest.Distance(logits["vulkan"], logits["cpu"])
 	if t.Logf("the back ends differ by %.2g", distance); !(distance < 0.05) { // the CPU rounds activations to int8
 		t.Fail()
 	}

@@ -6,8 +6,8 @@ import (
 	"runtime/debug"
 	"slices"
 
+	"edged/engine/internal/format/onnx"
 	"edged/engine/internal/graph"
-	"edged/engine/internal/onnx"
 	"edged/engine/internal/passes"
 	"edged/engine/internal/plan"
 	"edged/engine/internal/tensor"

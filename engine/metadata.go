@@ -3,7 +3,7 @@ package engine
 import (
 	"fmt"
 
-	"edged/engine/internal/gguf"
+	"edged/engine/internal/format/gguf"
 )
 
 // Metadata is a GGUF file's keys. Each value is a string, bool, int64 or float64, or a slice of one of them.

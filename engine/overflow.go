@@ -8,12 +8,12 @@ import (
 
 	"edged/engine/internal/budget"
 	"edged/engine/internal/cache"
-	"edged/engine/internal/gguf"
+	"edged/engine/internal/decoder"
+	"edged/engine/internal/format/gguf"
+	"edged/engine/internal/gpu/vulkan"
 	"edged/engine/internal/graph"
-	"edged/engine/internal/language"
 	"edged/engine/internal/passes"
 	"edged/engine/internal/plan"
-	"edged/engine/internal/vulkan"
 )
 
 // overflow is what became of a model that is larger than its GPU budget.
@@ -71,13 +71,13 @@ func (p *placement) allot(l *loaded, options Options) {
 // allot fixes a language model's layout, with room for its largest plan.
 func (m *LanguageModel) allot(path string, file *gguf.File, options LanguageOptions) error {
 	p := &m.place
-	outline, err := language.Sketch(file, options.config(p.ration, p.wide()))
+	outline, err := decoder.Sketch(file, options.config(p.ration, p.wide()))
 	if err != nil {
 		return err
 	}
 	work := budget.Work{Target: p.ration.Target, Graphs: outline.Largest}
 	layout := p.divide(work, options.Options, func(trying *vulkan.Ration) (time.Duration, error) {
-		model, err := language.Open(path, options.config(trying, p.wide()))
+		model, err := decoder.Open(path, options.config(trying, p.wide()))
 		if err != nil {
 			return 0, err
 		}
@@ -86,7 +86,7 @@ func (m *LanguageModel) allot(path string, file *gguf.File, options LanguageOpti
 	})
 	p.ration.Fixed = &layout
 	onHost, accelerated := plan.Parts(work.Graphs[0], layout.Apply(work.Graphs[0], work.Target))
-	if weights, cache := language.OnCPU(onHost); len(accelerated) > 0 {
+	if weights, cache := decoder.OnCPU(onHost); len(accelerated) > 0 {
 		m.overflowed = weights + cache
 	} else if layout.Way == budget.Layers {
 		*p = onCPU
@@ -95,7 +95,7 @@ func (m *LanguageModel) allot(path string, file *gguf.File, options LanguageOpti
 }
 
 // timeAnswer estimates how long a short prompt and its answer take.
-func timeAnswer(m *language.Model) (total time.Duration, _ error) {
+func timeAnswer(m *decoder.Model) (total time.Duration, _ error) {
 	const promptTokens, answerTokens, runs = 64, 64, 3
 	for _, part := range []struct{ tokens, passes int }{{min(promptTokens, m.Context()), 1}, {1, answerTokens}} {
 		least := time.Duration(math.MaxInt64)
@@ -103,7 +103,7 @@ func timeAnswer(m *language.Model) (total time.Duration, _ error) {
 			m.Truncate(0, 0)
 			start := time.Now()
 			// Asking for logits keeps the next pass from starting early.
-			if _, err := m.Step([]language.Feed{{Tokens: make([]int32, part.tokens), Logits: 1}}); err != nil {
+			if _, err := m.Step([]decoder.Feed{{Tokens: make([]int32, part.tokens), Logits: 1}}); err != nil {
 				return 0, err
 			}
 			least = min(least, time.Since(start))

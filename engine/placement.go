@@ -6,9 +6,9 @@ import (
 	"slices"
 	"sync"
 
+	"edged/engine/internal/gpu/vulkan"
 	"edged/engine/internal/kernel"
 	"edged/engine/internal/plan"
-	"edged/engine/internal/vulkan"
 )
 
 // placement is where, and in what precision, a plan runs.

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"edged/engine/internal/vulkan"
+	"edged/engine/internal/gpu/vulkan"
 )
 
 // Profile says where a request's time on the GPU goes.

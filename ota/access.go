@@ -9,10 +9,10 @@ import (
 	"strings"
 	"sync"
 
-	"edged/internal/pki"
-	"edged/internal/trust"
+	"edged/internal/protocol/pki"
 	"edged/ota/internal/blob"
 	"edged/ota/internal/index"
+	"edged/ota/trust"
 )
 
 // ErrNotAssigned refuses a file that belongs to none of a device's releases.

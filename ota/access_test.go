@@ -10,9 +10,9 @@ import (
 	"sync"
 	"testing"
 
-	"edged/internal/trust"
 	"edged/ota/internal/blob"
 	"edged/ota/internal/index"
+	"edged/ota/trust"
 )
 
 // fixedFleet holds each member's releases.

@@ -14,8 +14,8 @@ import (
 	"github.com/theupdateframework/go-tuf/v2/metadata"
 
 	"edged/internal/durable"
-	"edged/internal/keyring"
-	"edged/internal/trust"
+	"edged/ota/keyring"
+	"edged/ota/trust"
 )
 
 const (

@@ -13,11 +13,11 @@ import (
 	"time"
 
 	"edged/internal/format"
-	"edged/internal/ledger"
-	"edged/internal/trust"
 	"edged/ota/internal/blob"
 	"edged/ota/internal/download"
 	"edged/ota/internal/index"
+	"edged/ota/ledger"
+	"edged/ota/trust"
 )
 
 // A bundle is a tar file: a header, then blobs in the order in which a device asks for

@@ -13,9 +13,9 @@ import (
 	"time"
 
 	"edged/internal/format"
-	"edged/internal/keyring"
-	"edged/internal/ledger"
 	"edged/ota/internal/index"
+	"edged/ota/keyring"
+	"edged/ota/ledger"
 )
 
 func (w *world) bundle(version string, model []byte, devices ...string) []byte {

@@ -6,7 +6,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"edged/internal/trust"
+	"edged/ota/trust"
 )
 
 const day = 24 * time.Hour

@@ -12,9 +12,9 @@ import (
 
 	"golang.org/x/sync/singleflight"
 
-	"edged/internal/trust"
 	"edged/ota/internal/blob"
 	"edged/ota/internal/index"
+	"edged/ota/trust"
 )
 
 // maxKnownBlobs bounds the cache to 32 MiB, which describes over 100 GB of releases.

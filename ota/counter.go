@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"edged/internal/format"
-	"edged/internal/trust"
+	"edged/ota/trust"
 )
 
 // The counter's unit is the millisecond.

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"edged/internal/trust"
 	"edged/ota/internal/blob"
+	"edged/ota/trust"
 )
 
 // Open opens a file that devices may fetch. Blobs come uncompressed, as every release of edged reads them.

@@ -9,10 +9,10 @@ import (
 
 	"edged/internal/durable"
 	"edged/internal/format"
-	"edged/internal/ledger"
 	"edged/ota/internal/blob"
 	"edged/ota/internal/download"
 	"edged/ota/internal/index"
+	"edged/ota/ledger"
 )
 
 // A release's folder in a Store.

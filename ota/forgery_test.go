@@ -11,7 +11,7 @@ import (
 
 	"github.com/theupdateframework/go-tuf/v2/metadata"
 
-	"edged/internal/trust"
+	"edged/ota/trust"
 )
 
 func TestAFlippedByteInAnyFetchedFileIsRefused(t *testing.T) {

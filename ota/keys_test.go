@@ -14,9 +14,9 @@ import (
 	"github.com/theupdateframework/go-tuf/v2/metadata"
 
 	"edged/internal/durable"
-	"edged/internal/keyring"
-	"edged/internal/ledger"
-	"edged/internal/trust"
+	"edged/ota/keyring"
+	"edged/ota/ledger"
+	"edged/ota/trust"
 )
 
 func (w *world) propose(change func(*keyring.Draft) error) (*keyring.Ring, *keyring.Draft, keyring.Proposal, error) {

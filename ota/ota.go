@@ -20,11 +20,11 @@ import (
 	"encoding/json"
 	"fmt"
 
-	"edged/internal/ledger"
-	"edged/internal/trust"
-	"edged/internal/wire"
+	"edged/internal/protocol"
 	"edged/ota/internal/blob"
 	"edged/ota/internal/index"
+	"edged/ota/ledger"
+	"edged/ota/trust"
 )
 
 // Release names one signed version of a model: its Name, its Version, and as Digest the SHA-256 of its index.
@@ -42,7 +42,7 @@ type Assignment struct {
 	// RemoveOrders numbers the orders in Remove, as Assigned.Order does, by model.
 	RemoveOrders map[string]int64 `json:"remove_orders,omitempty"`
 	// Recalls names the orders that the device has reported holding, and that no longer apply to it.
-	Recalls []wire.Recall `json:"recalls,omitempty"`
+	Recalls []protocol.Recall `json:"recalls,omitempty"`
 }
 
 // Assigned is a Release, and the Rollout that asked for it.

@@ -18,8 +18,8 @@ import (
 	"time"
 
 	"edged/internal/format"
-	"edged/internal/keyring"
 	"edged/ota/internal/blob"
+	"edged/ota/keyring"
 )
 
 // The compressor makes its channels on first use, which must not be inside a synctest bubble.

@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"edged/internal/durable"
-	"edged/internal/keyring"
-	"edged/internal/trust"
+	"edged/ota/keyring"
+	"edged/ota/trust"
 )
 
 func TestAPushCatchesUpWithRotationsAfterTheBackup(t *testing.T) {

@@ -9,10 +9,10 @@ import (
 	"slices"
 
 	"edged/internal/durable"
-	"edged/internal/trust"
-	"edged/internal/wire"
+	"edged/internal/protocol"
 	"edged/ota/internal/download"
 	"edged/ota/internal/index"
+	"edged/ota/trust"
 )
 
 // Verify hashes a staged release again, and says why it is not whole.
@@ -24,7 +24,7 @@ func (s *Store) Repair(ctx context.Context, from Source, r Release, options Stag
 	if s.verify(r) == nil {
 		return nil
 	}
-	job := &download.Job{Dir: s.folder(r), Fetch: trust.Fetch(from), Mirror: trust.Fetch(options.Mirror), Window: wire.MaxWindow}
+	job := &download.Job{Dir: s.folder(r), Fetch: trust.Fetch(from), Mirror: trust.Fetch(options.Mirror), Window: protocol.MaxWindow}
 	x, err := s.index(r)
 	if err != nil {
 		x, err = restoreIndex(ctx, job, r)

@@ -18,10 +18,10 @@ import (
 	"golang.org/x/time/rate"
 
 	"edged/internal/durable"
-	"edged/internal/keyring"
-	"edged/internal/trust"
 	"edged/ota/internal/blob"
 	"edged/ota/internal/index"
+	"edged/ota/keyring"
+	"edged/ota/trust"
 )
 
 const (

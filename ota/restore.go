@@ -10,8 +10,8 @@ import (
 	"sync/atomic"
 
 	"edged/internal/format"
-	"edged/internal/keyring"
-	"edged/internal/trust"
+	"edged/ota/keyring"
+	"edged/ota/trust"
 )
 
 const (

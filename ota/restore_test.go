@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"edged/internal/durable"
-	"edged/internal/keyring"
-	"edged/internal/trust"
+	"edged/ota/keyring"
+	"edged/ota/trust"
 )
 
 // site is a world whose controller and operator have folders and clocks of their own, and can be restored apart.

@@ -12,11 +12,11 @@ import (
 
 	"github.com/theupdateframework/go-tuf/v2/metadata"
 
-	"edged/internal/keyring"
-	"edged/internal/trust"
 	"edged/ota/internal/blob"
 	"edged/ota/internal/index"
 	"edged/ota/internal/pack"
+	"edged/ota/keyring"
+	"edged/ota/trust"
 )
 
 // Pushes that overlap each sign a list without the other's release, and all but one must start again.

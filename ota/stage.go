@@ -12,11 +12,11 @@ import (
 
 	"edged/internal/durable"
 	"edged/internal/format"
-	"edged/internal/trust"
-	"edged/internal/wire"
+	"edged/internal/protocol"
 	"edged/ota/internal/blob"
 	"edged/ota/internal/download"
 	"edged/ota/internal/index"
+	"edged/ota/trust"
 )
 
 // StageOptions adjusts a download.
@@ -41,7 +41,7 @@ func (s *Store) StageWith(ctx context.Context, from Source, r Release, options S
 	if err != nil {
 		return err
 	}
-	return s.stage(ctx, &download.Job{Fetch: trust.Fetch(from), Mirror: trust.Fetch(options.Mirror), Window: wire.MaxWindow}, targets, r, options)
+	return s.stage(ctx, &download.Job{Fetch: trust.Fetch(from), Mirror: trust.Fetch(options.Mirror), Window: protocol.MaxWindow}, targets, r, options)
 }
 
 func (s *Store) stage(ctx context.Context, job *download.Job, targets *trust.Targets, r Release, options StageOptions) error {

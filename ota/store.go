@@ -7,8 +7,8 @@ import (
 	"path/filepath"
 
 	"edged/internal/durable"
-	"edged/internal/ledger"
-	"edged/internal/trust"
+	"edged/ota/ledger"
+	"edged/ota/trust"
 )
 
 const metadataDir = "metadata"

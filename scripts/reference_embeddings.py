@@ -8,7 +8,7 @@ from pathlib import Path
 
 from sentence_transformers import SentenceTransformer
 
-OUT = Path(__file__).parent.parent / "internal/task/testdata/minilm.jsonl"
+OUT = Path(__file__).parent.parent / "task/testdata/minilm.jsonl"
 TEXTS = [
     "A cat sleeps on the windowsill.",
     "Où est la crème brûlée? İstanbul, Ångström, STRAẞE, cafe\u0301, ΟΔΟΣ",

@@ -1,4 +1,4 @@
-"""Write the small images that internal/task/picture is tested on, with what other libraries make of them.
+"""Write the small images that task/media/picture is tested on, with what other libraries make of them.
 
 NAME.want.png is the answer for NAME. Needs Pillow, torchvision and opencv-python-headless.
 """
@@ -11,7 +11,7 @@ import numpy as np
 from PIL import Image, ImageOps
 from torchvision import transforms
 
-OUT = Path(__file__).parent.parent / "internal/task/picture/testdata"
+OUT = Path(__file__).parent.parent / "task/media/picture/testdata"
 
 
 def scene(width: int, height: int) -> Image.Image:

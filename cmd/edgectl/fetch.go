@@ -16,9 +16,9 @@ import (
 
 	"edged/engine"
 	"edged/internal/cli"
-	"edged/internal/hub"
-	"edged/internal/task/draft"
-	"edged/internal/weights"
+	"edged/release/draft"
+	"edged/release/hub"
+	"edged/release/weights"
 )
 
 // fetchModels replaces each hf:// address by a file in one folder under parent, which is named after the first one's repository.

@@ -10,9 +10,9 @@ import (
 	"edged/engine"
 	"edged/fleet"
 	"edged/internal/cli"
-	"edged/internal/task/fit"
-	"edged/internal/task/preflight"
-	"edged/internal/task/selftest"
+	"edged/release/fit"
+	"edged/release/preflight"
+	"edged/release/selftest"
 )
 
 func main() { os.Exit(run()) }

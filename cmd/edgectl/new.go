@@ -11,8 +11,8 @@ import (
 
 	"edged/engine"
 	"edged/internal/cli"
-	"edged/internal/manifest"
-	"edged/internal/task/draft"
+	"edged/release/draft"
+	"edged/release/manifest"
 )
 
 func newCommand() *cobra.Command {

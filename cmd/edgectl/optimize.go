@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"edged/internal/cli"
-	"edged/internal/task/optimize"
+	"edged/release/optimize"
 )
 
 func optimizeCommand() *cobra.Command {

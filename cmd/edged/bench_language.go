@@ -13,9 +13,9 @@ import (
 
 	"edged/engine"
 	"edged/internal/cli"
-	"edged/internal/manifest"
 	"edged/internal/plaintext"
-	"edged/internal/task/chat"
+	"edged/release/manifest"
+	"edged/task/chat"
 )
 
 const languageBenchRuns = 3

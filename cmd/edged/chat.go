@@ -15,8 +15,8 @@ import (
 
 	"edged/client"
 	"edged/internal/cli"
-	"edged/internal/manifest"
-	"edged/internal/task/chat"
+	"edged/release/manifest"
+	"edged/task/chat"
 )
 
 // conversation is `edged chat`.

@@ -9,13 +9,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"edged/agent/governor"
 	"edged/engine"
 	"edged/internal/cli"
-	"edged/internal/governor"
-	"edged/internal/manifest"
 	"edged/internal/plaintext"
-	"edged/internal/task/chat"
-	"edged/internal/task/fit"
+	"edged/release/fit"
+	"edged/release/manifest"
+	"edged/task/chat"
 	"edged/telemetry"
 )
 

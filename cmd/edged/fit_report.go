@@ -8,7 +8,7 @@ import (
 
 	"edged/engine"
 	"edged/internal/cli"
-	"edged/internal/task/fit"
+	"edged/release/fit"
 )
 
 type fitReport struct {

@@ -11,8 +11,8 @@ import (
 	"golang.org/x/term"
 
 	"edged/client"
-	"edged/internal/arriving"
 	"edged/internal/cli"
+	"edged/ota/arriving"
 )
 
 func importCommand() *cobra.Command {

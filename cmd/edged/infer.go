@@ -13,7 +13,7 @@ import (
 	"edged/client"
 	"edged/engine"
 	"edged/internal/cli"
-	"edged/internal/oip"
+	"edged/internal/protocol/oip"
 )
 
 // maxImageBytes is the socket's limit. One byte more is enough to get its refusal.

@@ -9,8 +9,8 @@ import (
 	"edged/engine"
 	"edged/internal/cli"
 	"edged/internal/plaintext"
-	"edged/internal/task/chat"
-	"edged/internal/task/fit"
+	"edged/release/fit"
+	"edged/task/chat"
 )
 
 // inspectLanguage is `edged inspect` on a GGUF file.

@@ -15,9 +15,9 @@ import (
 
 	"edged/engine"
 	"edged/internal/cli"
-	"edged/internal/manifest"
-	"edged/internal/task/chat"
-	"edged/internal/task/chat/sample"
+	"edged/release/manifest"
+	"edged/task/chat"
+	"edged/task/text/sample"
 )
 
 // cacheFlags override the [chat] table of a language model that a command loads itself.

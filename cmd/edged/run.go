@@ -10,7 +10,7 @@ import (
 
 	"edged/engine"
 	"edged/internal/cli"
-	"edged/internal/task/fit"
+	"edged/release/fit"
 )
 
 // modelFlags are shared by the commands that load a model themselves, with no daemon.

@@ -17,10 +17,10 @@ import (
 
 	"edged/engine"
 	"edged/internal/cli"
-	"edged/internal/manifest"
-	"edged/internal/task"
-	"edged/internal/task/draft"
-	"edged/internal/task/picture"
+	"edged/release/draft"
+	"edged/release/manifest"
+	"edged/task"
+	"edged/task/media/picture"
 )
 
 // taskRun is `edged run` with an image or texts, which it answers as the daemon would.

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"edged/client"
-	"edged/internal/wire"
+	"edged/internal/protocol"
 )
 
 // labelled is one line of 'edged status' or 'edged top'.
@@ -86,11 +86,11 @@ func updates(s *client.Status) (lines []labelled) {
 		switch {
 		case u.OnTrial:
 			state += " on trial"
-		case u.State == wire.Serving:
+		case u.State == protocol.Serving:
 			continue
 		case u.RolledBack:
 			state = "rolled back"
-		case u.State == wire.Fetching && u.TotalBytes > 0:
+		case u.State == protocol.Fetching && u.TotalBytes > 0:
 			state += fmt.Sprintf(" %s %.1f of %.1f MiB", bar(float64(u.DoneBytes)/float64(u.TotalBytes), 20), float64(u.DoneBytes)/(1<<20), float64(u.TotalBytes)/(1<<20))
 		}
 		lines = append(lines, labelled{"Update", fmt.Sprintf("%s %s %s", u.Model, u.Version, withCause(state, u.Reason))})

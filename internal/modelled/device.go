@@ -9,8 +9,8 @@ import (
 	"sync"
 	"time"
 
-	"edged/internal/meter"
-	"edged/internal/wire"
+	"edged/internal/protocol"
+	"edged/telemetry/meter"
 )
 
 // Board is a kind of hardware.
@@ -57,7 +57,7 @@ type Device struct {
 	random              *rand.Rand
 	at                  time.Time
 	models              []model
-	settings            wire.Settings
+	settings            protocol.Settings
 	rate, pace, offsetC float64 // its own: requests a second, share of the board's latency, and warmth
 	load, drag, draught float64 // wander about zero
 	celsius             float64
@@ -65,9 +65,9 @@ type Device struct {
 }
 
 type model struct {
-	wire.ModelReport
+	protocol.ModelReport
 	variants []string
-	recent   wire.Sketch
+	recent   protocol.Sketch
 }
 
 // New returns the nth device of a simulation. The same seed gives the same devices.
@@ -85,14 +85,14 @@ func (d *Device) Serve(name, version, digest string, variants []string) {
 	defer d.mu.Unlock()
 	d.advance()
 	if d.models = slices.DeleteFunc(d.models, func(m model) bool { return m.Name == name }); len(variants) > 0 {
-		d.models = append(d.models, model{ModelReport: wire.ModelReport{Name: name, Version: version, Digest: digest, Backend: "modelled"}, variants: variants})
+		d.models = append(d.models, model{ModelReport: protocol.ModelReport{Name: name, Version: version, Digest: digest, Backend: "modelled"}, variants: variants})
 		d.Meter.Event("update", name+" "+version+" serves")
 	}
 	d.chooseVariants()
 }
 
 // Apply takes the fleet's settings.
-func (d *Device) Apply(settings wire.Settings) {
+func (d *Device) Apply(settings protocol.Settings) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.settings = settings
@@ -127,13 +127,13 @@ func (d *Device) limitC() float64 {
 }
 
 // Report returns the device's state.
-func (d *Device) Report() wire.Report {
+func (d *Device) Report() protocol.Report {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.advance()
 	used := float64(d.board.MemoryBytes) * (0.2 + 0.02*d.load + 0.06*float64(min(len(d.models), 8)))
-	report := wire.Report{TemperatureC: new(math.Round(10*d.celsius) / 10), MemoryUsedBytes: uint64(used) &^ 0xfff, MemoryTotalBytes: d.board.MemoryBytes,
-		Models: []wire.ModelReport{}, Vitals: wire.Vitals{Version: "modelled", Arch: d.board.Arch, Board: d.board.Name, GPU: d.board.GPU, LimitC: new(d.limitC()),
+	report := protocol.Report{TemperatureC: new(math.Round(10*d.celsius) / 10), MemoryUsedBytes: uint64(used) &^ 0xfff, MemoryTotalBytes: d.board.MemoryBytes,
+		Models: []protocol.ModelReport{}, Vitals: protocol.Vitals{Version: "modelled", Arch: d.board.Arch, Board: d.board.Name, GPU: d.board.GPU, LimitC: new(d.limitC()),
 			Throttled: d.celsius > throttleC, PowerW: new(math.Round(10*d.board.watts*(1+0.08*d.load)) / 10), DiskFreeBytes: 21 << 30, DiskTotalBytes: 29 << 30}}
 	for _, m := range d.models {
 		quantile := func(q float64) float64 { return math.Round(100*m.recent.QuantileMs(q)) / 100 }

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"edged/agent/internal/serving"
-	"edged/internal/task/chat"
+	"edged/task/chat"
 )
 
 // textRoute is what differs between chat and completions.

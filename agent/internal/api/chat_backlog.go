@@ -4,7 +4,7 @@ import (
 	"sync"
 
 	"edged/agent/internal/serving"
-	"edged/internal/task/chat"
+	"edged/task/chat"
 )
 
 // maxChunkLogProbs bounds the JSON of one chunk, for a caller that has fallen behind.

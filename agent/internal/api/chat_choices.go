@@ -5,7 +5,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"edged/internal/task/chat"
+	"edged/task/chat"
 )
 
 func chatChoice(t *textReply, d chat.Delta, streamed bool) map[string]any {

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"edged/agent/internal/serving"
-	"edged/internal/task/chat"
+	"edged/task/chat"
 )
 
 const maxMessages, maxTools = 2048, 128

@@ -10,9 +10,9 @@ import (
 
 	"edged/agent/internal/serving"
 	"edged/internal/plaintext"
-	"edged/internal/task/chat"
-	"edged/internal/task/chat/ordered"
-	"edged/internal/task/chat/sample"
+	"edged/task/chat"
+	"edged/task/text/ordered"
+	"edged/task/text/sample"
 )
 
 const (

@@ -11,8 +11,8 @@ import (
 
 	"edged/agent/internal/serving"
 	"edged/engine"
-	"edged/internal/oip"
 	"edged/internal/plaintext"
+	"edged/internal/protocol/oip"
 )
 
 // maxIDBytes bounds the text that an answer repeats.

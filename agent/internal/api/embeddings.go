@@ -9,9 +9,9 @@ import (
 	"strings"
 
 	"edged/agent/internal/serving"
-	"edged/internal/manifest"
 	"edged/internal/plaintext"
-	"edged/internal/task"
+	"edged/release/manifest"
+	"edged/task"
 )
 
 // maxTextBytes is three times what OpenAI takes in one request.

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"edged/internal/task"
+	"edged/task"
 )
 
 func TestPostedTexts(t *testing.T) {

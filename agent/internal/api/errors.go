@@ -12,7 +12,7 @@ import (
 	"edged/agent/internal/serving"
 	"edged/agent/internal/worker"
 	"edged/engine"
-	"edged/internal/task"
+	"edged/task"
 )
 
 // statusHungUp is nginx's code for a caller that left. Only /metrics shows it.

@@ -9,7 +9,7 @@ import (
 	"edged/agent/internal/worker"
 	"edged/engine"
 	"edged/internal/cli"
-	"edged/internal/oip"
+	"edged/internal/protocol/oip"
 )
 
 const platform = "onnx_onnxv1"

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"edged/agent/internal/metrics"
-	"edged/internal/manifest"
+	"edged/release/manifest"
 )
 
 // traffic counts under the table's paths and the names of models that answered, so no caller can add a label.

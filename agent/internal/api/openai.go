@@ -5,7 +5,7 @@ import (
 	"net/http"
 
 	"edged/agent/internal/serving"
-	"edged/internal/task/chat"
+	"edged/task/chat"
 )
 
 // openAIModel is OpenAI's model object, followed by fields of edged's own.

@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"time"
 
-	"edged/agent/internal/brisk"
+	"edged/agent/internal/rawconn"
 )
 
 const (
@@ -124,7 +124,7 @@ func (l pooledListener) Accept() (net.Conn, error) {
 		if err != nil {
 			return nil, err
 		}
-		c := &connection{Conn: brisk.Wrap(conn), caller: identify(conn, l.port), pool: l.pool}
+		c := &connection{Conn: rawconn.Wrap(conn), caller: identify(conn, l.port), pool: l.pool}
 		if l.pool.admit(c) {
 			return c, nil
 		}

@@ -12,9 +12,9 @@ import (
 	"unicode/utf8"
 
 	"edged/agent/internal/serving"
-	"edged/internal/manifest"
 	"edged/internal/plaintext"
-	"edged/internal/task"
+	"edged/release/manifest"
+	"edged/task"
 )
 
 func (s *server) predict(w http.ResponseWriter, r *http.Request) error {

@@ -12,7 +12,7 @@ import (
 
 	"edged/agent/internal/serving"
 	"edged/engine"
-	"edged/internal/oip"
+	"edged/internal/protocol/oip"
 )
 
 // This file holds what Triton adds to the Open Inference Protocol, and its clients expect.

@@ -16,7 +16,7 @@ import (
 	"github.com/minio/selfupdate"
 
 	"edged/internal/durable"
-	"edged/internal/manifest"
+	"edged/release/manifest"
 )
 
 const (

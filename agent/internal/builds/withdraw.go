@@ -3,13 +3,13 @@ package builds
 import (
 	"slices"
 
-	"edged/internal/wire"
+	"edged/internal/protocol"
 )
 
 // Withdraw gives up a build whose rollout was halted or rolled back, for the one before it or else the package.
 // That needs no download. shortDigest is as wire.ShortDigest cuts it.
 func (k *Keeper) Withdraw(shortDigest string) error {
-	named := func(b *Build) bool { return b != nil && wire.ShortDigest(b.Digest) == shortDigest }
+	named := func(b *Build) bool { return b != nil && protocol.ShortDigest(b.Digest) == shortDigest }
 	before := k.snapshot()
 	if !slices.ContainsFunc([]*Build{before.Current, before.Previous}, named) {
 		return nil

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"edged/internal/governor"
+	"edged/agent/governor"
 	"edged/internal/tomlfile"
 )
 

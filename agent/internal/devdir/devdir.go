@@ -17,8 +17,8 @@ import (
 
 	"edged/agent/internal/serving"
 	"edged/agent/internal/worker"
-	"edged/internal/manifest"
-	"edged/internal/weights"
+	"edged/release/manifest"
+	"edged/release/weights"
 )
 
 const (

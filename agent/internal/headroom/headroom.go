@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"edged/internal/governor"
+	"edged/agent/governor"
 	"edged/telemetry"
 )
 

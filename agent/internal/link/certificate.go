@@ -12,9 +12,9 @@ import (
 	"time"
 
 	"edged/internal/durable"
-	"edged/internal/enroll"
-	"edged/internal/jsonhttp"
-	"edged/internal/pki"
+	"edged/internal/protocol/enroll"
+	"edged/internal/protocol/jsonhttp"
+	"edged/internal/protocol/pki"
 	"edged/ota"
 )
 

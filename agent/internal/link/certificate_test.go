@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"edged/internal/pki"
+	"edged/internal/protocol/pki"
 )
 
 func (b *board) certificate() *x509.Certificate {

@@ -17,10 +17,10 @@ import (
 
 	"edged/internal/backoff"
 	"edged/internal/durable"
-	"edged/internal/enroll"
 	"edged/internal/format"
-	"edged/internal/jsonhttp"
-	"edged/internal/pki"
+	"edged/internal/protocol/enroll"
+	"edged/internal/protocol/jsonhttp"
+	"edged/internal/protocol/pki"
 	"edged/ota"
 )
 

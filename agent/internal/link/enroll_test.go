@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"edged/internal/enroll"
+	"edged/internal/protocol/enroll"
 )
 
 func TestEnrolmentOutcomes(t *testing.T) {

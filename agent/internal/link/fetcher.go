@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"edged/agent/internal/update"
-	"edged/internal/wire"
+	"edged/internal/protocol"
 )
 
 // A transfer is given up, to be resumed later, after this long without a piece, or after so many tries for one.
@@ -20,7 +20,7 @@ const (
 
 // fetcher reads repository files over MQTT, piece by piece.
 type fetcher struct {
-	send func(context.Context, wire.Fetch) error
+	send func(context.Context, protocol.Fetch) error
 
 	mu      sync.Mutex
 	lastID  uint64
@@ -34,10 +34,10 @@ type fetcher struct {
 // question is one sending of a request. Each has its own ID, so that an answer says how long it took.
 type question struct {
 	sent   time.Time
-	answer chan wire.Piece
+	answer chan protocol.Piece
 }
 
-func newFetcher(send func(context.Context, wire.Fetch) error) *fetcher {
+func newFetcher(send func(context.Context, protocol.Fetch) error) *fetcher {
 	// IDs start from the clock so that a late answer to an earlier session matches nothing.
 	return &fetcher{send: send, lastID: uint64(time.Now().UnixMicro()), pending: map[uint64]question{}, window: newWindow(), vacancy: newSignal()}
 }
@@ -50,11 +50,11 @@ func (f *fetcher) fetch(ctx context.Context, path string, limit int64) ([]byte, 
 		switch {
 		case err != nil:
 			return nil, fmt.Errorf("%w: %w", update.ErrLink, err)
-		case piece.Outcome == wire.NotFound:
+		case piece.Outcome == protocol.NotFound:
 			return nil, fmt.Errorf("the controller has lost %s: push the release again (%w)", path, fs.ErrNotExist)
-		case piece.Outcome == wire.Unreadable && string(piece.Data) == wire.NotAssigned:
+		case piece.Outcome == protocol.Unreadable && string(piece.Data) == protocol.NotAssigned:
 			return nil, fmt.Errorf("the controller withholds %s, since it has no record of that release being for this device: push or bundle it for this device", path)
-		case piece.Outcome != wire.Found:
+		case piece.Outcome != protocol.Found:
 			return nil, fmt.Errorf("the controller cannot read %s: see its log", path)
 		case piece.FileSize > uint64(limit):
 			return nil, fmt.Errorf("%s is longer than the %d bytes that it may have: it was damaged or altered", path, limit)
@@ -65,41 +65,41 @@ func (f *fetcher) fetch(ctx context.Context, path string, limit int64) ([]byte, 
 		if uint64(len(content)) == piece.FileSize {
 			return content, nil
 		}
-		if uint64(len(content)) > piece.FileSize || len(piece.Data) != wire.MaxPiece {
+		if uint64(len(content)) > piece.FileSize || len(piece.Data) != protocol.MaxPiece {
 			return nil, fmt.Errorf("the pieces of %s do not add up to its size", path)
 		}
 	}
 }
 
-func (f *fetcher) request(ctx context.Context, path string, offset int64) (wire.Piece, error) {
+func (f *fetcher) request(ctx context.Context, path string, offset int64) (protocol.Piece, error) {
 	for !f.admit() {
 		select {
 		case <-f.vacancy:
 		case <-ctx.Done():
-			return wire.Piece{}, ctx.Err()
+			return protocol.Piece{}, ctx.Err()
 		}
 	}
 	var ids []uint64
 	defer func() { f.release(ids) }()
-	answer, start := make(chan wire.Piece, 1), time.Now()
+	answer, start := make(chan protocol.Piece, 1), time.Now()
 	for range attempts {
 		id, timeout := f.ask(answer)
 		ids = append(ids, id)
-		if err := f.send(ctx, wire.Fetch{ID: id, Path: path, Offset: offset, Compressed: true}); err != nil {
-			return wire.Piece{}, err
+		if err := f.send(ctx, protocol.Fetch{ID: id, Path: path, Offset: offset, Compressed: true}); err != nil {
+			return protocol.Piece{}, err
 		}
 		select {
 		case piece := <-answer:
 			return piece, nil
 		case <-ctx.Done():
-			return wire.Piece{}, ctx.Err()
+			return protocol.Piece{}, ctx.Err()
 		case <-time.After(timeout):
 		}
 		if silence := f.timedOut(timeout); min(silence, time.Since(start)) > maxSilence {
 			break
 		}
 	}
-	return wire.Piece{}, errors.New("the controller stopped answering")
+	return protocol.Piece{}, errors.New("the controller stopped answering")
 }
 
 func (f *fetcher) admit() bool {
@@ -114,7 +114,7 @@ func (f *fetcher) admit() bool {
 	return true
 }
 
-func (f *fetcher) ask(answer chan wire.Piece) (id uint64, timeout time.Duration) {
+func (f *fetcher) ask(answer chan protocol.Piece) (id uint64, timeout time.Duration) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.lastID++
@@ -144,7 +144,7 @@ func (f *fetcher) release(ids []uint64) {
 
 // deliver drops what is garbled, repeated or unasked for; a timeout covers each.
 func (f *fetcher) deliver(payload []byte) {
-	piece, err := wire.DecodePiece(payload)
+	piece, err := protocol.DecodePiece(payload)
 	if err != nil {
 		return
 	}

@@ -12,15 +12,15 @@ import (
 	"time"
 
 	"edged/agent/internal/update"
-	"edged/internal/wire"
+	"edged/internal/protocol"
 )
 
 // answering returns a fetcher whose every path holds content. Each request is
 // answered once for each delay that network returns.
 func answering(content []byte, network func() []time.Duration) (f *fetcher) {
-	return newFetcher(func(_ context.Context, request wire.Fetch) error {
+	return newFetcher(func(_ context.Context, request protocol.Fetch) error {
 		data := content[request.Offset:]
-		piece := wire.Piece{ID: request.ID, FileSize: uint64(len(content)), Data: data[:min(len(data), wire.MaxPiece)]}
+		piece := protocol.Piece{ID: request.ID, FileSize: uint64(len(content)), Data: data[:min(len(data), protocol.MaxPiece)]}
 		for _, delay := range network() {
 			time.AfterFunc(delay, func() { f.deliver(piece.Encode()) })
 		}
@@ -42,7 +42,7 @@ func fetchMany(t *testing.T, f *fetcher, want []byte) {
 
 func TestFetchSurvivesLossDelayAndRepeats(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		content := make([]byte, 2*wire.MaxPiece)
+		content := make([]byte, 2*protocol.MaxPiece)
 		_, _ = rand.NewChaCha8([32]byte{}).Read(content)
 		var requests atomic.Int64
 		fetchMany(t, answering(content, func() []time.Duration {

@@ -18,7 +18,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"edged/fleet"
-	"edged/internal/wire"
+	"edged/internal/protocol"
 	"edged/ota"
 )
 
@@ -200,12 +200,12 @@ func (b *board) Activate(_ context.Context, r Release, commit func() error) erro
 	return nil
 }
 
-func (b *board) Report() wire.Report {
+func (b *board) Report() protocol.Report {
 	r := b.current()
 	if r.Digest == "" {
-		return wire.Report{}
+		return protocol.Report{}
 	}
-	return wire.Report{Models: []wire.ModelReport{{Name: r.Name, Version: r.Version, Digest: r.Digest}}}
+	return protocol.Report{Models: []protocol.ModelReport{{Name: r.Name, Version: r.Version, Digest: r.Digest}}}
 }
 
 func (b *board) current() Release {

@@ -14,7 +14,7 @@ import (
 	"edged/agent/internal/update"
 	"edged/internal/durable"
 	"edged/internal/format"
-	"edged/internal/pki"
+	"edged/internal/protocol/pki"
 )
 
 // Paths under the state folder.

@@ -10,10 +10,10 @@ import (
 
 	"edged/agent/internal/update"
 	"edged/internal/backoff"
-	"edged/internal/meter"
-	"edged/internal/mqttconn"
-	"edged/internal/wire"
+	"edged/internal/protocol"
+	"edged/internal/protocol/mqttconn"
 	"edged/ota"
+	"edged/telemetry/meter"
 )
 
 const (
@@ -40,15 +40,15 @@ type Config struct {
 	Host     Host
 	// Updater is run by the caller. Without one, the link runs its own, which holds no trials.
 	Updater  *update.Updater
-	Interval func() time.Duration // between reports, unless the fleet sets it
-	Meter    *meter.Meter         // counts the host's requests and events
-	Apply    func(wire.Settings)  // takes the fleet's settings, at the start and on each change
-	Changed  <-chan struct{}      // asks for a report now
+	Interval func() time.Duration    // between reports, unless the fleet sets it
+	Meter    *meter.Meter            // counts the host's requests and events
+	Apply    func(protocol.Settings) // takes the fleet's settings, at the start and on each change
+	Changed  <-chan struct{}         // asks for a report now
 	Log      *slog.Logger
 }
 
 // Update is how far the device has come with one assigned release.
-type Update = wire.Update
+type Update = protocol.Update
 
 // Status is the link's state, for people.
 type Status struct {

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"edged/fleet"
-	"edged/internal/wire"
+	"edged/internal/protocol"
 )
 
 func TestReleaseArrivesWholeAndOldOnesAreCollected(t *testing.T) {
@@ -58,7 +58,7 @@ func TestCanaryHaltsABadReleaseAndAGoodOneFollows(t *testing.T) {
 	a.start()
 	late := s.online("late")
 	late.awaitServing("1")
-	if updates := s.listing("a").Updates; len(updates) != 1 || updates[0].State != wire.Failed || updates[0].Reason == "" {
+	if updates := s.listing("a").Updates; len(updates) != 1 || updates[0].State != protocol.Failed || updates[0].Reason == "" {
 		t.Errorf("the failure is listed as %v", updates)
 	}
 	eventually(t, "all back", func() bool { return s.listing("a").Online && s.listing("b").Online })
@@ -75,7 +75,7 @@ func TestAllAtOnceReportsEveryRefusalAndNewcomersFallBack(t *testing.T) {
 	must(t, s.push(release(t, "1", 100), waiting))
 	wantError(t, s.push(release(t, "bad", 100), fleet.PushOptions{Wait: true, AllAtOnce: true}), "the model does not load")
 	eventually(t, "both failures listed", func() bool {
-		return s.listing("a").Updates[0].State == wire.Failed && s.listing("b").Updates[0].State == wire.Failed
+		return s.listing("a").Updates[0].State == protocol.Failed && s.listing("b").Updates[0].State == protocol.Failed
 	})
 	s.online("late").awaitServing("1")
 	a.wantTried("1", "bad")
@@ -156,7 +156,7 @@ func TestDamagedChunkIsRefusedUntilMendedThenTheRolloutGoesOn(t *testing.T) {
 	blobs, _ := filepath.Glob(filepath.Join(s.dir, "repository", "blobs", "*", "*"))
 	flipByte(t, blobs[0])
 	a.start()
-	eventually(t, "a refusal", func() bool { return s.listing("a").Updates[0].State == wire.Refused })
+	eventually(t, "a refusal", func() bool { return s.listing("a").Updates[0].State == protocol.Refused })
 	b.start()
 	a.wantTried()
 

@@ -1,17 +1,17 @@
 package link
 
-import "edged/internal/wire"
+import "edged/internal/protocol"
 
 // askedForRoots has the next report carry the roots that a restored controller lacks.
 func (s *session) askedForRoots(payload []byte) {
-	var ask wire.AskRoots
-	if wire.Decode(payload, &ask) == nil {
+	var ask protocol.AskRoots
+	if protocol.Decode(payload, &ask) == nil {
 		s.rootsFrom.Store(ask.From)
 		s.changed.raise()
 	}
 }
 
-func (s *session) metadata() wire.Metadata {
+func (s *session) metadata() protocol.Metadata {
 	held := s.store.Metadata()
 	from := s.rootsFrom.Swap(0)
 	if from > 0 {

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"edged/internal/backoff"
-	"edged/internal/spool"
-	"edged/internal/wire"
+	"edged/internal/protocol"
+	"edged/telemetry/spool"
 )
 
 const spoolDir = "spool"
@@ -94,7 +94,7 @@ func (s *session) deliver(online context.Context) {
 			case <-online.Done():
 			case <-s.sampled:
 			}
-		case s.conn.Publish(online, wire.Up(s.who.id, wire.KindSamples), payload) != nil:
+		case s.conn.Publish(online, protocol.Up(s.who.id, protocol.KindSamples), payload) != nil:
 			delay.Sleep(online)
 		case s.awaitReceipt(online, wanted, delay.Next()):
 			s.spool.Acknowledge(wanted)
@@ -103,7 +103,7 @@ func (s *session) deliver(online context.Context) {
 	}
 }
 
-func (s *session) awaitReceipt(online context.Context, wanted wire.Receipt, patience time.Duration) bool {
+func (s *session) awaitReceipt(online context.Context, wanted protocol.Receipt, patience time.Duration) bool {
 	for timeout := time.After(patience); ; {
 		select {
 		case <-online.Done():

@@ -10,11 +10,11 @@ import (
 	"testing/synctest"
 	"time"
 
-	"edged/internal/meter"
-	"edged/internal/wire"
+	"edged/internal/protocol"
+	"edged/telemetry/meter"
 )
 
-func unconnected(t *testing.T, dir string, apply func(wire.Settings)) *Link {
+func unconnected(t *testing.T, dir string, apply func(protocol.Settings)) *Link {
 	l := &Link{changed: newSignal(), config: Config{StateDir: dir, Host: &board{t: t}, Meter: new(meter.Meter), Apply: apply, Log: slog.New(slog.DiscardHandler)}}
 	l.openReporting()
 	return l
@@ -60,8 +60,8 @@ func TestAFleetThatRestartsAtOnceNeitherReportsNorReconnectsInStep(t *testing.T)
 func TestSettingsHoldThroughARestartAndUnknownOnesAreReported(t *testing.T) {
 	dir := t.TempDir()
 	unconnected(t, dir, nil).applySettings(map[string]string{"limit_c": "66", "pin.m": "slim", "interval": "1m", "colour": "red"})
-	var applied wire.Settings
-	l := unconnected(t, dir, func(s wire.Settings) { applied = s })
+	var applied protocol.Settings
+	l := unconnected(t, dir, func(s protocol.Settings) { applied = s })
 	if report := l.settings.report.Load(); applied.LimitC != 66 || applied.Pins["m"] != "slim" || l.interval() != time.Minute || len(report.Applied) != 3 || report.Refused["colour"] == "" {
 		t.Errorf("it applied %+v, and reports %+v", applied, report)
 	}

@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"edged/internal/backoff"
-	"edged/internal/mqttconn"
-	"edged/internal/wire"
+	"edged/internal/protocol"
+	"edged/internal/protocol/mqttconn"
 )
 
 const (
@@ -38,15 +38,17 @@ type session struct {
 	fetcher     *fetcher
 	assignments chan []byte
 	assigned    atomic.Bool
-	receipts    chan wire.Receipt
+	receipts    chan protocol.Receipt
 	invited     atomic.Bool  // to send samples
 	rootsFrom   atomic.Int64 // the first root that the controller has asked for, or 0
 }
 
 // runSession returns when the connection is lost or ctx ends.
 func (l *Link) runSession(ctx context.Context) error {
-	s := &session{Link: l, name: rand.Text(), assignments: make(chan []byte, assignmentQueue), receipts: make(chan wire.Receipt, receiptQueue)}
-	s.fetcher = newFetcher(func(ctx context.Context, request wire.Fetch) error { return s.publish(ctx, wire.KindFetch, request) })
+	s := &session{Link: l, name: rand.Text(), assignments: make(chan []byte, assignmentQueue), receipts: make(chan protocol.Receipt, receiptQueue)}
+	s.fetcher = newFetcher(func(ctx context.Context, request protocol.Fetch) error {
+		return s.publish(ctx, protocol.KindFetch, request)
+	})
 	if err := s.connect(ctx); err != nil {
 		return err
 	}
@@ -62,13 +64,13 @@ func (l *Link) runSession(ctx context.Context) error {
 
 	farewell, cancel := context.WithTimeout(context.WithoutCancel(ctx), goodbyeTimeout)
 	defer cancel()
-	_ = s.publish(farewell, wire.KindGoodbye, wire.Goodbye{Session: s.name}) // on a dead link, the will says it
+	_ = s.publish(farewell, protocol.KindGoodbye, protocol.Goodbye{Session: s.name}) // on a dead link, the will says it
 	return err
 }
 
 // connect tries the broker that last worked, then the others.
 func (s *session) connect(ctx context.Context) error {
-	will, err := wire.Encode(wire.Goodbye{Session: s.name})
+	will, err := protocol.Encode(protocol.Goodbye{Session: s.name})
 	if err != nil {
 		return err
 	}
@@ -77,8 +79,8 @@ func (s *session) connect(ctx context.Context) error {
 		broker := s.who.Brokers[i]
 		s.conn, err = mqttconn.Dial(ctx, mqttconn.Options{
 			Address: broker, TLS: s.who.tls, ClientID: s.who.id,
-			WillTopic: wire.Up(s.who.id, wire.KindGoodbye), Will: will,
-			Filter: wire.Down(s.who.id, wire.Any), Handle: s.receive,
+			WillTopic: protocol.Up(s.who.id, protocol.KindGoodbye), Will: will,
+			Filter: protocol.Down(s.who.id, protocol.Any), Handle: s.receive,
 		})
 		switch {
 		case err == nil:
@@ -97,19 +99,19 @@ func (s *session) connect(ctx context.Context) error {
 
 func (s *session) receive(topic string, payload []byte) {
 	switch topic {
-	case wire.Down(s.who.id, wire.KindPiece):
+	case protocol.Down(s.who.id, protocol.KindPiece):
 		s.fetcher.deliver(payload)
-	case wire.Down(s.who.id, wire.KindReceipt):
-		var receipt wire.Receipt
-		if wire.Decode(payload, &receipt) == nil {
+	case protocol.Down(s.who.id, protocol.KindReceipt):
+		var receipt protocol.Receipt
+		if protocol.Decode(payload, &receipt) == nil {
 			select {
 			case s.receipts <- receipt:
 			default:
 			}
 		}
-	case wire.Down(s.who.id, wire.KindAskRoots):
+	case protocol.Down(s.who.id, protocol.KindAskRoots):
 		s.askedForRoots(payload)
-	case wire.Down(s.who.id, wire.KindAssignment):
+	case protocol.Down(s.who.id, protocol.KindAssignment):
 		select {
 		case s.assignments <- payload:
 		default:
@@ -118,18 +120,18 @@ func (s *session) receive(topic string, payload []byte) {
 }
 
 func (s *session) publish(ctx context.Context, kind string, message any) error {
-	payload, err := wire.Encode(message)
+	payload, err := protocol.Encode(message)
 	if err != nil {
 		return err
 	}
-	return s.conn.Publish(ctx, wire.Up(s.who.id, kind), payload)
+	return s.conn.Publish(ctx, protocol.Up(s.who.id, kind), payload)
 }
 
 func (s *session) report(online context.Context) error {
 	for hello := helloDelay; ; {
 		if payload, err := s.encodeStatus(); err != nil {
 			s.config.Log.Error("cannot encode a report", "error", err)
-		} else if err := s.conn.Publish(online, wire.Up(s.who.id, wire.KindStatus), payload); err != nil {
+		} else if err := s.conn.Publish(online, protocol.Up(s.who.id, protocol.KindStatus), payload); err != nil {
 			return err
 		}
 		var repeat <-chan time.Time
@@ -150,7 +152,7 @@ func (s *session) report(online context.Context) error {
 }
 
 func (s *session) encodeStatus() (payload []byte, err error) {
-	status := wire.Status{
+	status := protocol.Status{
 		Session: s.name, IntervalMs: s.interval().Milliseconds(), Assigned: s.assigned.Load(),
 		Problem: shorten(s.Status().Problem, longReason),
 		Spool:   new(s.spool.Report()), Settings: s.settings.report.Load(),
@@ -163,7 +165,7 @@ func (s *session) encodeStatus() (payload []byte, err error) {
 		for i := range status.Updates {
 			status.Updates[i].Reason = shorten(status.Updates[i].Reason, limit)
 		}
-		if payload, err = wire.Encode(status); err == nil {
+		if payload, err = protocol.Encode(status); err == nil {
 			break
 		}
 		for name, held := range status.Held {

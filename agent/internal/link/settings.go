@@ -9,7 +9,7 @@ import (
 
 	"edged/internal/durable"
 	"edged/internal/format"
-	"edged/internal/wire"
+	"edged/internal/protocol"
 )
 
 const (
@@ -20,7 +20,7 @@ const (
 
 // settings are those of the latest assignment. They are stored, so that they hold without the controller.
 type settings struct {
-	report   atomic.Pointer[wire.SettingsReport]
+	report   atomic.Pointer[protocol.SettingsReport]
 	interval atomic.Int64
 	stored   storedSettings
 }
@@ -48,8 +48,8 @@ func (l *Link) storeSettings(given map[string]string) error {
 
 // applySettings must be given only what a verified assignment holds.
 func (l *Link) applySettings(given map[string]string) {
-	var parsed wire.Settings
-	report := wire.SettingsReport{Applied: map[string]string{}, Refused: map[string]string{}}
+	var parsed protocol.Settings
+	report := protocol.SettingsReport{Applied: map[string]string{}, Refused: map[string]string{}}
 	for key, value := range given {
 		if err := parsed.Set(key, value); err != nil {
 			report.Refused[key] = err.Error()

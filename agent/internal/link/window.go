@@ -3,7 +3,7 @@ package link
 import (
 	"time"
 
-	"edged/internal/wire"
+	"edged/internal/protocol"
 )
 
 const (
@@ -43,7 +43,7 @@ func (w *window) answered(took time.Duration, open int) {
 	case queued > maxQueued:
 		w.requests -= 0.5
 	case 2*open >= w.size(): // a window that is not in use proves nothing
-		w.requests = min(w.requests+0.5, wire.MaxWindow)
+		w.requests = min(w.requests+0.5, protocol.MaxWindow)
 	}
 }
 

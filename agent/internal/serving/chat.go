@@ -11,8 +11,8 @@ import (
 
 	"edged/agent/internal/worker"
 	"edged/engine"
-	"edged/internal/task/chat"
-	"edged/internal/wire"
+	"edged/internal/protocol"
+	"edged/task/chat"
 	"edged/telemetry"
 )
 
@@ -47,7 +47,7 @@ func (f *fluency) observe(began time.Time, s chat.Summary) {
 	}
 }
 
-func (f *fluency) addTo(report *wire.ModelReport) {
+func (f *fluency) addTo(report *protocol.ModelReport) {
 	report.GeneratedTokens = f.tokens.Load()
 	report.FirstTokenP50Ms, report.FirstTokenP99Ms = milliseconds(f.firstToken.Quantile(0.5)), milliseconds(f.firstToken.Quantile(0.99))
 	if each := f.perToken.Quantile(0.5); each > 0 {

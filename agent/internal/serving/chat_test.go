@@ -7,10 +7,10 @@ import (
 	"testing"
 	"time"
 
+	"edged/agent/governor"
 	"edged/agent/internal/testmodel"
-	"edged/internal/governor"
-	"edged/internal/task/chat"
 	"edged/internal/testenv"
+	"edged/task/chat"
 )
 
 func (f *fixture) serveStories() {

@@ -4,14 +4,14 @@ import (
 	"strings"
 	"time"
 
+	"edged/agent/governor"
 	"edged/engine"
-	"edged/internal/governor"
-	"edged/internal/wire"
+	"edged/internal/protocol"
 )
 
 // Model is the state of one serving release.
 type Model struct {
-	wire.ModelReport
+	protocol.ModelReport
 	Task           string   `json:"task"`
 	Variants       []string `json:"variants"`
 	Device         string   `json:"device"`
@@ -54,7 +54,7 @@ func (r *release) describe(pin string) Model {
 	state, choice := r.workers.State(), r.choice.Load()
 	placement := state.Variants[variant-r.skipped].Placement
 	m := Model{
-		ModelReport: wire.ModelReport{
+		ModelReport: protocol.ModelReport{
 			Name: r.Name, Version: r.Version, Digest: r.source.Digest,
 			Variant: r.ladder.Variants[variant].Name, Backend: placement.Backend,
 			Requests: r.requests.Load(), Errors: r.failures.Load(), Fallback: variant > 0 && !pinned, Restarts: r.crashes.Load(),

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"edged/agent/internal/worker"
-	"edged/internal/meter"
-	"edged/internal/task"
+	"edged/task"
+	"edged/telemetry/meter"
 )
 
 // usualShare of a release's answers are of its usual size or smaller.

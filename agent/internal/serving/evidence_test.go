@@ -8,12 +8,12 @@ import (
 	"testing/synctest"
 	"time"
 
+	"edged/agent/governor"
 	"edged/agent/internal/testmodel"
 	"edged/agent/internal/worker"
 	"edged/engine"
-	"edged/internal/governor"
-	"edged/internal/meter"
-	"edged/internal/wire"
+	"edged/internal/protocol"
+	"edged/telemetry/meter"
 )
 
 // slow takes a set time for each element.
@@ -74,7 +74,7 @@ func (b *bench) expect(late uint64, requests int64, p99 time.Duration) {
 	if health.Late != late || health.Errors != 0 {
 		b.t.Errorf("the trial is shown %+v, want %d late", health, late)
 	}
-	var judged wire.Sketch
+	var judged protocol.Sketch
 	var counted int64
 	for _, m := range b.Meter.Take().Models {
 		counted += m.Latency.Count()
@@ -108,7 +108,7 @@ func TestSteppingDownForAQueueIsNoEvidence(t *testing.T) {
 		b.serve("version = '1'\nlatency_budget = '100ms'", doubles, square)
 		for best, blamed := range map[time.Duration]bool{20 * time.Millisecond: false, 200 * time.Millisecond: true} {
 			b.decide(governor.Choice{Variant: 1, Cause: governor.Latency, Latency: governor.Ladder{best, time.Millisecond}})
-			report := wire.Report{Models: []wire.ModelReport{b.Models()[0].ModelReport}}
+			report := protocol.Report{Models: []protocol.ModelReport{b.Models()[0].ModelReport}}
 			var gauge meter.Meter
 			gauge.Observe(report)
 			time.Sleep(time.Minute)

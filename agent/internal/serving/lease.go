@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"edged/engine"
-	"edged/internal/task"
+	"edged/task"
 )
 
 // Lease is one request's hold on a release, which outlives an update.

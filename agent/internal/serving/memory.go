@@ -8,11 +8,11 @@ import (
 	"os"
 	"syscall"
 
+	"edged/agent/governor"
 	"edged/agent/internal/worker"
 	"edged/engine"
-	"edged/internal/governor"
-	"edged/internal/manifest"
-	"edged/internal/task/fit"
+	"edged/release/fit"
+	"edged/release/manifest"
 )
 
 // memoryOf is `edged fit`'s estimate for the CPU, since the daemon loads no driver. It counts

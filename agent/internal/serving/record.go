@@ -9,10 +9,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"edged/agent/governor"
 	"edged/agent/internal/worker"
 	"edged/engine"
-	"edged/internal/governor"
-	"edged/internal/manifest"
+	"edged/release/manifest"
 	"edged/telemetry"
 )
 

@@ -14,7 +14,7 @@ import (
 
 	"edged/agent/internal/events"
 	"edged/agent/internal/worker"
-	"edged/internal/meter"
+	"edged/telemetry/meter"
 )
 
 // maxPending bounds a model's requests in progress. The next is refused with ErrBusy.

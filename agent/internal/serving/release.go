@@ -8,8 +8,8 @@ import (
 
 	"edged/agent/internal/worker"
 	"edged/engine"
-	"edged/internal/manifest"
-	"edged/internal/task"
+	"edged/release/manifest"
+	"edged/task"
 )
 
 // release is a worker that holds a ladder, or as much of its lighter end as fitted in memory.

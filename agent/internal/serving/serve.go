@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"time"
 
+	"edged/agent/governor"
 	"edged/agent/internal/worker"
-	"edged/internal/governor"
 )
 
 const (

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"edged/internal/governor"
+	"edged/agent/governor"
 )
 
 // Steer shows decide the models' work since the last call, and carries out its decision.

@@ -10,11 +10,11 @@ import (
 	"testing"
 	"time"
 
+	"edged/agent/governor"
 	"edged/agent/internal/testmodel"
 	"edged/agent/internal/worker"
 	"edged/engine"
-	"edged/internal/governor"
-	"edged/internal/task/fit"
+	"edged/release/fit"
 )
 
 // decide stands in for the governor, and returns what it was shown.

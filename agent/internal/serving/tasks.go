@@ -4,8 +4,8 @@ import (
 	"context"
 
 	"edged/engine"
-	"edged/internal/manifest"
-	"edged/internal/task"
+	"edged/release/manifest"
+	"edged/task"
 )
 
 // prepareTasks fits the release's task to each variant, and tries it there once.

@@ -8,7 +8,7 @@ import (
 
 	"edged/agent/internal/worker"
 	"edged/engine"
-	"edged/internal/task/selftest"
+	"edged/release/selftest"
 )
 
 // SelfTests returns the signed self-test of a model, by its slash path in the release, or nil if it has none.

@@ -13,7 +13,7 @@ import (
 	"edged/agent/internal/testmodel"
 	"edged/agent/internal/worker"
 	"edged/engine"
-	"edged/internal/task/selftest"
+	"edged/release/selftest"
 )
 
 // board has a GPU that prefers fp16. It computes wrongly in the places that a test names.

@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"edged/internal/durable"
-	"edged/internal/task/selftest"
-	"edged/internal/wire"
+	"edged/internal/protocol"
 	"edged/ota"
+	"edged/release/selftest"
 )
 
 // numbered is push, with the number that a controller gives the order.
@@ -25,8 +25,8 @@ func (o *operator) numbered(version string) ota.Assigned {
 
 // withdrawal is what a controller sends once it has halted or rolled back an order, with what it assigns instead.
 func (o *operator) withdrawal(withdrawn ota.Assigned, instead ...ota.Assigned) ota.Assignment {
-	held := wire.Held{Digest: wire.ShortDigest(withdrawn.Digest), Order: withdrawn.Order}
-	return ota.Assignment{Releases: instead, Recalls: []wire.Recall{{Model: "m", Held: held, Withdrawn: o.repo.Next(), Orders: [2]int64{held.Order, held.Order}}}}
+	held := protocol.Held{Digest: protocol.ShortDigest(withdrawn.Digest), Order: withdrawn.Order}
+	return ota.Assignment{Releases: instead, Recalls: []protocol.Recall{{Model: "m", Held: held, Withdrawn: o.repo.Next(), Orders: [2]int64{held.Order, held.Order}}}}
 }
 
 func (b *board) take(o *operator, assignment ota.Assignment) {
@@ -107,7 +107,7 @@ func TestARolledBackReleaseNeverServesAgain(t *testing.T) {
 			t.Errorf("an earlier bundle of it gave %v", err)
 		}
 		b.order(o, second) // as a restored controller would
-		b.await("2", wire.Failed, "the controller has forgotten")
+		b.await("2", protocol.Failed, "the controller has forgotten")
 		b.want("1", "1 2 1")
 
 		b.stop()
@@ -146,7 +146,7 @@ func TestAFailedTrialLeavesThePreviousReleaseInPlace(t *testing.T) {
 		b.installAndPass(o, second)
 		b.with(func() { b.health["3"] = Health{Crashes: maxCrashes} })
 		b.order(o, o.numbered("3"))
-		b.await("3", wire.Failed, "rolled back to 2")
+		b.await("3", protocol.Failed, "rolled back to 2")
 		b.stop()
 		b.rot(second.Release)
 		b.boot(t)
@@ -160,12 +160,12 @@ func TestAFailedReleaseThatStillServesIsJudgedAfreshWhenPushedAgain(t *testing.T
 		b := newBoard(t, o.enrol())
 		b.with(func() { b.health["1"] = Health{Crashes: maxCrashes} })
 		b.order(o, o.numbered("1"))
-		b.await("1", wire.Failed, "it still serves")
+		b.await("1", protocol.Failed, "it still serves")
 		b.install(o, o.numbered("1"))
 		time.Sleep(trialTime / 2)
-		b.await("1", wire.Serving, "")
+		b.await("1", protocol.Serving, "")
 		b.with(func() { b.health["1"] = Health{Crashes: 2 * maxCrashes} })
-		b.await("1", wire.Failed, "crashed or hung 3 times")
+		b.await("1", protocol.Failed, "crashed or hung 3 times")
 		b.want("1", "1")
 	})
 }
@@ -185,7 +185,7 @@ func TestDamageIsRepairedWheneverItIsFound(t *testing.T) {
 			b.onLoad = func() { clear(b.health) }
 		})
 		time.Sleep(2 * trialTime)
-		b.await("2", wire.Serving, "")
+		b.await("2", protocol.Serving, "")
 		b.want("2", "1 2 1 2")
 
 		// After it, a worker that cannot start shows it.
@@ -212,14 +212,14 @@ func TestAReleaseThatNowFailsItsSelfTestGivesWay(t *testing.T) {
 		b.crash()
 		b.want("1", "1 2 2 1")
 		b.order(o, second)
-		b.await("2", wire.Refused, selftest.ErrWrong.Error())
+		b.await("2", protocol.Refused, selftest.ErrWrong.Error())
 
 		b.with(func() { b.refuse["1"] = selftest.ErrWrong })
 		b.crash()
 		b.want("", "1 2 2 1 2 1")
 		b.with(func() { clear(b.refuse) })
 		b.order(o, second)
-		b.await("2", wire.Serving, "")
+		b.await("2", protocol.Serving, "")
 	})
 }
 

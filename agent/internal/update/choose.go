@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"time"
 
-	"edged/internal/ledger"
-	"edged/internal/task/selftest"
 	"edged/ota"
+	"edged/ota/ledger"
+	"edged/release/selftest"
 )
 
 const (

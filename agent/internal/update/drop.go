@@ -11,8 +11,8 @@ import (
 
 	"github.com/fsnotify/fsnotify"
 
-	"edged/internal/arriving"
-	"edged/internal/wire"
+	"edged/internal/protocol"
+	"edged/ota/arriving"
 )
 
 const (
@@ -80,7 +80,7 @@ func (u *Updater) scan(ctx context.Context, dir string, device func() (string, e
 		if last, seen := offers[path]; seen && last.Stamp == stamp && (last.refused.IsZero() || time.Since(last.refused) < reofferAfter) {
 			continue
 		}
-		var update wire.Update
+		var update protocol.Update
 		stamp, err = arriving.Read(ctx, path, func(from io.Reader) error {
 			id, err := device()
 			if err == nil {

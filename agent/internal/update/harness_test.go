@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"edged/agent/internal/testmodel"
-	"edged/internal/wire"
+	"edged/internal/protocol"
 	"edged/ota"
 )
 
@@ -145,7 +145,7 @@ func (r *running) order(o *operator, a ota.Assigned) {
 	must(r.t, r.deliver(o, ota.Assignment{Releases: []ota.Assigned{a}}))
 }
 
-func (r *running) await(version, state, reason string) (u wire.Update) {
+func (r *running) await(version, state, reason string) (u protocol.Update) {
 	r.t.Helper()
 	defer func() {
 		if r.t.Failed() {
@@ -217,10 +217,10 @@ func (b *board) Activate(_ context.Context, r Release, commit func() error) (err
 	return err
 }
 
-func (b *board) Report() (report wire.Report) {
+func (b *board) Report() (report protocol.Report) {
 	b.with(func() {
 		if r := b.release; r.Digest != "" {
-			report.Models = []wire.ModelReport{{Name: r.Name, Version: r.Version, Digest: r.Digest}}
+			report.Models = []protocol.ModelReport{{Name: r.Name, Version: r.Version, Digest: r.Digest}}
 		}
 	})
 	return report
@@ -229,7 +229,7 @@ func (b *board) Report() (report wire.Report) {
 func (b *board) install(o *operator, a ota.Assigned) {
 	b.t.Helper()
 	b.order(o, a)
-	b.await(a.Version, wire.Serving, "")
+	b.await(a.Version, protocol.Serving, "")
 }
 
 // want checks what serves, and every release that has been loaded so far.

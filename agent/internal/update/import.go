@@ -7,23 +7,23 @@ import (
 	"io"
 	"slices"
 
-	"edged/internal/wire"
+	"edged/internal/protocol"
 )
 
 // Import installs the release in a bundle, as if it had been assigned and fetched. device is this
 // device's ID, and ctx the daemon's life. A build of edged itself is still activating when Import returns.
-func (u *Updater) Import(ctx context.Context, device string, from io.Reader) (wire.Update, error) {
+func (u *Updater) Import(ctx context.Context, device string, from io.Reader) (protocol.Update, error) {
 	bundle, err := u.store.OpenBundle(ctx, device, from)
 	if err != nil {
-		return wire.Update{}, err
+		return protocol.Update{}, err
 	}
 	if failure, failed := u.ledger.Failed(bundle.Assigned); failed {
-		return wire.Update{}, fmt.Errorf("%s has failed here, and only a new bundle makes the device try it again: %s", bundle.Release, failure.Reason)
+		return protocol.Update{}, fmt.Errorf("%s has failed here, and only a new bundle makes the device try it again: %s", bundle.Release, failure.Reason)
 	}
 	if err := u.checkBuild(bundle.Name); err != nil {
-		return wire.Update{}, err
+		return protocol.Update{}, err
 	}
-	j := u.takeOver(&job{Assigned: bundle.Assigned, local: true, importing: true, state: wire.Fetching})
+	j := u.takeOver(&job{Assigned: bundle.Assigned, local: true, importing: true, state: protocol.Fetching})
 	defer raise(u.wake) // an assigned release that it pushed aside may have its turn again
 	u.staging.Lock()
 	defer u.staging.Unlock()
@@ -33,8 +33,8 @@ func (u *Updater) Import(ctx context.Context, device string, from io.Reader) (wi
 	defer u.mu.Unlock()
 	j.importing = false
 	update := u.describe(j)
-	if update.State != wire.Serving && !j.busy {
-		return wire.Update{}, fmt.Errorf("%s: %s", j.Release, cmp.Or(update.Reason, errOvertaken.Error()))
+	if update.State != protocol.Serving && !j.busy {
+		return protocol.Update{}, fmt.Errorf("%s: %s", j.Release, cmp.Or(update.Reason, errOvertaken.Error()))
 	}
 	return update, nil
 }
@@ -52,7 +52,7 @@ func (u *Updater) takeOver(j *job) *job {
 	if old.abandon != nil {
 		old.abandon()
 	}
-	if old.Release != j.Release || old.local || old.state == wire.Failed || old.Order < j.Order {
+	if old.Release != j.Release || old.local || old.state == protocol.Failed || old.Order < j.Order {
 		u.jobs[i] = j
 	}
 	return u.jobs[i]

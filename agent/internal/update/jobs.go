@@ -8,14 +8,14 @@ import (
 	"time"
 
 	"edged/internal/backoff"
-	"edged/internal/wire"
+	"edged/internal/protocol"
 	"edged/ota"
 )
 
 const (
 	// A download's progress is reported at most this often.
 	progressEvery = time.Second
-	newGround     = 2 * wire.MaxWindow * wire.MaxPiece
+	newGround     = 2 * protocol.MaxWindow * protocol.MaxPiece
 )
 
 var retryDelay = backoff.Delay{First: 2 * time.Second, Longest: time.Minute}
@@ -38,10 +38,10 @@ type job struct {
 	abandon       context.CancelFunc // stops its download
 }
 
-func (j *job) finished() bool { return j.state == wire.Serving || j.state == wire.Failed }
+func (j *job) finished() bool { return j.state == protocol.Serving || j.state == protocol.Failed }
 
 // Updates says how far the device has come with each release that it was told to serve.
-func (u *Updater) Updates() (updates []wire.Update) {
+func (u *Updater) Updates() (updates []protocol.Update) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	for _, j := range u.jobs {
@@ -52,19 +52,19 @@ func (u *Updater) Updates() (updates []wire.Update) {
 	return updates
 }
 
-func (u *Updater) describe(j *job) wire.Update {
-	update := wire.Update{Model: j.Name, Version: j.Version, Rollout: max(j.Rollout, 0), State: j.state, Reason: j.reason, RolledBack: j.rolledBack}
-	if j.state == wire.Fetching || j.state == wire.Delayed {
+func (u *Updater) describe(j *job) protocol.Update {
+	update := protocol.Update{Model: j.Name, Version: j.Version, Rollout: max(j.Rollout, 0), State: j.state, Reason: j.reason, RolledBack: j.rolledBack}
+	if j.state == protocol.Fetching || j.state == protocol.Delayed {
 		update.Done, update.Total = j.done, j.total
 	}
-	if f := u.faults[j.Release]; j.state == wire.Serving && f != nil && f.blocks {
+	if f := u.faults[j.Release]; j.state == protocol.Serving && f != nil && f.blocks {
 		state, cause := f.state()
 		update.State = state
 		if cause != nil {
 			update.Reason = u.inOwnWords(j.Release, cause)
 		}
 	}
-	update.OnTrial = update.State == wire.Serving && slices.ContainsFunc(u.ledger.Trials(), func(a ota.Assigned) bool { return a.Release == j.Release })
+	update.OnTrial = update.State == protocol.Serving && slices.ContainsFunc(u.ledger.Trials(), func(a ota.Assigned) bool { return a.Release == j.Release })
 	return update
 }
 
@@ -83,7 +83,7 @@ func (u *Updater) set(j *job, state string, cause error) {
 	reason := ""
 	if cause != nil {
 		reason = u.inOwnWords(j.Release, cause)
-	} else if state == wire.Serving {
+	} else if state == protocol.Serving {
 		_, reason = u.store.Without(j.Release)
 	}
 	u.mu.Lock()
@@ -128,9 +128,9 @@ func (u *Updater) progressOf(j *job) func(done, total int64) {
 		defer u.mu.Unlock()
 		j.done, j.total = min(max(done, before), total), total
 		// A refusal stands until the attempt has got well past the last one, or one bad chunk would make the state flap.
-		if done > before && j.state == wire.Delayed || done > before+newGround {
+		if done > before && j.state == protocol.Delayed || done > before+newGround {
 			j.delay.Reset()
-			u.note(j, wire.Fetching, "")
+			u.note(j, protocol.Fetching, "")
 		}
 		if time.Since(j.reported) >= progressEvery {
 			j.reported = time.Now()

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"edged/internal/wire"
+	"edged/internal/protocol"
 	"edged/ota"
 )
 
@@ -15,7 +15,7 @@ const forgottenRollback = "it was halted or rolled back, which the controller ha
 // Assign takes a verified assignment. A release that stays assigned keeps its state, so a repeat has no effect.
 func (u *Updater) Assign(online context.Context, source ota.Source, assignment ota.Assignment) {
 	for _, recall := range assignment.Recalls {
-		if wire.AgentArch(recall.Model) != "" && u.config.WithdrawBuild != nil {
+		if protocol.AgentArch(recall.Model) != "" && u.config.WithdrawBuild != nil {
 			u.config.WithdrawBuild(recall.Digest)
 		}
 	}
@@ -77,7 +77,7 @@ func (u *Updater) replan() {
 func (u *Updater) assignedJobs() (jobs []*job) {
 	var all []*job
 	for _, a := range u.assignment.Releases {
-		all = append(all, &job{Assigned: a, state: wire.Fetching})
+		all = append(all, &job{Assigned: a, state: protocol.Fetching})
 	}
 	for _, name := range u.assignment.Remove {
 		order := ota.Assigned{Release: ota.Release{Name: name}, Order: u.assignment.RemoveOrders[name]}
@@ -91,9 +91,9 @@ func (u *Updater) assignedJobs() (jobs []*job) {
 		}
 		j.delay = u.delay(retryDelay)
 		if failure, failed := u.ledger.Failed(j.Assigned); failed {
-			j.state, j.reason, j.rolledBack = wire.Failed, failure.Reason, failure.RolledBack
+			j.state, j.reason, j.rolledBack = protocol.Failed, failure.Reason, failure.RolledBack
 		} else if u.ledger.Withdrawn(j.Assigned) {
-			j.state, j.reason = wire.Failed, forgottenRollback
+			j.state, j.reason = protocol.Failed, forgottenRollback
 		}
 		jobs = append(jobs, j)
 	}
@@ -110,7 +110,7 @@ func (u *Updater) undone(j *job) bool {
 	if j.local {
 		order.Order = 0 // a change of keys voids its number, and not the bundle
 	}
-	return j.state == wire.Serving && !failed && !j.importing && wire.AgentArch(j.Name) == "" && !u.ledger.GoesBy(order)
+	return j.state == protocol.Serving && !failed && !j.importing && protocol.AgentArch(j.Name) == "" && !u.ledger.GoesBy(order)
 }
 
 // outlasts reports whether a job goes on in place of the one that the assignment has for its model.
@@ -122,5 +122,5 @@ func (u *Updater) outlasts(old, assigned *job) bool {
 		return old.Order > u.rank(assigned) || old.Release == assigned.Release
 	}
 	// A bundle that failed stays in the status while there is nothing else to do.
-	return old.state == wire.Failed && old.Order > u.rank(assigned) && u.ledger.GoesBy(assigned.Assigned)
+	return old.state == protocol.Failed && old.Order > u.rank(assigned) && u.ledger.GoesBy(assigned.Assigned)
 }

@@ -21,9 +21,9 @@ import (
 	"edged/agent/internal/testmodel"
 	"edged/agent/internal/worker"
 	"edged/internal/durable"
-	"edged/internal/task/selftest"
-	"edged/internal/wire"
+	"edged/internal/protocol"
 	"edged/ota"
+	"edged/release/selftest"
 )
 
 // node is a file or folder, under whichever names, as it would survive a power cut.
@@ -173,7 +173,7 @@ func (h *engineHost) Activate(ctx context.Context, r Release, commit func() erro
 	return h.models.Activate(ctx, serving.Source{Dir: r.Dir, Name: r.Name, Digest: r.Digest, Without: r.Without, SelfTests: r.SelfTests}, commit)
 }
 
-func (h *engineHost) Report() (report wire.Report) {
+func (h *engineHost) Report() (report protocol.Report) {
 	for _, m := range h.models.Models() {
 		report.Models = append(report.Models, m.ModelReport)
 	}
@@ -224,7 +224,7 @@ func TestAPowerCutAtAnyOperationLeavesOneReleaseWholeAndServing(t *testing.T) {
 	h := bootEngine(t, dir, worker.InProcess, worker.CPU)
 	for _, a := range []ota.Assigned{o.push("0", padded("Sub")), o.push("1", padded("Add"))} { // the first is there to be collected
 		h.order(o, a)
-		h.await(a.Version, wire.Serving, "")
+		h.await(a.Version, protocol.Serving, "")
 	}
 	idle := func() {
 		h.staging.Lock()
@@ -245,7 +245,7 @@ func TestAPowerCutAtAnyOperationLeavesOneReleaseWholeAndServing(t *testing.T) {
 			}
 			if i%8 == 0 {
 				booted.order(o, last)
-				booted.await("3", wire.Serving, "")
+				booted.await("3", protocol.Serving, "")
 			}
 			booted.stop()
 		}
@@ -255,12 +255,12 @@ func TestAPowerCutAtAnyOperationLeavesOneReleaseWholeAndServing(t *testing.T) {
 	}
 	check(cutPowerDuring(t, dir, false, func() {
 		h.order(o, next)
-		h.await("2", wire.Serving, "")
+		h.await("2", protocol.Serving, "")
 		idle()
 	}))
 	check(cutPowerDuring(t, dir, false, func() {
 		h.sick.Store(&next.Digest)
-		h.await("2", wire.Failed, "rolled back to 1")
+		h.await("2", protocol.Failed, "rolled back to 1")
 	}))
 
 	for _, left := range cutPowerDuring(t, dir, true, func() { must(t, h.store.Commit(last.Release)) }) {
@@ -301,7 +301,7 @@ func TestADiskThatFillsAtAnyOperationIsSurvivedWithoutARestart(t *testing.T) {
 			time.Sleep(10 * time.Second)
 			if filled = disk.room.Load() < 0; filled {
 				if err == nil {
-					b.await("2", wire.Refused, "no space left")
+					b.await("2", protocol.Refused, "no space left")
 				}
 				if got := b.serving("m").Version; got != "1" {
 					t.Errorf("with room for %d operations, %q serves", room, got)
@@ -310,7 +310,7 @@ func TestADiskThatFillsAtAnyOperationIsSurvivedWithoutARestart(t *testing.T) {
 			if stop(); err != nil {
 				b.order(o, next) // the controller repeats what is not acknowledged
 			}
-			b.await("2", wire.Serving, "")
+			b.await("2", protocol.Serving, "")
 			b.stop()
 			if !filled && room < 30 {
 				t.Errorf("an update took only %d operations", room)
@@ -327,7 +327,7 @@ func TestAFullDiskDoesNotStopARollback(t *testing.T) {
 		b.install(o, o.push("2", "two"))
 		defer durable.Observe(b.dir, &fullDisk{})()
 		b.with(func() { b.health["2"] = Health{Crashes: 3} })
-		b.await("2", wire.Failed, "rolled back to 1")
+		b.await("2", protocol.Failed, "rolled back to 1")
 		b.want("1", "1 2 1")
 	})
 }

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"edged/internal/backoff"
-	"edged/internal/wire"
+	"edged/internal/protocol"
 	"edged/ota"
 )
 
@@ -101,13 +101,13 @@ func (u *Updater) mayLoad(r ota.Release) bool {
 func (f *fault) state() (state string, cause error) {
 	switch {
 	case f.mended:
-		return wire.Activating, nil
+		return protocol.Activating, nil
 	case !f.damaged:
-		return wire.Refused, f.cause
+		return protocol.Refused, f.cause
 	case f.repairErr == nil || errors.Is(f.repairErr, ErrLink):
-		return wire.Delayed, f.cause
+		return protocol.Delayed, f.cause
 	}
-	return wire.Refused, fmt.Errorf("%w, and cannot be repaired: %w", f.cause, f.repairErr)
+	return protocol.Refused, fmt.Errorf("%w, and cannot be repaired: %w", f.cause, f.repairErr)
 }
 
 // faulty needs u.mu. It lists the releases with a fault, always in the same order.

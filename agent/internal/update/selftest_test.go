@@ -8,8 +8,8 @@ import (
 	"edged/agent/internal/testmodel"
 	"edged/agent/internal/worker"
 	"edged/engine"
-	"edged/internal/task/selftest"
-	"edged/internal/wire"
+	"edged/internal/protocol"
+	"edged/release/selftest"
 )
 
 // wrongGPU answers 1 to everything, with no error.
@@ -49,18 +49,18 @@ func TestTheSelfTestCatchesADriverThatComputesWrongly(t *testing.T) {
 	auto := bootEngine(t, dir, gpu.start, worker.Auto)
 	for _, h := range []*engineHost{forced, auto} {
 		h.order(o, first)
-		h.await("1", wire.Serving, "")
+		h.await("1", protocol.Serving, "")
 	}
 	gpu.broken.Store(true)
 	forced.order(o, second)
-	forced.await("2", wire.Failed, `a.onnx on vulkan (Wrong 9000): the self-test failed in fp16: output "y" is off by`)
+	forced.await("2", protocol.Failed, `a.onnx on vulkan (Wrong 9000): the self-test failed in fp16: output "y" is off by`)
 	wantAnswer(forced, "1 on cpu: 6")
 
 	auto.stop() // the driver was upgraded between two starts
 	auto = bootEngine(t, dir, gpu.start, worker.Auto)
 	wantAnswer(auto, "1 on cpu: 6")
 	auto.order(o, second)
-	auto.await("2", wire.Serving, "")
+	auto.await("2", protocol.Serving, "")
 	wantAnswer(auto, "2 on cpu: 9")
 }
 
@@ -69,9 +69,9 @@ func TestRealAnswersOverTheBudgetRollBack(t *testing.T) {
 	o := newOperator(t)
 	h := bootEngine(t, o.enrol(), worker.InProcess, worker.CPU)
 	h.order(o, o.push("1", testmodel.Binary("Add", 1), "latency_budget = '1h'"))
-	h.await("1", wire.Serving, "")
+	h.await("1", protocol.Serving, "")
 	h.order(o, o.push("2", testmodel.Binary("Mul", 1), "latency_budget = '1us'"))
-	h.await("2", wire.Serving, "")
+	h.await("2", protocol.Serving, "")
 	eventually(t, "a rollback", func() bool { return h.answer() == "1 on cpu: 6" })
-	h.await("2", wire.Failed, "missed the latency budget of 1µs")
+	h.await("2", protocol.Failed, "missed the latency budget of 1µs")
 }

@@ -12,7 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"edged/internal/wire"
+	"edged/internal/protocol"
 	"edged/ota"
 )
 
@@ -39,7 +39,7 @@ func (p *pacer) limit(source ota.Source) ota.Source {
 		if p.rate() == 0 {
 			return source(ctx, path, limit)
 		}
-		guess := min(limit, wire.MaxPiece)
+		guess := min(limit, protocol.MaxPiece)
 		p.turn <- struct{}{}
 		select {
 		case <-time.After(p.charge(0)):

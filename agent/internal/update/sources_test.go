@@ -16,7 +16,7 @@ import (
 	"testing"
 	"time"
 
-	"edged/internal/wire"
+	"edged/internal/protocol"
 	"edged/ota"
 )
 
@@ -34,10 +34,10 @@ func TestTheCapHoldsAndProgressIsReported(t *testing.T) {
 		a, start := o.push("1", noise(0, 2_000_000)), time.Now()
 		b.order(o, a)
 		time.Sleep(20 * time.Second)
-		if u := b.Updates()[0]; u.State != wire.Fetching || u.Done < 900_000 || u.Done > 1_070_000 || u.Total < 2_000_000 {
+		if u := b.Updates()[0]; u.State != protocol.Fetching || u.Done < 900_000 || u.Done > 1_070_000 || u.Total < 2_000_000 {
 			t.Errorf("halfway: %+v", u)
 		}
-		b.await("1", wire.Serving, "")
+		b.await("1", protocol.Serving, "")
 		if took := time.Since(start); took < 38*time.Second || took > 42*time.Second {
 			t.Errorf("2 MB at 50 kB/s took %s", took)
 		}
@@ -61,9 +61,9 @@ func TestAStalledDownloadIsReportedAndResumes(t *testing.T) {
 			fetched += len(data)
 			return data, err
 		}, ota.Assignment{Releases: []ota.Assigned{a}})
-		b.await("1", wire.Delayed, "interrupted")
+		b.await("1", protocol.Delayed, "interrupted")
 		time.Sleep(time.Minute)
-		if b.await("1", wire.Serving, ""); fetched > 1_020_000 {
+		if b.await("1", protocol.Serving, ""); fetched > 1_020_000 {
 			t.Errorf("fetched %d bytes", fetched)
 		}
 	})
@@ -104,7 +104,7 @@ func TestChunksComeFromTheMirrorInTheSettings(t *testing.T) {
 		}
 		return o.source(ctx, path, limit)
 	}, ota.Assignment{Releases: []ota.Assigned{o.push("1", noise(0, 200_000))}})
-	b.await("1", wire.Serving, "")
+	b.await("1", protocol.Serving, "")
 }
 
 func TestTheDropFolderTakesBundlesWhileTheyAreCopied(t *testing.T) {
@@ -137,11 +137,11 @@ func TestTheDropFolderTakesBundlesWhileTheyAreCopied(t *testing.T) {
 
 	first := o.bundle(o.push("1", noise(1, 400_000)))
 	copyInHalves("first.edged", first, false, func() bool {
-		return slices.ContainsFunc(b.Updates(), func(u wire.Update) bool { return u.Done > 0 })
+		return slices.ContainsFunc(b.Updates(), func(u protocol.Update) bool { return u.Done > 0 })
 	})
-	b.await("1", wire.Serving, "")
+	b.await("1", protocol.Serving, "")
 	copyInHalves("SECOND.EDGED", o.bundle(o.push("2", noise(2, 400_000))), true, func() bool { return warning("SECOND.EDGED") != "" })
-	b.await("2", wire.Serving, "")
+	b.await("2", protocol.Serving, "")
 
 	must(t, os.WriteFile(filepath.Join(dir, "again.edged"), first, 0o644))
 	eventually(t, "a refusal", func() bool { return strings.Contains(warning("again.edged"), "is a replay") })

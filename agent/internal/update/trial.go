@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"time"
 
-	"edged/internal/ledger"
-	"edged/internal/wire"
+	"edged/internal/protocol"
 	"edged/ota"
+	"edged/ota/ledger"
 )
 
 // What ends a trial. Each needs more evidence than one accident gives.
@@ -93,7 +93,7 @@ func (u *Updater) pass(r ota.Release) {
 	u.ledger.Pass(r)
 	delete(u.counted, r)
 	u.config.Log.Info("the release has passed its trial", "model", r.Name, "version", r.Version)
-	u.config.Announce(wire.Update{Model: r.Name, Version: r.Version, State: wire.Serving, Reason: "it has passed its trial"})
+	u.config.Announce(protocol.Update{Model: r.Name, Version: r.Version, State: protocol.Serving, Reason: "it has passed its trial"})
 	u.mayCollect.Store(true)
 	u.report()
 	raise(u.wake)
@@ -125,7 +125,7 @@ func (u *Updater) giveUp(ctx context.Context, a ota.Assigned, cause error) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	j.rolledBack = failure.RolledBack
-	u.note(j, wire.Failed, failure.Reason)
+	u.note(j, protocol.Failed, failure.Reason)
 }
 
 // outcome adds to a failure what has become of its model.

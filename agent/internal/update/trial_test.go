@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"edged/agent/internal/worker"
-	"edged/internal/wire"
+	"edged/internal/protocol"
 	"edged/ota"
 )
 
@@ -35,14 +35,14 @@ func TestATrialEndsOnlyOnEnoughEvidence(t *testing.T) {
 				t.Error("a new release is not on trial")
 			}
 			time.Sleep(trialTime + time.Second)
-			if u := b.Updates()[0]; u.OnTrial || u.State != wire.Serving {
+			if u := b.Updates()[0]; u.OnTrial || u.State != protocol.Serving {
 				t.Errorf("after its trial: %+v", u)
 			}
 			late := c.not
 			late.Down = ""                          // a release without a worker is loaded afresh, trial or not
 			b.with(func() { b.health["1"] = late }) // too late to matter
 			b.order(o, o.push("2", "two"))
-			if u := b.await("2", wire.Failed, "rolled back to 1, because "+reason); !u.RolledBack {
+			if u := b.await("2", protocol.Failed, "rolled back to 1, because "+reason); !u.RolledBack {
 				t.Errorf("reported %+v", u)
 			}
 			time.Sleep(trialTime)
@@ -61,11 +61,11 @@ func TestRollbackNeedsNoNetworkAndAFailureIsRemembered(t *testing.T) {
 		b.stop()
 		b.boot(t)
 		b.with(func() { b.health["2"] = Health{Crashes: 3} })
-		b.await("2", wire.Failed, "rolled back to 1")
+		b.await("2", protocol.Failed, "rolled back to 1")
 		b.crash()
 		for range 3 {
 			b.order(o, bad)
-			b.await("2", wire.Failed, "rolled back to 1")
+			b.await("2", protocol.Failed, "rolled back to 1")
 		}
 		time.Sleep(time.Hour)
 		b.want("1", "1 2 2 1 1")
@@ -87,10 +87,10 @@ func TestAReleaseThatTakesTheDaemonDownIsRolledBack(t *testing.T) {
 			b.boot(t)
 		}
 		for range 5 {
-			b.await("2", wire.Serving, "")
+			b.await("2", protocol.Serving, "")
 			b.crash()
 		}
-		b.await("2", wire.Failed, "rolled back to 1, because edged died, or lost power, 5 times")
+		b.await("2", protocol.Failed, "rolled back to 1, because edged died, or lost power, 5 times")
 		b.want("1", "1 "+strings.Repeat("2 ", 10)+"1")
 	})
 }
@@ -115,10 +115,10 @@ func TestAFirstReleaseThatFailsBreaksNothing(t *testing.T) {
 		b := newBoard(t, o.enrol())
 		b.with(func() { b.refuse["1"], b.health["2"] = errors.New("it does not load"), Health{Crashes: 3} })
 		b.order(o, o.push("1", "one"))
-		b.await("1", wire.Failed, "it does not load")
+		b.await("1", protocol.Failed, "it does not load")
 		b.crash()
 		b.order(o, o.push("2", "two"))
-		b.await("2", wire.Failed, "it still serves, since there is no earlier release to return to")
+		b.await("2", protocol.Failed, "it still serves, since there is no earlier release to return to")
 		b.crash()
 		b.want("2", "1 2 2")
 		b.install(o, o.push("3", "three"))
@@ -135,12 +135,12 @@ func TestLackOfMemoryIsRetriedButALostWorkerNotForEver(t *testing.T) {
 		})
 		b.order(o, o.push("2", "two"))
 		time.Sleep(10 * time.Minute)
-		b.await("2", wire.Refused, "cannot allocate memory")
+		b.await("2", protocol.Refused, "cannot allocate memory")
 		b.with(func() { delete(b.refuse, "2") })
-		b.await("2", wire.Serving, "")
+		b.await("2", protocol.Serving, "")
 		b.with(func() { b.loaded = nil })
 		b.order(o, o.push("3", "three"))
-		b.await("3", wire.Failed, "unavailable")
+		b.await("3", protocol.Failed, "unavailable")
 		b.want("2", "3 3 3")
 	})
 }

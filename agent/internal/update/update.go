@@ -12,9 +12,9 @@ import (
 	"time"
 
 	"edged/internal/backoff"
-	"edged/internal/ledger"
-	"edged/internal/wire"
+	"edged/internal/protocol"
 	"edged/ota"
+	"edged/ota/ledger"
 )
 
 // StoreDir is under the state folder.
@@ -35,7 +35,7 @@ type Host interface {
 	Activate(ctx context.Context, r Release, commit func() error) error
 	// Report lists, with its digest, each release that serves now. It must not
 	// wait for an Activate in progress.
-	Report() wire.Report
+	Report() protocol.Report
 }
 
 // Settings may change while the daemon runs.
@@ -59,7 +59,7 @@ type Config struct {
 	// Warn is SetProblem for what keeps no model from serving.
 	Warn func(subject string, problem error)
 	// Announce is told of each change of an update's state.
-	Announce func(wire.Update)
+	Announce func(protocol.Update)
 	// InstallBuild takes a build of edged itself, and returns once that has passed or failed its own trial.
 	InstallBuild func(ctx context.Context, build Release, rollout int64) error
 	// WithdrawBuild leaves a build that the controller has recalled, by the start of its digest.
@@ -111,7 +111,7 @@ func New(config Config) (*Updater, error) {
 	config.complete()
 	u.config = config
 	for _, a := range u.ledger.Trials() {
-		u.jobs = append(u.jobs, &job{Assigned: a, state: wire.Serving, local: true})
+		u.jobs = append(u.jobs, &job{Assigned: a, state: protocol.Serving, local: true})
 	}
 	return u, nil
 }
@@ -136,7 +136,7 @@ func (c *Config) complete() {
 		c.Warn = c.SetProblem
 	}
 	if c.Announce == nil {
-		c.Announce = func(wire.Update) {}
+		c.Announce = func(protocol.Update) {}
 	}
 }
 
@@ -158,7 +158,7 @@ func (u *Updater) report() {
 }
 
 // Describe fills in what a status says of orders and updates.
-func (u *Updater) Describe(status *wire.Status) {
+func (u *Updater) Describe(status *protocol.Status) {
 	status.Sequence = u.ledger.Sequence()
 	status.Updates = u.Updates()
 	status.Held, status.LastOrder = u.ledger.Held()

@@ -9,9 +9,9 @@ import (
 	"syscall"
 	"time"
 
+	"edged/agent/governor"
 	"edged/agent/internal/worker"
-	"edged/internal/governor"
-	"edged/internal/wire"
+	"edged/internal/protocol"
 	"edged/ota"
 )
 
@@ -98,15 +98,15 @@ func (u *Updater) reuse(ctx context.Context, j *job) bool {
 	serves := u.config.Host.Report().Serves(j.Digest)
 	e, stored := u.ledger.Holds(j.Release)
 	switch {
-	case serves && wire.AgentArch(j.Name) != "":
-		u.set(j, wire.Serving, nil)
+	case serves && protocol.AgentArch(j.Name) != "":
+		u.set(j, protocol.Serving, nil)
 		return true
 	case !stored || e.Void && !serves:
 		return false
 	case !u.current(j):
 		return true
 	case !serves:
-		u.set(j, wire.Activating, nil)
+		u.set(j, protocol.Activating, nil)
 	}
 	commit := u.ledger.Commit
 	if e.OnTrial || e.Void && u.config.Settings().Trial > 0 {
@@ -117,12 +117,12 @@ func (u *Updater) reuse(ctx context.Context, j *job) bool {
 		u.trials[j.Release] = &trial{began: time.Now(), lastUp: time.Now(), before: health}
 	}
 	if err := commit(j.Assigned); err != nil {
-		u.set(j, wire.Refused, err)
+		u.set(j, protocol.Refused, err)
 		return false
 	}
 	u.choose(ctx, j.Name)
 	if _, failed := u.ledger.Failed(j.Assigned); !failed {
-		u.set(j, wire.Serving, nil)
+		u.set(j, protocol.Serving, nil)
 	}
 	u.mayCollect.Store(true)
 	u.report()
@@ -140,7 +140,7 @@ func (u *Updater) attempt(ctx context.Context, j *job) {
 	case !current: // an import has done it meanwhile
 	case j.remove: // it came after settle looked
 	case unfit != nil:
-		u.set(j, wire.Failed, unfit)
+		u.set(j, protocol.Failed, unfit)
 	default:
 		u.install(ctx, online, j, func(ctx context.Context, options ota.StageOptions) error {
 			return u.download(ctx, source, j.Release, options, u.store.StageWith)
@@ -182,12 +182,12 @@ func (u *Updater) install(ctx, supply context.Context, j *job, stage func(contex
 	err := stage(supply, options)
 	switch {
 	case errors.Is(err, ErrLink) || supply.Err() != nil:
-		u.set(j, wire.Delayed, ErrLink)
+		u.set(j, protocol.Delayed, ErrLink)
 	case errors.Is(err, syscall.ENOMEM): // more than the device has at all
-		u.set(j, wire.Failed, err)
+		u.set(j, protocol.Failed, err)
 	case err != nil:
-		u.set(j, wire.Refused, err)
-	case wire.AgentArch(j.Name) != "":
+		u.set(j, protocol.Refused, err)
+	case protocol.AgentArch(j.Name) != "":
 		u.installBuild(ctx, j)
 	default:
 		u.activate(ctx, j)
@@ -204,7 +204,7 @@ func (u *Updater) activate(ctx context.Context, j *job) {
 	}
 	u.switching.Lock()
 	defer u.switching.Unlock()
-	u.set(j, wire.Activating, nil)
+	u.set(j, protocol.Activating, nil)
 	commit := u.ledger.Commit
 	if u.config.Settings().Trial > 0 {
 		commit = u.ledger.Try
@@ -228,12 +228,12 @@ func (u *Updater) activate(ctx context.Context, j *job) {
 	case err == nil:
 		u.counted[j.Release] = true
 		delete(u.trials, j.Release)
-		u.set(j, wire.Serving, nil)
+		u.set(j, protocol.Serving, nil)
 		u.explain(j.Name)
 		raise(u.wakeOverseer)
 	case ctx.Err() != nil || commitErr != nil || mayPass(err) && j.losses < maxCrashes || u.store.Verify(j.Release) != nil:
 		u.ledger.Stop(j.Release)
-		u.set(j, wire.Refused, err)
+		u.set(j, protocol.Refused, err)
 	default:
 		u.giveUp(ctx, j.Assigned, err)
 	}
@@ -241,14 +241,14 @@ func (u *Updater) activate(ctx context.Context, j *job) {
 
 // checkBuild refuses a build of edged that this device cannot take. It passes any model.
 func (u *Updater) checkBuild(name string) error {
-	if arch := wire.AgentArch(name); arch != "" && (arch != runtime.GOARCH || u.config.InstallBuild == nil) {
+	if arch := protocol.AgentArch(name); arch != "" && (arch != runtime.GOARCH || u.config.InstallBuild == nil) {
 		return fmt.Errorf("this device cannot update itself to a build for %s", arch)
 	}
 	return nil
 }
 
 func (u *Updater) installBuild(ctx context.Context, j *job) {
-	u.set(j, wire.Activating, nil)
+	u.set(j, protocol.Activating, nil)
 	busy := func(is bool) {
 		u.mu.Lock()
 		defer u.mu.Unlock()
@@ -261,11 +261,11 @@ func (u *Updater) installBuild(ctx context.Context, j *job) {
 		switch err := u.config.InstallBuild(ctx, u.locate(j.Release), j.Rollout); {
 		case ctx.Err() != nil:
 		case err == nil:
-			u.set(j, wire.Serving, nil)
+			u.set(j, protocol.Serving, nil)
 		case lacksResources(err):
-			u.set(j, wire.Refused, err)
+			u.set(j, protocol.Refused, err)
 		default:
-			u.set(j, wire.Failed, err)
+			u.set(j, protocol.Failed, err)
 		}
 	})
 }
@@ -281,7 +281,7 @@ func (u *Updater) remove(j *job) {
 		u.config.Remove(j.Name)
 	}
 	u.explain(j.Name)
-	u.set(j, wire.Serving, nil)
+	u.set(j, protocol.Serving, nil)
 	u.mayCollect.Store(true)
 	u.report()
 	raise(u.wakeOverseer)
@@ -302,7 +302,7 @@ func (u *Updater) collect() {
 	var wanted []ota.Release
 	u.mu.Lock()
 	for _, j := range u.jobs {
-		if !j.finished() || wire.AgentArch(j.Name) != "" && j.state != wire.Failed {
+		if !j.finished() || protocol.AgentArch(j.Name) != "" && j.state != protocol.Failed {
 			wanted = append(wanted, j.Release)
 		}
 	}

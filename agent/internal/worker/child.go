@@ -13,9 +13,9 @@ import (
 	"sync"
 	"time"
 
-	"edged/agent/internal/brisk"
+	"edged/agent/internal/rawconn"
 	"edged/engine"
-	"edged/internal/task/fit"
+	"edged/release/fit"
 )
 
 // Main is the body of a worker process. It returns when the daemon hangs up or ctx ends.
@@ -47,7 +47,7 @@ func Main(ctx context.Context) error {
 func fileConn(file *os.File) (net.Conn, error) {
 	defer file.Close()
 	conn, err := net.FileConn(file)
-	return brisk.Wrap(conn), err
+	return rawconn.Wrap(conn), err
 }
 
 func work(control net.Conn, memory *shared) error {

@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"edged/internal/weights"
+	"edged/release/weights"
 )
 
 // Seal remembers a release's files, so that only the bytes that were verified

@@ -5,8 +5,8 @@ import (
 
 	"edged/agent/internal/headroom"
 	"edged/engine"
-	"edged/internal/task"
-	"edged/internal/task/chat"
+	"edged/task"
+	"edged/task/chat"
 )
 
 // model is an ONNX model, or a language model whose every run is one step of a batch of answers.

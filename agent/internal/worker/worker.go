@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"edged/engine"
-	"edged/internal/manifest"
+	"edged/release/manifest"
 )
 
 // The engine's back ends.

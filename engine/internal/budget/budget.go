@@ -6,7 +6,7 @@ import (
 	"slices"
 	"sort"
 
-	"edged/engine/internal/dispatch"
+	"edged/engine/internal/gpu/dispatch"
 	"edged/engine/internal/graph"
 	"edged/engine/internal/ops"
 	"edged/engine/internal/plan"

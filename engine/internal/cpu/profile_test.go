@@ -11,8 +11,8 @@ import (
 
 	"edged/engine/internal/cpu"
 	"edged/engine/internal/enginetest"
+	"edged/engine/internal/format/onnx"
 	"edged/engine/internal/kernel"
-	"edged/engine/internal/onnx"
 	"edged/engine/internal/tensor"
 	"edged/internal/npy"
 )

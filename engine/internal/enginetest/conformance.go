@@ -8,8 +8,8 @@ import (
 	"slices"
 	"testing"
 
+	"edged/engine/internal/format/onnx"
 	"edged/engine/internal/graph"
-	"edged/engine/internal/onnx"
 	"edged/engine/internal/ops"
 	"edged/engine/internal/plan"
 	"edged/engine/internal/tensor"

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"edged/engine/internal/onnx"
+	"edged/engine/internal/format/onnx"
 	"edged/engine/internal/plan"
 	"edged/engine/internal/tensor"
 	"edged/internal/npy"

@@ -45,7 +45,7 @@ func TestUnderEmulation(t *testing.T) {
 		t.Log("the kernels run as they are")
 		return
 	}
-	qemu, dir := program(t, "qemu-aarch64-static", "qemu-aarch64"), arm64Tests(t, ".", "../cpu", "../quant", "../../../internal/task/picture")
+	qemu, dir := program(t, "qemu-aarch64-static", "qemu-aarch64"), arm64Tests(t, ".", "../cpu", "../quant", "../../../task/media/picture")
 	for core, hasDot := range map[string]bool{"cortex-a72": false, "cortex-a76": true} {
 		t.Run(core, func(t *testing.T) {
 			run := func(tests, pattern string) string {

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"edged/engine/internal/language/languagetest"
+	"edged/engine/internal/decoder/decodertest"
 	"edged/engine/internal/quant"
 )
 
@@ -21,7 +21,7 @@ func BenchmarkProducts(b *testing.B) {
 		if format.BlockWeights() > strip {
 			columns = 2048
 		}
-		m, out := languagetest.Matrix(random, format, rows, columns), make([]float32, strip)
+		m, out := decodertest.Matrix(random, format, rows, columns), make([]float32, strip)
 		var in quant.Input
 		in.Set(normal(random, columns), !format.IsFloat())
 		for _, mebibytes := range []int{0, 128} {

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"testing"
 
-	"edged/engine/internal/gguf"
+	"edged/engine/internal/decoder/decodertest"
+	"edged/engine/internal/format/gguf"
 	"edged/engine/internal/kernel/guard"
-	"edged/engine/internal/language/languagetest"
 	"edged/engine/internal/ops"
 	"edged/engine/internal/quant"
 	"edged/engine/internal/tensor"
@@ -42,14 +42,14 @@ func TestProducts(t *testing.T) {
 			for i, blocks := range []int{1, 1, 2, 3, 3, 8, 8, 56, 56} {
 				const rows = 9
 				atStart := i%2 == 1
-				m := languagetest.Matrix(random, format, rows, blocks*format.BlockWeights())
+				m := decodertest.Matrix(random, format, rows, blocks*format.BlockWeights())
 				x, data := quant.Guarded(t, normal(random, m.Columns), atStart), quant.Guarded(t, m.Data, atStart)
 				if len(x) > 64 {
 					clear(x[32:64])
 				}
 				in := quant.GuardedInput(t, len(x), atStart)
 				if in.Set(x, !format.IsFloat()); !format.IsFloat() {
-					if distance := languagetest.Distance(in.Rounded(), x); !(distance < 0.01) {
+					if distance := decodertest.Distance(in.Rounded(), x); !(distance < 0.01) {
 						t.Fatalf("rounding the input moved it by %.2g", distance)
 					} else if rounds {
 						x = in.Rounded()
@@ -59,7 +59,7 @@ func TestProducts(t *testing.T) {
 				for i, w := range m.Floats() {
 					want[i/m.Columns] += w * x[i%m.Columns]
 				}
-				if format.Multiply(got, data, &in); !(languagetest.Distance(got, want) < 2e-5) {
+				if format.Multiply(got, data, &in); !(decodertest.Distance(got, want) < 2e-5) {
 					t.Errorf("%v in rows of %d blocks gives %v, want %v", format, blocks, got, want)
 				}
 			}
@@ -95,7 +95,7 @@ func TestCacheLines(t *testing.T) {
 			}
 			lines.Score(scores, quant.Guarded(t, query, atStart))
 			lines.Blend(blend, quant.Guarded(t, weights, atStart))
-			if !(languagetest.Distance(scores, wantScores)+languagetest.Distance(blend, wantBlend) < 1e-5) {
+			if !(decodertest.Distance(scores, wantScores)+decodertest.Distance(blend, wantBlend) < 1e-5) {
 				t.Errorf("int8 %v: got %v and %v, want %v and %v", c.Int8, scores, blend[:4], wantScores, wantBlend[:4])
 			}
 		}

@@ -13,7 +13,7 @@ import (
 
 	"edged/fleet"
 	"edged/fleet-sim/internal/shapes"
-	"edged/internal/wire"
+	"edged/internal/protocol"
 )
 
 const (
@@ -41,7 +41,7 @@ func (d *demo) tamper(ctx context.Context) error {
 	d.powerOn()
 	devices, err := d.awaitFleet(ctx, "every board to refuse "+nextVersion, func(device fleet.Device) bool {
 		u := device.Updates
-		return device.Online && len(u) == 1 && u[0].Version == nextVersion && u[0].State == wire.Refused && strings.Contains(u[0].Reason, nextFile)
+		return device.Online && len(u) == 1 && u[0].Version == nextVersion && u[0].State == protocol.Refused && strings.Contains(u[0].Reason, nextFile)
 	})
 	if err != nil {
 		return err

@@ -4,7 +4,7 @@ import (
 	"io/fs"
 	"testing"
 
-	"edged/internal/manifest"
+	"edged/release/manifest"
 )
 
 func TestTheReleaseIsSmallAndAsDeclared(t *testing.T) {

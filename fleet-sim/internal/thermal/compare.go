@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"edged/internal/governor"
+	"edged/agent/governor"
 )
 
 const (

@@ -5,7 +5,7 @@ import (
 	"math"
 	"time"
 
-	"edged/internal/governor"
+	"edged/agent/governor"
 )
 
 // ungoverned always serves the best variant.

@@ -5,7 +5,7 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"edged/internal/governor"
+	"edged/agent/governor"
 )
 
 const (

@@ -5,7 +5,7 @@ import (
 	"io"
 	"text/tabwriter"
 
-	"edged/internal/governor"
+	"edged/agent/governor"
 )
 
 // Result is every contender's hour on one case.

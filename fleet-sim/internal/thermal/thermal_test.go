@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"edged/internal/governor"
+	"edged/agent/governor"
 )
 
 // The soak test runs the whole of it.

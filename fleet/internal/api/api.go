@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"edged/internal/wire"
+	"edged/internal/protocol"
 )
 
 // Device is one enrolled device, as it last reported.
@@ -14,14 +14,14 @@ type Device struct {
 	ID       string     `json:"id"`
 	Online   bool       `json:"online"`
 	LastSeen *time.Time `json:"last_seen"` // nil before the first report
-	wire.Report
-	Updates []wire.Update `json:"updates"`           // each model's newest release, unless it serves
-	Problem string        `json:"problem,omitempty"` // why the device rejects its assignment
+	protocol.Report
+	Updates []protocol.Update `json:"updates"`           // each model's newest release, unless it serves
+	Problem string            `json:"problem,omitempty"` // why the device rejects its assignment
 
-	Labels   map[string]string `json:"labels"`
-	Settings map[string]string `json:"settings"` // the fleet's, as far as the device has applied them
-	Alerts   []Alert           `json:"alerts"`   // the gravest first
-	Spool    *wire.SpoolReport `json:"spool,omitempty"`
+	Labels   map[string]string     `json:"labels"`
+	Settings map[string]string     `json:"settings"` // the fleet's, as far as the device has applied them
+	Alerts   []Alert               `json:"alerts"`   // the gravest first
+	Spool    *protocol.SpoolReport `json:"spool,omitempty"`
 }
 
 // Alert is one thing wrong with a device.

@@ -5,7 +5,7 @@ import (
 	"math"
 	"time"
 
-	"edged/internal/wire"
+	"edged/internal/protocol"
 )
 
 // The kinds of change that a rollout carries.
@@ -110,7 +110,7 @@ type Target struct {
 }
 
 // Rejected reports whether the device has turned the release down, for now or for good.
-func (t Target) Rejected() bool { return t.State == wire.Refused || t.State == wire.Failed }
+func (t Target) Rejected() bool { return t.State == protocol.Refused || t.State == protocol.Failed }
 
 // Waiting is the state of a Target that has not begun.
 const Waiting = "waiting"

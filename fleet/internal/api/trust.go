@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"time"
 
-	"edged/internal/keyring"
 	"edged/ota"
+	"edged/ota/keyring"
 )
 
 // Token describes an enrolment token, without its secret.

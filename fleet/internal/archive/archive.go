@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"edged/fleet/internal/store"
-	"edged/internal/wire"
+	"edged/internal/protocol"
 )
 
 const (
@@ -45,7 +45,7 @@ type Archive struct {
 
 type arrival struct {
 	device string
-	batch  wire.Batch
+	batch  protocol.Batch
 }
 
 // New returns an archive that stores nothing until it runs.
@@ -54,7 +54,7 @@ func New(db *store.DB, keep Retention, log *slog.Logger) *Archive {
 }
 
 // Add bounds and queues a batch from a device that enrolled at the given time. A batch with no run is not checked for repeats.
-func (a *Archive) Add(device string, enrolled time.Time, batch wire.Batch) {
+func (a *Archive) Add(device string, enrolled time.Time, batch protocol.Batch) {
 	if len(batch.Run) > maxRunBytes || len(batch.Samples) == 0 {
 		return
 	}
@@ -73,7 +73,7 @@ func (a *Archive) Add(device string, enrolled time.Time, batch wire.Batch) {
 }
 
 // Run stores what is queued until ctx ends, and gives each device's receipt once its samples are durable.
-func (a *Archive) Run(ctx context.Context, acknowledge func(device string, receipt wire.Receipt)) {
+func (a *Archive) Run(ctx context.Context, acknowledge func(device string, receipt protocol.Receipt)) {
 	var foldDue, pruneDue time.Time
 	for {
 		select {
@@ -87,7 +87,7 @@ func (a *Archive) Run(ctx context.Context, acknowledge func(device string, recei
 		pause := time.After(min(max(gapPerCommit*time.Since(began), leastGap), mostGap) - time.Since(began))
 		a.complain(ctx, "cannot store samples; devices keep them and send them again", err)
 		for _, c := range cursors {
-			acknowledge(c.Device, wire.Receipt{Run: c.Run, Through: c.Through})
+			acknowledge(c.Device, protocol.Receipt{Run: c.Run, Through: c.Through})
 		}
 		if now := time.Now(); !now.Before(foldDue) {
 			more, err := a.fold(ctx, now.Add(foldBudget))

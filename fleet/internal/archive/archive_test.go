@@ -12,16 +12,16 @@ import (
 	"time"
 
 	"edged/fleet/internal/store"
-	"edged/internal/spool"
+	"edged/internal/protocol"
 	"edged/internal/testenv"
-	"edged/internal/wire"
+	"edged/telemetry/spool"
 )
 
 const day = 24 * time.Hour
 
 // The codecs hold channels, which must not belong to one test's virtual time.
 func TestMain(m *testing.M) {
-	_, _ = decode(encode(wire.Sample{}))
+	_, _ = decode(encode(protocol.Sample{}))
 	m.Run()
 }
 
@@ -43,16 +43,16 @@ func sqlite(t *testing.T) *store.DB {
 
 func start(db *store.DB) *Archive { return New(db, DefaultRetention, slog.New(slog.DiscardHandler)) }
 
-func (a *Archive) all(t *testing.T, device string) []wire.Sample {
+func (a *Archive) all(t *testing.T, device string) []protocol.Sample {
 	samples, err := a.Read(t.Context(), device, time.Unix(0, 0), time.Now())
 	must(t, err)
 	return samples
 }
 
 // marked returns a sample that its memory figure tells from all others.
-func marked(n int) wire.Sample {
-	return wire.Sample{SpanMs: 10_000, MemoryUsedBytes: uint64(n), TemperatureC: new(50.0),
-		Models: []wire.ModelSample{{Name: "m", Version: "1", Variant: "v", ServingMs: 10_000, Errors: 1, Latency: wire.Sketch{{int64(400 + n%50), 3}}}}}
+func marked(n int) protocol.Sample {
+	return protocol.Sample{SpanMs: 10_000, MemoryUsedBytes: uint64(n), TemperatureC: new(50.0),
+		Models: []protocol.ModelSample{{Name: "m", Version: "1", Variant: "v", ServingMs: 10_000, Errors: 1, Latency: protocol.Sketch{{int64(400 + n%50), 3}}}}}
 }
 
 func TestADaysOutageWithBothEndsKilledDuringTheDrainLosesAndDoublesNothing(t *testing.T) {
@@ -78,8 +78,8 @@ func TestADaysOutageWithBothEndsKilledDuringTheDrainLosesAndDoublesNothing(t *te
 
 		var duplicates, kills int64
 		for payload, _ := device.Batch(); payload != nil; payload, _ = device.Batch() {
-			var batch wire.Batch
-			must(t, wire.Decode(payload, &batch))
+			var batch protocol.Batch
+			must(t, protocol.Decode(payload, &batch))
 			controller.Add("d", enrolled, batch)
 			fate := random.IntN(12)
 			if fate == 0 { // before it commits
@@ -93,7 +93,7 @@ func TestADaysOutageWithBothEndsKilledDuringTheDrainLosesAndDoublesNothing(t *te
 				duplicates, kills, controller = duplicates+controller.Duplicates.Load(), kills+1, start(db)
 				killDevice()
 			default:
-				device.Acknowledge(wire.Receipt{Run: cursors[0].Run, Through: cursors[0].Through})
+				device.Acknowledge(protocol.Receipt{Run: cursors[0].Run, Through: cursors[0].Through})
 			}
 			if device.Report().Waiting > 1000 {
 				measure()
@@ -124,9 +124,9 @@ func TestOldSamplesAreMergedExactlyAndThenExpire(t *testing.T) {
 
 func testRetention(t *testing.T, db *store.DB) {
 	a, now, number := start(db), time.Now().Truncate(time.Hour), int64(0)
-	var kept []wire.Sample
+	var kept []protocol.Sample
 	send := func(age time.Duration, count int) {
-		var batch []wire.Sample
+		var batch []protocol.Sample
 		for n := range count {
 			sample := marked(n)
 			number++
@@ -136,7 +136,7 @@ func testRetention(t *testing.T, db *store.DB) {
 			}
 		}
 		for _, device := range []string{"a", "b"} {
-			a.Add(device, time.Unix(0, 0), wire.Batch{Run: "r", Samples: batch})
+			a.Add(device, time.Unix(0, 0), protocol.Batch{Run: "r", Samples: batch})
 		}
 		_, err := a.commit(t.Context())
 		must(t, err)
@@ -158,13 +158,13 @@ func TestWrongClocksAndGapsAndNonsense(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		a, enrolled := start(sqlite(t)), time.Now()
 		time.Sleep(day)
-		from1970 := []wire.Sample{{Number: 1, TimeMs: 10_000, UptimeMs: 10_000}, {Number: 5, TimeMs: 1 << 60, UptimeMs: 20_000,
-			TemperatureC: new(1e300), Models: []wire.ModelSample{{Errors: -4, Latency: wire.Sketch{{9, 1}, {3, 1}, {-7, 1}}}}}}
-		a.Add("d", enrolled, wire.Batch{Run: "r", UptimeMs: 80_000, Samples: from1970})
+		from1970 := []protocol.Sample{{Number: 1, TimeMs: 10_000, UptimeMs: 10_000}, {Number: 5, TimeMs: 1 << 60, UptimeMs: 20_000,
+			TemperatureC: new(1e300), Models: []protocol.ModelSample{{Errors: -4, Latency: protocol.Sketch{{9, 1}, {3, 1}, {-7, 1}}}}}}
+		a.Add("d", enrolled, protocol.Batch{Run: "r", UptimeMs: 80_000, Samples: from1970})
 		_, err := a.commit(t.Context())
 		must(t, err)
-		want := []wire.Sample{{TimeMs: time.Now().UnixMilli() - 70_000, SpanMs: 1}, {TimeMs: time.Now().UnixMilli() - 60_000, SpanMs: 1,
-			Models: []wire.ModelSample{{Latency: wire.Sketch{{3, 1}, {9, 1}}}}}}
+		want := []protocol.Sample{{TimeMs: time.Now().UnixMilli() - 70_000, SpanMs: 1}, {TimeMs: time.Now().UnixMilli() - 60_000, SpanMs: 1,
+			Models: []protocol.ModelSample{{Latency: protocol.Sketch{{3, 1}, {9, 1}}}}}}
 		if got := a.all(t, "d"); !reflect.DeepEqual(got, want) || a.Missing.Load() != 3 {
 			t.Errorf("got %+v, with %d missing", got, a.Missing.Load())
 		}
@@ -180,8 +180,8 @@ func TestAStoredSampleStaysReadable(t *testing.T) {
 }
 
 func TestAnOldDevicesReportsBecomeSamples(t *testing.T) {
-	report := func(requests, failed uint64) wire.Report {
-		return wire.Report{Models: []wire.ModelReport{{Digest: "d", Requests: requests, Errors: failed, LatencyP50Ms: 10, LatencyP90Ms: 20, LatencyP99Ms: 40}}}
+	report := func(requests, failed uint64) protocol.Report {
+		return protocol.Report{Models: []protocol.ModelReport{{Digest: "d", Requests: requests, Errors: failed, LatencyP50Ms: 10, LatencyP90Ms: 20, LatencyP99Ms: 40}}}
 	}
 	m := Infer(report(100, 1), report(305, 6), 10*time.Second).Models[0]
 	if p99 := m.Latency.QuantileMs(0.99); m.Errors != 5 || m.Latency.Count() != 200 || p99 < 39.5 || p99 > 40.5 {
@@ -192,14 +192,14 @@ func TestAnOldDevicesReportsBecomeSamples(t *testing.T) {
 func FuzzBatch(f *testing.F) {
 	f.Add([]byte(`{"v":1,"run":"r","samples":[{"n":1,"span_ms":-5,"power_w":1e308,"models":[{"latency":[[5,9223372036854775807],[5,1]]}]}]}`))
 	f.Fuzz(func(t *testing.T, payload []byte) {
-		var batch wire.Batch
-		if wire.Decode(payload, &batch) != nil || len(batch.Samples) == 0 {
+		var batch protocol.Batch
+		if protocol.Decode(payload, &batch) != nil || len(batch.Samples) == 0 {
 			return
 		}
 		batch.Bound()
 		date(batch, time.Unix(1000, 0), time.Unix(2000, 0))
 		for _, sample := range batch.Samples {
-			if got, err := decode(encode(Merge([]wire.Sample{sample}))); err != nil || got.TimeMs < 990_000 || got.TimeMs > 2_000_000 {
+			if got, err := decode(encode(Merge([]protocol.Sample{sample}))); err != nil || got.TimeMs < 990_000 || got.TimeMs > 2_000_000 {
 				t.Errorf("got %+v, %v", got, err)
 			}
 		}

@@ -8,7 +8,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"edged/internal/format"
-	"edged/internal/wire"
+	"edged/internal/protocol"
 )
 
 // A stored sample is this version, and then its JSON as a Zstandard frame.
@@ -32,12 +32,12 @@ var (
 	})
 )
 
-func encode(sample wire.Sample) []byte {
+func encode(sample protocol.Sample) []byte {
 	data, _ := json.Marshal(sample) // it came from JSON, and its readings are bounded
 	return encoder().EncodeAll(data, []byte{pointVersion})
 }
 
-func decode(stored []byte) (sample wire.Sample, err error) {
+func decode(stored []byte) (sample protocol.Sample, err error) {
 	if len(stored) == 0 {
 		return sample, errors.New("it is empty")
 	}

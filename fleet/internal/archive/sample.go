@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"edged/internal/wire"
+	"edged/internal/protocol"
 )
 
 const (
@@ -16,7 +16,7 @@ const (
 // date puts the samples on the controller's clock. A board without a battery starts in 1970 and
 // may jump at any time, so the run in progress is dated by its uptime. For a run that is over only
 // the device's clock is left, and where that is impossible the batch is taken to end now.
-func date(batch wire.Batch, enrolled, now time.Time) {
+func date(batch protocol.Batch, enrolled, now time.Time) {
 	nowMs, earliest := now.UnixMilli(), enrolled.Add(-clockSlack).UnixMilli()
 	latest := batch.UptimeMs
 	if latest == 0 {
@@ -33,7 +33,7 @@ func date(batch wire.Batch, enrolled, now time.Time) {
 
 // Merge returns one sample that stands for several, which are in order of time.
 // Counts and sketches add up exactly; readings are averaged by time. It keeps the latest events.
-func Merge(samples []wire.Sample) (sum wire.Sample) {
+func Merge(samples []protocol.Sample) (sum protocol.Sample) {
 	var temperature, power, memory mean
 	for _, s := range samples {
 		sum.TimeMs, sum.DiskFreeBytes = s.TimeMs, s.DiskFreeBytes
@@ -54,15 +54,15 @@ func Merge(samples []wire.Sample) (sum wire.Sample) {
 	if used := memory.value(); used != nil {
 		sum.MemoryUsedBytes = uint64(*used)
 	}
-	sum.Events = sum.Events[max(len(sum.Events)-wire.MaxEvents, 0):]
+	sum.Events = sum.Events[max(len(sum.Events)-protocol.MaxEvents, 0):]
 	return sum
 }
 
-func addModel(models []wire.ModelSample, m wire.ModelSample) []wire.ModelSample {
-	i := slices.IndexFunc(models, func(held wire.ModelSample) bool {
+func addModel(models []protocol.ModelSample, m protocol.ModelSample) []protocol.ModelSample {
+	i := slices.IndexFunc(models, func(held protocol.ModelSample) bool {
 		return held.Name == m.Name && held.Version == m.Version && held.Variant == m.Variant && held.Fallback == m.Fallback
 	})
-	if i < 0 && len(models) == wire.MaxVariants {
+	if i < 0 && len(models) == protocol.MaxVariants {
 		return models
 	} else if i < 0 {
 		m.Latency = slices.Clone(m.Latency)
@@ -91,8 +91,8 @@ func (m mean) value() *float64 {
 }
 
 // Thin merges the samples, which are in order of time, that end within the same step.
-func Thin(samples []wire.Sample, step time.Duration) []wire.Sample {
-	thinned, stepMs := []wire.Sample{}, max(step.Milliseconds(), 1)
+func Thin(samples []protocol.Sample, step time.Duration) []protocol.Sample {
+	thinned, stepMs := []protocol.Sample{}, max(step.Milliseconds(), 1)
 	for len(samples) > 0 {
 		n := 1
 		for n < len(samples) && samples[n].TimeMs/stepMs == samples[0].TimeMs/stepMs {
@@ -105,10 +105,10 @@ func Thin(samples []wire.Sample, step time.Duration) []wire.Sample {
 
 // Infer makes up for the samples of a device too old to send any, from two of its reports.
 // Its latencies are only as good as the three quantiles that such a device gives.
-func Infer(before, after wire.Report, span time.Duration) wire.Sample {
-	sample := wire.Sample{TimeMs: time.Now().UnixMilli(), SpanMs: span.Milliseconds(), TemperatureC: after.TemperatureC, MemoryUsedBytes: after.MemoryUsedBytes}
+func Infer(before, after protocol.Report, span time.Duration) protocol.Sample {
+	sample := protocol.Sample{TimeMs: time.Now().UnixMilli(), SpanMs: span.Milliseconds(), TemperatureC: after.TemperatureC, MemoryUsedBytes: after.MemoryUsedBytes}
 	for _, m := range after.Models {
-		share := wire.ModelSample{Name: m.Name, Version: m.Version, Variant: m.Variant, ServingMs: sample.SpanMs}
+		share := protocol.ModelSample{Name: m.Name, Version: m.Version, Variant: m.Variant, ServingMs: sample.SpanMs}
 		requests, failed := m.Requests, m.Errors
 		for _, was := range before.Models {
 			if was.Digest == m.Digest && was.Requests <= requests && was.Errors <= failed {

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"edged/fleet/internal/store"
-	"edged/internal/wire"
+	"edged/internal/protocol"
 )
 
 // One transaction folds this many devices' share of a step.
@@ -31,12 +31,12 @@ func (r Retention) tiers() [3]tier {
 
 func (t tier) slotOf(ms int64) int64 { return ms / t.slot.Milliseconds() }
 
-func (a *Archive) point(level int, device string, sample wire.Sample) store.Point {
+func (a *Archive) point(level int, device string, sample protocol.Sample) store.Point {
 	return store.Point{Tier: level, Slot: a.tiers[level].slotOf(sample.TimeMs), Device: device, Data: encode(sample)}
 }
 
 // Read returns the samples of a device that end after from and no later than to, in order of time.
-func (a *Archive) Read(ctx context.Context, device string, from, to time.Time) ([]wire.Sample, error) {
+func (a *Archive) Read(ctx context.Context, device string, from, to time.Time) ([]protocol.Sample, error) {
 	var points []store.Point
 	for level, t := range a.tiers {
 		first, last, err := a.db.Slots(ctx, level)
@@ -53,11 +53,11 @@ func (a *Archive) Read(ctx context.Context, device string, from, to time.Time) (
 		}
 		points = append(points, found...)
 	}
-	return slices.DeleteFunc(a.decodeAll(points), func(s wire.Sample) bool { return s.TimeMs <= from.UnixMilli() || s.TimeMs > to.UnixMilli() }), nil
+	return slices.DeleteFunc(a.decodeAll(points), func(s protocol.Sample) bool { return s.TimeMs <= from.UnixMilli() || s.TimeMs > to.UnixMilli() }), nil
 }
 
-func (a *Archive) decodeAll(points []store.Point) []wire.Sample {
-	samples := make([]wire.Sample, 0, len(points))
+func (a *Archive) decodeAll(points []store.Point) []protocol.Sample {
+	samples := make([]protocol.Sample, 0, len(points))
 	for _, p := range points {
 		if sample, err := decode(p.Data); err != nil {
 			a.log.Error("skipped a stored sample that cannot be read", "device", p.Device, "error", err)
@@ -65,7 +65,7 @@ func (a *Archive) decodeAll(points []store.Point) []wire.Sample {
 			samples = append(samples, sample)
 		}
 	}
-	slices.SortStableFunc(samples, func(x, y wire.Sample) int { return cmp.Compare(x.TimeMs, y.TimeMs) })
+	slices.SortStableFunc(samples, func(x, y protocol.Sample) int { return cmp.Compare(x.TimeMs, y.TimeMs) })
 	return samples
 }
 

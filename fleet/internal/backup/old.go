@@ -12,8 +12,8 @@ import (
 
 	"edged/fleet/internal/folder"
 	"edged/fleet/internal/store"
-	"edged/internal/keyring"
-	"edged/internal/pki"
+	"edged/internal/protocol/pki"
+	"edged/ota/keyring"
 )
 
 // oldDatabase is where a restore keeps its copy of the old folder's database.

@@ -14,7 +14,7 @@ import (
 
 	"edged/fleet/internal/folder"
 	"edged/internal/format"
-	"edged/internal/keyring"
+	"edged/ota/keyring"
 )
 
 const (

@@ -16,8 +16,8 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 
-	"edged/internal/pki"
-	"edged/internal/wire"
+	"edged/internal/protocol"
+	"edged/internal/protocol/pki"
 )
 
 const (
@@ -98,7 +98,7 @@ func options(config Config, issuer, password, pass string) *server.Options {
 		ServerName: "edged", NoSigs: true,
 		DontListen: true, // no NATS port: MQTT is the only way in
 		JetStream:  true, StoreDir: config.Dir, DisableJetStreamBanner: true,
-		MaxPayload: wire.MaxPacket, MaxSubs: maxSubscriptions, AuthTimeout: handshakeSeconds,
+		MaxPayload: protocol.MaxPacket, MaxSubs: maxSubscriptions, AuthTimeout: handshakeSeconds,
 		Users: []*server.User{{Username: gatekeeperUser, Password: password, AllowedConnectionTypes: map[string]struct{}{"IN_PROCESS": {}}}},
 		// Only an auth callout sees the client ID, by which one device could evict another.
 		AuthCallout: &server.AuthCallout{Issuer: issuer, AuthUsers: []string{gatekeeperUser}},

@@ -16,10 +16,10 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 
 	"edged/fleet/internal/folder"
-	"edged/internal/mqttconn"
-	"edged/internal/pki"
+	"edged/internal/protocol"
+	"edged/internal/protocol/mqttconn"
+	"edged/internal/protocol/pki"
 	"edged/internal/testenv"
-	"edged/internal/wire"
 )
 
 const patience = time.Minute
@@ -116,7 +116,7 @@ func TestAdmittingAClientWritesNoFile(t *testing.T) {
 	keep(t, authority, node.NATS.String())
 	awaitGatekeeper(t, lone, true)
 	for s, address := range map[*server.Server]string{embedded.server: address, lone: node.MQTT.String()} {
-		connect(t, authority, address, "device", wire.Down("device", wire.Any), time.Hour)
+		connect(t, authority, address, "device", protocol.Down("device", protocol.Any), time.Hour)
 		must(t, filepath.WalkDir(s.StoreDir(), func(path string, entry os.DirEntry, err error) error {
 			if err == nil && !entry.IsDir() {
 				t.Errorf("%s wrote %s", s.Name(), path)
@@ -129,7 +129,7 @@ func TestAdmittingAClientWritesNoFile(t *testing.T) {
 func TestAnObserverIsDisconnectedWhenItsCertificateExpires(t *testing.T) {
 	authority := newAuthority(t)
 	_, address := startEmbedded(t, authority)
-	device := connect(t, authority, address, "device", wire.Down("device", wire.Any), time.Second)
+	device := connect(t, authority, address, "device", protocol.Down("device", protocol.Any), time.Second)
 	observer := connect(t, authority, address, observerName, "edged/up/#", 4*time.Second)
 	select {
 	case <-observer.Done():
@@ -144,7 +144,7 @@ func TestTheProbeFailsWhileNobodyIsAdmitted(t *testing.T) {
 	s, node := startLoneNode(t, authority)
 	stop := keep(t, authority, node.NATS.String())
 	awaitGatekeeper(t, s, true)
-	device := connect(t, authority, node.MQTT.String(), "device", wire.Down("device", wire.Any), time.Hour)
+	device := connect(t, authority, node.MQTT.String(), "device", protocol.Down("device", protocol.Any), time.Hour)
 	probe, err := NewProbe([]string{testenv.FreeAddress(t), node.MQTT.String()}, pki.ClientTLS(authority.Certificate), authority)
 	must(t, err)
 	must(t, probe(t.Context()))
@@ -193,7 +193,7 @@ func TestPingNoticesASilentConnection(t *testing.T) {
 	authority := newAuthority(t)
 	_, address := startEmbedded(t, authority)
 	address, freeze := proxy(t, address)
-	conn := connect(t, authority, address, pki.ControllerID, wire.Up(wire.Any, wire.Any), time.Hour)
+	conn := connect(t, authority, address, pki.ControllerID, protocol.Up(protocol.Any, protocol.Any), time.Hour)
 	must(t, conn.Ping(t.Context()))
 	freeze()
 	soon, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)

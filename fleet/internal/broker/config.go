@@ -17,8 +17,8 @@ import (
 
 	"edged/fleet/internal/folder"
 	"edged/internal/durable"
-	"edged/internal/pki"
-	"edged/internal/wire"
+	"edged/internal/protocol"
+	"edged/internal/protocol/pki"
 )
 
 //go:embed config
@@ -74,7 +74,7 @@ func WriteConfig(dir string, nodes []folder.Broker, authority pki.Authority) (fi
 	for i, b := range nodes {
 		n := node{Name: fmt.Sprint("broker-", i+1), Node: b, Nodes: nodes, Local: net.ParseIP(b.MQTT.Host).IsLoopback(), Kinds: deviceKinds,
 			Gatekeeper: gatekeeperUser, Password: secrets.password, Issuer: issuer,
-			MaxPacket: wire.MaxPacket, MaxSubscriptions: maxSubscriptions, Handshake: handshakeSeconds}
+			MaxPacket: protocol.MaxPacket, MaxSubscriptions: maxSubscriptions, Handshake: handshakeSeconds}
 		n.Dir = filepath.Join(dir, n.Name)
 		if err := durable.MkdirAll(n.Dir, 0o700); err != nil {
 			return nil, err

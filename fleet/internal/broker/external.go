@@ -16,9 +16,9 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nkeys"
 
-	"edged/internal/mqttconn"
-	"edged/internal/pki"
-	"edged/internal/wire"
+	"edged/internal/protocol"
+	"edged/internal/protocol/mqttconn"
+	"edged/internal/protocol/pki"
 )
 
 // clusterSecrets are shared by the controllers and a NATS cluster's configuration.
@@ -78,7 +78,7 @@ func (g gate) listen(conn *nats.Conn) error {
 func Displace(ctx context.Context, addresses []string, controller *tls.Config, deviceID string) (failures error) {
 	for _, address := range addresses {
 		conn, err := mqttconn.Dial(ctx, mqttconn.Options{Address: address, TLS: controller, ClientID: deviceID,
-			Filter: wire.Up(deviceID, wire.KindGoodbye), Handle: func(string, []byte) {}})
+			Filter: protocol.Up(deviceID, protocol.KindGoodbye), Handle: func(string, []byte) {}})
 		if err == nil {
 			conn.Close()
 			return nil

@@ -14,15 +14,15 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nkeys"
 
-	"edged/internal/pki"
-	"edged/internal/wire"
+	"edged/internal/protocol"
+	"edged/internal/protocol/pki"
 )
 
 // observerName is in the certificate of a client that only listens. No device's ID can equal it.
 const observerName = "observer"
 
 // deviceKinds are the messages that a device may publish.
-var deviceKinds = []string{wire.KindStatus, wire.KindSamples, wire.KindGoodbye, wire.KindFetch}
+var deviceKinds = []string{protocol.KindStatus, protocol.KindSamples, protocol.KindGoodbye, protocol.KindFetch}
 
 // gate decides who may connect, and which topics they may use.
 type gate struct {
@@ -68,8 +68,8 @@ func (g gate) admit(request *jwt.AuthorizationRequestClaims) (string, error) {
 	user.AllowedConnectionTypes.Add(jwt.ConnectionTypeMqtt)
 	switch {
 	case name == pki.ControllerID: // under any client ID, for Displace
-		user.Pub.Allow.Add(subject(wire.Down(wire.Any, wire.Any)))
-		user.Sub.Allow.Add(subject(wire.Up(wire.Any, wire.Any)))
+		user.Pub.Allow.Add(subject(protocol.Down(protocol.Any, protocol.Any)))
+		user.Sub.Allow.Add(subject(protocol.Up(protocol.Any, protocol.Any)))
 	case name == observerName && time.Now().After(certificate.NotAfter):
 		return "", errors.New("the observer's certificate has expired")
 	case name == observerName && clientID != pki.ControllerID && !g.isMember(clientID):
@@ -78,14 +78,14 @@ func (g gate) admit(request *jwt.AuthorizationRequestClaims) (string, error) {
 		user.Expires = certificate.NotAfter.Unix() // the broker ends the session then
 	case name == probeName && strings.HasPrefix(clientID, probeName):
 		user.Pub.Deny.Add(">")
-		user.Sub.Allow.Add(subject(wire.Down(probeName, wire.Any)))
+		user.Sub.Allow.Add(subject(protocol.Down(probeName, protocol.Any)))
 	case clientID != name:
 		return "", fmt.Errorf("%s may not use the client ID %.40q", name, clientID)
 	case g.isMember(name):
 		for _, kind := range deviceKinds {
-			user.Pub.Allow.Add(subject(wire.Up(name, kind)))
+			user.Pub.Allow.Add(subject(protocol.Up(name, kind)))
 		}
-		user.Sub.Allow.Add(subject(wire.Down(name, wire.Any)))
+		user.Sub.Allow.Add(subject(protocol.Down(name, protocol.Any)))
 	default:
 		return "", fmt.Errorf("%s is not enrolled", name)
 	}
@@ -106,4 +106,4 @@ func certificateOf(state *jwt.ClientTLS) (*x509.Certificate, error) {
 }
 
 // subject is how nats-server spells a topic, for those without dots.
-var subject = strings.NewReplacer("/", ".", wire.Any, "*").Replace
+var subject = strings.NewReplacer("/", ".", protocol.Any, "*").Replace

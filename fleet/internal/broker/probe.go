@@ -7,9 +7,9 @@ import (
 	"errors"
 	"time"
 
-	"edged/internal/mqttconn"
-	"edged/internal/pki"
-	"edged/internal/wire"
+	"edged/internal/protocol"
+	"edged/internal/protocol/mqttconn"
+	"edged/internal/protocol/pki"
 )
 
 const (
@@ -33,7 +33,7 @@ func NewProbe(addresses []string, controller *tls.Config, authority pki.Authorit
 		for _, address := range addresses {
 			soon, cancel := context.WithTimeout(ctx, probeTimeout)
 			conn, err := mqttconn.Dial(soon, mqttconn.Options{Address: address, TLS: config, ClientID: probeName + rand.Text()[:8],
-				Filter: wire.Down(probeName, wire.Any), Handle: func(string, []byte) {}})
+				Filter: protocol.Down(probeName, protocol.Any), Handle: func(string, []byte) {}})
 			cancel()
 			if err == nil {
 				conn.Close()

@@ -11,7 +11,7 @@ import (
 	"edged/fleet/internal/backup"
 	"edged/fleet/internal/operator"
 	"edged/internal/cli"
-	"edged/internal/keyring"
+	"edged/ota/keyring"
 )
 
 func backupCommand(dir *fleetDir) *cobra.Command {

@@ -6,16 +6,16 @@ import (
 	"time"
 
 	"edged/fleet/internal/operator"
-	"edged/internal/wire"
+	"edged/internal/protocol"
 )
 
 func TestTableShowsWhatDevicesSayAsText(t *testing.T) {
 	now := time.Now()
 	var out strings.Builder
 	err := printDevices(&out, []operator.Device{
-		{Name: "a", Online: true, Report: wire.Report{TemperatureC: new(51.24), MemoryUsedBytes: 1 << 30, MemoryTotalBytes: 4 << 30, Models: []wire.ModelReport{
+		{Name: "a", Online: true, Report: protocol.Report{TemperatureC: new(51.24), MemoryUsedBytes: 1 << 30, MemoryTotalBytes: 4 << 30, Models: []protocol.ModelReport{
 			{Name: "faces", Version: "1.0", Variant: "rfb", Backend: "cpu", LatencyP99Ms: 12.34}, {Name: "x\t\x1b[2J", Version: "2", Variant: "v", Backend: "cpu"}}}},
-		{Name: "b", LastSeen: new(now.Add(-3 * time.Hour)), Updates: []wire.Update{{Model: "faces", Version: "1.0", State: wire.Failed, Reason: "two\nlines"}}},
+		{Name: "b", LastSeen: new(now.Add(-3 * time.Hour)), Updates: []protocol.Update{{Model: "faces", Version: "1.0", State: protocol.Failed, Reason: "two\nlines"}}},
 		{Name: "c"},
 	}, now)
 	const want = `NAME  STATUS      TEMP     MEMORY         MODEL       VERSION  VARIANT  BACKEND  P99

@@ -13,8 +13,8 @@ import (
 
 	"edged/fleet/internal/operator"
 	"edged/internal/cli"
-	"edged/internal/keyring"
-	"edged/internal/trust"
+	"edged/ota/keyring"
+	"edged/ota/trust"
 )
 
 // The commands here need no controller.

@@ -11,7 +11,7 @@ import (
 
 	"edged/fleet/internal/operator"
 	"edged/internal/cli"
-	"edged/internal/wire"
+	"edged/internal/protocol"
 )
 
 const (
@@ -61,7 +61,7 @@ func (n *narrator) finish() {
 func bar(r operator.Rollout) string {
 	var done float64
 	for _, t := range r.Targets {
-		if t.State == wire.Serving {
+		if t.State == protocol.Serving {
 			done++
 		} else if t.Total > 0 {
 			done += min(max(float64(t.Done)/float64(t.Total), 0), 0.99)
@@ -94,7 +94,7 @@ func summarize(r operator.Rollout) string {
 	var offline []string
 	for _, t := range r.Targets {
 		switch {
-		case t.State == wire.Serving:
+		case t.State == protocol.Serving:
 			serving++
 		case t.Rejected():
 			refused++

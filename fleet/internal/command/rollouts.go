@@ -14,7 +14,7 @@ import (
 
 	"edged/fleet/internal/operator"
 	"edged/internal/cli"
-	"edged/internal/wire"
+	"edged/internal/protocol"
 )
 
 const (
@@ -129,7 +129,7 @@ func printRollout(w io.Writer, r operator.Rollout) error {
 	}
 	var stragglers [][]any
 	for _, t := range r.Targets {
-		if t.State != wire.Serving && t.State != "waiting" && len(stragglers) < maxStragglers {
+		if t.State != protocol.Serving && t.State != "waiting" && len(stragglers) < maxStragglers {
 			if t.Total > 0 && t.Reason == "" {
 				t.Reason = cli.Bytes(t.Done) + " of " + cli.Bytes(t.Total)
 			}

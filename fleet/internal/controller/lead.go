@@ -13,7 +13,7 @@ import (
 	"edged/fleet/internal/replica"
 	"edged/fleet/internal/roster"
 	"edged/fleet/internal/web"
-	"edged/internal/pki"
+	"edged/internal/protocol/pki"
 	"edged/ota"
 )
 

@@ -18,8 +18,8 @@ import (
 
 	"edged/fleet/internal/folder"
 	"edged/fleet/internal/web"
-	"edged/internal/pki"
 	"edged/internal/plaintext"
+	"edged/internal/protocol/pki"
 )
 
 const (

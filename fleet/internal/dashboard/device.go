@@ -8,7 +8,7 @@ import (
 	"edged/fleet/internal/api"
 	"edged/fleet/internal/archive"
 	"edged/fleet/internal/gate"
-	"edged/internal/wire"
+	"edged/internal/protocol"
 )
 
 const (
@@ -32,7 +32,7 @@ type deviceView struct {
 }
 
 type event struct {
-	wire.Event
+	protocol.Event
 	Time time.Time
 }
 
@@ -57,7 +57,7 @@ func (d Dashboard) device(req *http.Request) (page, error) {
 	return page{template: "device", Title: device.Name, Section: "fleet", Data: v}, nil
 }
 
-func eventsIn(samples []wire.Sample) (events []event) {
+func eventsIn(samples []protocol.Sample) (events []event) {
 	for _, s := range slices.Backward(samples) {
 		for _, e := range slices.Backward(s.Events) {
 			if events = append(events, event{e, time.UnixMilli(s.TimeMs - e.AgoMs)}); len(events) == maxEvents {
@@ -69,8 +69,8 @@ func eventsIn(samples []wire.Sample) (events []event) {
 }
 
 // switchesIn marks each change of version or variant. A sample lists its variants in the order in which they served.
-func switchesIn(samples []wire.Sample) (marks []mark) {
-	serving := map[string]wire.ModelSample{}
+func switchesIn(samples []protocol.Sample) (marks []mark) {
+	serving := map[string]protocol.ModelSample{}
 	for i, s := range samples {
 		elapsed := map[string]int64{}
 		for _, m := range s.Models {
@@ -92,9 +92,9 @@ func switchesIn(samples []wire.Sample) (marks []mark) {
 }
 
 // reading takes one figure from a sample, if the sample has it.
-type reading func(wire.Sample) (float64, bool)
+type reading func(protocol.Sample) (float64, bool)
 
-func pointsOf(samples []wire.Sample, read reading) (points []point) {
+func pointsOf(samples []protocol.Sample, read reading) (points []point) {
 	for _, s := range samples {
 		if value, found := read(s); found {
 			points = append(points, point{time.UnixMilli(s.TimeMs), time.Duration(s.SpanMs) * time.Millisecond, value})
@@ -110,11 +110,11 @@ func optional(value *float64) (float64, bool) {
 	return *value, true
 }
 
-func temperature(s wire.Sample) (float64, bool) { return optional(s.TemperatureC) }
+func temperature(s protocol.Sample) (float64, bool) { return optional(s.TemperatureC) }
 
 func latency(model string, q float64) reading {
-	return func(s wire.Sample) (float64, bool) {
-		var all wire.Sketch
+	return func(s protocol.Sample) (float64, bool) {
+		var all protocol.Sketch
 		for _, m := range s.Models {
 			if m.Name == model {
 				all.Merge(m.Latency)
@@ -124,8 +124,8 @@ func latency(model string, q float64) reading {
 	}
 }
 
-func perSecond(of func(wire.ModelSample) int64) reading {
-	return func(s wire.Sample) (total float64, found bool) {
+func perSecond(of func(protocol.ModelSample) int64) reading {
+	return func(s protocol.Sample) (total float64, found bool) {
 		for _, m := range s.Models {
 			total += float64(of(m))
 		}
@@ -133,7 +133,7 @@ func perSecond(of func(wire.ModelSample) int64) reading {
 	}
 }
 
-func deviceCharts(device api.Device, samples []wire.Sample, frame chart) (charts []chart) {
+func deviceCharts(device api.Device, samples []protocol.Sample, frame chart) (charts []chart) {
 	samples = archive.Thin(samples, frame.to.Sub(frame.from)/chartSteps)
 	add := func(title, unit string, leastRange float64, fromZero bool, ref *reference, lines ...series) {
 		c := frame
@@ -161,15 +161,19 @@ func deviceCharts(device api.Device, samples []wire.Sample, frame chart) (charts
 		add("Latency of "+model, " ms", 0, true, nil, line("p99", "second", latency(model, 0.99)), line("Median", "first", latency(model, 0.5)))
 	}
 	add("Memory in use", " MiB", 64, true, nil,
-		line("Memory", "first", func(s wire.Sample) (float64, bool) { return float64(s.MemoryUsedBytes >> 20), s.MemoryUsedBytes > 0 }))
-	add("Requests", "/s", 1, true, nil, line("Answered", "first", perSecond(func(m wire.ModelSample) int64 { return m.Latency.Count() })),
-		line("Failed", "bad", perSecond(func(m wire.ModelSample) int64 { return m.Errors })))
+		line("Memory", "first", func(s protocol.Sample) (float64, bool) {
+			return float64(s.MemoryUsedBytes >> 20), s.MemoryUsedBytes > 0
+		}))
+	add("Requests", "/s", 1, true, nil, line("Answered", "first", perSecond(func(m protocol.ModelSample) int64 { return m.Latency.Count() })),
+		line("Failed", "bad", perSecond(func(m protocol.ModelSample) int64 { return m.Errors })))
 	if device.PowerW != nil {
-		add("Power", " W", 1, true, nil, line("Power", "first", func(s wire.Sample) (float64, bool) { return optional(s.PowerW) }))
+		add("Power", " W", 1, true, nil, line("Power", "first", func(s protocol.Sample) (float64, bool) { return optional(s.PowerW) }))
 	}
 	if device.DiskTotalBytes > 0 {
 		add("Free disk", " GiB", 1, true, nil,
-			line("Free", "first", func(s wire.Sample) (float64, bool) { return float64(s.DiskFreeBytes) / (1 << 30), s.DiskFreeBytes > 0 }))
+			line("Free", "first", func(s protocol.Sample) (float64, bool) {
+				return float64(s.DiskFreeBytes) / (1 << 30), s.DiskFreeBytes > 0
+			}))
 	}
 	return charts
 }

@@ -13,7 +13,7 @@ import (
 
 	"edged/fleet/internal/api"
 	"edged/fleet/internal/selector"
-	"edged/internal/wire"
+	"edged/internal/protocol"
 )
 
 const (
@@ -163,7 +163,7 @@ func (v *fleetView) wanted(words []string) func(*api.Device) bool {
 		switch {
 		case show != "" && !slices.ContainsFunc(d.Alerts, func(a api.Alert) bool { return a.Code == show || show == "problems" }),
 			board != "" && d.Board != board,
-			release != "" && !slices.ContainsFunc(d.Models, func(m wire.ModelReport) bool { return m.Name+" "+m.Version == release }):
+			release != "" && !slices.ContainsFunc(d.Models, func(m protocol.ModelReport) bool { return m.Name+" "+m.Version == release }):
 			return false
 		case len(words) == 0:
 			return true

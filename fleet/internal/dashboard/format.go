@@ -11,7 +11,7 @@ import (
 
 	"edged/fleet/internal/api"
 	"edged/internal/cli"
-	"edged/internal/wire"
+	"edged/internal/protocol"
 )
 
 var helpers = template.FuncMap{
@@ -133,13 +133,13 @@ func stateName(state string) string {
 // toneOf takes the state of a rollout or an update, or a gate's verdict.
 func toneOf(state string) string {
 	switch state {
-	case api.Open, wire.Serving, api.Passed:
+	case api.Open, protocol.Serving, api.Passed:
 		return "good"
-	case api.Halted, wire.Refused, wire.Failed:
+	case api.Halted, protocol.Refused, protocol.Failed:
 		return "bad"
-	case api.Paused, api.Aborted, api.RolledBack, wire.Delayed:
+	case api.Paused, api.Aborted, api.RolledBack, protocol.Delayed:
 		return "warn"
-	case api.Canary, wire.Fetching, wire.Activating:
+	case api.Canary, protocol.Fetching, protocol.Activating:
 		return "busy"
 	}
 	return "idle"

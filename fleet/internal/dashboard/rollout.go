@@ -17,7 +17,7 @@ import (
 	"edged/fleet/internal/gate"
 	"edged/fleet/internal/roster"
 	"edged/fleet/internal/store"
-	"edged/internal/wire"
+	"edged/internal/protocol"
 )
 
 const (
@@ -104,7 +104,7 @@ func actionsOn(r api.Rollout) (actions []action) {
 // subject is one device's samples.
 type subject struct {
 	model   string
-	samples []wire.Sample
+	samples []protocol.Sample
 }
 
 // comparisons draws what the gates compare: each device against its own earlier figures, as a median over each group.
@@ -151,8 +151,8 @@ func (d Dashboard) comparisons(ctx context.Context, r api.Rollout) (charts []cha
 		return rebased(pointsOf(s.samples, temperature), trial.Changed, func(before, now float64) float64 { return now - before })
 	})
 	add("Failed requests", "%", 4, true, func(s subject) []point {
-		return pointsOf(s.samples, func(sample wire.Sample) (float64, bool) {
-			f := gate.Sum([]wire.Sample{sample}, s.model, "")
+		return pointsOf(s.samples, func(sample protocol.Sample) (float64, bool) {
+			f := gate.Sum([]protocol.Sample{sample}, s.model, "")
 			return 100 * float64(f.Errors) / float64(max(f.Requests, 1)), f.Requests > 0
 		})
 	})

@@ -10,9 +10,9 @@ import (
 	"regexp"
 	"strings"
 
-	"edged/internal/manifest"
-	"edged/internal/wire"
+	"edged/internal/protocol"
 	"edged/ota"
+	"edged/release/manifest"
 )
 
 // A build made with -trimpath keeps no record of its linker flags, so the Makefile also puts the version in its build ID.
@@ -37,8 +37,8 @@ func readBuild(path string) (ota.Draft, error) {
 	for _, setting := range info.Settings {
 		settings[setting.Key] = setting.Value
 	}
-	name := wire.AgentRelease(settings["GOARCH"])
-	if settings["GOOS"] != "linux" || wire.AgentArch(name) == "" {
+	name := protocol.AgentRelease(settings["GOARCH"])
+	if settings["GOOS"] != "linux" || protocol.AgentArch(name) == "" {
 		return ota.Draft{}, fmt.Errorf("%s is built for %.20s/%.20s: build it for linux/amd64 or linux/arm64", path, settings["GOOS"], settings["GOARCH"])
 	}
 	version := ""

@@ -8,9 +8,9 @@ import (
 	"os"
 	"path/filepath"
 
-	"edged/internal/manifest"
-	"edged/internal/weights"
 	"edged/ota"
+	"edged/release/manifest"
+	"edged/release/weights"
 )
 
 // Read takes a release's folder, its model.toml, or a bare model file. check, if not nil, vets each variant's file.

@@ -12,7 +12,7 @@ import (
 	"edged/fleet/internal/api"
 	"edged/fleet/internal/store"
 	"edged/internal/durable"
-	"edged/internal/pki"
+	"edged/internal/protocol/pki"
 	"edged/ota"
 )
 

@@ -17,8 +17,8 @@ import (
 
 	"edged/fleet/internal/store"
 	"edged/internal/durable"
-	"edged/internal/pki"
-	"edged/internal/trust"
+	"edged/internal/protocol/pki"
+	"edged/ota/trust"
 )
 
 const (

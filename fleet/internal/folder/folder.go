@@ -10,8 +10,8 @@ import (
 	"syscall"
 
 	"edged/internal/format"
-	"edged/internal/pki"
 	"edged/internal/plaintext"
+	"edged/internal/protocol/pki"
 	"edged/internal/tomlfile"
 )
 

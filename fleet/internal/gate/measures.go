@@ -4,7 +4,7 @@ import (
 	"math"
 
 	"edged/fleet/internal/archive"
-	"edged/internal/wire"
+	"edged/internal/protocol"
 )
 
 const (
@@ -18,12 +18,12 @@ const (
 type Figures struct {
 	Requests, Errors, Restarts int64
 	ServingMs, FallbackMs      int64
-	Latency                    wire.Sketch // of the variant that serves unhindered, since a lighter one would hide a slowdown
-	TemperatureC               *float64    // over the latter half, since heat takes time to build
+	Latency                    protocol.Sketch // of the variant that serves unhindered, since a lighter one would hide a slowdown
+	TemperatureC               *float64        // over the latter half, since heat takes time to build
 }
 
 // Sum adds up samples, in order of time. An empty version counts every version of the model.
-func Sum(samples []wire.Sample, model, version string) (f Figures) {
+func Sum(samples []protocol.Sample, model, version string) (f Figures) {
 	f.TemperatureC = archive.Merge(samples[len(samples)/2:]).TemperatureC
 	for _, sample := range samples {
 		for _, m := range sample.Models {
@@ -44,7 +44,7 @@ func Sum(samples []wire.Sample, model, version string) (f Figures) {
 }
 
 // Busiest returns the model that took the most requests.
-func Busiest(samples []wire.Sample) (model string) {
+func Busiest(samples []protocol.Sample) (model string) {
 	requests := map[string]int64{}
 	for _, sample := range samples {
 		for _, m := range sample.Models {

@@ -17,10 +17,10 @@ import (
 
 	"edged/fleet/internal/backup"
 	"edged/fleet/internal/folder"
-	"edged/internal/enroll"
-	"edged/internal/keyring"
-	"edged/internal/pki"
+	"edged/internal/protocol/enroll"
+	"edged/internal/protocol/pki"
 	"edged/internal/testenv"
+	"edged/ota/keyring"
 )
 
 func given(passphrase string) backup.Passphrase {

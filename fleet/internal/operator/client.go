@@ -16,10 +16,10 @@ import (
 	"edged/fleet/internal/api"
 	"edged/fleet/internal/folder"
 	"edged/internal/backoff"
-	"edged/internal/enroll"
-	"edged/internal/jsonhttp"
-	"edged/internal/pki"
 	"edged/internal/plaintext"
+	"edged/internal/protocol/enroll"
+	"edged/internal/protocol/jsonhttp"
+	"edged/internal/protocol/pki"
 )
 
 const defaultTokenLifetime = 24 * time.Hour

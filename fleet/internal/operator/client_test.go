@@ -10,8 +10,8 @@ import (
 	"edged/fleet/internal/api"
 	"edged/fleet/internal/controller"
 	"edged/fleet/internal/folder"
-	"edged/internal/jsonhttp"
-	"edged/internal/pki"
+	"edged/internal/protocol/jsonhttp"
+	"edged/internal/protocol/pki"
 )
 
 func must(t *testing.T, err error) {

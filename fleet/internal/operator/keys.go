@@ -11,7 +11,7 @@ import (
 
 	"edged/fleet/internal/api"
 	"edged/fleet/internal/folder"
-	"edged/internal/keyring"
+	"edged/ota/keyring"
 )
 
 // Keys describes who may sign for a fleet, and what they have signed.

@@ -9,9 +9,9 @@ import (
 	"path/filepath"
 
 	"edged/fleet/internal/api"
-	"edged/internal/manifest"
-	"edged/internal/weights"
 	"edged/ota"
+	"edged/release/manifest"
+	"edged/release/weights"
 )
 
 // Preview is what a push would do.

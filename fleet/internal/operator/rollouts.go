@@ -10,7 +10,7 @@ import (
 
 	"edged/fleet/internal/api"
 	"edged/fleet/internal/roster"
-	"edged/internal/wire"
+	"edged/internal/protocol"
 )
 
 // Plan says whom a rollout reaches, and how carefully. The zero value leaves it all to the controller.
@@ -88,7 +88,7 @@ func (c *Client) Steer(ctx context.Context, id int64, how string, options PushOp
 	case options.Wait && how == roster.Rollback:
 		return c.follow(ctx, rollout, options, func(r Rollout, _ time.Duration) (bool, error) {
 			left := slices.DeleteFunc(slices.Clone(r.Targets), func(t api.Target) bool {
-				return t.State != wire.Serving && t.State != wire.Activating || t.Kept || options.SkipOffline && !t.Online
+				return t.State != protocol.Serving && t.State != protocol.Activating || t.Kept || options.SkipOffline && !t.Online
 			})
 			if len(left) == 0 {
 				return true, nil

@@ -5,15 +5,15 @@ import (
 	"fmt"
 	"path/filepath"
 
-	"edged/internal/manifest"
-	"edged/internal/wire"
+	"edged/internal/protocol"
 	"edged/ota"
+	"edged/release/manifest"
 )
 
 // makeSelfTests records one for every variant, by its file. A build of edged has none.
 func makeSelfTests(ctx context.Context, d ota.Draft, record func(file string) ([]byte, error)) (map[string][]byte, error) {
 	m, err := manifest.Parse(d.ModelTOML)
-	if err != nil || wire.AgentArch(m.Name) != "" {
+	if err != nil || protocol.AgentArch(m.Name) != "" {
 		return nil, err
 	}
 	tests := map[string][]byte{}

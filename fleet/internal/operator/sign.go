@@ -9,9 +9,9 @@ import (
 
 	"edged/fleet/internal/api"
 	"edged/fleet/internal/folder"
-	"edged/internal/jsonhttp"
-	"edged/internal/keyring"
+	"edged/internal/protocol/jsonhttp"
 	"edged/ota"
+	"edged/ota/keyring"
 )
 
 // sign gives a draft its self-tests, signs it and uploads it.

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"edged/fleet/internal/api"
-	"edged/internal/enroll"
+	"edged/internal/protocol/enroll"
 )
 
 // EnrolmentToken describes a token that Token made, without its secret.

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"edged/fleet/internal/api"
-	"edged/internal/wire"
+	"edged/internal/protocol"
 )
 
 const (
@@ -69,7 +69,7 @@ func verdict(r Rollout, options PushOptions, waited, sinceRefusal time.Duration)
 	var serving, rejected, pending []api.Target
 	for _, t := range r.Targets {
 		switch {
-		case t.State == wire.Serving:
+		case t.State == protocol.Serving:
 			serving = append(serving, t)
 		case options.SkipOffline && !t.Online:
 		case t.Rejected():
@@ -122,7 +122,7 @@ func list(targets []api.Target) string {
 }
 
 func retryNote(rejected []api.Target) string {
-	if slices.ContainsFunc(rejected, func(t api.Target) bool { return t.State == wire.Refused }) {
+	if slices.ContainsFunc(rejected, func(t api.Target) bool { return t.State == protocol.Refused }) {
 		return "\nThe fault may be mended, so it will be tried again, and the rollout goes on if it then works."
 	}
 	return ""

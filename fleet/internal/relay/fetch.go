@@ -7,15 +7,15 @@ import (
 	"io/fs"
 	"strings"
 
-	"edged/internal/pki"
-	"edged/internal/wire"
+	"edged/internal/protocol"
+	"edged/internal/protocol/pki"
 	"edged/ota"
 )
 
 const maxPathBytes = 512
 
 type fetch struct {
-	wire.Fetch
+	protocol.Fetch
 	device string
 	quota  *quota
 }
@@ -37,29 +37,29 @@ func (s *session) enqueue(request fetch) {
 }
 
 func (s *session) answerFetches(ctx context.Context) {
-	buffer := make([]byte, wire.MaxPiece)
+	buffer := make([]byte, protocol.MaxPiece)
 	for {
 		select {
 		case <-s.conn.Done():
 			return
 		case request := <-s.fetches:
 			piece, err := s.answer(request, buffer)
-			if piece.Outcome == wire.Unreadable && request.quota.reports.Allow() {
+			if piece.Outcome == protocol.Unreadable && request.quota.reports.Allow() {
 				s.Log.Warn("did not send a file to a device", "device", request.device, "path", request.Path, "error", err)
 			}
 			<-request.quota.fetches
-			_ = s.conn.Publish(ctx, wire.Down(request.device, wire.KindPiece), piece.Encode()) // the device asks again
+			_ = s.conn.Publish(ctx, protocol.Down(request.device, protocol.KindPiece), piece.Encode()) // the device asks again
 		}
 	}
 }
 
-func (r Relay) answer(request fetch, buffer []byte) (wire.Piece, error) {
+func (r Relay) answer(request fetch, buffer []byte) (protocol.Piece, error) {
 	err := r.access.Check(request.device, request.Path)
 	if errors.Is(err, ota.ErrNotAssigned) {
-		return wire.Piece{ID: request.ID, Outcome: wire.Unreadable, Data: []byte(wire.NotAssigned)}, err
+		return protocol.Piece{ID: request.ID, Outcome: protocol.Unreadable, Data: []byte(protocol.NotAssigned)}, err
 	}
 	if err != nil {
-		return wire.Piece{ID: request.ID, Outcome: wire.Unreadable}, err
+		return protocol.Piece{ID: request.ID, Outcome: protocol.Unreadable}, err
 	}
 	if !strings.HasPrefix(request.Path, pki.RenewalPrefix) {
 		if request.Compressed {
@@ -70,19 +70,19 @@ func (r Relay) answer(request fetch, buffer []byte) (wire.Piece, error) {
 	certificate, err := r.Authority.Renew(request.Path, func(id string) bool { return id == request.device })
 	switch {
 	case err != nil:
-		return wire.Piece{ID: request.ID, Outcome: wire.Unreadable}, err
+		return protocol.Piece{ID: request.ID, Outcome: protocol.Unreadable}, err
 	case certificate == nil:
-		return wire.Piece{ID: request.ID, Outcome: wire.NotFound}, nil
+		return protocol.Piece{ID: request.ID, Outcome: protocol.NotFound}, nil
 	}
-	return wire.Piece{ID: request.ID, FileSize: uint64(len(certificate)), Data: certificate}, nil
+	return protocol.Piece{ID: request.ID, FileSize: uint64(len(certificate)), Data: certificate}, nil
 }
 
 // readPiece returns an answer even with an error.
-func readPiece(files fs.FS, request wire.Fetch, buffer []byte) (wire.Piece, error) {
-	failed := wire.Piece{ID: request.ID, Outcome: wire.Unreadable}
+func readPiece(files fs.FS, request protocol.Fetch, buffer []byte) (protocol.Piece, error) {
+	failed := protocol.Piece{ID: request.ID, Outcome: protocol.Unreadable}
 	file, err := files.Open(request.Path)
 	if errors.Is(err, fs.ErrNotExist) {
-		failed.Outcome = wire.NotFound
+		failed.Outcome = protocol.NotFound
 	}
 	if err != nil {
 		return failed, err
@@ -100,5 +100,5 @@ func readPiece(files fs.FS, request wire.Fetch, buffer []byte) (wire.Piece, erro
 	if err != nil && !errors.Is(err, io.EOF) {
 		return failed, err
 	}
-	return wire.Piece{ID: request.ID, FileSize: uint64(info.Size()), Data: buffer[:n]}, nil
+	return protocol.Piece{ID: request.ID, FileSize: uint64(info.Size()), Data: buffer[:n]}, nil
 }

@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"edged/internal/wire"
+	"edged/internal/protocol"
 	"edged/ota"
 )
 
@@ -48,10 +48,10 @@ func TestOnlyMetadataIsSentToADeviceWithoutTheRelease(t *testing.T) {
 	if len(paths) < 4 {
 		t.Fatalf("the release's files are %v (%v)", paths, err)
 	}
-	buffer := make([]byte, wire.MaxPiece)
+	buffer := make([]byte, protocol.MaxPiece)
 	for _, compressed := range []bool{false, true} {
-		ask := func(device, path string) (wire.Piece, error) {
-			return r.answer(fetch{Fetch: wire.Fetch{Path: path, Compressed: compressed}, device: device}, buffer)
+		ask := func(device, path string) (protocol.Piece, error) {
+			return r.answer(fetch{Fetch: protocol.Fetch{Path: path, Compressed: compressed}, device: device}, buffer)
 		}
 		_, err = ask("other", "metadata/timestamp.json")
 		must(t, err)
@@ -59,7 +59,7 @@ func TestOnlyMetadataIsSentToADeviceWithoutTheRelease(t *testing.T) {
 			_, err = ask("owner", path)
 			must(t, err)
 			piece, err := ask("other", path)
-			if !errors.Is(err, ota.ErrNotAssigned) || piece.Outcome != wire.Unreadable || string(piece.Data) != wire.NotAssigned {
+			if !errors.Is(err, ota.ErrNotAssigned) || piece.Outcome != protocol.Unreadable || string(piece.Data) != protocol.NotAssigned {
 				t.Errorf("%s gave %+v, %v", path, piece, err)
 			}
 		}

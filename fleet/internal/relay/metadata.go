@@ -3,7 +3,7 @@ package relay
 import (
 	"time"
 
-	"edged/internal/wire"
+	"edged/internal/protocol"
 )
 
 const (
@@ -22,11 +22,11 @@ type rootsAsked struct {
 
 type rootsRequest struct {
 	device string
-	wire.AskRoots
+	protocol.AskRoots
 }
 
 // heardMetadata gives the repository the versions that a device holds, and asks for any roots that a restore has lost.
-func (s *session) heardMetadata(device string, q *quota, held wire.Metadata) {
+func (s *session) heardMetadata(device string, q *quota, held protocol.Metadata) {
 	// Checking roots is slow, so only one answer to each request counts.
 	if q.asked.from == 0 || q.asked.answered {
 		held.Roots = nil
@@ -45,7 +45,7 @@ func (s *session) heardMetadata(device string, q *quota, held wire.Metadata) {
 		return
 	}
 	select {
-	case s.rootsRequests <- rootsRequest{device, wire.AskRoots{From: from}}:
+	case s.rootsRequests <- rootsRequest{device, protocol.AskRoots{From: from}}:
 		q.asked = rootsAsked{from: from, at: time.Now()}
 	default: // its next report asks again
 	}

@@ -16,9 +16,9 @@ import (
 	"edged/fleet/internal/archive"
 	"edged/fleet/internal/roster"
 	"edged/internal/backoff"
-	"edged/internal/mqttconn"
-	"edged/internal/pki"
-	"edged/internal/wire"
+	"edged/internal/protocol"
+	"edged/internal/protocol/mqttconn"
+	"edged/internal/protocol/pki"
 	"edged/ota"
 )
 
@@ -70,16 +70,16 @@ type quota struct {
 	asked   rootsAsked
 
 	// The last report of a device that sends no samples.
-	earlier   wire.Report
+	earlier   protocol.Report
 	earlierAt time.Time
 }
 
 type receipt struct {
 	device string
-	wire.Receipt
+	protocol.Receipt
 }
 
-func offer(receipts chan<- receipt, device string, r wire.Receipt) {
+func offer(receipts chan<- receipt, device string, r protocol.Receipt) {
 	select {
 	case receipts <- receipt{device, r}:
 	default:
@@ -95,7 +95,9 @@ func (r Relay) Run(ctx context.Context, ready func()) {
 	receipts := make(chan receipt, receiptQueue)
 	var archiving sync.WaitGroup
 	defer archiving.Wait()
-	archiving.Go(func() { r.Archive.Run(ctx, func(device string, given wire.Receipt) { offer(receipts, device, given) }) })
+	archiving.Go(func() {
+		r.Archive.Run(ctx, func(device string, given protocol.Receipt) { offer(receipts, device, given) })
+	})
 	for attempt := 0; ; attempt++ {
 		broker := r.Brokers[attempt%len(r.Brokers)]
 		err := r.runSession(ctx, broker, receipts, func() { delay.Reset(); ready() })
@@ -113,7 +115,7 @@ func (r Relay) runSession(ctx context.Context, broker string, receipts chan rece
 	s := &session{Relay: r, fetches: make(chan fetch, fetchQueue), receipts: receipts, quotas: map[string]*quota{}}
 	s.rootsRequests = make(chan rootsRequest, rootsQueue)
 	s.conn, err = mqttconn.Dial(ctx, mqttconn.Options{
-		Address: broker, TLS: r.TLS, ClientID: pki.ControllerID, Filter: wire.Up(wire.Any, wire.Any), Handle: s.receive, Gather: true,
+		Address: broker, TLS: r.TLS, ClientID: pki.ControllerID, Filter: protocol.Up(protocol.Any, protocol.Any), Handle: s.receive, Gather: true,
 	})
 	if err != nil {
 		return err
@@ -149,7 +151,7 @@ func (s *session) sendAssignments(ctx context.Context) {
 		payload, err := s.Repository.Assign(assignment)
 		if err != nil {
 			s.Log.Error("cannot sign an assignment", "device", assignment.Device, "error", err)
-		} else if s.conn.Publish(ctx, wire.Down(assignment.Device, wire.KindAssignment), payload) != nil {
+		} else if s.conn.Publish(ctx, protocol.Down(assignment.Device, protocol.KindAssignment), payload) != nil {
 			return
 		}
 	}
@@ -161,38 +163,38 @@ func (s *session) sendReceipts(ctx context.Context) {
 		case <-s.conn.Done():
 			return
 		case r := <-s.rootsRequests:
-			if payload, err := wire.Encode(r.AskRoots); err == nil {
-				_ = s.conn.Publish(ctx, wire.Down(r.device, wire.KindAskRoots), payload) // it is asked again
+			if payload, err := protocol.Encode(r.AskRoots); err == nil {
+				_ = s.conn.Publish(ctx, protocol.Down(r.device, protocol.KindAskRoots), payload) // it is asked again
 			}
 		case r := <-s.receipts:
-			if payload, err := wire.Encode(r.Receipt); err == nil {
-				_ = s.conn.Publish(ctx, wire.Down(r.device, wire.KindReceipt), payload) // the device sends the batch again
+			if payload, err := protocol.Encode(r.Receipt); err == nil {
+				_ = s.conn.Publish(ctx, protocol.Down(r.device, protocol.KindReceipt), payload) // the device sends the batch again
 			}
 		}
 	}
 }
 
 // heard invites a device to send its samples, or infers them if it is too old to have any.
-func (s *session) heard(device string, enrolled time.Time, q *quota, status wire.Status) {
+func (s *session) heard(device string, enrolled time.Time, q *quota, status protocol.Status) {
 	s.heardMetadata(device, q, status.Metadata)
 	status.Metadata.Roots = nil
 	s.Roster.Heard(device, status)
 	if status.Spool != nil {
 		if !status.Spool.Invited {
-			offer(s.receipts, device, wire.Receipt{})
+			offer(s.receipts, device, protocol.Receipt{})
 		}
 		return
 	}
 	if span, interval := time.Since(q.earlierAt), time.Duration(status.IntervalMs)*time.Millisecond; span >= interval/2 {
 		if span < 4*interval {
-			s.Archive.Add(device, enrolled, wire.Batch{Samples: []wire.Sample{archive.Infer(q.earlier, status.Report, span)}})
+			s.Archive.Add(device, enrolled, protocol.Batch{Samples: []protocol.Sample{archive.Infer(q.earlier, status.Report, span)}})
 		}
 		q.earlier, q.earlierAt = status.Report, time.Now()
 	}
 }
 
 func (s *session) receive(topic string, payload []byte) {
-	device, kind, ok := wire.SplitUp(topic)
+	device, kind, ok := protocol.SplitUp(topic)
 	enrolled := s.Roster.Enrolled(device)
 	if !ok || enrolled.IsZero() {
 		return
@@ -200,37 +202,37 @@ func (s *session) receive(topic string, payload []byte) {
 	q := s.quotas[device]
 	if q == nil {
 		q = &quota{reports: rate.NewLimiter(reportsPerSecond, reportBurst), samples: rate.NewLimiter(sampleBytesPerSecond, sampleBurst),
-			fetches: make(chan struct{}, wire.MaxWindow)}
+			fetches: make(chan struct{}, protocol.MaxWindow)}
 		s.quotas[device] = q
 	}
 	var err error
 	switch kind {
-	case wire.KindStatus:
+	case protocol.KindStatus:
 		if !q.reports.Allow() {
 			return
 		}
-		var status wire.Status
-		if err = wire.Decode(payload, &status); err == nil {
+		var status protocol.Status
+		if err = protocol.Decode(payload, &status); err == nil {
 			status.Bound()
 			s.heard(device, enrolled, q, status)
 		}
-	case wire.KindSamples:
+	case protocol.KindSamples:
 		if !q.samples.AllowN(time.Now(), max(len(payload), sampleBytesPerSecond/reportsPerSecond)) {
 			return
 		}
-		var batch wire.Batch
-		if err = wire.Decode(payload, &batch); err == nil && batch.Run != "" {
+		var batch protocol.Batch
+		if err = protocol.Decode(payload, &batch); err == nil && batch.Run != "" {
 			s.Roster.HeardSamples(device, batch)
 			s.Archive.Add(device, enrolled, batch)
 		}
-	case wire.KindGoodbye:
-		var goodbye wire.Goodbye
-		if err = wire.Decode(payload, &goodbye); err == nil {
+	case protocol.KindGoodbye:
+		var goodbye protocol.Goodbye
+		if err = protocol.Decode(payload, &goodbye); err == nil {
 			s.Roster.Left(device, goodbye.Session)
 		}
-	case wire.KindFetch:
+	case protocol.KindFetch:
 		request := fetch{device: device, quota: q}
-		if err = wire.Decode(payload, &request.Fetch); err == nil {
+		if err = protocol.Decode(payload, &request.Fetch); err == nil {
 			s.enqueue(request)
 		}
 	}

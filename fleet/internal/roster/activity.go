@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"edged/internal/wire"
+	"edged/internal/protocol"
 )
 
 const (
@@ -26,11 +26,11 @@ func (a activity) failing() bool {
 	return a.errors >= leastFailures && a.errors >= leastFailingShare*a.requests
 }
 
-func (d *device) noteActivity(before wire.Report, since time.Duration) {
+func (d *device) noteActivity(before protocol.Report, since time.Duration) {
 	kept, all := math.Exp(-float64(since)/float64(recentSpan)), make(map[string]activity, len(d.Status.Models))
 	for _, m := range d.Status.Models {
 		a, requests, errors := d.activity[m.Name], m.Requests, m.Errors
-		if i := slices.IndexFunc(before.Models, func(was wire.ModelReport) bool { return was.Digest == m.Digest }); i < 0 {
+		if i := slices.IndexFunc(before.Models, func(was protocol.ModelReport) bool { return was.Digest == m.Digest }); i < 0 {
 			a.requests, a.errors = 0, 0 // those were another release's
 		} else if was := before.Models[i]; was.Requests <= requests && was.Errors <= errors { // or else the device has restarted
 			requests, errors = requests-was.Requests, errors-was.Errors

@@ -8,7 +8,7 @@ import (
 
 	"edged/fleet/internal/api"
 	"edged/internal/cli"
-	"edged/internal/wire"
+	"edged/internal/protocol"
 )
 
 const (
@@ -25,11 +25,11 @@ func (d *device) alerts(entry api.Device) []api.Alert {
 	if d.cloned(time.Now()) {
 		add("clone", true, "%s", d.cloneAlert())
 	}
-	if i := slices.IndexFunc(entry.Updates, func(u wire.Update) bool { return u.State == wire.Refused || u.State == wire.Failed }); i >= 0 {
+	if i := slices.IndexFunc(entry.Updates, func(u protocol.Update) bool { return u.State == protocol.Refused || u.State == protocol.Failed }); i >= 0 {
 		u := entry.Updates[i]
 		add("update", true, "%s %s: %s", strings.TrimSpace(u.Model+" "+u.Version), u.State, u.Reason)
 	}
-	if i := slices.IndexFunc(entry.Updates, func(u wire.Update) bool { return u.Reason == keptReason }); i >= 0 && len(alerts) == 0 {
+	if i := slices.IndexFunc(entry.Updates, func(u protocol.Update) bool { return u.Reason == keptReason }); i >= 0 && len(alerts) == 0 {
 		add("update", true, "%s %s was withdrawn, but %s", entry.Updates[i].Model, entry.Updates[i].Version, keptReason)
 	}
 	if entry.Problem != "" {
@@ -50,10 +50,10 @@ func (d *device) alerts(entry api.Device) []api.Alert {
 	if s.TemperatureC != nil && s.LimitC != nil && *s.TemperatureC >= *s.LimitC {
 		add("hot", true, "Over its limit of %.0f °C", *s.LimitC)
 	}
-	if i := slices.IndexFunc(s.Models, func(m wire.ModelReport) bool { return d.activity[m.Name].failing() }); i >= 0 {
+	if i := slices.IndexFunc(s.Models, func(m protocol.ModelReport) bool { return d.activity[m.Name].failing() }); i >= 0 {
 		add("errors", true, "Requests to %s are failing", s.Models[i].Name)
 	}
-	if i := slices.IndexFunc(s.Models, func(m wire.ModelReport) bool { return m.Fallback }); i >= 0 {
+	if i := slices.IndexFunc(s.Models, func(m protocol.ModelReport) bool { return m.Fallback }); i >= 0 {
 		add("fallback", false, "%s stepped down to %s", s.Models[i].Name, s.Models[i].Variant)
 	}
 	if s.DiskTotalBytes > 0 && s.DiskFreeBytes < lowDiskBytes {

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"edged/fleet/internal/api"
-	"edged/internal/wire"
+	"edged/internal/protocol"
 	"edged/ota"
 )
 
@@ -14,7 +14,7 @@ type assignment struct {
 	releases     []ota.Assigned
 	remove       []string
 	removeOrders map[string]int64
-	recalls      []wire.Recall
+	recalls      []protocol.Recall
 	settings     map[string]string
 	rollouts     []int64 // that it comes from
 }
@@ -74,14 +74,14 @@ func (d *device) failed(ro *rollout) bool {
 // assigned leaves a build of edged without a number, since only the controller orders those.
 func (ro *rollout) assigned() ota.Assigned {
 	a := ota.Assigned{Release: ota.Release{Name: ro.Model, Version: ro.Version, Digest: ro.Digest}, Rollout: ro.ID}
-	if wire.AgentArch(ro.Model) == "" {
+	if protocol.AgentArch(ro.Model) == "" {
 		a.Order = ro.Order
 	}
 	return a
 }
 
 // reportedIn tells an update for this rollout from one for another that had its ID before a restore.
-func (ro *rollout) reportedIn(u wire.Update) bool {
+func (ro *rollout) reportedIn(u protocol.Update) bool {
 	return u.Rollout == ro.ID && u.Model == ro.Model && u.Version == ro.Version
 }
 
@@ -111,7 +111,7 @@ func (d *device) has(ro *rollout) bool {
 	case ro.Kind == api.KindRelease:
 		return d.Status.Serves(ro.Digest)
 	case ro.Kind == api.KindRemoval:
-		return !slices.ContainsFunc(d.Status.Models, func(m wire.ModelReport) bool { return m.Name == ro.Model })
+		return !slices.ContainsFunc(d.Status.Models, func(m protocol.ModelReport) bool { return m.Name == ro.Model })
 	case d.Status.Settings == nil:
 		return ro.Version == ""
 	}
@@ -125,7 +125,7 @@ func (d *device) progress(ro *rollout) api.Target {
 		target.Wave = m.Wave + 1
 	}
 	reason, failed := d.failures[ro.ID]
-	i := slices.IndexFunc(d.Status.Updates, func(u wire.Update) bool { return ro.reportedIn(u) && u.State != wire.Serving })
+	i := slices.IndexFunc(d.Status.Updates, func(u protocol.Update) bool { return ro.reportedIn(u) && u.State != protocol.Serving })
 	assigned := d.online && slices.Contains(d.rollouts, ro.ID)
 	unconfirmed := assigned && !d.acknowledged()
 	switch {
@@ -133,20 +133,20 @@ func (d *device) progress(ro *rollout) api.Target {
 		u := d.Status.Updates[i]
 		target.State, target.Reason, target.Done, target.Total = u.State, u.Reason, u.Done, u.Total
 	case failed:
-		target.State, target.Reason = wire.Failed, reason
+		target.State, target.Reason = protocol.Failed, reason
 	case unconfirmed && d.refusal() == "": // it may be about to switch to what it was assigned before
 	case d.keeps(ro):
-		target.State, target.Reason, target.Kept = wire.Serving, keptReason, true
+		target.State, target.Reason, target.Kept = protocol.Serving, keptReason, true
 	case d.has(ro):
-		target.State = wire.Serving
+		target.State = protocol.Serving
 	case ro.live() && d.overtaken(ro):
 		target.Reason = overtakenReason
 	case unconfirmed:
-		target.State, target.Reason = wire.Refused, d.problem()
+		target.State, target.Reason = protocol.Refused, d.problem()
 	case assigned && ro.Kind != api.KindRelease && d.Status.Settings == nil:
-		target.State, target.Reason = wire.Refused, tooOld
+		target.State, target.Reason = protocol.Refused, tooOld
 	case assigned && ro.Kind == api.KindSetting && d.Status.Settings.Refused[ro.Model] != "":
-		target.State, target.Reason = wire.Refused, d.Status.Settings.Refused[ro.Model]
+		target.State, target.Reason = protocol.Refused, d.Status.Settings.Refused[ro.Model]
 	}
 	return target
 }

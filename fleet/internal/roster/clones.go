@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"edged/fleet/internal/api"
-	"edged/internal/wire"
+	"edged/internal/protocol"
 )
 
 // One device runs edged once at a time, and a run that has ended never speaks again. So restarts and
@@ -83,14 +83,14 @@ func (d *device) cloneAlert() string {
 		"in its state folder, enrol it again and start edged. If a copy is not yours, run 'edgectl remove %q' and do that on yours", d.Name)
 }
 
-func (r *Roster) watchForClones(d *device, spool *wire.SpoolReport) {
+func (r *Roster) watchForClones(d *device, spool *protocol.SpoolReport) {
 	if spool != nil {
 		r.noteRun(d, spool.Run, spool.UptimeMs)
 	}
 }
 
 // HeardSamples takes the run of a batch as a sign of life. An older device names its run nowhere else.
-func (r *Roster) HeardSamples(id string, batch wire.Batch) {
+func (r *Roster) HeardSamples(id string, batch protocol.Batch) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	d := r.devices[id]

@@ -9,7 +9,7 @@ import (
 
 	"edged/fleet/internal/api"
 	"edged/fleet/internal/store"
-	"edged/internal/wire"
+	"edged/internal/protocol"
 )
 
 // process is one start of edged as the device "a".
@@ -21,8 +21,8 @@ type process struct {
 func startProcess(id any) process { return process{fmt.Sprint(id), time.Now()} }
 
 // status is a report on a new connection.
-func (p process) status() wire.Status {
-	return wire.Status{Session: time.Now().String(), IntervalMs: 10_000, Spool: &wire.SpoolReport{Run: p.id, UptimeMs: time.Since(p.began).Milliseconds() + 1}}
+func (p process) status() protocol.Status {
+	return protocol.Status{Session: time.Now().String(), IntervalMs: 10_000, Spool: &protocol.SpoolReport{Run: p.id, UptimeMs: time.Since(p.began).Milliseconds() + 1}}
 }
 
 func (b *bench) cloneAlerted() bool {
@@ -48,8 +48,8 @@ func TestCopiesOfAnIdentityAreReportedOnceUntilOneIsLeft(t *testing.T) {
 						time.Sleep(2 * time.Second / time.Duration(c.copies))
 						status := p.status()
 						if c.older {
-							b.HeardSamples("a", wire.Batch{Run: p.id, UptimeMs: status.Spool.UptimeMs})
-							status.Spool = &wire.SpoolReport{}
+							b.HeardSamples("a", protocol.Batch{Run: p.id, UptimeMs: status.Spool.UptimeMs})
+							status.Spool = &protocol.SpoolReport{}
 						}
 						b.Heard("a", status)
 					}
@@ -75,8 +75,8 @@ func TestCopiesOfAnIdentityAreReportedOnceUntilOneIsLeft(t *testing.T) {
 func TestRestartsFlakyLinksAndLateMessagesAreNoClone(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b := newBench(t, "a")
-		var sent, late []wire.Status
-		hear := func(status wire.Status) {
+		var sent, late []protocol.Status
+		hear := func(status protocol.Status) {
 			b.Heard("a", status)
 			if b.cloneAlerted() {
 				t.Fatalf("a false alarm at %+v", status.Spool)
@@ -89,7 +89,7 @@ func TestRestartsFlakyLinksAndLateMessagesAreNoClone(t *testing.T) {
 				sent = append(sent, p.status())
 				hear(p.status())
 				hear(sent[(start*31+i)%len(sent)]) // repeated
-				b.HeardSamples("a", wire.Batch{Run: fmt.Sprint(start - 1)})
+				b.HeardSamples("a", protocol.Batch{Run: fmt.Sprint(start - 1)})
 				if len(late) > 0 { // the last run's final words
 					hear(late[0])
 					late = late[1:]

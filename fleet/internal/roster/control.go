@@ -10,7 +10,7 @@ import (
 
 	"edged/fleet/internal/api"
 	"edged/fleet/internal/store"
-	"edged/internal/wire"
+	"edged/internal/protocol"
 )
 
 // draft checks a request, and returns its rollout as asked for: without defaults, and not yet on the roster.
@@ -30,11 +30,11 @@ func (r *Roster) draft(request api.RolloutRequest) (*rollout, error) {
 	case api.KindRelease:
 	case api.KindSetting:
 		record.Digest = ""
-		if err := new(wire.Settings).Set(record.Model, record.Version); err != nil && record.Version != "" {
+		if err := new(protocol.Settings).Set(record.Model, record.Version); err != nil && record.Version != "" {
 			return nil, refuse(ErrInvalid, "%w", err)
 		}
 	case api.KindRemoval:
-		if record.Version, record.Digest = "", ""; wire.AgentArch(record.Model) != "" {
+		if record.Version, record.Digest = "", ""; protocol.AgentArch(record.Model) != "" {
 			return nil, refuse(ErrInvalid, "edged cannot be removed from a device: roll its build back instead")
 		}
 	default:
@@ -62,10 +62,10 @@ func (r *Roster) checkTrack(ro *rollout) error {
 		return refuse(ErrUnknown, "the fleet has no model %.80q: 'edgectl releases' lists them", ro.Model)
 	case isSetting && ro.Version == "":
 		return refuse(ErrUnknown, "%.80q has never been set: 'edgectl rollouts' lists the settings", ro.Model)
-	case isSetting && others >= wire.MaxSettings:
-		return refuse(ErrConflict, "the fleet has reached its limit of %d settings: unset one first", wire.MaxSettings)
-	case ro.Kind == api.KindRelease && others >= wire.MaxModels:
-		return refuse(ErrConflict, "the fleet has reached its limit of %d models: push this as a version of one of them, or retire one", wire.MaxModels)
+	case isSetting && others >= protocol.MaxSettings:
+		return refuse(ErrConflict, "the fleet has reached its limit of %d settings: unset one first", protocol.MaxSettings)
+	case ro.Kind == api.KindRelease && others >= protocol.MaxModels:
+		return refuse(ErrConflict, "the fleet has reached its limit of %d models: push this as a version of one of them, or retire one", protocol.MaxModels)
 	}
 	return nil
 }
@@ -221,7 +221,7 @@ func (r *Roster) undone(ro *rollout) ([]*rollout, error) {
 func (r *Roster) dismissUnchanged(ro *rollout) {
 	for id := range ro.members {
 		if d := r.devices[id]; d != nil && !d.has(ro) {
-			if state := d.progress(ro).State; state != wire.Activating && state != wire.Failed {
+			if state := d.progress(ro).State; state != protocol.Activating && state != protocol.Failed {
 				r.dismiss(ro, id)
 			}
 		}

@@ -7,7 +7,7 @@ import (
 	"testing/synctest"
 
 	"edged/fleet/internal/api"
-	"edged/internal/wire"
+	"edged/internal/protocol"
 	"edged/ota"
 )
 
@@ -43,7 +43,7 @@ func TestADeviceIsEntitledToWhatItWasEverAssignedOrBundled(t *testing.T) {
 		label("south")
 		must(t, b.RecordBundle(ota.Release{Name: "m", Version: "4", Digest: "4"}, []string{"b"}))
 		must(t, b.RecordBundle(ota.Release{Name: "m", Version: "5", Digest: "5"}, nil))
-		b.statuses["b"].Models = []wire.ModelReport{{Name: "other", Version: "2", Digest: "2"}}
+		b.statuses["b"].Models = []protocol.ModelReport{{Name: "other", Version: "2", Digest: "2"}}
 		b.report("b")
 
 		for range 2 {

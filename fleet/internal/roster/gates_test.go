@@ -12,7 +12,7 @@ import (
 
 	"edged/fleet/internal/api"
 	"edged/internal/modelled"
-	"edged/internal/wire"
+	"edged/internal/protocol"
 )
 
 const reportEvery = 10 * time.Second
@@ -142,11 +142,11 @@ func TestAtMostOneHealthyRolloutInAHundredIsHalted(t *testing.T) {
 func TestASettingIsGatedLikeARelease(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := newField(t, 16, 1)
-		id := f.start(api.RolloutRequest{Kind: api.KindSetting, Model: wire.SettingLimit, Version: "90"})
+		id := f.start(api.RolloutRequest{Kind: api.KindSetting, Model: protocol.SettingLimit, Version: "90"})
 		canaries := 0
 		for range time.Hour / reportEvery {
 			for name, status := range f.statuses {
-				status.Settings = &wire.SettingsReport{Applied: f.assigned[name].Settings}
+				status.Settings = &protocol.SettingsReport{Applied: f.assigned[name].Settings}
 				if own := f.samples[name]; status.Settings.Applied != nil { // the higher limit lets them run hot
 					own[len(own)-1].TemperatureC, canaries = new(88.0), max(canaries, f.view(id).Counts.Serving)
 				}

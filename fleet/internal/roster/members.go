@@ -13,7 +13,7 @@ import (
 	"edged/fleet/internal/api"
 	"edged/fleet/internal/selector"
 	"edged/fleet/internal/store"
-	"edged/internal/enroll"
+	"edged/internal/protocol/enroll"
 )
 
 // Errors that the caller, not the controller, can mend.

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"edged/fleet/internal/api"
-	"edged/internal/wire"
+	"edged/internal/protocol"
 )
 
 // Counter numbers orders and assignments. Its numbers rise whatever the clock does.
@@ -36,13 +36,13 @@ func (ro *rollout) numberByDate() {
 }
 
 // gave reports whether an order that a device holds came from this rollout.
-func (ro *rollout) gave(h wire.Held) bool {
-	return h.Digest == wire.ShortDigest(ro.Digest) && ro.FirstOrder <= h.Order && h.Order <= ro.Order
+func (ro *rollout) gave(h protocol.Held) bool {
+	return h.Digest == protocol.ShortDigest(ro.Digest) && ro.FirstOrder <= h.Order && h.Order <= ro.Order
 }
 
 // takesBack reports whether the rollout's withdrawal also covers an earlier order from elsewhere, such as a bundle, for the same release.
-func (ro *rollout) takesBack(d *device, h wire.Held) bool {
-	if !ro.withdrawn() || h.Digest != wire.ShortDigest(ro.Digest) || h.Order > ro.WithdrawnAt {
+func (ro *rollout) takesBack(d *device, h protocol.Held) bool {
+	if !ro.withdrawn() || h.Digest != protocol.ShortDigest(ro.Digest) || h.Order > ro.WithdrawnAt {
 		return false
 	}
 	_, isMember := ro.members[d.ID]
@@ -51,7 +51,7 @@ func (ro *rollout) takesBack(d *device, h wire.Held) bool {
 }
 
 // recall takes back an order for a withdrawn rollout, and the tries of the same change around it as far as those are withdrawn too.
-func (ro *rollout) recall(h wire.Held) wire.Recall {
+func (ro *rollout) recall(h protocol.Held) protocol.Recall {
 	tries := slices.DeleteFunc(slices.Clone(ro.track.rollouts), func(other *rollout) bool { return !other.sameChange(ro) })
 	newest := slices.Index(tries, ro)
 	oldest := newest
@@ -61,31 +61,31 @@ func (ro *rollout) recall(h wire.Held) wire.Recall {
 	for oldest+1 < len(tries) && tries[oldest+1].withdrawn() {
 		oldest++
 	}
-	return wire.Recall{Model: ro.Model, Held: h, Withdrawn: ro.WithdrawnAt, Orders: [2]int64{tries[oldest].FirstOrder, tries[newest].Order}}
+	return protocol.Recall{Model: ro.Model, Held: h, Withdrawn: ro.WithdrawnAt, Orders: [2]int64{tries[oldest].FirstOrder, tries[newest].Order}}
 }
 
 // held lists the orders that d reports for a model. A build of edged is known by its digest alone.
-func (d *device) held(model string) []wire.Held {
-	if agent := d.Status.Agent; agent != nil && agent.Digest != "" && model == wire.AgentRelease(agent.Arch) {
-		return []wire.Held{{Digest: wire.ShortDigest(agent.Digest)}}
+func (d *device) held(model string) []protocol.Held {
+	if agent := d.Status.Agent; agent != nil && agent.Digest != "" && model == protocol.AgentRelease(agent.Arch) {
+		return []protocol.Held{{Digest: protocol.ShortDigest(agent.Digest)}}
 	}
 	return d.Status.Held[model]
 }
 
 // recalls lists the orders that d holds and that no longer apply to it, given the rollout that does, if any.
 // An order that the controller does not know stands: it came by a bundle, or before a restore.
-func (t *track) recalls(d *device, chosen *rollout) (recalls []wire.Recall) {
+func (t *track) recalls(d *device, chosen *rollout) (recalls []protocol.Recall) {
 	for _, h := range d.held(t.key) {
 		if i := slices.IndexFunc(t.rollouts, func(ro *rollout) bool { return ro.gave(h) }); i >= 0 {
 			source := t.rollouts[i]
 			if source.withdrawn() {
 				recalls = append(recalls, source.recall(h))
 			} else if chosen != nil && chosen.Order < h.Order && !source.matches(d) {
-				recalls = append(recalls, wire.Recall{Model: t.key, Held: h})
+				recalls = append(recalls, protocol.Recall{Model: t.key, Held: h})
 			}
 			continue
 		}
-		if chosen != nil && h.Digest == wire.ShortDigest(chosen.Digest) {
+		if chosen != nil && h.Digest == protocol.ShortDigest(chosen.Digest) {
 			continue
 		}
 		if i := slices.IndexFunc(t.rollouts, func(ro *rollout) bool { return ro.takesBack(d, h) }); i >= 0 {
@@ -101,12 +101,12 @@ const (
 )
 
 // laterOrder returns the order that d goes by, if that is later than ro and stands.
-func (d *device) laterOrder(ro *rollout) (later wire.Held, found bool) {
+func (d *device) laterOrder(ro *rollout) (later protocol.Held, found bool) {
 	held := d.Status.Held[ro.trackKey()]
 	if len(held) == 0 || held[0].Order <= ro.Order {
 		return later, false
 	}
-	recalled := slices.ContainsFunc(ro.track.recalls(d, ro), func(r wire.Recall) bool { return r.Held == held[0] })
+	recalled := slices.ContainsFunc(ro.track.recalls(d, ro), func(r protocol.Recall) bool { return r.Held == held[0] })
 	return held[0], !recalled
 }
 
@@ -128,8 +128,8 @@ func (d *device) overtaken(ro *rollout) bool {
 
 // holdsOther reports whether d has served a release of the rollout's model that it could go back to. Of edged, it always has the package.
 func (d *device) holdsOther(ro *rollout) bool {
-	return wire.AgentArch(ro.Model) != "" || slices.ContainsFunc(d.Status.Held[ro.trackKey()], func(h wire.Held) bool {
-		return h.Digest != "" && h.Digest != wire.ShortDigest(ro.Digest)
+	return protocol.AgentArch(ro.Model) != "" || slices.ContainsFunc(d.Status.Held[ro.trackKey()], func(h protocol.Held) bool {
+		return h.Digest != "" && h.Digest != protocol.ShortDigest(ro.Digest)
 	})
 }
 
@@ -138,4 +138,4 @@ func (d *device) keeps(ro *rollout) bool {
 	return ro.Kind == api.KindRelease && ro.withdrawn() && d.has(ro) && ro.track.choose(d) == nil && !d.holdsOther(ro)
 }
 
-func sameHeld(a, b wire.Status) bool { return maps.EqualFunc(a.Held, b.Held, slices.Equal) }
+func sameHeld(a, b protocol.Status) bool { return maps.EqualFunc(a.Held, b.Held, slices.Equal) }

@@ -8,12 +8,12 @@ import (
 	"time"
 
 	"edged/fleet/internal/api"
-	"edged/internal/wire"
+	"edged/internal/protocol"
 )
 
 // hold has a device report the orders that it goes by, and returns those that it is then told are withdrawn.
-func (b *bench) hold(name string, held ...wire.Held) string {
-	b.statuses[name].Held = map[string][]wire.Held{"m": held}
+func (b *bench) hold(name string, held ...protocol.Held) string {
+	b.statuses[name].Held = map[string][]protocol.Held{"m": held}
 	b.report(name)
 	var withdrawn []string
 	for _, recall := range b.assigned[name].Recalls {
@@ -24,15 +24,15 @@ func (b *bench) hold(name string, held ...wire.Held) string {
 	return strings.Join(withdrawn, " ")
 }
 
-func (b *bench) heldOrder(name string) wire.Held {
+func (b *bench) heldOrder(name string) protocol.Held {
 	a := b.assigned[name].Releases[0]
-	return wire.Held{Digest: a.Digest, Order: a.Order}
+	return protocol.Held{Digest: a.Digest, Order: a.Order}
 }
 
 func TestARollbackRecallsTheReleaseAndRemovesNothing(t *testing.T) {
 	b := newBench(t, "a", "offline")
-	bundled := wire.Held{Digest: "1", Order: b.counter.Next()}
-	sameByBundle := wire.Held{Digest: "2", Order: b.counter.Next()}
+	bundled := protocol.Held{Digest: "1", Order: b.counter.Next()}
+	sameByBundle := protocol.Held{Digest: "2", Order: b.counter.Next()}
 	id := b.push("2", true)
 	b.obey("a")
 	pushed := b.heldOrder("a")
@@ -43,7 +43,7 @@ func TestARollbackRecallsTheReleaseAndRemovesNothing(t *testing.T) {
 	b.want("after", b.hold("a", pushed, bundled), "2")
 	b.want("removed", fmt.Sprint(b.assigned["a"].Remove), "[]")
 	b.want("a bundle from before the rollback", b.hold("offline", sameByBundle), "2")
-	b.want("a bundle from after it", b.hold("offline", wire.Held{Digest: "2", Order: b.counter.Next()}), "")
+	b.want("a bundle from after it", b.hold("offline", protocol.Held{Digest: "2", Order: b.counter.Next()}), "")
 }
 
 func TestARecallCoversTheEarlierTriesThatWereRolledBackWithIt(t *testing.T) {
@@ -63,10 +63,10 @@ func TestARecallCoversTheEarlierTriesThatWereRolledBackWithIt(t *testing.T) {
 
 func TestARollbackRecallsTheFirstBuildOfEdged(t *testing.T) {
 	b := newBench(t, "a")
-	b.statuses["a"].Agent = &wire.AgentReport{Arch: "arm64"}
-	id := b.start(api.RolloutRequest{Model: wire.AgentRelease("arm64"), Version: "7", Digest: "7", AllAtOnce: true})
+	b.statuses["a"].Agent = &protocol.AgentReport{Arch: "arm64"}
+	id := b.start(api.RolloutRequest{Model: protocol.AgentRelease("arm64"), Version: "7", Digest: "7", AllAtOnce: true})
 	b.report("a")
-	b.statuses["a"].Agent = &wire.AgentReport{Arch: "arm64", Digest: "7"}
+	b.statuses["a"].Agent = &protocol.AgentReport{Arch: "arm64", Digest: "7"}
 	b.want("before", b.hold("a"), "")
 	b.steer(id, Rollback)
 	b.want("after", b.hold("a"), "7")
@@ -76,7 +76,7 @@ func TestPushingAgainOverrulesALaterOrder(t *testing.T) {
 	b := newBench(t, "a")
 	id := b.push("1", true)
 	b.obey("a")
-	lost := wire.Held{Digest: "4", Order: time.Now().AddDate(1, 0, 0).UnixMilli()}
+	lost := protocol.Held{Digest: "4", Order: time.Now().AddDate(1, 0, 0).UnixMilli()}
 	b.statuses["a"].Models[0].Digest = lost.Digest
 	b.statuses["a"].LastOrder = lost.Order
 	b.hold("a", lost)
@@ -145,13 +145,13 @@ func TestTheControllersAbsenceHaltsNothing(t *testing.T) {
 }
 
 func TestAHaltOnRefusalsGoesOnWhenTheRefuserLeaves(t *testing.T) {
-	for _, lastWord := range []string{wire.Refused, wire.Delayed} {
+	for _, lastWord := range []string{protocol.Refused, protocol.Delayed} {
 		synctest.Test(t, func(t *testing.T) {
 			b := newBench(t, "a", "b")
 			b.wait(time.Minute)
 			id := b.push("1", false)
-			for _, state := range []string{wire.Refused, lastWord} {
-				b.statuses["a"].Updates = []wire.Update{{Model: "m", Version: "1", Rollout: id, State: state}}
+			for _, state := range []string{protocol.Refused, lastWord} {
+				b.statuses["a"].Updates = []protocol.Update{{Model: "m", Version: "1", Rollout: id, State: state}}
 				b.report("a")
 			}
 			b.want("at first", b.state(id), api.Halted)

@@ -14,7 +14,7 @@ import (
 	"edged/fleet/internal/api"
 	"edged/fleet/internal/gate"
 	"edged/fleet/internal/selector"
-	"edged/internal/wire"
+	"edged/internal/protocol"
 )
 
 const (
@@ -117,10 +117,10 @@ func parseWaves(given []string) (waves []wave, clean []string, err error) {
 
 // subject is the model whose figures the gates read. It is empty when the change bears on all of them.
 func (ro *rollout) subject() string {
-	if pinned, isPin := strings.CutPrefix(ro.Model, wire.SettingPin); ro.Kind == api.KindSetting && isPin {
+	if pinned, isPin := strings.CutPrefix(ro.Model, protocol.SettingPin); ro.Kind == api.KindSetting && isPin {
 		return pinned
 	}
-	if ro.Kind != api.KindRelease || wire.AgentArch(ro.Model) != "" {
+	if ro.Kind != api.KindRelease || protocol.AgentArch(ro.Model) != "" {
 		return ""
 	}
 	return ro.Model
@@ -158,7 +158,7 @@ func (ro *rollout) withDefaults(targets []*device) api.Plan {
 	if ro.Kind == api.KindSetting {
 		expected = []string{gate.Fallback}
 	} else if ro.subject() != "" && !slices.ContainsFunc(targets, func(d *device) bool {
-		return slices.ContainsFunc(d.Status.Models, func(m wire.ModelReport) bool { return m.Name == ro.Model })
+		return slices.ContainsFunc(d.Status.Models, func(m protocol.ModelReport) bool { return m.Name == ro.Model })
 	}) {
 		expected = []string{gate.Temperature}
 	}

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"edged/fleet/internal/store"
-	"edged/internal/wire"
+	"edged/internal/protocol"
 )
 
 const (
@@ -61,7 +61,7 @@ func (d *device) phase() time.Duration {
 }
 
 // Heard takes a device's report.
-func (r *Roster) Heard(id string, status wire.Status) {
+func (r *Roster) Heard(id string, status protocol.Status) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	d := r.devices[id]
@@ -75,7 +75,7 @@ func (r *Roster) Heard(id string, status wire.Status) {
 		r.log.Debug("device online", "device", d.Name)
 		d.saveDue = time.Now().Add(d.phase())
 	}
-	sameReleases := slices.EqualFunc(before.Models, status.Models, func(a, b wire.ModelReport) bool { return a.Digest == b.Digest })
+	sameReleases := slices.EqualFunc(before.Models, status.Models, func(a, b protocol.ModelReport) bool { return a.Digest == b.Digest })
 	if !sameReleases || d.LastSeen.IsZero() {
 		d.saveDue = time.Time{}
 	}
@@ -102,7 +102,7 @@ func (r *Roster) Heard(id string, status wire.Status) {
 func (r *Roster) recordFailures(d *device) (found bool) {
 	for _, update := range d.Status.Updates {
 		_, known := d.failures[update.Rollout]
-		if update.State != wire.Failed || known || !slices.Contains(d.rollouts, update.Rollout) {
+		if update.State != protocol.Failed || known || !slices.Contains(d.rollouts, update.Rollout) {
 			continue
 		}
 		if ro, err := r.rollout(update.Rollout); err != nil || !ro.reportedIn(update) {

@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"slices"
 
+	"edged/agent/governor"
 	"edged/fleet/internal/api"
 	"edged/internal/cli"
-	"edged/internal/governor"
 	"edged/ota"
 )
 

@@ -5,23 +5,23 @@ import (
 	"testing/synctest"
 	"time"
 
-	"edged/internal/wire"
+	"edged/internal/protocol"
 )
 
 func TestAProblemFromBeforeARolloutCountsOnlyIfItLasts(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b := newBench(t, "a")
-		status := wire.Status{Session: "first", IntervalMs: 10_000, Problem: "no valid signature"}
+		status := protocol.Status{Session: "first", IntervalMs: 10_000, Problem: "no valid signature"}
 		b.Heard("a", status)
 		ro, err := b.rollout(b.push("1", true))
 		must(t, err)
 		b.Heard("a", status)
-		if got := b.devices["a"].progress(ro); got.State == wire.Refused {
+		if got := b.devices["a"].progress(ro); got.State == protocol.Refused {
 			t.Errorf("blamed at once: %+v", got)
 		}
 		time.Sleep(problemGrace)
 		b.Heard("a", status)
-		if got := b.devices["a"].progress(ro); got.State != wire.Refused {
+		if got := b.devices["a"].progress(ro); got.State != protocol.Refused {
 			t.Errorf("never blamed: %+v", got)
 		}
 	})

@@ -9,7 +9,7 @@ import (
 
 	"edged/fleet/internal/api"
 	"edged/fleet/internal/store"
-	"edged/internal/wire"
+	"edged/internal/protocol"
 )
 
 type rollout struct {
@@ -79,7 +79,7 @@ func (ro *rollout) runningState() string {
 
 // matches reports whether the rollout was meant for d. A build of edged is only for devices that say they can take it.
 func (ro *rollout) matches(d *device) bool {
-	if arch := wire.AgentArch(ro.Model); arch != "" && (d.Status.Agent == nil || d.Status.Agent.Arch != arch) {
+	if arch := protocol.AgentArch(ro.Model); arch != "" && (d.Status.Agent == nil || d.Status.Agent.Arch != arch) {
 		return false
 	}
 	return ro.where.Matches(d.fact)

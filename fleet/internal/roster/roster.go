@@ -10,7 +10,7 @@ import (
 
 	"edged/fleet/internal/api"
 	"edged/fleet/internal/store"
-	"edged/internal/wire"
+	"edged/internal/protocol"
 	"edged/ota"
 )
 
@@ -25,7 +25,7 @@ const (
 )
 
 // History reads the samples of a device that end within a stretch of time.
-type History func(ctx context.Context, device string, from, to time.Time) ([]wire.Sample, error)
+type History func(ctx context.Context, device string, from, to time.Time) ([]protocol.Sample, error)
 
 // Database is a *store.DB, or what stands in for one in a simulation.
 type Database interface {

@@ -16,8 +16,8 @@ import (
 	"edged/fleet/internal/api"
 	"edged/fleet/internal/selector"
 	"edged/fleet/internal/store"
-	"edged/internal/enroll"
-	"edged/internal/wire"
+	"edged/internal/protocol"
+	"edged/internal/protocol/enroll"
 	"edged/ota"
 )
 
@@ -27,8 +27,8 @@ type bench struct {
 	t        *testing.T
 	counter  counter
 	order    []string
-	samples  map[string][]wire.Sample
-	statuses map[string]*wire.Status
+	samples  map[string][]protocol.Sample
+	statuses map[string]*protocol.Status
 	assigned map[string]ota.Assignment
 }
 
@@ -56,12 +56,12 @@ func newBench(t *testing.T, names ...string) *bench {
 	must(t, err)
 	t.Cleanup(func() { must(t, db.Close()) })
 	must(t, db.AddToken(t.Context(), []byte("secret"), len(names), time.Now().Add(time.Hour)))
-	b := &bench{Roster: &Roster{db: db}, t: t, order: names, samples: map[string][]wire.Sample{}, statuses: map[string]*wire.Status{}, assigned: map[string]ota.Assignment{}}
+	b := &bench{Roster: &Roster{db: db}, t: t, order: names, samples: map[string][]protocol.Sample{}, statuses: map[string]*protocol.Status{}, assigned: map[string]ota.Assignment{}}
 	b.restart()
 	for _, name := range names {
 		_, err := b.Enroll(t.Context(), name, enroll.Request{Secret: []byte("secret"), Name: name})
 		must(t, err)
-		b.statuses[name] = &wire.Status{Session: "first", IntervalMs: 10_000, Settings: &wire.SettingsReport{}}
+		b.statuses[name] = &protocol.Status{Session: "first", IntervalMs: 10_000, Settings: &protocol.SettingsReport{}}
 	}
 	return b
 }
@@ -69,8 +69,8 @@ func newBench(t *testing.T, names ...string) *bench {
 // restart is a crash: nothing is flushed.
 func (b *bench) restart() {
 	var err error
-	b.Roster, err = Load(b.t.Context(), b.db, func(_ context.Context, device string, from, to time.Time) ([]wire.Sample, error) {
-		return slices.DeleteFunc(slices.Clone(b.samples[device]), func(s wire.Sample) bool { return s.TimeMs <= from.UnixMilli() || s.TimeMs > to.UnixMilli() }), nil
+	b.Roster, err = Load(b.t.Context(), b.db, func(_ context.Context, device string, from, to time.Time) ([]protocol.Sample, error) {
+		return slices.DeleteFunc(slices.Clone(b.samples[device]), func(s protocol.Sample) bool { return s.TimeMs <= from.UnixMilli() || s.TimeMs > to.UnixMilli() }), nil
 	}, &b.counter, slog.New(slog.DiscardHandler))
 	must(b.t, err)
 	b.SetLinked(true)
@@ -116,11 +116,11 @@ func (b *bench) obey(name string) (tried string) {
 		b.report(name)
 		return ""
 	}
-	update := wire.Update{Model: "m", Version: tried, Rollout: b.assigned[name].Releases[0].Rollout, State: wire.Failed, Reason: "broken"}
+	update := protocol.Update{Model: "m", Version: tried, Rollout: b.assigned[name].Releases[0].Rollout, State: protocol.Failed, Reason: "broken"}
 	if tried[0] != 'b' {
-		update.State, b.statuses[name].Models = wire.Serving, []wire.ModelReport{{Name: "m", Digest: tried}}
+		update.State, b.statuses[name].Models = protocol.Serving, []protocol.ModelReport{{Name: "m", Digest: tried}}
 	}
-	b.statuses[name].Updates = []wire.Update{update}
+	b.statuses[name].Updates = []protocol.Update{update}
 	b.report(name)
 	return tried
 }
@@ -149,7 +149,7 @@ func TestACanaryThatLeavesBeforeItStartsIsReplacedAndOnlyADigestOpensTheRollout(
 		b.want("the canary", b.report("a"), "1")
 		b.want("the next", b.report("b"), "")
 
-		b.statuses["a"].Updates = []wire.Update{{Rollout: id, State: wire.Serving}}
+		b.statuses["a"].Updates = []protocol.Update{{Rollout: id, State: protocol.Serving}}
 		b.report("a")
 		b.want("after a claim with no digest", b.state(id), api.Canary)
 
@@ -179,7 +179,7 @@ func TestGoingBackCountsOnlyOnceTheDeviceHasConfirmedIt(t *testing.T) {
 	}
 	b.want("before", progress(), api.Waiting)
 	b.obey("a")
-	b.want("after", progress(), wire.Serving)
+	b.want("after", progress(), protocol.Serving)
 }
 
 func TestStaleGoodbyeLeavesADeviceOnline(t *testing.T) {
@@ -217,11 +217,11 @@ func TestLostAssignmentIsRepeatedUntilAcknowledged(t *testing.T) {
 func TestSequencePassesWhatADeviceHoldsButNotALie(t *testing.T) {
 	b := newBench(t, "a", "b")
 	ahead := time.Now().AddDate(1, 0, 0).UnixMilli()
-	b.Heard("a", wire.Status{Sequence: ahead})
+	b.Heard("a", protocol.Status{Sequence: ahead})
 	if got := b.Outbox()[0].Sequence; got <= ahead {
 		t.Errorf("sequence %d does not pass %d", got, ahead)
 	}
-	b.Heard("b", wire.Status{Sequence: math.MaxInt64 - 1})
+	b.Heard("b", protocol.Status{Sequence: math.MaxInt64 - 1})
 	if got := b.Outbox()[0].Sequence; got <= 0 || got > 1<<51 {
 		t.Errorf("a lie moved the sequence to %d", got)
 	}

@@ -11,7 +11,7 @@ import (
 
 	"edged/fleet/internal/api"
 	"edged/fleet/internal/selector"
-	"edged/internal/wire"
+	"edged/internal/protocol"
 	"edged/ota"
 )
 
@@ -131,8 +131,8 @@ func TestSelectorsFollowLabelsAndHardware(t *testing.T) {
 
 func TestABuildOfEdgedGoesOnlyToItsArchitecture(t *testing.T) {
 	b := newBench(t, "arm", "old", "x86")
-	b.statuses["arm"].Agent, b.statuses["x86"].Agent = &wire.AgentReport{Arch: "arm64"}, &wire.AgentReport{Arch: "amd64"}
-	b.start(api.RolloutRequest{Model: wire.AgentRelease("arm64"), Version: "7", Digest: "7", AllAtOnce: true})
+	b.statuses["arm"].Agent, b.statuses["x86"].Agent = &protocol.AgentReport{Arch: "arm64"}, &protocol.AgentReport{Arch: "amd64"}
+	b.start(api.RolloutRequest{Model: protocol.AgentRelease("arm64"), Version: "7", Digest: "7", AllAtOnce: true})
 	b.want("the assignments", b.report("arm")+"/"+b.report("old")+"/"+b.report("x86"), "7//")
 }
 

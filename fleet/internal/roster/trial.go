@@ -8,7 +8,7 @@ import (
 
 	"edged/fleet/internal/api"
 	"edged/fleet/internal/gate"
-	"edged/internal/wire"
+	"edged/internal/protocol"
 )
 
 const (
@@ -125,7 +125,7 @@ func (r *Roster) subjects(ctx context.Context, h hearing, witnesses []witness, v
 			return nil, err
 		}
 		if version == "" { // a sample that began before the change cannot be told apart by its version
-			after = slices.DeleteFunc(after, func(s wire.Sample) bool { return s.TimeMs-s.SpanMs < w.since.UnixMilli() })
+			after = slices.DeleteFunc(after, func(s protocol.Sample) bool { return s.TimeMs-s.SpanMs < w.since.UnixMilli() })
 		}
 		model := cmp.Or(h.Model, gate.Busiest(after))
 		subjects = append(subjects, gate.Subject{Class: w.class, LimitC: w.limitC, Before: gate.Sum(before, model, ""), After: gate.Sum(after, model, version)})

@@ -8,7 +8,7 @@ import (
 
 	"edged/fleet/internal/api"
 	"edged/fleet/internal/selector"
-	"edged/internal/wire"
+	"edged/internal/protocol"
 )
 
 // Devices lists the devices that where matches, by name.
@@ -38,10 +38,10 @@ func (r *Roster) Device(name string) (api.Device, error) {
 var none = map[string]string{}
 
 func (r *Roster) entry(d *device) api.Device {
-	entry := api.Device{Name: d.Name, ID: d.ID, Online: d.online, Report: d.Status.Report, Updates: []wire.Update{}, Problem: d.problem(),
+	entry := api.Device{Name: d.Name, ID: d.ID, Online: d.online, Report: d.Status.Report, Updates: []protocol.Update{}, Problem: d.problem(),
 		Labels: d.Labels, Settings: none, Spool: d.Status.Spool}
 	if entry.Models == nil {
-		entry.Models = []wire.ModelReport{}
+		entry.Models = []protocol.ModelReport{}
 	}
 	if entry.Labels == nil {
 		entry.Labels = none
@@ -58,8 +58,8 @@ func (r *Roster) entry(d *device) api.Device {
 			continue
 		}
 		newest := t.rollouts[i]
-		if target := d.progress(newest); target.Kept || target.State != wire.Serving && (target.State != api.Waiting || newest.live()) {
-			entry.Updates = append(entry.Updates, wire.Update{Model: newest.Model, Version: newest.Version, Rollout: newest.ID,
+		if target := d.progress(newest); target.Kept || target.State != protocol.Serving && (target.State != api.Waiting || newest.live()) {
+			entry.Updates = append(entry.Updates, protocol.Update{Model: newest.Model, Version: newest.Version, Rollout: newest.ID,
 				State: target.State, Reason: target.Reason, Done: target.Done, Total: target.Total})
 		}
 	}
@@ -129,7 +129,7 @@ func (r *Roster) describe(ro *rollout, withTargets bool) api.Rollout {
 		}
 		target := d.progress(ro)
 		switch view.Counts.Targets++; {
-		case target.State == wire.Serving:
+		case target.State == protocol.Serving:
 			view.Counts.Serving++
 		case target.Rejected():
 			view.Counts.Rejected++

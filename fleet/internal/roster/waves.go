@@ -10,7 +10,7 @@ import (
 	"edged/fleet/internal/api"
 	"edged/fleet/internal/gate"
 	"edged/fleet/internal/store"
-	"edged/internal/wire"
+	"edged/internal/protocol"
 )
 
 const (
@@ -121,19 +121,19 @@ func (r *Roster) count(ro *rollout, successors []*rollout) (c census, dismissed 
 			continue
 		}
 		switch target := d.progress(ro); {
-		case target.State == wire.Refused && !d.online && !r.awaited(d): // it cannot change its mind, so another takes its place
+		case target.State == protocol.Refused && !d.online && !r.awaited(d): // it cannot change its mind, so another takes its place
 			r.dismiss(ro, d.ID)
 			dismissed = true
 		case target.Rejected():
 			c.rejected = append(c.rejected, d)
-		case d.online && target.State == wire.Serving:
+		case d.online && target.State == protocol.Serving:
 			if c.serving = append(c.serving, d); m.Since.IsZero() && ro.soak > 0 {
 				m.Since = time.Now()
 				r.setMember(ro, m)
 			}
 		case d.online || r.awaited(d):
 			c.pending = append(c.pending, d)
-		case target.State == wire.Serving || target.State == wire.Activating:
+		case target.State == protocol.Serving || target.State == protocol.Activating:
 			if c.quiet = append(c.quiet, d); silent {
 				c.silent++
 			}
@@ -180,7 +180,7 @@ func (r *Roster) checkRefusals(ro *rollout, c census) (changed bool) {
 		if len(rejected) > 1 {
 			reason = fmt.Sprintf("%s (and %d more devices)", reason, len(rejected)-1)
 		}
-		if slices.ContainsFunc(rejected, func(d *device) bool { return d.progress(ro).State == wire.Failed }) {
+		if slices.ContainsFunc(rejected, func(d *device) bool { return d.progress(ro).State == protocol.Failed }) {
 			r.halt(ro, reason)
 			return true
 		} else if ro.Retrying || ro.State == api.Paused {

@@ -8,7 +8,7 @@ import (
 
 	"edged/fleet/internal/api"
 	"edged/fleet/internal/store"
-	"edged/internal/wire"
+	"edged/internal/protocol"
 )
 
 // An order to go back needs no download, so it takes no longer than this to reach a device that the controller can hear.
@@ -115,7 +115,7 @@ func (d *device) good(r *release) bool {
 // checkAnswers: a device that held a good release, and was not told to retire it, serves one.
 func (d *device) checkAnswers(model string) {
 	if serving := d.workers[model]; serving != nil && time.Since(serving.since) > trialTime+3*tick && d.good(serving.release) && len(d.updater.Updates()) > 0 {
-		d.proven[serving.release] = !slices.ContainsFunc(d.updater.Updates(), func(u wire.Update) bool { return u.OnTrial || u.State != wire.Serving })
+		d.proven[serving.release] = !slices.ContainsFunc(d.updater.Updates(), func(u protocol.Update) bool { return u.OnTrial || u.State != protocol.Serving })
 	}
 	if d.answering(model) != nil {
 		return
@@ -158,11 +158,11 @@ func (w *world) reopened(r *release) bool {
 	return false
 }
 
-func (d *device) noteRecalls(recalls []wire.Recall) {
+func (d *device) noteRecalls(recalls []protocol.Recall) {
 	for _, recall := range recalls {
 		for _, r := range d.w.operator.releases {
 			_, rolledBack := d.w.operator.withdrawn(r)
-			if rolledBack && !d.w.reopened(r) && recall.Withdrawn != 0 && recall.Digest == wire.ShortDigest(r.Digest) && !d.disk.dead() {
+			if rolledBack && !d.w.reopened(r) && recall.Withdrawn != 0 && recall.Digest == protocol.ShortDigest(r.Digest) && !d.disk.dead() {
 				d.recalled[r] = true
 			}
 		}
@@ -260,7 +260,7 @@ func (d *device) expected(model string) (allowed []*release, known bool) {
 		certain := given.state != api.Aborted && given.state != api.Superseded
 		if given.rollout == 0 {
 			pushedAndWithdrawn, _ := o.withdrawn(given.release)
-			certain = given.takenBy[d] && bundlesHold && later < wire.MaxHeld && !pushedAndWithdrawn
+			certain = given.takenBy[d] && bundlesHold && later < protocol.MaxHeld && !pushedAndWithdrawn
 		}
 		reaches := given.reaches(d) || d.mayHold[given.release] && given.rollout == 0
 		if reaches && given.withdrawn.IsZero() && (given.release == nil || given.release.flaw == healthy) {

@@ -12,7 +12,7 @@ import (
 	"edged/agent/updatetest"
 	"edged/fleet/internal/roster"
 	"edged/fleet/internal/store"
-	"edged/internal/wire"
+	"edged/internal/protocol"
 	"edged/ota"
 )
 
@@ -62,7 +62,7 @@ func (c *controller) start() {
 	var err error
 	c.repository, err = ota.OpenRepositoryWithClock(c.w.path("repository"), c.w.path("controller"), c.now)
 	c.w.must(err)
-	noSamples := func(context.Context, string, time.Time, time.Time) ([]wire.Sample, error) { return nil, nil }
+	noSamples := func(context.Context, string, time.Time, time.Time) ([]protocol.Sample, error) { return nil, nil }
 	c.roster, err = roster.Load(c.w.ctx, c.db, noSamples, c.repository, slog.New(slog.DiscardHandler))
 	c.w.must(err)
 	c.roster.SetLinked(true)
@@ -105,7 +105,7 @@ func (c *controller) step() {
 }
 
 // hear takes a status, and the roots that the controller then asks the device for.
-func (c *controller) hear(d *device, status wire.Status) {
+func (c *controller) hear(d *device, status protocol.Status) {
 	from, err := c.repository.Report(status.Metadata)
 	for asked := int64(0); err == nil && from > asked; {
 		asked = from

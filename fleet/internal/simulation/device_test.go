@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"edged/agent/updatetest"
-	"edged/internal/wire"
+	"edged/internal/protocol"
 )
 
 const (
@@ -118,10 +118,10 @@ func (d *device) intact(r *release) bool {
 }
 
 // Report implements the updater's host.
-func (d *device) Report() (report wire.Report) {
+func (d *device) Report() (report protocol.Report) {
 	for _, name := range d.w.models {
 		if serving := d.workers[name]; serving != nil {
-			report.Models = append(report.Models, wire.ModelReport{Name: name, Version: serving.Version, Digest: serving.Digest})
+			report.Models = append(report.Models, protocol.ModelReport{Name: name, Version: serving.Version, Digest: serving.Digest})
 		}
 	}
 	return report
@@ -219,8 +219,8 @@ func (d *device) report() {
 	}
 	d.changed = false
 	d.reported = time.Now()
-	status := wire.Status{Session: d.session(), IntervalMs: reportEvery.Milliseconds(), Assigned: d.assigned, Problem: d.problem,
-		Settings: &wire.SettingsReport{}, Metadata: d.updater.Store().Metadata()}
+	status := protocol.Status{Session: d.session(), IntervalMs: reportEvery.Milliseconds(), Assigned: d.assigned, Problem: d.problem,
+		Settings: &protocol.SettingsReport{}, Metadata: d.updater.Store().Metadata()}
 	d.updater.Describe(&status)
 	status.Report = d.Report()
 	for range d.w.copies() {

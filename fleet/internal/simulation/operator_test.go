@@ -10,8 +10,8 @@ import (
 
 	"edged/fleet/internal/api"
 	"edged/fleet/internal/roster"
-	"edged/internal/keyring"
 	"edged/ota"
+	"edged/ota/keyring"
 )
 
 const modelFile = "m.bin"

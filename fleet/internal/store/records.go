@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"edged/fleet/internal/api"
-	"edged/internal/wire"
+	"edged/internal/protocol"
 )
 
 // Device is an enrolled device and its last report.
@@ -17,7 +17,7 @@ type Device struct {
 	Enrolled time.Time
 	Labels   map[string]string // replaced whole, never changed in place
 	LastSeen time.Time         // zero before the first report
-	Status   wire.Status
+	Status   protocol.Status
 }
 
 // Rollout is one change on its way through the fleet.
@@ -113,7 +113,7 @@ func scanDevice(rows *sql.Rows, d *Device) error {
 	if err := rows.Scan(&d.ID, &d.Name, &enrolled, &labels, &seen, &status); err != nil {
 		return err
 	}
-	if d.Enrolled = time.Unix(enrolled, 0); wire.Decode(status, &d.Status) == nil { // otherwise the next report fills it in
+	if d.Enrolled = time.Unix(enrolled, 0); protocol.Decode(status, &d.Status) == nil { // otherwise the next report fills it in
 		d.LastSeen = time.UnixMilli(seen)
 		d.Status.Bound() // the first release stored reports as they came
 	}
@@ -124,7 +124,7 @@ func scanDevice(rows *sql.Rows, d *Device) error {
 func (db *DB) Save(ctx context.Context, changes Records) error {
 	return db.inTransaction(ctx, func(tx *transaction) {
 		for _, d := range changes.Devices {
-			if status, err := wire.Encode(d.Status); err == nil { // one oversized report must not hold back the others
+			if status, err := protocol.Encode(d.Status); err == nil { // one oversized report must not hold back the others
 				tx.exec("UPDATE devices SET last_seen_ms = ?, last_status = ? WHERE id = ?", d.LastSeen.UnixMilli(), status, d.ID)
 			}
 		}

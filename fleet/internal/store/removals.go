@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"edged/fleet/internal/api"
-	"edged/internal/enroll"
+	"edged/internal/protocol/enroll"
 )
 
 // Removals are numbered, and each token notes the latest number when it is made.

@@ -8,7 +8,7 @@ import (
 	"fmt"
 	"time"
 
-	"edged/internal/enroll"
+	"edged/internal/protocol/enroll"
 )
 
 // ErrToken marks an enrolment token that admits nobody.

@@ -5,8 +5,8 @@ import (
 	"encoding/hex"
 	"regexp"
 
-	"edged/internal/enroll"
-	"edged/internal/wire"
+	"edged/internal/protocol"
+	"edged/internal/protocol/enroll"
 	"edged/ota"
 )
 
@@ -67,9 +67,9 @@ func grantServedReleases(tx *transaction) map[string]bool {
 		var report []byte
 		err := rows.Scan(&device, &report)
 		members[device] = true
-		var status wire.Status
-		_ = wire.Decode(report, &status) // a device that never reported serves nothing
-		for _, m := range status.Models[:min(len(status.Models), wire.MaxModels)] {
+		var status protocol.Status
+		_ = protocol.Decode(report, &status) // a device that never reported serves nothing
+		for _, m := range status.Models[:min(len(status.Models), protocol.MaxModels)] {
 			grants = append(grants, Grant{device, ota.Release{Name: m.Name, Version: m.Version, Digest: m.Digest}})
 		}
 		return err

@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"edged/internal/protocol"
 	"edged/internal/testenv"
-	"edged/internal/wire"
 	"edged/ota"
 )
 
@@ -52,7 +52,7 @@ func TestVersion2GainsWhatItsReportsAndAuditLogImply(t *testing.T) {
 		old := open()
 		migrations = all
 		release := ota.Release{Name: "m", Version: "1", Digest: "d1"}
-		status, err := wire.Encode(wire.Status{Report: wire.Report{Models: []wire.ModelReport{{Name: "m", Version: "1", Digest: "d1"}}}})
+		status, err := protocol.Encode(protocol.Status{Report: protocol.Report{Models: []protocol.ModelReport{{Name: "m", Version: "1", Digest: "d1"}}}})
 		must(t, err)
 		must(t, old.inTransaction(t.Context(), func(tx *transaction) {
 			tx.exec("INSERT INTO operators (token_hash) VALUES (?)", hashOf([]byte("api")))

@@ -17,7 +17,7 @@ import (
 	"edged/fleet/internal/api"
 	"edged/fleet/internal/archive"
 	"edged/fleet/internal/selector"
-	"edged/internal/enroll"
+	"edged/internal/protocol/enroll"
 )
 
 func (s *Server) token(req *http.Request, request api.TokenRequest) (any, error) {

@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"net/http"
 
-	"edged/internal/enroll"
-	"edged/internal/pki"
+	"edged/internal/protocol/enroll"
+	"edged/internal/protocol/pki"
 )
 
 func (s *Server) enroll(req *http.Request, request enroll.Request) (any, error) {

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"edged/fleet/internal/api"
-	"edged/internal/keyring"
+	"edged/ota/keyring"
 )
 
 func (s *Server) signingKeys(req *http.Request) (any, error) {

@@ -4,7 +4,7 @@ import (
 	"net/http"
 
 	"edged/fleet/internal/api"
-	"edged/internal/enroll"
+	"edged/internal/protocol/enroll"
 )
 
 const (

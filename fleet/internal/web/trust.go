@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"edged/fleet/internal/api"
-	"edged/internal/enroll"
+	"edged/internal/protocol/enroll"
 )
 
 // trustRoutes are those for certificates, enrolment tokens, uploads, keys and bundles.

@@ -18,9 +18,9 @@ import (
 	"edged/fleet/internal/metrics"
 	"edged/fleet/internal/roster"
 	"edged/fleet/internal/store"
-	"edged/internal/jsonhttp"
-	"edged/internal/pki"
 	"edged/internal/plaintext"
+	"edged/internal/protocol/jsonhttp"
+	"edged/internal/protocol/pki"
 	"edged/ota"
 )
 

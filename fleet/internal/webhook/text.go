@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"edged/fleet/internal/api"
-	"edged/internal/wire"
+	"edged/internal/protocol"
 )
 
 // maxTextLength is in characters. The other fields of the message hold the whole entry.
@@ -27,6 +27,6 @@ func chatText(entry api.Entry) string {
 	if entry.Refusal != "" {
 		text += " (refused: " + entry.Refusal + ")"
 	}
-	text = unmarked.Replace(wire.Line(text, maxTextLength))
+	text = unmarked.Replace(protocol.Line(text, maxTextLength))
 	return edgeUnderscores.ReplaceAllString(text, "＿")
 }

@@ -13,14 +13,14 @@ import (
 	"github.com/restic/chunker"
 
 	"edged/internal/format"
-	"edged/internal/wire"
+	"edged/internal/protocol"
 )
 
 // These decide where files are cut, and so every release's digest. They must not change.
 const (
 	polynomial  = chunker.Pol(0x3DA3358B4DC173)
 	minChunk    = 16 << 10
-	MaxChunk    = wire.MaxPiece - 1<<10 // one message each, with room for an encoding's framing
+	MaxChunk    = protocol.MaxPiece - 1<<10 // one message each, with room for an encoding's framing
 	averageBits = 14
 )
 

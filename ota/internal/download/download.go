@@ -17,9 +17,9 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"edged/internal/durable"
-	"edged/internal/trust"
 	"edged/ota/internal/blob"
 	"edged/ota/internal/index"
+	"edged/ota/trust"
 )
 
 // The folders in a stored release.

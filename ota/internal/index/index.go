@@ -11,8 +11,8 @@ import (
 	"path/filepath"
 
 	"edged/internal/format"
-	"edged/internal/manifest"
 	"edged/ota/internal/blob"
+	"edged/release/manifest"
 )
 
 const (

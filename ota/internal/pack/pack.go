@@ -10,10 +10,10 @@ import (
 	"path/filepath"
 	"slices"
 
-	"edged/internal/manifest"
-	"edged/internal/weights"
 	"edged/ota/internal/blob"
 	"edged/ota/internal/index"
+	"edged/release/manifest"
+	"edged/release/weights"
 )
 
 // Release is a hashed release whose files are open.

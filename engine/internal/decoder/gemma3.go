@@ -1,0 +1,30 @@
+package decoder
+
+import "edged/engine/internal/ops"
+
+// gemma3 normalises what each block adds as well as what it reads, and five layers in
+// six see only a window of positions. GGUF has already added one to each norm's gain.
+func gemma3(n *network) {
+	const globalEvery, layersIn27B = 6, 62
+	global := attention{rotary: n.rotary(n.ropeBase, n.ropeStretch, pairHalves), normHeads: true}
+	if n.layerCount == layersIn27B { // the file does not record this
+		global.scale = 1 / sqrt(n.width/n.heads)
+	}
+	local := global
+	if local.window = n.integer("attention.sliding_window", 0); local.window > 0 {
+		local.rotary = n.rotary(n.number("rope.freq_base_swa", 10_000), 1, pairHalves)
+	}
+
+	x := n.embed(sqrt(n.width))
+	for l := range n.layers() {
+		kind := local
+		if l.index%globalEvery == globalEvery-1 {
+			kind = global
+		}
+		attended := l.attend(l.norm(x, "attn_norm"), kind)
+		x = l.addNormed(x, l.project(attended, "attn_output"), "post_attention_norm")
+		hidden := l.gated(l.norm(x, "ffn_norm"), ops.GELUGate)
+		x = l.addNormed(x, l.project(hidden, "ffn_down"), "post_ffw_norm")
+	}
+	n.predict(x)
+}

@@ -1,0 +1,62 @@
+package trust
+
+import (
+	"crypto/ed25519"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/theupdateframework/go-tuf/v2/metadata"
+
+	"edged/internal/protocol"
+)
+
+// Kind is a document that the online key signs besides TUF's. It is signed
+// with the document, so that no signature passes for one of another kind.
+type Kind string
+
+// The kinds of document.
+const (
+	Assignment Kind = "assignment"
+	Bundle     Kind = "bundle"
+	signedTime Kind = "time"
+)
+
+func (k Kind) message(signed []byte) []byte { return fmt.Appendf(nil, "edged %s v1\n%s", k, signed) }
+
+// ErrForeign marks a document that the root does not vouch for.
+var ErrForeign = errors.New("no valid signature by this fleet's key: it was altered, or signed with another key, as another fleet's or a revoked one")
+
+type envelope struct {
+	Signed     json.RawMessage `json:"signed"`
+	Signatures [][]byte        `json:"signatures"`
+}
+
+// Seal signs a document with the online key, as an MQTT payload.
+func (k Kind) Seal(document any, onlineKey ed25519.PrivateKey) ([]byte, error) {
+	signed, err := json.Marshal(document)
+	if err != nil {
+		return nil, err
+	}
+	return protocol.Encode(envelope{signed, [][]byte{ed25519.Sign(onlineKey, k.message(signed))}})
+}
+
+// Unseal decodes a document only if the keys of root's timestamp role signed it, and returns one of them.
+func (k Kind) Unseal(root *Root, payload []byte, document any) (signer ed25519.PublicKey, err error) {
+	var sealed envelope
+	if err := protocol.Decode(payload, &sealed); err != nil {
+		return nil, fmt.Errorf("the %s cannot be read: %w", k, err)
+	}
+	message := k.message(sealed.Signed)
+	signers := map[string]bool{}
+	for _, key := range KeysOf(root, metadata.TIMESTAMP) {
+		if slices.ContainsFunc(sealed.Signatures, func(s []byte) bool { return ed25519.Verify(key, message, s) }) {
+			signer, signers[string(key)] = key, true
+		}
+	}
+	if len(signers) == 0 || len(signers) < root.Signed.Roles[metadata.TIMESTAMP].Threshold {
+		return nil, fmt.Errorf("the %s has %w", k, ErrForeign)
+	}
+	return signer, json.Unmarshal(sealed.Signed, document)
+}

@@ -1,0 +1,118 @@
+// Package draft writes a first model.toml for a model, and proves it by running the model as a device would.
+package draft
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"edged/engine"
+	"edged/release/manifest"
+	"edged/task"
+)
+
+// Draft is a model.toml for the folder Dir.
+type Draft struct {
+	Dir, Text string
+	Misfit    string // why the task is only tensor, if another was tried
+	*manifest.Manifest
+}
+
+// Home is the release's folder for a model: its own, or the one above where Hugging Face keeps models in onnx/.
+func Home(model string) (string, error) {
+	dir, err := filepath.Abs(filepath.Dir(model))
+	if above := filepath.Dir(dir); filepath.Base(dir) == "onnx" && hasNotes(above) && !hasNotes(dir) {
+		dir = above
+	}
+	return dir, err
+}
+
+// For drafts a release whose ladder is these models, best first. The task is the first that all of them fit.
+func For(ctx context.Context, paths []string, options engine.Options) (Draft, error) {
+	dir, err := Home(paths[0])
+	if err != nil {
+		return Draft{}, err
+	}
+	if engine.IsLanguageModel(paths[0]) {
+		return forChat(dir, paths)
+	}
+	d := drafter{dir: dir, notes: readNotes(dir, paths[0])}
+	for _, path := range paths {
+		model, err := engine.Open(path, options)
+		if err != nil {
+			return Draft{}, err
+		}
+		defer model.Close()
+		if err := d.add(path, model); err != nil {
+			return Draft{}, err
+		}
+	}
+	plain := table{task: manifest.TaskTensor}
+	for _, guess := range d.guesses() {
+		draft, err := d.write(guess)
+		if err == nil {
+			err = d.try(ctx, draft.Manifest)
+		}
+		if err == nil {
+			return draft, nil
+		}
+		if ctx.Err() != nil {
+			return Draft{}, ctx.Err()
+		}
+		plain.remark = cmp.Or(plain.remark, fmt.Sprintf("It does not fit task = %q: %v", guess.task, err))
+	}
+	return d.write(plain)
+}
+
+type drafter struct {
+	dir      string
+	notes    notes
+	variants []manifest.Variant
+	models   []task.Model
+}
+
+func (d *drafter) add(path string, model *engine.Model) error {
+	absolute, err := filepath.Abs(path)
+	file, _ := filepath.Rel(d.dir, absolute) // two absolute paths always relate
+	if err != nil || !filepath.IsLocal(file) {
+		return errors.Join(err, fmt.Errorf("%s is outside %s: put a release's models in one folder", path, d.dir))
+	}
+	name := manifest.NameOfFile(file)
+	if name == "" || slices.ContainsFunc(d.variants, func(v manifest.Variant) bool { return v.Name == name }) {
+		name = fmt.Sprint("variant-", len(d.variants)+1)
+	}
+	d.variants, d.models = append(d.variants, manifest.Variant{Name: name, File: file}), append(d.models, task.Direct(model, manifest.Size{}))
+	best, next := d.models[0], d.models[len(d.models)-1]
+	if !namedAlike(best.Inputs, next.Inputs) || !namedAlike(best.Outputs, next.Outputs) {
+		return fmt.Errorf("%s has other inputs or outputs than %s: export every variant with the same names", file, d.variants[0].File)
+	}
+	return nil
+}
+
+func namedAlike(a, b []engine.Port) bool {
+	return len(a) == len(b) && (len(a) == 1 || !slices.ContainsFunc(a, func(p engine.Port) bool { return !hasPort(b, p.Name) }))
+}
+
+func hasPort(ports []engine.Port, name string) bool {
+	return slices.ContainsFunc(ports, func(p engine.Port) bool { return p.Name == name })
+}
+
+func (d *drafter) try(ctx context.Context, m *manifest.Manifest) error {
+	fit, err := task.Load(m, d.dir)
+	for i := 0; err == nil && i < len(d.models); i++ {
+		_, err = fit(ctx, d.models[i])
+	}
+	return err
+}
+
+func (d *drafter) name() string {
+	name := manifest.NameOfFile(d.variants[0].File)
+	if name == "" || name == "best" || strings.HasPrefix(name, "model") { // what exporters call every model
+		name = cmp.Or(manifest.NameOfFile(d.dir+".onnx"), name, "model")
+	}
+	return name
+}

@@ -1,0 +1,153 @@
+package draft
+
+import (
+	"cmp"
+	"slices"
+
+	"edged/engine"
+	"edged/release/manifest"
+)
+
+// guesses lists the tables worth trying, likeliest first.
+func (d *drafter) guesses() (tables []table) {
+	best := d.models[0]
+	if slices.ContainsFunc(best.Inputs, func(p engine.Port) bool {
+		return len(p.Shape) == 2 && (p.Type == engine.Int64 || p.Type == engine.Int32)
+	}) {
+		if !hasPort(best.Outputs, "logits") && !hasPort(best.Outputs, "start_logits") { // which are no embeddings
+			tables = append(tables, d.embed(false), d.embed(true))
+		}
+		return tables
+	}
+	at := slices.IndexFunc(best.Inputs, func(p engine.Port) bool { return len(p.Shape) == 4 })
+	if at < 0 || hasPort(best.Outputs, "last_hidden_state") && !hasPort(best.Outputs, "logits") {
+		return nil
+	}
+	tasks := []string{manifest.TaskClassify, manifest.TaskDetect}
+	if len(best.Outputs) > 1 || len(best.Outputs) == 1 && len(best.Outputs[0].Shape) == 3 {
+		slices.Reverse(tasks)
+	}
+	labels := []any{d.notes.labels}
+	switch d.notes.yoloTask {
+	case "": // labels that lie beside a model may be another's
+		labels = append(labels, nil)
+	case "pose", "obb": // whose rows would pass for more classes
+		return nil
+	}
+	for _, task := range tasks {
+		for _, labels := range labels {
+			tables = append(tables, d.image(task, best.Inputs[at], labels))
+		}
+	}
+	return tables
+}
+
+// proposals counts the boxes of a model whose two outputs are scores and boxes: -1 if it is open, and 0 for other models.
+func (d *drafter) proposals() int {
+	if outputs := d.models[0].Outputs; len(outputs) == 2 {
+		for _, p := range outputs {
+			if len(p.Shape) == 3 && p.Shape[2] == 4 {
+				return p.Shape[1]
+			}
+		}
+	}
+	return 0
+}
+
+// isDETR tells its hundreds of queries from an SSD's thousands of anchors.
+func (d *drafter) isDETR() bool {
+	return hasPort(d.models[0].Outputs, "pred_boxes") || d.proposals() > 0 && d.proposals() < 1000
+}
+
+// usual is how most models of this kind are trained.
+func (d *drafter) usual(task string) training {
+	imageNet := training{mean: []float64{0.485, 0.456, 0.406}, std: []float64{0.229, 0.224, 0.225}, antialias: true, size: []int{224, 224}}
+	switch {
+	case task == manifest.TaskClassify && d.notes.yoloTask != "":
+		return training{source: "Ultralytics' classifiers", antialias: true, resize: manifest.ResizeCrop, size: imageNet.size}
+	case task == manifest.TaskClassify:
+		imageNet.source, imageNet.resize = "ImageNet classifiers", manifest.ResizeCrop
+		return imageNet
+	case d.isDETR():
+		imageNet.source, imageNet.resize, imageNet.size = "DETR", manifest.ResizeStretch, []int{800, 800}
+		return imageNet
+	case d.proposals() != 0:
+		return training{source: "SSD and UltraFace", pixelMax: 255, mean: []float64{127}, std: []float64{128}, resize: manifest.ResizeStretch, size: []int{300, 300}}
+	}
+	return training{source: "YOLO", resize: manifest.ResizeLetterbox, size: []int{640, 640}}
+}
+
+func (d *drafter) image(task string, input engine.Port, labels any) table {
+	t, how := table{task: task}, d.usual(task)
+	t.lines = []string{"# The graph does not say how the model was trained. These settings are usual for " + how.source + ": check them."}
+	if recorded := d.notes.training; recorded.source != "" {
+		recorded.size = orList(recorded.size, how.size)
+		how, t.lines[0] = recorded, "# How the model was trained, from "+recorded.source+"."
+	}
+	t.set("resize", how.resize, "crop, stretch or letterbox")
+	if how.resize == manifest.ResizeCrop {
+		t.set("crop_fraction", cmp.Or(how.cropFraction, 1), `0.875 is "resize to 256, crop 224"`)
+	}
+	t.set("filter", cmp.Or(how.filter, manifest.FilterBilinear), "bilinear, bicubic, area or nearest")
+	t.set("antialias", how.antialias, "true for Pillow and torchvision, false for OpenCV")
+	if slices.Contains(input.Shape[1:], -1) {
+		t.set("size", orList(d.notes.yoloSize, how.size), "height and width, which the graph leaves open")
+	}
+	if input.Shape[1] != 1 && input.Shape[3] != 1 {
+		t.set("channels", manifest.ChannelsRGB, "or bgr")
+	} else if len(how.mean) > 1 {
+		how.mean, how.std = nil, nil
+	}
+	if input.Type != engine.Uint8 {
+		t.set("pixel_max", cmp.Or(how.pixelMax, 1), "the value of white")
+		t.set("mean", orList(how.mean, []float64{0}), "the model gets (pixel - mean) / std")
+		t.set("std", orList(how.std, []float64{1}), "")
+	}
+	t.lines = append(t.lines, "")
+	if task == manifest.TaskClassify {
+		t.set("top_k", 5, "how many labels an answer has")
+	} else {
+		d.answerBoxes(&t)
+	}
+	if labels != nil {
+		t.set("labels", labels, "")
+	} else {
+		t.offer("labels", "labels.txt", "one to a line; without them, classes are numbered")
+	}
+	return t
+}
+
+func (d *drafter) answerBoxes(t *table) {
+	t.set("head", manifest.Auto, "or yolov5, yolov8, end-to-end, scores-boxes")
+	const scoreComment, iouComment = "boxes that score less are dropped", "as are those that overlap a better one by more"
+	switch {
+	case d.isDETR():
+		t.set("min_score", 0.5, scoreComment)
+		t.set("iou", 1, iouComment)
+	case d.proposals() != 0:
+		t.set("min_score", 0.5, scoreComment)
+		t.offer("iou", 0.45, iouComment)
+	default:
+		t.set("min_score", 0.25, scoreComment)
+		t.offer("iou", 0.45, iouComment)
+	}
+}
+
+// embed is for a model that pools, or for one that leaves it to the task.
+func (d *drafter) embed(pools bool) table {
+	t := table{task: manifest.TaskEmbed}
+	t.set("tokenizer", manifest.DefaultTokenizer, "")
+	if !pools && !hasPort(d.models[0].Outputs, "sentence_embedding") {
+		t.set("pooling", cmp.Or(d.notes.pooling, manifest.PoolingMean), "mean, cls or max: see the model's card")
+	}
+	t.set("normalize", true, "scales each vector to length 1")
+	t.set("max_tokens", cmp.Or(d.notes.maxTokens, 256), "longer texts are cut short")
+	return t
+}
+
+func orList[T any](list, fallback []T) []T {
+	if len(list) == 0 {
+		return fallback
+	}
+	return list
+}

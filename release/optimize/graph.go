@@ -1,0 +1,164 @@
+package optimize
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"math"
+	"slices"
+
+	"edged/engine/compress"
+	"edged/release/manifest"
+)
+
+var (
+	sideShares  = []float64{6.0 / 7, 5.0 / 7, 4.0 / 7} // 224 becomes 192, 160 and 128
+	pruneShares = []float64{0.15, 0.3, 0.45}           // of the arithmetic
+)
+
+// graphJob makes an ONNX model's candidates.
+type graphJob struct {
+	*bench
+	model    *compress.Model
+	first    *Candidate
+	quantise bool // until it turns out not to be possible
+}
+
+func (j *job) lightenGraph(ctx context.Context, files []string) (err error) {
+	g := graphJob{first: j.listGiven(), quantise: j.wants(tryBytes)}
+	if g.bench, err = j.newBench(ctx, files, g.first); err != nil {
+		return err
+	}
+	if err := j.tryGiven(ctx, g.measure, g.try); err != nil {
+		return err
+	}
+	if g.model, err = compress.Open(j.path(g.first)); err != nil {
+		return err
+	}
+	if j.wants(tryHalves) {
+		if _, _, err := g.rewrite(ctx, tryHalves, g.first.size, g.model.Halve); err != nil {
+			return err
+		}
+	}
+	if err := g.addBytes(ctx, tryBytes, g.first, g.model); err != nil {
+		return err
+	}
+	if err := g.addResolutions(ctx); err != nil {
+		return err
+	}
+	if err := g.addPruned(ctx); err != nil {
+		return err
+	}
+	return j.timeInTurns(ctx, g.time)
+}
+
+// rewrite adds a candidate. It returns no model if that could not be made, or is not worth building on.
+func (g *graphJob) rewrite(ctx context.Context, name string, size manifest.Size, change func() (*compress.Model, error)) (c *Candidate, m *compress.Model, err error) {
+	c, err = g.add(ctx, name, g.try, func(c *Candidate, to io.Writer) (err error) {
+		if m, err = change(); err != nil {
+			return err
+		}
+		c.Note, c.size = m.String(), size
+		return m.Write(to)
+	})
+	if err != nil || !g.isUsable(c) {
+		return c, nil, err
+	}
+	return c, m, nil
+}
+
+func (g *graphJob) addBytes(ctx context.Context, name string, from *Candidate, model *compress.Model) error {
+	if !g.quantise {
+		return nil
+	}
+	c, _, err := g.rewrite(ctx, name, from.size, func() (*compress.Model, error) {
+		samples, err := g.inputs(ctx, from, g.calibration)
+		if err != nil {
+			return nil, err
+		}
+		return model.Quantize(ctx, samples)
+	})
+	g.quantise = err == nil && c.Dropped == ""
+	return err
+}
+
+func (g *graphJob) addResolutions(ctx context.Context) error {
+	if !g.wants(tryResolution) {
+		return nil
+	}
+	typical, err := g.inputs(ctx, g.first, []sample{g.typical()})
+	if err != nil {
+		return err
+	}
+	from := imageShape(typical[0])
+	shapes := smallerShapes(from)
+	if shapes == nil {
+		g.Candidates = append(g.Candidates, &Candidate{Name: tryResolution})
+		g.drop(g.Candidates[len(g.Candidates)-1], "not possible: the model takes no image that is %d pixels or more each way", leastSide)
+	}
+	for _, to := range shapes {
+		sides := sidesOf(to)
+		name := fmt.Sprintf("%dx%d", sides[1], sides[0])
+		c, model, err := g.rewrite(ctx, name, manifest.Size{}, func() (*compress.Model, error) { return g.model.Resize(from, to, g.fit == nil) })
+		if model == nil { // a smaller one will do no better
+			return err
+		}
+		if err := g.addBytes(ctx, name+"-int8", c, model); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+const leastSide = 16
+
+// sidesOf returns the part of an image's shape that is its height and width.
+func sidesOf(shape []int) []int {
+	if shape[3] <= 4 && shape[1] > 4 {
+		return shape[1:3]
+	}
+	return shape[2:]
+}
+
+// smallerShapes keeps each side a multiple of the network's likely stride, which feature pyramids need.
+func smallerShapes(from []int) (shapes [][]int) {
+	if from == nil || slices.Min(sidesOf(from)) < leastSide {
+		return nil
+	}
+	for _, share := range sideShares {
+		to := slices.Clone(from)
+		sides := sidesOf(to)
+		for i, side := range sides {
+			stride := 32
+			for stride > 1 && (side%stride != 0 || side < 6*stride) {
+				stride /= 2
+			}
+			sides[i] = stride * int(math.Round(share*float64(side)/float64(stride)))
+		}
+		if !slices.ContainsFunc(shapes, func(other []int) bool { return slices.Equal(other, to) }) {
+			shapes = append(shapes, to)
+		}
+	}
+	return shapes
+}
+
+func (g *graphJob) addPruned(ctx context.Context) error {
+	if !g.wants(tryPruning) {
+		return nil
+	}
+	samples, err := g.inputs(ctx, g.first, g.calibration)
+	if err != nil {
+		return err
+	}
+	for _, share := range pruneShares {
+		name := fmt.Sprintf("pruned%.0f", 100*share)
+		c, model, err := g.rewrite(ctx, name, g.first.size, func() (*compress.Model, error) { return g.model.Prune(ctx, samples, share) })
+		if model == nil {
+			return err
+		}
+		if err := g.addBytes(ctx, name+"-int8", c, model); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,136 @@
+package optimize
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"path"
+	"path/filepath"
+
+	"edged/engine"
+	"edged/internal/plaintext"
+	"edged/internal/tomlfile"
+	"edged/release/draft"
+	"edged/release/manifest"
+	"edged/release/weights"
+)
+
+// source is the release to start from. Candidates are made from its first variant.
+type source struct {
+	*manifest.Manifest
+	dir, text string
+}
+
+// findSource takes a release's folder or model.toml, or a model. That has the settings of the release that it is in, or else drafted ones.
+func findSource(ctx context.Context, model string, say func(string, ...any)) (*source, error) {
+	if filepath.Base(model) == manifest.FileName {
+		model = filepath.Dir(model)
+	}
+	info, err := os.Stat(model)
+	if err != nil {
+		return nil, fmt.Errorf("%w: name a model file or a release's folder", err)
+	}
+	if info.IsDir() {
+		return loadSource(model)
+	}
+	home, err := draft.Home(model)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := os.Stat(filepath.Join(home, manifest.FileName)); err == nil {
+		s, err := loadSource(home)
+		if err != nil {
+			return nil, err
+		}
+		for _, v := range s.Variants {
+			if named, _ := os.Stat(filepath.Join(home, v.File)); os.SameFile(info, named) {
+				s.Variants = []manifest.Variant{v}
+				return s, nil
+			}
+		}
+	}
+	d, err := draft.For(ctx, []string{model}, engine.Options{Backend: "cpu"})
+	if err != nil {
+		return nil, err
+	}
+	say("Drafted settings for the task %q. If they are wrong, so is what follows: run 'edgectl new' and edit them first.", d.Task)
+	return &source{d.Manifest, d.Dir, d.Text}, nil
+}
+
+func loadSource(dir string) (*source, error) {
+	m, err := manifest.Load(dir)
+	if err != nil {
+		return nil, err
+	}
+	if m.Task == manifest.TaskAgent {
+		return nil, fmt.Errorf("%s is a release of edged itself: name a model", dir)
+	}
+	text, err := plaintext.ReadFile(filepath.Join(dir, manifest.FileName), tomlfile.MaxBytes)
+	return &source{m, dir, string(plaintext.Normalize(text))}, err
+}
+
+// filesOf lists a model's file, and those that it keeps its weights in.
+func filesOf(dir, model string) ([]string, error) {
+	beside, err := weights.Files(filepath.Join(dir, model))
+	files := []string{model}
+	for _, name := range beside {
+		files = append(files, path.Join(path.Dir(model), name))
+	}
+	return files, err
+}
+
+// allFiles lists what a release with this manifest needs from dir.
+func allFiles(m *manifest.Manifest, dir string) (map[string]bool, error) {
+	needed := map[string]bool{}
+	for _, file := range m.Files() {
+		needed[file] = true
+	}
+	for _, v := range m.Variants {
+		files, err := filesOf(dir, v.File)
+		if err != nil {
+			return nil, err
+		}
+		for _, file := range files {
+			needed[file] = true
+		}
+	}
+	return needed, nil
+}
+
+func (s *source) copyTo(dir string) error {
+	files, err := allFiles(s.Manifest, s.dir)
+	if err != nil {
+		return err
+	}
+	for file := range files {
+		err := create(filepath.Join(dir, file), func(to io.Writer) error {
+			from, err := os.Open(filepath.Join(s.dir, file))
+			if err != nil {
+				return err
+			}
+			defer from.Close()
+			_, err = io.Copy(to, from)
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func create(file string, write func(io.Writer) error) error {
+	if err := os.MkdirAll(filepath.Dir(file), 0o755); err != nil {
+		return err
+	}
+	f, err := os.Create(file)
+	if err != nil {
+		return err
+	}
+	if err := write(f); err != nil {
+		_ = f.Close() // the first error says more
+		return err
+	}
+	return f.Close()
+}

@@ -1,0 +1,78 @@
+package task
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"edged/engine"
+	"edged/release/manifest"
+)
+
+// embed runs a model whose state for each token is its ID and its mask, and notes the lengths that it is given.
+func embed(t *testing.T, table string, tokens int, inputs []string, request Request) (_ Answer, lengths []int, _ error) {
+	m, err := manifest.Parse([]byte("name='m'\nversion='1'\ntask='embed'\nvariant.file='m.onnx'\n[embed]\n" + table))
+	if err != nil {
+		t.Fatal(err)
+	}
+	model := Model{Outputs: make([]engine.Port, 1), Run: func(_ context.Context, given []engine.Tensor) ([]engine.Tensor, error) {
+		var states []float32
+		ids := floats(given[max(slices.Index(inputs, "input_ids"), 0)])
+		for i, id := range ids {
+			states = append(states, float32(id), 1)
+			if mask := max(slices.Index(inputs, "attention_mask"), slices.Index(inputs, "onnx::Unsqueeze_1")); mask >= 0 {
+				states[2*i+1] = float32(element(given[mask], i))
+			}
+		}
+		lengths = append(lengths, len(ids))
+		return []engine.Tensor{shaped(states, 1, len(ids), 2)}, nil
+	}}
+	for _, name := range inputs {
+		model.Inputs = append(model.Inputs, engine.Port{Name: name, Type: engine.Int32, Shape: []int{-1, tokens}})
+	}
+	fit, err := Load(m, "testdata")
+	if err != nil {
+		t.Fatal(err)
+	}
+	task, err := fit(t.Context(), model)
+	if err != nil {
+		return Answer{}, nil, err
+	}
+	lengths = nil
+	answer, err := task.Do(t.Context(), request, model.Run)
+	return answer, lengths, err
+}
+
+func TestEmbed(t *testing.T) {
+	const raw = "normalize = false\n"
+	bert := []string{"token_type_ids", "attention_mask", "input_ids"}
+	cat := Request{Texts: []string{"猫"}} // 2 7 3
+	for _, c := range []struct {
+		table   string
+		tokens  int
+		inputs  []string
+		request Request
+		want    string
+	}{
+		{raw, -1, bert, cat, "[[4 1]] 3 [] [16]"},
+		{raw + "pooling = 'CLS'", -1, bert, cat, "[[2 1]] 3 [] [16]"},
+		{raw + "pooling = 'max'", -1, bert, cat, "[[7 1]] 3 [] [16]"},
+		{"", -1, bert, cat, "[[0.97 0.243]] 3 [] [16]"},
+		{"", -1, bert, Request{Texts: cat.Texts, Dimensions: 1}, "[[1]] 3 [] [16]"},
+		{raw, -1, []string{"input.1", "onnx::Unsqueeze_1", "input.3"}, cat, "[[4 1]] 3 [] [16]"},
+		{raw, -1, bert[2:], cat, "[[4 1]] 3 [] [3]"},
+		{raw, 4, bert, Request{Texts: []string{"猫", "a 猫 a"}}, "[[4 1] [4 1]] 7 [1] [4 4]"},
+		{raw + "pooling = 'max'", -1, bert, Request{Texts: []string{"", strings.Repeat("a ", 15), strings.Repeat("a ", 999)}}, "[[3 1] [4 1] [4 1]] 275 [2] [16 64 256]"},
+		{"", -1, bert, Request{Texts: cat.Texts, Dimensions: 3}, "the model gives 2"},
+		{"", -1, bert, Request{Texts: []string{}}, "send 1 to 2048"},
+		{"", -1, bert, file(row(red)), "takes text"},
+		{"", -1, []string{"input_ids", "decoder_input_ids"}, cat, "not input_ids, attention_mask"},
+	} {
+		answer, lengths, err := embed(t, c.table, c.tokens, c.inputs, c.request)
+		if got := fmt.Sprintf("%.3g %d %d %d %v", answer.Embeddings, answer.Tokens, answer.Truncated, lengths, err); !strings.Contains(got, c.want) {
+			t.Errorf("%q on %v: got %s, want %s", c.table, c.inputs, got, c.want)
+		}
+	}
+}

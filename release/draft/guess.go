@@ -11,13 +11,8 @@ import (
 // guesses lists the tables worth trying, likeliest first.
 func (d *drafter) guesses() (tables []table) {
 	best := d.models[0]
-	if slices.ContainsFunc(best.Inputs, func(p engine.Port) bool {
-		return len(p.Shape) == 2 && (p.Type == engine.Int64 || p.Type == engine.Int32)
-	}) {
-		if !hasPort(best.Outputs, "logits") && !hasPort(best.Outputs, "start_logits") { // which are no embeddings
-			tables = append(tables, d.embed(false), d.embed(true))
-		}
-		return tables
+	if takesTokens(best.Inputs) {
+		return d.sentenceGuesses()
 	}
 	at := slices.IndexFunc(best.Inputs, func(p engine.Port) bool { return len(p.Shape) == 4 })
 	if at < 0 || hasPort(best.Outputs, "last_hidden_state") && !hasPort(best.Outputs, "logits") {
@@ -131,18 +126,6 @@ func (d *drafter) answerBoxes(t *table) {
 		t.set("min_score", 0.25, scoreComment)
 		t.offer("iou", 0.45, iouComment)
 	}
-}
-
-// embed is for a model that pools, or for one that leaves it to the task.
-func (d *drafter) embed(pools bool) table {
-	t := table{task: manifest.TaskEmbed}
-	t.set("tokenizer", manifest.DefaultTokenizer, "")
-	if !pools && !hasPort(d.models[0].Outputs, "sentence_embedding") {
-		t.set("pooling", cmp.Or(d.notes.pooling, manifest.PoolingMean), "mean, cls or max: see the model's card")
-	}
-	t.set("normalize", true, "scales each vector to length 1")
-	t.set("max_tokens", cmp.Or(d.notes.maxTokens, 256), "longer texts are cut short")
-	return t
 }
 
 func orList[T any](list, fallback []T) []T {

@@ -15,12 +15,10 @@ const (
 	maxNoteBytes = 8 << 20
 	configFile   = "config.json"
 	imageFile    = "preprocessor_config.json"
-	sentenceFile = "sentence_bert_config.json"
-	poolingFile  = "1_Pooling/" + configFile
 )
 
 // NoteFiles lists what is worth fetching from a repository along with its ONNX model.
-var NoteFiles = []string{configFile, imageFile, manifest.DefaultTokenizer, sentenceFile, poolingFile, "classes.txt", "labels.txt"}
+var NoteFiles = append([]string{configFile, imageFile, "classes.txt", "labels.txt"}, sentenceFiles...)
 
 // training is how a model's images were prepared.
 type training struct {
@@ -34,12 +32,10 @@ type training struct {
 
 // notes is what exporters leave in and beside a model. What is missing or unreadable stays zero.
 type notes struct {
-	labels    any // a file's name, a list, or nil
-	training  training
-	yoloTask  string
-	yoloSize  []int
-	pooling   string
-	maxTokens int
+	labels   any // a file's name, a list, or nil
+	training training
+	yoloTask string
+	yoloSize []int
 }
 
 func exists(dir, name string) bool {
@@ -83,21 +79,6 @@ func readNotes(dir, model string) (n notes) {
 		if exists(dir, name) && n.yoloTask == "" {
 			n.labels = name
 		}
-	}
-
-	var sentences struct {
-		MaxTokens int    `json:"max_seq_length"`
-		Mode      string `json:"pooling_mode"`
-		CLS       bool   `json:"pooling_mode_cls_token"`
-		Max       bool   `json:"pooling_mode_max_tokens"`
-	}
-	readJSON(dir, sentenceFile, &sentences)
-	readJSON(dir, poolingFile, &sentences)
-	n.maxTokens, n.pooling = sentences.MaxTokens, sentences.Mode
-	if sentences.CLS {
-		n.pooling = manifest.PoolingCLS
-	} else if sentences.Max {
-		n.pooling = manifest.PoolingMax
 	}
 	return n
 }

@@ -2,8 +2,8 @@ package decoder
 
 import "edged/engine/internal/ops"
 
-// gemma3 normalises what each block adds as well as what it reads, and five layers in
-// six see only a window of positions. GGUF has already added one to each norm's gain.
+// gemma3 normalises what each block adds as well as what it reads, and most layers
+// see only a window of positions. GGUF has already added one to each norm's gain.
 func gemma3(n *network) {
 	const globalEvery, layersIn27B = 6, 62
 	global := attention{rotary: n.rotary(n.ropeBase, n.ropeStretch, pairHalves), normHeads: true}
@@ -14,12 +14,13 @@ func gemma3(n *network) {
 	if local.window = n.integer("attention.sliding_window", 0); local.window > 0 {
 		local.rotary = n.rotary(n.number("rope.freq_base_swa", 10_000), 1, pairHalves)
 	}
+	windowed := n.windowedLayers(globalEvery)
 
 	x := n.embed(sqrt(n.width))
 	for l := range n.layers() {
-		kind := local
-		if l.index%globalEvery == globalEvery-1 {
-			kind = global
+		kind := global
+		if windowed[l.index] {
+			kind = local
 		}
 		attended := l.attend(l.norm(x, "attn_norm"), kind)
 		x = l.addNormed(x, l.project(attended, "attn_output"), "post_attention_norm")
@@ -27,4 +28,19 @@ func gemma3(n *network) {
 		x = l.addNormed(x, l.project(hidden, "ffn_down"), "post_ffw_norm")
 	}
 	n.predict(x)
+}
+
+// windowedLayers says which layers see only a window. A file gives a flag for each layer,
+// or a period whose last layer sees everything. A period of zero has no such layer.
+func (w *weights) windowedLayers(defaultPeriod int) []bool {
+	const key = "attention.sliding_window_pattern"
+	if flags, ok := w.setting(key).([]bool); ok && len(flags) == w.layerCount {
+		return flags
+	}
+	period := w.integer(key, defaultPeriod)
+	windowed := make([]bool, w.layerCount)
+	for i := range windowed {
+		windowed[i] = period == 0 || i%period < period-1
+	}
+	return windowed
 }

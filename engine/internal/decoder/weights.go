@@ -88,7 +88,7 @@ func (w *weights) readSizes() {
 func (w *weights) checkFormats() {
 	for _, name := range slices.Sorted(maps.Keys(w.file.Tensors)) {
 		if format := w.file.Tensors[name].Format; !format.Supported() && len(w.lacking) < len(quant.Formats) {
-			w.lacking.Add(fmt.Sprintf("the weight format %v", format))
+			w.lacking.Add(fmt.Sprintf("the weight format %v (get the model's Q4_K_M or Q8_0 file, or make one with llama-quantize)", format))
 		}
 	}
 	if parts, _ := w.file.Metadata["split.count"].(int64); parts > 1 {

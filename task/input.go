@@ -106,6 +106,11 @@ func (in *imageInput) run(ctx context.Context, request Request, run Run) ([]engi
 	return outputs, framed, err
 }
 
+// trialOn runs the model on a picture, framed as a request's would be.
+func (in *imageInput) trialOn(ctx context.Context, sample picture.Image, run Run) ([]engine.Tensor, picture.Framed, error) {
+	return in.run(ctx, Request{Image: sample}, run)
+}
+
 // trial runs the model on a grey image.
 func (in *imageInput) trial(ctx context.Context, run Run) ([]engine.Tensor, error) {
 	width, height := in.framing.Width, in.framing.Height
@@ -145,7 +150,7 @@ func (in *imageInput) setLevels(settings *manifest.Image) error {
 
 // useImageNet applies the figures that nearly every classifier is trained with, unless settings has any of its own.
 func (in *imageInput) useImageNet(settings *manifest.Image) {
-	if settings.Mean != nil || settings.Std != nil || settings.PixelMax != 1 || in.channels != 3 || in.element == engine.Uint8 {
+	if settings.GivesLevels() || in.channels != 3 || in.element == engine.Uint8 {
 		return
 	}
 	mean, std := slices.Clone(imageNetMean), slices.Clone(imageNetStd)

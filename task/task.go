@@ -55,6 +55,10 @@ type Model struct {
 	Inputs, Outputs []engine.Port
 	Size            manifest.Size // the variant's own, if it has one
 	Run             Run
+
+	// Strict says that a person is present to mend the release, so settings that
+	// are suspicious or have no effect are refused. A signed release is served as signed.
+	Strict bool
 }
 
 // Fit makes the Task for a model, and proves it with a trial run.
@@ -73,6 +77,11 @@ func Load(m *manifest.Manifest, dir string) (_ Fit, err error) {
 		err = fmt.Errorf(`%s takes only tensors: set task = "classify", "detect" or "embed" in its %s`, m.Name, manifest.FileName)
 	}
 	return func(ctx context.Context, model Model) (Task, error) {
+		if model.Strict && m.Image() != nil {
+			if err := vetImageKeys(m, model); err != nil {
+				return nil, err
+			}
+		}
 		switch {
 		case len(model.Outputs) == 0:
 			return nil, errors.New("it has no outputs")
@@ -98,7 +107,7 @@ func BlamesCaller(err error) bool {
 
 // Direct runs a model in this process, for one caller.
 func Direct(model *engine.Model, size manifest.Size) Model {
-	return Model{model.Inputs(), model.Outputs(), size, func(ctx context.Context, inputs []engine.Tensor) ([]engine.Tensor, error) {
+	return Model{Inputs: model.Inputs(), Outputs: model.Outputs(), Size: size, Strict: true, Run: func(ctx context.Context, inputs []engine.Tensor) ([]engine.Tensor, error) {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}

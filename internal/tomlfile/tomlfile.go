@@ -122,6 +122,9 @@ func (t *Table) Has(key string) bool {
 	return ok
 }
 
+// Keys lists the keys that are set, spelt as the getters spell them.
+func (t *Table) Keys() []string { return slices.Sorted(maps.Keys(t.values)) }
+
 // Value returns key's value as the TOML library decodes it, or nil.
 func (t *Table) Value(key string) any {
 	if !slices.Contains(t.asked, key) {

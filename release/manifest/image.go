@@ -15,6 +15,9 @@ const (
 	ResizeStretch   = "stretch"
 	ResizeLetterbox = "letterbox"
 
+	PadAround      = "around"
+	PadRightBottom = "right-bottom"
+
 	FilterBilinear = "bilinear"
 	FilterBicubic  = "bicubic"
 	FilterArea     = "area"
@@ -37,7 +40,8 @@ const (
 type Framing struct {
 	Resize       string
 	CropFraction float64
-	Pad          int // the grey around a letterbox
+	Pad          int    // the grey of a letterbox
+	PadAt        string // where that grey goes
 	Filter       string
 	Antialias    bool
 }
@@ -57,6 +61,39 @@ type Image struct {
 	Size       Size
 	Scores     string
 	TopK       int
+
+	given []string // the keys that model.toml sets
+}
+
+// Given reports whether model.toml sets key in the task's table, even to its default.
+func (c *Image) Given(key string) bool { return slices.Contains(c.given, key) }
+
+// GivesLevels reports whether model.toml says anything about the range of the model's input.
+func (c *Image) GivesLevels() bool {
+	return c.Given("pixel_max") || c.Mean != nil || c.Std != nil
+}
+
+// Convention is how one family of models takes its images. A zero field has no opinion.
+type Convention struct {
+	PadAt    string
+	Channels string
+	PixelMax float64
+}
+
+// WithConvention returns a copy that follows the convention wherever model.toml is silent.
+// A mean or std is written for a certain white, so either of them keeps pixel_max as it is.
+func (c *Image) WithConvention(usual Convention) *Image {
+	settled := *c
+	if usual.PadAt != "" && !c.Given("pad_at") {
+		settled.PadAt = usual.PadAt
+	}
+	if usual.Channels != "" && !c.Given("channels") {
+		settled.Channels = usual.Channels
+	}
+	if usual.PixelMax != 0 && !c.GivesLevels() {
+		settled.PixelMax = usual.PixelMax
+	}
+	return &settled
 }
 
 // imageDefaults follow each task's usual training: torchvision's and Ultralytics'.
@@ -72,7 +109,7 @@ var (
 )
 
 func readImage(t *tomlfile.Table, usual imageDefaults) *Image {
-	c := &Image{}
+	c := &Image{given: t.Keys()}
 	c.readLabelsKey(t)
 	c.PixelMax = t.Number("pixel_max", 1, 1, 65535)
 	c.Mean, c.Std = readPerChannel(t, "mean"), readPerChannel(t, "std")
@@ -95,14 +132,17 @@ func readFraming(t *tomlfile.Table, usual imageDefaults) Framing {
 		Resize:       t.Choice("resize", usual.resizes...),
 		CropFraction: t.Number("crop_fraction", 1, 0.1, 1),
 		Pad:          t.Int("pad", 114, 0, 255),
+		PadAt:        t.Choice("pad_at", PadAround, PadRightBottom),
 		Filter:       t.Choice("filter", FilterBilinear, FilterBicubic, FilterArea, FilterNearest),
 		Antialias:    t.Bool("antialias", usual.antialias),
 	}
 	if f.Resize != ResizeCrop && t.Has("crop_fraction") {
 		t.Refuse("crop_fraction", `has no effect unless resize = "crop": remove one of them`)
 	}
-	if f.Resize != ResizeLetterbox && t.Has("pad") {
-		t.Refuse("pad", `has no effect unless resize = "letterbox": remove one of them`)
+	for _, key := range []string{"pad", "pad_at"} {
+		if f.Resize != ResizeLetterbox && t.Has(key) {
+			t.Refuse(key, `has no effect unless resize = "letterbox": remove one of them`)
+		}
 	}
 	return f
 }

@@ -80,7 +80,8 @@ func (f Framing) frame(s source) Framed {
 	return framed
 }
 
-// place rounds as torchvision does for a crop, and as Ultralytics does for a letterbox.
+// place rounds as torchvision does for a crop, as Ultralytics does for a centred
+// letterbox, and as YOLOX does for one in the corner.
 func (f Framing) place(size image.Point) image.Rectangle {
 	round := func(v float64) int { return int(math.RoundToEven(v)) }
 	resized, corner := image.Pt(f.Width, f.Height), image.Point{}
@@ -92,6 +93,9 @@ func (f Framing) place(size image.Point) image.Rectangle {
 		corner = image.Pt(round(float64(f.Width-resized.X)/2), round(float64(f.Height-resized.Y)/2))
 	case manifest.ResizeLetterbox:
 		scale := min(float64(f.Width)/float64(size.X), float64(f.Height)/float64(size.Y))
+		if f.PadAt == manifest.PadRightBottom {
+			return image.Rect(0, 0, max(1, int(scale*float64(size.X))), max(1, int(scale*float64(size.Y))))
+		}
 		resized = image.Pt(max(1, round(scale*float64(size.X))), max(1, round(scale*float64(size.Y))))
 		corner = image.Pt(f.Width, f.Height).Sub(resized).Div(2)
 	}

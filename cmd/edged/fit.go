@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 
 	"github.com/spf13/cobra"
@@ -13,9 +12,9 @@ import (
 	"edged/engine"
 	"edged/internal/cli"
 	"edged/internal/plaintext"
+	"edged/release"
 	"edged/release/fit"
 	"edged/release/manifest"
-	"edged/task/chat"
 	"edged/telemetry"
 )
 
@@ -86,24 +85,16 @@ It reads the graph but not the weights. It exits 1 if not even the lightest vari
 
 // find takes a release's folder, its model.toml, or a model file.
 func (r *fitRun) find(path string) error {
-	if filepath.Base(path) == manifest.FileName {
-		path = filepath.Dir(path)
-	}
-	r.dir, r.variants = filepath.Dir(path), []manifest.Variant{{Name: filepath.Base(path), File: filepath.Base(path)}}
-	if info, err := os.Stat(path); err != nil {
+	found, err := release.Find(path)
+	if err != nil {
 		return err
-	} else if info.IsDir() {
-		m, err := manifest.Load(path)
-		if err != nil {
-			return err
-		}
-		r.dir, r.variants, r.chat = path, m.Variants, m.Chat
-	} else if engine.IsLanguageModel(path) {
-		file, err := chat.Find(path)
-		if err != nil {
-			return err
-		}
-		r.chat = &file.Chat
+	}
+	r.dir, r.variants = found.Dir, found.Variants()
+	if found.Manifest != nil {
+		r.chat = found.Manifest.Chat
+	}
+	if r.chat == nil && engine.IsLanguageModel(found.Model()) {
+		r.chat = new(manifest.DefaultChat)
 	}
 	switch {
 	case r.slots < 0 || r.slots > manifest.MaxSlots:

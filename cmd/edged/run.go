@@ -3,6 +3,8 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -10,7 +12,9 @@ import (
 
 	"edged/engine"
 	"edged/internal/cli"
+	"edged/release"
 	"edged/release/fit"
+	"edged/release/manifest"
 )
 
 // modelFlags are shared by the commands that load a model themselves, with no daemon.
@@ -49,6 +53,10 @@ func (f *modelFlags) open(path string, missing func(engine.Port) (engine.Tensor,
 	if err != nil {
 		return nil, nil, err
 	}
+	path, err = modelFile(path)
+	if err != nil {
+		return nil, nil, err
+	}
 	model, err := engine.Open(path, f.options)
 	if err != nil {
 		return nil, nil, err
@@ -60,6 +68,20 @@ func (f *modelFlags) open(path string, missing func(engine.Port) (engine.Tensor,
 	}
 	fit.LimitGarbage()
 	return model, inputs, nil
+}
+
+// modelFile takes a release for its best variant. A model that is run on tensors needs no settings, so no model.toml is read for it.
+func modelFile(path string) (string, error) {
+	info, err := os.Stat(path)
+	isRelease := err == nil && info.IsDir() || filepath.Base(path) == manifest.FileName
+	if !isRelease {
+		return path, nil
+	}
+	found, err := release.Find(path)
+	if err != nil {
+		return "", err
+	}
+	return found.Model(), nil
 }
 
 // oneOf normalises a flag's value and checks that it is among the choices.

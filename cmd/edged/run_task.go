@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"image/png"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -17,6 +16,7 @@ import (
 
 	"edged/engine"
 	"edged/internal/cli"
+	"edged/release"
 	"edged/release/draft"
 	"edged/release/manifest"
 	"edged/task"
@@ -136,57 +136,35 @@ func (r *taskRun) request(source io.Reader) (task.Request, error) {
 }
 
 // release takes a folder, its model.toml, or a model. One that no model.toml names gets a draft.
-func (r *taskRun) release(cmd *cobra.Command, path string, options engine.Options) (m *manifest.Manifest, dir string, _ manifest.Variant, err error) {
-	info, err := os.Stat(path)
-	switch {
-	case err != nil:
-	case info.IsDir():
-		dir = path
-	case filepath.Base(path) == manifest.FileName:
-		dir = filepath.Dir(path)
-	default:
-		m, dir, err = releaseOf(cmd, path, options)
-	}
-	if err == nil && m == nil {
-		m, err = manifest.Load(dir)
+func (r *taskRun) release(cmd *cobra.Command, path string, options engine.Options) (*manifest.Manifest, string, manifest.Variant, error) {
+	found, err := release.Find(path)
+	if err == nil && found.Manifest == nil {
+		found, err = draftFor(cmd, path, options)
 	}
 	if err != nil {
 		return nil, "", manifest.Variant{}, err
 	}
 	var names []string
-	for _, v := range m.Variants {
-		if names = append(names, v.Name); r.variant == "" || r.variant == v.Name {
-			return m, dir, v, nil
+	for _, v := range found.Variants() {
+		if r.variant == "" || r.variant == v.Name {
+			return found.Manifest, found.Dir, v, nil
 		}
+		names = append(names, v.Name)
 	}
 	return nil, "", manifest.Variant{}, cli.Usagef("--variant %q: choose from %s", r.variant, strings.Join(names, ", "))
 }
 
-// releaseOf returns a release with only the variants of this file.
-func releaseOf(cmd *cobra.Command, model string, options engine.Options) (*manifest.Manifest, string, error) {
-	dir, err := draft.Home(model)
-	if err != nil {
-		return nil, "", err
-	}
-	if _, err := os.Stat(filepath.Join(dir, manifest.FileName)); !errors.Is(err, fs.ErrNotExist) {
-		m, err := manifest.Load(dir)
-		if err != nil {
-			return nil, "", err
-		}
-		m.Variants = slices.DeleteFunc(m.Variants, func(v manifest.Variant) bool { return !sameFile(filepath.Join(dir, v.File), model) })
-		if len(m.Variants) > 0 {
-			return m, dir, nil
-		}
-	}
+// draftFor makes a release of a model that no model.toml names.
+func draftFor(cmd *cobra.Command, model string, options engine.Options) (release.Found, error) {
 	d, err := draft.For(cmd.Context(), []string{model}, options)
 	if err != nil {
-		return nil, "", err
+		return release.Found{}, err
 	}
 	if d.Task == manifest.TaskTensor {
-		return nil, "", fmt.Errorf("%s fits no task, so give it tensors with --input NAME=FILE.npy, or write a %s. %s", model, manifest.FileName, d.Misfit)
+		return release.Found{}, fmt.Errorf("%s fits no task, so give it tensors with --input NAME=FILE.npy, or write a %s. %s", model, manifest.FileName, d.Misfit)
 	}
 	cmd.PrintErrf("No %s names this model, so its settings are guessed: 'edgectl new' saves them for you to check.\n", manifest.FileName)
-	return d.Manifest, d.Dir, nil
+	return release.Found{Manifest: d.Manifest, Dir: d.Dir}, nil
 }
 
 func (r *taskRun) draw(ctx context.Context, image picture.Image, detections []task.Detection) error {

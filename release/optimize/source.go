@@ -11,6 +11,7 @@ import (
 	"edged/engine"
 	"edged/internal/plaintext"
 	"edged/internal/tomlfile"
+	"edged/release"
 	"edged/release/draft"
 	"edged/release/manifest"
 	"edged/release/weights"
@@ -24,31 +25,16 @@ type source struct {
 
 // findSource takes a release's folder or model.toml, or a model. That has the settings of the release that it is in, or else drafted ones.
 func findSource(ctx context.Context, model string, say func(string, ...any)) (*source, error) {
-	if filepath.Base(model) == manifest.FileName {
-		model = filepath.Dir(model)
-	}
-	info, err := os.Stat(model)
-	if err != nil {
-		return nil, fmt.Errorf("%w: name a model file or a release's folder", err)
-	}
-	if info.IsDir() {
-		return loadSource(model)
-	}
-	home, err := draft.Home(model)
+	found, err := release.Find(model)
 	if err != nil {
 		return nil, err
 	}
-	if _, err := os.Stat(filepath.Join(home, manifest.FileName)); err == nil {
-		s, err := loadSource(home)
-		if err != nil {
-			return nil, err
+	if found.Manifest != nil {
+		s, err := loadSource(found.Dir)
+		if err == nil && found.File != "" {
+			s.Variants = found.Variants()[:1]
 		}
-		for _, v := range s.Variants {
-			if named, _ := os.Stat(filepath.Join(home, v.File)); os.SameFile(info, named) {
-				s.Variants = []manifest.Variant{v}
-				return s, nil
-			}
-		}
+		return s, err
 	}
 	d, err := draft.For(ctx, []string{model}, engine.Options{Backend: "cpu"})
 	if err != nil {

@@ -57,6 +57,7 @@ func preview(cmd *cobra.Command, client *operator.Client, path string, c change,
 	if err := c.check(cmd); err != nil {
 		return err
 	}
+	c.Warn = warnOn(cmd)
 	p, err := client.Preview(cmd.Context(), path, c.PushOptions)
 	if err != nil {
 		return asUsage(err)

@@ -9,33 +9,54 @@ import (
 	"path/filepath"
 
 	"edged/ota"
+	"edged/release"
 	"edged/release/manifest"
 	"edged/release/weights"
 )
 
-// Read takes a release's folder, its model.toml, or a bare model file. check, if not nil, vets each variant's file.
-func Read(path string, check func(file string) error) (ota.Draft, error) {
+// Read takes what release.Find does, or a build of edged. A variant's file stands for its whole release.
+// check, if not nil, vets each variant's file, and tell hears how a file was understood.
+func Read(path string, check func(file string) error, tell func(string)) (ota.Draft, error) {
 	info, err := os.Stat(path)
-	switch {
-	case err != nil:
-		return ota.Draft{}, fmt.Errorf("%w: push takes a folder with a %s, or a model file", err, manifest.FileName)
-	case info.IsDir():
-		return readFolder(path, check)
-	case filepath.Base(path) == manifest.FileName:
-		return readFolder(filepath.Dir(path), check)
-	case !info.Mode().IsRegular():
-		return ota.Draft{}, fmt.Errorf("%s is not an ordinary file: save the model to one first", path)
-	case isBuild(path):
+	if err == nil && info.Mode().IsRegular() && isBuild(path) {
 		return readBuild(path)
 	}
-	return readFile(path, check)
+	found, err := release.Find(path)
+	if err != nil {
+		return ota.Draft{}, err
+	}
+	if found.Manifest == nil {
+		if err := checkBare(found, tell); err != nil {
+			return ota.Draft{}, err
+		}
+		return readFile(path, check)
+	}
+	if found.File != "" {
+		tell(fmt.Sprintf("%s is a variant in %s, so that whole release is taken", path, filepath.Join(found.Dir, manifest.FileName)))
+	}
+	return readFolder(found.Manifest, found.Dir, check)
 }
 
-func readFolder(dir string, check func(string) error) (d ota.Draft, err error) {
-	m, err := manifest.Load(dir)
-	if err != nil {
-		return d, err
+// checkBare keeps a file from taking the name of the release beside it, without that release's settings.
+func checkBare(found release.Found, tell func(string)) error {
+	path := filepath.Join(found.Dir, manifest.FileName)
+	text, _ := os.ReadFile(path) // Find has refused one that is there and cannot be read
+	if len(text) == 0 {
+		return nil
 	}
+	beside, err := manifest.Parse(text)
+	if err != nil {
+		return err
+	}
+	if beside.Name == manifest.NameOfFile(found.File) {
+		return fmt.Errorf("%s describes the model %s, but not the file %s, which would replace it without its settings: "+
+			"name the file in a [[variant]] there, or move it to another folder", path, beside.Name, found.File)
+	}
+	tell(fmt.Sprintf("%s does not name %s, so that file is taken alone, with no settings", path, found.File))
+	return nil
+}
+
+func readFolder(m *manifest.Manifest, dir string, check func(string) error) (d ota.Draft, err error) {
 	d.Dir = dir
 	for _, variant := range m.Variants {
 		extra, err := inspect(dir, variant.File, check)

@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"google.golang.org/protobuf/encoding/protowire"
@@ -28,7 +29,7 @@ func TestExternalWeightsTravelWithTheModelAndSetItsVersion(t *testing.T) {
 		}
 	}
 	read := func(name string, wantExtra ...string) string {
-		d, err := Read(filepath.Join(outer, name), nil)
+		d, err := Read(filepath.Join(outer, name), nil, func(string) {})
 		if err != nil || !slices.Equal(d.Extra, wantExtra) {
 			t.Fatalf("%s: extra files %q, %v; want %q", name, d.Extra, err, wantExtra)
 		}
@@ -41,6 +42,16 @@ func TestExternalWeightsTravelWithTheModelAndSetItsVersion(t *testing.T) {
 
 	read(".", "net/m.onnx.data")
 	read("model.toml", "net/m.onnx.data")
+	if whole := read("net/m.onnx", "net/m.onnx.data"); whole != read(".", "net/m.onnx.data") {
+		t.Errorf("a variant's file gave another release than its folder:\n%s", whole)
+	}
+	write("m.onnx", nil)
+	if _, err := Read(filepath.Join(outer, "m.onnx"), nil, nil); err == nil || !strings.Contains(err.Error(), "without its settings") {
+		t.Errorf("a bare file with the name of the release beside it: got %v", err)
+	}
+	if err := os.Remove(filepath.Join(outer, "model.toml")); err != nil {
+		t.Fatal(err)
+	}
 	first := read("net/m.onnx", "m.onnx.data")
 	if again := read("net/m.onnx", "m.onnx.data"); again != first {
 		t.Errorf("the same content gave\n%s\nand\n%s", first, again)

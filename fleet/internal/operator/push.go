@@ -34,8 +34,14 @@ type PushOptions struct {
 	Load func(ctx context.Context, dir string, modelTOML []byte) (map[string]int64, error)
 }
 
+func (o PushOptions) warn(text string) {
+	if o.Warn != nil {
+		o.Warn(text)
+	}
+}
+
 func (o PushOptions) read(ctx context.Context, path string) (ota.Draft, error) {
-	unsigned, err := draft.Read(path, o.Check)
+	unsigned, err := draft.Read(path, o.Check, o.warn)
 	if err != nil || o.Load == nil {
 		return unsigned, err
 	}

@@ -16,10 +16,6 @@ import (
 
 // sign gives a draft its self-tests, signs it and uploads it.
 func (c *Client) sign(ctx context.Context, unsigned ota.Draft, options PushOptions) (ota.Release, error) {
-	warn := options.Warn
-	if warn == nil {
-		warn = func(string) {}
-	}
 	_, _, state, err := c.draftKeys(ctx)
 	var to ota.Destination = remote{destination{c}}
 	if refusal, ok := errors.AsType[*jsonhttp.Refusal](err); ok && refusal.Status == http.StatusNotFound {
@@ -29,14 +25,14 @@ func (c *Client) sign(ctx context.Context, unsigned ota.Draft, options PushOptio
 	}
 	for _, warning := range state.Warnings {
 		if !strings.Contains(warning, keyring.PushMends) {
-			warn(warning)
+			options.warn(warning)
 		}
 	}
 	signer, err := ota.OpenSigner(c.folder.Path(folder.Operator), options.Passphrase)
 	if err != nil {
 		return ota.Release{}, err
 	}
-	signer.OnWarning(warn)
+	signer.OnWarning(options.warn)
 	if options.SelfTest != nil {
 		if unsigned.SelfTests, err = makeSelfTests(ctx, unsigned, options.SelfTest); err != nil {
 			return ota.Release{}, err

@@ -26,8 +26,8 @@ type Options struct {
 	// Backend is "auto", "vulkan" or "cpu". With "auto", both are timed once and the faster serves; see Model.Choice.
 	// Under Vulkan, an operator that has no shader still runs on the CPU.
 	Backend string
-	// Precision is "auto", "fp32" or "fp16", the least that intermediate
-	// results may have. The CPU always computes in fp32.
+	// Precision is "auto", "fp32" or "fp16", the least that intermediate results may have. With "auto", a GPU that gains
+	// by fp16 uses it, and runs again in fp32 any request whose numbers it cannot hold. The CPU always computes in fp32.
 	Precision string
 	// GPUBudget is the most bytes of GPU memory that the model takes. What the driver has free is a limit too.
 	GPUBudget int64
@@ -50,6 +50,8 @@ type Model struct {
 	undecided       bool // "auto" has yet to time it
 	timed           bool // it has, and the GPU worked
 	limits
+	origin   origin
+	widening widening
 
 	// Kept, so that a request allocates nothing.
 	given   []tensor.Tensor
@@ -80,11 +82,12 @@ func Open(path string, options Options) (*Model, error) {
 		place, err = choosePlacement(options)
 		placed <- err
 	}()
+	from := originOf(path, options)
 	l, err := load(path)
 	if err := <-placed; err != nil {
 		return nil, err
 	}
-	m := &Model{place: place}
+	m := &Model{place: place, origin: from}
 	if err == nil {
 		err = m.prepare(l, options)
 	}
@@ -169,12 +172,7 @@ func (m *Model) Run(inputs []Tensor) ([]Tensor, error) {
 		m.given = append(m.given, tensor.Tensor{Type: tensor.Type(t.Type), Shape: t.Shape, Data: t.Data})
 	}
 	m.begin(m.given)
-	if m.undecided {
-		began := time.Now()
-		_ = m.decide(m.given) // the run below reports what is wrong
-		m.guard.Compiling = time.Since(began)
-	}
-	outputs, err := m.runner.Run(m.given)
+	outputs, err := m.runInRange(m.given)
 	clear(m.given)
 	if err != nil {
 		return nil, m.blame(err, inputs)
@@ -185,8 +183,18 @@ func (m *Model) Run(inputs []Tensor) ([]Tensor, error) {
 	return m.results, nil
 }
 
+func (m *Model) run(inputs []tensor.Tensor) ([]tensor.Tensor, error) {
+	if m.undecided {
+		began := time.Now()
+		_ = m.decide(inputs) // the run below reports what is wrong
+		m.guard.Compiling += time.Since(began)
+	}
+	return m.runner.Run(inputs)
+}
+
 // Close frees the model's memory.
 func (m *Model) Close() {
 	m.runner.Close()
+	m.widening = widening{}
 	m.undecided = false
 }

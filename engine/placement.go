@@ -24,6 +24,9 @@ var onCPU = placement{}
 // All models share one device, which stays open until the process ends.
 var sharedGPU = sync.OnceValues(func() (*vulkan.Device, error) { return vulkan.Open(nil) })
 
+// prefersHalf is a variable so that tests can treat a software driver as a GPU.
+var prefersHalf = (*vulkan.Device).PrefersHalf
+
 // VulkanDevice loads the driver and names the device that the Vulkan back end
 // uses. If there is none, the error says what to install.
 func VulkanDevice() (string, error) {
@@ -57,9 +60,11 @@ func choosePlacement(options Options) (placement, error) {
 	gpu, err := sharedGPU()
 	switch {
 	case err == nil:
-		p := placement{gpu: gpu, half: options.Precision == "fp16" || options.Precision == "auto" && gpu.PrefersHalf()}
+		p := placement{gpu: gpu, half: options.Precision == "fp16" || options.Precision == "auto" && prefersHalf(gpu)}
+		target := gpu.Target(p.half)
+		target.CheckRange = p.half && options.Precision == "auto"
 		free, _ := gpu.Memory()
-		p.ration = &vulkan.Ration{Accelerator: vulkan.Accelerator{Device: gpu, Target: gpu.Target(p.half)}, Bytes: budgetOf(options, free), Way: firstWay(options)}
+		p.ration = &vulkan.Ration{Accelerator: vulkan.Accelerator{Device: gpu, Target: target}, Bytes: budgetOf(options, free), Way: firstWay(options)}
 		return p, nil
 	case options.Backend == "auto":
 		return onCPU, nil

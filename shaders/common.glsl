@@ -1,7 +1,7 @@
 // What every kernel shares. Binding 0 is its result; inputs follow from 1. dispatch.Step lays out the constants.
 #extension GL_EXT_control_flow_attributes : require
 
-#define SETTING(number) layout(constant_id = 64 + number) const
+#define SETTING(number) layout(constant_id = 65 + number) const
 
 layout(local_size_x_id = 0) in;
 
@@ -70,10 +70,13 @@ uint packBytes(vec4 v) {
     return bitfieldInsert(bitfieldInsert(bitfieldInsert(q.x, q.y, 8, 8), q.z, 16, 8), q.w, 24, 8);
 }
 
+#include "range.glsl"
+
 // Stores the first few lanes of v, and zeros as the padding that follows them.
 void storeQuad(int i, vec4 v, int lanes) {
     v = mix(vec4(0), v, lessThan(LANES, ivec4(lanes)));
     if (RESULT_STEP != 0.0) resultBytes[i] = packBytes(v);
     else if (RESULT_HALF) resultHalves[i] = packQuad(v);
     else resultFloats[i] = v;
+    if (RESULT_HALF && WATCHED_ROW_QUADS != 0u) noteRange(uint(i), v);
 }

@@ -90,6 +90,9 @@ func Build(g *graph.Graph, target Target) *Plan {
 		b.node = &graph.Node{Op: "Output", Name: v.Name}
 		b.plan.Outputs = append(b.plan.Outputs, Port{b.download(b.views[v]), v.Shape})
 	}
+	if target.CheckRange {
+		b.checkRange()
+	}
 	slices.SortStableFunc(b.plan.Steps, func(a, b *Step) int { return cmp.Compare(a.Stage, b.Stage) })
 	return &b.plan
 }

@@ -63,6 +63,9 @@ func (b *builder) conv(n *graph.Node, k ops.Conv) {
 	packed := b.derived(Weights, k.Taps()*matrix.inputs*matrix.columns*matrix.element.Size(), weights.Data, fmt.Sprint(weights.Shape, matrix),
 		func() []byte { return matrix.pack(weights.Tensor, steps) })
 	packed.Type, s.Grids[1] = matrix.element, residual.grid
+	if b.CheckRange && matrix.element == tensor.Float16 {
+		b.plan.Range.weights = append(b.plan.Range.weights, weights.Tensor)
+	}
 	if onBytes {
 		s.Buffers = append(s.Buffers, packed, b.biasAndScale(weights, bias, grid), residual.buffer)
 	} else {

@@ -101,6 +101,9 @@ func (b *builder) createOrdered(shape tensor.Shape, order []int, half bool) view
 	}
 	if x.buffer = b.newBuffer(count * (4 >> flag(half))); half {
 		x.buffer.Type = tensor.Float16
+		if len(order) > 1 && order[0] == 0 {
+			x.buffer.rowBytes = x.strides[0] * tensor.Float16.Size()
+		}
 	}
 	return x
 }

@@ -27,6 +27,8 @@ type Target struct {
 	Limits
 	Half   bool         // keep weights, and what is multiplied by them, in fp16
 	Matrix *MatrixUnits // multiply on cooperative matrices; needs Half
+	// CheckRange has each run report whether fp16 was too narrow for its numbers.
+	CheckRange bool
 	// FixedSizes compiles each layer's sizes into its own pipeline. It is faster, where compiling is quick.
 	FixedSizes bool
 }
@@ -66,6 +68,7 @@ type Buffer struct {
 	Residence Residence
 	Half      int // of the double buffer, if it is Streamed
 
+	rowBytes          int // of one item of the batch, if it holds fp16
 	readyAt, lastRead int // the first stage that may read it, and the last that does
 }
 
@@ -92,6 +95,8 @@ type Step struct {
 	Buffers      []*Buffer     // the result, then the inputs; nil where the shader will not read one
 	// Stage groups steps that do not depend on each other, and so need no barrier between them.
 	Stage int
+	// watchedRowQuads, unless zero, has the step note the range of each row of that many quads that it writes.
+	watchedRowQuads int
 
 	Op, Label    string
 	Product      Dims    // if it is a convolution
@@ -100,12 +105,13 @@ type Step struct {
 
 // Constants lists the specialisation constants by ID, as shaders/common.glsl and shaders/epilogue.glsl declare them.
 func (s *Step) Constants() []uint32 {
-	const firstSize, functions, epilogueSteps, firstStep, firstGrid, firstSetting = 3, 34, 35, 36, 60, 64
+	const firstSize, functions, epilogueSteps, firstStep, firstGrid, watchedRow, firstSetting = 3, 34, 35, 36, 60, 64, 65
 	all := make([]uint32, firstSetting, firstSetting+len(s.Settings))
 	copy(all, words(s.Threads, max(s.SharedQuads, 1), flag(s.FixedSizes)))
 	if s.FixedSizes {
 		copy(all[firstSize:functions], s.Sizes)
 	}
+	all[watchedRow] = uint32(s.watchedRowQuads)
 	all[epilogueSteps] = uint32(len(s.Epilogue))
 	for i, a := range s.Epilogue {
 		all[functions] |= 1 << a.Kind
@@ -128,6 +134,7 @@ type Plan struct {
 	Steps           []*Step
 	Buffers         []*Buffer
 	Inputs, Outputs []Port
+	Range           RangeCheck
 }
 
 // Layout gives each buffer its offset and returns the size of each heap.
@@ -143,6 +150,7 @@ func (p *Plan) Layout(alignment int) (sizes [Heaps]int) {
 		buffer.Offset = arena.RoundUp(sizes[buffer.Heap], alignment)
 		sizes[buffer.Heap] = buffer.Offset + buffer.Size
 	}
+	p.Range.place()
 	sizes[Scratch] = arena.Pack(shared, alignment)
 	return sizes
 }

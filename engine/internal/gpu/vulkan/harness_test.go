@@ -85,7 +85,11 @@ func openValidated(t *testing.T, limits string) (*Device, *complaints) {
 	return d, heard
 }
 
-func (d *Device) accelerator(half bool) Accelerator { return Accelerator{d, d.Target(half)} }
+func (d *Device) accelerator(half bool) Accelerator {
+	target := d.Target(half)
+	target.CheckRange = half
+	return Accelerator{d, target}
+}
 
 // eachDevice runs test as a Pi's GPU in fp32, as an fp16 device without matrices, and in full.
 func eachDevice(t *testing.T, test func(t *testing.T, a Accelerator)) {

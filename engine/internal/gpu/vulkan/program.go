@@ -38,6 +38,7 @@ type Program struct {
 	inputs, outputs []tensor.Tensor
 	uncached        [][]byte // where the outputs are, if they are to be copied
 	peakLiveBytes   int
+	halfRange       halfRange
 	stop            *atomic.Bool
 }
 
@@ -64,6 +65,7 @@ func (d *Device) loadThrough(plan *dispatch.Plan, through *spool) (*Program, err
 		}
 	}
 	p.inputs, p.outputs = p.hostViews(plan.Inputs), p.hostViews(plan.Outputs)
+	p.halfRange = p.watchRange(&plan.Range)
 	// Uncached memory is very slow to read piecemeal, so the caller gets a copy.
 	for i := 0; !p.heaps[dispatch.Download].cached && i < len(p.outputs); i++ {
 		p.uncached, p.outputs[i] = append(p.uncached, p.outputs[i].Data), tensor.New(tensor.Float32, p.outputs[i].Shape)
@@ -141,6 +143,9 @@ func (p *Program) describe(*dispatch.Plan) error {
 		}
 		for slot := range dispatch.MaxBindings {
 			b := s.Buffers[1] // a slot that goes unread must still be valid
+			if slot == dispatch.RangeSlot {
+				b = s.Buffers[0] // shaders may write to it, which would look like a race on an input
+			}
 			if slot < len(s.Buffers) && s.Buffers[slot] != nil {
 				b = s.Buffers[slot]
 			}

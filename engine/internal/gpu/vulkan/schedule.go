@@ -122,10 +122,10 @@ func (p *Program) dispatchAll(commands vk.CommandBuffer, s *dispatch.Step, numbe
 	}
 }
 
-// Run computes the outputs.
-func (p *Program) Run() error {
+func (p *Program) runOnce() error {
 	d, s, download := p.device, &p.schedule, &p.heaps[dispatch.Download]
 	binary.LittleEndian.PutUint32(download.host[s.receiptAt:], 0)
+	p.halfRange.begin()
 	if err := cmp.Or(d.flush(&p.heaps[dispatch.Upload]), d.flush(download)); err != nil {
 		return err
 	}
@@ -138,6 +138,7 @@ func (p *Program) Run() error {
 		s.close()
 		return err
 	}
+	p.halfRange.end()
 	for i, output := range p.uncached {
 		copy(p.outputs[i].Data, output)
 	}

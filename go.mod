@@ -34,6 +34,7 @@ require (
 	golang.org/x/term v0.48.0
 	golang.org/x/text v0.45.0
 	golang.org/x/time v0.16.0
+	gonum.org/v1/gonum v0.18.0
 	google.golang.org/protobuf v1.36.11
 	modernc.org/sqlite v1.64.0
 )

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"edged/internal/cli"
+	"edged/release/check"
 	"edged/release/optimize"
 )
 
@@ -50,7 +51,7 @@ texts or .npy tensors like those that the model will meet. Latency is measured o
 	flags := cmd.Flags()
 	flags.StringVar(&options.Samples, "samples", "", "the `DIR` of images, texts or .npy tensors to calibrate and measure on")
 	flags.StringVarP(&options.Out, "out", "o", "", "the new `FOLDER` for the release")
-	flags.Float64Var(&minQuality, "min-quality", 0, "drop what is below this share of the original's quality (default 0.6 to 0.9, by the measure)")
+	flags.Float64Var(&minQuality, "min-quality", 0, "drop what is not shown to keep this share of the original's quality (default 0.6 to 0.9, by the measure)")
 	flags.StringVar(&options.Cost, "cost", optimize.Costs[0], "what each step down must save: "+strings.Join(optimize.Costs, ", "))
 	flags.StringSliceVar(&options.Try, "try", nil, "make only these `KINDS`: "+strings.Join(optimize.Kinds, ", "))
 	flags.StringVar(&options.Backend, "backend", "cpu", "measure on cpu or vulkan")
@@ -112,7 +113,7 @@ func printReport(to io.Writer, r *optimize.Report, out string) error {
 		return fmt.Sprintf("%.3f", *number)
 	}
 	table := tabwriter.NewWriter(to, 0, 0, 2, ' ', 0)
-	lines := []string{"", "VARIANT\tQUALITY\t" + strings.ToUpper(r.Measure) + "\tLATENCY\tMEMORY\tSIZE\t"}
+	lines := []string{"", "VARIANT\tQUALITY\tESTIMATE\t" + strings.ToUpper(r.Measure) + "\tLATENCY\tMEMORY\tSIZE\t"}
 	for _, c := range r.Candidates {
 		costs, verdict := "-\t-\t-", strings.TrimSuffix("kept: "+c.Note, ": ")
 		if c.LatencyMS > 0 {
@@ -121,15 +122,55 @@ func printReport(to io.Writer, r *optimize.Report, out string) error {
 		if c.Dropped != "" {
 			verdict = "dropped: " + c.Dropped
 		}
-		lines = append(lines, strings.Join([]string{c.Name, figure(c.Quality), figure(c.Figure), costs, cli.Cell(verdict)}, "\t"))
+		lines = append(lines, strings.Join([]string{c.Name, figure(c.Quality), figure(c.Estimate), figure(c.Figure), costs, cli.Cell(verdict)}, "\t"))
 	}
+	lines = append(lines, classLines(r)...)
 	lines = append(lines, "", "Measured on "+cli.Cell(r.Device)+". "+cli.Cell(filepath.Join(out, optimize.ChartFile))+" draws them.")
-	switch ladder := r.Ladder(); {
-	case r.HeldBack == 0:
-		lines = append(lines, "No quality was measured, so try each variant before you push.")
-	case len(ladder) == 1:
-		lines = append(lines, "Nothing lighter was good enough. A lower --min-quality or another --cost may keep more.")
-	}
+	lines = append(lines, conclusion(r)...)
 	_, _ = fmt.Fprintf(table, "%s\nNext:\n  edgectl push %s --wait\n", strings.Join(lines, "\n"), literalPath(out)) // Flush reports it
 	return table.Flush()
+}
+
+// classLines shows how much of each of the commonest classes the candidates keep. The report's file has every class.
+func classLines(r *optimize.Report) []string {
+	const mostShown = 12
+	classes := r.Candidates[0].Classes
+	measured := slices.DeleteFunc(slices.Clone(r.Candidates[1:]), func(c *optimize.Candidate) bool { return len(c.Classes) != len(classes) })
+	if len(classes) == 0 || len(measured) == 0 {
+		return nil
+	}
+	heading := "CLASS\tORIGINAL"
+	for _, c := range measured {
+		heading += "\t" + c.Name
+	}
+	lines := []string{"", heading}
+	for i, class := range classes[:min(len(classes), mostShown)] {
+		line := fmt.Sprintf("%.40s\t%d", cli.Cell(class.Name), class.Found)
+		for _, c := range measured {
+			line += fmt.Sprintf("\t%d", c.Classes[i].Kept)
+		}
+		lines = append(lines, line)
+	}
+	if len(classes) > mostShown {
+		lines = append(lines, fmt.Sprintf("report.json has %d more.", len(classes)-mostShown))
+	}
+	return lines
+}
+
+func conclusion(r *optimize.Report) []string {
+	onlyOriginal := len(r.Ladder()) == 1
+	switch {
+	case r.HeldBack == 0 && onlyOriginal:
+		return []string{"No quality was measured, so only the original is kept. Add samples, or keep the others unmeasured with --min-quality 0."}
+	case r.HeldBack == 0:
+		return []string{"No quality was measured, so try each variant before you push."}
+	}
+	lines := []string{fmt.Sprintf("The estimate is the share of the original's answers that were kept. Quality is its lower bound, at %.0f%% confidence.", 100*check.Confidence)}
+	switch {
+	case slices.ContainsFunc(r.Candidates, func(c *optimize.Candidate) bool { return c.SamplesNeeded > 0 }):
+		lines = append(lines, "More samples may keep more.")
+	case onlyOriginal:
+		lines = append(lines, "Nothing lighter was good enough. A lower --min-quality or another --cost may keep more.")
+	}
+	return lines
 }

@@ -4,54 +4,129 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 
 	"edged/engine"
+	"edged/release/check"
 	"edged/release/manifest"
 	"edged/task"
-	"edged/task/media/picture"
 )
 
-// bench measures ONNX candidates, the original first.
+// bench measures ONNX candidates against the original.
 type bench struct {
 	*job
-	fit                   task.Fit // nil if the samples are tensors
+	fit                   task.Fit // nil if the model has no task
+	takesTensors          bool     // the samples are .npy files
 	blank                 sample   // stands in where any input will do
 	calibration, heldBack []sample
-	measure               measure
-	original              []answer
+	original              []check.Answer // to the calibration samples, and then the held-back ones
+	outputs               []engine.Port  // the original's
+	compare               check.Measure
 }
 
-func (j *job) newBench(ctx context.Context, files []string, original *Candidate) (b *bench, err error) {
-	b = &bench{job: j, measure: similarity}
-	read, wanted, err := b.chooseKind(ctx, files, original)
-	if err != nil {
-		return nil, err
-	}
-	samples := j.readSamples(ctx, files, read)
-	if len(samples) < 2 {
-		j.sayNoSamples(wanted)
-		return b, nil
-	}
-	count := min(len(samples)/2, maxCalibration)
-	if b.calibration, b.heldBack = samples[:count], samples[count:]; j.source.Classify != nil {
-		labelled, err := j.label(samples)
+func (j *job) newBench(ctx context.Context, files []string, original *Candidate) (*bench, error) {
+	b := &bench{job: j}
+	var err error
+	if j.source.Task != manifest.TaskTensor {
+		b.fit, err = task.Load(j.source.Manifest, j.dir)
 		if err != nil {
 			return nil, err
 		}
-		if b.measure = agreement; labelled {
-			b.measure = accuracy
-		}
-	} else if j.source.Detect != nil && b.fit != nil {
-		b.measure = boxAgreement
 	}
-	j.Calibration, j.HeldBack = len(b.calibration), len(b.heldBack)
-	j.CalibrationFiles, j.HeldBackFiles = namesOf(b.calibration), namesOf(b.heldBack)
-	j.Say("Calibrating on %d samples, and measuring on %d others.", j.Calibration, j.HeldBack)
-	if j.HeldBack < fewSamples {
-		j.Say("So few give only a rough figure: a few hundred are better.")
+	l, err := b.load(ctx, original)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", filepath.Join(j.source.dir, original.File), err)
 	}
-	return b, nil
+	defer l.Close()
+	b.outputs = l.Outputs()
+	r, err := b.chooseReader(ctx, files, l)
+	if err != nil {
+		return nil, err
+	}
+	j.setMeasure(b.usualMeasure())
+	samples := j.readSamples(ctx, files, r)
+	if len(samples) < 2 {
+		j.sayNoSamples(r.wanted)
+		return b, nil
+	}
+	b.split(samples)
+	b.original, err = b.answers(ctx, l, slices.Concat(b.calibration, b.heldBack))
+	if err != nil {
+		return nil, err
+	}
+	return b, b.chooseMeasure(files)
+}
+
+// split holds back the samples that will vouch for the candidates. None of those has a part in making one.
+func (b *bench) split(samples []sample) {
+	if b.wants(tryBytes) || b.wants(tryPruning) {
+		b.Calibration = min(len(samples)/2, maxCalibration)
+	}
+	b.HeldBack = min(len(samples)-b.Calibration, maxHeldBack)
+	b.calibration = samples[:b.Calibration]
+	b.heldBack = samples[b.Calibration:][:b.HeldBack]
+	b.CalibrationFiles = namesOf(b.calibration)
+	b.HeldBackFiles = namesOf(b.heldBack)
+	if b.Calibration == 0 {
+		b.Say("Measuring on %d samples.", b.HeldBack)
+	} else {
+		b.Say("Calibrating on %d samples, and measuring on %d others.", b.Calibration, b.HeldBack)
+	}
+}
+
+func (b *bench) usualMeasure() measure {
+	switch {
+	case b.source.Classify != nil:
+		return agreement
+	case b.source.Detect != nil:
+		return boxAgreement
+	case b.source.Embed != nil:
+		return similarity
+	}
+	return valueAgreement
+}
+
+// chooseMeasure goes by the task alone, whatever form the samples have.
+func (b *bench) chooseMeasure(files []string) error {
+	switch b.measure {
+	case agreement:
+		b.compare = check.Agreement(b.original)
+		return b.useLabels(files)
+	case boxAgreement:
+		b.compare = check.Boxes(b.original, b.source.Detect.MinScore)
+	case similarity:
+		b.compare = check.Vectors(b.original)
+	default:
+		b.compare = check.Tensors(b.original, task.PortNames(b.outputs))
+	}
+	return b.checkEvidence()
+}
+
+// checkEvidence refuses samples in which the original finds nothing, since a candidate that is blind would agree with it.
+func (b *bench) checkEvidence() error {
+	evidence := b.ownTally().Credit.Count
+	finds := "gives a score that stands out"
+	if b.measure == boxAgreement {
+		finds = fmt.Sprintf("finds a box that scores %g or more", check.ClearScore(b.source.Detect.MinScore))
+	}
+	if evidence == 0 {
+		return fmt.Errorf("the original %s in none of the %d held-back samples, so there is nothing to compare: "+
+			"use samples that show what it is for, and check that they are prepared as it was trained", finds, b.HeldBack)
+	}
+	if evidence < b.HeldBack {
+		b.Say("The original %s in %d of those. Only they can vouch for a candidate.", finds, evidence)
+	}
+	return nil
+}
+
+// ownTally compares the original with itself, which counts the evidence and the classes.
+func (b *bench) ownTally() *check.Tally {
+	var tally check.Tally
+	for i := b.Calibration; i < len(b.original); i++ {
+		tally.Add(b.compare(i, b.original[i]))
+	}
+	return &tally
 }
 
 func namesOf(samples []sample) (files []string) {
@@ -63,61 +138,15 @@ func namesOf(samples []sample) (files []string) {
 }
 
 func (j *job) sayNoSamples(wanted string) {
-	j.Say("%s holds too few %s to calibrate or measure on. Only what needs none is made, and nothing is known of its quality. Add some, and run this again.", j.Samples, wanted)
-}
-
-// chooseKind takes samples as the task's own requests, unless most of the files are tensors.
-func (b *bench) chooseKind(ctx context.Context, files []string, original *Candidate) (read func(string) ([]sample, error), wanted string, err error) {
-	others := slices.DeleteFunc(slices.Clone(files), isNpy)
-	if b.source.Task == manifest.TaskTensor || 2*len(others) < len(files) {
-		report, err := engine.Inspect(b.path(original), engine.Options{Backend: "cpu"}, nil)
-		for i, port := range report.Inputs {
-			size := port.Type.Size()
-			for _, n := range report.Shapes[i] {
-				size *= n
-			}
-			b.blank.tensors = append(b.blank.tensors, engine.Tensor{Type: port.Type, Shape: report.Shapes[i], Data: make([]byte, size)})
-		}
-		if errors.Is(err, engine.ErrInput) { // its open sizes cannot be guessed, so the samples must do
-			report.Inputs, _, err = engine.Check(b.path(original))
-		}
-		return func(file string) ([]sample, error) { return readTensors(file, report.Inputs) }, ".npy tensors", err
-	}
-	if b.fit, err = task.Load(b.source.Manifest, b.dir); err != nil {
-		return nil, "", err
-	}
-	if b.source.Embed != nil {
-		b.blank.request.Texts = []string{"Any sentence of an ordinary length will do for the timing of a model."}
-		return readLines, "lines of text", nil
-	}
-	b.blank.request.Image = picture.Image{Data: make([]byte, 3*8*8), Format: "rgb", Width: 8, Height: 8}
-	inputs, err := b.inputs(ctx, original, []sample{b.blank})
-	if err != nil {
-		return nil, "", err
-	}
-	side := slices.Max(imageShape(inputs[0]))
-	return func(file string) ([]sample, error) { return readImage(ctx, file, side) }, "images", nil
-}
-
-func imageShape(inputs []engine.Tensor) []int {
-	if at := slices.IndexFunc(inputs, func(t engine.Tensor) bool { return len(t.Shape) == 4 }); at >= 0 {
-		return inputs[at].Shape
-	}
-	return nil
+	j.Say("%s holds too few %s to calibrate or measure on. Add some, and run this again.", j.Samples, wanted)
 }
 
 // typical is the sample that latency is measured on.
 func (b *bench) typical() sample {
-	if b.fit == nil && b.heldBack != nil {
+	if b.takesTensors && b.heldBack != nil {
 		return b.heldBack[0]
 	}
 	return b.blank
-}
-
-// loaded is a candidate that is ready to answer.
-type loaded struct {
-	*engine.Model
-	task task.Task // nil if the samples are tensors
 }
 
 func (b *bench) load(ctx context.Context, c *Candidate) (l loaded, err error) {
@@ -128,38 +157,6 @@ func (b *bench) load(ctx context.Context, c *Candidate) (l loaded, err error) {
 		l.Close()
 	}
 	return l, err
-}
-
-// input stops the task once it has made the model's input.
-func (l loaded) input(ctx context.Context, s sample) (tensors []engine.Tensor, err error) {
-	if l.task == nil {
-		return s.tensors, nil
-	}
-	_, err = l.task.Do(ctx, s.request, func(_ context.Context, inputs []engine.Tensor) ([]engine.Tensor, error) {
-		tensors = inputs
-		return nil, context.Canceled
-	})
-	if tensors != nil {
-		return tensors, nil
-	}
-	return nil, err
-}
-
-func (l loaded) answer(ctx context.Context, s sample) (a answer, err error) {
-	if l.task != nil {
-		got, err := l.task.Do(ctx, s.request, task.Direct(l.Model, manifest.Size{}).Run)
-		if a.boxes, a.vectors = got.Detections, got.Embeddings; len(got.Labels) > 0 {
-			a.class = got.Labels[0].Index
-		}
-		return a, err
-	}
-	outputs, err := l.Run(s.tensors)
-	for i, t := range outputs {
-		if a.vectors = append(a.vectors, numbersOf(t)); i == 0 && len(t.Data) > 0 {
-			a.class = slices.Index(a.vectors[0], slices.Max(a.vectors[0]))
-		}
-	}
-	return a, errors.Join(err, ctx.Err())
 }
 
 // inputs returns the samples as a candidate takes them.
@@ -181,41 +178,83 @@ func (b *bench) inputs(ctx context.Context, c *Candidate, samples []sample) (all
 	return all, nil
 }
 
+func (b *bench) answers(ctx context.Context, original loaded, samples []sample) ([]check.Answer, error) {
+	var answers []check.Answer
+	for i, s := range samples {
+		b.Progress("Running the original", i, len(samples))
+		answer, err := original.answer(ctx, s)
+		if err != nil {
+			return nil, fmt.Errorf("run the original on %s: %w", s.file, err)
+		}
+		answers = append(answers, answer)
+	}
+	return answers, nil
+}
+
 func (b *bench) try(ctx context.Context, c *Candidate) error {
 	l, err := b.load(ctx, c)
 	if err != nil {
 		return err
 	}
 	defer l.Close()
-	var answers []answer
-	for i, s := range b.heldBack {
-		b.Progress("Measuring "+c.Name, i, len(b.heldBack))
-		a, err := l.answer(ctx, s)
-		if err != nil {
-			return fmt.Errorf("on %s: %w", s.file, err)
-		}
-		answers = append(answers, a)
-	}
-	if answers != nil {
-		if err := b.score(c, answers); err != nil {
+	if b.heldBack != nil {
+		if err := b.score(ctx, c, l); err != nil {
 			return err
 		}
 	}
 	c.LatencyMS, err = l.time(ctx, b.typical())
 	host, gpu := l.Memory()
-	c.MemoryBytes, b.Device = host+gpu, l.Device()
+	c.MemoryBytes = host + gpu
+	b.Device = l.Device()
 	return err
 }
 
-func (l loaded) time(ctx context.Context, s sample) (float64, error) {
-	input, err := l.input(ctx, s)
-	if err != nil {
-		return 0, err
+func (b *bench) score(ctx context.Context, c *Candidate, l loaded) error {
+	var tally check.Tally
+	if c == b.Candidates[0] {
+		b.judge(c, b.ownTally())
+		return nil
 	}
-	return timeOf(ctx, func() error {
-		_, err := l.Run(input)
+	if err := b.addOutcomes(ctx, &tally, c, l, b.heldBack, b.Calibration); err != nil {
 		return err
-	})
+	}
+	b.judge(c, &tally)
+	if c.flaw != "" || b.measure == similarity {
+		return nil
+	}
+	// The samples that calibrated a candidate cannot vouch for it, but they can show that it loses a rare class.
+	if err := b.addOutcomes(ctx, &tally, c, l, b.calibration, 0); err != nil {
+		return err
+	}
+	c.flaw = b.loss(&tally)
+	if c.flaw != "" {
+		c.SamplesNeeded = 0
+	}
+	return nil
+}
+
+// addOutcomes runs a candidate on samples, the first of which has the given index among the original's answers.
+func (b *bench) addOutcomes(ctx context.Context, tally *check.Tally, c *Candidate, l loaded, samples []sample, first int) error {
+	outputs := task.NameAlike(l.Outputs(), b.outputs)
+	if l.task == nil && !slices.Equal(sortedNames(outputs), sortedNames(b.outputs)) {
+		return errors.New("its outputs are not named as the original's are")
+	}
+	for i, s := range samples {
+		b.Progress("Measuring "+c.Name, i, len(samples))
+		answer, err := l.answer(ctx, s)
+		if err != nil {
+			return fmt.Errorf("on %s: %w", s.file, err)
+		}
+		if l.task == nil {
+			answer.Tensors = task.InBestOrder(answer.Tensors, outputs, b.outputs)
+		}
+		tally.Add(b.compare(first+i, answer))
+	}
+	return nil
+}
+
+func sortedNames(ports []engine.Port) []string {
+	return slices.Sorted(slices.Values(task.PortNames(ports)))
 }
 
 func (b *bench) time(ctx context.Context, c *Candidate) (float64, error) {
@@ -225,20 +264,4 @@ func (b *bench) time(ctx context.Context, c *Candidate) (float64, error) {
 	}
 	defer l.Close()
 	return l.time(ctx, b.typical())
-}
-
-func (b *bench) score(c *Candidate, answers []answer) error {
-	if b.original == nil {
-		b.original = answers
-		if b.measure.name == boxAgreement.name && !slices.ContainsFunc(answers, func(a answer) bool { return len(a.boxes) > 0 }) {
-			return errors.New("it detects nothing in the samples, so there is nothing to compare: use samples that show what it is for, and check its settings")
-		}
-	}
-	best := b.measure.of(b.original, b.original, b.heldBack)
-	if best == 0 {
-		return errors.New("it gets every sample wrong: check the labels, and the image settings in model.toml")
-	}
-	figure := b.measure.of(answers, b.original, b.heldBack)
-	c.Figure, c.Quality = &figure, new(min(figure/best, 1))
-	return nil
 }

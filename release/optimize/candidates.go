@@ -29,10 +29,7 @@ func (j *job) listGiven() *Candidate {
 }
 
 // tryGiven measures the source's own variants. Only the original has to work.
-func (j *job) tryGiven(ctx context.Context, m measure, try trier) error {
-	if j.Measure, j.Report.MinQuality = m.name, m.minQuality; j.Options.MinQuality != nil {
-		j.Report.MinQuality = *j.Options.MinQuality
-	}
+func (j *job) tryGiven(ctx context.Context, try trier) error {
 	for i, c := range j.Candidates {
 		if err := j.assess(ctx, c, try); err != nil && i == 0 {
 			return fmt.Errorf("%s: %w", filepath.Join(j.source.dir, c.File), err)
@@ -58,10 +55,10 @@ func (j *job) assess(ctx context.Context, c *Candidate, try trier) error {
 	if err := try(ctx, c); err != nil {
 		return err
 	}
-	if c.Quality == nil {
+	if c.Quality == nil || c == j.Candidates[0] {
 		j.Say("%s: %s", c.Name, Duration(c.LatencyMS))
 	} else {
-		j.Say("%s: %s, quality %.3f", c.Name, Duration(c.LatencyMS), *c.Quality)
+		j.Say("%s: %s, quality at least %.3f", c.Name, Duration(c.LatencyMS), *c.Quality)
 	}
 	return nil
 }
@@ -88,7 +85,7 @@ func (j *job) add(ctx context.Context, name string, try trier, write func(*Candi
 		return c, os.Remove(file)
 	}
 	if err := j.assess(ctx, c, try); err != nil && ctx.Err() == nil {
-		c.Quality, c.Figure, c.LatencyMS = nil, nil, 0
+		*c = Candidate{Name: c.Name, File: c.File, Note: c.Note, FileBytes: c.FileBytes}
 		j.drop(c, "it does not run: %v", err)
 	}
 	return c, ctx.Err()
@@ -111,6 +108,4 @@ func (j *job) newCandidate(stem string) *Candidate {
 }
 
 // isUsable reports whether a candidate runs, and is not known to be too poor.
-func (j *job) isUsable(c *Candidate) bool {
-	return c.Dropped == "" && (c.Quality == nil || *c.Quality >= j.Report.MinQuality)
-}
+func (c *Candidate) isUsable() bool { return c.Dropped == "" && c.flaw == "" }

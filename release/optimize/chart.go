@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"edged/internal/cli"
+	"edged/release/check"
 )
 
 const (
@@ -82,7 +83,7 @@ func (r *Report) chart() []byte {
 	c.printf(`<title>Quality against %s</title><rect width="100%%" height="100%%" fill="white"/>`, r.Cost)
 	heading := "Quality was not measured, for want of samples."
 	if measured {
-		heading = fmt.Sprintf("Quality, from %s on %d held-back samples. The line joins the ladder.", r.Measure, r.HeldBack)
+		heading = fmt.Sprintf("Quality, at %.0f%% confidence, from %d held-back samples. The line joins the ladder.", 100*check.Confidence, r.HeldBack)
 		for _, mark := range up {
 			c.line(plotLeft, y(mark), plotRight, y(mark), `stroke="`+gridColour+`"`)
 			c.text(plotLeft-8, y(mark)+4, "end", ink, fmt.Sprintf("%.4g", mark))

@@ -59,10 +59,12 @@ func (r *Report) chooseLadder() {
 	for _, c := range rest {
 		switch {
 		case c.Dropped != "":
-		case c.Quality == nil: // with nothing to judge by, the operator must
+		case c.flaw != "" || c.doubt != "":
+			c.Dropped = cmp.Or(c.flaw, c.doubt)
+		case c.Quality == nil && r.MinQuality > 0:
+			c.Dropped = "it was not measured, for want of samples"
+		case c.Quality == nil: // the operator has asked for no quality
 			rungs++
-		case *c.Quality < r.MinQuality:
-			c.Dropped = fmt.Sprintf("its quality is below --min-quality %g", r.MinQuality)
 		case !r.isLighter(c, above):
 			c.Dropped = fmt.Sprintf("%s is at least as good, and its %s is %s", above.Name, r.Cost, r.formatCost(r.costOf(above)))
 		default:
@@ -78,4 +80,11 @@ func (r *Report) chooseLadder() {
 // Ladder returns the candidates that were kept, best first.
 func (r *Report) Ladder() []*Candidate {
 	return slices.DeleteFunc(slices.Clone(r.Candidates), func(c *Candidate) bool { return c.Dropped != "" })
+}
+
+func oneIf(condition bool) float64 {
+	if condition {
+		return 1
+	}
+	return 0
 }

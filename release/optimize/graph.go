@@ -29,7 +29,7 @@ func (j *job) lightenGraph(ctx context.Context, files []string) (err error) {
 	if g.bench, err = j.newBench(ctx, files, g.first); err != nil {
 		return err
 	}
-	if err := j.tryGiven(ctx, g.measure, g.try); err != nil {
+	if err := j.tryGiven(ctx, g.try); err != nil {
 		return err
 	}
 	if g.model, err = compress.Open(j.path(g.first)); err != nil {
@@ -61,7 +61,7 @@ func (g *graphJob) rewrite(ctx context.Context, name string, size manifest.Size,
 		c.Note, c.size = m.String(), size
 		return m.Write(to)
 	})
-	if err != nil || !g.isUsable(c) {
+	if err != nil || !c.isUsable() {
 		return c, nil, err
 	}
 	return c, m, nil
@@ -99,7 +99,7 @@ func (g *graphJob) addResolutions(ctx context.Context) error {
 	for _, to := range shapes {
 		sides := sidesOf(to)
 		name := fmt.Sprintf("%dx%d", sides[1], sides[0])
-		c, model, err := g.rewrite(ctx, name, manifest.Size{}, func() (*compress.Model, error) { return g.model.Resize(from, to, g.fit == nil) })
+		c, model, err := g.rewrite(ctx, name, manifest.Size{}, func() (*compress.Model, error) { return g.model.Resize(from, to, g.takesTensors) })
 		if model == nil { // a smaller one will do no better
 			return err
 		}

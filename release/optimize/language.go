@@ -3,7 +3,6 @@ package optimize
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"io"
 	"math"
@@ -12,12 +11,11 @@ import (
 
 	"edged/engine"
 	"edged/engine/compress"
+	"edged/release/check"
 	"edged/task/chat"
 )
 
 const (
-	passageTokens = 128
-	maxTokens     = 2048
 	// unlikely is the probability below which the original's tokens are lumped together, so that its answers fit in memory.
 	unlikely = 1e-5
 )
@@ -26,7 +24,7 @@ const (
 type languageBench struct {
 	*job
 	passages [][]int32
-	original [][]likelihood // after each token of every passage
+	original [][][]likelihood // for each passage, after each token
 }
 
 type likelihood struct {
@@ -41,26 +39,15 @@ func (j *job) lightenLanguage(ctx context.Context, files []string) error {
 		return err
 	}
 	b := &languageBench{job: j}
-	texts := j.readSamples(ctx, files, func(file string) ([]sample, error) {
-		text, err := readText(file)
-		if text = strings.TrimSpace(text); text == "" {
-			return nil, err
-		}
-		s := sample{digest: sha256.Sum256([]byte(text))}
-		s.request.Texts = []string{strings.ToValidUTF8(text[:min(len(text), 16*maxTokens)], "")}
-		return []sample{s}, nil
-	})
-	for _, s := range texts {
-		tokens := model.Tokenizer.Encode(s.request.Texts[0])
-		tokens = tokens[:min(len(tokens), max(passageTokens, maxTokens/len(texts)), maxTokens-j.HeldBack)]
-		b.passages, j.HeldBack = slices.AppendSeq(b.passages, slices.Chunk(tokens, min(passageTokens, model.Context))), j.HeldBack+len(tokens)
-	}
+	j.setMeasure(divergence)
+	b.passages = j.readPassages(ctx, files, model.Tokenizer.Encode, model.Context)
+	j.HeldBack = len(b.passages)
 	if b.passages == nil {
 		j.sayNoSamples("texts")
 	} else {
-		j.Say("Measuring on %d tokens of text.", j.HeldBack)
+		j.Say("Measuring on %d passages of text.", j.HeldBack)
 	}
-	if err := j.tryGiven(ctx, divergence, b.try); err != nil {
+	if err := j.tryGiven(ctx, b.try); err != nil {
 		return err
 	}
 	for _, format := range []string{"q8_0", "q4_k", "q4_0"} {
@@ -109,27 +96,43 @@ func (b *languageBench) try(ctx context.Context, c *Candidate) error {
 	if c.MemoryBytes, b.Device = host+gpu, model.Device(); err != nil || b.passages == nil {
 		return err
 	}
-	isOriginal, total, position := b.original == nil, 0.0, 0
-	for i, passage := range b.passages {
+	var tally check.Tally
+	for i := range b.passages {
 		b.Progress("Measuring "+c.Name, i, len(b.passages))
-		model.Truncate(0, 0)
-		predictions, err := model.Step([]engine.Feed{{Tokens: passage, Logits: len(passage)}})
+		kl, err := b.divergenceOn(model, i)
 		if err != nil || ctx.Err() != nil {
 			return cmp.Or(err, ctx.Err())
 		}
-		for logits := range slices.Chunk(predictions[0].Logits, model.Vocabulary()) {
-			if logSoftmax(logits); isOriginal {
-				b.original = append(b.original, likely(logits))
-			}
-			total, position = total+divergenceFrom(b.original[position], logits), position+1
+		tally.Add(check.Outcome{Credit: math.Exp(-kl), Evidence: true, Figure: kl, Weight: float64(len(b.passages[i]))})
+	}
+	b.judge(c, &tally)
+	return nil
+}
+
+// divergenceOn returns the mean for the tokens of one passage. The first model to be given a passage is the original.
+func (b *languageBench) divergenceOn(model *engine.LanguageModel, index int) (float64, error) {
+	passage := b.passages[index]
+	model.Truncate(0, 0)
+	predictions, err := model.Step([]engine.Feed{{Tokens: passage, Logits: len(passage)}})
+	if err != nil {
+		return 0, err
+	}
+	isOriginal := index == len(b.original)
+	if isOriginal {
+		b.original = append(b.original, make([][]likelihood, len(passage)))
+	}
+	total := 0.0
+	for position, logits := range slices.Collect(slices.Chunk(predictions[0].Logits, model.Vocabulary())) {
+		logSoftmax(logits)
+		if isOriginal {
+			b.original[index][position] = likely(logits)
 		}
+		total += divergenceFrom(b.original[index][position], logits)
 	}
 	if math.IsNaN(total) || math.IsInf(total, 0) {
-		return errors.New("its answers hold NaN or infinity, or its vocabulary is not the original's")
+		return 0, errors.New("its answers hold NaN or infinity, or its vocabulary is not the original's")
 	}
-	c.Figure = new(max(total/float64(position), 0))
-	c.Quality = new(math.Exp(-*c.Figure))
-	return nil
+	return max(total/float64(len(passage)), 0), nil
 }
 
 func logSoftmax(logits []float32) {

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"edged/engine"
+	"edged/release/check"
 	"edged/release/manifest"
 )
 
@@ -44,15 +45,25 @@ type Candidate struct {
 	Name string `json:"name"`
 	File string `json:"file,omitempty"` // within the release, if it is there
 	Note string `json:"note,omitempty"`
-	// Quality is 1 for the original, and Figure is what it comes from. Both are missing without samples.
-	Quality     *float64 `json:"quality,omitempty"`
-	Figure      *float64 `json:"figure,omitempty"`
-	LatencyMS   float64  `json:"latency_ms,omitempty"`
-	MemoryBytes int64    `json:"memory_bytes,omitempty"`
-	FileBytes   int64    `json:"file_bytes,omitempty"`
-	Dropped     string   `json:"dropped,omitempty"` // why
+	// Quality is the lower confidence bound of Estimate, the share of the original's answers that it keeps.
+	// Both are 1 for the original. Figure is the report's Measure. All three are missing without samples.
+	Quality  *float64 `json:"quality,omitempty"`
+	Estimate *float64 `json:"estimate,omitempty"`
+	Figure   *float64 `json:"figure,omitempty"`
+	// Evidence counts the held-back samples that Quality rests on.
+	Evidence int `json:"evidence_samples,omitempty"`
+	// SamplesNeeded is how many samples in all, like those given, would show that it is good enough, if those did not.
+	SamplesNeeded int           `json:"samples_needed,omitempty"`
+	Classes       []check.Class `json:"classes,omitempty"`
+
+	LatencyMS   float64 `json:"latency_ms,omitempty"`
+	MemoryBytes int64   `json:"memory_bytes,omitempty"`
+	FileBytes   int64   `json:"file_bytes,omitempty"`
+	Dropped     string  `json:"dropped,omitempty"` // why
 
 	size manifest.Size
+	// flaw is why more samples would not save it, and doubt is why these do not vouch for it.
+	flaw, doubt string
 }
 
 // Report is what was found. Its candidates start with the ladder, best first.
@@ -72,8 +83,9 @@ type Report struct {
 type job struct {
 	Options
 	Report
-	source *source
-	dir    string // where the release takes shape
+	source  *source
+	dir     string // where the release takes shape
+	measure measure
 }
 
 // Run writes the release whole, or leaves nothing.
@@ -103,6 +115,7 @@ func Run(ctx context.Context, options Options) (*Report, error) {
 	if err := j.source.copyTo(j.dir); err != nil {
 		return nil, err
 	}
+	j.mentionUnusedLabels()
 	if j.source.Chat != nil {
 		err = j.lightenLanguage(ctx, files)
 	} else {

@@ -47,13 +47,27 @@ type outcome struct {
 	out, said string
 }
 
-// run goes by size, which unlike latency is the same every time.
+// attempt goes by size, which unlike latency is the same every time.
+func attempt(t *testing.T, options Options) (outcome, error) {
+	o := outcome{t: t, out: filepath.Join(t.TempDir(), "new", "ladder")}
+	options.Out = o.out
+	options.Cost = "size"
+	options.Backend = "cpu"
+	options.Say = func(format string, args ...any) { o.said += fmt.Sprintf(format+"\n", args...) }
+	options.Progress = func(string, int, int) {}
+	var err error
+	o.Report, err = Run(t.Context(), options)
+	return o, err
+}
+
 func run(t *testing.T, model, samples string, try ...string) outcome {
 	t.Helper()
-	o := outcome{t: t, out: filepath.Join(t.TempDir(), "new", "ladder")}
-	var err error
-	o.Report, err = Run(t.Context(), Options{Model: model, Samples: samples, Out: o.out, Cost: "size", Backend: "cpu", Try: try,
-		Say: func(format string, args ...any) { o.said += fmt.Sprintf(format+"\n", args...) }, Progress: func(string, int, int) {}})
+	return runWith(t, Options{Model: model, Samples: samples, Try: try})
+}
+
+func runWith(t *testing.T, options Options) outcome {
+	t.Helper()
+	o, err := attempt(t, options)
 	must(t, err)
 	t.Log(o.said)
 	m, err := manifest.Load(o.out)
@@ -96,6 +110,20 @@ func (o outcome) wantKept(name string, measure measure, leastQuality float64) {
 	}
 }
 
+func (o outcome) wantDropped(name, why string) {
+	o.t.Helper()
+	if c := o.candidate(name); !strings.Contains(c.Dropped, why) {
+		o.t.Errorf("want %s dropped with %q, got %+v", name, why, c)
+	}
+}
+
+func wantError(t *testing.T, err error, text string) {
+	t.Helper()
+	if err == nil || !strings.Contains(err.Error(), text) {
+		t.Errorf("want an error with %q, got %v", text, err)
+	}
+}
+
 func TestStrayFilesAndAGraphThatAllowsLittle(t *testing.T) {
 	samples := photos(t, "chelsea.png", "a/astronaut.png", "rocket.jpg", "copy/rocket.jpg", "exif-orientation-6.jpg")
 	put(t, samples, "notes.txt", []byte("taken on Tuesday"))
@@ -104,47 +132,51 @@ func TestStrayFilesAndAGraphThatAllowsLittle(t *testing.T) {
 	o := run(t, testenv.Shared(t, "models/mnist.onnx"), samples)
 	o.wantSaid("Skipped notes.txt: not a whole JPEG", "Skipped empty.jpg", "Calibrating on 2 samples, and measuring on 2 others",
 		"pruned15: not possible: no layer has")
-	if o.wantKept("int8", agreement, 1); strings.Contains(o.said, "DS_Store") {
+	o.wantDropped("int8", "that would take about")
+	if strings.Contains(o.said, "DS_Store") {
 		t.Error("a hidden file was read")
 	}
 }
 
-func TestWithoutSamplesWhatNeedsNoneStillComesOut(t *testing.T) {
-	o := run(t, filepath.Dir(testenv.SmallModel()), t.TempDir())
+func TestWhatWasNotMeasuredIsKeptOnlyOnRequest(t *testing.T) {
+	options := Options{Model: shapesRelease(), Samples: t.TempDir(), Try: []string{tryHalves, tryBytes}}
+	o := runWith(t, options)
 	o.wantSaid("holds too few images", "int8: not possible: it needs samples")
+	o.wantDropped("fp16", "not measured")
+	options.MinQuality = new(0.0)
+	o = runWith(t, options)
 	if c := o.candidate("fp16"); c.Dropped != "" || c.Quality != nil || o.candidate("small").Dropped != "" {
 		t.Errorf("got %+v", c)
 	}
 }
 
-func TestADetectorIsMeasuredByItsBoxes(t *testing.T) {
-	samples := t.TempDir()
-	face, err := os.ReadFile(testenv.Shared(t, "images/astronaut.png"))
-	must(t, err)
-	for i := range 2 {
-		put(t, samples, fmt.Sprint(i, ".png"), append(face, byte(i)))
-	}
-	o := run(t, testenv.Shared(t, "models/ultraface-slim-320.onnx"), samples, tryBytes, tryResolution)
-	o.wantKept("int8", boxAgreement, 1)
-	o.wantSaid("not possible: its graph is built for one size")
-}
-
 func TestALanguageModelIsMeasuredByDivergence(t *testing.T) {
-	samples := t.TempDir()
-	put(t, samples, "story.txt", []byte("\ufeffOnce upon a time, there was a little dog.\r\nHe liked to play in the park with his red ball."))
+	model, samples := testenv.Shared(t, "models/stories260K.gguf"), t.TempDir()
+	put(t, samples, "story.txt", []byte("\ufeff"+strings.Repeat("Once upon a time, there was a little dog.\r\n", 200)))
 	put(t, samples, "picture.png", []byte("\x89PNG\x00"))
-	o := run(t, testenv.Shared(t, "models/stories260K.gguf"), samples)
-	o.wantSaid("Skipped picture.png: not UTF-8 text")
-	o.wantKept("q8_0", divergence, 0.99)
+	o := run(t, model, samples, "q8_0")
+	o.wantSaid("Skipped picture.png: not UTF-8 text", "holds too few texts")
+	put(t, samples, "short.txt", []byte("He liked to play in the park with his red ball."))
+	run(t, model, samples, "q8_0").wantDropped("q8_0", "about 9 passages")
+
+	random := rand.New(rand.NewPCG(1, 1))
+	words := strings.Fields("Lily Tom saw found liked a the big red little dog ball park tree and then was happy.")
+	var story string
+	for range 700 {
+		story += words[random.IntN(len(words))] + " "
+	}
+	put(t, samples, "other.txt", []byte(story))
+	o = run(t, model, samples)
+	o.wantKept("q8_0", divergence, 0.75)
 	if original, eight, four := *o.Candidates[0].Figure, *o.candidate("q8_0").Figure, *o.candidate("q4_0").Figure; original != 0 || eight <= 0 || four < 5*eight {
 		t.Errorf("the divergences are %g, %g and %g", original, eight, four)
 	}
 }
 
-func TestStacksOfTensorsAndTheirLabels(t *testing.T) {
+func TestAModelWithNoTaskTakesStacksOfTensors(t *testing.T) {
 	random, samples := rand.New(rand.NewPCG(1, 1)), t.TempDir()
-	stack := npy.Array{Type: "float64", Shape: []int{6, 3, 32, 32}}
-	for range 6 * 3 * 32 * 32 {
+	stack := npy.Array{Type: "float64", Shape: []int{40, 3, 32, 32}}
+	for range 40 * 3 * 32 * 32 {
 		stack.Data = binary.LittleEndian.AppendUint64(stack.Data, math.Float64bits(random.NormFloat64()))
 	}
 	must(t, npy.WriteFile(filepath.Join(samples, "stack.npy"), stack))
@@ -155,39 +187,8 @@ func TestStacksOfTensorsAndTheirLabels(t *testing.T) {
 	put(t, release, "m.onnx", model)
 	put(t, release, manifest.FileName, []byte("name = 'm'\nversion = '1'\nvariant = [{file = 'm.onnx'}]\n"))
 	o := run(t, release, samples, tryHalves)
-	o.wantSaid("Calibrating on 3 samples", "Skipped wrong.npy: it is uint8[2], but the input")
-	o.wantKept("fp16", similarity, 0.9999)
-}
-
-func TestLabelsComeFromFoldersOrAList(t *testing.T) {
-	j := &job{source: &source{Manifest: &manifest.Manifest{Classify: &manifest.Image{Labels: []string{"tabby, tabby cat", "Sea lion", "dog"}}}}}
-	classes := func(list string, files ...string) (got []int) {
-		j.Samples, j.Say = t.TempDir(), t.Logf
-		if list != "" {
-			put(t, j.Samples, "Labels.CSV", []byte(list))
-		}
-		var samples []sample
-		for _, file := range files {
-			samples = append(samples, sample{file: file})
-		}
-		labelled, err := j.label(samples)
-		must(t, err)
-		for i := 0; labelled && i < len(samples); i++ {
-			got = append(got, samples[i].class)
-		}
-		return got
-	}
-	for _, list := range []string{
-		"", "file,class\nTabby/a.jpg,\"tabby, tabby cat\"\nx/sea_lion/b.jpg, SEA LION \n2/c.jpg,2",
-		"\ufefftabby\\a.jpg;tabby\r\n\r\nx/sea_lion/b.jpg;1;\r\n./2/c.jpg;dog\r\n",
-	} {
-		if got := classes(list, "Tabby/a.jpg", "x/sea_lion/b.jpg", "2/c.jpg"); !slices.Equal(got, []int{0, 1, 2}) {
-			t.Errorf("%q gives %v", list, got)
-		}
-	}
-	if got := classes("", "dog/a.jpg", "2024/b.jpg"); got != nil {
-		t.Errorf("with a folder that is no class: %v", got)
-	}
+	o.wantSaid("Measuring on 40 samples", "Skipped wrong.npy: it is uint8[2], but the input")
+	o.wantKept("fp16", valueAgreement, 0.9)
 }
 
 func TestTheLadderIsTheFrontier(t *testing.T) {
@@ -198,6 +199,7 @@ func TestTheLadderIsTheFrontier(t *testing.T) {
 	}{{"original", 1, 40}, {"poor", 0.5, 3}, {"slow", 0.9, 30}, {"best", 0.95, 15}, {"same", 1, 39}, {"light", 0.7, 8}, {"tied", 0.7, 6}} {
 		r.Candidates = append(r.Candidates, &Candidate{Name: c.name, Quality: &c.quality, LatencyMS: c.latency})
 	}
+	r.Candidates[1].flaw = "its quality is below --min-quality 0.6"
 	r.Candidates[0].MemoryBytes, r.Candidates[4].MemoryBytes = 100, 60
 	r.Candidates = append(r.Candidates, &Candidate{Name: "small", Quality: new(0.97), LatencyMS: 42, MemoryBytes: 40})
 	r.chooseLadder()
@@ -227,19 +229,4 @@ func TestCommentsAndSettingsSurvive(t *testing.T) {
 	if want := before + "[[variant]]\nfile = 'c.onnx'\n" + after; err != nil || got != want {
 		t.Errorf("got %v and\n%s", err, got)
 	}
-}
-
-func TestLabelsMayComeBeforeTheirFiles(t *testing.T) {
-	if listed, err := parseLabels("class,file\r\nSt. Bernard, Dogs\\A.JPG\r\n"); err != nil || listed["dogs/a.jpg"] != "St. Bernard" {
-		t.Errorf("got %q, %v", listed, err)
-	}
-}
-
-func FuzzLabels(f *testing.F) {
-	f.Add("file;class\na.jpg;\"tabby, cat\"")
-	f.Fuzz(func(t *testing.T, text string) {
-		if listed, err := parseLabels(text); err == nil && len(listed) == 0 {
-			t.Error("no labels and no error")
-		}
-	})
 }

@@ -83,7 +83,7 @@ func variantTables(ladder []*Candidate) string {
 		file, _ := json.Marshal(c.File) // text in JSON is text in TOML
 		fmt.Fprintf(&text, "[[variant]]%20s # %s, %s\nname = %q\nfile = %s\n", "", Duration(c.LatencyMS), cli.Bytes(c.FileBytes), c.Name, file)
 		if c.Quality != nil {
-			fmt.Fprintf(&text, "quality = %g\n", max(math.Round(*c.Quality*1e4), 1)/1e4)
+			fmt.Fprintf(&text, "quality = %g\n", max(math.Floor(*c.Quality*1e4), 1)/1e4)
 		}
 		if c.size != (manifest.Size{}) {
 			fmt.Fprintf(&text, "size = [%d, %d]\n", c.size.Height, c.size.Width)

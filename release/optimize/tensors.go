@@ -10,10 +10,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/x448/float16"
-
 	"edged/engine"
 	"edged/internal/npy"
+	"edged/release/check"
 )
 
 func isNpy(file string) bool { return strings.EqualFold(filepath.Ext(file), ".npy") }
@@ -45,11 +44,21 @@ func readTensors(file string, ports []engine.Port) (samples []sample, err error)
 			return nil, fmt.Errorf("%s holds %d samples, but the first input's file holds %d", filepath.Base(file), len(stack), len(samples))
 		}
 		for at, t := range stack {
-			s := &samples[at]
-			s.tensors, s.digest = append(s.tensors, t), sha256.Sum256(append(s.digest[:], t.Data...))
+			samples[at].tensors = append(samples[at].tensors, t)
 		}
 	}
+	for at, s := range samples {
+		samples[at].digest = digestOf(s.tensors)
+	}
 	return samples, nil
+}
+
+func digestOf(tensors []engine.Tensor) [sha256.Size]byte {
+	hash := sha256.New()
+	for _, t := range tensors {
+		hash.Write(t.Data)
+	}
+	return [sha256.Size]byte(hash.Sum(nil))
 }
 
 // readStack allows for a missing batch axis, a batch of any size, and NumPy's habit of float64.
@@ -61,8 +70,8 @@ func readStack(file string, port engine.Port) (stack []engine.Tensor, err error)
 	t := engine.Tensor{Type: engine.DataType(a.Type), Shape: a.Shape, Data: a.Data}
 	if t.Type == engine.Float64 && port.Type == engine.Float32 {
 		t.Type, t.Data = engine.Float32, nil
-		for _, x := range numbersOf(engine.Tensor{Type: engine.Float64, Data: a.Data}) {
-			t.Data = binary.LittleEndian.AppendUint32(t.Data, math.Float32bits(x))
+		for _, x := range check.Numbers(engine.Tensor{Type: engine.Float64, Data: a.Data}) {
+			t.Data = binary.LittleEndian.AppendUint32(t.Data, math.Float32bits(float32(x)))
 		}
 	}
 	count := 1
@@ -78,30 +87,7 @@ func readStack(file string, port engine.Port) (stack []engine.Tensor, err error)
 		return nil, fmt.Errorf("it is %s%v, but the input %q takes %s%v", a.Type, a.Shape, port.Name, port.Type, port.Shape)
 	}
 	for data := range slices.Chunk(t.Data, len(t.Data)/count) {
-		stack = append(stack, engine.Tensor{Type: t.Type, Shape: t.Shape, Data: data})
+		stack = append(stack, engine.Tensor{Type: t.Type, Shape: t.Shape, Data: slices.Clone(data)}) // so that one sample does not hold the whole stack
 	}
 	return stack, nil
-}
-
-func numbersOf(t engine.Tensor) []float32 {
-	le, size := binary.LittleEndian, t.Type.Size()
-	numbers := make([]float32, 0, len(t.Data)/size)
-	for element := range slices.Chunk(t.Data, size) {
-		var word [8]byte
-		copy(word[:], element)
-		bits, spare := le.Uint64(word[:]), 64-8*size
-		switch t.Type {
-		case engine.Float16:
-			numbers = append(numbers, float16.Frombits(uint16(bits)).Float32())
-		case engine.Float32:
-			numbers = append(numbers, math.Float32frombits(uint32(bits)))
-		case engine.Float64:
-			numbers = append(numbers, float32(math.Float64frombits(bits)))
-		case engine.Int8, engine.Int16, engine.Int32, engine.Int64:
-			numbers = append(numbers, float32(int64(bits<<spare)>>spare))
-		default:
-			numbers = append(numbers, float32(bits))
-		}
-	}
-	return numbers
 }

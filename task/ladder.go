@@ -56,6 +56,9 @@ func InBestOrder(outputs []engine.Tensor, own, best []engine.Port) []engine.Tens
 // Variant fits the task to one variant of m, and names that variant in an error.
 func (fit Fit) Variant(ctx context.Context, m *manifest.Manifest, variant int, model Model) (Task, error) {
 	t, err := fit(ctx, model)
+	if err == nil && model.Strict {
+		err = vetSize(m, variant, model)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("variant %s does not fit task = %q: %w", m.Variants[variant].Name, m.Task, err)
 	}

@@ -85,9 +85,9 @@ func (r *taskRun) run(cmd *cobra.Command, path string, options engine.Options, o
 	}
 	defer model.Close()
 	direct := task.Direct(model, variant.Size)
-	t, err := fit(ctx, direct)
+	t, err := fit.Variant(ctx, m, slices.Index(m.Variants, variant), direct)
 	if err != nil {
-		return fmt.Errorf("variant %s does not fit task = %q: %w", variant.Name, m.Task, err)
+		return err
 	}
 	var outputs []engine.Tensor
 	answer, err := t.Do(ctx, request, func(ctx context.Context, inputs []engine.Tensor) (_ []engine.Tensor, err error) {

@@ -40,7 +40,11 @@ func For(ctx context.Context, paths []string, options engine.Options) (Draft, er
 	if engine.IsLanguageModel(paths[0]) {
 		return forChat(dir, paths)
 	}
-	d := drafter{dir: dir, notes: readNotes(dir, paths[0])}
+	notes, err := readNotes(dir, paths[0])
+	if err != nil {
+		return Draft{}, err
+	}
+	d := drafter{dir: dir, notes: notes}
 	for _, path := range paths {
 		model, err := engine.Open(path, options)
 		if err != nil {
@@ -53,6 +57,9 @@ func For(ctx context.Context, paths []string, options engine.Options) (Draft, er
 	}
 	plain := table{task: manifest.TaskTensor}
 	for _, guess := range d.guesses() {
+		if notes.imageErr != nil && guess.task != manifest.TaskEmbed {
+			return Draft{}, notes.imageErr
+		}
 		draft, err := d.write(guess)
 		if err == nil {
 			err = d.try(ctx, draft.Manifest)

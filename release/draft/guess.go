@@ -1,7 +1,6 @@
 package draft
 
 import (
-	"cmp"
 	"slices"
 
 	"edged/engine"
@@ -73,31 +72,8 @@ func (d *drafter) usual(task string) training {
 }
 
 func (d *drafter) image(task string, input engine.Port, labels any) table {
-	t, how := table{task: task}, d.usual(task)
-	t.lines = []string{"# The graph does not say how the model was trained. These settings are usual for " + how.source + ": check them."}
-	if recorded := d.notes.training; recorded.source != "" {
-		recorded.size = orList(recorded.size, how.size)
-		how, t.lines[0] = recorded, "# How the model was trained, from "+recorded.source+"."
-	}
-	t.set("resize", how.resize, "crop, stretch or letterbox")
-	if how.resize == manifest.ResizeCrop {
-		t.set("crop_fraction", cmp.Or(how.cropFraction, 1), `0.875 is "resize to 256, crop 224"`)
-	}
-	t.set("filter", cmp.Or(how.filter, manifest.FilterBilinear), "bilinear, bicubic, area or nearest")
-	t.set("antialias", how.antialias, "true for Pillow and torchvision, false for OpenCV")
-	if slices.Contains(input.Shape[1:], -1) {
-		t.set("size", orList(d.notes.yoloSize, how.size), "height and width, which the graph leaves open")
-	}
-	if input.Shape[1] != 1 && input.Shape[3] != 1 {
-		t.set("channels", manifest.ChannelsRGB, "or bgr")
-	} else if len(how.mean) > 1 {
-		how.mean, how.std = nil, nil
-	}
-	if input.Type != engine.Uint8 {
-		t.set("pixel_max", cmp.Or(how.pixelMax, 1), "the value of white")
-		t.set("mean", orList(how.mean, []float64{0}), "the model gets (pixel - mean) / std")
-		t.set("std", orList(how.std, []float64{1}), "")
-	}
+	t := table{task: task}
+	d.writeTraining(&t, input, d.usual(task))
 	t.lines = append(t.lines, "")
 	if task == manifest.TaskClassify {
 		t.set("top_k", 5, "how many labels an answer has")

@@ -72,3 +72,15 @@ func pythonNames(text string) []string {
 	}
 	return inOrder(names)
 }
+
+// inOrder lists labels whose indices leave no gap.
+func inOrder(labels map[int]string) (list []string) {
+	for i := range len(labels) {
+		label, ok := labels[i]
+		if !ok {
+			return nil
+		}
+		list = append(list, label)
+	}
+	return list
+}

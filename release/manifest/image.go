@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"fmt"
+	"math"
 	"slices"
 
 	"edged/internal/tomlfile"
@@ -11,18 +12,6 @@ import (
 const (
 	Auto = "auto"
 
-	ResizeCrop      = "crop"
-	ResizeStretch   = "stretch"
-	ResizeLetterbox = "letterbox"
-
-	PadAround      = "around"
-	PadRightBottom = "right-bottom"
-
-	FilterBilinear = "bilinear"
-	FilterBicubic  = "bicubic"
-	FilterArea     = "area"
-	FilterNearest  = "nearest"
-
 	ChannelsRGB = "rgb"
 	ChannelsBGR = "bgr"
 
@@ -31,23 +20,10 @@ const (
 	ScoresRaw     = "raw"
 )
 
-const (
-	maxTopK = 100_000
-	maxSize = 4096
-)
+const maxTopK = 100_000
 
-// Framing is how an image is brought to the model's size.
-type Framing struct {
-	Resize       string
-	CropFraction float64
-	Pad          int    // the grey of a letterbox
-	PadAt        string // where that grey goes
-	Filter       string
-	Antialias    bool
-}
-
-// Size is the height and width of an image that the model leaves open.
-type Size struct{ Height, Width int }
+// MaxPixelMax bounds pixel_max.
+const MaxPixelMax = 65535
 
 // Image is the [classify] table, and the part of [detect] that is like it: how
 // an image becomes the model's input, and its scores become labels.
@@ -104,16 +80,17 @@ type imageDefaults struct {
 }
 
 var (
-	classifyDefaults = imageDefaults{[]string{ResizeCrop, ResizeStretch, ResizeLetterbox}, true, 224, 5}
-	detectDefaults   = imageDefaults{[]string{ResizeLetterbox, ResizeStretch, ResizeCrop}, false, 640, 100}
+	classifyDefaults = imageDefaults{[]string{ResizeCrop, ResizeStretch, ResizeLetterbox, ResizeFit}, true, 224, 5}
+	detectDefaults   = imageDefaults{[]string{ResizeLetterbox, ResizeStretch, ResizeCrop, ResizeFit}, false, 640, 100}
 )
 
 func readImage(t *tomlfile.Table, usual imageDefaults) *Image {
 	c := &Image{given: t.Keys()}
 	c.readLabelsKey(t)
-	c.PixelMax = t.Number("pixel_max", 1, 1, 65535)
+	c.PixelMax = t.Number("pixel_max", 1, 1, MaxPixelMax)
 	c.Mean, c.Std = readPerChannel(t, "mean"), readPerChannel(t, "std")
-	if slices.ContainsFunc(c.Mean, func(mean float64) bool { return mean > c.PixelMax }) {
+	// A mean may hold an offset of one white besides, as EfficientNet's does.
+	if slices.ContainsFunc(c.Mean, func(mean float64) bool { return mean > 2*c.PixelMax }) {
 		t.Refuse("mean", "is above %g, the value of white: for means from 0 to 255, add pixel_max = 255", c.PixelMax)
 	}
 	if slices.ContainsFunc(c.Std, func(std float64) bool { return std <= 0 }) {
@@ -127,36 +104,26 @@ func readImage(t *tomlfile.Table, usual imageDefaults) *Image {
 	return c
 }
 
-func readFraming(t *tomlfile.Table, usual imageDefaults) Framing {
-	f := Framing{
-		Resize:       t.Choice("resize", usual.resizes...),
-		CropFraction: t.Number("crop_fraction", 1, 0.1, 1),
-		Pad:          t.Int("pad", 114, 0, 255),
-		PadAt:        t.Choice("pad_at", PadAround, PadRightBottom),
-		Filter:       t.Choice("filter", FilterBilinear, FilterBicubic, FilterArea, FilterNearest),
-		Antialias:    t.Bool("antialias", usual.antialias),
-	}
-	if f.Resize != ResizeCrop && t.Has("crop_fraction") {
-		t.Refuse("crop_fraction", `has no effect unless resize = "crop": remove one of them`)
-	}
-	for _, key := range []string{"pad", "pad_at"} {
-		if f.Resize != ResizeLetterbox && t.Has(key) {
-			t.Refuse(key, `has no effect unless resize = "letterbox": remove one of them`)
+// CheckLevels refuses a mean or std that was written for another white than pixel_max.
+// Parse lets these pass, since a release that was signed with them must still load.
+func (c *Image) CheckLevels() error {
+	const largestUnitWhite = 10 // whites in use are 1 or 2, or else 255 and above
+	isFraction := func(v float64) bool { return v > 0 && v < 1 }
+	isVast := func(v float64) bool { return math.Abs(v) > largestUnitWhite*c.PixelMax }
+	for _, figures := range []struct {
+		key    string
+		values []float64
+	}{{"mean", c.Mean}, {"std", c.Std}} {
+		if c.PixelMax > largestUnitWhite && slices.ContainsFunc(figures.values, isFraction) {
+			return fmt.Errorf("%s = %v is for pixels from 0 to 1, but pixel_max is %g: remove pixel_max, or multiply the figures by it",
+				figures.key, figures.values, c.PixelMax)
+		}
+		if c.PixelMax <= largestUnitWhite && slices.ContainsFunc(figures.values, isVast) {
+			return fmt.Errorf("%s = %v is for pixels from 0 to 255, but pixel_max is %g: set pixel_max = 255, or divide the figures by 255",
+				figures.key, figures.values, c.PixelMax)
 		}
 	}
-	return f
-}
-
-func readSize(t *tomlfile.Table, fallback Size) Size {
-	sides := t.Numbers("size")
-	if !t.Has("size") {
-		return fallback
-	}
-	if len(sides) == 0 || len(sides) > 2 || slices.ContainsFunc(sides, func(n float64) bool { return n < 1 || n > maxSize || n != float64(int(n)) }) {
-		t.Refuse("size", "is %.40q: use a whole number from 1 to %d, or two as [height, width]", fmt.Sprint(t.Value("size")), maxSize)
-		return fallback
-	}
-	return Size{int(sides[0]), int(sides[len(sides)-1])}
+	return nil
 }
 
 func readPerChannel(t *tomlfile.Table, key string) []float64 {

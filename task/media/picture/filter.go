@@ -22,10 +22,15 @@ type axis struct{ source, resized, skip, count int }
 func (f Framing) tapsAlong(a axis, reverse bool) []taps {
 	all := make([]taps, a.count)
 	scale := float64(a.source) / float64(a.resized)
+	nearest := f.nearestAlong(a, scale)
 	var weights []float64
 	for i := range all {
 		var first int
-		first, weights = f.weigh(a.skip+i, scale, a.source, weights[:0])
+		if nearest != nil {
+			first, weights = nearest[i], append(weights[:0], 1)
+		} else {
+			first, weights = f.weigh(a.skip+i, scale, a.source, weights[:0])
+		}
 		all[i] = fixedPoint(first, weights)
 		if reverse {
 			slices.Reverse(all[i].weights)
@@ -38,6 +43,24 @@ func (f Framing) tapsAlong(a axis, reverse bool) []taps {
 	return all
 }
 
+// nearestAlong returns the source pixel of each kept one, or nil for a filter that blends.
+func (f Framing) nearestAlong(a axis, scale float64) []int {
+	if f.Filter != manifest.FilterNearest {
+		return nil
+	}
+	nearest := make([]int, a.skip+a.count)
+	centre := scale / 2
+	for i := range nearest {
+		position := float64(i) * scale
+		if f.Antialias {
+			position = centre
+		}
+		nearest[i] = min(int(position), a.source-1)
+		centre += scale // Pillow's running sum, whose rounding settles a tie between two pixels
+	}
+	return nearest[a.skip:]
+}
+
 // weigh appends the weights that make pixel i.
 func (f Framing) weigh(i int, scale float64, size int, weights []float64) (first int, _ []float64) {
 	centre := (float64(i) + 0.5) * scale
@@ -46,11 +69,19 @@ func (f Framing) weigh(i int, scale float64, size int, weights []float64) (first
 		spread = max(scale, 1)
 	}
 	switch f.Filter {
-	case manifest.FilterNearest:
-		if !f.Antialias {
-			centre = float64(i) * scale
+	case manifest.FilterBox:
+		if spread == 1 {
+			return min(int(centre), size-1), append(weights, 1)
 		}
-		return min(int(centre), size-1), append(weights, 1)
+		radius, kernel = 0.5, func(float64) float64 { return 1 }
+	case manifest.FilterHamming:
+		kernel = hamming
+	case manifest.FilterLanczos:
+		radius = 4
+		if f.Antialias {
+			radius = 3
+		}
+		kernel = lanczos(radius)
 	case manifest.FilterArea:
 		radius, spread = (scale+1)/2, 1
 		kernel = func(x float64) float64 { return max(0, min(radius-x, scale, 1)) }
@@ -82,6 +113,19 @@ func cubic(a float64) func(float64) float64 {
 		return a * (x - 1) * (x - 2) * (x - 2)
 	}
 }
+
+func sinc(x float64) float64 {
+	if x == 0 {
+		return 1
+	}
+	return math.Sin(math.Pi*x) / (math.Pi * x)
+}
+
+func lanczos(lobes float64) func(float64) float64 {
+	return func(x float64) float64 { return sinc(x) * sinc(x/lobes) }
+}
+
+func hamming(x float64) float64 { return sinc(x) * (0.54 + 0.46*math.Cos(math.Pi*x)) }
 
 // fixedPoint scales weights to add up to one, and drops those at the ends that come to nothing.
 func fixedPoint(first int, weights []float64) taps {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/binary"
 	"image"
-	"math"
 
 	"edged/release/manifest"
 )
@@ -13,6 +12,8 @@ import (
 type Framing struct {
 	Width, Height int
 	manifest.Framing
+	// Open lets the frame take the size that Fit gives each image, in place of Width and Height.
+	Open bool
 }
 
 // Framed is an image at a model's size.
@@ -48,10 +49,15 @@ func (s source) uprightSize() image.Point {
 
 func (f Framing) frame(s source) Framed {
 	size := s.uprightSize()
-	framed := Framed{image.NewRGBA(image.Rect(0, 0, f.Width, f.Height)), size, f.place(size)}
-	place, shown := framed.Place, framed.Place.Intersect(framed.Rect)
-	if shown != framed.Rect {
-		pad := byte(f.Pad)
+	place := f.place(size)
+	bounds := image.Rect(0, 0, f.Width, f.Height)
+	if f.Open {
+		bounds = place
+	}
+	framed := Framed{image.NewRGBA(bounds), size, place}
+	shown := place.Intersect(bounds)
+	if shown != bounds {
+		pad := byte(max(f.Pad, 0)) // PadMean is no grey, and is left to whoever normalises the pixels
 		for i := 0; i < len(framed.Pix); i += 4 {
 			*(*[4]byte)(framed.Pix[i:]) = [4]byte{pad, pad, pad, 255}
 		}
@@ -78,26 +84,4 @@ func (f Framing) frame(s source) Framed {
 		}
 	})
 	return framed
-}
-
-// place rounds as torchvision does for a crop, as Ultralytics does for a centred
-// letterbox, and as YOLOX does for one in the corner.
-func (f Framing) place(size image.Point) image.Rectangle {
-	round := func(v float64) int { return int(math.RoundToEven(v)) }
-	resized, corner := image.Pt(f.Width, f.Height), image.Point{}
-	switch f.Resize {
-	case manifest.ResizeCrop:
-		const leeway = 0.02 // for a fraction such as 224/232 that was written with a few digits
-		resized = image.Pt(int(float64(f.Width)/f.CropFraction+leeway), int(float64(f.Height)/f.CropFraction+leeway))
-		resized = image.Pt(max(resized.X, resized.Y*size.X/size.Y), max(resized.Y, resized.X*size.Y/size.X))
-		corner = image.Pt(round(float64(f.Width-resized.X)/2), round(float64(f.Height-resized.Y)/2))
-	case manifest.ResizeLetterbox:
-		scale := min(float64(f.Width)/float64(size.X), float64(f.Height)/float64(size.Y))
-		if f.PadAt == manifest.PadRightBottom {
-			return image.Rect(0, 0, max(1, int(scale*float64(size.X))), max(1, int(scale*float64(size.Y))))
-		}
-		resized = image.Pt(max(1, round(scale*float64(size.X))), max(1, round(scale*float64(size.Y))))
-		corner = image.Pt(f.Width, f.Height).Sub(resized).Div(2)
-	}
-	return image.Rectangle{Min: corner, Max: corner.Add(resized)}
 }

@@ -93,14 +93,14 @@ func TestMotionJPEGNeedsNoHuffmanTables(t *testing.T) {
 func TestFramingMatchesTraining(t *testing.T) {
 	type how = manifest.Framing
 	for name, f := range map[string]Framing{
-		"torchvision-bilinear": {14, 14, how{Resize: "crop", CropFraction: 0.875, Antialias: true}},
-		"torchvision-bicubic":  {12, 12, how{Resize: "crop", CropFraction: 1, Filter: "bicubic", Antialias: true}},
-		"pillow-bicubic":       {9, 40, how{Filter: "bicubic", Antialias: true}},
-		"pillow-nearest":       {11, 10, how{Filter: "nearest", Antialias: true}},
-		"opencv-letterbox":     {16, 17, how{Resize: "letterbox", Pad: 114}},
-		"opencv-bicubic":       {50, 9, how{Filter: "bicubic"}},
-		"opencv-area":          {11, 10, how{Filter: "area"}},
-		"opencv-nearest":       {11, 10, how{Filter: "nearest"}},
+		"torchvision-bilinear": {Width: 14, Height: 14, Framing: how{Resize: "crop", CropFraction: 0.875, Antialias: true}},
+		"torchvision-bicubic":  {Width: 12, Height: 12, Framing: how{Resize: "crop", CropFraction: 1, Filter: "bicubic", Antialias: true}},
+		"pillow-bicubic":       {Width: 9, Height: 40, Framing: how{Filter: "bicubic", Antialias: true}},
+		"pillow-nearest":       {Width: 11, Height: 10, Framing: how{Filter: "nearest", Antialias: true}},
+		"opencv-letterbox":     {Width: 16, Height: 17, Framing: how{Resize: "letterbox", Pad: 114}},
+		"opencv-bicubic":       {Width: 50, Height: 9, Framing: how{Filter: "bicubic"}},
+		"opencv-area":          {Width: 11, Height: 10, Framing: how{Filter: "area"}},
+		"opencv-nearest":       {Width: 11, Height: 10, Framing: how{Filter: "nearest"}},
 	} {
 		got, err := f.Frame(t.Context(), Image{Data: sample(t, "420.jpg")})
 		if err != nil {
@@ -141,7 +141,7 @@ func TestEveryOrientationIsFramedLikeItsUprightCopy(t *testing.T) {
 			stored.width, stored.height = h, w
 		}
 		for _, resize := range []string{"crop", "stretch", "letterbox"} {
-			f := Framing{16, 17, manifest.Framing{Resize: resize, CropFraction: 0.8, Antialias: true}}
+			f := Framing{Width: 16, Height: 17, Framing: manifest.Framing{Resize: resize, CropFraction: 0.8, Antialias: true}}
 			got, want := f.frame(stored), f.frame(source{width: w, height: h, row: rowsOf(upright, nil)})
 			if most, _ := difference(got.RGBA, want.RGBA); most > 1 || got.Place != want.Place || got.Original != want.Original {
 				t.Errorf("orientation %d, %s: off by %d levels, and placed at %v for %v", tag, resize, most, got.Place, want.Place)
@@ -247,12 +247,16 @@ func TestBadImagesAreRefusedBeforeMemoryIsTaken(t *testing.T) {
 
 // frameEveryWay checks that no size of image or frame upsets the arithmetic.
 func frameEveryWay(t *testing.T, s source, choice uint16) {
-	f := Framing{1 + int(choice&15), 1 + int(choice>>4&15), manifest.Framing{
-		Resize:       []string{"crop", "stretch", "letterbox"}[choice>>8%3],
-		Filter:       []string{"bilinear", "bicubic", "area", "nearest"}[choice>>10&3],
+	f := Framing{Width: 1 + int(choice&15), Height: 1 + int(choice>>4&15), Framing: manifest.Framing{
+		Resize:       []string{"crop", "stretch", "letterbox", "fit"}[choice>>8&3],
+		Filter:       []string{"bilinear", "bicubic", "area", "nearest", "lanczos", "hamming", "box"}[choice%7],
+		CropRounding: []string{"even", "down"}[choice>>10&1],
+		PadAt:        []string{"around", "right-bottom"}[choice>>11&1],
 		Antialias:    choice>>12&1 == 0,
-		CropFraction: 1 - float64(choice>>13)/8,
+		CropFraction: 2 - float64(choice>>13)/4,
+		Fit:          manifest.Fit{ShortestSide: 8, LongestSide: 20, SideMultiple: 1 + int(choice%8)},
 	}}
+	f.Open = f.Resize == "fit" && f.Antialias
 	for i, alpha := range f.frame(s).Pix {
 		if i%4 == 3 && alpha != 255 {
 			t.Fatalf("%+v left pixel %d of %d×%d unset", f, i/4, s.width, s.height)

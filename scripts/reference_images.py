@@ -1,9 +1,13 @@
 """Write the small images that task/media/picture is tested on, with what other libraries make of them.
 
-NAME.want.png is the answer for NAME. Needs Pillow, torchvision and opencv-python-headless.
+NAME.want.png is the answer for NAME. Needs Pillow, torchvision, opencv-python-headless and libjpeg's cjpeg.
 """
 
+import hashlib
 import io
+import subprocess
+import tempfile
+import zipfile
 from pathlib import Path
 
 import cv2
@@ -65,6 +69,43 @@ def files() -> None:
     keep("turned.webp", encode(image, "WEBP", exif=exif, lossless=True))
 
 
+def cjpeg(image: Image.Image, *options: str) -> bytes:
+    return subprocess.run(["cjpeg", "-optimize", *options], input=encode(image, "PPM"), capture_output=True, check=True).stdout
+
+
+def samplings() -> None:
+    """Write an archive of JPEGs, each with the digest of Pillow's pixels as its comment."""
+    image = scene(37, 35)
+    made = {}
+    with tempfile.NamedTemporaryFile("w") as scans:
+        scans.write("0; 1; 2;")
+        scans.flush()
+        kinds = {"baseline": [], "progressive": ["-progressive", "-restart", "2B"], "separate": ["-scans", scans.name]}
+        for sampling in (
+            "2x2,1x1,1x2 2x2,2x1,1x1 1x1,2x2,1x1 1x2,2x1,1x1 2x1,2x1,2x1 4x1,1x1,1x1 4x2,1x1,1x1 4x1,2x1,2x1 "
+            "1x4,1x2,1x1 3x1,1x1,1x1 1x3,1x1,1x3 3x2,1x2,1x1 4x1,1x4,1x1"
+        ).split():
+            for kind, options in kinds.items():
+                made[f"{sampling}-{kind}"] = cjpeg(image, "-sample", sampling, *options)
+        made["4x4,2x2,2x4"] = cjpeg(image, "-sample", "4x4,2x2,2x4", *kinds["separate"])
+    for width in range(1, 7):  # libjpeg does not interpolate the narrowest
+        made[f"narrow-{width}"] = cjpeg(image.crop((1, 0, 1 + width, 13)), "-sample", "2x2" if width % 2 else "2x1")
+    made["rgb"] = cjpeg(image, "-rgb", "-sample", "1x1,2x2,1x1")
+    made["grey"] = cjpeg(image, "-grayscale", "-sample", "4x2")
+    made["cmyk"] = encode(image.convert("CMYK"), "JPEG", subsampling=2, progressive=True)
+    inks = encode(Image.merge("CMYK", (*image.split(), image.convert("L"))), "JPEG", subsampling=1, optimize=True)
+    made["cmyk-with-black"] = inks
+    transform = inks.index(b"Adobe") + 11
+    made["ycck"] = inks[:transform] + b"\2" + inks[transform + 1 :]
+    made["cmyk-unmarked"] = inks.replace(b"Adobe", b"Other")
+    with zipfile.ZipFile(OUT / "samplings.zip", "w") as archive:
+        for name, file in made.items():
+            entry = zipfile.ZipInfo(f"{name}.jpg")
+            pixels = Image.open(io.BytesIO(file)).convert("RGB").convert("RGBA").tobytes()
+            entry.comment = hashlib.sha256(pixels).hexdigest().encode()
+            archive.writestr(entry, file)
+
+
 def frames() -> None:
     random = np.random.default_rng(1)
     for name, shape, conversion in (
@@ -98,5 +139,6 @@ def framings() -> None:
 if __name__ == "__main__":
     OUT.mkdir(exist_ok=True)
     files()
+    samplings()
     frames()
     framings()

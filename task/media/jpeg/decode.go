@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
-	"image"
 	"slices"
 )
 
@@ -13,11 +12,6 @@ var (
 	errCode  = errors.New("the JPEG's compressed data is corrupt")
 )
 
-var ratios = [2][2]image.YCbCrSubsampleRatio{
-	{image.YCbCrSubsampleRatio444, image.YCbCrSubsampleRatio440},
-	{image.YCbCrSubsampleRatio422, image.YCbCrSubsampleRatio420},
-}
-
 // decoder counts the image in units, each of which has a few blocks of every component.
 type decoder struct {
 	header
@@ -25,23 +19,21 @@ type decoder struct {
 	bits          stream
 }
 
-// Decode returns an *image.Gray or *image.YCbCr. Before it takes memory for the samples it calls
-// admit with the image's size, and gives up on an error. ErrOtherKind never comes after that.
-func Decode(file []byte, admit func(width, height int) error) (image.Image, error) {
+// Decode returns a file's samples. Before it takes memory for them it
+// calls admit with the image's size, and gives up on an error.
+func Decode(file []byte, admit func(width, height int) error) (*Image, error) {
 	d := decoder{header: header{codes: usualCodes()}}
 	var rest []byte
 	for segment := range Segments(file) {
 		if segment.Marker != MarkerScan {
-			if err := d.read(segment); err != nil && rest != nil {
-				return nil, errHeader
-			} else if err != nil {
+			if err := d.read(segment); err != nil {
 				return nil, err
 			}
 			continue
 		}
 		s, err := d.readScan(segment.Data)
 		if err == nil && rest == nil {
-			err = d.begin(s, len(segment.rest), admit)
+			err = d.begin(len(segment.rest), admit)
 		}
 		if rest = segment.rest; err == nil {
 			err = d.decodeScan(s, rest)
@@ -49,11 +41,11 @@ func Decode(file []byte, admit func(width, height int) error) (image.Image, erro
 		if err != nil {
 			return nil, err
 		}
-		if !d.progressive {
+		if !d.progressive && d.scannedAll() {
 			return d.image(), nil
 		}
 	}
-	if !bytes.Contains(rest, []byte{0xff, markerEnd}) || slices.ContainsFunc(d.components, func(c component) bool { return c.quantiser == nil }) {
+	if !bytes.Contains(rest, []byte{0xff, markerEnd}) || !d.scannedAll() {
 		return nil, errShort
 	}
 	for i := range d.components {
@@ -62,18 +54,24 @@ func Decode(file []byte, admit func(width, height int) error) (image.Image, erro
 	return d.image(), nil
 }
 
-func (d *decoder) begin(first *scan, bytesLeft int, admit func(width, height int) error) error {
-	if !d.progressive && len(first.components) < len(d.components) {
-		return ErrOtherKind
-	}
+// scannedAll reports whether every component has been in a scan, which is when it takes its quantiser.
+func (d *decoder) scannedAll() bool {
+	return !slices.ContainsFunc(d.components, func(c component) bool { return c.quantiser == nil })
+}
+
+func (d *decoder) begin(bytesLeft int, admit func(width, height int) error) error {
 	if err := admit(d.width, d.height); err != nil {
 		return err
 	}
-	if 8*bytesLeft < d.width*d.height/64 { // a block takes a bit at the least
+	samples := 0
+	for i := range d.components {
+		width, height := d.sizeOf(&d.components[i])
+		samples += width * height
+	}
+	if 8*bytesLeft < samples/64 { // a block takes a bit at the least
 		return errShort
 	}
-	luma := d.components[0]
-	d.columns, d.rows = (d.width-1)/(8*luma.across)+1, (d.height-1)/(8*luma.down)+1
+	d.columns, d.rows = (d.width-1)/(8*d.across)+1, (d.height-1)/(8*d.down)+1
 	d.bits.data = make([]byte, 0, bytesLeft+slack)
 	for i := range d.components {
 		c := &d.components[i]
@@ -86,14 +84,17 @@ func (d *decoder) begin(first *scan, bytesLeft int, admit func(width, height int
 	return nil
 }
 
-func (d *decoder) image() image.Image {
-	luma, bounds := d.components[0], image.Rect(0, 0, d.width, d.height)
-	if len(d.components) == 1 {
-		return &image.Gray{Pix: luma.samples, Stride: luma.stride, Rect: bounds}
+func (d *decoder) image() *Image {
+	m := &Image{Width: d.width, Height: d.height, Colours: d.colours()}
+	for i := range d.components {
+		c := &d.components[i]
+		width, height := d.sizeOf(c)
+		m.Planes = append(m.Planes, Plane{
+			samples: c.samples, stride: c.stride, width: width, height: height,
+			across: share{c.across, d.across}, down: share{c.down, d.down},
+		})
 	}
-	blue, red := d.components[1], d.components[2]
-	return &image.YCbCr{Y: luma.samples, Cb: blue.samples, Cr: red.samples, YStride: luma.stride, CStride: blue.stride,
-		SubsampleRatio: ratios[luma.across/blue.across-1][luma.down/blue.down-1], Rect: bounds}
+	return m
 }
 
 // place is one block of a unit. From unit to unit it moves by across or down blocks.
@@ -104,8 +105,9 @@ type place struct {
 
 // layout lists a unit's blocks. In a scan of one component a unit is one block, and none lies wholly outside the image.
 func (d *decoder) layout(s *scan) (unit []place, columns, rows int) {
-	if c, luma := s.components[0], d.components[0]; len(s.components) == 1 {
-		return []place{{c, 0, 0, 1, 1}}, (d.width*c.across-1)/(8*luma.across) + 1, (d.height*c.down-1)/(8*luma.down) + 1
+	if len(s.components) == 1 {
+		width, height := d.sizeOf(s.components[0])
+		return []place{{s.components[0], 0, 0, 1, 1}}, (width-1)/8 + 1, (height-1)/8 + 1
 	}
 	for _, c := range s.components {
 		for i := range c.across * c.down {

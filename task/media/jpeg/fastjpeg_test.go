@@ -3,6 +3,7 @@ package jpeg
 import (
 	"bytes"
 	"image"
+	"image/color"
 	"image/jpeg"
 	"math/rand/v2"
 	"testing"
@@ -35,15 +36,19 @@ func FuzzAgainstImageJPEG(f *testing.F) {
 		if err := jpeg.Encode(&file, source, &jpeg.Options{Quality: int(quality)}); err != nil {
 			t.Fatal(err)
 		}
-		got, err := Decode(file.Bytes(), func(int, int) error { return nil })
+		decoded, err := Decode(file.Bytes(), func(int, int) error { return nil })
 		want, _ := jpeg.Decode(&file)
-		if err != nil || got.Bounds() != want.Bounds() {
+		if err != nil || image.Pt(decoded.Width, decoded.Height) != want.Bounds().Size() {
 			t.Fatalf("got %v", err)
+		}
+		got := func(x, y int) color.YCbCr {
+			at := func(p Plane, x, y int) byte { return p.samples[y*p.stride+x] }
+			return color.YCbCr{Y: at(decoded.Planes[0], x, y), Cb: at(decoded.Planes[1], x/2, y/2), Cr: at(decoded.Planes[2], x/2, y/2)}
 		}
 		apart := func(a, b byte) bool { return max(a, b)-min(a, b) > 2 }
 		for i := range len(source.Pix) / 4 {
 			x, y := i%source.Rect.Dx(), i/source.Rect.Dx()
-			if a, b := got.(*image.YCbCr).YCbCrAt(x, y), want.(*image.YCbCr).YCbCrAt(x, y); apart(a.Y, b.Y) || apart(a.Cb, b.Cb) || apart(a.Cr, b.Cr) {
+			if a, b := got(x, y), want.(*image.YCbCr).YCbCrAt(x, y); apart(a.Y, b.Y) || apart(a.Cb, b.Cb) || apart(a.Cr, b.Cr) {
 				t.Fatalf("at %d, %d: got %v, want %v", x, y, a, b)
 			}
 		}

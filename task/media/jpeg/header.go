@@ -5,16 +5,17 @@ import (
 	"cmp"
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"image"
 	"image/jpeg"
 	"slices"
 	"sync"
 )
 
-// ErrOtherKind means a file that is not for this package, and that image/jpeg may still read.
-var ErrOtherKind = errors.New("not a usual kind of JPEG")
-
-var errHeader = errors.New("a JPEG table or header is malformed")
+var (
+	errHeader    = errors.New("a JPEG table or header is malformed")
+	errOtherKind = errors.New("the JPEG is lossless, hierarchical or arithmetic-coded, and only baseline and progressive ones are read")
+)
 
 type component struct {
 	id           byte
@@ -30,11 +31,14 @@ type component struct {
 
 type header struct {
 	width, height int
+	across, down  int // the most blocks that any component has in a unit
 	components    []component
 	quantisers    [4]*[64]int32
 	codes         [2][4]*huffman // DC, then AC
 	interval      int            // units between restart markers
 	progressive   bool
+	jfif, adobe   bool // which of their segments the file has
+	transform     byte // of Adobe's: zero for colours that are stored as they are
 }
 
 // usualCodes are the tables of T.81's annex K, which Motion JPEG frames leave out and image/jpeg writes.
@@ -60,15 +64,40 @@ func (h *header) read(s Segment) error {
 	case m == markerHuffman:
 		return h.readCodes(s.Data)
 	case m > markerProgressive && m <= markerLastKind:
-		return ErrOtherKind
+		return errOtherKind
 	case m == markerQuantise:
 		return h.readQuantisers(s.Data)
 	case m == markerInterval && len(s.Data) == 2:
 		h.interval = int(binary.BigEndian.Uint16(s.Data))
-	case m == markerAdobe && len(s.Data) >= 12 && bytes.HasPrefix(s.Data, []byte("Adobe")) && s.Data[11] == 0 && len(h.components) != 1:
-		return ErrOtherKind // RGB or CMYK
+	case m == markerJFIF && bytes.HasPrefix(s.Data, []byte("JFIF\x00")):
+		h.jfif = true
+	case m == markerAdobe && len(s.Data) >= 12 && bytes.HasPrefix(s.Data, []byte("Adobe")):
+		h.adobe, h.transform = true, s.Data[11]
 	}
 	return nil
+}
+
+// colours weighs the file's segments and its components' names in libjpeg's order, since T.81 leaves the matter open.
+func (h *header) colours() Colours {
+	c := h.components
+	switch {
+	case len(c) == 1:
+		return Grey
+	case len(c) == 4 && h.transform == 0:
+		return CMYK
+	case len(c) == 4:
+		return YCCK
+	case h.jfif:
+		return YCbCr
+	case h.adobe && h.transform == 0, !h.adobe && c[0].id == 'R' && c[1].id == 'G' && c[2].id == 'B':
+		return RGB
+	}
+	return YCbCr
+}
+
+// sizeOf counts a component's samples that lie in the image.
+func (h *header) sizeOf(c *component) (width, height int) {
+	return (h.width*c.across-1)/h.across + 1, (h.height*c.down-1)/h.down + 1
 }
 
 func (h *header) readFrame(data []byte) error {
@@ -76,22 +105,28 @@ func (h *header) readFrame(data []byte) error {
 		return errHeader
 	}
 	h.height, h.width = int(binary.BigEndian.Uint16(data[1:])), int(binary.BigEndian.Uint16(data[3:]))
-	for c := data[6:]; len(c) > 0; c = c[3:] {
-		h.components = append(h.components, component{id: c[0], across: int(c[1] >> 4), down: int(c[1] & 15), quantiserID: c[2]})
+	count := data[5]
+	switch {
+	case data[0] != 8:
+		return fmt.Errorf("the JPEG has %d bits to a sample, and only 8 are read", data[0])
+	case count != 1 && count != 3 && count != 4:
+		return fmt.Errorf("the JPEG has %d components, which make neither grey nor colour", count)
+	case h.width == 0 || h.height == 0:
+		return errors.New("the JPEG's header gives it no pixels")
 	}
-	switch c := h.components; {
-	case data[0] != 8 || h.width == 0 || h.height == 0:
-	case len(c) == 1:
-		c[0].across, c[0].down = 1, 1
-		return nil
-	case len(c) == 3 && c[0].id != 'R' && c[1].across == c[2].across && c[1].down == c[2].down &&
-		wholeOrHalf(c[1].across, c[0].across) && wholeOrHalf(c[1].down, c[0].down):
-		return nil
+	for entry := range slices.Chunk(data[6:], 3) {
+		c := component{id: entry[0], across: int(entry[1] >> 4), down: int(entry[1] & 15), quantiserID: entry[2]}
+		if count == 1 { // it has nothing to be sampled against
+			c.across, c.down = 1, 1
+		}
+		if min(c.across, c.down) < 1 || max(c.across, c.down) > 4 {
+			return errHeader
+		}
+		h.across, h.down = max(h.across, c.across), max(h.down, c.down)
+		h.components = append(h.components, c)
 	}
-	return ErrOtherKind
+	return nil
 }
-
-func wholeOrHalf(chroma, luma int) bool { return chroma >= 1 && chroma <= luma && luma <= 2 }
 
 func (h *header) readQuantisers(data []byte) error {
 	for len(data) > 0 {

@@ -1,6 +1,6 @@
-// Package jpeg decodes the usual kinds of JPEG file: 8-bit grey or YCbCr,
-// sequential or progressive. It exists because image/jpeg takes several times
-// as long over them, and it gives the samples that libjpeg does.
+// Package jpeg decodes 8-bit JPEG files, sequential or progressive, at any
+// sampling. It exists because image/jpeg takes several times as long over them
+// and refuses some, and it gives the samples that libjpeg does.
 package jpeg
 
 import (
@@ -22,6 +22,7 @@ const (
 	MarkerScan        = 0xda
 	markerQuantise    = 0xdb
 	markerInterval    = 0xdd
+	markerJFIF        = 0xe0
 	MarkerExif        = 0xe1
 	markerAdobe       = 0xee
 )

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"image"
-	stdjpeg "image/jpeg"
 	"image/png"
 	"io"
 	"math"
@@ -16,7 +15,6 @@ import (
 	"golang.org/x/image/webp"
 
 	"edged/internal/fair"
-	"edged/task/media/jpeg"
 )
 
 // The largest image.
@@ -24,9 +22,6 @@ const (
 	MaxPixels = 1 << 25 // an 8K frame fits
 	MaxSide   = 1 << 14
 )
-
-// maxScans bounds a progressive JPEG, whose every scan passes over the whole image. Encoders write about ten.
-const maxScans = 64
 
 // What can be wrong with a caller's image.
 var (
@@ -104,20 +99,19 @@ func (m Image) with(ctx context.Context, lane any, use func(source)) error {
 
 // decode calls admit at most once, before it takes memory for pixels.
 func decode(ctx context.Context, file []byte, admit func(width, height int) error) (source, error) {
-	var decoded image.Image
+	var s source
 	var exif []byte
 	var err error
-	colours := fullRange
 	switch {
 	case bytes.HasPrefix(file, []byte("\xff\xd8")):
-		decoded, err = decodeJPEG(ctx, file, admit)
+		s, err = decodeJPEG(file, admit)
 		exif = exifOfJPEG(file)
 	case bytes.HasPrefix(file, []byte("\x89PNG")):
-		decoded, err = format{png.DecodeConfig, png.Decode}.read(ctx, file, admit)
+		s, err = format{png.DecodeConfig, png.Decode}.read(ctx, file, admit)
 		exif = exifOfPNG(file)
 	case len(file) > 12 && string(file[:4]) == "RIFF" && string(file[8:12]) == "WEBP":
-		decoded, err = format{webp.DecodeConfig, webp.Decode}.read(ctx, file, admit)
-		exif, colours = exifOfWebP(file), videoRange // which image.YCbCr's own conversion gets wrong
+		s, err = format{webp.DecodeConfig, webp.Decode}.read(ctx, file, admit)
+		exif = exifOfWebP(file)
 	default:
 		return source{}, errors.New("it is no JPEG, PNG or WebP file: send the file's own bytes, " +
 			"as with curl --data-binary @photo.jpg, or give a raw frame's format, width and height")
@@ -125,8 +119,8 @@ func decode(ctx context.Context, file []byte, admit func(width, height int) erro
 	if err != nil {
 		return source{}, fmt.Errorf("%w: check that the file is whole, or save it again as an ordinary JPEG or PNG", err)
 	}
-	size := decoded.Bounds().Size()
-	return source{size.X, size.Y, readOrientation(exif), rowsOf(decoded, colours)}, nil
+	s.orientation = readOrientation(exif)
+	return s, nil
 }
 
 type format struct {
@@ -134,15 +128,21 @@ type format struct {
 	decode func(io.Reader) (image.Image, error)
 }
 
-func (f format) read(ctx context.Context, file []byte, admit func(width, height int) error) (image.Image, error) {
+func (f format) read(ctx context.Context, file []byte, admit func(width, height int) error) (source, error) {
 	config, err := f.config(bytes.NewReader(file))
 	if err != nil {
-		return nil, err
+		return source{}, err
 	}
 	if err := admit(config.Width, config.Height); err != nil {
-		return nil, err
+		return source{}, err
 	}
-	return f.decode(interruptible{ctx, bytes.NewReader(file)})
+	decoded, err := f.decode(interruptible{ctx, bytes.NewReader(file)})
+	if err != nil {
+		return source{}, err
+	}
+	// Of these formats only WebP has YCbCr, in a range that image.YCbCr's own conversion gets wrong.
+	size := decoded.Bounds().Size()
+	return source{width: size.X, height: size.Y, row: rowsOf(decoded, videoRange)}, nil
 }
 
 // interruptible stops a decoder once nobody waits for its image.
@@ -156,21 +156,4 @@ func (r interruptible) Read(into []byte) (int, error) {
 		return 0, err
 	}
 	return r.file.Read(into)
-}
-
-func decodeJPEG(ctx context.Context, file []byte, admit func(width, height int) error) (image.Image, error) {
-	scans := 0
-	for s := range jpeg.Segments(file) {
-		if s.Marker == jpeg.MarkerScan {
-			scans++
-		}
-	}
-	if scans > maxScans {
-		return nil, fmt.Errorf("it has %d scans, and the limit is %d", scans, maxScans)
-	}
-	decoded, err := jpeg.Decode(file, admit)
-	if !errors.Is(err, jpeg.ErrOtherKind) {
-		return decoded, err
-	}
-	return format{stdjpeg.DecodeConfig, stdjpeg.Decode}.read(ctx, file, admit)
 }

@@ -1,13 +1,17 @@
 package picture
 
 import (
+	"archive/zip"
 	"bytes"
+	"crypto/sha256"
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"hash/crc32"
 	"image"
 	"image/color"
 	"image/png"
+	"io/fs"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -57,7 +61,7 @@ func difference(got *image.RGBA, want image.Image) (most int, mean float64) {
 func TestImagesComeOutAsInPillowAndOpenCV(t *testing.T) {
 	for name, tolerance := range map[string]int{
 		"420.jpg": 0, "422-restarts.jpg": 0, "444-optimised.jpg": 0, "440.jpg": 0, "grey.jpg": 0, "turned.jpg": 0,
-		"progressive.jpg": 0, "cmyk.jpg": 1, "lossy-alpha.webp": 2, "turned.webp": 0,
+		"progressive.jpg": 0, "cmyk.jpg": 0, "lossy-alpha.webp": 2, "turned.webp": 0,
 		"palette.png": 0, "grey16.png": 0, "alpha16.png": 0, "turned-alpha.png": 0,
 		"8x6.nv12": 1, "8x6.yuyv": 1,
 	} {
@@ -75,6 +79,36 @@ func TestImagesComeOutAsInPillowAndOpenCV(t *testing.T) {
 	for format, want := range map[string]string{"rgb": "abc\xffdef\xff", "bgr": "cba\xfffed\xff"} {
 		if got, err := Upright(t.Context(), Image{[]byte("abcdef"), format, 1, 2}); err != nil || string(got.Pix) != want {
 			t.Errorf("%s: got %v, %v", format, got, err)
+		}
+	}
+}
+
+// Each file's comment in the archive is the SHA-256 of the RGBA pixels that Pillow reads from it.
+func TestEverySamplingGivesPillowsPixels(t *testing.T) {
+	archive, err := zip.OpenReader("testdata/samplings.zip")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer archive.Close()
+	for _, entry := range archive.File {
+		file, err := fs.ReadFile(archive, entry.Name)
+		if err != nil {
+			t.Fatal(err)
+		}
+		got, err := Upright(t.Context(), Image{Data: file})
+		if err != nil {
+			t.Errorf("%s: %v", entry.Name, err)
+			continue
+		}
+		if fmt.Sprintf("%x", sha256.Sum256(got.Pix)) != entry.Comment {
+			t.Errorf("%s has other pixels than in Pillow", entry.Name)
+		}
+		// A crop reads rows from their middle.
+		crop := Framing{Width: 2, Height: 2, Framing: manifest.Framing{Resize: "crop", CropFraction: 0.3, Antialias: true}}
+		cropped, err := crop.Frame(t.Context(), Image{Data: file})
+		whole := source{width: got.Rect.Dx(), height: got.Rect.Dy(), row: rowsOf(got, nil)}
+		if err != nil || !bytes.Equal(cropped.Pix, crop.frame(whole).Pix) {
+			t.Errorf("%s has other pixels when cropped: %v", entry.Name, err)
 		}
 	}
 }
@@ -221,6 +255,9 @@ func TestBadImagesAreRefusedBeforeMemoryIsTaken(t *testing.T) {
 		"cut JPEG":              {Image{Data: whole[:len(whole)-20]}, ErrUnreadable, "ends early"},
 		"hollow JPEG":           {Image{Data: patch("420.jpg", "\xff\xc0", 5, "\x10\x00\x10\x00")}, ErrUnreadable, "ends early"},
 		"endless JPEG":          {Image{Data: slices.Concat(progressive[:len(progressive)-2], bytes.Repeat(lastScan, 99))}, ErrUnreadable, "scans"},
+		"arithmetic JPEG":       {Image{Data: patch("420.jpg", "\xff\xc0", 1, "\xc9")}, ErrUnreadable, "arithmetic-coded"},
+		"12-bit JPEG":           {Image{Data: patch("420.jpg", "\xff\xc0", 4, "\x0c")}, ErrUnreadable, "12 bits"},
+		"unsampled JPEG":        {Image{Data: patch("420.jpg", "\xff\xc0", 11, "\x05")}, ErrUnreadable, "malformed"},
 		"vast PNG":              {Image{Data: pngOf(8000, 8000)}, ErrTooLarge, "8000×8000"},
 		"long PNG":              {Image{Data: pngOf(1, 20_000)}, ErrTooLarge, "on a side"},
 		"vast JPEG":             {Image{Data: patch("420.jpg", "\xff\xc0", 5, "\xff\xff\xff\xff")}, ErrTooLarge, "65535×65535"},
@@ -267,10 +304,11 @@ func frameEveryWay(t *testing.T, s source, choice uint16) {
 func FuzzFile(f *testing.F) {
 	names, _ := filepath.Glob("testdata/*")
 	for i, name := range names {
-		if !strings.Contains(name, ".want.") {
+		if !strings.Contains(name, ".want.") && !strings.HasSuffix(name, ".zip") {
 			f.Add(read(f, name), uint16(i*2749))
 		}
 	}
+	f.Add(bytes.Replace(sample(f, "420.jpg"), []byte("\x01\x22\x00\x02\x11"), []byte("\x01\x31\x00\x02\x21"), 1), uint16(1))
 	f.Fuzz(func(t *testing.T, file []byte, choice uint16) {
 		s, err := decode(t.Context(), file, func(width, height int) error {
 			if width*height > 1<<16 {

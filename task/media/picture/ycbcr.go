@@ -72,10 +72,8 @@ func rowsOfYCbCr(m *image.YCbCr, colours *palette) rowReader {
 		c.halfX = 1
 	case image.YCbCrSubsampleRatio440:
 		c.halfY = 1
-	case image.YCbCrSubsampleRatio444:
+	default: // 4:4:4, the only other that the decoders give
 		return c.whole
-	default:
-		return c.nearest
 	}
 	c.blended = make([]uint32, (m.Rect.Dx()+c.halfX)>>c.halfX+2)
 	return c.interpolated
@@ -86,13 +84,6 @@ func (c *chromaRows) whole(x, y int, into []pixel) {
 	colours := c.colours
 	for i := range into {
 		into[i] = colours.pixel(luma[i], blue[i], red[i])
-	}
-}
-
-func (c *chromaRows) nearest(x, y int, into []pixel) {
-	for i := range into {
-		p := c.YCbCrAt(x+i, y)
-		into[i] = c.colours.pixel(p.Y, p.Cb, p.Cr)
 	}
 }
 

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -59,6 +60,17 @@ func TestTheOpenAIPackageStreamsCallsAToolAndGetsValidJSON(t *testing.T) {
 	}
 	if _, err := r.infer(); err == nil || !strings.Contains(err.Error(), "is a language model") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestTheGoClientGivesARefusalsCode(t *testing.T) {
+	r := newChatRig(t)
+	var refusal *client.Error
+	for _, err := range r.Chat(t.Context(), client.ChatRequest{Model: "m", Messages: []client.Message{{Role: "user", Content: strings.Repeat("a ", 3000)}}}) {
+		errors.As(err, &refusal)
+	}
+	if refusal == nil || refusal.Code != "context_length_exceeded" {
+		t.Errorf("got %+v", refusal)
 	}
 }
 

@@ -17,8 +17,11 @@ type ChatRequest struct {
 	Model       string    `json:"model"`
 	Messages    []Message `json:"messages"`
 	MaxTokens   int       `json:"max_tokens,omitempty"`  // zero for as many as fit
-	Temperature *float64  `json:"temperature,omitempty"` // nil for 1
+	Temperature *float64  `json:"temperature,omitempty"` // nil for what the model's file recommends, or else 1
 	Seed        *int64    `json:"seed,omitempty"`        // nil for a random one
+
+	// OnThought, if set, is called with each piece of what the model thinks before it answers.
+	OnThought func(text string) `json:"-"`
 }
 
 // Message is one turn of a conversation.
@@ -27,7 +30,12 @@ type Message struct {
 	Content string `json:"content"`
 }
 
-// Chat yields the answer piece by piece. Leaving the loop stops the model.
+type chatDelta struct {
+	Content string `json:"content"`
+	Thought string `json:"reasoning_content"`
+}
+
+// Chat yields the answer piece by piece, without the model's thoughts. Leaving the loop stops the model.
 func (c *Client) Chat(ctx context.Context, request ChatRequest) iter.Seq2[string, error] {
 	return func(yield func(string, error) bool) {
 		if err := c.chat(ctx, request, func(text string) bool { return yield(text, nil) }); err != nil {
@@ -58,15 +66,22 @@ func (c *Client) chat(ctx context.Context, request ChatRequest, yield func(strin
 			return nil
 		}
 		chunk, err := decode[struct {
-			Choices []struct{ Delta Message }
-			Error   *struct{ Message string }
+			Choices []struct{ Delta chatDelta }
+			Error   *struct{ Message, Code string }
 		}](data)
 		switch {
 		case err != nil:
 			return err
 		case chunk.Error != nil:
-			return &Error{StatusCode: http.StatusServiceUnavailable, Message: chunk.Error.Message}
-		case len(chunk.Choices) > 0 && chunk.Choices[0].Delta.Content != "" && !yield(chunk.Choices[0].Delta.Content):
+			return &Error{StatusCode: http.StatusServiceUnavailable, Message: chunk.Error.Message, Code: chunk.Error.Code}
+		case len(chunk.Choices) == 0:
+			continue
+		}
+		delta := chunk.Choices[0].Delta
+		if delta.Thought != "" && request.OnThought != nil {
+			request.OnThought(delta.Thought)
+		}
+		if delta.Content != "" && !yield(delta.Content) {
 			return nil
 		}
 	}

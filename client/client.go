@@ -42,6 +42,7 @@ type Error struct {
 	StatusCode int           // 429 and 503 are worth retrying
 	Message    string        `json:"error"`
 	RetryAfter time.Duration `json:"-"` // how long to wait before that
+	Code       string        `json:"-"` // on OpenAI's routes, such as "context_length_exceeded"; may be empty
 }
 
 func (e *Error) Error() string { return e.Message }
@@ -123,12 +124,14 @@ func (c *Client) open(ctx context.Context, method, path string, header http.Head
 func refusalOf(response *http.Response, body io.Reader) *Error {
 	var answer struct{ Error any }
 	_ = json.NewDecoder(body).Decode(&answer) // the status line stands in for a body that cannot be read
+	var code string
 	if described, ok := answer.Error.(map[string]any); ok {
 		answer.Error = described["message"]
+		code, _ = described["code"].(string)
 	}
 	message, _ := answer.Error.(string)
 	seconds, _ := strconv.Atoi(response.Header.Get("Retry-After"))
-	return &Error{response.StatusCode, cmp.Or(message, "edged answered "+response.Status), time.Duration(seconds) * time.Second}
+	return &Error{response.StatusCode, cmp.Or(message, "edged answered "+response.Status), time.Duration(seconds) * time.Second, code}
 }
 
 func originOf(header http.Header) Origin {

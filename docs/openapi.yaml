@@ -187,6 +187,8 @@ paths:
                     properties:
                       role: {enum: [system, developer, user, assistant, tool]}
                       content: {type: [string, array, "null"], description: A text or a list of text parts}
+                      name: {type: string}
+                      reasoning_content: {type: [string, "null"], description: What the assistant thought first}
                       tool_calls: {type: array, items: {type: object}}
                       tool_call_id: {type: string}
                 tools: {type: array, maxItems: 128, items: {type: object}}
@@ -194,7 +196,9 @@ paths:
                 parallel_tool_calls: {type: boolean, default: true}
                 logprobs: {type: boolean}
                 top_logprobs: {type: integer, minimum: 0, maximum: 20}
-                chat_template_kwargs: {type: object, description: More variables for the chat template}
+                chat_template_kwargs: {type: object, description: More variables that the chat template reads}
+                reasoning_effort: {enum: [none, minimal, low, medium, high, xhigh, max]}
+                continue_final_message: {type: boolean, default: false, description: Go on with the assistant's last message}
       responses:
         "200": &text
           description: The answer, or with stream its parts as server-sent events, then [DONE]
@@ -361,6 +365,9 @@ components:
   schemas:
     TextSettings:
       type: object
+      description: >-
+        A field that is not listed is a 400 that names it, unless it is null or cannot change the answer.
+        The model's file may recommend other defaults for temperature, top_p, top_k, min_p, repetition_penalty and repeat_last_n.
       required: [model]
       properties:
         model: {type: string}
@@ -377,8 +384,12 @@ components:
         frequency_penalty: {type: number, minimum: -2, maximum: 2, default: 0}
         presence_penalty: {type: number, minimum: -2, maximum: 2, default: 0}
         repetition_penalty: {type: number, minimum: 0.01, maximum: 10, default: 1}
+        repeat_last_n: {type: integer, minimum: -1, default: -1, description: How many of the latest tokens repetition_penalty counts}
         logit_bias: {type: object, additionalProperties: {type: number, minimum: -100, maximum: 100}}
         response_format: {type: object, properties: {type: {enum: [text, json_object, json_schema]}, json_schema: {type: object}}}
+        json_schema: {type: object, description: The answer's schema in place of response_format}
+        guided_json: {type: object, description: The same as json_schema}
+        guided_choice: {type: array, minItems: 1, items: {type: string, minLength: 1}, description: The texts that the answer may be}
     TextAnswer:
       type: object
       required: [id, object, created, model, choices, usage]
@@ -395,7 +406,13 @@ components:
             required: [index, finish_reason]
             properties:
               index: {const: 0}
-              message: {type: object}
+              message:
+                type: object
+                properties:
+                  role: {const: assistant}
+                  content: {type: [string, "null"]}
+                  reasoning_content: {type: string, description: What the model thought before it answered}
+                  tool_calls: {type: array, items: {type: object}}
               text: {type: string}
               logprobs: {type: [object, "null"]}
               finish_reason: {enum: [stop, length, tool_calls]}

@@ -73,6 +73,25 @@ class Chat(unittest.TestCase):
             answer = client.chat.completions.parse(**ask | {"temperature": 1}, seed=seed, response_format=Home)
             jsonschema.validate(json.loads(answer.choices[0].message.content), Home.model_json_schema())
 
+    def test_thoughts_come_apart_from_the_answer(self):
+        turns = [*ask["messages"], {"role": "assistant", "content": "<think>Once upon a time"}]
+        thinking = ask | {"messages": turns, "max_tokens": 8, "stop": " ", "extra_body": {"continue_final_message": True}}
+        message = client.chat.completions.create(**thinking).choices[0].message
+        assert message.content == "" and message.reasoning_content.count(" ") > 2
+        chunks = client.chat.completions.create(**thinking, stream=True)
+        streamed = "".join(getattr(c.choices[0].delta, "reasoning_content", "") for c in chunks)
+        assert streamed == message.reasoning_content
+
+    def test_other_servers_fields_are_honoured_or_refused(self):
+        def answer(**fields):
+            return client.chat.completions.create(**ask, extra_body=fields).choices[0].message.content
+
+        assert answer(guided_choice=["red", "green"]) in ("red", "green")
+        assert json.loads(answer(json_schema={"enum": [[1], [2]]})) in ([1], [2])
+        for name, value in {"grammar": "root ::= 'a'", "reasoning_effort": "high"}.items():
+            with self.assertRaisesRegex(openai.BadRequestError, name):
+                answer(**{name: value})
+
     def test_seeds(self):
         def tell(seed, **settings):
             return client.completions.create(model="m", prompt="One day", seed=seed, **settings).choices[0].text

@@ -26,7 +26,7 @@ type conversation struct {
 	answer         answerFlags
 	cache          cacheFlags
 
-	ask   func(ctx context.Context, messages []client.Message, show func(string) error) error
+	ask   func(ctx context.Context, messages []client.Message, show func(chat.Delta) error) error
 	turns []client.Message
 }
 
@@ -36,7 +36,8 @@ func chatCommand() *cobra.Command {
 		Use:   "chat [MODEL [MESSAGE]]",
 		Short: "Talk to a language model",
 		Long: `Talk to a language model that the daemon serves, or with no daemon to a GGUF file or a release's folder.
-Each line of standard input is a message. /clear starts again; /bye or Ctrl-D ends.`,
+Each line of standard input is a message. /clear starts again; /bye or Ctrl-D ends.
+What a model thinks before it answers goes to standard error.`,
 		Example: `  edged chat
   edged chat assistant "What is the capital of France?"
   edged chat smollm2.gguf --system "Answer in one sentence."`,
@@ -83,14 +84,16 @@ func (c *conversation) connect(cmd *cobra.Command, name string) (done func(), _ 
 	if slices.ContainsFunc([]string{"backend", "precision", "gpu-budget", "overflow", "context", "cache"}, cmd.Flags().Changed) {
 		return nil, cli.Usagef("--backend, --precision, --gpu-budget, --overflow, --context and --cache are for a file: the daemon has loaded %s already", served)
 	}
-	c.ask = func(ctx context.Context, messages []client.Message, show func(string) error) error {
-		for text, err := range daemon.Chat(ctx, client.ChatRequest{Model: served, Messages: messages,
+	c.ask = func(ctx context.Context, messages []client.Message, show func(chat.Delta) error) error {
+		var unshown error
+		think := func(text string) { unshown = cmp.Or(unshown, show(chat.Delta{Thought: text})) }
+		for text, err := range daemon.Chat(ctx, client.ChatRequest{Model: served, Messages: messages, OnThought: think,
 			MaxTokens: c.answer.maxTokens, Temperature: &c.answer.temperature, Seed: &c.answer.seed}) {
-			if err = cmp.Or(err, show(text)); err != nil {
+			if err = cmp.Or(err, show(chat.Delta{Text: text})); err != nil {
 				return err
 			}
 		}
-		return nil
+		return unshown
 	}
 	return daemon.Close, nil
 }
@@ -127,7 +130,7 @@ func (c *conversation) load(path string) (done func(), _ error) {
 	if err != nil {
 		return nil, err
 	}
-	c.ask = func(ctx context.Context, messages []client.Message, show func(string) error) error {
+	c.ask = func(ctx context.Context, messages []client.Message, show func(chat.Delta) error) error {
 		request := c.answer.request()
 		for _, m := range messages {
 			request.Messages = append(request.Messages, chat.Message{Role: m.Role, Content: m.Content})
@@ -182,26 +185,31 @@ func nextLine(ctx context.Context, lines *bufio.Scanner) (string, error) {
 
 // reply forgets the older half of a conversation that has outgrown the context.
 func (c *conversation) reply(cmd *cobra.Command, message string) error {
-	write := printer(cmd.OutOrStdout())
 	for turns := c.turns; ; turns = turns[(len(turns)+2)/4*2:] {
 		asked := append(slices.Clip(turns), client.Message{Role: chat.User, Content: message})
-		messages, answer := asked, ""
+		messages := asked
 		if c.system != "" {
 			messages = append([]client.Message{{Role: chat.System, Content: c.system}}, asked...)
 		}
-		err := c.ask(cmd.Context(), messages, func(text string) error {
-			answer += text
-			return write(text)
-		})
-		if err == nil || answer != "" {
+		shown := &answerPrinter{out: cmd.OutOrStdout(), aside: cmd.ErrOrStderr()}
+		err := c.ask(cmd.Context(), messages, shown.show)
+		if err == nil || shown.began() {
 			if len(turns) < len(c.turns) {
 				defer cmd.PrintErrln("(The conversation outgrew the model's context, so its start is forgotten.)")
 			}
-			c.turns = append(asked, client.Message{Role: chat.Assistant, Content: answer})
-			return cmp.Or(err, write("\n"))
+			c.turns = turns
+			if shown.answer != "" { // some templates refuse an empty answer
+				c.turns = append(asked, client.Message{Role: chat.Assistant, Content: shown.answer})
+			}
+			return cmp.Or(err, shown.end())
 		}
-		if len(turns) == 0 || !strings.Contains(err.Error(), chat.ErrTooLong.Error()) {
+		if len(turns) == 0 || !isTooLong(err) {
 			return err
 		}
 	}
+}
+
+func isTooLong(err error) bool {
+	var refusal *client.Error
+	return errors.Is(err, chat.ErrTooLong) || errors.As(err, &refusal) && refusal.Code == chat.TooLongCode
 }

@@ -41,7 +41,7 @@ func inspectLanguage(out io.Writer, path string, options engine.Options, asJSON 
 		{"name", name}, {"architecture", keys["general.architecture"]},
 		{"layers", chat.Size(keys, "block_count")}, {"width", chat.Size(keys, "embedding_length")},
 		{"vocabulary", model.Vocabulary()}, {"tokenizer", strings.TrimSpace(vocabulary.Model + " " + vocabulary.Pre)},
-		{"chat_template", model.text.DescribeTemplate()},
+		{"chat_template", model.text.DescribeTemplate()}, {"sampling", model.text.DescribeSampling()},
 		{"trained_context", chat.Size(keys, "context_length")}, {"context", model.Context()}, {"slots", file.Slots},
 		{"cache", file.Cache}, {"cache_bytes", memory.Host.Cache},
 		{"backend", model.Backend()}, {"precision", model.Precision()}, {"device", model.Device()},

@@ -52,18 +52,20 @@ func (f *cacheFlags) find(path string) (chat.File, error) {
 
 // answerFlags shape a language model's answer.
 type answerFlags struct {
-	maxTokens   int
-	temperature float64
-	seed        int64
+	maxTokens        int
+	temperature      float64
+	temperatureGiven bool
+	seed             int64
 }
 
 func (f *answerFlags) register(cmd *cobra.Command) {
 	cmd.Flags().IntVar(&f.maxTokens, "max-tokens", 0, "end an answer after `N` tokens (default: when the context is full)")
-	cmd.Flags().Float64Var(&f.temperature, "temperature", 0.7, "from 0, always the likeliest token, to 2")
+	cmd.Flags().Float64Var(&f.temperature, "temperature", 0.7, "from 0, always the likeliest token, to 2; a file may recommend another default")
 	cmd.Flags().Int64Var(&f.seed, "seed", 0, "a `NUMBER` that makes an answer repeatable (default: a random one)")
 }
 
 func (f *answerFlags) check(cmd *cobra.Command) error {
+	f.temperatureGiven = cmd.Flags().Changed("temperature")
 	if !cmd.Flags().Changed("seed") {
 		f.seed = rand.Int64()
 	}
@@ -77,7 +79,8 @@ func (f *answerFlags) check(cmd *cobra.Command) error {
 }
 
 func (f *answerFlags) request() chat.Request {
-	return chat.Request{MaxTokens: f.maxTokens, Sampling: sample.Settings{Temperature: f.temperature, Seed: uint64(f.seed)}}
+	return chat.Request{MaxTokens: f.maxTokens, Sampling: sample.Settings{Temperature: f.temperature, Seed: uint64(f.seed)},
+		Unset: chat.Unset{Temperature: !f.temperatureGiven, TopK: true, TopP: true, MinP: true, Repetition: true, RepetitionWindow: true}}
 }
 
 // speaker is a language model in this process.
@@ -101,10 +104,10 @@ func openSpeaker(file chat.File, options engine.Options) (*speaker, error) {
 	return &speaker{runner, text, chat.Direct(runner)}, nil
 }
 
-func (s *speaker) say(ctx context.Context, request chat.Request, show func(string) error) error {
+func (s *speaker) say(ctx context.Context, request chat.Request, show func(chat.Delta) error) error {
 	answer, err := s.text.Prepare(ctx, request)
 	if err == nil {
-		_, err = s.batch.Generate(ctx, answer, func(d chat.Delta) error { return show(d.Text) })
+		_, err = s.batch.Generate(ctx, answer, show)
 	}
 	return err
 }

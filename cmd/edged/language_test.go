@@ -7,8 +7,10 @@ import (
 	"strings"
 	"testing"
 
+	"edged/client"
 	"edged/internal/cli"
 	"edged/internal/testenv"
+	"edged/task/chat"
 )
 
 func typed(t *testing.T, input string, args ...string) (out, complaints string) {
@@ -23,6 +25,21 @@ func typed(t *testing.T, input string, args ...string) (out, complaints string) 
 		t.Errorf("edged %v: exit code %d and %s", args, code, &stderr)
 	}
 	return stdout.String(), stderr.String()
+}
+
+func TestChatShowsThoughtsApartFromTheAnswer(t *testing.T) {
+	var out, aside strings.Builder
+	p := &answerPrinter{out: &out, aside: &aside}
+	err := errors.Join(p.show(chat.Delta{Thought: "Two"}), p.show(chat.Delta{Thought: " and two.", Text: "Four"}), p.show(chat.Delta{Text: "."}), p.end())
+	if out.String() != "Four.\n" || aside.String() != "(Thinking: Two and two.)\n\n" || p.answer != "Four." || err != nil {
+		t.Errorf("got %q and %q, %v", &out, &aside, err)
+	}
+}
+
+func TestTooLongAPromptIsKnownByItsCode(t *testing.T) {
+	if !isTooLong(&client.Error{Code: chat.TooLongCode}) || isTooLong(&client.Error{Message: chat.ErrTooLong.Error()}) {
+		t.Error("the error was judged by its text")
+	}
 }
 
 func TestCommandsOnALanguageModel(t *testing.T) {

@@ -11,6 +11,7 @@ import (
 	"edged/engine"
 	"edged/internal/cli"
 	"edged/internal/plaintext"
+	"edged/task/chat"
 )
 
 // maxPromptBytes is more than any context holds.
@@ -60,5 +61,6 @@ func (r *promptRun) run(cmd *cobra.Command, args []string, flags *modelFlags) er
 	if isTerminal(cmd.OutOrStdout()) {
 		defer fmt.Fprintln(cmd.OutOrStdout())
 	}
-	return model.say(cmd.Context(), request, printer(cmd.OutOrStdout()))
+	write := printer(cmd.OutOrStdout())
+	return model.say(cmd.Context(), request, func(d chat.Delta) error { return write(d.Text) })
 }

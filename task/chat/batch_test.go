@@ -165,13 +165,13 @@ func TestACostlyGrammarDelaysNoOtherAnswer(t *testing.T) {
 		names = append(names, fmt.Sprint("name", i))
 	}
 	answer, err := b.model.Prepare(t.Context(), Request{Prompt: "One day", MaxTokens: 20, Schema: ordered.Of("enum", names)})
-	if err != nil || answer.grammar != nil {
+	if err != nil || answer.reader.constraint != nil {
 		t.Fatalf("a large grammar must not be kept in the queue: %v", err)
 	}
 	stalled, resume := make(chan struct{}), make(chan struct{})
 	j := &job{Answer: answer, wake: make(chan struct{}, 1)}
 	j.ctx = stalling{t.Context(), func() {
-		if j.held == len(j.tokens) && j.grammar == nil {
+		if j.held == len(j.tokens) && j.reader.constraint == nil {
 			select {
 			case stalled <- struct{}{}:
 				<-resume
@@ -201,7 +201,7 @@ func TestPreparingStopsWhenTheCallerLeaves(t *testing.T) {
 	if _, err := m.Prepare(ctx, once); !errors.Is(err, context.Canceled) || errors.Is(err, engine.ErrInput) {
 		t.Errorf("waiting its turn: got %v", err)
 	}
-	if _, err := m.converse(ctx, Request{Messages: hello}); !errors.Is(err, context.Canceled) {
+	if _, err := m.template.converse(ctx, &Request{Messages: hello}); !errors.Is(err, context.Canceled) {
 		t.Errorf("in the template: got %v", err)
 	}
 }

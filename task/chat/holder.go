@@ -1,49 +1,33 @@
 package chat
 
 import (
-	"slices"
 	"strings"
 	"unicode/utf8"
 )
 
-// holder keeps back text that may prove to be part of a character, a stop string or a tool call.
+// holder keeps back text that may prove to be part of a character or a stop string.
 type holder struct {
-	stops, triggers []string
-	dropSpace       bool // that the answer starts with
-	allOrNothing    bool // a call can only be the whole answer
-
-	held            string
-	stopped, inCall bool
+	stops   []string
+	held    string
+	stopped bool
 }
 
 // add returns the text that can now be shown.
 func (h *holder) add(piece string) string {
-	if h.dropSpace && piece != "" {
-		piece, h.dropSpace = strings.TrimPrefix(piece, " "), false
-	}
-	if h.held += piece; h.inCall {
+	if h.stopped {
 		return ""
 	}
-	if h.allOrNothing && h.held != "" {
-		h.triggers = slices.DeleteFunc(slices.Clone(h.triggers), func(trigger string) bool {
-			return !strings.HasPrefix(trigger, h.held) && !strings.HasPrefix(h.held, trigger)
-		})
-	}
-	stop, call := earliest(h.held, h.stops), earliest(h.held, h.triggers)
-	switch {
-	case call < stop:
-		h.inCall = true
-		return h.take(call)
-	case stop < len(h.held):
-		h.held, h.stopped = h.held[:stop], true
+	h.held += piece
+	if stop := earliest(h.held, h.stops); stop < len(h.held) {
+		h.held = h.held[:stop]
+		h.stopped = true
 		return h.take(stop)
 	}
-	return h.take(len(h.held) - max(unfinishedBytes(h.held), overlap(h.held, h.stops), overlap(h.held, h.triggers)))
+	return h.take(len(h.held) - max(unfinishedBytes(h.held), overlap(h.held, h.stops)))
 }
 
-// release gives up on a call.
-func (h *holder) release() string {
-	h.inCall = false
+// flush returns all that is held, but for an unfinished character.
+func (h *holder) flush() string {
 	return h.take(len(h.held) - unfinishedBytes(h.held))
 }
 

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"math"
 	"path/filepath"
+	"slices"
 
 	"edged/engine"
 	"edged/internal/plaintext"
@@ -22,7 +23,9 @@ type Model struct {
 	Tokenizer *tokenizer.Tokenizer
 	Context   int // tokens in a prompt and its answer together
 
-	template  template
+	template  *template
+	sampling  recommendation
+	tagTokens []int32       // of thoughts and calls, which some files mark as control tokens
 	preparing chan struct{} // has an element for each request in Prepare
 }
 
@@ -45,6 +48,8 @@ func Load(f File) (*Model, error) {
 	if m.Tokenizer, err = tokenizer.New(VocabularyOf(keys)); err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
+	m.sampling = recommendationOf(keys)
+	m.findTagTokens()
 	source, _ := keys["tokenizer.chat_template"].(string)
 	if f.Template != "" {
 		text, err := plaintext.ReadFile(filepath.Join(f.Dir, f.Template), 1<<20)
@@ -59,6 +64,23 @@ func Load(f File) (*Model, error) {
 	return m, nil
 }
 
+func (m *Model) findTagTokens() {
+	for _, tag := range []string{thinkTags.opening, thinkTags.closing, mistralThinkTags.opening, mistralThinkTags.closing,
+		taggedCalls.opening, taggedCalls.closing, callsTag, callIDTag, argumentsTag} {
+		if id := m.Tokenizer.Special(tag); id != tokenizer.None {
+			m.tagTokens = append(m.tagTokens, id)
+		}
+	}
+}
+
+// piece is what a token adds to an answer.
+func (m *Model) piece(id int32) string {
+	if slices.Contains(m.tagTokens, id) {
+		return m.Tokenizer.Name(id)
+	}
+	return m.Tokenizer.Piece(id)
+}
+
 // TemplateError says why the model can continue a text, but not a conversation.
 func (m *Model) TemplateError() error { return m.template.err }
 
@@ -69,7 +91,7 @@ func (m *Model) DescribeTemplate() string {
 		return t.err.Error()
 	case t.stop != nil:
 		return "none, so a conversation is a plain transcript"
-	case t.knowsTools:
+	case t.form != nil:
 		return "its own, with tools"
 	}
 	return "its own; edged explains tools in the system message"
@@ -108,6 +130,11 @@ func VocabularyOf(keys engine.Metadata) tokenizer.Vocabulary {
 	v.Pre, _ = keys[prefix+"pre"].(string)
 	v.Tokens, _ = keys[prefix+"tokens"].([]string)
 	v.Merges, _ = keys[prefix+"merges"].([]string)
+	for _, name := range []string{"fim_pad", "fim_rep", "fim_sep"} { // each ends a piece of code that is filled in
+		if end := id(name); int(end) < len(v.Tokens) {
+			v.OtherEnds = append(v.OtherEnds, end)
+		}
+	}
 	return v
 }
 

@@ -2,145 +2,148 @@ package chat
 
 import (
 	"context"
-	"errors"
-	"slices"
 	"strings"
 
 	"edged/task/text/jinja"
 	"edged/task/text/ordered"
+	"edged/task/text/tokenizer"
 )
 
 // A model with no template was not trained to chat, but can still continue a transcript.
 const (
-	transcript     = "{% for m in messages %}{{ m.role | capitalize }}: {{ m.content }}\n{% endfor %}Assistant:"
+	transcript     = "{% for m in messages %}{{ m.role | capitalize }}: {{ m.content }}\n{% endfor %}{% if add_generation_prompt %}Assistant:{% endif %}"
 	transcriptStop = "\nUser:"
 )
 
 // template is a chat template, and what trying it showed.
 type template struct {
 	*jinja.Template
-	err        error
-	stop       []string
-	hasSystem  bool
-	calls      callFormat
-	knowsTools bool // in that format; if not, edged explains them in the system message
+	tokenizer *tokenizer.Tokenizer
+	err       error
+	stop      []string
+	// wantsParts reports that it shows a message only as a list of parts, as those of vision models do.
+	wantsParts bool
+
+	tags           thoughtTags
+	writesThoughts bool
+
+	form               *callForm // nil if it knows no tools in a form that edged reads
+	showsTextWithCalls bool
+	showsName          map[string]bool // by role
 }
 
-func (m *Model) readTemplate(source string) (t template) {
+func (m *Model) readTemplate(source string) *template {
+	t := &template{tokenizer: m.Tokenizer, tags: thinkTags}
 	if strings.TrimSpace(source) == "" {
-		source, t.stop = transcript, []string{transcriptStop}
+		source = transcript
+		t.stop = []string{transcriptStop}
 	}
-	if t.Template, t.err = jinja.Parse(source); t.err != nil {
-		return t
+	if strings.Contains(source, mistralThinkTags.opening) {
+		t.tags = mistralThinkTags
 	}
-	ctx := context.Background()
-	question := Message{Role: User, Content: "Hello"}
-	if _, t.err = m.render(ctx, t, Request{Messages: []Message{question}}); t.err != nil {
-		return t
+	t.writesThoughts = strings.Contains(source, t.tags.opening) || strings.Contains(source, t.tags.closing)
+	t.Template, t.err = jinja.Parse(source)
+	if t.err == nil {
+		t.probeParts()
+		_, t.err = t.render(context.Background(), []Message{{Role: User, Content: "Hello"}}, nil, nil, true)
 	}
-	text, _ := m.render(ctx, t, Request{Messages: []Message{{Role: System, Content: "probe_rule"}, question}})
-	t.hasSystem = strings.Contains(text, "probe_rule")
-
-	call := Call{ID: "call00001", Name: "probe_call", Arguments: "{}"}
-	text, _ = m.render(ctx, t, Request{
-		Tools: []Tool{{Description: ordered.Of("name", "probe_tool", "description", "A tool.",
-			"parameters", ordered.Of("type", "object", "properties", ordered.Of()))}},
-		Messages: []Message{question, {Role: Assistant, Calls: []Call{call}}, {Role: ToolRole, Content: "probe_result", CallID: call.ID, Name: call.Name}}})
-	squeezed := strings.Join(strings.Fields(text), "")
-	for _, t.calls = range []callFormat{bareCalls, taggedCalls} { // the last is the fallback
-		if t.knowsTools = strings.Contains(text, "probe_tool") && strings.Contains(text, "probe_result") &&
-			strings.Contains(squeezed, strings.Join(strings.Fields(t.calls.write(call)), "")); t.knowsTools {
-			break
-		}
+	if t.err == nil {
+		t.probeNames()
+		t.probeTools()
 	}
 	return t
 }
 
-// converse gives the markup of a conversation, up to where the assistant speaks.
-func (m *Model) converse(ctx context.Context, r Request) (string, error) {
-	t := m.template
-	if t.err != nil {
-		return "", t.err
+// probe gives what the template writes, less white space and guards. That is nothing if it fails.
+func (t *template) probe(tools []Tool, messages ...Message) string {
+	text, err := t.render(context.Background(), messages, tools, nil, true)
+	if err != nil {
+		return ""
 	}
-	if !t.knowsTools {
-		r.Messages, r.Tools = explainTools(r.Messages, r.Tools), nil
-	}
-	if !t.hasSystem {
-		r.Messages = foldSystem(r.Messages)
-	}
-	text, err := m.render(ctx, t, r)
-	if refusal := jinja.Refusal(""); errors.As(err, &refusal) {
-		return "", badInput("the model's chat template refuses these messages: %.300s", strings.ToValidUTF8(string(refusal), ""))
-	} else if err != nil {
-		return "", badInput("the model's chat template fails on these messages: %w", err)
-	}
-	return text, nil
+	return strings.Join(strings.Fields(strings.ToValidUTF8(text, "")), "")
 }
 
-// foldSystem makes system messages the user's, for a template that has no place for them.
-func foldSystem(messages []Message) []Message {
-	folded := joinMessages(messages, "\n\n", func(i int) bool {
-		return messages[i-1].Role == System && (messages[i].Role == User || messages[i].Role == System)
-	})
-	for i := range folded {
-		if folded[i].Role == System {
-			folded[i].Role = User
-		}
+func (t *template) probeParts() {
+	shows := func() bool {
+		return strings.Contains(t.probe(nil, Message{Role: User, Content: "probe_text"}), "probe_text")
 	}
-	return folded
+	if !shows() {
+		t.wantsParts = true
+		t.wantsParts = shows()
+	}
 }
 
-// joinMessages adds the content of each message that continues to the one before it, in linear time.
-func joinMessages(messages []Message, separator string, continues func(i int) bool) (joined []Message) {
-	for i := 0; i < len(messages); {
-		message := messages[i]
-		contents := []string{message.Content}
-		for i++; i < len(messages) && continues(i); i++ {
-			contents = append(contents, messages[i].Content)
-		}
-		message.Content = strings.Join(contents, separator)
-		joined = append(joined, message)
+func (t *template) probeNames() {
+	question := Message{Role: User, Content: "Hello"}
+	shows := func(messages ...Message) bool { return strings.Contains(t.probe(nil, messages...), "probe_name") }
+	t.showsName = map[string]bool{
+		System:    shows(Message{Role: System, Name: "probe_name", Content: "Be brief."}, question),
+		User:      shows(Message{Role: User, Name: "probe_name", Content: "Hello"}),
+		Assistant: shows(question, Message{Role: Assistant, Name: "probe_name", Content: "Hi"}, question),
 	}
-	return joined
+}
+
+func (t *template) probeTools() {
+	call := Call{ID: "call00001", Name: "probe_call", Arguments: "{}"}
+	tools := []Tool{{Description: ordered.Of("name", "probe_tool", "description", "A tool.",
+		"parameters", ordered.Of("type", "object", "properties", ordered.Of()))}}
+	withText := func(content string) string {
+		return t.probe(tools, Message{Role: User, Content: "Hello"},
+			Message{Role: Assistant, Content: content, Calls: []Call{call}},
+			Message{Role: ToolRole, Content: "probe_result", CallID: call.ID, Name: call.Name})
+	}
+	text := withText("")
+	if !strings.Contains(text, "probe_tool") || !strings.Contains(text, "probe_result") {
+		return
+	}
+	for _, form := range []*callForm{taggedCalls, listedCalls, namedCalls, bareCalls} {
+		if strings.Contains(text, form.sample) {
+			t.form = form
+			t.showsTextWithCalls = strings.Contains(withText("probe_text"), "probe_text")
+			return
+		}
+	}
 }
 
 // render guards all that the caller wrote, so only the template's own text can name a control token.
-func (m *Model) render(ctx context.Context, t template, r Request) (string, error) {
+func (t *template) render(ctx context.Context, messages []Message, tools []Tool, more *ordered.Object, beginAnswer bool) (string, error) {
 	variables := &ordered.Object{}
-	if r.MustCall || r.Schema != nil { // the grammar leaves no room to think aloud
-		variables.Set("enable_thinking", false)
+	for _, name := range more.Keys() {
+		variables.Set(name, more.Get(name))
 	}
-	for _, name := range r.Variables.Keys() {
-		variables.Set(name, r.Variables.Get(name))
+	var messageList, toolList []any
+	for _, message := range messages {
+		object := message.object()
+		if t.wantsParts {
+			object.Set("content", []any{ordered.Of("type", "text", "text", message.Content)})
+		}
+		messageList = append(messageList, object)
 	}
-	var messages, tools []any
-	for _, message := range r.Messages {
-		messages = append(messages, message.object())
+	for _, tool := range tools {
+		toolList = append(toolList, ordered.Of("type", "function", "function", tool.Description))
 	}
-	for _, tool := range r.Tools {
-		tools = append(tools, tool.object())
+	variables.Set("messages", messageList)
+	variables.Set("tools", nil)
+	if toolList != nil {
+		variables.Set("tools", toolList)
 	}
-	if variables.Set("messages", messages); tools != nil {
-		variables.Set("tools", tools)
-	} else {
-		variables.Set("tools", nil)
-	}
-	variables = ordered.MapStrings(variables, m.Tokenizer.Guard).(*ordered.Object)
-	variables.Set("add_generation_prompt", true)
-	variables.Set("bos_token", m.Tokenizer.Name(m.Tokenizer.BOS))
-	variables.Set("eos_token", m.Tokenizer.Name(m.Tokenizer.EOS))
+	variables = ordered.MapStrings(variables, t.tokenizer.Guard).(*ordered.Object)
+	variables.Set("add_generation_prompt", beginAnswer)
+	variables.Set("bos_token", t.tokenizer.Name(t.tokenizer.BOS))
+	variables.Set("eos_token", t.tokenizer.Name(t.tokenizer.EOS))
 	return t.Render(ctx, variables)
-}
-
-func (t Tool) object() *ordered.Object {
-	return ordered.Of("type", "function", "function", t.Description)
 }
 
 func (m Message) object() *ordered.Object {
 	object := ordered.Of("role", m.Role, "content", m.Content)
 	if m.Role == ToolRole {
 		object.Set("tool_call_id", m.CallID)
+	}
+	if m.Role == ToolRole || m.Name != "" {
 		object.Set("name", m.Name)
+	}
+	if m.Thought != "" {
+		object.Set("reasoning_content", m.Thought)
 	}
 	var calls []any
 	for _, call := range m.Calls {
@@ -150,29 +153,4 @@ func (m Message) object() *ordered.Object {
 		object.Set("tool_calls", calls)
 	}
 	return object
-}
-
-// tokens is the prompt that the model sees.
-func (m *Model) tokens(ctx context.Context, r Request) (ids []int32, err error) {
-	t, text, encode := m.Tokenizer, r.Prompt, m.Tokenizer.Encode
-	if r.Tokens != nil {
-		if i := slices.IndexFunc(r.Tokens, func(id int32) bool { return id < 0 || int(id) >= t.Size() }); i >= 0 {
-			return nil, badInput("the prompt holds token %d, but the model's tokens are 0 to %d", r.Tokens[i], t.Size()-1)
-		}
-		return slices.Clone(r.Tokens), nil
-	}
-	if r.Messages != nil {
-		if text, err = m.converse(ctx, r); err != nil {
-			return nil, err
-		}
-		encode = t.EncodeMarkup
-	}
-	if len(text) > min(m.Context*t.Longest(), maxPromptBytes) {
-		return nil, m.tooLong("%d bytes", len(text))
-	}
-	ids = encode(text)
-	if t.AddBOS && (len(ids) == 0 || ids[0] != t.BOS) || len(ids) == 0 && t.BOS >= 0 {
-		ids = slices.Insert(ids, 0, t.BOS)
-	}
-	return ids, nil
 }

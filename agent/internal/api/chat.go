@@ -17,17 +17,18 @@ import (
 // textRoute is what differs between chat and completions.
 type textRoute struct {
 	idPrefix, object, chunkObject string
+	fields                        string // that a request may hold
 	read                          func(*textRequest) (chat.Request, error)
 	// choice is a whole answer, or with streamed, a part of one.
 	choice func(reply *textReply, d chat.Delta, streamed bool) map[string]any
 }
 
 func (s *server) chatCompletions(w http.ResponseWriter, r *http.Request) error {
-	return s.generate(w, r, textRoute{"chatcmpl-", "chat.completion", "chat.completion.chunk", (*textRequest).conversation, chatChoice})
+	return s.generate(w, r, textRoute{"chatcmpl-", "chat.completion", "chat.completion.chunk", chatFields, (*textRequest).conversation, chatChoice})
 }
 
 func (s *server) completions(w http.ResponseWriter, r *http.Request) error {
-	return s.generate(w, r, textRoute{"cmpl-", "text_completion", "text_completion", (*textRequest).completion, completionChoice})
+	return s.generate(w, r, textRoute{"cmpl-", "text_completion", "text_completion", completionFields, (*textRequest).completion, completionChoice})
 }
 
 // textReply is an answer being sent.
@@ -68,7 +69,7 @@ func (t *textReply) decode(c *call, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	t.given, err = decodeTextRequest(body)
+	t.given, err = decodeTextRequest(body, t.fields)
 	if err != nil {
 		return err
 	}
@@ -110,7 +111,7 @@ func (t *textReply) whole(c *call, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	if err := c.reserveAnswer(r, len(answer.Text)+bytesPerLogProb*len(answer.LogProbs)*(1+t.request.TopLogProbs)); err != nil {
+	if err := c.reserveAnswer(r, len(answer.Thought)+len(answer.Text)+bytesPerLogProb*len(answer.LogProbs)*(1+t.request.TopLogProbs)); err != nil {
 		return err
 	}
 	choice := t.choice(t, answer, false)

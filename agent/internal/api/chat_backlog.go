@@ -44,9 +44,10 @@ func (b *backlog) drain(yield func(serving.Origin, chat.Delta) bool) {
 		b.unsent = chat.Delta{}
 		b.mu.Unlock()
 		for len(rest.LogProbs) > maxChunkLogProbs {
-			if !yield(origin, chat.Delta{Text: rest.Text, LogProbs: rest.LogProbs[:maxChunkLogProbs]}) {
+			if !yield(origin, chat.Delta{Thought: rest.Thought, Text: rest.Text, LogProbs: rest.LogProbs[:maxChunkLogProbs]}) {
 				return
 			}
+			rest.Thought = ""
 			rest.Text = ""
 			rest.LogProbs = rest.LogProbs[maxChunkLogProbs:]
 		}

@@ -16,6 +16,9 @@ func chatChoice(t *textReply, d chat.Delta, streamed bool) map[string]any {
 	if d.Text != "" {
 		message["content"] = d.Text
 	}
+	if d.Thought != "" {
+		message["reasoning_content"] = d.Thought
+	}
 	if d.Calls != nil {
 		if message["tool_calls"] = toolCallsOf(d.Calls, streamed); strings.TrimSpace(d.Text) == "" {
 			message["content"] = nil

@@ -18,6 +18,9 @@ type textMessage struct {
 	Name      string      `json:"name"`
 	ToolCalls []toolCall  `json:"tool_calls"`
 	CallID    string      `json:"tool_call_id"`
+	Thought   string      `json:"reasoning_content"`
+	Reasoning string      `json:"reasoning"` // vLLM's and Ollama's name for the thought
+	Refusal   string      `json:"refusal"`
 }
 
 type toolCall struct {
@@ -35,9 +38,8 @@ func (r *textRequest) readMessages(request *chat.Request) error {
 		return serving.BadInput(`"messages" has %d: give 1 to %d, such as {"role": "user", "content": "Hello"}`, len(r.Messages), maxMessages)
 	}
 	argumentValues := 0 // which are JSON within JSON
-	called := map[string]string{}
 	for i, given := range r.Messages {
-		m := chat.Message{Role: wordOf(given.Role), CallID: given.CallID, Name: cmp.Or(given.Name, called[given.CallID])}
+		m := chat.Message{Role: wordOf(given.Role), CallID: given.CallID, Name: given.Name, Thought: cmp.Or(given.Thought, given.Reasoning)}
 		if m.Role == "developer" {
 			m.Role = chat.System
 		}
@@ -48,9 +50,18 @@ func (r *textRequest) readMessages(request *chat.Request) error {
 		if m.Content, ok = textOf(given.Content.value); !ok || given.Content.value == nil && m.Role != chat.Assistant {
 			return serving.BadInput(`messages[%d].content must be a text, or a list of {"type": "text", "text": "..."}: this model takes no images or sound`, i)
 		}
+		if field := given.misplaced(m.Role); field != "" {
+			return serving.BadInput("messages[%d].%s does not belong in a message with the role %s", i, field, m.Role)
+		}
+		if given.Reasoning != "" && given.Reasoning != m.Thought {
+			return serving.BadInput(`messages[%d] has both "reasoning" and "reasoning_content", and they differ: give one of them`, i)
+		}
+		if given.Refusal != "" {
+			m.Content = strings.TrimSpace(m.Content + "\n" + given.Refusal)
+		}
 		for _, call := range given.ToolCalls {
 			argumentValues += countValues([]byte(call.Function.Arguments))
-			m.Calls, called[call.ID] = append(m.Calls, chat.Call{ID: call.ID, Name: call.Function.Name, Arguments: call.Function.Arguments}), call.Function.Name
+			m.Calls = append(m.Calls, chat.Call{ID: call.ID, Name: call.Function.Name, Arguments: call.Function.Arguments})
 		}
 		if argumentValues > maxJSONValues {
 			return serving.BadInput("the arguments of the tool calls have more than %d JSON values: send less at once", maxJSONValues)
@@ -61,6 +72,23 @@ func (r *textRequest) readMessages(request *chat.Request) error {
 		request.Messages = append(request.Messages, m)
 	}
 	return nil
+}
+
+// misplaced names a field that no template would show for this role, or is empty.
+func (m textMessage) misplaced(role string) string {
+	switch {
+	case role != chat.ToolRole && m.CallID != "":
+		return "tool_call_id"
+	case role == chat.Assistant:
+		return ""
+	case len(m.ToolCalls) > 0:
+		return "tool_calls"
+	case m.Thought != "" || m.Reasoning != "":
+		return "reasoning_content"
+	case m.Refusal != "":
+		return "refusal"
+	}
+	return ""
 }
 
 func textOf(content any) (string, bool) {
@@ -83,16 +111,29 @@ var toolName = regexp.MustCompile(`^[\w.-]+$`)
 
 func (r *textRequest) readTools(request *chat.Request) error {
 	tools, isList := r.Tools.value.([]any)
-	if r.Functions.value != nil || !isList && r.Tools.value != nil || len(tools) > maxTools {
+	if !isList && r.Tools.value != nil || len(tools) > maxTools {
 		return serving.BadInput(`give up to %d functions in "tools", as [{"type": "function", "function": {"name": "NAME", "parameters": {...}}}]`, maxTools)
 	}
+	exact, _ := r.Tools.exact.([]any)
 	for i, tool := range tools {
 		function := objectOf(objectOf(tool).Get("function"))
 		name, _ := function.Get("name").(string)
 		if len(name) > 64 || !toolName.MatchString(name) || slices.ContainsFunc(request.Tools, func(t chat.Tool) bool { return t.Name == name }) {
 			return serving.BadInput("tools[%d].function.name is %.80q: give each function its own name, of up to 64 letters, digits, dots, dashes and underscores", i, name)
 		}
-		request.Tools = append(request.Tools, chat.Tool{Name: name, Parameters: function.Get("parameters"), Description: function})
+		parameters := objectOf(objectOf(exact[i]).Get("function")).Get("parameters")
+		if parameters != nil && objectOf(parameters) == nil {
+			return serving.BadInput("tools[%d].function.parameters must be a JSON schema, as an object", i)
+		}
+		strict := false
+		for _, given := range []any{function.Get("strict"), objectOf(tool).Get("strict")} {
+			flag, ok := given.(bool)
+			if !ok && given != nil {
+				return serving.BadInput("tools[%d].function.strict must be true or false", i)
+			}
+			strict = strict || flag
+		}
+		request.Tools = append(request.Tools, chat.Tool{Name: name, Parameters: parameters, Strict: strict, Description: function})
 	}
 	return nil
 }

@@ -57,7 +57,7 @@ func openAIError(status int, err error) map[string]any {
 	case errors.Is(err, serving.ErrNotFound):
 		described["code"] = "model_not_found"
 	case errors.Is(err, chat.ErrTooLong):
-		described["code"] = "context_length_exceeded"
+		described["code"] = chat.TooLongCode
 	case status == http.StatusUnauthorized:
 		described["code"] = "invalid_api_key"
 	case status == http.StatusTooManyRequests:

@@ -106,9 +106,17 @@ func (l *Lease) Generate(ctx context.Context, request chat.Request, show func(Or
 	if r.Chat == nil {
 		return summary, Origin{}, BadInput(`%s has the task %q: text comes from a release with task = "chat"`, r.Name, r.Task)
 	}
-	// A request may suit only some variants, as when their contexts differ.
+	// A request may suit only some variants, as when their contexts differ. A pin leaves only one.
 	answers, refusals := make([]*chat.Answer, len(r.speakers)), make([]error, len(r.speakers))
+	pinned := r.index(l.pin)
+	if pinned >= 0 && pinned < r.first() {
+		return summary, Origin{}, worker.Unavailable{Retry: slowRetry,
+			Cause: fmt.Errorf("an operator has pinned %s, but memory is short and it is not loaded: free some, or clear the pin", l.pin)}
+	}
 	prepare := func(variant int) error {
+		if pinned >= 0 && r.skipped+variant != pinned {
+			return worker.Unavailable{Retry: slowRetry, Cause: fmt.Errorf("an operator has pinned %s", l.pin)}
+		}
 		if answers[variant] == nil && refusals[variant] == nil {
 			answers[variant], refusals[variant] = r.speakers[variant].Prepare(ctx, request)
 		}

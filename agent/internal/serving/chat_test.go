@@ -2,6 +2,7 @@ package serving
 
 import (
 	"context"
+	"errors"
 	"os"
 	"sync"
 	"testing"
@@ -61,6 +62,28 @@ func TestHeatPacesTokensAndChangesVariantOnlyBetweenAnswers(t *testing.T) {
 		t.Errorf("got %d tokens from %+v", tokens, origin)
 	}
 	if _, origin, err := next.Generate(t.Context(), request, func(Origin, chat.Delta) error { return nil }); origin.Variant != "b" || err != nil {
+		t.Errorf("got %+v, %v", origin, err)
+	}
+}
+
+func TestAPinnedVariantIsNeverAnsweredByAnother(t *testing.T) {
+	f := newFixture(t)
+	f.serveStories()
+	ask := func() (Origin, error) {
+		lease := f.lease()
+		defer lease.Done()
+		lease.release.speakers[1].Context = 4
+		_, origin, err := lease.Generate(t.Context(), chat.Request{Prompt: "Once upon a time", MaxTokens: 1}, func(Origin, chat.Delta) error { return nil })
+		return origin, err
+	}
+	f.pace(1, 1)
+	if origin, err := ask(); origin.Variant != "a" || err != nil {
+		t.Errorf("with no pin: got %+v, %v", origin, err)
+	}
+	if err := f.Pin("m", "b"); err != nil {
+		t.Fatal(err)
+	}
+	if origin, err := ask(); !errors.Is(err, chat.ErrTooLong) {
 		t.Errorf("got %+v, %v", origin, err)
 	}
 }

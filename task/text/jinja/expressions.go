@@ -129,6 +129,7 @@ func (p *parser) primary() expression {
 	case "none", "None":
 		return constant(nil)
 	default:
+		p.names[name] = true
 		return func(s *scope) any { return s.get(name) }
 	}
 }

@@ -28,7 +28,13 @@ const (
 )
 
 // Template is safe for concurrent use.
-type Template struct{ body statement }
+type Template struct {
+	body  statement
+	names map[string]bool
+}
+
+// Reads reports whether a variable of this name appears in any of the template's expressions.
+func (t *Template) Reads(name string) bool { return t.names[name] }
 
 // Refusal is a template's own raise_exception.
 type Refusal string
@@ -61,11 +67,11 @@ func Parse(source string) (_ *Template, err error) {
 	if len(source) > maxSource {
 		return nil, fmt.Errorf("it is longer than the limit of %d KiB", maxSource>>10)
 	}
-	p := &parser{line: 1}
+	p := &parser{line: 1, names: map[string]bool{}}
 	defer catch(&err, &p.line)
 	p.scan(strings.TrimSuffix(strings.ReplaceAll(source, "\r\n", "\n"), "\n"))
 	body, _ := p.block()
-	return &Template{body}, nil
+	return &Template{body, p.names}, nil
 }
 
 // Render leaves the variables as they were. It stops soon after ctx ends.

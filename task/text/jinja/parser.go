@@ -6,6 +6,7 @@ import "slices"
 type parser struct {
 	tokens      []token
 	line, depth int
+	names       map[string]bool // of the variables that are read
 }
 
 func (p *parser) peek(ahead int) token {

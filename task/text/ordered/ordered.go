@@ -65,10 +65,18 @@ func (o *Object) Set(key string, value any) {
 }
 
 // Parse reads one value.
-func Parse(data []byte) (any, error) {
+func Parse(data []byte) (any, error) { return parse(data, false) }
+
+// ParseExact is Parse, except that a number which a float64 might round stays a json.Number.
+func ParseExact(data []byte) (any, error) { return parse(data, true) }
+
+// float64Digits is how many decimal digits survive in a float64.
+const float64Digits = 15
+
+func parse(data []byte, exact bool) (any, error) {
 	tokens := json.NewDecoder(bytes.NewReader(data))
 	tokens.UseNumber()
-	value, err := read(tokens, 0)
+	value, err := read(tokens, 0, exact)
 	if err != nil {
 		return nil, err
 	}
@@ -78,11 +86,14 @@ func Parse(data []byte) (any, error) {
 	return value, nil
 }
 
-func read(tokens *json.Decoder, depth int) (any, error) {
+func read(tokens *json.Decoder, depth int, exact bool) (any, error) {
 	token, err := tokens.Token()
 	if number, ok := token.(json.Number); ok {
 		if n, err := number.Int64(); err == nil {
 			return n, nil
+		}
+		if exact && len(number) > float64Digits {
+			return number, nil
 		}
 		return number.Float64()
 	}
@@ -94,7 +105,7 @@ func read(tokens *json.Decoder, depth int) (any, error) {
 	}
 	items := []any{}
 	for tokens.More() {
-		item, err := read(tokens, depth+1)
+		item, err := read(tokens, depth+1, exact)
 		if err != nil {
 			return nil, err
 		}

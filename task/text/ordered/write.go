@@ -1,6 +1,7 @@
 package ordered
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -35,6 +36,8 @@ func (s Style) Append(out []byte, value any, depth int) ([]byte, error) {
 		return strconv.AppendInt(out, v, 10), nil
 	case float64:
 		return append(out, Float(v)...), nil
+	case json.Number:
+		return append(out, v...), nil
 	case string:
 		return appendString(out, v), nil
 	case []any:

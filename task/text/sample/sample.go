@@ -18,9 +18,13 @@ type Settings struct {
 	TopP, MinP          float64
 	Frequency, Presence float64 // penalties on the answer's tokens
 	Repetition          float64 // divides the logits of the prompt's and the answer's
+	RepetitionWindow    *int    // how many of the latest tokens Repetition counts; nil or negative for all
 	Bias                map[int32]float32
 	Seed                uint64
 }
+
+// SetTopP takes zero, too, as callers mean it: to keep only the likeliest token.
+func (s *Settings) SetTopP(mass float64) { s.TopP = max(mass, math.SmallestNonzeroFloat32) }
 
 // Plain says whether the temperature is all there is to apply, which the engine does faster.
 func (s Settings) Plain() bool {
@@ -38,15 +42,18 @@ type Sampler struct {
 	Settings
 	random *rand.Rand
 	uses   map[int32]int // in the answer; zero for a token that is only in the prompt
+	latest map[int32]int // by token, the length of the sequence just after its last use
+	length int
 	pool   candidates
 }
 
 // New starts an answer to prompt.
 func New(settings Settings, prompt []int32) *Sampler {
-	s := &Sampler{Settings: settings, random: rand.New(rand.NewPCG(settings.Seed, 0)), uses: map[int32]int{}}
+	s := &Sampler{Settings: settings, random: rand.New(rand.NewPCG(settings.Seed, 0)), uses: map[int32]int{}, latest: map[int32]int{}}
 	if s.penalises() {
 		for _, id := range prompt {
 			s.uses[id] = 0
+			s.note(id)
 		}
 	}
 	return s
@@ -56,14 +63,25 @@ func New(settings Settings, prompt []int32) *Sampler {
 func (s *Sampler) Accept(id int32) {
 	if s.penalises() {
 		s.uses[id]++
+		s.note(id)
 	}
+}
+
+func (s *Sampler) note(id int32) {
+	s.length++
+	s.latest[id] = s.length
+}
+
+func (s *Sampler) inWindow(id int32) bool {
+	window := s.RepetitionWindow
+	return window == nil || *window < 0 || s.length-s.latest[id] < *window
 }
 
 // Adjust applies the penalties and the bias.
 func (s *Sampler) Adjust(logits []float32) {
 	for id, uses := range s.uses {
 		logit := float64(logits[id])
-		if s.Repetition != 0 {
+		if s.Repetition != 0 && s.inWindow(id) {
 			logit *= math.Pow(s.Repetition, -math.Copysign(1, logit))
 		}
 		logits[id] = float32(logit - s.Frequency*float64(uses) - s.Presence*float64(min(uses, 1)))

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+
+	"golang.org/x/text/unicode/norm"
 )
 
 // byteOf undoes GPT-2's spelling, where a visible Latin-1 character stands for its own
@@ -70,6 +72,9 @@ func (t *Tokenizer) useBPE(v Vocabulary) error {
 	}
 	t.AddBOS = pre.addBOS
 	t.plain = func(ids []int32, text string) []int32 {
+		if pre.composes {
+			text = norm.NFC.String(text)
+		}
 		var symbols []symbol
 		for word := range pre.words(text) {
 			if pre.wholeWords {

@@ -24,6 +24,7 @@ type splitter struct {
 	singleDigits bool // are cut out before anything else
 	wholeWords   bool // in the vocabulary are taken without merging
 	addBOS       bool
+	composes     bool // the text is put in Unicode's form NFC first
 }
 
 func newSplitter(name string) (s splitter, _ error) {
@@ -36,6 +37,7 @@ func newSplitter(name string) (s splitter, _ error) {
 		pattern, s.wholeWords, s.addBOS = llama3Words, true, true
 	case "qwen2", "deepseek-r1-qwen":
 		pattern = strings.Replace(llama3Words, "{1,3}", "", 1)
+		s.composes = true
 	case "", "default":
 		return s, fmt.Errorf("a BPE tokenizer that does not name its pre-tokenizer is an %w: convert the model again with a current converter", errors.ErrUnsupported)
 	default:

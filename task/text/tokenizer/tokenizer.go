@@ -54,9 +54,6 @@ type Tokenizer struct {
 	starts, controlStarts [256]bool // by a special token's first byte
 }
 
-// Converters often leave these unmarked, and a model that has one ends its turn with it.
-var endsOfTurn = []string{"<|eot_id|>", "<|eom_id|>", "<|end_of_text|>", "<|im_end|>", "<|endoftext|>", "<|end|>", "<end_of_turn>"}
-
 // New checks a vocabulary. An unknown algorithm gives an error matching errors.ErrUnsupported.
 func New(v Vocabulary) (*Tokenizer, error) {
 	decode, prepare := decodeSentencePiece, (*Tokenizer).useSentencePiece
@@ -69,6 +66,9 @@ func New(v Vocabulary) (*Tokenizer, error) {
 	}
 	if len(v.Tokens) == 0 || v.Kinds != nil && len(v.Kinds) != len(v.Tokens) {
 		return nil, fmt.Errorf("the tokenizer has %d tokens and %d token types: convert the model again", len(v.Tokens), len(v.Kinds))
+	}
+	if v.Model == "llama" {
+		v.BOS, v.EOS = sentencePieceBounds(v)
 	}
 	t := &Tokenizer{BOS: v.BOS, EOS: v.EOS, ends: append([]int32{v.EOS}, v.OtherEnds...)}
 	for _, id := range append([]int32{v.BOS}, t.ends...) {
@@ -96,7 +96,7 @@ func (t *Tokenizer) index(v Vocabulary, decode func(token string, kind uint8) st
 	}
 	for i, token := range v.Tokens {
 		id, kind := int32(i), kindOf(v, i)
-		if kind == control && slices.Contains(endsOfTurn, token) {
+		if kind == control && isEnd(token) {
 			t.ends = append(t.ends, id)
 		}
 		piece := decode(token, kind)
@@ -131,6 +131,9 @@ func kindOf(v Vocabulary, i int) uint8 {
 	if v.Kinds != nil && v.Kinds[i] >= normal && v.Kinds[i] <= singleByte {
 		kind = v.Kinds[i]
 	}
+	if v.Model == "llama" && i == sentencePieceEOS && token == "</s>" {
+		return control
+	}
 	if id := int32(i); id == v.BOS || id == v.EOS || token == "<start_of_turn>" || slices.Contains(endsOfTurn, token) ||
 		kind == userDefined && strings.HasPrefix(token, "<|") && strings.HasSuffix(token, "|>") {
 		return control
@@ -161,6 +164,14 @@ func (t *Tokenizer) Piece(id int32) string {
 }
 
 func (t *Tokenizer) isControl(id int32) bool { return t.kinds[id] == control || t.kinds[id] == unknown }
+
+// Special finds the token that is matched whole by this name, control token or not, or None.
+func (t *Tokenizer) Special(name string) int32 {
+	if i, found := t.search(t.specials, name); found {
+		return t.specials[i]
+	}
+	return None
+}
 
 // Sorted lists the tokens that have a Piece, in its order. The caller must not change it.
 func (t *Tokenizer) Sorted() []int32 { return t.sorted }

@@ -88,6 +88,47 @@ func TestOtherTokenizersAreRefusedByName(t *testing.T) {
 	}
 }
 
+func TestOnlyQwenComposesAccents(t *testing.T) {
+	v := vocabulary(t, "gpt-2")
+	for pre, composes := range map[string]bool{"qwen2": true, "deepseek-r1-qwen": true, "gpt-2": false, "llama-bpe": false, "smollm": false} {
+		v.Pre = pre
+		tok := open(t, v)
+		if same := slices.Equal(tok.Encode("cafe\u0301"), tok.Encode("caf\u00e9")); same != composes {
+			t.Errorf("%s: the two spellings are the same tokens: %v", pre, same)
+		}
+	}
+}
+
+func TestEndsAreFoundWhereAFileDoesNotNameThem(t *testing.T) {
+	const normal, control, userDefined = 1, 3, 4
+	for _, c := range []struct {
+		name   string
+		tokens []string
+		kinds  []int64
+		ids    map[string]int64
+		bos    int32
+		ends   []int32
+	}{
+		{"SentencePiece's own places", []string{"<unk>", "<s>", "</s>", "a"}, []int64{2, normal, normal, normal}, nil, 1, []int32{2}},
+		{"Gemma, to which </s> is HTML", []string{"<pad>", "<eos>", "<bos>", "<end_of_turn>", "</s>"},
+			[]int64{control, normal, control, normal, userDefined}, map[string]int64{"eos": 3}, 2, []int32{1, 3}},
+		{"a chat model that kept </s>", []string{"<unk>", "<s>", "</s>", "<|im_end|>"}, []int64{2, control, normal, control}, map[string]int64{"eos": 3}, 1, []int32{2, 3}},
+		{"filling in the middle", []string{"<unk>", "<s>", "</s>", "<|file_sep|>", "<|fim_prefix|>", "<pad>"},
+			[]int64{2, control, control, userDefined, userDefined, control}, map[string]int64{"fim_pad": 5, "fim_rep": 99}, 1, []int32{2, 3, 5}},
+	} {
+		keys := engine.Metadata{"tokenizer.ggml.model": "llama", "tokenizer.ggml.tokens": c.tokens,
+			"tokenizer.ggml.token_type": c.kinds, "tokenizer.ggml.scores": make([]float64, len(c.tokens))}
+		for name, id := range c.ids {
+			keys["tokenizer.ggml."+name+"_token_id"] = id
+		}
+		tok := open(t, chat.VocabularyOf(keys))
+		ends := slices.Compact(slices.Sorted(slices.Values(tok.Ends())))
+		if tok.BOS != c.bos || !tok.AddBOS || !slices.Equal(ends, c.ends) {
+			t.Errorf("%s: BOS is %d and the ends are %v", c.name, tok.BOS, ends)
+		}
+	}
+}
+
 func FuzzTextSurvivesARoundTrip(f *testing.F) {
 	tokenizers := []*tokenizer.Tokenizer{open(f, vocabulary(f, "gpt-2")), open(f, vocabulary(f, "llama-spm"))}
 	f.Add("<s> Hello  <|endoftext|>\x00\xff 🦙\n\n")

@@ -17,10 +17,41 @@ type Prediction struct {
 	Width      int         `json:"width,omitempty"` // from detect: the size of the upright image
 	Height     int         `json:"height,omitempty"`
 	Detections []Detection `json:"detections,omitzero"` // best first
+	// MoreDetections reports that top_k cut the list short. The API calls it "truncated".
+	MoreDetections bool `json:"-"`
 
 	Embeddings [][]float32 `json:"embeddings,omitzero"` // from embed, one for each text
 	Tokens     int         `json:"tokens,omitempty"`
 	Truncated  []int       `json:"truncated,omitempty"` // the texts that were too long, and were cut short
+}
+
+// plainPrediction has none of Prediction's methods.
+type plainPrediction Prediction
+
+// UnmarshalJSON reads "truncated", which is true for detections and a list for texts.
+func (p *Prediction) UnmarshalJSON(data []byte) error {
+	answer := struct {
+		*plainPrediction
+		Truncated json.RawMessage `json:"truncated"`
+	}{plainPrediction: (*plainPrediction)(p)}
+	if err := json.Unmarshal(data, &answer); err != nil || answer.Truncated == nil {
+		return err
+	}
+	if answer.Truncated[0] == '[' {
+		return json.Unmarshal(answer.Truncated, &p.Truncated)
+	}
+	return json.Unmarshal(answer.Truncated, &p.MoreDetections)
+}
+
+// MarshalJSON writes the prediction as the API does.
+func (p Prediction) MarshalJSON() ([]byte, error) {
+	if !p.MoreDetections {
+		return json.Marshal(plainPrediction(p))
+	}
+	return json.Marshal(struct {
+		plainPrediction
+		Truncated bool `json:"truncated"`
+	}{plainPrediction(p), true})
 }
 
 // Label is one class, and how well the image fits it.

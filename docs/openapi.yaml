@@ -449,7 +449,11 @@ components:
               box: {type: object, properties: {left: {type: number}, top: {type: number}, right: {type: number}, bottom: {type: number}}}
         embeddings: {type: array, items: {type: array, items: {type: number}}}
         tokens: {type: integer}
-        truncated: {type: array, items: {type: integer}, description: "The texts that were cut short, by index"}
+        truncated:
+          description: "Absent unless something was cut"
+          oneOf:
+            - {type: boolean, description: "From detect: more was found than top_k allows"}
+            - {type: array, items: {type: integer}, description: "From embed: the texts that were cut short, by index"}
     OpenAIModel:
       type: object
       required: [id, object, created, owned_by]

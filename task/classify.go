@@ -20,25 +20,14 @@ type Label struct {
 	Score float32 `json:"score"`
 }
 
-// classifier labels images with a model's first output. With no labels, each class is named by its index.
+// classifier labels images. With no labels, each class is named by its index.
 type classifier struct {
-	settings *manifest.Image
-	labels   []string
-	input    *imageInput
-}
-
-func newClassifier(ctx context.Context, settings *manifest.Image, labels []string, m Model) (Task, error) {
-	input, err := newImageInput(settings, m.Size, m.Inputs)
-	if err != nil {
-		return nil, err
-	}
-	input.useImageNet(settings)
-	outputs, err := input.trial(ctx, m.Run)
-	if err != nil {
-		return nil, err
-	}
-	c := &classifier{settings, labels, input}
-	return c, c.check(outputs[0])
+	findings
+	input  *imageInput
+	output int
+	scores string // never auto
+	labels []string
+	topK   int
 }
 
 func (c *classifier) Do(ctx context.Context, request Request, run Run) (Answer, error) {
@@ -46,24 +35,33 @@ func (c *classifier) Do(ctx context.Context, request Request, run Run) (Answer, 
 	if err != nil {
 		return Answer{}, err
 	}
-	labels, err := c.best(outputs[0], cmp.Or(request.TopK, c.settings.TopK))
+	labels, err := c.best(outputs[c.output], cmp.Or(request.TopK, c.topK))
 	if request.MinScore != nil {
 		labels = slices.DeleteFunc(labels, func(l Label) bool { return l.Score < float32(*request.MinScore) })
 	}
 	return Answer{Labels: labels}, err
 }
 
+// classesOf counts the classes of an output that is one score for each, and is zero for any other.
+func classesOf(output engine.Tensor) int {
+	if !isFloat(output.Type) {
+		return 0
+	}
+	count := len(output.Data) / output.Type.Size()
+	if count > 1 && !slices.Contains(output.Shape, count) {
+		return 0
+	}
+	return count
+}
+
 // check refuses an output that is not one score for each label.
 func (c *classifier) check(output engine.Tensor) error {
-	if !isFloat(output.Type) {
-		return fmt.Errorf("its first output is %s, not float32 or float16 scores", output.Type)
-	}
-	classes := len(output.Data) / output.Type.Size()
-	if classes == 0 || classes > 1 && !slices.Contains(output.Shape, classes) {
-		return fmt.Errorf("its first output has the shape %v, not one score for each class", output.Shape)
+	classes := classesOf(output)
+	if classes == 0 {
+		return mark(fmt.Errorf("its output is %s%v, not one float32 or float16 score for each class", output.Type, output.Shape), ErrOutputs)
 	}
 	if c.labels != nil && len(c.labels) != classes {
-		return fmt.Errorf("it scores %d classes, but classify.labels has %d", classes, len(c.labels))
+		return mark(fmt.Errorf("it scores %d classes, but classify.labels has %d: correct the labels", classes, len(c.labels)), ErrLabels)
 	}
 	return nil
 }
@@ -84,7 +82,7 @@ func (c *classifier) best(output engine.Tensor, topK int) ([]Label, error) {
 	}
 	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(values[b], values[a]) })
 
-	score := scorer(c.settings.Scores, values)
+	score := scorer(c.scores, values)
 	best := make([]Label, min(topK, len(order)))
 	for rank := range best {
 		class := order[rank]
@@ -107,10 +105,10 @@ func newLabel(labels []string, class int, score float64) Label {
 }
 
 func scorer(kind string, values []float64) func(float64) float64 {
-	switch {
-	case kind == manifest.ScoresRaw || kind == manifest.Auto && areProbabilities(values):
+	switch kind {
+	case manifest.ScoresRaw:
 		return func(v float64) float64 { return v }
-	case kind == manifest.ScoresSigmoid:
+	case manifest.ScoresSigmoid:
 		return sigmoid
 	}
 	peak, sum := slices.Max(values), 0.0
@@ -118,15 +116,6 @@ func scorer(kind string, values []float64) func(float64) float64 {
 		sum += math.Exp(v - peak)
 	}
 	return func(v float64) float64 { return math.Exp(v-peak) / sum }
-}
-
-// areProbabilities allows for fp16 rounding. A lone score counts, since its softmax is always 1.
-func areProbabilities(values []float64) bool {
-	sum := 0.0
-	for _, v := range values {
-		sum += v
-	}
-	return len(values) == 1 || slices.Min(values) >= 0 && math.Abs(sum-1) < 0.01
 }
 
 func sigmoid(v float64) float64 { return 1 / (1 + math.Exp(-v)) }

@@ -37,7 +37,6 @@ func TestHeads(t *testing.T) {
 	// A 128×64 frame is halved, and lies 16 rows down in a 64×64 input, which has 84 cells.
 	frame := Request{Image: picture.Image{Data: make([]byte, 3*128*64), Format: "rgb", Width: 128, Height: 64}}
 	const cat, dog = "cat 0.8 {20 8 60 48};", "dog 0.6 {20 8 60 48};"
-	const pets = "labels = ['cat', 'dog']\n"
 	v8 := []float32{21, 30, 20, 20, 0.7, 0, 20, 30, 20, 20, 0.8, 0.1, 20, 30, 20, 20, 0.3, 0.6, 50, 30, 9, 9, 0.2, 0, 30, 5, 8, 8, 0.9, 0}
 	corners := []float32{10.0 / 64, 20.0 / 64, 30.0 / 64, 40.0 / 64}
 	centres := []float32{20.0 / 64, 30.0 / 64, 20.0 / 64, 20.0 / 64, 0.9, 0.9, 0.1, 0.1, 0.9, 0.9, 0.1, 0.1}
@@ -141,7 +140,7 @@ func FuzzHeads(f *testing.F) {
 			}
 			model.outputs = append(model.outputs, output)
 		}
-		table := "head = '" + []string{"auto", "yolov5", "yolov8", "end-to-end", "scores-boxes"}[head%5] + "'\nbackground = '" + []string{"auto", "last"}[head>>7] + "'"
+		table := "head = '" + []string{"auto", "yolov5", "yolov8", "end-to-end", "scores-boxes", "yolox", "rtdetr", "tensorflow"}[head%8] + "'\nbackground = '" + []string{"auto", "last"}[head>>7] + "'"
 		answer, _ := model.answer(t, "detect", table, file(row(red, green)))
 		for _, d := range answer.Detections {
 			if d.Box != d.Box.within(Box{0, 0, 2, 1}) || !finite(float64(d.Score)) {

@@ -114,7 +114,7 @@ func (e *embedder) Do(ctx context.Context, request Request, run Run) (Answer, er
 		answer.Embeddings = append(answer.Embeddings, e.finish(vector[:min(cmp.Or(request.Dimensions, e.width), len(vector))]))
 		answer.Tokens += len(ids)
 		if !whole {
-			answer.Truncated = append(answer.Truncated, i)
+			answer.Truncated.Texts = append(answer.Truncated.Texts, i)
 		}
 	}
 	return answer, nil

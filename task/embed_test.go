@@ -71,7 +71,7 @@ func TestEmbed(t *testing.T) {
 		{"", -1, []string{"input_ids", "decoder_input_ids"}, cat, "not input_ids, attention_mask"},
 	} {
 		answer, lengths, err := embed(t, c.table, c.tokens, c.inputs, c.request)
-		if got := fmt.Sprintf("%.3g %d %d %d %v", answer.Embeddings, answer.Tokens, answer.Truncated, lengths, err); !strings.Contains(got, c.want) {
+		if got := fmt.Sprintf("%.3g %d %d %d %v", answer.Embeddings, answer.Tokens, answer.Truncated.Texts, lengths, err); !strings.Contains(got, c.want) {
 			t.Errorf("%q on %v: got %s, want %s", c.table, c.inputs, got, c.want)
 		}
 	}

@@ -63,3 +63,11 @@ func (g grid) all(holds func(float64) bool) bool {
 	}
 	return true
 }
+
+func (g grid) sum(row int) float64 {
+	sum := 0.0
+	for column := range g.columns {
+		sum += g.at(row, column)
+	}
+	return sum
+}

@@ -39,7 +39,8 @@ type Answer struct {
 
 	Embeddings [][]float32 `json:"embeddings,omitzero"`
 	Tokens     int         `json:"tokens,omitzero"`
-	Truncated  []int       `json:"truncated,omitzero"` // the texts that were too long, by index
+
+	Truncated Truncation `json:"truncated,omitzero"`
 }
 
 // Run runs one model. The outputs need last only until the next call.
@@ -56,12 +57,17 @@ type Model struct {
 	Size            manifest.Size // the variant's own, if it has one
 	Run             Run
 
+	// Outline reads what the model's file says of its outputs. It is nil for a model without a file.
+	Outline func() (engine.Outline, error)
+	// Samples are photographs for the trials, beside the one that is built in.
+	Samples []picture.Image
+
 	// Strict says that a person is present to mend the release, so settings that
 	// are suspicious or have no effect are refused. A signed release is served as signed.
 	Strict bool
 }
 
-// Fit makes the Task for a model, and proves it with a trial run.
+// Fit makes the Task for a model, and settles what its outputs mean. Findings tells the outcome.
 type Fit func(context.Context, Model) (Task, error)
 
 // Load reads the files that the variants of the release in dir share.
@@ -107,7 +113,7 @@ func BlamesCaller(err error) bool {
 
 // Direct runs a model in this process, for one caller.
 func Direct(model *engine.Model, size manifest.Size) Model {
-	return Model{Inputs: model.Inputs(), Outputs: model.Outputs(), Size: size, Strict: true, Run: func(ctx context.Context, inputs []engine.Tensor) ([]engine.Tensor, error) {
+	return Model{Inputs: model.Inputs(), Outputs: model.Outputs(), Size: size, Outline: model.Outline, Strict: true, Run: func(ctx context.Context, inputs []engine.Tensor) ([]engine.Tensor, error) {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,6 +17,8 @@ import (
 	"edged/engine"
 	"edged/internal/cli"
 	"edged/internal/plaintext"
+	"edged/release"
+	"edged/release/manifest"
 )
 
 func inspectCommand() *cobra.Command {
@@ -22,14 +26,27 @@ func inspectCommand() *cobra.Command {
 	var shapes []string
 	var asJSON, all bool
 	cmd := &cobra.Command{
-		Use:     "inspect MODEL",
-		Short:   "Show a model's inputs and outputs, and what would run where",
-		Example: "  edged inspect model.onnx --shape input_ids=1,128",
-		Args:    cobra.ExactArgs(1),
+		Use:   "inspect MODEL|RELEASE",
+		Short: "Show what of a model would run where, or what a release means",
+		Long: `For a model file, show its inputs and outputs, and what would run where.
+For a release's folder or model.toml, show what each key that is left to auto becomes, and the evidence.`,
+		Example: `  edged inspect model.onnx --shape input_ids=1,128
+  edged inspect models/pets`,
+		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			given, err := parseShapes(shapes)
 			if err = cmp.Or(err, flags.check()); err != nil {
 				return err
+			}
+			if isRelease(args[0]) {
+				if all || len(given) > 0 {
+					return cli.Usagef("--all and --shape are about one model: name a variant's file")
+				}
+				found, err := release.Find(args[0])
+				if err != nil {
+					return err
+				}
+				return inspectRelease(cmd.Context(), cmd.OutOrStdout(), found, flags.options, asJSON)
 			}
 			if engine.IsLanguageModel(args[0]) {
 				return inspectLanguage(cmd.OutOrStdout(), args[0], flags.options, asJSON)
@@ -49,6 +66,11 @@ func inspectCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&all, "all", false, "list every operator by name")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON object")
 	return cmd
+}
+
+func isRelease(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && (info.IsDir() || filepath.Base(path) == manifest.FileName)
 }
 
 func parseShapes(flags []string) (map[string][]int, error) {

@@ -190,6 +190,9 @@ func describeAnswer(answer task.Answer) string {
 	if answer.Detections != nil && len(answer.Detections) == 0 {
 		text.WriteString("Nothing scores above min_score.\n")
 	}
+	if answer.Truncated.Detections {
+		fmt.Fprintf(&text, "These are only the best %d: raise top_k or min_score in model.toml.\n", len(answer.Detections))
+	}
 	for _, vector := range answer.Embeddings {
 		fmt.Fprintf(&text, "%d numbers, starting %.4f\n", len(vector), vector[:min(len(vector), 4)])
 	}

@@ -10,11 +10,15 @@ import (
 const (
 	HeadYOLOv5      = "yolov5"
 	HeadYOLOv8      = "yolov8"
+	HeadYOLOX       = "yolox"
 	HeadEndToEnd    = "end-to-end"
+	HeadRTDETR      = "rtdetr"
 	HeadScoresBoxes = "scores-boxes"
+	HeadTensorFlow  = "tensorflow"
 
-	BoxesCorners = "corners"
-	BoxesCentre  = "centre"
+	BoxesCorners   = "corners"
+	BoxesCornersYX = "corners-yx"
+	BoxesCentre    = "centre"
 
 	UnitsPixels   = "pixels"
 	UnitsFraction = "fraction"
@@ -24,7 +28,7 @@ const (
 	BackgroundNone  = "none"
 )
 
-var synonyms = map[string]string{"yolo11": HeadYOLOv8, "center": BoxesCentre}
+var synonyms = map[string]string{"yolo11": HeadYOLOv8, "rt-detr": HeadRTDETR, "center": BoxesCentre}
 
 // Detect is the [detect] table.
 type Detect struct {
@@ -35,6 +39,9 @@ type Detect struct {
 	Background string // which class means that nothing is there
 	MinScore   float64
 	IoU        float64 // zero leaves it to the head
+
+	// These name the model's outputs by what they hold. An empty one is left to the evidence.
+	BoxesOutput, ScoresOutput, ClassesOutput, ObjectnessOutput, CountOutput string
 }
 
 func readDetect(t *tomlfile.Table) *Detect {
@@ -44,11 +51,17 @@ func readDetect(t *tomlfile.Table) *Detect {
 	}
 	return &Detect{
 		Image:      readImage(t, detectDefaults),
-		Head:       choice("head", HeadYOLOv5, HeadYOLOv8, "yolo11", HeadEndToEnd, HeadScoresBoxes),
-		Boxes:      choice("boxes", BoxesCorners, BoxesCentre, "center"),
+		Head:       choice("head", HeadYOLOv5, HeadYOLOv8, "yolo11", HeadYOLOX, HeadEndToEnd, HeadRTDETR, "rt-detr", HeadScoresBoxes, HeadTensorFlow),
+		Boxes:      choice("boxes", BoxesCorners, BoxesCornersYX, BoxesCentre, "center"),
 		BoxUnits:   choice("box_units", UnitsPixels, UnitsFraction),
 		Background: choice("background", BackgroundFirst, BackgroundLast, BackgroundNone),
 		MinScore:   t.Number("min_score", 0.25, 0, 1),
 		IoU:        t.Number("iou", 0, 0.01, 1),
+
+		BoxesOutput:      t.String("boxes_output", ""),
+		ScoresOutput:     t.String("scores_output", ""),
+		ClassesOutput:    t.String("classes_output", ""),
+		ObjectnessOutput: t.String("objectness_output", ""),
+		CountOutput:      t.String("count_output", ""),
 	}
 }

@@ -37,6 +37,7 @@ type Image struct {
 	Size       Size
 	Scores     string
 	TopK       int
+	Output     string // the one that holds a classifier's scores; empty leaves it to the evidence
 
 	given []string // the keys that model.toml sets
 }

@@ -80,7 +80,7 @@ func parse(data []byte) (*Manifest, error) {
 	case TaskChat:
 		m.Chat = readChat(top.Table(m.Task))
 	case TaskClassify:
-		m.Classify = readImage(top.Table(m.Task), classifyDefaults)
+		m.Classify = readClassify(top.Table(m.Task))
 	case TaskDetect:
 		m.Detect = readDetect(top.Table(m.Task))
 	case TaskEmbed:

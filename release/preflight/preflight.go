@@ -77,7 +77,7 @@ func (l *ladder) checkGraph(ctx context.Context, variant int) error {
 		}
 		return task.InBestOrder(outputs, own.Outputs, l.best.Outputs), nil
 	}
-	_, err = l.fit.Variant(ctx, l.manifest, variant, task.Model{Inputs: own.Inputs, Outputs: l.best.Outputs, Size: v.Size, Run: run, Strict: true})
+	_, err = l.fit.Variant(ctx, l.manifest, variant, task.Model{Inputs: own.Inputs, Outputs: l.best.Outputs, Size: v.Size, Run: run, Outline: model.Outline, Strict: true})
 	return err
 }
 

@@ -39,7 +39,7 @@ func serve(t testing.TB, adjust ...func(*Server)) socket {
 	for _, release := range []string{
 		testmodel.Release(t, dir+"/sums", "version = '1.0'", testmodel.Graph([]int{-1, 2},
 			testmodel.Node{Op: "Add", Output: "sum", Inputs: both}, testmodel.Node{Op: "Div", Output: "ratio", Inputs: both})),
-		testmodel.Release(t, dir+"/colour", "version = '2'\ntask = 'classify'\n[classify]\nlabels = ['r', 'g', 'b']\nmean = 0", testmodel.Colour(4)),
+		testmodel.Release(t, dir+"/colour", "version = '2'\ntask = 'classify'\n[classify]\nscores = 'raw'\nlabels = ['r', 'g', 'b']\nmean = 0", testmodel.Colour(4)),
 	} {
 		if err := models.Activate(t.Context(), serving.Source{Dir: release}, nil); err != nil {
 			t.Fatal(err)

@@ -57,7 +57,7 @@ func (r *Registry) open(ctx context.Context, of *record, skipped int) (*release,
 	if err = next.checkLadder(log); err == nil && m.Chat != nil {
 		err = r.prepareChat(next)
 	} else if err == nil {
-		err = next.prepareTasks(ctx, of.source.Dir)
+		err = next.prepareTasks(ctx, of.source.Dir, log)
 	}
 	if err != nil {
 		workers.Close()

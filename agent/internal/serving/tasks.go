@@ -2,6 +2,7 @@ package serving
 
 import (
 	"context"
+	"log/slog"
 
 	"edged/engine"
 	"edged/release/manifest"
@@ -9,7 +10,7 @@ import (
 )
 
 // prepareTasks fits the release's task to each variant, and tries it there once.
-func (r *release) prepareTasks(ctx context.Context, dir string) error {
+func (r *release) prepareTasks(ctx context.Context, dir string, log *slog.Logger) error {
 	if r.Task == manifest.TaskTensor {
 		return nil
 	}
@@ -18,9 +19,14 @@ func (r *release) prepareTasks(ctx context.Context, dir string) error {
 		return err
 	}
 	for i, v := range r.variants {
-		t, err := fit.Variant(ctx, r.Manifest, i, task.Model{Inputs: v.Inputs, Outputs: r.variants[0].Outputs, Size: r.Variants[i].Size, Run: r.runner(&attempt{variant: i})})
+		model := task.Model{Inputs: v.Inputs, Outputs: r.variants[0].Outputs, Size: r.Variants[i].Size, Run: r.runner(&attempt{variant: i})}
+		model.Outline = func() (engine.Outline, error) { return engine.ReadOutline(r.files[r.skipped+i]) }
+		t, err := fit.Variant(ctx, r.Manifest, i, model)
 		if err != nil {
 			return err
+		}
+		if refusal := task.Refusal(t); refusal != nil {
+			log.Error("a variant refuses its task", "variant", r.Variants[i].Name, "because", refusal)
 		}
 		r.tasks = append(r.tasks, t)
 	}

@@ -1,0 +1,98 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"text/tabwriter"
+
+	"edged/engine"
+	"edged/internal/cli"
+	"edged/internal/plaintext"
+	"edged/release"
+	"edged/release/manifest"
+	"edged/task"
+)
+
+// releaseMeaning is how a device would read a release.
+type releaseMeaning struct {
+	Model    string           `json:"model"`
+	Version  string           `json:"version"`
+	Task     string           `json:"task"`
+	Variants []variantMeaning `json:"variants"`
+}
+
+type variantMeaning struct {
+	Name    string         `json:"name"`
+	File    string         `json:"file"`
+	Settled []task.Finding `json:"settled"`
+	Error   string         `json:"error,omitempty"`
+}
+
+// inspectRelease shows what every key that model.toml leaves open becomes. It fails if a variant is refused, after showing them all.
+func inspectRelease(ctx context.Context, out io.Writer, found release.Found, options engine.Options, asJSON bool) error {
+	m := found.Manifest
+	meaning := releaseMeaning{Model: m.Name, Version: m.Version, Task: m.Task}
+	var refusals []error
+	for _, v := range found.Variants() {
+		settled, err := settleVariant(ctx, found, v, options)
+		variant := variantMeaning{Name: v.Name, File: v.File, Settled: append([]task.Finding{}, settled...)}
+		if err != nil {
+			variant.Error = err.Error()
+			refusals = append(refusals, fmt.Errorf("variant %s does not fit task = %q: %w", v.Name, m.Task, err))
+		}
+		meaning.Variants = append(meaning.Variants, variant)
+	}
+	if asJSON {
+		return errors.Join(append(refusals, plaintext.NewJSONEncoder(out).Encode(meaning))...)
+	}
+	return errors.Join(append(refusals, meaning.print(out))...)
+}
+
+func settleVariant(ctx context.Context, found release.Found, v manifest.Variant, options engine.Options) ([]task.Finding, error) {
+	if found.Manifest.Image() == nil && found.Manifest.Embed == nil {
+		return nil, nil
+	}
+	fit, err := task.Load(found.Manifest, found.Dir)
+	if err != nil {
+		return nil, err
+	}
+	model, err := engine.Open(filepath.Join(found.Dir, v.File), options)
+	if err != nil {
+		return nil, err
+	}
+	defer model.Close()
+	t, err := fit(ctx, task.Direct(model, v.Size))
+	var unsettled *task.UnsettledError
+	if errors.As(err, &unsettled) {
+		return unsettled.Findings, err
+	}
+	if err != nil {
+		return nil, err
+	}
+	return task.Findings(t), nil
+}
+
+func (r releaseMeaning) print(out io.Writer) error {
+	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	fmt.Fprintf(w, "%s %s, with the task %s\n", r.Model, r.Version, r.Task)
+	for _, v := range r.Variants {
+		fmt.Fprintf(w, "\nVariant %s: %s\n", v.Name, cli.Cell(v.File))
+		for _, f := range v.Settled {
+			value := fmt.Sprint(f.Value)
+			if f.Choices != nil {
+				value = "unsettled"
+			}
+			fmt.Fprintf(w, "  %s\t%s\t%s\n", f.Key, cli.Cell(value), cli.Cell(f.Evidence))
+		}
+		if v.Error != "" {
+			fmt.Fprintln(w, "  It is refused.")
+		} else if len(v.Settled) == 0 {
+			fmt.Fprintln(w, "  Nothing is left to auto.")
+		}
+	}
+	fmt.Fprintln(w, "\nInspect a variant's file for its inputs, outputs and operators.")
+	return w.Flush()
+}

@@ -1,0 +1,33 @@
+package task
+
+import "edged/release/manifest"
+
+// yoloV5Head has rows of a box, an objectness, and a score for each class.
+func yoloV5Head() head {
+	return head{name: manifest.HeadYOLOv5, shapes: "[1 N 5+classes]", boxes: manifest.BoxesCentre, recognise: recogniseYOLOv5, arrange: arrangeYOLOv5}
+}
+
+func recogniseYOLOv5(s *survey) string {
+	switch {
+	case s.table.columns <= 5 || s.ultralyticsTask() != "":
+		return ""
+	case s.table.anchors == 3:
+		return "it has three rows for each cell of a YOLO's grids"
+	}
+	fifth := s.fifthColumn()
+	if fifth == fifthOnes || fifth == fifthObjectness && !s.table.across {
+		return "on " + s.photographs() + ", the fifth number of each row is an objectness"
+	}
+	return ""
+}
+
+func arrangeYOLOv5(s *survey) (layout, error) {
+	columns := s.table.columns
+	if columns <= 5 {
+		return layout{}, errOtherShapes
+	}
+	return s.table.layout(func(c *candidates, g grid) {
+		c.objectness = g.part(4, 1)
+		c.scores = g.part(5, columns-5)
+	}), nil
+}

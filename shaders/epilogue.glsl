@@ -50,19 +50,44 @@ vec4 erf(vec4 x) {
     return mix(sign(x) * (1.0 - erfTail(x)), series, lessThan(abs(x), vec4(0.1)));
 }
 
-// GLSL leaves pow undefined unless the base is positive.
+// GLSL leaves pow undefined unless the base is positive, and drivers also guess at infinities.
 vec4 power(vec4 x, vec4 y) {
-    vec4 size = mix(pow(abs(x), y), mix(vec4(0), vec4(INFINITY), lessThan(y, vec4(0))), equal(x, vec4(0)));
-    vec4 ofNegative = mix(vec4(uintBitsToFloat(0x7FC00000u)), 1.0 - 4.0 * fract(y / 2.0), equal(y, floor(y)));
-    return mix(mix(size, size * ofNegative, lessThan(x, vec4(0))), vec4(1), equal(y, vec4(0)));
+    const vec4 NOT_A_NUMBER = vec4(uintBitsToFloat(0x7FC00000u));
+    vec4 limit = mix(vec4(0), vec4(INFINITY), equal(greaterThan(abs(x), vec4(1)), greaterThan(y, vec4(0))));
+    vec4 size = mix(mix(mix(pow(abs(x), y), limit, equal(x, vec4(0))), limit, isinf(x)), limit, isinf(y));
+    size = mix(size, vec4(1), equal(abs(x), vec4(1)));
+    vec4 ofOdd = mix(size, -size, lessThan(floatBitsToInt(x), ivec4(0)));
+    vec4 ofFraction = mix(mix(size, NOT_A_NUMBER, lessThan(x, vec4(0))), size, isinf(x));
+    vec4 result = mix(ofFraction, mix(size, ofOdd, equal(fract(y / 2.0), vec4(0.5))), equal(y, floor(y)));
+    result = mix(mix(result, vec4(1), equal(x, vec4(1))), vec4(1), equal(y, vec4(0)));
+    result = mix(result, mix(NOT_A_NUMBER, vec4(1), equal(floatBitsToInt(y) << 1, ivec4(0))), isnan(x));
+    return mix(result, mix(NOT_A_NUMBER, vec4(1), equal(floatBitsToInt(x), floatBitsToInt(vec4(1)))), isnan(y));
+}
+
+// Payne and Hanek's reduction: only the 64 bits of 1/2π that follow x's last bit decide what part of a turn is left.
+float principalOfLargeAngle(float x) {
+    const uint TURN[7] = uint[](0u, 0x28BE60DBu, 0x9391054Au, 0x7F09D5F4u, 0x7D4D3770u, 0x36D8A566u, 0x4F10E410u);
+    uint bits = floatBitsToUint(abs(x)), digits = bits & 0x7FFFFFu | 0x800000u;
+    uint first = clamp(bits >> 23, 118u, 254u) - 118u, word = first / 32u, shift = first % 32u;
+    uint high = TURN[word] << shift | TURN[word + 1u] >> 1 >> (31u - shift);
+    uint low = TURN[word + 1u] << shift | TURN[word + 2u] >> 1 >> (31u - shift);
+    uint carry, unused;
+    umulExtended(digits, low, carry, unused);
+    return isinf(x) ? uintBitsToFloat(0x7FC00000u) : sign(x) * float(int(digits * high + carry)) * (6.283185307 / 4294967296.0);
 }
 
 // Vulkan's sine and cosine are accurate only between -π and π. The first part of 2π has so few bits that its multiples are exact.
 vec4 principalAngle(vec4 x) {
     vec4 turns = roundEven(x * 0.159154943);
     precise vec4 angle = (x - turns * 6.28125) - turns * 0.00193530718;
+    for (int lane = 0; lane < 4; lane++) {
+        if (abs(x[lane]) > 4096.0) angle[lane] = principalOfLargeAngle(x[lane]);
+    }
     return angle;
 }
+
+// exp(x) - 1, which near zero would lose its digits.
+vec4 expLessOne(vec4 x) { return mix(exp(x) - 1.0, x * (1.0 + x * (0.5 + x * (1.0 / 6.0 + x / 24.0))), lessThan(abs(x), vec4(0.05))); }
 
 #define FUNCTION(name, value) if (USES(name) && kind == name) return value;
 
@@ -81,14 +106,14 @@ vec4 activate(int kind, float a, float b, float c, vec4 x, vec4 residual) {
     FUNCTION(DIVIDE, divide(x, vec4(a)))
     FUNCTION(POWER, a == 2.0 ? x * x : a == 3.0 ? x * x * x : power(x, vec4(a)))
     FUNCTION(LEAKY_RELU, mix(x, a * x, lessThan(x, vec4(0))))
-    FUNCTION(ELU, mix(x, a * (exp(x) - 1.0), lessThan(x, vec4(0))))
+    FUNCTION(ELU, mix(x, a * expLessOne(x), lessThan(x, vec4(0))))
     FUNCTION(SIGMOID, sigmoid(x))
     FUNCTION(TANH, safeTanh(x))
     FUNCTION(SOFTPLUS, softplus(x))
     FUNCTION(SILU, x * sigmoid(x))
     FUNCTION(HARD_SWISH, x * clamp(x / 6.0 + 0.5, 0.0, 1.0))
     FUNCTION(MISH, x * safeTanh(softplus(x)))
-    FUNCTION(GELU, max(x, 0.0) - 0.5 * abs(x) * erfTail(x * 0.707106781))
+    FUNCTION(GELU, max(x, 0.0) - 0.5 * min(abs(x), 20.0) * erfTail(x * 0.707106781))
     FUNCTION(GELU_TANH, x * sigmoid(1.595769122 * (x + 0.044715 * x * x * x)))
     FUNCTION(ERF, erf(x))
     FUNCTION(EXP, exp(x))
@@ -96,7 +121,7 @@ vec4 activate(int kind, float a, float b, float c, vec4 x, vec4 residual) {
     FUNCTION(SQRT, sqrt(x))
     FUNCTION(RECIPROCAL, 1.0 / x)
     FUNCTION(ABS, abs(x))
-    FUNCTION(SIGN, sign(x))
+    FUNCTION(SIGN, mix(sign(x), x, isnan(x)))
     FUNCTION(FLOOR, floor(x))
     FUNCTION(CEIL, ceil(x))
     FUNCTION(ROUND, roundEven(x))

@@ -19,7 +19,8 @@ void main() {
         for (int x = 0; x < WINDOW_WIDTH; x++) {
             int under = quadUnder(origin, y, x);
             vec4 seen = seenAt(under, quad, neutral);
-            result = MAXIMUM ? max(result, seen) : result + seen;
+            vec4 larger = mix(mix(max(result, seen), result, isnan(result)), seen, isnan(seen)); // max alone drops a NaN
+            result = MAXIMUM ? larger : result + seen;
             bool withinPadding = origin.y + y * DILATION_Y < inHeight + PAD_BOTTOM && origin.x + x * DILATION_X < inWidth + PAD_RIGHT;
             count += int(COUNT_PADDING ? withinPadding : under >= 0);
         }

@@ -48,7 +48,7 @@ func (b *builder) norm(n *graph.Node, k ops.Norm) bool {
 	c := b.rowsOf(length)
 	c.Scale, c.Shift = pointer(channelList(n.Input(ops.NormScale), length, 1)), pointer(channelList(n.Input(ops.NormShift), length, 0))
 	if c.Share, c.Epsilon = 1/float32(length), k.Epsilon; k.Centred {
-		c.MeanShare = c.Share
+		c.MeanMask = math.MaxUint32
 	}
 	b.eachRow(n, axis, b.kernels.Norm, c)
 	return true

@@ -56,7 +56,9 @@ func Cosine(least float64) Tolerance {
 func EachWithin(relative, absolute float64) Tolerance {
 	return func(got, want []float64) error {
 		for i, w := range want {
-			if same := got[i] == w || math.IsNaN(got[i]) && math.IsNaN(w) || math.Abs(got[i]-w) <= absolute+relative*math.Abs(w); !same {
+			same := got[i] == w || math.IsNaN(got[i]) && math.IsNaN(w)
+			near := !math.IsInf(w, 0) && math.Abs(got[i]-w) <= absolute+relative*math.Abs(w)
+			if !same && !near {
 				return fmt.Errorf("element %d is %g, want %g", i, got[i], w)
 			}
 		}
@@ -159,7 +161,13 @@ func Compare(got, want tensor.Tensor, tolerance Tolerance) error {
 		return nil
 	}
 	if !want.Type.IsFloat() {
-		tolerance = EachWithin(0, 0)
+		a, b := got.As(tensor.Int64).Int64s(), want.As(tensor.Int64).Int64s()
+		for i := range b {
+			if a[i] != b[i] {
+				return fmt.Errorf("element %d is %d, want %d", i, a[i], b[i])
+			}
+		}
+		return nil
 	}
 	return tolerance(tensor.View[float64](got.As(tensor.Float64).Data), tensor.View[float64](want.As(tensor.Float64).Data))
 }

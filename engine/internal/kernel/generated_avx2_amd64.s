@@ -5850,17 +5850,29 @@ tap5:
 	MOVL    (R11), R13
 	ADDQ    R9, R13
 	VMOVUPS (BX)(R13*1), Y8
-	VMAXPS  Y8, Y2, Y2
+	VMAXPS  Y8, Y2, Y9
+	VMAXPS  Y2, Y8, Y2
+	VORPS   Y9, Y2, Y2
 	VMOVUPS (CX)(R13*1), Y8
-	VMAXPS  Y8, Y3, Y3
+	VMAXPS  Y8, Y3, Y9
+	VMAXPS  Y3, Y8, Y3
+	VORPS   Y9, Y3, Y3
 	VMOVUPS (DX)(R13*1), Y8
-	VMAXPS  Y8, Y4, Y4
+	VMAXPS  Y8, Y4, Y9
+	VMAXPS  Y4, Y8, Y4
+	VORPS   Y9, Y4, Y4
 	VMOVUPS (SI)(R13*1), Y8
-	VMAXPS  Y8, Y5, Y5
+	VMAXPS  Y8, Y5, Y9
+	VMAXPS  Y5, Y8, Y5
+	VORPS   Y9, Y5, Y5
 	VMOVUPS (DI)(R13*1), Y8
-	VMAXPS  Y8, Y6, Y6
+	VMAXPS  Y8, Y6, Y9
+	VMAXPS  Y6, Y8, Y6
+	VORPS   Y9, Y6, Y6
 	VMOVUPS (R8)(R13*1), Y8
-	VMAXPS  Y8, Y7, Y7
+	VMAXPS  Y8, Y7, Y9
+	VMAXPS  Y7, Y8, Y7
+	VORPS   Y9, Y7, Y7
 	ADDQ    $+8, R11
 	ADDQ    $-1, R12
 	CMPQ    R12, $+1
@@ -5936,9 +5948,13 @@ tap10:
 	MOVL    (DI), R9
 	ADDQ    DX, R9
 	VMOVUPS (BX)(R9*1), Y4
-	VMAXPS  Y4, Y2, Y2
+	VMAXPS  Y4, Y2, Y5
+	VMAXPS  Y2, Y4, Y2
+	VORPS   Y5, Y2, Y2
 	VMOVUPS (CX)(R9*1), Y4
-	VMAXPS  Y4, Y3, Y3
+	VMAXPS  Y4, Y3, Y5
+	VMAXPS  Y3, Y4, Y3
+	VORPS   Y5, Y3, Y3
 	ADDQ    $+8, DI
 	ADDQ    $-1, R8
 	CMPQ    R8, $+1
@@ -5991,7 +6007,9 @@ tap15:
 	MOVL    (SI), R8
 	ADDQ    CX, R8
 	VMOVUPS (BX)(R8*1), Y3
-	VMAXPS  Y3, Y2, Y2
+	VMAXPS  Y3, Y2, Y4
+	VMAXPS  Y2, Y3, Y2
+	VORPS   Y4, Y2, Y2
 	ADDQ    $+8, SI
 	ADDQ    $-1, DI
 	CMPQ    DI, $+1
@@ -7871,8 +7889,8 @@ TEXT ·avx2Norm(SB), NOSPLIT, $0-88
 	MOVQ         c_Scale+24(FP), SI
 	MOVQ         c_Shift+32(FP), DI
 	VBROADCASTSS c_Share+72(FP), Y2
-	VBROADCASTSS c_MeanShare+76(FP), Y3
-	VBROADCASTSS c_Epsilon+80(FP), Y4
+	VBROADCASTSS c_MeanMask+80(FP), Y3
+	VBROADCASTSS c_Epsilon+76(FP), Y4
 	MOVQ         c_Count+40(FP), R8
 
 row1:
@@ -7900,7 +7918,8 @@ done2:
 	VADDPS       Y0, Y5, Y5
 	VPERMILPS    $0xb1, Y5, Y0
 	VADDPS       Y0, Y5, Y5
-	VMULPS       Y3, Y5, Y5
+	VMULPS       Y2, Y5, Y5
+	VANDPS       Y3, Y5, Y5
 	VBROADCASTSS constants<>+0(SB), Y6
 	MOVQ         $+0, CX
 	MOVQ         c_Whole+48(FP), DX
@@ -7984,6 +8003,10 @@ row1:
 vector3:
 	VMOVUPS      (DX), Y4
 	VMOVUPS      32(DX), Y11
+	VBROADCASTSS constants<>+72(SB), Y3
+	VBROADCASTSS constants<>+72(SB), Y10
+	VMULPS       Y3, Y4, Y4
+	VMULPS       Y10, Y11, Y11
 	VBROADCASTSS constants<>+36(SB), Y3
 	VBROADCASTSS constants<>+36(SB), Y10
 	VMAXPS       Y4, Y3, Y4
@@ -8036,6 +8059,8 @@ vector3:
 	VFMADD231PS  Y11, Y8, Y10
 	VMULPS       Y2, Y3, Y4
 	VMULPS       Y9, Y10, Y11
+	VMULPS       Y4, Y4, Y4
+	VMULPS       Y11, Y11, Y11
 	VMOVUPS      Y4, (DI)
 	VMOVUPS      Y11, 32(DI)
 	ADDQ         $+64, DX
@@ -8050,6 +8075,8 @@ done2:
 
 vector5:
 	VMOVUPS      (DX), Y4
+	VBROADCASTSS constants<>+72(SB), Y3
+	VMULPS       Y3, Y4, Y4
 	VBROADCASTSS constants<>+36(SB), Y3
 	VMAXPS       Y4, Y3, Y4
 	VBROADCASTSS constants<>+40(SB), Y3
@@ -8076,6 +8103,7 @@ vector5:
 	VBROADCASTSS constants<>+76(SB), Y3
 	VFMADD231PS  Y4, Y1, Y3
 	VMULPS       Y2, Y3, Y4
+	VMULPS       Y4, Y4, Y4
 	VMOVUPS      Y4, (DI)
 	ADDQ         $+32, DX
 	ADDQ         $+32, DI
@@ -9332,7 +9360,9 @@ row1:
 vector3:
 	VMOVUPS (DX), Y0
 	VMOVUPS (DI), Y1
+	VMAXPS  Y1, Y0, Y2
 	VMAXPS  Y0, Y1, Y0
+	VORPS   Y2, Y0, Y0
 	VMOVUPS Y0, (R9)
 	ADDQ    $+32, DX
 	ADDQ    $+32, DI
@@ -9369,7 +9399,9 @@ row1:
 vector3:
 	VMOVUPS (DX), Y0
 	VMOVUPS (DI), Y1
+	VMINPS  Y1, Y0, Y2
 	VMINPS  Y0, Y1, Y0
+	VORPS   Y2, Y0, Y0
 	VMOVUPS Y0, (R9)
 	ADDQ    $+32, DX
 	ADDQ    $+32, DI

@@ -9307,17 +9307,29 @@ tap5:
 	MOVL    (R11), R13
 	ADDQ    R9, R13
 	VMOVUPS (BX)(R13*1), Z8
-	VMAXPS  Z8, Z2, Z2
+	VMAXPS  Z8, Z2, Z9
+	VMAXPS  Z2, Z8, Z2
+	VORPS   Z9, Z2, Z2
 	VMOVUPS (CX)(R13*1), Z8
-	VMAXPS  Z8, Z3, Z3
+	VMAXPS  Z8, Z3, Z9
+	VMAXPS  Z3, Z8, Z3
+	VORPS   Z9, Z3, Z3
 	VMOVUPS (DX)(R13*1), Z8
-	VMAXPS  Z8, Z4, Z4
+	VMAXPS  Z8, Z4, Z9
+	VMAXPS  Z4, Z8, Z4
+	VORPS   Z9, Z4, Z4
 	VMOVUPS (SI)(R13*1), Z8
-	VMAXPS  Z8, Z5, Z5
+	VMAXPS  Z8, Z5, Z9
+	VMAXPS  Z5, Z8, Z5
+	VORPS   Z9, Z5, Z5
 	VMOVUPS (DI)(R13*1), Z8
-	VMAXPS  Z8, Z6, Z6
+	VMAXPS  Z8, Z6, Z9
+	VMAXPS  Z6, Z8, Z6
+	VORPS   Z9, Z6, Z6
 	VMOVUPS (R8)(R13*1), Z8
-	VMAXPS  Z8, Z7, Z7
+	VMAXPS  Z8, Z7, Z9
+	VMAXPS  Z7, Z8, Z7
+	VORPS   Z9, Z7, Z7
 	ADDQ    $+8, R11
 	ADDQ    $-1, R12
 	CMPQ    R12, $+1
@@ -9393,9 +9405,13 @@ tap10:
 	MOVL    (DI), R9
 	ADDQ    DX, R9
 	VMOVUPS (BX)(R9*1), Z4
-	VMAXPS  Z4, Z2, Z2
+	VMAXPS  Z4, Z2, Z5
+	VMAXPS  Z2, Z4, Z2
+	VORPS   Z5, Z2, Z2
 	VMOVUPS (CX)(R9*1), Z4
-	VMAXPS  Z4, Z3, Z3
+	VMAXPS  Z4, Z3, Z5
+	VMAXPS  Z3, Z4, Z3
+	VORPS   Z5, Z3, Z3
 	ADDQ    $+8, DI
 	ADDQ    $-1, R8
 	CMPQ    R8, $+1
@@ -9448,7 +9464,9 @@ tap15:
 	MOVL    (SI), R8
 	ADDQ    CX, R8
 	VMOVUPS (BX)(R8*1), Z3
-	VMAXPS  Z3, Z2, Z2
+	VMAXPS  Z3, Z2, Z4
+	VMAXPS  Z2, Z3, Z2
+	VORPS   Z4, Z2, Z2
 	ADDQ    $+8, SI
 	ADDQ    $-1, DI
 	CMPQ    DI, $+1
@@ -11038,8 +11056,8 @@ TEXT ·avx512Norm(SB), NOSPLIT, $0-88
 	MOVQ         c_Scale+24(FP), SI
 	MOVQ         c_Shift+32(FP), DI
 	VBROADCASTSS c_Share+72(FP), Z2
-	VBROADCASTSS c_MeanShare+76(FP), Z3
-	VBROADCASTSS c_Epsilon+80(FP), Z4
+	VBROADCASTSS c_MeanMask+80(FP), Z3
+	VBROADCASTSS c_Epsilon+76(FP), Z4
 	MOVQ         c_Count+40(FP), R8
 
 row1:
@@ -11069,7 +11087,8 @@ done2:
 	VADDPS       Z0, Z5, Z5
 	VPERMILPS    $0xb1, Z5, Z0
 	VADDPS       Z0, Z5, Z5
-	VMULPS       Z3, Z5, Z5
+	VMULPS       Z2, Z5, Z5
+	VANDPS       Z3, Z5, Z5
 	VBROADCASTSS constants<>+0(SB), Z6
 	MOVQ         $+0, CX
 	MOVQ         c_Whole+48(FP), DX
@@ -11157,6 +11176,14 @@ vector3:
 	VMOVUPS      64(DX), Z11
 	VMOVUPS      128(DX), Z18
 	VMOVUPS      192(DX), Z25
+	VBROADCASTSS constants<>+72(SB), Z3
+	VBROADCASTSS constants<>+72(SB), Z10
+	VBROADCASTSS constants<>+72(SB), Z17
+	VBROADCASTSS constants<>+72(SB), Z24
+	VMULPS       Z3, Z4, Z4
+	VMULPS       Z10, Z11, Z11
+	VMULPS       Z17, Z18, Z18
+	VMULPS       Z24, Z25, Z25
 	VBROADCASTSS constants<>+36(SB), Z3
 	VBROADCASTSS constants<>+36(SB), Z10
 	VBROADCASTSS constants<>+36(SB), Z17
@@ -11261,6 +11288,10 @@ vector3:
 	VMULPS       Z9, Z10, Z11
 	VMULPS       Z16, Z17, Z18
 	VMULPS       Z23, Z24, Z25
+	VMULPS       Z4, Z4, Z4
+	VMULPS       Z11, Z11, Z11
+	VMULPS       Z18, Z18, Z18
+	VMULPS       Z25, Z25, Z25
 	VMOVUPS      Z4, (DI)
 	VMOVUPS      Z11, 64(DI)
 	VMOVUPS      Z18, 128(DI)
@@ -11277,6 +11308,8 @@ done2:
 
 vector5:
 	VMOVUPS      (DX), Z4
+	VBROADCASTSS constants<>+72(SB), Z3
+	VMULPS       Z3, Z4, Z4
 	VBROADCASTSS constants<>+36(SB), Z3
 	VMAXPS       Z4, Z3, Z4
 	VBROADCASTSS constants<>+40(SB), Z3
@@ -11303,6 +11336,7 @@ vector5:
 	VBROADCASTSS constants<>+76(SB), Z3
 	VFMADD231PS  Z4, Z1, Z3
 	VMULPS       Z2, Z3, Z4
+	VMULPS       Z4, Z4, Z4
 	VMOVUPS      Z4, (DI)
 	ADDQ         $+64, DX
 	ADDQ         $+64, DI
@@ -12943,7 +12977,9 @@ row1:
 vector3:
 	VMOVUPS (DX), Z0
 	VMOVUPS (DI), Z1
+	VMAXPS  Z1, Z0, Z2
 	VMAXPS  Z0, Z1, Z0
+	VORPS   Z2, Z0, Z0
 	VMOVUPS Z0, (R9)
 	ADDQ    $+64, DX
 	ADDQ    $+64, DI
@@ -12980,7 +13016,9 @@ row1:
 vector3:
 	VMOVUPS (DX), Z0
 	VMOVUPS (DI), Z1
+	VMINPS  Z1, Z0, Z2
 	VMINPS  Z0, Z1, Z0
+	VORPS   Z2, Z0, Z0
 	VMOVUPS Z0, (R9)
 	ADDQ    $+64, DX
 	ADDQ    $+64, DI

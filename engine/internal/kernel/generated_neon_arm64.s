@@ -13828,9 +13828,9 @@ TEXT ·neonNorm(SB), NOSPLIT, $0-88
 	MOVD c_Shift+32(FP), R5
 	FMOVS c_Share+72(FP), F2
 	VDUP V2.S[0], V2.S4
-	FMOVS c_MeanShare+76(FP), F3
+	FMOVS c_MeanMask+80(FP), F3
 	VDUP V3.S[0], V3.S4
-	FMOVS c_Epsilon+80(FP), F4
+	FMOVS c_Epsilon+76(FP), F4
 	VDUP V4.S[0], V4.S4
 	MOVD c_Count+40(FP), R6
 row1:
@@ -13852,7 +13852,8 @@ done2:
 	WORD $0x4e20d4a5 // fadd v5.4s, v5.4s, v0.4s
 	WORD $0x6e25d4a5 // faddp v5.4s, v5.4s, v5.4s
 	WORD $0x6e25d4a5 // faddp v5.4s, v5.4s, v5.4s
-	WORD $0x6e23dca5 // fmul v5.4s, v5.4s, v3.4s
+	WORD $0x6e22dca5 // fmul v5.4s, v5.4s, v2.4s
+	WORD $0x4e231ca5 // and v5.16b, v5.16b, v3.16b
 	FMOVQ 0(R20), F6
 	MOVD $0, R2
 	MOVD c_Whole+48(FP), R3
@@ -13931,6 +13932,14 @@ vector3:
 	FMOVQ 16(R3), F11
 	FMOVQ 32(R3), F18
 	FMOVQ 48(R3), F25
+	FMOVQ 288(R20), F3
+	FMOVQ 288(R20), F10
+	FMOVQ 288(R20), F17
+	FMOVQ 288(R20), F24
+	WORD $0x6e23dc84 // fmul v4.4s, v4.4s, v3.4s
+	WORD $0x6e2add6b // fmul v11.4s, v11.4s, v10.4s
+	WORD $0x6e31de52 // fmul v18.4s, v18.4s, v17.4s
+	WORD $0x6e38df39 // fmul v25.4s, v25.4s, v24.4s
 	FMOVQ 144(R20), F3
 	FMOVQ 144(R20), F10
 	FMOVQ 144(R20), F17
@@ -14035,6 +14044,10 @@ vector3:
 	WORD $0x6e29dd4b // fmul v11.4s, v10.4s, v9.4s
 	WORD $0x6e30de32 // fmul v18.4s, v17.4s, v16.4s
 	WORD $0x6e37df19 // fmul v25.4s, v24.4s, v23.4s
+	WORD $0x6e24dc84 // fmul v4.4s, v4.4s, v4.4s
+	WORD $0x6e2bdd6b // fmul v11.4s, v11.4s, v11.4s
+	WORD $0x6e32de52 // fmul v18.4s, v18.4s, v18.4s
+	WORD $0x6e39df39 // fmul v25.4s, v25.4s, v25.4s
 	FMOVQ F4, 0(R5)
 	FMOVQ F11, 16(R5)
 	FMOVQ F18, 32(R5)
@@ -14049,6 +14062,8 @@ done2:
 	BLT done4
 vector5:
 	FMOVQ 0(R3), F4
+	FMOVQ 288(R20), F3
+	WORD $0x6e23dc84 // fmul v4.4s, v4.4s, v3.4s
 	FMOVQ 144(R20), F3
 	WORD $0x4e23f484 // fmax v4.4s, v4.4s, v3.4s
 	FMOVQ 160(R20), F3
@@ -14075,6 +14090,7 @@ vector5:
 	FMOVQ 304(R20), F3
 	VFMLA V4.S4, V1.S4, V3.S4
 	WORD $0x6e22dc64 // fmul v4.4s, v3.4s, v2.4s
+	WORD $0x6e24dc84 // fmul v4.4s, v4.4s, v4.4s
 	FMOVQ F4, 0(R5)
 	ADD $16, R3
 	ADD $16, R5
@@ -15688,7 +15704,7 @@ row1:
 vector3:
 	FMOVQ 0(R3), F0
 	FMOVQ 0(R5), F1
-	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	WORD $0x4e20f420 // fmax v0.4s, v1.4s, v0.4s
 	FMOVQ F0, 0(R7)
 	ADD $16, R3
 	ADD $16, R5
@@ -15723,7 +15739,7 @@ row1:
 vector3:
 	FMOVQ 0(R3), F0
 	FMOVQ 0(R5), F1
-	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
+	WORD $0x4ea0f420 // fmin v0.4s, v1.4s, v0.4s
 	FMOVQ F0, 0(R7)
 	ADD $16, R3
 	ADD $16, R5

@@ -95,8 +95,10 @@ type Rows struct {
 	In, Out, Keep                   unsafe.Pointer
 	Scale, Shift                    unsafe.Pointer // for Norm
 	Count, Whole, InPitch, OutPitch int
-	// Share is one over a row's length. MeanShare is the same, or zero to leave the mean in.
-	Share, MeanShare, Epsilon float32
+	// Share is one over a row's length.
+	Share, Epsilon float32
+	// MeanMask has every bit set to take the mean away, and none to leave it in.
+	MeanMask uint32
 }
 
 // Map applies a function to each element of some rows. Out may be In.

@@ -115,7 +115,7 @@ func TestRows(t *testing.T) {
 			}
 			check(t.Softmax, ops.Softmax{}, 0)
 			check(t.Norm, ops.Norm{Epsilon: c.Epsilon}, 2e-6)
-			c.MeanShare = c.Share
+			c.MeanMask = math.MaxUint32
 			check(t.Norm, ops.Norm{Epsilon: c.Epsilon, Centred: true}, 2e-6)
 		}
 	})

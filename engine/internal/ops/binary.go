@@ -1,6 +1,12 @@
 package ops
 
-import "edged/engine/internal/tensor"
+import (
+	"bytes"
+	"math"
+	"slices"
+
+	"edged/engine/internal/tensor"
+)
 
 func init() {
 	for name, op := range map[string]Operation{
@@ -24,18 +30,40 @@ func init() {
 		}
 		return c.binary(Mod, c.Inputs[0], c.Inputs[1])
 	})
-	define("Pow", 2, 2, func(c *call) value {
-		x, y, common := c.Inputs[0], c.Inputs[1], c.Inputs[0].Type
-		if !common.IsFloat() && y.Type.IsFloat() {
-			common = tensor.Float64
-		}
-		return c.cast(c.binary(Pow, c.cast(x, common), c.cast(y, common)), x.Type)
-	})
-	define("PRelu", 2, 2, func(c *call) value {
-		x, zero := c.Inputs[0], c.scalar(c.Inputs[0].Type, 0)
-		return c.binary(Add, c.clamp(x, zero, nil), c.binary(Mul, c.clamp(x, nil, zero), c.Inputs[1]))
-	})
+	define("Pow", 2, 2, power)
+	define("PRelu", 2, 2, parametricRelu)
 	define("Where", 3, 3, func(c *call) value { return c.where(c.Inputs[0], c.Inputs[1], c.Inputs[2]) })
+}
+
+// power computes in a type that holds both the base and the exponent.
+func power(c *call) value {
+	x, y := c.Inputs[0], c.Inputs[1]
+	common := tensor.Int64
+	switch {
+	case x.Type == y.Type, x.Type.IsFloat() && holdsExactly(x.Type, y):
+		common = x.Type
+	case x.Type.IsFloat(), y.Type.IsFloat():
+		common = tensor.Float64
+	case y.Type == tensor.Uint64:
+		common = tensor.Uint64
+	}
+	return c.cast(c.binary(Pow, c.cast(x, common), c.cast(y, common)), x.Type)
+}
+
+// holdsExactly reports whether v is one constant number that the type can hold.
+func holdsExactly(t tensor.Type, v value) bool {
+	return v.IsConstant() && v.Shape.Count() == 1 && bytes.Equal(v.As(t).As(v.Type).Data, v.Data)
+}
+
+// parametricRelu prefers a sum of two clamps, which has vector kernels. That is right only for finite slopes.
+func parametricRelu(c *call) value {
+	x, slope := c.Inputs[0], c.Inputs[1]
+	zero := c.scalar(x.Type, 0)
+	isNotFinite := func(v float32) bool { return isNaN(v) || math.IsInf(float64(v), 0) }
+	if slope.Type == tensor.Float32 && slope.IsConstant() && !slices.ContainsFunc(slope.Floats(), isNotFinite) {
+		return c.binary(Add, c.clamp(x, zero, nil), c.binary(Mul, c.clamp(x, nil, zero), slope))
+	}
+	return c.where(c.binary(Less, x, zero), c.binary(Mul, x, slope), x)
 }
 
 func (c *call) across(op Operation) value {
@@ -54,8 +82,6 @@ func (c *call) broadcast(a, b shape) shape {
 
 func (c *call) binary(op Operation, a, b value) value {
 	c.need(a.Type == b.Type, "its inputs are %s and %s, but must be of one type", a.Type, b.Type)
-	// The reference computes in int64, which wraps as uint64 does but does not compare as it does.
-	c.support(a.Type != tensor.Uint64 || op <= Mul, "on uint64 tensors")
 	s, result := c.broadcast(a.Shape, b.Shape), a.Type
 	if op >= Equal {
 		result = tensor.Bool
@@ -84,6 +110,9 @@ func (c *call) applyUnlessIdentity(x value, step Activation) value {
 
 // withScalar gives 'x op number' as a function of x, which can join another kernel's epilogue.
 func withScalar(op Operation, number float32) (Activation, bool) {
+	if (op == Mul || op == Div) && (number == 0 || math.IsInf(float64(number), 0)) {
+		return Activation{}, false // a driver that knew the number would simplify away the NaNs and infinities
+	}
 	step, ok := map[Operation]Activation{
 		Add: {Kind: Affine, A: 1, B: number}, Sub: {Kind: Affine, A: 1, B: -number}, Mul: {Kind: Affine, A: number},
 		Div: {Kind: Divide, A: number}, Pow: {Kind: Power, A: number},

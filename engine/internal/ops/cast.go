@@ -29,6 +29,12 @@ func (c *call) cast(x value, to tensor.Type) value {
 	return c.emit(Cast{}, to, x.Shape, x)
 }
 
+// saturate casts floats to an integer type whose extremes they can hold, and stops at those.
+func (c *call) saturate(x value, to tensor.Type) value {
+	lowest, highest := to.Range()
+	return c.cast(c.clamp(x, c.scalar(x.Type, float64(lowest)), c.scalar(x.Type, float64(highest))), to)
+}
+
 // castWhole casts float32 elements that are whole numbers within the range of the type.
 func (c *call) castWhole(x value, to tensor.Type) value { return c.equate(c.cast(x, to), x) }
 

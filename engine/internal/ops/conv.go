@@ -100,7 +100,18 @@ func gather(patches [][4]float32, lane int, planes []float32, planeSize int, und
 	}
 }
 
+// dot adds its terms up in blocks, and the blocks in float64.
 func dot(filter []float32, patches [][4]float32) [4]float32 {
+	var totals [4]float64
+	for first := 0; first < len(filter); first += sumBlock {
+		for lane, sum := range shortDot(filter[first:min(first+sumBlock, len(filter))], patches[first:]) {
+			totals[lane] += float64(sum)
+		}
+	}
+	return [4]float32{float32(totals[0]), float32(totals[1]), float32(totals[2]), float32(totals[3])}
+}
+
+func shortDot(filter []float32, patches [][4]float32) [4]float32 {
 	var a, b, c, d float32
 	patches = patches[:len(filter)]
 	for i, w := range filter {

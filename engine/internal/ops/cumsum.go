@@ -17,22 +17,27 @@ type CumSum struct {
 
 // Run implements graph.Kernel.
 func (k CumSum) Run(in, out []tensor.Tensor) {
-	byType(in[0].Type, cumSum[float32], cumSum[float64], cumSum[int64])(k, in[0], out[0])
+	byType(in[0].Type, cumSum[float32, float64], cumSum[float64, float64], cumSum[int64, int64], cumSum[uint64, uint64])(k, in[0], out[0])
 }
 
-func cumSum[T wide](k CumSum, in, out tensor.Tensor) {
+// cumSum keeps its total as a Total, since a float32 one would drift.
+func cumSum[T, Total wide](k CumSum, in, out tensor.Tensor) {
 	x, length := widened[T](in), in.Shape[k.Axis]
 	fill(out, func(y []T) {
 		eachLine(in.Shape, k.Axis, length, func(at, _, step int) {
 			if k.Reverse {
 				at, step = at+(length-1)*step, -step
 			}
-			var sum T
+			var sum Total
 			for range length {
-				if y[at] = sum; !k.Exclusive {
-					y[at] += x[at]
+				next := sum + Total(x[at])
+				if k.Exclusive {
+					y[at] = T(sum)
+				} else {
+					y[at] = T(next)
 				}
-				sum, at = sum+x[at], at+step
+				sum = next
+				at += step
 			}
 		})
 	})

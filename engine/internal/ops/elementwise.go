@@ -42,7 +42,7 @@ func (e Elementwise) Run(in, out []tensor.Tensor) {
 	case Where:
 		choose(in, out[0])
 	default:
-		byType(in[0].Type, combine[float32], combine[float64], combine[int64])(e.Op, in, out[0])
+		byType(in[0].Type, combine[float32], combine[float64], combine[int64], combine[uint64])(e.Op, in, out[0])
 	}
 	if len(e.Then) > 0 {
 		y := out[0].Floats()
@@ -72,7 +72,7 @@ func combine[T wide](op Operation, in []tensor.Tensor, out tensor.Tensor) {
 
 // operation gives 0 for an integer divided by zero, which ONNX leaves undefined.
 func operation[T wide](op Operation) func(a, b T) T {
-	whole := tensor.TypeOf[T]() == tensor.Int64
+	whole := !tensor.TypeOf[T]().IsFloat()
 	truth := func(holds bool) T {
 		if holds {
 			return 1
@@ -85,7 +85,7 @@ func operation[T wide](op Operation) func(a, b T) T {
 		} else if b == 0 {
 			return 0
 		}
-		return T(int64(a) % int64(b))
+		return a - a/b*b
 	}
 	switch op {
 	case Add:
@@ -107,10 +107,13 @@ func operation[T wide](op Operation) func(a, b T) T {
 		return func(a, b T) T { return min(a, b) }
 	case Pow:
 		return func(a, b T) T {
-			if whole && b >= 0 {
-				return T(wholePower(int64(a), int64(b)))
+			switch {
+			case !whole:
+				return T(pow(float64(a), float64(b)))
+			case b < 0 && a != 1 && a+1 != 0:
+				return 0 // a fraction, which is cut off
 			}
-			return T(math.Pow(float64(a), float64(b)))
+			return T(wholePower(uint64(a), uint64(b)))
 		}
 	case Mod:
 		return func(a, b T) T {
@@ -133,8 +136,9 @@ func operation[T wide](op Operation) func(a, b T) T {
 	}
 }
 
-func wholePower(base, exponent int64) int64 {
-	result := int64(1)
+// wholePower wraps round, so it serves signed numbers too.
+func wholePower(base, exponent uint64) uint64 {
+	result := uint64(1)
 	for ; exponent > 0; base, exponent = base*base, exponent/2 {
 		if exponent%2 == 1 {
 			result *= base

@@ -28,7 +28,7 @@ func (c *call) centreBytes(x, zero value) value {
 }
 
 // ExactProduct gives int32 sums from a float32 kernel whose operands are whole numbers within ±255.
-// It multiplies by a few bits of the second operand at a time, so that no sum of Depth terms passes 2^24.
+// It multiplies a few bits of its operands at a time, so that no sum of Depth terms passes 2^24.
 type ExactProduct struct {
 	Float graph.Kernel
 	Depth int
@@ -36,16 +36,34 @@ type ExactProduct struct {
 
 // Run implements graph.Kernel.
 func (p ExactProduct) Run(in, out []tensor.Tensor) {
-	width := min(max(16-bits.Len(uint(p.Depth)), 1), 8)
-	digits, partial, y := tensor.New(tensor.Float32, in[1].Shape), tensor.New(tensor.Float32, out[0].Shape), tensor.View[int32](out[0].Data)
+	const byteBits, floatBits = 8, 24
+	spare := floatBits - bits.Len(uint(p.Depth))
+	rightWidth := min(max(spare-byteBits, 1), byteBits)
+	leftWidth := min(max(spare-rightWidth, 1), byteBits)
+	left, right := in[0], tensor.New(tensor.Float32, in[1].Shape)
+	if leftWidth < byteBits {
+		left = tensor.New(tensor.Float32, in[0].Shape)
+	}
+	partial, y := tensor.New(tensor.Float32, out[0].Shape), tensor.View[int32](out[0].Data)
 	clear(y)
-	for shift := 0; shift < 8; shift += width {
-		for i, v := range in[1].Floats() {
-			digits.Floats()[i] = float32(int(v) / (1 << shift) % (1 << width))
+	for leftShift := 0; leftShift < byteBits; leftShift += leftWidth {
+		if leftWidth < byteBits {
+			takeDigits(left, in[0], leftShift, leftWidth)
 		}
-		p.Float.Run([]tensor.Tensor{in[0], digits}, []tensor.Tensor{partial})
-		for i, sum := range partial.Floats() {
-			y[i] += int32(sum) << shift
+		for rightShift := 0; rightShift < byteBits; rightShift += rightWidth {
+			takeDigits(right, in[1], rightShift, rightWidth)
+			p.Float.Run([]tensor.Tensor{left, right}, []tensor.Tensor{partial})
+			for i, sum := range partial.Floats() {
+				y[i] += int32(sum) << (leftShift + rightShift)
+			}
 		}
+	}
+}
+
+// takeDigits copies some bits of each whole number, with its sign.
+func takeDigits(to, from tensor.Tensor, shift, width int) {
+	digits := to.Floats()
+	for i, v := range from.Floats() {
+		digits[i] = float32(int(v) / (1 << shift) % (1 << width))
 	}
 }

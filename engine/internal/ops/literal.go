@@ -45,6 +45,9 @@ func constant(c *call) value {
 }
 
 func sequence(c *call) value {
+	if c.Inputs[0].Type == tensor.Int64 {
+		return wholeSequence(c)
+	}
 	start, step := c.number(0, 0), c.number(2, 0)
 	count := max(math.Ceil((c.number(1, 0)-start)/step), 0)
 	c.need(count <= tensor.MaxElements, "it would make %g elements; the limit is %d", count, tensor.MaxElements)
@@ -55,5 +58,29 @@ func sequence(c *call) value {
 			y[i] = start + float64(i)*step
 		}
 	})
+	return v
+}
+
+// wholeSequence is Range for int64, whose larger values float64 does not hold.
+func wholeSequence(c *call) value {
+	var settings [3]int64
+	for i, v := range c.Inputs {
+		c.need(v.Shape.Count() == 1, "input %d is %v, but must hold one number", i, v.Shape)
+		settings[i] = v.As(tensor.Int64).Int64s()[0]
+	}
+	start, limit, step := settings[0], settings[1], settings[2]
+	c.need(step != 0, "it has a step of zero")
+	var count uint64
+	switch {
+	case step > 0 && limit > start:
+		count = (uint64(limit-start)-1)/uint64(step) + 1
+	case step < 0 && limit < start:
+		count = (uint64(start-limit)-1)/uint64(-step) + 1
+	}
+	c.need(count <= tensor.MaxElements, "it would make %d elements; the limit is %d", count, tensor.MaxElements)
+	v := c.constant(tensor.Int64, shape{int(count)})
+	for i := range v.Int64s() {
+		v.Int64s()[i] = start + int64(i)*step
+	}
 	return v
 }

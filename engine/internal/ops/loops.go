@@ -55,7 +55,9 @@ func split(count int, work func(first, end int)) {
 }
 
 // wide is a type that holds every value of the narrower ones of its kind.
-type wide interface{ float32 | float64 | int64 }
+type wide interface {
+	float32 | float64 | int64 | uint64
+}
 
 // widened returns t's elements as T, sharing its memory if they are that already.
 func widened[T wide](t tensor.Tensor) []T {
@@ -77,12 +79,14 @@ func fill[T wide](out tensor.Tensor, compute func(y []T)) {
 }
 
 // byType picks the instance of a generic kernel that suits elements of type t.
-func byType[F any](t tensor.Type, single, double, integer F) F {
+func byType[F any](t tensor.Type, single, double, integer, unsigned F) F {
 	switch t {
 	case tensor.Float32:
 		return single
 	case tensor.Float64:
 		return double
+	case tensor.Uint64:
+		return unsigned
 	}
 	return integer
 }

@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"math"
 	"slices"
 
 	"edged/engine/internal/graph"
@@ -19,13 +20,29 @@ func init() {
 		}
 		c.needRank(c.Inputs[1], 2, 2)
 		y := c.matMul(operand(c.Inputs[0], "transA"), operand(c.Inputs[1], "transB"))
-		y = c.binary(Mul, y, c.scalar(y.Type, float64(c.floatAttr("alpha", 1))))
-		if addend := c.Input(2); addend != nil && c.floatAttr("beta", 1) != 0 {
-			c.need(c.broadcast(y.Shape, addend.Shape).Equal(y.Shape), "it cannot add %v to %v", addend.Shape, y.Shape)
-			y = c.binary(Add, y, c.binary(Mul, addend, c.scalar(y.Type, float64(c.floatAttr("beta", 1)))))
-		}
-		return y
+		return c.scaleAndAdd(y, c.Input(2))
 	})
+}
+
+// scaleAndAdd gives Gemm's alpha*product + beta*addend. Integers are scaled in float64 if either factor is a fraction.
+func (c *call) scaleAndAdd(product, addend value) value {
+	alpha, beta := float64(c.floatAttr("alpha", 1)), float64(c.floatAttr("beta", 1))
+	working := product.Type
+	if !working.IsFloat() && (alpha != math.Trunc(alpha) || addend != nil && beta != math.Trunc(beta)) {
+		working = tensor.Float64
+	}
+	factor := func(number float64) value {
+		if working.IsFloat() {
+			return c.scalar(working, number)
+		}
+		return c.cast(c.scalar(tensor.Int64, number), working) // a negative one wraps round alike on every processor
+	}
+	y := c.binary(Mul, c.cast(product, working), factor(alpha))
+	if addend != nil && beta != 0 {
+		c.need(c.broadcast(y.Shape, addend.Shape).Equal(y.Shape), "it cannot add %v to %v", addend.Shape, y.Shape)
+		y = c.binary(Add, y, c.binary(Mul, c.cast(addend, working), factor(beta)))
+	}
+	return c.cast(y, product.Type)
 }
 
 // MatMul multiplies [..., M, K] by [..., K, N]. The leading axes broadcast.
@@ -56,7 +73,7 @@ func (c *call) product(kernel graph.Kernel, t tensor.Type, a, b value) value {
 
 // Run implements graph.Kernel.
 func (MatMul) Run(in, out []tensor.Tensor) {
-	byType(in[0].Type, multiply[float32], multiply[float64], multiply[int64])(in[0], in[1], out[0])
+	byType(in[0].Type, multiply[float32], multiply[float64], multiply[int64], multiply[uint64])(in[0], in[1], out[0])
 }
 
 func multiply[T wide](left, right, out tensor.Tensor) {
@@ -68,15 +85,27 @@ func multiply[T wide](left, right, out tensor.Tensor) {
 		clear(y)
 		each(batch, broadcastStrides(batchA, len(batch)), broadcastStrides(batchB, len(batch)), func(i, ia, ib int) {
 			split(m, func(first, end int) {
+				partial := make([]T, n)
 				for row := first; row < end; row++ {
-					sums := y[(i*m+row)*n:][:n]
-					for depth, factor := range a[(ia*m+row)*k:][:k] {
-						for column, v := range b[(ib*k+depth)*n:][:n] {
-							sums[column] += factor * v
-						}
-					}
+					addRow(y[(i*m+row)*n:][:n], partial, a[(ia*m+row)*k:][:k], b[ib*k*n:])
 				}
 			})
 		})
 	})
+}
+
+// addRow adds factors·matrix to sums, a block of terms at a time.
+func addRow[T wide](sums, partial, factors, matrix []T) {
+	for block := range slices.Chunk(factors, sumBlock) {
+		clear(partial)
+		for _, factor := range block {
+			for column, v := range matrix[:len(partial)] {
+				partial[column] += factor * v
+			}
+			matrix = matrix[len(partial):]
+		}
+		for column, v := range partial {
+			sums[column] += v
+		}
+	}
 }

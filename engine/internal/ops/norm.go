@@ -10,11 +10,14 @@ func init() {
 	defineMany("LayerNormalization", 2, 3, func(c *call) values {
 		x := c.Inputs[0]
 		y, mean, deviation := c.standardise(x, span(c.axisAttr(-1), len(x.Shape)))
-		return values{c.scaleAndShift(y, c.Inputs[1], c.Input(2)), mean, c.apply(deviation, Activation{Kind: Reciprocal})}
+		gain := c.apply(deviation, Activation{Kind: Reciprocal})
+		// The standard gives the statistics as float32, whatever the input's type.
+		return values{c.scaleAndShift(y, c.Inputs[1], c.Input(2)), c.cast(mean, tensor.Float32), c.cast(gain, tensor.Float32)}
 	})
 	define("RMSNormalization", 2, 2, func(c *call) value {
 		x := c.Inputs[0]
-		return c.binary(Mul, c.binary(Div, x, c.rootMeanSquare(x, span(c.axisAttr(-1), len(x.Shape)))), c.Inputs[1])
+		y := c.binary(Div, x, c.rootMeanSquare(x, span(c.axisAttr(-1), len(x.Shape))))
+		return c.binary(Mul, c.cast(y, c.Inputs[1].Type), c.Inputs[1])
 	})
 	define("InstanceNormalization", 3, 3, func(c *call) value {
 		c.needRank(c.Inputs[0], 2, tensor.MaxRank)
@@ -29,7 +32,8 @@ func init() {
 		if p == 2 {
 			length = c.apply(c.reduce(c.binary(Mul, x, x), sum), Activation{Kind: Sqrt})
 		}
-		return c.binary(Div, x, c.clamp(length, c.scalar(x.Type, 0x1p-126), nil)) // zeros stay zeros
+		isZero := c.binary(Equal, length, c.scalar(x.Type, 0))
+		return c.binary(Div, x, c.where(isZero, c.scalar(x.Type, math.Inf(1)), length)) // zeros stay zeros
 	})
 	unary("LRN", localResponseNorm)
 }
@@ -68,7 +72,9 @@ func groupNorm(c *call, groups int) value {
 }
 
 func batchNorm(c *call) values {
-	x, gain, bias, mean, variance := c.Inputs[0], c.Inputs[1], c.Inputs[2], c.Inputs[3], c.Inputs[4]
+	x := c.Inputs[0]
+	gain, bias := c.cast(c.Inputs[1], x.Type), c.cast(c.Inputs[2], x.Type)
+	mean, variance := c.cast(c.Inputs[3], x.Type), c.cast(c.Inputs[4], x.Type)
 	c.support(c.intAttr("spatial", 1) != 0, "with spatial=0")
 	c.needRank(x, 2, tensor.MaxRank)
 	for _, v := range c.Inputs[1:] {
@@ -80,7 +86,9 @@ func batchNorm(c *call) values {
 		centred := c.binary(Sub, x, c.mean(x, axes))
 		mean, variance = c.reshape(c.mean(x, axes), mean.Shape), c.reshape(c.mean(c.binary(Mul, centred, centred), axes), mean.Shape)
 		for i, now := range (values{mean, variance}) {
-			running = append(running, c.scaleAndShift(c.Inputs[3+i], c.scalar(x.Type, momentum), c.binary(Mul, now, c.scalar(x.Type, 1-momentum))))
+			before := c.Inputs[3+i]
+			share := c.cast(c.binary(Mul, now, c.scalar(x.Type, 1-momentum)), before.Type)
+			running = append(running, c.scaleAndShift(before, c.scalar(before.Type, momentum), share))
 		}
 	}
 	scale := c.binary(Div, gain, c.withEpsilon(variance))
@@ -92,8 +100,8 @@ func localResponseNorm(c *call, x value) value {
 	c.needRank(x, 2, tensor.MaxRank)
 	size, channels := c.intAttr("size", 0), x.Shape[1]
 	c.need(size > 0, "its size must be positive")
-	share := c.floatAttr("alpha", 1e-4) / float32(size)
-	nearby := c.resample(c.binary(Mul, x, x), 1, channels, size, func(channel, tap int) (int, float32) {
+	share := float64(c.floatAttr("alpha", 1e-4)) / float64(size)
+	nearby := c.resample(c.binary(Mul, x, x), 1, channels, size, func(channel, tap int) (int, float64) {
 		if at := channel + tap - (size-1)/2; at >= 0 && at < channels {
 			return at, share
 		}

@@ -1,6 +1,8 @@
 package ops
 
 import (
+	"math"
+
 	"edged/engine/internal/graph"
 	"edged/engine/internal/tensor"
 )
@@ -42,26 +44,28 @@ func (p Pool) Run(in, out []tensor.Tensor) {
 		count := p.X.counted(pixel%p.X.Out, p.CountPadding) * p.Y.counted(pixel/p.X.Out%p.Y.Out, p.CountPadding) *
 			p.Z.counted(pixel/p.X.Out/p.Y.Out, p.CountPadding)
 		for plane := range len(y) / outPixels {
-			largest, where, sum := -infinity, 0, float32(0)
+			largest, where, sum := -infinity, -1, 0.0
 			for _, at := range under {
 				if at < 0 {
 					continue
 				}
 				v := x[plane*inPixels+at]
-				if v > largest {
+				if where < 0 || v > largest || isNaN(v) && !isNaN(largest) {
 					where = at
 				}
-				largest, sum = max(largest, v), sum+v
+				largest, sum = max(largest, v), sum+float64(v)
 			}
 			if y[plane*outPixels+pixel] = largest; !p.Max {
-				y[plane*outPixels+pixel] = sum / float32(max(count, 1))
+				y[plane*outPixels+pixel] = float32(sum / float64(max(count, 1)))
 			}
 			if len(out) > 1 {
-				out[1].Int64s()[plane*outPixels+pixel] = int64(plane*inPixels + p.position(where))
+				out[1].Int64s()[plane*outPixels+pixel] = int64(plane*inPixels + p.position(max(where, 0)))
 			}
 		}
 	}
 }
+
+func isNaN(x float32) bool { return math.IsNaN(float64(x)) }
 
 // counted returns how many taps a mean divides by. ceil_mode can reach past the padding, and that never counts.
 func (s *Sweep) counted(out int, padding bool) (count int) {

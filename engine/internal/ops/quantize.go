@@ -15,7 +15,8 @@ func init() {
 		} else if zero == nil {
 			zero = c.scalar(tensor.Uint8, 0)
 		}
-		return c.quantize(c.cast(x, tensor.Float32), c.spreadOver(x, c.Inputs[1]), c.spreadOver(x, zero))
+		scale := c.cast(c.Inputs[1], tensor.Float32)
+		return c.quantize(c.cast(x, tensor.Float32), c.spreadOver(x, scale), c.spreadOver(x, zero))
 	})
 	define("DequantizeLinear", 2, 3, func(c *call) value {
 		x := c.Inputs[0]

@@ -13,12 +13,21 @@ func init() {
 	} {
 		define(name, 1, 2, func(c *call) value { return c.reduceAsTold(c.Inputs[0], kind) }, 1)
 	}
-	define("ReduceL2", 1, 2, func(c *call) value {
-		x := c.Inputs[0]
-		return c.apply(c.reduceAsTold(c.binary(Mul, x, x), Reduce{Op: Add}), Activation{Kind: Sqrt})
-	}, 1)
+	define("ReduceL2", 1, 2, reduceL2, 1)
 	unary("GlobalAveragePool", func(c *call, x value) value { return c.mean(x, span(2, len(x.Shape))) })
 	unary("GlobalMaxPool", func(c *call, x value) value { return c.reduce(x, Reduce{Op: Max, Axes: span(2, len(x.Shape))}) })
+}
+
+func reduceL2(c *call) value {
+	length := func(x value) value {
+		return c.apply(c.reduceAsTold(c.binary(Mul, x, x), Reduce{Op: Add}), Activation{Kind: Sqrt})
+	}
+	x := c.Inputs[0]
+	if x.Type.IsFloat() {
+		return length(x)
+	}
+	c.support(x.Type.Size() < 8, "on %s tensors", x.Type) // float64 could not give their last digits
+	return c.saturate(length(c.cast(x, tensor.Float64)), x.Type)
 }
 
 // Reduce combines the elements along Axes, which are in rising order and keep a size of one.
@@ -29,7 +38,6 @@ type Reduce struct {
 }
 
 func (c *call) reduce(x value, r Reduce) value {
-	c.support(x.Type != tensor.Uint64, "on uint64 tensors")
 	s := slices.Clone(x.Shape)
 	for _, axis := range r.Axes {
 		s[axis] = 1
@@ -66,26 +74,61 @@ func (c *call) keepAxesIfTold(y value, axes []int) value {
 
 // Run implements graph.Kernel.
 func (r Reduce) Run(in, out []tensor.Tensor) {
-	if in[0].Type.IsFloat() {
-		reduce(r, in[0], out[0], math.Inf(-1), math.Inf(1))
-		return
+	x, y := in[0], out[0]
+	switch {
+	case x.Type == tensor.Float32 && r.Op == Add:
+		reduce[float32](r, x, y, math.Inf(-1), math.Inf(1))
+	case x.Type == tensor.Float32:
+		reduce[float32](r, x, y, -infinity, infinity)
+	case x.Type.IsFloat():
+		reduce[float64](r, x, y, math.Inf(-1), math.Inf(1))
+	case x.Type == tensor.Uint64 && r.Mean:
+		wholeMean[uint64](x, y)
+	case x.Type == tensor.Uint64:
+		reduce[uint64, uint64](r, x, y, 0, math.MaxUint64)
+	case r.Mean:
+		wholeMean[int64](x, y)
+	default:
+		lowest, highest := x.Type.Range()
+		reduce[int64](r, x, y, lowest, highest)
 	}
-	lowest, highest := in[0].Type.Range()
-	reduce(r, in[0], out[0], lowest, highest)
 }
 
-func reduce[T wide](r Reduce, in, out tensor.Tensor, lowest, highest T) {
-	x, f, strides := widened[T](in), operation[T](r.Op), broadcastStrides(out.Shape, len(out.Shape))
-	neutral := map[Operation]T{Mul: 1, Max: lowest, Min: highest}[r.Op]
-	fill(out, func(y []T) {
+// reduce reads elements as T and combines them as Total, which is float64 for a sum of float32s.
+func reduce[T, Total wide](r Reduce, in, out tensor.Tensor, lowest, highest Total) {
+	x, f, strides := widened[T](in), operation[Total](r.Op), broadcastStrides(out.Shape, len(out.Shape))
+	neutral := map[Operation]Total{Mul: 1, Max: lowest, Min: highest}[r.Op]
+	fill(out, func(y []Total) {
 		for i := range y {
 			y[i] = neutral
 		}
-		each(in.Shape, strides, strides, func(i, to, _ int) { y[to] = f(y[to], x[i]) })
+		each(in.Shape, strides, strides, func(i, to, _ int) { y[to] = f(y[to], Total(x[i])) })
 		if r.Mean {
-			divide := operation[T](Div)
 			for i := range y {
-				y[i] = divide(y[i], T(len(x)/len(y)))
+				y[i] /= Total(len(x) / len(y))
+			}
+		}
+	})
+}
+
+// wholeMean rounds towards zero. It sums quotients and remainders apart, since the plain sum may overflow.
+func wholeMean[T int64 | uint64](in, out tensor.Tensor) {
+	x, strides := widened[T](in), broadcastStrides(out.Shape, len(out.Shape))
+	fill(out, func(y []T) {
+		clear(y)
+		count := T(max(len(x)/len(y), 1))
+		remainders := make([]T, len(y))
+		each(in.Shape, strides, strides, func(i, to, _ int) {
+			y[to] += x[i] / count
+			remainders[to] += x[i] % count
+		})
+		for i, remainder := range remainders {
+			y[i] += remainder / count
+			switch left := remainder % count; {
+			case y[i] > 0 && left < 0:
+				y[i]--
+			case y[i] < 0 && left > 0:
+				y[i]++
 			}
 		}
 	})

@@ -25,12 +25,12 @@ func resize(c *call) value {
 	x := c.Inputs[0]
 	mode := c.choice("mode", "nearest", "linear", "bilinear", "cubic")
 	stretches := stretchesOf(c)
-	for _, s := range stretches {
-		if mode == "nearest" {
+	if mode == "nearest" {
+		for _, s := range stretches {
 			x = c.nearest(x, s)
-		} else {
-			x = c.interpolate(x, s, mode == "cubic")
 		}
+	} else {
+		x = c.interpolateAll(x, stretches, mode == "cubic")
 	}
 	for _, s := range stretches {
 		if s.transform == "tf_crop_and_resize" {
@@ -59,8 +59,10 @@ func stretchesOf(c *call) (stretches []stretch) {
 	c.need(len(scales)+len(sizes) == len(axes) && len(scales)*len(sizes) == 0, "it needs either a scale or a size for each of %d axes", len(axes))
 	ratios := make([]float64, len(axes))
 	for i, axis := range axes {
-		c.need(x[axis] > 0, "it cannot resize the empty %v", x)
-		if len(sizes) > 0 {
+		if x[axis] == 0 {
+			c.need(len(sizes) == 0 || sizes[i] == 0, "it cannot resize the empty %v", x)
+			ratios[i] = 1
+		} else if len(sizes) > 0 {
 			ratios[i] = float64(sizes[i]) / float64(x[axis])
 		} else {
 			ratios[i] = float64(scales[i])
@@ -84,7 +86,7 @@ func stretchesOf(c *call) (stretches []stretch) {
 		if transform == "align_corners" && c.Opset >= 18 && s.out > 0 {
 			s.scale = float64(s.out) / float64(s.in)
 		}
-		if s.scale != 1 || s.start != 0 || s.end != 1 {
+		if s.in > 0 && (s.scale != 1 || s.start != 0 || s.end != 1) {
 			stretches = append(stretches, s)
 		}
 	}
@@ -137,6 +139,27 @@ func (c *call) nearest(x value, s stretch) value {
 	return c.gather(x, indices, s.axis)
 }
 
+// interpolateAll takes integers through a float type that holds them, and rounds them only after the last axis.
+func (c *call) interpolateAll(x value, stretches []stretch, cubic bool) value {
+	if len(stretches) == 0 {
+		return x
+	}
+	own := x.Type
+	switch own {
+	case tensor.Int8, tensor.Uint8, tensor.Int16, tensor.Uint16:
+		x = c.cast(x, tensor.Float32)
+	case tensor.Int32, tensor.Uint32:
+		x = c.cast(x, tensor.Float64)
+	}
+	for _, s := range stretches {
+		x = c.interpolate(x, s, cubic)
+	}
+	if own.IsFloat() {
+		return x
+	}
+	return c.saturate(c.apply(x, Activation{Kind: Round}), own) // a cubic filter overshoots
+}
+
 func (c *call) interpolate(x value, s stretch, cubic bool) value {
 	filter, radius, shrink := tent, 1.0, 1.0
 	if cubic {
@@ -155,7 +178,7 @@ func (c *call) interpolate(x value, s stretch, cubic bool) value {
 		return padSource("edge", from, s.in), filter(math.Abs(float64(from)-centre) * shrink)
 	}
 	var total float64
-	return c.resample(x, s.axis, s.out, 2*reach, func(position, tap int) (int, float32) {
+	return c.resample(x, s.axis, s.out, 2*reach, func(position, tap int) (int, float64) {
 		if tap == 0 {
 			total = 0
 			for i := range 2 * reach {
@@ -164,7 +187,7 @@ func (c *call) interpolate(x value, s stretch, cubic bool) value {
 			}
 		}
 		from, weight := weigh(position, tap)
-		return from, float32(weight / total)
+		return from, weight / total
 	})
 }
 

@@ -9,14 +9,13 @@ import (
 func init() {
 	for name, log := range map[string]bool{"Softmax": false, "LogSoftmax": true} {
 		unary(name, func(c *call, x value) value {
-			c.needFloat32(x)
 			if c.Opset >= 13 {
-				return c.emit(Softmax{c.axisAttr(-1), log}, x.Type, x.Shape, x)
+				return c.softmax(x, Softmax{c.axisAttr(-1), log})
 			}
 			// Before opset 13 the operator covered every axis from the given one onwards.
 			axis := c.axisAttr(1)
 			rows := c.reshape(x, append(x.Shape[:axis:axis], x.Shape[axis:].Count()))
-			return c.reshape(c.emit(Softmax{axis, log}, x.Type, rows.Shape, rows), x.Shape)
+			return c.reshape(c.softmax(rows, Softmax{axis, log}), x.Shape)
 		})
 	}
 }
@@ -25,6 +24,25 @@ func init() {
 type Softmax struct {
 	Axis int
 	Log  bool
+}
+
+func (c *call) softmax(x value, s Softmax) value {
+	if x.Type == tensor.Float32 {
+		return c.emit(s, x.Type, x.Shape, x)
+	}
+	return c.softmaxInSteps(x, s)
+}
+
+// softmaxInSteps serves where the kernel does not: for float64, and for very long rows.
+func (c *call) softmaxInSteps(x value, s Softmax) value {
+	axes := []int{s.Axis}
+	shifted := c.binary(Sub, x, c.reduce(x, Reduce{Op: Max, Axes: axes}))
+	powers := c.apply(shifted, Activation{Kind: Exp})
+	total := c.sumInBlocks(powers, axes, false)
+	if s.Log {
+		return c.binary(Sub, shifted, c.apply(total, Activation{Kind: Log}))
+	}
+	return c.binary(Div, powers, total)
 }
 
 // Run implements graph.Kernel.

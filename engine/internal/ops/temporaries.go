@@ -18,6 +18,9 @@ func Temporaries(kernel graph.Kernel, operands []*graph.Value) (bytes int) {
 			bytes += wide * v.Shape.Count()
 		}
 	}
+	if r, isReduce := kernel.(Reduce); isReduce && r.Op == Add { // its totals
+		bytes += wide * operands[len(operands)-1].Shape.Count()
+	}
 	if _, isAttention := kernel.(Attention); isAttention { // the scores, and the weights made from them
 		batch, queries, _ := operands[AttentionQueries].Shape.Matrices()
 		_, keys, _ := operands[AttentionValues].Shape.Matrices()

@@ -26,12 +26,18 @@ func init() {
 	unary("Relu", func(c *call, x value) value { return c.clamp(x, c.scalar(x.Type, 0), nil) })
 	unary("Neg", negate)
 	unary("Abs", func(c *call, x value) value {
-		if x.Type == tensor.Float32 {
+		if x.Type.IsFloat() {
 			return c.apply(x, Activation{Kind: Abs})
+		}
+		if x.Type.IsUnsigned() {
+			return x
 		}
 		return c.where(c.binary(Less, x, c.scalar(x.Type, 0)), negate(c, x), x)
 	})
 	unary("Sign", func(c *call, x value) value {
+		if x.Type.IsFloat() {
+			return c.apply(x, Activation{Kind: Sign})
+		}
 		return c.cast(c.apply(c.cast(x, tensor.Float32), Activation{Kind: Sign}), x.Type)
 	})
 	unary("Not", func(c *call, x value) value { return c.binary(Equal, x, c.scalar(x.Type, 0)) })
@@ -43,10 +49,12 @@ func unary(name string, lower func(*call, value) value) {
 	define(name, 1, 1, func(c *call) value { return lower(c, c.Inputs[0]) })
 }
 
-// apply computes in float32. Exporters use float64 only for a few constants.
 func (c *call) apply(x value, a Activation) value {
-	c.support(x.Type == tensor.Float32 || x.Type == tensor.Float64, "on %s tensors", x.Type)
-	return c.cast(c.emit(Elementwise{Then: Epilogue{a}}, tensor.Float32, x.Shape, c.cast(x, tensor.Float32)), x.Type)
+	if x.Type == tensor.Float64 {
+		return c.emit(Function{a}, x.Type, x.Shape, x)
+	}
+	c.needFloat32(x)
+	return c.emit(Elementwise{Then: Epilogue{a}}, x.Type, x.Shape, x)
 }
 
 func negate(c *call, x value) value { return c.binary(Mul, x, c.scalar(x.Type, -1)) }
@@ -86,9 +94,11 @@ func (c *call) clamp(x, low, high value) value {
 	return x
 }
 
+// scalarOf returns a constant that can be an Activation's setting. A NaN cannot, since a clamp would ignore it.
 func scalarOf(v value) (float32, bool) {
 	if !v.IsConstant() || v.Type != tensor.Float32 || v.Shape.Count() != 1 {
 		return 0, false
 	}
-	return v.Floats()[0], true
+	number := v.Floats()[0]
+	return number, !isNaN(number)
 }

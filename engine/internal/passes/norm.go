@@ -25,7 +25,7 @@ func recogniseNorm(w *web, n *graph.Node) {
 	_, variance := w.step(root, ops.Sqrt)
 	shift, meanSquare := w.step(variance, ops.Affine)
 	squares, axis := w.trailingMean(meanSquare)
-	if squares == nil || shift.A != 1 || x.Shape.Count() == 0 {
+	if squares == nil || shift.A != 1 || x.Shape.Count() == 0 || squares.Shape[axis:].Count() > ops.LongestRow {
 		return
 	}
 	x, centred := w.uncentred(x, axis)

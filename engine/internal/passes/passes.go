@@ -17,6 +17,7 @@ var rewrites = []struct {
 	{"recognise activation functions", everyNode(recogniseFunction)},
 	{"recognise norms", everyNode(recogniseNorm)},
 	{"recognise attention", everyNode(recogniseAttention)},
+	{"shorten long sums", everyNode(shortenSums)},
 	{"make dense layers convolutions", everyNode(denseToConv)},
 	{"fold padding into convolution", everyNode(foldPadding)},
 	{"rejoin what was split", everyNode(rejoinSlices)},

@@ -44,6 +44,9 @@ func (t Type) Size() int {
 // IsFloat reports whether the type holds fractions.
 func (t Type) IsFloat() bool { return t == Float16 || t == Float32 || t == Float64 }
 
+// IsUnsigned reports whether the type holds only whole numbers from zero up.
+func (t Type) IsUnsigned() bool { return t == Uint8 || t == Uint16 || t == Uint32 || t == Uint64 }
+
 // Range returns the extremes of a boolean or integer type, as far as int64 reaches.
 func (t Type) Range() (lowest, highest int64) {
 	switch t {
@@ -58,12 +61,14 @@ func (t Type) Range() (lowest, highest int64) {
 }
 
 // TypeOf names one of the types that references compute in.
-func TypeOf[T float32 | float64 | int64]() Type {
+func TypeOf[T float32 | float64 | int64 | uint64]() Type {
 	switch any(T(0)).(type) {
 	case float32:
 		return Float32
 	case float64:
 		return Float64
+	case uint64:
+		return Uint64
 	}
 	return Int64
 }

@@ -72,6 +72,8 @@ type traits struct {
 	unroll     int // words of depth in a round of a product's loop
 	byteOffset int
 	byteSize   int
+	// keepsNaN says that larger and smaller keep a NaN in their second operand too.
+	keepsNaN bool
 }
 
 // tile is the registers of a product. The vectors beyond its sums are the machine's to use.
@@ -200,6 +202,18 @@ func (f *function) while(counter gpr, step int, purpose string, body func()) {
 func (f *function) clamp(v, low, high vec) {
 	f.binary(larger, v, v, low)
 	f.binary(smaller, v, v, high)
+}
+
+// extreme makes v the larger or the smaller of v and x, or a NaN if either is one. It may spoil spare.
+func (f *function) extreme(op operation, v, x, spare vec) {
+	if f.keepsNaN {
+		f.binary(op, v, x, v)
+		return
+	}
+	// The two orders agree unless one gives a NaN, whose bits no others can clear.
+	f.binary(op, spare, x, v)
+	f.binary(op, v, v, x)
+	f.binary(or, v, v, spare)
 }
 
 // frame is a routine's one argument, a struct.

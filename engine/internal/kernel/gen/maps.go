@@ -82,7 +82,11 @@ var shortFunctions = []definition{
 
 // These are long chains of dependent steps, and have no settings.
 var longFunctions = []definition{
-	{"Exp", func(o operands) { o.exp(o.x) }},
+	{"Exp", func(o operands) { // the square of exp(x/2) reaches both ends of float32's range
+		o.with(mul, o.x, o.x, 0.5)
+		o.exp(o.x)
+		o.binary(mul, o.x, o.x, o.x)
+	}},
 	{"Sigmoid", func(o operands) {
 		o.with(mul, o.y, o.x, -1)
 		o.gate(o.constant(o.x, 1), o.y)
@@ -126,11 +130,15 @@ func (s *set) maps() {
 	}
 	for op, field := range []string{add: "Add", sub: "Sub", mul: "Mul", div: "Div", larger: "Max", smaller: "Min"} {
 		define[kernel.Map](s, field, func(f *function) {
-			x, y := f.vec(), f.vec()
+			x, y, spare := f.vec(), f.vec(), f.vec()
 			f.eachVector([]stream{{"In", whole}, {"Other", whole}, {"Out", whole}}, func(places []address) {
 				f.load(x, places[0])
 				f.load(y, places[1])
-				f.binary(operation(op), x, x, y)
+				if op := operation(op); op == larger || op == smaller {
+					f.extreme(op, x, y, spare)
+				} else {
+					f.binary(op, x, x, y)
+				}
 				f.store(places[2], x)
 			})
 		})

@@ -23,7 +23,7 @@ const (
 )
 
 func (*neon) describe() traits {
-	return traits{name: "neon", arch: "arm64", lanes: 4, registers: 32, widestTile: 4, unroll: 4, byteSize: 1}
+	return traits{name: "neon", keepsNaN: true, arch: "arm64", lanes: 4, registers: 32, widestTile: 4, unroll: 4, byteSize: 1}
 }
 
 // tallestTile leaves a register for each row of A, and two for B.

@@ -77,7 +77,7 @@ func softmax(f *function) {
 
 func norm(f *function) {
 	w, scale, shift := f.rowWalker(), f.loaded("Scale"), f.loaded("Shift")
-	share, meanShare, epsilon := f.splatted("Share"), f.splatted("MeanShare"), f.splatted("Epsilon")
+	share, meanMask, epsilon := f.splatted("Share"), f.splatted("MeanMask"), f.splatted("Epsilon")
 	mean, gain, factor, y := f.vec(), f.vec(), f.vec(), f.vec()
 	w.eachRow(func() {
 		f.constant(mean, 0)
@@ -86,7 +86,8 @@ func norm(f *function) {
 			f.binary(add, mean, mean, w.x)
 		})
 		f.across(add, mean, w.x)
-		f.binary(mul, mean, mean, meanShare)
+		f.binary(mul, mean, mean, share)
+		f.binary(and, mean, mean, meanMask)
 		f.constant(gain, 0)
 		w.pass(w.in, func(mask func(), _ bool) {
 			f.binary(sub, w.x, w.x, mean)

@@ -78,9 +78,12 @@ func (f *function) window(kind windowKind, pixels int, low, high vec) {
 				} else {
 					f.load(x, indexed(inputs[i], offset))
 				}
-				if kind >= largest {
+				switch kind {
+				case largest:
+					f.extreme(larger, sum, x, weight)
+				case largestBytes:
 					f.binary(larger, sum, x, sum)
-				} else {
+				default:
 					f.addProduct(sum, x, weight)
 				}
 			}

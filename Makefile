@@ -28,7 +28,7 @@ test: tools
 .PHONY: test-models
 test-models: tools
 	scripts/tools.sh models
-	EDGED_TEST_MODELS='$(EDGED_TOOLS)/models' EDGED_TEST_NETWORKS=100 go test ./engine/... -tags soak -run 'RealModels|RandomNetworks|OwnCases|EveryAlternative' -timeout 2h -p 1
+	EDGED_TEST_MODELS='$(EDGED_TOOLS)/models' EDGED_TEST_NETWORKS=100 go test ./engine/... -tags soak -run 'RealModels|RandomNetworks|OwnCases|EveryAlternative|SoakEveryOperator' -timeout 2h -p 1
 
 # The race detector needs cgo, which also takes purego down its other path.
 race: tools

@@ -5,12 +5,12 @@ A situation is an element type, or a regime followed by "float" or "integer".
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-Array = np.ndarray
+Array: TypeAlias = np.ndarray
 
 DROPS_NAN = {"special float": "drops some NaNs"}
 DRIFTS = {"long float": "drifts in long sums"}

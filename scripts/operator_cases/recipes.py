@@ -323,9 +323,7 @@ NORMS = {
     "BatchNormalization": Recipe(
         "whole", lambda d: [Node([image(d), d.weights(4), d(4), d(4), d.positive(4)], {"epsilon": 0.125})]
     ),
-    "GroupNormalization": Recipe(
-        "whole", lambda d: [Node([image(d), d.weights(4), d.weights(4)], {"num_groups": 2})]
-    ),
+    "GroupNormalization": Recipe("whole", lambda d: [Node([image(d), d.weights(4), d.weights(4)], {"num_groups": 2})]),
     "InstanceNormalization": Recipe(
         "whole",
         lambda d: [Node([image(d), d.weights(4), d.weights(4)])],

@@ -11,6 +11,7 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -46,7 +47,7 @@ func fetchModels(cmd *cobra.Command, models []string, parent string) ([]string, 
 			return nil, cli.Usagef("%w", err)
 		}
 		first = cmp.Or(first, address)
-		f := fetcher{client, address, filepath.Join(parent, path.Base(first.Repo))}
+		f := fetcher{client: client, address: address, dir: filepath.Join(parent, path.Base(first.Repo))}
 		if address.Repo != first.Repo || address.Revision != first.Revision { // its files may have the same names
 			f.dir = filepath.Join(f.dir, path.Base(address.Repo)+"@"+path.Base(address.Revision))
 		}
@@ -54,6 +55,10 @@ func fetchModels(cmd *cobra.Command, models []string, parent string) ([]string, 
 		cmd.PrintErrf("Fetching %s\n", cli.Cell(address.String()))
 		if models[i], err = f.model(cmd.Context(), address == first); err != nil {
 			return nil, err
+		}
+		if len(f.unknown) > 0 {
+			bar.clear()
+			cmd.PrintErrf("Only the cache was read, and it does not say whether the repository has %s.\n", cli.Cell(strings.Join(f.unknown, ", ")))
 		}
 	}
 	return models, nil
@@ -63,10 +68,11 @@ type fetcher struct {
 	client  *hub.Client
 	address hub.Address
 	dir     string
+	unknown []string // notes of which neither the hub nor the cache could tell
 }
 
 // model also fetches the files that hold its weights, and if asked those that say how to use it.
-func (f fetcher) model(ctx context.Context, withNotes bool) (string, error) {
+func (f *fetcher) model(ctx context.Context, withNotes bool) (string, error) {
 	file := filepath.Join(f.dir, f.address.File)
 	if err := f.file(ctx, f.address.File); err != nil || engine.IsLanguageModel(file) {
 		return file, err
@@ -76,25 +82,44 @@ func (f fetcher) model(ctx context.Context, withNotes bool) (string, error) {
 		return "", err
 	}
 	home := path.Dir(f.address.File)
-	for i, name := range others {
-		others[i] = path.Join(home, name)
-	}
-	if path.Base(home) == "onnx" {
-		home = path.Dir(home)
-	}
-	for i := 0; withNotes && i < len(draft.NoteFiles); i++ {
-		others = append(others, path.Join(home, draft.NoteFiles[i]))
-	}
 	for _, name := range others {
-		if err := f.file(ctx, name); err != nil && !errors.Is(err, hub.ErrMissing) { // loading the model names what it really lacks
+		err := f.file(ctx, path.Join(home, name))
+		if err != nil && !errors.Is(err, hub.ErrMissing) { // loading the model names what it really lacks
 			return "", err
 		}
 	}
-	return file, nil
+	if !withNotes {
+		return file, nil
+	}
+	if path.Base(home) == "onnx" { // which is most often described by the folder above
+		found, err := f.notes(ctx, path.Dir(home))
+		if err != nil || found {
+			return file, err
+		}
+	}
+	_, err = f.notes(ctx, home)
+	return file, err
+}
+
+// notes fetches the files in folder that a draft reads, and reports whether there are any.
+func (f *fetcher) notes(ctx context.Context, folder string) (found bool, _ error) {
+	for _, name := range draft.NoteFiles {
+		name = path.Join(folder, name)
+		err := f.file(ctx, name)
+		switch {
+		case err == nil:
+			found = true
+		case errors.Is(err, hub.ErrNotCached):
+			f.unknown = append(f.unknown, name)
+		case !errors.Is(err, hub.ErrMissing):
+			return false, err
+		}
+	}
+	return found, nil
 }
 
 // file copies from the cache, so that editing the release cannot spoil that. It never replaces what is there.
-func (f fetcher) file(ctx context.Context, name string) error {
+func (f *fetcher) file(ctx context.Context, name string) error {
 	address, target := f.address, filepath.Join(f.dir, name)
 	address.File = name
 	cached, err := f.client.Fetch(ctx, address)

@@ -33,7 +33,7 @@ func (c *Client) download(ctx context.Context, a Address, v version, blob string
 	}
 	f, err := os.OpenFile(blob+".incomplete", os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o644)
 	if err != nil {
-		return err
+		return fmt.Errorf("%w: set HF_HOME to a folder that can be written", err)
 	}
 	defer f.Close()
 	if errors.Is(syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB), syscall.EWOULDBLOCK) {
@@ -47,13 +47,12 @@ func (c *Client) download(ctx context.Context, a Address, v version, blob string
 		if held > furthest {
 			failures, furthest = 0, held
 		}
-		if failures+1 == maxFailures || !errors.As(err, new(passing)) {
+		var fault passing
+		if failures+1 == maxFailures || !errors.As(err, &fault) {
 			return fmt.Errorf("%w; running the command again carries on from byte %d", err, held)
 		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(c.pause << failures):
+		if err := c.wait(ctx, fault, failures); err != nil {
+			return err
 		}
 	}
 	if err := verify(f, v); err != nil {
@@ -83,7 +82,7 @@ func (c *Client) resume(ctx context.Context, a Address, v version, f *os.File) (
 	}
 	response, err := (&http.Client{CheckRedirect: keepTokenHome}).Do(r)
 	if err != nil {
-		return held, passing{err}
+		return held, passing{error: err}
 	}
 	defer response.Body.Close()
 	switch code := response.StatusCode; {
@@ -107,7 +106,7 @@ func (c *Client) resume(ctx context.Context, a Address, v version, f *os.File) (
 		if errors.Is(err, io.EOF) && held >= v.size {
 			break
 		} else if err != nil {
-			return held, passing{fmt.Errorf("the download broke off: %w", err)}
+			return held, passing{error: fmt.Errorf("the download broke off: %w", err)}
 		}
 	}
 	return held, nil

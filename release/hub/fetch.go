@@ -7,11 +7,10 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"os"
-	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // version is what the hub says of a file before it is downloaded.
@@ -24,42 +23,89 @@ var validTag = regexp.MustCompile(`^\w[\w-]{0,127}$`)
 
 // Fetch returns a file's path in the cache. If the hub cannot be reached, the latest version that is there already will do.
 func (c *Client) Fetch(ctx context.Context, a Address) (string, error) {
-	repo := filepath.Join(c.cache, "models--"+strings.ReplaceAll(a.Repo, "/", "--"))
-	var v version
-	err := fmt.Errorf("%w in the cache, and HF_HUB_OFFLINE is set: unset it", ErrMissing)
-	if !c.offline {
-		v, err = c.ask(ctx, a)
-	}
+	path, err := c.fetch(ctx, a)
 	if err != nil {
-		commit, _ := os.ReadFile(filepath.Join(repo, "refs", a.Revision)) // a commit has no such file
-		cached := filepath.Join(repo, "snapshots", cmp.Or(strings.TrimSpace(string(commit)), a.Revision), a.File)
-		if _, absent := os.Stat(cached); absent == nil && ctx.Err() == nil && (c.offline || errors.As(err, new(passing))) {
-			return cached, nil
-		}
 		return "", fmt.Errorf("%v: %w", a, err)
 	}
-	blob := filepath.Join(repo, "blobs", v.etag)
-	if err := c.download(ctx, a, v, blob); err != nil {
-		return "", fmt.Errorf("%v: %w", a, err)
-	}
-	return blob, record(repo, a, v, blob)
+	return path, nil
 }
 
-// record files a blob under its commit, and that under its branch.
-func record(repo string, a Address, v version, blob string) error {
-	link, ref := filepath.Join(repo, "snapshots", v.commit, a.File), filepath.Join(repo, "refs", a.Revision)
-	target, err := filepath.Rel(filepath.Dir(link), blob)
-	if err = errors.Join(err, os.MkdirAll(filepath.Dir(link), 0o755), os.MkdirAll(filepath.Dir(ref), 0o755)); err != nil {
-		return err
+func (c *Client) fetch(ctx context.Context, a Address) (string, error) {
+	repo := c.cacheOf(a)
+	cached, cacheErr := repo.lookUp(a)
+	known := !errors.Is(cacheErr, ErrNotCached)
+	if c.cutOff != nil {
+		if !known {
+			return "", fmt.Errorf("%w, and %w", cacheErr, c.cutOff)
+		}
+		return cached, cacheErr
 	}
-	if old, _ := os.Readlink(link); old != target {
-		_ = os.Remove(link)
-		_ = os.Symlink(target, link) // without links, only offline use suffers
+	v, err := c.askPatiently(ctx, a, known)
+	switch {
+	case ctx.Err() != nil:
+		return "", ctx.Err()
+	case known && errors.As(err, new(passing)):
+		c.cutOff = err // so that no further file waits for the hub
+		return cached, cacheErr
+	case errors.Is(err, ErrMissing):
+		repo.recordAbsent(a, v.commit)
+		return "", err
+	case err != nil:
+		return "", err
 	}
-	if v.commit == a.Revision {
+	path, held := repo.holds(a, v)
+	if !held {
+		path = repo.blob(v)
+		if err := c.download(ctx, a, v, path); err != nil {
+			return "", err
+		}
+		repo.link(a, v)
+	}
+	repo.recordCommit(a, v.commit)
+	return path, nil
+}
+
+// askPatiently tries again after a passing fault, and gives up sooner on a hub that is out of reach if the cache can answer.
+func (c *Client) askPatiently(ctx context.Context, a Address, cached bool) (version, error) {
+	for failures := 0; ; failures++ {
+		v, err := c.ask(ctx, a)
+		if errors.Is(err, errUnauthorized) && c.token != "" {
+			v, err = c.askWithoutToken(ctx, a)
+		}
+		var fault passing
+		if !errors.As(err, &fault) || failures+1 == maxFailures || cached && fault.unreachable && failures > 0 {
+			return v, err
+		}
+		if err := c.wait(ctx, fault, failures); err != nil {
+			return v, err
+		}
+	}
+}
+
+// askWithoutToken is for a token that has expired, which the hub refuses even for public files.
+func (c *Client) askWithoutToken(ctx context.Context, a Address) (version, error) {
+	token := c.token
+	c.token = ""
+	v, err := c.ask(ctx, a)
+	if errors.Is(err, errUnauthorized) {
+		c.token = token
+		return v, errors.New("the hub refused it with your token and without (401): check the name, " +
+			"and if the token has expired, renew it with hf auth login or set HF_TOKEN")
+	}
+	return v, err
+}
+
+// wait pauses for as long as the hub asked, or else twice as long as before.
+func (c *Client) wait(ctx context.Context, fault passing, failures int) error {
+	if fault.retryAfter > maxRetryAfter {
+		return passing{error: fmt.Errorf("%w, in %v", fault.error, fault.retryAfter.Round(time.Second))}
+	}
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(max(fault.retryAfter, c.pause<<failures)):
 		return nil
 	}
-	return os.WriteFile(ref, []byte(v.commit), 0o644)
 }
 
 func (c *Client) request(ctx context.Context, method string, a Address) (*http.Request, error) {
@@ -82,19 +128,14 @@ func (c *Client) ask(ctx context.Context, a Address) (version, error) {
 	if err != nil {
 		return version{}, err
 	}
-	// A large file's particulars are in the redirect to where it is stored. One within the hub is a renamed repository, or a small file.
-	response, err := (&http.Client{CheckRedirect: func(next *http.Request, via []*http.Request) error {
-		if next.URL.Host != r.URL.Host || len(via) >= maxRedirects {
-			return http.ErrUseLastResponse
-		}
-		return nil
-	}}).Do(r)
+	response, err := (&http.Client{CheckRedirect: stopAtStorage}).Do(r)
 	if err != nil {
-		return version{}, passing{fmt.Errorf("cannot reach the hub: %w; check the network, HF_ENDPOINT and HF_HUB_ETAG_TIMEOUT", err)}
+		err = fmt.Errorf("cannot reach the hub: %w; check the network, HF_ENDPOINT and HF_HUB_ETAG_TIMEOUT", err)
+		return version{}, passing{error: err, unreachable: true}
 	}
 	defer response.Body.Close()
 	if response.StatusCode >= http.StatusBadRequest {
-		return version{}, refusal(response)
+		return version{commit: response.Header.Get("X-Repo-Commit")}, refusal(response)
 	}
 	h := response.Header
 	v := version{cmp.Or(h.Get("X-Repo-Commit"), a.Revision), strings.Trim(strings.TrimPrefix(cmp.Or(h.Get("X-Linked-Etag"), h.Get("Etag")), "W/"), `"`), -1}
@@ -109,17 +150,51 @@ func (c *Client) ask(ctx context.Context, a Address) (version, error) {
 	return v, nil
 }
 
+// stopAtStorage keeps the redirect to where a large file is stored, which has the file's particulars.
+// It follows the others: within the hub to a renamed repository or a small file, or from a mirror to the hub.
+func stopAtStorage(next *http.Request, via []*http.Request) error {
+	header := next.Response.Header
+	describesFile := header.Get("X-Linked-Etag") != "" || header.Get("X-Repo-Commit") != ""
+	if describesFile && next.URL.Host != via[len(via)-1].URL.Host {
+		return http.ErrUseLastResponse
+	}
+	return keepTokenHome(next, via)
+}
+
 // passing is a fault that trying again may get past.
-type passing struct{ error }
+type passing struct {
+	error
+	unreachable bool          // no answer came at all
+	retryAfter  time.Duration // how long the hub asked to be left alone
+}
+
+// maxRetryAfter is the span over which the hub counts requests.
+const maxRetryAfter = 5 * time.Minute
+
+func retryAfter(header http.Header) time.Duration {
+	text := header.Get("Retry-After")
+	if seconds, err := strconv.ParseUint(text, 10, 31); err == nil {
+		return time.Duration(seconds) * time.Second
+	}
+	if date, err := http.ParseTime(text); err == nil {
+		return time.Until(date)
+	}
+	return 0
+}
+
+var errUnauthorized = errors.New("the hub refused it (401)")
 
 func refusal(response *http.Response) error {
+	const gainAccess = "check the name, and for a private or gated model, accept its terms and set HF_TOKEN"
 	switch code := response.StatusCode; {
 	case code == http.StatusNotFound:
 		return fmt.Errorf("%w on the hub: check the names and their letter case", ErrMissing)
-	case code == http.StatusUnauthorized, code == http.StatusForbidden:
-		return fmt.Errorf("the hub refused it (%d): check the name, and for a private or gated model, accept its terms and set HF_TOKEN", code)
+	case code == http.StatusUnauthorized:
+		return fmt.Errorf("%w: %s", errUnauthorized, gainAccess)
+	case code == http.StatusForbidden:
+		return fmt.Errorf("the hub refused it (%d): %s", code, gainAccess)
 	case code == http.StatusTooManyRequests, code >= http.StatusInternalServerError:
-		return passing{fmt.Errorf("the hub answered %d: try again later", code)}
+		return passing{error: fmt.Errorf("the hub answered %d: try again later", code), retryAfter: retryAfter(response.Header)}
 	default:
 		return fmt.Errorf("the hub answered %d: check HF_ENDPOINT and any proxy", code)
 	}

@@ -18,8 +18,12 @@ import (
 
 const scheme = "hf://"
 
-// ErrMissing is matched when the hub, or the cache when offline, has no such file.
-var ErrMissing = errors.New("no such file")
+var (
+	// ErrMissing is matched when the hub has no such file, or the cache remembers that it had none.
+	ErrMissing = errors.New("no such file")
+	// ErrNotCached is matched when the hub cannot be asked, and the cache knows nothing of the file.
+	ErrNotCached = errors.New("it is not in the cache")
+)
 
 // Address names one file.
 type Address struct{ Repo, Revision, File string }
@@ -60,13 +64,13 @@ func (a Address) String() string {
 	return scheme + a.Repo + "@" + url.PathEscape(a.Revision) + "/" + a.File
 }
 
-// Client is the hub as the environment describes it.
+// Client is the hub as the environment describes it. It fetches one file at a time.
 type Client struct {
 	// Progress, if set, hears of each download as it goes. The total is negative if the hub does not say.
 	Progress func(file string, done, total int64)
 
 	endpoint, token, cache   string
-	offline                  bool
+	cutOff                   error // why the hub is not asked, if it is not
 	askTimeout, stallTimeout time.Duration
 	pause                    time.Duration // before the first retry
 }
@@ -84,11 +88,13 @@ func FromEnvironment() (*Client, error) {
 	c := &Client{
 		endpoint: strings.TrimRight(cmp.Or(setting("HF_ENDPOINT"), "https://huggingface.co"), "/"),
 		cache:    folder("HF_HUB_CACHE", folder("HUGGINGFACE_HUB_CACHE", filepath.Join(home, "hub"))),
-		offline:  IsSet("HF_HUB_OFFLINE"),
 		pause:    time.Second,
 	}
 	if u, err := url.Parse(c.endpoint); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
 		return nil, errors.New("HF_ENDPOINT is not a web address: set it to one that starts with https://, or unset it")
+	}
+	if IsSet("HF_HUB_OFFLINE") {
+		c.cutOff = errors.New("HF_HUB_OFFLINE is set: unset it")
 	}
 	if !IsSet("HF_HUB_DISABLE_IMPLICIT_TOKEN") {
 		stored, _ := os.ReadFile(folder("HF_TOKEN_PATH", filepath.Join(home, "token"))) // most people have none

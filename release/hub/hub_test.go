@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 )
@@ -19,6 +20,8 @@ import (
 // fakeHub redirects to a second host for the bytes, as the real one does.
 type fakeHub struct {
 	content []byte
+	// interfere, if set, reports whether it has answered in the hub's place.
+	interfere func(http.ResponseWriter, *http.Request) bool
 
 	mu                           sync.Mutex
 	cutAfter, sent               int
@@ -33,11 +36,14 @@ func newHub(t *testing.T) (*fakeHub, *httptest.Server) {
 		h.mu.Lock()
 		h.hubToken, h.path = r.Header.Get("Authorization"), r.URL.EscapedPath()
 		h.mu.Unlock()
+		if h.interfere != nil && h.interfere(w, r) {
+			return
+		}
+		w.Header().Set("X-Repo-Commit", strings.Repeat("c", 40))
 		if code, err := strconv.Atoi(filepath.Base(r.URL.Path)); err == nil {
 			w.WriteHeader(code)
 			return
 		}
-		w.Header().Set("X-Repo-Commit", strings.Repeat("c", 40))
 		w.Header().Set("X-Linked-Etag", fmt.Sprintf(`"%x"`, sha256.Sum256(h.content)))
 		w.Header().Set("X-Linked-Size", strconv.Itoa(len(h.content)))
 		http.Redirect(w, r, storage.URL, http.StatusFound)
@@ -116,7 +122,7 @@ func TestADownloadResumesAndIsThenCached(t *testing.T) {
 		t.Errorf("with the hub down: %v", err)
 	}
 	t.Setenv("HF_HUB_OFFLINE", "True")
-	if err, other := h.fetch(t, model), h.fetch(t, model+"2"); err != nil || !errors.Is(other, ErrMissing) {
+	if err, other := h.fetch(t, model), h.fetch(t, model+"2"); err != nil || !errors.Is(other, ErrNotCached) {
 		t.Errorf("offline: %v, and for another file %v", err, other)
 	}
 }
@@ -157,6 +163,114 @@ func TestRefusalsNameARemedy(t *testing.T) {
 	}
 	t.Setenv("HF_HUB_ETAG_TIMEOUT", "soon")
 	if err := h.fetch(t, model); err == nil || !strings.Contains(err.Error(), "number of seconds") {
+		t.Error(err)
+	}
+}
+
+func TestTheCacheRemembersWhatTheHubLacks(t *testing.T) {
+	h, front := newHub(t)
+	const absent = "hf://owner/repo/404"
+	if err := h.fetch(t, absent); !errors.Is(err, ErrMissing) {
+		t.Fatal(err)
+	}
+	if _, err := os.Stat(filepath.Join(os.Getenv("HF_HOME"), "hub/models--owner--repo/.no_exist", strings.Repeat("c", 40), "404")); err != nil {
+		t.Error(err)
+	}
+	front.Close()
+	c, err := FromEnvironment()
+	if err != nil {
+		t.Fatal(err)
+	}
+	c.pause = time.Millisecond
+	unknown := Address{"owner/repo", "main", "labels.txt"}
+	if _, err := c.Fetch(t.Context(), unknown); err == nil || errors.Is(err, ErrMissing) || errors.Is(err, ErrNotCached) {
+		t.Errorf("a fault with the first file is %v", err)
+	}
+	if _, err := c.Fetch(t.Context(), Address{"owner/repo", "main", "404"}); !errors.Is(err, ErrMissing) {
+		t.Errorf("a file that was absent is %v", err)
+	}
+	if _, err := c.Fetch(t.Context(), unknown); !errors.Is(err, ErrNotCached) || !strings.Contains(err.Error(), "cannot reach the hub") {
+		t.Errorf("once the cache stands in for the hub, an unknown file is %v", err)
+	}
+}
+
+func TestABusyHubIsAskedAgainWhenItSays(t *testing.T) {
+	h, _ := newHub(t)
+	var asked atomic.Int32
+	h.interfere = func(w http.ResponseWriter, r *http.Request) bool {
+		if strings.HasSuffix(r.URL.Path, "later") {
+			w.Header().Set("Retry-After", "3600")
+		} else if asked.Add(1)%3 == 0 {
+			return false
+		}
+		w.WriteHeader([]int{http.StatusTooManyRequests, http.StatusServiceUnavailable}[asked.Load()%2])
+		return true
+	}
+	if err := h.fetch(t, model); err != nil {
+		t.Error(err)
+	}
+	if err := h.fetch(t, model+"later"); err == nil || !strings.Contains(err.Error(), "try again later, in 1h0m0s") {
+		t.Error(err)
+	}
+	date := time.Now().Add(time.Hour).UTC().Format(http.TimeFormat)
+	if got := retryAfter(http.Header{"Retry-After": {date}}); got.Round(10*time.Minute) != time.Hour {
+		t.Errorf("%s is in %v", date, got)
+	}
+}
+
+func TestAMirrorsRedirectIsFollowedWithoutTheToken(t *testing.T) {
+	h, front := newHub(t)
+	mirror := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		http.Redirect(w, r, front.URL+r.URL.Path, http.StatusPermanentRedirect)
+	}))
+	defer mirror.Close()
+	t.Setenv("HF_ENDPOINT", mirror.URL)
+	t.Setenv("HF_TOKEN", "the mirror's")
+	h.interfere = func(_ http.ResponseWriter, r *http.Request) bool {
+		if r.Header.Get("Authorization") != "" {
+			t.Errorf("the token went on with %s", r.Method)
+		}
+		return false
+	}
+	if err := h.fetch(t, model); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestAStaleTokenStillGetsPublicFiles(t *testing.T) {
+	h, _ := newHub(t)
+	t.Setenv("HF_TOKEN", "stale")
+	h.interfere = func(w http.ResponseWriter, r *http.Request) bool {
+		stale := r.Header.Get("Authorization") != ""
+		if stale {
+			w.WriteHeader(http.StatusUnauthorized)
+		}
+		return stale
+	}
+	if err := h.fetch(t, model); err != nil {
+		t.Error(err)
+	}
+	if err := h.fetch(t, "hf://o/r/401"); err == nil || !strings.Contains(err.Error(), "hf auth login") {
+		t.Error(err)
+	}
+}
+
+// A file in place of each folder stands for a cache that cannot be written, which permissions cannot show to root.
+func TestACacheThatCannotBeWrittenIsStillRead(t *testing.T) {
+	h, _ := newHub(t)
+	repo := filepath.Join(os.Getenv("HF_HOME"), "hub/models--owner--repo")
+	held := filepath.Join(repo, "snapshots", strings.Repeat("c", 40), "onnx/model.onnx")
+	err := errors.Join(os.MkdirAll(filepath.Dir(held), 0o755), os.WriteFile(held, h.content, 0o644))
+	for _, folder := range []string{"refs", "blobs", ".no_exist"} {
+		err = errors.Join(err, os.WriteFile(filepath.Join(repo, folder), nil, 0o644))
+	}
+	if err = errors.Join(err, h.fetch(t, model)); err != nil || h.sent != 0 {
+		t.Errorf("%v, with %d bytes sent", err, h.sent)
+	}
+	if err := h.fetch(t, "hf://owner/repo/404"); !errors.Is(err, ErrMissing) {
+		t.Error(err)
+	}
+	if err := h.fetch(t, model+"2"); err == nil || !strings.Contains(err.Error(), "set HF_HOME") {
 		t.Error(err)
 	}
 }

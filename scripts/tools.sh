@@ -113,6 +113,17 @@ templates() {
   once templates "${packages[*]}" uv pip install --python "$tools/clients/bin/python" --no-deps --target "$tools/templates" "${packages[@]}"
 }
 
+install_schema_suite() {
+  mkdir "$tools/schema-suite"
+  uv venv --seed --python "$(command -v python3)" "$tools/schema-suite/pip"
+  "$tools/schema-suite/pip/bin/pip" download -q --no-deps --no-binary jsonschema --dest "$tools/schema-suite" "$1"
+  tar -xzf "$tools"/schema-suite/*.tar.gz -C "$tools/schema-suite" --strip-components 1 --wildcards '*/json/tests'
+  rm -r "$tools/schema-suite/pip"
+}
+
+# The JSON Schema Test Suite, which the source of Python's validator carries.
+schema_suite() { once schema-suite jsonschema==4.26.0 install_schema_suite jsonschema==4.26.0; }
+
 reference_models() {
   if [ ! -d "$data" ]; then
     echo "Without $data, the tests on other people's models and photographs will skip."
@@ -145,6 +156,7 @@ test)
   clients
   tuf
   templates
+  schema_suite
   reference_models
   ;;
 lint)

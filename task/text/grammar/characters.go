@@ -1,165 +1,138 @@
 package grammar
 
 import (
-	"fmt"
 	"math/bits"
-	"regexp"
-	"regexp/syntax"
 	"strings"
-	"unicode"
-
-	"edged/task/text/ordered"
+	"unicode/utf16"
+	"unicode/utf8"
 )
 
-// class is one character, in UTF-8, from pairs of first and last.
-func (g *Grammar) class(ranges ...rune) *Term {
-	if len(ranges) == 0 {
+// character is one character of the set, in any way that a JSON string can spell it.
+func (g *Grammar) character(set charset) *Term {
+	if len(set) == 0 {
 		return nil
 	}
-	g.work += len(ranges) / 32
-	return g.intern(shape{kind: character, class: &ranges}, false)
+	g.steps += len(set)
+	g.work += len(set) * packedSpanBytes / workBytes
+	return g.scanner(characterStart{set.packed()}, false)
 }
 
-// deriveCharacter keeps in min the bits read so far, and in max the number of bytes to come.
-func (g *Grammar) deriveCharacter(t *Term, b byte) *Term {
-	ones := bits.LeadingZeros8(^b)
-	read, left, floor := int(b&(0x7F>>ones)), max(ones-1, 0), 0
+type characterStart struct{ set packedCharset }
+
+func (s characterStart) scan(g *Grammar, b byte) *Term {
+	length := bits.LeadingZeros8(^b)
 	switch {
-	case (t.max > 0) != (ones == 1) || ones > 4:
+	case b == '\\':
+		return g.scanner(escapeStart(s), false)
+	case b < ' ' || b == '"' || length == 1 || length > utf8.UTFMax:
 		return nil
-	case t.max > 0:
-		read, left = t.min<<6|read, t.max-1
-		if t.min == 0 { // the second byte decides whether the form is overlong
-			floor = shortest[t.max]
-		}
-	default:
-		floor = shortest[left]
 	}
-	first, last := rune(max(read<<(6*left), floor)), rune((read+1)<<(6*left)-1)
-	g.steps += len(*t.class) / 4
-	for i, ranges := 0, *t.class; i < len(ranges); i += 2 {
-		if max(first, ranges[i]) > min(last, ranges[i+1]) {
-			continue
-		}
-		if left == 0 {
-			return g.empty
-		}
-		return g.intern(shape{kind: character, class: t.class, min: read, max: left}, false)
-	}
-	return nil
+	left := max(length-1, 0)
+	return partialUTF8{set: s.set, read: rune(b & (0x7F >> length)), left: left, least: leastOfLength[left]}.term(g)
 }
 
-// shortest is the first character that needs so many bytes after its first.
-var shortest = [...]int{0, 0x80, 0x800, 0x10000}
+// leastOfLength is the first character that needs so many bytes after its first.
+var leastOfLength = [...]rune{0, 0x80, 0x800, 0x10000}
 
-// What a JSON string may hold unescaped.
-var unescaped = []rune{' ', '!', '#', '[', ']', 0xD7FF, 0xE000, unicode.MaxRune}
-
-// inString is one character of those ranges, as a JSON string spells it.
-func (g *Grammar) inString(ranges ...rune) *Term {
-	var plain []rune
-	var options []*Term
-	for i := 0; i < len(ranges); i += 2 {
-		for j := 0; j < len(unescaped); j += 2 {
-			if first, last := max(ranges[i], unescaped[j]), min(ranges[i+1], unescaped[j+1]); first <= last {
-				plain = append(plain, first, last)
-			}
-		}
-		for r := ranges[i]; r <= min(ranges[i+1], '\\'); r++ {
-			if escape := ordered.Escape(byte(r)); escape != "" {
-				options = append(options, g.Text(escape))
-			}
-		}
-	}
-	return g.Choice(append(options, g.class(plain...))...)
+// partialUTF8 is a character of which some bits have been read, with some bytes left.
+type partialUTF8 struct {
+	set   packedCharset
+	read  rune
+	left  int
+	least rune // below which the form is overlong
 }
 
-const maxPatternBytes = 16 << 10
-
-// Parsing a pattern cannot be interrupted, so it is paid for beforehand, in steps.
-const (
-	patternByteSteps  = 128
-	unicodeClassSteps = 1 << 16 // such as \pL, which has hundreds of ranges
-	foldedRangeSteps  = 1 << 19 // under (?i), where each character of a range is visited
-)
-
-var ignoresCase = regexp.MustCompile(`\(\?[a-zA-Z]*i`)
-
-// pattern is the inside of a string that matches from end to end.
-func (c *compiler) pattern(s schema, source string) *Term {
-	c.spend(len(source) / 16)
-	if known, ok := c.patterns[source]; ok {
-		return known
+func (s partialUTF8) scan(g *Grammar, b byte) *Term {
+	if utf8.RuneStart(b) {
+		return nil
 	}
-	if len(source) > maxPatternBytes {
-		s.refuse("the pattern is longer than the limit of %d KiB: shorten it, or list the values in enum", maxPatternBytes>>10)
-	}
-	c.spend(patternByteSteps*len(source) + unicodeClassSteps*strings.Count(strings.ToLower(source), `\p`))
-	if ignoresCase.MatchString(source) {
-		c.spend(foldedRangeSteps * strings.Count(source, "-"))
-	}
-	tree, err := syntax.Parse(source, syntax.Perl)
-	if err == nil {
-		c.patterns[source], err = c.expression(tree, true, true)
-	}
-	if err != nil {
-		s.refuse("pattern: %.200s", err)
-	}
-	return c.patterns[source]
+	s.read = s.read<<6 | rune(b&0x3F)
+	s.left--
+	return s.term(g)
 }
 
-func (g *Grammar) expression(e *syntax.Regexp, first, last bool) (_ *Term, err error) {
-	parts := make([]*Term, len(e.Sub))
-	for i, sub := range e.Sub {
-		once := e.Op == syntax.OpAlternate || e.Op == syntax.OpCapture || e.Op == syntax.OpQuest
-		inRow := e.Op == syntax.OpConcat
-		if parts[i], err = g.expression(sub, first && (once || inRow && i == 0), last && (once || inRow && i == len(e.Sub)-1)); err != nil {
-			return nil, err
-		}
+func (s partialUTF8) term(g *Grammar) *Term {
+	first := s.read << (6 * s.left)
+	last := (s.read+1)<<(6*s.left) - 1
+	some, all := s.set.holds(max(first, s.least), last)
+	switch {
+	case !some:
+		return nil
+	case all && first >= s.least: // the bits no longer matter, so most characters share these terms
+		return g.Repeat(g.scanner(continuationByte{}, false), s.left, s.left)
 	}
-	switch e.Op {
-	case syntax.OpLiteral:
-		for _, r := range e.Rune {
-			parts = append(parts, g.inString(r, r))
-		}
-		return g.Sequence(parts...), nil
-	case syntax.OpCharClass:
-		return g.inString(e.Rune...), nil
-	case syntax.OpAnyChar, syntax.OpAnyCharNotNL:
-		return g.inString(' ', 0x2027, 0x202A, unicode.MaxRune), nil
-	case syntax.OpConcat, syntax.OpCapture, syntax.OpEmptyMatch:
-		return g.Sequence(parts...), nil
-	case syntax.OpAlternate, syntax.OpNoMatch:
-		return g.Choice(parts...), nil
-	case syntax.OpStar:
-		return g.Repeat(parts[0], 0, unbounded), nil
-	case syntax.OpPlus:
-		return g.Repeat(parts[0], 1, unbounded), nil
-	case syntax.OpQuest:
-		return g.optional(parts[0]), nil
-	case syntax.OpRepeat:
-		return g.Repeat(parts[0], e.Min, e.Max), nil
-	}
-	if first && e.Op == syntax.OpBeginText || last && e.Op == syntax.OpEndText {
-		return g.empty, nil
-	}
-	return nil, fmt.Errorf("%s is not supported there", e)
+	return g.scanner(s, false)
 }
 
-const (
-	datePattern = `[12]\d{3}-((0[1-9]|1[0-2])-(0[1-9]|1\d|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)|20([02468][048]|[13579][26])-02-29`
-	timePattern = `([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d{1,6})?(Z|[+-](0\d|1[0-4]):[0-5]\d)`
-	bytePattern = `(25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)`
-	hostPattern = `([a-z0-9]{1,30}(-[a-z0-9]{1,30})?\.){1,4}[a-z]{2,12}`
-)
+type continuationByte struct{}
 
-// formats that are not here only describe a string, as JSON Schema allows.
-var formats = map[string]string{
-	"date":      datePattern,
-	"time":      timePattern,
-	"date-time": "(" + datePattern + ")T" + timePattern,
-	"uuid":      `[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`,
-	"ipv4":      bytePattern + `(\.` + bytePattern + `){3}`,
-	"hostname":  hostPattern,
-	"email":     `[\w+-]{1,20}(\.[\w+-]{1,20}){0,2}@` + hostPattern,
+func (continuationByte) scan(g *Grammar, b byte) *Term {
+	if utf8.RuneStart(b) {
+		return nil
+	}
+	return g.empty
+}
+
+// escapeStart follows a backslash.
+type escapeStart struct{ set packedCharset }
+
+func (s escapeStart) scan(g *Grammar, b byte) *Term {
+	if b == 'u' {
+		return g.scanner(partialEscape{set: s.set, left: 4}, false)
+	}
+	i := strings.IndexByte(`"\/bfnrt`, b)
+	if i < 0 {
+		return nil
+	}
+	meant := rune("\"\\/\b\f\n\r\t"[i])
+	if !s.set.holdsSome(meant, meant) {
+		return nil
+	}
+	return g.empty
+}
+
+// partialEscape is within the four digits of \uXXXX.
+type partialEscape struct {
+	set  packedCharset
+	high rune // the surrogate before this one, if any
+	read rune
+	left int
+}
+
+func (s partialEscape) scan(g *Grammar, b byte) *Term {
+	digit := strings.IndexByte("0123456789abcdefABCDEF", b)
+	if digit < 0 {
+		return nil
+	}
+	if digit >= 16 {
+		digit -= 6
+	}
+	s.read = s.read<<4 | rune(digit)
+	s.left--
+	switch {
+	case !s.possible():
+		return nil
+	case s.left > 0:
+		return g.scanner(s, false)
+	case s.high == 0 && utf16.IsSurrogate(s.read):
+		return g.Sequence(g.Text(`\u`), g.scanner(partialEscape{set: s.set, high: s.read, left: 4}, false))
+	}
+	return g.empty
+}
+
+func (s partialEscape) possible() bool {
+	first := s.read << (4 * s.left)
+	last := (s.read+1)<<(4*s.left) - 1
+	if s.high != 0 {
+		return s.holdsPair(span{s.high, s.high}, span{max(first, firstLowSurrogate), min(last, lastSurrogate)})
+	}
+	highs := span{max(first, firstHighSurrogate), min(last, firstLowSurrogate-1)}
+	return s.set.holdsSome(first, last) || s.holdsPair(highs, span{firstLowSurrogate, lastSurrogate})
+}
+
+func (s partialEscape) holdsPair(highs, lows span) bool {
+	if highs.first > highs.last || lows.first > lows.last {
+		return false
+	}
+	return s.set.holdsSome(utf16.DecodeRune(highs.first, lows.first), utf16.DecodeRune(highs.last, lows.last))
 }

@@ -2,6 +2,10 @@
 //
 // A Term is a set of texts. Its derivative by a byte is the set of what may follow that
 // byte, so matching is taking derivatives, and remembering them builds an automaton on demand.
+//
+// A schema is read into nodes (schema.go), which expand into rules for each JSON type (sets.go).
+// Rules that nothing satisfies are dropped (solve.go), and the rest become terms as the text reaches them.
+// So every term but nil can be finished: no text that is allowed is a dead end.
 package grammar
 
 import (
@@ -21,7 +25,8 @@ const (
 	// A grammar with more work than this takes about a megabyte.
 	largeWork = 1 << 12
 
-	tableCost = 16 // against a term's 1
+	workBytes = 128 // of memory, for each unit of work
+	tableCost = 16  // against a term's 1
 
 	// Costs in steps.
 	lookupSteps = 16 // of a key in a map
@@ -41,17 +46,28 @@ const (
 	sequence
 	choice
 	repetition
-	reference
-	character
-	number
+	lazy    // a state that stands for another term, which is made when it is needed
+	scanner // a state that reads bytes itself
+	capture // a, and then what its text decides
+	unknown // see Grammar.undecided
 )
+
+// A lazyState is comparable, and never stands for nil or for a term that holds the empty text.
+type lazyState interface {
+	expand(g *Grammar) *Term
+}
+
+// A scannerState is comparable.
+type scannerState interface {
+	scan(g *Grammar, b byte) *Term
+}
 
 // Term is a set of texts. Nil is the empty set.
 type Term struct {
 	shape
 	id       int
 	complete bool // holds the empty text
-	deriving bool
+	captures bool // is in the middle of a capture
 	choices  []*Term
 	next     *[256]*Term
 }
@@ -62,8 +78,7 @@ type shape struct {
 	text     string
 	a, b     *Term
 	min, max int
-	class    *[]rune
-	bounds   *bounds
+	state    any
 }
 
 type step struct {
@@ -75,18 +90,28 @@ type step struct {
 type Grammar struct {
 	terms    map[shape]*Term
 	derived  map[step]*Term
+	expanded map[*Term]*Term
 	tabled   []*Term
 	made     int
 	work     int
 	steps    int
 	empty    *Term
-	json     *jsonTerms
-	patterns map[string]*Term
+	// undecided stands for whatever follows a capture whose text was not kept.
+	undecided *Term
+	json      *jsonTerms
+	patterns  map[string]*automaton
 }
 
 // New returns a grammar with no terms yet.
 func New() *Grammar {
-	return &Grammar{terms: map[shape]*Term{}, derived: map[step]*Term{}, patterns: map[string]*Term{}, empty: &Term{complete: true}}
+	return &Grammar{
+		terms:     map[shape]*Term{},
+		derived:   map[step]*Term{},
+		expanded:  map[*Term]*Term{},
+		patterns:  map[string]*automaton{},
+		empty:     &Term{complete: true},
+		undecided: &Term{shape: shape{kind: unknown}},
+	}
 }
 
 // exhausted reports that results can no longer be trusted, since the work was cut short.
@@ -99,8 +124,10 @@ func (g *Grammar) intern(s shape, complete bool) *Term {
 	g.steps += lookupSteps + len(s.text)/16
 	t := g.terms[s]
 	if t == nil {
-		g.made, g.work = g.made+1, g.work+1
+		g.made++
+		g.work += 1 + len(s.text)/workBytes
 		t = &Term{shape: s, id: g.made, complete: complete}
+		t.captures = s.kind == capture || s.kind == sequence && s.a.captures
 		g.terms[s] = t
 	}
 	return t
@@ -121,7 +148,7 @@ func (g *Grammar) Sequence(parts ...*Term) *Term {
 		switch {
 		case part == nil:
 			return nil
-		case rest == g.empty:
+		case rest == g.empty || part == g.undecided:
 			rest = part
 		case part != g.empty:
 			rest = g.intern(shape{kind: sequence, a: part, b: rest}, part.complete && rest.complete)
@@ -136,6 +163,9 @@ func (g *Grammar) Choice(options ...*Term) *Term {
 	for _, option := range options {
 		if g.exhausted() {
 			return nil
+		}
+		if option == g.undecided {
+			return option
 		}
 		if option != nil && option.kind == choice {
 			g.steps += optionSteps * len(option.choices)
@@ -159,6 +189,7 @@ func (g *Grammar) Choice(options ...*Term) *Term {
 	g.work += len(flat) / 8
 	t := g.intern(shape{kind: choice, text: string(key)}, slices.ContainsFunc(flat, (*Term).Complete))
 	t.choices = flat
+	t.captures = slices.ContainsFunc(flat, func(option *Term) bool { return option.captures })
 	return t
 }
 
@@ -175,10 +206,12 @@ func (g *Grammar) Repeat(t *Term, least, most int) *Term {
 
 func (g *Grammar) optional(t *Term) *Term { return g.Choice(t, g.empty) }
 
-// forward stands for a term, set later in its field a, that never holds the empty text.
-func (g *Grammar) forward() *Term {
-	g.made++
-	return &Term{shape: shape{kind: reference}, id: g.made}
+func (g *Grammar) lazy(state lazyState) *Term {
+	return g.intern(shape{kind: lazy, state: state}, false)
+}
+
+func (g *Grammar) scanner(state scannerState, complete bool) *Term {
+	return g.intern(shape{kind: scanner, state: state}, complete)
 }
 
 // Complete says whether the text may end here.
@@ -207,31 +240,44 @@ func (g *Grammar) derive(t *Term, b byte) *Term {
 		if within := g.derive(t.a, b); within != nil {
 			return g.Sequence(within, g.Repeat(t.a, max(t.min-1, 0), t.max-1))
 		}
-	case choice, reference:
-		return g.deriveOnce(t, b)
-	case character:
-		return g.deriveCharacter(t, b)
-	case number:
-		return g.deriveNumber(t, b)
+	case choice:
+		return g.deriveChoice(t, b)
+	case lazy:
+		return g.derive(g.expand(t), b)
+	case scanner:
+		return t.state.(scannerState).scan(g, b)
+	case capture:
+		return g.deriveCapture(t, b)
+	case unknown:
+		return t
 	}
 	return nil
 }
 
-// deriveOnce is for the terms that many paths share. A reference that leads back to itself adds nothing.
-func (g *Grammar) deriveOnce(t *Term, b byte) *Term {
+func (g *Grammar) expand(t *Term) *Term {
+	g.steps += lookupSteps
+	expansion, known := g.expanded[t]
+	if !known {
+		expansion = t.state.(lazyState).expand(g)
+		g.expanded[t] = expansion
+	}
+	return expansion
+}
+
+// deriveChoice remembers its results, since many paths may share one choice.
+func (g *Grammar) deriveChoice(t *Term, b byte) *Term {
 	g.steps += lookupSteps
 	rest, known := g.derived[step{t, b}]
-	if known || t.deriving {
+	if known {
 		return rest
 	}
-	t.deriving = true
-	rests := []*Term{g.derive(t.a, b)}
+	var rests []*Term
 	for _, option := range t.choices {
 		if rest := g.derive(option, b); rest != nil {
 			rests = append(rests, rest)
 		}
 	}
-	rest, t.deriving = g.Choice(rests...), false
+	rest = g.Choice(rests...)
 	g.derived[step{t, b}] = rest
 	g.work++
 	return rest
@@ -271,31 +317,11 @@ func (g *Grammar) Settle() error {
 		for _, t := range g.tabled {
 			t.next = nil
 		}
-		g.terms, g.derived, g.tabled, g.work = map[shape]*Term{}, map[step]*Term{}, nil, 0
+		g.terms = map[shape]*Term{}
+		g.derived = map[step]*Term{}
+		g.expanded = map[*Term]*Term{}
+		g.tabled = nil
+		g.work = 0
 	}
 	return nil
-}
-
-// Vocabulary is a tokenizer's.
-type Vocabulary interface {
-	Sorted() []int32
-	Piece(id int32) string
-}
-
-// Allowed calls allow with every token that t can start with. Tokens
-// in order share their beginnings, which are followed only once.
-func (g *Grammar) Allowed(t *Term, v Vocabulary, allow func(id int32)) {
-	path, previous := []*Term{t}, ""
-	for _, id := range v.Sorted() {
-		piece, shared := v.Piece(id), 0
-		for shared < len(path)-1 && shared < len(piece) && piece[shared] == previous[shared] {
-			shared++
-		}
-		for path, previous = path[:shared+1], piece; len(path) <= len(piece) && path[len(path)-1] != nil; {
-			path = append(path, g.follow(path[len(path)-1], piece[len(path)-1]))
-		}
-		if path[len(path)-1] != nil {
-			allow(id)
-		}
-	}
 }

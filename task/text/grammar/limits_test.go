@@ -35,21 +35,50 @@ var costly = map[string]string{
 	"unknown keywords":    referring(`{`+list(`"k%d":0`, 12000)+`}`, 3000),
 	"types":               `{"type":[` + list(`"object"`, 14000) + `],"required":[` + list(`"a"`, 30000) + `]}`,
 	"long names":          `{"properties":{"` + strings.Repeat("n", 120000) + `":{"anyOf":[` + list(`false`, 20000) + `]}}}`,
-	"Unicode classes":     `{"anyOf":[` + list(`{"pattern":"%d[`+strings.Repeat(`\\pL`, 900)+`]"}`, 60) + `]}`,
-	"folded ranges":       `{"pattern":"(?i)` + strings.Repeat(`[B-\\x{1E942}]`, 1000) + `"}`,
+	"Unicode classes":     `{"anyOf":[` + list(`{"pattern":"%d[`+strings.Repeat(`\\p{L}`, 600)+`]"}`, 60) + `]}`,
+	"states":              `{"pattern":"a.{40}$"}`,
+	"repetitions":         `{"pattern":"(((){9999}){9999}){9999}"}`,
+	"long repetitions":    `{"pattern":"^((a?){9999}){9999}$"}`,
+	"lengths":             `{"pattern":"^(a{999})*$","minLength":1000000000}`,
+	"branches":            `{"oneOf":[` + list(`{"required":["%d"]}`, 9000) + `]}`,
+	"products":            `{"allOf":[` + list(`{"anyOf":[{"required":["a%d"]},{"required":["b%d"]}]}`, 60) + `]}`,
+	"key patterns":        `{"patternProperties":{` + list(`"a%d;":{"type":"null"}`, 60) + `}}`,
+	"distinct strings":    `{"items":{"type":"string","pattern":"^a*b$"},"uniqueItems":true,"minItems":100000000}`,
+	"distinct numbers":    `{"items":{"type":"integer","minimum":0,"maximum":1e300},"uniqueItems":true,"minItems":100000000}`,
+	"steps":               `{"allOf":[` + list(`{"multipleOf":1%d7}`, 9000) + `]}`,
+	"barred numbers":      `{"not":{"enum":[` + list(`%d`, 30000) + `]}}`,
 }
 
-func TestCostlySchemasAreRefusedWithinTheLimit(t *testing.T) {
+func TestCostlySchemasCompileOrAreRefusedWithinTheLimit(t *testing.T) {
 	for name, source := range costly {
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
 		g, _, err := compile(source)
 		runtime.ReadMemStats(&after)
-		if !errors.Is(err, errTooLarge) {
+		if err != nil && !errors.Is(err, errTooLarge) || g.steps > maxSteps+maxSteps/10 {
 			t.Errorf("%s: got %v after %d steps", name, err, g.steps)
 		}
 		if allocated := after.TotalAlloc - before.TotalAlloc; allocated > 400<<20 {
 			t.Errorf("%s: allocated %d MiB", name, allocated>>20)
+		}
+	}
+}
+
+func TestLimitsAreNamed(t *testing.T) {
+	var chain []string
+	for i := range 500 {
+		chain = append(chain, fmt.Sprintf(`"%d":{"$ref":"#/$defs/%d"}`, i, i+1))
+	}
+	for source, want := range map[string]string{
+		strings.Repeat(`{"items":`, 101) + `{}` + strings.Repeat(`}`, 101):         "100 levels",
+		`{"$ref":"#/$defs/0","$defs":{"500":{},` + strings.Join(chain, ",") + `}}`: "nested more than 100 deep",
+		`{"anyOf":[` + list(`{"a":1}`, maxSchemas) + `]}`:                          "20000 parts",
+		`{"pattern":"` + strings.Repeat("a", maxPatternBytes+1) + `"}`:             "16 KiB",
+		`{"pattern":"` + strings.Repeat("(", 101) + `"}`:                           "nested more than 100 deep",
+		costly["states"]: "at #/pattern: compiling it takes more than the limit",
+	} {
+		if _, _, err := compile(source); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%.40s: got %v", source, err)
 		}
 	}
 }
@@ -66,11 +95,13 @@ func BenchmarkCostlySchemas(b *testing.B) {
 }
 
 func TestLargeOrdinarySchemasCanBeFollowed(t *testing.T) {
-	vocabulary := newPieces()
+	vocabulary := newPieces("")
 	for source, text := range map[string]string{
 		`{"enum":[` + list(`"item_%d"`, 18000) + `]}`:                         `"item_17999"`,
 		`{"properties":{` + list(`"p%d":{"format":"date-time"}`, 1000) + `}}`: `{"p999":"2024-02-29T10:00:00Z"}`,
-		`{"pattern":"(?i)[a-z]\\pL+"}`:                                        `"Aé猫"`,
+		`{"oneOf":[` + list(`{"type":"object","required":["kind"],"properties":{"kind":{"const":"k%d"},"a":{"type":"string"},"b":{"type":"number"}}}`, 100) + `]}`: `{"a":"x","kind":"k99"}`,
+		`{"enum":[` + list(`%d`, 5000) + `]}`:   `4999`,
+		`{"pattern":"^[a-zA-Z]\\p{L}{1,200}$"}`: `"Aé猫"`,
 	} {
 		g, at, err := compile(source)
 		for i := 0; i < len(text) && err == nil; i++ {
@@ -98,7 +129,7 @@ func TestTheSchemasOfOneRequestShareTheLimit(t *testing.T) {
 }
 
 func TestCompilingStopsWhenTheCallerLeaves(t *testing.T) {
-	schema, _ := ordered.Parse([]byte(costly["required"]))
+	schema, _ := ordered.Parse([]byte(costly["products"]))
 	ctx, hangUp := context.WithCancel(t.Context())
 	hangUp()
 	g := New()

@@ -1,107 +1,188 @@
 package grammar
 
 import (
-	"math"
+	"slices"
 	"strconv"
-	"strings"
 )
 
-// A bounded number is followed as a whole count of its smallest unit.
-const (
-	decimals     = 6
-	maxMagnitude = 1 << 53
-)
+// arithmeticSteps is the cost of a few operations on short decimals.
+const arithmeticSteps = 64
 
-type bounds struct {
-	low, high, step int64
-	decimals        int
+// bound is one end of an interval. A nil one is infinite.
+type bound struct {
+	decimal
+	open bool
 }
 
-func (g *Grammar) deriveNumber(t *Term, b byte) *Term {
-	if b != '-' && b != '.' && (b < '0' || b > '9') {
+func (b *bound) negated() *bound {
+	if b == nil {
 		return nil
 	}
-	written := t.text + string(b)
-	possible, complete := t.bounds.judge(written)
-	if !possible {
+	return &bound{b.decimal.negated(), b.open}
+}
+
+// admits reports whether x is on the allowed side: above for side 1, and below for side -1.
+func (b *bound) admits(x decimal, side int) bool {
+	if b == nil {
+		return true
+	}
+	order := x.compare(b.decimal)
+	return order == side || order == 0 && !b.open
+}
+
+// tighter is the bound that admits less, on that side.
+func tighter(a, b *bound, side int) *bound {
+	if b == nil || a != nil && b.admits(a.decimal, side) {
+		return a
+	}
+	return b
+}
+
+// numberRule is the numbers of an interval that are multiples of step, if there is one, and of none of notSteps.
+type numberRule struct {
+	low, high *bound
+	step      *decimal
+	notSteps  []decimal
+
+	// The fields below are set by newNumberRule.
+	integer     bool   // it allows only integers
+	single      bool   // it allows only low
+	significant string // the digits of a single number
+	cost        int    // in steps, of one test
+}
+
+// newNumberRule gives nil if no number is left.
+func (c *compiler) newNumberRule(r numberRule) *numberRule {
+	size := 0
+	if r.low != nil {
+		size += r.low.size()
+	}
+	if r.high != nil {
+		size += r.high.size()
+	}
+	for _, step := range r.notSteps {
+		size += step.size()
+	}
+	if r.step != nil {
+		size += r.step.size()
+	}
+	r.cost = arithmeticSteps*(1+len(r.notSteps)) + size
+	c.spend(2 * r.cost)
+	if r.step != nil && slices.ContainsFunc(r.notSteps, r.step.isMultipleOf) {
 		return nil
 	}
-	return g.intern(shape{kind: number, text: written, bounds: t.bounds}, complete)
+	if !(numberSearch{Grammar: c.Grammar, rule: &r}).anyBetween(nil, nil) {
+		return nil
+	}
+	r.single = r.low != nil && r.high != nil && r.low.compare(r.high.decimal) == 0
+	r.integer = r.step != nil && r.step.isMultipleOf(whole(1))
+	if r.single {
+		r.significant = r.low.significant()
+		r.integer = r.low.isMultipleOf(whole(1))
+	}
+	return &r
 }
 
-// judge says whether some number in bounds starts so, and whether this is one.
-func (n bounds) judge(written string) (possible, complete bool) {
-	digits, negative := strings.CutPrefix(written, "-")
-	if negative {
-		n.low, n.high = max(-n.high, 1), -n.low
+// size is about how many digits d has when it is written out.
+func (d decimal) size() int { return d.digits.BitLen()/3 + max(d.exponent, -d.exponent) }
+
+func (c *compiler) bothNumbers(a, b *numberRule) *numberRule {
+	c.spend(a.cost + b.cost)
+	r := numberRule{
+		low:      tighter(a.low, b.low, 1),
+		high:     tighter(a.high, b.high, -1),
+		step:     a.step,
+		notSteps: slices.Concat(a.notSteps, b.notSteps),
 	}
-	if digits == "" {
-		return n.holds(0, maxMagnitude), false
+	if a.step == nil {
+		r.step = b.step
+	} else if b.step != nil {
+		r.step = new(leastCommonMultiple(*a.step, *b.step))
 	}
-	whole, fraction, pointed := strings.Cut(digits, ".")
-	count, err := strconv.ParseUint(whole+fraction, 10, 63)
-	if err != nil || whole == "" || len(whole) > 1 && whole[0] == '0' || len(fraction) > n.decimals || pointed && n.decimals == 0 {
-		return false, false
-	}
-	width := int64(math.Pow10(n.decimals - len(fraction)))
-	if count > maxMagnitude/uint64(width) {
-		return false, false
-	}
-	value := int64(count) * width
-	complete = n.holds(value, value) && (!pointed || fraction != "")
-	for ; value <= maxMagnitude; value, width = value*10, width*10 {
-		if possible = n.holds(value, value+width-1); possible || pointed || value == 0 {
-			break
-		}
-	}
-	return possible, complete
+	return c.newNumberRule(r)
 }
 
-// holds says whether any number from first to last, which are not negative, is allowed.
-func (n bounds) holds(first, last int64) bool {
-	first, last = max(first, n.low), min(last, n.high)
-	return (first+n.step-1)/n.step*n.step <= last
+// otherNumbers is given only rules that a keyword made, which have no notSteps.
+func (c *compiler) otherNumbers(r *numberRule, _ inexact) []*numberRule {
+	var others []*numberRule
+	if r.low != nil {
+		others = append(others, c.newNumberRule(numberRule{high: &bound{r.low.decimal, !r.low.open}}))
+	}
+	if r.high != nil {
+		others = append(others, c.newNumberRule(numberRule{low: &bound{r.high.decimal, !r.high.open}}))
+	}
+	if r.step != nil {
+		others = append(others, c.newNumberRule(numberRule{notSteps: []decimal{*r.step}}))
+	}
+	return others
 }
 
-// units is the greatest count that is at most f, or less than it.
-func (n bounds) units(f float64, exclusive bool) int64 {
-	scale := math.Pow10(n.decimals)
-	count := math.Round(max(-maxMagnitude, min(f*scale, maxMagnitude)))
-	if count/scale > f || exclusive && count/scale == f {
-		return int64(count) - 1
+// countNumbers counts the different numbers that the rules allow, up to enough.
+func (c *compiler) countNumbers(rules []*numberRule, enough int) int {
+	found := map[string]bool{}
+	add := func(x decimal) {
+		c.work++
+		magnitude := len(x.digits.String()) + x.exponent
+		found[x.significant()+"e"+strconv.Itoa(magnitude*x.sign())+" "+strconv.Itoa(x.sign())] = true
 	}
-	return int64(count)
+	for _, r := range rules {
+		if r.single {
+			add(r.low.decimal)
+			continue
+		}
+		if r.step == nil || r.low == nil || r.high == nil {
+			return enough
+		}
+		search := numberSearch{Grammar: c.Grammar, rule: r}
+		for x := r.low.roundedUp(*r.step); r.high.admits(x, -1) && len(found) < enough; x = x.plus(*r.step) {
+			c.spend(r.cost)
+			if search.allows(x) {
+				add(x)
+			}
+		}
+	}
+	return min(len(found), enough)
 }
 
-func (c *compiler) number(s schema, whole bool) *Term {
-	n := bounds{low: -maxMagnitude, high: maxMagnitude, step: 1, decimals: decimals}
-	if whole {
-		n.decimals = 0
+// numberSearch looks for numbers that a rule allows and that have not been used.
+type numberSearch struct {
+	*Grammar
+	rule *numberRule
+	used []decimal // in order
+}
+
+func (s numberSearch) allows(x decimal) bool {
+	r := s.rule
+	s.steps += r.cost + x.digits.BitLen()/8
+	if !r.low.admits(x, 1) || !r.high.admits(x, -1) || r.step != nil && !x.isMultipleOf(*r.step) {
+		return false
 	}
-	free := n
-	for key, exclusive := range map[string]bool{"minimum": false, "exclusiveMinimum": true} {
-		if f, ok := s.number(key); ok {
-			n.low = max(n.low, -n.units(-f, exclusive))
-		}
+	_, used := slices.BinarySearchFunc(s.used, x, decimal.compare)
+	return !used && !slices.ContainsFunc(r.notSteps, x.isMultipleOf)
+}
+
+func (s numberSearch) anyBetween(low, high *bound) bool {
+	r := s.rule
+	s.steps += r.cost
+	low = tighter(low, r.low, 1)
+	high = tighter(high, r.high, -1)
+	if low == nil || high == nil {
+		return true
 	}
-	for key, exclusive := range map[string]bool{"maximum": false, "exclusiveMaximum": true} {
-		if f, ok := s.number(key); ok {
-			n.high = min(n.high, n.units(f, exclusive))
-		}
-	}
-	if f, ok := s.number("multipleOf"); ok {
-		if n.step = n.units(f, false); n.step < 1 || n.step == n.units(f, true) {
-			s.refuse("multipleOf must be above 0, with at most %d decimals", n.decimals)
-		}
-	}
-	mirrored := bounds{low: -n.high, high: -n.low, step: n.step}
+	s.steps += low.size() + high.size()
+	order := low.compare(high.decimal)
 	switch {
-	case n == free && whole:
-		return c.json.integer
-	case n == free:
-		return c.json.number
-	case !n.holds(0, maxMagnitude) && !mirrored.holds(0, maxMagnitude):
-		return nil
+	case order > 0:
+		return false
+	case order == 0:
+		return !low.open && !high.open && s.allows(low.decimal)
+	case r.step == nil:
+		return true
 	}
-	return c.intern(shape{kind: number, bounds: &n}, false)
+	for x := low.roundedUp(*r.step); high.admits(x, -1) && !s.exhausted(); x = x.plus(*r.step) {
+		if low.admits(x, 1) && s.allows(x) {
+			return true
+		}
+	}
+	return false
 }

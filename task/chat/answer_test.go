@@ -151,7 +151,7 @@ func TestBadRequestsBlameTheCaller(t *testing.T) {
 		"bytes":              {Prompt: strings.Repeat("a", 2<<20)},
 		"must alternate":     {Messages: slices.Concat(hello, hello)},
 		"holds token -1":     {Tokens: []int32{-1}},
-		"cannot enforce not": {Messages: hello, Schema: parse(`{"not": {}}`)},
+		"enforce contains":   {Messages: hello, Schema: parse(`{"contains": {}}`)},
 	} {
 		if _, err := m.Prepare(t.Context(), r); !errors.Is(err, engine.ErrInput) || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)

@@ -130,15 +130,11 @@ func (c *constraint) compileValue(ctx context.Context, r *Request) (err error) {
 
 // arguments is always an object, whether or not the tool's schema says so.
 func (c *constraint) arguments(ctx context.Context, tool Tool) (*grammar.Term, error) {
-	given, _ := tool.Parameters.(*ordered.Object)
-	schema := ordered.Of("type", "object")
-	for _, key := range given.Keys() {
-		schema.Set(key, given.Get(key))
+	schema := tool.Parameters
+	if given, _ := schema.(*ordered.Object); len(given.Keys()) == 0 {
+		schema = ordered.Of("additionalProperties", false)
 	}
-	if len(given.Keys()) == 0 {
-		schema.Set("additionalProperties", false)
-	}
-	arguments, err := c.Schema(ctx, schema)
+	arguments, err := c.ObjectSchema(ctx, schema)
 	if err != nil {
 		return nil, badInput("the parameters of the tool %s, which strict or tool_choice holds the model to: %w", tool.Name, err)
 	}

@@ -91,6 +91,7 @@ type Grammar struct {
 	terms    map[shape]*Term
 	derived  map[step]*Term
 	expanded map[*Term]*Term
+	masks    map[maskKey]*mask
 	tabled   []*Term
 	made     int
 	work     int
@@ -108,6 +109,7 @@ func New() *Grammar {
 		terms:     map[shape]*Term{},
 		derived:   map[step]*Term{},
 		expanded:  map[*Term]*Term{},
+		masks:     map[maskKey]*mask{},
 		patterns:  map[string]*automaton{},
 		empty:     &Term{complete: true},
 		undecided: &Term{shape: shape{kind: unknown}},
@@ -320,6 +322,7 @@ func (g *Grammar) Settle() error {
 		g.terms = map[shape]*Term{}
 		g.derived = map[step]*Term{}
 		g.expanded = map[*Term]*Term{}
+		g.masks = map[maskKey]*mask{}
 		g.tabled = nil
 		g.work = 0
 	}

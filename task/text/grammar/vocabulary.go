@@ -1,6 +1,7 @@
 package grammar
 
 import (
+	"math/bits"
 	"sort"
 	"strings"
 )
@@ -11,14 +12,48 @@ type Vocabulary interface {
 	Piece(id int32) string
 }
 
-// Allowed calls allow with every token that t can start with. Tokens
-// in order share their beginnings, which are followed only once.
+// maskKey knows a vocabulary by the first element of its list.
+type maskKey struct {
+	term       *Term
+	vocabulary *int32
+}
+
+// mask is what a term makes of a vocabulary.
+type mask struct {
+	allowed   []uint64 // a bit for each place in the sorted list
+	undecided []int32  // the tokens that reach the end of a capture
+}
+
+// Allowed calls allow with every token that t can start with.
 func (g *Grammar) Allowed(t *Term, v Vocabulary, allow func(id int32)) {
-	if t == nil {
+	ids := v.Sorted()
+	if t == nil || len(ids) == 0 {
 		return
 	}
-	ids := v.Sorted()
-	path := []*Term{g.withoutCaptures(t, map[*Term]*Term{})} // the term after each byte of the previous piece
+	// All through a string or a key, the term is often the same.
+	key := maskKey{g.withoutCaptures(t, map[*Term]*Term{}), &ids[0]}
+	m := g.masks[key]
+	if m == nil {
+		m = g.walk(key.term, v, ids)
+		g.masks[key] = m
+		g.work += 1 + (8*len(m.allowed)+4*len(m.undecided))/workBytes
+	}
+	for i, word := range m.allowed {
+		for ; word != 0; word &= word - 1 {
+			allow(ids[64*i+bits.TrailingZeros64(word)])
+		}
+	}
+	for _, id := range m.undecided {
+		if g.startsWith(t, v.Piece(id)) {
+			allow(id)
+		}
+	}
+}
+
+// walk tries every token. Tokens in order share their beginnings, which are followed only once.
+func (g *Grammar) walk(t *Term, v Vocabulary, ids []int32) *mask {
+	m := &mask{allowed: make([]uint64, (len(ids)+63)/64)}
+	path := []*Term{t} // the term after each byte of the previous piece
 	previous := ""
 	for i := 0; i < len(ids); i++ {
 		piece := v.Piece(ids[i])
@@ -30,15 +65,24 @@ func (g *Grammar) Allowed(t *Term, v Vocabulary, allow func(id int32)) {
 		previous = piece
 		at := path[shared]
 		for at != nil && len(path) <= len(piece) {
-			at = g.follow(at, piece[len(path)-1])
+			b := piece[len(path)-1]
+			if at.next != nil && at.next[b] != nil && at.next[b] != rejected { // the usual case, which is worth sparing a call
+				at = at.next[b]
+			} else {
+				at = g.follow(at, b)
+			}
 			path = append(path, at)
 		}
-		if at == nil {
+		switch at {
+		case nil:
 			i += countWithPrefix(v, ids[i+1:], piece[:len(path)-1])
-		} else if at != g.undecided || g.startsWith(t, piece) {
-			allow(ids[i])
+		case g.undecided:
+			m.undecided = append(m.undecided, ids[i])
+		default:
+			m.allowed[i/64] |= 1 << (i % 64)
 		}
 	}
+	return m
 }
 
 // startsWith makes no tables, since the terms on its way are seldom met again.

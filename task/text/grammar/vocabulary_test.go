@@ -5,7 +5,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
+	"time"
 )
 
 // largeVocabulary has 150,000 made-up tokens in about a real one's proportions: words, CJK, numbers of three digits and punctuation.
@@ -46,6 +48,15 @@ func largeVocabulary() pieces {
 	return vocabulary
 }
 
+// processorTime includes the garbage collector's, and is not lengthened by other programs.
+func processorTime(b *testing.B) time.Duration {
+	var usage syscall.Rusage
+	if err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage); err != nil {
+		b.Fatal(err)
+	}
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
+
 // BenchmarkAllowed compiles a schema, and finds the tokens that may come next at every third byte of an answer.
 // That is the worst case, in which the model's own choice is never allowed.
 func BenchmarkAllowed(b *testing.B) {
@@ -63,6 +74,7 @@ func BenchmarkAllowed(b *testing.B) {
 	} {
 		b.Run(test.name, func(b *testing.B) {
 			tokens := 0
+			before := processorTime(b)
 			for b.Loop() {
 				g, at, err := compile(test.schema)
 				for piece := range slices.Chunk([]byte(test.text), 3) {
@@ -75,7 +87,7 @@ func BenchmarkAllowed(b *testing.B) {
 					tokens++
 				}
 			}
-			b.ReportMetric(b.Elapsed().Seconds()*1000/float64(tokens), "ms/token")
+			b.ReportMetric((processorTime(b)-before).Seconds()*1000/float64(tokens), "cpu-ms/token")
 		})
 	}
 }

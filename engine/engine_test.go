@@ -59,7 +59,7 @@ func TestOpenSizesGetABoundedNumberOfPlans(t *testing.T) {
 					t.Errorf("size %d: got %v %v on %s", size, out[0].Shape, got, m.Backend())
 				}
 			}
-			if got := m.runner.Plans(); got != plan.MaxPlans {
+			if got := m.placed.Plans(); got != plan.MaxPlans {
 				t.Errorf("%d plans are kept, want %d", got, plan.MaxPlans)
 			}
 		})

@@ -1,10 +1,6 @@
 package engine
 
-import (
-	"fmt"
-
-	"edged/engine/internal/kernel"
-)
+import "edged/engine/internal/placement"
 
 // FitOptions say what to estimate. Context, Slots and Cache are for a language model, and Shapes for any other.
 type FitOptions struct {
@@ -42,76 +38,17 @@ type Estimate struct {
 // Fit estimates a model's memory from its graph and the sizes of its weights, which it does not read.
 // Errors that the options' Shapes or Board cause match ErrInput.
 func Fit(path string, options FitOptions) (Estimate, error) {
-	f := fitting{FitOptions: options, kernels: kernel.Best()}
-	err := f.locate()
-	if err != nil {
-		return Estimate{}, err
-	}
-	if IsLanguageModel(path) {
-		err = f.language(path)
-	} else {
-		err = f.tensors(path)
-	}
-	if err != nil {
-		return Estimate{}, fmt.Errorf("%s: %w", path, err)
-	}
-	e, p := f.Estimate, f.place
-	e.Backend, e.Precision, e.Overflow = p.backend(), p.precision(), p.overflow.text
-	if f.Board == "" {
-		e.Device = p.deviceName()
-	}
-	if e.Unified = e.Unified && p != onCPU; p != onCPU {
-		e.GPUBudget = int64(p.ration.Bytes)
-	}
-	return e, nil
-}
-
-// These were measured on x86-64: with `make bench-fit` on lavapipe, and `make bench-placement` on an NVIDIA H100.
-const (
-	processBytes = 19 << 20
-	// A driver's share of the host: for being loaded, for compiling at all, and for each dispatch.
-	// The memory that weights are uploaded through is less than the compiler's, and is freed before it starts.
-	driverBytes, compilerBytes, stepBytes = 60 << 20, 38 << 20, 64 << 10
-	// gpuDriverBytes is what a discrete GPU's driver takes there, beyond what it says that it holds.
-	gpuDriverBytes = 43 << 20
-	// hardwareBytes is what a real GPU's driver takes of the host beyond a software one's.
-	hardwareBytes = 32 << 20
-)
-
-// fitting is an Estimate in the making.
-type fitting struct {
-	FitOptions
-	Estimate
-	place   placement
-	kernels *kernel.Set
-}
-
-func (f *fitting) locate() (err error) {
-	if f.LanguageOptions, err = f.checked(); err != nil {
-		return err
-	}
-	if f.Board == "" {
-		f.place, err = choosePlacement(f.Options)
-		f.Unified = f.place != onCPU && f.place.gpu.Unified()
-	} else if err = f.check(); err == nil {
-		var b board
-		b, err = findBoard(f.Board)
-		f.place, f.kernels, f.Device, f.Unified, f.BoardMemory = b.placement(f.Options), b.kernels(), b.name, true, int64(b.memoryGiB)<<30
-	}
-	if f.Host.Overhead = processBytes; f.place != onCPU {
-		f.Host.Overhead += driverBytes
-	}
-	return err
-}
-
-// addDriver counts what the driver takes to run so many dispatches.
-func (f *fitting) addDriver(steps int) {
-	f.Host.Overhead += compilerBytes + int64(steps)*stepBytes
-	if !f.place.ration.Emulated {
-		f.Host.Overhead += hardwareBytes
-	}
-	if !f.Unified {
-		_, held := f.place.gpu.Memory()
-		f.GPU.Overhead = int64(held) + gpuDriverBytes
-	}
+	e, err := placement.Fit(path, placement.FitOptions{DecoderOptions: options.forPlacement(), Shapes: options.Shapes, Board: options.Board})
+	return Estimate{
+		Backend:     e.Backend,
+		Device:      e.Device,
+		Precision:   e.Precision,
+		Choice:      e.Choice,
+		Overflow:    e.Overflow,
+		Host:        Footprint(e.Host),
+		GPU:         Footprint(e.GPU),
+		Unified:     e.Unified,
+		GPUBudget:   e.GPUBudget,
+		BoardMemory: e.BoardMemory,
+	}, err
 }

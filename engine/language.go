@@ -1,15 +1,12 @@
 package engine
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 
 	"edged/engine/internal/decoder"
-	"edged/engine/internal/format/gguf"
-	"edged/engine/internal/gpu/dispatch"
 	"edged/engine/internal/graph"
-	"edged/engine/internal/plan"
+	"edged/engine/internal/placement"
 )
 
 // LanguageOptions choose how a language model runs. The zero value leaves every choice to the engine.
@@ -23,10 +20,19 @@ type LanguageOptions struct {
 	Cache string
 }
 
-// Feed is tokens to add to the end of one slot.
+func (o LanguageOptions) forPlacement() placement.DecoderOptions {
+	return placement.DecoderOptions{Options: placement.Options(o.Options), Context: o.Context, Slots: o.Slots, Cache: o.Cache}
+}
+
+// Feed is rows to add to the end of one slot: either tokens or embeddings.
 type Feed struct {
 	Slot   int
 	Tokens []int32
+	// Embeddings has Width numbers for each row, which take the place of a token's as the first layer's input.
+	Embeddings []float32
+	// Positions, if given, rotate each row's queries and keys in place of its index in the slot.
+	// A model goes by the first of the four, unless its file divides a head between them.
+	Positions [][4]int32
 	// Logits is how many of the last tokens' logits to return. Generating is fastest with none.
 	Logits int
 	// At a Temperature of zero the likeliest token is picked. Above it, one is
@@ -44,10 +50,7 @@ type Prediction struct {
 
 // LanguageModel is a loaded GGUF model and the sequences that it has been fed. It is for one goroutine at a time.
 type LanguageModel struct {
-	model *decoder.Model
-	place placement
-	// overflowed is the bytes of the layers that run on the CPU for want of room.
-	overflowed int
+	model *placement.Decoder
 
 	// Kept, so that a step need not allocate.
 	feeds       []decoder.Feed
@@ -56,73 +59,17 @@ type LanguageModel struct {
 
 // OpenLanguage maps the GGUF model at path. The file must not change until Close.
 func OpenLanguage(path string, options LanguageOptions) (*LanguageModel, error) {
-	options, err := options.checked()
+	model, err := placement.OpenDecoder(path, options.forPlacement())
 	if err != nil {
 		return nil, err
 	}
-	place, err := choosePlacement(options.Options)
-	if err != nil {
-		return nil, err
-	}
-	automatic := options.Backend == "auto"
-	if automatic && place != onCPU && !suitsLanguage(place.ration.Target) {
-		place = onCPU
-	}
-	m, err := openLanguage(path, options, place)
-	if err != nil && automatic && place != onCPU {
-		m, err = openLanguage(path, options, onCPU)
-	}
-	return m, err
-}
-
-func openLanguage(path string, options LanguageOptions, place placement) (*LanguageModel, error) {
-	m := &LanguageModel{place: place}
-	file, err := gguf.Open(path)
-	if err == nil && place != onCPU {
-		if err = m.allot(path, file, options); err != nil {
-			file.Close()
-		}
-	}
-	if err == nil {
-		m.model, err = decoder.Load(file, options.config(m.place.accelerator(), m.place.wide()))
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	return m, nil
-}
-
-// checked fills in the defaults.
-func (o LanguageOptions) checked() (LanguageOptions, error) {
-	if o.Options, o.Cache = o.withDefaults(), cmp.Or(o.Cache, "fp16"); o.Cache != "fp16" && o.Cache != "int8" {
-		return o, fmt.Errorf("there is no cache type %q: use fp16 or int8", o.Cache)
-	}
-	return o, nil
-}
-
-func (o LanguageOptions) config(accelerator plan.Accelerator, wide bool) decoder.Config {
-	return decoder.Config{Context: o.Context, Slots: o.Slots, Int8Cache: o.Cache == "int8", Accelerator: accelerator, Wide: wide}
-}
-
-func (p placement) wide() bool { return p != onCPU && p.ration.Matrix != nil }
-
-// suitsLanguage says whether "auto" takes a GPU. Timing both back ends would mean loading the weights twice.
-// What loses to the CPU is a software driver, or a GPU as small as a Pi's.
-func suitsLanguage(target dispatch.Target) bool {
-	return target.FixedSizes && target.SharedBytes >= 32<<10
-}
-
-func checkLanguage(path string) error {
-	if err := decoder.Check(path); err != nil {
-		return fmt.Errorf("%s: %w", path, err)
-	}
-	return nil
+	return &LanguageModel{model: model}, nil
 }
 
 // Step adds each feed's tokens to its slot, and predicts what comes next in each. No two feeds may share
 // a slot. Feeds of one token are batched. After an error no slot has grown; one that the feeds caused matches ErrInput.
 func (m *LanguageModel) Step(feeds []Feed) ([]Prediction, error) {
-	m.feeds, m.predictions = m.feeds[:0], m.predictions[:0]
+	m.feeds = m.feeds[:0]
 	for _, f := range feeds {
 		m.feeds = append(m.feeds, decoder.Feed(f))
 	}
@@ -132,6 +79,7 @@ func (m *LanguageModel) Step(feeds []Feed) ([]Prediction, error) {
 	} else if err != nil {
 		return nil, err
 	}
+	m.predictions = m.predictions[:0]
 	for _, p := range predictions {
 		m.predictions = append(m.predictions, Prediction(p))
 	}
@@ -153,23 +101,23 @@ func (m *LanguageModel) Slots() int { return m.model.Slots() }
 // Vocabulary returns how many tokens the model knows.
 func (m *LanguageModel) Vocabulary() int { return m.model.Vocabulary() }
 
+// Width returns how many numbers an embedding has.
+func (m *LanguageModel) Width() int { return m.model.Width() }
+
 // Backend returns "vulkan" or "cpu".
-func (m *LanguageModel) Backend() string { return m.place.backend() }
+func (m *LanguageModel) Backend() string { return m.model.Backend() }
 
 // Device names the GPU or processor behind Backend.
-func (m *LanguageModel) Device() string { return m.place.deviceName() }
+func (m *LanguageModel) Device() string { return m.model.Device() }
 
 // Precision returns "fp32" or "fp16".
-func (m *LanguageModel) Precision() string { return m.place.precision() }
+func (m *LanguageModel) Precision() string { return m.model.Precision() }
+
+// Overflow is as Model.Overflow.
+func (m *LanguageModel) Overflow() string { return m.model.Overflow() }
 
 // Memory returns the bytes that the weights, the KV cache and the compiled plans take, apart from what a driver keeps for itself.
-func (m *LanguageModel) Memory() (host, gpu int64) {
-	onHost, onGPU := m.model.Memory()
-	return int64(onHost + m.overflowed + m.place.ration.Spooled()), int64(onGPU)
-}
+func (m *LanguageModel) Memory() (host, gpu int64) { return m.model.Memory() }
 
 // Close frees the model's memory.
-func (m *LanguageModel) Close() {
-	m.model.Close()
-	m.overflowed = 0
-}
+func (m *LanguageModel) Close() { m.model.Close() }

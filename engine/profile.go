@@ -5,8 +5,6 @@ import (
 	"errors"
 	"strings"
 	"time"
-
-	"edged/engine/internal/gpu/vulkan"
 )
 
 // Profile says where a request's time on the GPU goes.
@@ -27,24 +25,17 @@ type Dispatch struct {
 	MemoryFloor, ArithmeticFloor time.Duration
 }
 
-func (m *Model) gpuPrograms() (programs []*vulkan.Program) {
-	for _, p := range m.runner.Programs() {
-		programs = append(programs, p.(*vulkan.Program))
-	}
-	return programs
-}
-
 // Profile repeats the latest request with the GPU's clock running.
 func (m *Model) Profile() (Profile, error) {
-	if len(m.gpuPrograms()) == 0 {
+	if len(m.placed.GPUPrograms()) == 0 {
 		return Profile{}, errors.New("only work on a GPU can be profiled: use the vulkan back end, and run the model first")
 	}
-	peaks, err := m.place.ration.Peaks()
+	peaks, err := m.placed.GPU().Peaks()
 	if err != nil {
 		return Profile{}, err
 	}
 	profile, firstStage := Profile{Overhead: peaks.Dispatch}, 0
-	for _, p := range m.gpuPrograms() {
+	for _, p := range m.placed.GPUPrograms() {
 		timings, err := p.Profile()
 		if err != nil {
 			return Profile{}, err
@@ -69,9 +60,9 @@ func (m *Model) Profile() (Profile, error) {
 // from the next process on, so that answers never change within one. The channel gets one value, at the end.
 func (m *Model) Tune(ctx context.Context) <-chan error {
 	var tuners []func(context.Context) error
-	for _, p := range m.gpuPrograms() {
+	for _, p := range m.placed.GPUPrograms() {
 		// A software driver never serves if the CPU may, and a model that overflows has left no room to try kernels in.
-		if !m.place.ration.Emulated && m.place.overflow.text == "" {
+		if !m.placed.GPU().Emulated && m.Overflow() == "" {
 			tuners = append(tuners, p.Tuner())
 		}
 	}

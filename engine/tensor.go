@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"edged/engine/internal/graph"
+	"edged/engine/internal/source"
 	"edged/engine/internal/tensor"
 )
 
@@ -44,31 +44,21 @@ type Port struct {
 	Shape []int
 }
 
-func portsOf(values []*graph.Value) []Port {
-	ports := make([]Port, len(values))
-	for i, v := range values {
-		ports[i] = Port{v.Name, DataType(v.Type), append([]int{}, v.Shape...)}
+func portsOf(own []source.Port) []Port {
+	ports := make([]Port, len(own))
+	for i, p := range own {
+		ports[i] = Port{p.Name, DataType(p.Type), slices.Clone(p.Shape)}
 	}
 	return ports
 }
 
-func clonePorts(ports []Port) []Port {
-	ports = slices.Clone(ports)
-	for i := range ports {
-		ports[i].Shape = slices.Clone(ports[i].Shape)
-	}
-	return ports
-}
-
-func fitsDeclared(size, declared int) bool { return size == declared || declared == tensor.Open }
-
-func checkInputs(ports []Port, inputs []Tensor) error {
+func checkInputs(ports []source.Port, inputs []Tensor) error {
 	if len(inputs) != len(ports) {
 		return fmt.Errorf("%w: got %d tensors, but the model takes %d", ErrInput, len(inputs), len(ports))
 	}
 	for i, port := range ports {
 		t, shape := inputs[i], tensor.Shape(inputs[i].Shape)
-		if t.Type != port.Type || !slices.EqualFunc(t.Shape, port.Shape, fitsDeclared) {
+		if t.Type != DataType(port.Type) || !port.Takes(t.Shape) {
 			return fmt.Errorf("%w: %q is %s%v, but the model takes %s%v; convert or reshape it",
 				ErrInput, port.Name, t.Type, shape, port.Type, tensor.Shape(port.Shape))
 		}

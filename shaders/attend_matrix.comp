@@ -1,5 +1,5 @@
 #version 450
-// ops.Attend for consecutive tokens: flash attention on cooperative matrices.
+// Cached ops.Attention for consecutive tokens: flash attention on cooperative matrices.
 //
 // A workgroup takes one head of a band of tokens, and each subgroup MATRIX_M of them. A matrix's layout
 // is opaque, so scores pass through shared memory, where a few invocations keep each row's softmax.

@@ -1,5 +1,5 @@
 #version 450
-// ops.Attend for a few tokens. A workgroup takes one head of one token, over the whole cache or one split of it.
+// Cached ops.Attention for a few tokens. A workgroup takes one head of one token, over the whole cache or one split of it.
 //
 // A group of invocations shares each position, eight elements apiece, and keeps its own running softmax.
 // The groups' states are merged at the end. A second dispatch merges the splits' in the same way.

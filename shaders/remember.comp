@@ -1,5 +1,5 @@
 #version 450
-// What ops.QKV does after its projection. A workgroup takes a few whole heads, and an invocation one quad.
+// What ops.QKV does after its projection, or ops.Rotary or ops.Store alone. A workgroup takes a few whole heads, and an invocation one quad.
 #include "common.glsl"
 #include "rotary.glsl"
 
@@ -8,6 +8,12 @@ SETTING(2) int INT8_GROUP = 0; // zero for fp16
 SETTING(3) bool HALVES = false;
 SETTING(4) bool NORMS = false;
 SETTING(5) float EPSILON = 0.0;
+SETTING(6) bool ROTATES = true;
+SETTING(7) bool POSITIONED = false; // rows have four positions, and are not rotated by their place
+// The first pair that goes by each position after the first.
+SETTING(8) int SECOND_START = 0;
+SETTING(9) int THIRD_START = 0;
+SETTING(10) int FOURTH_START = 0;
 
 #define heads SIZE(0)
 #define cacheHeads SIZE(1)
@@ -20,6 +26,7 @@ const int QUADS = HEAD_WIDTH / 4;
 INPUT(x, 1, false)
 INPUT(place, 2, false)
 INPUT(list, 3, false) // the frequencies, the queries' gain and the keys'
+INPUT(position, 4, false)
 layout(binding = 5) writeonly buffer CacheBlock1 { uint cacheWords[]; };
 layout(binding = 5) writeonly buffer CacheBlock2 { uvec2 cachePairs[]; };
 
@@ -36,11 +43,19 @@ vec2 among(int run, float own) {
     return met;
 }
 
-vec4 rotated(vec4 own, vec4 opposite, int quad, float position) {
+float positionOf(int pair, vec4 positions) {
+    if (!POSITIONED || pair < SECOND_START) return positions.x;
+    return pair < THIRD_START ? positions.y : pair < FOURTH_START ? positions.z : positions.w;
+}
+
+vec4 rotated(vec4 own, vec4 opposite, int quad, vec4 positions) {
     if (!HALVES) opposite = own.yxwz;
     vec4 signs = HALVES ? vec4(quad < QUADS / 2 ? -1 : 1) : vec4(-1, 1, -1, 1);
-    vec4 frequencies = listEach(HALVES ? quad % (QUADS / 2) * 4 + LANES : 2 * quad + LANES / 2);
-    [[unroll]] for (int i = 0; i < 4; i++) own[i] = dot(turned(position, frequencies[i]), vec2(own[i], signs[i] * opposite[i]));
+    ivec4 pairs = HALVES ? quad % (QUADS / 2) * 4 + LANES : 2 * quad + LANES / 2;
+    vec4 frequencies = listEach(pairs);
+    [[unroll]] for (int i = 0; i < 4; i++) {
+        own[i] = dot(turned(positionOf(pairs[i], positions), frequencies[i]), vec2(own[i], signs[i] * opposite[i]));
+    }
     return own;
 }
 
@@ -56,7 +71,7 @@ void main() {
         if (!isValue) y *= scale * listQuad(gainAt + quad);
         opposite *= scale * listQuad(gainAt + facing);
     }
-    if (!isValue) y = rotated(y, opposite, quad, place.x);
+    if (ROTATES && !isValue) y = rotated(y, opposite, quad, POSITIONED ? positionQuad(token) : place.xxxx);
     vec4 sizes = abs(y);
     float largest = INT8_GROUP == 0 ? 1.0 : among(max(INT8_GROUP / 4, 1), max(max(sizes.x, sizes.y), max(sizes.z, sizes.w))).y;
 
@@ -65,7 +80,7 @@ void main() {
         resultFloats[(token * heads + head) * QUADS + quad] = y;
         return;
     }
-    int line = ((int(place.y) * cacheHeads + (head - heads) % cacheHeads) * 2 + int(isValue)) * context + int(place.x), at = line * QUADS + quad;
+    int line = ((int(place.y) * cacheHeads + (head - heads) % max(cacheHeads, 1)) * 2 + int(isValue)) * context + int(place.x), at = line * QUADS + quad;
     if (INT8_GROUP == 0) {
         cachePairs[at] = packQuad(y);
         return;

@@ -8,7 +8,6 @@ import (
 
 	"edged/engine/internal/gpu/dispatch"
 	"edged/engine/internal/graph"
-	"edged/engine/internal/ops"
 	"edged/engine/internal/plan"
 )
 
@@ -25,7 +24,8 @@ const (
 // Layout is a Way and how far it is taken. The zero value keeps the whole model on the GPU.
 type Layout struct {
 	Way Way
-	// Nodes is how many, from the first, the GPU may take.
+	// Nodes is how many, from the first, the GPU may take. Those that it refuses anyway do
+	// not count, so that graphs which differ only in those are divided at the same place.
 	Nodes int
 	// Weights smaller than Largest bytes are streamed, and so are the first Ties of just that size.
 	Largest, Ties int
@@ -41,8 +41,15 @@ type Portion struct {
 // Apply takes an optimised graph.
 func (l Layout) Apply(g *graph.Graph, target dispatch.Target) *Portion {
 	p := &Portion{Target: target, layout: l, onCPU: map[*graph.Node]bool{}}
-	for i := l.Nodes; l.Way == Layers && i < len(g.Nodes); i++ {
-		p.onCPU[g.Nodes[i]] = true
+	if l.Way != Layers {
+		return p
+	}
+	taken := 0
+	for _, n := range g.Nodes {
+		if target.Refuses(n) == "" {
+			p.onCPU[n] = taken >= l.Nodes
+			taken++
+		}
 	}
 	return p
 }
@@ -134,17 +141,12 @@ func (w Work) Fit(bytes int, way Way) Layout {
 	if l, ok := streaming(whole, bytes); ok && way == Stream {
 		return l
 	}
-	nodes := w.Graphs[0].Nodes
-	firstOnCPU := func(count int) Layout {
-		if _, readsCache := nodes[count].Kernel.(ops.Attend); readsCache { // which the node before it writes
-			count--
-		}
-		return Layout{Way: Layers, Nodes: count}
-	}
-	if len(nodes) == 0 {
+	nodes := len(w.Graphs[0].Nodes)
+	if nodes == 0 {
 		return Layout{}
 	}
-	return firstOnCPU(sort.Search(len(nodes)-1, func(count int) bool { return w.Need(firstOnCPU(count+1)).Total() > bytes }))
+	tooMany := func(count int) bool { return w.Need(Layout{Way: Layers, Nodes: count + 1}).Total() > bytes }
+	return Layout{Way: Layers, Nodes: sort.Search(nodes-1, tooMany)}
 }
 
 func streaming(whole Need, bytes int) (Layout, bool) {

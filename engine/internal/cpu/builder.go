@@ -107,6 +107,9 @@ func (b *builder) compute(n *graph.Node) bool {
 	case ops.MatMul:
 		b.matMul(n)
 	case ops.Attention:
+		if k.Cached {
+			return false
+		}
 		b.attention(n, k)
 	default:
 		return false
@@ -124,15 +127,19 @@ func (b *builder) mayPad(n *graph.Node, axis int) bool {
 func (b *builder) reference(n *graph.Node) {
 	in, out := make([]view, len(n.Inputs)), make([]view, len(n.Outputs))
 	for i, v := range n.Inputs {
-		if v != nil {
+		if v != nil && !v.IsResident() {
 			in[i] = b.dense(v)
 		}
 	}
 	for i, v := range n.Outputs {
-		out[i] = b.denseResult(v)
+		if !v.IsResident() {
+			out[i] = b.denseResult(v)
+		}
 	}
 	b.noteTemporaries(n)
-	k, operands, results := languageKernel(n.Kernel), ops.Operands(n.Inputs), ops.Operands(n.Outputs)
+	b.noteResident(n)
+	operands, results := ops.Operands(n.Inputs), ops.Operands(n.Outputs)
+	k := residentKernel(n.Kernel, operands)
 	b.add(step{serial: func() error { return ops.Execute(k, bind(operands, in), bind(results, out)) }}, slices.Concat(in, out)...)
 }
 

@@ -25,6 +25,7 @@ type Program struct {
 	arena           []byte
 	constants       [][]byte
 	weights         []*packed
+	states          []*graph.State
 	tableBytes      int
 	steps           []step
 	mapping         []byte // that holds the arena, unless Go's heap does
@@ -129,7 +130,7 @@ func (s *step) run() error {
 	return nil
 }
 
-// Memory returns the size of the working memory, and lists the constants.
+// Memory returns the size of the working memory, and lists the constants and the state.
 func (p *Program) Memory(shared map[any]int) int {
 	for _, data := range p.constants {
 		if len(data) > 0 {
@@ -138,6 +139,9 @@ func (p *Program) Memory(shared map[any]int) int {
 	}
 	for _, w := range p.weights {
 		shared[w] = len(w.data)
+	}
+	for _, state := range p.states {
+		shared[state] = state.Bytes
 	}
 	return len(p.arena) + p.tableBytes
 }

@@ -12,6 +12,7 @@ import (
 // Size is the memory that a Program would take.
 type Size struct {
 	Working   int
+	State     int
 	Constants [][]byte // that it would use as they are
 	// Packed is the weights in the kernels' order, and LargestPacked the most that one layer has of them.
 	Packed, LargestPacked int
@@ -30,6 +31,9 @@ func Measure(g *graph.Graph, kernels *kernel.Set) Size {
 	b.size = &Size{packed: map[sizedKey]bool{}}
 	b.lowerAll(g)
 	b.size.Working, b.size.Constants = b.arenaBytes()+b.program.tableBytes, b.program.constants
+	for _, state := range b.program.states {
+		b.size.State += state.Bytes
+	}
 	return *b.size
 }
 

@@ -122,13 +122,18 @@ func TestDrawsFollowTheSoftmax(t *testing.T) {
 func TestBadFeedsChangeNothing(t *testing.T) {
 	m, one := small.Load(t, decoder.Config{Context: 4, Slots: 2}), []int32{1}
 	for want, bad := range map[string]decoder.Feed{
-		"slot 0 is fed twice":       {Tokens: one},
-		"slot 2":                    {Slot: 2, Tokens: one},
-		"has 0 tokens":              {Slot: 1},
-		"the logits of 2":           {Slot: 1, Tokens: one, Logits: 2},
-		"do not fit the context of": {Slot: 1, Tokens: make([]int32, 5)},
-		"no token 20":               {Slot: 1, Tokens: []int32{20}},
-		"temperature is NaN":        {Slot: 1, Tokens: one, Temperature: float32(math.NaN())},
+		"slot 0 is fed twice":        {Tokens: one},
+		"slot 2":                     {Slot: 2, Tokens: one},
+		"has 0 tokens":               {Slot: 1},
+		"the logits of 2":            {Slot: 1, Tokens: one, Logits: 2},
+		"do not fit the context of":  {Slot: 1, Tokens: make([]int32, 5)},
+		"no token 20":                {Slot: 1, Tokens: []int32{20}},
+		"both tokens and embeddings": {Slot: 1, Tokens: one, Embeddings: make([]float32, small.Width)},
+		"33 numbers of embeddings":   {Slot: 1, Embeddings: make([]float32, small.Width+1)},
+		"embedding holds +Inf":       {Slot: 1, Embeddings: slices.Repeat([]float32{float32(math.Inf(1))}, small.Width)},
+		"positions for 2":            {Slot: 1, Tokens: one, Positions: make([][4]int32, 2)},
+		"positions [0 0 -1 0]":       {Slot: 1, Tokens: one, Positions: [][4]int32{{0, 0, -1, 0}}},
+		"temperature is NaN":         {Slot: 1, Tokens: one, Temperature: float32(math.NaN())},
 	} {
 		_, err := m.Step([]decoder.Feed{{Tokens: one}, bad})
 		if _, isCallers := errors.AsType[graph.BadContent](err); !isCallers || !strings.Contains(err.Error(), want) || m.Length(0) != 0 {
@@ -150,6 +155,7 @@ func TestRefusalsNameTheirCause(t *testing.T) {
 		"several files":              {set("split.count", int64(2)), true},
 		"weight format IQ4_XS":       {func(f *gguf.File) { f.Tensors["blk.0.ffn_up.weight"].Format = 23 }, true},
 		`tensor "blk.0.extra"`:       {func(f *gguf.File) { f.Tensors["blk.0.extra"] = &quant.Matrix{} }, true},
+		"add up to half a head":      {set("llama.rope.dimension_sections", []int64{8, 4}), false},
 		"llama.block_count":          {set("llama.block_count", "two"), false},
 		"no tensor blk.2.attn_norm":  {set("llama.block_count", int64(3)), false},
 		"attn_q.weight is 64×32":     {set("llama.attention.head_count", int64(4)), false},

@@ -12,7 +12,9 @@ type lookahead struct {
 // settle waits until nothing is running.
 func (a *lookahead) settle() {
 	if a.running {
-		a.err, a.running, a.ready = <-a.done, false, true
+		a.err = <-a.done
+		a.running = false
+		a.ready = true
 	}
 }
 
@@ -20,7 +22,8 @@ func (a *lookahead) settle() {
 func (a *lookahead) take(p *pass) bool {
 	a.settle()
 	guessed := a.ready && a.equal(p)
-	if a.ready = false; guessed {
+	a.ready = false
+	if guessed {
 		p.output = a.output
 	}
 	return guessed
@@ -28,17 +31,19 @@ func (a *lookahead) take(p *pass) bool {
 
 // lookAhead guesses only while a GPU is generating: the CPU would take its time from the caller.
 func (m *Model) lookAhead(feeds []Feed) {
-	if m.config.Accelerator == nil || len(feeds) == 0 || len(feeds) > mostBatched {
+	if m.config.Accelerator == nil || len(feeds) == 0 || len(feeds) > mostBatched || !m.canTruncate() {
 		return
 	}
 	var next [mostBatched]Feed
 	var tokens [mostBatched]int32
 	var all [mostBatched]int
 	for i, f := range feeds {
-		if len(f.Tokens) > 1 || f.Logits > 0 || m.lengths[f.Slot] == m.Context() {
+		if len(f.Tokens) != 1 || len(f.Positions) > 0 || f.Logits > 0 || m.lengths[f.Slot] == m.Context() {
 			return
 		}
-		next[i], tokens[i], all[i] = f, m.predictions[i].Token, i
+		all[i] = i
+		tokens[i] = m.predictions[i].Token
+		next[i] = f
 		next[i].Tokens = tokens[i : i+1]
 	}
 	a := &m.ahead
@@ -46,8 +51,8 @@ func (m *Model) lookAhead(feeds []Feed) {
 	if a.shape != m.work.shape { // it may have to be compiled, and the tokens should not wait for that
 		return
 	}
-	if plan, err := m.planFor(a.shape); err == nil {
+	if a.prepare(m) == nil {
 		a.running = true
-		go func() { a.done <- a.runOn(plan) }()
+		go func() { a.done <- a.runPrepared(m) }()
 	}
 }

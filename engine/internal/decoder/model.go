@@ -3,22 +3,19 @@ package decoder
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
 
-	"golang.org/x/sys/unix"
-
 	"edged/engine/internal/format/gguf"
+	"edged/engine/internal/graph"
 	"edged/engine/internal/ops"
 	"edged/engine/internal/plan"
+	"edged/engine/internal/tensor"
 )
 
 const (
 	defaultContext = 4096
 	maxSlots       = 256
-	// These bound the shapes that stay compiled. They share weights and caches, but each has working memory for its rows.
-	maxPlans, maxPlannedRows = 24, 3 * wideSlice
 )
 
 // Config says how a model runs.
@@ -28,15 +25,18 @@ type Config struct {
 	Accelerator    plan.Accelerator // nil for the CPU
 	// Wide says that the accelerator multiplies many rows about as fast as a few.
 	Wide bool
+	// Edit, if set, changes each graph before the passes see it. Tests use it to make graphs that no family does.
+	Edit func(*graph.Graph)
 }
 
 // Model is a loaded model and the sequences that it has been fed. It is for one goroutine at a time.
 type Model struct {
 	*weights
 	config  Config
-	caches  []*ops.Cache
+	caches  []value
 	lengths []int
-	plans   []*compiled // the first stays, and holds what they share; the rest are in order of use
+	runner  plan.Runner
+	closed  bool
 
 	ahead       lookahead
 	work        pass
@@ -44,40 +44,38 @@ type Model struct {
 	logits      []float32
 }
 
-type compiled struct {
-	shape
-	plan.Runner
+// form is a shape of work, as the plan.Runner knows it.
+type form struct {
+	model *Model
+	shape shape
 }
 
-// Check reports what Open would find wrong with a file.
-func Check(path string) error {
-	file, err := gguf.Open(path)
-	if err != nil {
-		return err
+// Graph implements plan.Form.
+func (f form) Graph() *graph.Graph {
+	g := f.model.build(f.shape, f.model.caches)
+	if edit := f.model.config.Edit; edit != nil {
+		edit(g)
 	}
-	defer file.Close()
-	_, err = read(file)
+	return g
+}
+
+// Check reports what Load would find wrong with a file.
+func Check(file *gguf.File) error {
+	_, err := read(file)
 	return err
 }
 
-// Open maps a model, and compiles it for one token at a time.
-func Open(path string, config Config) (*Model, error) {
-	file, err := gguf.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	return Load(file, config)
-}
-
-// Load takes the file over, whether or not it succeeds.
+// Load compiles a model for one token at a time. It takes the file over, whether or not it succeeds.
 func Load(file *gguf.File, config Config) (*Model, error) {
 	m, err := configure(file, config)
 	if err != nil {
 		file.Close()
 		return nil, err
 	}
-	if err = m.reserve(); err == nil {
-		_, err = m.planFor(m.shapeOf(1, 1, 0))
+	err = m.reserve()
+	if err == nil {
+		first := m.shapeOf(1, 1, 0)
+		err = m.prepare(form{m, first}, ops.Operands(m.inputs(first)))
 	}
 	if err != nil {
 		m.Close()
@@ -91,63 +89,35 @@ func configure(file *gguf.File, c Config) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	c.Context, c.Slots = cmp.Or(c.Context, min(w.trainedContext, defaultContext)), cmp.Or(c.Slots, 1)
+	c.Context = cmp.Or(c.Context, min(w.trainedContext, defaultContext))
+	c.Slots = cmp.Or(c.Slots, 1)
 	if c.Context < 1 || c.Context > maxSize || c.Slots < 1 || c.Slots > maxSlots {
 		return nil, fmt.Errorf("a context of %d in %d slots is out of range: use 1 to %d tokens and 1 to %d slots", c.Context, c.Slots, maxSize, maxSlots)
 	}
-	return &Model{weights: w, config: c, caches: w.caches(c.Slots, c.Context, c.Int8Cache), lengths: make([]int, c.Slots),
-		ahead: lookahead{done: make(chan error, 1)}}, nil
+	return &Model{
+		weights: w,
+		config:  c,
+		caches:  w.newCaches(c.Slots, c.Context, c.Int8Cache),
+		lengths: make([]int, c.Slots),
+		runner:  plan.Runner{Accelerator: c.Accelerator},
+		ahead:   lookahead{done: make(chan error, 1)},
+	}, nil
 }
 
-// reserve maps the caches, which take no memory until the CPU writes to them.
-func (m *Model) reserve() (err error) {
+func (m *Model) reserve() error {
 	for _, cache := range m.caches {
-		if cache.Host, err = unix.Mmap(-1, 0, cache.Bytes(), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON); err != nil {
+		if err := cache.State.Reserve(); err != nil {
 			return fmt.Errorf("reserve %d MiB for the KV cache: %w; use a shorter context or fewer slots", m.CacheBytes()>>20, err)
 		}
 	}
 	return nil
 }
 
-func (m *Model) planFor(s shape) (*compiled, error) {
-	if at := slices.IndexFunc(m.plans, func(p *compiled) bool { return p.shape == s }); at >= 0 {
-		p := m.plans[at]
-		if at > 0 {
-			m.plans = append(slices.Delete(m.plans, at, at+1), p)
-		}
-		return p, nil
+func (m *Model) prepare(f plan.Form, inputs []tensor.Tensor) error {
+	if err := m.runner.Prepare(f, inputs); err != nil {
+		return fmt.Errorf("with a KV cache of %d MiB, which a shorter context or fewer slots would shrink: %w", m.CacheBytes()>>20, err)
 	}
-	for len(m.plans) == maxPlans || m.plannedRows()+s.weight() > maxPlannedRows {
-		m.plans[1].Close()
-		m.plans = slices.Delete(m.plans, 1, 2)
-	}
-	g, p := m.build(s, m.caches), &compiled{s, plan.Runner{Accelerator: m.config.Accelerator}}
-	// Embedding, the first node, is left to the CPU. A layer must not be for only some shapes, or its cache would be in two places.
-	for i := 1; p.Accelerator != nil && i < len(g.Nodes); i++ {
-		if reason := p.Accelerator.Refuses(g.Nodes[i]); reason != "" {
-			return nil, fmt.Errorf("the GPU cannot run %v: %s; use the cpu back end", g.Nodes[i], reason)
-		}
-	}
-	err := p.Add(g, nil)
-	for ; errors.Is(err, plan.ErrOverBudget) && len(m.plans) > 1; err = p.Add(g, nil) {
-		m.plans[1].Close()
-		m.plans = slices.Delete(m.plans, 1, 2)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("with a KV cache of %d MiB, which a shorter context or fewer slots would shrink: %w", m.CacheBytes()>>20, err)
-	}
-	m.plans = append(m.plans, p)
-	return p, nil
-}
-
-// weight counts a row of logits, and its copy, as the working memory of several tokens.
-func (s shape) weight() int { return s.rows + 16*s.results }
-
-func (m *Model) plannedRows() (rows int) {
-	for _, p := range m.plans {
-		rows += p.weight()
-	}
-	return rows
+	return nil
 }
 
 // Context returns how many tokens a slot holds.
@@ -159,61 +129,49 @@ func (m *Model) Slots() int { return m.config.Slots }
 // Vocabulary returns how many logits a token has.
 func (m *Model) Vocabulary() int { return m.vocabulary }
 
-// Length returns how many tokens a slot has been fed.
+// Width returns how many numbers an embedding has.
+func (m *Model) Width() int { return m.width }
+
+// Length returns how many rows a slot has been fed.
 func (m *Model) Length(slot int) int { return m.lengths[slot] }
 
-// Truncate forgets a slot's tokens from length on.
-func (m *Model) Truncate(slot, length int) { m.lengths[slot] = min(m.lengths[slot], max(length, 0)) }
+// Truncate forgets a slot's rows from length on. If the model's state cannot go back so, it forgets them all.
+func (m *Model) Truncate(slot, length int) {
+	if length >= m.lengths[slot] {
+		return
+	}
+	if length < 0 || !m.canTruncate() {
+		length = 0
+	}
+	m.lengths[slot] = length
+}
+
+func (m *Model) canTruncate() bool {
+	return !slices.ContainsFunc(m.caches, func(cache value) bool { return !cache.State.CanTruncate })
+}
 
 // CacheBytes returns the size of the KV cache.
-func (m *Model) CacheBytes() int { return len(m.caches) * m.caches[0].Bytes() }
+func (m *Model) CacheBytes() int { return len(m.caches) * m.caches[0].State.Bytes }
 
-// Programs lists the accelerator's for the shape that was compiled or used last, or with first set, for one token.
-func (m *Model) Programs(first bool) []plan.Program {
+// Programs lists the accelerator's for the shape that was compiled or used last.
+func (m *Model) Programs() []plan.Program {
 	m.ahead.settle()
-	if first {
-		return m.plans[0].Programs()
-	}
-	return m.plans[len(m.plans)-1].Programs()
+	return m.runner.Programs()
 }
 
 // Memory returns the bytes that weights, caches and plans take on the host and on the accelerator.
 func (m *Model) Memory() (host, accelerator int) {
-	if m.plans == nil {
-		return 0, 0
-	}
 	m.ahead.settle()
-	onHost, onAccelerator := map[any]int{}, map[any]int{}
-	for _, p := range m.plans {
-		p.Count(onHost, onAccelerator)
-	}
-	if m.config.Accelerator == nil {
-		host = m.CacheBytes()
-		for _, t := range m.file.Tensors {
-			host += len(t.Data)
-		}
-	}
-	for _, size := range onHost {
-		host += size
-	}
-	for _, size := range onAccelerator {
-		accelerator += size
-	}
-	return host, accelerator
+	return m.runner.Memory()
 }
 
 // Close frees everything.
 func (m *Model) Close() {
 	m.ahead.settle()
-	for _, p := range m.plans {
-		p.Close()
-	}
+	m.runner.Close()
 	for _, cache := range m.caches {
-		if cache.Host != nil {
-			_ = unix.Munmap(cache.Host) // it fails only for what is not mapped
-		}
-		cache.Host = nil
+		cache.State.Release()
 	}
-	m.plans = nil
+	m.closed = true
 	m.file.Close()
 }

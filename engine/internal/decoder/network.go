@@ -1,201 +1,143 @@
 package decoder
 
 import (
-	"cmp"
-	"fmt"
-	"iter"
 	"math"
-	"slices"
 
 	"edged/engine/internal/graph"
 	"edged/engine/internal/ops"
-	"edged/engine/internal/quant"
 	"edged/engine/internal/tensor"
 )
 
 // shape is what one plan is compiled for.
 type shape struct {
-	rows        int  // tokens, padding included
+	rows        int  // padding included
 	results     int  // how many of the last rows predict a token
 	logits      bool // whether their logits come back, rather than the picks
-	consecutive bool // see ops.Attend
+	embedded    bool // the rows are embeddings, rather than tokens
+	positioned  bool // the rows bring their own positions
+	consecutive bool // see ops.Attention
 	depth       int
 }
 
-// network is a graph under construction. Its methods are the terms in which
-// an architecture is written, and each makes one kernel of as much as can be fused.
+// network is a graph under construction. Its methods and a layer's are the terms in which a
+// family is written. They emit ordinary operators, and leave it to the passes to fuse them.
 type network struct {
 	*weights
 	shape
-	graph          graph.Graph
-	tokens, places value
-	caches         []*ops.Cache
+	graph                    graph.Graph
+	input, places, positions value
+	caches                   []value
 }
 
 type value = *graph.Value
 
-// build makes the graph from tokens and places to logits or picks.
-func (w *weights) build(s shape, caches []*ops.Cache) *graph.Graph {
-	n := &network{weights: w, shape: s, caches: caches,
-		tokens: &graph.Value{Name: "tokens", Tensor: tensor.Tensor{Type: tensor.Int32, Shape: tensor.Shape{s.rows}}},
-		places: floats("places", s.rows, ops.PlaceColumns)}
-	n.graph.Inputs = []value{n.tokens, n.places}
-	architectures[w.architecture](n)
-	return &n.graph
+// opset is the version of ONNX whose operators a network uses.
+const opset = 23
+
+// inputs describes those of a shape's graph, in order: its rows, their places, and perhaps their positions.
+func (w *weights) inputs(s shape) []value {
+	rows := &graph.Value{Name: "tokens", Tensor: tensor.Tensor{Type: tensor.Int32, Shape: tensor.Shape{s.rows}}}
+	if s.embedded {
+		rows = floats("embeddings", s.rows, w.width)
+	}
+	inputs := []value{rows, floats("places", s.rows, ops.PlaceColumns)}
+	if s.positioned {
+		inputs = append(inputs, floats("positions", s.rows, ops.MaxPositions))
+	}
+	return inputs
 }
 
-// caches describes each layer's, with no memory yet.
-func (w *weights) caches(slots, context int, eightBit bool) []*ops.Cache {
-	all := make([]*ops.Cache, w.layerCount)
-	for i := range all {
-		all[i] = &ops.Cache{Slots: slots, Context: context, Heads: w.cacheHeads, Width: w.headWidth, Int8: eightBit}
-	}
-	return all
+// build makes the graph from a shape's inputs to logits or picks.
+func (w *weights) build(s shape, caches []value) *graph.Graph {
+	inputs := w.inputs(s)
+	// A place starts with a position, so the places serve as positions where the rows bring none.
+	n := &network{weights: w, shape: s, caches: caches, input: inputs[0], places: inputs[1], positions: inputs[len(inputs)-1]}
+	n.graph.Inputs = inputs
+	families[w.architecture](n)
+	return &n.graph
 }
 
 func floats(name string, shape ...int) value {
 	return &graph.Value{Name: name, Tensor: tensor.Tensor{Type: tensor.Float32, Shape: shape}}
 }
 
+func constant(name string, content []float32) value {
+	return &graph.Value{Name: name, Tensor: tensor.Of(tensor.Float32, tensor.Shape{len(content)}, content...)}
+}
+
+func integers(content ...int64) value {
+	return &graph.Value{Tensor: tensor.Of(tensor.Int64, tensor.Shape{len(content)}, content...)}
+}
+
 func sqrt(n int) float32 { return float32(math.Sqrt(float64(n))) }
 
-func (n *network) add(op string, kernel graph.Kernel, result value, inputs ...value) value {
-	n.graph.Nodes = append(n.graph.Nodes, &graph.Node{Op: op, Kernel: kernel, Inputs: inputs, Outputs: []value{result}})
+// op adds an ONNX operator. Its result is taken to be as wide as its first input; the passes infer the true shape.
+func (n *network) op(name, op string, attrs graph.Attrs, inputs ...value) value {
+	result := floats(name, n.rows, widthOf(inputs[0]))
+	n.graph.Nodes = append(n.graph.Nodes, &graph.Node{Op: op, Opset: opset, Attrs: attrs, Inputs: inputs, Outputs: []value{result}})
 	return result
 }
 
+// builtin is op for one of the engine's own operators.
+func (n *network) builtin(name, op string, attrs graph.Attrs, inputs ...value) value {
+	result := n.op(name, op, attrs, inputs...)
+	n.graph.Nodes[len(n.graph.Nodes)-1].Builtin = true
+	return result
+}
+
+func widthOf(x value) int { return x.Shape[len(x.Shape)-1] }
+
+func (n *network) add(a, b value) value { return n.op(b.Name, "Add", nil, a, b) }
+func (n *network) mul(a, b value) value { return n.op(a.Name, "Mul", nil, a, b) }
+
+func (n *network) silu(x value) value { return n.mul(x, n.op(x.Name, "Sigmoid", nil, x)) }
+
+func (n *network) geluTanh(x value) value {
+	return n.op(x.Name, "Gelu", graph.Attrs{"approximate": "tanh"}, x)
+}
+
+func (n *network) reshape(x value, sizes ...int64) value {
+	y := n.op(x.Name, "Reshape", nil, x, integers(sizes...))
+	y.Shape[1] = int(sizes[len(sizes)-1])
+	return y
+}
+
+// rmsNorm normalises x's last axis, with the gain that the file has under that name.
+func (n *network) rmsNorm(x value, name string) value {
+	gain := constant(name, n.vector(name+".weight", widthOf(x)))
+	return n.op(name, "RMSNormalization", graph.Attrs{"epsilon": n.epsilon}, x, gain)
+}
+
+// dense gives matrix·x, plus a bias unless that is nil.
+func (n *network) dense(name string, x, matrix, bias value) value {
+	y := n.op(name, "Gemm", graph.Attrs{"transB": 1}, x, matrix, bias)
+	y.Shape[1] = matrix.Shape[0]
+	return y
+}
+
+func (n *network) blocks(name string, rows, columns int) value {
+	return graph.InBlocks(name, n.matrix(name, rows, columns))
+}
+
+// embed starts the graph. Tokens are looked up and scaled, and embeddings are taken as they come.
 func (n *network) embed(scale float32) value {
-	return n.add("Embed", ops.Embed{Table: n.matrix("token_embd.weight", n.vocabulary, n.width), Scale: scale},
-		floats("token_embd", n.rows, n.width), n.tokens)
+	table := n.blocks("token_embd.weight", n.vocabulary, n.width)
+	if n.embedded {
+		return n.input
+	}
+	return n.mul(n.op("token_embd", "Gather", nil, table, n.input), constant("scale", []float32{scale}))
 }
 
 // predict ends the graph. A model with no matrix for its output uses that of its input.
 func (n *network) predict(x value) {
-	const tokensInPart = 1024
 	name := "output.weight"
 	if !n.has(name) {
 		name = "token_embd.weight"
 	}
-	head := ops.Project{Norm: n.rms("output_norm", n.width), Matrices: []*quant.Matrix{n.matrix(name, n.vocabulary, n.width)}}
-	y := n.add("Project", head, floats("output", n.results, n.vocabulary), x)
+	last := n.op("last", "Slice", nil, x, integers(int64(n.rows-n.results)), integers(int64(n.rows)))
+	y := n.dense("output", n.rmsNorm(last, "output_norm"), n.blocks(name, n.vocabulary, n.width), nil)
 	if !n.logits {
-		y = n.add("Pick", ops.Pick{}, floats("pick", n.results, (n.vocabulary+tokensInPart-1)/tokensInPart, 2), y, n.places)
+		y = n.builtin("pick", "Pick", nil, y, n.places)
 	}
 	n.graph.Outputs = []value{y}
-}
-
-func (n *network) rms(name string, width int) ops.RMS {
-	return ops.RMS{Gain: n.vector(name+".weight", width), Epsilon: n.epsilon}
-}
-
-const pairNeighbours, pairHalves = false, true
-
-// rotary also applies Llama 3's scaling, which GGUF stores as a divisor for each frequency.
-func (n *network) rotary(base, stretch float32, halves bool) ops.Rotary {
-	frequencies := make([]float32, n.headWidth/2)
-	for i := range frequencies {
-		frequencies[i] = float32(math.Pow(float64(base), -float64(i)/float64(len(frequencies)))) / stretch
-	}
-	if n.has("rope_freqs.weight") {
-		for i, divisor := range n.vector("rope_freqs.weight", len(frequencies)) {
-			frequencies[i] /= divisor
-		}
-	}
-	return ops.Rotary{Frequencies: frequencies, Halves: halves}
-}
-
-// layer finds its tensors by their names within the block.
-type layer struct {
-	*network
-	index  int
-	prefix string
-}
-
-func (n *network) layers() iter.Seq[layer] {
-	return func(yield func(layer) bool) {
-		for i := 0; i < n.layerCount && n.err == nil && yield(layer{n, i, fmt.Sprintf("blk.%d.", i)}); i++ {
-		}
-	}
-}
-
-// normed is a value that whatever reads it will normalise.
-type normed struct {
-	value
-	ops.RMS
-}
-
-func (l layer) norm(x value, name string) normed { return normed{x, l.rms(l.prefix+name, l.width)} }
-
-// part names a matrix and its rows.
-type part struct {
-	name string
-	rows int
-}
-
-// linear sets matrices side by side, with whichever biases the file has.
-func (l layer) linear(x normed, parts ...part) ops.Project {
-	p := ops.Project{Norm: x.RMS}
-	for _, each := range parts {
-		before, m := p.Rows(), l.matrix(l.prefix+each.name+".weight", each.rows, x.Shape[1])
-		p.Matrices = append(p.Matrices, m)
-		if name := l.prefix + each.name + ".bias"; l.has(name) && l.err == nil {
-			p.Bias = slices.Concat(p.Bias, make([]float32, before-len(p.Bias)), l.vector(name, m.Rows))
-		}
-	}
-	if p.Bias != nil && l.err == nil {
-		p.Bias = append(p.Bias, make([]float32, p.Rows()-len(p.Bias))...)
-	}
-	return p
-}
-
-func (l layer) apply(name string, p ops.Project, inputs ...value) value {
-	return l.add("Project", p, floats(l.prefix+name, l.rows, p.Width()), inputs...)
-}
-
-// project gives matrix·x.
-func (l layer) project(x value, name string) value {
-	return l.apply(name, l.linear(normed{value: x}, part{name, l.width}), x)
-}
-
-// addProjected gives to + matrix·x.
-func (l layer) addProjected(to, x value, name string) value {
-	return l.apply(name, l.linear(normed{value: x}, part{name, l.width}), x, to)
-}
-
-// addNormed gives to + norm(x).
-func (l layer) addNormed(to, x value, name string) value {
-	return l.add("AddNormed", ops.AddNormed{RMS: l.rms(l.prefix+name, l.width)}, floats(l.prefix+name, l.rows, l.width), x, to)
-}
-
-// gated gives gate(ffn_gate·x) * ffn_up·x.
-func (l layer) gated(x normed, gate ops.Gate) value {
-	hidden := l.matrix(l.prefix+"ffn_up.weight", 0, l.width).Rows
-	gating, up := part{"ffn_gate", hidden}, part{"ffn_up", hidden}
-	p, inputs := l.linear(x, gating, up), []value{x.value}
-	if p.Matrices[0].Format != p.Matrices[1].Format {
-		p, inputs = l.linear(x, gating), append(inputs, l.apply(up.name, l.linear(x, up), x.value))
-	}
-	p.Gate = gate
-	return l.apply(gating.name, p, inputs...)
-}
-
-// attention is what differs between layers and architectures.
-type attention struct {
-	rotary    ops.Rotary
-	normHeads bool
-	window    int     // zero for the whole context
-	scale     float32 // zero for 1/√width
-}
-
-// attend gives softmax(scale * q·keys)·values, after adding x's own keys and values to the cache.
-func (l layer) attend(x normed, a attention) value {
-	cache, width, shared := l.caches[l.index], l.heads*l.headWidth, l.cacheHeads*l.headWidth
-	qkv := ops.QKV{Project: l.linear(x, part{"attn_q", width}, part{"attn_k", shared}, part{"attn_v", shared}), Rotary: a.rotary, Cache: cache}
-	if a.normHeads {
-		qkv.QueryNorm, qkv.KeyNorm = l.rms(l.prefix+"attn_q_norm", l.headWidth), l.rms(l.prefix+"attn_k_norm", l.headWidth)
-	}
-	queries := l.add("QKV", qkv, floats(l.prefix+"attn_qkv", l.rows, width), x.value, l.places)
-	attend := ops.Attend{Cache: cache, Scale: cmp.Or(a.scale, 1/sqrt(l.headWidth)), Window: cmp.Or(a.window, cache.Context),
-		Depth: l.depth, Consecutive: l.consecutive}
-	return l.add("Attend", attend, floats(l.prefix+"attn", l.rows, width), queries, l.places)
 }

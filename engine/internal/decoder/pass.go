@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"edged/engine/internal/ops"
+	"edged/engine/internal/plan"
 	"edged/engine/internal/tensor"
 )
 
@@ -32,7 +33,8 @@ func (m *Model) slice(left int) int {
 func (m *Model) shapeOf(tokens, results, lastPosition int) shape {
 	s := shape{rows: tokens, results: 1, depth: m.Context()}
 	if m.config.Accelerator != nil {
-		if s.rows = 1 << bits.Len(uint(tokens-1)); m.config.Wide && tokens > mostBatched {
+		s.rows = 1 << bits.Len(uint(tokens-1))
+		if m.config.Wide && tokens > mostBatched {
 			s.rows = max(s.rows, mostWithLogits)
 		}
 		if s.rows <= mostBatched && lastPosition < shallow {
@@ -45,41 +47,84 @@ func (m *Model) shapeOf(tokens, results, lastPosition int) shape {
 	return s
 }
 
-// pass is one trip through the weights. Padding comes first, so that the last row is always a token.
+// pass is one trip through the weights. Padding comes first, so that the last row is always the caller's.
 type pass struct {
 	shape
-	tokens []int32
-	places []float32
-	output []float32 // the plan's own memory
+	form                          plan.Form // kept, since making one allocates
+	tokens                        []int32
+	embeddings, places, positions []float32
+	output                        []float32 // the plan's own memory
 
-	inputs [2]tensor.Tensor
-	sizes  [2]int
+	inputs []tensor.Tensor
 }
 
-func (p *pass) start(s shape, tokens int) {
-	p.shape, p.tokens, p.places = s, p.tokens[:0], p.places[:0]
-	for range s.rows - tokens {
-		p.add(Feed{}, 0, -1)
+// start empties the pass, and pads it so that it has room for so many rows.
+func (p *pass) start(m *Model, s shape, rows int) {
+	if p.shape != s {
+		p.shape = s
+		p.form = form{m, s}
+		p.inputs = ops.Operands(m.inputs(s))
+	}
+	padding := s.rows - rows
+	p.tokens = zeros(p.tokens, padding)
+	p.embeddings = p.embeddings[:0]
+	if s.embedded {
+		p.embeddings = zeros(p.embeddings, padding*m.width)
+	}
+	p.places = p.places[:0]
+	p.positions = p.positions[:0]
+	for range padding {
+		p.addPlace(Feed{}, 0, -1)
 	}
 }
 
-func (p *pass) add(f Feed, token int32, position int) {
-	const goldenRatio = 0x9E3779B97F4A7C15
-	// A float holds 24 bits of seed. Other bits are taken at each position, so that no two seeds share a whole text.
-	seed := (f.Seed + 1) * goldenRatio
-	seed = (seed ^ seed>>32) * (goldenRatio + 2*uint64(position)) >> 40
-	p.tokens = append(p.tokens, token)
-	p.places = append(p.places, float32(position), float32(f.Slot), f.Temperature, float32(seed))
+func zeros[T any](room []T, length int) []T { return append(room[:0], make([]T, length)...) }
+
+// add appends one of a feed's rows, which is to have that place in its slot.
+func (p *pass) add(m *Model, f Feed, row, place int) {
+	if p.embedded {
+		p.embeddings = append(p.embeddings, f.Embeddings[row*m.width:][:m.width]...)
+	} else {
+		p.tokens = append(p.tokens, f.Tokens[row])
+	}
+	p.addPlace(f, row, place)
 }
 
+func (p *pass) addPlace(f Feed, row, place int) {
+	const goldenRatio = 0x9E3779B97F4A7C15
+	// A float holds 24 bits of seed. Other bits are taken at each place, so that no two seeds share a whole text.
+	seed := (f.Seed + 1) * goldenRatio
+	seed = (seed ^ seed>>32) * (goldenRatio + 2*uint64(place)) >> 40
+	p.places = append(p.places, float32(place), float32(f.Slot), f.Temperature, float32(seed))
+	for i := 0; p.positioned && i < ops.MaxPositions; i++ {
+		position := float32(place)
+		if len(f.Positions) > 0 {
+			position = float32(f.Positions[row][i])
+		}
+		p.positions = append(p.positions, position)
+	}
+}
+
+// equal takes passes of tokens that bring no positions.
 func (p *pass) equal(other *pass) bool {
 	return p.shape == other.shape && slices.Equal(p.tokens, other.tokens) && slices.Equal(p.places, other.places)
 }
 
-func (p *pass) runOn(plan *compiled) error {
-	p.sizes = [2]int{p.rows, ops.PlaceColumns}
-	p.inputs = [2]tensor.Tensor{tensor.Of(tensor.Int32, p.sizes[:1], p.tokens...), tensor.Of(tensor.Float32, p.sizes[:], p.places...)}
-	outputs, err := plan.Run(p.inputs[:])
+// prepare makes the pass's plan the current one, compiling it if need be.
+func (p *pass) prepare(m *Model) error {
+	p.inputs[0].Data = tensor.AsBytes(p.tokens)
+	if p.embedded {
+		p.inputs[0].Data = tensor.AsBytes(p.embeddings)
+	}
+	p.inputs[1].Data = tensor.AsBytes(p.places)
+	if p.positioned {
+		p.inputs[2].Data = tensor.AsBytes(p.positions)
+	}
+	return m.prepare(p.form, p.inputs)
+}
+
+func (p *pass) runPrepared(m *Model) error {
+	outputs, err := m.runner.RunPrepared(p.inputs)
 	if err == nil {
 		p.output = outputs[0].Floats()
 	}
@@ -109,9 +154,8 @@ func (m *Model) run(p *pass) error {
 	if m.ahead.take(p) {
 		return m.ahead.err
 	}
-	plan, err := m.planFor(p.shape)
-	if err != nil {
+	if err := p.prepare(m); err != nil {
 		return err
 	}
-	return p.runOn(plan)
+	return p.runPrepared(m)
 }

@@ -1,15 +1,16 @@
 package decoder
 
-import "edged/engine/internal/ops"
-
 // qwen3 normalises each head of its queries and keys.
 func qwen3(n *network) {
 	rotary := n.rotary(n.ropeBase, n.ropeStretch, pairHalves)
 	x := n.embed(1)
 	for l := range n.layers() {
-		attended := l.attend(l.norm(x, "attn_norm"), attention{rotary: rotary, normHeads: true})
-		x = l.addProjected(x, attended, "attn_output")
-		x = l.addProjected(x, l.gated(l.norm(x, "ffn_norm"), ops.SiLUGate), "ffn_down")
+		q, k, v := l.queriesKeysValues(l.norm(x, "attn_norm"))
+		q = l.normHeads(q, "attn_q_norm")
+		k = l.normHeads(k, "attn_k_norm")
+		attended := l.attend(l.rotate(q, rotary), l.rotate(k, rotary), v, attention{})
+		x = l.add(x, l.linear(attended, "attn_output", n.width))
+		x = l.add(x, l.feedForward(l.norm(x, "ffn_norm"), l.silu))
 	}
 	n.predict(x)
 }

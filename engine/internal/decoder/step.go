@@ -7,12 +7,15 @@ import (
 	"slices"
 
 	"edged/engine/internal/graph"
+	"edged/engine/internal/ops"
 )
 
 // Feed is engine.Feed.
 type Feed struct {
 	Slot        int
 	Tokens      []int32
+	Embeddings  []float32
+	Positions   [][ops.MaxPositions]int32
 	Logits      int
 	Temperature float32
 	Seed        uint64
@@ -24,9 +27,9 @@ type Prediction struct {
 	Logits []float32
 }
 
-// Step adds tokens to slots. Lone tokens share passes through the weights; longer feeds go one by one, in slices.
+// Step adds rows to slots. Lone tokens share passes through the weights; longer feeds go one by one, in slices.
 func (m *Model) Step(feeds []Feed) ([]Prediction, error) {
-	if m.plans == nil {
+	if m.closed {
 		return nil, errors.New("the model is closed")
 	}
 	if err := m.check(feeds); err != nil {
@@ -37,32 +40,67 @@ func (m *Model) Step(feeds []Feed) ([]Prediction, error) {
 		return nil, err
 	}
 	for _, f := range feeds {
-		m.lengths[f.Slot] += len(f.Tokens)
+		m.lengths[f.Slot] += m.rowsIn(f)
 	}
 	m.lookAhead(feeds)
 	return m.predictions, nil
 }
 
+func (m *Model) rowsIn(f Feed) int { return len(f.Tokens) + len(f.Embeddings)/m.width }
+
 func (m *Model) check(feeds []Feed) error {
 	var fed [maxSlots]bool
 	for _, f := range feeds {
-		switch {
-		case f.Slot < 0 || f.Slot >= m.Slots() || fed[f.Slot]:
+		if f.Slot < 0 || f.Slot >= m.Slots() || fed[f.Slot] {
 			return fmt.Errorf("slot %d is fed twice, or is not one of the model's %d", f.Slot, m.Slots())
-		case len(f.Tokens) == 0 || f.Logits < 0 || f.Logits > len(f.Tokens):
-			return fmt.Errorf("a feed has %d tokens and asks for the logits of %d: give at least one, and ask for no more than that", len(f.Tokens), f.Logits)
-		case m.lengths[f.Slot]+len(f.Tokens) > m.Context():
-			return fmt.Errorf("%d tokens after %d do not fit the context of %d: truncate the slot, or use a longer context",
-				len(f.Tokens), m.lengths[f.Slot], m.Context())
-		case !(f.Temperature >= 0 && f.Temperature <= math.MaxFloat32):
-			return fmt.Errorf("the temperature is %v: use zero or more", f.Temperature)
-		}
-		for _, token := range f.Tokens {
-			if token < 0 || int(token) >= m.vocabulary {
-				return fmt.Errorf("there is no token %d: the model has %d", token, m.vocabulary)
-			}
 		}
 		fed[f.Slot] = true
+		if err := m.checkSizes(f); err != nil {
+			return err
+		}
+		if err := m.checkContent(f); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (m *Model) checkSizes(f Feed) error {
+	rows := m.rowsIn(f)
+	switch {
+	case len(f.Tokens) > 0 && len(f.Embeddings) > 0:
+		return errors.New("a feed has both tokens and embeddings: give them in separate steps")
+	case len(f.Embeddings)%m.width != 0:
+		return fmt.Errorf("a feed has %d numbers of embeddings, and each has %d", len(f.Embeddings), m.width)
+	case rows == 0 || f.Logits < 0 || f.Logits > rows:
+		return fmt.Errorf("a feed has %d tokens and asks for the logits of %d: give at least one, and ask for no more than that", rows, f.Logits)
+	case len(f.Positions) > 0 && len(f.Positions) != rows:
+		return fmt.Errorf("a feed of %d rows has positions for %d: give them for all or for none", rows, len(f.Positions))
+	case m.lengths[f.Slot]+rows > m.Context():
+		return fmt.Errorf("%d tokens after %d do not fit the context of %d: truncate the slot, or use a longer context",
+			rows, m.lengths[f.Slot], m.Context())
+	}
+	return nil
+}
+
+func (m *Model) checkContent(f Feed) error {
+	if !(f.Temperature >= 0 && f.Temperature <= math.MaxFloat32) {
+		return fmt.Errorf("the temperature is %v: use zero or more", f.Temperature)
+	}
+	for _, token := range f.Tokens {
+		if token < 0 || int(token) >= m.vocabulary {
+			return fmt.Errorf("there is no token %d: the model has %d", token, m.vocabulary)
+		}
+	}
+	for _, number := range f.Embeddings {
+		if !(number >= -math.MaxFloat32 && number <= math.MaxFloat32) {
+			return fmt.Errorf("an embedding holds %v: give finite numbers", number)
+		}
+	}
+	for _, positions := range f.Positions {
+		if slices.Min(positions[:]) < 0 || slices.Max(positions[:]) > maxSize {
+			return fmt.Errorf("the positions %v are out of range: use 0 to %d", positions, maxSize)
+		}
 	}
 	return nil
 }
@@ -87,7 +125,7 @@ func (m *Model) feedAll(feeds []Feed) error {
 	var room [mostBatched]int
 	batch := room[:0]
 	for i, f := range feeds {
-		if len(f.Tokens) > 1 {
+		if len(f.Tokens) != 1 {
 			if err := m.feedRun(f, &m.predictions[i]); err != nil {
 				return err
 			}
@@ -121,35 +159,43 @@ func (m *Model) feedBatch(feeds []Feed, chosen []int) error {
 }
 
 func (m *Model) fillBatch(p *pass, feeds []Feed, chosen []int) {
-	deepest, logits := 0, false
+	deepest := 0
 	for _, i := range chosen {
-		deepest, logits = max(deepest, m.lengths[feeds[i].Slot]), logits || feeds[i].Logits > 0
+		deepest = max(deepest, m.lengths[feeds[i].Slot])
 	}
 	s := m.shapeOf(len(chosen), len(chosen), deepest)
-	s.logits = logits
-	p.start(s, len(chosen))
 	for _, i := range chosen {
-		p.add(feeds[i], feeds[i].Tokens[0], m.lengths[feeds[i].Slot])
+		s.logits = s.logits || feeds[i].Logits > 0
+		s.positioned = s.positioned || len(feeds[i].Positions) > 0
+	}
+	p.start(m, s, len(chosen))
+	for _, i := range chosen {
+		p.add(m, feeds[i], 0, m.lengths[feeds[i].Slot])
 	}
 }
 
 // feedRun gives one feed as many passes as it needs.
 func (m *Model) feedRun(f Feed, prediction *Prediction) error {
-	p, logits, firstWanted := &m.work, prediction.Logits, len(f.Tokens)-f.Logits
-	for done := 0; done < len(f.Tokens); {
-		count, results := m.slice(len(f.Tokens)-done), 1
+	p, logits := &m.work, prediction.Logits
+	rows := m.rowsIn(f)
+	firstWanted := rows - f.Logits
+	for done := 0; done < rows; {
+		count, results := m.slice(rows-done), 1
 		if f.Logits > 1 && done < firstWanted {
 			count = m.slice(firstWanted - done)
 		} else if f.Logits > 1 {
 			count = min(count, mostWithLogits)
 			results = count
 		}
-		position := m.lengths[f.Slot] + done
-		s := m.shapeOf(count, results, position+count-1)
-		s.consecutive, s.logits = count > 1, done+count > firstWanted
-		p.start(s, count)
-		for i, token := range f.Tokens[done:][:count] {
-			p.add(f, token, position+i)
+		place := m.lengths[f.Slot] + done
+		s := m.shapeOf(count, results, place+count-1)
+		s.consecutive = count > 1
+		s.logits = done+count > firstWanted
+		s.embedded = len(f.Embeddings) > 0
+		s.positioned = len(f.Positions) > 0
+		p.start(m, s, count)
+		for i := range count {
+			p.add(m, f, done+i, place+i)
 		}
 		if err := m.run(p); err != nil {
 			return err

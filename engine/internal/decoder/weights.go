@@ -10,16 +10,14 @@ import (
 
 	"edged/engine/internal/format/gguf"
 	"edged/engine/internal/graph"
+	"edged/engine/internal/ops"
 	"edged/engine/internal/quant"
 )
 
-var architectures = map[string]func(*network){"llama": llama, "qwen2": qwen2, "qwen3": qwen3, "gemma3": gemma3}
-
 const (
-	maxLayers    = 512
-	maxHeadWidth = 256
-	maxSize      = 1 << 24 // of anything else: tokens and positions pass through shaders as floats
-	required     = -1
+	maxLayers = 512
+	maxSize   = 1 << 24 // of anything else: tokens and positions pass through shaders as floats
+	required  = -1
 )
 
 // weights is a file as one architecture reads it. It keeps its first error, and gives harmless values from then on.
@@ -39,6 +37,7 @@ type sizes struct {
 	heads, cacheHeads, headWidth   int
 	trainedContext                 int
 	epsilon, ropeBase, ropeStretch float32
+	ropeSections                   []int // see ops.Rotary
 }
 
 // read checks everything about a file that running it depends on.
@@ -48,14 +47,15 @@ func read(file *gguf.File) (*weights, error) {
 	w.checkFormats()
 	if w.architecture == "" {
 		w.fail("it has no general.architecture")
-	} else if architectures[w.architecture] == nil {
-		w.lacking.Add(fmt.Sprintf("the architecture %.40q (there are %s)", w.architecture, strings.Join(slices.Sorted(maps.Keys(architectures)), ", ")))
+	} else if families[w.architecture] == nil {
+		w.lacking.Add(fmt.Sprintf("the architecture %.40q (there are %s)", w.architecture, strings.Join(slices.Sorted(maps.Keys(families)), ", ")))
 	} else {
 		w.readSizes()
 		w.checkFeatures()
+		w.readRopeSections()
 	}
 	if w.err == nil && w.lacking == nil {
-		w.build(shape{rows: 1, results: 1}, w.caches(1, 1, false))
+		w.build(shape{rows: 1, results: 1}, w.newCaches(1, 1, false))
 		w.checkAllUsed()
 	}
 	if w.lacking != nil {
@@ -82,6 +82,26 @@ func (w *weights) readSizes() {
 	if w.heads%w.cacheHeads != 0 || w.layerCount > maxLayers || w.vocabulary > maxSize || w.ropeBase == 0 {
 		w.fail("its sizes make no sense: %d layers, %d tokens, %d heads of which %d have keys, and a RoPE base of %v",
 			w.layerCount, w.vocabulary, w.heads, w.cacheHeads, w.ropeBase)
+	}
+}
+
+// readRopeSections is for models that also take images, whose rows have several positions.
+func (w *weights) readRopeSections() {
+	const key = "rope.dimension_sections"
+	if w.setting(key) == nil {
+		return
+	}
+	sections, _ := w.setting(key).([]int64)
+	pairs := 0
+	for _, size := range sections {
+		if size < 0 || size > ops.MaxHeadWidth {
+			w.fail("%s.%s is out of range", w.architecture, key)
+		}
+		w.ropeSections = append(w.ropeSections, int(size))
+		pairs += int(size)
+	}
+	if len(sections) > ops.MaxPositions || 2*pairs != w.headWidth {
+		w.fail("%s.%s is not up to %d numbers that add up to half a head", w.architecture, key, ops.MaxPositions)
 	}
 }
 
@@ -114,8 +134,8 @@ func (w *weights) checkFeatures() {
 	refuse(w.number("final_logit_softcapping", 0) != 0, "soft-capped logits")
 	refuse(w.integer("rope.dimension_count", w.headWidth) != w.headWidth, "RoPE on part of each head")
 	refuse(w.integer("attention.value_length", w.headWidth) != w.headWidth, "values of another width than the keys")
-	refuse(w.headWidth%8 != 0 || w.headWidth == 0 || w.headWidth > maxHeadWidth,
-		fmt.Sprintf("heads %d wide (they must be a multiple of 8, up to %d)", w.headWidth, maxHeadWidth))
+	refuse(w.headWidth%8 != 0 || w.headWidth == 0 || w.headWidth > ops.MaxHeadWidth,
+		fmt.Sprintf("heads %d wide (they must be a multiple of 8, up to %d)", w.headWidth, ops.MaxHeadWidth))
 }
 
 // checkAllUsed refuses a variant of the architecture, which would otherwise run and talk nonsense.

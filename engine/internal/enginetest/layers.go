@@ -90,3 +90,13 @@ func (m *Model) QuantizedConv(x *graph.Value, channels, size, stride int) *graph
 	weights := m.Op("DequantizeLinear", graph.Attrs{"axis": 0}, bytes, m.Random(step/2, step, channels))
 	return m.Op("Conv", graph.Attrs{"auto_pad": "SAME_UPPER", "strides": []int{stride, stride}}, x, weights, m.Random(-0.5, 0.5, channels))
 }
+
+// Stack is a model of so many small convolutions.
+func Stack(seed uint64, layers int) *Model {
+	m := New(seed)
+	x := m.Input(1, 4, 6, 6)
+	for range layers {
+		x = m.Conv(x, 4, 1, nil)
+	}
+	return m.Output(x)
+}

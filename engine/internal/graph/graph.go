@@ -16,21 +16,6 @@ type Graph struct {
 	Nodes   []*Node
 }
 
-// Value is a tensor that flows through the graph. Its Type is empty until it
-// is inferred. The Data of a constant is shared between clones: never write to it.
-type Value struct {
-	Name string
-	tensor.Tensor
-}
-
-// IsConstant reports whether v's content is known before any request.
-func (v *Value) IsConstant() bool { return v.Data != nil }
-
-// AllConstant reports whether every value that is not left out is a constant.
-func AllConstant(values []*Value) bool {
-	return !slices.ContainsFunc(values, func(v *Value) bool { return v != nil && !v.IsConstant() })
-}
-
 // Node is one operation, named as ONNX names it.
 type Node struct {
 	Name    string
@@ -39,6 +24,8 @@ type Node struct {
 	Attrs   Attrs
 	Inputs  []*Value // nil where an optional input is left out
 	Outputs []*Value
+	// Builtin says that Op is one of the engine's own operators, which ONNX lacks and no file can name.
+	Builtin bool
 	// Kernel is set once shapes are known. From then on it alone says what
 	// the node does, and Inputs holds only what the kernel reads.
 	Kernel Kernel
@@ -49,6 +36,9 @@ type Node struct {
 type Kernel interface {
 	Run(in, out []tensor.Tensor)
 }
+
+// ErrInput is matched by errors that the caller's tensors or shapes cause.
+var ErrInput = errors.New("bad input")
 
 // ErrStopped is what a program returns that was asked to stop.
 var ErrStopped = errors.New("the run was interrupted")
@@ -121,7 +111,7 @@ func (g *Graph) CheckOrder() error {
 	}
 	for _, n := range g.Nodes {
 		for _, v := range n.Inputs {
-			if !made[v] && !v.IsConstant() {
+			if !made[v] && !v.IsConstant() && v.State == nil {
 				return fmt.Errorf("%v reads %q, which no earlier node makes", n, v.Name)
 			}
 		}

@@ -42,7 +42,7 @@ func (b *Builder) Lower(n *graph.Node) (outputs []*graph.Value, err error) {
 		}
 	}()
 	c := &call{b, n}
-	outputs = operators[n.Op].lower(c)
+	outputs = c.lower()
 	c.support(len(outputs) >= len(n.Outputs), "with %d outputs", len(n.Outputs))
 	return outputs[:len(n.Outputs)], nil
 }

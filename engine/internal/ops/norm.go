@@ -111,11 +111,12 @@ func localResponseNorm(c *call, x value) value {
 	return c.binary(Div, x, c.apply(nearby, Activation{Kind: Power, A: c.floatAttr("beta", 0.75)}))
 }
 
-// The inputs of a Norm. Scale and shift may be left out, and otherwise have a row's length.
+// The inputs of a Norm. All but the first may be left out.
 const (
-	NormInput = iota
-	NormScale
-	NormShift
+	NormInput    = iota
+	NormScale    // of a row's length
+	NormShift    // of a row's length
+	NormResidual // of the input's shape, and added last
 )
 
 // Norm divides each row of the last axis by its root mean square, after taking away its mean if Centred.
@@ -127,24 +128,45 @@ type Norm struct {
 
 // Run implements graph.Kernel.
 func (n Norm) Run(in, out []tensor.Tensor) {
-	length, scale, shift := in[0].Shape[len(in[0].Shape)-1], optional(in, NormScale), optional(in, NormShift)
+	length := in[0].Shape[len(in[0].Shape)-1]
+	scale, shift, residual := optional(in, NormScale), optional(in, NormShift), optional(in, NormResidual)
 	for first := 0; first < len(in[0].Floats()); first += length {
-		x, y := in[0].Floats()[first:][:length], out[0].Floats()[first:][:length]
-		var mean, squares float64
-		for i := 0; n.Centred && i < length; i++ {
-			mean += float64(x[i]) / float64(length)
+		y := out[0].Floats()[first:][:length]
+		n.Row(y, in[0].Floats()[first:][:length], scale)
+		for i, v := range shift {
+			y[i] += v
 		}
+		for i := 0; residual != nil && i < length; i++ {
+			y[i] += residual[first+i]
+		}
+	}
+}
+
+// Row normalises x into y, which may be x, and multiplies it by scale unless that is nil.
+func (n Norm) Row(y, x, scale []float32) {
+	if n.Centred {
+		var sum float64
 		for _, v := range x {
-			squares += (float64(v) - mean) * (float64(v) - mean)
+			sum += float64(v)
 		}
-		gain := 1 / math.Sqrt(squares/float64(length)+float64(n.Epsilon))
+		mean := sum / float64(len(x))
 		for i, v := range x {
-			if y[i] = float32((float64(v) - mean) * gain); scale != nil {
-				y[i] *= scale[i]
-			}
-			if shift != nil {
-				y[i] += shift[i]
-			}
+			y[i] = float32(float64(v) - mean)
 		}
+		x = y
+	}
+	var squares float64
+	for _, v := range x {
+		squares += float64(v * v)
+	}
+	gain := float32(1 / math.Sqrt(squares/float64(len(x))+float64(n.Epsilon)))
+	if scale == nil {
+		for i, v := range x {
+			y[i] = v * gain
+		}
+		return
+	}
+	for i, v := range x {
+		y[i] = v * gain * scale[i]
 	}
 }

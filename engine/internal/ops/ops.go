@@ -28,7 +28,22 @@ type operator struct {
 
 const many = math.MaxInt
 
-var operators = map[string]operator{}
+// operators are ONNX's, and builtins are those that a decoder needs and ONNX lacks.
+var operators, builtins = map[string]operator{}, map[string]operator{}
+
+func operatorOf(n *graph.Node) (op operator, known bool) {
+	table := operators
+	if n.Builtin {
+		table = builtins
+	}
+	op, known = table[n.Op]
+	return op, known
+}
+
+// defineBuiltin registers one of the engine's own operators.
+func defineBuiltin(name string, inputs int, lower func(*call) value) {
+	builtins[name] = operator{required: inputs, allowed: inputs, lower: func(c *call) values { return values{lower(c)} }}
+}
 
 func defineMany(name string, required, allowed int, lower func(*call) values, settings ...int) {
 	operators[name] = operator{required, allowed, settings, lower}
@@ -48,7 +63,7 @@ func Names() []string { return slices.Sorted(maps.Keys(operators)) }
 
 // Check refuses a node that cannot run whatever its inputs are.
 func Check(n *graph.Node) error {
-	op, ok := operators[n.Op]
+	op, ok := operatorOf(n)
 	if !ok {
 		return graph.Unsupportedf("operator %s", n.Op)
 	}
@@ -67,7 +82,8 @@ func Check(n *graph.Node) error {
 
 // Awaits lists the inputs of a checked node that have to be computed before it can be planned.
 func Awaits(n *graph.Node) (awaited []*graph.Value) {
-	for _, i := range operators[n.Op].settings {
+	op, _ := operatorOf(n)
+	for _, i := range op.settings {
 		if v := n.Input(i); v != nil && !v.IsConstant() {
 			awaited = append(awaited, v)
 		}
@@ -79,8 +95,12 @@ func Awaits(n *graph.Node) (awaited []*graph.Value) {
 func Operands(values []*graph.Value) []tensor.Tensor {
 	tensors := make([]tensor.Tensor, len(values))
 	for i, v := range values {
-		if v != nil {
-			tensors[i] = v.Tensor
+		if v == nil {
+			continue
+		}
+		tensors[i] = v.Tensor
+		if v.State != nil {
+			tensors[i].Data = v.State.Host
 		}
 	}
 	return tensors

@@ -6,6 +6,19 @@ import (
 	"edged/engine/internal/tensor"
 )
 
+func init() {
+	defineBuiltin("Pick", 2, func(c *call) value {
+		const tokensInPart = 1024
+		logits, places := c.Inputs[0], c.Inputs[1]
+		c.needFloat32(logits, places)
+		c.needRank(logits, 2, 2)
+		c.needRank(places, 2, 2)
+		c.need(places.Shape[0] >= logits.Shape[0] && places.Shape[1] == PlaceColumns, "%v are not places for %v", places.Shape, logits.Shape)
+		parts := (logits.Shape[1] + tokensInPart - 1) / tokensInPart
+		return c.emit(Pick{}, tensor.Float32, shape{logits.Shape[0], parts, 2}, logits, places)
+	})
+}
+
 // Pick finds the next token for each row of logits, by the last rows of the places that are its second input.
 // At a temperature it adds Gumbel noise, after which the largest is an exact sample of the softmax.
 //

@@ -1,108 +1,64 @@
 package ops
 
 import (
-	"math"
-
+	"edged/engine/internal/graph"
 	"edged/engine/internal/quant"
 	"edged/engine/internal/tensor"
 )
 
-// A language model's kernels take one row for each token. Their weights are fields rather than
-// inputs, so that they stay quantised in the mapped file, and back ends know them by address.
-
-// Embed looks up its input's int32 tokens.
-type Embed struct {
-	Table *quant.Matrix
-	Scale float32
-}
-
-// Run implements graph.Kernel.
-func (e Embed) Run(in, out []tensor.Tensor) {
-	for i, token := range tensor.View[int32](in[0].Data) {
-		e.Row(RowOf(out[0], i), token)
-	}
-}
-
-// Row looks up one token.
-func (e Embed) Row(out []float32, token int32) {
-	e.Table.Format.Decode(out, e.Table.Row(int(token)))
-	for i := 0; e.Scale != 1 && i < len(out); i++ {
-		out[i] *= e.Scale
-	}
-}
-
-// RowOf returns one row of a float32 matrix.
-func RowOf(t tensor.Tensor, i int) []float32 { return t.Floats()[i*t.Shape[1]:][:t.Shape[1]] }
-
-// RMS divides a row by its root mean square and multiplies it by Gain. With no Gain it does nothing.
-type RMS struct {
-	Gain    []float32
-	Epsilon float32
-}
-
-// Apply may write over x.
-func (r RMS) Apply(out, x []float32) {
-	if r.Gain == nil {
-		copy(out, x)
-		return
-	}
-	var squares float64
-	for _, v := range x {
-		squares += float64(v * v)
-	}
-	scale := float32(1 / math.Sqrt(squares/float64(len(x))+float64(r.Epsilon)))
-	for i, v := range x {
-		out[i] = v * scale * r.Gain[i]
-	}
-}
-
-// AddNormed adds its first input, normalised, to its second.
-type AddNormed struct{ RMS }
-
-// Run implements graph.Kernel.
-func (a AddNormed) Run(in, out []tensor.Tensor) {
-	for i := range out[0].Shape[0] {
-		y := RowOf(out[0], i)
-		a.Apply(y, RowOf(in[0], i))
-		for j, v := range RowOf(in[1], i) {
-			y[j] += v
-		}
-	}
-}
-
-// Gate is the activation of a gated feed-forward layer.
-type Gate int
-
-// The gates, as shaders/project.glsl numbers them.
+// The inputs of a Project. All but the first and one matrix may be left out, and all but the first two are constants.
 const (
-	NoGate Gate = iota
-	SiLUGate
-	GELUGate // the tanh form
+	ProjectInput    = iota // [rows or more, depth]
+	ProjectOther           // the shape of the result
+	ProjectGain            // [depth]; without it the input is not normalised
+	ProjectBias            // one number for each row of the matrices
+	ProjectMatrices        // and all that follow: [outputs, depth], in block formats
 )
 
-// Of applies the activation.
-func (g Gate) Of(x float32) float32 {
-	steepness := x
-	if g == GELUGate {
-		steepness = 1.5957691216 * x * (1 + 0.044715*x*x)
-	}
-	return x / (1 + float32(math.Exp(float64(-steepness))))
+// Project multiplies the last rows of its input, as many as its result has, by weights in block formats:
+// y = matrices·Norm(x) + bias, with the matrices' results side by side.
+//
+// Without a Gate it adds its other input, if there is one. With a Gate it gives Gate(y) times the other
+// input; or, of two matrices that are alike in shape and format, Gate(the first's y) times the second's.
+//
+// A Gemm becomes one with only a matrix and a bias, and the passes fuse the rest into it.
+type Project struct {
+	Norm Norm
+	Gate ActivationKind // SiLU, GeluTanh, or zero for none
 }
 
-// Project multiplies the last rows of its first input, as many as its result has, by quantised weights:
-// y = Matrices·Norm(x) + Bias, with the matrices' results side by side.
-//
-// Without a Gate it adds its second input, if there is one. With a Gate it gives Gate(y) times the second
-// input; or, of two matrices that are alike in shape and format, Gate(the first's y) times the second's.
-type Project struct {
-	Norm     RMS
-	Matrices []*quant.Matrix
-	Bias     []float32
-	Gate     Gate
+// Projection is a Project with its weights.
+type Projection struct {
+	Project
+	Gain, Bias []float32
+	Matrices   []*quant.Matrix
+}
+
+// Bind takes the weights from a kernel's operands.
+func (p Project) Bind(in []tensor.Tensor) Projection {
+	bound := Projection{Project: p, Gain: in[ProjectGain].Floats(), Bias: in[ProjectBias].Floats()}
+	for _, t := range in[ProjectMatrices:] {
+		bound.Matrices = append(bound.Matrices, quant.MatrixOf(t))
+	}
+	return bound
+}
+
+// BindValues takes the weights from a node's inputs, so that each matrix has the address that it is known by.
+func (p Project) BindValues(inputs []*graph.Value) Projection {
+	bound := p.Bind(Operands(inputs))
+	for i, v := range inputs[ProjectMatrices:] {
+		bound.Matrices[i] = v.Blocks
+	}
+	return bound
+}
+
+// Run implements graph.Kernel.
+func (p Project) Run(in, out []tensor.Tensor) {
+	p.Bind(in).apply(out[0], in[ProjectInput], in[ProjectOther])
 }
 
 // Rows counts those of all the matrices.
-func (p Project) Rows() (rows int) {
+func (p Projection) Rows() (rows int) {
 	for _, m := range p.Matrices {
 		rows += m.Rows
 	}
@@ -110,43 +66,47 @@ func (p Project) Rows() (rows int) {
 }
 
 // Paired reports whether the first matrix gates the second.
-func (p Project) Paired() bool { return p.Gate != NoGate && len(p.Matrices) == 2 }
+func (p Projection) Paired() bool { return p.Gate != 0 && len(p.Matrices) == 2 }
 
 // Width is that of the result.
-func (p Project) Width() int {
+func (p Projection) Width() int {
 	if p.Paired() {
 		return p.Matrices[0].Rows
 	}
 	return p.Rows()
 }
 
-// Run implements graph.Kernel.
-func (p Project) Run(in, out []tensor.Tensor) {
-	rows, depth := out[0].Shape[0], in[0].Shape[1]
-	x, y, weights := make([]float32, rows*depth), make([]float32, rows*p.Rows()), make([]float32, depth)
-	for i := range rows {
-		p.Norm.Apply(x[i*depth:][:depth], RowOf(in[0], in[0].Shape[0]-rows+i))
+func (p Projection) apply(out, input, other tensor.Tensor) {
+	rows, depth := out.Shape[0], input.Shape[1]
+	x := tensor.New(tensor.Float32, shape{rows, depth})
+	copy(x.Data, input.Data[len(input.Data)-len(x.Data):])
+	for i := 0; p.Gain != nil && i < rows; i++ {
+		p.Norm.Row(RowOf(x, i), RowOf(x, i), p.Gain)
 	}
-	column, width := 0, p.Rows()
+
+	y := tensor.New(tensor.Float32, shape{rows, p.Rows()})
+	weights := make([]float32, depth)
+	column := 0
 	for _, m := range p.Matrices {
 		for row := range m.Rows {
 			m.Format.Decode(weights, m.Row(row))
 			for i := range rows {
-				y[i*width+column] = innerProduct(weights, x[i*depth:])
+				RowOf(y, i)[column] = innerProduct(weights, RowOf(x, i))
 			}
 			column++
 		}
 	}
+
 	for i := range rows {
-		var other []float32
-		if len(in) > 1 {
-			other = RowOf(in[1], i)
+		var otherRow []float32
+		if other.Data != nil {
+			otherRow = RowOf(other, i)
 		}
-		p.finish(RowOf(out[0], i), y[i*width:][:width], other)
+		p.finish(RowOf(out, i), RowOf(y, i), otherRow)
 	}
 }
 
-func (p Project) finish(out, y, other []float32) {
+func (p Projection) finish(out, y, other []float32) {
 	for j, bias := range p.Bias {
 		y[j] += bias
 	}
@@ -155,8 +115,8 @@ func (p Project) finish(out, y, other []float32) {
 	}
 	for j := range out {
 		switch {
-		case p.Gate != NoGate:
-			out[j] = p.Gate.Of(y[j]) * other[j]
+		case p.Gate != 0:
+			out[j] = Activation{Kind: p.Gate}.Apply(y[j]) * other[j]
 		case other != nil:
 			out[j] = y[j] + other[j]
 		default:

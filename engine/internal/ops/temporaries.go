@@ -11,7 +11,7 @@ func Temporaries(kernel graph.Kernel, operands []*graph.Value) (bytes int) {
 	_, isExact := kernel.(ExactProduct)
 	for _, v := range operands {
 		switch {
-		case v == nil:
+		case v == nil || v.IsResident():
 		case isExact:
 			bytes += narrow * v.Shape.Count()
 		case v.Type != tensor.Float32 && v.Type.Size() < wide: // references compute in a wider type
@@ -21,10 +21,10 @@ func Temporaries(kernel graph.Kernel, operands []*graph.Value) (bytes int) {
 	if r, isReduce := kernel.(Reduce); isReduce && r.Op == Add { // its totals
 		bytes += wide * operands[len(operands)-1].Shape.Count()
 	}
-	if _, isAttention := kernel.(Attention); isAttention { // the scores, and the weights made from them
+	if a, isAttention := kernel.(Attention); isAttention && !a.Cached { // a copy of the keys, and each query's scores
 		batch, queries, _ := operands[AttentionQueries].Shape.Matrices()
-		_, keys, _ := operands[AttentionValues].Shape.Matrices()
-		bytes += 2 * narrow * batch.Count() * queries * keys
+		_, depth, keys := operands[AttentionKeys].Shape.Matrices()
+		bytes += narrow*depth*keys + wide*batch.Count()*queries*keys
 	}
 	return bytes
 }

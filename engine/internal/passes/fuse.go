@@ -129,6 +129,9 @@ func alongAxis(v value, shape tensor.Shape, axis int) ([]float32, bool) {
 			return nil, false
 		}
 	}
+	if strides[axis] == 1 { // so that a model's plans share it
+		return v.Floats(), true
+	}
 	values := make([]float32, shape[axis])
 	for c := range values {
 		values[c] = v.Floats()[c*strides[axis]]

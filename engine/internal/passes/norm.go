@@ -74,6 +74,9 @@ func (w *web) squareRoot(v value) value {
 // fuseIntoNorm gives a norm the scale, and then the shift, that follow it.
 func fuseIntoNorm(norm, next *graph.Node, side int) bool {
 	k, _ := next.Kernel.(ops.Elementwise)
+	if norm.Input(ops.NormResidual) != nil {
+		return false
+	}
 	if k.Op != ops.Mul && k.Op != ops.Add || norm.Input(ops.NormShift) != nil || k.Op == ops.Mul && norm.Input(ops.NormScale) != nil {
 		return false
 	}

@@ -22,6 +22,7 @@ var rewrites = []struct {
 	{"fold padding into convolution", everyNode(foldPadding)},
 	{"rejoin what was split", everyNode(rejoinSlices)},
 	{"fuse followers", fuseFollowers}, // it hides the forms that those above look for
+	{"fuse projections", fuseProjections},
 	{"drop needless quantising", dropRequantizing},
 }
 
@@ -51,18 +52,20 @@ func Optimize(g *graph.Graph) error {
 }
 
 // dropDeadNodes also drops an operator's optional outputs that nothing reads, such as Dropout's mask.
+// It keeps what writes state, since a later run reads that.
 func dropDeadNodes(g *graph.Graph) {
 	needed := map[*graph.Value]bool{}
 	for _, v := range g.Outputs {
 		needed[v] = true
 	}
+	isNeeded := func(v *graph.Value) bool { return needed[v] || v.State != nil }
 	var live []*graph.Node
 	for _, n := range slices.Backward(g.Nodes) {
-		if !slices.ContainsFunc(n.Outputs, func(v *graph.Value) bool { return needed[v] }) {
+		if !slices.ContainsFunc(n.Outputs, isNeeded) {
 			continue
 		}
 		// Split's parts are sized by how many there are.
-		for n.Kernel == nil && n.Op != "Split" && !needed[n.Outputs[len(n.Outputs)-1]] {
+		for n.Kernel == nil && n.Op != "Split" && !isNeeded(n.Outputs[len(n.Outputs)-1]) {
 			n.Outputs = n.Outputs[:len(n.Outputs)-1]
 		}
 		live = append(live, n)

@@ -93,7 +93,8 @@ func (r *Runner) evict() {
 		p.idleRuns++
 		stale := now.Sub(p.idleSince) >= staleAfter || !p.recurs && p.idleRuns >= staleRuns
 		outsize := p.bytes() > outsizeRatio*current.bytes() && kept+p.bytes() > smallBytes
-		if stale && outsize || kept+p.bytes() > allowed {
+		// A model's forms take turns, as prompts do with answers, so only the bounds apply to them.
+		if stale && outsize && p.form == nil || kept+p.bytes() > allowed {
 			return true
 		}
 		kept += p.bytes()
@@ -141,12 +142,12 @@ func (p *plan) workingBytes() (total int) {
 	return total
 }
 
-// drop closes the plans that a test picks, which sees them from the most recently used on.
+// drop closes the plans that a test picks, unless they are pinned. The test sees them from the most recently used on.
 func (r *Runner) drop(picks func(*plan) bool) {
 	var kept []*plan
 	freed := 0
 	for i, p := range r.plans {
-		if !picks(p) {
+		if !picks(p) || p.pinned {
 			if kept != nil {
 				kept = append(kept, p)
 			}

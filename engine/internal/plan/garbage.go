@@ -23,6 +23,11 @@ func CollectOften(g *graph.Graph) (restore func()) {
 			weights += len(data)
 		}
 	}
+	for _, v := range g.Reads() {
+		if v.Blocks != nil { // they are in a mapped file, and nothing is made from them
+			weights -= len(v.Data)
+		}
+	}
 	if weights < large {
 		return func() {}
 	}

@@ -38,18 +38,19 @@ type admitter interface {
 	CompileWithin(*graph.Graph, *admit.Claim) (Program, error)
 }
 
-// Rationed is an Accelerator with only so much memory. After ErrOverBudget it lays each
+// Budgeted is an Accelerator with only so much memory. After ErrOverBudget it lays each
 // graph out so that it fits alone, and the error then means that other plans must go.
-type Rationed interface {
+type Budgeted interface {
 	// For returns the accelerator that compiles the parts of one optimised graph.
 	For(*graph.Graph) Accelerator
 }
 
-// ErrOverBudget is a Rationed accelerator's refusal.
+// ErrOverBudget is a Budgeted accelerator's refusal.
 var ErrOverBudget = errors.New("the model is over its budget")
 
 // plan is a model compiled for one set of inputs.
 type plan struct {
+	form     Form
 	inputs   []tensor.Tensor // the shapes, and the content where the plan depends on it
 	stages   []stage
 	passed   []*transfer // of inputs that are also outputs
@@ -58,6 +59,8 @@ type plan struct {
 	anyOnGPU bool
 	buffers  [][]byte // that it holds outside its programs
 	largest  int      // elements in one of its tensors
+	// pinned keeps the first plan that uses a state, since an accelerator frees its copy with the last program that does.
+	pinned bool
 	usage
 }
 
@@ -91,14 +94,19 @@ func build(g *graph.Graph, accelerator Accelerator, claim *admit.Claim) (_ *plan
 		p.buffers = append(p.buffers, t.Data)
 		return t, nil
 	}
-	if rationed, ok := accelerator.(Rationed); ok {
-		accelerator = rationed.For(g)
+	if budgeted, ok := accelerator.(Budgeted); ok {
+		accelerator = budgeted.For(g)
 	}
 	held := map[*graph.Value]tensor.Tensor{}
 	from := func(v *graph.Value, to tensor.Tensor) *transfer {
 		return newTransfer(to, held[v], slices.Index(g.Inputs, v))
 	}
-	for _, s := range divide(g, Place(g, accelerator)) {
+	reasons := Place(g, accelerator)
+	homes, err := homesOf(g, reasons)
+	if err != nil {
+		return nil, err
+	}
+	for _, s := range divide(g, reasons) {
 		program, err := compile(s, accelerator, claim)
 		if err != nil {
 			return nil, err
@@ -132,6 +140,10 @@ func build(g *graph.Graph, accelerator Accelerator, claim *admit.Claim) (_ *plan
 			p.passed = append(p.passed, from(v, held[v]))
 		}
 		p.outputs = append(p.outputs, held[v])
+	}
+	for state, home := range homes {
+		p.pinned = p.pinned || state.Home == graph.Unplaced
+		state.Home = home
 	}
 	return p, nil
 }

@@ -18,9 +18,19 @@ import (
 // which evict bounds in bytes.
 const MaxPlans = 8
 
+// maxFormPlans takes its place for a model with forms, which pads its work so that a few more plans than that serve for all of it.
+const maxFormPlans = 24
+
+// Form is one of several graphs that share a model's weights and state, such as a decoder's for prompts and for single tokens.
+// Forms are compared with ==.
+type Form interface {
+	// Graph returns the graph as a reader would, before any pass.
+	Graph() *graph.Graph
+}
+
 // Runner runs one model, one request at a time.
 type Runner struct {
-	// Source is the model as it was read. Without it, no more plans can be made.
+	// Source is the model as it was read. Without it, plans can be made only of a Form.
 	Source *graph.Graph
 	// Accelerator is nil for the CPU alone.
 	Accelerator Accelerator
@@ -37,18 +47,28 @@ type Runner struct {
 
 // Run returns outputs that are valid until the next Run or Close.
 func (r *Runner) Run(inputs []tensor.Tensor) ([]tensor.Tensor, error) {
-	at := slices.IndexFunc(r.plans, func(p *plan) bool { return p.fits(inputs) })
+	if err := r.Prepare(nil, inputs); err != nil {
+		return nil, err
+	}
+	return r.RunPrepared(inputs)
+}
+
+// Prepare makes current the plan of a form, or with nil of Source, for such inputs. It compiles one if there is none.
+func (r *Runner) Prepare(form Form, inputs []tensor.Tensor) error {
+	at := slices.IndexFunc(r.plans, func(p *plan) bool { return p.form == form && p.fits(inputs) })
 	if at < 0 {
-		if err := r.planOrMakeRoom(inputs); err != nil {
-			return nil, err
-		}
-		at = 0
-	} else {
-		r.plans[at].recurs = true
+		return r.planOrMakeRoom(form, inputs)
 	}
 	p := r.plans[at]
+	p.recurs = true
 	copy(r.plans[1:], r.plans[:at])
 	r.plans[0] = p
+	return nil
+}
+
+// RunPrepared is Run, for inputs that Prepare has just been given.
+func (r *Runner) RunPrepared(inputs []tensor.Tensor) ([]tensor.Tensor, error) {
+	p := r.plans[0]
 	if r.awaited != nil {
 		r.Guard.derive(p.largest)
 	}
@@ -58,17 +78,17 @@ func (r *Runner) Run(inputs []tensor.Tensor) ([]tensor.Tensor, error) {
 }
 
 // planOrMakeRoom gives up the other plans if that may let this one fit.
-func (r *Runner) planOrMakeRoom(inputs []tensor.Tensor) error {
+func (r *Runner) planOrMakeRoom(form Form, inputs []tensor.Tensor) error {
 	if r.Guard != nil && r.awaited == nil {
 		defer func(began time.Time) { r.Guard.Compiling += time.Since(began) }(time.Now())
 	}
 	claim := r.Guard.claim()
-	err := r.plan(inputs, claim)
+	err := r.plan(form, inputs, claim)
 	short, isShort := errors.AsType[admit.Shortage](err)
 	if isShort && short.Need <= short.Spare+bytesOf(r.plans) {
 		r.drop(func(*plan) bool { return true })
 		debug.FreeOSMemory()
-		err = r.plan(inputs, r.Guard.claim())
+		err = r.plan(form, inputs, r.Guard.claim())
 	}
 	if claim.Peak() > smallBytes {
 		debug.FreeOSMemory() // folding leaves garbage, and requests make too little to bring on a collection
@@ -84,11 +104,15 @@ func shapesOf(tensors []tensor.Tensor) []tensor.Shape {
 	return shapes
 }
 
-func (r *Runner) plan(inputs []tensor.Tensor, claim *admit.Claim) error {
-	if r.Source == nil {
+func (r *Runner) plan(form Form, inputs []tensor.Tensor, claim *admit.Claim) error {
+	source := r.Source
+	if form != nil {
+		source = form.Graph()
+	}
+	if source == nil {
 		return errors.New("the model is closed")
 	}
-	defer CollectOften(r.Source)()
+	defer CollectOften(source)()
 	known := make([]tensor.Tensor, len(inputs))
 	for i, t := range inputs {
 		known[i].Shape = t.Shape
@@ -100,7 +124,7 @@ func (r *Runner) plan(inputs []tensor.Tensor, claim *admit.Claim) error {
 		}
 	}
 	copied := claim.Taken()
-	g, rest, err := passes.ResolveWithin(r.Source, known, claim)
+	g, rest, err := passes.ResolveWithin(source, known, claim)
 	if short, isShort := errors.AsType[admit.Shortage](err); isShort {
 		if r.awaited != nil {
 			r.Guard.derive(short.Need / tensor.Float32.Size())
@@ -114,19 +138,23 @@ func (r *Runner) plan(inputs []tensor.Tensor, claim *admit.Claim) error {
 	}
 	// What was folded is gone from the graph, but was work all the same.
 	folded := (claim.Taken() - copied) / tensor.Float32.Size()
-	return r.add(g, rest, max(largestResult(g), folded))
+	return r.add(form, g, rest, max(largestResult(g), folded))
 }
 
 // Add compiles a graph that was resolved from Source, and makes it the current plan.
 func (r *Runner) Add(g *graph.Graph, rest *passes.Rest) error {
-	return r.add(g, rest, largestResult(g))
+	return r.add(nil, g, rest, largestResult(g))
 }
 
-func (r *Runner) add(g *graph.Graph, rest *passes.Rest, largest int) error {
+func (r *Runner) add(form Form, g *graph.Graph, rest *passes.Rest, largest int) error {
 	if r.awaited != nil {
 		r.Guard.derive(largest)
 	}
-	if len(r.plans) == MaxPlans {
+	most := MaxPlans
+	if form != nil {
+		most = maxFormPlans
+	}
+	if len(r.plans) >= most {
 		r.dropOldest()
 	}
 	defer CollectOften(g)()
@@ -149,6 +177,7 @@ func (r *Runner) add(g *graph.Graph, rest *passes.Rest, largest int) error {
 		p.rest = &Runner{Source: rest.Source, Accelerator: r.Accelerator, MayUseCPU: r.MayUseCPU, Guard: r.Guard,
 			awaited: rest.Awaited, isTail: r.isTail || len(p.stages) > 0}
 	}
+	p.form = form
 	p.largest = largest
 	p.recurs = r.awaited == nil && slices.EqualFunc(r.dropped, shapesOf(p.inputs), tensor.Shape.Equal)
 	r.Guard.watch(p)
@@ -157,13 +186,16 @@ func (r *Runner) add(g *graph.Graph, rest *passes.Rest, largest int) error {
 	return nil
 }
 
+// dropOldest reports whether there was a plan that it could drop.
 func (r *Runner) dropOldest() bool {
-	last := len(r.plans) - 1
-	if last >= 0 {
-		r.plans[last].close()
-		r.plans = slices.Delete(r.plans, last, last+1)
+	for i, p := range slices.Backward(r.plans) {
+		if !p.pinned {
+			p.close()
+			r.plans = slices.Delete(r.plans, i, i+1)
+			return true
+		}
 	}
-	return last >= 0
+	return false
 }
 
 // Plans returns how many are compiled.
@@ -194,7 +226,7 @@ func (r *Runner) Programs() (programs []Program) {
 	return programs
 }
 
-// Memory returns the bytes that the plans, and the weights kept to make more, take on the host and on the accelerator.
+// Memory returns the bytes that the plans, their state, and the weights kept to make more, take on the host and on the accelerator.
 func (r *Runner) Memory() (host, accelerator int) {
 	onHost, onAccelerator := map[any]int{}, map[any]int{}
 	r.count(onHost, onAccelerator)

@@ -53,7 +53,7 @@ func divide(g *graph.Graph, onCPU map[*graph.Node]string) []*segment {
 	}
 	for at, s := range segments {
 		for _, v := range s.Reads() {
-			if from, made := madeIn[v]; !v.IsConstant() && (!made || from != at) {
+			if from, made := madeIn[v]; !v.IsConstant() && v.State == nil && (!made || from != at) {
 				s.Inputs = append(s.Inputs, v)
 				export(v)
 			}

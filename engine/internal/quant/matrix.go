@@ -1,9 +1,12 @@
 package quant
 
 import (
+	"slices"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"edged/engine/internal/tensor"
 )
 
 // Matrix is rows of weights in one format. Back ends know it by its address, and never write to it.
@@ -12,6 +15,17 @@ type Matrix struct {
 	Rows, Columns int
 	Data          []byte
 	Mapping       []byte // the mapped file that Data is part of, if any
+}
+
+// Tensor returns the matrix as kernels are given it, with its format's name as its type.
+func (m *Matrix) Tensor() tensor.Tensor {
+	return tensor.Tensor{Type: tensor.Type(m.Format.String()), Shape: tensor.Shape{m.Rows, m.Columns}, Data: m.Data}
+}
+
+// MatrixOf is the reverse of Tensor.
+func MatrixOf(t tensor.Tensor) *Matrix {
+	at := slices.IndexFunc(Formats, func(f Format) bool { return f.String() == string(t.Type) })
+	return &Matrix{Format: Formats[at], Rows: t.Shape[0], Columns: t.Shape[1], Data: t.Data}
 }
 
 // RowBytes returns the size of one row.

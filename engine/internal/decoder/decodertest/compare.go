@@ -38,7 +38,9 @@ func (Reference) Refuses(*graph.Node) string { return "" }
 // Compile implements plan.Accelerator.
 func (Reference) Compile(g *graph.Graph) (plan.Program, error) {
 	for _, v := range g.Reads() {
-		v.Data = tensor.Alloc(v.Bytes())
+		if !v.IsConstant() && v.State == nil {
+			v.Data = tensor.Alloc(v.Bytes())
+		}
 	}
 	return interpreter{g}, nil
 }
@@ -101,8 +103,7 @@ func (c Case) Compare(t testing.TB, config decoder.Config, tolerance float64) (w
 	t.Helper()
 	config.Context, config.Slots, config.Int8Cache = c.Prompt+8, 3, c.Int8Cache
 	tested := c.Load(t, config)
-	config.Accelerator, config.Wide = Reference{}, false
-	reference := c.Load(t, config)
+	reference := c.Load(t, decoder.Config{Context: config.Context, Slots: config.Slots, Int8Cache: c.Int8Cache, Accelerator: Reference{}})
 	for step, feeds := range [][]decoder.Feed{
 		{{Slot: 1, Tokens: c.Tokens(c.Prompt), Logits: 1}},
 		{{Slot: 2, Tokens: []int32{7}, Logits: 1}, {Slot: 1, Tokens: []int32{8}, Logits: 1}, {Slot: 0, Tokens: []int32{9}, Logits: 1}},

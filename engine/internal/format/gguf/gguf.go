@@ -2,6 +2,7 @@
 package gguf
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -35,17 +36,11 @@ type File struct {
 	stored  map[string][]byte // each value as the file had it, with its type
 }
 
-// Is reports whether the file at path starts as a GGUF file does.
-func Is(path string) bool {
-	f, err := openRegular(path)
-	if err != nil {
-		return false
-	}
-	defer f.Close()
-	var start [len(magic)]byte
-	_, err = io.ReadFull(f, start[:])
-	return err == nil && string(start[:]) == magic
-}
+// ErrNotGGUF refuses a file in another format.
+var ErrNotGGUF = errors.New("not a GGUF file: check that the download finished, and is not a web page or a Git LFS pointer")
+
+// Matches reports whether a file starts as a GGUF file does.
+func Matches(head []byte) bool { return bytes.HasPrefix(head, []byte(magic)) }
 
 func openRegular(path string) (*os.File, error) {
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
@@ -95,7 +90,7 @@ func (f *File) Close() {
 func Parse(data []byte) (*File, error) {
 	r := &reader{rest: data}
 	if string(r.bytes(uint64(len(magic)))) != magic {
-		return nil, errors.New("not a GGUF file: check that the download finished, and is not a web page or a Git LFS pointer")
+		return nil, ErrNotGGUF
 	}
 	switch version := r.uint32(); {
 	case r.err != nil, version == 2, version == 3:

@@ -2,7 +2,6 @@
 package onnx
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -22,15 +21,8 @@ const (
 func Read(data []byte, dir string) (*graph.Graph, error) { return read(data, external{dir: dir}) }
 
 func read(data []byte, files external) (*graph.Graph, error) {
-	switch {
-	case len(data) == 0:
+	if len(data) == 0 {
 		return nil, errors.New("the file is empty: copy or export the model again")
-	case bytes.HasPrefix(data, []byte("GGUF")):
-		return nil, graph.Unsupportedf("the GGUF format")
-	case bytes.HasPrefix(data, []byte("version https://git-lfs")):
-		return nil, errors.New("a Git LFS pointer, not a model: run 'git lfs pull'")
-	case bytes.HasPrefix(data, []byte("PK\x03\x04")):
-		return nil, errors.New("a zip archive or PyTorch checkpoint, not an ONNX model: export it with torch.onnx.export")
 	}
 	r := reader{values: map[string]*graph.Value{}, external: files}
 	err := r.readModel(data)

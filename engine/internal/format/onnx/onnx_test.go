@@ -41,8 +41,6 @@ func weightOnly(weight message) []byte {
 func TestWrongFilesAreNamedForWhatTheyAre(t *testing.T) {
 	for want, content := range map[string][]byte{
 		"empty":            nil,
-		"git lfs pull":     []byte("version https://git-lfs.github.com/spec/v1\n"),
-		"PyTorch":          []byte("PK\x03\x04...."),
 		"ONNX model":       []byte("<!DOCTYPE html><title>404</title>"),
 		"does not fill":    weightOnly(enginetest.TensorHeader("w", tensor.Float32, tensor.Shape{1 << 28}).Text(9, "tiny")),
 		"beyond the limit": weightOnly(enginetest.TensorHeader("w", tensor.Float32, tensor.Shape{1 << 40, 1 << 40})),

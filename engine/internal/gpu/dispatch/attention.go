@@ -9,8 +9,8 @@ import (
 )
 
 func init() {
-	handle(rule[ops.Attention]{lower: (*builder).attention, wish: func(b *builder, n *graph.Node, _ ops.Attention) {
-		if len(b.attentionKernels(n)) > 0 {
+	handle(rule[ops.Attention]{lower: (*builder).attention, wish: func(b *builder, n *graph.Node, k ops.Attention) {
+		if !k.Cached && len(b.attentionKernels(n)) > 0 {
 			for input, axis := range depthAxes(n) {
 				b.ask(n.Inputs[input], wish{axis: axis, half: true})
 			}
@@ -19,6 +19,10 @@ func init() {
 }
 
 func (b *builder) attention(n *graph.Node, k ops.Attention) {
+	if k.Cached {
+		b.attendToCache(n, k)
+		return
+	}
 	if kernels := b.attentionKernels(n); len(kernels) > 0 {
 		b.attendOnMatrices(n, k, kernels)
 		return

@@ -56,7 +56,7 @@ func (t Target) Refuses(n *graph.Node) string {
 	}
 	for _, v := range slices.Concat(n.Inputs, n.Outputs) {
 		switch {
-		case v == nil:
+		case v == nil || v.IsResident():
 		case !slices.Contains(carriedTypes, v.Type) && !v.IsConstant():
 			return fmt.Sprintf("it works on %s, and shaders on floats", v.Type)
 		case v.Shape.Count() == 0:

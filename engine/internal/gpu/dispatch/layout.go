@@ -63,6 +63,9 @@ func (t Target) largestSize(n *graph.Node, v value) int {
 	case ops.Pool:
 		axis = 1
 	case ops.Attention:
+		if k.Cached {
+			return 4 * v.Shape.Count()
+		}
 		keys := n.Inputs[ops.AttentionKeys].Shape
 		rows := n.Outputs[0].Shape[:len(keys)-1].Count()
 		return 4 * max(v.Shape.Count(), rows*t.padded(max(keys[len(keys)-1], n.Outputs[0].Shape[len(keys)-1])))

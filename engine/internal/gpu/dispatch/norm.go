@@ -11,10 +11,19 @@ import (
 func init() {
 	handle(rule[ops.Norm]{lower: (*builder).norm, wish: func(b *builder, n *graph.Node, _ ops.Norm) {
 		b.ask(n.Inputs[0], wish{axis: len(n.Inputs[0].Shape) - 1})
+	}, refuse: func(n *graph.Node, _ ops.Norm) string {
+		if residual := n.Input(ops.NormResidual); residual != nil {
+			return refuseOddRows(residual)
+		}
+		return ""
 	}})
 }
 
 func (b *builder) norm(n *graph.Node, k ops.Norm) {
+	if residual := n.Input(ops.NormResidual); residual != nil {
+		b.views[n.Outputs[0]] = b.normalise(k, n.Inputs[ops.NormScale].Floats(), b.floatRows(n.Inputs[ops.NormInput]), b.floatRows(residual).buffer, false)
+		return
+	}
 	last := len(n.Inputs[0].Shape) - 1
 	x, inPitch := b.pixels(n.Inputs[ops.NormInput], last, anyPrecision)
 	y, length := b.result(n.Outputs[0], last), x.shape[last]

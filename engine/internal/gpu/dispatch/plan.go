@@ -51,7 +51,7 @@ const (
 	Constants      // that depend on shapes
 	Upload         // the host writes it
 	Download       // the host reads it
-	Resident       // a language model's weights and cache, which plans share by name
+	Resident       // state and weights in blocks, which plans share by name
 	Streamed       // weights that pass through a double buffer
 	Heaps
 )

@@ -16,28 +16,26 @@ const mostColumns = 8
 func init() {
 	handle(rule[ops.Project]{
 		lower: func(b *builder, n *graph.Node, k ops.Project) {
-			b.views[n.Outputs[0]] = b.project(k, n.Inputs[0], n.Input(1), n.Outputs[0].Shape[0], b.wishFor(n.Outputs[0]).half)
+			y := n.Outputs[0]
+			b.views[y] = b.project(k.BindValues(n.Inputs), n.Inputs[ops.ProjectInput], n.Inputs[ops.ProjectOther], y.Shape[0], b.wishFor(y).half)
 		},
-		refuse: refuseOddRows[ops.Project],
+		refuse: func(n *graph.Node, _ ops.Project) string { return refuseOddRows(n.Inputs[ops.ProjectInput]) },
 		wish: func(b *builder, n *graph.Node, k ops.Project) {
-			if k.Norm.Gain == nil && b.suitsMatrices(k, n.Outputs[0].Shape[0]) {
-				b.ask(n.Inputs[0], wish{axis: noAxis, half: true})
+			if b.readsHalves(k.BindValues(n.Inputs), n.Outputs[0].Shape[0]) {
+				b.ask(n.Inputs[ops.ProjectInput], wish{axis: noAxis, half: true})
 			}
 		},
 	})
-	handle(rule[ops.AddNormed]{refuse: refuseOddRows[ops.AddNormed], lower: func(b *builder, n *graph.Node, k ops.AddNormed) {
-		b.views[n.Outputs[0]] = b.normalise(k.RMS, b.read(n.Inputs[0]), b.read(n.Inputs[1]).buffer, false)
-	}})
 }
 
-func refuseOddRows[K any](n *graph.Node, _ K) string {
-	if width := n.Inputs[0].Shape[1]; width%4 != 0 {
+func refuseOddRows(v value) string {
+	if width := v.Shape[len(v.Shape)-1]; width%4 != 0 {
 		return fmt.Sprintf("its rows are %d wide, and its shader needs a multiple of 4", width)
 	}
 	return ""
 }
 
-// tokenRows makes room for a row-major tensor, the only layout that a language model's kernels use.
+// tokenRows makes room for a row-major tensor, the only layout that the kernels for resident values use.
 func (b *builder) tokenRows(half bool, shape ...int) view {
 	x := view{half: half, shape: shape, strides: tensor.Shape(shape).Strides(), padded: noAxis}
 	if x.buffer = b.newBuffer(x.shape.Count() * (4 >> flag(half))); half {
@@ -45,6 +43,19 @@ func (b *builder) tokenRows(half bool, shape ...int) view {
 	}
 	return x
 }
+
+// rows returns v in the layout of tokenRows. It copies v only if it must.
+func (b *builder) rows(v value, mayBeHalf bool) view {
+	x := b.read(v)
+	layout := x
+	layout.half = x.half && !mayBeHalf
+	if layout.isPlanar() {
+		return x
+	}
+	return b.copyTo(b.tokenRows(false, x.shape...), x)
+}
+
+func (b *builder) floatRows(v value) view { return b.rows(v, false) }
 
 // list uploads short lists end to end.
 func (b *builder) list(lists ...[]float32) *Buffer {
@@ -62,30 +73,37 @@ func (b *builder) addBest(s *Step, tokens int, kernels ...Kernel) {
 	s.FixedSizes = s.FixedSizes && tokens <= mostColumns
 }
 
-func (b *builder) normalise(k ops.RMS, x view, addTo *Buffer, half bool) view {
+func (b *builder) normalise(k ops.Norm, gain []float32, x view, addTo *Buffer, half bool) view {
 	const team = 256
 	y := b.tokenRows(half, x.shape...)
-	b.addBest(&Step{Sizes: words(x.shape[1] / 4), Buffers: []*Buffer{y.buffer, x.buffer, b.list(k.Gain), addTo}, Bytes: x.bytes() + y.bytes()},
+	b.addBest(&Step{Sizes: words(x.shape[1] / 4), Buffers: []*Buffer{y.buffer, x.buffer, b.list(gain), addTo}, Bytes: x.bytes() + y.bytes()},
 		x.shape[0], Kernel{Shader: "normalise", Threads: team, SharedQuads: team, Workgroups: x.shape[0],
-			Settings: words(flag(half), flag(k.Gain != nil), flag(addTo != nil), float(k.Epsilon), 0, team, flag(true))})
+			Settings: words(flag(half), flag(gain != nil), flag(addTo != nil), float(k.Epsilon), 0, team, flag(true))})
 	return y
 }
 
 // projection is a Project on its way to becoming steps.
 type projection struct {
-	ops.Project
+	ops.Projection
 	x, y  view
 	other *Buffer
-	qkv   *ops.QKV // if the same steps are to rotate and store keys and values
+	heads *headWork // if the same steps are to rotate and store keys and values
 }
 
-func (b *builder) project(k ops.Project, input, other value, tokens int, mayBeHalf bool) view {
-	p, onMatrices := projection{Project: k, x: b.read(input)}, b.suitsMatrices(k, tokens)
+// readsHalves reports whether a projection can take its input in fp16 as it is.
+func (t Target) readsHalves(k ops.Projection, tokens int) bool {
+	return k.Gain == nil && t.suitsMatrices(k, tokens)
+}
+
+func (b *builder) project(k ops.Projection, input, other value, tokens int, mayBeHalf bool) view {
+	p := projection{Projection: k, x: b.rows(input, b.readsHalves(k, tokens))}
 	if other != nil {
-		p.other = b.read(other).buffer
+		p.other = b.floatRows(other).buffer
 	}
+	onMatrices := b.suitsMatrices(k, tokens)
 	if onMatrices && !p.x.half {
-		p.x, p.Norm = b.normalise(k.Norm, p.x, nil, true), ops.RMS{}
+		p.x = b.normalise(k.Norm, k.Gain, p.x, nil, true)
+		p.Gain = nil
 	}
 	p.y = b.tokenRows(onMatrices && mayBeHalf, tokens, k.Width())
 	b.addProjection(p)
@@ -101,19 +119,20 @@ func (b *builder) addProjection(p projection) {
 	var cache *Buffer
 	var frequencies []float32
 	var cacheSizes []uint32
-	if p.qkv != nil {
-		cache, frequencies = b.cache(p.qkv.Cache), p.qkv.Rotary.Frequencies
-		cacheSizes = words(p.qkv.Cache.Heads, p.qkv.Cache.Context, len(p.Norm.Gain)+len(bias))
+	if p.heads != nil {
+		cache = b.state(p.heads.cache)
+		frequencies = p.heads.Frequencies
+		cacheSizes = words(p.heads.Cache.Heads, p.heads.Cache.Context, len(p.Gain)+len(bias))
 	}
-	list := b.list(p.Norm.Gain, bias, frequencies)
-	for _, own := range b.shares(p.Project) {
-		weights, kernels := b.tiled(p.Project, own), b.vectorKernels
+	list := b.list(p.Gain, bias, frequencies)
+	for _, own := range b.shares(p.Projection) {
+		weights, kernels := b.tiled(p.Projection, own), b.vectorKernels
 		if p.x.half {
 			kernels = b.tensorKernels
 		}
 		b.addBest(&Step{
 			Sizes: append(words(depth, p.y.shape[1], own[0].first, own[0].rows, own[1].rows, own[0].words, own[1].words,
-				len(p.Norm.Gain), tokens, p.x.shape[0]-tokens), cacheSizes...),
+				len(p.Gain), tokens, p.x.shape[0]-tokens), cacheSizes...),
 			Buffers: []*Buffer{p.y.buffer, p.x.buffer, weights, p.other, list, cache},
 			Bytes:   float64(weights.Size), FLOPs: 2 * float64(tokens*depth*(own[0].rows+own[1].rows)),
 		}, tokens, kernels(p, own)...)
@@ -122,8 +141,9 @@ func (b *builder) addProjection(p projection) {
 
 // settings starts with those of shaders/project.glsl.
 func (p projection) settings(own share, more ...int) []uint32 {
-	return append(words(flag(p.y.half), own[0].code(), own[1].code()*flag(own[1].rows > 0), int(p.Gate), flag(p.Paired()),
-		flag(p.other != nil && p.qkv == nil), flag(p.Bias != nil)), words(more...)...)
+	gate := slices.Index([]ops.ActivationKind{0, ops.SiLU, ops.GeluTanh}, p.Gate)
+	return append(words(flag(p.y.half), own[0].code(), own[1].code()*flag(own[1].rows > 0), gate, flag(p.Paired()),
+		flag(p.other != nil && p.heads == nil), flag(p.Bias != nil)), words(more...)...)
 }
 
 // vectorKernels lists ways to share out the depth, the most promising first.
@@ -136,8 +156,8 @@ func (b *builder) vectorKernels(p projection, own share) (kernels []Kernel) {
 	} else if b.SharedBytes < 32<<10 { // so small a GPU has few registers too
 		columns = min(columns, 4)
 	}
-	if p.qkv != nil {
-		headWidth = p.qkv.Cache.Width
+	if p.heads != nil {
+		headWidth = p.heads.Cache.Width
 	}
 	// One chunk for each invocation has the least latency, until there are more of them than the GPU can hold.
 	forms := [][2]int{{1, 1}, {2, 1}, {1, 2}, {2, 2}}
@@ -154,7 +174,7 @@ func (b *builder) vectorKernels(p projection, own share) (kernels []Kernel) {
 		count := max(arena.RoundUp(ceilDiv(chunks, rounds*unroll), 4), arena.RoundUp(columns, 4))
 		k := Kernel{Shader: "project_vector", Form: fmt.Sprintf("%d slices of %d", count, unroll), Threads: 8 * count,
 			SharedQuads: columns * count * unroll * chunkQuads, Workgroups: tiles * ceilDiv(tokens, columns),
-			Settings: p.settings(own, flag(p.Norm.Gain != nil), float(p.Norm.Epsilon), headWidth, columns, count, unroll)}
+			Settings: p.settings(own, flag(p.Gain != nil), float(p.Norm.Epsilon), headWidth, columns, count, unroll)}
 		if !slices.ContainsFunc(kernels, func(other Kernel) bool { return other.Form == k.Form }) {
 			kernels = append(kernels, k)
 		}
@@ -183,7 +203,7 @@ func (t Target) runnableTokenTiles() []tile {
 	})
 }
 
-func (t Target) suitsMatrices(k ops.Project, tokens int) bool {
+func (t Target) suitsMatrices(k ops.Projection, tokens int) bool {
 	for _, m := range k.Matrices {
 		if m.Rows%8 != 0 || m.Columns%8 != 0 {
 			return false

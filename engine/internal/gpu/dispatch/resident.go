@@ -31,7 +31,7 @@ func (b *builder) resident(size int, key any, pieces []Piece) *Buffer {
 	return buffer
 }
 
-func (b *builder) cache(c *ops.Cache) *Buffer { return b.resident(c.Bytes(), c, nil) }
+func (b *builder) state(v value) *Buffer { return b.resident(v.State.Bytes, v.State, nil) }
 
 // section is a range of a projection's rows that have one format.
 type section struct {
@@ -46,7 +46,7 @@ func (s section) bytes() int { return 4 * s.words * s.tiles() }
 type share [2]section
 
 // shares divides a projection's rows. That is seldom needed but for a large vocabulary on a small GPU.
-func (t Target) shares(k ops.Project) (shares []share) {
+func (t Target) shares(k ops.Projection) (shares []share) {
 	var sections []section
 	first := 0
 	for _, m := range k.Matrices {
@@ -72,7 +72,7 @@ func (t Target) shares(k ops.Project) (shares []share) {
 }
 
 // rowOf finds one of a projection's rows. Those of a gate and of what it gates alternate.
-func rowOf(k ops.Project, row int) (*quant.Matrix, int) {
+func rowOf(k ops.Projection, row int) (*quant.Matrix, int) {
 	if k.Paired() {
 		return k.Matrices[row%2], row / 2
 	}
@@ -83,7 +83,7 @@ func rowOf(k ops.Project, row int) (*quant.Matrix, int) {
 	return matrices[0], row
 }
 
-func (b *builder) tiled(k ops.Project, own share) *Buffer {
+func (b *builder) tiled(k ops.Projection, own share) *Buffer {
 	const pieceBytes = 1 << 20
 	type key struct {
 		first, last *quant.Matrix
@@ -100,7 +100,7 @@ func (b *builder) tiled(k ops.Project, own share) *Buffer {
 	return b.resident(own[0].bytes()+own[1].bytes(), key{k.Matrices[0], k.Matrices[len(k.Matrices)-1], k.Paired(), own}, pieces)
 }
 
-func (s section) fill(room []byte, k ops.Project) {
+func (s section) fill(room []byte, k ops.Projection) {
 	read := make([][2]int, len(k.Matrices)) // the last row of each, and how many
 	for i := range s.rows {
 		m, row := rowOf(k, s.first+i)

@@ -11,7 +11,9 @@ import (
 	"edged/engine/internal/decoder/decodertest"
 	"edged/engine/internal/gpu/dispatch"
 	"edged/engine/internal/graph"
+	"edged/engine/internal/ops"
 	"edged/engine/internal/plan"
+	"edged/internal/testenv"
 )
 
 func languageConfig(a Accelerator) decoder.Config {
@@ -48,6 +50,37 @@ func TestLanguageModels(t *testing.T) {
 	compareLanguageModels(t, []string{"llama"}, []string{"gemma3"})
 }
 
+// onlyLookupsOnCPU keeps a test of shaders from passing on the CPU.
+type onlyLookupsOnCPU struct {
+	Accelerator
+	t *testing.T
+}
+
+func (a onlyLookupsOnCPU) Refuses(n *graph.Node) string {
+	reason := a.Accelerator.Refuses(n)
+	if _, isLookup := n.Kernel.(ops.Embed); reason != "" && !isLookup {
+		a.t.Errorf("%v runs on the CPU: %s", n, reason)
+	}
+	return reason
+}
+
+func TestUnfusedDecodersAndPatches(t *testing.T) {
+	compare := func(t *testing.T, a Accelerator, architecture string, edits ...func(*graph.Graph)) {
+		config := languageConfig(a)
+		config.Accelerator = onlyLookupsOnCPU{a, t}
+		for _, config.Edit = range edits {
+			decodertest.ComparePatches(t, architecture, config, max(languageTolerance(a, decodertest.Case{}), 2e-3))
+		}
+	}
+	t.Run("pi", func(t *testing.T) {
+		d, _ := openValidated(t, "pi")
+		compare(t, d.accelerator(false), "llama", nil, decodertest.Disguise(1, 0))
+	})
+	t.Run("full", func(t *testing.T) {
+		onMatrixDevice(t, func(d *Device) { compare(t, d.accelerator(true), "gemma3", decodertest.Disguise(0.3, 1)) })
+	})
+}
+
 // nthForm gives every step its nth kernel, if it has so many.
 type nthForm struct {
 	Accelerator
@@ -69,7 +102,7 @@ func BenchmarkLanguageKernels(b *testing.B) {
 	const forms = 4
 	d, err := Open(nil)
 	if err != nil {
-		b.Skip(err)
+		testenv.Missing(b, "%v", err)
 	}
 	b.Cleanup(d.Close)
 	a := d.accelerator(true)
@@ -96,7 +129,7 @@ func BenchmarkLanguageKernels(b *testing.B) {
 						decodertest.Step(b, m, decoder.Feed{Tokens: spec.Tokens(work.depth)})
 					}
 					decodertest.Step(b, m, decoder.Feed{Tokens: spec.Tokens(work.tokens)})
-					for kind, took := range profileByKind(b, m.Programs(work.name == "decode")[0].(*Program)) {
+					for kind, took := range profileByKind(b, m.Programs()[0].(*Program)) {
 						if work.name != "deep" || strings.HasPrefix(kind[0], "attn ") {
 							lines[work.name+" "+kind[0]] += fmt.Sprintf(" | %s %.1f", kind[1], took)
 						}

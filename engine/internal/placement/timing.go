@@ -1,4 +1,4 @@
-package engine
+package placement
 
 import (
 	"fmt"
@@ -14,8 +14,8 @@ import (
 
 const (
 	// A back end runs until it has had this long, or this many runs. That lets a GPU raise its clocks.
-	trialTime = 150 * time.Millisecond
-	trialRuns = 20
+	timingLength = 150 * time.Millisecond
+	timingRuns   = 20
 	// A GPU that can be far slower than the CPU, as a Raspberry Pi's is, can also take minutes to compile a model.
 	// So with a model of many layers it first tries this share of them, which it must prepare within the limit.
 	openingShare  = 8
@@ -27,7 +27,7 @@ const (
 // race returns a runner, with its plan made, for whichever of the CPU and the GPU is faster on these inputs.
 func race(source *graph.Graph, guard *plan.Guard, inputs []tensor.Tensor, gpu plan.Accelerator, emulated bool, now func() time.Time) (*plan.Runner, verdict, error) {
 	cpu := &plan.Runner{Source: source, Guard: guard}
-	onCPU, _, err := trial(cpu, inputs, math.MaxInt64, now)
+	onCPU, _, err := timeRuns(cpu, inputs, math.MaxInt64, now)
 	if err != nil {
 		cpu.Close()
 		return nil, verdict{}, err
@@ -38,7 +38,7 @@ func race(source *graph.Graph, guard *plan.Guard, inputs []tensor.Tensor, gpu pl
 
 	if start := opening(source); start != nil {
 		runner := &plan.Runner{Source: start, Accelerator: gpu, Guard: guard}
-		took, prepared, err := trial(runner, inputs, hopelessRatio*onCPU, now)
+		took, prepared, err := timeRuns(runner, inputs, hopelessRatio*onCPU, now)
 		runner.Close()
 		if err == nil && took > onCPU {
 			return cpu, because("%s on the GPU for only its first layers", inMilliseconds(took)), nil
@@ -48,25 +48,26 @@ func race(source *graph.Graph, guard *plan.Guard, inputs []tensor.Tensor, gpu pl
 	}
 
 	runner := &plan.Runner{Source: source, Accelerator: gpu, Guard: guard}
-	took, _, err := trial(runner, inputs, hopelessRatio*onCPU, now)
+	took, _, err := timeRuns(runner, inputs, hopelessRatio*onCPU, now)
 	v := because("%s on the GPU", inMilliseconds(took))
 	switch {
 	case err != nil:
 		v = because("failed on the GPU: %v", err)
-		v.passing = true
+		v.basis = gpuFailure
 	case emulated: // it runs on the same cores, so only noise could make it win
 		v.Reason += ", which is software"
 	case took < onCPU:
 		cpu.Close()
-		runner.MayUseCPU, v.UseGPU = true, true
+		runner.MayUseCPU = true
+		v.UseGPU = true
 		return runner, v, nil
 	}
 	runner.Close()
 	return cpu, v, nil
 }
 
-// trial returns the least time of a run, and that of the first, which compiles. It gives up on runs slower than hopeless.
-func trial(r *plan.Runner, inputs []tensor.Tensor, hopeless time.Duration, now func() time.Time) (least, first time.Duration, err error) {
+// timeRuns returns the least time of a run, and that of the first, which compiles. It gives up on runs slower than hopeless.
+func timeRuns(r *plan.Runner, inputs []tensor.Tensor, hopeless time.Duration, now func() time.Time) (least, first time.Duration, err error) {
 	const leastRuns = 3
 	run := func() time.Duration {
 		start := now()
@@ -75,12 +76,13 @@ func trial(r *plan.Runner, inputs []tensor.Tensor, hopeless time.Duration, now f
 	}
 	first = run()
 	least = first
-	for runs, total := 0, time.Duration(0); err == nil && runs < trialRuns; runs++ {
-		if total >= trialTime && (runs >= leastRuns || least > hopeless || least > time.Second) {
+	for runs, total := 0, time.Duration(0); err == nil && runs < timingRuns; runs++ {
+		if total >= timingLength && (runs >= leastRuns || least > hopeless || least > time.Second) {
 			break
 		}
 		took := run()
-		least, total = min(least, took), total+took
+		least = min(least, took)
+		total += took
 	}
 	return least, first, err
 }

@@ -36,9 +36,9 @@ func (d *Device) Memory() (free, held int) {
 	return max(allowed-held, 0), held
 }
 
-// Ration is one model's share of an accelerator. It holds all that model's programs together to Bytes.
+// Budget is one model's share of an accelerator. It holds all that model's programs together to Bytes.
 // They must not run, or be compiled, at the same time.
-type Ration struct {
+type Budget struct {
 	Accelerator
 	Bytes int
 	Way   budget.Way // for a graph that does not fit
@@ -53,13 +53,13 @@ type Ration struct {
 	spool    *spool
 }
 
-// For implements plan.Rationed.
-func (r *Ration) For(g *graph.Graph) plan.Accelerator {
+// For implements plan.Budgeted.
+func (r *Budget) For(g *graph.Graph) plan.Accelerator {
 	layout := r.layoutOf(g)
 	return portion{layout.Apply(g, r.Target), r, layout.Largest}
 }
 
-func (r *Ration) layoutOf(g *graph.Graph) budget.Layout {
+func (r *Budget) layoutOf(g *graph.Graph) budget.Layout {
 	if r.Fixed != nil {
 		return *r.Fixed
 	}
@@ -74,10 +74,10 @@ func (r *Ration) layoutOf(g *graph.Graph) budget.Layout {
 }
 
 // Compile takes a graph in one part.
-func (r *Ration) Compile(g *graph.Graph) (plan.Program, error) { return r.For(g).Compile(g) }
+func (r *Budget) Compile(g *graph.Graph) (plan.Program, error) { return r.For(g).Compile(g) }
 
 // Spooled returns the bytes of streamed weights, which the host keeps.
-func (r *Ration) Spooled() (bytes int) {
+func (r *Budget) Spooled() (bytes int) {
 	if r == nil || r.spool == nil {
 		return 0
 	}
@@ -89,7 +89,7 @@ func (r *Ration) Spooled() (bytes int) {
 
 type portion struct {
 	*budget.Portion
-	ration    *Ration
+	owner     *Budget
 	halfBytes int // of the double buffer
 }
 
@@ -97,7 +97,7 @@ func (p portion) Compile(part *graph.Graph) (plan.Program, error) { return p.Com
 
 // CompileWithin has the host's memory admitted too.
 func (p portion) CompileWithin(part *graph.Graph, claim *admit.Claim) (plan.Program, error) {
-	r, built := p.ration, p.Build(part)
+	r, built := p.owner, p.Build(part)
 	r.programs = slices.DeleteFunc(r.programs, func(p *Program) bool { return p.weights == nil }) // those that were closed
 	var through *spool
 	need := built.Need().Total()
@@ -128,7 +128,7 @@ func (p portion) CompileWithin(part *graph.Graph, claim *admit.Claim) (plan.Prog
 }
 
 // admit claims what a plan takes of the host's memory, which on most boards is the GPU's too.
-func (r *Ration) admit(built *dispatch.Plan, claim *admit.Claim) error {
+func (r *Budget) admit(built *dispatch.Plan, claim *admit.Claim) error {
 	if claim == nil {
 		return nil
 	}
@@ -145,7 +145,7 @@ func (r *Ration) admit(built *dispatch.Plan, claim *admit.Claim) error {
 	return claim.Take(bytes - r.shares(built))
 }
 
-func (r *Ration) held() (bytes int) {
+func (r *Budget) held() (bytes int) {
 	shared := map[any]int{}
 	for _, p := range r.programs {
 		bytes += p.Memory(shared)
@@ -157,7 +157,7 @@ func (r *Ration) held() (bytes int) {
 }
 
 // shares returns how much of what a plan needs is held already.
-func (r *Ration) shares(built *dispatch.Plan) (bytes int) {
+func (r *Budget) shares(built *dispatch.Plan) (bytes int) {
 	if len(r.programs) == 0 {
 		return 0
 	}

@@ -9,12 +9,6 @@ import (
 	"edged/engine/internal/ops"
 )
 
-func init() {
-	handle(rule[ops.QKV]{lower: (*builder).qkv, refuse: refuseOddRows[ops.QKV]})
-	handle(rule[ops.Attend]{lower: (*builder).attend})
-	handle(rule[ops.Pick]{lower: (*builder).pick})
-}
-
 // int8Group and cacheSizes are what shaders/cache.glsl starts with.
 func int8Group(c *ops.Cache) int { return c.Group() * flag(c.Int8) }
 
@@ -22,37 +16,21 @@ func cacheSizes(c *ops.Cache, queryWidth int, more ...int) []uint32 {
 	return append(words(queryWidth/c.Width, c.Heads, c.Context, c.Elements()/4), words(more...)...)
 }
 
-func (b *builder) qkv(n *graph.Node, k ops.QKV) {
-	c, y, places := k.Cache, b.tokenRows(false, n.Outputs[0].Shape...), b.read(n.Inputs[1]).buffer
-	tokens := y.shape[0]
-	b.views[n.Outputs[0]] = y
-	// The projection can finish the work itself if that needs only the pair of rows that an invocation sums.
-	if !b.suitsMatrices(k.Project, tokens) && k.QueryNorm.Gain == nil && !k.Rotary.Halves && !c.Int8 {
-		b.addProjection(projection{Project: k.Project, x: b.read(n.Inputs[0]), y: y, other: places, qkv: &k})
-		return
-	}
-	all, headsEach := b.project(k.Project, n.Inputs[0], nil, tokens, false), workgroupSize/(c.Width/4)
-	b.addBest(&Step{
-		Sizes:   cacheSizes(c, y.shape[1], tokens),
-		Buffers: []*Buffer{y.buffer, all.buffer, places, b.list(k.Rotary.Frequencies, k.QueryNorm.Gain, k.KeyNorm.Gain), nil, b.cache(c)},
-		Bytes:   2 * all.bytes(),
-	}, tokens, Kernel{Shader: "remember", Threads: headsEach * c.Width / 4, SharedQuads: workgroupSize, Workgroups: ceilDiv(all.shape.Count()/c.Width, headsEach),
-		Settings: words(0, c.Width, int8Group(c), flag(k.Rotary.Halves), flag(k.QueryNorm.Gain != nil), float(k.QueryNorm.Epsilon))})
-}
-
-func (b *builder) attend(n *graph.Node, k ops.Attend) {
-	c, queries := k.Cache, b.read(n.Inputs[0])
+func (b *builder) attendToCache(n *graph.Node, k ops.Attention) {
+	cache := n.Inputs[ops.AttentionCache]
+	c, queries := ops.CacheOf(cache.Tensor), b.floatRows(n.Inputs[ops.AttentionQueries])
 	tokens, items := queries.shape[0], queries.shape.Count()/c.Width
 	seen := min(k.Depth, k.Window)
 	s := &Step{
 		Sizes:   cacheSizes(c, queries.shape[1], k.Window, float(k.Scale*math.Log2E), tokens),
-		Buffers: []*Buffer{nil, queries.buffer, b.read(n.Inputs[1]).buffer, b.cache(c)},
+		Buffers: []*Buffer{nil, queries.buffer, b.floatRows(n.Inputs[ops.AttentionPlaces]).buffer, b.state(cache)},
 		Bytes:   float64(4 * c.Heads * c.Width * seen), FLOPs: float64(4 * items * c.Width * seen),
 	}
 	half := b.wishFor(n.Outputs[0]).half
-	flash := b.flashKernels(k, tokens, items/tokens, half)
+	flash := b.flashKernels(k, c, tokens, items/tokens, half)
 	y := b.tokenRows(half && flash != nil, queries.shape...)
-	b.views[n.Outputs[0]], s.Buffers[0] = y, y.buffer
+	b.views[n.Outputs[0]] = y
+	s.Buffers[0] = y.buffer
 	if flash != nil {
 		b.addBest(s, tokens, flash...)
 		return
@@ -86,8 +64,8 @@ func (b *builder) attend(n *graph.Node, k ops.Attend) {
 }
 
 // flashKernels lists the forms of attend_matrix that suit, the most promising first.
-func (b *builder) flashKernels(k ops.Attend, tokens, heads int, half bool) (kernels []Kernel) {
-	u, width := b.Matrix, k.Cache.Width
+func (b *builder) flashKernels(k ops.Attention, c *ops.Cache, tokens, heads int, half bool) (kernels []Kernel) {
+	u, width := b.Matrix, c.Width
 	if u == nil || !k.Consecutive || tokens <= mostColumns || width%u.Shape.N != 0 || width%u.Shape.K != 0 || u.SubgroupSize%u.Shape.M != 0 {
 		return nil
 	}
@@ -103,16 +81,8 @@ func (b *builder) flashKernels(k ops.Attend, tokens, heads int, half bool) (kern
 			keys%u.Shape.N == 0 && keys%u.Shape.K == 0 && keys%(8*u.SubgroupSize/u.Shape.M) == 0 {
 			kernels = append(kernels, Kernel{Shader: "attend_matrix", Form: fmt.Sprintf("%d by %d", band, keys), Threads: threads, SharedQuads: shared,
 				Workgroups: heads * ceilDiv(tokens, band), SubgroupSize: u.SubgroupSize,
-				Settings: words(flag(half), width, int8Group(k.Cache), u.Shape.M, u.Shape.N, u.Shape.K, subgroups, u.SubgroupSize, keys)})
+				Settings: words(flag(half), width, int8Group(c), u.Shape.M, u.Shape.N, u.Shape.K, subgroups, u.SubgroupSize, keys)})
 		}
 	}
 	return kernels
-}
-
-func (b *builder) pick(n *graph.Node, _ ops.Pick) {
-	const threads = 256
-	logits, places, y := b.read(n.Inputs[0]), b.read(n.Inputs[1]), b.tokenRows(false, n.Outputs[0].Shape...)
-	b.views[n.Outputs[0]] = y
-	b.addBest(&Step{Sizes: words(logits.shape[1], y.shape[1], places.shape[0]-y.shape[0]), Buffers: []*Buffer{y.buffer, logits.buffer, places.buffer}, Bytes: logits.bytes()},
-		places.shape[0], Kernel{Shader: "pick", Threads: threads, SharedQuads: threads, Workgroups: y.shape[0] * y.shape[1]})
 }

@@ -26,7 +26,7 @@ func residualNetwork() *enginetest.Model {
 	return m.Output(m.Dense(m.Op("Flatten", nil, m.Op("GlobalAveragePool", nil, x)), 10))
 }
 
-func expectWithin(t *testing.T, d *Device, r *Ration) {
+func expectWithin(t *testing.T, d *Device, r *Budget) {
 	t.Helper()
 	if held := int(d.allocated.Load()); held > r.Bytes || held < r.Bytes/2 || (r.Spooled() > 0) != (r.Way == budget.Stream) {
 		t.Errorf("%s: the GPU holds %d bytes of a budget of %d, and %d are streamed", r.Way, held, r.Bytes, r.Spooled())
@@ -50,7 +50,7 @@ func TestAVisionModelAnswersAlikeWithHalfTheMemory(t *testing.T) {
 	weights := whole.Programs()[0].(*Program).weights.size
 	whole.Close()
 	for way, tolerance := range map[budget.Way]float64{budget.Stream: 0, budget.Layers: 1e-5} {
-		r := &Ration{Accelerator: a, Bytes: weights / 2, Way: way, ManyShapes: true}
+		r := &Budget{Accelerator: a, Bytes: weights / 2, Way: way, ManyShapes: true}
 		runner := &plan.Runner{Source: &m.Graph, Accelerator: r}
 		for i, feed := range feeds {
 			got, err := runner.Run([]tensor.Tensor{feed})
@@ -91,9 +91,13 @@ func TestALanguageModelAnswersAlikeWithHalfTheMemory(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	work := budget.Work{Target: a.Target, Graphs: outline.Largest}
+	largest, err := outline.Largest()
+	if err != nil {
+		t.Fatal(err)
+	}
+	work := budget.Work{Target: a.Target, Graphs: largest}
 	for way, tolerance := range map[budget.Way]float64{budget.Stream: 0, budget.Layers: 1e-3} {
-		r := &Ration{Accelerator: a, Bytes: work.Need(budget.Layout{}).Weights / 2, Way: way}
+		r := &Budget{Accelerator: a, Bytes: work.Need(budget.Layout{}).Weights / 2, Way: way}
 		r.Fixed, config.Accelerator = new(work.Fit(r.Bytes, way)), r
 		tokens, got := answer(config, func() { expectWithin(t, d, r) })
 		if distance := decodertest.Distance(got, want); !(distance <= tolerance) || !slices.Equal(tokens, wantTokens) {
@@ -102,10 +106,10 @@ func TestALanguageModelAnswersAlikeWithHalfTheMemory(t *testing.T) {
 	}
 }
 
-func TestARationRefusesWhatItsLayoutHasNoRoomFor(t *testing.T) {
+func TestABudgetRefusesWhatItsLayoutHasNoRoomFor(t *testing.T) {
 	d, _ := openValidated(t, "pi")
 	m := residualNetwork()
-	runner := &plan.Runner{Source: &m.Graph, Accelerator: &Ration{Accelerator: d.accelerator(false), Bytes: 4096, Fixed: &budget.Layout{}}}
+	runner := &plan.Runner{Source: &m.Graph, Accelerator: &Budget{Accelerator: d.accelerator(false), Bytes: 4096, Fixed: &budget.Layout{}}}
 	if _, err := runner.Run(m.Feed); !errors.Is(err, vk.ErrOutOfMemory) || d.allocated.Load() != 0 {
 		t.Errorf("got %v, with %d bytes held", err, d.allocated.Load())
 	}

@@ -1,4 +1,4 @@
-package engine
+package placement
 
 import (
 	"errors"
@@ -6,7 +6,8 @@ import (
 	"os"
 	"time"
 
-	"edged/engine/internal/plan"
+	"edged/engine/internal/graph"
+	"edged/engine/internal/source"
 	"edged/engine/internal/tensor"
 )
 
@@ -26,7 +27,7 @@ func originOf(path string, options Options) origin {
 	return origin{path: path, file: file, options: options}
 }
 
-func (o origin) reload() (*loaded, error) {
+func (o origin) reload() (*source.Model, error) {
 	now, err := os.Stat(o.path)
 	if err != nil {
 		return nil, err
@@ -34,7 +35,7 @@ func (o origin) reload() (*loaded, error) {
 	if now.Size() != o.file.Size() || !now.ModTime().Equal(o.file.ModTime()) {
 		return nil, fmt.Errorf("%s has changed since it was opened: open it again", o.path)
 	}
-	return load(o.path)
+	return source.Load(o.path)
 }
 
 // widening is the state of a model that "auto" has taken from fp16 to fp32.
@@ -56,7 +57,7 @@ func (m *Model) runInRange(inputs []tensor.Tensor) ([]tensor.Tensor, error) {
 	if w.active {
 		w.ran += time.Since(began)
 	}
-	if errors.Is(err, ErrInterrupted) || !m.runner.OutOfRange() {
+	if errors.Is(err, graph.ErrStopped) || !m.runner.OutOfRange() {
 		return outputs, err
 	}
 	// Wrong numbers can also make a later layer fail, so err is not to be believed either.
@@ -72,19 +73,17 @@ func (m *Model) runInRange(inputs []tensor.Tensor) ([]tensor.Tensor, error) {
 func (m *Model) changePrecision(precision string) error {
 	began := time.Now()
 	defer func() { m.guard.Compiling += time.Since(began) }()
-	l, err := m.origin.reload()
+	loaded, err := m.origin.reload()
 	if err != nil {
 		return err
 	}
 	options := m.origin.options
 	options.Precision = precision
 	m.runner.Close()
-	m.runner = plan.Runner{}
-	m.undecided = false
-	m.place, _ = choosePlacement(options) // it cannot fail, since the device is open
-	source := l.source
-	if m.prepare(l, options) != nil {
-		m.runner.Source = source // each request now tries to make a plan, and reports what stops it
+	m.place, _ = offered(options) // it cannot fail, since the device is open
+	g := loaded.Graph
+	if m.prepare(loaded, options) != nil {
+		m.runner.Source = g // each request now tries to make a plan, and reports what stops it
 	}
 	return nil
 }

@@ -1,4 +1,4 @@
-package engine
+package placement
 
 import (
 	"fmt"
@@ -17,6 +17,19 @@ import (
 	"edged/internal/npy"
 	"edged/internal/testenv"
 )
+
+func open(t *testing.T, path, backend string) *Model {
+	t.Helper()
+	if _, err := VulkanDevice(); err != nil {
+		testenv.Missing(t, "%v", err)
+	}
+	m, err := Open(path, Options{Backend: backend})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(m.Close)
+	return m
+}
 
 // openPreferringHalf opens a model as "auto" does on a GPU that gains by fp16.
 func openPreferringHalf(t *testing.T, path string) *Model {
@@ -40,7 +53,7 @@ func amplifier(t *testing.T, last string, gains ...float32) string {
 }
 
 // batchOf scales each of two random items.
-func batchOf(first, second float32) []Tensor {
+func batchOf(first, second float32) []tensor.Tensor {
 	values := enginetest.New(2).Random(-1, 1, 2, 8, 6, 6).Floats()
 	for i := range values {
 		if i < len(values)/2 {
@@ -49,11 +62,11 @@ func batchOf(first, second float32) []Tensor {
 			values[i] *= second
 		}
 	}
-	return []Tensor{floats([]int{2, 8, 6, 6}, values...)}
+	return []tensor.Tensor{tensor.Of(tensor.Float32, tensor.Shape{2, 8, 6, 6}, values...)}
 }
 
 // wantAsOnCPU compares each item of the batch apart, so that a small one is not lost beside a large one.
-func wantAsOnCPU(t *testing.T, m *Model, path string, inputs []Tensor, precision string) {
+func wantAsOnCPU(t *testing.T, m *Model, path string, inputs []tensor.Tensor, precision string) {
 	t.Helper()
 	got, err := m.Run(inputs)
 	if err != nil {
@@ -65,15 +78,15 @@ func wantAsOnCPU(t *testing.T, m *Model, path string, inputs []Tensor, precision
 	}
 	size := len(want[0].Data) / 2
 	for item := range 2 {
-		part := func(of Tensor) tensor.Tensor {
+		part := func(of tensor.Tensor) tensor.Tensor {
 			return tensor.Tensor{Type: tensor.Float32, Shape: tensor.Shape{size / 4}, Data: of.Data[item*size:][:size]}
 		}
 		if err := enginetest.Compare(part(got[0]), part(want[0]), enginetest.ToleranceFP16); err != nil {
 			t.Errorf("item %d: %v", item, err)
 		}
 	}
-	if m.Precision() != precision {
-		t.Errorf("it ran in %s, want %s", m.Precision(), precision)
+	if m.Current().Precision() != precision {
+		t.Errorf("it ran in %s, want %s", m.Current().Precision(), precision)
 	}
 }
 
@@ -81,7 +94,7 @@ func TestAutoPrecisionRunsAgainWhatFP16CannotHold(t *testing.T) {
 	for name, c := range map[string]struct {
 		last      string
 		gains     []float32
-		inputs    []Tensor
+		inputs    []tensor.Tensor
 		precision string
 	}{
 		"ordinary numbers":            {"Neg", []float32{1, 1, 1}, batchOf(1, 255), "fp16"},
@@ -138,8 +151,8 @@ func TestAnInfinityIsNoOverflow(t *testing.T) {
 	m := openPreferringHalf(t, amplifier(t, "Neg", 1))
 	inputs := batchOf(1, 1)
 	tensor.View[float32](inputs[0].Data)[0] = float32(math.Inf(-1))
-	if _, err := m.Run(inputs); err != nil || m.Precision() != "fp16" {
-		t.Errorf("it ran in %s: %v", m.Precision(), err)
+	if _, err := m.Run(inputs); err != nil || m.Current().Precision() != "fp16" {
+		t.Errorf("it ran in %s: %v", m.Current().Precision(), err)
 	}
 }
 
@@ -158,8 +171,8 @@ func TestRealModelsStayInFP16(t *testing.T) {
 		dir := filepath.Dir(first)
 		t.Run(filepath.Base(dir), func(t *testing.T) {
 			m := openPreferringHalf(t, dir+"/model.onnx")
-			var inputs []Tensor
-			for i := range m.Inputs() {
+			var inputs []tensor.Tensor
+			for i := range m.Inputs {
 				path := first
 				if i > 0 {
 					path = fmt.Sprintf("%s/input%d.npy", dir, i)
@@ -168,10 +181,10 @@ func TestRealModelsStayInFP16(t *testing.T) {
 				if err != nil {
 					t.Fatal(err)
 				}
-				inputs = append(inputs, Tensor{DataType(array.Type), array.Shape, array.Data})
+				inputs = append(inputs, tensor.Tensor{Type: tensor.Type(array.Type), Shape: array.Shape, Data: array.Data})
 			}
-			if _, err := m.Run(inputs); err != nil || m.Precision() != "fp16" {
-				t.Errorf("it ran in %s: %v", m.Precision(), err)
+			if _, err := m.Run(inputs); err != nil || m.Current().Precision() != "fp16" {
+				t.Errorf("it ran in %s: %v", m.Current().Precision(), err)
 			}
 		})
 	}

@@ -1,4 +1,4 @@
-package engine
+package placement
 
 import (
 	"fmt"
@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"edged/engine/internal/gpu/dispatch"
-	"edged/engine/internal/gpu/vulkan"
+	"edged/engine/internal/graph"
 	"edged/engine/internal/kernel"
 )
 
@@ -45,20 +45,20 @@ func findBoard(name string) (board, error) {
 			return b, nil
 		}
 	}
-	return board{}, fmt.Errorf("%w: there is no board %.40q: choose from %s", ErrInput, name, strings.Join(slices.Sorted(maps.Keys(boards)), ", "))
+	return board{}, fmt.Errorf("%w: there is no board %.40q: choose from %s", graph.ErrInput, name, strings.Join(slices.Sorted(maps.Keys(boards)), ", "))
 }
 
-// placement has no device, so nothing can run on it.
-func (b board) placement(options Options) placement {
+// offered has no device, so nothing can run on it.
+func (b board) offered(options Options) Placement {
 	if options.Backend == "cpu" {
 		return onCPU
 	}
 	target := b.gpu
-	if target.Half = options.Precision == "fp16" || options.Precision == "auto" && target.FixedSizes; !target.Half {
+	target.Half = usesHalf(options, target.FixedSizes)
+	if !target.Half {
 		target.Matrix = nil
 	}
-	return placement{half: target.Half, ration: &vulkan.Ration{Accelerator: vulkan.Accelerator{Target: target},
-		Bytes: budgetOf(options, b.memoryGiB<<30), Way: firstWay(options)}}
+	return onGPU(nil, target, b.memoryGiB<<30, options)
 }
 
 // kernels are this machine's, whose sizes differ little from a board's but for int8.

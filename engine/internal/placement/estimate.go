@@ -1,0 +1,220 @@
+package placement
+
+import (
+	"fmt"
+	"maps"
+
+	"edged/engine/internal/budget"
+	"edged/engine/internal/cpu"
+	"edged/engine/internal/format"
+	"edged/engine/internal/graph"
+	"edged/engine/internal/kernel"
+	"edged/engine/internal/plan"
+)
+
+// FitOptions are engine.FitOptions.
+type FitOptions struct {
+	DecoderOptions
+	Shapes map[string][]int
+	Board  string
+}
+
+// Footprint is engine.Footprint.
+type Footprint struct {
+	Weights, Activations, Cache int64
+	Overhead                    int64
+	Loading                     int64
+}
+
+// Estimate is engine.Estimate.
+type Estimate struct {
+	Backend, Device, Precision string
+	Choice, Overflow           string
+	Host, GPU                  Footprint
+	Unified                    bool
+	GPUBudget                  int64
+	BoardMemory                int64
+}
+
+// These were measured on x86-64: with `make bench-fit` on lavapipe, and `make bench-placement` on an NVIDIA H100.
+const (
+	processBytes = 19 << 20
+	// A driver's share of the host: for being loaded, for compiling at all, and for each dispatch.
+	// The memory that weights are uploaded through is less than the compiler's, and is freed before it starts.
+	driverBytes, compilerBytes, stepBytes = 60 << 20, 38 << 20, 64 << 10
+	// gpuDriverBytes is what a discrete GPU's driver takes there, beyond what it says that it holds.
+	gpuDriverBytes = 43 << 20
+	// hardwareBytes is what a real GPU's driver takes of the host beyond a software one's.
+	hardwareBytes = 32 << 20
+)
+
+// estimator is an Estimate in the making.
+type estimator struct {
+	Estimate
+	options FitOptions
+	place   Placement
+	kernels *kernel.Set
+}
+
+// Fit estimates a model's memory by taking it through the passes and the planners, without reading its weights.
+func Fit(path string, options FitOptions) (Estimate, error) {
+	e, err := newEstimator(options)
+	if err != nil {
+		return Estimate{}, err
+	}
+	if err := e.addModel(path); err != nil {
+		return Estimate{}, fmt.Errorf("%s: %w", path, err)
+	}
+	e.Backend = e.place.Backend()
+	e.Precision = e.place.Precision()
+	e.Overflow = e.place.Overflow()
+	if options.Board == "" {
+		e.Device = e.place.Device()
+	}
+	if e.place == onCPU {
+		e.Unified = false
+	} else {
+		e.GPUBudget = int64(e.place.gpu.Bytes)
+	}
+	return e.Estimate, nil
+}
+
+func newEstimator(options FitOptions) (_ *estimator, err error) {
+	options.DecoderOptions, err = options.checked()
+	if err != nil {
+		return nil, err
+	}
+	e := &estimator{options: options}
+	if options.Board == "" {
+		err = e.onThisDevice()
+	} else {
+		err = e.onBoard()
+	}
+	e.Host.Overhead = processBytes
+	if e.place != onCPU {
+		e.Host.Overhead += driverBytes
+	}
+	return e, err
+}
+
+func (e *estimator) onThisDevice() (err error) {
+	e.kernels = kernel.Best()
+	e.place, err = offered(e.options.Options)
+	e.Unified = e.place != onCPU && e.place.gpu.Device.Unified()
+	return err
+}
+
+func (e *estimator) onBoard() error {
+	b, err := findBoard(e.options.Board)
+	if err != nil {
+		return err
+	}
+	e.kernels = b.kernels()
+	e.place = b.offered(e.options.Options)
+	e.Device = b.name
+	e.Unified = true
+	e.BoardMemory = int64(b.memoryGiB) << 30
+	return nil
+}
+
+func (e *estimator) addModel(path string) error {
+	f, err := format.Of(path)
+	if err != nil {
+		return err
+	}
+	if f.OpenWeights != nil {
+		return e.addDecoder(path)
+	}
+	return e.addGraph(path)
+}
+
+// choose applies the rule for the back end.
+func (e *estimator) choose(timeable *graph.Graph) verdict {
+	v := e.place.choose(e.options.Options, timeable)
+	e.Choice = v.Reason
+	e.place = e.place.after(v)
+	return v
+}
+
+// packing is the bytes of the weights that the host holds in a back end's order, and of the largest layer's.
+type packing struct{ packed, largest int64 }
+
+// addPlans counts what stays once optimised graphs are compiled. They share the weights and the state of the first.
+// kept is the constants that stay beside them.
+func (e *estimator) addPlans(graphs []*graph.Graph, layout budget.Layout, kept holdings) (p packing) {
+	if e.place != onCPU {
+		need := budget.Work{Target: e.place.gpu.Target, Graphs: graphs}.Need(layout)
+		e.GPU.Weights = int64(need.Weights)
+		e.GPU.Cache = int64(need.Cache)
+		// Plans that would pass the budget push others out.
+		e.GPU.Activations = int64(min(need.AllWorking, e.place.gpu.Bytes-need.Weights-need.Cache))
+		p.packed = int64(need.Streamed)
+		e.addDriver(need.Steps / len(graphs)) // most shapes share their pipelines
+	}
+	for i, g := range graphs {
+		onHost, _ := plan.Parts(g, e.place.refuser(g, layout))
+		for _, part := range onHost {
+			size := cpu.Measure(part, e.kernels)
+			e.Host.Activations += int64(size.Working)
+			if i > 0 {
+				continue
+			}
+			e.Host.Cache += int64(size.State)
+			kept = kept.with(size.Constants...)
+			p.packed += int64(size.Packed)
+			p.largest = max(p.largest, int64(size.LargestPacked))
+		}
+	}
+	e.Host.Weights = kept.bytes() + p.packed
+	return p
+}
+
+// refuser says which of a graph's nodes a layout leaves to the CPU. It is nil if they all run there.
+func (p Placement) refuser(g *graph.Graph, layout budget.Layout) plan.Refuser {
+	if p == onCPU {
+		return nil
+	}
+	return layout.Apply(g, p.gpu.Target)
+}
+
+// addDriver counts what the driver takes to run so many dispatches.
+func (e *estimator) addDriver(steps int) {
+	e.Host.Overhead += compilerBytes + int64(steps)*stepBytes
+	if !e.place.gpu.Emulated {
+		e.Host.Overhead += hardwareBytes
+	}
+	if !e.Unified {
+		_, held := e.place.gpu.Device.Memory()
+		e.GPU.Overhead = int64(held) + gpuDriverBytes
+	}
+}
+
+// holdings are constants by address, so that what several graphs share counts once.
+type holdings map[*byte]int
+
+func (h holdings) with(data ...[]byte) holdings {
+	all := holdings{}
+	maps.Copy(all, h)
+	for _, d := range data {
+		if len(d) > 0 {
+			all[&d[0]] = max(all[&d[0]], len(d))
+		}
+	}
+	return all
+}
+
+func (h holdings) bytes() (total int64) {
+	for _, size := range h {
+		total += int64(size)
+	}
+	return total
+}
+
+func (h holdings) largestNew(data [][]byte) (most int64) {
+	for _, d := range data {
+		if len(d) > 0 && h[&d[0]] == 0 {
+			most = max(most, int64(len(d)))
+		}
+	}
+	return most
+}

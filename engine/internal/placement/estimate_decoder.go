@@ -1,0 +1,55 @@
+package placement
+
+import (
+	"edged/engine/internal/budget"
+	"edged/engine/internal/decoder"
+	"edged/engine/internal/format"
+)
+
+// addDecoder counts a language model with its context full, and the plans that prompts of all lengths leave compiled.
+// Its weights are mapped, so loading takes no more.
+func (e *estimator) addDecoder(path string) error {
+	file, err := format.OpenWeights(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	e.choose(nil)
+	outline, err := decoder.Sketch(file, e.options.config(e.place))
+	if err != nil {
+		return err
+	}
+	var layout budget.Layout
+	if e.place != onCPU {
+		largest, err := outline.Largest()
+		if err != nil {
+			return err
+		}
+		layout = e.place.divide(largest, false, e.options.Options, nil)
+	}
+	usual, err := outline.Usual()
+	if err != nil {
+		return err
+	}
+	e.addPlans(usual, layout, nil)
+	e.Host.Overhead += metadataBytes(file.Metadata)
+	return nil
+}
+
+// metadataBytes is mostly the vocabulary, which is in the mapped file and is read more than once.
+func metadataBytes(keys map[string]any) (total int64) {
+	const copies, header = 4, 16
+	for _, value := range keys {
+		switch list := value.(type) {
+		case []string:
+			for _, text := range list {
+				total += int64(header + len(text))
+			}
+		case []int64:
+			total += 8 * int64(len(list))
+		case []float64:
+			total += 8 * int64(len(list))
+		}
+	}
+	return copies * total
+}

@@ -5,12 +5,14 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"net/http"
 	"path/filepath"
 	"slices"
 	"sync/atomic"
 	"time"
 
 	"edged/agent/governor"
+	"edged/agent/internal/api"
 	"edged/agent/internal/config"
 	"edged/agent/internal/cputime"
 	"edged/agent/internal/events"
@@ -59,6 +61,11 @@ func newHeat(d *device) *heat {
 	}
 	h.fallback.Settings = func() config.Fallback { return d.config().Governor.Fallback }
 	h.fallback.Generation = d.models.Generation
+	h.fallback.Local = func(r *http.Request) fallback.Local {
+		local := fallback.Local{Name: api.ModelOf(r)}
+		local.Space, local.Loaded = d.models.Space(local.Name)
+		return local
+	}
 	h.fallback.Notify = func(state, message string) {
 		h.announce(slog.LevelWarn, events.Event{Kind: "fallback", State: state, Message: message})
 	}

@@ -7,7 +7,10 @@ import (
 	"time"
 )
 
-type headersKey struct{}
+type (
+	headersKey  struct{}
+	truncateKey struct{}
+)
 
 // WithDeadline tells the daemon how soon requests made with the returned context
 // should be answered, so that it can pick a variant that is fast enough.
@@ -23,6 +26,12 @@ func WithLowestVariant(ctx context.Context, variant string) context.Context {
 // WithLocalOnly keeps requests made with the returned context on the device, even if it has a remote endpoint to fall back on.
 func WithLocalOnly(ctx context.Context) context.Context {
 	return withHeader(ctx, "Edged-Local-Only", "1")
+}
+
+// WithTruncation lets Embed cut a text that is too long for the model, in requests made with the returned context.
+// Prediction.Truncated then lists those that were cut.
+func WithTruncation(ctx context.Context) context.Context {
+	return context.WithValue(ctx, truncateKey{}, true)
 }
 
 func withHeader(ctx context.Context, name, value string) context.Context {

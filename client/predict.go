@@ -21,6 +21,7 @@ type Prediction struct {
 	MoreDetections bool `json:"-"`
 
 	Embeddings [][]float32 `json:"embeddings,omitzero"` // from embed, one for each text
+	Space      string      `json:"space,omitempty"`     // vectors can be compared if Model and Space are the same
 	Tokens     int         `json:"tokens,omitempty"`
 	Truncated  []int       `json:"truncated,omitempty"` // the texts that were too long, and were cut short
 }
@@ -95,9 +96,13 @@ func (c *Client) PredictFrame(ctx context.Context, model string, frame Frame) (*
 	return c.predict(ctx, model, "?"+query.Encode(), http.Header{}, frame.Pixels)
 }
 
-// Embed sends texts to a model whose task is embed.
+// Embed sends texts to a model whose task is embed. One that is too long is refused: see WithTruncation.
 func (c *Client) Embed(ctx context.Context, model string, texts ...string) (*Prediction, error) {
-	body, err := json.Marshal(map[string][]string{"input": texts})
+	request := map[string]any{"input": texts}
+	if ctx.Value(truncateKey{}) != nil {
+		request["truncate"] = true
+	}
+	body, err := json.Marshal(request)
 	if err != nil {
 		return nil, err
 	}
@@ -112,6 +117,7 @@ func (c *Client) predict(ctx context.Context, model, query string, header http.H
 	prediction, err := decode[Prediction](answer)
 	if err == nil {
 		prediction.Fallback = originOf(header).Fallback
+		prediction.Space = header.Get("Edged-Space")
 	}
 	return prediction, err
 }

@@ -32,8 +32,7 @@ func Serve(ctx context.Context, dir string, log *slog.Logger) error {
 
 // AddCommands gives root edgectl's commands for a fleet. Before a release is signed,
 // check vets each variant's file, selfTest records its answers, and load checks the whole release
-// and gives the bytes that each of its files needs to run. Any of them may be nil.
-func AddCommands(root *cobra.Command, check func(file string) error, selfTest func(file string) ([]byte, error),
-	load func(ctx context.Context, dir string, modelTOML []byte) (map[string]int64, error)) {
+// and adds what it finds to the draft. Any of them may be nil.
+func AddCommands(root *cobra.Command, check func(file string) error, selfTest func(file string) ([]byte, error), load operator.Load) {
 	command.Add(root, command.Engine{Check: check, SelfTest: selfTest, Load: load})
 }

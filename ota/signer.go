@@ -43,10 +43,12 @@ type Draft struct {
 	SelfTests map[string][]byte
 	// MemoryBytes holds, by a variant's file, the memory that it needs to run. A device with less does not fetch it.
 	MemoryBytes map[string]int64
+	// Space is a JSON value that is signed with an embedding model, for later pushes to compare theirs with.
+	Space []byte
 }
 
 func (d Draft) pack(ctx context.Context) (packed *pack.Release, indexData []byte, err error) {
-	if packed, err = pack.Open(ctx, d.ModelTOML, d.Dir, d.Extra, d.SelfTests, d.MemoryBytes); err != nil {
+	if packed, err = pack.Open(ctx, d.ModelTOML, d.Dir, d.Extra, pack.Findings{SelfTests: d.SelfTests, MemoryBytes: d.MemoryBytes, Space: d.Space}); err != nil {
 		return nil, nil, err
 	}
 	if indexData, err = packed.Index.Encode(); err != nil {

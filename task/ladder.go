@@ -3,10 +3,13 @@ package task
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 
 	"edged/engine"
 	"edged/release/manifest"
+	"edged/release/space"
 )
 
 // Signature is what one variant of a ladder takes and returns.
@@ -63,4 +66,52 @@ func (fit Fit) Variant(ctx context.Context, m *manifest.Manifest, variant int, m
 		return nil, fmt.Errorf("variant %s does not fit task = %q: %w", m.Variants[variant].Name, m.Task, err)
 	}
 	return t, nil
+}
+
+// Probe returns the vectors of an embed task that make its space's fingerprint.
+func Probe(ctx context.Context, t Task, run Run) ([][]float32, error) {
+	answer, err := t.Do(ctx, Request{Texts: space.Texts(), Truncate: new(true)}, run)
+	return answer.Embeddings, err
+}
+
+// CheckVectors makes sure that what Probe gave for a variant of m can be mixed with what it gave for the best one.
+func CheckVectors(m *manifest.Manifest, variant int, own, best [][]float32) error {
+	if err := space.Compare(best, own); err != nil {
+		return fmt.Errorf("variant %s has another vector space than variant %s (%w): "+
+			"keep to forms of one model, such as its fp32 and int8 exports, and give any other a release of its own", m.Variants[variant].Name, m.Variants[0].Name, err)
+	}
+	return nil
+}
+
+// CheckClassNames compares the names that two variants' own files give their classes, where both do.
+// Names that are merely spelt otherwise pass: only another count, or a name at another index, shows a different meaning.
+func CheckClassNames(m *manifest.Manifest, variant int, own, best map[int]string) error {
+	if len(own) == 0 || len(best) == 0 {
+		return nil
+	}
+	const remedy = "export both with the same classes in the same order"
+	name, bestName := m.Variants[variant].Name, m.Variants[0].Name
+	if len(own) != len(best) {
+		return fmt.Errorf("variant %s names %d classes in its file, but variant %s names %d: %s", name, len(own), bestName, len(best), remedy)
+	}
+	indices := map[string]int{}
+	for index, label := range best {
+		indices[strings.ToLower(label)] = index
+	}
+	for _, index := range slices.Sorted(maps.Keys(own)) {
+		elsewhere, known := indices[strings.ToLower(own[index])]
+		if known && !strings.EqualFold(own[index], best[index]) {
+			return fmt.Errorf("variant %s has %.40q as class %d, but variant %s has it as class %d: %s", name, own[index], index, bestName, elsewhere, remedy)
+		}
+	}
+	return nil
+}
+
+// ClassNames returns the names that a model's own file gives its classes, if it does.
+func ClassNames(outline func() (engine.Outline, error)) map[int]string {
+	if outline == nil {
+		return nil
+	}
+	read, _ := outline() // a model that has loaded can be read
+	return MetadataLabels(read.Metadata["names"])
 }

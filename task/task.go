@@ -5,12 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
 
 	"edged/engine"
 	"edged/release/manifest"
 	"edged/task/media/picture"
-	"edged/task/text/wordpiece"
 )
 
 // What can be wrong with a caller's image.
@@ -26,7 +24,8 @@ type Request struct {
 	MinScore *float64 // and so does nil
 
 	Texts      []string
-	Dimensions int // zero means all of them
+	Dimensions int   // zero means all of them
+	Truncate   *bool // whether a text that is too long is cut, or else refused; nil means as the release says
 }
 
 // Answer has the fields of its task set, even if to empty lists, and the others zero.
@@ -73,12 +72,12 @@ type Fit func(context.Context, Model) (Task, error)
 // Load reads the files that the variants of the release in dir share.
 func Load(m *manifest.Manifest, dir string) (_ Fit, err error) {
 	var labels []string
-	var tokenizer *wordpiece.Tokenizer
+	var texts *encoding
 	switch {
 	case m.Image() != nil:
 		labels, err = m.Image().ReadLabels(dir)
 	case m.Embed != nil:
-		tokenizer, err = wordpiece.ReadFile(filepath.Join(dir, m.Embed.Tokenizer))
+		texts, err = loadEncoding(m.Embed, dir)
 	default:
 		err = fmt.Errorf(`%s takes only tensors: set task = "classify", "detect" or "embed" in its %s`, m.Name, manifest.FileName)
 	}
@@ -96,7 +95,7 @@ func Load(m *manifest.Manifest, dir string) (_ Fit, err error) {
 		case m.Detect != nil:
 			return newDetector(ctx, m.Detect, labels, model)
 		}
-		return newEmbedder(ctx, m.Embed, tokenizer, model)
+		return newEmbedder(ctx, texts, model)
 	}, err
 }
 

@@ -10,6 +10,7 @@ import (
 	"edged/engine"
 	"edged/fleet"
 	"edged/internal/cli"
+	"edged/ota"
 	"edged/release/fit"
 	"edged/release/preflight"
 	"edged/release/selftest"
@@ -37,9 +38,14 @@ func checkModel(file string) error {
 	return err
 }
 
-func loadRelease(ctx context.Context, dir string, modelTOML []byte) (map[string]int64, error) {
-	if err := preflight.Check(ctx, dir, modelTOML); err != nil {
-		return nil, err
+func loadRelease(ctx context.Context, unsigned *ota.Draft, compare bool) error {
+	fingerprint, err := preflight.Check(ctx, unsigned.Dir, unsigned.ModelTOML, preflight.Options{NoCompare: !compare})
+	if err != nil {
+		return err
 	}
-	return fit.Least(dir, modelTOML), nil
+	unsigned.MemoryBytes = fit.Least(unsigned.Dir, unsigned.ModelTOML)
+	if fingerprint != nil {
+		unsigned.Space, err = fingerprint.Encode()
+	}
+	return err
 }

@@ -13,10 +13,11 @@ import (
 	"edged/internal/cli"
 	"edged/release/draft"
 	"edged/release/manifest"
+	"edged/release/preflight"
 )
 
 func newCommand() *cobra.Command {
-	var printOnly bool
+	var printOnly, noCompare bool
 	cmd := &cobra.Command{
 		Use:   "new MODEL [LIGHTER ...]",
 		Short: "Draft a model.toml beside a model",
@@ -44,6 +45,11 @@ A model named hf://OWNER/REPO/FILE is first downloaded from the Hugging Face hub
 			if err != nil {
 				return err
 			}
+			if len(models) > 1 && d.Chat == nil && !noCompare {
+				if _, err := preflight.Check(cmd.Context(), d.Dir, []byte(d.Text), preflight.Options{}); err != nil {
+					return err
+				}
+			}
 			if _, err := fmt.Fprint(cmd.OutOrStdout(), d.Text); err != nil || printOnly {
 				return err
 			}
@@ -63,6 +69,7 @@ A model named hf://OWNER/REPO/FILE is first downloaded from the Hugging Face hub
 		},
 	}
 	cmd.Flags().BoolVar(&printOnly, "print", false, "print the draft without saving it")
+	cmd.Flags().BoolVar(&noCompare, "no-compare", false, "do not check that the models mean the same")
 	return cmd
 }
 

@@ -19,10 +19,16 @@ import (
 // maxImageBytes is the socket's limit. One byte more is enough to get its refusal.
 const maxImageBytes = 64 << 20
 
+const truncateUsage = "cut a text that is too long for the model, which is otherwise refused"
+
+func describeCut(index int) string {
+	return fmt.Sprintf("Text %d was too long, so only its start was embedded.", index+1)
+}
+
 func inferCommand() *cobra.Command {
 	var socket, outDir string
 	var inputs, texts []string
-	var asJSON bool
+	var asJSON, truncate bool
 	cmd := &cobra.Command{
 		Use:   "infer MODEL [IMAGE | --text TEXT ... | --input NAME=FILE.npy ...]",
 		Short: "Send an image, texts or tensors to a model that the daemon serves",
@@ -41,8 +47,10 @@ func inferCommand() *cobra.Command {
 			}
 			call := inferCall{client.New(socket), args[0], cmd.OutOrStdout(), asJSON}
 			switch {
+			case truncate && len(texts) == 0:
+				return cli.Usagef("--truncate goes with --text")
 			case len(texts) > 0 && len(images)+len(inputs) == 0 && outDir == "":
-				return call.printPrediction(call.daemon.Embed(cmd.Context(), call.model, texts...))
+				return call.texts(cmd.Context(), texts, truncate)
 			case len(texts) > 0:
 			case len(images) == 1 && len(inputs) == 0 && outDir == "":
 				return call.image(cmd.Context(), images[0], cmd.InOrStdin())
@@ -55,6 +63,7 @@ func inferCommand() *cobra.Command {
 	cmd.Flags().StringVar(&socket, "socket", "", socketUsage)
 	cmd.Flags().StringArrayVar(&inputs, "input", nil, "an input tensor, as `NAME=FILE.npy`")
 	cmd.Flags().StringArrayVar(&texts, "text", nil, "a `TEXT` to embed")
+	cmd.Flags().BoolVar(&truncate, "truncate", false, truncateUsage)
 	cmd.Flags().StringVar(&outDir, "out", "", "write the output tensors to `DIR`/0.npy, 1.npy and so on")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	return cmd
@@ -65,6 +74,13 @@ type inferCall struct {
 	model  string
 	out    io.Writer
 	asJSON bool
+}
+
+func (c inferCall) texts(ctx context.Context, texts []string, truncate bool) error {
+	if truncate {
+		ctx = client.WithTruncation(ctx)
+	}
+	return c.printPrediction(c.daemon.Embed(ctx, c.model, texts...))
 }
 
 func (c inferCall) image(ctx context.Context, path string, source io.Reader) error {
@@ -96,6 +112,9 @@ func (c inferCall) printPrediction(prediction *client.Prediction, err error) err
 	}
 	for _, vector := range prediction.Embeddings {
 		lines = append(lines, fmt.Sprintf("%d values, starting %.4f; --json prints them all", len(vector), vector[:min(len(vector), 4)]))
+	}
+	for _, index := range prediction.Truncated {
+		lines = append(lines, describeCut(index))
 	}
 	if lines == nil {
 		lines = []string{"Nothing found."}

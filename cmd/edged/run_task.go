@@ -27,11 +27,12 @@ import (
 type taskRun struct {
 	image, variant, drawing string
 	texts                   []string
-	asJSON                  bool
+	asJSON, truncate        bool
 }
 
 func (r *taskRun) register(cmd *cobra.Command) {
 	cmd.Flags().StringArrayVar(&r.texts, "text", nil, "a `TEXT` to embed; may be repeated")
+	cmd.Flags().BoolVar(&r.truncate, "truncate", false, truncateUsage)
 	cmd.Flags().StringVar(&r.variant, "variant", "", "the `NAME` of the release's variant to run (default the best)")
 	cmd.Flags().StringVar(&r.drawing, "draw", "", "draw the boxes over the image, into `FILE.png`")
 	cmd.Flags().BoolVar(&r.asJSON, "json", false, "print the answer for an image or texts as JSON")
@@ -50,6 +51,8 @@ func (r *taskRun) wanted(args, inputs []string) (bool, error) {
 		return false, cli.Usagef("give only one of: an image, --text, or --input NAME=FILE.npy")
 	case !wanted && (r.asJSON || r.variant != "") || r.drawing != "" && r.image == "":
 		return false, cli.Usagef("--draw needs an image after the model, and --json and --variant need that or --text")
+	case r.truncate && r.texts == nil:
+		return false, cli.Usagef("--truncate goes with --text")
 	case r.drawing != "" && sameFile(r.drawing, r.image):
 		return false, cli.Usagef("--draw would overwrite the image itself: name another file")
 	}
@@ -118,7 +121,11 @@ func (r *taskRun) run(cmd *cobra.Command, path string, options engine.Options, o
 
 func (r *taskRun) request(source io.Reader) (task.Request, error) {
 	if r.image == "" {
-		return task.Request{Texts: r.texts}, nil
+		request := task.Request{Texts: r.texts}
+		if r.truncate {
+			request.Truncate = &r.truncate
+		}
+		return request, nil
 	}
 	if r.image != "-" {
 		file, err := os.Open(r.image)
@@ -195,6 +202,9 @@ func describeAnswer(answer task.Answer) string {
 	}
 	for _, vector := range answer.Embeddings {
 		fmt.Fprintf(&text, "%d numbers, starting %.4f\n", len(vector), vector[:min(len(vector), 4)])
+	}
+	for _, index := range answer.Truncated.Texts {
+		fmt.Fprintln(&text, describeCut(index))
 	}
 	if answer.Embeddings != nil {
 		text.WriteString("Add --json to see them all.\n")

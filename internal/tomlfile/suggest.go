@@ -58,3 +58,15 @@ func distance(a, b string) int {
 	}
 	return edits[len(a)][len(b)]
 }
+
+// Nearest returns the known key that written is most likely a misspelling of, or "".
+func Nearest(written string, known []string) string {
+	best, least := "", 0
+	for _, key := range known {
+		cost, alike := likeness(written, key)
+		if alike && (best == "" || cost < least) {
+			best, least = key, cost
+		}
+	}
+	return best
+}

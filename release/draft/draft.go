@@ -13,6 +13,7 @@ import (
 	"edged/engine"
 	"edged/release/manifest"
 	"edged/task"
+	"edged/task/text/sentence"
 )
 
 // Draft is a model.toml for the folder Dir.
@@ -55,6 +56,10 @@ func For(ctx context.Context, paths []string, options engine.Options) (Draft, er
 			return Draft{}, err
 		}
 	}
+	d.recipe, err = d.readRecipe()
+	if err != nil {
+		return Draft{}, err
+	}
 	plain := table{task: manifest.TaskTensor}
 	for _, guess := range d.guesses() {
 		if notes.imageErr != nil && guess.task != manifest.TaskEmbed {
@@ -78,6 +83,7 @@ func For(ctx context.Context, paths []string, options engine.Options) (Draft, er
 type drafter struct {
 	dir      string
 	notes    notes
+	recipe   *sentence.Recipe
 	variants []manifest.Variant
 	models   []task.Model
 }

@@ -1,23 +1,19 @@
 package draft
 
 import (
-	"cmp"
-	"encoding/json"
-	"path/filepath"
+	"fmt"
+	"maps"
 	"slices"
+	"strings"
 
 	"edged/engine"
-	"edged/internal/plaintext"
+	"edged/internal/cli"
 	"edged/release/manifest"
-)
-
-const (
-	sentenceFile = "sentence_bert_config.json"
-	poolingFile  = "1_Pooling/config.json"
+	"edged/task/text/sentence"
 )
 
 // sentenceFiles lists what is worth fetching along with an embedding model.
-var sentenceFiles = []string{manifest.DefaultTokenizer, sentenceFile, poolingFile}
+var sentenceFiles = sentence.Files()
 
 func takesTokens(inputs []engine.Port) bool {
 	return slices.ContainsFunc(inputs, func(p engine.Port) bool {
@@ -25,46 +21,92 @@ func takesTokens(inputs []engine.Port) bool {
 	})
 }
 
-// sentenceGuesses lists the tables worth trying for a model that takes tokens.
-func (d *drafter) sentenceGuesses() []table {
-	outputs := d.models[0].Outputs
-	if hasPort(outputs, "logits") || hasPort(outputs, "start_logits") { // which are no embeddings
-		return nil
+// readRecipe reads the files beside a model that may give embeddings. For any other it returns nil.
+func (d *drafter) readRecipe() (*sentence.Recipe, error) {
+	best := d.models[0]
+	if !takesTokens(best.Inputs) || hasPort(best.Outputs, "logits") || hasPort(best.Outputs, "start_logits") {
+		return nil, nil
 	}
-	return []table{d.embed(false), d.embed(true)}
+	recipe, err := sentence.Read(d.dir)
+	if err != nil {
+		return nil, err
+	}
+	if recipe.NeedsGraph != nil && !poolsItself(best.Outputs) {
+		return nil, recipe.NeedsGraph
+	}
+	return recipe, nil
 }
 
-func readSentenceNotes(dir string) (pooling string, maxTokens int) {
-	var sentences struct {
-		MaxTokens int    `json:"max_seq_length"`
-		Mode      string `json:"pooling_mode"`
-		CLS       bool   `json:"pooling_mode_cls_token"`
-		Max       bool   `json:"pooling_mode_max_tokens"`
+func poolsItself(outputs []engine.Port) bool {
+	return hasPort(outputs, "sentence_embedding") || len(outputs) > 0 && len(outputs[0].Shape) == 2
+}
+
+// sentenceGuesses lists the tables worth trying for a model that takes tokens.
+// They have a key that older devices lack only where the model needs it.
+func (d *drafter) sentenceGuesses() []table {
+	switch {
+	case d.recipe == nil:
+		return nil
+	case poolsItself(d.models[0].Outputs):
+		return []table{embedTable(d.recipe, true)}
 	}
-	for _, name := range []string{sentenceFile, poolingFile} {
-		data, err := plaintext.ReadFile(filepath.Join(dir, name), 8<<20)
-		if err == nil {
-			_ = json.Unmarshal(plaintext.UTF8(data), &sentences)
+	// A graph need not declare its output's shape, so only a trial tells whether it pools.
+	return []table{embedTable(d.recipe, false), embedTable(d.recipe, true)}
+}
+
+func embedTable(recipe *sentence.Recipe, graphPools bool) table {
+	t := table{task: manifest.TaskEmbed}
+	t.set("tokenizer", recipe.Tokenizer, "")
+	if recipe.Lowercase {
+		t.set("lowercase", true, "before the tokenizer")
+	}
+	writePrompts(&t, recipe)
+	if graphPools {
+		t.lines = append(t.lines, "# The graph does its own pooling.")
+	} else {
+		writePooling(&t, recipe)
+	}
+	if recipe.Dimensions > 0 {
+		t.set("dimensions", recipe.Dimensions, "keeps each vector's first numbers")
+	}
+	t.set("normalize", recipe.Normalize, "true scales each vector to length 1")
+	if recipe.MaxTokens > 0 {
+		t.set("max_tokens", min(max(recipe.MaxTokens, manifest.MinEmbedTokens), manifest.MaxEmbedTokens), "from "+cli.Cell(recipe.MaxTokensFrom))
+	}
+	t.offer("truncate", true, "cuts a longer text, which is otherwise refused")
+	return t
+}
+
+func writePrompts(t *table, recipe *sentence.Recipe) {
+	if recipe.Prompt != "" {
+		t.set("prompt", recipe.Prompt, "goes before every text")
+		if !recipe.PoolPrompt {
+			t.set("pool_prompt", false, "its tokens are left out of the pooling")
+		}
+		return
+	}
+	for _, name := range slices.Sorted(maps.Keys(recipe.Prompts)) {
+		if recipe.Prompts[name] != "" {
+			t.lines = append(t.lines, fmt.Sprintf("# Apps should start a text of the kind %s with %s.", literal(name), literal(recipe.Prompts[name])))
 		}
 	}
-	switch {
-	case sentences.CLS:
-		sentences.Mode = manifest.PoolingCLS
-	case sentences.Max:
-		sentences.Mode = manifest.PoolingMax
-	}
-	return sentences.Mode, sentences.MaxTokens
 }
 
-// embed is for a model that pools, or for one that leaves it to the task.
-func (d *drafter) embed(pools bool) table {
-	pooling, maxTokens := readSentenceNotes(d.dir)
-	t := table{task: manifest.TaskEmbed}
-	t.set("tokenizer", manifest.DefaultTokenizer, "")
-	if !pools && !hasPort(d.models[0].Outputs, "sentence_embedding") {
-		t.set("pooling", cmp.Or(pooling, manifest.PoolingMean), "mean, cls or max: see the model's card")
+func writePooling(t *table, recipe *sentence.Recipe) {
+	source := "from " + cli.Cell(recipe.PoolingFrom)
+	switch len(recipe.Pooling) {
+	case 0:
+		t.set("pooling", manifest.PoolingMean, "the usual one, since no file here says: BGE, for one, needs cls")
+	case 1:
+		t.set("pooling", recipe.Pooling[0], source)
+	default:
+		t.set("pooling", recipe.Pooling, source)
 	}
-	t.set("normalize", true, "scales each vector to length 1")
-	t.set("max_tokens", cmp.Or(maxTokens, 256), "longer texts are cut short")
-	return t
+	var layers []string
+	for _, layer := range recipe.Dense {
+		layers = append(layers, fmt.Sprintf("{ weights = %s, activation = %s }", literal(layer.Weights), literal(layer.Activation)))
+	}
+	if layers != nil {
+		t.lines = append(t.lines, "dense = ["+strings.Join(layers, ", ")+"]")
+	}
 }

@@ -84,7 +84,7 @@ func parse(data []byte) (*Manifest, error) {
 	case TaskDetect:
 		m.Detect = readDetect(top.Table(m.Task))
 	case TaskEmbed:
-		m.Embed = readEmbed(top.Table(m.Task))
+		m.Embed = readEmbed(top.Table(m.Task), m.Name)
 	}
 	for _, other := range []string{TaskClassify, TaskDetect, TaskEmbed, TaskChat} {
 		if other != m.Task && top.Value(other) != nil {
@@ -199,6 +199,9 @@ func (m *Manifest) Files() []string {
 	}
 	if m.Embed != nil {
 		add(m.Embed.Tokenizer)
+		for _, layer := range m.Embed.Dense {
+			add(layer.Weights)
+		}
 	}
 	if m.Chat != nil {
 		add(m.Chat.Template)

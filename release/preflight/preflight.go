@@ -1,5 +1,5 @@
-// Package preflight loads a release on the operator's CPU with the checks that a
-// device makes, so that nothing is signed which every device would refuse.
+// Package preflight loads a release on the operator's CPU with the checks that a device makes, so that nothing
+// is signed which every device would refuse. It also compares the variants, which a device may not hold all of.
 package preflight
 
 import (
@@ -8,9 +8,12 @@ import (
 	"path/filepath"
 
 	"edged/engine"
+	"edged/release/ladder"
 	"edged/release/manifest"
+	"edged/release/space"
 	"edged/task"
 	"edged/task/chat"
+	"edged/task/media/picture"
 )
 
 // A cache takes memory in proportion to the context, and whether that fits is for each device to say.
@@ -18,13 +21,23 @@ const trialContext = 64
 
 var onCPU = engine.Options{Backend: "cpu"}
 
-// Check holds one variant in memory at a time. A build of edged is no model, and passes.
-func Check(ctx context.Context, dir string, modelTOML []byte) error {
+// Options adjusts a check.
+type Options struct {
+	NoCompare bool            // the variants need not be seen to mean the same
+	Samples   []picture.Image // to compare them on, beside the built-in photograph
+}
+
+// Check holds one variant in memory at a time. For an embed release it returns the fingerprint of its vectors.
+// A build of edged is no model, and passes.
+func Check(ctx context.Context, dir string, modelTOML []byte, options Options) (*space.Fingerprint, error) {
 	m, err := manifest.Parse(modelTOML)
 	if err != nil || m.Task == manifest.TaskAgent {
-		return err
+		return nil, err
 	}
-	l := ladder{manifest: m, dir: dir}
+	l := checker{manifest: m, dir: dir}
+	if !options.NoCompare {
+		l.comparison = ladder.Compare(m, options.Samples)
+	}
 	check := l.checkGraph
 	switch {
 	case m.Chat != nil:
@@ -32,28 +45,31 @@ func Check(ctx context.Context, dir string, modelTOML []byte) error {
 	case m.Task != manifest.TaskTensor:
 		l.fit, err = task.Load(m, dir)
 		if err != nil {
-			return err
+			return nil, err
 		}
 	}
 	for variant := range m.Variants {
 		if err := ctx.Err(); err != nil {
-			return err
+			return nil, err
 		}
 		if err := check(ctx, variant); err != nil {
-			return err
+			return nil, err
 		}
 	}
-	return nil
+	return l.fingerprint, nil
 }
 
-type ladder struct {
+type checker struct {
 	manifest *manifest.Manifest
 	dir      string
 	fit      task.Fit // nil for a release that takes only tensors
 	best     task.Signature
+
+	comparison  *ladder.Comparison // nil if none is wanted
+	fingerprint *space.Fingerprint
 }
 
-func (l *ladder) checkGraph(ctx context.Context, variant int) error {
+func (l *checker) checkGraph(ctx context.Context, variant int) error {
 	v := l.manifest.Variants[variant]
 	model, err := engine.Open(filepath.Join(l.dir, v.File), onCPU)
 	if err != nil {
@@ -67,21 +83,49 @@ func (l *ladder) checkGraph(ctx context.Context, variant int) error {
 		l.best = task.Signature{Inputs: model.Inputs(), Outputs: model.Outputs()}
 	}
 	own := task.Signature{Inputs: task.NameAlike(model.Inputs(), l.best.Inputs), Outputs: task.NameAlike(model.Outputs(), l.best.Outputs)}
-	if err := task.CheckNames(l.manifest, variant, own, l.best); err != nil || l.fit == nil {
+	if err := task.CheckNames(l.manifest, variant, own, l.best); err != nil {
 		return err
 	}
-	run := func(_ context.Context, inputs []engine.Tensor) ([]engine.Tensor, error) {
-		outputs, err := model.Run(inputs)
+	direct := task.Direct(model, v.Size)
+	run := direct.Run
+	direct.Inputs = own.Inputs
+	direct.Outputs = l.best.Outputs
+	direct.Run = func(ctx context.Context, inputs []engine.Tensor) ([]engine.Tensor, error) {
+		outputs, err := run(ctx, inputs)
 		if err != nil {
 			return nil, err
 		}
 		return task.InBestOrder(outputs, own.Outputs, l.best.Outputs), nil
 	}
-	_, err = l.fit.Variant(ctx, l.manifest, variant, task.Model{Inputs: own.Inputs, Outputs: l.best.Outputs, Size: v.Size, Run: run, Outline: model.Outline, Strict: true})
+	return l.checkMeaning(ctx, variant, direct)
+}
+
+func (l *checker) checkMeaning(ctx context.Context, variant int, model task.Model) (err error) {
+	var t task.Task
+	if l.fit != nil {
+		t, err = l.fit.Variant(ctx, l.manifest, variant, model)
+		if err != nil {
+			return err
+		}
+	}
+	if variant == 0 && l.manifest.Embed != nil {
+		l.fingerprint = &space.Fingerprint{Name: l.manifest.Embed.Space}
+		l.fingerprint.Vectors, err = task.Probe(ctx, t, model.Run)
+		if err != nil {
+			return err
+		}
+	}
+	if l.comparison == nil {
+		return nil
+	}
+	err = l.comparison.Add(ctx, variant, model, t)
+	if err != nil && ctx.Err() == nil {
+		return fmt.Errorf("%w\nIf you know that the variants mean the same, add --no-compare", err)
+	}
 	return err
 }
 
-func (l *ladder) checkChat(_ context.Context, variant int) error {
+func (l *checker) checkChat(_ context.Context, variant int) error {
 	v := l.manifest.Variants[variant]
 	err := loadChat(chat.File{Dir: l.dir, Name: v.File, Chat: *l.manifest.Chat})
 	if err != nil {

@@ -41,7 +41,7 @@ func TestWhatEveryDeviceWouldRefuseIsRefused(t *testing.T) {
 			for file := range strings.FieldsSeq(c.files) {
 				text += fmt.Sprintf("\n[[variant]]\nfile = %q", file)
 			}
-			err := Check(t.Context(), dir, []byte(text))
+			_, err := Check(t.Context(), dir, []byte(text), Options{})
 			if (err == nil) != (c.refusal == "") || !strings.Contains(fmt.Sprint(err), c.refusal) {
 				t.Errorf("got %v, want %q", err, c.refusal)
 			}

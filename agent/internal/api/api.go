@@ -80,6 +80,9 @@ func (s *server) adapt(route route) http.HandlerFunc {
 	}
 	return func(w http.ResponseWriter, r *http.Request) {
 		err := connectionOf(r).may(r, route.access)
+		if err == nil && route.takesNoQuery() {
+			err = checkQuery(r)
+		}
 		if err == nil && runsModel {
 			err = s.runModel(w, r, route, handle)
 		} else if err == nil {

@@ -36,6 +36,9 @@ type callKey struct{}
 
 func callOf(r *http.Request) *call { return r.Context().Value(callKey{}).(*call) }
 
+// ModelOf names the model of a request that Config.Wrap has passed on. Until a body has named one, it is no model's name.
+func ModelOf(r *http.Request) string { return callOf(r).lane }
+
 // runModel receives the whole body, and then lets handle answer.
 func (s *server) runModel(w http.ResponseWriter, r *http.Request, route route, handle Handler) error {
 	conn := connectionOf(r)
@@ -161,4 +164,7 @@ func setOrigin(w http.ResponseWriter, origin serving.Origin) {
 	w.Header().Set("Edged-Version", origin.Version)
 	w.Header().Set("Edged-Variant", origin.Variant)
 	w.Header().Set("Edged-Backend", origin.Backend)
+	if origin.Space != "" {
+		w.Header().Set("Edged-Space", origin.Space)
+	}
 }

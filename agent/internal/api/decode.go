@@ -30,6 +30,18 @@ type inferRequest struct {
 	}] `json:"outputs"`
 }
 
+// inferFields also admits what Triton's and KServe's clients send, where it cannot change an output.
+func inferFields() fields {
+	return fields{
+		"":                   {"id", "inputs", "outputs", "parameters", "model_name"},
+		"parameters":         {"binary_data_output", "priority", "timeout", "content_type"},
+		"inputs":             {"name", "datatype", "shape", "data", "parameters"},
+		"inputs.parameters":  {"binary_data_size", "binary_data", "content_type"},
+		"outputs":            {"name", "parameters"},
+		"outputs.parameters": {"binary_data", "classification", "content_type"},
+	}
+}
+
 type inputEntry struct {
 	wireTensor
 	Shape shape `json:"shape"`
@@ -86,9 +98,13 @@ func decodeInfer(body []byte, jsonSize string) (*inferRequest, []serving.Tensor,
 		body, binary = body[:n], body[n:]
 	}
 	request := &inferRequest{}
-	if err := json.Unmarshal(plaintext.UTF8(body), request); err != nil {
+	body = plaintext.UTF8(body)
+	if err := json.Unmarshal(body, request); err != nil {
 		return nil, nil, serving.BadInput("%s: send a request like %s, and with binary tensors the header %s",
 			describeJSONError(err), exampleRequest, headerLength)
+	}
+	if err := inferFields().check(body); err != nil {
+		return nil, nil, err
 	}
 	if len(request.ID) > maxIDBytes {
 		return nil, nil, serving.BadInput(`"id" is longer than the limit of %d KiB: shorten it`, maxIDBytes>>10)

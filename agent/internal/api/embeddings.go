@@ -26,6 +26,7 @@ type embeddingsRequest struct {
 	Input      json.RawMessage `json:"input"`
 	Encoding   string          `json:"encoding_format"`
 	Dimensions *int            `json:"dimensions"`
+	Truncate   *bool           `json:"truncate"`
 	texts      []string
 }
 
@@ -67,6 +68,9 @@ func (s *server) embeddings(w http.ResponseWriter, r *http.Request) error {
 func (r embeddingsRequest) writeAnswer(w io.Writer, result prediction) error {
 	envelope := map[string]any{"object": "list", "model": result.Model,
 		"usage": map[string]int{"prompt_tokens": result.Tokens, "total_tokens": result.Tokens}}
+	if result.Truncated.Texts != nil {
+		envelope["truncated"] = result.Truncated.Texts
+	}
 	err := writeWithList(w, envelope, "data", len(result.Embeddings), func(i int) error {
 		item := embedding{"embedding", i, result.Embeddings[i]}
 		if r.Encoding == "base64" { // which is how JSON writes bytes
@@ -84,8 +88,13 @@ func decodeEmbeddings(body []byte) (r embeddingsRequest, err error) {
 	if len(body) > maxTextBytes {
 		return r, errTextTooLarge
 	}
-	if err := json.Unmarshal(plaintext.UTF8(body), &r); err != nil {
-		return r, serving.BadInput(`the body is not JSON such as {"model": "NAME", "input": ["a text"]}: %w`, err)
+	body = plaintext.UTF8(body)
+	if err := json.Unmarshal(body, &r); err != nil {
+		return r, serving.BadInput(`%s: send a request like {"model": "NAME", "input": ["a text"], "truncate": false}`, describeJSONError(err))
+	}
+	// "user" only tells OpenAI who asked.
+	if err := (fields{"": {"model", "input", "encoding_format", "dimensions", "truncate", "user"}}).check(body); err != nil {
+		return r, err
 	}
 	r.Model, r.Encoding = strings.TrimSpace(r.Model), strings.ToLower(strings.TrimSpace(r.Encoding))
 	switch {
@@ -119,7 +128,7 @@ func decodeTexts(input []byte) ([]string, error) {
 }
 
 func (r embeddingsRequest) task() task.Request {
-	request := task.Request{Texts: r.texts}
+	request := task.Request{Texts: r.texts, Truncate: r.Truncate}
 	if r.Dimensions != nil {
 		request.Dimensions = *r.Dimensions
 	}

@@ -2,7 +2,6 @@ package api
 
 import (
 	"fmt"
-	"net/url"
 	"strings"
 	"testing"
 
@@ -24,6 +23,13 @@ func TestPostedTexts(t *testing.T) {
 		{json, `{"input": "a", "encoding_format": "hex"}`, `"float" or "base64"`},
 		{json, `{"input": [` + strings.Repeat(`"",`, task.MaxTexts) + `""]}`, "more than 2048"},
 		{json, "a cat", "not JSON"},
+		{json, `{"input": "a", "dimension": 8}`, "did you mean dimensions?"},
+		{json, `{"text": "a"}`, "did you mean input?"},
+		{json, `{"input": "a", "truncate_prompt_tokens": 8}`, "did you mean truncate?"},
+		{json, `{"input": "a", "truncate": "END"}`, "truncate cannot be a JSON string"},
+		{json, `{"input": "a", "input_type": "query"}`, "start each text with the prompt"},
+		{json, `{"Input": "a: {b}", "input_type": null}`, `["a: {b}"]`},
+		{json, `{"input": "a", "encoding_format": "base64"}`, "use /v1/embeddings"},
 		{"image/png", "\x89PNG", "takes text"},
 		{"text/plain", strings.Repeat("a", maxTextBytes+1), "4 MiB"},
 	} {
@@ -55,13 +61,11 @@ func FuzzPredictRequest(f *testing.F) {
 	f.Add("format=nv12&width=2&height=2&min_score=0.5", "application/json", []byte(`{"input": ["a", "b"], "dimensions": 2}`))
 	f.Add("top_k=1", "multipart/form-data; boundary=b", []byte("--b\r\nContent-Disposition: form-data; name=a; filename=a\r\n\r\ntext\r\n--b--"))
 	f.Fuzz(func(t *testing.T, query, contentType string, body []byte) {
-		values, _ := url.ParseQuery(query)
-		if r, err := predictOptions(values); err == nil && min(r.TopK, r.Image.Width, r.Image.Height) < 0 {
-			t.Errorf("accepted %+v", r)
-		}
-		body, _ = uploadedFile(contentType, body)
-		if r, err := postedTexts(contentType, body); err == nil && (len(r.Texts) == 0 || len(r.Texts) > task.MaxTexts || r.Dimensions < 0) {
-			t.Errorf("accepted %+v", r)
+		for _, kind := range []string{"detect", "embed"} {
+			r, err := decodePredict(kind, query, contentType, body)
+			if err == nil && (min(r.TopK, r.Image.Width, r.Image.Height, r.Dimensions) < 0 || kind == "embed" && (len(r.Texts) == 0 || len(r.Texts) > task.MaxTexts)) {
+				t.Errorf("accepted %+v", r)
+			}
 		}
 	})
 }

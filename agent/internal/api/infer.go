@@ -27,11 +27,10 @@ type wireTensor struct {
 }
 
 type parameters struct {
-	BinaryDataSize   *int   `json:"binary_data_size,omitempty"`
-	BinaryData       *bool  `json:"binary_data,omitempty"`
-	BinaryDataOutput bool   `json:"binary_data_output,omitempty"`
-	Classification   int    `json:"classification,omitempty"`
-	SharedMemory     string `json:"shared_memory_region,omitempty"`
+	BinaryDataSize   *int  `json:"binary_data_size,omitempty"`
+	BinaryData       *bool `json:"binary_data,omitempty"`
+	BinaryDataOutput bool  `json:"binary_data_output,omitempty"`
+	Classification   int   `json:"classification,omitempty"`
 }
 
 // inferResponse is followed by "outputs".
@@ -161,8 +160,6 @@ func (r *inferRequest) wantedOutputs(names []string) ([]wantedOutput, error) {
 			return nil, serving.BadInput("output %q is asked for twice", out.Name)
 		case next.classes < 0:
 			return nil, serving.BadInput("output %q asks for %d classes: use a whole number from 1", out.Name, next.classes)
-		case out.Parameters.SharedMemory != "":
-			return nil, serving.BadInput("output %q asks for Triton's shared memory, which edged lacks: ask for the plain tensor", out.Name)
 		case out.Parameters.BinaryData != nil:
 			next.binary = *out.Parameters.BinaryData
 		}

@@ -22,6 +22,9 @@ func (s *server) pin(w http.ResponseWriter, r *http.Request) error {
 	if err != nil || json.Unmarshal(plaintext.UTF8(body), &pin) != nil || strings.TrimSpace(pin.Variant) == "" {
 		return serving.BadInput(`name the variant to pin, as in {"variant": "small"}`)
 	}
+	if err := (fields{"": {"variant"}}).check(plaintext.UTF8(body)); err != nil {
+		return err
+	}
 	return s.setPin(w, r, strings.TrimSpace(pin.Variant))
 }
 

@@ -54,6 +54,11 @@ func (r route) runsModel() bool {
 	return r.method == http.MethodPost && slices.Contains([]string{"infer", "predict", "embeddings", "completions"}, path.Base(r.path))
 }
 
+// takesNoQuery leaves out predict, which reads its own, and the stand-ins for a wrong path or method.
+func (r route) takesNoQuery() bool {
+	return r.method != "" && !strings.HasSuffix(r.path, "/predict")
+}
+
 // speaksOpenAI says whether the route's errors take OpenAI's form.
 func (r route) speaksOpenAI() bool {
 	return slices.Contains([]string{"/v1/models", "/v1/models/{name}", "/v1/embeddings", "/v1/completions", "/v1/chat/completions"}, r.path)

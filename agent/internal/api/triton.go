@@ -1,10 +1,12 @@
 package api
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/binary"
 	"encoding/json"
 	"fmt"
+	"io"
 	"math"
 	"net/http"
 	"slices"
@@ -12,6 +14,7 @@ import (
 
 	"edged/agent/internal/serving"
 	"edged/engine"
+	"edged/internal/plaintext"
 	"edged/internal/protocol/oip"
 )
 
@@ -21,8 +24,15 @@ import (
 const maxClasses = 1 << 16
 
 func (s *server) repositoryIndex(w http.ResponseWriter, r *http.Request) error {
+	onlyReady, err := wantsOnlyReady(r)
+	if err != nil {
+		return err
+	}
 	index := []map[string]string{}
 	for _, m := range s.loadedModels(r) {
+		if onlyReady && !m.Ready {
+			continue
+		}
 		entry := map[string]string{"name": m.Name, "version": m.Version, "state": "READY"}
 		if !m.Ready {
 			entry["state"], entry["reason"] = "UNAVAILABLE", m.Problem
@@ -30,6 +40,20 @@ func (s *server) repositoryIndex(w http.ResponseWriter, r *http.Request) error {
 		index = append(index, entry)
 	}
 	return sendJSON(w, http.StatusOK, index)
+}
+
+func wantsOnlyReady(r *http.Request) (bool, error) {
+	const maxIndexRequestBytes = 4 << 10
+	body, err := io.ReadAll(io.LimitReader(r.Body, maxIndexRequestBytes))
+	body = bytes.TrimSpace(plaintext.UTF8(body))
+	if err == nil && len(body) == 0 {
+		return false, nil
+	}
+	var request struct{ Ready bool }
+	if err != nil || json.Unmarshal(body, &request) != nil {
+		return false, serving.BadInput(`send no body, or {"ready": true} for only the models that are ready`)
+	}
+	return request.Ready, fields{"": {"ready"}}.check(body)
 }
 
 // modelConfig gives a batch size of zero, which tells clients that the dimensions are complete.

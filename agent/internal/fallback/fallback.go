@@ -24,6 +24,8 @@ type Chain struct {
 	Settings func() config.Fallback
 	// Generation changes whenever a release does, which outdates the cache.
 	Generation func() uint64
+	// Local describes the model that a request is for.
+	Local func(*http.Request) Local
 	// Notify hears, in one word and in plain words, when a fallback comes into use or fails.
 	Notify func(state, message string)
 

@@ -29,6 +29,7 @@ func newDevice(t *testing.T, settings config.Fallback) *device {
 	d.code.Store(http.StatusOK)
 	settings.RemoteTimeout = max(settings.RemoteTimeout, time.Minute)
 	d.chain = &Chain{Settings: func() config.Fallback { return settings }, Generation: d.generation.Load, Notify: func(string, string) {}}
+	d.chain.Local = func(*http.Request) Local { return Local{Loaded: true} }
 	handle := d.chain.Wrap(func(w http.ResponseWriter, _ *http.Request, body []byte) {
 		code := int(d.code.Load())
 		if code != http.StatusOK {

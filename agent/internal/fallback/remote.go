@@ -50,7 +50,7 @@ func (c *Chain) fromRemote(w http.ResponseWriter, r *http.Request, body []byte, 
 		return fmt.Errorf("the remote endpoint was not asked: %w", err)
 	}
 	defer cancel()
-	err = c.remote.ask(request, func(a answer) {
+	err = c.askInSpace(request, r.URL.Path, settings.Remote, c.Local(r), func(a answer) {
 		c.tell("remote", "sending requests to "+settings.Remote+", since the model could not answer them")
 		a.send(w)
 	})
@@ -99,7 +99,7 @@ func forward(r *http.Request, body *loan, settings config.Fallback, began time.T
 var errSilent = errors.New("it did not answer within remote_timeout")
 
 // ask keeps its place among those forwarded until deliver returns, which bounds the answers in memory.
-func (m *remote) ask(request *http.Request, deliver func(answer)) error {
+func (m *remote) ask(request *http.Request, deliver func(answer) error) error {
 	if err := m.enter(); err != nil {
 		return err
 	}
@@ -121,19 +121,18 @@ func (m *remote) ask(request *http.Request, deliver func(answer)) error {
 	}
 	header := http.Header{markHeader: {"remote"}}
 	for name, values := range response.Header {
-		if slices.Contains(meaningful, name) {
+		if slices.Contains(meaningful, name) || name == spaceHeader {
 			header[name] = values
 		}
 	}
-	for _, name := range []string{"Edged-Version", "Edged-Variant", "Edged-Backend"} { // another server has none
+	for _, name := range []string{versionHeader, "Edged-Variant", "Edged-Backend"} { // another server has none
 		header.Set(name, cmp.Or(response.Header.Get(name), "unknown"))
 	}
 	a := answer{code: http.StatusOK, header: header, body: body}
 	if len(body) == maxHeldBytes {
 		a.rest = response.Body
 	}
-	deliver(a)
-	return nil
+	return deliver(a)
 }
 
 func (m *remote) enter() error {

@@ -127,7 +127,7 @@ func (l *Lease) Generate(ctx context.Context, request chat.Request, show func(Or
 		took, own := r.fluency.took.Load(), r.fluency.own.Load()
 		var undelivered error
 		summary, err = r.speakers[a.variant].batch.Generate(ctx, answers[a.variant], func(d chat.Delta) error {
-			undelivered = show(Origin{r.Name, r.Version, r.Variants[a.variant].Name, backend()}, d)
+			undelivered = show(Origin{Model: r.Name, Version: r.Version, Variant: r.Variants[a.variant].Name, Backend: backend()}, d)
 			return undelivered
 		})
 		a.backend, a.took = backend(), summary.Ran

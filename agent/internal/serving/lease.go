@@ -31,6 +31,7 @@ type Origin struct {
 	Version string `json:"version"`
 	Variant string `json:"variant"`
 	Backend string `json:"backend"`
+	Space   string `json:"space,omitempty"` // of an embed release's vectors
 }
 
 type inputError struct{ error }

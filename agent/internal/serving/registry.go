@@ -36,6 +36,9 @@ type Source struct {
 	Proven bool
 }
 
+// signed is false for a folder that a person edits.
+func (s Source) signed() bool { return s.Digest != "" }
+
 // Registry maps each model's name to the release that serves it.
 type Registry struct {
 	// These are optional, and are set before the first Activate.
@@ -93,6 +96,10 @@ func (r *Registry) Activate(ctx context.Context, source Source, commit func() er
 	next, err := r.load(ctx, source)
 	r.noteSelfTest(source, err)
 	if err != nil {
+		return err
+	}
+	if err := r.keepSpace(next); err != nil {
+		next.workers.Close()
 		return err
 	}
 	if commit != nil {

@@ -9,6 +9,7 @@ import (
 	"edged/agent/internal/worker"
 	"edged/engine"
 	"edged/release/manifest"
+	"edged/release/space"
 	"edged/task"
 )
 
@@ -20,8 +21,9 @@ type release struct {
 	skipped            int // the better ones
 	workers            *worker.Supervisor
 	variants           []worker.Variant
-	tasks              []task.Task // one for each variant, or none
-	speakers           []speaker   // likewise
+	tasks              []task.Task        // one for each variant, or none
+	speakers           []speaker          // likewise
+	space              *space.Fingerprint // nil unless the task is embed
 	leases             sync.WaitGroup
 }
 
@@ -59,6 +61,9 @@ func (r *Registry) open(ctx context.Context, of *record, skipped int) (*release,
 	} else if err == nil {
 		err = next.prepareTasks(ctx, of.source.Dir, log)
 	}
+	if err == nil && m.Embed != nil {
+		err = next.measureSpace(ctx)
+	}
 	if err != nil {
 		workers.Close()
 		return nil, err
@@ -93,6 +98,11 @@ func (r *release) checkLadder(log *slog.Logger) error {
 		err := task.CheckNames(r.Manifest, i, task.Signature{Inputs: v.Inputs, Outputs: v.Outputs}, task.Signature{Inputs: best.Inputs, Outputs: best.Outputs})
 		if err != nil {
 			return err
+		}
+		if i > 0 && !r.source.signed() && r.Chat == nil {
+			if err := task.CheckClassNames(r.Manifest, i, task.ClassNames(r.outline(i)), task.ClassNames(r.outline(0))); err != nil {
+				return err
+			}
 		}
 		if r.Task == manifest.TaskTensor && slices.ContainsFunc(best.Inputs, func(p engine.Port) bool {
 			other := v.Inputs[slices.Index(task.PortNames(v.Inputs), p.Name)]

@@ -70,7 +70,7 @@ func (l *Lease) serve(ctx context.Context, takes func(variant int) error, do fun
 		err = errDeadline
 	}
 	l.record(p, a, began, err, r.restarts.Load() != restarts)
-	return Origin{r.Name, r.Version, r.Variants[a.variant].Name, a.backend}, err
+	return Origin{r.Name, r.Version, r.Variants[a.variant].Name, a.backend, r.spaceName()}, err
 }
 
 // nearest is the variant closest to wanted that takes the request: lighter ones first, then better ones up to best.

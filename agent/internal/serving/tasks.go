@@ -20,7 +20,8 @@ func (r *release) prepareTasks(ctx context.Context, dir string, log *slog.Logger
 	}
 	for i, v := range r.variants {
 		model := task.Model{Inputs: v.Inputs, Outputs: r.variants[0].Outputs, Size: r.Variants[i].Size, Run: r.runner(&attempt{variant: i})}
-		model.Outline = func() (engine.Outline, error) { return engine.ReadOutline(r.files[r.skipped+i]) }
+		model.Outline = r.outline(i)
+		model.Strict = !r.source.signed()
 		t, err := fit.Variant(ctx, r.Manifest, i, model)
 		if err != nil {
 			return err
@@ -31,6 +32,10 @@ func (r *release) prepareTasks(ctx context.Context, dir string, log *slog.Logger
 		r.tasks = append(r.tasks, t)
 	}
 	return nil
+}
+
+func (r *release) outline(variant int) func() (engine.Outline, error) {
+	return func() (engine.Outline, error) { return engine.ReadOutline(r.files[r.skipped+variant]) }
 }
 
 // runner returns outputs in the best variant's order, and notes in a how they were computed.

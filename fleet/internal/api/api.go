@@ -2,6 +2,7 @@
 package api
 
 import (
+	"encoding/json"
 	"fmt"
 	"time"
 
@@ -68,6 +69,14 @@ func (t TokenRequest) Check() error {
 type TokenResponse struct {
 	Secret    []byte   `json:"secret"`
 	Addresses []string `json:"addresses"`
+}
+
+// Meaning is what apps get from one signed release of a model.
+type Meaning struct {
+	Version string          `json:"version"`
+	Current bool            `json:"current"`         // whether a new release would replace it
+	Task    string          `json:"task"`            // empty if the release is damaged
+	Space   json.RawMessage `json:"space,omitempty"` // the fingerprint of its vectors
 }
 
 // Hashes names blobs.

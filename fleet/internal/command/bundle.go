@@ -40,13 +40,15 @@ func bundleCommand(dir *fleetDir, engine Engine) *cobra.Command {
 	cmd.Flags().StringVarP(&options.File, "out", "o", "", "the `FILE`, or folder, to write (default NAME-VERSION.edged)")
 	cmd.Flags().StringArrayVar(&options.Devices, "device", nil, "only the device with this `NAME` takes it; may be repeated")
 	cmd.Flags().DurationVar(&options.Lifetime, "expires", 90*24*time.Hour, "how long devices take it")
-	addSigningFlags(cmd)
+	addSigningFlags(cmd, &options.Push)
 	return cmd
 }
 
 const noSelfTestFlag = "no-self-test"
 
-func addSigningFlags(cmd *cobra.Command) {
+func addSigningFlags(cmd *cobra.Command, options *operator.PushOptions) {
+	cmd.Flags().BoolVar(&options.ChangeTask, "change-task", false, "let it have another task than the release that it replaces")
+	cmd.Flags().BoolVar(&options.NoCompare, "no-compare", false, "do not check that its variants mean the same")
 	cmd.Flags().Bool(noSelfTestFlag, false, "give devices no answers to test theirs against")
 }
 

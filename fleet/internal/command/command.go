@@ -2,7 +2,6 @@
 package command
 
 import (
-	"context"
 	"errors"
 	"io/fs"
 	"os"
@@ -20,7 +19,7 @@ const passphraseVariable = "EDGECTL_PASSPHRASE"
 type Engine struct {
 	Check    func(file string) error
 	SelfTest func(file string) ([]byte, error)
-	Load     func(ctx context.Context, dir string, modelTOML []byte) (map[string]int64, error)
+	Load     operator.Load
 }
 
 // Add gives root the commands, and their --dir flag.

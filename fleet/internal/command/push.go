@@ -47,7 +47,7 @@ model file, or the edged program itself. Pushing an earlier release again goes b
 		}),
 	}
 	c.addFlags(cmd)
-	addSigningFlags(cmd)
+	addSigningFlags(cmd, &c.PushOptions)
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "list who would get it, who cannot fit it and the bytes to send, and change nothing")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "with --dry-run, print JSON")
 	return cmd

@@ -38,7 +38,7 @@ func (c *Client) Bundle(ctx context.Context, path string, options BundleOptions)
 	if request.Devices, err = c.deviceIDs(ctx, options.Devices); err != nil {
 		return "", err
 	}
-	unsigned, err := options.Push.read(ctx, path)
+	unsigned, err := c.read(ctx, path, options.Push)
 	if err != nil {
 		return "", err
 	}

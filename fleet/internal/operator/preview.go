@@ -22,7 +22,7 @@ func (c *Client) Preview(ctx context.Context, path string, options PushOptions) 
 	if err := checkPlan(options); err != nil {
 		return Preview{}, err
 	}
-	unsigned, err := options.read(ctx, path)
+	unsigned, err := c.read(ctx, path, options)
 	if err != nil {
 		return Preview{}, err
 	}

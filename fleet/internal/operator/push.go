@@ -29,10 +29,14 @@ type PushOptions struct {
 
 	SelfTest func(file string) ([]byte, error) // makes each variant's self-test, if set
 	Warn     func(string)                      // hears of what does not stop the push
-	// Load, if set, checks the whole release as a device would before anything is signed.
-	// It gives the bytes that each variant needs to run, by its file.
-	Load func(ctx context.Context, dir string, modelTOML []byte) (map[string]int64, error)
+	Load     Load                              // checks the whole release before anything is signed, if set
+
+	ChangeTask bool // the release may have another task than the one that it replaces
+	NoCompare  bool // its variants need not be seen to mean the same
 }
+
+// Load checks a release as a device would, and with compare also that its variants mean the same. It fills in the draft's MemoryBytes and Space.
+type Load func(ctx context.Context, unsigned *ota.Draft, compare bool) error
 
 func (o PushOptions) warn(text string) {
 	if o.Warn != nil {
@@ -40,14 +44,19 @@ func (o PushOptions) warn(text string) {
 	}
 }
 
-func (o PushOptions) read(ctx context.Context, path string) (ota.Draft, error) {
-	unsigned, err := draft.Read(path, o.Check, o.warn)
-	if err != nil || o.Load == nil {
-		return unsigned, err
-	}
-	unsigned.MemoryBytes, err = o.Load(ctx, unsigned.Dir, unsigned.ModelTOML)
+// read gathers the release at path, and makes every check that comes before signing.
+func (c *Client) read(ctx context.Context, path string, options PushOptions) (ota.Draft, error) {
+	unsigned, err := draft.Read(path, options.Check, options.warn)
 	if err != nil {
-		return ota.Draft{}, fmt.Errorf("nothing was signed, since the release fails the checks that devices make: %w", err)
+		return ota.Draft{}, err
+	}
+	if options.Load != nil {
+		if err := options.Load(ctx, &unsigned, !options.NoCompare); err != nil {
+			return ota.Draft{}, fmt.Errorf("nothing was signed, since the release fails its checks: %w", err)
+		}
+	}
+	if err := c.checkSuccessor(ctx, unsigned, options); err != nil {
+		return ota.Draft{}, fmt.Errorf("nothing was signed: %w", err)
 	}
 	return unsigned, nil
 }
@@ -58,7 +67,7 @@ func (c *Client) Push(ctx context.Context, path string, options PushOptions) (Ro
 	if err := checkPlan(options); err != nil {
 		return Rollout{}, err
 	}
-	unsigned, err := options.read(ctx, path)
+	unsigned, err := c.read(ctx, path, options)
 	if err != nil {
 		return Rollout{}, err
 	}

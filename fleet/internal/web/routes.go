@@ -53,6 +53,7 @@ func (s *Server) routes() []route {
 		{"GET /v1/releases", viewing, 0, s.targets},
 		{"POST /v1/releases", publishing("release.published"), largeBody, withBody(s.publish)},
 		{"GET /v1/models", viewing, 0, s.releases},
+		{"GET /v1/models/{name}/meanings", viewing, 0, s.meanings},
 
 		{"GET /v1/rollouts", viewing, 0, s.rollouts},
 		{"POST /v1/rollouts", changing("rollout.started"), smallBody, withBody(s.startRollout)},

@@ -19,6 +19,8 @@ const (
 // index and not in it, so that the same files keep their digest whoever pushes them.
 type Annex struct {
 	Variants []Variant `json:"variants"`
+	// Space is the fingerprint of an embedding model's vectors.
+	Space json.RawMessage `json:"space,omitempty"`
 	// Pages holds, by path, the hash of each blob.PageBytes of a longer chunk list.
 	Pages map[string][]blob.Hash `json:"pages,omitempty"`
 }

@@ -29,8 +29,15 @@ type source struct {
 	pages   [][]byte // of list, if it is long
 }
 
-// Open hashes modelTOML, and the files under dir that it or extra names. selfTests and memory are by a variant's file.
-func Open(ctx context.Context, modelTOML []byte, dir string, extra []string, selfTests map[string][]byte, memory map[string]int64) (*Release, error) {
+// Findings go in a release's annex. The maps are by a variant's file.
+type Findings struct {
+	SelfTests   map[string][]byte
+	MemoryBytes map[string]int64
+	Space       []byte
+}
+
+// Open hashes modelTOML, and the files under dir that it or extra names.
+func Open(ctx context.Context, modelTOML []byte, dir string, extra []string, findings Findings) (*Release, error) {
 	m, err := manifest.Parse(modelTOML)
 	if err != nil {
 		return nil, err
@@ -50,15 +57,15 @@ func Open(ctx context.Context, modelTOML []byte, dir string, extra []string, sel
 			return nil, err
 		}
 	}
-	if r.Annex, err = r.annex(m, dir, selfTests, memory); err != nil {
+	if r.Annex, err = r.annex(m, dir, findings); err != nil {
 		r.Close()
 		return nil, err
 	}
 	return r, nil
 }
 
-func (r *Release) annex(m *manifest.Manifest, dir string, selfTests map[string][]byte, memory map[string]int64) ([]byte, error) {
-	annex := index.Annex{Pages: map[string][]blob.Hash{}}
+func (r *Release) annex(m *manifest.Manifest, dir string, findings Findings) ([]byte, error) {
+	annex := index.Annex{Space: findings.Space, Pages: map[string][]blob.Hash{}}
 	for _, v := range m.Variants {
 		external, err := weights.Files(filepath.Join(dir, v.File))
 		if err != nil {
@@ -68,7 +75,7 @@ func (r *Release) annex(m *manifest.Manifest, dir string, selfTests map[string][
 		for _, name := range external {
 			files = append(files, filepath.Join(filepath.Dir(v.File), name))
 		}
-		annex.Variants = append(annex.Variants, index.Variant{Name: v.Name, Files: files, SelfTest: selfTests[v.File], MemoryBytes: memory[v.File]})
+		annex.Variants = append(annex.Variants, index.Variant{Name: v.Name, Files: files, SelfTest: findings.SelfTests[v.File], MemoryBytes: findings.MemoryBytes[v.File]})
 	}
 	for i, s := range r.sources {
 		for _, page := range s.pages {

@@ -2,6 +2,7 @@
 package wordpiece
 
 import (
+	"math"
 	"slices"
 	"unicode/utf8"
 )
@@ -25,6 +26,15 @@ func (t *Tokenizer) PaddingID() int32 { return t.padding }
 
 // HighestID is the last token that the model must know.
 func (t *Tokenizer) HighestID() int32 { return t.highest }
+
+// CountPrefix counts the tokens that a prefix takes at the start of a text, the special ones before it included.
+func (t *Tokenizer) CountPrefix(prefix string) int {
+	ids, _ := t.Encode(prefix, math.MaxInt)
+	return len(ids) - len(t.after)
+}
+
+// LowercaseFirst makes every text lower case before it is normalised. Call it before the tokenizer is used.
+func (t *Tokenizer) LowercaseFirst() { t.steps = slices.Insert(t.steps, 0, lowercase) }
 
 // Encode returns at most limit IDs, the special ones around the text included, and whether they are the whole text's.
 func (t *Tokenizer) Encode(text string, limit int) (ids []int32, whole bool) {

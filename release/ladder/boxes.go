@@ -1,0 +1,92 @@
+package ladder
+
+import (
+	"context"
+	"fmt"
+
+	"edged/engine"
+	"edged/task"
+	"edged/task/media/picture"
+)
+
+const (
+	sureScore = 0.5
+	sameThing = 0.5 // the overlap of two boxes
+	// leastViews must show a sure box, for the boxes to count as evidence.
+	leastViews = 8
+)
+
+// observeBoxes keeps the raw outputs too, since they show the order of classes that no view holds.
+func observeBoxes(ctx context.Context, views []picture.Image, t task.Task, model task.Model) (evidence, error) {
+	e := evidence{outputs: map[string]*table{}}
+	run := func(ctx context.Context, inputs []engine.Tensor) ([]engine.Tensor, error) {
+		outputs, err := model.Run(ctx, inputs)
+		if err == nil {
+			e.note(model.Outputs, outputs, ofImage)
+		}
+		return outputs, err
+	}
+	for _, view := range views {
+		answer, err := t.Do(ctx, task.Request{Image: view}, run)
+		if err != nil {
+			return evidence{}, err
+		}
+		e.detections = append(e.detections, answer.Detections)
+	}
+	return e, nil
+}
+
+// compareBoxes asks what the other variant makes of the things that the best is sure of.
+// A lighter one misses some and mistakes a few, but does not miss them all, or mistake most.
+func compareBoxes(best, other [][]task.Detection) error {
+	var views, agreed, mistaken int
+	var example error
+	for i, detections := range best {
+		counted := false
+		for _, thing := range detections {
+			if thing.Score < sureScore {
+				continue
+			}
+			counted = true
+			match, found := counterpart(thing, other[i])
+			switch {
+			case found && match.Index == thing.Index:
+				agreed++
+			case found && match.Score >= sureScore:
+				mistaken++
+				example = fmt.Errorf("it finds class %d (%.40q) where the other finds class %d (%.40q)", match.Index, match.Label.Label, thing.Index, thing.Label.Label)
+			}
+		}
+		if counted {
+			views++
+		}
+	}
+	switch {
+	case mistaken >= leastViews && mistaken > 2*agreed:
+		return example
+	case views >= leastViews && agreed+mistaken == 0:
+		return fmt.Errorf("it finds none of the things that the other is sure of in %d images", views)
+	}
+	return nil
+}
+
+// counterpart is the best box in the same place, of the same class if there is one.
+func counterpart(thing task.Detection, others []task.Detection) (match task.Detection, found bool) {
+	for _, other := range others {
+		switch {
+		case overlap(thing.Box, other.Box) < sameThing:
+		case other.Index == thing.Index:
+			return other, true
+		case !found:
+			match = other
+			found = true
+		}
+	}
+	return match, found
+}
+
+func overlap(a, b task.Box) float32 {
+	area := func(b task.Box) float32 { return max(b.Right-b.Left, 0) * max(b.Bottom-b.Top, 0) }
+	shared := area(task.Box{Left: max(a.Left, b.Left), Top: max(a.Top, b.Top), Right: min(a.Right, b.Right), Bottom: min(a.Bottom, b.Bottom)})
+	return shared / max(area(a)+area(b)-shared, 1)
+}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -14,14 +15,18 @@ import (
 	"edged/release/draft"
 	"edged/release/manifest"
 	"edged/release/preflight"
+	"edged/task"
+	"edged/task/media/picture"
 )
 
 func newCommand() *cobra.Command {
 	var printOnly, noCompare bool
+	var samplesDir string
 	cmd := &cobra.Command{
 		Use:   "new MODEL [LIGHTER ...]",
 		Short: "Draft a model.toml beside a model",
 		Long: `Draft a commented model.toml from a model's graph and the files beside it, try it on the CPU, and print it.
+What the model's outputs mean is settled from trials on photographs: one that is built in, and any in --samples.
 Further models become lighter variants. A model.toml that is there already is never replaced.
 A model named hf://OWNER/REPO/FILE is first downloaded from the Hugging Face hub, into a folder named REPO.`,
 		Example: `  edgectl new pets/resnet50.onnx pets/resnet18.onnx
@@ -41,20 +46,37 @@ A model named hf://OWNER/REPO/FILE is first downloaded from the Hugging Face hub
 			if info, err := os.Stat(path); err == nil && info.Size() > 0 && !printOnly {
 				return fmt.Errorf("%s exists: move it away, or add --print to see a draft without saving it", path)
 			}
-			d, err := draft.For(cmd.Context(), models, engine.Options{Backend: "cpu"})
-			if err != nil {
+			var samples []picture.Image
+			if samplesDir != "" {
+				samples, err = draft.ReadSamples(cmd.Context(), samplesDir)
+				if err != nil {
+					return err
+				}
+			}
+			d, err := draft.For(cmd.Context(), models, engine.Options{Backend: "cpu"}, samples...)
+			var unsettled *task.UnsettledError
+			if err != nil && !errors.As(err, &unsettled) {
 				return err
 			}
-			if len(models) > 1 && d.Chat == nil && !noCompare {
+			if len(models) > 1 && d.Chat == nil && !noCompare && unsettled == nil {
 				if _, err := preflight.Check(cmd.Context(), d.Dir, []byte(d.Text), preflight.Options{}); err != nil {
 					return err
 				}
 			}
-			if _, err := fmt.Fprint(cmd.OutOrStdout(), d.Text); err != nil || printOnly {
+			if _, err := fmt.Fprint(cmd.OutOrStdout(), d.Text); err != nil {
+				return err
+			}
+			if d.Misfit != "" {
+				cmd.PrintErrf("\nThis release takes only tensors. %s\n", cli.Cell(d.Misfit))
+			}
+			if printOnly {
 				return err
 			}
 			if err := os.WriteFile(path, []byte(d.Text), 0o644); err != nil {
 				return err
+			}
+			if unsettled != nil {
+				return fmt.Errorf("saved as %s, but it cannot serve yet: %w", path, unsettled)
 			}
 			cmd.PrintErrf("\nSaved as %s. Next:\n", cli.Cell(path))
 			if d.Image() != nil {
@@ -70,6 +92,7 @@ A model named hf://OWNER/REPO/FILE is first downloaded from the Hugging Face hub
 	}
 	cmd.Flags().BoolVar(&printOnly, "print", false, "print the draft without saving it")
 	cmd.Flags().BoolVar(&noCompare, "no-compare", false, "do not check that the models mean the same")
+	cmd.Flags().StringVar(&samplesDir, "samples", "", "also try the model on photographs in `DIR`")
 	return cmd
 }
 

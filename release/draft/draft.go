@@ -13,6 +13,7 @@ import (
 	"edged/engine"
 	"edged/release/manifest"
 	"edged/task"
+	"edged/task/media/picture"
 	"edged/task/text/sentence"
 )
 
@@ -33,7 +34,8 @@ func Home(model string) (string, error) {
 }
 
 // For drafts a release whose ladder is these models, best first. The task is the first that all of them fit.
-func For(ctx context.Context, paths []string, options engine.Options) (Draft, error) {
+// An image model is tried on the samples too. With a *task.UnsettledError, there is still a draft for a person to complete.
+func For(ctx context.Context, paths []string, options engine.Options, samples ...picture.Image) (Draft, error) {
 	dir, err := Home(paths[0])
 	if err != nil {
 		return Draft{}, err
@@ -45,7 +47,7 @@ func For(ctx context.Context, paths []string, options engine.Options) (Draft, er
 	if err != nil {
 		return Draft{}, err
 	}
-	d := drafter{dir: dir, notes: notes}
+	d := drafter{dir: dir, notes: notes, samples: samples}
 	for _, path := range paths {
 		model, err := engine.Open(path, options)
 		if err != nil {
@@ -56,15 +58,18 @@ func For(ctx context.Context, paths []string, options engine.Options) (Draft, er
 			return Draft{}, err
 		}
 	}
+	if input, ok := d.imageInput(); ok {
+		return d.forImages(ctx, input)
+	}
+	if len(samples) > 0 {
+		return Draft{}, fmt.Errorf("%s takes no images: leave out --samples", paths[0])
+	}
 	d.recipe, err = d.readRecipe()
 	if err != nil {
 		return Draft{}, err
 	}
 	plain := table{task: manifest.TaskTensor}
 	for _, guess := range d.guesses() {
-		if notes.imageErr != nil && guess.task != manifest.TaskEmbed {
-			return Draft{}, notes.imageErr
-		}
 		draft, err := d.write(guess)
 		if err == nil {
 			err = d.try(ctx, draft.Manifest)
@@ -84,6 +89,7 @@ type drafter struct {
 	dir      string
 	notes    notes
 	recipe   *sentence.Recipe
+	samples  []picture.Image
 	variants []manifest.Variant
 	models   []task.Model
 }
@@ -98,8 +104,11 @@ func (d *drafter) add(path string, model *engine.Model) error {
 	if name == "" || slices.ContainsFunc(d.variants, func(v manifest.Variant) bool { return v.Name == name }) {
 		name = fmt.Sprint("variant-", len(d.variants)+1)
 	}
-	d.variants, d.models = append(d.variants, manifest.Variant{Name: name, File: file}), append(d.models, task.Direct(model, manifest.Size{}))
-	best, next := d.models[0], d.models[len(d.models)-1]
+	next := task.Direct(model, manifest.Size{})
+	next.Samples = d.samples
+	d.variants = append(d.variants, manifest.Variant{Name: name, File: file})
+	d.models = append(d.models, next)
+	best := d.models[0]
 	if !namedAlike(best.Inputs, next.Inputs) || !namedAlike(best.Outputs, next.Outputs) {
 		return fmt.Errorf("%s has other inputs or outputs than %s: export every variant with the same names", file, d.variants[0].File)
 	}

@@ -1,7 +1,6 @@
 package draft
 
 import (
-	"bytes"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -15,6 +14,7 @@ import (
 )
 
 func metadata(pairs ...string) (model []byte) {
+	const metadataField = 14 // of ONNX's ModelProto
 	for i := 0; i < len(pairs); i += 2 {
 		entry := protowire.AppendString(append(protowire.AppendString([]byte{0x0a}, pairs[i]), 0x12), pairs[i+1])
 		model = protowire.AppendBytes(protowire.AppendTag(model, metadataField, protowire.BytesType), entry)
@@ -57,15 +57,4 @@ func TestDraftsFollowWhatExportersLeave(t *testing.T) {
 			t.Errorf("%s: got %s, want %s", name, got, c.want)
 		}
 	}
-}
-
-func FuzzMetadata(f *testing.F) {
-	f.Add(append([]byte{8, 7, 0x3a, 1, 0}, metadata("names", `{0: 'a', 1: "b\""}`)...))
-	f.Fuzz(func(t *testing.T, model []byte) {
-		for key, value := range metadataOf(bytes.NewReader(model)) {
-			if !bytes.Contains(model, []byte(key)) || !bytes.Contains(model, []byte(value)) || len(pythonNames(value)) > len(value) {
-				t.Errorf("made up %q = %q", key, value)
-			}
-		}
-	})
 }

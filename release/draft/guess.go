@@ -5,35 +5,62 @@ import (
 
 	"edged/engine"
 	"edged/release/manifest"
+	"edged/task"
 )
 
-// guesses lists the tables worth trying, likeliest first.
-func (d *drafter) guesses() (tables []table) {
-	best := d.models[0]
-	if takesTokens(best.Inputs) {
+// guesses lists the tables worth trying for a model that takes no images, likeliest first.
+func (d *drafter) guesses() []table {
+	if takesTokens(d.models[0].Inputs) {
 		return d.sentenceGuesses()
 	}
-	at := slices.IndexFunc(best.Inputs, func(p engine.Port) bool { return len(p.Shape) == 4 })
-	if at < 0 || hasPort(best.Outputs, "last_hidden_state") && !hasPort(best.Outputs, "logits") {
-		return nil
+	return nil
+}
+
+// imageInput finds the input of a model that takes images.
+func (d *drafter) imageInput() (engine.Port, bool) {
+	inputs := d.models[0].Inputs
+	at := slices.IndexFunc(inputs, func(p engine.Port) bool { return len(p.Shape) == 4 })
+	if at < 0 || takesTokens(inputs) {
+		return engine.Port{}, false
 	}
-	tasks := []string{manifest.TaskClassify, manifest.TaskDetect}
-	if len(best.Outputs) > 1 || len(best.Outputs) == 1 && len(best.Outputs[0].Shape) == 3 {
-		slices.Reverse(tasks)
+	return inputs[at], true
+}
+
+// givesFeatures reports a model whose outputs are named as descriptions of the image.
+func (d *drafter) givesFeatures() bool {
+	outputs := d.models[0].Outputs
+	if hasPort(outputs, "last_hidden_state") {
+		return !hasPort(outputs, "logits")
 	}
-	labels := []any{d.notes.labels}
-	switch d.notes.yoloTask {
-	case "": // labels that lie beside a model may be another's
-		labels = append(labels, nil)
-	case "pose", "obb": // whose rows would pass for more classes
-		return nil
+	return !slices.ContainsFunc(outputs, func(p engine.Port) bool { return !task.NamesFeatures(p.Name) })
+}
+
+// imageTasks lists the tasks worth trying, likeliest first.
+func (d *drafter) imageTasks() []string {
+	outputs := d.models[0].Outputs
+	hasRank := func(rank int) bool {
+		return slices.ContainsFunc(outputs, func(p engine.Port) bool { return len(p.Shape) == rank })
 	}
-	for _, task := range tasks {
-		for _, labels := range labels {
-			tables = append(tables, d.image(task, best.Inputs[at], labels))
-		}
+	isBoxes := func(p engine.Port) bool {
+		rank := len(p.Shape)
+		return (rank == 3 || rank == 2 && hasRank(1)) && p.Shape[rank-1] == 4
 	}
-	return tables
+	switch {
+	case len(outputs) > 1 && slices.ContainsFunc(outputs, isBoxes), d.selectsRows():
+		// A count of boxes, or the one box that a trial finds, must not pass for a classifier's scores.
+		return []string{manifest.TaskDetect}
+	case hasRank(3) && !slices.ContainsFunc(outputs, func(p engine.Port) bool { return len(p.Shape) == 2 && p.Type != engine.Int64 && p.Type != engine.Int32 }):
+		return []string{manifest.TaskDetect, manifest.TaskClassify}
+	}
+	return []string{manifest.TaskClassify, manifest.TaskDetect}
+}
+
+// selectsRows reports an output that mixes the numbers of chosen classes with other values, as the rows of an end-to-end head do.
+func (d *drafter) selectsRows() bool {
+	outline, _ := d.models[0].Outline() // the trials report a file that cannot be read
+	return slices.ContainsFunc(outline.Producers, func(producers []string) bool {
+		return len(producers) > 1 && (slices.Contains(producers, "NonMaxSuppression") || slices.Contains(producers, "ArgMax"))
+	})
 }
 
 // proposals counts the boxes of a model whose two outputs are scores and boxes: -1 if it is open, and 0 for other models.
@@ -49,59 +76,38 @@ func (d *drafter) proposals() int {
 }
 
 // isDETR tells its hundreds of queries from an SSD's thousands of anchors.
-func (d *drafter) isDETR() bool {
-	return hasPort(d.models[0].Outputs, "pred_boxes") || d.proposals() > 0 && d.proposals() < 1000
+func (d *drafter) isDETR(head string) bool {
+	outputs := d.models[0].Outputs
+	named := hasPort(outputs, "pred_boxes") && hasPort(outputs, "logits")
+	return head == manifest.HeadScoresBoxes && (named || d.proposals() > 0 && d.proposals() < 1000)
 }
 
-// usual is how most models of this kind are trained.
-func (d *drafter) usual(task string) training {
-	imageNet := training{mean: []float64{0.485, 0.456, 0.406}, std: []float64{0.229, 0.224, 0.225}, antialias: true, size: []int{224, 224}}
+func (d *drafter) isSSD(head string) bool {
+	return head == manifest.HeadScoresBoxes && d.proposals() != 0 && !d.isDETR(head)
+}
+
+// usual is how most models of this kind are trained. head is empty for a classifier, or if it is not known.
+func (d *drafter) usual(name, head string) training {
+	imageNet := training{mean: imageNetMean, std: imageNetStd, antialias: true, size: []int{224, 224}}
 	switch {
-	case task == manifest.TaskClassify && d.notes.yoloTask != "":
+	case name == manifest.TaskClassify && d.notes.yoloTask != "":
 		return training{source: "Ultralytics' classifiers", antialias: true, resize: manifest.ResizeCrop, size: imageNet.size}
-	case task == manifest.TaskClassify:
+	case name == manifest.TaskClassify:
 		imageNet.source, imageNet.resize = "ImageNet classifiers", manifest.ResizeCrop
 		return imageNet
-	case d.isDETR():
+	case head == manifest.HeadYOLOX:
+		return training{source: "YOLOX", resize: manifest.ResizeLetterbox, padAt: manifest.PadRightBottom, channels: manifest.ChannelsBGR, pixelMax: 255, size: []int{640, 640}}
+	case head == manifest.HeadRTDETR:
+		return training{source: "RT-DETR", resize: manifest.ResizeStretch, size: []int{640, 640}}
+	case head == manifest.HeadTensorFlow:
+		return training{source: "TensorFlow's SSD", resize: manifest.ResizeStretch, mean: []float64{0.5}, std: []float64{0.5}, size: []int{320, 320}}
+	case d.isDETR(head):
 		imageNet.source, imageNet.resize, imageNet.size = "DETR", manifest.ResizeStretch, []int{800, 800}
 		return imageNet
-	case d.proposals() != 0:
+	case d.isSSD(head):
 		return training{source: "SSD and UltraFace", pixelMax: 255, mean: []float64{127}, std: []float64{128}, resize: manifest.ResizeStretch, size: []int{300, 300}}
 	}
 	return training{source: "YOLO", resize: manifest.ResizeLetterbox, size: []int{640, 640}}
-}
-
-func (d *drafter) image(task string, input engine.Port, labels any) table {
-	t := table{task: task}
-	d.writeTraining(&t, input, d.usual(task))
-	t.lines = append(t.lines, "")
-	if task == manifest.TaskClassify {
-		t.set("top_k", 5, "how many labels an answer has")
-	} else {
-		d.answerBoxes(&t)
-	}
-	if labels != nil {
-		t.set("labels", labels, "")
-	} else {
-		t.offer("labels", "labels.txt", "one to a line; without them, classes are numbered")
-	}
-	return t
-}
-
-func (d *drafter) answerBoxes(t *table) {
-	t.set("head", manifest.Auto, "or yolov5, yolov8, end-to-end, scores-boxes")
-	const scoreComment, iouComment = "boxes that score less are dropped", "as are those that overlap a better one by more"
-	switch {
-	case d.isDETR():
-		t.set("min_score", 0.5, scoreComment)
-		t.set("iou", 1, iouComment)
-	case d.proposals() != 0:
-		t.set("min_score", 0.5, scoreComment)
-		t.offer("iou", 0.45, iouComment)
-	default:
-		t.set("min_score", 0.25, scoreComment)
-		t.offer("iou", 0.45, iouComment)
-	}
 }
 
 func orList[T any](list, fallback []T) []T {

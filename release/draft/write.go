@@ -3,6 +3,7 @@ package draft
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -19,6 +20,10 @@ type table struct {
 
 func (t *table) set(key string, value any, comment string) {
 	t.lines = append(t.lines, line(key, value, comment))
+}
+
+func (t *table) has(key string) bool {
+	return slices.ContainsFunc(t.lines, func(line string) bool { return strings.HasPrefix(line, key+" = ") })
 }
 
 // offer shows a setting without making it.

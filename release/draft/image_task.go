@@ -1,0 +1,194 @@
+package draft
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"edged/engine"
+	"edged/internal/cli"
+	"edged/release/manifest"
+	"edged/task"
+)
+
+// forImages drafts the first image task that every variant fits, or else a release that takes only tensors.
+func (d *drafter) forImages(ctx context.Context, input engine.Port) (Draft, error) {
+	plain := table{task: manifest.TaskTensor}
+	if d.givesFeatures() {
+		plain.remark = "Its outputs are named as features, not as classes or boxes."
+		return d.write(plain)
+	}
+	if d.notes.imageErr != nil {
+		return Draft{}, d.notes.imageErr
+	}
+	for _, name := range d.imageTasks() {
+		draft, err := d.settle(ctx, name, input)
+		var misfit misfitError
+		switch {
+		case ctx.Err() != nil:
+			return Draft{}, ctx.Err()
+		case errors.Is(err, task.ErrLabels):
+			return Draft{}, fmt.Errorf("the labels in %s are not this model's: %w, or take them away to number the classes", d.notes.labelsFrom, err)
+		case !errors.As(err, &misfit):
+			return draft, err
+		}
+		plain.remark = cmp.Or(plain.remark, fmt.Sprintf("It does not fit task = %q: %v", name, err))
+		if !errors.Is(err, task.ErrOutputs) { // it is of this kind, but cannot be read
+			break
+		}
+	}
+	return d.write(plain)
+}
+
+// misfitError is the model's failure to fit a task, as against a fault in the files beside it.
+type misfitError struct{ error }
+
+func (m misfitError) Unwrap() error { return m.error }
+
+// settle tries every variant with the keys that say what the outputs mean left open, and then writes what they became.
+func (d *drafter) settle(ctx context.Context, name string, input engine.Port) (Draft, error) {
+	head := ""
+	if name == manifest.TaskDetect {
+		// A head has its own way of preparing images, so it is found first. The trials below report any misfit.
+		probe := d.models[0]
+		probe.Strict = false
+		probe.Samples = nil
+		found, _ := d.findings(ctx, d.imageTable(name, head, input, nil, nil), probe)
+		head, _ = findingOf(found, "head").Value.(string)
+	}
+	open := d.imageTable(name, head, input, nil, d.notes.labels)
+	var variants [][]task.Finding
+	for _, model := range d.models {
+		found, err := d.findings(ctx, open, model)
+		if err != nil {
+			return Draft{}, err
+		}
+		variants = append(variants, found)
+	}
+	found := d.agreed(variants)
+	draft, err := d.write(d.imageTable(name, head, input, found, d.notes.labels))
+	if err != nil {
+		return Draft{}, err
+	}
+	return draft, d.try(ctx, draft.Manifest)
+}
+
+// findings fits one model to a table. Keys that stay in doubt are among them.
+func (d *drafter) findings(ctx context.Context, t table, model task.Model) ([]task.Finding, error) {
+	draft, err := d.write(t)
+	if err != nil {
+		return nil, err
+	}
+	fit, err := task.Load(draft.Manifest, d.dir)
+	if err != nil {
+		return nil, err
+	}
+	fitted, err := fit(ctx, model)
+	var unsettled *task.UnsettledError
+	switch {
+	case errors.As(err, &unsettled):
+		return unsettled.Findings, nil
+	case err != nil:
+		return nil, misfitError{err}
+	}
+	return task.Findings(fitted), nil
+}
+
+func findingOf(found []task.Finding, key string) task.Finding {
+	at := slices.IndexFunc(found, func(f task.Finding) bool { return f.Key == key })
+	if at < 0 {
+		return task.Finding{}
+	}
+	return found[at]
+}
+
+// agreed keeps the best variant's findings where they hold for all. A key on which the variants differ stays open, to be settled for each.
+func (d *drafter) agreed(variants [][]task.Finding) []task.Finding {
+	var agreed []task.Finding
+	for _, f := range variants[0] {
+		for i, others := range variants {
+			other := findingOf(others, f.Key)
+			if other.Choices != nil {
+				f = other
+				break
+			}
+			if other.Value != f.Value {
+				f.Evidence = fmt.Sprintf("left open, since it is %v for %s but %v for %s", f.Value, d.variants[0].Name, other.Value, d.variants[i].Name)
+				f.Value = nil
+				break
+			}
+		}
+		agreed = append(agreed, f)
+	}
+	return agreed
+}
+
+func (d *drafter) imageTable(name, head string, input engine.Port, found []task.Finding, labels any) table {
+	t := table{task: name}
+	d.writeTraining(&t, input, d.usual(name, head))
+	t.lines = append(t.lines, "", "# What the outputs mean, and how that is known.")
+	if name == manifest.TaskClassify {
+		d.writeProblem(&t, found)
+	}
+	for _, f := range found {
+		t.writeFinding(f)
+	}
+	t.lines = append(t.lines, "")
+	if name == manifest.TaskClassify {
+		t.set("top_k", 5, "how many labels an answer has")
+	} else {
+		d.writeThresholds(&t, head)
+	}
+	if labels != nil {
+		t.set("labels", labels, "")
+	} else {
+		t.offer("labels", "labels.txt", "one to a line; without them, classes are numbered")
+	}
+	return t
+}
+
+// writeProblem follows config.json, which alone can tell the logits of one label from those of several, or from a measure.
+func (d *drafter) writeProblem(t *table, found []task.Finding) {
+	evidence := fmt.Sprintf("%s says problem_type = %s", configFile, d.notes.problemType)
+	switch {
+	case d.notes.problemType == "regression":
+		t.set("scores", manifest.ScoresRaw, evidence)
+	case d.notes.problemType == "multi_label_classification" && findingOf(found, "scores").Value == manifest.ScoresSoftmax:
+		t.set("scores", manifest.ScoresSigmoid, evidence)
+	}
+}
+
+func (t *table) writeFinding(f task.Finding) {
+	preparesImages := slices.Contains([]string{"resize", "pad_at", "channels", "pixel_max"}, f.Key)
+	switch {
+	case preparesImages || t.has(f.Key):
+	case f.Choices != nil:
+		t.lines = append(t.lines, cli.Cell(fmt.Sprintf("# UNSETTLED: %s. Set %s to %s.", f.Evidence, f.Key, task.QuoteChoices(f.Choices))))
+		t.offer(f.Key, f.Value, "")
+	case f.Value == nil:
+		t.lines = append(t.lines, cli.Cell("# "+f.Key+" is "+f.Evidence))
+	case f.Key == "scores" && t.task == manifest.TaskClassify && f.Value == manifest.ScoresSoftmax:
+		t.set(f.Key, f.Value, cli.Cell(f.Evidence)+"; sigmoid if an image can have several labels")
+	case f.Key == "scores" && t.task == manifest.TaskClassify && f.Value == manifest.ScoresSigmoid:
+		t.set(f.Key, f.Value, cli.Cell(f.Evidence)+"; raw if the number is a measure")
+	default:
+		t.set(f.Key, f.Value, cli.Cell(f.Evidence))
+	}
+}
+
+func (d *drafter) writeThresholds(t *table, head string) {
+	const scoreComment, iouComment = "boxes that score less are dropped", "as are those that overlap a better one by more"
+	minScore := 0.25
+	if d.isDETR(head) || d.isSSD(head) || head == manifest.HeadTensorFlow {
+		minScore = 0.5
+	}
+	t.set("min_score", minScore, scoreComment)
+	if d.isDETR(head) {
+		t.set("iou", 1, iouComment)
+	} else {
+		t.offer("iou", 0.45, iouComment)
+	}
+	t.offer("top_k", 100, "the most boxes in an answer, which says if there were more")
+}

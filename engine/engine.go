@@ -39,6 +39,7 @@ func VulkanDevice() (string, error) { return placement.VulkanDevice() }
 // Model is a loaded model. It runs one request at a time; separate Models may run at once.
 type Model struct {
 	placed *placement.Model
+	path   string
 
 	// Kept, so that a request allocates nothing.
 	given   []tensor.Tensor
@@ -52,7 +53,7 @@ func Open(path string, options Options) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Model{placed: placed}, nil
+	return &Model{placed: placed, path: path}, nil
 }
 
 // Inputs describes the tensors that Run takes.

@@ -42,7 +42,7 @@ func ReadOutline(path string) (Outline, error) {
 }
 
 // Outline is ReadOutline of the file that the model was opened from.
-func (m *Model) Outline() (Outline, error) { return ReadOutline(m.origin.path) }
+func (m *Model) Outline() (Outline, error) { return ReadOutline(m.path) }
 
 // makers gives the node behind each value that depends on the model's input.
 type makers map[*graph.Value]*graph.Node

@@ -62,8 +62,8 @@ func TestImportsPointOneWay(t *testing.T) {
 	for _, line := range goList(t, "-f", `{{.ImportPath}} {{join .Imports " "}}`, "./...") {
 		words := strings.Fields(line)
 		pkg, part := words[0], partOf(words[0])
-		if pkg == "edged/engine/internal/enginetest" {
-			continue // only tests use it, as the next test confirms
+		if strings.HasSuffix(pkg, "/enginetest") || strings.HasSuffix(pkg, "/decodertest") {
+			continue // only tests use them, as the next test confirms
 		}
 		for _, imported := range words[1:] {
 			ours, standard := strings.HasPrefix(imported, "edged/"), !strings.Contains(imported, ".")
@@ -76,7 +76,7 @@ func TestImportsPointOneWay(t *testing.T) {
 
 func TestTheDeviceBinaryLinksNoControllerOrTestCode(t *testing.T) {
 	for _, pkg := range goList(t, "-deps", "./cmd/edged") {
-		for _, banned := range []string{"nats-io", "sqlite", "edged/fleet", "enginetest", "testenv", "testmodel"} {
+		for _, banned := range []string{"nats-io", "sqlite", "edged/fleet", "enginetest", "decodertest", "testenv", "testmodel"} {
 			if strings.Contains(pkg, banned) {
 				t.Errorf("edged links %s", pkg)
 			}

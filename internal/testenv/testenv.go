@@ -5,14 +5,25 @@ package testenv
 import (
 	"os"
 	"path/filepath"
-	"runtime"
 	"testing"
 )
 
+// root is found before any test can change the working directory.
+var root = findRoot()
+
 // Root returns the top folder of the repository.
-func Root() string {
-	_, file, _, _ := runtime.Caller(0)
-	return filepath.Join(filepath.Dir(file), "..", "..")
+func Root() string { return root }
+
+// findRoot climbs from the package under test, since a build with -trimpath does not know where its source was.
+func findRoot() string {
+	dir, _ := os.Getwd()
+	for dir != filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
+			break
+		}
+		dir = filepath.Dir(dir)
+	}
+	return dir
 }
 
 // SmallModel returns the path of the demo's small.onnx, for tests that any valid model will do for.

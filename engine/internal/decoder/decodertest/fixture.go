@@ -2,11 +2,11 @@ package decodertest
 
 import (
 	"path/filepath"
-	"runtime"
 	"testing"
 
 	"edged/engine/internal/decoder"
 	"edged/engine/internal/format/gguf"
+	"edged/internal/testenv"
 )
 
 // MatchTransformers runs a seeded model that bench/llm_fixtures.py wrote, with a text and transformers' logits for it.
@@ -16,8 +16,7 @@ func MatchTransformers(t testing.TB, architecture string, config decoder.Config)
 	var m *decoder.Model
 	var tokens []int32
 	var logits []float32
-	_, here, _, _ := runtime.Caller(0)
-	file, err := gguf.Open(filepath.Join(filepath.Dir(here), "../testdata", architecture+".gguf"))
+	file, err := gguf.Open(filepath.Join(testenv.Root(), "engine/internal/decoder/testdata", architecture+".gguf"))
 	if err == nil {
 		m, err = decoder.Load(file, config)
 	}

@@ -3,7 +3,7 @@ info:
   title: edged
   version: "1"
   description: |
-    What a device's Unix socket answers. api.md explains it. Operations marked
+    What a device's Unix socket answers. reference/socket-api.md explains it. Operations marked
     `x-access: administration` are for root and the daemon's own user, on the socket only.
 servers:
   - {url: "http://edged", description: "The Unix socket, /run/edged/edged.sock"}
@@ -345,7 +345,7 @@ components:
     lowestVariant: {name: Edged-Lowest-Variant, in: header, schema: {type: string}, description: The lightest variant that may answer}
   responses:
     Error:
-      description: The cause and its remedy. api.md lists the status codes.
+      description: The cause and its remedy. reference/socket-api.md lists the status codes.
       headers: &retry
         Retry-After: {schema: {type: integer}, description: "Seconds to wait, with 429 and 503"}
       content: {application/json: {schema: {type: object, required: [error], properties: {error: {type: string}}}}}
@@ -524,7 +524,7 @@ components:
         message: {type: string}
     Status:
       type: object
-      description: api.md describes every field.
+      description: reference/socket-api.md describes every field.
       required: [version, ready, reason, models, enrolled, problems]
       properties:
         version: {type: string}
@@ -560,9 +560,9 @@ components:
               generated_tokens: {type: integer}
               reason: {type: string}
               pinned: {type: string}
-              ladder: {type: array, items: {type: object}, description: See governor.md}
-        board: {type: object, description: See governor.md}
-        governor: {type: object, description: See governor.md}
+              ladder: {type: array, items: {type: object}, description: See reference/socket-api.md}
+        board: {type: object, description: See reference/socket-api.md}
+        governor: {type: object, description: See reference/socket-api.md}
         events: {type: array, items: {$ref: "#/components/schemas/Event"}}
         models_dir: {type: string}
         enrolled: {type: boolean}

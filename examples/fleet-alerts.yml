@@ -1,4 +1,4 @@
-# Prometheus alerting rules for the controller's /metrics. docs/operations.md has the scrape job.
+# Prometheus alerting rules for the controller's /metrics. docs/guides/operate.md has the scrape job.
 groups:
   - name: edged-fleet
     rules:

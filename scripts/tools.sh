@@ -142,7 +142,7 @@ reference_models() {
   export OMP_NUM_THREADS=1 # its threads spin while they wait, and other work needs the cores
   "$exporter" -W ignore scripts/reference_models.py "$data" "$tools/models"
   "$exporter" -W ignore scripts/reference_zoo.py "$tools/models" --images "$data/images"
-  "$tools/python/bin/python" -W ignore scripts/reference_cases.py "$tools/models/newer-opsets" --newer docs/models.md
+  "$tools/python/bin/python" -W ignore scripts/reference_cases.py "$tools/models/newer-opsets" --newer docs/reference/models.md
 }
 
 case ${1:-} in

@@ -1,5 +1,5 @@
 // Package protocol holds the MQTT topics and messages that devices and the
-// controller exchange. docs/protocol.md describes them.
+// controller exchange. docs/reference/protocol.md describes them.
 package protocol
 
 import (

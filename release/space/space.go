@@ -12,7 +12,7 @@ import (
 const (
 	version = 1
 
-	// leastCosine admits a model's quantised forms, and no other model or pooling. docs/embeddings.md has the figures.
+	// leastCosine admits a model's quantised forms, and no other model or pooling. docs/benchmarks.md has the figures.
 	leastCosine = 0.9
 	// mostStretch bounds the ratio of lengths, on which dot products and distances depend.
 	mostStretch = 1.25

@@ -15,7 +15,7 @@ const kept = 256
 type Event struct {
 	ID      uint64    `json:"id"` // counts from 1 each time the daemon starts
 	Time    time.Time `json:"time"`
-	Kind    string    `json:"kind"` // one lower-case word, listed in docs/api.md
+	Kind    string    `json:"kind"` // one lower-case word, listed in docs/reference/socket-api.md
 	Model   string    `json:"model,omitempty"`
 	Version string    `json:"version,omitempty"`
 	Variant string    `json:"variant,omitempty"`

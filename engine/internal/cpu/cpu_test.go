@@ -31,13 +31,13 @@ func TestONNXsOwnCases(t *testing.T) {
 }
 
 func TestTheManualListsEveryOperator(t *testing.T) {
-	manual, err := os.ReadFile("../../../docs/models.md")
+	manual, err := os.ReadFile("../../../docs/reference/models.md")
 	if err != nil {
 		t.Fatal(err)
 	}
 	_, list, _ := strings.Cut(string(manual), "```text\n")
 	if list, _, _ = strings.Cut(list, "```"); !slices.Equal(slices.Sorted(slices.Values(strings.Fields(list))), ops.Names()) {
-		t.Errorf("docs/models.md should list %v", ops.Names())
+		t.Errorf("docs/reference/models.md should list %v", ops.Names())
 	}
 }
 

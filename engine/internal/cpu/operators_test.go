@@ -12,7 +12,7 @@ import (
 	"edged/engine/internal/tensor"
 )
 
-// refusedTypes lists what ONNX allows and edged refuses by name. docs/models.md has the same list.
+// refusedTypes lists what ONNX allows and edged refuses by name. docs/reference/models.md has the same list.
 var refusedTypes = map[string][]tensor.Type{
 	"AveragePool":   {tensor.Float64},
 	"Conv":          {tensor.Float64},

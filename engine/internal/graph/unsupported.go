@@ -17,7 +17,7 @@ func Unsupportedf(format string, args ...any) error {
 
 func (u Unsupported) Error() string {
 	return "the model uses what edged does not support: " + strings.Join(u, "; ") +
-		". Use a model without these; docs/models.md in the source lists what runs"
+		". Use a model without these; docs/reference/models.md in the source lists what runs"
 }
 
 // Is lets callers match the standard library's error.

@@ -88,7 +88,7 @@ func run(interrupted context.Context, out io.Writer, afterwards func(*demo, cont
 			return fmt.Errorf("step %d did not hold: %w\n%s", i+1, err, log[max(len(log)-logTail, 0):])
 		}
 	}
-	fmt.Fprintf(out, "\nEvery step held, in %.0f s. To do the same with a model of your own, see docs/releases.md.\n", time.Since(began).Seconds())
+	fmt.Fprintf(out, "\nEvery step held, in %.0f s. To do the same with a model of your own, see docs/guides/prepare-a-model.md.\n", time.Since(began).Seconds())
 	if err := afterwards(d, d.ctx); interrupted.Err() == nil {
 		return errors.Join(context.Cause(d.ctx), err)
 	}

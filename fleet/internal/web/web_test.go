@@ -15,7 +15,7 @@ import (
 )
 
 func TestEveryRouteIsDocumentedAndEveryChangeNeedsAnOperator(t *testing.T) {
-	manual, err := os.ReadFile(filepath.Join(testenv.Root(), "docs/fleet-api.md"))
+	manual, err := os.ReadFile(filepath.Join(testenv.Root(), "docs/reference/controller-api.md"))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -23,7 +23,7 @@ func TestEveryRouteIsDocumentedAndEveryChangeNeedsAnOperator(t *testing.T) {
 	for _, r := range new(Server).routes() {
 		who := map[string]string{"": "anyone", api.Viewer: "viewer", api.Operator: "operator"}[r.access.role]
 		if row := "| `" + r.pattern + "` | " + who + " |"; !strings.Contains(string(manual), row) {
-			t.Errorf("docs/fleet-api.md lacks the row %s", row)
+			t.Errorf("docs/reference/controller-api.md lacks the row %s", row)
 		}
 		if method, path, _ := strings.Cut(r.pattern, " "); !slices.Contains(ownBusiness, path) && (r.access.role == "" || method != http.MethodGet && r.access.role != api.Operator) {
 			t.Errorf("%s is open to %s", r.pattern, who)

@@ -29,7 +29,7 @@ var notFollowed = []string{
 	"vocabulary.json", // that a metaschema elsewhere can turn keywords off
 }
 
-// refusable is what the refusals that docs/schemas.md lists say.
+// refusable is what the refusals that docs/reference/schemas.md lists say.
 var refusable = []string{"cannot enforce", "can enforce uniqueItems only", "only references within", "Unicode property"}
 
 func TestTheJSONSchemaTestSuite(t *testing.T) {

@@ -53,7 +53,7 @@ def build(name: str, folder: Path) -> torch.nn.Module:
 
 def time_edged(edged: Path, folder: Path, runs: int, *, limits: str, tune: str) -> Timing:
     def run(verb: str, *flags: str) -> bytes:
-        model = [str(folder / "model.onnx"), f"--input={folder}/input.npy", "--backend=vulkan", "--precision=fp16"]
+        model = [str(folder / "model.onnx"), f"--input={folder}/input.npy", "--backend=vulkan", "--precision=auto"]
         settings = {"EDGED_VULKAN_LIMITS": limits, "EDGED_CACHE_DIR": str(folder / "cache")}
         return subprocess.check_output([edged, verb, *model, *flags], env=os.environ | settings)
 

@@ -54,7 +54,7 @@ void subgroupMeets() {
 void loadQueries(int firstToken, int head) {
     for (int i = item(0); i < BAND * OCTETS; i += THREADS) {
         int at = 2 * ((max(firstToken + i / OCTETS, 0) * heads + head) * OCTETS + i % OCTETS);
-        scratch[i / OCTETS * STRIDE + i % OCTETS] = uvec4(packQuad(queryQuad(at) * scoreScale), packQuad(queryQuad(at + 1) * scoreScale));
+        scratch[i / OCTETS * STRIDE + i % OCTETS] = uvec4(packOrSpoil(queryQuad(at) * scoreScale), packOrSpoil(queryQuad(at + 1) * scoreScale));
     }
     barrier();
     [[unroll]] for (int k = 0; k < DEPTH_BLOCKS; k++) coopMatLoad(queries[k], scratch, firstRow * STRIDE + k * MATRIX_K / 8, STRIDE, ROW_MAJOR);
@@ -69,7 +69,7 @@ void fetch(int line, int first, int last) {
     }
 }
 
-uvec4 asHalves(uvec4 octet) { return INT8_GROUP == 0 ? octet : uvec4(packQuad(quadOf(octet, 0)), packQuad(quadOf(octet, 1))); }
+uvec4 asHalves(uvec4 octet) { return INT8_GROUP == 0 ? octet : uvec4(packOrSpoil(quadOf(octet, 0)), packOrSpoil(quadOf(octet, 1))); }
 
 void stage() {
     [[unroll]] for (int i = 0; i < LOADS; i++) {
@@ -151,12 +151,12 @@ void accumulate() {
 }
 
 void store(int token, int head) {
-    float weight = amongSharers(total).x, scale = weight > 0.0 ? 1.0 / weight : 0.0;
+    float weight = amongSharers(total).x, scale = weight == 0.0 ? 0.0 : 1.0 / weight;
     [[unroll]] for (int n = 0; n < WIDTH_BLOCKS; n++) {
         coopMatStore(sums[n], scratch, SCORES_AT + firstRow * SCORE_STRIDE, SCORE_STRIDE, ROW_MAJOR);
         subgroupMeets();
         for (int i = sharer; i < MATRIX_N / 4 && token >= 0; i += SHARERS) {
-            vec4 y = weight > 0.0 ? uintBitsToFloat(scratch[SCORES_AT + row * SCORE_STRIDE + i]) * scale : vec4(0);
+            vec4 y = weight == 0.0 ? vec4(0) : uintBitsToFloat(scratch[SCORES_AT + row * SCORE_STRIDE + i]) * scale;
             storeQuad((token * heads + head) * (HEAD_WIDTH / 4) + n * MATRIX_N / 4 + i, y, 4);
         }
         subgroupMeets();

@@ -91,7 +91,7 @@ void main() {
         resultFloats[stateAt + 2] = s.softmax.xyxy;
         return;
     }
-    float scale = s.softmax.y > 0.0 ? 1.0 / s.softmax.y : 0.0;
+    float scale = s.softmax.y == 0.0 ? 0.0 : 1.0 / s.softmax.y;
     resultFloats[2 * (item * OCTETS + octet)] = s.low * scale;
     resultFloats[2 * (item * OCTETS + octet) + 1] = s.high * scale;
 }

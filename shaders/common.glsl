@@ -1,7 +1,7 @@
 // What every kernel shares. Binding 0 is its result; inputs follow from 1. dispatch.Step lays out the constants.
 #extension GL_EXT_control_flow_attributes : require
 
-#define SETTING(number) layout(constant_id = 65 + number) const
+#define SETTING(number) layout(constant_id = 67 + number) const
 
 layout(local_size_x_id = 0) in;
 
@@ -36,6 +36,10 @@ uvec2 packQuad(vec4 v) {
     v = mix(rounded, v, isnan(v));
     return uvec2(packHalf2x16(v.xy), packHalf2x16(v.zw));
 }
+
+// For numbers whose range nothing watches. A driver may pack one that is too large as the largest half,
+// so it becomes a NaN instead, which shows in the model's result.
+uvec2 packOrSpoil(vec4 v) { return packQuad(mix(v, vec4(uintBitsToFloat(0x7FC00000u)), greaterThan(abs(v), vec4(65504.0)))); }
 
 // INPUT(x, 1, HALF) declares xAt(element), xEach(four elements) and xQuad(index of four neighbours).
 #define INPUT(name, slot, isHalf) \
@@ -78,5 +82,5 @@ void storeQuad(int i, vec4 v, int lanes) {
     if (RESULT_STEP != 0.0) resultBytes[i] = packBytes(v);
     else if (RESULT_HALF) resultHalves[i] = packQuad(v);
     else resultFloats[i] = v;
-    if (RESULT_HALF && WATCHED_ROW_QUADS != 0u) noteRange(uint(i), v);
+    if (RESULT_HALF && WATCHED_ROWS != 0u) noteRange(uint(i), v);
 }

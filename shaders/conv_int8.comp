@@ -1,5 +1,6 @@
 #version 450
 // Convolution on cooperative matrices: int8 operands, int32 sums. The bias is followed by each channel's scale.
+#define MARKS_AT_END
 #include "conv.glsl"
 #define OPERAND int8_t
 #define SUM_TYPE int

@@ -1,5 +1,6 @@
 #version 450
 // Convolution on cooperative matrices: fp16 operands, fp32 sums.
+#define MARKS_AT_END
 #include "conv.glsl"
 #define OPERAND float16_t
 #define SUM_TYPE float

@@ -134,4 +134,5 @@ void main() {
         }
         writePass(pass, scale, bias);
     }
+    markRange();
 }

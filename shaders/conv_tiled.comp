@@ -1,6 +1,7 @@
 #version 450
 // Convolution for any device: each invocation keeps a small tile of the result in registers.
 // Small feature maps have too few tiles to keep a GPU busy, so a team can share the depth of one.
+#define MARKS_AT_END
 #include "conv.glsl"
 
 SETTING(13) int TILE_PIXELS = 4;
@@ -45,6 +46,7 @@ void main() {
         [[unroll]] for (int i = 0; i < TILE; i++) {
             if (firstPixel + i / TILE_QUADS < outPixels) finish(firstPixel + i / TILE_QUADS, firstQuad + i % TILE_QUADS * across, sums[i]);
         }
+        markRange();
         return;
     }
     [[unroll]] for (int i = 0; i < TILE; i++) scratch[(i * TEAM + member) * seats + seat] = floatBitsToUint(sums[i]);
@@ -54,4 +56,5 @@ void main() {
         [[unroll]] for (int m = 0; m < TEAM; m++) sum += uintBitsToFloat(scratch[(i * TEAM + m) * seats + seat]);
         if (firstPixel + i / TILE_QUADS < outPixels) finish(firstPixel + i / TILE_QUADS, firstQuad + i % TILE_QUADS * across, sum);
     }
+    markRange();
 }

@@ -1,5 +1,6 @@
 #version 450
 // ops.AddNormed, and the norm or the mere rounding that precedes a projection on matrix units. A workgroup takes a token.
+#define MARKS_AT_END
 #include "common.glsl"
 #include "team.glsl"
 
@@ -27,4 +28,5 @@ void main() {
         if (ADDS) y += otherQuad(start + q);
         storeQuad(start + q, RESULT_HALF ? clamp(y, -65504.0, 65504.0) : y, 4);
     }
+    markRange();
 }

@@ -5,6 +5,7 @@
 #extension GL_KHR_memory_scope_semantics : require
 #extension GL_KHR_shader_subgroup_basic : require
 #extension GL_EXT_shader_explicit_arithmetic_types_float16 : require
+#define MARKS_AT_END
 #include "project.glsl"
 
 SETTING(7) int MATRIX_M = 16;
@@ -55,7 +56,7 @@ void fetch(int format, uvec3 tiles, uint round) {
 // Weights 4i to 4i+3 as halves. A code set into the last places of 1024 needs no conversion.
 uvec2 expanded(int format, Chunk c, int i, f16vec4 scales) {
     if (bitsOf(format) == 16 && scalingOf(format) == IEEE) return sixteenBitsOf(c, i);
-    if (isFloat(format)) return packQuad(unscaled(format, c, i));
+    if (isFloat(format)) return packOrSpoil(unscaled(format, c, i));
     uint codes = codesOf(format, c, i);
     uvec2 set = uvec2(codes, codes >> 8) & 0x00FF00FFu | 0x64006400u, halves;
     [[unroll]] for (int k = 0; k < 2; k++) {
@@ -159,4 +160,5 @@ void main() {
         }
         barrier();
     }
+    markRange();
 }

@@ -110,7 +110,7 @@ void remember(vec2 y, int token, int row, vec2 place, float frequency) {
         return;
     }
     int line = ((int(place.y) * cacheHeads + head % cacheHeads) * 2 + head / cacheHeads) * context + int(place.x);
-    cacheWords[(line * HEAD_WIDTH + row % max(HEAD_WIDTH, 1)) / 2] = packQuad(y.xyxy).x;
+    cacheWords[(line * HEAD_WIDTH + row % max(HEAD_WIDTH, 1)) / 2] = packOrSpoil(y.xyxy).x;
 }
 
 void main() {

@@ -82,7 +82,7 @@ void main() {
     }
     int line = ((int(place.y) * cacheHeads + (head - heads) % max(cacheHeads, 1)) * 2 + int(isValue)) * context + int(place.x), at = line * QUADS + quad;
     if (INT8_GROUP == 0) {
-        cachePairs[at] = packQuad(y);
+        cachePairs[at] = packOrSpoil(y);
         return;
     }
     cacheWords[at] = packSnorm4x8(y / largest);

@@ -1,6 +1,8 @@
 package decoder
 
 import (
+	"errors"
+	"math"
 	"math/bits"
 	"slices"
 
@@ -17,6 +19,9 @@ const (
 	// shallow is the depth up to which a GPU does not split attention over the cache.
 	shallow = 512
 )
+
+var errNotFinite = errors.New("the model's logits are not finite numbers: " +
+	"if its keys or values exceed 65,504, use the int8 cache; otherwise its weights are damaged, so fetch the file again")
 
 // slice returns how many of the tokens that are left the next pass takes.
 func (m *Model) slice(left int) int {
@@ -134,12 +139,12 @@ func (p *pass) runPrepared(m *Model) error {
 // last returns the output from so many rows before its end.
 func (p *pass) last(rows int) []float32 { return p.output[len(p.output)/p.results*(p.results-rows):] }
 
-// token returns the prediction of the row that is so many from the end.
-func (p *pass) token(fromEnd int) int32 {
+// pick returns the prediction of the row that is so many from the end, and its score.
+func (p *pass) pick(fromEnd int) (token int32, score float32) {
 	row := p.last(fromEnd)[:len(p.output)/p.results]
 	if p.logits {
-		_, token := ops.Best(row, 0, p.places[(p.rows-fromEnd)*ops.PlaceColumns:])
-		return int32(token)
+		score, index := ops.Best(row, 0, p.places[(p.rows-fromEnd)*ops.PlaceColumns:])
+		return int32(index), score
 	}
 	best := 0
 	for part := 2; part < len(row); part += 2 {
@@ -147,7 +152,16 @@ func (p *pass) token(fromEnd int) int32 {
 			best = part
 		}
 	}
-	return int32(row[best+1])
+	return int32(row[best+1]), row[best]
+}
+
+// token is pick, unless the row has no finite score. A NaN anywhere on the way to a row's logits makes NaNs of them all.
+func (p *pass) token(fromEnd int) (int32, error) {
+	token, score := p.pick(fromEnd)
+	if math.IsInf(float64(score), 0) {
+		return 0, errNotFinite
+	}
+	return token, nil
 }
 
 func (m *Model) run(p *pass) error {

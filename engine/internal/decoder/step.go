@@ -150,7 +150,11 @@ func (m *Model) feedBatch(feeds []Feed, chosen []int) error {
 		return err
 	}
 	for k, i := range chosen {
-		m.predictions[i].Token = p.token(len(chosen) - k)
+		token, err := p.token(len(chosen) - k)
+		if err != nil {
+			return err
+		}
+		m.predictions[i].Token = token
 		if feeds[i].Logits > 0 {
 			copy(m.predictions[i].Logits, p.last(len(chosen)-k))
 		}
@@ -175,36 +179,61 @@ func (m *Model) fillBatch(p *pass, feeds []Feed, chosen []int) {
 }
 
 // feedRun gives one feed as many passes as it needs.
+//
+// Passes of many rows may multiply in fp16. If that cannot hold their numbers, some rows go a few at a time, which is in fp32.
+// One odd token then costs little, and the share grows each time in case all are odd.
 func (m *Model) feedRun(f Feed, prediction *Prediction) error {
-	p, logits := &m.work, prediction.Logits
-	rows := m.rowsIn(f)
-	firstWanted := rows - f.Logits
-	for done := 0; done < rows; {
-		count, results := m.slice(rows-done), 1
-		if f.Logits > 1 && done < firstWanted {
-			count = m.slice(firstWanted - done)
-		} else if f.Logits > 1 {
-			count = min(count, mostWithLogits)
-			results = count
+	const growth = 4
+	logits := prediction.Logits
+	exactUntil, exactRows := 0, mostBatched
+	for done, rows := 0, m.rowsIn(f); done < rows; {
+		end := rows
+		if done < exactUntil {
+			end = min(done+mostBatched, rows)
 		}
-		place := m.lengths[f.Slot] + done
-		s := m.shapeOf(count, results, place+count-1)
-		s.consecutive = count > 1
-		s.logits = done+count > firstWanted
-		s.embedded = len(f.Embeddings) > 0
-		s.positioned = len(f.Positions) > 0
-		p.start(m, s, count)
-		for i := range count {
-			p.add(m, f, done+i, place+i)
-		}
+		p := &m.work
+		count, results := m.fillRun(p, f, done, end)
 		if err := m.run(p); err != nil {
 			return err
 		}
-		if s.logits {
+		token, err := p.token(1)
+		mayBeHalf := m.config.Wide && count > mostBatched
+		if mayBeHalf && (err != nil || m.runner.OutOfRange()) {
+			exactUntil = done + exactRows
+			exactRows *= growth
+			continue
+		}
+		if err != nil {
+			return err
+		}
+		prediction.Token = token
+		if p.logits {
 			logits = logits[copy(logits, p.last(results)):]
 		}
 		done += count
 	}
-	prediction.Token = p.token(1)
 	return nil
+}
+
+// fillRun gives a pass a feed's rows from first on, as many before end as it takes.
+func (m *Model) fillRun(p *pass, f Feed, first, end int) (count, results int) {
+	firstWanted := m.rowsIn(f) - f.Logits
+	count, results = m.slice(end-first), 1
+	if f.Logits > 1 && first < firstWanted {
+		count = m.slice(min(firstWanted, end) - first)
+	} else if f.Logits > 1 {
+		count = min(count, mostWithLogits)
+		results = count
+	}
+	place := m.lengths[f.Slot] + first
+	s := m.shapeOf(count, results, place+count-1)
+	s.consecutive = count > 1
+	s.logits = first+count > firstWanted
+	s.embedded = len(f.Embeddings) > 0
+	s.positioned = len(f.Positions) > 0
+	p.start(m, s, count)
+	for i := range count {
+		p.add(m, f, first+i, place+i)
+	}
+	return count, results
 }

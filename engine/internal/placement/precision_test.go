@@ -2,7 +2,6 @@ package placement
 
 import (
 	"fmt"
-	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -147,12 +146,25 @@ func TestAChangedFileIsNotTakenForTheModel(t *testing.T) {
 	wantAsOnCPU(t, m, path, batchOf(1, 1), "fp16")
 }
 
-func TestAnInfinityIsNoOverflow(t *testing.T) {
-	m := openPreferringHalf(t, amplifier(t, "Neg", 1))
-	inputs := batchOf(1, 1)
-	tensor.View[float32](inputs[0].Data)[0] = float32(math.Inf(-1))
-	if _, err := m.Run(inputs); err != nil || m.Current().Precision() != "fp16" {
-		t.Errorf("it ran in %s: %v", m.Current().Precision(), err)
+func TestATinyItemIsFoundBesideLargeImages(t *testing.T) {
+	m := enginetest.New(1)
+	x := m.Input(3, 8, 23, 23)
+	for range 3 {
+		x = m.Op("Conv", graph.Attrs{}, x, m.Random(-1, 1, 8, 8, 1, 1))
+		x = m.Op("Relu", nil, x)
+	}
+	path := m.Output(x).File(t)
+	for scale, precision := range map[float32]string{1: "fp16", 1e-8: "fp32", 1e6: "fp32"} {
+		input := enginetest.New(2).Random(-1, 1, 3, 8, 23, 23).Tensor
+		values := input.Floats()
+		for i := len(values) / 3; i < 2*len(values)/3; i++ {
+			values[i] *= scale
+		}
+		opened := openPreferringHalf(t, path)
+		_, err := opened.Run([]tensor.Tensor{input})
+		if err != nil || opened.Current().Precision() != precision {
+			t.Errorf("with the middle item times %g it ran in %s, want %s: %v", scale, opened.Current().Precision(), precision, err)
+		}
 	}
 }
 

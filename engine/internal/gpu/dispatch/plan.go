@@ -95,8 +95,8 @@ type Step struct {
 	Buffers      []*Buffer     // the result, then the inputs; nil where the shader will not read one
 	// Stage groups steps that do not depend on each other, and so need no barrier between them.
 	Stage int
-	// watchedRowQuads, unless zero, has the step note the range of each row of that many quads that it writes.
-	watchedRowQuads int
+	// The step marks the range of each of this many rows of its result, which have that many quads.
+	watchedRows, watchedRowQuads int
 
 	Op, Label    string
 	Product      Dims    // if it is a convolution
@@ -105,13 +105,13 @@ type Step struct {
 
 // Constants lists the specialisation constants by ID, as shaders/common.glsl and shaders/epilogue.glsl declare them.
 func (s *Step) Constants() []uint32 {
-	const firstSize, functions, epilogueSteps, firstStep, firstGrid, watchedRow, firstSetting = 3, 34, 35, 36, 60, 64, 65
+	const firstSize, functions, epilogueSteps, firstStep, firstGrid, watchedRow, firstSetting = 3, 34, 35, 36, 60, 64, 67
 	all := make([]uint32, firstSetting, firstSetting+len(s.Settings))
 	copy(all, words(s.Threads, max(s.SharedQuads, 1), flag(s.FixedSizes)))
 	if s.FixedSizes {
 		copy(all[firstSize:functions], s.Sizes)
 	}
-	all[watchedRow] = uint32(s.watchedRowQuads)
+	copy(all[watchedRow:], words(s.watchedRowQuads, s.watchedRows, flag(s.hasLongRows())))
 	all[epilogueSteps] = uint32(len(s.Epilogue))
 	for i, a := range s.Epilogue {
 		all[functions] |= 1 << a.Kind

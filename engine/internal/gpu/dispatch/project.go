@@ -105,6 +105,9 @@ func (b *builder) project(k ops.Projection, input, other value, tokens int, mayB
 		p.x = b.normalise(k.Norm, k.Gain, p.x, nil, true)
 		p.Gain = nil
 	}
+	if onMatrices && b.CheckRange {
+		b.plan.Range.matrices = append(b.plan.Range.matrices, k.Matrices...)
+	}
 	p.y = b.tokenRows(onMatrices && mayBeHalf, tokens, k.Width())
 	b.addProjection(p)
 	return p.y

@@ -2,8 +2,10 @@ package dispatch
 
 import (
 	"math"
+	"slices"
 
 	"edged/engine/internal/arena"
+	"edged/engine/internal/quant"
 	"edged/engine/internal/tensor"
 )
 
@@ -16,6 +18,8 @@ const (
 	halfQuadBytes = 8
 	// mostRows bounds the marks of one step. Beyond it, neighbouring rows are judged together.
 	mostRows = 1024
+	// longRowPixels is at least twice the pixels of any convolution's tile, so that such a row has a tile to itself.
+	longRowPixels = 512
 
 	// A layer's largest weight must be within these. Below, most of the others would be fp16's subnormals.
 	leastWeight   = 1.0 / 4096
@@ -27,9 +31,10 @@ type RangeCheck struct {
 	// Verdict starts with a word that a run sets if so. It is nil if the plan stores no result as fp16, or does not check.
 	Verdict *Buffer
 
-	weights []tensor.Tensor // that are stored as fp16
-	marks   *Buffer
-	parts   []*Buffer // of marks, one for each watched step
+	weights  []tensor.Tensor // that are stored as fp16
+	matrices []*quant.Matrix // that are expanded to fp16
+	marks    *Buffer
+	parts    []*Buffer // of marks, one for each watched step
 }
 
 // checkRange has every step that stores fp16 mark its range, and adds the step that judges the marks.
@@ -46,8 +51,9 @@ func (b *builder) checkRange() {
 		if result.rowBytes > 0 {
 			s.watchedRowQuads = result.rowBytes / halfQuadBytes * ceilDiv(result.Size/result.rowBytes, mostRows)
 		}
+		s.watchedRows = ceilDiv(quads, s.watchedRowQuads)
 		part := &Buffer{Heap: Constants, Type: tensor.Float32}
-		part.Size = arena.RoundUp(markBytes*ceilDiv(quads, s.watchedRowQuads), Alignment)
+		part.Size = arena.RoundUp(markBytes*s.watchedRows, Alignment)
 		buffers := make([]*Buffer, MaxBindings)
 		copy(buffers, s.Buffers)
 		buffers[RangeSlot] = part
@@ -75,6 +81,11 @@ func (b *builder) checkRange() {
 	})
 }
 
+// hasLongRows reports whether a step can leave each row's range to the invocations that store only within it.
+func (s *Step) hasLongRows() bool {
+	return s.watchedRows > 1 && s.Product.M >= longRowPixels*s.watchedRows
+}
+
 // place gives each step's part of the marks its offset, once the whole has one.
 func (c *RangeCheck) place() {
 	used := 0
@@ -84,7 +95,7 @@ func (c *RangeCheck) place() {
 	}
 }
 
-// WeightsFit reports whether fp16 can hold every layer's weights. It reads them all.
+// WeightsFit reports whether fp16 can hold every layer's weights.
 func (c *RangeCheck) WeightsFit() bool {
 	for _, weights := range c.weights {
 		var bits uint32 // without their sign, floats are in the order of their bits
@@ -96,5 +107,21 @@ func (c *RangeCheck) WeightsFit() bool {
 			return false
 		}
 	}
-	return true
+	return !slices.ContainsFunc(c.matrices, isTiny)
+}
+
+// isTiny stops at the first weight of an ordinary size, so it seldom reads more than a row.
+// The shader itself finds weights that are too large.
+func isTiny(m *quant.Matrix) bool {
+	anyNonzero := false
+	for i := range m.Rows {
+		row := quant.Matrix{Format: m.Format, Rows: 1, Columns: m.Columns, Data: m.Row(i)}
+		for _, w := range row.Floats() {
+			if max(w, -w) >= leastWeight {
+				return false
+			}
+			anyNonzero = anyNonzero || w != 0
+		}
+	}
+	return anyNonzero
 }

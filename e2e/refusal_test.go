@@ -57,7 +57,7 @@ func TestBadReleasesAreRefusedWhileTheGoodOneServes(t *testing.T) {
 		if !slices.Equal(c.files("targets/*/*"), before) {
 			t.Errorf("version %s was signed", broken.version)
 		}
-		if _, err := client.Push(t.Context(), release, fleet.PushOptions{Wait: true, Timeout: patience}); err == nil || !strings.Contains(err.Error(), broken.reason) {
+		if _, err := client.Push(t.Context(), release, fleet.PushOptions{NoLoad: true, NoSelfTest: true, Wait: true, Timeout: patience}); err == nil || !strings.Contains(err.Error(), broken.reason) {
 			t.Errorf("the device's answer to version %s: %v", broken.version, err)
 		}
 		awaitRefusal(broken.version, broken.reason)

@@ -101,7 +101,7 @@ func (u *updatee) send(release string) {
 	u.t.Helper()
 	operator, err := fleet.NewClient(u.c.dir)
 	must(u.t, err)
-	_, err = operator.Push(u.t.Context(), release, fleet.PushOptions{AllAtOnce: true})
+	_, err = operator.Push(u.t.Context(), release, fleet.PushOptions{NoLoad: true, NoSelfTest: true, AllAtOnce: true})
 	must(u.t, err)
 }
 

@@ -2,18 +2,11 @@
 package main
 
 import (
-	"context"
 	"os"
 
 	"github.com/spf13/cobra"
 
-	"edged/engine"
-	"edged/fleet"
 	"edged/internal/cli"
-	"edged/ota"
-	"edged/release/fit"
-	"edged/release/preflight"
-	"edged/release/selftest"
 )
 
 func main() { os.Exit(run()) }
@@ -28,24 +21,12 @@ func run() int {
   edgectl push model.onnx --wait
   edgectl devices`,
 	}
-	fleet.AddCommands(root, checkModel, selftest.Make, loadRelease)
-	root.AddCommand(newCommand(), optimizeCommand())
+	dir := new(fleetDir)
+	root.PersistentFlags().StringVar((*string)(dir), "dir", defaultDir(), "the fleet's folder; also EDGECTL_DIR")
+	root.AddCommand(initCommand(dir), serveCommand(dir), tokenCommand(dir), keysCommand(dir))
+	root.AddCommand(newCommand(), optimizeCommand(), pushCommand(dir), bundleCommand(dir))
+	root.AddCommand(devicesCommand(dir), labelCommand(dir), removeCommand(dir))
+	root.AddCommand(rolloutCommands(dir)...)
+	root.AddCommand(operationCommands(dir)...)
 	return cli.Run(root)
-}
-
-func checkModel(file string) error {
-	_, _, err := engine.Check(file)
-	return err
-}
-
-func loadRelease(ctx context.Context, unsigned *ota.Draft, compare bool) error {
-	fingerprint, err := preflight.Check(ctx, unsigned.Dir, unsigned.ModelTOML, preflight.Options{NoCompare: !compare})
-	if err != nil {
-		return err
-	}
-	unsigned.MemoryBytes = fit.Least(unsigned.Dir, unsigned.ModelTOML)
-	if fingerprint != nil {
-		unsigned.Space, err = fingerprint.Encode()
-	}
-	return err
 }

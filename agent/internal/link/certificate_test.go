@@ -1,13 +1,10 @@
 package link
 
 import (
-	"bytes"
 	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
-	"encoding/json"
 	"errors"
-	"io"
 	"os"
 	"path/filepath"
 	"testing"
@@ -62,7 +59,7 @@ func TestABrokerThatChecksDatesSendsOnlyMembersForANewCertificate(t *testing.T) 
 	t.Parallel()
 	s := newSite(t)
 	a, removed := s.enrolled("a"), s.enrolled("removed")
-	must(t, s.Remove(t.Context(), "removed"))
+	must(t, s.remove("removed"))
 	authority, certificateErr := pki.LoadCertificate(filepath.Join(s.dir, "ca.crt"))
 	key, keyErr := pki.LoadKey(filepath.Join(s.dir, "controller", "ca.key"))
 	must(t, errors.Join(certificateErr, keyErr))
@@ -118,18 +115,13 @@ func TestARevokedTokenAdmitsNobodyElse(t *testing.T) {
 	token, other := s.token(5), s.token(2)
 	_, err := Enroll(t.Context(), t.TempDir(), token, "a")
 	must(t, err)
-	must(t, s.edgectl(io.Discard, "token", "revoke", token))
+	must(t, s.RevokeEnrolmentToken(t.Context(), token))
 	_, err = Enroll(t.Context(), t.TempDir(), token, "b")
 	wantError(t, err, "does not know this token")
-	var listed bytes.Buffer
-	must(t, s.edgectl(&listed, "token", "list", "--json"))
-	var left []struct {
-		ID       string
-		UsesLeft int `json:"uses_left"`
-	}
-	if err := json.Unmarshal(listed.Bytes(), &left); err != nil || len(left) != 1 || left[0].UsesLeft != 2 {
+	left, err := s.EnrolmentTokens(t.Context())
+	if err != nil || len(left) != 1 || left[0].UsesLeft != 2 {
 		t.Fatalf("the tokens are %v: %v", left, err)
 	}
-	must(t, s.edgectl(io.Discard, "token", "revoke", left[0].ID))
-	wantError(t, s.edgectl(io.Discard, "token", "revoke", other), "there is no token")
+	must(t, s.RevokeEnrolmentToken(t.Context(), left[0].ID))
+	wantError(t, s.RevokeEnrolmentToken(t.Context(), other), "there is no token")
 }

@@ -91,8 +91,8 @@ func TestRemovedDeviceIsCutOffAndItsNameIsFree(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	a := s.online("pi 1")
-	must(t, s.Remove(t.Context(), "PI 1"))
+	must(t, s.remove("PI 1"))
 	eventually(t, "turned away", func() bool { return strings.Contains(a.link.Status().Problem, "enrol it again") })
-	wantError(t, s.Remove(t.Context(), "pi 1"), "no device is named")
+	wantError(t, s.remove("pi 1"), "no device is named")
 	s.online("pi 1")
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"math/rand/v2"
 	"os"
@@ -14,8 +13,6 @@ import (
 	"sync"
 	"testing"
 	"time"
-
-	"github.com/spf13/cobra"
 
 	"edged/fleet"
 	"edged/internal/protocol"
@@ -80,12 +77,9 @@ type site struct {
 	stop func()
 }
 
-func (s *site) edgectl(out io.Writer, args ...string) error {
-	root := &cobra.Command{SilenceUsage: true, SilenceErrors: true}
-	fleet.AddCommands(root, nil, nil, nil)
-	root.SetArgs(append(args, "--dir", s.dir))
-	root.SetOut(out)
-	return root.ExecuteContext(s.t.Context())
+func (s *site) remove(name string) error {
+	_, err := s.Remove(s.t.Context(), name, false)
+	return err
 }
 
 func newSite(t testing.TB) *site {
@@ -122,6 +116,9 @@ func (s *site) push(dir string, options fleet.PushOptions) error {
 	if options.Timeout == 0 {
 		options.Timeout = patience
 	}
+	// The models are random bytes.
+	options.NoLoad = true
+	options.NoSelfTest = true
 	_, err := s.Push(s.t.Context(), dir, options)
 	return err
 }

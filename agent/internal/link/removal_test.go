@@ -1,9 +1,6 @@
 package link
 
-import (
-	"strings"
-	"testing"
-)
+import "testing"
 
 func TestARemovedDeviceNeedsALaterTokenUnderAnyKey(t *testing.T) {
 	t.Parallel()
@@ -16,10 +13,9 @@ func TestARemovedDeviceNeedsALaterTokenUnderAnyKey(t *testing.T) {
 		return err
 	}
 	must(t, enrol(state, image, "a"))
-	var out strings.Builder
-	must(t, s.edgectl(&out, "remove", "a"))
-	if !strings.Contains(out.String(), "Closed token") || !strings.Contains(out.String(), "--uses 4") {
-		t.Errorf("remove said %q", &out)
+	removal, err := s.Remove(t.Context(), "a", false)
+	if err != nil || !removal.TokensClosed || len(removal.Tokens) != 1 || removal.Tokens[0].UsesLeft != 4 {
+		t.Errorf("the removal was %+v (%v)", removal, err)
 	}
 	wantError(t, enrol(state, image, "a"), "was removed", "edgectl token")
 	wantError(t, enrol(state, unused, "a"), "was removed")
@@ -27,9 +23,9 @@ func TestARemovedDeviceNeedsALaterTokenUnderAnyKey(t *testing.T) {
 	must(t, enrol(state, s.token(1), "a"))
 
 	must(t, enrol(t.TempDir(), unused, "b"))
-	must(t, s.edgectl(&out, "remove", "b", "--keep-tokens"))
-	if !strings.Contains(out.String(), "stays open") {
-		t.Errorf("remove said %q", &out)
+	removal, err = s.Remove(t.Context(), "b", true)
+	if err != nil || removal.TokensClosed || len(removal.Tokens) != 1 {
+		t.Errorf("the removal was %+v (%v)", removal, err)
 	}
 	must(t, enrol(t.TempDir(), unused, "c"))
 }

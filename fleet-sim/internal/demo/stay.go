@@ -5,10 +5,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
-	"strings"
 	"time"
-
-	"github.com/spf13/cobra"
 
 	"edged/fleet"
 	"edged/fleet-sim/internal/board"
@@ -34,7 +31,7 @@ func (d *demo) stay(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	link, err := d.dashboardLink(ctx)
+	link, err := d.operator.DashboardLink(ctx)
 	if err != nil {
 		return err
 	}
@@ -66,16 +63,4 @@ The modelled devices run version 2.0.0 of anything 40%% slower. To see a gate ha
 		}
 	}
 	return nil
-}
-
-// dashboardLink runs 'edgectl dashboard'.
-func (d *demo) dashboardLink(ctx context.Context) (string, error) {
-	var link strings.Builder
-	edgectl := &cobra.Command{SilenceUsage: true, SilenceErrors: true}
-	fleet.AddCommands(edgectl, nil, nil, nil)
-	edgectl.SetArgs([]string{"dashboard", "--dir", d.fleetDir()})
-	edgectl.SetOut(&link)
-	edgectl.SetErr(io.Discard)
-	err := edgectl.ExecuteContext(ctx)
-	return strings.TrimSpace(link.String()), err
 }

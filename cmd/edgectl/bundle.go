@@ -1,0 +1,73 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/schollz/progressbar/v3"
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"edged/fleet"
+	"edged/internal/cli"
+)
+
+func bundleCommand(dir *fleetDir) *cobra.Command {
+	var options fleet.BundleOptions
+	cmd := &cobra.Command{
+		Use:   "bundle FOLDER|FILE",
+		Short: "Sign a release, and write it as one file for devices without a network",
+		Long: `Sign a release, and write it as one file for devices without a network. On the device, run
+'edged import' on the file, or copy it into the drop folder. Nothing is rolled out.`,
+		Args: cobra.ExactArgs(1),
+		RunE: dir.withClient(func(cmd *cobra.Command, client *fleet.Client, args []string) error {
+			if options.Lifetime < time.Second {
+				return cli.Usagef("--expires must be at least 1s")
+			}
+			if err := dir.prepareSigning(cmd, &options.Push); err != nil {
+				return err
+			}
+			options.Push.Uploaded, options.Written = byteBar("Uploading"), byteBar("Writing")
+			file, err := client.Bundle(cmd.Context(), args[0], options)
+			if err != nil {
+				return asUsage(err)
+			}
+			_, err = fmt.Fprintf(cmd.OutOrStdout(), "Wrote %s. Devices take it until %s.\n", cli.Cell(file), time.Now().Add(options.Lifetime).UTC().Format(time.DateOnly))
+			return err
+		}),
+	}
+	cmd.Flags().StringVarP(&options.File, "out", "o", "", "the `FILE`, or folder, to write (default NAME-VERSION.edged)")
+	cmd.Flags().StringArrayVar(&options.Devices, "device", nil, "only the device with this `NAME` takes it; may be repeated")
+	cmd.Flags().DurationVar(&options.Lifetime, "expires", 90*24*time.Hour, "how long devices take it")
+	addSigningFlags(cmd, &options.Push)
+	return cmd
+}
+
+func addSigningFlags(cmd *cobra.Command, options *fleet.PushOptions) {
+	cmd.Flags().BoolVar(&options.ChangeTask, "change-task", false, "let it have another task than the release that it replaces")
+	cmd.Flags().BoolVar(&options.NoCompare, "no-compare", false, "do not check that its variants mean the same")
+	cmd.Flags().BoolVar(&options.NoSelfTest, "no-self-test", false, "give devices no answers to test theirs against")
+}
+
+// prepareSigning fills in what every command that signs a release needs.
+func (d *fleetDir) prepareSigning(cmd *cobra.Command, options *fleet.PushOptions) (err error) {
+	options.Warn = warnOn(cmd)
+	options.Passphrase, err = d.passphrase()
+	return err
+}
+
+// byteBar draws on a terminal, and does nothing elsewhere.
+func byteBar(doing string) func(done, total int64) {
+	if !term.IsTerminal(int(os.Stderr.Fd())) {
+		return nil
+	}
+	var bar *progressbar.ProgressBar
+	return func(done, total int64) {
+		if bar == nil {
+			bar = progressbar.NewOptions64(total, progressbar.OptionSetWriter(os.Stderr), progressbar.OptionSetDescription(doing),
+				progressbar.OptionShowBytes(true), progressbar.OptionClearOnFinish(), progressbar.OptionThrottle(100*time.Millisecond))
+		}
+		_ = bar.Set64(done) // a bar that cannot be drawn is no reason to stop
+	}
+}

@@ -1,0 +1,128 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"edged/fleet"
+	"edged/internal/cli"
+)
+
+func labelCommand(dir *fleetDir) *cobra.Command {
+	var where selection
+	cmd := &cobra.Command{
+		Use:     "label [NAME] KEY=VALUE...",
+		Short:   "Label a device, or all that match, for rollouts to select",
+		Example: "  edgectl label gate-3 site=north ring=early\n  edgectl label --where 'name=gate-*' ring=    # an empty value removes a label",
+		Args:    cobra.MinimumNArgs(1),
+		RunE: dir.withClient(func(cmd *cobra.Command, client *fleet.Client, args []string) error {
+			name, labels := "", map[string]string{}
+			if !strings.Contains(args[0], "=") {
+				name, args = args[0], args[1:]
+			}
+			for _, arg := range args {
+				key, value, found := strings.Cut(arg, "=")
+				if labels[key] = value; !found {
+					return cli.Usagef("%q is not a label: write KEY=VALUE, or KEY= to remove one", arg)
+				}
+			}
+			if len(labels) == 0 {
+				return cli.Usagef("give at least one KEY=VALUE; 'edgectl devices --json' shows the labels")
+			}
+			changed, err := client.Label(cmd.Context(), name, string(where), labels)
+			if err != nil {
+				return asUsage(err)
+			}
+			return say(cmd, "Devices labelled: %d.", changed)
+		}),
+	}
+	cmd.Flags().Var(&where, "where", whereUsage)
+	return cmd
+}
+
+func devicesCommand(dir *fleetDir) *cobra.Command {
+	var where selection
+	cmd := &cobra.Command{Use: "devices", Short: "List the devices and what they serve"}
+	cmd.Flags().Var(&where, "where", whereUsage)
+	return listing(dir, cmd, func(cmd *cobra.Command, client *fleet.Client, _ []string) ([]fleet.Device, error) {
+		return client.DevicesWhere(cmd.Context(), string(where))
+	}, func(w io.Writer, devices []fleet.Device) error {
+		if len(devices) == 0 && where != "" {
+			return say(cmd, "No device matches %s.", where)
+		}
+		return printDevices(w, devices, time.Now())
+	})
+}
+
+func printDevices(w io.Writer, devices []fleet.Device, now time.Time) error {
+	if len(devices) == 0 {
+		_, err := fmt.Fprintln(w, "No device is enrolled. Get a token from 'edgectl token', and give it to 'edged enroll' on a device.")
+		return err
+	}
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "NAME\tSTATUS\tTEMP\tMEMORY\tMODEL\tVERSION\tVARIANT\tBACKEND\tP99")
+	var notes strings.Builder
+	for _, d := range devices {
+		name, lead := cli.Cell(d.Name), deviceCells(d, now)
+		if len(d.Models) == 0 {
+			fmt.Fprintf(table, "%s\t-\t-\t-\t-\t-\n", lead)
+		}
+		for _, m := range d.Models {
+			p99 := "-"
+			if m.LatencyP99Ms > 0 {
+				p99 = fmt.Sprintf("%.1f ms", m.LatencyP99Ms)
+			}
+			fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", lead, cli.Cell(m.Name), cli.Cell(m.Version), cli.Cell(m.Variant), cli.Cell(m.Backend), p99)
+			lead = "\t\t\t"
+		}
+		for _, u := range d.Updates {
+			note := strings.TrimSuffix(fmt.Sprintf("%s %s %s: %s", u.Model, u.Version, u.State, u.Reason), ": ")
+			fmt.Fprintf(&notes, "\n%s: %s", name, cli.Cell(note))
+		}
+		for _, alert := range d.Alerts {
+			if alert.Code == "clone" { // the table shows the others in its own way
+				fmt.Fprintf(&notes, "\n%s: %s", name, cli.Cell(alert.Text))
+			}
+		}
+		if d.Problem != "" {
+			fmt.Fprintf(&notes, "\n%s: %s", name, cli.Cell(d.Problem))
+		}
+	}
+	if notes.Len() > 0 {
+		fmt.Fprintln(table, notes.String())
+	}
+	return table.Flush()
+}
+
+func deviceCells(d fleet.Device, now time.Time) string {
+	status, temperature, memory := "never seen", "-", "-"
+	if d.Online {
+		status = "online"
+	} else if d.LastSeen != nil {
+		status = "offline " + age(now.Sub(*d.LastSeen))
+	}
+	if d.TemperatureC != nil {
+		temperature = fmt.Sprintf("%.1f °C", *d.TemperatureC)
+	}
+	if d.MemoryTotalBytes > 0 {
+		memory = fmt.Sprintf("%d/%d MiB", d.MemoryUsedBytes>>20, d.MemoryTotalBytes>>20)
+	}
+	return strings.Join([]string{cli.Cell(d.Name), status, temperature, memory}, "\t")
+}
+
+func age(d time.Duration) string {
+	switch {
+	case d >= 48*time.Hour:
+		return fmt.Sprintf("%dd", d/(24*time.Hour))
+	case d >= 2*time.Hour:
+		return fmt.Sprintf("%dh", d/time.Hour)
+	case d >= 2*time.Minute:
+		return fmt.Sprintf("%dm", d/time.Minute)
+	}
+	return fmt.Sprintf("%ds", max(d, 0)/time.Second)
+}

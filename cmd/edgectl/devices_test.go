@@ -1,0 +1,32 @@
+package main
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"edged/fleet"
+	"edged/internal/protocol"
+)
+
+func TestTableShowsWhatDevicesSayAsText(t *testing.T) {
+	now := time.Now()
+	var out strings.Builder
+	err := printDevices(&out, []fleet.Device{
+		{Name: "a", Online: true, Report: protocol.Report{TemperatureC: new(51.24), MemoryUsedBytes: 1 << 30, MemoryTotalBytes: 4 << 30, Models: []protocol.ModelReport{
+			{Name: "faces", Version: "1.0", Variant: "rfb", Backend: "cpu", LatencyP99Ms: 12.34}, {Name: "x\t\x1b[2J", Version: "2", Variant: "v", Backend: "cpu"}}}},
+		{Name: "b", LastSeen: new(now.Add(-3 * time.Hour)), Updates: []protocol.Update{{Model: "faces", Version: "1.0", State: protocol.Failed, Reason: "two\nlines"}}},
+		{Name: "c"},
+	}, now)
+	const want = `NAME  STATUS      TEMP     MEMORY         MODEL       VERSION  VARIANT  BACKEND  P99
+a     online      51.2 °C  1024/4096 MiB  faces       1.0      rfb      cpu      12.3 ms
+                                          x\t\x1b[2J  2        v        cpu      -
+b     offline 3h  -        -              -           -        -        -        -
+c     never seen  -        -              -           -        -        -        -
+
+b: faces 1.0 failed: two\nlines
+`
+	if err != nil || out.String() != want {
+		t.Errorf("got (%v)\n%s\nwant\n%s", err, out.String(), want)
+	}
+}

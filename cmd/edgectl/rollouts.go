@@ -1,0 +1,165 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"edged/fleet"
+	"edged/internal/cli"
+	"edged/internal/protocol"
+)
+
+const (
+	// A model's name is looked for among this many of the latest rollouts.
+	searchedRollouts = 1000
+	maxStragglers    = 20
+)
+
+func rolloutCommands(dir *fleetDir) []*cobra.Command {
+	return append(settingCommands(dir), rolloutsCommand(dir), releasesCommand(dir),
+		steerCommand(dir, "pause", "Let no more devices take a rollout for now", "Paused", ""),
+		steerCommand(dir, "resume", "Let a paused rollout go on", "Resumed", "follow it to its end, as 'push --wait' does"),
+		steerCommand(dir, "abort", "End a rollout where it is; the devices that have it keep it", "Aborted", ""),
+		steerCommand(dir, "rollback", "Undo a rollout, so that its devices go back to what came before", "Rolling back", "exit 0 only once no device has it"))
+}
+
+// findRollout takes an ID, or a model's or setting's name for its latest rollout that suits. With no argument, any model will do.
+func findRollout(ctx context.Context, client *fleet.Client, args []string, suits func(fleet.Rollout) bool) (int64, error) {
+	name := strings.TrimSpace(strings.Join(args, ""))
+	if id, err := strconv.ParseInt(strings.TrimPrefix(name, "#"), 10, 64); err == nil {
+		return id, nil
+	}
+	rollouts, err := client.Rollouts(ctx, searchedRollouts)
+	if err != nil {
+		return 0, err
+	}
+	rollouts = slices.DeleteFunc(rollouts, func(r fleet.Rollout) bool { return name != "" && !strings.EqualFold(r.Model, name) })
+	if len(rollouts) == 0 && name == "" {
+		return 0, errors.New("nothing has been rolled out yet: start with 'edgectl push'")
+	} else if len(rollouts) == 0 {
+		return 0, fmt.Errorf("there has been no rollout of %q: 'edgectl rollouts' lists them", name)
+	}
+	return rollouts[max(slices.IndexFunc(rollouts, suits), 0)].ID, nil // where none suits, the controller says why the latest does not
+}
+
+func steerCommand(dir *fleetDir, how, short, done, until string) *cobra.Command {
+	var c change
+	suits := func(r fleet.Rollout) bool {
+		switch how {
+		case "resume":
+			return r.State == "paused"
+		case "rollback": // a halted one has undone itself, and saying so is safer than undoing the one before
+			return r.State != "rolled_back" && (r.State != "superseded" || r.Done)
+		}
+		return r.Retrying || r.Live() && !r.Done
+	}
+	cmd := &cobra.Command{
+		Use:   how + " [ID|MODEL]",
+		Short: short,
+		Long:  short + ".\nWithout an ID it takes the latest rollout that it can apply to, of the model if one is named.",
+		Args:  cobra.MaximumNArgs(1),
+		RunE: dir.withClient(func(cmd *cobra.Command, client *fleet.Client, args []string) error {
+			id, err := findRollout(cmd.Context(), client, args, suits)
+			if err != nil {
+				return err
+			}
+			return c.run(cmd, func(r fleet.Rollout) string {
+				if r.State == "halted" {
+					return fmt.Sprintf("Rollout %d (%s) had halted, and so rolled itself back. To undo an earlier one, give its ID.", r.ID, r.Title())
+				}
+				return fmt.Sprintf("%s rollout %d (%s).", done, r.ID, r.Title())
+			}, func(options fleet.PushOptions) (fleet.Rollout, error) {
+				return client.Steer(cmd.Context(), id, how, options)
+			})
+		}),
+	}
+	if until != "" {
+		c.addWaitFlags(cmd, until)
+	}
+	return cmd
+}
+
+func rolloutsCommand(dir *fleetDir) *cobra.Command {
+	cmd := &cobra.Command{Use: "rollouts [ID|MODEL]", Short: "List the rollouts, or show one with its gates", Args: cobra.MaximumNArgs(1)}
+	limit := cmd.Flags().Int("limit", 20, "how many of the latest to list")
+	return listing(dir, cmd, func(cmd *cobra.Command, client *fleet.Client, args []string) (any, error) {
+		if len(args) == 0 {
+			return client.Rollouts(cmd.Context(), *limit)
+		}
+		id, err := findRollout(cmd.Context(), client, args, func(fleet.Rollout) bool { return true })
+		if err != nil {
+			return nil, err
+		}
+		return client.Rollout(cmd.Context(), id)
+	}, func(w io.Writer, found any) error {
+		if one, isOne := found.(fleet.Rollout); isOne {
+			return printRollout(w, one)
+		}
+		all, _ := found.([]fleet.Rollout)
+		return writeTable(w, all, "Nothing has been rolled out yet. Start with 'edgectl push'.", "ID\tCHANGE\tTARGET\tSTATE\tDEVICES\tSTARTED\tREASON", func(r fleet.Rollout) []any {
+			return []any{r.ID, strings.TrimPrefix(r.Title(), "the "), cmp.Or(r.Where, "all"), cmp.Or(stage(r), "done"),
+				fmt.Sprintf("%d/%d", r.Counts.Serving, r.Counts.Targets), ago(r.Started), r.Reason}
+		})
+	})
+}
+
+func printRollout(w io.Writer, r fleet.Rollout) error {
+	fmt.Fprintln(w, cli.Cell(fmt.Sprintf("Rollout %d: %s to %s, in waves of %s with a soak of %s.",
+		r.ID, r.Title(), cmp.Or(r.Where, "every device"), strings.Join(r.Waves, ", "), cmp.Or(r.Soak, "0s"))))
+	fmt.Fprintln(w, cli.Cell(summarize(r)))
+	if r.Reason != "" {
+		fmt.Fprintln(w, "Why:", cli.Cell(r.Reason))
+	}
+	if r.Trial != nil {
+		fmt.Fprintf(w, "\nThe gates on wave %d, %s:\n", r.Trial.Wave, ago(r.Trial.To))
+		if err := writeRows(w, len(r.Trial.Findings), "MEASURE\tCANARIES\tOTHERS\tLIMIT\tPAST IT\tVERDICT", func(i int) []any {
+			f := r.Trial.Findings[i]
+			return []any{f.Measure, f.Canaries.In(f.Unit), f.Controls.In(f.Unit), f.Limit, fmt.Sprintf("%d/%d", f.Worse, f.Judged), f.Verdict}
+		}); err != nil {
+			return err
+		}
+	}
+	var stragglers [][]any
+	for _, t := range r.Targets {
+		if t.State != protocol.Serving && t.State != "waiting" && len(stragglers) < maxStragglers {
+			if t.Total > 0 && t.Reason == "" {
+				t.Reason = cli.Bytes(t.Done) + " of " + cli.Bytes(t.Total)
+			}
+			stragglers = append(stragglers, []any{t.Device, t.State, t.Reason})
+		}
+	}
+	if len(stragglers) == 0 {
+		return nil
+	}
+	fmt.Fprintln(w)
+	return writeTable(w, stragglers, "", "DEVICE\tSTATE\tDETAIL", slices.Clone)
+}
+
+// writeRows is writeTable for items whose type has no name here.
+func writeRows(w io.Writer, count int, heading string, row func(int) []any) error {
+	rows := make([][]any, count)
+	for i := range rows {
+		rows[i] = row(i)
+	}
+	return writeTable(w, rows, "None.", heading, slices.Clone)
+}
+
+func releasesCommand(dir *fleetDir) *cobra.Command {
+	return listing(dir, &cobra.Command{Use: "releases", Short: "List the releases, and how many devices serve each"},
+		func(cmd *cobra.Command, client *fleet.Client, _ []string) ([]fleet.Release, error) {
+			return client.Releases(cmd.Context())
+		},
+		func(w io.Writer, releases []fleet.Release) error {
+			return writeTable(w, releases, "Nothing has been pushed yet.", "MODEL\tVERSION\tDIGEST\tDEVICES\tROLLOUT\tSTATE\tPUSHED", func(r fleet.Release) []any {
+				return []any{r.Model, r.Version, fmt.Sprintf("%.12s", r.Digest), r.Devices, r.Rollout, r.State, ago(r.Pushed)}
+			})
+		})
+}

@@ -1,0 +1,88 @@
+package fleet
+
+import (
+	"context"
+	"net/http"
+	"os"
+	"strings"
+	"testing"
+
+	"edged/fleet/internal/api"
+	"edged/fleet/internal/controller"
+	"edged/fleet/internal/folder"
+	"edged/internal/protocol/jsonhttp"
+	"edged/internal/protocol/pki"
+)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func wantError(t *testing.T, err error, words string) {
+	t.Helper()
+	if err == nil || !strings.Contains(err.Error(), words) {
+		t.Errorf("got error %v, want one that says %q", err, words)
+	}
+}
+
+func newFleet(t *testing.T) *Client {
+	dir := t.TempDir()
+	must(t, Init(dir, InitOptions{MQTT: "127.0.0.1:0", HTTP: "127.0.0.1:0"}))
+	client, err := NewClient(dir)
+	must(t, err)
+	return client
+}
+
+func TestControllerRunsWithoutTheOperatorsFolderAndGuardsItsRoutes(t *testing.T) {
+	client := newFleet(t)
+	must(t, os.RemoveAll(client.folder.Path(folder.Operator)))
+	ctx, stop := context.WithCancel(t.Context())
+	stopped := make(chan error)
+	go func() { stopped <- controller.Serve(ctx, client.folder.Dir, nil) }()
+	defer func() { stop(); must(t, <-stopped) }()
+	_, err := client.Devices(ctx)
+	must(t, err)
+
+	authority, err := pki.LoadCertificate(client.folder.Path(folder.Certificate))
+	must(t, err)
+	for _, bearer := range []string{"", "edgedapi1_GUESS"} {
+		stranger := jsonhttp.New(client.folder.HTTP.Local(), pki.ClientTLS(authority), bearer)
+		for _, route := range []string{"POST /v1/tokens", "GET /v1/devices", "DELETE /v1/devices/a", "POST /v1/blobs/missing", "POST /v1/blobs",
+			"GET /v1/releases", "POST /v1/releases", "POST /v1/rollouts", "GET /v1/rollouts/1"} {
+			method, path, _ := strings.Cut(route, " ")
+			wantError(t, stranger.Call(ctx, method, path, nil, nil), "refused the credentials")
+		}
+	}
+
+	post := func(path string, body any) error { return client.call(ctx, http.MethodPost, path, body, nil) }
+	wantError(t, post("/v1/enroll", map[string]string{"name": strings.Repeat("x", 70_000)}), "over the limit")
+	wantError(t, post("/v1/enroll", []int{1}), "not the JSON")
+	wantError(t, post("/v1/enroll", struct{}{}), "certificate request is invalid")
+	wantError(t, post("/v1/blobs/missing", api.Hashes{Hashes: []string{"../../ca.crt"}}), "not a SHA-256")
+	wantError(t, post("/v1/rollouts", api.RolloutRequest{Model: "m", Version: "1"}), "has not signed")
+
+	wantError(t, controller.Serve(ctx, client.folder.Dir, nil), "already running")
+	other := newFleet(t)
+	other.http = jsonhttp.New(client.folder.HTTP.Local(), pki.ClientTLS(newAuthority(t).Certificate), "")
+	_, err = other.Devices(ctx)
+	wantError(t, err, "is not the controller of")
+}
+
+func newAuthority(t *testing.T) pki.Authority {
+	authority, err := pki.NewAuthority()
+	must(t, err)
+	return authority
+}
+
+func TestEitherPortInUseIsExplained(t *testing.T) {
+	f := newFleet(t).folder
+	for _, address := range []folder.Listen{f.MQTT, f.HTTP} {
+		squatter, err := address.Bind()
+		must(t, err)
+		wantError(t, controller.Serve(t.Context(), f.Dir, nil), address.String()+" is already in use")
+		must(t, squatter.Close())
+	}
+}

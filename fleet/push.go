@@ -1,0 +1,122 @@
+package fleet
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"time"
+
+	"edged/engine"
+	"edged/fleet/internal/api"
+	"edged/fleet/internal/draft"
+	"edged/ota"
+	"edged/release/fit"
+	"edged/release/preflight"
+)
+
+// Rollout is the progress of one release through the fleet.
+type Rollout = api.Rollout
+
+// PushOptions adjusts a push.
+type PushOptions struct {
+	AllAtOnce   bool          // skip the waves
+	Wait        bool          // return only once the devices serve the release, or one refuses it
+	SkipOffline bool          // do not wait for offline devices
+	Timeout     time.Duration // bounds the wait, if set
+	Passphrase  string
+	Plan        Plan
+
+	Uploaded func(done, total int64) // follows the upload, in bytes
+	Progress func(Rollout)           // sees the rollout when it starts, and each change while waiting
+	Warn     func(string)            // hears of what does not stop the push
+
+	ChangeTask bool // the release may have another task than the one that it replaces
+	NoCompare  bool // its variants need not be seen to mean the same
+	NoSelfTest bool // devices get no answers to test theirs against
+	NoLoad     bool // it is signed without being loaded, to test what devices refuse
+}
+
+func (o PushOptions) warn(text string) {
+	if o.Warn != nil {
+		o.Warn(text)
+	}
+}
+
+// read gathers the release at path, and makes every check that comes before signing.
+func (c *Client) read(ctx context.Context, path string, options PushOptions) (ota.Draft, error) {
+	check := checkModel
+	if options.NoLoad {
+		check = nil
+	}
+	unsigned, err := draft.Read(path, check, options.warn)
+	if err != nil {
+		return ota.Draft{}, err
+	}
+	if !options.NoLoad {
+		if err := loadRelease(ctx, &unsigned, options); err != nil {
+			return ota.Draft{}, fmt.Errorf("nothing was signed, since the release fails its checks: %w", err)
+		}
+	}
+	if err := c.checkSuccessor(ctx, unsigned, options); err != nil {
+		return ota.Draft{}, fmt.Errorf("nothing was signed: %w", err)
+	}
+	return unsigned, nil
+}
+
+func checkModel(file string) error {
+	_, _, err := engine.Check(file)
+	return err
+}
+
+// loadRelease checks a release as a device would, and fills in the draft's MemoryBytes and Space.
+func loadRelease(ctx context.Context, unsigned *ota.Draft, options PushOptions) error {
+	fingerprint, err := preflight.Check(ctx, unsigned.Dir, unsigned.ModelTOML, preflight.Options{NoCompare: options.NoCompare})
+	if err != nil {
+		return err
+	}
+	unsigned.MemoryBytes = fit.Least(unsigned.Dir, unsigned.ModelTOML)
+	if fingerprint != nil {
+		unsigned.Space, err = fingerprint.Encode()
+	}
+	return err
+}
+
+// Push signs a release folder or a bare model file, uploads it and rolls it out.
+// Once the rollout has started it is returned, even with an error.
+func (c *Client) Push(ctx context.Context, path string, options PushOptions) (Rollout, error) {
+	if err := checkPlan(options); err != nil {
+		return Rollout{}, err
+	}
+	unsigned, err := c.read(ctx, path, options)
+	if err != nil {
+		return Rollout{}, err
+	}
+	release, err := c.sign(ctx, unsigned, options)
+	if err != nil {
+		return Rollout{}, err
+	}
+	return c.rollOut(ctx, requestFor(release, unsigned), options)
+}
+
+// destination is the controller's repository, over HTTPS.
+type destination struct{ *Client }
+
+func (d destination) Targets(ctx context.Context) ([]byte, error) {
+	var signed api.Signed
+	err := d.call(ctx, http.MethodGet, "/v1/releases", nil, &signed)
+	return signed.Targets, err
+}
+
+func (d destination) Missing(ctx context.Context, hashes []string) ([]string, error) {
+	var missing api.Hashes
+	err := d.call(ctx, http.MethodPost, "/v1/blobs/missing", api.Hashes{Hashes: hashes}, &missing)
+	return missing.Hashes, err
+}
+
+func (d destination) Put(ctx context.Context, contents [][]byte) error {
+	return d.call(ctx, http.MethodPost, "/v1/blobs", api.Blobs{Contents: contents}, nil)
+}
+
+func (d destination) Publish(ctx context.Context, targets, index []byte) error {
+	return d.call(ctx, http.MethodPost, "/v1/releases", api.Signed{Targets: targets, Index: index}, nil)
+}

@@ -24,37 +24,19 @@ func (o LanguageOptions) forPlacement() placement.DecoderOptions {
 	return placement.DecoderOptions{Options: placement.Options(o.Options), Context: o.Context, Slots: o.Slots, Cache: o.Cache}
 }
 
-// Feed is rows to add to the end of one slot: either tokens or embeddings.
-type Feed struct {
-	Slot   int
-	Tokens []int32
-	// Embeddings has Width numbers for each row, which take the place of a token's as the first layer's input.
-	Embeddings []float32
-	// Positions, if given, rotate each row's queries and keys in place of its index in the slot.
-	// A model goes by the first of the four, unless its file divides a head between them.
-	Positions [][4]int32
-	// Logits is how many of the last tokens' logits to return. Generating is fastest with none.
-	Logits int
-	// At a Temperature of zero the likeliest token is picked. Above it, one is
-	// drawn from softmax(logits/Temperature), as Seed and the position decide.
-	Temperature float32
-	Seed        uint64
-}
+// Feed is rows to add to the end of one Slot: either Tokens, or Embeddings of Width numbers each.
+// Positions, if given, take the place of each row's index in the slot. Logits is how many of the last
+// rows' logits to return, and generating is fastest with none. At a Temperature of zero the
+// likeliest token is picked; above it, one is drawn as Seed and the position decide.
+type Feed = decoder.Feed
 
-// Prediction is what follows a Feed.
-type Prediction struct {
-	Token int32
-	// Logits has Vocabulary numbers for each token asked for. The caller may change them, and use them until the next Step.
-	Logits []float32
-}
+// Prediction is the Token that follows a Feed, and the Logits that it asked for: Vocabulary numbers
+// for each row. The caller may change them, and use them until the next Step.
+type Prediction = decoder.Prediction
 
 // LanguageModel is a loaded GGUF model and the sequences that it has been fed. It is for one goroutine at a time.
 type LanguageModel struct {
 	model *placement.Decoder
-
-	// Kept, so that a step need not allocate.
-	feeds       []decoder.Feed
-	predictions []Prediction
 }
 
 // OpenLanguage maps the GGUF model at path. The file must not change until Close.
@@ -69,21 +51,11 @@ func OpenLanguage(path string, options LanguageOptions) (*LanguageModel, error) 
 // Step adds each feed's tokens to its slot, and predicts what comes next in each. No two feeds may share
 // a slot. Feeds of one token are batched. After an error no slot has grown; one that the feeds caused matches ErrInput.
 func (m *LanguageModel) Step(feeds []Feed) ([]Prediction, error) {
-	m.feeds = m.feeds[:0]
-	for _, f := range feeds {
-		m.feeds = append(m.feeds, decoder.Feed(f))
-	}
-	predictions, err := m.model.Step(m.feeds)
+	predictions, err := m.model.Step(feeds)
 	if _, isCallers := errors.AsType[graph.BadContent](err); isCallers {
 		return nil, fmt.Errorf("%w: %w", ErrInput, err)
-	} else if err != nil {
-		return nil, err
 	}
-	m.predictions = m.predictions[:0]
-	for _, p := range predictions {
-		m.predictions = append(m.predictions, Prediction(p))
-	}
-	return m.predictions, nil
+	return predictions, err
 }
 
 // Length returns how many tokens a slot holds.

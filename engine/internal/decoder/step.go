@@ -10,20 +10,27 @@ import (
 	"edged/engine/internal/ops"
 )
 
-// Feed is engine.Feed.
+// Feed is rows to add to the end of one slot: either tokens or embeddings.
 type Feed struct {
-	Slot        int
-	Tokens      []int32
-	Embeddings  []float32
-	Positions   [][ops.MaxPositions]int32
-	Logits      int
+	Slot   int
+	Tokens []int32
+	// Embeddings has Width numbers for each row, which take the place of a token's as the first layer's input.
+	Embeddings []float32
+	// Positions, if given, rotate each row's queries and keys in place of its index in the slot.
+	// A model goes by the first of the four, unless its file divides a head between them.
+	Positions [][ops.MaxPositions]int32
+	// Logits is how many of the last tokens' logits to return. Generating is fastest with none.
+	Logits int
+	// At a Temperature of zero the likeliest token is picked. Above it, one is
+	// drawn from softmax(logits/Temperature), as Seed and the position decide.
 	Temperature float32
 	Seed        uint64
 }
 
-// Prediction is engine.Prediction.
+// Prediction is what follows a Feed.
 type Prediction struct {
-	Token  int32
+	Token int32
+	// Logits has Vocabulary numbers for each token asked for. The caller may change them, and use them until the next Step.
 	Logits []float32
 }
 

@@ -3,7 +3,6 @@ module edged
 go 1.26.0
 
 require (
-	github.com/DataDog/sketches-go v1.4.8
 	github.com/chromedp/chromedp v0.24.8
 	github.com/coreos/go-systemd/v22 v22.8.0
 	github.com/dlclark/regexp2 v1.12.0

@@ -4,13 +4,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/DataDog/sketches-go/ddsketch"
+	"edged/internal/protocol"
 )
 
-const (
-	halfWindow       = 30 * time.Second
-	relativeAccuracy = 0.01
-)
+const halfWindow = 30 * time.Second
 
 // Latency keeps quantiles, to within 1%, of about the last minute before the
 // latest request, so an idle model keeps its figures. The zero value is ready
@@ -18,24 +15,25 @@ const (
 type Latency struct {
 	mu      sync.Mutex
 	started time.Time // of recent
-	recent  *ddsketch.DDSketch
-	window  *ddsketch.DDSketch // recent and the half before it
+	recent  protocol.Sketch
+	window  protocol.Sketch // recent and the half before it
 }
 
 // Observe adds a request that ended at now.
 func (l *Latency) Observe(now time.Time, took time.Duration) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if age := now.Sub(l.started); l.recent == nil || age >= halfWindow {
-		l.window = l.recent
-		if l.recent == nil || age >= 2*halfWindow {
-			l.window = newSketch()
-		}
-		l.recent, l.started = newSketch(), now
+	age := now.Sub(l.started)
+	if age >= 2*halfWindow {
+		l.recent = nil
 	}
-	// Add refuses only values far outside a Duration's range.
-	_ = l.recent.Add(float64(took))
-	_ = l.window.Add(float64(took))
+	if age >= halfWindow {
+		l.window = l.recent
+		l.recent = nil
+		l.started = now
+	}
+	l.recent.Add(took, 1)
+	l.window.Add(took, 1)
 }
 
 // Quantile returns the latency that the fraction q of requests stayed within,
@@ -43,20 +41,5 @@ func (l *Latency) Observe(now time.Time, took time.Duration) {
 func (l *Latency) Quantile(q float64) time.Duration {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.window == nil {
-		return 0
-	}
-	value, err := l.window.GetValueAtQuantile(q)
-	if err != nil {
-		return 0
-	}
-	return time.Duration(value)
-}
-
-func newSketch() *ddsketch.DDSketch {
-	sketch, err := ddsketch.NewDefaultDDSketch(relativeAccuracy)
-	if err != nil {
-		panic(err) // the accuracy is a valid constant
-	}
-	return sketch
+	return time.Duration(l.window.QuantileMs(q) * float64(time.Millisecond))
 }

@@ -3,20 +3,16 @@ package agent
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"log/slog"
 	"net/http"
 	"os"
 	"path/filepath"
-	"reflect"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
-	"edged/agent/internal/link"
-	"edged/agent/internal/serving"
 	"edged/agent/internal/testmodel"
 	"edged/client"
 )
@@ -201,21 +197,5 @@ func TestOneDaemonToAStateFolder(t *testing.T) {
 	second.Socket += "2"
 	if err := Serve(t.Context(), second); err == nil || !strings.Contains(err.Error(), "another edged is using") {
 		t.Errorf("got %v", err)
-	}
-}
-
-// Package client imports nothing of ours, so it repeats the status's fields.
-func TestTheClientKnowsEveryFieldOfTheStatus(t *testing.T) {
-	full := status{Sensor: "s", ModelsDir: "d", Models: []serving.Model{{Problem: "p", WorkerPID: 1}},
-		Fleet: &link.Status{Problem: "p", Updates: []link.Update{{Reason: "r"}}}}
-	recode := func(from, to any) any {
-		data, err := json.Marshal(from)
-		if err = errors.Join(err, json.Unmarshal(data, to)); err != nil {
-			t.Fatal(err)
-		}
-		return to
-	}
-	if sent, kept := recode(full, new(any)), recode(recode(full, new(client.Status)), new(any)); !reflect.DeepEqual(sent, kept) {
-		t.Errorf("sent %v, kept %v", *sent.(*any), *kept.(*any))
 	}
 }

@@ -5,52 +5,23 @@ import (
 	"math"
 	"os"
 
-	"edged/agent/internal/events"
+	"edged/client"
 )
 
 const eventsInStatus = 10
 
-// heatStatus is the governor's part of the status.
-type heatStatus struct {
-	Board    boardStatus    `json:"board"`
-	Governor governorStatus `json:"governor"`
-	Events   []events.Event `json:"events"`
-}
-
-type boardStatus struct {
-	Name                 string   `json:"name"`
-	Throttled            bool     `json:"throttled"`
-	UnderVoltage         bool     `json:"under_voltage"`
-	OnBattery            bool     `json:"on_battery"`
-	PowerW               *float64 `json:"power_w"`
-	BatteryPercent       *float64 `json:"battery_percent"`
-	GPUPercent           *float64 `json:"gpu_percent"`
-	MemoryAvailableBytes uint64   `json:"memory_available_bytes"`
-	MemoryStallPercent   *float64 `json:"memory_stall_percent"`
-	EdgedHostBytes       uint64   `json:"edged_host_bytes"`
-	EdgedGPUBytes        int64    `json:"edged_gpu_bytes"`
-	Notes                []string `json:"notes,omitempty"`
-}
-
-type governorStatus struct {
-	TargetC  float64 `json:"target_c,omitempty"`
-	Duty     float64 `json:"duty"`
-	FastTauS float64 `json:"fast_tau_s,omitempty"`
-	SlowTauS float64 `json:"slow_tau_s,omitempty"`
-	RiseC    float64 `json:"rise_c,omitempty"`
-}
-
 func hundredths(value float64) float64 { return math.Round(100*value) / 100 }
 
 // describe fills in a status that already has its models.
-func (h *heat) describe(s *status) {
+func (h *heat) describe(s *client.Status) {
 	d := h.latest.Load()
 	s.Reason, s.Events = d.Reason, h.events.Recent(eventsInStatus, "governor", "worker", "fallback")
 	if t := d.Temperature; t != nil {
 		s.TemperatureC, s.LimitC, s.Sensor = &t.Celsius, &t.LimitC, t.Sensor
 	}
-	s.Governor = governorStatus{hundredths(d.TargetC), hundredths(d.duty), hundredths(d.FastTau.Seconds()), math.Round(d.SlowTau.Seconds()), hundredths(d.RiseC)}
-	s.Board = boardStatus{Name: d.Board, Throttled: d.Throttled, UnderVoltage: d.UnderVoltage, OnBattery: d.OnBattery,
+	s.Governor = client.Governor{TargetC: hundredths(d.TargetC), Duty: hundredths(d.duty), RiseC: hundredths(d.RiseC),
+		FastTauS: hundredths(d.FastTau.Seconds()), SlowTauS: math.Round(d.SlowTau.Seconds())}
+	s.Board = client.Board{Name: d.Board, Throttled: d.Throttled, UnderVoltage: d.UnderVoltage, OnBattery: d.OnBattery,
 		PowerW: d.Watts, BatteryPercent: d.BatteryPercent, GPUPercent: d.GPUPercent, MemoryAvailableBytes: d.MemoryAvailableBytes,
 		MemoryStallPercent: d.MemoryStallPercent, EdgedHostBytes: residentBytes(os.Getpid()), Notes: d.notes()}
 	for _, m := range s.Models {

@@ -25,13 +25,15 @@ func (d *device) linkConfig() link.Config {
 
 // Report implements link.Host.
 func (d *device) Report() protocol.Report {
-	s := d.status()
+	models := d.models.Models()
+	s := d.describe(models)
 	report := protocol.Report{TemperatureC: s.TemperatureC, MemoryUsedBytes: s.MemoryUsedBytes,
 		MemoryTotalBytes: s.MemoryTotalBytes, Models: []protocol.ModelReport{}, Agent: d.agentReport(),
 		Vitals: protocol.Vitals{Version: s.Version, Arch: runtime.GOARCH, LimitC: s.LimitC,
 			Board: s.Board.Name, Throttled: s.Board.Throttled, PowerW: s.Board.PowerW}}
-	for _, m := range s.Models {
-		if report.Models = append(report.Models, m.ModelReport); m.Backend == worker.Vulkan {
+	for _, m := range models {
+		report.Models = append(report.Models, m.Report())
+		if m.Backend == worker.Vulkan {
 			report.GPU = m.Device
 		}
 	}

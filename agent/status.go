@@ -7,31 +7,22 @@ import (
 	"edged/agent/internal/api"
 	"edged/agent/internal/link"
 	"edged/agent/internal/serving"
+	"edged/client"
 	"edged/internal/cli"
 	"edged/telemetry"
 )
 
 // status is the answer at /v1/status.
-type status struct {
-	Version          string          `json:"version"`
-	Ready            bool            `json:"ready"`
-	TemperatureC     *float64        `json:"temperature_c"`
-	LimitC           *float64        `json:"limit_c"`
-	Sensor           string          `json:"sensor,omitempty"`
-	Reason           string          `json:"reason"`
-	MemoryUsedBytes  uint64          `json:"memory_used_bytes"`
-	MemoryTotalBytes uint64          `json:"memory_total_bytes"`
-	Models           []serving.Model `json:"models"`
-	ModelsDir        string          `json:"models_dir,omitempty"`
-	Enrolled         bool            `json:"enrolled"`
-	Fleet            *link.Status    `json:"fleet"`
-	Problems         []string        `json:"problems"`
-	heatStatus
+func (d *device) status() client.Status {
+	return d.describe(d.models.Models())
 }
 
-func (d *device) status() status {
-	s := status{Version: cli.Version, Ready: api.Readiness(d.models) == nil,
-		Models: d.models.Models(), ModelsDir: d.ModelsDir, Enrolled: link.Enrolled(d.StateDir), Problems: append(d.models.Problems(), d.problems.list()...)}
+func (d *device) describe(models []serving.Model) client.Status {
+	s := client.Status{Version: cli.Version, Ready: api.Readiness(d.models) == nil,
+		Models: []client.Model{}, ModelsDir: d.ModelsDir, Enrolled: link.Enrolled(d.StateDir), Problems: append(d.models.Problems(), d.problems.list()...)}
+	for _, m := range models {
+		s.Models = append(s.Models, m.Model)
+	}
 	d.heat.describe(&s)
 	var err error
 	if s.MemoryUsedBytes, s.MemoryTotalBytes, err = telemetry.Memory(); err != nil {

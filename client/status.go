@@ -85,9 +85,11 @@ type Model struct {
 	Problem        string   `json:"problem,omitempty"`
 	WorkerPID      int      `json:"worker_pid,omitempty"`
 	WorkerRestarts int      `json:"worker_restarts"`
+	Restarts       uint64   `json:"restarts,omitempty"` // those of WorkerRestarts that count against the release
 
-	Reason          string  `json:"reason,omitempty"` // why Variant is not simply the best
-	Pinned          string  `json:"pinned,omitempty"` // a variant's name
+	Fallback        bool    `json:"fallback,omitempty"` // Variant is lighter than the device would choose unhindered
+	Reason          string  `json:"reason,omitempty"`   // why Variant is not simply the best
+	Pinned          string  `json:"pinned,omitempty"`   // a variant's name
 	Priority        int     `json:"priority"`
 	LatencyBudgetMs float64 `json:"latency_budget_ms,omitempty"`
 	Ladder          []Rung  `json:"ladder"` // best first

@@ -46,7 +46,7 @@ func (s *Status) Bound() {
 	s.Problem = Line(s.Problem, maxReasonLength)
 	s.Updates = first(s.Updates, maxReportedModels)
 	for i := range s.Updates {
-		s.Updates[i].bound()
+		boundUpdate(&s.Updates[i])
 	}
 	s.Held = boundHeld(s.Held)
 	s.Metadata.bound()
@@ -63,11 +63,11 @@ func (s *Status) Bound() {
 	}
 }
 
-func (u *Update) bound() {
+func boundUpdate(u *Update) {
 	boundNames(&u.Model, &u.Version, &u.State)
 	u.Reason = Line(u.Reason, maxReasonLength)
-	u.Total = clamp(u.Total, maxTotal)
-	u.Done = clamp(u.Done, u.Total)
+	u.TotalBytes = clamp(u.TotalBytes, maxTotal)
+	u.DoneBytes = clamp(u.DoneBytes, u.TotalBytes)
 }
 
 func boundHeld(given map[string][]Held) map[string][]Held {

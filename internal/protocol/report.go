@@ -1,6 +1,10 @@
 package protocol
 
-import "slices"
+import (
+	"slices"
+
+	"edged/client"
+)
 
 // MaxModels keeps a Status, and an assignment, within one message.
 const MaxModels = 64
@@ -28,7 +32,7 @@ type Vitals struct {
 	DiskTotalBytes uint64   `json:"disk_total_bytes,omitempty"`
 }
 
-// ModelReport describes one serving release.
+// ModelReport is the part of a client.Model that goes to the controller. MaxModels whole ones would not fit a message.
 type ModelReport struct {
 	Name         string  `json:"name"`
 	Version      string  `json:"version"`
@@ -53,19 +57,19 @@ type ModelReport struct {
 	Queued bool `json:"-"`
 }
 
-// Update is how far a device has come with one assigned release.
-type Update struct {
-	Model   string `json:"model"`
-	Version string `json:"version"`
-	Rollout int64  `json:"rollout"`
-	State   string `json:"state"`
-	Reason  string `json:"reason,omitempty"`
-
-	Done       int64 `json:"done_bytes,omitempty"` // of the download
-	Total      int64 `json:"total_bytes,omitempty"`
-	OnTrial    bool  `json:"on_trial,omitempty"`    // it serves, but the device may yet go back by itself
-	RolledBack bool  `json:"rolled_back,omitempty"` // it failed after it had begun to serve
+// ReportOf keeps what the controller needs of a model's status.
+func ReportOf(m client.Model) ModelReport {
+	return ModelReport{
+		Name: m.Name, Version: m.Version, Digest: m.Digest, Variant: m.Variant, Backend: m.Backend,
+		Requests: m.Requests, Errors: m.Errors, Fallback: m.Fallback, Restarts: m.Restarts,
+		LatencyP50Ms: m.LatencyP50Ms, LatencyP90Ms: m.LatencyP90Ms, LatencyP99Ms: m.LatencyP99Ms,
+		FirstTokenP50Ms: m.FirstTokenP50Ms, FirstTokenP99Ms: m.FirstTokenP99Ms,
+		TokensPerSecond: m.TokensPerSecond, GeneratedTokens: m.GeneratedTokens,
+	}
 }
+
+// Update is how far a device has come with one assigned release.
+type Update = client.Update
 
 // The states of an Update. In each but Serving, the earlier release still serves.
 const (

@@ -54,7 +54,7 @@ func TestLargestStatusFitsAMessage(t *testing.T) {
 	for n := range MaxModels {
 		status.Held[fmt.Sprintf("%064d", n)] = []Held{{Digest: ShortDigest(long), Order: 1 << 51}} // a report that is too large lists only the first
 		status.Models = append(status.Models, ModelReport{long, long, long, long, "vulkan", 1 << 60, 1 << 60, 1.0 / 3, 1.0 / 3, 1.0 / 3, true, 1 << 20, 0, 0, 0, 0, false})
-		status.Updates = append(status.Updates, Update{long, long, 1 << 60, Activating, long, 1 << 34, 1 << 34, false, false})
+		status.Updates = append(status.Updates, Update{Model: long, Version: long, Rollout: 1 << 60, State: Activating, Reason: long, DoneBytes: 1 << 34, TotalBytes: 1 << 34})
 	}
 	if _, err := Encode(status); err != nil {
 		t.Error(err)

@@ -6,22 +6,15 @@ import (
 	"iter"
 	"sync"
 	"time"
+
+	"edged/client"
 )
 
 // kept is how many events a bus remembers. A listener that falls further behind skips the oldest.
 const kept = 256
 
 // Event is one change. Publish fills in ID and Time.
-type Event struct {
-	ID      uint64    `json:"id"` // counts from 1 each time the daemon starts
-	Time    time.Time `json:"time"`
-	Kind    string    `json:"kind"` // one lower-case word, listed in docs/reference/socket-api.md
-	Model   string    `json:"model,omitempty"`
-	Version string    `json:"version,omitempty"`
-	Variant string    `json:"variant,omitempty"`
-	State   string    `json:"state,omitempty"` // one word, whose choices depend on Kind
-	Message string    `json:"message"`         // in plain words, with the reason
-}
+type Event = client.Event
 
 // Bus is ready to use when zero. Publishing to a nil one does nothing.
 type Bus struct {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"edged/agent/internal/update"
+	"edged/client"
 	"edged/internal/backoff"
 	"edged/internal/protocol"
 	"edged/internal/protocol/mqttconn"
@@ -47,17 +48,8 @@ type Config struct {
 	Log      *slog.Logger
 }
 
-// Update is how far the device has come with one assigned release.
-type Update = protocol.Update
-
 // Status is the link's state, for people.
-type Status struct {
-	Name      string   `json:"name"`
-	Broker    string   `json:"broker"`
-	Connected bool     `json:"connected"`
-	Problem   string   `json:"problem,omitempty"`
-	Updates   []Update `json:"updates,omitempty"`
-}
+type Status = client.Fleet
 
 // Link keeps an enrolled device in touch with its controller.
 type Link struct {

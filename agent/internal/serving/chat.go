@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"edged/agent/internal/worker"
+	"edged/client"
 	"edged/engine"
-	"edged/internal/protocol"
 	"edged/task/chat"
 	"edged/telemetry"
 )
@@ -47,7 +47,7 @@ func (f *fluency) observe(began time.Time, s chat.Summary) {
 	}
 }
 
-func (f *fluency) addTo(report *protocol.ModelReport) {
+func (f *fluency) addTo(report *client.Model) {
 	report.GeneratedTokens = f.tokens.Load()
 	report.FirstTokenP50Ms, report.FirstTokenP99Ms = milliseconds(f.firstToken.Quantile(0.5)), milliseconds(f.firstToken.Quantile(0.99))
 	if each := f.perToken.Quantile(0.5); each > 0 {

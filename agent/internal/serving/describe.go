@@ -5,44 +5,23 @@ import (
 	"time"
 
 	"edged/agent/governor"
+	"edged/client"
 	"edged/engine"
 	"edged/internal/protocol"
 )
 
 // Model is the state of one serving release.
 type Model struct {
-	protocol.ModelReport
-	Task           string   `json:"task"`
-	Variants       []string `json:"variants"`
-	Device         string   `json:"device"`
-	Precision      string   `json:"precision"`
-	Ready          bool     `json:"ready"`
-	Problem        string   `json:"problem,omitempty"`
-	WorkerPID      int      `json:"worker_pid,omitempty"`
-	WorkerRestarts int      `json:"worker_restarts"`
-
-	Reason          string  `json:"reason,omitempty"` // why Variant is not the best
-	Pinned          string  `json:"pinned,omitempty"`
-	Priority        int     `json:"priority"`
-	LatencyBudgetMs float64 `json:"latency_budget_ms,omitempty"`
-	Ladder          []Rung  `json:"ladder"`
-
-	Inputs  []engine.Port `json:"-"` // the best variant's
-	Outputs []engine.Port `json:"-"`
+	client.Model
+	Inputs, Outputs []engine.Port // the best variant's
+	Queued          bool          // as in protocol.ModelReport
 }
 
-// Rung is the state of one variant.
-type Rung struct {
-	Name          string  `json:"name"`
-	Loaded        bool    `json:"loaded"`
-	Requests      uint64  `json:"requests"`
-	RunMs         float64 `json:"run_ms"` // as the governor expects
-	LatencyP50Ms  float64 `json:"latency_p50_ms"`
-	LatencyP99Ms  float64 `json:"latency_p99_ms"`
-	HeatC         float64 `json:"heat_c,omitempty"` // for the daemon to fill in
-	Backend       string  `json:"backend,omitempty"`
-	BackendReason string  `json:"backend_reason,omitempty"`
-	GPUBytes      int64   `json:"gpu_bytes,omitempty"`
+// Report is what the controller is told of the model.
+func (m Model) Report() protocol.ModelReport {
+	report := protocol.ReportOf(m.Model)
+	report.Queued = m.Queued
+	return report
 }
 
 func milliseconds(d time.Duration) float64 {
@@ -54,21 +33,21 @@ func (r *release) describe(pin string) Model {
 	state, choice := r.workers.State(), r.choice.Load()
 	placement := state.Variants[variant-r.skipped].Placement
 	m := Model{
-		ModelReport: protocol.ModelReport{
+		Model: client.Model{
 			Name: r.Name, Version: r.Version, Digest: r.source.Digest,
 			Variant: r.ladder.Variants[variant].Name, Backend: placement.Backend,
 			Requests: r.requests.Load(), Errors: r.failures.Load(), Fallback: variant > 0 && !pinned, Restarts: r.crashes.Load(),
 			LatencyP50Ms: milliseconds(r.latency.Quantile(0.5)), LatencyP90Ms: milliseconds(r.latency.Quantile(0.9)),
 			LatencyP99Ms: milliseconds(r.latency.Quantile(0.99)),
+			Task:         r.Task, Variants: r.variantNames(), Device: placement.Device, Precision: placement.Precision,
+			Ready: state.Ready, Problem: state.Problem, WorkerPID: state.PID, WorkerRestarts: int(r.restarts.Load()),
+			Reason: choice.Reason, Pinned: pin, Priority: r.Priority, LatencyBudgetMs: milliseconds(r.LatencyBudget),
 		},
-		Task: r.Task, Variants: r.variantNames(), Device: placement.Device, Precision: placement.Precision,
-		Ready: state.Ready, Problem: state.Problem, WorkerPID: state.PID, WorkerRestarts: int(r.restarts.Load()),
-		Reason: choice.Reason, Pinned: pin, Priority: r.Priority, LatencyBudgetMs: milliseconds(r.LatencyBudget),
 		Inputs: r.variants[0].Inputs, Outputs: r.variants[0].Outputs,
 	}
 	// The best variant would keep to the budget if requests came one at a time.
 	m.Queued = choice.Cause == governor.Latency && len(choice.Latency) > 0 && choice.Latency[0] <= r.LatencyBudget
-	r.fluency.addTo(&m.ModelReport)
+	r.fluency.addTo(&m.Model)
 	switch { // the governor learns of these at its next step
 	case pinned:
 		m.Reason = governor.PinnedReason
@@ -78,7 +57,7 @@ func (r *release) describe(pin string) Model {
 	expected := r.expectations()
 	for i, name := range m.Variants {
 		seen := &r.rungs[i]
-		rung := Rung{Name: name, Loaded: i >= r.skipped+state.First, Requests: seen.requests.Load(),
+		rung := client.Rung{Name: name, Loaded: i >= r.skipped+state.First, Requests: seen.requests.Load(),
 			LatencyP50Ms: milliseconds(seen.latency.Quantile(0.5)), LatencyP99Ms: milliseconds(seen.latency.Quantile(0.99))}
 		if rung.Loaded {
 			v := state.Variants[i-r.skipped]

@@ -108,7 +108,7 @@ func TestSteppingDownForAQueueIsNoEvidence(t *testing.T) {
 		b.serve("version = '1'\nlatency_budget = '100ms'", doubles, square)
 		for best, blamed := range map[time.Duration]bool{20 * time.Millisecond: false, 200 * time.Millisecond: true} {
 			b.decide(governor.Choice{Variant: 1, Cause: governor.Latency, Latency: governor.Ladder{best, time.Millisecond}})
-			report := protocol.Report{Models: []protocol.ModelReport{b.Models()[0].ModelReport}}
+			report := protocol.Report{Models: []protocol.ModelReport{b.Models()[0].Report()}}
 			var gauge meter.Meter
 			gauge.Observe(report)
 			time.Sleep(time.Minute)

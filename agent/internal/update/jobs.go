@@ -55,7 +55,7 @@ func (u *Updater) Updates() (updates []protocol.Update) {
 func (u *Updater) describe(j *job) protocol.Update {
 	update := protocol.Update{Model: j.Name, Version: j.Version, Rollout: max(j.Rollout, 0), State: j.state, Reason: j.reason, RolledBack: j.rolledBack}
 	if j.state == protocol.Fetching || j.state == protocol.Delayed {
-		update.Done, update.Total = j.done, j.total
+		update.DoneBytes, update.TotalBytes = j.done, j.total
 	}
 	if f := u.faults[j.Release]; j.state == protocol.Serving && f != nil && f.blocks {
 		state, cause := f.state()

@@ -175,7 +175,7 @@ func (h *engineHost) Activate(ctx context.Context, r Release, commit func() erro
 
 func (h *engineHost) Report() (report protocol.Report) {
 	for _, m := range h.models.Models() {
-		report.Models = append(report.Models, m.ModelReport)
+		report.Models = append(report.Models, m.Report())
 	}
 	return report
 }

@@ -34,7 +34,7 @@ func TestTheCapHoldsAndProgressIsReported(t *testing.T) {
 		a, start := o.push("1", noise(0, 2_000_000)), time.Now()
 		b.order(o, a)
 		time.Sleep(20 * time.Second)
-		if u := b.Updates()[0]; u.State != protocol.Fetching || u.Done < 900_000 || u.Done > 1_070_000 || u.Total < 2_000_000 {
+		if u := b.Updates()[0]; u.State != protocol.Fetching || u.DoneBytes < 900_000 || u.DoneBytes > 1_070_000 || u.TotalBytes < 2_000_000 {
 			t.Errorf("halfway: %+v", u)
 		}
 		b.await("1", protocol.Serving, "")
@@ -137,7 +137,7 @@ func TestTheDropFolderTakesBundlesWhileTheyAreCopied(t *testing.T) {
 
 	first := o.bundle(o.push("1", noise(1, 400_000)))
 	copyInHalves("first.edged", first, false, func() bool {
-		return slices.ContainsFunc(b.Updates(), func(u protocol.Update) bool { return u.Done > 0 })
+		return slices.ContainsFunc(b.Updates(), func(u protocol.Update) bool { return u.DoneBytes > 0 })
 	})
 	b.await("1", protocol.Serving, "")
 	copyInHalves("SECOND.EDGED", o.bundle(o.push("2", noise(2, 400_000))), true, func() bool { return warning("SECOND.EDGED") != "" })

@@ -131,7 +131,7 @@ func (d *device) progress(ro *rollout) api.Target {
 	switch {
 	case i >= 0:
 		u := d.Status.Updates[i]
-		target.State, target.Reason, target.Done, target.Total = u.State, u.Reason, u.Done, u.Total
+		target.State, target.Reason, target.Done, target.Total = u.State, u.Reason, u.DoneBytes, u.TotalBytes
 	case failed:
 		target.State, target.Reason = protocol.Failed, reason
 	case unconfirmed && d.refusal() == "": // it may be about to switch to what it was assigned before

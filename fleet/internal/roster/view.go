@@ -60,7 +60,7 @@ func (r *Roster) entry(d *device) api.Device {
 		newest := t.rollouts[i]
 		if target := d.progress(newest); target.Kept || target.State != protocol.Serving && (target.State != api.Waiting || newest.live()) {
 			entry.Updates = append(entry.Updates, protocol.Update{Model: newest.Model, Version: newest.Version, Rollout: newest.ID,
-				State: target.State, Reason: target.Reason, Done: target.Done, Total: target.Total})
+				State: target.State, Reason: target.Reason, DoneBytes: target.Done, TotalBytes: target.Total})
 		}
 	}
 	entry.Alerts = d.alerts(entry)

@@ -95,7 +95,7 @@ func TestOnlyVariantsThatFitAreFetched(t *testing.T) {
 	must(t, w.store.Commit(r))
 	without, reason := w.store.Without(r)
 	good, err := w.store.Installed()
-	if err != nil || len(good) != 1 || !slices.Equal(without, []string{"big"}) || !strings.Contains(reason, "0.9 MB, and the device has 0.5 MB") {
+	if err != nil || len(good) != 1 || !slices.Equal(without, []string{"big"}) || !strings.Contains(reason, "KiB, and the device has 488 KiB") {
 		t.Errorf("installed %v without %q, because %q: %v", good, without, reason, err)
 	}
 	if fetched.Load() > 10_000 || done != total || total < 1000 || total > 1100 {

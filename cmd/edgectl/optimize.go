@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"edged/internal/cli"
+	"edged/internal/human"
 	"edged/release/check"
 	"edged/release/optimize"
 )
@@ -117,7 +118,7 @@ func printReport(to io.Writer, r *optimize.Report, out string) error {
 	for _, c := range r.Candidates {
 		costs, verdict := "-\t-\t-", strings.TrimSuffix("kept: "+c.Note, ": ")
 		if c.LatencyMS > 0 {
-			costs = optimize.Duration(c.LatencyMS) + "\t" + cli.Bytes(c.MemoryBytes) + "\t" + cli.Bytes(c.FileBytes)
+			costs = optimize.Duration(c.LatencyMS) + "\t" + human.Bytes(c.MemoryBytes) + "\t" + human.Bytes(c.FileBytes)
 		}
 		if c.Dropped != "" {
 			verdict = "dropped: " + c.Dropped

@@ -11,6 +11,7 @@ import (
 
 	"edged/fleet"
 	"edged/internal/cli"
+	"edged/internal/human"
 )
 
 // A dry run's table has this many rows, and then only the devices that do not fit.
@@ -78,7 +79,7 @@ func printPreview(w io.Writer, p fleet.Preview) error {
 			note = "offline, to get it on connecting"
 		}
 		if i < maxPreviewed || d.Unfit != "" && unfit <= maxPreviewed {
-			rows = append(rows, []any{d.Device, d.Wave, cli.Bytes(d.Bytes), note})
+			rows = append(rows, []any{d.Device, d.Wave, human.Bytes(d.Bytes), note})
 		}
 	}
 	if err := writeTable(w, rows, "No device would get it yet.", "DEVICE\tWAVE\tTO SEND\tNOTE", slices.Clone); err != nil {
@@ -88,6 +89,6 @@ func printPreview(w io.Writer, p fleet.Preview) error {
 		fmt.Fprintf(w, "and %d more, which --json lists\n", left)
 	}
 	_, err := fmt.Fprintln(w, cli.Printable(fmt.Sprintf("\n%s %s would go to %s: %d can take it and %d cannot.\nThat is at most %s to send, in waves of %s with a soak of %s. Nothing was signed or sent.",
-		p.Model, p.Version, cmp.Or(p.Where, "every device"), len(p.Devices)-unfit, unfit, cli.Bytes(p.Bytes), strings.Join(p.Waves, ", "), p.Soak)))
+		p.Model, p.Version, cmp.Or(p.Where, "every device"), len(p.Devices)-unfit, unfit, human.Bytes(p.Bytes), strings.Join(p.Waves, ", "), p.Soak)))
 	return err
 }

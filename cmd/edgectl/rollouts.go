@@ -14,6 +14,7 @@ import (
 
 	"edged/fleet"
 	"edged/internal/cli"
+	"edged/internal/human"
 	"edged/internal/protocol"
 )
 
@@ -131,7 +132,7 @@ func printRollout(w io.Writer, r fleet.Rollout) error {
 	for _, t := range r.Targets {
 		if t.State != protocol.Serving && t.State != "waiting" && len(stragglers) < maxStragglers {
 			if t.Total > 0 && t.Reason == "" {
-				t.Reason = cli.Bytes(t.Done) + " of " + cli.Bytes(t.Total)
+				t.Reason = human.Bytes(t.Done) + " of " + human.Bytes(t.Total)
 			}
 			stragglers = append(stragglers, []any{t.Device, t.State, t.Reason})
 		}

@@ -11,6 +11,7 @@ import (
 	"edged/agent/governor"
 	"edged/engine"
 	"edged/internal/cli"
+	"edged/internal/human"
 	"edged/internal/plaintext"
 	"edged/release"
 	"edged/release/fit"
@@ -182,5 +183,5 @@ func (r *fitRun) advise(path string, e engine.Estimate) (advice []string) {
 	} else if pool.Activations > pool.Weights {
 		smaller = "use a smaller batch or image"
 	}
-	return append(advice, "free "+cli.Bytes(pool.Peak()-r.report.FreeBytes), smaller)
+	return append(advice, "free "+human.Bytes(pool.Peak()-r.report.FreeBytes), smaller)
 }

@@ -8,6 +8,7 @@ import (
 
 	"edged/engine"
 	"edged/internal/cli"
+	"edged/internal/human"
 	"edged/release/fit"
 )
 
@@ -60,7 +61,7 @@ func (r fitReport) print(out io.Writer) error {
 		v.print(&text, r.FreeBytes)
 	}
 	if len(r.Variants) > 1 {
-		fmt.Fprintf(&text, "The whole ladder needs %s.", cli.Bytes(r.LadderBytes))
+		fmt.Fprintf(&text, "The whole ladder needs %s.", human.Bytes(r.LadderBytes))
 		if len(r.Loaded) == len(r.Variants) {
 			text.WriteString(" It fits.")
 		} else if r.Fits {
@@ -72,7 +73,7 @@ func (r fitReport) print(out io.Writer) error {
 	if r.Assumed {
 		source = "is taken to be free"
 	}
-	fmt.Fprintf(&text, "Of %s of memory, %s %s for models.\n", cli.Bytes(r.MemoryBytes), cli.Bytes(r.FreeBytes), source)
+	fmt.Fprintf(&text, "Of %s of memory, %s %s for models.\n", human.Bytes(r.MemoryBytes), human.Bytes(r.FreeBytes), source)
 	_, err := io.WriteString(out, text.String())
 	return err
 }
@@ -95,11 +96,11 @@ func (v variantFit) print(out *strings.Builder, free int64) {
 	row("", "host", "GPU")
 	for i, label := range []string{"weights", "activations", "KV cache", "overhead", "while loading", "peak"} {
 		if host, gpu := v.Host.column()[i], v.GPU.column()[i]; host+gpu > 0 {
-			row(label, cli.Bytes(host), cli.Bytes(gpu))
+			row(label, human.Bytes(host), human.Bytes(gpu))
 		}
 	}
 	if !v.Unified {
-		row("free", cli.Bytes(free), cli.Bytes(v.GPUBudget))
+		row("free", human.Bytes(free), human.Bytes(v.GPUBudget))
 	}
 	_ = w.Flush() // a Builder does not fail
 	verdict, pool := "It fits", ""
@@ -109,7 +110,7 @@ func (v variantFit) print(out *strings.Builder, free int64) {
 	if v.Unified {
 		pool = " of the memory that the host and the GPU share"
 	}
-	fmt.Fprintf(out, "%s: it needs %s%s, and %s is free.\n", verdict, cli.Bytes(v.PeakBytes), pool, cli.Bytes(free))
+	fmt.Fprintf(out, "%s: it needs %s%s, and %s is free.\n", verdict, human.Bytes(v.PeakBytes), pool, human.Bytes(free))
 	if len(v.Advice) > 0 {
 		fmt.Fprintf(out, "Do one of these:\n  - %s\n", strings.Join(v.Advice, "\n  - "))
 	}

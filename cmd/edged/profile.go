@@ -8,6 +8,7 @@ import (
 
 	"edged/engine"
 	"edged/internal/cli"
+	"edged/internal/human"
 )
 
 type profileResult struct {
@@ -54,6 +55,6 @@ func (r *profileResult) print(out io.Writer) error {
 	}
 	fmt.Fprintf(w, "\n%d dispatches in %d stages take %.3f ms one by one. The floor is %.3f ms, with %.1f µs for each stage.\n",
 		len(r.Dispatches), r.Stages, r.GPUMs, r.FloorMs, r.OverheadUs)
-	fmt.Fprintf(w, "Working memory is %.1f MiB, of which at most %.1f is in use at once.\n", float64(r.ArenaBytes)/(1<<20), float64(r.LiveBytes)/(1<<20))
+	fmt.Fprintf(w, "Working memory is %s, of which at most %s is in use at once.\n", human.Bytes(r.ArenaBytes), human.Bytes(r.LiveBytes))
 	return w.Flush()
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"edged/client"
+	"edged/internal/human"
 	"edged/internal/protocol"
 )
 
@@ -91,7 +92,7 @@ func updates(s *client.Status) (lines []labelled) {
 		case u.RolledBack:
 			state = "rolled back"
 		case u.State == protocol.Fetching && u.TotalBytes > 0:
-			state += fmt.Sprintf(" %s %.1f of %.1f MiB", bar(float64(u.DoneBytes)/float64(u.TotalBytes), 20), float64(u.DoneBytes)/(1<<20), float64(u.TotalBytes)/(1<<20))
+			state += fmt.Sprintf(" %s %s of %s", bar(float64(u.DoneBytes)/float64(u.TotalBytes), 20), human.Bytes(u.DoneBytes), human.Bytes(u.TotalBytes))
 		}
 		lines = append(lines, labelled{"Update", fmt.Sprintf("%s %s %s", u.Model, u.Version, withCause(state, u.Reason))})
 	}

@@ -33,7 +33,7 @@ func TestTopAndStatusSayWhatServesHowHotAndWhy(t *testing.T) {
 		t.Fatal(err)
 	}
 	both := []string{"Raspberry Pi 5, THROTTLED, 7.2 W", "79.0 °C at cpu-thermal, limit 80 °C", "holding the board", "too hot", "writes 12.0 a second", "on cpu: there is no Vulkan device", `a note\x1b[2J`,
-		"faces 2 fetching █████░░░░░░░░░░░░░░░ 1.0 of 4.0 MiB", "faces: replacing the worker"}
+		"faces 2 fetching █████░░░░░░░░░░░░░░░ 1.0 MiB of 4.0 MiB", "faces: replacing the worker"}
 	for screen, wants := range map[string][]string{
 		status.String():                       append(both, "small (2 of 2)"),
 		strings.Join(view.draw(80, 30), "\n"): append(both, "> ▁ small", "unloaded", "+2.5 °C", "10.0/s", strings.Repeat("█", 20)+"▁▁▁▁▁▁▁▁", "limit 80 ┈"),

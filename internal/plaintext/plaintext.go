@@ -9,6 +9,8 @@ import (
 	"os"
 	"syscall"
 	"unicode/utf16"
+
+	"edged/internal/human"
 )
 
 // UTF8 returns data without its byte order mark, converted if the mark says UTF-16.
@@ -48,7 +50,7 @@ func ReadFile(path string, limit int) ([]byte, error) {
 		return nil, err
 	}
 	if len(data) > limit {
-		return nil, fmt.Errorf("%s is larger than the limit of %d KiB: check that it is the right file", path, limit>>10)
+		return nil, fmt.Errorf("%s is larger than the limit of %s: check that it is the right file", path, human.Bytes(limit))
 	}
 	return data, nil
 }

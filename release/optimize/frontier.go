@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"edged/internal/cli"
+	"edged/internal/human"
 	"edged/release/manifest"
 )
 
@@ -29,7 +29,7 @@ func (r *Report) formatCost(cost float64) string {
 	if r.Cost == "latency" {
 		return Duration(cost)
 	}
-	return cli.Bytes(uint64(cost))
+	return human.Bytes(uint64(cost))
 }
 
 // Duration shows milliseconds to three figures.

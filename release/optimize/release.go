@@ -15,7 +15,7 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 
-	"edged/internal/cli"
+	"edged/internal/human"
 	"edged/release/manifest"
 )
 
@@ -81,7 +81,7 @@ func variantTables(ladder []*Candidate) string {
 	var text strings.Builder
 	for _, c := range ladder {
 		file, _ := json.Marshal(c.File) // text in JSON is text in TOML
-		fmt.Fprintf(&text, "[[variant]]%20s # %s, %s\nname = %q\nfile = %s\n", "", Duration(c.LatencyMS), cli.Bytes(c.FileBytes), c.Name, file)
+		fmt.Fprintf(&text, "[[variant]]%20s # %s, %s\nname = %q\nfile = %s\n", "", Duration(c.LatencyMS), human.Bytes(c.FileBytes), c.Name, file)
 		if c.Quality != nil {
 			fmt.Fprintf(&text, "quality = %g\n", max(math.Floor(*c.Quality*1e4), 1)/1e4)
 		}

@@ -3,17 +3,17 @@ package config
 import (
 	"net/url"
 	"path/filepath"
-	"regexp"
-	"strconv"
 	"strings"
 	"time"
 
+	"edged/internal/human"
 	"edged/internal/tomlfile"
 )
 
 const (
 	defaultTrial = 5 * time.Minute
 	leastRate    = 1000
+	mostRate     = 1e12
 )
 
 // Updates is the [updates] table.
@@ -40,24 +40,24 @@ func readUpdates(t *tomlfile.Table) Updates {
 	return u
 }
 
-var ratePattern = regexp.MustCompile(`^(\d{1,12}(?:\.\d+)?)\s*([kmg]?)(i?)(bit/s|bps|b/s|b)$`)
+// perSecond are the ways that a rate may end, with what its size is divided by to give bytes.
+var perSecond = []struct {
+	suffix  string
+	divisor int64
+}{{"bit/s", 8}, {"bps", 8}, {"b/s", 1}, {"b", 1}}
 
 // parseRate returns bytes a second, or zero. Only "bit/s" and "bps" mean bits.
 func parseRate(text string) int64 {
-	parts := ratePattern.FindStringSubmatch(strings.ToLower(text))
-	if parts == nil {
-		return 0
+	for _, unit := range perSecond {
+		amount, found := strings.CutSuffix(strings.ToLower(text), unit.suffix)
+		if !found {
+			continue
+		}
+		size, err := human.ParseBytes(amount + "b")
+		if err != nil {
+			return 0
+		}
+		return min(size/unit.divisor, mostRate)
 	}
-	rate, _ := strconv.ParseFloat(parts[1], 64) // the pattern has checked it
-	step := 1000.0
-	if parts[3] != "" {
-		step = 1024
-	}
-	for range map[string]int{"k": 1, "m": 2, "g": 3}[parts[2]] {
-		rate *= step
-	}
-	if parts[4] == "bit/s" || parts[4] == "bps" {
-		rate /= 8
-	}
-	return int64(min(rate, 1e12))
+	return 0
 }

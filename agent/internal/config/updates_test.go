@@ -12,7 +12,7 @@ func TestRatesAreReadAsPeopleWriteThem(t *testing.T) {
 		}
 	}
 	for line, complaint := range map[string]string{
-		"max_rate = 'fast'": "500 kB/s", "max_rate = '9 B/s'": "at least", "mirror = 'http://a/b'": "https", "drop_folder = 'usb'": "full path",
+		"max_rate = 'fast'": "500 kB/s", "max_rate = '1,5 MB/s'": "500 kB/s", "max_rate = '9 B/s'": "at least", "mirror = 'http://a/b'": "https", "drop_folder = 'usb'": "full path",
 	} {
 		if _, err := parse([]byte("[updates]\n" + line)); err == nil || !strings.Contains(err.Error(), complaint) {
 			t.Errorf("%s gave %v", line, err)

@@ -75,16 +75,16 @@ func TestFaultsFail(t *testing.T) {
 
 func TestJudgements(t *testing.T) {
 	for want, got := range map[string]finding{
-		"warn it reads 1970":   judgeClock(time.Unix(0, 0), false),
-		"nothing keeps it":     judgeClock(written, true),
-		"ok it reads":          judgeClock(written, false),
-		"FAIL d has only 4 Mi": judgeDisk("d", unix.Statfs_t{Bavail: 1024, Bsize: 4096})[0],
-		"no inodes":            judgeDisk("d", unix.Statfs_t{Bavail: 1 << 20, Bsize: 4096, Files: 9})[0],
-		"noexec":               judgeDisk("d", unix.Statfs_t{Flags: unix.ST_NOEXEC})[1],
-		"expired on 2026":      judgeExpiry(written.Add(time.Hour), written),
-		"warn the device's":    judgeExpiry(written.Add(-time.Hour), written),
-		"udev rule":            judgeNode("n", unix.Stat_t{Mode: 0o600}, false),
-		"sudo adduser":         judgeNode("n", unix.Stat_t{Mode: 0o660, Gid: 1}, false),
+		"warn it reads 1970":      judgeClock(time.Unix(0, 0), false),
+		"nothing keeps it":        judgeClock(written, true),
+		"ok it reads":             judgeClock(written, false),
+		"FAIL d has only 4.0 MiB": judgeDisk("d", unix.Statfs_t{Bavail: 1024, Bsize: 4096})[0],
+		"no inodes":               judgeDisk("d", unix.Statfs_t{Bavail: 1 << 20, Bsize: 4096, Files: 9})[0],
+		"noexec":                  judgeDisk("d", unix.Statfs_t{Flags: unix.ST_NOEXEC})[1],
+		"expired on 2026":         judgeExpiry(written.Add(time.Hour), written),
+		"warn the device's":       judgeExpiry(written.Add(-time.Hour), written),
+		"udev rule":               judgeNode("n", unix.Stat_t{Mode: 0o600}, false),
+		"sudo adduser":            judgeNode("n", unix.Stat_t{Mode: 0o660, Gid: 1}, false),
 	} {
 		if text := string(got.verdict) + " " + got.text + " " + got.remedy; !strings.Contains(text, want) {
 			t.Errorf("got %q, want %q", text, want)

@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io/fs"
 	"net"
 	"net/http"
@@ -22,6 +21,8 @@ import (
 	"edged/agent/internal/config"
 	"edged/agent/internal/link"
 	"edged/internal/cli"
+	"edged/internal/disk"
+	"edged/internal/human"
 	"edged/telemetry"
 )
 
@@ -119,7 +120,7 @@ func (p Patient) askStatus(ctx context.Context, status any) error {
 func (p Patient) sensors(context.Context) []finding {
 	settings, _, _ := config.NewSource(p.ConfigFile, p.StateDir).Start(true) // another check reports a bad file
 	r := telemetry.NewBoard(p.SysfsRoot).Read(time.Now(), settings.LimitC)
-	found := []finding{good("%s, with %s of %s memory available", cmp.Or(r.Board, "unknown board"), size(r.MemoryAvailableBytes), size(r.MemoryTotalBytes))}
+	found := []finding{good("%s, with %s of %s memory available", cmp.Or(r.Board, "unknown board"), human.Bytes(r.MemoryAvailableBytes), human.Bytes(r.MemoryTotalBytes))}
 	const cool = "improve the cooling; until then edged serves lighter variants"
 	switch t := r.Temperature; {
 	case t == nil:
@@ -179,21 +180,14 @@ func judgeDisk(folder string, disk unix.Statfs_t) (found []finding) {
 	case disk.Files > 0 && disk.Ffree == 0:
 		found = append(found, failure.because("delete some files", "%s has no inodes left", folder))
 	case free < fullBytes:
-		found = append(found, failure.because(remedy, "%s has only %s free", folder, size(free)))
+		found = append(found, failure.because(remedy, "%s has only %s free", folder, human.Bytes(free)))
 	case free < tightBytes:
-		found = append(found, warning.because(remedy, "%s has only %s free", folder, size(free)))
+		found = append(found, warning.because(remedy, "%s has only %s free", folder, human.Bytes(free)))
 	default:
-		found = append(found, good("%s has %s free", folder, size(free)))
+		found = append(found, good("%s has %s free", folder, human.Bytes(free)))
 	}
 	if disk.Flags&unix.ST_NOEXEC != 0 {
 		found = append(found, warning.because("mount it without noexec, or update with packages only", "programs cannot run from %s, so self-updates will be refused", folder))
 	}
 	return found
-}
-
-func size(bytes uint64) string {
-	if bytes < 1<<30 {
-		return fmt.Sprintf("%d MiB", bytes>>20)
-	}
-	return fmt.Sprintf("%.1f GiB", float64(bytes)/(1<<30))
 }

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/dustin/go-humanize"
+
 	"edged/engine/internal/budget"
 	"edged/engine/internal/cache"
 	"edged/engine/internal/gpu/vulkan"
@@ -61,18 +63,11 @@ func (p *Placement) divide(graphs []*graph.Graph, roomy bool, options Options, m
 	moved := map[budget.Way]string{budget.Stream: "are streamed", budget.Layers: "run on the CPU"}[layout.Way]
 	percent := 100 - 100*float64(work.Need(layout).Weights)/float64(max(whole.Weights, 1))
 	p.overflow.degree += moved
-	p.overflow.text = fmt.Sprintf("%.0f%% of the weights %s, to fit a GPU budget of %s", percent, moved, inBinaryUnits(bytes))
+	p.overflow.text = fmt.Sprintf("%.0f%% of the weights %s, to fit a GPU budget of %s", percent, moved, humanize.IBytes(uint64(max(bytes, 0))))
 	if reason != "" {
 		p.overflow.text += ": " + reason
 	}
 	return layout
-}
-
-func inBinaryUnits(bytes int) string {
-	if bytes < 10<<20 {
-		return fmt.Sprintf("%.0f KiB", float64(bytes)/(1<<10))
-	}
-	return fmt.Sprintf("%.0f MiB", float64(bytes)/(1<<20))
 }
 
 func (p *Placement) fasterWay(stream, layers budget.Layout, measure measurer) verdict {

@@ -10,13 +10,13 @@ import (
 	"time"
 
 	"edged/fleet/internal/api"
-	"edged/internal/cli"
+	"edged/internal/human"
 	"edged/internal/protocol"
 )
 
 var helpers = template.FuncMap{
 	"count": count, "figure": api.Figure, "ago": ago, "until": func(t time.Time) string { return span(time.Until(t)) }, "link": withParameter,
-	"bytes": cli.Bytes[uint64], "signedBytes": cli.Bytes[int64],
+	"bytes": human.Bytes[uint64], "signedBytes": human.Bytes[int64],
 	"iso":     func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
 	"degrees": func(c *float64) string { return fmt.Sprintf("%.1f °C", *c) },
 	"share":   func(part, whole uint64) string { return percent(float64(part), float64(whole)) },

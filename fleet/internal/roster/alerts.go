@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"edged/fleet/internal/api"
-	"edged/internal/cli"
+	"edged/internal/human"
 	"edged/internal/protocol"
 )
 
@@ -57,7 +57,7 @@ func (d *device) alerts(entry api.Device) []api.Alert {
 		add("fallback", false, "%s stepped down to %s", s.Models[i].Name, s.Models[i].Variant)
 	}
 	if s.DiskTotalBytes > 0 && s.DiskFreeBytes < lowDiskBytes {
-		add("disk", false, "Only %s of disk is free", cli.Bytes(s.DiskFreeBytes))
+		add("disk", false, "Only %s of disk is free", human.Bytes(s.DiskFreeBytes))
 	}
 	if s.MemoryTotalBytes > 0 && s.MemoryUsedBytes > s.MemoryTotalBytes/100*(100-lowMemoryPercent) {
 		add("memory", false, "Under %d%% of memory is free", lowMemoryPercent)

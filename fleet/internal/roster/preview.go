@@ -6,7 +6,7 @@ import (
 
 	"edged/agent/governor"
 	"edged/fleet/internal/api"
-	"edged/internal/cli"
+	"edged/internal/human"
 	"edged/ota"
 )
 
@@ -56,9 +56,9 @@ func (d *device) unfit(ro *rollout, download int64) string {
 	case ro.Kind != api.KindRelease && s.Settings == nil:
 		return tooOld
 	case s.MemoryTotalBytes > 0 && uint64(max(ro.MemoryBytes, 0)) > governor.Usable(s.MemoryTotalBytes):
-		return fmt.Sprintf("even the lightest variant takes %s, and it has %s of memory for models", cli.Bytes(ro.MemoryBytes), cli.Bytes(governor.Usable(s.MemoryTotalBytes)))
+		return fmt.Sprintf("even the lightest variant takes %s, and it has %s of memory for models", human.Bytes(ro.MemoryBytes), human.Bytes(governor.Usable(s.MemoryTotalBytes)))
 	case s.DiskTotalBytes > 0 && uint64(max(download, ro.DiskBytes, 0)) > s.DiskFreeBytes:
-		return fmt.Sprintf("it needs %s of disk, and has %s free", cli.Bytes(max(download, ro.DiskBytes)), cli.Bytes(s.DiskFreeBytes))
+		return fmt.Sprintf("it needs %s of disk, and has %s free", human.Bytes(max(download, ro.DiskBytes)), human.Bytes(s.DiskFreeBytes))
 	}
 	return ""
 }

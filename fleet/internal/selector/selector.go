@@ -9,6 +9,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"edged/internal/human"
 )
 
 // Limits on selectors and labels.
@@ -24,7 +26,7 @@ var Facts = []string{"name", "id", "board", "gpu", "arch", "edged", "memory"}
 var (
 	validKey  = regexp.MustCompile(`^[a-z0-9][a-z0-9._/-]{0,62}$`)
 	termShape = regexp.MustCompile(`(?s)^([^!=<>]*)(!=|>=|<=|==|=)(.*)$`)
-	quantity  = regexp.MustCompile(`^(-?[0-9]+(?:\.[0-9]+)?) ?(?:([kmgt])(i?)b?)?$`)
+	quantity  = regexp.MustCompile(`^(-?)([0-9]+(?:\.[0-9]+)?) ?([kmgt]i?b?)?$`)
 )
 
 // Selector matches the devices for which all its terms hold. The zero value matches every device.
@@ -81,13 +83,16 @@ func parseQuantity(text string) (float64, bool) {
 	if parts == nil {
 		return 0, false
 	}
-	n, err := strconv.ParseFloat(parts[1], 64)
-	if parts[2] != "" {
-		for range strings.Index("kmgt", parts[2]) + 1 {
-			n *= map[string]float64{"": 1000, "i": 1024}[parts[3]]
-		}
+	sign, number, unit := parts[1], parts[2], parts[3]
+	if unit == "" {
+		n, err := strconv.ParseFloat(sign+number, 64)
+		return n, err == nil
 	}
-	return n, err == nil
+	size, err := human.ParseBytes(number + unit)
+	if sign == "-" {
+		size = -size
+	}
+	return float64(size), err == nil
 }
 
 func (t term) String() string {

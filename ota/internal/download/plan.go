@@ -9,6 +9,8 @@ import (
 	"strings"
 	"syscall"
 
+	"edged/internal/disk"
+	"edged/internal/human"
 	"edged/ota/internal/index"
 )
 
@@ -82,12 +84,11 @@ func (p Plan) Size(x index.Index) (total int64) {
 }
 
 func (r Room) holds(disk, memory int64) error {
-	const mb = 1e6
 	switch {
 	case r.Memory > 0 && memory > r.Memory:
-		return fmt.Errorf("it needs %.1f MB, and the device has %.1f MB of memory for models: push a lighter variant (%w)", float64(memory)/mb, float64(r.Memory)/mb, syscall.ENOMEM)
+		return fmt.Errorf("it needs %s, and the device has %s of memory for models: push a lighter variant (%w)", human.Bytes(memory), human.Bytes(r.Memory), syscall.ENOMEM)
 	case disk > r.Disk:
-		return fmt.Errorf("the release needs %.1f MB of disk with some to spare, and %.1f MB is free: make room, and the update goes on by itself (%w)", float64(disk+spareDisk)/mb, float64(r.Disk+spareDisk)/mb, syscall.ENOSPC)
+		return fmt.Errorf("the release needs %s of disk with some to spare, and %s is free: make room, and the update goes on by itself (%w)", human.Bytes(disk+spareDisk), human.Bytes(r.Disk+spareDisk), syscall.ENOSPC)
 	}
 	return nil
 }

@@ -11,6 +11,7 @@ import (
 
 	"edged/fleet"
 	"edged/internal/cli"
+	"edged/internal/human"
 )
 
 func labelCommand(dir *fleetDir) *cobra.Command {
@@ -104,7 +105,7 @@ func deviceCells(d fleet.Device, now time.Time) string {
 	if d.Online {
 		status = "online"
 	} else if d.LastSeen != nil {
-		status = "offline " + age(now.Sub(*d.LastSeen))
+		status = "offline " + human.Age(now.Sub(*d.LastSeen))
 	}
 	if d.TemperatureC != nil {
 		temperature = fmt.Sprintf("%.1f °C", *d.TemperatureC)
@@ -113,16 +114,4 @@ func deviceCells(d fleet.Device, now time.Time) string {
 		memory = fmt.Sprintf("%d/%d MiB", d.MemoryUsedBytes>>20, d.MemoryTotalBytes>>20)
 	}
 	return strings.Join([]string{cli.Cell(d.Name), status, temperature, memory}, "\t")
-}
-
-func age(d time.Duration) string {
-	switch {
-	case d >= 48*time.Hour:
-		return fmt.Sprintf("%dd", d/(24*time.Hour))
-	case d >= 2*time.Hour:
-		return fmt.Sprintf("%dh", d/time.Hour)
-	case d >= 2*time.Minute:
-		return fmt.Sprintf("%dm", d/time.Minute)
-	}
-	return fmt.Sprintf("%ds", max(d, 0)/time.Second)
 }

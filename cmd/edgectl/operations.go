@@ -12,6 +12,7 @@ import (
 
 	"edged/fleet"
 	"edged/internal/cli"
+	"edged/internal/human"
 )
 
 func operationCommands(dir *fleetDir) []*cobra.Command {
@@ -77,7 +78,7 @@ func accessCommand(dir *fleetDir) *cobra.Command {
 			return client.Holders(cmd.Context())
 		},
 		func(w io.Writer, holders []fleet.Holder) error {
-			return writeTable(w, holders, "", "NAME\tROLE\tCREATED", func(h fleet.Holder) []any { return []any{h.Name, h.Role, ago(h.Created)} })
+			return writeTable(w, holders, "", "NAME\tROLE\tCREATED", func(h fleet.Holder) []any { return []any{h.Name, h.Role, human.Ago(h.Created)} })
 		})
 	return group("access", "Manage the tokens of viewers and operators", add, list, revoke)
 }

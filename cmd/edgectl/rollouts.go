@@ -107,7 +107,7 @@ func rolloutsCommand(dir *fleetDir) *cobra.Command {
 		all, _ := found.([]fleet.Rollout)
 		return writeTable(w, all, "Nothing has been rolled out yet. Start with 'edgectl push'.", "ID\tCHANGE\tTARGET\tSTATE\tDEVICES\tSTARTED\tREASON", func(r fleet.Rollout) []any {
 			return []any{r.ID, strings.TrimPrefix(r.Title(), "the "), cmp.Or(r.Where, "all"), cmp.Or(stage(r), "done"),
-				fmt.Sprintf("%d/%d", r.Counts.Serving, r.Counts.Targets), ago(r.Started), r.Reason}
+				fmt.Sprintf("%d/%d", r.Counts.Serving, r.Counts.Targets), human.Ago(r.Started), r.Reason}
 		})
 	})
 }
@@ -120,7 +120,7 @@ func printRollout(w io.Writer, r fleet.Rollout) error {
 		fmt.Fprintln(w, "Why:", cli.Cell(r.Reason))
 	}
 	if r.Trial != nil {
-		fmt.Fprintf(w, "\nThe gates on wave %d, %s:\n", r.Trial.Wave, ago(r.Trial.To))
+		fmt.Fprintf(w, "\nThe gates on wave %d, %s:\n", r.Trial.Wave, human.Ago(r.Trial.To))
 		if err := writeRows(w, len(r.Trial.Findings), "MEASURE\tCANARIES\tOTHERS\tLIMIT\tPAST IT\tVERDICT", func(i int) []any {
 			f := r.Trial.Findings[i]
 			return []any{f.Measure, f.Canaries.In(f.Unit), f.Controls.In(f.Unit), f.Limit, fmt.Sprintf("%d/%d", f.Worse, f.Judged), f.Verdict}
@@ -160,7 +160,7 @@ func releasesCommand(dir *fleetDir) *cobra.Command {
 		},
 		func(w io.Writer, releases []fleet.Release) error {
 			return writeTable(w, releases, "Nothing has been pushed yet.", "MODEL\tVERSION\tDIGEST\tDEVICES\tROLLOUT\tSTATE\tPUSHED", func(r fleet.Release) []any {
-				return []any{r.Model, r.Version, fmt.Sprintf("%.12s", r.Digest), r.Devices, r.Rollout, r.State, ago(r.Pushed)}
+				return []any{r.Model, r.Version, fmt.Sprintf("%.12s", r.Digest), r.Devices, r.Rollout, r.State, human.Ago(r.Pushed)}
 			})
 		})
 }

@@ -15,7 +15,7 @@ import (
 )
 
 var helpers = template.FuncMap{
-	"count": count, "figure": api.Figure, "ago": ago, "until": func(t time.Time) string { return span(time.Until(t)) }, "link": withParameter,
+	"count": count, "figure": api.Figure, "ago": human.Ago, "until": func(t time.Time) string { return human.Age(time.Until(t)) }, "link": withParameter,
 	"bytes": human.Bytes[uint64], "signedBytes": human.Bytes[int64],
 	"iso":     func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
 	"degrees": func(c *float64) string { return fmt.Sprintf("%.1f °C", *c) },
@@ -44,25 +44,6 @@ func count(n any) string {
 		digits = digits[:i] + "," + digits[i:]
 	}
 	return digits
-}
-
-func span(d time.Duration) string {
-	switch {
-	case d >= 48*time.Hour:
-		return fmt.Sprintf("%d days", d/(24*time.Hour))
-	case d >= 2*time.Hour:
-		return fmt.Sprintf("%d h", d/time.Hour)
-	case d >= 2*time.Minute:
-		return fmt.Sprintf("%d min", d/time.Minute)
-	}
-	return fmt.Sprintf("%d s", max(d, 0)/time.Second)
-}
-
-func ago(t time.Time) string {
-	if t.IsZero() {
-		return "–"
-	}
-	return span(time.Since(t)) + " ago"
 }
 
 // percent is a length in SVG.

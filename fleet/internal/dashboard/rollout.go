@@ -17,6 +17,7 @@ import (
 	"edged/fleet/internal/gate"
 	"edged/fleet/internal/roster"
 	"edged/fleet/internal/store"
+	"edged/internal/human"
 	"edged/internal/protocol"
 )
 
@@ -77,7 +78,7 @@ func stepsOf(r api.Rollout) (steps []step) {
 			s.State, s.Tone = "Passed", "good"
 		case i+1 == r.Wave:
 			if s.State, s.Tone = status.Text, status.Tone; status.Text == "Soaking" {
-				s.State += ", " + span(time.Until(r.SoakEnds)) + " left"
+				s.State += ", " + human.Age(time.Until(r.SoakEnds)) + " left"
 			}
 		}
 		steps = append(steps, s)

@@ -15,6 +15,7 @@ import (
 
 	"edged/agent/internal/testmodel"
 	"edged/client"
+	"edged/internal/backoff"
 )
 
 func TestMain(m *testing.M) {
@@ -110,7 +111,7 @@ func (r *rig) load(answers map[string]float32) (stop func()) {
 	var clients sync.WaitGroup
 	for range 3 {
 		clients.Go(func() {
-			for pause(ctx, 2*time.Millisecond) {
+			for backoff.Sleep(ctx, 2*time.Millisecond) {
 				got, err := r.infer()
 				if err != nil || !bytes.Equal(got.Outputs[0].Data, testmodel.Vector(answers[got.Version+got.Variant]).Data) {
 					r.t.Errorf("got %v, %v", got, err)

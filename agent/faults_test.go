@@ -19,6 +19,7 @@ import (
 
 	"edged/agent/internal/testmodel"
 	"edged/client"
+	"edged/internal/backoff"
 )
 
 // torment keeps eight clients asking while it kills and freezes the worker and forces switches.
@@ -35,7 +36,7 @@ func torment(t *testing.T, backend string, kills, freezes, switches int) {
 	var answers [2]atomic.Int64
 	for c := range 8 {
 		clients.Go(func() {
-			for x := float32(c + 3); pause(ctx, time.Millisecond); {
+			for x := float32(c + 3); backoff.Sleep(ctx, time.Millisecond); {
 				got, err := r.Infer(context.Background(), "m", []client.Tensor{{Name: "x", Datatype: "FP32", Shape: []int{1}, Data: testmodel.Vector(x).Data}})
 				if err != nil || !bytes.Equal(got.Outputs[0].Data, testmodel.Vector(map[string]float32{"a": x + x, "b": x * x}[got.Variant]).Data) {
 					t.Errorf("got %v, %v", got, err)

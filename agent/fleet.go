@@ -12,6 +12,7 @@ import (
 
 	"edged/agent/internal/link"
 	"edged/agent/internal/update"
+	"edged/internal/backoff"
 	"edged/internal/durable"
 )
 
@@ -77,7 +78,7 @@ func (d *device) followFleet(ctx context.Context) error {
 
 func (d *device) awaitEnrolment(ctx context.Context) bool {
 	for !link.Enrolled(d.StateDir) {
-		if !pause(ctx, enrolmentPoll) {
+		if !backoff.Sleep(ctx, enrolmentPoll) {
 			return false
 		}
 	}
@@ -102,16 +103,7 @@ func (d *device) connect(ctx context.Context, updater *update.Updater) error {
 
 // persist tries, ever more slowly, until it succeeds or ctx ends.
 func persist(ctx context.Context, attempt func() error) {
-	for wait := firstRetry; attempt() != nil && pause(ctx, wait); {
+	for wait := firstRetry; attempt() != nil && backoff.Sleep(ctx, wait); {
 		wait = min(2*wait, longestRetry)
-	}
-}
-
-func pause(ctx context.Context, wait time.Duration) bool {
-	select {
-	case <-time.After(wait):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }

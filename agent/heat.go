@@ -18,6 +18,7 @@ import (
 	"edged/agent/internal/events"
 	"edged/agent/internal/fallback"
 	"edged/agent/internal/serving"
+	"edged/internal/backoff"
 	"edged/telemetry"
 )
 
@@ -91,7 +92,7 @@ func (h *heat) govern(ctx context.Context) {
 			case <-ctx.Done():
 			}
 		}
-		if !pause(ctx, governor.Period) {
+		if !backoff.Sleep(ctx, governor.Period) {
 			return
 		}
 		h.decide()

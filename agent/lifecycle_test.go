@@ -10,6 +10,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"edged/internal/backoff"
 )
 
 func TestSystemdHearsOfReadinessProgressAndStopping(t *testing.T) {
@@ -75,7 +77,7 @@ func TestStoppingAnswersTheRequestInProgress(t *testing.T) {
 	}
 
 	go func() { _ = r.stop() }() // the rig checks its result
-	for err == nil && pause(t.Context(), time.Millisecond) {
+	for err == nil && backoff.Sleep(t.Context(), time.Millisecond) {
 		_, err = os.Stat(r.Socket)
 	}
 	fmt.Fprint(conn, body)

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"edged/fleet/internal/api"
+	"edged/internal/backoff"
 	"edged/internal/protocol"
 )
 
@@ -46,10 +47,8 @@ func (c *Client) follow(ctx context.Context, rollout Rollout, options PushOption
 			return rollout, err
 		}
 		last = time.Now()
-		select {
-		case <-ctx.Done():
+		if !backoff.Sleep(ctx, pollEvery+time.Duration(len(rollout.Targets))*pollPerTarget) {
 			return rollout, fmt.Errorf("stopped waiting, but the rollout goes on: %w", ctx.Err())
-		case <-time.After(pollEvery + time.Duration(len(rollout.Targets))*pollPerTarget):
 		}
 		latest, err := c.Rollout(ctx, rollout.ID)
 		if err != nil && time.Since(heard) > restartGrace {

@@ -27,9 +27,12 @@ func (d *Delay) Next() time.Duration {
 func (d *Delay) Reset() { d.current = 0 }
 
 // Sleep waits for the next delay, and reports false if ctx ended instead.
-func (d *Delay) Sleep(ctx context.Context) bool {
+func (d *Delay) Sleep(ctx context.Context) bool { return Sleep(ctx, d.Next()) }
+
+// Sleep waits for the given time, and reports false if ctx ended instead.
+func Sleep(ctx context.Context, wait time.Duration) bool {
 	select {
-	case <-time.After(d.Next()):
+	case <-time.After(wait):
 		return true
 	case <-ctx.Done():
 		return false

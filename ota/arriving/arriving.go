@@ -9,6 +9,8 @@ import (
 	"io"
 	"os"
 	"time"
+
+	"edged/internal/backoff"
 )
 
 const (
@@ -48,7 +50,7 @@ func Read(ctx context.Context, path string, use func(io.Reader) error) (Stamp, e
 		}
 		err = use(&reader{ctx: ctx, file: file})
 		_ = file.Close()
-		if err == nil || !pause(ctx, 3*poll) {
+		if err == nil || !backoff.Sleep(ctx, 3*poll) {
 			return stamp, err
 		}
 		if now, gone := StampOf(path); gone != nil || now == stamp {
@@ -73,17 +75,8 @@ func (r *reader) Read(buffer []byte) (int, error) {
 		if r.zeros += zeros; zeros < n {
 			r.zeros = zeros
 		}
-		if !errors.Is(err, io.EOF) || r.zeros >= trailerBytes || time.Since(start) > patience || !pause(r.ctx, poll) {
+		if !errors.Is(err, io.EOF) || r.zeros >= trailerBytes || time.Since(start) > patience || !backoff.Sleep(r.ctx, poll) {
 			return n, err
 		}
-	}
-}
-
-func pause(ctx context.Context, wait time.Duration) bool {
-	select {
-	case <-time.After(wait):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }

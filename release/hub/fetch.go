@@ -11,6 +11,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"edged/internal/backoff"
 )
 
 // version is what the hub says of a file before it is downloaded.
@@ -100,12 +102,10 @@ func (c *Client) wait(ctx context.Context, fault passing, failures int) error {
 	if fault.retryAfter > maxRetryAfter {
 		return passing{error: fmt.Errorf("%w, in %v", fault.error, fault.retryAfter.Round(time.Second))}
 	}
-	select {
-	case <-ctx.Done():
+	if !backoff.Sleep(ctx, max(fault.retryAfter, c.pause<<failures)) {
 		return ctx.Err()
-	case <-time.After(max(fault.retryAfter, c.pause<<failures)):
-		return nil
 	}
+	return nil
 }
 
 func (c *Client) request(ctx context.Context, method string, a Address) (*http.Request, error) {

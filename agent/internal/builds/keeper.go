@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"edged/agent/internal/events"
+	"edged/internal/backoff"
 	"edged/internal/format"
 )
 
@@ -170,10 +171,8 @@ func (k *Keeper) Run(ctx context.Context, soak time.Duration) {
 	if r := k.snapshot(); k.runs(r.Trial) && !k.try(ctx, r, soak) {
 		return
 	}
-	select {
-	case <-time.After(steadyAfter):
+	if backoff.Sleep(ctx, steadyAfter) {
 		k.Stopped(nil)
-	case <-ctx.Done():
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"edged/internal/backoff"
 	"edged/internal/protocol"
 	"edged/ota"
 )
@@ -41,10 +42,7 @@ func (p *pacer) limit(source ota.Source) ota.Source {
 		}
 		guess := min(limit, protocol.MaxPiece)
 		p.turn <- struct{}{}
-		select {
-		case <-time.After(p.charge(0)):
-		case <-ctx.Done():
-		}
+		backoff.Sleep(ctx, p.charge(0))
 		p.charge(guess)
 		<-p.turn
 		if err := ctx.Err(); err != nil {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"time"
+
+	"edged/internal/backoff"
 )
 
 const (
@@ -27,12 +29,7 @@ func (s *session) watch(ctx context.Context) {
 // watchLink calls changed each time that check begins to fail, or ceases to.
 func watchLink(ctx context.Context, check func(context.Context) error, changed func(problem error)) {
 	working := true
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(watchEvery):
-		}
+	for backoff.Sleep(ctx, watchEvery) {
 		problem := check(ctx)
 		if ctx.Err() == nil && working != (problem == nil) {
 			working = problem == nil

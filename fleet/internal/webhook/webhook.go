@@ -49,10 +49,8 @@ func (h Hook) Run(ctx context.Context, db *store.DB, log *slog.Logger) {
 		} else if retry.Reset(); more {
 			wait = 0
 		}
-		select {
-		case <-ctx.Done():
+		if !backoff.Sleep(ctx, wait) {
 			return
-		case <-time.After(wait):
 		}
 	}
 }

@@ -7,12 +7,12 @@ import (
 	"io"
 	"os"
 	"sync"
-	"syscall"
 	"time"
 
 	"edged/agent/internal/link"
 	"edged/agent/internal/update"
 	"edged/internal/backoff"
+	"edged/internal/disk"
 	"edged/internal/durable"
 )
 
@@ -37,7 +37,7 @@ func lockStateDir(path string) (io.Closer, error) {
 		return nil, fmt.Errorf("open the state folder: %w: run as its owner, or give another --state-dir", err)
 	}
 	// A file system without locks is no reason not to serve.
-	if err := syscall.Flock(int(dir.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); errors.Is(err, syscall.EWOULDBLOCK) {
+	if err := disk.TryLock(dir); errors.Is(err, disk.ErrLocked) {
 		_ = dir.Close()
 		return nil, fmt.Errorf("another edged is using %s: stop it, or give another --state-dir", path)
 	}

@@ -4,11 +4,11 @@ import (
 	"context"
 	"runtime"
 	"strings"
-	"syscall"
 	"time"
 
 	"edged/agent/internal/link"
 	"edged/agent/internal/worker"
+	"edged/internal/disk"
 	"edged/internal/protocol"
 )
 
@@ -37,9 +37,9 @@ func (d *device) Report() protocol.Report {
 			report.GPU = m.Device
 		}
 	}
-	var disk syscall.Statfs_t
-	if syscall.Statfs(d.StateDir, &disk) == nil {
-		report.DiskFreeBytes, report.DiskTotalBytes = disk.Bavail*uint64(disk.Bsize), disk.Blocks*uint64(disk.Bsize)
+	if space, err := disk.SpaceOf(d.StateDir); err == nil {
+		report.DiskFreeBytes = space.FreeBytes
+		report.DiskTotalBytes = space.TotalBytes
 	}
 	return report
 }

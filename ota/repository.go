@@ -10,13 +10,13 @@ import (
 	"path/filepath"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"github.com/theupdateframework/go-tuf/v2/metadata"
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/time/rate"
 
+	"edged/internal/disk"
 	"edged/internal/durable"
 	"edged/ota/internal/blob"
 	"edged/ota/internal/index"
@@ -107,7 +107,7 @@ func (r *Repository) change(work func(*authority, trust.Head) error) error {
 		return err
 	}
 	defer folder.Close()
-	_ = syscall.Flock(int(folder.Fd()), syscall.LOCK_EX) // a file system without locks still serves one controller
+	_ = disk.Lock(folder) // a file system without locks still serves one controller
 	a, err := r.current()
 	if err != nil {
 		return err

@@ -13,8 +13,9 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"time"
+
+	"edged/internal/disk"
 )
 
 const (
@@ -36,7 +37,7 @@ func (c *Client) download(ctx context.Context, a Address, v version, blob string
 		return fmt.Errorf("%w: set HF_HOME to a folder that can be written", err)
 	}
 	defer f.Close()
-	if errors.Is(syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB), syscall.EWOULDBLOCK) {
+	if errors.Is(disk.TryLock(f), disk.ErrLocked) {
 		return errors.New("another program is downloading it: wait for that to finish")
 	}
 	for failures, furthest := 0, int64(0); ; failures++ {

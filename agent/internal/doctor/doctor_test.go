@@ -14,6 +14,7 @@ import (
 	"edged/agent/internal/testmodel"
 	"edged/agent/internal/worker"
 	"edged/engine"
+	"edged/internal/disk"
 )
 
 // miscounting is a driver that gets one number wrong.
@@ -78,9 +79,9 @@ func TestJudgements(t *testing.T) {
 		"warn it reads 1970":      judgeClock(time.Unix(0, 0), false),
 		"nothing keeps it":        judgeClock(written, true),
 		"ok it reads":             judgeClock(written, false),
-		"FAIL d has only 4.0 MiB": judgeDisk("d", unix.Statfs_t{Bavail: 1024, Bsize: 4096})[0],
-		"no inodes":               judgeDisk("d", unix.Statfs_t{Bavail: 1 << 20, Bsize: 4096, Files: 9})[0],
-		"noexec":                  judgeDisk("d", unix.Statfs_t{Flags: unix.ST_NOEXEC})[1],
+		"FAIL d has only 4.0 MiB": judgeDisk("d", disk.Space{FreeBytes: 4 << 20})[0],
+		"no inodes":               judgeDisk("d", disk.Space{FreeBytes: 4 << 30, OutOfInodes: true})[0],
+		"noexec":                  judgeDisk("d", disk.Space{MountFlags: unix.ST_NOEXEC})[1],
 		"expired on 2026":         judgeExpiry(written.Add(time.Hour), written),
 		"warn the device's":       judgeExpiry(written.Add(-time.Hour), written),
 		"udev rule":               judgeNode("n", unix.Stat_t{Mode: 0o600}, false),

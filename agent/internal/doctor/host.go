@@ -165,19 +165,19 @@ func (p Patient) disk(context.Context) []finding {
 	for errors.Is(unix.Access(folder, unix.F_OK), unix.ENOENT) && folder != filepath.Dir(folder) {
 		folder = filepath.Dir(folder) // the daemon will make it there
 	}
-	var disk unix.Statfs_t
-	if err := cmp.Or(unix.Statfs(folder, &disk), unix.Access(folder, unix.W_OK|unix.X_OK)); errors.Is(err, unix.EROFS) {
+	space, err := disk.SpaceOf(folder)
+	if err := cmp.Or(err, unix.Access(folder, unix.W_OK|unix.X_OK)); errors.Is(err, unix.EROFS) {
 		return []finding{failure.because("put it on writable storage; if it was, look for storage errors in 'dmesg'", "%s is on a read-only file system", p.StateDir)}
 	} else if err != nil {
 		return []finding{failure.because("run this with sudo, or give the folder to the user that runs edged", "%s cannot write to %s: %v", userName(), p.StateDir, err)}
 	}
-	return judgeDisk(p.StateDir, disk)
+	return judgeDisk(p.StateDir, space)
 }
 
-func judgeDisk(folder string, disk unix.Statfs_t) (found []finding) {
+func judgeDisk(folder string, space disk.Space) (found []finding) {
 	const remedy = "free some space: an update needs room beside the release that serves"
-	switch free := disk.Bavail * uint64(disk.Bsize); {
-	case disk.Files > 0 && disk.Ffree == 0:
+	switch free := space.FreeBytes; {
+	case space.OutOfInodes:
 		found = append(found, failure.because("delete some files", "%s has no inodes left", folder))
 	case free < fullBytes:
 		found = append(found, failure.because(remedy, "%s has only %s free", folder, human.Bytes(free)))
@@ -186,7 +186,7 @@ func judgeDisk(folder string, disk unix.Statfs_t) (found []finding) {
 	default:
 		found = append(found, good("%s has %s free", folder, human.Bytes(free)))
 	}
-	if disk.Flags&unix.ST_NOEXEC != 0 {
+	if space.MountFlags&unix.ST_NOEXEC != 0 {
 		found = append(found, warning.because("mount it without noexec, or update with packages only", "programs cannot run from %s, so self-updates will be refused", folder))
 	}
 	return found

@@ -7,8 +7,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"syscall"
 
+	"edged/internal/disk"
 	"edged/internal/format"
 	"edged/internal/plaintext"
 	"edged/internal/protocol/pki"
@@ -108,9 +108,9 @@ func (f Folder) Lock() (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
+	if err := disk.TryLock(file); err != nil {
 		_ = file.Close()
-		if errors.Is(err, syscall.EWOULDBLOCK) {
+		if errors.Is(err, disk.ErrLocked) {
 			return nil, fmt.Errorf("another 'edgectl serve' is already running in %s: use that one, or stop it first", f.Dir)
 		}
 		return nil, fmt.Errorf("lock %s: %w", file.Name(), err)

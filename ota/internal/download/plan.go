@@ -3,7 +3,6 @@ package download
 import (
 	"cmp"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -29,11 +28,11 @@ type Room struct{ Disk, Memory int64 }
 
 // DiskRoom is the space for a download into dir, counting what an earlier attempt has taken.
 func DiskRoom(dir string, x index.Index) (int64, error) {
-	var disk syscall.Statfs_t
-	if err := syscall.Statfs(dir, &disk); err != nil {
-		return 0, &os.PathError{Op: "measure the free space in", Path: dir, Err: err}
+	space, err := disk.SpaceOf(dir)
+	if err != nil {
+		return 0, err
 	}
-	room := int64(disk.Bavail*uint64(disk.Bsize)) - spareDisk
+	room := int64(space.FreeBytes) - spareDisk
 	for _, file := range x.Files {
 		var taken syscall.Stat_t
 		if syscall.Stat(filepath.Join(dir, FilesDir, file.Path), &taken) == nil {
@@ -83,12 +82,12 @@ func (p Plan) Size(x index.Index) (total int64) {
 	return total
 }
 
-func (r Room) holds(disk, memory int64) error {
+func (r Room) holds(stored, memory int64) error {
 	switch {
 	case r.Memory > 0 && memory > r.Memory:
 		return fmt.Errorf("it needs %s, and the device has %s of memory for models: push a lighter variant (%w)", human.Bytes(memory), human.Bytes(r.Memory), syscall.ENOMEM)
-	case disk > r.Disk:
-		return fmt.Errorf("the release needs %s of disk with some to spare, and %s is free: make room, and the update goes on by itself (%w)", human.Bytes(disk+spareDisk), human.Bytes(r.Disk+spareDisk), syscall.ENOSPC)
+	case stored > r.Disk:
+		return fmt.Errorf("the release needs %s of disk with some to spare, and %s is free: make room, and the update goes on by itself (%w)", human.Bytes(stored+spareDisk), human.Bytes(r.Disk+spareDisk), syscall.ENOSPC)
 	}
 	return nil
 }

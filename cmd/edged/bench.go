@@ -15,6 +15,7 @@ import (
 	"edged/engine"
 	"edged/internal/cli"
 	"edged/internal/plaintext"
+	"edged/internal/stats"
 )
 
 const (
@@ -79,12 +80,10 @@ func benchCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			slices.Sort(times)
-			quantile := func(q float64) float64 { return times[int(math.Ceil(q*float64(len(times))))-1] }
 			r := benchResult{
 				Model: args[0], Backend: model.Backend(), Device: model.Device(), Precision: model.Precision(), Choice: model.Choice(), Overflow: model.Overflow(),
 				LoadMs: milliseconds(loaded), FirstAnswerMs: milliseconds(answered), Runs: len(times),
-				MinMs: times[0], MedianMs: quantile(0.5), P90Ms: quantile(0.9), P99Ms: quantile(0.99),
+				MinMs: slices.Min(times), MedianMs: stats.Quantile(times, 0.5), P90Ms: stats.Quantile(times, 0.9), P99Ms: stats.Quantile(times, 0.99),
 			}
 			_, r.GPUBytes = model.Memory()
 			if profile {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"math"
 	"math/rand/v2"
 	"slices"
 	"time"
@@ -14,6 +13,7 @@ import (
 	"edged/engine"
 	"edged/internal/cli"
 	"edged/internal/plaintext"
+	"edged/internal/stats"
 	"edged/release/manifest"
 	"edged/task/chat"
 )
@@ -112,12 +112,7 @@ func (r *languageResult) measure(ctx context.Context, model *engine.LanguageMode
 		return err
 	}
 	each = each[r.AnswerTokens:]
-	r.Prefill, r.Decode = quantileOf(prefill[1:], 0.5), quantileOf(decode[1:], 0.5)
-	r.MinMs, r.MedianMs, r.P90Ms, r.P99Ms = slices.Min(each), quantileOf(each, 0.5), quantileOf(each, 0.9), quantileOf(each, 0.99)
+	r.Prefill, r.Decode = stats.Quantile(prefill[1:], 0.5), stats.Quantile(decode[1:], 0.5)
+	r.MinMs, r.MedianMs, r.P90Ms, r.P99Ms = slices.Min(each), stats.Quantile(each, 0.5), stats.Quantile(each, 0.9), stats.Quantile(each, 0.99)
 	return nil
-}
-
-func quantileOf(values []float64, q float64) float64 {
-	slices.Sort(values)
-	return values[int(math.Ceil(q*float64(len(values))))-1]
 }

@@ -14,6 +14,7 @@ import (
 	"edged/fleet/internal/api"
 	"edged/fleet/internal/selector"
 	"edged/internal/protocol"
+	"edged/internal/stats"
 )
 
 const (
@@ -132,8 +133,11 @@ func (v *fleetView) sumUp(devices []api.Device) {
 	v.Presence = stack(segment{Label: "Online", Tone: "good", Count: v.Online}, segment{Label: "Offline", Tone: "idle", Count: v.Total - v.Online})
 	v.Health = stack(segment{Label: "Urgent", Tone: "bad", Count: v.Severe}, segment{Label: "Degraded", Tone: "warn", Count: v.Troubled - v.Severe},
 		segment{Label: "Healthy", Tone: "idle", Count: v.Total - v.Troubled})
-	if slices.Sort(temperatures); len(temperatures) > 0 {
-		v.MedianC, v.HottestC, v.Histogram = &temperatures[len(temperatures)/2], &temperatures[len(temperatures)-1], histogram(temperatures)
+	if len(temperatures) > 0 {
+		slices.Sort(temperatures)
+		v.MedianC = new(stats.Median(temperatures))
+		v.HottestC = new(slices.Max(temperatures))
+		v.Histogram = histogram(temperatures)
 	}
 }
 

@@ -19,6 +19,7 @@ import (
 	"edged/fleet/internal/store"
 	"edged/internal/human"
 	"edged/internal/protocol"
+	"edged/internal/stats"
 )
 
 const (
@@ -171,16 +172,11 @@ func rebased(points []point, changed time.Time, compare func(before, now float64
 	if len(earlier) == 0 {
 		return nil
 	}
-	before := median(earlier)
+	before := stats.Median(earlier)
 	for i := range points {
 		points[i].value = compare(before, points[i].value)
 	}
 	return points
-}
-
-func median(values []float64) float64 {
-	slices.Sort(values)
-	return (values[(len(values)-1)/2] + values[len(values)/2]) / 2
 }
 
 func medians(group []subject, step time.Duration, frame chart, read func(subject) []point) (points []point) {
@@ -192,7 +188,7 @@ func medians(group []subject, step time.Duration, frame chart, read func(subject
 	}
 	for _, slot := range slices.Sorted(maps.Keys(values)) {
 		middle := min(max(slot*stepMs+stepMs/2, frame.from.UnixMilli()), frame.to.UnixMilli())
-		points = append(points, point{time.UnixMilli(middle), step, median(values[slot])})
+		points = append(points, point{time.UnixMilli(middle), step, stats.Median(values[slot])})
 	}
 	return points
 }

@@ -15,6 +15,7 @@ import (
 	"strings"
 
 	"edged/fleet/internal/api"
+	"edged/internal/stats"
 )
 
 const (
@@ -187,15 +188,11 @@ func (m measure) phrase(c *api.Change) string {
 }
 
 func median(group []reading, of func(reading) float64) float64 {
-	if len(group) == 0 {
-		return 0
-	}
 	values := make([]float64, len(group))
 	for i, r := range group {
 		values[i] = of(r)
 	}
-	slices.Sort(values)
-	return (values[(len(values)-1)/2] + values[len(values)/2]) / 2
+	return stats.Median(values)
 }
 
 // StandsOut reports whether trouble on so many of the canaries is the change's doing,

@@ -14,6 +14,7 @@ import (
 	"edged/fleet/internal/archive"
 	"edged/fleet/internal/roster"
 	"edged/fleet/internal/selector"
+	"edged/internal/stats"
 )
 
 // Of each model's versions that devices serve, the newest few get a series, and the rest share "other".
@@ -104,11 +105,11 @@ func (out output) devices(devices []api.Device) {
 
 // spread shows how a figure varies from device to device.
 func (out output) spread(name, help string, values []float64, labels ...string) {
-	if slices.Sort(values); len(values) == 0 {
+	if len(values) == 0 {
 		return
 	}
 	for device, share := range map[string]float64{"lowest": 0, "median": 0.5, "ninetieth": 0.9, "highest": 1} {
-		out.gauge(name, help, values[int(share*float64(len(values)-1))], slices.Concat(labels, []string{"rank", device})...)
+		out.gauge(name, help, stats.Quantile(values, share), slices.Concat(labels, []string{"rank", device})...)
 	}
 }
 

@@ -115,7 +115,7 @@ func TestJSONTensors(t *testing.T) {
 		`{"name":"sum","datatype":"FP32","shape":[2,2],"data":[2,0.2,-6,8000]},` +
 		`{"name":"ratio","datatype":"FP32","shape":[2,2],"data":[1,1,1,1]}]}`
 	flat := input("[2, 2]", `"data": [1, 0.1, -3, 4e3]`)
-	for _, request := range []string{flat, "\ufeff" + strings.ToLower(flat) + "\r\n", input("[2.0, 2]", "\"data\": [[1, 0.1],\r\n\t[-3, 4000.0]]")} {
+	for _, request := range []string{flat, strings.ToLower(flat) + "\r\n", input("[2.0, 2]", "\"data\": [[1, 0.1],\r\n\t[-3, 4000.0]]")} {
 		code, header, body := s.call(inferSums, request)
 		if origin := header.Get("Edged-Version") + header.Get("Edged-Variant") + header.Get("Edged-Backend"); body != want || origin != "1.0acpu" {
 			t.Errorf("%q: got %d %s from %s", request, code, body, origin)

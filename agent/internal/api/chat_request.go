@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"edged/agent/internal/serving"
-	"edged/internal/plaintext"
 	"edged/task/chat"
 	"edged/task/text/ordered"
 	"edged/task/text/sample"
@@ -120,7 +119,6 @@ func decodeTextRequest(body []byte, allowed string) (*textRequest, error) {
 	if len(body) > maxTextBytes {
 		return nil, errTextTooLarge
 	}
-	body = plaintext.UTF8(body)
 	var fields map[string]json.RawMessage
 	if json.Unmarshal(body, &fields) == nil { // otherwise the next reading says what is wrong
 		if err := checkFields(fields, allowed); err != nil {
@@ -132,7 +130,7 @@ func decodeTextRequest(body []byte, allowed string) (*textRequest, error) {
 	if err := json.Unmarshal(body, r); errors.As(err, &mistyped) && mistyped.Field != "" {
 		return nil, serving.BadInput("%.80q cannot be this JSON %.40s: see OpenAI's reference for its type", mistyped.Field, mistyped.Value)
 	} else if err != nil {
-		return nil, serving.BadInput(`the body is not JSON such as {"model": "NAME", "messages": [{"role": "user", "content": "Hello"}]}: %w`, err)
+		return nil, serving.BadInput(`%s: send a request like {"model": "NAME", "messages": [{"role": "user", "content": "Hello"}]}`, describeJSONError(err))
 	}
 	switch r.Model = strings.TrimSpace(r.Model); {
 	case r.Model == "":

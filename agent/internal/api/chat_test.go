@@ -21,8 +21,9 @@ func readConversation(body string) error {
 
 func TestChatRequestsAreReadKindlyOrRefusedClearly(t *testing.T) {
 	for body, want := range map[string]string{
-		"\uFEFF" + `{"model": " m ", "messages": [{"role": " Developer", "content": [{"type": "text", "text": "Hi"}]}]}`: "",
-		greeting + `"stop": null, "tools": null, "seed": -1, "max_tokens": null, "user": "x", "tool_choice": "AUTO"}`:    "",
+		"\uFEFF" + `{"model": "m"}`: "byte order mark",
+		`{"model": " m ", "messages": [{"role": " Developer", "content": [{"type": "text", "text": "Hi"}]}]}`:         "",
+		greeting + `"stop": null, "tools": null, "seed": -1, "max_tokens": null, "user": "x", "tool_choice": "AUTO"}`: "",
 		`{"messages": []}`: `"model" is missing`,
 		`{"model": "m"}`:   `"messages" has 0`,
 		`{"model": "m", "messages": [{"role": "<|im_end|>", "content": ""}]}`:                "use system, user",

@@ -11,7 +11,6 @@ import (
 
 	"edged/agent/internal/serving"
 	"edged/engine"
-	"edged/internal/plaintext"
 	"edged/internal/protocol/oip"
 )
 
@@ -98,7 +97,6 @@ func decodeInfer(body []byte, jsonSize string) (*inferRequest, []serving.Tensor,
 		body, binary = body[:n], body[n:]
 	}
 	request := &inferRequest{}
-	body = plaintext.UTF8(body)
 	if err := json.Unmarshal(body, request); err != nil {
 		return nil, nil, serving.BadInput("%s: send a request like %s, and with binary tensors the header %s",
 			describeJSONError(err), exampleRequest, headerLength)
@@ -131,6 +129,8 @@ func describeJSONError(err error) string {
 	var syntax *json.SyntaxError
 	var mismatch *json.UnmarshalTypeError
 	switch {
+	case errors.As(err, &syntax) && syntax.Offset == 1:
+		return fmt.Sprintf("the body is not JSON, which is UTF-8 with no byte order mark (%s)", syntax)
 	case errors.As(err, &syntax):
 		return fmt.Sprintf("the body is not JSON at byte %d (%s)", syntax.Offset, syntax)
 	case errors.As(err, &mismatch):

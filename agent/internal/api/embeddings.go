@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"edged/agent/internal/serving"
-	"edged/internal/plaintext"
 	"edged/release/manifest"
 	"edged/task"
 )
@@ -88,7 +87,6 @@ func decodeEmbeddings(body []byte) (r embeddingsRequest, err error) {
 	if len(body) > maxTextBytes {
 		return r, errTextTooLarge
 	}
-	body = plaintext.UTF8(body)
 	if err := json.Unmarshal(body, &r); err != nil {
 		return r, serving.BadInput(`%s: send a request like {"model": "NAME", "input": ["a text"], "truncate": false}`, describeJSONError(err))
 	}

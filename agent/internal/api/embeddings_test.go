@@ -13,6 +13,8 @@ func TestPostedTexts(t *testing.T) {
 	for _, c := range []struct{ kind, body, want string }{
 		{"text/plain", `{"input": "a"}`, `["{\"input\": \"a\"}"]`},
 		{form, "\ufeffa cat", `["a cat"]`},
+		{form, "\ufeff" + `{"input": "a"}`, "byte order mark"},
+		{json, "\xff\xfe{\x00}\x00", "UTF-8"},
 		{form, ` {"input": "a"}`, `["a"]`},
 		{json, `{"input":  [ "a", "" ], "user": "me", "dimensions": null}`, `["a" ""]`},
 		{json, `{"input": []}`, "missing or empty"},

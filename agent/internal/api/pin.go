@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"edged/agent/internal/serving"
-	"edged/internal/plaintext"
 )
 
 const maxPinBytes = 4 << 10
@@ -19,10 +18,16 @@ type pinBody struct {
 func (s *server) pin(w http.ResponseWriter, r *http.Request) error {
 	body, err := io.ReadAll(io.LimitReader(r.Body, maxPinBytes))
 	var pin pinBody
-	if err != nil || json.Unmarshal(plaintext.UTF8(body), &pin) != nil || strings.TrimSpace(pin.Variant) == "" {
+	if err == nil {
+		err = json.Unmarshal(body, &pin)
+	}
+	if err != nil {
+		return serving.BadInput(`%s: name the variant to pin, as in {"variant": "small"}`, describeJSONError(err))
+	}
+	if strings.TrimSpace(pin.Variant) == "" {
 		return serving.BadInput(`name the variant to pin, as in {"variant": "small"}`)
 	}
-	if err := (fields{"": {"variant"}}).check(plaintext.UTF8(body)); err != nil {
+	if err := (fields{"": {"variant"}}).check(body); err != nil {
 		return err
 	}
 	return s.setPin(w, r, strings.TrimSpace(pin.Variant))

@@ -155,16 +155,16 @@ func postedTexts(contentType string, body []byte) (task.Request, error) {
 		return task.Request{}, errTextTooLarge
 	}
 	kind, _, _ := mime.ParseMediaType(contentType) // a malformed one says nothing
-	body = plaintext.UTF8(body)
+	text := plaintext.UTF8(body)
 	switch {
-	case kind == "application/json" || !strings.HasPrefix(kind, "text/") && bytes.HasPrefix(bytes.TrimSpace(body), []byte("{")):
+	case kind == "application/json" || !strings.HasPrefix(kind, "text/") && bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")):
 		request, err := decodeEmbeddings(body)
 		if err == nil && request.Encoding == "base64" {
 			err = serving.BadInput(`predict answers in floats: for "encoding_format": "base64", use /v1/embeddings`)
 		}
 		return request.task(), err
-	case len(body) == 0 || !utf8.Valid(body):
+	case len(text) == 0 || !utf8.Valid(text):
 		return task.Request{}, serving.BadInput(`the model takes text: send one in UTF-8, or several as {"input": ["a text", "another"]}`)
 	}
-	return task.Request{Texts: []string{string(body)}}, nil
+	return task.Request{Texts: []string{string(text)}}, nil
 }

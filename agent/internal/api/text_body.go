@@ -1,10 +1,6 @@
 package api
 
-import (
-	"net/http"
-
-	"edged/internal/plaintext"
-)
+import "net/http"
 
 const (
 	// maxJSONValues is twice the tokens of the longest contexts.
@@ -23,7 +19,6 @@ func (c *call) textBody(r *http.Request) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	body = plaintext.UTF8(body)
 	values := countValues(body)
 	if values > maxJSONValues {
 		return nil, errTooManyValues

@@ -14,7 +14,6 @@ import (
 
 	"edged/agent/internal/serving"
 	"edged/engine"
-	"edged/internal/plaintext"
 	"edged/internal/protocol/oip"
 )
 
@@ -45,13 +44,16 @@ func (s *server) repositoryIndex(w http.ResponseWriter, r *http.Request) error {
 func wantsOnlyReady(r *http.Request) (bool, error) {
 	const maxIndexRequestBytes = 4 << 10
 	body, err := io.ReadAll(io.LimitReader(r.Body, maxIndexRequestBytes))
-	body = bytes.TrimSpace(plaintext.UTF8(body))
+	body = bytes.TrimSpace(body)
 	if err == nil && len(body) == 0 {
 		return false, nil
 	}
 	var request struct{ Ready bool }
-	if err != nil || json.Unmarshal(body, &request) != nil {
-		return false, serving.BadInput(`send no body, or {"ready": true} for only the models that are ready`)
+	if err == nil {
+		err = json.Unmarshal(body, &request)
+	}
+	if err != nil {
+		return false, serving.BadInput(`%s: send no body, or {"ready": true} for only the models that are ready`, describeJSONError(err))
 	}
 	return request.Ready, fields{"": {"ready"}}.check(body)
 }

@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-PACKAGE = Path(__file__).parent.parent / "task"
+PACKAGE = Path(__file__).parent.parent / "task/classify"
 ROUNDS, REPEATS = 7, 8
 MEAN = np.array([0.485, 0.456, 0.406], np.float32).reshape(3, 1, 1)
 STD = np.array([0.229, 0.224, 0.225], np.float32).reshape(3, 1, 1)

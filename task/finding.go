@@ -17,37 +17,30 @@ type Finding struct {
 	Choices []string `json:"choices,omitempty"`
 }
 
-// findings grows while a task is fitted to a model. A task that embeds it can be given to Findings.
-type findings []Finding
+// Findings grows while a task is fitted to a model. A task embeds it for its Settled method.
+type Findings []Finding
 
-func (f findings) settled() []Finding { return f }
+// Settled implements Task.
+func (f Findings) Settled() []Finding { return f }
 
-// find records a key's value, and returns it.
-func (f *findings) find(key, value, evidence string, args ...any) string {
+// Find records a key's value, and returns it.
+func (f *Findings) Find(key, value, evidence string, args ...any) string {
 	*f = append(*f, Finding{Key: key, Value: value, Evidence: fmt.Sprintf(evidence, args...)})
 	return value
 }
 
-// doubt records that a key could be any of choices, and returns the first, which is the likeliest.
-func (f *findings) doubt(key string, choices []string, evidence string, args ...any) string {
+// Doubt records that a key could be any of choices, and returns the first, which is the likeliest.
+func (f *Findings) Doubt(key string, choices []string, evidence string, args ...any) string {
 	*f = append(*f, Finding{Key: key, Value: choices[0], Evidence: fmt.Sprintf(evidence, args...), Choices: choices})
 	return choices[0]
 }
 
-// doubts returns an *UnsettledError if any key is in doubt.
-func (f findings) doubts(table string) error {
+// Doubts returns an *UnsettledError if any key is in doubt.
+func (f Findings) Doubts(table string) error {
 	if !slices.ContainsFunc(f, func(found Finding) bool { return found.Choices != nil }) {
 		return nil
 	}
 	return &UnsettledError{Table: table, Findings: f}
-}
-
-// Findings lists what a task made of the keys that were left to it.
-func Findings(t Task) []Finding {
-	if holder, ok := t.(interface{ settled() []Finding }); ok {
-		return holder.settled()
-	}
-	return nil
 }
 
 // UnsettledError says that a person must set some keys, since the evidence does not decide them.
@@ -79,33 +72,13 @@ func QuoteChoices(choices []string) string {
 	return strings.Join(quoted[:last], ", ") + " or " + quoted[last]
 }
 
-var (
-	// ErrLabels is matched when a model fits its task, but the labels are not as many as its classes.
-	ErrLabels = errors.New("the labels do not fit")
-	// ErrOutputs is matched when a model's outputs are of no form that the task reads.
-	ErrOutputs = errors.New("the outputs do not fit")
-
-	// errNeverLoaded is matched by misfits that every version of edged has refused, so that no device holds such a release.
-	errNeverLoaded = errors.New("the release cannot load")
-)
-
-// marked is an error that also matches some of those above, without their words.
-type marked struct {
-	error
-	marks []error
-}
-
-func mark(err error, marks ...error) error { return marked{err, marks} }
-
-func (m marked) Unwrap() []error { return append([]error{m.error}, m.marks...) }
-
 // refusing stands in for the task of a signed release whose answers would be wrong.
 type refusing struct {
-	findings
+	Findings
 	cause error
 }
 
-func (r refusing) Do(context.Context, Request, Run) (Answer, error) { return Answer{}, r.cause }
+func (r refusing) Prepare(context.Context, Request) (Job, error) { return nil, r.cause }
 
 // Refusal returns the error with which t answers every request, or nil if it serves.
 func Refusal(t Task) error {
@@ -113,10 +86,10 @@ func Refusal(t Task) error {
 	return r.cause
 }
 
-// refuse is the outcome for a model whose outputs would be misread. With nobody present to mend
+// Refuse is the outcome for a model whose outputs would be misread. With nobody present to mend
 // it, the release still loads: a device may have it installed, and its tensors are still right.
-func refuse(m Model, found findings, cause error) (Task, error) {
-	if m.Strict || errors.Is(cause, errNeverLoaded) {
+func Refuse(m Model, found Findings, cause error) (Task, error) {
+	if m.Strict || errors.Is(cause, ErrNeverLoaded) {
 		return nil, cause
 	}
 	return refusing{found, fmt.Errorf("this release serves only tensors until it is mended and pushed again: %w", cause)}, nil

@@ -1,15 +1,15 @@
 package task
 
 import (
-	"context"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"edged/engine"
 	"edged/release/manifest"
-	"edged/release/space"
 )
 
 // Signature is what one variant of a ladder takes and returns.
@@ -56,33 +56,6 @@ func InBestOrder(outputs []engine.Tensor, own, best []engine.Port) []engine.Tens
 	return sorted
 }
 
-// Variant fits the task to one variant of m, and names that variant in an error.
-func (fit Fit) Variant(ctx context.Context, m *manifest.Manifest, variant int, model Model) (Task, error) {
-	t, err := fit(ctx, model)
-	if err == nil && model.Strict {
-		err = vetSize(m, variant, model)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("variant %s does not fit task = %q: %w", m.Variants[variant].Name, m.Task, err)
-	}
-	return t, nil
-}
-
-// Probe returns the vectors of an embed task that make its space's fingerprint.
-func Probe(ctx context.Context, t Task, run Run) ([][]float32, error) {
-	answer, err := t.Do(ctx, Request{Texts: space.Texts(), Truncate: new(true)}, run)
-	return answer.Embeddings, err
-}
-
-// CheckVectors makes sure that what Probe gave for a variant of m can be mixed with what it gave for the best one.
-func CheckVectors(m *manifest.Manifest, variant int, own, best [][]float32) error {
-	if err := space.Compare(best, own); err != nil {
-		return fmt.Errorf("variant %s has another vector space than variant %s (%w): "+
-			"keep to forms of one model, such as its fp32 and int8 exports, and give any other a release of its own", m.Variants[variant].Name, m.Variants[0].Name, err)
-	}
-	return nil
-}
-
 // CheckClassNames compares the names that two variants' own files give their classes, where both do.
 // Names that are merely spelt otherwise pass: only another count, or a name at another index, shows a different meaning.
 func CheckClassNames(m *manifest.Manifest, variant int, own, best map[int]string) error {
@@ -114,4 +87,18 @@ func ClassNames(outline func() (engine.Outline, error)) map[int]string {
 	}
 	read, _ := outline() // a model that has loaded can be read
 	return MetadataLabels(read.Metadata["names"])
+}
+
+// MetadataLabels reads the Python dictionary of classes that exporters record, such as {0: 'person', 1: "o'clock"}.
+func MetadataLabels(text string) map[int]string {
+	entries := regexp.MustCompile(`(\d+): (?:'((?:[^'\\]|\\.)*)'|"((?:[^"\\]|\\.)*)")`)
+	escapes := regexp.MustCompile(`\\(['"\\])`)
+	labels := map[int]string{}
+	for _, entry := range entries.FindAllStringSubmatch(text, -1) {
+		index, err := strconv.Atoi(entry[1])
+		if err == nil {
+			labels[index] = escapes.ReplaceAllString(entry[2]+entry[3], "$1")
+		}
+	}
+	return labels
 }

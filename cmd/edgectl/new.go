@@ -16,8 +16,16 @@ import (
 	"edged/release/manifest"
 	"edged/release/preflight"
 	"edged/task"
+	"edged/task/catalog"
 	"edged/task/media/picture"
 )
+
+// firstCommands show how to try a release, by what its task takes.
+var firstCommands = map[catalog.Input]string{
+	catalog.Images:        "edged run %s photo.jpg",
+	catalog.Texts:         "edged run %s --text 'a sentence'",
+	catalog.Conversations: "edged chat %s",
+}
 
 func newCommand() *cobra.Command {
 	var printOnly, noCompare bool
@@ -79,12 +87,8 @@ A model named hf://OWNER/REPO/FILE is first downloaded from the Hugging Face hub
 				return fmt.Errorf("saved as %s, but it cannot serve yet: %w", path, unsettled)
 			}
 			cmd.PrintErrf("\nSaved as %s. Next:\n", cli.Cell(path))
-			if d.Image() != nil {
-				cmd.PrintErrf("  edged run %s photo.jpg\n", literalPath(dir))
-			} else if d.Chat != nil {
-				cmd.PrintErrf("  edged chat %s\n", literalPath(dir))
-			} else if d.Embed != nil {
-				cmd.PrintErrf("  edged run %s --text 'a sentence'\n", literalPath(dir))
+			if try, ok := firstCommands[catalog.Of(d.Manifest).Takes]; ok {
+				cmd.PrintErrf("  "+try+"\n", literalPath(dir))
 			}
 			cmd.PrintErrf("  edgectl push %s --wait\n", literalPath(dir))
 			return nil

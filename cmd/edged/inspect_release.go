@@ -14,6 +14,7 @@ import (
 	"edged/release"
 	"edged/release/manifest"
 	"edged/task"
+	"edged/task/catalog"
 )
 
 // releaseMeaning is how a device would read a release.
@@ -52,10 +53,10 @@ func inspectRelease(ctx context.Context, out io.Writer, found release.Found, opt
 }
 
 func settleVariant(ctx context.Context, found release.Found, v manifest.Variant, options engine.Options) ([]task.Finding, error) {
-	if found.Manifest.Image() == nil && found.Manifest.Embed == nil {
+	if catalog.Of(found.Manifest).Load == nil {
 		return nil, nil
 	}
-	fit, err := task.Load(found.Manifest, found.Dir)
+	fit, err := catalog.Load(found.Manifest, found.Dir)
 	if err != nil {
 		return nil, err
 	}
@@ -72,7 +73,7 @@ func settleVariant(ctx context.Context, found release.Found, v manifest.Variant,
 	if err != nil {
 		return nil, err
 	}
-	return task.Findings(t), nil
+	return t.Settled(), nil
 }
 
 func (r releaseMeaning) print(out io.Writer) error {

@@ -20,6 +20,8 @@ import (
 	"edged/release/draft"
 	"edged/release/manifest"
 	"edged/task"
+	"edged/task/catalog"
+	"edged/task/detect"
 	"edged/task/media/picture"
 )
 
@@ -78,7 +80,7 @@ func (r *taskRun) run(cmd *cobra.Command, path string, options engine.Options, o
 	if r.drawing != "" && m.Detect == nil {
 		return fmt.Errorf(`--draw draws boxes, but %s has the task %q: leave it out, or set task = "detect"`, m.Name, m.Task)
 	}
-	fit, err := task.Load(m, dir)
+	fit, err := catalog.Load(m, dir)
 	if err != nil {
 		return err
 	}
@@ -93,8 +95,8 @@ func (r *taskRun) run(cmd *cobra.Command, path string, options engine.Options, o
 		return err
 	}
 	var outputs []engine.Tensor
-	answer, err := t.Do(ctx, request, func(ctx context.Context, inputs []engine.Tensor) (_ []engine.Tensor, err error) {
-		outputs, err = direct.Run(ctx, inputs)
+	answer, err := task.Do(ctx, t, request, func(ctx context.Context, call task.Call) (_ []engine.Tensor, err error) {
+		outputs, err = direct.Run(ctx, call)
 		return outputs, err
 	})
 	if err == nil && outDir != "" {
@@ -180,7 +182,7 @@ func (r *taskRun) draw(ctx context.Context, image picture.Image, detections []ta
 		return err
 	}
 	var file bytes.Buffer
-	if err := errors.Join(task.Draw(canvas, detections), png.Encode(&file, canvas)); err != nil {
+	if err := errors.Join(detect.Draw(canvas, detections), png.Encode(&file, canvas)); err != nil {
 		return err
 	}
 	return os.WriteFile(r.drawing, file.Bytes(), 0o644)

@@ -13,6 +13,7 @@ import (
 	"edged/engine"
 	"edged/release/manifest"
 	"edged/task"
+	"edged/task/catalog"
 	"edged/task/media/picture"
 	"edged/task/text/sentence"
 )
@@ -124,7 +125,7 @@ func hasPort(ports []engine.Port, name string) bool {
 }
 
 func (d *drafter) try(ctx context.Context, m *manifest.Manifest) error {
-	fit, err := task.Load(m, d.dir)
+	fit, err := catalog.Load(m, d.dir)
 	for i := 0; err == nil && i < len(d.models); i++ {
 		_, err = fit(ctx, d.models[i])
 	}

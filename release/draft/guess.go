@@ -5,7 +5,7 @@ import (
 
 	"edged/engine"
 	"edged/release/manifest"
-	"edged/task"
+	"edged/task/vision"
 )
 
 // guesses lists the tables worth trying for a model that takes no images, likeliest first.
@@ -32,7 +32,7 @@ func (d *drafter) givesFeatures() bool {
 	if hasPort(outputs, "last_hidden_state") {
 		return !hasPort(outputs, "logits")
 	}
-	return !slices.ContainsFunc(outputs, func(p engine.Port) bool { return !task.NamesFeatures(p.Name) })
+	return !slices.ContainsFunc(outputs, func(p engine.Port) bool { return !vision.NamesFeatures(p.Name) })
 }
 
 // imageTasks lists the tasks worth trying, likeliest first.

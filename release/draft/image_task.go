@@ -11,6 +11,7 @@ import (
 	"edged/internal/cli"
 	"edged/release/manifest"
 	"edged/task"
+	"edged/task/catalog"
 )
 
 // forImages drafts the first image task that every variant fits, or else a release that takes only tensors.
@@ -81,7 +82,7 @@ func (d *drafter) findings(ctx context.Context, t table, model task.Model) ([]ta
 	if err != nil {
 		return nil, err
 	}
-	fit, err := task.Load(draft.Manifest, d.dir)
+	fit, err := catalog.Load(draft.Manifest, d.dir)
 	if err != nil {
 		return nil, err
 	}
@@ -93,7 +94,7 @@ func (d *drafter) findings(ctx context.Context, t table, model task.Model) ([]ta
 	case err != nil:
 		return nil, misfitError{err}
 	}
-	return task.Findings(fitted), nil
+	return fitted.Settled(), nil
 }
 
 func findingOf(found []task.Finding, key string) task.Finding {

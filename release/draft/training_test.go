@@ -15,6 +15,7 @@ import (
 	"edged/engine"
 	"edged/release/manifest"
 	"edged/task"
+	"edged/task/catalog"
 	"edged/task/media/picture"
 )
 
@@ -51,11 +52,11 @@ func draftTraining(dir string, inputs ...engine.Port) (Draft, error) {
 func modelInputs(t *testing.T, d Draft, ports []engine.Port, pictures []picture.Image) [][]engine.Tensor {
 	t.Helper()
 	var given []engine.Tensor
-	run := func(_ context.Context, inputs []engine.Tensor) ([]engine.Tensor, error) {
-		given = inputs
+	run := func(_ context.Context, call task.Call) ([]engine.Tensor, error) {
+		given = call.Inputs
 		return []engine.Tensor{{Type: engine.Float32, Shape: []int{1, 2}, Data: make([]byte, 8)}}, nil
 	}
-	fit, err := task.Load(d.Manifest, d.Dir)
+	fit, err := catalog.Load(d.Manifest, d.Dir)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -66,7 +67,7 @@ func modelInputs(t *testing.T, d Draft, ports []engine.Port, pictures []picture.
 	}
 	var all [][]engine.Tensor
 	for _, p := range pictures {
-		if _, err := classifier.Do(t.Context(), task.Request{Image: p}, run); err != nil {
+		if _, err := task.Do(t.Context(), classifier, task.Request{Image: p}, run); err != nil {
 			t.Fatal(err)
 		}
 		all = append(all, given)

@@ -19,15 +19,15 @@ const (
 // observeBoxes keeps the raw outputs too, since they show the order of classes that no view holds.
 func observeBoxes(ctx context.Context, views []picture.Image, t task.Task, model task.Model) (evidence, error) {
 	e := evidence{outputs: map[string]*table{}}
-	run := func(ctx context.Context, inputs []engine.Tensor) ([]engine.Tensor, error) {
-		outputs, err := model.Run(ctx, inputs)
+	run := func(ctx context.Context, call task.Call) ([]engine.Tensor, error) {
+		outputs, err := model.Run(ctx, call)
 		if err == nil {
 			e.note(model.Outputs, outputs, ofImage)
 		}
 		return outputs, err
 	}
 	for _, view := range views {
-		answer, err := t.Do(ctx, task.Request{Image: view}, run)
+		answer, err := task.Do(ctx, t, task.Request{Image: view}, run)
 		if err != nil {
 			return evidence{}, err
 		}

@@ -11,7 +11,7 @@ import (
 func observeClasses(ctx context.Context, views []picture.Image, t task.Task, run task.Run) (evidence, error) {
 	scores := &table{name: "its answer", wholeAnswers: true}
 	for _, view := range views {
-		answer, err := t.Do(ctx, task.Request{Image: view, TopK: math.MaxInt32}, run)
+		answer, err := task.Do(ctx, t, task.Request{Image: view, TopK: math.MaxInt32}, run)
 		if err != nil {
 			return evidence{}, err
 		}

@@ -12,6 +12,7 @@ import (
 
 	"edged/release/manifest"
 	"edged/task"
+	"edged/task/embed"
 	"edged/task/media/picture"
 )
 
@@ -55,7 +56,7 @@ func (c *Comparison) Add(ctx context.Context, variant int, model task.Model, t t
 		return err
 	}
 	if c.manifest.Embed != nil {
-		return task.CheckVectors(c.manifest, variant, own.vectors, c.best.vectors)
+		return embed.CheckVectors(c.manifest, variant, own.vectors, c.best.vectors)
 	}
 	if err := c.best.compare(own); err != nil {
 		return fmt.Errorf("variant %s does not mean what variant %s does, since %w: export both with the same classes in the same order, "+
@@ -66,7 +67,7 @@ func (c *Comparison) Add(ctx context.Context, variant int, model task.Model, t t
 
 func (c *Comparison) observe(ctx context.Context, model task.Model, t task.Task) (e evidence, err error) {
 	if c.manifest.Embed != nil {
-		e.vectors, err = task.Probe(ctx, t, model.Run)
+		e.vectors, err = embed.Probe(ctx, t, model.Run)
 		return e, err
 	}
 	if c.views == nil {

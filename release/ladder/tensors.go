@@ -40,7 +40,7 @@ func observeTensors(ctx context.Context, views []picture.Image, model task.Model
 		if inputs == nil {
 			return evidence{}, nil
 		}
-		outputs, err := model.Run(ctx, inputs)
+		outputs, err := model.Run(ctx, task.Call{Inputs: inputs})
 		if err != nil {
 			return evidence{}, ctx.Err()
 		}

@@ -7,9 +7,6 @@ import (
 	"edged/internal/tomlfile"
 )
 
-// TaskChat serves GGUF language models.
-const TaskChat = "chat"
-
 // Values of chat.cache.
 const (
 	CacheFP16 = "fp16"

@@ -62,6 +62,14 @@ type Dense struct{ Weights, Activation string }
 // Given reports whether model.toml sets a key, even to its default.
 func (e *Embed) Given(key string) bool { return slices.Contains(e.given, key) }
 
+func (e *Embed) files() []string {
+	files := []string{e.Tokenizer}
+	for _, layer := range e.Dense {
+		files = append(files, layer.Weights)
+	}
+	return files
+}
+
 func readEmbed(t *tomlfile.Table, model string) *Embed {
 	e := &Embed{
 		Tokenizer:  DefaultTokenizer,

@@ -14,23 +14,11 @@ import (
 	"github.com/pelletier/go-toml/v2"
 
 	"edged/internal/plaintext"
-	"edged/internal/protocol"
 	"edged/internal/tomlfile"
 )
 
 // FileName is the manifest's name in a release's folder.
 const FileName = "model.toml"
-
-// The tasks that can be served.
-const (
-	TaskTensor   = "tensor"
-	TaskClassify = "classify"
-	TaskDetect   = "detect"
-	TaskEmbed    = "embed"
-)
-
-// TaskAgent marks a release of edged itself, which is installed rather than served.
-const TaskAgent = "agent"
 
 // MaxVariants bounds a ladder, all of which stays in memory.
 const MaxVariants = 16
@@ -75,38 +63,10 @@ func parse(data []byte) (*Manifest, error) {
 		LatencyBudget: top.Duration("latency_budget", 0, time.Microsecond, time.Hour),
 		Priority:      top.Int("priority", 1, 1, 100),
 	}
-	m.Variants = readVariants(top, m.Task == TaskClassify || m.Task == TaskDetect)
-	switch m.matchTask(top); m.Task {
-	case TaskChat:
-		m.Chat = readChat(top.Table(m.Task))
-	case TaskClassify:
-		m.Classify = readClassify(top.Table(m.Task))
-	case TaskDetect:
-		m.Detect = readDetect(top.Table(m.Task))
-	case TaskEmbed:
-		m.Embed = readEmbed(top.Table(m.Task), m.Name)
-	}
-	for _, other := range []string{TaskClassify, TaskDetect, TaskEmbed, TaskChat} {
-		if other != m.Task && top.Value(other) != nil {
-			top.Refuse(other, "has no effect on the task %q: set task = %q above it", m.Task, other)
-		}
-	}
+	m.Variants = readVariants(top, m.row().image != nil)
+	m.matchTask(top)
+	m.readSettings(top)
 	return m, top.Err()
-}
-
-// Image returns the settings of a task that takes images, or nil.
-func (m *Manifest) Image() *Image {
-	if m.Detect != nil {
-		return m.Detect.Image
-	}
-	return m.Classify
-}
-
-func readTask(top *tomlfile.Table) string {
-	if top.String("task", "") == TaskAgent && protocol.AgentArch(top.String("name", "")) != "" {
-		return TaskAgent
-	}
-	return top.Choice("task", TaskTensor, TaskClassify, TaskDetect, TaskEmbed, TaskChat)
 }
 
 func readVariants(top *tomlfile.Table, takesImages bool) []Variant {
@@ -194,17 +154,8 @@ func (m *Manifest) Files() []string {
 	for _, v := range m.Variants {
 		add(v.File)
 	}
-	if image := m.Image(); image != nil {
-		add(image.LabelsFile)
-	}
-	if m.Embed != nil {
-		add(m.Embed.Tokenizer)
-		for _, layer := range m.Embed.Dense {
-			add(layer.Weights)
-		}
-	}
-	if m.Chat != nil {
-		add(m.Chat.Template)
+	for _, file := range m.taskFiles() {
+		add(file)
 	}
 	return files
 }

@@ -9,8 +9,8 @@ import (
 
 	"edged/engine"
 	"edged/release/check"
-	"edged/release/manifest"
 	"edged/task"
+	"edged/task/catalog"
 )
 
 // bench measures ONNX candidates against the original.
@@ -28,8 +28,8 @@ type bench struct {
 func (j *job) newBench(ctx context.Context, files []string, original *Candidate) (*bench, error) {
 	b := &bench{job: j}
 	var err error
-	if j.source.Task != manifest.TaskTensor {
-		b.fit, err = task.Load(j.source.Manifest, j.dir)
+	if catalog.Of(j.source.Manifest).Load != nil {
+		b.fit, err = catalog.Load(j.source.Manifest, j.dir)
 		if err != nil {
 			return nil, err
 		}

@@ -24,6 +24,7 @@ import (
 	"edged/release/check"
 	"edged/release/manifest"
 	"edged/task"
+	"edged/task/catalog"
 	"edged/task/text/wordpiece"
 )
 
@@ -172,7 +173,7 @@ func TestTokensGiveTheVectorOfTheirText(t *testing.T) {
 	m, err := manifest.Parse([]byte("name = 'm'\nversion = '1'\ntask = 'embed'\nvariant = [{file = 'model.onnx'}]\n[embed]\ntokenizer = 'tokenizer.json'\n"))
 	must(t, err)
 	b := &bench{job: &job{Options: Options{Backend: "cpu"}, source: &source{Manifest: m}, dir: dir}}
-	b.fit, err = task.Load(m, dir)
+	b.fit, err = catalog.Load(m, dir)
 	must(t, err)
 	l, err := b.load(t.Context(), &Candidate{File: "model.onnx"})
 	must(t, err)

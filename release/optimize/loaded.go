@@ -26,8 +26,8 @@ func (l loaded) input(ctx context.Context, s sample) ([]engine.Tensor, error) {
 		return s.tensors, nil
 	}
 	var tensors []engine.Tensor
-	_, err := l.do(ctx, s, func(_ context.Context, inputs []engine.Tensor) ([]engine.Tensor, error) {
-		tensors = inputs
+	_, err := l.do(ctx, s, func(_ context.Context, call task.Call) ([]engine.Tensor, error) {
+		tensors = call.Inputs
 		return nil, context.Canceled // stops the task here
 	})
 	if tensors != nil {
@@ -52,9 +52,10 @@ func (l loaded) answer(ctx context.Context, s sample) (check.Answer, error) {
 // do has the task answer a sample. One that is tensors has a stand-in for its request, and replaces the input that the task makes of that.
 func (l loaded) do(ctx context.Context, s sample, run task.Run) (task.Answer, error) {
 	if s.tensors == nil {
-		return l.task.Do(ctx, s.request, run)
+		return task.Do(ctx, l.task, s.request, run)
 	}
-	return l.task.Do(ctx, s.request, func(ctx context.Context, made []engine.Tensor) ([]engine.Tensor, error) {
+	return task.Do(ctx, l.task, s.request, func(ctx context.Context, call task.Call) ([]engine.Tensor, error) {
+		made := call.Inputs
 		for i, t := range s.tensors {
 			switch {
 			case s.request.Texts != nil && len(t.Data) <= len(made[i].Data):
@@ -65,7 +66,7 @@ func (l loaded) do(ctx context.Context, s sample, run task.Run) (task.Answer, er
 				return nil, fmt.Errorf("the release gives this model %v, but the sample is %v: give images or text as samples", made[i].Shape, t.Shape)
 			}
 		}
-		return run(ctx, made)
+		return run(ctx, call)
 	})
 }
 

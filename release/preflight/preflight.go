@@ -12,7 +12,9 @@ import (
 	"edged/release/manifest"
 	"edged/release/space"
 	"edged/task"
+	"edged/task/catalog"
 	"edged/task/chat"
+	"edged/task/embed"
 	"edged/task/media/picture"
 )
 
@@ -39,11 +41,11 @@ func Check(ctx context.Context, dir string, modelTOML []byte, options Options) (
 		l.comparison = ladder.Compare(m, options.Samples)
 	}
 	check := l.checkGraph
-	switch {
-	case m.Chat != nil:
+	switch kind := catalog.Of(m); {
+	case kind.Takes == catalog.Conversations:
 		check = l.checkChat
-	case m.Task != manifest.TaskTensor:
-		l.fit, err = task.Load(m, dir)
+	case kind.Load != nil:
+		l.fit, err = catalog.Load(m, dir)
 		if err != nil {
 			return nil, err
 		}
@@ -90,8 +92,8 @@ func (l *checker) checkGraph(ctx context.Context, variant int) error {
 	run := direct.Run
 	direct.Inputs = own.Inputs
 	direct.Outputs = l.best.Outputs
-	direct.Run = func(ctx context.Context, inputs []engine.Tensor) ([]engine.Tensor, error) {
-		outputs, err := run(ctx, inputs)
+	direct.Run = func(ctx context.Context, call task.Call) ([]engine.Tensor, error) {
+		outputs, err := run(ctx, call)
 		if err != nil {
 			return nil, err
 		}
@@ -110,7 +112,7 @@ func (l *checker) checkMeaning(ctx context.Context, variant int, model task.Mode
 	}
 	if variant == 0 && l.manifest.Embed != nil {
 		l.fingerprint = &space.Fingerprint{Name: l.manifest.Embed.Space}
-		l.fingerprint.Vectors, err = task.Probe(ctx, t, model.Run)
+		l.fingerprint.Vectors, err = embed.Probe(ctx, t, model.Run)
 		if err != nil {
 			return err
 		}

@@ -11,6 +11,7 @@ import (
 	"edged/agent/internal/serving"
 	"edged/release/manifest"
 	"edged/task"
+	"edged/task/embed"
 )
 
 // maxTextBytes is three times what OpenAI takes in one request.
@@ -108,7 +109,7 @@ func decodeEmbeddings(body []byte) (r embeddingsRequest, err error) {
 // decodeTexts takes valid JSON or nothing.
 func decodeTexts(input []byte) ([]string, error) {
 	var texts []string
-	for tokens := json.NewDecoder(bytes.NewReader(input)); len(texts) <= task.MaxTexts; {
+	for tokens := json.NewDecoder(bytes.NewReader(input)); len(texts) <= embed.MaxTexts; {
 		token, err := tokens.Token()
 		switch text, isText := token.(string); {
 		case err != nil && texts == nil:
@@ -122,7 +123,7 @@ func decodeTexts(input []byte) ([]string, error) {
 				"with LangChain, set check_embedding_ctx_length=False")
 		}
 	}
-	return nil, serving.BadInput(`"input" has more than %d texts: send fewer at once`, task.MaxTexts)
+	return nil, serving.BadInput(`"input" has more than %d texts: send fewer at once`, embed.MaxTexts)
 }
 
 func (r embeddingsRequest) task() task.Request {

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"edged/task"
+	"edged/task/embed"
 )
 
 func TestPostedTexts(t *testing.T) {
@@ -23,7 +23,7 @@ func TestPostedTexts(t *testing.T) {
 		{json, `{"input": [1, 2]}`, "Token IDs"},
 		{json, `{"input": "a", "dimensions": 0}`, "from 1"},
 		{json, `{"input": "a", "encoding_format": "hex"}`, `"float" or "base64"`},
-		{json, `{"input": [` + strings.Repeat(`"",`, task.MaxTexts) + `""]}`, "more than 2048"},
+		{json, `{"input": [` + strings.Repeat(`"",`, embed.MaxTexts) + `""]}`, "more than 2048"},
 		{json, "a cat", "not JSON"},
 		{json, `{"input": "a", "dimension": 8}`, "did you mean dimensions?"},
 		{json, `{"text": "a"}`, "did you mean input?"},
@@ -65,7 +65,7 @@ func FuzzPredictRequest(f *testing.F) {
 	f.Fuzz(func(t *testing.T, query, contentType string, body []byte) {
 		for _, kind := range []string{"detect", "embed"} {
 			r, err := decodePredict(kind, query, contentType, body)
-			if err == nil && (min(r.TopK, r.Image.Width, r.Image.Height, r.Dimensions) < 0 || kind == "embed" && (len(r.Texts) == 0 || len(r.Texts) > task.MaxTexts)) {
+			if err == nil && (min(r.TopK, r.Image.Width, r.Image.Height, r.Dimensions) < 0 || kind == "embed" && (len(r.Texts) == 0 || len(r.Texts) > embed.MaxTexts)) {
 				t.Errorf("accepted %+v", r)
 			}
 		}

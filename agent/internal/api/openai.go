@@ -5,8 +5,8 @@ import (
 	"net/http"
 
 	"edged/agent/internal/serving"
-	"edged/task"
 	"edged/task/chat"
+	"edged/task/embed"
 )
 
 // openAIModel is OpenAI's model object, followed by fields of edged's own.
@@ -57,7 +57,7 @@ func openAIError(status int, err error) map[string]any {
 	switch {
 	case errors.Is(err, serving.ErrNotFound):
 		described["code"] = "model_not_found"
-	case errors.Is(err, chat.ErrTooLong), errors.Is(err, task.ErrTextTooLong):
+	case errors.Is(err, chat.ErrTooLong), errors.Is(err, embed.ErrTextTooLong):
 		described["code"] = chat.TooLongCode
 	case status == http.StatusUnauthorized:
 		described["code"] = "invalid_api_key"

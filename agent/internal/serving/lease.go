@@ -8,6 +8,7 @@ import (
 
 	"edged/engine"
 	"edged/task"
+	"edged/task/catalog"
 )
 
 // Lease is one request's hold on a release, which outlives an update.
@@ -73,7 +74,7 @@ func (l *Lease) Infer(ctx context.Context, inputs []Tensor) (outputs []Tensor, _
 	}
 	origin, err := l.serve(ctx, takes, func(ctx context.Context, a *attempt) error {
 		ordered, _ := bind(r.variants[a.variant].Inputs, inputs) // takes has passed it
-		results, err := r.runner(a)(ctx, ordered)
+		results, err := r.runner(a)(ctx, task.Call{Inputs: ordered})
 		scale := float64(a.size) / float64(max(r.variants[a.variant].Ordinary, 1))
 		a.allowance = scale * scale // as attention's work grows
 		for i, result := range results {
@@ -91,10 +92,10 @@ func (l *Lease) Predict(ctx context.Context, request task.Request) (answer task.
 		return answer, Origin{}, r.chatOnly()
 	}
 	if r.tasks == nil {
-		return answer, Origin{}, BadInput(`%s takes tensors, not images or text: use /v2/models/%[1]s/infer, or set task = "classify", "detect" or "embed" in its model.toml`, r.Name)
+		return answer, Origin{}, BadInput(`%s takes tensors, not images or text: use /v2/models/%[1]s/infer, or set task = %s in its model.toml`, r.Name, catalog.Predicting())
 	}
 	origin, err := l.serve(ctx, func(int) error { return nil }, func(ctx context.Context, a *attempt) (err error) {
-		answer, err = r.tasks[a.variant].Do(ctx, request, r.runner(a))
+		answer, err = task.Do(ctx, r.tasks[a.variant], request, r.runner(a))
 		a.allowance = float64(a.runs) // one for each text
 		return err
 	})

@@ -5,20 +5,20 @@ import (
 	"fmt"
 
 	"edged/release/space"
-	"edged/task"
+	"edged/task/embed"
 )
 
 // measureSpace takes the fingerprint of an embed release from the best variant that is loaded.
 // A signed release's ladder was compared when it was pushed, and any other's is compared here.
 func (r *release) measureSpace(ctx context.Context) error {
 	for i, t := range r.tasks {
-		vectors, err := task.Probe(ctx, t, r.runner(&attempt{variant: i}))
+		vectors, err := embed.Probe(ctx, t, r.runner(&attempt{variant: i}))
 		if err != nil {
 			return fmt.Errorf("variant %s: %w", r.Variants[i].Name, err)
 		}
 		if i == 0 {
 			r.space = &space.Fingerprint{Name: r.Embed.Space, Vectors: vectors}
-		} else if err := task.CheckVectors(r.Manifest, i, vectors, r.space.Vectors); err != nil {
+		} else if err := embed.CheckVectors(r.Manifest, i, vectors, r.space.Vectors); err != nil {
 			return err
 		}
 		if r.source.signed() {

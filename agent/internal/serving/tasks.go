@@ -5,16 +5,16 @@ import (
 	"log/slog"
 
 	"edged/engine"
-	"edged/release/manifest"
 	"edged/task"
+	"edged/task/catalog"
 )
 
 // prepareTasks fits the release's task to each variant, and tries it there once.
 func (r *release) prepareTasks(ctx context.Context, dir string, log *slog.Logger) error {
-	if r.Task == manifest.TaskTensor {
+	if catalog.Of(r.Manifest).Load == nil {
 		return nil
 	}
-	fit, err := task.Load(r.Manifest, dir)
+	fit, err := catalog.Load(r.Manifest, dir)
 	if err != nil {
 		return err
 	}
@@ -40,8 +40,8 @@ func (r *release) outline(variant int) func() (engine.Outline, error) {
 
 // runner returns outputs in the best variant's order, and notes in a how they were computed.
 func (r *release) runner(a *attempt) task.Run {
-	return func(ctx context.Context, inputs []engine.Tensor) ([]engine.Tensor, error) {
-		result, err := r.workers.Run(ctx, a.variant, inputs, a.hasLighter)
+	return func(ctx context.Context, call task.Call) ([]engine.Tensor, error) {
+		result, err := r.workers.Run(ctx, a.variant, call.Inputs, a.hasLighter)
 		a.own += result.Own
 		a.size += result.Size
 		a.runs++

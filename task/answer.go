@@ -1,0 +1,87 @@
+package task
+
+import (
+	"encoding/json"
+	"strconv"
+
+	"edged/task/media/picture"
+)
+
+// Request is an image, or else texts.
+type Request struct {
+	Image    picture.Image
+	TopK     int      // zero means the release's own
+	MinScore *float64 // and so does nil
+
+	Texts      []string
+	Dimensions int   // zero means all of them
+	Truncate   *bool // whether a text that is too long is cut, or else refused; nil means as the release says
+}
+
+// Answer has the fields of its task set, even if to empty lists, and the others zero.
+type Answer struct {
+	Labels []Label `json:"labels,omitzero"`
+
+	Width      int         `json:"width,omitzero"` // of the upright image
+	Height     int         `json:"height,omitzero"`
+	Detections []Detection `json:"detections,omitzero"`
+
+	Embeddings [][]float32 `json:"embeddings,omitzero"`
+	Tokens     int         `json:"tokens,omitzero"`
+
+	Truncated Truncation `json:"truncated,omitzero"`
+}
+
+// Label is one class and how well the image fits it.
+type Label struct {
+	Label string  `json:"label"`
+	Index int     `json:"index"`
+	Score float32 `json:"score"`
+}
+
+// NewLabel names a class that has no label by its index.
+func NewLabel(labels []string, class int, score float64) Label {
+	if class >= 0 && class < len(labels) {
+		return Label{labels[class], class, float32(score)}
+	}
+	return Label{strconv.Itoa(class), class, float32(score)}
+}
+
+// Box is in the pixels of the upright original image, from its top left corner.
+type Box struct {
+	Left   float32 `json:"left"`
+	Top    float32 `json:"top"`
+	Right  float32 `json:"right"`
+	Bottom float32 `json:"bottom"`
+}
+
+// Detection is one thing in an image.
+type Detection struct {
+	Label
+	Box Box `json:"box"`
+}
+
+// Within is the part of b that lies in other.
+func (b Box) Within(other Box) Box {
+	return Box{max(b.Left, other.Left), max(b.Top, other.Top), min(b.Right, other.Right), min(b.Bottom, other.Bottom)}
+}
+
+// Area is zero for a box that is inside out.
+func (b Box) Area() float64 { return float64(max(b.Right-b.Left, 0)) * float64(max(b.Bottom-b.Top, 0)) }
+
+// Truncation says what an answer leaves out. In JSON it is true for detections, and a list for texts.
+type Truncation struct {
+	Detections bool  // more were found than the answer lists
+	Texts      []int // those that were too long, by index
+}
+
+// IsZero reports that nothing was left out.
+func (t Truncation) IsZero() bool { return !t.Detections && len(t.Texts) == 0 }
+
+// MarshalJSON implements json.Marshaler.
+func (t Truncation) MarshalJSON() ([]byte, error) {
+	if len(t.Texts) > 0 {
+		return json.Marshal(t.Texts)
+	}
+	return json.Marshal(t.Detections)
+}

@@ -1,0 +1,91 @@
+package embed
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"edged/engine"
+	"edged/release/manifest"
+	"edged/task"
+	"edged/task/internal/tasktest"
+	"edged/task/internal/tensor"
+)
+
+// embed runs a model whose state for each token is its ID and its mask, and notes the lengths that it is given.
+func embed(t *testing.T, table string, tokens int, inputs []string, request task.Request) (_ task.Answer, lengths []int, _ error) {
+	m, err := manifest.Parse([]byte("name='m'\nversion='1'\ntask='embed'\nvariant.file='m.onnx'\n[embed]\n" + table))
+	if err != nil {
+		t.Fatal(err)
+	}
+	model := task.Model{Outputs: make([]engine.Port, 1), Run: func(_ context.Context, call task.Call) ([]engine.Tensor, error) {
+		given := call.Inputs
+		var states []float32
+		ids := tensor.Floats(given[max(slices.Index(inputs, "input_ids"), 0)])
+		for i, id := range ids {
+			states = append(states, float32(id), 1)
+			if mask := max(slices.Index(inputs, "attention_mask"), slices.Index(inputs, "onnx::Unsqueeze_1")); mask >= 0 {
+				states[2*i+1] = float32(tensor.Element(given[mask], i))
+			}
+		}
+		lengths = append(lengths, len(ids))
+		return []engine.Tensor{tasktest.Shaped(states, 1, len(ids), 2)}, nil
+	}}
+	for _, name := range inputs {
+		model.Inputs = append(model.Inputs, engine.Port{Name: name, Type: engine.Int32, Shape: []int{-1, tokens}})
+	}
+	fit, err := Load(m, "../testdata")
+	if err != nil {
+		t.Fatal(err)
+	}
+	fitted, err := fit(t.Context(), model)
+	if err != nil {
+		return task.Answer{}, nil, err
+	}
+	lengths = nil
+	answer, err := task.Do(t.Context(), fitted, request, model.Run)
+	return answer, lengths, err
+}
+
+func TestEmbed(t *testing.T) {
+	const raw = "normalize = false\n"
+	bert := []string{"token_type_ids", "attention_mask", "input_ids"}
+	cat := task.Request{Texts: []string{"猫"}} // 2 7 3
+	for _, c := range []struct {
+		table   string
+		tokens  int
+		inputs  []string
+		request task.Request
+		want    string
+	}{
+		{raw, -1, bert, cat, "[[4 1]] 3 [] [16]"},
+		{raw + "pooling = 'CLS'", -1, bert, cat, "[[2 1]] 3 [] [16]"},
+		{raw + "pooling = 'max'", -1, bert, cat, "[[7 1]] 3 [] [16]"},
+		{"", -1, bert, cat, "[[0.97 0.243]] 3 [] [16]"},
+		{"", -1, bert, task.Request{Texts: cat.Texts, Dimensions: 1}, "[[1]] 3 [] [16]"},
+		{raw, -1, []string{"input.1", "onnx::Unsqueeze_1", "input.3"}, cat, "[[4 1]] 3 [] [16]"},
+		{raw, -1, bert[2:], cat, "[[4 1]] 3 [] [3]"},
+		{raw, 4, bert, task.Request{Texts: []string{"猫", "a 猫 a"}, Truncate: new(true)}, "[[4 1] [4 1]] 7 [1] [4 4]"},
+		{raw, 4, bert, task.Request{Texts: []string{"猫", "a 猫 a"}}, "[] the text is too long: the model's maximum context length is 4 tokens, but input 1 has 5"},
+		{"truncate = true", 4, bert, task.Request{Texts: []string{"a 猫 a"}, Truncate: new(false)}, "too long"},
+		{raw, -1, bert, task.Request{Texts: []string{strings.Repeat("a ", 298)}}, "300 [] [512]"},
+		{raw, -1, bert[2:], task.Request{Texts: []string{strings.Repeat("b ", 511)}}, "is 512 tokens, but input 0 has 513"},
+		{raw + "pooling = ['last-token', 'mean-sqrt-len', 'weighted-mean']", -1, bert, cat, "[[3 1 6.93 1.73 4.17 1]]"},
+		{raw + "prompt = 'a '", -1, bert, task.Request{Texts: []string{"a"}}, "[[3.25 1]] 4"},
+		{raw + "prompt = 'a '\npool_prompt = false", -1, bert, cat, "[[5 1]] 4"},
+		{raw + "dimensions = 1", -1, bert, cat, "[[4]] 3"},
+		{"dimensions = 3", -1, bert, cat, "embed.dimensions is 3, but the model gives 2"},
+		{raw + "pooling = 'max'\nmax_tokens = 256\ntruncate = true", -1, bert, task.Request{Texts: []string{"", strings.Repeat("a ", 15), strings.Repeat("a ", 999)}}, "[[3 1] [4 1] [4 1]] 275 [2] [16 64 256]"},
+		{"", -1, bert, task.Request{Texts: cat.Texts, Dimensions: 3}, "the model gives 2"},
+		{"", -1, bert, task.Request{Texts: []string{}}, "send 1 to 2048"},
+		{"", -1, bert, tasktest.File(tasktest.Row(tasktest.Red)), "takes text"},
+		{"", -1, []string{"input_ids", "decoder_input_ids"}, cat, "not input_ids, attention_mask"},
+	} {
+		answer, lengths, err := embed(t, c.table, c.tokens, c.inputs, c.request)
+		if got := fmt.Sprintf("%.3g %d %d %d %v", answer.Embeddings, answer.Tokens, answer.Truncated.Texts, lengths, err); !strings.Contains(got, c.want) {
+			t.Errorf("%q on %v: got %s, want %s", c.table, c.inputs, got, c.want)
+		}
+	}
+}

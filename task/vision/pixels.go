@@ -1,0 +1,156 @@
+package vision
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"image"
+	"math"
+	"slices"
+
+	"github.com/x448/float16"
+
+	"edged/engine"
+	"edged/release/manifest"
+	"edged/task/internal/tensor"
+	"edged/task/media/picture"
+)
+
+var (
+	imageNetMean = []float64{0.485, 0.456, 0.406}
+	imageNetStd  = []float64{0.229, 0.224, 0.225}
+)
+
+// tensors may overwrite framed.
+func (in *Input) tensors(framed picture.Framed) []engine.Tensor {
+	filled := framed.Rect
+	if in.framing.Pad == manifest.PadMean {
+		filled = filled.Intersect(framed.Place)
+	}
+	tensors := make([]engine.Tensor, len(in.ports))
+	tensors[in.image] = in.tensor(framed.RGBA, filled)
+	if len(in.ports) == 2 {
+		tensors[1-in.image] = in.mask(framed)
+	}
+	return tensors
+}
+
+// mask has ones where the image is. Some exports fix its size, and the graph stretches it over the frame.
+func (in *Input) mask(framed picture.Framed) engine.Tensor {
+	frame := framed.Rect.Size()
+	seen := frame
+	if in.masksPadding() {
+		seen = framed.Place.Max
+	}
+	height, width := frame.Y, frame.X
+	if declared := in.ports[1-in.image].Shape; declared[1] > 0 && declared[2] > 0 {
+		height, width = declared[1], declared[2]
+	}
+	return tensor.Integers(engine.Int64, []int{1, height, width}, func(i int) int {
+		if i%width*frame.X < seen.X*width && i/width*frame.Y < seen.Y*height {
+			return 1
+		}
+		return 0
+	})
+}
+
+func (in *Input) setLevels(settings *manifest.Image) error {
+	white, mean, std := settings.PixelMax, settings.Mean, settings.Std
+	unset := mean == nil && std == nil
+	switch {
+	case in.element == engine.Uint8 && !unset:
+		return errors.New("it takes uint8 pixels as they are, so mean and std cannot apply")
+	case in.element == engine.Uint8:
+		white = 255
+	case in.element != engine.Float32 && in.element != engine.Float16:
+		return fmt.Errorf("its input is %s, not float32, float16 or uint8", in.element)
+	case max(len(mean), len(std)) > in.channels:
+		return errors.New("its input has one channel, so mean and std take one number each")
+	}
+	in.spread(white, mean, std)
+	return nil
+}
+
+// UseImageNet applies the figures that nearly every classifier is trained with, unless settings has any of its own.
+func (in *Input) UseImageNet(settings *manifest.Image) {
+	if settings.GivesLevels() || in.channels != 3 || in.element == engine.Uint8 {
+		return
+	}
+	mean, std := slices.Clone(imageNetMean), slices.Clone(imageNetStd)
+	if in.bgr {
+		slices.Reverse(mean)
+		slices.Reverse(std)
+	}
+	in.spread(1, mean, std)
+}
+
+func (in *Input) spread(white float64, mean, std []float64) {
+	for c := range in.channels {
+		for level := range in.levels[c] {
+			value := float32((float64(level)*white/255 - ofChannel(mean, c, 0)) / ofChannel(std, c, 1))
+			switch in.element {
+			case engine.Float32:
+				in.levels[c][level] = math.Float32bits(value)
+			case engine.Float16:
+				in.levels[c][level] = uint32(float16.Fromfloat32(value).Bits())
+			default:
+				in.levels[c][level] = uint32(value)
+			}
+		}
+	}
+}
+
+func ofChannel(values []float64, channel int, fallback float64) float64 {
+	if len(values) == 0 {
+		return fallback
+	}
+	return values[channel%len(values)]
+}
+
+// tensor leaves zeros outside filled. It may overwrite framed.
+func (in *Input) tensor(framed *image.RGBA, filled image.Rectangle) engine.Tensor {
+	width, height, size := framed.Rect.Dx(), framed.Rect.Dy(), in.element.Size()
+	data := make([]byte, width*height*in.channels*size)
+	shape := []int{1, in.channels, height, width}
+	pixelStride, channelStride := size, width*height*size
+	if in.channelsLast {
+		shape = []int{1, height, width, in.channels}
+		pixelStride, channelStride = in.channels*size, size
+	}
+	if in.channels == 1 {
+		toGrey(framed.Pix)
+	}
+	for c := range in.channels {
+		colour := c
+		if in.bgr && in.channels == 3 {
+			colour = 2 - c
+		}
+		for y := filled.Min.Y; y < filled.Max.Y; y++ {
+			first := y*width + filled.Min.X
+			from := framed.Pix[4*first+colour : 4*(first+filled.Dx())]
+			putLevels(data[c*channelStride+first*pixelStride:], pixelStride, size, from, &in.levels[c])
+		}
+	}
+	return engine.Tensor{Type: in.element, Shape: shape, Data: data}
+}
+
+// putLevels writes an element of size bytes for every fourth byte of from.
+func putLevels(into []byte, stride, size int, from []byte, levels *[256]uint32) {
+	for p := 0; 4*p < len(from); p++ {
+		switch bits := levels[from[4*p]]; size {
+		case 4:
+			binary.LittleEndian.PutUint32(into[p*stride:], bits)
+		case 2:
+			binary.LittleEndian.PutUint16(into[p*stride:], uint16(bits))
+		default:
+			into[p*stride] = byte(bits)
+		}
+	}
+}
+
+// toGrey puts each pixel's ITU-R 601 luma in place of its red.
+func toGrey(pixels []byte) {
+	for p := range slices.Chunk(pixels, 4) {
+		p[0] = byte((299*int(p[0]) + 587*int(p[1]) + 114*int(p[2]) + 500) / 1000)
+	}
+}

@@ -9,9 +9,9 @@ import (
 	"os"
 	"slices"
 
-	"edged/agent/internal/builds"
 	"edged/agent/internal/config"
 	"edged/agent/internal/link"
+	"edged/agent/internal/selfupdate"
 	"edged/agent/internal/worker"
 )
 
@@ -63,7 +63,7 @@ func Enroll(ctx context.Context, stateDir, token, name string) (string, error) {
 
 // Work is the body of a process that Serve started with Options.WorkerArgs.
 func Work(ctx context.Context) error {
-	if builds.Warden(ctx) {
+	if selfupdate.Warden(ctx) {
 		return nil
 	}
 	return worker.Main(ctx)

@@ -13,12 +13,12 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"edged/agent/internal/api"
-	"edged/agent/internal/builds"
 	"edged/agent/internal/config"
 	"edged/agent/internal/devdir"
 	"edged/agent/internal/events"
 	"edged/agent/internal/link"
 	"edged/agent/internal/notify"
+	"edged/agent/internal/selfupdate"
 	"edged/agent/internal/serving"
 	"edged/agent/internal/worker"
 	"edged/telemetry/meter"
@@ -32,7 +32,7 @@ type device struct {
 	settings   config.Config // at start-up
 	configFile configFile
 	problems   problems
-	builds     *builds.Keeper // nil if it cannot update itself
+	builds     *selfupdate.Keeper // nil if it cannot update itself
 	reloaded   atomic.Pointer[config.Config]
 	models     *serving.Registry
 	heat       *heat

@@ -8,9 +8,9 @@ import (
 	"runtime"
 	"sync"
 
-	"edged/agent/internal/builds"
 	"edged/agent/internal/config"
 	"edged/agent/internal/link"
+	"edged/agent/internal/selfupdate"
 	"edged/internal/cli"
 	"edged/internal/protocol"
 )
@@ -21,9 +21,9 @@ var errRestart = errors.New("restarting for a self-update")
 
 // serveNewestBuild hands this process to a self-update if there is one, and otherwise serves.
 func serveNewestBuild(ctx context.Context, options Options) (err error) {
-	if !builds.Launched() && link.Enrolled(options.StateDir) {
+	if !selfupdate.Launched() && link.Enrolled(options.StateDir) {
 		if lock, err := lockStateDir(options.StateDir); err == nil { // otherwise serving fails too, and says why
-			builds.Launcher{StateDir: options.StateDir, Version: cli.Version, WorkerArgs: options.WorkerArgs, Log: options.Log}.Run(ctx)
+			selfupdate.Launcher{StateDir: options.StateDir, Version: cli.Version, WorkerArgs: options.WorkerArgs, Log: options.Log}.Run(ctx)
 			_ = lock.Close()
 		}
 		if ctx.Err() != nil {
@@ -33,7 +33,7 @@ func serveNewestBuild(ctx context.Context, options Options) (err error) {
 	serving, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	var d *device
-	keeper := builds.Open(builds.Config{StateDir: options.StateDir, Version: cli.Version, Log: options.Log,
+	keeper := selfupdate.Open(selfupdate.Config{StateDir: options.StateDir, Version: cli.Version, Log: options.Log,
 		Restart:        func() { stop(errRestart) },
 		FailedSelfTest: func(model string) (string, bool) { return d.models.FailedSelfTest(model) },
 		Healthy:        func(ctx context.Context, models []string) error { return d.fitToKeep(ctx, models) }})
@@ -59,7 +59,7 @@ func serveNewestBuild(ctx context.Context, options Options) (err error) {
 	if err != nil {
 		options.Log.Error(err.Error())
 	}
-	return builds.Relaunch()
+	return selfupdate.Relaunch()
 }
 
 // fitToKeep says why a build on trial is not yet as good as the one before it.
@@ -86,12 +86,12 @@ func (d *device) fitToKeep(ctx context.Context, models []string) error {
 	return d.working(ctx)
 }
 
-// installBuild takes a verified release of edged itself, in dir. See builds.Keeper.Install.
+// installBuild takes a verified release of edged itself, in dir. See selfupdate.Keeper.Install.
 func (d *device) installBuild(ctx context.Context, dir, digest string, rollout int64) error {
 	if d.builds == nil {
 		return errors.New("this device cannot update itself")
 	}
-	build, program, err := builds.Read(dir, digest, rollout)
+	build, program, err := selfupdate.Read(dir, digest, rollout)
 	if err != nil {
 		return err
 	}

@@ -12,7 +12,7 @@ import (
 
 	"edged/client"
 	"edged/internal/cli"
-	"edged/ota/arriving"
+	"edged/ota/tail"
 )
 
 func importCommand() *cobra.Command {
@@ -39,7 +39,7 @@ comes over the network. The file may still be being copied. A FILE of - means st
 			if args[0] == "-" {
 				err = send(cmd.InOrStdin())
 			} else {
-				_, err = arriving.Read(cmd.Context(), args[0], send)
+				_, err = tail.Read(cmd.Context(), args[0], send)
 			}
 			if err != nil {
 				return err
@@ -64,7 +64,7 @@ type growingBar struct {
 
 func importBar(path string) growingBar {
 	size := int64(-1)
-	if stamp, err := arriving.StampOf(path); err == nil {
+	if stamp, err := tail.StampOf(path); err == nil {
 		size = stamp.Size + 1
 	}
 	return growingBar{progressbar.NewOptions64(size, progressbar.OptionSetWriter(os.Stderr), progressbar.OptionSetDescription("Importing"),
@@ -74,7 +74,7 @@ func importBar(path string) growingBar {
 const barGap = 100 * time.Millisecond
 
 func (b growingBar) Write(data []byte) (int, error) {
-	if stamp, err := arriving.StampOf(b.path); err == nil && stamp.Size >= b.GetMax64() {
+	if stamp, err := tail.StampOf(b.path); err == nil && stamp.Size >= b.GetMax64() {
 		b.ChangeMax64(stamp.Size + 1)
 	}
 	_ = b.Add(len(data)) // a bar that cannot be drawn is no reason to stop

@@ -12,7 +12,7 @@ import (
 	"github.com/fsnotify/fsnotify"
 
 	"edged/internal/protocol"
-	"edged/ota/arriving"
+	"edged/ota/tail"
 )
 
 const (
@@ -26,7 +26,7 @@ const (
 
 // offer is what became of a file in the drop folder.
 type offer struct {
-	arriving.Stamp
+	tail.Stamp
 	refused time.Time // zero if it was taken
 }
 
@@ -65,7 +65,7 @@ func drain(watcher *fsnotify.Watcher, changed chan struct{}) {
 
 func (u *Updater) scan(ctx context.Context, dir string, device func() (string, error), offers map[string]offer) {
 	for path := range offers {
-		if _, err := arriving.StampOf(path); err != nil {
+		if _, err := tail.StampOf(path); err != nil {
 			delete(offers, path)
 			u.config.Warn(path, nil)
 		}
@@ -73,7 +73,7 @@ func (u *Updater) scan(ctx context.Context, dir string, device func() (string, e
 	entries, _ := os.ReadDir(dir) // a disk that is not mounted yet
 	for _, entry := range entries {
 		path := filepath.Join(dir, entry.Name())
-		stamp, err := arriving.StampOf(path)
+		stamp, err := tail.StampOf(path)
 		if err != nil || strings.HasPrefix(entry.Name(), ".") || !strings.EqualFold(filepath.Ext(path), bundleSuffix) {
 			continue
 		}
@@ -81,7 +81,7 @@ func (u *Updater) scan(ctx context.Context, dir string, device func() (string, e
 			continue
 		}
 		var update protocol.Update
-		stamp, err = arriving.Read(ctx, path, func(from io.Reader) error {
+		stamp, err = tail.Read(ctx, path, func(from io.Reader) error {
 			id, err := device()
 			if err == nil {
 				update, err = u.Import(ctx, id, from)

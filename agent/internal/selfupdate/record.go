@@ -1,11 +1,11 @@
-// Package builds lets edged update itself without touching the package's files.
+// Package selfupdate lets edged update itself without touching the package's files.
 //
 // The packaged binary is the launcher: at every start it picks a build from the
 // state folder, checks it, and replaces itself with it. A new build is on trial
 // until it has been healthy and connected for a while. The launcher, not the
 // build, counts failed starts and enforces the deadline, so however broken a
 // build is, the device returns to the one before.
-package builds
+package selfupdate
 
 import (
 	"errors"

@@ -1,4 +1,4 @@
-package builds
+package selfupdate
 
 import (
 	"context"
@@ -13,7 +13,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/minio/selfupdate"
+	minio "github.com/minio/selfupdate"
 
 	"edged/internal/durable"
 	"edged/release/manifest"
@@ -57,7 +57,7 @@ func (f folder) stage(ctx context.Context, b Build, source string) error {
 		return err
 	}
 	_ = os.Remove(filepath.Join(dir, overdueFile)) // from an earlier trial, if there was one
-	if err := selfupdate.PrepareAndCheckBinary(file, selfupdate.Options{TargetPath: target, TargetMode: 0o700, Checksum: sum}); err != nil {
+	if err := minio.PrepareAndCheckBinary(file, minio.Options{TargetPath: target, TargetMode: 0o700, Checksum: sum}); err != nil {
 		return fmt.Errorf("stage the program: %w", err)
 	}
 	// selfupdate's own commit never syncs, and leaves a moment with no file.

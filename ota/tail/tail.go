@@ -1,6 +1,6 @@
-// Package arriving reads a bundle that may still be on its way to the disk.
+// Package tail reads a bundle that may still be on its way to the disk.
 // No event says that a copy has finished, so it goes by the file itself.
-package arriving
+package tail
 
 import (
 	"context"

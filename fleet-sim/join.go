@@ -17,8 +17,8 @@ import (
 
 	"edged/fleet-sim/internal/board"
 	"edged/fleet-sim/internal/crowd"
+	"edged/fleet-sim/modelled"
 	"edged/internal/cli"
-	"edged/internal/modelled"
 )
 
 const maxDevices = 10_000

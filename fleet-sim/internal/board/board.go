@@ -16,7 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"edged/agent"
-	"edged/internal/modelled"
+	"edged/fleet-sim/modelled"
 )
 
 const (

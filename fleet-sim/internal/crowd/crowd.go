@@ -13,7 +13,7 @@ import (
 
 	"edged/agent"
 	"edged/fleet-sim/internal/board"
-	"edged/internal/modelled"
+	"edged/fleet-sim/modelled"
 )
 
 const (
@@ -114,7 +114,8 @@ func (c Crowd) enrolModelled(ctx context.Context, token string, n int, seed uint
 	}
 	hardware := modelled.New(n, seed, c.Faults)
 	d.run = func(ctx context.Context) error {
-		return agent.ServeModelled(ctx, dir, c.Interval, hardware, c.Log.With("board", c.Name(n)))
+		host := modelledHost{device: hardware, changed: make(chan struct{}, 1)}
+		return agent.ServeHost(ctx, dir, c.Interval, host, c.Log.With("board", c.Name(n)))
 	}
 	if slices.ContainsFunc(c.Faults, func(f modelled.Fault) bool { return f.Kind == modelled.Silent && f.Reaches(modelled.Place(n), f.At) }) {
 		d.script = hardware.Silent

@@ -10,7 +10,7 @@ import (
 	"edged/fleet"
 	"edged/fleet-sim/internal/board"
 	"edged/fleet-sim/internal/crowd"
-	"edged/internal/modelled"
+	"edged/fleet-sim/modelled"
 )
 
 const (

@@ -10,8 +10,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	"edged/fleet-sim/modelled"
 	"edged/fleet/internal/api"
-	"edged/internal/modelled"
 	"edged/internal/protocol"
 )
 

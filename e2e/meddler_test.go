@@ -14,6 +14,7 @@ import (
 
 	"github.com/eclipse/paho.mqtt.golang/packets"
 
+	"edged/fleet/ca"
 	"edged/internal/protocol/pki"
 )
 
@@ -45,7 +46,7 @@ func (m *meddler) interpose(t *testing.T, c *controller, state string) {
 	must(t, err)
 	authorityKey, err := pki.LoadKey(filepath.Join(c.dir, "controller", "ca.key"))
 	must(t, err)
-	asController, err := pki.Authority{Certificate: authority, Key: authorityKey}.IssueController(nil)
+	asController, err := ca.Authority{Certificate: authority, Key: authorityKey}.IssueController(nil)
 	must(t, err)
 	asDevice, err := tls.LoadX509KeyPair(filepath.Join(state, "identity", "device.crt"), filepath.Join(state, "identity", "device.key"))
 	must(t, err)

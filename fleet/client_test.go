@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"edged/fleet/ca"
 	"edged/fleet/internal/api"
 	"edged/fleet/internal/controller"
 	"edged/fleet/internal/folder"
@@ -71,8 +72,8 @@ func TestControllerRunsWithoutTheOperatorsFolderAndGuardsItsRoutes(t *testing.T)
 	wantError(t, err, "is not the controller of")
 }
 
-func newAuthority(t *testing.T) pki.Authority {
-	authority, err := pki.NewAuthority()
+func newAuthority(t *testing.T) ca.Authority {
+	authority, err := ca.New()
 	must(t, err)
 	return authority
 }

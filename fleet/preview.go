@@ -10,6 +10,7 @@ import (
 
 	"edged/fleet/internal/api"
 	"edged/ota"
+	"edged/ota/signing"
 	"edged/release/manifest"
 	"edged/release/weights"
 )
@@ -37,7 +38,7 @@ func (c *Client) Preview(ctx context.Context, path string, options PushOptions) 
 
 // requestFor finds the least disk and memory that any variant needs. One with no estimate needs its size.
 // The draft has just been read, so what cannot be read again counts as nothing.
-func requestFor(release ota.Release, unsigned ota.Draft) api.RolloutRequest {
+func requestFor(release ota.Release, unsigned signing.Draft) api.RolloutRequest {
 	request := api.RolloutRequest{Model: release.Name, Version: release.Version, Digest: release.Digest}
 	m, err := manifest.Parse(unsigned.ModelTOML)
 	if err != nil {

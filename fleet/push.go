@@ -9,7 +9,7 @@ import (
 	"edged/engine"
 	"edged/fleet/internal/api"
 	"edged/fleet/internal/draft"
-	"edged/ota"
+	"edged/ota/signing"
 	"edged/release/fit"
 	"edged/release/preflight"
 )
@@ -43,22 +43,22 @@ func (o PushOptions) warn(text string) {
 }
 
 // read gathers the release at path, and makes every check that comes before signing.
-func (c *Client) read(ctx context.Context, path string, options PushOptions) (ota.Draft, error) {
+func (c *Client) read(ctx context.Context, path string, options PushOptions) (signing.Draft, error) {
 	check := checkModel
 	if options.NoLoad {
 		check = nil
 	}
 	unsigned, err := draft.Read(path, check, options.warn)
 	if err != nil {
-		return ota.Draft{}, err
+		return signing.Draft{}, err
 	}
 	if !options.NoLoad {
 		if err := loadRelease(ctx, &unsigned, options); err != nil {
-			return ota.Draft{}, fmt.Errorf("nothing was signed, since the release fails its checks: %w", err)
+			return signing.Draft{}, fmt.Errorf("nothing was signed, since the release fails its checks: %w", err)
 		}
 	}
 	if err := c.checkSuccessor(ctx, unsigned, options); err != nil {
-		return ota.Draft{}, fmt.Errorf("nothing was signed: %w", err)
+		return signing.Draft{}, fmt.Errorf("nothing was signed: %w", err)
 	}
 	return unsigned, nil
 }
@@ -69,7 +69,7 @@ func checkModel(file string) error {
 }
 
 // loadRelease checks a release as a device would, and fills in the draft's MemoryBytes and Space.
-func loadRelease(ctx context.Context, unsigned *ota.Draft, options PushOptions) error {
+func loadRelease(ctx context.Context, unsigned *signing.Draft, options PushOptions) error {
 	fingerprint, err := preflight.Check(ctx, unsigned.Dir, unsigned.ModelTOML, preflight.Options{NoCompare: options.NoCompare})
 	if err != nil {
 		return err

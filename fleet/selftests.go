@@ -6,13 +6,13 @@ import (
 	"path/filepath"
 
 	"edged/internal/protocol"
-	"edged/ota"
+	"edged/ota/signing"
 	"edged/release/manifest"
 	"edged/release/selftest"
 )
 
 // makeSelfTests records one for every variant, by its file. A build of edged has none.
-func makeSelfTests(ctx context.Context, d ota.Draft) (map[string][]byte, error) {
+func makeSelfTests(ctx context.Context, d signing.Draft) (map[string][]byte, error) {
 	m, err := manifest.Parse(d.ModelTOML)
 	if err != nil || protocol.AgentArch(m.Name) != "" {
 		return nil, err

@@ -12,12 +12,14 @@ import (
 	"edged/internal/protocol/jsonhttp"
 	"edged/ota"
 	"edged/ota/keyring"
+	"edged/ota/repository"
+	"edged/ota/signing"
 )
 
 // sign gives a draft its self-tests, signs it and uploads it.
-func (c *Client) sign(ctx context.Context, unsigned ota.Draft, options PushOptions) (ota.Release, error) {
+func (c *Client) sign(ctx context.Context, unsigned signing.Draft, options PushOptions) (ota.Release, error) {
 	_, _, state, err := c.draftKeys(ctx)
-	var to ota.Destination = remote{destination{c}}
+	var to signing.Destination = remote{destination{c}}
 	if refusal, ok := errors.AsType[*jsonhttp.Refusal](err); ok && refusal.Status == http.StatusNotFound {
 		to = destination{c} // an older controller has neither route
 	} else if err != nil {
@@ -28,7 +30,7 @@ func (c *Client) sign(ctx context.Context, unsigned ota.Draft, options PushOptio
 			options.warn(warning)
 		}
 	}
-	signer, err := ota.OpenSigner(c.folder.Path(folder.Operator), options.Passphrase)
+	signer, err := signing.OpenSigner(c.folder.Path(folder.Operator), options.Passphrase)
 	if err != nil {
 		return ota.Release{}, err
 	}
@@ -59,7 +61,7 @@ func (d remote) State(ctx context.Context) (keyring.State, error) {
 // can claim to have been restored, so the key must be seen in this machine's own fleet folder.
 func (d remote) NewOnlineKey(ctx context.Context) (ed25519.PublicKey, error) {
 	key, err := rekeying{d}.NewOnlineKey(ctx)
-	if err == nil && !ota.HoldsNextOnlineKey(d.folder.Path(folder.Controller), key) {
+	if err == nil && !repository.HoldsNextOnlineKey(d.folder.Path(folder.Controller), key) {
 		return nil, errors.New("the controller says that it lost its key, as in a restore from before a rotation: " +
 			"if you did restore it, run 'edgectl keys recover', which signs for a new one")
 	}

@@ -9,14 +9,14 @@ import (
 
 	"edged/fleet/internal/api"
 	"edged/internal/protocol/jsonhttp"
-	"edged/ota"
+	"edged/ota/signing"
 	"edged/release/manifest"
 	"edged/release/space"
 )
 
 // checkSuccessor refuses a release that would change what apps get from a model, unless the operator has said so.
 // It asks the controller, since the earlier releases may have come from another machine.
-func (c *Client) checkSuccessor(ctx context.Context, unsigned ota.Draft, options PushOptions) error {
+func (c *Client) checkSuccessor(ctx context.Context, unsigned signing.Draft, options PushOptions) error {
 	m, err := manifest.Parse(unsigned.ModelTOML)
 	if err != nil || m.Task == manifest.TaskAgent {
 		return err

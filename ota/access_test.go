@@ -1,4 +1,4 @@
-package ota
+package ota_test
 
 import (
 	"context"
@@ -10,21 +10,24 @@ import (
 	"sync"
 	"testing"
 
+	"edged/ota"
 	"edged/ota/internal/blob"
 	"edged/ota/internal/index"
+	"edged/ota/internal/signed"
+	"edged/ota/repository"
 	"edged/ota/trust"
 )
 
 // fixedFleet holds each member's releases.
-type fixedFleet map[string][]Release
+type fixedFleet map[string][]ota.Release
 
-func (f fixedFleet) IsMember(device string) bool      { return f[device] != nil }
-func (f fixedFleet) Entitled(device string) []Release { return f[device] }
+func (f fixedFleet) IsMember(device string) bool          { return f[device] != nil }
+func (f fixedFleet) Entitled(device string) []ota.Release { return f[device] }
 
 // stageThrough fetches a release into an empty store as device, and returns the paths that it asked for.
-func (w *world) stageThrough(access *Access, device string, r Release) ([]string, error) {
+func (w *world) stageThrough(access *repository.Access, device string, r ota.Release) ([]string, error) {
 	w.storeDir = w.t.TempDir()
-	must(w.t, TrustRoot(w.storeDir, w.repo.Root()))
+	must(w.t, ota.TrustRoot(w.storeDir, w.repo.Root()))
 	w.reopenStore()
 	var mu sync.Mutex
 	var paths []string
@@ -45,12 +48,12 @@ func TestADeviceFetchesAllOfItsReleasesAndNothingOfOthers(t *testing.T) {
 	weights := noise(400 << 10)
 	own := w.publish("1", weights[:200<<10])
 	fleet := fixedFleet{"a": {own}, "idle": {}}
-	access := NewAccess(w.repo, fleet)
+	access := repository.NewAccess(w.repo, fleet)
 	ownPaths, err := w.stageThrough(access, "a", own)
 	must(t, err)
 
 	other := w.publish("2", weights) // it shares its first chunks
-	fleet["b"] = []Release{other}
+	fleet["b"] = []ota.Release{other}
 	otherPaths, err := w.stageThrough(access, "b", other)
 	must(t, err)
 	var refused, shared int
@@ -64,7 +67,7 @@ func TestADeviceFetchesAllOfItsReleasesAndNothingOfOthers(t *testing.T) {
 		case slices.Contains(ownPaths, path):
 			must(t, err)
 			shared++
-		case errors.Is(err, ErrNotAssigned):
+		case errors.Is(err, repository.ErrNotAssigned):
 			refused++
 		default:
 			t.Errorf("%s of another release gave %v", path, err)
@@ -86,19 +89,20 @@ func TestADeviceFetchesAllOfItsReleasesAndNothingOfOthers(t *testing.T) {
 	}
 }
 
-func TestAccessSurvivesASmallCacheAndNoticesAMendedRelease(t *testing.T) {
+func TestAccessNoticesAMendedRelease(t *testing.T) {
 	w := newWorld(t)
 	weights := noise(300 << 10)
 	first := w.publish("1", weights[:150<<10])
 	second := w.publish("2", weights[150<<10:])
-	access := NewAccess(w.repo, fixedFleet{"a": {second, first}})
-	access.contents.limit = 1
+	access := repository.NewAccess(w.repo, fixedFleet{"a": {second, first}})
 
-	data, err := w.repo.readIndex(first)
+	digest, err := blob.ParseHash(first.Digest)
+	must(t, err)
+	data, err := fs.ReadFile(w.repo, index.Path(first.Name, first.Version, digest))
 	must(t, err)
 	x, err := index.Parse(data)
 	must(t, err)
-	must(t, os.Remove(filepath.Join(w.repo.dir, x.Files[1].Chunks.Path())))
+	must(t, os.Remove(filepath.Join(w.repoDir, x.Files[1].Chunks.Path())))
 	_, err = w.stageThrough(access, "a", first)
 	if !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("a lost chunk list gave %v", err)
@@ -106,17 +110,14 @@ func TestAccessSurvivesASmallCacheAndNoticesAMendedRelease(t *testing.T) {
 	wantError(t, access.Check("a", blob.Sum(nil).Path()), "damaged in the repository")
 
 	w.publish("1", weights[:150<<10])
-	for _, release := range []Release{first, second, first} {
+	for _, release := range []ota.Release{first, second, first} {
 		_, err := w.stageThrough(access, "a", release)
 		must(t, err)
-	}
-	if len(access.contents.sets) != 1 || access.contents.known != len(access.contents.sets[first]) {
-		t.Errorf("the cache holds %d releases and counts %d blobs", len(access.contents.sets), access.contents.known)
 	}
 }
 
 // storeLongList stores the index and chunk list of a release of 1 GiB, without its chunks.
-func storeLongList(w *world) (Release, []blob.Hash) {
+func storeLongList(w *world) (ota.Release, []blob.Hash) {
 	const chunks, chunkBytes = 32 << 10, 32 << 10
 	list := []byte{1}
 	var blobs []blob.Hash
@@ -131,14 +132,14 @@ func storeLongList(w *world) (Release, []blob.Hash) {
 	data, err := x.Encode()
 	must(w.t, err)
 	must(w.t, w.repo.Put(w.t.Context(), [][]byte{list}))
-	must(w.t, trust.Put(w.repo.dir, index.Path(x.Name, x.Version, blob.Sum(data)), data))
-	return releaseOf(x, data), blobs
+	must(w.t, trust.Put(w.repoDir, index.Path(x.Name, x.Version, blob.Sum(data)), data))
+	return signed.Release(x, data), blobs
 }
 
 func TestThePagesOfALongChunkListBelongToItsRelease(t *testing.T) {
 	w := newWorld(t)
 	release, blobs := storeLongList(w)
-	access := NewAccess(w.repo, fixedFleet{"a": {release}})
+	access := repository.NewAccess(w.repo, fixedFleet{"a": {release}})
 	for _, hash := range blobs {
 		must(t, access.Check("a", hash.Path()))
 	}
@@ -147,7 +148,7 @@ func TestThePagesOfALongChunkListBelongToItsRelease(t *testing.T) {
 func BenchmarkAccessToAChunkOfAGigabyteRelease(b *testing.B) {
 	w := newWorld(b)
 	release, blobs := storeLongList(w)
-	access := NewAccess(w.repo, fixedFleet{"a": {release}})
+	access := repository.NewAccess(w.repo, fixedFleet{"a": {release}})
 	for i := 0; b.Loop(); i++ {
 		must(b, access.Check("a", blobs[i%len(blobs)].Path()))
 	}

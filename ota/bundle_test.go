@@ -1,4 +1,4 @@
-package ota
+package ota_test
 
 import (
 	"archive/tar"
@@ -13,9 +13,10 @@ import (
 	"time"
 
 	"edged/internal/format"
+	"edged/ota"
+	"edged/ota/internal/bundle"
 	"edged/ota/internal/index"
 	"edged/ota/keyring"
-	"edged/ota/ledger"
 )
 
 func (w *world) bundle(version string, model []byte, devices ...string) []byte {
@@ -31,10 +32,10 @@ func (w *world) take(bundle []byte) error {
 	if err != nil {
 		return err
 	}
-	if err := b.Stage(w.t.Context(), StageOptions{}); err != nil {
+	if err := b.Stage(w.t.Context(), ota.StageOptions{}); err != nil {
 		return err
 	}
-	return ledger.Of(w.store).Try(b.Assigned)
+	return w.store.Ledger().Try(b.Assigned)
 }
 
 func TestBundlesWorkWeeksLaterAndAcrossRotations(t *testing.T) {
@@ -58,16 +59,16 @@ func TestBundlesWorkWeeksLaterAndAcrossRotations(t *testing.T) {
 	})
 }
 
-func withHeader(t testing.TB, bundle []byte, change func(*bundleHeader)) []byte {
+func withHeader(t testing.TB, whole []byte, change func(*bundle.Header)) []byte {
 	var out bytes.Buffer
-	from, to := tar.NewReader(bytes.NewReader(bundle)), tar.NewWriter(&out)
+	from, to := tar.NewReader(bytes.NewReader(whole)), tar.NewWriter(&out)
 	for entry, err := from.Next(); !errors.Is(err, io.EOF); entry, err = from.Next() {
 		data, err := io.ReadAll(from)
-		if must(t, err); entry.Name == headerName {
-			var header bundleHeader
+		if must(t, err); entry.Name == bundle.HeaderName {
+			var header bundle.Header
 			must(t, json.Unmarshal(data, &header))
 			change(&header)
-			data, err = format.Marshal(bundleVersion, header)
+			data, err = format.Marshal(bundle.Version, header)
 			must(t, err)
 		}
 		entry.Size = int64(len(data))
@@ -91,17 +92,17 @@ func TestBundlesGetTheSameChecks(t *testing.T) {
 		flipped := bytes.Clone(good)
 		flipped[bytes.Index(good, noise(64))+9] ^= 1
 		var endless bytes.Buffer
-		must(t, tar.NewWriter(&endless).WriteHeader(&tar.Header{Name: headerName, Size: 1 << 40}))
+		must(t, tar.NewWriter(&endless).WriteHeader(&tar.Header{Name: bundle.HeaderName, Size: 1 << 40}))
 		for reason, bundle := range map[string][]byte{
 			"not a bundle":                      noise(5000),
 			"another fleet's":                   newWorld(t).bundle("2", nil),
 			"meant for other devices":           w.bundle("2", noise(100_000), "you"),
 			"does not match the signed hash":    flipped,
 			"is longer than":                    endless.Bytes(),
-			"mixed in from another bundle":      withHeader(t, good, func(h *bundleHeader) { h.Targets = oldTargets }),
-			"index does not match":              withHeader(t, good, func(h *bundleHeader) { h.Index = append(h.Index, ' ') }),
-			"the bundle has no valid signature": withHeader(t, good, func(h *bundleHeader) { h.Order = w.assignment("me", 1) }),
-			"self-tests":                        withHeader(t, good, func(h *bundleHeader) { h.Annex, _ = index.Annex{}.Encode() }),
+			"mixed in from another bundle":      withHeader(t, good, func(h *bundle.Header) { h.Targets = oldTargets }),
+			"index does not match":              withHeader(t, good, func(h *bundle.Header) { h.Index = append(h.Index, ' ') }),
+			"the bundle has no valid signature": withHeader(t, good, func(h *bundle.Header) { h.Order = w.assignment("me", 1) }),
+			"self-tests":                        withHeader(t, good, func(h *bundle.Header) { h.Annex, _ = index.Annex{}.Encode() }),
 		} {
 			wantError(t, w.take(bundle), reason)
 			must(t, w.store.Collect(nil))
@@ -124,7 +125,7 @@ func TestBundlesGetTheSameChecks(t *testing.T) {
 func FuzzBundle(f *testing.F) {
 	w := newWorld(f)
 	f.Add(newWorld(f).bundle("1", nil))
-	f.Add(withHeader(f, newWorld(f).bundle("1", nil), func(h *bundleHeader) { h.Roots = [][]byte{nil, []byte(`{"signed":{"_type":"root"}}`)} }))
+	f.Add(withHeader(f, newWorld(f).bundle("1", nil), func(h *bundle.Header) { h.Roots = [][]byte{nil, []byte(`{"signed":{"_type":"root"}}`)} }))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		if _, err := w.store.OpenBundle(t.Context(), "me", bytes.NewReader(data)); err == nil {
 			t.Error("accepted")

@@ -12,7 +12,7 @@ import (
 	"edged/ota/internal/blob"
 	"edged/ota/internal/download"
 	"edged/ota/internal/index"
-	"edged/ota/ledger"
+	"edged/ota/internal/signed"
 )
 
 // A release's folder in a Store.
@@ -70,19 +70,12 @@ func readAnnex(dir string) (index.Annex, blob.Hash) {
 	return annex, blob.Hash(data[1:])
 }
 
-func parseIndex(r Release, data []byte) (index.Index, error) {
-	if blob.Sum(data).String() != r.Digest {
-		return index.Index{}, errors.New("the release's index does not match the signed hash")
-	}
-	return index.Parse(data)
-}
-
 func (s *Store) index(r Release) (index.Index, error) {
 	data, err := os.ReadFile(filepath.Join(s.folder(r), indexFile))
 	if err != nil {
 		return index.Index{}, err
 	}
-	return parseIndex(r, data)
+	return signed.Index(r, data)
 }
 
 func (s *Store) verify(r Release) error {
@@ -120,7 +113,7 @@ func (s *Store) heldReleases() (held []download.Held) {
 // Collect deletes all releases but the serving, the previous and the wanted. It must not run during Stage.
 func (s *Store) Collect(wanted []Release) error {
 	keep := map[string]bool{}
-	for _, r := range slices.Concat(wanted, ledger.Of(s).Sweep()) {
+	for _, r := range slices.Concat(wanted, s.ledger.Sweep()) {
 		keep[r.Digest], keep[r.Digest+partialSuffix] = true, true
 	}
 	entries, err := os.ReadDir(filepath.Join(s.dir, releasesDir))

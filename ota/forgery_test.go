@@ -1,4 +1,4 @@
-package ota
+package ota_test
 
 import (
 	"bytes"
@@ -11,17 +11,20 @@ import (
 
 	"github.com/theupdateframework/go-tuf/v2/metadata"
 
+	"edged/ota"
+	"edged/ota/internal/online"
+	"edged/ota/keyring"
 	"edged/ota/trust"
 )
 
 func TestAFlippedByteInAnyFetchedFileIsRefused(t *testing.T) {
 	w, model := newWorld(t), noise(100_000)
 	r := w.publish("1", model)
-	head, err := trust.ReadHead(w.repo.dir)
+	head, err := online.ReadHead(w.repoDir)
 	must(t, err)
 	paths := []string{trust.TimestampPath, trust.Path(metadata.SNAPSHOT, head.Version), trust.Path(metadata.TARGETS, head.TargetsVersion)}
 	for _, pattern := range []string{"targets/*/*", "blobs/*/*"} {
-		found, err := fs.Glob(os.DirFS(w.repo.dir), pattern)
+		found, err := fs.Glob(os.DirFS(w.repoDir), pattern)
 		must(t, err)
 		paths = append(paths, found...)
 	}
@@ -30,7 +33,7 @@ func TestAFlippedByteInAnyFetchedFileIsRefused(t *testing.T) {
 	}
 	for _, victim := range paths {
 		w.storeDir = t.TempDir()
-		must(t, TrustRoot(w.storeDir, w.repo.Root()))
+		must(t, ota.TrustRoot(w.storeDir, w.repo.Root()))
 		w.reopenStore()
 		err := w.store.Stage(t.Context(), func(ctx context.Context, path string, limit int64) ([]byte, error) {
 			data, err := w.source(ctx, path, limit)
@@ -56,24 +59,24 @@ func TestStolenControllerCannotIntroduceARelease(t *testing.T) {
 				return err
 			}
 			data, _ := fs.ReadFile(thief.repo, path)
-			return trust.Put(w.repo.dir, path, data)
+			return trust.Put(w.repoDir, path, data)
 		}))
 	}
 	wantError(t, w.stage(evil), "the operator has not signed")
 
 	// It can sign a snapshot and a timestamp, but the targets only with keys that the root does not name for them.
-	theirs, err := trust.ReadHead(thief.repo.dir)
+	theirs, err := online.ReadHead(thief.repoDir)
 	must(t, err)
 	targets, err := metadata.Targets().FromBytes(theirs.Targets)
 	must(t, err)
 	for _, key := range [][]byte{thief.key("targets"), w.key("online")} {
-		head, err := trust.ReadHead(w.repo.dir)
+		head, err := online.ReadHead(w.repoDir)
 		must(t, err)
 		head.TargetsVersion++
 		targets.Signed.Version = head.TargetsVersion
-		head.Targets, err = trust.Sign(targets, key)
+		head.Targets, err = keyring.Sign(targets, key)
 		must(t, err)
-		must(t, head.Advance(w.repo.dir, w.key("online"), 0, nil))
+		must(t, head.Advance(w.repoDir, w.key("online"), 0, nil))
 		wantError(t, w.stage(evil), "targets metadata has no valid signature")
 	}
 	_, err = w.signer.Publish(t.Context(), w.repo, draftOf(t, "2", nil), nil)
@@ -86,13 +89,13 @@ func TestReplayedMetadataIsRefused(t *testing.T) {
 	old, err := fs.ReadFile(w.repo, trust.TimestampPath)
 	must(t, err)
 	must(t, w.stage(w.publish("2", nil)))
-	must(t, trust.Put(w.repo.dir, trust.TimestampPath, old))
+	must(t, trust.Put(w.repoDir, trust.TimestampPath, old))
 	w.reopenStore()
 	wantError(t, w.stage(first), "stale: it was replayed")
 }
 
 // tampered returns a source that alters the files whose paths contain part.
-func (w *world) tampered(part string, alter func([]byte) []byte) Source {
+func (w *world) tampered(part string, alter func([]byte) []byte) ota.Source {
 	return func(ctx context.Context, path string, limit int64) ([]byte, error) {
 		data, err := w.source(ctx, path, limit)
 		if strings.Contains(path, part) {
@@ -117,7 +120,7 @@ func TestMetadataMixedFromTwoTimesIsRefused(t *testing.T) {
 	for _, role := range []string{metadata.SNAPSHOT, metadata.TARGETS} {
 		w := newWorld(t) // a store that holds the true file would not fetch the old one
 		first := w.publish("1", nil)
-		head, err := trust.ReadHead(w.repo.dir)
+		head, err := online.ReadHead(w.repoDir)
 		must(t, err)
 		version := map[string]int64{metadata.SNAPSHOT: head.Version, metadata.TARGETS: head.TargetsVersion}[role]
 		old, err := fs.ReadFile(w.repo, trust.Path(role, version))
@@ -139,7 +142,7 @@ func TestNoFetchIsWithoutABound(t *testing.T) {
 }
 
 func (w *world) assignment(device string, sequence int64) []byte {
-	payload, err := w.repo.Assign(Assignment{Device: device, Sequence: sequence, Releases: []Assigned{{Release: Release{Name: "m", Version: "1", Digest: "d"}, Rollout: 1}}})
+	payload, err := w.repo.Assign(ota.Assignment{Device: device, Sequence: sequence, Releases: []ota.Assigned{{Release: ota.Release{Name: "m", Version: "1", Digest: "d"}, Rollout: 1}}})
 	must(w.t, err)
 	return payload
 }

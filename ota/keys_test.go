@@ -1,4 +1,4 @@
-package ota
+package ota_test
 
 import (
 	"errors"
@@ -14,8 +14,10 @@ import (
 	"github.com/theupdateframework/go-tuf/v2/metadata"
 
 	"edged/internal/durable"
+	"edged/ota/internal/online"
 	"edged/ota/keyring"
-	"edged/ota/ledger"
+	"edged/ota/repository"
+	"edged/ota/signing"
 	"edged/ota/trust"
 )
 
@@ -39,7 +41,7 @@ func (w *world) amend(change func(*keyring.Draft) error) {
 	must(w.t, err)
 	must(w.t, w.repo.Amend(p.Root, p.Targets))
 	must(w.t, errors.Join(ring.Follow(w.repo.Roots()), draft.Tidy()))
-	w.signer, err = OpenSigner(w.keys, "")
+	w.signer, err = signing.OpenSigner(w.keys, "")
 	must(w.t, err)
 }
 
@@ -69,8 +71,8 @@ func TestDeviceReturnsAfterThreeYearsAndTwoRotationsOfEveryKey(t *testing.T) {
 		}
 		must(t, w.accept(w.assignment("me", 2)))
 		w.wantStaged(w.publish("2", noise(5)), noise(5))
-		if root, err := w.store.trust.Root(); err != nil || root.Signed.Version != 7 {
-			t.Errorf("the device holds the root %v: %v", root, err)
+		if held := w.store.Metadata(); held.Root != 7 {
+			t.Errorf("the device holds the root %d", held.Root)
 		}
 	})
 }
@@ -86,24 +88,24 @@ func TestRevokedKeysSignNothing(t *testing.T) {
 	must(t, w.store.FollowKeys(t.Context(), w.source))
 	wantError(t, w.accept(stale), "a revoked one")
 
-	head, err := trust.ReadHead(w.repo.dir)
+	head, err := online.ReadHead(w.repoDir)
 	must(t, err)
 	targets, err := metadata.Targets().FromBytes(head.Targets)
 	must(t, err)
-	must(t, head.Advance(w.repo.dir, onlineKey, 0, nil))
+	must(t, head.Advance(w.repoDir, onlineKey, 0, nil))
 	wantError(t, w.stage(r), "timestamp metadata has no valid signature")
-	head.Targets, err = trust.Sign(targets, targetsKey)
+	head.Targets, err = keyring.Sign(targets, targetsKey)
 	must(t, err)
-	must(t, head.Advance(w.repo.dir, w.key(keyring.Online), 0, nil))
+	must(t, head.Advance(w.repoDir, w.key(keyring.Online), 0, nil))
 	wantError(t, w.stage(r), "targets metadata has no valid signature")
 
 	root, err := trust.ParseRoot(w.repo.Roots()[0])
 	must(t, err)
 	root.Signed.Version = 5
-	forged, err := trust.Sign(root, rootKey)
+	forged, err := keyring.Sign(root, rootKey)
 	must(t, err)
 	wantError(t, w.repo.Amend(forged, nil), "root metadata has no valid signature")
-	must(t, trust.Put(w.repo.dir, trust.Path(metadata.ROOT, 5), forged))
+	must(t, trust.Put(w.repoDir, trust.Path(metadata.ROOT, 5), forged))
 	wantError(t, w.store.FollowKeys(t.Context(), w.source), "root metadata has no valid signature")
 }
 
@@ -111,13 +113,13 @@ func TestRotationUndoesAThiefsUseOfAllTheNumbers(t *testing.T) {
 	w := newWorld(t)
 	r := w.publish("1", nil)
 	must(t, w.accept(w.assignment("me", math.MaxInt64)))
-	head, err := trust.ReadHead(w.repo.dir)
+	head, err := online.ReadHead(w.repoDir)
 	must(t, err)
 	ahead := head
 	ahead.Version = 1 << 50
-	must(t, ahead.Advance(w.repo.dir, w.key(keyring.Online), 0, nil))
+	must(t, ahead.Advance(w.repoDir, w.key(keyring.Online), 0, nil))
 	must(t, w.stage(r))
-	must(t, head.Advance(w.repo.dir, w.key(keyring.Online), 0, nil))
+	must(t, head.Advance(w.repoDir, w.key(keyring.Online), 0, nil))
 	wantError(t, w.accept(w.assignment("me", 1)), "replay")
 	wantError(t, w.stage(r), "stale")
 
@@ -149,12 +151,12 @@ func TestOneKeyIsNotEnoughForAThresholdOfTwo(t *testing.T) {
 	}
 	ring, _, _, err := w.propose(func(d *keyring.Draft) error {
 		d.SetThreshold(keyring.Targets, 2)
-		return d.Add(keyring.Targets, trust.Public(key))
+		return d.Add(keyring.Targets, keyring.Public(key))
 	})
 	p := cosign(err)
 	must(t, errors.Join(w.repo.Amend(p.Root, p.Targets), ring.Follow(w.repo.Roots())))
 
-	w.signer, err = OpenSigner(w.keys, "")
+	w.signer, err = signing.OpenSigner(w.keys, "")
 	must(t, err)
 	_, err = w.signer.Publish(t.Context(), w.repo, draftOf(t, "1", noise(5)), nil)
 	p = cosign(err)
@@ -215,13 +217,13 @@ func TestAnotherControllerFinishesAnInterruptedRotation(t *testing.T) {
 	w := newWorld(t)
 	r := w.publish("1", nil)
 	for steps, finished := 0, false; !finished; steps += 3 {
-		other, err := OpenRepository(w.repo.dir, w.keys)
+		other, err := repository.Open(w.repoDir, w.keys)
 		must(t, err)
 		_, _, p, err := w.propose(func(d *keyring.Draft) error {
 			return errors.Join(w.rotating(keyring.Online)(d), d.Rotate(keyring.Targets))
 		})
 		must(t, err)
-		stop := durable.Observe(w.repo.dir, &failAfter{steps})
+		stop := durable.Observe(w.repoDir, &failAfter{steps})
 		finished = w.repo.Amend(p.Root, p.Targets) == nil
 		stop()
 		w.repo = other
@@ -241,17 +243,17 @@ func TestWhatTheFirstReleaseStoredStillWorks(t *testing.T) {
 		if err != nil || len(good) != 1 || good[0].Version != "2" || w.store.Sequence() != 1798192198100 {
 			t.Fatalf("installed: %v, %v", good, err)
 		}
-		if back := ledger.Of(w.store).Choices("m")[1]; back.Version != "1" {
+		if back := w.store.Ledger().Choices("m")[1]; back.Version != "1" {
 			t.Errorf("the previous release is %v", back)
 		}
-		w.repo, err = OpenRepository(filepath.Join(dir, "repository"), filepath.Join(dir, "controller"))
+		w.repo, err = repository.Open(filepath.Join(dir, "repository"), filepath.Join(dir, "controller"))
 		must(t, err)
-		w.signer, err = OpenSigner(filepath.Join(dir, "operator"), "sesame")
+		w.signer, err = signing.OpenSigner(filepath.Join(dir, "operator"), "sesame")
 		must(t, err)
-		must(t, os.RemoveAll(w.store.folder(good[0])))
+		must(t, os.RemoveAll(filepath.Dir(w.store.Dir(good[0]))))
 		must(t, w.stage(good[0])) // it has no annex
 
-		draft := Draft{Dir: filepath.Join(dir, "release"), SelfTests: map[string][]byte{"a.onnx": []byte("7")}}
+		draft := signing.Draft{Dir: filepath.Join(dir, "release"), SelfTests: map[string][]byte{"a.onnx": []byte("7")}}
 		draft.ModelTOML, err = os.ReadFile(filepath.Join(draft.Dir, "model.toml"))
 		must(t, err)
 		if again, err := w.signer.Publish(t.Context(), w.repo, draft, nil); err != nil || again != good[0] {

@@ -1,9 +1,9 @@
-// Package ota signs, stores, transfers and verifies releases.
+// Package ota is a device's end of updates over the air: it verifies, fetches and stores releases. It signs nothing.
 //
-// Three parties take part, and each has one type:
+// Three parties take part, and each has one package and one type:
 //
-//   - The operator's Signer holds the TUF targets key. Only it can make a release.
-//   - The controller's Repository holds the online key, which signs the TUF
+//   - The operator's signing.Signer holds the TUF targets key. Only it can make a release.
+//   - The controller's repository.Repository holds the online key, which signs the TUF
 //     snapshot and timestamp, and assignments. It chooses among releases.
 //   - A device's Store holds the TUF root, which vouches for both keys.
 //
@@ -17,14 +17,8 @@
 package ota
 
 import (
-	"encoding/json"
-	"fmt"
-
 	"edged/internal/protocol"
-	"edged/ota/internal/blob"
-	"edged/ota/internal/index"
 	"edged/ota/ledger"
-	"edged/ota/trust"
 )
 
 // Release names one signed version of a model: its Name, its Version, and as Digest the SHA-256 of its index.
@@ -47,30 +41,3 @@ type Assignment struct {
 
 // Assigned is a Release, and the Rollout that asked for it.
 type Assigned = ledger.Assigned
-
-func releaseOf(x index.Index, encoded []byte) Release {
-	return Release{Name: x.Name, Version: x.Version, Digest: blob.Sum(encoded).String()}
-}
-
-// signedDigest returns the digest signed for r's name and version, or "".
-func signedDigest(r Release, targets *trust.Targets) string {
-	if target := targets.Signed.Targets[index.Target(r.Name, r.Version)]; target != nil {
-		return target.Hashes["sha256"].String()
-	}
-	return ""
-}
-
-// signedAnnex returns the hash of the annex that is signed with r, if there is one.
-func signedAnnex(r Release, targets *trust.Targets) (blob.Hash, bool) {
-	var custom index.Custom
-	target := targets.Signed.Targets[index.Target(r.Name, r.Version)]
-	ok := target != nil && target.Custom != nil && json.Unmarshal(*target.Custom, &custom) == nil
-	return custom.Annex, ok && custom.Annex != blob.Hash{}
-}
-
-func checkSigned(r Release, targets *trust.Targets) error {
-	if signed := signedDigest(r, targets); signed == "" || signed != r.Digest {
-		return fmt.Errorf("the operator has not signed %s with the digest %.12s, or has unsigned it", r, r.Digest)
-	}
-	return nil
-}

@@ -1,4 +1,4 @@
-package ota
+package ota_test
 
 import (
 	"bytes"
@@ -18,8 +18,12 @@ import (
 	"time"
 
 	"edged/internal/format"
+	"edged/ota"
 	"edged/ota/internal/blob"
+	"edged/ota/internal/online"
 	"edged/ota/keyring"
+	"edged/ota/repository"
+	"edged/ota/signing"
 )
 
 // The compressor makes its channels on first use, which must not be inside a synctest bubble.
@@ -39,25 +43,27 @@ func wantError(t testing.TB, err error, words string) {
 	}
 }
 
+const onlineKeyFile = "online.key"
+
 // world is one operator, controller and device, joined without a network.
 type world struct {
 	t              testing.TB
 	keys, storeDir string
-	signer         *Signer
-	repo           *Repository
-	store          *Store
+	repoDir        string
+	signer         *signing.Signer
+	repo           *repository.Repository
+	store          *ota.Store
 }
 
 func newWorld(t testing.TB) *world {
-	w := &world{t: t, keys: t.TempDir(), storeDir: t.TempDir()}
-	dir := t.TempDir()
-	must(t, CreateRepository(dir, w.keys, w.keys, ""))
+	w := &world{t: t, keys: t.TempDir(), storeDir: t.TempDir(), repoDir: t.TempDir()}
+	must(t, repository.Create(w.repoDir, w.keys, w.keys, ""))
 	var err error
-	w.signer, err = OpenSigner(w.keys, "")
+	w.signer, err = signing.OpenSigner(w.keys, "")
 	must(t, err)
-	w.repo, err = OpenRepository(dir, w.keys)
+	w.repo, err = repository.Open(w.repoDir, w.keys)
 	must(t, err)
-	must(t, TrustRoot(w.storeDir, w.repo.Root()))
+	must(t, ota.TrustRoot(w.storeDir, w.repo.Root()))
 	w.reopenStore()
 	return w
 }
@@ -68,9 +74,15 @@ func (w *world) key(role string) ed25519.PrivateKey {
 	return key
 }
 
+func (w *world) head() online.Head {
+	head, err := online.ReadHead(w.repoDir)
+	must(w.t, err)
+	return head
+}
+
 func (w *world) reopenStore() {
 	var err error
-	w.store, err = OpenStore(w.storeDir)
+	w.store, err = ota.OpenStore(w.storeDir)
 	must(w.t, err)
 }
 
@@ -88,21 +100,21 @@ func noise(size int) []byte {
 	return data
 }
 
-func draftOf(t testing.TB, version string, model []byte) Draft {
+func draftOf(t testing.TB, version string, model []byte) signing.Draft {
 	dir := t.TempDir()
 	must(t, os.WriteFile(filepath.Join(dir, "m.onnx"), model, 0o644))
-	return Draft{Dir: dir, ModelTOML: fmt.Appendf(nil, "name = 'm'\nversion = '%s'\n[[variant]]\nfile = 'm.onnx'\n", version)}
+	return signing.Draft{Dir: dir, ModelTOML: fmt.Appendf(nil, "name = 'm'\nversion = '%s'\n[[variant]]\nfile = 'm.onnx'\n", version)}
 }
 
-func (w *world) publish(version string, model []byte) Release {
+func (w *world) publish(version string, model []byte) ota.Release {
 	r, err := w.signer.Publish(w.t.Context(), w.repo, draftOf(w.t, version, model), nil)
 	must(w.t, err)
 	return r
 }
 
-func (w *world) stage(r Release) error { return w.store.Stage(w.t.Context(), w.source, r) }
+func (w *world) stage(r ota.Release) error { return w.store.Stage(w.t.Context(), w.source, r) }
 
-func (w *world) wantStaged(r Release, model []byte) {
+func (w *world) wantStaged(r ota.Release, model []byte) {
 	w.t.Helper()
 	must(w.t, w.stage(r))
 	if got, err := os.ReadFile(filepath.Join(w.store.Dir(r), "m.onnx")); err != nil || !bytes.Equal(got, model) {
@@ -163,14 +175,14 @@ func TestRepositoryStillServesAfterMonthsAndStoreAfterDecades(t *testing.T) {
 		wantError(t, w.stage(second), "expired")
 		time.Sleep(100 * day)
 		var err error
-		w.repo, err = OpenRepository(w.repo.dir, w.keys)
+		w.repo, err = repository.Open(w.repoDir, w.keys)
 		must(t, err)
 		for range 40 {
 			must(t, w.stage(second))
 			time.Sleep(day)
 			must(t, w.repo.Renew())
 		}
-		if files, _ := os.ReadDir(filepath.Join(w.repo.dir, "metadata")); len(files) > 14 {
+		if files, _ := os.ReadDir(filepath.Join(w.repoDir, "metadata")); len(files) > 14 {
 			t.Errorf("renewals have left %d files", len(files))
 		}
 
@@ -184,7 +196,7 @@ func TestRepositoryStillServesAfterMonthsAndStoreAfterDecades(t *testing.T) {
 
 func TestOverlappingPushesAllLand(t *testing.T) {
 	w := newWorld(t)
-	releases := make([]Release, 5)
+	releases := make([]ota.Release, 5)
 	var pushes sync.WaitGroup
 	for i := range releases {
 		draft := draftOf(t, fmt.Sprint(i), noise(i))
@@ -202,23 +214,23 @@ func TestOverlappingPushesAllLand(t *testing.T) {
 }
 
 func TestPassphraseGuardsOnlyTheOperatorsKeys(t *testing.T) {
-	dir, online, operator := t.TempDir(), t.TempDir(), t.TempDir()
-	must(t, CreateRepository(dir, online, operator, "sesame"))
-	_, err := OpenSigner(operator, "")
+	dir, controller, operator := t.TempDir(), t.TempDir(), t.TempDir()
+	must(t, repository.Create(dir, controller, operator, "sesame"))
+	_, err := signing.OpenSigner(operator, "")
 	wantError(t, err, "is encrypted")
-	_, err = OpenSigner(operator, "barley")
+	_, err = signing.OpenSigner(operator, "barley")
 	wantError(t, err, "does not open")
-	_, err = OpenSigner(operator, "sesame")
+	_, err = signing.OpenSigner(operator, "sesame")
 	must(t, err)
 	must(t, os.RemoveAll(operator))
-	_, err = OpenRepository(dir, online)
+	_, err = repository.Open(dir, controller)
 	must(t, err)
 }
 
 func TestNewerStateIsRefused(t *testing.T) {
 	dir := t.TempDir()
 	must(t, os.WriteFile(filepath.Join(dir, "state.json"), []byte(`{"v":2,"models":[]}`), 0o600))
-	if _, err := OpenStore(dir); !errors.Is(err, format.ErrNewer) {
+	if _, err := ota.OpenStore(dir); !errors.Is(err, format.ErrNewer) {
 		t.Errorf("got %v, want a refusal of the newer format", err)
 	}
 }
@@ -226,9 +238,9 @@ func TestNewerStateIsRefused(t *testing.T) {
 func TestRepositoryOpensNothingOutsideItself(t *testing.T) {
 	w := newWorld(t)
 	key := filepath.Join(w.keys, onlineKeyFile)
-	relative, err := filepath.Rel(w.repo.dir, key)
+	relative, err := filepath.Rel(w.repoDir, key)
 	must(t, err)
-	must(t, os.Symlink(key, filepath.Join(w.repo.dir, "link")))
+	must(t, os.Symlink(key, filepath.Join(w.repoDir, "link")))
 	for _, path := range []string{key, relative, "metadata/../" + relative, "link", "a\x00b"} {
 		if _, err := fs.ReadFile(w.repo, path); err == nil {
 			t.Errorf("%q was served", path)

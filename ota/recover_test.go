@@ -1,4 +1,4 @@
-package ota
+package ota_test
 
 import (
 	"errors"
@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"edged/internal/durable"
+	"edged/ota"
 	"edged/ota/keyring"
 	"edged/ota/trust"
 )
@@ -183,7 +184,7 @@ func TestADeviceEnrolledAfterRotationsHandsUpTheWholeChain(t *testing.T) {
 		s.rotate(keyring.Online)
 	}
 	s.storeDir = t.TempDir()
-	must(t, TrustRoot(s.storeDir, s.repo.Root()))
+	must(t, ota.TrustRoot(s.storeDir, s.repo.Root()))
 	s.reboot()
 	must(t, s.store.FollowKeys(t.Context(), s.source))
 	if roots := s.store.RootsFrom(2); len(roots) >= 16 {

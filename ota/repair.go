@@ -12,6 +12,7 @@ import (
 	"edged/internal/protocol"
 	"edged/ota/internal/download"
 	"edged/ota/internal/index"
+	"edged/ota/internal/signed"
 	"edged/ota/trust"
 )
 
@@ -85,7 +86,7 @@ func (s *Store) restoreAnnex(ctx context.Context, job *download.Job, r Release) 
 	if err != nil {
 		return annex
 	}
-	if hash, signed := signedAnnex(r, targets); signed && checkSigned(r, targets) == nil {
+	if hash, found := signed.Annex(r, targets); found && signed.Check(r, targets) == nil {
 		annex, _ = fetchAnnex(ctx, job, job.Dir, hash)
 	}
 	return annex

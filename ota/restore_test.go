@@ -1,4 +1,4 @@
-package ota
+package ota_test
 
 import (
 	"context"
@@ -12,7 +12,10 @@ import (
 	"time"
 
 	"edged/internal/durable"
+	"edged/ota"
 	"edged/ota/keyring"
+	"edged/ota/repository"
+	"edged/ota/signing"
 	"edged/ota/trust"
 )
 
@@ -28,9 +31,9 @@ func newSite(t testing.TB) *site {
 	s := &site{world: &world{t: t, keys: t.TempDir(), storeDir: t.TempDir()}, controller: t.TempDir()}
 	s.clock = &testClock{time.Now()}
 	s.realTime = &testClock{time.Now()}
-	must(t, CreateRepository(filepath.Join(s.controller, "repository"), s.controller, s.keys, ""))
+	must(t, repository.Create(filepath.Join(s.controller, "repository"), s.controller, s.keys, ""))
 	s.start()
-	must(t, TrustRoot(s.storeDir, s.repo.Root()))
+	must(t, ota.TrustRoot(s.storeDir, s.repo.Root()))
 	s.reboot()
 	return s
 }
@@ -39,7 +42,8 @@ func (s *site) start() {
 	s.t.Helper()
 	s.pass(time.Minute)
 	var err error
-	s.repo, err = OpenRepositoryWithClock(filepath.Join(s.controller, "repository"), s.controller, s.clock.now)
+	s.repoDir = filepath.Join(s.controller, "repository")
+	s.repo, err = repository.OpenWithClock(s.repoDir, s.controller, s.clock.now)
 	must(s.t, err)
 	s.useFolder(s.keys)
 }
@@ -48,7 +52,7 @@ func (s *site) useFolder(dir string) {
 	s.t.Helper()
 	s.keys = dir
 	var err error
-	s.signer, err = OpenSigner(dir, "")
+	s.signer, err = signing.OpenSigner(dir, "")
 	must(s.t, err)
 	s.signer.SetClock(s.clock.now)
 }
@@ -123,12 +127,12 @@ func (s *site) report() {
 	}
 }
 
-func (s *site) push(version string) (Release, error) {
+func (s *site) push(version string) (ota.Release, error) {
 	return s.signer.Publish(s.t.Context(), s.repo, draftOf(s.t, version, []byte(version)), nil)
 }
 
 // deliver pushes a release, and has the device take an assignment and install it.
-func (s *site) deliver(version string) Release {
+func (s *site) deliver(version string) ota.Release {
 	s.t.Helper()
 	r, err := s.push(version)
 	must(s.t, err)
@@ -221,17 +225,18 @@ func TestALyingDeviceCausesFewSignatures(t *testing.T) {
 	foreignRoot := newWorld(t).repo.Root()
 	signed := 0
 	for range 100 {
-		before := s.repo.head.Load().Version
-		_, err := s.repo.Report(Metadata{Timestamp: before + 1, Roots: [][]byte{foreignRoot, nil}})
+		before := s.head().Version
+		_, err := s.repo.Report(ota.Metadata{Timestamp: before + 1, Roots: [][]byte{foreignRoot, nil}})
 		must(t, err)
-		if s.repo.head.Load().Version != before {
+		if s.head().Version != before {
 			signed++
 		}
 	}
-	if signed != catchUpBurst {
+	const burst = 10
+	if signed != burst {
 		t.Errorf("signed %d timestamps", signed)
 	}
-	_, err := s.repo.Report(Metadata{Root: 1 << 62, Timestamp: 1 << 62, List: 1 << 62})
+	_, err := s.repo.Report(ota.Metadata{Root: 1 << 62, Timestamp: 1 << 62, List: 1 << 62})
 	must(t, err)
 	s.deliver("1")
 }
@@ -266,9 +271,9 @@ func TestTheNextPushMendsAFleetMadeIn1970(t *testing.T) {
 	expired := trust.Clock(func() time.Time { return time.Unix(0, 0) }).Expiry(trust.OfflineLifetime)
 	onlineKey, err := keyring.Load(filepath.Join(s.controller, onlineKeyFile), "")
 	must(t, err)
-	root, err := trust.NewRoot(s.key(keyring.Root), s.key(keyring.Targets), onlineKey, expired)
+	root, err := keyring.NewRoot(s.key(keyring.Root), s.key(keyring.Targets), onlineKey, expired)
 	must(t, err)
-	must(t, errors.Join(trust.Put(s.keys, trust.RootFile, root), trust.Put(s.repo.dir, trust.Path("root", 1), root), TrustRoot(s.storeDir, root)))
+	must(t, errors.Join(trust.Put(s.keys, trust.RootFile, root), trust.Put(s.repoDir, trust.Path("root", 1), root), ota.TrustRoot(s.storeDir, root)))
 	s.start()
 	s.deliver("1")
 }
@@ -278,7 +283,7 @@ func TestNoRottedDigitLocksADeviceOut(t *testing.T) {
 	s.rotate(keyring.Online)
 	r := s.deliver("1")
 	bundle := s.bundle("1", []byte("1"))
-	dir := filepath.Join(s.storeDir, metadataDir)
+	dir := filepath.Join(s.storeDir, "metadata")
 	for name, field := range map[string]string{"clock.json": `"unix":`, "timestamp.json": `"version":`, "snapshot.json": `"version":`,
 		"targets.json": `"version":`, "root.json": `"version":`, "root.json.spare": `"version":`, "roots.json": `"roots":["`} {
 		whole, err := os.ReadFile(filepath.Join(dir, name))
@@ -301,7 +306,7 @@ func TestADeviceFollowsKeysOnAFullDisk(t *testing.T) {
 	r := s.deliver("1")
 	revoked := s.assignment("me", s.repo.Next())
 	s.rotate(keyring.Online, keyring.Targets)
-	stop := durable.Observe(filepath.Join(s.storeDir, metadataDir), &failAfter{})
+	stop := durable.Observe(filepath.Join(s.storeDir, "metadata"), &failAfter{})
 	must(t, s.accept(s.assignment("me", s.repo.Next())))
 	must(t, s.stage(r))
 	wantError(t, s.accept(revoked), "a revoked one")
@@ -356,7 +361,7 @@ func TestTwoFoldersMergeWhatTheyBuiltOnDifferentLists(t *testing.T) {
 
 // hoarder claims to refuse a list, after offering a high number for it, and keeps it.
 type hoarder struct {
-	*Repository
+	*repository.Repository
 	list, index []byte
 }
 
@@ -408,7 +413,7 @@ func (s *site) unsignByOnes(version string) []byte {
 	must(s.t, err)
 	delete(list.Signed.Targets, "m/"+version+".json")
 	list.Signed.Version++
-	data, err = trust.Sign(list, s.key(keyring.Targets))
+	data, err = keyring.Sign(list, s.key(keyring.Targets))
 	must(s.t, err)
 	return data
 }
@@ -420,10 +425,10 @@ func TestSignersThatCountByOnesWorkAlongside(t *testing.T) {
 	overtaken := s.unsignByOnes("2")
 	must(t, s.repo.Amend(nil, s.unsignByOnes("1")))
 	wantError(t, s.repo.Amend(nil, overtaken), "has changed since")
-	before := s.repo.head.Load().TargetsVersion
-	_, err := s.signer.Publish(t.Context(), struct{ Destination }{s.repo}, draftOf(t, "3", nil), nil)
+	before := s.head().TargetsVersion
+	_, err := s.signer.Publish(t.Context(), struct{ signing.Destination }{s.repo}, draftOf(t, "3", nil), nil)
 	must(t, err)
-	if after := s.repo.head.Load().TargetsVersion; after != before+1 {
+	if after := s.head().TargetsVersion; after != before+1 {
 		t.Errorf("offered no number, the signer went from %d to %d", before, after)
 	}
 	s.wantListed("2", "3")

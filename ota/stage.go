@@ -16,6 +16,7 @@ import (
 	"edged/ota/internal/blob"
 	"edged/ota/internal/download"
 	"edged/ota/internal/index"
+	"edged/ota/internal/signed"
 	"edged/ota/trust"
 )
 
@@ -45,10 +46,10 @@ func (s *Store) StageWith(ctx context.Context, from Source, r Release, options S
 }
 
 func (s *Store) stage(ctx context.Context, job *download.Job, targets *trust.Targets, r Release, options StageOptions) error {
-	if err := checkSigned(r, targets); err != nil {
+	if err := signed.Check(r, targets); err != nil {
 		return err
 	}
-	annexHash, hasAnnex := signedAnnex(r, targets)
+	annexHash, hasAnnex := signed.Annex(r, targets)
 	if s.verify(r) == nil {
 		if !hasAnnex {
 			return nil
@@ -117,7 +118,7 @@ func fetchIndex(ctx context.Context, fetch trust.Fetch, r Release) (x index.Inde
 	if data, err = fetch(ctx, index.Path(r.Name, r.Version, digest), index.MaxBytes); err != nil {
 		return x, nil, err
 	}
-	x, err = parseIndex(r, data)
+	x, err = signed.Index(r, data)
 	return x, data, err
 }
 

@@ -19,13 +19,10 @@ type Source func(ctx context.Context, path string, limit int64) ([]byte, error)
 
 // Store is a device's folder of verified releases.
 type Store struct {
-	holder
-	dir   string
-	trust trust.Client
+	ledger *ledger.Ledger
+	dir    string
+	trust  trust.Client
 }
-
-// holder keeps the embedded field's name unexported.
-type holder = ledger.Holder
 
 // TrustRoot makes the store in dir trust a TUF root, and forget any other.
 func TrustRoot(dir string, root []byte) error {
@@ -44,14 +41,17 @@ func TrustRoot(dir string, root []byte) error {
 func OpenStore(dir string) (*Store, error) {
 	s := &Store{dir: dir, trust: trust.Client{Dir: filepath.Join(dir, metadataDir)}}
 	var err error
-	if s.holder, err = ledger.Open(dir, s.verify); err != nil {
+	if s.ledger, err = ledger.Open(dir, s.verify); err != nil {
 		return nil, err
 	}
 	return s, nil
 }
 
+// Ledger records which of the store's releases serve.
+func (s *Store) Ledger() *ledger.Ledger { return s.ledger }
+
 // Sequence is that of the newest assignment accepted.
-func (s *Store) Sequence() int64 { return ledger.Of(s).Sequence() }
+func (s *Store) Sequence() int64 { return s.ledger.Sequence() }
 
 // FollowKeys learns of keys that the operator has added or revoked.
 func (s *Store) FollowKeys(ctx context.Context, from Source) error {
@@ -79,16 +79,16 @@ func (s *Store) Accept(ctx context.Context, from Source, device string, payload 
 	if a.Device != device {
 		return Assignment{}, fmt.Errorf("the assignment is meant for another device, %.40q", a.Device)
 	}
-	if err := ledger.Of(s).Advance(root, a.Sequence, signer); err != nil {
+	if err := s.ledger.Advance(root, a.Sequence, signer); err != nil {
 		return Assignment{}, err
 	}
 	return a, nil
 }
 
 // Commit records a staged release as the one that serves its model.
-func (s *Store) Commit(r Release) error { return ledger.Of(s).Commit(Assigned{Release: r}) }
+func (s *Store) Commit(r Release) error { return s.ledger.Commit(Assigned{Release: r}) }
 
 // Installed hashes the committed releases again, needing neither network nor
 // clock. Where one is damaged, the previous one stands in. The good ones are
 // returned even with an error.
-func (s *Store) Installed() (good []Release, err error) { return ledger.Of(s).Installed() }
+func (s *Store) Installed() (good []Release, err error) { return s.ledger.Installed() }

@@ -1,4 +1,4 @@
-package ota
+package ota_test
 
 import (
 	"context"
@@ -12,13 +12,15 @@ import (
 	"syscall"
 	"testing"
 
+	"edged/ota"
 	"edged/ota/internal/blob"
 	"edged/ota/internal/download"
 	"edged/ota/internal/index"
+	"edged/ota/signing"
 )
 
 // counting returns a source of compressed files, and the bytes that it has given.
-func (w *world) counting() (Source, *atomic.Int64) {
+func (w *world) counting() (ota.Source, *atomic.Int64) {
 	fetched := new(atomic.Int64)
 	return func(_ context.Context, path string, _ int64) ([]byte, error) {
 		data, err := fs.ReadFile(w.repo.Compressed(), path)
@@ -32,7 +34,7 @@ func TestChunksOfHeldReleasesAreNotFetchedAgain(t *testing.T) {
 	first := w.publish("1", model)
 	must(t, w.stage(first))
 	// The first release of edged kept no chunk lists, and a card may garble a chunk.
-	must(t, os.RemoveAll(filepath.Join(w.store.folder(first), "lists")))
+	must(t, os.RemoveAll(filepath.Join(filepath.Dir(w.store.Dir(first)), "lists")))
 	damaged := slices.Clone(model)
 	damaged[2<<20] ^= 1
 	must(t, os.WriteFile(filepath.Join(w.store.Dir(first), "m.onnx"), damaged, 0o644))
@@ -63,18 +65,18 @@ func TestOnlyDevicesThatAskGetCompressedBlobs(t *testing.T) {
 func TestAMirrorSparesTheControllerAndCannotHarm(t *testing.T) {
 	w, model := newWorld(t), noise(1<<20)
 	r := w.publish("1", model)
-	for name, mirror := range map[string]Source{
+	for name, mirror := range map[string]ota.Source{
 		"good":  w.source,
 		"lying": w.tampered("blobs", func(data []byte) []byte { return append(data[:len(data)-1], 'x', 'y') }),
 		"empty": w.tampered("blobs", func([]byte) []byte { return nil }),
 	} {
 		must(t, w.store.Collect(nil))
 		source, fetched := w.counting()
-		must(t, w.store.StageWith(t.Context(), source, r, StageOptions{Mirror: mirror}))
+		must(t, w.store.StageWith(t.Context(), source, r, ota.StageOptions{Mirror: mirror}))
 		if spared := fetched.Load() < 10_000; spared != (name == "good") {
 			t.Errorf("with a %s mirror, the controller sent %d bytes", name, fetched.Load())
 		}
-		must(t, w.store.verify(r))
+		must(t, w.store.Verify(r))
 	}
 }
 
@@ -83,15 +85,15 @@ func TestOnlyVariantsThatFitAreFetched(t *testing.T) {
 	for file, content := range map[string][]byte{"big.onnx": []byte("\x0a\x08location\x12\x05w.bin"), "w.bin": noise(900_000), "small.onnx": noise(1000)} {
 		must(t, os.WriteFile(filepath.Join(dir, file), content, 0o644))
 	}
-	r, err := w.signer.Publish(t.Context(), w.repo, Draft{Dir: dir, Extra: []string{"w.bin"}, MemoryBytes: map[string]int64{"small.onnx": 5000},
+	r, err := w.signer.Publish(t.Context(), w.repo, signing.Draft{Dir: dir, Extra: []string{"w.bin"}, MemoryBytes: map[string]int64{"small.onnx": 5000},
 		ModelTOML: []byte("name='m'\nversion='1'\n[[variant]]\nfile='big.onnx'\n[[variant]]\nfile='small.onnx'")}, nil)
 	must(t, err)
 	source, fetched := w.counting()
-	if err := w.store.StageWith(t.Context(), source, r, StageOptions{MemoryBytes: 4999}); !errors.Is(err, syscall.ENOMEM) {
+	if err := w.store.StageWith(t.Context(), source, r, ota.StageOptions{MemoryBytes: 4999}); !errors.Is(err, syscall.ENOMEM) {
 		t.Errorf("with room for none: %v", err)
 	}
 	var done, total int64
-	must(t, w.store.StageWith(t.Context(), source, r, StageOptions{MemoryBytes: 500_000, Progress: func(d, t int64) { done, total = d, t }}))
+	must(t, w.store.StageWith(t.Context(), source, r, ota.StageOptions{MemoryBytes: 500_000, Progress: func(d, t int64) { done, total = d, t }}))
 	must(t, w.store.Commit(r))
 	without, reason := w.store.Without(r)
 	good, err := w.store.Installed()

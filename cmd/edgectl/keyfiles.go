@@ -14,7 +14,6 @@ import (
 	"edged/fleet"
 	"edged/internal/cli"
 	"edged/ota/keyring"
-	"edged/ota/trust"
 )
 
 // The commands here need no controller.
@@ -79,7 +78,7 @@ func keysNewCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			_, err = fmt.Fprintln(cmd.OutOrStdout(), keyring.FormatPublic(trust.Public(key)))
+			_, err = fmt.Fprintln(cmd.OutOrStdout(), keyring.FormatPublic(keyring.Public(key)))
 			return err
 		},
 	}

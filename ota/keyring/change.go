@@ -195,7 +195,7 @@ func (d *Draft) Propose() (p Proposal, err error) {
 	if d.newRoot {
 		d.root.Signed.Version++
 		d.root.Signed.Expires = d.extend(d.root.Signed.Expires)
-		if p.Root, err = trust.Sign(d.root); err != nil {
+		if p.Root, err = Sign(d.root); err != nil {
 			return p, err
 		}
 	}

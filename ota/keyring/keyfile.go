@@ -36,7 +36,7 @@ func Generate(path, passphrase string) (ed25519.PrivateKey, error) {
 
 // Save replaces the file at path.
 func Save(path string, key ed25519.PrivateKey, passphrase string) (err error) {
-	file := storedKey{Public: trust.Public(key)}
+	file := storedKey{Public: Public(key)}
 	if passphrase == "" {
 		file.Seed = key.Seed()
 	} else if file.Encrypted, err = encrypted.Encrypt(key.Seed(), []byte(passphrase)); err != nil {
@@ -50,7 +50,7 @@ func readKey(path string) (file storedKey, err error) {
 		return file, fmt.Errorf("read the signing key: %w", err)
 	}
 	if len(file.Seed) == ed25519.SeedSize {
-		file.Public = trust.Public(ed25519.NewKeyFromSeed(file.Seed))
+		file.Public = Public(ed25519.NewKeyFromSeed(file.Seed))
 	}
 	return file, nil
 }

@@ -128,7 +128,7 @@ func (d *Draft) proposeList() ([]byte, error) {
 		trust.SetAdded(target, version)
 	}
 	d.list.Signed.Expires = d.extend(d.list.Signed.Expires)
-	return trust.Sign(d.list)
+	return Sign(d.list)
 }
 
 func (d *Draft) nextVersion() int64 {

@@ -173,7 +173,7 @@ func countersign[T metadata.Roles](r *Ring, meta *metadata.Metadata[T], role str
 	if err != nil && !heldElsewhere(err) {
 		return nil, 0, err
 	}
-	data, err = trust.Countersign(meta, keys...)
+	data, err = Countersign(meta, keys...)
 	return data, len(keys), err
 }
 

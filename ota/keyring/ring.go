@@ -71,7 +71,7 @@ func (r *Ring) findKeys() {
 	r.files = slices.Concat(r.extra, Files(r.dir))
 	for path, key := range r.opened {
 		file, err := readKey(path)
-		if key == nil || err != nil || file.Public != nil && !file.Public.Equal(trust.Public(key)) {
+		if key == nil || err != nil || file.Public != nil && !file.Public.Equal(Public(key)) {
 			delete(r.opened, path)
 		}
 	}
@@ -99,7 +99,7 @@ func (r *Ring) Keys(role string, roots ...*trust.Root) (keys []ed25519.PrivateKe
 			continue
 		}
 		key, problem := r.open(path)
-		if problem == nil && !named(trust.Public(key)) {
+		if problem == nil && !named(Public(key)) {
 			problem = fmt.Errorf("%s is %w %s key, so devices would refuse its signature: restore one that 'edgectl keys list' shows", path, errForeignKey, role)
 		}
 		if problem != nil {
@@ -131,7 +131,7 @@ func (r *Ring) open(path string) (ed25519.PrivateKey, error) {
 // public is nil for a file that does not say without being opened.
 func (r *Ring) public(path string) ed25519.PublicKey {
 	if key := r.opened[path]; key != nil {
-		return trust.Public(key)
+		return Public(key)
 	}
 	file, _ := readKey(path)
 	return file.Public

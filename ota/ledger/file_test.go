@@ -19,8 +19,7 @@ func must(t testing.TB, err error) {
 }
 
 func open(dir string) (*Ledger, error) {
-	holder, err := Open(dir, func(Release) error { return nil })
-	return holder.ledger, err
+	return Open(dir, func(Release) error { return nil })
 }
 
 func version(n string) Release { return Release{Name: "m", Version: n, Digest: "digest" + n} }

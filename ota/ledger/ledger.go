@@ -1,5 +1,4 @@
 // Package ledger records which releases a device serves, which it would go back to, and which have failed.
-// It is the part of an ota.Store that only the agent may use, so that its rules can change.
 //
 // Every order to serve or to remove a model has a number from the controller, whether it came by a rollout
 // or by a bundle. A device goes by the latest that has been neither withdrawn nor found to fail.
@@ -61,21 +60,13 @@ type state struct {
 	models   map[string]slot
 }
 
-// Holder lets a type that embeds it give its Ledger to Of, and to nobody outside this module.
-type Holder struct{ ledger *Ledger }
-
-func (h Holder) held() *Ledger { return h.ledger }
-
-// Of returns the ledger of an ota.Store.
-func Of(store interface{ held() *Ledger }) *Ledger { return store.held() }
-
 // Open changes nothing on disk. verify says why a stored release is not whole.
-func Open(dir string, verify func(Release) error) (Holder, error) {
+func Open(dir string, verify func(Release) error) (*Ledger, error) {
 	l := &Ledger{dir: dir, verify: verify}
 	if err := l.load(); err != nil {
-		return Holder{}, err
+		return nil, err
 	}
-	return Holder{l}, nil
+	return l, nil
 }
 
 func (l *Ledger) snapshot() state {

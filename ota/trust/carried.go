@@ -45,7 +45,7 @@ func (c *Client) Verify(ctx context.Context, carried Carried) (order Order, own,
 	if sum := sha256.Sum256(carried.Targets); !bytes.Equal(sum[:], order.TargetsSHA256) {
 		return order, nil, nil, errors.New("the bundle's list of releases does not belong with the rest: it was altered, or mixed in from another bundle")
 	}
-	held, heldErr := c.lists.Parse(root, metadata.TARGETS, c.held(targetsFile))
+	held, heldErr := c.lists.Parse(root, metadata.TARGETS, c.held(TargetsFile))
 	if own, err = c.lists.Parse(root, metadata.TARGETS, carried.Targets); err != nil {
 		return order, nil, nil, err
 	}
@@ -73,8 +73,8 @@ func (c *Client) Verify(ctx context.Context, carried Carried) (order Order, own,
 	if heldErr == nil && held.Signed.Version > own.Signed.Version {
 		return order, own, held, nil
 	}
-	if !bytes.Equal(c.held(targetsFile), carried.Targets) {
-		c.keep(targetsFile, carried.Targets)
+	if !bytes.Equal(c.held(TargetsFile), carried.Targets) {
+		c.keep(TargetsFile, carried.Targets)
 	}
 	return order, own, own, nil
 }

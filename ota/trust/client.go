@@ -100,12 +100,12 @@ func (r refresh) timestamp(ctx context.Context) (*metadata.MetaFiles, error) {
 	if !bytes.Equal(data, heldData) {
 		r.keep(timestampFile, data)
 	}
-	return offered.Signed.Meta[snapshotFile], nil
+	return offered.Signed.Meta[SnapshotFile], nil
 }
 
 // snapshot returns what the named snapshot says of the targets.
 func (r refresh) snapshot(ctx context.Context, named *metadata.MetaFiles) (*metadata.MetaFiles, error) {
-	data, fetched, err := r.obtain(ctx, metadata.SNAPSHOT, named, r.held(snapshotFile), maxSmallBytes)
+	data, fetched, err := r.obtain(ctx, metadata.SNAPSHOT, named, r.held(SnapshotFile), maxSmallBytes)
 	if err != nil {
 		return nil, err
 	}
@@ -119,15 +119,15 @@ func (r refresh) snapshot(ctx context.Context, named *metadata.MetaFiles) (*meta
 		return nil, r.now.expired("the snapshot metadata")
 	}
 	if fetched {
-		r.keep(snapshotFile, data)
+		r.keep(SnapshotFile, data)
 	}
-	return snapshot.Signed.Meta[targetsFile], nil
+	return snapshot.Signed.Meta[TargetsFile], nil
 }
 
 // targets never goes back to an older list. A controller restored from a backup names
 // one, and whatever the later list still vouches for can be installed meanwhile.
 func (r refresh) targets(ctx context.Context, named *metadata.MetaFiles) (*Targets, error) {
-	data := r.held(targetsFile)
+	data := r.held(TargetsFile)
 	fetched := false
 	list, err := r.lists.Parse(r.root, metadata.TARGETS, data)
 	if err != nil || list.Signed.Version <= named.Version {
@@ -149,7 +149,7 @@ func (r refresh) targets(ctx context.Context, named *metadata.MetaFiles) (*Targe
 		return nil, r.now.expired("the targets metadata")
 	}
 	if fetched {
-		r.keep(targetsFile, data)
+		r.keep(TargetsFile, data)
 	}
 	return list, nil
 }

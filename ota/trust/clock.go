@@ -2,7 +2,6 @@ package trust
 
 import (
 	"context"
-	"crypto/ed25519"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -25,16 +24,12 @@ const (
 	clockSlack = time.Hour
 )
 
-type statedTime struct {
+// StatedTime is the controller's answer to a request for TimePrefix and a nonce.
+type StatedTime struct {
 	Nonce string `json:"nonce,omitempty"`
 	Unix  int64  `json:"unix"`
 	// Number is the controller's counter at that time. It orders two readings of a clock that may have been wrong.
 	Number int64 `json:"number,omitempty"`
-}
-
-// TellTime answers a request for TimePrefix and nonce.
-func TellTime(nonce string, now time.Time, number int64, onlineKey ed25519.PrivateKey) ([]byte, error) {
-	return signedTime.Seal(statedTime{nonce, now.Unix(), number}, onlineKey)
 }
 
 // clock is the time by which expiry is judged, and whose it is.
@@ -51,8 +46,8 @@ func (c *Client) askTime(ctx context.Context, fetch Fetch, root *Root) (clock, e
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return clock{}, err
 	}
-	var stated statedTime
-	if _, err := signedTime.Unseal(root, answer, &stated); err != nil || stated.Nonce != nonce {
+	var stated StatedTime
+	if _, err := SignedTime.Unseal(root, answer, &stated); err != nil || stated.Nonce != nonce {
 		return c.ownTime(c.floor(root)), nil
 	}
 	now := time.Unix(stated.Unix, 0)

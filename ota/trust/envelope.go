@@ -20,35 +20,28 @@ type Kind string
 const (
 	Assignment Kind = "assignment"
 	Bundle     Kind = "bundle"
-	signedTime Kind = "time"
+	SignedTime Kind = "time"
 )
 
-func (k Kind) message(signed []byte) []byte { return fmt.Appendf(nil, "edged %s v1\n%s", k, signed) }
+// Message is what the signature of a document covers.
+func (k Kind) Message(signed []byte) []byte { return fmt.Appendf(nil, "edged %s v1\n%s", k, signed) }
 
 // ErrForeign marks a document that the root does not vouch for.
 var ErrForeign = errors.New("no valid signature by this fleet's key: it was altered, or signed with another key, as another fleet's or a revoked one")
 
-type envelope struct {
+// Envelope is a document with its signatures.
+type Envelope struct {
 	Signed     json.RawMessage `json:"signed"`
 	Signatures [][]byte        `json:"signatures"`
 }
 
-// Seal signs a document with the online key, as an MQTT payload.
-func (k Kind) Seal(document any, onlineKey ed25519.PrivateKey) ([]byte, error) {
-	signed, err := json.Marshal(document)
-	if err != nil {
-		return nil, err
-	}
-	return protocol.Encode(envelope{signed, [][]byte{ed25519.Sign(onlineKey, k.message(signed))}})
-}
-
 // Unseal decodes a document only if the keys of root's timestamp role signed it, and returns one of them.
 func (k Kind) Unseal(root *Root, payload []byte, document any) (signer ed25519.PublicKey, err error) {
-	var sealed envelope
+	var sealed Envelope
 	if err := protocol.Decode(payload, &sealed); err != nil {
 		return nil, fmt.Errorf("the %s cannot be read: %w", k, err)
 	}
-	message := k.message(sealed.Signed)
+	message := k.Message(sealed.Signed)
 	signers := map[string]bool{}
 	for _, key := range KeysOf(root, metadata.TIMESTAMP) {
 		if slices.ContainsFunc(sealed.Signatures, func(s []byte) bool { return ed25519.Verify(key, message, s) }) {

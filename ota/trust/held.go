@@ -124,7 +124,7 @@ func (c *Client) Metadata() protocol.Metadata {
 	if err == nil {
 		held.Timestamp = timestamp.Signed.Version
 	}
-	list, err := c.lists.Parse(root.Root, metadata.TARGETS, c.read(targetsFile))
+	list, err := c.lists.Parse(root.Root, metadata.TARGETS, c.read(TargetsFile))
 	if err == nil {
 		held.List = list.Signed.Version
 	}

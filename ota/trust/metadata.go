@@ -1,4 +1,4 @@
-// Package trust signs and verifies TUF metadata, and documents vouched for by a TUF root.
+// Package trust verifies TUF metadata, and documents vouched for by a TUF root.
 package trust
 
 import (
@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/sigstore/sigstore/pkg/signature"
 	"github.com/theupdateframework/go-tuf/v2/metadata"
 	"github.com/theupdateframework/go-tuf/v2/metadata/trustedmetadata"
 )
@@ -27,8 +26,10 @@ const (
 	// TimestampPath is the one file of a repository that changes in place.
 	TimestampPath = "metadata/timestamp.json"
 
-	snapshotFile = "snapshot.json"
-	targetsFile  = "targets.json"
+	// SnapshotFile is the name by which a timestamp refers to the snapshot.
+	SnapshotFile = "snapshot.json"
+	// TargetsFile is the name by which a snapshot refers to the targets.
+	TargetsFile = "targets.json"
 )
 
 // Path is the place in a repository of one version of a role's metadata.
@@ -36,54 +37,11 @@ func Path(role string, version int64) string {
 	return fmt.Sprintf("metadata/%d.%s.json", version, role)
 }
 
-// Sign replaces meta's signatures and returns it encoded.
-func Sign[T metadata.Roles](meta *metadata.Metadata[T], keys ...ed25519.PrivateKey) ([]byte, error) {
-	meta.ClearSignatures()
-	return Countersign(meta, keys...)
-}
-
-// Countersign adds to meta's signatures and returns it encoded.
-func Countersign[T metadata.Roles](meta *metadata.Metadata[T], keys ...ed25519.PrivateKey) ([]byte, error) {
-	for _, key := range keys {
-		signer, err := signature.LoadED25519Signer(key)
-		if err != nil {
-			return nil, err
-		}
-		id := KeyID(Public(key))
-		meta.Signatures = slices.DeleteFunc(meta.Signatures, func(s metadata.Signature) bool { return s.KeyID == id })
-		if _, err := meta.Sign(signer); err != nil {
-			return nil, err
-		}
-	}
-	return meta.ToBytes(false)
-}
-
-// Public returns a key's public half.
-func Public(key ed25519.PrivateKey) ed25519.PublicKey { return key.Public().(ed25519.PublicKey) }
-
 // KeyID is a key's name in TUF metadata.
 func KeyID(public ed25519.PublicKey) string {
 	key, _ := metadata.KeyFromPublicKey(public) // neither call fails on an Ed25519 key
 	id, _ := key.ID()
 	return id
-}
-
-// NewRoot returns the first root of a repository.
-func NewRoot(rootKey, targetsKey, onlineKey ed25519.PrivateKey, expires time.Time) ([]byte, error) {
-	root := metadata.Root(expires)
-	for role, key := range map[string]ed25519.PrivateKey{
-		metadata.ROOT: rootKey, metadata.TARGETS: targetsKey,
-		metadata.SNAPSHOT: onlineKey, metadata.TIMESTAMP: onlineKey,
-	} {
-		public, err := metadata.KeyFromPublicKey(key.Public())
-		if err != nil {
-			return nil, err
-		}
-		if err := root.Signed.AddKey(public, role); err != nil {
-			return nil, err
-		}
-	}
-	return Sign(root, rootKey)
 }
 
 // ParseRoot reads a root that has signed itself.

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"edged/fleet/ca"
 	"edged/internal/protocol/pki"
 )
 
@@ -63,7 +64,7 @@ func TestABrokerThatChecksDatesSendsOnlyMembersForANewCertificate(t *testing.T) 
 	authority, certificateErr := pki.LoadCertificate(filepath.Join(s.dir, "ca.crt"))
 	key, keyErr := pki.LoadKey(filepath.Join(s.dir, "controller", "ca.key"))
 	must(t, errors.Join(certificateErr, keyErr))
-	own, err := pki.Authority{Certificate: authority, Key: key}.IssueController(nil)
+	own, err := ca.Authority{Certificate: authority, Key: key}.IssueController(nil)
 	must(t, err)
 	strict, err := tls.Listen("tcp", "127.0.0.1:0", &tls.Config{Certificates: []tls.Certificate{own}, ClientAuth: tls.RequireAndVerifyClientCert, ClientCAs: pki.Pool(authority)})
 	must(t, err)

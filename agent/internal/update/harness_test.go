@@ -16,6 +16,8 @@ import (
 	"edged/agent/internal/testmodel"
 	"edged/internal/protocol"
 	"edged/ota"
+	"edged/ota/repository"
+	"edged/ota/signing"
 )
 
 func must(t testing.TB, err error) {
@@ -52,20 +54,20 @@ func inBubble(t *testing.T, test func(*testing.T)) {
 type operator struct {
 	t        testing.TB
 	dir      string
-	repo     *ota.Repository
-	signer   *ota.Signer
+	repo     *repository.Repository
+	signer   *signing.Signer
 	sequence int64
-	drafts   map[ota.Release]ota.Draft
+	drafts   map[ota.Release]signing.Draft
 	selfTest func(file string) ([]byte, error)
 }
 
 func newOperator(t testing.TB) *operator {
-	o, keys := &operator{t: t, dir: t.TempDir(), drafts: map[ota.Release]ota.Draft{}}, t.TempDir()
-	must(t, ota.CreateRepository(o.dir, keys, keys, ""))
+	o, keys := &operator{t: t, dir: t.TempDir(), drafts: map[ota.Release]signing.Draft{}}, t.TempDir()
+	must(t, repository.Create(o.dir, keys, keys, ""))
 	var err error
-	o.repo, err = ota.OpenRepository(o.dir, keys)
+	o.repo, err = repository.Open(o.dir, keys)
 	must(t, err)
-	o.signer, err = ota.OpenSigner(keys, "")
+	o.signer, err = signing.OpenSigner(keys, "")
 	must(t, err)
 	return o
 }
@@ -79,7 +81,7 @@ func (o *operator) enrol() string {
 
 func (o *operator) push(version, model string, settings ...string) ota.Assigned {
 	dir := testmodel.Release(o.t, filepath.Join(o.t.TempDir(), "m"), "version = '"+version+"'\n"+strings.Join(settings, "\n"), model)
-	draft := ota.Draft{Dir: dir, SelfTests: map[string][]byte{}}
+	draft := signing.Draft{Dir: dir, SelfTests: map[string][]byte{}}
 	var err error
 	draft.ModelTOML, err = os.ReadFile(filepath.Join(dir, "model.toml"))
 	if must(o.t, err); o.selfTest != nil {

@@ -103,7 +103,7 @@ func New(config Config) (*Updater, error) {
 		return nil, err
 	}
 	u := &Updater{
-		store: store, ledger: ledger.Of(store), hasWorkers: config.Health != nil,
+		store: store, ledger: store.Ledger(), hasWorkers: config.Health != nil,
 		wake: make(chan struct{}, 1), wakeOverseer: make(chan struct{}, 1), scrubDue: time.Now().Add(firstScrub),
 		counted: map[ota.Release]bool{}, trials: map[ota.Release]*trial{}, downSince: map[ota.Release]time.Time{},
 		faults: map[ota.Release]*fault{}, changed: func() {},

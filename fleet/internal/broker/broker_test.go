@@ -15,6 +15,7 @@ import (
 
 	"github.com/nats-io/nats-server/v2/server"
 
+	"edged/fleet/ca"
 	"edged/fleet/internal/folder"
 	"edged/internal/protocol"
 	"edged/internal/protocol/mqttconn"
@@ -37,15 +38,15 @@ func freeListen(t *testing.T) folder.Listen {
 	return address
 }
 
-func newAuthority(t *testing.T) pki.Authority {
-	authority, err := pki.NewAuthority()
+func newAuthority(t *testing.T) ca.Authority {
+	authority, err := ca.New()
 	must(t, err)
 	return authority
 }
 
 func isMember(id string) bool { return id == "device" }
 
-func startEmbedded(t *testing.T, authority pki.Authority) (b *Broker, address string) {
+func startEmbedded(t *testing.T, authority ca.Authority) (b *Broker, address string) {
 	certificate, err := authority.IssueController(nil)
 	must(t, err)
 	listen := freeListen(t)
@@ -56,7 +57,7 @@ func startEmbedded(t *testing.T, authority pki.Authority) (b *Broker, address st
 	return b, listen.String()
 }
 
-func connect(t *testing.T, authority pki.Authority, address, name, filter string, lifetime time.Duration) *mqttconn.Conn {
+func connect(t *testing.T, authority ca.Authority, address, name, filter string, lifetime time.Duration) *mqttconn.Conn {
 	der, key, err := issueClient(authority, name, lifetime)
 	must(t, err)
 	conn, err := mqttconn.Dial(t.Context(), mqttconn.Options{Address: address, ClientID: name, Filter: filter, Handle: func(string, []byte) {},
@@ -67,7 +68,7 @@ func connect(t *testing.T, authority pki.Authority, address, name, filter string
 }
 
 // startLoneNode runs a server with the configuration that 'edgectl broker config' writes.
-func startLoneNode(t *testing.T, authority pki.Authority) (s *server.Server, node folder.Broker) {
+func startLoneNode(t *testing.T, authority ca.Authority) (s *server.Server, node folder.Broker) {
 	node = folder.Broker{MQTT: freeListen(t), NATS: freeListen(t), Route: freeListen(t)}
 	files, err := WriteConfig(t.TempDir(), []folder.Broker{node}, authority)
 	must(t, err)
@@ -86,7 +87,7 @@ func startLoneNode(t *testing.T, authority pki.Authority) (s *server.Server, nod
 	return s, node
 }
 
-func keep(t *testing.T, authority pki.Authority, address string) (stop func()) {
+func keep(t *testing.T, authority ca.Authority, address string) (stop func()) {
 	stop, err := Keep([]string{address}, authority, isMember, slog.New(slog.DiscardHandler))
 	must(t, err)
 	t.Cleanup(stop)

@@ -15,6 +15,7 @@ import (
 	"text/template"
 	"time"
 
+	"edged/fleet/ca"
 	"edged/fleet/internal/folder"
 	"edged/internal/durable"
 	"edged/internal/protocol"
@@ -49,13 +50,13 @@ type node struct {
 }
 
 // WriteConfig writes a folder under dir for each node, with its configuration and certificates, and returns the files to start from.
-func WriteConfig(dir string, nodes []folder.Broker, authority pki.Authority) (files []string, err error) {
+func WriteConfig(dir string, nodes []folder.Broker, authority ca.Authority) (files []string, err error) {
 	err = CheckNodes(nodes)
 	if err != nil {
 		return nil, err
 	}
 	secrets, secretsErr := deriveSecrets(authority)
-	routes, routesErr := pki.NewAuthority()
+	routes, routesErr := ca.New()
 	dir, dirErr := filepath.Abs(dir)
 	if err := errors.Join(secretsErr, routesErr, dirErr); err != nil {
 		return nil, err
@@ -96,7 +97,7 @@ func WriteConfig(dir string, nodes []folder.Broker, authority pki.Authority) (fi
 	return files, nil
 }
 
-func (n node) certify(authority pki.Authority, hosts []string, authorityFile, name string) error {
+func (n node) certify(authority ca.Authority, hosts []string, authorityFile, name string) error {
 	issued, err := authority.IssueController(hosts)
 	if err != nil {
 		return err
@@ -123,7 +124,7 @@ func (n node) write(name string) error {
 }
 
 // WriteObserver writes credentials with which any MQTT client may read what devices publish, and do nothing else.
-func WriteObserver(dir string, authority pki.Authority, lifetime time.Duration) error {
+func WriteObserver(dir string, authority ca.Authority, lifetime time.Duration) error {
 	der, key, err := issueClient(authority, observerName, lifetime)
 	if err := errors.Join(err, durable.MkdirAll(dir, 0o700)); err != nil {
 		return err
@@ -133,7 +134,7 @@ func WriteObserver(dir string, authority pki.Authority, lifetime time.Duration) 
 }
 
 // issueClient makes a key, and a certificate for it, for a client that is no device.
-func issueClient(authority pki.Authority, name string, lifetime time.Duration) (der []byte, key crypto.Signer, err error) {
+func issueClient(authority ca.Authority, name string, lifetime time.Duration) (der []byte, key crypto.Signer, err error) {
 	key, err = pki.NewKey()
 	if err != nil {
 		return nil, nil, err

@@ -16,6 +16,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nkeys"
 
+	"edged/fleet/ca"
 	"edged/internal/protocol"
 	"edged/internal/protocol/mqttconn"
 	"edged/internal/protocol/pki"
@@ -28,7 +29,7 @@ type clusterSecrets struct {
 	password string
 }
 
-func deriveSecrets(authority pki.Authority) (s clusterSecrets, err error) {
+func deriveSecrets(authority ca.Authority) (s clusterSecrets, err error) {
 	key, err := x509.MarshalPKCS8PrivateKey(authority.Key)
 	if err != nil {
 		return s, err
@@ -44,7 +45,7 @@ func deriveSecrets(authority pki.Authority) (s clusterSecrets, err error) {
 
 // Keep decides who may connect to a NATS cluster, until stop is called. Every
 // controller does so, and each question goes to one of them.
-func Keep(addresses []string, authority pki.Authority, isMember func(deviceID string) bool, log *slog.Logger) (stop func(), err error) {
+func Keep(addresses []string, authority ca.Authority, isMember func(deviceID string) bool, log *slog.Logger) (stop func(), err error) {
 	secrets, err := deriveSecrets(authority)
 	if err != nil {
 		return nil, err

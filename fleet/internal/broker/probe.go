@@ -7,9 +7,9 @@ import (
 	"errors"
 	"time"
 
+	"edged/fleet/ca"
 	"edged/internal/protocol"
 	"edged/internal/protocol/mqttconn"
-	"edged/internal/protocol/pki"
 )
 
 const (
@@ -22,7 +22,7 @@ const (
 
 // NewProbe returns a function that connects as a device would, and fails if none of the brokers lets it in.
 // A broker can keep the sessions that it has while it admits nobody, as when it has run out of descriptors.
-func NewProbe(addresses []string, controller *tls.Config, authority pki.Authority) (func(context.Context) error, error) {
+func NewProbe(addresses []string, controller *tls.Config, authority ca.Authority) (func(context.Context) error, error) {
 	der, key, err := issueClient(authority, probeName, probeLifetime)
 	if err != nil {
 		return nil, err

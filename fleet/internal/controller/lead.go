@@ -14,7 +14,7 @@ import (
 	"edged/fleet/internal/roster"
 	"edged/fleet/internal/web"
 	"edged/internal/protocol/pki"
-	"edged/ota"
+	"edged/ota/repository"
 )
 
 const (
@@ -64,7 +64,7 @@ func (c *controller) takeTurns(ctx context.Context) error {
 // lead runs the fleet until ctx ends. share passes changes of the repository on to any other controllers.
 func (c *controller) lead(ctx context.Context, share func(context.Context) error) (err error) {
 	s, f, starting := c.Server, c.Folder, context.WithoutCancel(ctx)
-	if s.Repository, err = ota.OpenRepository(f.Path(folder.Repository), f.Path(folder.Controller)); err != nil {
+	if s.Repository, err = repository.Open(f.Path(folder.Repository), f.Path(folder.Controller)); err != nil {
 		return err
 	}
 	s.Share = share

@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"edged/internal/protocol"
-	"edged/ota"
+	"edged/ota/signing"
 	"edged/release/manifest"
 )
 
@@ -28,10 +28,10 @@ func isBuild(path string) bool {
 }
 
 // readBuild makes a release of edged itself, whose only variant is named by the program's SHA-256.
-func readBuild(path string) (ota.Draft, error) {
+func readBuild(path string) (signing.Draft, error) {
 	info, err := buildinfo.ReadFile(path)
 	if err != nil || info.Path != "edged/cmd/edged" {
-		return ota.Draft{}, fmt.Errorf("%s is not the edged program: push a file such as dist/edged-linux-arm64, which 'make deb' writes beside the packages", path)
+		return signing.Draft{}, fmt.Errorf("%s is not the edged program: push a file such as dist/edged-linux-arm64, which 'make deb' writes beside the packages", path)
 	}
 	settings := map[string]string{}
 	for _, setting := range info.Settings {
@@ -39,22 +39,22 @@ func readBuild(path string) (ota.Draft, error) {
 	}
 	name := protocol.AgentRelease(settings["GOARCH"])
 	if settings["GOOS"] != "linux" || protocol.AgentArch(name) == "" {
-		return ota.Draft{}, fmt.Errorf("%s is built for %.20s/%.20s: build it for linux/amd64 or linux/arm64", path, settings["GOOS"], settings["GOARCH"])
+		return signing.Draft{}, fmt.Errorf("%s is built for %.20s/%.20s: build it for linux/amd64 or linux/arm64", path, settings["GOOS"], settings["GOARCH"])
 	}
 	version := ""
 	if found := stampedVersion.FindStringSubmatch(settings["-ldflags"] + " " + buildID(path)); found != nil {
 		version = found[1]
 	}
 	if manifest.CheckName(version) != nil || strings.IndexAny(strings.TrimPrefix(version, "v"), "0123456789") != 0 {
-		return ota.Draft{}, fmt.Errorf("%s has the version %.80q, which devices cannot compare with their own: build it with one such as 'make deb VERSION=1.2.0'", path, version)
+		return signing.Draft{}, fmt.Errorf("%s has the version %.80q, which devices cannot compare with their own: build it with one such as 'make deb VERSION=1.2.0'", path, version)
 	}
 	hash := sha256.New()
 	if err := copyFile(hash, path); err != nil {
-		return ota.Draft{}, err
+		return signing.Draft{}, err
 	}
 	text := fmt.Appendf(nil, "name = %q\nversion = %q\ntask = %q\n\n[[variant]]\nname = \"%x\"\nfile = %q\n",
 		name, version, manifest.TaskAgent, hash.Sum(nil), filepath.Base(path))
-	return ota.Draft{Dir: filepath.Dir(path), ModelTOML: text}, nil
+	return signing.Draft{Dir: filepath.Dir(path), ModelTOML: text}, nil
 }
 
 func buildID(path string) string {

@@ -8,7 +8,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"edged/ota"
+	"edged/ota/signing"
 	"edged/release"
 	"edged/release/manifest"
 	"edged/release/weights"
@@ -16,18 +16,18 @@ import (
 
 // Read takes what release.Find does, or a build of edged. A variant's file stands for its whole release.
 // check, if not nil, vets each variant's file, and tell hears how a file was understood.
-func Read(path string, check func(file string) error, tell func(string)) (ota.Draft, error) {
+func Read(path string, check func(file string) error, tell func(string)) (signing.Draft, error) {
 	info, err := os.Stat(path)
 	if err == nil && info.Mode().IsRegular() && isBuild(path) {
 		return readBuild(path)
 	}
 	found, err := release.Find(path)
 	if err != nil {
-		return ota.Draft{}, err
+		return signing.Draft{}, err
 	}
 	if found.Manifest == nil {
 		if err := checkBare(found, tell); err != nil {
-			return ota.Draft{}, err
+			return signing.Draft{}, err
 		}
 		return readFile(path, check)
 	}
@@ -56,7 +56,7 @@ func checkBare(found release.Found, tell func(string)) error {
 	return nil
 }
 
-func readFolder(m *manifest.Manifest, dir string, check func(string) error) (d ota.Draft, err error) {
+func readFolder(m *manifest.Manifest, dir string, check func(string) error) (d signing.Draft, err error) {
 	d.Dir = dir
 	for _, variant := range m.Variants {
 		extra, err := inspect(dir, variant.File, check)
@@ -70,7 +70,7 @@ func readFolder(m *manifest.Manifest, dir string, check func(string) error) (d o
 }
 
 // readFile makes the version from the content, weights included.
-func readFile(path string, check func(string) error) (d ota.Draft, err error) {
+func readFile(path string, check func(string) error) (d signing.Draft, err error) {
 	// A file that no release can be made of is refused before it is read.
 	if _, err := manifest.ForFile(path, "0"); err != nil {
 		return d, err

@@ -9,11 +9,12 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 
+	"edged/fleet/ca"
 	"edged/fleet/internal/api"
 	"edged/fleet/internal/store"
 	"edged/internal/durable"
 	"edged/internal/protocol/pki"
-	"edged/ota"
+	"edged/ota/repository"
 )
 
 // Create fills a new fleet's folder. It touches nothing that is already there.
@@ -46,7 +47,7 @@ func (f Folder) Create(passphrase string) (err error) {
 	if err := errors.Join(
 		f.createAuthority(),
 		f.createDatabase(),
-		ota.CreateRepository(f.Path(Repository), f.Path(Controller), f.Path(Operator), passphrase),
+		repository.Create(f.Path(Repository), f.Path(Controller), f.Path(Operator), passphrase),
 	); err != nil {
 		return err
 	}
@@ -77,7 +78,7 @@ func (f *Folder) fixPorts() error {
 }
 
 func (f Folder) createAuthority() error {
-	authority, err := pki.NewAuthority()
+	authority, err := ca.New()
 	if err != nil {
 		return err
 	}

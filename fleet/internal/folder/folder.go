@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"edged/fleet/ca"
 	"edged/internal/disk"
 	"edged/internal/format"
 	"edged/internal/plaintext"
@@ -62,7 +63,7 @@ func Open(dir string) (Folder, error) {
 }
 
 // OpenWithAuthority also loads the certificate authority, whose key only the controller's machine has.
-func OpenWithAuthority(dir string) (f Folder, authority pki.Authority, err error) {
+func OpenWithAuthority(dir string) (f Folder, authority ca.Authority, err error) {
 	if f, err = Open(dir); err != nil {
 		return f, authority, err
 	}

@@ -9,7 +9,7 @@ import (
 
 	"edged/internal/protocol"
 	"edged/internal/protocol/pki"
-	"edged/ota"
+	"edged/ota/repository"
 )
 
 const maxPathBytes = 512
@@ -55,7 +55,7 @@ func (s *session) answerFetches(ctx context.Context) {
 
 func (r Relay) answer(request fetch, buffer []byte) (protocol.Piece, error) {
 	err := r.access.Check(request.device, request.Path)
-	if errors.Is(err, ota.ErrNotAssigned) {
+	if errors.Is(err, repository.ErrNotAssigned) {
 		return protocol.Piece{ID: request.ID, Outcome: protocol.Unreadable, Data: []byte(protocol.NotAssigned)}, err
 	}
 	if err != nil {

@@ -9,6 +9,8 @@ import (
 
 	"edged/internal/protocol"
 	"edged/ota"
+	"edged/ota/repository"
+	"edged/ota/signing"
 )
 
 // oneOwner is a fleet in which only the device "owner" has a release.
@@ -33,16 +35,16 @@ func must(t *testing.T, err error) {
 func TestOnlyMetadataIsSentToADeviceWithoutTheRelease(t *testing.T) {
 	dir := t.TempDir()
 	keys := t.TempDir()
-	must(t, ota.CreateRepository(dir, keys, keys, ""))
-	repository, err := ota.OpenRepository(dir, keys)
+	must(t, repository.Create(dir, keys, keys, ""))
+	repo, err := repository.Open(dir, keys)
 	must(t, err)
-	signer, err := ota.OpenSigner(keys, "")
+	signer, err := signing.OpenSigner(keys, "")
 	must(t, err)
-	draft := ota.Draft{Dir: t.TempDir(), ModelTOML: []byte("name = 'm'\nversion = '1'\n[[variant]]\nfile = 'm.onnx'\n")}
+	draft := signing.Draft{Dir: t.TempDir(), ModelTOML: []byte("name = 'm'\nversion = '1'\n[[variant]]\nfile = 'm.onnx'\n")}
 	must(t, os.WriteFile(filepath.Join(draft.Dir, "m.onnx"), make([]byte, 1000), 0o600))
-	release, err := signer.Publish(t.Context(), repository, draft, nil)
+	release, err := signer.Publish(t.Context(), repo, draft, nil)
 	must(t, err)
-	r := Relay{Repository: repository, access: ota.NewAccess(repository, oneOwner{release})}
+	r := Relay{Repository: repo, access: repository.NewAccess(repo, oneOwner{release})}
 
 	paths, err := fs.Glob(os.DirFS(dir), "*/*/*")
 	if len(paths) < 4 {
@@ -59,7 +61,7 @@ func TestOnlyMetadataIsSentToADeviceWithoutTheRelease(t *testing.T) {
 			_, err = ask("owner", path)
 			must(t, err)
 			piece, err := ask("other", path)
-			if !errors.Is(err, ota.ErrNotAssigned) || piece.Outcome != protocol.Unreadable || string(piece.Data) != protocol.NotAssigned {
+			if !errors.Is(err, repository.ErrNotAssigned) || piece.Outcome != protocol.Unreadable || string(piece.Data) != protocol.NotAssigned {
 				t.Errorf("%s gave %+v, %v", path, piece, err)
 			}
 		}

@@ -13,13 +13,14 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"edged/fleet/ca"
 	"edged/fleet/internal/archive"
 	"edged/fleet/internal/roster"
 	"edged/internal/backoff"
 	"edged/internal/protocol"
 	"edged/internal/protocol/mqttconn"
 	"edged/internal/protocol/pki"
-	"edged/ota"
+	"edged/ota/repository"
 )
 
 const (
@@ -44,12 +45,12 @@ type Relay struct {
 	TLS        *tls.Config
 	Roster     *roster.Roster
 	Archive    *archive.Archive
-	Repository *ota.Repository
-	Authority  pki.Authority               // renews certificates
+	Repository *repository.Repository
+	Authority  ca.Authority                // renews certificates
 	Probe      func(context.Context) error // fails if the brokers admit no new client
 	Log        *slog.Logger
 
-	access *ota.Access
+	access *repository.Access
 }
 
 // session is one connection to the broker.
@@ -89,7 +90,7 @@ func offer(receipts chan<- receipt, device string, r protocol.Receipt) {
 // Run works until ctx ends, reconnecting if it must. It calls ready once it is first subscribed.
 func (r Relay) Run(ctx context.Context, ready func()) {
 	defer runtime.KeepAlive(make([]byte, ballastBytes))
-	r.access = ota.NewAccess(r.Repository, r.Roster)
+	r.access = repository.NewAccess(r.Repository, r.Roster)
 	ready = sync.OnceFunc(ready)
 	delay := backoff.Delay{First: 100 * time.Millisecond, Longest: 5 * time.Second}
 	receipts := make(chan receipt, receiptQueue)

@@ -65,7 +65,7 @@ func (r *Roster) RecordBundle(release ota.Release, devices []string) error {
 	return r.save()
 }
 
-// Entitled implements ota.Entitlements. What a device says that it serves counts for nothing, since every digest is public.
+// Entitled implements repository.Entitlements. What a device says that it serves counts for nothing, since every digest is public.
 func (r *Roster) Entitled(id string) []ota.Release {
 	r.mu.Lock()
 	defer r.mu.Unlock()

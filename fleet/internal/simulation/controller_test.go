@@ -14,6 +14,7 @@ import (
 	"edged/fleet/internal/store"
 	"edged/internal/protocol"
 	"edged/ota"
+	"edged/ota/repository"
 )
 
 const year = 365 * 24 * time.Hour
@@ -22,8 +23,8 @@ const year = 365 * 24 * time.Hour
 type controller struct {
 	w          *world
 	db         *database
-	repository *ota.Repository
-	access     *ota.Access
+	repository *repository.Repository
+	access     *repository.Access
 	roster     *roster.Roster
 
 	skew          time.Duration // of its clock, which the operator shares
@@ -37,7 +38,7 @@ type controller struct {
 func (w *world) found(devices int) {
 	w.must(os.Mkdir(w.path("controller"), 0o700))
 	w.must(os.Mkdir(w.path("operator"), 0o700))
-	w.must(ota.CreateRepository(w.path("repository"), w.path("controller"), w.path("operator"), ""))
+	w.must(repository.Create(w.path("repository"), w.path("controller"), w.path("operator"), ""))
 	w.controller = &controller{w: w, db: newDatabase()}
 	w.operator = &operator{w: w}
 	for n := range devices {
@@ -60,13 +61,13 @@ func (c *controller) now() time.Time { return time.Now().Add(c.skew) }
 // start forgets all that was not stored, as after a crash.
 func (c *controller) start() {
 	var err error
-	c.repository, err = ota.OpenRepositoryWithClock(c.w.path("repository"), c.w.path("controller"), c.now)
+	c.repository, err = repository.OpenWithClock(c.w.path("repository"), c.w.path("controller"), c.now)
 	c.w.must(err)
 	noSamples := func(context.Context, string, time.Time, time.Time) ([]protocol.Sample, error) { return nil, nil }
 	c.roster, err = roster.Load(c.w.ctx, c.db, noSamples, c.repository, slog.New(slog.DiscardHandler))
 	c.w.must(err)
 	c.roster.SetLinked(true)
-	c.access = ota.NewAccess(c.repository, c.roster)
+	c.access = repository.NewAccess(c.repository, c.roster)
 	c.pausedUntil = time.Time{}
 	c.renewed = time.Now()
 	c.inbox = map[string][][]byte{}

@@ -12,6 +12,7 @@ import (
 	"edged/fleet/internal/roster"
 	"edged/ota"
 	"edged/ota/keyring"
+	"edged/ota/signing"
 )
 
 const modelFile = "m.bin"
@@ -26,7 +27,7 @@ const (
 type release struct {
 	ota.Release
 	flaw  string
-	draft ota.Draft
+	draft signing.Draft
 }
 
 func (r *release) content() string { return "the weights of " + r.Name + " " + r.Version }
@@ -59,7 +60,7 @@ func (o *order) reaches(d *device) bool {
 // operator gives orders as edgectl does, and remembers them all.
 type operator struct {
 	w        *world
-	signer   *ota.Signer
+	signer   *signing.Signer
 	releases []*release
 	orders   []*order // oldest first
 	backup   *backup
@@ -107,7 +108,7 @@ func (o *operator) anyDraft() *release {
 func (o *operator) publish(r *release) {
 	var err error
 	if o.signer == nil {
-		o.signer, err = ota.OpenSigner(o.w.path("operator"), "")
+		o.signer, err = signing.OpenSigner(o.w.path("operator"), "")
 		o.w.must(err)
 		o.signer.SetClock(o.w.controller.now)
 	}

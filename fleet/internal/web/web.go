@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"strconv"
 
+	"edged/fleet/ca"
 	"edged/fleet/internal/api"
 	"edged/fleet/internal/archive"
 	"edged/fleet/internal/dashboard"
@@ -20,8 +21,7 @@ import (
 	"edged/fleet/internal/store"
 	"edged/internal/plaintext"
 	"edged/internal/protocol/jsonhttp"
-	"edged/internal/protocol/pki"
-	"edged/ota"
+	"edged/ota/repository"
 )
 
 const defaultPage, maxPage = 100, 1000
@@ -29,11 +29,11 @@ const defaultPage, maxPage = 100, 1000
 // Server holds what the routes act on.
 type Server struct {
 	Folder     folder.Folder
-	Authority  pki.Authority
+	Authority  ca.Authority
 	DB         *store.DB
 	Roster     *roster.Roster
 	Archive    *archive.Archive
-	Repository *ota.Repository
+	Repository *repository.Repository
 	Evict      func(deviceID string) error
 	Share      func(context.Context) error // passes the repository's new files to the other controllers
 	Log        *slog.Logger

@@ -1,10 +1,10 @@
-package trust
+// Package online signs with the controller's key: TUF's snapshot and timestamp, assignments, bundles' orders and the time.
+package online
 
 import (
 	"crypto/ed25519"
 	"crypto/sha256"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -14,7 +14,8 @@ import (
 
 	"github.com/theupdateframework/go-tuf/v2/metadata"
 
-	"edged/internal/durable"
+	"edged/ota/keyring"
+	"edged/ota/trust"
 )
 
 // Superseded metadata stays a little longer, for devices in the middle of a refresh.
@@ -30,53 +31,53 @@ type Head struct {
 
 // ReadHead follows the timestamp in dir. It verifies nothing.
 func ReadHead(dir string) (head Head, err error) {
-	defer Survive(&err)
-	timestamp, err := metadata.Timestamp().FromFile(filepath.Join(dir, TimestampPath))
+	defer trust.Survive(&err)
+	timestamp, err := metadata.Timestamp().FromFile(filepath.Join(dir, trust.TimestampPath))
 	if err != nil {
 		return head, fmt.Errorf("read the timestamp in %s: %w", dir, err)
 	}
-	head.Version, head.Expires = timestamp.Signed.Meta[snapshotFile].Version, timestamp.Signed.Expires
-	snapshot, err := metadata.Snapshot().FromFile(filepath.Join(dir, Path(metadata.SNAPSHOT, head.Version)))
+	head.Version, head.Expires = timestamp.Signed.Meta[trust.SnapshotFile].Version, timestamp.Signed.Expires
+	snapshot, err := metadata.Snapshot().FromFile(filepath.Join(dir, trust.Path(metadata.SNAPSHOT, head.Version)))
 	if err != nil {
 		return head, fmt.Errorf("read the snapshot in %s: %w", dir, err)
 	}
-	head.TargetsVersion = snapshot.Signed.Meta[targetsFile].Version
-	head.Targets, err = os.ReadFile(filepath.Join(dir, Path(metadata.TARGETS, head.TargetsVersion)))
+	head.TargetsVersion = snapshot.Signed.Meta[trust.TargetsFile].Version
+	head.Targets, err = os.ReadFile(filepath.Join(dir, trust.Path(metadata.TARGETS, head.TargetsVersion)))
 	return head, err
 }
 
 // SignedBy reports whether root vouches for the timestamp in dir.
-func SignedBy(root *Root, dir string) bool {
-	timestamp, err := metadata.Timestamp().FromFile(filepath.Join(dir, TimestampPath))
+func SignedBy(root *trust.Root, dir string) bool {
+	timestamp, err := metadata.Timestamp().FromFile(filepath.Join(dir, trust.TimestampPath))
 	return err == nil && root.VerifyDelegate(metadata.TIMESTAMP, timestamp) == nil
 }
 
 // Advance stores h's targets under a fresh snapshot and timestamp, whose version is at least number.
 // The timestamp is written last, so an interruption leaves the old head whole.
-func (h Head) Advance(dir string, onlineKey ed25519.PrivateKey, number int64, clock Clock) error {
+func (h Head) Advance(dir string, onlineKey ed25519.PrivateKey, number int64, clock trust.Clock) error {
 	version := max(number, h.Version+1)
-	expires := clock.Expiry(OnlineLifetime)
+	expires := clock.Expiry(trust.OnlineLifetime)
 	snapshot := metadata.Snapshot(expires)
 	snapshot.Signed.Version = version
-	snapshot.Signed.Meta[targetsFile] = describe(h.TargetsVersion, h.Targets)
-	snapshotData, err := Sign(snapshot, onlineKey)
+	snapshot.Signed.Meta[trust.TargetsFile] = describe(h.TargetsVersion, h.Targets)
+	snapshotData, err := keyring.Sign(snapshot, onlineKey)
 	if err != nil {
 		return err
 	}
 	timestamp := metadata.Timestamp(expires)
 	timestamp.Signed.Version = version
-	timestamp.Signed.Meta[snapshotFile] = describe(version, snapshotData)
-	timestampData, err := Sign(timestamp, onlineKey)
+	timestamp.Signed.Meta[trust.SnapshotFile] = describe(version, snapshotData)
+	timestampData, err := keyring.Sign(timestamp, onlineKey)
 	if err != nil {
 		return err
 	}
-	if err := Put(dir, Path(metadata.TARGETS, h.TargetsVersion), h.Targets); err != nil {
+	if err := trust.Put(dir, trust.Path(metadata.TARGETS, h.TargetsVersion), h.Targets); err != nil {
 		return err
 	}
-	if err := Put(dir, Path(metadata.SNAPSHOT, version), snapshotData); err != nil {
+	if err := trust.Put(dir, trust.Path(metadata.SNAPSHOT, version), snapshotData); err != nil {
 		return err
 	}
-	if err := Put(dir, TimestampPath, timestampData); err != nil {
+	if err := trust.Put(dir, trust.TimestampPath, timestampData); err != nil {
 		return err
 	}
 	prune(dir, metadata.SNAPSHOT, version)
@@ -86,7 +87,7 @@ func (h Head) Advance(dir string, onlineKey ed25519.PrivateKey, number int64, cl
 
 // Versions lists the versions of a role's metadata that dir holds, lowest first.
 func Versions(dir, role string) (versions []int64) {
-	entries, _ := os.ReadDir(filepath.Join(dir, filepath.Dir(TimestampPath))) // a folder that cannot be read has none
+	entries, _ := os.ReadDir(filepath.Join(dir, filepath.Dir(trust.TimestampPath))) // a folder that cannot be read has none
 	for _, entry := range entries {
 		digits, ofRole := strings.CutSuffix(entry.Name(), "."+role+".json")
 		if !ofRole {
@@ -107,7 +108,7 @@ func prune(dir, role string, current int64) {
 	at, _ := slices.BinarySearch(versions, current)
 	for i, version := range versions {
 		if i <= at-keptVersions || i > at {
-			_ = os.Remove(filepath.Join(dir, Path(role, version))) // tried again at the next change
+			_ = os.Remove(filepath.Join(dir, trust.Path(role, version))) // tried again at the next change
 		}
 	}
 }
@@ -115,14 +116,4 @@ func prune(dir, role string, current int64) {
 func describe(version int64, data []byte) *metadata.MetaFiles {
 	hash := sha256.Sum256(data)
 	return &metadata.MetaFiles{Version: version, Length: int64(len(data)), Hashes: metadata.Hashes{"sha256": hash[:]}}
-}
-
-// Put durably writes one file under dir, which holds nothing secret.
-func Put(dir, path string, data []byte) error {
-	const readable fs.FileMode = 0o644
-	path = filepath.Join(dir, path)
-	if err := durable.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-		return err
-	}
-	return durable.WriteFile(path, data, readable)
 }

@@ -1,4 +1,4 @@
-package ota
+package repository
 
 import (
 	"sync"

@@ -1,4 +1,4 @@
-package ota
+package repository
 
 import (
 	"bytes"
@@ -12,8 +12,11 @@ import (
 
 	"golang.org/x/sync/singleflight"
 
+	"edged/ota"
 	"edged/ota/internal/blob"
 	"edged/ota/internal/index"
+	"edged/ota/internal/online"
+	"edged/ota/internal/signed"
 	"edged/ota/trust"
 )
 
@@ -33,7 +36,7 @@ type contents struct {
 	reading    singleflight.Group
 
 	mu    sync.RWMutex
-	sets  map[Release]blobSet
+	sets  map[ota.Release]blobSet
 	known int // the sum of the sets' lengths
 
 	annexMu   sync.Mutex
@@ -42,17 +45,17 @@ type contents struct {
 }
 
 func newContents(repository *Repository) *contents {
-	return &contents{repository: repository, limit: maxKnownBlobs, sets: map[Release]blobSet{}}
+	return &contents{repository: repository, limit: maxKnownBlobs, sets: map[ota.Release]blobSet{}}
 }
 
 // hasBlob looks among the release's chunk lists, their pages and its chunks. With an error, it has looked among those that it could read.
-func (c *contents) hasBlob(release Release, hash blob.Hash) (bool, error) {
+func (c *contents) hasBlob(release ota.Release, hash blob.Hash) (bool, error) {
 	set, err := c.setOf(release)
 	_, found := slices.BinarySearch(set, shortHash(hash))
 	return found, err
 }
 
-func (c *contents) setOf(release Release) (blobSet, error) {
+func (c *contents) setOf(release ota.Release) (blobSet, error) {
 	c.mu.RLock()
 	set, cached := c.sets[release]
 	c.mu.RUnlock()
@@ -71,7 +74,7 @@ func (c *contents) setOf(release Release) (blobSet, error) {
 }
 
 // remember evicts at random, which keeps most of the cache useful through a search of more releases than it holds.
-func (c *contents) remember(release Release, set blobSet) {
+func (c *contents) remember(release ota.Release, set blobSet) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.known += len(set) - len(c.sets[release])
@@ -86,12 +89,12 @@ func (c *contents) remember(release Release, set blobSet) {
 	c.sets[release] = set
 }
 
-func (c *contents) read(release Release) (blobSet, error) {
+func (c *contents) read(release ota.Release) (blobSet, error) {
 	data, err := c.repository.readIndex(release)
 	if err != nil {
 		return nil, err
 	}
-	x, err := parseIndex(release, data)
+	x, err := signed.Index(release, data)
 	if err != nil {
 		return nil, err
 	}
@@ -124,11 +127,11 @@ func (c *contents) addFile(set blobSet, file index.File) (blobSet, error) {
 }
 
 // withAnnex reports whether hash is the annex of one of the releases.
-func (c *contents) withAnnex(releases []Release, hash blob.Hash) (bool, error) {
+func (c *contents) withAnnex(releases []ota.Release, hash blob.Hash) (bool, error) {
 	annexes, err := c.currentAnnexes()
-	return slices.ContainsFunc(releases, func(release Release) bool {
-		annex, signed := annexes[release.Digest]
-		return signed && annex == hash
+	return slices.ContainsFunc(releases, func(release ota.Release) bool {
+		annex, found := annexes[release.Digest]
+		return found && annex == hash
 	}), err
 }
 
@@ -151,7 +154,7 @@ func (c *contents) currentAnnexes() (map[string]blob.Hash, error) {
 
 func (r *Repository) annexes() (map[string]blob.Hash, error) {
 	annexes := map[string]blob.Hash{}
-	err := r.change(func(a *authority, head trust.Head) error {
+	err := r.change(func(a *authority, head online.Head) error {
 		targets, err := trust.ParseTargets(a.root, head.Targets)
 		if err != nil {
 			return err

@@ -1,4 +1,4 @@
-package ota
+package repository
 
 import (
 	"bytes"
@@ -10,6 +10,8 @@ import (
 	"sync/atomic"
 
 	"edged/internal/format"
+	"edged/ota"
+	"edged/ota/internal/online"
 	"edged/ota/keyring"
 	"edged/ota/trust"
 )
@@ -88,7 +90,7 @@ func (r *Repository) saveLaterRoots(a *authority, later laterRoots) error {
 
 // Report takes what a device says that it holds, and brings a restored repository past it. It is cheap while
 // there is nothing to do. A result above 0 asks for the device's roots from that version on; see Store.RootsFrom.
-func (r *Repository) Report(held Metadata) (rootsFrom int64, err error) {
+func (r *Repository) Report(held ota.Metadata) (rootsFrom int64, err error) {
 	if len(held.Roots) > 0 {
 		err = r.takeRoots(held.Roots)
 	}
@@ -122,7 +124,7 @@ func raise(highest *atomic.Int64, n int64) {
 
 // takeRoots needs no trust in whoever brings them, since each must be signed by the root keys of the one before.
 func (r *Repository) takeRoots(roots [][]byte) error {
-	return r.change(func(a *authority, _ trust.Head) error {
+	return r.change(func(a *authority, _ online.Head) error {
 		later := *r.laterRoots(a)
 		taken := 0
 		for _, data := range roots {
@@ -141,7 +143,7 @@ func (r *Repository) takeRoots(roots [][]byte) error {
 // AbandonLaterRoots goes on from the repository's own root, for when the keys that the later
 // ones name are lost. The devices that hold those roots must be enrolled again.
 func (r *Repository) AbandonLaterRoots() error {
-	return r.change(func(a *authority, _ trust.Head) error {
+	return r.change(func(a *authority, _ online.Head) error {
 		later := r.laterRoots(a)
 		if !later.pending() {
 			return errors.New("no device has shown the controller a later root, so there is nothing to abandon")
@@ -165,7 +167,7 @@ func (l *laterRoots) admits(root *trust.Root) error {
 	return errBehind
 }
 
-func (r *Repository) restoreWarnings(a *authority, head trust.Head) []string {
+func (r *Repository) restoreWarnings(a *authority, head online.Head) []string {
 	if r.laterRoots(a).pending() {
 		return []string{errBehind.Error()}
 	}

@@ -1,4 +1,4 @@
-package ota
+package repository
 
 import (
 	"bytes"
@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"edged/ota/internal/blob"
+	"edged/ota/internal/online"
 	"edged/ota/trust"
 )
 
@@ -57,7 +58,7 @@ func (s storedFiles) Open(name string) (fs.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	answer, err := trust.TellTime(nonce, s.r.clock.Now(), s.r.Next(), a.onlineKey)
+	answer, err := online.TellTime(nonce, s.r.clock.Now(), s.r.Next(), a.onlineKey)
 	return memoryFile{bytes.NewReader(answer), name}, err
 }
 

@@ -1,13 +1,12 @@
-package ota
+package repository
 
 import (
-	"math"
 	"path/filepath"
 	"testing"
 	"time"
-
-	"edged/internal/durable"
 )
+
+const day = 24 * time.Hour
 
 // testClock stands still unless it is moved.
 type testClock struct{ reading time.Time }
@@ -66,21 +65,5 @@ func TestStartingIn1970AddsNothing(t *testing.T) {
 	clock.reading = start.Add(time.Hour)
 	if n := c.next(); n != clock.reading.UnixMilli() {
 		t.Errorf("got %d, want the time, %d", n, clock.reading.UnixMilli())
-	}
-}
-
-func TestWitnessedNumbersArePassedButCannotBeUsedUp(t *testing.T) {
-	w := newWorld(t)
-	defer durable.Observe(w.repo.dir, &failAfter{})()
-	ahead := time.Now().Add(365 * day).UnixMilli()
-	w.repo.Witness(ahead)
-	if n := w.repo.Next(); n <= ahead {
-		t.Errorf("%d follows %d", n, ahead)
-	}
-	for range 10 {
-		w.repo.Witness(math.MaxInt64)
-	}
-	if n := w.repo.Next(); n < ahead || n > 1<<51 {
-		t.Errorf("a lie took the counter to %d", n)
 	}
 }

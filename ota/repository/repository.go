@@ -1,4 +1,5 @@
-package ota
+// Package repository is the controller's folder of releases, and the metadata that its online key signs. No device links it.
+package repository
 
 import (
 	"bytes"
@@ -18,8 +19,11 @@ import (
 
 	"edged/internal/disk"
 	"edged/internal/durable"
+	"edged/ota"
 	"edged/ota/internal/blob"
 	"edged/ota/internal/index"
+	"edged/ota/internal/online"
+	"edged/ota/internal/signed"
 	"edged/ota/keyring"
 	"edged/ota/trust"
 )
@@ -56,9 +60,9 @@ type Repository struct {
 	checked int        // how many roots there were when the head was last found to suit the newest
 }
 
-// CreateRepository makes an empty repository in dir, and its keys in the two
+// Create makes an empty repository in dir, and its keys in the two
 // folders for them. The passphrase, if any, encrypts the operator's.
-func CreateRepository(dir, onlineKeyDir, operatorKeyDir, passphrase string) error {
+func Create(dir, onlineKeyDir, operatorKeyDir, passphrase string) error {
 	rootKey, rootErr := keyring.Generate(filepath.Join(operatorKeyDir, keyring.FileName(keyring.Root)), passphrase)
 	targetsKey, targetsErr := keyring.Generate(filepath.Join(operatorKeyDir, keyring.FileName(keyring.Targets)), passphrase)
 	onlineKey, onlineErr := keyring.Generate(filepath.Join(onlineKeyDir, onlineKeyFile), "")
@@ -67,27 +71,27 @@ func CreateRepository(dir, onlineKeyDir, operatorKeyDir, passphrase string) erro
 	}
 	var system trust.Clock
 	expires := system.Expiry(trust.OfflineLifetime)
-	root, err := trust.NewRoot(rootKey, targetsKey, onlineKey, expires)
+	root, err := keyring.NewRoot(rootKey, targetsKey, onlineKey, expires)
 	if err != nil {
 		return err
 	}
-	targets, err := trust.Sign(metadata.Targets(expires), targetsKey)
+	targets, err := keyring.Sign(metadata.Targets(expires), targetsKey)
 	if err != nil {
 		return err
 	}
 	return errors.Join(
 		trust.Put(operatorKeyDir, trust.RootFile, root),
 		trust.Put(dir, trust.Path(metadata.ROOT, 1), root),
-		trust.Head{TargetsVersion: 1, Targets: targets}.Advance(dir, onlineKey, 1, system))
+		online.Head{TargetsVersion: 1, Targets: targets}.Advance(dir, onlineKey, 1, system))
 }
 
-// OpenRepository needs none of the operator's keys.
-func OpenRepository(dir, onlineKeyDir string) (*Repository, error) {
-	return OpenRepositoryWithClock(dir, onlineKeyDir, time.Now)
+// Open needs none of the operator's keys.
+func Open(dir, onlineKeyDir string) (*Repository, error) {
+	return OpenWithClock(dir, onlineKeyDir, time.Now)
 }
 
-// OpenRepositoryWithClock is OpenRepository with another clock than the system's.
-func OpenRepositoryWithClock(dir, onlineKeyDir string, now func() time.Time) (*Repository, error) {
+// OpenWithClock is Open with another clock than the system's.
+func OpenWithClock(dir, onlineKeyDir string, now func() time.Time) (*Repository, error) {
 	r := &Repository{dir: dir, keyDir: onlineKeyDir, clock: now}
 	r.counter = fleetCounter{path: filepath.Join(dir, counterPath), clock: now}
 	r.counter.load()
@@ -99,7 +103,7 @@ func OpenRepositoryWithClock(dir, onlineKeyDir string, now func() time.Time) (*R
 }
 
 // change runs work on the newest metadata, while no other goroutine or process changes it.
-func (r *Repository) change(work func(*authority, trust.Head) error) error {
+func (r *Repository) change(work func(*authority, online.Head) error) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	folder, err := os.Open(r.dir)
@@ -123,17 +127,17 @@ func (r *Repository) change(work func(*authority, trust.Head) error) error {
 
 // storedHead spares reading the metadata again while the timestamp is the same.
 type storedHead struct {
-	trust.Head
+	online.Head
 	timestamp []byte
 }
 
-func (r *Repository) readHead() (trust.Head, error) {
+func (r *Repository) readHead() (online.Head, error) {
 	timestamp, err := os.ReadFile(filepath.Join(r.dir, trust.TimestampPath))
 	held := r.head.Load()
 	if err == nil && held != nil && bytes.Equal(held.timestamp, timestamp) {
 		return held.Head, nil
 	}
-	head, err := trust.ReadHead(r.dir)
+	head, err := online.ReadHead(r.dir)
 	if err == nil {
 		r.head.Store(&storedHead{head, timestamp})
 	}
@@ -141,12 +145,12 @@ func (r *Repository) readHead() (trust.Head, error) {
 }
 
 // Assign signs an assignment, as the payload that Store.Accept takes.
-func (r *Repository) Assign(assignment Assignment) ([]byte, error) {
+func (r *Repository) Assign(assignment ota.Assignment) ([]byte, error) {
 	a, err := r.current()
 	if err != nil {
 		return nil, err
 	}
-	return trust.Assignment.Seal(assignment, a.onlineKey)
+	return online.Seal(trust.Assignment, assignment, a.onlineKey)
 }
 
 // Targets implements Destination.
@@ -207,8 +211,8 @@ func (r *Repository) Publish(_ context.Context, targetsData, indexData []byte) e
 	if err != nil {
 		return err
 	}
-	release := releaseOf(x, indexData)
-	if err := checkSigned(release, targets); err != nil {
+	release := signed.Release(x, indexData)
+	if err := signed.Check(release, targets); err != nil {
 		return err
 	}
 	if _, err := r.chunkSizes(x); err != nil {
@@ -220,12 +224,12 @@ func (r *Repository) Publish(_ context.Context, targetsData, indexData []byte) e
 		}
 		r.synced.Store(dropped)
 	}
-	if hash, ok := signedAnnex(release, targets); ok {
+	if hash, ok := signed.Annex(release, targets); ok {
 		if _, err := r.readBlob(hash); err != nil {
 			return fmt.Errorf("the release's self-tests were not uploaded whole: push again (%w)", err)
 		}
 	}
-	return r.change(func(now *authority, head trust.Head) error {
+	return r.change(func(now *authority, head online.Head) error {
 		unchanged := string(head.Targets) == string(targetsData)
 		if r.laterRoots(now).pending() {
 			return errBehind
@@ -244,7 +248,7 @@ func (r *Repository) Publish(_ context.Context, targetsData, indexData []byte) e
 	})
 }
 
-func succeeds(list *trust.Targets, head trust.Head) bool {
+func succeeds(list *trust.Targets, head online.Head) bool {
 	return trust.Follows(list, head.TargetsVersion) && list.Signed.Version-maxVersionStep <= max(trust.MaxNumber, head.TargetsVersion)
 }
 
@@ -281,19 +285,19 @@ func (r *Repository) chunkSizes(x index.Index) (map[string]int64, error) {
 }
 
 // Chunks returns the size of each chunk of a published release before compression, by hash.
-func (r *Repository) Chunks(release Release) (map[string]int64, error) {
+func (r *Repository) Chunks(release ota.Release) (map[string]int64, error) {
 	data, err := r.readIndex(release)
 	if err != nil {
 		return nil, err
 	}
-	x, err := parseIndex(release, data)
+	x, err := signed.Index(release, data)
 	if err != nil {
 		return nil, err
 	}
 	return r.chunkSizes(x)
 }
 
-func (r *Repository) readIndex(release Release) ([]byte, error) {
+func (r *Repository) readIndex(release ota.Release) ([]byte, error) {
 	digest, err := blob.ParseHash(release.Digest)
 	if err != nil {
 		return nil, err
@@ -302,12 +306,12 @@ func (r *Repository) readIndex(release Release) ([]byte, error) {
 }
 
 // Check fails unless the operator has signed release into the repository.
-func (r *Repository) Check(release Release) error {
-	return r.change(func(a *authority, head trust.Head) error {
+func (r *Repository) Check(release ota.Release) error {
+	return r.change(func(a *authority, head online.Head) error {
 		targets, err := r.parseList(a.root, head.Targets)
 		if err != nil {
 			return err
 		}
-		return checkSigned(release, targets)
+		return signed.Check(release, targets)
 	})
 }

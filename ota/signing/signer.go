@@ -1,4 +1,5 @@
-package ota
+// Package signing makes releases with the operator's keys. No device links it.
+package signing
 
 import (
 	"bytes"
@@ -12,9 +13,11 @@ import (
 
 	"github.com/theupdateframework/go-tuf/v2/metadata"
 
+	"edged/ota"
 	"edged/ota/internal/blob"
 	"edged/ota/internal/index"
 	"edged/ota/internal/pack"
+	"edged/ota/internal/signed"
 	"edged/ota/keyring"
 	"edged/ota/trust"
 )
@@ -59,10 +62,10 @@ func (d Draft) pack(ctx context.Context) (packed *pack.Release, indexData []byte
 }
 
 // Chunks names the release that the draft would be, and is Repository.Chunks for it.
-func (d Draft) Chunks(ctx context.Context) (Release, map[string]int64, error) {
+func (d Draft) Chunks(ctx context.Context) (ota.Release, map[string]int64, error) {
 	packed, indexData, err := d.pack(ctx)
 	if err != nil {
-		return Release{}, nil, err
+		return ota.Release{}, nil, err
 	}
 	defer packed.Close()
 	blobs, err := packed.Walk()
@@ -72,7 +75,7 @@ func (d Draft) Chunks(ctx context.Context) (Release, map[string]int64, error) {
 			sizes[b.Hash.String()] = b.Size
 		}
 	}
-	return releaseOf(packed.Index, indexData), sizes, err
+	return signed.Release(packed.Index, indexData), sizes, err
 }
 
 // Signer makes releases with the operator's keys.
@@ -81,7 +84,7 @@ type Signer struct {
 	ring *keyring.Ring
 }
 
-// OpenSigner reads the operator's folder that CreateRepository filled.
+// OpenSigner reads the operator's folder that repository.Create filled.
 func OpenSigner(operatorKeyDir, passphrase string) (*Signer, error) {
 	ring, err := keyring.Open(operatorKeyDir, passphrase)
 	if err != nil {
@@ -102,13 +105,13 @@ func (s *Signer) OnWarning(warn func(string)) { s.ring.Warn = warn }
 // Publish signs and uploads a release. Publishing the same one again mends its stored copy
 // and renews its signature. progress, if not nil, follows the upload in bytes. Where other
 // keys must sign too, the error names the file to take to their holders.
-func (s *Signer) Publish(ctx context.Context, to Destination, draft Draft, progress func(done, total int64)) (Release, error) {
+func (s *Signer) Publish(ctx context.Context, to Destination, draft Draft, progress func(done, total int64)) (ota.Release, error) {
 	packed, indexData, err := draft.pack(ctx)
 	if err != nil {
-		return Release{}, err
+		return ota.Release{}, err
 	}
 	defer packed.Close()
-	release := releaseOf(packed.Index, indexData)
+	release := signed.Release(packed.Index, indexData)
 
 	controller, ok := to.(keyring.Controller)
 	if !ok {
@@ -116,30 +119,30 @@ func (s *Signer) Publish(ctx context.Context, to Destination, draft Draft, progr
 	}
 	change, err := s.begin(ctx, controller, release)
 	if err != nil {
-		return Release{}, err
+		return ota.Release{}, err
 	}
 	if err := packed.Upload(ctx, to, progress); err != nil {
-		return Release{}, err
+		return ota.Release{}, err
 	}
 	for attempt := 1; ; attempt++ {
 		proposal, err := s.add(ctx, to, change, release, indexData, blob.Sum(packed.Annex))
 		if err != nil {
-			return Release{}, err
+			return ota.Release{}, err
 		}
 		refusal := to.Publish(ctx, proposal.Targets, indexData)
 		if refusal == nil {
 			return release, s.applied(proposal)
 		}
 		if attempt == publishAttempts {
-			return Release{}, refusal
+			return ota.Release{}, refusal
 		}
 		tried := change.Base()
 		change, err = s.begin(ctx, controller, release)
 		if err != nil {
-			return Release{}, err
+			return ota.Release{}, err
 		}
 		if latest := change.Base(); bytes.Equal(latest.Targets, tried.Targets) && len(latest.Roots) == len(tried.Roots) {
-			return Release{}, explainRefusal(refusal, change)
+			return ota.Release{}, explainRefusal(refusal, change)
 		}
 	}
 }
@@ -151,25 +154,25 @@ func explainRefusal(refusal error, change *keyring.Draft) error {
 	return refusal
 }
 
-func (s *Signer) begin(ctx context.Context, controller keyring.Controller, release Release) (*keyring.Draft, error) {
+func (s *Signer) begin(ctx context.Context, controller keyring.Controller, release ota.Release) (*keyring.Draft, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	change, err := s.ring.Begin(ctx, controller)
 	if err != nil {
 		return nil, err
 	}
-	if signed := signedDigest(release, change.List()); signed != "" && signed != release.Digest {
+	if digest := signed.Digest(release, change.List()); digest != "" && digest != release.Digest {
 		return nil, fmt.Errorf("%s was already pushed with other content: give this one a new version in model.toml", release)
 	}
 	return change, nil
 }
 
 // add returns a proposal whose targets metadata lists release.
-func (s *Signer) add(ctx context.Context, to Destination, change *keyring.Draft, release Release, indexData []byte, annex blob.Hash) (p keyring.Proposal, err error) {
+func (s *Signer) add(ctx context.Context, to Destination, change *keyring.Draft, release ota.Release, indexData []byte, annex blob.Hash) (p keyring.Proposal, err error) {
 	// Self-tests differ in their last bits from one machine to the next, so the first push's stay, unless they are lost.
-	signed, keep := signedAnnex(release, change.List())
+	first, keep := signed.Annex(release, change.List())
 	if keep {
-		missing, err := to.Missing(ctx, []string{signed.String()})
+		missing, err := to.Missing(ctx, []string{first.String()})
 		if err != nil {
 			return p, err
 		}

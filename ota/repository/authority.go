@@ -1,4 +1,4 @@
-package ota
+package repository
 
 import (
 	"context"
@@ -14,6 +14,7 @@ import (
 	"github.com/theupdateframework/go-tuf/v2/metadata"
 
 	"edged/internal/durable"
+	"edged/ota/internal/online"
 	"edged/ota/keyring"
 	"edged/ota/trust"
 )
@@ -67,7 +68,7 @@ func (r *Repository) onlineKeyOf(root *trust.Root) (key ed25519.PrivateKey, path
 	for _, name := range []string{nextOnlineKeyFile, onlineKeyFile} { // in the order that a rename cannot slip through
 		path = filepath.Join(r.keyDir, name)
 		if key, err = keyring.Load(path, ""); err == nil && !slices.ContainsFunc([]string{metadata.TIMESTAMP, metadata.SNAPSHOT}, func(role string) bool {
-			return !trust.Vouches(root, role, trust.Public(key)) || root.Signed.Roles[role].Threshold != 1
+			return !trust.Vouches(root, role, keyring.Public(key)) || root.Signed.Roles[role].Threshold != 1
 		}) {
 			return key, path, nil
 		}
@@ -93,7 +94,7 @@ func (r *Repository) Roots() [][]byte {
 // Renew signs the snapshot and timestamp again once half their life is gone,
 // if a clock that ran ahead signed them, or if a device holds later ones. Call it at least daily.
 func (r *Repository) Renew() error {
-	return r.change(func(a *authority, head trust.Head) error {
+	return r.change(func(a *authority, head online.Head) error {
 		if r.checked != len(a.roots) {
 			if err := r.adopt(a, head); err != nil {
 				return err
@@ -108,7 +109,7 @@ func (r *Repository) Renew() error {
 	})
 }
 
-func (r *Repository) renew(a *authority, head trust.Head) error {
+func (r *Repository) renew(a *authority, head online.Head) error {
 	left := head.Expires.Sub(r.clock.Now())
 	if left > trust.OnlineLifetime/2 && left < 2*trust.OnlineLifetime && head.Version >= r.reportedTimestamp.Load() {
 		return nil
@@ -116,7 +117,7 @@ func (r *Repository) renew(a *authority, head trust.Head) error {
 	return r.advance(a, head)
 }
 
-func (r *Repository) advance(a *authority, head trust.Head) error {
+func (r *Repository) advance(a *authority, head online.Head) error {
 	r.Witness(head.TargetsVersion)
 	err := head.Advance(r.dir, a.onlineKey, r.Next(), r.clock)
 	if err != nil {
@@ -127,14 +128,14 @@ func (r *Repository) advance(a *authority, head trust.Head) error {
 }
 
 // adopt brings the head into line with the newest root, which also finishes an Amend that was interrupted.
-func (r *Repository) adopt(a *authority, head trust.Head) error {
+func (r *Repository) adopt(a *authority, head online.Head) error {
 	if _, path, err := r.onlineKeyOf(a.root); err == nil && filepath.Base(path) == nextOnlineKeyFile {
 		if err := durable.Rename(path, filepath.Join(r.keyDir, onlineKeyFile)); err != nil {
 			return err
 		}
 	}
 	if _, err := r.parseList(a.root, head.Targets); err != nil {
-		for _, version := range slices.Backward(trust.Versions(r.dir, metadata.TARGETS)) {
+		for _, version := range slices.Backward(online.Versions(r.dir, metadata.TARGETS)) {
 			next, _ := os.ReadFile(filepath.Join(r.dir, trust.Path(metadata.TARGETS, version)))
 			_, err := r.parseList(a.root, next)
 			if err == nil && version > head.TargetsVersion {
@@ -143,7 +144,7 @@ func (r *Repository) adopt(a *authority, head trust.Head) error {
 			}
 		}
 	}
-	if trust.SignedBy(a.root, r.dir) {
+	if online.SignedBy(a.root, r.dir) {
 		return nil
 	}
 	return r.advance(a, head)
@@ -151,13 +152,13 @@ func (r *Repository) adopt(a *authority, head trust.Head) error {
 
 // NextOnlineKey makes a new online key, which takes over once Amend is given a root that names it.
 func (r *Repository) NextOnlineKey() (public ed25519.PublicKey, err error) {
-	err = r.change(func(a *authority, head trust.Head) error {
+	err = r.change(func(a *authority, head online.Head) error {
 		if err := r.adopt(a, head); err != nil {
 			return err
 		}
 		key, err := keyring.Generate(filepath.Join(r.keyDir, nextOnlineKeyFile), "")
 		if err == nil {
-			public = trust.Public(key)
+			public = keyring.Public(key)
 		}
 		return err
 	})
@@ -167,7 +168,7 @@ func (r *Repository) NextOnlineKey() (public ed25519.PublicKey, err error) {
 // HoldsNextOnlineKey reports whether NextOnlineKey made this key in onlineKeyDir.
 func HoldsNextOnlineKey(onlineKeyDir string, public ed25519.PublicKey) bool {
 	key, err := keyring.Load(filepath.Join(onlineKeyDir, nextOnlineKeyFile), "")
-	return err == nil && trust.Public(key).Equal(public)
+	return err == nil && keyring.Public(key).Equal(public)
 }
 
 // NewOnlineKey is NextOnlineKey for the operator's ring.
@@ -177,7 +178,7 @@ func (r *Repository) NewOnlineKey(context.Context) (ed25519.PublicKey, error) {
 
 // State is the signed metadata, for the operator's ring to build on.
 func (r *Repository) State(context.Context) (state keyring.State, err error) {
-	err = r.change(func(a *authority, head trust.Head) error {
+	err = r.change(func(a *authority, head online.Head) error {
 		later := r.laterRoots(a)
 		state = keyring.State{Roots: slices.Clone(a.roots), Targets: head.Targets, Next: r.Next(), Later: later.Roots, Rival: later.Rival}
 		return nil
@@ -199,7 +200,7 @@ func (r *Repository) Apply(ctx context.Context, p keyring.Proposal) error {
 }
 
 func (r *Repository) amend(chain [][]byte, rootData, targetsData []byte) error {
-	return r.change(func(a *authority, head trust.Head) error {
+	return r.change(func(a *authority, head online.Head) error {
 		added := slices.Clone(chain[min(len(chain), len(a.roots)):])
 		if rootData != nil {
 			added = append(added, rootData)
@@ -254,7 +255,7 @@ func (r *Repository) checkRoots(a *authority, added [][]byte) (root *trust.Root,
 	return root, nil
 }
 
-func (r *Repository) withList(root *trust.Root, head trust.Head, data []byte) (trust.Head, error) {
+func (r *Repository) withList(root *trust.Root, head online.Head, data []byte) (online.Head, error) {
 	list, err := r.parseList(root, data)
 	if err != nil {
 		return head, err
@@ -269,7 +270,7 @@ func (r *Repository) withList(root *trust.Root, head trust.Head, data []byte) (t
 
 // putRoots writes the first one last. The others do not count until it is there, so an interruption adds all or none.
 func (r *Repository) putRoots(held int64, added [][]byte) error {
-	for _, version := range trust.Versions(r.dir, metadata.ROOT) {
+	for _, version := range online.Versions(r.dir, metadata.ROOT) {
 		if version <= held {
 			continue
 		}
@@ -289,7 +290,7 @@ func (r *Repository) putRoots(held int64, added [][]byte) error {
 
 // Warnings says what is about to expire, and what to do about it.
 func (r *Repository) Warnings() (warnings []string) {
-	if err := r.change(func(a *authority, head trust.Head) error {
+	if err := r.change(func(a *authority, head online.Head) error {
 		if head.Expires.Sub(r.clock.Now()) < trust.OnlineLifetime/2-time.Hour {
 			warnings = append(warnings, fmt.Sprintf("the controller has failed to renew its metadata, so updates stop on %s: see its log", head.Expires.Format(time.DateOnly)))
 		}

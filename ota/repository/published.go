@@ -1,4 +1,4 @@
-package ota
+package repository
 
 import (
 	"cmp"
@@ -10,15 +10,17 @@ import (
 	"time"
 
 	"edged/internal/tomlfile"
+	"edged/ota"
 	"edged/ota/internal/blob"
 	"edged/ota/internal/index"
-	"edged/ota/trust"
+	"edged/ota/internal/online"
+	"edged/ota/internal/signed"
 	"edged/release/manifest"
 )
 
 // Published is a release that the operator has signed into a repository.
 type Published struct {
-	Release
+	ota.Release
 	at    time.Time
 	annex blob.Hash
 }
@@ -26,7 +28,7 @@ type Published struct {
 // Published lists a model's signed releases, the one that was last pushed or bundled first.
 func (r *Repository) Published(model string) ([]Published, error) {
 	var list []Published
-	err := r.change(func(a *authority, head trust.Head) error {
+	err := r.change(func(a *authority, head online.Head) error {
 		targets, err := r.parseList(a.root, head.Targets)
 		if err != nil {
 			return err
@@ -36,9 +38,9 @@ func (r *Repository) Published(model string) ([]Published, error) {
 			if !isModels {
 				continue
 			}
-			p := Published{Release: Release{Name: model, Version: strings.TrimSuffix(file, ".json")}}
-			p.Digest = signedDigest(p.Release, targets)
-			p.annex, _ = signedAnnex(p.Release, targets)
+			p := Published{Release: ota.Release{Name: model, Version: strings.TrimSuffix(file, ".json")}}
+			p.Digest = signed.Digest(p.Release, targets)
+			p.annex, _ = signed.Annex(p.Release, targets)
 			list = append(list, p)
 		}
 		return nil
@@ -61,12 +63,12 @@ func (r *Repository) Space(p Published) []byte {
 }
 
 // Manifest reads a release's model.toml.
-func (r *Repository) Manifest(release Release) (*manifest.Manifest, error) {
+func (r *Repository) Manifest(release ota.Release) (*manifest.Manifest, error) {
 	data, err := r.readIndex(release)
 	if err != nil {
 		return nil, err
 	}
-	x, err := parseIndex(release, data)
+	x, err := signed.Index(release, data)
 	if err != nil {
 		return nil, err
 	}

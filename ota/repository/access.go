@@ -1,4 +1,4 @@
-package ota
+package repository
 
 import (
 	"errors"
@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"edged/internal/protocol/pki"
+	"edged/ota"
 	"edged/ota/internal/blob"
 	"edged/ota/internal/index"
 	"edged/ota/trust"
@@ -25,7 +26,7 @@ var openPrefixes = []string{path.Dir(trust.TimestampPath) + "/", trust.TimePrefi
 type Entitlements interface {
 	IsMember(device string) bool
 	// Entitled lists the device's releases, the likeliest to be fetched first. A member never loses one.
-	Entitled(device string) []Release
+	Entitled(device string) []ota.Release
 }
 
 // Access decides which of a repository's files a device may fetch. It is safe for concurrent use.
@@ -65,7 +66,7 @@ func (a *Access) Check(device, name string) error {
 
 func (a *Access) checkBlob(device string, hash blob.Hash) error {
 	stored, _ := a.fetching.Load(device)
-	last, known := stored.(Release)
+	last, known := stored.(ota.Release)
 	if known {
 		found, _ := a.contents.hasBlob(last, hash) // the search below reports any damage
 		if found {

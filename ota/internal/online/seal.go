@@ -1,0 +1,25 @@
+package online
+
+import (
+	"crypto/ed25519"
+	"encoding/json"
+	"time"
+
+	"edged/internal/protocol"
+	"edged/ota/trust"
+)
+
+// Seal signs a document, as an MQTT payload that kind.Unseal reads.
+func Seal(kind trust.Kind, document any, key ed25519.PrivateKey) ([]byte, error) {
+	signed, err := json.Marshal(document)
+	if err != nil {
+		return nil, err
+	}
+	signature := ed25519.Sign(key, kind.Message(signed))
+	return protocol.Encode(trust.Envelope{Signed: signed, Signatures: [][]byte{signature}})
+}
+
+// TellTime answers a request for trust.TimePrefix and nonce.
+func TellTime(nonce string, now time.Time, number int64, key ed25519.PrivateKey) ([]byte, error) {
+	return Seal(trust.SignedTime, trust.StatedTime{Nonce: nonce, Unix: now.Unix(), Number: number}, key)
+}

@@ -67,7 +67,7 @@ A model named hf://OWNER/REPO/FILE is first downloaded from the Hugging Face hub
 				return err
 			}
 			if len(models) > 1 && d.Chat == nil && !noCompare && unsettled == nil {
-				if _, err := preflight.Check(cmd.Context(), d.Dir, []byte(d.Text), preflight.Options{}); err != nil {
+				if _, err := preflight.Check(cmd.Context(), d.Dir, []byte(d.Text), preflight.Options{Samples: samples}); err != nil {
 					return err
 				}
 			}

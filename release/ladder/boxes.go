@@ -3,6 +3,7 @@ package ladder
 import (
 	"context"
 	"fmt"
+	"maps"
 
 	"edged/engine"
 	"edged/task"
@@ -14,6 +15,8 @@ const (
 	sameThing = 0.5 // the overlap of two boxes
 	// leastViews must show a sure box, for the boxes to count as evidence.
 	leastViews = 8
+	// leastMistakes of one class for another, with no sample of it right, are no slip.
+	leastMistakes = 2
 )
 
 // observeBoxes keeps the raw outputs too, since they show the order of classes that no view holds.
@@ -31,7 +34,7 @@ func observeBoxes(ctx context.Context, views []picture.Image, t task.Task, model
 		if err != nil {
 			return evidence{}, err
 		}
-		e.detections = append(e.detections, answer.Detections)
+		e.findings = append(e.findings, answer.Detections)
 	}
 	return e, nil
 }
@@ -66,6 +69,32 @@ func compareBoxes(best, other [][]task.Detection) error {
 		return example
 	case views >= leastViews && agreed+mistaken == 0:
 		return fmt.Errorf("it finds none of the things that the other is sure of in %d images", views)
+	}
+	return nil
+}
+
+// compareSamples looks for classes that the other variant exchanges in the operator's own images.
+// Only on those does a sure answer mean much.
+func compareSamples(best, other [][]task.Detection) error {
+	type pair struct{ best, other int }
+	counts := map[pair]int{}
+	places := map[int]int{}
+	for i, things := range best {
+		for _, thing := range things {
+			match, found := counterpart(thing, other[i])
+			if !found || match.Index != thing.Index && min(thing.Score, match.Score) < sureScore {
+				continue
+			}
+			seen := pair{thing.Index, match.Index}
+			counts[seen]++
+			if counts[seen] >= leastMistakes {
+				places[thing.Index] = match.Index
+			}
+		}
+	}
+	maps.DeleteFunc(places, func(class, _ int) bool { return counts[pair{class, class}] > 0 })
+	if from, found := findCycle(places); found {
+		return fmt.Errorf("in the samples it has class %d in the place of class %d", from, places[from])
 	}
 	return nil
 }

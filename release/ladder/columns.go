@@ -2,25 +2,29 @@ package ladder
 
 import (
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 )
 
 const (
-	// A column has moved if it correlates this well with another of the second variant,
+	// One column has moved if it correlates this well with another of the second variant,
 	leastMatch = 0.9
 	// leaves this many times less unexplained there than in its own place,
 	leastGain = 8
 	// and fits its own place no better than this.
 	mostInPlace = 0.95
 
-	// With this many classes, unrelated variants' scores for one input correlate by less than leastRelated, and related ones' by far more.
-	manyColumns  = 100
+	// Different networks for the same classes correlate by 0.35 or more on average, even on images unlike their training.
+	// Their columns are in another order if they correlate by less than this,
 	leastRelated = 0.15
+	// and by this much more elsewhere, beyond chanceGain divided by the number of columns.
+	leastMeanGain = 0.3
+	chanceGain    = 1.2
 	// A model whose best class hardly changes from view to view says nothing by its answers.
-	leastWinners = 4
+	leastWinners = 3
 
-	maxProducts = 2e9 // bounds the search for moved columns to seconds
+	maxProducts = 2_000_000_000 // bounds the search for columns to seconds
 )
 
 // table holds one output over all inputs. Each column is a class or a feature, and each row one observation of them all.
@@ -28,7 +32,7 @@ type table struct {
 	name  string // for messages
 	shape []int  // of one output, where rows can be compared only if it is the same
 	rows  [][]float64
-	// wholeAnswers says that each row answers one realistic input, so that variants' rows should resemble each other.
+	// wholeAnswers says that each row answers one realistic input, so that even different networks' columns should correlate.
 	wholeAnswers bool
 }
 
@@ -41,104 +45,73 @@ func (t *table) compare(other *table) error {
 		return fmt.Errorf("%s has %d classes, not %d", t.name, theirs, columns)
 	}
 	a, b := onOneScale(t.rows, other.rows)
-	if columns*columns*len(a) <= maxProducts {
-		if from, to, moved := findMoved(transposed(a), transposed(b)); moved {
-			return fmt.Errorf("%s has class %d in the place of class %d", t.name, from, to)
+	matches := matchColumns(a, b)
+	places := map[int]int{}
+	var inPlace, anywhere float64
+	for _, m := range matches {
+		if m.hasMoved() {
+			places[m.column] = m.place
 		}
+		inPlace += m.inPlace / float64(len(matches))
+		anywhere += m.best / float64(len(matches))
 	}
-	if !t.wholeAnswers || columns < manyColumns || min(winners(a), winners(b)) < leastWinners {
+	if from, found := findCycle(places); found {
+		return fmt.Errorf("%s has class %d in the place of class %d", t.name, from, places[from])
+	}
+	if !t.wholeAnswers || min(winners(a), winners(b)) < min(leastWinners, columns) {
 		return nil
 	}
-	related := 0.0
-	for i := range a {
-		related += dot(standardised(a[i]), standardised(b[i])) / float64(len(a))
-	}
-	if related < leastRelated {
-		return fmt.Errorf("%s is unrelated for the same inputs (a correlation of %.2f)", t.name, related)
+	if inPlace < leastRelated && anywhere-inPlace > leastMeanGain+chanceGain/float64(columns) {
+		return fmt.Errorf("%s fits another order better: its scores correlate by %.2f class for class, and by %.2f with other classes", t.name, inPlace, anywhere)
 	}
 	return nil
 }
 
-// onOneScale turns probabilities back into logits, in which the unlikely classes vary too. Rounding may have left one
-// variant with zeros, so both get its floor. Softmax forgets a row's mean, so that is taken from logits too.
-func onOneScale(a, b [][]float64) (_, _ [][]float64) {
-	if !areProbabilities(a) && !areProbabilities(b) {
-		return a, b
-	}
-	floor := 0.0
-	if areProbabilities(a) && areProbabilities(b) {
-		floor = max(floorOf(a), floorOf(b))
-	}
-	return logits(a, floor), logits(b, floor)
+// match says how one column of the best variant correlates with the other variant's columns.
+type match struct {
+	column  int
+	inPlace float64
+	place   int // where it correlates best
+	best    float64
 }
 
-func areProbabilities(rows [][]float64) bool {
-	return !slices.ContainsFunc(rows, func(row []float64) bool { return slices.Min(row) < 0 || slices.Max(row) > 1 })
+func (m match) hasMoved() bool {
+	return m.inPlace <= mostInPlace && m.best > max(leastMatch, 1-(1-m.inPlace)/leastGain)
 }
 
-// floorOf is the least value above zero, if there are zeros.
-func floorOf(rows [][]float64) float64 {
-	least, hasZero := 1.0, false
-	for _, row := range rows {
-		for _, v := range row {
-			if v == 0 {
-				hasZero = true
-			} else {
-				least = min(least, v)
+// matchColumns takes every column of a, or an even spread of them if there are tens of thousands.
+func matchColumns(a, b [][]float64) []match {
+	ours := standardColumns(a)
+	theirs := standardColumns(b)
+	stride := 1 + len(ours)*len(theirs)*len(a)/maxProducts
+	var matches []match
+	for i := 0; i < len(ours); i += stride {
+		inPlace := dot(ours[i], theirs[i])
+		m := match{column: i, inPlace: inPlace, place: i, best: inPlace}
+		for j := range theirs {
+			if correlation := dot(ours[i], theirs[j]); correlation > m.best {
+				m.place = j
+				m.best = correlation
 			}
 		}
+		matches = append(matches, m)
 	}
-	if !hasZero {
-		return 0
-	}
-	return least / 2
+	return matches
 }
 
-func logits(rows [][]float64, floor float64) [][]float64 {
-	takeLog := areProbabilities(rows)
-	floor = max(floor, floorOf(rows))
-	result := make([][]float64, len(rows))
-	for i, row := range rows {
-		row = slices.Clone(row)
-		for j := 0; takeLog && j < len(row); j++ {
-			row[j] = math.Log(max(row[j], floor))
-		}
-		result[i] = centred(row)
-	}
-	return result
-}
-
-// findMoved looks for columns of a that have changed places among themselves in b.
+// findCycle returns a class that has changed places with others.
 // Among a thousand classes one may resemble another by chance, but those do not close into a cycle.
-func findMoved(a, b [][]float64) (from, to int, found bool) {
-	for i := range a {
-		a[i] = standardised(a[i])
-		b[i] = standardised(b[i])
-	}
-	places := map[int]int{}
-	for i := range a {
-		inPlace := dot(a[i], b[i])
-		if inPlace > mostInPlace {
-			continue
-		}
-		best := max(leastMatch, 1-(1-inPlace)/leastGain)
-		for j := range b {
-			if match := dot(a[i], b[j]); match > best {
-				best = match
-				places[i] = j
-			}
-		}
-	}
-	for from := range a {
+func findCycle(places map[int]int) (from int, found bool) {
+	for _, from := range slices.Sorted(maps.Keys(places)) {
 		at, moved := places[from]
 		for step := 0; moved && at != from && step < len(places); step++ {
 			at, moved = places[at]
 		}
 		if moved && at == from {
-			return from, places[from], true
+			return from, true
 		}
 	}
-	return 0, 0, false
+	return 0, false
 }
 
 // winners counts the columns that are highest in some row.
@@ -150,12 +123,15 @@ func winners(rows [][]float64) int {
 	return len(seen)
 }
 
-func transposed(rows [][]float64) [][]float64 {
+func standardColumns(rows [][]float64) [][]float64 {
 	columns := make([][]float64, len(rows[0]))
 	for _, row := range rows {
 		for j, v := range row {
 			columns[j] = append(columns[j], v)
 		}
+	}
+	for j := range columns {
+		columns[j] = standardised(columns[j])
 	}
 	return columns
 }

@@ -1,7 +1,7 @@
 // Package ladder checks that a release's variants mean the same, so that a hot device's answers are only rougher than a cool one's.
 //
-// A lighter model disagrees with the best one somewhat, and on images unlike its training it may disagree entirely.
-// So a ladder is refused only on evidence that chance does not give: see columns.go and boxes.go.
+// A lighter model disagrees with the best one somewhat, and on images unlike its training it may pick other classes entirely.
+// But each class's score still rises and falls with the best one's, so the order of classes shows in how scores correlate.
 package ladder
 
 import (
@@ -26,10 +26,10 @@ type Comparison struct {
 
 // evidence is what one variant made of the comparison's inputs.
 type evidence struct {
-	names      map[int]string
-	vectors    [][]float32
-	outputs    map[string]*table // by name
-	detections [][]task.Detection
+	names    map[int]string
+	vectors  [][]float32
+	outputs  map[string]*table  // by name
+	findings [][]task.Detection // for each view, its boxes or its best class
 }
 
 // Compare starts a comparison of m's variants. samples are the operator's own images, if there are any.
@@ -58,7 +58,7 @@ func (c *Comparison) Add(ctx context.Context, variant int, model task.Model, t t
 	if c.manifest.Embed != nil {
 		return embed.CheckVectors(c.manifest, variant, own.vectors, c.best.vectors)
 	}
-	if err := c.best.compare(own); err != nil {
+	if err := c.compare(own); err != nil {
 		return fmt.Errorf("variant %s does not mean what variant %s does, since %w: export both with the same classes in the same order, "+
 			"or give each a release of its own", variants[variant].Name, variants[0].Name, err)
 	}
@@ -85,12 +85,19 @@ func (c *Comparison) observe(ctx context.Context, model task.Model, t task.Task)
 	return observeTensors(ctx, c.views, model)
 }
 
-func (e evidence) compare(other evidence) error {
-	if err := compareBoxes(e.detections, other.detections); err != nil {
+func (c *Comparison) compare(own evidence) error {
+	best := c.best
+	if c.manifest.Detect != nil {
+		if err := compareBoxes(best.findings, own.findings); err != nil {
+			return err
+		}
+	}
+	ofSamples := min(len(c.samples), len(best.findings))
+	if err := compareSamples(best.findings[:ofSamples], own.findings); err != nil {
 		return err
 	}
-	for _, name := range slices.Sorted(maps.Keys(e.outputs)) {
-		if err := e.outputs[name].compare(other.outputs[name]); err != nil {
+	for _, name := range slices.Sorted(maps.Keys(best.outputs)) {
+		if err := best.outputs[name].compare(own.outputs[name]); err != nil {
 			return err
 		}
 	}

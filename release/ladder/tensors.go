@@ -21,6 +21,7 @@ const (
 	maxElementsOfView = 1 << 16 // that are kept of one output
 	openImageSide     = 224
 	openLength        = 16
+	manyColumns       = 100
 )
 
 // inputKind says how like real inputs a model's made-up ones are.
@@ -167,7 +168,9 @@ func (e evidence) note(ports []engine.Port, outputs []engine.Tensor, kind inputK
 		}
 		t, seen := e.outputs[name]
 		if !seen {
-			isAnswer := kind == ofTokens || kind == ofImage && len(output.Shape) == 2 && output.Shape[0] == 1
+			isAnswer := kind == ofTokens && len(output.Shape) > 0 || kind == ofImage && len(output.Shape) == 2 && output.Shape[0] == 1
+			// Nothing says that a few columns are classes: they may be a position, which two networks can get wrong in any way.
+			isAnswer = isAnswer && output.Shape[len(output.Shape)-1] >= manyColumns
 			t = &table{name: fmt.Sprintf("its output %.80q", ports[i].Name), shape: slices.Clone(output.Shape), wholeAnswers: isAnswer}
 			e.outputs[name] = t
 		}

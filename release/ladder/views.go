@@ -16,7 +16,7 @@ const (
 	viewSide   = 320
 )
 
-// makeViews returns raw RGB frames: the samples, and crops of the built-in photograph, the same at every call.
+// makeViews returns raw RGB frames: first the samples, and then crops of the built-in photograph, the same at every call.
 // Half of the crops are also turned and recoloured, since scores must vary for their order to show.
 func makeViews(ctx context.Context, samples []picture.Image) ([]picture.Image, error) {
 	var views []picture.Image

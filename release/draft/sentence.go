@@ -70,8 +70,8 @@ func embedTable(recipe *sentence.Recipe, graphPools bool) table {
 		t.set("dimensions", recipe.Dimensions, "keeps each vector's first numbers")
 	}
 	t.set("normalize", recipe.Normalize, "true scales each vector to length 1")
-	if recipe.MaxTokens > 0 {
-		t.set("max_tokens", min(max(recipe.MaxTokens, manifest.MinEmbedTokens), manifest.MaxEmbedTokens), "from "+cli.Cell(recipe.MaxTokensFrom))
+	if recipe.Limit() > 0 {
+		t.set("max_tokens", recipe.Limit(), "from "+cli.Cell(recipe.MaxTokensFrom))
 	}
 	t.offer("truncate", true, "cuts a longer text, which is otherwise refused")
 	return t

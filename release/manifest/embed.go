@@ -33,6 +33,9 @@ const DefaultTokenizer = "tokenizer.json"
 const (
 	MinEmbedTokens = 8
 	MaxEmbedTokens = 8192
+	// UsualEmbedTokens is the first limit that a model is tried at, where nothing gives one.
+	UsualEmbedTokens = 512
+
 	maxDenseLayers = 4
 	maxPromptBytes = 4096
 	maxDimensions  = 1 << 16
@@ -90,7 +93,7 @@ func readEmbed(t *tomlfile.Table, model string) *Embed {
 	if t.Value("space") != nil {
 		e.Space = readName(t, "space", "", "notes-2")
 	}
-	for _, key := range []string{"lowercase", "prompt", "pool_prompt", "dimensions"} {
+	for _, key := range []string{"lowercase", "prompt", "pool_prompt", "dimensions", "normalize"} {
 		if t.Has(key) {
 			e.given = append(e.given, key)
 		}

@@ -16,6 +16,7 @@ import (
 	"edged/task/chat"
 	"edged/task/embed"
 	"edged/task/media/picture"
+	"edged/task/text/sentence"
 )
 
 // A cache takes memory in proportion to the context, and whether that fits is for each device to say.
@@ -111,9 +112,7 @@ func (l *checker) checkMeaning(ctx context.Context, variant int, model task.Mode
 		}
 	}
 	if variant == 0 && l.manifest.Embed != nil {
-		l.fingerprint = &space.Fingerprint{Name: l.manifest.Embed.Space}
-		l.fingerprint.Vectors, err = embed.Probe(ctx, t, model.Run)
-		if err != nil {
+		if err := l.checkEmbed(ctx, t, model.Run); err != nil {
 			return err
 		}
 	}
@@ -124,6 +123,20 @@ func (l *checker) checkMeaning(ctx context.Context, variant int, model task.Mode
 	if err != nil && ctx.Err() == nil {
 		return fmt.Errorf("%w\nIf you know that the variants mean the same, add --no-compare", err)
 	}
+	return err
+}
+
+// checkEmbed takes the fingerprint, and makes sure that a device will have the limit that the model has here.
+func (l *checker) checkEmbed(ctx context.Context, best task.Task, run task.Run) error {
+	recipe, err := sentence.Read(l.dir)
+	if err != nil {
+		return err
+	}
+	if err := recipe.CheckLimit(l.manifest.Embed); err != nil {
+		return err
+	}
+	vectors, err := embed.Probe(ctx, best, run)
+	l.fingerprint = &space.Fingerprint{Name: l.manifest.Embed.Space, Vectors: vectors}
 	return err
 }
 

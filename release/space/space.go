@@ -57,7 +57,7 @@ func (f Fingerprint) CheckSuccessor(next Fingerprint, earlierVersion string) err
 	}
 	if err := Compare(f.Vectors, next.Vectors); err != nil {
 		return fmt.Errorf("it changes the vector space of version %s (%w), so vectors that apps have stored would no longer match: "+
-			"if that is meant, name the new space under [embed], as in space = %q", earlierVersion, err, f.Name+"-2")
+			"if that is meant, give the model another name, or name the new space under [embed], as in space = %q", earlierVersion, err, f.Name+"-2")
 	}
 	return nil
 }

@@ -2,7 +2,6 @@
 package embed
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -130,14 +129,28 @@ func newEmbedder(ctx context.Context, shared *encoding, m task.Model) (task.Task
 	}
 	e.outputName = m.Outputs[e.output].Name
 	fixed := m.Inputs[slices.Index(roles, tokenIDs)].Shape[1]
-	output, err := e.settleLimit(ctx, fixed, m.Run)
+	recipe := &sentence.Recipe{}
+	if m.Strict { // a signed release has only its model.toml
+		var err error
+		recipe, err = sentence.Read(e.dir)
+		if err != nil {
+			return nil, err
+		}
+	}
+	output, err := e.settleLimit(ctx, fixed, recipe, m.Run)
 	if err != nil {
 		return nil, err
 	}
 	if fixed <= 0 && slices.Contains(roles, attentionMask) {
 		e.lengths = paddedLengths(e.longest)
 	}
-	if err := e.settlePooling(output, m.Strict); err != nil {
+	graphPools := len(output.Shape) != 3
+	if m.Strict {
+		if err := recipe.Check(e.settings, graphPools); err != nil {
+			return nil, err
+		}
+	}
+	if err := e.settlePooling(graphPools, recipe); err != nil {
 		return nil, err
 	}
 	return e, e.settleWidth(ctx, m.Run)
@@ -149,90 +162,6 @@ func paddedLengths(longest int) []int {
 		lengths = append(lengths, length)
 	}
 	return append(lengths, longest)
-}
-
-// settleLimit finds the most tokens that the model takes, and returns its output for so many.
-// The tokenizer's last token also proves that the model knows them all.
-func (e *embedder) settleLimit(ctx context.Context, fixed int, run task.Run) (engine.Tensor, error) {
-	limits := []int{512, 256, 128, 64}
-	switch given := e.settings.MaxTokens; {
-	case fixed > 0:
-		limits = []int{min(cmp.Or(given, fixed), fixed)}
-		e.lengths = []int{fixed}
-	case given > 0:
-		limits = []int{given}
-	}
-	var failure error
-	for _, limit := range limits {
-		outputs, err := run(ctx, task.Call{Inputs: e.tensors(slices.Repeat([]int32{e.tokenizer.HighestID()}, limit), max(limit, fixed))})
-		if err == nil {
-			e.longest = limit
-			e.noteLimit(fixed)
-			return outputs[e.output], nil
-		}
-		failure = fmt.Errorf("%d of the tokenizer's last token fail: check that the tokenizer is the model's own, or lower embed.max_tokens: %w", limit, err)
-	}
-	return engine.Tensor{}, failure
-}
-
-func (e *embedder) noteLimit(fixed int) {
-	switch {
-	case e.longest == e.settings.MaxTokens:
-	case fixed > 0:
-		e.Findings = append(e.Findings, task.Finding{Key: "max_tokens", Value: fixed, Evidence: "the graph takes just so many"})
-	default:
-		e.Findings = append(e.Findings, task.Finding{Key: "max_tokens", Value: e.longest, Evidence: "the most that the model ran on, of 512, 256, 128 and 64"})
-	}
-}
-
-// settlePooling goes by the model's output, and where a person is present holds the settings against the files beside the model.
-func (e *embedder) settlePooling(output engine.Tensor, strict bool) error {
-	graphPools := len(output.Shape) != 3
-	switch {
-	case graphPools && e.pooling != nil:
-		return errors.New("its first output is pooled already, so embed.pooling cannot apply: remove it")
-	case graphPools && e.unpooled > 0:
-		return errors.New("its output is pooled already, so embed.pool_prompt = false cannot apply: export a model that gives each token's state")
-	}
-	evidence := "the usual one for a graph that gives each token's state"
-	if strict {
-		recipe, err := sentence.Read(e.dir)
-		if err != nil {
-			return err
-		}
-		if err := recipe.Check(e.settings, graphPools); err != nil {
-			return err
-		}
-		if recipe.PoolingFrom != "" {
-			evidence = recipe.PoolingFrom + " says so"
-		}
-	}
-	if graphPools {
-		e.Find("pooling", manifest.Auto, "the graph pools by itself, into its output %q", e.outputName)
-	} else if e.pooling == nil {
-		e.pooling = []string{e.Find("pooling", manifest.PoolingMean, "%s", evidence)}
-	}
-	return nil
-}
-
-func (e *embedder) settleWidth(ctx context.Context, run task.Run) error {
-	ids, whole := e.tokenizer.Encode(e.settings.Prompt+"a", e.longest)
-	if !whole {
-		return fmt.Errorf("embed.prompt leaves no room for a text in %d tokens: shorten it, or raise embed.max_tokens", e.longest)
-	}
-	outputs, err := run(ctx, e.call(ids))
-	if err != nil {
-		return err
-	}
-	vector, err := e.vector(ids, outputs)
-	if err != nil {
-		return err
-	}
-	if e.settings.Dimensions > len(vector) {
-		return fmt.Errorf("embed.dimensions is %d, but the model gives %d: ask for no more", e.settings.Dimensions, len(vector))
-	}
-	e.width = cmp.Or(e.settings.Dimensions, len(vector))
-	return nil
 }
 
 // call lays one text out for the model, padded to the next of its lengths.

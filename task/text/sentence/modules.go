@@ -70,7 +70,7 @@ func (r *Recipe) readModules() (encoder string, _ error) {
 		case kind == "Dense" && r.Pooling != nil && !r.Normalize:
 			err = r.readDense(module.Path)
 		case kind == "Normalize" && r.Pooling != nil:
-			r.Normalize = true
+			err = r.readNormalize(module.Path)
 		default:
 			r.needGraph(modulesFile, "module", module.Type)
 		}
@@ -132,12 +132,40 @@ func (r *Recipe) readPooling(folder string) error {
 	return nil
 }
 
+// wiring names what a module reads and writes.
+type wiring struct {
+	Input  string `json:"module_input_name"`
+	Output string `json:"module_output_name"`
+}
+
+// checkWiring notes a module that works on anything but the pooled vector.
+func (r *Recipe) checkWiring(file string, w wiring) {
+	const pooled = "sentence_embedding"
+	if cmp.Or(w.Input, pooled) != pooled {
+		r.needGraph(file, "module_input_name", w.Input)
+	}
+	if cmp.Or(w.Output, pooled) != pooled {
+		r.needGraph(file, "module_output_name", w.Output)
+	}
+}
+
+// readNormalize allows for a missing file, which earlier versions did not write.
+func (r *Recipe) readNormalize(folder string) error {
+	file := path.Join(folder, configFile)
+	var normalize wiring
+	if err := r.readJSON(file, &normalize); err != nil {
+		return err
+	}
+	r.checkWiring(file, normalize)
+	r.Normalize = true
+	return nil
+}
+
 func (r *Recipe) readDense(folder string) error {
 	file := path.Join(folder, configFile)
 	var dense struct {
+		wiring
 		Activation string `json:"activation_function"`
-		Input      string `json:"module_input_name"`
-		Output     string `json:"module_output_name"`
 		Residual   bool   `json:"use_residual"`
 	}
 	if err := r.readModule(file, &dense); err != nil {
@@ -148,16 +176,12 @@ func (r *Recipe) readDense(folder string) error {
 		"ReLU": manifest.ActivationReLU, "GELU": manifest.ActivationGELU, "Sigmoid": manifest.ActivationSigmoid,
 	}[dense.Activation[strings.LastIndex(dense.Activation, ".")+1:]]
 	weights := path.Join(folder, weightsFile)
-	const pooled = "sentence_embedding"
+	r.checkWiring(file, dense.wiring)
 	switch {
 	case activation == "":
 		r.needGraph(file, "activation_function", dense.Activation)
 	case dense.Residual:
 		r.needGraph(file, "use_residual", true)
-	case cmp.Or(dense.Input, pooled) != pooled:
-		r.needGraph(file, "module_input_name", dense.Input)
-	case cmp.Or(dense.Output, pooled) != pooled:
-		r.needGraph(file, "module_output_name", dense.Output)
 	case !r.exists(weights):
 		r.NeedsGraph = cmp.Or(r.NeedsGraph, fmt.Errorf("%s lists a Dense module, but %s is missing: copy it from the model's repository, "+
 			"or load the model in sentence-transformers and save it again", modulesFile, weights))

@@ -150,7 +150,9 @@ func (r *Recipe) readEncoder(folder string) error {
 	if err := cmp.Or(r.readJSON(file, &encoder), r.readJSON(file, &keys)); err != nil {
 		return err
 	}
-	for _, key := range []string{"processing_kwargs", "tokenizer_args", "processor_kwargs", "query_length", "document_length", "query_expansion"} {
+	for _, key := range []string{
+		"processing_kwargs", "processor_kwargs", "tokenizer_args", "tokenizer_name_or_path", "query_length", "document_length", "query_expansion",
+	} {
 		table, isTable := keys[key].(map[string]any)
 		if keys[key] != nil && (!isTable || len(table) > 0) {
 			return unsupported(file, key, keys[key])
@@ -172,65 +174,6 @@ func (r *Recipe) readEncoder(folder string) error {
 	if encoder.MaxTokens > 0 {
 		r.MaxTokens = encoder.MaxTokens
 		r.MaxTokensFrom = file
-	}
-	return nil
-}
-
-// readTokenizer finds the limit where sentence-transformers gives none. It also refuses settings
-// with which transformers would overrule tokenizer.json, since a device gets only that file.
-func (r *Recipe) readTokenizer(folder string) error {
-	var settings struct {
-		MaxTokens    float64 `json:"model_max_length"` // 1e30 for no limit
-		Lowercase    *bool   `json:"do_lower_case"`
-		StripAccents *bool   `json:"strip_accents"`
-		Chinese      *bool   `json:"tokenize_chinese_chars"`
-	}
-	var config struct {
-		Positions int `json:"max_position_embeddings"`
-	}
-	var tokenizer struct {
-		Normalizer struct {
-			Type         string
-			Lowercase    bool
-			StripAccents *bool `json:"strip_accents"`
-			Chinese      bool  `json:"handle_chinese_chars"`
-		}
-	}
-	settingsFile := path.Join(folder, tokenizerFile)
-	err := cmp.Or(r.readJSON(settingsFile, &settings), r.readJSON(path.Join(folder, configFile), &config), r.readJSON(r.Tokenizer, &tokenizer))
-	if err != nil {
-		return err
-	}
-	if saved := tokenizer.Normalizer; saved.Type == "BertNormalizer" {
-		for _, setting := range []struct {
-			key    string
-			wanted *bool
-			saved  bool
-		}{
-			{"do_lower_case", settings.Lowercase, saved.Lowercase},
-			{"strip_accents", settings.StripAccents, *cmp.Or(saved.StripAccents, &saved.Lowercase)},
-			{"tokenize_chinese_chars", settings.Chinese, saved.Chinese},
-		} {
-			if setting.wanted != nil && *setting.wanted != setting.saved {
-				return fmt.Errorf("%s sets %s to %t, but %s does the opposite: load the tokenizer in transformers, and write it again with save_pretrained",
-					settingsFile, setting.key, *setting.wanted, r.Tokenizer)
-			}
-		}
-	}
-	if r.MaxTokens > 0 {
-		return nil
-	}
-	if config.Positions > 0 {
-		r.MaxTokens = config.Positions
-		r.MaxTokensFrom = path.Join(folder, configFile)
-	}
-	if r.MaxTokens%64 == 2 { // MPNet and RoBERTa number their positions from 2
-		r.MaxTokens -= 2
-	}
-	const noLimit = 1 << 20
-	if settings.MaxTokens > 0 && settings.MaxTokens < float64(cmp.Or(r.MaxTokens, noLimit)) {
-		r.MaxTokens = int(settings.MaxTokens)
-		r.MaxTokensFrom = settingsFile
 	}
 	return nil
 }

@@ -44,7 +44,7 @@ func partOf(pkg string) string {
 	}
 	// These need nothing of the engine, so the controller and the updater may use them.
 	switch pkg {
-	case "edged/release", "edged/release/manifest", "edged/release/space", "edged/release/weights":
+	case "edged/release/manifest", "edged/release/space", "edged/release/weights":
 		return "release/manifest"
 	case "edged/agent/governor":
 		return "agent/governor"

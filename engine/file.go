@@ -37,16 +37,17 @@ func Identify(path string) (FileKind, error) {
 	return kind, nil
 }
 
-// IsLanguageModel reports whether the file at path is in the GGUF format, whatever its name and whatever it holds.
+// IsLanguageModel reports whether Identify finds a decoder in the file at path.
 func IsLanguageModel(path string) bool {
-	f, _ := format.Of(path) // whoever opens the file reports what is wrong
-	return f.OpenWeights != nil
+	kind, _ := Identify(path) // whoever opens the file reports what is wrong
+	return kind.Decoder
 }
 
 // Check reads the model at path and reports what Open would find wrong with it, without touching a GPU.
 // Of a language model it reports what OpenLanguage would, and no ports.
 func Check(path string) (inputs, outputs []Port, err error) {
-	if IsLanguageModel(path) {
+	f, _ := format.Of(path) // source.Load reports what is wrong
+	if f.OpenWeights != nil {
 		return nil, nil, checkLanguage(path)
 	}
 	loaded, err := source.Load(path)

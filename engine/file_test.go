@@ -49,7 +49,7 @@ func TestAFileIsKnownByItsContent(t *testing.T) {
 		"projector":    {llamaAfter(t, func(f *gguf.File) { delete(f.Tensors, "token_embd.weight") }), FileKind{"GGUF", false}, false},
 	} {
 		path := fileWith(t, name, c.content)
-		if got, err := Identify(path); err != nil || got != c.want || IsLanguageModel(path) != (c.want.Format == "GGUF") {
+		if got, err := Identify(path); err != nil || got != c.want || IsLanguageModel(path) != c.want.Decoder {
 			t.Errorf("%s: got %+v, %v; want %+v", name, got, err, c.want)
 		}
 		if _, _, err := Check(path); (err == nil) != c.runs {

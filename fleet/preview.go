@@ -46,14 +46,15 @@ func requestFor(release ota.Release, unsigned signing.Draft) api.RolloutRequest 
 	}
 	request.DiskBytes, request.MemoryBytes = math.MaxInt64, math.MaxInt64
 	for _, variant := range m.Variants {
-		model, size := filepath.Join(unsigned.Dir, variant.File), int64(0)
-		extra, _ := weights.Files(model)
-		for _, name := range append(extra, filepath.Base(model)) {
-			if info, err := os.Stat(filepath.Join(filepath.Dir(model), name)); err == nil {
+		var size int64
+		files, _ := weights.OfVariant(unsigned.Dir, variant)
+		for _, file := range files {
+			if info, err := os.Stat(filepath.Join(unsigned.Dir, file)); err == nil {
 				size += info.Size()
 			}
 		}
-		request.DiskBytes, request.MemoryBytes = min(request.DiskBytes, size), min(request.MemoryBytes, cmp.Or(unsigned.MemoryBytes[variant.File], size))
+		request.DiskBytes = min(request.DiskBytes, size)
+		request.MemoryBytes = min(request.MemoryBytes, cmp.Or(unsigned.MemoryBytes[variant.Name], size))
 	}
 	return request
 }

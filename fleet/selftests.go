@@ -11,7 +11,7 @@ import (
 	"edged/release/selftest"
 )
 
-// makeSelfTests records one for every variant, by its file. A build of edged has none.
+// makeSelfTests records one for every model, by its file. A build of edged has none.
 func makeSelfTests(ctx context.Context, d signing.Draft) (map[string][]byte, error) {
 	m, err := manifest.Parse(d.ModelTOML)
 	if err != nil || protocol.AgentArch(m.Name) != "" {
@@ -19,15 +19,17 @@ func makeSelfTests(ctx context.Context, d signing.Draft) (map[string][]byte, err
 	}
 	tests := map[string][]byte{}
 	for _, v := range m.Variants {
-		test, err := selftest.Make(filepath.Join(d.Dir, v.File))
-		if err != nil {
-			return nil, fmt.Errorf("nothing was signed, since no self-test can be made for variant %s: %w\n"+
-				"If it answers real inputs ('edged run' tries them), --no-self-test signs it without one; devices then cannot tell a GPU that computes it wrongly", v.Name, err)
+		for _, file := range v.Files() {
+			test, err := selftest.Make(filepath.Join(d.Dir, file))
+			if err != nil {
+				return nil, fmt.Errorf("nothing was signed, since no self-test can be made for variant %s: %w\n"+
+					"If it answers real inputs ('edged run' tries them), --no-self-test signs it without one; devices then cannot tell a GPU that computes it wrongly", v.Name, err)
+			}
+			if err := ctx.Err(); err != nil {
+				return nil, err
+			}
+			tests[file] = test
 		}
-		if err := ctx.Err(); err != nil {
-			return nil, err
-		}
-		tests[v.File] = test
 	}
 	return tests, nil
 }

@@ -10,6 +10,7 @@ import (
 	"edged/fleet/internal/api"
 	"edged/internal/protocol/jsonhttp"
 	"edged/ota/signing"
+	"edged/release"
 	"edged/release/manifest"
 	"edged/release/space"
 )
@@ -17,7 +18,7 @@ import (
 // checkSuccessor refuses a release that would change what apps get from a model, unless the operator has said so.
 // It asks the controller, since the earlier releases may have come from another machine.
 func (c *Client) checkSuccessor(ctx context.Context, unsigned signing.Draft, options PushOptions) error {
-	m, err := manifest.Parse(unsigned.ModelTOML)
+	m, err := release.Parse(unsigned.Dir, unsigned.ModelTOML)
 	if err != nil || m.Task == manifest.TaskAgent {
 		return err
 	}

@@ -49,8 +49,8 @@ func (s *Store) plan(r Release) (plan download.Plan, err error) {
 func (s *Store) SelfTest(r Release, file string) []byte {
 	annex, _ := readAnnex(s.folder(r))
 	for _, v := range annex.Variants {
-		if v.Files[0] == file {
-			return v.SelfTest
+		if test := v.SelfTestOf(file); test != nil {
+			return test
 		}
 	}
 	return nil

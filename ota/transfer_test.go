@@ -85,7 +85,7 @@ func TestOnlyVariantsThatFitAreFetched(t *testing.T) {
 	for file, content := range map[string][]byte{"big.onnx": []byte("\x0a\x08location\x12\x05w.bin"), "w.bin": noise(900_000), "small.onnx": noise(1000)} {
 		must(t, os.WriteFile(filepath.Join(dir, file), content, 0o644))
 	}
-	r, err := w.signer.Publish(t.Context(), w.repo, signing.Draft{Dir: dir, Extra: []string{"w.bin"}, MemoryBytes: map[string]int64{"small.onnx": 5000},
+	r, err := w.signer.Publish(t.Context(), w.repo, signing.Draft{Dir: dir, Extra: []string{"w.bin"}, MemoryBytes: map[string]int64{"small": 5000},
 		ModelTOML: []byte("name='m'\nversion='1'\n[[variant]]\nfile='big.onnx'\n[[variant]]\nfile='small.onnx'")}, nil)
 	must(t, err)
 	source, fetched := w.counting()
@@ -102,6 +102,32 @@ func TestOnlyVariantsThatFitAreFetched(t *testing.T) {
 	}
 	if fetched.Load() > 10_000 || done != total || total < 1000 || total > 1100 {
 		t.Errorf("fetched %d bytes, and reported %d of %d", fetched.Load(), done, total)
+	}
+}
+
+func TestAVariantOfSeveralFilesIsFetchedWholeOrNotAtAll(t *testing.T) {
+	w, dir := newWorld(t), t.TempDir()
+	for file, content := range map[string][]byte{"a": noise(1000), "small": noise(2000), "big": []byte("\x0a\x08location\x12\x05w.bin"), "w.bin": noise(900_000)} {
+		must(t, os.WriteFile(filepath.Join(dir, file), content, 0o644))
+	}
+	r, err := w.signer.Publish(t.Context(), w.repo, signing.Draft{Dir: dir, Extra: []string{"w.bin"},
+		SelfTests: map[string][]byte{"a": []byte("1"), "small": []byte("2")},
+		ModelTOML: []byte("name='m'\nversion='1'\nvariant=[{name='l', files={x='a', y='big'}}, {name='s', files={x='a', y='small'}}]")}, nil)
+	must(t, err)
+	source, _ := w.counting()
+	must(t, w.store.StageWith(t.Context(), source, r, StageOptions{MemoryBytes: 500_000}))
+	held, err := filepath.Glob(filepath.Join(w.store.Dir(r), "*"))
+	for i := range held {
+		held[i] = filepath.Base(held[i])
+	}
+	without, _ := w.store.Without(r)
+	if err != nil || !slices.Equal(held, []string{"a", "model.toml", "small"}) || !slices.Equal(without, []string{"l"}) {
+		t.Errorf("holds %q, without %q: %v", held, without, err)
+	}
+	for file, want := range map[string]string{"a": "1", "small": "2", "big": ""} {
+		if got := w.store.SelfTest(r, file); string(got) != want {
+			t.Errorf("the self-test of %s is %q", file, got)
+		}
 	}
 }
 

@@ -1,5 +1,4 @@
 // Package release is the one way from a path that a person typed to the release that it means.
-// It links no engine code, so the controller's commands use it too.
 package release
 
 import (
@@ -53,7 +52,7 @@ func Find(path string) (Found, error) {
 }
 
 func load(dir, file string) (Found, error) {
-	m, err := manifest.Load(dir)
+	m, err := Load(dir, nil)
 	return Found{Manifest: m, Dir: dir, File: file}, err
 }
 
@@ -94,9 +93,11 @@ func variantIn(dir string, model fs.FileInfo, beside bool) (string, error) {
 		return "", nil
 	}
 	for _, variant := range m.Variants {
-		named, err := os.Stat(filepath.Join(dir, variant.File))
-		if err == nil && os.SameFile(model, named) {
-			return variant.File, nil
+		for _, file := range variant.Files() {
+			named, err := os.Stat(filepath.Join(dir, file))
+			if err == nil && os.SameFile(model, named) {
+				return file, nil
+			}
 		}
 	}
 	return "", nil
@@ -105,10 +106,21 @@ func variantIn(dir string, model fs.FileInfo, beside bool) (string, error) {
 // Variants lists what the path named, best first: the whole ladder, or only the rungs of one file.
 func (f Found) Variants() []manifest.Variant {
 	if f.Manifest == nil {
-		return []manifest.Variant{{Name: f.File, File: f.File}}
+		return []manifest.Variant{{Name: f.File, Entries: manifest.OneFile(f.File)}}
 	}
-	return slices.DeleteFunc(slices.Clone(f.Manifest.Variants), func(v manifest.Variant) bool { return f.File != "" && v.File != f.File })
+	return slices.DeleteFunc(slices.Clone(f.Manifest.Variants), func(v manifest.Variant) bool {
+		return f.File != "" && !slices.Contains(v.Files(), f.File)
+	})
 }
 
 // Model is the path of the file that was named, or else of the release's best variant.
-func (f Found) Model() string { return filepath.Join(f.Dir, f.Variants()[0].File) }
+func (f Found) Model() (string, error) {
+	if f.File != "" {
+		return filepath.Join(f.Dir, f.File), nil
+	}
+	best := f.Manifest.Variants[0]
+	if len(best.Entries) > 1 {
+		return "", fmt.Errorf("each variant in %s has several models: name one of the files, such as %s", f.Dir, filepath.Join(f.Dir, best.Entries[0].File))
+	}
+	return filepath.Join(f.Dir, best.File()), nil
+}

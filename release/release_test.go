@@ -16,6 +16,7 @@ func TestFind(t *testing.T) {
 		"faces/model.toml": head + "[[variant]]\nfile = 'big.onnx'\n[[variant]]\nfile = 'onnx/small.onnx'", "faces/big.onnx": "",
 		"faces/onnx/small.onnx": "", "faces/other.onnx": "",
 		"broken/model.toml": "nmae = 'in/a.onnx'", "broken/beside.onnx": "", "broken/in/a.onnx": "", "broken/in/b.onnx": "",
+		"pair/model.toml": head + "[[variant]]\nname = 'v'\nfiles = { a = 'a.onnx', b = 'b.onnx' }", "pair/a.onnx": "", "pair/b.onnx": "",
 		"empty/model.toml": "", "empty/a.onnx": "",
 		"shared/model.toml": head + "variant.file = 'mine/a.onnx'", "shared/mine/a.onnx": "",
 	} {
@@ -40,6 +41,8 @@ func TestFind(t *testing.T) {
 		"broken/beside.onnx":    "cannot be read",
 		"broken/in/a.onnx":      "cannot be read",
 		"broken/in/b.onnx":      "bare",
+		"pair":                  "has several models: name one of the files",
+		"pair/b.onnx":           "release, 1 from pair/b.onnx",
 		"empty/a.onnx":          "bare",
 		"shared/mine/a.onnx":    "bare",
 	} {
@@ -47,7 +50,8 @@ func TestFind(t *testing.T) {
 		got := fmt.Sprint(err)
 		if err == nil {
 			kind := map[bool]string{true: "bare", false: "release"}[found.Manifest == nil]
-			got = fmt.Sprintf("%s, %d from %s", kind, len(found.Variants()), strings.TrimPrefix(found.Model(), root+"/"))
+			model, err := found.Model()
+			got = fmt.Sprintf("%s, %d from %s: %v", kind, len(found.Variants()), strings.TrimPrefix(model, root+"/"), err)
 		}
 		if !strings.Contains(got, want) {
 			t.Errorf("%s: got %s, want %s", path, got, want)

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"edged/client"
+	"edged/engine"
 	"edged/internal/cli"
 	"edged/release/manifest"
 	"edged/task/chat"
@@ -71,15 +72,20 @@ What a model thinks before it answers goes to standard error.`,
 
 // connect prefers a model that the daemon serves to a folder of the same name.
 func (c *conversation) connect(cmd *cobra.Command, name string) (done func(), _ error) {
-	if manifest.IsGGUF(name) || strings.Contains(name, "/") {
+	if strings.Contains(name, "/") || engine.IsLanguageModel(name) {
 		return c.load(name)
 	}
 	daemon := client.New(c.socket)
 	served, err := chatModel(cmd.Context(), daemon, name)
-	if _, missing := os.Stat(name); err != nil && missing == nil {
+	_, missing := os.Stat(name)
+	switch {
+	case err == nil:
+	case missing == nil:
 		return c.load(name)
-	} else if err != nil {
+	case name == "":
 		return nil, err
+	default:
+		return nil, fmt.Errorf("%w (and there is no file %s)", err, name)
 	}
 	if slices.ContainsFunc([]string{"backend", "precision", "gpu-budget", "overflow", "context", "cache"}, cmd.Flags().Changed) {
 		return nil, cli.Usagef("--backend, --precision, --gpu-budget, --overflow, --context and --cache are for a file: the daemon has loaded %s already", served)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"path/filepath"
 
 	"github.com/spf13/cobra"
 
@@ -91,10 +90,15 @@ func (r *fitRun) find(path string) error {
 		return err
 	}
 	r.dir, r.variants = found.Dir, found.Variants()
+	if found.File != "" { // which may be one of a variant's several
+		for i := range r.variants {
+			r.variants[i].Entries = manifest.OneFile(found.File)
+		}
+	}
 	if found.Manifest != nil {
 		r.chat = found.Manifest.Chat
 	}
-	if r.chat == nil && engine.IsLanguageModel(found.Model()) {
+	if found.Manifest == nil && engine.IsLanguageModel(path) {
 		r.chat = new(manifest.DefaultChat)
 	}
 	switch {
@@ -102,6 +106,8 @@ func (r *fitRun) find(path string) error {
 		return cli.Usagef("--slots %d: choose up to %d", r.slots, manifest.MaxSlots)
 	case r.chat == nil && (r.cache != cacheFlags{} || r.slots != 0):
 		return cli.Usagef("--context, --cache and --slots are for a language model: give this one's sizes with --shape")
+	case len(r.variants[0].Entries) > 1 && len(r.options.Shapes) > 0:
+		return cli.Usagef("--shape is about one model, and each variant here has several: name one of their files")
 	case r.chat != nil && len(r.options.Shapes) > 0:
 		return cli.Usagef("a language model takes no --shape: give its size with --context")
 	case r.chat != nil:
@@ -127,8 +133,7 @@ func (r *fitRun) measureFree(boardMemory int64) error {
 func (r *fitRun) estimate() error {
 	var pools []engine.Footprint
 	for i, v := range r.variants {
-		path := filepath.Join(r.dir, v.File)
-		e, err := fit.Variant(path, r.chat, r.options)
+		e, err := fit.Variant(r.dir, v, r.chat, r.options)
 		if err == nil && i == 0 {
 			err = r.measureFree(e.BoardMemory)
 		}
@@ -137,7 +142,7 @@ func (r *fitRun) estimate() error {
 		}
 		row := describeFit(v.Name, e)
 		if row.Fits = row.PeakBytes <= r.report.FreeBytes; !row.Fits {
-			row.Advice = r.advise(path, e)
+			row.Advice = r.advise(v, e)
 		}
 		pools, r.report.Variants = append(pools, fit.Pool(e)), append(r.report.Variants, row)
 	}
@@ -151,9 +156,9 @@ func (r *fitRun) estimate() error {
 }
 
 // advise lists changes, each of which was estimated to be enough.
-func (r *fitRun) advise(path string, e engine.Estimate) (advice []string) {
+func (r *fitRun) advise(v manifest.Variant, e engine.Estimate) (advice []string) {
 	fits := func(settings *manifest.Chat, options engine.FitOptions) bool {
-		other, err := fit.Variant(path, settings, options)
+		other, err := fit.Variant(r.dir, v, settings, options)
 		return err == nil && fit.Pool(other).Peak() <= r.report.FreeBytes
 	}
 	add := func(enough bool, format string, args ...any) {

@@ -9,13 +9,15 @@ import (
 	"edged/engine"
 	"edged/internal/cli"
 	"edged/internal/plaintext"
+	"edged/release"
 	"edged/release/fit"
+	"edged/release/manifest"
 	"edged/task/chat"
 )
 
 // inspectLanguage is `edged inspect` on a GGUF file.
 func inspectLanguage(out io.Writer, path string, options engine.Options, asJSON bool) error {
-	file, err := chat.Find(path)
+	file, err := release.FindChat(path)
 	if err != nil {
 		return err
 	}
@@ -23,7 +25,7 @@ func inspectLanguage(out io.Writer, path string, options engine.Options, asJSON 
 	if err != nil {
 		return err
 	}
-	memory, err := fit.OnCPU(path, &file.Chat)
+	memory, err := fit.OnCPU(file.Dir, manifest.Variant{Name: file.Name, Entries: manifest.OneFile(file.Name)}, &file.Chat)
 	if err != nil {
 		return err
 	}

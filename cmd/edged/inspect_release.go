@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"strings"
 	"text/tabwriter"
 
 	"edged/engine"
@@ -39,7 +40,7 @@ func inspectRelease(ctx context.Context, out io.Writer, found release.Found, opt
 	var refusals []error
 	for _, v := range found.Variants() {
 		settled, err := settleVariant(ctx, found, v, options)
-		variant := variantMeaning{Name: v.Name, File: v.File, Settled: append([]task.Finding{}, settled...)}
+		variant := variantMeaning{Name: v.Name, File: strings.Join(v.Files(), ", "), Settled: append([]task.Finding{}, settled...)}
 		if err != nil {
 			variant.Error = err.Error()
 			refusals = append(refusals, fmt.Errorf("variant %s does not fit task = %q: %w", v.Name, m.Task, err))
@@ -60,7 +61,7 @@ func settleVariant(ctx context.Context, found release.Found, v manifest.Variant,
 	if err != nil {
 		return nil, err
 	}
-	model, err := engine.Open(filepath.Join(found.Dir, v.File), options)
+	model, err := engine.Open(filepath.Join(found.Dir, v.File()), options)
 	if err != nil {
 		return nil, err
 	}

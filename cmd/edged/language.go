@@ -15,6 +15,7 @@ import (
 
 	"edged/engine"
 	"edged/internal/cli"
+	"edged/release"
 	"edged/release/manifest"
 	"edged/task/chat"
 	"edged/task/text/sample"
@@ -45,7 +46,7 @@ func (f *cacheFlags) find(path string) (chat.File, error) {
 	if err := f.check(); err != nil {
 		return chat.File{}, err
 	}
-	file, err := chat.Find(path)
+	file, err := release.FindChat(path)
 	file.Context, file.Cache = cmp.Or(f.context, file.Context), cmp.Or(f.cache, file.Cache)
 	return file, err
 }

@@ -81,7 +81,7 @@ func modelFile(path string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return found.Model(), nil
+	return found.Model()
 }
 
 // oneOf normalises a flag's value and checks that it is among the choices.

@@ -84,13 +84,13 @@ func (r *taskRun) run(cmd *cobra.Command, path string, options engine.Options, o
 	if err != nil {
 		return err
 	}
-	model, err := engine.Open(filepath.Join(dir, variant.File), options)
+	model, err := engine.Open(filepath.Join(dir, variant.File()), options)
 	if err != nil {
 		return err
 	}
 	defer model.Close()
 	direct := task.Direct(model, variant.Size)
-	t, err := fit.Variant(ctx, m, slices.Index(m.Variants, variant), direct)
+	t, err := fit.Variant(ctx, m, slices.IndexFunc(m.Variants, func(v manifest.Variant) bool { return v.Name == variant.Name }), direct)
 	if err != nil {
 		return err
 	}

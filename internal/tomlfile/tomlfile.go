@@ -127,6 +127,7 @@ func (t *Table) Keys() []string { return slices.Sorted(maps.Keys(t.values)) }
 
 // Value returns key's value as the TOML library decodes it, or nil.
 func (t *Table) Value(key string) any {
+	key = fold(key)
 	if !slices.Contains(t.asked, key) {
 		t.asked = append(t.asked, key)
 	}

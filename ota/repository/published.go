@@ -62,6 +62,20 @@ func (r *Repository) Space(p Published) []byte {
 	return annex.Space
 }
 
+// Task returns a release's task. It is empty if the release is damaged, or if nothing but its files says.
+func (r *Repository) Task(p Published) string {
+	m, err := r.Manifest(p.Release)
+	if err != nil {
+		return ""
+	}
+	if !m.TaskOmitted {
+		return m.Task
+	}
+	data, _ := r.readBlob(p.annex)
+	annex, _ := index.ParseAnnex(data)
+	return annex.Task
+}
+
 // Manifest reads a release's model.toml.
 func (r *Repository) Manifest(release ota.Release) (*manifest.Manifest, error) {
 	data, err := r.readIndex(release)

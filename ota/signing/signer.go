@@ -42,16 +42,18 @@ type Draft struct {
 	ModelTOML []byte
 	Dir       string   // holds the files
 	Extra     []string // slash paths of files that belong to it although ModelTOML does not name them
-	// SelfTests holds, by a variant's file, a JSON value that is signed with the release for devices to run.
+	// SelfTests holds, by a model's file, a JSON value that is signed with the release for devices to run.
 	SelfTests map[string][]byte
-	// MemoryBytes holds, by a variant's file, the memory that it needs to run. A device with less does not fetch it.
+	// MemoryBytes holds, by a variant's name, the memory that it needs to run. A device with less does not fetch it.
 	MemoryBytes map[string]int64
 	// Space is a JSON value that is signed with an embedding model, for later pushes to compare theirs with.
 	Space []byte
+	// Task is what the files decide where ModelTOML omits it, and is likewise for later pushes.
+	Task string
 }
 
 func (d Draft) pack(ctx context.Context) (packed *pack.Release, indexData []byte, err error) {
-	if packed, err = pack.Open(ctx, d.ModelTOML, d.Dir, d.Extra, pack.Findings{SelfTests: d.SelfTests, MemoryBytes: d.MemoryBytes, Space: d.Space}); err != nil {
+	if packed, err = pack.Open(ctx, d.ModelTOML, d.Dir, d.Extra, pack.Findings{SelfTests: d.SelfTests, MemoryBytes: d.MemoryBytes, Space: d.Space, Task: d.Task}); err != nil {
 		return nil, nil, err
 	}
 	if indexData, err = packed.Index.Encode(); err != nil {

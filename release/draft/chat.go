@@ -7,8 +7,8 @@ import (
 	"strconv"
 
 	"edged/engine"
+	"edged/release"
 	"edged/release/manifest"
-	"edged/task/chat"
 )
 
 // forChat drafts a ladder of language models. It checks them without loading their weights.
@@ -32,7 +32,7 @@ cache = %q  # or "int8", at about half the memory
 		if _, _, err := engine.Check(path); err != nil {
 			return Draft{}, err
 		}
-		if err := chat.Check(path); err != nil {
+		if err := release.CheckChat(path); err != nil {
 			return Draft{}, err
 		}
 		text += "\n[[variant]]\nfile = " + strconv.Quote(file) + "\n"

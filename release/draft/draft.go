@@ -107,11 +107,11 @@ func (d *drafter) add(path string, model *engine.Model) error {
 	}
 	next := task.Direct(model, manifest.Size{})
 	next.Samples = d.samples
-	d.variants = append(d.variants, manifest.Variant{Name: name, File: file})
+	d.variants = append(d.variants, manifest.Variant{Name: name, Entries: manifest.OneFile(file)})
 	d.models = append(d.models, next)
 	best := d.models[0]
 	if !namedAlike(best.Inputs, next.Inputs) || !namedAlike(best.Outputs, next.Outputs) {
-		return fmt.Errorf("%s has other inputs or outputs than %s: export every variant with the same names", file, d.variants[0].File)
+		return fmt.Errorf("%s has other inputs or outputs than %s: export every variant with the same names", file, d.variants[0].File())
 	}
 	return nil
 }
@@ -133,7 +133,7 @@ func (d *drafter) try(ctx context.Context, m *manifest.Manifest) error {
 }
 
 func (d *drafter) name() string {
-	name := manifest.NameOfFile(d.variants[0].File)
+	name := manifest.NameOfFile(d.variants[0].File())
 	if name == "" || name == "best" || strings.HasPrefix(name, "model") { // what exporters call every model
 		name = cmp.Or(manifest.NameOfFile(d.dir+".onnx"), name, "model")
 	}

@@ -41,7 +41,7 @@ func draftTraining(dir string, inputs ...engine.Port) (Draft, error) {
 	if n.imageErr != nil {
 		return Draft{}, n.imageErr
 	}
-	d := drafter{dir: dir, notes: n, variants: []manifest.Variant{{Name: "net", File: "net.onnx"}}, models: []task.Model{{Inputs: inputs}}}
+	d := drafter{dir: dir, notes: n, variants: []manifest.Variant{{Name: "net", Entries: manifest.OneFile("net.onnx")}}, models: []task.Model{{Inputs: inputs}}}
 	settings := table{task: manifest.TaskClassify}
 	d.writeTraining(&settings, inputs[0], training{source: "this test", resize: manifest.ResizeCrop})
 	settings.set("scores", manifest.ScoresRaw, "")

@@ -93,7 +93,7 @@ func (d *drafter) write(t table) (Draft, error) {
 		if i == 0 {
 			header = fmt.Sprintf("%-31s # best first; add lighter ones for a hot device to step down to", header)
 		}
-		lines = append(lines, "", header, line("name", v.Name, ""), line("file", v.File, ""))
+		lines = append(lines, "", header, line("name", v.Name, ""), line("file", v.File(), ""))
 	}
 	if t.lines != nil {
 		lines = append(append(lines, "", "["+t.task+"]"), t.lines...)

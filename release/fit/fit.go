@@ -7,12 +7,43 @@ import (
 	"runtime/debug"
 
 	"edged/engine"
+	"edged/release"
 	"edged/release/manifest"
 	"edged/task/chat"
 )
 
-// Variant estimates one model as a worker would load it. settings is nil unless it is a language model.
-func Variant(path string, settings *manifest.Chat, options engine.FitOptions) (engine.Estimate, error) {
+// Variant estimates the models of one variant as a worker would load them. settings is nil unless they are language models.
+// The estimate has the placement of the first that is on a GPU.
+func Variant(dir string, v manifest.Variant, settings *manifest.Chat, options engine.FitOptions) (all engine.Estimate, _ error) {
+	var host, gpu []engine.Footprint
+	budget := options.GPUBudget
+	for i, entry := range v.Entries {
+		e, err := model(filepath.Join(dir, entry.File), settings, options)
+		if err != nil {
+			return engine.Estimate{}, err
+		}
+		if i == 0 || all.GPU.Peak() == 0 && e.GPU.Peak() > 0 {
+			all = e
+		}
+		host = append(host, e.Host)
+		gpu = append(gpu, e.GPU)
+		held := sum(gpu)
+		options.GPUBudget = BudgetLeft(budget, held.Weights+held.Activations+held.Cache)
+	}
+	all.Host = sum(host)
+	all.GPU = sum(gpu)
+	return all, nil
+}
+
+// BudgetLeft is the GPU budget of a variant's next entry, once those before it have taken some. Zero is no budget, and stays so.
+func BudgetLeft(budget, taken int64) int64 {
+	if budget == 0 {
+		return 0
+	}
+	return max(budget-taken, 1)
+}
+
+func model(path string, settings *manifest.Chat, options engine.FitOptions) (engine.Estimate, error) {
 	if settings != nil {
 		keys, err := engine.ReadMetadata(path)
 		if err != nil {
@@ -24,29 +55,29 @@ func Variant(path string, settings *manifest.Chat, options engine.FitOptions) (e
 }
 
 // OnCPU is Variant for the back end that every device has, and that is the last resort. It loads no driver.
-func OnCPU(path string, settings *manifest.Chat) (_ engine.Estimate, err error) {
+func OnCPU(dir string, v manifest.Variant, settings *manifest.Chat) (_ engine.Estimate, err error) {
 	// The daemon calls this, and must outlive any model, even one that shrinks while it is mapped.
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
 		if thrown := recover(); thrown != nil {
-			err = fmt.Errorf("%s cannot be estimated: %v", path, thrown)
+			err = fmt.Errorf("variant %s cannot be estimated: %v", v.Name, thrown)
 		}
 	}()
 	var options engine.FitOptions
 	options.Backend = "cpu"
-	return Variant(path, settings, options)
+	return Variant(dir, v, settings, options)
 }
 
-// Least returns, by each variant's file, the bytes without which it cannot run. One that cannot be estimated is left out.
+// Least returns, by each variant's name, the bytes without which it cannot run. One that cannot be estimated is left out.
 func Least(dir string, modelTOML []byte) map[string]int64 {
-	m, err := manifest.Parse(modelTOML)
+	m, err := release.Parse(dir, modelTOML)
 	if err != nil {
 		return nil
 	}
 	least := map[string]int64{}
 	for _, v := range m.Variants {
-		if e, err := OnCPU(filepath.Join(dir, v.File), m.Chat); err == nil {
-			least[v.File] = e.Host.Peak()
+		if e, err := OnCPU(dir, v, m.Chat); err == nil {
+			least[v.Name] = e.Host.Peak()
 		}
 	}
 	return least
@@ -62,11 +93,14 @@ func Pool(e engine.Estimate) engine.Footprint {
 }
 
 // Together is the peak of one worker that loads these variants one after another.
-func Together(variants []engine.Footprint) int64 {
+func Together(variants []engine.Footprint) int64 { return sum(variants).Peak() }
+
+// sum counts once what the models of one process share, or need only while they load.
+func sum(models []engine.Footprint) engine.Footprint {
 	var all engine.Footprint
-	for _, f := range variants {
+	for _, f := range models {
 		all = engine.Footprint{Weights: all.Weights + f.Weights, Activations: all.Activations + f.Activations, Cache: all.Cache + f.Cache,
 			Overhead: max(all.Overhead, f.Overhead), Loading: max(all.Loading, f.Loading)}
 	}
-	return all.Peak()
+	return all
 }

@@ -1,9 +1,6 @@
 package manifest
 
 import (
-	"path/filepath"
-	"strings"
-
 	"edged/internal/tomlfile"
 )
 
@@ -36,19 +33,13 @@ func readChat(t *tomlfile.Table) *Chat {
 	return c
 }
 
-// IsGGUF goes by a file's name.
-func IsGGUF(file string) bool { return strings.EqualFold(filepath.Ext(file), ".gguf") }
-
-// matchTask lets GGUF files imply their task, and refuses a file that cannot do the one given.
-func (m *Manifest) matchTask(top *tomlfile.Table) {
-	if top.Value("task") == nil && len(m.Variants) > 0 && IsGGUF(m.Variants[0].File) {
+// inferTask is for a model.toml without the key task. Only chat may be left out beside its table.
+func (m *Manifest) inferTask(top *tomlfile.Table) {
+	switch {
+	case top.Has("task"):
+	case top.Has(TaskChat):
 		m.Task = TaskChat
-	}
-	for _, v := range m.Variants {
-		if m.Task != TaskChat && IsGGUF(v.File) {
-			top.Refuse("task", `is %q, but %s is a language model: set task = "chat", with GGUF files only`, m.Task, v.File)
-		} else if m.Task == TaskChat && strings.EqualFold(filepath.Ext(v.File), ".onnx") {
-			top.Refuse("task", `is "chat", which needs GGUF files, not %s`, v.File)
-		}
+	default:
+		m.TaskOmitted = true
 	}
 }

@@ -34,7 +34,7 @@ file = "net.onnx"
 
 func TestSpellingsOfOneManifest(t *testing.T) {
 	want := &Manifest{Name: "faces", Version: "1.0.0", Task: TaskTensor, LatencyBudget: 50 * time.Millisecond,
-		Variants: []Variant{{Name: "rfb", File: "rfb.onnx"}, {Name: "slim", File: "small/slim.onnx"}}, Priority: 1}
+		Variants: []Variant{{Name: "rfb", Entries: OneFile("rfb.onnx")}, {Name: "slim", Entries: OneFile("small/slim.onnx")}}, Priority: 1}
 	utf16 := "\xff\xfe" + strings.Join(strings.Split(faces, ""), "\x00") + "\x00"
 	for name, text := range map[string]string{
 		"plain":        faces,
@@ -44,6 +44,7 @@ func TestSpellingsOfOneManifest(t *testing.T) {
 		"spaces":       strings.NewReplacer(`"faces"`, `" faces "`, "50ms", "50 ms").Replace(faces),
 		"paths":        strings.NewReplacer(`"rfb.`, `"./rfb.`, "small/", `small\\`).Replace(faces),
 	} {
+		want.TaskOmitted = name != "letter case"
 		if got, err := Parse([]byte(text)); err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("%s: got %+v, %v", name, got, err)
 		}
@@ -94,14 +95,14 @@ func TestMistakesNameLineAndKey(t *testing.T) {
 
 func TestChat(t *testing.T) {
 	const bare = "name = 'a'\nversion = '1'\n[[variant]]\nfile = 'a.GGUF'\n"
-	if m, err := Parse([]byte(bare)); err != nil || m.Task != TaskChat || *m.Chat != DefaultChat {
+	if m, err := Parse([]byte("task = 'chat'\n" + bare)); err != nil || m.Task != TaskChat || *m.Chat != DefaultChat {
 		t.Errorf("got %+v, %v", m, err)
 	}
 	m, err := Parse([]byte(bare + "[chat]\ncontext = 512\nslots = 4\ncache = ' INT8'\ntemplate = 't.jinja'"))
 	if err != nil || *m.Chat != (Chat{512, 4, CacheInt8, "t.jinja"}) || len(m.Files()) != 2 {
 		t.Errorf("got %+v, %v", m, err)
 	}
-	for text, want := range map[string]string{"task = 'chat'\n" + faces: "needs GGUF", "task = 'embed'\n" + bare: "language model",
+	for text, want := range map[string]string{"task = 'tensor'\n" + bare + "[chat]": "no effect",
 		bare + "[chat]\nslot = 1": "slots", bare + "[chat]\ntemplate = '../t'": "template"} {
 		if _, err := Parse([]byte(text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v", text, err)
@@ -161,25 +162,9 @@ func TestLoadWithoutNeedsOnlyTheVariantsThatAreLeft(t *testing.T) {
 	}
 }
 
-func TestForFile(t *testing.T) {
-	data, err := ForFile(`/tmp/Bob's "best" net.v2.onnx`, "7")
-	if err != nil {
-		t.Fatal(err)
-	}
-	m, err := Parse(data)
-	if err != nil || m.Name != "Bob-s-best-net.v2" || m.Version != "7" || m.Variants[0].File != `Bob's "best" net.v2.onnx` {
-		t.Errorf("got %+v, %v", m, err)
-	}
-	if text, err := ForFile("a.GGUF", "1"); !strings.Contains(string(text), "task = 'chat'") {
-		t.Errorf("GGUF: got %v", err)
-	}
-	if _, err := ForFile("猫.onnx", "1"); err == nil {
-		t.Error("a file with no usable name was accepted")
-	}
-}
-
 func FuzzParse(f *testing.F) {
 	f.Add([]byte(faces))
+	f.Add([]byte(pair))
 	f.Add([]byte("task = 'detect'\n" + faces + "size = [2, 3]\n[detect]\niou = 0.5"))
 	f.Add([]byte("task = 'embed'\n" + faces + "[embed]\ntokenizer = 't.json'"))
 	f.Add([]byte(pets + "labels = ['a']\nmean = 0.5"))

@@ -22,7 +22,7 @@ func (j *job) wants(kind string) bool { return j.Try == nil || slices.Contains(j
 // listGiven starts the candidates with the source's own variants, and returns the original.
 func (j *job) listGiven() *Candidate {
 	for _, v := range j.source.Variants {
-		j.Candidates = append(j.Candidates, &Candidate{Name: v.Name, File: v.File, size: v.Size, Note: "from the release"})
+		j.Candidates = append(j.Candidates, &Candidate{Name: v.Name, File: v.File(), size: v.Size, Note: "from the release"})
 	}
 	j.Candidates[0].Note = "the original"
 	return j.Candidates[0]

@@ -45,12 +45,15 @@ func findSource(ctx context.Context, model string, say func(string, ...any)) (*s
 }
 
 func loadSource(dir string) (*source, error) {
-	m, err := manifest.Load(dir)
+	m, err := release.Load(dir, nil)
 	if err != nil {
 		return nil, err
 	}
 	if m.Task == manifest.TaskAgent {
 		return nil, fmt.Errorf("%s is a release of edged itself: name a model", dir)
+	}
+	if len(m.Variants[0].Entries) > 1 || m.Variants[0].Entries[0].Name != manifest.MainEntry {
+		return nil, fmt.Errorf("optimize measures one model at a time, and the variants in %s have the entries %q: copy one's file to another folder, and name that", dir, m.Variants[0].EntryNames())
 	}
 	text, err := plaintext.ReadFile(filepath.Join(dir, manifest.FileName), tomlfile.MaxBytes)
 	return &source{m, dir, string(plaintext.Normalize(text))}, err
@@ -73,7 +76,7 @@ func allFiles(m *manifest.Manifest, dir string) (map[string]bool, error) {
 		needed[file] = true
 	}
 	for _, v := range m.Variants {
-		files, err := filesOf(dir, v.File)
+		files, err := weights.OfVariant(dir, v)
 		if err != nil {
 			return nil, err
 		}

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 
 	"edged/engine"
+	"edged/release"
 	"edged/release/ladder"
 	"edged/release/manifest"
 	"edged/release/space"
@@ -20,7 +21,7 @@ import (
 )
 
 // A cache takes memory in proportion to the context, and whether that fits is for each device to say.
-const trialContext = 64
+const warmUpContext = 64
 
 var onCPU = engine.Options{Backend: "cpu"}
 
@@ -30,14 +31,29 @@ type Options struct {
 	Samples   []picture.Image // to compare them on, beside the built-in photograph
 }
 
-// Check holds one variant in memory at a time. For an embed release it returns the fingerprint of its vectors.
+// Check holds one model in memory at a time. For an embed release it returns the fingerprint of its vectors.
 // A build of edged is no model, and passes.
 func Check(ctx context.Context, dir string, modelTOML []byte, options Options) (*space.Fingerprint, error) {
-	m, err := manifest.Parse(modelTOML)
+	m, err := release.Parse(dir, modelTOML)
 	if err != nil || m.Task == manifest.TaskAgent {
 		return nil, err
 	}
-	l := checker{manifest: m, dir: dir}
+	entries := m.Variants[0].EntryNames()
+	if len(entries) == 1 {
+		return checkEntry(ctx, m, dir, 0, options)
+	}
+	for entry, name := range entries {
+		_, err := checkEntry(ctx, m, dir, entry, options)
+		if err != nil {
+			return nil, fmt.Errorf("entry %s: %w", name, err)
+		}
+	}
+	return nil, nil
+}
+
+// checkEntry checks the model that each variant has for one entry.
+func checkEntry(ctx context.Context, m *manifest.Manifest, dir string, entry int, options Options) (_ *space.Fingerprint, err error) {
+	l := checker{manifest: m, dir: dir, entry: entry}
 	if !options.NoCompare {
 		l.comparison = ladder.Compare(m, options.Samples)
 	}
@@ -65,6 +81,7 @@ func Check(ctx context.Context, dir string, modelTOML []byte, options Options) (
 type checker struct {
 	manifest *manifest.Manifest
 	dir      string
+	entry    int
 	fit      task.Fit // nil for a release that takes only tensors
 	best     task.Signature
 
@@ -74,7 +91,7 @@ type checker struct {
 
 func (l *checker) checkGraph(ctx context.Context, variant int) error {
 	v := l.manifest.Variants[variant]
-	model, err := engine.Open(filepath.Join(l.dir, v.File), onCPU)
+	model, err := engine.Open(filepath.Join(l.dir, v.Entries[l.entry].File), onCPU)
 	if err != nil {
 		return fmt.Errorf("variant %s: %w", v.Name, err)
 	}
@@ -142,7 +159,7 @@ func (l *checker) checkEmbed(ctx context.Context, best task.Task, run task.Run) 
 
 func (l *checker) checkChat(_ context.Context, variant int) error {
 	v := l.manifest.Variants[variant]
-	err := loadChat(chat.File{Dir: l.dir, Name: v.File, Chat: *l.manifest.Chat})
+	err := loadChat(chat.File{Dir: l.dir, Name: v.File(), Chat: *l.manifest.Chat})
 	if err != nil {
 		return fmt.Errorf("variant %s: %w", v.Name, err)
 	}
@@ -158,7 +175,7 @@ func loadChat(file chat.File) error {
 		return err
 	}
 	settings := file.Chat
-	settings.Context = min(settings.Context, trialContext)
+	settings.Context = min(settings.Context, warmUpContext)
 	settings.Slots = 1
 	runner, err := chat.Open(file.Path(), onCPU, settings)
 	if err != nil {

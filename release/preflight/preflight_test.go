@@ -25,6 +25,7 @@ func TestWhatEveryDeviceWouldRefuseIsRefused(t *testing.T) {
 		}
 	}
 	const classify = "task = 'classify'\n[classify]\nlabels = "
+	const pairs = "variant = [{ name = 'a', files = { digits = 'digits.onnx', faces = 'rfb.onnx' } }, { name = 'b', files = { digits = 'digits.onnx', faces = "
 	for _, c := range []struct{ name, settings, files, refusal string }{
 		{"a ladder", "", "rfb.onnx slim.onnx", ""},
 		{"a classifier", classify + "'ten.txt'", "digits.onnx", ""},
@@ -34,6 +35,10 @@ func TestWhatEveryDeviceWouldRefuseIsRefused(t *testing.T) {
 		{"the wrong task", "task = 'detect'\n[detect]\nlabels = 'ten.txt'", "digits.onnx", "does not fit"},
 		{"unlike variants", "", "rfb.onnx digits.onnx", "the same names"},
 		{"a broken tokenizer", "task = 'embed'\n[embed]\ntokenizer = 'broken'", "digits.onnx", "broken"},
+		{"a language model by its content", "", "stories.gguf", ""},
+		{"two entries", pairs + "'slim.onnx' } }]", "", ""},
+		{"unlike second entries", pairs + "'digits.onnx' } }]", "", "entry faces: variant a has"},
+		{"a broken second entry", pairs + "'broken' } }]", "", "entry faces: variant b"},
 		{"a broken template", "task = 'chat'\n[chat]\ntemplate = 'broken'", "stories.gguf", "chat template"},
 	} {
 		t.Run(c.name, func(t *testing.T) {

@@ -13,6 +13,8 @@ import (
 	"slices"
 
 	"google.golang.org/protobuf/encoding/protowire"
+
+	"edged/release/manifest"
 )
 
 const (
@@ -85,4 +87,27 @@ func scan(model io.Reader) (names []string, err error) {
 		}
 		_, _ = r.Discard(blockBytes) // these are buffered, so it cannot fail
 	}
+}
+
+// OfVariant lists, once each, the files of a variant in dir: each entry's model, then that model's weights. They are relative to dir.
+func OfVariant(dir string, v manifest.Variant) ([]string, error) {
+	var files []string
+	seen := map[string]bool{}
+	add := func(file string) {
+		if !seen[file] {
+			seen[file] = true
+			files = append(files, file)
+		}
+	}
+	for _, model := range v.Files() {
+		add(model)
+		external, err := Files(filepath.Join(dir, model))
+		if err != nil {
+			return nil, err
+		}
+		for _, name := range external {
+			add(filepath.Join(filepath.Dir(model), name))
+		}
+	}
+	return files, nil
 }

@@ -3,6 +3,7 @@ package chat
 import (
 	"errors"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -17,11 +18,8 @@ import (
 )
 
 func stories(t testing.TB) File {
-	f, err := Find(testenv.Shared(t, "models/stories260K.gguf"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	return f
+	path := testenv.Shared(t, "models/stories260K.gguf")
+	return File{Dir: filepath.Dir(path), Name: filepath.Base(path), Chat: manifest.DefaultChat}
 }
 
 var llamaVocabulary struct {

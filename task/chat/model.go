@@ -18,6 +18,15 @@ import (
 	"edged/task/text/tokenizer"
 )
 
+// File is a model on disk, and the settings that it runs with.
+type File struct {
+	Dir, Name string
+	manifest.Chat
+}
+
+// Path is where the model's file is.
+func (f File) Path() string { return filepath.Join(f.Dir, f.Name) }
+
 // Model is what a GGUF file says about text. It is safe for concurrent use.
 type Model struct {
 	Tokenizer *tokenizer.Tokenizer

@@ -187,9 +187,11 @@ func (f *Folder) fingerprint(dir string, m *manifest.Manifest) string {
 	if f.external[dir].stamp != own {
 		found := externalWeights{stamp: own}
 		for _, variant := range m.Variants {
-			names, _ := weights.Named(filepath.Join(dir, variant.File)) // loading reports an unreadable model
-			for _, name := range names {
-				found.paths = append(found.paths, filepath.Join(dir, filepath.Dir(variant.File), name))
+			for _, model := range variant.Files() {
+				names, _ := weights.Named(filepath.Join(dir, model)) // loading reports an unreadable model
+				for _, name := range names {
+					found.paths = append(found.paths, filepath.Join(dir, filepath.Dir(model), name))
+				}
 			}
 		}
 		f.external[dir] = found

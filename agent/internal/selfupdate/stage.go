@@ -34,7 +34,7 @@ func Read(dir, digest string, rollout int64) (Build, string, error) {
 	if sum, err := hex.DecodeString(m.Variants[0].Name); m.Task != manifest.TaskAgent || err != nil || len(sum) != 32 {
 		return Build{}, "", fmt.Errorf("%s is not a build of edged: push the program itself, or give the model another name", m.Name)
 	}
-	return Build{m.Version, digest, m.Variants[0].Name, rollout}, filepath.Join(dir, m.Variants[0].File), nil
+	return Build{m.Version, digest, m.Variants[0].Name, rollout}, filepath.Join(dir, m.Variants[0].File()), nil
 }
 
 // stage copies a program to where the launcher looks, and makes sure that this device can run it.

@@ -59,7 +59,7 @@ func (f *fluency) addTo(report *client.Model) {
 func (r *Registry) prepareChat(next *release) error {
 	defer debug.FreeOSMemory() // a vocabulary as read is many times its size as kept
 	for i, v := range next.Variants {
-		model, err := chat.Load(chat.File{Dir: next.source.Dir, Name: v.File, Chat: *next.Chat})
+		model, err := chat.Load(chat.File{Dir: next.source.Dir, Name: v.File(), Chat: *next.Chat})
 		if err == nil {
 			err = model.TemplateError()
 		}

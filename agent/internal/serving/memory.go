@@ -22,7 +22,7 @@ func memoryOf(model string, chat *manifest.Chat, backend string) (engine.Footpri
 	if err != nil {
 		return engine.Footprint{}, err
 	}
-	e, err := fit.OnCPU(model, chat)
+	e, err := fit.OnCPU("", manifest.Variant{Entries: manifest.OneFile(model)}, chat)
 	if err != nil {
 		return engine.Footprint{Weights: info.Size()}, nil
 	}

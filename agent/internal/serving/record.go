@@ -12,6 +12,7 @@ import (
 	"edged/agent/governor"
 	"edged/agent/internal/worker"
 	"edged/engine"
+	releases "edged/release"
 	"edged/release/manifest"
 	"edged/telemetry"
 )
@@ -54,7 +55,7 @@ type rung struct {
 }
 
 func newRecord(source Source, backend string) (*record, error) {
-	m, err := manifest.LoadWithout(source.Dir, source.Without)
+	m, err := releases.Load(source.Dir, source.Without)
 	if err != nil {
 		return nil, err
 	}
@@ -65,7 +66,7 @@ func newRecord(source Source, backend string) (*record, error) {
 	r.choice.Store(&governor.Choice{})
 	r.memory = make([]engine.Footprint, len(m.Variants))
 	for i, v := range m.Variants {
-		r.files = append(r.files, filepath.Join(source.Dir, v.File))
+		r.files = append(r.files, filepath.Join(source.Dir, v.File()))
 		if r.memory[i], err = memoryOf(r.files[i], m.Chat, backend); err != nil {
 			return nil, err
 		}

@@ -15,6 +15,7 @@ import (
 	"edged/agent/internal/worker"
 	"edged/engine"
 	"edged/release/fit"
+	"edged/release/manifest"
 )
 
 // decide stands in for the governor, and returns what it was shown.
@@ -116,7 +117,7 @@ func TestOnlyWhatFitsIsLoaded(t *testing.T) {
 	var spare atomic.Uint64
 	f.Memory = func() (uint64, uint64, error) { return governor.Reserve(1<<30) + spare.Load(), 1 << 30, nil }
 	source := f.source("version = '1'", doubles, square)
-	lightest, err := fit.OnCPU(source.Dir+"/b.onnx", nil)
+	lightest, err := fit.OnCPU(source.Dir, manifest.Variant{Entries: manifest.OneFile("b.onnx")}, nil)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -60,7 +60,7 @@ func load(path string, hollow bool) (*Model, error) {
 		read = f.ReadHollow
 	}
 	if read == nil {
-		return nil, fmt.Errorf(`this is a %s language model, which takes text rather than tensors: give it a prompt, or the task "chat"`, f.Name)
+		return nil, refuseWeights(f, path)
 	}
 	g, readErr := read(path)
 	if g == nil {
@@ -121,4 +121,15 @@ func (m *Model) resolve() error {
 		}
 	}
 	return err
+}
+
+// refuseWeights says why a file that has weights and no graph cannot be run on tensors.
+func refuseWeights(f format.Format, path string) error {
+	file, err := f.OpenWeights(path)
+	if err != nil {
+		return err
+	}
+	file.Close()
+	return fmt.Errorf(`edged runs a %s file only as a language model, which takes text rather than tensors: `+
+		`if this is one, give it a prompt, or the task "chat"; if not, use the model's ONNX export`, f.Name)
 }

@@ -58,12 +58,17 @@ func checkBare(found release.Found, tell func(string)) error {
 
 func readFolder(m *manifest.Manifest, dir string, check func(string) error) (d signing.Draft, err error) {
 	d.Dir = dir
+	if m.TaskOmitted {
+		d.Task = m.Task
+	}
 	for _, variant := range m.Variants {
-		extra, err := inspect(dir, variant.File, check)
-		if err != nil {
-			return d, fmt.Errorf("variant %s: %w", variant.Name, err)
+		for _, file := range variant.Files() {
+			extra, err := inspect(dir, file, check)
+			if err != nil {
+				return d, fmt.Errorf("variant %s: %w", variant.Name, err)
+			}
+			d.Extra = append(d.Extra, extra...)
 		}
-		d.Extra = append(d.Extra, extra...)
 	}
 	d.ModelTOML, err = os.ReadFile(filepath.Join(dir, manifest.FileName))
 	return d, err
@@ -72,7 +77,7 @@ func readFolder(m *manifest.Manifest, dir string, check func(string) error) (d s
 // readFile makes the version from the content, weights included.
 func readFile(path string, check func(string) error) (d signing.Draft, err error) {
 	// A file that no release can be made of is refused before it is read.
-	if _, err := manifest.ForFile(path, "0"); err != nil {
+	if _, err := release.ForFile(path, "0"); err != nil {
 		return d, err
 	}
 	d.Dir = filepath.Dir(path)
@@ -85,7 +90,14 @@ func readFile(path string, check func(string) error) (d signing.Draft, err error
 			return d, err
 		}
 	}
-	d.ModelTOML, err = manifest.ForFile(path, fmt.Sprintf("%.6x", hash.Sum(nil)))
+	d.ModelTOML, err = release.ForFile(path, fmt.Sprintf("%.6x", hash.Sum(nil)))
+	if err != nil {
+		return d, err
+	}
+	m, err := release.Parse(d.Dir, d.ModelTOML)
+	if err == nil && m.TaskOmitted {
+		d.Task = m.Task
+	}
 	return d, err
 }
 

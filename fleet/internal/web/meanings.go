@@ -31,12 +31,8 @@ func (s *Server) meanings(req *http.Request) (any, error) {
 		if i >= maxMeanings && !isCurrent {
 			continue
 		}
-		meaning := api.Meaning{Version: p.Version, Current: isCurrent, Space: s.Repository.Space(p)}
-		// A damaged release must not stand in the way of the push that mends it.
-		if m, err := s.Repository.Manifest(p.Release); err == nil {
-			meaning.Task = m.Task
-		}
-		meanings = append(meanings, meaning)
+		// A damaged release has no task, so that it does not stand in the way of the push that mends it.
+		meanings = append(meanings, api.Meaning{Version: p.Version, Current: isCurrent, Task: s.Repository.Task(p), Space: s.Repository.Space(p)})
 	}
 	return meanings, nil
 }

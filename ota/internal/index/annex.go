@@ -19,6 +19,8 @@ const (
 // index and not in it, so that the same files keep their digest whoever pushes them.
 type Annex struct {
 	Variants []Variant `json:"variants"`
+	// Task is what the files decided, where model.toml omits it.
+	Task string `json:"task,omitempty"`
 	// Space is the fingerprint of an embedding model's vectors.
 	Space json.RawMessage `json:"space,omitempty"`
 	// Pages holds, by path, the hash of each blob.PageBytes of a longer chunk list.
@@ -27,11 +29,34 @@ type Annex struct {
 
 // Variant is one rung of a release's ladder.
 type Variant struct {
-	Name     string          `json:"name"`
-	Files    []string        `json:"files"` // its model, then that model's weights
-	SelfTest json.RawMessage `json:"self_test,omitempty"`
+	Name  string   `json:"name"`
+	Files []string `json:"files"` // each of its models, then that model's weights
+	// SelfTest is that of the first file, and OtherSelfTests are those of any further models, by their files.
+	SelfTest       json.RawMessage            `json:"self_test,omitempty"`
+	OtherSelfTests map[string]json.RawMessage `json:"other_self_tests,omitempty"`
 	// MemoryBytes is what it needs to run. Without it, the size of its files stands in.
 	MemoryBytes int64 `json:"memory_bytes,omitempty"`
+}
+
+// SetSelfTest keeps the self-test of one of the variant's models. A nil one is left out.
+func (v *Variant) SetSelfTest(model string, test []byte) {
+	switch {
+	case model == v.Files[0]:
+		v.SelfTest = test
+	case test == nil:
+	case v.OtherSelfTests == nil:
+		v.OtherSelfTests = map[string]json.RawMessage{model: test}
+	default:
+		v.OtherSelfTests[model] = test
+	}
+}
+
+// SelfTestOf returns nil unless the model is the variant's, and has one.
+func (v *Variant) SelfTestOf(model string) []byte {
+	if model == v.Files[0] {
+		return v.SelfTest
+	}
+	return v.OtherSelfTests[model]
 }
 
 // Custom is the field of that name in a release's TUF target.

@@ -29,11 +29,12 @@ type source struct {
 	pages   [][]byte // of list, if it is long
 }
 
-// Findings go in a release's annex. The maps are by a variant's file.
+// Findings go in a release's annex.
 type Findings struct {
-	SelfTests   map[string][]byte
-	MemoryBytes map[string]int64
+	SelfTests   map[string][]byte // by a model's file
+	MemoryBytes map[string]int64  // by a variant's name
 	Space       []byte
+	Task        string
 }
 
 // Open hashes modelTOML, and the files under dir that it or extra names.
@@ -65,17 +66,17 @@ func Open(ctx context.Context, modelTOML []byte, dir string, extra []string, fin
 }
 
 func (r *Release) annex(m *manifest.Manifest, dir string, findings Findings) ([]byte, error) {
-	annex := index.Annex{Space: findings.Space, Pages: map[string][]blob.Hash{}}
+	annex := index.Annex{Task: findings.Task, Space: findings.Space, Pages: map[string][]blob.Hash{}}
 	for _, v := range m.Variants {
-		external, err := weights.Files(filepath.Join(dir, v.File))
+		files, err := weights.OfVariant(dir, v)
 		if err != nil {
 			return nil, err
 		}
-		files := []string{v.File}
-		for _, name := range external {
-			files = append(files, filepath.Join(filepath.Dir(v.File), name))
+		rung := index.Variant{Name: v.Name, Files: files, MemoryBytes: findings.MemoryBytes[v.Name]}
+		for _, model := range v.Files() {
+			rung.SetSelfTest(model, findings.SelfTests[model])
 		}
-		annex.Variants = append(annex.Variants, index.Variant{Name: v.Name, Files: files, SelfTest: findings.SelfTests[v.File], MemoryBytes: findings.MemoryBytes[v.File]})
+		annex.Variants = append(annex.Variants, rung)
 	}
 	for i, s := range r.sources {
 		for _, page := range s.pages {

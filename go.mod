@@ -40,6 +40,7 @@ require (
 	gonum.org/v1/gonum v0.18.0
 	google.golang.org/protobuf v1.36.11
 	modernc.org/sqlite v1.64.0
+	pault.ag/go/debian v0.21.4
 )
 
 require (

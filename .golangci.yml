@@ -5,6 +5,7 @@ linters:
     - bodyclose
     - copyloopvar
     - errorlint
+    - forbidigo
     - intrange
     - nolintlint
     - rowserrcheck
@@ -12,6 +13,11 @@ linters:
     - usestdlibvars
     - wastedassign
   settings:
+    forbidigo:
+      analyze-types: true
+      forbid:
+        - pattern: ^testing\.(T|B|F|TB)\.Skip(f|Now)?$
+          msg: call testenv.Missing, which fails instead under EDGED_NO_SKIP
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"edged/engine/internal/decoder/decodertest"
+	"edged/internal/testenv"
 )
 
 // writeModel stores a model of random weights in a folder, unless it is there already.
@@ -39,7 +40,7 @@ func BenchmarkLanguage(b *testing.B) {
 				path, start := writeModel(b, folder, name, spec), time.Now()
 				m, err := OpenLanguage(path, LanguageOptions{Options: Options{Backend: backend}, Context: 4608, Slots: 4})
 				if err != nil {
-					b.Skip(err)
+					testenv.Missing(b, "%v", err)
 				}
 				defer m.Close()
 				b.Logf("opened on %s in %v", m.Device(), time.Since(start))

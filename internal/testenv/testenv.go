@@ -37,7 +37,7 @@ func Missing(t testing.TB, format string, args ...any) {
 	if os.Getenv("EDGED_NO_SKIP") != "" {
 		t.Fatalf(format, args...)
 	}
-	t.Skipf(format, args...)
+	t.Skipf(format, args...) //nolint:forbidigo // the one skip, which EDGED_NO_SKIP governs
 }
 
 // Shared returns the path of a third-party test file, such as "models/mnist.onnx".

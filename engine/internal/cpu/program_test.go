@@ -12,11 +12,12 @@ import (
 	"edged/engine/internal/plan"
 	"edged/engine/internal/tensor"
 	"edged/engine/internal/workers"
+	"edged/internal/testenv"
 )
 
 func needKernels(t *testing.T) {
 	if kernel.Best() == nil {
-		t.Skip("this processor has no vector kernels")
+		testenv.Missing(t, "this processor has no vector kernels")
 	}
 }
 

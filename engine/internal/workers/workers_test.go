@@ -6,6 +6,8 @@ import (
 	"testing"
 	"testing/fstest"
 	"time"
+
+	"edged/internal/testenv"
 )
 
 func TestEveryItemRunsOnceEvenWithSeveralCallers(t *testing.T) {
@@ -34,7 +36,7 @@ func TestEveryItemRunsOnceEvenWithSeveralCallers(t *testing.T) {
 
 func TestHelpersSleepWhenIdleAndWakeForWork(t *testing.T) {
 	if Most() < 2 {
-		t.Skip("there is one core")
+		testenv.Missing(t, "this needs two cores")
 	}
 	for range 3 {
 		var both sync.WaitGroup

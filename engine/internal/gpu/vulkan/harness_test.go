@@ -37,7 +37,7 @@ func onMatrixDevice(t *testing.T, test func(*Device)) {
 		t.Fatalf("%v\n%s", err, out)
 	}
 	if strings.Contains(string(out), "--- SKIP") {
-		t.Skipf("%s", out)
+		testenv.Missing(t, "%s", out)
 	}
 	t.Logf("%s", out)
 }

@@ -13,6 +13,7 @@ import (
 	"edged/engine/internal/format/onnx"
 	"edged/engine/internal/gpu/dispatch"
 	"edged/engine/internal/ops"
+	"edged/internal/testenv"
 )
 
 func smallConv(t *testing.T, d *Device) *dispatch.Plan {
@@ -63,7 +64,7 @@ func TestAKernelThatAnswersWronglyIsNeverChosen(t *testing.T) {
 func BenchmarkKernels(b *testing.B) {
 	d, err := Open(nil)
 	if err != nil {
-		b.Skip(err)
+		testenv.Missing(b, "%v", err)
 	}
 	b.Cleanup(d.Close)
 	d.pace.Store(1e12)

@@ -149,8 +149,7 @@ case ${1:-} in
 test)
   other_gcc=gcc-aarch64-linux-gnu
   [ "$(uname -m)" = aarch64 ] && other_gcc=gcc-x86-64-linux-gnu
-  debian libvulkan1 mesa-vulkan-drivers vulkan-validationlayers libonnx-testdata mosquitto mosquitto-clients postgresql gcc libc6-dev "$other_gcc"
-  [ "$(uname -m)" = aarch64 ] || debian qemu-user-static
+  debian libvulkan1 mesa-vulkan-drivers vulkan-validationlayers libonnx-testdata mosquitto mosquitto-clients postgresql qemu-user-static gcc libc6-dev "$other_gcc"
   go_tool gotestsum gotestsum gotest.tools/gotestsum@v1.13.0
   generators
   clients

@@ -4,7 +4,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"testing"
 
@@ -40,16 +39,13 @@ func arm64Tests(t *testing.T, packages ...string) string {
 }
 
 // The first is a Raspberry Pi 4's core, which has no integer dot product, and the second a Pi 5's.
+// They are emulated on arm64 too, where the machine itself is at most one of them.
 func TestUnderEmulation(t *testing.T) {
-	if runtime.GOARCH == "arm64" {
-		t.Log("the kernels run as they are")
-		return
-	}
 	qemu, dir := program(t, "qemu-aarch64-static", "qemu-aarch64"), arm64Tests(t, ".", "../cpu", "../quant", "../../../task/media/picture")
 	for core, hasDot := range map[string]bool{"cortex-a72": false, "cortex-a76": true} {
 		t.Run(core, func(t *testing.T) {
 			run := func(tests, pattern string) string {
-				return output(t, exec.Command(qemu, "-cpu", core, filepath.Join(dir, tests), "-test.v", "-test.run", pattern))
+				return output(t, exec.Command(qemu, "-cpu", core, filepath.Join(dir, tests), "-test.v", "-test.run", pattern, "-test.skip", "TestUnderEmulation"))
 			}
 			kernels := run("kernel.test", ".")
 			if !strings.Contains(kernels, "PASS: TestEveryTileOfFloats/neon") || strings.Contains(kernels, "ran the integer dot product") != hasDot {

@@ -18,8 +18,8 @@ func TestONNXsOwnCases(t *testing.T) {
 	tolerance := enginetest.EachWithin(1e-3, 1e-7)
 	old := enginetest.Conformance(t, enginetest.DebianCases(t, "node"), nil, tolerance)
 	old.Require(t, 600)
-	for _, kind := range []string{"pytorch-converted", "pytorch-operator"} {
-		enginetest.Conformance(t, enginetest.DebianCases(t, kind), nil, enginetest.RelativeL2(1e-5))
+	for kind, supported := range map[string]int{"pytorch-converted": 64, "pytorch-operator": 20} {
+		enginetest.Conformance(t, enginetest.DebianCases(t, kind), nil, enginetest.RelativeL2(1e-5)).RequirePassed(t, supported)
 	}
 	newer := enginetest.Conformance(t, enginetest.NewerCases(t), nil, enginetest.EachWithin(1e-3, 1e-6))
 	newer.Require(t, 500)

@@ -85,6 +85,14 @@ func (tally Tally) Require(t *testing.T, cases int) {
 	}
 }
 
+// RequirePassed fails unless that many cases passed. It is for folders with many cases that edged refuses by name.
+func (tally Tally) RequirePassed(t *testing.T, cases int) {
+	t.Helper()
+	if tally.Passed < cases {
+		t.Errorf("%d of %d cases passed, want at least %d", tally.Passed, tally.Cases, cases)
+	}
+}
+
 func readCase(g *graph.Graph, dir string) (Case, error) {
 	c := Case{Name: filepath.Base(dir), Graph: g}
 	read := func(kind string, count int, into *[]tensor.Tensor) error {

@@ -225,7 +225,7 @@ func TestONNXsOwnCases(t *testing.T) {
 		}
 		enginetest.Conformance(t, enginetest.DebianCases(t, "node"), a, tolerance).Require(t, 600)
 		if !a.Half {
-			enginetest.Conformance(t, enginetest.DebianCases(t, "pytorch-converted"), a, a.tolerance(0.1))
+			enginetest.Conformance(t, enginetest.DebianCases(t, "pytorch-converted"), a, a.tolerance(0.1)).RequirePassed(t, 64)
 			enginetest.Conformance(t, enginetest.NewerCases(t), a, tolerance).Require(t, 500)
 		}
 	})

@@ -7,6 +7,7 @@
 #extension GL_KHR_memory_scope_semantics : require
 #extension GL_KHR_shader_subgroup_basic : require
 #extension GL_EXT_shader_explicit_arithmetic_types_float16 : require
+#define MARKS_AT_END
 #include "common.glsl"
 #include "cache.glsl"
 
@@ -187,4 +188,5 @@ void main() {
     }
     barrier();
     store(firstToken + row, head);
+    markRange();
 }

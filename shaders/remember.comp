@@ -72,7 +72,8 @@ void main() {
         opposite *= scale * listQuad(gainAt + facing);
     }
     if (ROTATES && !isValue) y = rotated(y, opposite, quad, POSITIONED ? positionQuad(token) : place.xxxx);
-    vec4 sizes = abs(y);
+    // A NaN makes its group's scale infinite, so that it is read back as a NaN and not as zero.
+    vec4 sizes = mix(abs(y), vec4(INFINITY), isnan(y));
     float largest = INT8_GROUP == 0 ? 1.0 : among(max(INT8_GROUP / 4, 1), max(max(sizes.x, sizes.y), max(sizes.z, sizes.w))).y;
 
     if (invocationIndex() / QUADS != item || place.x < 0.0) return;

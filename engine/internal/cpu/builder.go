@@ -7,10 +7,10 @@ import (
 	"edged/engine/internal/admit"
 	"edged/engine/internal/arena"
 	"edged/engine/internal/graph"
+	"edged/engine/internal/int8grid"
 	"edged/engine/internal/kernel"
 	"edged/engine/internal/ops"
 	"edged/engine/internal/tensor"
-	"edged/engine/internal/whole"
 	"edged/engine/internal/workers"
 )
 
@@ -26,7 +26,7 @@ type builder struct {
 	views   map[value]view
 	copies  map[copyKey]view
 	homes   map[value]home
-	grids   map[value]whole.Grid
+	grids   map[value]int8grid.Grid
 
 	consumes bool
 	newBytes int   // packed since the last collection
@@ -53,7 +53,7 @@ func newBuilder(g *graph.Graph, kernels *kernel.Set) *builder {
 	if kernels != nil {
 		b.lanes = kernels.Lanes
 		if b.homes = findHomes(g, b.lanes); kernels.MultiplyBytes != nil {
-			b.grids = whole.Grids(g)
+			b.grids = int8grid.Grids(g)
 		}
 	}
 	return b

@@ -6,17 +6,17 @@ import (
 	"unsafe"
 
 	"edged/engine/internal/graph"
+	"edged/engine/internal/int8grid"
 	"edged/engine/internal/kernel"
 	"edged/engine/internal/ops"
 	"edged/engine/internal/tensor"
-	"edged/engine/internal/whole"
 )
 
 // deepestBytes is how many products of bytes an int32 can sum.
 const deepestBytes = math.MaxInt32 / (255 * 128)
 
 // zeroOf returns the number that is stored for zero.
-func (b *builder) zeroOf(g whole.Grid) int { return g.Zero + b.kernels.ByteOffset }
+func (b *builder) zeroOf(g int8grid.Grid) int { return g.Zero + b.kernels.ByteOffset }
 
 func (b *builder) fromBytes(x view) view {
 	run, step, shift := b.kernels.FromBytes, x.grid.Step, float32(-b.zeroOf(x.grid))
@@ -153,7 +153,7 @@ func toWhole[T float32 | int8 | int16](steps []float32, zero int, starts []int32
 	return func(channel int, filter []float32, into []T) []T {
 		sum := 0
 		for i, weight := range filter {
-			into[i] = T(whole.Byte(weight, steps[channel]))
+			into[i] = T(int8grid.Byte(weight, steps[channel]))
 			sum += int(into[i])
 		}
 		starts[channel] = int32(-zero * sum)
@@ -167,7 +167,7 @@ func (b *builder) convOfBytes(n *graph.Node, k ops.Conv) bool {
 	if b.grids[input].Step == 0 || weights.Shape[1:].Count() > deepestBytes {
 		return false
 	}
-	steps := whole.Steps(weights)
+	steps := int8grid.Steps(weights)
 	if steps == nil {
 		return false
 	}

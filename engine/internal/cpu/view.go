@@ -6,8 +6,8 @@ import (
 	"unsafe"
 
 	"edged/engine/internal/arena"
+	"edged/engine/internal/int8grid"
 	"edged/engine/internal/tensor"
-	"edged/engine/internal/whole"
 )
 
 // buffer is a range of the arena, whose base is set once every step is known, or else a constant.
@@ -23,8 +23,8 @@ type view struct {
 	offset  int // like the strides, in bytes
 	shape   tensor.Shape
 	strides []int
-	size    int        // of an element
-	grid    whole.Grid // if it has a step, the elements are bytes that stand for floats
+	size    int           // of an element
+	grid    int8grid.Grid // if it has a step, the elements are bytes that stand for floats
 }
 
 func (x *view) at(offset int) unsafe.Pointer { return unsafe.Add(x.base, x.offset+offset) }

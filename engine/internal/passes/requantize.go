@@ -4,13 +4,13 @@ import (
 	"slices"
 
 	"edged/engine/internal/graph"
+	"edged/engine/internal/int8grid"
 	"edged/engine/internal/ops"
-	"edged/engine/internal/whole"
 )
 
 // dropRequantizing skips the quantising of what is already so, which quantisers put after every pool and reshape.
 func dropRequantizing(g *graph.Graph) {
-	grids, same := whole.Grids(g), map[value]value{}
+	grids, same := int8grid.Grids(g), map[value]value{}
 	for _, n := range g.Nodes {
 		for i, v := range n.Inputs {
 			if same[v] != nil {

@@ -8,8 +8,8 @@ import (
 
 	"edged/engine/internal/arena"
 	"edged/engine/internal/graph"
+	"edged/engine/internal/int8grid"
 	"edged/engine/internal/tensor"
-	"edged/engine/internal/whole"
 )
 
 type value = *graph.Value
@@ -105,7 +105,7 @@ type builder struct {
 	wishes      map[value]wish
 	copies      map[copyKey]view
 	homes       map[value]home
-	asBytes     map[value]whole.Grid
+	asBytes     map[value]int8grid.Grid
 	weightSteps map[value][]float32
 }
 

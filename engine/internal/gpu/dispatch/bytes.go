@@ -5,9 +5,9 @@ import (
 	"maps"
 
 	"edged/engine/internal/graph"
+	"edged/engine/internal/int8grid"
 	"edged/engine/internal/ops"
 	"edged/engine/internal/tensor"
-	"edged/engine/internal/whole"
 )
 
 // findBytes chooses the feature maps of a quantised model to store as int8: those read
@@ -16,8 +16,8 @@ func (b *builder) findBytes(g *graph.Graph) {
 	if b.Matrix == nil || len(b.runnableTiles(b.Matrix.onBytes())) == 0 {
 		return
 	}
-	b.asBytes, b.weightSteps = whole.Grids(g), map[value][]float32{}
-	maps.DeleteFunc(b.asBytes, func(v value, _ whole.Grid) bool { return len(v.Shape) < 3 || v.Shape[1]%QuadBytes != 0 })
+	b.asBytes, b.weightSteps = int8grid.Grids(g), map[value][]float32{}
+	maps.DeleteFunc(b.asBytes, func(v value, _ int8grid.Grid) bool { return len(v.Shape) < 3 || v.Shape[1]%QuadBytes != 0 })
 	for _, v := range g.Outputs {
 		delete(b.asBytes, v)
 	}
@@ -35,7 +35,7 @@ func (b *builder) findBytes(g *graph.Graph) {
 				continue
 			}
 			if isConv && !conv.Dense && i == ops.ConvInput && conv.Groups == 1 {
-				b.weightSteps[n.Inputs[ops.ConvWeights]] = whole.Steps(n.Inputs[ops.ConvWeights])
+				b.weightSteps[n.Inputs[ops.ConvWeights]] = int8grid.Steps(n.Inputs[ops.ConvWeights])
 			}
 			if !isConv || conv.Dense || i != ops.ConvResidual && (conv.Groups > 1 || b.weightSteps[n.Inputs[ops.ConvWeights]] == nil) {
 				delete(b.asBytes, v)
@@ -44,14 +44,14 @@ func (b *builder) findBytes(g *graph.Graph) {
 	}
 }
 
-func (b *builder) createBytes(shape tensor.Shape, grid whole.Grid) view {
+func (b *builder) createBytes(shape tensor.Shape, grid int8grid.Grid) view {
 	x := b.create(shape, 1, false)
 	x.grid, x.buffer.Type, x.buffer.Size = grid, tensor.Int8, shape.Count()
 	return x
 }
 
 // biasAndScale uploads what turns int32 sums back into floats. The bias makes up for the input's zero not being 0.
-func (b *builder) biasAndScale(weights, bias value, input whole.Grid) *Buffer {
+func (b *builder) biasAndScale(weights, bias value, input int8grid.Grid) *Buffer {
 	steps, channels := b.weightSteps[weights], b.padded(weights.Shape[0])
 	list := make([]float32, 2*channels)
 	if bias != nil {
@@ -61,7 +61,7 @@ func (b *builder) biasAndScale(weights, bias value, input whole.Grid) *Buffer {
 	for channel, step := range steps {
 		sum := 0
 		for _, w := range weights.Floats()[channel*depth:][:depth] {
-			sum += int(whole.Byte(w, step))
+			sum += int(int8grid.Byte(w, step))
 		}
 		list[channels+channel] = step * input.Step
 		list[channel] -= list[channels+channel] * float32(sum*input.Zero)

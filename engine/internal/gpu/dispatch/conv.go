@@ -4,9 +4,9 @@ import (
 	"fmt"
 
 	"edged/engine/internal/graph"
+	"edged/engine/internal/int8grid"
 	"edged/engine/internal/ops"
 	"edged/engine/internal/tensor"
-	"edged/engine/internal/whole"
 )
 
 func init() {
@@ -93,7 +93,7 @@ type weightMatrix struct {
 func (m weightMatrix) pack(weights tensor.Tensor, steps []float32) []byte {
 	switch m.element {
 	case tensor.Int8:
-		return arrange(m, weights, func(output int, w float32) int8 { return whole.Byte(w, steps[output]) })
+		return arrange(m, weights, func(output int, w float32) int8 { return int8grid.Byte(w, steps[output]) })
 	case tensor.Float16:
 		return arrange(m, weights, func(_ int, w float32) uint16 { return tensor.HalfBits(w) })
 	}

@@ -6,9 +6,9 @@ import (
 	"math"
 
 	"edged/engine/internal/arena"
+	"edged/engine/internal/int8grid"
 	"edged/engine/internal/ops"
 	"edged/engine/internal/tensor"
-	"edged/engine/internal/whole"
 )
 
 // Every kernel fits these, which are within a Raspberry Pi's limits.
@@ -91,8 +91,8 @@ type Step struct {
 	Sizes        []uint32
 	FixedSizes   bool
 	Epilogue     ops.Epilogue
-	Grids        [2]whole.Grid // of the result and the residual, where they are int8
-	Buffers      []*Buffer     // the result, then the inputs; nil where the shader will not read one
+	Grids        [2]int8grid.Grid // of the result and the residual, where they are int8
+	Buffers      []*Buffer        // the result, then the inputs; nil where the shader will not read one
 	// Stage groups steps that do not depend on each other, and so need no barrier between them.
 	Stage int
 	// The step marks the range of each of this many rows of its result, which have that many quads.

@@ -3,8 +3,8 @@ package dispatch
 import (
 	"slices"
 
+	"edged/engine/internal/int8grid"
 	"edged/engine/internal/tensor"
-	"edged/engine/internal/whole"
 )
 
 const noAxis = -1
@@ -13,7 +13,7 @@ const noAxis = -1
 type view struct {
 	buffer  *Buffer
 	half    bool
-	grid    whole.Grid // set if the elements are int8
+	grid    int8grid.Grid // set if the elements are int8
 	offset  int
 	shape   tensor.Shape
 	strides []int

@@ -2,8 +2,8 @@ package dispatch
 
 import (
 	"edged/engine/internal/graph"
+	"edged/engine/internal/int8grid"
 	"edged/engine/internal/ops"
-	"edged/engine/internal/whole"
 )
 
 func refuseWindow(w ops.Window) string {
@@ -34,7 +34,7 @@ func (b *builder) slide(n *graph.Node, w ops.Window, axis int, p precision) *sli
 		Sizes:   words(s.pixels, w.Y.Out, w.X.Out, channels, s.outQuads, y.offset/4, outPitch/4, w.Y.In, w.X.In, s.inQuads, x.offset/4, inPitch/4),
 		Buffers: []*Buffer{y.buffer, x.buffer},
 		Bytes:   x.bytes() + y.bytes(),
-		Grids:   [2]whole.Grid{y.grid},
+		Grids:   [2]int8grid.Grid{y.grid},
 	}
 	return s
 }

@@ -1,5 +1,5 @@
-// Package whole finds the 8-bit integers in a quantised model, which reaches the back ends written in floats.
-package whole
+// Package int8grid finds the 8-bit integers in a quantised model, which reaches the back ends written in floats.
+package int8grid
 
 import (
 	"math"

@@ -1,4 +1,4 @@
-package whole_test
+package int8grid_test
 
 import (
 	"slices"
@@ -6,7 +6,7 @@ import (
 
 	"edged/engine/internal/enginetest"
 	"edged/engine/internal/graph"
-	"edged/engine/internal/whole"
+	"edged/engine/internal/int8grid"
 )
 
 func TestAQuantisedLayersIntegersAreFound(t *testing.T) {
@@ -17,17 +17,17 @@ func TestAQuantisedLayersIntegersAreFound(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	grids := whole.Grids(g)
-	if _, spurious := grids[g.Outputs[1]]; grids[g.Outputs[0]] != (whole.Grid{Step: 0.25, Zero: 10 - 128}) || spurious {
+	grids := int8grid.Grids(g)
+	if _, spurious := grids[g.Outputs[1]]; grids[g.Outputs[0]] != (int8grid.Grid{Step: 0.25, Zero: 10 - 128}) || spurious {
 		t.Errorf("got %v", grids)
 	}
 
 	weights := m.Floats(-64, 63.5, 0.5, 0, 0, 0)
 	weights.Shape = []int{2, 3}
-	if got := whole.Steps(weights); !slices.Equal(got, []float32{0.5, 1}) || whole.Byte(-64, 0.5) != -128 {
+	if got := int8grid.Steps(weights); !slices.Equal(got, []float32{0.5, 1}) || int8grid.Byte(-64, 0.5) != -128 {
 		t.Errorf("got the steps %v", got)
 	}
-	if got := whole.Steps(m.Random(-1, 1, 2, 9)); got != nil {
+	if got := int8grid.Steps(m.Random(-1, 1, 2, 9)); got != nil {
 		t.Errorf("weights that were never quantised have the steps %v", got)
 	}
 }

@@ -6,11 +6,11 @@ import (
 	"slices"
 	"strings"
 
-	"edged/engine/internal/format/onnx"
+	"edged/engine/internal/format"
 	"edged/engine/internal/graph"
 )
 
-// Outline is what an ONNX file says about the meaning of its outputs.
+// Outline is what a model's file says about the meaning of its outputs.
 type Outline struct {
 	// Metadata is what the exporter recorded.
 	Metadata map[string]string
@@ -22,14 +22,21 @@ type Outline struct {
 	Outputs []string
 }
 
-// ReadOutline reads the graph and metadata of the ONNX model at path, and none of its weights.
+// ReadOutline reads the graph and metadata of the model at path, and none of its weights. A language model's is empty.
 func ReadOutline(path string) (Outline, error) {
-	g, err := onnx.ReadHollow(path)
+	f, err := format.Of(path)
+	if err != nil {
+		return Outline{}, fmt.Errorf("%s: %w", path, err)
+	}
+	if f.ReadHollow == nil {
+		return Outline{}, nil
+	}
+	g, err := f.ReadHollow(path)
 	if g == nil {
 		return Outline{}, fmt.Errorf("%s: %w", path, err)
 	}
 	outline := Outline{}
-	outline.Metadata, err = onnx.ReadMetadata(path)
+	outline.Metadata, err = f.ReadMetadata(path)
 	if err != nil {
 		return Outline{}, err
 	}

@@ -19,6 +19,8 @@ type Format struct {
 	ReadGraph func(path string) (*graph.Graph, error)
 	// ReadHollow is ReadGraph with tensor.Hollow in place of the weights.
 	ReadHollow func(path string) (*graph.Graph, error)
+	// ReadMetadata returns what the exporter of such a file recorded.
+	ReadMetadata func(path string) (map[string]string, error)
 	// OpenWeights maps a file of named weights and settings, from which a family in package decoder makes the graph.
 	OpenWeights func(path string) (*gguf.File, error)
 
@@ -35,7 +37,7 @@ var formats = []Format{
 	{Name: "TFLite", matches: tflite.Matches, refusal: tflite.ErrNotRead},
 	{matches: startsWith("version https://git-lfs"), refusal: errors.New("a Git LFS pointer, not a model: run 'git lfs pull'")},
 	{matches: startsWith("PK\x03\x04"), refusal: errors.New("a zip archive or PyTorch checkpoint, not an ONNX model: export it with torch.onnx.export")},
-	{Name: "ONNX", matches: startsWith(""), ReadGraph: onnx.ReadFile, ReadHollow: onnx.ReadHollow},
+	{Name: "ONNX", matches: startsWith(""), ReadGraph: onnx.ReadFile, ReadHollow: onnx.ReadHollow, ReadMetadata: onnx.ReadMetadata},
 }
 
 func startsWith(signature string) func([]byte) bool {

@@ -68,6 +68,12 @@ func (r *rig) release(settings string, models ...string) string {
 }
 
 func (r *rig) start() {
+	r.launch()
+	r.await("start-up", func(s *client.Status) bool { return s.Ready })
+}
+
+// launch does not wait for the daemon to be ready.
+func (r *rig) launch() {
 	ctx, cancel := context.WithCancel(r.t.Context())
 	done := make(chan error, 1)
 	go func() { done <- Serve(ctx, r.Options) }()
@@ -77,7 +83,6 @@ func (r *rig) start() {
 			r.t.Error(err)
 		}
 	})
-	r.await("start-up", func(s *client.Status) bool { return s.Ready })
 }
 
 func (r *rig) await(what string, holds func(*client.Status) bool) *client.Status {

@@ -16,6 +16,7 @@ import (
 	"edged/agent/internal/config"
 	"edged/agent/internal/devdir"
 	"edged/agent/internal/events"
+	"edged/agent/internal/health"
 	"edged/agent/internal/link"
 	"edged/agent/internal/notify"
 	"edged/agent/internal/selfupdate"
@@ -31,7 +32,8 @@ type device struct {
 	Options
 	settings   config.Config // at start-up
 	configFile configFile
-	problems   problems
+	problems   *health.List
+	surveyor   surveyor
 	builds     *selfupdate.Keeper // nil if it cannot update itself
 	reloaded   atomic.Pointer[config.Config]
 	models     *serving.Registry
@@ -49,12 +51,8 @@ func newDevice(options Options, settings config.Config) *device {
 	if len(options.WorkerArgs) > 0 {
 		start = worker.Subprocess(options.WorkerArgs...)
 	}
-	d.models = serving.NewRegistry(start, options.Backend, options.Log, func() {
-		select {
-		case d.changed <- struct{}{}:
-		default: // a report is already due
-		}
-	})
+	d.models = serving.NewRegistry(start, options.Backend, options.Log, d.askForReport)
+	d.problems = d.models.Problems
 	d.heat = newHeat(d)
 	return d
 }
@@ -84,9 +82,7 @@ func (d *device) run(ctx context.Context) error {
 		if !link.Enrolled(d.StateDir) { // someone is there to mend it
 			return err
 		}
-		portless := fmt.Errorf("answering on the socket alone, until the settings are reloaded: %w", err)
-		d.configFile.problem = errors.Join(d.configFile.problem, portless)
-		d.refuseConfig(d.configFile.problem, false)
+		d.refusePort(err, false)
 	}
 
 	parts, ctx := errgroup.WithContext(ctx)
@@ -98,6 +94,10 @@ func (d *device) run(ctx context.Context) error {
 	parts.Go(func() error { return provide(ctx) })
 	parts.Go(func() error {
 		d.heat.govern(ctx)
+		return nil
+	})
+	parts.Go(func() error {
+		d.watchHealth(ctx)
 		return nil
 	})
 	parts.Go(func() error {

@@ -14,6 +14,7 @@ import (
 	"edged/internal/backoff"
 	"edged/internal/disk"
 	"edged/internal/durable"
+	"edged/internal/protocol/problem"
 )
 
 const (
@@ -21,10 +22,6 @@ const (
 	firstRetry, longestRetry = 2 * time.Second, 5 * time.Minute
 
 	enrolHint = "not enrolled: run 'edged enroll --token TOKEN' with a token from 'edgectl token', or try models with --models-dir"
-
-	// Subjects of problems. The space keeps them apart from models' names.
-	storeSubject = "release store"
-	linkSubject  = "fleet link"
 )
 
 // lockStateDir keeps a second daemon from using this device's identity and releases.
@@ -62,7 +59,8 @@ func (d *device) followFleet(ctx context.Context) error {
 	persist(ctx, func() (err error) {
 		defer started()
 		updater, err = update.New(d.updateConfig())
-		if d.models.SetProblem(storeSubject, err); err == nil {
+		d.problems.Set(problem.Store, "", err)
+		if err == nil {
 			updater.Restore(ctx)
 			d.updates.Store(&updating{updater, ctx})
 		}
@@ -90,14 +88,14 @@ func (d *device) connect(ctx context.Context, updater *update.Updater) error {
 	config.Updater = updater
 	l, err := link.New(config)
 	if err == nil {
-		d.models.SetProblem(linkSubject, nil)
+		d.problems.Clear(problem.Identity, "")
 		d.link.Store(l)
 		err = l.Run(ctx)
 	}
 	if ctx.Err() != nil {
 		return nil
 	}
-	d.models.SetProblem(linkSubject, err)
+	d.problems.Set(problem.Identity, "", err)
 	return err
 }
 

@@ -17,6 +17,7 @@ import (
 	"edged/agent/internal/cputime"
 	"edged/agent/internal/events"
 	"edged/agent/internal/fallback"
+	"edged/agent/internal/health"
 	"edged/agent/internal/serving"
 	"edged/internal/backoff"
 	"edged/telemetry"
@@ -134,10 +135,7 @@ func (h *heat) decide() {
 }
 
 func (d *decision) notes() []string {
-	if d.UnderVoltage {
-		return append(slices.Clip(d.Notes), "the supply voltage is too low: use a stronger power supply or a shorter cable")
-	}
-	return d.Notes
+	return health.Texts(health.OfSensors(d.Reading), health.Sensing)
 }
 
 func (h *heat) announce(level slog.Level, e events.Event) {

@@ -23,7 +23,7 @@ func (h *heat) describe(s *client.Status) {
 		FastTauS: hundredths(d.FastTau.Seconds()), SlowTauS: math.Round(d.SlowTau.Seconds())}
 	s.Board = client.Board{Name: d.Board, Throttled: d.Throttled, UnderVoltage: d.UnderVoltage, OnBattery: d.OnBattery,
 		PowerW: d.Watts, BatteryPercent: d.BatteryPercent, GPUPercent: d.GPUPercent, MemoryAvailableBytes: d.MemoryAvailableBytes,
-		MemoryStallPercent: d.MemoryStallPercent, EdgedHostBytes: residentBytes(os.Getpid()), Notes: d.notes()}
+		MemoryStallPercent: d.MemoryStallPercent, EdgedHostBytes: residentBytes(os.Getpid())}
 	for _, m := range s.Models {
 		s.Board.EdgedHostBytes += residentBytes(m.WorkerPID)
 		for i := range m.Ladder {

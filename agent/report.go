@@ -7,14 +7,15 @@ import (
 	"time"
 
 	"edged/agent/internal/link"
+	"edged/agent/internal/serving"
 	"edged/agent/internal/worker"
-	"edged/internal/disk"
+	"edged/client"
 	"edged/internal/protocol"
 )
 
 func (d *device) linkConfig() link.Config {
 	return link.Config{
-		StateDir: d.StateDir, Host: d, Meter: &d.meter, Changed: d.changed, Log: d.Log,
+		StateDir: d.StateDir, Host: d, Meter: &d.meter, Changed: d.changed, Problems: d.problems, Log: d.Log,
 		Interval: func() time.Duration { return d.config().TelemetryInterval },
 		Apply: func(given protocol.Settings) {
 			d.heat.setLimit(given.LimitC)
@@ -23,12 +24,23 @@ func (d *device) linkConfig() link.Config {
 	}
 }
 
+func (d *device) askForReport() {
+	select {
+	case d.changed <- struct{}{}:
+	default: // a report is already due
+	}
+}
+
 // Report implements link.Host.
 func (d *device) Report() protocol.Report {
-	models := d.models.Models()
-	s := d.describe(models)
+	_, report := d.readings()
+	report.Agent = d.agentReport()
+	return report
+}
+
+func (d *device) reportOf(s client.Status, models []serving.Model) protocol.Report {
 	report := protocol.Report{TemperatureC: s.TemperatureC, MemoryUsedBytes: s.MemoryUsedBytes,
-		MemoryTotalBytes: s.MemoryTotalBytes, Models: []protocol.ModelReport{}, Agent: d.agentReport(),
+		MemoryTotalBytes: s.MemoryTotalBytes, Models: []protocol.ModelReport{},
 		Vitals: protocol.Vitals{Version: s.Version, Arch: runtime.GOARCH, LimitC: s.LimitC,
 			Board: s.Board.Name, Throttled: s.Board.Throttled, PowerW: s.Board.PowerW}}
 	for _, m := range models {
@@ -37,7 +49,7 @@ func (d *device) Report() protocol.Report {
 			report.GPU = m.Device
 		}
 	}
-	if space, err := disk.SpaceOf(d.StateDir); err == nil {
+	if space, known := d.stateSpace(); known {
 		report.DiskFreeBytes = space.FreeBytes
 		report.DiskTotalBytes = space.TotalBytes
 	}

@@ -13,9 +13,8 @@ import (
 	"edged/agent/internal/selfupdate"
 	"edged/internal/cli"
 	"edged/internal/protocol"
+	"edged/internal/protocol/problem"
 )
-
-const buildSubject = "self-update"
 
 var errRestart = errors.New("restarting for a self-update")
 
@@ -38,12 +37,12 @@ func serveNewestBuild(ctx context.Context, options Options) (err error) {
 		FailedSelfTest: func(model string) (string, bool) { return d.models.FailedSelfTest(model) },
 		Healthy:        func(ctx context.Context, models []string) error { return d.fitToKeep(ctx, models) }})
 	d, err = configuredDevice(options)
-	if err == nil && keeper.OnTrial() && errors.Is(d.configFile.problem, config.ErrLastGoodRefused) {
-		err = d.configFile.problem // the build before it could use them
+	if err == nil && keeper.OnTrial() && errors.Is(d.configFile.fault, config.ErrLastGoodRefused) {
+		err = d.configFile.fault // the build before it could use them
 	}
 	if err == nil {
 		d.builds, keeper.Events = keeper, &d.events
-		d.problems.set(d.Log, buildSubject, keeper.Problem())
+		d.problems.Set(problem.Build, "", keeper.Problem())
 		var trial sync.WaitGroup
 		trial.Go(func() { keeper.Run(serving, d.settings.SelfUpdate.Soak) })
 		err = d.run(serving)
@@ -71,7 +70,7 @@ func (d *device) fitToKeep(ctx context.Context, models []string) error {
 	}
 	for _, name := range models {
 		// One that is absent without a problem was withdrawn meanwhile.
-		if m, err := d.models.Model(ctx, name, ""); err != nil && d.models.HasProblem(name) {
+		if m, err := d.models.Model(ctx, name, ""); err != nil && d.problems.Text(problem.Model, name) != "" {
 			return err
 		} else if err == nil && !m.Ready {
 			return fmt.Errorf("%s: %s", name, m.Problem)

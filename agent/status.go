@@ -5,33 +5,44 @@ import (
 	"strings"
 
 	"edged/agent/internal/api"
+	"edged/agent/internal/health"
 	"edged/agent/internal/link"
-	"edged/agent/internal/serving"
 	"edged/client"
 	"edged/internal/cli"
+	"edged/internal/protocol"
+	"edged/internal/protocol/problem"
 	"edged/telemetry"
 )
 
 // status is the answer at /v1/status.
 func (d *device) status() client.Status {
-	return d.describe(d.models.Models())
+	s := d.survey()
+	s.Health = problem.Visible(problem.Cut(d.problems.Due(), protocol.MaxProblems))
+	all := d.problems.All()
+	s.Problems = health.Texts(all, health.Loading)
+	s.Board.Notes = health.Texts(all, health.Sensing)
+	return s
 }
 
-func (d *device) describe(models []serving.Model) client.Status {
-	s := client.Status{Version: cli.Version, Ready: api.Readiness(d.models) == nil,
-		Models: []client.Model{}, ModelsDir: d.ModelsDir, Enrolled: link.Enrolled(d.StateDir), Problems: append(d.models.Problems(), d.problems.list()...)}
+// readings describes the device, apart from its problems, for its own callers and for the controller.
+func (d *device) readings() (client.Status, protocol.Report) {
+	models := d.models.Models()
+	s := client.Status{
+		Version:   cli.Version,
+		Ready:     api.Readiness(d.models) == nil,
+		Models:    []client.Model{},
+		ModelsDir: d.ModelsDir,
+		Enrolled:  link.Enrolled(d.StateDir),
+	}
 	for _, m := range models {
 		s.Models = append(s.Models, m.Model)
 	}
 	d.heat.describe(&s)
-	var err error
-	if s.MemoryUsedBytes, s.MemoryTotalBytes, err = telemetry.Memory(); err != nil {
-		s.Problems = append(s.Problems, "cannot measure memory: "+err.Error())
-	}
+	s.MemoryUsedBytes, s.MemoryTotalBytes, _ = telemetry.Memory() // the board's reading has the same error
 	if l := d.link.Load(); l != nil {
 		s.Fleet = new(l.Status())
 	}
-	return s
+	return s, d.reportOf(s, models)
 }
 
 // summary is the line that 'systemctl status' shows.

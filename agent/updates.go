@@ -15,6 +15,7 @@ import (
 	"edged/agent/internal/serving"
 	"edged/agent/internal/update"
 	"edged/internal/protocol"
+	"edged/internal/protocol/problem"
 )
 
 const dropDir = "import"
@@ -37,8 +38,7 @@ func (d *device) updateConfig() update.Config {
 			health, serves := d.models.Health(name, digest)
 			return update.Health(health), serves
 		},
-		SetProblem: d.models.SetProblem,
-		Warn:       func(subject string, problem error) { d.problems.set(d.Log, subject, problem) },
+		Problems: d.problems,
 		InstallBuild: func(ctx context.Context, build update.Release, rollout int64) error {
 			return d.installBuild(ctx, build.Dir, build.Digest, rollout)
 		},
@@ -54,9 +54,11 @@ func (d *device) withdrawBuild(shortDigest string) {
 	if d.builds == nil {
 		return
 	}
-	if err := d.builds.Withdraw(shortDigest); err != nil {
-		d.problems.set(d.Log, buildSubject, fmt.Errorf("cannot leave a build that the fleet has withdrawn: %w", err))
+	err := d.builds.Withdraw(shortDigest)
+	if err != nil {
+		err = fmt.Errorf("cannot leave a build that the fleet has withdrawn: %w", err)
 	}
+	d.problems.Set(problem.Unrecorded, shortDigest, err)
 }
 
 // Activate implements update.Host.

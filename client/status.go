@@ -19,7 +19,12 @@ type Status struct {
 	ModelsDir        string   `json:"models_dir,omitempty"` // set when serving unsigned releases
 	Enrolled         bool     `json:"enrolled"`
 	Fleet            *Fleet   `json:"fleet"` // nil until an enrolled device has loaded its models
-	Problems         []string `json:"problems"`
+
+	// Health is all that is wrong with the device, the gravest first. It leaves out a problem
+	// that another explains, and one that comes and goes until it has lasted a few seconds.
+	Health []Problem `json:"health"`
+	// Problems repeats the Text of those that say what could not be loaded or stored.
+	Problems []string `json:"problems"`
 
 	Board    Board    `json:"board"`
 	Governor Governor `json:"governor"`

@@ -525,7 +525,7 @@ components:
     Status:
       type: object
       description: reference/socket-api.md describes every field.
-      required: [version, ready, reason, models, enrolled, problems]
+      required: [version, ready, reason, models, enrolled, health, problems]
       properties:
         version: {type: string}
         ready: {type: boolean}
@@ -567,4 +567,18 @@ components:
         models_dir: {type: string}
         enrolled: {type: boolean}
         fleet: {type: [object, "null"], properties: {name: {type: string}, broker: {type: string}, connected: {type: boolean}}}
+        health:
+          type: array
+          description: All that is wrong with the device, the gravest first.
+          items:
+            type: object
+            required: [code, severity, since, title, text, remedy]
+            properties:
+              code: {type: string}
+              subject: {type: string}
+              severity: {type: string, enum: [error, warning, note]}
+              since: {type: string, format: date-time}
+              title: {type: string}
+              text: {type: string}
+              remedy: {type: string}
         problems: {type: array, items: {type: string}}

@@ -26,7 +26,9 @@ type Reading struct {
 	MemoryAvailableBytes, MemoryTotalBytes uint64   // zero if unknown
 	MemoryStallPercent                     *float64 // of the last 10 s, in which some task waited for memory
 
-	Notes []string // what was not believed or could not be read, in plain words
+	Ignored        []string // the trip points and sensors that were not believed, in plain words
+	FirmwareUnread bool     // a Raspberry Pi's firmware cannot be asked whether it throttles
+	MemoryError    error
 }
 
 // Board follows all the sensors of one board. It is for one goroutine.
@@ -66,15 +68,14 @@ func (b *Board) Read(now time.Time, limitC float64) Reading {
 	b.sampleGauges(now)
 
 	r, board := b.memory, b.thermometer.layout.Board
-	r.Board, r.Notes = board.Name, append(b.thermometer.ignored(), r.Notes...)
+	r.Board = board.Name
+	r.Ignored = b.thermometer.ignored()
 	if answers {
 		r.Temperature = &temperature
 	}
 	r.Throttled, r.UnderVoltage, r.OnBattery = b.raised(now, sysfs.Throttled), b.raised(now, sysfs.UnderVoltage), b.raised(now, sysfs.Discharging)
 	r.Watts, r.BatteryPercent, r.GPUPercent = b.first(now, sysfs.Watts), b.first(now, sysfs.BatteryPercent), b.first(now, sysfs.GPUPercent)
-	if board.Family == sysfs.Pi && b.first(now, sysfs.Throttled) == nil {
-		r.Notes = append(r.Notes, "cannot ask the firmware whether it throttles: give edged /dev/vcio, which belongs to the group video")
-	}
+	r.FirmwareUnread = board.Family == sysfs.Pi && b.first(now, sysfs.Throttled) == nil
 	return r
 }
 
@@ -102,10 +103,7 @@ func (b *Board) sampleGauges(now time.Time) {
 		return
 	}
 	b.sampled, b.memory = now, Reading{MemoryStallPercent: readMemoryStall(b.proc)}
-	var err error
-	if b.memory.MemoryAvailableBytes, b.memory.MemoryTotalBytes, err = b.Memory(); err != nil {
-		b.memory.Notes = []string{"cannot measure memory: " + err.Error()}
-	}
+	b.memory.MemoryAvailableBytes, b.memory.MemoryTotalBytes, b.memory.MemoryError = b.Memory()
 }
 
 func (b *Board) discoverGauges(now time.Time) {

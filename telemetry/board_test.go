@@ -78,7 +78,14 @@ func summary(r Reading) string {
 			words = append(words, fmt.Sprintf("%s=%.4g", []string{"W", "battery", "GPU", "stall"}[i], *value))
 		}
 	}
-	return fmt.Sprintf("%s %d MiB, %d notes", strings.Join(words, " "), r.MemoryAvailableBytes>>20, len(r.Notes))
+	notes := len(r.Ignored)
+	if r.FirmwareUnread {
+		notes++
+	}
+	if r.MemoryError != nil {
+		notes++
+	}
+	return fmt.Sprintf("%s %d MiB, %d notes", strings.Join(words, " "), r.MemoryAvailableBytes>>20, notes)
 }
 
 func TestEachBoardsFixture(t *testing.T) {
@@ -106,7 +113,7 @@ func TestABoardIsKnownByItsSensorsAlone(t *testing.T) {
 }
 
 func TestNonsenseTripsAreIgnoredAndReported(t *testing.T) {
-	notes := strings.Join(newTree(t, "intel-laptop").expect("coretemp 70/100").Notes, "\n")
+	notes := strings.Join(newTree(t, "intel-laptop").expect("coretemp 70/100").Ignored, "\n")
 	if !strings.Contains(notes, "acpitz's passive trip point of -274 °C") || !strings.Contains(notes, "critical trip point of 20.8 °C") {
 		t.Errorf("got %s", notes)
 	}
@@ -151,7 +158,7 @@ func TestAStuckZoneIsIgnoredWhateverItsName(t *testing.T) {
 	const zone, other = "sys/class/thermal/thermal_zone1/temp", "sys/class/thermal/thermal_zone0/temp"
 	m := newTree(t, "unknown")
 	m.set(zone, "100000")
-	if notes := m.expect("soc 51.234/70 500 MiB, 1 notes").Notes; !strings.Contains(notes[0], "stuck at 100 °C") {
+	if notes := m.expect("soc 51.234/70 500 MiB, 1 notes").Ignored; !strings.Contains(notes[0], "stuck at 100 °C") {
 		t.Errorf("got %s", notes)
 	}
 	m.set(zone, "100500") // it was alive after all

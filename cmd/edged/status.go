@@ -69,7 +69,11 @@ func printStatus(out io.Writer, s *client.Status) error {
 		line("Learned", "%s", learned)
 	}
 	line("Memory", "%s", describeMemory(s))
-	for _, l := range slices.Concat(reasons(s), updates(s), troubles(s)) {
+	lines := slices.Concat(reasons(s), updates(s))
+	for _, p := range s.Health {
+		lines = append(lines, describeProblem(p), labelled{"", "Remedy: " + p.Remedy})
+	}
+	for _, l := range lines {
 		line(l.label, "%s", l.text)
 	}
 	switch {

@@ -89,8 +89,8 @@ func updates(s *client.Status) (lines []labelled) {
 			state += " on trial"
 		case u.State == protocol.Serving:
 			continue
-		case u.RolledBack:
-			state = "rolled back"
+		case u.State == protocol.Refused, u.State == protocol.Failed: // it is among the problems
+			continue
 		case u.State == protocol.Fetching && u.TotalBytes > 0:
 			state += fmt.Sprintf(" %s %s of %s", bar(float64(u.DoneBytes)/float64(u.TotalBytes), 20), human.Bytes(u.DoneBytes), human.Bytes(u.TotalBytes))
 		}
@@ -99,22 +99,11 @@ func updates(s *client.Status) (lines []labelled) {
 	return lines
 }
 
-func troubles(s *client.Status) (lines []labelled) {
-	for _, problem := range s.Problems {
-		lines = append(lines, labelled{"Problem", problem})
-	}
-	for _, m := range s.Models {
-		if m.Problem != "" {
-			lines = append(lines, labelled{"Problem", m.Name + ": " + m.Problem})
-		}
-		if m.Pinned != "" && m.Pinned != m.Variant {
-			lines = append(lines, labelled{"Problem", fmt.Sprintf("%s is pinned to %s, which is not loaded", m.Name, m.Pinned)})
-		}
-	}
-	for _, note := range s.Board.Notes {
-		lines = append(lines, labelled{"Sensors", note})
-	}
-	return lines
+var severityLabels = map[client.Severity]string{client.SeverityError: "Problem", client.SeverityWarning: "Warning", client.SeverityNote: "Note"}
+
+func describeProblem(p client.Problem) labelled {
+	label := cmp.Or(severityLabels[p.Severity], "Warning")
+	return labelled{label, fmt.Sprintf("%s [%s, for %s]", p.Text, p.Code, human.Age(time.Since(p.Since)))}
 }
 
 func describeEvent(e client.Event) string {
@@ -143,9 +132,9 @@ func describeFleet(s *client.Status) string {
 	case f == nil:
 		return "not enrolled: run 'edged enroll --token TOKEN' with a token from 'edgectl token'"
 	case f.Connected:
-		return withCause(fmt.Sprintf("%s, connected to %s", f.Name, f.Broker), f.Problem)
+		return fmt.Sprintf("%s, connected to %s", f.Name, f.Broker)
 	default:
-		return withCause(fmt.Sprintf("%s, not connected to %s", f.Name, f.Broker), f.Problem)
+		return fmt.Sprintf("%s, not connected to %s", f.Name, f.Broker)
 	}
 }
 

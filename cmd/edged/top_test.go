@@ -16,8 +16,9 @@ func warming(second int) *client.Status {
 		variant = "small"
 	}
 	return &client.Status{TemperatureC: new(70 + float64(second)/3), LimitC: new(80.0), Sensor: "cpu-thermal", Reason: "holding the board",
-		Board: client.Board{Name: "Raspberry Pi 5", Throttled: true, PowerW: new(7.25), Notes: []string{"a note\x1b[2J"}},
-		Fleet: &client.Fleet{Updates: []client.Update{{Model: "faces", Version: "2", State: "fetching", DoneBytes: 1 << 20, TotalBytes: 4 << 20}}},
+		Board:  client.Board{Name: "Raspberry Pi 5", Throttled: true, PowerW: new(7.25)},
+		Health: []client.Problem{{Code: "sensor", Severity: client.SeverityNote, Text: "a note\x1b[2J"}},
+		Fleet:  &client.Fleet{Updates: []client.Update{{Model: "faces", Version: "2", State: "fetching", DoneBytes: 1 << 20, TotalBytes: 4 << 20}}},
 		Models: []client.Model{{Name: "faces", Version: "1", Variant: variant, Variants: []string{"large", "small"}, Requests: uint64(10 * second),
 			Reason: "too hot", TokensPerSecond: 12, Ladder: []client.Rung{{Name: "large"}, {Name: "small", Loaded: true, RunMs: 4, Backend: "cpu", BackendReason: "there is no Vulkan device", HeatC: 2.5}}}},
 		Events: []client.Event{{Time: time.Now(), Kind: "worker", Model: "faces", Message: "replacing the worker"}}}

@@ -106,8 +106,13 @@ func (v *topView) drawState(chartRows int) {
 	for _, l := range updates(s.Status) {
 		v.paragraph("", l.label, l.text)
 	}
-	for _, l := range troubles(s.Status) {
-		v.paragraph(red, l.label, l.text)
+	for _, p := range s.Health {
+		style := red
+		if p.Severity == client.SeverityNote {
+			style = ""
+		}
+		l := describeProblem(p) // the screen is short, and 'edged status' has the remedy
+		v.paragraph(style, l.label, l.text)
 	}
 	if chartRows >= 2 && s.LimitC != nil {
 		v.drawHeat(chartRows, *s.LimitC)

@@ -5,7 +5,10 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 	"unicode"
+
+	"edged/client"
 )
 
 // The bounds on what a device says. Each is at or above what a sound device sends.
@@ -13,7 +16,11 @@ const (
 	maxNameLength    = 128 // in characters, as are the next three
 	maxSettingLength = 256
 	maxEventLength   = 256
-	maxReasonLength  = 2048
+	maxRemedyLength  = 512
+	// MaxReasonLength bounds, in characters, the words on why something is wrong.
+	MaxReasonLength = 2048
+	// MaxProblems bounds a device's list of problems.
+	MaxProblems = 64
 
 	// A device may also serve models from bundles, beside those assigned to it.
 	maxReportedModels = 2 * MaxModels
@@ -27,9 +34,10 @@ const (
 	// maxSamples is more than fit in a message when each has its times. A device sends again what its receipt leaves out.
 	maxSamples = 2000
 
-	dayMs     = 24 * 60 * 60 * 1000
-	maxSpanMs = 2 * dayMs
-	maxTimeMs = 1 << 50
+	dayMs      = 24 * 60 * 60 * 1000
+	maxSpanMs  = 2 * dayMs
+	maxTimeMs  = 1 << 50
+	lastSecond = 1 << 37 // since 1970, in the year 6325
 	// maxTotal bounds counters and sizes, so that a fleet's sums do not overflow, and JavaScript reads them exactly.
 	maxTotal           = 1 << 48
 	maxTokensPerSecond = 1e6
@@ -43,11 +51,16 @@ const (
 func (s *Status) Bound() {
 	s.Session = Line(s.Session, maxNameLength)
 	s.IntervalMs = clamp(s.IntervalMs, dayMs)
-	s.Problem = Line(s.Problem, maxReasonLength)
+	s.Problem = Line(s.Problem, MaxReasonLength)
 	s.Updates = first(s.Updates, maxReportedModels)
 	for i := range s.Updates {
 		boundUpdate(&s.Updates[i])
 	}
+	s.Health = first(s.Health, MaxProblems)
+	for i := range s.Health {
+		boundProblem(&s.Health[i])
+	}
+	s.TimeMs = clamp(s.TimeMs, maxTimeMs)
 	s.Held = boundHeld(s.Held)
 	s.Metadata.bound()
 	s.bound()
@@ -65,9 +78,20 @@ func (s *Status) Bound() {
 
 func boundUpdate(u *Update) {
 	boundNames(&u.Model, &u.Version, &u.State)
-	u.Reason = Line(u.Reason, maxReasonLength)
+	u.Reason = Line(u.Reason, MaxReasonLength)
 	u.TotalBytes = clamp(u.TotalBytes, maxTotal)
 	u.DoneBytes = clamp(u.DoneBytes, u.TotalBytes)
+}
+
+func boundProblem(p *client.Problem) {
+	boundNames(&p.Code, &p.Subject, &p.Title)
+	p.Text = Line(p.Text, MaxReasonLength)
+	p.Remedy = Line(p.Remedy, maxRemedyLength)
+	if p.Severity != client.SeverityError && p.Severity != client.SeverityNote {
+		p.Severity = client.SeverityWarning
+	}
+	// JSON holds only the years 0 to 9999, which an offset from UTC can lead out of.
+	p.Since = time.Unix(clamp(p.Since.Unix(), lastSecond), 0).UTC()
 }
 
 func boundHeld(given map[string][]Held) map[string][]Held {

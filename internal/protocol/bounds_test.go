@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 	"unicode"
 	"unicode/utf8"
 )
@@ -19,6 +20,10 @@ var identifiers = []string{"Status.Sequence", "Status.LastOrder", "Update.Rollou
 
 // spoil gives every field under v an extreme value, so that a field added without a bound fails the tests.
 func spoil(v reflect.Value, figure float64, length int) {
+	if v.Type() == reflect.TypeFor[time.Time]() {
+		v.Set(reflect.ValueOf(time.Date(int(math.Copysign(10_000, figure)), 1, 1, 0, 0, 0, 0, time.UTC)))
+		return
+	}
 	switch v.Kind() {
 	case reflect.String:
 		v.SetString(oddText + strings.Repeat("x", 3000))
@@ -60,7 +65,7 @@ func requireSane(t *testing.T, path string, v reflect.Value) {
 	switch v.Kind() {
 	case reflect.String:
 		text := v.String()
-		sane = utf8.ValidString(text) && utf8.RuneCountInString(text) <= maxReasonLength &&
+		sane = utf8.ValidString(text) && utf8.RuneCountInString(text) <= MaxReasonLength &&
 			!strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsGraphic(r) })
 	case reflect.Int, reflect.Int64:
 		sane = v.Int() >= 0 && v.Int() <= maxTimeMs
@@ -71,6 +76,10 @@ func requireSane(t *testing.T, path string, v reflect.Value) {
 	case reflect.Pointer:
 		requireSane(t, path, v.Elem())
 	case reflect.Struct:
+		if moment, isTime := v.Interface().(time.Time); isTime {
+			sane = moment.Unix() >= 0 && moment.Unix() <= lastSecond
+			break
+		}
 		for field, value := range v.Fields() {
 			if !slices.Contains(identifiers, v.Type().Name()+"."+field.Name) {
 				requireSane(t, path+"."+field.Name, value)
@@ -101,6 +110,7 @@ func TestEveryFieldIsBounded(t *testing.T) {
 func TestBoundsKeepWhatIsSound(t *testing.T) {
 	const status = `{"session":"s","interval_ms":10000,"sequence":5,"updates":[{"model":"m","state":"fetching","reason":"at 80 °C, 猫","done_bytes":1,"total_bytes":2}],
 		"temperature_c":-12.5,"limit_c":85,"power_w":0,"memory_used_bytes":3,"memory_total_bytes":4,"settings":{"applied":{"limit_c":"70"}},
+		"health":[{"code":"disk","severity":"warning","since":"2027-01-02T03:04:05Z","title":"Low disk","text":"t","remedy":"r"}],"time_ms":1800000000000,
 		"models":[{"name":"m","requests":9,"errors":1,"latency_p99_ms":0.25},{"name":"n"}]}`
 	const batch = `{"run":"r","uptime_ms":9,"samples":[{"n":1,"time_ms":1800000000000,"span_ms":10,"events":[{"ago_ms":3,"kind":"k","text":"t"}],
 		"models":[{"name":"m","serving_ms":10,"latency":[[0,1],[400,7]]}]}]}`
@@ -129,6 +139,7 @@ func TestAModelCountsOnce(t *testing.T) {
 func FuzzBound(f *testing.F) {
 	f.Add([]byte(`{"v":1,"problem":"\u001b\u202e","temperature_c":-1e308,"models":[{"name":"m","errors":18446744073709551615},{"name":"m"}]}`))
 	f.Add([]byte(`{"v":1,"samples":[{"span_ms":-1,"models":[{"latency":[[9,4294967296],[3,4294967296],[-5,-1]]}]}]}`))
+	f.Add([]byte(`{"v":1,"health":[{"code":"<b>","severity":"\n","since":"9999-12-31T23:59:59-23:00","text":"\u001b"}]}`))
 	f.Fuzz(func(t *testing.T, payload []byte) {
 		for _, message := range []interface{ Bound() }{new(Status), new(Batch)} {
 			if Decode(payload, message) != nil {

@@ -96,6 +96,10 @@ type Status struct {
 	Spool    *SpoolReport    `json:"spool,omitempty"` // nil from a device that sends no samples
 	Metadata Metadata        `json:"metadata,omitzero"`
 	Settings *SettingsReport `json:"settings,omitempty"` // nil from a device that takes none
+	// Health has the device's problems, with those that another hides. It is nil from a device
+	// that keeps no list. Their starts are by the device's clock, which read TimeMs when it reported.
+	Health []client.Problem `json:"health,omitzero"`
+	TimeMs int64            `json:"time_ms,omitempty"`
 }
 
 // SpoolReport counts the samples that the controller does not have.

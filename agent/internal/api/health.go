@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 
+	"edged/agent/internal/health"
 	"edged/agent/internal/serving"
 	"edged/agent/internal/worker"
 	"edged/engine"
@@ -47,8 +48,11 @@ func Readiness(registry *serving.Registry) error {
 			return fmt.Errorf("%s: %s", m.Name, m.Problem)
 		}
 	}
-	if problems := registry.Problems(); len(models) == 0 && len(problems) > 0 {
-		return errors.New(problems[0])
+	if len(models) > 0 {
+		return nil
+	}
+	if texts := health.Texts(registry.Problems.All(), health.Blocking); len(texts) > 0 {
+		return errors.New(texts[0])
 	}
 	return nil
 }

@@ -17,6 +17,7 @@ import (
 
 	"edged/agent/internal/serving"
 	"edged/agent/internal/worker"
+	"edged/internal/protocol/problem"
 	"edged/release/manifest"
 	"edged/release/weights"
 )
@@ -97,7 +98,7 @@ func (f *Folder) Follow(ctx context.Context) {
 func (f *Folder) scan(ctx context.Context) {
 	f.watch(f.root)
 	entries, err := os.ReadDir(f.root)
-	f.models.SetProblem(subject(f.root)+"/", err)
+	f.models.Problems.Set(problem.Folder, f.root+"/", err) // the root may also be a release, with a problem of its own
 	if err != nil {
 		return
 	}
@@ -115,7 +116,7 @@ func (f *Folder) scan(ctx context.Context) {
 	for dir := range f.tried {
 		if !slices.Contains(dirs, dir) {
 			f.withdraw(dir)
-			f.models.SetProblem(subject(dir), nil)
+			f.models.Problems.Clear(problem.Folder, dir)
 			delete(f.tried, dir)
 			delete(f.external, dir)
 			delete(f.retries, dir)
@@ -156,7 +157,7 @@ func (f *Folder) refresh(ctx context.Context, dir string) {
 		err = fmt.Errorf("%s cannot be loaded: %w", dir, err)
 	}
 	if ctx.Err() == nil {
-		f.models.SetProblem(subject(dir), err)
+		f.models.Problems.Set(problem.Folder, dir, err)
 	}
 }
 
@@ -216,6 +217,3 @@ func (f *Folder) watch(dir string) {
 		_ = f.watcher.Add(dir) // the periodic scan covers what cannot be watched
 	}
 }
-
-// subject can never be a model's name.
-func subject(dir string) string { return "folder " + dir }

@@ -25,12 +25,12 @@ func TestOnlyAFailureThatMayPassIsTriedAgain(t *testing.T) {
 	defer models.Close()
 	f := Open(t.Context(), root, models, log)
 	defer f.watcher.Close()
-	if _, planned := f.retries[broken]; planned || len(models.Problems()) != 2 {
-		t.Fatalf("got %v and %q", f.retries, models.Problems())
+	if _, planned := f.retries[broken]; planned || len(models.Problems.All()) != 2 {
+		t.Fatalf("got %v and %v", f.retries, models.Problems.All())
 	}
 	short = false
 	time.Sleep(time.Until(f.retries[good].at))
 	if f.scan(t.Context()); len(models.Models()) != 1 || len(f.retries) > 0 {
-		t.Errorf("got %v and %q", f.retries, models.Problems())
+		t.Errorf("got %v and %v", f.retries, models.Problems.All())
 	}
 }

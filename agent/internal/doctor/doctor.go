@@ -2,13 +2,18 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
-	"strings"
+	"slices"
+	"time"
 
 	"edged/agent/internal/worker"
+	"edged/client"
 	"edged/internal/cli"
+	"edged/internal/human"
+	"edged/internal/protocol/problem"
 )
 
 // Patient is the device to examine.
@@ -18,25 +23,22 @@ type Patient struct {
 	Start                                   worker.Starter
 }
 
-type verdict string
+// finding is a problem, or without a code something that is as it should be.
+// It holds no secret, since it is meant to be pasted in public.
+type finding = problem.Problem
 
-const (
-	fine    verdict = "ok"
-	warning verdict = "warn" // the device works, but less well than it could
-	failure verdict = "FAIL"
-)
+func good(format string, args ...any) finding { return finding{Text: fmt.Sprintf(format, args...)} }
 
-// finding holds no secret, since it is meant to be pasted in public.
-type finding struct {
-	verdict      verdict
-	text, remedy string
+// bad is a problem with no subject.
+func bad(code, format string, args ...any) finding { return problem.New(code, "", format, args...) }
+
+// withRemedy gives a problem a closer remedy than its kind's.
+func withRemedy(f finding, remedy string) finding {
+	f.Remedy = remedy
+	return f
 }
 
-func good(format string, args ...any) finding { return finding{fine, fmt.Sprintf(format, args...), ""} }
-
-func (v verdict) because(remedy, format string, args ...any) finding {
-	return finding{v, fmt.Sprintf(format, args...), remedy}
-}
+var verdicts = map[client.Severity]string{"": "ok", client.SeverityNote: "note", client.SeverityWarning: "warn", client.SeverityError: "FAIL"}
 
 var checks = []struct {
 	name string
@@ -44,7 +46,6 @@ var checks = []struct {
 }{
 	{"system", Patient.system},
 	{"config", Patient.configuration},
-	{"daemon", Patient.daemon},
 	{"driver", Patient.driver},
 	{"devices", Patient.deviceNodes},
 	{"cpu", Patient.runOnCPU},
@@ -57,27 +58,63 @@ var checks = []struct {
 }
 
 // Examine prints each finding as it is made, and returns an error if any is a failure.
+// Every problem in the running daemon's list is among them, once and in the daemon's words.
 func (p Patient) Examine(ctx context.Context, out io.Writer) error {
-	counts := map[verdict]int{}
+	aboutDaemon, listed := p.daemon(ctx)
+	page := printer{out: out, counts: map[client.Severity]int{}}
 	for _, check := range checks {
-		for _, f := range check.run(p, ctx) {
-			if ctx.Err() != nil {
-				return ctx.Err()
+		found := check.run(p, ctx)
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		for _, f := range found {
+			if i := problem.Index(listed, f); i >= 0 {
+				f = listed[i]
+				listed = slices.Delete(listed, i, i+1)
 			}
-			counts[f.verdict]++
-			text := fmt.Sprintf("%-4s  %-12s  %s\n", f.verdict, check.name, cli.Cell(strings.ReplaceAll(f.text, "\n", "; ")))
-			if f.remedy != "" {
-				text += fmt.Sprintf("%20sRemedy: %s\n", "", cli.Cell(f.remedy))
-			}
-			if _, err := io.WriteString(out, text); err != nil {
-				return err
-			}
+			page.print(check.name, f)
 		}
 	}
-	tally := fmt.Sprintf("failures: %d, warnings: %d", counts[failure], counts[warning])
-	if counts[failure] > 0 {
+	for _, f := range slices.Concat(aboutDaemon, listed) {
+		page.print("daemon", f)
+	}
+	return page.conclude()
+}
+
+// printer keeps the first error in writing, and counts what it prints.
+type printer struct {
+	out    io.Writer
+	err    error
+	counts map[client.Severity]int
+}
+
+func (p *printer) print(check string, f finding) {
+	p.counts[f.Severity]++
+	text := f.Text
+	switch {
+	case !f.Since.IsZero():
+		text += fmt.Sprintf(" [%s, for %s]", f.Code, human.Age(time.Since(f.Since)))
+	case f.Code != "":
+		text += fmt.Sprintf(" [%s]", f.Code)
+	}
+	p.write("%-4s  %-12s  %s\n", cmp.Or(verdicts[f.Severity], "warn"), check, cli.Cell(text))
+	if f.Remedy != "" {
+		p.write("%20sRemedy: %s\n", "", cli.Cell(f.Remedy))
+	}
+}
+
+func (p *printer) write(format string, args ...any) {
+	if p.err == nil {
+		_, p.err = fmt.Fprintf(p.out, format, args...)
+	}
+}
+
+func (p *printer) conclude() error {
+	failures := p.counts[client.SeverityError]
+	tally := fmt.Sprintf("failures: %d, warnings: %d", failures, p.counts[client.SeverityWarning])
+	if failures > 0 && p.err == nil {
 		return fmt.Errorf("%s; each has its remedy above", tally)
 	}
-	_, err := fmt.Fprintf(out, "\nThis device can serve (%s).\n", tally)
-	return err
+	p.write("\nThis device can serve (%s).\n", tally)
+	return p.err
 }

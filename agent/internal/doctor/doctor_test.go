@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"edged/agent/internal/health"
 	"edged/agent/internal/testmodel"
 	"edged/agent/internal/worker"
 	"edged/engine"
@@ -47,7 +48,7 @@ func examine(t *testing.T, files map[string]string, vulkan func(worker.Worker) (
 			t.Errorf("no %q in\n%s", want, &out)
 		}
 	}
-	if problems := strings.Count(out.String(), "\nwarn ") + strings.Count(out.String(), "\nFAIL "); problems != strings.Count(out.String(), "Remedy: ") {
+	if problems := len(regexp.MustCompile(`\n(note|warn|FAIL) `).FindAllString(out.String(), -1)); problems != strings.Count(out.String(), "Remedy: ") {
 		t.Errorf("not every problem has a remedy in\n%s", &out)
 	}
 	return err
@@ -56,7 +57,7 @@ func examine(t *testing.T, files map[string]string, vulkan func(worker.Worker) (
 func TestABareMachineCanServeAndIsToldWhatItLacks(t *testing.T) {
 	err := examine(t, map[string]string{"edged.toml": ""}, func(worker.Worker) (worker.Worker, error) { return nil, errors.New("no driver") },
 		`warn +daemon +nothing listens`, `warn +driver .*\n.*apt install libvulkan1`, `warn +devices`, `ok +cpu`, `warn +vulkan .*no driver`,
-		`warn +sensors`, `warn +certificates .*not enrolled`, `can serve`)
+		`note +sensors .*\[no_sensor\]`, `warn +certificates .*not enrolled`, `can serve`)
 	if err != nil {
 		t.Error(err)
 	}
@@ -68,26 +69,28 @@ func TestFaultsFail(t *testing.T) {
 		"usr/lib/aarch64-linux-gnu/libvulkan.so.1": "", "usr/share/vulkan/icd.d/broadcom_icd.armv8l.json": "", "dev/dri/renderD128": "",
 	}, func(w worker.Worker) (worker.Worker, error) { return miscounting{w}, nil },
 		`FAIL +config .*line 2.*did you mean limit_c`, `ok +driver .*drivers broadcom\n`, `ok +devices .*renderD128`, `FAIL +vulkan .*wrong result`,
-		`warn +sensors .*120.0 °C`, `FAIL +certificates`, `^[^\x1b]*$`)
-	if err == nil || !strings.Contains(err.Error(), "failures: 3") {
+		`FAIL +sensors .*120.0 °C`, `FAIL +certificates`, `^[^\x1b]*$`)
+	if err == nil || !strings.Contains(err.Error(), "failures: 4") {
 		t.Errorf("got %v", err)
 	}
 }
 
 func TestJudgements(t *testing.T) {
+	written := health.Written
 	for want, got := range map[string]finding{
-		"warn it reads 1970":      judgeClock(time.Unix(0, 0), false),
-		"nothing keeps it":        judgeClock(written, true),
-		"ok it reads":             judgeClock(written, false),
-		"FAIL d has only 4.0 MiB": judgeDisk("d", disk.Space{FreeBytes: 4 << 20})[0],
-		"no inodes":               judgeDisk("d", disk.Space{FreeBytes: 4 << 30, OutOfInodes: true})[0],
-		"noexec":                  judgeDisk("d", disk.Space{MountFlags: unix.ST_NOEXEC})[1],
-		"expired on 2026":         judgeExpiry(written.Add(time.Hour), written),
-		"warn the device's":       judgeExpiry(written.Add(-time.Hour), written),
-		"udev rule":               judgeNode("n", unix.Stat_t{Mode: 0o600}, false),
-		"sudo adduser":            judgeNode("n", unix.Stat_t{Mode: 0o660, Gid: 1}, false),
+		"note the clock reads 1970": judgeClock(time.Unix(0, 0), false),
+		"nothing keeps it":          judgeClock(written, true),
+		"ok it reads":               judgeClock(written, false),
+		"FAIL only 4.0 MiB":         judgeDisk("d", disk.Space{FreeBytes: 4 << 20, TotalBytes: 1 << 30})[0],
+		"no inodes":                 judgeDisk("d", disk.Space{FreeBytes: 4 << 30, OutOfInodes: true})[0],
+		"noexec":                    judgeDisk("d", disk.Space{MountFlags: unix.ST_NOEXEC})[0],
+		"read-only":                 judgeDisk("d", disk.Space{MountFlags: unix.ST_RDONLY})[0],
+		"expired on 2026":           judgeExpiry(written.Add(time.Hour), written),
+		"warn the device's":         judgeExpiry(written.Add(-time.Hour), written),
+		"udev rule":                 judgeNode("n", unix.Stat_t{Mode: 0o600}, false),
+		"sudo adduser":              judgeNode("n", unix.Stat_t{Mode: 0o660, Gid: 1}, false),
 	} {
-		if text := string(got.verdict) + " " + got.text + " " + got.remedy; !strings.Contains(text, want) {
+		if text := verdicts[got.Severity] + " " + got.Text + " " + got.Remedy; !strings.Contains(text, want) {
 			t.Errorf("got %q, want %q", text, want)
 		}
 	}

@@ -10,9 +10,9 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
-)
 
-const installDriver = "run 'sudo apt install libvulkan1 mesa-vulkan-drivers'; on a Jetson, install libvulkan1 and JetPack's nvidia-l4t-3d-core"
+	"edged/internal/protocol/problem"
+)
 
 func (p Patient) find(patterns ...string) (paths []string) {
 	for _, pattern := range patterns {
@@ -29,18 +29,18 @@ func (p Patient) driver(context.Context) []finding {
 		}
 	}
 	if p.find("usr/lib*/libvulkan.so.1", "usr/lib/*/libvulkan.so.1", "usr/local/lib/libvulkan.so.1") == nil {
-		return []finding{warning.because(installDriver, "the Vulkan loader, libvulkan.so.1, is not installed")}
+		return []finding{bad(problem.Driver, "the Vulkan loader, libvulkan.so.1, is not installed")}
 	}
 	var names []string
 	for _, file := range p.find("etc/vulkan/icd.d/*.json", "usr/share/vulkan/icd.d/*.json", "usr/local/share/vulkan/icd.d/*.json") {
 		if _, err := os.Stat(file); err != nil {
-			return []finding{warning.because("reinstall the driver's package", "%s is a link that leads nowhere", file)}
+			return []finding{withRemedy(bad(problem.Driver, "%s is a link that leads nowhere", file), "reinstall the driver's package")}
 		}
 		name, _, _ := strings.Cut(filepath.Base(file), ".")
 		names = append(names, strings.TrimSuffix(name, "_icd"))
 	}
 	if names == nil {
-		return []finding{warning.because(installDriver, "the Vulkan loader is installed, but no driver is")}
+		return []finding{bad(problem.Driver, "the Vulkan loader is installed, but no driver is")}
 	}
 	slices.Sort(names)
 	return []finding{good("the Vulkan loader is installed, with the drivers %s", strings.Join(slices.Compact(names), ", "))}
@@ -51,13 +51,14 @@ func (p Patient) deviceNodes(context.Context) (found []finding) {
 	for _, node := range p.find("dev/dri/renderD*", "dev/nvidiactl", "dev/nvidia[0-9]*", "dev/nvmap", "dev/nvhost-ctrl-gpu", "dev/nvhost-gpu", "dev/nvgpu/igpu0/ctrl", "dev/vcio") {
 		var info unix.Stat_t
 		if err := unix.Stat(node, &info); err != nil {
-			found = append(found, failure.because("reload the GPU's kernel module", "%s: %v", node, err))
+			gone := problem.New(problem.GPUAccess, node, "%s: %v", node, err)
+			found = append(found, withRemedy(gone, "reload the GPU's kernel module"))
 		} else {
 			found = append(found, judgeNode(node, info, unix.Access(node, unix.R_OK|unix.W_OK) == nil))
 		}
 	}
 	if found == nil {
-		return []finding{warning.because("if the board has a GPU, load its kernel module, or pass its nodes into the container", "there is no GPU under /dev")}
+		return []finding{bad(problem.NoGPU, "there is no GPU under /dev")}
 	}
 	return found
 }
@@ -66,9 +67,9 @@ func judgeNode(node string, info unix.Stat_t, usable bool) finding {
 	if usable {
 		return good("%s may use %s", userName(), node)
 	}
-	remedy := "add a udev rule that gives it to the group video with mode 0660"
+	denied := problem.New(problem.GPUAccess, node, "%s may not use %s", userName(), node)
 	if group, err := user.LookupGroupId(strconv.Itoa(int(info.Gid))); err == nil && info.Gid != 0 && info.Mode&0o060 == 0o060 {
-		remedy = "run 'sudo adduser " + userName() + " " + group.Name + "', and restart edged"
+		denied.Remedy = "run 'sudo adduser " + userName() + " " + group.Name + "', and restart edged"
 	}
-	return failure.because(remedy, "%s may not use %s", userName(), node)
+	return denied
 }

@@ -15,6 +15,7 @@ import (
 
 	"edged/agent/internal/worker"
 	"edged/engine"
+	"edged/internal/protocol/problem"
 )
 
 const (
@@ -27,7 +28,7 @@ var errWrong = errors.New("it computed a wrong result")
 func (p Patient) runOnCPU(ctx context.Context) []finding {
 	ran, took, err := p.trial(ctx, worker.CPU)
 	if err != nil {
-		return []finding{failure.because("report this as a bug, with this output", "a small model failed: %v", err)}
+		return []finding{problem.New(problem.WrongResult, worker.CPU, "a small model failed: %v", err)}
 	}
 	return []finding{good("a small model is right on %s, in %s", ran.Device, took)}
 }
@@ -35,12 +36,12 @@ func (p Patient) runOnCPU(ctx context.Context) []finding {
 func (p Patient) runOnVulkan(ctx context.Context) []finding {
 	switch ran, took, err := p.trial(ctx, worker.Vulkan); {
 	case errors.Is(err, errWrong):
-		return []finding{failure.because("update the driver, and until then serve with --backend cpu", "%s is faulty: %v", ran.Device, err)}
+		faulty := problem.New(problem.WrongResult, worker.Vulkan, "%s is faulty: %v", ran.Device, err)
+		return []finding{withRemedy(faulty, "update the driver, and until then serve with --backend cpu")}
 	case err != nil:
-		return []finding{warning.because("see the driver and devices lines above; until then the CPU serves", "a small model cannot run: %v", err)}
+		return []finding{bad(problem.Vulkan, "a small model cannot run: %v", err)}
 	case strings.Contains(ran.Device, "llvmpipe"):
-		return []finding{warning.because("if the board has a GPU, install its driver and see the devices line above",
-			"a small model is right on %s, in %s, but that is a software driver", ran.Device, took)}
+		return []finding{bad(problem.Vulkan, "a small model is right on %s, in %s, but that is a software driver", ran.Device, took)}
 	default:
 		return []finding{good("a small model is right on %s (%s), in %s", ran.Device, ran.Precision, took)}
 	}

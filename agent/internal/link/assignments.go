@@ -4,6 +4,8 @@ import (
 	"context"
 	mathrand "math/rand/v2"
 	"time"
+
+	"edged/internal/protocol/problem"
 )
 
 // upkeepEvery bounds how long a connected device goes without checking its keys and its certificate.
@@ -29,13 +31,12 @@ func (s *session) accept(online context.Context, payload []byte) {
 	assignment, err := s.store.Accept(online, s.fetcher.fetch, s.who.id, payload)
 	if err != nil {
 		// Reporting only a new problem keeps device and controller from answering each other for ever.
-		if before := s.note(func(status *Status) { status.Problem = err.Error() }); before.Problem != err.Error() {
-			s.config.Log.Error("refused an assignment", "error", err)
+		if s.problems.Set(problem.Assignment, "", err) {
 			s.changed.raise()
 		}
 		return
 	}
-	s.note(func(status *Status) { status.Problem = "" })
+	s.problems.Clear(problem.Assignment, "")
 	s.updater.Assign(online, s.fetcher.fetch, assignment)
 	s.applySettings(assignment.Settings)
 	s.assigned.Store(true)

@@ -86,6 +86,17 @@ func (l *Link) adopt(der []byte) error {
 	return nil
 }
 
+// Expiry is that of the device's certificate, and is zero for one that never expires.
+func (l *Link) Expiry() time.Time { return l.who.expiry() }
+
+func (who identity) expiry() time.Time {
+	held := who.certificate.Load().Leaf
+	if !pki.Expires(held) {
+		return time.Time{}
+	}
+	return held.NotAfter
+}
+
 // Probe shakes hands with the device's broker, without taking over the daemon's session.
 // The expiry is that of the device's certificate, and is zero for one that never expires.
 func Probe(ctx context.Context, stateDir string) (broker string, expiry time.Time, err error) {
@@ -93,9 +104,7 @@ func Probe(ctx context.Context, stateDir string) (broker string, expiry time.Tim
 	if err != nil {
 		return "", expiry, err
 	}
-	if held := who.certificate.Load().Leaf; pki.Expires(held) {
-		expiry = held.NotAfter
-	}
+	expiry = who.expiry()
 	var failures []error
 	for _, broker := range who.Brokers {
 		attempt, cancel := context.WithTimeout(ctx, probeTimeout)

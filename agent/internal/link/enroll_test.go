@@ -92,7 +92,10 @@ func TestRemovedDeviceIsCutOffAndItsNameIsFree(t *testing.T) {
 	s := newSite(t)
 	a := s.online("pi 1")
 	must(t, s.remove("PI 1"))
-	eventually(t, "turned away", func() bool { return strings.Contains(a.link.Status().Problem, "enrol it again") })
+	eventually(t, "turned away", func() bool { return strings.Contains(a.link.Status().Problem, "turned this device away") })
+	if found := a.link.problems.All(); len(found) != 1 || !strings.Contains(found[0].Remedy, "enrol it again") {
+		t.Errorf("the problems are %v", found)
+	}
 	wantError(t, s.remove("pi 1"), "no device is named")
 	s.online("pi 1")
 }

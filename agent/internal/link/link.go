@@ -2,17 +2,20 @@
 package link
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
 	"sync"
 	"time"
 
+	"edged/agent/internal/health"
 	"edged/agent/internal/update"
 	"edged/client"
 	"edged/internal/backoff"
 	"edged/internal/protocol"
 	"edged/internal/protocol/mqttconn"
+	"edged/internal/protocol/problem"
 	"edged/ota"
 	"edged/telemetry/meter"
 )
@@ -45,6 +48,9 @@ type Config struct {
 	Meter    *meter.Meter            // counts the host's requests and events
 	Apply    func(protocol.Settings) // takes the fleet's settings, at the start and on each change
 	Changed  <-chan struct{}         // asks for a report now
+	// Problems is the device's list, which the link adds to and reports. Without
+	// one it reports none, and the controller judges the device by its figures.
+	Problems *health.List
 	Log      *slog.Logger
 }
 
@@ -53,17 +59,18 @@ type Status = client.Fleet
 
 // Link keeps an enrolled device in touch with its controller.
 type Link struct {
-	config  Config
-	who     identity
-	store   *ota.Store
-	updater *update.Updater
-	changed signal // asks for a report
+	config   Config
+	who      identity
+	store    *ota.Store
+	updater  *update.Updater
+	problems *health.List
+	changed  signal // asks for a report
 	reporting
 
 	lastRescue time.Time
 
 	mu     sync.Mutex
-	status Status // without Updates
+	status Status // without Problem and Updates
 }
 
 // New reads the device's identity.
@@ -85,6 +92,7 @@ func New(config Config) (*Link, error) {
 		}
 	}
 	l := &Link{config: config, who: who, store: updater.Store(), updater: updater, changed: newSignal(), status: Status{Name: who.Name, Broker: who.Brokers[0]}}
+	l.problems = cmp.Or(config.Problems, health.NewList(config.Log))
 	updater.OnChange(l.changed.raise)
 	l.openReporting()
 	return l, nil
@@ -103,13 +111,11 @@ func (l *Link) Run(ctx context.Context) error {
 	for {
 		start := time.Now()
 		err := l.runSession(ctx)
+		l.note(func(s *Status) { s.Connected = false })
 		if ctx.Err() != nil {
-			l.note(func(s *Status) { s.Connected = false })
 			return nil
 		}
-		if before := l.note(func(s *Status) { s.Connected, s.Problem = false, err.Error() }); before.Problem != err.Error() {
-			l.config.Log.Warn("no connection to the controller; trying again", "error", err)
-		}
+		l.problems.Raise(Unreachable(err))
 		if time.Since(start) > steadySession {
 			delay.Reset()
 		} else {
@@ -127,18 +133,18 @@ func (l *Link) Run(ctx context.Context) error {
 
 // Status may be called at any time.
 func (l *Link) Status() Status {
-	status := l.note(func(*Status) {})
+	l.mu.Lock()
+	status := l.status
+	l.mu.Unlock()
+	status.Problem = cmp.Or(l.problems.Text(problem.Link, ""), l.problems.Text(problem.Assignment, ""))
 	status.Updates = l.updater.Updates()
 	return status
 }
 
-// note changes the status, and returns it as it was.
-func (l *Link) note(change func(*Status)) Status {
+func (l *Link) note(change func(*Status)) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	before := l.status
 	change(&l.status)
-	return before
 }
 
 // signal wakes one goroutine. Raising it twice is the same as once.

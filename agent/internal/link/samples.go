@@ -8,6 +8,7 @@ import (
 
 	"edged/internal/backoff"
 	"edged/internal/protocol"
+	"edged/internal/protocol/problem"
 	"edged/telemetry/spool"
 )
 
@@ -47,7 +48,7 @@ func (l *Link) interval() time.Duration {
 // The first comes at a random moment, so that devices which start together do not report together.
 func (l *Link) measure(ctx context.Context) {
 	gauge, hostChanged := l.config.Meter, l.config.Changed
-	began, share, failing := time.Now(), mathrand.Float64(), false
+	began, share := time.Now(), mathrand.Float64()
 	for gauge.Observe(l.config.Host.Report()); ctx.Err() == nil; {
 		ended := true
 		select {
@@ -61,17 +62,24 @@ func (l *Link) measure(ctx context.Context) {
 			}
 		}
 		if gauge.Observe(l.config.Host.Report()); ended {
-			err := l.spool.Add(gauge.Take())
-			if err != nil && !failing {
-				l.config.Log.Warn("cannot spool samples, so only the latest are kept", "error", err)
-			}
-			began, share, failing = time.Now(), 1-mathrand.Float64()/5, err != nil
+			l.spoolSample(gauge.Take())
+			began, share = time.Now(), 1-mathrand.Float64()/5
 			l.sampled.raise()
 		}
 		l.changed.raise()
 	}
 	if err := l.spool.Close(); err != nil {
 		l.config.Log.Warn("cannot spool the last samples", "error", err)
+	}
+}
+
+func (l *Link) spoolSample(sample protocol.Sample) {
+	err := l.spool.Add(sample)
+	switch {
+	case err == nil:
+		l.problems.Clear(problem.Spool, "")
+	case l.problems.Text(problem.Spool, "") == "": // each failure names another file, and is no news
+		l.problems.Raise(problem.New(problem.Spool, "", "cannot spool samples, so only the latest are kept: %v", err))
 	}
 }
 

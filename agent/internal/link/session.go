@@ -13,6 +13,7 @@ import (
 	"edged/internal/backoff"
 	"edged/internal/protocol"
 	"edged/internal/protocol/mqttconn"
+	"edged/internal/protocol/problem"
 )
 
 const (
@@ -23,8 +24,6 @@ const (
 	assignmentQueue = 4
 	// So are receipts; the batch is then sent again.
 	receiptQueue = 4
-	// Reasons are cut to the first length, and to the others if a report is still too large, which also costs it the figures on tokens and the earlier orders.
-	longReason, shortReason, shortestReason = 2000, 80, 15
 )
 
 // Until the controller answers with an assignment, reports are repeated this often.
@@ -85,11 +84,13 @@ func (s *session) connect(ctx context.Context) error {
 		switch {
 		case err == nil:
 			s.who.Brokers = slices.Insert(slices.Delete(s.who.Brokers, i, i+1), 0, broker)
-			s.note(func(status *Status) { status.Broker, status.Connected, status.Problem = broker, true, "" })
+			s.problems.Clear(problem.Link, "")
+			s.problems.Clear(problem.Assignment, "")
+			s.note(func(status *Status) { status.Broker, status.Connected = broker, true })
 			s.config.Log.Info("connected to the controller", "broker", broker, "name", s.who.Name)
 			return nil
 		case errors.Is(err, mqttconn.ErrNotAuthorized):
-			return fmt.Errorf("%s turned this device away: if it was removed from the fleet, enrol it again with a new token", broker)
+			return fmt.Errorf("%s %w", broker, errTurnedAway)
 		case first == nil:
 			first = fmt.Errorf("cannot reach %s: %w", broker, err)
 		}
@@ -151,39 +152,19 @@ func (s *session) report(online context.Context) error {
 	}
 }
 
-func (s *session) encodeStatus() (payload []byte, err error) {
+func (s *session) encodeStatus() ([]byte, error) {
 	status := protocol.Status{
 		Session: s.name, IntervalMs: s.interval().Milliseconds(), Assigned: s.assigned.Load(),
-		Problem: shorten(s.Status().Problem, longReason),
+		Problem: s.problems.Text(problem.Assignment, ""),
 		Spool:   new(s.spool.Report()), Settings: s.settings.report.Load(),
 	}
 	s.updater.Describe(&status) // before the host's report, so that "serving" is never ahead of it
 	status.Report = s.config.Host.Report()
 	status.Metadata = s.metadata()
 	status.Spool.Invited = s.invited.Load()
-	for _, limit := range []int{longReason, shortReason, shortestReason} {
-		for i := range status.Updates {
-			status.Updates[i].Reason = shorten(status.Updates[i].Reason, limit)
-		}
-		if payload, err = protocol.Encode(status); err == nil {
-			break
-		}
-		for name, held := range status.Held {
-			status.Held[name] = held[:1]
-		}
-		status.Metadata.Roots = nil // other devices have them too
-		status.Models = slices.Clone(status.Models)
-		for i := range status.Models {
-			m := &status.Models[i]
-			m.FirstTokenP50Ms, m.FirstTokenP99Ms, m.TokensPerSecond, m.GeneratedTokens = 0, 0, 0, 0
-		}
+	if s.config.Problems != nil {
+		status.Health = s.problems.Due()
+		status.TimeMs = time.Now().UnixMilli()
 	}
-	return payload, err
-}
-
-func shorten(text string, limit int) string {
-	if runes := []rune(text); len(runes) > limit {
-		return string(runes[:limit]) + "…"
-	}
-	return text
+	return encodeToFit(status)
 }

@@ -13,7 +13,9 @@ import (
 	"sync/atomic"
 
 	"edged/agent/internal/events"
+	"edged/agent/internal/health"
 	"edged/agent/internal/worker"
+	"edged/internal/protocol/problem"
 	"edged/telemetry/meter"
 )
 
@@ -46,6 +48,8 @@ type Registry struct {
 	Meter  *meter.Meter
 	Memory func() (available, total uint64, err error)
 	Engine func() (precision string, gpuBudget int64)
+	// Problems is the device's list. A request for a model that is not loaded is refused in its words.
+	Problems *health.List
 
 	start   worker.Starter
 	backend string
@@ -64,7 +68,6 @@ type Registry struct {
 
 	mu              sync.Mutex
 	releases        map[string]*release
-	problems        map[string]string
 	misanswers      map[string]misanswer // by model
 	hot             bool                 // a new model starts on its lightest variant
 	pins, fleetPins map[string]string    // variants by model
@@ -74,7 +77,8 @@ type Registry struct {
 // serves, and after a release's first request.
 func NewRegistry(start worker.Starter, backend string, log *slog.Logger, changed func()) *Registry {
 	r := &Registry{start: start, backend: backend, log: log, changed: changed,
-		started: make(chan struct{}), asked: make(chan struct{}, 1), pins: map[string]string{}, releases: map[string]*release{}, problems: map[string]string{}}
+		started: make(chan struct{}), asked: make(chan struct{}, 1), pins: map[string]string{}, releases: map[string]*release{}}
+	r.Problems = health.NewList(log)
 	r.misanswers = map[string]misanswer{}
 	r.closing, r.close = context.WithCancel(context.Background())
 	return r
@@ -136,7 +140,7 @@ func (r *Registry) swap(name string, next *release) {
 	if next != nil {
 		next.inherit(old, r.hot)
 	}
-	delete(r.problems, name)
+	r.Problems.Clear(problem.Model, name)
 	delete(r.releases, name)
 	r.generation.Add(1)
 	if next != nil {
@@ -223,8 +227,8 @@ func (r *Registry) with(ctx context.Context, name, version string, use func(*rel
 		r.mu.Lock()
 	}
 	switch release := r.releases[name]; {
-	case release == nil && r.problems[name] != "":
-		return fmt.Errorf("%w: %s", worker.ErrUnavailable, r.problems[name])
+	case release == nil && r.Problems.Text(problem.Model, name) != "":
+		return fmt.Errorf("%w: %s", worker.ErrUnavailable, r.Problems.Text(problem.Model, name))
 	case release == nil && len(r.releases) == 0:
 		return fmt.Errorf("%w %.80q: this device has no models yet, and 'edged status' says why", ErrNotFound, name)
 	case release == nil:
@@ -234,33 +238,4 @@ func (r *Registry) with(ctx context.Context, name, version string, use func(*rel
 	default:
 		return use(release)
 	}
-}
-
-// SetProblem records why something does not serve, or with nil forgets it.
-// A subject that is a model's name is forgotten once that model serves.
-func (r *Registry) SetProblem(subject string, problem error) {
-	r.mu.Lock()
-	known := r.problems[subject]
-	delete(r.problems, subject)
-	if problem != nil {
-		r.problems[subject] = problem.Error()
-	}
-	r.mu.Unlock()
-	if problem != nil && problem.Error() != known {
-		r.log.Error(problem.Error())
-	}
-}
-
-// Problems lists what SetProblem holds.
-func (r *Registry) Problems() []string {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return append([]string{}, slices.Sorted(maps.Values(r.problems))...)
-}
-
-// HasProblem reports whether SetProblem holds one for subject.
-func (r *Registry) HasProblem(subject string) bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.problems[subject] != ""
 }

@@ -2,7 +2,6 @@ package update
 
 import (
 	"bytes"
-	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -12,6 +11,7 @@ import (
 
 	"edged/internal/durable"
 	"edged/internal/protocol"
+	"edged/internal/protocol/problem"
 	"edged/ota"
 	"edged/release/selftest"
 )
@@ -51,11 +51,6 @@ func (b *board) rot(r ota.Release) {
 	must(b.t, os.WriteFile(filepath.Join(b.store.Dir(r), "a.onnx"), []byte("the modem "+r.Version), 0o644))
 }
 
-func (b *board) warning(subject string) (text string) {
-	b.with(func() { text = fmt.Sprint(b.warned[subject]) })
-	return text
-}
-
 func TestARollbackReturnsToABundleThatNoRolloutKnows(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
 		o := newOperator(t)
@@ -84,11 +79,14 @@ func TestTheLastReleaseStaysUntilItIsRetired(t *testing.T) {
 		b.take(o, o.withdrawal(only))
 		b.crash()
 		b.want("1", "1 1")
-		if got := b.warning("rollback of m"); !strings.Contains(got, "retire the model") {
+		if got := b.config.Problems.Text(problem.Withdrawn, "m"); !strings.Contains(got, "no other release") {
 			t.Errorf("the problem is %s", got)
 		}
 		b.take(o, ota.Assignment{Remove: []string{"m"}, RemoveOrders: map[string]int64{"m": o.repo.Next()}})
 		b.want("", "1 1")
+		if left := b.config.Problems.All(); len(left) > 0 {
+			t.Errorf("a retired model leaves %v", left)
+		}
 	})
 }
 

@@ -6,17 +6,14 @@ import (
 	"fmt"
 	"time"
 
+	"edged/internal/protocol/problem"
 	"edged/ota"
 	"edged/ota/ledger"
 	"edged/release/selftest"
 )
 
-const (
-	// The subject of a problem with the store. The space keeps it apart from models' names.
-	storeSubject = "stored releases"
-	// Outside a trial, workers are looked at this often.
-	watchEvery = 3 * time.Second
-)
+// Outside a trial, workers are looked at this often.
+const watchEvery = 3 * time.Second
 
 var errDeleted = errors.New("its files must be fetched again")
 
@@ -54,7 +51,7 @@ func (u *Updater) oversee(ctx context.Context) (pending bool) {
 	if unsaved != nil {
 		unsaved = fmt.Errorf("cannot record which releases serve, so a restart would undo the latest change: %w", rootCause(unsaved))
 	}
-	u.config.Warn("record of releases", unsaved)
+	u.config.Problems.Set(problem.Unrecorded, "", unsaved)
 	return u.reviewFaults() || unsaved != nil
 }
 
@@ -158,21 +155,21 @@ func (u *Updater) wants(r ota.Release) bool {
 
 // explain names what keeps a model from being served as it should.
 func (u *Updater) explain(name string) {
-	var problem, lingering error
+	var unloaded, lingering error
 	choices := u.ledger.Choices(name)
 	for i, e := range choices {
 		_, serves := u.config.Health(name, e.Digest)
 		if cause := u.blockage(e.Release); i == 0 && cause != nil {
-			problem = fmt.Errorf("%s is installed but cannot be loaded: %w", e.Release, cause)
-		} else if serves && problem != nil {
-			problem = fmt.Errorf("%w; %s serves meanwhile", problem, e.Version)
+			unloaded = fmt.Errorf("%s is installed but cannot be loaded: %w", e.Release, cause)
+		} else if serves && unloaded != nil {
+			unloaded = fmt.Errorf("%w; %s serves meanwhile", unloaded, e.Version)
 		}
 		if serves && e.Void && len(choices) == 1 {
-			lingering = fmt.Errorf("%s was rolled back, and still serves because the device has no other release of it: push another, or retire the model", e.Release)
+			lingering = fmt.Errorf("%s was rolled back, and still serves because the device has no other release of it", e.Release)
 		}
 	}
-	u.config.SetProblem(name, problem)
-	u.config.Warn("rollback of "+name, lingering)
+	u.config.Problems.Set(problem.Model, name, unloaded)
+	u.config.Problems.Set(problem.Withdrawn, name, lingering)
 }
 
 // rootCause leaves out the name of a temporary file, which would make each attempt look like a new problem.

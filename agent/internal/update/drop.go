@@ -12,6 +12,7 @@ import (
 	"github.com/fsnotify/fsnotify"
 
 	"edged/internal/protocol"
+	"edged/internal/protocol/problem"
 	"edged/ota/tail"
 )
 
@@ -67,7 +68,7 @@ func (u *Updater) scan(ctx context.Context, dir string, device func() (string, e
 	for path := range offers {
 		if _, err := tail.StampOf(path); err != nil {
 			delete(offers, path)
-			u.config.Warn(path, nil)
+			u.config.Problems.Clear(problem.Bundle, path)
 		}
 	}
 	entries, _ := os.ReadDir(dir) // a disk that is not mounted yet
@@ -96,6 +97,6 @@ func (u *Updater) scan(ctx context.Context, dir string, device func() (string, e
 		} else {
 			u.config.Log.Info("imported a bundle", "file", path, "model", update.Model, "version", update.Version)
 		}
-		u.config.Warn(path, err)
+		u.config.Problems.Set(problem.Bundle, path, err)
 	}
 }

@@ -174,14 +174,13 @@ type board struct {
 	loaded  []string
 	health  map[string]Health // by version
 	refuse  map[string]error
-	warned  map[string]error
 	onLoad  func() // optional; called under the lock
 }
 
 const trialTime = time.Minute
 
 func newBoard(t testing.TB, dir string) *board {
-	b := &board{dir: dir, settings: Settings{Trial: trialTime}, health: map[string]Health{}, refuse: map[string]error{}, warned: map[string]error{}}
+	b := &board{dir: dir, settings: Settings{Trial: trialTime}, health: map[string]Health{}, refuse: map[string]error{}}
 	b.boot(t)
 	return b
 }
@@ -191,7 +190,6 @@ func (b *board) boot(t testing.TB) {
 	b.running = run(t, Config{StateDir: b.dir, Host: b,
 		Settings: func() (s Settings) { b.with(func() { s = b.settings }); return s },
 		Remove:   func(string) { b.with(func() { b.release = Release{} }) },
-		Warn:     func(subject string, problem error) { b.with(func() { b.warned[subject] = problem }) },
 		Health: func(_, digest string) (health Health, serves bool) {
 			b.with(func() { health, serves = b.health[b.release.Version], b.release.Digest == digest })
 			return health, serves

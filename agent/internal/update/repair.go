@@ -11,6 +11,7 @@ import (
 
 	"edged/internal/backoff"
 	"edged/internal/protocol"
+	"edged/internal/protocol/problem"
 	"edged/ota"
 )
 
@@ -117,7 +118,7 @@ func (u *Updater) faulty() []ota.Release {
 
 // reviewFaults forgets those of releases that the device has given up, shows the damage, and reports whether any is left.
 func (u *Updater) reviewFaults() (left bool) {
-	problems := []error{u.ledger.Garbled()}
+	damage := []error{u.ledger.Garbled()}
 	u.mu.Lock()
 	for _, r := range u.faulty() {
 		_, stored := u.ledger.Holds(r)
@@ -125,12 +126,12 @@ func (u *Updater) reviewFaults() (left bool) {
 			delete(u.faults, r)
 		} else if f := u.faults[r]; f.damaged && stored {
 			_, cause := f.state()
-			problems = append(problems, cause)
+			damage = append(damage, cause)
 		}
 	}
 	left = len(u.faults) > 0
 	u.mu.Unlock()
-	u.config.SetProblem(storeSubject, errors.Join(problems...))
+	u.config.Problems.Set(problem.Damaged, "", errors.Join(damage...))
 	return left
 }
 

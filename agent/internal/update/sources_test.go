@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"edged/internal/protocol"
+	"edged/internal/protocol/problem"
 	"edged/ota"
 )
 
@@ -115,14 +116,7 @@ func TestTheDropFolderTakesBundlesWhileTheyAreCopied(t *testing.T) {
 	defer watcher.Wait()
 	defer b.stop()
 	watcher.Go(func() { b.WatchFolder(b.ctx, dir, func() (string, error) { return "me", nil }) })
-	warning := func(file string) (text string) {
-		b.with(func() {
-			if err := b.warned[filepath.Join(dir, file)]; err != nil {
-				text = err.Error()
-			}
-		})
-		return text
-	}
+	warning := func(file string) string { return b.config.Problems.Text(problem.Bundle, filepath.Join(dir, file)) }
 	copyInHalves := func(file string, bundle []byte, sizeFirst bool, halfway func() bool) {
 		out, err := os.Create(filepath.Join(dir, file))
 		if must(t, err); sizeFirst {

@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"edged/agent/internal/health"
 	"edged/internal/backoff"
 	"edged/internal/protocol"
 	"edged/ota"
@@ -54,10 +55,8 @@ type Config struct {
 	Remove   func(model string)
 	// Health describes a release, if it serves.
 	Health func(name, digest string) (Health, bool)
-	// SetProblem records why something does not serve, or with nil forgets it.
-	SetProblem func(subject string, problem error)
-	// Warn is SetProblem for what keeps no model from serving.
-	Warn func(subject string, problem error)
+	// Problems is told what keeps a model from being served as it should.
+	Problems *health.List
 	// Announce is told of each change of an update's state.
 	Announce func(protocol.Update)
 	// InstallBuild takes a build of edged itself, and returns once that has passed or failed its own trial.
@@ -129,11 +128,8 @@ func (c *Config) complete() {
 	if c.Health == nil {
 		c.Health = func(_, digest string) (Health, bool) { return Health{}, c.Host.Report().Serves(digest) }
 	}
-	if c.SetProblem == nil {
-		c.SetProblem = func(string, error) {}
-	}
-	if c.Warn == nil {
-		c.Warn = c.SetProblem
+	if c.Problems == nil {
+		c.Problems = health.NewList(c.Log)
 	}
 	if c.Announce == nil {
 		c.Announce = func(protocol.Update) {}

@@ -115,7 +115,7 @@ func TestAVariantOfSeveralFilesIsFetchedWholeOrNotAtAll(t *testing.T) {
 		ModelTOML: []byte("name='m'\nversion='1'\nvariant=[{name='l', files={x='a', y='big'}}, {name='s', files={x='a', y='small'}}]")}, nil)
 	must(t, err)
 	source, _ := w.counting()
-	must(t, w.store.StageWith(t.Context(), source, r, StageOptions{MemoryBytes: 500_000}))
+	must(t, w.store.StageWith(t.Context(), source, r, ota.StageOptions{MemoryBytes: 500_000}))
 	held, err := filepath.Glob(filepath.Join(w.store.Dir(r), "*"))
 	for i := range held {
 		held[i] = filepath.Base(held[i])

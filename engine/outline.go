@@ -10,7 +10,7 @@ import (
 	"edged/engine/internal/graph"
 )
 
-// Outline is what a model's file says about the meaning of its outputs.
+// Outline is what a model's file says about the meaning of its image and its outputs.
 type Outline struct {
 	// Metadata is what the exporter recorded.
 	Metadata map[string]string
@@ -20,6 +20,8 @@ type Outline struct {
 	Producers [][]string
 	// Outputs names those outputs.
 	Outputs []string
+	// Scaling is what the graph itself does first to its image, the first input of four axes. It is zero if there is none.
+	Scaling Scaling
 }
 
 // ReadOutline reads the graph and metadata of the model at path, and none of its weights. A language model's is empty.
@@ -39,6 +41,9 @@ func ReadOutline(path string) (Outline, error) {
 	outline.Metadata, err = f.ReadMetadata(path)
 	if err != nil {
 		return Outline{}, err
+	}
+	if at := slices.IndexFunc(g.Inputs, func(v *graph.Value) bool { return len(v.Shape) == 4 }); at >= 0 {
+		outline.Scaling = scalingOf(g, g.Inputs[at])
 	}
 	makers := makersOf(g)
 	for _, output := range g.Outputs {

@@ -35,3 +35,23 @@ func TestAnOutlineSeesThroughWhatKeepsAValuesMeaning(t *testing.T) {
 		t.Errorf("got %s for %q, %v; want %s", got, outline.Outputs, err, want)
 	}
 }
+
+func TestAnOutlineShowsHowTheGraphScalesItsImage(t *testing.T) {
+	type layers = func(m *enginetest.Model, x *graph.Value) *graph.Value
+	for want, first := range map[string]layers{
+		"{1 0}": func(m *enginetest.Model, x *graph.Value) *graph.Value { return m.Op("Mul", nil, x, x) },
+		"{0.0078 -1}": func(m *enginetest.Model, x *graph.Value) *graph.Value {
+			return m.Op("Add", nil, m.Op("Mul", nil, m.Scalar(1/127.5), m.Transpose(x, 0, 2, 1, 3)), m.Scalar(-1))
+		},
+		"{4 -2}": func(m *enginetest.Model, x *graph.Value) *graph.Value {
+			return m.Op("Div", nil, m.Op("Sub", nil, x, m.Floats(0.4, 0.5, 0.6)), m.Scalar(0.25))
+		},
+	} {
+		m := enginetest.New(1)
+		m.Output(m.Op("Mul", nil, m.Op("Relu", nil, first(m, m.Input(1, 2, 2, 3))), m.Scalar(7)))
+		outline, err := ReadOutline(m.File(t))
+		if got := fmt.Sprintf("%.2g", outline.Scaling); err != nil || got != want {
+			t.Errorf("got %s, %v; want %s", got, err, want)
+		}
+	}
+}

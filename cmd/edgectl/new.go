@@ -49,6 +49,7 @@ A model named hf://OWNER/REPO/FILE is first downloaded from the Hugging Face hub
 			if err != nil {
 				return err
 			}
+			dir = asGiven(dir, models[0])
 			path := filepath.Join(dir, manifest.FileName)
 			// An empty one is what a shell's "> model.toml" leaves.
 			if info, err := os.Stat(path); err == nil && info.Size() > 0 && !printOnly {
@@ -77,6 +78,9 @@ A model named hf://OWNER/REPO/FILE is first downloaded from the Hugging Face hub
 			if d.Misfit != "" {
 				cmd.PrintErrf("\nThis release takes only tensors. %s\n", cli.Cell(d.Misfit))
 			}
+			if d.Assumed != "" {
+				cmd.PrintErrf("\n%s\n", d.Assumed)
+			}
 			if printOnly {
 				return err
 			}
@@ -98,6 +102,19 @@ A model named hf://OWNER/REPO/FILE is first downloaded from the Hugging Face hub
 	cmd.Flags().BoolVar(&noCompare, "no-compare", false, "do not check that the models mean the same")
 	cmd.Flags().StringVar(&samplesDir, "samples", "", "also try the model on photographs in `DIR`")
 	return cmd
+}
+
+// asGiven writes a model's folder as a relative path if the model's was one.
+func asGiven(dir, model string) string {
+	here, err := os.Getwd()
+	if err != nil || filepath.IsAbs(model) {
+		return dir
+	}
+	relative, err := filepath.Rel(here, dir)
+	if err != nil || strings.HasPrefix(relative, "-") { // which would pass for a flag
+		return dir
+	}
+	return relative
 }
 
 var plainPath = regexp.MustCompile(`^[\w./-]+$`)

@@ -173,6 +173,9 @@ func draftFor(cmd *cobra.Command, model string, options engine.Options) (release
 		return release.Found{}, fmt.Errorf("%s fits no task, so give it tensors with --input NAME=FILE.npy, or write a %s. %s", model, manifest.FileName, d.Misfit)
 	}
 	cmd.PrintErrf("No %s names this model, so its settings are guessed: 'edgectl new' saves them for you to check.\n", manifest.FileName)
+	if d.Assumed != "" {
+		cmd.PrintErrln(d.Assumed)
+	}
 	return release.Found{Manifest: d.Manifest, Dir: d.Dir}, nil
 }
 

@@ -22,6 +22,7 @@ import (
 type Draft struct {
 	Dir, Text string
 	Misfit    string // why the task is only tensor, if another was tried
+	Assumed   string // which keys rest on no evidence, if any do
 	*manifest.Manifest
 }
 
@@ -42,6 +43,9 @@ func For(ctx context.Context, paths []string, options engine.Options, samples ..
 		return Draft{}, err
 	}
 	if engine.IsLanguageModel(paths[0]) {
+		if len(samples) > 0 {
+			return Draft{}, takesNoImages(paths[0])
+		}
 		return forChat(dir, paths)
 	}
 	notes, err := readNotes(dir, paths[0])
@@ -63,7 +67,7 @@ func For(ctx context.Context, paths []string, options engine.Options, samples ..
 		return d.forImages(ctx, input)
 	}
 	if len(samples) > 0 {
-		return Draft{}, fmt.Errorf("%s takes no images: leave out --samples", paths[0])
+		return Draft{}, takesNoImages(paths[0])
 	}
 	d.recipe, err = d.readRecipe()
 	if err != nil {
@@ -84,6 +88,10 @@ func For(ctx context.Context, paths []string, options engine.Options, samples ..
 		plain.remark = cmp.Or(plain.remark, fmt.Sprintf("It does not fit task = %q: %v", guess.task, err))
 	}
 	return d.write(plain)
+}
+
+func takesNoImages(model string) error {
+	return fmt.Errorf("%s takes no images: leave out --samples", model)
 }
 
 type drafter struct {

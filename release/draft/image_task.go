@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 
 	"edged/engine"
@@ -55,7 +56,6 @@ func (d *drafter) settle(ctx context.Context, name string, input engine.Port) (D
 		// A head has its own way of preparing images, so it is found first. The trials below report any misfit.
 		probe := d.models[0]
 		probe.Strict = false
-		probe.Samples = nil
 		found, _ := d.findings(ctx, d.imageTable(name, head, input, nil, nil), probe)
 		head, _ = findingOf(found, "head").Value.(string)
 	}
@@ -115,7 +115,7 @@ func (d *drafter) agreed(variants [][]task.Finding) []task.Finding {
 				f = other
 				break
 			}
-			if other.Value != f.Value {
+			if !reflect.DeepEqual(other.Value, f.Value) {
 				f.Evidence = fmt.Sprintf("left open, since it is %v for %s but %v for %s", f.Value, d.variants[0].Name, other.Value, d.variants[i].Name)
 				f.Value = nil
 				break
@@ -134,13 +134,17 @@ func (d *drafter) imageTable(name, head string, input engine.Port, found []task.
 		d.writeProblem(&t, found)
 	}
 	for _, f := range found {
-		t.writeFinding(f)
+		if d.goesWithoutSaying(f) {
+			t.offer(f.Key, f.Value, cli.Cell(f.Evidence))
+		} else {
+			t.writeFinding(f)
+		}
 	}
 	t.lines = append(t.lines, "")
 	if name == manifest.TaskClassify {
 		t.set("top_k", 5, "how many labels an answer has")
 	} else {
-		d.writeThresholds(&t, head)
+		d.writeThresholds(&t, head, findingOf(found, "iou"))
 	}
 	if labels != nil {
 		t.set("labels", labels, "")
@@ -148,6 +152,15 @@ func (d *drafter) imageTable(name, head string, input engine.Port, found []task.
 		t.offer("labels", "labels.txt", "one to a line; without them, classes are numbered")
 	}
 	return t
+}
+
+// goesWithoutSaying reports an output's name that its shape alone gives. Earlier versions of edged
+// find it too, and would refuse the key, so a release that leaves it out serves on all of a fleet.
+func (d *drafter) goesWithoutSaying(f task.Finding) bool {
+	outputs := d.models[0].Outputs
+	hasFourColumns := func(p engine.Port) bool { return len(p.Shape) == 3 && p.Shape[2] == 4 }
+	isPlain := len(outputs) == 2 && hasFourColumns(outputs[0]) != hasFourColumns(outputs[1])
+	return isPlain && f.Choices == nil && f.Value != nil && (f.Key == "boxes_output" || f.Key == "scores_output")
 }
 
 // writeProblem follows config.json, which alone can tell the logits of one label from those of several, or from a measure.
@@ -162,9 +175,9 @@ func (d *drafter) writeProblem(t *table, found []task.Finding) {
 }
 
 func (t *table) writeFinding(f task.Finding) {
-	preparesImages := slices.Contains([]string{"resize", "pad_at", "channels", "pixel_max"}, f.Key)
+	isWrittenElsewhere := slices.Contains([]string{"resize", "pad_at", "channels", "pixel_max", "iou"}, f.Key)
 	switch {
-	case preparesImages || t.has(f.Key):
+	case isWrittenElsewhere || t.has(f.Key):
 	case f.Choices != nil:
 		t.lines = append(t.lines, cli.Cell(fmt.Sprintf("# UNSETTLED: %s. Set %s to %s.", f.Evidence, f.Key, task.QuoteChoices(f.Choices))))
 		t.offer(f.Key, f.Value, "")
@@ -179,17 +192,16 @@ func (t *table) writeFinding(f task.Finding) {
 	}
 }
 
-func (d *drafter) writeThresholds(t *table, head string) {
-	const scoreComment, iouComment = "boxes that score less are dropped", "as are those that overlap a better one by more"
+func (d *drafter) writeThresholds(t *table, head string, iou task.Finding) {
 	minScore := 0.25
 	if d.isDETR(head) || d.isSSD(head) || head == manifest.HeadTensorFlow {
 		minScore = 0.5
 	}
-	t.set("min_score", minScore, scoreComment)
+	t.set("min_score", minScore, "boxes that score less are dropped")
 	if d.isDETR(head) {
-		t.set("iou", 1, iouComment)
-	} else {
-		t.offer("iou", 0.45, iouComment)
+		t.set("iou", 1, "a DETR gives one box for each object, so all are kept")
+	} else if iou.Value != nil {
+		t.set("iou", iou.Value, iou.Evidence)
 	}
 	t.offer("top_k", 100, "the most boxes in an answer, which says if there were more")
 }

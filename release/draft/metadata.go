@@ -1,14 +1,8 @@
 package draft
 
 import (
-	"edged/engine"
 	"edged/task"
 )
-
-func readMetadata(model string) map[string]string {
-	outline, _ := engine.ReadOutline(model) // opening the model reports what is wrong with it
-	return outline.Metadata
-}
 
 // pythonNames lists the classes in the dictionary that Ultralytics writes.
 func pythonNames(text string) []string { return inOrder(task.MetadataLabels(text)) }

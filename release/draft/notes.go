@@ -6,7 +6,9 @@ import (
 	"os"
 	"path/filepath"
 
+	"edged/engine"
 	"edged/release/manifest"
+	"edged/task/vision"
 )
 
 const (
@@ -31,6 +33,10 @@ type notes struct {
 	training training
 	// imageErr says why the files cannot be followed. It matters only to a model that takes images.
 	imageErr error
+
+	// graphWhite is set for a graph that normalises pixels itself.
+	graphWhite         float64
+	graphWhiteEvidence string
 
 	yoloTask string
 	yoloSize []int
@@ -65,7 +71,9 @@ func readNotes(dir, model string) (notes, error) {
 		n.training = processorTraining(processor, config, n.modelType)
 	}
 
-	metadata := readMetadata(model)
+	outline, _ := engine.ReadOutline(model) // opening the model reports what is wrong with it
+	n.graphWhite, n.graphWhiteEvidence = vision.GraphWhite(outline)
+	metadata := outline.Metadata
 	if metadata["stride"] != "" { // which only Ultralytics writes
 		n.yoloTask = metadata["task"]
 	}

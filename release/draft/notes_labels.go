@@ -12,13 +12,15 @@ const maxClasses = 1 << 20
 
 // findLabels takes the likeliest source, whether or not its labels fit the model: that is for the task to say.
 func (n *notes) findLabels(dir string, config *object, metadata map[string]string) {
+	names := pythonNames(metadata["names"])
+	isUltralytics := n.yoloTask != "" && len(names) > 0 // whose export always records the labels that it was trained with
 	for _, name := range slices.Backward(labelFiles) {
-		if exists(dir, name) && n.yoloTask == "" {
+		if exists(dir, name) && !isUltralytics {
 			n.labels, n.labelsFrom = name, name
 			return
 		}
 	}
-	if names := pythonNames(metadata["names"]); len(names) > 0 {
+	if len(names) > 0 {
 		n.labels, n.labelsFrom = names, "the names in the model's metadata"
 		return
 	}

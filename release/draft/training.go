@@ -37,6 +37,7 @@ func (d *drafter) writeTraining(t *table, input engine.Port, usual training) {
 		how = usual
 		how.size = orList(d.notes.yoloSize, how.size)
 		t.lines = append(t.lines, "# The graph does not say how the model was trained. These settings are usual for "+how.source+": check them.")
+		t.assumed = d.assumed(input, how.source)
 	} else {
 		t.lines = append(t.lines, "# How the model was trained, from "+how.source+".")
 	}
@@ -50,7 +51,7 @@ func (d *drafter) writeTraining(t *table, input engine.Port, usual training) {
 	how.writeFraming(t)
 	how.writeSize(t, height, width)
 	if !grey {
-		t.set("channels", cmp.Or(how.channels, manifest.ChannelsRGB), "or bgr")
+		t.set("channels", cmp.Or(how.channels, manifest.ChannelsRGB), "rgb or bgr")
 	} else if d.notes.training.source == "" && len(how.mean) > 1 { // figures for colour say nothing of grey
 		how.mean, how.std = nil, nil
 	} else {
@@ -60,9 +61,27 @@ func (d *drafter) writeTraining(t *table, input engine.Port, usual training) {
 		t.lines = append(t.lines, "# The graph takes uint8 pixels as they are, so any scaling is its own.")
 		return
 	}
-	t.set("pixel_max", cmp.Or(how.pixelMax, 1), "the value of white")
+	white := "the value of white"
+	if d.notes.graphWhite != 0 {
+		how.pixelMax = d.notes.graphWhite
+		how.mean, how.std = nil, nil
+		white += ": " + d.notes.graphWhiteEvidence
+	}
+	t.set("pixel_max", cmp.Or(how.pixelMax, 1), white)
 	t.set("mean", orList(how.mean, []float64{0}), "the model gets (pixel - mean) / std")
 	t.set("std", orList(how.std, []float64{1}), "")
+}
+
+// assumed names the keys for which there is no evidence, only custom.
+func (d *drafter) assumed(input engine.Port, source string) string {
+	if d.notes.yoloTask != "" { // Ultralytics trains all its models alike
+		return ""
+	}
+	keys := "resize, channels, pixel_max, mean and std"
+	if d.notes.graphWhite != 0 || input.Type == engine.Uint8 {
+		keys = "resize and channels"
+	}
+	return fmt.Sprintf("No file says how its images were prepared, so %s are those usual for %s. Set them as it was trained.", keys, source)
 }
 
 func (how training) writeFraming(t *table) {

@@ -15,6 +15,7 @@ import (
 // table is a task and its settings.
 type table struct {
 	task, remark string
+	assumed      string
 	lines        []string
 }
 
@@ -100,5 +101,5 @@ func (d *drafter) write(t table) (Draft, error) {
 	}
 	text := strings.Join(lines, "\n") + "\n"
 	m, err := manifest.Parse([]byte(text))
-	return Draft{d.dir, text, t.remark, m}, err
+	return Draft{Dir: d.dir, Text: text, Misfit: t.remark, Assumed: t.assumed, Manifest: m}, err
 }

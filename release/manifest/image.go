@@ -73,6 +73,16 @@ func (c *Image) WithConvention(usual Convention) *Image {
 	return &settled
 }
 
+// WithLevels returns a copy that is as if model.toml gave these.
+func (c *Image) WithLevels(white float64, mean, std []float64) *Image {
+	settled := *c
+	settled.PixelMax = white
+	settled.Mean = mean
+	settled.Std = std
+	settled.given = append(slices.Clone(c.given), "pixel_max")
+	return &settled
+}
+
 // imageDefaults follow each task's usual training: torchvision's and Ultralytics'.
 type imageDefaults struct {
 	resizes    []string

@@ -4,6 +4,7 @@ package classify
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -52,6 +53,9 @@ func (c *classifier) check(output engine.Tensor) error {
 	classes := tensor.ClassesOf(output)
 	if classes == 0 {
 		return task.Mark(fmt.Errorf("its output is %s%v, not one float32 or float16 score for each class", output.Type, output.Shape), task.ErrOutputs)
+	}
+	if classes == 1 && len(c.labels) == 2 {
+		return task.Mark(errors.New("it gives one score, but classify.labels has 2: keep only the label that a high score means"), task.ErrLabels)
 	}
 	if c.labels != nil && len(c.labels) != classes {
 		return task.Mark(fmt.Errorf("it scores %d classes, but classify.labels has %d: correct the labels", classes, len(c.labels)), task.ErrLabels)

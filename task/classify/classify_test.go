@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/base64"
+	"fmt"
 	"image"
 	"image/color"
 	"image/draw"
@@ -139,6 +140,40 @@ func TestKeysThatCannotBeMeantAreRefusedOnlyWithAPersonPresent(t *testing.T) {
 		_, err = fit.Variant(t.Context(), m, c.variant, model)
 		if (err == nil) != (c.want == "") || err != nil && !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%q: got %v, want %q", c.table, err, c.want)
+		}
+	}
+}
+
+func TestLevelsComeFromTheTableOrElseTheGraphOrElseImageNet(t *testing.T) {
+	for _, c := range []struct {
+		table   string
+		scaling engine.Scaling
+		want    string // the model's white, and the keys that were settled
+	}{
+		{"", engine.Scaling{Scale: 1}, "[2.25 2.43 2.64] mean std"},
+		{"channels = 'bgr'", engine.Scaling{Scale: 1}, "[2.64 2.43 2.25] mean std"},
+		{"pixel_max = 1", engine.Scaling{Scale: 1}, "[1 1 1]"},
+		{"", engine.Scaling{Scale: 1.0 / 255}, "[255 255 255] pixel_max"},
+		{"", engine.Scaling{Scale: 1.0 / 128, Shift: -1}, "[255 255 255] pixel_max"},
+		{"", engine.Scaling{Scale: 1, Shift: -114.8}, "[255 255 255] pixel_max"},
+		{"", engine.Scaling{Scale: 4.42, Shift: -1.99}, "[1 1 1] pixel_max"},
+		{"", engine.Scaling{Scale: 2}, "[2.25 2.43 2.64] mean std"},
+		{"mean = 0.5", engine.Scaling{Scale: 1.0 / 255}, "[0.5 0.5 0.5]"},
+	} {
+		model := tasktest.TakesImage(engine.Float32, []int{1, 3, 1, 1}, tasktest.Vector(1, 2))
+		outline := func() (engine.Outline, error) { return engine.Outline{Scaling: c.scaling}, nil }
+		fit := tasktest.LoadTask(t, subject, "scores = 'raw'\n"+c.table)
+		fitted, err := fit(t.Context(), task.Model{Inputs: model.Ports, Outputs: make([]engine.Port, 1), Outline: outline, Run: model.Run, Strict: true})
+		if err != nil {
+			t.Fatal(err)
+		}
+		_, err = task.Do(t.Context(), fitted, tasktest.File(tasktest.Row(color.White)), model.Run)
+		got := fmt.Sprintf("%.3g", tensor.Floats(model.Inputs[0]))
+		for _, found := range fitted.Settled() {
+			got += " " + found.Key
+		}
+		if err != nil || got != c.want {
+			t.Errorf("%q, with a graph that scales by %v: got %s, %v; want %s", c.table, c.scaling, got, err, c.want)
 		}
 	}
 }

@@ -19,6 +19,7 @@ func TestWhatAClassifiersScoresMean(t *testing.T) {
 		"settled only once":        tasktest.Wants(drifts, tasktest.Pets, "dog 0.622;cat 0.378;"),
 		"a softmax spelt out":      tasktest.Wants(tasktest.Only("Div", tasktest.Vector(0.25, 0.75)), tasktest.Pets, "dog 0.75;cat 0.25;"),
 		"one logit":                tasktest.Wants(tasktest.Only("Gemm", tasktest.Vector(0.5)), "", "0 0.622;"),
+		"one logit, two labels":    tasktest.Wants(tasktest.Only("Gemm", tasktest.Vector(0.5)), tasktest.Pets, "not loaded: the label that a high score means"),
 		"one probability":          tasktest.Wants(tasktest.Only("Sigmoid", tasktest.Vector(0.5)), "", "0 0.5;"),
 		"a measure":                tasktest.Wants(tasktest.Only("Gemm", tasktest.Vector(34)), "", "not loaded: set classify.scores"),
 		"a measure, said so":       tasktest.Wants(tasktest.Only("Gemm", tasktest.Vector(34)), "scores = 'raw'", "0 34;"),
@@ -36,7 +37,7 @@ func TestWhatAClassifiersScoresMean(t *testing.T) {
 
 func TestASignedReleaseStillLoads(t *testing.T) {
 	tasktest.CheckMeanings(t, subject, false, map[string]tasktest.Case{
-		"no telling":       tasktest.Wants(tasktest.Only("", tasktest.Vector(0.9, 0.8)), "", "not answered: set classify.scores"),
+		"no telling":       tasktest.Wants(tasktest.Only("", tasktest.Vector(0.9, 0.8)), "", "0 0.9;1 0.8;"),
 		"a second softmax": tasktest.Wants(tasktest.Only("Softmax", tasktest.Vector(1, 0)), tasktest.Pets+"scores = 'softmax'", "cat 0.731;dog 0.269;"),
 		"two heads":        tasktest.Wants(tasktest.Several(tasktest.Named("a", "Gemm", tasktest.Vector(1, 0)), tasktest.Named("b", "Gemm", tasktest.Vector(0, 1))), tasktest.Pets, "cat 0.731;dog 0.269;"),
 	})

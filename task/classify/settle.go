@@ -16,13 +16,15 @@ import (
 const maxLoneLogit = 17
 
 func newClassifier(ctx context.Context, settings *manifest.Image, labels []string, m task.Model) (task.Task, error) {
-	input, err := vision.InputFor(manifest.TaskClassify, settings, m)
+	e, err := vision.ReadEvidence(m)
 	if err != nil {
 		return nil, err
 	}
-	input.UseImageNet(settings)
-	e, err := vision.Gather(ctx, m, input)
+	input, err := settleInput(e, settings, m)
 	if err != nil {
+		return nil, err
+	}
+	if err := e.RunTrials(ctx, m, input); err != nil {
 		return nil, err
 	}
 	c := &classifier{input: input, labels: labels, scores: settings.Scores, topK: settings.TopK}
@@ -36,7 +38,7 @@ func newClassifier(ctx context.Context, settings *manifest.Image, labels []strin
 		}
 	}
 	if c.scores == manifest.Auto {
-		err = c.settleScores(e)
+		c.settleScores(e)
 	} else if m.Strict {
 		err = e.VetScores(manifest.TaskClassify, c.scores, c.output)
 	}
@@ -48,6 +50,24 @@ func newClassifier(ctx context.Context, settings *manifest.Image, labels []strin
 	}
 	c.Findings = e.Findings
 	return c, nil
+}
+
+// settleInput applies the figures that nearly every classifier is trained with, unless model.toml or the graph has any of its own.
+func settleInput(e *vision.Evidence, settings *manifest.Image, m task.Model) (*vision.Input, error) {
+	settings = e.SettleLevels(settings, m.Inputs)
+	input, err := vision.InputFor(manifest.TaskClassify, settings, m)
+	if err != nil || settings.GivesLevels() || !input.TakesColourLevels() {
+		return input, err
+	}
+	mean := []float64{0.485, 0.456, 0.406}
+	std := []float64{0.229, 0.224, 0.225}
+	if settings.Channels == manifest.ChannelsBGR {
+		slices.Reverse(mean)
+		slices.Reverse(std)
+	}
+	const evidence = "ImageNet's, since none of pixel_max, mean and std is set"
+	e.Findings = append(e.Findings, task.Finding{Key: "mean", Value: mean, Evidence: evidence}, task.Finding{Key: "std", Value: std, Evidence: evidence})
+	return vision.NewInput(settings.WithLevels(1, mean, std), m.Size, m.Inputs)
 }
 
 func plain(grey byte) picture.Image {
@@ -77,7 +97,7 @@ func (c *classifier) settleOutput(e *vision.Evidence, name string) error {
 }
 
 // settleScores goes by the graph where it can, since quantised probabilities do not sum to 1 and logits may happen to.
-func (c *classifier) settleScores(e *vision.Evidence) error {
+func (c *classifier) settleScores(e *vision.Evidence) {
 	const key = "scores"
 	inRange := e.Every(c.output, vision.IsProbability)
 	isLone := tensor.ClassesOf(e.Outputs()[c.output]) == 1
@@ -103,10 +123,7 @@ func (c *classifier) settleScores(e *vision.Evidence) error {
 	case sumsToOne:
 		c.scores = e.Find(key, manifest.ScoresRaw, "in every trial, its scores sum to 1")
 	default:
-		// Neither reading is safe enough to serve unasked.
-		e.Doubt(key, []string{manifest.ScoresRaw, manifest.ScoresSoftmax, manifest.ScoresSigmoid},
+		c.scores = e.Doubt(key, []string{manifest.ScoresRaw, manifest.ScoresSoftmax, manifest.ScoresSigmoid},
 			"its scores are from 0 to 1 but do not sum to 1, and its graph does not show whether they are probabilities")
-		return e.Doubts(manifest.TaskClassify)
 	}
-	return nil
 }

@@ -46,6 +46,8 @@ type detector struct {
 
 	// objectnessIsLogit reports that the objectness still needs its sigmoid.
 	objectnessIsLogit bool
+	// numbersTheRest reports that a class past the labels goes by its number, since nobody is present to mend them.
+	numbersTheRest bool
 	// unitsUnseen reports that box_units is assumed, since no trial gave a box.
 	unitsUnseen bool
 }
@@ -90,7 +92,7 @@ func (d *detector) above(c candidates, minScore float64, framed picture.Framed) 
 		if !tensor.Finite(score + float64(box.Left+box.Top+box.Right+box.Bottom)) {
 			return nil, task.ErrNotFinite
 		}
-		if d.labels != nil && class >= len(d.labels) {
+		if d.labels != nil && class >= len(d.labels) && !d.numbersTheRest {
 			return nil, fmt.Errorf("the model found class %d, but detect.labels ends at class %d: correct the labels", class, len(d.labels)-1)
 		}
 		if d.unitsUnseen && !numbers.isPadding() && numbers.reach() < fractionReach {

@@ -138,6 +138,7 @@ func TestASignedReleaseStillLoads(t *testing.T) {
 		"YOLOX, a label too many": tasktest.Wants(yoloX(), "labels = ['a', 'b', 'c']", "not answered: score 2 classes"),
 		"unseen pixels":           tasktest.Wants(quietInPixels, tasktest.Pets, "dog 0.6 {20 8 60 48};"),
 		"unseen fractions":        tasktest.Wants(quiet, tasktest.Pets, `not answered: set detect.box_units = "fraction"`),
+		"a label too few":         tasktest.Wants(quietInPixels.With("names", "{0: 'a', 1: 'b'}"), "labels = ['cat']", "1 0.6 {20 8 60 48};"),
 		"a spare label":           tasktest.Wants(quietInPixels.With("names", "{0: 'a', 1: 'b'}"), "labels = ['cat', 'dog', 'x']", "dog 0.6 {20 8 60 48};"),
 	})
 }

@@ -170,8 +170,12 @@ func (d *detector) settleNumberedLabels(s *survey, trials []candidates, strict b
 	if d.background == 0 && !isPlaceholder(d.labels[0]) {
 		d.labels = slices.Insert(slices.Clone(d.labels), 0, "background")
 	}
+	if !strict {
+		d.numbersTheRest = true
+		return nil
+	}
 	recorded := len(task.MetadataLabels(s.Outline.Metadata["names"]))
-	if recorded > len(d.labels) || strict && recorded > 0 && recorded < len(d.labels) {
+	if recorded > 0 && recorded != len(d.labels) {
 		return task.Mark(fmt.Errorf("its metadata lists %d classes, but detect.labels has %d: correct the labels", recorded, len(d.labels)), task.ErrLabels)
 	}
 	if _, highest := classRange(trials); highest >= len(d.labels) {

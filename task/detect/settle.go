@@ -11,22 +11,26 @@ import (
 )
 
 func newDetector(ctx context.Context, settings *manifest.Detect, labels []string, m task.Model) (task.Task, error) {
-	input, err := vision.InputFor(manifest.TaskDetect, settings.Image, m)
+	e, err := vision.ReadEvidence(m)
 	if err != nil {
 		return nil, err
 	}
-	e, err := vision.Gather(ctx, m, input)
+	d := &detector{settings: *settings, labels: labels}
+	d.settings.Image = e.SettleLevels(settings.Image, m.Inputs)
+	d.input, err = vision.InputFor(manifest.TaskDetect, d.settings.Image, m)
 	if err != nil {
 		return nil, err
 	}
-	s := &survey{Evidence: e, settings: settings, labels: labels, channelsLast: input.ChannelsLast()}
+	if err := e.RunTrials(ctx, m, d.input); err != nil {
+		return nil, err
+	}
+	s := &survey{Evidence: e, settings: settings, labels: labels, channelsLast: d.input.ChannelsLast()}
 	s.table = findTable(e, len(labels), settings.Head != manifest.HeadEndToEnd && settings.Head != manifest.HeadRTDETR)
 	h, err := s.findHead()
 	if err != nil {
 		return task.Refuse(m, s.Findings, err)
 	}
 
-	d := &detector{settings: *settings, input: input, labels: labels}
 	d.settings.Head = h.name
 	if d.followConvention(s, h) {
 		d.input, err = vision.NewInput(d.settings.Image, m.Size, m.Inputs)
@@ -101,10 +105,19 @@ func (d *detector) settle(s *survey, h head, strict bool) error {
 	if err := d.settleScores(s, trials, strict); err != nil {
 		return err
 	}
-	if d.settings.IoU == 0 && !h.distinct {
-		d.settings.IoU = usualIoU
-	}
+	d.settleSuppression(s, h)
 	return d.settleLabels(s, trials, strict)
+}
+
+func (d *detector) settleSuppression(s *survey, h head) {
+	switch {
+	case d.settings.IoU != 0:
+	case h.distinct:
+		s.Findings = append(s.Findings, task.Finding{Key: "iou", Value: 1.0, Evidence: "the " + h.name + " head gives one box for each object, so all are kept"})
+	default:
+		d.settings.IoU = usualIoU
+		s.Findings = append(s.Findings, task.Finding{Key: "iou", Value: usualIoU, Evidence: "a box that overlaps a better one of its class by more is dropped"})
+	}
 }
 
 // vetOutputKeys refuses names of outputs for a head that keeps all in one.
@@ -137,7 +150,7 @@ func (d *detector) vetObjectness(s *survey) error {
 // what is left when only the head is changed in a model.toml that was written for another.
 func (d *detector) vetImages(ctx context.Context, s *survey, h head, m task.Model) error {
 	const blind, sure = 0.05, 0.5
-	if h.takes.PixelMax == 0 || !d.settings.GivesLevels() || d.bestScore(s) > blind {
+	if h.takes.PixelMax == 0 || !s.settings.GivesLevels() || d.bestScore(s) > blind {
 		return nil
 	}
 	usual := *d.settings.Image

@@ -20,7 +20,7 @@ type Evidence struct {
 	task.Findings
 	Outline engine.Outline
 	Ports   []engine.Port // the outputs
-	Trials  []Trial       // at least one
+	Trials  []Trial       // at least one, once RunTrials has run
 }
 
 // Trial is what a model made of one photograph.
@@ -29,20 +29,18 @@ type Trial struct {
 	Frame   image.Point // the size of the model's input
 }
 
-// Gather reads the model's outline, and tries the model on photographs.
-func Gather(ctx context.Context, m task.Model, input *Input) (*Evidence, error) {
+// ReadEvidence starts with the model's outline. The trials are still to be run.
+func ReadEvidence(m task.Model) (*Evidence, error) {
 	e := &Evidence{Ports: m.Outputs}
-	if m.Outline != nil {
-		var err error
-		e.Outline, err = m.Outline()
-		if err != nil {
-			return nil, err
-		}
+	if m.Outline == nil {
+		return e, nil
 	}
-	return e, e.RunTrials(ctx, m, input)
+	var err error
+	e.Outline, err = m.Outline()
+	return e, err
 }
 
-// RunTrials replaces any earlier trials.
+// RunTrials tries the model on the built-in photograph and the samples. It replaces any earlier trials.
 func (e *Evidence) RunTrials(ctx context.Context, m task.Model, input *Input) error {
 	e.Trials = nil
 	return e.AddTrials(ctx, m, input, append([]picture.Image{sample.Photo()}, m.Samples...)...)

@@ -43,21 +43,6 @@ func TestAVariantsOwnSize(t *testing.T) {
 	}
 }
 
-func TestAnExplicitWhiteOfOneGetsNoImageNetFigures(t *testing.T) {
-	for table, want := range map[string]string{"pixel_max = 1": "[1 1 1]", "": "[2.25 2.43 2.64]"} {
-		settings := tasktest.Release(t, "classify", table).Image()
-		in, err := NewInput(settings, manifest.Size{}, []engine.Port{{Type: engine.Float32, Shape: []int{1, 3, 1, 1}}})
-		if err != nil {
-			t.Fatal(err)
-		}
-		in.UseImageNet(settings)
-		inputs, _ := inputsFor(t, in, 1, 1)
-		if got := fmt.Sprintf("%.3g", tensor.Floats(inputs[0])); got != want {
-			t.Errorf("%q: white is %s, want %s", table, got, want)
-		}
-	}
-}
-
 func TestPaddingAndItsMask(t *testing.T) {
 	fixed := engine.Port{Type: engine.Float32, Shape: []int{1, 1, 4, 2}}
 	open := engine.Port{Type: engine.Float32, Shape: []int{1, 1, -1, -1}}

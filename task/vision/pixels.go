@@ -16,11 +16,6 @@ import (
 	"edged/task/media/picture"
 )
 
-var (
-	imageNetMean = []float64{0.485, 0.456, 0.406}
-	imageNetStd  = []float64{0.229, 0.224, 0.225}
-)
-
 // tensors may overwrite framed.
 func (in *Input) tensors(framed picture.Framed) []engine.Tensor {
 	filled := framed.Rect
@@ -69,19 +64,6 @@ func (in *Input) setLevels(settings *manifest.Image) error {
 	}
 	in.spread(white, mean, std)
 	return nil
-}
-
-// UseImageNet applies the figures that nearly every classifier is trained with, unless settings has any of its own.
-func (in *Input) UseImageNet(settings *manifest.Image) {
-	if settings.GivesLevels() || in.channels != 3 || in.element == engine.Uint8 {
-		return
-	}
-	mean, std := slices.Clone(imageNetMean), slices.Clone(imageNetStd)
-	if in.bgr {
-		slices.Reverse(mean)
-		slices.Reverse(std)
-	}
-	in.spread(1, mean, std)
 }
 
 func (in *Input) spread(white float64, mean, std []float64) {

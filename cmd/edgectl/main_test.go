@@ -14,6 +14,7 @@ func TestMain(m *testing.M) { os.Exit(testscript.RunMain(m, map[string]func() in
 func TestScripts(t *testing.T) {
 	testscript.Run(t, testscript.Params{Dir: "testdata", Setup: func(env *testscript.Env) error {
 		env.Setenv("MODEL", testenv.SmallModel())
+		env.Setenv("PHOTO", testenv.Root()+"/examples/ring.png")
 		env.Setenv("EDGECTL_DIR", env.WorkDir+"/fleet")
 		return nil
 	}})

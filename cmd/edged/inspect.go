@@ -29,7 +29,7 @@ func inspectCommand() *cobra.Command {
 		Use:   "inspect MODEL|RELEASE",
 		Short: "Show what of a model would run where, or what a release means",
 		Long: `For a model file, show its inputs and outputs, and what would run where.
-For a release's folder or model.toml, show what each key that is left to auto becomes, and the evidence.`,
+For a release's folder, its model.toml or one of its models, show what each key that is left to auto becomes, and the evidence.`,
 		Example: `  edged inspect model.onnx --shape input_ids=1,128
   edged inspect models/pets`,
 		Args: cobra.ExactArgs(1),
@@ -58,7 +58,10 @@ For a release's folder or model.toml, show what each key that is left to auto be
 			if asJSON {
 				return plaintext.NewJSONEncoder(cmd.OutOrStdout()).Encode(reportAsJSON(report))
 			}
-			return printReport(cmd.OutOrStdout(), report, all)
+			if err := printReport(cmd.OutOrStdout(), report, all); err != nil {
+				return err
+			}
+			return inspectVariant(cmd.Context(), cmd.OutOrStdout(), args[0], flags.options)
 		},
 	}
 	flags.registerPlacement(cmd)

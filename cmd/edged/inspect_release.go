@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"slices"
 	"strings"
 	"text/tabwriter"
 
@@ -35,6 +36,35 @@ type variantMeaning struct {
 
 // inspectRelease shows what every key that model.toml leaves open becomes. It fails if a variant is refused, after showing them all.
 func inspectRelease(ctx context.Context, out io.Writer, found release.Found, options engine.Options, asJSON bool) error {
+	meaning, refusal := settleRelease(ctx, found, options)
+	if asJSON {
+		return errors.Join(refusal, plaintext.NewJSONEncoder(out).Encode(meaning))
+	}
+	if err := meaning.print(out); err != nil {
+		return err
+	}
+	_, err := fmt.Fprintln(out, "\nInspect a variant's file for its inputs, outputs and operators.")
+	return errors.Join(refusal, err)
+}
+
+// inspectVariant adds the same for a model that is part of a release with a task. The report on the file stands even if the release is refused.
+func inspectVariant(ctx context.Context, out io.Writer, model string, options engine.Options) error {
+	found, err := release.Find(model)
+	if err == nil && found.Manifest != nil && catalog.Of(found.Manifest).Load != nil {
+		var meaning releaseMeaning
+		meaning, err = settleRelease(ctx, found, options)
+		fmt.Fprint(out, "\nIt is part of ")
+		if err := meaning.print(out); err != nil {
+			return err
+		}
+	}
+	if err != nil {
+		_, err = fmt.Fprintf(out, "\n%s\n", cli.Cell(err.Error()))
+	}
+	return err
+}
+
+func settleRelease(ctx context.Context, found release.Found, options engine.Options) (releaseMeaning, error) {
 	m := found.Manifest
 	meaning := releaseMeaning{Model: m.Name, Version: m.Version, Task: m.Task}
 	var refusals []error
@@ -43,21 +73,19 @@ func inspectRelease(ctx context.Context, out io.Writer, found release.Found, opt
 		variant := variantMeaning{Name: v.Name, File: strings.Join(v.Files(), ", "), Settled: append([]task.Finding{}, settled...)}
 		if err != nil {
 			variant.Error = err.Error()
-			refusals = append(refusals, fmt.Errorf("variant %s does not fit task = %q: %w", v.Name, m.Task, err))
+			refusals = append(refusals, err)
 		}
 		meaning.Variants = append(meaning.Variants, variant)
 	}
-	if asJSON {
-		return errors.Join(append(refusals, plaintext.NewJSONEncoder(out).Encode(meaning))...)
-	}
-	return errors.Join(append(refusals, meaning.print(out))...)
+	return meaning, errors.Join(refusals...)
 }
 
 func settleVariant(ctx context.Context, found release.Found, v manifest.Variant, options engine.Options) ([]task.Finding, error) {
-	if catalog.Of(found.Manifest).Load == nil {
+	m := found.Manifest
+	if catalog.Of(m).Load == nil {
 		return nil, nil
 	}
-	fit, err := catalog.Load(found.Manifest, found.Dir)
+	fit, err := catalog.Load(m, found.Dir)
 	if err != nil {
 		return nil, err
 	}
@@ -66,7 +94,8 @@ func settleVariant(ctx context.Context, found release.Found, v manifest.Variant,
 		return nil, err
 	}
 	defer model.Close()
-	t, err := fit(ctx, task.Direct(model, v.Size))
+	rung := slices.IndexFunc(m.Variants, func(other manifest.Variant) bool { return other.Name == v.Name })
+	t, err := fit.Variant(ctx, m, rung, task.Direct(model, v.Size))
 	var unsettled *task.UnsettledError
 	if errors.As(err, &unsettled) {
 		return unsettled.Findings, err
@@ -95,6 +124,5 @@ func (r releaseMeaning) print(out io.Writer) error {
 			fmt.Fprintln(w, "  Nothing is left to auto.")
 		}
 	}
-	fmt.Fprintln(w, "\nInspect a variant's file for its inputs, outputs and operators.")
 	return w.Flush()
 }

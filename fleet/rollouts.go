@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"edged/fleet/internal/api"
-	"edged/fleet/internal/roster"
+	"edged/fleet/internal/rollout"
 	"edged/internal/protocol"
 )
 
@@ -23,7 +23,7 @@ type Target = api.Target
 type Release = api.Release
 
 func checkPlan(options PushOptions) error {
-	if err := roster.CheckPlan(options.Plan, options.AllAtOnce); err != nil {
+	if err := rollout.CheckPlan(options.Plan, options.AllAtOnce); err != nil {
 		return invalid{err}
 	}
 	return nil
@@ -78,18 +78,18 @@ func (c *Client) Releases(ctx context.Context) ([]Release, error) {
 // Steer does one of "pause", "resume", "abort" and "rollback" to a rollout.
 // With options.Wait, a resumed one is followed to its end, and a rollback until no device has the change.
 func (c *Client) Steer(ctx context.Context, id int64, how string, options PushOptions) (Rollout, error) {
-	rollout, err := ask[Rollout](ctx, c, http.MethodPost, fmt.Sprintf("/v1/rollouts/%d/%s", id, url.PathEscape(how)), nil)
+	steered, err := ask[Rollout](ctx, c, http.MethodPost, fmt.Sprintf("/v1/rollouts/%d/%s", id, url.PathEscape(how)), nil)
 	if err != nil {
 		return Rollout{}, err
 	}
 	if options.Progress != nil {
-		options.Progress(rollout)
+		options.Progress(steered)
 	}
 	switch start := time.Now(); {
-	case options.Wait && how == roster.Resume:
-		return c.wait(ctx, rollout, options)
-	case options.Wait && how == roster.Rollback:
-		return c.follow(ctx, rollout, options, func(r Rollout, _ time.Duration) (bool, error) {
+	case options.Wait && how == rollout.Resume:
+		return c.wait(ctx, steered, options)
+	case options.Wait && how == rollout.Rollback:
+		return c.follow(ctx, steered, options, func(r Rollout, _ time.Duration) (bool, error) {
 			left := slices.DeleteFunc(slices.Clone(r.Targets), func(t api.Target) bool {
 				return t.State != protocol.Serving && t.State != protocol.Activating || t.Kept || options.SkipOffline && !t.Online
 			})
@@ -100,5 +100,5 @@ func (c *Client) Steer(ctx context.Context, id int64, how string, options PushOp
 				fmt.Errorf("after %s, %d devices still have %s. They go back when they can; leave out offline devices with --skip-offline:%s", options.Timeout, len(left), r.Title(), list(left))
 		})
 	}
-	return rollout, nil
+	return steered, nil
 }

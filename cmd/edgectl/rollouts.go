@@ -119,10 +119,10 @@ func printRollout(w io.Writer, r fleet.Rollout) error {
 	if r.Reason != "" {
 		fmt.Fprintln(w, "Why:", cli.Cell(r.Reason))
 	}
-	if r.Trial != nil {
-		fmt.Fprintf(w, "\nThe gates on wave %d, %s:\n", r.Trial.Wave, human.Ago(r.Trial.To))
-		if err := writeRows(w, len(r.Trial.Findings), "MEASURE\tCANARIES\tOTHERS\tLIMIT\tPAST IT\tVERDICT", func(i int) []any {
-			f := r.Trial.Findings[i]
+	if r.Verdict != nil {
+		fmt.Fprintf(w, "\nThe gates on wave %d, %s:\n", r.Verdict.Wave, human.Ago(r.Verdict.To))
+		if err := writeRows(w, len(r.Verdict.Findings), "MEASURE\tCANARIES\tOTHERS\tLIMIT\tPAST IT\tVERDICT", func(i int) []any {
+			f := r.Verdict.Findings[i]
 			return []any{f.Measure, f.Canaries.In(f.Unit), f.Controls.In(f.Unit), f.Limit, fmt.Sprintf("%d/%d", f.Worse, f.Judged), f.Verdict}
 		}); err != nil {
 			return err

@@ -66,7 +66,7 @@ type Rollout struct {
 	Ended    time.Time `json:"ended,omitzero"`
 	SoakEnds time.Time `json:"soak_ends,omitzero"` // while the wave soaks
 	Counts   Counts    `json:"counts"`
-	Trial    *Trial    `json:"trial,omitempty"`
+	Verdict  *Verdict  `json:"trial,omitempty"`
 }
 
 // Title names the change in a few words.
@@ -109,14 +109,20 @@ type Target struct {
 	Kept   bool   `json:"kept,omitempty"` // it serves a withdrawn release, for want of any other
 }
 
+// Reasons of a Target that come from the controller, and not from the device.
+const (
+	KeptReason      = "the device has no other release to go back to, so it keeps this one: push another, or retire the model"
+	OvertakenReason = "it goes by a later order, from a bundle or from before a restore: push again to overrule that"
+)
+
 // Rejected reports whether the device has turned the release down, for now or for good.
 func (t Target) Rejected() bool { return t.State == protocol.Refused || t.State == protocol.Failed }
 
 // Waiting is the state of a Target that has not begun.
 const Waiting = "waiting"
 
-// Trial is what the gates found when they last compared a wave with the rest.
-type Trial struct {
+// Verdict is what the gates found when they last compared a wave with the rest.
+type Verdict struct {
 	Wave     int       `json:"wave"`
 	From     time.Time `json:"from"`    // the figures from before run from here
 	Changed  time.Time `json:"changed"` // to here

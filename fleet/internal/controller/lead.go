@@ -8,10 +8,11 @@ import (
 
 	"edged/fleet/internal/archive"
 	"edged/fleet/internal/broker"
+	"edged/fleet/internal/coordinator"
+	"edged/fleet/internal/devices"
 	"edged/fleet/internal/folder"
 	"edged/fleet/internal/relay"
 	"edged/fleet/internal/replica"
-	"edged/fleet/internal/roster"
 	"edged/fleet/internal/web"
 	"edged/internal/protocol/pki"
 	"edged/ota/repository"
@@ -72,14 +73,16 @@ func (c *controller) lead(ctx context.Context, share func(context.Context) error
 		return err
 	}
 	s.Archive = archive.New(s.DB, f.Retention, s.Log)
-	if s.Roster, err = roster.Load(starting, s.DB, s.Archive.Read, s.Repository, s.Log); err != nil {
+	s.Parts, err = coordinator.Load(starting, s.DB, s.Archive.Read, s.Repository, s.Log)
+	if err != nil {
 		return err
 	}
 	link := relay.Relay{TLS: pki.ClientTLS(s.Authority.Certificate, c.certificate), Brokers: f.Addresses(f.MQTT),
-		Roster: s.Roster, Archive: s.Archive, Repository: s.Repository, Authority: s.Authority, Log: s.Log}
+		Devices: s.Devices, Dispatcher: s.Dispatcher, Entitlements: s.Entitlements,
+		Archive: s.Archive, Repository: s.Repository, Authority: s.Authority, Log: s.Log}
 	var impatient <-chan time.Time
 	if len(f.Brokers) == 0 {
-		embedded, err := c.startBroker(s.Roster)
+		embedded, err := c.startBroker(s.Devices)
 		if err != nil {
 			return err
 		}
@@ -105,7 +108,7 @@ func (c *controller) lead(ctx context.Context, share func(context.Context) error
 	defer work.Wait()
 	subscribed := make(chan struct{})
 	work.Go(func() { link.Run(ctx, func() { close(subscribed) }) })
-	work.Go(func() { s.Roster.Run(ctx) })
+	work.Go(func() { s.Coordinator.Run(ctx) })
 	work.Go(func() { keepRepository(ctx, &s) })
 	for _, hook := range f.Webhooks {
 		_, _ = s.DB.Undelivered(starting, hook.URL, 0) // gives a new one its place in the log before the API opens; Run tries again
@@ -123,7 +126,7 @@ func (c *controller) lead(ctx context.Context, share func(context.Context) error
 	return nil
 }
 
-func (c *controller) startBroker(members *roster.Roster) (*broker.Broker, error) {
+func (c *controller) startBroker(members *devices.Registry) (*broker.Broker, error) {
 	// The broker binds its own port, but does not say why it cannot in terms of our settings.
 	probe, err := c.Folder.MQTT.Bind()
 	if err != nil {

@@ -14,7 +14,7 @@ import (
 
 	"edged/fleet/internal/api"
 	"edged/fleet/internal/archive"
-	"edged/fleet/internal/roster"
+	"edged/fleet/internal/coordinator"
 	"edged/fleet/internal/store"
 )
 
@@ -30,7 +30,7 @@ var templates = sync.OnceValue(func() *template.Template {
 
 // Dashboard holds what the pages show.
 type Dashboard struct {
-	Roster   *roster.Roster
+	Fleet    *coordinator.View
 	Archive  *archive.Archive
 	DB       *store.DB
 	Warnings func() []string
@@ -76,7 +76,7 @@ func (d Dashboard) serve(w http.ResponseWriter, req *http.Request, build func(*h
 		p, err = build(req)
 	}
 	status := http.StatusOK
-	if errors.Is(err, roster.ErrUnknown) {
+	if errors.Is(err, api.ErrUnknown) {
 		status, p = http.StatusNotFound, page{template: "error", Title: "Not found", Data: err.Error()}
 	} else if err != nil {
 		status, p = http.StatusInternalServerError, page{template: "error", Title: "The controller cannot show this", Data: err.Error()}

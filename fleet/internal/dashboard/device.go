@@ -37,14 +37,14 @@ type event struct {
 }
 
 func (d Dashboard) device(req *http.Request) (page, error) {
-	device, err := d.Roster.Device(req.PathValue("id"))
+	device, err := d.Fleet.Device(req.PathValue("id"))
 	if err != nil {
 		return page{}, err
 	}
 	shown := periods[1]
 	if i := slices.IndexFunc(periods, func(p period) bool { return p.Name == req.FormValue("period") }); i >= 0 {
 		shown = periods[i]
-	} else if time.Since(d.Roster.Enrolled(device.ID)) < periods[0].length {
+	} else if time.Since(d.Fleet.Enrolled(device.ID)) < periods[0].length {
 		shown = periods[0]
 	}
 	to := time.Now()

@@ -67,13 +67,13 @@ func paginate[T any](all []T, query url.Values) ([]T, pager) {
 }
 
 func (d Dashboard) fleet(req *http.Request) (page, error) {
-	devices := d.Roster.Devices(selector.Selector{})
+	devices := d.Fleet.Devices(selector.Selector{})
 	v := fleetView{Query: req.URL.Query(), Notices: d.Warnings(), Total: len(devices)}
-	if !d.Roster.Linked() {
+	if !d.Fleet.Linked() {
 		v.Notices = append(v.Notices, "The controller cannot reach its broker, so devices will seem to go offline. They keep serving, and keep their telemetry.")
 	}
 	v.sumUp(devices)
-	for _, r := range d.Roster.Current() {
+	for _, r := range d.Fleet.Current() {
 		moving := r.Live() && !r.Done
 		if moving {
 			v.Moving++
@@ -85,7 +85,7 @@ func (d Dashboard) fleet(req *http.Request) (page, error) {
 	search := strings.ToLower(strings.TrimSpace(v.Query.Get("q")))
 	if strings.Contains(search, "=") {
 		where, err := selector.Parse(search)
-		if devices, search = d.Roster.Devices(where), ""; err != nil {
+		if devices, search = d.Fleet.Devices(where), ""; err != nil {
 			devices, v.Mistake = nil, err.Error()
 		}
 	}

@@ -36,7 +36,7 @@ func before(req *http.Request) int64 {
 }
 
 func (d Dashboard) rollouts(req *http.Request) (page, error) {
-	v := newList(req, d.Roster.Rollouts(before(req), rolloutsPerPage+1), rolloutsPerPage, func(r api.Rollout) int64 { return r.ID })
+	v := newList(req, d.Fleet.Rollouts(before(req), rolloutsPerPage+1), rolloutsPerPage, func(r api.Rollout) int64 { return r.ID })
 	return page{template: "rollouts", Title: "Rollouts", Section: "rollouts", Data: v}, nil
 }
 
@@ -57,7 +57,7 @@ type modelView struct {
 func (d Dashboard) releases(*http.Request) (page, error) {
 	const colours, maxUnserved = 4, 10
 	var models []modelView
-	for _, r := range d.Roster.Releases() {
+	for _, r := range d.Fleet.Releases() {
 		if len(models) == 0 || models[len(models)-1].Name != r.Model {
 			models = append(models, modelView{Name: r.Model})
 		}

@@ -15,7 +15,7 @@ import (
 	"edged/fleet/internal/api"
 	"edged/fleet/internal/archive"
 	"edged/fleet/internal/gate"
-	"edged/fleet/internal/roster"
+	"edged/fleet/internal/rollout"
 	"edged/fleet/internal/store"
 	"edged/internal/human"
 	"edged/internal/protocol"
@@ -45,7 +45,7 @@ type action struct{ Verb, Label, Question string }
 
 func (d Dashboard) rollout(req *http.Request) (page, error) {
 	id, _ := strconv.ParseInt(req.PathValue("id"), 10, 64) // there is no rollout 0
-	r, err := d.Roster.Rollout(id)
+	r, err := d.Fleet.Rollout(id)
 	if err != nil {
 		return page{}, err
 	}
@@ -57,7 +57,7 @@ func (d Dashboard) rollout(req *http.Request) (page, error) {
 		return cmp.Or(rank(a)-rank(b), cmp.Compare(uint(a.Wave-1), uint(b.Wave-1))) // those in no wave go last
 	})
 	v.Rows, v.pager = paginate(r.Targets, v.Query)
-	if v.History, err = d.DB.Entries(req.Context(), store.AuditQuery{Subject: fmt.Sprint("rollout ", id), Limit: maxEvents}); err == nil && r.Trial != nil {
+	if v.History, err = d.DB.Entries(req.Context(), store.AuditQuery{Subject: fmt.Sprint("rollout ", id), Limit: maxEvents}); err == nil && r.Verdict != nil {
 		v.Charts, err = d.comparisons(req.Context(), r)
 	}
 	return page{template: "rollout", Title: fmt.Sprint("Rollout ", id), Section: "rollouts", Data: v}, err
@@ -90,15 +90,15 @@ func stepsOf(r api.Rollout) (steps []step) {
 func actionsOn(r api.Rollout) (actions []action) {
 	running := !r.Done && (r.State == api.Canary || r.State == api.Open)
 	if running {
-		actions = append(actions, action{Verb: roster.Pause, Label: "Pause"})
+		actions = append(actions, action{Verb: rollout.Pause, Label: "Pause"})
 	} else if r.State == api.Paused {
-		actions = append(actions, action{Verb: roster.Resume, Label: "Resume"})
+		actions = append(actions, action{Verb: rollout.Resume, Label: "Resume"})
 	}
 	if len(actions) > 0 || r.Retrying {
-		actions = append(actions, action{roster.Abort, "Abort", "No more devices will get " + r.Title() + ". Those that have it keep it."})
+		actions = append(actions, action{rollout.Abort, "Abort", "No more devices will get " + r.Title() + ". Those that have it keep it."})
 	}
 	if len(actions) > 0 || r.State == api.Open || r.State == api.Aborted {
-		actions = append(actions, action{roster.Rollback, "Roll back", fmt.Sprintf("Every device with %s goes back to what came before. It is on %s now.", r.Title(), count(r.Counts.Serving))})
+		actions = append(actions, action{rollout.Rollback, "Roll back", fmt.Sprintf("Every device with %s goes back to what came before. It is on %s now.", r.Title(), count(r.Counts.Serving))})
 	}
 	return actions
 }
@@ -111,14 +111,14 @@ type subject struct {
 
 // comparisons draws what the gates compare: each device against its own earlier figures, as a median over each group.
 func (d Dashboard) comparisons(ctx context.Context, r api.Rollout) (charts []chart, err error) {
-	trial := r.Trial
-	frame := chart{from: trial.From, to: trial.To, Marks: []mark{{Time: trial.Changed, Kind: "update", Label: fmt.Sprint("wave ", trial.Wave)}}}
-	if !r.SoakEnds.IsZero() && r.Wave == trial.Wave {
+	verdict := r.Verdict
+	frame := chart{from: verdict.From, to: verdict.To, Marks: []mark{{Time: verdict.Changed, Kind: "update", Label: fmt.Sprint("wave ", verdict.Wave)}}}
+	if !r.SoakEnds.IsZero() && r.Wave == verdict.Wave {
 		frame.to = time.Now()
 	}
 	step := frame.to.Sub(frame.from) / comparisonSteps
 	var groups [2][]subject
-	for i, ids := range [][]string{trial.Canaries, trial.Controls} {
+	for i, ids := range [][]string{verdict.Canaries, verdict.Controls} {
 		for _, id := range ids[:min(len(ids), maxCharted)] {
 			samples, err := d.Archive.Read(ctx, id, frame.from, frame.to)
 			if err != nil {
@@ -127,7 +127,7 @@ func (d Dashboard) comparisons(ctx context.Context, r api.Rollout) (charts []cha
 			if len(samples) > 0 {
 				step = max(step, time.Duration(samples[len(samples)/2].SpanMs)*time.Millisecond*5/4)
 			}
-			groups[i] = append(groups[i], subject{cmp.Or(trial.Model, gate.Busiest(samples)), samples})
+			groups[i] = append(groups[i], subject{cmp.Or(verdict.Model, gate.Busiest(samples)), samples})
 		}
 	}
 	for _, group := range groups {
@@ -146,11 +146,11 @@ func (d Dashboard) comparisons(ctx context.Context, r api.Rollout) (charts []cha
 		share float64
 	}{{"median", 0.5}, {"p99", 0.99}} {
 		add("Change in "+q.name+" latency", "%", 40, false, func(s subject) []point {
-			return rebased(pointsOf(s.samples, latency(s.model, q.share)), trial.Changed, func(before, now float64) float64 { return 100 * (now/before - 1) })
+			return rebased(pointsOf(s.samples, latency(s.model, q.share)), verdict.Changed, func(before, now float64) float64 { return 100 * (now/before - 1) })
 		})
 	}
 	add("Change in temperature", " °C", 8, false, func(s subject) []point {
-		return rebased(pointsOf(s.samples, temperature), trial.Changed, func(before, now float64) float64 { return now - before })
+		return rebased(pointsOf(s.samples, temperature), verdict.Changed, func(before, now float64) float64 { return now - before })
 	})
 	add("Failed requests", "%", 4, true, func(s subject) []point {
 		return pointsOf(s.samples, func(sample protocol.Sample) (float64, bool) {

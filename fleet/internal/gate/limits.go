@@ -52,10 +52,10 @@ func ParseLimits(given map[string]string) (Limits, error) {
 	return limits, nil
 }
 
-// Passed reports whether the gate is on, and its time has gone by since the given moment.
-func (l Limits) Passed(name string, since time.Time) bool {
+// Passed reports whether the gate is on, and its time has gone by between two moments.
+func (l Limits) Passed(name string, since, now time.Time) bool {
 	seconds, on := l[name]
-	return on && time.Since(since).Seconds() > seconds
+	return on && now.Sub(since).Seconds() > seconds
 }
 
 // Time returns the limit of a gate that counts time.

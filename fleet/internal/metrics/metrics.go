@@ -12,7 +12,7 @@ import (
 
 	"edged/fleet/internal/api"
 	"edged/fleet/internal/archive"
-	"edged/fleet/internal/roster"
+	"edged/fleet/internal/coordinator"
 	"edged/fleet/internal/selector"
 	"edged/internal/stats"
 )
@@ -24,7 +24,7 @@ var states = []string{api.Canary, api.Open, api.Paused, api.Halted, api.Aborted,
 
 // Source is what a controller has to show. One that stands by has nothing.
 type Source struct {
-	Roster   *roster.Roster
+	Fleet    *coordinator.View
 	Archive  *archive.Archive
 	Warnings func() []string
 }
@@ -64,18 +64,18 @@ func oneIf(condition bool) float64 {
 // Collect implements prometheus.Collector.
 func (s Source) Collect(to chan<- prometheus.Metric) {
 	out := output(to)
-	if out.gauge("controller_leader", "Whether this controller leads. Only the leader shows the fleet.", oneIf(s.Roster != nil)); s.Roster == nil {
+	if out.gauge("controller_leader", "Whether this controller leads. Only the leader shows the fleet.", oneIf(s.Fleet != nil)); s.Fleet == nil {
 		return
 	}
-	out.gauge("controller_broker_connected", "Whether the controller is connected to its broker.", oneIf(s.Roster.Linked()))
+	out.gauge("controller_broker_connected", "Whether the controller is connected to its broker.", oneIf(s.Fleet.Linked()))
 	out.gauge("controller_warnings", "Keys and metadata that will soon expire.", float64(len(s.Warnings())))
 	for outcome, count := range map[string]int64{"stored": s.Archive.Stored.Load(), "duplicate": s.Archive.Duplicates.Load(), "missing": s.Archive.Missing.Load()} {
 		out.put(prometheus.CounterValue, "fleet_samples_total", "Samples that were stored, that came again, and that never came.", float64(count), "outcome", outcome)
 	}
-	devices := s.Roster.Devices(selector.Selector{})
+	devices := s.Fleet.Devices(selector.Selector{})
 	out.devices(devices)
-	out.models(s.Roster.Releases(), devices)
-	out.rollouts(s.Roster.Current())
+	out.models(s.Fleet.Releases(), devices)
+	out.rollouts(s.Fleet.Current())
 }
 
 func (out output) devices(devices []api.Device) {

@@ -1,5 +1,5 @@
 // Package relay is the controller's side of MQTT: an ordinary client that hands
-// reports to the roster and samples to the archive, and sends assignments, receipts and repository files.
+// reports to the dispatcher and samples to the archive, and sends assignments, receipts and repository files.
 package relay
 
 import (
@@ -15,7 +15,8 @@ import (
 
 	"edged/fleet/ca"
 	"edged/fleet/internal/archive"
-	"edged/fleet/internal/roster"
+	"edged/fleet/internal/coordinator"
+	"edged/fleet/internal/devices"
 	"edged/internal/backoff"
 	"edged/internal/protocol"
 	"edged/internal/protocol/mqttconn"
@@ -39,16 +40,18 @@ const (
 	ballastBytes = 24 << 20
 )
 
-// Relay connects a roster and a repository to a broker.
+// Relay connects the fleet and its repository to a broker.
 type Relay struct {
-	Brokers    []string // tried in turn
-	TLS        *tls.Config
-	Roster     *roster.Roster
-	Archive    *archive.Archive
-	Repository *repository.Repository
-	Authority  ca.Authority                // renews certificates
-	Probe      func(context.Context) error // fails if the brokers admit no new client
-	Log        *slog.Logger
+	Brokers      []string // tried in turn
+	TLS          *tls.Config
+	Devices      *devices.Registry
+	Dispatcher   *coordinator.Dispatcher
+	Entitlements repository.Entitlements
+	Archive      *archive.Archive
+	Repository   *repository.Repository
+	Authority    ca.Authority                // renews certificates
+	Probe        func(context.Context) error // fails if the brokers admit no new client
+	Log          *slog.Logger
 
 	access *repository.Access
 }
@@ -69,10 +72,6 @@ type quota struct {
 	samples *rate.Limiter // in bytes
 	fetches chan struct{} // holds one for each unanswered request
 	asked   rootsAsked
-
-	// The last report of a device that sends no samples.
-	earlier   protocol.Report
-	earlierAt time.Time
 }
 
 type receipt struct {
@@ -90,7 +89,7 @@ func offer(receipts chan<- receipt, device string, r protocol.Receipt) {
 // Run works until ctx ends, reconnecting if it must. It calls ready once it is first subscribed.
 func (r Relay) Run(ctx context.Context, ready func()) {
 	defer runtime.KeepAlive(make([]byte, ballastBytes))
-	r.access = repository.NewAccess(r.Repository, r.Roster)
+	r.access = repository.NewAccess(r.Repository, r.Entitlements)
 	ready = sync.OnceFunc(ready)
 	delay := backoff.Delay{First: 100 * time.Millisecond, Longest: 5 * time.Second}
 	receipts := make(chan receipt, receiptQueue)
@@ -121,8 +120,8 @@ func (r Relay) runSession(ctx context.Context, broker string, receipts chan rece
 	if err != nil {
 		return err
 	}
-	r.Roster.SetLinked(true)
-	defer r.Roster.SetLinked(false)
+	r.Devices.SetLinked(true)
+	defer r.Devices.SetLinked(false)
 	ready()
 	var workers sync.WaitGroup
 	defer workers.Wait()
@@ -140,15 +139,15 @@ func (r Relay) runSession(ctx context.Context, broker string, receipts chan rece
 			return ctx.Err()
 		case <-s.conn.Done():
 			return s.conn.Err()
-		case <-r.Roster.Due():
+		case <-r.Dispatcher.Due():
 			s.sendAssignments(ctx)
 		}
 	}
 }
 
-// sendAssignments retries nothing: the roster repeats what is not acknowledged.
+// sendAssignments retries nothing: the dispatcher repeats what is not acknowledged.
 func (s *session) sendAssignments(ctx context.Context) {
-	for _, assignment := range s.Roster.Outbox() {
+	for _, assignment := range s.Dispatcher.Outbox() {
 		payload, err := s.Repository.Assign(assignment)
 		if err != nil {
 			s.Log.Error("cannot sign an assignment", "device", assignment.Device, "error", err)
@@ -175,28 +174,19 @@ func (s *session) sendReceipts(ctx context.Context) {
 	}
 }
 
-// heard invites a device to send its samples, or infers them if it is too old to have any.
-func (s *session) heard(device string, enrolled time.Time, q *quota, status protocol.Status) {
+// heard takes a report, and invites the device to send its samples.
+func (s *session) heard(device string, q *quota, status protocol.Status) {
 	s.heardMetadata(device, q, status.Metadata)
 	status.Metadata.Roots = nil
-	s.Roster.Heard(device, status)
-	if status.Spool != nil {
-		if !status.Spool.Invited {
-			offer(s.receipts, device, protocol.Receipt{})
-		}
-		return
-	}
-	if span, interval := time.Since(q.earlierAt), time.Duration(status.IntervalMs)*time.Millisecond; span >= interval/2 {
-		if span < 4*interval {
-			s.Archive.Add(device, enrolled, protocol.Batch{Samples: []protocol.Sample{archive.Infer(q.earlier, status.Report, span)}})
-		}
-		q.earlier, q.earlierAt = status.Report, time.Now()
+	s.Dispatcher.Heard(device, status)
+	if status.Spool != nil && !status.Spool.Invited {
+		offer(s.receipts, device, protocol.Receipt{})
 	}
 }
 
 func (s *session) receive(topic string, payload []byte) {
 	device, kind, ok := protocol.SplitUp(topic)
-	enrolled := s.Roster.Enrolled(device)
+	enrolled := s.Devices.Enrolled(device)
 	if !ok || enrolled.IsZero() {
 		return
 	}
@@ -215,21 +205,21 @@ func (s *session) receive(topic string, payload []byte) {
 		var status protocol.Status
 		if err = protocol.Decode(payload, &status); err == nil {
 			status.Bound()
-			s.heard(device, enrolled, q, status)
+			s.heard(device, q, status)
 		}
 	case protocol.KindSamples:
 		if !q.samples.AllowN(time.Now(), max(len(payload), sampleBytesPerSecond/reportsPerSecond)) {
 			return
 		}
 		var batch protocol.Batch
-		if err = protocol.Decode(payload, &batch); err == nil && batch.Run != "" {
-			s.Roster.HeardSamples(device, batch)
+		if err = protocol.Decode(payload, &batch); err == nil {
+			s.Devices.HeardSamples(device, batch)
 			s.Archive.Add(device, enrolled, batch)
 		}
 	case protocol.KindGoodbye:
 		var goodbye protocol.Goodbye
 		if err = protocol.Decode(payload, &goodbye); err == nil {
-			s.Roster.Left(device, goodbye.Session)
+			s.Devices.Left(device, goodbye.Session)
 		}
 	case protocol.KindFetch:
 		request := fetch{device: device, quota: q}

@@ -13,11 +13,11 @@ const (
 	pingTimeout = 4 * time.Second
 )
 
-// watch tells the roster when devices cannot be heard although the session has not ended, until ctx ends.
+// watch tells the registry of devices when devices cannot be heard although the session has not ended, until ctx ends.
 // MQTT's own keep-alive takes up to 45 s to notice a dead connection, and never notices a broker that admits nobody.
 func (s *session) watch(ctx context.Context) {
 	watchLink(ctx, s.checkLink, func(problem error) {
-		s.Roster.SetLinked(problem == nil)
+		s.Devices.SetLinked(problem == nil)
 		if problem == nil {
 			s.Log.Info("the broker works again")
 			return

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"edged/agent/updatetest"
-	"edged/fleet/internal/roster"
+	"edged/fleet/internal/coordinator"
 	"edged/fleet/internal/store"
 	"edged/internal/protocol"
 	"edged/ota"
@@ -19,13 +19,13 @@ import (
 
 const year = 365 * 24 * time.Hour
 
-// controller is the real roster and repository, and what the relay does between them and the broker.
+// controller is the real coordinator and repository, and what the relay does between them and the broker.
 type controller struct {
 	w          *world
 	db         *database
 	repository *repository.Repository
 	access     *repository.Access
-	roster     *roster.Roster
+	coordinator.Parts
 
 	skew          time.Duration // of its clock, which the operator shares
 	pausedUntil   time.Time     // it is frozen until then
@@ -64,10 +64,10 @@ func (c *controller) start() {
 	c.repository, err = repository.OpenWithClock(c.w.path("repository"), c.w.path("controller"), c.now)
 	c.w.must(err)
 	noSamples := func(context.Context, string, time.Time, time.Time) ([]protocol.Sample, error) { return nil, nil }
-	c.roster, err = roster.Load(c.w.ctx, c.db, noSamples, c.repository, slog.New(slog.DiscardHandler))
+	c.Parts, err = coordinator.Load(c.w.ctx, c.db, noSamples, c.repository, slog.New(slog.DiscardHandler))
 	c.w.must(err)
-	c.roster.SetLinked(true)
-	c.access = repository.NewAccess(c.repository, c.roster)
+	c.Devices.SetLinked(true)
+	c.access = repository.NewAccess(c.repository, c.Entitlements)
 	c.pausedUntil = time.Time{}
 	c.renewed = time.Now()
 	c.inbox = map[string][][]byte{}
@@ -98,7 +98,7 @@ func (c *controller) step() {
 	if c.paused() {
 		return
 	}
-	c.roster.Step(c.w.ctx)
+	c.Coordinator.Tick(c.w.ctx)
 	if time.Since(c.renewed) > 10*time.Minute {
 		c.renewed = time.Now()
 		c.w.must(c.repository.Renew())
@@ -115,12 +115,12 @@ func (c *controller) hear(d *device, status protocol.Status) {
 		from, err = c.repository.Report(answer)
 	}
 	c.w.must(err)
-	c.roster.Heard(d.name, status)
+	c.Dispatcher.Heard(d.name, status)
 }
 
-// collect signs what the roster has to send, and returns what is for one device.
+// collect signs what the dispatcher has to send, and returns what is for one device.
 func (c *controller) collect(d *device) [][]byte {
-	for _, assignment := range c.roster.Outbox() {
+	for _, assignment := range c.Dispatcher.Outbox() {
 		payload, err := c.repository.Assign(assignment)
 		c.w.must(err)
 		c.inbox[assignment.Device] = append(c.inbox[assignment.Device], payload)

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"edged/fleet/internal/roster"
+	"edged/fleet/internal/coordinator"
 	"edged/fleet/internal/store"
 )
 
@@ -16,9 +16,9 @@ type deviceRollout struct {
 	rollout int64
 }
 
-// database keeps the roster's records in memory, since SQLite would take most of a seed's time.
+// database keeps the fleet's records in memory, since SQLite would take most of a seed's time.
 type database struct {
-	roster.Database // devices neither enrol nor leave
+	coordinator.Database // devices neither enrol nor leave
 
 	devices    map[string]store.Device
 	rollouts   map[int64]store.Rollout
@@ -61,7 +61,7 @@ func (db *database) Save(_ context.Context, changes store.Records) error {
 	for _, m := range changes.Members {
 		key := deviceRollout{m.Device, m.Rollout}
 		db.members[key] = m
-		if m.Wave < 0 {
+		if m.Wave == store.NoWave {
 			delete(db.members, key)
 		}
 	}
@@ -82,7 +82,7 @@ func (db *database) SetLabels(_ context.Context, labels map[string]map[string]st
 	return nil
 }
 
-// shift moves every stored time. To the roster, which reads the simulation's own clock, that is its clock moving the other way.
+// shift moves every stored time. To the coordinator, which reads the simulation's own clock, that is its clock moving the other way.
 func (db *database) shift(by time.Duration) {
 	move := func(times ...*time.Time) {
 		for _, t := range times {

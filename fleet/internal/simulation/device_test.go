@@ -171,7 +171,7 @@ func (d *device) hangUp() {
 // leave is hangUp with the will that the broker then sends.
 func (d *device) leave() {
 	if d.connected() && d.w.controller.reachable() {
-		d.w.controller.roster.Left(d.name, d.session())
+		d.w.controller.Devices.Left(d.name, d.session())
 	}
 	d.hangUp()
 }

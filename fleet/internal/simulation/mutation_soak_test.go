@@ -19,17 +19,17 @@ type edit struct{ file, from, to string }
 
 // Each of these takes one safeguard out of the product.
 var mutations = map[string][]edit{
-	"a halt removes a model that has no earlier rollout": {{"fleet/internal/roster/assignment.go",
-		"if ro == nil {", "if ro == nil && len(t.recalls(d, nil)) > 0 {\na.remove = append(a.remove, t.key)\n}\nif ro == nil {"}},
+	"a halt removes a model that has no earlier rollout": {{"fleet/internal/rollout/assignment.go",
+		"if chosen != nil {", "if chosen == nil && len(t.recalls(d, nil)) > 0 {\na.Remove = append(a.Remove, t.key)\n}\nif chosen != nil {"}},
 	"a rolled-back release stays a fallback": {{"ota/ledger/slot.go",
 		"s.History[0].Void = true", "s.History = append(s.History[1:], s.History[0])"}},
 	"damage is not repaired": {{"ota/repair.go", "if s.verify(r) == nil {", "if true {"}},
 	"a full disk refuses assignments": {{"ota/ledger/ledger.go",
 		"next.signer = signer\n\t\tl.adopt(next)", "next.signer = signer\nreturn l.save(next)"},
 		{"internal/durable/reserve.go", "spendReserve(path, reserve, data) == nil", "false"}},
-	"the controller's absence counts as silence": {{"fleet/internal/roster/absence.go", "gap > longestTickGap", "false"},
-		{"fleet/internal/roster/absence.go", "len(r.byName) > 1", "false"}},
-	"a rollout that halted on a refusal stays halted": {{"fleet/internal/roster/waves.go", "case ro.Retrying && (", "case false && ("}},
+	"the controller's absence counts as silence": {{"fleet/internal/devices/reception.go", "gap > longestTickGap", "false"},
+		{"fleet/internal/devices/reception.go", "len(r.sorted) > 1", "false"}},
+	"a rollout that halted on a refusal stays halted": {{"fleet/internal/rollout/halts.go", "if !ro.Retrying || !mended {", "if true || !mended {"}},
 	"an earlier order replaces a later one":           {{"ota/ledger/orders.go", "return latest.Order > order &&", "return false &&"}},
 	"numbers do not rise past a restore": {{"ota/counter.go", "if !trust.Unset(now) {", "if false {"},
 		{"ota/counter.go", "if n <= c.state.Last {", "if n > 1000 || n <= c.state.Last {"}},

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"edged/fleet/internal/api"
-	"edged/fleet/internal/roster"
+	"edged/fleet/internal/rollout"
 	"edged/ota"
 	"edged/ota/keyring"
 	"edged/ota/signing"
@@ -121,8 +121,8 @@ func (o *operator) rollOut(given *order, request api.RolloutRequest) {
 	if given.site != "" {
 		request.Where = "site=" + given.site
 	}
-	started, err := o.w.controller.roster.Start(request)
-	if errors.Is(err, roster.ErrUnknown) {
+	started, err := o.w.controller.Coordinator.Start(request)
+	if errors.Is(err, api.ErrUnknown) {
 		return // there is no such model to retire
 	}
 	o.w.must(err)
@@ -190,7 +190,7 @@ func (w *world) bundle() {
 	o.publish(r)
 	header, err := c.repository.SealBundle(r.Release, nil, 90*24*time.Hour)
 	w.must(err)
-	w.must(c.roster.RecordBundle(r.Release, nil))
+	w.must(c.Entitlements.RecordBundle(r.Release, nil))
 	var file bytes.Buffer
 	w.must(r.draft.WriteBundle(w.ctx, &file, header, nil))
 	given := &order{model: r.Name, release: r, bundle: file.Bytes(), takenBy: map[*device]bool{}, forgotten: o.blind()}
@@ -229,8 +229,8 @@ func (o *operator) rollouts() []*order {
 }
 
 func (o *operator) steer(given *order, how string) {
-	_, err := o.w.controller.roster.Steer(given.rollout, how, "the operator")
-	if !errors.Is(err, roster.ErrConflict) {
+	_, err := o.w.controller.Coordinator.Steer(given.rollout, how, "the operator")
+	if !errors.Is(err, api.ErrConflict) {
 		o.w.must(err)
 		o.w.log("the operator has rollout %d %s", given.rollout, how)
 	}
@@ -240,13 +240,13 @@ func (w *world) rollBack() {
 	standing := slices.DeleteFunc(w.operator.rollouts(), func(o *order) bool { return !o.withdrawn.IsZero() })
 	if len(standing) > 0 && !w.controller.paused() {
 		latest := standing[len(standing)-1]
-		w.operator.steer(pick(w, latest, latest, pick(w, standing...)), roster.Rollback)
+		w.operator.steer(pick(w, latest, latest, pick(w, standing...)), rollout.Rollback)
 	}
 }
 
 func (w *world) steer() {
 	if all := w.operator.rollouts(); len(all) > 0 && !w.controller.paused() {
-		w.operator.steer(all[len(all)-1], pick(w, roster.Pause, roster.Pause, roster.Resume, roster.Abort))
+		w.operator.steer(all[len(all)-1], pick(w, rollout.Pause, rollout.Pause, rollout.Resume, rollout.Abort))
 	}
 }
 
@@ -258,7 +258,7 @@ func (w *world) label() {
 	d.site = pick(w, sites...)
 	d.relabelled = true
 	w.log("the operator labels %s %s", d.name, d.site)
-	_, err := w.controller.roster.Label(w.ctx, api.Labels{Device: d.name, Labels: map[string]string{"site": d.site}})
+	_, err := w.controller.Coordinator.Label(w.ctx, api.Labels{Device: d.name, Labels: map[string]string{"site": d.site}})
 	w.must(err)
 }
 
@@ -347,7 +347,7 @@ func (o *operator) noteAbsence(long bool) {
 func (o *operator) finish() {
 	for _, given := range o.rollouts() {
 		if given.state == api.Paused {
-			o.steer(given, roster.Resume)
+			o.steer(given, rollout.Resume)
 		}
 	}
 	if !o.blind() {

@@ -44,19 +44,22 @@ type Course struct {
 	Order       int64 `json:"order,omitempty"`
 	WithdrawnAt int64 `json:"withdrawn_at,omitempty"`
 
-	Wave      int        `json:"wave"` // from 0
-	WaveBegan time.Time  `json:"wave_began,omitzero"`
-	SoakBegan time.Time  `json:"soak_began,omitzero"`
-	Resumed   time.Time  `json:"resumed,omitzero"`
-	Vanished  int        `json:"vanished,omitempty"` // canaries of this wave that went offline while fetching
-	Trial     *api.Trial `json:"trial,omitempty"`    // the gates' latest findings
+	Wave      int          `json:"wave"` // from 0
+	WaveBegan time.Time    `json:"wave_began,omitzero"`
+	SoakBegan time.Time    `json:"soak_began,omitzero"`
+	Resumed   time.Time    `json:"resumed,omitzero"`
+	Vanished  int          `json:"vanished,omitempty"` // canaries of this wave that went offline while fetching
+	Verdict   *api.Verdict `json:"trial,omitempty"`    // the gates' latest findings
 }
+
+// NoWave is the wave of a Member that is to be deleted.
+const NoWave = -1
 
 // Member is a device that a wave has taken in.
 type Member struct {
 	Rollout int64
 	Device  string
-	Wave    int       // negative to delete the member
+	Wave    int       // from 0, or NoWave
 	Since   time.Time // when it was first seen serving
 }
 
@@ -71,15 +74,17 @@ type Failure struct {
 type Records struct {
 	Devices  []Device
 	Rollouts []Rollout // oldest first
-	Members  []Member
-	Failures []Failure
-	Audit    []api.Entry // not loaded
+	// Unstarted lists, by ID, rollouts whose start failed. They are deleted, in case it was stored all the same.
+	Unstarted []int64
+	Members   []Member
+	Failures  []Failure
+	Audit     []api.Entry // not loaded
 	Entitlements
 }
 
 // Empty reports whether there is nothing to save.
 func (r Records) Empty() bool {
-	return len(r.Devices)+len(r.Rollouts)+len(r.Members)+len(r.Failures)+len(r.Audit)+len(r.Admissions)+len(r.Grants) == 0
+	return len(r.Devices)+len(r.Rollouts)+len(r.Unstarted)+len(r.Members)+len(r.Failures)+len(r.Audit)+len(r.Admissions)+len(r.Grants) == 0
 }
 
 // Load reads the whole fleet.
@@ -115,7 +120,7 @@ func scanDevice(rows *sql.Rows, d *Device) error {
 	}
 	if d.Enrolled = time.Unix(enrolled, 0); protocol.Decode(status, &d.Status) == nil { // otherwise the next report fills it in
 		d.LastSeen = time.UnixMilli(seen)
-		d.Status.Bound() // the first release stored reports as they came
+		d.Status.Bound() // version 2 stored reports as they came
 	}
 	return json.Unmarshal(labels, &d.Labels)
 }
@@ -130,17 +135,21 @@ func (db *DB) Save(ctx context.Context, changes Records) error {
 		}
 		for _, r := range changes.Rollouts {
 			tx.exec(`INSERT INTO rollouts (id, model, version, digest, state, reason, course) VALUES (?, ?, ?, ?, ?, ?, ?)
-				ON CONFLICT (id) DO UPDATE SET state = excluded.state, reason = excluded.reason, course = excluded.course`,
+				ON CONFLICT (id) DO UPDATE SET model = excluded.model, version = excluded.version, digest = excluded.digest,
+				state = excluded.state, reason = excluded.reason, course = excluded.course`,
 				r.ID, r.Model, r.Version, r.Digest, r.State, r.Reason, tx.json(r.Course))
 		}
 		for _, m := range changes.Members {
-			if m.Wave < 0 {
+			if m.Wave == NoWave {
 				tx.exec("DELETE FROM members WHERE rollout = ? AND device = ?", m.Rollout, m.Device)
 				continue
 			}
 			tx.exec(`INSERT INTO members SELECT ?, id, ?, ? FROM devices WHERE id = ?
 				ON CONFLICT (rollout, device) DO UPDATE SET wave = excluded.wave, since_ms = excluded.since_ms`,
 				m.Rollout, m.Wave, max(m.Since.UnixMilli(), 0), m.Device)
+		}
+		for _, id := range changes.Unstarted {
+			tx.exec("DELETE FROM rollouts WHERE id = ?", id)
 		}
 		for _, f := range changes.Failures {
 			tx.exec("INSERT INTO failures SELECT id, ?, ? FROM devices WHERE id = ? ON CONFLICT DO NOTHING", f.Rollout, f.Reason, f.Device)

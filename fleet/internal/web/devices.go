@@ -36,15 +36,15 @@ func (s *Server) devices(req *http.Request) (any, error) {
 	if err != nil {
 		return nil, badRequest(err)
 	}
-	return s.Roster.Devices(where), nil
+	return s.Fleet.Devices(where), nil
 }
 
 func (s *Server) device(req *http.Request) (any, error) {
-	return s.Roster.Device(req.PathValue("name"))
+	return s.Fleet.Device(req.PathValue("name"))
 }
 
 func (s *Server) samples(req *http.Request) (any, error) {
-	device, err := s.Roster.Device(req.PathValue("name"))
+	device, err := s.Fleet.Device(req.PathValue("name"))
 	if err != nil {
 		return nil, err
 	}
@@ -66,7 +66,7 @@ func (s *Server) label(req *http.Request, request api.Labels) (any, error) {
 		changes = append(changes, key+"="+request.Labels[key])
 	}
 	describe(req, cmp.Or(request.Device, request.Where), strings.Join(changes, ", "))
-	changed, err := s.Roster.Label(req.Context(), request)
+	changed, err := s.Coordinator.Label(req.Context(), request)
 	return api.Changed{Devices: changed}, err
 }
 
@@ -75,7 +75,7 @@ func (s *Server) remove(req *http.Request) (any, error) {
 	if err != nil {
 		return nil, badRequest(errors.New("keep_tokens is true or false"))
 	}
-	removal, err := s.Roster.Remove(req.Context(), req.PathValue("name"), keepTokens)
+	removal, err := s.Coordinator.Remove(req.Context(), req.PathValue("name"), keepTokens)
 	if err != nil {
 		return nil, err
 	}

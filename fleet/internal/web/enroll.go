@@ -24,7 +24,7 @@ func (s *Server) enroll(req *http.Request, request enroll.Request) (any, error) 
 	}
 	// Only the key is taken from the request: a device has no say in what its certificate names.
 	id := pki.DeviceID(csr.RawSubjectPublicKeyInfo)
-	name, err := s.Roster.Enroll(req.Context(), id, request)
+	name, err := s.Devices.Enroll(req.Context(), id, request)
 	if err != nil {
 		return nil, err
 	}
@@ -53,6 +53,6 @@ func (s *Server) pinnedRoot(pin []byte) []byte {
 }
 
 func (s *Server) renewCertificate(_ *http.Request, request enroll.Renewal) (any, error) {
-	certificate, err := s.Authority.Renew(request.Request, s.Roster.IsMember)
+	certificate, err := s.Authority.Renew(request.Request, s.Devices.IsMember)
 	return enroll.Renewal{Certificate: certificate}, badRequest(err)
 }

@@ -39,7 +39,7 @@ func (s *Server) sealBundle(_ *http.Request, request api.BundleRequest) (any, er
 	if err != nil {
 		return nil, blameCaller(err)
 	}
-	return api.BundleHeader{Header: header}, s.Roster.RecordBundle(request.Release, request.Devices)
+	return api.BundleHeader{Header: header}, s.Entitlements.RecordBundle(request.Release, request.Devices)
 }
 
 // blameCaller takes every error but the disk's for a bad request.

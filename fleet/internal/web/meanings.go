@@ -17,7 +17,7 @@ func (s *Server) meanings(req *http.Request) (any, error) {
 		return nil, err
 	}
 	var current []string
-	for _, release := range s.Roster.Releases() {
+	for _, release := range s.Fleet.Releases() {
 		if release.Model == req.PathValue("name") && release.State == api.Open {
 			current = append(current, release.Digest)
 		}

@@ -21,7 +21,7 @@ func (s *Server) startRollout(req *http.Request, request api.RolloutRequest) (an
 			return nil, badRequest(err)
 		}
 	}
-	r, err := s.Roster.Start(request)
+	r, err := s.Coordinator.Start(request)
 	if err == nil {
 		describe(req, fmt.Sprint("rollout ", r.ID), fmt.Sprintf("%s to %s (%d now), in waves of %s with a soak of %s",
 			r.Title(), cmp.Or(r.Where, "every device"), r.Counts.Targets, strings.Join(r.Waves, ", "), r.Soak))
@@ -42,7 +42,7 @@ func (s *Server) rollout(req *http.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s.Roster.Rollout(id)
+	return s.Fleet.Rollout(id)
 }
 
 func (s *Server) rollouts(req *http.Request) (any, error) {
@@ -50,7 +50,7 @@ func (s *Server) rollouts(req *http.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s.Roster.Rollouts(before, limit), nil
+	return s.Fleet.Rollouts(before, limit), nil
 }
 
 func (s *Server) steer(req *http.Request) (any, error) {
@@ -58,16 +58,16 @@ func (s *Server) steer(req *http.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	r, err := s.Roster.Steer(id, path.Base(req.URL.Path), callOf(req).holder.Name)
+	r, err := s.Coordinator.Steer(id, path.Base(req.URL.Path), callOf(req).holder.Name)
 	describe(req, fmt.Sprint("rollout ", id), strings.TrimSpace(r.Title()))
 	return r, err
 }
 
-func (s *Server) releases(*http.Request) (any, error) { return s.Roster.Releases(), nil }
+func (s *Server) releases(*http.Request) (any, error) { return s.Fleet.Releases(), nil }
 
 func (s *Server) preview(_ *http.Request, request api.RolloutRequest) (any, error) {
 	costs := map[string]int64{} // most devices hold the same releases
-	return s.Roster.Preview(request, func(held []ota.Release) int64 {
+	return s.Fleet.Preview(request, func(held []ota.Release) int64 {
 		key := fmt.Sprintf("%#v", held)
 		if _, known := costs[key]; !known {
 			costs[key] = s.bytesBeyond(held, request.Chunks)

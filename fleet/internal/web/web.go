@@ -14,10 +14,10 @@ import (
 	"edged/fleet/ca"
 	"edged/fleet/internal/api"
 	"edged/fleet/internal/archive"
+	"edged/fleet/internal/coordinator"
 	"edged/fleet/internal/dashboard"
 	"edged/fleet/internal/folder"
 	"edged/fleet/internal/metrics"
-	"edged/fleet/internal/roster"
 	"edged/fleet/internal/store"
 	"edged/internal/plaintext"
 	"edged/internal/protocol/jsonhttp"
@@ -28,10 +28,10 @@ const defaultPage, maxPage = 100, 1000
 
 // Server holds what the routes act on.
 type Server struct {
-	Folder     folder.Folder
-	Authority  ca.Authority
-	DB         *store.DB
-	Roster     *roster.Roster
+	Folder    folder.Folder
+	Authority ca.Authority
+	DB        *store.DB
+	coordinator.Parts
 	Archive    *archive.Archive
 	Repository *repository.Repository
 	Evict      func(deviceID string) error
@@ -45,8 +45,8 @@ func (s *Server) Handler() http.Handler {
 	for _, r := range s.routes() {
 		mux.HandleFunc(r.pattern, func(w http.ResponseWriter, req *http.Request) { s.serve(r, w, req) })
 	}
-	mux.Handle("GET /metrics", s.guard(metrics.Source{Roster: s.Roster, Archive: s.Archive, Warnings: s.Repository.Warnings}.Handler()))
-	dashboard.Dashboard{Roster: s.Roster, Archive: s.Archive, DB: s.DB, Warnings: s.Repository.Warnings, Identify: s.identify, Log: s.Log}.Mount(mux)
+	mux.Handle("GET /metrics", s.guard(metrics.Source{Fleet: s.Fleet, Archive: s.Archive, Warnings: s.Repository.Warnings}.Handler()))
+	dashboard.Dashboard{Fleet: s.Fleet, Archive: s.Archive, DB: s.DB, Warnings: s.Repository.Warnings, Identify: s.identify, Log: s.Log}.Mount(mux)
 	return mux
 }
 
@@ -162,11 +162,11 @@ func statusOf(err error) int {
 		return explicit.status
 	case errors.Is(err, store.ErrToken):
 		return http.StatusForbidden
-	case errors.Is(err, roster.ErrInvalid):
+	case errors.Is(err, api.ErrInvalid):
 		return http.StatusBadRequest
-	case errors.Is(err, roster.ErrConflict), errors.Is(err, store.ErrNameTaken), errors.Is(err, store.ErrLastOperator):
+	case errors.Is(err, api.ErrConflict), errors.Is(err, store.ErrNameTaken), errors.Is(err, store.ErrLastOperator):
 		return http.StatusConflict
-	case errors.Is(err, roster.ErrUnknown), errors.Is(err, store.ErrNoHolder):
+	case errors.Is(err, api.ErrUnknown), errors.Is(err, store.ErrNoHolder):
 		return http.StatusNotFound
 	}
 	return http.StatusInternalServerError

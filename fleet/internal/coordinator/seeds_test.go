@@ -1,0 +1,5 @@
+//go:build !soak
+
+package coordinator
+
+const harmfulSeeds, healthySeeds = 1, 6

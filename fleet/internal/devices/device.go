@@ -1,0 +1,83 @@
+// Package devices knows who is in the fleet, who is online, and what each device last reported. It knows nothing of rollouts.
+package devices
+
+import (
+	"cmp"
+	"strconv"
+	"strings"
+	"time"
+
+	"edged/fleet/internal/store"
+	"edged/internal/protocol"
+)
+
+const (
+	// A device is offline once it has missed this many reports, and a little more.
+	missedReports = 3
+	silenceGrace  = 5 * time.Second
+	maxInterval   = 24 * time.Hour
+)
+
+// Device is one device at one moment. The registry replaces it and never changes it, so it is read without a lock.
+type Device struct {
+	store.Device
+	Online bool
+
+	activity map[string]activity // by model
+	// clonedAt is when two copies of its identity were last known to be alive together.
+	clonedAt time.Time
+}
+
+// WithReport returns the device as it is after a report.
+func (d *Device) WithReport(status protocol.Status, now time.Time) *Device {
+	next := *d
+	next.Status = status
+	next.LastSeen = now
+	next.Online = true
+	next.activity = d.activityAfter(status.Report, now)
+	return &next
+}
+
+// Interval is the time between the device's reports.
+func (d *Device) Interval() time.Duration {
+	milliseconds := min(max(d.Status.IntervalMs, 0), maxInterval.Milliseconds())
+	return time.Duration(milliseconds) * time.Millisecond
+}
+
+// Patience is how long the device may be silent before it counts as offline.
+func (d *Device) Patience() time.Duration { return missedReports*d.Interval() + silenceGrace }
+
+// Settings says what became of the fleet's settings on the device. It is empty before the first report.
+func (d *Device) Settings() protocol.SettingsReport {
+	if d.Status.Settings == nil {
+		return protocol.SettingsReport{}
+	}
+	return *d.Status.Settings
+}
+
+// Fact returns a label of the device, or one of selector.Facts.
+func (d *Device) Fact(key string) string {
+	switch {
+	case key == "name":
+		return d.Name
+	case key == "id":
+		return d.ID
+	case key == "board":
+		return d.Status.Board
+	case key == "gpu":
+		return d.Status.GPU
+	case key == "memory" && d.Status.MemoryTotalBytes > 0:
+		return strconv.FormatUint(d.Status.MemoryTotalBytes, 10)
+	case key == "arch":
+		return d.Status.Arch
+	case key == "edged":
+		return d.Status.Version
+	}
+	return d.Labels[key]
+}
+
+// Class is the same for devices that should perform alike.
+func (d *Device) Class() string {
+	hardware := strings.Trim(d.Status.Board+", "+d.Status.GPU, ", ")
+	return cmp.Or(hardware, d.Status.Arch, "unnamed boards")
+}

@@ -1,0 +1,113 @@
+package rollout
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"edged/fleet/internal/api"
+	"edged/fleet/internal/gate"
+	"edged/internal/protocol"
+)
+
+const (
+	// A smaller fleet cannot spare canaries and controls both, so by default its waves do not soak.
+	leastForSoak = 10
+	defaultSoak  = 5 * time.Minute
+	// A default soak also lasts this many reports.
+	soakReports   = 5
+	leastCanaries = 3
+)
+
+// subject is the model whose figures the gates read. It is empty when the change bears on all of them.
+func (ro *rollout) subject() string {
+	pinned, isPin := strings.CutPrefix(ro.Model, protocol.SettingPin)
+	if ro.Kind == api.KindSetting && isPin {
+		return pinned
+	}
+	if ro.Kind != api.KindRelease || protocol.AgentArch(ro.Model) != "" {
+		return ""
+	}
+	return ro.Model
+}
+
+// completePlan fills in what the operator left out of a new rollout's plan.
+func (ro *rollout) completePlan(t track, targets []Device, now time.Time) error {
+	p := ro.Plan
+	if p.Soak == "" {
+		p.Soak = brief(ro.soakFor(targets, now))
+	}
+	if len(p.Waves) == 0 {
+		p.Waves = wavesFor(len(targets), p.Watched())
+		if ro.Soak == "" && !p.Watched() && t.servedAlready(ro, targets) {
+			p.Waves = []string{everyone}
+		}
+	}
+	if name := ro.expectedToTrip(targets); name != "" {
+		p.Gates = maps.Clone(p.Gates)
+		p.Gates[name] = cmp.Or(p.Gates[name], gate.Off)
+	}
+	parsed, clean, err := parsePlan(p)
+	if err != nil {
+		return err
+	}
+	ro.plan = parsed
+	ro.Plan = clean
+	ro.State = ro.runningState()
+	return nil
+}
+
+// soakFor is zero unless there are figures to compare, so idle and small fleets finish at once.
+func (ro *rollout) soakFor(targets []Device, now time.Time) time.Duration {
+	var intervals []time.Duration
+	for _, d := range targets {
+		if d.Online && d.IsBusy(ro.subject(), now) && !d.has(ro) {
+			intervals = append(intervals, d.Interval())
+		}
+	}
+	if len(ro.Waves) == 1 || len(targets) < leastForSoak || len(intervals) < leastCanaries {
+		return 0
+	}
+	slices.Sort(intervals)
+	return max(defaultSoak, soakReports*intervals[len(intervals)/2])
+}
+
+func wavesFor(targets int, soaks bool) []string {
+	first := 1
+	shares := []int{10}
+	if soaks {
+		onePercent := (targets + 99) / 100
+		first = max(min(leastCanaries, targets/2), onePercent, 1)
+		shares = []int{10, 50}
+	}
+	waves := []string{strconv.Itoa(first)}
+	for _, percent := range shares {
+		if targets >= leastForSoak && targets*percent/100 > first {
+			waves = append(waves, fmt.Sprint(percent, "%"))
+		}
+	}
+	return append(waves, everyone)
+}
+
+// servedAlready reports whether a device serves the release, which is all that a canary without a soak would show.
+func (t track) servedAlready(ro *rollout, targets []Device) bool {
+	return ro.Kind == api.KindRelease && slices.ContainsFunc(targets, func(d Device) bool {
+		return d.Online && d.has(ro) && !t.progress(ro, d).Rejected()
+	})
+}
+
+// expectedToTrip names the gate that is off by default for this change, if any.
+// A limit or a pin is meant to move devices between variants, and a model's first release to make them work.
+func (ro *rollout) expectedToTrip(targets []Device) string {
+	if ro.Kind == api.KindSetting {
+		return gate.Fallback
+	}
+	if ro.subject() != "" && !anyServes(targets, ro.Model) {
+		return gate.Temperature
+	}
+	return ""
+}

@@ -1,5 +1,0 @@
-//go:build !soak
-
-package roster
-
-const harmfulSeeds, healthySeeds = 1, 6

@@ -53,9 +53,9 @@ func New(db *store.DB, keep Retention, log *slog.Logger) *Archive {
 	return &Archive{db: db, log: log, tiers: keep.tiers(), wake: make(chan struct{}, 1), cursors: map[string]store.Cursor{}}
 }
 
-// Add bounds and queues a batch from a device that enrolled at the given time. A batch with no run is not checked for repeats.
+// Add bounds and queues a batch from a device that enrolled at the given time.
 func (a *Archive) Add(device string, enrolled time.Time, batch protocol.Batch) {
-	if len(batch.Run) > maxRunBytes || len(batch.Samples) == 0 {
+	if batch.Run == "" || len(batch.Run) > maxRunBytes || len(batch.Samples) == 0 {
 		return
 	}
 	batch.Bound()
@@ -124,28 +124,25 @@ func (a *Archive) commit(ctx context.Context) (cursors []store.Cursor, err error
 	var duplicates, missing int64
 	moved := map[[2]string]store.Cursor{}
 	for _, in := range queue {
-		key, numbered := [2]string{in.device, in.batch.Run}, in.batch.Run != ""
+		key := [2]string{in.device, in.batch.Run}
 		cursor, found := moved[key]
-		if numbered && !found {
+		if !found {
 			if cursor, err = a.cursor(ctx, in.device, in.batch.Run); err != nil {
 				return nil, err
 			}
 		}
 		for _, sample := range in.batch.Samples {
-			if numbered && sample.Number <= cursor.Through {
+			if sample.Number <= cursor.Through {
 				duplicates++
 				continue
-			} else if numbered {
-				missing += min(sample.Number-cursor.Through-1, 1<<32)
-				cursor.Through = sample.Number
 			}
+			missing += min(sample.Number-cursor.Through-1, 1<<32)
+			cursor.Through = sample.Number
 			sample.Number = 0
 			sample.UptimeMs = 0
 			points = append(points, a.point(0, in.device, sample))
 		}
-		if numbered {
-			moved[key] = cursor
-		}
+		moved[key] = cursor
 	}
 	for _, c := range moved {
 		cursors = append(cursors, c)

@@ -179,16 +179,6 @@ func TestAStoredSampleStaysReadable(t *testing.T) {
 	}
 }
 
-func TestAnOldDevicesReportsBecomeSamples(t *testing.T) {
-	report := func(requests, failed uint64) protocol.Report {
-		return protocol.Report{Models: []protocol.ModelReport{{Digest: "d", Requests: requests, Errors: failed, LatencyP50Ms: 10, LatencyP90Ms: 20, LatencyP99Ms: 40}}}
-	}
-	m := Infer(report(100, 1), report(305, 6), 10*time.Second).Models[0]
-	if p99 := m.Latency.QuantileMs(0.99); m.Errors != 5 || m.Latency.Count() != 200 || p99 < 39.5 || p99 > 40.5 {
-		t.Errorf("got %+v", m)
-	}
-}
-
 func FuzzBatch(f *testing.F) {
 	f.Add([]byte(`{"v":1,"run":"r","samples":[{"n":1,"span_ms":-5,"power_w":1e308,"models":[{"latency":[[5,9223372036854775807],[5,1]]}]}]}`))
 	f.Fuzz(func(t *testing.T, payload []byte) {

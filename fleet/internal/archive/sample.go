@@ -7,11 +7,8 @@ import (
 	"edged/internal/protocol"
 )
 
-const (
-	// A device's clock that is further out than this is not believed.
-	clockSlack = 2 * time.Second
-	maxCount   = 1 << 32
-)
+// A device's clock that is further out than this is not believed.
+const clockSlack = 2 * time.Second
 
 // date puts the samples on the controller's clock. A board without a battery starts in 1970 and
 // may jump at any time, so the run in progress is dated by its uptime. For a run that is over only
@@ -101,27 +98,4 @@ func Thin(samples []protocol.Sample, step time.Duration) []protocol.Sample {
 		thinned, samples = append(thinned, Merge(samples[:n])), samples[n:]
 	}
 	return thinned
-}
-
-// Infer makes up for the samples of a device too old to send any, from two of its reports.
-// Its latencies are only as good as the three quantiles that such a device gives.
-func Infer(before, after protocol.Report, span time.Duration) protocol.Sample {
-	sample := protocol.Sample{TimeMs: time.Now().UnixMilli(), SpanMs: span.Milliseconds(), TemperatureC: after.TemperatureC, MemoryUsedBytes: after.MemoryUsedBytes}
-	for _, m := range after.Models {
-		share := protocol.ModelSample{Name: m.Name, Version: m.Version, Variant: m.Variant, ServingMs: sample.SpanMs}
-		requests, failed := m.Requests, m.Errors
-		for _, was := range before.Models {
-			if was.Digest == m.Digest && was.Requests <= requests && was.Errors <= failed {
-				requests, failed = requests-was.Requests, failed-was.Errors
-			}
-		}
-		share.Errors = int64(min(failed, maxCount))
-		good := int64(min(requests-min(failed, requests), maxCount))
-		slowest, slow := good/20, good/4
-		share.Latency.Add(time.Duration(m.LatencyP50Ms*1e6), good-slow-slowest)
-		share.Latency.Add(time.Duration(m.LatencyP90Ms*1e6), slow)
-		share.Latency.Add(time.Duration(m.LatencyP99Ms*1e6), slowest)
-		sample.Models = append(sample.Models, share)
-	}
-	return sample
 }

@@ -5,6 +5,7 @@ info:
   description: |
     What a device's Unix socket answers. reference/socket-api.md explains it. Operations marked
     `x-access: administration` are for root and the daemon's own user, on the socket only.
+    Under /v1, a query key that is not listed is a 400 that names it. Elsewhere, so is one that looks like a setting.
 servers:
   - {url: "http://edged", description: "The Unix socket, /run/edged/edged.sock"}
   - {url: "http://127.0.0.1:8000", description: "The loopback port that api.listen sets, which needs the token"}
@@ -70,15 +71,20 @@ paths:
     post:
       operationId: predict
       summary: An image or texts in; labels, boxes or vectors out
+      description: >-
+        Settings go in the query, or in a form's fields beside its one file.
+        One that the model's task does not take is a 400 that names it.
       parameters:
         - {$ref: "#/components/parameters/deadline"}
         - {$ref: "#/components/parameters/lowestVariant"}
         - {$ref: "#/components/parameters/localOnly"}
         - {name: top_k, in: query, schema: {type: integer, minimum: 1}, description: The most labels or boxes to return}
-        - {name: min_score, in: query, schema: {type: number}, description: Leaves out what scores less}
+        - {name: min_score, in: query, schema: {type: number, minimum: 0, maximum: 1}, description: Leaves out what scores less}
         - {name: format, in: query, schema: {enum: [rgb, bgr, nv12, yuyv]}, description: "Makes the body a raw frame, of this width and height"}
         - {name: width, in: query, schema: {type: integer, minimum: 1}}
         - {name: height, in: query, schema: {type: integer, minimum: 1}}
+        - {name: dimensions, in: query, schema: {$ref: "#/components/schemas/Dimensions"}}
+        - {name: truncate, in: query, schema: {$ref: "#/components/schemas/Truncate"}}
       requestBody:
         required: true
         content:
@@ -88,7 +94,14 @@ paths:
           application/octet-stream: {}
           multipart/form-data: {schema: {type: object, properties: {image: {type: string, format: binary}}}}
           text/plain: {schema: {type: string}}
-          application/json: {schema: {type: object, required: [input], properties: {input: {$ref: "#/components/schemas/Texts"}}}}
+          application/json:
+            schema:
+              type: object
+              required: [input]
+              properties:
+                input: {$ref: "#/components/schemas/Texts"}
+                dimensions: {$ref: "#/components/schemas/Dimensions"}
+                truncate: {$ref: "#/components/schemas/Truncate"}
       responses:
         "200":
           description: The prediction
@@ -96,6 +109,7 @@ paths:
             Edged-Version: {schema: {type: string}}
             Edged-Variant: {schema: {type: string}}
             Edged-Backend: {schema: {type: string}}
+            Edged-Space: {schema: {type: string}, description: "From an embed release: vectors can be compared if the model and this are the same"}
             Edged-Fallback: {schema: {enum: [cache, remote]}, description: Set if the device did not run the model for this answer}
           content: {application/json: {schema: {$ref: "#/components/schemas/Prediction"}}}
         default: {$ref: "#/components/responses/Error"}
@@ -133,12 +147,15 @@ paths:
           application/json:
             schema:
               type: object
+              description: A field that is not listed is a 400 that names it, unless it is null.
               required: [model, input]
               properties:
                 model: {type: string}
                 input: {$ref: "#/components/schemas/Texts"}
                 encoding_format: {enum: [float, base64], default: float}
-                dimensions: {type: integer, minimum: 1, description: Keeps this many of each vector's first numbers}
+                dimensions: {$ref: "#/components/schemas/Dimensions"}
+                truncate: {$ref: "#/components/schemas/Truncate"}
+                user: {type: string, description: Has no effect}
       responses:
         "200":
           description: One vector for each text
@@ -160,6 +177,7 @@ paths:
                         index: {type: integer}
                         embedding: {type: [array, string], items: {type: number}, description: As text it is little-endian float32 in base64}
                   usage: {type: object, properties: {prompt_tokens: {type: integer}, total_tokens: {type: integer}}}
+                  truncated: {type: array, items: {type: integer}, description: "The texts that were cut short, by index. Absent if none was"}
         default: {$ref: "#/components/responses/OpenAIError"}
   /v1/chat/completions:
     post:
@@ -321,6 +339,9 @@ paths:
     post:
       operationId: repositoryIndex
       summary: The models that serve, as Triton lists them
+      requestBody:
+        content:
+          application/json: {schema: {type: object, properties: {ready: {type: boolean, description: Lists only the models that are ready}}}}
       responses:
         "200":
           description: The list
@@ -425,6 +446,10 @@ components:
             prompt_tokens_details: {type: object, properties: {cached_tokens: {type: integer}}}
     Texts:
       oneOf: [{type: string}, {type: array, items: {type: string}}]
+    Dimensions: {type: integer, minimum: 1, description: Keeps this many of each vector's first numbers}
+    Truncate:
+      type: boolean
+      description: Whether a text that is too long for the model is cut short, or else is a 400. The release sets the default, which is usually false
     Label:
       type: object
       required: [label, index, score]
@@ -447,6 +472,7 @@ components:
             required: [box]
             properties:
               box: {type: object, properties: {left: {type: number}, top: {type: number}, right: {type: number}, bottom: {type: number}}}
+        space: {type: string, description: The same as the header Edged-Space}
         embeddings: {type: array, items: {type: array, items: {type: number}}}
         tokens: {type: integer}
         truncated:
@@ -489,6 +515,7 @@ components:
         outputs: {$ref: "#/components/schemas/Tensors"}
     InferRequest:
       type: object
+      description: A field or parameter that edged lacks is a 400 that names it, unless it is null or cannot change an output.
       required: [inputs]
       properties:
         id: {type: string}

@@ -33,8 +33,9 @@ func (e *embedder) tokenize(request task.Request) (texts [][]int32, truncated []
 		ids, whole := e.tokenizer.Encode(e.settings.Prompt+text, e.longest)
 		if !whole && !mayCut {
 			all, _ := e.tokenizer.Encode(e.settings.Prompt+text, math.MaxInt)
-			return nil, nil, task.BadInput("%w: the model's maximum context length is %d tokens, but input %d has %d: split it, or set truncate to true to embed only its start",
-				ErrTextTooLong, e.longest, i, len(all))
+			err := task.BadInput("the text is too long: the model's maximum context length is %d tokens, but input %d has %d: split it, or set truncate to true to embed only its start",
+				e.longest, i, len(all))
+			return nil, nil, task.Mark(err, ErrTextTooLong)
 		}
 		if !whole {
 			truncated = append(truncated, i)

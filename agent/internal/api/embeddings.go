@@ -30,6 +30,11 @@ type embeddingsRequest struct {
 	texts      []string
 }
 
+// embeddingsFields also admits "user", which only tells OpenAI who asked.
+func embeddingsFields() fields {
+	return fields{"": {"model", "input", "encoding_format", "dimensions", "truncate", "user"}}
+}
+
 type embedding struct {
 	Object    string `json:"object"`
 	Index     int    `json:"index"`
@@ -91,8 +96,7 @@ func decodeEmbeddings(body []byte) (r embeddingsRequest, err error) {
 	if err := json.Unmarshal(body, &r); err != nil {
 		return r, serving.BadInput(`%s: send a request like {"model": "NAME", "input": ["a text"], "truncate": false}`, describeJSONError(err))
 	}
-	// "user" only tells OpenAI who asked.
-	if err := (fields{"": {"model", "input", "encoding_format", "dimensions", "truncate", "user"}}).check(body); err != nil {
+	if err := embeddingsFields().check(body); err != nil {
 		return r, err
 	}
 	r.Model, r.Encoding = strings.TrimSpace(r.Model), strings.ToLower(strings.TrimSpace(r.Encoding))

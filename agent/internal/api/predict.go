@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"edged/agent/internal/serving"
-	"edged/release/manifest"
 	"edged/task"
 )
 
@@ -25,7 +24,7 @@ func (s *server) predict(w http.ResponseWriter, r *http.Request) error {
 	if strings.Contains(strings.ToLower(contentType), "multipart/") {
 		copies = len(body)
 	}
-	if kind == manifest.TaskEmbed {
+	if takesTexts(kind) {
 		copies += copiesOfText * min(len(body), maxTextBytes)
 	}
 	if err := c.reserve(r, copies); err != nil {

@@ -2,12 +2,14 @@ package api
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"io"
 	"maps"
 	"mime"
 	"mime/multipart"
 	"net/url"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,16 +17,18 @@ import (
 
 	"edged/agent/internal/serving"
 	"edged/internal/plaintext"
-	"edged/release/manifest"
 	"edged/task"
+	"edged/task/catalog"
 )
 
 // maxFieldBytes bounds a form's field, other than its file.
 const maxFieldBytes = 256
 
+func takesTexts(kind string) bool { return catalog.Named(kind).Takes == catalog.Texts }
+
 // predictKeys lists what a task takes in the query, or as a form's fields.
 func predictKeys(kind string) []string {
-	if kind == manifest.TaskEmbed {
+	if takesTexts(kind) {
 		return []string{"dimensions", "truncate"}
 	}
 	return []string{"top_k", "min_score", "format", "width", "height"}
@@ -44,7 +48,7 @@ func decodePredict(kind, rawQuery, contentType string, body []byte) (task.Reques
 		}
 	}
 	var request task.Request
-	if kind == manifest.TaskEmbed {
+	if takesTexts(kind) {
 		request, err = postedTexts(contentType, body)
 	} else {
 		request.Image.Data = body
@@ -63,7 +67,7 @@ func readForm(form *multipart.Reader, size int, options url.Values) ([]byte, err
 		part, err := form.NextPart()
 		switch {
 		case err != nil && file == nil:
-			return nil, serving.BadInput("the form holds no file (%w): attach one image", err)
+			return nil, serving.BadInput("the form holds no file (%w): attach one, as curl -F image=@FILE does", err)
 		case err == io.EOF: //nolint:errorlint // a form that is cut short gives a wrapped one
 			return file.Bytes(), nil
 		case err != nil:
@@ -135,18 +139,36 @@ func applyOption(request *task.Request, key, value string) error {
 			return serving.BadInput("truncate differs between the query and the body: give it once")
 		}
 		request.Truncate = &truncate
-	default:
-		field := map[string]*int{"top_k": &request.TopK, "width": &request.Image.Width, "height": &request.Image.Height, "dimensions": &request.Dimensions}[key]
-		count, err := strconv.Atoi(value)
-		if err != nil || count < 1 {
-			return serving.BadInput("%s is %.40q: use a whole number from 1", key, value)
-		}
-		if *field != 0 && *field != count {
-			return serving.BadInput("%s differs between the query and the body: give it once", key)
-		}
-		*field = count
+	case "top_k":
+		return setCount(&request.TopK, key, value)
+	case "width":
+		return setCount(&request.Image.Width, key, value)
+	case "height":
+		return setCount(&request.Image.Height, key, value)
+	case "dimensions":
+		return setCount(&request.Dimensions, key, value)
 	}
 	return nil
+}
+
+func setCount(field *int, key, value string) error {
+	count, err := strconv.Atoi(value)
+	if err != nil || count < 1 {
+		return serving.BadInput("%s is %.40q: use a whole number from 1", key, value)
+	}
+	if *field != 0 && *field != count {
+		return serving.BadInput("%s differs between the query and the body: give it once", key)
+	}
+	*field = count
+	return nil
+}
+
+// formFields tells a form from a plain text, which curl -d labels as one too.
+var formFields = regexp.MustCompile(`^\w+=\S*$`)
+
+func looksLikeJSON(text []byte) bool {
+	text = bytes.TrimSpace(text)
+	return bytes.HasPrefix(text, []byte("{")) || bytes.HasPrefix(text, []byte("[")) && json.Valid(text)
 }
 
 // postedTexts takes JSON as /v1/embeddings does, even unlabelled as curl -d sends it, or else one plain text.
@@ -157,7 +179,9 @@ func postedTexts(contentType string, body []byte) (task.Request, error) {
 	kind, _, _ := mime.ParseMediaType(contentType) // a malformed one says nothing
 	text := plaintext.UTF8(body)
 	switch {
-	case kind == "application/json" || !strings.HasPrefix(kind, "text/") && bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")):
+	case kind == "application/x-www-form-urlencoded" && formFields.Match(text):
+		return task.Request{}, serving.BadInput(`the body is a form, %.40q: send one text as text/plain, or {"input": ["a text"]} as application/json`, text)
+	case kind == "application/json" || !strings.HasPrefix(kind, "text/") && looksLikeJSON(text):
 		request, err := decodeEmbeddings(body)
 		if err == nil && request.Encoding == "base64" {
 			err = serving.BadInput(`predict answers in floats: for "encoding_format": "base64", use /v1/embeddings`)

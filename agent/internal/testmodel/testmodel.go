@@ -30,6 +30,10 @@ func Graph(shape []int, nodes ...Node) string {
 		}
 		graph = slices.Concat(graph, field(1, node, field(2, []byte(n.Output))), field(12, value(n.Output, nil)))
 	}
+	return model(graph)
+}
+
+func model(graph []byte) string {
 	return string(slices.Concat(number(1, 8), field(8, number(2, 17)), field(7, graph)))
 }
 
@@ -44,8 +48,10 @@ func Colour(side int) string {
 	return Graph([]int{1, 3, side, side}, Node{"GlobalAveragePool", "y", []string{"x"}})
 }
 
-func value(name string, shape []int) []byte {
-	tensorType := number(1, 1)
+func value(name string, shape []int) []byte { return typedValue(name, 1, shape) }
+
+func typedValue(name string, element int, shape []int) []byte {
+	tensorType := number(1, element)
 	var dims []byte
 	for _, size := range shape {
 		if size < 0 {

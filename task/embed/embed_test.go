@@ -2,10 +2,13 @@ package embed
 
 import (
 	"context"
+	"encoding/binary"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"edged/engine"
 	"edged/release/manifest"
@@ -14,13 +17,35 @@ import (
 	"edged/task/internal/tensor"
 )
 
+// folder is what lies beside a model and its tokenizer.
+type folder struct {
+	files  map[string]string
+	signed bool
+}
+
+func (f folder) write(t *testing.T) string {
+	tokenizer, err := os.ReadFile("../testdata/tokenizer.json")
+	if err != nil {
+		t.Fatal(err)
+	}
+	files := fstest.MapFS{"tokenizer.json": {Data: tokenizer}}
+	for name, content := range f.files {
+		files[name] = &fstest.MapFile{Data: []byte(content)}
+	}
+	dir := t.TempDir()
+	if err := os.CopyFS(dir, files); err != nil {
+		t.Fatal(err)
+	}
+	return dir
+}
+
 // embed runs a model whose state for each token is its ID and its mask, and notes the lengths that it is given.
-func embed(t *testing.T, table string, tokens int, inputs []string, request task.Request) (_ task.Answer, lengths []int, _ error) {
+func embed(t *testing.T, f folder, table string, tokens int, inputs []string, request task.Request) (_ task.Answer, lengths []int, _ error) {
 	m, err := manifest.Parse([]byte("name='m'\nversion='1'\ntask='embed'\nvariant.file='m.onnx'\n[embed]\n" + table))
 	if err != nil {
 		t.Fatal(err)
 	}
-	model := task.Model{Outputs: make([]engine.Port, 1), Run: func(_ context.Context, call task.Call) ([]engine.Tensor, error) {
+	model := task.Model{Strict: !f.signed, Outputs: make([]engine.Port, 1), Run: func(_ context.Context, call task.Call) ([]engine.Tensor, error) {
 		given := call.Inputs
 		var states []float32
 		ids := tensor.Floats(given[max(slices.Index(inputs, "input_ids"), 0)])
@@ -36,7 +61,7 @@ func embed(t *testing.T, table string, tokens int, inputs []string, request task
 	for _, name := range inputs {
 		model.Inputs = append(model.Inputs, engine.Port{Name: name, Type: engine.Int32, Shape: []int{-1, tokens}})
 	}
-	fit, err := Load(m, "../testdata")
+	fit, err := Load(m, f.write(t))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -83,9 +108,46 @@ func TestEmbed(t *testing.T) {
 		{"", -1, bert, tasktest.File(tasktest.Row(tasktest.Red)), "takes text"},
 		{"", -1, []string{"input_ids", "decoder_input_ids"}, cat, "not input_ids, attention_mask"},
 	} {
-		answer, lengths, err := embed(t, c.table, c.tokens, c.inputs, c.request)
+		answer, lengths, err := embed(t, folder{}, c.table, c.tokens, c.inputs, c.request)
 		if got := fmt.Sprintf("%.3g %d %d %d %v", answer.Embeddings, answer.Tokens, answer.Truncated.Texts, lengths, err); !strings.Contains(got, c.want) {
 			t.Errorf("%q on %v: got %s, want %s", c.table, c.inputs, got, c.want)
 		}
+	}
+}
+
+func TestTheFilesBesideAModelCountUnlessItIsSigned(t *testing.T) {
+	short := map[string]string{"sentence_bert_config.json": `{"max_seq_length": 20}`}
+	lastToken := map[string]string{"1_Pooling/config.json": `{"pooling_mode_lasttoken": true}`}
+	for _, c := range []struct {
+		folder folder
+		table  string
+		tokens int
+		want   string
+	}{
+		{folder{files: short}, "", -1, "is 20 tokens, but input 0 has 32"},
+		{folder{files: short}, "", 64, "is 20 tokens, but input 0 has 32"},
+		{folder{files: short}, "", 10, "is 10 tokens, but input 0 has 32"},
+		{folder{files: short}, "max_tokens = 32", -1, "32 <nil>"},
+		{folder{files: short, signed: true}, "", -1, "32 <nil>"},
+		{folder{files: lastToken}, "", -1, `needs pooling = "last-token"`},
+		{folder{files: lastToken}, "pooling = 'last-token'\nnormalize = false", -1, "[[3 1]] 32 <nil>"},
+		{folder{files: lastToken, signed: true}, "pooling = 'cls'\nnormalize = false", -1, "[[2 1]] 32 <nil>"},
+	} {
+		request := task.Request{Texts: []string{strings.Repeat("a ", 30)}}
+		answer, _, err := embed(t, c.folder, c.table, c.tokens, []string{"input_ids", "attention_mask"}, request)
+		if got := fmt.Sprint(answer.Embeddings, answer.Tokens, err); !strings.Contains(got, c.want) {
+			t.Errorf("%v with %q: got %s, want %s", c.folder, c.table, got, c.want)
+		}
+	}
+}
+
+func TestADenseLayerComesBetweenPoolingAndScaling(t *testing.T) {
+	const header = `{"linear.weight": {"dtype": "F32", "shape": [2, 2], "data_offsets": [0, 16]}}`
+	weights := binary.LittleEndian.AppendUint64(nil, uint64(len(header)))
+	weights = slices.Concat(weights, []byte(header), tasktest.Vector(1, -1, 0, 4).Data)
+	f := folder{files: map[string]string{"dense": string(weights)}}
+	answer, _, err := embed(t, f, "dense = [{weights = 'dense'}]", -1, []string{"input_ids"}, task.Request{Texts: []string{"猫"}})
+	if got := fmt.Sprint(answer.Embeddings, err); got != "[[0.6 0.8]] <nil>" { // the mean is [4 1]
+		t.Errorf("got %s", got)
 	}
 }

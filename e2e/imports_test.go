@@ -21,7 +21,7 @@ var mayImport = map[string][]string{
 	"ota":              {"internal", "release/manifest"},
 	"telemetry":        {"internal"},
 	"internal":         {"client", "telemetry"},
-	"fleet":            {"agent/governor", "internal", "ota", "release/manifest", "telemetry"},
+	"fleet":            {"agent/governor", "client", "internal", "ota", "release/manifest", "telemetry"},
 	"fleet-sim":        {"agent", "client", "engine", "fleet", "internal"},
 	"examples":         {"client"},
 }

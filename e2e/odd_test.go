@@ -45,6 +45,7 @@ func TestADevicesWordsAndFiguresBreakNoListingOrPage(t *testing.T) {
 		"events":[{"ago_ms":-9223372036854775808,"kind":TEXT,"text":TEXT}],
 		"models":[{"name":TEXT,"version":TEXT,"serving_ms":9,"errors":-1,"latency":[[1280,4294967296],[-5,-1]]}]}]}`)
 	send("status", `{"v":1,"session":"s","interval_ms":60000,"temperature_c":-1.7e308,"limit_c":-1.7e308,"board":TEXT,"problem":TEXT,
+		"time_ms":-1,"health":[{"code":TEXT,"subject":TEXT,"severity":TEXT,"since":"9999-12-31T23:59:59-23:00","title":TEXT,"text":TEXT,"remedy":TEXT}],
 		"updates":[{"model":"small","version":TEXT,"rollout":1,"state":"failed","reason":TEXT,"done_bytes":-5,"total_bytes":1}],
 		"models":[{"name":TEXT,"version":TEXT,"latency_p99_ms":1.7e308,"errors":18446744073709551615}`+strings.Repeat(`,{"name":"m"}`, 1000)+`]}`)
 	within(t, patience, "the halt", func() bool { return strings.Contains(c.ctl("audit").want(0), "rollout.halted") })

@@ -22,7 +22,7 @@ groups:
         labels: {severity: warning}
         annotations: {summary: "{{ $value | humanizePercentage }} of the devices are offline."}
       - alert: EdgedDevicesInTrouble
-        expr: edged_fleet_device_alerts{alert=~"throttled|errors|update|assignment|disk"} > 0
+        expr: edged_fleet_device_alerts{alert=~"throttled|voltage|errors|update|assignment|withdrawn|model|worker|config|storage|disk"} > 0
         for: 15m
         labels: {severity: warning}
         annotations: {summary: "{{ $value }} devices have the alert {{ $labels.alert }}. The dashboard lists them first."}

@@ -12,6 +12,7 @@ import (
 	"edged/fleet"
 	"edged/internal/cli"
 	"edged/internal/human"
+	"edged/internal/protocol"
 )
 
 func labelCommand(dir *fleetDir) *cobra.Command {
@@ -48,7 +49,7 @@ func labelCommand(dir *fleetDir) *cobra.Command {
 
 func devicesCommand(dir *fleetDir) *cobra.Command {
 	var where selection
-	cmd := &cobra.Command{Use: "devices", Short: "List the devices and what they serve"}
+	cmd := &cobra.Command{Use: "devices", Short: "List the devices, what they serve, and their problems"}
 	cmd.Flags().Var(&where, "where", whereUsage)
 	return listing(dir, cmd, func(cmd *cobra.Command, client *fleet.Client, _ []string) ([]fleet.Device, error) {
 		return client.DevicesWhere(cmd.Context(), string(where))
@@ -82,22 +83,37 @@ func printDevices(w io.Writer, devices []fleet.Device, now time.Time) error {
 			lead = "\t\t\t"
 		}
 		for _, u := range d.Updates {
+			if u.State == protocol.Refused || u.State == protocol.Failed {
+				continue // it is among the problems
+			}
 			note := strings.TrimSuffix(fmt.Sprintf("%s %s %s: %s", u.Model, u.Version, u.State, u.Reason), ": ")
 			fmt.Fprintf(&notes, "\n%s: %s", name, cli.Cell(note))
-		}
-		for _, alert := range d.Alerts {
-			if alert.Code == "clone" { // the table shows the others in its own way
-				fmt.Fprintf(&notes, "\n%s: %s", name, cli.Cell(alert.Text))
-			}
-		}
-		if d.Problem != "" {
-			fmt.Fprintf(&notes, "\n%s: %s", name, cli.Cell(d.Problem))
 		}
 	}
 	if notes.Len() > 0 {
 		fmt.Fprintln(table, notes.String())
 	}
+	printProblems(table, devices, now)
 	return table.Flush()
+}
+
+// printProblems lists every device's problems, and then each remedy once, since a fleet's devices often share them.
+func printProblems(table *tabwriter.Writer, devices []fleet.Device, now time.Time) {
+	var rows, remedies strings.Builder
+	given := map[string]bool{}
+	for _, d := range devices {
+		for _, p := range d.Health {
+			fmt.Fprintf(&rows, "%s\t%s\t%s\t%s\t%s\n", cli.Cell(d.Name), cli.Cell(string(p.Severity)), cli.Cell(p.Code), human.Age(now.Sub(p.Since)), cli.Cell(p.Text))
+			remedy := cli.Cell(p.Code) + "\t" + cli.Cell(p.Remedy) + "\n"
+			if !given[remedy] {
+				given[remedy] = true
+				remedies.WriteString(remedy)
+			}
+		}
+	}
+	if rows.Len() > 0 {
+		fmt.Fprintf(table, "\nNAME\tSEVERITY\tCODE\tFOR\tPROBLEM\n%s\nCODE\tREMEDY\n%s", &rows, &remedies)
+	}
 }
 
 func deviceCells(d fleet.Device, now time.Time) string {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"edged/internal/protocol"
+	"edged/internal/protocol/problem"
 )
 
 // Device is one enrolled device, as it last reported.
@@ -21,19 +22,20 @@ type Device struct {
 
 	Labels   map[string]string     `json:"labels"`
 	Settings map[string]string     `json:"settings"` // the fleet's, as far as the device has applied them
-	Alerts   []Alert               `json:"alerts"`   // the gravest first
 	Spool    *protocol.SpoolReport `json:"spool,omitempty"`
+
+	// Health is the device's own list of problems, with those that only the controller can see. The gravest comes first.
+	Health []problem.Problem `json:"health"`
+	Alerts []Alert           `json:"alerts"`
 }
 
-// Alert is one thing wrong with a device.
+// Alert stands for a device's errors or warnings of one code, for monitoring. So that a rule that
+// matches a code keeps firing, it stays while another problem explains it, unless the device is offline.
 type Alert struct {
 	Code   string `json:"code"`
 	Severe bool   `json:"severe"`
 	Text   string `json:"text"`
 }
-
-// AlertCodes lists every code, the gravest first.
-var AlertCodes = []string{"clone", "update", "assignment", "offline", "throttled", "hot", "errors", "fallback", "disk", "memory", "unseen"}
 
 // Labels changes the labels of one device, or of all that a selector matches. An empty value removes a label.
 type Labels struct {

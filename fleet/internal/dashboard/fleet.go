@@ -11,9 +11,11 @@ import (
 	"strings"
 	"time"
 
+	"edged/client"
 	"edged/fleet/internal/api"
 	"edged/fleet/internal/selector"
 	"edged/internal/protocol"
+	"edged/internal/protocol/problem"
 	"edged/internal/stats"
 )
 
@@ -25,9 +27,6 @@ const (
 	// The histogram of temperatures.
 	coolestC, binC, bins = 30, 2.5, 26
 )
-
-var alertNames = map[string]string{"update": "Update refused", "assignment": "Assignment rejected", "offline": "Offline", "throttled": "Throttling", "hot": "Over limit",
-	"errors": "Failing requests", "fallback": "Stepped down", "disk": "Low disk", "memory": "Low memory", "unseen": "Never connected", "clone": "Cloned"}
 
 type fleetView struct {
 	Query                           url.Values
@@ -102,7 +101,7 @@ func (d Dashboard) fleet(req *http.Request) (page, error) {
 }
 
 func (v *fleetView) sumUp(devices []api.Device) {
-	alerts, boards, releases, models := map[string]filter{}, map[string]bool{}, map[string]bool{}, map[string]bool{}
+	boards, releases, models := map[string]bool{}, map[string]bool{}, map[string]bool{}
 	var temperatures []float64
 	for i := range devices {
 		d := &devices[i]
@@ -114,20 +113,8 @@ func (v *fleetView) sumUp(devices []api.Device) {
 		for _, m := range d.Models {
 			releases[m.Name+" "+m.Version], models[m.Name] = true, true
 		}
-		for _, a := range d.Alerts {
-			alerts[a.Code] = filter{a.Code, alertNames[a.Code], map[bool]string{true: "bad", false: "warn"}[a.Severe], alerts[a.Code].Count + 1}
-		}
-		if len(d.Alerts) > 0 {
-			if v.Troubled++; d.Alerts[0].Severe {
-				v.Severe++
-			}
-		}
 	}
-	for _, code := range api.AlertCodes {
-		if f, found := alerts[code]; found {
-			v.Filters = append(v.Filters, f)
-		}
-	}
+	v.countProblems(devices)
 	delete(boards, "")
 	v.Boards, v.Releases, v.Models = choices(boards), choices(releases), len(models)
 	v.Presence = stack(segment{Label: "Online", Tone: "good", Count: v.Online}, segment{Label: "Offline", Tone: "idle", Count: v.Total - v.Online})
@@ -139,6 +126,48 @@ func (v *fleetView) sumUp(devices []api.Device) {
 		v.HottestC = new(slices.Max(temperatures))
 		v.Histogram = histogram(temperatures)
 	}
+}
+
+// countProblems counts the devices that need attention, and those with each kind of problem.
+func (v *fleetView) countProblems(devices []api.Device) {
+	counts := map[string]int{}
+	for i := range devices {
+		troubles := problem.WithoutNotes(devices[i].Health)
+		if len(troubles) == 0 {
+			continue
+		}
+		v.Troubled++
+		if troubles[0].Severity == client.SeverityError {
+			v.Severe++
+		}
+		for _, p := range slices.CompactFunc(troubles, func(a, b problem.Problem) bool { return a.Code == b.Code }) {
+			counts[p.Code]++
+		}
+	}
+	for _, kind := range problem.Table {
+		if counts[kind.Code] > 0 {
+			v.Filters = append(v.Filters, filter{kind.Code, kind.Title, severityTones[kind.Severity], counts[kind.Code]})
+		}
+	}
+}
+
+// shows reports whether a device is among those that a chip chooses.
+func shows(chip string, d *api.Device) bool {
+	switch chip {
+	case "":
+		return true
+	case "problems":
+		return len(problem.WithoutNotes(d.Health)) > 0
+	}
+	return slices.ContainsFunc(d.Health, func(p problem.Problem) bool { return p.Code == chip })
+}
+
+// gravity is lowest for the device with the gravest problem.
+func gravity(d *api.Device) float64 {
+	if len(d.Health) == 0 || d.Health[0].Severity == client.SeverityNote {
+		return math.Inf(1)
+	}
+	return float64(problem.Rank(d.Health[0].Code))
 }
 
 func choices(set map[string]bool) []string {
@@ -165,7 +194,7 @@ func (v *fleetView) wanted(words []string) func(*api.Device) bool {
 	show, board, release := v.Query.Get("show"), v.Query.Get("board"), v.Query.Get("release")
 	return func(d *api.Device) bool {
 		switch {
-		case show != "" && !slices.ContainsFunc(d.Alerts, func(a api.Alert) bool { return a.Code == show || show == "problems" }),
+		case !shows(show, d),
 			board != "" && d.Board != board,
 			release != "" && !slices.ContainsFunc(d.Models, func(m protocol.ModelReport) bool { return m.Name+" "+m.Version == release }):
 			return false
@@ -197,9 +226,7 @@ func orderBy(column string) func(*api.Device) float64 {
 				key = min(key, -m.LatencyP99Ms)
 			}
 		default:
-			if key = float64(len(api.AlertCodes)); len(d.Alerts) > 0 {
-				key = float64(slices.Index(api.AlertCodes, d.Alerts[0].Code))
-			}
+			key = gravity(d)
 		}
 		return key
 	}

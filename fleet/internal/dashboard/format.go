@@ -9,9 +9,11 @@ import (
 	"strings"
 	"time"
 
+	"edged/client"
 	"edged/fleet/internal/api"
 	"edged/internal/human"
 	"edged/internal/protocol"
+	"edged/internal/protocol/problem"
 )
 
 var helpers = template.FuncMap{
@@ -28,7 +30,11 @@ var helpers = template.FuncMap{
 		return r.Title()
 	},
 	"sentence": sentence, "stateName": stateName,
+	"troubles": problem.WithoutNotes, "age": func(since time.Time) string { return human.Age(time.Since(since)) },
+	"severity": func(p problem.Problem) string { return severityTones[p.Severity] },
 }
+
+var severityTones = map[client.Severity]string{client.SeverityError: "bad", client.SeverityWarning: "warn", client.SeverityNote: "idle"}
 
 func sentence(text string) string {
 	if text == "" || text[0] < 'a' || text[0] > 'z' || strings.HasPrefix(text, "p99") {

@@ -1,7 +1,6 @@
 package devices
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
@@ -77,11 +76,6 @@ func (d *Device) cloned(now time.Time) bool {
 	return !d.clonedAt.IsZero() && now.Sub(d.clonedAt) <= d.cloneMemory()
 }
 
-func (d *Device) cloneAlert() string {
-	return fmt.Sprintf("Several devices share this identity, as after copying a card. On all but one, stop edged, delete the identity folder "+
-		"in its state folder, enrol it again and start edged. If a copy is not yours, run 'edgectl remove %q' and do that on yours", d.Name)
-}
-
 // HeardSamples takes the run of a batch as a sign of life. Some devices name their run nowhere else.
 func (r *Registry) HeardSamples(id string, batch protocol.Batch) {
 	r.mu.Lock()
@@ -101,8 +95,10 @@ func (r *Registry) noteRun(e *entry, id string, uptimeMs int64, now time.Time) {
 	}
 	d := *e.device
 	if !d.cloned(now) {
-		r.log.Warn("a device has been cloned", "device", d.Name, "id", d.ID, "remedy", d.cloneAlert())
-		r.unsavedAudit = append(r.unsavedAudit, api.Entry{Time: now, Actor: "controller", Action: "device.cloned", Subject: d.Name, Detail: d.cloneAlert()})
+		d.clonedSince = now
+		p := d.cloneProblem()
+		r.log.Warn("a device has been cloned", "device", d.Name, "id", d.ID, "remedy", p.Remedy)
+		r.unsavedAudit = append(r.unsavedAudit, api.Entry{Time: now, Actor: "controller", Action: "device.cloned", Subject: d.Name, Detail: p.Text + ": " + p.Remedy})
 	}
 	d.clonedAt = now
 	e.device = &d

@@ -26,7 +26,7 @@ func (p process) status() protocol.Status {
 }
 
 func (b *bench) cloneAlerted() bool {
-	d := b.Get("a").Describe(nil, "", time.Now())
+	d := b.Get("a").Describe(Standing{}, time.Now())
 	return slices.ContainsFunc(d.Alerts, func(a api.Alert) bool { return a.Code == "clone" })
 }
 

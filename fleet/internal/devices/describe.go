@@ -5,14 +5,15 @@ import (
 
 	"edged/fleet/internal/api"
 	"edged/internal/protocol"
+	"edged/internal/protocol/problem"
 )
 
 // emptyMap stands in for a nil one, which JSON would show as null. Nothing is ever put in it.
 var emptyMap = map[string]string{}
 
-// Describe returns the device as operators see it. Only the rollouts know its updates, and why it rejects its assignment if it does.
-func (d *Device) Describe(updates []protocol.Update, problem string, now time.Time) api.Device {
-	entry := api.Device{Name: d.Name, ID: d.ID, Online: d.Online, Report: d.Status.Report, Updates: updates, Problem: problem,
+// Describe returns the device as operators see it.
+func (d *Device) Describe(standing Standing, now time.Time) api.Device {
+	entry := api.Device{Name: d.Name, ID: d.ID, Online: d.Online, Report: d.Status.Report, Updates: standing.Updates, Problem: standing.Problem,
 		Labels: d.Labels, Settings: d.Settings().Applied, Spool: d.Status.Spool}
 	if entry.Models == nil {
 		entry.Models = []protocol.ModelReport{}
@@ -26,6 +27,12 @@ func (d *Device) Describe(updates []protocol.Update, problem string, now time.Ti
 	if !d.LastSeen.IsZero() {
 		entry.LastSeen = new(d.LastSeen.UTC().Truncate(time.Second))
 	}
-	entry.Alerts = d.alerts(entry, now)
+	problems := d.problems(standing, now)
+	entry.Health = problem.Visible(problems)
+	if d.Online {
+		entry.Alerts = alertsOf(problems)
+	} else {
+		entry.Alerts = alertsOf(entry.Health)
+	}
 	return entry
 }

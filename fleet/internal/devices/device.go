@@ -9,6 +9,7 @@ import (
 
 	"edged/fleet/internal/store"
 	"edged/internal/protocol"
+	"edged/internal/protocol/problem"
 )
 
 const (
@@ -16,6 +17,8 @@ const (
 	missedReports = 3
 	silenceGrace  = 5 * time.Second
 	maxInterval   = 24 * time.Hour
+	// A model counts as busy for this long after a request.
+	busyLasts = 5 * time.Minute
 )
 
 // Device is one device at one moment. The registry replaces it and never changes it, so it is read without a lock.
@@ -23,9 +26,13 @@ type Device struct {
 	store.Device
 	Online bool
 
-	activity map[string]activity // by model
+	traffic problem.Traffic
+	// inferred is what the last report showed to be wrong, for a device that lists no problems itself.
+	inferred []problem.Problem
 	// clonedAt is when two copies of its identity were last known to be alive together.
 	clonedAt time.Time
+	// clonedSince is when they were first known to be.
+	clonedSince time.Time
 }
 
 // WithReport returns the device as it is after a report.
@@ -34,7 +41,11 @@ func (d *Device) WithReport(status protocol.Status, now time.Time) *Device {
 	next.Status = status
 	next.LastSeen = now
 	next.Online = true
-	next.activity = d.activityAfter(status.Report, now)
+	next.traffic = d.traffic.Next(d.Status.Models, status.Models, d.LastSeen, now)
+	next.inferred = nil
+	if status.Health == nil {
+		next.inferred = next.inferProblems(d.inferred)
+	}
 	return &next
 }
 
@@ -46,6 +57,16 @@ func (d *Device) Interval() time.Duration {
 
 // Patience is how long the device may be silent before it counts as offline.
 func (d *Device) Patience() time.Duration { return missedReports*d.Interval() + silenceGrace }
+
+// IsBusy reports whether the model, or with no name any model, has had requests of late.
+func (d *Device) IsBusy(model string, now time.Time) bool {
+	for name, recent := range d.traffic {
+		if (name == model || model == "") && now.Sub(recent.LastRequest) < max(busyLasts, d.Patience()) {
+			return true
+		}
+	}
+	return false
+}
 
 // Settings says what became of the fleet's settings on the device. It is empty before the first report.
 func (d *Device) Settings() protocol.SettingsReport {

@@ -10,10 +10,12 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"edged/client"
 	"edged/fleet/internal/api"
 	"edged/fleet/internal/archive"
 	"edged/fleet/internal/coordinator"
 	"edged/fleet/internal/selector"
+	"edged/internal/protocol/problem"
 	"edged/internal/stats"
 )
 
@@ -95,8 +97,10 @@ func (out output) devices(devices []api.Device) {
 	}
 	out.gauge("fleet_devices", "Enrolled devices.", online, "state", "online")
 	out.gauge("fleet_devices", "Enrolled devices.", float64(len(devices))-online, "state", "offline")
-	for _, code := range api.AlertCodes {
-		out.gauge("fleet_device_alerts", "Devices with each kind of problem.", alerts[code], "alert", code)
+	for _, kind := range problem.Table {
+		if !kind.DoctorOnly && kind.Severity != client.SeverityNote {
+			out.gauge("fleet_device_alerts", "Devices with each kind of problem.", alerts[kind.Code], "alert", kind.Code)
+		}
 	}
 	out.gauge("fleet_spool_waiting_samples", "Samples that devices last said were waiting to be sent.", waiting)
 	out.gauge("fleet_spool_dropped_samples", "Samples that the enrolled devices have ever had to give up.", dropped)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"edged/fleet/internal/api"
+	"edged/fleet/internal/devices"
 	"edged/internal/protocol"
 )
 
@@ -27,7 +28,16 @@ func (s State) DescribeDevice(d Device, now time.Time) api.Device {
 				State: target.State, Reason: target.Reason, DoneBytes: target.Done, TotalBytes: target.Total})
 		}
 	}
-	return d.Describe(updates, d.problem(), now)
+	return d.Describe(devices.Standing{Updates: updates, Problem: d.problem(), DateOf: s.dateOf}, now)
+}
+
+// dateOf returns when a rollout that exists ended, or else began.
+func (s State) dateOf(id int64) time.Time {
+	ro := s.get(id)
+	if ro.Ended.IsZero() {
+		return ro.Started
+	}
+	return ro.Ended
 }
 
 // Describe reports on one rollout, and on each of its targets.

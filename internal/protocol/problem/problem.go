@@ -63,6 +63,7 @@ func Sort(list []Problem) {
 		return cmp.Or(
 			cmp.Compare(slices.Index(severities, a.Severity), slices.Index(severities, b.Severity)),
 			cmp.Compare(Rank(a.Code), Rank(b.Code)),
+			cmp.Compare(a.Code, b.Code),
 			cmp.Compare(a.Subject, b.Subject))
 	})
 }
@@ -78,6 +79,11 @@ func Visible(list []Problem) []Problem {
 	}
 	Sort(visible)
 	return visible
+}
+
+// WithoutNotes returns the problems that need someone's attention.
+func WithoutNotes(list []Problem) []Problem {
+	return slices.DeleteFunc(slices.Clone(list), func(p Problem) bool { return p.Severity == client.SeverityNote })
 }
 
 // Cut shortens a sorted list to at most limit problems, the last of which then counts those left out.

@@ -68,6 +68,8 @@ type Kind struct {
 	Hides []string
 	// Delay is how long a problem must last before it shows, for a kind that comes and goes.
 	Delay time.Duration
+	// DoctorOnly marks a kind that only 'edged doctor' looks for, so that no report has it.
+	DoctorOnly bool
 }
 
 const (
@@ -120,10 +122,10 @@ var Table = []Kind{
 	{Code: Hot, Severity: client.SeverityError, Title: "Over limit", Remedy: cool, Delay: 2 * time.Second},
 	{Code: Errors, Severity: client.SeverityError, Title: "Failing requests",
 		Remedy: "the callers' errors give the cause; if it began with an update, run 'edgectl rollback'"},
-	{Code: Socket, Severity: client.SeverityError, Title: "Socket unusable", Remedy: "see why in 'journalctl -u edged'"},
-	{Code: GPUAccess, Severity: client.SeverityError, Title: "No access to a device",
+	{Code: Socket, Severity: client.SeverityError, Title: "Socket unusable", DoctorOnly: true, Remedy: "see why in 'journalctl -u edged'"},
+	{Code: GPUAccess, Severity: client.SeverityError, Title: "No access to a device", DoctorOnly: true,
 		Remedy: "add a udev rule that gives it to the group video with mode 0660"},
-	{Code: WrongResult, Severity: client.SeverityError, Title: "Trial model failed", Remedy: "report this as a bug, with this output"},
+	{Code: WrongResult, Severity: client.SeverityError, Title: "Trial model failed", DoctorOnly: true, Remedy: "report this as a bug, with this output"},
 
 	{Code: Damaged, Severity: client.SeverityWarning, Title: "Stored release damaged",
 		Remedy: "let the device reach its controller, from which it fetches the files again; if this recurs, replace its card"},
@@ -148,13 +150,13 @@ var Table = []Kind{
 		Remedy: "make the state folder writable, with some space free"},
 	{Code: Unseen, Severity: client.SeverityWarning, Title: "Never connected",
 		Remedy: "start edged on the device, and if it runs, see why with 'sudo edged doctor'"},
-	{Code: Stopped, Severity: client.SeverityWarning, Title: "Daemon not running", Remedy: "run 'sudo systemctl start edged', or 'edged serve'"},
-	{Code: Unenrolled, Severity: client.SeverityWarning, Title: "Not enrolled",
+	{Code: Stopped, Severity: client.SeverityWarning, Title: "Daemon not running", DoctorOnly: true, Remedy: "run 'sudo systemctl start edged', or 'edged serve'"},
+	{Code: Unenrolled, Severity: client.SeverityWarning, Title: "Not enrolled", DoctorOnly: true,
 		Remedy: "run 'sudo edged enroll --token TOKEN' with a token from 'edgectl token'"},
-	{Code: Driver, Severity: client.SeverityWarning, Title: "No Vulkan driver", Remedy: mendDriver},
-	{Code: NoGPU, Severity: client.SeverityWarning, Title: "No GPU",
+	{Code: Driver, Severity: client.SeverityWarning, Title: "No Vulkan driver", DoctorOnly: true, Remedy: mendDriver},
+	{Code: NoGPU, Severity: client.SeverityWarning, Title: "No GPU", DoctorOnly: true,
 		Remedy: "if the board has a GPU, load its kernel module, or pass its nodes into the container"},
-	{Code: Vulkan, Severity: client.SeverityWarning, Title: "GPU unused",
+	{Code: Vulkan, Severity: client.SeverityWarning, Title: "GPU unused", DoctorOnly: true,
 		Remedy: "if the board has a GPU, install its driver and see the driver and devices lines above; until then the CPU serves"},
 
 	{Code: NoSensor, Severity: client.SeverityNote, Title: "No temperature sensor",

@@ -16,6 +16,7 @@ import (
 	"edged/agent/internal/testmodel"
 	"edged/client"
 	"edged/internal/backoff"
+	"edged/internal/testenv"
 )
 
 func TestMain(m *testing.M) {
@@ -31,7 +32,7 @@ func TestMain(m *testing.M) {
 		}
 		return
 	}
-	os.Exit(m.Run())
+	testenv.RunWithoutLeaks(m)
 }
 
 var doubles, squares = testmodel.Binary("Add", 1), testmodel.Binary("Mul", 1)

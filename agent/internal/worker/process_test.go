@@ -20,6 +20,7 @@ import (
 
 	"edged/agent/internal/testmodel"
 	"edged/engine"
+	"edged/internal/testenv"
 )
 
 var quiet = Host{Log: slog.New(slog.DiscardHandler)}
@@ -36,7 +37,7 @@ func TestMain(m *testing.M) {
 			err = <-w.Exited()
 		}
 	default:
-		os.Exit(m.Run())
+		testenv.RunWithoutLeaks(m)
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)

@@ -22,7 +22,7 @@ const day = 24 * time.Hour
 // The codecs hold channels, which must not belong to one test's virtual time.
 func TestMain(m *testing.M) {
 	_, _ = decode(encode(protocol.Sample{}))
-	m.Run()
+	testenv.RunWithoutLeaks(m)
 }
 
 func must(t *testing.T, err error) {

@@ -1,4 +1,4 @@
-// Package docs has no code. Its tests keep the manual's links true.
+// Package docs has no code. Its tests keep the manual true.
 package docs
 
 import (

@@ -166,6 +166,9 @@ func (r *taskRun) release(cmd *cobra.Command, path string, options engine.Option
 // draftFor makes a release of a model that no model.toml names.
 func draftFor(cmd *cobra.Command, model string, options engine.Options) (release.Found, error) {
 	d, err := draft.For(cmd.Context(), []string{model}, options)
+	if unsettled := new(task.UnsettledError); errors.As(err, &unsettled) {
+		return release.Found{}, fmt.Errorf("%w, in the %s that 'edgectl new' drafts", err, manifest.FileName)
+	}
 	if err != nil {
 		return release.Found{}, err
 	}

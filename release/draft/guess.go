@@ -1,10 +1,12 @@
 package draft
 
 import (
+	"cmp"
 	"slices"
 
 	"edged/engine"
 	"edged/release/manifest"
+	"edged/task/detect"
 	"edged/task/vision"
 )
 
@@ -95,10 +97,6 @@ func (d *drafter) usual(name, head string) training {
 	case name == manifest.TaskClassify:
 		imageNet.source, imageNet.resize = "ImageNet classifiers", manifest.ResizeCrop
 		return imageNet
-	case head == manifest.HeadYOLOX:
-		return training{source: "YOLOX", resize: manifest.ResizeLetterbox, padAt: manifest.PadRightBottom, channels: manifest.ChannelsBGR, pixelMax: 255, size: []int{640, 640}}
-	case head == manifest.HeadRTDETR:
-		return training{source: "RT-DETR", resize: manifest.ResizeStretch, size: []int{640, 640}}
 	case head == manifest.HeadTensorFlow:
 		return training{source: "TensorFlow's SSD", resize: manifest.ResizeStretch, mean: []float64{0.5}, std: []float64{0.5}, size: []int{320, 320}}
 	case d.isDETR(head):
@@ -107,7 +105,15 @@ func (d *drafter) usual(name, head string) training {
 	case d.isSSD(head):
 		return training{source: "SSD and UltraFace", pixelMax: 255, mean: []float64{127}, std: []float64{128}, resize: manifest.ResizeStretch, size: []int{300, 300}}
 	}
-	return training{source: "YOLO", resize: manifest.ResizeLetterbox, size: []int{640, 640}}
+	how := training{source: "YOLO", resize: manifest.ResizeLetterbox, size: []int{640, 640}}
+	if takes := detect.ConventionOf(head); takes != (manifest.Convention{}) {
+		how.source = "the " + head + " head"
+		how.resize = cmp.Or(takes.Resize, how.resize)
+		how.padAt = takes.PadAt
+		how.channels = takes.Channels
+		how.pixelMax = takes.PixelMax
+	}
+	return how
 }
 
 func orList[T any](list, fallback []T) []T {

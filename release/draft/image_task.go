@@ -27,6 +27,12 @@ func (d *drafter) forImages(ctx context.Context, input engine.Port) (Draft, erro
 	}
 	for _, name := range d.imageTasks() {
 		draft, err := d.settle(ctx, name, input)
+		if d.mayBeBlind(ctx, draft, input) {
+			if seeing, found := d.tryLevels(ctx, input); found {
+				return seeing, nil
+			}
+			draft.Assumed = "It is sure of nothing in the samples. " + draft.Assumed
+		}
 		var misfit misfitError
 		switch {
 		case ctx.Err() != nil:

@@ -183,7 +183,7 @@ func draftOf(t *testing.T, n notes, model task.Model, outline engine.Outline) (D
 	model.Inputs = []engine.Port{{Name: "x", Type: engine.Float32, Shape: []int{1, 3, 8, 8}}}
 	model.Outline = func() (engine.Outline, error) { return outline, nil }
 	model.Strict = true
-	d := drafter{dir: t.TempDir(), notes: n, models: []task.Model{model}, variants: []manifest.Variant{{Name: "net", Entries: manifest.OneFile("net.onnx")}}}
+	d := drafter{dir: t.TempDir(), notes: n, samples: model.Samples, models: []task.Model{model}, variants: []manifest.Variant{{Name: "net", Entries: manifest.OneFile("net.onnx")}}}
 	return d.forImages(t.Context(), model.Inputs[0])
 }
 
@@ -219,6 +219,31 @@ func TestSamplesSettleWhatTheBuiltInPhotographCannot(t *testing.T) {
 	wantLines(t, d, `head = "end-to-end"`, `box_units = "fraction" +# on 2 photographs`, `iou = 1 `)
 }
 
+func TestSamplesShowTheLevelsOfADetectorThatTheUsualOnesBlind(t *testing.T) {
+	model := task.Model{Outputs: []engine.Port{{Name: "y", Type: engine.Float32, Shape: []int{1, -1, 6}}}}
+	model.Run = func(_ context.Context, call task.Call) ([]engine.Tensor, error) {
+		if math.Float32frombits(binary.LittleEndian.Uint32(call.Inputs[0].Data)) < 250 {
+			return []engine.Tensor{floatTensor([]int{1, 0, 6})}, nil
+		}
+		return []engine.Tensor{floatTensor([]int{1, 1, 6}, 2, 2, 6, 7, 0.9, 1)}, nil
+	}
+	white := picture.Image{Data: []byte{255, 255, 255}, Format: "rgb", Width: 1, Height: 1}
+	black := picture.Image{Data: []byte{0, 0, 0}, Format: "rgb", Width: 1, Height: 1}
+	model.Samples = []picture.Image{white, white, black}
+	d, err := draftOf(t, notes{}, model, engine.Outline{})
+	if err != nil || !strings.Contains(d.Assumed, "things in 2 of 3") {
+		t.Errorf("got %q, %v", d.Assumed, err)
+	}
+	wantLines(t, d, `pixel_max = 255 `, `box_units = "pixels"`)
+
+	model.Samples = []picture.Image{white, black, black}
+	d, _ = draftOf(t, notes{}, model, engine.Outline{})
+	if !strings.Contains(d.Assumed, "sure of nothing") {
+		t.Errorf("with too little to go on: got %q", d.Assumed)
+	}
+	wantLines(t, d, `pixel_max = 1 `)
+}
+
 func TestADraftClassifiesTheLogitsAndNotTheFeaturesBeforeThem(t *testing.T) {
 	model := task.Model{Outputs: []engine.Port{{Name: "190", Type: engine.Float32, Shape: []int{1, 3}}, {Name: "191", Type: engine.Float32, Shape: []int{1, 2}}}}
 	model.Run = func(context.Context, task.Call) ([]engine.Tensor, error) {
@@ -231,7 +256,7 @@ func TestADraftClassifiesTheLogitsAndNotTheFeaturesBeforeThem(t *testing.T) {
 	}
 	wantLines(t, d, `output = "191"`, `scores = "softmax"`, `mean = \[0.485`)
 
-	d, err = draftOf(t, notes{graphWhite: 255, graphWhiteEvidence: "it divides"}, model, outline)
+	d, err = draftOf(t, notes{levels: levels{white: 255, evidence: "it divides"}}, model, outline)
 	if err != nil || strings.Contains(d.Assumed, "mean") {
 		t.Errorf("for a graph that scales its pixels: got %q, %v", d.Assumed, err)
 	}

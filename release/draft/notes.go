@@ -34,9 +34,7 @@ type notes struct {
 	// imageErr says why the files cannot be followed. It matters only to a model that takes images.
 	imageErr error
 
-	// graphWhite is set for a graph that normalises pixels itself.
-	graphWhite         float64
-	graphWhiteEvidence string
+	levels levels // which overrule those of training
 
 	yoloTask string
 	yoloSize []int
@@ -72,7 +70,7 @@ func readNotes(dir, model string) (notes, error) {
 	}
 
 	outline, _ := engine.ReadOutline(model) // opening the model reports what is wrong with it
-	n.graphWhite, n.graphWhiteEvidence = vision.GraphWhite(outline)
+	n.levels.white, n.levels.evidence = vision.GraphWhite(outline)
 	metadata := outline.Metadata
 	if metadata["stride"] != "" { // which only Ultralytics writes
 		n.yoloTask = metadata["task"]

@@ -62,10 +62,11 @@ func (d *drafter) writeTraining(t *table, input engine.Port, usual training) {
 		return
 	}
 	white := "the value of white"
-	if d.notes.graphWhite != 0 {
-		how.pixelMax = d.notes.graphWhite
-		how.mean, how.std = nil, nil
-		white += ": " + d.notes.graphWhiteEvidence
+	if d.notes.levels.white != 0 {
+		how.pixelMax = d.notes.levels.white
+		how.mean = d.notes.levels.mean
+		how.std = d.notes.levels.std
+		white += ": " + d.notes.levels.evidence
 	}
 	t.set("pixel_max", cmp.Or(how.pixelMax, 1), white)
 	t.set("mean", orList(how.mean, []float64{0}), "the model gets (pixel - mean) / std")
@@ -78,7 +79,7 @@ func (d *drafter) assumed(input engine.Port, source string) string {
 		return ""
 	}
 	keys := "resize, channels, pixel_max, mean and std"
-	if d.notes.graphWhite != 0 || input.Type == engine.Uint8 {
+	if d.notes.levels.white != 0 || input.Type == engine.Uint8 {
 		keys = "resize and channels"
 	}
 	return fmt.Sprintf("No file says how its images were prepared, so %s are those usual for %s. Set them as it was trained.", keys, source)

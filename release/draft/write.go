@@ -87,7 +87,7 @@ func (d *drafter) write(t table) (Draft, error) {
 	lines = append(lines, "",
 		line("name", d.name(), "what apps ask for"),
 		line("version", "1.0.0", "raise it with each release"),
-		line("task", t.task, "tensor, classify, detect or embed"),
+		line("task", t.task, "one of "+strings.Join(manifest.Tasks(), ", ")),
 		line("# latency_budget", "50ms", "how soon an answer is wanted"))
 	for i, v := range d.variants {
 		header := "[[variant]]"

@@ -28,6 +28,11 @@ const (
 	BackgroundNone  = "none"
 )
 
+// Heads lists the values of detect.head. Each has a file and a row in package detect.
+func Heads() []string {
+	return []string{HeadYOLOv5, HeadYOLOv8, HeadYOLOX, HeadEndToEnd, HeadRTDETR, HeadScoresBoxes, HeadTensorFlow}
+}
+
 var synonyms = map[string]string{"yolo11": HeadYOLOv8, "rt-detr": HeadRTDETR, "center": BoxesCentre}
 
 // Detect is the [detect] table.
@@ -51,7 +56,7 @@ func readDetect(t *tomlfile.Table) *Detect {
 	}
 	return &Detect{
 		Image:      readImage(t, detectDefaults),
-		Head:       choice("head", HeadYOLOv5, HeadYOLOv8, "yolo11", HeadYOLOX, HeadEndToEnd, HeadRTDETR, "rt-detr", HeadScoresBoxes, HeadTensorFlow),
+		Head:       choice("head", append(Heads(), "yolo11", "rt-detr")...),
 		Boxes:      choice("boxes", BoxesCorners, BoxesCornersYX, BoxesCentre, "center"),
 		BoxUnits:   choice("box_units", UnitsPixels, UnitsFraction),
 		Background: choice("background", BackgroundFirst, BackgroundLast, BackgroundNone),

@@ -52,6 +52,7 @@ func (c *Image) GivesLevels() bool {
 
 // Convention is how one family of models takes its images. A zero field has no opinion.
 type Convention struct {
+	Resize   string
 	PadAt    string
 	Channels string
 	PixelMax float64
@@ -61,6 +62,9 @@ type Convention struct {
 // A mean or std is written for a certain white, so either of them keeps pixel_max as it is.
 func (c *Image) WithConvention(usual Convention) *Image {
 	settled := *c
+	if usual.Resize != "" && !c.Given("resize") && !c.Given("pad") && !c.Given("pad_at") {
+		settled.Resize = usual.Resize
+	}
 	if usual.PadAt != "" && !c.Given("pad_at") {
 		settled.PadAt = usual.PadAt
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -127,4 +128,14 @@ func FuzzHeads(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestEveryHeadOfAManifestHasItsRow(t *testing.T) {
+	var names []string
+	for _, h := range heads() {
+		names = append(names, h.name)
+	}
+	if !slices.Equal(slices.Sorted(slices.Values(names)), slices.Sorted(slices.Values(manifest.Heads()))) {
+		t.Errorf("the table has %q, but a manifest may name %q", names, manifest.Heads())
+	}
 }

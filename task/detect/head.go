@@ -22,15 +22,24 @@ type head struct {
 	// arrange finds the head's parts among the outputs. It returns errOtherShapes if they cannot be there.
 	arrange func(*survey) (layout, error)
 
-	boxes     string              // their form, if the head fixes it
-	takes     manifest.Convention // how the family takes its images
-	stretches bool                // it is trained without a letterbox
-	distinct  bool                // it gives one box for each object, so none need be suppressed
+	boxes    string              // their form, if the head fixes it
+	takes    manifest.Convention // how the family takes its images
+	distinct bool                // it gives one box for each object, so none need be suppressed
 }
 
 // heads are in the order in which they are recognised: the most particular first.
 func heads() []head {
 	return []head{tensorFlowHead(), scoresBoxesHead(), rtDETRHead(), endToEndHead(), yoloXHead(), yoloV5Head(), yoloV8Head()}
+}
+
+// ConventionOf says how the family of the named head takes its images.
+func ConventionOf(name string) manifest.Convention {
+	for _, h := range heads() {
+		if h.name == name {
+			return h.takes
+		}
+	}
+	return manifest.Convention{}
 }
 
 // layout says where one model keeps its candidates.

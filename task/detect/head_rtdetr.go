@@ -9,8 +9,9 @@ import (
 // stretched image, and then a score and a class or, in earlier exports, a score for each class.
 func rtDETRHead() head {
 	return head{
-		name: manifest.HeadRTDETR, shapes: "Ultralytics' RT-DETR", boxes: manifest.BoxesCentre, stretches: true, distinct: true,
+		name: manifest.HeadRTDETR, shapes: "Ultralytics' RT-DETR", boxes: manifest.BoxesCentre, distinct: true,
 		recognise: recogniseRTDETR, arrange: arrangeRTDETR,
+		takes: manifest.Convention{Resize: manifest.ResizeStretch},
 	}
 }
 

@@ -9,8 +9,9 @@ import (
 // and a count, after suppression. A box is top, left, bottom, right.
 func tensorFlowHead() head {
 	return head{
-		name: manifest.HeadTensorFlow, shapes: "boxes, classes, scores and a count", boxes: manifest.BoxesCornersYX, stretches: true, distinct: true,
+		name: manifest.HeadTensorFlow, shapes: "boxes, classes, scores and a count", boxes: manifest.BoxesCornersYX, distinct: true,
 		recognise: recogniseTensorFlow, arrange: arrangeScoresBoxes,
+		takes: manifest.Convention{Resize: manifest.ResizeStretch},
 	}
 }
 

@@ -62,9 +62,6 @@ func newDetector(ctx context.Context, settings *manifest.Detect, labels []string
 func (d *detector) followConvention(s *survey, h head) bool {
 	given := d.settings.Image
 	image := given.WithConvention(h.takes)
-	if h.stretches && !given.Given("resize") && !given.Given("pad") && !given.Given("pad_at") {
-		image.Resize = manifest.ResizeStretch
-	}
 	changed := false
 	note := func(key string, value, usual any) {
 		if value != usual {

@@ -61,7 +61,7 @@ func wander(t testing.TB, source string, g *Grammar, at *Term, random *rand.Rand
 				closing = append(closing, piece)
 			case len(piece) > 2 && strings.HasSuffix(piece, `":`) && strings.Contains(required, piece[:len(piece)-1]):
 				helping = append(helping, piece)
-			case piece == "true", piece == ",", piece == ":", piece == "a", piece == "b":
+			case piece == "true", piece == ",", piece == ":", piece == "a", piece == "b", piece == "y":
 				helping = append(helping, piece)
 			}
 		})

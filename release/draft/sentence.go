@@ -96,7 +96,8 @@ func writePooling(t *table, recipe *sentence.Recipe) {
 	source := "from " + cli.Cell(recipe.PoolingFrom)
 	switch len(recipe.Pooling) {
 	case 0:
-		t.set("pooling", manifest.PoolingMean, "no file here says, so see the model's card: BGE, for one, needs cls")
+		t.set("pooling", manifest.PoolingMean, "the usual one, since no file here says")
+		t.assumed = `No file says how it is pooled, so pooling is "mean", as for most models. Set it as the model's card says: BGE, for one, needs "cls".`
 	case 1:
 		t.set("pooling", recipe.Pooling[0], source)
 	default:

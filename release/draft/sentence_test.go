@@ -45,3 +45,10 @@ func TestADraftFollowsSentenceTransformersFiles(t *testing.T) {
 		}
 	}
 }
+
+func TestADraftSaysWhenNoFileGivesThePooling(t *testing.T) {
+	d, err := For(t.Context(), []string{testenv.Tool(t, "models/minilm/model.onnx")}, engine.Options{Backend: "cpu"})
+	if err != nil || !strings.Contains(d.Assumed, `pooling is "mean"`) {
+		t.Errorf("got %q, %v", d.Assumed, err)
+	}
+}

@@ -15,12 +15,13 @@ const (
 	// and fits its own place no better than this.
 	mostInPlace = 0.95
 
-	// Different networks for the same classes correlate by 0.35 or more on average, even on images unlike their training.
+	// Different networks for the same classes correlate by about 0.3 or more on average, even on images unlike their training.
 	// Their columns are in another order if they correlate by less than this,
 	leastRelated = 0.15
-	// and by this much more elsewhere, beyond chanceGain divided by the number of columns.
+	// and by this much more elsewhere.
 	leastMeanGain = 0.3
-	chanceGain    = 1.2
+	// A mean of few columns varies by chance. This, divided by their number, allows for that in either mean.
+	chance = 0.6
 	// A model whose best class hardly changes from view to view says nothing by its answers.
 	leastWinners = 3
 
@@ -61,7 +62,8 @@ func (t *table) compare(other *table) error {
 	if !t.wholeAnswers || min(winners(a), winners(b)) < min(leastWinners, columns) {
 		return nil
 	}
-	if inPlace < leastRelated && anywhere-inPlace > leastMeanGain+chanceGain/float64(columns) {
+	margin := chance / float64(columns)
+	if inPlace < leastRelated+margin && anywhere-inPlace > leastMeanGain+2*margin {
 		return fmt.Errorf("%s fits another order better: its scores correlate by %.2f class for class, and by %.2f with other classes", t.name, inPlace, anywhere)
 	}
 	return nil

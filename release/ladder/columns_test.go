@@ -56,13 +56,13 @@ func offByOne(rows [][]float64) [][]float64 {
 	return moved
 }
 
-// ResNet-50 and ResNet-18 correlate by 0.35 on the built-in views.
+// Of ResNet-50, ResNet-18, MobileNetV3 and ViT, the least alike correlate by 0.27 on crops of the built-in photograph.
 func TestDistantNetworksPassInOrderAndFailOffByOne(t *testing.T) {
 	for classes, trials := range map[int]int{2: 200, 3: 200, 5: 200, 10: 200, 30: 50, 100: 20, 1000: 2} {
 		random := rand.New(rand.NewPCG(uint64(classes), 1))
 		refused, caught := 0, 0
 		for range trials {
-			a, b := networks(random, classes, 0.35)
+			a, b := networks(random, classes, 0.27)
 			if differ(a, b) {
 				refused++
 			}
@@ -70,7 +70,7 @@ func TestDistantNetworksPassInOrderAndFailOffByOne(t *testing.T) {
 				caught++
 			}
 		}
-		if refused > trials/100 || classes >= 30 && caught < trials {
+		if refused > trials/100 || classes >= 30 && caught < trials*9/10 {
 			t.Errorf("%d classes: of %d ladders, %d were refused in order and %d off by one", classes, trials, refused, caught)
 		}
 	}

@@ -48,8 +48,8 @@ func reordered(model task.Model, place func(column, columns int) int) task.Model
 	return model
 }
 
-func shifted(model task.Model) task.Model {
-	return reordered(model, func(column, columns int) int { return (column + 1) % columns })
+func shifted(model task.Model, places int) task.Model {
+	return reordered(model, func(column, columns int) int { return (column + places) % columns })
 }
 
 func swapped(model task.Model, a, b int) task.Model {
@@ -124,7 +124,9 @@ func TestClassifiersMustKeepTheOrderOfClasses(t *testing.T) {
 	r.expect(t, "the demo's ladder", "", large, small)
 	r.expect(t, "the same, upside down", "", small, large)
 	r.expect(t, "a copy with two classes exchanged", "class 0 in the place of class 1", large, swapped(large, 0, 1))
-	r.expect(t, "another network with every class moved", "fits another order better", large, shifted(small))
+	for places := 1; places < 6; places++ {
+		r.expect(t, fmt.Sprint("another network with every class moved by ", places), "does not mean", large, shifted(small, places))
+	}
 	r.expect(t, "names in another order", `has "dog" as class 0`, named(large, "{0: 'cat', 1: 'dog'}"), named(small, "{0: 'dog', 1: 'cat'}"))
 	r.expect(t, "names spelt otherwise", "", named(large, "{0: 'cat', 1: 'dog'}"), named(small, "{0: 'Cat', 1: 'hound'}"))
 	release{}.expect(t, "as tensors", "", large, small)
@@ -183,6 +185,6 @@ func TestVariantsMustShareAVectorSpace(t *testing.T) {
 	model := open(t, filepath.Join(dir, "model.onnx"))
 	r := release{dir: dir, settings: "task = 'embed'\nembed.max_tokens = 16"}
 	r.expect(t, "the same", "", model, model)
-	r.expect(t, "other features", "variant b has another vector space than variant a", model, shifted(model))
-	release{}.expect(t, "other features, as tensors", "does not mean what variant a does", model, shifted(model))
+	r.expect(t, "other features", "variant b has another vector space than variant a", model, shifted(model, 1))
+	release{}.expect(t, "other features, as tensors", "does not mean what variant a does", model, shifted(model, 1))
 }

@@ -6,7 +6,7 @@ PREFIX ?= $(if $(filter 0,$(shell id -u)),/usr/local,$(HOME)/.local)
 FUZZTIME ?= 30s
 PYTHON_SOURCES = $(shell find bench examples fleet-sim scripts -name '*.py')
 
-.PHONY: build demo install test vet lint lint-tools race race-fleet fuzz bench tools generate clean
+.PHONY: build demo install test vet lint lint-tools race race-all fuzz bench tools generate clean
 .NOTPARALLEL:
 
 build:
@@ -31,16 +31,20 @@ test-models: tools
 	EDGED_TEST_MODELS='$(EDGED_TOOLS)/models' EDGED_TEST_NETWORKS=100 go test ./engine/... -tags soak -run 'RealModels|RandomNetworks|OwnCases|EveryAlternative|SoakEveryOperator' -timeout 2h -p 1
 
 # The race detector needs cgo, which also takes purego down its other path.
+# SQLite is left uninstrumented: it would take minutes to compile, and database/sql never shares a connection.
+RACE = CGO_ENABLED=1 scripts/test.sh -race '-gcflags=modernc.org/...=-race=false -dwarf=false -l'
+
+# The link's tests and the controller's others need NATS, which is too slow to compile for CI.
 race: tools
-	CGO_ENABLED=1 scripts/test.sh -race $$(go list ./agent/... | grep -v /link$$) ./engine ./ota/... ./telemetry/...
+	$(RACE) $$(go list ./agent/... | grep -v /link$$) ./fleet/internal/coordinator ./fleet/internal/devices ./fleet/internal/rollout
 
-# These need SQLite and NATS, which take minutes to compile and run under it.
-race-fleet: tools
-	CGO_ENABLED=1 scripts/test.sh -race ./agent/internal/link ./fleet/...
+race-all: tools
+	$(RACE) ./agent/... ./fleet/... ./engine ./ota/... ./task/chat ./telemetry/...
 
+# The tag brings in the soaks, which nothing else in CI compiles.
 vet:
-	GOARCH=amd64 go vet ./...
-	GOARCH=arm64 go vet ./...
+	GOARCH=amd64 go vet -tags soak ./...
+	GOARCH=arm64 go vet -tags soak ./...
 	GOARCH=arm64 go build ./...
 
 lint-tools:

@@ -83,7 +83,8 @@ type Model struct {
 	LatencyP90Ms   float64  `json:"latency_p90_ms"`
 	LatencyP99Ms   float64  `json:"latency_p99_ms"`
 	Task           string   `json:"task"`
-	Variants       []string `json:"variants"` // best first
+	Variants       []string `json:"variants"`          // best first
+	Entries        []string `json:"entries,omitempty"` // of a model that has several, each of which is called as "name:entry"
 	Device         string   `json:"device"`
 	Precision      string   `json:"precision"`
 	Ready          bool     `json:"ready"`

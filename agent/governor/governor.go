@@ -55,7 +55,7 @@ type Variant struct {
 	Name    string
 	Quality float64       // on any scale; all zero spaces the ladder evenly
 	Bytes   uint64        // that loading it takes
-	Trial   time.Duration // of one run when it was loaded; zero if unknown
+	WarmUp  time.Duration // of one run when it was loaded; zero if unknown
 
 	Busy     time.Duration // spent running, finished or not
 	Answered int

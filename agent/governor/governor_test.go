@@ -37,7 +37,7 @@ func (b *bench) add(name string, priority int) {
 	b.latency[name] = []time.Duration{50 * time.Millisecond, 20 * time.Millisecond, 8 * time.Millisecond}
 	l := Load{Name: name, Priority: priority}
 	for i, variant := range []string{"large", "medium", "small"} {
-		l.Variants = append(l.Variants, Variant{Name: variant, Trial: b.latency[name][i], Bytes: 100 << 20 >> i})
+		l.Variants = append(l.Variants, Variant{Name: variant, WarmUp: b.latency[name][i], Bytes: 100 << 20 >> i})
 	}
 	b.Reading.Models = append(b.Reading.Models, l)
 }
@@ -221,7 +221,7 @@ func TestLearnsTheBoardAndEachVariant(t *testing.T) {
 	b := newBench()
 	b.board = newFakeBoard(66, 13, 3.5, 16, 70)
 	b.board.power = []float64{1, 0.7, 1}
-	b.latency["m"][1] = 30 * time.Millisecond // unlike its trial run
+	b.latency["m"][1] = 30 * time.Millisecond // unlike its warm-up
 	b.run(1800)
 	in := b.Explain()
 	for what, ratio := range map[string]float64{

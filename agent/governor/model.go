@@ -63,7 +63,7 @@ func newModel(l Load) *model {
 		if span > 0 {
 			worth = (v.Quality - l.Variants[last].Quality) / span
 		}
-		m.rungs[i] = rung{worth: worth * float64(max(l.Priority, 1)), measured: v.Trial.Seconds(), slowdown: 1, slot: noSlot}
+		m.rungs[i] = rung{worth: worth * float64(max(l.Priority, 1)), measured: v.WarmUp.Seconds(), slowdown: 1, slot: noSlot}
 	}
 	return m
 }
@@ -114,7 +114,7 @@ func (m *model) observe(l Load, elapsed float64) {
 	for i, v := range l.Variants {
 		r := &m.rungs[i]
 		if v.Answered == 0 || v.Took <= 0 {
-			r.measured = cmp.Or(r.measured, v.Trial.Seconds())
+			r.measured = cmp.Or(r.measured, v.WarmUp.Seconds())
 			if ran > 0 {
 				r.streak = 0
 			}

@@ -132,7 +132,7 @@ func (c *conversation) load(path string) (done func(), _ error) {
 	if err != nil {
 		return nil, err
 	}
-	model, err := openSpeaker(file, c.model.options)
+	model, err := openLocalChat(file, c.model.options)
 	if err != nil {
 		return nil, err
 	}

@@ -29,7 +29,7 @@ func inspectLanguage(out io.Writer, path string, options engine.Options, asJSON 
 	if err != nil {
 		return err
 	}
-	model, err := openSpeaker(file, options)
+	model, err := openLocalChat(file, options)
 	if err != nil {
 		return err
 	}

@@ -84,14 +84,14 @@ func (f *answerFlags) request() chat.Request {
 		Unset: chat.Unset{Temperature: !f.temperatureGiven, TopK: true, TopP: true, MinP: true, Repetition: true, RepetitionWindow: true}}
 }
 
-// speaker is a language model in this process.
-type speaker struct {
+// localChat is a language model in this process.
+type localChat struct {
 	*chat.Runner
 	text  *chat.Model
-	batch *chat.Batch
+	slots *chat.Slots
 }
 
-func openSpeaker(file chat.File, options engine.Options) (*speaker, error) {
+func openLocalChat(file chat.File, options engine.Options) (*localChat, error) {
 	file.Slots = 1
 	text, err := chat.Load(file)
 	if err != nil {
@@ -102,13 +102,13 @@ func openSpeaker(file chat.File, options engine.Options) (*speaker, error) {
 		return nil, err
 	}
 	debug.FreeOSMemory() // a vocabulary as read is many times its size as kept
-	return &speaker{runner, text, chat.Direct(runner)}, nil
+	return &localChat{runner, text, chat.NewSlots(file.Slots)}, nil
 }
 
-func (s *speaker) say(ctx context.Context, request chat.Request, show func(chat.Delta) error) error {
+func (s *localChat) say(ctx context.Context, request chat.Request, show func(chat.Delta) error) error {
 	answer, err := s.text.Prepare(ctx, request)
 	if err == nil {
-		_, err = s.batch.Generate(ctx, answer, show)
+		_, err = answer.Generate(ctx, s.slots, s.TakeAlone, show)
 	}
 	return err
 }

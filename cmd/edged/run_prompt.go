@@ -53,7 +53,7 @@ func (r *promptRun) run(cmd *cobra.Command, args []string, flags *modelFlags) er
 		}
 		request.Prompt = string(plaintext.UTF8(text))
 	}
-	model, err := openSpeaker(file, flags.options)
+	model, err := openLocalChat(file, flags.options)
 	if err != nil {
 		return err
 	}

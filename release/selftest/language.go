@@ -38,7 +38,7 @@ func (t *test) recordLogits(file, cache string) error {
 			return err
 		}
 	}
-	outputs, err := runner(model.Run).logits(t.Prompt)
+	outputs, err := logitsAfter(t.Prompt, model.Advance)
 	for i, out := range outputs {
 		if i < len(t.Outputs) {
 			t.Outputs[i].allowFor(out, true)
@@ -68,10 +68,10 @@ func ownWords(file string, model *engine.LanguageModel) ([]int32, error) {
 	return prompt, nil
 }
 
-// logits reads all but the last token at once and then that one alone, since the two use different kernels.
-func (run runner) logits(prompt []int32) (outputs []engine.Tensor, _ error) {
+// logitsAfter reads all but the last token at once and then that one alone, since the two use different kernels.
+func logitsAfter(prompt []int32, advance chat.Advance) (outputs []engine.Tensor, _ error) {
 	for _, tokens := range [][]int32{prompt[:len(prompt)-1], prompt} {
-		logits, err := chat.Score(run, tokens)
+		logits, err := chat.Score(advance, tokens)
 		if err != nil || len(logits) == 0 {
 			return nil, cmp.Or(err, fmt.Errorf("%w: the model gave no logits", ErrWrong))
 		}

@@ -19,7 +19,7 @@ func checkLanguage(t *testing.T, data []byte, file, backend, cache string) error
 		t.Fatal(err)
 	}
 	defer model.Close()
-	return check(data, model.Run, model.Precision())
+	return Check(data, Model{Advance: model.Advance})
 }
 
 func TestALanguageModelPassesOnEachBackEndAndFailsWithTwoLayersSwapped(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 
 	"edged/engine"
 	"edged/internal/format"
+	"edged/task/chat"
 )
 
 const version = 1
@@ -17,8 +18,12 @@ const version = 1
 // ErrWrong marks an answer that is not the expected one.
 var ErrWrong = errors.New("the self-test failed")
 
-// Run runs a model once, and says in which precision.
-type Run func(inputs []engine.Tensor) (outputs []engine.Tensor, precision string, err error)
+// Model is what is tested. A test uses one of the two.
+type Model struct {
+	// Run runs a graph once, and says in which precision.
+	Run     func(inputs []engine.Tensor) (outputs []engine.Tensor, precision string, err error)
+	Advance chat.Advance
+}
 
 type test struct {
 	Inputs  []input    `json:"inputs,omitempty"`
@@ -41,12 +46,12 @@ type expected struct {
 }
 
 // Check runs a test that Make returned. A wrong answer matches ErrWrong.
-func Check(data []byte, run Run) error {
+func Check(data []byte, model Model) error {
 	var t test
 	if err := format.Unmarshal(data, version, &t); err != nil {
 		return fmt.Errorf("read the self-test: %w", err)
 	}
-	outputs, precision, err := t.run(run)
+	outputs, precision, err := t.run(model)
 	if err != nil {
 		return fmt.Errorf("run the self-test: %w", err)
 	}
@@ -61,18 +66,21 @@ func Check(data []byte, run Run) error {
 	return nil
 }
 
-func (t test) run(run Run) (outputs []engine.Tensor, precision string, err error) {
-	model := runner(func(inputs []engine.Tensor) (outputs []engine.Tensor, err error) {
-		outputs, precision, err = run(inputs)
-		return outputs, err
-	})
-	if len(t.Prompt) > 0 {
+func (t test) run(model Model) (outputs []engine.Tensor, precision string, err error) {
+	isForLanguage := len(t.Prompt) > 0
+	if isForLanguage && model.Advance == nil || !isForLanguage && model.Run == nil {
+		return nil, "", errors.New("it is for another kind of model")
+	}
+	if isForLanguage {
 		// Whatever the back end's precision, the CPU that made the test may have rounded to int8.
-		outputs, err = model.logits(t.Prompt)
+		outputs, err = logitsAfter(t.Prompt, model.Advance)
 		return outputs, "mixed precision", err
 	}
-	outputs, err = model.on(t.Inputs)
-	return outputs, precision, err
+	inputs, err := expand(t.Inputs)
+	if err != nil {
+		return nil, "", err
+	}
+	return model.Run(inputs)
 }
 
 func (e expected) compare(got engine.Tensor, precision string) error {

@@ -46,10 +46,10 @@ func made(t testing.TB, in engine.Port, run runner) []byte {
 }
 
 func check(data []byte, run runner, precision string) error {
-	return Check(data, func(inputs []engine.Tensor) ([]engine.Tensor, string, error) {
+	return Check(data, Model{Run: func(inputs []engine.Tensor) ([]engine.Tensor, string, error) {
 		outputs, err := run(inputs)
 		return outputs, precision, err
-	})
+	}})
 }
 
 var vector = engine.Port{Type: engine.Float32, Shape: []int{20_000}}

@@ -10,10 +10,8 @@ import (
 	"edged/task/text/sample"
 )
 
-const (
-	maxPromptBytes = 1 << 20 // bounds the tokenizer's memory
-	maxPreparing   = 2       // requests to one model, whose templates, tokenizers and schemas take memory meanwhile
-)
+// maxPromptBytes bounds the tokenizer's memory.
+const maxPromptBytes = 1 << 20
 
 // ErrTooLong means that a prompt leaves no room for an answer.
 var ErrTooLong = errors.New("the prompt is too long")
@@ -42,12 +40,6 @@ type Answer struct {
 
 // Prepare does all that can be blamed on the request. It stops soon after ctx ends.
 func (m *Model) Prepare(ctx context.Context, r Request) (*Answer, error) {
-	select {
-	case m.preparing <- struct{}{}:
-		defer func() { <-m.preparing }()
-	case <-ctx.Done():
-		return nil, context.Cause(ctx)
-	}
 	a, err := m.prepare(ctx, r)
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
@@ -146,18 +138,18 @@ func (a *Answer) settle() error {
 	return nil
 }
 
-func (a *Answer) step(slot int) step {
+func (a *Answer) step(slot int) Step {
 	s := a.request.Sampling
-	return step{stepHeader{Slot: int32(slot), Logits: a.request.LogProbs || a.constrained() || !s.Plain(),
-		Temperature: float32(s.Temperature), Seed: s.Seed}, a.tokens}
+	needsLogits := a.request.LogProbs || a.constrained() || !s.Plain()
+	return Step{Slot: slot, Tokens: a.tokens, Logits: needsLogits, Temperature: float32(s.Temperature), Seed: s.Seed}
 }
 
 // advance takes the model's prediction, and returns what may now be shown.
-func (a *Answer) advance(o outcome) (_ Delta, err error) {
+func (a *Answer) advance(o Outcome) (_ Delta, err error) {
 	id := o.Token
 	var odds []LogProb
-	if o.logits != nil {
-		id, odds, err = a.choose(o.logits)
+	if o.Logits != nil {
+		id, odds, err = a.choose(o.Logits)
 		if err != nil {
 			return Delta{}, err
 		}

@@ -45,7 +45,7 @@ func withSource(t testing.TB, source string) *Model {
 			t.Fatal(err)
 		}
 	})
-	m := &Model{Tokenizer: llamaVocabulary.tokenizer, Context: manifest.DefaultChat.Context, preparing: make(chan struct{}, maxPreparing)}
+	m := &Model{Tokenizer: llamaVocabulary.tokenizer, Context: manifest.DefaultChat.Context}
 	m.findTagTokens()
 	m.template = m.readTemplate(source)
 	return m
@@ -88,7 +88,7 @@ func recite(t *testing.T, m *Model, r Request, text string) (whole Delta, finish
 	for _, id := range append(m.Tokenizer.EncodeMarkup(text), m.Tokenizer.EOS) {
 		clear(logits)
 		logits[id] = 1
-		d, err := a.advance(outcome{logits: logits})
+		d, err := a.advance(Outcome{Logits: logits})
 		if err != nil || !utf8.ValidString(d.Text) || !utf8.ValidString(d.Thought) {
 			t.Fatalf("got %+v, %v", d, err)
 		}

@@ -1,5 +1,5 @@
 // Package chat is the text around a language model: it turns a conversation into
-// tokens, batches the steps of many answers, and turns their tokens back into text.
+// tokens, asks for one step after another, and turns their tokens back into text.
 //
 // Only a Runner touches the engine. Each step tells it a slot's whole sequence, so the
 // Runner can be in another process, and be replaced in the middle of an answer.
@@ -34,8 +34,7 @@ type Model struct {
 
 	template  *template
 	sampling  recommendation
-	tagTokens []int32       // of thoughts and calls, which some files mark as control tokens
-	preparing chan struct{} // has an element for each request in Prepare
+	tagTokens []int32 // of thoughts and calls, which some files mark as control tokens
 }
 
 type inputError struct{ error }
@@ -53,7 +52,7 @@ func Load(f File) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	m := &Model{Context: contextOf(keys, f.Chat), preparing: make(chan struct{}, maxPreparing)}
+	m := &Model{Context: contextOf(keys, f.Chat)}
 	if m.Tokenizer, err = tokenizer.New(VocabularyOf(keys)); err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}

@@ -1,6 +1,7 @@
 package chat
 
 import (
+	"context"
 	"fmt"
 	"math/bits"
 	"time"
@@ -12,7 +13,7 @@ import (
 // A prompt is read in slices, so that other answers and other models get their turns.
 const (
 	leastSlice, mostSlice = 8, 512 // tokens
-	trialTokens           = 16
+	warmUpTokens          = 16
 )
 
 // Runner carries out steps on the engine. It is for one goroutine.
@@ -45,51 +46,45 @@ func Open(path string, options engine.Options, settings manifest.Chat) (*Runner,
 }
 
 // WarmUp reads a short prompt and predicts a token, so that no request pays for a first run.
-func (r *Runner) WarmUp() (trial time.Duration, _ error) {
+func (r *Runner) WarmUp() (took time.Duration, _ error) {
 	defer r.Truncate(0, 0)
-	count := min(trialTokens, r.Context()/2)
+	count := min(warmUpTokens, r.Context()/2)
 	for _, tokens := range []int{1, count} {
 		began := time.Now()
 		if _, err := r.Step([]engine.Feed{{Tokens: make([]int32, tokens)}}); err != nil {
-			return 0, fmt.Errorf("trial run: %w", err)
+			return 0, fmt.Errorf("warm-up: %w", err)
 		}
-		trial = time.Since(began)
+		took = time.Since(began)
 	}
-	r.perToken = trial / time.Duration(max(count, 1))
-	return trial, nil
+	r.perToken = took / time.Duration(max(count, 1))
+	return took, nil
 }
 
-// Inputs are none that a caller could name, so tensors from the socket never reach Run.
-func (r *Runner) Inputs() []engine.Port { return nil }
-
-// Outputs are none, like Inputs.
-func (r *Runner) Outputs() []engine.Port { return nil }
-
-// Run takes what a Batch sends. The outputs last until the next call.
-func (r *Runner) Run(inputs []engine.Tensor) ([]engine.Tensor, error) {
-	if len(inputs) == 0 {
-		return nil, badInput("a language model takes no tensors")
-	}
-	slice, steps := unpackSteps(inputs)
+// Advance takes the steps together. Between them, they read no more of their prompts than fits in slice,
+// and the first has the first claim. The logits last until the next call.
+func (r *Runner) Advance(slice time.Duration, steps []Step) ([]Outcome, error) {
 	allowed := r.sliceTokens(slice)
-	outcomes, left := make([]outcome, len(steps)), allowed
+	left := allowed
+	outcomes := make([]Outcome, len(steps))
 	var feeds []engine.Feed
-	var fed []int
+	var fed []int // the step of each feed
 	for i, s := range steps {
-		kept := r.keep(int(s.Slot), s.tokens)
-		count := len(s.tokens) - kept
+		kept := r.keep(s.Slot, s.Tokens)
+		count := len(s.Tokens) - kept
 		if count > 1 {
 			count = min(count, left)
 			left -= count
 		}
-		if outcomes[i].Kept, outcomes[i].Held = int32(kept), int32(kept+count); count == 0 {
+		outcomes[i] = Outcome{Kept: kept, Held: kept + count}
+		if count == 0 {
 			continue
 		}
-		feed := engine.Feed{Slot: int(s.Slot), Tokens: s.tokens[kept : kept+count], Temperature: s.Temperature, Seed: s.Seed}
-		if s.Logits && kept+count == len(s.tokens) {
+		feed := engine.Feed{Slot: s.Slot, Tokens: s.Tokens[kept : kept+count], Temperature: s.Temperature, Seed: s.Seed}
+		if s.Logits && kept+count == len(s.Tokens) {
 			feed.Logits = 1
 		}
-		feeds, fed = append(feeds, feed), append(fed, i)
+		feeds = append(feeds, feed)
+		fed = append(fed, i)
 	}
 	began := time.Now()
 	predictions, err := r.Step(feeds)
@@ -101,15 +96,25 @@ func (r *Runner) Run(inputs []engine.Tensor) ([]engine.Tensor, error) {
 	}
 	for j, feed := range feeds {
 		r.held[feed.Slot] = append(r.held[feed.Slot], feed.Tokens...)
-		outcomes[fed[j]].Token, outcomes[fed[j]].logits = predictions[j].Token, predictions[j].Logits
+		outcomes[fed[j]].Token = predictions[j].Token
+		outcomes[fed[j]].Logits = predictions[j].Logits
 	}
-	return packOutcomes(outcomes), nil
+	return outcomes, nil
+}
+
+// TakeAlone is the TakeStep of a Runner that has one caller, in this process.
+func (r *Runner) TakeAlone(_ context.Context, step Step) (Outcome, error) {
+	outcomes, err := r.Advance(DefaultSlice, []Step{step})
+	if err != nil {
+		return Outcome{}, err
+	}
+	return outcomes[0], nil
 }
 
 // sliceTokens is the power of two that fits in that time.
 func (r *Runner) sliceTokens(slice time.Duration) int {
 	if r.perToken == 0 {
-		return trialTokens
+		return warmUpTokens
 	}
 	return 1 << (bits.Len(uint(max(leastSlice, min(slice/r.perToken, mostSlice)))) - 1)
 }

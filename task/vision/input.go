@@ -12,13 +12,9 @@ import (
 	"edged/task/media/picture"
 )
 
-// maxFramed bounds the requests to one model that hold a framed image, which can be thousands of times the size of its file.
-const maxFramed = 4
-
 // Input lays pixels out as one model wants them.
 type Input struct {
 	framing      picture.Framing
-	framed       chan struct{} // has an element for each request that holds a framed image
 	ports        []engine.Port
 	image        int // its place among the ports
 	element      engine.DataType
@@ -35,7 +31,6 @@ func NewInput(settings *manifest.Image, size manifest.Size, ports []engine.Port)
 		return nil, fmt.Errorf("its inputs are %v, not one image such as [1 3 224 224]", ports)
 	}
 	in := &Input{ports: ports, image: at, element: ports[at].Type, bgr: settings.Channels == manifest.ChannelsBGR}
-	in.framed = make(chan struct{}, maxFramed)
 	shape := slices.Clone(ports[at].Shape)
 	shape[0] = 1
 	var sides []int

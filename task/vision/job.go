@@ -17,17 +17,11 @@ func (in *Input) Prepare(ctx context.Context, request task.Request, read Reader)
 	if request.Texts != nil {
 		return nil, task.BadInput("the model takes an image, not text: send one to its predict route")
 	}
-	select {
-	case in.framed <- struct{}{}:
-	case <-ctx.Done():
-		return nil, context.Cause(ctx)
-	}
 	inputs, framed, err := in.frame(ctx, request.Image)
 	if err != nil {
-		<-in.framed
 		return nil, err
 	}
-	return &job{input: in, inputs: inputs, framed: framed, read: read}, nil
+	return &job{inputs: inputs, framed: framed, read: read}, nil
 }
 
 // frame returns the model's inputs for an image, and where the image lies in what the model sees.
@@ -43,9 +37,8 @@ func (in *Input) frame(ctx context.Context, photo picture.Image) ([]engine.Tenso
 	return inputs, framed, nil
 }
 
-// job holds one of its input's places for a framed image.
+// job is one framed image.
 type job struct {
-	input  *Input
 	inputs []engine.Tensor // nil once the model has run
 	framed picture.Framed
 	read   Reader
@@ -62,4 +55,4 @@ func (j *job) Read(outputs []engine.Tensor) (err error) {
 
 func (j *job) Finish() (task.Answer, error) { return j.answer, nil }
 
-func (j *job) Close() { <-j.input.framed }
+func (j *job) Close() {}

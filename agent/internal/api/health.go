@@ -81,10 +81,14 @@ func (s *server) modelMetadata(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return sendJSON(w, http.StatusOK, map[string]any{
-		"name": m.Name, "versions": []string{m.Version}, "platform": platform,
+	metadata := map[string]any{
+		"name": r.PathValue("name"), "versions": []string{m.Version}, "platform": platform,
 		"inputs": describePorts(m.Inputs), "outputs": describePorts(m.Outputs),
-	})
+	}
+	if m.Entries != nil {
+		metadata["entries"] = m.Entries
+	}
+	return sendJSON(w, http.StatusOK, metadata)
 }
 
 func describePorts(ports []engine.Port) []wireTensor {

@@ -72,7 +72,7 @@ func (s *server) modelConfig(w http.ResponseWriter, r *http.Request) error {
 		return list
 	}
 	return sendJSON(w, http.StatusOK, map[string]any{
-		"name": m.Name, "platform": platform, "max_batch_size": 0, "input": configure(m.Inputs), "output": configure(m.Outputs)})
+		"name": r.PathValue("name"), "platform": platform, "max_batch_size": 0, "input": configure(m.Inputs), "output": configure(m.Outputs)})
 }
 
 // decodeRaw takes a body with no JSON as the only input. Its size settles one open dimension.

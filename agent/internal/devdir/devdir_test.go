@@ -17,7 +17,7 @@ func TestOnlyAFailureThatMayPassIsTriedAgain(t *testing.T) {
 	broken := testmodel.Release(t, root+"/broken", "version = '1'", "not a model")
 	short := true
 	models := serving.NewRegistry(func(ctx context.Context, spec worker.Spec) (worker.Worker, error) {
-		if short && spec.Files[0] == good+"/a.onnx" {
+		if short && spec.Dir == good {
 			return nil, worker.Unavailable{Cause: worker.ErrNoMemory}
 		}
 		return worker.InProcess(ctx, spec)

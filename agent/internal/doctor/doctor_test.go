@@ -14,15 +14,14 @@ import (
 	"edged/agent/internal/health"
 	"edged/agent/internal/testmodel"
 	"edged/agent/internal/worker"
-	"edged/engine"
 	"edged/internal/disk"
 )
 
 // miscounting is a driver that gets one number wrong.
 type miscounting struct{ worker.Worker }
 
-func (m miscounting) Run(ctx context.Context, variant int, inputs []engine.Tensor) (worker.Result, error) {
-	result, err := m.Worker.Run(ctx, variant, inputs)
+func (m miscounting) Run(ctx context.Context, call worker.Call) (worker.Result, error) {
+	result, err := m.Worker.Run(ctx, call)
 	result.Outputs[0].Data[41]++
 	return result, err
 }
@@ -37,7 +36,7 @@ func examine(t *testing.T, files map[string]string, vulkan func(worker.Worker) (
 	var out strings.Builder
 	err := Patient{ConfigFile: root + "/edged.toml", StateDir: root + "/state", Socket: "absent", SysfsRoot: root + "/sys", Root: root,
 		Start: func(ctx context.Context, spec worker.Spec) (worker.Worker, error) {
-			w, err := worker.InProcess(ctx, worker.Spec{Files: spec.Files, Backend: worker.CPU})
+			w, err := worker.InProcess(ctx, worker.Spec{Dir: spec.Dir, Variants: spec.Variants, Backend: worker.CPU})
 			if err == nil && spec.Backend == worker.Vulkan {
 				return vulkan(w)
 			}

@@ -16,6 +16,7 @@ import (
 	"edged/agent/internal/worker"
 	"edged/engine"
 	"edged/internal/protocol/problem"
+	"edged/release/manifest"
 )
 
 const (
@@ -60,14 +61,14 @@ func (p Patient) trial(ctx context.Context, backend string) (ran worker.Placemen
 	}
 	ctx, cancel := context.WithTimeout(ctx, runPatience)
 	defer cancel()
-	w, err := p.Start(ctx, worker.Spec{Files: []string{file}, Backend: backend})
+	w, err := p.Start(ctx, worker.Spec{Variants: []manifest.Variant{{Entries: manifest.OneFile(file)}}, Backend: backend})
 	if err != nil {
 		return ran, 0, errors.New(strings.ReplaceAll(err.Error(), file+": ", ""))
 	}
 	defer w.Close()
 	input, want := sample()
 	began := time.Now()
-	result, err := w.Run(ctx, 0, []engine.Tensor{{Type: engine.Float32, Shape: []int{side, side}, Data: input}})
+	result, err := w.Run(ctx, worker.Call{Inputs: []engine.Tensor{{Type: engine.Float32, Shape: []int{side, side}, Data: input}}})
 	took = time.Since(began).Round(10 * time.Microsecond)
 	if err == nil {
 		got := make([]float32, len(want))

@@ -9,9 +9,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"edged/agent/internal/schedule"
 	"edged/agent/internal/worker"
 	"edged/client"
-	"edged/engine"
 	"edged/task/chat"
 	"edged/telemetry"
 )
@@ -25,17 +25,23 @@ const (
 	ordinaryTokens = 64
 )
 
-// speaker is one variant of a chat release.
-type speaker struct {
+// chatVariant is one variant of a chat release.
+type chatVariant struct {
 	*chat.Model
-	batch *chat.Batch
+	slots *chat.Slots
+	batch *schedule.Batch[chat.Step, timedOutcome] // with a seat for each slot
+}
+
+// timedOutcome has its step's share of a run's times, as in worker.Result.
+type timedOutcome struct {
+	chat.Outcome
+	took, own time.Duration
 }
 
 // fluency is a chat release's own telemetry.
 type fluency struct {
 	firstToken, perToken telemetry.Latency
 	tokens               atomic.Uint64
-	took, own            atomic.Int64 // of all steps, as in worker.Result
 }
 
 func (f *fluency) observe(began time.Time, s chat.Summary) {
@@ -66,15 +72,30 @@ func (r *Registry) prepareChat(next *release) error {
 		if err != nil {
 			return err
 		}
-		run := func(ctx context.Context, inputs []engine.Tensor) ([]engine.Tensor, time.Duration, error) {
-			result, err := next.workers.Run(ctx, i, inputs, i < len(next.Variants)-1)
-			next.fluency.took.Add(int64(result.Took))
-			next.fluency.own.Add(int64(result.Own))
-			return result.Outputs, result.Took, err
+		run := func(ctx context.Context, turn schedule.Turn, steps []chat.Step) ([]timedOutcome, error) {
+			return next.runSteps(ctx, turn, worker.Call{Variant: i, Steps: steps, Slice: r.promptSlice()})
 		}
-		next.speakers = append(next.speakers, speaker{model, chat.NewBatch(next.Chat.Slots, run, r.promptSlice)})
+		slots := next.Chat.Slots
+		next.chats = append(next.chats, chatVariant{model, chat.NewSlots(slots), schedule.NewBatch(next.scheduler, slots, run)})
 	}
 	return nil
+}
+
+func (r *release) runSteps(ctx context.Context, turn schedule.Turn, call worker.Call) ([]timedOutcome, error) {
+	hasLighter := call.Variant < len(r.variants)-1
+	result, err := r.workers.Run(ctx, turn, call, hasLighter)
+	if err != nil {
+		return nil, err
+	}
+	if len(result.Outcomes) != len(call.Steps) {
+		return nil, fmt.Errorf("the worker answered %d of %d steps", len(result.Outcomes), len(call.Steps))
+	}
+	shares := time.Duration(len(call.Steps))
+	timed := make([]timedOutcome, len(call.Steps))
+	for i, outcome := range result.Outcomes {
+		timed[i] = timedOutcome{outcome, result.Took / shares, min(result.Own, result.Took) / shares}
+	}
+	return timed, nil
 }
 
 // promptSlice is how long a language model may read a prompt before other models get the processor.
@@ -107,7 +128,7 @@ func (l *Lease) Generate(ctx context.Context, request chat.Request, show func(Or
 		return summary, Origin{}, BadInput(`%s has the task %q: text comes from a release with task = "chat"`, r.Name, r.Task)
 	}
 	// A request may suit only some variants, as when their contexts differ. A pin leaves only one.
-	answers, refusals := make([]*chat.Answer, len(r.speakers)), make([]error, len(r.speakers))
+	answers, refusals := make([]*chat.Answer, len(r.chats)), make([]error, len(r.chats))
 	pinned := r.index(l.pin)
 	if pinned >= 0 && pinned < r.first() {
 		return summary, Origin{}, worker.Unavailable{Retry: slowRetry,
@@ -118,22 +139,19 @@ func (l *Lease) Generate(ctx context.Context, request chat.Request, show func(Or
 			return worker.Unavailable{Retry: slowRetry, Cause: fmt.Errorf("an operator has pinned %s", l.pin)}
 		}
 		if answers[variant] == nil && refusals[variant] == nil {
-			answers[variant], refusals[variant] = r.speakers[variant].Prepare(ctx, request)
+			answers[variant], refusals[variant] = l.prepareAnswer(ctx, variant, request)
 		}
 		return refusals[variant]
 	}
 	origin, err := l.serve(ctx, prepare, func(ctx context.Context, a *attempt) (err error) {
-		backend := func() string { return r.workers.State().Variants[a.variant].Backend }
-		took, own := r.fluency.took.Load(), r.fluency.own.Load()
+		backend := func() string { return r.workers.State().Variants[a.variant].Placement().Backend }
 		var undelivered error
-		summary, err = r.speakers[a.variant].batch.Generate(ctx, answers[a.variant], func(d chat.Delta) error {
+		summary, err = r.write(ctx, a, answers[a.variant], func(d chat.Delta) error {
 			undelivered = show(Origin{Model: r.Name, Version: r.Version, Variant: r.Variants[a.variant].Name, Backend: backend()}, d)
 			return undelivered
 		})
-		a.backend, a.took = backend(), summary.Ran
+		a.backend = backend()
 		r.fluency.observe(began, summary)
-		unhindered := float64(r.fluency.own.Load()-own) / float64(max(r.fluency.took.Load()-took, 1))
-		a.own = time.Duration(float64(summary.Ran) * min(unhindered, 1))
 		a.size = summary.PromptTokens - summary.CachedTokens + summary.AnswerTokens
 		a.allowance = float64(a.size) / ordinaryTokens
 		if undelivered != nil {
@@ -148,11 +166,37 @@ func (l *Lease) Generate(ctx context.Context, request chat.Request, show func(Or
 	return summary, origin, err
 }
 
+func (l *Lease) prepareAnswer(ctx context.Context, variant int, request chat.Request) (*chat.Answer, error) {
+	r := l.release
+	if err := r.scheduler.Prepare(ctx, l.job); err != nil {
+		return nil, err
+	}
+	defer r.scheduler.Prepared()
+	return r.chats[variant].Prepare(ctx, request)
+}
+
+// write waits for a slot, and takes the answer's steps in its variant's batch. It notes in a how long they ran.
+func (r *release) write(ctx context.Context, a *attempt, answer *chat.Answer, show func(chat.Delta) error) (chat.Summary, error) {
+	v := r.chats[a.variant]
+	member, err := v.batch.Join(ctx, schedule.Job{Deadline: a.job.Deadline, Variant: r.skipped + a.variant})
+	if err != nil {
+		return chat.Summary{}, err
+	}
+	defer member.Leave()
+	take := func(ctx context.Context, step chat.Step) (chat.Outcome, error) {
+		timed, err := member.Step(ctx, step)
+		a.took += timed.took
+		a.own += timed.own
+		return timed.Outcome, err
+	}
+	return answer.Generate(ctx, v.slots, take, show)
+}
+
 // awaitAnswers gives the variants before first a while to finish their answers, which unloading would break off.
 func (r *release) awaitAnswers(ctx context.Context, first int) {
 	ctx, stop := context.WithTimeout(ctx, unloadPatience)
 	defer stop()
-	for _, s := range r.speakers[:min(first, len(r.speakers))] {
+	for _, s := range r.chats[:min(first, len(r.chats))] {
 		s.batch.AwaitIdle(ctx)
 	}
 }

@@ -4,14 +4,18 @@ import (
 	"context"
 	"errors"
 	"os"
+	"strings"
 	"sync"
 	"testing"
 	"time"
 
 	"edged/agent/governor"
+	"edged/agent/internal/schedule"
 	"edged/agent/internal/testmodel"
+	"edged/agent/internal/worker"
 	"edged/internal/testenv"
 	"edged/task/chat"
+	"edged/task/text/sample"
 )
 
 func (f *fixture) serveStories() {
@@ -72,7 +76,7 @@ func TestAPinnedVariantIsNeverAnsweredByAnother(t *testing.T) {
 	ask := func() (Origin, error) {
 		lease := f.lease()
 		defer lease.Done()
-		lease.release.speakers[1].Context = 4
+		lease.release.chats[1].Context = 4
 		_, origin, err := lease.Generate(t.Context(), chat.Request{Prompt: "Once upon a time", MaxTokens: 1}, func(Origin, chat.Delta) error { return nil })
 		return origin, err
 	}
@@ -93,5 +97,66 @@ func TestPromptsAreSlicedToFitAnotherModelsBudget(t *testing.T) {
 	f.serve("version = '1'\nlatency_budget = '40ms'", testmodel.Binary("Add", 1))
 	if got := f.promptSlice(); got != 10*time.Millisecond {
 		t.Errorf("got %s", got)
+	}
+}
+
+// counting notes the most steps that a run has had.
+type counting struct {
+	worker.Worker
+	widest *int
+}
+
+func (w counting) Run(ctx context.Context, call worker.Call) (worker.Result, error) {
+	*w.widest = max(*w.widest, len(call.Steps))
+	return w.Worker.Run(ctx, call)
+}
+
+func TestAnswersAtOnceAreBatchedAndEqualThoseAlone(t *testing.T) {
+	f, widest := newFixture(t), 0
+	f.changed = func() {}
+	f.start = func(ctx context.Context, spec worker.Spec) (worker.Worker, error) {
+		w, err := worker.InProcess(ctx, spec)
+		return counting{w, &widest}, err
+	}
+	f.serveStories()
+	say := func(request chat.Request) (text string) {
+		lease := f.lease()
+		defer lease.Done()
+		_, _, err := lease.Generate(t.Context(), request, func(_ Origin, d chat.Delta) error {
+			text += d.Text
+			return nil
+		})
+		if err != nil || text == "" {
+			t.Errorf("got %q, %v", text, err)
+		}
+		return text
+	}
+	requests := []chat.Request{
+		{Prompt: "Once upon a time", MaxTokens: 20},
+		{Prompt: strings.Repeat("Tom had a red ball. ", 5), MaxTokens: 20},
+		{Prompt: "One day", MaxTokens: 20, Sampling: sample.Settings{Temperature: 1, Seed: 7}},
+		{Prompt: "One day", MaxTokens: 20, Sampling: sample.Settings{Temperature: 1, TopK: 9, Seed: 7}},
+	}
+	var alone []string
+	for _, request := range requests {
+		alone = append(alone, say(request))
+	}
+	var callers sync.WaitGroup
+	// While this has the turn, the answers gather.
+	_ = f.release("m").scheduler.Do(t.Context(), schedule.Job{}, func(schedule.Turn) {
+		for i, request := range requests {
+			callers.Go(func() {
+				if got := say(request); got != alone[i] {
+					t.Errorf("got %q, but alone %q", got, alone[i])
+				}
+			})
+		}
+		for arrived := -len(alone); arrived < len(requests); time.Sleep(time.Millisecond) {
+			arrived += f.release("m").takeLoad("").Arrived
+		}
+	})
+	callers.Wait()
+	if widest != 2 {
+		t.Errorf("%d answers shared a step", widest)
 	}
 }

@@ -13,7 +13,7 @@ import (
 // Model is the state of one serving release.
 type Model struct {
 	client.Model
-	Inputs, Outputs []engine.Port // the best variant's
+	Inputs, Outputs []engine.Port // the best variant's, for one entry
 	Queued          bool          // as in protocol.ModelReport
 }
 
@@ -31,7 +31,7 @@ func milliseconds(d time.Duration) float64 {
 func (r *release) describe(pin string) Model {
 	variant, pinned := r.serving(pin)
 	state, choice := r.workers.State(), r.choice.Load()
-	placement := state.Variants[variant-r.skipped].Placement
+	placement := state.Variants[variant-r.skipped].Placement()
 	m := Model{
 		Model: client.Model{
 			Name: r.Name, Version: r.Version, Digest: r.source.Digest,
@@ -39,11 +39,10 @@ func (r *release) describe(pin string) Model {
 			Requests: r.requests.Load(), Errors: r.failures.Load(), Fallback: variant > 0 && !pinned, Restarts: r.crashes.Load(),
 			LatencyP50Ms: milliseconds(r.latency.Quantile(0.5)), LatencyP90Ms: milliseconds(r.latency.Quantile(0.9)),
 			LatencyP99Ms: milliseconds(r.latency.Quantile(0.99)),
-			Task:         r.Task, Variants: r.variantNames(), Device: placement.Device, Precision: placement.Precision,
+			Task:         r.Task, Variants: r.variantNames(), Entries: r.entries(), Device: placement.Device, Precision: placement.Precision,
 			Ready: state.Ready, Problem: state.Problem, WorkerPID: state.PID, WorkerRestarts: int(r.restarts.Load()),
 			Reason: choice.Reason, Pinned: pin, Priority: r.Priority, LatencyBudgetMs: milliseconds(r.LatencyBudget),
 		},
-		Inputs: r.variants[0].Inputs, Outputs: r.variants[0].Outputs,
 	}
 	// The best variant would keep to the budget if requests came one at a time.
 	m.Queued = choice.Cause == governor.Latency && len(choice.Latency) > 0 && choice.Latency[0] <= r.LatencyBudget
@@ -60,7 +59,7 @@ func (r *release) describe(pin string) Model {
 		rung := client.Rung{Name: name, Loaded: i >= r.skipped+state.First, Requests: seen.requests.Load(),
 			LatencyP50Ms: milliseconds(seen.latency.Quantile(0.5)), LatencyP99Ms: milliseconds(seen.latency.Quantile(0.99))}
 		if rung.Loaded {
-			v := state.Variants[i-r.skipped]
+			v := state.Variants[i-r.skipped].Placement()
 			rung.RunMs, rung.GPUBytes, rung.Backend, rung.BackendReason = milliseconds(expected[i-r.skipped]), v.GPUBytes, v.Backend, v.Choice
 			if v.Overflow != "" {
 				rung.BackendReason = strings.TrimPrefix(v.Choice+"; "+v.Overflow, "; ")

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"edged/agent/internal/schedule"
 	"edged/agent/internal/worker"
 	"edged/task"
 	"edged/telemetry/meter"
@@ -89,7 +90,7 @@ func (t *traffic) add(size int, took time.Duration) {
 
 // abandoned reports whether a request ended because its caller would wait no longer.
 func abandoned(outcome error) bool {
-	return errors.Is(outcome, context.Canceled) || errors.Is(outcome, errDeadline)
+	return errors.Is(outcome, context.Canceled) || errors.Is(outcome, errDeadline) || errors.Is(outcome, schedule.ErrSuperseded)
 }
 
 // isEvidence reports whether an outcome says anything about the release.

@@ -2,6 +2,7 @@ package serving
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"sync"
 	"testing"
@@ -9,9 +10,9 @@ import (
 	"time"
 
 	"edged/agent/governor"
+	"edged/agent/internal/schedule"
 	"edged/agent/internal/testmodel"
 	"edged/agent/internal/worker"
-	"edged/engine"
 	"edged/internal/protocol"
 	"edged/telemetry/meter"
 )
@@ -22,9 +23,9 @@ type slow struct {
 	each time.Duration
 }
 
-func (w slow) Run(ctx context.Context, variant int, inputs []engine.Tensor) (worker.Result, error) {
-	time.Sleep(w.each * time.Duration(inputs[0].Shape[0]))
-	return w.Worker.Run(ctx, variant, inputs)
+func (w slow) Run(ctx context.Context, call worker.Call) (worker.Result, error) {
+	time.Sleep(w.each * time.Duration(call.Inputs[0].Shape[0]))
+	return w.Worker.Run(ctx, call)
 }
 
 // bench serves releases of a set speed, each with a budget of 100 ms, in virtual time.
@@ -92,7 +93,7 @@ func TestAQueueAndPacingAreNoEvidence(t *testing.T) {
 	for _, duty := range []float64{1, 0.2} {
 		onBench(t, func(b *bench) {
 			b.release("1", 20*time.Millisecond)
-			b.pacer.SetDuty(duty)
+			b.device.Steer(governor.Decision{Duty: duty})
 			b.burst(100, 1)
 			b.expect(0, 100, 20*time.Millisecond)
 			if m := b.Models()[0]; m.LatencyP99Ms < 1000 {
@@ -161,5 +162,22 @@ func TestAHangUpCountsOnlyOnceTheRunIsAlreadyTooSlow(t *testing.T) {
 		lease.testify(plan{}, attempt{own: time.Minute, size: 1000, allowance: 1e6}, context.Canceled)
 		lease.testify(plan{}, attempt{own: time.Second, size: 1, allowance: 1}, errDeadline)
 		b.expect(1, 1, time.Second)
+	})
+}
+
+func TestADeadlineGoesFirstAndASupersededFrameIsNoEvidence(t *testing.T) {
+	onBench(t, func(b *bench) {
+		b.release("1", 10*time.Millisecond)
+		ended := make(chan string, 5)
+		for _, w := range []Wishes{{}, {Stream: "door", Frame: 1}, {}, {Stream: "door", Frame: 2}, {Frame: 3, Deadline: time.Now().Add(90 * time.Millisecond)}} {
+			go func() { ended <- fmt.Sprint(w.Frame, " ", b.ask(w)) }()
+			synctest.Wait()
+		}
+		for _, want := range []string{"1 " + schedule.ErrSuperseded.Error(), "0 by a", "3 by a", "2 by a", "0 by a"} {
+			if got := <-ended; got != want {
+				t.Errorf("got %q, want %q", got, want)
+			}
+		}
+		b.expect(0, 4, 10*time.Millisecond)
 	})
 }

@@ -4,8 +4,9 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
+	"edged/agent/internal/schedule"
+	"edged/agent/internal/worker"
 	"edged/engine"
 	"edged/task"
 	"edged/task/catalog"
@@ -16,8 +17,9 @@ type Lease struct {
 	registry *Registry
 	release  *release
 	pin      string
-	deadline time.Time // zero if there is none
-	lowest   int       // the lightest variant that the caller accepts
+	entry    int
+	job      schedule.Job // as the caller wishes its runs
+	lowest   int          // the lightest variant that the caller accepts
 }
 
 // Tensor is a tensor and the input or output it belongs to.
@@ -44,7 +46,7 @@ func BadInput(format string, args ...any) error { return inputError{fmt.Errorf(f
 
 // Done gives the place back.
 func (l *Lease) Done() {
-	<-l.release.places
+	l.release.scheduler.Leave()
 	l.release.leases.Done()
 }
 
@@ -54,7 +56,12 @@ func (l *Lease) Intake(size, tensorsAt int) (buffer []byte, done func()) {
 }
 
 // OutputNames lists what Infer returns, on any variant.
-func (l *Lease) OutputNames() []string { return task.PortNames(l.release.variants[0].Outputs) }
+func (l *Lease) OutputNames() []string { return task.PortNames(l.ports(0).Outputs) }
+
+// ports describes the entry that is called, in one variant.
+func (l *Lease) ports(variant int) *worker.Entry {
+	return &l.release.variants[variant].Entries[l.entry]
+}
 
 // Task names the task of the release, which decides how a request's body is read.
 func (l *Lease) Task() string { return l.release.Task }
@@ -65,20 +72,20 @@ func (l *Lease) Infer(ctx context.Context, inputs []Tensor) (outputs []Tensor, _
 	if r.Chat != nil {
 		return nil, Origin{}, r.chatOnly()
 	}
-	if r.skipped > 0 && len(inputs) == 1 && len(r.variants[0].Inputs) == 1 {
+	if r.skipped > 0 && len(inputs) == 1 && len(l.ports(0).Inputs) == 1 {
 		inputs = []Tensor{{Tensor: inputs[0].Tensor}} // the caller knows the best variant's name for it, which is not loaded
 	}
 	takes := func(variant int) error {
-		_, err := bind(r.variants[variant].Inputs, inputs)
+		_, err := bind(l.ports(variant).Inputs, inputs)
 		return err
 	}
 	origin, err := l.serve(ctx, takes, func(ctx context.Context, a *attempt) error {
-		ordered, _ := bind(r.variants[a.variant].Inputs, inputs) // takes has passed it
-		results, err := r.runner(a)(ctx, task.Call{Inputs: ordered})
-		scale := float64(a.size) / float64(max(r.variants[a.variant].Ordinary, 1))
+		ordered, _ := bind(l.ports(a.variant).Inputs, inputs) // takes has passed it
+		results, err := r.run(ctx, a, l.entry, ordered)
+		scale := float64(a.size) / float64(max(l.ports(a.variant).Ordinary, 1))
 		a.allowance = scale * scale // as attention's work grows
 		for i, result := range results {
-			outputs = append(outputs, Tensor{r.variants[0].Outputs[i].Name, result})
+			outputs = append(outputs, Tensor{l.ports(0).Outputs[i].Name, result})
 		}
 		return err
 	})
@@ -95,7 +102,7 @@ func (l *Lease) Predict(ctx context.Context, request task.Request) (answer task.
 		return answer, Origin{}, BadInput(`%s takes tensors, not images or text: use /v2/models/%[1]s/infer, or set task = %s in its model.toml`, r.Name, catalog.Predicting())
 	}
 	origin, err := l.serve(ctx, func(int) error { return nil }, func(ctx context.Context, a *attempt) (err error) {
-		answer, err = task.Do(ctx, r.tasks[a.variant], request, r.runner(a))
+		answer, err = r.do(ctx, request, a)
 		a.allowance = float64(a.runs) // one for each text
 		return err
 	})

@@ -4,11 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"os"
+	"path/filepath"
 	"syscall"
 
-	"edged/agent/governor"
+	"edged/agent/internal/schedule"
 	"edged/agent/internal/worker"
 	"edged/engine"
 	"edged/release/fit"
@@ -16,15 +16,19 @@ import (
 )
 
 // memoryOf is `edged fit`'s estimate for the CPU, since the daemon loads no driver. It counts
-// a model that cannot be estimated as its file, and leaves it to the worker to say what is wrong.
-func memoryOf(model string, chat *manifest.Chat, backend string) (engine.Footprint, error) {
-	info, err := os.Stat(model)
-	if err != nil {
-		return engine.Footprint{}, err
+// a variant that cannot be estimated as its files, and leaves it to the worker to say what is wrong.
+func memoryOf(dir string, v manifest.Variant, chat *manifest.Chat, backend string) (engine.Footprint, error) {
+	var onDisk engine.Footprint
+	for _, file := range v.Files() {
+		info, err := os.Stat(filepath.Join(dir, file))
+		if err != nil {
+			return engine.Footprint{}, err
+		}
+		onDisk.Weights += info.Size()
 	}
-	e, err := fit.OnCPU("", manifest.Variant{Entries: manifest.OneFile(model)}, chat)
+	e, err := fit.OnCPU(dir, v, chat)
 	if err != nil {
-		return engine.Footprint{Weights: info.Size()}, nil
+		return onDisk, nil //nolint:nilerr // the worker words it
 	}
 	if backend != worker.CPU && chat == nil { // the weights as they were read stay until the GPU has its own
 		e.Host.Loading = max(e.Host.Loading, e.Host.Weights)
@@ -36,18 +40,11 @@ func memoryOf(model string, chat *manifest.Chat, backend string) (engine.Footpri
 func (r *record) bytesFrom(first int) uint64 { return uint64(fit.Together(r.memory[first:])) }
 
 // room is the memory that a new worker may take.
-func (r *Registry) room() uint64 {
-	if r.Memory != nil {
-		if available, total, err := r.Memory(); err == nil {
-			return available - min(governor.Reserve(total), available)
-		}
-	}
-	return math.MaxUint64
-}
+func (r *Registry) room() uint64 { return schedule.RoomForWorker(r.Memory) }
 
 // load opens as much of a release's ladder as fits. The governor asks for the rest when there is room.
 func (r *Registry) load(ctx context.Context, source Source) (*release, error) {
-	of, err := newRecord(source, r.backend)
+	of, err := newRecord(source, r.backend, r.device)
 	if err != nil {
 		return nil, err
 	}
@@ -125,7 +122,7 @@ func (r *Registry) grow(old *release, first int) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.releases[old.Name] != old || r.closing.Err() != nil {
-		next.workers.Close()
+		r.retire(next) // closing takes a turn, whose holder may need the lock
 		return nil
 	}
 	r.releases[old.Name] = next

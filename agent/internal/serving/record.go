@@ -10,12 +10,18 @@ import (
 	"time"
 
 	"edged/agent/governor"
+	"edged/agent/internal/schedule"
 	"edged/agent/internal/worker"
 	"edged/engine"
 	releases "edged/release"
 	"edged/release/manifest"
+	"edged/task/catalog"
 	"edged/telemetry"
 )
+
+// Requests to one model that may hold a framed image, which can be thousands of times the
+// size of its file, or be preparing a prompt, whose template, tokenizer and schema take memory.
+const maxFramed, maxPrompts = 4, 2
 
 // record is what lasts of a release while its ladder is shortened and reloaded.
 // It numbers variants in the whole ladder.
@@ -23,7 +29,6 @@ type record struct {
 	id     string
 	source Source
 	ladder *manifest.Manifest
-	files  []string
 	seal   *worker.Seal
 	rungs  []rung
 	memory []engine.Footprint
@@ -32,7 +37,7 @@ type record struct {
 	traffic      traffic
 	crashes      atomic.Uint64 // the restarts that are evidence against it
 
-	places                       chan struct{}
+	scheduler                    *schedule.Scheduler
 	requests, failures, restarts atomic.Uint64
 	latency                      telemetry.Latency
 	choice                       atomic.Pointer[governor.Choice]
@@ -40,10 +45,8 @@ type record struct {
 	fluency                      fluency
 	resizing                     atomic.Bool
 
-	mu           sync.Mutex
-	recent       governor.Load // the counts since the governor last asked
-	backlog      time.Duration // of running that the requests in progress are expected to need
-	refusedSince time.Time     // when deadlines began to be refused, with no run since
+	mu     sync.Mutex
+	recent governor.Load // the counts since the governor last asked
 }
 
 type rung struct {
@@ -54,7 +57,7 @@ type rung struct {
 	took     time.Duration
 }
 
-func newRecord(source Source, backend string) (*record, error) {
+func newRecord(source Source, backend string, device *schedule.Device) (*record, error) {
 	m, err := releases.Load(source.Dir, source.Without)
 	if err != nil {
 		return nil, err
@@ -62,23 +65,41 @@ func newRecord(source Source, backend string) (*record, error) {
 	if source.Name != "" && source.Name != m.Name {
 		return nil, fmt.Errorf("the release for %s holds a model named %s", source.Name, m.Name)
 	}
-	r := &record{id: rand.Text(), source: source, ladder: m, rungs: make([]rung, len(m.Variants)), places: make(chan struct{}, maxPending)}
+	r := &record{id: rand.Text(), source: source, ladder: m, rungs: make([]rung, len(m.Variants))}
 	r.choice.Store(&governor.Choice{})
-	r.memory = make([]engine.Footprint, len(m.Variants))
-	for i, v := range m.Variants {
-		r.files = append(r.files, filepath.Join(source.Dir, v.File()))
-		if r.memory[i], err = memoryOf(r.files[i], m.Chat, backend); err != nil {
+	config := schedule.Config{Variants: len(m.Variants), Budget: m.LatencyBudget, Preparing: maxFramed}
+	if catalog.Of(m).Takes == catalog.Conversations {
+		config.Preparing = maxPrompts
+	}
+	r.scheduler = schedule.New(device, config)
+	for _, v := range m.Variants {
+		footprint, err := memoryOf(source.Dir, v, m.Chat, backend)
+		if err != nil {
 			return nil, err
 		}
+		r.memory = append(r.memory, footprint)
 	}
-	var others []string
+	r.seal, err = sealOf(source.Dir, m)
+	return r, err
+}
+
+func sealOf(dir string, m *manifest.Manifest) (*worker.Seal, error) {
+	var models, others []string
 	for _, file := range m.Files() {
-		if path := filepath.Join(source.Dir, file); !slices.Contains(r.files, path) {
-			others = append(others, path)
+		isModel := slices.ContainsFunc(m.Variants, func(v manifest.Variant) bool { return slices.Contains(v.Files(), file) })
+		if isModel {
+			models = append(models, filepath.Join(dir, file))
+		} else {
+			others = append(others, filepath.Join(dir, file))
 		}
 	}
-	r.seal, err = worker.NewSeal(r.files, others)
-	return r, err
+	return worker.NewSeal(models, others)
+}
+
+// outline reads what one of the ladder's files says of its outputs.
+func (r *record) outline(variant, entry int) func() (engine.Outline, error) {
+	file := filepath.Join(r.source.Dir, r.ladder.Variants[variant].Entries[entry].File)
+	return func() (engine.Outline, error) { return engine.ReadOutline(file) }
 }
 
 // index is -1 for a variant that the ladder lacks.

@@ -14,18 +14,17 @@ import (
 
 	"edged/agent/internal/events"
 	"edged/agent/internal/health"
+	"edged/agent/internal/schedule"
 	"edged/agent/internal/worker"
 	"edged/internal/protocol/problem"
+	"edged/task/media/picture"
 	"edged/telemetry/meter"
 )
-
-// maxPending bounds a model's requests in progress. The next is refused with ErrBusy.
-const maxPending = 128
 
 // Why a request may get no lease.
 var (
 	ErrNotFound = errors.New("no such model")
-	ErrBusy     = errors.New("too many requests")
+	ErrBusy     = schedule.ErrFull
 )
 
 // Source is a release on disk. Name, if set, must be the manifest's.
@@ -61,9 +60,8 @@ type Registry struct {
 	closing    context.Context
 	close      context.CancelFunc
 	draining   sync.WaitGroup
-	shed       atomic.Bool // as in governor.Decision
 	generation atomic.Uint64
-	pacer      worker.Pacer
+	device     *schedule.Device
 	asked      chan struct{}
 
 	mu              sync.Mutex
@@ -80,6 +78,7 @@ func NewRegistry(start worker.Starter, backend string, log *slog.Logger, changed
 		started: make(chan struct{}), asked: make(chan struct{}, 1), pins: map[string]string{}, releases: map[string]*release{}}
 	r.Problems = health.NewList(log)
 	r.misanswers = map[string]misanswer{}
+	r.device = schedule.NewDevice(picture.MaxPixels)
 	r.closing, r.close = context.WithCancel(context.Background())
 	return r
 }
@@ -113,7 +112,7 @@ func (r *Registry) Activate(ctx context.Context, source Source, commit func() er
 		}
 	}
 	r.swap(next.Name, next)
-	best := next.variants[0]
+	best := next.variants[0].Placement()
 	r.log.Info("serving", "model", next.Name, "version", next.Version, "backend", best.Backend, "device", best.Device)
 	r.publish(next.record, "model", "serving", fmt.Sprintf("serving %s %s on %s", next.Name, next.Version, best.Backend))
 	return nil
@@ -184,10 +183,14 @@ func (r *Registry) Models() []Model {
 	return models
 }
 
-// Model describes one model. An empty version means the one that serves.
+// Model describes one model, with the ports of the entry that name means. An empty version means the one that serves.
 func (r *Registry) Model(ctx context.Context, name, version string) (m Model, err error) {
-	err = r.with(ctx, name, version, func(release *release) error {
-		m = release.describe(r.pin(name))
+	err = r.with(ctx, name, version, func(release *release, entry int) error {
+		m = release.describe(r.pin(release.Name))
+		if entry != noEntry {
+			m.Inputs = release.variants[0].Entries[entry].Inputs
+			m.Outputs = release.variants[0].Entries[entry].Outputs
+		}
 		return nil
 	})
 	return m, err
@@ -195,18 +198,19 @@ func (r *Registry) Model(ctx context.Context, name, version string) (m Model, er
 
 // Lease reserves a place for one request. The caller must call Done.
 func (r *Registry) Lease(ctx context.Context, name, version string) (lease *Lease, err error) {
-	err = r.with(ctx, name, version, func(release *release) error {
-		lease = &Lease{registry: r, release: release, pin: r.pin(name)}
+	err = r.with(ctx, name, version, func(release *release, entry int) error {
+		if entry == noEntry {
+			return BadInput("%s has several entries: call one of %s", name, release.entryNames())
+		}
+		lease = &Lease{registry: r, release: release, entry: entry, pin: r.pin(release.Name)}
 		if err := lease.heed(wishesOf(ctx)); err != nil {
 			return err
 		}
-		select {
-		case release.places <- struct{}{}:
-			release.leases.Add(1)
-			return nil
-		default:
-			return fmt.Errorf("%w: %s already has %d in progress: send fewer at once, and retry", ErrBusy, name, maxPending)
+		if err := release.scheduler.Enter(); err != nil {
+			return fmt.Errorf("%w: %s already has %d in progress: send fewer at once, and retry", err, release.Name, schedule.MaxRequests)
 		}
+		release.leases.Add(1)
+		return nil
 	})
 	if err != nil {
 		return nil, err
@@ -214,8 +218,9 @@ func (r *Registry) Lease(ctx context.Context, name, version string) (lease *Leas
 	return lease, nil
 }
 
-// with calls use under the lock.
-func (r *Registry) with(ctx context.Context, name, version string, use func(*release) error) error {
+// with calls use under the lock. called is a model's name, perhaps with one of its entries.
+func (r *Registry) with(ctx context.Context, called, version string, use func(_ *release, entry int) error) error {
+	name := modelName(called)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.releases[name] == nil {
@@ -230,12 +235,16 @@ func (r *Registry) with(ctx context.Context, name, version string, use func(*rel
 	case release == nil && r.Problems.Text(problem.Model, name) != "":
 		return fmt.Errorf("%w: %s", worker.ErrUnavailable, r.Problems.Text(problem.Model, name))
 	case release == nil && len(r.releases) == 0:
-		return fmt.Errorf("%w %.80q: this device has no models yet, and 'edged status' says why", ErrNotFound, name)
+		return fmt.Errorf("%w %.80q: this device has no models yet, and 'edged status' says why", ErrNotFound, called)
 	case release == nil:
-		return fmt.Errorf("%w %.80q: this device serves %s", ErrNotFound, name, strings.Join(slices.Sorted(maps.Keys(r.releases)), ", "))
+		return fmt.Errorf("%w %.80q: this device serves %s", ErrNotFound, called, strings.Join(slices.Sorted(maps.Keys(r.releases)), ", "))
 	case version != "" && version != release.Version:
 		return fmt.Errorf("%w version %.80q: this device serves %s %s", ErrNotFound, version, name, release.Version)
 	default:
-		return use(release)
+		entry, err := release.entryCalled(called)
+		if err != nil {
+			return err
+		}
+		return use(release, entry)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"edged/agent/internal/schedule"
 	"edged/agent/internal/testmodel"
 	"edged/agent/internal/worker"
 	"edged/engine"
@@ -134,7 +135,7 @@ func TestSteppingDownKeepsEveryCallerServed(t *testing.T) {
 func TestTheQueueIsBounded(t *testing.T) {
 	f := newFixture(t)
 	f.serve("version = '1'", doubles)
-	for range maxPending - 1 {
+	for range schedule.MaxRequests - 1 {
 		defer f.lease().Done()
 	}
 	last := f.lease()

@@ -2,6 +2,7 @@ package serving
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"slices"
 	"sync"
@@ -22,7 +23,7 @@ type release struct {
 	workers            *worker.Supervisor
 	variants           []worker.Variant
 	tasks              []task.Task        // one for each variant, or none
-	speakers           []speaker          // likewise
+	chats              []chatVariant      // likewise
 	space              *space.Fingerprint // nil unless the task is embed
 	leases             sync.WaitGroup
 }
@@ -31,13 +32,13 @@ type release struct {
 func (r *Registry) open(ctx context.Context, of *record, skipped int) (*release, error) {
 	m := *of.ladder
 	m.Variants = m.Variants[skipped:]
-	spec := worker.Spec{Files: of.files[skipped:], Backend: r.backend, Chat: m.Chat}
+	spec := worker.Spec{Dir: of.source.Dir, Variants: m.Variants, Backend: r.backend, Chat: m.Chat}
 	if r.Engine != nil {
 		spec.Precision, spec.GPUBudget = r.Engine()
 	}
 	log := r.log.With("model", m.Name, "version", m.Version)
-	workers, err := worker.Supervise(ctx, of.source.vetted(r.start), spec, worker.Host{
-		Log: log, Pacer: &r.pacer, Seal: of.seal,
+	workers, err := worker.Supervise(ctx, r.start, spec, worker.Host{
+		Log: log, Scheduler: of.scheduler, Seal: of.seal, SelfTest: of.source.SelfTests.check,
 		HasRoom:   func() bool { return of.bytesFrom(skipped) <= r.room() },
 		UsualSize: of.traffic.usualSize, KeepBackend: of.keepsBackend,
 		Crashed: func() {
@@ -55,7 +56,8 @@ func (r *Registry) open(ctx context.Context, of *record, skipped int) (*release,
 	if err != nil {
 		return nil, err
 	}
-	next := &release{record: of, Manifest: &m, skipped: skipped, workers: workers, variants: nameAlike(workers.State().Variants)}
+	next := &release{record: of, Manifest: &m, skipped: skipped, workers: workers}
+	next.nameAlike(workers.State().Variants)
 	if err = next.checkLadder(log); err == nil && m.Chat != nil {
 		err = r.prepareChat(next)
 	} else if err == nil {
@@ -68,7 +70,8 @@ func (r *Registry) open(ctx context.Context, of *record, skipped int) (*release,
 		workers.Close()
 		return nil, err
 	}
-	for i, v := range next.variants {
+	for i, variant := range next.variants {
+		v := variant.Placement()
 		if v.Choice != "" {
 			log.Info("chose a back end", "variant", m.Variants[i].Name, "backend", v.Backend, "because", v.Choice)
 		}
@@ -82,35 +85,70 @@ func (r *Registry) open(ctx context.Context, of *record, skipped int) (*release,
 // first is the best variant in memory, numbered in the whole ladder.
 func (r *release) first() int { return r.skipped + r.workers.State().First }
 
-// nameAlike applies task.NameAlike to every variant.
-func nameAlike(variants []worker.Variant) []worker.Variant {
-	variants = slices.Clone(variants)
-	for i, v := range variants {
-		variants[i].Inputs, variants[i].Outputs = task.NameAlike(v.Inputs, variants[0].Inputs), task.NameAlike(v.Outputs, variants[0].Outputs)
+// nameAlike keeps the variants, with task.NameAlike applied to each entry.
+func (r *release) nameAlike(variants []worker.Variant) {
+	best := slices.Clone(variants[0].Entries)
+	for entry := range best {
+		best[entry].Outputs = r.namedAsInLadder(entry, best[entry].Outputs)
 	}
-	return variants
+	for _, v := range variants {
+		entries := slices.Clone(v.Entries)
+		for i := range entries {
+			entries[i].Inputs = task.NameAlike(entries[i].Inputs, best[i].Inputs)
+			entries[i].Outputs = task.NameAlike(entries[i].Outputs, best[i].Outputs)
+		}
+		r.variants = append(r.variants, worker.Variant{Entries: entries})
+	}
+}
+
+// namedAsInLadder keeps a lone output's name from changing when memory is too short to load the best variant.
+func (r *release) namedAsInLadder(entry int, outputs []engine.Port) []engine.Port {
+	if r.skipped == 0 || len(outputs) != 1 {
+		return outputs
+	}
+	best, err := r.outline(0, entry)()
+	if err != nil || len(best.Outputs) != 1 { // that variant is refused if it ever loads
+		return outputs
+	}
+	return task.NameAlike(outputs, []engine.Port{{Name: best.Outputs[0]}})
 }
 
 // checkLadder makes sure that a caller need not know which variant will answer.
 func (r *release) checkLadder(log *slog.Logger) error {
-	best := r.variants[0]
-	for i, v := range r.variants {
-		err := task.CheckNames(r.Manifest, i, task.Signature{Inputs: v.Inputs, Outputs: v.Outputs}, task.Signature{Inputs: best.Inputs, Outputs: best.Outputs})
-		if err != nil {
-			return err
-		}
-		if i > 0 && !r.source.signed() && r.Chat == nil {
-			if err := task.CheckClassNames(r.Manifest, i, task.ClassNames(r.outline(i)), task.ClassNames(r.outline(0))); err != nil {
+	for variant := range r.variants {
+		for entry := range r.variants[variant].Entries {
+			err := r.checkEntry(variant, entry, log)
+			if err != nil && r.entries() != nil {
+				return fmt.Errorf("entry %s: %w", r.entries()[entry], err)
+			}
+			if err != nil {
 				return err
 			}
 		}
-		if r.Task == manifest.TaskTensor && slices.ContainsFunc(best.Inputs, func(p engine.Port) bool {
-			other := v.Inputs[slices.Index(task.PortNames(v.Inputs), p.Name)]
-			return other.Type != p.Type || !fits(other.Shape, p.Shape)
-		}) {
-			log.Warn("a variant takes other tensors than the best one, so requests made for the best cannot step down to it",
-				"variant", r.Variants[i].Name)
+	}
+	return nil
+}
+
+func (r *release) checkEntry(variant, entry int, log *slog.Logger) error {
+	own, best := r.variants[variant].Entries[entry], r.variants[0].Entries[entry]
+	err := task.CheckNames(r.Manifest, variant, task.Signature{Inputs: own.Inputs, Outputs: own.Outputs}, task.Signature{Inputs: best.Inputs, Outputs: best.Outputs})
+	if err != nil {
+		return err
+	}
+	if variant > 0 && !r.source.signed() && r.Chat == nil {
+		names := task.ClassNames(r.outline(r.skipped+variant, entry))
+		bestNames := task.ClassNames(r.outline(r.skipped, entry))
+		if err := task.CheckClassNames(r.Manifest, variant, names, bestNames); err != nil {
+			return err
 		}
+	}
+	differs := func(p engine.Port) bool {
+		other := own.Inputs[slices.Index(task.PortNames(own.Inputs), p.Name)]
+		return other.Type != p.Type || !fits(other.Shape, p.Shape)
+	}
+	if r.Task == manifest.TaskTensor && slices.ContainsFunc(best.Inputs, differs) {
+		log.Warn("a variant takes other tensors than the best one, so requests made for the best cannot step down to it",
+			"variant", r.Variants[variant].Name)
 	}
 	return nil
 }

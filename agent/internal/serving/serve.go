@@ -8,20 +8,15 @@ import (
 	"time"
 
 	"edged/agent/governor"
+	"edged/agent/internal/schedule"
 	"edged/agent/internal/worker"
-)
-
-const (
-	// A request that pacing would hold longer than this is refused instead.
-	maxPacedWait = 30 * time.Second
-	// If deadlines are refused this long with nothing run, one request runs anyway, in case the estimate is stale.
-	probeAfter = 5 * time.Second
 )
 
 var errDeadline = worker.Unavailable{Cause: errors.New("the request's deadline passed while it waited: allow it longer, or send fewer at once")}
 
 // attempt is one try of a request on one variant.
 type attempt struct {
+	job        schedule.Job
 	variant    int
 	hasLighter bool // to go to, should this one run out of memory
 	backend    string
@@ -36,10 +31,8 @@ type attempt struct {
 
 // plan is how a request sets out.
 type plan struct {
-	variant  int
-	pinned   bool
-	diverted bool          // to a lighter variant, to keep to the budget
-	expected time.Duration // of running
+	schedule.Plan
+	pinned bool
 }
 
 // serve answers on the variant that the governor and the caller's wishes allow, or else on the
@@ -47,24 +40,25 @@ type plan struct {
 func (l *Lease) serve(ctx context.Context, takes func(variant int) error, do func(context.Context, *attempt) error) (Origin, error) {
 	r, began := l.release, time.Now()
 	restarts := r.restarts.Load()
-	if !l.deadline.IsZero() {
+	if !l.job.Deadline.IsZero() {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithDeadlineCause(ctx, l.deadline, errDeadline)
+		ctx, cancel = context.WithDeadlineCause(ctx, l.job.Deadline, errDeadline)
 		defer cancel()
 	}
 	l.registry.wake()
-	p, err := l.plan(began, takes)
+	p, err := l.plan(takes)
 	if err != nil {
 		return Origin{}, err
 	}
-	a := attempt{variant: p.variant}
+	defer r.scheduler.Finish(p.Plan)
+	a := attempt{job: l.job, variant: p.Variant}
 	for {
 		lighter, mismatch := l.nearest(a.variant+1, a.variant+1, takes)
 		a.hasLighter = mismatch == nil && lighter > a.variant
 		if err = do(ctx, &a); !a.hasLighter || !errors.Is(err, worker.ErrNoMemory) {
 			break
 		}
-		a = attempt{variant: lighter}
+		a = attempt{job: a.job, variant: lighter}
 	}
 	if errors.Is(err, context.DeadlineExceeded) {
 		err = errDeadline
@@ -88,7 +82,7 @@ func (l *Lease) nearest(wanted, best int, takes func(int) error) (variant int, e
 	return 0, err
 }
 
-func (l *Lease) plan(now time.Time, takes func(int) error) (p plan, err error) {
+func (l *Lease) plan(takes func(int) error) (p plan, err error) {
 	r := l.release
 	chosen, pinned := r.serving(l.pin)
 	if chosen, err = l.nearest(min(chosen-r.skipped, l.lowest), 0, takes); err != nil {
@@ -98,53 +92,45 @@ func (l *Lease) plan(now time.Time, takes func(int) error) (p plan, err error) {
 	for !pinned && lightest < l.lowest && takes(lightest+1) == nil {
 		lightest++
 	}
-	ladder, running := r.expectations(), r.workers.Running()
-
 	r.mu.Lock()
-	defer r.mu.Unlock()
 	r.recent.Arrived++
-	wait, pacing := l.registry.pacer.Stretch(max(r.backlog-running, 0))
-	variant, inBudget := ladder.WithinBudget(chosen, lightest, wait, r.LatencyBudget)
-	p = plan{variant: variant, pinned: pinned, diverted: variant != chosen}
-	if pacing && !inBudget && r.backlog > 0 && l.registry.shed.Load() {
-		return p, worker.Unavailable{Retry: wait, Cause: fmt.Errorf(
-			"the board is too hot, so requests are paced, and this one would wait %s and miss the latency budget of %s", rounded(wait), r.LatencyBudget)}
+	r.mu.Unlock()
+	demand := schedule.Demand{Ladder: r.expectations(), Chosen: chosen, Lightest: lightest, Deadline: l.job.Deadline}
+	p = plan{r.scheduler.Admit(demand), pinned}
+	return p, l.refusal(p.Plan)
+}
+
+// refusal words the scheduler's, and is nil for a request that was admitted.
+func (l *Lease) refusal(p schedule.Plan) error {
+	r := l.release
+	var cause error
+	switch p.Refusal {
+	case schedule.Admitted:
+		return nil
+	case schedule.Shed:
+		cause = fmt.Errorf("the board is too hot, so requests are paced, and this one would wait %s and miss the latency budget of %s",
+			rounded(p.Wait), r.LatencyBudget)
+	case schedule.PacedTooLong:
+		cause = fmt.Errorf("the board is too hot, so requests are paced, and this one would wait %s", p.Wait.Round(time.Second))
+	case schedule.TooLate:
+		cause = fmt.Errorf("%s cannot answer within the %s left of the request's deadline: %s runs for about %s, after a wait of %s",
+			r.Name, rounded(max(time.Until(l.job.Deadline), 0)), r.Variants[p.Variant].Name, rounded(p.Expected), rounded(p.Wait))
 	}
-	if pacing && wait > maxPacedWait {
-		return p, worker.Unavailable{Retry: wait - maxPacedWait/2,
-			Cause: fmt.Errorf("the board is too hot, so requests are paced, and this one would wait %s", wait.Round(time.Second))}
-	}
-	if left := l.deadline.Sub(now); !l.deadline.IsZero() {
-		var fits bool
-		if p.variant, fits = ladder.Fit(p.variant, lightest, wait, left); !fits && !r.dueForProbe(now) {
-			return p, worker.Unavailable{Retry: wait, Cause: fmt.Errorf("%s cannot answer within the %s left of the request's deadline: %s runs for about %s, after a wait of %s",
-				r.Name, rounded(max(left, 0)), r.Variants[p.variant].Name, rounded(ladder[p.variant]), rounded(wait))}
-		}
-	}
-	p.expected, r.refusedSince = ladder[p.variant], time.Time{}
-	r.backlog += p.expected
-	return p, nil
+	return worker.Unavailable{Cause: cause, Retry: p.Retry}
 }
 
 func rounded(d time.Duration) time.Duration { return d.Round(10 * time.Microsecond) }
 
-// expectations are the governor's, or the trial runs' until it has seen this release.
+// expectations are the governor's, or the warm-ups' until it has seen this release.
 func (r *release) expectations() governor.Ladder {
 	if learned := r.choice.Load().Latency; learned != nil {
 		return learned[r.skipped:]
 	}
 	ladder := make(governor.Ladder, len(r.variants))
 	for i, v := range r.variants {
-		ladder[i] = v.Trial
+		ladder[i] = v.WarmUp()
 	}
 	return ladder
-}
-
-func (r *record) dueForProbe(now time.Time) bool {
-	if r.refusedSince.IsZero() {
-		r.refusedSince = now
-	}
-	return now.Sub(r.refusedSince) >= probeAfter
 }
 
 // record leaves out callers' mistakes, hang-ups and deadlines, which say nothing against the release.
@@ -155,12 +141,12 @@ func (l *Lease) record(p plan, a attempt, began time.Time, outcome error, distur
 	rung := &r.rungs[variant]
 
 	r.mu.Lock()
-	if r.backlog -= p.expected; outcome == nil {
+	if outcome == nil {
 		rung.answered, rung.took = rung.answered+1, rung.took+a.took
 	}
 	if outcome == nil && !disturbed {
 		r.recent.Answered, r.recent.Slowest = r.recent.Answered+1, max(r.recent.Slowest, took)
-		if p.diverted || r.LatencyBudget > 0 && took > r.LatencyBudget {
+		if p.Diverted || r.LatencyBudget > 0 && took > r.LatencyBudget {
 			r.recent.Late++
 		}
 	}

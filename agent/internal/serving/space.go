@@ -40,7 +40,7 @@ func (r *Registry) keepSpace(next *release) error {
 
 // Space returns the fingerprint of a model's vectors, or nil if it gives none. loaded is false if no release of it is.
 func (r *Registry) Space(name string) (_ *space.Fingerprint, loaded bool) {
-	release := r.release(name)
+	release := r.release(modelName(name))
 	if release == nil {
 		return nil, false
 	}

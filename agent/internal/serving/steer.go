@@ -20,9 +20,7 @@ func (r *Registry) Steer(decide func([]governor.Load) governor.Decision) {
 	r.mu.Unlock()
 
 	decision := decide(loads)
-	r.shed.Store(decision.Shed)
-	r.pacer.SetDuty(decision.Duty)
-	r.pacer.FewThreads.Store(decision.FewThreads)
+	r.device.Steer(decision)
 	for i, choice := range decision.Models {
 		releases[i].choice.Store(&choice)
 		if choice.First != loads[i].First {
@@ -51,7 +49,7 @@ func (r *Registry) WorkerPIDs() (pids []int) {
 func (r *Registry) Asked() <-chan struct{} { return r.asked }
 
 func (r *release) takeLoad(pin string) governor.Load {
-	busy, state := r.workers.TakeBusy(), r.workers.State()
+	busy, state := r.scheduler.TakeBusy(), r.workers.State()
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	load := r.recent
@@ -61,8 +59,11 @@ func (r *release) takeLoad(pin string) governor.Load {
 	for i, v := range r.ladder.Variants {
 		rung := &r.rungs[i]
 		variant := governor.Variant{Name: v.Name, Quality: v.Quality, Bytes: uint64(r.memory[i].Peak() - r.memory[i].Overhead), Answered: rung.answered, Took: rung.took}
-		if rung.answered, rung.took = 0, 0; i >= r.skipped {
-			variant.Busy, variant.Trial = busy[i-r.skipped], state.Variants[i-r.skipped].Trial
+		variant.Busy = busy[i]
+		rung.answered = 0
+		rung.took = 0
+		if i >= r.skipped {
+			variant.WarmUp = state.Variants[i-r.skipped].WarmUp()
 		}
 		load.Variants = append(load.Variants, variant)
 	}

@@ -8,9 +8,11 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"edged/agent/governor"
+	"edged/agent/internal/schedule"
 	"edged/agent/internal/testmodel"
 	"edged/agent/internal/worker"
 	"edged/engine"
@@ -51,7 +53,9 @@ func (f *fixture) want(w Wishes, want string) {
 	}
 }
 
-func TestDeadlinesAndLowestVariants(t *testing.T) {
+func TestDeadlinesAndLowestVariants(t *testing.T) { synctest.Test(t, tryDeadlinesAndLowestVariants) }
+
+func tryDeadlinesAndLowestVariants(t *testing.T) {
 	f := newFixture(t)
 	f.serve("version = '1'", doubles, square, doubles)
 	in := func(d time.Duration) time.Time { return time.Now().Add(d) }
@@ -62,7 +66,7 @@ func TestDeadlinesAndLowestVariants(t *testing.T) {
 	f.want(Wishes{Deadline: in(5 * time.Minute)}, "by c")
 	f.want(Wishes{Deadline: in(5 * time.Minute), Lowest: "b"}, "deadline: b runs for about 10m0s")
 	f.want(Wishes{Deadline: in(time.Minute)}, "deadline: c runs for about 2m0s")
-	f.release("m").refusedSince = time.Now().Add(-probeAfter)
+	time.Sleep(schedule.ProbeAfter)
 	f.want(Wishes{Deadline: in(time.Minute)}, "by c")
 
 	f.choose(2)
@@ -80,14 +84,14 @@ func TestAQueueLightensARequestThatWouldBeLate(t *testing.T) {
 	slow := governor.Choice{Latency: governor.Ladder{5 * time.Minute, time.Minute}}
 	f.decide(slow)
 	f.want(Wishes{}, "by a")
-	f.release("m").backlog = 5 * time.Minute
+	f.release("m").scheduler.Admit(schedule.Demand{Ladder: slow.Latency})
 	f.want(Wishes{}, "by b")
 	if l := f.decide(slow); l.Arrived != 2 || l.Late != 1 || l.Variants[1].Answered != 1 || l.Variants[1].Busy <= 0 || l.Budget != 10*time.Minute {
 		t.Errorf("the governor was shown %+v", l)
 	}
-	f.pacer.SetDuty(0.5)
+	f.device.Steer(governor.Decision{Duty: 0.5})
 	f.want(Wishes{}, "requests are paced, and this one would wait 10m0s")
-	f.shed.Store(true)
+	f.device.Steer(governor.Decision{Duty: 0.5, Shed: true})
 	f.want(Wishes{}, "and miss the latency budget of 10m0s")
 }
 
@@ -162,17 +166,17 @@ func TestTheOldReleaseMakesRoomForTheNew(t *testing.T) {
 
 type fullGPU struct{ worker.Worker }
 
-func (w fullGPU) Run(ctx context.Context, variant int, inputs []engine.Tensor) (worker.Result, error) {
-	if variant == 0 {
+func (w fullGPU) Run(ctx context.Context, call worker.Call) (worker.Result, error) {
+	if call.Variant == 0 {
 		return worker.Result{}, engine.ErrOutOfMemory
 	}
-	return w.Worker.Run(ctx, variant, inputs)
+	return w.Worker.Run(ctx, call)
 }
 
 func TestALighterVariantAnswersWhenTheGPUIsFull(t *testing.T) {
 	f := newFixture(t)
 	f.start = func(ctx context.Context, spec worker.Spec) (worker.Worker, error) {
-		if len(spec.Files) > 2 {
+		if len(spec.Variants) > 2 {
 			return nil, engine.ErrOutOfMemory
 		}
 		w, err := worker.InProcess(ctx, spec)
@@ -197,4 +201,21 @@ func FuzzParseDeadline(f *testing.F) {
 			t.Errorf("%q: got %s, %v", header, got, err)
 		}
 	})
+}
+
+func TestALoneOutputKeepsItsNameWhileTheBestVariantIsNotLoaded(t *testing.T) {
+	f := newFixture(t)
+	f.start = func(ctx context.Context, spec worker.Spec) (worker.Worker, error) {
+		if len(spec.Variants) > 1 {
+			return nil, engine.ErrOutOfMemory
+		}
+		return worker.InProcess(ctx, spec)
+	}
+	f.serve("version = '1'", doubles, testmodel.Graph([]int{1}, relu("191")))
+	lease := f.lease()
+	defer lease.Done()
+	outputs, origin, err := lease.Infer(t.Context(), []Tensor{{"x", three}})
+	if err != nil || origin.Variant != "b" || outputs[0].Name != "y" {
+		t.Errorf("got %v from %v, %v; want y from b", outputs, origin, err)
+	}
 }

@@ -1,9 +1,14 @@
 package serving
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"log/slog"
+	"slices"
 
+	"edged/agent/internal/schedule"
+	"edged/agent/internal/worker"
 	"edged/engine"
 	"edged/task"
 	"edged/task/catalog"
@@ -19,8 +24,8 @@ func (r *release) prepareTasks(ctx context.Context, dir string, log *slog.Logger
 		return err
 	}
 	for i, v := range r.variants {
-		model := task.Model{Inputs: v.Inputs, Outputs: r.variants[0].Outputs, Size: r.Variants[i].Size, Run: r.runner(&attempt{variant: i})}
-		model.Outline = r.outline(i)
+		model := task.Model{Inputs: v.Entries[0].Inputs, Outputs: r.variants[0].Entries[0].Outputs, Size: r.Variants[i].Size, Run: r.runner(&attempt{variant: i})}
+		model.Outline = r.outline(r.skipped+i, 0)
 		model.Strict = !r.source.signed()
 		t, err := fit.Variant(ctx, r.Manifest, i, model)
 		if err != nil {
@@ -34,21 +39,49 @@ func (r *release) prepareTasks(ctx context.Context, dir string, log *slog.Logger
 	return nil
 }
 
-func (r *release) outline(variant int) func() (engine.Outline, error) {
-	return func() (engine.Outline, error) { return engine.ReadOutline(r.files[r.skipped+variant]) }
+// do answers a request with a variant's task. An image is decoded only once the scheduler has room for it.
+func (r *release) do(ctx context.Context, request task.Request, a *attempt) (task.Answer, error) {
+	if catalog.Of(r.Manifest).Takes == catalog.Images {
+		if err := r.scheduler.Prepare(ctx, a.job); err != nil {
+			return task.Answer{}, err
+		}
+		defer r.scheduler.Prepared()
+		request.Image.Admitter = r.scheduler
+	}
+	return task.Do(ctx, r.tasks[a.variant], request, r.runner(a))
 }
 
-// runner returns outputs in the best variant's order, and notes in a how they were computed.
+// runner makes a task's calls.
 func (r *release) runner(a *attempt) task.Run {
 	return func(ctx context.Context, call task.Call) ([]engine.Tensor, error) {
-		result, err := r.workers.Run(ctx, a.variant, call.Inputs, a.hasLighter)
-		a.own += result.Own
-		a.size += result.Size
-		a.runs++
-		if err != nil {
-			return nil, err
+		entry := 0
+		if call.Entry != "" {
+			entry = slices.Index(r.Variants[0].EntryNames(), call.Entry)
 		}
-		a.backend, a.took = result.Backend, a.took+result.Took
-		return task.InBestOrder(result.Outputs, r.variants[a.variant].Outputs, r.variants[0].Outputs), nil
+		if entry < 0 {
+			return nil, fmt.Errorf("%s has no entry %q", r.Name, call.Entry)
+		}
+		return r.run(ctx, a, entry, call.Inputs)
 	}
+}
+
+// run waits for a turn, and returns outputs in the best variant's order. It notes in a how they were computed.
+func (r *release) run(ctx context.Context, a *attempt, entry int, inputs []engine.Tensor) ([]engine.Tensor, error) {
+	var result worker.Result
+	var err error
+	a.job.Variant = r.skipped + a.variant
+	refusal := r.scheduler.Do(ctx, a.job, func(turn schedule.Turn) {
+		result, err = r.workers.Run(ctx, turn, worker.Call{Variant: a.variant, Entry: entry, Inputs: inputs}, a.hasLighter)
+	})
+	a.job.Stream = "" // a frame that has begun is finished
+	a.own += result.Own
+	a.size += result.Size
+	a.runs++
+	err = cmp.Or(refusal, err)
+	if err != nil {
+		return nil, err
+	}
+	a.backend = result.Backend
+	a.took += result.Took
+	return task.InBestOrder(result.Outputs, r.variants[a.variant].Entries[entry].Outputs, r.variants[0].Entries[entry].Outputs), nil
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"edged/agent/internal/schedule"
 	"edged/agent/internal/worker"
 )
 
@@ -14,6 +15,9 @@ import (
 type Wishes struct {
 	Deadline time.Time // zero if there is none
 	Lowest   string    // the lightest variant that it accepts; empty for any
+	// Stream and Frame are as in schedule.Job. A request that a later frame supersedes ends with schedule.ErrSuperseded.
+	Stream string
+	Frame  uint64
 }
 
 // The headers that carry Wishes.
@@ -55,7 +59,9 @@ const slowRetry = 10 * time.Second
 
 func (l *Lease) heed(w Wishes) error {
 	r := l.release
-	if l.deadline, l.lowest = w.Deadline, len(r.variants)-1; w.Lowest == "" {
+	l.job = schedule.Job{Deadline: w.Deadline, Stream: w.Stream, Frame: w.Frame}
+	l.lowest = len(r.variants) - 1
+	if w.Lowest == "" {
 		return nil
 	}
 	lowest := r.index(w.Lowest)

@@ -15,7 +15,7 @@ import (
 // wrongGPU answers 1 to everything, with no error.
 type wrongGPU struct{ worker.Worker }
 
-func (wrongGPU) Run(context.Context, int, []engine.Tensor) (worker.Result, error) {
+func (wrongGPU) Run(context.Context, worker.Call) (worker.Result, error) {
 	return worker.Result{Outputs: []engine.Tensor{testmodel.Vector(1)}, Placement: worker.Placement{Backend: worker.Vulkan, Device: "Wrong 9000", Precision: "fp16"}}, nil
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	"edged/agent/internal/schedule"
 	"edged/engine"
 )
 
@@ -41,14 +42,14 @@ func elementsIn(tensors []engine.Tensor) (elements int) {
 
 // owes reports whether a release must be able to answer a request of that size:
 // it is ordinary for the model, or the release before it was answering such requests.
-func (s *Supervisor) owes(variant, size int) bool {
-	ordinary := s.State().Variants[variant].Ordinary
+func (s *Supervisor) owes(j job, size int) bool {
+	ordinary := s.entry(j).Ordinary
 	return ordinary == 0 || size <= max(ordinary, s.UsualSize)
 }
 
 // tooLarge reports whether a healthy worker refused a request for its size.
 func tooLarge(err error) bool {
-	_, inTransit := errors.AsType[*noRoom](err)
+	_, inTransit := errors.AsType[*schedule.NoRoom](err)
 	return inTransit || errors.Is(err, errTooLong) || errors.Is(err, engine.ErrInput) && outOfMemory(err)
 }
 
@@ -60,9 +61,9 @@ func (s *Supervisor) refuseSize(j job, size int, cause error) error {
 		kinds = append(kinds, ErrNoMemory)
 	}
 	switch {
-	case outOfMemory(cause) && size <= s.answered[j.variant]:
+	case outOfMemory(cause) && size <= s.answered[j.Variant][j.Entry]:
 		return Unavailable{Cause: mark(errors.New("memory is short for now: "+text), append(kinds, ErrExcused)...)}
-	case s.owes(j.variant, size):
+	case s.owes(j, size):
 		return Unavailable{Cause: mark(errors.New(text), kinds...)}
 	case errors.Is(cause, engine.ErrInput):
 		return mark(cause, kinds...)
@@ -72,13 +73,13 @@ func (s *Supervisor) refuseSize(j job, size int, cause error) error {
 
 // excuses reports whether the size of a request may be why its worker failed.
 func (s *Supervisor) excuses(j job, size int) bool {
-	return !s.owes(j.variant, size) && size > s.answered[j.variant] && s.excusedRequests < maxExcusedRequests
+	return !s.owes(j, size) && size > s.answered[j.Variant][j.Entry] && s.excusedRequests < maxExcusedRequests
 }
 
 // replaceExcused replaces the worker that such a request has cost, and returns an error if it is to get no other.
 func (s *Supervisor) replaceExcused(ctx context.Context, j job, losses int, cause error) error {
 	hung := errors.Is(cause, errNoResult)
-	cpuUntried := s.spec.Backend == Auto && s.State().Variants[j.variant].Backend == Vulkan && !errors.Is(cause, errStopped)
+	cpuUntried := s.spec.Backend == Auto && s.entry(j).Backend == Vulkan && !errors.Is(cause, errStopped)
 	if losses == maxOversizeLosses && cpuUntried && errors.Is(cause, errLost) && !hung {
 		s.leaveGPU(cause)
 	}
@@ -88,5 +89,5 @@ func (s *Supervisor) replaceExcused(ctx context.Context, j job, losses int, caus
 	}
 	s.excusedRequests++
 	return fmt.Errorf("%w: this request, of %d elements, is larger than any that the model has answered, and its worker did not survive it: %s; ask for less at once",
-		engine.ErrInput, elementsIn(j.inputs), cause.Error())
+		engine.ErrInput, elementsIn(j.tensors()), cause.Error())
 }

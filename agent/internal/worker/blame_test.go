@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"edged/agent/internal/schedule"
 	"edged/agent/internal/testmodel"
 	"edged/engine"
 )
@@ -42,7 +43,7 @@ func watch(t *testing.T, start Starter, model string, usualSize int) *witness {
 	host.UsualSize = usualSize
 	host.Crashed = func() { w.crashes.Add(1) }
 	var err error
-	w.Supervisor, err = Supervise(t.Context(), start, Spec{Files: []string{modelFile(t, model)}, Backend: CPU}, host)
+	w.Supervisor, err = supervise(t, start, Spec{Variants: ladderOf(modelFile(t, model)), Backend: CPU}, host)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -52,7 +53,7 @@ func watch(t *testing.T, start Starter, model string, usualSize int) *witness {
 
 func (w *witness) mustAnswer(t *testing.T, n int) {
 	t.Helper()
-	result, err := w.Run(t.Context(), 0, column(n), false)
+	result, err := w.ask(t.Context(), 0, column(n), false)
 	if err != nil || len(result.Outputs[1].Data) != 4*n*n {
 		t.Fatalf("%d values: got %v", n, err)
 	}
@@ -93,7 +94,7 @@ func TestARequestTooLargeForTheDeviceIsTheCallersMistake(t *testing.T) {
 		w := watch(t, Subprocess("worker"), pairs, 0)
 		w.allow(t, resource, 400)
 		for n, want := range map[int]string{16000: "it needs at least 97", 7008: "the outputs need 188 MiB"} {
-			_, err := w.Run(t.Context(), 0, column(n), false)
+			_, err := w.ask(t.Context(), 0, column(n), false)
 			if !errors.Is(err, engine.ErrInput) || errors.Is(err, ErrUnavailable) || !strings.Contains(err.Error(), want) {
 				t.Errorf("%d values: got %v, want %q", n, err, want)
 			}
@@ -105,7 +106,7 @@ func TestARequestTooLargeForTheDeviceIsTheCallersMistake(t *testing.T) {
 func TestNoRoomForWhatThePreviousReleaseAnsweredIsTheReleasesFault(t *testing.T) {
 	w := watch(t, Subprocess("worker"), pairs, 16000)
 	w.allow(t, unix.RLIMIT_DATA, 400)
-	_, err := w.Run(t.Context(), 0, column(16000), false)
+	_, err := w.ask(t.Context(), 0, column(16000), false)
 	if !errors.Is(err, ErrUnavailable) || errors.Is(err, engine.ErrInput) || errors.Is(err, ErrExcused) {
 		t.Errorf("got %v", err)
 	}
@@ -116,7 +117,7 @@ func TestNoRoomForASizeThatFittedBeforeIsNobodysFault(t *testing.T) {
 	w := watch(t, Subprocess("worker"), pairs, 0)
 	w.mustAnswer(t, 3000)
 	w.allow(t, unix.RLIMIT_DATA, 32)
-	_, err := w.Run(t.Context(), 0, column(2990), false)
+	_, err := w.ask(t.Context(), 0, column(2990), false)
 	if !errors.Is(err, ErrUnavailable) || !errors.Is(err, ErrExcused) || errors.Is(err, engine.ErrInput) {
 		t.Errorf("got %v", err)
 	}
@@ -131,7 +132,7 @@ func TestALargeAnswersMemoryIsGivenBack(t *testing.T) {
 			}
 		},
 		"when idle": func(w *witness) {
-			_ = w.inTurn(t.Context(), func(ctx context.Context) {
+			_ = w.inTurn(t.Context(), schedule.Job{}, func(ctx context.Context) {
 				if err := w.worker.(*process).trim(ctx, time.Nanosecond); err != nil {
 					t.Error(err)
 				}
@@ -140,7 +141,7 @@ func TestALargeAnswersMemoryIsGivenBack(t *testing.T) {
 	} {
 		w := watch(t, Subprocess("worker"), pairs, 0)
 		var holder Holder
-		_, err := w.Run(WithHolder(t.Context(), &holder), 0, column(4000), false)
+		_, err := w.ask(WithHolder(t.Context(), &holder), 0, column(4000), false)
 		pid := w.State().PID
 		if err != nil || len(holder.mappings) != 1 || memoryOf(t, pid, "RssAnon") < large || memoryOf(t, pid, "RssShmem") < large {
 			t.Fatalf("%s: got %v, and %d mappings", name, err, len(holder.mappings))
@@ -161,10 +162,10 @@ func TestALongRunStopsWhenItsCallerHangsUp(t *testing.T) {
 	defer hangUp()
 	outcome := make(chan error)
 	go func() {
-		_, err := w.Run(ctx, 0, column(6000), false)
+		_, err := w.ask(ctx, 0, column(6000), false)
 		outcome <- err
 	}()
-	await(t, "the run to begin", func() bool { return w.Running() > 0 })
+	await(t, "the run to begin", func() bool { return w.Scheduler.Running() > 0 })
 	hangUp()
 	if err := <-outcome; !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
@@ -202,12 +203,12 @@ type scripted struct {
 	before func(size int) error
 }
 
-func (w scripted) Run(ctx context.Context, variant int, inputs []engine.Tensor) (Result, error) {
-	err := w.before(elementsIn(inputs))
+func (w scripted) Run(ctx context.Context, call Call) (Result, error) {
+	err := w.before(elementsIn(call.Inputs))
 	if err != nil {
 		return Result{}, err
 	}
-	return w.Worker.Run(ctx, variant, inputs)
+	return w.Worker.Run(ctx, call)
 }
 
 func script(before func(size int) error) Starter {
@@ -231,7 +232,7 @@ func TestAnUntriedSizeThatCostsAWorkerIsNoCrash(t *testing.T) {
 	for cause, restarts := range map[error]int{errLost: 2, errStopped: 2, hung: 1, errTooLong: 0} {
 		w := watch(t, failsOver(10, cause), pairs, 0)
 		for range 5 {
-			if _, err := w.Run(t.Context(), 0, column(11), false); !errors.Is(err, engine.ErrInput) {
+			if _, err := w.ask(t.Context(), 0, column(11), false); !errors.Is(err, engine.ErrInput) {
 				t.Errorf("%v: got %v", cause, err)
 			}
 			w.mustAnswer(t, 10)
@@ -251,7 +252,7 @@ func TestAReleaseThatReallyCrashesIsStillCaught(t *testing.T) {
 		w := watch(t, failsOver(0, errLost), pairs, c.usual)
 		var err error
 		for range c.requests {
-			_, err = w.Run(t.Context(), 0, column(c.size), false)
+			_, err = w.ask(t.Context(), 0, column(c.size), false)
 		}
 		if !errors.Is(err, ErrUnavailable) || w.crashes.Load() != maxCrashes {
 			t.Errorf("%s: got %v, and %d crashes", name, err, w.crashes.Load())
@@ -262,10 +263,10 @@ func TestAReleaseThatReallyCrashesIsStillCaught(t *testing.T) {
 func TestRottenFilesAreNoCrash(t *testing.T) {
 	t.Parallel()
 	w := watch(t, Subprocess("worker"), pairs, 0)
-	testmodel.Write(t, w.spec.Files[0], cubic)
+	testmodel.Write(t, w.spec.Variants[0].File(), cubic)
 	signal(t, w.State().PID, syscall.SIGKILL)
 	await(t, "the damage to show", func() bool { return strings.Contains(w.State().Problem, "changed on disk") })
-	_, err := w.Run(t.Context(), 0, column(1), false)
+	_, err := w.ask(t.Context(), 0, column(1), false)
 	if !errors.Is(err, ErrExcused) || w.crashes.Load() != 0 || w.State().Ready {
 		t.Errorf("got %v, and %d crashes", err, w.crashes.Load())
 	}
@@ -278,8 +279,10 @@ func TestOtherModelsWorkIsNoPartOfARunsOwnTime(t *testing.T) {
 			return nil
 		}), pairs, 0)
 		for _, others := range []int{0, 2} {
-			w.Pacer.share.join(others)
-			result, err := w.Run(t.Context(), 0, column(1), false)
+			for range others {
+				go func() { _ = w.Scheduler.Aside(t.Context(), schedule.Job{}, func() { time.Sleep(3 * time.Second) }) }()
+			}
+			result, err := w.ask(t.Context(), 0, column(1), false)
 			if err != nil || result.Took != 3*time.Second || result.Own != result.Took/time.Duration(1+others) {
 				t.Errorf("beside %d: took %s, of which %s its own, %v", others, result.Took, result.Own, err)
 			}

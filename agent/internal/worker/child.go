@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"runtime"
 	"runtime/debug"
 	"slices"
 	"sync"
@@ -129,6 +130,10 @@ func run(models *local, memory *shared, r request) reply {
 	if r.TrimIdle > 0 {
 		return reply{MayTrim: models.trim(r.TrimIdle)}
 	}
+	if r.Tune > 0 {
+		more, _ := models.Tune(context.Background(), r.Tune) // which cannot fail in this process
+		return reply{MayTune: more}
+	}
 	if r.Shrunk {
 		memory.unmap()
 	}
@@ -144,19 +149,28 @@ func run(models *local, memory *shared, r request) reply {
 	if err != nil {
 		return failed(err)
 	}
-	result, err := models.run(r.Variant, inputs)
-	answer := reply{Ran: result.Placement}
+	m := models.variants[r.Variant][r.Entry]
+	result, err := m.run(r.call(inputs))
+	answer := reply{Ran: result.Placement, Outcomes: result.Outcomes}
 	if err == nil {
-		answer.Outputs, err = memory.write("the outputs", extent(r.Inputs), result.Outputs, nil)
+		answer.Outputs, err = memory.write("the outputs", extent(r.Inputs), result.detach(), nil)
 	}
 	if err != nil {
 		answer = failed(err)
 	}
-	if tensors, ok := models.models[r.Variant].(*engine.Model); ok && answer.Failure != nil && answer.Failure.NoRoom != nil {
-		tensors.Trim(true) // a plan whose outputs cannot be delivered is of no use
+	if m.graph != nil && answer.Failure != nil && answer.Failure.NoRoom != nil {
+		m.graph.Trim(true) // a plan whose outputs cannot be delivered is of no use
 	}
 	answer.Size = result.Size
 	answer.Compiling = result.Compiling
-	answer.MayTrim = result.Size > models.ordinary[r.Variant] && models.ordinary[r.Variant] > 0
+	answer.MayTrim = result.Size > m.ordinary && m.ordinary > 0
 	return answer
+}
+
+func limitThreads(few bool) {
+	if few {
+		engine.LimitThreads(max(runtime.GOMAXPROCS(0)/2, 1))
+	} else {
+		engine.LimitThreads(0)
+	}
 }

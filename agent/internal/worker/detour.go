@@ -9,7 +9,7 @@ import (
 
 const fullPrecision = "fp32"
 
-// WrongAnswer is a Starter's error for a worker that failed a self-test. Its Cause matches selftest.ErrWrong.
+// WrongAnswer is Host.SelfTest's error for a worker that failed a self-test. Its Cause matches selftest.ErrWrong.
 type WrongAnswer struct {
 	Ran   Placement
 	Cause error
@@ -38,14 +38,14 @@ func (s *Supervisor) detours(spec Spec, ran Placement) (others []Spec) {
 }
 
 func describeDetour(w Worker, wrong string) string {
-	return fmt.Sprintf("on %s in fp32, where it passes its self-test, after %s", w.Variants()[0].Backend, wrong)
+	return fmt.Sprintf("on %s in fp32, where it passes its self-test, after %s", w.Variants()[0].Placement().Backend, wrong)
 }
 
 // detour looks for a precision and back end that pass the self-tests. If none does, the error still matches selftest.ErrWrong.
 func (s *Supervisor) detour(ctx context.Context, spec Spec, wrong WrongAnswer) (Worker, error) {
 	var failures error = wrong
 	for _, other := range s.detours(spec, wrong.Ran) {
-		w, err := s.start(ctx, other)
+		w, err := s.startToServe(ctx, other)
 		if ctx.Err() != nil && err != nil {
 			return nil, ctx.Err()
 		}

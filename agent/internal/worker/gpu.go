@@ -5,6 +5,8 @@ import (
 	"errors"
 	"log/slog"
 	"time"
+
+	"edged/agent/internal/schedule"
 )
 
 const (
@@ -57,12 +59,12 @@ func (s *Supervisor) tryGPU(ctx context.Context) {
 	spec.Backend, s.gpu.trying = Auto, loaded
 	go func() {
 		if c.err = s.Seal.Check(); c.err == nil {
-			c.Worker, c.err = s.start(ctx, spec)
+			c.Worker, c.err = s.startTested(ctx, spec, schedule.Job{})
 		}
 		if wrong, isWrong := errors.AsType[WrongAnswer](c.err); isWrong && wrong.Ran.Precision != fullPrecision {
 			c.wrong = wrong.Error()
 			spec.Precision = fullPrecision
-			c.Worker, c.err = s.start(ctx, spec)
+			c.Worker, c.err = s.startTested(ctx, spec, schedule.Job{})
 		}
 		loaded <- c
 	}()
@@ -91,7 +93,7 @@ func (s *Supervisor) judgeGPU(c candidate) {
 		s.detoured = describeDetour(c.Worker, c.wrong)
 	}
 	s.adopt(c.Worker)
-	s.notify(slog.LevelInfo, "ready", "the GPU works again; the model runs on "+c.Variants()[0].Backend)
+	s.notify(slog.LevelInfo, "ready", "the GPU works again; the model runs on "+c.Variants()[0].Placement().Backend)
 }
 
 // abandon waits for a worker whose loading has been cancelled.

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"edged/agent/internal/schedule"
 	"edged/agent/internal/testmodel"
 	"edged/engine"
 )
@@ -34,18 +35,18 @@ type onFakeGPU struct {
 
 func (g *fakeGPU) supervise(t *testing.T, backend string, host Host) (*Supervisor, error) {
 	files := []string{modelFile(t, testmodel.Binary("Add", -1)), modelFile(t, testmodel.Binary("Mul", -1))}
-	s, err := Supervise(t.Context(), func(ctx context.Context, spec Spec) (Worker, error) {
+	s, err := supervise(t, func(ctx context.Context, spec Spec) (Worker, error) {
 		if spec.Backend == CPU || spec.Backend == Auto && g.absent.Load() {
-			return InProcess(ctx, Spec{Files: spec.Files, Backend: CPU})
+			return InProcess(ctx, Spec{Dir: spec.Dir, Variants: spec.Variants, Backend: CPU})
 		}
 		if g.starts.Add(1); g.lost.Load() {
 			return nil, errDeviceLost
-		} else if holds := int(g.holds.Load()); holds > 0 && len(spec.Files) > holds {
+		} else if holds := int(g.holds.Load()); holds > 0 && len(spec.Variants) > holds {
 			return nil, errGPUFull
 		}
-		w, err := InProcess(ctx, Spec{Files: spec.Files, Backend: CPU})
-		return onFakeGPU{w, g, len(files) - len(spec.Files)}, err
-	}, Spec{Files: files, Backend: backend}, host)
+		w, err := InProcess(ctx, Spec{Dir: spec.Dir, Variants: spec.Variants, Backend: CPU})
+		return onFakeGPU{w, g, len(files) - len(spec.Variants)}, err
+	}, Spec{Variants: ladderOf(files...), Backend: backend}, host)
 	if err == nil {
 		t.Cleanup(s.Close)
 	}
@@ -55,18 +56,18 @@ func (g *fakeGPU) supervise(t *testing.T, backend string, host Host) (*Superviso
 func (w onFakeGPU) Variants() []Variant {
 	variants := w.Worker.Variants()
 	for i := range variants {
-		variants[i].Backend = Vulkan
+		variants[i].Entries[0].Backend = Vulkan
 	}
 	return variants
 }
 
-func (w onFakeGPU) Run(ctx context.Context, variant int, inputs []engine.Tensor) (Result, error) {
+func (w onFakeGPU) Run(ctx context.Context, call Call) (Result, error) {
 	if w.gpu.lost.Load() {
 		return Result{}, errDeviceLost
-	} else if w.offset+variant < int(w.gpu.tooLarge.Load()) {
+	} else if w.offset+call.Variant < int(w.gpu.tooLarge.Load()) {
 		return Result{}, errGPUFull
 	}
-	result, err := w.Worker.Run(ctx, variant, inputs)
+	result, err := w.Worker.Run(ctx, call)
 	result.Backend = Vulkan
 	return result, err
 }
@@ -83,7 +84,7 @@ func mustSupervise(t *testing.T, g *fakeGPU, backend string, host Host) *Supervi
 func expectBackend(t *testing.T, s *Supervisor, want, problem string) {
 	t.Helper()
 	expectAnswer(t, s, 1, 1, 3)
-	if state := s.State(); !state.Ready || state.Variants[1].Backend != want || !strings.Contains(state.Problem, problem) || (problem == "") != (state.Problem == "") {
+	if state := s.State(); !state.Ready || state.Variants[1].Placement().Backend != want || !strings.Contains(state.Problem, problem) || (problem == "") != (state.Problem == "") {
 		t.Errorf("got %+v, want %s and the problem %q", state, want, problem)
 	}
 }
@@ -121,7 +122,7 @@ func TestAGPUThatTheEngineQuietlyLeavesIsTriedAgain(t *testing.T) {
 	gpu := &fakeGPU{}
 	s := mustSupervise(t, gpu, Auto, quiet)
 	gpu.absent.Store(true)
-	_ = s.inTurn(t.Context(), func(ctx context.Context) { s.replace(ctx, errStopped) })
+	_ = s.inTurn(t.Context(), schedule.Job{}, func(ctx context.Context) { s.replace(ctx, errStopped) })
 	expectBackend(t, s, CPU, "no longer usable")
 	gpu.absent.Store(false)
 	await(t, "the GPU to return", func() bool { return s.State().Problem == "" })
@@ -133,7 +134,7 @@ func TestAForcedGPUThatIsLostRefusesTruthfullyAndRecovers(t *testing.T) {
 	s := mustSupervise(t, gpu, Vulkan, quiet)
 	gpu.lost.Store(true)
 	var refusal Unavailable
-	if _, err := s.Run(t.Context(), 0, []engine.Tensor{testmodel.Vector(1)}, true); !errors.As(err, &refusal) ||
+	if _, err := s.ask(t.Context(), 0, []engine.Tensor{testmodel.Vector(1)}, true); !errors.As(err, &refusal) ||
 		!strings.Contains(err.Error(), "the device was lost") || refusal.Retry <= 0 || s.State().Ready {
 		t.Errorf("got %v, retry in %s, with the state %+v", err, refusal.Retry, s.State())
 	}
@@ -147,7 +148,7 @@ func TestOutOfMemoryCostsAVariantAndThenTheGPU(t *testing.T) {
 	s := mustSupervise(t, gpu, Auto, quiet)
 	gpu.tooLarge.Store(1)
 	for range 2 {
-		if _, err := s.Run(t.Context(), 0, []engine.Tensor{testmodel.Vector(1)}, true); !errors.Is(err, ErrNoMemory) || s.State().First != 1 {
+		if _, err := s.ask(t.Context(), 0, []engine.Tensor{testmodel.Vector(1)}, true); !errors.Is(err, ErrNoMemory) || s.State().First != 1 {
 			t.Errorf("got %v, with the state %+v", err, s.State())
 		}
 	}
@@ -160,7 +161,7 @@ func TestALadderTooLargeForTheGPU(t *testing.T) {
 	gpu := &fakeGPU{}
 	s := mustSupervise(t, gpu, Vulkan, quiet)
 	gpu.holds.Store(1)
-	_ = s.inTurn(t.Context(), func(ctx context.Context) { s.replace(ctx, errStopped) })
+	_ = s.inTurn(t.Context(), schedule.Job{}, func(ctx context.Context) { s.replace(ctx, errStopped) })
 	if expectBackend(t, s, Vulkan, ""); s.State().First != 1 {
 		t.Errorf("got %+v", s.State())
 	}
@@ -177,7 +178,7 @@ func TestAnUnloadedVariantStaysOutOfTheNextWorker(t *testing.T) {
 	expectAnswer(t, s, 1, 1, 3)
 	signal(t, s.State().PID, syscall.SIGKILL)
 	expectAnswer(t, s, 1, 1, 4)
-	if _, err := s.Run(t.Context(), 0, []engine.Tensor{testmodel.Vector(1)}, true); !errors.Is(err, ErrNoMemory) {
+	if _, err := s.ask(t.Context(), 0, []engine.Tensor{testmodel.Vector(1)}, true); !errors.Is(err, ErrNoMemory) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -187,25 +188,6 @@ func TestAWorkerFrozenWhileIdleIsReplacedUnasked(t *testing.T) {
 	s := supervised(t)
 	signal(t, s.State().PID, syscall.SIGSTOP)
 	await(t, "a new worker", func() bool { return s.State().Restarts == 1 && s.State().Ready })
-}
-
-func TestPacingRestsInProportionUpToALimit(t *testing.T) {
-	var p Pacer
-	p.charge(time.Second)
-	if p.SetDuty(0.25); p.Wait() != 0 {
-		t.Error("work done before the pacing began is owed")
-	}
-	began := time.Now()
-	p.charge(500 * time.Millisecond)
-	if wait := p.Wait(); wait > 1500*time.Millisecond || wait < 1499*time.Millisecond-time.Since(began) {
-		t.Errorf("got %s, want 1.5s", wait)
-	}
-	if p.charge(time.Hour); p.Wait() > longestRest {
-		t.Errorf("got %s", p.Wait())
-	}
-	if p.SetDuty(1); p.Wait() != 0 {
-		t.Error("the pacing has not ended")
-	}
 }
 
 func TestAWorkerHalvesItsThreadsWhenAsked(t *testing.T) {

@@ -22,7 +22,7 @@ func TestTensorsInTheIntakeAreNotCopiedAndOutliveTheirWorker(t *testing.T) {
 			t.Errorf("%d bytes in: got %+v", stray, place)
 		}
 		for range 2 {
-			if result, err := s.Run(t.Context(), 1, []engine.Tensor{input}, false); err != nil || !bytes.Equal(result.Outputs[0].Data, filled(9).Data) {
+			if result, err := s.ask(t.Context(), 1, []engine.Tensor{input}, false); err != nil || !bytes.Equal(result.Outputs[0].Data, filled(9).Data) {
 				t.Errorf("%d bytes in: a wrong answer, or %v", stray, err)
 			}
 			await(t, "a worker", func() bool { return s.State().Ready })

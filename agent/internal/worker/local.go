@@ -6,21 +6,15 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"edged/engine"
+	"edged/release/fit"
 )
-
-// tuningBudget is spent at each load until every layer has been tried.
-const tuningBudget = time.Minute
 
 // local runs the models in this process: inside a worker process, or in the simulator.
 type local struct {
-	models     []model // nil once unloaded
-	trials     []time.Duration
-	ordinary   []int       // as in Variant
-	ran        []time.Time // when each last did
-	stopTuning context.CancelFunc
+	variants [][]*model // the entries of each; nil once unloaded
+	tuning   *tuning    // nil until it is first allowed
 }
 
 // InProcess is the Starter that needs no second process, and so survives no crash.
@@ -33,86 +27,52 @@ func InProcess(_ context.Context, spec Spec) (Worker, error) {
 }
 
 func load(spec Spec) (*local, error) {
-	l := &local{stopTuning: func() {}}
-	for _, file := range spec.Files {
-		model, trial, err := spec.open(file)
-		if model != nil {
-			l.models, l.trials = append(l.models, model), append(l.trials, trial)
-		}
-		if err != nil {
-			l.Close()
-			if name := filepath.Base(file); !strings.Contains(err.Error(), name) {
-				err = fmt.Errorf("%s: %w", name, err)
+	l := &local{variants: make([][]*model, len(spec.Variants))}
+	for i, v := range spec.Variants {
+		var gpuBytes int64
+		for _, file := range v.Files() {
+			options := engine.Options{Backend: spec.Backend, Precision: spec.Precision, GPUBudget: fit.BudgetLeft(spec.GPUBudget, gpuBytes)}
+			m, err := openModel(filepath.Join(spec.Dir, file), options, spec.Chat)
+			if err != nil {
+				l.Close()
+				return nil, naming(filepath.Base(file), err)
 			}
-			return nil, err
+			l.variants[i] = append(l.variants[i], m)
+			gpuBytes += m.placement().GPUBytes
 		}
-		l.ordinary = append(l.ordinary, ordinarySize(model, trial > 0))
 	}
-	l.ran = make([]time.Time, len(l.models))
-	l.tune()
 	return l, nil
 }
 
-// ordinarySize allows for a model that derives large tensors from any input, such as its warm-up's zeros.
-func ordinarySize(m model, warm bool) int {
-	tensors, ok := m.(*engine.Model)
-	if !ok {
-		return 0
+func naming(file string, err error) error {
+	if strings.Contains(err.Error(), file) {
+		return err
 	}
-	if warm {
-		return max(tensors.OrdinarySize(), tensors.Size())
-	}
-	return tensors.OrdinarySize()
-}
-
-// tune looks for faster GPU kernels while the defaults serve. A failure only leaves the defaults for next time.
-func (l *local) tune() {
-	var ctx context.Context
-	ctx, l.stopTuning = context.WithTimeout(context.Background(), tuningBudget)
-	for _, m := range l.models {
-		if tunable, ok := m.(interface {
-			Tune(context.Context) <-chan error
-		}); ok {
-			tunable.Tune(ctx)
-		}
-	}
+	return fmt.Errorf("%s: %w", file, err)
 }
 
 func (l *local) Variants() []Variant {
-	variants := make([]Variant, len(l.models))
-	for i, m := range l.models {
-		variants[i] = Variant{m.Inputs(), m.Outputs(), l.trials[i], l.ordinary[i], placementOf(m)}
+	variants := make([]Variant, len(l.variants))
+	for i, models := range l.variants {
+		for _, m := range models {
+			variants[i].Entries = append(variants[i].Entries, m.describe())
+		}
 	}
 	return variants
 }
 
-func placementOf(m model) Placement {
-	_, gpu := m.Memory()
-	p := Placement{Backend: m.Backend(), Device: m.Device(), Precision: m.Precision(), GPUBytes: gpu, Overflow: m.Overflow()}
-	if chosen, ok := m.(*engine.Model); ok {
-		p.Choice, p.Timed = chosen.Choice(), chosen.Timed()
-	}
-	return p
+// graphs lists the loaded models that are no language models.
+func (l *local) graphs() []*model {
+	return slices.DeleteFunc(slices.Concat(l.variants...), func(m *model) bool { return m.graph == nil })
 }
 
-func (l *local) Run(_ context.Context, variant int, inputs []engine.Tensor) (Result, error) {
-	result, err := l.run(variant, inputs)
-	if err == nil {
-		result.Outputs, err = keep(context.Background(), result.Outputs)
+func (l *local) Run(_ context.Context, call Call) (Result, error) {
+	result, err := l.variants[call.Variant][call.Entry].run(call)
+	if err != nil {
+		return result, err
 	}
-	return result, err
-}
-
-// run returns outputs that last until the variant next runs.
-func (l *local) run(variant int, inputs []engine.Tensor) (Result, error) {
-	m := l.models[variant]
-	outputs, err := m.Run(inputs)
-	l.ran[variant] = time.Now()
-	result := Result{Outputs: outputs, Placement: placementOf(m)}
-	if tensors, ok := m.(*engine.Model); ok {
-		result.Size = tensors.Size()
-		result.Compiling = tensors.Compiling()
-	}
+	kept, err := keep(context.Background(), result.detach())
+	result.attach(kept)
 	return result, err
 }
 
@@ -126,16 +86,17 @@ func (l *local) Unload(_ context.Context, first int) error {
 }
 
 func (l *local) unload(first int) {
-	for i, model := range l.models[:first] {
-		if l.models[i] = nil; model != nil {
-			model.Close()
-		}
+	for _, m := range slices.Concat(l.variants[:first]...) {
+		m.Close()
 	}
+	clear(l.variants[:first])
 }
 
 func (l *local) Close() {
-	l.stopTuning()
-	l.unload(len(l.models))
+	if l.tuning != nil {
+		l.tuning.stop()
+	}
+	l.unload(len(l.variants))
 }
 
 func clone(tensors []engine.Tensor) []engine.Tensor {

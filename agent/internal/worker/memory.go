@@ -2,47 +2,18 @@ package worker
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"edged/agent/internal/headroom"
+	"edged/agent/internal/schedule"
 	"edged/engine"
 )
 
-const (
-	// Tensors that together are no larger than this pass between the processes without a look at the device's memory.
-	smallTensors = 8 << 20
-	// Up to this, they may have the governor's reserve, and the daemon keeps them in Go's heap, which is quicker to fill.
-	modestTensors = 32 << 20
-	// A worker that holds large plans or tensors is asked this often to free those that it has not used since.
-	trimEvery = 10 * time.Second
-)
-
-// noRoom is the refusal of tensors on their way between the daemon and a worker. It matches engine.ErrOutOfMemory.
-type noRoom struct {
-	What        string
-	Need, Spare int64
-}
-
-func (n *noRoom) Error() string {
-	return fmt.Sprintf("%s need %d MiB of memory, and the device can spare %d MiB", n.What, (n.Need-1)>>20+1, n.Spare>>20)
-}
-
-func (*noRoom) Is(target error) bool { return target == engine.ErrOutOfMemory }
-
-func admitTensors(what string, bytes int) error {
-	if bytes <= smallTensors {
-		return nil
-	}
-	spare := headroom.Spare(bytes <= modestTensors)
-	if int64(bytes) > spare {
-		return &noRoom{What: what, Need: int64(bytes), Spare: spare}
-	}
-	return nil
-}
+// A worker that holds large plans or tensors is asked this often to free those that it has not used since.
+const trimEvery = 10 * time.Second
 
 func bytesIn(tensors []engine.Tensor) (bytes int) {
 	for _, t := range tensors {
@@ -73,22 +44,22 @@ func (h *Holder) Free() {
 // keep copies outputs into memory of the daemon's own.
 func keep(caller context.Context, outputs []engine.Tensor) ([]engine.Tensor, error) {
 	const what = "the outputs"
-	if bytesIn(outputs) <= smallTensors {
+	if bytesIn(outputs) <= schedule.SmallTensors {
 		return clone(outputs), nil
 	}
 	places := arrange(0, outputs, nil)
 	size := extent(places)
-	err := admitTensors(what, size)
+	err := schedule.AdmitTensors(what, size)
 	if err != nil {
 		return nil, err
 	}
 	holder, _ := caller.Value(holderKey{}).(*Holder)
-	if holder == nil || size <= modestTensors {
+	if holder == nil || size <= schedule.ModestTensors { // Go's heap is quicker to fill
 		return clone(outputs), nil
 	}
 	mapping, err := unix.Mmap(-1, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON|unix.MAP_POPULATE)
 	if err != nil {
-		return nil, &noRoom{What: what, Need: int64(size), Spare: headroom.Spare(false)}
+		return nil, &schedule.NoRoom{What: what, Need: int64(size), Spare: headroom.Spare(false)}
 	}
 	holder.mappings = append(holder.mappings, mapping)
 	copies := make([]engine.Tensor, len(outputs))
@@ -103,7 +74,7 @@ func keep(caller context.Context, outputs []engine.Tensor) ([]engine.Tensor, err
 const (
 	// More than this goes as soon as its request is answered.
 	mostShared = 128 << 20
-	// More than smallTensors goes after this many requests in a row that needed under a quarter of it.
+	// More than schedule.SmallTensors goes after this many requests in a row that needed under a quarter of it.
 	smallRunsToShrink = 16
 )
 
@@ -120,7 +91,7 @@ func (p *process) settle(used int) {
 }
 
 func (p *process) shrink() {
-	if p.sharedBytes > smallTensors {
+	if p.sharedBytes > schedule.SmallTensors {
 		p.memory.empty()
 		p.sharedBytes = 0
 		p.shrunk = true
@@ -143,18 +114,14 @@ func (p *process) trim(ctx context.Context, idleFor time.Duration) error {
 
 // trim frees the large plans of the models that have been idle, and reports whether it may find more later.
 func (l *local) trim(idleFor time.Duration) (more bool) {
-	for i, m := range l.models {
-		tensors, ok := m.(*engine.Model)
-		if !ok {
-			continue
-		}
-		if time.Since(l.ran[i]) < idleFor {
+	for _, m := range l.graphs() {
+		if time.Since(m.ran) < idleFor {
 			more = true
 			continue
 		}
-		host, gpu := tensors.Memory()
+		host, gpu := m.Memory()
 		short := headroom.Spare(false) < host+gpu
-		more = tensors.Trim(short) || more
+		more = m.graph.Trim(short) || more
 	}
 	return more
 }

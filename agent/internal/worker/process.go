@@ -15,7 +15,6 @@ import (
 	"syscall"
 	"time"
 
-	"edged/engine"
 	"edged/internal/logqueue"
 )
 
@@ -44,7 +43,7 @@ type process struct {
 	gone     chan struct{} // closed once cause is set
 	cause    error
 	variants []Variant
-	previous []timing // of each variant
+	previous [][]timing // of each entry of each variant
 
 	silentBy   time.Time // the control socket's deadline
 	fewThreads bool
@@ -80,7 +79,10 @@ func Subprocess(args ...string) Starter {
 			p.Close()
 			return nil, err
 		}
-		p.variants, p.previous = loaded.Variants, make([]timing, len(loaded.Variants))
+		p.variants = loaded.Variants
+		for _, v := range loaded.Variants {
+			p.previous = append(p.previous, make([]timing, len(v.Entries)))
+		}
 		return p, nil
 	}
 }
@@ -147,19 +149,23 @@ func isForSystemd(variable string) bool {
 		strings.HasPrefix(variable, "LISTEN_")
 }
 
-func (p *process) Run(ctx context.Context, variant int, inputs []engine.Tensor) (Result, error) {
+func (p *process) Run(ctx context.Context, call Call) (Result, error) {
+	inputs := call.tensors()
 	places, err := p.memory.write("the inputs", 0, inputs, p.intake)
 	if err != nil {
 		return Result{}, err
 	}
 	p.runs++
-	run := &running{id: p.runs, caller: cmp.Or(p.caller, ctx), ordinary: p.variants[variant].Ordinary, size: elementsIn(inputs), lastSize: p.previous[variant].size}
-	message := request{ID: run.id, Variant: variant, Inputs: places, FewThreads: p.fewThreads, Shrunk: p.shrunk}
+	previous := &p.previous[call.Variant][call.Entry]
+	ordinary := p.variants[call.Variant].Entries[call.Entry].Ordinary
+	run := &running{id: p.runs, caller: cmp.Or(p.caller, ctx), ordinary: ordinary, size: elementsIn(inputs), lastSize: previous.size}
+	message := request{ID: run.id, Variant: call.Variant, Entry: call.Entry, Inputs: places, Steps: withoutTokens(call.Steps), Slice: call.Slice,
+		FewThreads: p.fewThreads, Shrunk: p.shrunk}
 	p.running = run
 	p.caller = nil
 	p.shrunk = false
 	began := time.Now()
-	r, err := p.call(ctx, message, maxSilence, p.previous[variant].deadline(places))
+	r, err := p.call(ctx, message, maxSilence, previous.deadline(places))
 	p.running = nil
 	p.ran = time.Now()
 	p.mayTrim = p.mayTrim || r.MayTrim
@@ -169,12 +175,17 @@ func (p *process) Run(ctx context.Context, variant int, inputs []engine.Tensor) 
 	if err != nil {
 		return result, run.whyStopped(err, p.ran.Sub(began))
 	}
-	p.previous[variant] = timing{places, p.ran.Sub(began), result.Size}
+	*previous = timing{places, p.ran.Sub(began), result.Size}
 	outputs, err := p.memory.view(r.Outputs, nil)
 	if err == nil {
-		result.Outputs, err = keep(run.caller, outputs)
+		outputs, err = keep(run.caller, outputs)
 	}
-	return result, err
+	if err != nil {
+		return result, err
+	}
+	result.Outcomes = r.Outcomes
+	result.attach(outputs)
+	return result, nil
 }
 
 func (p *process) Unload(ctx context.Context, first int) error {

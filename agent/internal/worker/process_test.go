@@ -3,6 +3,7 @@ package worker
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,9 +19,11 @@ import (
 	"testing"
 	"time"
 
+	"edged/agent/internal/schedule"
 	"edged/agent/internal/testmodel"
 	"edged/engine"
 	"edged/internal/testenv"
+	"edged/release/manifest"
 )
 
 var quiet = Host{Log: slog.New(slog.DiscardHandler)}
@@ -32,7 +35,7 @@ func TestMain(m *testing.M) {
 		err = Main(context.Background())
 	case "daemon":
 		var w Worker
-		if w, err = Subprocess("worker")(context.Background(), Spec{Files: os.Args[2:], Backend: CPU}); err == nil {
+		if w, err = Subprocess("worker")(context.Background(), Spec{Variants: ladderOf(os.Args[2:]...), Backend: CPU}); err == nil {
 			fmt.Println(w.PID())
 			err = <-w.Exited()
 		}
@@ -49,10 +52,44 @@ func modelFile(t *testing.T, model string) string {
 	return testmodel.Write(t, filepath.Join(t.TempDir(), "model.onnx"), model)
 }
 
+func ladderOf(files ...string) (variants []manifest.Variant) {
+	for _, file := range files {
+		variants = append(variants, manifest.Variant{Entries: manifest.OneFile(file)})
+	}
+	return variants
+}
+
+// supervise fills in the seal, and a scheduler unless the host has one.
+func supervise(t *testing.T, start Starter, spec Spec, host Host) (_ *Supervisor, err error) {
+	var files []string
+	for _, v := range spec.Variants {
+		files = append(files, v.Files()...)
+	}
+	host.Seal, err = NewSeal(files, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	host.Scheduler = cmp.Or(host.Scheduler, schedulerOn(schedule.NewDevice(1)))
+	return Supervise(t.Context(), start, spec, host)
+}
+
+func schedulerOn(device *schedule.Device) *schedule.Scheduler {
+	return schedule.New(device, schedule.Config{Variants: 1})
+}
+
+func (s *Supervisor) ask(ctx context.Context, variant int, inputs []engine.Tensor, hasLighter bool) (Result, error) {
+	return s.call(ctx, Call{Variant: variant, Inputs: inputs}, hasLighter)
+}
+
+func (s *Supervisor) call(ctx context.Context, call Call, hasLighter bool) (result Result, err error) {
+	refusal := s.Scheduler.Do(ctx, schedule.Job{}, func(turn schedule.Turn) { result, err = s.Run(ctx, turn, call, hasLighter) })
+	return result, cmp.Or(refusal, err)
+}
+
 // supervised runs a real worker whose first variant doubles and whose second squares.
 func supervised(t *testing.T) *Supervisor {
 	files := []string{modelFile(t, testmodel.Binary("Add", -1)), modelFile(t, testmodel.Binary("Mul", -1))}
-	s, err := Supervise(t.Context(), Subprocess("worker"), Spec{Files: files, Backend: CPU}, quiet)
+	s, err := supervise(t, Subprocess("worker"), Spec{Variants: ladderOf(files...), Backend: CPU}, quiet)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -63,7 +100,7 @@ func supervised(t *testing.T) *Supervisor {
 func expectAnswer(t *testing.T, s *Supervisor, variant, size int, x float32) {
 	t.Helper()
 	filled := func(v float32) engine.Tensor { return testmodel.Vector(slices.Repeat([]float32{v}, size)...) }
-	result, err := s.Run(t.Context(), variant, []engine.Tensor{filled(x)}, false)
+	result, err := s.ask(t.Context(), variant, []engine.Tensor{filled(x)}, false)
 	if want := filled([]float32{x + x, x * x}[variant]); err != nil || !bytes.Equal(result.Outputs[0].Data, want.Data) {
 		t.Errorf("variant %d on %d values of %g: wrong answer, or %v", variant, size, x, err)
 	}
@@ -102,11 +139,11 @@ func TestSharedMemoryGrowsWithTheTensors(t *testing.T) {
 
 func TestErrorsKeepTheirKindAcrossProcesses(t *testing.T) {
 	s := supervised(t)
-	if _, err := s.Run(t.Context(), 0, nil, false); !errors.Is(err, engine.ErrInput) || s.State().Restarts != 0 {
+	if _, err := s.ask(t.Context(), 0, nil, false); !errors.Is(err, engine.ErrInput) || s.State().Restarts != 0 {
 		t.Errorf("no inputs: got %v, and %d restarts", err, s.State().Restarts)
 	}
-	unknown := Spec{Files: []string{modelFile(t, testmodel.Binary("Levitate", 1))}, Backend: Auto}
-	if _, err := Supervise(t.Context(), Subprocess("worker"), unknown, quiet); !errors.Is(err, errors.ErrUnsupported) ||
+	unknown := Spec{Variants: ladderOf(modelFile(t, testmodel.Binary("Levitate", 1))), Backend: Auto}
+	if _, err := supervise(t, Subprocess("worker"), unknown, quiet); !errors.Is(err, errors.ErrUnsupported) ||
 		!strings.Contains(err.Error(), "Levitate") {
 		t.Errorf("unknown operator: got %v", err)
 	}
@@ -143,13 +180,13 @@ func TestKillsAndAFreezeLoseNoRequest(t *testing.T) {
 
 func TestARestartLoadsOnlyTheSameBytes(t *testing.T) {
 	s := supervised(t)
-	testmodel.Write(t, s.spec.Files[0], testmodel.Binary("Sub", -1))
+	testmodel.Write(t, s.spec.Variants[0].File(), testmodel.Binary("Sub", -1))
 	signal(t, s.State().PID, syscall.SIGKILL)
 	await(t, "the change to be noticed", func() bool { return strings.Contains(s.State().Problem, "changed on disk") })
-	if _, err := s.Run(t.Context(), 0, []engine.Tensor{testmodel.Vector(1)}, false); !errors.Is(err, ErrUnavailable) || s.State().Ready {
+	if _, err := s.ask(t.Context(), 0, []engine.Tensor{testmodel.Vector(1)}, false); !errors.Is(err, ErrUnavailable) || s.State().Ready {
 		t.Errorf("got %v, ready %t", err, s.State().Ready)
 	}
-	testmodel.Write(t, s.spec.Files[0], testmodel.Binary("Add", -1))
+	testmodel.Write(t, s.spec.Variants[0].File(), testmodel.Binary("Add", -1))
 	await(t, "a worker to come back unasked", func() bool { return s.State().Ready })
 	expectAnswer(t, s, 0, 1, 3)
 }

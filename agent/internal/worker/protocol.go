@@ -4,7 +4,9 @@ import (
 	"errors"
 	"time"
 
+	"edged/agent/internal/schedule"
 	"edged/engine"
+	"edged/task/chat"
 )
 
 // The daemon sends a Spec and then requests, as gob on a socket pair. The worker
@@ -18,24 +20,29 @@ const (
 )
 
 type request struct {
-	ID         uint64 // of a run, from 1
-	Variant    int
-	Inputs     []region
-	FewThreads bool
-	Unload     bool          // the variants before this one, instead of running it
-	TrimIdle   time.Duration // if set, the variants unused for that long are trimmed, and none runs
-	Shrunk     bool          // the daemon has emptied the shared memory since the last run
+	ID             uint64 // of a run, from 1
+	Variant, Entry int
+	Inputs         []region // or the tokens of each step
+	Steps          []chat.Step
+	Slice          time.Duration
+	FewThreads     bool
+	Unload         bool          // the variants before this one, instead of running it
+	TrimIdle       time.Duration // if set, the variants unused for that long are trimmed, and none runs
+	Tune           time.Duration // if set, as in Worker.Tune, and none runs
+	Shrunk         bool          // the daemon has emptied the shared memory since the last run
 }
 
 type reply struct {
 	Heartbeat bool
 	Variants  []Variant
-	Outputs   []region
+	Outputs   []region // or the logits of each outcome
+	Outcomes  []chat.Outcome
 	Ran       Placement
 	Failure   *failure
 	Size      int // as in Result, and in a heartbeat as far as it is known
 	Compiling time.Duration
 	MayTrim   bool // there may be memory for TrimIdle to free
+	MayTune   bool // as Worker.Tune returns
 }
 
 // failure carries an error between processes, with what errors.Is must still find.
@@ -43,7 +50,7 @@ type failure struct {
 	Text                            string
 	Input, Unsupported, OutOfMemory bool
 	Interrupted                     bool
-	NoRoom                          *noRoom
+	NoRoom                          *schedule.NoRoom
 }
 
 func failed(err error) reply {
@@ -54,7 +61,7 @@ func failed(err error) reply {
 		OutOfMemory: outOfMemory(err),
 		Interrupted: errors.Is(err, engine.ErrInterrupted),
 	}
-	f.NoRoom, _ = errors.AsType[*noRoom](err)
+	f.NoRoom, _ = errors.AsType[*schedule.NoRoom](err)
 	return reply{Failure: f}
 }
 

@@ -10,6 +10,8 @@ import (
 	"os"
 	"slices"
 	"time"
+
+	"edged/agent/internal/schedule"
 )
 
 const (
@@ -45,12 +47,12 @@ func (o *outage) worthWaiting() bool {
 func (o *outage) wait() time.Duration { return min(o.backoff, shortBackoff) - time.Since(o.tried) }
 
 func onGPU(variants []Variant) bool {
-	return slices.ContainsFunc(variants, func(v Variant) bool { return v.Backend == Vulkan })
+	return slices.ContainsFunc(variants, func(v Variant) bool { return v.Placement().Backend == Vulkan })
 }
 
 // gpuWorks allows for a GPU that auto timed, and found the slower.
 func gpuWorks(variants []Variant) bool {
-	return onGPU(variants) || slices.ContainsFunc(variants, func(v Variant) bool { return v.Timed })
+	return onGPU(variants) || slices.ContainsFunc(variants, func(v Variant) bool { return v.Placement().Timed })
 }
 
 // checkFrozen finds a worker that was stopped while idle, so that health need not wait for a request.
@@ -121,7 +123,7 @@ func (s *Supervisor) relaunch(ctx context.Context) {
 func (s *Supervisor) restart(ctx context.Context) {
 	err := s.launch(ctx)
 	if err == nil {
-		s.notify(slog.LevelInfo, "ready", "a new worker answers, on "+s.State().Variants[s.offset].Backend)
+		s.notify(slog.LevelInfo, "ready", "a new worker answers, on "+s.State().Variants[s.offset].Placement().Backend)
 	} else if ctx.Err() == nil {
 		s.retryLater(err)
 	}
@@ -140,7 +142,8 @@ func (s *Supervisor) retryLater(cause error) {
 // current is what a new worker loads.
 func (s *Supervisor) current() Spec {
 	spec := s.spec
-	if spec.Files = spec.Files[s.State().First:]; s.gpu.problem != "" {
+	spec.Variants = spec.Variants[s.State().First:]
+	if s.gpu.problem != "" {
 		spec.Backend = CPU
 	}
 	return spec
@@ -150,9 +153,9 @@ func (s *Supervisor) current() Spec {
 // detour, and under auto what still fails to load gets a second chance on the CPU.
 func (s *Supervisor) launch(ctx context.Context) error {
 	spec, before := s.current(), s.State()
-	w, err := s.start(ctx, spec)
+	w, err := s.startToServe(ctx, spec)
 	for tries := 1; errors.Is(err, errLost) && tries < maxFailures; tries++ {
-		w, err = s.start(ctx, spec)
+		w, err = s.startToServe(ctx, spec)
 	}
 	s.detoured = ""
 	if s.gpu.problem == "" {
@@ -162,15 +165,15 @@ func (s *Supervisor) launch(ctx context.Context) error {
 	switch {
 	case isWrong:
 		w, err = s.detour(ctx, spec, wrong)
-	case outOfMemory(err) && len(spec.Files) > 1 && before.Variants == nil:
+	case outOfMemory(err) && len(spec.Variants) > 1 && before.Variants == nil:
 		return fmt.Errorf("%w: %w", ErrNoMemory, err)
-	case outOfMemory(err) && len(spec.Files) > 1:
+	case outOfMemory(err) && len(spec.Variants) > 1:
 		s.update(func(state *State) { state.First++ })
 		return s.launch(ctx)
 	case err != nil && spec.Backend == Auto && ctx.Err() == nil:
 		cause := err
 		spec.Backend = CPU
-		if w, err = s.start(ctx, spec); err == nil {
+		if w, err = s.startToServe(ctx, spec); err == nil {
 			s.leaveGPU(cause)
 		}
 	case err == nil && spec.Backend == Auto && before.Variants != nil && onGPU(before.Variants[before.First:]) && !gpuWorks(w.Variants()):
@@ -186,6 +189,28 @@ func (s *Supervisor) launch(ctx context.Context) error {
 	return nil
 }
 
+// startToServe does not let the self-tests rest for the governor once there may be callers who wait for a worker.
+func (s *Supervisor) startToServe(ctx context.Context, spec Spec) (Worker, error) {
+	hasServed := s.State().Variants != nil
+	return s.startTested(ctx, spec, schedule.Job{Unpaced: hasServed})
+}
+
+// startTested starts a worker, and has it pass the release's self-tests as that job.
+func (s *Supervisor) startTested(ctx context.Context, spec Spec, job schedule.Job) (Worker, error) {
+	w, err := s.start(ctx, spec)
+	if err != nil || s.SelfTest == nil {
+		return w, err
+	}
+	var failure error
+	err = s.Scheduler.Aside(ctx, job, func() { failure = s.SelfTest(ctx, spec, w) })
+	err = cmp.Or(err, failure)
+	if err != nil {
+		w.Close()
+		return nil, err
+	}
+	return w, nil
+}
+
 func (s *Supervisor) adopt(w Worker) {
 	s.worker, s.offset, s.outage.born = w, s.State().First, time.Now()
 	s.gpu.seen = s.gpu.seen || onGPU(w.Variants())
@@ -194,4 +219,9 @@ func (s *Supervisor) adopt(w Worker) {
 		state.Ready, state.PID, state.Problem = true, w.PID(), cmp.Or(s.gpu.problem, s.detoured)
 		state.Wrong = s.wrong
 	})
+	s.generation++
+	generation := s.generation
+	if onGPU(w.Variants()) {
+		s.tuners.Go(func() { s.tune(generation) })
+	}
 }

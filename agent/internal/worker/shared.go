@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"edged/agent/internal/headroom"
+	"edged/agent/internal/schedule"
 	"edged/engine"
 )
 
@@ -64,7 +65,7 @@ func arrange(start int, tensors []engine.Tensor, in *intake) []region {
 func (s *shared) write(what string, start int, tensors []engine.Tensor, in *intake) ([]region, error) {
 	places := arrange(max(start, headerBytes), tensors, in)
 	if end := extent(places); end > len(s.mapped) {
-		if err := admitTensors(what, end-len(s.mapped)); err != nil {
+		if err := schedule.AdmitTensors(what, end-len(s.mapped)); err != nil {
 			return nil, err
 		}
 		before := shared{mapped: s.mapped}
@@ -129,7 +130,7 @@ func (s *shared) remap(size int) error {
 	}
 	mapped, err := unix.Mmap(int(s.file.Fd()), 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
 	if errors.Is(err, unix.ENOMEM) {
-		return &noRoom{What: "the tensors", Need: int64(size), Spare: headroom.Spare(false)}
+		return &schedule.NoRoom{What: "the tensors", Need: int64(size), Spare: headroom.Spare(false)}
 	}
 	if err != nil {
 		return fmt.Errorf("map shared memory: %w", err)

@@ -20,9 +20,9 @@ var errTooLong = errors.New("it ran too long")
 type running struct {
 	id       uint64
 	caller   context.Context
-	ordinary int // as in Variant
+	ordinary int // as in Entry
 	size     int // as far as it is known yet
-	lastSize int // of the variant's previous run
+	lastSize int // of the entry's previous run
 	overdue  bool
 }
 
@@ -70,14 +70,17 @@ func (s *shared) askedToStop(id uint64) bool {
 // overseer returns what a worker does at each heartbeat of a request. A step of a language model
 // is never interrupted: it is short, and serves several callers.
 func overseer(models *local, memory *shared, r request) func() (size int) {
-	tensors, ok := models.models[r.Variant].(*engine.Model)
-	if !ok || r.ID == 0 {
+	if r.ID == 0 {
+		return nil
+	}
+	graph := models.variants[r.Variant][r.Entry].graph
+	if graph == nil {
 		return nil
 	}
 	return func() int {
 		if memory.askedToStop(r.ID) {
-			tensors.Interrupt()
+			graph.Interrupt()
 		}
-		return tensors.Size()
+		return graph.Size()
 	}
 }

@@ -1,14 +1,17 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
+	"edged/agent/internal/schedule"
 	"edged/engine"
 )
 
@@ -18,11 +21,14 @@ const (
 	maxCrashes, maxAttempts = maxFailures + 1, 12
 )
 
-// Host is what a Supervisor needs of the daemon. Only Log is required.
+// Host is what a Supervisor needs of the daemon. Only Log, Scheduler and Seal are required.
 type Host struct {
-	Log   *slog.Logger
-	Pacer *Pacer
-	Seal  *Seal // covers at least the Spec's files
+	Log *slog.Logger
+	// Scheduler gives the turns in which the worker is used.
+	Scheduler *schedule.Scheduler
+	Seal      *Seal // covers at least the Spec's files
+	// SelfTest tries every new worker before it gets a request. After a WrongAnswer, the other precision and back end are tried.
+	SelfTest func(context.Context, Spec, Worker) error
 	// Notify hears in one word, and in plain words, what befalls the worker.
 	Notify func(state, message string)
 	// HasRoom says whether memory allows a second worker, to try the GPU again.
@@ -46,61 +52,54 @@ type State struct {
 	Wrong    string // the self-test that it fails where it was meant to run, if it runs elsewhere for that reason
 }
 
-// Supervisor keeps one worker alive, and gives it requests in the order they came.
+// Supervisor keeps one worker alive, and sees each call through to an answer or a reason.
 type Supervisor struct {
 	Host
 	start   Starter
 	life    context.Context
 	stop    context.CancelFunc
-	turn    chan struct{} // full while someone has the turn
 	rewatch chan struct{} // tells the loop that a request has changed what it waits for
 	stopped chan struct{}
 	state   atomic.Pointer[State]
-	clock   clock
+	tuners  sync.WaitGroup
 
 	// The rest belongs to whoever has the turn.
-	spec   Spec
-	worker Worker // nil while down
-	offset int    // of the worker's first variant
-	frozen bool   // when it was last looked at
-	outage outage
-	gpu    gpuRetry
+	spec       Spec
+	worker     Worker // nil while down
+	generation int    // counts the workers that have served
+	offset     int    // of the worker's first variant
+	frozen     bool   // when it was last looked at
+	outage     outage
+	gpu        gpuRetry
 
-	answered        []int  // the largest Size of request, for each variant
-	excusedRequests int    // since the last answer
-	wrong, detoured string // as State.Wrong, and the Problem that goes with it
-	damaged         bool   // the files were not as sealed when they were last read
+	answered        [][]int // the largest Size of request, for each entry of each variant
+	excusedRequests int     // since the last answer
+	wrong, detoured string  // as State.Wrong, and the Problem that goes with it
+	damaged         bool    // the files were not as sealed when they were last read
 }
 
 // Supervise loads spec. The context covers only the loading. If the ladder is too
 // large for the GPU, the error matches ErrNoMemory, and a shorter one may load.
 func Supervise(ctx context.Context, start Starter, spec Spec, host Host) (_ *Supervisor, err error) {
-	if host.Seal == nil {
-		if host.Seal, err = NewSeal(spec.Files, nil); err != nil {
-			return nil, err
-		}
-	}
-	if host.Pacer == nil {
-		host.Pacer = &Pacer{}
-	}
-	if spec.intake, err = newIntake(); err != nil {
+	spec.intake, err = newIntake()
+	if err != nil {
 		return nil, err
 	}
-	defer func() {
-		if err != nil {
-			spec.intake.close()
-		}
-	}()
-	s := &Supervisor{Host: host, start: start, spec: spec, turn: make(chan struct{}, 1), rewatch: make(chan struct{}, 1), stopped: make(chan struct{})}
-	s.clock.busy = make([]time.Duration, len(spec.Files))
-	s.answered = make([]int, len(spec.Files))
-	s.state.Store(&State{})
-	if err := s.launch(ctx); errors.Is(err, errStopped) {
-		return nil, Unavailable{Cause: err}
-	} else if err != nil {
-		return nil, err
-	}
+	s := &Supervisor{Host: host, start: start, spec: spec, rewatch: make(chan struct{}, 1), stopped: make(chan struct{})}
 	s.life, s.stop = context.WithCancel(context.WithoutCancel(ctx))
+	for _, v := range spec.Variants {
+		s.answered = append(s.answered, make([]int, len(v.Entries)))
+	}
+	s.state.Store(&State{})
+	err = s.launch(ctx)
+	if errors.Is(err, errStopped) {
+		err = Unavailable{Cause: err}
+	}
+	if err != nil {
+		s.stop()
+		spec.intake.close()
+		return nil, err
+	}
 	go s.loop(s.life)
 	return s, nil
 }
@@ -108,63 +107,61 @@ func Supervise(ctx context.Context, start Starter, spec Spec, host Host) (_ *Sup
 // State never waits for the worker.
 func (s *Supervisor) State() State { return *s.state.Load() }
 
-// Run waits its turn unless ctx ends first, stops a long run if it ends later, and retries on a new worker if this one is lost.
+// Run needs a turn from the Host's Scheduler. It stops a long run if ctx ends, and retries on a new worker if this one is lost.
 // With hasLighter, a variant that runs out of memory is unloaded instead, with those above
 // it. The error matches ErrNoMemory then, and whenever the variant is not loaded or has no room for this request.
-func (s *Supervisor) Run(ctx context.Context, variant int, inputs []engine.Tensor, hasLighter bool) (result Result, err error) {
-	if refusal := s.inTurn(ctx, func(life context.Context) { result, err = s.serve(life, job{ctx, variant, inputs, hasLighter}) }); refusal != nil {
-		return Result{}, refusal
-	}
-	return result, err
+func (s *Supervisor) Run(ctx context.Context, turn schedule.Turn, call Call, hasLighter bool) (result Result, err error) {
+	closed := s.whileOpen(func(life context.Context) { result, err = s.serve(life, job{call, ctx, turn, hasLighter}) })
+	return result, cmp.Or(closed, err)
 }
 
 // Unload frees the variants before first, once the requests now waiting are answered.
 func (s *Supervisor) Unload(ctx context.Context, first int) error {
-	return s.inTurn(ctx, func(life context.Context) { s.unload(life, first) })
+	return s.inTurn(ctx, schedule.Job{Unpaced: true}, func(life context.Context) { s.unload(life, first) })
 }
 
 // Close ends the worker, failing any request that it still has.
 func (s *Supervisor) Close() {
 	s.stop()
 	<-s.stopped
+	s.tuners.Wait()
 	s.spec.intake.close()
 }
 
 type job struct {
+	Call
 	caller     context.Context
-	variant    int
-	inputs     []engine.Tensor
+	turn       schedule.Turn
 	hasLighter bool
 }
+
+func (s *Supervisor) entry(j job) Entry { return s.State().Variants[j.Variant].Entries[j.Entry] }
 
 func (s *Supervisor) serve(ctx context.Context, j job) (Result, error) {
 	crashes, excused := 0, 0
 	for attempts := 1; ; attempts++ {
-		if err := s.admit(ctx, j); err != nil {
+		if err := s.awaitWorker(ctx, j); err != nil {
 			return Result{}, err
 		}
-		backend := s.State().Variants[j.variant].Backend
+		backend := s.entry(j).Backend
 		result, err := s.timedRun(ctx, j)
 		switch {
 		case err == nil:
-			s.Pacer.charge(result.Took)
 			s.outage.failures = 0
 			s.excusedRequests = 0
-			s.answered[j.variant] = max(s.answered[j.variant], result.Size)
-			s.notePlacement(j.variant, result.Placement)
+			s.answered[j.Variant][j.Entry] = max(s.answered[j.Variant][j.Entry], result.Size)
+			s.notePlacement(j, result.Placement)
 			return result, nil
 		case ctx.Err() != nil:
 			return Result{}, errClosed
 		case errors.Is(err, engine.ErrInterrupted):
-			s.Pacer.charge(result.Took)
 			return result, context.Cause(j.caller)
 		case tooLarge(err):
-			s.Pacer.charge(result.Took)
 			return result, s.refuseSize(j, result.Size, err)
 		case errors.Is(err, engine.ErrInput) || errors.Is(err, errors.ErrUnsupported):
 			return Result{}, err
 		case outOfMemory(err) && j.hasLighter:
-			s.unload(ctx, j.variant+1)
+			s.unload(ctx, j.Variant+1)
 			s.notify(slog.LevelWarn, "unloaded", "unloading a variant that ran out of memory: "+err.Error())
 			return Result{}, Unavailable{Cause: fmt.Errorf("%w: %w", ErrNoMemory, err)}
 		case backend == CPU && !errors.Is(err, errLost):
@@ -186,9 +183,31 @@ func (s *Supervisor) serve(ctx context.Context, j job) (Result, error) {
 	}
 }
 
-// admit holds a job until there is a worker, and until pacing allows a run.
-func (s *Supervisor) admit(ctx context.Context, j job) error {
-	if j.variant < s.State().First {
+// timedRun runs a job once, and fills in the result's times and size whether or not it succeeds.
+func (s *Supervisor) timedRun(ctx context.Context, j job) (result Result, err error) {
+	fewThreads := false
+	if p, ok := s.worker.(*process); ok { // a worker inside the daemon shares its threads with others, and cannot be stopped
+		fewThreads = j.turn.FewThreads()
+		p.fewThreads = fewThreads
+		p.caller = j.caller
+	}
+	call := j.Call
+	call.Variant -= s.offset
+	timing := j.turn.Measure(func() { result, err = s.worker.Run(ctx, call) })
+	result.Took = timing.Took
+	result.Size = max(result.Size, elementsIn(call.Inputs))
+
+	computing := 1 - float64(result.Compiling)/float64(max(result.Took, 1))
+	result.Own = time.Duration(float64(timing.Alone) * max(computing, 0))
+	if fewThreads && result.Backend != Vulkan {
+		result.Own /= 2
+	}
+	return result, err
+}
+
+// awaitWorker holds a job until there is one, or no hope of one soon.
+func (s *Supervisor) awaitWorker(ctx context.Context, j job) error {
+	if j.Variant < s.State().First {
 		return Unavailable{Cause: fmt.Errorf("%w: the variant has been unloaded", ErrNoMemory)}
 	}
 	for {
@@ -199,9 +218,7 @@ func (s *Supervisor) admit(ctx context.Context, j job) error {
 		case j.caller.Err() != nil:
 			return context.Cause(j.caller)
 		case s.worker != nil:
-			if wait = min(s.Pacer.Wait(), paceSlice); wait == 0 {
-				return nil
-			}
+			return nil
 		case s.damaged && !s.outage.worthWaiting():
 			return Unavailable{mark(errors.New(s.State().Problem), ErrExcused), time.Until(s.outage.next)}
 		case !s.outage.worthWaiting():
@@ -221,7 +238,7 @@ func (s *Supervisor) admit(ctx context.Context, j job) error {
 }
 
 func (s *Supervisor) unload(ctx context.Context, first int) {
-	if first <= s.State().First || first >= len(s.spec.Files) {
+	if first <= s.State().First || first >= len(s.spec.Variants) {
 		return
 	}
 	s.update(func(state *State) { state.First = first })
@@ -240,10 +257,15 @@ func (s *Supervisor) update(change func(*State)) {
 	s.state.Store(&state)
 }
 
-func (s *Supervisor) notePlacement(variant int, ran Placement) {
-	if s.State().Variants[variant].Placement != ran {
-		s.update(func(state *State) { state.Variants[variant].Placement = ran })
+func (s *Supervisor) notePlacement(j job, ran Placement) {
+	if s.entry(j).Placement == ran {
+		return
 	}
+	s.update(func(state *State) {
+		entries := slices.Clone(state.Variants[j.Variant].Entries)
+		entries[j.Entry].Placement = ran
+		state.Variants[j.Variant].Entries = entries
+	})
 }
 
 func (s *Supervisor) notify(level slog.Level, state, message string) {

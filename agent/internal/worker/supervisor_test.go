@@ -16,11 +16,15 @@ import (
 // brokenGPU claims Vulkan and fails every run, which no real driver does on demand.
 type brokenGPU struct{ Worker }
 
-func (brokenGPU) Variants() []Variant { return []Variant{{Placement: Placement{Backend: Vulkan}}} }
+func (brokenGPU) Variants() []Variant {
+	return []Variant{{Entries: []Entry{{Placement: Placement{Backend: Vulkan}}}}}
+}
 
-func (brokenGPU) Run(context.Context, int, []engine.Tensor) (Result, error) {
+func (brokenGPU) Run(context.Context, Call) (Result, error) {
 	return Result{}, errors.New("device lost")
 }
+
+func (brokenGPU) Tune(context.Context, time.Duration) (bool, error) { return false, nil }
 
 func TestOnlyAutoFallsToTheCPU(t *testing.T) {
 	for _, c := range []struct {
@@ -29,7 +33,7 @@ func TestOnlyAutoFallsToTheCPU(t *testing.T) {
 		answers     bool
 	}{{Auto, false, true}, {Auto, true, true}, {Vulkan, false, false}} {
 		start := func(ctx context.Context, spec Spec) (Worker, error) {
-			w, err := InProcess(ctx, Spec{Files: spec.Files, Backend: CPU})
+			w, err := InProcess(ctx, Spec{Dir: spec.Dir, Variants: spec.Variants, Backend: CPU})
 			switch {
 			case spec.Backend == CPU:
 				return w, err
@@ -38,11 +42,11 @@ func TestOnlyAutoFallsToTheCPU(t *testing.T) {
 			}
 			return brokenGPU{w}, err
 		}
-		s, err := Supervise(t.Context(), start, Spec{Files: []string{modelFile(t, testmodel.Binary("Add", 1))}, Backend: c.backend}, quiet)
+		s, err := supervise(t, start, Spec{Variants: ladderOf(modelFile(t, testmodel.Binary("Add", 1))), Backend: c.backend}, quiet)
 		if err != nil {
 			t.Fatal(err)
 		}
-		result, err := s.Run(t.Context(), 0, []engine.Tensor{testmodel.Vector(1)}, false)
+		result, err := s.ask(t.Context(), 0, []engine.Tensor{testmodel.Vector(1)}, false)
 		if c.answers && (result.Backend != CPU || !strings.Contains(s.State().Problem, "device lost")) {
 			t.Errorf("%+v: got %v on %q, with the state %+v", c, err, result.Backend, s.State())
 		}
@@ -65,7 +69,7 @@ func TestARequestOutlastsWorkersLostWhileLoading(t *testing.T) {
 		}
 		return w, err
 	}
-	s, err := Supervise(t.Context(), start, Spec{Files: []string{modelFile(t, testmodel.Binary("Add", 1))}, Backend: CPU}, quiet)
+	s, err := supervise(t, start, Spec{Variants: ladderOf(modelFile(t, testmodel.Binary("Add", 1))), Backend: CPU}, quiet)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -3,13 +3,16 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"edged/engine"
 	"edged/release/manifest"
+	"edged/task/chat"
 )
 
 // The engine's back ends.
@@ -48,7 +51,8 @@ func outOfMemory(err error) bool { return errors.Is(err, engine.ErrOutOfMemory) 
 
 // Spec says what a worker loads.
 type Spec struct {
-	Files              []string // one model for each variant
+	Dir                string // that the variants' files are relative to
+	Variants           []manifest.Variant
 	Backend, Precision string
 	GPUBudget          int64          // for each variant; zero for what the driver has free
 	Chat               *manifest.Chat // set if they are language models
@@ -65,18 +69,53 @@ type Placement struct {
 	GPUBytes                   int64  // that the model holds
 }
 
-// Variant describes a loaded model.
-type Variant struct {
+// Entry describes one loaded model of a variant. A language model has no ports.
+type Entry struct {
 	Inputs, Outputs []engine.Port
-	Trial           time.Duration // of a warm run; zero if there was no shape to try
+	WarmUp          time.Duration // of a warm run; zero if there was no shape to try
 	Ordinary        int           // the Size of request that it must be able to answer; zero for a language model
 	Placement
 }
 
+// Variant describes a loaded variant.
+type Variant struct {
+	Entries []Entry // in the manifest's order
+}
+
+// Placement is that of its first entry on a GPU, or else of its first, with the GPU memory of them all.
+func (v Variant) Placement() Placement {
+	at := slices.IndexFunc(v.Entries, func(e Entry) bool { return e.Backend == Vulkan })
+	p := v.Entries[max(at, 0)].Placement
+	p.GPUBytes = 0
+	for _, e := range v.Entries {
+		p.GPUBytes += e.GPUBytes
+		p.Timed = p.Timed || e.Timed
+		p.Overflow = cmp.Or(p.Overflow, e.Overflow)
+	}
+	return p
+}
+
+// WarmUp is that of its slowest entry.
+func (v Variant) WarmUp() (slowest time.Duration) {
+	for _, e := range v.Entries {
+		slowest = max(slowest, e.WarmUp)
+	}
+	return slowest
+}
+
+// Call is one run of one entry of a variant. A graph takes Inputs, and a language model takes Steps.
+type Call struct {
+	Variant, Entry int
+	Inputs         []engine.Tensor
+	Steps          []chat.Step   // one for each sequence that advances
+	Slice          time.Duration // that they may spend on reading prompts
+}
+
 // Result is a model's answer. After an error it has only its times and size.
 type Result struct {
-	Outputs []engine.Tensor
-	Took    time.Duration // without the wait for its turn; set by a Supervisor
+	Outputs  []engine.Tensor
+	Outcomes []chat.Outcome // one for each of the call's Steps
+	Took     time.Duration  // without the wait for its turn; set by a Supervisor
 	// Own is what Took would have been with a plan ready, a cool board and no other model running. A Supervisor sets it.
 	Own       time.Duration
 	Compiling time.Duration // the part of Took that went on a plan for new shapes
@@ -87,8 +126,10 @@ type Result struct {
 // Worker holds every variant of a release, loaded and warm. It is for one goroutine.
 type Worker interface {
 	Variants() []Variant
-	// Run returns outputs that the caller may keep. Ending ctx may cost the worker.
-	Run(ctx context.Context, variant int, inputs []engine.Tensor) (Result, error)
+	// Run returns a result that the caller may keep. Ending ctx may cost the worker.
+	Run(context.Context, Call) (Result, error)
+	// Tune returns at once, and lets the worker look for faster GPU kernels for that long from now. more is false once it has tried them all.
+	Tune(ctx context.Context, lease time.Duration) (more bool, _ error)
 	// Unload frees the variants before first. The others keep their numbers.
 	Unload(ctx context.Context, first int) error
 	// PID is zero for a worker inside this process.

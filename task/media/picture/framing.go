@@ -25,15 +25,15 @@ type Framed struct {
 	Place image.Rectangle
 }
 
-// Frame decodes an image, stands it upright and frames it. Framings take turns for memory.
+// Frame decodes an image, stands it upright and frames it.
 func (f *Framing) Frame(ctx context.Context, m Image) (framed Framed, err error) {
-	err = m.with(ctx, f, func(s source) { framed = f.frame(s) })
+	err = m.with(ctx, func(s source) { framed = f.frame(s) })
 	return framed, err
 }
 
 // Upright decodes an image at its own size.
 func Upright(ctx context.Context, m Image) (upright *image.RGBA, err error) {
-	err = m.with(ctx, nil, func(s source) {
+	err = m.with(ctx, func(s source) {
 		size := s.uprightSize()
 		upright = Framing{Width: size.X, Height: size.Y}.frame(s).RGBA
 	})

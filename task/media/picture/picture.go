@@ -10,11 +10,8 @@ import (
 	"image"
 	"image/png"
 	"io"
-	"math"
 
 	"golang.org/x/image/webp"
-
-	"edged/internal/fair"
 )
 
 // The largest image.
@@ -29,14 +26,18 @@ var (
 	ErrTooLarge   = errors.New("the image is too large")
 )
 
-// decoding bounds the pixels of all images being decoded at once. Others wait.
-var decoding = fair.Queue{Capacity: MaxPixels, Share: MaxPixels / 2, Waiting: math.MaxInt}
+// Admitter bounds the pixels of the images that are being decoded at once.
+type Admitter interface {
+	AdmitPixels(ctx context.Context, pixels int) (release func(), _ error)
+}
 
 // Image is a JPEG, PNG or WebP file, or with Format set a raw frame of that size.
 type Image struct {
 	Data          []byte
 	Format        string
 	Width, Height int
+	// Admitter, if set, is asked before a file is decoded, once its size is known.
+	Admitter Admitter
 }
 
 // pixel holds red, green and blue in its lowest three 16-bit lanes, which leaves room to work on all at once.
@@ -66,7 +67,7 @@ func checkSize(width, height int) error {
 }
 
 // with calls use once the image has had its turn for memory.
-func (m Image) with(ctx context.Context, lane any, use func(source)) error {
+func (m Image) with(ctx context.Context, use func(source)) error {
 	if m.Format != "" {
 		s, err := m.rawFrame()
 		if err == nil {
@@ -74,16 +75,17 @@ func (m Image) with(ctx context.Context, lane any, use func(source)) error {
 		}
 		return err
 	}
-	var claim *fair.Claim
+	var release func()
 	var refusal error
 	s, err := decode(ctx, m.Data, func(width, height int) error {
-		if refusal = checkSize(width, height); refusal == nil {
-			claim, refusal = decoding.Acquire(ctx, lane, int64(width*height))
+		refusal = checkSize(width, height)
+		if refusal == nil && m.Admitter != nil {
+			release, refusal = m.Admitter.AdmitPixels(ctx, width*height)
 		}
 		return refusal
 	})
-	if claim != nil {
-		defer claim.Release()
+	if release != nil {
+		defer release()
 	}
 	switch {
 	case refusal != nil:

@@ -3,6 +3,7 @@ package picture
 import (
 	"archive/zip"
 	"bytes"
+	"context"
 	"crypto/sha256"
 	"encoding/binary"
 	"errors"
@@ -77,7 +78,7 @@ func TestImagesComeOutAsInPillowAndOpenCV(t *testing.T) {
 		}
 	}
 	for format, want := range map[string]string{"rgb": "abc\xffdef\xff", "bgr": "cba\xfffed\xff"} {
-		if got, err := Upright(t.Context(), Image{[]byte("abcdef"), format, 1, 2}); err != nil || string(got.Pix) != want {
+		if got, err := Upright(t.Context(), Image{Data: []byte("abcdef"), Format: format, Width: 1, Height: 2}); err != nil || string(got.Pix) != want {
 			t.Errorf("%s: got %v, %v", format, got, err)
 		}
 	}
@@ -264,22 +265,31 @@ func TestBadImagesAreRefusedBeforeMemoryIsTaken(t *testing.T) {
 		"vast progressive JPEG": {Image{Data: patch("progressive.jpg", "\xff\xc2", 5, "\x20\x00\x20\x00")}, ErrTooLarge, "8192×8192"},
 		"vast WebP":             {Image{Data: patch("turned.webp", "VP8X", 12, "\xff\x3f\x00\xff\x3f\x00")}, ErrTooLarge, "16384×16384"},
 		"vast in a small WebP":  {Image{Data: patch("turned.webp", "VP8L", 9, "\xff\xff\xff\x0f")}, ErrUnreadable, "webp"},
-		"vast frame":            {Image{nil, "rgb", 1 << 40, 1 << 40}, ErrTooLarge, "scale it"},
-		"short frame":           {Image{make([]byte, 5), "nv12", 2, 2}, ErrUnreadable, "takes 6 bytes, but the frame has 5"},
-		"odd frame":             {Image{make([]byte, 6), "yuyv", 3, 1}, ErrUnreadable, "even size"},
-		"unknown frame":         {Image{nil, "i420", 2, 2}, ErrUnreadable, "rgb, bgr, nv12 or yuyv"},
+		"vast frame":            {Image{Data: nil, Format: "rgb", Width: 1 << 40, Height: 1 << 40}, ErrTooLarge, "scale it"},
+		"short frame":           {Image{Data: make([]byte, 5), Format: "nv12", Width: 2, Height: 2}, ErrUnreadable, "takes 6 bytes, but the frame has 5"},
+		"odd frame":             {Image{Data: make([]byte, 6), Format: "yuyv", Width: 3, Height: 1}, ErrUnreadable, "even size"},
+		"unknown frame":         {Image{Data: nil, Format: "i420", Width: 2, Height: 2}, ErrUnreadable, "rgb, bgr, nv12 or yuyv"},
 	} {
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
+		var held heldPixels
+		c.Admitter = &held
 		_, err := Upright(t.Context(), c.Image)
 		runtime.ReadMemStats(&after)
+		if held != 0 {
+			t.Errorf("%s: a refused image kept its share of memory", name)
+		}
 		if taken := after.TotalAlloc - before.TotalAlloc; !errors.Is(err, c.want) || !strings.Contains(err.Error(), c.text) || taken > 1<<20 {
 			t.Errorf("%s: got %v after taking %d bytes, want %v and %q", name, err, taken, c.want, c.text)
 		}
 	}
-	if held, _ := decoding.Load(); held != 0 {
-		t.Fatal("a refused image kept its share of memory")
-	}
+}
+
+type heldPixels int
+
+func (h *heldPixels) AdmitPixels(_ context.Context, pixels int) (func(), error) {
+	*h += heldPixels(pixels)
+	return func() { *h -= heldPixels(pixels) }, nil
 }
 
 // frameEveryWay checks that no size of image or frame upsets the arithmetic.
@@ -328,7 +338,7 @@ func FuzzRawFrame(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, format string, width, height, halfBytes uint8, choice uint16) {
 		w, h := int(width), int(height)
-		if s, err := (Image{make([]byte, w*h*int(halfBytes%8)/2), format, w, h}).rawFrame(); err == nil {
+		if s, err := (Image{Data: make([]byte, w*h*int(halfBytes%8)/2), Format: format, Width: w, Height: h}).rawFrame(); err == nil {
 			frameEveryWay(t, s, choice)
 		}
 	})

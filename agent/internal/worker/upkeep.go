@@ -1,29 +1,32 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
+
+	"edged/agent/internal/schedule"
 )
 
 const frozenCheckEvery = time.Second
 
 var errClosed = Unavailable{Cause: errors.New("edged is stopping")}
 
-// inTurn works in the caller's goroutine, since waking another would delay every request.
-func (s *Supervisor) inTurn(ctx context.Context, do func(life context.Context)) error {
-	select {
-	case s.turn <- struct{}{}:
-		defer func() { <-s.turn }()
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case <-s.life.Done():
-	}
+// inTurn waits for the job's turn, and then calls do unless the supervisor has closed.
+func (s *Supervisor) inTurn(ctx context.Context, job schedule.Job, do func(life context.Context)) (err error) {
+	refusal := s.Scheduler.Do(ctx, job, func(schedule.Turn) { err = s.whileOpen(do) })
+	return cmp.Or(refusal, err)
+}
+
+// whileOpen needs the turn. It lets the loop know if do has changed what that must wait for.
+func (s *Supervisor) whileOpen(do func(life context.Context)) error {
 	if s.life.Err() != nil {
 		return errClosed
 	}
 	before := s.watched()
-	if do(s.life); s.watched() != before {
+	do(s.life)
+	if s.watched() != before {
 		select {
 		case s.rewatch <- struct{}{}:
 		default:
@@ -50,18 +53,28 @@ func (s *Supervisor) watched() watched {
 // loop does what no request would: it replaces a worker lost while idle, and tries again after failures.
 func (s *Supervisor) loop(ctx context.Context) {
 	defer close(s.stopped)
-	s.turn <- struct{}{}
-	for look := time.Tick(frozenCheckEvery); ctx.Err() == nil; {
-		w := s.watched()
-		<-s.turn
+	var w watched
+	s.upkeep(func() { w = s.watched() })
+	look := time.Tick(frozenCheckEvery)
+	for ctx.Err() == nil {
 		react := s.await(ctx, w, look)
-		s.turn <- struct{}{}
-		react(s.watched())
+		s.upkeep(func() {
+			react(s.watched())
+			w = s.watched()
+		})
 	}
-	if s.worker != nil {
-		s.worker.Close()
-	}
+	s.upkeep(func() {
+		if s.worker != nil {
+			s.worker.Close()
+		}
+	})
 	s.gpu.abandon()
+}
+
+// upkeep gets the next turn, however many requests wait and however hot the board is.
+func (s *Supervisor) upkeep(do func()) {
+	job := schedule.Job{Priority: schedule.Upkeep, Unpaced: true}
+	_ = s.Scheduler.Do(context.Background(), job, func(schedule.Turn) { do() }) // only a context or a stream can refuse it
 }
 
 // await returns what to do once the loop has the turn. By then a request may have dealt with the matter.

@@ -4,53 +4,59 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
+	"time"
 
 	"edged/agent/internal/worker"
 	"edged/engine"
 	"edged/release/selftest"
+	"edged/task/chat"
 )
 
 // SelfTests returns the signed self-test of a model, by its slash path in the release, or nil if it has none.
 type SelfTests func(file string) []byte
 
-// vetted makes every new worker pass the release's self-tests before it gets a request.
-// After a wrong answer, its Supervisor tries the other precision and back end.
-func (s Source) vetted(start worker.Starter) worker.Starter {
-	if s.SelfTests == nil {
-		return start
+// check is worker.Host.SelfTest. A nil SelfTests has none.
+func (tests SelfTests) check(ctx context.Context, spec worker.Spec, w worker.Worker) error {
+	if tests == nil {
+		return nil
 	}
-	return func(ctx context.Context, spec worker.Spec) (worker.Worker, error) {
-		w, err := start(ctx, spec)
-		if err != nil {
-			return nil, err
-		}
-		for variant, path := range spec.Files {
-			if err := s.vet(ctx, w, variant, path); err != nil {
-				w.Close()
-				return nil, err
+	for variant, v := range spec.Variants {
+		for entry, file := range v.Files() {
+			err := tests.checkModel(ctx, w, worker.Call{Variant: variant, Entry: entry}, file)
+			if err != nil {
+				return err
 			}
 		}
-		return w, nil
 	}
+	return nil
 }
 
-func (s Source) vet(ctx context.Context, w worker.Worker, variant int, path string) error {
-	file, err := filepath.Rel(s.Dir, path)
-	if err != nil {
-		return err
-	}
-	test := s.SelfTests(file)
+// checkModel tests the model that call names.
+func (tests SelfTests) checkModel(ctx context.Context, w worker.Worker, call worker.Call, file string) error {
+	test := tests(file)
 	if test == nil {
 		return nil
 	}
-	ran := w.Variants()[variant].Placement
-	err = selftest.Check(test, func(inputs []engine.Tensor) ([]engine.Tensor, string, error) {
-		result, err := w.Run(ctx, variant, inputs)
+	ran := w.Variants()[call.Variant].Entries[call.Entry].Placement
+	run := func() (worker.Result, error) {
+		result, err := w.Run(ctx, call)
 		if err == nil {
 			ran = result.Placement
 		}
-		return result.Outputs, result.Precision, err
+		return result, err
+	}
+	err := selftest.Check(test, selftest.Model{
+		Run: func(inputs []engine.Tensor) ([]engine.Tensor, string, error) {
+			call.Inputs = inputs
+			result, err := run()
+			return result.Outputs, result.Precision, err
+		},
+		Advance: func(slice time.Duration, steps []chat.Step) ([]chat.Outcome, error) {
+			call.Slice = slice
+			call.Steps = steps
+			result, err := run()
+			return result.Outcomes, err
+		},
 	})
 	if err == nil {
 		return nil

@@ -5,22 +5,20 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
 	"edged/engine"
 	"edged/task/text/ordered"
-	"edged/task/text/sample"
 )
 
-// bench is a Batch on the real engine, whose steps a test can watch.
+// bench writes answers on the real engine, whose steps a test can watch.
 type bench struct {
-	*Batch
 	t      *testing.T
 	model  *Model
 	runner *Runner
-	before func([]step)
+	slots  *Slots
+	before func()
 }
 
 func newBench(t *testing.T) *bench {
@@ -34,14 +32,16 @@ func newBench(t *testing.T) *bench {
 		t.Fatal(err)
 	}
 	t.Cleanup(runner.Close)
-	b := &bench{t: t, model: model, runner: runner, before: func([]step) {}}
-	b.Batch = NewBatch(f.Slots, func(_ context.Context, inputs []engine.Tensor) ([]engine.Tensor, time.Duration, error) {
-		_, steps := unpackSteps(inputs)
-		b.before(steps)
-		outputs, err := runner.Run(inputs)
-		return outputs, 0, err
-	}, func() time.Duration { return time.Nanosecond })
-	return b
+	return &bench{t: t, model: model, runner: runner, slots: NewSlots(f.Slots), before: func() {}}
+}
+
+func (b *bench) take(_ context.Context, step Step) (Outcome, error) {
+	b.before()
+	outcomes, err := b.runner.Advance(time.Nanosecond, []Step{step})
+	if err != nil {
+		return Outcome{}, err
+	}
+	return outcomes[0], nil
 }
 
 func (b *bench) say(ctx context.Context, r Request) (text string, _ Summary, _ error) {
@@ -49,7 +49,7 @@ func (b *bench) say(ctx context.Context, r Request) (text string, _ Summary, _ e
 	if err != nil {
 		return "", Summary{}, err
 	}
-	summary, err := b.Generate(ctx, answer, func(d Delta) error { text += d.Text; return nil })
+	summary, err := answer.Generate(ctx, b.slots, b.take, func(d Delta) error { text += d.Text; return nil })
 	return text, summary, err
 }
 
@@ -61,43 +61,12 @@ func (b *bench) must(r Request) (string, Summary) {
 	return text, summary
 }
 
-func (b *bench) queued() int {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return len(b.waiting) + len(b.active)
-}
-
 var once = Request{Prompt: "Once upon a time", MaxTokens: 20}
-
-func TestAnswersAtOnceAreBatchedAndEqualThoseAlone(t *testing.T) {
-	requests := []Request{once, {Prompt: strings.Repeat("Tom had a red ball. ", 5), MaxTokens: 20},
-		{Prompt: "One day", MaxTokens: 20, Sampling: sample.Settings{Temperature: 1, Seed: 7}},
-		{Prompt: "One day", MaxTokens: 20, Sampling: sample.Settings{Temperature: 1, TopK: 9, Seed: 7}}}
-	b, widest := newBench(t), 0
-	wait := sync.OnceFunc(func() {
-		for b.queued() < len(requests) {
-			time.Sleep(time.Millisecond)
-		}
-	})
-	b.before = func(steps []step) { wait(); widest = max(widest, len(steps)) }
-	var callers sync.WaitGroup
-	for _, r := range requests {
-		want, _ := newBench(t).must(r)
-		callers.Go(func() {
-			if got, _ := b.must(r); got != want {
-				t.Errorf("got %q, but alone %q", got, want)
-			}
-		})
-	}
-	if callers.Wait(); widest != 2 {
-		t.Errorf("%d answers shared a step", widest)
-	}
-}
 
 func TestConversationsKeepTheirSlotsAndPromptsComeInSlices(t *testing.T) {
 	b := newBench(t)
 	steps := 0
-	b.before = func([]step) { steps++ }
+	b.before = func() { steps++ }
 	long := Request{Prompt: strings.Repeat("Tom had a red ball. ", 8), MaxTokens: 1}
 	if _, s := b.must(long); s.CachedTokens != 0 || steps < s.PromptTokens/leastSlice-1 {
 		t.Errorf("%+v took %d steps", s, steps)
@@ -118,7 +87,7 @@ func TestAnAnswerOutlivesItsCacheButNotForEver(t *testing.T) {
 	want, _ := b.must(once)
 	loseEvery := func(period int) {
 		count := 0
-		b.before = func([]step) {
+		b.before = func() {
 			if count++; count%period == 0 {
 				clear(b.runner.held)
 			}
@@ -137,69 +106,38 @@ func TestAnAnswerOutlivesItsCacheButNotForEver(t *testing.T) {
 func TestAHangUpStopsTheWork(t *testing.T) {
 	b, steps := newBench(t), 0
 	ctx, hangUp := context.WithCancel(t.Context())
-	b.before = func([]step) {
+	b.before = func() {
 		if steps++; steps == 3 {
 			hangUp()
 		}
 	}
-	if _, _, err := b.say(ctx, once); !errors.Is(err, context.Canceled) || steps != 3 || b.queued() != 0 {
+	if _, _, err := b.say(ctx, once); !errors.Is(err, context.Canceled) || steps != 3 || b.slots.slots[0].busy {
 		t.Errorf("got %v after %d steps", err, steps)
 	}
 }
 
-// stalling is a context whose check can wait, which stands in for a costly grammar.
-type stalling struct {
-	context.Context
-	stall func()
-}
-
-func (s stalling) Err() error {
-	s.stall()
-	return s.Context.Err()
-}
-
-func TestACostlyGrammarDelaysNoOtherAnswer(t *testing.T) {
+func TestALargeGrammarIsCompiledAgainOnceItsPromptIsRead(t *testing.T) {
 	b := newBench(t)
 	var names []any
 	for i := range 5000 {
 		names = append(names, fmt.Sprint("name", i))
 	}
-	answer, err := b.model.Prepare(t.Context(), Request{Prompt: "One day", MaxTokens: 20, Schema: ordered.Of("enum", names)})
+	request := Request{Prompt: "One day", MaxTokens: 20, Schema: ordered.Of("enum", names)}
+	answer, err := b.model.Prepare(t.Context(), request)
 	if err != nil || answer.reader.constraint != nil {
 		t.Fatalf("a large grammar must not be kept in the queue: %v", err)
 	}
-	stalled, resume := make(chan struct{}), make(chan struct{})
-	j := &job{Answer: answer, wake: make(chan struct{}, 1)}
-	j.ctx = stalling{t.Context(), func() {
-		if j.held == len(j.tokens) && j.reader.constraint == nil {
-			select {
-			case stalled <- struct{}{}:
-				<-resume
-			case <-resume:
-			}
-		}
-	}}
-	b.waiting = []*job{j}
-	b.idle = make(chan struct{})
-	go b.loop()
-	<-stalled
-	b.must(once)
-	close(resume)
-	b.AwaitIdle(t.Context())
-	if !strings.HasPrefix(j.unread.Text, `"name`) || j.finish != Stopped {
-		t.Errorf("got %q, %v", j.unread.Text, j.err)
+	if text, summary := b.must(request); !strings.HasPrefix(text, `"name`) || summary.Finish != Stopped {
+		t.Errorf("got %q, %+v", text, summary)
 	}
 }
 
 func TestPreparingStopsWhenTheCallerLeaves(t *testing.T) {
 	m := newBench(t).model
-	for range maxPreparing {
-		m.preparing <- struct{}{}
-	}
 	ctx, hangUp := context.WithCancel(t.Context())
 	hangUp()
 	if _, err := m.Prepare(ctx, once); !errors.Is(err, context.Canceled) || errors.Is(err, engine.ErrInput) {
-		t.Errorf("waiting its turn: got %v", err)
+		t.Errorf("got %v", err)
 	}
 	if _, err := m.template.converse(ctx, &Request{Messages: hello}); !errors.Is(err, context.Canceled) {
 		t.Errorf("in the template: got %v", err)

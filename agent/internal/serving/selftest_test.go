@@ -12,7 +12,6 @@ import (
 
 	"edged/agent/internal/testmodel"
 	"edged/agent/internal/worker"
-	"edged/engine"
 	"edged/release/selftest"
 )
 
@@ -39,7 +38,7 @@ func (b *board) start(ctx context.Context, spec worker.Spec) (worker.Worker, err
 	if spec.Backend == worker.CPU || spec.Precision == "fp32" {
 		place.Precision = "fp32"
 	}
-	w, err := worker.InProcess(ctx, worker.Spec{Files: spec.Files, Backend: worker.CPU})
+	w, err := worker.InProcess(ctx, worker.Spec{Dir: spec.Dir, Variants: spec.Variants, Backend: worker.CPU})
 	return onBoard{w, place, slices.Contains(*b.wrong.Load(), place.Backend+" "+place.Precision), b.lose}, err
 }
 
@@ -47,12 +46,12 @@ func (w onBoard) Exited() <-chan error { return w.lose }
 
 func (w onBoard) Variants() []worker.Variant {
 	variants := w.Worker.Variants()
-	variants[0].Placement = w.place
+	variants[0].Entries[0].Placement = w.place
 	return variants
 }
 
-func (w onBoard) Run(ctx context.Context, variant int, inputs []engine.Tensor) (worker.Result, error) {
-	result, err := w.Worker.Run(ctx, variant, inputs)
+func (w onBoard) Run(ctx context.Context, call worker.Call) (worker.Result, error) {
+	result, err := w.Worker.Run(ctx, call)
 	result.Placement = w.place
 	if w.wrong {
 		result.Outputs[0] = testmodel.Vector(1000)

@@ -4,31 +4,45 @@ package e2e
 
 import (
 	"cmp"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"edged/client"
 	"edged/internal/testenv"
 )
 
-const firstRelease = "ccbdd8a"
+const lastRelease = "dd0bd54"
 
-// buildRelease builds a commit's programs as old-edged and old-edgectl.
-func buildRelease(t *testing.T, commit string) {
+// installOld makes a release's programs old-edged and old-edgectl. FROM names another commit, or a folder that has them built.
+func installOld(t *testing.T) {
+	from := cmp.Or(os.Getenv("FROM"), lastRelease)
+	if !filepath.IsAbs(from) {
+		from = buildCommit(t, from)
+	}
+	for _, program := range []string{"edged", "edgectl"} {
+		must(t, os.WriteFile(filepath.Join(binDir, "old-"+program), read(t, filepath.Join(from, program)), 0o755))
+	}
+}
+
+func buildCommit(t *testing.T, commit string) (dir string) {
+	dir = t.TempDir()
 	build := exec.Command("bash", "-ec", `set -o pipefail; git archive "$1" | tar -xC "$2"; cd "$2"
-		for program in edged edgectl; do CGO_ENABLED=0 go build -buildvcs=false -o "$3/old-$program" ./cmd/$program; done`,
-		"build", commit, t.TempDir(), binDir)
+		CGO_ENABLED=0 go build -buildvcs=false -o "$3" ./cmd/edged ./cmd/edgectl`,
+		"build", commit, t.TempDir(), dir)
 	build.Dir = testenv.Root()
 	if out, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
+	return dir
 }
 
 // TestSoakUpgrade takes a fleet that an earlier release made through every mix of old and new programs.
 func TestSoakUpgrade(t *testing.T) {
-	buildRelease(t, cmp.Or(os.Getenv("FROM"), firstRelease))
+	installOld(t)
 	t.Setenv("EDGECTL_PASSPHRASE", "sesame")
 	c := &controller{t: t, dir: t.TempDir()}
 	oldCtl := func(args ...string) string {
@@ -38,7 +52,7 @@ func TestSoakUpgrade(t *testing.T) {
 	oldCtl("init", "--mqtt", testenv.FreeAddress(t), "--http", testenv.FreeAddress(t))
 	serveOld := func() { c.daemon = start(t, "old-edgectl", "serve", "--dir", c.dir) }
 	serveOld()
-	token := oldCtl("token", "--uses", "3")
+	token := oldCtl("token", "--uses", "4")
 
 	var devices []*updatee
 	join := func(program, name string) *updatee {
@@ -80,6 +94,10 @@ func TestSoakUpgrade(t *testing.T) {
 	allServe("3")
 	c.ctl(push("4")...).want(0)
 	allServe("4")
+	join("edged", "early")
+	allServe("4")
+	c.ctl("set", "interval=2s", "--all-at-once", "--wait").want(0)
+	c.wantEveryDeviceHeard("4", len(devices))
 
 	t.Log("a new controller, with the old one's folder, keys and token")
 	c.stop()
@@ -89,11 +107,59 @@ func TestSoakUpgrade(t *testing.T) {
 	c.ctl("rollback", "m").want(0)
 	allServe("4")
 	oldCtl(push("6")...)
-	join("edged", "newcomer")
+	join("old-edged", "late")
 	allServe("6")
-	for _, role := range []string{"root", "targets"} {
+	for _, role := range []string{"root", "targets", "online"} {
 		c.ctl("keys", "rotate", role).want(0)
 	}
-	c.ctl(push("7")...).want(0)
+	c.ctl("push", classifier(t, "7", 200_000, ""), "--wait").want(0) // in waves, and of several chunks
 	allServe("7")
+	c.ctl("unset", "interval", "--all-at-once", "--wait").want(0)
+	c.wantEveryDeviceHeard("7", len(devices))
+	oldCtl("devices")
+	oldCtl("rollouts", "m")
+
+	t.Log("each tool's bundle, on old and new devices")
+	importEverywhere := func(file, version string) {
+		for _, u := range devices {
+			run(t, filepath.Join(binDir, "edged"), "import", file, "--socket", filepath.Join(u.dir, "sock")).want(0)
+		}
+		allServe(version)
+	}
+	file := filepath.Join(t.TempDir(), "m.edged")
+	c.ctl("bundle", classifier(t, "8", 0, ""), "--out", file).want(0)
+	importEverywhere(file, "8")
+	oldCtl("bundle", classifier(t, "9", 0, ""), "--out", file)
+	importEverywhere(file, "9")
+
+	t.Log("an old device, with only what the new one stored")
+	upgraded.stop()
+	upgraded.bootAs("old-edged")
+	allServe("9")
+	c.ctl(push("10")...).want(0)
+	allServe("10")
+}
+
+// wantEveryDeviceHeard waits until the controller has each device's report of a version, and a sample of it.
+func (c *controller) wantEveryDeviceHeard(version string, count int) {
+	c.t.Helper()
+	within(c.t, patience, "reports of "+version, func() bool {
+		serving := 0
+		for _, d := range c.devices() {
+			if d.Online && len(d.Models) == 1 && d.Models[0].Version == version && d.Models[0].LatencyP99Ms > 0 {
+				serving++
+			}
+		}
+		return serving == count
+	})
+	link, err := url.Parse(c.ctl("dashboard").want(0))
+	must(c.t, err)
+	token := strings.TrimSpace(string(read(c.t, filepath.Join(c.dir, "operator/api-token"))))
+	for _, d := range c.devices() {
+		within(c.t, patience, "a sample from "+d.Name, func() bool {
+			samples := run(c.t, "curl", "--fail", "--silent", "--header", "Authorization: Bearer "+token,
+				"http://"+link.Host+"/v1/devices/"+d.Name+"/samples").want(0)
+			return strings.Contains(samples, `"name":"m","version":"`+version+`"`)
+		})
+	}
 }

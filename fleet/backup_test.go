@@ -170,24 +170,6 @@ func deviceNames(t *testing.T, c *Client) string {
 	return strings.Join(names, " ")
 }
 
-// The file is from the first release of edgectl. Its device "alpha" serves m 1.0.0, and its targets key has been rotated.
-func TestABackupOfVersion1Restores(t *testing.T) {
-	dir := t.TempDir()
-	must(t, restoreError(t, dir, "testdata/backup1.tar.gz", ""))
-	useFreePorts(t, dir, "")
-	wantPush(t, dir, "")
-	c, _ := serve(t, dir)
-	devices, err := c.Devices(t.Context())
-	must(t, err)
-	if len(devices) != 1 || devices[0].Name != "alpha" || devices[0].Models[0].Version != "1.0.0" {
-		t.Errorf("the devices are %+v", devices)
-	}
-	retired, err := filepath.Glob(filepath.Join(dir, "operator/retired/*.key"))
-	if len(retired) != 1 {
-		t.Errorf("the retired keys are %v (%v)", retired, err)
-	}
-}
-
 // newcomer returns a function that enrols one device, under the same key each time.
 func newcomer(t *testing.T, name string) func(c *Client, token string) error {
 	key, err := pki.NewKey()

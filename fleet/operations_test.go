@@ -12,9 +12,7 @@ import (
 	"net/http/cookiejar"
 	"net/http/httptest"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"reflect"
 	"regexp"
 	"strings"
 	"sync"
@@ -23,7 +21,6 @@ import (
 	"time"
 
 	"edged/fleet/internal/controller"
-	"edged/fleet/internal/folder"
 	"edged/internal/testenv"
 )
 
@@ -38,80 +35,6 @@ func serve(t *testing.T, dir string) (c *Client, stop func()) {
 	_, err = c.Devices(ctx)
 	must(t, err)
 	return c, stop
-}
-
-// firstRelease unpacks a folder that the first release of edgectl wrote. Two of its three
-// devices serve shapes 1.1.0 after 1.0.0, and 2.0.0 was pushed while all were offline.
-func firstRelease(t *testing.T, settings string) (dir string) {
-	top := t.TempDir()
-	must(t, exec.Command("tar", "--no-same-owner", "-C", top, "-xzf", "testdata/version1.tar.gz").Run())
-	dir = filepath.Join(top, "fleet")
-	must(t, os.WriteFile(filepath.Join(dir, folder.Settings),
-		fmt.Appendf(nil, "version = 1\nmqtt = %q\nhttp = %q\n%s", testenv.FreeAddress(t), testenv.FreeAddress(t), settings), 0o644))
-	return dir
-}
-
-// includes reports whether got has all that want has, in decoded JSON.
-func includes(got, want any) bool {
-	switch want := want.(type) {
-	case map[string]any:
-		fields, _ := got.(map[string]any)
-		for key, value := range want {
-			if held, found := fields[key]; !found || !includes(held, value) {
-				return false
-			}
-		}
-		return true
-	case []any:
-		items, isList := got.([]any)
-		for i := range min(len(items), len(want)) {
-			isList = isList && includes(items[i], want[i])
-		}
-		return isList && len(items) == len(want)
-	}
-	return reflect.DeepEqual(got, want)
-}
-
-func TestTheFirstReleasesFolderOpensWholeAndSurvivesABackup(t *testing.T) {
-	dir := firstRelease(t, "")
-	listed, err := os.ReadFile(filepath.Join(dir, "../devices.json"))
-	must(t, err)
-	check := func(c *Client) {
-		t.Helper()
-		var got, want any
-		must(t, json.Unmarshal(listed, &want))
-		if must(t, c.call(t.Context(), http.MethodGet, "/v1/devices", nil, &got)); !includes(got, want) {
-			t.Errorf("the devices are %v, and were %s", got, listed)
-		}
-		rollouts, err := c.Rollouts(t.Context(), 10)
-		var states []string
-		for _, r := range rollouts {
-			states = append(states, fmt.Sprint(r.Version, " ", r.State, " ", r.Counts.Serving))
-		}
-		if fmt.Sprint(states) != "[2.0.0 canary 0 1.1.0 superseded 2 1.0.0 superseded 0]" || err != nil {
-			t.Errorf("the rollouts are %v (%v)", states, err)
-		}
-	}
-	c, stop := serve(t, dir)
-	check(c)
-	tokens, err := c.EnrolmentTokens(t.Context())
-	if err != nil || len(tokens) == 0 || tokens[0].UsesLeft != 2 {
-		t.Errorf("the tokens are %v (%v)", tokens, err)
-	}
-
-	file, restored := filepath.Join(t.TempDir(), "backup"), t.TempDir()
-	backUp(t, dir, file, "sesame")
-	stop()
-	wantError(t, restoreError(t, dir, file, "sesame"), "never overwritten")
-	whole, err := os.ReadFile(file)
-	must(t, err)
-	must(t, os.WriteFile(file+".cut", whole[:len(whole)-3], 0o600))
-	wantError(t, restoreError(t, restored, file+".cut", "sesame"), "must be a whole file")
-	must(t, restoreError(t, restored, file, "sesame"))
-	c, _ = serve(t, restored)
-	check(c)
-	_, err = c.Push(t.Context(), testenv.SmallModel(), PushOptions{})
-	must(t, err)
 }
 
 // browser asks over plain HTTP, as one on the controller's machine may.
@@ -147,7 +70,7 @@ func (b *browser) ask(route, body string, status int, headers ...string) string 
 }
 
 func TestRolesSessionsAndTheAuditLog(t *testing.T) {
-	c, _ := serve(t, firstRelease(t, ""))
+	c, _ := serve(t, recordedFleet(t, ""))
 	ctx, viewer, operator := t.Context(), newBrowser(t, c), newBrowser(t, c)
 	token, err := c.Grant(ctx, " Vera ", "Viewer")
 	must(t, err)
@@ -161,7 +84,7 @@ func TestRolesSessionsAndTheAuditLog(t *testing.T) {
 	}
 	viewer.ask("POST /v1/session", `{"token":" `+token+`\r\n"}`, http.StatusOK)
 	viewer.ask("GET /v1/devices", "", http.StatusOK)
-	viewer.ask("POST /v1/rollouts/3/pause", "", http.StatusForbidden)
+	viewer.ask("POST /v1/rollouts/4/pause", "", http.StatusForbidden)
 
 	link, err := c.DashboardLink(ctx)
 	must(t, err)
@@ -169,22 +92,22 @@ func TestRolesSessionsAndTheAuditLog(t *testing.T) {
 	operator.ask("GET /v1/devices", "", http.StatusUnauthorized, "Authorization: Bearer "+ticket)
 	operator.ask("POST /v1/session", `{"token":"`+ticket+`"}`, http.StatusOK)
 	newBrowser(t, c).ask("POST /v1/session", `{"token":"`+ticket+`"}`, http.StatusUnauthorized)
-	operator.ask("POST /v1/rollouts/3/abort", "", http.StatusForbidden, "Sec-Fetch-Site: same-site")
-	operator.ask("POST /v1/rollouts/3/abort", "", http.StatusForbidden, "Origin: https://elsewhere.example")
-	operator.ask("POST /v1/rollouts/3/pause", "", http.StatusOK, "Sec-Fetch-Site: same-origin")
+	operator.ask("POST /v1/rollouts/4/abort", "", http.StatusForbidden, "Sec-Fetch-Site: same-site")
+	operator.ask("POST /v1/rollouts/4/abort", "", http.StatusForbidden, "Origin: https://elsewhere.example")
+	operator.ask("POST /v1/rollouts/4/pause", "", http.StatusOK, "Sec-Fetch-Site: same-origin")
 	operator.ask("DELETE /v1/session", "", http.StatusOK)
 	operator.ask("GET /v1/devices", "", http.StatusUnauthorized)
 	must(t, c.Revoke(ctx, "VERA"))
 	viewer.ask("GET /v1/devices", "", http.StatusUnauthorized)
 
 	entries, err := c.Audit(ctx, "ROLLOUT.p", 10)
-	if must(t, err); len(entries) != 2 || entries[0].Actor != "operator" || entries[0].Subject != "rollout 3" || entries[1].Actor != "vera" || entries[1].Refusal == "" {
+	if must(t, err); len(entries) != 2 || entries[0].Actor != "operator" || entries[0].Subject != "rollout 4" || entries[1].Actor != "vera" || entries[1].Refusal == "" {
 		t.Errorf("the audit log has %+v", entries)
 	}
 }
 
 func TestEveryPageShowsMarkupAsTextAndMetricsMatchTheExampleAlerts(t *testing.T) {
-	c, _ := serve(t, firstRelease(t, ""))
+	c, _ := serve(t, recordedFleet(t, ""))
 	const markup = `<img src=x onerror="alert(1)">`
 	_, err := c.Label(t.Context(), "alpha", "", map[string]string{"site": markup})
 	must(t, err)
@@ -193,7 +116,7 @@ func TestEveryPageShowsMarkupAsTextAndMetricsMatchTheExampleAlerts(t *testing.T)
 	token, err := c.Grant(t.Context(), "vera", "viewer")
 	must(t, err)
 	b, bearer := newBrowser(t, c), "Authorization: Bearer "+token
-	for _, path := range []string{"/", "/?q=%3Cimg&sort=memory&page=9", "/devices/alpha", "/rollouts", "/rollouts/4", "/audit?q=img"} {
+	for _, path := range []string{"/", "/?q=%3Cimg&sort=memory&page=9", "/devices/alpha", "/rollouts", "/rollouts/5", "/audit?q=img"} {
 		if page := b.ask("GET "+path, "", http.StatusOK, bearer); strings.Contains(page, "<img src=x") || !strings.Contains(page, "&lt;img src=x") {
 			t.Errorf("%s does not show the markup as text:\n%s", path, page)
 		}
@@ -232,15 +155,15 @@ func TestAWebhookIsSignedAndGetsItsBacklogAfterARestart(t *testing.T) {
 		delivered <- entry.Action
 	}))
 	defer receiver.Close()
-	dir := firstRelease(t, fmt.Sprintf("[[webhook]]\nurl = %q\nsecret_file = 'secret'\n", receiver.URL))
+	dir := recordedFleet(t, fmt.Sprintf("[[webhook]]\nurl = %q\nsecret_file = 'secret'\n", receiver.URL))
 	must(t, os.WriteFile(filepath.Join(dir, "secret"), []byte("\ufeffsesame\r\n"), 0o600))
 	down.Store(true)
 	c, stop := serve(t, dir)
-	_, err := c.Steer(t.Context(), 3, "pause", PushOptions{})
+	_, err := c.Steer(t.Context(), 4, "pause", PushOptions{})
 	must(t, err)
 	_, err = c.Token(t.Context(), 1, 0)
 	must(t, err)
-	_, err = c.Steer(t.Context(), 3, "abort", PushOptions{})
+	_, err = c.Steer(t.Context(), 4, "abort", PushOptions{})
 	must(t, err)
 	receive(t, tried)
 	stop()

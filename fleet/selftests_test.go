@@ -8,7 +8,7 @@ import (
 )
 
 func TestNothingIsSignedIfASelfTestCannotBeMade(t *testing.T) {
-	c, _ := serve(t, firstRelease(t, ""))
+	c, _ := serve(t, recordedFleet(t, ""))
 	ctx := t.Context()
 	before, err := destination{c}.Targets(ctx)
 	must(t, err)

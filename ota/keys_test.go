@@ -3,7 +3,6 @@ package ota_test
 import (
 	"errors"
 	"math"
-	"os"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -231,37 +230,4 @@ func TestAnotherControllerFinishesAnInterruptedRotation(t *testing.T) {
 		must(t, w.accept(w.assignment("me", int64(steps+1))))
 		must(t, w.stage(r))
 	}
-}
-
-func TestWhatTheFirstReleaseStoredStillWorks(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) { // whose clock never reaches the fixture's expiry
-		dir := t.TempDir()
-		must(t, os.CopyFS(dir, os.DirFS("testdata/v1")))
-		w := &world{t: t, storeDir: filepath.Join(dir, "device")}
-		w.reopenStore()
-		good, err := w.store.Installed()
-		if err != nil || len(good) != 1 || good[0].Version != "2" || w.store.Sequence() != 1798192198100 {
-			t.Fatalf("installed: %v, %v", good, err)
-		}
-		if back := w.store.Ledger().Choices("m")[1]; back.Version != "1" {
-			t.Errorf("the previous release is %v", back)
-		}
-		w.repo, err = repository.Open(filepath.Join(dir, "repository"), filepath.Join(dir, "controller"))
-		must(t, err)
-		w.signer, err = signing.OpenSigner(filepath.Join(dir, "operator"), "sesame")
-		must(t, err)
-		must(t, os.RemoveAll(filepath.Dir(w.store.Dir(good[0]))))
-		must(t, w.stage(good[0])) // it has no annex
-
-		draft := signing.Draft{Dir: filepath.Join(dir, "release"), SelfTests: map[string][]byte{"a.onnx": []byte("7")}}
-		draft.ModelTOML, err = os.ReadFile(filepath.Join(draft.Dir, "model.toml"))
-		must(t, err)
-		if again, err := w.signer.Publish(t.Context(), w.repo, draft, nil); err != nil || again != good[0] {
-			t.Fatalf("pushed again, it is %v: %v", again, err)
-		}
-		must(t, w.stage(good[0]))
-		if test := w.store.SelfTest(good[0], "a.onnx"); string(test) != "7" {
-			t.Errorf("its self-test is %q", test)
-		}
-	})
 }

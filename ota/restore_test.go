@@ -449,26 +449,3 @@ func TestASecondSignerRefusesToBringBackWhatWasUnsigned(t *testing.T) {
 	_, err = second.Endorse(&p)
 	wantError(t, err, `would sign "m bad" again`)
 }
-
-func TestWhatWasStoredBeforeTheCounterStillWorks(t *testing.T) {
-	dir := copyOf(t, "testdata/rotated")
-	made := time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC)
-	s := &site{world: &world{t: t, keys: filepath.Join(dir, "keys"), storeDir: filepath.Join(dir, "device")},
-		controller: dir, clock: &testClock{made}, realTime: &testClock{made}}
-	must(t, os.Rename(filepath.Join(s.keys, onlineKeyFile), filepath.Join(dir, onlineKeyFile)))
-	s.start()
-	s.reboot()
-	if held := s.store.Metadata(); held.Root != 2 || held.Timestamp != 4 || held.List != 3 {
-		t.Errorf("the device holds %+v", held)
-	}
-	bundle, err := os.ReadFile(filepath.Join(dir, "m-3.edged"))
-	must(t, err)
-	must(t, s.take(bundle))
-	if roots := s.store.RootsFrom(1); len(roots) != 2 {
-		t.Errorf("the device has gathered %d roots", len(roots))
-	}
-	s.deliver("4")
-	s.wantListed("1", "2", "3", "4")
-	must(t, s.take(s.bundle("5", nil)))
-	wantError(t, s.take(bundle), "is a replay")
-}

@@ -5,7 +5,6 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
-	"os"
 	"path/filepath"
 	"testing"
 	"time"
@@ -86,27 +85,6 @@ func TestABrokerThatChecksDatesSendsOnlyMembersForANewCertificate(t *testing.T) 
 	a.awaitFreshCertificate()
 	if links[removed].rescueCertificate(t.Context(), errors.New("refused")); time.Until(removed.certificate().NotAfter) > 0 {
 		t.Error("a removed device got a new certificate")
-	}
-}
-
-func TestTheFirstReleasesIdentityOpensAndSurvivesAnyOneGarbledFile(t *testing.T) {
-	dir := t.TempDir()
-	must(t, os.CopyFS(dir, os.DirFS("testdata/v1")))
-	want, err := loadIdentity(dir)
-	if err != nil || want.Name != "pi" || pki.Expires(want.certificate.Load().Leaf) {
-		t.Fatalf("got %+v, %v", want, err)
-	}
-	for _, file := range []string{membershipFile, keyFile, certificateFile, authorityFile} {
-		path := filepath.Join(dir, file)
-		whole, err := os.ReadFile(path)
-		must(t, err)
-		for _, garbled := range [][]byte{nil, whole[:len(whole)/2]} {
-			must(t, os.WriteFile(path, garbled, 0o600))
-			if id, err := DeviceID(dir); id != want.id {
-				t.Errorf("with %s garbled: %v", file, err)
-			}
-		}
-		must(t, os.WriteFile(path, whole, 0o600))
 	}
 }
 

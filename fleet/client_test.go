@@ -2,15 +2,22 @@ package fleet
 
 import (
 	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"crypto/x509"
+	"fmt"
 	"net/http"
 	"os"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"edged/fleet/ca"
 	"edged/fleet/internal/api"
 	"edged/fleet/internal/controller"
 	"edged/fleet/internal/folder"
+	"edged/internal/protocol/enroll"
 	"edged/internal/protocol/jsonhttp"
 	"edged/internal/protocol/pki"
 )
@@ -85,5 +92,34 @@ func TestEitherPortInUseIsExplained(t *testing.T) {
 		must(t, err)
 		wantError(t, controller.Serve(t.Context(), f.Dir, nil), address.String()+" is already in use")
 		must(t, squatter.Close())
+	}
+}
+
+func TestACertificateExpiresWhetherOrNotItsDeviceAsks(t *testing.T) {
+	c, _ := serve(t, initFleet(t, "", ""))
+	token, err := c.Token(t.Context(), 1, 0)
+	must(t, err)
+	invitation, err := enroll.ParseToken(token)
+	must(t, err)
+	key, err := pki.NewKey()
+	must(t, err)
+	csr, err := x509.CreateCertificateRequest(rand.Reader, &x509.CertificateRequest{}, key)
+	must(t, err)
+	var answer enroll.Response
+	must(t, c.call(t.Context(), http.MethodPost, enroll.Route, enroll.Request{Secret: invitation.Secret[:], CSR: csr, Name: "a"}, &answer))
+	certificate, err := x509.ParseCertificate(answer.Certificate)
+	must(t, err)
+	if days := time.Until(certificate.NotAfter).Hours() / 24; days < 89 || days > 90 {
+		t.Errorf("the certificate lasts %.1f days", days)
+	}
+}
+
+func TestBlobsMayBeUploadedAsJSON(t *testing.T) {
+	c, _ := serve(t, initFleet(t, "", ""))
+	hashes := []string{fmt.Sprintf("%x", sha256.Sum256([]byte("sent"))), fmt.Sprintf("%x", sha256.Sum256([]byte("not sent")))}
+	must(t, c.call(t.Context(), http.MethodPost, "/v1/blobs", api.Blobs{Contents: [][]byte{[]byte("sent")}}, nil))
+	missing, err := remote{c}.Missing(t.Context(), hashes)
+	if err != nil || !slices.Equal(missing, hashes[1:]) {
+		t.Errorf("the controller lacks %v (%v)", missing, err)
 	}
 }

@@ -87,15 +87,15 @@ func (c *Client) ChangeKeys(ctx context.Context, change KeyChange) (changes []st
 	case change.Abandon:
 		return c.abandonLaterRoots(ctx, ring)
 	case change.Recover:
-		return ring.Recover(ctx, rekeying{remote{destination{c}}})
+		return ring.Recover(ctx, rekeying{remote{c}})
 	case change.Rotate && change.Role == keyring.Online:
-		return ring.Change(ctx, rekeying{remote{destination{c}}}, change.apply)
+		return ring.Change(ctx, rekeying{remote{c}}, change.apply)
 	}
-	return ring.Change(ctx, remote{destination{c}}, change.apply)
+	return ring.Change(ctx, remote{c}, change.apply)
 }
 
 func (c *Client) abandonLaterRoots(ctx context.Context, ring *keyring.Ring) (changes []string, err error) {
-	state, err := remote{destination{c}}.State(ctx)
+	state, err := remote{c}.State(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -153,5 +153,5 @@ func (c *Client) SubmitProposal(ctx context.Context, file string) (changes []str
 	if err != nil {
 		return nil, err
 	}
-	return ring.Submit(ctx, remote{destination{c}}, file)
+	return ring.Submit(ctx, remote{c}, file)
 }

@@ -3,7 +3,6 @@ package fleet
 import (
 	"context"
 	"fmt"
-	"net/http"
 	"time"
 
 	"edged/engine"
@@ -96,27 +95,4 @@ func (c *Client) Push(ctx context.Context, path string, options PushOptions) (Ro
 		return Rollout{}, err
 	}
 	return c.rollOut(ctx, requestFor(release, unsigned), options)
-}
-
-// destination is the controller's repository, over HTTPS.
-type destination struct{ *Client }
-
-func (d destination) Targets(ctx context.Context) ([]byte, error) {
-	var signed api.Signed
-	err := d.call(ctx, http.MethodGet, "/v1/releases", nil, &signed)
-	return signed.Targets, err
-}
-
-func (d destination) Missing(ctx context.Context, hashes []string) ([]string, error) {
-	var missing api.Hashes
-	err := d.call(ctx, http.MethodPost, "/v1/blobs/missing", api.Hashes{Hashes: hashes}, &missing)
-	return missing.Hashes, err
-}
-
-func (d destination) Put(ctx context.Context, contents [][]byte) error {
-	return d.call(ctx, http.MethodPost, "/v1/blobs", api.Blobs{Contents: contents}, nil)
-}
-
-func (d destination) Publish(ctx context.Context, targets, index []byte) error {
-	return d.call(ctx, http.MethodPost, "/v1/releases", api.Signed{Targets: targets, Index: index}, nil)
 }

@@ -31,12 +31,6 @@ func checkPlan(options PushOptions) error {
 
 func (c *Client) rollOut(ctx context.Context, request api.RolloutRequest, options PushOptions) (Rollout, error) {
 	request.Plan, request.AllAtOnce = options.Plan, options.AllAtOnce
-	if p := options.Plan; request.Kind != "" || p.Where != "" || p.Soak != "" || len(p.Waves)+len(p.Gates) > 0 {
-		// The first controllers would ignore all this, and send the release to every device. They lack this route.
-		if _, err := c.Rollouts(ctx, 1); err != nil {
-			return Rollout{}, err
-		}
-	}
 	rollout, err := ask[Rollout](ctx, c, http.MethodPost, "/v1/rollouts", request)
 	if err != nil {
 		return Rollout{}, err

@@ -10,7 +10,7 @@ import (
 func TestNothingIsSignedIfASelfTestCannotBeMade(t *testing.T) {
 	c, _ := serve(t, recordedFleet(t, ""))
 	ctx := t.Context()
-	before, err := destination{c}.Targets(ctx)
+	before, err := remote{c}.State(ctx)
 	must(t, err)
 	model := filepath.Join(t.TempDir(), "empty.onnx")
 	must(t, os.WriteFile(model, nil, 0o600))
@@ -19,9 +19,9 @@ func TestNothingIsSignedIfASelfTestCannotBeMade(t *testing.T) {
 	wantError(t, err, "no self-test can be made")
 	_, err = c.Bundle(ctx, model, BundleOptions{Push: options, File: t.TempDir()})
 	wantError(t, err, "--no-self-test")
-	after, err := destination{c}.Targets(ctx)
+	after, err := remote{c}.State(ctx)
 	must(t, err)
-	if !bytes.Equal(before, after) {
+	if !bytes.Equal(before.Targets, after.Targets) {
 		t.Error("the list of releases changed")
 	}
 }

@@ -75,7 +75,7 @@ func (b *Bundle) fetch(ctx context.Context, path string, limit int64) ([]byte, e
 	if digest, _ := blob.ParseHash(b.Digest); path == index.Path(b.Name, b.Version, digest) {
 		return b.header.Index, nil
 	}
-	if hash, ok := signed.Annex(b.Release, b.targets); ok && path == hash.Path() {
+	if hash, err := signed.Annex(b.Release, b.targets); err == nil && path == hash.Path() {
 		return blob.Plain(b.header.Annex), nil
 	}
 	for ctx.Err() == nil {

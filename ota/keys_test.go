@@ -3,6 +3,7 @@ package ota_test
 import (
 	"errors"
 	"math"
+	"os"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -230,4 +231,26 @@ func TestAnotherControllerFinishesAnInterruptedRotation(t *testing.T) {
 		must(t, w.accept(w.assignment("me", int64(steps+1))))
 		must(t, w.stage(r))
 	}
+}
+
+func TestAReleaseWithoutAnAnnexIsRefusedUntilItIsPushedAgain(t *testing.T) {
+	w := newWorld(t)
+	r := w.publish("1", noise(5))
+	w.amend(func(d *keyring.Draft) error {
+		target := *d.List().Signed.Targets["m/1.json"]
+		target.Custom = nil
+		d.Sign("m/1.json", &target)
+		return nil
+	})
+	wantError(t, w.stage(r), "without the annex")
+	_, err := w.repo.SealBundle(r, nil, day)
+	wantError(t, err, "without the annex")
+	w.wantStaged(w.publish("1", noise(5)), noise(5))
+}
+
+func TestAnEncryptedKeyMustNameItsPublicHalf(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "targets.key")
+	must(t, os.WriteFile(path, []byte(`{"v":1,"encrypted_ed25519_seed":{}}`), 0o600))
+	_, err := keyring.Load(path, "sesame")
+	wantError(t, err, "holds no key")
 }

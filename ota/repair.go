@@ -86,7 +86,7 @@ func (s *Store) restoreAnnex(ctx context.Context, job *download.Job, r Release) 
 	if err != nil {
 		return annex
 	}
-	if hash, found := signed.Annex(r, targets); found && signed.Check(r, targets) == nil {
+	if hash, err := signed.Annex(r, targets); err == nil {
 		annex, _ = fetchAnnex(ctx, job, job.Dir, hash)
 	}
 	return annex

@@ -418,6 +418,15 @@ func (s *site) unsignByOnes(version string) []byte {
 	return data
 }
 
+// uncounted offers no number for the next list, like the first release's controller.
+type uncounted struct{ *repository.Repository }
+
+func (u uncounted) State(ctx context.Context) (keyring.State, error) {
+	state, err := u.Repository.State(ctx)
+	state.Next = 0
+	return state, err
+}
+
 func TestSignersThatCountByOnesWorkAlongside(t *testing.T) {
 	s := newSite(t)
 	s.deliver("1")
@@ -426,7 +435,7 @@ func TestSignersThatCountByOnesWorkAlongside(t *testing.T) {
 	must(t, s.repo.Amend(nil, s.unsignByOnes("1")))
 	wantError(t, s.repo.Amend(nil, overtaken), "has changed since")
 	before := s.head().TargetsVersion
-	_, err := s.signer.Publish(t.Context(), struct{ signing.Destination }{s.repo}, draftOf(t, "3", nil), nil)
+	_, err := s.signer.Publish(t.Context(), uncounted{s.repo}, draftOf(t, "3", nil), nil)
 	must(t, err)
 	if after := s.head().TargetsVersion; after != before+1 {
 		t.Errorf("offered no number, the signer went from %d to %d", before, after)

@@ -46,14 +46,11 @@ func (s *Store) StageWith(ctx context.Context, from Source, r Release, options S
 }
 
 func (s *Store) stage(ctx context.Context, job *download.Job, targets *trust.Targets, r Release, options StageOptions) error {
-	if err := signed.Check(r, targets); err != nil {
+	annexHash, err := signed.Annex(r, targets)
+	if err != nil {
 		return err
 	}
-	annexHash, hasAnnex := signed.Annex(r, targets)
 	if s.verify(r) == nil {
-		if !hasAnnex {
-			return nil
-		}
 		_, err := fetchAnnex(ctx, job, s.folder(r), annexHash)
 		return err
 	}
@@ -68,11 +65,9 @@ func (s *Store) stage(ctx context.Context, job *download.Job, targets *trust.Tar
 	if err := durable.MkdirAll(job.Dir, 0o755); err != nil {
 		return err
 	}
-	var annex index.Annex
-	if hasAnnex {
-		if annex, err = fetchAnnex(ctx, job, job.Dir, annexHash); err != nil {
-			return err
-		}
+	annex, err := fetchAnnex(ctx, job, job.Dir, annexHash)
+	if err != nil {
+		return err
 	}
 	plan, err := choosePlan(job.Dir, x, annex, options.MemoryBytes)
 	if err != nil {

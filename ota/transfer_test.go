@@ -19,11 +19,11 @@ import (
 	"edged/ota/signing"
 )
 
-// counting returns a source of compressed files, and the bytes that it has given.
+// counting returns a source, and the bytes that it has given.
 func (w *world) counting() (ota.Source, *atomic.Int64) {
 	fetched := new(atomic.Int64)
 	return func(_ context.Context, path string, _ int64) ([]byte, error) {
-		data, err := fs.ReadFile(w.repo.Compressed(), path)
+		data, err := fs.ReadFile(w.repo, path)
 		fetched.Add(int64(len(data)))
 		return data, err
 	}, fetched
@@ -33,7 +33,7 @@ func TestChunksOfHeldReleasesAreNotFetchedAgain(t *testing.T) {
 	w, model := newWorld(t), noise(3<<20)
 	first := w.publish("1", model)
 	must(t, w.stage(first))
-	// The first release of edged kept no chunk lists, and a card may garble a chunk.
+	// A power cut may lose the chunk lists, and a card may garble a chunk.
 	must(t, os.RemoveAll(filepath.Join(filepath.Dir(w.store.Dir(first)), "lists")))
 	damaged := slices.Clone(model)
 	damaged[2<<20] ^= 1
@@ -51,14 +51,12 @@ func TestChunksOfHeldReleasesAreNotFetchedAgain(t *testing.T) {
 	}
 }
 
-func TestOnlyDevicesThatAskGetCompressedBlobs(t *testing.T) {
+func TestBlobsTravelCompressed(t *testing.T) {
 	w, model := newWorld(t), make([]byte, 1000)
 	w.publish("1", model)
-	path := blob.Sum(model).Path()
-	old, oldErr := fs.ReadFile(w.repo, path)
-	stored, storedErr := fs.ReadFile(w.repo.Compressed(), path)
-	if must(t, errors.Join(oldErr, storedErr)); string(old) != "\x01"+string(model) || len(stored) > 50 {
-		t.Errorf("got %d and %d bytes", len(old), len(stored))
+	stored, err := fs.ReadFile(w.repo, blob.Sum(model).Path())
+	if err != nil || len(stored) > 50 {
+		t.Errorf("got %d bytes (%v)", len(stored), err)
 	}
 }
 

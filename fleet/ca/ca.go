@@ -16,6 +16,10 @@ import (
 
 const deviceLifetime = 90 * 24 * time.Hour
 
+// noExpiry is RFC 5280's date for a certificate that never expires. Only those of
+// devices do, since a device's clock cannot be trusted to judge the controller's.
+var noExpiry = time.Date(9999, 12, 31, 23, 59, 59, 0, time.UTC)
+
 // Authority is a fleet's certificate authority.
 type Authority struct {
 	Certificate *x509.Certificate
@@ -40,7 +44,7 @@ func (a Authority) sign(template *x509.Certificate, public crypto.PublicKey) (*x
 	template.NotBefore = pki.NotBefore
 	template.BasicConstraintsValid = true
 	if template.NotAfter.IsZero() {
-		template.NotAfter = pki.NoExpiry
+		template.NotAfter = noExpiry
 	}
 	der, err := x509.CreateCertificate(rand.Reader, template, a.Certificate, public, a.Key)
 	if err != nil {
@@ -51,11 +55,6 @@ func (a Authority) sign(template *x509.Certificate, public crypto.PublicKey) (*x
 
 func leaf(name string, usages ...x509.ExtKeyUsage) *x509.Certificate {
 	return &x509.Certificate{Subject: pkix.Name{CommonName: name}, KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: usages}
-}
-
-// IssueDevice returns a certificate that never expires, and cannot pass for a server's.
-func (a Authority) IssueDevice(id string, public crypto.PublicKey) (*x509.Certificate, error) {
-	return a.sign(leaf(id, x509.ExtKeyUsageClientAuth), public)
 }
 
 // IssueController returns a fresh key with a certificate for pki.ServerName and
@@ -80,8 +79,8 @@ func (a Authority) IssueController(hosts []string) (tls.Certificate, error) {
 	return tls.Certificate{Certificate: [][]byte{certificate.Raw, a.Certificate.Raw}, PrivateKey: key}, nil
 }
 
-// IssueRenewable is IssueDevice for a device that knows how to renew its certificate.
-func (a Authority) IssueRenewable(id string, public crypto.PublicKey) (*x509.Certificate, error) {
+// IssueDevice returns a certificate that its device must renew, and that cannot pass for a server's.
+func (a Authority) IssueDevice(id string, public crypto.PublicKey) (*x509.Certificate, error) {
 	template := leaf(id, x509.ExtKeyUsageClientAuth)
 	template.NotAfter = time.Now().Add(deviceLifetime)
 	return a.sign(template, public)
@@ -100,7 +99,7 @@ func (a Authority) Renew(request string, allowed func(deviceID string) bool) (de
 	if time.Until(held.Expires) > deviceLifetime*2/3 {
 		return nil, nil
 	}
-	certificate, err := a.IssueRenewable(held.DeviceID, held.Key)
+	certificate, err := a.IssueDevice(held.DeviceID, held.Key)
 	if err != nil {
 		return nil, err
 	}

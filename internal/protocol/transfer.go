@@ -18,7 +18,7 @@ type Fetch struct {
 	ID     uint64 `json:"id"`
 	Path   string `json:"path"`
 	Offset int64  `json:"offset,omitempty"`
-	// Compressed says that the device can read compressed blobs.
+	// Compressed is always set, since the first release's controller would otherwise decompress each blob.
 	Compressed bool `json:"compressed,omitempty"`
 }
 

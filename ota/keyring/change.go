@@ -37,20 +37,18 @@ type Draft struct {
 	newOnlineKey         func() (ed25519.PublicKey, error)
 }
 
-// Draft follows the fleet's roots, and starts a change to its state. A state without roots is taken to have the ring's.
+// Draft follows the fleet's roots, and starts a change to its state.
 func (r *Ring) Draft(base State) (d *Draft, err error) {
 	err = r.reload()
 	if err != nil {
 		return nil, err
 	}
 	d = &Draft{ring: r, base: base, generated: map[string]string{}, displaced: map[string]string{}}
-	if base.Roots != nil {
-		err = r.meet(base)
-		if err != nil {
-			return nil, err
-		}
-		d.findRivals()
+	err = r.meet(base)
+	if err != nil {
+		return nil, err
 	}
+	d.findRivals()
 	d.root, err = metadata.Root().FromBytes(r.rootData)
 	if err != nil {
 		return nil, err

@@ -19,8 +19,8 @@ const (
 )
 
 type storedKey struct {
-	// Public is missing from older files.
-	Public    ed25519.PublicKey `json:"ed25519_public,omitempty"`
+	// Public names an encrypted key without its passphrase.
+	Public    ed25519.PublicKey `json:"ed25519_public"`
 	Seed      []byte            `json:"ed25519_seed,omitempty"`
 	Encrypted json.RawMessage   `json:"encrypted_ed25519_seed,omitempty"`
 }
@@ -52,7 +52,14 @@ func readKey(path string) (file storedKey, err error) {
 	if len(file.Seed) == ed25519.SeedSize {
 		file.Public = Public(ed25519.NewKeyFromSeed(file.Seed))
 	}
+	if len(file.Public) != ed25519.PublicKeySize {
+		return storedKey{}, holdsNoKey(path)
+	}
 	return file, nil
+}
+
+func holdsNoKey(path string) error {
+	return fmt.Errorf("%s holds no key: restore it from a backup", path)
 }
 
 // Encrypted reports whether the key at path needs a passphrase.
@@ -76,7 +83,7 @@ func Load(path, passphrase string) (ed25519.PrivateKey, error) {
 		}
 	}
 	if len(file.Seed) != ed25519.SeedSize {
-		return nil, fmt.Errorf("%s holds no key: restore it from a backup", path)
+		return nil, holdsNoKey(path)
 	}
 	return ed25519.NewKeyFromSeed(file.Seed), nil
 }

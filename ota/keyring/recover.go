@@ -17,7 +17,7 @@ const lostRootKey = "If the root key was rotated after the backup and no copy of
 
 // Behind reports whether the controller lacks a root that the ring or a device holds, as after a restore.
 func (d *Draft) Behind() bool {
-	return d.base.Roots != nil && len(d.base.Roots) < len(d.ring.roots) || d.forked()
+	return len(d.base.Roots) < len(d.ring.roots) || d.forked()
 }
 
 // forked reports whether someone holds another root of the latest version.
@@ -37,7 +37,7 @@ func (d *Draft) findRivals() {
 
 // misdated reports whether the root was signed by a clock that had not been set, and this one has.
 func (d *Draft) misdated() bool {
-	return d.base.Roots != nil && trust.Unset(d.root.Signed.Expires.Add(-trust.OfflineLifetime)) && !trust.Unset(d.ring.Clock.Now())
+	return trust.Unset(d.root.Signed.Expires.Add(-trust.OfflineLifetime)) && !trust.Unset(d.ring.Clock.Now())
 }
 
 // Recover gives a restored controller the roots that came after its backup. Where those name keys
@@ -126,7 +126,6 @@ func (d *Draft) planRecovery() (plan recovery, err error) {
 			good = append(good, key)
 		}
 	}
-	d.ring.openUsual()
 	// A folder that holds only a replaced key came from the backup, and the key that replaced it is lost.
 	lost := !d.ring.holdsAny(good) && d.ring.holdsAny(revoked[Targets])
 	plan.newTargets = lost || len(good) < threshold(d.root, Targets)

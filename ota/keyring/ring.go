@@ -71,7 +71,7 @@ func (r *Ring) findKeys() {
 	r.files = slices.Concat(r.extra, Files(r.dir))
 	for path, key := range r.opened {
 		file, err := readKey(path)
-		if key == nil || err != nil || file.Public != nil && !file.Public.Equal(Public(key)) {
+		if key == nil || err != nil || !file.Public.Equal(Public(key)) {
 			delete(r.opened, path)
 		}
 	}
@@ -128,7 +128,7 @@ func (r *Ring) open(path string) (ed25519.PrivateKey, error) {
 	return key, err
 }
 
-// public is nil for a file that does not say without being opened.
+// public is nil for a file that cannot be read.
 func (r *Ring) public(path string) ed25519.PublicKey {
 	if key := r.opened[path]; key != nil {
 		return Public(key)
@@ -145,13 +145,6 @@ func (r *Ring) fileOf(key ed25519.PublicKey) string {
 		}
 	}
 	return ""
-}
-
-// openUsual is for older files, which name their key only once opened.
-func (r *Ring) openUsual() {
-	for _, role := range []string{Root, Targets} {
-		_, _ = r.open(filepath.Join(r.dir, FileName(role)))
-	}
 }
 
 // usualFile returns the file with the role's usual name if its key is known, or "".
@@ -179,7 +172,6 @@ type Key struct {
 
 // Roles describes the trusted root.
 func (r *Ring) Roles() (roles []Role) {
-	r.openUsual()
 	roles = describeRoles(r.Root)
 	for _, role := range roles {
 		for i, key := range trust.KeysOf(r.Root, tufRoles(role.Name)[0]) {

@@ -25,17 +25,16 @@ func (r *Repository) SealBundle(release ota.Release, devices []string, lifetime 
 		if err != nil {
 			return err
 		}
-		if err := signed.Check(release, targets); err != nil {
+		annex, err := signed.Annex(release, targets)
+		if err != nil {
 			return err
 		}
 		header := bundle.Header{Carried: trust.Carried{Roots: a.roots, Targets: head.Targets}}
 		if header.Index, err = r.readIndex(release); err != nil {
 			return err
 		}
-		if hash, ok := signed.Annex(release, targets); ok {
-			if header.Annex, err = r.readBlob(hash); err != nil {
-				return err
-			}
+		if header.Annex, err = r.readBlob(annex); err != nil {
+			return err
 		}
 		sum := sha256.Sum256(head.Targets)
 		order := trust.Order{Devices: devices, Number: r.Next(), Issued: r.clock.Now().UTC(), Expires: r.clock.Expiry(lifetime), TargetsSHA256: sum[:]}

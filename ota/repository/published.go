@@ -40,7 +40,7 @@ func (r *Repository) Published(model string) ([]Published, error) {
 			}
 			p := Published{Release: ota.Release{Name: model, Version: strings.TrimSuffix(file, ".json")}}
 			p.Digest = signed.Digest(p.Release, targets)
-			p.annex, _ = signed.Annex(p.Release, targets)
+			p.annex, _ = signed.Annex(p.Release, targets) // Space treats one that is not there as lost
 			list = append(list, p)
 		}
 		return nil

@@ -39,8 +39,8 @@ const (
 	maxVersionStep = 1 << 20
 )
 
-// Repository is a folder of releases with TUF metadata. It is a Destination for a
-// Signer, and an fs.FS of what devices may fetch. Several processes may share one.
+// Repository is a folder of releases with TUF metadata. It is a signing.Destination,
+// and an fs.FS of what devices may fetch. Several processes may share one.
 type Repository struct {
 	dir, keyDir string
 	clock       trust.Clock
@@ -153,13 +153,13 @@ func (r *Repository) Assign(assignment ota.Assignment) ([]byte, error) {
 	return online.Seal(trust.Assignment, assignment, a.onlineKey)
 }
 
-// Targets implements Destination.
+// Targets returns the current TUF targets metadata.
 func (r *Repository) Targets(context.Context) ([]byte, error) {
 	head, err := r.readHead()
 	return head.Targets, err
 }
 
-// Missing implements Destination. A damaged blob counts as missing, so pushing again mends it.
+// Missing implements signing.Destination. A damaged blob counts as missing, so pushing again mends it.
 func (r *Repository) Missing(_ context.Context, hashes []string) (missing []string, err error) {
 	for _, text := range hashes {
 		hash, err := blob.ParseHash(text)
@@ -174,14 +174,14 @@ func (r *Repository) Missing(_ context.Context, hashes []string) (missing []stri
 }
 
 func (r *Repository) readBlob(hash blob.Hash) ([]byte, error) {
-	stored, err := fs.ReadFile(r.Compressed(), hash.Path())
+	stored, err := fs.ReadFile(r, hash.Path())
 	if err != nil {
 		return nil, err
 	}
 	return hash.Decode(stored)
 }
 
-// Put implements Destination.
+// Put implements signing.Destination.
 func (r *Repository) Put(_ context.Context, contents [][]byte) error {
 	var writes errgroup.Group
 	writes.SetLimit(parallelWrites)
@@ -197,7 +197,7 @@ func (r *Repository) Put(_ context.Context, contents [][]byte) error {
 	return writes.Wait()
 }
 
-// Publish implements Destination.
+// Publish implements signing.Destination.
 func (r *Repository) Publish(_ context.Context, targetsData, indexData []byte) error {
 	a, err := r.current()
 	if err != nil {
@@ -212,7 +212,8 @@ func (r *Repository) Publish(_ context.Context, targetsData, indexData []byte) e
 		return err
 	}
 	release := signed.Release(x, indexData)
-	if err := signed.Check(release, targets); err != nil {
+	annex, err := signed.Annex(release, targets)
+	if err != nil {
 		return err
 	}
 	if _, err := r.chunkSizes(x); err != nil {
@@ -224,10 +225,8 @@ func (r *Repository) Publish(_ context.Context, targetsData, indexData []byte) e
 		}
 		r.synced.Store(dropped)
 	}
-	if hash, ok := signed.Annex(release, targets); ok {
-		if _, err := r.readBlob(hash); err != nil {
-			return fmt.Errorf("the release's self-tests were not uploaded whole: push again (%w)", err)
-		}
+	if _, err := r.readBlob(annex); err != nil {
+		return fmt.Errorf("the release's self-tests were not uploaded whole: push again (%w)", err)
 	}
 	return r.change(func(now *authority, head online.Head) error {
 		unchanged := string(head.Targets) == string(targetsData)

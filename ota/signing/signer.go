@@ -4,9 +4,7 @@ package signing
 import (
 	"bytes"
 	"context"
-	"crypto/ed25519"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -27,8 +25,7 @@ const publishAttempts = 8
 
 // Destination is a Repository as a Signer reaches it, perhaps over a network.
 type Destination interface {
-	// Targets returns the current TUF targets metadata.
-	Targets(ctx context.Context) ([]byte, error)
+	keyring.Controller
 	// Missing returns those of the hashes whose blobs are not stored.
 	Missing(ctx context.Context, hashes []string) ([]string, error)
 	// Put stores each content as a blob.
@@ -115,11 +112,7 @@ func (s *Signer) Publish(ctx context.Context, to Destination, draft Draft, progr
 	defer packed.Close()
 	release := signed.Release(packed.Index, indexData)
 
-	controller, ok := to.(keyring.Controller)
-	if !ok {
-		controller = listOnly{to}
-	}
-	change, err := s.begin(ctx, controller, release)
+	change, err := s.begin(ctx, to, release)
 	if err != nil {
 		return ota.Release{}, err
 	}
@@ -139,7 +132,7 @@ func (s *Signer) Publish(ctx context.Context, to Destination, draft Draft, progr
 			return ota.Release{}, refusal
 		}
 		tried := change.Base()
-		change, err = s.begin(ctx, controller, release)
+		change, err = s.begin(ctx, to, release)
 		if err != nil {
 			return ota.Release{}, err
 		}
@@ -172,7 +165,8 @@ func (s *Signer) begin(ctx context.Context, controller keyring.Controller, relea
 // add returns a proposal whose targets metadata lists release.
 func (s *Signer) add(ctx context.Context, to Destination, change *keyring.Draft, release ota.Release, indexData []byte, annex blob.Hash) (p keyring.Proposal, err error) {
 	// Self-tests differ in their last bits from one machine to the next, so the first push's stay, unless they are lost.
-	first, keep := signed.Annex(release, change.List())
+	first, unlisted := signed.Annex(release, change.List())
+	keep := unlisted == nil
 	if keep {
 		missing, err := to.Missing(ctx, []string{first.String()})
 		if err != nil {
@@ -220,17 +214,3 @@ func (s *Signer) applied(p keyring.Proposal) error {
 	defer s.mu.Unlock()
 	return s.ring.Applied(p)
 }
-
-// listOnly is a Destination that says nothing of keys, so that the ring never has cause to change any.
-type listOnly struct{ Destination }
-
-func (l listOnly) State(ctx context.Context) (keyring.State, error) {
-	targets, err := l.Targets(ctx)
-	return keyring.State{Targets: targets}, err
-}
-
-func (listOnly) NewOnlineKey(context.Context) (ed25519.PublicKey, error) {
-	return nil, errors.ErrUnsupported
-}
-
-func (listOnly) Apply(context.Context, keyring.Proposal) error { return errors.ErrUnsupported }

@@ -33,9 +33,6 @@ func judgeExpiry(now, expiry time.Time) finding {
 	if late := health.OfCertificate(now, expiry); late != nil {
 		return late[0]
 	}
-	if expiry.IsZero() {
-		return good("the device's key and certificate match, and do not expire")
-	}
 	return good("the device's key and certificate match, and last until %s", expiry.UTC().Format(time.DateOnly))
 }
 

@@ -28,9 +28,6 @@ const (
 // renewCertificate asks over MQTT. The controller answers only when a new one is due.
 func (l *Link) renewCertificate(ctx context.Context, from ota.Source) error {
 	held := l.who.certificate.Load().Leaf
-	if !pki.Expires(held) {
-		return nil
-	}
 	der, err := from(ctx, pki.RenewalRequest(held), maxCertificateBytes)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
@@ -44,7 +41,7 @@ func (l *Link) renewCertificate(ctx context.Context, from ota.Source) error {
 // rescueCertificate asks over HTTPS, since a broker that checks dates refuses an expired certificate.
 func (l *Link) rescueCertificate(ctx context.Context, refusal error) {
 	held := l.who.certificate.Load().Leaf
-	if !pki.Expires(held) || jsonhttp.Unreachable(refusal) || time.Since(l.lastRescue) < rescueEvery {
+	if jsonhttp.Unreachable(refusal) || time.Since(l.lastRescue) < rescueEvery {
 		return
 	}
 	l.lastRescue = time.Now()
@@ -86,25 +83,17 @@ func (l *Link) adopt(der []byte) error {
 	return nil
 }
 
-// Expiry is that of the device's certificate, and is zero for one that never expires.
-func (l *Link) Expiry() time.Time { return l.who.expiry() }
-
-func (who identity) expiry() time.Time {
-	held := who.certificate.Load().Leaf
-	if !pki.Expires(held) {
-		return time.Time{}
-	}
-	return held.NotAfter
-}
+// Expiry is that of the device's certificate.
+func (l *Link) Expiry() time.Time { return l.who.certificate.Load().Leaf.NotAfter }
 
 // Probe shakes hands with the device's broker, without taking over the daemon's session.
-// The expiry is that of the device's certificate, and is zero for one that never expires.
+// The expiry is that of the device's certificate.
 func Probe(ctx context.Context, stateDir string) (broker string, expiry time.Time, err error) {
 	who, err := loadIdentity(stateDir)
 	if err != nil {
 		return "", expiry, err
 	}
-	expiry = who.expiry()
+	expiry = who.certificate.Load().Leaf.NotAfter
 	var failures []error
 	for _, broker := range who.Brokers {
 		attempt, cancel := context.WithTimeout(ctx, probeTimeout)

@@ -83,7 +83,7 @@ func (l *Link) spoolSample(sample protocol.Sample) {
 	}
 }
 
-// deliver sends the spool one batch at a time. It waits to be invited, since an older controller takes no samples.
+// deliver sends the spool one batch at a time. It waits to be invited, so that the spool stays on disk until a controller takes it.
 func (s *session) deliver(online context.Context) {
 	select {
 	case <-online.Done():

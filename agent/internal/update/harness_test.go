@@ -104,7 +104,7 @@ func (o *operator) bundle(a ota.Assigned) []byte {
 }
 
 func (o *operator) source(_ context.Context, path string, _ int64) ([]byte, error) {
-	return fs.ReadFile(o.repo.Compressed(), path)
+	return fs.ReadFile(o.repo, path)
 }
 
 // running is an updater at work.

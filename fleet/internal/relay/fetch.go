@@ -62,9 +62,6 @@ func (r Relay) answer(request fetch, buffer []byte) (protocol.Piece, error) {
 		return protocol.Piece{ID: request.ID, Outcome: protocol.Unreadable}, err
 	}
 	if !strings.HasPrefix(request.Path, pki.RenewalPrefix) {
-		if request.Compressed {
-			return readPiece(r.Repository.Compressed(), request.Fetch, buffer)
-		}
 		return readPiece(r.Repository, request.Fetch, buffer)
 	}
 	certificate, err := r.Authority.Renew(request.Path, func(id string) bool { return id == request.device })

@@ -51,19 +51,17 @@ func TestOnlyMetadataIsSentToADeviceWithoutTheRelease(t *testing.T) {
 		t.Fatalf("the release's files are %v (%v)", paths, err)
 	}
 	buffer := make([]byte, protocol.MaxPiece)
-	for _, compressed := range []bool{false, true} {
-		ask := func(device, path string) (protocol.Piece, error) {
-			return r.answer(fetch{Fetch: protocol.Fetch{Path: path, Compressed: compressed}, device: device}, buffer)
-		}
-		_, err = ask("other", "metadata/timestamp.json")
+	ask := func(device, path string) (protocol.Piece, error) {
+		return r.answer(fetch{Fetch: protocol.Fetch{Path: path}, device: device}, buffer)
+	}
+	_, err = ask("other", "metadata/timestamp.json")
+	must(t, err)
+	for _, path := range paths {
+		_, err = ask("owner", path)
 		must(t, err)
-		for _, path := range paths {
-			_, err = ask("owner", path)
-			must(t, err)
-			piece, err := ask("other", path)
-			if !errors.Is(err, repository.ErrNotAssigned) || piece.Outcome != protocol.Unreadable || string(piece.Data) != protocol.NotAssigned {
-				t.Errorf("%s gave %+v, %v", path, piece, err)
-			}
+		piece, err := ask("other", path)
+		if !errors.Is(err, repository.ErrNotAssigned) || piece.Outcome != protocol.Unreadable || string(piece.Data) != protocol.NotAssigned {
+			t.Errorf("%s gave %+v, %v", path, piece, err)
 		}
 	}
 }

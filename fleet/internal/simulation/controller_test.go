@@ -138,7 +138,7 @@ func (c *controller) fetch(d *device, path string) ([]byte, error) {
 	if err := c.access.Check(d.name, path); err != nil {
 		return nil, err
 	}
-	data, err := fs.ReadFile(c.repository.Compressed(), path)
+	data, err := fs.ReadFile(c.repository, path)
 	if err == nil && d.altered != "" && filepath.Dir(filepath.Dir(path)) == d.altered {
 		data[len(data)/2] ^= 1
 	}

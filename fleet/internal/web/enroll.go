@@ -31,11 +31,7 @@ func (s *Server) enroll(req *http.Request, request enroll.Request) (any, error) 
 	if err := s.Folder.NoteEnrolled(req.Context(), s.DB, id); err != nil {
 		s.Log.Error("cannot take a device off the folder's list of removed ones", "id", id, "error", err)
 	}
-	issue := s.Authority.IssueDevice
-	if request.Renews {
-		issue = s.Authority.IssueRenewable
-	}
-	certificate, err := issue(id, csr.PublicKey)
+	certificate, err := s.Authority.IssueDevice(id, csr.PublicKey)
 	if err != nil {
 		return nil, err
 	}

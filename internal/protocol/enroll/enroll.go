@@ -25,7 +25,7 @@ type Request struct {
 	Name   string `json:"name"`
 	// AnyName lets the controller add a suffix to a name that is taken.
 	AnyName bool `json:"any_name,omitempty"`
-	// Renews asks for a certificate that expires.
+	// Renews is always set, since the first release's controller would otherwise issue a certificate that never expires.
 	Renews bool `json:"renews,omitempty"`
 	// Root is the hash of the TUF root that the token pins, which may no longer be the newest.
 	Root []byte `json:"root,omitempty"`

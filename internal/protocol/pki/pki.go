@@ -24,10 +24,6 @@ const (
 // NotBefore is the start of every certificate: 1970, when boards without a battery boot.
 var NotBefore = time.Unix(0, 0)
 
-// NoExpiry is RFC 5280's date for a certificate that never expires. Only those of
-// devices do, since a device's clock cannot be trusted to judge the controller's.
-var NoExpiry = time.Date(9999, 12, 31, 23, 59, 59, 0, time.UTC)
-
 // AnyTime is a tls.Config's clock by which no certificate has expired. Where the controller
 // checks membership itself, that lets a device return after years.
 func AnyTime() time.Time { return NotBefore.Add(time.Hour) }

@@ -14,9 +14,6 @@ import (
 // RenewalPrefix starts a request for a new certificate. A device fetches it as if it were a file.
 const RenewalPrefix = "certificate/"
 
-// Expires reports whether a certificate will ever need renewing.
-func Expires(certificate *x509.Certificate) bool { return certificate.NotAfter.Before(NoExpiry) }
-
 // RenewalRequest asks for the successor of a certificate. It needs no signature,
 // since a certificate is of use only to whoever has its key.
 func RenewalRequest(held *x509.Certificate) string {

@@ -45,7 +45,7 @@ var (
 	})
 )
 
-// Plain returns the stored form that every release of edged reads.
+// Plain returns content's stored form, uncompressed.
 func Plain(content []byte) []byte { return append([]byte{plain}, content...) }
 
 // Encode returns content's shortest stored form.
@@ -72,9 +72,6 @@ func Encode(content []byte) []byte {
 	}
 	return best
 }
-
-// IsPlain reports whether a blob that starts with this byte is stored as it is.
-func IsPlain(first byte) bool { return first == plain }
 
 // Decode returns a stored blob's content, provided that it has this hash.
 func (h Hash) Decode(stored []byte) ([]byte, error) {

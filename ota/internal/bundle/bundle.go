@@ -19,5 +19,5 @@ const (
 type Header struct {
 	trust.Carried
 	Index []byte `json:"index"`
-	Annex []byte `json:"annex,omitempty"`
+	Annex []byte `json:"annex"`
 }

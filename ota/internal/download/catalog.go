@@ -74,7 +74,7 @@ func (c *Catalog) addFile(dir string, file index.File) error {
 		return err
 	}
 	defer list.Close()
-	if !holds(list, file.Chunks) { // it was lost, or stored by a release of edged that kept none
+	if !holds(list, file.Chunks) { // lists are never synced, so a power cut may lose one
 		if _, err := blob.Split(content, io.NewOffsetWriter(list, 0)); err != nil {
 			return nil
 		}

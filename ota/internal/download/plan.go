@@ -42,7 +42,7 @@ func DiskRoom(dir string, x index.Index) (int64, error) {
 	return room, nil
 }
 
-// Choose takes the variants that fit, lightest first. Without an annex, a release fits whole or not at all.
+// Choose takes the variants that fit, lightest first. A release that is repaired without its annex fits whole or not at all.
 func Choose(x index.Index, annex index.Annex, room Room) (Plan, error) {
 	var plan Plan
 	for _, v := range annex.Variants {

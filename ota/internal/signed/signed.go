@@ -33,12 +33,17 @@ func Digest(r ledger.Release, targets *trust.Targets) string {
 	return ""
 }
 
-// Annex returns the hash of the annex that is signed with r, if there is one.
-func Annex(r ledger.Release, targets *trust.Targets) (blob.Hash, bool) {
+// Annex is Check, and also returns the hash of the annex that is signed with r.
+func Annex(r ledger.Release, targets *trust.Targets) (blob.Hash, error) {
+	if err := Check(r, targets); err != nil {
+		return blob.Hash{}, err
+	}
 	var custom index.Custom
-	target := targets.Signed.Targets[index.Target(r.Name, r.Version)]
-	ok := target != nil && target.Custom != nil && json.Unmarshal(*target.Custom, &custom) == nil
-	return custom.Annex, ok && custom.Annex != blob.Hash{}
+	field := targets.Signed.Targets[index.Target(r.Name, r.Version)].Custom
+	if field == nil || json.Unmarshal(*field, &custom) != nil || custom.Annex == (blob.Hash{}) {
+		return blob.Hash{}, fmt.Errorf("%s was signed without the annex that lists its variants: push or bundle it again", r)
+	}
+	return custom.Annex, nil
 }
 
 // Check fails unless targets lists r with its digest.

@@ -10,7 +10,6 @@ import (
 
 	"edged/fleet"
 	"edged/internal/cli"
-	"edged/ota/keyring"
 )
 
 func backupCommand(dir *fleetDir) *cobra.Command {
@@ -48,7 +47,7 @@ func describeKeys(dir *fleetDir, contents fleet.BackupContents) string {
 		return "Its signing keys are sealed: keep the passphrase apart from it, since a restore needs that."
 	case len(contents.LeftOut) > 0:
 		return "It is not enough for a full recovery."
-	case len(keyring.Files(dir.operator())) == 0:
+	case len(fleet.KeyFiles(string(*dir))) == 0:
 		return "The signing keys are not in this folder, and so not in the backup: keep a copy of the folder that has them."
 	}
 	return "Its signing keys are encrypted with their own passphrase: keep that apart from it."

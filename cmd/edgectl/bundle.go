@@ -2,12 +2,9 @@ package main
 
 import (
 	"fmt"
-	"os"
 	"time"
 
-	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"edged/fleet"
 	"edged/internal/cli"
@@ -55,19 +52,4 @@ func (d *fleetDir) prepareSigning(cmd *cobra.Command, options *fleet.PushOptions
 	options.Warn = warnOn(cmd)
 	options.Passphrase, err = d.passphrase()
 	return err
-}
-
-// byteBar draws on a terminal, and does nothing elsewhere.
-func byteBar(doing string) func(done, total int64) {
-	if !term.IsTerminal(int(os.Stderr.Fd())) {
-		return nil
-	}
-	var bar *progressbar.ProgressBar
-	return func(done, total int64) {
-		if bar == nil {
-			bar = progressbar.NewOptions64(total, progressbar.OptionSetWriter(os.Stderr), progressbar.OptionSetDescription(doing),
-				progressbar.OptionShowBytes(true), progressbar.OptionClearOnFinish(), progressbar.OptionThrottle(100*time.Millisecond))
-		}
-		_ = bar.Set64(done) // a bar that cannot be drawn is no reason to stop
-	}
 }

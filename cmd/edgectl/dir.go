@@ -12,8 +12,6 @@ import (
 	"edged/internal/cli"
 )
 
-const passphraseVariable = "EDGECTL_PASSPHRASE"
-
 // fleetDir is the value of --dir.
 type fleetDir string
 

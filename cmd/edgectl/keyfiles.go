@@ -1,64 +1,17 @@
 package main
 
 import (
-	"crypto/ed25519"
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
-	"slices"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"edged/fleet"
 	"edged/internal/cli"
-	"edged/ota/keyring"
 )
 
 // The commands here need no controller.
-
-const newPassphraseVariable = "EDGECTL_NEW_PASSPHRASE"
-
-func (d *fleetDir) operator() string { return filepath.Join(string(*d), "operator") }
-
-// passphrase is that of the operator's keys, and of any others named.
-func (d *fleetDir) passphrase(keyFiles ...string) (string, error) {
-	return passphraseOf(slices.Concat(keyFiles, keyring.Files(d.operator())))
-}
-
-// passphraseOf asks only at a terminal, and only if a key is encrypted.
-func passphraseOf(keyFiles []string) (string, error) {
-	if given, set := os.LookupEnv(passphraseVariable); set || !atTerminal() || !slices.ContainsFunc(keyFiles, keyring.Encrypted) {
-		return given, nil
-	}
-	return ask("Passphrase: ")
-}
-
-func atTerminal() bool {
-	return term.IsTerminal(int(os.Stdin.Fd())) && term.IsTerminal(int(os.Stderr.Fd()))
-}
-
-func ask(prompt string) (string, error) {
-	fmt.Fprint(os.Stderr, prompt)
-	defer fmt.Fprintln(os.Stderr)
-	answer, err := term.ReadPassword(int(os.Stdin.Fd()))
-	return string(answer), err
-}
-
-func choosePassphrase(variable string) (string, error) {
-	if given, set := os.LookupEnv(variable); set || !atTerminal() {
-		return given, nil
-	}
-	first, err := ask("New passphrase, or none: ")
-	if err != nil || first == "" {
-		return "", err
-	}
-	if second, err := ask("Again: "); err != nil || second != first {
-		return "", errors.Join(err, errors.New("the passphrases differ: nothing was changed"))
-	}
-	return first, nil
-}
 
 func keysNewCommand() *cobra.Command {
 	return &cobra.Command{
@@ -67,19 +20,11 @@ func keysNewCommand() *cobra.Command {
 		Long:  "Make a key, and print its public half for 'edgectl keys add'.\nIf " + passphraseVariable + " is set, it encrypts the key.",
 		Args:  cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if _, err := os.Lstat(args[0]); err == nil {
-				return fmt.Errorf("%s already exists, and a key is never overwritten: choose another name", args[0])
-			}
-			passphrase, err := choosePassphrase(passphraseVariable)
+			public, err := fleet.NewKey(args[0], func() (string, error) { return choosePassphrase(passphraseVariable) })
 			if err != nil {
 				return err
 			}
-			key, err := keyring.Generate(args[0], passphrase)
-			if err != nil {
-				return err
-			}
-			_, err = fmt.Fprintln(cmd.OutOrStdout(), keyring.FormatPublic(keyring.Public(key)))
-			return err
+			return say(cmd, "%s", public)
 		},
 	}
 }
@@ -95,31 +40,20 @@ func keysPassphraseCommand(dir *fleetDir) *cobra.Command {
 				return cli.Usagef("put the new passphrase in %s", newPassphraseVariable)
 			}
 			if len(files) == 0 {
-				if files = keyring.Files(dir.operator()); len(files) == 0 {
-					return fmt.Errorf("%s holds no keys: name the files", dir.operator())
-				}
+				files = fleet.KeyFiles(string(*dir))
+			}
+			if len(files) == 0 {
+				return fmt.Errorf("%s holds none of the operator's keys: name the files", *dir)
 			}
 			old, err := passphraseOf(files)
 			if err != nil {
 				return err
 			}
-			keys := make([]ed25519.PrivateKey, len(files))
-			for i, file := range files {
-				if keys[i], err = keyring.Load(file, old); err != nil {
-					return err
-				}
-			}
-			chosen, err := choosePassphrase(newPassphraseVariable)
-			if err != nil {
-				return err
-			}
-			for i, file := range files {
-				if err := keyring.Save(file, keys[i], chosen); err != nil {
-					return err
-				}
+			changed, err := fleet.ChangePassphrase(files, old, func() (string, error) { return choosePassphrase(newPassphraseVariable) })
+			for _, file := range changed {
 				fmt.Fprintln(cmd.OutOrStdout(), "Changed "+cli.Cell(file)+".")
 			}
-			return nil
+			return err
 		},
 	}
 }
@@ -143,67 +77,36 @@ func keysExportCommand(dir *fleetDir) *cobra.Command {
 }
 
 func keysSignCommand(dir *fleetDir) *cobra.Command {
-	var keyFile string
-	var dryRun bool
+	var options fleet.SignOptions
 	cmd := &cobra.Command{
 		Use:   "sign PROPOSAL",
 		Short: "Say what a proposal changes, and add this machine's signatures to it",
 		Args:  cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			proposal, err := keyring.LoadProposal(args[0])
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			keyFiles := fleet.KeyFiles(string(*dir))
+			if options.KeyFile != "" {
+				keyFiles = []string{options.KeyFile}
+			}
+			options.Warn = warnOn(cmd)
+			options.Passphrase, err = passphraseOf(keyFiles)
 			if err != nil {
 				return err
 			}
-			ring, err := signingRing(cmd, dir, keyFile, proposal)
-			if err != nil {
+			changes, lacks, err := fleet.SignProposal(string(*dir), args[0], options)
+			if len(changes) > 0 {
+				fmt.Fprintln(cmd.OutOrStdout(), "The proposal:")
+				err = errors.Join(err, printLines(cmd.OutOrStdout(), "  ", changes))
+			}
+			switch {
+			case err != nil || options.DryRun:
 				return err
+			case lacks != "":
+				return say(cmd, "Signed. It still needs %s.", lacks)
 			}
-			if err := ring.Follow(proposal.Base.Roots); err != nil {
-				return err
-			}
-			changes, err := ring.Review(proposal)
-			if err != nil {
-				return err
-			}
-			fmt.Fprintln(cmd.OutOrStdout(), "The proposal:")
-			if err := printLines(cmd.OutOrStdout(), "  ", changes); err != nil || dryRun {
-				return err
-			}
-			lacks, err := ring.Endorse(&proposal)
-			if err == nil {
-				err = proposal.Save(args[0])
-			}
-			if err != nil {
-				return err
-			}
-			next := "It is ready for 'edgectl keys submit'."
-			if lacks != "" {
-				next = "It still needs " + lacks + "."
-			}
-			_, err = fmt.Fprintln(cmd.OutOrStdout(), "Signed. "+next)
-			return err
+			return say(cmd, "Signed. It is ready for 'edgectl keys submit'.")
 		},
 	}
-	cmd.Flags().StringVar(&keyFile, "key", "", "sign with the key in this `FILE`, instead of those in the operator's folder")
-	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "only say what it changes")
+	cmd.Flags().StringVar(&options.KeyFile, "key", "", "sign with the key in this `FILE`, instead of those in the operator's folder")
+	cmd.Flags().BoolVar(&options.DryRun, "dry-run", false, "only say what it changes")
 	return cmd
-}
-
-func signingRing(cmd *cobra.Command, dir *fleetDir, keyFile string, proposal keyring.Proposal) (*keyring.Ring, error) {
-	if keyFile == "" {
-		passphrase, err := dir.passphrase()
-		if err != nil {
-			return nil, err
-		}
-		return keyring.Open(dir.operator(), passphrase)
-	}
-	passphrase, err := passphraseOf([]string{keyFile})
-	if err != nil {
-		return nil, err
-	}
-	ring, firstUse, err := keyring.OpenBeside(keyFile, passphrase, proposal)
-	if err == nil && firstUse {
-		warnOn(cmd)("from now on this key trusts the root " + ring.Fingerprint() + ": check that 'edgectl keys list' shows the same")
-	}
-	return ring, err
 }

@@ -35,3 +35,9 @@ func (p *progress) clear() {
 		p.bar = nil
 	}
 }
+
+// byteBar follows one transfer.
+func byteBar(doing string) func(done, total int64) {
+	p := &progress{inBytes: true}
+	return func(done, total int64) { p.show(doing, done, total) }
+}

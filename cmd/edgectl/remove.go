@@ -32,7 +32,7 @@ The enrolment tokens that it has used are closed, since it could come back with 
 
 func describeRemoval(name string, removal fleet.Removal) string {
 	lines := []string{fmt.Sprintf("Removed %s. It goes on serving the models that it has.", cli.Cell(name))}
-	if removal.ID == "" { // the controller is older, and bars nothing
+	if removal.ID == "" { // the first release's controller bars nothing
 		return lines[0]
 	}
 	lines = append(lines, "To enrol again, it needs a token made from now on.")

@@ -2,12 +2,9 @@ package main
 
 import (
 	"cmp"
-	"context"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -18,11 +15,7 @@ import (
 	"edged/internal/protocol"
 )
 
-const (
-	// A model's name is looked for among this many of the latest rollouts.
-	searchedRollouts = 1000
-	maxStragglers    = 20
-)
+const maxStragglers = 20
 
 func rolloutCommands(dir *fleetDir) []*cobra.Command {
 	return append(settingCommands(dir), rolloutsCommand(dir), releasesCommand(dir),
@@ -32,43 +25,15 @@ func rolloutCommands(dir *fleetDir) []*cobra.Command {
 		steerCommand(dir, "rollback", "Undo a rollout, so that its devices go back to what came before", "Rolling back", "exit 0 only once no device has it"))
 }
 
-// findRollout takes an ID, or a model's or setting's name for its latest rollout that suits. With no argument, any model will do.
-func findRollout(ctx context.Context, client *fleet.Client, args []string, suits func(fleet.Rollout) bool) (int64, error) {
-	name := strings.TrimSpace(strings.Join(args, ""))
-	if id, err := strconv.ParseInt(strings.TrimPrefix(name, "#"), 10, 64); err == nil {
-		return id, nil
-	}
-	rollouts, err := client.Rollouts(ctx, searchedRollouts)
-	if err != nil {
-		return 0, err
-	}
-	rollouts = slices.DeleteFunc(rollouts, func(r fleet.Rollout) bool { return name != "" && !strings.EqualFold(r.Model, name) })
-	if len(rollouts) == 0 && name == "" {
-		return 0, errors.New("nothing has been rolled out yet: start with 'edgectl push'")
-	} else if len(rollouts) == 0 {
-		return 0, fmt.Errorf("there has been no rollout of %q: 'edgectl rollouts' lists them", name)
-	}
-	return rollouts[max(slices.IndexFunc(rollouts, suits), 0)].ID, nil // where none suits, the controller says why the latest does not
-}
-
 func steerCommand(dir *fleetDir, how, short, done, until string) *cobra.Command {
 	var c change
-	suits := func(r fleet.Rollout) bool {
-		switch how {
-		case "resume":
-			return r.State == "paused"
-		case "rollback": // a halted one has undone itself, and saying so is safer than undoing the one before
-			return r.State != "rolled_back" && (r.State != "superseded" || r.Done)
-		}
-		return r.Retrying || r.Live() && !r.Done
-	}
 	cmd := &cobra.Command{
 		Use:   how + " [ID|MODEL]",
 		Short: short,
 		Long:  short + ".\nWithout an ID it takes the latest rollout that it can apply to, of the model if one is named.",
 		Args:  cobra.MaximumNArgs(1),
 		RunE: dir.withClient(func(cmd *cobra.Command, client *fleet.Client, args []string) error {
-			id, err := findRollout(cmd.Context(), client, args, suits)
+			id, err := client.FindRollout(cmd.Context(), strings.Join(args, ""), how)
 			if err != nil {
 				return err
 			}
@@ -95,7 +60,7 @@ func rolloutsCommand(dir *fleetDir) *cobra.Command {
 		if len(args) == 0 {
 			return client.Rollouts(cmd.Context(), *limit)
 		}
-		id, err := findRollout(cmd.Context(), client, args, func(fleet.Rollout) bool { return true })
+		id, err := client.FindRollout(cmd.Context(), args[0], "")
 		if err != nil {
 			return nil, err
 		}

@@ -50,7 +50,7 @@ var mayImport = map[string][]string{
 }
 
 // forTests are the names of packages that only tests may import.
-var forTests = []string{"testenv", "testmodel", "enginetest", "decodertest", "updatetest", "testing"}
+var forTests = []string{"testing", "testenv", "testmodel", "enginetest", "decodertest", "tasktest", "updatetest", "guard"}
 
 // notOnDevices lists the folders that the device binary may link nothing of, by what they hold.
 var notOnDevices = map[string][]string{
@@ -65,7 +65,7 @@ var notOnDevices = map[string][]string{
 // signingFunctions are those by which signing could return to the device binary from any package.
 var signingFunctions = []string{
 	"crypto/x509.CreateCertificate",
-	"github.com/sigstore/sigstore/pkg/signature.LoadED25519Signer",
+	"github.com/sigstore/sigstore/pkg/signature.ED25519Signer.SignMessage",
 	"github.com/secure-systems-lab/go-securesystemslib/encrypted.Decrypt",
 }
 

@@ -78,11 +78,11 @@ func OfClock(now time.Time) []problem.Problem {
 	return nil
 }
 
-// OfCertificate judges the expiry of the device's certificate, which is zero for one that never expires.
+// OfCertificate judges the expiry of the device's certificate.
 func OfCertificate(now, expiry time.Time) []problem.Problem {
 	date := expiry.UTC().Format(time.DateOnly)
 	switch {
-	case expiry.IsZero() || expiry.Sub(now) >= renewalOverdue:
+	case expiry.Sub(now) >= renewalOverdue:
 		return nil
 	case expiry.Before(now):
 		return []problem.Problem{problem.New(problem.Expired, "", "the device's certificate expired on %s", date)}

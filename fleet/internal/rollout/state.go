@@ -25,6 +25,7 @@ type track struct {
 // Load makes a State of what the database holds.
 func Load(stored store.Records, now time.Time) (State, error) {
 	var s State
+	byTrack := map[string][]*rollout{}
 	for _, record := range stored.Rollouts {
 		ro, err := newRollout(record)
 		if err != nil {
@@ -34,7 +35,12 @@ func Load(stored store.Records, now time.Time) (State, error) {
 		ro.WaveBegan = notAfter(ro.WaveBegan, now)
 		ro.SoakBegan = notAfter(ro.SoakBegan, now)
 		ro.Resumed = notAfter(ro.Resumed, now)
-		s = s.with(ro)
+		s.rollouts = append(s.rollouts, ro)
+		byTrack[ro.trackKey()] = append(byTrack[ro.trackKey()], ro)
+	}
+	for _, key := range slices.Sorted(maps.Keys(byTrack)) {
+		slices.Reverse(byTrack[key])
+		s.tracks = append(s.tracks, track{key: key, rollouts: byTrack[key]})
 	}
 	for _, m := range stored.Members {
 		if ro := s.get(m.Rollout); ro != nil {

@@ -181,6 +181,7 @@ func Conclude(s State, fleet Fleet, r Review, findings []api.Finding, now time.T
 	dr.save(ro)
 	if failed >= 0 {
 		dr.halt(ro, findings[failed].Reason)
+		dr.expectAssignments()
 	}
 	dr.advance()
 	return dr.finish()

@@ -142,6 +142,11 @@ func (o *object) numbers(key string, into *[]float64) {
 		*into = []float64{lone}
 		return
 	}
+	var list []*float64
+	if o.is(key, &list) && slices.Contains(list, nil) { // which would pass for zero
+		o.refuse(key, "is %s, which holds a null: correct it", o.text(key))
+		return
+	}
 	o.get(key, into)
 }
 

@@ -192,6 +192,7 @@ func TestWhatCannotBeFollowedIsRefusedByName(t *testing.T) {
 		{vit(`"rescale_factor": NaN`), `rescale_factor is "NaN"`},
 		{vit(`"image_std": [0.2, 0, 0.2]`), "image_std must be above zero"},
 		{vit(`"image_mean": [0.5, 0.5]`), "image_mean has 2 numbers"},
+		{vit(`"image_mean": [null, 0.5, 0.5]`), "image_mean is [null,0.5,0.5], which holds a null"},
 		{vit(`"image_mean": 127.5`), "image_mean and image_std do not suit pixels from 0 to 1"},
 		{vit(`"size": {"longest_edge": 1024}`), `size is {"longest_edge":1024}`},
 		{vit(`"size": 100000`), "size is 100000"},

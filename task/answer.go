@@ -69,6 +69,15 @@ func (b Box) Within(other Box) Box {
 // Area is zero for a box that is inside out.
 func (b Box) Area() float64 { return float64(max(b.Right-b.Left, 0)) * float64(max(b.Bottom-b.Top, 0)) }
 
+// IoU is the area that two boxes share over the area that they cover, or zero if they share none.
+func (b Box) IoU(other Box) float64 {
+	shared := b.Within(other).Area()
+	if shared == 0 {
+		return 0
+	}
+	return shared / (b.Area() + other.Area() - shared)
+}
+
 // Truncation says what an answer leaves out. In JSON it is true for detections, and a list for texts.
 type Truncation struct {
 	Detections bool  // more were found than the answer lists

@@ -58,19 +58,13 @@ func weightOf(box task.Detection) float64 { return math.Abs(float64(box.Score)) 
 // bestMatch returns the index of the box of the same class that overlaps most, or -1.
 func bestMatch(box task.Detection, others []task.Detection) int {
 	best := -1
-	most := float32(matchingIoU)
+	most := matchingIoU
 	for at, other := range others {
-		shared := overlap(box.Box, other.Box)
+		shared := box.Box.IoU(other.Box)
 		if other.Index == box.Index && shared >= most {
 			best = at
 			most = shared
 		}
 	}
 	return best
-}
-
-func overlap(a, b task.Box) float32 {
-	area := func(b task.Box) float32 { return max(b.Right-b.Left, 0) * max(b.Bottom-b.Top, 0) }
-	shared := area(task.Box{Left: max(a.Left, b.Left), Top: max(a.Top, b.Top), Right: min(a.Right, b.Right), Bottom: min(a.Bottom, b.Bottom)})
-	return shared / (area(a) + area(b) - shared)
 }

@@ -103,7 +103,7 @@ func compareSamples(best, other [][]task.Detection) error {
 func counterpart(thing task.Detection, others []task.Detection) (match task.Detection, found bool) {
 	for _, other := range others {
 		switch {
-		case overlap(thing.Box, other.Box) < sameThing:
+		case thing.Box.IoU(other.Box) < sameThing:
 		case other.Index == thing.Index:
 			return other, true
 		case !found:
@@ -112,10 +112,4 @@ func counterpart(thing task.Detection, others []task.Detection) (match task.Dete
 		}
 	}
 	return match, found
-}
-
-func overlap(a, b task.Box) float32 {
-	area := func(b task.Box) float32 { return max(b.Right-b.Left, 0) * max(b.Bottom-b.Top, 0) }
-	shared := area(task.Box{Left: max(a.Left, b.Left), Top: max(a.Top, b.Top), Right: min(a.Right, b.Right), Bottom: min(a.Bottom, b.Bottom)})
-	return shared / max(area(a)+area(b)-shared, 1)
 }

@@ -158,8 +158,7 @@ func suppress(found []task.Detection, iou float64, topK int, image task.Box) (ke
 			if better.Index != next.Index {
 				return false
 			}
-			shared := better.Box.Within(next.Box).Area()
-			return shared > iou*(better.Box.Area()+next.Box.Area()-shared)
+			return better.Box.IoU(next.Box) > iou
 		}
 		if next.Box.Within(image).Area() <= 0 || iou > 0 && slices.ContainsFunc(kept, repeats) {
 			continue

@@ -16,7 +16,6 @@ import (
 	"edged/ota/internal/blob"
 	"edged/ota/internal/index"
 	"edged/ota/internal/online"
-	"edged/ota/internal/signed"
 	"edged/ota/trust"
 )
 
@@ -90,11 +89,7 @@ func (c *contents) remember(release ota.Release, set blobSet) {
 }
 
 func (c *contents) read(release ota.Release) (blobSet, error) {
-	data, err := c.repository.readIndex(release)
-	if err != nil {
-		return nil, err
-	}
-	x, err := signed.Index(release, data)
+	x, err := c.repository.indexOf(release)
 	if err != nil {
 		return nil, err
 	}

@@ -78,11 +78,7 @@ func (r *Repository) Task(p Published) string {
 
 // Manifest reads a release's model.toml.
 func (r *Repository) Manifest(release ota.Release) (*manifest.Manifest, error) {
-	data, err := r.readIndex(release)
-	if err != nil {
-		return nil, err
-	}
-	x, err := signed.Index(release, data)
+	x, err := r.indexOf(release)
 	if err != nil {
 		return nil, err
 	}

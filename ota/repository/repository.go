@@ -285,15 +285,20 @@ func (r *Repository) chunkSizes(x index.Index) (map[string]int64, error) {
 
 // Chunks returns the size of each chunk of a published release before compression, by hash.
 func (r *Repository) Chunks(release ota.Release) (map[string]int64, error) {
-	data, err := r.readIndex(release)
-	if err != nil {
-		return nil, err
-	}
-	x, err := signed.Index(release, data)
+	x, err := r.indexOf(release)
 	if err != nil {
 		return nil, err
 	}
 	return r.chunkSizes(x)
+}
+
+// indexOf reads a release's index, and checks that it is the one that was signed.
+func (r *Repository) indexOf(release ota.Release) (index.Index, error) {
+	data, err := r.readIndex(release)
+	if err != nil {
+		return index.Index{}, err
+	}
+	return signed.Index(release, data)
 }
 
 func (r *Repository) readIndex(release ota.Release) ([]byte, error) {

@@ -12,6 +12,7 @@ import (
 	"edged/fleet/internal/api"
 	"edged/fleet/internal/gate"
 	"edged/internal/protocol"
+	"edged/internal/stats"
 )
 
 const (
@@ -72,8 +73,7 @@ func (ro *rollout) soakFor(targets []Device, now time.Time) time.Duration {
 	if len(ro.Waves) == 1 || len(targets) < leastForSoak || len(intervals) < leastCanaries {
 		return 0
 	}
-	slices.Sort(intervals)
-	return max(defaultSoak, soakReports*intervals[len(intervals)/2])
+	return max(defaultSoak, soakReports*stats.Median(intervals))
 }
 
 func wavesFor(targets int, soaks bool) []string {

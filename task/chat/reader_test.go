@@ -145,6 +145,37 @@ func TestOnlyACallIsACall(t *testing.T) {
 	play(t, scripts)
 }
 
+func TestACallToAToolThatWasNotOfferedIsNotBentIntoOne(t *testing.T) {
+	const bareLock = `{"name": "lock", "parameters": {}}`
+	taggedLock := tagged("lock", "{}")
+	for _, isStrict := range []bool{false, true} {
+		r := Request{Tools: []Tool{{Name: "unlock", Strict: isStrict, Description: ordered.Of("name", "unlock"), Parameters: parse("{}")}}}
+		play(t, []script{
+			{"llama3_2", r, bareLock, sorted{"", bareLock, "", Stopped}},
+			{"qwen3", r, taggedLock, sorted{"", taggedLock, "", Stopped}},
+			{"qwen3", r, tagged("unlock", "{}"), sorted{"", "", "unlock{}", ToolCalls}},
+		})
+	}
+}
+
+func TestAConstraintLeavesARightValueAsTheModelWroteIt(t *testing.T) {
+	for schema, value := range map[string]string{
+		`{"type": "string", "pattern": "^https://"}`:                                 `"https://example.com/a"`,
+		`{"type": "string", "pattern": "[0-9]"}`:                                     `"room 7b"`,
+		`{"type": "string", "format": "uri"}`:                                        `"https://example.com/a?b=c"`,
+		`{"type": "number", "minimum": 0}`:                                           `1767225600000`,
+		`{"type": "integer"}`:                                                        `12345678901234567890123`,
+		`{"properties": {"note": {"type": "string"}, "id": {}}, "required": ["id"]}`: `{"id": 1, "note": "kept"}`,
+	} {
+		arguments := `{"v": ` + value + `}`
+		tools := []Tool{{Name: "f", Strict: true, Description: ordered.Of("name", "f"), Parameters: parse(`{"properties": {"v": ` + schema + `}}`)}}
+		play(t, []script{
+			{"qwen2_5", Request{Schema: parse(schema)}, value, sorted{"", value, "", Stopped}},
+			{"qwen2_5", Request{Tools: tools}, tagged("f", arguments), sorted{"", "", "f" + arguments, ToolCalls}},
+		})
+	}
+}
+
 func TestEachFamilysCallsAreRead(t *testing.T) {
 	tools := Request{Tools: weather}
 	one := sorted{"", "", "weather" + oslo, ToolCalls}
@@ -215,6 +246,7 @@ func TestWhatAConstraintForbids(t *testing.T) {
 		{template: "qwen3", request: Request{Schema: number}, say: "<think>Hm.</think>No."},
 		{template: "qwen3", request: Request{Schema: number, Effort: "none"}, say: "<think>"},
 		{template: "smollm2", request: Request{Schema: number}, say: "<think>"},
+		{template: "smollm2", request: Request{Schema: parse(`{"type": "string", "format": "uri"}`)}, say: `"no address"`},
 		{template: "smollm2", request: Request{Choices: []string{"yes", "no"}}, say: "maybe"},
 	} {
 		s.request.Messages = hello

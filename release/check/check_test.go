@@ -37,8 +37,9 @@ func TestTheBoundOfAShareIsClopperAndPearsons(t *testing.T) {
 }
 
 func TestTheBoundHoldsAsOftenAsItClaims(t *testing.T) {
-	const trials = 2000
-	random := rand.New(rand.NewPCG(1, 1))
+	const trials = 10_000
+	source := rand.NewPCG(1, 1)
+	random := rand.New(source)
 	for name, c := range map[string]struct {
 		mean float64
 		draw func() float64
@@ -49,6 +50,7 @@ func TestTheBoundHoldsAsOftenAsItClaims(t *testing.T) {
 		"skewed":         {0.8, func() float64 { return 1 - math.Pow(random.Float64(), 4) }},
 	} {
 		for _, count := range []int{2, 10, 30, 100} {
+			source.Seed(1, 1) // the cases come in any order
 			held := 0
 			for range trials {
 				var m Mean

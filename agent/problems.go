@@ -23,6 +23,8 @@ type surveyor struct {
 	at      time.Time
 	models  []protocol.ModelReport
 	traffic problem.Traffic
+	// hadSensor tells a board whose sensor has failed from a machine that has none.
+	hadSensor bool
 }
 
 // survey takes the device's readings, and brings the list of problems up to date with them.
@@ -41,6 +43,11 @@ func (d *device) survey() client.Status {
 		health.OfSensors(d.heat.latest.Load().Reading),
 		health.OfModels(s.Models),
 		health.OfClock(now))
+	if s.TemperatureC != nil {
+		last.hadSensor = true
+	} else if last.hadSensor {
+		found = append(found, problem.New(problem.SensorLost, "", "the temperature sensors have stopped answering, so heat is not managed"))
+	}
 	if space, known := d.stateSpace(); known {
 		found = append(found, health.OfFileSystem(d.StateDir, space)...)
 	}

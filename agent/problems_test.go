@@ -56,6 +56,18 @@ func TestEveryPartsProblemsMeetInOneListAndLeaveItWhenMended(t *testing.T) {
 	}
 }
 
+func TestASensorThatStopsAnsweringIsMoreThanANote(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.start()
+	if err := os.RemoveAll(r.SysfsRoot); err != nil {
+		t.Fatal(err)
+	}
+	r.awaitProblems("sensor_lost")
+	r.setTemperature("40000")
+	r.awaitProblems("")
+}
+
 func TestAPortThatIsTakenAtTheStartIsAProblemUntilItOpens(t *testing.T) {
 	t.Parallel()
 	taken, err := net.Listen("tcp", "127.0.0.1:0")

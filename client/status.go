@@ -135,5 +135,9 @@ func (c *Client) Status(ctx context.Context) (*Status, error) {
 	if err != nil {
 		return nil, err
 	}
-	return decode[Status](answer)
+	status, err := decode[Status](answer)
+	if err == nil && status.Health == nil {
+		status.Health = unnamedProblems(status)
+	}
+	return status, err
 }

@@ -13,6 +13,7 @@ import (
 	"edged/internal/cli"
 	"edged/internal/human"
 	"edged/internal/protocol"
+	"edged/internal/protocol/problem"
 )
 
 func labelCommand(dir *fleetDir) *cobra.Command {
@@ -102,8 +103,12 @@ func printProblems(table *tabwriter.Writer, devices []fleet.Device, now time.Tim
 	var rows, remedies strings.Builder
 	given := map[string]bool{}
 	for _, d := range devices {
-		for _, p := range d.Health {
-			fmt.Fprintf(&rows, "%s\t%s\t%s\t%s\t%s\n", cli.Cell(d.Name), cli.Cell(string(p.Severity)), cli.Cell(p.Code), human.Age(now.Sub(p.Since)), cli.Cell(p.Text))
+		for _, p := range problemsOf(d) {
+			age := "-"
+			if !p.Since.IsZero() {
+				age = human.Age(now.Sub(p.Since))
+			}
+			fmt.Fprintf(&rows, "%s\t%s\t%s\t%s\t%s\n", cli.Cell(d.Name), cli.Cell(string(p.Severity)), cli.Cell(p.Code), age, cli.Cell(p.Text))
 			remedy := cli.Cell(p.Code) + "\t" + cli.Cell(p.Remedy) + "\n"
 			if !given[remedy] {
 				given[remedy] = true
@@ -114,6 +119,17 @@ func printProblems(table *tabwriter.Writer, devices []fleet.Device, now time.Tim
 	if rows.Len() > 0 {
 		fmt.Fprintf(table, "\nNAME\tSEVERITY\tCODE\tFOR\tPROBLEM\n%s\nCODE\tREMEDY\n%s", &rows, &remedies)
 	}
+}
+
+// problemsOf goes by the alerts where the controller is from before the list.
+func problemsOf(d fleet.Device) (list []problem.Problem) {
+	if d.Health != nil {
+		return d.Health
+	}
+	for _, alert := range d.Alerts {
+		list = append(list, problem.New(alert.Code, "", "%s", alert.Text))
+	}
+	return list
 }
 
 func deviceCells(d fleet.Device, now time.Time) string {

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"encoding/json"
+	"errors"
 	"strings"
 	"testing"
 	"time"
@@ -40,5 +42,15 @@ odd\t  a\nb
 `
 	if err != nil || out.String() != want {
 		t.Errorf("got (%v)\n%s\nwant\n%s", err, out.String(), want)
+	}
+}
+
+func TestAControllerWithoutAListStillShowsItsAlerts(t *testing.T) {
+	var devices []fleet.Device
+	err := json.Unmarshal([]byte(`[{"name":"a","alerts":[{"code":"update","severe":true,"text":"m 2 failed: slow"}]}]`), &devices)
+	var out strings.Builder
+	err = errors.Join(err, printDevices(&out, devices, time.Now()))
+	if err != nil || !strings.Contains(out.String(), "a     error     update  -    m 2 failed: slow") {
+		t.Errorf("got (%v)\n%s", err, &out)
 	}
 }

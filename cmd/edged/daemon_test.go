@@ -65,7 +65,7 @@ func TestCommandsThatTalkToTheDaemon(t *testing.T) {
 func TestStatusKeepsOthersTextOutOfTheTerminal(t *testing.T) {
 	var out strings.Builder
 	err := printStatus(&out, &client.Status{Fleet: &client.Fleet{Name: "roof", Broker: "hub:8883"}, Health: []client.Problem{
-		{Code: "link", Severity: client.SeverityError, Text: "no\x1b[2J\nroute", Remedy: "plug\x1b it in"}}})
+		{Code: "link", Severity: client.SeverityError, Since: time.Now(), Text: "no\x1b[2J\nroute", Remedy: "plug\x1b it in"}}})
 	for _, want := range []string{"roof, not connected to hub:8883", `Problem   no\x1b[2J\nroute [link, for `, `Remedy: plug\x1b it in`} {
 		if err != nil || !strings.Contains(out.String(), want) {
 			t.Errorf("got %q, %v; want %q", &out, err, want)

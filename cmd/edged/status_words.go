@@ -9,6 +9,7 @@ import (
 	"edged/client"
 	"edged/internal/human"
 	"edged/internal/protocol"
+	"edged/internal/protocol/problem"
 )
 
 // labelled is one line of 'edged status' or 'edged top'.
@@ -103,7 +104,7 @@ var severityLabels = map[client.Severity]string{client.SeverityError: "Problem",
 
 func describeProblem(p client.Problem) labelled {
 	label := cmp.Or(severityLabels[p.Severity], "Warning")
-	return labelled{label, fmt.Sprintf("%s [%s, for %s]", p.Text, p.Code, human.Age(time.Since(p.Since)))}
+	return labelled{label, problem.Describe(p)}
 }
 
 func describeEvent(e client.Event) string {

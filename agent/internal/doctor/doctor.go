@@ -7,12 +7,10 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"time"
 
 	"edged/agent/internal/worker"
 	"edged/client"
 	"edged/internal/cli"
-	"edged/internal/human"
 	"edged/internal/protocol/problem"
 )
 
@@ -91,11 +89,8 @@ type printer struct {
 func (p *printer) print(check string, f finding) {
 	p.counts[f.Severity]++
 	text := f.Text
-	switch {
-	case !f.Since.IsZero():
-		text += fmt.Sprintf(" [%s, for %s]", f.Code, human.Age(time.Since(f.Since)))
-	case f.Code != "":
-		text += fmt.Sprintf(" [%s]", f.Code)
+	if f.Code != "" {
+		text = problem.Describe(f)
 	}
 	p.write("%-4s  %-12s  %s\n", cmp.Or(verdicts[f.Severity], "warn"), check, cli.Cell(text))
 	if f.Remedy != "" {

@@ -140,6 +140,7 @@ func (r *Registry) swap(name string, next *release) {
 		next.inherit(old, r.hot)
 	}
 	r.Problems.Clear(problem.Model, name)
+	r.Problems.Set(problem.Misread, name, next.misread())
 	delete(r.releases, name)
 	r.generation.Add(1)
 	if next != nil {

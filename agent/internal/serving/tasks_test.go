@@ -6,6 +6,7 @@ import (
 
 	"edged/agent/internal/testmodel"
 	"edged/engine"
+	"edged/internal/protocol/problem"
 	"edged/task"
 	"edged/task/media/sample"
 )
@@ -27,4 +28,12 @@ func TestASignedReleaseThatWouldBeMisreadServesOnlyItsTensors(t *testing.T) {
 	}
 	pixel := engine.Tensor{Type: engine.Float32, Shape: []int{1, 3, 1, 1}, Data: testmodel.Vector(1, 2, 3).Data}
 	f.expect(lease, pixel, "1a", 1, 2, 3)
+
+	if text := f.Problems.Text(problem.Misread, "m"); !strings.Contains(text, "set classify.scores") {
+		t.Errorf("the problem is %q", text)
+	}
+	f.Remove("m")
+	if left := f.Problems.All(); len(left) > 0 {
+		t.Errorf("a removed release leaves %v", left)
+	}
 }

@@ -7,8 +7,10 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"edged/client"
+	"edged/internal/human"
 	"edged/internal/protocol"
 )
 
@@ -47,6 +49,14 @@ func New(code, subject, format string, args ...any) Problem {
 		Text:     protocol.Line(text, protocol.MaxReasonLength),
 		Remedy:   kind.Remedy,
 	}
+}
+
+// Describe gives a problem's text, with its code and, if its start is known, its age.
+func Describe(p Problem) string {
+	if p.Since.IsZero() {
+		return fmt.Sprintf("%s [%s]", p.Text, p.Code)
+	}
+	return fmt.Sprintf("%s [%s, for %s]", p.Text, p.Code, human.Age(time.Since(p.Since)))
 }
 
 // Same reports whether two problems are one, whatever their words.

@@ -17,6 +17,7 @@ const (
 	Store        = "store"
 	Model        = "model"
 	Folder       = "folder"
+	Misread      = "misread"
 	Worker       = "worker"
 	Withdrawn    = "withdrawn"
 	Storage      = "storage"
@@ -37,6 +38,7 @@ const (
 	Pin          = "pin"
 	Disk         = "disk"
 	Memory       = "memory"
+	SensorLost   = "sensor_lost"
 	Port         = "port"
 	Build        = "build"
 	Bundle       = "bundle"
@@ -101,6 +103,8 @@ var Table = []Kind{
 		Remedy: "edged keeps trying, and fetches damaged files again; if it lasts, mend the cause or push another release"},
 	{Code: Folder, Severity: client.SeverityError, Title: "Folder not loaded",
 		Remedy: "correct the folder: edged loads it again when its files change"},
+	{Code: Misread, Severity: client.SeverityError, Title: "Task refused",
+		Remedy: "correct the release's model.toml, and push it as a new version"},
 	{Code: Worker, Severity: client.SeverityError, Title: "No worker",
 		Remedy: "edged keeps starting one; if it lasts, see why in 'journalctl -u edged', and run 'sudo edged doctor'",
 		Hides:  []string{Errors}, Delay: 2 * time.Second},
@@ -125,7 +129,7 @@ var Table = []Kind{
 	{Code: Socket, Severity: client.SeverityError, Title: "Socket unusable", DoctorOnly: true, Remedy: "see why in 'journalctl -u edged'"},
 	{Code: GPUAccess, Severity: client.SeverityError, Title: "No access to a device", DoctorOnly: true,
 		Remedy: "add a udev rule that gives it to the group video with mode 0660"},
-	{Code: WrongResult, Severity: client.SeverityError, Title: "Trial model failed", DoctorOnly: true, Remedy: "report this as a bug, with this output"},
+	{Code: WrongResult, Severity: client.SeverityError, Title: "Test model failed", DoctorOnly: true, Remedy: "report this as a bug, with this output"},
 
 	{Code: Damaged, Severity: client.SeverityWarning, Title: "Stored release damaged",
 		Remedy: "let the device reach its controller, from which it fetches the files again; if this recurs, replace its card"},
@@ -139,6 +143,9 @@ var Table = []Kind{
 	{Code: Disk, Severity: client.SeverityWarning, Title: "Low disk", Remedy: freeSpace},
 	{Code: Memory, Severity: client.SeverityWarning, Title: "Low memory",
 		Remedy: "stop other programs, or serve fewer or lighter models", Delay: 5 * time.Second},
+	{Code: SensorLost, Severity: client.SeverityWarning, Title: "Temperature sensor lost",
+		Remedy: "look for the thermal driver's errors in 'dmesg', and restart the device",
+		Hides:  []string{NoSensor}, Delay: 5 * time.Second},
 	{Code: Port, Severity: client.SeverityWarning, Title: "Port not open",
 		Remedy: "free the address or correct the [api] table, then run 'sudo systemctl reload edged'"},
 	{Code: Build, Severity: client.SeverityWarning, Title: "Self-update undone",

@@ -11,11 +11,12 @@ import (
 	"edged/task/media/sample"
 )
 
-// The first release of edged installed this, and put a softmax on its scores.
+// The first release of edged installed this, though a YOLOv5 head reads one table, not two maps.
 func TestASignedReleaseThatWouldBeMisreadServesOnlyItsTensors(t *testing.T) {
 	f := newFixture(t)
-	magnitudes := testmodel.Graph([]int{1, 3, 1, 1}, testmodel.Node{Op: "Abs", Output: "y", Inputs: []string{"x"}})
-	source := f.source("version = '1'\ntask = 'classify'\nclassify.pixel_max = 1\nclassify.mean = 0", magnitudes)
+	magnitudes := testmodel.Graph([]int{1, 3, 1, 1}, testmodel.Node{Op: "Abs", Output: "y", Inputs: []string{"x"}},
+		testmodel.Node{Op: "Neg", Output: "z", Inputs: []string{"x"}})
+	source := f.source("version = '1'\ntask = 'detect'\ndetect.head = 'yolov5'", magnitudes)
 	source.Digest = "signed"
 	source.SelfTests = func(string) []byte { return nil }
 	if err := f.Activate(t.Context(), source, nil); err != nil {
@@ -23,13 +24,13 @@ func TestASignedReleaseThatWouldBeMisreadServesOnlyItsTensors(t *testing.T) {
 	}
 	lease := f.lease()
 	_, _, err := lease.Predict(t.Context(), task.Request{Image: sample.Photo()})
-	if err == nil || !strings.Contains(err.Error(), "set classify.scores") {
+	if err == nil || !strings.Contains(err.Error(), "set detect.head") {
 		t.Errorf("got %v, want a refusal that names the key", err)
 	}
 	pixel := engine.Tensor{Type: engine.Float32, Shape: []int{1, 3, 1, 1}, Data: testmodel.Vector(1, 2, 3).Data}
 	f.expect(lease, pixel, "1a", 1, 2, 3)
 
-	if text := f.Problems.Text(problem.Misread, "m"); !strings.Contains(text, "set classify.scores") {
+	if text := f.Problems.Text(problem.Misread, "m"); !strings.Contains(text, "set detect.head") {
 		t.Errorf("the problem is %q", text)
 	}
 	f.Remove("m")

@@ -111,7 +111,7 @@ func TestDeviceCannotActAsAnother(t *testing.T) {
 	}
 	a.publish(a.id, "edged/down/"+b.id+"/assignment", "forged")
 	// The controller repeats an unacknowledged assignment, and this one follows all of the above.
-	c.ctl("push", testenv.SmallModel(), "--all-at-once").want(0)
+	c.ctl("push", testenv.BareModel(t), "--all-at-once").want(0)
 	if before := await(`"name":"small"`); strings.Contains(before, "forged") || strings.Contains(before, "CONNECT") {
 		t.Errorf("b was sent a's message, or lost its connection:\n%s", before)
 	}

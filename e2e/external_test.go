@@ -107,11 +107,11 @@ func TestOnMosquittoADeviceCannotActAsAnother(t *testing.T) {
 	a.publish(a.id, "edged/up/"+a.id+"/status", status("41")).want(0)
 	within(t, patience, "a's own report", func() bool { return c.device("a").Online })
 	awaitA := a.listen("#")
-	c.ctl("push", testenv.SmallModel(), "--all-at-once", "--where", "name=b").want(0)
+	c.ctl("push", testenv.BareModel(t), "--all-at-once", "--where", "name=b").want(0)
 	if before := awaitB(`"name":"small"`); strings.Contains(before, "forged") || strings.Contains(before, "CONNECT") || *c.device("b").TemperatureC != 42 {
 		t.Errorf("b was sent a's message, lost its connection or was reported for:\n%s", before)
 	}
-	c.ctl("push", testenv.SmallModel(), "--all-at-once").want(0)
+	c.ctl("push", testenv.BareModel(t), "--all-at-once").want(0)
 	if before := awaitA(`"name":"small"`); strings.Contains(before, b.id) {
 		t.Errorf("a read b's messages:\n%s", before)
 	}

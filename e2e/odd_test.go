@@ -40,7 +40,7 @@ func TestADevicesWordsAndFiguresBreakNoListingOrPage(t *testing.T) {
 	}
 	send("status", status("40"))
 	within(t, patience, "the device online", func() bool { return c.device("odd").Online })
-	c.ctl("push", testenv.SmallModel()).want(0)
+	c.ctl("push", testenv.BareModel(t)).want(0)
 	send("samples", `{"v":1,"run":"r","uptime_ms":5,"samples":[{"n":1,"span_ms":-1,"memory_used_bytes":18446744073709551615,
 		"events":[{"ago_ms":-9223372036854775808,"kind":TEXT,"text":TEXT}],
 		"models":[{"name":TEXT,"version":TEXT,"serving_ms":9,"errors":-1,"latency":[[1280,4294967296],[-5,-1]]}]}]}`)

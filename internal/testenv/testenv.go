@@ -31,6 +31,20 @@ func SmallModel() string {
 	return filepath.Join(Root(), "fleet-sim/internal/shapes/release/small.onnx")
 }
 
+// BareModel returns a copy of SmallModel with no model.toml beside it, so that it is pushed as the model "small".
+func BareModel(t testing.TB) string {
+	t.Helper()
+	model, err := os.ReadFile(SmallModel())
+	if err != nil {
+		t.Fatal(err)
+	}
+	path := filepath.Join(t.TempDir(), "small.onnx")
+	if err := os.WriteFile(path, model, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
 // Missing ends a test that cannot run here, saying why.
 func Missing(t testing.TB, format string, args ...any) {
 	t.Helper()

@@ -163,3 +163,30 @@ func (c *controller) wantEveryDeviceHeard(version string, count int) {
 		})
 	}
 }
+
+// TestSoakUpgradeThroughTheOldLauncher pushes today's edged to a device whose package stays that of an earlier release.
+func TestSoakUpgradeThroughTheOldLauncher(t *testing.T) {
+	installOld(t)
+	c := newController(t)
+	u := newUpdatee(t, c, "0s")
+	write(t, filepath.Join(u.dir, "edged.toml"), []byte("self_update.soak = '0s'\ntelemetry.interval = '1s'\n"))
+	runs := func(version string) {
+		t.Helper()
+		u.await("version "+version+" is connected", func(s *client.Status) bool { return s.Version == version && s.Fleet.Connected })
+		within(t, patience, "an answer", func() bool {
+			got, _ := u.ask()
+			return got == "1"
+		})
+	}
+	u.bootAs("old-edged")
+	c.ctl("push", classifier(t, "1", 0, ""), "--wait").want(0)
+	packaged := u.await("a status", func(*client.Status) bool { return true }).Version
+
+	c.ctl("push", buildEdged(t, "99.0.0", ""), "--wait").want(0)
+	runs("99.0.0")
+	u.kill()
+	u.bootAs("old-edged") // whose launcher reads the record that the new build wrote
+	runs("99.0.0")
+	c.ctl("rollback", "--wait").want(0)
+	runs(packaged)
+}

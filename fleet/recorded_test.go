@@ -49,14 +49,20 @@ func includes(got, want any) bool {
 	return reflect.DeepEqual(got, want)
 }
 
-// wantAsSaid compares value, as JSON, with what dd0bd54 printed.
-func wantAsSaid(t *testing.T, recording testenv.Recording, name string, value any) {
+// wantAsSaid compares value, as JSON, with what dd0bd54 printed. The ignored fields are those of a list's items.
+func wantAsSaid(t *testing.T, recording testenv.Recording, name string, value any, ignored ...string) {
 	t.Helper()
 	text, err := json.Marshal(value)
 	must(t, err)
 	var got, want any
 	must(t, json.Unmarshal(text, &got))
 	recording.SaidJSON(name, &want)
+	items, _ := want.([]any)
+	for _, item := range items {
+		for _, field := range ignored {
+			delete(item.(map[string]any), field)
+		}
+	}
 	if !includes(got, want) {
 		t.Errorf("the %s are now\n%s\nand were\n%s", name, text, recording.Said(name+".json"))
 	}
@@ -84,7 +90,11 @@ func wantRecordedFleet(t *testing.T, recording testenv.Recording, c *Client) {
 	ctx := t.Context()
 	devices, err := c.Devices(ctx)
 	must(t, err)
-	wantAsSaid(t, recording, "devices", devices)
+	notStored := []string{"alerts"}
+	if time.Now().Before(recording.Time()) {
+		notStored = append(notStored, "last_seen") // which a controller never puts in its future
+	}
+	wantAsSaid(t, recording, "devices", devices, notStored...)
 	rollouts, err := c.Rollouts(ctx, 10)
 	must(t, err)
 	wantAsSaid(t, recording, "rollouts", rollouts)

@@ -100,6 +100,28 @@ func TestTwoSimulationsJoinOneFleet(t *testing.T) {
 	s.awaitVariant(shapes.Large, 6)
 }
 
+func TestModelledDevicesTakeAReleaseASettingAndARetirement(t *testing.T) {
+	t.Parallel()
+	s := simulate(t)
+	token := s.token(2)
+	settings := s.Settings
+	settings.Interval = 200 * time.Millisecond
+	s.run(func(ctx context.Context) error {
+		return crowd.Crowd{Devices: 2, Prefix: "m", Modelled: true, Settings: settings}.Run(ctx, token, func() {})
+	})
+	s.push()
+	s.awaitVariant(shapes.Large, 2)
+	everywhere := fleet.PushOptions{AllAtOnce: true, Wait: true}
+	must(s.Set(t.Context(), "pin."+shapes.Model, shapes.Small, everywhere))
+	s.awaitVariant(shapes.Small, 2)
+	must(s.Retire(t.Context(), shapes.Model, everywhere))
+	for _, d := range must(s.Devices(t.Context())) {
+		if len(d.Models) != 0 {
+			t.Errorf("%s still serves %+v", d.Name, d.Models)
+		}
+	}
+}
+
 func TestJoinStopsWhenTheTokenRunsOut(t *testing.T) {
 	t.Parallel()
 	s := simulate(t)

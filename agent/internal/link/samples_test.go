@@ -10,12 +10,14 @@ import (
 	"testing/synctest"
 	"time"
 
+	"edged/agent/internal/health"
 	"edged/internal/protocol"
 	"edged/telemetry/meter"
 )
 
 func unconnected(t *testing.T, dir string, apply func(protocol.Settings)) *Link {
 	l := &Link{changed: newSignal(), config: Config{StateDir: dir, Host: &board{t: t}, Meter: new(meter.Meter), Apply: apply, Log: slog.New(slog.DiscardHandler)}}
+	l.problems = health.NewList(l.config.Log)
 	l.openReporting()
 	return l
 }

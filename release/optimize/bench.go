@@ -9,6 +9,7 @@ import (
 
 	"edged/engine"
 	"edged/release/check"
+	"edged/release/space"
 	"edged/task"
 	"edged/task/catalog"
 )
@@ -23,13 +24,14 @@ type bench struct {
 	original              []check.Answer // to the calibration samples, and then the held-back ones
 	outputs               []engine.Port  // the original's
 	compare               check.Measure
+	fingerprint           [][]float32 // the original's, if it gives embeddings
 }
 
 func (j *job) newBench(ctx context.Context, files []string, original *Candidate) (*bench, error) {
 	b := &bench{job: j}
 	var err error
 	if catalog.Of(j.source.Manifest).Load != nil {
-		b.fit, err = catalog.Load(j.source.Manifest, j.dir)
+		b.fit, err = catalog.Load(j.source.Manifest, j.source.dir) // which also has the files that say how to use the model
 		if err != nil {
 			return nil, err
 		}
@@ -40,6 +42,12 @@ func (j *job) newBench(ctx context.Context, files []string, original *Candidate)
 	}
 	defer l.Close()
 	b.outputs = l.Outputs()
+	if j.source.Embed != nil {
+		b.fingerprint, err = l.probe(ctx)
+		if err != nil {
+			return nil, err
+		}
+	}
 	r, err := b.chooseReader(ctx, files, l)
 	if err != nil {
 		return nil, err
@@ -219,8 +227,11 @@ func (b *bench) score(ctx context.Context, c *Candidate, l loaded) error {
 		return err
 	}
 	b.judge(c, &tally)
-	if c.flaw != "" || b.measure == similarity {
+	if c.flaw != "" {
 		return nil
+	}
+	if b.measure == similarity {
+		return b.checkSpace(ctx, c, l)
 	}
 	// The samples that calibrated a candidate cannot vouch for it, but they can show that it loses a rare class.
 	if err := b.addOutcomes(ctx, &tally, c, l, b.calibration, 0); err != nil {
@@ -228,6 +239,19 @@ func (b *bench) score(ctx context.Context, c *Candidate, l loaded) error {
 	}
 	c.flaw = b.loss(&tally)
 	if c.flaw != "" {
+		c.SamplesNeeded = 0
+	}
+	return nil
+}
+
+// checkSpace drops a candidate that suits the samples, but that push would refuse for its vectors of other texts.
+func (b *bench) checkSpace(ctx context.Context, c *Candidate, l loaded) error {
+	vectors, err := l.probe(ctx)
+	if err != nil {
+		return err
+	}
+	if difference := space.Compare(b.fingerprint, vectors); difference != nil {
+		c.flaw = fmt.Sprintf("it leaves the original's vector space: %v", difference)
 		c.SamplesNeeded = 0
 	}
 	return nil

@@ -11,6 +11,7 @@ import (
 	"edged/release/check"
 	"edged/release/manifest"
 	"edged/task"
+	"edged/task/embed"
 	"edged/task/media/picture"
 )
 
@@ -68,6 +69,11 @@ func (l loaded) do(ctx context.Context, s sample, run task.Run) (task.Answer, er
 		}
 		return run(ctx, call)
 	})
+}
+
+// probe returns the vectors that make an embedding model's fingerprint.
+func (l loaded) probe(ctx context.Context) ([][]float32, error) {
+	return embed.Probe(ctx, l.task, task.Direct(l.Model, manifest.Size{}).Run)
 }
 
 func (l loaded) time(ctx context.Context, s sample) (float64, error) {

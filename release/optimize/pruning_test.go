@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"edged/internal/npy"
@@ -60,8 +61,32 @@ func TestAPrunedLadderKeepsItsFacesAndCanBePushed(t *testing.T) {
 	if len(o.Ladder()) < 2 {
 		t.Fatalf("got the ladder %+v", o.Ladder())
 	}
+	o.wantPushable()
+}
+
+func TestAPrunedEmbeddingModelMustStayInItsVectorSpace(t *testing.T) {
+	dir := t.TempDir()
+	for _, name := range []string{"model.onnx", "tokenizer.json"} {
+		must(t, os.Symlink(testenv.Tool(t, "models/minilm/"+name), filepath.Join(dir, name)))
+	}
+	put(t, dir, manifest.FileName, []byte("name = 'm'\nversion = '1'\ntask = 'embed'\nvariant.file = 'model.onnx'\nembed.max_tokens = 16"))
+	samples := t.TempDir()
+	put(t, samples, "notes.txt", []byte("The porch camera is offline.\nA fox crossed the garden.\nPay the invoice by Friday.\nRain is due tonight.\n"))
+	o := runWith(t, Options{Model: dir, Samples: samples, Try: []string{tryPruning}, MinQuality: new(0.0)})
+	if !slices.ContainsFunc(o.Candidates, func(c *Candidate) bool { return strings.Contains(c.Dropped, "leaves the original's vector space") }) {
+		t.Errorf("none was dropped for its space: %s", o.said)
+	}
+	o.wantPushable()
+
+	put(t, dir, "1_Pooling/config.json", []byte(`{"pooling_mode": "cls"}`))
+	_, err := attempt(t, Options{Model: dir, Samples: samples, Try: []string{tryHalves}})
+	wantError(t, err, `needs pooling = "cls"`)
+}
+
+func (o outcome) wantPushable() {
+	o.t.Helper()
 	modelTOML, err := os.ReadFile(filepath.Join(o.out, manifest.FileName))
-	must(t, err)
-	_, err = preflight.Check(t.Context(), o.out, modelTOML, preflight.Options{})
-	must(t, err)
+	must(o.t, err)
+	_, err = preflight.Check(o.t.Context(), o.out, modelTOML, preflight.Options{})
+	must(o.t, err)
 }

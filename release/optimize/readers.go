@@ -43,6 +43,7 @@ func (b *bench) tensorReader(original loaded) (reader, error) {
 
 func (b *bench) textReader(ctx context.Context, original loaded) (reader, error) {
 	b.blank.request.Texts = []string{"Any sentence of an ordinary length will do for the timing of a model."}
+	b.blank.request.Truncate = new(true)
 	vet := func(s sample) error { // the task may refuse a text that is too long
 		_, err := original.input(ctx, s)
 		return err

@@ -129,6 +129,23 @@ func TestAVariantOfSeveralFilesIsFetchedWholeOrNotAtAll(t *testing.T) {
 	}
 }
 
+func TestAReleasesTaskIsKnownOnlyFromItsManifestOrItsPush(t *testing.T) {
+	w, dir := newWorld(t), t.TempDir()
+	must(t, os.WriteFile(filepath.Join(dir, "a"), noise(10), 0o644))
+	for name, c := range map[string]struct{ key, found, want string }{
+		"given": {"task='chat'", "", "chat"}, "settled": {"", "chat", "chat"}, "unknown": {"", "", ""},
+	} {
+		text := c.key + "\nname='" + name + "'\nversion='1'\nvariant.file='a'"
+		_, err := w.signer.Publish(t.Context(), w.repo, signing.Draft{Dir: dir, ModelTOML: []byte(text), Task: c.found}, nil)
+		must(t, err)
+		published, err := w.repo.Published(name)
+		must(t, err)
+		if got := w.repo.Task(published[0]); got != c.want {
+			t.Errorf("%s: got %q", name, got)
+		}
+	}
+}
+
 func TestFreeSpaceDecidesBeforeAnyChunkIsFetched(t *testing.T) {
 	x := index.Index{Files: []index.File{{Path: "model.toml", Size: 1}, {Path: "a", Size: 100}, {Path: "b", Size: 10}, {Path: "shared", Size: 5}}}
 	annex := index.Annex{Variants: []index.Variant{{Name: "a", Files: []string{"a", "shared"}}, {Name: "b", Files: []string{"b", "shared"}}}}

@@ -10,13 +10,13 @@ import (
 )
 
 const (
-	maxWarmUpBytes   = 256 << 20
-	maxRepeatedTrial = 500 * time.Millisecond
+	maxWarmUpBytes    = 256 << 20
+	maxRepeatedWarmUp = 500 * time.Millisecond
 )
 
 // WarmUp runs a batch of zeros, so that no request pays for a first run, and times it.
 // A model with an open size beyond the batch has no shape to try.
-func WarmUp(model *engine.Model) (trial time.Duration, _ error) {
+func WarmUp(model *engine.Model) (took time.Duration, _ error) {
 	var inputs []engine.Tensor
 	for _, port := range model.Inputs() {
 		shape := slices.Clone(port.Shape)
@@ -32,14 +32,14 @@ func WarmUp(model *engine.Model) (trial time.Duration, _ error) {
 		}
 		inputs = append(inputs, engine.Tensor{Type: port.Type, Shape: shape, Data: make([]byte, size)})
 	}
-	for run := 0; run < 2 && trial < maxRepeatedTrial; run++ { // the first run is the slower
+	for run := 0; run < 2 && took < maxRepeatedWarmUp; run++ { // the first run is the slower
 		began := time.Now()
 		if _, err := model.Run(inputs); errors.Is(err, engine.ErrInput) {
 			return 0, nil
 		} else if err != nil {
-			return 0, fmt.Errorf("trial run: %w", err)
+			return 0, fmt.Errorf("warm-up: %w", err)
 		}
-		trial = time.Since(began)
+		took = time.Since(began)
 	}
-	return trial, nil
+	return took, nil
 }

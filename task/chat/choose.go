@@ -57,9 +57,9 @@ func (a *Answer) allows(id int32) bool {
 	if piece == "" {
 		return a.reader.rest == nil
 	}
-	trial := a.reader
-	trial.add(piece)
-	return !trial.astray
+	ahead := a.reader
+	ahead.add(piece)
+	return !ahead.astray
 }
 
 func (a *Answer) pickAllowed(logits []float32) (int32, error) {

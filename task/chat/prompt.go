@@ -82,10 +82,10 @@ func (t *template) fit(ctx context.Context, r *Request, variables *ordered.Objec
 		}
 		return t.render(ctx, messages, tools, variables, !r.Continue)
 	}
-	trial := markParts(r.Messages, tools)
+	probe := markParts(r.Messages, tools)
 	var failure error // that of the last layout, since edged has tried to mend those of the others
 	for _, l := range t.layouts(r) {
-		text, err := render(trial.messages, trial.tools, l)
+		text, err := render(probe.messages, probe.tools, l)
 		if err != nil {
 			failure = templateFailure(err)
 			if !errors.As(err, new(jinja.Refusal)) {
@@ -93,7 +93,7 @@ func (t *template) fit(ctx context.Context, r *Request, variables *ordered.Objec
 			}
 			continue
 		}
-		if part := trial.missingFrom(text); part != "" {
+		if part := probe.missingFrom(text); part != "" {
 			failure = badInput("the model's chat template leaves out %s, so the model would never see it: "+
 				"send the conversation without it, or name another template in model.toml's [chat] table", part)
 			continue
@@ -102,7 +102,7 @@ func (t *template) fit(ctx context.Context, r *Request, variables *ordered.Objec
 		if l.plainTools || t.form == nil {
 			p.form = taggedCalls
 		}
-		// In the trial a message ends in its mark, so only the template can have opened a thought.
+		// In the probe a message ends in its mark, so only the template can have opened a thought.
 		p.inThought = strings.HasSuffix(strings.TrimRight(text, blanks), t.tags.opening)
 		p.markup, err = render(r.Messages, tools, l)
 		if err != nil {

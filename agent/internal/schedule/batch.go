@@ -152,15 +152,27 @@ func (m *Member[In, Out]) Step(ctx context.Context, in In) (out Out, err error) 
 }
 
 // lead has the turn. It runs its own step and the others', and returns the verdict that they all get.
-func (m *Member[In, Out]) lead(others []*entry) error {
+func (m *Member[In, Out]) lead(others []*entry) (outcome error) {
 	b := m.batch
 	members := []*Member[In, Out]{m}
 	for _, e := range others {
 		members = append(members, e.seat.member.(*Member[In, Out]))
 	}
 	slices.SortFunc(members, func(a, b *Member[In, Out]) int { return cmp.Compare(a.seniority, b.seniority) })
-	outcome := b.runSteps(Turn{b.scheduler, m.job.Variant}, members)
 
+	// The HTTP server outlives a panic, which must not keep the turn or the others.
+	outcome = errAgain
+	defer func() {
+		b.endRun(members)
+		for _, e := range others {
+			e.verdict <- verdict{err: outcome}
+		}
+	}()
+	return b.runSteps(Turn{b.scheduler, m.job.Variant}, members)
+}
+
+// endRun gives the turn back, and has the next run wait for these members.
+func (b *Batch[In, Out]) endRun(members []*Member[In, Out]) {
 	turn := b.scheduler.worker
 	turn.change(func() {
 		turn.free++
@@ -170,10 +182,6 @@ func (m *Member[In, Out]) lead(others []*entry) error {
 			b.round.awaited = append(b.round.awaited, &member.seat)
 		}
 	})
-	for _, e := range others {
-		e.verdict <- verdict{err: outcome}
-	}
-	return outcome
 }
 
 func (b *Batch[In, Out]) runSteps(turn Turn, members []*Member[In, Out]) error {

@@ -45,7 +45,8 @@ type fluency struct {
 }
 
 func (f *fluency) observe(began time.Time, s chat.Summary) {
-	if f.tokens.Add(uint64(s.AnswerTokens)); s.AnswerTokens > 0 {
+	f.tokens.Add(uint64(s.AnswerTokens))
+	if s.AnswerTokens > 0 {
 		f.firstToken.Observe(s.LastToken, s.FirstToken.Sub(began))
 	}
 	if s.AnswerTokens > 1 {
@@ -55,7 +56,8 @@ func (f *fluency) observe(began time.Time, s chat.Summary) {
 
 func (f *fluency) addTo(report *client.Model) {
 	report.GeneratedTokens = f.tokens.Load()
-	report.FirstTokenP50Ms, report.FirstTokenP99Ms = milliseconds(f.firstToken.Quantile(0.5)), milliseconds(f.firstToken.Quantile(0.99))
+	report.FirstTokenP50Ms = milliseconds(f.firstToken.Quantile(0.5))
+	report.FirstTokenP99Ms = milliseconds(f.firstToken.Quantile(0.99))
 	if each := f.perToken.Quantile(0.5); each > 0 {
 		report.TokensPerSecond = math.Round(100/each.Seconds()) / 100
 	}

@@ -60,7 +60,10 @@ func (r *release) describe(pin string) Model {
 			LatencyP50Ms: milliseconds(seen.latency.Quantile(0.5)), LatencyP99Ms: milliseconds(seen.latency.Quantile(0.99))}
 		if rung.Loaded {
 			v := state.Variants[i-r.skipped].Placement()
-			rung.RunMs, rung.GPUBytes, rung.Backend, rung.BackendReason = milliseconds(expected[i-r.skipped]), v.GPUBytes, v.Backend, v.Choice
+			rung.RunMs = milliseconds(expected[i-r.skipped])
+			rung.GPUBytes = v.GPUBytes
+			rung.Backend = v.Backend
+			rung.BackendReason = v.Choice
 			if v.Overflow != "" {
 				rung.BackendReason = strings.TrimPrefix(v.Choice+"; "+v.Overflow, "; ")
 			}

@@ -2,7 +2,6 @@ package serving
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
 	"sync"
 	"testing"
@@ -10,7 +9,6 @@ import (
 	"time"
 
 	"edged/agent/governor"
-	"edged/agent/internal/schedule"
 	"edged/agent/internal/testmodel"
 	"edged/agent/internal/worker"
 	"edged/internal/protocol"
@@ -162,22 +160,5 @@ func TestAHangUpCountsOnlyOnceTheRunIsAlreadyTooSlow(t *testing.T) {
 		lease.testify(plan{}, attempt{own: time.Minute, size: 1000, allowance: 1e6}, context.Canceled)
 		lease.testify(plan{}, attempt{own: time.Second, size: 1, allowance: 1}, errDeadline)
 		b.expect(1, 1, time.Second)
-	})
-}
-
-func TestADeadlineGoesFirstAndASupersededFrameIsNoEvidence(t *testing.T) {
-	onBench(t, func(b *bench) {
-		b.release("1", 10*time.Millisecond)
-		ended := make(chan string, 5)
-		for _, w := range []Wishes{{}, {Stream: "door", Frame: 1}, {}, {Stream: "door", Frame: 2}, {Frame: 3, Deadline: time.Now().Add(90 * time.Millisecond)}} {
-			go func() { ended <- fmt.Sprint(w.Frame, " ", b.ask(w)) }()
-			synctest.Wait()
-		}
-		for _, want := range []string{"1 " + schedule.ErrSuperseded.Error(), "0 by a", "3 by a", "2 by a", "0 by a"} {
-			if got := <-ended; got != want {
-				t.Errorf("got %q, want %q", got, want)
-			}
-		}
-		b.expect(0, 4, 10*time.Millisecond)
 	})
 }

@@ -115,7 +115,8 @@ func bind(ports []engine.Port, inputs []Tensor) ([]engine.Tensor, error) {
 	for _, in := range inputs {
 		i := slices.Index(wanted, in.Name)
 		if in.Name == "" && len(ports) == 1 {
-			i, in.Name = 0, wanted[0]
+			i = 0
+			in.Name = wanted[0]
 		}
 		switch {
 		case i < 0:

@@ -58,7 +58,8 @@ func (r *Registry) open(ctx context.Context, of *record, skipped int) (*release,
 	}
 	next := &release{record: of, Manifest: &m, skipped: skipped, workers: workers}
 	next.nameAlike(workers.State().Variants)
-	if err = next.checkLadder(log); err == nil && m.Chat != nil {
+	err = next.checkLadder(log)
+	if err == nil && m.Chat != nil {
 		err = r.prepareChat(next)
 	} else if err == nil {
 		err = next.prepareTasks(ctx, of.source.Dir, log)

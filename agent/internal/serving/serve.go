@@ -55,7 +55,8 @@ func (l *Lease) serve(ctx context.Context, takes func(variant int) error, do fun
 	for {
 		lighter, mismatch := l.nearest(a.variant+1, a.variant+1, takes)
 		a.hasLighter = mismatch == nil && lighter > a.variant
-		if err = do(ctx, &a); !a.hasLighter || !errors.Is(err, worker.ErrNoMemory) {
+		err = do(ctx, &a)
+		if !a.hasLighter || !errors.Is(err, worker.ErrNoMemory) {
 			break
 		}
 		a = attempt{job: a.job, variant: lighter}
@@ -70,7 +71,8 @@ func (l *Lease) serve(ctx context.Context, takes func(variant int) error, do fun
 // nearest is the variant closest to wanted that takes the request: lighter ones first, then better ones up to best.
 func (l *Lease) nearest(wanted, best int, takes func(int) error) (variant int, err error) {
 	for i := range l.lowest - best + 1 {
-		if variant = wanted + i; variant > l.lowest {
+		variant = wanted + i
+		if variant > l.lowest {
 			variant = l.lowest - i
 		}
 		mismatch := takes(variant)
@@ -85,7 +87,8 @@ func (l *Lease) nearest(wanted, best int, takes func(int) error) (variant int, e
 func (l *Lease) plan(takes func(int) error) (p plan, err error) {
 	r := l.release
 	chosen, pinned := r.serving(l.pin)
-	if chosen, err = l.nearest(min(chosen-r.skipped, l.lowest), 0, takes); err != nil {
+	chosen, err = l.nearest(min(chosen-r.skipped, l.lowest), 0, takes)
+	if err != nil {
 		return p, err
 	}
 	lightest := chosen
@@ -142,10 +145,12 @@ func (l *Lease) record(p plan, a attempt, began time.Time, outcome error, distur
 
 	r.mu.Lock()
 	if outcome == nil {
-		rung.answered, rung.took = rung.answered+1, rung.took+a.took
+		rung.answered++
+		rung.took += a.took
 	}
 	if outcome == nil && !disturbed {
-		r.recent.Answered, r.recent.Slowest = r.recent.Answered+1, max(r.recent.Slowest, took)
+		r.recent.Answered++
+		r.recent.Slowest = max(r.recent.Slowest, took)
 		if p.Diverted || r.LatencyBudget > 0 && took > r.LatencyBudget {
 			r.recent.Late++
 		}

@@ -15,7 +15,8 @@ func (r *Registry) Steer(decide func([]governor.Load) governor.Decision) {
 	var releases []*release
 	var loads []governor.Load
 	for _, name := range slices.Sorted(maps.Keys(r.releases)) {
-		releases, loads = append(releases, r.releases[name]), append(loads, r.releases[name].takeLoad(r.pin(name)))
+		releases = append(releases, r.releases[name])
+		loads = append(loads, r.releases[name].takeLoad(r.pin(name)))
 	}
 	r.mu.Unlock()
 
@@ -54,8 +55,12 @@ func (r *release) takeLoad(pin string) governor.Load {
 	defer r.mu.Unlock()
 	load := r.recent
 	r.recent = governor.Load{}
-	load.Name, load.Release, load.Priority, load.Budget = r.Name, r.id, r.Priority, r.LatencyBudget
-	load.First, load.Pin = r.skipped+state.First, pin
+	load.Name = r.Name
+	load.Release = r.id
+	load.Priority = r.Priority
+	load.Budget = r.LatencyBudget
+	load.First = r.skipped + state.First
+	load.Pin = pin
 	for i, v := range r.ladder.Variants {
 		rung := &r.rungs[i]
 		variant := governor.Variant{Name: v.Name, Quality: v.Quality, Bytes: uint64(r.memory[i].Peak() - r.memory[i].Overhead), Answered: rung.answered, Took: rung.took}
@@ -75,9 +80,13 @@ func (r *release) inherit(old *release, hot bool) {
 	var choice governor.Choice
 	if last := len(r.rungs) - 1; old != nil {
 		before := old.choice.Load()
-		choice.Variant, choice.Cause, choice.Reason = min(before.Variant, last), before.Cause, before.Reason
+		choice.Variant = min(before.Variant, last)
+		choice.Cause = before.Cause
+		choice.Reason = before.Reason
 	} else if hot && last > 0 {
-		choice.Variant, choice.Cause, choice.Reason = last, governor.Heat, "the board is hot"
+		choice.Variant = last
+		choice.Cause = governor.Heat
+		choice.Reason = "the board is hot"
 	}
 	r.choice.Store(&choice)
 }
@@ -85,7 +94,8 @@ func (r *release) inherit(old *release, hot bool) {
 // serving is the variant for an ordinary request, numbered in the whole ladder. A pin acts at once.
 func (r *release) serving(pin string) (variant int, pinned bool) {
 	first := r.first()
-	if variant = r.index(pin); variant >= first {
+	variant = r.index(pin)
+	if variant >= first {
 		return variant, true
 	}
 	return max(r.choice.Load().Variant, first), false

@@ -63,7 +63,8 @@ func work(control net.Conn, memory *shared) error {
 	var models *local
 	err := out.answer(func() reply {
 		var err error
-		if models, err = load(spec); err != nil {
+		models, err = load(spec)
+		if err != nil {
 			return failed(err)
 		}
 		// Loading leaves several copies of the weights as garbage, and requests make too little to bring on a collection.
@@ -73,7 +74,8 @@ func work(control net.Conn, memory *shared) error {
 	})
 	for err == nil {
 		var r request
-		if err = in.Decode(&r); err == nil {
+		err = in.Decode(&r)
+		if err == nil {
 			out.oversee(overseer(models, memory, r))
 			err = out.answer(func() reply { return run(models, memory, r) })
 		}
@@ -141,7 +143,8 @@ func run(models *local, memory *shared, r request) reply {
 	var intake []byte
 	var err error
 	if slices.ContainsFunc(r.Inputs, func(r region) bool { return r.InIntake }) {
-		if intake, err = mappedIntake(); err != nil {
+		intake, err = mappedIntake()
+		if err != nil {
 			return failed(err)
 		}
 	}

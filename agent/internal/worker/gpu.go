@@ -10,7 +10,8 @@ import (
 )
 
 const (
-	firstGPURetry, longestGPURetry = 2 * time.Second, 30 * time.Minute
+	firstGPURetry   = 2 * time.Second
+	longestGPURetry = 30 * time.Minute
 	// A GPU that fails sooner than this after its return waits twice as long for its next chance.
 	gpuProvenAfter = 10 * time.Minute
 )
@@ -56,9 +57,11 @@ func (s *Supervisor) tryGPU(ctx context.Context) {
 		return
 	}
 	spec, c, loaded := s.current(), candidate{first: s.State().First}, make(chan candidate, 1)
-	spec.Backend, s.gpu.trying = Auto, loaded
+	spec.Backend = Auto
+	s.gpu.trying = loaded
 	go func() {
-		if c.err = s.Seal.Check(); c.err == nil {
+		c.err = s.Seal.Check()
+		if c.err == nil {
 			c.Worker, c.err = s.startTested(ctx, spec, schedule.Job{})
 		}
 		if wrong, isWrong := errors.AsType[WrongAnswer](c.err); isWrong && wrong.Ran.Precision != fullPrecision {
@@ -86,7 +89,9 @@ func (s *Supervisor) judgeGPU(c candidate) {
 		s.worker.Close()
 	}
 	// One more failure before its first answer sends it back.
-	g.problem, g.returned, s.outage = "", time.Now(), outage{failures: maxFailures - 1}
+	g.problem = ""
+	g.returned = time.Now()
+	s.outage = outage{failures: maxFailures - 1}
 	s.wrong = c.wrong
 	s.detoured = ""
 	if c.wrong != "" {

@@ -65,7 +65,8 @@ func (in *intake) change(flag *bool, to bool) {
 	if *flag == to {
 		return
 	}
-	if *flag = to; in.closed && !in.lent {
+	*flag = to
+	if in.closed && !in.lent {
 		(&shared{in.file, in.mapped}).close()
 	}
 }

@@ -58,11 +58,13 @@ func gpuWorks(variants []Variant) bool {
 // checkFrozen finds a worker that was stopped while idle, so that health need not wait for a request.
 func (s *Supervisor) checkFrozen(ctx context.Context) {
 	was := s.frozen
-	if s.frozen = false; s.worker == nil || s.worker.PID() == 0 {
+	s.frozen = false
+	if s.worker == nil || s.worker.PID() == 0 {
 		return
 	}
 	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", s.worker.PID()))
-	if s.frozen = bytes.HasPrefix(stat[bytes.LastIndexByte(stat, ')')+1:], []byte(" T ")); s.frozen && was {
+	s.frozen = bytes.HasPrefix(stat[bytes.LastIndexByte(stat, ')')+1:], []byte(" T "))
+	if s.frozen && was {
 		s.replace(ctx, fmt.Errorf("%w (stopped by a signal)", errStopped))
 	}
 }
@@ -70,11 +72,15 @@ func (s *Supervisor) checkFrozen(ctx context.Context) {
 func (s *Supervisor) replace(ctx context.Context, cause error) {
 	problem := "replacing the worker: " + cause.Error()
 	s.update(func(state *State) {
-		state.Ready, state.PID, state.Problem, state.Restarts = false, 0, problem, state.Restarts+1
+		state.Ready = false
+		state.PID = 0
+		state.Problem = problem
+		state.Restarts++
 	})
 	s.notify(slog.LevelWarn, "lost", problem)
 	s.worker.Close()
-	s.worker, s.frozen = nil, false
+	s.worker = nil
+	s.frozen = false
 	// Files that have rotted can crash a worker that maps them, and that is the disk's fault.
 	if !s.checkSeal() {
 		return
@@ -88,7 +94,8 @@ func (s *Supervisor) replace(ctx context.Context, cause error) {
 	}
 
 	o, state := &s.outage, s.State()
-	if o.since = time.Now(); o.since.Sub(o.born) >= provenAfter {
+	o.since = time.Now()
+	if o.since.Sub(o.born) >= provenAfter {
 		o.failures = 0
 	}
 	o.failures++
@@ -131,8 +138,11 @@ func (s *Supervisor) restart(ctx context.Context) {
 
 func (s *Supervisor) retryLater(cause error) {
 	o := &s.outage
-	o.cause, o.tried, o.backoff = cause, time.Now(), min(max(2*o.backoff, firstBackoff), longestBackoff)
-	o.next, o.retry = o.tried.Add(o.backoff), time.After(o.backoff)
+	o.cause = cause
+	o.tried = time.Now()
+	o.backoff = min(max(2*o.backoff, firstBackoff), longestBackoff)
+	o.next = o.tried.Add(o.backoff)
+	o.retry = time.After(o.backoff)
 	if problem := "no worker is running, and edged keeps trying: " + cause.Error(); problem != s.State().Problem {
 		s.update(func(state *State) { state.Problem = problem })
 		s.notify(slog.LevelError, "down", problem)
@@ -173,7 +183,8 @@ func (s *Supervisor) launch(ctx context.Context) error {
 	case err != nil && spec.Backend == Auto && ctx.Err() == nil:
 		cause := err
 		spec.Backend = CPU
-		if w, err = s.startToServe(ctx, spec); err == nil {
+		w, err = s.startToServe(ctx, spec)
+		if err == nil {
 			s.leaveGPU(cause)
 		}
 	case err == nil && spec.Backend == Auto && before.Variants != nil && onGPU(before.Variants[before.First:]) && !gpuWorks(w.Variants()):
@@ -182,7 +193,8 @@ func (s *Supervisor) launch(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if s.outage.retry = nil; s.outage.failures <= maxCrashes {
+	s.outage.retry = nil
+	if s.outage.failures <= maxCrashes {
 		s.outage.backoff = 0
 	}
 	s.adopt(w)
@@ -212,11 +224,15 @@ func (s *Supervisor) startTested(ctx context.Context, spec Spec, job schedule.Jo
 }
 
 func (s *Supervisor) adopt(w Worker) {
-	s.worker, s.offset, s.outage.born = w, s.State().First, time.Now()
+	s.worker = w
+	s.offset = s.State().First
+	s.outage.born = time.Now()
 	s.gpu.seen = s.gpu.seen || onGPU(w.Variants())
 	s.update(func(state *State) {
 		state.Variants = append(state.Variants[:state.First], w.Variants()...)
-		state.Ready, state.PID, state.Problem = true, w.PID(), cmp.Or(s.gpu.problem, s.detoured)
+		state.Ready = true
+		state.PID = w.PID()
+		state.Problem = cmp.Or(s.gpu.problem, s.detoured)
 		state.Wrong = s.wrong
 	})
 	s.generation++

@@ -18,7 +18,8 @@ import (
 const (
 	// A request that has crashed this many workers is given up. Workers that are
 	// killed or frozen may be no fault of the request's, so it outlasts more of those.
-	maxCrashes, maxAttempts = maxFailures + 1, 12
+	maxCrashes  = maxFailures + 1
+	maxAttempts = 12
 )
 
 // Host is what a Supervisor needs of the daemon. Only Log, Scheduler and Seal are required.
@@ -224,7 +225,8 @@ func (s *Supervisor) awaitWorker(ctx context.Context, j job) error {
 		case !s.outage.worthWaiting():
 			return Unavailable{errors.New(s.State().Problem), time.Until(s.outage.next)}
 		default:
-			if wait = s.outage.wait(); wait <= 0 {
+			wait = s.outage.wait()
+			if wait <= 0 {
 				s.relaunch(ctx)
 				continue
 			}

@@ -65,7 +65,7 @@ func (c *Case) run(control controller, traced bool) (Outcome, []sample) {
 	for _, m := range c.models {
 		load := governor.Load{Name: m.name, Priority: m.priority, Budget: span(m.budget)}
 		for _, v := range m.variants {
-			// A trial run at loading is a poor guide.
+			// The warm-up at loading is a poor guide.
 			load.Variants = append(load.Variants, governor.Variant{Name: v.name, Quality: v.quality, WarmUp: span(v.latency * (0.8 + 0.7*r.noise.Float64()))})
 		}
 		r.reading.Models = append(r.reading.Models, load)

@@ -34,6 +34,9 @@ func (r *release) prepareTasks(ctx context.Context, dir string, log *slog.Logger
 		if refusal := task.Refusal(t); refusal != nil {
 			log.Error("a variant refuses its task", "variant", r.Variants[i].Name, "because", refusal)
 		}
+		if doubt := task.Findings(t.Settled()).Doubts(r.Task); doubt != nil {
+			log.Warn("a variant answers with the likeliest reading of its outputs", "variant", r.Variants[i].Name, "because", doubt)
+		}
 		r.tasks = append(r.tasks, t)
 	}
 	return nil

@@ -1,0 +1,9 @@
+package schedule
+
+import (
+	"testing"
+
+	"edged/internal/testenv"
+)
+
+func TestMain(m *testing.M) { testenv.RunWithoutLeaks(m) }

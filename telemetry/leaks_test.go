@@ -1,0 +1,9 @@
+package telemetry
+
+import (
+	"testing"
+
+	"edged/internal/testenv"
+)
+
+func TestMain(m *testing.M) { testenv.RunWithoutLeaks(m) }

@@ -78,7 +78,7 @@ func otherWay(key string) string {
 func parseQuery(raw string) (url.Values, error) {
 	query, err := url.ParseQuery(raw)
 	if err != nil || len(query) > maxKeys {
-		return nil, serving.BadInput(`the query %.80q cannot be read: write up to %d of KEY=VALUE joined by "&", with no "%%" or ";" in them, as in top_k=3&min_score=0.5`, raw, maxKeys)
+		return nil, serving.BadInput(`the query %.80q cannot be read: give up to %d of KEY=VALUE, with no percent sign or semicolon in them, as in min_score=0.5`, raw, maxKeys)
 	}
 	delete(query, "_")           // defeats a browser's cache
 	delete(query, "api-version") // Azure's form of OpenAI's client adds it

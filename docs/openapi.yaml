@@ -359,7 +359,7 @@ components:
   securitySchemes:
     token: {type: http, scheme: bearer, description: Needed on the loopback port only}
   parameters:
-    name: {name: name, in: path, required: true, schema: {type: string}}
+    name: {name: name, in: path, required: true, schema: {type: string}, description: "A model, or to call or describe one of its entries, MODEL:ENTRY"}
     version: {name: version, in: path, required: true, schema: {type: string}, description: Must be the version that serves}
     deadline: {name: Edged-Deadline, in: header, schema: {type: string}, example: 50ms, description: How soon the answer is needed}
     localOnly: {name: Edged-Local-Only, in: header, schema: {type: string}, description: "If set, the request never goes to the remote endpoint"}
@@ -511,6 +511,7 @@ components:
         name: {type: string}
         versions: {type: array, items: {type: string}}
         platform: {type: string}
+        entries: {type: array, items: {type: string}, description: Only of a model that has several. Its bare name then has no inputs or outputs.}
         inputs: {$ref: "#/components/schemas/Tensors"}
         outputs: {$ref: "#/components/schemas/Tensors"}
     InferRequest:
@@ -573,6 +574,7 @@ components:
               task: {type: string}
               variant: {type: string}
               variants: {type: array, items: {type: string}}
+              entries: {type: array, items: {type: string}, description: Only of a model that has several}
               backend: {type: string}
               ready: {type: boolean}
               problem: {type: string}

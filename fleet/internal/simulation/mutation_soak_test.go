@@ -31,8 +31,8 @@ var mutations = map[string][]edit{
 		{"fleet/internal/devices/reception.go", "len(r.sorted) > 1", "false"}},
 	"a rollout that halted on a refusal stays halted": {{"fleet/internal/rollout/halts.go", "if !ro.Retrying || !mended {", "if true || !mended {"}},
 	"an earlier order replaces a later one":           {{"ota/ledger/orders.go", "return latest.Order > order &&", "return false &&"}},
-	"numbers do not rise past a restore": {{"ota/counter.go", "if !trust.Unset(now) {", "if false {"},
-		{"ota/counter.go", "if n <= c.state.Last {", "if n > 1000 || n <= c.state.Last {"}},
+	"numbers do not rise past a restore": {{"ota/repository/counter.go", "if !trust.Unset(now) {", "if false {"},
+		{"ota/repository/counter.go", "if n <= c.state.Last {", "if n > 1000 || n <= c.state.Last {"}},
 }
 
 var firstFailure = regexp.MustCompile(`seed \d+: .*`)

@@ -2,7 +2,6 @@
 package doctor
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -36,7 +35,26 @@ func withRemedy(f finding, remedy string) finding {
 	return f
 }
 
-var verdicts = map[client.Severity]string{"": "ok", client.SeverityNote: "note", client.SeverityWarning: "warn", client.SeverityError: "FAIL"}
+const (
+	verdictOK   = "ok"
+	verdictNote = "note"
+	verdictWarn = "warn"
+	verdictFail = "FAIL"
+)
+
+// verdictOn fails only what keeps the device from working, since scripts go by the doctor's exit code.
+func verdictOn(f finding) string {
+	kind, _ := problem.KindOf(f.Code)
+	switch {
+	case f.Code == "":
+		return verdictOK
+	case f.Severity == client.SeverityNote:
+		return verdictNote
+	case f.Severity == client.SeverityError && !kind.Survivable:
+		return verdictFail
+	}
+	return verdictWarn
+}
 
 var checks = []struct {
 	name string
@@ -59,7 +77,7 @@ var checks = []struct {
 // Every problem in the running daemon's list is among them, once and in the daemon's words.
 func (p Patient) Examine(ctx context.Context, out io.Writer) error {
 	aboutDaemon, listed := p.daemon(ctx)
-	page := printer{out: out, counts: map[client.Severity]int{}}
+	page := printer{out: out, counts: map[string]int{}}
 	for _, check := range checks {
 		found := check.run(p, ctx)
 		if ctx.Err() != nil {
@@ -83,16 +101,17 @@ func (p Patient) Examine(ctx context.Context, out io.Writer) error {
 type printer struct {
 	out    io.Writer
 	err    error
-	counts map[client.Severity]int
+	counts map[string]int // by verdict
 }
 
 func (p *printer) print(check string, f finding) {
-	p.counts[f.Severity]++
+	verdict := verdictOn(f)
+	p.counts[verdict]++
 	text := f.Text
 	if f.Code != "" {
 		text = problem.Describe(f)
 	}
-	p.write("%-4s  %-12s  %s\n", cmp.Or(verdicts[f.Severity], "warn"), check, cli.Cell(text))
+	p.write("%-4s  %-12s  %s\n", verdict, check, cli.Cell(text))
 	if f.Remedy != "" {
 		p.write("%20sRemedy: %s\n", "", cli.Cell(f.Remedy))
 	}
@@ -105,8 +124,8 @@ func (p *printer) write(format string, args ...any) {
 }
 
 func (p *printer) conclude() error {
-	failures := p.counts[client.SeverityError]
-	tally := fmt.Sprintf("failures: %d, warnings: %d", failures, p.counts[client.SeverityWarning])
+	failures := p.counts[verdictFail]
+	tally := fmt.Sprintf("failures: %d, warnings: %d", failures, p.counts[verdictWarn])
 	if failures > 0 && p.err == nil {
 		return fmt.Errorf("%s; each has its remedy above", tally)
 	}

@@ -15,6 +15,7 @@ import (
 	"edged/agent/internal/testmodel"
 	"edged/agent/internal/worker"
 	"edged/internal/disk"
+	"edged/internal/protocol/problem"
 )
 
 // miscounting is a driver that gets one number wrong.
@@ -62,14 +63,36 @@ func TestABareMachineCanServeAndIsToldWhatItLacks(t *testing.T) {
 	}
 }
 
+func TestAHotBoardIsWarnedAndCanServe(t *testing.T) {
+	err := examine(t, map[string]string{"edged.toml": "", "sys/class/thermal/thermal_zone0/temp": "120000"},
+		func(w worker.Worker) (worker.Worker, error) { return w, nil },
+		`warn +sensors .*120.0 °C.*\[hot\]`, `can serve \(failures: 0`)
+	if err != nil {
+		t.Error(err)
+	}
+}
+
+func TestOnlyWhatKeepsADeviceFromWorkingFails(t *testing.T) {
+	for want, codes := range map[string][]string{
+		"warn": {problem.Voltage, problem.Throttled, problem.Errors, problem.Update, problem.Assignment, problem.Withdrawn, problem.Disk},
+		"FAIL": {problem.Model, problem.Worker, problem.Store, problem.Link, problem.Expired},
+	} {
+		for _, code := range codes {
+			if got := verdictOn(bad(code, "some text")); got != want {
+				t.Errorf("%s gets %s, want %s", code, got, want)
+			}
+		}
+	}
+}
+
 func TestFaultsFail(t *testing.T) {
 	err := examine(t, map[string]string{
-		"edged.toml": "[thermal]\nlimt_c = 1", "state/identity/enrolment.json": "\x1b[2J", "sys/class/thermal/thermal_zone0/temp": "120000",
+		"edged.toml": "[thermal]\nlimt_c = 1", "state/identity/enrolment.json": "\x1b[2J",
 		"usr/lib/aarch64-linux-gnu/libvulkan.so.1": "", "usr/share/vulkan/icd.d/broadcom_icd.armv8l.json": "", "dev/dri/renderD128": "",
 	}, func(w worker.Worker) (worker.Worker, error) { return miscounting{w}, nil },
 		`FAIL +config .*line 2.*did you mean limit_c`, `ok +driver .*drivers broadcom\n`, `ok +devices .*renderD128`, `FAIL +vulkan .*wrong result`,
-		`FAIL +sensors .*120.0 °C`, `FAIL +certificates`, `^[^\x1b]*$`)
-	if err == nil || !strings.Contains(err.Error(), "failures: 4") {
+		`FAIL +certificates`, `^[^\x1b]*$`)
+	if err == nil || !strings.Contains(err.Error(), "failures: 3") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -89,7 +112,7 @@ func TestJudgements(t *testing.T) {
 		"udev rule":                 judgeNode("n", unix.Stat_t{Mode: 0o600}, false),
 		"sudo adduser":              judgeNode("n", unix.Stat_t{Mode: 0o660, Gid: 1}, false),
 	} {
-		if text := verdicts[got.Severity] + " " + got.Text + " " + got.Remedy; !strings.Contains(text, want) {
+		if text := verdictOn(got) + " " + got.Text + " " + got.Remedy; !strings.Contains(text, want) {
 			t.Errorf("got %q, want %q", text, want)
 		}
 	}

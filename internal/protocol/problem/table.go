@@ -70,6 +70,9 @@ type Kind struct {
 	Hides []string
 	// Delay is how long a problem must last before it shows, for a kind that comes and goes.
 	Delay time.Duration
+	// Survivable marks an error through which a sound device goes on serving, such as heat or a refused update.
+	// It needs an operator's attention, but 'edged doctor' does not fail on it.
+	Survivable bool
 	// DoctorOnly marks a kind that only 'edged doctor' looks for, so that no report has it.
 	DoctorOnly bool
 }
@@ -85,7 +88,7 @@ const (
 var Table = []Kind{
 	{Code: Clone, Severity: client.SeverityError, Title: "Cloned",
 		Remedy: "on all but one, stop edged, delete the identity folder in its state folder, enrol it again and start edged"},
-	{Code: Update, Severity: client.SeverityError, Title: "Update refused",
+	{Code: Update, Severity: client.SeverityError, Title: "Update refused", Survivable: true,
 		Remedy: "mend the cause and push again, or withdraw the change with 'edgectl rollback'"},
 	{Code: Offline, Severity: client.SeverityError, Title: "Offline",
 		Remedy: "check the device's power and network, and run 'sudo edged doctor' on it",
@@ -93,7 +96,7 @@ var Table = []Kind{
 	{Code: Link, Severity: client.SeverityError, Title: "No link to the controller",
 		Remedy: "check that 'edgectl serve' runs, and that the network and firewalls let this port out",
 		Hides:  []string{Assignment}, Delay: 5 * time.Second},
-	{Code: Assignment, Severity: client.SeverityError, Title: "Assignment rejected",
+	{Code: Assignment, Severity: client.SeverityError, Title: "Assignment rejected", Survivable: true,
 		Remedy: "check the controller's keys with 'edgectl keys list', and the device's disk and clock with 'sudo edged doctor'"},
 	{Code: Identity, Severity: client.SeverityError, Title: "Identity unreadable",
 		Remedy: "give the state folder to the user that runs edged; if its files are lost or damaged, enrol again with a new token"},
@@ -108,7 +111,7 @@ var Table = []Kind{
 	{Code: Worker, Severity: client.SeverityError, Title: "No worker",
 		Remedy: "edged keeps starting one; if it lasts, see why in 'journalctl -u edged', and run 'sudo edged doctor'",
 		Hides:  []string{Errors}, Delay: 2 * time.Second},
-	{Code: Withdrawn, Severity: client.SeverityError, Title: "Withdrawn release serves",
+	{Code: Withdrawn, Severity: client.SeverityError, Title: "Withdrawn release serves", Survivable: true,
 		Remedy: "push another release, or take the model off with 'edgectl retire'"},
 	{Code: Storage, Severity: client.SeverityError, Title: "Disk not writable",
 		Remedy: "put the state folder on writable storage; if it was, look for storage errors in 'dmesg'",
@@ -119,12 +122,12 @@ var Table = []Kind{
 	{Code: Config, Severity: client.SeverityError, Title: "Configuration refused",
 		Remedy: "correct the file: edged takes it when it is saved"},
 	{Code: Expired, Severity: client.SeverityError, Title: "Certificate expired", Remedy: renew},
-	{Code: Voltage, Severity: client.SeverityError, Title: "Under-voltage",
+	{Code: Voltage, Severity: client.SeverityError, Title: "Under-voltage", Survivable: true,
 		Remedy: "use a stronger power supply, or a shorter cable", Hides: []string{Throttled}},
-	{Code: Throttled, Severity: client.SeverityError, Title: "Throttling",
+	{Code: Throttled, Severity: client.SeverityError, Title: "Throttling", Survivable: true,
 		Remedy: "improve the cooling, and check the power supply", Delay: 2 * time.Second},
-	{Code: Hot, Severity: client.SeverityError, Title: "Over limit", Remedy: cool, Delay: 2 * time.Second},
-	{Code: Errors, Severity: client.SeverityError, Title: "Failing requests",
+	{Code: Hot, Severity: client.SeverityError, Title: "Over limit", Survivable: true, Remedy: cool, Delay: 2 * time.Second},
+	{Code: Errors, Severity: client.SeverityError, Title: "Failing requests", Survivable: true,
 		Remedy: "the callers' errors give the cause; if it began with an update, run 'edgectl rollback'"},
 	{Code: Socket, Severity: client.SeverityError, Title: "Socket unusable", DoctorOnly: true, Remedy: "see why in 'journalctl -u edged'"},
 	{Code: GPUAccess, Severity: client.SeverityError, Title: "No access to a device", DoctorOnly: true,

@@ -87,6 +87,12 @@ func formatPattern(name string) string {
 		return ipv4Pattern
 	case "ipv6":
 		return ipv6Pattern()
+	case "ipvanyaddress": // pydantic's, as are the next two
+		return `(` + ipv4Pattern + `|` + ipv6Pattern() + `)`
+	case "base64":
+		return base64Pattern(`[A-Za-z0-9+/]`)
+	case "base64url":
+		return base64Pattern(`[A-Za-z0-9_-]`)
 	case "uuid":
 		return fmt.Sprintf(`%[1]s{8}(-%[1]s{4}){3}-%[1]s{12}`, hexPattern)
 	case "uuid1", "uuid3", "uuid4", "uuid5", "uuid6", "uuid7", "uuid8": // pydantic's
@@ -101,6 +107,11 @@ func formatPattern(name string) string {
 		return `(0|[1-9]\d*)(#|` + pointerPattern + `)`
 	}
 	return ""
+}
+
+// base64Pattern is RFC 4648's, with its padding.
+func base64Pattern(digit string) string {
+	return fmt.Sprintf(`(%[1]s{4})*(%[1]s{2}==|%[1]s{3}=)?`, digit)
 }
 
 // timePattern is RFC 3339's full-time. A leap second can only end a day in UTC, so its time decides its offset.

@@ -89,6 +89,20 @@ var dialects = map[string][]string{
 	`{"type": "integer", "format": "int32", "maximum": null}`:        {`1`, "!"},
 	`{"items": [{"type": "null"}], "additionalItems": {"const": 1}}`: {`[null, 1]`, "!", `[null, 2]`},
 	`{"format": "uuid4"}`: {`"00000000-0000-4000-8000-000000000000"`, "!", `"00000000-0000-1000-8000-000000000000"`},
+
+	`{"format": "ipvanyaddress"}`: {`"10.0.0.1"`, `"::1"`, "!", `"10.0.0"`},
+	`{"format": "base64"}`:        {`""`, `"aGk+"`, `"aGk="`, `"aA=="`, "!", `"aGk"`, `"aGk-"`},
+	`{"format": "base64url"}`:     {`"aGk-"`, "!", `"aGk+"`},
+
+	// As zod writes startsWith("a").endsWith("z").
+	`{"format": "ends_with", "allOf": [{"pattern": "^a.*"}, {"pattern": ".*z$"}]}`: {`"abz"`, "!", `"ab"`, `"bz"`},
+
+	// As Pydantic writes a union whose tags have defaults.
+	`{"discriminator": {"propertyName": "kind"}, "oneOf": [
+		{"type": "object", "properties": {"kind": {"const": "a", "default": "a"}, "x": {"items": {"type": "integer"}}}, "required": ["x"]},
+		{"type": "object", "properties": {"kind": {"const": "b", "default": "b"}, "y": {"items": {"type": "string"}}}, "required": ["y"]}]}`: {
+		`{"x": [1], "kind": "a"}`, `{"kind": "b", "y": []}`, "!", `{"x": [1]}`, `{"kind": "b", "x": [1]}`,
+	},
 }
 
 func compile(source string) (*Grammar, *Term, error) {

@@ -14,7 +14,7 @@ func (c *compiler) conditions(s *part) []*node {
 	if all == nil || !c.olderDraft {
 		refuseUnsupported(s)
 		all = slices.Concat(c.typeKeywords(s), all, c.numberKeywords(s), c.stringKeywords(s),
-			c.arrayKeywords(s), c.objectKeywords(s), c.dependencyKeywords(s), c.logicKeywords(s))
+			c.arrayKeywords(s), c.objectKeywords(s), c.dependencyKeywords(s), c.logicKeywords(s), c.discriminatorKeyword(s))
 		if branches := s.keyword("oneOf"); branches != nil {
 			choice := c.node(oneOf, c.schemaList(branches)...)
 			choice.siblings = all
@@ -55,6 +55,18 @@ func (c *compiler) logicKeywords(s *part) []*node {
 		all = append(all, c.node(anyOf, passing, failing))
 	}
 	return all
+}
+
+// discriminatorKeyword requires the property that tells a union's branches apart, as OpenAPI does.
+// Pydantic leaves a tag with a default out of required, but cannot read an object that lacks it.
+func (c *compiler) discriminatorKeyword(s *part) []*node {
+	tag := s.keyword("discriminator").keyword("propertyName")
+	if tag == nil {
+		return nil
+	}
+	rule := c.anyObject()
+	rule.required[tag.text()] = true
+	return []*node{c.narrowed(tag, rule)}
 }
 
 func (c *compiler) typeKeywords(s *part) []*node {
@@ -213,12 +225,18 @@ func (c *compiler) stringKeywords(s *part) []*node {
 		all = append(all, c.narrowed(pattern, c.newStringRule(c.pattern(pattern, pattern.text()), anyCount, inexact{})))
 	}
 	if keyword := s.keyword("format"); !describesOnly(keyword.text()) {
-		all = append(all, c.narrowed(keyword, c.formatRule(keyword, pattern != nil)))
+		all = append(all, c.narrowed(keyword, c.formatRule(keyword, hasPattern(s))))
 	}
 	if length := countsOf(s, "minLength", "maxLength"); length != anyCount {
 		all = append(all, c.narrowed(s, c.newStringRule(everyString, length, inexact{})))
 	}
 	return all
+}
+
+// hasPattern also looks in allOf, where zod puts a string's patterns if it has several.
+func hasPattern(s *part) bool {
+	givesPattern := func(p *part) bool { return p.keyword("pattern") != nil }
+	return givesPattern(s) || slices.ContainsFunc(s.keyword("allOf").items(), givesPattern)
 }
 
 func (c *compiler) formatRule(keyword *part, hasPattern bool) *stringRule {

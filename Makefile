@@ -35,9 +35,10 @@ test-models: tools
 RACE = CGO_ENABLED=1 scripts/test.sh -race '-gcflags=modernc.org/...=-race=false -dwarf=false -l'
 
 # The link's tests and the controller's others need NATS, which is too slow to compile for CI.
-# The tests with OpenAI's client run real models, whose arithmetic takes minutes when instrumented.
+# The governor starts no goroutine. The tests in LONG_RUNS make a real model work long, which instrumenting slows tenfold.
+LONG_RUNS = TestTheOpenAIPackage|TestOpenAIsClient|TestAStalledChatStream
 race: tools
-	$(RACE) -skip 'TestTheOpenAIPackage|TestOpenAIsClient' $$(go list ./agent/... | grep -v /link$$) ./fleet/internal/coordinator ./fleet/internal/devices ./fleet/internal/rollout
+	$(RACE) -skip '$(LONG_RUNS)' $$(go list ./agent/... | grep -vE '/(link|governor)$$') ./fleet/internal/coordinator ./fleet/internal/devices ./fleet/internal/rollout
 
 race-all: tools
 	$(RACE) ./agent/... ./fleet/... ./engine ./ota/... ./task/chat ./telemetry/...

@@ -74,6 +74,9 @@ func For(ctx context.Context, paths []string, options engine.Options, samples ..
 		return Draft{}, err
 	}
 	plain := table{task: manifest.TaskTensor}
+	if d.scoresTexts() {
+		plain.remark = `Its output seems to hold scores, and no text's vector. If it is a vector, set task = "embed".`
+	}
 	for _, guess := range d.guesses() {
 		draft, err := d.write(guess)
 		if err == nil {

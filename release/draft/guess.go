@@ -37,6 +37,30 @@ func (d *drafter) givesFeatures() bool {
 	return !slices.ContainsFunc(outputs, func(p engine.Port) bool { return !vision.NamesFeatures(p.Name) })
 }
 
+// featureWidth is the width of a would-be classifier's output if nothing shows that it scores classes, and otherwise 0.
+// Networks are built in widths such as 384, 512 and 1,280, which a count of classes seldom is.
+func (d *drafter) featureWidth(draft Draft) int {
+	const narrowest, step = 128, 32
+	if draft.Manifest == nil || draft.Classify == nil || d.notes.labels != nil || draft.Classify.Scores != manifest.ScoresSoftmax {
+		return 0
+	}
+	outputs := d.models[0].Outputs
+	at := slices.IndexFunc(outputs, func(p engine.Port) bool { return p.Name == draft.Classify.Output })
+	output := outputs[max(at, 0)]
+	if len(output.Shape) == 0 || namesScores(output) {
+		return 0
+	}
+	width := slices.Max(output.Shape)
+	if width < narrowest || width%step != 0 {
+		return 0
+	}
+	return width
+}
+
+func namesScores(output engine.Port) bool {
+	return !vision.NamesFeatures(output.Name) && vision.HoldsWord(output.Name, "logit", "score", "prob", "class")
+}
+
 // imageTasks lists the tasks worth trying, likeliest first.
 func (d *drafter) imageTasks() []string {
 	outputs := d.models[0].Outputs

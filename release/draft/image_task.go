@@ -27,6 +27,11 @@ func (d *drafter) forImages(ctx context.Context, input engine.Port) (Draft, erro
 	}
 	for _, name := range d.imageTasks() {
 		draft, err := d.settle(ctx, name, input)
+		if width := d.featureWidth(draft); width > 0 {
+			plain.remark = fmt.Sprintf("Its %d numbers are likely features, since it has no labels and gives no probabilities. "+
+				"If they are classes, list them in labels.txt and draft it again.", width)
+			break
+		}
 		if d.mayBeBlind(ctx, draft, input) {
 			if seeing, found := d.tryLevels(ctx, input); found {
 				return seeing, nil

@@ -9,7 +9,9 @@ import (
 	"edged/engine"
 	"edged/internal/cli"
 	"edged/release/manifest"
+	"edged/task/embed"
 	"edged/task/text/sentence"
+	"edged/task/vision"
 )
 
 // sentenceFiles lists what is worth fetching along with an embedding model.
@@ -24,7 +26,7 @@ func takesTokens(inputs []engine.Port) bool {
 // readRecipe reads the files beside a model that may give embeddings. For any other it returns nil.
 func (d *drafter) readRecipe() (*sentence.Recipe, error) {
 	best := d.models[0]
-	if !takesTokens(best.Inputs) || hasPort(best.Outputs, "logits") || hasPort(best.Outputs, "start_logits") {
+	if !takesTokens(best.Inputs) || d.scoresTexts() {
 		return nil, nil
 	}
 	recipe, err := sentence.Read(d.dir)
@@ -37,8 +39,32 @@ func (d *drafter) readRecipe() (*sentence.Recipe, error) {
 	return recipe, nil
 }
 
+// scoresTexts reports a model such as a reranker, a text classifier or a tagger. Its last layer is linear, where an encoder's
+// is a normalisation. An embedding may be projected too, but then its name or sentence-transformers' files say what it is.
+func (d *drafter) scoresTexts() bool {
+	best := d.models[0]
+	switch {
+	case !takesTokens(best.Inputs) || len(best.Outputs) == 0:
+		return false
+	case hasPort(best.Outputs, "logits") || hasPort(best.Outputs, "start_logits"):
+		return true
+	case vision.NamesFeatures(best.Outputs[0].Name) || exists(d.dir, "modules.json"):
+		return false
+	}
+	outline, _ := best.Outline() // the model has opened, so its file can be read
+	if len(outline.Producers) == 0 {
+		return false
+	}
+	return slices.ContainsFunc(outline.Producers[0], func(op string) bool {
+		return slices.Contains([]string{"Gemm", "MatMul", "Softmax", "LogSoftmax", "Sigmoid"}, op)
+	})
+}
+
 func poolsItself(outputs []engine.Port) bool {
-	return hasPort(outputs, "sentence_embedding") || len(outputs) > 0 && len(outputs[0].Shape) == 2
+	if hasPort(outputs, "sentence_embedding") {
+		return true
+	}
+	return len(outputs) > 0 && len(outputs[0].Shape) == 2 && embed.StatesAfterPooler(outputs) < 0
 }
 
 // sentenceGuesses lists the tables worth trying for a model that takes tokens.

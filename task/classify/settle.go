@@ -2,6 +2,7 @@ package classify
 
 import (
 	"context"
+	"fmt"
 	"math"
 	"slices"
 
@@ -30,6 +31,9 @@ func newClassifier(ctx context.Context, settings *manifest.Image, labels []strin
 	c := &classifier{input: input, labels: labels, scores: settings.Scores, topK: settings.TopK}
 	if err := c.settleOutput(e, settings.Output); err != nil {
 		return nil, err
+	}
+	if err := c.vetOrder(e); err != nil {
+		return task.Refuse(m, e.Findings, err)
 	}
 	if c.scores == manifest.Auto && !e.EndsInProbabilities(c.output) && !e.EndsInLogits(c.output) && e.Every(c.output, vision.IsProbability) {
 		// Logits may lie from 0 to 1 for one photograph, but hardly for these too.
@@ -96,12 +100,27 @@ func (c *classifier) settleOutput(e *vision.Evidence, name string) error {
 	return c.check(outputs[c.output])
 }
 
+// vetOrder refuses scores that the graph has picked out, since their places are no longer their classes.
+func (c *classifier) vetOrder(e *vision.Evidence) error {
+	outputs := e.Outputs()
+	classes := e.OutputsWhere(func(i int) bool {
+		return e.EndsIn(i, "TopK", "ArgMax") && tensor.Cut(outputs[i], 1).Columns == tensor.ClassesOf(outputs[c.output])
+	})
+	if len(classes) == 0 {
+		return nil
+	}
+	return fmt.Errorf(`its graph keeps only the best scores, and numbers their classes in the output %.60q: `+
+		`export it with a score for every class, or set task = "tensor"`, e.Ports[classes[0]].Name)
+}
+
 // settleScores goes by the graph where it can, since quantised probabilities do not sum to 1 and logits may happen to.
 func (c *classifier) settleScores(e *vision.Evidence) {
 	const key = "scores"
 	inRange := e.Every(c.output, vision.IsProbability)
 	isLone := tensor.ClassesOf(e.Outputs()[c.output]) == 1
-	sumsToOne := !slices.ContainsFunc(e.Trials, func(t vision.Trial) bool { return math.Abs(tensor.Cut(t.Outputs[c.output], 1).Sum(0)-1) >= 0.01 })
+	sumsTo := func(total float64) bool {
+		return !slices.ContainsFunc(e.Trials, func(t vision.Trial) bool { return math.Abs(tensor.Cut(t.Outputs[c.output], 1).Sum(0)/total-1) >= 0.01 })
+	}
 
 	logits := "in trials, its scores are not all from 0 to 1"
 	// SqueezeNet pools its logits after a Relu, which bounds them no more than a linear layer does.
@@ -114,13 +133,15 @@ func (c *classifier) settleScores(e *vision.Evidence) {
 		c.scores = e.Find(key, manifest.ScoresRaw, "the graph ends in %s, which gives probabilities", e.Ending(c.output))
 	case isLone && !e.Every(c.output, func(v float64) bool { return !(math.Abs(v) > maxLoneLogit) }):
 		c.scores = e.Doubt(key, []string{manifest.ScoresRaw, manifest.ScoresSigmoid}, "its one number is large for a logit, and may be a measure")
+	case !unbounded && sumsTo(100) && e.Every(c.output, func(v float64) bool { return v >= 0 }):
+		c.scores = e.Find(key, manifest.ScoresRaw, "in every trial, its scores are percentages that sum to 100")
 	case isLone && (unbounded || !inRange):
 		c.scores = e.Find(key, manifest.ScoresSigmoid, "%s, and there is one class", logits)
 	case unbounded || !inRange:
 		c.scores = e.Find(key, manifest.ScoresSoftmax, "%s", logits)
 	case isLone:
 		c.scores = e.Doubt(key, []string{manifest.ScoresRaw, manifest.ScoresSigmoid}, "its one number could be a probability or a logit")
-	case sumsToOne:
+	case sumsTo(1):
 		c.scores = e.Find(key, manifest.ScoresRaw, "in every trial, its scores sum to 1")
 	default:
 		c.scores = e.Doubt(key, []string{manifest.ScoresRaw, manifest.ScoresSoftmax, manifest.ScoresSigmoid},

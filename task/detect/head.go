@@ -103,6 +103,10 @@ func (s *survey) findHead() (head, error) {
 			return h, nil
 		}
 	}
+	if len(s.OutputsWhere(s.holdsNoBoxes)) == len(s.Outputs()) {
+		return head{}, task.Mark(fmt.Errorf(`its outputs %v are maps of the image or classes' probabilities, and hold no boxes: set task = "tensor"`,
+			tensor.ShapesOf(s.Outputs())), task.ErrOutputs)
+	}
 	for _, h := range heads() {
 		if reason := h.recognise(s); reason != "" {
 			s.Find("head", h.name, "%s", reason)
@@ -121,6 +125,17 @@ func (s *survey) findHead() (head, error) {
 		s.Outputs()[s.table.output].Shape)
 	return likeliest, nil
 }
+
+// holdsNoBoxes reports an output such as a matte or a text recogniser's, whose numbers would pass for boxes in fractions.
+func (s *survey) holdsNoBoxes(output int) bool {
+	g := tensor.GridOf(s.Outputs()[output])
+	frame := s.Trials[0].Frame
+	isMap := s.table.anchors == 0 && min(g.Rows, g.Columns) >= minMapSide && g.Rows*frame.X == g.Columns*frame.Y
+	return isMap || s.EndsIn(output, "Softmax")
+}
+
+// minMapSide keeps a few boxes of a few numbers each from passing for a map of the image.
+const minMapSide = 16
 
 func (s *survey) otherShapes() error {
 	var known []string

@@ -126,6 +126,8 @@ func newEmbedder(ctx context.Context, shared *encoding, m task.Model) (task.Task
 	e := &embedder{encoding: shared, inputs: m.Inputs, pooling: shared.settings.Pooling}
 	if e.pooling == nil {
 		e.output = max(0, slices.IndexFunc(m.Outputs, func(p engine.Port) bool { return p.Name == pooledOutput }))
+	} else {
+		e.output = max(0, StatesAfterPooler(m.Outputs))
 	}
 	e.outputName = m.Outputs[e.output].Name
 	fixed := m.Inputs[slices.Index(roles, tokenIDs)].Shape[1]
@@ -145,6 +147,9 @@ func newEmbedder(ctx context.Context, shared *encoding, m task.Model) (task.Task
 		e.lengths = paddedLengths(e.longest)
 	}
 	graphPools := len(output.Shape) != 3
+	if m.Strict && e.output == 0 && StatesAfterPooler(m.Outputs) > 0 && recipe.Pooling != nil {
+		return nil, fmt.Errorf("its first output is BERT's pooler, but %s says how its tokens are pooled: set embed.pooling = %q", recipe.PoolingFrom, recipe.Pooling[0])
+	}
 	if m.Strict {
 		if err := recipe.Check(e.settings, graphPools); err != nil {
 			return nil, err
@@ -154,6 +159,15 @@ func newEmbedder(ctx context.Context, shared *encoding, m task.Model) (task.Task
 		return nil, err
 	}
 	return e, e.settleWidth(ctx, m.Run)
+}
+
+// StatesAfterPooler finds the tokens' states if an export put BERT's pooler first, and otherwise returns -1.
+// The pooler is a layer for pretraining, which sentence models leave unused.
+func StatesAfterPooler(outputs []engine.Port) int {
+	if len(outputs) == 0 || outputs[0].Name != "pooler_output" {
+		return -1
+	}
+	return slices.IndexFunc(outputs, func(p engine.Port) bool { return p.Name == "last_hidden_state" })
 }
 
 func paddedLengths(longest int) []int {

@@ -151,3 +151,29 @@ func TestADenseLayerComesBetweenPoolingAndScaling(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 }
+
+func TestTokensArePooledThoughThePoolerComesFirst(t *testing.T) {
+	dir := folder{files: map[string]string{"1_Pooling/config.json": `{"pooling_mode_cls_token": true, "pooling_mode_mean_tokens": false}`}}.write(t)
+	model := task.Model{
+		Strict:  true,
+		Inputs:  []engine.Port{{Name: "input_ids", Type: engine.Int32, Shape: []int{1, -1}}},
+		Outputs: []engine.Port{{Name: "pooler_output"}, {Name: "last_hidden_state"}},
+		Run: func(_ context.Context, call task.Call) ([]engine.Tensor, error) {
+			return []engine.Tensor{tasktest.Shaped([]float32{1, 0}, 1, 2), tasktest.Shaped([]float32{0, 1}, 1, call.Inputs[0].Shape[1], 2)}, nil
+		},
+	}
+	for table, want := range map[string]string{"pooling = 'cls'": "[[0 1]]", "": `set embed.pooling = "cls"`} {
+		fit, err := Load(tasktest.Release(t, manifest.TaskEmbed, table), dir)
+		if err != nil {
+			t.Fatal(err)
+		}
+		var answer task.Answer
+		fitted, err := fit(t.Context(), model)
+		if err == nil {
+			answer, err = task.Do(t.Context(), fitted, task.Request{Texts: []string{"a"}}, model.Run)
+		}
+		if got := fmt.Sprint(answer.Embeddings, err); !strings.Contains(got, want) {
+			t.Errorf("with %q: got %s, want %s", table, got, want)
+		}
+	}
+}

@@ -11,7 +11,7 @@ func (d *device) addMetrics(page *metrics.Page) {
 	s := d.status()
 	page.Gauge("edged_build_info", "The build of edged that runs.", 1, "version", s.Version, "arch", runtime.GOARCH)
 	page.Flag("edged_ready", "Whether every model can answer.", s.Ready)
-	page.Gauge("edged_problems", "Problems that 'edged status' lists.", float64(len(s.Problems)))
+	page.Gauge("edged_problems", "Problems with loading or storing releases and files, as in the status's problems.", float64(len(s.Problems)))
 	if s.TemperatureC != nil && s.LimitC != nil {
 		page.Gauge("edged_temperature_celsius", "The sensor nearest its limit.", *s.TemperatureC)
 		page.Gauge("edged_temperature_limit_celsius", "The limit of that sensor.", *s.LimitC)

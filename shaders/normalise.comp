@@ -1,5 +1,5 @@
 #version 450
-// ops.AddNormed, and the norm or the mere rounding that precedes a projection on matrix units. A workgroup takes a token.
+// ops.Norm, and the norm or the mere rounding that precedes a projection on matrix units. A workgroup takes a token.
 #define MARKS_AT_END
 #include "common.glsl"
 #include "team.glsl"

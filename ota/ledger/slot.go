@@ -32,7 +32,7 @@ type Failure struct {
 
 // withdrawal is a range of orders for one release, or without a digest for the model's removal.
 type withdrawal struct {
-	Digest string `json:"digest,omitempty"` // as wire.ShortDigest cuts it
+	Digest string `json:"digest,omitempty"` // as protocol.ShortDigest cuts it
 	First  int64  `json:"first"`
 	Last   int64  `json:"last"`
 }

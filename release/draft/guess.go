@@ -124,7 +124,9 @@ func (d *drafter) usual(name, head string) training {
 	case head == manifest.HeadTensorFlow:
 		return training{source: "TensorFlow's SSD", resize: manifest.ResizeStretch, mean: []float64{0.5}, std: []float64{0.5}, size: []int{320, 320}}
 	case d.isDETR(head):
-		imageNet.source, imageNet.resize, imageNet.size = "DETR", manifest.ResizeStretch, []int{800, 800}
+		imageNet.source = "DETR"
+		imageNet.resize = manifest.ResizeStretch
+		imageNet.size = []int{800, 800}
 		return imageNet
 	case d.isSSD(head):
 		return training{source: "SSD and UltraFace", pixelMax: 255, mean: []float64{127}, std: []float64{128}, resize: manifest.ResizeStretch, size: []int{300, 300}}

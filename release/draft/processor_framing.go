@@ -76,7 +76,9 @@ func (how *training) readFraming(settings *object, p processor) {
 	case g.resized.Height > 0:
 		how.resize, how.size = manifest.ResizeStretch, []int{g.resized.Height, g.resized.Width}
 	case g.resized.MaxHeight > 0:
-		how.resize, how.padAt, how.pad = manifest.ResizeLetterbox, manifest.PadRightBottom, "mean"
+		how.resize = manifest.ResizeLetterbox
+		how.padAt = manifest.PadRightBottom
+		how.pad = "mean"
 		how.size = []int{g.resized.MaxHeight, g.resized.MaxWidth}
 		if g.padded == (manifest.Size{}) {
 			settings.cannotFollow("size", "has max_height and max_width, which edged follows only with do_pad and a pad_size that equals them")

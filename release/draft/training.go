@@ -44,9 +44,11 @@ func (d *drafter) writeTraining(t *table, input engine.Port, usual training) {
 	if how.remark != "" {
 		t.lines = append(t.lines, "# "+how.remark)
 	}
-	height, width, grey := input.Shape[2], input.Shape[3], input.Shape[1] == 1
+	height, width := input.Shape[2], input.Shape[3]
+	grey := input.Shape[1] == 1
 	if input.Shape[1] != 1 && input.Shape[1] != 3 && (width == 1 || width == 3) { // channels come last
-		height, width, grey = input.Shape[1], input.Shape[2], width == 1
+		height, width = input.Shape[1], input.Shape[2]
+		grey = input.Shape[3] == 1
 	}
 	how.writeFraming(t)
 	how.writeSize(t, height, width)
@@ -173,7 +175,9 @@ func (how *training) setLevels(scale float64, mean, std []float64) bool {
 		levels := manifest.Image{PixelMax: white, Mean: rescaled(mean), Std: rescaled(std)}
 		allowed := white >= 1 && white <= manifest.MaxPixelMax && slices.Max(levels.Mean) <= 2*white
 		if allowed && levels.CheckLevels() == nil {
-			how.pixelMax, how.mean, how.std = white, levels.Mean, levels.Std
+			how.pixelMax = white
+			how.mean = levels.Mean
+			how.std = levels.Std
 			return true
 		}
 	}

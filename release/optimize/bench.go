@@ -158,7 +158,8 @@ func (b *bench) typical() sample {
 }
 
 func (b *bench) load(ctx context.Context, c *Candidate) (l loaded, err error) {
-	if l.Model, err = engine.Open(b.path(c), b.engineOptions()); err != nil || b.fit == nil {
+	l.Model, err = engine.Open(b.path(c), b.engineOptions())
+	if err != nil || b.fit == nil {
 		return l, err
 	}
 	if l.task, err = b.fit(ctx, task.Direct(l.Model, c.size)); err != nil {

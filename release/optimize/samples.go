@@ -196,7 +196,10 @@ func readImage(ctx context.Context, file string, side int) ([]sample, error) {
 	s.thumbnail = thumbnailOfImage(framed.RGBA)
 	size := framed.Original
 	if shorter := min(size.X, size.Y); shorter > 2*side {
-		framing.Width, framing.Height, framing.Filter, framing.Antialias = size.X*2*side/shorter, size.Y*2*side/shorter, manifest.FilterBicubic, true
+		framing.Width = size.X * 2 * side / shorter
+		framing.Height = size.Y * 2 * side / shorter
+		framing.Filter = manifest.FilterBicubic
+		framing.Antialias = true
 		if framed, err = framing.Frame(ctx, s.request.Image); err != nil {
 			return nil, err
 		}
@@ -209,17 +212,22 @@ func readImage(ctx context.Context, file string, side int) ([]sample, error) {
 
 func readText(file string) (string, error) {
 	data, err := plaintext.ReadFile(file, maxTextBytes)
-	if data = plaintext.Normalize(data); err == nil && (!utf8.Valid(data) || bytes.IndexByte(data, 0) >= 0) {
+	if err != nil {
+		return "", err
+	}
+	data = plaintext.Normalize(data)
+	if !utf8.Valid(data) || bytes.IndexByte(data, 0) >= 0 {
 		return "", errors.New("not UTF-8 text")
 	}
-	return string(data), err
+	return string(data), nil
 }
 
 // readLines makes a sample of each line. Lines that differ only in letter case or spacing are copies.
 func readLines(file string) (samples []sample, err error) {
 	text, err := readText(file)
 	for line := range strings.Lines(text) {
-		if line = strings.TrimSpace(line); line != "" {
+		line = strings.TrimSpace(line)
+		if line != "" {
 			samples = append(samples, sample{request: task.Request{Texts: []string{line}}, digest: sha256.Sum256([]byte(foldText(line)))})
 		}
 	}

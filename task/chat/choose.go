@@ -24,9 +24,11 @@ func (a *Answer) choose(logits []float32) (id int32, odds []LogProb, err error) 
 	}
 	a.sampler.Adjust(logits)
 	// Trying the model's own choice first spares most steps a walk through the vocabulary.
-	if id = a.sampler.Pick(logits); id < 0 {
+	id = a.sampler.Pick(logits)
+	if id < 0 {
 		return 0, nil, errors.New("the model's logits are not numbers: its file may be damaged")
-	} else if a.reader.constraint != nil && !a.allows(id) {
+	}
+	if a.reader.constraint != nil && !a.allows(id) {
 		if id, err = a.pickAllowed(logits); err != nil {
 			return 0, nil, err
 		}

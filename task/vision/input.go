@@ -34,13 +34,19 @@ func NewInput(settings *manifest.Image, size manifest.Size, ports []engine.Port)
 	shape := slices.Clone(ports[at].Shape)
 	shape[0] = 1
 	var sides []int
-	switch isChannels := func(n int) bool { return n == 1 || n == 3 }; {
+	isChannels := func(n int) bool { return n == 1 || n == 3 }
+	switch {
 	case isChannels(shape[1]):
-		in.channels, sides = shape[1], shape[2:]
+		in.channels = shape[1]
+		sides = shape[2:]
 	case isChannels(shape[3]):
-		in.channels, sides, in.channelsLast = shape[3], shape[1:3], true
+		in.channels = shape[3]
+		in.channelsLast = true
+		sides = shape[1:3]
 	case shape[1] < 0 && shape[3] < 0: // Hugging Face's exports leave every size open
-		shape[1], in.channels, sides = 3, 3, shape[2:]
+		shape[1] = 3
+		in.channels = 3
+		sides = shape[2:]
 	default:
 		return nil, fmt.Errorf("its input %v has no axis of 1 or 3 channels", ports[at].Shape)
 	}

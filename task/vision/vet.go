@@ -8,7 +8,7 @@ import (
 	"edged/task"
 )
 
-// InputFor is newImageInput for a task that is being fitted, whose table in model.toml has this name.
+// InputFor is NewInput for a task that is being fitted, whose table in model.toml has this name.
 // Where a person is present, it refuses image keys that have no effect on the model, or that contradict each other.
 func InputFor(table string, settings *manifest.Image, model task.Model) (*Input, error) {
 	in, err := NewInput(settings, model.Size, model.Inputs)

@@ -115,7 +115,9 @@ func (m *Meter) Take() protocol.Sample {
 	for i, at := range m.eventsAt {
 		sample.Events[i].AgoMs = max(m.seen.Sub(at).Milliseconds(), 0)
 	}
-	m.sample, m.eventsAt, m.began = protocol.Sample{}, nil, m.seen
+	m.sample = protocol.Sample{}
+	m.eventsAt = nil
+	m.began = m.seen
 	return sample
 }
 

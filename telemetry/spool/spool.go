@@ -189,7 +189,7 @@ func (s *Spool) saveTally() error {
 	return err
 }
 
-// Batch returns a wire.Batch of the oldest samples, and the receipt that it earns. It is nil if none waits.
+// Batch returns a protocol.Batch of the oldest samples, and the receipt that it earns. It is nil if none waits.
 func (s *Spool) Batch() ([]byte, protocol.Receipt) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -7,7 +7,7 @@ import (
 )
 
 // Withdraw gives up a build whose rollout was halted or rolled back, for the one before it or else the package.
-// That needs no download. shortDigest is as wire.ShortDigest cuts it.
+// That needs no download. shortDigest is as protocol.ShortDigest cuts it.
 func (k *Keeper) Withdraw(shortDigest string) error {
 	named := func(b *Build) bool { return b != nil && protocol.ShortDigest(b.Digest) == shortDigest }
 	before := k.snapshot()

@@ -91,7 +91,9 @@ func (u *Updater) assignedJobs() (jobs []*job) {
 		}
 		j.delay = u.delay(retryDelay)
 		if failure, failed := u.ledger.Failed(j.Assigned); failed {
-			j.state, j.reason, j.rolledBack = protocol.Failed, failure.Reason, failure.RolledBack
+			j.state = protocol.Failed
+			j.reason = failure.Reason
+			j.rolledBack = failure.RolledBack
 		} else if u.ledger.Withdrawn(j.Assigned) {
 			j.state, j.reason = protocol.Failed, forgottenRollback
 		}

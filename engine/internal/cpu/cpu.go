@@ -44,11 +44,9 @@ type step struct {
 // Compile uses the best kernels that the processor has.
 func Compile(g *graph.Graph) (*Program, error) { return newBuilder(g, kernel.Best()).compile(g) }
 
-// Consume is Compile, but it takes each node's inputs from g once it has packed the weights among them.
+// CompileWithin is Compile, with the memory admitted before it is taken. The program must be closed.
+// With consume, it takes each node's inputs from g once it has packed the weights among them.
 // Unless something else holds those, the model is then never in memory twice.
-func Consume(g *graph.Graph) (*Program, error) { return CompileWithin(g, nil, true) }
-
-// CompileWithin is Compile or Consume, with the memory admitted before it is taken. The program must be closed.
 func CompileWithin(g *graph.Graph, claim *admit.Claim, consume bool) (*Program, error) {
 	b := newBuilder(g, kernel.Best())
 	b.claim = claim

@@ -35,7 +35,8 @@ func fuseProjections(g *graph.Graph) {
 
 // soleMaker returns the node that makes v, if its kernel is a K and nothing else reads v.
 func soleMaker[K graph.Kernel](f fuser, v value) (kernel K, n *graph.Node) {
-	if n = f.makers[v]; n == nil || f.uses[v] != 1 {
+	n = f.makers[v]
+	if n == nil || f.uses[v] != 1 {
 		return kernel, nil
 	}
 	kernel, ok := n.Kernel.(K)

@@ -41,7 +41,9 @@ const (
 	processBytes = 19 << 20
 	// A driver's share of the host: for being loaded, for compiling at all, and for each dispatch.
 	// The memory that weights are uploaded through is less than the compiler's, and is freed before it starts.
-	driverBytes, compilerBytes, stepBytes = 60 << 20, 38 << 20, 64 << 10
+	driverBytes   = 60 << 20
+	compilerBytes = 38 << 20
+	stepBytes     = 64 << 10
 	// gpuDriverBytes is what a discrete GPU's driver takes there, beyond what it says that it holds.
 	gpuDriverBytes = 43 << 20
 	// hardwareBytes is what a real GPU's driver takes of the host beyond a software one's.

@@ -64,7 +64,10 @@ func (m *Model) prepare(loaded *source.Model, options Options) error {
 	if m.place != onCPU {
 		m.allot(loaded, options)
 	}
-	resolved, rest, fixed := loaded.Resolved, loaded.Rest, loaded.Fixed
+	// Only these are kept, so that the rest can be freed while the back ends are timed.
+	resolved := loaded.Resolved
+	rest := loaded.Rest
+	fixed := loaded.Fixed
 	*loaded = source.Model{}
 
 	m.verdict = m.place.choose(options, m.runner.Source)

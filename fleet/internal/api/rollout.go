@@ -101,7 +101,7 @@ type Counts struct {
 type Target struct {
 	Device string `json:"device"`
 	Online bool   `json:"online"`
-	State  string `json:"state"` // Waiting, or the state of a wire.Update
+	State  string `json:"state"` // Waiting, or the state of a protocol.Update
 	Reason string `json:"reason,omitempty"`
 	Wave   int    `json:"wave,omitempty"` // that took it in
 	Done   int64  `json:"done_bytes,omitempty"`

@@ -84,8 +84,11 @@ func (d Dashboard) fleet(req *http.Request) (page, error) {
 	search := strings.ToLower(strings.TrimSpace(v.Query.Get("q")))
 	if strings.Contains(search, "=") {
 		where, err := selector.Parse(search)
-		if devices, search = d.Fleet.Devices(where), ""; err != nil {
-			devices, v.Mistake = nil, err.Error()
+		devices = d.Fleet.Devices(where)
+		search = ""
+		if err != nil {
+			devices = nil
+			v.Mistake = err.Error()
 		}
 	}
 	wanted, rows := v.wanted(strings.Fields(search)), []*api.Device(nil)

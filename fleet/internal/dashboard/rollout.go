@@ -57,7 +57,8 @@ func (d Dashboard) rollout(req *http.Request) (page, error) {
 		return cmp.Or(rank(a)-rank(b), cmp.Compare(uint(a.Wave-1), uint(b.Wave-1))) // those in no wave go last
 	})
 	v.Rows, v.pager = paginate(r.Targets, v.Query)
-	if v.History, err = d.DB.Entries(req.Context(), store.AuditQuery{Subject: fmt.Sprint("rollout ", id), Limit: maxEvents}); err == nil && r.Verdict != nil {
+	v.History, err = d.DB.Entries(req.Context(), store.AuditQuery{Subject: fmt.Sprint("rollout ", id), Limit: maxEvents})
+	if err == nil && r.Verdict != nil {
 		v.Charts, err = d.comparisons(req.Context(), r)
 	}
 	return page{template: "rollout", Title: fmt.Sprint("Rollout ", id), Section: "rollouts", Data: v}, err

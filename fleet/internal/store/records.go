@@ -118,7 +118,8 @@ func scanDevice(rows *sql.Rows, d *Device) error {
 	if err := rows.Scan(&d.ID, &d.Name, &enrolled, &labels, &seen, &status); err != nil {
 		return err
 	}
-	if d.Enrolled = time.Unix(enrolled, 0); protocol.Decode(status, &d.Status) == nil { // otherwise the next report fills it in
+	d.Enrolled = time.Unix(enrolled, 0)
+	if protocol.Decode(status, &d.Status) == nil { // otherwise the next report fills it in
 		d.LastSeen = time.UnixMilli(seen)
 		d.Status.Bound() // version 2 stored reports as they came
 	}

@@ -3,7 +3,12 @@ package task
 import (
 	"bytes"
 	"encoding/json"
+	"reflect"
+	"slices"
+	"strings"
 	"testing"
+
+	"edged/client"
 )
 
 func TestTruncationInJSON(t *testing.T) {
@@ -24,4 +29,22 @@ func FuzzMetadataLabels(f *testing.F) {
 			}
 		}
 	})
+}
+
+// jsonKeys lists the keys that a struct's own fields have.
+func jsonKeys[T any]() (keys []string) {
+	for field := range reflect.TypeFor[T]().Fields() {
+		key, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		keys = append(keys, key)
+	}
+	return keys
+}
+
+func TestTheClientKeepsEveryFieldOfAnAnswer(t *testing.T) {
+	kept := jsonKeys[client.Prediction]()
+	for _, key := range jsonKeys[Answer]() {
+		if !slices.Contains(kept, key) {
+			t.Errorf("client.Prediction lacks %q, so Go callers and 'edged infer' would lose it", key)
+		}
+	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"edged/engine"
 	"edged/release/check"
+	"edged/release/manifest"
 	"edged/release/space"
 	"edged/task"
 	"edged/task/catalog"
@@ -28,6 +29,10 @@ type bench struct {
 }
 
 func (j *job) newBench(ctx context.Context, files []string, original *Candidate) (*bench, error) {
+	usual, measurable := usualMeasures[j.source.Task]
+	if !measurable {
+		return nil, fmt.Errorf("optimize has no measure for the task %q: make its variants with another tool", j.source.Task)
+	}
 	b := &bench{job: j}
 	var err error
 	if catalog.Of(j.source.Manifest).Load != nil {
@@ -52,7 +57,7 @@ func (j *job) newBench(ctx context.Context, files []string, original *Candidate)
 	if err != nil {
 		return nil, err
 	}
-	j.setMeasure(b.usualMeasure())
+	j.setMeasure(usual)
 	samples := j.readSamples(ctx, files, r)
 	if len(samples) < 2 {
 		j.sayNoSamples(r.wanted)
@@ -83,16 +88,12 @@ func (b *bench) split(samples []sample) {
 	}
 }
 
-func (b *bench) usualMeasure() measure {
-	switch {
-	case b.source.Classify != nil:
-		return agreement
-	case b.source.Detect != nil:
-		return boxAgreement
-	case b.source.Embed != nil:
-		return similarity
-	}
-	return valueAgreement
+// usualMeasures has a row for each task whose variants are graphs. chooseMeasure makes each one's comparison.
+var usualMeasures = map[string]measure{
+	manifest.TaskTensor:   valueAgreement,
+	manifest.TaskClassify: agreement,
+	manifest.TaskDetect:   boxAgreement,
+	manifest.TaskEmbed:    similarity,
 }
 
 // chooseMeasure goes by the task alone, whatever form the samples have.

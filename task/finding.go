@@ -17,6 +17,14 @@ type Finding struct {
 	Choices []string `json:"choices,omitempty"`
 }
 
+// WordChoices gives the choices as model.toml takes them.
+func (f Finding) WordChoices() string {
+	if _, isText := f.Value.(string); !isText {
+		return strings.Join(f.Choices, " or ")
+	}
+	return QuoteChoices(f.Choices)
+}
+
 // Findings grows while a task is fitted to a model. A task embeds it for its Settled method.
 type Findings []Finding
 
@@ -53,7 +61,7 @@ func (e *UnsettledError) Error() string {
 	var parts []string
 	for _, f := range e.Findings {
 		if f.Choices != nil {
-			parts = append(parts, fmt.Sprintf("%s: set %s.%s to %s", f.Evidence, e.Table, f.Key, QuoteChoices(f.Choices)))
+			parts = append(parts, fmt.Sprintf("%s: set %s.%s to %s", f.Evidence, e.Table, f.Key, f.WordChoices()))
 		}
 	}
 	return strings.Join(parts, "; and ")

@@ -139,6 +139,9 @@ func (d *drafter) try(ctx context.Context, m *manifest.Manifest) error {
 	fit, err := catalog.Load(m, d.dir)
 	for i := 0; err == nil && i < len(d.models); i++ {
 		_, err = fit(ctx, d.models[i])
+		if err != nil && i > 0 {
+			err = fmt.Errorf("variant %s: %w", d.variants[i].Name, err)
+		}
 	}
 	return err
 }

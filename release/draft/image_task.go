@@ -188,10 +188,12 @@ func (d *drafter) writeProblem(t *table, found []task.Finding) {
 func (t *table) writeFinding(f task.Finding) {
 	isWrittenElsewhere := slices.Contains([]string{"resize", "pad_at", "channels", "pixel_max", "iou"}, f.Key)
 	switch {
+	case f.Choices != nil && (isWrittenElsewhere || !t.has(f.Key)):
+		t.lines = append(t.lines, cli.Cell(fmt.Sprintf("# UNSETTLED: %s. Set %s to %s.", f.Evidence, f.Key, f.WordChoices())))
+		if !isWrittenElsewhere {
+			t.offer(f.Key, f.Value, "")
+		}
 	case isWrittenElsewhere || t.has(f.Key):
-	case f.Choices != nil:
-		t.lines = append(t.lines, cli.Cell(fmt.Sprintf("# UNSETTLED: %s. Set %s to %s.", f.Evidence, f.Key, task.QuoteChoices(f.Choices))))
-		t.offer(f.Key, f.Value, "")
 	case f.Value == nil:
 		t.lines = append(t.lines, cli.Cell("# "+f.Key+" is "+f.Evidence))
 	case f.Key == "scores" && t.task == manifest.TaskClassify && f.Value == manifest.ScoresSoftmax:

@@ -47,6 +47,9 @@ func newClassifier(ctx context.Context, settings *manifest.Image, labels []strin
 		err = e.VetScores(manifest.TaskClassify, c.scores, c.output)
 	}
 	if err == nil && m.Strict {
+		err = c.vetLevels(ctx, e, settings, m)
+	}
+	if err == nil && m.Strict {
 		err = e.Doubts(manifest.TaskClassify)
 	}
 	if err != nil {

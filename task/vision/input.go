@@ -21,6 +21,7 @@ type Input struct {
 	channels     int
 	channelsLast bool
 	bgr          bool
+	span         float64        // from black to white in the first channel
 	levels       [3][256]uint32 // the bits of each channel's element for each brightness
 }
 
@@ -70,6 +71,9 @@ func NewInput(settings *manifest.Image, size manifest.Size, ports []engine.Port)
 	}
 	return in, in.setLevels(settings)
 }
+
+// Range is how far apart black and white are for the model.
+func (in *Input) Range() float64 { return in.span }
 
 // ChannelsLast reports that the model takes its image as TensorFlow's do.
 func (in *Input) ChannelsLast() bool { return in.channelsLast }

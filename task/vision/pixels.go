@@ -62,6 +62,7 @@ func (in *Input) setLevels(settings *manifest.Image) error {
 	case max(len(mean), len(std)) > in.channels:
 		return errors.New("its input has one channel, so mean and std take one number each")
 	}
+	in.span = white / ofChannel(std, 0, 1)
 	in.spread(white, mean, std)
 	return nil
 }

@@ -46,7 +46,8 @@ func (c *call) multipliesByBlocks() bool {
 	if !isInBlocks(weights) || x.Type != tensor.Float32 || len(x.Shape) != 2 || x.Shape[1] != weights.Shape[1] {
 		return false
 	}
-	if bias != nil && !(bias.IsConstant() && bias.Type == tensor.Float32 && bias.Shape.Equal(weights.Shape[:1])) {
+	plainBias := bias == nil || bias.IsConstant() && bias.Type == tensor.Float32 && bias.Shape.Equal(weights.Shape[:1])
+	if !plainBias {
 		return false
 	}
 	return c.flag("transB") && !c.flag("transA") && c.floatAttr("alpha", 1) == 1 && c.floatAttr("beta", 1) == 1

@@ -165,7 +165,7 @@ func (c *compiler) document(value any) *part {
 // read makes nodes for a schema and all that it refers to.
 func (c *compiler) read(root *part) *node {
 	n := c.schema(root)
-	for i := 0; i < len(c.schemas); i++ {
+	for i := 0; i < len(c.schemas); i++ { //nolint:intrange // the list grows as references are met
 		schema := c.schemas[i]
 		c.spend(partSteps)
 		schema.node.parts = c.conditions(schema)

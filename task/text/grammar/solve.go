@@ -29,7 +29,7 @@ func (c *compiler) reachable(root *node) []*node {
 		}
 	}
 	add(root)
-	for i := 0; i < len(nodes); i++ {
+	for i := 0; i < len(nodes); i++ { //nolint:intrange // add lengthens the list
 		values := c.valuesOf(nodes[i], true)
 		for _, rule := range values.arrays {
 			add(rule.items()...)

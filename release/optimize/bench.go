@@ -241,6 +241,7 @@ func (b *bench) score(ctx context.Context, c *Candidate, l loaded) error {
 	}
 	c.flaw = b.loss(&tally)
 	if c.flaw != "" {
+		c.flaw += ", counting the calibration samples" // which the report's table of classes leaves out
 		c.SamplesNeeded = 0
 	}
 	return nil

@@ -29,6 +29,7 @@ func (a *Answer) choose(logits []float32) (id int32, odds []LogProb, err error) 
 		return 0, nil, errors.New("the model's logits are not numbers: its file may be damaged")
 	}
 	if a.reader.constraint != nil && !a.allows(id) {
+		a.reader.constraint.Steer()
 		if id, err = a.pickAllowed(logits); err != nil {
 			return 0, nil, err
 		}

@@ -313,3 +313,20 @@ func FuzzReader(f *testing.F) {
 		}
 	})
 }
+
+func TestAModelThatBreaksTheSchemaIsKeptToItsKeys(t *testing.T) {
+	m := withTemplate(t, "smollm2")
+	schema := parse(`{"type": "object", "properties": {"n": {"const": 1}}, "required": ["n"]}`)
+	const withOtherKey = `{"other": 2, "n": 1}`
+	for opening, want := range map[string]bool{"{": true, "Sure": false} {
+		a := begin(t, m, Request{Messages: hello, Schema: schema})
+		logits := make([]float32, m.Tokenizer.Size())
+		logits[m.Tokenizer.EncodeMarkup(opening)[0]] = 1
+		if _, _, err := a.choose(logits); err != nil {
+			t.Fatal(err)
+		}
+		if _, err := inPieces(t, a, Stopped, withOtherKey); (err == nil) != want {
+			t.Errorf("after it chose %q, allowing %s should be %v: got %v", opening, withOtherKey, want, err)
+		}
+	}
+}

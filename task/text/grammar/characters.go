@@ -22,6 +22,8 @@ type characterStart struct{ set packedCharset }
 func (s characterStart) scan(g *Grammar, b byte) *Term {
 	length := bits.LeadingZeros8(^b)
 	switch {
+	case b == '\\' && g.steers && s.isPlain():
+		return nil
 	case b == '\\':
 		return g.scanner(escapeStart(s), false)
 	case b < ' ' || b == '"' || length == 1 || length > utf8.UTFMax:
@@ -29,6 +31,11 @@ func (s characterStart) scan(g *Grammar, b byte) *Term {
 	}
 	left := max(length-1, 0)
 	return partialUTF8{set: s.set, read: rune(b & (0x7F >> length)), left: left, least: leastOfLength[left]}.term(g)
+}
+
+// isPlain reports that every character of the set is printable ASCII which needs no escape.
+func (s characterStart) isPlain() bool {
+	return !s.set.holdsSome(0, ' '-1) && !s.set.holdsSome('"', '"') && !s.set.holdsSome('\\', '\\') && !s.set.holdsSome('~'+1, utf8.MaxRune)
 }
 
 // leastOfLength is the first character that needs so many bytes after its first.

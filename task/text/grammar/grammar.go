@@ -96,6 +96,7 @@ type Grammar struct {
 	made     int
 	work     int
 	steps    int
+	steers   bool // see Steer
 	empty    *Term
 	// undecided stands for whatever follows a capture whose text was not kept.
 	undecided *Term
@@ -316,15 +317,29 @@ func (g *Grammar) Settle() error {
 	}
 	g.steps = 0
 	if g.work > forgetAfter {
-		for _, t := range g.tabled {
-			t.next = nil
-		}
-		g.terms = map[shape]*Term{}
-		g.derived = map[step]*Term{}
-		g.expanded = map[*Term]*Term{}
-		g.masks = map[maskKey]*mask{}
-		g.tabled = nil
-		g.work = 0
+		g.forget()
 	}
 	return nil
+}
+
+// Steer is for a model whose own choice has broken the schema, and which therefore does not know it. From here on, an
+// object has only the keys that its schema lists, unless that invites others, and a plain character that is demanded
+// cannot be spelt as an escape. Left those ways out, such a model takes them and writes for ever.
+func (g *Grammar) Steer() {
+	if !g.steers && !g.exhausted() {
+		g.steers = true
+		g.forget()
+	}
+}
+
+func (g *Grammar) forget() {
+	for _, t := range g.tabled {
+		t.next = nil
+	}
+	g.terms = map[shape]*Term{}
+	g.derived = map[step]*Term{}
+	g.expanded = map[*Term]*Term{}
+	g.masks = map[maskKey]*mask{}
+	g.tabled = nil
+	g.work = 0
 }

@@ -203,3 +203,37 @@ func TestALongAnswerKeepsMemoryBounded(t *testing.T) {
 		}
 	}
 }
+
+func TestSteeringClosesTheWaysToWriteForEver(t *testing.T) {
+	const open = `{"properties": {"who": {"type": "string"}, "note": {}}, "required": ["who"]}`
+	for _, c := range []struct {
+		schema, before, rest string
+		steered              bool
+	}{
+		{open, `{"name": "Al"`, `, "age": 3, "who": "Al"}`, false},
+		{open, `{"name": "Al"`, `, "note": 3, "who": "\u0041\n"}`, true},
+		{open, `{"who": "Al"`, `, "age": 3}`, false},
+		{`{"properties": {"who": {}}, "additionalProperties": true}`, `{"who": 1`, `, "age": 3}`, true},
+		{`{"properties": {"who": {}}, "minProperties": 2}`, `{"who": 1`, `, "age": 3}`, true},
+		{`{"type": "object"}`, `{`, `"age": 3}`, true},
+		{open, `{"name": "Al", "a`, `ge": 3, "who": "Al"}`, true},
+		{`{"properties": {"who": {}}, "additionalProperties": false}`, `{"w`, `\u0068o": 1}`, false},
+		{`{"const": "who"}`, `"w\u00`, `68o"`, true},
+		{`{"enum": ["a\"b", "é"]}`, ``, `"a\"b"`, true},
+		{`{"enum": ["a\"b", "é"]}`, ``, `"\u00e9"`, true},
+		{`{"required": ["who"], "additionalProperties": {"type": "integer"}}`, `{`, `"age": 3, "who": 1}`, true},
+	} {
+		g, start, err := compile(c.schema)
+		if err != nil {
+			t.Fatal(err)
+		}
+		rest := g.After(start, c.before)
+		if !g.After(rest, c.rest).Complete() {
+			t.Errorf("%s: %s%s is refused", c.schema, c.before, c.rest)
+		}
+		g.Steer()
+		if g.After(rest, c.rest).Complete() != c.steered {
+			t.Errorf("%s: once steered after %s, accepting %s should be %v", c.schema, c.before, c.rest, c.steered)
+		}
+	}
+}

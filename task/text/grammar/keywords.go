@@ -283,6 +283,7 @@ func (c *compiler) objectKeywords(s *part) []*node {
 	properties := s.keyword("properties").members()
 	rule := c.requiring(s.keyword("required"))
 	rule.counts = countsOf(s, "minProperties", "maxProperties")
+	rule.invites = s.keyword("additionalProperties") != nil
 	for _, property := range properties {
 		rule.named[property.name] = c.schema(property)
 	}

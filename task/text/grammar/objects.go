@@ -13,12 +13,14 @@ type objectRule struct {
 	unnamed  []keyGroup // every other key is in exactly one
 	keys     *node      // that every key satisfies
 	required map[string]bool
+	invites  bool // the schema has additionalProperties, if only to allow them
 	inexact
 
 	// The fields below are set by solve.
 	satisfiable  bool
 	allowedKeys  []*stringRule
 	requiredKeys []*stringRule
+	listedKeys   []*stringRule // nil if the schema lists none, or speaks of others
 }
 
 // keyGroup is keys whose values have one schema.
@@ -75,6 +77,7 @@ func (c *compiler) bothObjects(a, b *objectRule) *objectRule {
 		named:    map[string]*node{},
 		keys:     c.both(a.keys, b.keys),
 		required: map[string]bool{},
+		invites:  a.invites || b.invites,
 		inexact:  cmp.Or(a.inexact, b.inexact),
 	}
 	for _, side := range []*objectRule{a, b} {
@@ -198,6 +201,8 @@ func (s objectState) expand(g *Grammar) *Term {
 	keys := s.rule.allowedKeys
 	if s.count+missing == s.rule.most {
 		keys = s.rule.requiredKeys
+	} else if g.steers && s.rule.listedKeys != nil && (missing > 0 || end != nil) {
+		keys = s.rule.listedKeys
 	}
 	member := g.capture(g.string(keys, s.used), g.json.afterKey, s)
 	if s.count > 0 {

@@ -129,5 +129,10 @@ func (c *compiler) finishObject(r *objectRule) []*node {
 	if r.most != noLimit && len(r.required) > 0 {
 		r.requiredKeys = []*stringRule{c.newStringRule(c.listed(sortedKeys(r.required)), anyCount, inexact{})}
 	}
+	if !r.invites && len(r.unnamed) == 1 && r.unnamed[0].value == c.anything {
+		names := slices.Concat(sortedKeys(r.named), sortedKeys(r.required))
+		names = slices.DeleteFunc(names, func(name string) bool { return !c.usable(r, name) })
+		r.listedKeys = present(c.newStringRule(c.listed(names), anyCount, inexact{}))
+	}
 	return r.members()
 }

@@ -70,7 +70,8 @@ def files() -> None:
 
 
 def cjpeg(image: Image.Image, *options: str) -> bytes:
-    return subprocess.run(["cjpeg", "-optimize", *options], input=encode(image, "PPM"), capture_output=True, check=True).stdout
+    command = ["cjpeg", "-optimize", *options]
+    return subprocess.run(command, input=encode(image, "PPM"), capture_output=True, check=True).stdout
 
 
 def samplings() -> None:
@@ -81,10 +82,11 @@ def samplings() -> None:
         scans.write("0; 1; 2;")
         scans.flush()
         kinds = {"baseline": [], "progressive": ["-progressive", "-restart", "2B"], "separate": ["-scans", scans.name]}
-        for sampling in (
+        samplings = (
             "2x2,1x1,1x2 2x2,2x1,1x1 1x1,2x2,1x1 1x2,2x1,1x1 2x1,2x1,2x1 4x1,1x1,1x1 4x2,1x1,1x1 4x1,2x1,2x1 "
             "1x4,1x2,1x1 3x1,1x1,1x1 1x3,1x1,1x3 3x2,1x2,1x1 4x1,1x4,1x1"
-        ).split():
+        )
+        for sampling in samplings.split():
             for kind, options in kinds.items():
                 made[f"{sampling}-{kind}"] = cjpeg(image, "-sample", sampling, *options)
         made["4x4,2x2,2x4"] = cjpeg(image, "-sample", "4x4,2x2,2x4", *kinds["separate"])

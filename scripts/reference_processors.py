@@ -102,7 +102,8 @@ TIMM: list[dict[str, Any]] = [
 def picture(width: int, height: int) -> Image.Image:
     """Detail at every scale, so that another filter or a shift by one pixel shows. The test computes the same."""
     y, x, channel = np.mgrid[:height, :width, :3]
-    return Image.fromarray(((x * x * (channel + 1) // 7 + y * y // 3 + x * y // 5 + 90 * channel) % 256).astype(np.uint8))
+    levels = (x * x * (channel + 1) // 7 + y * y // 3 + x * y // 5 + 90 * channel) % 256
+    return Image.fromarray(levels.astype(np.uint8))
 
 
 def published(repository: str) -> Files:

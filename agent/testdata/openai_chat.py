@@ -75,7 +75,8 @@ class Chat(unittest.TestCase):
 
     def test_thoughts_come_apart_from_the_answer(self):
         turns = [*ask["messages"], {"role": "assistant", "content": "<think>Once upon a time"}]
-        thinking = ask | {"messages": turns, "max_tokens": 8, "stop": " ", "extra_body": {"continue_final_message": True}}
+        continued = {"continue_final_message": True}
+        thinking = ask | {"messages": turns, "max_tokens": 8, "stop": " ", "extra_body": continued}
         message = client.chat.completions.create(**thinking).choices[0].message
         assert message.content == "" and message.reasoning_content.count(" ") > 2
         chunks = client.chat.completions.create(**thinking, stream=True)

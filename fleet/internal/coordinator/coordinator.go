@@ -26,6 +26,7 @@ type Database interface {
 type History func(ctx context.Context, device string, from, to time.Time) ([]protocol.Sample, error)
 
 // Counter numbers orders and assignments. Its numbers rise whatever the clock does.
+// It must be safe for concurrent use.
 type Counter interface {
 	Next() int64
 	// Witness makes the next number higher than one that a device holds.

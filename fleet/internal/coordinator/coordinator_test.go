@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -33,14 +34,23 @@ type bench struct {
 }
 
 // counter keeps pace with the clock, as a repository's does.
-type counter struct{ last int64 }
+type counter struct {
+	mu   sync.Mutex
+	last int64
+}
 
 func (c *counter) Next() int64 {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	c.last = max(c.last+1, time.Now().UnixMilli())
 	return c.last
 }
 
-func (c *counter) Witness(n int64) { c.last = max(c.last, min(n, 1<<50)) }
+func (c *counter) Witness(n int64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.last = max(c.last, min(n, 1<<50))
+}
 
 func must(t *testing.T, err error) {
 	t.Helper()

@@ -93,7 +93,9 @@ func TestTheDeviceAndTheControllerShowOneListOfProblems(t *testing.T) {
 	write(t, config, goodConfig)
 	c.awaitProblems("roof", "hot bundle")
 	c.stop()
-	b.awaitProblems("link hot bundle")
+	if !external { // Mosquitto outlives the controller, so the device keeps its link
+		b.awaitProblems("link hot bundle")
+	}
 	b.stop()
 	c.serve()
 	within(t, patience, "the controller", func() bool { return c.ctl("devices").code == 0 })

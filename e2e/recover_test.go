@@ -11,7 +11,8 @@ import (
 
 func TestADeviceHandsBackTheKeysThatADiskSnapshotLacks(t *testing.T) {
 	t.Parallel()
-	c := newController(t)
+	c := initController(t) // a snapshot of the folder would not take PostgreSQL back
+	c.serve()
 	u := newUpdatee(t, c, "1h")
 	u.boot()
 	u.send(classifier(t, "1", 1000, ""))
@@ -51,7 +52,8 @@ func TestADeviceHandsBackTheKeysThatADiskSnapshotLacks(t *testing.T) {
 
 func TestOnlyAControllerOnTheSameMachineGetsANewKeyUnasked(t *testing.T) {
 	t.Parallel()
-	c := newController(t)
+	c := initController(t) // a snapshot of the folder would not take PostgreSQL back
+	c.serve()
 	c.ctl("devices").want(0)
 	c.stop()
 	snapshot := filepath.Join(t.TempDir(), "snapshot")

@@ -39,6 +39,10 @@ type Limits struct {
 	MaxBufferBytes          int
 	Cores                   int // how many workgroups can make progress on separate hardware
 	Emulated                bool
+	// MaxAllocationBytes bounds one piece of device memory, and so a heap. Zero stands for no bound.
+	MaxAllocationBytes int
+	// SharedPerWorkgroup says that the driver sets memory aside for the shared memory of every workgroup of every recorded dispatch.
+	SharedPerWorkgroup bool
 }
 
 // Heap is the kind of memory that a buffer lives in.

@@ -26,11 +26,13 @@ const (
 	DebugUtilsMessageTypePerformanceBitEXT                         = 1 << 2
 	DebugUtilsMessageTypeValidationBitEXT                          = 1 << 1
 	DescriptorTypeStorageBuffer                                    = 7
+	DriverIdMesaV3dv                                               = 19
 	ErrorOutOfDeviceMemory                                         = -2
 	EXTDebugUtilsExtensionName                                     = "VK_EXT_debug_utils"
 	EXTMemoryBudgetExtensionName                                   = "VK_EXT_memory_budget"
 	EXTValidationFeaturesExtensionName                             = "VK_EXT_validation_features"
 	KHRCooperativeMatrixExtensionName                              = "VK_KHR_cooperative_matrix"
+	KHRDriverPropertiesExtensionName                               = "VK_KHR_driver_properties"
 	KHRShaderFloat16Int8ExtensionName                              = "VK_KHR_shader_float16_int8"
 	MemoryHeapDeviceLocalBit                                       = 1 << 0
 	MemoryPropertyDeviceLocalBit                                   = 1 << 0
@@ -74,7 +76,9 @@ const (
 	StructureTypeMemoryAllocateInfo                                = 5
 	StructureTypeMemoryBarrier                                     = 46
 	StructureTypePhysicalDeviceCooperativeMatrixFeaturesKHR        = 1000506000
+	StructureTypePhysicalDeviceDriverProperties                    = 1000196000
 	StructureTypePhysicalDeviceFeatures2                           = 1000059000
+	StructureTypePhysicalDeviceMaintenance3Properties              = 1000168000
 	StructureTypePhysicalDeviceMemoryBudgetPropertiesEXT           = 1000237000
 	StructureTypePhysicalDeviceMemoryProperties2                   = 1000059006
 	StructureTypePhysicalDeviceProperties2                         = 1000059001
@@ -683,6 +687,14 @@ type ComputePipelineCreateInfo struct {
 	BasePipelineIndex  int32                         `c:"basePipelineIndex"`
 }
 
+type ConformanceVersion struct {
+	_        structs.HostLayout
+	Major    uint8 `c:"major"`
+	Minor    uint8 `c:"minor"`
+	Subminor uint8 `c:"subminor"`
+	Patch    uint8 `c:"patch"`
+}
+
 type CooperativeMatrixPropertiesKHR struct {
 	_                      structs.HostLayout
 	SType                  uint32         `c:"sType"`
@@ -967,6 +979,16 @@ type PhysicalDeviceCooperativeMatrixFeaturesKHR struct {
 	CooperativeMatrixRobustBufferAccess uint32         `c:"cooperativeMatrixRobustBufferAccess"`
 }
 
+type PhysicalDeviceDriverProperties struct {
+	_                  structs.HostLayout
+	SType              uint32             `c:"sType"`
+	PNext              unsafe.Pointer     `c:"pNext"`
+	DriverID           uint32             `c:"driverID"`
+	DriverName         [256]byte          `c:"driverName"`
+	DriverInfo         [256]byte          `c:"driverInfo"`
+	ConformanceVersion ConformanceVersion `c:"conformanceVersion"`
+}
+
 type PhysicalDeviceFeatures struct {
 	_                                       structs.HostLayout
 	RobustBufferAccess                      uint32 `c:"robustBufferAccess"`
@@ -1141,6 +1163,14 @@ type PhysicalDeviceLimits struct {
 	OptimalBufferCopyOffsetAlignment                uint64     `c:"optimalBufferCopyOffsetAlignment"`
 	OptimalBufferCopyRowPitchAlignment              uint64     `c:"optimalBufferCopyRowPitchAlignment"`
 	NonCoherentAtomSize                             uint64     `c:"nonCoherentAtomSize"`
+}
+
+type PhysicalDeviceMaintenance3Properties struct {
+	_                       structs.HostLayout
+	SType                   uint32         `c:"sType"`
+	PNext                   unsafe.Pointer `c:"pNext"`
+	MaxPerSetDescriptors    uint32         `c:"maxPerSetDescriptors"`
+	MaxMemoryAllocationSize uint64         `c:"maxMemoryAllocationSize"`
 }
 
 type PhysicalDeviceMemoryBudgetPropertiesEXT struct {

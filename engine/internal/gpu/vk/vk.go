@@ -20,6 +20,7 @@ import (
 // The API versions that the engine tells apart.
 const (
 	Version11 = 1<<22 | 1<<12
+	Version12 = 1<<22 | 2<<12
 	Version13 = 1<<22 | 3<<12
 )
 

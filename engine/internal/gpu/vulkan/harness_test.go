@@ -88,7 +88,7 @@ func openValidated(t *testing.T, limits string) (*Device, *complaints) {
 func (d *Device) accelerator(half bool) Accelerator {
 	target := d.Target(half)
 	target.CheckRange = half
-	return Accelerator{d, target}
+	return Accelerator{Device: d, Target: target}
 }
 
 // eachDevice runs test as a Pi's GPU in fp32, as an fp16 device without matrices, and in full.

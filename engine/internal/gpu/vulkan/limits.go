@@ -24,6 +24,7 @@ var smallerDevices = map[string]func(*physical){
 		limits.MaxStorageBufferRange = min(limits.MaxStorageBufferRange, 128<<20)
 		limits.MaxComputeWorkGroupCount[0] = min(limits.MaxComputeWorkGroupCount[0], 65535)
 		limits.MaxPerStageDescriptorStorageBuffers, limits.MaxPushConstantsSize = 8, 128
+		p.maxAllocationBytes = min(p.maxAllocationBytes, 1<<30)
 		kept := false
 		p.editMemory(func(flags uint32) uint32 {
 			if kept || flags&mappable != mappable {
@@ -66,9 +67,12 @@ func (p *physical) limits() dispatch.Limits {
 	return dispatch.Limits{
 		MaxThreads:     int(min(limits.MaxComputeWorkGroupInvocations, limits.MaxComputeWorkGroupSize[0])),
 		SharedBytes:    int(limits.MaxComputeSharedMemorySize),
-		MaxBufferBytes: int(min(limits.MaxStorageBufferRange, 1<<31-1)), // kernels index with 32-bit integers
+		MaxBufferBytes: min(int(limits.MaxStorageBufferRange), p.maxAllocationBytes, 1<<31-1), // kernels index with 32-bit integers
 		Cores:          p.cores,
 		Emulated:       p.isSoftware(),
+
+		MaxAllocationBytes: p.maxAllocationBytes,
+		SharedPerWorkgroup: p.driver.id == vk.DriverIdMesaV3dv,
 	}
 }
 

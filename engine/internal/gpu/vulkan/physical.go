@@ -24,6 +24,11 @@ type physical struct {
 	extensions  map[string]bool
 	memory      vk.PhysicalDeviceMemoryProperties
 	cores       int
+	driver      driver
+	// maxAllocationBytes bounds one piece of device memory.
+	maxAllocationBytes int
+	// timestampBits is how many bits of the queue's clock count. With none, it has no clock.
+	timestampBits int
 	// halfArithmetic is taken as the sign of a device on which fp16 pays.
 	halfArithmetic bool
 	imposed        string                // the smaller device that it poses as, if any
@@ -60,6 +65,7 @@ func (i *instance) best() (*physical, error) {
 		family := slices.IndexFunc(families, func(f vk.QueueFamilyProperties) bool { return f.QueueFlags&vk.QueueComputeBit != 0 })
 		if family >= 0 && p.properties.ApiVersion >= vk.Version11 && p.properties.Limits.MaxPerStageDescriptorStorageBuffers >= dispatch.MaxBindings {
 			p.queueFamily = uint32(family)
+			p.timestampBits = int(families[family].TimestampValidBits)
 			usable = append(usable, p)
 		}
 	}
@@ -75,6 +81,7 @@ func (i *instance) best() (*physical, error) {
 		p.extensions[unix.ByteSliceToString(e.ExtensionName[:])] = true
 	}
 	i.describe(p)
+	i.describeDriver(p)
 	if err := p.impose(os.Getenv(LimitsVariable)); err != nil {
 		return nil, err
 	}

@@ -5,6 +5,7 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"unsafe"
 
 	"golang.org/x/sync/errgroup"
@@ -28,14 +29,25 @@ type pipelineStore struct {
 type pipeline struct {
 	handle          vk.Pipeline
 	compile         func() error
+	ready           atomic.Bool // compile has returned
 	users, released int
+}
+
+// compileUnless asks giveUp only if there is work to do.
+func (p *pipeline) compileUnless(giveUp func() error) error {
+	if giveUp != nil && !p.ready.Load() {
+		if err := giveUp(); err != nil {
+			return err
+		}
+	}
+	return p.compile()
 }
 
 func pipelineKey(s *dispatch.Step) string { return s.Shader + string(tensor.AsBytes(s.Constants())) }
 
 // acquire returns each step's pipeline, to be released even if it fails. It
-// works on all cores, since this is most of the time that loading a model takes.
-func (store *pipelineStore) acquire(d *Device, steps []*dispatch.Step) ([]*pipeline, error) {
+// works on all cores, since this is most of the time that loading a model takes. giveUp may be nil.
+func (store *pipelineStore) acquire(d *Device, steps []*dispatch.Step, giveUp func() error) ([]*pipeline, error) {
 	held := make([]*pipeline, len(steps))
 	store.Lock()
 	if store.byKey == nil {
@@ -45,7 +57,10 @@ func (store *pipelineStore) acquire(d *Device, steps []*dispatch.Step) ([]*pipel
 		key := pipelineKey(s)
 		if store.byKey[key] == nil {
 			p, kernel, constants := &pipeline{}, s.Kernel, s.Constants()
-			p.compile = sync.OnceValue(func() error { return d.createPipeline(kernel, constants, &p.handle) })
+			p.compile = sync.OnceValue(func() error {
+				defer p.ready.Store(true)
+				return observed(kernel.Shader, func() error { return d.createPipeline(kernel, constants, &p.handle) })
+			})
 			store.byKey[key] = p
 			d.objects.Add(1)
 		}
@@ -58,7 +73,7 @@ func (store *pipelineStore) acquire(d *Device, steps []*dispatch.Step) ([]*pipel
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	for i, p := range held {
 		if !slices.Contains(held[:i], p) {
-			group.Go(p.compile)
+			group.Go(func() error { return p.compileUnless(giveUp) })
 		}
 	}
 	return held, group.Wait()

@@ -15,11 +15,14 @@ import (
 type Accelerator struct {
 	Device *Device
 	dispatch.Target
+	// GiveUp, if set, is asked before each pipeline is compiled, since a compile cannot be interrupted.
+	// An error from it ends the load. What was compiled by then is kept for the next try.
+	GiveUp func() error
 }
 
 // Compile prepares an optimised graph, none of whose nodes the target refuses.
 func (a Accelerator) Compile(g *graph.Graph) (plan.Program, error) {
-	return a.Device.load(dispatch.Build(g, a.Target), nil)
+	return a.load(dispatch.Build(g, a.Target), nil)
 }
 
 // Program is a graph with its memory, kernels and recorded commands.
@@ -43,22 +46,33 @@ type Program struct {
 }
 
 // load needs a spool only if the plan streams weights.
-func (d *Device) load(plan *dispatch.Plan, through *spool) (*Program, error) {
+func (a Accelerator) load(plan *dispatch.Plan, through *spool) (*Program, error) {
+	d := a.Device
+	defer d.savePipelines()
 	untuned := d.tuning.apply(plan.Steps)
-	p, err := d.loadThrough(plan, through)
+	p, err := d.loadThrough(plan, through, a.GiveUp)
 	if err == nil {
 		p.untuned = untuned
-		d.savePipelines()
 	}
 	return p, err
 }
 
-func (d *Device) loadAsIs(plan *dispatch.Plan) (*Program, error) { return d.loadThrough(plan, nil) }
+func (d *Device) load(plan *dispatch.Plan, through *spool) (*Program, error) {
+	return Accelerator{Device: d}.load(plan, through)
+}
 
-func (d *Device) loadThrough(plan *dispatch.Plan, through *spool) (*Program, error) {
+func (d *Device) loadAsIs(plan *dispatch.Plan) (*Program, error) {
+	return d.loadThrough(plan, nil, nil)
+}
+
+func (d *Device) loadThrough(plan *dispatch.Plan, through *spool, giveUp func() error) (*Program, error) {
 	p := &Program{device: d, steps: plan.Steps, peakLiveBytes: plan.PeakLiveBytes()}
 	allocate := func(plan *dispatch.Plan) error { return p.allocate(plan, through) }
-	for _, prepare := range []func(*dispatch.Plan) error{d.check, allocate, p.compile, p.describe} {
+	compile := func(*dispatch.Plan) (err error) {
+		p.pipelines, err = d.pipelines.acquire(d, p.steps, giveUp)
+		return err
+	}
+	for _, prepare := range []func(*dispatch.Plan) error{d.check, allocate, compile, p.describe} {
 		if err := prepare(plan); err != nil {
 			p.Close()
 			return nil, err
@@ -102,11 +116,6 @@ func (p *Program) allocate(plan *dispatch.Plan, through *spool) (err error) {
 	for _, b := range plan.Buffers {
 		b.Content, b.Source = nil, nil // the steps outlive the host's copy of the weights
 	}
-	return err
-}
-
-func (p *Program) compile(*dispatch.Plan) (err error) {
-	p.pipelines, err = p.device.pipelines.acquire(p.device, p.steps)
 	return err
 }
 

@@ -91,7 +91,7 @@ func BenchmarkKernels(b *testing.B) {
 			forms = append(forms, isolate(*s, append([]dispatch.Kernel{s.Kernel}, s.Alternatives...)).Steps...)
 		}
 	}
-	held, err := d.pipelines.acquire(d, forms) // all at once, or the GPU would idle and lower its clocks
+	held, err := d.pipelines.acquire(d, forms, nil) // all at once, or the GPU would idle and lower its clocks
 	defer d.pipelines.release(d, held)
 	for i := 0; err == nil && i < len(steps); i++ {
 		kernels := append([]dispatch.Kernel{steps[i].Kernel}, steps[i].Alternatives...)

@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	// Batteries and power monitors sit on slow buses, and only throttling and its cause are urgent.
+	// Batteries sit on slow buses, and only throttling, its cause and the power drawn are urgent.
 	gaugesEvery         = 2 * time.Second
 	discoverGaugesEvery = time.Minute
 )
@@ -22,6 +22,11 @@ type Reading struct {
 
 	Throttled, UnderVoltage, OnBattery bool
 	Watts, BatteryPercent, GPUPercent  *float64
+
+	// PowerSensor is the kind that gave Watts. Figures from two kinds cover different parts of the board.
+	PowerSensor string
+	// Joules adds Watts up over the Board's life. It is nil when Watts is.
+	Joules *float64
 
 	MemoryAvailableBytes, MemoryTotalBytes uint64   // zero if unknown
 	MemoryStallPercent                     *float64 // of the last 10 s, in which some task waited for memory
@@ -40,11 +45,13 @@ type Board struct {
 	gauges              []*gauge
 	discovered, sampled time.Time
 	memory              Reading
+
+	joules  float64
+	metered time.Time // of the latest Read that had a power
 }
 
 type gauge struct {
-	quantity sysfs.Quantity
-	source   string
+	sysfs.Gauge
 	probe
 }
 
@@ -74,17 +81,38 @@ func (b *Board) Read(now time.Time, limitC float64) Reading {
 		r.Temperature = &temperature
 	}
 	r.Throttled, r.UnderVoltage, r.OnBattery = b.raised(now, sysfs.Throttled), b.raised(now, sysfs.UnderVoltage), b.raised(now, sysfs.Discharging)
-	r.Watts, r.BatteryPercent, r.GPUPercent = b.first(now, sysfs.Watts), b.first(now, sysfs.BatteryPercent), b.first(now, sysfs.GPUPercent)
+	r.BatteryPercent, r.GPUPercent = b.first(now, sysfs.BatteryPercent), b.first(now, sysfs.GPUPercent)
+	b.meterPower(now, &r)
 	r.FirmwareUnread = board.Family == sysfs.Pi && b.first(now, sysfs.Throttled) == nil
 	return r
+}
+
+// Sensors lists the thermometers that answered the latest Read, each with the board's own limit for it.
+func (b *Board) Sensors(now time.Time) []Temperature { return b.thermometer.Sensors(now) }
+
+// meterPower lets a reading stand for the time since the one before, which is exact for an energy counter.
+func (b *Board) meterPower(now time.Time, r *Reading) {
+	for _, g := range b.gauges {
+		watts, ok := g.latest(now)
+		if !ok || g.Quantity != sysfs.Watts {
+			continue
+		}
+		if !b.metered.IsZero() {
+			b.joules += watts * now.Sub(b.metered).Seconds()
+		}
+		b.metered = now
+		r.Watts = &watts
+		r.Joules = new(b.joules)
+		r.PowerSensor = g.Kind()
+		return
+	}
+	b.metered = time.Time{}
 }
 
 // Memory returns the bytes that can be had without swapping at this moment, and the
 // bytes that there are, within any cgroup's limit. Unlike Read, it is safe for concurrent use.
 func (b *Board) Memory() (available, total uint64, err error) {
-	used, total, err := readMeminfo(b.proc)
-	available, total = withinCgroups(b.proc, b.thermometer.root, total-used, total)
-	return available, total, err
+	return availableIn(b.proc, b.thermometer.root)
 }
 
 func (b *Board) sampleGauges(now time.Time) {
@@ -94,7 +122,7 @@ func (b *Board) sampleGauges(now time.Time) {
 	all := now.Sub(b.sampled) >= gaugesEvery
 	var due []*probe
 	for _, g := range b.gauges {
-		if all || g.quantity == sysfs.Throttled || g.quantity == sysfs.UnderVoltage {
+		if all || g.Quantity == sysfs.Throttled || g.Quantity == sysfs.UnderVoltage || g.Quantity == sysfs.Watts {
 			due = append(due, &g.probe)
 		}
 	}
@@ -111,16 +139,16 @@ func (b *Board) discoverGauges(now time.Time) {
 	b.gauges, b.discovered = nil, now
 	for _, found := range sysfs.Gauges(b.thermometer.root, b.thermometer.layout.Board, b.firmware) {
 		var same *gauge
-		if i := slices.IndexFunc(known, func(g *gauge) bool { return g.quantity == found.Quantity && g.source == found.Source }); i >= 0 {
+		if i := slices.IndexFunc(known, func(g *gauge) bool { return g.Quantity == found.Quantity && g.Source == found.Source }); i >= 0 {
 			same = known[i]
 		}
-		b.gauges = append(b.gauges, cmp.Or(same, &gauge{found.Quantity, found.Source, probe{read: found.Read}}))
+		b.gauges = append(b.gauges, cmp.Or(same, &gauge{found, probe{read: found.Read}}))
 	}
 }
 
 func (b *Board) first(now time.Time, quantity sysfs.Quantity) *float64 {
 	for _, g := range b.gauges {
-		if value, ok := g.latest(now); ok && g.quantity == quantity {
+		if value, ok := g.latest(now); ok && g.Quantity == quantity {
 			return &value
 		}
 	}
@@ -130,6 +158,6 @@ func (b *Board) first(now time.Time, quantity sysfs.Quantity) *float64 {
 func (b *Board) raised(now time.Time, quantity sysfs.Quantity) bool {
 	return slices.ContainsFunc(b.gauges, func(g *gauge) bool {
 		value, ok := g.latest(now)
-		return ok && g.quantity == quantity && value != 0
+		return ok && g.Quantity == quantity && value != 0
 	})
 }

@@ -96,6 +96,7 @@ func TestEachBoardsFixture(t *testing.T) {
 		"jetson-xavier": "Jetson Xavier: CPU-therm -20/90.5 W=5.7 GPU=0 14000 MiB, 0 notes",
 		"jetson-orin":   "Jetson Orin: tj-thermal 82/99 W=9 GPU=62 stall=1.5 5000 MiB, 0 notes",
 		"intel-laptop":  "Intel PC: coretemp 70/100 unplugged W=11.5 battery=64 stall=0 9000 MiB, 2 notes",
+		"intel-dptf":    "Intel PC: x86_pkg_temp 72/100 9000 MiB, 0 notes",
 		"amd-laptop":    "AMD PC: k10temp 66.125/95 W=18 battery=25 GPU=37 20000 MiB, 0 notes",
 		"unknown":       "Acme Sprocket 2: soc 51.234/70 500 MiB, 0 notes",
 		"no-sensor":     "unknown board: 500 MiB, 0 notes",
@@ -181,4 +182,55 @@ func TestAUnitsMemoryLimitCounts(t *testing.T) {
 	m.set("sys/fs/cgroup/system.slice/memory.current", fmt.Sprint(280<<20))
 	m.set("sys/fs/cgroup/system.slice/memory.stat", fmt.Sprintf("anon 1\ninactive_file %d\nactive_file %d", 60<<20, 40<<20))
 	m.expect("120 MiB")
+}
+
+func TestAMemoryLimitCountsInSystemdsHybridMode(t *testing.T) {
+	m := newTree(t, "pi4")
+	m.set("proc/self/cgroup", "6:memory:/system.slice/edged.service\n0::/system.slice/edged.service")
+	m.set("sys/fs/cgroup/memory/system.slice/edged.service/memory.limit_in_bytes", fmt.Sprint(500<<20))
+	m.set("sys/fs/cgroup/memory/system.slice/edged.service/memory.usage_in_bytes", fmt.Sprint(80<<20))
+	m.expect("420 MiB")
+}
+
+func TestTheChassisTripHoldsOnlyForTheChassis(t *testing.T) {
+	m := newTree(t, "intel-dptf")
+	m.set("sys/class/thermal/thermal_zone4/trip_point_0_temp", "74000") // as thermald sets it, to be woken
+	m.expect("x86_pkg_temp 72/100")
+	m.set("sys/class/thermal/thermal_zone1/temp", "64000")
+	m.expect("SEN5 64/65.05")
+
+	withoutCoretemp := newTree(t, "intel-dptf")
+	withoutCoretemp.set("sys/class/hwmon/hwmon5/name", "nvme")
+	withoutCoretemp.expect("x86_pkg_temp 72/95")
+
+	arm := newTree(t, "no-sensor")
+	arm.set("sys/class/thermal/thermal_zone0/type", "cpu-thermal")
+	arm.set("sys/class/thermal/thermal_zone0/temp", "72000")
+	arm.set("sys/class/thermal/thermal_zone1/type", "skin-thermal")
+	arm.set("sys/class/thermal/thermal_zone1/temp", "40000")
+	arm.set("sys/class/thermal/thermal_zone1/trip_point_0_type", "passive")
+	arm.set("sys/class/thermal/thermal_zone1/trip_point_0_temp", "48000")
+	arm.expect("cpu-thermal 72/80")
+}
+
+func TestATCCOffsetLowersAnIntelProcessorsLimit(t *testing.T) {
+	m := newTree(t, "intel-dptf")
+	m.set("sys/class/thermal/cooling_device9/type", "TCC Offset")
+	m.set("sys/class/thermal/cooling_device9/cur_state", "12")
+	m.expect("x86_pkg_temp 72/88 9000 MiB")
+}
+
+func TestAnAGXXavierIsKnownByItsModelAlone(t *testing.T) {
+	m := newTree(t, "no-sensor")
+	m.set("sys/firmware/devicetree/base/model", "Jetson-AGX\x00")
+	m.expect("Jetson Xavier:")
+}
+
+func TestJoulesAddUpThePower(t *testing.T) {
+	m := newTree(t, "intel-laptop")
+	before := m.expect("W=11.5")
+	after := m.Read(m.now.Add(2*time.Second), 0)
+	if spent := *after.Joules - *before.Joules; spent != 23 || after.PowerSensor != "battery" {
+		t.Errorf("got %g J from %q, want 23 J from the battery", spent, after.PowerSensor)
+	}
 }

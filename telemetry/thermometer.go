@@ -13,6 +13,8 @@ import (
 const (
 	marginC       = 5 // between a Thermometer's limit and the board's own throttling
 	discoverEvery = 10 * time.Second
+	// A case warms far less than a die, so its distance from its limit means little until it is this small.
+	nearChassisLimitC = 3
 
 	// Firmware without a real sensor reports this, and no die is that much hotter than its neighbours.
 	placeholderC, implausibleGapC = 100, 20
@@ -70,6 +72,9 @@ func (t *Thermometer) Read(now time.Time) (hottest Temperature, ok bool) {
 		}
 		celsius, _ := z.latest(now)
 		limit := cmp.Or(t.limitC, z.ThrottleC-t.marginC)
+		if z.Chassis && (t.limitC != 0 || celsius < limit-nearChassisLimitC) {
+			continue
+		}
 		if !ok || celsius-limit > hottest.Celsius-hottest.LimitC {
 			hottest, ok = Temperature{Sensor: z.Name, Celsius: celsius, LimitC: limit}, true
 		}
@@ -87,6 +92,16 @@ func (t *Thermometer) discover(now time.Time) {
 		fresh := &zone{Sensor: sensor, probe: probe{read: func() (float64, bool) { return t.read(sensor.Path) }}}
 		t.zones = append(t.zones, cmp.Or(known[sensor], fresh))
 	}
+}
+
+// Sensors lists the thermometers that the latest Read found and that answer, each with its own limit.
+func (t *Thermometer) Sensors(now time.Time) (sensors []Temperature) {
+	for _, z := range t.zones {
+		if celsius, ok := z.latest(now); ok {
+			sensors = append(sensors, Temperature{Sensor: z.Name, Celsius: celsius, LimitC: z.ThrottleC - t.marginC})
+		}
+	}
+	return sensors
 }
 
 // ignored says which trips and sensors were not believed.

@@ -1,20 +1,19 @@
 package workers
 
 import (
-	"io/fs"
+	"math"
 	"os"
-	"path"
 	"runtime"
-	"strconv"
-	"strings"
 	"sync"
 	"sync/atomic"
+
+	"edged/internal/cgroup"
 )
 
 var limit atomic.Int64
 
 var most = sync.OnceValue(func() int {
-	return min(runtime.NumCPU(), runtime.GOMAXPROCS(0), quota(os.DirFS("/")))
+	return min(runtime.NumCPU(), runtime.GOMAXPROCS(0), quota(cgroup.Tree{Proc: os.DirFS("/proc"), Sys: os.DirFS("/sys")}))
 })
 
 // Most returns how many threads the process's affinity, GOMAXPROCS and control group allowed at first use.
@@ -35,19 +34,10 @@ const maxThreads = 64
 
 // quota returns the cores' worth of time that the process's control groups grant, to the nearest
 // whole one. Go's own reckoning is never below two, and a second thread would spin half of one core away.
-func quota(root fs.FS) int {
-	cores := maxThreads
-	groups, _ := fs.ReadFile(root, "proc/self/cgroup")
-	for line := range strings.Lines(string(groups)) {
-		group, unified := strings.CutPrefix(strings.TrimSpace(line), "0::/")
-		for group = path.Clean("/" + group); unified; group, unified = path.Dir(group), group != "/" {
-			text, _ := fs.ReadFile(root, path.Join("sys/fs/cgroup", group, "cpu.max"))
-			grantText, periodText, _ := strings.Cut(strings.TrimSpace(string(text)), " ")
-			grant, _ := strconv.Atoi(grantText)
-			if period, _ := strconv.Atoi(periodText); grant > 0 && period > 0 {
-				cores = min(cores, max(1, (grant+period/2)/period))
-			}
-		}
+func quota(groups cgroup.Tree) int {
+	cores, limited := groups.Cores()
+	if !limited {
+		return maxThreads
 	}
-	return cores
+	return int(min(max(math.Round(cores), 1), maxThreads))
 }

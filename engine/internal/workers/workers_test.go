@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"edged/internal/testenv"
+
+	"edged/internal/cgroup"
 )
 
 func TestEveryItemRunsOnceEvenWithSeveralCallers(t *testing.T) {
@@ -79,11 +81,11 @@ func TestTheTightestControlGroupCounts(t *testing.T) {
 		{"", "nonsense 0", maxThreads},
 	} {
 		root := fstest.MapFS{
-			"proc/self/cgroup":                                 {Data: []byte("1:name=systemd:/\n0::/system.slice/edged.service\n")},
-			"sys/fs/cgroup/system.slice/cpu.max":               {Data: []byte(c.slice)},
-			"sys/fs/cgroup/system.slice/edged.service/cpu.max": {Data: []byte(c.service)},
+			"self/cgroup":                                  {Data: []byte("1:name=systemd:/\n0::/system.slice/edged.service\n")},
+			"fs/cgroup/system.slice/cpu.max":               {Data: []byte(c.slice)},
+			"fs/cgroup/system.slice/edged.service/cpu.max": {Data: []byte(c.service)},
 		}
-		if got := quota(root); got != c.want {
+		if got := quota(cgroup.Tree{Proc: root, Sys: root}); got != c.want {
 			t.Errorf("%q within %q: got %d cores, want %d", c.service, c.slice, got, c.want)
 		}
 	}

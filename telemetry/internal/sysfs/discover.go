@@ -14,8 +14,6 @@ const (
 
 	// A Jetson's passive trips below this only warn of a hot case.
 	surfaceAlertC = 80
-	// A sensor that publishes only where the board shuts down is held this far below it.
-	belowCriticalC = 5
 )
 
 var (
@@ -30,6 +28,8 @@ type Sensor struct {
 	Name      string
 	Path      string  // for Celsius
 	ThrottleC float64 // where the board is expected to slow itself
+	// Chassis marks a sensor away from the processor, whose limit is its own trip point and no other's.
+	Chassis bool
 
 	criticalC float64
 }
@@ -37,7 +37,7 @@ type Sensor struct {
 // Layout is what a tree says of its board's heat.
 type Layout struct {
 	Board   Board
-	Sensors []Sensor // those that follow the processor's heat
+	Sensors []Sensor // those that can make the board throttle
 	Ignored []string // the nonsense that was found, in plain words
 }
 
@@ -57,6 +57,7 @@ func Discover(root string) Layout {
 	if len(l.Sensors) == 0 {
 		l.Sensors = otherChips
 	}
+	l.keepLimitedChassis()
 	l.fillThrottlePoints()
 	return l
 }
@@ -67,19 +68,26 @@ func (l *Layout) addThermalZones(root string) {
 		if isPeripheral(name) {
 			continue
 		}
-		sensor := Sensor{Name: name, Path: filepath.Join(zone, "temp")}
-		for _, kind := range entries(zone, "trip_point_*_type") {
-			path := strings.TrimSuffix(kind, "type") + "temp"
-			switch strings.ToLower(text(kind)) {
-			case "passive": // the highest counts, since lower ones may be mere alerts
-				if degrees := l.trip(name, "passive", path); l.Board.Family != Jetson || degrees >= surfaceAlertC {
-					sensor.ThrottleC = max(sensor.ThrottleC, degrees)
-				}
-			case "critical":
-				sensor.criticalC = l.trip(name, "critical", path)
-			}
+		sensor := Sensor{Name: name, Path: filepath.Join(zone, "temp"), Chassis: l.Board.isChassis(name)}
+		if !isIntelPackage(name) {
+			l.readTrips(zone, &sensor)
 		}
 		l.Sensors = append(l.Sensors, sensor)
+	}
+}
+
+func (l *Layout) readTrips(zone string, sensor *Sensor) {
+	for _, kind := range entries(zone, "trip_point_*_type") {
+		path := strings.TrimSuffix(kind, "type") + "temp"
+		switch strings.ToLower(text(kind)) {
+		case "passive": // the highest counts, since lower ones may be mere alerts
+			degrees := l.trip(*sensor, "passive", path)
+			if l.Board.Family != Jetson || degrees >= surfaceAlertC {
+				sensor.ThrottleC = max(sensor.ThrottleC, degrees)
+			}
+		case "critical":
+			sensor.criticalC = l.trip(*sensor, "critical", path)
+		}
 	}
 }
 
@@ -94,41 +102,22 @@ func (l *Layout) hwmonChips(root string) []Sensor {
 		}
 		sensor := Sensor{Name: name, Path: inputs[0]}
 		if name == "coretemp" { // only here is "crit" where throttling starts
-			sensor.ThrottleC = l.trip(name, "critical", strings.TrimSuffix(inputs[0], "input")+"crit")
+			sensor.ThrottleC = l.trip(sensor, "critical", strings.TrimSuffix(inputs[0], "input")+"crit")
+			sensor.ThrottleC = max(sensor.ThrottleC-tccOffset(root), 0)
 		}
 		sensors = append(sensors, sensor)
 	}
 	return sensors
 }
 
-// fillThrottlePoints gives a sensor with no trip the lowest trip on the board, or the board's usual one.
-func (l *Layout) fillThrottlePoints() {
-	assumed := 0.0
-	for _, s := range l.Sensors {
-		if s.ThrottleC != 0 && (assumed == 0 || s.ThrottleC < assumed) {
-			assumed = s.ThrottleC
-		}
-	}
-	for i := range l.Sensors {
-		s := &l.Sensors[i]
-		s.ThrottleC = cmp.Or(s.ThrottleC, assumed, l.Board.throttleC)
-		if l.Board.Family == Pi { // the firmware acts whatever the kernel's trips say
-			s.ThrottleC = min(s.ThrottleC, l.Board.throttleC)
-		}
-		if s.criticalC != 0 && s.ThrottleC >= s.criticalC {
-			s.ThrottleC = s.criticalC - belowCriticalC
-		}
-	}
-}
-
 // trip returns a trip point, or 0 if it is missing or nonsense.
-func (l *Layout) trip(sensor, kind, path string) float64 {
+func (l *Layout) trip(sensor Sensor, kind, path string) float64 {
 	milli, ok := number(path)
 	if degrees := milli / 1000; degrees >= lowestTripC && degrees <= highestTripC {
 		return degrees
-	} else if ok {
+	} else if ok && !sensor.Chassis { // a laptop's firmware leaves many of those unset
 		l.Ignored = append(l.Ignored, fmt.Sprintf("ignoring %s's %s trip point of %g °C, which is outside %d to %d °C",
-			sensor, kind, degrees, lowestTripC, highestTripC))
+			sensor.Name, kind, degrees, lowestTripC, highestTripC))
 	}
 	return 0
 }

@@ -15,7 +15,7 @@ type mailboxMessage struct {
 	size, code            uint32
 	tag, capacity, length uint32
 	failure               uint32
-	text                  [1024]byte
+	text                  [4096]byte // as in vcgencmd
 	end                   uint32
 }
 

@@ -27,6 +27,21 @@ type Gauge struct {
 	Read     func() (float64, bool)
 }
 
+// Kind names a power sensor in a word, and holds no path.
+func (g Gauge) Kind() string {
+	switch {
+	case g.Source == "firmware":
+		return "PMIC"
+	case g.Source == "ina3221":
+		return "INA3221"
+	case strings.Contains(g.Source, "class/power_supply/"):
+		return "battery"
+	case strings.Contains(g.Source, "class/powercap/"):
+		return "RAPL"
+	}
+	return "amdgpu"
+}
+
 // Gauges lists what the tree at root offers, the most trustworthy of each Quantity first.
 func Gauges(root string, board Board, firmware Firmware) []Gauge {
 	return slices.Concat(piGauges(root, board, firmware), throttleFlags(root), railGauges(root), batteryGauges(root), chipGauges(root))

@@ -38,9 +38,10 @@ var known = []struct {
 	{Board{"Raspberry Pi", Pi, 80}, "raspberry pi", []string{"rpi_volt"}},
 	{Board{"Jetson Orin", Jetson, 99}, "orin", []string{"tj-thermal", "tj-therm"}},
 	{Board{"Jetson Xavier", Jetson, 90}, "xavier", []string{"aux-therm"}},
+	{Board{"Jetson Xavier", Jetson, 90}, "jetson-agx", nil}, // the AGX Xavier's whole name
 	{Board{"Jetson Nano", Jetson, 97}, "jetson nano", []string{"pll-therm"}},
 	{Board{"Jetson", Jetson, 90}, "jetson", nil},
-	{Board{"Intel PC", PC, 95}, "", []string{"coretemp", "x86_pkg_temp", "tcpu"}},
+	{Board{"Intel PC", PC, 95}, "", []string{"coretemp", "x86_pkg_temp", "tcpu", "b0d4"}},
 	{Board{"AMD PC", PC, 95}, "", []string{"k10temp", "zenpower"}},
 	{Board{"PC", PC, 95}, "", []string{"acpitz", "amdgpu", "nouveau", "i915", "xe"}},
 }

@@ -1,6 +1,9 @@
 package sysfs
 
-import "testing"
+import (
+	"testing"
+	"unsafe"
+)
 
 func FuzzParseCelsius(f *testing.F) {
 	for _, seed := range []string{"48312", "-256000", "NaN", "1e999", ""} {
@@ -29,5 +32,13 @@ func FuzzParseFirmwareAnswers(f *testing.F) {
 func TestAnEnergyCounterWraps(t *testing.T) {
 	if got := spent(990, 15, 1000); got != 25 {
 		t.Errorf("got %g", got)
+	}
+}
+
+// vcgencmd sends six words, 4 KiB for the answer, and an end tag.
+func TestTheMailboxMessageIsVcgencmds(t *testing.T) {
+	var m mailboxMessage
+	if unsafe.Offsetof(m.text) != 24 || unsafe.Sizeof(m) != 24+4096+4 {
+		t.Errorf("the text starts at %d of %d bytes", unsafe.Offsetof(m.text), unsafe.Sizeof(m))
 	}
 }

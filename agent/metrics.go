@@ -25,6 +25,16 @@ func (d *device) addMetrics(page *metrics.Page) {
 	if watts := s.Board.PowerW; watts != nil {
 		page.Gauge("edged_power_watts", "What the board draws.", *watts)
 	}
+	for _, m := range s.Models {
+		for _, rung := range m.Ladder {
+			if rung.JoulesPerAnswer > 0 {
+				page.Gauge("edged_answer_energy_joules", "What the board draws for one recent answer.", rung.JoulesPerAnswer, "model", m.Name, "variant", rung.Name)
+			}
+			if rung.JoulesPerToken > 0 {
+				page.Gauge("edged_token_energy_joules", "What it draws for each token written.", rung.JoulesPerToken, "model", m.Name, "variant", rung.Name)
+			}
+		}
+	}
 	if s.Enrolled {
 		page.Flag("edged_fleet_connected", "Whether the controller's broker is connected.", s.Fleet != nil && s.Fleet.Connected)
 	}

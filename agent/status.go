@@ -38,6 +38,7 @@ func (d *device) readings() (client.Status, protocol.Report) {
 		s.Models = append(s.Models, m.Model)
 	}
 	d.heat.describe(&s)
+	describeEnergy(&d.meter.Energy, &s)
 	s.MemoryUsedBytes, s.MemoryTotalBytes, _ = telemetry.Memory() // the board's reading has the same error
 	if l := d.link.Load(); l != nil {
 		s.Fleet = new(l.Status())

@@ -38,6 +38,7 @@ type Board struct {
 	UnderVoltage         bool     `json:"under_voltage"`
 	OnBattery            bool     `json:"on_battery"`
 	PowerW               *float64 `json:"power_w"`
+	IdlePowerW           float64  `json:"idle_power_w,omitempty"` // while no model runs; zero until it has been seen so
 	BatteryPercent       *float64 `json:"battery_percent"`
 	GPUPercent           *float64 `json:"gpu_percent"`
 	MemoryAvailableBytes uint64   `json:"memory_available_bytes"`
@@ -68,6 +69,10 @@ type Rung struct {
 	Backend       string  `json:"backend,omitempty"`
 	BackendReason string  `json:"backend_reason,omitempty"` // why auto took it
 	GPUBytes      int64   `json:"gpu_bytes,omitempty"`
+
+	// What the whole board draws while its recent answers run. They are zero without a power sensor.
+	JoulesPerAnswer float64 `json:"joules_per_answer,omitempty"`
+	JoulesPerToken  float64 `json:"joules_per_token,omitempty"` // for each token written, with its share of the prompt
 }
 
 // Model is one serving release.

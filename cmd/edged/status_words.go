@@ -26,6 +26,9 @@ func describeBoard(b client.Board) string {
 		parts = append(parts, "THROTTLED")
 	}
 	add("%.1f W", b.PowerW)
+	if b.PowerW != nil && b.IdlePowerW > 0 {
+		add("%.1f W when idle", &b.IdlePowerW)
+	}
 	add("GPU %.0f%% busy", b.GPUPercent)
 	if b.OnBattery {
 		add("on battery, %.0f%% left", b.BatteryPercent)
@@ -76,7 +79,29 @@ func speeds(m client.Model) (lines []labelled) {
 	if m.TokensPerSecond > 0 {
 		lines = append(lines, labelled{"Tokens", fmt.Sprintf("%s writes %.1f a second, the first after %.0f ms", m.Name, m.TokensPerSecond, m.FirstTokenP50Ms)})
 	}
+	if costs := describeEnergy(m); costs != "" {
+		lines = append(lines, labelled{"Energy", costs})
+	}
 	return lines
+}
+
+// describeEnergy is empty until a variant has answered on a board with a power sensor.
+func describeEnergy(m client.Model) string {
+	var costs []string
+	for _, r := range m.Ladder {
+		if r.JoulesPerAnswer == 0 {
+			continue
+		}
+		cost := human.Joules(r.JoulesPerAnswer) + " an answer"
+		if r.JoulesPerToken > 0 {
+			cost += " and " + human.Joules(r.JoulesPerToken) + " a token"
+		}
+		costs = append(costs, cost+" on "+r.Name)
+	}
+	if costs == nil {
+		return ""
+	}
+	return m.Name + " takes " + strings.Join(costs, ", ")
 }
 
 func updates(s *client.Status) (lines []labelled) {

@@ -20,7 +20,7 @@ func warming(second int) *client.Status {
 		Health: []client.Problem{{Code: "sensor", Severity: client.SeverityNote, Text: "a note\x1b[2J"}},
 		Fleet:  &client.Fleet{Updates: []client.Update{{Model: "faces", Version: "2", State: "fetching", DoneBytes: 1 << 20, TotalBytes: 4 << 20}}},
 		Models: []client.Model{{Name: "faces", Version: "1", Variant: variant, Variants: []string{"large", "small"}, Requests: uint64(10 * second),
-			Reason: "too hot", TokensPerSecond: 12, Ladder: []client.Rung{{Name: "large"}, {Name: "small", Loaded: true, RunMs: 4, Backend: "cpu", BackendReason: "there is no Vulkan device", HeatC: 2.5}}}},
+			Reason: "too hot", TokensPerSecond: 12, Ladder: []client.Rung{{Name: "large"}, {Name: "small", Loaded: true, RunMs: 4, Backend: "cpu", BackendReason: "there is no Vulkan device", HeatC: 2.5, JoulesPerAnswer: 4.2, JoulesPerToken: 0.15}}}},
 		Events: []client.Event{{Time: time.Now(), Kind: "worker", Model: "faces", Message: "replacing the worker"}}}
 }
 
@@ -33,7 +33,8 @@ func TestTopAndStatusSayWhatServesHowHotAndWhy(t *testing.T) {
 	if err := printStatus(&status, warming(27)); err != nil {
 		t.Fatal(err)
 	}
-	both := []string{"Raspberry Pi 5, THROTTLED, 7.2 W", "79.0 °C at cpu-thermal, limit 80 °C", "holding the board", "too hot", "writes 12.0 a second", "on cpu: there is no Vulkan device", `a note\x1b[2J`,
+	both := []string{"Raspberry Pi 5, THROTTLED, 7.2 W", "79.0 °C at cpu-thermal, limit 80 °C", "holding the board", "too hot", "writes 12.0 a second", "takes 4.2 J an answer and 150 mJ a token on small",
+		"on cpu: there is no Vulkan device", `a note\x1b[2J`,
 		"faces 2 fetching █████░░░░░░░░░░░░░░░ 1.0 MiB of 4.0 MiB", "faces: replacing the worker"}
 	for screen, wants := range map[string][]string{
 		status.String():                       append(both, "small (2 of 2)"),

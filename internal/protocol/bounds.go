@@ -43,6 +43,7 @@ const (
 	maxTokensPerSecond = 1e6
 	coldestC, hottestC = -100, 250
 	maxPowerW          = 1e5
+	maxJoules          = 1000 * 24 * 60 * 60 // a kilowatt for a day
 )
 
 // Bound makes a status from a device safe to store, add up and show. Text becomes one printable line of
@@ -187,6 +188,9 @@ func (s *Sample) bound() {
 		m.Errors = clamp(m.Errors, maxCount)
 		m.Restarts = clamp(m.Restarts, maxCount)
 		m.Latency = m.Latency.bounded()
+		m.Energy.Joules = clamp(m.Energy.Joules, maxJoules)
+		m.Energy.Answers = clamp(m.Energy.Answers, maxCount)
+		m.Energy.Tokens = clamp(m.Energy.Tokens, maxCount)
 	}
 	s.Events = first(s.Events, MaxEvents)
 	for i := range s.Events {

@@ -33,6 +33,21 @@ type ModelSample struct {
 	Errors    int64  `json:"errors,omitempty"`
 	Restarts  int64  `json:"restarts,omitempty"`
 	Latency   Sketch `json:"latency,omitempty"` // of the requests that succeeded
+	Energy    Energy `json:"energy,omitzero"`
+}
+
+// Energy is what the answers cost that were given while the board had a power sensor.
+type Energy struct {
+	Joules  float64 `json:"joules"`
+	Answers int64   `json:"answers"`
+	Tokens  int64   `json:"tokens,omitempty"` // that a language model wrote
+}
+
+// Add takes in more answers.
+func (e *Energy) Add(more Energy) {
+	e.Joules += more.Joules
+	e.Answers += more.Answers
+	e.Tokens += more.Tokens
 }
 
 // Event is something that happened during a Sample, such as a governor's decision.

@@ -8,7 +8,9 @@ import (
 	"sync"
 	"time"
 
+	"edged/internal/human"
 	"edged/internal/protocol"
+	"edged/telemetry/energy"
 )
 
 // These keep a sample within one message. The last event of a full sample says that more were left out.
@@ -25,6 +27,8 @@ type Source struct {
 
 // Meter is safe for concurrent use. The zero value is ready, and a nil one ignores requests and events.
 type Meter struct {
+	Energy energy.Ledger
+
 	mu       sync.Mutex
 	sample   protocol.Sample
 	eventsAt []time.Time
@@ -45,6 +49,20 @@ func (m *Meter) Request(source Source, took time.Duration, failed bool) {
 	} else {
 		share.Latency.Add(took, 1)
 	}
+}
+
+// Charge counts the energy of one answer, if the board has a power sensor.
+func (m *Meter) Charge(source Source, answer energy.Answer) {
+	if m == nil {
+		return
+	}
+	joules, metered := m.Energy.Charge(energy.Variant{Model: source.Model, Name: source.Variant}, answer)
+	if !metered {
+		return
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.share(source).Energy.Add(protocol.Energy{Joules: joules, Answers: 1, Tokens: int64(answer.Tokens)})
 }
 
 func (m *Meter) share(source Source) *protocol.ModelSample {
@@ -112,6 +130,10 @@ func (m *Meter) Take() protocol.Sample {
 	sample.SpanMs = m.seen.Sub(m.began).Milliseconds()
 	sample.TemperatureC, sample.PowerW = rounded(m.last.TemperatureC), rounded(m.last.PowerW)
 	sample.MemoryUsedBytes, sample.DiskFreeBytes = m.last.MemoryUsedBytes, m.last.DiskFreeBytes
+	for i := range sample.Models {
+		spent := &sample.Models[i].Energy
+		spent.Joules = human.ThreeDigits(spent.Joules)
+	}
 	for i, at := range m.eventsAt {
 		sample.Events[i].AgoMs = max(m.seen.Sub(at).Milliseconds(), 0)
 	}

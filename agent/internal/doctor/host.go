@@ -70,7 +70,37 @@ func (p Patient) sensors(context.Context) []finding {
 	if t := r.Temperature; t != nil && t.Celsius < t.LimitC {
 		found = append(found, good("%s reads %.1f °C, and its limit is %.0f °C", t.Sensor, t.Celsius, t.LimitC))
 	}
+	if r.Watts != nil {
+		found = append(found, good("the %s sensor reads %.1f W", r.PowerSensor, *r.Watts))
+	}
+	found = append(found, p.mailbox()...)
 	return append(found, problem.Visible(slices.Concat(problem.InReport(report, nil), health.OfSensors(r)))...)
+}
+
+// mailbox looks at the nodes through which a Raspberry Pi's firmware tells of throttling. Either will do, and
+// reading is enough: newer systems give the group video only the first, and keep the second for root.
+func (p Patient) mailbox() []finding {
+	nodes := p.find("dev/vcio_gencmd", "dev/vcio")
+	for _, node := range nodes {
+		if unix.Access(node, unix.R_OK) == nil {
+			return []finding{good("%s may use %s", userName(), node)}
+		}
+	}
+	var info unix.Stat_t
+	if len(nodes) == 0 || unix.Stat(nodes[0], &info) != nil {
+		return nil
+	}
+	denied := problem.New(problem.Firmware, nodes[0], "%s may not use %s", userName(), nodes[0])
+	return []finding{withRemedy(denied, cmp.Or(joinGroup(info), denied.Remedy))}
+}
+
+// joinGroup is the remedy for a node that its group may read, or else empty.
+func joinGroup(node unix.Stat_t) string {
+	group, err := user.LookupGroupId(strconv.Itoa(int(node.Gid)))
+	if err != nil || node.Gid == 0 || node.Mode&unix.S_IRGRP == 0 {
+		return ""
+	}
+	return "run 'sudo adduser " + userName() + " " + group.Name + "', and restart edged"
 }
 
 func (p Patient) clock(context.Context) []finding {

@@ -10,7 +10,6 @@ import (
 	"edged/agent/internal/schedule"
 	"edged/agent/internal/worker"
 	"edged/task"
-	"edged/telemetry/meter"
 )
 
 // usualShare of a release's answers are of its usual size or smaller.
@@ -102,7 +101,7 @@ func isEvidence(outcome error) bool {
 // get its own time: no wait in a queue or for pacing, no compiling for a new shape, and no share of other models' work.
 func (l *Lease) testify(p plan, a attempt, outcome error) {
 	r := l.release
-	source := meter.Source{Model: r.Name, Version: r.Version, Variant: r.Variants[a.variant].Name, Fallback: r.skipped+a.variant > 0 && !p.pinned}
+	source := r.sourceOf(a, p.pinned)
 	// The latency gate counts a fallback's requests but not their times, as suits one that is larger than those it is compared with.
 	if usual := r.traffic.usualSize; usual > 0 && a.size > usual {
 		source.Fallback = true
@@ -117,6 +116,9 @@ func (l *Lease) testify(p plan, a attempt, outcome error) {
 	case outcome == nil:
 		r.traffic.add(a.size, a.own)
 		l.registry.Meter.Request(source, a.own, false)
+		if r.Chat == nil {
+			l.charge(source, a, 0)
+		}
 		if !lateBySize {
 			r.timeAnswer(a.variant, late)
 		}

@@ -69,6 +69,7 @@ func addModel(models []protocol.ModelSample, m protocol.ModelSample) []protocol.
 	models[i].Errors += m.Errors
 	models[i].Restarts += m.Restarts
 	models[i].Latency.Merge(m.Latency)
+	models[i].Energy.Add(m.Energy)
 	return models
 }
 

@@ -29,6 +29,7 @@ type deviceView struct {
 	Period  string
 	Charts  []chart
 	Events  []event
+	Energy  []energyRow
 }
 
 type event struct {
@@ -52,7 +53,7 @@ func (d Dashboard) device(req *http.Request) (page, error) {
 	if err != nil {
 		return page{}, err
 	}
-	v := deviceView{Device: device, Periods: periods, Period: shown.Name, Events: eventsIn(samples)}
+	v := deviceView{Device: device, Periods: periods, Period: shown.Name, Events: eventsIn(samples), Energy: energyIn(samples)}
 	v.Charts = deviceCharts(device, samples, chart{from: to.Add(-shown.length), to: to, Marks: switchesIn(samples)})
 	return page{template: "device", Title: device.Name, Section: "fleet", Data: v}, nil
 }

@@ -60,6 +60,9 @@ func work(control net.Conn, memory *shared) error {
 	if err := in.Decode(&spec); err != nil {
 		return err
 	}
+	if spec.Background {
+		giveWay()
+	}
 	var models *local
 	err := out.answer(func() reply {
 		var err error

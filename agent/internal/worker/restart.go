@@ -237,7 +237,7 @@ func (s *Supervisor) adopt(w Worker) {
 	})
 	s.generation++
 	generation := s.generation
-	if onGPU(w.Variants()) {
+	if onGPU(w.Variants()) && !s.spec.Background {
 		s.tuners.Go(func() { s.tune(generation) })
 	}
 }

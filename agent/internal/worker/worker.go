@@ -56,6 +56,8 @@ type Spec struct {
 	Backend, Precision string
 	GPUBudget          int64          // for each variant; zero for what the driver has free
 	Chat               *manifest.Chat // set if they are language models
+	// Background marks a worker that will never serve. It runs at the lowest priority, and tunes no kernels.
+	Background bool
 
 	intake *intake // set by a Supervisor
 }

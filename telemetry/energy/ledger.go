@@ -6,7 +6,6 @@ package energy
 
 import (
 	"cmp"
-	"maps"
 	"math"
 	"sync"
 	"time"
@@ -47,6 +46,13 @@ type Answer struct {
 // Cost is what a variant's recent answers took on average. A figure that is not known is zero.
 type Cost struct{ PerAnswerJ, PerTokenJ float64 }
 
+// Usage is all the work of one release.
+type Usage struct {
+	Release       string
+	Busy          time.Duration
+	Answers, Size int64
+}
+
 // Ledger is safe for concurrent use. The zero value is ready.
 type Ledger struct {
 	mu       sync.Mutex
@@ -68,7 +74,7 @@ type account struct {
 	draw             ratio         // joules to seconds, while it runs
 	answers          float64       // these three fade together
 	seconds, tokens  float64
-	work             int64 // the sizes of all its answers
+	usage            Usage
 }
 
 // ratio is one of two sums that fade together.
@@ -129,6 +135,7 @@ func (l *Ledger) follow(variants []Activity) {
 			a = &account{release: v.Release}
 		}
 		a.busy += v.Busy
+		a.usage.Busy += v.Busy
 		kept[v.Variant] = a
 	}
 	l.accounts = kept
@@ -137,7 +144,7 @@ func (l *Ledger) follow(variants []Activity) {
 // closeWindow puts all that the board drew above its idle power down to the time in which models ran.
 func (l *Ledger) closeWindow() {
 	var busy time.Duration
-	for a := range maps.Values(l.accounts) {
+	for _, a := range l.accounts {
 		busy += a.busy
 	}
 	share := min(float64(busy)/float64(l.span), 1)
@@ -153,7 +160,7 @@ func (l *Ledger) closeWindow() {
 		l.rested += l.span
 	}
 	idle := cmp.Or(l.idle.value(), l.lowest)
-	for a := range maps.Values(l.accounts) {
+	for _, a := range l.accounts {
 		if share >= leastShare && a.busy > 0 {
 			running := idle + (mean-idle)/share
 			a.draw.add(running*a.busy.Seconds(), a.busy, runningMemory)
@@ -181,14 +188,15 @@ func (l *Ledger) Charge(v Variant, answer Answer) (joules float64, metered bool)
 		return 0, false
 	}
 	if a.backend != "" && a.backend != answer.Backend {
-		*a = account{release: a.release, work: a.work}
+		*a = account{release: a.release, usage: a.usage}
 	}
 	const kept = 1 - 1.0/answerMemory
 	a.backend = answer.Backend
 	a.answers = kept*a.answers + 1
 	a.seconds = kept*a.seconds + answer.Took.Seconds()
 	a.tokens = kept*a.tokens + float64(answer.Tokens)
-	a.work += int64(answer.Size)
+	a.usage.Answers++
+	a.usage.Size += int64(answer.Size)
 	return l.runningWatts(a) * answer.Took.Seconds(), true
 }
 
@@ -208,14 +216,19 @@ func (l *Ledger) Cost(v Variant) (cost Cost) {
 	return cost
 }
 
-// Work adds up the sizes of a variant's answers, and names the back end that gave the latest.
-func (l *Ledger) Work(v Variant) (size int64, backend string) {
+// Usage adds up what a model's release has done since the board had this sensor.
+func (l *Ledger) Usage(model string) (total Usage) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if a := l.accounts[v]; a != nil {
-		return a.work, a.backend
+	for v, a := range l.accounts {
+		if v.Model == model {
+			total.Release = a.release
+			total.Busy += a.usage.Busy
+			total.Answers += a.usage.Answers
+			total.Size += a.usage.Size
+		}
 	}
-	return 0, ""
+	return total
 }
 
 // IdleWatts is what the board draws while no model runs, or zero if it has not been seen so.

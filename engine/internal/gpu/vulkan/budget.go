@@ -119,7 +119,7 @@ func (p portion) CompileWithin(part *graph.Graph, claim *admit.Claim) (plan.Prog
 	if err != nil {
 		return nil, err
 	}
-	program, err := r.Device.load(built, through)
+	program, err := r.load(built, through)
 	if err != nil {
 		return nil, err
 	}

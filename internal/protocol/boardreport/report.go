@@ -13,6 +13,9 @@ type Report struct {
 	Seconds float64 `json:"seconds"`
 	// Interrupted reports that a signal ended the run early.
 	Interrupted bool `json:"interrupted,omitempty"`
+	// ModelsRevision is that of the generated models, and SmallModels reports that their small forms ran.
+	ModelsRevision int  `json:"models_revision"`
+	SmallModels    bool `json:"small_models,omitempty"`
 
 	Findings []Finding `json:"findings"`
 	Board    Board     `json:"board"`
@@ -57,23 +60,21 @@ type Board struct {
 // Sensors is what the board said of itself before any load.
 type Sensors struct {
 	Temperatures []Temperature `json:"temperatures"`
-	Gauges       []Gauge       `json:"gauges"`
+	// PowerSensor is the kind of sensor that gives Watts and every figure of energy, if there is one.
+	PowerSensor    string   `json:"power_sensor,omitempty"`
+	Watts          *float64 `json:"watts,omitempty"`
+	BatteryPercent *float64 `json:"battery_percent,omitempty"`
+	GPUPercent     *float64 `json:"gpu_percent,omitempty"`
+	Throttled      bool     `json:"throttled,omitempty"`
 	// Ignored says which sensors and trip points were not believed, and why.
 	Ignored []string `json:"ignored"`
 }
 
 // Temperature is one sensor, and the point at which the board throttles by it.
 type Temperature struct {
-	Name      string   `json:"name"`
-	Celsius   *float64 `json:"celsius,omitempty"`
-	ThrottleC float64  `json:"throttle_c"`
-}
-
-// Gauge is any other sensor.
-type Gauge struct {
-	Quantity string   `json:"quantity"`
-	Source   string   `json:"source"`
-	Value    *float64 `json:"value,omitempty"`
+	Name      string  `json:"name"`
+	Celsius   float64 `json:"celsius"`
+	ThrottleC float64 `json:"throttle_c"`
 }
 
 // The back ends.
@@ -132,13 +133,19 @@ type Run struct {
 	Detail string `json:"detail,omitempty"`
 	// Precision is what the back end chose to compute in, "fp32" or "fp16", as it would in the daemon.
 	Precision string `json:"precision,omitempty"`
+	// Forced reports an extra run, in the precision that the back end would not have chosen.
+	Forced bool `json:"forced,omitempty"`
 
-	// Error is the root mean square of the difference from the reference, as a share of the reference's own.
+	// Error is the largest difference from the reference, as a share of the reference's root mean square.
 	Error     float64 `json:"error"`
 	Tolerance float64 `json:"tolerance"`
 
 	// CompileSeconds is how much longer loading and the first answer took than a later answer, with empty caches.
 	CompileSeconds float64 `json:"compile_seconds"`
+	// Pipelines counts the shaders that the driver compiled, of which SlowestPipeline took the longest.
+	Pipelines              int     `json:"pipelines,omitempty"`
+	SlowestPipeline        string  `json:"slowest_pipeline,omitempty"`
+	SlowestPipelineSeconds float64 `json:"slowest_pipeline_seconds,omitempty"`
 	// Work is that of one answer, or of one generated token.
 	Work
 	// Prompt is that of one token of a language model's prompt.
@@ -156,7 +163,7 @@ type Work struct {
 	MultiplyAdds int64 `json:"multiply_adds"`
 	// Seconds is the median time, or zero if it was not measured.
 	Seconds float64 `json:"seconds"`
-	// Joules is what the whole board used meanwhile, or zero if it has no power sensor.
+	// Joules is what the power sensor counted meanwhile, or zero if there is none.
 	Joules float64 `json:"joules,omitempty"`
 }
 
@@ -171,7 +178,7 @@ type Choice struct {
 // Timed returns a run that was right and has a time.
 func (r *Report) Timed(backend, kind, format string) (Run, bool) {
 	i := slices.IndexFunc(r.Runs, func(run Run) bool {
-		return run.Backend == backend && run.Kind == kind && run.Format == format && run.Outcome == Right && run.Seconds > 0
+		return run.Backend == backend && run.Kind == kind && run.Format == format && !run.Forced && run.Outcome == Right && run.Seconds > 0
 	})
 	if i < 0 {
 		return Run{}, false

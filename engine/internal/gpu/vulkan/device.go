@@ -23,6 +23,10 @@ type Device struct {
 	queueLock sync.Mutex
 	queue     vk.Queue
 
+	found findings
+	// matrixRefusal says why the driver's cooperative matrices go unused, unless it is "".
+	matrixRefusal string
+
 	pipelines pipelineStore
 	compiled  pipelineCache
 	tuning    tuning
@@ -39,6 +43,15 @@ type Device struct {
 // Open opens the best device. If complain is not nil, the validation layer
 // must be installed, and its messages go there.
 func Open(complain func(message string)) (*Device, error) {
+	d, err := openUnprobed(complain)
+	if err != nil {
+		return nil, err
+	}
+	d.probe()
+	return d, nil
+}
+
+func openUnprobed(complain func(message string)) (*Device, error) {
 	i, err := openInstance(complain)
 	if err != nil {
 		return nil, err
@@ -102,9 +115,8 @@ func (d *Device) create() error {
 
 // Target returns the best tier that the device has for fp16, or the baseline for fp32.
 func (d *Device) Target(half bool) dispatch.Target {
-	// A software driver, and a GPU as small as a Pi's, are slow to compile a pipeline for every layer.
-	t := dispatch.Target{Limits: d.limits(), Half: half, FixedSizes: d.PrefersHalf()}
-	if half {
+	t := dispatch.Target{Limits: d.limits(), Half: half, FixedSizes: d.found.compilesQuickly()}
+	if half && d.matrixRefusal == "" {
 		t.Matrix = d.matrix
 	}
 	return t

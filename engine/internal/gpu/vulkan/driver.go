@@ -3,6 +3,7 @@ package vulkan
 import (
 	"fmt"
 	"math"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -42,6 +43,10 @@ type Description struct {
 	UsesMatrices   bool
 	// Matrices gives the shape of the cooperative matrices in use, or the reason why none are.
 	Matrices string
+	// SampleCompile is how long a typical layer took to compile, and zero for software.
+	SampleCompile time.Duration
+	// FixedSizes says that this was quick enough for each layer to have a pipeline of its own.
+	FixedSizes bool
 }
 
 // Describe returns the device's description.
@@ -58,17 +63,22 @@ func (d *Device) Describe() Description {
 		Limits:         d.limits(),
 		TimestampBits:  d.timestampBits,
 		HalfArithmetic: d.halfArithmetic,
-		UsesMatrices:   d.matrix != nil,
+		UsesMatrices:   d.Target(true).Matrix != nil,
 		Matrices:       d.describeMatrices(),
+		SampleCompile:  d.found.Compile,
+		FixedSizes:     d.found.compilesQuickly(),
 	}
 }
 
-func (p *physical) describeMatrices() string {
-	if p.matrix == nil {
+func (d *Device) describeMatrices() string {
+	if d.matrix == nil {
 		return "the driver offers none that the kernels can use"
 	}
-	shape := p.matrix.Shape
-	return fmt.Sprintf("%d×%d×%d in subgroups of %d", shape.M, shape.N, shape.K, p.matrix.SubgroupSize)
+	if d.matrixRefusal != "" {
+		return "offered, but " + d.matrixRefusal
+	}
+	shape := d.matrix.Shape
+	return fmt.Sprintf("%d×%d×%d, at %.1f times the speed of plain arithmetic", shape.M, shape.N, shape.K, d.found.MatrixGain)
 }
 
 func (p *physical) kind() string {

@@ -23,6 +23,7 @@ func onMatrixDevice(t *testing.T, test func(*Device)) {
 		if d.matrix == nil {
 			t.Fatalf("%s has no cooperative matrices", d.Name())
 		}
+		d.matrixRefusal = "" // emulated ones test the kernels as well as real ones do
 		test(d)
 		return
 	}

@@ -32,7 +32,7 @@ type physical struct {
 	// halfArithmetic is taken as the sign of a device on which fp16 pays.
 	halfArithmetic bool
 	imposed        string                // the smaller device that it poses as, if any
-	matrix         *dispatch.MatrixUnits // nil if it has none that the kernels can use
+	matrix         *dispatch.MatrixUnits // nil if it offers none that the kernels can use
 }
 
 // Name returns the driver's name for the device.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 	"time"
-	"unsafe"
 
 	"edged/engine/internal/gpu/dispatch"
 	"edged/engine/internal/gpu/vk"
@@ -16,7 +15,7 @@ type Timing struct {
 	Took time.Duration
 }
 
-// Profile times each step by the GPU's own clock, on the inputs of the latest Run. It gives the median of several runs.
+// Profile times each step by the GPU's own clock, if it has one, on the inputs of the latest Run. It gives the median of several runs.
 func (p *Program) Profile() ([]Timing, error) {
 	const runs = 9
 	timings := make([]Timing, len(p.steps))
@@ -57,17 +56,13 @@ func (a Accelerator) Peaks() (Peaks, error) {
 		return Peaks{}, err
 	}
 	defer p.Close()
-	times := make([]time.Duration, len(p.steps))
-	for i := range times {
-		repeats := int(min(max(cmp.Or(float64(a.Device.pace.Load()), firstPace)/work(p.steps[i]), 1), 100))
-		times[i] = disqualified
-		for range 5 {
-			took, err := p.timeRepeated(i, repeats)
-			if err != nil {
-				return Peaks{}, err
-			}
-			times[i] = min(times[i], took)
-		}
+	repeats := make([]int, len(p.steps))
+	for i, s := range p.steps {
+		repeats[i] = int(min(max(cmp.Or(float64(a.Device.pace.Load()), firstPace)/work(s), 1), 100))
+	}
+	times, err := p.timeInTurns(repeats)
+	if err != nil {
+		return Peaks{}, err
 	}
 	seconds := func(i int) float64 { return max(times[i]-times[0], times[i]/2, 1).Seconds() }
 	last := len(times) - 1
@@ -77,40 +72,4 @@ func (a Accelerator) Peaks() (Peaks, error) {
 // Arena returns the size of the working memory, and the least that it could be.
 func (p *Program) Arena() (size, peakLive int) {
 	return p.heaps[dispatch.Scratch].size, p.peakLiveBytes
-}
-
-// time runs count sets of commands one after another, and returns how long each took.
-func (d *Device) time(count int, record func(commands vk.CommandBuffer, i int)) ([]time.Duration, error) {
-	var queries vk.QueryPool
-	if err := d.api.CreateQueryPool(d.handle, &vk.QueryPoolCreateInfo{
-		SType: vk.StructureTypeQueryPoolCreateInfo, QueryType: vk.QueryTypeTimestamp, QueryCount: uint32(count + 1),
-	}, &queries).Err("create timers"); err != nil {
-		return nil, err
-	}
-	defer d.api.DestroyQueryPool(d.handle, queries)
-	var b batch
-	defer b.close()
-	err := b.record(d, func(commands vk.CommandBuffer) {
-		d.api.CmdResetQueryPool(commands, queries, 0, uint32(count+1))
-		for i := range count + 1 {
-			d.barrier(commands, shaderWrites, shaderAccesses)
-			d.api.CmdWriteTimestamp(commands, vk.PipelineStageComputeShaderBit, queries, uint32(i))
-			if i < count {
-				record(commands, i)
-			}
-		}
-	})
-	if err == nil {
-		err = b.run()
-	}
-	ticks := make([]uint64, count+1)
-	if err == nil {
-		err = d.api.GetQueryPoolResults(d.handle, queries, 0, uint32(len(ticks)), uintptr(8*len(ticks)), unsafe.Pointer(&ticks[0]), 8,
-			vk.QueryResult64Bit|vk.QueryResultWaitBit).Err("read timers")
-	}
-	times := make([]time.Duration, count)
-	for i := range times {
-		times[i] = time.Duration(float64(uint32(ticks[i+1]-ticks[i])) * float64(d.properties.Limits.TimestampPeriod)) // clocks may have few bits
-	}
-	return times, err
 }

@@ -26,16 +26,9 @@ func (d *Device) race(step dispatch.Step, kernels []dispatch.Kernel) ([]time.Dur
 		return nil, err
 	}
 	defer p.Close()
-	times := slices.Repeat([]time.Duration{disqualified}, len(kernels))
-	// The kernels take turns, so that a change of clock speed favours none.
-	for range 5 {
-		for i := range kernels {
-			took, err := p.timeRepeated(i, repeats)
-			if err != nil {
-				return nil, err
-			}
-			times[i] = min(times[i], took)
-		}
+	times, err := p.timeInTurns(slices.Repeat([]int{repeats}, len(kernels)))
+	if err != nil {
+		return nil, err
 	}
 	var want []float32
 	for i := range kernels {
@@ -46,6 +39,23 @@ func (d *Device) race(step dispatch.Step, kernels []dispatch.Kernel) ([]time.Dur
 			want = got
 		} else if !agree(got, want) {
 			times[i] = disqualified
+		}
+	}
+	return times, nil
+}
+
+// timeInTurns returns the least time of each of the first steps, given how often to repeat each.
+// They take turns, so that a change of clock speed favours none.
+func (p *Program) timeInTurns(repeats []int) ([]time.Duration, error) {
+	const turns = 5
+	times := slices.Repeat([]time.Duration{disqualified}, len(repeats))
+	for range turns {
+		for step := range times {
+			took, err := p.timeRepeated(step, repeats[step])
+			if err != nil {
+				return nil, err
+			}
+			times[step] = min(times[step], took)
 		}
 	}
 	return times, nil

@@ -9,6 +9,7 @@
 SETTING(3) int GROUPS = 8; // a multiple of 8
 SETTING(4) int SPLITS = 1; // at most GROUPS
 SETTING(5) bool MERGES = false; // the first input is the splits' states
+SETTING(6) bool COMPACT = false; // for a GPU with few registers: it holds one key or value at a time
 
 struct State {
     vec4 low, high; // the weighted values
@@ -16,6 +17,11 @@ struct State {
 };
 
 int group, octet;
+
+void addValue(inout State s, float weight, uvec4 value) {
+    s.low += weight * quadOf(value, 0);
+    s.high += weight * quadOf(value, 1);
+}
 
 State attend(int item, int split) {
     State s = State(vec4(0), vec4(0), vec2(MASKED, 0));
@@ -27,22 +33,33 @@ State attend(int item, int split) {
     for (; first < end; first += 4 * GROUPS) {
         ivec4 positions = first + group + GROUPS * LANES;
         uvec4 keys[4], values[4];
-        [[unroll]] for (int i = 0; i < 4; i++) keys[i] = fetchOctet(line + min(positions[i], end - 1), octet);
-        [[unroll]] for (int i = 0; i < 4; i++) values[i] = fetchOctet(line + context + min(positions[i], end - 1), octet);
-        vec4 scores;
-        [[unroll]] for (int i = 0; i < 4; i++) scores[i] = dot(quadOf(keys[i], 0), queryLow) + dot(quadOf(keys[i], 1), queryHigh);
+        vec4 scores = vec4(0);
+        if (COMPACT) {
+            [[dont_unroll]] for (int i = 0; i < 4; i++) {
+                uvec4 key = fetchOctet(line + min(positions.x + i * GROUPS, end - 1), octet);
+                scores = vec4(scores.yzw, dot(quadOf(key, 0), queryLow) + dot(quadOf(key, 1), queryHigh));
+            }
+        } else {
+            [[unroll]] for (int i = 0; i < 4; i++) keys[i] = fetchOctet(line + min(positions[i], end - 1), octet);
+            [[unroll]] for (int i = 0; i < 4; i++) values[i] = fetchOctet(line + context + min(positions[i], end - 1), octet);
+            [[unroll]] for (int i = 0; i < 4; i++) scores[i] = dot(quadOf(keys[i], 0), queryLow) + dot(quadOf(keys[i], 1), queryHigh);
+        }
         scratch[octet * GROUPS + (group + octet) % GROUPS] = floatBitsToUint(scores); // skewed to spread the banks
         barrier();
         scores = vec4(0);
-        [[unroll]] for (int i = 0; i < OCTETS; i++) scores += uintBitsToFloat(scratch[i * GROUPS + (group + i) % GROUPS]);
+        [[unroll]] for (int i = 0; i < rolledIf(COMPACT, OCTETS); i++) scores += uintBitsToFloat(scratch[i * GROUPS + (group + i) % GROUPS]);
         barrier();
 
         float largest = max(max(s.softmax.x, scores.x), max(max(scores.y, scores.z), scores.w)), kept = exp2(s.softmax.x - largest);
         vec4 weights = mix(vec4(0), exp2(scores - largest), lessThan(positions, ivec4(end)));
         s = State(s.low * kept, s.high * kept, vec2(largest, s.softmax.y * kept + dot(weights, vec4(1))));
-        [[unroll]] for (int i = 0; i < 4; i++) {
-            s.low += weights[i] * quadOf(values[i], 0);
-            s.high += weights[i] * quadOf(values[i], 1);
+        if (COMPACT) {
+            [[dont_unroll]] for (int i = 0; i < 4; i++) {
+                addValue(s, weights.x, fetchOctet(line + context + min(positions.x + i * GROUPS, end - 1), octet));
+                weights = weights.yzwx;
+            }
+        } else {
+            [[unroll]] for (int i = 0; i < 4; i++) addValue(s, weights[i], values[i]);
         }
     }
     return s;
@@ -59,9 +76,9 @@ void merge(inout State s, int groups, int few) {
     barrier();
     if (group < few) {
         float largest = MASKED;
-        [[unroll]] for (int i = 0; i < groups; i += few) largest = max(largest, uintBitsToFloat(scratch[at + 3 * i * OCTETS + 2].x));
+        [[unroll]] for (int i = 0; i < rolledIf(COMPACT, groups); i += few) largest = max(largest, uintBitsToFloat(scratch[at + 3 * i * OCTETS + 2].x));
         s = State(vec4(0), vec4(0), vec2(largest, 0));
-        [[unroll]] for (int i = 0; i < groups; i += few) {
+        [[unroll]] for (int i = 0; i < rolledIf(COMPACT, groups); i += few) {
             uint from = at + 3 * i * OCTETS;
             vec2 softmax = uintBitsToFloat(scratch[from + 2].xy);
             float kept = exp2(softmax.x - largest);

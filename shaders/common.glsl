@@ -23,6 +23,9 @@ SIZES(DECLARE_SIZE)
 int workgroupIndex() { return firstWorkgroup + int(gl_WorkGroupID.x); }
 int invocationIndex() { return workgroupIndex() * int(gl_WorkGroupSize.x) + int(gl_LocalInvocationID.x); }
 
+// Hides a loop's count from the compiler, which then cannot unroll it. An attribute cannot depend on a setting.
+#define rolledIf(condition, count) ((condition) ? (count) + min(firstWorkgroup, 0) : (count))
+
 #define INFINITY uintBitsToFloat(0x7F800000u)
 const ivec4 LANES = ivec4(0, 1, 2, 3);
 

@@ -12,6 +12,7 @@ SETTING(9) int HEAD_WIDTH = 0; // unless zero, this is ops.QKV with an fp16 cach
 SETTING(10) int COLUMNS = 1;   // tokens in a workgroup
 SETTING(11) int SLICES = 8;    // a multiple of 4, and at least COLUMNS
 SETTING(12) int UNROLL = 1;    // chunks that an invocation has in flight
+SETTING(13) bool COMPACT = false; // for a GPU with few registers
 
 #define cacheHeads SIZE(10)
 #define context SIZE(11)
@@ -47,7 +48,7 @@ void accumulate(int format, Chunk even, Chunk odd, uint pair, uint chunk) {
     }
 }
 
-void multiply(int format, uint tile) {
+void multiplyInRounds(int format, uint tile) {
     uint thread = gl_LocalInvocationID.x, pair = thread % 8, slice = thread / 8, quads = uint(depth) / 4;
     for (uint first = 0; first < chunkCount; first += SPAN) {
         // Every load of the round is started before any is waited for.
@@ -78,6 +79,40 @@ void multiply(int format, uint tile) {
     }
 }
 
+// The scale of one half of a row's chunk, and what is then taken away.
+vec2 halfScales(int format, uint tile, uint chunk, uint lane, uint part) {
+    vec4 scales = scalesOf(format, fetchChunk(format, tile, chunkCount, chunk, lane), lane);
+    return part == 0 ? scales.xz : scales.yw;
+}
+
+vec4 scaledQuad(int format, uint tile, uint quad, uint lane, vec2 scales) {
+    return unscaled(format, fetchQuad(format, tile, chunkCount, quad / 8, lane, quad % 8), 0) * scales.x - scales.y;
+}
+
+// Holds only four weights of each row at a time. The GPUs that need this keep shared memory in
+// main memory, so the input is read where it lies, by each of the eight pairs.
+void multiplyCompactly(int format, uint tile) {
+    uint pair = gl_LocalInvocationID.x % 8, slice = gl_LocalInvocationID.x / 8, quads = uint(depth) / 4;
+    [[dont_unroll]] for (uint first = 4 * slice; first < quads; first += 4 * SLICES) {
+        vec2 evenScales = halfScales(format, tile, first / 8, pair, first / 4 % 2);
+        vec2 oddScales = halfScales(format, tile, first / 8, pair + 8, first / 4 % 2);
+        [[dont_unroll]] for (uint quad = first; quad < min(first + 4, quads); quad++) {
+            vec4 gains = NORMS ? listQuad(int(quad)) : vec4(1);
+            vec4 even = gains * scaledQuad(format, tile, quad, pair, evenScales);
+            vec4 odd = gains * scaledQuad(format, tile, quad, pair + 8, oddScales);
+            [[unroll]] for (int c = 0; c < COLUMNS; c++) {
+                vec4 x = xQuad((skippedTokens + min(firstToken + c, tokens - 1)) * int(quads) + int(quad));
+                sums[c] += vec3(dot(even, x), dot(odd, x), NORMS ? dot(x, x) / 8.0 : 0.0);
+            }
+        }
+    }
+}
+
+void multiply(int format, uint tile) {
+    if (COMPACT) multiplyCompactly(format, tile);
+    else multiplyInRounds(format, tile);
+}
+
 // Gives each of the first 8 * COLUMNS invocations its pair's sums, normalised.
 vec2 gather() {
     uint thread = gl_LocalInvocationID.x;
@@ -95,7 +130,9 @@ vec2 gather() {
     [[unroll]] for (int i = 0; i < 32; i += 8) y += uintBitsToFloat(scratch[thread / 8 * THREADS + thread % 8 + i].xy);
     if (!NORMS) return y;
     vec4 squares = vec4(0);
-    [[unroll]] for (int i = 0; i < 32; i++) squares[i % 4] += uintBitsToFloat(scratch[thread / 8 * THREADS + i].z);
+    [[unroll]] for (int i = 0; i < rolledIf(COMPACT, 32); i += 4) {
+        [[unroll]] for (int j = 0; j < 4; j++) squares[j] += uintBitsToFloat(scratch[thread / 8 * THREADS + i + j].z);
+    }
     return y / sqrt(dot(squares, vec4(1)) / float(depth) + EPSILON);
 }
 
@@ -113,6 +150,24 @@ void remember(vec2 y, int token, int row, vec2 place, float frequency) {
     cacheWords[(line * HEAD_WIDTH + row % max(HEAD_WIDTH, 1)) / 2] = packOrSpoil(y.xyxy).x;
 }
 
+// What a pair of rows needs once it has been summed.
+struct Ending {
+    vec2 bias, other;
+    float frequency;
+};
+
+Ending fetchEnding(int token, int row, int end) {
+    Ending e = Ending(vec2(0), vec2(0), 0.0);
+    int next = min(row + 1, end - 1);
+    if (HAS_BIAS) e.bias = vec2(listAt(biasAt + row), listAt(biasAt + next));
+    if (HAS_OTHER) e.other = vec2(otherAt(token * width + row), otherAt(token * width + next));
+    if (HEAD_WIDTH != 0) {
+        e.other = otherQuad(token).xy;
+        e.frequency = listAt(frequenciesAt + row % max(HEAD_WIDTH, 1) / 2);
+    }
+    return e;
+}
+
 void main() {
     int groups = (tokens + COLUMNS - 1) / COLUMNS, tile = workgroupIndex() / groups, firstTiles = (firstRows + 15) / 16;
     bool isFirst = SECOND_FORMAT == 0 || tile < firstTiles;
@@ -123,31 +178,24 @@ void main() {
     int end = firstRow + firstRows + (isFirst ? 0 : secondRows);
     bool finishes = thread < 8 * COLUMNS && token < tokens && row < end;
 
-    // Loaded now, these arrive with the weights instead of stalling the end.
-    vec2 bias = vec2(0), other = vec2(0);
-    float frequency = 0.0;
-    if (finishes) {
-        int next = min(row + 1, end - 1);
-        if (HAS_BIAS) bias = vec2(listAt(biasAt + row), listAt(biasAt + next));
-        if (HAS_OTHER) other = vec2(otherAt(token * width + row), otherAt(token * width + next));
-        if (HEAD_WIDTH != 0) {
-            other = otherQuad(token).xy;
-            frequency = listAt(frequenciesAt + row % max(HEAD_WIDTH, 1) / 2);
-        }
-    }
+    // Loaded now, it arrives with the weights instead of stalling the end, but takes registers meanwhile.
+    Ending ending = Ending(vec2(0), vec2(0), 0.0);
+    if (finishes && !COMPACT) ending = fetchEnding(token, row, end);
 
     [[unroll]] for (int c = 0; c < COLUMNS; c++) sums[c] = vec3(0);
     if (isFirst) multiply(FIRST_FORMAT, uint(tile * firstTileWords));
     else multiply(SECOND_FORMAT, uint(secondStart + (tile - firstTiles) * secondTileWords));
-    vec2 y = gather() + bias;
+    vec2 y = gather();
 
     if (!finishes) return;
+    if (COMPACT) ending = fetchEnding(token, row, end);
+    y += ending.bias;
     if (HEAD_WIDTH != 0) {
-        remember(y, token, row, other, frequency);
+        remember(y, token, row, ending.other, ending.frequency);
     } else if (PAIRED) {
         resultScalars[token * width + row / 2] = joined(y.xxxx, y.yyyy).x;
     } else {
-        y = joined(y.xyxy, other.xyxy).xy;
+        y = joined(y.xyxy, ending.other.xyxy).xy;
         resultScalars[token * width + row] = y.x;
         if (row + 1 < end) resultScalars[token * width + row + 1] = y.y;
     }

@@ -75,3 +75,20 @@ vec4 unscaled(int format, Chunk c, int i) {
     precise vec4 exact = uintBitsToFloat(set) - (vec2(8388608.0, 32768.0).xxyy + float(zeroOf(format)));
     return exact;
 }
+
+// Loads only what weights 4i to 4i+3 need, as the first of a chunk. Here i need not be a constant.
+Chunk fetchQuad(int format, uint tile, uint chunks, uint chunk, uint lane, uint i) {
+    Chunk c;
+    uint bits = uint(bitsOf(format)), wideBits = bits & ~3u, row = chunk * 16 + lane;
+    uint firstBit = 4 * i * wideBits, at = tile + ((chunk * (bits / 4) + firstBit / 128) * 16 + lane) * 4 + firstBit / 32 % 4;
+    c.wide[0] = uvec4(0);
+    if (bits == 32) c.wide[0] = weightQuads[at / 4];
+    else if (bits == 16) c.wide[0].xy = weightPairs[at / 2];
+    else if (bits == 8) c.wide[0].x = weightWords[at];
+    else if (wideBits == 4) c.wide[0].x = weightWords[at] >> (i % 2 * 4);
+    at = tile + chunks * 16 * wideBits;
+    c.crumbs = uvec2((bits & 2) != 0 ? weightWords[at + 2 * row + i / 4] >> (i % 4 * 2) : 0);
+    at += chunks * 16 * (bits & 2);
+    c.single = (bits & 1) != 0 ? weightWords[at + row] >> i : 0;
+    return c;
+}

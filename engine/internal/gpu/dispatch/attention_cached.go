@@ -45,7 +45,7 @@ func (b *builder) attendToCache(n *graph.Node, k ops.Attention) {
 	}
 	kernel := func(groups int, merges bool, workgroups int) Kernel {
 		return Kernel{Shader: "attend_vector", Form: fmt.Sprintf("%d groups, %d splits", groups, splits), Threads: groups * octets,
-			SharedQuads: 3 * groups * octets, Workgroups: workgroups, Settings: words(0, c.Width, int8Group(c), groups, splits, flag(merges))}
+			SharedQuads: 3 * groups * octets, Workgroups: workgroups, Settings: words(0, c.Width, int8Group(c), groups, splits, flag(merges), flag(b.hasFewRegisters()))}
 	}
 	var kernels []Kernel
 	for _, groups := range []int{64, 32, 16, 8} {

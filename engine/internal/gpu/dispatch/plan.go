@@ -45,6 +45,10 @@ type Limits struct {
 	SharedPerWorkgroup bool
 }
 
+// hasFewRegisters reports a GPU that needs the kernels' compact forms. Vulkan does not tell how many registers there are, and
+// a kernel that needs more can take minutes to compile. But they are what limits a workgroup: to 256 on a Raspberry Pi.
+func (l Limits) hasFewRegisters() bool { return l.MaxThreads <= 256 }
+
 // Heap is the kind of memory that a buffer lives in.
 type Heap int
 

@@ -13,6 +13,9 @@ import (
 // mostColumns is how many tokens a workgroup of project_vector can take, and the most for which it beats matrix units.
 const mostColumns = 8
 
+// chunkQuads is the shared memory that project_vector takes for each chunk of its input.
+const chunkQuads = 9
+
 func init() {
 	handle(rule[ops.Project]{
 		lower: func(b *builder, n *graph.Node, k ops.Project) {
@@ -149,18 +152,39 @@ func (p projection) settings(own share, more ...int) []uint32 {
 		flag(p.other != nil && p.heads == nil), flag(p.Bias != nil)), words(more...)...)
 }
 
-// vectorKernels lists ways to share out the depth, the most promising first.
-func (b *builder) vectorKernels(p projection, own share) (kernels []Kernel) {
-	const chunkQuads, threadsPerCore = 9, 1024
-	tokens, chunks, tiles := p.y.shape[0], ceilDiv(p.x.shape[1], chunkWeights), own[0].tiles()+own[1].tiles()
-	columns, headWidth := min(tokens, mostColumns), 0
-	if b.Emulated { // a software driver takes seconds to compile each column
-		columns = min(columns, 2)
-	} else if b.SharedBytes < 32<<10 { // so small a GPU has few registers too
-		columns = min(columns, 4)
-	}
+// vectorKernel is project_vector for so many tokens in a workgroup, with the depth shared out between slices.
+func (p projection) vectorKernel(own share, columns, sliceCount, unroll int, compact bool) Kernel {
+	headWidth := 0
 	if p.heads != nil {
 		headWidth = p.heads.Cache.Width
+	}
+	k := Kernel{Shader: "project_vector", Form: fmt.Sprintf("%d slices of %d", sliceCount, unroll), Threads: 8 * sliceCount,
+		SharedQuads: columns * sliceCount * unroll * chunkQuads, Workgroups: (own[0].tiles() + own[1].tiles()) * ceilDiv(p.y.shape[0], columns),
+		Settings: p.settings(own, flag(p.Gain != nil), float(p.Norm.Epsilon), headWidth, columns, sliceCount, unroll, flag(compact))}
+	if compact {
+		k.SharedQuads = columns * k.Threads
+	}
+	return k
+}
+
+// compactKernels have small workgroups, which are enough to fill a small GPU and need little shared memory.
+func compactKernels(p projection, own share) []Kernel {
+	columns := min(p.y.shape[0], 4)
+	return []Kernel{p.vectorKernel(own, columns, 4, 1, true), p.vectorKernel(own, columns, 8, 1, true)}
+}
+
+// vectorKernels lists ways to share out the depth, the most promising first.
+func (b *builder) vectorKernels(p projection, own share) (kernels []Kernel) {
+	const threadsPerCore = 1024
+	if b.hasFewRegisters() {
+		return compactKernels(p, own)
+	}
+	chunks, tiles := ceilDiv(p.x.shape[1], chunkWeights), own[0].tiles()+own[1].tiles()
+	columns := min(p.y.shape[0], mostColumns)
+	if b.Emulated { // a software driver takes seconds to compile each column
+		columns = min(columns, 2)
+	} else if b.SharedBytes < 32<<10 {
+		columns = min(columns, 4)
 	}
 	// One chunk for each invocation has the least latency, until there are more of them than the GPU can hold.
 	forms := [][2]int{{1, 1}, {2, 1}, {1, 2}, {2, 2}}
@@ -175,9 +199,7 @@ func (b *builder) vectorKernels(p projection, own share) (kernels []Kernel) {
 		}
 		rounds = max(rounds, ceilDiv(chunks, most*unroll))
 		count := max(arena.RoundUp(ceilDiv(chunks, rounds*unroll), 4), arena.RoundUp(columns, 4))
-		k := Kernel{Shader: "project_vector", Form: fmt.Sprintf("%d slices of %d", count, unroll), Threads: 8 * count,
-			SharedQuads: columns * count * unroll * chunkQuads, Workgroups: tiles * ceilDiv(tokens, columns),
-			Settings: p.settings(own, flag(p.Gain != nil), float(p.Norm.Epsilon), headWidth, columns, count, unroll)}
+		k := p.vectorKernel(own, columns, count, unroll, false)
 		if !slices.ContainsFunc(kernels, func(other Kernel) bool { return other.Form == k.Form }) {
 			kernels = append(kernels, k)
 		}

@@ -91,9 +91,10 @@ type Work struct {
 type Need struct {
 	dispatch.Need
 	Streamed int // bytes of weights, which stay on the host
-	// AllWorking is Working with all the graphs compiled at once, and Steps how many dispatches they then have.
-	AllWorking, Steps int
-	streamable        []int
+	// AllWorking is Working with all the graphs compiled at once, and Plans are those that they then have.
+	AllWorking int
+	Plans      []*dispatch.Plan
+	streamable []int
 }
 
 // Need returns what the work takes under a layout.
@@ -101,7 +102,9 @@ func (w Work) Need(l Layout) Need {
 	total, most := w.needOf(w.Graphs[0], l), 0
 	for _, g := range w.Graphs[1:] {
 		other := w.needOf(g, l)
-		most, total.AllWorking, total.Steps = max(most, other.Working), total.AllWorking+other.Working, total.Steps+other.Steps
+		most = max(most, other.Working)
+		total.AllWorking += other.Working
+		total.Plans = append(total.Plans, other.Plans...)
 	}
 	total.AllWorking += total.Working + 2*l.Largest
 	total.Working += most + 2*l.Largest
@@ -113,8 +116,11 @@ func (w Work) needOf(g *graph.Graph, l Layout) (n Need) {
 	_, parts := plan.Parts(g, portion)
 	for _, part := range parts {
 		built := portion.Build(part)
-		own := built.Need()
-		n.Weights, n.Cache, n.Working, n.Steps = n.Weights+own.Weights, n.Cache+own.Cache, n.Working+own.Working, n.Steps+len(built.Steps)
+		own := built.Need(w.Target.Limits)
+		n.Weights += own.Weights
+		n.Cache += own.Cache
+		n.Working += own.Working
+		n.Plans = append(n.Plans, built)
 		for _, b := range built.Streamable() {
 			if b.Heap == dispatch.Streamed {
 				n.Streamed += b.Room()

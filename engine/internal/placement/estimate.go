@@ -151,7 +151,7 @@ func (e *estimator) addPlans(graphs []*graph.Graph, layout budget.Layout, kept h
 		// Plans that would pass the budget push others out.
 		e.GPU.Activations = int64(min(need.AllWorking, e.place.gpu.Bytes-need.Weights-need.Cache))
 		p.packed = int64(need.Streamed)
-		e.addDriver(need.Steps / len(graphs)) // most shapes share their pipelines
+		e.addDriver(len(need.Plans[0].Steps)) // most shapes share their pipelines
 	}
 	for i, g := range graphs {
 		onHost, _ := plan.Parts(g, e.place.refuser(g, layout))

@@ -22,10 +22,11 @@ func (b *Buffer) holdsWeights() bool {
 	return b.Heap == Weights || b.Heap == Streamed || b.Residence.Pieces != nil
 }
 
-// Need lays the plan out, and says what it takes apart from what is streamed.
-func (p *Plan) Need() Need {
+// Need lays the plan out, and says what it takes on a device apart from what is streamed.
+func (p *Plan) Need(on Limits) Need {
 	sizes := p.Layout(Alignment)
 	n := Need{Working: sizes[Scratch] + sizes[Constants] + sizes[Upload] + sizes[Download] + Alignment} // no heap is quite empty
+	n.Working += min(on.Recorded(p.Steps), MostRecordedBytes)
 	for _, b := range p.Buffers {
 		switch {
 		case b.Heap == Streamed:

@@ -100,7 +100,7 @@ func (p portion) CompileWithin(part *graph.Graph, claim *admit.Claim) (plan.Prog
 	r, built := p.owner, p.Build(part)
 	r.programs = slices.DeleteFunc(r.programs, func(p *Program) bool { return p.weights == nil }) // those that were closed
 	var through *spool
-	need := built.Need().Total()
+	need := built.Need(r.Limits).Total()
 	if slices.ContainsFunc(built.Buffers, func(b *dispatch.Buffer) bool { return b.Heap == dispatch.Streamed }) {
 		if r.spool == nil || r.spool.users == 0 || r.spool.halfBytes != p.halfBytes {
 			r.spool, need = &spool{halfBytes: p.halfBytes}, need+2*p.halfBytes
@@ -138,7 +138,7 @@ func (r *Budget) admit(built *dispatch.Plan, claim *admit.Claim) error {
 	if !r.Device.Unified() {
 		return claim.Take(bytes + heaps[dispatch.Upload] + heaps[dispatch.Download])
 	}
-	bytes += built.Need().Total()
+	bytes += built.Need(r.Limits).Total()
 	if claim.Take(bytes) == nil { // it is slow to tell which weights are held already
 		return nil
 	}

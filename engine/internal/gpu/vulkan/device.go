@@ -38,6 +38,8 @@ type Device struct {
 	objects atomic.Int64
 	// allocated counts the bytes of their memory.
 	allocated atomic.Int64
+	// openedBytes is what Open took of the host's memory.
+	openedBytes int
 }
 
 // Open opens the best device. If complain is not nil, the validation layer
@@ -52,6 +54,7 @@ func Open(complain func(message string)) (*Device, error) {
 }
 
 func openUnprobed(complain func(message string)) (*Device, error) {
+	before := residentOutsideGo()
 	i, err := openInstance(complain)
 	if err != nil {
 		return nil, err
@@ -59,6 +62,7 @@ func openUnprobed(complain func(message string)) (*Device, error) {
 	d := &Device{instance: i, api: i.api}
 	if d.physical, err = i.best(); err == nil {
 		err = d.create()
+		d.openedBytes = max(residentOutsideGo()-before, 0)
 	}
 	if err != nil {
 		d.Close()

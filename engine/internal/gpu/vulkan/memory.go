@@ -6,6 +6,7 @@ import (
 	"slices"
 	"unsafe"
 
+	"edged/engine/internal/admit"
 	"edged/engine/internal/gpu/dispatch"
 	"edged/engine/internal/gpu/vk"
 )
@@ -42,6 +43,7 @@ type allocation struct {
 	buffer vk.Buffer
 	memory vk.DeviceMemory
 	size   int
+	start  int    // the offset of its first byte in a heap that takes several allocations
 	host   []byte // nil unless it was required to be visible
 	cached bool
 	stale  *vk.MappedMemoryRange // set if the host's and the device's views must be brought together
@@ -50,6 +52,9 @@ type allocation struct {
 // allocate fills in a, which must be freed whether or not it succeeds.
 func (d *Device) allocate(a *allocation, size int, needs memoryNeeds) error {
 	doing := fmt.Sprintf("allocate %d MiB on %s", size>>20+1, d.Name())
+	if err := d.checkAllocation(size); err != nil {
+		return err
+	}
 	if err := d.api.CreateBuffer(d.handle, &vk.BufferCreateInfo{
 		SType: vk.StructureTypeBufferCreateInfo, Size: uint64(size),
 		Usage: vk.BufferUsageStorageBufferBit | vk.BufferUsageTransferSrcBit | vk.BufferUsageTransferDstBit,
@@ -58,6 +63,9 @@ func (d *Device) allocate(a *allocation, size int, needs memoryNeeds) error {
 	}
 	var wanted vk.MemoryRequirements
 	d.api.GetBufferMemoryRequirements(d.handle, a.buffer, &wanted)
+	if err := d.checkAllocation(int(wanted.Size)); err != nil {
+		return err
+	}
 
 	// The best type can be a small heap that is full, so the others get their turn.
 	result := vk.Result(vk.ErrorOutOfDeviceMemory)
@@ -87,6 +95,18 @@ func (d *Device) allocate(a *allocation, size int, needs memoryNeeds) error {
 	}
 	return result.Err(doing)
 }
+
+// checkAllocation refuses a size that a driver need not refuse itself. Weights and caches are cut into slabs, so only working memory can have it.
+func (d *Device) checkAllocation(size int) error {
+	if size <= d.maxAllocationBytes {
+		return nil
+	}
+	return fmt.Errorf("%w: it needs %d MiB in one piece, and %s allows %d: use a smaller batch or image, or the cpu back end",
+		admit.ErrTooLarge, (size-1)>>20+1, d.Name(), d.maxAllocationBytes>>20)
+}
+
+// slabBytes bounds an allocation of weights or caches, unless one buffer is larger. It leaves room for a driver's own padding.
+func (d *Device) slabBytes() int { return min(512<<20, d.maxAllocationBytes/2) }
 
 // memoryTypes lists those that would do, best first. Among equals, drivers put the faster first.
 func (d *Device) memoryTypes(wanted vk.MemoryRequirements, needs memoryNeeds) []uint32 {

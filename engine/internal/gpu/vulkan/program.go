@@ -70,9 +70,11 @@ func (d *Device) loadThrough(plan *dispatch.Plan, through *spool, giveUp func() 
 	allocate := func(plan *dispatch.Plan) error { return p.allocate(plan, through) }
 	compile := func(*dispatch.Plan) (err error) {
 		p.pipelines, err = d.pipelines.acquire(d, p.steps, giveUp)
+		returnFreedMemory()
 		return err
 	}
-	for _, prepare := range []func(*dispatch.Plan) error{d.check, allocate, compile, p.describe} {
+	// Compiling comes first, so that the compiler's memory is free again before the weights take theirs.
+	for _, prepare := range []func(*dispatch.Plan) error{d.check, compile, allocate, p.describe} {
 		if err := prepare(plan); err != nil {
 			p.Close()
 			return nil, err
@@ -98,7 +100,7 @@ func (p *Program) allocate(plan *dispatch.Plan, through *spool) (err error) {
 	for heap, size := range sizes {
 		switch size = max(size, dispatch.QuadBytes); dispatch.Heap(heap) {
 		case dispatch.Weights:
-			p.weights, err = d.weights.acquire(d, size, inHeap(plan, dispatch.Weights))
+			p.weights, err = d.weights.acquire(d, inHeap(plan, dispatch.Weights))
 		case dispatch.Resident:
 			p.residents, err = d.residents.acquire(d, inHeap(plan, dispatch.Resident), dispatch.Alignment)
 		case dispatch.Streamed:
@@ -121,7 +123,7 @@ func (p *Program) allocate(plan *dispatch.Plan, through *spool) (err error) {
 
 func (p *Program) heap(of *dispatch.Buffer) *allocation {
 	if of.Heap == dispatch.Weights {
-		return &p.weights.allocation
+		return p.weights.holding(of)
 	}
 	if of.Heap == dispatch.Resident {
 		return &p.residents[of].allocation
@@ -161,7 +163,7 @@ func (p *Program) describe(*dispatch.Plan) error {
 			d.api.UpdateDescriptorSets(d.handle, 1, &vk.WriteDescriptorSet{
 				SType: vk.StructureTypeWriteDescriptorSet, DstSet: p.sets[i], DstBinding: uint32(slot),
 				DescriptorCount: 1, DescriptorType: vk.DescriptorTypeStorageBuffer,
-				PBufferInfo: &vk.DescriptorBufferInfo{Buffer: p.heap(b).buffer, Offset: uint64(b.Offset), Range: uint64(b.Size)},
+				PBufferInfo: &vk.DescriptorBufferInfo{Buffer: p.heap(b).buffer, Offset: uint64(b.Offset - p.heap(b).start), Range: uint64(b.Size)},
 			}, 0, nil)
 		}
 	}
@@ -198,7 +200,7 @@ func (p *Program) Memory(shared map[any]int) (own int) {
 	for _, heap := range p.heaps {
 		own += heap.size
 	}
-	return own
+	return own + p.recordedBytes()
 }
 
 // Close frees everything, the memory behind Inputs and Outputs included.

@@ -10,11 +10,7 @@ import (
 
 	"edged/engine/internal/arena"
 	"edged/engine/internal/gpu/dispatch"
-	"edged/engine/internal/gpu/vk"
 )
-
-// slabBytes bounds an allocation of resident buffers, unless one buffer is larger. A Raspberry Pi allows no more than 1 GiB.
-const slabBytes = 512 << 20
 
 // residentStore holds the buffers that outlive a run and that plans share by name: a language model's weights and KV cache.
 type residentStore struct {
@@ -59,7 +55,7 @@ func (store *residentStore) acquire(d *Device, buffers []*dispatch.Buffer, align
 	}
 	for len(missing) > 0 {
 		s, count, size := &slab{}, 0, 0
-		for ; count < len(missing) && (count == 0 || size+missing[count].Size <= slabBytes); count++ {
+		for ; count < len(missing) && (count == 0 || size+missing[count].Size <= d.slabBytes()); count++ {
 			missing[count].Offset, size = size, arena.RoundUp(size+missing[count].Size, alignment)
 		}
 		err := d.allocate(&s.allocation, size, heapNeeds[dispatch.Resident])
@@ -111,10 +107,10 @@ func (d *Device) stream(to *allocation, buffers []*dispatch.Buffer) error {
 	var staging allocation
 	defer d.free(&staging)
 	largest := slices.MaxFunc(pieces, func(a, b placed) int { return a.Size - b.Size })
-	if err := d.allocate(&staging, min(max(stagingBytes, largest.Size), to.size), stagingNeeds); err != nil {
+	if err := d.allocate(&staging, min(max(StagingBytes, largest.Size), to.size), stagingNeeds); err != nil {
 		return err
 	}
-	// Staging memory may be uncached, and packing reads what it writes.
+	// Packing reads what it writes, so if the staging memory is uncached each core needs a room of its own.
 	rooms := make(chan []byte, runtime.GOMAXPROCS(0))
 	for range cap(rooms) {
 		rooms <- nil
@@ -126,14 +122,20 @@ func (d *Device) stream(to *allocation, buffers []*dispatch.Buffer) error {
 			piece, room := pieces[0], <-rooms
 			size = piece.offset + piece.Size - start
 			packing.Go(func() error {
+				defer func() { rooms <- room }()
+				place := staging.host[piece.offset-start:][:piece.Size]
+				if staging.cached {
+					clear(place)
+					piece.Fill(place)
+					return nil
+				}
 				room = append(room[:0], make([]byte, piece.Size)...)
 				piece.Fill(room)
-				copy(staging.host[piece.offset-start:], room)
-				rooms <- room
+				copy(place, room)
 				return nil
 			})
 		}
-		if err := cmp.Or(packing.Wait(), d.flush(&staging), d.copyBuffer(staging.buffer, to.buffer, vk.BufferCopy{DstOffset: uint64(start), Size: uint64(size)})); err != nil {
+		if err := cmp.Or(packing.Wait(), d.send(&staging, to, start, size)); err != nil {
 			return err
 		}
 	}

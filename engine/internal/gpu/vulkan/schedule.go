@@ -77,7 +77,7 @@ func cutBy(steps int, take func(from piece) ([]piece, piece)) (submissions [][]p
 func (p *physical) maxWorkgroups() int { return int(p.properties.Limits.MaxComputeWorkGroupCount[0]) }
 
 func (p *Program) take(from piece, pace float64) (pieces []piece, next piece) {
-	return take(p.stream.within(p.steps, from.step), from, pace, p.device.maxWorkgroups())
+	return p.affordable(take(p.stream.within(p.steps, from.step), from, pace, p.device.maxWorkgroups()))
 }
 
 func (p *Program) cut(pace float64) [][]piece {
@@ -148,6 +148,9 @@ func (p *Program) runOnce() error {
 	s.close()
 	s.pace = pace
 	d.pace.Store(int64(pace))
+	if !p.keepsCommands() {
+		return nil // the next run explores again
+	}
 	for _, pieces := range p.cut(pace) {
 		if p.record(pieces) != nil {
 			s.close() // the next run explores, and reports it
@@ -184,6 +187,9 @@ func (p *Program) explore() (float64, error) {
 			return 0, err
 		}
 		pace = paceAfter(p.steps, pieces, pace, s.batches[len(s.batches)-1].lastTook)
+		if !p.keepsCommands() {
+			s.batches[len(s.batches)-1].close()
+		}
 	}
 	return pace, nil
 }

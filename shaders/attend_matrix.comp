@@ -17,6 +17,7 @@ SETTING(5) int MATRIX_K = 16;
 SETTING(6) int SUBGROUPS = 4;
 SETTING(7) int SUBGROUP_SIZE = 32;
 SETTING(8) int KEYS = 64; // in a round
+SETTING(9) bool COMPACT = false; // it keeps its loops rolled, and holds no keys for the next round
 
 #define Sums coopmat<float, gl_ScopeSubgroup, MATRIX_M, MATRIX_N, gl_MatrixUseAccumulator>
 #define Left coopmat<float16_t, gl_ScopeSubgroup, MATRIX_M, MATRIX_K, gl_MatrixUseA>
@@ -63,6 +64,7 @@ void loadQueries(int firstToken, int head) {
 
 // Positions past the last repeat it, since the cache may hold anything there.
 void fetch(int line, int first, int last) {
+    if (COMPACT) return;
     [[unroll]] for (int i = 0; i < LOADS; i++) {
         int position = min(first + item(i) / OCTETS, last);
         keys[i] = fetchOctet(line + position, item(i) % OCTETS);
@@ -81,8 +83,16 @@ void stage() {
     }
 }
 
+void fetchAndStage(int line, int first, int last) {
+    [[dont_unroll]] for (int i = item(0); i < KEYS * OCTETS; i += THREADS) {
+        int position = min(first + i / OCTETS, last), at = i / OCTETS * STRIDE + i % OCTETS;
+        scratch[at] = asHalves(fetchOctet(line + position, i % OCTETS));
+        scratch[VALUES_AT + at] = asHalves(fetchOctet(line + context + position, i % OCTETS));
+    }
+}
+
 void score() {
-    [[unroll]] for (int n = 0; n < KEYS; n += MATRIX_N) {
+    [[unroll]] for (int n = 0; n < rolledIf(COMPACT, KEYS); n += MATRIX_N) {
         Sums scores = Sums(0.0);
         [[unroll]] for (int k = 0; k < DEPTH_BLOCKS; k++) {
             Right key;
@@ -140,7 +150,7 @@ void weigh(int reach) {
 }
 
 void accumulate() {
-    [[unroll]] for (int k = 0; k < KEYS; k += MATRIX_K) {
+    [[unroll]] for (int k = 0; k < rolledIf(COMPACT, KEYS); k += MATRIX_K) {
         Left weights;
         coopMatLoad(weights, scratch, WEIGHTS_AT + firstRow * WEIGHT_STRIDE + k / 8, WEIGHT_STRIDE, ROW_MAJOR);
         [[unroll]] for (int n = 0; n < WIDTH_BLOCKS; n++) {
@@ -179,7 +189,8 @@ void main() {
     [[unroll]] for (int n = 0; n < WIDTH_BLOCKS; n++) sums[n] = Sums(0.0);
     [[dont_unroll]] for (; first <= last; first += KEYS) {
         barrier();
-        stage();
+        if (COMPACT) fetchAndStage(line, first, last);
+        else stage();
         barrier();
         fetch(line, first + KEYS, last);
         score();

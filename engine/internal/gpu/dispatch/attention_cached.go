@@ -69,19 +69,29 @@ func (b *builder) flashKernels(k ops.Attention, c *ops.Cache, tokens, heads int,
 	if u == nil || !k.Consecutive || tokens <= mostColumns || width%u.Shape.N != 0 || width%u.Shape.K != 0 || u.SubgroupSize%u.Shape.M != 0 {
 		return nil
 	}
-	forms := [][2]int{{4, 64}, {4, 32}, {2, 32}, {1, 32}}
-	if b.Emulated {
-		forms = [][2]int{{2, 16}}
+	type form struct {
+		subgroups, keys int
+		compact         bool
 	}
-	for _, form := range forms {
-		subgroups, keys := form[0], form[1]
+	// Intel's matrices are small, and so are its registers for each invocation. The unrolled kernel spills, and takes seconds to compile.
+	compact := u.Shape.M < 16
+	forms := []form{{4, 64, compact}, {4, 32, compact}, {2, 32, compact}, {1, 32, compact}}
+	if b.Emulated {
+		forms = []form{{2, 16, false}, {2, 16, true}}
+	}
+	for _, f := range forms {
+		subgroups, keys := f.subgroups, f.keys
 		band, threads := subgroups*u.Shape.M, subgroups*u.SubgroupSize
 		shared := max(2*keys*(width/8+1)+band*(keys/4+keys/8+2), band*(width/8+1))
 		if shared*QuadBytes <= b.SharedBytes && threads <= b.MaxThreads && subgroups <= u.MaxSubgroups &&
 			keys%u.Shape.N == 0 && keys%u.Shape.K == 0 && keys%(8*u.SubgroupSize/u.Shape.M) == 0 {
-			kernels = append(kernels, Kernel{Shader: "attend_matrix", Form: fmt.Sprintf("%d by %d", band, keys), Threads: threads, SharedQuads: shared,
+			name := fmt.Sprintf("%d by %d", band, keys)
+			if f.compact {
+				name += ", compact"
+			}
+			kernels = append(kernels, Kernel{Shader: "attend_matrix", Form: name, Threads: threads, SharedQuads: shared,
 				Workgroups: heads * ceilDiv(tokens, band), SubgroupSize: u.SubgroupSize,
-				Settings: words(flag(half), width, int8Group(c), u.Shape.M, u.Shape.N, u.Shape.K, subgroups, u.SubgroupSize, keys)})
+				Settings: words(flag(half), width, int8Group(c), u.Shape.M, u.Shape.N, u.Shape.K, subgroups, u.SubgroupSize, keys, flag(f.compact))})
 		}
 	}
 	return kernels

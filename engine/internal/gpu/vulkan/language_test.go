@@ -36,6 +36,11 @@ func compareLanguageModels(t *testing.T, onPi, onMatrices []string) {
 		for _, name := range names {
 			c := decodertest.Cases[name]
 			t.Logf("%s is off by %.2g", name, c.Compare(t, languageConfig(a), languageTolerance(a, c)))
+			if a.Matrix != nil {
+				config := languageConfig(a)
+				config.Accelerator = compactAttention{a}
+				c.Compare(t, config, languageTolerance(a, c))
+			}
 		}
 	}
 	t.Run("pi", func(t *testing.T) {
@@ -47,7 +52,20 @@ func compareLanguageModels(t *testing.T, onPi, onMatrices []string) {
 
 // A software driver takes seconds to compile each case, so the rest are left to TestSoakLanguageModels.
 func TestLanguageModels(t *testing.T) {
-	compareLanguageModels(t, []string{"llama"}, []string{"gemma3"})
+	compareLanguageModels(t, []string{"llama", "qwen3"}, []string{"gemma3"})
+}
+
+// compactAttention takes the form of attend_matrix that Intel's GPUs get, where it is on offer.
+type compactAttention struct{ Accelerator }
+
+func (a compactAttention) Compile(g *graph.Graph) (plan.Program, error) {
+	p := dispatch.Build(g, a.Target)
+	for _, s := range p.Steps {
+		if i := slices.IndexFunc(s.Alternatives, func(k dispatch.Kernel) bool { return strings.HasSuffix(k.Form, "compact") }); i >= 0 {
+			s.Kernel = s.Alternatives[i]
+		}
+	}
+	return a.Device.loadAsIs(p)
 }
 
 // onlyLookupsOnCPU keeps a test of shaders from passing on the CPU.

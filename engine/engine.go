@@ -30,11 +30,24 @@ type Options struct {
 	// Overflow says what becomes of weights beyond that: "cpu" runs their layers there, and "stream" copies them
 	// in for each run. With "auto", both are timed once and the faster serves; see Model.Overflow.
 	Overflow string
+	// Timing may be nil.
+	Timing *Timing
 }
+
+// Timing adjusts how "auto" times a model as it opens. The zero value suits a person who waits for that.
+//
+// Limit, by default 30 s, is how long the GPU has to compile and be timed. After it the CPU serves, though a compile
+// that has begun goes on to its end in the background. Begins, if set, hears that no earlier verdict holds, and that
+// the timing starts. Alone, if set, must call timedRuns, and should keep other work off the processors meanwhile.
+// PreferGPU takes a GPU that was timed even if it was the slower. Unstored keeps the verdict from later processes.
+type Timing = placement.Timing
 
 // VulkanDevice loads the driver and names the device that the Vulkan back end
 // uses. If there is none, the error says what to install.
 func VulkanDevice() (string, error) { return placement.VulkanDevice() }
+
+// HasGPU loads the driver, and reports whether it has a device that is no software driver.
+func HasGPU() bool { return placement.HasGPU() }
 
 // Model is a loaded model. It runs one request at a time; separate Models may run at once.
 type Model struct {
@@ -77,6 +90,9 @@ func (m *Model) Choice() string { return m.placed.Choice() }
 
 // Timed reports whether "auto" has timed the model on a GPU that worked, whichever back end it then chose.
 func (m *Model) Timed() bool { return m.placed.Timed() }
+
+// Undecided reports that "auto" is to time the model on its first request, since it cannot take guessed inputs.
+func (m *Model) Undecided() bool { return m.placed.Undecided() }
 
 // Overflow says what became of the weights that the GPU budget had no room for. It is empty if the
 // model fits at a batch of one; larger inputs that do not fit are placed by the same rules, but untimed.

@@ -85,6 +85,12 @@ func (m *LanguageModel) Device() string { return m.model.Device() }
 // Precision returns "fp32" or "fp16".
 func (m *LanguageModel) Precision() string { return m.model.Precision() }
 
+// Choice is as Model.Choice.
+func (m *LanguageModel) Choice() string { return m.model.Choice() }
+
+// Timed is as Model.Timed.
+func (m *LanguageModel) Timed() bool { return m.model.Timed() }
+
 // Overflow is as Model.Overflow.
 func (m *LanguageModel) Overflow() string { return m.model.Overflow() }
 

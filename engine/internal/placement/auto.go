@@ -4,9 +4,11 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"hash"
 	"maps"
 	"os"
 	"slices"
+	"time"
 
 	"edged/engine/internal/budget"
 	"edged/engine/internal/cache"
@@ -15,6 +17,13 @@ import (
 	"edged/engine/internal/workers"
 )
 
+// slowGPUSpell is how long it is remembered that a GPU ran out of time. The board may only have been busy,
+// and the next try goes on from the kernels that this one compiled.
+const slowGPUSpell = 24 * time.Hour
+
+// isSoftware is a variable so that tests can have a software driver timed.
+var isSoftware = func(p Placement) bool { return p.gpu.Emulated }
+
 // verdict is what "auto" found for one model on one machine.
 type verdict struct {
 	// Conditions names what else the times depend on. If that changes they are taken again.
@@ -22,6 +31,9 @@ type verdict struct {
 	UseGPU     bool       `json:"use_gpu"`
 	Reason     string     `json:"reason"`
 	Way        budget.Way `json:"way,omitempty"` // if the question was what to do with overflow
+	// Waited is the limit within which the GPU could not be timed. A caller with a longer one tries again, as do all once it Expires.
+	Waited  time.Duration `json:"waited,omitempty"`
+	Expires time.Time     `json:"expires,omitzero"`
 
 	basis basis
 }
@@ -30,35 +42,53 @@ type verdict struct {
 type basis int
 
 const (
-	timing     basis = iota // of both back ends, now or earlier
-	gpuFailure              // while it was timed, which may not happen next time
-	guess                   // that stands until the model is timed
-	rule                    // that needs no timing
+	timing       basis = iota // of both back ends, now or earlier
+	gpuFailure                // while it was timed, which may not happen next time
+	slowCompiler              // that kept the GPU from being timed within the limit
+	guess                     // that stands until the model is timed
+	rule                      // that needs no timing
 )
 
-// choose is the rule for the back end, given the placement that the options offer. Under "auto" the faster
-// one serves. Until a model has been timed, or if it cannot be, the kind of GPU stands in for the times.
-//
-// timeable is the model's graph, or nil for a model with state, which both back ends would have to hold whole.
-func (p Placement) choose(options Options, timeable *graph.Graph) verdict {
-	if options.Backend != "auto" {
-		return verdict{UseGPU: p != onCPU, basis: rule}
+// rule returns the verdict where no timing is called for.
+func (p Placement) rule(options Options) (_ verdict, applies bool) {
+	switch {
+	case options.Backend != "auto":
+		return verdict{UseGPU: p != onCPU, basis: rule}, true
+	case p == onCPU:
+		return verdict{Reason: "there is no Vulkan device", basis: rule}, true
+	case isSoftware(p): // only noise could make it win
+		return verdict{Reason: "the only Vulkan device is a software driver, which runs on the same cores", basis: rule}, true
 	}
-	if p == onCPU {
-		return verdict{Reason: "there is no Vulkan device", basis: rule}
+	return verdict{}, false
+}
+
+// choose is the rule for the back end, given the placement that the options offer. Under "auto" the faster one
+// serves. Until a model has been timed the verdict is a guess, which only estimates go by. source may be nil.
+func (p Placement) choose(options Options, source *graph.Graph) verdict {
+	if source == nil {
+		source = &graph.Graph{}
 	}
-	// What loses to the CPU is a software driver, or a GPU as small as a Pi's.
-	likelyFaster := p.gpu.FixedSizes && p.gpu.SharedBytes >= 32<<10
-	if timeable == nil && likelyFaster {
-		return verdict{UseGPU: true, basis: rule}
+	return p.chooseBy(options, func() cache.File { return p.verdictFile(source) })
+}
+
+func (p Placement) chooseBy(options Options, file func() cache.File) verdict {
+	if v, applies := p.rule(options); applies {
+		return v
 	}
-	if timeable == nil {
-		return verdict{Reason: "a software driver, or a GPU this small, is slower than the CPU", basis: rule}
+	t := options.timing()
+	earlier, found := p.recall(file())
+	if found && (earlier.Waited == 0 || earlier.Waited >= t.Limit && time.Now().Before(earlier.Expires)) {
+		return earlier.heeding(t)
 	}
-	if earlier, found := p.recall(p.verdictFile(timeable)); found {
-		return earlier
-	}
-	return verdict{UseGPU: likelyFaster, Reason: "both back ends are timed when it is first opened, and this one is likely to be the faster", basis: guess}
+	// A GPU at hand may win. Of a board that is not, only its description tells.
+	mayWin := p.gpu.Device != nil || p.gpu.FixedSizes
+	return verdict{UseGPU: mayWin, Reason: "both back ends are timed when it is first opened, and the faster will serve", basis: guess}
+}
+
+// heeding takes a GPU that was timed and found the slower, if the caller prefers it.
+func (v verdict) heeding(t Timing) verdict {
+	v.UseGPU = v.UseGPU || t.PreferGPU && v.basis == timing
+	return v
 }
 
 // after returns the placement that a verdict leaves.
@@ -88,6 +118,10 @@ func (p Placement) verdictFile(source *graph.Graph) cache.File {
 			}
 		}
 	}
+	return verdictFileOf(digest)
+}
+
+func verdictFileOf(digest hash.Hash) cache.File {
 	return cache.File{Name: fmt.Sprintf("auto-%x.json", digest.Sum(nil)[:12]), Version: 1}
 }
 
@@ -105,15 +139,24 @@ func (p Placement) recall(file cache.File) (v verdict, found bool) {
 	}
 	found = json.Unmarshal(file.Read(), &v) == nil && v.Conditions == p.conditions()
 	v.Reason = "as found earlier, " + v.Reason
+	if v.Waited > 0 {
+		v.basis = slowCompiler
+	}
 	return v, found
+}
+
+func (p Placement) rememberUnless(unstored bool, file cache.File, v verdict) {
+	if !unstored {
+		p.remember(file, v)
+	}
 }
 
 func (p Placement) remember(file cache.File, v verdict) {
 	// Times taken while threads are limited say nothing of the usual state.
-	if v.basis != timing || workers.Threads() != workers.Most() {
+	if v.basis != timing && v.basis != slowCompiler || workers.Threads() != workers.Most() {
 		return
 	}
 	v.Conditions = p.conditions()
-	content, _ := json.Marshal(v) // it is only strings and a boolean
+	content, _ := json.Marshal(v) // its fields always encode
 	file.Write(content)
 }

@@ -45,6 +45,7 @@ func (o DecoderOptions) config(p Placement) decoder.Config {
 type Decoder struct {
 	*decoder.Model
 	Placement
+	verdict verdict
 }
 
 // OpenDecoder maps the model at path.
@@ -57,23 +58,40 @@ func OpenDecoder(path string, options DecoderOptions) (*Decoder, error) {
 	if err != nil {
 		return nil, err
 	}
-	place = place.after(place.choose(options.Options, nil))
+	v, err := place.decideForDecoder(path, options)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	place = place.after(v)
 	d, err := openDecoder(path, options, place)
 	// State cannot follow a plan to the CPU, as other models' plans go when the GPU fails them, so the whole model goes.
 	if err != nil && options.Backend == "auto" && place != onCPU {
+		v = verdict{Reason: fmt.Sprintf("it failed on the GPU: %v", err), basis: gpuFailure}
 		d, err = openDecoder(path, options, onCPU)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
+	d.verdict = v
 	return d, nil
 }
+
+// Choice says why "auto" put the model where it is.
+func (d *Decoder) Choice() string { return d.verdict.Reason }
+
+// Timed reports that "auto" has timed the model on a GPU that worked.
+func (d *Decoder) Timed() bool { return d.verdict.basis == timing }
 
 func openDecoder(path string, options DecoderOptions, place Placement) (*Decoder, error) {
 	file, err := format.OpenWeights(path)
 	if err != nil {
 		return nil, err
 	}
+	return loadDecoder(path, file, options, place)
+}
+
+// loadDecoder takes the file over, whether or not it succeeds.
+func loadDecoder(path string, file *gguf.File, options DecoderOptions, place Placement) (_ *Decoder, err error) {
 	d := &Decoder{Placement: place}
 	if place != onCPU {
 		if err := d.allot(path, file, options); err != nil {
@@ -102,7 +120,7 @@ func (d *Decoder) allot(path string, file *gguf.File, options DecoderOptions) er
 		}
 	}
 	measure := func(trying *vulkan.Budget) (time.Duration, error) {
-		return timeAnswer(path, options.config(Placement{gpu: trying}))
+		return timeWhole(path, options.config(Placement{gpu: trying}))
 	}
 	layout := d.divide(largest, false, options.Options, measure)
 	d.gpu.Fixed = &layout
@@ -113,9 +131,8 @@ func (d *Decoder) allot(path string, file *gguf.File, options DecoderOptions) er
 	return nil
 }
 
-// timeAnswer loads a model, and estimates how long a short prompt and its answer take.
-func timeAnswer(path string, config decoder.Config) (time.Duration, error) {
-	const promptTokens, answerTokens = 64, 64
+// timeWhole loads a model, and estimates how long a short prompt and its answer take.
+func timeWhole(path string, config decoder.Config) (time.Duration, error) {
 	file, err := format.OpenWeights(path)
 	if err != nil {
 		return 0, err
@@ -125,27 +142,7 @@ func timeAnswer(path string, config decoder.Config) (time.Duration, error) {
 		return 0, err
 	}
 	defer m.Close()
-	prompt, err := timeStep(m, min(promptTokens, m.Context()))
-	if err != nil {
-		return 0, err
-	}
-	token, err := timeStep(m, 1)
-	return prompt + answerTokens*token, err
-}
-
-func timeStep(m *decoder.Model, tokens int) (time.Duration, error) {
-	const runs = 3
-	least := time.Duration(math.MaxInt64)
-	for range runs {
-		m.Truncate(0, 0)
-		start := time.Now()
-		// Asking for logits keeps the next pass from starting early.
-		if _, err := m.Step([]decoder.Feed{{Tokens: make([]int32, tokens), Logits: 1}}); err != nil {
-			return 0, err
-		}
-		least = min(least, time.Since(start))
-	}
-	return least, nil
+	return newStopwatch(Options{}).timeAnswer(unlimited, m, math.MaxInt64)
 }
 
 // Memory returns the bytes that the weights, the KV cache and the plans take now.

@@ -41,7 +41,7 @@ func (m *Model) Size() int {
 }
 
 // Compiling is how much of the latest Run went on preparing for input shapes that were new.
-func (m *Model) Compiling() time.Duration { return m.guard.Compiling }
+func (m *Model) Compiling() time.Duration { return time.Duration(m.guard.Compiling.Load()) }
 
 // Interrupt asks the Run in progress to stop.
 func (m *Model) Interrupt() { m.guard.Stop.Store(true) }
@@ -57,7 +57,7 @@ func (m *Model) oversize() bool { return m.Size() > m.ordinary }
 func (l *limits) begin(inputs []tensor.Tensor) {
 	l.guard.Stop.Store(false)
 	l.guard.Derived.Store(0)
-	l.guard.Compiling = 0
+	l.guard.Compiling.Store(0)
 	l.elements.Store(int64(elementsIn(inputs)))
 }
 

@@ -34,7 +34,7 @@ func Open(path string, options Options) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	m := &Model{origin: originOf(path, options)}
+	m := &Model{origin: originOf(path, options.onceOpen())}
 	placed := make(chan error, 1)
 	go func() { // starting a driver takes about as long as reading a model
 		var err error
@@ -61,8 +61,9 @@ func (m *Model) prepare(loaded *source.Model, options Options) error {
 	m.Outputs = loaded.Outputs
 	m.ordinary = elementsIn(source.LikelyShapes(loaded.Graph, 1))
 	m.runner = plan.Runner{Source: loaded.Graph, Guard: &m.guard}
-	if m.place != onCPU {
-		m.allot(loaded, options)
+	watch := newStopwatch(options)
+	if v, byRule := m.place.rule(options); !byRule || v.UseGPU {
+		m.allot(loaded, options, watch)
 	}
 	// Only these are kept, so that the rest can be freed while the back ends are timed.
 	resolved := loaded.Resolved
@@ -71,13 +72,13 @@ func (m *Model) prepare(loaded *source.Model, options Options) error {
 	*loaded = source.Model{}
 
 	m.verdict = m.place.choose(options, m.runner.Source)
-	if m.undecided() {
+	if m.Undecided() {
 		inputs := source.LikelyInputs(m.runner.Source)
-		if len(inputs) == len(m.Inputs) && m.decide(inputs) == nil {
+		if len(inputs) == len(m.Inputs) && m.decide(inputs, watch) == nil {
 			resolved = nil // the winner has its plan
 		}
 	}
-	if m.undecided() { // it cannot take guessed inputs
+	if m.Undecided() { // it cannot take guessed inputs
 		m.verdict.Reason = "it is to be timed on the first request"
 	} else {
 		m.place = m.place.after(m.verdict)
@@ -102,7 +103,7 @@ func returnMemory(weightBytes int) {
 }
 
 // allot decides what becomes of the weights, if they may not fit on the GPU.
-func (m *Model) allot(loaded *source.Model, options Options) {
+func (m *Model) allot(loaded *source.Model, options Options, watch *stopwatch) {
 	const mostGrowth = 5 // of weights on their way to the GPU, as from int8 to fp32
 	gpu := m.place.gpu
 	gpu.ManyShapes = !loaded.Fixed
@@ -116,8 +117,18 @@ func (m *Model) allot(loaded *source.Model, options Options) {
 	measure := func(trying *vulkan.Budget) (time.Duration, error) {
 		trying.Fixed = nil // the model may have more graphs than this one
 		runner := &plan.Runner{Source: loaded.Graph, Accelerator: trying}
-		defer runner.Close()
-		took, _, err := timeRuns(runner, source.LikelyInputs(loaded.Graph), math.MaxInt64, time.Now)
+		defer watch.release(runner.Close)
+		execute := unlimited
+		if options.Backend == "auto" {
+			watch.begin()
+			trying.GiveUp = watch.giveUp
+			execute = watch.limited
+		}
+		inputs := source.LikelyInputs(loaded.Graph)
+		took, _, err := watch.time(execute, func() error {
+			_, err := runner.Run(inputs)
+			return err
+		}, math.MaxInt64)
 		return took, err
 	}
 	layout := m.place.divide([]*graph.Graph{g}, !loaded.Fixed, options, measure)
@@ -126,13 +137,14 @@ func (m *Model) allot(loaded *source.Model, options Options) {
 	}
 }
 
-// undecided reports that "auto" has yet to time the model.
-func (m *Model) undecided() bool { return m.verdict.basis == guess }
+// Undecided reports that "auto" has yet to time the model.
+func (m *Model) Undecided() bool { return m.verdict.basis == guess }
 
 // decide times both back ends on the given inputs, and keeps the faster's plan. An error leaves the model undecided.
-func (m *Model) decide(inputs []tensor.Tensor) error {
+func (m *Model) decide(inputs []tensor.Tensor, watch *stopwatch) error {
 	g := m.runner.Source
-	winner, v, err := race(g, &m.guard, inputs, m.place.gpu, m.place.gpu.Emulated, time.Now)
+	m.place.gpu.GiveUp = watch.giveUp
+	winner, v, err := watch.race(g, &m.guard, inputs, m.place.gpu)
 	if err != nil {
 		return err
 	}
@@ -143,9 +155,9 @@ func (m *Model) decide(inputs []tensor.Tensor) error {
 	}
 	m.runner.Close()
 	m.runner = *winner
-	m.verdict = v
-	m.place.remember(m.place.verdictFile(g), v)
-	m.place = m.place.after(v)
+	m.place.rememberUnless(watch.Unstored, m.place.verdictFile(g), v)
+	m.verdict = v.heeding(watch.Timing)
+	m.place = m.place.after(m.verdict)
 	return nil
 }
 
@@ -183,10 +195,15 @@ func (m *Model) Run(inputs []tensor.Tensor) ([]tensor.Tensor, error) {
 }
 
 func (m *Model) run(inputs []tensor.Tensor) ([]tensor.Tensor, error) {
-	if m.undecided() {
+	if m.Undecided() {
 		began := time.Now()
-		_ = m.decide(inputs) // the run below reports what is wrong
-		m.guard.Compiling += time.Since(began)
+		var own []tensor.Tensor // the GPU's part of the timing may outlast this request
+		for _, t := range inputs {
+			own = append(own, t.Clone())
+		}
+		before := m.guard.Compiling.Load()
+		_ = m.decide(own, newStopwatch(m.origin.options)) // the run below reports what is wrong
+		m.guard.Compiling.Store(before + int64(time.Since(began)))
 	}
 	return m.runner.Run(inputs)
 }
@@ -206,7 +223,7 @@ func (m *Model) GPU() vulkan.Accelerator { return m.place.gpu.Accelerator }
 func (m *Model) Close() {
 	m.runner.Close()
 	m.widening = widening{}
-	if m.undecided() {
+	if m.Undecided() {
 		m.verdict.basis = rule
 	}
 }

@@ -22,6 +22,7 @@ type Options struct {
 	Precision string
 	GPUBudget int64
 	Overflow  string
+	Timing    *Timing
 }
 
 // checked fills in the defaults.
@@ -63,6 +64,12 @@ func VulkanDevice() (string, error) {
 		return "", err
 	}
 	return device.Name(), nil
+}
+
+// HasGPU loads the driver, and reports whether its device is hardware.
+func HasGPU() bool {
+	device, err := sharedGPU()
+	return err == nil && !device.Target(false).Emulated
 }
 
 // offered returns the GPU if checked options allow it and there is one, and otherwise the CPU.

@@ -72,7 +72,7 @@ func (m *Model) runInRange(inputs []tensor.Tensor) ([]tensor.Tensor, error) {
 // changePrecision frees the model before it loads it again, so that it stays within its GPU budget.
 func (m *Model) changePrecision(precision string) error {
 	began := time.Now()
-	defer func() { m.guard.Compiling += time.Since(began) }()
+	defer func() { m.guard.Compiling.Add(int64(time.Since(began))) }()
 	loaded, err := m.origin.reload()
 	if err != nil {
 		return err

@@ -62,7 +62,9 @@ func TestTheFasterBackEndWinsAndASlowGPUIsNotWaitedFor(t *testing.T) {
 		"failed on the GPU: no memory":                    {pretendGPU{fault: errors.New("no memory")}, false, opening + layers},
 	} {
 		m := enginetest.Stack(1, layers)
-		runner, v, err := race(&m.Graph, nil, m.Feed, &c.gpu, false, c.gpu.now)
+		watch := newStopwatch(Options{})
+		watch.now = c.gpu.now
+		runner, v, err := watch.race(&m.Graph, nil, m.Feed, &c.gpu)
 		if err != nil || !strings.Contains(v.Reason, want) || v.UseGPU != c.wins || runner.Accelerated() != c.wins || c.gpu.compiled != c.compiled {
 			t.Errorf("got %+v, %v after compiling %d layers; want %q", v, err, c.gpu.compiled, want)
 		}

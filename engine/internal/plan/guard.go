@@ -2,7 +2,6 @@ package plan
 
 import (
 	"sync/atomic"
-	"time"
 
 	"edged/engine/internal/admit"
 	"edged/engine/internal/graph"
@@ -17,8 +16,8 @@ type Guard struct {
 	Stop atomic.Bool
 	// Derived is the elements in the run's largest tensor whose shape the inputs' values decide.
 	Derived atomic.Int64
-	// Compiling is how long the run has spent on a plan for new input shapes.
-	Compiling time.Duration
+	// Compiling is the nanoseconds that the run has spent on a plan for new input shapes.
+	Compiling atomic.Int64
 }
 
 func (g *Guard) claim() *admit.Claim {

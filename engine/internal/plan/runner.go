@@ -80,7 +80,7 @@ func (r *Runner) RunPrepared(inputs []tensor.Tensor) ([]tensor.Tensor, error) {
 // planOrMakeRoom gives up the other plans if that may let this one fit.
 func (r *Runner) planOrMakeRoom(form Form, inputs []tensor.Tensor) error {
 	if r.Guard != nil && r.awaited == nil {
-		defer func(began time.Time) { r.Guard.Compiling += time.Since(began) }(time.Now())
+		defer func(began time.Time) { r.Guard.Compiling.Add(int64(time.Since(began))) }(time.Now())
 	}
 	claim := r.Guard.claim()
 	err := r.plan(form, inputs, claim)

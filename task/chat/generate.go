@@ -60,7 +60,7 @@ func (p *progress) accept(ctx context.Context, o Outcome) (Delta, error) {
 	if p.held == 0 {
 		p.summary.CachedTokens = o.Kept
 	}
-	if o.Kept < p.held {
+	if o.Kept < p.held && !o.Moved {
 		p.losses++
 	}
 	if p.losses > maxLosses {

@@ -19,8 +19,10 @@ type Step struct {
 
 // Outcome is what came of a Step.
 type Outcome struct {
-	Kept   int // tokens that the slot held already
-	Held   int // and that it holds now; unless that is all of them, there is no prediction yet
+	Kept int // tokens that the slot held already
+	Held int // and that it holds now; unless that is all of them, there is no prediction yet
+	// Moved says that the model has gone to another back end since the last step, so a lost cache is no failure.
+	Moved  bool
 	Token  int32
 	Logits []float32
 }

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"edged/agent/internal/gpusigns"
 	"edged/internal/protocol/problem"
 )
 
@@ -32,7 +33,7 @@ func (p Patient) driver(context.Context) []finding {
 		return []finding{bad(problem.Driver, "the Vulkan loader, libvulkan.so.1, is not installed")}
 	}
 	var names []string
-	for _, file := range p.find("etc/vulkan/icd.d/*.json", "usr/share/vulkan/icd.d/*.json", "usr/local/share/vulkan/icd.d/*.json") {
+	for _, file := range gpusigns.Drivers(p.Root) {
 		if _, err := os.Stat(file); err != nil {
 			return []finding{withRemedy(bad(problem.Driver, "%s is a link that leads nowhere", file), "reinstall the driver's package")}
 		}
@@ -46,9 +47,9 @@ func (p Patient) driver(context.Context) []finding {
 	return []finding{good("the Vulkan loader is installed, with the drivers %s", strings.Join(slices.Compact(names), ", "))}
 }
 
-// deviceNodes looks at the GPU's nodes, and at the mailbox that gives a Raspberry Pi's throttle flags.
+// deviceNodes looks at the GPU's nodes.
 func (p Patient) deviceNodes(context.Context) (found []finding) {
-	for _, node := range p.find("dev/dri/renderD*", "dev/nvidiactl", "dev/nvidia[0-9]*", "dev/nvmap", "dev/nvhost-ctrl-gpu", "dev/nvhost-gpu", "dev/nvgpu/igpu0/ctrl", "dev/vcio") {
+	for _, node := range gpusigns.Nodes(p.Root) {
 		var info unix.Stat_t
 		if err := unix.Stat(node, &info); err != nil {
 			gone := problem.New(problem.GPUAccess, node, "%s: %v", node, err)
@@ -58,7 +59,7 @@ func (p Patient) deviceNodes(context.Context) (found []finding) {
 		}
 	}
 	if found == nil {
-		return []finding{bad(problem.NoGPU, "there is no GPU under /dev")}
+		return []finding{bad(problem.NoGPU, "there is no GPU under /dev; the daemon will try one that appears")}
 	}
 	return found
 }

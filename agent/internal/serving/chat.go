@@ -36,6 +36,7 @@ type chatVariant struct {
 type timedOutcome struct {
 	chat.Outcome
 	took, own time.Duration
+	moves     int
 }
 
 // fluency is a chat release's own telemetry.
@@ -95,7 +96,7 @@ func (r *release) runSteps(ctx context.Context, turn schedule.Turn, call worker.
 	shares := time.Duration(len(call.Steps))
 	timed := make([]timedOutcome, len(call.Steps))
 	for i, outcome := range result.Outcomes {
-		timed[i] = timedOutcome{outcome, result.Took / shares, min(result.Own, result.Took) / shares}
+		timed[i] = timedOutcome{outcome, result.Took / shares, min(result.Own, result.Took) / shares, result.Moves}
 	}
 	return timed, nil
 }
@@ -156,6 +157,7 @@ func (l *Lease) Generate(ctx context.Context, request chat.Request, show func(Or
 		r.fluency.observe(began, summary)
 		a.size = summary.PromptTokens - summary.CachedTokens + summary.AnswerTokens
 		a.allowance = float64(a.size) / ordinaryTokens
+		l.chargeTokens(*a, summary.AnswerTokens)
 		if undelivered != nil {
 			return hungUp{undelivered}
 		}
@@ -185,10 +187,13 @@ func (r *release) write(ctx context.Context, a *attempt, answer *chat.Answer, sh
 		return chat.Summary{}, err
 	}
 	defer member.Leave()
+	moves := 0
 	take := func(ctx context.Context, step chat.Step) (chat.Outcome, error) {
 		timed, err := member.Step(ctx, step)
 		a.took += timed.took
 		a.own += timed.own
+		timed.Moved = timed.moves != moves
+		moves = timed.moves
 		return timed.Outcome, err
 	}
 	return answer.Generate(ctx, v.slots, take, show)

@@ -47,6 +47,8 @@ type Registry struct {
 	Meter  *meter.Meter
 	Memory func() (available, total uint64, err error)
 	Engine func() (precision string, gpuBudget int64)
+	// OnTrial says whether a model's release has yet to pass its trial.
+	OnTrial func(model string) bool
 	// Problems is the device's list. A request for a model that is not loaded is refused in its words.
 	Problems *health.List
 
@@ -56,7 +58,8 @@ type Registry struct {
 	changed func()
 
 	started    chan struct{}
-	loading    sync.Mutex // one release loads at a time, to bound memory
+	loading    sync.Mutex    // one release loads at a time, to bound memory
+	timing     chan struct{} // as in worker.Host
 	closing    context.Context
 	close      context.CancelFunc
 	draining   sync.WaitGroup
@@ -77,6 +80,7 @@ func NewRegistry(start worker.Starter, backend string, log *slog.Logger, changed
 	r := &Registry{start: start, backend: backend, log: log, changed: changed,
 		started: make(chan struct{}), asked: make(chan struct{}, 1), pins: map[string]string{}, releases: map[string]*release{}}
 	r.Problems = health.NewList(log)
+	r.timing = make(chan struct{}, 1)
 	r.misanswers = map[string]misanswer{}
 	r.device = schedule.NewDevice(picture.MaxPixels)
 	r.closing, r.close = context.WithCancel(context.Background())
@@ -145,6 +149,9 @@ func (r *Registry) swap(name string, next *release) {
 	r.generation.Add(1)
 	if next != nil {
 		r.releases[name] = next
+	}
+	if len(r.releases) == 0 { // nothing looks for the GPU any more
+		r.Problems.Clear(problem.GPUMissing, "")
 	}
 }
 

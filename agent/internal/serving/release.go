@@ -9,6 +9,7 @@ import (
 
 	"edged/agent/internal/worker"
 	"edged/engine"
+	"edged/internal/protocol/problem"
 	"edged/release/manifest"
 	"edged/release/space"
 	"edged/task"
@@ -37,10 +38,15 @@ func (r *Registry) open(ctx context.Context, of *record, skipped int) (*release,
 		spec.Precision, spec.GPUBudget = r.Engine()
 	}
 	log := r.log.With("model", m.Name, "version", m.Version)
+	before := r.release(m.Name)
 	workers, err := worker.Supervise(ctx, r.start, spec, worker.Host{
 		Log: log, Scheduler: of.scheduler, Seal: of.seal, SelfTest: of.source.SelfTests.check,
-		HasRoom:   func() bool { return of.bytesFrom(skipped) <= r.room() },
-		UsualSize: of.traffic.usualSize, KeepBackend: of.keepsBackend,
+		HasRoom:    func(workers int) bool { return uint64(workers)*of.bytesFrom(skipped) <= r.room() },
+		Preceded:   before != nil && before.workers.State().Ready,
+		Timing:     r.timing,
+		Quiet:      func(ctx context.Context, inBackground bool) func() { return r.quiet(ctx, of.scheduler, inBackground) },
+		GPUMissing: func(cause error) { r.Problems.Set(problem.GPUMissing, "", cause) },
+		UsualSize:  of.traffic.usualSize, KeepBackend: of.keepsBackend,
 		Crashed: func() {
 			of.crashes.Add(1)
 			r.changed()

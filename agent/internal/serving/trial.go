@@ -21,6 +21,9 @@ func (r *release) timeAnswer(variant int, late bool) {
 	if r.LatencyBudget == 0 || variant != len(r.variants)-1 {
 		return
 	}
+	if r.workers.State().Interim { // the release is not yet where it will stay
+		return
+	}
 	r.punctuality.timed.Add(1)
 	if late {
 		r.punctuality.late.Add(1)

@@ -56,6 +56,7 @@ func work(control net.Conn, memory *shared) error {
 	ctx, stop := context.WithCancel(context.Background())
 	defer stop()
 	go out.beat(ctx)
+	defer engine.ObserveCompiles(out.compiles.observe)()
 	var spec Spec
 	if err := in.Decode(&spec); err != nil {
 		return err
@@ -63,6 +64,7 @@ func work(control net.Conn, memory *shared) error {
 	if spec.Background {
 		giveWay()
 	}
+	spec.onlooker = relay(in, out)
 	var models *local
 	err := out.answer(func() reply {
 		var err error
@@ -73,14 +75,14 @@ func work(control net.Conn, memory *shared) error {
 		// Loading leaves several copies of the weights as garbage, and requests make too little to bring on a collection.
 		debug.FreeOSMemory()
 		fit.LimitGarbage()
-		return reply{Variants: models.Variants()}
+		return reply{Variants: models.Variants(), StillCompiling: out.compiles.busy()}
 	})
 	for err == nil {
 		var r request
 		err = in.Decode(&r)
 		if err == nil {
 			out.oversee(overseer(models, memory, r))
-			err = out.answer(func() reply { return run(models, memory, r) })
+			err = out.answer(func() reply { return run(models, memory, r, &out.compiles) })
 		}
 	}
 	return err
@@ -88,10 +90,11 @@ func work(control net.Conn, memory *shared) error {
 
 // replier sends heartbeats while a reply is computed, so the daemon can tell slow from frozen.
 type replier struct {
-	mu   sync.Mutex
-	out  *gob.Encoder
-	busy bool
-	look func() (size int) // at the run in progress; may be nil
+	mu       sync.Mutex
+	out      *gob.Encoder
+	busy     bool
+	compiles compileClock
+	look     func() (size int) // at the run in progress; may be nil
 }
 
 func (r *replier) oversee(look func() int) {
@@ -105,6 +108,7 @@ func (r *replier) beat(ctx context.Context) {
 		r.mu.Lock()
 		if r.busy {
 			beat := reply{Heartbeat: true}
+			beat.Compiling, beat.Stalled = r.compiles.read()
 			if r.look != nil {
 				beat.Size = r.look()
 			}
@@ -114,10 +118,19 @@ func (r *replier) beat(ctx context.Context) {
 	}
 }
 
+func (r *replier) tell(e event) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	beat := reply{Heartbeat: true, Event: e}
+	beat.Compiling, beat.Stalled = r.compiles.read()
+	_ = r.out.Encode(beat) // the reply will fail likewise
+}
+
 // answer computes in the caller's goroutine, since waking another would delay every request.
 func (r *replier) answer(compute func() reply) error {
 	r.mu.Lock()
 	r.busy = true
+	r.compiles.reset()
 	r.mu.Unlock()
 	result := compute()
 	r.mu.Lock()
@@ -126,7 +139,7 @@ func (r *replier) answer(compute func() reply) error {
 	return r.out.Encode(result)
 }
 
-func run(models *local, memory *shared, r request) reply {
+func run(models *local, memory *shared, r request, compiles *compileClock) reply {
 	if r.Unload {
 		models.unload(r.Variant)
 		debug.FreeOSMemory()
@@ -169,6 +182,9 @@ func run(models *local, memory *shared, r request) reply {
 	}
 	answer.Size = result.Size
 	answer.Compiling = result.Compiling
+	if m.language != nil {
+		answer.Compiling, _ = compiles.read()
+	}
 	answer.MayTrim = result.Size > m.ordinary && m.ordinary > 0
 	return answer
 }

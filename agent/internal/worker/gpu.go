@@ -1,12 +1,9 @@
 package worker
 
 import (
-	"context"
 	"errors"
 	"log/slog"
 	"time"
-
-	"edged/agent/internal/schedule"
 )
 
 const (
@@ -25,15 +22,16 @@ type gpuRetry struct {
 	seen     bool   // whether it has ever served
 	returned time.Time
 	backoff  time.Duration
-	retry    <-chan time.Time
-	trying   chan candidate // nil unless a worker is loading
+	retry    <-chan time.Time // until it fires, no worker is loaded beside the one that serves
+	losses   int              // of workers on it, since one lasted
 }
 
-type candidate struct {
-	Worker
-	first int
-	err   error
-	wrong string // the self-test that it passes only in fp32
+// countLoss takes no notice of the answers between losses, since a GPU may fail on only some work.
+func (g *gpuRetry) countLoss(workerLived time.Duration) {
+	if workerLived >= gpuProvenAfter {
+		g.losses = 0
+	}
+	g.losses++
 }
 
 func (s *Supervisor) leaveGPU(cause error) {
@@ -49,64 +47,4 @@ func (s *Supervisor) leaveGPU(cause error) {
 func (g *gpuRetry) later() {
 	g.backoff = min(max(2*g.backoff, firstGPURetry), longestGPURetry)
 	g.retry = time.After(g.backoff)
-}
-
-func (s *Supervisor) tryGPU(ctx context.Context) {
-	if s.HasRoom != nil && !s.HasRoom() {
-		s.gpu.later()
-		return
-	}
-	spec, c, loaded := s.current(), candidate{first: s.State().First}, make(chan candidate, 1)
-	spec.Backend = Auto
-	s.gpu.trying = loaded
-	go func() {
-		c.err = s.Seal.Check()
-		if c.err == nil {
-			c.Worker, c.err = s.startTested(ctx, spec, schedule.Job{})
-		}
-		if wrong, isWrong := errors.AsType[WrongAnswer](c.err); isWrong && wrong.Ran.Precision != fullPrecision {
-			c.wrong = wrong.Error()
-			spec.Precision = fullPrecision
-			c.Worker, c.err = s.startTested(ctx, spec, schedule.Job{})
-		}
-		loaded <- c
-	}()
-}
-
-func (s *Supervisor) judgeGPU(c candidate) {
-	g := &s.gpu
-	g.trying = nil
-	if c.err == nil && (g.seen && !gpuWorks(c.Variants()) || c.first != s.State().First) {
-		c.Close()
-		c.err = errGPUGone
-	}
-	if c.err != nil {
-		g.later()
-		s.Log.Info("staying on the CPU", "cause", c.err, "next_try", g.backoff)
-		return
-	}
-	if s.worker != nil {
-		s.worker.Close()
-	}
-	// One more failure before its first answer sends it back.
-	g.problem = ""
-	g.returned = time.Now()
-	s.outage = outage{failures: maxFailures - 1}
-	s.wrong = c.wrong
-	s.detoured = ""
-	if c.wrong != "" {
-		s.detoured = describeDetour(c.Worker, c.wrong)
-	}
-	s.adopt(c.Worker)
-	s.notify(slog.LevelInfo, "ready", "the GPU works again; the model runs on "+c.Variants()[0].Placement().Backend)
-}
-
-// abandon waits for a worker whose loading has been cancelled.
-func (g *gpuRetry) abandon() {
-	if g.trying == nil {
-		return
-	}
-	if c := <-g.trying; c.err == nil {
-		c.Close()
-	}
 }

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"edged/engine"
 	"edged/release/fit"
@@ -27,21 +28,36 @@ func InProcess(_ context.Context, spec Spec) (Worker, error) {
 }
 
 func load(spec Spec) (*local, error) {
+	if spec.NeedsGPU && !engine.HasGPU() {
+		return nil, errNoGPU
+	}
 	l := &local{variants: make([][]*model, len(spec.Variants))}
 	for i, v := range spec.Variants {
 		var gpuBytes int64
 		for _, file := range v.Files() {
-			options := engine.Options{Backend: spec.Backend, Precision: spec.Precision, GPUBudget: fit.BudgetLeft(spec.GPUBudget, gpuBytes)}
+			options := engine.Options{Backend: spec.Backend, Precision: spec.Precision, GPUBudget: fit.BudgetLeft(spec.GPUBudget, gpuBytes), Timing: spec.timing()}
 			m, err := openModel(filepath.Join(spec.Dir, file), options, spec.Chat)
 			if err != nil {
 				l.Close()
-				return nil, naming(filepath.Base(file), err)
+				return nil, markNoDevice(spec, naming(filepath.Base(file), err))
 			}
+			m.noGPU = spec.Backend != CPU && !engine.HasGPU()
 			l.variants[i] = append(l.variants[i], m)
 			gpuBytes += m.placement().GPUBytes
 		}
 	}
 	return l, nil
+}
+
+// markNoDevice tells a load that failed for want of a Vulkan device, which may yet appear.
+func markNoDevice(spec Spec, err error) error {
+	if spec.Backend != Vulkan {
+		return err
+	}
+	if _, missing := engine.VulkanDevice(); missing != nil {
+		return mark(err, syscall.ENODEV)
+	}
+	return err
 }
 
 func naming(file string, err error) error {

@@ -17,6 +17,8 @@ type placed interface {
 	Device() string
 	Precision() string
 	Overflow() string
+	Choice() string
+	Timed() bool
 	Memory() (host, gpu int64)
 	Close()
 }
@@ -29,6 +31,7 @@ type model struct {
 
 	warmUp   time.Duration // as in Entry
 	ordinary int
+	noGPU    bool      // as in Placement
 	ran      time.Time // when it last did
 }
 
@@ -83,10 +86,10 @@ func (m *model) describe() Entry {
 func (m *model) placement() Placement {
 	_, gpu := m.Memory()
 	p := Placement{Backend: m.Backend(), Device: m.Device(), Precision: m.Precision(), GPUBytes: gpu, Overflow: m.Overflow()}
-	if m.graph != nil {
-		p.Choice = m.graph.Choice()
-		p.Timed = m.graph.Timed()
-	}
+	p.Choice = m.Choice()
+	p.Timed = m.Timed()
+	p.Undecided = m.graph != nil && m.graph.Undecided()
+	p.NoGPU = m.noGPU
 	return p
 }
 

@@ -20,7 +20,7 @@ import (
 
 const (
 	// A frozen process stops its heartbeats. One stuck in the driver keeps
-	// them up, and is caught by the deadlines.
+	// them up, and is caught by the deadlines. Time spent compiling does not count towards them.
 	maxSilence       = 3 * time.Second
 	maxStartSilence  = 30 * time.Second
 	loadDeadline     = 10 * time.Minute
@@ -51,6 +51,10 @@ type process struct {
 	running    *running        // nil between runs
 	runs       uint64
 
+	onlooker       onlooker    // while it loads
+	stillCompiling bool        // as in reply
+	relieved       func() bool // reports, during a run's long compile, that another worker can answer; may be nil
+
 	// For giving memory back.
 	ran, trimmed    time.Time
 	sharedBytes     int // the most that a request has used since it was emptied
@@ -74,12 +78,15 @@ func Subprocess(args ...string) Starter {
 		if err != nil {
 			return nil, fmt.Errorf("start a worker: %w", err)
 		}
+		p.onlooker = spec.onlooker
 		loaded, err := p.call(ctx, spec, maxStartSilence, loadDeadline)
+		p.onlooker = onlooker{}
 		if err != nil {
 			p.Close()
 			return nil, err
 		}
 		p.variants = loaded.Variants
+		p.stillCompiling = loaded.StillCompiling
 		for _, v := range loaded.Variants {
 			p.previous = append(p.previous, make([]timing, len(v.Entries)))
 		}
@@ -168,6 +175,9 @@ func (p *process) Run(ctx context.Context, call Call) (Result, error) {
 	r, err := p.call(ctx, message, maxSilence, previous.deadline(places))
 	p.running = nil
 	p.ran = time.Now()
+	if errors.Is(err, errRelieved) {
+		return Result{}, err
+	}
 	p.mayTrim = p.mayTrim || r.MayTrim
 	defer p.settle(max(extent(places), extent(r.Outputs)))
 
@@ -175,7 +185,7 @@ func (p *process) Run(ctx context.Context, call Call) (Result, error) {
 	if err != nil {
 		return result, run.whyStopped(err, p.ran.Sub(began))
 	}
-	*previous = timing{places, p.ran.Sub(began), result.Size}
+	*previous = timing{places, max(p.ran.Sub(began)-r.Compiling, 1), result.Size}
 	outputs, err := p.memory.view(r.Outputs, nil)
 	if err == nil {
 		outputs, err = keep(run.caller, outputs)
@@ -201,10 +211,16 @@ func (t timing) deadline(inputs []region) time.Duration {
 	return max(least, slowdownAllowed*t.took)
 }
 
+// call sends a message, and waits for its reply. With none, it waits for that of an earlier call.
 func (p *process) call(ctx context.Context, message any, silence, deadline time.Duration) (reply, error) {
 	defer context.AfterFunc(ctx, func() { _ = p.control.Close() })()
 	began := time.Now()
-	err := errors.Join(p.allowSilence(silence), p.out.Encode(message))
+	err := p.allowSilence(silence)
+	if message != nil {
+		err = errors.Join(err, p.out.Encode(message))
+	}
+	endQuiet := func() {}
+	defer func() { endQuiet() }()
 	for err == nil {
 		var r reply
 		err = errors.Join(p.allowSilence(silence), p.in.Decode(&r))
@@ -214,8 +230,21 @@ func (p *process) call(ctx context.Context, message any, silence, deadline time.
 			return r, r.Failure
 		case !r.Heartbeat:
 			return r, nil
+		case r.Event == timingBegins:
+			p.onlooker.delayed()
+		case r.Event == wantsQuiet:
+			asked := time.Now()
+			endQuiet = p.onlooker.askForQuiet()
+			deadline += time.Since(asked)
+			err = errors.Join(p.allowSilence(silence), p.out.Encode(request{}))
+		case r.Event == quietEnds:
+			endQuiet()
+			endQuiet = func() {}
 		default:
-			if hung := p.heed(r, time.Since(began), deadline); hung != nil {
+			if ended := p.heedCompiling(r); ended != nil {
+				return reply{}, ended
+			}
+			if hung := p.heed(r, time.Since(began)-r.Compiling, deadline); hung != nil {
 				return reply{}, hung
 			}
 		}

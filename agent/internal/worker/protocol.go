@@ -2,6 +2,7 @@ package worker
 
 import (
 	"errors"
+	"syscall"
 	"time"
 
 	"edged/agent/internal/schedule"
@@ -10,7 +11,7 @@ import (
 )
 
 // The daemon sends a Spec and then requests, as gob on a socket pair. The worker
-// answers each with heartbeats and one reply. Both ends are the same binary.
+// answers each with heartbeats and one reply. While it loads, it may wait for one empty request, as leave to time a model. Both ends are the same binary.
 const (
 	controlFD = 3
 	memoryFD  = 4
@@ -34,22 +35,35 @@ type request struct {
 
 type reply struct {
 	Heartbeat bool
+	Event     event // in a heartbeat
 	Variants  []Variant
 	Outputs   []region // or the logits of each outcome
 	Outcomes  []chat.Outcome
 	Ran       Placement
 	Failure   *failure
-	Size      int // as in Result, and in a heartbeat as far as it is known
-	Compiling time.Duration
-	MayTrim   bool // there may be memory for TrimIdle to free
-	MayTune   bool // as Worker.Tune returns
+	Size      int           // as in Result, and in a heartbeat as far as it is known
+	Compiling time.Duration // as in Result, and in a heartbeat how much of the call the driver has spent compiling
+	Stalled   time.Duration // in a heartbeat, how long it has compiled without finishing a kernel
+	// StillCompiling says, after loading, that a compile which outlasted the timing's limit goes on.
+	StillCompiling bool
+	MayTrim        bool // there may be memory for TrimIdle to free
+	MayTune        bool // as Worker.Tune returns
 }
+
+// event is a step in the timing of a model.
+type event int
+
+const (
+	timingBegins event = iota + 1
+	wantsQuiet
+	quietEnds
+)
 
 // failure carries an error between processes, with what errors.Is must still find.
 type failure struct {
 	Text                            string
 	Input, Unsupported, OutOfMemory bool
-	Interrupted                     bool
+	Interrupted, NoDevice           bool
 	NoRoom                          *schedule.NoRoom
 }
 
@@ -59,6 +73,7 @@ func failed(err error) reply {
 		Input:       errors.Is(err, engine.ErrInput),
 		Unsupported: errors.Is(err, errors.ErrUnsupported),
 		OutOfMemory: outOfMemory(err),
+		NoDevice:    errors.Is(err, syscall.ENODEV),
 		Interrupted: errors.Is(err, engine.ErrInterrupted),
 	}
 	f.NoRoom, _ = errors.AsType[*schedule.NoRoom](err)
@@ -73,6 +88,9 @@ func (f *failure) Is(target error) bool {
 }
 
 func (f *failure) Unwrap() error {
+	if f.NoDevice {
+		return syscall.ENODEV
+	}
 	if f.NoRoom == nil {
 		return nil
 	}

@@ -15,9 +15,9 @@ import (
 )
 
 const (
-	// After this many lost workers in a row, auto leaves the GPU.
+	// After this many lost workers, auto leaves the GPU.
 	maxFailures = 3
-	// A worker that lived this long starts the count again.
+	// A worker that lived this long starts the count of a crash loop again.
 	provenAfter = time.Minute
 
 	firstBackoff   = 250 * time.Millisecond
@@ -99,9 +99,14 @@ func (s *Supervisor) replace(ctx context.Context, cause error) {
 		o.failures = 0
 	}
 	o.failures++
+	usedGPU := s.spec.Backend == Auto && onGPU(state.Variants[state.First:])
+	if usedGPU {
+		s.gpu.countLoss(o.since.Sub(o.born))
+	}
 	// A GPU that reports an error has spoken for itself. A lost worker may be chance.
-	switch blamed := o.failures >= maxFailures || !errors.Is(cause, errLost); {
-	case blamed && s.spec.Backend == Auto && onGPU(state.Variants[state.First:]):
+	blamed := s.gpu.losses >= maxFailures || !errors.Is(cause, errLost)
+	switch {
+	case blamed && usedGPU:
 		o.failures = 0
 		s.leaveGPU(cause)
 	case o.failures > maxCrashes: // a crash loop must not take the whole processor
@@ -151,9 +156,8 @@ func (s *Supervisor) retryLater(cause error) {
 
 // current is what a new worker loads.
 func (s *Supervisor) current() Spec {
-	spec := s.spec
-	spec.Variants = spec.Variants[s.State().First:]
-	if s.gpu.problem != "" {
+	spec := s.wanted()
+	if s.gpu.problem != "" || s.interim != "" {
 		spec.Backend = CPU
 	}
 	return spec
@@ -163,9 +167,9 @@ func (s *Supervisor) current() Spec {
 // detour, and under auto what still fails to load gets a second chance on the CPU.
 func (s *Supervisor) launch(ctx context.Context) error {
 	spec, before := s.current(), s.State()
-	w, err := s.startToServe(ctx, spec)
+	w, err := s.startOrStandIn(ctx, spec)
 	for tries := 1; errors.Is(err, errLost) && tries < maxFailures; tries++ {
-		w, err = s.startToServe(ctx, spec)
+		w, err = s.startOrStandIn(ctx, spec)
 	}
 	s.detoured = ""
 	if s.gpu.problem == "" {
@@ -187,7 +191,7 @@ func (s *Supervisor) launch(ctx context.Context) error {
 		if err == nil {
 			s.leaveGPU(cause)
 		}
-	case err == nil && spec.Backend == Auto && before.Variants != nil && onGPU(before.Variants[before.First:]) && !gpuWorks(w.Variants()):
+	case err == nil && spec.Backend == Auto && s.interim == "" && before.Variants != nil && onGPU(before.Variants[before.First:]) && !gpuWorks(w.Variants()):
 		s.leaveGPU(errGPUGone)
 	}
 	if err != nil {
@@ -197,19 +201,26 @@ func (s *Supervisor) launch(ctx context.Context) error {
 	if s.outage.failures <= maxCrashes {
 		s.outage.backoff = 0
 	}
-	s.adopt(w)
+	s.loadedFor = s.heeded.backend
+	s.adopt(w, s.State().First)
 	return nil
 }
 
 // startToServe does not let the self-tests rest for the governor once there may be callers who wait for a worker.
 func (s *Supervisor) startToServe(ctx context.Context, spec Spec) (Worker, error) {
+	return s.startTested(ctx, spec, s.selfTestJob())
+}
+
+func (s *Supervisor) selfTestJob() schedule.Job {
 	hasServed := s.State().Variants != nil
-	return s.startTested(ctx, spec, schedule.Job{Unpaced: hasServed})
+	return schedule.Job{Unpaced: hasServed}
 }
 
 // startTested starts a worker, and has it pass the release's self-tests as that job.
 func (s *Supervisor) startTested(ctx context.Context, spec Spec, job schedule.Job) (Worker, error) {
+	endTiming := s.overseeTiming(ctx, &spec)
 	w, err := s.start(ctx, spec)
+	endTiming()
 	if err != nil || s.SelfTest == nil {
 		return w, err
 	}
@@ -223,21 +234,26 @@ func (s *Supervisor) startTested(ctx context.Context, spec Spec, job schedule.Jo
 	return w, nil
 }
 
-func (s *Supervisor) adopt(w Worker) {
+// adopt has w serve. offset is the number of its first variant.
+func (s *Supervisor) adopt(w Worker, offset int) {
 	s.worker = w
-	s.offset = s.State().First
+	s.offset = offset
+	variants := w.Variants()[s.State().First-offset:]
+	if p, ok := w.(*process); ok && s.spec.Backend == Auto && !s.spec.Background {
+		p.relieved = s.relieve
+	}
 	s.outage.born = time.Now()
 	s.gpu.seen = s.gpu.seen || onGPU(w.Variants())
+	s.noteVerdicts(variants)
 	s.update(func(state *State) {
-		state.Variants = append(state.Variants[:state.First], w.Variants()...)
+		state.Variants = append(state.Variants[:state.First], variants...)
 		state.Ready = true
 		state.PID = w.PID()
-		state.Problem = cmp.Or(s.gpu.problem, s.detoured)
-		state.Wrong = s.wrong
+		s.describePlacing(state)
 	})
 	s.generation++
 	generation := s.generation
 	if onGPU(w.Variants()) && !s.spec.Background {
-		s.tuners.Go(func() { s.tune(generation) })
+		s.helpers.Go(func() { s.tune(generation) })
 	}
 }

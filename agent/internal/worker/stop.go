@@ -26,7 +26,7 @@ type running struct {
 	overdue  bool
 }
 
-// heed decides, at a heartbeat, whether a run goes on. An error means that the worker is hung.
+// heed decides, at a heartbeat, whether a run goes on. Its age leaves out compiling. An error means that the worker is hung.
 func (p *process) heed(beat reply, age, deadline time.Duration) error {
 	if run := p.running; run != nil {
 		run.size = max(run.size, beat.Size)
@@ -38,7 +38,7 @@ func (p *process) heed(beat reply, age, deadline time.Duration) error {
 			deadline += stopPatience
 		}
 		// A short run is left to finish, so that it is timed.
-		if run.overdue || run.caller.Err() != nil && age >= heartbeatEvery {
+		if run.overdue || run.caller.Err() != nil && age+beat.Compiling >= heartbeatEvery {
 			p.memory.askToStop(run.id)
 		}
 	}

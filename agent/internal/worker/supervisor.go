@@ -9,6 +9,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"edged/agent/internal/schedule"
@@ -32,8 +33,18 @@ type Host struct {
 	SelfTest func(context.Context, Spec, Worker) error
 	// Notify hears in one word, and in plain words, what befalls the worker.
 	Notify func(state, message string)
-	// HasRoom says whether memory allows a second worker, to try the GPU again.
-	HasRoom func() bool
+	// HasRoom says whether memory allows that many more workers.
+	HasRoom func(workers int) bool
+	// Preceded says that another release answers until this one has loaded, so there is less need of a stand-in.
+	Preceded bool
+	// Timing is shared by a device's supervisors, and has room for one. A worker has that place while it is timed.
+	Timing chan struct{}
+	// Quiet holds up the device's other work until end is called, or for a short while. inBackground says that no load waits for the timing.
+	Quiet func(ctx context.Context, inBackground bool) (end func())
+	// GPUMissing hears that the board seems to have a GPU which Vulkan does not offer, and with nil that this no longer holds.
+	GPUMissing func(error)
+	// Root stands in for /, where a GPU's device files and driver appear.
+	Root string
 	// Crashed hears of each lost worker that is evidence against the release.
 	Crashed func()
 	// UsualSize is the Size of the requests that the previous release was answering, if there were any.
@@ -51,6 +62,11 @@ type State struct {
 	Restarts int    // after a fault
 	Problem  string // why it is not ready, or not on Vulkan
 	Wrong    string // the self-test that it fails where it was meant to run, if it runs elsewhere for that reason
+
+	Interim   bool // the CPU stands in while the GPU's worker compiles or is timed
+	HasChoice bool // Prefer can move it
+	heeded    preference
+	moving    bool
 }
 
 // Supervisor keeps one worker alive, and sees each call through to an answer or a reason.
@@ -62,7 +78,11 @@ type Supervisor struct {
 	rewatch chan struct{} // tells the loop that a request has changed what it waits for
 	stopped chan struct{}
 	state   atomic.Pointer[State]
-	tuners  sync.WaitGroup
+	helpers sync.WaitGroup
+
+	wish        atomic.Pointer[preference] // nil until Prefer is called
+	gpuAppeared atomic.Bool
+	awaitingGPU atomic.Bool
 
 	// The rest belongs to whoever has the turn.
 	spec       Spec
@@ -72,6 +92,7 @@ type Supervisor struct {
 	frozen     bool   // when it was last looked at
 	outage     outage
 	gpu        gpuRetry
+	placing
 
 	answered        [][]int // the largest Size of request, for each entry of each variant
 	excusedRequests int     // since the last answer
@@ -90,14 +111,19 @@ func Supervise(ctx context.Context, start Starter, spec Spec, host Host) (_ *Sup
 	s.life, s.stop = context.WithCancel(context.WithoutCancel(ctx))
 	for _, v := range spec.Variants {
 		s.answered = append(s.answered, make([]int, len(v.Entries)))
+		s.verdicts = append(s.verdicts, make([]Placement, len(v.Entries)))
 	}
 	s.state.Store(&State{})
 	err = s.launch(ctx)
 	if errors.Is(err, errStopped) {
 		err = Unavailable{Cause: err}
 	}
+	if errors.Is(err, syscall.ENODEV) {
+		err = mark(fmt.Errorf("%w; edged keeps trying, in case the GPU is late", err), ErrUnavailable)
+	}
 	if err != nil {
 		s.stop()
+		s.helpers.Wait()
 		spec.intake.close()
 		return nil, err
 	}
@@ -125,7 +151,7 @@ func (s *Supervisor) Unload(ctx context.Context, first int) error {
 func (s *Supervisor) Close() {
 	s.stop()
 	<-s.stopped
-	s.tuners.Wait()
+	s.helpers.Wait()
 	s.spec.intake.close()
 }
 
@@ -146,12 +172,16 @@ func (s *Supervisor) serve(ctx context.Context, j job) (Result, error) {
 		}
 		backend := s.entry(j).Backend
 		result, err := s.timedRun(ctx, j)
+		if s.settleRelief(err) {
+			continue
+		}
 		switch {
 		case err == nil:
 			s.outage.failures = 0
 			s.excusedRequests = 0
 			s.answered[j.Variant][j.Entry] = max(s.answered[j.Variant][j.Entry], result.Size)
 			s.notePlacement(j, result.Placement)
+			result.Moves = s.moves
 			return result, nil
 		case ctx.Err() != nil:
 			return Result{}, errClosed
@@ -165,6 +195,10 @@ func (s *Supervisor) serve(ctx context.Context, j job) (Result, error) {
 			s.unload(ctx, j.Variant+1)
 			s.notify(slog.LevelWarn, "unloaded", "unloading a variant that ran out of memory: "+err.Error())
 			return Result{}, Unavailable{Cause: fmt.Errorf("%w: %w", ErrNoMemory, err)}
+		case errors.Is(err, errEndlessCompile) && s.spec.Backend != Auto:
+			s.replace(ctx, err)
+			return Result{}, Unavailable{Cause: err} // another worker would take as long to fail
+		case errors.Is(err, errEndlessCompile): // whatever the request's size
 		case backend == CPU && !errors.Is(err, errLost):
 			return Result{}, err // unlike a lost GPU, a new worker would not cure this
 		case s.excuses(j, result.Size):
@@ -260,6 +294,10 @@ func (s *Supervisor) update(change func(*State)) {
 }
 
 func (s *Supervisor) notePlacement(j job, ran Placement) {
+	if ran.Choice != "" {
+		s.verdicts[j.Variant][j.Entry] = ran
+	}
+	ran = s.explained(j.Variant, j.Entry, ran)
 	if s.entry(j).Placement == ran {
 		return
 	}
@@ -268,6 +306,7 @@ func (s *Supervisor) notePlacement(j job, ran Placement) {
 		entries[j.Entry].Placement = ran
 		state.Variants[j.Variant].Entries = entries
 	})
+	s.showPlacing()
 }
 
 func (s *Supervisor) notify(level slog.Level, state, message string) {

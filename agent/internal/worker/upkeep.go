@@ -39,11 +39,11 @@ func (s *Supervisor) whileOpen(do func(life context.Context)) error {
 type watched struct {
 	exited             <-chan error
 	relaunch, retryGPU <-chan time.Time
-	candidate          chan candidate
+	successor          *successor
 }
 
 func (s *Supervisor) watched() watched {
-	w := watched{relaunch: s.outage.retry, retryGPU: s.gpu.retry, candidate: s.gpu.trying}
+	w := watched{relaunch: s.outage.retry, retryGPU: s.gpu.retry, successor: s.successor}
 	if s.worker != nil {
 		w.exited = s.worker.Exited()
 	}
@@ -67,8 +67,8 @@ func (s *Supervisor) loop(ctx context.Context) {
 		if s.worker != nil {
 			s.worker.Close()
 		}
+		s.discard(s.successor)
 	})
-	s.gpu.abandon()
 }
 
 // upkeep gets the next turn, however many requests wait and however hot the board is.
@@ -95,15 +95,17 @@ func (s *Supervisor) await(ctx context.Context, w watched, look <-chan time.Time
 	case <-w.retryGPU:
 		return func(now watched) {
 			if now.retryGPU == w.retryGPU {
-				s.tryGPU(ctx)
+				s.gpu.retry = nil
+				s.reconsider(ctx)
 			}
 		}
-	case c := <-w.candidate:
-		return func(watched) { s.judgeGPU(c) }
+	case <-w.successor.loaded():
+		return func(watched) { s.judge(ctx) }
 	case <-look:
 		return func(watched) {
 			s.checkFrozen(ctx)
 			s.trim(ctx)
+			s.reconsider(ctx)
 		}
 	case <-s.rewatch:
 	case <-ctx.Done():

@@ -58,8 +58,15 @@ type Spec struct {
 	Chat               *manifest.Chat // set if they are language models
 	// Background marks a worker that will never serve. It runs at the lowest priority, and tunes no kernels.
 	Background bool
+	// NeedsGPU fails the load, with an error that matches syscall.ENODEV, unless Vulkan has a device that is hardware.
+	NeedsGPU bool
+	// These two are as in engine.Timing.
+	TimingLimit time.Duration
+	PreferGPU   bool
 
-	intake *intake // set by a Supervisor
+	// These are set by a Supervisor.
+	intake   *intake
+	onlooker onlooker
 }
 
 // Placement says where a model runs. Under auto it can differ from one input shape to the next.
@@ -67,6 +74,8 @@ type Placement struct {
 	Backend, Device, Precision string
 	Choice                     string // why auto took that back end
 	Timed                      bool   // auto has timed it on a GPU that worked
+	Undecided                  bool   // auto is to time it on its first request
+	NoGPU                      bool   // Vulkan was allowed, and has no device that is hardware
 	Overflow                   string // what became of the weights that the GPU had no room for
 	GPUBytes                   int64  // that the model holds
 }
@@ -122,6 +131,8 @@ type Result struct {
 	Own       time.Duration
 	Compiling time.Duration // the part of Took that went on a plan for new shapes
 	Size      int           // of the request, as in engine.Model.Size
+	// Moves counts the workers that have taken over with no fault, each of which starts with an empty KV cache. A Supervisor sets it.
+	Moves int
 	Placement
 }
 

@@ -50,6 +50,7 @@ const (
 	Driver       = "driver"
 	NoGPU        = "no_gpu"
 	Vulkan       = "vulkan"
+	GPUMissing   = "gpu_missing"
 	NoSensor     = "no_sensor"
 	Sensor       = "sensor"
 	Firmware     = "firmware"
@@ -169,12 +170,14 @@ var Table = []Kind{
 	{Code: Vulkan, Severity: client.SeverityWarning, Title: "GPU unused", DoctorOnly: true,
 		Remedy: "if the board has a GPU, install its driver and see the driver and devices lines above; until then the CPU serves"},
 
+	{Code: GPUMissing, Severity: client.SeverityNote, Title: "GPU not available",
+		Remedy: "none is needed if the GPU is only late; otherwise run 'sudo edged doctor' to check its driver and device files"},
 	{Code: NoSensor, Severity: client.SeverityNote, Title: "No temperature sensor",
 		Remedy: "load the board's thermal driver, or in a container mount /sys; a virtual machine has no sensor"},
 	{Code: Sensor, Severity: client.SeverityNote, Title: "Sensor ignored",
 		Remedy: "none is needed if the limit shown suits the board; otherwise set thermal.limit_c in edged.toml"},
 	{Code: Firmware, Severity: client.SeverityNote, Title: "Throttling unknown",
-		Remedy: "give edged /dev/vcio, which belongs to the group video"},
+		Remedy: "give edged /dev/vcio_gencmd or /dev/vcio, which belong to the group video"},
 	{Code: MemoryUnread, Severity: client.SeverityNote, Title: "Memory unknown", Remedy: "let edged read /proc/meminfo"},
 	{Code: Clock, Severity: client.SeverityNote, Title: "Clock not set", Remedy: "run 'sudo timedatectl set-ntp true', or fit a clock battery"},
 	{Code: NoExec, Severity: client.SeverityNote, Title: "No self-updates", Remedy: "mount the state folder without noexec, or update with packages only"},

@@ -139,7 +139,7 @@ func (b *builder) reference(n *graph.Node) {
 	b.noteTemporaries(n)
 	b.noteResident(n)
 	operands, results := ops.Operands(n.Inputs), ops.Operands(n.Outputs)
-	k := residentKernel(n.Kernel, operands)
+	k := residentKernel(n, operands)
 	b.add(step{serial: func() error { return ops.Execute(k, bind(operands, in), bind(results, out)) }}, slices.Concat(in, out)...)
 }
 

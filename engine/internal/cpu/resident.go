@@ -1,6 +1,7 @@
 package cpu
 
 import (
+	"cmp"
 	"slices"
 	"sync"
 	"unsafe"
@@ -20,7 +21,7 @@ func (b *builder) noteResident(n *graph.Node) {
 		p.states = append(p.states, state)
 	}
 	if _, isLookup := n.Kernel.(ops.Embed); isLookup {
-		return // only the rows that are looked up come into memory
+		return // its rows are read from the file one by one
 	}
 	for _, v := range n.Inputs {
 		if v != nil && v.Blocks != nil {
@@ -30,10 +31,10 @@ func (b *builder) noteResident(n *graph.Node) {
 }
 
 // residentKernel returns a fast stand-in for a kernel that reads state or weights in blocks, and any other as it is.
-func residentKernel(k graph.Kernel, in []tensor.Tensor) graph.Kernel {
-	switch k := k.(type) {
+func residentKernel(n *graph.Node, in []tensor.Tensor) graph.Kernel {
+	switch k := n.Kernel.(type) {
 	case ops.Embed:
-		return newEmbedder(k, quant.MatrixOf(in[0]))
+		return newEmbedder(k, cmp.Or(n.Inputs[0].Blocks, quant.MatrixOf(in[0])))
 	case ops.Project:
 		return newProjector(k.Bind(in))
 	case ops.QKV:
@@ -47,7 +48,7 @@ func residentKernel(k graph.Kernel, in []tensor.Tensor) graph.Kernel {
 			return newCachedAttention(k, cache)
 		}
 	}
-	return k
+	return n.Kernel
 }
 
 type embedder struct {
@@ -59,7 +60,11 @@ type embedder struct {
 
 func newEmbedder(k ops.Embed, table *quant.Matrix) *embedder {
 	e := &embedder{Embed: k}
-	e.each = func(_, i int) { e.Row(ops.RowOf(e.out, i), table, e.tokens[i]) }
+	rooms := make([][]byte, workers.Most())
+	for worker := range rooms {
+		rooms[worker] = tensor.Alloc(table.RowBytes())
+	}
+	e.each = func(worker, i int) { e.Row(ops.RowOf(e.out, i), table, e.tokens[i], rooms[worker]) }
 	return e
 }
 

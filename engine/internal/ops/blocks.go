@@ -85,14 +85,15 @@ func (Embed) Check(in []tensor.Tensor) error {
 // Run implements graph.Kernel.
 func (e Embed) Run(in, out []tensor.Tensor) {
 	table := quant.MatrixOf(in[0])
+	room := tensor.Alloc(table.RowBytes())
 	for i, token := range tensor.View[int32](in[1].Data) {
-		e.Row(RowOf(out[0], i), table, token)
+		e.Row(RowOf(out[0], i), table, token, room)
 	}
 }
 
-// Row looks up one token.
-func (e Embed) Row(out []float32, table *quant.Matrix, token int32) {
-	table.Format.Decode(out, table.Row(Position(int64(token), table.Rows)))
+// Row looks up one token. room is the size of a row as it is stored.
+func (e Embed) Row(out []float32, table *quant.Matrix, token int32, room []byte) {
+	table.Format.Decode(out, table.Fetch(room, Position(int64(token), table.Rows)))
 	if e.Scale == 1 {
 		return
 	}

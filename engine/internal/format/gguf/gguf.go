@@ -32,6 +32,7 @@ type File struct {
 	// Tensors have their first axis as columns and the rest as rows. One in an unsupported format has no Data.
 	Tensors map[string]*quant.Matrix
 
+	opened  *os.File
 	mapping []byte
 	stored  map[string][]byte // each value as the file had it, with its type
 }
@@ -55,7 +56,15 @@ func Open(path string) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer f.Close()
+	file, err := mapFile(f)
+	if err != nil {
+		_ = f.Close() // it was only read
+		return nil, err
+	}
+	return file, nil
+}
+
+func mapFile(f *os.File) (*File, error) {
 	size, err := f.Seek(0, io.SeekEnd)
 	if err != nil {
 		return nil, err
@@ -71,9 +80,12 @@ func Open(path string) (*File, error) {
 	if err != nil {
 		return nil, errors.Join(err, unix.Munmap(mapping))
 	}
+	_ = unix.Madvise(mapping, unix.MADV_DONTNEED) // the header has been copied, and this is only advice
+	file.opened = f
 	file.mapping = mapping
 	for _, t := range file.Tensors {
 		t.Mapping = mapping
+		t.File = f
 	}
 	return file, nil
 }
@@ -82,6 +94,7 @@ func Open(path string) (*File, error) {
 func (f *File) Close() {
 	if f.mapping != nil {
 		_ = unix.Munmap(f.mapping) // it fails only for what is not mapped
+		_ = f.opened.Close()       // it was only read
 	}
 	f.mapping, f.Tensors, f.stored = nil, nil, nil
 }

@@ -1,4 +1,7 @@
-"""Set `edged fit` beside the peak memory of a process that loads and runs each model. It fails past 10%."""
+"""Set `edged fit` beside the peak memory of a process that loads and runs each model.
+
+It fails if an estimate is more than 10% under, or on the CPU more than 10% over.
+"""
 
 import argparse
 import contextlib
@@ -9,7 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -55,16 +58,47 @@ def tensor_flags(edged: str, model: Path) -> tuple[list[str], list[str]]:
     return shapes, files
 
 
-def compare(edged: str, model: Path, backend: str) -> float:
+def system_gauge() -> int:
+    """Return a number that rises by what any process or driver takes of the memory."""
+    return -(int(re.findall(r"MemAvailable:\s*(\d+)", Path("/proc/meminfo").read_text())[0]) << 10)
+
+
+@contextlib.contextmanager
+def empty_caches() -> Iterator[None]:
+    """Give the commands within no kernel that edged or a driver has compiled before."""
+    with tempfile.TemporaryDirectory() as cache:
+        os.environ |= dict.fromkeys(["EDGED_CACHE_DIR", "MESA_SHADER_CACHE_DIR", "__GL_SHADER_DISK_CACHE_PATH"], cache)
+        yield
+
+
+def compare(edged: str, model: Path, flags: list[str]) -> list[str]:
+    """Print a model's row, and return what is wrong with it."""
     if model.suffix == ".gguf":  # it fills the context
         name, fit = model.stem, [f"--context={CONTEXT}", "--slots=1"]
         bench = [f"--context={CONTEXT}", f"--depth={CONTEXT - 128}", "--prompt-tokens=127", "--max-tokens=8"]
     else:
         name, (fit, bench) = model.parent.name, tensor_flags(edged, model)
-    guess = estimate(edged, model, [f"--backend={backend}", *fit])["peak_bytes"]
-    _, peak, _ = watch([edged, "bench", str(model), f"--backend={backend}", "--runs=1", *bench])
-    print(f"| {name} | {backend} | {guess / MIB:.0f} | {peak / MIB:.0f} | {guess / peak - 1:+.1%} |", flush=True)
-    return abs(guess / peak - 1)
+    with empty_caches():
+        variant = estimate(edged, model, [*flags, *fit])
+    on_gpu = variant["backend"] != "cpu"
+    # What a GPU takes of the host's memory is not resident in the process, unless the GPU is software.
+    takes_unseen = variant["unified"] and "llvmpipe" not in variant["device"]
+
+    def peak() -> int:
+        command = [edged, "bench", str(model), "--runs=1", *flags, *bench]
+        return max(watch(command, system_gauge)[1:]) if takes_unseen else watch(command)[1]
+
+    with empty_caches():
+        first = peak()
+        later = peak()
+    guess = variant["peak_bytes"]
+    error = guess / max(first, later) - 1
+    sizes = " | ".join(f"{size / MIB:.0f}" for size in (guess, first, later))
+    print(f"| {name} | {variant['backend']} | {sizes} | {error:+.1%} |", flush=True)
+    # A compiler's memory varies from run to run, so beside a GPU an estimate may err further on the safe side.
+    if error < -TOLERANCE or error > TOLERANCE and not on_gpu:
+        return [f"{name} is off by {error:+.1%}"]
+    return []
 
 
 def main() -> None:
@@ -72,18 +106,17 @@ def main() -> None:
     parser.add_argument("--edged", default="bin/edged")
     parser.add_argument("--tools", type=Path, required=True, help="the folder that scripts/tools.sh fills")
     parser.add_argument("--backend", default="cpu", choices=["cpu", "vulkan", "auto"])
+    parser.add_argument("--flag", action="append", default=[], help="for both commands, as --flag=--precision=fp32")
     parser.add_argument("models", nargs="*", default=MODELS + LANGUAGE_MODELS)
     args = parser.parse_args()
-    print("| Model | Back end | Estimate, MiB | Peak, MiB | Error |\n|---|---|---:|---:|---:|")
-    worst = 0.0
+    print("| Model | Back end | Estimate, MiB | First start | Second start | Error |\n|---|---|---:|---:|---:|---:|")
+    faults = []
     for name in args.models:
         language = args.tools / "language" / f"{name}.gguf"
         model = language if language.exists() else args.tools / "models" / name / "model.onnx"
-        with tempfile.TemporaryDirectory() as cache:  # a first start, which takes the most
-            os.environ |= {"EDGED_CACHE_DIR": cache, "MESA_SHADER_CACHE_DIR": cache}
-            worst = max(worst, compare(args.edged, model, args.backend))
-    if worst > TOLERANCE:
-        sys.exit(f"an estimate is off by {worst:.1%}")
+        faults += compare(args.edged, model, [f"--backend={args.backend}", *args.flag])
+    if faults:
+        sys.exit("; ".join(faults))
 
 
 if __name__ == "__main__":

@@ -19,7 +19,7 @@ from typing import Any
 
 import numpy as np
 import seeded
-from fit import MIB, estimate, watch
+from fit import MIB, TOLERANCE, estimate, watch
 
 WAYS = ["whole", "stream", "cpu"]
 LLAMA_1B = seeded.Llama(16, 2048, 8192, 128256, 32, 8, quantised=True)
@@ -56,7 +56,7 @@ class Subject:
         return subprocess.check_output([self.edged, "run", str(self.path), *self.placed(way), *flags])
 
     def bench(self, way: str, gauge: Callable[[], int], *flags: str) -> bool:
-        """Print a run's speed and memory, and report whether it kept to its budget."""
+        """Print a run's speed and memory, and report whether it kept to its budget and its estimate."""
         time.sleep(0.2)  # for the driver to take back the last run's memory
         out, host, gpu = watch([self.edged, "bench", str(self.path), "--json", *self.placed(way), *flags], gauge)
         result, guess = json.loads(out), estimate(self.edged, self.path, self.placed(way) + self.slots)
@@ -70,7 +70,8 @@ class Subject:
             parts = " + ".join(f"{size / MIB:.1f}" for size in guess[side].values())
             measured = f"measured {peak / MIB:.1f} ({total / peak - 1:+.1%})" if peak else "not measured"
             print(f"  {side} peak: estimated {total / MIB:.1f} MiB ({parts}), {measured}", flush=True)
-        return way == "whole" or result["gpu_bytes"] <= self.half
+        foreseen = guess["peak_bytes"] >= (1 - TOLERANCE) * host
+        return foreseen and (way == "whole" or result["gpu_bytes"] <= self.half)
 
 
 def attempt(check: Callable[..., bool], *args: Any) -> bool:
@@ -144,7 +145,7 @@ def main() -> None:
         passed = measure(args.edged, Path(folder), args.small, start + args.seconds)
     print(f"Took {time.monotonic() - start:.0f} s.")
     if not passed:
-        sys.exit("an answer differs, or a budget was exceeded")
+        sys.exit("an answer differs, or a budget or an estimate was exceeded")
 
 
 if __name__ == "__main__":

@@ -18,10 +18,14 @@ type Footprint struct {
 	Overhead int64
 	// Loading is needed on top of the rest, but only until the model has loaded.
 	Loading int64
+	// Kernels is what a GPU's driver keeps for the model's compiled kernels and commands.
+	Kernels int64
 }
 
 // Peak sums the parts.
-func (f Footprint) Peak() int64 { return f.Weights + f.Activations + f.Cache + f.Overhead + f.Loading }
+func (f Footprint) Peak() int64 {
+	return f.Weights + f.Activations + f.Cache + f.Kernels + f.Overhead + f.Loading
+}
 
 // Estimate is the memory that a process would take to load a model and run it.
 type Estimate struct {

@@ -44,10 +44,11 @@ type parts struct {
 	Cache       int64 `json:"kv_cache_bytes"`
 	Overhead    int64 `json:"overhead_bytes"`
 	Loading     int64 `json:"loading_bytes"`
+	Kernels     int64 `json:"kernels_bytes"`
 }
 
-func (p parts) column() [6]int64 {
-	return [...]int64{p.Weights, p.Activations, p.Cache, p.Overhead, p.Loading, engine.Footprint(p).Peak()}
+func (p parts) column() [7]int64 {
+	return [...]int64{p.Weights, p.Activations, p.Cache, p.Kernels, p.Overhead, p.Loading, engine.Footprint(p).Peak()}
 }
 
 func describeFit(name string, e engine.Estimate) variantFit {
@@ -94,7 +95,7 @@ func (v variantFit) print(out *strings.Builder, free int64) {
 		fmt.Fprintln(w)
 	}
 	row("", "host", "GPU")
-	for i, label := range []string{"weights", "activations", "KV cache", "overhead", "while loading", "peak"} {
+	for i, label := range []string{"weights", "activations", "KV cache", "kernels", "overhead", "while loading", "peak"} {
 		if host, gpu := v.Host.column()[i], v.GPU.column()[i]; host+gpu > 0 {
 			row(label, human.Bytes(host), human.Bytes(gpu))
 		}

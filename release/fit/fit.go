@@ -89,7 +89,8 @@ func Pool(e engine.Estimate) engine.Footprint {
 		return e.Host
 	}
 	return engine.Footprint{Weights: e.Host.Weights + e.GPU.Weights, Activations: e.Host.Activations + e.GPU.Activations,
-		Cache: e.Host.Cache + e.GPU.Cache, Overhead: e.Host.Overhead + e.GPU.Overhead, Loading: e.Host.Loading + e.GPU.Loading}
+		Cache: e.Host.Cache + e.GPU.Cache, Kernels: e.Host.Kernels + e.GPU.Kernels,
+		Overhead: e.Host.Overhead + e.GPU.Overhead, Loading: e.Host.Loading + e.GPU.Loading}
 }
 
 // Together is the peak of one worker that loads these variants one after another.
@@ -100,7 +101,7 @@ func sum(models []engine.Footprint) engine.Footprint {
 	var all engine.Footprint
 	for _, f := range models {
 		all = engine.Footprint{Weights: all.Weights + f.Weights, Activations: all.Activations + f.Activations, Cache: all.Cache + f.Cache,
-			Overhead: max(all.Overhead, f.Overhead), Loading: max(all.Loading, f.Loading)}
+			Kernels: all.Kernels + f.Kernels, Overhead: max(all.Overhead, f.Overhead), Loading: max(all.Loading, f.Loading)}
 	}
 	return all
 }

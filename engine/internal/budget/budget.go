@@ -90,7 +90,8 @@ type Work struct {
 // Need is the GPU's share of some work. Working includes any double buffer.
 type Need struct {
 	dispatch.Need
-	Streamed int // bytes of weights, which stay on the host
+	Streamed     int // bytes of weights, which stay on the host
+	DoubleBuffer int // that they pass through
 	// AllWorking is Working with all the graphs compiled at once, and Plans are those that they then have.
 	AllWorking int
 	Plans      []*dispatch.Plan
@@ -106,8 +107,9 @@ func (w Work) Need(l Layout) Need {
 		total.AllWorking += other.Working
 		total.Plans = append(total.Plans, other.Plans...)
 	}
-	total.AllWorking += total.Working + 2*l.Largest
-	total.Working += most + 2*l.Largest
+	total.DoubleBuffer = 2 * l.Largest
+	total.AllWorking += total.Working + total.DoubleBuffer
+	total.Working += most + total.DoubleBuffer
 	return total
 }
 

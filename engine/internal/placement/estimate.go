@@ -3,6 +3,7 @@ package placement
 import (
 	"fmt"
 	"maps"
+	"runtime"
 
 	"edged/engine/internal/budget"
 	"edged/engine/internal/cpu"
@@ -24,6 +25,7 @@ type Footprint struct {
 	Weights, Activations, Cache int64
 	Overhead                    int64
 	Loading                     int64
+	Kernels                     int64
 }
 
 // Estimate is engine.Estimate.
@@ -36,19 +38,8 @@ type Estimate struct {
 	BoardMemory                int64
 }
 
-// These were measured on x86-64: with `make bench-fit` on lavapipe, and `make bench-placement` on an NVIDIA H100.
-const (
-	processBytes = 19 << 20
-	// A driver's share of the host: for being loaded, for compiling at all, and for each dispatch.
-	// The memory that weights are uploaded through is less than the compiler's, and is freed before it starts.
-	driverBytes   = 60 << 20
-	compilerBytes = 38 << 20
-	stepBytes     = 64 << 10
-	// gpuDriverBytes is what a discrete GPU's driver takes there, beyond what it says that it holds.
-	gpuDriverBytes = 43 << 20
-	// hardwareBytes is what a real GPU's driver takes of the host beyond a software one's.
-	hardwareBytes = 32 << 20
-)
+// processBytes is the program itself, with Go's runtime.
+const processBytes = 19 << 20
 
 // estimator is an Estimate in the making.
 type estimator struct {
@@ -56,6 +47,8 @@ type estimator struct {
 	options FitOptions
 	place   Placement
 	kernels *kernel.Set
+	cores   int
+	driver  driverCosts // zero if none is loaded
 }
 
 // Fit estimates a model's memory by taking it through the passes and the planners, without reading its weights.
@@ -92,17 +85,18 @@ func newEstimator(options FitOptions) (_ *estimator, err error) {
 	} else {
 		err = e.onBoard()
 	}
-	e.Host.Overhead = processBytes
-	if e.place != onCPU {
-		e.Host.Overhead += driverBytes
-	}
+	e.Host.Overhead = processBytes + e.driver.opened
 	return e, err
 }
 
 func (e *estimator) onThisDevice() (err error) {
 	e.kernels = kernel.Best()
+	e.cores = runtime.GOMAXPROCS(0)
 	e.place, err = offered(e.options.Options)
-	e.Unified = e.place != onCPU && e.place.gpu.Device.Unified()
+	if e.place != onCPU {
+		e.Unified = e.place.gpu.Device.Unified()
+		e.driver = costsOf(e.place.gpu.Device)
+	}
 	return err
 }
 
@@ -112,7 +106,11 @@ func (e *estimator) onBoard() error {
 		return err
 	}
 	e.kernels = b.kernels()
+	e.cores = b.cores
 	e.place = b.offered(e.options.Options)
+	if e.place != onCPU {
+		e.driver = b.driver
+	}
 	e.Device = b.name
 	e.Unified = true
 	e.BoardMemory = int64(b.memoryGiB) << 30
@@ -139,7 +137,10 @@ func (e *estimator) choose(timeable *graph.Graph) verdict {
 }
 
 // packing is the bytes of the weights that the host holds in a back end's order, and of the largest layer's.
-type packing struct{ packed, largest int64 }
+type packing struct {
+	packed, largest int64
+	driverWork
+}
 
 // addPlans counts what stays once optimised graphs are compiled. They share the weights and the state of the first.
 // kept is the constants that stay beside them.
@@ -149,9 +150,9 @@ func (e *estimator) addPlans(graphs []*graph.Graph, layout budget.Layout, kept h
 		e.GPU.Weights = int64(need.Weights)
 		e.GPU.Cache = int64(need.Cache)
 		// Plans that would pass the budget push others out.
-		e.GPU.Activations = int64(min(need.AllWorking, e.place.gpu.Bytes-need.Weights-need.Cache))
+		e.GPU.Activations = int64(min(need.AllWorking-idleRecordings(need, e.place.gpu), e.place.gpu.Bytes-need.Weights-need.Cache))
 		p.packed = int64(need.Streamed)
-		e.addDriver(len(need.Plans[0].Steps)) // most shapes share their pipelines
+		p.driverWork = e.addDriver(need, e.place.gpu)
 	}
 	for i, g := range graphs {
 		onHost, _ := plan.Parts(g, e.place.refuser(g, layout))
@@ -177,18 +178,6 @@ func (p Placement) refuser(g *graph.Graph, layout budget.Layout) plan.Refuser {
 		return nil
 	}
 	return layout.Apply(g, p.gpu.Target)
-}
-
-// addDriver counts what the driver takes to run so many dispatches.
-func (e *estimator) addDriver(steps int) {
-	e.Host.Overhead += compilerBytes + int64(steps)*stepBytes
-	if !e.place.gpu.Emulated {
-		e.Host.Overhead += hardwareBytes
-	}
-	if !e.Unified {
-		_, held := e.place.gpu.Device.Memory()
-		e.GPU.Overhead = int64(held) + gpuDriverBytes
-	}
 }
 
 // holdings are constants by address, so that what several graphs share counts once.

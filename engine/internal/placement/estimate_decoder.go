@@ -7,7 +7,7 @@ import (
 )
 
 // addDecoder counts a language model with its context full, and the plans that prompts of all lengths leave compiled.
-// Its weights are mapped, so loading takes no more.
+// Its weights are mapped, so loading takes only what the driver needs.
 func (e *estimator) addDecoder(path string) error {
 	file, err := format.OpenWeights(path)
 	if err != nil {
@@ -31,7 +31,15 @@ func (e *estimator) addDecoder(path string) error {
 	if err != nil {
 		return err
 	}
-	e.addPlans(usual, layout, nil)
+	if e.place != onCPU {
+		short, err := outline.Short()
+		if err != nil {
+			return err
+		}
+		usual = append(usual, short...)
+	}
+	parts := e.addPlans(usual, layout, nil)
+	e.Host.Loading = max(parts.compiling, parts.uploading)
 	e.Host.Overhead += metadataBytes(file.Metadata)
 	return nil
 }

@@ -12,6 +12,8 @@ const (
 	nodeBytes     = 4 << 10 // as it is read, or as it is run
 	garbageBytes  = 2 << 20
 	foldingCopies = 2 // of the constant in hand, as for a cast and then a product
+	// garbagePercent of the heap waits to be collected while weights are packed for a GPU; see plan.CollectOften.
+	garbagePercent = 5
 )
 
 // addGraph counts a model whose weights are read into memory, and so also follows it through the steps of loading.
@@ -37,7 +39,6 @@ func (e *estimator) addGraph(path string) error {
 	if e.place != onCPU {
 		layout = e.place.divide(graphs, !loaded.Fixed, e.options.Options, nil)
 	}
-	gpu := e.place.gpu
 	willBeTimed := e.choose(loaded.Graph).basis == guess
 
 	var kept holdings // to plan other shapes
@@ -56,23 +57,24 @@ func (e *estimator) addGraph(path string) error {
 	optimised := kept.with(g.Constants()...).bytes()
 	folding := asRead.with(folded...).bytes() + foldingCopies*asRead.largestNew(folded)
 	rewriting := optimised + holdings{}.with(resolved...).largestNew(g.Constants())
-	beforeCompiling := max(folding, rewriting)
-	if e.Unified { // the GPU's share is not taken until the end
-		beforeCompiling -= e.GPU.Weights + e.GPU.Activations
-	}
-	var compiling int64
-	switch {
-	case willBeTimed:
-		rival := cpu.Measure(g, e.kernels)
-		compiling = asRead.with(resolved...).with(g.Constants()...).bytes() + int64(rival.Packed+rival.Working) + e.Host.Activations
-		if e.place == onCPU && gpu.Emulated { // a small GPU gives up after its first layers, but software may not
-			compiling += compilerBytes + int64(budget.Work{Target: gpu.Target, Graphs: graphs}.Need(layout).Total())
+	most := max(folding, rewriting, settled+parts.largest) // the CPU frees the weights as it packs them
+	if e.place != onCPU {
+		held := optimised + parts.packed + parts.largest + e.Host.Activations
+		if willBeTimed {
+			rival := cpu.Measure(g, e.kernels)
+			held = asRead.with(resolved...).with(g.Constants()...).bytes() + int64(rival.Packed+rival.Working) + e.Host.Activations
 		}
-	case e.place == onCPU: // which frees the weights as it packs them
-		compiling = settled + parts.largest
-	default:
-		compiling = optimised + parts.packed + e.Host.Activations + parts.largest
+		// Go gives back what the passes freed only once the model has loaded.
+		most = e.peakBesideDriver(max(folding, rewriting, held), parts.driverWork, loaded.Fixed)
 	}
-	e.Host.Loading = max(beforeCompiling, compiling, settled) - settled
+	e.Host.Loading = max(most, settled) - settled
 	return nil
+}
+
+// peakBesideDriver is the most that the host holds while a GPU compiles a model and takes its weights, given what Go's heap holds.
+func (e *estimator) peakBesideDriver(held int64, work driverWork, onePlan bool) int64 {
+	if e.Unified && onePlan { // the GPU's share is taken only after that plan is compiled
+		work.compiling -= e.GPU.Weights + e.GPU.Activations + e.GPU.Overhead
+	}
+	return held + max(work.compiling, work.uploading+held*garbagePercent/100)
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"edged/engine/internal/arena"
+	"edged/engine/internal/tensor"
 )
 
 // Alignment is that of every buffer, and the most that Vulkan lets a driver ask for.
@@ -77,4 +78,28 @@ func (p *Plan) Legs(halfBytes int) []Leg {
 		legs[len(legs)-1].End = i + 1
 	}
 	return legs
+}
+
+// Pipelines counts the kernels that a driver must compile for the steps.
+func Pipelines(steps []*Step) int {
+	distinct := map[string]bool{}
+	for _, s := range steps {
+		distinct[s.Shader+string(tensor.AsBytes(s.Constants()))] = true
+	}
+	return len(distinct)
+}
+
+// ReadsBlocks reports whether a step reads a language model's weights or its cache. Its plan must not have been loaded.
+func (s *Step) ReadsBlocks() bool {
+	return slices.ContainsFunc(s.Buffers, func(b *Buffer) bool { return b != nil && b.Residence.Key != nil })
+}
+
+// LargestContent is the size of the largest buffer that the host makes in one piece.
+func (p *Plan) LargestContent() (bytes int) {
+	for _, b := range p.Buffers {
+		if b.Content != nil {
+			bytes = max(bytes, b.Size)
+		}
+	}
+	return bytes
 }

@@ -4,10 +4,14 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"strings"
 	"sync"
 
 	"github.com/ebitengine/purego"
 )
+
+// MostCompiles run at once. Each takes some 10 MiB, so on every core of a laptop they would take more than most models.
+const MostCompiles = 4
 
 // mallocTrim is zero where the C library has no such function.
 var mallocTrim = sync.OnceValue(func() uintptr {
@@ -37,3 +41,6 @@ func residentOutsideGo() int {
 // OpenedBytes is what loading the drivers and opening the device took of the host's memory, stored kernels included.
 // It is zero if that could not be measured.
 func (d *Device) OpenedBytes() int { return d.openedBytes }
+
+// IsMesa reports whether the driver is one of Mesa's, which share most of their compiler.
+func (d *Device) IsMesa() bool { return strings.Contains(d.driver.version, "Mesa") }

@@ -22,7 +22,7 @@ const (
 	// probeLimit is how long after the probe's start it may still begin a compile.
 	probeLimit = 5 * time.Second
 	// quickCompile is the most that the sample layer may take where each layer is to have a pipeline of its own.
-	quickCompile = 250 * time.Millisecond
+	quickCompile = 500 * time.Millisecond
 	// leastMatrixGain is how much faster than plain arithmetic real matrix units are. The weakest claim twice.
 	leastMatrixGain = 1.2
 	// probeElement is exact in fp16, and its square is too large for it.

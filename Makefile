@@ -159,6 +159,14 @@ soak-llm: tools
 	bench/llm.sh prepare
 	go test ./engine ./engine/internal/gpu/vulkan -tags soak -run 'Soak(Perplexity|Language|Architectures)' -timeout 1h -v
 
+# DRIVERS picks among anv, radv and v3dv, or their GPUs, by a regular expression.
+DRIVERS ?= .
+CANDIDATES ?= 20s
+.PHONY: soak-drivers
+soak-drivers:
+	scripts/tools.sh drivers
+	go test ./engine/internal/gpu/vulkan -tags soak -run 'TestSoak(Drivers|TheProbe)/($(DRIVERS))' -count 1 -timeout 0 -v -candidates $(CANDIDATES)
+
 .PHONY: bench-fit bench-placement
 bench-fit: build
 	scripts/tools.sh models

@@ -145,6 +145,12 @@ reference_models() {
   "$tools/python/bin/python" -W ignore scripts/reference_cases.py "$tools/models/newer-opsets" --newer docs/reference/models.md
 }
 
+# mesa NAME RELEASE ARCHITECTURE unpacks Mesa's Vulkan drivers, and the headers to build their stand-in for the kernel with.
+mesa() {
+  local name=$1 recipe=("$2" "$3" mesa-vulkan-drivers libvulkan1 libdrm-dev libc6-dev)
+  once "$name" "${recipe[*]}" scripts/unpack-debian.sh "$tools/$name" "${recipe[@]}"
+}
+
 case ${1:-} in
 test)
   other_gcc=gcc-aarch64-linux-gnu
@@ -173,6 +179,14 @@ models)
   "$tools/python/bin/python" -W ignore scripts/reference_zoo.py "$tools/models" --images "$data/images" --all
   ;;
 clients) clients ;;
+drivers)
+  debian debian-archive-keyring gcc gcc-aarch64-linux-gnu qemu-user-static
+  generators
+  mesa mesa-amd64 trixie amd64
+  mesa mesa-arm64 trixie arm64
+  mesa mesa-arm64-backports trixie-backports arm64
+  reference_models
+  ;;
 llvm) debian llvm ;;
 fleet) debian chromium ;;
 deb) nfpm ;;
@@ -183,7 +197,7 @@ vm)
   once vm "$(cksum <packaging/deb/vm-image.sh)" packaging/deb/vm-image.sh "$tools/vm"
   ;;
 *)
-  echo "usage: $0 test|lint|generate|bench|models|clients|llvm|fleet|deb|check-deb|vm" >&2
+  echo "usage: $0 test|lint|generate|bench|models|clients|drivers|llvm|fleet|deb|check-deb|vm" >&2
   exit 2
   ;;
 esac

@@ -46,7 +46,7 @@ func (p *pipeline) compileUnless(giveUp func() error) error {
 func pipelineKey(s *dispatch.Step) string { return s.Shader + string(tensor.AsBytes(s.Constants())) }
 
 // acquire returns each step's pipeline, to be released even if it fails. It
-// works on all cores, since this is most of the time that loading a model takes. giveUp may be nil.
+// works on several cores, since this is most of the time that loading a model takes. giveUp may be nil.
 func (store *pipelineStore) acquire(d *Device, steps []*dispatch.Step, giveUp func() error) ([]*pipeline, error) {
 	held := make([]*pipeline, len(steps))
 	store.Lock()
@@ -70,7 +70,7 @@ func (store *pipelineStore) acquire(d *Device, steps []*dispatch.Step, giveUp fu
 	store.Unlock()
 
 	var group errgroup.Group
-	group.SetLimit(runtime.GOMAXPROCS(0))
+	group.SetLimit(min(runtime.GOMAXPROCS(0), MostCompiles))
 	for i, p := range held {
 		if !slices.Contains(held[:i], p) {
 			group.Go(func() error { return p.compileUnless(giveUp) })

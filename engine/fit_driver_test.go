@@ -31,6 +31,18 @@ func TestFitCountsWhatAPisDriverHoldsForCommands(t *testing.T) {
 	}
 }
 
+func TestFitCountsTheTimingOfAGPUThatWillLose(t *testing.T) {
+	source := enginetest.New(1)
+	convolution := source.Output(source.Conv(source.Input(1, 64, 8, 8), 64, 3, nil)).File(t)
+	for _, path := range []string{convolution, writeModel(t, t.TempDir(), "m", smallLlama)} {
+		auto := mustFit(t, path, LanguageOptions{}, "pi4")
+		onGPU := mustFit(t, path, LanguageOptions{Options: Options{Backend: "vulkan"}}, "pi4")
+		if least := onGPU.Host.Peak() + onGPU.GPU.Peak(); auto.Backend != "cpu" || auto.Host.Peak() < least {
+			t.Errorf("%s takes %d bytes on the GPU, and under auto %+v", filepath.Base(path), least, auto)
+		}
+	}
+}
+
 func TestFitCountsEachDistinctKernelOnce(t *testing.T) {
 	const layers = 24
 	kernels := func(growth int) int64 {

@@ -93,6 +93,19 @@ func Pool(e engine.Estimate) engine.Footprint {
 		Overhead: e.Host.Overhead + e.GPU.Overhead, Loading: e.Host.Loading + e.GPU.Loading}
 }
 
+// Ladder is the peak of the host's memory in one worker that loads all these variants. It loads the driver, unless the back end is the CPU.
+func Ladder(dir string, variants []manifest.Variant, settings *manifest.Chat, options engine.Options) (int64, error) {
+	var pools []engine.Footprint
+	for _, v := range variants {
+		e, err := Variant(dir, v, settings, engine.FitOptions{LanguageOptions: engine.LanguageOptions{Options: options}})
+		if err != nil {
+			return 0, err
+		}
+		pools = append(pools, Pool(e))
+	}
+	return Together(pools), nil
+}
+
 // Together is the peak of one worker that loads these variants one after another.
 func Together(variants []engine.Footprint) int64 { return sum(variants).Peak() }
 

@@ -63,11 +63,8 @@ func (p Placement) rule(options Options) (_ verdict, applies bool) {
 }
 
 // choose is the rule for the back end, given the placement that the options offer. Under "auto" the faster one
-// serves. Until a model has been timed the verdict is a guess, which only estimates go by. source may be nil.
+// serves. Until a model has been timed the verdict is a guess, which only estimates go by.
 func (p Placement) choose(options Options, source *graph.Graph) verdict {
-	if source == nil {
-		source = &graph.Graph{}
-	}
 	return p.chooseBy(options, func() cache.File { return p.verdictFile(source) })
 }
 

@@ -28,6 +28,10 @@ type Footprint struct {
 	Kernels                     int64
 }
 
+func (f Footprint) peak() int64 {
+	return f.Weights + f.Activations + f.Cache + f.Kernels + f.Overhead + f.Loading
+}
+
 // Estimate is engine.Estimate.
 type Estimate struct {
 	Backend, Device, Precision string
@@ -49,6 +53,8 @@ type estimator struct {
 	kernels *kernel.Set
 	cores   int
 	driver  driverCosts // zero if none is loaded
+	untimed bool        // "auto" is to time the model when it is first opened
+	isTrial bool        // it estimates only the GPU's part in that
 }
 
 // Fit estimates a model's memory by taking it through the passes and the planners, without reading its weights.
@@ -57,7 +63,12 @@ func Fit(path string, options FitOptions) (Estimate, error) {
 	if err != nil {
 		return Estimate{}, err
 	}
-	if err := e.addModel(path); err != nil {
+	blank := *e
+	err = e.addModel(path)
+	if err == nil && e.untimed && e.place == onCPU {
+		err = e.addTrial(blank, path)
+	}
+	if err != nil {
 		return Estimate{}, fmt.Errorf("%s: %w", path, err)
 	}
 	e.Backend = e.place.Backend()
@@ -128,12 +139,25 @@ func (e *estimator) addModel(path string) error {
 	return e.addGraph(path)
 }
 
-// choose applies the rule for the back end.
-func (e *estimator) choose(timeable *graph.Graph) verdict {
-	v := e.place.choose(e.options.Options, timeable)
+// heed moves to the back end that a verdict names, and reports whether the model has yet to be timed.
+func (e *estimator) heed(v verdict) (untimed bool) {
 	e.Choice = v.Reason
-	e.place = e.place.after(v)
-	return v
+	e.untimed = v.basis == guess
+	if !e.isTrial {
+		e.place = e.place.after(v)
+	}
+	return e.untimed
+}
+
+// addTrial counts the timing of a GPU that is expected to lose. trial is the estimator as it was before the model was added.
+func (e *estimator) addTrial(trial estimator, path string) error {
+	trial.isTrial = true
+	if err := trial.addModel(path); err != nil {
+		return err
+	}
+	e.Host.Overhead = max(e.Host.Overhead, trial.Host.Overhead)
+	e.Host.Loading += max(trial.Host.peak()+trial.GPU.peak()-e.Host.peak(), 0)
+	return nil
 }
 
 // packing is the bytes of the weights that the host holds in a back end's order, and of the largest layer's.

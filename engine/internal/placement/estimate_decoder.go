@@ -14,7 +14,10 @@ func (e *estimator) addDecoder(path string) error {
 		return err
 	}
 	defer file.Close()
-	e.choose(nil)
+	e.heed(e.place.chooseForDecoder(e.options.DecoderOptions, file))
+	if e.isTrial {
+		decoder.Shorten(file, sampleBytes)
+	}
 	outline, err := decoder.Sketch(file, e.options.config(e.place))
 	if err != nil {
 		return err

@@ -39,7 +39,7 @@ func (e *estimator) addGraph(path string) error {
 	if e.place != onCPU {
 		layout = e.place.divide(graphs, !loaded.Fixed, e.options.Options, nil)
 	}
-	willBeTimed := e.choose(loaded.Graph).basis == guess
+	willBeTimed := e.heed(e.place.choose(e.options.Options, loaded.Graph))
 
 	var kept holdings // to plan other shapes
 	if !loaded.Fixed {

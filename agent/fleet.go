@@ -86,6 +86,7 @@ func (d *device) awaitEnrolment(ctx context.Context) bool {
 func (d *device) connect(ctx context.Context, updater *update.Updater) error {
 	config := d.linkConfig()
 	config.Updater = updater
+	config.Requests = d.requestHandlers()
 	l, err := link.New(config)
 	if err == nil {
 		d.problems.Clear(problem.Identity, "")

@@ -63,6 +63,9 @@ func (d *device) withdrawBuild(shortDigest string) {
 
 // Activate implements update.Host.
 func (d *device) Activate(ctx context.Context, r update.Release, commit func() error) error {
+	if u := d.updates.Load(); u != nil {
+		u.MakeRoom()
+	}
 	return d.models.Activate(ctx, serving.Source{Dir: r.Dir, Name: r.Name, Digest: r.Digest, Without: r.Without, SelfTests: r.SelfTests, Proven: r.Proven}, commit)
 }
 

@@ -2,6 +2,7 @@ package ota
 
 import (
 	"context"
+	"crypto/ed25519"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -61,18 +62,8 @@ func (s *Store) FollowKeys(ctx context.Context, from Source) error {
 
 // Accept verifies that an assignment is authentic, is meant for device and is no replay.
 func (s *Store) Accept(ctx context.Context, from Source, device string, payload []byte) (Assignment, error) {
-	root, err := s.trust.Root()
-	if err != nil {
-		return Assignment{}, err
-	}
 	var a Assignment
-	signer, err := trust.Assignment.Unseal(root, payload, &a)
-	if errors.Is(err, trust.ErrForeign) {
-		if rotated, rootErr := s.trust.RefreshRoot(ctx, trust.Fetch(from)); rootErr == nil {
-			root = rotated
-			signer, err = trust.Assignment.Unseal(root, payload, &a)
-		}
-	}
+	root, signer, err := s.unseal(ctx, from, trust.Assignment, payload, &a)
 	if err != nil {
 		return Assignment{}, err
 	}
@@ -83,6 +74,22 @@ func (s *Store) Accept(ctx context.Context, from Source, device string, payload 
 		return Assignment{}, err
 	}
 	return a, nil
+}
+
+// unseal follows any change of keys if the root that the device holds does not vouch for the document.
+func (s *Store) unseal(ctx context.Context, from Source, kind trust.Kind, payload []byte, document any) (*trust.Root, ed25519.PublicKey, error) {
+	root, err := s.trust.Root()
+	if err != nil {
+		return nil, nil, err
+	}
+	signer, err := kind.Unseal(root, payload, document)
+	if errors.Is(err, trust.ErrForeign) {
+		if rotated, rootErr := s.trust.RefreshRoot(ctx, trust.Fetch(from)); rootErr == nil {
+			root = rotated
+			signer, err = kind.Unseal(root, payload, document)
+		}
+	}
+	return root, signer, err
 }
 
 // Commit records a staged release as the one that serves its model.

@@ -63,6 +63,10 @@ func (s *Status) Bound() {
 	}
 	s.TimeMs = clamp(s.TimeMs, maxTimeMs)
 	s.Held = boundHeld(s.Held)
+	s.Requests = first(s.Requests, maxRequestKinds)
+	for i := range s.Requests {
+		boundNames(&s.Requests[i])
+	}
 	s.Metadata.bound()
 	s.bound()
 	if s.Spool != nil {

@@ -100,6 +100,8 @@ type Status struct {
 	// that keeps no list. Their starts are by the device's clock, which read TimeMs when it reported.
 	Health []client.Problem `json:"health,omitzero"`
 	TimeMs int64            `json:"time_ms,omitempty"`
+	// Requests lists the kinds of Request that the device takes.
+	Requests []string `json:"requests,omitempty"`
 }
 
 // SpoolReport counts the samples that the controller does not have.

@@ -20,6 +20,8 @@ type Fetch struct {
 	Offset int64  `json:"offset,omitempty"`
 	// Compressed is always set, since the first release's controller would otherwise decompress each blob.
 	Compressed bool `json:"compressed,omitempty"`
+	// Reply is set if Path is that of a request's ReplyName.
+	Reply *Reply `json:"reply,omitempty"`
 }
 
 // Piece answers a Fetch. It is binary, since it carries model bytes.

@@ -12,7 +12,7 @@ import (
 	"edged/internal/protocol"
 )
 
-// Kind is a document that the online key signs besides TUF's. It is signed
+// Kind is a signed document besides TUF's. It is signed
 // with the document, so that no signature passes for one of another kind.
 type Kind string
 
@@ -21,7 +21,17 @@ const (
 	Assignment Kind = "assignment"
 	Bundle     Kind = "bundle"
 	SignedTime Kind = "time"
+	Request    Kind = "request"
+	Attachment Kind = "attachment"
 )
+
+// role is the one that signs the kind. Files to run need the operator's keys, and the rest only the online key.
+func (k Kind) role() string {
+	if k == Attachment {
+		return metadata.TARGETS
+	}
+	return metadata.TIMESTAMP
+}
 
 // Message is what the signature of a document covers.
 func (k Kind) Message(signed []byte) []byte { return fmt.Appendf(nil, "edged %s v1\n%s", k, signed) }
@@ -35,7 +45,7 @@ type Envelope struct {
 	Signatures [][]byte        `json:"signatures"`
 }
 
-// Unseal decodes a document only if the keys of root's timestamp role signed it, and returns one of them.
+// Unseal decodes a document only if the keys of root's role for it signed it, and returns one of them.
 func (k Kind) Unseal(root *Root, payload []byte, document any) (signer ed25519.PublicKey, err error) {
 	var sealed Envelope
 	if err := protocol.Decode(payload, &sealed); err != nil {
@@ -43,12 +53,12 @@ func (k Kind) Unseal(root *Root, payload []byte, document any) (signer ed25519.P
 	}
 	message := k.Message(sealed.Signed)
 	signers := map[string]bool{}
-	for _, key := range KeysOf(root, metadata.TIMESTAMP) {
+	for _, key := range KeysOf(root, k.role()) {
 		if slices.ContainsFunc(sealed.Signatures, func(s []byte) bool { return ed25519.Verify(key, message, s) }) {
 			signer, signers[string(key)] = key, true
 		}
 	}
-	if len(signers) == 0 || len(signers) < root.Signed.Roles[metadata.TIMESTAMP].Threshold {
+	if len(signers) == 0 || len(signers) < root.Signed.Roles[k.role()].Threshold {
 		return nil, fmt.Errorf("the %s has %w", k, ErrForeign)
 	}
 	return signer, json.Unmarshal(sealed.Signed, document)

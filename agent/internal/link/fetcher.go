@@ -46,7 +46,7 @@ func newFetcher(send func(context.Context, protocol.Fetch) error) *fetcher {
 func (f *fetcher) fetch(ctx context.Context, path string, limit int64) ([]byte, error) {
 	var content []byte
 	for {
-		piece, err := f.request(ctx, path, int64(len(content)))
+		piece, err := f.request(ctx, protocol.Fetch{Path: path, Offset: int64(len(content)), Compressed: true})
 		switch {
 		case err != nil:
 			return nil, fmt.Errorf("%w: %w", update.ErrLink, err)
@@ -71,7 +71,7 @@ func (f *fetcher) fetch(ctx context.Context, path string, limit int64) ([]byte, 
 	}
 }
 
-func (f *fetcher) request(ctx context.Context, path string, offset int64) (protocol.Piece, error) {
+func (f *fetcher) request(ctx context.Context, message protocol.Fetch) (protocol.Piece, error) {
 	for !f.admit() {
 		select {
 		case <-f.vacancy:
@@ -85,7 +85,8 @@ func (f *fetcher) request(ctx context.Context, path string, offset int64) (proto
 	for range attempts {
 		id, timeout := f.ask(answer)
 		ids = append(ids, id)
-		if err := f.send(ctx, protocol.Fetch{ID: id, Path: path, Offset: offset, Compressed: true}); err != nil {
+		message.ID = id
+		if err := f.send(ctx, message); err != nil {
 			return protocol.Piece{}, err
 		}
 		select {

@@ -48,6 +48,7 @@ type Config struct {
 	Meter    *meter.Meter            // counts the host's requests and events
 	Apply    func(protocol.Settings) // takes the fleet's settings, at the start and on each change
 	Changed  <-chan struct{}         // asks for a report now
+	Requests map[string]Handler      // by the kind that each carries out
 	// Problems is the device's list, which the link adds to and reports. Without
 	// one it reports none, and the controller judges the device by its figures.
 	Problems *health.List

@@ -38,6 +38,7 @@ type session struct {
 	assignments chan []byte
 	assigned    atomic.Bool
 	receipts    chan protocol.Receipt
+	requests    chan []byte
 	invited     atomic.Bool  // to send samples
 	rootsFrom   atomic.Int64 // the first root that the controller has asked for, or 0
 }
@@ -45,6 +46,7 @@ type session struct {
 // runSession returns when the connection is lost or ctx ends.
 func (l *Link) runSession(ctx context.Context) error {
 	s := &session{Link: l, name: rand.Text(), assignments: make(chan []byte, assignmentQueue), receipts: make(chan protocol.Receipt, receiptQueue)}
+	s.requests = make(chan []byte, 1) // the controller repeats one that is dropped
 	s.fetcher = newFetcher(func(ctx context.Context, request protocol.Fetch) error {
 		return s.publish(ctx, protocol.KindFetch, request)
 	})
@@ -59,6 +61,7 @@ func (l *Link) runSession(ctx context.Context) error {
 	defer hangUp()
 	work.Go(func() { s.acceptAssignments(online) })
 	work.Go(func() { s.deliver(online) })
+	work.Go(func() { s.acceptRequests(online) })
 	err := s.report(online)
 
 	farewell, cancel := context.WithTimeout(context.WithoutCancel(ctx), goodbyeTimeout)
@@ -112,6 +115,11 @@ func (s *session) receive(topic string, payload []byte) {
 		}
 	case protocol.Down(s.who.id, protocol.KindAskRoots):
 		s.askedForRoots(payload)
+	case protocol.Down(s.who.id, protocol.KindRequest):
+		select {
+		case s.requests <- payload:
+		default:
+		}
 	case protocol.Down(s.who.id, protocol.KindAssignment):
 		select {
 		case s.assignments <- payload:
@@ -161,6 +169,7 @@ func (s *session) encodeStatus() ([]byte, error) {
 	s.updater.Describe(&status) // before the host's report, so that "serving" is never ahead of it
 	status.Report = s.config.Host.Report()
 	status.Metadata = s.metadata()
+	status.Requests = s.requestKinds()
 	status.Spool.Invited = s.invited.Load()
 	if s.config.Problems != nil {
 		status.Health = s.problems.Due()

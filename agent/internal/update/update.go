@@ -79,7 +79,7 @@ type Updater struct {
 	mayCollect         atomic.Bool // a release has been given up
 	scrubDue           time.Time
 
-	staging sync.Mutex // held while releases are written or deleted; taken first
+	staging stagingLock // held while releases are written or deleted; taken first
 
 	switching sync.Mutex           // held while what serves is being changed; guards the three below
 	counted   map[ota.Release]bool // those on trial whose start this run has counted
@@ -162,6 +162,9 @@ func (u *Updater) Describe(status *protocol.Status) {
 
 // Run works until ctx ends. Call Restore first.
 func (u *Updater) Run(ctx context.Context) {
+	u.staging.Lock()
+	u.dropAttachment() // that a crash has left
+	u.staging.Unlock()
 	var overseer sync.WaitGroup
 	overseer.Go(func() { u.keepOverseeing(ctx) })
 	u.keepWorking(ctx)

@@ -13,6 +13,7 @@ import (
 	"edged/fleet/internal/folder"
 	"edged/fleet/internal/relay"
 	"edged/fleet/internal/replica"
+	"edged/fleet/internal/requests"
 	"edged/fleet/internal/web"
 	"edged/internal/protocol/pki"
 	"edged/ota/repository"
@@ -77,8 +78,9 @@ func (c *controller) lead(ctx context.Context, share func(context.Context) error
 	if err != nil {
 		return err
 	}
+	s.Requests = requests.New(f.Path(folder.Attachments), s.Devices.Find, s.Repository.SignRequest, s.Log)
 	link := relay.Relay{TLS: pki.ClientTLS(s.Authority.Certificate, c.certificate), Brokers: f.Addresses(f.MQTT),
-		Devices: s.Devices, Dispatcher: s.Dispatcher, Entitlements: s.Entitlements,
+		Devices: s.Devices, Dispatcher: s.Dispatcher, Entitlements: s.Entitlements, Requests: s.Requests,
 		Archive: s.Archive, Repository: s.Repository, Authority: s.Authority, Log: s.Log}
 	var impatient <-chan time.Time
 	if len(f.Brokers) == 0 {
@@ -109,6 +111,7 @@ func (c *controller) lead(ctx context.Context, share func(context.Context) error
 	subscribed := make(chan struct{})
 	work.Go(func() { link.Run(ctx, func() { close(subscribed) }) })
 	work.Go(func() { s.Coordinator.Run(ctx) })
+	work.Go(func() { s.Requests.Run(ctx) })
 	work.Go(func() { keepRepository(ctx, &s) })
 	for _, hook := range f.Webhooks {
 		_, _ = s.DB.Undelivered(starting, hook.URL, 0) // gives a new one its place in the log before the API opens; Run tries again

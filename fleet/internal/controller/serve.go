@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -48,6 +49,7 @@ func Serve(ctx context.Context, dir string, log *slog.Logger) error {
 		return err
 	}
 	defer lock.Close()
+	_ = os.RemoveAll(f.Path(folder.Attachments)) // that a crash has left; a folder that cannot be written fails its request
 	// Binding first lets early clients queue instead of failing.
 	listener, err := f.HTTP.Bind()
 	if err != nil {

@@ -21,6 +21,7 @@ const (
 	Settings    = "fleet.toml"
 	Certificate = "ca.crt"
 	Repository  = "repository"
+	Attachments = "attachments" // of the requests in progress; no backup has them
 
 	Operator     = "operator"
 	OperatorRoot = Operator + "/root.json"

@@ -18,6 +18,8 @@ type fetch struct {
 	protocol.Fetch
 	device string
 	quota  *quota
+	// awaited reports that the fetch carried a reply for which a request was waiting.
+	awaited bool
 }
 
 func (s *session) enqueue(request fetch) {
@@ -28,6 +30,10 @@ func (s *session) enqueue(request fetch) {
 	case request.quota.fetches <- struct{}{}:
 	default:
 		return
+	}
+	if request.Reply != nil { // taken now, so that replies keep their order and the queue holds no results
+		request.awaited = s.Requests.Hear(request.device, request.Path, *request.Reply)
+		request.Reply = nil
 	}
 	select {
 	case s.fetches <- request:
@@ -54,6 +60,12 @@ func (s *session) answerFetches(ctx context.Context) {
 }
 
 func (r Relay) answer(request fetch, buffer []byte) (protocol.Piece, error) {
+	if request.awaited {
+		return protocol.Piece{ID: request.ID}, nil
+	}
+	if strings.HasPrefix(request.Path, protocol.RequestPrefix) {
+		return readPiece(r.Requests.Files(request.device), request.Fetch, buffer)
+	}
 	err := r.access.Check(request.device, request.Path)
 	if errors.Is(err, repository.ErrNotAssigned) {
 		return protocol.Piece{ID: request.ID, Outcome: protocol.Unreadable, Data: []byte(protocol.NotAssigned)}, err

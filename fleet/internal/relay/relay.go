@@ -1,5 +1,5 @@
 // Package relay is the controller's side of MQTT: an ordinary client that hands
-// reports to the dispatcher and samples to the archive, and sends assignments, receipts and repository files.
+// reports to the dispatcher and samples to the archive, and sends assignments, requests, receipts and repository files.
 package relay
 
 import (
@@ -17,6 +17,7 @@ import (
 	"edged/fleet/internal/archive"
 	"edged/fleet/internal/coordinator"
 	"edged/fleet/internal/devices"
+	"edged/fleet/internal/requests"
 	"edged/internal/backoff"
 	"edged/internal/protocol"
 	"edged/internal/protocol/mqttconn"
@@ -48,6 +49,7 @@ type Relay struct {
 	Dispatcher   *coordinator.Dispatcher
 	Entitlements repository.Entitlements
 	Archive      *archive.Archive
+	Requests     *requests.Table
 	Repository   *repository.Repository
 	Authority    ca.Authority                // renews certificates
 	Probe        func(context.Context) error // fails if the brokers admit no new client
@@ -141,6 +143,8 @@ func (r Relay) runSession(ctx context.Context, broker string, receipts chan rece
 			return s.conn.Err()
 		case <-r.Dispatcher.Due():
 			s.sendAssignments(ctx)
+		case m := <-r.Requests.Outbox():
+			_ = s.conn.Publish(ctx, protocol.Down(m.Device, protocol.KindRequest), m.Payload) // it comes again
 		}
 	}
 }

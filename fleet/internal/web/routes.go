@@ -2,6 +2,7 @@ package web
 
 import (
 	"net/http"
+	"slices"
 
 	"edged/fleet/internal/api"
 	"edged/internal/protocol/enroll"
@@ -71,5 +72,5 @@ func (s *Server) routes() []route {
 		{"POST /v1/tickets", viewing, 0, s.ticket},
 		{"POST /v1/session", public, smallBody, withBody(s.signIn)},
 		{"DELETE /v1/session", viewing, 0, s.signOut},
-	}, s.trustRoutes()...)
+	}, slices.Concat(s.trustRoutes(), s.requestRoutes())...)
 }

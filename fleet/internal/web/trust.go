@@ -48,13 +48,18 @@ func (s *Server) revokeEnrolmentToken(req *http.Request) (any, error) {
 }
 
 func (s *Server) putPacked(req *http.Request) (any, error) {
+	contents, err := readPacked(req)
+	if err != nil {
+		return nil, err
+	}
+	return struct{}{}, s.Repository.Put(req.Context(), contents)
+}
+
+func readPacked(req *http.Request) ([][]byte, error) {
 	packed := bytes.NewBuffer(make([]byte, 0, min(max(req.ContentLength, 0), largeBody)+bytes.MinRead))
 	if _, err := packed.ReadFrom(req.Body); err != nil {
 		return nil, badRequest(err)
 	}
 	contents, err := api.Unpack(packed.Bytes())
-	if err != nil {
-		return nil, badRequest(err)
-	}
-	return struct{}{}, s.Repository.Put(req.Context(), contents)
+	return contents, badRequest(err)
 }

@@ -18,6 +18,7 @@ import (
 	"edged/fleet/internal/dashboard"
 	"edged/fleet/internal/folder"
 	"edged/fleet/internal/metrics"
+	"edged/fleet/internal/requests"
 	"edged/fleet/internal/store"
 	"edged/internal/plaintext"
 	"edged/internal/protocol/jsonhttp"
@@ -34,6 +35,7 @@ type Server struct {
 	coordinator.Parts
 	Archive    *archive.Archive
 	Repository *repository.Repository
+	Requests   *requests.Table
 	Evict      func(deviceID string) error
 	Share      func(context.Context) error // passes the repository's new files to the other controllers
 	Log        *slog.Logger

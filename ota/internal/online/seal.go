@@ -10,13 +10,16 @@ import (
 )
 
 // Seal signs a document, as an MQTT payload that kind.Unseal reads.
-func Seal(kind trust.Kind, document any, key ed25519.PrivateKey) ([]byte, error) {
+func Seal(kind trust.Kind, document any, keys ...ed25519.PrivateKey) ([]byte, error) {
 	signed, err := json.Marshal(document)
 	if err != nil {
 		return nil, err
 	}
-	signature := ed25519.Sign(key, kind.Message(signed))
-	return protocol.Encode(trust.Envelope{Signed: signed, Signatures: [][]byte{signature}})
+	sealed := trust.Envelope{Signed: signed}
+	for _, key := range keys {
+		sealed.Signatures = append(sealed.Signatures, ed25519.Sign(key, kind.Message(signed)))
+	}
+	return protocol.Encode(sealed)
 }
 
 // TellTime answers a request for trust.TimePrefix and nonce.

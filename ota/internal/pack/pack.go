@@ -47,9 +47,18 @@ func Open(ctx context.Context, modelTOML []byte, dir string, extra []string, fin
 	if err := r.add(manifest.FileName, bytes.NewReader(modelTOML), int64(len(modelTOML))); err != nil {
 		return nil, err
 	}
-	paths := slices.Concat(m.Files(), extra)
-	slices.Sort(paths)
-	for _, path := range slices.Compact(paths) {
+	return r.complete(ctx, m, dir, slices.Concat(m.Files(), extra), findings)
+}
+
+// OpenFiles hashes files that are no release. They have no model.toml, and so no variants.
+func OpenFiles(ctx context.Context, dir string, paths []string) (*Release, error) {
+	r := &Release{Index: index.Index{Name: "attachment", Version: "0"}}
+	return r.complete(ctx, &manifest.Manifest{}, dir, paths, Findings{})
+}
+
+// complete adds the files and the annex, or else closes r.
+func (r *Release) complete(ctx context.Context, m *manifest.Manifest, dir string, paths []string, findings Findings) (_ *Release, err error) {
+	for _, path := range slices.Compact(slices.Sorted(slices.Values(paths))) {
 		if err = ctx.Err(); err == nil {
 			err = r.addFile(dir, path)
 		}

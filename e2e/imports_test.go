@@ -34,7 +34,7 @@ var mayImport = map[string][]string{
 	"ota":                  {"internal", "internal/protocol", "release/manifest", "release/weights"},
 
 	// Models. Three packages of release need no engine, so that tasks and updates can use them.
-	"release":          {"engine", "internal", "release/manifest", "release/space", "release/weights", "task"},
+	"release":          {"engine", "internal", "internal/protocol", "release/manifest", "release/space", "release/weights", "task"},
 	"release/manifest": {"internal", "internal/protocol"},
 	"release/space":    {"internal"},
 	"release/weights":  {"internal", "release/manifest"},

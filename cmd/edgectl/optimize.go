@@ -1,7 +1,9 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -18,28 +20,39 @@ import (
 	"edged/release/optimize"
 )
 
-func optimizeCommand() *cobra.Command {
+func optimizeCommand(dir *fleetDir) *cobra.Command {
 	var options optimize.Options
 	var minQuality float64
 	var asJSON bool
+	var board boardFlags
 	cmd := &cobra.Command{
 		Use:   "optimize MODEL --samples DIR --out FOLDER",
 		Short: "Make a measured ladder of lighter variants from one model",
 		Long: `Make lighter candidates from a model, measure each on samples, and write the worthwhile ones as a release.
 
 MODEL is an ONNX or GGUF file, a release's folder, or hf://OWNER/REPO/FILE. The samples are a few hundred images,
-texts or .npy tensors like those that the model will meet. Latency is measured on this machine.`,
+texts or .npy tensors like those that the model will meet.
+
+Latency is measured on this machine, unless --on names an enrolled device to time the candidates, or --for gives
+a board's report to estimate from. Either can also rank again, without --samples, a FOLDER made with --keep-dropped.`,
 		Example: `  edgectl optimize resnet50.onnx --samples photos --out ladder
+  edgectl optimize resnet50.onnx --samples photos --out ladder --on pi-7
   edgectl push ladder --wait`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if cmd.Flags().Changed("min-quality") {
 				options.MinQuality = &minQuality
 			}
-			if err := checkOptimize(&options); err != nil {
+			if err := cmp.Or(board.check(cmd, options), checkOptimize(&options)); err != nil {
+				return err
+			}
+			if err := board.open(cmd, dir, &options); err != nil {
 				return err
 			}
 			report, err := runOptimize(cmd, args[0], options)
+			if errors.Is(err, optimize.ErrUnranked) {
+				return board.howToGoOn(cmd, err, options.Out)
+			}
 			if err != nil {
 				return err
 			}
@@ -56,10 +69,14 @@ texts or .npy tensors like those that the model will meet. Latency is measured o
 	flags.StringVar(&options.Cost, "cost", optimize.Costs[0], "what each step down must save: "+strings.Join(optimize.Costs, ", "))
 	flags.StringSliceVar(&options.Try, "try", nil, "make only these `KINDS`: "+strings.Join(optimize.Kinds, ", "))
 	flags.StringVar(&options.Backend, "backend", "cpu", "measure on cpu or vulkan")
+	flags.StringVar(&board.device, "on", "", "time the candidates on this enrolled `DEVICE`, beside what it serves")
+	flags.StringVar(&board.report, "for", "", "estimate their times from a board's `REPORT`, as 'edged report --json' writes it")
 	flags.BoolVar(&options.KeepDropped, "keep-dropped", false, "leave the dropped candidates in FOLDER/dropped")
 	flags.BoolVar(&asJSON, "json", false, "print the report as JSON")
 	return cmd
 }
+
+var errNoFolders = cli.Usagef("give --samples, a folder of inputs like those that the model will meet, and --out, a new folder for the release")
 
 func checkOptimize(o *optimize.Options) error {
 	choose := func(flag string, given *string, choices ...string) error {
@@ -69,8 +86,8 @@ func checkOptimize(o *optimize.Options) error {
 		return nil
 	}
 	switch {
-	case o.Samples == "" || o.Out == "":
-		return cli.Usagef("give --samples, a folder of inputs like those that the model will meet, and --out, a new folder for the release")
+	case o.Out == "":
+		return errNoFolders
 	case o.MinQuality != nil && !(*o.MinQuality >= 0 && *o.MinQuality <= 1):
 		return cli.Usagef("--min-quality is %g: give a share from 0 to 1, such as 0.9", *o.MinQuality)
 	}
@@ -116,20 +133,28 @@ func printReport(to io.Writer, r *optimize.Report, out string) error {
 	table := tabwriter.NewWriter(to, 0, 0, 2, ' ', 0)
 	lines := []string{"", "VARIANT\tQUALITY\tESTIMATE\t" + strings.ToUpper(r.Measure) + "\tLATENCY\tMEMORY\tSIZE\t"}
 	for _, c := range r.Candidates {
-		costs, verdict := "-\t-\t-", strings.TrimSuffix("kept: "+c.Note, ": ")
-		if c.LatencyMS > 0 {
-			costs = optimize.Duration(c.LatencyMS) + "\t" + human.Bytes(c.MemoryBytes) + "\t" + human.Bytes(c.FileBytes)
+		costs := "-\t-\t-"
+		if c.MemoryBytes > 0 {
+			costs = c.Latency() + "\t" + human.Bytes(c.MemoryBytes) + "\t" + human.Bytes(c.FileBytes)
 		}
-		if c.Dropped != "" {
-			verdict = "dropped: " + c.Dropped
-		}
-		lines = append(lines, strings.Join([]string{c.Name, figure(c.Quality), figure(c.Estimate), figure(c.Figure), costs, cli.Cell(verdict)}, "\t"))
+		lines = append(lines, strings.Join([]string{c.Name, figure(c.Quality), figure(c.Estimate), figure(c.Figure), costs, cli.Cell(verdictOn(c))}, "\t"))
 	}
 	lines = append(lines, classLines(r)...)
-	lines = append(lines, "", "Measured on "+cli.Cell(r.Device)+". "+cli.Cell(filepath.Join(out, optimize.ChartFile))+" draws them.")
+	lines = append(lines, "", cli.Cell(whereTimed(r)+" "+filepath.Join(out, optimize.ChartFile)+" draws them."))
+	lines = append(lines, timingNotes(r)...)
 	lines = append(lines, conclusion(r)...)
 	_, _ = fmt.Fprintf(table, "%s\nNext:\n  edgectl push %s --wait\n", strings.Join(lines, "\n"), literalPath(out)) // Flush reports it
 	return table.Flush()
+}
+
+func verdictOn(c *optimize.Candidate) string {
+	switch {
+	case c.Dropped != "":
+		return "dropped: " + c.Dropped
+	case c.Note == "" || c.Note == c.Kept:
+		return "kept: " + c.Kept
+	}
+	return fmt.Sprintf("kept: %s (%s)", c.Kept, c.Note)
 }
 
 // classLines shows how much of each of the commonest classes the candidates keep. The report's file has every class.

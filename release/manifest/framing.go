@@ -59,7 +59,10 @@ type Fit struct {
 }
 
 // Size is the height and width of an image that the model leaves open.
-type Size struct{ Height, Width int }
+type Size struct {
+	Height int `json:"height"`
+	Width  int `json:"width"`
+}
 
 // Uncropped returns the length to which an image is resized before side pixels are cut from it.
 func (f Framing) Uncropped(side int) int {

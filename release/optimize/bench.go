@@ -163,7 +163,7 @@ func (b *bench) load(ctx context.Context, c *Candidate) (l loaded, err error) {
 	if err != nil || b.fit == nil {
 		return l, err
 	}
-	if l.task, err = b.fit(ctx, task.Direct(l.Model, c.size)); err != nil {
+	if l.task, err = b.fit(ctx, task.Direct(l.Model, c.Size)); err != nil {
 		l.Close()
 	}
 	return l, err
@@ -211,6 +211,13 @@ func (b *bench) try(ctx context.Context, c *Candidate) error {
 		if err := b.score(ctx, c, l); err != nil {
 			return err
 		}
+	}
+	inputs, err := l.input(ctx, b.typical())
+	if err != nil {
+		return err
+	}
+	if err := b.saveInputs(c, inputs); err != nil {
+		return err
 	}
 	c.LatencyMS, err = l.time(ctx, b.typical())
 	host, gpu := l.Memory()

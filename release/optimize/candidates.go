@@ -22,7 +22,7 @@ func (j *job) wants(kind string) bool { return j.Try == nil || slices.Contains(j
 // listGiven starts the candidates with the source's own variants, and returns the original.
 func (j *job) listGiven() *Candidate {
 	for _, v := range j.source.Variants {
-		j.Candidates = append(j.Candidates, &Candidate{Name: v.Name, File: v.File(), size: v.Size, Note: "from the release"})
+		j.Candidates = append(j.Candidates, &Candidate{Name: v.Name, File: v.File(), Size: v.Size, Note: "from the release"})
 	}
 	j.Candidates[0].Note = "the original"
 	return j.Candidates[0]
@@ -40,17 +40,10 @@ func (j *job) tryGiven(ctx context.Context, try trier) error {
 	return nil
 }
 
-func (j *job) assess(ctx context.Context, c *Candidate, try trier) error {
-	files, err := filesOf(j.dir, c.File)
+func (j *job) assess(ctx context.Context, c *Candidate, try trier) (err error) {
+	c.FileBytes, err = j.sizeOf(c)
 	if err != nil {
 		return err
-	}
-	for _, file := range files {
-		info, err := os.Stat(filepath.Join(j.dir, file))
-		if err != nil {
-			return err
-		}
-		c.FileBytes += info.Size()
 	}
 	if err := try(ctx, c); err != nil {
 		return err
@@ -61,6 +54,21 @@ func (j *job) assess(ctx context.Context, c *Candidate, try trier) error {
 		j.Say("%s: %s, quality at least %.3f", c.Name, Duration(c.LatencyMS), *c.Quality)
 	}
 	return nil
+}
+
+func (j *job) sizeOf(c *Candidate) (total int64, _ error) {
+	files, err := filesOf(j.dir, c.File)
+	if err != nil {
+		return 0, err
+	}
+	for _, file := range files {
+		info, err := os.Stat(filepath.Join(j.dir, file))
+		if err != nil {
+			return 0, err
+		}
+		total += info.Size()
+	}
+	return total, nil
 }
 
 func (j *job) drop(c *Candidate, format string, args ...any) {

@@ -66,6 +66,11 @@ func ticks(low, high float64) (marks []float64) {
 func (r *Report) chart() []byte {
 	points := slices.DeleteFunc(slices.Clone(r.Candidates), func(c *Candidate) bool { return c.LatencyMS == 0 })
 	measured, unit, unitName := points[0].Quality != nil, 1.0, "ms on "+r.Device
+	if r.Board != "" && points[0].Estimated {
+		unitName = "estimated ms on " + r.Board
+	} else if r.Board != "" {
+		unitName = "ms on " + r.Board
+	}
 	if r.Cost != "latency" {
 		unit, unitName = 1<<20, "MiB"
 	}

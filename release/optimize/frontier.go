@@ -12,8 +12,14 @@ import (
 // Costs lists what each rung of the ladder can be asked to save.
 var Costs = []string{"latency", "memory", "size"}
 
-// worthwhile is the most that a rung may cost, as a share of the one above it. Less of a gain is within the noise of timing.
-const worthwhile = 0.9
+const (
+	// worthwhile is the most that a rung may cost, as a share of those above it. Less of a gain is within the noise of timing.
+	worthwhile = 0.9
+	// With no board to go by, a rung may instead be muchSmaller, and take up to slowestSmall times as long here.
+	// That keeps int8 and four-bit weights, whose speed depends most on the processor's instructions and its memory.
+	muchSmaller  = 0.65
+	slowestSmall = 2
+)
 
 func (r *Report) costOf(c *Candidate) float64 {
 	switch r.Cost {
@@ -25,11 +31,11 @@ func (r *Report) costOf(c *Candidate) float64 {
 	return c.LatencyMS
 }
 
-func (r *Report) formatCost(cost float64) string {
+func (r *Report) formatCost(c *Candidate) string {
 	if r.Cost == "latency" {
-		return Duration(cost)
+		return c.Latency()
 	}
-	return human.Bytes(uint64(cost))
+	return human.Bytes(uint64(r.costOf(c)))
 }
 
 // Duration shows milliseconds to three figures.
@@ -42,39 +48,99 @@ func Duration(ms float64) string {
 
 func qualityOf(c *Candidate) float64 { return *cmp.Or(c.Quality, new(0.0)) }
 
-// isLighter also takes half the memory at much the same cost. A device steps down for memory too, and may run int8 faster than this machine does.
-func (r *Report) isLighter(c, than *Candidate) bool {
-	return r.costOf(c) <= worthwhile*r.costOf(than) || worthwhile*r.costOf(c) <= r.costOf(than) && 2*c.MemoryBytes < than.MemoryBytes
+// Latency shows a candidate's, with a tilde if it is an estimate.
+func (c *Candidate) Latency() string {
+	switch {
+	case c.LatencyMS == 0:
+		return "-"
+	case c.Estimated:
+		return "~" + Duration(c.LatencyMS)
+	}
+	return Duration(c.LatencyMS)
+}
+
+// objection says why a candidate cannot be a rung, whatever it costs, or is "".
+func (r *Report) objection(c *Candidate) string {
+	if c == r.Candidates[0] {
+		return ""
+	}
+	objection := cmp.Or(c.Dropped, c.flaw, c.doubt)
+	if objection == "" && c.Quality == nil && r.MinQuality > 0 {
+		return "it was not measured, for want of samples"
+	}
+	return objection
+}
+
+func (r *Report) saves(c, than *Candidate) bool { return r.costOf(c) <= worthwhile*r.costOf(than) }
+
+// otherMerit says why a candidate that saves too little is still a step down from a better one, or is "".
+func (r *Report) otherMerit(c, than *Candidate) string {
+	ranksBlind := r.Cost == "latency" && r.Board == ""
+	sizeShare := float64(c.FileBytes) / float64(than.FileBytes)
+	switch {
+	case ranksBlind && sizeShare <= muchSmaller && c.LatencyMS <= slowestSmall*than.LatencyMS:
+		return fmt.Sprintf("no faster than %s here, but %.0f%% of its size, so a board may well run it faster", than.Name, 100*sizeShare)
+	case worthwhile*r.costOf(c) <= r.costOf(than) && 2*c.MemoryBytes < than.MemoryBytes:
+		return fmt.Sprintf("it needs %.0f%% of the memory of %s", 100*float64(c.MemoryBytes)/float64(than.MemoryBytes), than.Name)
+	}
+	return ""
+}
+
+// compare returns why a candidate is a step down from every rung, or else the rung that outranks it.
+func (r *Report) compare(c *Candidate, rungs []*Candidate) (merit string, outrankedBy *Candidate) {
+	for _, rung := range slices.Backward(rungs) {
+		if r.saves(c, rung) {
+			continue
+		}
+		other := r.otherMerit(c, rung)
+		if other == "" {
+			return "", rung
+		}
+		merit = cmp.Or(merit, other)
+	}
+	cheapest := slices.MinFunc(rungs, func(a, b *Candidate) int { return cmp.Compare(r.costOf(a), r.costOf(b)) })
+	return cmp.Or(merit, fmt.Sprintf("%.0f%% of the %s of %s", 100*r.costOf(c)/r.costOf(cheapest), r.Cost, cheapest.Name)), nil
 }
 
 // chooseLadder keeps the original, and each candidate that is clearly lighter than all that are at least as good.
 func (r *Report) chooseLadder() {
-	above, rest := r.Candidates[0], r.Candidates[1:]
-	if above.Quality != nil {
+	original, rest := r.Candidates[0], r.Candidates[1:]
+	original.Kept = "the original"
+	if original.Quality != nil {
 		slices.SortStableFunc(rest, func(a, b *Candidate) int {
 			return cmp.Or(cmp.Compare(qualityOf(b), qualityOf(a)), cmp.Compare(r.costOf(a), r.costOf(b)))
 		})
 	}
-	rungs := 1
+	rungs := []*Candidate{original}
 	for _, c := range rest {
-		switch {
-		case c.Dropped != "":
-		case c.flaw != "" || c.doubt != "":
-			c.Dropped = cmp.Or(c.flaw, c.doubt)
-		case c.Quality == nil && r.MinQuality > 0:
-			c.Dropped = "it was not measured, for want of samples"
-		case c.Quality == nil: // the operator has asked for no quality
-			rungs++
-		case !r.isLighter(c, above):
-			c.Dropped = fmt.Sprintf("%s is at least as good, and its %s is %s", above.Name, r.Cost, r.formatCost(r.costOf(above)))
-		default:
-			above, rungs = c, rungs+1
+		c.Dropped = r.objection(c)
+		if c.Dropped != "" {
+			continue
 		}
-		if c.Dropped == "" && rungs > manifest.MaxVariants {
-			c.Dropped = fmt.Sprintf("a release holds at most %d variants", manifest.MaxVariants)
+		c.Kept, c.Dropped = r.rank(c, rungs)
+		c.Outranked = c.Dropped != ""
+		if !c.Outranked {
+			rungs = append(rungs, c)
 		}
 	}
 	slices.SortStableFunc(rest, func(a, b *Candidate) int { return cmp.Compare(oneIf(a.Dropped != ""), oneIf(b.Dropped != "")) })
+}
+
+// rank gives one reason or the other, for a candidate that is good enough.
+func (r *Report) rank(c *Candidate, rungs []*Candidate) (kept, dropped string) {
+	switch {
+	case c.unfit != "":
+		return "", c.unfit
+	case len(rungs) == manifest.MaxVariants:
+		return "", fmt.Sprintf("a release holds at most %d variants", manifest.MaxVariants)
+	case c.Quality == nil:
+		return "--min-quality 0 keeps what was not measured", ""
+	}
+	merit, rung := r.compare(c, rungs)
+	if rung != nil {
+		return "", fmt.Sprintf("%s is at least as good, and its %s is %s", rung.Name, r.Cost, r.formatCost(rung))
+	}
+	return merit, ""
 }
 
 // Ladder returns the candidates that were kept, best first.

@@ -36,7 +36,7 @@ func (j *job) lightenGraph(ctx context.Context, files []string) (err error) {
 		return err
 	}
 	if j.wants(tryHalves) {
-		if _, _, err := g.rewrite(ctx, tryHalves, g.first.size, g.model.Halve); err != nil {
+		if err := g.addHalves(ctx); err != nil {
 			return err
 		}
 	}
@@ -58,7 +58,7 @@ func (g *graphJob) rewrite(ctx context.Context, name string, size manifest.Size,
 		if m, err = change(); err != nil {
 			return err
 		}
-		c.Note, c.size = m.String(), size
+		c.Note, c.Size = m.String(), size
 		return m.Write(to)
 	})
 	if err != nil || !c.isUsable() {
@@ -67,11 +67,21 @@ func (g *graphJob) rewrite(ctx context.Context, name string, size manifest.Size,
 	return c, m, nil
 }
 
+// addHalves keeps the noise of timing from making a rung of what is the original again once it is loaded.
+func (g *graphJob) addHalves(ctx context.Context) error {
+	c, _, err := g.rewrite(ctx, tryHalves, g.first.Size, g.model.Halve)
+	if err == nil && c.isUsable() && c.Quality != nil && g.Report.Cost == "latency" {
+		c.flaw = "it computes just as the original does, and saves only disk: --cost size would count that"
+		c.SamplesNeeded = 0
+	}
+	return err
+}
+
 func (g *graphJob) addBytes(ctx context.Context, name string, from *Candidate, model *compress.Model) error {
 	if !g.quantise {
 		return nil
 	}
-	c, _, err := g.rewrite(ctx, name, from.size, func() (*compress.Model, error) {
+	c, _, err := g.rewrite(ctx, name, from.Size, func() (*compress.Model, error) {
 		samples, err := g.inputs(ctx, from, g.calibration)
 		if err != nil {
 			return nil, err
@@ -152,7 +162,7 @@ func (g *graphJob) addPruned(ctx context.Context) error {
 	}
 	for _, share := range pruneShares {
 		name := fmt.Sprintf("pruned%.0f", 100*share)
-		c, model, err := g.rewrite(ctx, name, g.first.size, func() (*compress.Model, error) { return g.model.Prune(ctx, samples, share) })
+		c, model, err := g.rewrite(ctx, name, g.first.Size, func() (*compress.Model, error) { return g.model.Prune(ctx, samples, share) })
 		if model == nil {
 			return err
 		}

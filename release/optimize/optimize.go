@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"edged/engine"
+	"edged/internal/protocol/boardreport"
 	"edged/release/check"
 	"edged/release/manifest"
 )
@@ -36,8 +37,13 @@ type Options struct {
 	Backend             string
 	Try                 []string // nil for all
 	KeepDropped         bool
-	Say                 func(format string, args ...any)
-	Progress            func(doing string, done, total int)
+	// At most one of On and For is set, and ranks the candidates in place of this machine.
+	// Samples may then be empty, if Model is a folder that an earlier run wrote with KeepDropped.
+	On  Device
+	For *boardreport.Report
+
+	Say      func(format string, args ...any)
+	Progress func(doing string, done, total int)
 }
 
 // Candidate is the original, or one thing that was tried.
@@ -56,18 +62,35 @@ type Candidate struct {
 	SamplesNeeded int           `json:"samples_needed,omitempty"`
 	Classes       []check.Class `json:"classes,omitempty"`
 
-	LatencyMS   float64 `json:"latency_ms,omitempty"`
-	MemoryBytes int64   `json:"memory_bytes,omitempty"`
-	FileBytes   int64   `json:"file_bytes,omitempty"`
-	Dropped     string  `json:"dropped,omitempty"` // why
+	LatencyMS   float64       `json:"latency_ms,omitempty"`
+	MemoryBytes int64         `json:"memory_bytes,omitempty"`
+	FileBytes   int64         `json:"file_bytes,omitempty"`
+	Dropped     string        `json:"dropped,omitempty"`   // why
+	Size        manifest.Size `json:"input_size,omitzero"` // if it overrides the task's
+	Ranking
 
-	size manifest.Size
 	// flaw is why more samples would not save it, and doubt is why these do not vouch for it.
 	flaw, doubt string
 }
 
+// Ranking is what depends on the board that the ladder is for.
+type Ranking struct {
+	Kept string `json:"kept,omitempty"` // why
+	// Outranked reports that it is good enough, and so was dropped only for what it costs.
+	Outranked bool `json:"outranked,omitempty"`
+
+	// The rest are set where the report names a Board, whose latency the candidate then has.
+	LocalLatencyMS float64 `json:"local_latency_ms,omitempty"`
+	Estimated      bool    `json:"latency_estimated,omitempty"`
+	Backend        string  `json:"backend,omitempty"`
+	Untimed        string  `json:"untimed,omitempty"` // why the device had no room for it
+
+	unfit string // why it cannot serve there
+}
+
 // Report is what was found. Its candidates start with the ladder, best first.
 type Report struct {
+	Version     int          `json:"v"`
 	Measure     string       `json:"measure"`
 	Calibration int          `json:"calibration_samples"`
 	HeldBack    int          `json:"held_back_samples"`
@@ -75,6 +98,9 @@ type Report struct {
 	Cost        string       `json:"cost"`
 	MinQuality  float64      `json:"min_quality"`
 	Candidates  []*Candidate `json:"candidates"`
+	// Board names what the latencies are for, if that is not this machine's Device. BoardDevices are what computed there.
+	Board        string   `json:"board,omitempty"`
+	BoardDevices []string `json:"board_devices,omitempty"`
 	// Which samples went where, so that another tool can be given the same.
 	CalibrationFiles []string `json:"calibration_files,omitempty"`
 	HeldBackFiles    []string `json:"held_back_files,omitempty"`
@@ -88,6 +114,9 @@ type job struct {
 	measure measure
 }
 
+// ErrUnranked marks a failure of On or For. The release is written all the same, for this machine and with its dropped candidates.
+var ErrUnranked = errors.New("the candidates were not ranked for the board")
+
 // Run writes the release whole, or leaves nothing.
 func Run(ctx context.Context, options Options) (*Report, error) {
 	out, err := filepath.Abs(options.Out)
@@ -97,12 +126,9 @@ func Run(ctx context.Context, options Options) (*Report, error) {
 	if entries, err := os.ReadDir(out); len(entries) > 0 || err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%s exists and is not an empty folder: remove it, or give --out another name", options.Out)
 	}
-	j := &job{Options: options, Report: Report{Cost: options.Cost}}
-	files, err := listSamples(options.Samples)
+	j := &job{Options: options, Report: Report{Version: reportVersion, Cost: options.Cost}}
+	files, err := j.findInputs(ctx)
 	if err != nil {
-		return nil, err
-	}
-	if j.source, err = findSource(ctx, options.Model, options.Say); err != nil {
 		return nil, err
 	}
 	if err := os.MkdirAll(filepath.Dir(out), 0o755); err != nil {
@@ -112,24 +138,67 @@ func Run(ctx context.Context, options Options) (*Report, error) {
 		return nil, err
 	}
 	defer os.RemoveAll(j.dir)
-	if err := j.source.copyTo(j.dir); err != nil {
-		return nil, err
-	}
-	j.mentionUnusedLabels()
-	if j.source.Chat != nil {
-		err = j.lightenLanguage(ctx, files)
+	if options.Samples == "" {
+		err = j.reopen()
 	} else {
-		err = j.lightenGraph(ctx, files)
+		err = j.makeCandidates(ctx, files)
 	}
 	if err = cmp.Or(ctx.Err(), err); err != nil {
 		return nil, err
+	}
+	unranked := j.timeForBoard(ctx)
+	if unranked != nil && options.Samples == "" { // the earlier folder has all the work
+		return nil, unranked
+	}
+	if unranked != nil {
+		j.KeepDropped = true
+		unranked = fmt.Errorf("%w: %w", ErrUnranked, unranked)
 	}
 	j.chooseLadder()
 	if err := j.writeRelease(); err != nil {
 		return nil, err
 	}
 	_ = os.Remove(out) // an empty folder, if anything; Rename reports the rest
-	return &j.Report, errors.Join(os.Chmod(j.dir, 0o755), os.Rename(j.dir, out))
+	if err := errors.Join(os.Chmod(j.dir, 0o755), os.Rename(j.dir, out)); err != nil {
+		return nil, err
+	}
+	return &j.Report, unranked
+}
+
+// findInputs finds the source, and lists the samples.
+func (j *job) findInputs(ctx context.Context) (files []string, err error) {
+	if j.Samples != "" {
+		files, err = listSamples(j.Samples)
+		if err != nil {
+			return nil, err
+		}
+	}
+	j.source, err = findSource(ctx, j.Model, j.Say)
+	if err == nil && j.For != nil {
+		err = j.checkBoardReport()
+	}
+	return files, err
+}
+
+func (j *job) makeCandidates(ctx context.Context, files []string) error {
+	if err := j.source.copyTo(j.dir); err != nil {
+		return err
+	}
+	j.mentionUnusedLabels()
+	if j.source.Chat != nil {
+		return j.lightenLanguage(ctx, files)
+	}
+	return j.lightenGraph(ctx, files)
+}
+
+func (j *job) timeForBoard(ctx context.Context) error {
+	switch {
+	case j.On != nil:
+		return j.timeOnDevice(ctx)
+	case j.For != nil:
+		return j.estimateForBoard(ctx)
+	}
+	return nil
 }
 
 func (j *job) engineOptions() engine.Options { return engine.Options{Backend: j.Backend} }

@@ -41,6 +41,9 @@ func (j *job) writeRelease() error {
 	if err := j.clearDropped(m); err != nil {
 		return err
 	}
+	if err := j.clearInputs(); err != nil {
+		return err
+	}
 	report, err := json.MarshalIndent(j.Report, "", "  ")
 	return errors.Join(err, os.WriteFile(filepath.Join(j.dir, reportFile), append(report, '\n'), 0o644), os.WriteFile(filepath.Join(j.dir, ChartFile), j.chart(), 0o644))
 }
@@ -77,16 +80,25 @@ func (j *job) clearDropped(m *manifest.Manifest) error {
 	return err
 }
 
+func (j *job) clearInputs() error {
+	from := filepath.Join(j.dir, inputsFolder)
+	if _, err := os.Stat(from); err != nil || !j.KeepDropped {
+		return os.RemoveAll(from)
+	}
+	dropped := filepath.Join(j.dir, droppedFolder)
+	return errors.Join(os.MkdirAll(dropped, 0o755), os.Rename(from, filepath.Join(dropped, inputsFolder)))
+}
+
 func variantTables(ladder []*Candidate) string {
 	var text strings.Builder
 	for _, c := range ladder {
 		file, _ := json.Marshal(c.File) // text in JSON is text in TOML
-		fmt.Fprintf(&text, "[[variant]]%20s # %s, %s\nname = %q\nfile = %s\n", "", Duration(c.LatencyMS), human.Bytes(c.FileBytes), c.Name, file)
+		fmt.Fprintf(&text, "[[variant]]%20s # %s, %s\nname = %q\nfile = %s\n", "", c.Latency(), human.Bytes(c.FileBytes), c.Name, file)
 		if c.Quality != nil {
 			fmt.Fprintf(&text, "quality = %g\n", max(math.Floor(*c.Quality*1e4), 1)/1e4)
 		}
-		if c.size != (manifest.Size{}) {
-			fmt.Fprintf(&text, "size = [%d, %d]\n", c.size.Height, c.size.Width)
+		if c.Size != (manifest.Size{}) {
+			fmt.Fprintf(&text, "size = [%d, %d]\n", c.Size.Height, c.Size.Width)
 		}
 		text.WriteString("\n")
 	}

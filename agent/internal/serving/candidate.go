@@ -177,7 +177,7 @@ func (r *Registry) specOf(c Candidate) (worker.Spec, error) {
 
 // host has the self-test, since a release that fails it on the GPU serves from elsewhere.
 func (c Candidate) host(scheduler *schedule.Scheduler) (host worker.Host, err error) {
-	host = worker.Host{Log: slog.New(slog.DiscardHandler), Scheduler: scheduler, HasRoom: func() bool { return false }}
+	host = worker.Host{Log: slog.New(slog.DiscardHandler), Scheduler: scheduler, HasRoom: func(int) bool { return false }}
 	host.Seal, err = worker.NewSeal([]string{filepath.Join(c.Dir, c.File)}, nil)
 	if err != nil || c.SelfTest == "" {
 		return host, err

@@ -291,7 +291,7 @@ func lostWorker(err error) bool { return errors.Is(err, worker.ErrUnavailable) &
 
 func lacksResources(err error) bool {
 	errno, _ := errors.AsType[syscall.Errno](err)
-	return slices.Contains([]syscall.Errno{syscall.ENOSPC, syscall.EDQUOT, syscall.ENOMEM, syscall.EAGAIN, syscall.EMFILE, syscall.ENFILE}, errno)
+	return slices.Contains([]syscall.Errno{syscall.ENOSPC, syscall.EDQUOT, syscall.ENOMEM, syscall.EAGAIN, syscall.EMFILE, syscall.ENFILE, syscall.ENODEV}, errno)
 }
 
 // mayPass tells a failure of the moment from one of the release.

@@ -111,7 +111,7 @@ func (r *Registry) timeWithinBudgets(ctx context.Context, c Candidate) (protocol
 			}
 		}
 	})
-	timing, err := r.loadAndTime(ctx, c)
+	timing, err := r.timeAsServed(ctx, c)
 	switch {
 	case err == nil, errors.Is(err, errTooBusy), errors.Is(err, syscall.ENOMEM):
 		return timing, err
@@ -125,31 +125,46 @@ func (r *Registry) timeWithinBudgets(ctx context.Context, c Candidate) (protocol
 	return protocol.Timing{Failure: err.Error()}, nil
 }
 
-func (r *Registry) loadAndTime(ctx context.Context, c Candidate) (protocol.Timing, error) {
-	c.Report("loading")
+// timeAsServed gives the CPU a second chance where auto has found it the slower beside other work.
+// That work starves a candidate there, as it would not starve a release.
+func (r *Registry) timeAsServed(ctx context.Context, c Candidate) (protocol.Timing, error) {
 	spec, err := r.specOf(c)
 	if err != nil {
 		return protocol.Timing{}, err
 	}
-	memory, err := memoryOf(c.Dir, spec.Variants[0], spec.Chat, r.backend)
+	chosen, err := r.loadAndTime(ctx, c, spec)
+	if err != nil || spec.Backend != worker.Auto || chosen.Backend != worker.Vulkan || !chosen.overlapped {
+		return chosen.Timing, err
+	}
+	spec.Backend = worker.CPU
+	onCPU, err := r.loadAndTime(ctx, c, spec)
+	if err == nil && onCPU.LatencyMs < chosen.LatencyMs {
+		return onCPU.Timing, nil
+	}
+	return chosen.Timing, nil
+}
+
+func (r *Registry) loadAndTime(ctx context.Context, c Candidate, spec worker.Spec) (measurement, error) {
+	c.Report("loading")
+	memory, err := memoryOf(c.Dir, spec.Variants[0], spec.Chat, spec.Backend)
 	if err != nil {
-		return protocol.Timing{}, err
+		return measurement{}, err
 	}
 	if err := r.CheckRoom(memory.Peak()); err != nil {
-		return protocol.Timing{}, err
+		return measurement{}, err
 	}
 	w := stopwatch{device: r.device, scheduler: schedule.New(r.device, schedule.Config{Variants: 1}), isLanguage: c.Chat != nil}
 	w.inputs, err = c.readInputs()
 	if err != nil {
-		return protocol.Timing{}, err
+		return measurement{}, err
 	}
 	host, err := c.host(w.scheduler)
 	if err != nil {
-		return protocol.Timing{}, err
+		return measurement{}, err
 	}
 	w.workers, err = worker.Supervise(ctx, r.start, spec, host)
 	if err != nil {
-		return protocol.Timing{}, err
+		return measurement{}, err
 	}
 	defer w.workers.Close()
 	c.Report("timing")

@@ -69,7 +69,7 @@ func TestACandidateThatDoesNotRunIsAResult(t *testing.T) {
 	}
 }
 
-// stall makes each worker take an hour to load, and counts them. onLoad is called as one begins.
+// stall keeps each worker from ever loading, and counts them. onLoad is called as one begins.
 func (f *fixture) stall(onLoad func()) (loads *atomic.Int32) {
 	loads = new(atomic.Int32)
 	f.start = func(ctx context.Context, _ worker.Spec) (worker.Worker, error) {
@@ -164,5 +164,48 @@ func TestARunThatWasOverlappedIsNotTakenAtItsWord(t *testing.T) {
 		if got, exact := l.alone(4); got != c.want || exact != c.exact {
 			t.Errorf("%s: got %s, %t", name, got, exact)
 		}
+	}
+}
+
+// fakeBackend is a worker whose every run takes a set time, during which another model may run too.
+type fakeBackend struct {
+	worker.Worker
+	name string
+	run  func()
+}
+
+func (b fakeBackend) Run(context.Context, worker.Call) (worker.Result, error) {
+	b.run()
+	return worker.Result{Placement: worker.Placement{Backend: b.name}}, nil
+}
+
+func TestAutoIsCheckedWhereOtherWorkMayHaveMisledIt(t *testing.T) {
+	const ms = time.Millisecond
+	for _, c := range []struct {
+		onCPU time.Duration
+		busy  bool
+		want  string
+	}{{10 * ms, false, worker.Vulkan}, {10 * ms, true, worker.CPU}, {100 * ms, true, worker.Vulkan}} {
+		synctest.Test(t, func(t *testing.T) {
+			f := newFixture(t)
+			f.backend = worker.Auto
+			other := schedule.New(f.device, schedule.Config{Variants: 1})
+			f.start = func(ctx context.Context, spec worker.Spec) (worker.Worker, error) {
+				fake := fakeBackend{name: worker.Vulkan, run: func() { time.Sleep(40 * ms) }}
+				if spec.Backend == worker.CPU {
+					fake = fakeBackend{name: worker.CPU, run: func() { time.Sleep(c.onCPU) }}
+				}
+				if alone := fake.run; c.busy {
+					fake.run = func() { _ = other.Aside(ctx, schedule.Job{}, alone) }
+				}
+				spec.Backend = worker.CPU
+				var err error
+				fake.Worker, err = worker.InProcess(ctx, spec)
+				return fake, err
+			}
+			if timing, err := f.Time(t.Context(), f.candidate(square)); err != nil || timing.Backend != c.want || timing.Estimated != c.busy {
+				t.Errorf("%+v gave %+v, %v", c, timing, err)
+			}
+		})
 	}
 }

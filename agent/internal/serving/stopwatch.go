@@ -63,17 +63,22 @@ func (l lap) alone(threads int) (took time.Duration, exact bool) {
 	return l.Took, true
 }
 
+type measurement struct {
+	protocol.Timing
+	overlapped bool // other work overlapped some of the runs
+}
+
 // measure gives the lower quartile, as the operator's machine does.
-func (w *stopwatch) measure(ctx context.Context) (protocol.Timing, error) {
+func (w *stopwatch) measure(ctx context.Context) (measurement, error) {
 	last, err := w.run(ctx) // it may compile a plan for these shapes
 	if err != nil {
-		return protocol.Timing{}, err
+		return measurement{}, err
 	}
 	var exact, all []time.Duration
 	for began := time.Now(); !hasEnough(len(exact), len(all), time.Since(began)); {
 		last, err = w.run(ctx)
 		if err != nil {
-			return protocol.Timing{}, err
+			return measurement{}, err
 		}
 		took, isExact := last.alone(runtime.GOMAXPROCS(0))
 		all = append(all, took)
@@ -83,7 +88,8 @@ func (w *stopwatch) measure(ctx context.Context) (protocol.Timing, error) {
 			backoff.Sleep(ctx, min(last.Took, time.Second)) // a GPU has no priorities, so the callers get it back for as long
 		}
 	}
-	timing := protocol.Timing{Backend: last.Backend, Device: last.Device, Estimated: len(exact) < fewestRuns}
+	timing := measurement{overlapped: len(exact) < len(all)}
+	timing.Timing = protocol.Timing{Backend: last.Backend, Device: last.Device, Estimated: len(exact) < fewestRuns}
 	if !timing.Estimated {
 		all = exact
 	}

@@ -15,7 +15,7 @@ import (
 	"edged/release/manifest"
 )
 
-// memoryOf is `edged fit`'s estimate for the CPU, since the daemon loads no driver. It counts
+// memoryOf is `edged fit`'s estimate for the CPU, since the daemon loads no driver; see admission. It counts
 // a variant that cannot be estimated as its files, and leaves it to the worker to say what is wrong.
 func memoryOf(dir string, v manifest.Variant, chat *manifest.Chat, backend string) (engine.Footprint, error) {
 	var onDisk engine.Footprint

@@ -39,9 +39,10 @@ func (r *Registry) open(ctx context.Context, of *record, skipped int) (*release,
 	}
 	log := r.log.With("model", m.Name, "version", m.Version)
 	before := r.release(m.Name)
-	workers, err := worker.Supervise(ctx, r.start, spec, worker.Host{
+	admitted := &admission{registry: r, onCPU: of.bytesFrom(skipped)}
+	workers, err := worker.Supervise(ctx, admitted.start, spec, worker.Host{
 		Log: log, Scheduler: of.scheduler, Seal: of.seal, SelfTest: of.source.SelfTests.check,
-		HasRoom:    func(workers int) bool { return uint64(workers)*of.bytesFrom(skipped) <= r.room() },
+		HasRoom:    admitted.hasRoom,
 		Preceded:   before != nil && before.workers.State().Ready,
 		Timing:     r.timing,
 		Quiet:      func(ctx context.Context, inBackground bool) func() { return r.quiet(ctx, of.scheduler, inBackground) },
@@ -62,6 +63,7 @@ func (r *Registry) open(ctx context.Context, of *record, skipped int) (*release,
 	if err != nil {
 		return nil, err
 	}
+	admitted.supervisor.Store(workers)
 	next := &release{record: of, Manifest: &m, skipped: skipped, workers: workers}
 	next.nameAlike(workers.State().Variants)
 	err = next.checkLadder(log)

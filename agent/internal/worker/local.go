@@ -31,6 +31,9 @@ func load(spec Spec) (*local, error) {
 	if spec.NeedsGPU && !engine.HasGPU() {
 		return nil, errNoGPU
 	}
+	if err := checkRoom(spec); err != nil {
+		return nil, err
+	}
 	l := &local{variants: make([][]*model, len(spec.Variants))}
 	for i, v := range spec.Variants {
 		var gpuBytes int64

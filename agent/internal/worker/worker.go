@@ -56,6 +56,8 @@ type Spec struct {
 	Backend, Precision string
 	GPUBudget          int64          // for each variant; zero for what the driver has free
 	Chat               *manifest.Chat // set if they are language models
+	// Room, unless zero, is the memory that a worker which loads a driver may take.
+	Room int64
 	// Background marks a worker that will never serve. It runs at the lowest priority, and tunes no kernels.
 	Background bool
 	// NeedsGPU fails the load, with an error that matches syscall.ENODEV, unless Vulkan has a device that is hardware.

@@ -12,7 +12,7 @@ const (
 	nodeBytes     = 4 << 10 // as it is read, or as it is run
 	garbageBytes  = 2 << 20
 	foldingCopies = 2 // of the constant in hand, as for a cast and then a product
-	// garbagePercent of the heap waits to be collected while weights are packed for a GPU; see plan.CollectOften.
+	// garbagePercent of the heap waits to be collected while a model is prepared for a GPU; see plan.CollectOften.
 	garbagePercent = 5
 )
 
@@ -59,13 +59,17 @@ func (e *estimator) addGraph(path string) error {
 	rewriting := optimised + holdings{}.with(resolved...).largestNew(g.Constants())
 	most := max(folding, rewriting, settled+parts.largest) // the CPU frees the weights as it packs them
 	if e.place != onCPU {
-		held := optimised + parts.packed + parts.largest + e.Host.Activations
-		if willBeTimed {
-			rival := cpu.Measure(g, e.kernels)
-			held = asRead.with(resolved...).with(g.Constants()...).bytes() + int64(rival.Packed+rival.Working) + e.Host.Activations
-		}
 		// Go gives back what the passes freed only once the model has loaded.
-		most = e.peakBesideDriver(max(folding, rewriting, held), parts.driverWork, loaded.Fixed)
+		held := max(folding, rewriting, optimised+parts.packed+parts.largest+e.Host.Activations)
+		if layout.Way != budget.Whole && e.options.Overflow == "auto" { // the way that was timed first leaves its copy as garbage
+			held += parts.packed
+		}
+		if willBeTimed { // the CPU keeps its plan meanwhile
+			rival := cpu.Measure(g, e.kernels)
+			planning := max(folding, asRead.with(resolved...).with(g.Constants()...).bytes())
+			held = planning + int64(rival.Packed+rival.Working) + e.Host.Activations
+		}
+		most = e.peakBesideDriver(held, parts.driverWork, loaded.Fixed)
 	}
 	e.Host.Loading = max(most, settled) - settled
 	return nil
@@ -76,5 +80,5 @@ func (e *estimator) peakBesideDriver(held int64, work driverWork, onePlan bool) 
 	if e.Unified && onePlan { // the GPU's share is taken only after that plan is compiled
 		work.compiling -= e.GPU.Weights + e.GPU.Activations + e.GPU.Overhead
 	}
-	return held + max(work.compiling, work.uploading+held*garbagePercent/100)
+	return held + held*garbagePercent/100 + max(work.compiling, work.uploading)
 }

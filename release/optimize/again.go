@@ -53,10 +53,11 @@ func (j *job) readEarlier() error {
 		return fmt.Errorf("its %s cannot be read (%w)", reportFile, err)
 	}
 	isUnsafe := func(c *Candidate) bool {
-		return c == nil || manifest.CheckName(c.Name) != nil || c.File != "" && !filepath.IsLocal(c.File)
+		return c == nil || manifest.CheckName(c.Name) != nil || c.File != "" && !fs.ValidPath(c.File)
 	}
 	isSame := func(v manifest.Variant, c *Candidate) bool { return v.Name == c.Name && v.File() == c.File }
-	if slices.ContainsFunc(j.Candidates, isUnsafe) || !slices.Contains(Costs, j.Report.Cost) || !slices.EqualFunc(j.source.Variants, j.Ladder(), isSame) {
+	isSound := len(j.Candidates) > 0 && !slices.ContainsFunc(j.Candidates, isUnsafe) && j.Candidates[0].Dropped == "" && slices.Contains(Costs, j.Report.Cost)
+	if !isSound || !slices.EqualFunc(j.source.Variants, j.Ladder(), isSame) {
 		return fmt.Errorf("its %s does not describe the variants in its %s", reportFile, manifest.FileName)
 	}
 	return nil

@@ -16,6 +16,7 @@ import (
 	"edged/internal/protocol"
 	"edged/internal/protocol/boardreport"
 	"edged/internal/testenv"
+	"edged/release/manifest"
 )
 
 func names(candidates []*Candidate) (all []string) {
@@ -143,7 +144,7 @@ func TestOnlyAFolderAsItWasWrittenIsRankedAgain(t *testing.T) {
 	wantError(t, again(shapesRelease()), "optimize did not write it")
 	report, err := os.ReadFile(filepath.Join(whole.out, reportFile))
 	must(t, err)
-	for old, changed := range map[string]string{`"dropped/mnist-fp16.onnx"`: `"../elsewhere"`, `"mnist.onnx"`: `"other.onnx"`, `"candidates": [`: `"candidates": [null,`} {
+	for old, changed := range map[string]string{`"dropped/mnist-fp16.onnx"`: `"dropped/../elsewhere"`, `"mnist.onnx"`: `"other.onnx"`, `"candidates": [`: `"candidates": [null,`} {
 		put(t, whole.out, reportFile, bytes.Replace(report, []byte(old), []byte(changed), 1))
 		wantError(t, again(whole.out), "does not describe the variants")
 	}
@@ -227,4 +228,23 @@ func TestAReportThatTimesTooLittleIsRefusedBeforeAnyWork(t *testing.T) {
 	options.For.ModelsRevision++
 	_, err = byLatency(t, options)
 	wantError(t, err, "timed other models")
+}
+
+func FuzzEarlierReport(f *testing.F) {
+	f.Add([]byte(`{"v":1,"cost":"latency","candidates":[{"name":"a","file":"a.onnx"},{"name":"b","file":"dropped/b.onnx","dropped":"slow","outranked":true}]}`))
+	f.Fuzz(func(t *testing.T, report []byte) {
+		variants := []manifest.Variant{{Name: "a", Entries: manifest.OneFile("a.onnx")}}
+		j := &job{dir: t.TempDir(), source: &source{Manifest: &manifest.Manifest{Variants: variants}, dir: t.TempDir()}}
+		put(t, j.source.dir, reportFile, report)
+		if j.readEarlier() != nil {
+			return
+		}
+		for _, c := range j.Candidates {
+			_ = j.reenter(c) // the files are not there
+			if c.File != "" && !filepath.IsLocal(c.File) {
+				t.Errorf("%q is outside the folder", c.File)
+			}
+		}
+		j.chooseLadder()
+	})
 }

@@ -15,6 +15,7 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+	"unicode"
 
 	"edged/fleet/internal/api"
 	"edged/fleet/internal/devices"
@@ -208,5 +209,25 @@ func TestFilesGoWithTheirOperatorOrTheirController(t *testing.T) {
 		b.send("c")
 		b.stop()
 		b.wantFolders(0)
+	})
+}
+
+func FuzzReply(f *testing.F) {
+	f.Add([]byte(`{"v":1,"id":8,"path":"requests/R/reply","reply":{"state":"done","text":"\u001b","result":{"latency_ms":-1,"device":"a\nb"}}}`))
+	f.Fuzz(func(t *testing.T, payload []byte) {
+		var fetch protocol.Fetch
+		if protocol.Decode(payload, &fetch) != nil || fetch.Reply == nil {
+			return
+		}
+		fetch.Reply.Bound()
+		if _, err := json.Marshal(api.Request{Reply: *fetch.Reply}); err != nil {
+			t.Errorf("the operator cannot be shown it: %v", err)
+		}
+		var timing protocol.Timing
+		_ = json.Unmarshal(fetch.Reply.Result, &timing) // whatever it has read must be bounded
+		timing.Bound()
+		if text := fetch.Reply.Text + timing.Device + timing.Backend + timing.NoRoom + timing.Failure; strings.ContainsFunc(text, unicode.IsControl) || timing.LatencyMs < 0 {
+			t.Errorf("it let through %q and %g ms", text, timing.LatencyMs)
+		}
 	})
 }

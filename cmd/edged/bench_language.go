@@ -62,7 +62,7 @@ func (b *languageBench) run(cmd *cobra.Command, path string, flags *modelFlags, 
 	if room < 1 {
 		return cli.Usagef("--depth %d: the model holds only %d tokens", b.depth, model.Context())
 	}
-	r := languageResult{benchResult{Model: path, Backend: model.Backend(), Device: model.Device(), Precision: model.Precision(), Overflow: model.Overflow(),
+	r := languageResult{benchResult{Model: path, Backend: model.Backend(), Device: model.Device(), Precision: model.Precision(), Choice: model.Choice(), Overflow: model.Overflow(),
 		LoadMs: milliseconds(time.Since(start)), Runs: cmp.Or(runs, languageBenchRuns)}, min(b.prompt, room), min(b.answer, room), b.depth, 0, 0}
 	if err := r.measure(cmd.Context(), model.LanguageModel); err != nil {
 		return err
@@ -72,6 +72,9 @@ func (b *languageBench) run(cmd *cobra.Command, path string, flags *modelFlags, 
 	}
 	_, err = fmt.Fprintf(cmd.OutOrStdout(), "Ran on %s in %s: %s\nreads %d tokens at %.1f a second, and writes %d at %.1f a second, at a depth of %d; loaded in %.0f ms\n",
 		r.Backend, r.Precision, cli.Cell(r.Device), r.PromptTokens, r.Prefill, r.AnswerTokens, r.Decode, r.Depth, r.LoadMs)
+	if err == nil && r.Choice != "" {
+		_, err = fmt.Fprintf(cmd.OutOrStdout(), "auto chose %s: %s\n", r.Backend, cli.Cell(r.Choice))
+	}
 	if err == nil && r.Overflow != "" {
 		_, err = fmt.Fprintln(cmd.OutOrStdout(), cli.Cell(r.Overflow))
 	}

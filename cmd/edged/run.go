@@ -32,6 +32,11 @@ func (f *modelFlags) registerPlacement(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.options.Backend, "backend", "auto", "auto, vulkan or cpu")
 	cmd.Flags().StringVar(&f.options.Precision, "precision", "auto", "auto, fp32 or fp16")
 	f.registerBudget(cmd)
+	f.options.Timing = &engine.Timing{Begins: func() {
+		if isTerminal(cmd.ErrOrStderr()) {
+			fmt.Fprintln(cmd.ErrOrStderr(), "Timing the CPU and the GPU on this model, once. --backend skips this.")
+		}
+	}}
 }
 
 func (f *modelFlags) registerBudget(cmd *cobra.Command) {

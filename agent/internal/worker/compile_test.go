@@ -156,3 +156,19 @@ func TestAGPUThatComesLateIsUsed(t *testing.T) {
 	awaitBackend(t, s, Vulkan)
 	expectAnswer(t, s, 0, 1, 3)
 }
+
+func TestADriverThatIsStuckFromItsStartDoesNotKeepAModelFromServing(t *testing.T) {
+	testenv.NewStandInGPU(t).SetStuck(true)
+	host := quiet
+	host.HasRoom = func(int) bool { return false }
+	spec := Spec{Variants: ladderOf(modelFile(t, testmodel.Binary("Add", 1))), Backend: Auto, TimingLimit: 200 * time.Millisecond}
+	s, err := supervise(t, Subprocess("worker"), spec, host)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer s.Close()
+	expectAnswer(t, s, 0, 1, 3)
+	if best := s.best(); best.Backend != CPU || best.NoGPU || !strings.Contains(best.Choice, "did not start in time") {
+		t.Errorf("got %+v", best)
+	}
+}

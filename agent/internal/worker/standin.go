@@ -25,7 +25,11 @@ const (
 // models or to compile for long. That worker becomes the successor.
 func (s *Supervisor) startOrStandIn(ctx context.Context, spec Spec) (Worker, error) {
 	if spec.Backend != Auto || spec.Background || s.successor != nil || !s.hasRoom(2) {
-		return s.startToServe(ctx, spec)
+		w, err := s.startToServe(ctx, spec)
+		if err != nil {
+			return nil, err
+		}
+		return s.withoutCompiler(ctx, spec, w), nil
 	}
 	// processors is held by the stand-in's loading and by timed runs, so that the one does not slow the other.
 	var processors sync.Mutex
@@ -93,7 +97,7 @@ func cpuOnly(spec Spec) Spec {
 // withoutCompiler exchanges a worker that gave up on the GPU, if the compile that it left behind still takes a core.
 func (s *Supervisor) withoutCompiler(ctx context.Context, spec Spec, w Worker) Worker {
 	p, ok := w.(*process)
-	if !ok || !p.stillCompiling || onGPU(w.Variants()) {
+	if !ok || !p.stillCompiling || onGPU(w.Variants()) || !s.hasRoom(1) {
 		return w
 	}
 	other, err := s.startToServe(ctx, cpuOnly(spec))

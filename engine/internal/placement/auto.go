@@ -55,7 +55,7 @@ func (p Placement) rule(options Options) (_ verdict, applies bool) {
 	case options.Backend != "auto":
 		return verdict{UseGPU: p != onCPU, basis: rule}, true
 	case p == onCPU:
-		return verdict{Reason: "there is no Vulkan device", basis: rule}, true
+		return verdict{Reason: whyNoGPU(), basis: rule}, true
 	case isSoftware(p): // only noise could make it win
 		return verdict{Reason: "the only Vulkan device is a software driver, which runs on the same cores", basis: rule}, true
 	}

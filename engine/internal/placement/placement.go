@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"runtime"
 	"slices"
-	"sync"
 
 	"edged/engine/internal/gpu/dispatch"
 	"edged/engine/internal/gpu/vulkan"
@@ -51,36 +50,20 @@ type Placement struct {
 
 var onCPU = Placement{}
 
-// All models share one device, which stays open until the process ends.
-var sharedGPU = sync.OnceValues(func() (*vulkan.Device, error) { return vulkan.Open(nil) })
-
 // prefersHalf is a variable so that tests can treat a software driver as a GPU.
 var prefersHalf = (*vulkan.Device).PrefersHalf
-
-// VulkanDevice loads the driver and names its device.
-func VulkanDevice() (string, error) {
-	device, err := sharedGPU()
-	if err != nil {
-		return "", err
-	}
-	return device.Name(), nil
-}
-
-// HasGPU loads the driver, and reports whether its device is hardware.
-func HasGPU() bool {
-	device, err := sharedGPU()
-	return err == nil && !device.Target(false).Emulated
-}
 
 // offered returns the GPU if checked options allow it and there is one, and otherwise the CPU.
 func offered(options Options) (Placement, error) {
 	if options.Backend == "cpu" {
 		return onCPU, nil
 	}
-	device, err := sharedGPU()
-	if err != nil && options.Backend == "auto" {
-		return onCPU, nil
+	if options.Backend == "auto" {
+		if _, err := sharedGPUWithin(options.timing().Limit); err != nil {
+			return onCPU, nil //nolint:nilerr // the verdict words it
+		}
 	}
+	device, err := sharedGPU()
 	if err != nil {
 		return onCPU, fmt.Errorf("%w; or use the cpu back end", err)
 	}

@@ -18,11 +18,11 @@ import (
 	"edged/task/text/sample"
 )
 
-func (f *fixture) serveStories() {
+func (f *fixture) serveStories(settings ...string) {
 	model, err := os.ReadFile(testenv.Shared(f.t, "models/stories260K.gguf"))
 	dir := f.t.TempDir()
 	testmodel.Write(f.t, dir+"/m.gguf", string(model))
-	testmodel.Write(f.t, dir+"/model.toml", "name = 'm'\nversion = '1'\n[[variant]]\nname = 'a'\nfile = 'm.gguf'\n[[variant]]\nname = 'b'\nfile = 'm.gguf'")
+	testmodel.Write(f.t, dir+"/model.toml", "name = 'm'\nversion = '1'\n"+strings.Join(settings, "\n")+"\n[[variant]]\nname = 'a'\nfile = 'm.gguf'\n[[variant]]\nname = 'b'\nfile = 'm.gguf'")
 	if err == nil {
 		err = f.Activate(f.t.Context(), Source{Dir: dir}, nil)
 	}

@@ -47,6 +47,7 @@ func (s *Supervisor) awaitGPU() {
 				s.reportMissing(gpusigns.Signs{})
 				s.Log.Info("a GPU has appeared")
 				s.gpuAppeared.Store(true)
+				s.wakeLoop()
 				return
 			}
 		}

@@ -28,7 +28,10 @@ func (s *Supervisor) Prefer(backend, reason string) {
 	if backend == "" {
 		reason = ""
 	}
-	s.wish.Store(&preference{backend, reason})
+	if wish := (preference{backend, reason}); wish != s.wished() {
+		s.wish.Store(&wish)
+		s.wakeLoop()
+	}
 }
 
 func (s *Supervisor) wished() preference { return *cmp.Or(s.wish.Load(), &preference{}) }
@@ -39,16 +42,17 @@ func (s *Supervisor) Moving() bool {
 	return state.moving || state.heeded.backend != s.wished().backend
 }
 
-func (s *Supervisor) heed() {
+// heed takes up the latest preference, and reports whether it is new.
+func (s *Supervisor) heed() bool {
 	wish := s.wished()
 	if wish == s.heeded {
-		return
+		return false
 	}
 	if wish.backend != s.heeded.backend && s.gpu.problem == "" {
 		s.gpu.retry = nil
 	}
 	s.heeded = wish
-	s.showPlacing()
+	return true
 }
 
 // wanted is what a new worker would load if the GPU had no fault.

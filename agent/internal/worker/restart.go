@@ -218,15 +218,19 @@ func (s *Supervisor) selfTestJob() schedule.Job {
 
 // startTested starts a worker, and has it pass the release's self-tests as that job.
 func (s *Supervisor) startTested(ctx context.Context, spec Spec, job schedule.Job) (Worker, error) {
-	endTiming := s.overseeTiming(ctx, &spec)
+	defer s.overseeTiming(ctx, &spec)()
 	w, err := s.start(ctx, spec)
-	endTiming()
-	if err != nil || s.SelfTest == nil {
-		return w, err
+	if err != nil {
+		return nil, err
 	}
-	var failure error
-	err = s.Scheduler.Aside(ctx, job, func() { failure = s.SelfTest(ctx, spec, w) })
-	err = cmp.Or(err, failure)
+	if s.SelfTest != nil {
+		var failure error
+		err = s.Scheduler.Aside(ctx, job, func() { failure = s.SelfTest(ctx, spec, w) })
+		err = cmp.Or(err, failure)
+	}
+	if err == nil && spec.onlooker.isUnhurried() {
+		err = s.rehearse(ctx, spec, w)
+	}
 	if err != nil {
 		w.Close()
 		return nil, err

@@ -50,11 +50,8 @@ func (s *Supervisor) startOrStandIn(ctx context.Context, spec Spec) (Worker, err
 				processors.Unlock()
 			}
 		}
-		w, err := s.startTested(ctx, beside, job)
-		if err != nil || !stoodIn.Load() {
-			return w, err
-		}
-		return s.rehearse(ctx, beside, w)
+		beside.onlooker.unhurried = stoodIn.Load
+		return s.startTested(ctx, beside, job)
 	})
 	defer context.AfterFunc(ctx, next.cancel)()
 	awaitLoad := func(limit <-chan time.Time) {

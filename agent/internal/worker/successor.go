@@ -76,7 +76,9 @@ func (s *Supervisor) hasRoom(workers int) bool { return s.HasRoom == nil || s.Ha
 
 // reconsider starts a successor if the release is not where it should be.
 func (s *Supervisor) reconsider(ctx context.Context) {
-	s.heed()
+	if s.heed() {
+		defer s.showPlacing()
+	}
 	if s.gpuAppeared.Swap(false) {
 		s.gpuUntried = true
 		s.gpu.retry = nil
@@ -109,22 +111,20 @@ func (s *Supervisor) prepareBeside(spec Spec) *successor {
 			return nil, err
 		}
 		spec.onlooker.quiet = func() func() { return s.quiet(ctx, true) }
+		spec.onlooker.unhurried = func() bool { return true }
 		w, err := s.startTested(ctx, spec, schedule.Job{})
 		if wrong, isWrong := errors.AsType[WrongAnswer](err); isWrong && wrong.Ran.Precision != fullPrecision {
 			next.wrong = wrong.Error()
 			spec.Precision = fullPrecision
 			w, err = s.startTested(ctx, spec, schedule.Job{})
 		}
-		if err != nil {
-			return nil, err
-		}
-		return s.rehearse(ctx, spec, w)
+		return w, err
 	})
 }
 
 // rehearse has a language model on the GPU read prompts of each length that it has kernels for, so that
-// no chat waits for their compiling. It closes a worker that fails.
-func (s *Supervisor) rehearse(ctx context.Context, spec Spec, w Worker) (Worker, error) {
+// no chat waits for their compiling.
+func (s *Supervisor) rehearse(ctx context.Context, spec Spec, w Worker) error {
 	// The last is one token more than the prompt before it, which is deep enough for another form of attention.
 	lengths := []int{2, 4, 8, 16, 32, 64, 128, 256, 512, 513}
 	for variant, v := range w.Variants() {
@@ -141,12 +141,11 @@ func (s *Supervisor) rehearse(ctx context.Context, spec Spec, w Worker) (Worker,
 				break
 			}
 			if err = errors.Join(refusal, err); err != nil {
-				w.Close()
-				return nil, err
+				return err
 			}
 		}
 	}
-	return w, nil
+	return nil
 }
 
 // judge has a successor that has loaded take over, unless that would gain nothing.
@@ -154,6 +153,7 @@ func (s *Supervisor) judge(ctx context.Context) {
 	next := s.successor
 	s.successor = nil
 	defer s.showPlacing()
+	defer s.reconsider(ctx)
 	s.heed()
 	if next.err != nil {
 		s.stay(ctx, next.err)

@@ -75,7 +75,7 @@ type Supervisor struct {
 	start   Starter
 	life    context.Context
 	stop    context.CancelFunc
-	rewatch chan struct{} // tells the loop that a request has changed what it waits for
+	rewatch chan struct{} // tells the loop that what it waits for, or where the release should run, has changed
 	stopped chan struct{}
 	state   atomic.Pointer[State]
 	helpers sync.WaitGroup

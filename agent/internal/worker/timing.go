@@ -15,13 +15,17 @@ const (
 	timingQueuePatience = 10 * time.Second
 )
 
-// onlooker follows a worker's loading. Either function may be nil.
+// onlooker follows a worker's loading. Any function may be nil.
 type onlooker struct {
 	// delay hears, perhaps many times, that the worker is timing a model or has long been compiling.
 	delay func()
 	// quiet returns when timed runs may begin, and end is called after them.
 	quiet func() (end func())
+	// unhurried reports that another worker answers by now, so nobody waits for this one.
+	unhurried func() bool
 }
+
+func (o onlooker) isUnhurried() bool { return o.unhurried != nil && o.unhurried() }
 
 func (o onlooker) delayed() {
 	if o.delay != nil {
@@ -62,17 +66,17 @@ func (spec Spec) timing() *engine.Timing {
 }
 
 // overseeTiming has a worker that times its models wait until no other does, since the other's compiling
-// would slow its runs. The caller must call end once the worker has loaded.
+// would slow its runs. The caller must call end once the worker is ready to serve.
 func (s *Supervisor) overseeTiming(ctx context.Context, spec *Spec) (end func()) {
 	if s.Timing == nil || spec.Background {
 		return func() {}
 	}
-	var impatient <-chan time.Time
 	asked, hasPlace := false, false
 	inner, isBeside := spec.onlooker, spec.TimingLimit == besideTimingLimit
 	spec.onlooker.quiet = func() func() {
 		if !asked {
 			asked = true
+			var impatient <-chan time.Time
 			if !isBeside {
 				impatient = time.After(timingQueuePatience)
 			}

@@ -20,6 +20,11 @@ const (
 // tune renews a worker's lease until it needs no more, or is replaced.
 func (s *Supervisor) tune(generation int) {
 	for range tuningBudget / renewTuningEvery {
+		for len(s.Timing) > 0 { // tuning would slow the GPU for the model that is being timed
+			if !backoff.Sleep(s.life, renewTuningEvery) {
+				return
+			}
+		}
 		more := false
 		// A refusal means that the supervisor is closing.
 		_ = s.inTurn(s.life, schedule.Job{Priority: schedule.Idle}, func(ctx context.Context) {

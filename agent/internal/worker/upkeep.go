@@ -27,12 +27,16 @@ func (s *Supervisor) whileOpen(do func(life context.Context)) error {
 	before := s.watched()
 	do(s.life)
 	if s.watched() != before {
-		select {
-		case s.rewatch <- struct{}{}:
-		default:
-		}
+		s.wakeLoop()
 	}
 	return nil
+}
+
+func (s *Supervisor) wakeLoop() {
+	select {
+	case s.rewatch <- struct{}{}:
+	default:
+	}
 }
 
 // watched is what the loop waits for between requests. Any of it may be nil.
@@ -108,6 +112,7 @@ func (s *Supervisor) await(ctx context.Context, w watched, look <-chan time.Time
 			s.reconsider(ctx)
 		}
 	case <-s.rewatch:
+		return func(watched) { s.reconsider(ctx) }
 	case <-ctx.Done():
 	}
 	return func(watched) {}

@@ -8,9 +8,10 @@ import (
 	"edged/engine/internal/quant"
 )
 
-// Shorten cuts an open file down to its first layers, so that they have about that many bytes, and to as large a part of
-// its vocabulary. What is left talks nonsense, but does the returned share of the model's work. The file must have passed Check.
-func Shorten(file *gguf.File, bytes int) (share float64) {
+// Shorten cuts an open file down to its first layers, and to as large a part of its vocabulary. It keeps a quarter
+// of the weights, but from one to four times leastBytes. What is left talks nonsense, but does the returned share
+// of the model's work. The file must have passed Check.
+func Shorten(file *gguf.File, leastBytes int) (share float64) {
 	const leastLayers, rowMultiple = 2, 64
 	architecture, _ := file.Metadata["general.architecture"].(string)
 	count, _ := file.Metadata[architecture+".block_count"].(int64)
@@ -18,6 +19,7 @@ func Shorten(file *gguf.File, bytes int) (share float64) {
 	for _, t := range file.Tensors {
 		whole += len(t.Data)
 	}
+	bytes := min(max(whole/4, leastBytes), 4*leastBytes)
 	kept := max(int(count)*bytes/max(whole, 1), leastLayers)
 	if kept >= int(count) {
 		return 1

@@ -17,7 +17,8 @@ import (
 const (
 	// A language model is judged by how long it takes to read a prompt and write an answer of these lengths.
 	promptTokens, answerTokens = 64, 64
-	// sampleBytes of its weights are timed: more than a processor's caches hold, and little beside the model itself.
+	// At least sampleBytes of its weights are timed. Fewer would fit in a processor's caches, and would be
+	// outweighed by what a GPU spends on each pass.
 	sampleBytes = 64 << 20
 )
 

@@ -81,7 +81,7 @@ func (j *job) timeOnDevice(ctx context.Context) error {
 	case timings[original].Failure != "":
 		return fmt.Errorf("the original does not run on %s: %s", j.On.Name(), timings[original].Failure)
 	case len(slowdowns) == 0:
-		return fmt.Errorf("%s has room for none of the candidates beside what it serves: retire a model there, or use a smaller one", j.On.Name())
+		return fmt.Errorf("%s has room for none of the candidates beside what it serves: free some memory or disk there, or use a smaller model", j.On.Name())
 	}
 	j.Board = j.On.Name()
 	for _, c := range j.Candidates {

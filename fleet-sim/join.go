@@ -19,12 +19,13 @@ import (
 	"edged/fleet-sim/internal/crowd"
 	"edged/fleet-sim/modelled"
 	"edged/internal/cli"
+	"edged/internal/protocol/boardreport"
 )
 
 const maxDevices = 10_000
 
 func joinCommand() *cobra.Command {
-	var token string
+	var token, reportFile string
 	var c crowd.Crowd
 	var script []string
 	cmd := &cobra.Command{
@@ -43,6 +44,16 @@ func joinCommand() *cobra.Command {
 				return cli.Usagef("--backend is %q: use auto, vulkan or cpu", c.Backend)
 			case c.Interval < 100*time.Millisecond || c.Interval > 24*time.Hour:
 				return cli.Usagef("--interval is %s: use 100ms to 24h", c.Interval)
+			case reportFile != "" && (c.Mixed || c.Modelled):
+				return cli.Usagef("--report makes every device the same board, with real inference: leave out --mixed and --modelled")
+			}
+			if reportFile != "" {
+				if c.Replay, err = boardreport.ReadFile(reportFile); err != nil {
+					return err
+				}
+				if err := board.CheckReplay(c.Replay); err != nil {
+					return err
+				}
 			}
 			for _, line := range script {
 				fault, err := modelled.ParseFault(line)
@@ -67,6 +78,7 @@ func joinCommand() *cobra.Command {
 	cmd.Flags().DurationVar(&c.Interval, "interval", 10*time.Second, "between each device's reports")
 	cmd.Flags().BoolVar(&c.Mixed, "mixed", false, "give the devices the names and memory of four kinds of board")
 	cmd.Flags().BoolVar(&c.Modelled, "modelled", false, "run no model, and make up the figures of mixed boards under load; for thousands of devices")
+	cmd.Flags().StringVar(&reportFile, "report", "", "give the devices the name, memory and heat of the board in this `FILE` from 'edged report --json'")
 	cmd.Flags().StringArrayVar(&script, "fault", nil, "a `FAULT` such as slower=40%,version=2.0 or silent,at=1m,for=30s,share=10%; also hotter, warming, errors and crash")
 	return cmd
 }
@@ -82,6 +94,9 @@ func join(interrupted context.Context, out io.Writer, token string, c crowd.Crow
 			fmt.Fprintln(out, "Their links, spools and updates are real.\nTheir inference is modelled: they run no model, and make up latency, heat and memory.")
 		} else {
 			fmt.Fprintf(out, "To look at one:\n  edged status --socket %s\n", filepath.Join(c.Dir, c.Name(1), "edged.sock"))
+		}
+		if c.Replay != nil {
+			fmt.Fprintln(out, "Each heats as the report's best fit says, for the time that its models run. They run at this machine's speed.")
 		}
 	})
 }

@@ -17,13 +17,14 @@ import (
 
 	"edged/agent"
 	"edged/fleet-sim/modelled"
+	"edged/internal/protocol/boardreport"
 )
 
 const (
-	// ThrottleC is the passive trip point that every board publishes.
+	// ThrottleC is the passive trip point that a board publishes, unless it replays another.
 	ThrottleC = 80
 
-	heatedC      = 90
+	heatedOverC  = 10
 	timeConstant = 4 * time.Second // far quicker than a real board's, to keep the demo short
 	tick         = 200 * time.Millisecond
 
@@ -38,6 +39,8 @@ type Settings struct {
 	Backend  string
 	Interval time.Duration // between reports
 	Log      *slog.Logger
+	// Replay, if set, is the report of the board that each is to be like.
+	Replay *boardreport.Report
 }
 
 // Board is one simulated device.
@@ -45,10 +48,14 @@ type Board struct {
 	Name   string
 	Socket string
 
-	dir            string
-	settings       Settings
-	idleC, celsius float64
-	heated         atomic.Bool
+	dir              string
+	settings         Settings
+	idleC, throttleC float64
+	// celsius leaves out what a replay adds.
+	celsius float64
+	heated  atomic.Bool
+	replay  *replay
+	load    atomic.Pointer[float64]
 }
 
 // TempDir makes a folder for Settings.Dir, which the caller removes.
@@ -65,15 +72,21 @@ func New(name string, settings Settings) (*Board, error) {
 	dir := filepath.Join(settings.Dir, name)
 	b := &Board{Name: name, Socket: filepath.Join(dir, "edged.sock"), dir: dir, settings: settings, idleC: 42 + 8*rand.Float64()}
 	b.celsius = b.idleC
+	b.throttleC = ThrottleC
+	b.load.Store(new(0.0))
 	if err := os.MkdirAll(filepath.Join(dir, zone), 0o755); err != nil {
 		return nil, err
 	}
-	return b, errors.Join(
+	err := errors.Join(
 		b.write("edged.toml", fmt.Sprintf("[telemetry]\ninterval = %q", settings.Interval)),
 		b.write(zone+"/type", "cpu-thermal"),
 		b.write(zone+"/trip_point_0_type", "passive"),
 		b.write(zone+"/trip_point_0_temp", millidegrees(ThrottleC)),
 		b.write(zone+"/temp", millidegrees(b.celsius)))
+	if err == nil && settings.Replay != nil {
+		err = b.imitate(settings.Replay)
+	}
+	return b, err
 }
 
 // Become gives the board the name and memory of a kind of hardware.
@@ -101,13 +114,19 @@ func (b *Board) Enroll(ctx context.Context, token string) error {
 	return nil
 }
 
-// SetHeater switches a heat source that would take the board past ThrottleC.
+// SetHeater switches a heat source that would take the board past its throttle point.
 func (b *Board) SetHeater(on bool) { b.heated.Store(on) }
 
 // Run keeps the board powered until ctx ends. It may then be run again.
 func (b *Board) Run(ctx context.Context) error {
 	parts, ctx := errgroup.WithContext(ctx)
 	parts.Go(func() error { return b.conductHeat(ctx) })
+	if b.replay != nil {
+		parts.Go(func() error {
+			b.followLoad(ctx)
+			return nil
+		})
+	}
 	parts.Go(func() error {
 		return agent.Serve(ctx, agent.Options{
 			ConfigFile: filepath.Join(b.dir, "edged.toml"), StateDir: filepath.Join(b.dir, "state"),
@@ -122,19 +141,25 @@ func (b *Board) Run(ctx context.Context) error {
 }
 
 func (b *Board) conductHeat(ctx context.Context) error {
+	var shown string
 	for ticks := time.Tick(tick); ; {
 		select {
 		case <-ctx.Done():
 			return nil
 		case <-ticks:
 		}
-		target, before := b.idleC, millidegrees(b.celsius)
+		target := b.idleC
 		if b.heated.Load() {
-			target = heatedC
+			target = b.throttleC + heatedOverC
 		}
 		b.celsius += (target - b.celsius) * (1 - math.Exp(-float64(tick)/float64(timeConstant)))
-		if after := millidegrees(b.celsius); after != before {
-			if err := b.write(zone+"/temp", after); err != nil {
+		reading := millidegrees(b.celsius)
+		if b.replay != nil {
+			reading = fmt.Sprintf("%.0f", 1000*b.replay.step(b.celsius, *b.load.Load()))
+		}
+		if reading != shown {
+			shown = reading
+			if err := b.write(zone+"/temp", reading); err != nil {
 				return err
 			}
 		}

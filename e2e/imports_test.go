@@ -39,7 +39,7 @@ var mayImport = map[string][]string{
 	"release/space":    {"internal"},
 	"release/weights":  {"internal", "release/manifest"},
 	"task":             {"engine", "internal", "release/manifest", "release/space"},
-	"engine":           {"shaders"},
+	"engine":           {"internal", "shaders"},
 	"shaders":          {},
 
 	// What all share. The helpers under internal know nothing of models or fleets.

@@ -1,8 +1,6 @@
 package main
 
 import (
-	"cmp"
-
 	"github.com/spf13/cobra"
 
 	"edged/agent"
@@ -19,11 +17,7 @@ With sudo it looks as the service's user, whose permissions are the ones that co
 The output holds no keys or tokens, and is meant for bug reports. It exits 1 if anything is marked FAIL.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if checkSudo(options.StateDir) != nil { // the service is still what is meant
-				options.StateDir = systemStateDir
-				options.Socket, options.ConfigFile = cmp.Or(options.Socket, "/run/edged/edged.sock"), cmp.Or(options.ConfigFile, "/etc/edged/edged.toml")
-			}
-			if err := becomeOwner(options.StateDir); err != nil {
+			if err := actAsService(&options); err != nil {
 				return err
 			}
 			return agent.Doctor(cmd.Context(), options, cmd.OutOrStdout())

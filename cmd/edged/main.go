@@ -17,6 +17,7 @@ func rootCommand() *cobra.Command {
 		Short: "Keep a model answering on this device",
 	}
 	root.AddCommand(runCommand(), benchCommand(), inspectCommand(), fitCommand(),
-		enrollCommand(), importCommand(), serveCommand(), doctorCommand(), workerCommand(), statusCommand(), topCommand(), pinCommand(), inferCommand(), chatCommand())
+		enrollCommand(), importCommand(), serveCommand(), doctorCommand(), reportCommand(), workerCommand(), probeCommand(),
+		statusCommand(), topCommand(), pinCommand(), inferCommand(), chatCommand())
 	return root
 }

@@ -8,6 +8,8 @@ import (
 	"os/user"
 	"strconv"
 	"syscall"
+
+	"edged/agent"
 )
 
 const systemStateDir = "/var/lib/edged"
@@ -46,4 +48,14 @@ func checkSudo(stateDir string) error {
 		return errors.New("edged is installed as a service here: run this with sudo, or give --state-dir to enrol a daemon of your own")
 	}
 	return nil
+}
+
+// actAsService makes a command look at the installed service, if there is one, and under sudo as its user.
+func actAsService(options *agent.Options) error {
+	if checkSudo(options.StateDir) != nil {
+		options.StateDir = systemStateDir
+		options.Socket = cmp.Or(options.Socket, "/run/edged/edged.sock")
+		options.ConfigFile = cmp.Or(options.ConfigFile, "/etc/edged/edged.toml")
+	}
+	return becomeOwner(options.StateDir)
 }

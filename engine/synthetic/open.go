@@ -8,8 +8,8 @@ import (
 	"edged/engine/internal/tensor"
 )
 
-// languageContext leaves room to generate about as many tokens as the prompt has, three times over.
-const languageContext = 128
+// LanguageContext is how many tokens Open makes room for.
+const LanguageContext = 128
 
 // Model is a generated model that the engine has loaded.
 type Model interface {
@@ -19,6 +19,7 @@ type Model interface {
 	Answer() error
 
 	Backend() string
+	Device() string
 	Precision() string
 	Memory() (host, gpu int64)
 	Close()
@@ -27,7 +28,7 @@ type Model interface {
 // Open loads the file that Write made with example. That of a language model gives a *Language.
 func Open(path string, example Example, options engine.Options) (Model, error) {
 	if example.Tokens != nil {
-		m, err := engine.OpenLanguage(path, engine.LanguageOptions{Options: options, Context: languageContext})
+		m, err := engine.OpenLanguage(path, engine.LanguageOptions{Options: options, Context: LanguageContext})
 		if err != nil {
 			return nil, err
 		}

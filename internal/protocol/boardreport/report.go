@@ -156,6 +156,9 @@ type Run struct {
 	// HostBytes and GPUBytes are what the loaded model took, apart from what a driver keeps for itself.
 	HostBytes int64 `json:"host_bytes"`
 	GPUBytes  int64 `json:"gpu_bytes"`
+	// PeakBytes is the most resident memory that the whole process had, and FitBytes is what 'edged fit' estimates.
+	PeakBytes int64 `json:"peak_bytes,omitempty"`
+	FitBytes  int64 `json:"fit_bytes,omitempty"`
 }
 
 // Work is an amount of computing, and what it cost.

@@ -44,7 +44,9 @@ func TestCompilingIsNotHangingButHasItsOwnBound(t *testing.T) {
 		want     error
 	}{
 		"many slow compiles":  {[]time.Duration{107 * time.Second, 54 * time.Second, 4 * time.Minute, 4 * time.Minute}, time.Second, nil},
-		"a hang after one":    {[]time.Duration{time.Minute}, 11 * time.Second, errNoResult},
+		"a hang after one":    {[]time.Duration{time.Minute}, 3 * time.Minute, errNoResult},
+		"a slow first run":    {[]time.Duration{time.Millisecond}, time.Minute, nil},
+		"a hang with none":    {nil, 11 * time.Second, errNoResult},
 		"one that never ends": {[]time.Duration{time.Second, 6 * time.Minute}, 0, errEndlessCompile},
 	} {
 		synctest.Test(t, func(t *testing.T) {

@@ -28,6 +28,9 @@ type running struct {
 
 // heed decides, at a heartbeat, whether a run goes on. Its age leaves out compiling. An error means that the worker is hung.
 func (p *process) heed(beat reply, age, deadline time.Duration) error {
+	if beat.Compiling > 0 { // it has a new plan, and some drivers finish compiling only as a kernel first runs
+		deadline = max(deadline, newShapeDeadline)
+	}
 	if run := p.running; run != nil {
 		run.size = max(run.size, beat.Size)
 		if run.size > run.lastSize { // the same shapes, with values that ask for more

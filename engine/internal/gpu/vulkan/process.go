@@ -22,7 +22,7 @@ var mallocTrim = sync.OnceValue(func() uintptr {
 // returnFreedMemory gives the system what a compiler has freed. The C library would keep it for good, in a pool for each thread.
 func returnFreedMemory() {
 	if trim := mallocTrim(); trim != 0 {
-		purego.SyscallN(trim, 0) //nolint:errcheck // it says only whether there was any
+		purego.SyscallN(trim, 0) // which says only whether there was any
 	}
 }
 

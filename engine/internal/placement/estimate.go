@@ -42,8 +42,12 @@ type Estimate struct {
 	BoardMemory                int64
 }
 
-// processBytes is the program itself, with Go's runtime.
-const processBytes = 19 << 20
+const (
+	// processBytes is the program itself, with Go's runtime.
+	processBytes = 19 * mib
+	// leastHeapBytes is how far Go lets a heap grow before it first collects.
+	leastHeapBytes = 4 * mib
+)
 
 // estimator is an Estimate in the making.
 type estimator struct {

@@ -44,6 +44,9 @@ func (e *estimator) addDecoder(path string) error {
 	parts := e.addPlans(usual, layout, nil)
 	e.Host.Loading = max(parts.compiling, parts.uploading)
 	e.Host.Overhead += metadataBytes(file.Metadata)
+	if e.place == onCPU { // planning leaves garbage, which beside a GPU is counted with each dispatch
+		e.Host.Overhead += leastHeapBytes
+	}
 	return nil
 }
 

@@ -10,8 +10,7 @@ import (
 
 const (
 	nodeBytes     = 4 << 10 // as it is read, or as it is run
-	garbageBytes  = 2 << 20
-	foldingCopies = 2 // of the constant in hand, as for a cast and then a product
+	foldingCopies = 2       // of the constant in hand, as for a cast and then a product
 	// garbagePercent of the heap waits to be collected while a model is prepared for a GPU; see plan.CollectOften.
 	garbagePercent = 5
 )
@@ -50,7 +49,7 @@ func (e *estimator) addGraph(path string) error {
 		e.Host.Activations += int64(v.Bytes())
 	}
 	e.Host.Overhead += int64(len(loaded.Graph.Nodes)+len(g.Nodes)) * nodeBytes
-	e.Host.Overhead += min(e.Host.Weights+e.GPU.Weights, garbageBytes)
+	e.Host.Overhead += garbageBytes(asRead.bytes(), e.Host.Activations)
 
 	// The most is held at the end of folding, of rewriting, or of compiling.
 	settled := e.Host.Weights + e.Host.Activations
@@ -73,6 +72,15 @@ func (e *estimator) addGraph(path string) error {
 	}
 	e.Host.Loading = max(most, settled) - settled
 	return nil
+}
+
+// garbageBytes is what Go leaves uncollected. It collects often only while it loads a large model; see plan.CollectOften.
+func garbageBytes(weights, activations int64) int64 {
+	const large = 8 * mib
+	if weights >= large {
+		return leastHeapBytes / 2
+	}
+	return min(weights+activations, leastHeapBytes)
 }
 
 // peakBesideDriver is the most that the host holds while a GPU compiles a model and takes its weights, given what Go's heap holds.

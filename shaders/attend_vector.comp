@@ -98,9 +98,13 @@ void main() {
     if (!MERGES) s = attend(item, split);
     else if (split < SPLITS) s = State(queryQuad(stateAt), queryQuad(stateAt + 1), queryQuad(stateAt + 2).xy);
 
-    // A group that merges reads no state but its own among those that are then written again, so one barrier serves each round.
-    if (GROUPS > 8) merge(s, GROUPS, 8);
-    merge(s, 8, 1);
+    if (COMPACT) {
+        merge(s, GROUPS, 1); // given two rounds, Mesa 25's compiler for the Raspberry Pi never ends
+    } else {
+        // A group that merges reads no state but its own among those that are then written again, so one barrier serves each round.
+        if (GROUPS > 8) merge(s, GROUPS, 8);
+        merge(s, 8, 1);
+    }
     if (group > 0) return;
     if (SPLITS > 1 && !MERGES) {
         resultFloats[stateAt] = s.low;

@@ -114,8 +114,9 @@ func (c *RangeCheck) WeightsFit() bool {
 // The shader itself finds weights that are too large.
 func isTiny(m *quant.Matrix) bool {
 	anyNonzero := false
+	room := tensor.Alloc(m.RowBytes())
 	for i := range m.Rows {
-		row := quant.Matrix{Format: m.Format, Rows: 1, Columns: m.Columns, Data: m.Row(i)}
+		row := quant.Matrix{Format: m.Format, Rows: 1, Columns: m.Columns, Data: m.Fetch(room, i)}
 		for _, w := range row.Floats() {
 			if max(w, -w) >= leastWeight {
 				return false

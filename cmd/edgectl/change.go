@@ -115,6 +115,7 @@ func settingCommands(dir *fleetDir) []*cobra.Command {
 			Long: `Roll a device setting out, in waves and under gates like a release. It overrides edged.toml.
 
   limit_c=70        the temperature to stay under
+  limit_w=10        the power to stay under, in watts
   pin.MODEL=slim    the variant that a model serves
   interval=30s      the time between reports`,
 		}, func(cmd *cobra.Command, client *fleet.Client, arg string, options fleet.PushOptions) (fleet.Rollout, error) {

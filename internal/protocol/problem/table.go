@@ -39,6 +39,7 @@ const (
 	Disk         = "disk"
 	Memory       = "memory"
 	SensorLost   = "sensor_lost"
+	PowerUnread  = "power_unread"
 	Port         = "port"
 	Build        = "build"
 	Bundle       = "bundle"
@@ -150,6 +151,9 @@ var Table = []Kind{
 	{Code: SensorLost, Severity: client.SeverityWarning, Title: "Temperature sensor lost",
 		Remedy: "look for the thermal driver's errors in 'dmesg', and restart the device",
 		Hides:  []string{NoSensor}, Delay: 5 * time.Second},
+	{Code: PowerUnread, Severity: client.SeverityWarning, Title: "Power budget not held",
+		Remedy: "see with 'sudo edged report' which power sensors the board has, and let edged read one; or remove the limit_w setting",
+		Delay:  5 * time.Second},
 	{Code: Port, Severity: client.SeverityWarning, Title: "Port not open",
 		Remedy: "free the address or correct the [api] table, then run 'sudo systemctl reload edged'"},
 	{Code: Build, Severity: client.SeverityWarning, Title: "Self-update undone",

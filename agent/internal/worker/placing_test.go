@@ -267,3 +267,22 @@ func TestAMissingGPUIsAskedForOnlyOnSomeSignOfOne(t *testing.T) {
 		})
 	}
 }
+
+func TestAReleaseKeepsItsPlaceInTimingUntilItIsReadyToServe(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		host := quiet
+		host.Timing = make(chan struct{}, 1)
+		heldDuringSelfTest := false
+		host.SelfTest = func(_ context.Context, _ Spec, w Worker) error {
+			if onGPU(w.Variants()) {
+				heldDuringSelfTest = len(host.Timing) == 1
+			}
+			return nil
+		}
+		s := (&pretendBoard{timing: time.Second}).supervise(t, host)
+		expectAfter(t, s, time.Minute, Vulkan, "timed")
+		if !heldDuringSelfTest || len(host.Timing) != 0 {
+			t.Errorf("it had the place during its self-test: %t; and afterwards: %t", heldDuringSelfTest, len(host.Timing) != 0)
+		}
+	})
+}

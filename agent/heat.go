@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"path/filepath"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -18,6 +19,7 @@ import (
 	"edged/agent/internal/events"
 	"edged/agent/internal/fallback"
 	"edged/agent/internal/health"
+	"edged/agent/internal/learned"
 	"edged/agent/internal/serving"
 	"edged/internal/backoff"
 	"edged/telemetry"
@@ -39,9 +41,11 @@ type heat struct {
 	fallback fallback.Chain
 
 	fleetLimitC atomic.Pointer[float64]
+	fleetLimitW atomic.Pointer[float64]
 	latest      atomic.Pointer[decision]
 
 	policy        governor.Policy
+	learned       learned.File
 	others        cputime.Others
 	began, worked time.Time
 }
@@ -49,8 +53,10 @@ type heat struct {
 type decision struct {
 	telemetry.Reading
 	governor.Insight
-	duty float64
-	at   time.Time
+	duty      float64
+	limitW    float64 // zero without a power budget
+	knowledge *governor.Knowledge
+	at        time.Time
 }
 
 // newHeat also gives the device's models what they need of the board and the settings.
@@ -73,17 +79,25 @@ func newHeat(d *device) *heat {
 	}
 	h.others.Proc = filepath.Join(filepath.Dir(filepath.Clean(d.SysfsRoot)), "proc") // this machine's processes do not heat a made-up board
 	h.setLimit(0)
+	h.setBudget(0)
 	h.latest.Store(&decision{})
 	if h.decide(); h.latest.Load().Temperature == nil {
 		h.log.Warn("no temperature sensor answers, so heat cannot be managed until one does", "sysfs_root", d.SysfsRoot)
 	}
+	h.recall(d.StateDir)
 	return h
 }
 
 // setLimit replaces the limit in edged.toml, or the board's own, until it is called with zero.
 func (h *heat) setLimit(celsius float64) { h.fleetLimitC.Store(&celsius) }
 
+// setBudget replaces the power budget in edged.toml, until it is called with zero.
+func (h *heat) setBudget(watts float64) { h.fleetLimitW.Store(&watts) }
+
 func (h *heat) govern(ctx context.Context) {
+	var keeping sync.WaitGroup
+	defer keeping.Wait()
+	keeping.Go(func() { h.keepKnowledge(ctx) })
 	for {
 		if time.Since(h.worked) >= restAfter {
 			select {
@@ -103,6 +117,7 @@ func (h *heat) govern(ctx context.Context) {
 func (h *heat) decide() {
 	settings, last, next := h.config(), h.latest.Load(), &decision{at: time.Now()}
 	next.Reading = h.board.Read(next.at, cmp.Or(*h.fleetLimitC.Load(), settings.LimitC))
+	next.limitW = cmp.Or(*h.fleetLimitW.Load(), settings.Governor.LimitW)
 	var decided governor.Decision
 	others := h.others.Share(h.models.WorkerPIDs())
 	h.models.Steer(func(loads []governor.Load) governor.Decision {
@@ -110,11 +125,13 @@ func (h *heat) decide() {
 			h.worked = next.at
 		}
 		reading := readingFor(next.Reading, settings.Governor, loads)
-		reading.OthersShare = others
+		reading.OthersShare, reading.LimitW = others, next.limitW
+		observeEnergy(&h.models.Meter.Energy, next.at, next.Reading, loads)
 		decided = h.policy.Step(time.Since(h.began), reading)
 		return decided
 	})
 	next.Insight, next.duty = h.policy.Explain(), decided.Duty
+	next.knowledge = h.policy.Knowledge()
 	h.latest.Store(next)
 
 	for _, e := range decided.Events {
@@ -149,6 +166,10 @@ func readingFor(board telemetry.Reading, settings config.Governor, loads []gover
 		Cycle: settings.StepUpEvery, NoPacing: !settings.Pacing, Models: loads}
 	if t := board.Temperature; t != nil {
 		r.HasSensor, r.Celsius, r.LimitC = true, t.Celsius, t.LimitC
+		r.Sensor = t.Sensor
+	}
+	if board.Watts != nil {
+		r.HasPower, r.Watts = true, *board.Watts
 	}
 	if board.BatteryPercent != nil {
 		r.OnBattery, r.BatteryPercent = board.OnBattery, *board.BatteryPercent

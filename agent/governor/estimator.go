@@ -2,184 +2,234 @@ package governor
 
 import "math"
 
-// The estimator is an extended Kalman filter. It takes the temperature, relative to the
-// limit, to be the sum of a fast part (the die) and a slow one (the board and its air):
+// The estimator is a Kalman filter. It takes the temperature, relative to the limit, to be
 //
-//	fast' = fastGain·(load + foreign) − fast/fastTau
-//	slow' = slowGain·(load + foreign) − slow/slowTau + drift
+//	base + ripple + Σ rise[part] · Σ weight[source] · warmth[source][part]
 //
-// The load is the share of time that each variant and other processes run, each times its own weight.
-// The sensor reports the sum late. Everything named here is learned, so the state is:
+// and the sensor to report that late. Whatever the model lacks, such as leakage, a fan's
+// steps or the room, shows as a base that drifts. Everything is learned, so the state is:
 const (
-	fast     = iota // °C
-	slow            // °C
-	drift           // °C/s: the air, the fan, and the board's idle power
-	foreign         // load that no reading shows, such as another process's on the GPU
-	fastGain        // °C/s at full load
-	slowGain
-	fastRate // the logarithm of 1/fastTau
-	slowRate
-	lag          // of the sensor, in steps
-	othersWeight // of other processes that keep every core busy
-	weights      // the first of maxSlots
+	base    = iota          // °C
+	drift                   // of the base, in °C/s
+	ripple                  // °C that soon pass, as when a run's time is a poor guide to its heat
+	lag                     // of the sensor, in seconds
+	rises                   // the first part's, in °C at full load
+	weights = rises + parts // the first slot's
 
-	maxSlots = 24 // further variants have the weight 1
-	noSlot   = -1
-	maxLag   = 10
 	maxState = weights + maxSlots
 )
 
-const (
+var (
+	driftMemory, rippleMemory = 120.0, 3.0 // seconds
+
 	firstNoise, leastNoise = 0.4, 0.1 // °C
 	// Errors that add up to this many standard deviations, beyond some slack each, mean that something changed.
-	surpriseSlack, surpriseAt = 0.75, 7.0
-	// It may be this much foreign load, or this much drift.
-	surpriseLoad, surpriseDrift = 0.1, 0.02
+	surpriseSlack, surpriseAt = 0.6, 6.0
+	// It may be this much drift.
+	surpriseDrift = 0.07
 	// A single error this large is a step in the reading, and teaches nothing about the board.
 	leapAt = 6.0
 
-	biasWeight, unrestMemory = 0.2, 1200.0
-
-	fitMemory = 4000.0 // readings
+	fitMemory = 400.0 // readings
 )
 
-// work is the share of one step that each slot's variant ran. The last entry is for variants with no slot.
-type work struct {
-	slots  [maxSlots + 1]float64
-	others float64 // the share of the processor that other processes had
-}
+type vector [maxState]float64
 
 type estimator struct {
-	priors *priors
-	fit    float64 // the log-likelihood of recent readings
+	priors  *priors
+	history *history // by its measure
+	fit     float64  // the log-likelihood of recent readings
 
-	x          [maxState]float64
-	covariance [maxState][maxState]float64
-	size       int              // of the state in use
-	history    [maxLag + 1]work // newest first
+	x          vector
+	covariance [maxState]vector
+	size       int // of the state in use
 
-	started      bool
 	noise        float64 // the variance of a reading
 	lastError    float64
-	bias, unrest float64 // the recent error, and the usual square of that
 	above, below float64 // sums of errors
 	readings     int
 }
 
-// open starts to learn a variant's heat. The first slot is the measure of the others.
-func (e *estimator) open(slot int) {
-	prior := e.priors[weights]
-	if slot == 0 {
-		prior.spread = 0
+// start knows nothing but the priors and the first reading.
+func (e *estimator) start(p *priors, h *history, reading float64) {
+	*e = estimator{priors: p, history: h, size: weights + h.slots, noise: firstNoise * firstNoise}
+	for i := range e.size {
+		e.forget(i)
 	}
-	e.size = max(e.size, weights+slot+1)
-	e.forget(weights+slot, prior)
+	expected, _ := e.expect(e.x[lag])
+	e.x[base] = reading - expected
 }
 
-func (e *estimator) forget(i int, prior belief) {
+func (e *estimator) forget(i int) {
 	for j := range maxState {
 		e.covariance[i][j], e.covariance[j][i] = 0, 0
 	}
+	prior := e.priors.of(i)
 	e.x[i], e.covariance[i][i] = prior.mean, prior.spread*prior.spread
 }
 
-func (e *estimator) weight(slot int) float64 {
-	if slot == noSlot || slot == maxSlots {
-		return 1
-	}
-	return e.x[weights+slot]
-}
-
+// load is the heat of the models' part in that work.
 func (e *estimator) load(w *work) float64 {
-	load := w.slots[maxSlots] + w.others*e.x[othersWeight]
-	for slot := range e.size - weights {
-		load += w.slots[slot] * e.x[weights+slot]
-	}
-	return load
+	return dot(e.x[weights:e.size], w[:]) - e.x[weights+othersSlot]*w[othersSlot]
 }
 
-// start assumes that the board is steady at its first reading.
-func (e *estimator) start(reading float64) {
-	for i := range weights {
-		e.forget(i, e.priors[i])
-	}
-	for slot := range e.size - weights {
-		e.open(slot)
-	}
-	e.above, e.below, e.lastError, e.readings = 0, 0, 0, 0
-	e.started, e.size, e.noise = true, max(e.size, weights), firstNoise*firstNoise
-	e.x[slow], e.x[drift] = reading, reading*math.Exp(e.x[slowRate])
-	// Whatever the slow time constant, the drift that balances it is the likely one.
-	shared := e.x[drift] * e.covariance[slowRate][slowRate]
-	e.covariance[drift][slowRate], e.covariance[slowRate][drift] = shared, shared
-	e.covariance[drift][drift] += shared * e.x[drift]
-}
-
-// decay is how one part answers over a time: it keeps some of its value, and gains reach times its input.
-type decay struct{ rate, keep, reach float64 }
-
-func newDecay(logRate, elapsed float64) decay {
-	rate := math.Exp(logRate)
-	keep := math.Exp(-rate * elapsed)
-	return decay{rate, keep, (1 - keep) / rate}
-}
-
-// advance moves the state on by one step, in which that work was done.
-func (e *estimator) advance(w work, elapsed float64) {
-	copy(e.history[1:], e.history[:])
-	e.history[0] = w
-	if !e.started {
-		return
-	}
-	// The state is as old as the sensor's reading, so it takes the work of that long ago.
-	steps, part := math.Modf(e.x[lag])
-	newer, older := &e.history[int(steps)], &e.history[int(steps)+1]
-	newerLoad, olderLoad := e.load(newer), e.load(older)
-	load := (1-part)*newerLoad + part*olderLoad + e.x[foreign]
-
-	var slopes [2][maxState]float64 // of the new fast and slow, by each part of the old state
-	for i, of := range [2]struct{ gain, rate int }{{fastGain, fastRate}, {slowGain, slowRate}} {
-		d, gain, row := newDecay(e.x[of.rate], elapsed), e.x[of.gain], &slopes[i]
-		input := gain * load
-		if i == slow {
-			input, row[drift] = input+e.x[drift], d.reach
-		}
-		row[i], row[of.gain], row[foreign] = d.keep, d.reach*load, d.reach*gain
-		row[of.rate] = -d.rate*elapsed*d.keep*e.x[i] + input*(elapsed*d.keep-d.reach)
-		row[lag] = d.reach * gain * (olderLoad - newerLoad)
-		for slot := range e.size - weights {
-			row[weights+slot] = d.reach * gain * ((1-part)*newer.slots[slot] + part*older.slots[slot])
-		}
-		row[othersWeight] = d.reach * gain * ((1-part)*newer.others + part*older.others)
-		e.x[i] = d.keep*e.x[i] + d.reach*input
-	}
-	e.spread(&slopes, elapsed)
-}
-
-// spread carries the covariance through a step that changes only fast and slow.
-func (e *estimator) spread(slopes *[2][maxState]float64, elapsed float64) {
+// advance lets that much time pass, with that work done.
+func (e *estimator) advance(w *work, elapsed float64) {
 	c, n := &e.covariance, e.size
-	var rows [2][maxState]float64
-	for i := range 2 {
-		for j := range n {
-			rows[i][j] = dot(slopes[i][:n], c[j][:n])
-		}
+	keepDrift, keepRipple := math.Exp(-elapsed/driftMemory), math.Exp(-elapsed/rippleMemory)
+	reach := driftMemory * (1 - keepDrift)
+	move := func(v *vector) {
+		v[base] += reach * v[drift]
+		v[drift] *= keepDrift
+		v[ripple] *= keepRipple
 	}
-	for i := range 2 {
-		for j := range n {
-			value := rows[i][j]
-			if j < 2 {
-				value = dot(rows[i][:n], slopes[j][:n])
-			}
-			c[i][j], c[j][i] = value, value
-		}
+	move(&e.x)
+	for i := range n {
+		move(&c[i])
+	}
+	for j := range n {
+		c[base][j] += reach * c[drift][j]
+		c[drift][j] *= keepDrift
+		c[ripple][j] *= keepRipple
+	}
+	meanRise := 0.0
+	for _, rise := range e.x[rises:weights] {
+		meanRise += math.Abs(rise) / float64(parts)
 	}
 	for i := range n {
+		prior := e.priors.of(i)
+		wander := prior.wander
+		if i >= rises && i < weights {
+			wander = riseWander * (math.Abs(e.x[i]) + meanRise/2)
+		}
 		// Doubt stops growing at its first size, or an idle month would leave the filter wild.
-		if prior := e.priors[min(i, weights)]; i <= drift || c[i][i] < prior.spread*prior.spread {
-			c[i][i] += prior.wander * prior.wander * elapsed
+		if i == base || c[i][i] < prior.spread*prior.spread {
+			c[i][i] += wander * wander * elapsed
 		}
 	}
+	unsure := e.priors.jitter * e.load(w) * e.quickness()
+	c[ripple][ripple] += unsure * unsure * min(elapsed, rippleMemory)
+}
+
+// quickness is the °C a second that full load adds at first.
+func (e *estimator) quickness() (rate float64) {
+	for k, tau := range timeConstants {
+		rate += e.x[rises+k] / tau
+	}
+	return max(rate, 0)
+}
+
+// expect returns the temperature that many seconds ago, and its slope by each part of the state.
+func (e *estimator) expect(ago float64) (celsius float64, slopes vector) {
+	newer, older, share := e.history.around(ago)
+	slopes[base], slopes[ripple] = 1, 1
+	celsius = e.x[base] + e.x[ripple]
+	for slot := range e.size - weights {
+		weight := e.x[weights+slot]
+		for k := range parts {
+			rise, change := e.x[rises+k], older.sources[slot][k]-newer.sources[slot][k]
+			warm := newer.sources[slot][k] + share*change
+			slopes[rises+k] += weight * warm
+			slopes[weights+slot] += rise * warm
+			slopes[lag] += rise * weight * change
+			celsius += rise * weight * warm
+		}
+	}
+	slopes[lag] /= max(newer.at-older.at, 1e-3)
+	return celsius, slopes
+}
+
+// doubt returns the variance of a sum with those slopes, and its covariance with each part of the state.
+func (e *estimator) doubt(slopes *vector) (variance float64, shared vector) {
+	for i := range e.size {
+		shared[i] = dot(e.covariance[i][:e.size], slopes[:])
+		variance += shared[i] * slopes[i]
+	}
+	return max(variance, 0), shared
+}
+
+// correct takes a reading, relative to the limit.
+func (e *estimator) correct(reading float64) {
+	expected, slopes := e.expect(e.x[lag])
+	miss := reading - expected
+	doubt, shared := e.doubt(&slopes)
+	e.fit += -e.fit/fitMemory - (min(miss*miss/(doubt+e.noise), leapAt*leapAt)+math.Log(doubt+e.noise))/2
+	if e.weigh(miss, doubt) {
+		doubt, shared = e.doubt(&slopes)
+	}
+	for i := range e.size {
+		gain := shared[i] / (doubt + e.noise)
+		e.x[i] += gain * miss
+		for j := range e.size {
+			e.covariance[i][j] -= gain * shared[j]
+		}
+	}
+	for i := lag; i < e.size; i++ {
+		e.confine(&e.x, i, e.priors.of(i).least, e.priors.of(i).most)
+	}
+	e.x[lag] = min(max(e.x[lag], 0), maxLag)
+	e.readings++
+	if math.IsNaN(e.x[base]+e.fit) || e.covariance[base][base] < 0 { // rounding has got the better of it
+		e.start(e.priors, e.history, reading)
+		e.fit = -fitMemory
+	}
+}
+
+// confine keeps one part of a state within bounds, by the change that the readings speak least against.
+func (e *estimator) confine(x *vector, i int, least, most float64) {
+	change := min(max(x[i], least), most) - x[i]
+	if change == 0 || e.covariance[i][i] <= 0 {
+		return
+	}
+	for j := range e.size {
+		x[j] += change * e.covariance[i][j] / e.covariance[i][i]
+	}
+}
+
+// weigh learns the sensor's noise. It reports whether it has made room for something that the model cannot explain.
+func (e *estimator) weigh(miss, doubt float64) (surprised bool) {
+	c := &e.covariance
+	deviations := miss / math.Sqrt(doubt+e.noise)
+	// Successive errors share any fault of the model, so their difference is the sensor's.
+	jitter := min((miss-e.lastError)*(miss-e.lastError)/2, 9*e.noise) * e.noise / (e.noise + doubt/2)
+	e.noise = max(e.noise+(jitter-e.noise)/min(float64(e.readings+10), 400), leastNoise*leastNoise)
+	e.lastError = miss
+
+	if math.Abs(deviations) > leapAt {
+		c[base][base] += 100 * miss * miss
+		e.above, e.below, e.lastError = 0, 0, 0
+		return true
+	}
+	e.above = max(e.above+deviations-surpriseSlack, 0)
+	e.below = max(e.below-deviations-surpriseSlack, 0)
+	if max(e.above, e.below) < surpriseAt {
+		return false
+	}
+	c[base][base] += e.noise
+	c[drift][drift] += surpriseDrift * surpriseDrift
+	e.above, e.below = 0, 0
+	return true
+}
+
+// response is how much hotter full load makes the board in that many seconds, and the standard deviation of that.
+func (e *estimator) response(elapsed float64) (celsius, deviation float64) {
+	var slopes vector
+	for k, keep := range keeps(elapsed) {
+		slopes[rises+k] = 1 - keep
+		celsius += e.x[rises+k] * (1 - keep)
+	}
+	return celsius, e.deviation(&slopes)
+}
+
+// deviation is the standard deviation of a sum with those slopes.
+func (e *estimator) deviation(slopes *vector) float64 {
+	variance := 0.0
+	for i, slope := range slopes[:e.size] {
+		if slope != 0 {
+			variance += slope * (2*dot(e.covariance[i][:i], slopes[:i]) + slope*e.covariance[i][i])
+		}
+	}
+	return math.Sqrt(max(variance, 0))
 }
 
 func dot(a, b []float64) (sum float64) {
@@ -187,104 +237,4 @@ func dot(a, b []float64) (sum float64) {
 		sum += value * b[i]
 	}
 	return sum
-}
-
-// doubt is the variance of the estimated temperature.
-func (e *estimator) doubt() float64 {
-	return max(e.covariance[fast][fast]+2*e.covariance[fast][slow]+e.covariance[slow][slow], 0)
-}
-
-// restlessness is the variance of what else moves the temperature, such as other processes.
-// It shows as errors that keep their sign for longer than the sensor's noise would.
-func (e *estimator) restlessness() float64 {
-	const byChance = biasWeight / (2 - biasWeight)
-	return max(e.unrest-1.4*byChance, 0) * e.noise
-}
-
-// correct takes a reading, relative to the limit.
-func (e *estimator) correct(reading float64) {
-	if !e.started {
-		e.start(reading)
-	}
-	miss := reading - e.x[fast] - e.x[slow]
-	e.weigh(miss)
-
-	c, n := &e.covariance, e.size
-	var shared [maxState]float64
-	for i := range n {
-		shared[i] = c[i][fast] + c[i][slow]
-	}
-	total := e.doubt() + e.noise
-	for i := range n {
-		gain, prior := shared[i]/total, e.priors[min(i, weights)]
-		e.x[i] = min(max(e.x[i]+gain*miss, prior.least), prior.most)
-		for j := range n {
-			c[i][j] -= gain * shared[j]
-		}
-	}
-	e.fit += -e.fit/fitMemory - (min(miss*miss/total, leapAt*leapAt)+math.Log(total))/2
-	if e.readings++; math.IsNaN(e.x[fast]+e.x[slow]+e.fit) || c[slow][slow] < 0 { // rounding has got the better of it
-		e.start(reading)
-		e.fit = -fitMemory
-	}
-}
-
-// weigh learns the sensor's noise, and makes room for what the model cannot explain.
-func (e *estimator) weigh(miss float64) {
-	c := &e.covariance
-	deviations := miss / math.Sqrt(e.doubt()+e.noise)
-	// Successive errors share any fault of the model, so their difference is the sensor's.
-	jitter := min((miss-e.lastError)*(miss-e.lastError)/2, 9*e.noise)
-	e.noise = max(e.noise+(jitter-e.noise)/min(float64(e.readings+10), 400), leastNoise*leastNoise)
-	e.lastError = miss
-	e.bias += biasWeight * (min(max(deviations, -3), 3) - e.bias)
-	e.unrest += (e.bias*e.bias - e.unrest) / unrestMemory
-
-	if math.Abs(deviations) > leapAt {
-		c[slow][slow] += 100 * miss * miss
-		e.x[drift] += miss * math.Exp(e.x[slowRate]) // as steady at the new level as at the old
-		e.above, e.below, e.lastError = 0, 0, 0
-		return
-	}
-	e.above, e.below = max(e.above+deviations-surpriseSlack, 0), max(e.below-deviations-surpriseSlack, 0)
-	if max(e.above, e.below) > surpriseAt {
-		c[slow][slow] += e.noise
-		c[foreign][foreign] += surpriseLoad * surpriseLoad
-		c[drift][drift] += surpriseDrift * surpriseDrift
-		e.above, e.below = 0, 0
-	}
-}
-
-// outlook is the board as it is now, which the sensor has yet to report. Its foreign load is all but the models'.
-type outlook struct {
-	fast, slow, foreign float64
-	e                   *estimator
-}
-
-func (e *estimator) outlook(others float64) outlook {
-	o := outlook{e.x[fast], e.x[slow], e.x[foreign], e}
-	steps, part := math.Modf(e.x[lag])
-	for i := int(steps); i >= 0; i-- {
-		o = o.after(part*Period.Seconds(), e.load(&e.history[i]))
-		part = 1
-	}
-	o.foreign += others * e.x[othersWeight]
-	return o
-}
-
-func (o outlook) level() float64 { return o.fast + o.slow }
-
-// after is the outlook once that load has lasted that many seconds.
-func (o outlook) after(elapsed, load float64) outlook {
-	x := &o.e.x
-	f, s := newDecay(x[fastRate], elapsed), newDecay(x[slowRate], elapsed)
-	load += o.foreign
-	return outlook{f.keep*o.fast + f.reach*x[fastGain]*load, s.keep*o.slow + s.reach*(x[slowGain]*load+x[drift]), o.foreign, o.e}
-}
-
-func (e *estimator) tau(rate int) float64 { return math.Exp(-e.x[rate]) }
-
-// rise is how much hotter full load leaves the board in the end.
-func (e *estimator) rise() float64 {
-	return e.x[fastGain]*e.tau(fastRate) + e.x[slowGain]*e.tau(slowRate)
 }

@@ -37,14 +37,18 @@ func (p *Policy) Explain() Insight {
 	case slices.ContainsFunc(p.models, func(m *model) bool { return m.choice.Cause == Heat }):
 		in.Reason = fmt.Sprintf("%.1f °C, with lighter variants to stay under the limit of %.4g °C", r.Celsius, p.limitC())
 	}
-	if h.duty < 1 {
-		in.Reason += fmt.Sprintf("; pacing requests, so that models run %.0f%% of the time", 100*h.duty)
+	if slices.ContainsFunc(p.models, func(m *model) bool { return m.choice.Cause == Power }) || p.pacing.cause == Power {
+		in.Reason = "holding the board under its power budget: " + p.draw() + "; " + in.Reason
+	}
+	if p.pacing.duty < 1 {
+		in.Reason += fmt.Sprintf("; pacing requests, so that models run %.0f%% of the time", 100*p.pacing.duty)
 	}
 	if r.HasSensor {
-		in.TargetC = r.LimitC + h.target()
+		in.TargetC = r.LimitC + h.target() - h.doubtC
 	}
-	if h.board.informed() {
-		in.FastTau, in.SlowTau, in.RiseC = seconds(h.board.tau(fastRate)), seconds(h.board.tau(slowRate)), h.board.rise()
+	if h.board.informed {
+		die, body := h.board.die, h.board.body
+		in.FastTau, in.SlowTau, in.RiseC = seconds(die.tau), seconds(body.tau), die.riseC+body.riseC
 	}
 	for _, m := range p.models {
 		for variant := range m.rungs {
@@ -52,12 +56,6 @@ func (p *Policy) Explain() Insight {
 		}
 	}
 	return in
-}
-
-// informed reports whether the readings have outweighed the first guess.
-func (e *estimator) informed() bool {
-	spread := 0.65 * e.priors[slowGain].spread
-	return e.started && e.covariance[slowGain][slowGain] < spread*spread
 }
 
 // limitC is the board's limit, less what its throttle flag has taught.
@@ -76,16 +74,19 @@ func (p *Policy) temperature() string {
 	}
 }
 
-func (p *Policy) stillHot(m *model) string {
-	switch r := p.reading; {
-	case r.Throttled:
-		return p.throttling()
-	case r.Celsius >= p.limitC():
-		return "too hot: " + p.temperature()
-	case p.now-m.steppedUp < p.cycle() || p.heat.patience > 0:
-		return "waiting before a step up, so as not to flap: " + p.temperature()
+func (p *Policy) draw() string {
+	if p.power.best == nil {
+		return "no power budget is in force"
 	}
-	return fmt.Sprintf("%s would take the board to its limit of %.4g °C", m.Variants[m.variant()-1].Name, p.limitC())
+	return fmt.Sprintf("%.1f W of %.4g W", p.power.average, p.power.limitW)
+}
+
+// state words how the board stands against one of its limits.
+func (p *Policy) state(limit Cause) string {
+	if limit == Power {
+		return p.draw()
+	}
+	return p.temperature()
 }
 
 func (p *Policy) throttling() string {

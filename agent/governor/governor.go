@@ -18,6 +18,10 @@ type Reading struct {
 	Celsius, LimitC         float64
 	Throttled, UnderVoltage bool
 	OthersShare             float64 // of the processor's time, that went to anything but the models; zero if unknown
+	Sensor                  string  // the name of the one that Celsius is from
+
+	HasPower      bool
+	Watts, LimitW float64 // a LimitW of zero is no budget
 
 	OnBattery                         bool
 	BatteryPercent, LowBatteryPercent float64
@@ -25,7 +29,7 @@ type Reading struct {
 	MemoryAvailable, MemoryTotal uint64 // bytes; zero if unknown
 	MemoryStallPercent           float64
 
-	Cycle    time.Duration // zero is the usual one
+	Cycle    time.Duration // zero is the usual one, and lets models mix their variants
 	NoPacing bool
 	Models   []Load
 }
@@ -38,11 +42,15 @@ type Load struct {
 	Variants      []Variant     // best first
 	First         int           // the best variant that is in memory
 	Pin           string        // a variant's name, or empty
+	// Sticky is set if a variant keeps something of one request for the next, as a chat's does. Such a model never mixes.
+	Sticky  bool
+	Interim bool // its back end is standing in for another that is not ready yet
 
 	Arrived  int           // requests
 	Answered int           // requests
 	Late     int           // answers that missed the budget, or met it only on a lighter variant
 	Slowest  time.Duration // of the answers
+	Pending  time.Duration // of running, that the requests now in progress are expected to need
 }
 
 // Active reports whether the model had any work.
@@ -55,6 +63,7 @@ type Variant struct {
 	Name    string
 	Quality float64       // on any scale; all zero spaces the ladder evenly
 	Bytes   uint64        // that loading it takes
+	Backend string        // another forgets what was learned of the variant
 	WarmUp  time.Duration // of one run when it was loaded; zero if unknown
 
 	Busy     time.Duration // spent running, finished or not
@@ -69,6 +78,7 @@ type Cause string
 const (
 	Best    Cause = ""
 	Heat    Cause = "heat"
+	Power   Cause = "power"
 	Latency Cause = "latency"
 	Memory  Cause = "memory"
 	Battery Cause = "battery"
@@ -78,8 +88,9 @@ const (
 
 // Decision holds until the next step.
 type Decision struct {
-	Models []Choice // in the order of Reading.Models
-	Duty   float64  // the share of time that models may run; 1 unless pacing
+	Models   []Choice // in the order of Reading.Models
+	Duty     float64  // the share of time that models may run; 1 unless pacing
+	PacedFor Cause
 	// Shed is set while pacing is known to be what holds the limit. A request that a queue would
 	// make late is then refused, since a queue that cannot drain would make every later one late too.
 	Shed       bool
@@ -90,7 +101,8 @@ type Decision struct {
 
 // Choice is the decision for one model.
 type Choice struct {
-	Variant int
+	Variant int // that the model is on; For says which one a request gets
+	Mix     Mix
 	First   int // the best variant to keep in memory
 	Cause   Cause
 	Reason  string // in plain words; empty for Best
@@ -114,6 +126,8 @@ type Policy struct {
 	events  []Event
 
 	heat       heat
+	power      power
+	pacing     pacing
 	memory     memory
 	lowBattery bool
 	sagUntil   float64 // zero unless the supply has lately been too weak
@@ -124,6 +138,8 @@ func (p *Policy) Step(now time.Duration, r Reading) Decision {
 	elapsed := Period.Seconds()
 	if p.started {
 		elapsed = max(now.Seconds()-p.now, 1e-3)
+	} else {
+		p.pacing.duty = 1
 	}
 	p.now, p.started, p.reading, p.events = now.Seconds(), true, r, nil
 	p.observeModels(elapsed)
@@ -132,12 +148,18 @@ func (p *Policy) Step(now time.Duration, r Reading) Decision {
 	p.watchVoltage()
 	p.watchMemory()
 	for _, m := range p.models {
+		p.markSkips(m)
 		m.watchBudget(p.now)
 		m.bound(p)
 	}
-	p.watchHeat(elapsed)
+	w := p.work(elapsed)
+	p.watchHeat(&w, elapsed)
+	p.watchPower(p.heat.board.load(&w), elapsed)
+	p.plan()
+	p.pace()
 
-	d := Decision{Models: make([]Choice, len(p.models)), Duty: p.heat.duty, Shed: p.heat.duty < 1 && p.heat.pacingWorks, Hot: p.heat.hot, FewThreads: p.sagUntil > 0}
+	d := Decision{Models: make([]Choice, len(p.models)), Duty: p.pacing.duty, PacedFor: p.pacing.cause, Shed: p.pacing.works}
+	d.Hot, d.FewThreads = p.heat.hot, p.sagUntil > 0
 	later := p.events
 	p.events = nil
 	for i, m := range p.models {
@@ -146,3 +168,6 @@ func (p *Policy) Step(now time.Duration, r Reading) Decision {
 	d.Events = append(p.events, later...)
 	return d
 }
+
+// moment is now, as a time that zero can stand for the lack of.
+func (p *Policy) moment() float64 { return max(p.now, 1e-9) }

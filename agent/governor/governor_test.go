@@ -17,14 +17,17 @@ type bench struct {
 	Policy
 	Reading
 	Decision
-	now      time.Duration
-	latency  map[string][]time.Duration
-	rate     float64    // requests a second, to each model
-	idle     string     // but for this one
-	board    *fakeBoard // nil leaves the temperature as set
-	stalls   *rand.Rand // if set, runs also wait for the processor, which makes no heat
-	events   []Event
-	switches int
+	now               time.Duration
+	latency           map[string][]time.Duration
+	rate              float64    // requests a second, to each model
+	idle              string     // but for this one
+	board             *fakeBoard // nil leaves the temperature as set
+	stalls            *rand.Rand // if set, runs also wait for the processor, which makes no heat
+	events            []Event
+	switches          int
+	unanswered        time.Duration
+	flips, lastAnswer int    // changes of variant from one of its answers to the next
+	answers           [3]int // of the first model, by variant
 }
 
 func newBench() *bench {
@@ -53,22 +56,12 @@ func (b *bench) step() {
 		if l.Name == b.idle {
 			continue
 		}
-		each := b.latency[l.Name][choice.Variant]
-		took := min(time.Duration(count)*each, time.Duration(b.Duty*float64(Period)))
-		l.First, l.Arrived, l.Answered, l.Slowest, l.Late = choice.First, count, count, each, 0
-		if l.Budget > 0 && each > l.Budget {
-			l.Late = count
-		}
-		for v := range l.Variants {
-			l.Variants[v].Busy, l.Variants[v].Answered, l.Variants[v].Took = 0, 0, 0
-		}
-		v := &l.Variants[choice.Variant]
-		v.Busy, v.Answered, v.Took = took, count, time.Duration(count)*each
-		if b.stalls != nil {
-			stall := time.Duration(float64(each) * math.Exp(1.5*b.stalls.NormFloat64()) / 2)
-			v.Busy, v.Took = min(v.Busy+stall, Period), v.Took+stall
-		}
-		busy += took.Seconds() / Period.Seconds() * b.board.powerOf(choice.Variant)
+		*l = Load{Name: l.Name, Priority: l.Priority, Budget: l.Budget, Pin: l.Pin, Sticky: l.Sticky, Variants: l.Variants,
+			First: choice.First, Arrived: count, Answered: count}
+		busy += b.answer(l, choice)
+	}
+	if b.HasPower {
+		b.Watts = 3 + 6*busy
 	}
 	if b.board != nil {
 		b.Throttled = b.board.celsius() >= limitC
@@ -81,6 +74,40 @@ func (b *bench) step() {
 	if before.Models != nil && before.Models[0].Variant != b.variant() {
 		b.switches++
 	}
+}
+
+// answer runs a step's requests, and returns the load.
+func (b *bench) answer(l *Load, choice Choice) (load float64) {
+	for v := range l.Variants {
+		l.Variants[v].Busy, l.Variants[v].Answered, l.Variants[v].Took = 0, 0, 0
+	}
+	left := time.Duration(b.Duty * float64(Period))
+	for i := range l.Arrived {
+		variant := choice.For(i)
+		v, each := &l.Variants[variant], b.latency[l.Name][variant]
+		ran := min(each, left)
+		left -= ran
+		load += ran.Seconds() / Period.Seconds() * b.board.powerOf(variant)
+		v.Busy += ran
+		if b.unanswered += ran; b.unanswered >= each { // a board that cannot keep up answers only what it has time for
+			v.Answered, v.Took, b.unanswered = v.Answered+1, v.Took+each, b.unanswered-each
+		}
+		if b.stalls != nil && i == 0 {
+			stall := time.Duration(float64(each) * math.Exp(1.5*b.stalls.NormFloat64()) / 2)
+			v.Busy, v.Took = min(v.Busy+stall, Period), v.Took+stall
+		}
+		l.Slowest = max(l.Slowest, each)
+		if l.Budget > 0 && each > l.Budget {
+			l.Late++
+		}
+		if l == b.model() {
+			b.answers[variant]++
+			if variant != b.lastAnswer {
+				b.flips, b.lastAnswer = b.flips+1, variant
+			}
+		}
+	}
+	return load
 }
 
 func (b *bench) run(seconds float64) {
@@ -182,8 +209,8 @@ func TestASensorThatSwingsAboutTheLimitCausesNoFlapping(t *testing.T) {
 			b.Celsius = limitC + swing.low
 			b.run(swing.seconds)
 		}
-		if b.switches > 12 {
-			t.Errorf("%+v: %d switches in two minutes", swing, b.switches)
+		if b.switches > 12 || b.flips > 12 {
+			t.Errorf("%+v: %d switches in two minutes, and %d among the answers", swing, b.switches, b.flips)
 		}
 	}
 }
@@ -236,7 +263,7 @@ func TestLearnsTheBoardAndEachVariant(t *testing.T) {
 			t.Errorf("%s is %.2f times the truth", what, ratio)
 		}
 	}
-	if reason := b.Decision.Models[0].Reason; !strings.HasPrefix(reason, "taking turns to stay under 75 °C: large ") {
+	if reason := b.Decision.Models[0].Reason; !strings.HasPrefix(reason, "mixing variants to stay under 75 °C: large ") {
 		t.Errorf("got %q", reason)
 	}
 }
@@ -277,12 +304,12 @@ func TestStallsDoNotStrandTheBetterVariant(t *testing.T) {
 	}
 }
 
-// shares runs for that long, and returns each variant's share of the time.
+// shares runs for that long, and returns each variant's share of the first model's answers.
 func (b *bench) shares(seconds float64) (share [3]float64) {
-	steps := int(seconds / Period.Seconds())
-	for range steps {
-		b.step()
-		share[b.variant()] += 1 / float64(steps)
+	b.answers = [3]int{}
+	b.run(seconds)
+	for variant, answers := range b.answers {
+		share[variant] = float64(answers) / (b.rate * seconds)
 	}
 	return share
 }
@@ -482,7 +509,7 @@ func TestWildReadings(t *testing.T) {
 	play := func(seed uint64) (decisions []Decision) {
 		random, now := rand.New(rand.NewPCG(seed, 0)), time.Duration(0)
 		var p Policy
-		r := Reading{LimitC: limitC, MemoryTotal: 1 << 30, LowBatteryPercent: 20}
+		r := Reading{LimitW: float64(seed % 3 * 5), LimitC: limitC, MemoryTotal: 1 << 30, LowBatteryPercent: 20}
 		rarely := func() bool { return random.IntN(20) == 0 }
 		for range 400 {
 			now += []time.Duration{0, Period, Period, Period, time.Second, time.Hour}[random.IntN(6)]
@@ -490,6 +517,7 @@ func TestWildReadings(t *testing.T) {
 				r.Celsius = -60 + 210*random.Float64()
 			}
 			r.HasSensor, r.Throttled, r.OnBattery, r.MemoryAvailable = !rarely(), rarely(), rarely(), random.Uint64N(1<<30)
+			r.HasPower, r.Watts = !rarely(), 20*random.Float64()
 			if rarely() {
 				r.Models = slices.Clone(r.Models[:random.IntN(len(r.Models)+1)])
 				for len(r.Models) < 5 && !rarely() {
@@ -510,6 +538,9 @@ func TestWildReadings(t *testing.T) {
 			sum := in.TargetC + in.RiseC + d.Duty
 			for i, c := range d.Models {
 				l := r.Models[i]
+				if c.For(0) < max(l.First, c.First) || c.For(1000) < c.For(0) || c.For(1000) >= len(l.Variants) {
+					t.Fatalf("seed %d: mixed %+v for %+v", seed, c, l)
+				}
 				if sum += in.HeatC[l.Name][0]; c.Variant < max(l.First, c.First) || c.Variant >= len(l.Variants) || c.Variant > 0 && c.Reason == "" {
 					t.Fatalf("seed %d: chose %+v for %+v", seed, c, l)
 				}

@@ -8,15 +8,20 @@ const jitterAllowance = 1.2
 // Ladder is how long each variant is expected to run, best first. Zero is unknown.
 type Ladder []time.Duration
 
-// Fit returns the best variant, from first to last, that would answer within
-// allowed after waiting that long for its turn. If none would, it returns last and false.
+// Fit returns the best variant, from first to last, that would answer within allowed after
+// waiting that long for its turn. If none would, it returns the quickest and false.
 func (l Ladder) Fit(first, last int, wait, allowed time.Duration) (variant int, fits bool) {
+	quickest := first
 	for variant = first; variant <= last; variant++ {
+		if variant > first && l[quickest].Seconds() >= shortestTelling && l[variant].Seconds() >= skipFrom*l[quickest].Seconds() {
+			continue // it is no lighter on this device
+		}
 		if wait+time.Duration(jitterAllowance*float64(l[variant])) <= allowed {
 			return variant, true
 		}
+		quickest = variant
 	}
-	return last, false
+	return quickest, false
 }
 
 // WithinBudget lightens one request that a queue would otherwise make late, and reports whether that

@@ -6,71 +6,121 @@ import (
 	"strings"
 )
 
+// Mix shares the requests of one step between two variants. The zero value gives them all the choice's own.
+type Mix struct {
+	Better, Lighter int
+	Quota           int // of requests for Better; those after them get Lighter
+}
+
+// For is the variant for a request that so many others have preceded since the choice was made.
+func (c *Choice) For(earlier int) int {
+	switch {
+	case c.Mix == Mix{}:
+		return c.Variant
+	case earlier < c.Mix.Quota:
+		return c.Mix.Better
+	}
+	return c.Mix.Lighter
+}
+
 const (
-	// Heat's switches among variants that have all served lately are one decision from
-	// the second on, until none has come for mixEndsAfter seconds.
-	mixSwitches  = 2
+	// A model that mixes is shown on the lightest variant that has had shownFrom of its recent
+	// requests, until that falls under shownUntil. So its status does not change with each request.
+	shownFrom, shownUntil     = 0.15, 0.03
+	recentMemory, shareMemory = 3.0, 20.0 // seconds
+	// An idle model counts as having this many requests a second.
+	idleRate = 0.02
+	// A model that has had no use for a lighter variant in this many seconds has stopped mixing.
 	mixEndsAfter = 120.0
-	mixMemory    = 60.0 // seconds over which the shares are averaged
 )
 
-// mix recognises when a model takes turns between variants to hold the temperature.
-type mix struct {
-	turns        []turn // of each variant; nil unless heat has moved the model lately
-	returns      int
-	switched, at float64
+// shares counts the requests that each variant was given, and forgets the older ones.
+type shares []float64
+
+func (s shares) add(c *Choice, requests int, elapsed, memory float64) {
+	for i := range s {
+		s[i] *= math.Exp(-elapsed / memory)
+	}
+	better := min(requests, c.Mix.Quota)
+	s[c.For(0)] += float64(better) + idleRate*elapsed
+	s[c.For(requests)] += float64(requests - better)
 }
 
-type turn struct {
-	served float64 // seconds, fading
-	last   float64 // when it last did
+// from is the share of that variant and the lighter ones.
+func (s shares) from(variant int) float64 {
+	lighter, all := 0.0, 1e-12
+	for i, requests := range s {
+		all += requests
+		if i >= variant {
+			lighter += requests
+		}
+	}
+	return lighter / all
 }
 
-func (x *mix) steady() bool { return x.returns >= mixSwitches }
+func (s shares) of(variant int) float64 { return s.from(variant) - s.from(variant+1) }
 
-// follow reports whether a switch is part of a mix already announced, and any news of the mix itself.
-func (x *mix) follow(p *Policy, m *model, from, to int, forHeat bool) (routine bool, news string) {
-	if x.turns == nil && !forHeat {
-		return false, ""
+func (s shares) worth(rungs []rung) (worth float64) {
+	for i := range s {
+		worth += s.of(i) * rungs[i].worth
 	}
-	if x.turns == nil {
-		x.turns, x.at = make([]turn, len(m.rungs)), p.now
+	return worth
+}
+
+func (s shares) describe(variants []Variant) string {
+	var words []string
+	for i := range s {
+		if percent := 5 * math.Round(20*s.of(i)); percent > 0 {
+			words = append(words, fmt.Sprintf("%s %.0f%%", variants[i].Name, percent))
+		}
 	}
-	elapsed := p.now - x.at
-	for i := range x.turns {
-		x.turns[i].served *= max(1-elapsed/mixMemory, 0)
+	return strings.Join(words, ", ")
+}
+
+// settle follows the plan with the variant that the model is shown on, and why.
+func (p *Policy) settle(m *model) {
+	before := max(m.shown, m.top)
+	m.shown = m.variant()
+	if m.mixing && !m.pinned {
+		m.shown = p.steadily(m, before)
+		if m.mix.Quota == 0 {
+			m.mix = Mix{Better: m.variant(), Lighter: m.variant(), Quota: 1}
+		}
 	}
-	x.at, x.turns[from] = p.now, turn{x.turns[from].served + elapsed, p.now}
+	if m.refused && (m.shown > before || m.heldFor == Best || m.objection == overBudget || m.objection == wouldOverheat) {
+		m.heldFor, m.heldReason = p.explain(m)
+	}
 	switch {
-	case m.pinned || m.topCause == Battery || from != to && !forHeat:
-		*x = mix{}
-	case from == to && p.now-x.switched > mixEndsAfter:
-		if x.steady() {
-			news = "no longer taking turns: " + p.temperature()
-		}
-		*x = mix{}
-	case from == to:
-	case x.turns[to].last == 0 || p.now-x.turns[to].last > mixEndsAfter:
-		x.switched = p.now
-	default:
-		routine, x.switched = x.steady(), p.now
-		if x.returns++; !routine && x.steady() {
-			news = x.describe(p, m)
-		}
+	case m.shown > before:
+		m.steppedDown = p.now
+	case m.shown < before:
+		m.steppedUp = p.now
 	}
-	return routine, news
+	if m.shown < before || m.refused && m.mix.Quota > 0 {
+		p.heat.raised = p.moment()
+	}
+	if m.variant() == m.top {
+		m.cooled = 0
+	}
+	if m.shown == m.top {
+		m.shown = 0
+	}
 }
 
-func (x *mix) describe(p *Policy, m *model) string {
-	total := 1e-9
-	for _, t := range x.turns {
-		total += t.served
+// steadily is the variant to show for a model that mixes, and was shown on before.
+func (p *Policy) steadily(m *model, before int) int {
+	planned := m.variant()
+	if planned > before && (m.recent.from(planned) >= shownFrom || p.heeded() && p.heat.now.level > p.heat.target()+relapseC) {
+		return planned
 	}
-	var shares []string
-	for i, t := range x.turns {
-		if percent := 5 * math.Round(20*t.served/total); percent > 0 {
-			shares = append(shares, fmt.Sprintf("%s %.0f%%", m.Variants[i].Name, percent))
-		}
+	if planned >= before || p.now-m.steppedUp < p.cycle() || p.now-m.steppedDown < p.cycle() {
+		return before
 	}
-	return fmt.Sprintf("taking turns to stay under %.4g °C: %s of the time", p.limitC(), strings.Join(shares, ", "))
+	for before > planned && (m.recent.from(before) < shownUntil || p.now-m.refusedAt > p.cycle()) {
+		before--
+	}
+	for before > planned && m.rungs[before].noCooler {
+		before--
+	}
+	return before
 }

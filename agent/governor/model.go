@@ -2,7 +2,6 @@ package governor
 
 import (
 	"cmp"
-	"fmt"
 	"math"
 	"slices"
 	"time"
@@ -14,6 +13,8 @@ const (
 	// A variant that has just taken over is measured alone this many times. After that a
 	// change in its latency is put down to the board, and so applies to the whole ladder.
 	settlingSteps = 6
+	// A variant that has not run for this many seconds must settle again.
+	longBreak = 5.0
 	// One stall moves an estimate no more than a run this many times slower would.
 	outlier = 2.0
 	// The latency assumed of a ladder that has never run, so that its steps can be compared.
@@ -26,6 +27,7 @@ type model struct {
 	rungs              []rung
 	rate, longRate     float64 // requests a second
 	lastRate, peakRate float64
+	scatter            float64 // the variance of lastRate
 	usualRate, age     float64 // over many bursts, so that prices keep their scale through them
 
 	budget   budget
@@ -34,28 +36,50 @@ type model struct {
 	topCause Cause // why top is not 0
 	pinned   bool
 
-	cooled                 int // the best that heat allows
-	steppedUp, steppedDown float64
-	heatReason             string
+	cooled  int  // the best that heat and power allow for every request
+	mix     Mix  // and for some
+	held    int  // what cooled was before this step
+	mixing  bool // whether it may mix
+	refused bool // a move up in this step, to wanted and for objection
+	wanted  int
+	objection
+	refusedAt float64
 
-	mix    mix
-	choice Choice
+	shown                  int // what cooled is said to be, which for a model that mixes changes less often
+	steppedUp, steppedDown float64
+	heldFor                Cause
+	heldReason             string
+
+	loaded         float64 // when it was
+	recent, shares shares  // of the last seconds, and of more
+	turns          turns
+	choice         Choice
 }
 
 type rung struct {
 	worth    float64 // 1 for the best and 0 for the lightest, times the priority
+	backend  string
 	measured float64 // its latency when it last ran; zero until that is known
 	slowdown float64 // of the board since then
-	streak   int     // of steps in which it ran
-	slot     int     // of its heat in the estimator, or noSlot
+	streak   int     // of steps in which it ran, with no long break
+	slot     int     // of its heat in the estimator
+
+	timed      int     // steps that have gone into usual
+	usual      float64 // its latency when nothing holds it up
+	unfinished float64 // the work done on its run in progress
+
+	timings             timings
+	noQuicker, noCooler bool // than a better variant
+	skipReason          string
 }
 
 // latency follows a board that has become faster, but not one that has become slower:
 // a variant thought too slow is never run, so that mistake would never be corrected.
 func (r rung) latency() float64 { return r.measured * min(r.slowdown, 1) }
 
-func newModel(l Load) *model {
-	m := &model{rungs: make([]rung, len(l.Variants)), steppedUp: math.Inf(-1), steppedDown: math.Inf(-1)}
+func newModel(l Load, now float64) *model {
+	m := &model{rungs: make([]rung, len(l.Variants)), steppedUp: math.Inf(-1), steppedDown: math.Inf(-1), loaded: now}
+	m.recent, m.shares = make(shares, len(m.rungs)), make(shares, len(m.rungs))
 	last := len(l.Variants) - 1
 	span := l.Variants[0].Quality - l.Variants[last].Quality
 	for i, v := range l.Variants {
@@ -63,7 +87,7 @@ func newModel(l Load) *model {
 		if span > 0 {
 			worth = (v.Quality - l.Variants[last].Quality) / span
 		}
-		m.rungs[i] = rung{worth: worth * float64(max(l.Priority, 1)), measured: v.WarmUp.Seconds(), slowdown: 1, slot: noSlot}
+		m.rungs[i] = rung{worth: worth * float64(max(l.Priority, 1)), measured: v.WarmUp.Seconds(), slowdown: 1}
 	}
 	return m
 }
@@ -77,13 +101,15 @@ func (p *Policy) observeModels(elapsed float64) {
 			m = before[at]
 		}
 		if old := m; old == nil || old.Release != l.Release || len(old.rungs) != len(l.Variants) {
-			if m = newModel(l); old != nil { // an update changes neither the demand nor the heat
+			if m = newModel(l, p.now); old != nil { // an update changes neither the demand nor the heat
 				m.rate, m.longRate, m.usualRate, m.age = old.rate, old.longRate, old.usualRate, old.age
-				m.cooled, m.heatReason = min(old.cooled, len(m.rungs)-1), old.heatReason
+				m.cooled, m.shown = min(old.cooled, m.last()), min(old.shown, m.last())
+				m.heldFor, m.heldReason = old.heldFor, old.heldReason
 				m.choice.Variant, m.choice.Cause = min(old.choice.Variant, len(m.rungs)-1), old.choice.Cause
 			}
 		}
-		m.observe(l, elapsed)
+		p.followBackends(m, l)
+		m.observe(l, p.now, elapsed)
 		p.models[i] = m
 	}
 	for _, old := range before {
@@ -95,7 +121,19 @@ func (p *Policy) observeModels(elapsed float64) {
 	}
 }
 
-func (m *model) observe(l Load, elapsed float64) {
+// followBackends forgets the time and the heat of each variant that has moved to another back end.
+func (p *Policy) followBackends(m *model, l Load) {
+	for i, v := range l.Variants {
+		r := &m.rungs[i]
+		if r.backend != "" && v.Backend != "" && v.Backend != r.backend {
+			p.heat.board.free(r.slot)
+			*r = rung{worth: r.worth, slowdown: 1}
+		}
+		r.backend = cmp.Or(v.Backend, r.backend)
+	}
+}
+
+func (m *model) observe(l Load, now, elapsed float64) {
 	m.Load = l
 	follow := func(rate *float64, memory float64) {
 		*rate += (float64(l.Arrived) - *rate*elapsed) / max(memory, elapsed)
@@ -103,38 +141,48 @@ func (m *model) observe(l Load, elapsed float64) {
 	follow(&m.lastRate, lastRateMemory)
 	follow(&m.rate, rateMemory)
 	follow(&m.longRate, longRateMemory)
+	m.scatter += (math.Pow(m.lastRate-m.rate, 2) - m.scatter) * min(elapsed/longRateMemory, 1)
 	m.age += elapsed
 	follow(&m.usualRate, min(m.age, usualRateMemory))
 	m.peakRate = max(m.rate, m.peakRate*(1-min(elapsed/peakRateMemory, 1)))
 
-	ran := 0
-	for _, v := range l.Variants {
-		ran += min(v.Answered, 1)
-	}
+	m.recent.add(&m.choice, l.Arrived, elapsed, recentMemory)
+	m.shares.add(&m.choice, l.Arrived, elapsed, shareMemory)
 	for i, v := range l.Variants {
-		r := &m.rungs[i]
-		if v.Answered == 0 || v.Took <= 0 {
-			r.measured = cmp.Or(r.measured, v.WarmUp.Seconds())
-			if ran > 0 {
-				r.streak = 0
-			}
-			continue
+		m.rungs[i].measured = cmp.Or(m.rungs[i].measured, v.WarmUp.Seconds())
+		if v.Answered > 0 && v.Took > 0 {
+			m.time(i, now, v.Took.Seconds()/float64(v.Answered))
 		}
-		seen := v.Took.Seconds() / float64(v.Answered)
-		before := cmp.Or(r.latency(), seen)
-		change, settling := min(seen/before, outlier), r.streak < settlingSteps
-		if settling {
-			change = 1 + 0.5*(change-1)
-		} else {
-			change = 1 + 0.15*(change-1)
-		}
-		for j := range m.rungs {
-			if !settling && ran == 1 {
-				m.rungs[j].slowdown *= change
-			}
-		}
-		r.measured, r.slowdown, r.streak = before*change, 1, r.streak+1
 	}
+}
+
+// time takes how long a variant's answers have just run for.
+func (m *model) time(variant int, now, took float64) {
+	r := &m.rungs[variant]
+	idle := func(r *rung) bool { return r.timings.count == 0 || now-r.timings.at > longBreak }
+	othersRan := slices.ContainsFunc(m.rungs, func(other rung) bool { return other.timings.at > r.timings.at })
+	if idle(r) && othersRan {
+		r.streak = 0
+	}
+	r.timings.add(now, took)
+	if r.timed < timingsForUsual {
+		r.timed++
+		r.usual = min(cmp.Or(r.usual, took), took)
+	}
+
+	before := cmp.Or(r.latency(), took)
+	change := min(took/before, outlier) - 1
+	if r.streak < settlingSteps {
+		change *= 0.5
+	} else {
+		change *= 0.15
+		for i := range m.rungs {
+			if other := &m.rungs[i]; idle(other) {
+				other.slowdown *= 1 + change
+			}
+		}
+	}
+	r.measured, r.slowdown, r.streak = before*(1+change), 1, r.streak+1
 }
 
 // latency guesses that a variant never run takes half as long as the one above it.
@@ -157,6 +205,9 @@ func (m *model) demand() float64 {
 	}
 	return m.rate
 }
+
+// clump is how far the rate of requests may pass their demand for a moment.
+func (m *model) clump() float64 { return clumping * math.Sqrt(m.scatter) }
 
 func (m *model) last() int { return len(m.rungs) - 1 }
 
@@ -187,69 +238,8 @@ func (m *model) bound(p *Policy) {
 	}
 	limit(m.budget.top, Latency)
 	if p.lowBattery {
-		limit(m.last(), Battery)
+		limit(m.lightest(), Battery)
 	}
-}
-
-// choose settles a model's variant, and announces any change.
-func (p *Policy) choose(m *model) Choice {
-	before := m.choice
-	c := Choice{Variant: m.variant(), First: m.keep, Cause: m.topCause, Latency: make(Ladder, len(m.rungs))}
-	for i, r := range m.rungs {
-		c.Latency[i] = seconds(r.latency())
-	}
-	if c.Variant > m.top {
-		c.Cause = Heat
-	}
-	changed := c.Variant != before.Variant || (c.Cause == Pinned) != (before.Cause == Pinned)
-	if c.Reason = before.Reason; changed || c.Cause != before.Cause || c.Reason == "" {
-		c.Reason = p.reason(m, c.Cause)
-	}
-	forHeat := changed && (c.Cause == Heat || before.Cause == Heat && c.Variant == m.top && !m.pinned)
-	routine, news := m.mix.follow(p, m, before.Variant, c.Variant, forHeat)
-	if news != "" {
-		p.events = append(p.events, Event{m.Name, m.Variants[c.Variant].Name, Heat, false, news})
-	} else if changed && !routine {
-		p.events = append(p.events, p.announce(m, before, c))
-	}
-	m.choice = c
-	if m.mix.steady() {
-		c.Cause, c.Reason = Heat, m.mix.describe(p, m)
-	} else if c.Cause == Heat && p.now-m.steppedDown > p.cycle() && p.reading.HasSensor { // the figures in it are old by now
-		c.Reason = p.stillHot(m)
-	}
-	return c
-}
-
-func (p *Policy) reason(m *model, cause Cause) string {
-	switch cause {
-	case Heat:
-		return m.heatReason
-	case Latency:
-		return m.budget.reason
-	case Memory:
-		return MemoryReason(m.Variants[m.top-1].Name)
-	case Battery:
-		return fmt.Sprintf("the battery is low: %.0f%% and discharging", p.reading.BatteryPercent)
-	case Pinned:
-		return PinnedReason
-	}
-	return ""
-}
-
-func (p *Policy) announce(m *model, before, now Choice) Event {
-	e := Event{m.Name, m.Variants[now.Variant].Name, now.Cause, now.Variant > before.Variant, now.Reason}
-	if now.Cause == Pinned || e.Down && before.Cause != Pinned {
-		return e
-	}
-	e.Cause, e.Reason = before.Cause, map[Cause]string{
-		Heat:    "there is room again: " + p.temperature(),
-		Latency: fmt.Sprintf("it may meet the latency budget of %s again", m.Budget),
-		Memory:  "it fits in memory again",
-		Battery: "the battery is no longer low",
-		Pinned:  "no longer pinned",
-	}[before.Cause]
-	return e
 }
 
 func seconds(s float64) time.Duration { return time.Duration(s * float64(time.Second)) }

@@ -1,52 +1,88 @@
 package governor
 
-import "math"
-
 const (
 	// Pacing goes below usualLeastDuty only where the board has shown that it would then hold its
 	// limit. Where the heat is not the models' doing, slowing them further would only silence them.
 	usualLeastDuty, leastDuty = 0.25, 0.02
 	leastTellingRise          = 3.0 // °C
 
-	paceLookAhead = 3.0
+	paceLookAhead = 1.5
 	paceEndsAfter = 5.0
 )
 
-// pace slows the models once there is no lighter variant left.
+var paceDoubt = 0.67
+
+// pacing slows the models once there is no lighter variant left.
+type pacing struct {
+	duty       float64
+	cause      Cause
+	works      bool // as far as the board has shown
+	slackSince float64
+}
+
+// allowance is what one limit leaves the models.
+type allowance struct {
+	cause    Cause
+	duty     float64
+	exceeded bool // by the present load, now or very soon
+	works    bool // the least duty would hold the limit
+}
+
 func (p *Policy) pace() {
-	h := &p.heat
+	s := &p.pacing
 	soon, _ := p.totalLoad()
 	busy := 0.0
 	for _, m := range p.models {
 		busy += min(m.demand()*m.latency(m.variant()), 1)
 	}
-	// Pacing costs answers, so it keeps less margin than a lighter variant does.
-	ceiling := -h.early - (leastMargin+deviationsOfDoubt*math.Sqrt(h.board.doubt()))*2/3
-	if h.duty == 1 && (p.reading.NoPacing || h.now.after(lookAhead, soon).level() <= ceiling || p.canStepDown()) {
-		return
-	}
-	weight, least := 1.0, usualLeastDuty
+	weight := 1.0
 	if busy > 0 {
 		weight = soon / busy
 	}
-	if h.board.informed() && h.board.rise() >= leastTellingRise && h.now.after(h.board.tau(slowRate), weight*leastDuty).level() <= ceiling {
+	a := p.heatAllowance(soon, weight)
+	if byPower := p.power.allowance(soon, weight); byPower.cause != Best && (a.cause == Best || byPower.duty < a.duty) {
+		a = byPower
+	}
+	if s.duty == 1 && (!a.exceeded || busy <= a.duty || p.canStepDown()) {
+		return
+	}
+	if s.duty == 1 {
+		p.events = append(p.events, Event{Cause: a.cause, Down: true, Reason: "pacing requests, since no lighter variant is left: " + p.state(a.cause)})
+	}
+	if a.exceeded || a.duty < min(1.5*busy, 0.99) {
+		s.slackSince = p.now
+	}
+	if a.cause == Best || p.now-s.slackSince >= paceEndsAfter {
+		p.events = append(p.events, Event{Cause: s.cause, Reason: "no longer pacing requests: " + p.state(s.cause)})
+		*s = pacing{duty: 1}
+		return
+	}
+	s.duty, s.cause, s.works = a.duty, a.cause, a.works
+}
+
+// heatAllowance takes the load that is expected, and that of a second of running.
+func (p *Policy) heatAllowance(soon, weight float64) allowance {
+	h := &p.heat
+	if !p.heeded() || p.reading.NoPacing {
+		return allowance{}
+	}
+	// Pacing costs answers, so it keeps no more margin than the estimator's doubt.
+	ceiling := -h.early - leastMargin - paceDoubt*h.doubtC
+	a := allowance{cause: Heat, exceeded: p.nearLimit() && max(h.now.level, h.now.after(lookAhead, soon).level) > ceiling}
+	a.works = h.board.informed && h.board.lastingC >= leastTellingRise && h.now.after(h.board.body.tau, weight*leastDuty).level <= ceiling
+	duty := 1.0
+	for _, now := range h.outlooks { // the temperature ahead is linear in the load
+		idle, full := now.after(paceLookAhead, 0).level, now.after(paceLookAhead, weight).level
+		duty = min(duty, (ceiling-idle)/max(full-idle, 1e-6))
+	}
+	a.setDuty(duty)
+	return a
+}
+
+func (a *allowance) setDuty(duty float64) {
+	least := usualLeastDuty
+	if a.works {
 		least = leastDuty
 	}
-	h.pacingWorks = least == leastDuty
-	if h.duty == 1 {
-		if busy <= least {
-			return
-		}
-		h.slackSince = p.now
-		p.events = append(p.events, Event{Cause: Heat, Down: true, Reason: "pacing requests, since no lighter variant is left: " + p.temperature()})
-	}
-	// The temperature ahead is linear in the load.
-	idle, full := h.now.after(paceLookAhead, 0).level(), h.now.after(paceLookAhead, weight).level()
-	if h.duty = min(max((ceiling-idle)/(full-idle), least), 0.99); h.duty < min(1.5*busy, 0.99) || h.now.level() > ceiling {
-		h.slackSince = p.now
-	}
-	if p.now-h.slackSince >= paceEndsAfter || p.reading.NoPacing {
-		h.duty = 1
-		p.events = append(p.events, Event{Cause: Heat, Reason: "no longer pacing requests: " + p.temperature()})
-	}
+	a.duty = min(max(duty, least), 0.99)
 }

@@ -1,7 +1,5 @@
 package governor
 
-import "math"
-
 // belief is what is assumed of one part of the state before any reading.
 type belief struct {
 	mean, spread float64
@@ -9,82 +7,71 @@ type belief struct {
 	least, most  float64
 }
 
-type priors [weights + 1]belief
-
-// A filter that starts far from the truth can settle on a wrong answer, so three start far
-// apart, on every board, and the one that predicts the readings best is believed.
-var guesses = [...]priors{
-	guess(8, 5, 20, 120),   // a bare chip
-	guess(0.5, 5, 20, 450), // under a heavy heat sink
-	guess(15, 1, 20, 50),   // a thin die that leaps, with a fan
+// guess is where an estimator starts.
+type guess struct {
+	measure measure
+	lag     float64 // of the sensor, in seconds
+	// die multiplies the rises of a usual board's die, and scale those of all its parts.
+	die, scale float64
+	wander     float64 // of the drift
+	jitter     float64 // the share of a second's heat that the measure does not show
 }
 
-// guess takes the rises at full load in °C, and the time constants in seconds.
-func guess(fastRise, fastTau, slowRise, slowTau float64) priors {
-	quick, lasting := fastRise/fastTau, slowRise/slowTau
-	return priors{
-		fast:         {0, fastRise / 8, 0.004, -200, 200},
-		slow:         {0, 100, 0.004, -400, 200},
-		drift:        {0, lasting, 0.00007, -20, 20},
-		foreign:      {0, 0.006, 0.0003, -3, 3},
-		fastGain:     {quick, 1.2 * quick, 0.001, 0, 100},
-		slowGain:     {lasting, 0.8 * lasting, 0.002 * lasting, 0.002, 5},
-		fastRate:     {-math.Log(fastTau), 0.5, 0.001, -math.Log(20), -math.Log(0.3)},
-		slowRate:     {-math.Log(slowTau), 0.4, 0.002, -math.Log(1500), -math.Log(35)},
-		lag:          {3, 2, 0.002, 0, maxLag - 1e-9},
-		othersWeight: {1, 0.5, 0.002, 0, 10},
-		weights:      {1, 0.15, 0, 0.3, 3},
+var (
+	calmRoom, restlessRoom                                          = 0.0005, 0.008
+	jitterA, jitterB, jitterC                                       = 0.003, 0.015, 0.06
+	baseWander, riseWander, weightSpread, weightWander, driftSpread = 0.004, 0.002, 0.25, 0.0003, 0.08
+	fastMean, fastSpread, slowMean, slowSpread, loyalty             = 3.0, 5.0, 8.0, 10.0, 2.0
+	lagSpread                                                       = 0.4
+)
+
+// guesses lie far apart, since a filter that starts far from the truth can settle on a wrong answer.
+func guesses() []guess {
+	return []guess{
+		{measure: byAnswers, lag: 0.4, die: 1, scale: 1, wander: restlessRoom, jitter: jitterB},
+		{measure: byAnswers, lag: 1.2, die: 1, scale: 1, wander: restlessRoom, jitter: jitterB},
+		{measure: byAnswers, lag: 0.7, die: 1, scale: 1, wander: calmRoom, jitter: jitterA},
+		{measure: byAnswers, lag: 0.7, die: 0.15, scale: 1, wander: calmRoom, jitter: jitterA}, // under a heavy heat sink
+		{measure: byTime, lag: 0.7, die: 1, scale: 1, wander: restlessRoom / 4, jitter: jitterB},
 	}
 }
 
-// bank runs an estimator from each guess.
-type bank struct {
-	*estimator // the best
-	all        [len(guesses)]estimator
-	taken      [maxSlots]bool
-}
-
-func (b *bank) init() {
-	for i := range b.all {
-		b.all[i].priors = &guesses[i]
+// laterGuesses wait for the first load, and take it to be most of what the board can bear. That suits short runs that make much heat.
+func laterGuesses(load float64) []guess {
+	const usualLoad, mostScale = 0.6, 300
+	scale := min(max(usualLoad/load, 1.5), mostScale)
+	return []guess{
+		{measure: byAnswers, lag: 0.4, die: 1, scale: scale, wander: restlessRoom / 2, jitter: jitterB},
+		{measure: byAnswers, lag: 1.2, die: 1, scale: scale, wander: restlessRoom / 2, jitter: jitterB},
+		{measure: byTime, lag: 0.7, die: 1, scale: scale, wander: restlessRoom / 2, jitter: jitterC},
 	}
-	b.estimator = &b.all[0]
 }
 
-// claim finds a slot in which to learn one variant's heat.
-func (b *bank) claim() int {
-	for slot, taken := range b.taken {
-		if !taken {
-			b.taken[slot] = true
-			for i := range b.all {
-				b.all[i].open(slot)
-			}
-			return slot
+type priors struct {
+	guess
+	// beliefs ends with that of a variant's weight, which serves for all of them.
+	beliefs [weights + firstSlot + 1]belief
+}
+
+func (p *priors) of(i int) *belief { return &p.beliefs[min(i, len(p.beliefs)-1)] }
+
+func (g guess) priors() priors {
+	p := priors{guess: g, beliefs: [...]belief{
+		base:   {spread: 100, wander: baseWander},
+		drift:  {spread: driftSpread, wander: g.wander},
+		ripple: {},
+		lag:    {g.lag, lagSpread, 0.001, 0, maxLag},
+
+		weights + plainSlot:  {1, 0, 0, 1, 1},
+		weights + othersSlot: {1, 0.5, 0.002, 0, 10},
+		weights + firstSlot:  {1, weightSpread, weightWander, 0.25, 6},
+	}}
+	for k := range parts {
+		mean, spread := slowMean, slowSpread
+		if k < fastParts {
+			mean, spread = g.die*fastMean, g.die*fastSpread
 		}
+		p.beliefs[rises+k] = belief{mean: g.scale * mean, spread: g.scale * spread, least: -mostRiseC, most: mostRiseC}
 	}
-	return noSlot
-}
-
-func (b *bank) free(slot int) {
-	if slot != noSlot {
-		b.taken[slot] = false
-	}
-}
-
-func (b *bank) advance(w work, elapsed float64) {
-	for i := range b.all {
-		b.all[i].advance(w, elapsed)
-	}
-}
-
-func (b *bank) correct(reading float64) {
-	for i := range b.all {
-		b.all[i].correct(reading)
-	}
-	const loyalty = 3 // a rival must be this much likelier, as a logarithm
-	for i := range b.all {
-		if b.all[i].fit > b.fit+loyalty {
-			b.estimator = &b.all[i]
-		}
-	}
+	return p
 }

@@ -7,15 +7,16 @@ import (
 	"strings"
 	"time"
 
-	"edged/agent/governor"
+	"edged/internal/protocol"
 	"edged/internal/tomlfile"
 )
 
 // Governor is the settings of how models run, and of what answers when they cannot.
 type Governor struct {
-	StepUpEvery       time.Duration
+	StepUpEvery       time.Duration // zero lets models mix their variants
 	Pacing            bool
 	LowBatteryPercent float64 // zero ignores the battery
+	LimitW            float64 // zero is no power budget
 	Precision         string
 	GPUBudget         int64 // bytes for each variant; zero for what the driver has free
 	Fallback          Fallback
@@ -33,9 +34,10 @@ type Fallback struct {
 func readGovernor(top, thermal *tomlfile.Table) Governor {
 	engine := top.Table("engine")
 	return Governor{
-		StepUpEvery:       thermal.Duration("step_up_every", governor.Cycle, time.Second, time.Hour),
+		StepUpEvery:       thermal.Duration("step_up_every", 0, time.Second, time.Hour),
 		Pacing:            thermal.Bool("pacing", true),
 		LowBatteryPercent: top.Table("battery").Number("low_percent", 20, 0, 100),
+		LimitW:            top.Table("power").Number("limit_w", 0, protocol.LeastLimitW, protocol.MostLimitW),
 		Precision:         engine.Choice("precision", "auto", "fp32", "fp16"),
 		GPUBudget:         int64(engine.Int("gpu_budget_mib", 0, 0, 1<<20)) << 20,
 		Fallback:          readFallback(top.Table("fallback")),

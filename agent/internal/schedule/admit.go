@@ -43,6 +43,7 @@ type Plan struct {
 	Expected time.Duration // of running
 	Wait     time.Duration // that is expected before it runs
 	Retry    time.Duration // after which a refused request may fare better
+	ForPower bool          // any pacing is for the power budget, not for heat
 }
 
 // outlook is what a request finds when it arrives.
@@ -85,6 +86,7 @@ func (s *Scheduler) Admit(d Demand) Plan {
 	o := outlook{now: time.Now(), budget: s.budget, queued: s.backlog > 0, shed: s.device.shed.Load()}
 	o.wait, o.pacing = s.device.pacer.stretch(max(s.backlog-running, 0))
 	p := decide(d, o)
+	p.ForPower = s.device.forPower.Load()
 	if p.Refusal == TooLate && s.refusedSince.IsZero() {
 		s.refusedSince = o.now
 	}
@@ -103,4 +105,12 @@ func (s *Scheduler) Finish(p Plan) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.backlog -= p.Expected
+}
+
+// Pending is how much more running the admitted requests are expected to need.
+func (s *Scheduler) Pending() time.Duration {
+	running := s.Running()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return max(s.backlog-running, 0)
 }

@@ -19,6 +19,7 @@ type Device struct {
 	share      share
 	fewThreads atomic.Bool
 	shed       atomic.Bool
+	forPower   atomic.Bool
 	pixels     fair.Queue
 }
 
@@ -31,6 +32,7 @@ func NewDevice(pixels int64) *Device {
 // Steer carries out the part of a decision that is about the whole board.
 func (d *Device) Steer(decision governor.Decision) {
 	d.shed.Store(decision.Shed)
+	d.forPower.Store(decision.PacedFor == governor.Power)
 	d.pacer.setDuty(decision.Duty)
 	d.fewThreads.Store(decision.FewThreads)
 }

@@ -86,18 +86,16 @@ func (l *Lease) nearest(wanted, best int, takes func(int) error) (variant int, e
 
 func (l *Lease) plan(takes func(int) error) (p plan, err error) {
 	r := l.release
-	chosen, pinned := r.serving(l.pin)
+	chosen, pinned := r.arriving(l.pin)
 	chosen, err = l.nearest(min(chosen-r.skipped, l.lowest), 0, takes)
 	if err != nil {
+		r.dismiss()
 		return p, err
 	}
 	lightest := chosen
 	for !pinned && lightest < l.lowest && takes(lightest+1) == nil {
 		lightest++
 	}
-	r.mu.Lock()
-	r.recent.Arrived++
-	r.mu.Unlock()
 	demand := schedule.Demand{Ladder: r.expectations(), Chosen: chosen, Lightest: lightest, Deadline: l.job.Deadline}
 	p = plan{r.scheduler.Admit(demand), pinned}
 	return p, l.refusal(p.Plan)
@@ -107,14 +105,18 @@ func (l *Lease) plan(takes func(int) error) (p plan, err error) {
 func (l *Lease) refusal(p schedule.Plan) error {
 	r := l.release
 	var cause error
+	why := "the board is too hot"
+	if p.ForPower {
+		why = "the board is at its power budget"
+	}
 	switch p.Refusal {
 	case schedule.Admitted:
 		return nil
 	case schedule.Shed:
-		cause = fmt.Errorf("the board is too hot, so requests are paced, and this one would wait %s and miss the latency budget of %s",
-			rounded(p.Wait), r.LatencyBudget)
+		cause = fmt.Errorf("%s, so requests are paced, and this one would wait %s and miss the latency budget of %s",
+			why, rounded(p.Wait), r.LatencyBudget)
 	case schedule.PacedTooLong:
-		cause = fmt.Errorf("the board is too hot, so requests are paced, and this one would wait %s", p.Wait.Round(time.Second))
+		cause = fmt.Errorf("%s, so requests are paced, and this one would wait %s", why, p.Wait.Round(time.Second))
 	case schedule.TooLate:
 		cause = fmt.Errorf("%s cannot answer within the %s left of the request's deadline: %s runs for about %s, after a wait of %s",
 			r.Name, rounded(max(time.Until(l.job.Deadline), 0)), r.Variants[p.Variant].Name, rounded(p.Expected), rounded(p.Wait))

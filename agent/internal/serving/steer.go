@@ -51,6 +51,7 @@ func (r *Registry) Asked() <-chan struct{} { return r.asked }
 
 func (r *release) takeLoad(pin string) governor.Load {
 	busy, state := r.scheduler.TakeBusy(), r.workers.State()
+	pending := r.scheduler.Pending()
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	load := r.recent
@@ -61,6 +62,9 @@ func (r *release) takeLoad(pin string) governor.Load {
 	load.Budget = r.LatencyBudget
 	load.First = r.skipped + state.First
 	load.Pin = pin
+	load.Sticky = r.Chat != nil
+	load.Interim = state.Interim
+	load.Pending = pending
 	for i, v := range r.ladder.Variants {
 		rung := &r.rungs[i]
 		variant := governor.Variant{Name: v.Name, Quality: v.Quality, Bytes: uint64(r.memory[i].Peak() - r.memory[i].Overhead), Answered: rung.answered, Took: rung.took}
@@ -69,6 +73,7 @@ func (r *release) takeLoad(pin string) governor.Load {
 		rung.took = 0
 		if i >= r.skipped {
 			variant.WarmUp = state.Variants[i-r.skipped].WarmUp()
+			variant.Backend = state.Variants[i-r.skipped].Placement().Backend
 		}
 		load.Variants = append(load.Variants, variant)
 	}
@@ -99,6 +104,25 @@ func (r *release) serving(pin string) (variant int, pinned bool) {
 		return variant, true
 	}
 	return max(r.choice.Load().Variant, first), false
+}
+
+// arriving is the variant for the next request, which differs from serving's while the governor mixes two.
+func (r *release) arriving(pin string) (variant int, pinned bool) {
+	r.mu.Lock()
+	earlier := r.recent.Arrived
+	r.recent.Arrived++
+	r.mu.Unlock()
+	if variant, pinned = r.serving(pin); pinned {
+		return variant, true
+	}
+	return max(r.choice.Load().For(earlier), r.first()), false
+}
+
+// dismiss takes back the arrival of a request that no variant takes, so that it costs no other its better variant.
+func (r *release) dismiss() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.recent.Arrived = max(r.recent.Arrived-1, 0)
 }
 
 // pin needs the lock. An operator on the device overrules the fleet.

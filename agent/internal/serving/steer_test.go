@@ -93,6 +93,8 @@ func TestAQueueLightensARequestThatWouldBeLate(t *testing.T) {
 	f.want(Wishes{}, "requests are paced, and this one would wait 10m0s")
 	f.device.Steer(governor.Decision{Duty: 0.5, Shed: true})
 	f.want(Wishes{}, "and miss the latency budget of 10m0s")
+	f.device.Steer(governor.Decision{Duty: 0.5, PacedFor: governor.Power})
+	f.want(Wishes{}, "the board is at its power budget, so requests are paced")
 }
 
 func TestPins(t *testing.T) {
@@ -218,4 +220,29 @@ func TestALoneOutputKeepsItsNameWhileTheBestVariantIsNotLoaded(t *testing.T) {
 	if err != nil || origin.Variant != "b" || outputs[0].Name != "y" {
 		t.Errorf("got %v from %v, %v; want y from b", outputs, origin, err)
 	}
+}
+
+func TestAMixGivesEachStepsFirstRequestsTheBetterVariant(t *testing.T) {
+	f := newFixture(t)
+	f.serve("version = '1'", doubles, square, doubles)
+	mixed := governor.Choice{Variant: 2, Mix: governor.Mix{Better: 0, Quota: 2, Lighter: 2}}
+	for range 2 {
+		f.decide(mixed)
+		lease := f.lease()
+		if _, _, err := lease.Infer(t.Context(), []Tensor{{"unknown", three}}); !errors.Is(err, engine.ErrInput) {
+			t.Errorf("got %v", err)
+		}
+		lease.Done()
+		for _, want := range []string{"by a", "by a", "by c"} {
+			f.want(Wishes{}, want)
+		}
+		f.want(Wishes{Lowest: "b"}, "by b")
+	}
+	if l := f.decide(mixed); l.Arrived != 4 || l.Sticky || l.Variants[0].Backend != "cpu" {
+		t.Errorf("the governor was shown %+v", l)
+	}
+	if err := f.Pin("m", "b"); err != nil {
+		t.Fatal(err)
+	}
+	f.want(Wishes{}, "by b")
 }

@@ -48,7 +48,7 @@ func drawn(seed uint64, spread float64) *Case {
 // trial is one case's results. The case itself is large, and is drawn again when needed.
 type trial struct {
 	seed            uint64
-	spread          float64
+	draw            func(seed uint64) *Case
 	board, scenario string
 	verdict
 	outcomes [outcomes]Outcome
@@ -62,7 +62,7 @@ func each(ctx context.Context, trials []*trial, do func(*trial, *Case)) error {
 	for _, t := range trials {
 		group.Go(func() error {
 			if ctx.Err() == nil {
-				do(t, drawn(t.seed, t.spread))
+				do(t, t.draw(t.seed))
 			}
 			return ctx.Err()
 		})
@@ -70,10 +70,10 @@ func each(ctx context.Context, trials []*trial, do func(*trial, *Case)) error {
 	return group.Wait()
 }
 
-func judged(ctx context.Context, first uint64, count int, spread float64) ([]*trial, error) {
+func judged(ctx context.Context, draw func(seed uint64) *Case, first uint64, count int) ([]*trial, error) {
 	trials := make([]*trial, count)
 	for i := range trials {
-		trials[i] = &trial{seed: first + uint64(i), spread: spread}
+		trials[i] = &trial{seed: first + uint64(i), draw: draw}
 	}
 	return trials, each(ctx, trials, func(t *trial, c *Case) { t.board, t.scenario, t.verdict = c.Board(), c.Scenario, c.judge() })
 }
@@ -92,15 +92,16 @@ type Comparison struct {
 func Compare(ctx context.Context, cases int, tune bool) (c *Comparison, err error) {
 	c = &Comparison{tuned: tuned}
 	if tune {
-		trials, err := judged(ctx, 0, tuningCases, 0)
+		trials, err := judged(ctx, func(seed uint64) *Case { return drawn(seed, 0) }, 0, tuningCases)
 		if err != nil {
 			return nil, err
 		}
-		if c.tuned, err = tuneThresholds(ctx, trials); err != nil {
+		if c.tuned, err = tuneThresholds(ctx, trials, Boards()); err != nil {
 			return nil, err
 		}
 	}
-	if c.trials, err = judged(ctx, evaluationSeed, cases, evaluationSpread); err != nil {
+	varied := func(seed uint64) *Case { return drawn(seed, evaluationSpread) }
+	if c.trials, err = judged(ctx, varied, evaluationSeed, cases); err != nil {
 		return nil, err
 	}
 	return c, each(ctx, c.trials, func(t *trial, of *Case) {
@@ -126,11 +127,6 @@ type summary struct {
 
 func summarise(trials []*trial, contender int) (s summary) {
 	bound, n := 0.0, float64(len(trials))
-	count := func(counter *int, met bool) {
-		if met {
-			*counter++
-		}
-	}
 	for _, t := range trials {
 		o := t.outcomes[contender]
 		bound, s.Quality = bound+t.bound, s.Quality+o.Quality
@@ -141,6 +137,12 @@ func summarise(trials []*trial, contender int) (s summary) {
 	}
 	s.Quality /= bound
 	return s
+}
+
+func count(counter *int, met bool) {
+	if met {
+		*counter++
+	}
 }
 
 // Print writes the comparison as tables.

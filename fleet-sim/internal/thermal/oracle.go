@@ -6,6 +6,9 @@ import "slices"
 // variants, owes nothing to queues or to flapping, and may touch the throttle point. That is a
 // linear programme, which an interior-point method solves. What it reports is the value of the
 // dual, which no schedule that stays under the limit can exceed, however well the solver did.
+//
+// Leakage and a stepped fan are not linear, and the oracle has the benefit of both doubts. Its leakage is a
+// tangent, which is never too much. Its fan starts as soon as the best variants would start it, and never slows.
 
 const (
 	oracleGap        = 2e-4 // of quality, between the bound and a schedule that was found
@@ -23,6 +26,7 @@ type upgrade struct {
 
 type oracle struct {
 	*Case
+	dynamics []dynamics // of each step
 	upgrades []upgrade
 	room     []float64 // under the limit after each step, on the lightest variants
 	slack    []float64 // the same with the upgrades taken
@@ -37,11 +41,11 @@ type verdict struct {
 }
 
 func (c *Case) newOracle() *oracle {
-	o := &oracle{Case: c, room: make([]float64, steps)}
-	base := make([]float64, steps)
+	o := &oracle{Case: c, dynamics: c.linear(), room: make([]float64, c.steps())}
+	base := make([]float64, c.steps())
 	for _, q := range c.requests {
 		at, variants := int(q.at/step), c.models[q.model].variants
-		load := func(v int) float64 { return q.size * variants[v].latency * variants[v].power / step }
+		load := func(v int) float64 { return c.heat(q, v) }
 		from := len(variants) - 1
 		base[at] += load(from)
 		for from > 0 { // along the upper hull, where each upgrade gains less for its heat than the last
@@ -55,25 +59,35 @@ func (c *Case) newOracle() *oracle {
 			from = to
 		}
 	}
-	state := c.start
-	for i := range steps {
-		state = c.dynamics[i].next(state, base[i])
-		o.room[i] = c.board.throttleC - state.celsius()
+	n := c.start.nodes
+	for i := range o.room {
+		n = o.dynamics[i].next(n, base[i])
+		o.room[i] = c.board.throttleC - n.celsius()
 	}
 	return o
 }
 
+func (c *Case) linear() []dynamics {
+	all := make([]dynamics, c.steps())
+	fanLevel, celsius := 0, c.start.celsius()
+	for i, hottest := range c.unattended(best) {
+		fanLevel = max(fanLevel, hottest.fanLevel)
+		all[i] = c.board.dynamics(c.around[i], fanLevel, min(celsius, c.board.throttleC))
+		celsius = hottest.celsius()
+	}
+	return all
+}
+
 // warming is how much hotter each step ends for those shares of the upgrades.
 func (o *oracle) warming(share func(*upgrade) float64) []float64 {
-	rise := make([]float64, steps)
+	rise := make([]float64, o.steps())
 	for i := range o.upgrades {
 		u := &o.upgrades[i]
 		rise[u.step] += u.load * share(u)
 	}
 	var n nodes
 	for i, load := range rise {
-		d := &o.dynamics[i]
-		n = nodes{d.keep[0]*n[0] + d.gain[0]*load, d.keep[1]*n[1] + d.gain[1]*load}
+		n = o.dynamics[i].respond(n, load)
 		rise[i] = n.celsius()
 	}
 	return rise
@@ -81,13 +95,15 @@ func (o *oracle) warming(share func(*upgrade) float64) []float64 {
 
 // loadPrices turns the price of a degree at each step into the price of load at each step.
 func (o *oracle) loadPrices(degree func(step int) float64) []float64 {
-	prices := make([]float64, steps)
+	prices := make([]float64, o.steps())
 	var n nodes
-	for i := steps - 1; i >= 0; i-- {
+	for i := o.steps() - 1; i >= 0; i-- {
 		d, price := &o.dynamics[i], degree(i)
-		n = nodes{n[0] + price, n[1] + price}
-		prices[i] = d.gain[0]*n[0] + d.gain[1]*n[1]
-		n = nodes{d.keep[0] * n[0], d.keep[1] * n[1]}
+		for a := range n {
+			n[a] += price
+		}
+		prices[i] = d.gain.dot(n)
+		n = d.back(n)
 	}
 	return prices
 }
@@ -146,7 +162,7 @@ func (o *oracle) improve() {
 	for i, price := range o.price {
 		barrier += price * o.slack[i]
 	}
-	barrier *= 0.25 / float64(2*len(o.upgrades)+steps)
+	barrier *= 0.25 / float64(2*len(o.upgrades)+o.steps())
 	o.findMoves(barrier)
 	rise := o.warming(func(u *upgrade) float64 { return u.move })
 
@@ -166,7 +182,7 @@ func (o *oracle) improve() {
 		limit(u.share, u.move, u.low)
 		limit(1-u.share, -u.move, u.high)
 	}
-	for i := range steps {
+	for i := range o.steps() {
 		limit(o.slack[i], -rise[i], o.price[i])
 	}
 	for i := range o.upgrades {
@@ -175,20 +191,20 @@ func (o *oracle) improve() {
 		u.high += dual * priceMove(1-u.share, -u.move, u.high)
 		u.share += primal * u.move
 	}
-	for i := range steps {
+	for i := range o.steps() {
 		o.price[i] += dual * priceMove(o.slack[i], -rise[i], o.price[i])
 		o.slack[i] -= primal * rise[i]
 	}
 }
 
-// findMoves solves Newton's equations in one pass back and one forward, as a control problem on the two nodes.
+// findMoves solves Newton's equations in one pass back and one forward, as a control problem on the nodes.
 func (o *oracle) findMoves(barrier float64) {
 	type stage struct {
 		wish, give float64 // the change of load if heat were free, and how it yields to a price
 		slope      nodes   // of that price, by the nodes
 		offset     float64
 	}
-	stages := make([]stage, steps)
+	stages := make([]stage, o.steps())
 	prices := o.loadPrices(func(i int) float64 { return barrier / o.slack[i] })
 	for i := range o.upgrades {
 		u := &o.upgrades[i]
@@ -197,31 +213,45 @@ func (o *oracle) findMoves(barrier float64) {
 		stages[u.step].wish += u.load * u.move
 		stages[u.step].give += u.load * u.load / u.curve
 	}
-	var curve [2]nodes // of the cost to come
+	var curve [maxParts]nodes // of the cost to come
 	var slope nodes
-	dot := func(a, b [2]float64) float64 { return a[0]*b[0] + a[1]*b[1] }
-	for i := steps - 1; i >= 0; i-- {
+	for i := o.steps() - 1; i >= 0; i-- {
 		d, s, weight := &o.dynamics[i], &stages[i], o.price[i]/o.slack[i]
 		var pull nodes
-		for a := range 2 {
-			curve[a] = nodes{curve[a][0] + weight, curve[a][1] + weight}
-			pull[a] = dot(curve[a], d.gain)
-		}
-		scale := 1 / (1 + s.give*dot(pull, d.gain))
-		s.slope, s.offset = nodes{scale * pull[0], scale * pull[1]}, scale*dot(slope, d.gain)
-		for a := range 2 {
-			slope[a] = d.keep[a] * (slope[a] + s.slope[a]*s.wish - s.give*pull[a]*s.offset)
-			for b := range 2 {
-				curve[a][b] = d.keep[a] * d.keep[b] * (curve[a][b] - s.give*pull[a]*s.slope[b])
+		for a := range curve {
+			for b := range curve {
+				curve[a][b] += weight
 			}
+			pull[a] = curve[a].dot(d.gain)
+		}
+		scale := 1 / (1 + s.give*pull.dot(d.gain))
+		s.offset = scale * slope.dot(d.gain)
+		for a := range curve {
+			s.slope[a] = scale * pull[a]
+			slope[a] += s.slope[a]*s.wish - s.give*pull[a]*s.offset
+		}
+		slope = d.back(slope)
+		var half [maxParts]nodes // the curve carried back on one side, and transposed
+		for a := range curve {
+			for b := range curve {
+				curve[a][b] -= s.give * pull[a] * s.slope[b]
+			}
+			for b, value := range d.back(curve[a]) {
+				half[b][a] = value
+			}
+		}
+		for a := range curve {
+			curve[a] = d.back(half[a])
 		}
 	}
 	var n nodes
 	for i, s := range stages {
 		d := &o.dynamics[i]
-		n = nodes{d.keep[0]*n[0] + d.gain[0]*s.wish, d.keep[1]*n[1] + d.gain[1]*s.wish}
-		prices[i] = dot(s.slope, n) + s.offset
-		n = nodes{n[0] - d.gain[0]*s.give*prices[i], n[1] - d.gain[1]*s.give*prices[i]}
+		n = d.respond(n, s.wish)
+		prices[i] = s.slope.dot(n) + s.offset
+		for a := range n {
+			n[a] -= d.gain[a] * s.give * prices[i]
+		}
 	}
 	for i := range o.upgrades {
 		u := &o.upgrades[i]

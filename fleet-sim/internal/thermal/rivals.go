@@ -15,6 +15,14 @@ func (ungoverned) Step(_ time.Duration, r governor.Reading) governor.Decision {
 	return governor.Decision{Models: make([]governor.Choice, len(r.Models)), Duty: 1}
 }
 
+// turnTaker is the governor with step_up_every set, so that it never mixes variants.
+type turnTaker struct{ governor.Policy }
+
+func (t *turnTaker) Step(now time.Duration, r governor.Reading) governor.Decision {
+	r.Cycle = governor.Cycle
+	return t.Policy.Step(now, r)
+}
+
 // tuning is the settings of a threshold.
 type tuning struct {
 	below, hysteresis float64 // °C under the limit for a step down, and under that for a step up

@@ -9,6 +9,7 @@ import (
 )
 
 const (
+	moments      = 8   // in each step
 	maxQueue     = 128 // as in the daemon; the next request is refused
 	stepsPerTick = int(governor.Period / (step * 1000 * time.Millisecond))
 )
@@ -38,6 +39,7 @@ type job struct {
 	request
 	variant    int
 	left, took float64 // of work at full speed; of time
+	power      float64 // less than the variant's if the run stalls
 	diverted   bool
 }
 
@@ -49,17 +51,18 @@ type run struct {
 	reading  governor.Reading
 	decision governor.Decision
 
-	celsius []float64 // after each step
-	arrived int
-	queue   []job
-	freeAt  float64 // when the last run, and any rest after it, ended
+	celsius    []float64 // after each step
+	arrived    int
+	queue      []job
+	contention float64 // how busy the processor is with other work, as a logarithm
+	freeAt     float64 // when the last run, and any rest after it, ended
 
 	Outcome
 	trace []sample
 }
 
 func (c *Case) run(control controller, traced bool) (Outcome, []sample) {
-	r := &run{Case: c, noise: rand.New(rand.NewPCG(c.Seed, 2)), celsius: append(make([]float64, 0, steps+1), c.start.celsius())}
+	r := &run{Case: c, noise: rand.New(rand.NewPCG(c.Seed, 2)), celsius: append(make([]float64, 0, c.steps()+1), c.start.celsius())}
 	r.counters = newCounters(c.Seed, c.spread)
 	r.reading = governor.Reading{HasSensor: true, LimitC: c.board.throttleC}
 	for _, m := range c.models {
@@ -71,32 +74,67 @@ func (c *Case) run(control controller, traced bool) (Outcome, []sample) {
 		r.reading.Models = append(r.reading.Models, load)
 	}
 	state := c.start
-	for i := range steps {
+	for i, around := range c.around {
 		if i%stepsPerTick == 0 {
 			r.tick(i, control, traced)
 		}
-		speed := c.board.speed(state.celsius())
-		if speed < 1 {
-			r.Throttled += 1 / float64(steps)
-		}
-		state = c.dynamics[i].next(state, r.serve(float64(i)*step, speed)/step)
+		before := state.celsius()
+		heat := r.serve(float64(i)*step, c.board.speed(before))
+		state = c.board.advance(state, around, heat[moments]/step)
+		r.Throttled += c.over(before, state.celsius(), heat) / float64(c.steps())
 		r.celsius = append(r.celsius, state.celsius())
 	}
 	return r.Outcome, r.trace
 }
 
+// over is the share of a step that the board spends over its limit, given how hot it is before and after.
+func (c *Case) over(before, after float64, heat progress) (share float64) {
+	if !c.peaksCount {
+		after, heat = before, progress{}
+	}
+	quickness := 0.0
+	for _, p := range c.board.parts {
+		quickness += p.rise / p.tau
+	}
+	for i := range moments {
+		along := float64(i) / moments
+		if before+along*(after-before)+quickness*(heat[i]-along*heat[moments]) >= c.board.throttleC {
+			share += 1.0 / moments
+		}
+	}
+	return share
+}
+
 func span(seconds float64) time.Duration { return time.Duration(seconds * float64(time.Second)) }
 
-func (r *run) tick(i int, control controller, traced bool) {
-	whole, part := math.Modf(max(float64(i)-r.board.delay/step, 0))
+// sense reads the thermometer and the throttle flag at the start of that step.
+func (r *run) sense(i int) {
+	s := r.board.sensor
+	whole, part := math.Modf(max(float64(i)-s.delay/step, 0))
 	late := r.celsius[int(whole)]*(1-part) + r.celsius[min(int(whole)+1, i)]*part
-	r.reading.Celsius = r.board.quantum * math.Round((late+r.board.noise*r.noise.NormFloat64())/r.board.quantum)
-	r.reading.Throttled = late >= r.board.throttleC
+	r.reading.Throttled = late >= r.board.throttleC && !r.board.silent
+	if i%max(s.every, 1) != 0 {
+		return
+	}
+	r.reading.Celsius = late + s.noise*r.noise.NormFloat64()
+	if s.quantum > 0 {
+		r.reading.Celsius = s.quantum * math.Round(r.reading.Celsius/s.quantum)
+	}
+}
 
+func (r *run) tick(i int, control controller, traced bool) {
+	r.sense(i)
+	if r.stalls > 0 {
+		const keep, deviation = 0.95, 0.7
+		r.contention = keep*r.contention + deviation*math.Sqrt(1-keep*keep)*r.noise.NormFloat64()
+	}
 	if !r.uncounted {
-		r.reading.OthersShare = r.counters.read(r.dynamics[max(i-1, 0)].foreign)
+		r.reading.OthersShare = r.counters.read(r.around[max(i-1, 0)].foreign)
 	}
 
+	for _, j := range r.queue {
+		r.reading.Models[j.model].Pending += r.expected(j)
+	}
 	var before [2]int
 	for m, choice := range r.decision.Models {
 		before[m] = choice.Variant
@@ -108,22 +146,32 @@ func (r *run) tick(i int, control controller, traced bool) {
 	for m := range r.reading.Models {
 		load, variant := &r.reading.Models[m], r.decision.Models[m].Variant
 		if variant != before[m] {
-			r.Switches += 60 / duration / float64(len(r.models))
+			r.Switches += 60 / r.seconds / float64(len(r.models))
 		}
 		if traced {
 			s := &r.trace[len(r.trace)-1]
 			s.variants, s.slowest = append(s.variants, variant), max(s.slowest, load.Slowest.Seconds())
 		}
-		load.Arrived, load.Answered, load.Late, load.Slowest = 0, 0, 0, 0
+		load.Arrived, load.Answered, load.Late, load.Slowest, load.Pending = 0, 0, 0, 0, 0
 		for v := range load.Variants {
 			load.Variants[v].Busy, load.Variants[v].Answered, load.Variants[v].Took = 0, 0, 0
 		}
 	}
 }
 
-// serve runs the step that begins at now, and returns the heat made, in seconds at full load.
-func (r *run) serve(now, speed float64) (heat float64) {
-	for end := now + step; now < end; {
+// progress is the heat made by each moment of a step, in seconds at full load.
+type progress [moments + 1]float64
+
+// serve runs the step that begins at now.
+func (r *run) serve(now, speed float64) (heat progress) {
+	for i := range moments {
+		heat[i+1] = heat[i] + r.serveUntil(now+float64(i)*step/moments, now+float64(i+1)*step/moments, speed)
+	}
+	return heat
+}
+
+func (r *run) serveUntil(now, end, speed float64) (heat float64) {
+	for now < end {
 		next := end
 		if r.arrived < len(r.requests) {
 			next = min(end, r.requests[r.arrived].at)
@@ -137,18 +185,28 @@ func (r *run) serve(now, speed float64) (heat float64) {
 	return heat
 }
 
+// expected is how much longer the policy thinks that a job will run.
+func (r *run) expected(j job) time.Duration {
+	ladder := r.decision.Models[j.model].Latency
+	if ladder == nil {
+		return 0
+	}
+	return max(ladder[j.variant]-span(j.took), 0)
+}
+
 // admit picks a request's variant as the daemon does.
 func (r *run) admit(q request) {
-	r.reading.Models[q.model].Arrived++
+	m, choice, load := &r.models[q.model], &r.decision.Models[q.model], &r.reading.Models[q.model]
+	chosen := choice.For(load.Arrived)
+	load.Arrived++
 	if len(r.queue) >= maxQueue {
 		return
 	}
-	m, choice := &r.models[q.model], &r.decision.Models[q.model]
-	variant := choice.Variant
+	variant := chosen
 	if choice.Latency != nil {
 		var wait time.Duration
 		for _, ahead := range r.queue {
-			wait += max(r.decision.Models[ahead.model].Latency[ahead.variant]-span(ahead.took), 0)
+			wait += r.expected(ahead)
 		}
 		var fits bool
 		wait += governor.Rest(wait, r.decision.Duty) + span(max(r.freeAt-q.at, 0))
@@ -156,7 +214,12 @@ func (r *run) admit(q request) {
 			return
 		}
 	}
-	r.queue = append(r.queue, job{request: q, variant: variant, left: q.size * m.variants[variant].latency, diverted: variant != choice.Variant})
+	stretch := 1.0
+	if r.stalls > 0 {
+		stretch += r.stalls * math.Exp(r.contention+0.7*r.noise.NormFloat64()-0.5)
+	}
+	v := m.variants[variant]
+	r.queue = append(r.queue, job{request: q, variant: variant, left: q.size * v.latency * stretch, power: v.power / stretch, diverted: variant != chosen})
 }
 
 func (r *run) work(now, end, speed float64) (heat float64) {
@@ -165,7 +228,7 @@ func (r *run) work(now, end, speed float64) (heat float64) {
 		m, load := &r.models[j.model], &r.reading.Models[j.model]
 		spent := min(j.left/speed, end-now)
 		now, j.left, j.took = now+spent, j.left-spent*speed, j.took+spent
-		heat += spent * speed * m.variants[j.variant].power
+		heat += spent * speed * j.power
 		seen := &load.Variants[j.variant]
 		if seen.Busy += span(spent); j.left > 1e-9 {
 			break

@@ -10,9 +10,8 @@ import (
 )
 
 const (
-	duration = 3600.0 // of each run, in seconds
-	step     = 0.25   // of the board's physics
-	steps    = int(duration / step)
+	hour = 3600.0 // the length of a scenario, in seconds
+	step = 0.25   // of the board's physics
 
 	fanCooling = 0.55 // a Pi 5's cooler takes about this much off its rise
 )
@@ -57,10 +56,17 @@ type Case struct {
 	uncounted bool // the policy gets no accounts of processor time
 	board     board
 	models    []model
-	requests  []request  // in order of arrival
-	dynamics  []dynamics // of each step
-	start     nodes
+	requests  []request // in order of arrival
+	// stalls is how long runs wait for the processor, on average and as a share of their time. Waiting makes no heat.
+	stalls float64
+	// peaksCount is set if the die's peaks between two steps count as time over the limit.
+	peaksCount bool
+	seconds    float64
+	around     []surroundings // at each step
+	start      state
 }
+
+func (c *Case) steps() int { return len(c.around) }
 
 // Board names the case's board model.
 func (c *Case) Board() string { return c.board.name }
@@ -69,12 +75,22 @@ func (c *Case) Board() string { return c.board.name }
 func NewCase(boardName, scenario string, seed uint64, spread float64) (*Case, error) {
 	i := slices.Index(Boards(), boardName)
 	switch {
+	case boardName == Random:
+		return randomCase(seed), nil
 	case i < 0:
-		return nil, fmt.Errorf("there is no board %q: use %s", boardName, strings.Join(Boards(), ", "))
-	case !slices.Contains(Scenarios, scenario):
-		return nil, fmt.Errorf("there is no scenario %q: use %s", scenario, strings.Join(Scenarios, ", "))
+		return nil, fmt.Errorf("there is no board %q: use %s or %s", boardName, strings.Join(Boards(), ", "), Random)
+	}
+	if err := checkScenario(scenario); err != nil {
+		return nil, err
 	}
 	return newCase(boards[i], scenario, seed, spread), nil
+}
+
+func checkScenario(name string) error {
+	if !slices.Contains(Scenarios, name) {
+		return fmt.Errorf("there is no scenario %q: use %s", name, strings.Join(Scenarios, ", "))
+	}
+	return nil
 }
 
 // dice draws a case's numbers.
@@ -89,11 +105,15 @@ func (d dice) vary(usual float64) float64 { return usual * d.between(1-d.spread,
 
 func newCase(b board, scenario string, seed uint64, spread float64) *Case {
 	d := dice{rand.New(rand.NewPCG(seed, 1)), spread}
-	for _, p := range []*float64{&b.idleRise, &b.fastRise, &b.slowRise, &b.fastTau, &b.slowTau, &b.noise, &b.quantum, &b.delay} {
+	b.parts = slices.Clone(b.parts)
+	fast, slow := &b.parts[0], &b.parts[len(b.parts)-1]
+	for _, p := range []*float64{&b.idleRise, &fast.rise, &slow.rise, &fast.tau, &slow.tau, &b.sensor.noise, &b.sensor.quantum, &b.sensor.delay} {
 		*p = d.vary(*p)
 	}
-	b.airC += d.between(-4, 4)
-	c := &Case{Scenario: scenario, Seed: seed, spread: spread, board: b, dynamics: make([]dynamics, steps)}
+	if warmer := d.between(-4, 4); !b.measured {
+		b.airC += warmer
+	}
+	c := &Case{Scenario: scenario, Seed: seed, spread: spread, board: b, seconds: hour}
 
 	detector := d.model("detector", 0.065, 50.2, 44.9, 37.3)
 	switch scenario {
@@ -107,14 +127,46 @@ func newCase(b board, scenario string, seed uint64, spread float64) *Case {
 	default:
 		c.add(d, detector, func(float64) float64 { return 10 })
 	}
-	slices.SortFunc(c.requests, func(a, b request) int { return cmp.Compare(a.at, b.at) })
-
-	at := d.surroundings(b, scenario)
-	c.start = nodes{0, b.idleC(at(0))}
-	for i := range c.dynamics {
-		c.dynamics[i] = b.dynamics(at(float64(i) * step))
-	}
+	c.sortRequests()
+	c.surround(d.surroundings(b, scenario))
 	return c
+}
+
+func (c *Case) sortRequests() {
+	slices.SortFunc(c.requests, func(a, b request) int { return cmp.Compare(a.at, b.at) })
+}
+
+// surround sets the board's future, and starts it steady at rest.
+func (c *Case) surround(at func(t float64) surroundings) {
+	c.around = make([]surroundings, int(c.seconds/step))
+	for i := range c.around {
+		c.around[i] = at(float64(i) * step)
+	}
+	c.start.nodes[len(c.board.parts)-1] = c.board.idleC(c.around[0])
+}
+
+func best(*model) int { return 0 }
+
+func lightest(m *model) int { return len(m.variants) - 1 }
+
+// heat is the load of a request on that variant, if it all fell within one step.
+func (c *Case) heat(q request, variant int) float64 {
+	v := c.models[q.model].variants[variant]
+	return q.size * v.latency * v.power / step
+}
+
+// unattended is the board after each step, if every model keeps to one variant and nothing slows it.
+func (c *Case) unattended(variant func(*model) int) []state {
+	loads := make([]float64, c.steps())
+	for _, q := range c.requests {
+		loads[int(q.at/step)] += c.heat(q, variant(&c.models[q.model]))
+	}
+	states, s := make([]state, c.steps()), c.start
+	for i := range states {
+		s = c.board.advance(s, c.around[i], loads[i])
+		states[i] = s
+	}
+	return states
 }
 
 // model is a family of three sizes, each a few points less accurate and far cheaper than the last.
@@ -129,8 +181,13 @@ func (d dice) model(name string, latency float64, qualities ...float64) model {
 	return m
 }
 
+// add gives a model requests at nearly even intervals.
 func (c *Case) add(d dice, m model, rate func(t float64) float64) {
-	for t := d.Float64(); t < duration-2; t += d.between(0.9, 1.1) / rate(t) {
+	c.addAt(d, m, func(t float64) float64 { return d.between(0.9, 1.1) / rate(t) })
+}
+
+func (c *Case) addAt(d dice, m model, interval func(t float64) float64) {
+	for t := d.Float64(); t < c.seconds-2; t += interval(t) {
 		c.requests = append(c.requests, request{t, len(c.models), d.between(0.92, 1.08)})
 		m.requests++
 	}
@@ -140,7 +197,7 @@ func (c *Case) add(d dice, m model, rate func(t float64) float64) {
 // spells is 0, then 1, and so on, for random times of about these lengths.
 func (d dice) spells(off, on float64) func(t float64) float64 {
 	var edges []float64
-	for t, lengths := 0.0, [2]float64{d.vary(off), d.vary(on)}; t < duration; edges = append(edges, t) {
+	for t, lengths := 0.0, [2]float64{d.vary(off), d.vary(on)}; t < hour; edges = append(edges, t) {
 		t += lengths[len(edges)%2] * d.between(0.3, 1.7)
 	}
 	return func(t float64) float64 {
@@ -154,21 +211,23 @@ func (d dice) surroundings(b board, scenario string) func(t float64) surrounding
 	case "afternoon":
 		swing := d.vary(10)
 		return func(t float64) surroundings {
-			return surroundings{b.airC + swing*(math.Pow(math.Sin(math.Pi*t/duration), 2)-0.7), 1, 0}
+			return surroundings{airC: b.airC + swing*(math.Pow(math.Sin(math.Pi*t/hour), 2)-0.7), cooling: 1}
 		}
 	case "fan-failure":
 		fails := d.vary(1200)
 		return func(t float64) surroundings {
 			if t < fails {
-				return surroundings{b.airC, fanCooling, 0}
+				return surroundings{airC: b.airC, cooling: fanCooling}
 			}
-			return surroundings{b.airC, 1, 0}
+			return surroundings{airC: b.airC, cooling: 1}
 		}
 	case "other-process":
 		running, load := d.spells(500, 400), d.vary(0.25)
-		return func(t float64) surroundings { return surroundings{b.airC - 3, 1, load * running(t)} }
+		return func(t float64) surroundings {
+			return surroundings{airC: b.airC - 3, cooling: 1, foreign: load * running(t)}
+		}
 	}
-	return func(float64) surroundings { return surroundings{b.airC, 1, 0} }
+	return func(float64) surroundings { return surroundings{airC: b.airC, cooling: 1} }
 }
 
 // worth is what answering a request on that variant adds to a run's quality, which is at most 1.

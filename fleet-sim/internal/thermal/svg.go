@@ -62,7 +62,7 @@ func (c *canvas) peaks(trace []sample, colour string, value func(sample) float64
 
 const grid, dashed = `stroke="#ddd"`, `stroke="#000" stroke-dasharray="5 4"`
 
-// SVG draws temperature, variant and latency over the hour.
+// SVG draws temperature, variant and latency over the run.
 func (r *Result) SVG() []byte {
 	c := &canvas{top: 58}
 	c.text(left, 26, `font-size="17" font-weight="bold"`, r.title())
@@ -79,8 +79,8 @@ func (r *Result) SVG() []byte {
 	}
 	r.drawLatency(c)
 	bottom := c.top + c.height
-	for minute := 0.0; minute <= duration/60; minute += 10 {
-		c.text(across(minute*60/duration), bottom+18, `text-anchor="middle"`, fmt.Sprintf("%.0f min", minute))
+	for minute := 0.0; minute <= r.seconds/60; minute += math.Ceil(r.seconds / 360) {
+		c.text(across(minute*60/r.seconds), bottom+18, `text-anchor="middle"`, fmt.Sprintf("%.0f min", minute))
 	}
 	return fmt.Appendf(nil, `<svg xmlns="http://www.w3.org/2000/svg" width="%.0f" height="%.0f" viewBox="0 0 %.0[1]f %.0[2]f" font-family="sans-serif" font-size="12" fill="#222">
 <title>%s</title>

@@ -44,7 +44,7 @@ func expectTargets(t *testing.T, cases, leastContested int) {
 
 // On a board of one node under steady requests, the best schedule is known: as much heat as leaves it at the limit.
 func TestTheOracleAgreesWithTheClosedForm(t *testing.T) {
-	c := newCase(board{throttleC: 80, airC: 50, idleRise: 22, fastTau: 1, slowRise: 20, slowTau: 10}, "camera", 1, 0)
+	c := newCase(board{throttleC: 80, airC: 50, idleRise: 22, parts: twoParts(0, 1, 20, 10)}, "camera", 1, 0)
 	v, sustained := c.models[0].variants, (80-c.start.celsius())/20
 	share := (sustained/10 - v[1].latency) / (v[0].latency - v[1].latency)
 	if got, want := c.judge().bound, v[1].worth+share*(1-v[1].worth); share <= 0 || share >= 1 || math.Abs(got-want) > 0.006 {
@@ -64,7 +64,7 @@ func (s *spy) Step(now time.Duration, r governor.Reading) governor.Decision {
 
 func TestThePi4MatchesItsPublishedTraceAndItsSensorIsPoor(t *testing.T) {
 	pi := boards[0]
-	room := pi.dynamics(surroundings{airC: 22, cooling: 1})
+	room := pi.dynamics(surroundings{airC: 22, cooling: 1}, 0, 0)
 	state := nodes{0, 47}
 	for range int(300 / step) {
 		state = room.next(state, 1)
@@ -78,11 +78,11 @@ func TestThePi4MatchesItsPublishedTraceAndItsSensorIsPoor(t *testing.T) {
 	squares := 0.0
 	for i, reading := range s.readings {
 		miss := reading - trace[i].celsius
-		if squares += miss * miss; math.Mod(reading, pi.quantum) != 0 {
+		if squares += miss * miss; math.Mod(reading, pi.sensor.quantum) != 0 {
 			t.Fatalf("the reading %g is not quantised", reading)
 		}
 	}
-	if noise := math.Sqrt(squares / float64(len(trace))); noise < pi.noise || outcome.Throttled < 0.5 || trace[len(trace)-9].slowest < 1.05*trace[40].slowest {
+	if noise := math.Sqrt(squares / float64(len(trace))); noise < pi.sensor.noise || outcome.Throttled < 0.5 || trace[len(trace)-9].slowest < 1.05*trace[40].slowest {
 		t.Errorf("noise %.2f °C, %+v", noise, outcome)
 	}
 }

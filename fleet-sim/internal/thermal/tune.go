@@ -10,11 +10,12 @@ var tuned = map[string]tuning{
 	"pi4":       {0.5, 0.05, 3, 1},
 	"pi5":       {0.8125, 0.05, 3, 1},
 	"orin-nano": {0.0625, 0.75, 20, 0.4},
+	Random:      {2, 0.05, 3, 1},
 }
 
 // tuneThresholds finds, for each board model, the threshold with the best quality among those that
 // throttle no more than is allowed. Unlike edged, it is thus told which board it has.
-func tuneThresholds(ctx context.Context, trials []*trial) (map[string]tuning, error) {
+func tuneThresholds(ctx context.Context, trials []*trial, boardNames []string) (map[string]tuning, error) {
 	var searches []*search
 	for _, hysteresis := range []float64{0.05, 0.25, 0.75} {
 		for _, settle := range []float64{1, 3, 8, 20} {
@@ -24,7 +25,7 @@ func tuneThresholds(ctx context.Context, trials []*trial) (map[string]tuning, er
 		}
 	}
 	found := map[string]tuning{}
-	for _, name := range Boards() {
+	for _, name := range boardNames {
 		group := where(trials, func(t *trial) bool { return t.board == name && t.contested() })
 		for _, s := range searches {
 			s.hot, s.safe, s.quality = -1, 7, 0

@@ -57,8 +57,9 @@ type estimator struct {
 	kernels *kernel.Set
 	cores   int
 	driver  driverCosts // zero if none is loaded
-	untimed bool        // "auto" is to time the model when it is first opened
-	isTrial bool        // it estimates only the GPU's part in that
+	// needsTrial says that the model is to be timed on the other back end too, and that this is not yet counted.
+	needsTrial bool
+	isTrial    bool // it estimates only that timing
 }
 
 // Fit estimates a model's memory by taking it through the passes and the planners, without reading its weights.
@@ -69,7 +70,7 @@ func Fit(path string, options FitOptions) (Estimate, error) {
 	}
 	blank := *e
 	err = e.addModel(path)
-	if err == nil && e.untimed && e.place == onCPU {
+	if err == nil && e.needsTrial {
 		err = e.addTrial(blank, path)
 	}
 	if err != nil {
@@ -143,25 +144,33 @@ func (e *estimator) addModel(path string) error {
 	return e.addGraph(path)
 }
 
-// heed moves to the back end that a verdict names, and reports whether the model has yet to be timed.
+// heed moves to the back end that a verdict names, or in a trial to the other, and reports whether the model has yet to be timed.
 func (e *estimator) heed(v verdict) (untimed bool) {
 	e.Choice = v.Reason
-	e.untimed = v.basis == guess
-	if !e.isTrial {
-		e.place = e.place.after(v)
+	if e.isTrial {
+		v.UseGPU = !v.UseGPU
 	}
-	return e.untimed
+	e.place = e.place.after(v)
+	return v.basis == guess
 }
 
-// addTrial counts the timing of a GPU that is expected to lose. trial is the estimator as it was before the model was added.
+// addTrial counts the timing of the back end that is expected to lose. trial is the estimator as it was before the model was added.
 func (e *estimator) addTrial(trial estimator, path string) error {
 	trial.isTrial = true
 	if err := trial.addModel(path); err != nil {
 		return err
 	}
 	e.Host.Overhead = max(e.Host.Overhead, trial.Host.Overhead)
-	e.Host.Loading += max(trial.Host.peak()+trial.GPU.peak()-e.Host.peak(), 0)
+	e.Host.Loading += max(trial.pool()-e.pool(), 0)
 	return nil
+}
+
+// pool is the peak of the host's memory.
+func (e *estimator) pool() int64 {
+	if e.Unified {
+		return e.Host.peak() + e.GPU.peak()
+	}
+	return e.Host.peak()
 }
 
 // packing is the bytes of the weights that the host holds in a back end's order, and of the largest layer's.

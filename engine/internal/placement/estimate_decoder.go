@@ -14,7 +14,7 @@ func (e *estimator) addDecoder(path string) error {
 		return err
 	}
 	defer file.Close()
-	e.heed(e.place.chooseForDecoder(e.options.DecoderOptions, file))
+	e.needsTrial = e.heed(e.place.chooseForDecoder(e.options.DecoderOptions, file))
 	if e.isTrial {
 		decoder.Shorten(file, sampleBytes)
 	}

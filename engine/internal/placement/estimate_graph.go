@@ -39,6 +39,7 @@ func (e *estimator) addGraph(path string) error {
 		layout = e.place.divide(graphs, !loaded.Fixed, e.options.Options, nil)
 	}
 	willBeTimed := e.heed(e.place.choose(e.options.Options, loaded.Graph))
+	e.needsTrial = willBeTimed && e.place == onCPU // beside a GPU, the CPU's plan is counted below
 
 	var kept holdings // to plan other shapes
 	if !loaded.Fixed {

@@ -81,9 +81,14 @@ func (m *Model) changePrecision(precision string) error {
 	options.Precision = precision
 	m.runner.Close()
 	m.place, _ = offered(options) // it cannot fail, since the device is open
-	g := loaded.Graph
-	if m.prepare(loaded, options) != nil {
-		m.runner.Source = g // each request now tries to make a plan, and reports what stops it
+	if m.prepare(loaded, options) == nil {
+		return nil
 	}
+	// Keeping the graph for this would have held the weights as they were read beside their rewritten forms.
+	loaded, err = m.origin.reload()
+	if err != nil {
+		return err
+	}
+	m.runner.Source = loaded.Graph // each request now tries to make a plan, and reports what stops it
 	return nil
 }

@@ -18,7 +18,8 @@ from typing import Any
 
 MIB = 1 << 20
 TOLERANCE = 0.10
-MODELS = ["resnet50", "mobilenet_v2", "yolov8n", "vit", "minilm", "whisper_encoder", "resnet18_qdq", "resnet18_dynamic"]
+MODELS = ["resnet50", "mobilenet_v2", "yolov8n", "detr", "vit", "minilm", "whisper_encoder"]
+MODELS += ["resnet18_qdq", "resnet18_dynamic"]
 LANGUAGE_MODELS = ["smol-q4_k_m", "smol-q8_0"]
 CONTEXT = 1024
 

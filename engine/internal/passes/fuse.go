@@ -1,6 +1,7 @@
 package passes
 
 import (
+	"maps"
 	"slices"
 
 	"edged/engine/internal/graph"
@@ -11,6 +12,8 @@ import (
 // fuseFollowers has a node also do the work of the only reader of its result, where it can.
 func fuseFollowers(g *graph.Graph) {
 	uses := g.Uses()
+	// As keys, weights would stay in memory beside the scaled ones that replace them.
+	maps.DeleteFunc(uses, func(v value, _ int) bool { return v != nil && v.IsConstant() })
 	maker, depth := map[value]int{}, map[value]int{}
 	for at, n := range g.Nodes {
 		for _, side := range deepestFirst(n.Inputs, depth) {

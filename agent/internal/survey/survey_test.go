@@ -112,7 +112,7 @@ func TestADriversFaultIsAFindingAndCostsTheCPUNothing(t *testing.T) {
 			result.Deviation += p.drift
 			return 0
 		},
-		"while compiling attend_matrix, with 0 pipelines done": onGPU(open, func(p *simulatedProbe, _ *reply) float64 {
+		"while compiling attend_matrix.": onGPU(open, func(p *simulatedProbe, _ *reply) float64 {
 			p.results <- reply{Compile: &compileNews{Shader: "attend_matrix"}}
 			return 107
 		}),

@@ -176,10 +176,14 @@ func (w *watched) noteCompile(news compileNews) {
 }
 
 func (w *watched) doing() string {
+	doing := string(w.pending)
 	if len(w.compiling) > 0 {
-		return fmt.Sprintf("compiling %s, with %d pipelines done", w.compiling[0], len(w.compiles))
+		doing = "compiling " + w.compiling[0]
 	}
-	return string(w.pending)
+	if len(w.compiles) > 0 {
+		doing += fmt.Sprintf(", with %d pipelines compiled", len(w.compiles))
+	}
+	return doing
 }
 
 func (w *watched) late() error {

@@ -39,7 +39,7 @@ func (r *Report) Failures() (count int) {
 
 type page struct{ strings.Builder }
 
-// plain keeps a driver's or a sensor's text from being taken for markup, a link, a mention or a terminal's command.
+// plain keeps a driver's or a sensor's text from being taken for markup or a terminal's command.
 func plain(text string) string {
 	var out strings.Builder
 	for _, r := range cli.Cell(text) {

@@ -97,6 +97,19 @@ func TestServingFollowsAuto(t *testing.T) {
 	}
 }
 
+func TestOthersTextStaysTextInMarkdown(t *testing.T) {
+	const hostile, shown = "\x1b[2J<img src=x> | [a](b)\n# c", `\\x1b\[2J\<img src=x\> \| \[a\](b)\\n# c`
+	_, r := madeUp(t)
+	r.Board.Name = hostile
+	r.Findings[0].Text = hostile
+	r.Backends[1].Details = []string{hostile}
+	r.Runs[0].Kind = hostile
+	var text strings.Builder
+	if err := r.WriteMarkdown(&text); err != nil || strings.Count(text.String(), shown) != 4 || strings.Contains(text.String(), "\x1b") {
+		t.Errorf("%v:\n%s", err, &text)
+	}
+}
+
 func FuzzParse(f *testing.F) {
 	text, _ := madeUp(f)
 	f.Add([]byte(text))

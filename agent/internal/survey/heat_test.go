@@ -11,7 +11,10 @@ import (
 	"edged/internal/protocol/boardreport"
 )
 
-var boards = flag.Int("boards", 12, "how many random boards the tests of the heat run draw")
+var (
+	boards    = flag.Int("boards", 12, "how many random boards the heat run is tested on")
+	firstSeed = flag.Int("seed", 0, "the seed of the first of them")
+)
 
 func holds(e boardreport.Estimate, truth float64) bool {
 	return truth >= e.Low && (truth <= e.High || e.Open)
@@ -66,7 +69,7 @@ func randomBoard(seed int) *simulated {
 func TestRandomBoardsStayUnderTheirLimitsAndWithinTheirRanges(t *testing.T) {
 	var fitted, covered, measured int
 	leastRoom := math.Inf(1)
-	for seed := range *boards {
+	for seed := *firstSeed; seed < *firstSeed+*boards; seed++ {
 		b := randomBoard(seed)
 		r := b.report(t, Options{}, 0)
 		leastRoom = min(leastRoom, b.limitC-b.peakC)

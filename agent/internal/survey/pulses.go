@@ -99,7 +99,7 @@ func meanBetween(points []point, from, to float64) float64 {
 
 // riseSince is the most that the temperature has climbed from any low point.
 func riseSince(points []point, since float64) (riseC float64) {
-	const smoothing, clearRiseC, mostDecay = 0.5, 3, 4
+	const smoothing, seldom, clearRiseC, mostDecay = 0.5, 0.3, 1.5, 4
 	lowest, peak := math.Inf(1), 0
 	for i, p := range points {
 		if p.at < since-tick.Seconds() {
@@ -112,9 +112,14 @@ func riseSince(points []point, since float64) (riseC float64) {
 	}
 	// A sensor that is updated seldom misses a sharp peak, by as much as the heat then decays in one update.
 	for _, next := range points[peak:] {
-		if fall := points[peak].celsius - next.celsius; fall > 0 && riseC >= clearRiseC {
+		fall := points[peak].celsius - next.celsius
+		if fall <= 0 {
+			continue
+		}
+		if riseC >= clearRiseC && next.at-points[peak].at >= seldom {
 			return riseC / max(1-fall/riseC, 1.0/mostDecay)
 		}
+		break
 	}
 	return riseC
 }

@@ -52,9 +52,15 @@ func newDevice(options Options, settings config.Config) *device {
 		start = worker.Subprocess(options.WorkerArgs...)
 	}
 	d.models = serving.NewRegistry(start, options.Backend, options.Log, d.askForReport)
+	d.models.OnTrial = d.onTrial
 	d.problems = d.models.Problems
 	d.heat = newHeat(d)
 	return d
+}
+
+func (d *device) onTrial(model string) bool {
+	u := d.updates.Load()
+	return u != nil && u.OnTrial(model)
 }
 
 func (d *device) run(ctx context.Context) error {
@@ -94,6 +100,10 @@ func (d *device) run(ctx context.Context) error {
 	parts.Go(func() error { return provide(ctx) })
 	parts.Go(func() error {
 		d.heat.govern(ctx)
+		return nil
+	})
+	parts.Go(func() error {
+		d.spareBattery(ctx)
 		return nil
 	})
 	parts.Go(func() error {

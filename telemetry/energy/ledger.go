@@ -48,7 +48,6 @@ type Cost struct{ PerAnswerJ, PerTokenJ float64 }
 
 // Usage is all the work of one release.
 type Usage struct {
-	Release       string
 	Busy          time.Duration
 	Answers, Size int64
 }
@@ -222,7 +221,6 @@ func (l *Ledger) Usage(model string) (total Usage) {
 	defer l.mu.Unlock()
 	for v, a := range l.accounts {
 		if v.Model == model {
-			total.Release = a.release
 			total.Busy += a.usage.Busy
 			total.Answers += a.usage.Answers
 			total.Size += a.usage.Size

@@ -62,12 +62,11 @@ type verdict struct {
 	release string
 	variant string // that was compared; empty until one is
 	cheaper Move   // without a Backend if the faster one is to serve
-	applied Move
 	wait    time.Duration
 	due     time.Duration // of the next comparison
 }
 
-// Step takes a reading, at a time that never runs backwards, and returns the moves that have changed.
+// Step takes a reading, at a time that never runs backwards, and says where each model should run.
 func (c *Chooser) Step(now time.Duration, r Reading) (moves []Move) {
 	c.follow(r.Models)
 	if !r.OnBattery {
@@ -82,11 +81,7 @@ func (c *Chooser) Step(now time.Duration, r Reading) (moves []Move) {
 		if m.OverBudget && m.Backend == v.cheaper.Backend {
 			v.cheaper = Move{}
 		}
-		wanted := c.wanted(m, r.OnBattery)
-		if wanted.Backend != v.applied.Backend || wanted.Reason != v.applied.Reason {
-			v.applied = wanted
-			moves = append(moves, wanted)
-		}
+		moves = append(moves, c.wanted(m, r.OnBattery))
 	}
 	return moves
 }

@@ -27,12 +27,13 @@ type laptop struct {
 	now           time.Duration
 	reading       Reading
 	shownW, total float64
-	moves         []Move
+	latest        Move
+	moves         []Move // that changed something
 	onCPU         time.Duration
 }
 
 func newLaptop(seed uint64, gpu, cpu backend, rate float64) *laptop {
-	return &laptop{backends: map[string]backend{"vulkan": gpu, "cpu": cpu}, rate: rate, random: rand.New(rand.NewPCG(seed, 0)), shownW: idleW,
+	return &laptop{backends: map[string]backend{"vulkan": gpu, "cpu": cpu}, rate: rate, random: rand.New(rand.NewPCG(seed, 0)), shownW: idleW, latest: Move{Model: "m"},
 		reading: Reading{OnBattery: true, IdleWatts: idleW, Models: []Model{{Name: "m", Release: "1", Variant: "a", Backend: "vulkan", Other: "cpu"}}}}
 }
 
@@ -53,7 +54,10 @@ func (l *laptop) run(length time.Duration) *Model {
 			l.onCPU += period
 		}
 		for _, move := range l.Step(l.now, l.reading) {
-			l.moves = append(l.moves, move)
+			if move != l.latest {
+				l.latest = move
+				l.moves = append(l.moves, move)
+			}
 			m.Backend = cmp.Or(move.Backend, "vulkan")
 			m.Other = map[string]string{"cpu": "vulkan", "vulkan": "cpu"}[m.Backend]
 		}

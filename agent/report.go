@@ -19,6 +19,7 @@ func (d *device) linkConfig() link.Config {
 		Interval: func() time.Duration { return d.config().TelemetryInterval },
 		Apply: func(given protocol.Settings) {
 			d.heat.setLimit(given.LimitC)
+			d.heat.setBudget(given.LimitW)
 			d.models.SetFleetPins(given.Pins)
 		},
 	}

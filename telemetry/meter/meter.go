@@ -35,6 +35,13 @@ type Meter struct {
 	began    time.Time // of the sample
 	seen     time.Time // when last was taken
 	last     protocol.Report
+	mixes    map[string]mix // by model, since then
+}
+
+// mix counts a model's requests, and those of them that no fallback took.
+type mix struct {
+	unhindered     Source
+	byIt, requests int64
 }
 
 // Request counts one inference. Leave out the callers' own mistakes.
@@ -49,6 +56,28 @@ func (m *Meter) Request(source Source, took time.Duration, failed bool) {
 	} else {
 		share.Latency.Add(took, 1)
 	}
+	counts := m.mixes[source.Model]
+	counts.requests++
+	if !source.Fallback {
+		counts.unhindered = source
+		counts.byIt++
+	}
+	if m.mixes == nil {
+		m.mixes = map[string]mix{}
+	}
+	m.mixes[source.Model] = counts
+}
+
+// serve adds time in which a model was in one state. One that has stepped down may still give
+// some requests its best variant, and then that share of the time is not on a fallback.
+func (m *Meter) serve(source Source, ms int64) {
+	counts := m.mixes[source.Model]
+	if source.Fallback && counts.byIt > 0 && counts.unhindered.Version == source.Version {
+		unhindered := ms * counts.byIt / counts.requests
+		m.share(counts.unhindered).ServingMs += unhindered
+		ms -= unhindered
+	}
+	m.share(source).ServingMs += ms
 }
 
 // Charge counts the energy of one answer, if the board has a power sensor.
@@ -104,8 +133,9 @@ func (m *Meter) Observe(report protocol.Report) {
 		m.sample.ThrottledMs += lasted
 	}
 	for _, model := range m.last.Models {
-		m.share(sourceOf(model)).ServingMs += lasted
+		m.serve(sourceOf(model), lasted)
 	}
+	clear(m.mixes)
 	for _, model := range report.Models {
 		restarts := model.Restarts
 		if i := slices.IndexFunc(m.last.Models, func(was protocol.ModelReport) bool { return was.Digest == model.Digest }); i >= 0 {

@@ -38,3 +38,23 @@ func TestASampleSplitsTimeAndRequestsByVariant(t *testing.T) {
 		}
 	})
 }
+
+func TestAMixOfVariantsIsOnAFallbackOnlyForItsShareOfTheRequests(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var m Meter
+		best := protocol.ModelReport{Name: "m", Version: "1", Variant: "best"}
+		light := protocol.ModelReport{Name: "m", Version: "1", Variant: "light", Fallback: true}
+		mixing := protocol.Report{Models: []protocol.ModelReport{light}}
+		m.Observe(mixing)
+		for _, by := range []protocol.ModelReport{best, best, best, light} {
+			m.Request(sourceOf(by), time.Millisecond, false)
+		}
+		time.Sleep(8 * time.Second)
+		m.Observe(mixing)
+		time.Sleep(time.Second)
+		m.Observe(mixing)
+		if s := m.Take(); s.Models[0].ServingMs != 6000 || s.Models[1].ServingMs != 3000 {
+			t.Errorf("its models are %+v", s.Models)
+		}
+	})
+}

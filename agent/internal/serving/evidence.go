@@ -106,6 +106,10 @@ func (l *Lease) testify(p plan, a attempt, outcome error) {
 	if usual := r.traffic.usualSize; usual > 0 && a.size > usual {
 		source.Fallback = true
 	}
+	// The same goes for an answer from the CPU while it only stands in for the GPU.
+	if r.workers.State().Interim {
+		source.Fallback = true
+	}
 	before, known := r.traffic.before.quickest(a.size)
 	late := r.LatencyBudget > 0 && a.own > r.LatencyBudget
 	// Size explains a late answer, unless the release before was in time with as much, or no model's work grows that fast.

@@ -38,7 +38,7 @@ func load(spec Spec) (*local, error) {
 	for i, v := range spec.Variants {
 		var gpuBytes int64
 		for _, file := range v.Files() {
-			options := engine.Options{Backend: spec.Backend, Precision: spec.Precision, GPUBudget: fit.BudgetLeft(spec.GPUBudget, gpuBytes), Timing: spec.timing()}
+			options := engine.Options{Backend: spec.Backend, Precision: spec.Precision, GPUBudget: fit.BudgetLeft(spec.GPUBudget, gpuBytes), Timing: spec.Timing()}
 			m, err := openModel(filepath.Join(spec.Dir, file), options, spec.Chat)
 			if err != nil {
 				l.Close()

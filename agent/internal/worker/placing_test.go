@@ -58,7 +58,7 @@ func (b *pretendBoard) time(ctx context.Context, spec Spec) error {
 	if b.timed.Load() {
 		return nil
 	}
-	timing := spec.timing()
+	timing := spec.Timing()
 	timing.Begins()
 	timing.Alone(func() {})
 	select {

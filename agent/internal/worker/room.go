@@ -12,7 +12,7 @@ func checkRoom(spec Spec) error {
 	if spec.Room == 0 || spec.Backend == CPU {
 		return nil
 	}
-	options := engine.Options{Backend: spec.Backend, Precision: spec.Precision, GPUBudget: spec.GPUBudget, Timing: spec.timing()}
+	options := engine.Options{Backend: spec.Backend, Precision: spec.Precision, GPUBudget: spec.GPUBudget, Timing: spec.Timing()}
 	need, err := fit.Ladder(spec.Dir, spec.Variants, spec.Chat, options)
 	if err != nil || need <= spec.Room {
 		return nil //nolint:nilerr // loading words what is wrong

@@ -52,7 +52,8 @@ func relay(in *gob.Decoder, out *replier) onlooker {
 	}
 }
 
-func (spec Spec) timing() *engine.Timing {
+// Timing is how the engine tells the Supervisor that it is timing the back ends.
+func (spec Spec) Timing() *engine.Timing {
 	return &engine.Timing{
 		Limit:     spec.TimingLimit,
 		PreferGPU: spec.PreferGPU,

@@ -22,6 +22,7 @@ import (
 	"edged/agent/internal/learned"
 	"edged/agent/internal/serving"
 	"edged/internal/backoff"
+	"edged/internal/protocol/problem"
 	"edged/telemetry"
 )
 
@@ -119,6 +120,7 @@ func (h *heat) decide() {
 	next.Reading = h.board.Read(next.at, cmp.Or(*h.fleetLimitC.Load(), settings.LimitC))
 	next.limitW = cmp.Or(*h.fleetLimitW.Load(), settings.Governor.LimitW)
 	var decided governor.Decision
+	h.checkBudget(next)
 	others := h.others.Share(h.models.WorkerPIDs())
 	h.models.Steer(func(loads []governor.Load) governor.Decision {
 		if slices.ContainsFunc(loads, governor.Load.Active) {
@@ -149,6 +151,15 @@ func (h *heat) decide() {
 			h.announce(slog.LevelWarn, events.Event{Kind: "sensor", Message: note})
 		}
 	}
+}
+
+// checkBudget names a power budget that cannot be held as a problem.
+func (h *heat) checkBudget(d *decision) {
+	var cause error
+	if d.limitW > 0 && d.Watts == nil {
+		cause = fmt.Errorf("no power sensor answers, so the power budget of %g W is not held", d.limitW)
+	}
+	h.models.Problems.Set(problem.PowerUnread, "", cause)
 }
 
 func (d *decision) notes() []string {

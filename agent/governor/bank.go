@@ -2,12 +2,16 @@ package governor
 
 import "slices"
 
+// A temperature held level soon stops telling against a wrong estimator, which could then come to be believed.
+// So one that falls this far behind the best, as a logarithm, starts again from the best's state and a little behind it.
+const hopeless, handicap = 25, 5
+
 // bank runs an estimator from each guess.
 type bank struct {
 	*estimator // the best; nil before the first reading
 	all        []*estimator
 	histories  [measures]history
-	claims     int
+	claims     int // of slots, ever
 	taken      [maxSlots]bool
 	summary
 }
@@ -122,9 +126,15 @@ func (b *bank) correct(reading float64) {
 			b.add(g.priors(), reading)
 		}
 	}
+	const loyalty = 2 // a rival must be this much likelier, as a logarithm
 	for _, e := range b.all {
 		if e.fit > b.fit+loyalty {
 			b.estimator = e
+		}
+	}
+	for _, e := range b.all {
+		if e.fit < b.fit-hopeless {
+			e.adopt(b.estimator)
 		}
 	}
 	const summariseEvery = 8 // readings

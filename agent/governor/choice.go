@@ -29,8 +29,11 @@ func (p *Policy) choose(m *model) Choice {
 	}
 	m.choice = c
 
-	switch settled := c.Cause.isLimit() && p.now-m.steppedDown > p.cycle(); {
-	case m.blended() && (settled || m.turns.steady()):
+	settled := c.Cause.isLimit() && p.now-m.steppedDown > p.cycle()
+	// A model may be shown on its best variant while a few of its requests get another.
+	partly := c.Variant == m.top && m.mixing && !m.pinned && m.heldFor.isLimit() && p.now-m.refusedAt < p.cycle()
+	switch {
+	case m.blended() && (settled || partly || m.turns.steady()):
 		c.Cause, c.Reason = m.heldFor, p.describeShares(m)
 	case settled && p.reading.HasSensor && m.refused: // the figures in it are old by now
 		_, c.Reason = p.explain(m)

@@ -5,18 +5,19 @@ import "math"
 // Heat lingers in the board's slow parts, and forces steps down later, as in the next burst of requests.
 // What those steps have lately lost is thus the cost of heat now, and a variant that gains less is not worth it.
 
-var (
+const (
 	paidFor     = 1.0 // seconds, for which a refused move counts as holding the limit
+	paidWeight  = 0.2 // of each refusal's price
 	mostLasting = 5.0 // the slow rise counts as at most this many times the fast one
 
-	burstyAt, burstCaution, burstLook = 1.25, 1.0, 20.0
+	burstyAt, burstLook = 1.25, 20.0
 	// Under steady requests no burst will come to use it, so no more room than this is saved, in °C.
-	mostSaved  = 1.0
-	wasteSlack = 0.5
+	mostSaved = 1.0
 
-	// What cannot be foreseen, such as a door that opens on a warmer room, is insured against with this
-	// share of the quality. Where a degree buys little, that is a wide margin, of at most mostInsuranceC.
-	premium, leastPremium, calmAfter, mostInsuranceC = 0.04, 0.008, 600.0, 1.2
+	// What cannot be foreseen, such as a door that opens on a warmer room, is insured against with a share of the quality.
+	firstPremium, calmPremium = 0.06, 0.004
+	// Where a degree buys little quality, that pays for a wide margin.
+	mostInsuranceC = 1.5
 )
 
 // cost is in the units of a move's price.
@@ -57,7 +58,7 @@ func (p *Policy) insurance(up move) float64 {
 	for _, m := range p.models {
 		worth += m.shares.worth(m.rungs)
 	}
-	share := leastPremium + (premium-leastPremium)*math.Exp(-(p.now-p.heat.unsettled)/calmAfter)
+	share := p.asCalm(firstPremium, calmPremium)
 	return min(share*worth*p.heat.board.lastingC/max(up.price, 1e-9), mostInsuranceC)
 }
 
@@ -78,6 +79,7 @@ func (p *Policy) objectToSpending(up move, reluctance float64) objection {
 
 // cornered reports whether a burst like a recent one would reach the limit even on the lightest variants.
 func (p *Policy) cornered(slackC float64) bool {
+	const cornerC = 0.2
 	now, burst := 0.0, 0.0
 	for _, m := range p.models {
 		now += p.load(m, m.lightest(), m.rate)
@@ -87,17 +89,16 @@ func (p *Policy) cornered(slackC float64) bool {
 	return burst > 1.5*now && h.now.after(burstLook, burst).level > h.target()-cornerC-slackC
 }
 
-var cornerC, wasteRatio, paidWeight = 0.2, 5.0, 0.2
-
 // wasteful reports whether, even without a move, one that gains more will soon have to be undone.
 // Heat is forgotten at the slow time constant, so the dearer that move, the further ahead it counts.
 func (p *Policy) wasteful(up move, slackC float64) bool {
+	const mostRatio, wasteSlack = 5, 0.5
 	h, dearer := &p.heat, p.bestMove(true)
 	if dearer.model == nil || dearer.price <= up.price || !p.matters(dearer) {
 		return false
 	}
 	_, lasting := p.totalLoad()
-	horizon := h.board.body.tau * math.Log(min(dearer.price/up.price, wasteRatio))
+	horizon := h.board.body.tau * math.Log(min(dearer.price/up.price, mostRatio))
 	return h.now.after(horizon, lasting).level > h.target()+wasteSlack-slackC
 }
 
@@ -105,7 +106,7 @@ func (p *Policy) wasteful(up move, slackC float64) bool {
 func (p *Policy) dear(up move, times float64) bool {
 	h := &p.heat
 	if up.bursty() {
-		return up.price < burstCaution*times*h.cost.now
+		return up.price < times*h.cost.now
 	}
 	return up.price < min(times*h.cost.now, 0.99*h.cost.paid) && h.now.level > h.target()-mostSaved
 }

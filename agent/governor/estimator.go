@@ -19,7 +19,7 @@ const (
 	maxState = weights + maxSlots
 )
 
-var (
+const (
 	driftMemory, rippleMemory = 120.0, 3.0 // seconds
 
 	firstNoise, leastNoise = 0.4, 0.1 // °C
@@ -66,6 +66,35 @@ func (e *estimator) forget(i int) {
 	}
 	prior := e.priors.of(i)
 	e.x[i], e.covariance[i][i] = prior.mean, prior.spread*prior.spread
+}
+
+// adopt takes all that another has learned, but keeps its own measure and its own view of how restless the board is.
+func (e *estimator) adopt(other *estimator) {
+	own := *e.priors
+	own.beliefs = other.priors.beliefs
+	own.beliefs[drift] = e.priors.beliefs[drift]
+	history := e.history
+	expected, theirs := other.expect(other.x[lag])
+	*e = *other
+	e.priors, e.history, e.fit = &own, history, other.fit-handicap
+
+	_, ours := e.expect(e.x[lag])
+	scale := loadRatio(&theirs, &ours)
+	for i := rises; i < weights; i++ {
+		e.x[i] *= scale
+		for j := range e.size {
+			e.covariance[i][j] *= scale
+			e.covariance[j][i] *= scale
+		}
+	}
+	now, _ := e.expect(e.x[lag])
+	e.x[base] += expected - now
+}
+
+// loadRatio compares the recent load as two estimators reckon it, given the slopes of what they expect.
+func loadRatio(a, b *vector) float64 {
+	const recent, slight = rises + fastParts - 1, 1e-6
+	return (a[recent] + slight) / (b[recent] + slight)
 }
 
 // load is the heat of the models' part in that work.

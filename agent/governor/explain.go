@@ -32,7 +32,7 @@ func (p *Policy) Explain() Insight {
 		in.Reason = "no temperature sensor answers, so heat cannot be managed"
 	case r.Celsius >= p.limitC():
 		in.Reason = fmt.Sprintf("too hot: %.1f °C is at or above the limit of %.4g °C", r.Celsius, p.limitC())
-	case h.limited > 0 && p.now-h.limited < mixEndsAfter && r.Celsius > p.limitC()-mostMargin:
+	case h.limited > 0 && p.now-h.limited < turnsEndAfter && r.Celsius > p.limitC()-mostMargin:
 		in.Reason = fmt.Sprintf("holding the board just under its limit: %.1f °C of %.4g °C", r.Celsius, p.limitC())
 	case slices.ContainsFunc(p.models, func(m *model) bool { return m.choice.Cause == Heat }):
 		in.Reason = fmt.Sprintf("%.1f °C, with lighter variants to stay under the limit of %.4g °C", r.Celsius, p.limitC())

@@ -545,7 +545,7 @@ func TestWildReadings(t *testing.T) {
 					t.Fatalf("seed %d: chose %+v for %+v", seed, c, l)
 				}
 			}
-			if math.IsNaN(sum) || math.IsInf(sum, 0) || d.Duty < leastDuty || d.Duty > 1 {
+			if math.IsNaN(sum) || math.IsInf(sum, 0) || d.Duty < leastDuty*leastOfDemand || d.Duty > 1 {
 				t.Fatalf("seed %d: got %+v and %+v", seed, d, in)
 			}
 			decisions = append(decisions, d)

@@ -11,13 +11,16 @@ import (
 const Cycle = 5 * time.Second
 
 // Times are in seconds, and temperatures in °C relative to the limit.
-var (
+const (
 	// Overshooting this far just after a step up doubles the cycle.
 	relapseC, longestCycle = 0.9, 300.0
 
 	// The target is under the limit by a little, by the estimator's doubt, and by recent overshoots.
-	leastMargin, deviationsOfDoubt, mostDoubt, mostMargin = 0.02, 2.5, 3.0, 5.0
-	leastScare, scareMemory                               = 0.1, 300.0
+	leastMargin, mostDoubt, mostMargin = 0.02, 3.0, 5.0
+	leastScare, scareMemory            = 0.1, 300.0
+
+	// The doubt is so many standard deviations. It and other margins narrow over calmAfter seconds in which nothing is unforeseen.
+	firstDeviations, calmDeviations, calmAfter = 2.5, 2.2, 400.0
 
 	// Other processes' share of the processor is smoothed, unless it leaps.
 	othersMemory, othersLeap = 3.0, 0.06
@@ -46,8 +49,8 @@ type heat struct {
 
 	doubtC    float64 // by how much now may be too low
 	worked    float64 // seconds in which models have run
-	firstLoad spell
-	restingC  float64 // the last reading before that
+	firstLoad spell   // the start of that
+	restingC  float64 // the last reading before it
 	responded bool    // the reading has since risen
 
 	scare   float64 // the sum of recent overshoots of the limit
@@ -88,7 +91,7 @@ func (p *Policy) watchHeat(w *[measures]work, elapsed float64) {
 	if math.Abs(r.OthersShare-h.others) > othersLeap {
 		h.others = r.OthersShare
 	}
-	h.outlooks = h.board.outlooks(h.outlooks[:0], h.others)
+	h.outlooks = h.board.outlooks(h.outlooks[:0], h.others, p.asCalm(firstDeviations, calmDeviations))
 	h.now = h.outlooks[0]
 	h.doubtC = 0
 	for i := range h.outlooks {
@@ -168,6 +171,11 @@ func (p *Policy) watchOvershoot(elapsed float64) {
 	if p.now-h.relapsed > h.patience+relapseWithin {
 		h.patience = 0
 	}
+}
+
+// asCalm moves from first to calm for as long as the board does nothing unforeseen.
+func (p *Policy) asCalm(first, calm float64) float64 {
+	return calm + (first-calm)*math.Exp(-(p.now-p.heat.unsettled)/calmAfter)
 }
 
 func (p *Policy) cycle() float64 {

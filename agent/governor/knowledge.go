@@ -148,7 +148,7 @@ func (k *Knowledge) priors() priors {
 		}
 		known[nearest] += p.RiseC
 	}
-	g := guess{measure: byAnswers, lag: k.LagSeconds, wander: restlessRoom / 2, jitter: jitterB}
+	g := guess{measure: byAnswers, lag: k.LagSeconds, wander: usualRoom, jitter: usualWork}
 	if k.ByTime {
 		g.measure = byTime
 	}

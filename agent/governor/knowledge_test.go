@@ -36,11 +36,9 @@ func TestWhatIsRememberedIsUsedOnlyWhileItHolds(t *testing.T) {
 		b := newBench()
 		b.board, b.Sensor = c.fakeBoard, c.sensor
 		b.Remember(known)
-		used := false
-		for range 1200 {
-			b.step()
-			used = used || b.heat.board.estimator == b.heat.recall.estimator
-		}
+		b.run(2)
+		used := b.heat.board.estimator == b.heat.recall.estimator
+		b.run(300)
 		dropped := slices.ContainsFunc(b.events, func(e Event) bool { return strings.Contains(e.Reason, "no longer heats as it did") })
 		if c.overrun > 0 || c.used && !used || dropped != c.dropped || c.dropped && b.Knowledge().Resembles(known) {
 			t.Errorf("%s: over the limit for %d steps; used %t, dropped %t", name, c.overrun, used, dropped)

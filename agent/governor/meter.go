@@ -2,7 +2,7 @@ package governor
 
 import "math"
 
-var (
+const (
 	// The gain is fitted, over gainMemory seconds, to how the load and the reading stray from their means of the last meanMemory.
 	gainMemory, meanMemory = 300.0, 20.0
 	// The idle draw follows the readings within this many seconds, which takes in whatever else begins or ceases to draw.
@@ -16,7 +16,6 @@ type meter struct {
 	load       float64
 	idle, gain float64 // watts
 
-	readings                        float64
 	meanLoad, meanWatts             float64
 	loadLoad, loadWatts, wattsWatts float64 // fading sums of products
 }
@@ -34,7 +33,6 @@ func (m *meter) advance(load, elapsed, lag float64) {
 func (m *meter) correct(watts, elapsed, limitW float64) {
 	load, change := m.load-m.meanLoad, watts-m.meanWatts
 	keep := math.Exp(-elapsed / gainMemory)
-	m.readings = keep*m.readings + 1
 	m.loadLoad = keep*m.loadLoad + load*load
 	m.loadWatts = keep*m.loadWatts + load*change
 	m.wattsWatts = keep*m.wattsWatts + change*change
@@ -54,10 +52,4 @@ func (m *meter) correct(watts, elapsed, limitW float64) {
 // misfit is what the gain leaves unexplained, as a sum of squares.
 func (m *meter) misfit() float64 {
 	return m.wattsWatts - 2*m.gain*m.loadWatts + m.gain*m.gain*m.loadLoad
-}
-
-// proven reports whether the readings have been seen to follow the load.
-func (m *meter) proven() bool {
-	const deviations = 4
-	return m.loadWatts > 0 && m.readings > deviations && m.loadWatts*m.loadWatts/m.loadLoad > deviations*deviations*m.misfit()/m.readings
 }

@@ -80,3 +80,13 @@ func TestRunsThatAreBriefAndOftenStalledStillHoldTheLimit(t *testing.T) {
 		t.Errorf("over the limit for %d steps, and now %.1f °C under it", b.board.overrun, under)
 	}
 }
+
+func TestEvenASlightMixHasAReason(t *testing.T) {
+	b := newBench()
+	b.HasPower, b.Watts, b.LimitW = true, 3, 5.45 // large alone draws 5.4 W, and the target is 97%
+	b.run(60)
+	share, c := b.shares(60), b.Decision.Models[0]
+	if share[1] < 0.03 || share[1] > 0.12 || !strings.HasPrefix(c.Reason, "mixing variants") {
+		t.Errorf("the variants had %.2f of the requests, and %+v", share, c)
+	}
+}

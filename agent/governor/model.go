@@ -13,6 +13,8 @@ const (
 	// A variant that has just taken over is measured alone this many times. After that a
 	// change in its latency is put down to the board, and so applies to the whole ladder.
 	settlingSteps = 6
+	// Requests that come at random may come this many standard deviations faster for a moment.
+	clumpDeviations = 3.0
 	// A variant that has not run for this many seconds must settle again.
 	longBreak = 5.0
 	// One stall moves an estimate no more than a run this many times slower would.
@@ -207,7 +209,7 @@ func (m *model) demand() float64 {
 }
 
 // clump is how far the rate of requests may pass their demand for a moment.
-func (m *model) clump() float64 { return clumping * math.Sqrt(m.scatter) }
+func (m *model) clump() float64 { return clumpDeviations * math.Sqrt(m.scatter) }
 
 func (m *model) last() int { return len(m.rungs) - 1 }
 

@@ -4,13 +4,12 @@ const (
 	// Pacing goes below usualLeastDuty only where the board has shown that it would then hold its
 	// limit. Where the heat is not the models' doing, slowing them further would only silence them.
 	usualLeastDuty, leastDuty = 0.25, 0.02
+	leastOfDemand             = 0.05
 	leastTellingRise          = 3.0 // °C
 
 	paceLookAhead = 1.5
 	paceEndsAfter = 5.0
 )
-
-var paceDoubt = 0.67
 
 // pacing slows the models once there is no lighter variant left.
 type pacing struct {
@@ -39,8 +38,10 @@ func (p *Policy) pace() {
 	if busy > 0 {
 		weight = soon / busy
 	}
-	a := p.heatAllowance(soon, weight)
-	if byPower := p.power.allowance(soon, weight); byPower.cause != Best && (a.cause == Best || byPower.duty < a.duty) {
+	// Runs that are brief but costly fill little of the time even unpaced.
+	least := min(leastDuty, max(busy, leastDuty)*leastOfDemand)
+	a := p.heatAllowance(soon, weight, least)
+	if byPower := p.power.allowance(soon, weight, least); byPower.cause != Best && (a.cause == Best || byPower.duty < a.duty) {
 		a = byPower
 	}
 	if s.duty == 1 && (!a.exceeded || busy <= a.duty || p.canStepDown()) {
@@ -60,29 +61,28 @@ func (p *Policy) pace() {
 	s.duty, s.cause, s.works = a.duty, a.cause, a.works
 }
 
-// heatAllowance takes the load that is expected, and that of a second of running.
-func (p *Policy) heatAllowance(soon, weight float64) allowance {
+// heatAllowance takes the load that is expected, that of a second of running, and the least duty that may be tried.
+func (p *Policy) heatAllowance(soon, weight, least float64) allowance {
 	h := &p.heat
 	if !p.heeded() || p.reading.NoPacing {
 		return allowance{}
 	}
-	// Pacing costs answers, so it keeps no more margin than the estimator's doubt.
-	ceiling := -h.early - leastMargin - paceDoubt*h.doubtC
+	// Pacing costs answers, so it keeps less margin than a lighter variant does.
+	ceiling := -h.early - leastMargin - h.doubtC*2/3
 	a := allowance{cause: Heat, exceeded: p.nearLimit() && max(h.now.level, h.now.after(lookAhead, soon).level) > ceiling}
-	a.works = h.board.informed && h.board.lastingC >= leastTellingRise && h.now.after(h.board.body.tau, weight*leastDuty).level <= ceiling
+	a.works = h.board.informed && h.board.lastingC >= leastTellingRise && h.now.after(h.board.body.tau, weight*least).level <= ceiling
 	duty := 1.0
 	for _, now := range h.outlooks { // the temperature ahead is linear in the load
 		idle, full := now.after(paceLookAhead, 0).level, now.after(paceLookAhead, weight).level
 		duty = min(duty, (ceiling-idle)/max(full-idle, 1e-6))
 	}
-	a.setDuty(duty)
+	a.setDuty(duty, least)
 	return a
 }
 
-func (a *allowance) setDuty(duty float64) {
-	least := usualLeastDuty
-	if a.works {
-		least = leastDuty
+func (a *allowance) setDuty(duty, least float64) {
+	if !a.works {
+		least = usualLeastDuty
 	}
 	a.duty = min(max(duty, least), 0.99)
 }

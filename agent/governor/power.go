@@ -1,6 +1,6 @@
 package governor
 
-var (
+const (
 	// The budget is spent from an account, which holds at most this many seconds of it and is overdrawn by at most so many.
 	mostSavings, mostDebt = 0.6, 5.0
 	// The account is paid this share of the budget, which leaves room for the savings and the sensor's error.
@@ -8,7 +8,6 @@ var (
 	repayIn, averagedOver = 2.0, 5.0 // seconds
 
 	slowestPowerSensor = 10.0 // seconds between its readings
-
 )
 
 // powerLags are the times, in seconds, over which a power sensor may be averaging.
@@ -87,14 +86,14 @@ func (s *power) affords(next spell, lighter float64, first bool) bool {
 	return s.after(next)+min(spare, 0)*followUp >= reserve
 }
 
-// allowance takes the load that is expected, and that of a second of running.
-func (s *power) allowance(soon, weight float64) allowance {
+// allowance is as heatAllowance.
+func (s *power) allowance(soon, weight, least float64) allowance {
 	if s.limitW == 0 {
 		return allowance{}
 	}
 	m := s.best
 	a := allowance{cause: Power, exceeded: s.overdrawn(spell{seconds: lookAhead, load: soon})}
-	a.works = m.proven() && s.watts(weight*leastDuty) <= powerTarget*s.limitW
-	a.setDuty((powerTarget*s.limitW + min(s.joules, 0)/repayIn - m.idle) / max(m.gain*weight, 1e-6))
+	a.works = s.watts(weight*least) <= powerTarget*s.limitW
+	a.setDuty((powerTarget*s.limitW+min(s.joules, 0)/repayIn-m.idle)/max(m.gain*weight, 1e-6), least)
 	return a
 }

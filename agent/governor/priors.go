@@ -17,22 +17,27 @@ type guess struct {
 	jitter     float64 // the share of a second's heat that the measure does not show
 }
 
-var (
-	calmRoom, restlessRoom                                          = 0.0005, 0.008
-	jitterA, jitterB, jitterC                                       = 0.003, 0.015, 0.06
-	baseWander, riseWander, weightSpread, weightWander, driftSpread = 0.004, 0.002, 0.25, 0.0003, 0.08
-	fastMean, fastSpread, slowMean, slowSpread, loyalty             = 3.0, 5.0, 8.0, 10.0, 2.0
-	lagSpread                                                       = 0.4
+const (
+	// How fast the drift wanders.
+	calmRoom, usualRoom, restlessRoom = 0.0005, 0.004, 0.008
+	// How much of the heat a measure misses.
+	exactWork, usualWork, roughWork = 0.003, 0.015, 0.06
+
+	// The rise of each part of a usual board, in °C at full load.
+	fastMean, fastSpread = 3.0, 5.0
+	slowMean, slowSpread = 8.0, 10.0
+	// The rises wander by this share of themselves, as a fan's steps and leakage make them seem to.
+	riseWander = 0.001
 )
 
 // guesses lie far apart, since a filter that starts far from the truth can settle on a wrong answer.
 func guesses() []guess {
 	return []guess{
-		{measure: byAnswers, lag: 0.4, die: 1, scale: 1, wander: restlessRoom, jitter: jitterB},
-		{measure: byAnswers, lag: 1.2, die: 1, scale: 1, wander: restlessRoom, jitter: jitterB},
-		{measure: byAnswers, lag: 0.7, die: 1, scale: 1, wander: calmRoom, jitter: jitterA},
-		{measure: byAnswers, lag: 0.7, die: 0.15, scale: 1, wander: calmRoom, jitter: jitterA}, // under a heavy heat sink
-		{measure: byTime, lag: 0.7, die: 1, scale: 1, wander: restlessRoom / 4, jitter: jitterB},
+		{measure: byAnswers, lag: 0.4, die: 1, scale: 1, wander: restlessRoom, jitter: usualWork},
+		{measure: byAnswers, lag: 1.2, die: 1, scale: 1, wander: restlessRoom, jitter: usualWork},
+		{measure: byAnswers, lag: 0.7, die: 1, scale: 1, wander: calmRoom, jitter: exactWork},
+		{measure: byAnswers, lag: 0.7, die: 0.15, scale: 1, wander: calmRoom, jitter: exactWork}, // under a heavy heat sink
+		{measure: byTime, lag: 0.7, die: 1, scale: 1, wander: usualRoom / 2, jitter: usualWork},
 	}
 }
 
@@ -41,9 +46,10 @@ func laterGuesses(load float64) []guess {
 	const usualLoad, mostScale = 0.6, 300
 	scale := min(max(usualLoad/load, 1.5), mostScale)
 	return []guess{
-		{measure: byAnswers, lag: 0.4, die: 1, scale: scale, wander: restlessRoom / 2, jitter: jitterB},
-		{measure: byAnswers, lag: 1.2, die: 1, scale: scale, wander: restlessRoom / 2, jitter: jitterB},
-		{measure: byTime, lag: 0.7, die: 1, scale: scale, wander: restlessRoom / 2, jitter: jitterC},
+		{measure: byAnswers, lag: 0.4, die: 1, scale: scale, wander: usualRoom, jitter: usualWork},
+		{measure: byAnswers, lag: 1.2, die: 1, scale: scale, wander: usualRoom, jitter: usualWork},
+		{measure: byTime, lag: 0.4, die: 1, scale: scale, wander: usualRoom, jitter: roughWork},
+		{measure: byTime, lag: 1.2, die: 1, scale: scale, wander: usualRoom, jitter: usualWork},
 	}
 }
 
@@ -57,14 +63,14 @@ func (p *priors) of(i int) *belief { return &p.beliefs[min(i, len(p.beliefs)-1)]
 
 func (g guess) priors() priors {
 	p := priors{guess: g, beliefs: [...]belief{
-		base:   {spread: 100, wander: baseWander},
-		drift:  {spread: driftSpread, wander: g.wander},
+		base:   {spread: 100, wander: 0.004},
+		drift:  {spread: 0.08, wander: g.wander},
 		ripple: {},
-		lag:    {g.lag, lagSpread, 0.001, 0, maxLag},
+		lag:    {g.lag, 0.4, 0.001, 0, maxLag},
 
 		weights + plainSlot:  {1, 0, 0, 1, 1},
 		weights + othersSlot: {1, 0.5, 0.002, 0, 10},
-		weights + firstSlot:  {1, weightSpread, weightWander, 0.25, 6},
+		weights + firstSlot:  {1, 0.2, 0.0002, 0.25, 6},
 	}}
 	for k := range parts {
 		mean, spread := slowMean, slowSpread

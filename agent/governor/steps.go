@@ -2,7 +2,7 @@ package governor
 
 // The learned figures are too rough to pass over a variant for a smaller gain. One that
 // has hardly run may be far better value than its warm-up said, and only running it will tell.
-var triedPenalty, untriedPenalty = 1.15, 2.5
+const triedPenalty, untriedPenalty = 1.15, 2.5
 
 func (m *model) skipPenalty(better, lighter int) float64 {
 	penalty := 1.0

@@ -2,12 +2,13 @@ package governor
 
 import "math"
 
-var (
+const (
 	// The readings have outweighed the first guess once the response over informedOver seconds is known to within this share.
 	informedOver, informedWithin = 30.0, 0.15
 	lastingOver                  = 120.0 // seconds
-	// An estimator may be this much less likely than the best, as a logarithm, and still speak for the long run.
-	plausibleWithin = 8.0
+	// An estimator may be this much less likely than the best, as a logarithm, and still speak for the long run,
+	// if its response over informedOver is within this share of the best's.
+	plausibleWithin, agreeWithin = 8.0, 0.35
 )
 
 // summary is the board in a few figures, for judgements that look minutes ahead and for people to read.
@@ -29,7 +30,9 @@ func (b *bank) summarise() (s summary) {
 	surest, leastDoubt := b.estimator, math.Inf(1)
 	for _, e := range b.all {
 		_, doubt := e.response(lastingOver)
-		if e.priors.measure == b.measure() && e.fit > b.fit-plausibleWithin && doubt < leastDoubt {
+		own, _ := e.response(informedOver)
+		agrees := e.priors.measure == b.measure() && math.Abs(own-rise) < agreeWithin*rise
+		if agrees && e.fit > b.fit-plausibleWithin && doubt < leastDoubt {
 			surest, leastDoubt = e, doubt
 		}
 	}

@@ -2,8 +2,56 @@ package governor
 
 import "fmt"
 
-// Switches among variants that have all served lately are one decision from the second on.
-const routineAfter = 2
+// objectToTurn judges a move for a model whose requests all go to one variant.
+func (p *Policy) objectToTurn(up move) objection {
+	lighter, _ := p.totalLoad()
+	soon := lighter + p.load(up.model, up.to, up.demand()) - p.load(up.model, up.from, up.demand())
+	if up.to < up.held {
+		return p.objectToStepUp(up, spell{shortestTurn, soon, true}, lighter)
+	}
+	if p.now-up.steppedUp >= shortestTurn {
+		if why := p.objectToSpending(up, 0); why != noObjection {
+			return why
+		}
+	}
+	h := &p.heat
+	if p.heeded() {
+		then := h.now.after(lookAhead, soon)
+		recovering := then.level < h.now.level && then.level+then.deviation() < h.target()
+		if then.exceeds(h.target()-p.insurance(up)) && !recovering {
+			return wouldOverheat
+		}
+	}
+	if p.power.overdrawn(spell{seconds: lookAhead, load: soon}) {
+		return overBudget
+	}
+	return noObjection
+}
+
+func (p *Policy) objectToStepUp(up move, turn spell, lighter float64) objection {
+	h, r := &p.heat, &p.reading
+	switch {
+	case r.Throttled:
+		return throttled
+	case p.lostSensor() && up.heldFor != Power, !r.HasSensor && h.flagged > 0 && p.now-max(h.flagged, up.steppedUp) < blindRecovery:
+		return blind // a lost sensor is not a cool one
+	case p.heeded() && h.now.exceeds(h.target()-band):
+		return wouldOverheat
+	}
+	if why := p.objectToSpell(up, turn, lighter); why != noObjection {
+		return why
+	}
+	if why := p.objectToSpending(up, 1); why != noObjection {
+		return why
+	}
+	if p.now-up.steppedUp < p.cycle() || p.now-up.steppedDown < shortestTurn || p.pacing.duty < 1 {
+		return tooSoon
+	}
+	return noObjection
+}
+
+// Switches among variants that have all served lately are one decision from the second on, until none has come for turnsEndAfter seconds.
+const routineAfter, turnsEndAfter = 2, 120.0
 
 // turns recognises when a model goes back and forth between variants to hold a limit, so that this is announced once.
 type turns struct {
@@ -26,13 +74,13 @@ func (t *turns) follow(p *Policy, m *model, from, to int, forLimit bool) (routin
 	switch {
 	case m.pinned || m.topCause == Battery || from != to && !forLimit:
 		*t = turns{}
-	case from == to && p.now-t.switched > mixEndsAfter:
+	case from == to && p.now-t.switched > turnsEndAfter:
 		if t.steady() && !m.blended() {
 			news = "no longer taking turns: " + p.state(m.heldFor)
 		}
 		*t = turns{}
 	case from == to:
-	case t.served[to] == 0 || p.now-t.served[to] > mixEndsAfter:
+	case t.served[to] == 0 || p.now-t.served[to] > turnsEndAfter:
 		t.switched = p.now
 	default:
 		routine, t.switched = t.steady(), p.now

@@ -10,7 +10,7 @@ var tuned = map[string]tuning{
 	"pi4":       {0.5, 0.05, 3, 1},
 	"pi5":       {0.8125, 0.05, 3, 1},
 	"orin-nano": {0.0625, 0.75, 20, 0.4},
-	Random:      {2, 0.05, 3, 1},
+	Random:      {5, 0.25, 3, 1},
 }
 
 // tuneThresholds finds, for each board model, the threshold with the best quality among those that

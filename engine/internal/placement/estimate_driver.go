@@ -28,7 +28,7 @@ var (
 	// Measured on an H200 with driver 580. It also stands for drivers that were not measured, being the hungriest.
 	nvidiaCosts = driverCosts{opened: 72 * mib, compiler: 28 * mib, pipeline: mib / 2, languagePipeline: mib, heavyCompile: 16 * mib, compile: 10 * mib}
 	// Measured on Mesa 25.0's ANV, with a stand-in for the kernel. Loading any of Mesa's drivers loads LLVM, for its software one.
-	mesaCosts = driverCosts{opened: 64 * mib, compiler: 8 * mib, pipeline: mib / 8, languagePipeline: mib / 2, heavyCompile: 40 * mib, compile: 11 * mib}
+	mesaCosts = driverCosts{opened: 64 * mib, compiler: 8 * mib, pipeline: mib / 8, languagePipeline: mib / 2, heavyCompile: 40 * mib, compile: 20 * mib}
 	// Measured on Mesa 22.3's lavapipe.
 	softwareCosts = driverCosts{opened: 60 * mib, compiler: 22 * mib, pipeline: 3 * mib / 2, languagePipeline: 4 * mib, heavyCompile: 10 * mib, compile: 4 * mib}
 )

@@ -11,7 +11,7 @@ import (
 const (
 	nodeBytes     = 4 << 10 // as it is read, or as it is run
 	foldingCopies = 2       // of the constant in hand, as for a cast and then a product
-	// garbagePercent of the heap waits to be collected while a model is prepared for a GPU; see plan.CollectOften.
+	// garbagePercent of the heap waits to be collected while a model is prepared; see plan.CollectOften.
 	garbagePercent = 5
 )
 
@@ -57,7 +57,8 @@ func (e *estimator) addGraph(path string) error {
 	optimised := kept.with(g.Constants()...).bytes()
 	folding := asRead.with(folded...).bytes() + foldingCopies*asRead.largestNew(folded)
 	rewriting := optimised + holdings{}.with(resolved...).largestNew(g.Constants())
-	most := max(folding, rewriting, settled+parts.largest) // the CPU frees the weights as it packs them
+	whilePacking := settled + parts.largest // the CPU frees the weights as it packs them
+	most := max(folding, rewriting+rewriting*garbagePercent/100, whilePacking)
 	if e.place != onCPU {
 		// Go gives back what the passes freed only once the model has loaded.
 		held := max(folding, rewriting, optimised+parts.packed+parts.largest+e.Host.Activations)

@@ -130,9 +130,10 @@ func (l *Ledger) follow(variants []Activity) {
 	kept := make(map[Variant]*account, len(variants))
 	for _, v := range variants {
 		a := l.accounts[v.Variant]
-		if a == nil || a.release != v.Release {
-			a = &account{release: v.Release}
+		if a == nil || a.release != "" && a.release != v.Release {
+			a = &account{}
 		}
+		a.release = v.Release
 		a.busy += v.Busy
 		a.usage.Busy += v.Busy
 		kept[v.Variant] = a
@@ -182,9 +183,13 @@ func (l *Ledger) runningWatts(a *account) float64 {
 func (l *Ledger) Charge(v Variant, answer Answer) (joules float64, metered bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	a := l.accounts[v]
-	if a == nil {
+	if l.sensor == "" {
 		return 0, false
+	}
+	a := l.accounts[v]
+	if a == nil { // a release answers before the next reading lists it
+		a = &account{}
+		l.accounts[v] = a
 	}
 	if a.backend != "" && a.backend != answer.Backend {
 		*a = account{release: a.release, usage: a.usage}

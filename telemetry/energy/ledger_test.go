@@ -32,7 +32,7 @@ type bench struct {
 }
 
 func newBench(seed uint64, lag time.Duration, noiseW float64) *bench {
-	return &bench{random: rand.New(rand.NewPCG(seed, 0)), lag: lag, noiseW: noiseW, now: time.Unix(1e6, 0), shownW: idleW, busy: map[Variant]time.Duration{}}
+	return &bench{release: "1", random: rand.New(rand.NewPCG(seed, 0)), lag: lag, noiseW: noiseW, now: time.Unix(1e6, 0), shownW: idleW, busy: map[Variant]time.Duration{}}
 }
 
 func (b *bench) pass(length time.Duration, running Variant, watts float64) {
@@ -111,5 +111,16 @@ func TestWhatNoLongerHoldsIsForgotten(t *testing.T) {
 	b.Observe(b.now, "", 0, nil)
 	if joules, metered := b.Charge(heavy, answer); metered || b.Cost(heavy) != (Cost{}) {
 		t.Errorf("with no sensor, an answer costs %g J", joules)
+	}
+}
+
+func TestAReleasesFirstAnswersAreCharged(t *testing.T) {
+	var l Ledger
+	now := time.Unix(1e6, 0)
+	l.Observe(now, "INA3221", 8, nil)
+	joules, _ := l.Charge(heavy, Answer{Backend: "cpu", Took: time.Second / 2})
+	l.Observe(now.Add(time.Second), "INA3221", 8, []Activity{{heavy, "1", time.Second / 2}})
+	if joules != 4 || l.Cost(heavy).PerAnswerJ != 4 {
+		t.Errorf("half a second at 8 W was charged %g J, and costs %+v", joules, l.Cost(heavy))
 	}
 }

@@ -145,8 +145,8 @@ func (s *soak) compileEverything(t *testing.T, g gpu) {
 	}
 	t.Logf("%s, %s: all %d pipelines, and %d of the tuner's %d candidates, in %.0f s", c.Name, c.DriverVersion,
 		len(needed.defaults), done.count-len(needed.defaults), len(candidates), done.total.Seconds())
-	t.Logf("natively the probe's sample takes %.3f s, and the slowest %.2f s: %v", c.SampleCompile.Seconds()/done.slowdown,
-		done.longest.Seconds()/done.slowdown, done.slowest)
+	t.Logf("the probe's sample took %.3f s, and the slowest %.2f s of the %.0f allowed: %v", c.SampleCompile.Seconds(),
+		done.longest.Seconds(), done.slowdown*compileLimit.Seconds(), done.slowest)
 }
 
 // variedFirst puts one of each form of each shader first, since there may not be time for all.
@@ -245,22 +245,23 @@ func (s *soak) slowdown(t *testing.T, on system) float64 {
 	return slowdown
 }
 
-// timeResNet returns the seconds of a second pass, when an emulator has translated the compiler.
+// timeResNet adds up each pipeline's best of several times, which leaves out an emulator's translating and a busy machine's noise.
 func (s *soak) timeResNet(t *testing.T, g gpu) (seconds float64) {
 	t.Helper()
 	c := startCompiler(t, s.work, g)
 	defer c.stop()
 	needed := newCatalogue(g.target(c.greeting))
 	needed.addGraphs(map[string]*graph.Graph{"resnet18": s.graphs["resnet18"]})
-	for range 2 {
-		seconds = 0
-		for _, order := range needed.defaults {
+	for _, order := range needed.defaults {
+		var times []time.Duration
+		for range 4 {
 			took, fault := c.judge(order, 100)
 			if fault != "" {
 				t.Fatalf("%v: %s", order, fault)
 			}
-			seconds += took.Seconds()
+			times = append(times, took)
 		}
+		seconds += slices.Min(times).Seconds()
 	}
 	return seconds
 }

@@ -36,9 +36,10 @@ RACE = CGO_ENABLED=1 scripts/test.sh -race '-gcflags=modernc.org/...=-race=false
 
 # The link's tests and the controller's others need NATS, which is too slow to compile for CI.
 # The governor starts no goroutine. The tests in LONG_RUNS make a real model work long, which instrumenting slows tenfold.
+# The survey's tests compute for a minute under it, so only race-all has them.
 LONG_RUNS = TestTheOpenAIPackage|TestOpenAIsClient|TestAStalledChatStream
 race: tools
-	$(RACE) -skip '$(LONG_RUNS)' $$(go list ./agent/... | grep -vE '/(link|governor)$$') ./fleet/internal/coordinator ./fleet/internal/devices ./fleet/internal/rollout
+	$(RACE) -skip '$(LONG_RUNS)' $$(go list ./agent/... | grep -vE '/(link|governor|survey)$$') ./fleet/internal/coordinator ./fleet/internal/devices ./fleet/internal/rollout
 
 race-all: tools
 	$(RACE) ./agent/... ./fleet/... ./engine ./ota/... ./task/chat ./telemetry/...

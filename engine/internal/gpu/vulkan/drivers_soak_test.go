@@ -111,14 +111,20 @@ type soak struct {
 // TestSoakDrivers gives the reference models' pipelines to Mesa's real compilers. Nothing is run.
 func TestSoakDrivers(t *testing.T) {
 	s := &soak{work: t.TempDir(), graphs: referenceGraphs(t), slowdowns: map[string]float64{}}
+	maps.Copy(s.graphs, kernelGraphs(t))
+	chosen := 0
 	for _, g := range gpus {
 		t.Run(g.name, func(t *testing.T) {
+			chosen++
 			t.Parallel()
 			s.compileEverything(t, g)
 		})
 	}
 	t.Run("anv-can-fail", s.emulatedMatricesFail)
 	t.Run("v3dv-can-fail", s.unrolledKernelsFailOnAPi)
+	if chosen == 0 {
+		t.Error("no GPU was chosen: set DRIVERS to anv, radv, v3dv or a name in CONTRIBUTING.md")
+	}
 }
 
 func (s *soak) compileEverything(t *testing.T, g gpu) {
@@ -192,7 +198,10 @@ func (done *tally) compile(t *testing.T, c *compiler, order compileOrder) {
 // requireShaders keeps the soak from passing because the models stayed off the GPU.
 func (done *tally) requireShaders(t *testing.T, matrices bool) {
 	t.Helper()
-	wanted := []string{"conv_depthwise", "elementwise", "matmul", "norm", "pool", "softmax", "project_vector", "attend_vector", "remember", "pick"}
+	wanted := []string{
+		"conv_depthwise", "conv_grouped", "elementwise", "matmul", "norm", "pool", "reduce", "resample", "softmax",
+		"project_vector", "attend_vector", "remember", "pick",
+	}
 	if matrices {
 		wanted = append(wanted, "conv_matrix", "conv_int8", "project_matrix", "attend_matrix")
 	} else {

@@ -65,6 +65,22 @@ func referenceGraphs(t *testing.T) map[string]*graph.Graph {
 	return graphs
 }
 
+// kernelGraphs are the kernels' own test cases, which have operators that no reference model has.
+func kernelGraphs(t *testing.T) map[string]*graph.Graph {
+	t.Helper()
+	graphs := map[string]*graph.Graph{}
+	for name, layers := range kernelCases {
+		m := enginetest.New(1)
+		m.Output(layers(m))
+		g, err := enginetest.Optimized(&m.Graph, m.Feed)
+		if err != nil {
+			t.Fatal(err)
+		}
+		graphs[name] = g
+	}
+	return graphs
+}
+
 func (c *catalogue) addGraphs(graphs map[string]*graph.Graph) {
 	for _, c.origin = range slices.Sorted(maps.Keys(graphs)) {
 		_, parts := plan.Parts(graphs[c.origin], c)

@@ -248,3 +248,16 @@ func FuzzEarlierReport(f *testing.F) {
 		j.chooseLadder()
 	})
 }
+
+func TestADisturbedRunInAReportGivesWayToABetterOne(t *testing.T) {
+	run := func(format string, median, best float64) boardreport.Run {
+		work := boardreport.Work{MultiplyAdds: 1, Seconds: median, BestSeconds: best}
+		return boardreport.Run{Backend: boardreport.CPU, Kind: boardreport.Dense, Format: format, Outcome: boardreport.Right, Work: work}
+	}
+	board := &boardreport.Report{Runs: []boardreport.Run{run(boardreport.FP32, 9, 8), run(boardreport.FP16, 5, 4), run(boardreport.Int8, 7, 6)}}
+	for format, want := range map[string]float64{boardreport.FP32: 4, boardreport.Int8: 6} {
+		if got, _ := yardstick(board, boardreport.Encoder, format); got.Seconds != want || got.Format != format {
+			t.Errorf("%s is measured by %+v, want %g s", format, got, want)
+		}
+	}
+}

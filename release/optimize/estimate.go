@@ -37,12 +37,22 @@ func yardstick(board *boardreport.Report, kind, format string) (boardreport.Run,
 	for _, kind := range yardsticks[kind] {
 		_, hasFloat := board.Serving(kind, boardreport.FP32)
 		_, hasBytes := board.Serving(kind, boardreport.Int8)
-		if hasFloat && hasBytes {
-			return board.Serving(kind, format)
+		if !hasFloat || !hasBytes {
+			continue
 		}
+		run, _ := board.Serving(kind, format)
+		run.Seconds = bestSeconds(run)
+		// Weights stored as fp16 compute as the float ones do, so that run is a second look at the same work.
+		if twin, timed := board.Timed(run.Backend, kind, boardreport.FP16); timed && format == boardreport.FP32 && twin.Precision == run.Precision {
+			run.Seconds = min(run.Seconds, bestSeconds(twin))
+		}
+		return run, true
 	}
 	return boardreport.Run{}, false
 }
+
+// bestSeconds is what compares with this machine's times, which are also the best of several.
+func bestSeconds(run boardreport.Run) float64 { return cmp.Or(run.BestSeconds, run.Seconds) }
 
 func languageYardstick(board *boardreport.Report, format string) (boardreport.Run, bool) {
 	for _, format := range languageFormats[format] {
@@ -207,7 +217,7 @@ func (e estimator) language(_ context.Context, c *Candidate) (ms float64, backen
 	if !timed {
 		return 0, "", errors.New("the report times no language model")
 	}
-	return 1000 * run.Seconds * float64(c.FileBytes) / float64(run.WeightBytes), run.Backend, nil
+	return 1000 * bestSeconds(run) * float64(c.FileBytes) / float64(run.WeightBytes), run.Backend, nil
 }
 
 // formatOf names the report's format that is likest a GGUF file's general.file_type.

@@ -206,6 +206,7 @@ func (s *survey) time(ctx context.Context, w *watched, repeated step, work *boar
 		}
 	}
 	work.Seconds = cmp.Or(stats.Median(whole), stats.Median(broken))
+	work.BestSeconds = stats.Quantile(append(whole, broken...), 0)
 	work.Joules = mean(watts) * work.Seconds
 	return nil
 }

@@ -63,6 +63,9 @@ func (c *checker) run(run Run) {
 func (c *checker) work(name string, w Work) {
 	c.count(name+".multiply_adds", w.MultiplyAdds)
 	c.between(name+".joules", w.Joules, 0, maxAmount)
+	if w.BestSeconds != 0 {
+		c.between(name+".best_seconds", w.BestSeconds, minSeconds, maxSeconds)
+	}
 	if w.Seconds != 0 {
 		c.between(name+".seconds", w.Seconds, minSeconds, maxSeconds)
 		c.between(name+".multiply_adds", float64(w.MultiplyAdds), 1, maxCount)

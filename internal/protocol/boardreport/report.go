@@ -166,6 +166,8 @@ type Work struct {
 	MultiplyAdds int64 `json:"multiply_adds"`
 	// Seconds is the median time, or zero if it was not measured.
 	Seconds float64 `json:"seconds"`
+	// BestSeconds is the time in the quickest slice of the timing, which other work disturbed least.
+	BestSeconds float64 `json:"best_seconds,omitempty"`
 	// Joules is what the power sensor counted meanwhile, or zero if there is none.
 	Joules float64 `json:"joules,omitempty"`
 }

@@ -136,8 +136,22 @@ func (e *estimator) advance(w *work, elapsed float64) {
 			c[i][i] += wander * wander * elapsed
 		}
 	}
+	e.relaxWeights(elapsed)
 	unsure := e.priors.jitter * e.load(w) * e.quickness()
 	c[ripple][ripple] += unsure * unsure * min(elapsed, rippleMemory)
+}
+
+// relaxWeights draws each variant's weight back towards 1, as far as the readings leave it open.
+// A steady mix cannot tell the lighter variant's heat from the room's, and the filter would let it creep.
+func (e *estimator) relaxWeights(elapsed float64) {
+	const within = 300.0 // seconds, for a weight of which nothing is known
+	for i := weights + firstSlot; i < e.size; i++ {
+		prior := e.priors.of(i)
+		pull := (prior.mean - e.x[i]) * min(elapsed/within, 0.1) / (prior.spread * prior.spread)
+		for j := range e.size {
+			e.x[j] += pull * e.covariance[i][j]
+		}
+	}
 }
 
 // quickness is the °C a second that full load adds at first.

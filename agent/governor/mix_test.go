@@ -1,6 +1,7 @@
 package governor
 
 import (
+	"math"
 	"strings"
 	"testing"
 	"time"
@@ -88,5 +89,14 @@ func TestEvenASlightMixHasAReason(t *testing.T) {
 	share, c := b.shares(60), b.Decision.Models[0]
 	if share[1] < 0.03 || share[1] > 0.12 || !strings.HasPrefix(c.Reason, "mixing variants") {
 		t.Errorf("the variants had %.2f of the requests, and %+v", share, c)
+	}
+}
+
+func TestAnHourOfTheSameMixDoesNotDistortAVariantsHeat(t *testing.T) {
+	b := newBench()
+	b.board = newFakeBoard(64, 10, 5, 18, 95)
+	b.run(3600)
+	if heat := b.Explain().HeatC["m"]; math.Abs(heat[1]/heat[0]-0.4) > 0.08 {
+		t.Errorf("got %.1f, and medium makes 40%% of large's heat", heat)
 	}
 }

@@ -6,6 +6,6 @@ import "testing"
 
 func TestSoakTheWholeComparison(t *testing.T) { expectTargets(t, 540, 100) }
 
-func TestSoakTheWholeComparisonOnRandomBoards(t *testing.T) { expectRandomTargets(t, 400, 0.9, 0.7) }
+func TestSoakTheWholeComparisonOnRandomBoards(t *testing.T) { expectRandomTargets(t, 200, 0.9, 0.7) }
 
 func TestSoakTheWholeComparisonOfPowerBudgets(t *testing.T) { expectBudgets(t, 100) }

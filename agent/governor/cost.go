@@ -97,7 +97,7 @@ func (p *Policy) wasteful(up move, slackC float64) bool {
 	if dearer.model == nil || dearer.price <= up.price || !p.matters(dearer) {
 		return false
 	}
-	_, lasting := p.totalLoad()
+	_, lasting := p.totalLoad(p.heatOf)
 	horizon := h.board.body.tau * math.Log(min(dearer.price/up.price, mostRatio))
 	return h.now.after(horizon, lasting).level > h.target()+wasteSlack-slackC
 }

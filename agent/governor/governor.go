@@ -154,7 +154,7 @@ func (p *Policy) Step(now time.Duration, r Reading) Decision {
 	}
 	w := p.work(elapsed)
 	p.watchHeat(&w, elapsed)
-	p.watchPower(p.heat.board.load(&w), elapsed)
+	p.watchPower(&w[byAnswers], elapsed)
 	p.plan()
 	p.pace()
 

@@ -41,7 +41,8 @@ func (m *meter) correct(watts, elapsed, limitW float64) {
 	m.meanLoad += follow * load
 	m.meanWatts += follow * change
 
-	guessWeight := math.Pow(guessShare*m.meanLoad, 2) + 1e-9
+	stray := guessShare * m.meanLoad
+	guessWeight := stray*stray + 1e-9
 	// Too high a gain only slows the control, while too low a one makes it swing.
 	gain := max((m.loadWatts+guessWeight*limitW)/(m.loadLoad+guessWeight), limitW/10)
 	m.idle -= (gain - m.gain) * m.meanLoad

@@ -143,7 +143,8 @@ func (m *model) observe(l Load, now, elapsed float64) {
 	follow(&m.lastRate, lastRateMemory)
 	follow(&m.rate, rateMemory)
 	follow(&m.longRate, longRateMemory)
-	m.scatter += (math.Pow(m.lastRate-m.rate, 2) - m.scatter) * min(elapsed/longRateMemory, 1)
+	stray := m.lastRate - m.rate
+	m.scatter += (stray*stray - m.scatter) * min(elapsed/longRateMemory, 1)
 	m.age += elapsed
 	follow(&m.usualRate, min(m.age, usualRateMemory))
 	m.peakRate = max(m.rate, m.peakRate*(1-min(elapsed/peakRateMemory, 1)))

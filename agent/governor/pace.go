@@ -29,18 +29,22 @@ type allowance struct {
 
 func (p *Policy) pace() {
 	s := &p.pacing
-	soon, _ := p.totalLoad()
 	busy := 0.0
 	for _, m := range p.models {
 		busy += min(m.demand()*m.latency(m.variant()), 1)
 	}
-	weight := 1.0
-	if busy > 0 {
-		weight = soon / busy
+	expected := func(of reckoning) (soon, weight float64) {
+		soon, _ = p.totalLoad(of)
+		if busy == 0 {
+			return soon, 1
+		}
+		return soon, soon / busy
 	}
 	// Runs that are brief but costly fill little of the time even unpaced.
 	least := min(leastDuty, max(busy, leastDuty)*leastOfDemand)
+	soon, weight := expected(p.heatOf)
 	a := p.heatAllowance(soon, weight, least)
+	soon, weight = expected(drawOf)
 	if byPower := p.power.allowance(soon, weight, least); byPower.cause != Best && (a.cause == Best || byPower.duty < a.duty) {
 		a = byPower
 	}

@@ -14,7 +14,8 @@ const (
 // spell is a load that lasts for some seconds.
 type spell struct {
 	seconds, load float64
-	single        bool // it cannot be made shorter
+	after         float64 // the lighter load that it leaves to go back to
+	single        bool    // it cannot be made shorter
 }
 
 // plan shares out the heat and the power that the next step may use. Every model starts
@@ -86,8 +87,8 @@ func (p *Policy) force(down move, reason string) {
 	down.heldFor, down.heldReason = Heat, reason
 }
 
-// objectToSpell judges a spell of load, and then a moment of the lighter load that it leaves to go back to.
-func (p *Policy) objectToSpell(up move, next spell, lighter float64) objection {
+// objectToSpell judges a spell of load, and then a moment of the load after it.
+func (p *Policy) objectToSpell(up move, spellBy func(reckoning) spell) objection {
 	h := &p.heat
 	first := up.from == up.lightest()
 	if p.heeded() {
@@ -95,7 +96,8 @@ func (p *Policy) objectToSpell(up move, next spell, lighter float64) objection {
 		if !first {
 			ceiling -= reserveC + reserveRuns*p.heatOf(up.model, up.from)*h.board.quickness()
 		}
-		crowd := lighter
+		next := spellBy(p.heatOf)
+		crowd := next.after
 		for _, m := range p.models {
 			crowd += m.clump() * p.heatOf(m, m.variant())
 		}
@@ -109,7 +111,7 @@ func (p *Policy) objectToSpell(up move, next spell, lighter float64) objection {
 			}
 		}
 	}
-	if !p.power.affords(next, lighter, first) {
+	if p.power.limitW > 0 && !p.power.affords(spellBy(drawOf), first) {
 		return overBudget
 	}
 	return noObjection

@@ -24,11 +24,17 @@ type power struct {
 	best    *meter // nil before the first reading
 }
 
-func (p *Policy) watchPower(load, elapsed float64) {
+func (p *Policy) watchPower(done *work, elapsed float64) {
 	s, r := &p.power, &p.reading
 	if !r.HasPower || r.LimitW == 0 {
 		*s = power{}
 		return
+	}
+	load := 0.0
+	for slot, share := range done {
+		if slot != othersSlot {
+			load += share
+		}
 	}
 	if s.best == nil {
 		for i := range s.meters {
@@ -70,16 +76,13 @@ func (s *power) overdrawn(next spell) bool {
 	return s.limitW > 0 && s.after(next) < min(s.joules, 0)
 }
 
-// affords judges a spell, and then a moment of a lighter load. All but a model's first move must leave savings for that one.
-func (s *power) affords(next spell, lighter float64, first bool) bool {
-	if s.limitW == 0 {
-		return true
-	}
+// affords judges a spell, and then a moment of the load after it. All but a model's first move must leave savings for that one.
+func (s *power) affords(next spell, first bool) bool {
 	full, reserve := mostSavings*s.limitW, 0.0
 	if !first {
 		reserve = full / 2
 	}
-	spare := powerTarget*s.limitW - s.watts(lighter)
+	spare := powerTarget*s.limitW - s.watts(next.after)
 	if next.single && s.joules >= full && spare > 0 { // or else a long run could never be saved up for
 		return true
 	}

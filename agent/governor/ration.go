@@ -34,23 +34,27 @@ func (p *Policy) ration(up move) objection {
 
 // objectToRequests judges giving that many of the next step's requests the better variant.
 func (p *Policy) objectToRequests(up move, requests int) objection {
-	soon, _ := p.totalLoad()
-	own := p.load(up.model, up.from, up.demand())
+	return p.objectToSpell(up, func(of reckoning) spell { return p.spellOfRequests(of, up, requests) })
+}
+
+func (p *Policy) spellOfRequests(of reckoning, up move, requests int) spell {
+	soon, _ := p.totalLoad(of)
+	own := of.load(up.model, up.from, up.demand())
 	n := float64(requests)
 	// At worst the first arrives at once. The others follow at their usual rate, or as soon as the worker is free.
 	arrive := min((n-1)/max(up.demand()+up.clump(), idleRate), Period.Seconds())
 	seconds := max(up.Pending.Seconds()+n*up.latency(up.to), arrive+up.latency(up.to))
-	heat := p.pendingHeat(up.model) + n*p.heatOf(up.model, up.to)
-	next := spell{min(seconds, longestSpell), heat/seconds + soon - own, requests == 1}
+	work := of.pending(up.model) + n*of(up.model, up.to)
+	next := spell{seconds: min(seconds, longestSpell), load: work/seconds + soon - own, after: soon, single: requests == 1}
 	for _, m := range p.models {
 		if m != up.model {
-			next.load += p.pendingHeat(m) / max(seconds, m.Pending.Seconds())
+			next.load += of.pending(m) / max(seconds, m.Pending.Seconds())
 		}
 	}
-	return p.objectToSpell(up, next, soon)
+	return next
 }
 
-// pendingHeat is that of the requests that a model has been given and has yet to answer.
-func (p *Policy) pendingHeat(m *model) float64 {
-	return m.Pending.Seconds() / m.latency(m.choice.For(0)) * p.heatOf(m, m.choice.For(0))
+// pending is the load of the requests that a model has been given and has yet to answer.
+func (of reckoning) pending(m *model) float64 {
+	return m.Pending.Seconds() / m.latency(m.choice.For(0)) * of(m, m.choice.For(0))
 }

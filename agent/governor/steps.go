@@ -18,21 +18,31 @@ func (m *model) skipPenalty(better, lighter int) float64 {
 	return penalty
 }
 
-// heatOf is that of one request, in seconds at full load.
+// reckoning gives the load that one request to a variant makes, in seconds at full load.
+type reckoning func(m *model, variant int) float64
+
+// heatOf reckons as the estimator that is now believed does.
 func (p *Policy) heatOf(m *model, variant int) float64 {
 	return m.cost(variant, p.heat.board.measure()) * p.heat.board.weight(m.rungs[variant].slot)
 }
 
-// load is the heat of a model's variant at that many requests a second.
-func (p *Policy) load(m *model, variant int, rate float64) float64 {
-	return min(rate, 1/m.latency(variant)) * p.heatOf(m, variant)
+// drawOf reckons for the power budget, whose meters need a measure that never changes.
+func drawOf(m *model, variant int) float64 { return m.cost(variant, byAnswers) }
+
+// load is that of a model's variant at that many requests a second.
+func (of reckoning) load(m *model, variant int, rate float64) float64 {
+	return min(rate, 1/m.latency(variant)) * of(m, variant)
 }
 
-// totalLoad is the heat of the variants that serve, for the next seconds and in the long run.
-func (p *Policy) totalLoad() (soon, lasting float64) {
+func (p *Policy) load(m *model, variant int, rate float64) float64 {
+	return reckoning(p.heatOf).load(m, variant, rate)
+}
+
+// totalLoad is that of the variants that serve, for the next seconds and in the long run.
+func (p *Policy) totalLoad(of reckoning) (soon, lasting float64) {
 	for _, m := range p.models {
-		soon += p.load(m, m.variant(), m.demand())
-		lasting += p.load(m, m.variant(), m.longRate)
+		soon += of.load(m, m.variant(), m.demand())
+		lasting += of.load(m, m.variant(), m.longRate)
 	}
 	return soon, lasting
 }
@@ -75,9 +85,11 @@ func (p *Policy) canStepDown() bool { return p.bestMove(true).model != nil }
 // matters reports whether a move changes the load enough to be felt, as an idle model's does not.
 func (p *Policy) matters(m move) bool {
 	const leastC, usualRiseC, leastOfBudget = 0.15, 30, 0.005
-	change := m.demand() * (p.heatOf(m.model, min(m.from, m.to)) - p.heatOf(m.model, max(m.from, m.to)))
-	if s := &p.power; s.limitW > 0 && change*s.best.gain >= leastOfBudget*s.limitW {
+	change := func(of reckoning) float64 {
+		return m.demand() * (of(m.model, min(m.from, m.to)) - of(m.model, max(m.from, m.to)))
+	}
+	if s := &p.power; s.limitW > 0 && change(drawOf)*s.best.gain >= leastOfBudget*s.limitW {
 		return true
 	}
-	return change*max(p.heat.board.lastingC, usualRiseC) >= leastC
+	return change(p.heatOf)*max(p.heat.board.lastingC, usualRiseC) >= leastC
 }

@@ -4,10 +4,8 @@ import "fmt"
 
 // objectToTurn judges a move for a model whose requests all go to one variant.
 func (p *Policy) objectToTurn(up move) objection {
-	lighter, _ := p.totalLoad()
-	soon := lighter + p.load(up.model, up.to, up.demand()) - p.load(up.model, up.from, up.demand())
 	if up.to < up.held {
-		return p.objectToStepUp(up, spell{shortestTurn, soon, true}, lighter)
+		return p.objectToStepUp(up)
 	}
 	if p.now-up.steppedUp >= shortestTurn {
 		if why := p.objectToSpending(up, 0); why != noObjection {
@@ -16,19 +14,26 @@ func (p *Policy) objectToTurn(up move) objection {
 	}
 	h := &p.heat
 	if p.heeded() {
-		then := h.now.after(lookAhead, soon)
+		then := h.now.after(lookAhead, p.turn(p.heatOf, up).load)
 		recovering := then.level < h.now.level && then.level+then.deviation() < h.target()
 		if then.exceeds(h.target()-p.insurance(up)) && !recovering {
 			return wouldOverheat
 		}
 	}
-	if p.power.overdrawn(spell{seconds: lookAhead, load: soon}) {
+	if p.power.overdrawn(spell{seconds: lookAhead, load: p.turn(drawOf, up).load}) {
 		return overBudget
 	}
 	return noObjection
 }
 
-func (p *Policy) objectToStepUp(up move, turn spell, lighter float64) objection {
+// turn is the shortest spell for which a move is worth making.
+func (p *Policy) turn(of reckoning, up move) spell {
+	lighter, _ := p.totalLoad(of)
+	load := lighter + of.load(up.model, up.to, up.demand()) - of.load(up.model, up.from, up.demand())
+	return spell{seconds: shortestTurn, load: load, after: lighter, single: true}
+}
+
+func (p *Policy) objectToStepUp(up move) objection {
 	h, r := &p.heat, &p.reading
 	switch {
 	case r.Throttled:
@@ -38,7 +43,7 @@ func (p *Policy) objectToStepUp(up move, turn spell, lighter float64) objection 
 	case p.heeded() && h.now.exceeds(h.target()-band):
 		return wouldOverheat
 	}
-	if why := p.objectToSpell(up, turn, lighter); why != noObjection {
+	if why := p.objectToSpell(up, func(of reckoning) spell { return p.turn(of, up) }); why != noObjection {
 		return why
 	}
 	if why := p.objectToSpending(up, 1); why != noObjection {

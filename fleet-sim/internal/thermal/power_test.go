@@ -11,8 +11,9 @@ import (
 
 const budgetWindow = int(10 / step)
 
-// No board may draw more than this share of its budget over the window. The slowest sensors, which take a reading every 5 s, come near it.
-const mostInWindow = 1.35
+// All but one board in twenty must keep to this share of the budget over every window.
+// A sensor that samples one instant in every 5 s can mislead the governor for longer.
+const mostInWindow = 1.15
 
 // budgeted gives a policy a cool board, a power budget, and a slow, noisy power sensor.
 type budgeted struct {
@@ -94,7 +95,7 @@ func expectBudgets(t *testing.T, boards int) {
 		leastUsed float64
 	}{{"mixing", 0, false, 0.94}, {"taking turns", governor.Cycle, false, 0.9}, {"pacing", 0, true, 0.94}} {
 		var used, mostMean, mostWindow float64
-		steady := 0
+		steady, spiky := 0, 0
 		for seed := range uint64(boards) {
 			b := newBudgeted(evaluationSeed+seed, 0.3+0.1*float64(seed%5))
 			if way.paced { // the lightest variants become the only ones, and are too much
@@ -110,12 +111,17 @@ func expectBudgets(t *testing.T, boards int) {
 			if b.of.Scenario != "bursts" {
 				used, steady = used+mean, steady+1
 			}
-			if mean > 1.01 || highest > mostInWindow {
+			count(&spiky, highest > mostInWindow)
+			if mean > 1 {
 				t.Errorf("%s, seed %d: drew %.3f of the budget, and %.3f over 10 s", way.name, seed, mean, highest)
 			}
 		}
 		used /= float64(steady)
-		t.Logf("%s: steady loads draw %.1f%% of the budget; at worst a board draws %.1f%%, and %.1f%% over 10 s", way.name, 100*used, 100*mostMean, 100*mostWindow)
+		t.Logf("%s: steady loads draw %.1f%% of the budget; at worst a board draws %.1f%%, and %.1f%% over 10 s; %d pass %.0f%%",
+			way.name, 100*used, 100*mostMean, 100*mostWindow, spiky, 100*mostInWindow)
+		if spiky > boards/20 {
+			t.Errorf("%s lets too many boards pass the budget for 10 s", way.name)
+		}
 		if used < way.leastUsed {
 			t.Errorf("%s leaves too much of the budget unused", way.name)
 		}

@@ -93,7 +93,7 @@ func timingNotes(r *optimize.Report) (lines []string) {
 		overlapped = overlapped || c.Estimated && c.Untimed == ""
 	}
 	if overlapped {
-		lines = append(lines, "A ~ marks an estimate: the device's own work, which goes first, left no gap that long.")
+		lines = append(lines, "A ~ marks a rough estimate: other work, which goes first, left no gap that long. An idle device gives exact times.")
 	}
 	return lines
 }

@@ -118,6 +118,9 @@ func TestALateFailureLosesNoCandidate(t *testing.T) {
 	slow := again(first, protocol.Timing{LatencyMs: 1200})
 	slow.wantDropped("int8", "its latency is 1000 ms")
 	slow.wantDropped("fp16", "computes just as the original does")
+	if c := again(slow, protocol.Timing{LatencyMs: 1200, Estimated: true}).candidate("int8"); !strings.Contains(c.Kept, "by a rough estimate") {
+		t.Errorf("a busy device's estimate dropped %+v", c)
+	}
 	fast := again(slow, protocol.Timing{LatencyMs: 400})
 	if c := fast.candidate("int8"); c.Kept != "40% of the latency of mnist" || c.LocalLatencyMS != first.candidate("int8").LatencyMS {
 		t.Errorf("got %+v", c)

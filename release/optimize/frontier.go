@@ -15,7 +15,7 @@ var Costs = []string{"latency", "memory", "size"}
 const (
 	// worthwhile is the most that a rung may cost, as a share of those above it. Less of a gain is within the noise of timing.
 	worthwhile = 0.9
-	// With no board to go by, a rung may instead be muchSmaller, and take up to slowestSmall times as long here.
+	// With no good times from the board, a rung may instead be muchSmaller, and take up to slowestSmall times as long here.
 	// That keeps int8 and four-bit weights, whose speed depends most on the processor's instructions and its memory.
 	muchSmaller  = 0.65
 	slowestSmall = 2
@@ -75,10 +75,12 @@ func (r *Report) saves(c, than *Candidate) bool { return r.costOf(c) <= worthwhi
 
 // otherMerit says why a candidate that saves too little is still a step down from a better one, or is "".
 func (r *Report) otherMerit(c, than *Candidate) string {
-	ranksBlind := r.Cost == "latency" && r.Board == ""
 	sizeShare := float64(c.FileBytes) / float64(than.FileBytes)
+	mayBeFaster := r.Cost == "latency" && sizeShare <= muchSmaller && c.LatencyMS <= slowestSmall*than.LatencyMS
 	switch {
-	case ranksBlind && sizeShare <= muchSmaller && c.LatencyMS <= slowestSmall*than.LatencyMS:
+	case mayBeFaster && r.BoardDevices != nil && (c.Estimated || than.Estimated):
+		return fmt.Sprintf("no faster than %s by a rough estimate, but %.0f%% of its size, so it may well be faster", than.Name, 100*sizeShare)
+	case mayBeFaster && r.Board == "":
 		return fmt.Sprintf("no faster than %s here, but %.0f%% of its size, so a board may well run it faster", than.Name, 100*sizeShare)
 	case worthwhile*r.costOf(c) <= r.costOf(than) && 2*c.MemoryBytes < than.MemoryBytes:
 		return fmt.Sprintf("it needs %.0f%% of the memory of %s", 100*float64(c.MemoryBytes)/float64(than.MemoryBytes), than.Name)

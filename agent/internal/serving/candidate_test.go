@@ -165,6 +165,10 @@ func TestARunThatWasOverlappedIsNotTakenAtItsWord(t *testing.T) {
 			t.Errorf("%s: got %s, %t", name, got, exact)
 		}
 	}
+	halfStarved := lap{cpu: 80 * ms, waited: 70 * ms, Result: worker.Result{Took: 40 * ms, Own: 40 * ms, Placement: worker.Placement{Backend: worker.CPU}}}
+	if got, exact := halfStarved.alone(4); got != 20*ms || exact {
+		t.Errorf("with half of the processor: got %s, %t", got, exact)
+	}
 }
 
 // fakeBackend is a worker whose every run takes a set time, during which another model may run too.

@@ -4,7 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
 	"runtime"
+	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -45,7 +49,8 @@ type stopwatch struct {
 // lap is one run.
 type lap struct {
 	worker.Result
-	cpu time.Duration // that the worker's threads used; zero if unknown
+	// cpu is the time that the worker's threads ran, and waited that for which they were kept from running. Each is zero if unknown.
+	cpu, waited time.Duration
 }
 
 // alone is how long the run would have taken with the device to itself. exact reports that it had that.
@@ -56,7 +61,8 @@ func (l lap) alone(threads int) (took time.Duration, exact bool) {
 		return l.Own, !overlapped
 	}
 	// At the lowest priority a run all but stops while anything else computes, so only its CPU time says how long it is.
-	starved := l.Took > 2*l.cpu+time.Millisecond
+	const wakeUps = 500 * time.Microsecond
+	starved := l.waited > l.Took/4+wakeUps || l.Took > 2*l.cpu+wakeUps
 	if overlapped || starved {
 		return min(l.cpu/time.Duration(threads), l.Took), false
 	}
@@ -90,10 +96,13 @@ func (w *stopwatch) measure(ctx context.Context) (measurement, error) {
 	}
 	timing := measurement{overlapped: len(exact) < len(all)}
 	timing.Timing = protocol.Timing{Backend: last.Backend, Device: last.Device, Estimated: len(exact) < fewestRuns}
-	if !timing.Estimated {
-		all = exact
+	latency := stats.Quantile(exact, 0.25)
+	if timing.Estimated && last.Backend == worker.CPU {
+		latency = slices.Min(all) // threads that spin for a starved one only ever add CPU time
+	} else if timing.Estimated {
+		latency = stats.Quantile(all, 0.25)
 	}
-	timing.LatencyMs = float64(max(stats.Quantile(all, 0.25), time.Microsecond)) / float64(time.Millisecond)
+	timing.LatencyMs = float64(max(latency, time.Microsecond)) / float64(time.Millisecond)
 	return timing, nil
 }
 
@@ -115,9 +124,11 @@ func (w *stopwatch) run(ctx context.Context) (l lap, err error) {
 	}
 	refusal := w.scheduler.Do(waiting, schedule.Job{Priority: schedule.Idle}, func(turn schedule.Turn) {
 		pid := w.workers.State().PID
+		waited := waitingTime(pid)
 		before := cpuTime(pid)
 		l.Result, err = w.workers.Run(ctx, turn, call, false)
 		l.cpu = max(cpuTime(pid)-before, 0)
+		l.waited = max(waitingTime(pid)-waited, 0)
 	})
 	return l, cmp.Or(refusal, err)
 }
@@ -130,4 +141,16 @@ func cpuTime(pid int) time.Duration {
 		return 0
 	}
 	return time.Duration(now.Nano())
+}
+
+// waitingTime sums how long a process's threads have been ready to run without a processor. It is zero if the kernel does not count that.
+func waitingTime(pid int) (total time.Duration) {
+	files, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/schedstat", pid)) // the pattern is valid
+	for _, file := range files {
+		var ran, waited int64
+		text, _ := os.ReadFile(file) // a thread that has ended counts for nothing
+		_, _ = fmt.Sscan(string(text), &ran, &waited)
+		total += time.Duration(waited)
+	}
+	return total
 }

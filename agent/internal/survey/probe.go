@@ -13,6 +13,7 @@ import (
 	"edged/engine/synthetic"
 	"edged/internal/human"
 	"edged/internal/protocol/boardreport"
+	"edged/release/fit"
 )
 
 // slice is how long one request to answer keeps answering.
@@ -139,6 +140,7 @@ func (b *bench) open(r request) (reply, error) {
 	if err != nil {
 		return reply{}, err
 	}
+	fit.LimitGarbage() // as a worker does
 	return b.describe(), nil
 }
 

@@ -76,7 +76,7 @@ func (e *estimator) addGraph(path string) error {
 	return nil
 }
 
-// garbageBytes is what Go leaves uncollected. It collects often only while it loads a large model; see plan.CollectOften.
+// garbageBytes is what Go leaves uncollected. It collects most often while it loads a large model; see plan.CollectOften.
 func garbageBytes(weights, activations int64) int64 {
 	const large = 8 * mib
 	if weights >= large {

@@ -13,10 +13,10 @@ var collector struct {
 	compiling, usualPercent int
 }
 
-// CollectOften keeps the garbage of resolving or compiling a large graph small, until restore is called. By default it could
+// CollectOften keeps the garbage of resolving or compiling a graph small, until restore is called. By default it could
 // grow as large as the weights, and set the peak. Collections are quick, since weights hold no pointers.
 func CollectOften(g *graph.Graph) (restore func()) {
-	const large, percent = 8 << 20, 5
+	const least, large = 256 << 10, 8 << 20
 	weights := 0
 	for _, data := range g.Constants() {
 		if hollow, _ := tensor.IsHollow(data); !hollow {
@@ -28,8 +28,12 @@ func CollectOften(g *graph.Graph) (restore func()) {
 			weights -= len(v.Data)
 		}
 	}
-	if weights < large {
+	if weights < least {
 		return func() {}
+	}
+	percent := 5
+	if weights < large { // so small a share of a small heap would be collected all the time
+		percent = 25
 	}
 	c := &collector
 	c.Lock()

@@ -182,7 +182,7 @@ func (p *page) runs(r *Report) {
 		{"Back end", ""},
 		{"Auto", "the back end that the engine chose, where there was time to ask it"},
 		{"Result", ""},
-		{"Error", "the largest difference from a plain reference, as a share of the tolerance"},
+		{"Tolerance", "how much of it is used by the largest difference from a plain reference"},
 		{"Compile", "the extra time to load and first answer, with empty caches"},
 		{"Time", "the median for one answer, or for one token written"},
 		{"GMAC/s", "billions of multiply-adds a second"},

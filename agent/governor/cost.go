@@ -15,7 +15,7 @@ const (
 	mostSaved = 1.0
 
 	// What cannot be foreseen, such as a door that opens on a warmer room, is insured against with a share of the quality.
-	firstPremium, calmPremium = 0.06, 0.004
+	firstPremium, calmPremium = 0.04, 0.004
 	// Where a degree buys little quality, that pays for a wide margin.
 	mostInsuranceC = 1.5
 )

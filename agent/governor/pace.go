@@ -7,7 +7,7 @@ const (
 	leastOfDemand             = 0.05
 	leastTellingRise          = 3.0 // °C
 
-	paceLookAhead = 1.5
+	paceLookAhead = 3.0
 	paceEndsAfter = 5.0
 )
 
@@ -72,13 +72,16 @@ func (p *Policy) heatAllowance(soon, weight, least float64) allowance {
 		return allowance{}
 	}
 	// Pacing costs answers, so it keeps less margin than a lighter variant does.
-	ceiling := -h.early - leastMargin - h.doubtC*2/3
+	ceiling := -h.early - (leastMargin+h.now.atWorst()-h.now.level)/2
 	a := allowance{cause: Heat, exceeded: p.nearLimit() && max(h.now.level, h.now.after(lookAhead, soon).level) > ceiling}
 	a.works = h.board.informed && h.board.lastingC >= leastTellingRise && h.now.after(h.board.body.tau, weight*least).level <= ceiling
+	// On a quick board a wider margin costs little duty, and is kept as far as it costs no more than this.
+	const mostForMargin = 0.05
 	duty := 1.0
 	for _, now := range h.outlooks { // the temperature ahead is linear in the load
 		idle, full := now.after(paceLookAhead, 0).level, now.after(paceLookAhead, weight).level
-		duty = min(duty, (ceiling-idle)/max(full-idle, 1e-6))
+		span := max(full-idle, 1e-6)
+		duty = min(duty, (ceiling-idle-min(h.doubtC/2, mostForMargin*span))/span)
 	}
 	a.setDuty(duty, least)
 	return a

@@ -14,9 +14,9 @@ import (
 )
 
 // The soak test runs the whole of it.
-func TestASampleOfTheComparison(t *testing.T) { expectTargets(t, 18, 10) }
+func TestASampleOfTheComparison(t *testing.T) { expectTargets(t, 18, 10, 8) }
 
-func expectTargets(t *testing.T, cases, leastContested int) {
+func expectTargets(t *testing.T, cases, leastContested, leastGood int) {
 	c, err := Compare(t.Context(), cases, false)
 	if err == nil {
 		err = c.Print(t.Output())
@@ -27,7 +27,7 @@ func expectTargets(t *testing.T, cases, leastContested int) {
 	}
 	edged, rival := summarise(contested, ours), summarise(contested, fixed)
 	if edged.Throttled >= mostThrottled || edged.InBudget < leastInBudget || edged.Quality < leastOfOracle ||
-		edged.Quality <= rival.Quality || edged.Throttled >= rival.Throttled {
+		edged.good < leastGood || edged.Quality <= rival.Quality || edged.Throttled >= rival.Throttled {
 		t.Errorf("got %+v against %+v", edged, rival)
 	}
 	for _, trial := range contested {

@@ -72,7 +72,7 @@ func (p *Policy) heatAllowance(soon, weight, least float64) allowance {
 		return allowance{}
 	}
 	// Pacing costs answers, so it keeps less margin than a lighter variant does.
-	ceiling := -h.early - (leastMargin+h.now.atWorst()-h.now.level)/2
+	ceiling := -h.early - (leastMargin+h.now.atWorst()-h.now.level)/4
 	a := allowance{cause: Heat, exceeded: p.nearLimit() && max(h.now.level, h.now.after(lookAhead, soon).level) > ceiling}
 	a.works = h.board.informed && h.board.lastingC >= leastTellingRise && h.now.after(h.board.body.tau, weight*least).level <= ceiling
 	// On a quick board a wider margin costs little duty, and is kept as far as it costs no more than this.
@@ -81,7 +81,7 @@ func (p *Policy) heatAllowance(soon, weight, least float64) allowance {
 	for _, now := range h.outlooks { // the temperature ahead is linear in the load
 		idle, full := now.after(paceLookAhead, 0).level, now.after(paceLookAhead, weight).level
 		span := max(full-idle, 1e-6)
-		duty = min(duty, (ceiling-idle-min(h.doubtC/2, mostForMargin*span))/span)
+		duty = min(duty, (ceiling-idle-min(h.doubtC*3/4, mostForMargin*span))/span)
 	}
 	a.setDuty(duty, least)
 	return a

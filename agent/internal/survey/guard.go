@@ -12,6 +12,10 @@ const (
 	lagSeconds = 3.0
 	// unknownRate is how fast, in °C a second, a board is assumed to heat until pulses of load have shown how fast it does.
 	unknownRate = 30.0
+	// A back end that has had no pulse is also assumed to heat this many times as fast as any that has.
+	otherBackend = 2.0
+	// A sensor that changes twice within this many seconds is updated often enough to show a short pulse's peak.
+	promptSeconds = 0.3
 	// hiddenC is what a coarse sensor may hide of a pulse's rise.
 	hiddenC = 1.0
 	// longestPulse covers a load until its own slope can be seen.
@@ -47,14 +51,18 @@ type guard struct {
 
 type point struct{ at, celsius float64 }
 
-type pulse struct{ seconds, riseC float64 }
+// pulse is a rise that was seen, and what the sensor may have hidden beside it.
+type pulse struct{ seconds, riseC, hiddenC float64 }
 
 type sensor struct {
 	limitC float64
 	latest point
 	// changes are the recent readings that differed from the one before, since a repeated one may be stale.
 	changes []point
-	moved   bool
+	// changedAt is when the latest of those came, or zero.
+	changedAt float64
+	// prompt reports that the sensor has shown that it is updated often.
+	prompt bool
 	// setAside reports that the daemon would not go by this sensor now, since it is stuck or on the case.
 	setAside bool
 	// nearest reports that the daemon would go by this sensor, as of its latest reading.
@@ -80,14 +88,15 @@ func (g *guard) observe(now float64, t telemetry.Temperature, nearest, setAside 
 	}
 	changed := t.Celsius != s.latest.celsius
 	if changed {
-		s.moved = true
+		s.prompt = s.prompt || s.changedAt > 0 && now-s.changedAt <= promptSeconds
+		s.changedAt = now
 		g.movedAt = now
 	}
 	s.latest = point{now, t.Celsius}
 	s.limitC = t.LimitC
 	s.setAside = setAside
 	s.nearest = nearest
-	if changed || !s.moved || g.work.between(now-settledSeconds, now) == 0 {
+	if changed || s.changedAt == 0 || g.work.between(now-settledSeconds, now) == 0 {
 		s.changes = append(s.changes, s.latest)
 	}
 	for len(s.changes) > 2 && s.changes[1].at < s.changes[len(s.changes)-1].at-keptSeconds {
@@ -151,24 +160,22 @@ func (g *guard) worstCase(s *sensor, now, seconds float64) float64 {
 
 // mostRise bounds what that many seconds of work add, on whichever back end heats the sensor most.
 func (g *guard) mostRise(s *sensor, seconds float64) (most float64) {
-	if g.pulsing != "" || len(s.pulses) == 0 {
-		return boundBy(s.pulses[g.pulsing], seconds)
+	if own := s.pulses[g.pulsing]; len(own) > 0 {
+		return boundBy(own, seconds)
 	}
 	for _, pulses := range s.pulses {
 		most = max(most, boundBy(pulses, seconds))
+	}
+	if g.pulsing != "" || len(s.pulses) == 0 {
+		return max(unknownRate*seconds, otherBackend*most)
 	}
 	return most
 }
 
 func boundBy(pulses []pulse, seconds float64) float64 {
-	bound := unknownRate * seconds
-	if len(pulses) > 0 {
-		bound = math.Inf(1)
-	}
+	bound := math.Inf(1)
 	for _, p := range pulses {
-		seen := p.riseC * max(seconds/p.seconds, 1)
-		hidden := hiddenC * max(min(seconds, longestPulse)/p.seconds, 1)
-		bound = min(bound, seen+hidden)
+		bound = min(bound, (p.riseC+p.hiddenC)*max(seconds/p.seconds, 1))
 	}
 	return bound
 }

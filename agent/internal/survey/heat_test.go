@@ -98,6 +98,21 @@ func TestRandomBoardsStayUnderTheirLimitsAndWithinTheirRanges(t *testing.T) {
 	}
 }
 
+func TestBoardsThatHideTheirHeatStayUnderTheirLimits(t *testing.T) {
+	for seed, how := range map[int]string{
+		1214: "a short pulse peaks between two updates of the sensor",
+		1794: "a short pulse is lost in the noise",
+		1631: "a late sensor looks level while the board still cools",
+		2871: "the GPU heats twice as fast as a fast CPU",
+	} {
+		b := randomBoard(seed)
+		b.report(t, Options{}, 0)
+		if b.peakC > b.limitC-1 {
+			t.Errorf("where %s, the board reached %.1f °C of %.1f", how, b.peakC, b.limitC)
+		}
+	}
+}
+
 func TestTheGuardOnBadDays(t *testing.T) {
 	// Left alone, this board would pass its limit by 25 °C.
 	hot := func(change func(*simulated)) *simulated {

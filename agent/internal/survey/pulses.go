@@ -57,7 +57,7 @@ func (w *watched) measurePulses(ctx context.Context, backend string, longest flo
 		}
 		for s, points := range readings {
 			if s.latest.at > began+seconds { // one that fell silent has shown nothing
-				s.learn(backend, pulse{seconds, riseSince(points, began)})
+				s.learn(backend, s.pulseOf(seconds, points, began))
 			}
 		}
 		if seconds >= longest || seconds < 1.5*previous {
@@ -73,7 +73,8 @@ func (w *watched) measurePulses(ctx context.Context, backend string, longest flo
 func (w *watched) settle(ctx context.Context, readings map[*sensor][]point) error {
 	isSettled := func() bool {
 		for _, points := range readings {
-			if math.Abs(meanBetween(points, w.now()-1, w.now())-meanBetween(points, w.now()-2, w.now()-1)) > settledDriftC {
+			// A late sensor is level for a moment at the last pulse's peak, so one second's drift is not enough.
+			if max(driftUntil(points, w.now()), driftUntil(points, w.now()-1)) > settledDriftC {
 				return false
 			}
 		}
@@ -87,6 +88,11 @@ func (w *watched) settle(ctx context.Context, readings map[*sensor][]point) erro
 	return w.rest(ctx, w.deadline)
 }
 
+// driftUntil is how far the mean of the second before that time lies from the mean of the second before that.
+func driftUntil(points []point, at float64) float64 {
+	return math.Abs(meanBetween(points, at-1, at) - meanBetween(points, at-2, at-1))
+}
+
 func meanBetween(points []point, from, to float64) float64 {
 	var values []float64
 	for _, p := range points {
@@ -97,8 +103,18 @@ func meanBetween(points []point, from, to float64) float64 {
 	return mean(values)
 }
 
-// riseSince is the most that the temperature has climbed from any low point.
-func riseSince(points []point, since float64) (riseC float64) {
+// pulseOf allows for a sensor that is updated so seldom that a whole pulse, and much of its decay, fits between two readings.
+func (s *sensor) pulseOf(seconds float64, points []point, began float64) pulse {
+	const slowestUpdate, unseenDecay = 1.0, 2.5
+	seenC, peakC := riseSince(points, began)
+	if s.prompt || seconds >= slowestUpdate {
+		return pulse{seconds, peakC, hiddenC}
+	}
+	return pulse{seconds, max(peakC, unseenDecay*seenC), unseenDecay * hiddenC}
+}
+
+// riseSince is the most that the temperature has climbed from any low point, as it was read and at its likely peak.
+func riseSince(points []point, since float64) (riseC, peakC float64) {
 	const smoothing, seldom, clearRiseC, mostDecay = 0.5, 0.3, 1.5, 4
 	lowest, peak := math.Inf(1), 0
 	for i, p := range points {
@@ -117,11 +133,11 @@ func riseSince(points []point, since float64) (riseC float64) {
 			continue
 		}
 		if riseC >= clearRiseC && next.at-points[peak].at >= seldom {
-			return riseC / max(1-fall/riseC, 1.0/mostDecay)
+			return riseC, riseC / max(1-fall/riseC, 1.0/mostDecay)
 		}
 		break
 	}
-	return riseC
+	return riseC, riseC
 }
 
 // learn adds a pulse, and drops any earlier one that it shows to have promised too little.

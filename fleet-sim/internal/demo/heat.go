@@ -38,22 +38,23 @@ func (d *demo) heat(ctx context.Context) error {
 	return c.checkAccuracy()
 }
 
-// filmUntil keeps sending images, and showing the temperature, until variant answers one.
+// filmUntil keeps sending images, and showing the temperature, until the board serves variant.
+// One answer from it is not enough, since the governor may mix the two for a moment.
 func (c *camera) filmUntil(ctx context.Context, variant string) error {
 	narrated := time.Now()
 	return await(ctx, "an answer from "+variant, func() (bool, error) {
 		if err := c.shoot(ctx); err != nil {
 			return false, err
 		}
-		switched := c.answer.Variant == variant
-		if !switched && time.Since(narrated) < narrateEvery {
-			return false, nil
-		}
-		narrated = time.Now()
 		status, err := c.Status(ctx)
 		if err != nil {
 			return false, err
 		}
+		switched := c.answer.Variant == variant && status.Models[0].Variant == variant
+		if !switched && time.Since(narrated) < narrateEvery {
+			return false, nil
+		}
+		narrated = time.Now()
 		if status.TemperatureC == nil {
 			return false, fmt.Errorf("%s reads no temperature", c.board.Name)
 		}

@@ -44,8 +44,9 @@ func (e *estimator) addDecoder(path string) error {
 	parts := e.addPlans(usual, layout, nil)
 	e.Host.Loading = max(parts.compiling, parts.uploading)
 	e.Host.Overhead += metadataBytes(file.Metadata)
-	if e.place == onCPU { // planning leaves garbage, which beside a GPU is counted with each dispatch
-		e.Host.Overhead += leastHeapBytes
+	// The plans stay on the heap, which grows by as much again before Go collects. Beside a GPU that is counted with each dispatch.
+	if e.place == onCPU {
+		e.Host.Overhead += 2 * leastHeapBytes
 	}
 	return nil
 }

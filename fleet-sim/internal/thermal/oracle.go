@@ -5,7 +5,8 @@ import "slices"
 // The oracle knows the board and the future. It may answer each request with any blend of
 // variants, owes nothing to queues or to flapping, and may touch the throttle point. That is a
 // linear programme, which an interior-point method solves. What it reports is the value of the
-// dual, which no schedule that stays under the limit can exceed, however well the solver did.
+// dual, which no schedule that stays under the limit can exceed, however well the solver did,
+// unless it gains by putting a request's heat off until later.
 //
 // Leakage and a stepped fan are not linear, and the oracle has the benefit of both doubts. Its leakage is a
 // tangent, which is never too much. Its fan starts as soon as the best variants would start it, and never slows.

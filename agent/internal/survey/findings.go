@@ -61,7 +61,7 @@ func (s *survey) judgeRuns() {
 		which := strings.Join(slices.Compact(names[f]), ", ")
 		switch {
 		case f.detail == errOutOfTime.Error():
-			s.find(boardreport.Warning, "%d of %d runs were not finished in the time. A longer --duration would finish them.", len(names[f]), len(s.report.Runs))
+			s.find(boardreport.Warning, "%d of %d runs were skipped or cut short for lack of time. A longer --duration would finish them.", len(names[f]), len(s.report.Runs))
 		case f.outcome == boardreport.Skipped:
 			s.find(boardreport.Warning, "%d of %d runs were not finished: %s.", len(names[f]), len(s.report.Runs), f.detail)
 		case f.outcome == boardreport.TimedOut && f.backend == boardreport.Vulkan && s.gpu().Software:

@@ -3,6 +3,7 @@ package main
 import (
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"syscall"
@@ -38,6 +39,7 @@ func serveCommand() *cobra.Command {
 					return err
 				}
 			}
+			keepHeapSmall()
 			options.Log = journal.Start(cmd)
 			hangUps := make(chan os.Signal, 1)
 			signal.Notify(hangUps, syscall.SIGHUP)
@@ -52,6 +54,14 @@ func serveCommand() *cobra.Command {
 	flags.StringVar(&options.Backend, "backend", "auto", "auto, vulkan or cpu")
 	flags.StringVar(&options.ModelsDir, "models-dir", "", "serve the unsigned releases in `DIR`, and reload them on change")
 	return cmd
+}
+
+// keepHeapSmall halves the 4 MiB of garbage that Go would let gather around an idle daemon's 1 MiB of live data.
+func keepHeapSmall() {
+	const percent = 50
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(percent)
+	}
 }
 
 // deviceFlags say where a device keeps things.

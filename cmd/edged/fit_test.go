@@ -29,7 +29,7 @@ func TestFit(t *testing.T) {
 		{"fit r --board Orin-Nano", 0, `a would run on vulkan in fp16: Jetson Orin Nano(?s:.*)host and the GPU share(?s:.*)ladder needs .* It fits`},
 		{"fit r/model.toml --board pi4 --backend cpu --memory 72MiB --json", 0, `"loaded":\["b"\].*"fits":false,"advice":\["free `},
 		{"fit r --board orin-nano --gpu-budget 1mb", 0, `% of the weights run on the CPU, to fit a GPU budget of 977 KiB`},
-		{"fit m.gguf --backend cpu --slots 16 --memory 80MiB", 1, `KV cache +\d(?s:.*)shorten the context to \d+\n  - use one slot(?s:.*)m.gguf does not fit`},
+		{"fit m.gguf --backend cpu --slots 16 --memory 84MiB", 1, `KV cache +\d(?s:.*)shorten the context to \d+\n  - use one slot(?s:.*)m.gguf does not fit`},
 		{"fit m.gguf --backend cpu --context 100 --slots 1 --json", 0, `"kv_cache_bytes":64000,`},
 		{"fit m.gguf --board pi9", 2, `choose from agx-orin`},
 		{"fit m.gguf --memory 512", 2, `with its unit`},

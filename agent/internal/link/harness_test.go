@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -82,9 +83,14 @@ func (s *site) remove(name string) error {
 	return err
 }
 
+// sites counts those that were made, to give each a loopback address of its own.
+var sites atomic.Uint32
+
 func newSite(t testing.TB) *site {
 	s := &site{t: t, dir: t.TempDir()}
-	must(t, fleet.Init(s.dir, fleet.InitOptions{MQTT: "127.0.0.1:0", HTTP: "127.0.0.1:0"}))
+	// Init frees the ports that it picks, so on a shared address a parallel test could pick them too.
+	address := fmt.Sprintf("127.0.1.%d:0", 1+sites.Add(1)%250)
+	must(t, fleet.Init(s.dir, fleet.InitOptions{MQTT: address, HTTP: address}))
 	var err error
 	s.Client, err = fleet.NewClient(s.dir)
 	must(t, err)

@@ -132,6 +132,8 @@ type Update struct {
 	TotalBytes int64 `json:"total_bytes,omitempty"`
 	OnTrial    bool  `json:"on_trial,omitempty"` // it serves, but the device may yet go back by itself
 	RolledBack bool  `json:"rolled_back,omitempty"`
+	// Gate is "answers" for a release that runs, but failed for what it answers. An operator may accept that.
+	Gate string `json:"gate,omitempty"`
 }
 
 // Status asks the daemon how it is.

@@ -34,6 +34,8 @@ type Assigned struct {
 	Rollout int64 `json:"rollout"`
 	// Order rises with each order that the controller gives. One without a number gives way to any other.
 	Order int64 `json:"order,omitempty"`
+	// AnyAnswers says that the rollout's answers gate is off, so the device does not judge them either.
+	AnyAnswers bool `json:"any_answers,omitempty"`
 }
 
 // same tells a repeat of an order from a new one for the same release.

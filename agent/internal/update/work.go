@@ -121,7 +121,11 @@ func (u *Updater) reuse(ctx context.Context, j *job) bool {
 		return false
 	}
 	u.choose(ctx, j.Name)
-	if _, failed := u.ledger.Failed(j.Assigned); !failed {
+	switch _, failed := u.ledger.Failed(j.Assigned); {
+	case failed:
+	case ctx.Err() != nil && u.serving(j.Name) != j.Release:
+		u.set(j, protocol.Delayed, errStopping)
+	default:
 		u.set(j, protocol.Serving, nil)
 	}
 	u.mayCollect.Store(true)
@@ -196,6 +200,9 @@ func (u *Updater) install(ctx, supply context.Context, j *job, stage func(contex
 
 var errOvertaken = errors.New("a later order for the model came first")
 
+// errStopping is no verdict on a release: the device takes it up again at its next start.
+var errStopping = errors.New("edged is stopping")
+
 // activate switches to a release that has been staged.
 func (u *Updater) activate(ctx context.Context, j *job) {
 	u.clearFault(j.Release) // staging has mended it
@@ -231,7 +238,10 @@ func (u *Updater) activate(ctx context.Context, j *job) {
 		u.set(j, protocol.Serving, nil)
 		u.explain(j.Name)
 		raise(u.wakeOverseer)
-	case ctx.Err() != nil || commitErr != nil || mayPass(err) && j.losses < maxCrashes || u.store.Verify(j.Release) != nil:
+	case ctx.Err() != nil:
+		u.ledger.Stop(j.Release)
+		u.set(j, protocol.Delayed, errStopping)
+	case commitErr != nil || mayPass(err) && j.losses < maxCrashes || u.store.Verify(j.Release) != nil:
 		u.ledger.Stop(j.Release)
 		u.set(j, protocol.Refused, err)
 	default:

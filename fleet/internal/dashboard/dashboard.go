@@ -4,9 +4,12 @@ package dashboard
 
 import (
 	"bytes"
+	"cmp"
 	"embed"
 	"errors"
+	"fmt"
 	"html/template"
+	"io/fs"
 	"log/slog"
 	"net/http"
 	"net/url"
@@ -35,19 +38,21 @@ type Dashboard struct {
 	DB       *store.DB
 	Warnings func() []string
 	Identify func(*http.Request) (api.Holder, error)
+	Cookie   string // the name of the one that Identify reads
 	Log      *slog.Logger
 }
 
 // page is one answer, before its frame is put around it.
 type page struct {
 	template string
+	status   int // 0 for 200
 	Title    string
 	Section  string
 	Holder   api.Holder
 	Data     any
 }
 
-// Mount adds the pages to mux.
+// Mount adds the pages to mux, with one for every path that it does not know.
 func (d Dashboard) Mount(mux *http.ServeMux) {
 	for pattern, build := range map[string]func(*http.Request) (page, error){
 		"GET /{$}": d.fleet, "GET /devices/{id}": d.device, "GET /rollouts": d.rollouts, "GET /rollouts/{id}": d.rollout,
@@ -55,14 +60,39 @@ func (d Dashboard) Mount(mux *http.ServeMux) {
 	} {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, req *http.Request) { d.serve(w, req, build) })
 	}
-	mux.HandleFunc("GET /sign-in", func(w http.ResponseWriter, _ *http.Request) {
-		d.render(w, http.StatusOK, page{template: "sign-in", Title: "Sign in"})
-	})
-	mux.HandleFunc("GET /static/{name}", func(w http.ResponseWriter, req *http.Request) {
-		w.Header().Set("X-Content-Type-Options", "nosniff")
-		w.Header().Set("Cache-Control", "max-age=60")
-		http.ServeFileFS(w, req, files, "static/"+req.PathValue("name"))
-	})
+	mux.HandleFunc("GET /sign-in", d.signIn)
+	mux.HandleFunc("GET /static/{name}", d.static)
+	mux.HandleFunc("/", d.notFound)
+}
+
+type signInView struct {
+	SignedIn bool
+	Ended    bool // the browser has a session that is no longer good
+}
+
+// signIn is shown even to someone who is signed in, since the link that they follow may be for another role.
+func (d Dashboard) signIn(w http.ResponseWriter, req *http.Request) {
+	holder, err := d.Identify(req)
+	v := signInView{SignedIn: holder.Role != ""}
+	v.Ended = err == nil && !v.SignedIn && len(req.CookiesNamed(d.Cookie)) > 0
+	d.render(w, page{template: "sign-in", Title: "Sign in", Data: v})
+}
+
+func (d Dashboard) static(w http.ResponseWriter, req *http.Request) {
+	name := "static/" + req.PathValue("name")
+	if _, err := fs.Stat(files, name); err != nil {
+		d.notFound(w, req)
+		return
+	}
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.Header().Set("Cache-Control", "max-age=60")
+	http.ServeFileFS(w, req, files, name)
+}
+
+func (d Dashboard) notFound(w http.ResponseWriter, req *http.Request) {
+	holder, _ := d.Identify(req) // without one, the page only lacks its header
+	text := fmt.Sprintf("there is no page at %.200q", req.URL.Path)
+	d.render(w, page{template: "error", status: http.StatusNotFound, Title: "Not found", Holder: holder, Data: text})
 }
 
 func (d Dashboard) serve(w http.ResponseWriter, req *http.Request, build func(*http.Request) (page, error)) {
@@ -75,17 +105,16 @@ func (d Dashboard) serve(w http.ResponseWriter, req *http.Request, build func(*h
 	if err == nil {
 		p, err = build(req)
 	}
-	status := http.StatusOK
 	if errors.Is(err, api.ErrUnknown) {
-		status, p = http.StatusNotFound, page{template: "error", Title: "Not found", Data: err.Error()}
+		p = page{template: "error", status: http.StatusNotFound, Title: "Not found", Data: err.Error()}
 	} else if err != nil {
-		status, p = http.StatusInternalServerError, page{template: "error", Title: "The controller cannot show this", Data: err.Error()}
+		p = page{template: "error", status: http.StatusInternalServerError, Title: "The controller cannot show this", Data: err.Error()}
 	}
 	p.Holder = holder
-	d.render(w, status, p)
+	d.render(w, p)
 }
 
-func (d Dashboard) render(w http.ResponseWriter, status int, p page) {
+func (d Dashboard) render(w http.ResponseWriter, p page) {
 	var out bytes.Buffer
 	if err := templates().ExecuteTemplate(&out, p.template+".html", p); err != nil {
 		d.Log.Error("cannot draw a page", "page", p.template, "error", err)
@@ -96,6 +125,6 @@ func (d Dashboard) render(w http.ResponseWriter, status int, p page) {
 		"X-Content-Type-Options": "nosniff", "Cache-Control": "no-store", "Referrer-Policy": "same-origin"} {
 		w.Header().Set(name, value)
 	}
-	w.WriteHeader(status)
+	w.WriteHeader(cmp.Or(p.status, http.StatusOK))
 	_, _ = out.WriteTo(w) // fails only if the browser has gone
 }

@@ -3,6 +3,7 @@ package dashboard
 import (
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"edged/fleet/internal/api"
@@ -40,7 +41,7 @@ type event struct {
 func (d Dashboard) device(req *http.Request) (page, error) {
 	device, err := d.Fleet.Device(req.PathValue("id"))
 	if err != nil {
-		return page{}, err
+		return d.absentDevice(req)
 	}
 	shown := periods[1]
 	if i := slices.IndexFunc(periods, func(p period) bool { return p.Name == req.FormValue("period") }); i >= 0 {
@@ -56,6 +57,22 @@ func (d Dashboard) device(req *http.Request) (page, error) {
 	v := deviceView{Device: device, Periods: periods, Period: shown.Name, Events: eventsIn(samples), Energy: energyIn(samples)}
 	v.Charts = deviceCharts(device, samples, chart{from: to.Add(-shown.length), to: to, Marks: switchesIn(samples)})
 	return page{template: "device", Title: device.Name, Section: "fleet", Data: v}, nil
+}
+
+// absentDevice tells a device that was removed from one that never was.
+func (d Dashboard) absentDevice(req *http.Request) (page, error) {
+	wanted := req.PathValue("id")
+	removed, err := d.DB.RemovedDevices(req.Context())
+	if err != nil {
+		return page{}, err
+	}
+	for _, device := range removed {
+		if device.ID == wanted || strings.EqualFold(device.Name, wanted) {
+			return page{template: "error", status: http.StatusGone, Title: device.Name + " was removed", Section: "fleet",
+				Data: "It is no longer in this fleet. To bring it back, enrol it with a new token from 'edgectl token'."}, nil
+		}
+	}
+	return page{}, api.Refuse(api.ErrUnknown, "this fleet has no device with the name or ID %.80q", wanted)
 }
 
 func eventsIn(samples []protocol.Sample) (events []event) {

@@ -41,7 +41,11 @@ type rolloutView struct {
 
 type step struct{ Name, Size, State, Tone string }
 
-type action struct{ Verb, Label, Question string }
+// action is a button. One with a Question asks it first.
+type action struct {
+	Verb, Label, Question string
+	Disabled              bool
+}
 
 func (d Dashboard) rollout(req *http.Request) (page, error) {
 	id, _ := strconv.ParseInt(req.PathValue("id"), 10, 64) // there is no rollout 0
@@ -89,17 +93,16 @@ func stepsOf(r api.Rollout) (steps []step) {
 }
 
 func actionsOn(r api.Rollout) (actions []action) {
-	running := !r.Done && (r.State == api.Canary || r.State == api.Open)
-	if running {
-		actions = append(actions, action{Verb: rollout.Pause, Label: "Pause"})
-	} else if r.State == api.Paused {
-		actions = append(actions, action{Verb: rollout.Resume, Label: "Resume"})
+	if r.Live() && !r.Done {
+		// Both always show, so that neither ever takes the other's place.
+		paused := r.State == api.Paused
+		actions = append(actions, action{Verb: rollout.Pause, Label: "Pause", Disabled: paused}, action{Verb: rollout.Resume, Label: "Resume", Disabled: !paused})
 	}
 	if len(actions) > 0 || r.Retrying {
-		actions = append(actions, action{rollout.Abort, "Abort", "No more devices will get " + r.Title() + ". Those that have it keep it."})
+		actions = append(actions, action{Verb: rollout.Abort, Label: "Abort", Question: "No more devices will get " + r.Title() + ". Those that have it keep it."})
 	}
 	if len(actions) > 0 || r.State == api.Open || r.State == api.Aborted {
-		actions = append(actions, action{rollout.Rollback, "Roll back", fmt.Sprintf("Every device with %s goes back to what came before. It is on %s now.", r.Title(), count(r.Counts.Serving))})
+		actions = append(actions, action{Verb: rollout.Rollback, Label: "Roll back", Question: fmt.Sprintf("Every device with %s goes back to what came before. It is on %s now.", r.Title(), count(r.Counts.Serving))})
 	}
 	return actions
 }

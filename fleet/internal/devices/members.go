@@ -51,13 +51,13 @@ func (r *Registry) freeName(request enroll.Request) (string, error) {
 	return name, nil
 }
 
-// Remove forgets the device with this name. Unless keepTokens is set, it closes the enrolment tokens that the device has used.
-func (r *Registry) Remove(ctx context.Context, name string, keepTokens bool) (api.Removal, error) {
+// Remove forgets the device with this name or ID. Unless keepTokens is set, it closes the enrolment tokens that the device has used.
+func (r *Registry) Remove(ctx context.Context, nameOrID string, keepTokens bool) (api.Removal, error) {
 	r.editing.Lock()
 	defer r.editing.Unlock()
-	d := r.named(name)
-	if d == nil {
-		return api.Removal{}, unknownDevice(name)
+	d, err := r.Find(nameOrID)
+	if err != nil {
+		return api.Removal{}, err
 	}
 	removal, err := r.db.RemoveDevice(context.WithoutCancel(ctx), d.ID, keepTokens)
 	if err != nil {

@@ -22,7 +22,8 @@ const (
 )
 
 var (
-	validHolder = regexp.MustCompile(`^[a-z0-9][a-z0-9@._-]{0,63}$`)
+	validHolder  = regexp.MustCompile(`^[a-z0-9][a-z0-9@._-]{0,63}$`)
+	ticketInText = regexp.MustCompile(ticketPrefix + `[A-Z2-7]+`)
 	// The audit log has these as actors of its own.
 	reservedHolders = []string{"controller", "device"}
 
@@ -86,12 +87,18 @@ func (s *Server) ticket(req *http.Request) (any, error) {
 	return api.Secret{Token: ticket}, s.DB.Lend(req.Context(), store.Ticket, ticket, callOf(req).holder.Name, ticketLifetime)
 }
 
-// signIn trades a token or a ticket for a cookie.
+// signIn trades a token, a ticket or a whole link for a cookie.
 func (s *Server) signIn(req *http.Request, request api.Secret) (any, error) {
 	secret := strings.Trim(request.Token, " \t\r\n\"'\uFEFF")
 	holder, err := s.DB.HolderOf(req.Context(), secret)
-	if strings.HasPrefix(secret, ticketPrefix) {
-		holder, err = s.DB.Lender(req.Context(), store.Ticket, secret)
+	if ticket := ticketInText.FindString(secret); ticket != "" {
+		holder, err = s.DB.Lender(req.Context(), store.Ticket, ticket)
+		if err == nil && holder.Role == "" {
+			// A used link is no reason to turn away a browser that is signed in.
+			if current, err := s.identify(req); err != nil || current.Role != "" {
+				return current, err
+			}
+		}
 	}
 	if err != nil {
 		return nil, err
@@ -107,12 +114,14 @@ func (s *Server) signIn(req *http.Request, request api.Secret) (any, error) {
 	return holder, nil
 }
 
-func (s *Server) signOut(req *http.Request) (_ any, err error) {
+func (s *Server) signOut(req *http.Request) (any, error) {
 	if cookie, absent := req.Cookie(s.cookieName()); absent == nil {
-		_, err = s.DB.EndLoan(req.Context(), cookie.Value)
+		if _, err := s.DB.EndLoan(req.Context(), cookie.Value); err != nil {
+			return nil, err
+		}
 	}
 	s.setCookie(req, "", -1)
-	return struct{}{}, err
+	return struct{}{}, nil
 }
 
 // setCookie allows links from other sites, such as a chat's, to arrive signed in. Those can only read.

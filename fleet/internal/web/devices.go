@@ -65,7 +65,7 @@ func (s *Server) label(req *http.Request, request api.Labels) (any, error) {
 	for _, key := range slices.Sorted(maps.Keys(request.Labels)) {
 		changes = append(changes, key+"="+request.Labels[key])
 	}
-	describe(req, cmp.Or(request.Device, request.Where), strings.Join(changes, ", "))
+	describe(req, cmp.Or(s.deviceName(request.Device), request.Where), strings.Join(changes, ", "))
 	changed, err := s.Coordinator.Label(req.Context(), request)
 	return api.Changed{Devices: changed}, err
 }
@@ -90,7 +90,7 @@ func (s *Server) remove(req *http.Request) (any, error) {
 			detail += ", left token " + token.ID + " open"
 		}
 	}
-	describe(req, req.PathValue("name"), detail)
+	describe(req, callOf(req).subject, detail)
 	if err := s.Evict(removal.ID); err != nil {
 		s.Log.Warn("cannot disconnect a removed device, whose messages are ignored from now on", "id", removal.ID, "error", err)
 	}

@@ -4,9 +4,11 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"net"
 	"net/http"
 	"net/http/httputil"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -56,7 +58,17 @@ func (f *Front) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 		}
 		return
 	}
-	answer(w, nil, withStatus{errors.New("no controller leads the fleet: see their logs, and check the database"), http.StatusServiceUnavailable})
+	unavailable(w, req, withStatus{errors.New("no controller leads the fleet: see their logs, and check the database"), http.StatusServiceUnavailable})
+}
+
+// unavailable gives a browser that has asked for a page something that it can read, and has it ask again.
+func unavailable(w http.ResponseWriter, req *http.Request, err error) {
+	if !strings.HasPrefix(req.Header.Get("Accept"), "text/html") {
+		answer(w, nil, err)
+		return
+	}
+	w.Header().Set("Refresh", "5")
+	http.Error(w, "This page cannot be shown yet, and reloads by itself: "+err.Error(), statusOf(err))
 }
 
 // forward reports false if no leader is there, having sent nothing.
@@ -79,7 +91,7 @@ func (f *Front) forward(w http.ResponseWriter, req *http.Request) bool {
 			r.Out.Header.Set(forwarded, "1")
 		},
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
-			answer(w, nil, withStatus{errors.Join(errors.New("the leading controller stopped answering: try again"), err), http.StatusBadGateway})
+			unavailable(w, req, withStatus{fmt.Errorf("the leading controller stopped answering (%w): try again", err), http.StatusBadGateway})
 		},
 	}).ServeHTTP(w, req)
 	return true

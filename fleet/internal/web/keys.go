@@ -31,7 +31,8 @@ func (s *Server) nextOnlineKey(*http.Request) (any, error) {
 	return api.OnlineKey{Public: public}, err
 }
 
-func (s *Server) sealBundle(_ *http.Request, request api.BundleRequest) (any, error) {
+func (s *Server) sealBundle(req *http.Request, request api.BundleRequest) (any, error) {
+	describe(req, request.Release.Name, request.Release.Version)
 	if err := request.Check(); err != nil {
 		return nil, badRequest(err)
 	}

@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"net/http"
 	"strconv"
+	"strings"
 
 	"edged/fleet/ca"
 	"edged/fleet/internal/api"
@@ -43,12 +44,14 @@ type Server struct {
 
 // Handler serves every route.
 func (s *Server) Handler() http.Handler {
-	mux := http.NewServeMux()
+	routes := http.NewServeMux()
 	for _, r := range s.routes() {
-		mux.HandleFunc(r.pattern, func(w http.ResponseWriter, req *http.Request) { s.serve(r, w, req) })
+		routes.HandleFunc(r.pattern, func(w http.ResponseWriter, req *http.Request) { s.serve(r, w, req) })
 	}
+	mux := http.NewServeMux()
+	mux.Handle("/v1/", routes)
 	mux.Handle("GET /metrics", s.guard(metrics.Source{Fleet: s.Fleet, Archive: s.Archive, Warnings: s.Repository.Warnings}.Handler()))
-	dashboard.Dashboard{Fleet: s.Fleet, Archive: s.Archive, DB: s.DB, Warnings: s.Repository.Warnings, Identify: s.identify, Log: s.Log}.Mount(mux)
+	dashboard.Dashboard{Fleet: s.Fleet, Archive: s.Archive, DB: s.DB, Warnings: s.Repository.Warnings, Identify: s.identify, Cookie: s.cookieName(), Log: s.Log}.Mount(mux)
 	return mux
 }
 
@@ -77,13 +80,32 @@ func callOf(req *http.Request) *call {
 	return c
 }
 
-// describe fills in the request's line of the audit log. Without it, the subject is the name or ID in the path.
+// describe fills in the request's line of the audit log. Without it, the subject is what the path names.
 func describe(req *http.Request, subject, detail string) {
 	callOf(req).subject, callOf(req).detail = subject, detail
 }
 
+// subjectOf is known before the request is authorised, so that a refusal has the same subject as a success.
+func (s *Server) subjectOf(req *http.Request) string {
+	if id, err := rolloutID(req); err == nil && strings.HasPrefix(req.URL.Path, "/v1/rollouts/") {
+		return fmt.Sprint("rollout ", id)
+	}
+	if strings.HasPrefix(req.URL.Path, "/v1/devices/") {
+		return s.deviceName(req.PathValue("name"))
+	}
+	return cmp.Or(req.PathValue("name"), req.PathValue("id"))
+}
+
+// deviceName returns the name of the device with this name or ID, or else what it was given.
+func (s *Server) deviceName(nameOrID string) string {
+	if device, err := s.Devices.Find(nameOrID); err == nil {
+		return device.Name
+	}
+	return nameOrID
+}
+
 func (s *Server) serve(r route, w http.ResponseWriter, req *http.Request) {
-	c := &call{header: w.Header(), subject: cmp.Or(req.PathValue("name"), req.PathValue("id"))}
+	c := &call{header: w.Header(), subject: s.subjectOf(req)}
 	req = req.WithContext(context.WithValue(req.Context(), callKey{}, c))
 	req.Body = http.MaxBytesReader(w, req.Body, r.maxBody)
 	var result any

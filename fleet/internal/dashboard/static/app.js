@@ -1,8 +1,6 @@
-// Keeps a page live, and wires its keys and buttons. The controller draws the pages; nothing here builds markup.
+// Wires a page's theme, times, keys and pointer. The controller draws the pages; no script builds markup.
 'use strict';
 
-const refreshEveryMs = 3000;
-const typingPauseMs = 120;
 const $ = (selector) => document.querySelector(selector);
 
 // This runs before the first paint, so a chosen theme never flashes.
@@ -28,108 +26,6 @@ function showLocalTimes(root) {
   }
 }
 
-// Changes only what differs, so that scrolling, selected text and a field in use are left alone.
-function morph(old, fresh) {
-  if (old.nodeName !== fresh.nodeName) return old.replaceWith(fresh);
-  if (old.nodeType !== Node.ELEMENT_NODE) {
-    if (old.nodeValue !== fresh.nodeValue) old.nodeValue = fresh.nodeValue;
-    return;
-  }
-  if (old === document.activeElement && old.matches('input, select')) return;
-  for (const {name} of [...old.attributes]) if (!fresh.hasAttribute(name)) old.removeAttribute(name);
-  for (const {name, value} of fresh.attributes) if (old.getAttribute(name) !== value) old.setAttribute(name, value);
-  const [had, wanted] = [[...old.childNodes], [...fresh.childNodes]];
-  wanted.forEach((node, i) => (had[i] ? morph(had[i], node) : old.append(node)));
-  had.slice(wanted.length).forEach((node) => node.remove());
-}
-
-let paused = false;
-let latestRefresh = 0;
-
-function showLiveness(text, tone) {
-  const [dot, words] = $('#live').children;
-  dot.className = `dot ${tone}`;
-  if (words.textContent !== text) words.textContent = text;
-}
-
-async function refresh() {
-  const turn = ++latestRefresh;
-  try {
-    const response = await fetch(location.href, {signal: AbortSignal.timeout(20000)});
-    if (response.redirected) return location.assign(response.url);
-    const page = new DOMParser().parseFromString(await response.text(), 'text/html');
-    if (response.status >= 500) throw new Error(response.statusText);
-    if (turn !== latestRefresh) return;
-    // Rows move as devices change, and the focus must stay with the device, not with the place.
-    const focused = document.activeElement.matches('a.row') && document.activeElement.href;
-    showLocalTimes(page);
-    morph($('main'), page.querySelector('main'));
-    if (focused) rows().find((row) => row.href === focused)?.focus({preventScroll: true});
-    if (!paused) showLiveness('Live', 'good');
-  } catch {
-    showLiveness('Reconnecting', 'bad');
-  }
-}
-
-async function keepLive() {
-  if (!paused && !document.hidden) await refresh();
-  setTimeout(keepLive, refreshEveryMs);
-}
-
-function togglePause() {
-  paused = !paused;
-  if (paused) showLiveness('Paused', 'warn');
-  else refresh();
-}
-
-let typing;
-
-function filterChanged(form) {
-  const address = new URL(location);
-  for (const [name, value] of [...new FormData(form), ['page', ''], ['before', '']]) {
-    if (value) address.searchParams.set(name, value);
-    else address.searchParams.delete(name);
-  }
-  history.replaceState(null, '', address);
-  clearTimeout(typing);
-  typing = setTimeout(refresh, typingPauseMs);
-}
-
-async function call(method, path, body) {
-  const response = await fetch(path, {method, headers: {'Content-Type': 'application/json'}, body: body && JSON.stringify(body)});
-  if (!response.ok) throw new Error((await response.json()).error);
-}
-
-// With no label for the second button, it only tells.
-function ask(title, text, label) {
-  const dialog = $('#confirm');
-  const [cancel, agree] = dialog.querySelectorAll('button');
-  dialog.querySelector('h2').textContent = title;
-  dialog.querySelector('p').textContent = text;
-  cancel.textContent = label ? 'Cancel' : 'Close';
-  agree.textContent = label;
-  agree.style.display = label ? '' : 'none';
-  dialog.returnValue = '';
-  dialog.showModal();
-  return new Promise((resolve) => dialog.addEventListener('close', () => resolve(dialog.returnValue === 'yes'), {once: true}));
-}
-
-async function act({dataset: {post, question}, textContent: label}) {
-  if (question && !(await ask(`${label} this rollout?`, question, label))) return;
-  await call('POST', post).catch((error) => ask('That was not done', error.message, ''));
-  refresh();
-}
-
-async function signIn(token) {
-  try {
-    await call('POST', '/v1/session', {token});
-    const next = new URL(new URLSearchParams(location.search).get('next') ?? '/', location.origin);
-    location.replace(next.origin === location.origin ? next : '/');
-  } catch (error) {
-    $('.problem').textContent = error.message[0].toUpperCase() + error.message.slice(1);
-  }
-}
-
 const rows = () => [...document.querySelectorAll('a.row')];
 
 function moveFocus(by) {
@@ -143,12 +39,20 @@ function startSearch() {
   field?.select();
 }
 
+function leaveField(field) {
+  if (field.matches('input[type=search]') && field.value) {
+    field.value = '';
+    filterChanged(field);
+  }
+  field.blur();
+}
+
 let previousKey;
 
 function keyPressed(event) {
   if (event.ctrlKey || event.metaKey || event.altKey || $('dialog[open]')) return;
-  if (event.target.matches('input, select')) {
-    if (event.key === 'Escape') event.target.blur();
+  if (event.target.matches('input, select, textarea')) {
+    if (event.key === 'Escape') leaveField(event.target);
     else if (event.key === 'ArrowDown' && event.target.matches('input')) moveFocus(1);
     return;
   }
@@ -164,46 +68,75 @@ function keyPressed(event) {
   }
 }
 
-function clicked({target}) {
-  const button = target.closest('[data-post]');
-  if (button) act(button);
-  else if (!target.closest('a') && getSelection().isCollapsed) target.closest('tr')?.querySelector('a.row')?.click();
-}
-
-function pointed({target: {dataset}, clientX, clientY}) {
-  const tip = $('#tip');
-  tip.hidden = !dataset?.tip;
-  if (tip.hidden) return;
-  tip.textContent = `${timeFormats.moment.format(new Date(dataset.when))}\n${dataset.tip}`;
-  tip.style.left = `${Math.min(clientX + 14, innerWidth - tip.offsetWidth - 20)}px`;
-  tip.style.top = `${clientY - tip.offsetHeight - 12}px`;
-}
-
-function startSignIn(form) {
-  form.addEventListener('submit', (event) => {
+function clicked(event) {
+  const {target} = event;
+  const button = target.closest('button');
+  const link = target.closest('a');
+  const parameter = link?.closest('[data-parameter]')?.dataset.parameter;
+  const elsewhere = event.ctrlKey || event.metaKey || event.shiftKey || event.altKey;
+  if (button?.dataset.post) {
+    act(button);
+  } else if (button?.dataset.opens) {
+    openDialog($(button.dataset.opens));
+  } else if (button?.matches('[data-closes]')) {
+    button.closest('dialog').close();
+  } else if (parameter && !elsewhere) {
     event.preventDefault();
-    signIn($('#token').value);
-  });
-  // The ticket is in the fragment, which no server or proxy logs.
-  const ticket = location.hash.slice(1);
-  if (ticket) {
-    history.replaceState(null, '', location.pathname + location.search);
-    signIn(ticket);
+    follow(link, parameter);
+  } else if (!link && getSelection().isCollapsed) {
+    target.closest('tr')?.querySelector('a.row')?.click();
   }
 }
 
+function submitted(event) {
+  event.preventDefault();
+  if (event.target.dataset.action) submit(event.target);
+}
+
+// A finger is wider than a column, so the nearest one answers.
+function nearestColumn(plot, x) {
+  const distance = (column) => Math.abs(column.getBoundingClientRect().x - x);
+  return [...plot.querySelectorAll('.column')].sort((a, b) => distance(a) - distance(b))[0];
+}
+
+function hideTip() {
+  $('#tip').hidden = true;
+  $('.column.chosen')?.classList.remove('chosen');
+}
+
+function pointed({target, clientX, clientY, pointerType}) {
+  hideTip();
+  const plot = target.closest('.plot');
+  const column = plot && nearestColumn(plot, clientX);
+  if (!column) return;
+  const tip = $('#tip');
+  const clearance = pointerType === 'touch' ? 40 : 12;
+  column.classList.add('chosen');
+  tip.textContent = `${timeFormats.moment.format(new Date(column.dataset.when))}\n${column.dataset.tip}`;
+  tip.hidden = false;
+  tip.style.left = `${Math.max(Math.min(clientX + 14, innerWidth - tip.offsetWidth - 20), 8)}px`;
+  tip.style.top = `${Math.max(clientY - tip.offsetHeight - clearance, 8)}px`;
+}
+
 addEventListener('DOMContentLoaded', () => {
-  if ($('#sign-in')) return startSignIn($('#sign-in'));
+  addEventListener('click', dropStrayClick, {capture: true});
+  $('main').addEventListener('submit', submitted);
+  if ($('#sign-in')) {
+    addEventListener('hashchange', followSignInLink);
+    followSignInLink();
+  }
   if (!$('#live')) return;
   showLocalTimes(document);
   $('#live').addEventListener('click', togglePause);
   $('#theme').addEventListener('click', switchTheme);
   $('#help').addEventListener('click', () => $('#keys').showModal());
-  $('#sign-out').addEventListener('click', () => call('DELETE', '/v1/session').finally(() => location.assign('/sign-in')));
+  $('#sign-out').addEventListener('click', () => signOut($('#sign-out')));
   addEventListener('keydown', keyPressed);
   addEventListener('pointermove', pointed);
+  addEventListener('pointerdown', pointed);
+  addEventListener('scroll', hideTip);
+  addEventListener('popstate', wentBack);
   $('main').addEventListener('click', clicked);
-  $('main').addEventListener('input', ({target}) => filterChanged(target.form));
-  $('main').addEventListener('submit', (event) => event.preventDefault());
+  $('main').addEventListener('input', ({target}) => target.closest('.filters') && filterChanged(target));
   setTimeout(keepLive, refreshEveryMs);
 });

@@ -36,14 +36,20 @@ type document struct {
 }
 
 // Parse returns the top table of a document.
-func Parse(data []byte) (*Table, error) {
+func Parse(data []byte) (*Table, error) { return parse(data, syntaxError) }
+
+// ParsePrivate is Parse for a document whose errors are shown to others. It quotes
+// nothing of a line that is not TOML, since that may be a secret pasted in the wrong way.
+func ParsePrivate(data []byte) (*Table, error) { return parse(data, privateSyntaxError) }
+
+func parse(data []byte, describe func(data []byte, err error) error) (*Table, error) {
 	if len(data) > MaxBytes {
 		return nil, fmt.Errorf("larger than the limit of %d KiB", MaxBytes>>10)
 	}
 	data = plaintext.Normalize(data)
 	var values map[string]any
 	if err := toml.Unmarshal(data, &values); err != nil {
-		return nil, syntaxError(data, err)
+		return nil, describe(data, err)
 	}
 	doc := &document{lines: keyLines(data)}
 	return doc.table("", values), nil
@@ -59,6 +65,16 @@ func syntaxError(data []byte, err error) error {
 	text := strings.TrimSpace(lines[min(max(line, 1), len(lines))-1])
 	return fmt.Errorf("line %d: %s, in %.80q: write key = value once per key, with text in straight quotes",
 		line, strings.TrimPrefix(decode.Error(), "toml: "), text)
+}
+
+func privateSyntaxError(_ []byte, err error) error {
+	const advice = "write key = value once per key, with text in straight quotes"
+	decode, ok := errors.AsType[*toml.DecodeError](err)
+	if !ok {
+		return errors.New("not valid TOML: " + advice)
+	}
+	line, column := decode.Position()
+	return fmt.Errorf("line %d: not valid TOML at column %d: %s", line, column, advice)
 }
 
 func (d *document) table(path string, values map[string]any) *Table {

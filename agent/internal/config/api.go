@@ -1,6 +1,7 @@
 package config
 
 import (
+	"errors"
 	"fmt"
 	"net"
 	"net/netip"
@@ -19,7 +20,7 @@ type API struct {
 func readAPI(t *tomlfile.Table) API {
 	a := API{TokenFile: t.String("token_file", "")}
 	if a.TokenFile != "" && !filepath.IsAbs(a.TokenFile) {
-		t.Refuse("token_file", "is %.80q: give the whole path, starting with /", a.TokenFile)
+		t.Refuse("token_file", "must name a file: give its whole path, starting with /")
 	}
 	if listen := t.Value("listen"); listen != nil {
 		var err error
@@ -44,10 +45,10 @@ func Loopback(written string) (string, error) {
 	}
 	address, err := netip.ParseAddrPort(text)
 	if err != nil {
-		return "", fmt.Errorf(`is %.80q: use an address and a port, such as "127.0.0.1:8000"`, written)
+		return "", errors.New(`must be an address and a port, such as "127.0.0.1:8000"`)
 	}
 	if !address.Addr().IsLoopback() {
-		return "", fmt.Errorf("is %.80q, which other machines could reach without encryption: use 127.0.0.1 or [::1], behind a TLS proxy if need be", written)
+		return "", fmt.Errorf("is %.80q, which other machines could reach without encryption: use 127.0.0.1 or [::1], behind a TLS proxy if need be", address)
 	}
 	return address.String(), nil
 }

@@ -19,6 +19,7 @@ type Config struct {
 	API               API
 	Updates           Updates
 	SelfUpdate        SelfUpdate
+	RefuseDiagnosis   bool // keeps the log, the doctor, reports and support bundles from the controller
 }
 
 // load reads the file at path, and also returns its content. With no path it reads the default file, which need not exist.
@@ -38,8 +39,9 @@ func load(path string) (Config, []byte, error) {
 	return c, data, nil
 }
 
+// parse gives errors that go to the log and the controller, so they quote no address or path: either may hold a secret.
 func parse(data []byte) (Config, error) {
-	top, err := tomlfile.Parse(data)
+	top, err := tomlfile.ParsePrivate(data)
 	if err != nil {
 		return Config{}, err
 	}
@@ -51,6 +53,7 @@ func parse(data []byte) (Config, error) {
 		API:               readAPI(top.Table("api")),
 		Updates:           readUpdates(top.Table("updates")),
 		SelfUpdate:        readSelfUpdate(top.Table("self_update")),
+		RefuseDiagnosis:   !top.Table("diagnosis").Bool("remote", true),
 	}
 	return c, top.Err()
 }

@@ -52,7 +52,7 @@ func readFallback(t *tomlfile.Table) Fallback {
 		RemoteTimeout:   t.Duration("remote_timeout", 10*time.Second, 10*time.Millisecond, 10*time.Minute),
 	}
 	if f.RemoteTokenFile != "" && !filepath.IsAbs(f.RemoteTokenFile) {
-		t.Refuse("remote_token_file", "is %.80q: give the whole path, starting with /", f.RemoteTokenFile)
+		t.Refuse("remote_token_file", "must name a file: give its whole path, starting with /")
 	}
 	if f.Remote == "" {
 		return f
@@ -61,9 +61,9 @@ func readFallback(t *tomlfile.Table) Fallback {
 	case err == nil && u.User != nil:
 		t.Refuse("remote", "holds a password, which would be shown in the status: use remote_token_file")
 	case err != nil || u.Hostname() == "" || u.Scheme != "https" && u.Scheme != "http" || strings.ContainsAny(f.Remote, "?#"):
-		t.Refuse("remote", `is %.80q: use an address such as "https://models.example.com"`, f.Remote)
+		t.Refuse("remote", `cannot be used: use an address such as "https://models.example.com", with no ? or #`)
 	case u.Scheme == "http" && !isLoopback(u.Hostname()):
-		t.Refuse("remote", "is %.80q, which would send the apps' data unencrypted: use https, or a tunnel on 127.0.0.1", f.Remote)
+		t.Refuse("remote", "would send the apps' data unencrypted: use https, or a tunnel on 127.0.0.1")
 	}
 	return f
 }

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"edged/agent/internal/config"
+	"edged/agent/internal/redact"
 	"edged/agent/internal/serving"
 	"edged/internal/plaintext"
 )
@@ -51,7 +52,7 @@ func (c *Chain) fromRemote(w http.ResponseWriter, r *http.Request, body []byte, 
 	}
 	defer cancel()
 	err = c.askInSpace(request, r.URL.Path, settings.Remote, c.Local(r), func(a answer) {
-		c.tell("remote", "sending requests to "+settings.Remote+", since the model could not answer them")
+		c.tell("remote", "sending requests to "+redact.Address(settings.Remote)+", since the model could not answer them")
 		a.send(w)
 	})
 	if err != nil {
@@ -110,8 +111,11 @@ func (m *remote) ask(request *http.Request, deliver func(answer) error) error {
 		defer response.Body.Close()
 		body, err = io.ReadAll(io.LimitReader(response.Body, maxHeldBytes))
 	}
-	// One caller's haste or hang-up says nothing about the remote.
 	cause := context.Cause(request.Context())
+	if err != nil && !errors.Is(err, cause) {
+		err = redact.HTTPError(err)
+	}
+	// One caller's haste or hang-up says nothing about the remote.
 	m.note(err, cause == nil || errors.Is(cause, errSilent))
 	switch {
 	case err != nil:

@@ -1,4 +1,4 @@
-// Package redact takes out of a text what could tell whose device it came from.
+// Package redact takes out of a text what could tell whose device it came from, or give away a secret or an input.
 package redact
 
 import (

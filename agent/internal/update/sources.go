@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"edged/agent/internal/redact"
 	"edged/internal/backoff"
 	"edged/internal/protocol"
 	"edged/ota"
@@ -112,11 +113,11 @@ var errStalled = errors.New("the mirror has stopped answering")
 func (m *mirror) get(ctx context.Context, path string, limit int64) ([]byte, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, m.address+path, nil)
 	if err != nil {
-		return nil, err
+		return nil, redact.HTTPError(err)
 	}
 	response, err := m.client.Do(request)
 	if err != nil {
-		return nil, err
+		return nil, redact.HTTPError(err)
 	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {

@@ -11,6 +11,7 @@ import (
 
 	"edged/agent/internal/config"
 	"edged/agent/internal/link"
+	"edged/agent/internal/logbook"
 	"edged/agent/internal/selfupdate"
 	"edged/agent/internal/worker"
 )
@@ -33,7 +34,14 @@ type Options struct {
 	// WorkerArgs make this same binary call Work. Without them models run in
 	// this process, which a driver's crash then takes down.
 	WorkerArgs []string
-	Log        *slog.Logger
+	// ProbeArgs make this same binary call Probe. Without them the device takes no request for a board report.
+	ProbeArgs []string
+
+	// OwnsProcess says that nothing else runs in this process, so that its crash and its libraries' log are the device's.
+	OwnsProcess bool
+	Log         *slog.Logger
+
+	book *logbook.Book // nil outside Serve
 }
 
 // Serve runs a device until ctx ends and the requests in progress are answered.
@@ -41,6 +49,7 @@ func Serve(ctx context.Context, options Options) error {
 	if err := options.complete(); err != nil {
 		return err
 	}
+	options.keepLog()
 	if options.SelfUpdate && options.ModelsDir == "" && len(options.WorkerArgs) > 0 {
 		return serveNewestBuild(ctx, options)
 	}

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
+	"log"
 	"net"
 	"net/http"
 	"sync/atomic"
@@ -21,7 +21,7 @@ import (
 	"edged/agent/internal/notify"
 	"edged/agent/internal/selfupdate"
 	"edged/agent/internal/serving"
-	"edged/agent/internal/worker"
+	"edged/internal/cli"
 	"edged/telemetry/meter"
 )
 
@@ -47,11 +47,7 @@ type device struct {
 
 func newDevice(options Options, settings config.Config) *device {
 	d := &device{Options: options, settings: settings, changed: make(chan struct{}, 1)}
-	start := worker.InProcess
-	if len(options.WorkerArgs) > 0 {
-		start = worker.Subprocess(options.WorkerArgs...)
-	}
-	d.models = serving.NewRegistry(start, options.Backend, options.Log, d.askForReport)
+	d.models = serving.NewRegistry(options.starter(), options.Backend, options.Log, d.askForReport)
 	d.models.OnTrial = d.onTrial
 	d.problems = d.models.Problems
 	d.heat = newHeat(d)
@@ -63,7 +59,7 @@ func (d *device) onTrial(model string) bool {
 	return u != nil && u.OnTrial(model)
 }
 
-func (d *device) run(ctx context.Context) error {
+func (d *device) run(ctx context.Context) (err error) {
 	listener, err := api.Listen(d.Socket)
 	if err != nil {
 		return err
@@ -71,16 +67,18 @@ func (d *device) run(ctx context.Context) error {
 	defer listener.Close()
 	provide := d.followFolder
 	if d.ModelsDir == "" {
-		lock, err := lockStateDir(d.StateDir)
-		if err != nil {
-			return err
+		lock, lockErr := lockStateDir(d.StateDir)
+		if lockErr != nil {
+			return lockErr
 		}
 		defer lock.Close()
+		d.book.Open(d.StateDir, d.OwnsProcess)
+		defer func() { d.closeLog(err) }()
 		provide = d.followFleet
 	}
 	defer d.models.Close()
 	d.Socket = listener.Addr().String() // systemd's, if it passed one
-	d.Log.Info("listening", "socket", d.Socket)
+	d.Log.Info("listening", "socket", d.Socket, "version", cli.Version)
 	server := d.newServer()
 	tcp := &port{server: server, flag: d.Listen, stateDir: d.StateDir, log: d.Log}
 	defer tcp.close()
@@ -119,7 +117,7 @@ func (d *device) run(ctx context.Context) error {
 
 func (d *device) newServer() *api.Server {
 	server := api.NewServer(api.Config{Models: d.models, Wrap: d.heat.fallback.Wrap, Events: &d.events, Metrics: d.addMetrics, Import: d.importBundle, Status: func() any { return d.status() }})
-	server.ErrorLog = slog.NewLogLogger(d.Log.Handler(), slog.LevelError)
+	server.ErrorLog = log.New(libraryLog{d.Log}, "", 0)
 	return server
 }
 

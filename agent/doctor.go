@@ -14,10 +14,19 @@ func Doctor(ctx context.Context, options Options, out io.Writer) error {
 	if err := options.complete(); err != nil {
 		return err
 	}
-	patient := doctor.Patient{ConfigFile: options.ConfigFile, StateDir: options.StateDir, Socket: options.Socket,
-		SysfsRoot: options.SysfsRoot, Root: "/", Start: worker.InProcess}
-	if len(options.WorkerArgs) > 0 {
-		patient.Start = worker.Subprocess(options.WorkerArgs...)
+	return options.patient().Examine(ctx, out)
+}
+
+func (o *Options) patient() doctor.Patient {
+	return doctor.Patient{ConfigFile: o.ConfigFile, StateDir: o.StateDir, Socket: o.Socket, SysfsRoot: o.SysfsRoot, Root: "/", Start: o.starter()}
+}
+
+func (o *Options) starter() worker.Starter {
+	switch {
+	case len(o.WorkerArgs) == 0:
+		return worker.InProcess
+	case o.book == nil:
+		return worker.Subprocess(o.WorkerArgs...)
 	}
-	return patient.Examine(ctx, out)
+	return worker.CopyingSubprocess(o.book.WorkerOutput, o.WorkerArgs...)
 }

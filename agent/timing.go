@@ -20,10 +20,10 @@ const updatePatience = 10 * time.Minute
 
 // requestHandlers has a row for each kind of request that the controller may make.
 func (d *device) requestHandlers() map[string]link.Handler {
-	return map[string]link.Handler{
-		protocol.RequestPing: func(context.Context, *link.Request) (any, error) { return nil, nil },
-		protocol.RequestTime: d.timeCandidate,
-	}
+	handlers := d.diagnosisHandlers()
+	handlers[protocol.RequestPing] = func(context.Context, *link.Request) (any, error) { return nil, nil }
+	handlers[protocol.RequestTime] = d.timeCandidate
+	return handlers
 }
 
 func (d *device) timeCandidate(ctx context.Context, request *link.Request) (any, error) {

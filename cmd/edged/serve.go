@@ -22,7 +22,7 @@ const (
 )
 
 func serveCommand() *cobra.Command {
-	options := agent.Options{WorkerArgs: []string{workerName}, SelfUpdate: true}
+	options := agent.Options{WorkerArgs: []string{workerName}, ProbeArgs: []string{probeName}, SelfUpdate: true, OwnsProcess: true}
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Serve this device's models on a Unix socket",

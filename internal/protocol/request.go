@@ -10,14 +10,14 @@ import (
 // KindRequest is the down topic of a signed Request.
 const KindRequest = "request"
 
-// The kinds of Request. A device lists those that it knows in its Status.
+// The kinds of Request, besides those of package diagnosis. A device lists those that it knows in its Status.
 const (
 	RequestPing = "ping" // has no arguments and no result
 	RequestTime = "time" // takes a Candidate and an attachment, and gives a Timing
 )
 
 const (
-	// MaxArgumentBytes and MaxResultBytes keep a Request and a Reply each within one message.
+	// MaxArgumentBytes and MaxResultBytes keep a Request and a Reply each within one message. A longer result goes in parts.
 	MaxArgumentBytes = 8 << 10
 	MaxResultBytes   = 32 << 10
 	// MaxRequestLife is how long either end keeps a request.
@@ -74,12 +74,13 @@ type Reply struct {
 	DoneBytes  int64           `json:"done_bytes,omitempty"`
 	TotalBytes int64           `json:"total_bytes,omitempty"`
 	Result     json.RawMessage `json:"result,omitempty"`
+	Part       *Part           `json:"part,omitempty"`
 }
 
 // Bound is Status.Bound for a reply. Whoever decodes the result bounds what is in it.
 func (r *Reply) Bound() {
 	switch {
-	case len(r.Result) > MaxResultBytes:
+	case len(r.Result) > MaxResultBytes, r.Part != nil && len(r.Part.Data) > MaxResultBytes:
 		*r = Reply{State: ReplyRefused, Text: fmt.Sprintf("its result is over the limit of %d KiB", MaxResultBytes>>10)}
 	case r.State != ReplyWorking && r.State != ReplyDone:
 		r.State = ReplyRefused

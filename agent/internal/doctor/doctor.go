@@ -2,6 +2,7 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -9,7 +10,7 @@ import (
 
 	"edged/agent/internal/worker"
 	"edged/client"
-	"edged/internal/cli"
+	"edged/internal/protocol/diagnosis"
 	"edged/internal/protocol/problem"
 )
 
@@ -18,6 +19,8 @@ type Patient struct {
 	ConfigFile, StateDir, Socket, SysfsRoot string
 	Root                                    string // stands in for /, where devices and drivers are found
 	Start                                   worker.Starter
+	// MayTry, if set, says why no model may be run on a back end now.
+	MayTry func(backend string) error
 }
 
 // finding is a problem, or without a code something that is as it should be.
@@ -35,25 +38,18 @@ func withRemedy(f finding, remedy string) finding {
 	return f
 }
 
-const (
-	verdictOK   = "ok"
-	verdictNote = "note"
-	verdictWarn = "warn"
-	verdictFail = "FAIL"
-)
-
 // verdictOn fails only what keeps the device from working, since scripts go by the doctor's exit code.
 func verdictOn(f finding) string {
 	kind, _ := problem.KindOf(f.Code)
 	switch {
-	case f.Code == "":
-		return verdictOK
 	case f.Severity == client.SeverityNote:
-		return verdictNote
+		return diagnosis.VerdictNote
+	case f.Code == "":
+		return diagnosis.VerdictOK
 	case f.Severity == client.SeverityError && !kind.Survivable:
-		return verdictFail
+		return diagnosis.VerdictFail
 	}
-	return verdictWarn
+	return diagnosis.VerdictWarn
 }
 
 var checks = []struct {
@@ -74,61 +70,40 @@ var checks = []struct {
 }
 
 // Examine prints each finding as it is made, and returns an error if any is a failure.
-// Every problem in the running daemon's list is among them, once and in the daemon's words.
 func (p Patient) Examine(ctx context.Context, out io.Writer) error {
+	checkup, err := p.Check(ctx, func(f diagnosis.Finding) error { return f.WriteText(out) })
+	if err != nil {
+		return err
+	}
+	return cmp.Or(checkup.Err(), checkup.WriteConclusion(out))
+}
+
+// Check passes each finding to show as it is made, and returns them all.
+// Every problem in the running daemon's list is among them, once and in the daemon's words.
+func (p Patient) Check(ctx context.Context, show func(diagnosis.Finding) error) (checkup diagnosis.Checkup, err error) {
+	add := func(check string, f finding) {
+		judged := diagnosis.Finding{Check: check, Verdict: verdictOn(f), Text: f.Text, Code: f.Code, Since: f.Since, Remedy: f.Remedy}
+		checkup.Add(judged)
+		if err == nil {
+			err = show(judged)
+		}
+	}
 	aboutDaemon, listed := p.daemon(ctx)
-	page := printer{out: out, counts: map[string]int{}}
 	for _, check := range checks {
 		found := check.run(p, ctx)
 		if ctx.Err() != nil {
-			return ctx.Err()
+			return checkup, ctx.Err()
 		}
 		for _, f := range found {
 			if i := problem.Index(listed, f); i >= 0 {
 				f = listed[i]
 				listed = slices.Delete(listed, i, i+1)
 			}
-			page.print(check.name, f)
+			add(check.name, f)
 		}
 	}
 	for _, f := range slices.Concat(aboutDaemon, listed) {
-		page.print("daemon", f)
+		add("daemon", f)
 	}
-	return page.conclude()
-}
-
-// printer keeps the first error in writing, and counts what it prints.
-type printer struct {
-	out    io.Writer
-	err    error
-	counts map[string]int // by verdict
-}
-
-func (p *printer) print(check string, f finding) {
-	verdict := verdictOn(f)
-	p.counts[verdict]++
-	text := f.Text
-	if f.Code != "" {
-		text = problem.Describe(f)
-	}
-	p.write("%-4s  %-12s  %s\n", verdict, check, cli.Cell(text))
-	if f.Remedy != "" {
-		p.write("%20sRemedy: %s\n", "", cli.Cell(f.Remedy))
-	}
-}
-
-func (p *printer) write(format string, args ...any) {
-	if p.err == nil {
-		_, p.err = fmt.Fprintf(p.out, format, args...)
-	}
-}
-
-func (p *printer) conclude() error {
-	failures := p.counts[verdictFail]
-	tally := fmt.Sprintf("failures: %d, warnings: %d", failures, p.counts[verdictWarn])
-	if failures > 0 && p.err == nil {
-		return fmt.Errorf("%s; each has its remedy above", tally)
-	}
-	p.write("\nThis device can serve (%s).\n", tally)
-	return p.err
+	return checkup, err
 }

@@ -75,7 +75,7 @@ func TestAHotBoardIsWarnedAndCanServe(t *testing.T) {
 func TestOnlyWhatKeepsADeviceFromWorkingFails(t *testing.T) {
 	for want, codes := range map[string][]string{
 		"warn": {problem.Voltage, problem.Throttled, problem.Errors, problem.Update, problem.Assignment, problem.Withdrawn, problem.Disk},
-		"FAIL": {problem.Model, problem.Worker, problem.Store, problem.Link, problem.Expired},
+		"fail": {problem.Model, problem.Worker, problem.Store, problem.Link, problem.Expired},
 	} {
 		for _, code := range codes {
 			if got := verdictOn(bad(code, "some text")); got != want {
@@ -103,7 +103,7 @@ func TestJudgements(t *testing.T) {
 		"note the clock reads 1970": judgeClock(time.Unix(0, 0), false),
 		"nothing keeps it":          judgeClock(written, true),
 		"ok it reads":               judgeClock(written, false),
-		"FAIL only 4.0 MiB":         judgeDisk("d", disk.Space{FreeBytes: 4 << 20, TotalBytes: 1 << 30})[0],
+		"fail only 4.0 MiB":         judgeDisk("d", disk.Space{FreeBytes: 4 << 20, TotalBytes: 1 << 30})[0],
 		"no inodes":                 judgeDisk("d", disk.Space{FreeBytes: 4 << 30, OutOfInodes: true})[0],
 		"noexec":                    judgeDisk("d", disk.Space{MountFlags: unix.ST_NOEXEC})[0],
 		"read-only":                 judgeDisk("d", disk.Space{MountFlags: unix.ST_RDONLY})[0],

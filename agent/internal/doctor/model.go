@@ -14,6 +14,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"edged/agent/internal/worker"
+	"edged/client"
 	"edged/engine"
 	"edged/internal/protocol/problem"
 	"edged/release/manifest"
@@ -26,7 +27,22 @@ const (
 
 var errWrong = errors.New("it computed a wrong result")
 
+// untried is nil if a model may be run on the back end.
+func (p Patient) untried(backend string) []finding {
+	if p.MayTry == nil {
+		return nil
+	}
+	objection := p.MayTry(backend)
+	if objection == nil {
+		return nil
+	}
+	return []finding{{Severity: client.SeverityNote, Text: "no model was tried, since " + objection.Error()}}
+}
+
 func (p Patient) runOnCPU(ctx context.Context) []finding {
+	if note := p.untried(worker.CPU); note != nil {
+		return note
+	}
 	ran, took, err := p.trial(ctx, worker.CPU)
 	if err != nil {
 		return []finding{problem.New(problem.WrongResult, worker.CPU, "a small model failed: %v", err)}
@@ -35,6 +51,9 @@ func (p Patient) runOnCPU(ctx context.Context) []finding {
 }
 
 func (p Patient) runOnVulkan(ctx context.Context) []finding {
+	if note := p.untried(worker.Vulkan); note != nil {
+		return note
+	}
 	switch ran, took, err := p.trial(ctx, worker.Vulkan); {
 	case errors.Is(err, errWrong):
 		faulty := problem.New(problem.WrongResult, worker.Vulkan, "%s is faulty: %v", ran.Device, err)

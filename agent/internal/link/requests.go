@@ -95,7 +95,7 @@ func (s *session) carryOut(ctx context.Context, r *Request) error {
 			}
 		}
 	})
-	result, err := s.handle(working, r)
+	replies, err := s.handle(working, r)
 	abandoned := context.Cause(working)
 	stop(nil)
 	replying.Wait()
@@ -108,19 +108,29 @@ func (s *session) carryOut(ctx context.Context, r *Request) error {
 		// A withdrawal takes the files away, so the reply may show that to be the true cause.
 		return cmp.Or(s.reply(ctx, r.ID, protocol.Reply{State: protocol.ReplyRefused, Text: err.Error()}), err)
 	}
-	return s.reply(ctx, r.ID, protocol.Reply{State: protocol.ReplyDone, Result: result})
+	for _, reply := range replies {
+		if err := s.reply(ctx, r.ID, reply); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
-func (s *session) handle(ctx context.Context, r *Request) (json.RawMessage, error) {
+// handle returns the replies that deliver the result.
+func (s *session) handle(ctx context.Context, r *Request) ([]protocol.Reply, error) {
 	handler := s.config.Requests[r.Kind]
 	if handler == nil {
 		return nil, fmt.Errorf("this version of edged takes no request of the kind %.40q", r.Kind)
 	}
 	result, err := handler(ctx, r)
-	if err != nil || result == nil {
+	var encoded json.RawMessage
+	if err == nil && result != nil {
+		encoded, err = json.Marshal(result)
+	}
+	if err != nil {
 		return nil, err
 	}
-	return json.Marshal(result)
+	return protocol.RepliesFor(encoded)
 }
 
 func (s *session) reply(ctx context.Context, id string, reply protocol.Reply) error {

@@ -112,7 +112,7 @@ func (l Launcher) vet(f folder, r record) error {
 	case r.Trial != nil && overdue:
 		return fmt.Errorf("it hung, and was neither healthy nor connected within %s", r.Deadline)
 	case r.Trial != nil && r.Starts >= maxTrialStarts, r.Starts >= maxCrashes:
-		return fmt.Errorf("it crashed or froze %d times in a row: the device's journal says how", r.Starts)
+		return fmt.Errorf("it crashed or froze %d times in a row: 'edgectl logs' or the device's journal says how", r.Starts)
 	}
 	return checkProgram(f.program(b), b.SHA256)
 }

@@ -56,6 +56,8 @@ func subprocess(args []string, polite bool) launcher {
 		}
 		if polite {
 			_ = syscall.Setpriority(syscall.PRIO_PGRP, p.cmd.Process.Pid, 10) // it fails only if the probe is gone, or nicer already
+			// Should memory run out, the kernel takes the probe before any worker.
+			_ = os.WriteFile(fmt.Sprintf("/proc/%d/oom_score_adj", p.cmd.Process.Pid), []byte("1000"), 0)
 		}
 		return p, nil
 	}

@@ -28,6 +28,8 @@ type Options struct {
 	Precision string
 	// Daemon is nil unless one runs on the board.
 	Daemon *Daemon
+	// NoVulkan, if set, says why no driver may be loaded.
+	NoVulkan string
 	// Findings are the caller's own, to be redacted and reported with the rest.
 	Findings []boardreport.Finding
 	// ProbeArgs make this same binary call Probe.
@@ -205,6 +207,11 @@ func (s *survey) suitsFullModels(referenceRate float64) bool {
 }
 
 func (s *survey) startGPU(ctx context.Context) {
+	if why := s.options.NoVulkan; why != "" {
+		s.report.Backends = append(s.report.Backends, boardreport.Backend{Name: boardreport.Vulkan, Unavailable: why})
+		s.find(boardreport.Note, "Only the CPU was measured: %s.", why)
+		return
+	}
 	s.progress(ctx, "starting the Vulkan driver")
 	var r reply
 	w, err := s.watch(ctx, s.launch, s.cachePath(), s.now()+min(s.patience, (s.end-s.now())/2))

@@ -6,6 +6,7 @@ import (
 	"encoding/gob"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"os"
 	"os/exec"
@@ -70,8 +71,13 @@ type timing struct {
 
 // Subprocess returns the Starter that runs this binary again with args, which must lead to Main.
 func Subprocess(args ...string) Starter {
+	return CopyingSubprocess(func() io.Writer { return io.Discard }, args...)
+}
+
+// CopyingSubprocess is Subprocess, but also copies what each worker prints to a writer from newCopy, which must never wait.
+func CopyingSubprocess(newCopy func() io.Writer, args ...string) Starter {
 	return func(ctx context.Context, spec Spec) (Worker, error) {
-		p, err := spawn(args, spec.intake)
+		p, err := spawn(args, spec.intake, io.MultiWriter(logqueue.Stderr, newCopy()))
 		if errors.Is(err, syscall.ENOEXEC) { // under qemu-user, the kernel cannot start this program again
 			return InProcess(ctx, spec)
 		}
@@ -94,7 +100,7 @@ func Subprocess(args ...string) Starter {
 	}
 }
 
-func spawn(args []string, intake *intake) (*process, error) {
+func spawn(args []string, intake *intake, stderr io.Writer) (*process, error) {
 	pair, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return nil, err
@@ -115,7 +121,7 @@ func spawn(args []string, intake *intake) (*process, error) {
 		Path:       "/proc/self/exe", // still this build after an upgrade replaces the file
 		Args:       append([]string{os.Args[0]}, args...),
 		Env:        slices.DeleteFunc(os.Environ(), isForSystemd),
-		Stderr:     logqueue.Stderr,
+		Stderr:     stderr,
 		WaitDelay:  exitPatience / 4, // a process that the driver started may keep the pipe open
 		ExtraFiles: []*os.File{theirs, memory.file},
 		// In its own group, a worker is spared the terminal's Ctrl-C while requests drain.

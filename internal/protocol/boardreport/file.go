@@ -18,13 +18,17 @@ const (
 	maxObjects = 20_000
 )
 
-// Write prints the report as one line of JSON.
-func (r *Report) Write(out io.Writer) error {
-	versioned := struct {
+// Versioned returns a value whose JSON is what Parse reads.
+func Versioned(r *Report) any {
+	return struct {
 		Version int `json:"v"`
 		*Report
 	}{Version, r}
-	return plaintext.NewJSONEncoder(out).Encode(versioned)
+}
+
+// Write prints the report as one line of JSON.
+func (r *Report) Write(out io.Writer) error {
+	return plaintext.NewJSONEncoder(out).Encode(Versioned(r))
 }
 
 // ReadFile reads and checks the report at path.

@@ -11,7 +11,7 @@ type Report struct {
 	// Edged is the version of the program that measured.
 	Edged   string  `json:"edged"`
 	Seconds float64 `json:"seconds"`
-	// Interrupted reports that a signal ended the run early.
+	// Interrupted reports that a signal, or the daemon for the sake of what it serves, ended the run early.
 	Interrupted bool `json:"interrupted,omitempty"`
 	// ModelsRevision is that of the generated models, and SmallModels reports that their small forms ran.
 	ModelsRevision int  `json:"models_revision"`
@@ -37,6 +37,11 @@ const (
 type Finding struct {
 	Severity string `json:"severity"`
 	Text     string `json:"text"`
+}
+
+// Warn adds a finding as the first of the warnings.
+func (r *Report) Warn(text string) {
+	r.Findings = slices.Insert(r.Findings, r.Failures(), Finding{Severity: Warning, Text: text})
 }
 
 // Board is the hardware and its system.

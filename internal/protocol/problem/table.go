@@ -111,7 +111,7 @@ var Table = []Kind{
 	{Code: Misread, Severity: client.SeverityError, Title: "Task refused",
 		Remedy: "correct the release's model.toml, and push it as a new version"},
 	{Code: Worker, Severity: client.SeverityError, Title: "No worker",
-		Remedy: "edged keeps starting one; if it lasts, see why in 'journalctl -u edged', and run 'sudo edged doctor'",
+		Remedy: "edged keeps starting one; if it lasts, see why with 'edgectl logs' and 'edgectl doctor', or on the device with 'journalctl -u edged' and 'sudo edged doctor'",
 		Hides:  []string{Errors}, Delay: 2 * time.Second},
 	{Code: Withdrawn, Severity: client.SeverityError, Title: "Withdrawn release serves", Survivable: true,
 		Remedy: "push another release, or take the model off with 'edgectl retire'"},

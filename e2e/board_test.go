@@ -35,6 +35,13 @@ type board struct {
 }
 
 func newBoard(t *testing.T, c *controller, name string) *board {
+	b := enrolledBoard(t, c, name)
+	b.serve()
+	return b
+}
+
+// enrolledBoard has yet to serve.
+func enrolledBoard(t *testing.T, c *controller, name string) *board {
 	dir, err := os.MkdirTemp("", "board") // a socket's path must be short
 	must(t, err)
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
@@ -46,7 +53,6 @@ func newBoard(t *testing.T, c *controller, name string) *board {
 	write(t, filepath.Join(dir, "edged.toml"), fmt.Appendf(nil, "[thermal]\nlimit_c = %d\n[telemetry]\ninterval = '1s'\n", limitC))
 	write(t, filepath.Join(dir, "sys/class/thermal/thermal_zone0/type"), []byte("cpu-thermal\n"))
 	b.setTemperature(45)
-	b.serve()
 	return b
 }
 

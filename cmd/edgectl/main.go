@@ -26,6 +26,7 @@ func run() int {
 	root.AddCommand(initCommand(dir), serveCommand(dir), tokenCommand(dir), keysCommand(dir))
 	root.AddCommand(newCommand(), optimizeCommand(dir), pushCommand(dir), bundleCommand(dir))
 	root.AddCommand(devicesCommand(dir), labelCommand(dir), removeCommand(dir))
+	root.AddCommand(diagnosisCommands(dir)...)
 	root.AddCommand(rolloutCommands(dir)...)
 	root.AddCommand(operationCommands(dir)...)
 	return cli.Run(root)

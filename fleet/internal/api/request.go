@@ -2,6 +2,7 @@ package api
 
 import (
 	"encoding/json"
+	"time"
 
 	"edged/internal/protocol"
 )
@@ -10,6 +11,8 @@ import (
 type NewRequest struct {
 	Kind      string          `json:"kind"`
 	Arguments json.RawMessage `json:"arguments,omitempty"`
+	// Unattended sends the request at once, with no attachment. It goes on, and its result is kept a while, though nobody asks after it.
+	Unattended bool `json:"unattended,omitempty"`
 }
 
 // Sending lets an open request go to its device.
@@ -29,5 +32,14 @@ type Request struct {
 	ID      string `json:"id"`
 	Device  string `json:"device"` // its ID
 	Session string `json:"session"`
+
+	Kind      string          `json:"kind"`
+	Arguments json.RawMessage `json:"arguments,omitempty"`
+	Opened    time.Time       `json:"opened"`
 	protocol.Reply
+}
+
+// HasEnded reports whether the request has its result, or will get none.
+func (r Request) HasEnded() bool {
+	return r.State != RequestOpen && r.State != RequestSent && r.State != protocol.ReplyWorking
 }

@@ -3,6 +3,7 @@ package devices
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"log/slog"
 	"slices"
 	"strings"
@@ -111,13 +112,31 @@ func (e *entry) current() *Device {
 func (r *Registry) Find(nameOrID string) (*Device, error) {
 	d := cmp.Or(r.Get(nameOrID), r.named(nameOrID))
 	if d == nil {
-		return nil, unknownDevice(nameOrID)
+		return nil, r.unknownDevice(nameOrID)
 	}
 	return d, nil
 }
 
-func unknownDevice(name string) error {
-	return api.Refuse(api.ErrUnknown, "no device is named %.80q: 'edgectl devices' lists them", name)
+// unknownDevice offers the names that hold the one given, but takes none for it: a guess could act on the wrong device.
+func (r *Registry) unknownDevice(name string) error {
+	const mostOffered = 5
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	var alike []string
+	part := nameKey(name)
+	for key, e := range r.byName {
+		if part != "" && strings.Contains(key, part) {
+			alike = append(alike, e.device.Name)
+		}
+	}
+	if len(alike) == 0 {
+		return api.Refuse(api.ErrUnknown, "no device is named %.80q: 'edgectl devices' lists them", name)
+	}
+	slices.Sort(alike)
+	if len(alike) > mostOffered {
+		alike = append(alike[:mostOffered], fmt.Sprintf("or %d more", len(alike)-mostOffered))
+	}
+	return api.Refuse(api.ErrUnknown, "no device is named %.80q: give a whole name, such as %s", name, strings.Join(alike, ", "))
 }
 
 // Snapshot is the fleet at one moment.

@@ -1,5 +1,5 @@
 // Package requests holds the operators' requests to single devices, from their opening to their results.
-// They are kept in memory, and only for as long as their operators keep asking after them.
+// They are kept in memory, and unless they are unattended, only for as long as their operators keep asking after them.
 package requests
 
 import (
@@ -18,6 +18,7 @@ import (
 
 	"edged/fleet/internal/api"
 	"edged/fleet/internal/devices"
+	"edged/internal/human"
 	"edged/internal/protocol"
 	"edged/ota/repository"
 )
@@ -28,6 +29,8 @@ const (
 	maxAttachmentBytes = 17 << 30
 	// lease is how long a request outlives an operator who has gone.
 	lease = 20 * time.Second
+	// keptFor is how long an unattended request outlives its device's last reply.
+	keptFor = 15 * time.Minute
 	// A device has this long for its first reply, and then for each next one.
 	firstPatience, patience = 15 * time.Second, time.Minute
 	tendEvery               = time.Second
@@ -39,7 +42,7 @@ type Message struct {
 	Payload []byte
 }
 
-// Table has at most one request for each device.
+// Table has at most one request under way for each device.
 type Table struct {
 	dir    string
 	find   func(nameOrID string) (*devices.Device, error)
@@ -52,14 +55,16 @@ type Table struct {
 }
 
 type entry struct {
-	request protocol.Request
-	name    string // the device's
-	blobs   repository.Scratch
+	request    protocol.Request
+	name       string // the device's
+	unattended bool
+	blobs      repository.Scratch
 	// writing is held while blobs are stored, so that none is stored after the folder has gone.
 	writing sync.Mutex
 
 	// The table's lock guards the rest.
 	reply                protocol.Reply
+	parts                protocol.Assembler
 	payload              []byte
 	bytes                int64
 	opened, asked, heard time.Time
@@ -76,21 +81,14 @@ func (t *Table) Outbox() <-chan Message { return t.outbox }
 // Open refuses at once what the device cannot take now.
 func (t *Table) Open(nameOrID string, wanted api.NewRequest) (api.Request, error) {
 	d, err := t.find(nameOrID)
-	switch {
-	case err != nil:
+	if err != nil {
 		return api.Request{}, err
-	case len(wanted.Arguments) > protocol.MaxArgumentBytes:
-		return api.Request{}, api.Refuse(api.ErrInvalid, "a request's arguments are over the limit of %d KiB", protocol.MaxArgumentBytes>>10)
-	case !d.Online:
-		return api.Request{}, api.Refuse(api.ErrConflict, "%s is offline: 'edgectl devices' shows those that are online", d.Name)
-	case len(d.Status.Requests) == 0:
-		return api.Request{}, api.Refuse(api.ErrInvalid, "%s runs an edged that is too old to take requests: upgrade edged there", d.Name)
-	case !slices.Contains(d.Status.Requests, wanted.Kind):
-		return api.Request{}, api.Refuse(api.ErrInvalid, "%s runs edged %s, which takes the requests %s, but not %.40q: upgrade edged there if it needs that",
-			d.Name, d.Status.Version, strings.Join(d.Status.Requests, ", "), wanted.Kind)
+	}
+	if err := check(d, wanted); err != nil {
+		return api.Request{}, err
 	}
 	now := time.Now()
-	e := &entry{name: d.Name, reply: protocol.Reply{State: api.RequestOpen}, opened: now, asked: now}
+	e := &entry{name: d.Name, unattended: wanted.Unattended, reply: protocol.Reply{State: api.RequestOpen}, opened: now, asked: now}
 	e.request = protocol.Request{ID: rand.Text(), Device: d.ID, Session: d.Status.Session, Kind: wanted.Kind, Arguments: wanted.Arguments}
 	e.blobs = repository.Scratch(filepath.Join(t.dir, e.request.ID))
 
@@ -98,18 +96,44 @@ func (t *Table) Open(nameOrID string, wanted api.NewRequest) (api.Request, error
 	defer t.mu.Unlock()
 	for _, other := range t.byID {
 		if other.request.Device == d.ID && !other.hasEnded() {
-			return api.Request{}, api.Refuse(api.ErrConflict, "%s is busy with another request: try again when that is done", d.Name)
+			return api.Request{}, api.Refuse(api.ErrConflict, "%s is busy with another request, %s, made %s ago: try again when that is done",
+				d.Name, other.request.Kind, human.Age(now.Sub(other.opened)))
 		}
 	}
+	t.makeRoom(e)
 	if len(t.byID) == maxOpen {
 		return api.Request{}, api.Refuse(api.ErrConflict, "the controller already holds %d requests: try again when some are done", maxOpen)
+	}
+	if e.unattended {
+		if err := t.send(e); err != nil {
+			return api.Request{}, err
+		}
 	}
 	t.byID[e.request.ID] = e
 	return e.describe(), nil
 }
 
+func check(d *devices.Device, wanted api.NewRequest) error {
+	switch {
+	case len(wanted.Arguments) > protocol.MaxArgumentBytes:
+		return api.Refuse(api.ErrInvalid, "a request's arguments are over the limit of %d KiB", protocol.MaxArgumentBytes>>10)
+	case !d.Online && d.LastSeen.IsZero():
+		return api.Refuse(api.ErrConflict, "%s is offline, and has never reported: start edged there", d.Name)
+	case !d.Online:
+		return api.Refuse(api.ErrConflict, "%s is offline, and last reported %s ago: 'edgectl device' shows what the controller knows of it",
+			d.Name, human.Age(time.Since(d.LastSeen)))
+	case len(d.Status.Requests) == 0:
+		return api.Refuse(api.ErrInvalid, "%s runs an edged that is too old to take requests: upgrade edged there", d.Name)
+	case !slices.Contains(d.Status.Requests, wanted.Kind):
+		return api.Refuse(api.ErrInvalid, "%s runs edged %s, which takes the requests %s, but not %.40q: upgrade edged there if it needs that",
+			d.Name, d.Status.Version, strings.Join(d.Status.Requests, ", "), wanted.Kind)
+	}
+	return nil
+}
+
 func (e *entry) describe() api.Request {
-	return api.Request{ID: e.request.ID, Device: e.request.Device, Session: e.request.Session, Reply: e.reply}
+	r := e.request
+	return api.Request{ID: r.ID, Device: r.Device, Session: r.Session, Kind: r.Kind, Arguments: r.Arguments, Opened: e.opened.UTC(), Reply: e.reply}
 }
 
 func (e *entry) isWithDevice() bool {
@@ -169,20 +193,25 @@ func (t *Table) Put(id string, contents [][]byte) error {
 
 // Send signs an open request. Only the device judges the attachment, as only it judges a release.
 func (t *Table) Send(id string, attachment []byte) (api.Request, error) {
-	return t.with(id, func(e *entry) (err error) {
+	return t.with(id, func(e *entry) error {
 		if err := e.checkOpen(); err != nil {
 			return err
 		}
 		e.request.Attachment = attachment
-		e.payload, err = t.sign(e.request)
-		if err != nil {
-			return fmt.Errorf("sign the request: %w", err)
-		}
-		e.reply.State = api.RequestSent
-		e.heard = time.Now()
-		t.post(e)
-		return nil
+		return t.send(e)
 	})
+}
+
+// send needs the lock.
+func (t *Table) send(e *entry) (err error) {
+	e.payload, err = t.sign(e.request)
+	if err != nil {
+		return fmt.Errorf("sign the request: %w", err)
+	}
+	e.reply.State = api.RequestSent
+	e.heard = time.Now()
+	t.post(e)
+	return nil
 }
 
 func (t *Table) post(e *entry) {
@@ -228,7 +257,7 @@ func (t *Table) Hear(device, path string, reply protocol.Reply) bool {
 	if name != protocol.ReplyName {
 		return false
 	}
-	e.reply = reply
+	e.reply = e.parts.Take(reply)
 	return true
 }
 
@@ -269,7 +298,7 @@ func (t *Table) tend(now time.Time, stopping bool) (expired []string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for id, e := range t.byID {
-		if stopping || now.Sub(e.asked) > lease || now.Sub(e.opened) > protocol.MaxRequestLife {
+		if stopping || e.hasExpired(now) {
 			expired = append(expired, id)
 			continue
 		}
@@ -283,6 +312,16 @@ func (t *Table) tend(now time.Time, stopping bool) (expired []string) {
 		}
 	}
 	return expired
+}
+
+func (e *entry) hasExpired(now time.Time) bool {
+	switch {
+	case now.Sub(e.opened) > protocol.MaxRequestLife:
+		return true
+	case e.unattended:
+		return now.Sub(e.heard) > keptFor
+	}
+	return now.Sub(e.asked) > lease
 }
 
 // loss says why no result will come, or is nil.

@@ -24,7 +24,11 @@ func (s *Server) requestRoutes() []route {
 
 func (s *Server) openRequest(req *http.Request, wanted api.NewRequest) (any, error) {
 	detail := strings.TrimSpace(wanted.Kind + " " + string(wanted.Arguments))
-	describe(req, req.PathValue("name"), protocol.Line(detail, auditedArguments))
+	subject := req.PathValue("name")
+	if device, err := s.Fleet.Device(subject); err == nil { // a page names it by its ID
+		subject = device.Name
+	}
+	describe(req, subject, protocol.Line(detail, auditedArguments))
 	return s.Requests.Open(req.PathValue("name"), wanted)
 }
 

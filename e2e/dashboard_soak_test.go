@@ -83,7 +83,7 @@ func TestFleetDashboardInChromium(t *testing.T) {
 	t.Log("live updates")
 	c.simulate(devices, "--interval", "1s")
 	c.awaitOnline(devices, patience)
-	c.ctl("push", shapes(t, "1"), "--wait").want(0)
+	c.ctl("push", shapes(t, "1"), "--wait", "--soak", "0").want(0)
 	b.await(fmt.Sprintf(`[...document.querySelectorAll('.serving')].filter(cell => cell.textContent.includes('shapes 1')).length == %d`, devices))
 
 	t.Log("markup in names, labels and reports, and problems first")

@@ -128,7 +128,7 @@ func TestFleetGatesHaltHarmfulReleasesOverRealMQTT(t *testing.T) {
 			c := newController(t)
 			c.simulate(devices, "--interval", "2s", "--fault", fault+",version=2")
 			c.awaitOnline(devices, patience)
-			c.ctl("push", shapes(t, "1"), "--wait").want(0)
+			c.ctl("push", shapes(t, "1"), "--wait", "--soak", "0").want(0)
 			within(t, 2*patience, "a minute of figures to compare with", func() bool {
 				time.Sleep(time.Second)
 				return c.metric(storedSamples) > 35*devices
@@ -207,7 +207,7 @@ func TestFleetFinishesARolloutAfterLosingAControllerAndANATSNode(t *testing.T) {
 
 	second.simulate(devices, "--interval", "1s")
 	first.awaitOnline(devices, 2*patience)
-	second.ctl("push", shapes(t, "1"), "--wait").want(0)
+	second.ctl("push", shapes(t, "1"), "--wait", "--soak", "0").want(0)
 	first.ctl("push", shapes(t, "2"), "--waves", "3,50%", "--soak", "10s", "--gate", "latency=100%").want(0)
 	within(t, patience, "the second wave", func() bool { return second.rollout("shapes").Wave == 2 })
 	first.kill()

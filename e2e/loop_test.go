@@ -24,7 +24,7 @@ func TestPushServeStepDownReportAndRestartAlone(t *testing.T) {
 			d.Models[0].Name == "faces" && d.Models[0].Variant == "slim" && d.Models[0].LatencyP99Ms > 0
 	})
 
-	c.ctl("push", ladder(t, "1.0.1", nil), "--wait").want(0)
+	c.ctl("push", ladder(t, "1.0.1", nil), "--wait", "--soak", "0").want(0)
 	within(t, patience, "an answer from the update", load.sees(served{"1.0.1", "slim"}))
 	load.stop()
 

@@ -95,7 +95,7 @@ func TestBadReleasesAreRefusedWhileTheGoodOneServes(t *testing.T) {
 	must(t, os.RemoveAll(filepath.Join(c.dir, metadata)))
 	must(t, os.Rename(filepath.Join(c.dir, "saved"), filepath.Join(c.dir, metadata)))
 	c.serve()
-	c.ctl("push", ladder(t, "6", nil), "--wait").want(0)
+	c.ctl("push", ladder(t, "6", nil), "--wait", "--soak", "0").want(0)
 	within(t, patience, "an answer from the next good release", load.sees(served{"6", "rfb"}))
 }
 

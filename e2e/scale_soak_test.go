@@ -83,7 +83,7 @@ func TestBenchFleet(t *testing.T) {
 			return c.metric(fmt.Sprintf(`edged_fleet_model_devices{model="shapes",version=%q}`, version)) == float64(count)
 		})
 	}
-	c.ctl("push", tinyRelease(t), "--all-at-once").want(0)
+	c.ctl("push", tinyRelease(t), "--all-at-once", "--soak", "0").want(0)
 	t.Setenv("TMPDIR", cmp.Or(os.Getenv("DEVICE_DIR"), os.TempDir()))
 	simulator = c.simulate(devices)
 	timed(fmt.Sprint("enrol ", devices, " devices and give each a 13 kB release"), func() {

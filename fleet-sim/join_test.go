@@ -84,7 +84,7 @@ func (s *simulation) push() {
 	if err := shapes.WriteRelease(dir); err != nil {
 		s.t.Fatal(err)
 	}
-	must(s.Push(s.t.Context(), dir, fleet.PushOptions{}))
+	must(s.Push(s.t.Context(), dir, fleet.PushOptions{Plan: fleet.Plan{Soak: "0"}}))
 }
 
 func TestTwoSimulationsJoinOneFleet(t *testing.T) {
@@ -111,7 +111,7 @@ func TestModelledDevicesTakeAReleaseASettingAndARetirement(t *testing.T) {
 	})
 	s.push()
 	s.awaitVariant(shapes.Large, 2)
-	everywhere := fleet.PushOptions{AllAtOnce: true, Wait: true}
+	everywhere := fleet.PushOptions{AllAtOnce: true, Wait: true, Plan: fleet.Plan{Soak: "0"}}
 	must(s.Set(t.Context(), "pin."+shapes.Model, shapes.Small, everywhere))
 	s.awaitVariant(shapes.Small, 2)
 	must(s.Retire(t.Context(), shapes.Model, everywhere))

@@ -15,7 +15,7 @@ import (
 const searchedRollouts = 1000
 
 // FindRollout takes an ID, or a model's or a setting's name. A name stands for its latest rollout that Steer
-// can do how to, or with an empty how for its latest. An empty name stands for any.
+// can do how to, with "accept" for its latest that has halted, or with an empty how for its latest. An empty name stands for any.
 func (c *Client) FindRollout(ctx context.Context, name, how string) (id int64, err error) {
 	name = strings.TrimSpace(name)
 	if id, err := strconv.ParseInt(strings.TrimPrefix(name, "#"), 10, 64); err == nil {
@@ -46,6 +46,8 @@ func suits(r Rollout, how string) bool {
 	switch how {
 	case "":
 		return true
+	case "accept":
+		return r.State == api.Halted
 	case "resume":
 		return r.State == api.Paused
 	case "rollback": // a halted one has undone itself, and saying so is safer than undoing the one before

@@ -35,6 +35,21 @@ func (c *Client) rollOut(ctx context.Context, request api.RolloutRequest, option
 	if err != nil {
 		return Rollout{}, err
 	}
+	return c.started(ctx, rollout, options)
+}
+
+// Accept overrules the gate that halted a rollout. It returns a new rollout of the same change and plan, with that gate off.
+// It signs nothing, and of the options takes only those that follow a rollout.
+func (c *Client) Accept(ctx context.Context, id int64, options PushOptions) (Rollout, error) {
+	rollout, err := ask[Rollout](ctx, c, http.MethodPost, fmt.Sprintf("/v1/rollouts/%d/accept", id), nil)
+	if err != nil {
+		return Rollout{}, err
+	}
+	return c.started(ctx, rollout, options)
+}
+
+// started reports a rollout that has begun, and waits for it if the options say so.
+func (c *Client) started(ctx context.Context, rollout Rollout, options PushOptions) (Rollout, error) {
 	if options.Progress != nil {
 		options.Progress(rollout)
 	}

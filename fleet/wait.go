@@ -78,18 +78,23 @@ func verdict(r Rollout, options PushOptions, waited, sinceRefusal time.Duration)
 		}
 	}
 	release := r.Title()
+	// Until it is done, the controller may yet hear of traffic and begin a soak.
+	maySoak := r.EndsEarly && (r.State == api.Canary || r.State == api.Open)
+	// The report of a failure for the answers can be seen a moment before the halt that it brings.
+	awaitsHalt := sinceRefusal <= refusalGrace && slices.ContainsFunc(rejected, func(t api.Target) bool { return t.Gate != "" })
 	timedOut := options.Timeout > 0 && waited > options.Timeout
 	switch {
 	case r.State == api.Aborted || r.State == api.RolledBack:
 		return true, fmt.Errorf("the rollout of %s was %s", release, r.Reason)
-	case r.State == api.Halted && len(rejected) == 0 && !r.Retrying:
-		return true, fmt.Errorf("the rollout of %s has halted in wave %d, and its devices go back to what they had:\n  %s", release, r.Wave, r.Reason)
+	case r.State == api.Halted && (r.HaltedBy != "" || len(rejected) == 0 && !r.Retrying):
+		why := strings.TrimSpace(r.Reason + "\n" + r.HowToAccept())
+		return true, fmt.Errorf("the rollout of %s has halted in wave %d, and its devices go back to what they had:\n  %s", release, r.Wave, why)
 	case r.State == api.Halted:
 		return true, fmt.Errorf("%s was refused by its canary, so the rollout has halted and every device keeps what it had:\n  %s%s", release, r.Reason, retryNote(rejected))
-	case len(rejected) > 0 && (r.Done || r.State == api.Open && !r.Watched()):
+	case len(rejected) > 0 && !awaitsHalt && (r.Done || r.State == api.Open && !r.Watched()):
 		done = sinceRefusal > refusalGrace || !slices.ContainsFunc(pending, func(t api.Target) bool { return t.Online })
 		return done, fmt.Errorf("%s was refused by %d of %d devices, which keep what they had:%s%s", release, len(rejected), len(r.Targets), list(rejected), retryNote(rejected))
-	case len(serving) > 0 && len(pending)+len(rejected) == 0 && (r.Done || !r.Watched()):
+	case len(serving) > 0 && len(pending)+len(rejected) == 0 && (r.Done || !r.Watched() && !maySoak):
 		return true, nil
 	case r.State == api.Superseded:
 		return true, fmt.Errorf("a later push of %s took over before every device served %s", r.Model, r.Version)

@@ -30,8 +30,8 @@ func (c *change) addFlags(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&c.AllAtOnce, "all-at-once", false, "send it to every device without trying it on a few first")
 	cmd.Flags().Var((*selection)(&c.Plan.Where), "where", whereUsage)
 	cmd.Flags().StringSliceVar(&c.Plan.Waves, "waves", nil, "running `TOTALS` of devices, such as 3,10%,50% (default: by the size of the fleet)")
-	cmd.Flags().StringVar(&c.Plan.Soak, "soak", "", "the `TIME` for which the gates watch each wave (default: 5m on 10 or more devices with traffic, else 0)")
-	cmd.Flags().StringSliceVar(&c.gates, "gate", nil, "`NAME=LIMIT` or NAME=off, for errors, crashes, latency, temperature, fallback, silence or deadline")
+	cmd.Flags().StringVar(&c.Plan.Soak, "soak", "", "the `TIME` for which the gates watch each wave (default: with traffic, until the evidence is enough and for up to 5m)")
+	cmd.Flags().StringSliceVar(&c.gates, "gate", nil, "`NAME=LIMIT` or NAME=off, for errors, crashes, latency, temperature, fallback, silence or deadline; answers is on or off")
 }
 
 const whereUsage = "only the devices that match, such as 'site=north,board=*jetson*,memory>=4GB'"
@@ -76,6 +76,9 @@ func (c *change) run(cmd *cobra.Command, opening func(fleet.Rollout) string, sta
 	rollout, err := start(c.PushOptions)
 	if narrator.finish(); err == nil && !c.Wait && len(rollout.Targets) > 0 {
 		fmt.Fprintf(narrator.out, "Follow it with 'edgectl rollouts %d'.\n", rollout.ID)
+	}
+	if len(rollout.Unjudged) > 0 {
+		fmt.Fprintf(narrator.out, "Not judged, for too few devices with figures: %s.\n", cli.Cell(strings.Join(rollout.Unjudged, ", ")))
 	}
 	if kept := slices.IndexFunc(rollout.Targets, func(t fleet.Target) bool { return t.Kept }); kept >= 0 {
 		fmt.Fprintf(narrator.out, "Devices with no other release of %[1]s, such as %[2]s, keep this one: push another, or run 'edgectl retire %[1]s'.\n",

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"os"
@@ -72,16 +73,21 @@ func bar(r fleet.Rollout) string {
 	return fmt.Sprintf("%s%s %3d%% ", strings.Repeat("█", filled), strings.Repeat("░", barWidth-filled), int(100*share))
 }
 
-// describePlan is empty for a rollout that a single canary leads, as on a small fleet.
+// describePlan is empty for a rollout that a single canary leads without a soak, as on a small idle fleet.
 func describePlan(r fleet.Rollout) string {
 	if !r.Watched() && len(r.Waves) <= 2 {
 		return ""
 	}
 	line := fmt.Sprintf("\nRollout %d goes in waves of %s", r.ID, strings.Join(r.Waves, ", "))
-	if r.Watched() {
+	switch {
+	case r.Watched() && r.EndsEarly:
+		return line + ". The gates watch each until the evidence is enough, for up to " + r.Soak + "."
+	case r.Watched():
 		return line + ", and the gates watch each for " + r.Soak + "."
+	case r.EndsEarly:
+		return line + ", with no soak unless devices get requests."
 	}
-	return line + "; add --soak to have latency and heat judged."
+	return line + ", with no soak."
 }
 
 func summarize(r fleet.Rollout) string {
@@ -133,6 +139,8 @@ func stage(r fleet.Rollout) string {
 		return strings.ReplaceAll(r.State, "_", " ")
 	case r.Done:
 		return ""
+	case !r.SoakEnds.IsZero() && r.EndsEarly:
+		return fmt.Sprintf("%s waits for %s, until %s at the latest", wave, cmp.Or(strings.Join(r.Awaits, " and "), "figures"), r.SoakEnds.Local().Format(time.TimeOnly))
 	case !r.SoakEnds.IsZero():
 		return wave + " soaks until " + r.SoakEnds.Local().Format(time.TimeOnly)
 	}

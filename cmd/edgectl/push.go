@@ -24,9 +24,10 @@ func pushCommand(dir *fleetDir) *cobra.Command {
 		Use:   "push FOLDER|FILE",
 		Short: "Sign a release, upload it and roll it out",
 		Long: `Sign a release, upload it and roll it out in waves. A wave that refuses it, goes silent, or while it
-soaks is slower, hotter or fails more than before, halts the rollout and goes back. Devices that are
-offline or enrol later get it when they connect. A release is a folder with a model.toml, a bare
-model file, or the edged program itself. Pushing an earlier release again goes back to it.`,
+soaks is slower, hotter or fails more than before, halts the rollout and goes back. Devices with
+traffic soak until the evidence is enough. Devices that are offline or enrol later get it when they
+connect. A release is a folder with a model.toml, a bare model file, or the edged program itself.
+Pushing an earlier release again goes back to it.`,
 		Example: `  edgectl push faces/ --wait
   edgectl push faces/ --where site=north --waves 3,25% --soak 30m --gate latency=10%`,
 		Args: cobra.ExactArgs(1),
@@ -88,7 +89,7 @@ func printPreview(w io.Writer, p fleet.Preview) error {
 	if left := len(p.Devices) - len(rows); left > 0 {
 		fmt.Fprintf(w, "and %d more, which --json lists\n", left)
 	}
-	_, err := fmt.Fprintln(w, cli.Printable(fmt.Sprintf("\n%s %s would go to %s: %d can take it and %d cannot.\nThat is at most %s to send, in waves of %s with a soak of %s. Nothing was signed or sent.",
-		p.Model, p.Version, cmp.Or(p.Where, "every device"), len(p.Devices)-unfit, unfit, human.Bytes(p.Bytes), strings.Join(p.Waves, ", "), p.Soak)))
+	_, err := fmt.Fprintln(w, cli.Printable(fmt.Sprintf("\n%s %s would go to %s: %d can take it and %d cannot.\nThat is at most %s to send, in waves of %s with %s. Nothing was signed or sent.",
+		p.Model, p.Version, cmp.Or(p.Where, "every device"), len(p.Devices)-unfit, unfit, human.Bytes(p.Bytes), strings.Join(p.Waves, ", "), p.SoakInWords(p.EndsEarly))))
 	return err
 }

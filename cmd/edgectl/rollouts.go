@@ -18,7 +18,7 @@ import (
 const maxStragglers = 20
 
 func rolloutCommands(dir *fleetDir) []*cobra.Command {
-	return append(settingCommands(dir), rolloutsCommand(dir), releasesCommand(dir),
+	return append(settingCommands(dir), rolloutsCommand(dir), releasesCommand(dir), acceptCommand(dir),
 		steerCommand(dir, "pause", "Let no more devices take a rollout for now", "Paused", ""),
 		steerCommand(dir, "resume", "Let a paused rollout go on", "Resumed", "follow it to its end, as 'push --wait' does"),
 		steerCommand(dir, "abort", "End a rollout where it is; the devices that have it keep it", "Aborted", ""),
@@ -53,6 +53,43 @@ func steerCommand(dir *fleetDir, how, short, done, until string) *cobra.Command 
 	return cmd
 }
 
+func acceptCommand(dir *fleetDir) *cobra.Command {
+	var c change
+	cmd := &cobra.Command{
+		Use:   "accept [ID|MODEL]",
+		Short: "Overrule the gate that halted a rollout, and roll the change out again",
+		Long: `Overrule the gate that halted a rollout. The same change goes to the same devices in the same waves,
+as a new rollout with that gate off and the others as they were. It needs no files and no signing key.
+A release that devices refused or could not run cannot be accepted.
+Without an ID it takes the latest rollout that has halted, of the model if one is named.`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: dir.withClient(func(cmd *cobra.Command, client *fleet.Client, args []string) error {
+			id, err := client.FindRollout(cmd.Context(), strings.Join(args, ""), "accept")
+			if err != nil {
+				return err
+			}
+			return c.run(cmd, func(r fleet.Rollout) string {
+				return fmt.Sprintf("Accepted rollout %d: %s goes on as rollout %d, with these gates off: %s.%s", id, r.Title(), r.ID, gatesOff(r), describePlan(r))
+			}, func(options fleet.PushOptions) (fleet.Rollout, error) {
+				return client.Accept(cmd.Context(), id, options)
+			})
+		}),
+	}
+	c.addWaitFlags(cmd, "follow it to its end, as 'push --wait' does")
+	return cmd
+}
+
+func gatesOff(r fleet.Rollout) string {
+	var off []string
+	for name, limit := range r.Gates {
+		if limit == "off" {
+			off = append(off, name)
+		}
+	}
+	slices.Sort(off)
+	return strings.Join(off, ", ")
+}
+
 func rolloutsCommand(dir *fleetDir) *cobra.Command {
 	cmd := &cobra.Command{Use: "rollouts [ID|MODEL]", Short: "List the rollouts, or show one with its gates", Args: cobra.MaximumNArgs(1)}
 	limit := cmd.Flags().Int("limit", 20, "how many of the latest to list")
@@ -78,11 +115,17 @@ func rolloutsCommand(dir *fleetDir) *cobra.Command {
 }
 
 func printRollout(w io.Writer, r fleet.Rollout) error {
-	fmt.Fprintln(w, cli.Cell(fmt.Sprintf("Rollout %d: %s to %s, in waves of %s with a soak of %s.",
-		r.ID, r.Title(), cmp.Or(r.Where, "every device"), strings.Join(r.Waves, ", "), cmp.Or(r.Soak, "0s"))))
+	fmt.Fprintln(w, cli.Cell(fmt.Sprintf("Rollout %d: %s to %s, in waves of %s with %s.",
+		r.ID, r.Title(), cmp.Or(r.Where, "every device"), strings.Join(r.Waves, ", "), r.SoakInWords(r.EndsEarly))))
 	fmt.Fprintln(w, cli.Cell(summarize(r)))
 	if r.Reason != "" {
 		fmt.Fprintln(w, "Why:", cli.Cell(r.Reason))
+	}
+	if remedy := r.HowToAccept(); remedy != "" {
+		fmt.Fprintln(w, cli.Cell(remedy))
+	}
+	if off := gatesOff(r); off != "" {
+		fmt.Fprintln(w, "Gates that are off:", cli.Cell(off))
 	}
 	if r.Verdict != nil {
 		fmt.Fprintf(w, "\nThe gates on wave %d, %s:\n", r.Verdict.Wave, human.Ago(r.Verdict.To))

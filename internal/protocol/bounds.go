@@ -82,7 +82,7 @@ func (s *Status) Bound() {
 }
 
 func boundUpdate(u *Update) {
-	boundNames(&u.Model, &u.Version, &u.State)
+	boundNames(&u.Model, &u.Version, &u.State, &u.Gate)
 	u.Reason = Line(u.Reason, MaxReasonLength)
 	u.TotalBytes = clamp(u.TotalBytes, maxTotal)
 	u.DoneBytes = clamp(u.DoneBytes, u.TotalBytes)

@@ -49,12 +49,26 @@ func (s Sketch) Count() (n int64) {
 	return n
 }
 
+// CountOver returns the number of requests that took longer than so many milliseconds.
+func (s Sketch) CountOver(ms float64) (n int64) {
+	for _, bucket := range s {
+		if bucketMs(bucket[0]) > ms {
+			n += bucket[1]
+		}
+	}
+	return n
+}
+
+func bucketMs(index int64) float64 {
+	return math.Pow(sketchGamma, float64(index)) * 2 / (1 + sketchGamma) / 1000
+}
+
 // QuantileMs returns the milliseconds that the fraction q of requests stayed within, or 0 without any.
 func (s Sketch) QuantileMs(q float64) float64 {
 	left := int64(min(max(q, 0), 1) * float64(s.Count()-1))
 	for _, bucket := range s {
 		if left -= bucket[1]; left < 0 {
-			return math.Pow(sketchGamma, float64(bucket[0])) * 2 / (1 + sketchGamma) / 1000
+			return bucketMs(bucket[0])
 		}
 	}
 	return 0

@@ -31,7 +31,8 @@ func (d *demo) tamper(ctx context.Context) error {
 		return err
 	}
 	old := d.blobs()
-	if _, err := d.operator.Push(ctx, dir, fleet.PushOptions{AllAtOnce: true}); err != nil {
+	// With a soak, the first refusals would halt the rollout before the last board had its turn.
+	if _, err := d.operator.Push(ctx, dir, fleet.PushOptions{AllAtOnce: true, Plan: fleet.Plan{Soak: "0"}}); err != nil {
 		return err
 	}
 	if err := d.flipOneBit(old); err != nil {

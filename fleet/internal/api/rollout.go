@@ -67,6 +67,25 @@ type Rollout struct {
 	SoakEnds time.Time `json:"soak_ends,omitzero"` // while the wave soaks
 	Counts   Counts    `json:"counts"`
 	Verdict  *Verdict  `json:"trial,omitempty"`
+
+	// EndsEarly says that the soak is the default one, which ends as soon as the evidence is enough.
+	EndsEarly bool `json:"soak_ends_early,omitempty"`
+	// Awaits names what such a soak still needs, such as "more requests".
+	Awaits []string `json:"awaits,omitempty"`
+	// Unjudged names the gates that have judged too few devices in every wave of a rollout that soaked and is done.
+	Unjudged []string `json:"unjudged,omitempty"`
+	// HaltedBy names the gate that halted it. Only such a halt can be accepted.
+	HaltedBy string `json:"halted_by,omitempty"`
+	// Accepts is the ID of the halted rollout that this one takes on again.
+	Accepts int64 `json:"accepts,omitempty"`
+}
+
+// HowToAccept tells an operator how to overrule the rollout's halt. It is empty if that cannot be done.
+func (r Rollout) HowToAccept() string {
+	if r.State != Halted || r.HaltedBy == "" {
+		return ""
+	}
+	return fmt.Sprintf("If that is intended, 'edgectl accept %d' rolls it out again without the %s gate.", r.ID, r.HaltedBy)
 }
 
 // Title names the change in a few words.
@@ -88,6 +107,17 @@ func (r Rollout) Live() bool { return r.State == Canary || r.State == Open || r.
 // Watched reports whether the gates watch each wave for a time.
 func (p Plan) Watched() bool { return p.Soak != "" && p.Soak != "0s" }
 
+// SoakInWords gives the soak's length, which is only its longest if it ends early.
+func (p Plan) SoakInWords(endsEarly bool) string {
+	switch {
+	case !p.Watched():
+		return "no soak"
+	case endsEarly:
+		return "a soak of up to " + p.Soak
+	}
+	return "a soak of " + p.Soak
+}
+
 // Counts sorts a rollout's targets. The four parts add up to Targets.
 type Counts struct {
 	Targets  int `json:"targets"`
@@ -107,6 +137,7 @@ type Target struct {
 	Done   int64  `json:"done_bytes,omitempty"`
 	Total  int64  `json:"total_bytes,omitempty"`
 	Kept   bool   `json:"kept,omitempty"` // it serves a withdrawn release, for want of any other
+	Gate   string `json:"gate,omitempty"` // "answers", if the release failed there for what it answers
 }
 
 // Reasons of a Target that come from the controller, and not from the device.
@@ -137,7 +168,7 @@ type Verdict struct {
 type Finding struct {
 	Gate     string  `json:"gate"`
 	Measure  string  `json:"measure"`
-	Verdict  string  `json:"verdict"` // Passed, Failed or NoData
+	Verdict  string  `json:"verdict"` // one of those below
 	Limit    string  `json:"limit"`
 	Unit     string  `json:"unit"`
 	Worse    int     `json:"worse"` // canaries past the limit
@@ -149,9 +180,11 @@ type Finding struct {
 
 // The verdicts of a Finding.
 const (
-	Passed = "passed"
-	Failed = "failed"
-	NoData = "no data"
+	Passed    = "passed"
+	Failed    = "failed"
+	NoData    = "no data"         // no canary could be judged
+	TooFew    = "too few devices" // some could, but too few to speak for the wave
+	Undecided = "undecided"       // the soak had yet to give enough evidence
 )
 
 // Change is a figure before a wave and since.
@@ -165,8 +198,9 @@ type Preview struct {
 	Model   string `json:"model"`
 	Version string `json:"version"`
 	Plan
-	Bytes   int64      `json:"bytes"` // to send to all the devices that fit
-	Devices []Prospect `json:"devices"`
+	EndsEarly bool       `json:"soak_ends_early,omitempty"`
+	Bytes     int64      `json:"bytes"` // to send to all the devices that fit
+	Devices   []Prospect `json:"devices"`
 }
 
 // Prospect is one device's part in a Preview.

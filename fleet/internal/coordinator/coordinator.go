@@ -134,6 +134,22 @@ func (c *Coordinator) Start(request api.RolloutRequest) (api.Rollout, error) {
 	return started, err
 }
 
+// Accept overrules a gate's halt, as rollout.Accept says, and returns the rollout that takes the change on.
+func (c *Coordinator) Accept(halted int64) (api.Rollout, error) {
+	c.deciding.Lock()
+	defer c.deciding.Unlock()
+	s := c.begin()
+	decision, id, err := rollout.Accept(s.state, s.fleet, halted, c.counter.Next(), s.time)
+	if err != nil {
+		return api.Rollout{}, err
+	}
+	if err := c.commit(decision); err != nil {
+		return api.Rollout{}, err
+	}
+	c.log.Info("rollout accepted", "id", halted, "as", id)
+	return c.view.Rollout(id)
+}
+
 // Steer pauses, resumes, aborts or rolls back a rollout for the named operator.
 func (c *Coordinator) Steer(id int64, how, operator string) (api.Rollout, error) {
 	c.deciding.Lock()

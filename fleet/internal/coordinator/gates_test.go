@@ -13,6 +13,7 @@ import (
 	"edged/fleet-sim/modelled"
 	"edged/fleet/internal/api"
 	"edged/internal/protocol"
+	"edged/internal/stats"
 )
 
 const (
@@ -104,7 +105,7 @@ func TestHarmfulReleasesAreHaltedInTheFirstWaveAndRolledBack(t *testing.T) {
 					if r.State != api.Halted || r.Wave != 1 || !strings.Contains(r.Reason, reason) {
 						t.Fatalf("it is %s in wave %d: %s\n%+v", r.State, r.Wave, r.Reason, r.Verdict)
 					}
-					t.Log(r.Reason)
+					t.Log(r.Ended.Sub(r.Started), r.Reason)
 					reached := 0
 					for name, victim := range f.victims {
 						if victim {
@@ -125,11 +126,13 @@ func TestHarmfulReleasesAreHaltedInTheFirstWaveAndRolledBack(t *testing.T) {
 
 func TestAtMostOneHealthyRolloutInAHundredIsHalted(t *testing.T) {
 	halted := 0
+	var took []time.Duration
 	for seed := range uint64(healthySeeds) {
 		synctest.Test(t, func(t *testing.T) {
 			// A third are on a day that warms quickly enough to push boards onto their fallback variants meanwhile.
 			r := newField(t, []int{12, 16, 24, 40}[seed%4], 1000+seed, [][]string{nil, nil, {"warming=24"}}[seed%3]...).roll()
 			judged := slices.ContainsFunc(r.Verdict.Findings, func(f api.Finding) bool { return f.Unit == " ms" && f.Judged > 0 })
+			took = append(took, r.Ended.Sub(r.Started))
 			if r.State == api.Halted {
 				halted++
 				t.Logf("seed %d, wave %d: %s", seed, r.Wave, r.Reason)
@@ -138,7 +141,8 @@ func TestAtMostOneHealthyRolloutInAHundredIsHalted(t *testing.T) {
 			}
 		})
 	}
-	if t.Logf("%d of %d halted", halted, healthySeeds); halted > healthySeeds/100 {
+	t.Logf("%d of %d halted; the median took %s, and the slowest %s", halted, healthySeeds, stats.Median(took), slices.Max(took))
+	if halted > healthySeeds/100 {
 		t.Fail()
 	}
 }

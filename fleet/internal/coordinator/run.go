@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"edged/fleet/internal/api"
+	"edged/fleet/internal/gate"
 	"edged/fleet/internal/rollout"
 	"edged/internal/protocol"
 )
@@ -96,9 +96,9 @@ func (c *Coordinator) readSamples(ctx context.Context, queries []rollout.Query) 
 	return samples, nil
 }
 
-func (c *Coordinator) conclude(review rollout.Review, findings []api.Finding) {
+func (c *Coordinator) conclude(review rollout.Review, result gate.Result) {
 	c.deciding.Lock()
 	defer c.deciding.Unlock()
 	s := c.begin()
-	_ = c.commit(rollout.Conclude(s.state, s.fleet, review, findings, s.time)) // it logs a failure, and the wave stays due a look
+	_ = c.commit(rollout.Conclude(s.state, s.fleet, review, result, s.time)) // it logs a failure, and the wave stays due a look
 }

@@ -68,6 +68,17 @@ func (d *Device) IsBusy(model string, now time.Time) bool {
 	return false
 }
 
+// RecentRequests counts the requests of about the last two minutes for the model, or with no name for the busiest one.
+func (d *Device) RecentRequests(model string) float64 {
+	var most float64
+	for name, recent := range d.traffic {
+		if name == model || model == "" {
+			most = max(most, recent.Requests())
+		}
+	}
+	return most
+}
+
 // Settings says what became of the fleet's settings on the device. It is empty before the first report.
 func (d *Device) Settings() protocol.SettingsReport {
 	if d.Status.Settings == nil {

@@ -7,192 +7,132 @@
 package gate
 
 import (
-	"cmp"
 	"fmt"
-	"maps"
 	"math"
 	"slices"
-	"strings"
+	"time"
 
 	"edged/fleet/internal/api"
-	"edged/internal/stats"
 )
 
 const (
-	// A class with fewer unchanged devices than this borrows the drift of all of them.
-	leastControls = 3
-	// A group of one class is judged by itself from this size.
-	leastGroup = 2
 	// How unlikely the canaries' share must be, given the share of the others.
 	significance = 0.01
-	// A device's temperature wanders this far by itself, and this far when no unchanged device shows the weather.
-	wanderC, blindWanderC = 3, 10
+	// So many canaries can speak for a wave in which most have no traffic.
+	leastJudged = 3
+	// LeastSoak is how long the canaries must have served a change before the evidence can be enough.
+	LeastSoak = 30 * time.Second
+	// MostStrength is the most that one canary adds to the Strength of an Outcome.
+	MostStrength = 3
 )
 
-// Subject is one device's figures before a wave and since.
-type Subject struct {
-	Class         string // of hardware
-	LimitC        *float64
-	Before, After Figures
+// Look says where in a soak the gates are.
+type Look struct {
+	Elapsed, Soak time.Duration
+	// MayEndEarly is set for a default soak, which ends once no gate awaits anything.
+	MayEndEarly bool
+	// Interim is set for the extra looks that such a soak has. Each look is a chance of a false halt,
+	// so at these a gate fails only on overwhelming evidence.
+	Interim bool
 }
 
-// Judge returns a finding for each measure whose gate is on.
-func Judge(limits Limits, canaries, controls []Subject) (findings []api.Finding) {
+// Final reports whether the soak has run its full length.
+func (l Look) Final() bool { return l.Elapsed >= l.Soak }
+
+// Outcome is what one check has found at one look.
+type Outcome struct {
+	// Finding has the verdict api.NoData if there is nothing to judge. With no Measure, it is left out.
+	api.Finding
+	// Awaits names what the check needs before its evidence is enough, such as "more requests".
+	// It keeps the soak from ending early, and turns a pass into api.Undecided until the soak's end.
+	Awaits string
+	// Strength ranks failures. Each canary that is past the limit adds how many times over, up to MostStrength.
+	Strength float64
+}
+
+// check is one row of a verdict. It runs while its gate is on.
+type check struct {
+	gate  string
+	judge func(limit float64, look Look, canaries, controls []Subject) Outcome
+}
+
+// checks lists the rows in order. A gate that is one number with a limit is a measure, and any other brings its own function.
+func checks() []check {
+	var all []check
 	for _, m := range measures {
-		if limit, on := limits[m.gate]; on {
-			findings = append(findings, m.judge(limit, canaries, controls))
+		all = append(all, check{m.gate, m.judge})
+	}
+	return all
+}
+
+// Result is what the gates have found at one look.
+type Result struct {
+	Findings []api.Finding
+	// Failure is the failed finding with the clearest evidence, if any has failed.
+	Failure *api.Finding
+	// Awaits names what is needed before the evidence is enough.
+	Awaits []string
+	// Thin reports that too few canaries showed how the change serves requests.
+	Thin bool
+}
+
+// Judge runs each check whose gate is on.
+func Judge(limits Limits, look Look, canaries, controls []Subject) Result {
+	var result Result
+	var strongest float64
+	if tooSoon(look, canaries) {
+		result.Awaits = []string{fmt.Sprint(LeastSoak, " of figures")}
+	}
+	for _, c := range checks() {
+		limit, on := limits[c.gate]
+		if !on {
+			continue
+		}
+		outcome := c.judge(limit, look, canaries, controls)
+		outcome.settle(look, canaries)
+		if outcome.Awaits != "" && !slices.Contains(result.Awaits, outcome.Awaits) {
+			result.Awaits = append(result.Awaits, outcome.Awaits)
+		}
+		if outcome.Verdict == api.Failed && (result.Failure == nil || outcome.Strength > strongest) {
+			result.Failure = &outcome.Finding
+			strongest = outcome.Strength
+		}
+		if outcome.Measure != "" {
+			result.Findings = append(result.Findings, outcome.Finding)
 		}
 	}
-	return findings
+	result.Thin = slices.ContainsFunc(result.Findings, func(f api.Finding) bool {
+		return (f.Measure == medianLatency || f.Gate == Errors) && (f.Verdict == api.NoData || f.Verdict == api.TooFew)
+	})
+	return result
 }
 
-// reading is a Subject under one measure.
-type reading struct {
-	class         string
-	before, after estimate
-	worse         bool
-	brink         bool // the weather alone could have taken it to its limit
+// settle lets a pass stand only if it rests on enough devices and on enough evidence, whichever check it comes from.
+func (o *Outcome) settle(look Look, canaries []Subject) {
+	if look.Final() {
+		o.Awaits = ""
+	}
+	switch {
+	case o.Verdict != api.Passed:
+	case o.Judged == 0:
+		o.Verdict = api.NoData
+	case !speakForAll(o.Judged, canaries):
+		o.Verdict = api.TooFew
+	case o.Awaits != "" || tooSoon(look, canaries):
+		o.Verdict = api.Undecided
+	}
 }
 
-// warming is how much hotter than before a device might be without the change.
-func warming(controls []Subject) float64 {
-	heat := measure{estimate: temperature}.read(controls, 0)
-	if len(heat) == 0 {
-		return blindWanderC
-	}
-	return wanderC + max(median(heat, func(r reading) float64 { return r.after.value - r.before.value }), 0)
+// speakForAll asks for most of the canaries, or else for a few that are half of those with traffic.
+func speakForAll(judged int, canaries []Subject) bool {
+	busy := only(canaries, func(s Subject) bool { return s.Before.Requests+s.After.Requests > 0 })
+	return 2*judged > len(canaries) || judged >= leastJudged && 2*judged >= len(busy)
 }
 
-func (m measure) read(subjects []Subject, warmingC float64) (readings []reading) {
-	for _, s := range subjects {
-		before, hadData := m.estimate(s.Before)
-		after, hasData := m.estimate(s.After)
-		if hasData && (hadData || m.fromZero) {
-			brink := s.Before.FallbackMs > 0 || s.LimitC != nil && s.Before.TemperatureC != nil && *s.Before.TemperatureC+warmingC >= *s.LimitC
-			readings = append(readings, reading{class: s.Class, before: before, after: after, brink: brink && m.tips})
-		}
-	}
-	return readings
-}
-
-// rise is a ratio's logarithm for a relative measure, and otherwise a difference.
-func (m measure) rise(from, to float64) float64 {
-	if m.relative {
-		return math.Log(to / from)
-	}
-	return to - from
-}
-
-func only(readings []reading, keep func(reading) bool) []reading {
-	return slices.DeleteFunc(slices.Clone(readings), func(r reading) bool { return !keep(r) })
-}
-
-func ofClass(readings []reading, class string) []reading {
-	return only(readings, func(r reading) bool { return r.class == class })
-}
-
-func worse(readings []reading) []reading {
-	return only(readings, func(r reading) bool { return r.worse })
-}
-
-// blamed reports whether the change accounts for the canaries that are worse. Those on the brink
-// tip over at the least warmth, so they count only against others on the brink, and only beyond doubt.
-func blamed(canaries, controls []reading) bool {
-	onBrink := func(r reading) bool { return r.brink }
-	tipping, others := only(canaries, onBrink), only(controls, onBrink)
-	tipped := len(worse(tipping))
-	if len(others) >= leastControls && numerous(tipped, len(tipping)) && chance(tipped, len(tipping), len(worse(others)), len(others)) < significance/10 {
-		return true
-	}
-	return StandsOut(len(worse(canaries))-tipped, len(canaries), len(worse(controls))-len(worse(others)), len(controls)-len(others))
-}
-
-func like(controls []reading, class string) []reading {
-	if same := ofClass(controls, class); len(same) >= leastControls {
-		return same
-	}
-	return controls
-}
-
-func (m measure) judge(limit float64, canarySubjects, controlSubjects []Subject) api.Finding {
-	warmingC := warming(controlSubjects)
-	canaries, controls := m.read(canarySubjects, warmingC), m.read(controlSubjects, warmingC)
-	allowed := limit
-	if m.relative {
-		allowed = m.rise(100, 100+limit)
-	}
-	if len(controls) == 0 && m.followsWeather {
-		allowed *= 2
-	}
-	for _, group := range [][]reading{canaries, controls} {
-		for i, r := range group {
-			drift := median(like(controls, r.class), func(c reading) float64 { return m.rise(c.before.value, c.after.value) })
-			// However much the others improve, a canary that is no worse than it was does not fail.
-			group[i].worse = m.rise(r.before.high, r.after.low) > allowed+max(drift, -allowed/2)
-		}
-	}
-	finding := m.sumUp(limit, canaries, controls, "")
-	classes := map[string]bool{}
-	for _, r := range canaries {
-		classes[r.class] = true
-	}
-	for _, class := range slices.Sorted(maps.Keys(classes)) {
-		if group := ofClass(canaries, class); finding.Verdict != api.Failed && len(group) >= leastGroup {
-			if own := m.sumUp(limit, group, like(controls, class), " on "+class); own.Verdict == api.Failed {
-				finding = own
-			}
-		}
-	}
-	return finding
-}
-
-func (m measure) sumUp(limit float64, canaries, controls []reading, where string) api.Finding {
-	f := api.Finding{Gate: m.gate, Measure: m.name, Verdict: api.Passed, Unit: m.unit, Worse: len(worse(canaries)), Judged: len(canaries),
-		Limit: strings.Replace(fmt.Sprintf("+%g%s", limit, units[m.gate]), "+1 points", "+1 point", 1)}
-	if len(canaries) == 0 {
-		f.Verdict = api.NoData
-		return f
-	}
-	shown := canaries
-	if blamed(canaries, controls) {
-		f.Verdict, shown = api.Failed, worse(canaries)
-	}
-	typical := m.middle(shown)
-	peers := like(controls, typical.class)
-	if f.Canaries = typical.change(); len(peers) > 0 {
-		f.Controls = m.middle(peers).change()
-	}
-	if f.Verdict == api.Failed {
-		f.Reason = fmt.Sprintf("%s rose on %d of %d canaries%s, typically %s", m.name, f.Worse, f.Judged, where, m.phrase(f.Canaries))
-		if f.Controls != nil {
-			f.Reason += ", while like devices without the change went " + m.phrase(f.Controls)
-		}
-		f.Reason += fmt.Sprintf("; the %s gate allows %s", m.gate, f.Limit)
-	}
-	return f
-}
-
-// middle returns the device whose figure rose by the median amount.
-func (m measure) middle(group []reading) reading {
-	return slices.SortedFunc(slices.Values(group), func(a, b reading) int {
-		return cmp.Compare(m.rise(a.before.value, a.after.value), m.rise(b.before.value, b.after.value))
-	})[len(group)/2]
-}
-
-func (r reading) change() *api.Change {
-	return &api.Change{Before: r.before.value, After: r.after.value}
-}
-
-func (m measure) phrase(c *api.Change) string {
-	return fmt.Sprintf("from %s to %s%s", api.Figure(c.Before), api.Figure(c.After), m.unit)
-}
-
-func median(group []reading, of func(reading) float64) float64 {
-	values := make([]float64, len(group))
-	for i, r := range group {
-		values[i] = of(r)
-	}
-	return stats.Median(values)
+// tooSoon reports whether the canaries have yet to be watched for the least time. One that sent no samples before is not waited for.
+func tooSoon(look Look, canaries []Subject) bool {
+	unseen := only(canaries, func(s Subject) bool { return s.Before.WatchedMs > 0 && s.After.WatchedMs < LeastSoak.Milliseconds() })
+	return !look.Final() && (look.Elapsed < LeastSoak || numerous(len(unseen), len(canaries)))
 }
 
 // StandsOut reports whether trouble on so many of the canaries is the change's doing,

@@ -4,8 +4,6 @@ import (
 	"slices"
 	"testing"
 	"time"
-
-	"edged/fleet/internal/api"
 )
 
 type shape struct {
@@ -36,8 +34,8 @@ func TestWhatTheGatesBlameOnAChange(t *testing.T) {
 		"everyone is slower":              {group(3, "pi", usual, slow), group(8, "pi", usual, slow), ""},
 		"only the others are faster":      {group(3, "pi", slow, slow), group(8, "pi", slow, usual), ""},
 		"one canary of three is slower":   {append(group(2, "pi", usual, usual), group(1, "pi", usual, slow)...), steady, ""},
-		"a lone canary is slower":         {group(1, "pi", usual, slow), nil, "p99 latency"},
-		"one kind of board is slower":     {append(group(10, "pi", usual, usual), group(2, "orin", usual, slow)...), steady, "p99 latency"},
+		"a lone canary is slower":         {group(1, "pi", usual, slow), nil, "median latency"},
+		"one kind of board is slower":     {append(group(10, "pi", usual, usual), group(2, "orin", usual, slow)...), steady, "median latency"},
 		"the canaries are warmer":         {group(3, "pi", usual, warm), steady, "temperature"},
 		"the day is warmer":               {group(3, "pi", usual, warm), group(8, "pi", usual, warm), ""},
 		"their kind of board is warmer":   {group(3, "orin", usual, warm), append(group(3, "orin", usual, warm), steady...), ""},
@@ -45,9 +43,9 @@ func TestWhatTheGatesBlameOnAChange(t *testing.T) {
 		"canaries on the brink step down": {group(3, "pi", brink, tipped), steady, ""},
 		"and others on the brink do not":  {group(3, "pi", brink, tipped), group(8, "pi", brink, brink), "time on fallback variants"},
 	} {
-		findings, failing := Judge(defaults, c.canaries, c.controls), ""
-		if i := slices.IndexFunc(findings, func(f api.Finding) bool { return f.Verdict == api.Failed }); i >= 0 {
-			failing = findings[i].Measure
+		failing := ""
+		if failure := Judge(defaults, Look{}, c.canaries, c.controls).Failure; failure != nil {
+			failing = failure.Measure
 		}
 		if failing != c.failing {
 			t.Errorf("%s: %q failed, want %q", name, failing, c.failing)

@@ -8,15 +8,17 @@ import (
 	"time"
 )
 
-// The gates, and the limit that turns one off.
+// The gates, and the limits that turn one on or off.
 const (
 	Errors      = "errors"
 	Crashes     = "crashes"
 	Latency     = "latency"
 	Temperature = "temperature"
 	Fallback    = "fallback"
+	Answers     = "answers"  // it has no limit, and is only on or off
 	Silence     = "silence"  // how long canaries may stay offline
 	Deadline    = "deadline" // how long a wave may take to reach its devices
+	On          = "on"
 	Off         = "off"
 )
 
@@ -24,7 +26,7 @@ const (
 type Limits map[string]float64
 
 var (
-	defaults = Limits{Errors: 1, Crashes: 0, Latency: 20, Temperature: 4, Fallback: 20, Silence: 120, Deadline: 6 * 60 * 60}
+	defaults = Limits{Errors: 1, Crashes: 0, Latency: 20, Temperature: 4, Fallback: 20, Answers: 0, Silence: 120, Deadline: 6 * 60 * 60}
 	units    = map[string]string{Errors: " points", Crashes: "", Latency: "%", Temperature: " °C", Fallback: " points"}
 )
 
@@ -33,10 +35,14 @@ func ParseLimits(given map[string]string) (Limits, error) {
 	limits := maps.Clone(defaults)
 	for name, text := range given {
 		if _, known := defaults[name]; !known {
-			return nil, fmt.Errorf("there is no gate %.40q: use errors, crashes, latency, temperature, fallback, silence or deadline", name)
+			return nil, fmt.Errorf("there is no gate %.40q: use errors, crashes, latency, temperature, fallback, answers, silence or deadline", name)
 		}
 		if _, isNumber := units[name]; text == Off {
 			delete(limits, name)
+		} else if name == Answers {
+			if text != On {
+				return nil, fmt.Errorf("the answers gate cannot have the limit %.40q: it is either on or off", text)
+			}
 		} else if isNumber {
 			limit, err := strconv.ParseFloat(strings.TrimRight(text, "%°c"), 64)
 			if limits[name] = limit; err != nil || !(limit >= 0 && limit <= 1e6) {

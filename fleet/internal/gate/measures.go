@@ -1,9 +1,11 @@
 package gate
 
 import (
+	"cmp"
+	"maps"
 	"math"
+	"slices"
 
-	"edged/fleet/internal/archive"
 	"edged/internal/protocol"
 )
 
@@ -12,55 +14,18 @@ const (
 	leastRequests = 20
 	// Bounds lie this many standard errors from an estimate.
 	confidence = 2.0
+
+	medianLatency = "median latency"
+	moreRequests  = "more requests"
+	steadyHeat    = "a steady temperature"
 )
-
-// Figures is what one device measured for one model over a stretch of time.
-type Figures struct {
-	Requests, Errors, Restarts int64
-	ServingMs, FallbackMs      int64
-	Latency                    protocol.Sketch // of the variant that serves unhindered, since a lighter one would hide a slowdown
-	TemperatureC               *float64        // over the latter half, since heat takes time to build
-}
-
-// Sum adds up samples, in order of time. An empty version counts every version of the model.
-func Sum(samples []protocol.Sample, model, version string) (f Figures) {
-	f.TemperatureC = archive.Merge(samples[len(samples)/2:]).TemperatureC
-	for _, sample := range samples {
-		for _, m := range sample.Models {
-			if m.Name != model || version != "" && m.Version != version {
-				continue
-			}
-			f.Requests += m.Latency.Count() + m.Errors
-			f.Errors += m.Errors
-			f.Restarts += m.Restarts
-			if f.ServingMs += m.ServingMs; m.Fallback {
-				f.FallbackMs += m.ServingMs
-			} else {
-				f.Latency.Merge(m.Latency)
-			}
-		}
-	}
-	return f
-}
-
-// Busiest returns the model that took the most requests.
-func Busiest(samples []protocol.Sample) (model string) {
-	requests := map[string]int64{}
-	for _, sample := range samples {
-		for _, m := range sample.Models {
-			if requests[m.Name] += m.Latency.Count() + m.Errors; model == "" || requests[m.Name] > requests[model] {
-				model = m.Name
-			}
-		}
-	}
-	return model
-}
 
 // estimate is a figure, and the bounds that chance leaves on it.
 type estimate struct{ low, value, high float64 }
 
 func exactly(value float64) estimate { return estimate{value, value, value} }
 
+// measure is a check that compares one number with a limit.
 type measure struct {
 	gate, name, unit string
 	estimate         func(Figures) (_ estimate, known bool)
@@ -68,26 +33,52 @@ type measure struct {
 	fromZero         bool // a device with no earlier figure counts as having had none of the trouble
 	followsWeather   bool // the limit doubles when no unchanged device shows the drift
 	tips             bool // it jumps when a device reaches its temperature limit
+	bursts           bool // a few seconds of another program's work can move it
+	steppedDown      bool // it reads the lighter variant of devices that have no figure for their best
+	// discount is taken off the strength of a failure, since this one is often only a sign of another.
+	discount float64
+
+	// clear reports whether the rest of the soak cannot be expected to take a canary past the limit.
+	clear func(reading, Look) bool
+	// expects reports whether a canary that has no figure yet is likely to get one.
+	expects func(Subject) bool
+	// awaits is what the canaries that are not clear need.
+	awaits string
+	// anyHolds says that one canary that is not clear keeps the soak going, since the trouble strikes by chance.
+	anyHolds bool
 }
 
 var measures = []measure{
-	{gate: Crashes, name: "worker crashes", estimate: crashes, fromZero: true},
-	{gate: Errors, name: "failed requests", unit: "%", estimate: errorRate, fromZero: true},
-	{gate: Latency, name: "p99 latency", unit: " ms", estimate: quantile(0.99), relative: true},
-	{gate: Latency, name: "median latency", unit: " ms", estimate: quantile(0.5), relative: true},
-	{gate: Temperature, name: "temperature", unit: " °C", estimate: temperature, followsWeather: true},
-	{gate: Fallback, name: "time on fallback variants", unit: "%", estimate: fallback, tips: true},
+	{gate: Crashes, name: "worker crashes", estimate: crashes, fromZero: true,
+		clear: noCrash, anyHolds: true, awaits: "the soak's end, since a worker crashed"},
+	{gate: Errors, name: "failed requests", unit: "%", estimate: errorRate, fromZero: true,
+		clear: fewErrors, expects: expectsErrorRate, awaits: moreRequests},
+	{gate: Latency, name: "p99 latency", unit: " ms", estimate: quantile(0.99), relative: true, bursts: true, discount: 0.1,
+		clear: fewSlow(0.99), expects: expectsLatency, awaits: moreRequests},
+	{gate: Latency, name: medianLatency, unit: " ms", estimate: quantile(0.5), relative: true,
+		clear: fewSlow(0.5), expects: expectsLatency, awaits: moreRequests},
+	{gate: Latency, name: "median latency while stepped down", unit: " ms", estimate: quantile(0.5), relative: true, steppedDown: true,
+		clear: fewSlow(0.5), expects: expectsLighterLatency, awaits: moreRequests},
+	{gate: Temperature, name: "temperature", unit: " °C", estimate: temperature, followsWeather: true, discount: 0.2,
+		clear: staysCool, awaits: steadyHeat},
+	{gate: Fallback, name: "time on fallback variants", unit: "%", estimate: fallback, tips: true, discount: 0.3,
+		clear: staysUp, awaits: steadyHeat},
 }
 
-// errorRate gives Wilson's interval.
 func errorRate(f Figures) (estimate, bool) {
 	if f.Requests == 0 {
 		return estimate{}, false
 	}
-	n, z2 := float64(f.Requests), confidence*confidence
-	p := float64(f.Errors) / n
-	middle, spread := (p+z2/(2*n))/(1+z2/n), confidence*math.Sqrt(p*(1-p)/n+z2/(4*n*n))/(1+z2/n)
-	return estimate{100 * (middle - spread), 100 * p, 100 * (middle + spread)}, true
+	share := wilson(float64(f.Errors)/float64(f.Requests), float64(f.Requests))
+	return estimate{100 * share.low, 100 * share.value, 100 * share.high}, true
+}
+
+// wilson gives Wilson's interval for a share that was seen among n requests.
+func wilson(share, n float64) estimate {
+	z2 := confidence * confidence
+	middle := (share + z2/(2*n)) / (1 + z2/n)
+	spread := confidence * math.Sqrt(share*(1-share)/n+z2/(4*n*n)) / (1 + z2/n)
+	return estimate{middle - spread, share, middle + spread}
 }
 
 func crashes(f Figures) (estimate, bool) {
@@ -101,16 +92,52 @@ func quantile(q float64) func(Figures) (estimate, bool) {
 		if n < leastRequests {
 			return estimate{}, false
 		}
-		spread := confidence*math.Sqrt(q*(1-q)/n) + 1/n
+		spread := rankSpread(q, n)
 		return estimate{f.Latency.QuantileMs(q - spread), f.Latency.QuantileMs(q), f.Latency.QuantileMs(q + spread)}, true
 	}
 }
 
+func rankSpread(q, n float64) float64 { return confidence*math.Sqrt(q*(1-q)/n) + 1/n }
+
+// timesBest reports whether the device has a latency for its best variant on both sides of the change.
+func (s Subject) timesBest() bool {
+	return min(s.Before.Latency.Count(), s.After.Latency.Count()) >= leastRequests
+}
+
+// sharedVariant names the lighter variant with the most requests on both sides of the change, if one has enough.
+func (s Subject) sharedVariant() string {
+	shared := ""
+	most := int64(leastRequests - 1)
+	for _, name := range slices.Sorted(maps.Keys(s.Before.Lighter)) {
+		if count := min(s.Before.Lighter[name].Count(), s.After.Lighter[name].Count()); count > most {
+			shared = name
+			most = count
+		}
+	}
+	return shared
+}
+
+// withoutBursts is the latency of all but the slowest third of the intervals. A release's own slow requests are in all of them.
+func withoutBursts(f Figures) protocol.Sketch {
+	intervals := only(f.Intervals, func(s protocol.Sketch) bool { return len(s) > 0 })
+	slices.SortStableFunc(intervals, func(a, b protocol.Sketch) int { return cmp.Compare(a.QuantileMs(0.99), b.QuantileMs(0.99)) })
+	var kept protocol.Sketch
+	for _, s := range intervals[:len(intervals)-len(intervals)/3] {
+		kept.Merge(s)
+	}
+	return kept
+}
+
+// temperature reaches up to the last reading, so that a board that was warming before a change is not blamed on it.
 func temperature(f Figures) (estimate, bool) {
 	if f.TemperatureC == nil {
 		return estimate{}, false
 	}
-	return exactly(*f.TemperatureC), true
+	heat := exactly(*f.TemperatureC)
+	if n := len(f.Temperatures); n > 0 {
+		heat.high = max(heat.high, f.Temperatures[n-1].Celsius)
+	}
+	return heat, true
 }
 
 func fallback(f Figures) (estimate, bool) {

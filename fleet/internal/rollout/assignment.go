@@ -43,7 +43,7 @@ func (a *Assignment) add(ro *rollout) {
 	a.rollouts = append(a.rollouts, ro.ID)
 	switch {
 	case ro.Kind == api.KindRelease:
-		assigned := ota.Assigned{Release: ro.release(), Rollout: ro.ID}
+		assigned := ota.Assigned{Release: ro.release(), Rollout: ro.ID, AnyAnswers: !ro.judgesAnswers()}
 		if protocol.AgentArch(ro.Model) == "" { // a build of edged needs no number, since only the controller orders those
 			assigned.Order = ro.Order
 		}

@@ -23,6 +23,7 @@ type census struct {
 	inWave   int // members of the current wave
 	silent   int // quiet members that are past the silence gate's limit
 	vanished int // members that dropped out during their download, while the controller could hear
+	awaited  int // devices in no wave that may only seem offline
 
 	// idle lists the devices that are online, and in no wave yet.
 	idle []Device
@@ -48,6 +49,9 @@ func takeCensus(t track, ro *rollout, fleet Fleet, now time.Time) census {
 		silent := !d.Online && !excused && ro.limits.Passed(gate.Silence, reception.AfterAbsence(d.LastSeen), now)
 		if !isMember {
 			c.addOther(ro, d, silent)
+			if awaited && !d.LastSeen.IsZero() {
+				c.awaited++
+			}
 			continue
 		}
 		if m.Wave == ro.Wave {
@@ -93,6 +97,11 @@ func (c *census) addOther(ro *rollout, d Device, silent bool) {
 	if silent {
 		c.othersSilent++
 	}
+}
+
+// taken counts the members that fill a place in the waves.
+func (c *census) taken() int {
+	return len(c.serving) + len(c.pending) + len(c.rejected) + len(c.quiet) - c.silent
 }
 
 // switched counts the members that have taken the change.

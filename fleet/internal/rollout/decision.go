@@ -32,7 +32,7 @@ type Event struct {
 	Time    time.Time
 	Rollout int64
 	Title   string // of the change
-	Action  string // advanced, completed, halted or continued
+	Action  string // advanced, widened, completed, halted or continued
 	Detail  string
 }
 

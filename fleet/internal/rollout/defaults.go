@@ -16,9 +16,9 @@ import (
 )
 
 const (
-	// A smaller fleet cannot spare canaries and controls both, so by default its waves do not soak.
-	leastForSoak = 10
-	defaultSoak  = 5 * time.Minute
+	// A smaller fleet has no waves between its first and its last.
+	leastForShares = 10
+	defaultSoak    = 5 * time.Minute
 	// A default soak also lasts this many reports.
 	soakReports   = 5
 	leastCanaries = 3
@@ -40,7 +40,9 @@ func (ro *rollout) subject() string {
 func (ro *rollout) completePlan(t track, targets []Device, now time.Time) error {
 	p := ro.Plan
 	if p.Soak == "" {
-		p.Soak = brief(ro.soakFor(targets, now))
+		lacking := filter(targets, func(d Device) bool { return !d.has(ro) })
+		p.Soak = brief(ro.soakFor(lacking, now))
+		ro.EndsEarly = len(lacking) > 0
 	}
 	if len(p.Waves) == 0 {
 		p.Waves = wavesFor(len(targets), p.Watched())
@@ -62,15 +64,15 @@ func (ro *rollout) completePlan(t track, targets []Device, now time.Time) error 
 	return nil
 }
 
-// soakFor is zero unless there are figures to compare, so idle and small fleets finish at once.
+// soakFor is the longest that a default soak lasts. It is zero unless one of the devices has traffic, so idle fleets finish at once.
 func (ro *rollout) soakFor(targets []Device, now time.Time) time.Duration {
 	var intervals []time.Duration
 	for _, d := range targets {
-		if d.Online && d.IsBusy(ro.subject(), now) && !d.has(ro) {
+		if d.Online && d.IsBusy(ro.subject(), now) {
 			intervals = append(intervals, d.Interval())
 		}
 	}
-	if len(ro.Waves) == 1 || len(targets) < leastForSoak || len(intervals) < leastCanaries {
+	if len(intervals) == 0 {
 		return 0
 	}
 	return max(defaultSoak, soakReports*stats.Median(intervals))
@@ -86,7 +88,7 @@ func wavesFor(targets int, soaks bool) []string {
 	}
 	waves := []string{strconv.Itoa(first)}
 	for _, percent := range shares {
-		if targets >= leastForSoak && targets*percent/100 > first {
+		if targets >= leastForShares && targets*percent/100 > first {
 			waves = append(waves, fmt.Sprint(percent, "%"))
 		}
 	}

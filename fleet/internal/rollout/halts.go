@@ -14,10 +14,14 @@ import (
 // A reason names at most this many devices.
 const maxNamed = 3
 
-// halt stops a rollout for good, which sends its devices back to what they had.
-func (dr *draft) halt(ro *rollout, reason string) {
+// halt stops a rollout for good, which sends its devices back to what they had. failedGate is empty if devices refused it.
+func (dr *draft) halt(ro *rollout, failedGate, reason string) {
 	dr.end(ro, api.Halted, reason)
 	ro.WithdrawnAt = unnumbered
+	ro.HaltedBy = failedGate
+	if remedy := (api.Rollout{ID: ro.ID, State: ro.State, HaltedBy: failedGate}).HowToAccept(); remedy != "" {
+		reason += ". " + remedy
+	}
 	dr.announce(ro, "halted", reason)
 }
 
@@ -34,10 +38,13 @@ func (dr *draft) end(ro *rollout, state, reason string) {
 func (dr *draft) checkRefusals(t track, ro *rollout, c census) bool {
 	rejected := c.rejected
 	tolerated := 0
-	if ro.Wave > 0 {
-		// Those that the rollout was not expected to fit say nothing about the rest, once one device has shown that it runs.
+	if ro.Wave > 0 || ro.inLastWave() && len(c.serving)+len(c.pending) > 0 {
+		// Those that the rollout was not expected to fit say nothing about the rest, while other devices take it.
 		rejected = filter(rejected, func(d Device) bool { return d.unfit(ro, 0) == "" })
 		tolerated = (len(c.serving) + len(c.pending) + len(c.rejected)) / 10
+		if ro.EndsEarly && ro.inLastWave() { // one full disk must not hold up the end of a small fleet's rollout
+			tolerated = max(tolerated, 1)
+		}
 	}
 	if len(rejected) > tolerated && ro.guarded() {
 		return dr.haltOnRefusals(t, ro, rejected)
@@ -57,14 +64,14 @@ func (dr *draft) checkRefusals(t track, ro *rollout, c census) bool {
 
 // haltOnRefusals halts for good if a device has given up, and otherwise for as long as the devices try again.
 func (dr *draft) haltOnRefusals(t track, ro *rollout, rejected []Device) bool {
-	reason := rejected[0].Name + ": " + t.progress(ro, rejected[0]).Reason
-	if len(rejected) > 1 {
-		reason = fmt.Sprintf("%s (and %d more devices)", reason, len(rejected)-1)
-	}
-	if slices.ContainsFunc(rejected, func(d Device) bool { return t.progress(ro, d).State == protocol.Failed }) {
-		dr.halt(ro, reason)
+	failed := filter(rejected, func(d Device) bool { return t.progress(ro, d).State == protocol.Failed })
+	if len(failed) > 0 {
+		// One that could not run it comes first, since that is what keeps the halt from being accepted.
+		slices.SortStableFunc(failed, func(a, b Device) int { return strings.Compare(t.progress(ro, a).Gate, t.progress(ro, b).Gate) })
+		dr.halt(ro, "", t.refusalReason(ro, failed))
 		return true
 	}
+	reason := t.refusalReason(ro, rejected)
 	if ro.Retrying || ro.State == api.Paused {
 		return false
 	}
@@ -75,21 +82,29 @@ func (dr *draft) haltOnRefusals(t track, ro *rollout, rejected []Device) bool {
 	return true
 }
 
-// trouble says why the wave has failed the gates that need no figures, if it has.
-func (dr *draft) trouble(ro *rollout, c census) string {
+func (t track) refusalReason(ro *rollout, rejected []Device) string {
+	reason := rejected[0].Name + ": " + t.progress(ro, rejected[0]).Reason
+	if len(rejected) > 1 {
+		reason = fmt.Sprintf("%s (and %d more devices)", reason, len(rejected)-1)
+	}
+	return reason
+}
+
+// trouble says which of the gates that need no figures the wave has failed, if any, and why.
+func (dr *draft) trouble(ro *rollout, c census) (failedGate, reason string) {
 	switch {
 	case !ro.guarded() || !dr.fleet.Reception.Settled(dr.now):
-		return ""
+		return "", ""
 	case gate.StandsOut(c.silent, c.switched(), c.othersSilent, c.others):
-		return fmt.Sprintf("%d of %d canaries went silent after taking it, for over %s (%s), against %d of %d devices without it",
+		return gate.Silence, fmt.Sprintf("%d of %d canaries went silent after taking it, for over %s (%s), against %d of %d devices without it",
 			c.silent, c.switched(), brief(ro.limits.Time(gate.Silence)), names(c.quiet), c.othersSilent, c.others)
 	case ro.vanishingStandsOut(c):
-		return fmt.Sprintf("canaries went silent while fetching it, %d times", ro.Vanished)
+		return gate.Silence, fmt.Sprintf("canaries went silent while fetching it, %d times", ro.Vanished)
 	case len(c.pending) > 0 && dr.pastDeadline(ro):
-		return fmt.Sprintf("after %s, %d devices of wave %d still do not serve it (%s)",
+		return gate.Deadline, fmt.Sprintf("after %s, %d devices of wave %d still do not serve it (%s)",
 			brief(ro.limits.Time(gate.Deadline)), len(c.pending), ro.Wave+1, names(c.pending))
 	}
-	return ""
+	return "", ""
 }
 
 // vanishingStandsOut reports whether the first wave keeps losing canaries during their download.

@@ -21,7 +21,7 @@ func Preview(s State, fleet Fleet, request api.RolloutRequest, cost func(held []
 	if err := ro.completePlan(s.trackOf(ro), targets, now); err != nil {
 		return api.Preview{}, err
 	}
-	preview := api.Preview{Model: ro.Model, Version: ro.Version, Plan: ro.Plan, Devices: []api.Prospect{}}
+	preview := api.Preview{Model: ro.Model, Version: ro.Version, Plan: ro.Plan, EndsEarly: ro.EndsEarly, Devices: []api.Prospect{}}
 	for i, d := range ro.bestCanariesFirst(targets, now) {
 		p := api.Prospect{Device: d.Name, Online: d.Online, Wave: len(ro.waves)}
 		if d.Online {

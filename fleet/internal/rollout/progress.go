@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"edged/fleet/internal/api"
+	"edged/fleet/internal/gate"
 	"edged/internal/protocol"
 )
 
@@ -39,9 +40,15 @@ func (t track) progress(ro *rollout, d Device) api.Target {
 		target.Reason = update.Reason
 		target.Done = update.DoneBytes
 		target.Total = update.TotalBytes
+		if failedForAnswers(update) {
+			target.Gate = gate.Answers
+		}
 	case ro.failedOn(d):
 		target.State = protocol.Failed
 		target.Reason = ro.failures[d.ID]
+		if slices.Contains(ro.WrongAnswers, d.ID) {
+			target.Gate = gate.Answers
+		}
 	case unconfirmed && d.refusal() == "":
 		// It waits whatever it serves, since it may be about to switch to what it was assigned before.
 	case t.keeps(ro, d):
@@ -60,6 +67,10 @@ func (t track) progress(ro *rollout, d Device) api.Target {
 		target.Reason = d.Settings().Refused[ro.Model]
 	}
 	return target
+}
+
+func failedForAnswers(u protocol.Update) bool {
+	return u.State == protocol.Failed && u.Gate == gate.Answers
 }
 
 // Failure is a device's report that it has given a release up.
@@ -91,6 +102,10 @@ func Fail(s State, failures []Failure) Decision {
 		ro := dr.edit(f.Update.Rollout)
 		ro.failures[f.Device] = f.Update.Reason
 		dr.Rows.failures = append(dr.Rows.failures, deviceRow{ro.ID, f.Device})
+		if failedForAnswers(f.Update) && !ro.withdrawn() {
+			ro.WrongAnswers = slices.Concat(ro.WrongAnswers, []string{f.Device})
+			dr.save(ro)
+		}
 		dr.markStopped(ro)
 	}
 	return dr.finish()

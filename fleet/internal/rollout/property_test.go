@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	seeds        = 20
+	seeds        = 24
 	turnsPerSeed = 150
 )
 
@@ -49,8 +49,10 @@ func play(t *testing.T, seed uint64, observe func(h *history, decide policy)) {
 	h.push()
 	for range turnsPerSeed {
 		switch n := h.random.IntN(100); {
-		case n < 4:
+		case n < 3:
 			h.push()
+		case n < 4:
+			h.acceptNewest()
 		case n < 10:
 			h.steerAny()
 		case n < 12:
@@ -101,13 +103,25 @@ func (h *history) steerAny() {
 	})
 }
 
+func (h *history) acceptNewest() {
+	order := h.nextNumber()
+	h.decide(func(s State) Decision {
+		decision, _, err := Accept(s, h.fleet, int64(len(s.rollouts)), order, h.now)
+		if errors.Is(err, api.ErrConflict) {
+			return Decision{Next: s}
+		}
+		h.must(err)
+		return decision
+	})
+}
+
 func (h *history) review() {
 	for _, review := range DueReviews(h.state, h.fleet, h.now) {
-		finding := api.Finding{Verdict: api.Passed}
+		result := resultOf(pick(h, api.Passed, api.Passed, api.Undecided, api.TooFew))
 		if h.random.IntN(10) == 0 {
-			finding = api.Finding{Verdict: api.Failed, Reason: "it is slower"}
+			result = resultOf(api.Failed)
 		}
-		h.decide(func(s State) Decision { return Conclude(s, h.fleet, review, []api.Finding{finding}, h.now) })
+		h.decide(func(s State) Decision { return Conclude(s, h.fleet, review, result, h.now) })
 	}
 }
 
@@ -120,6 +134,8 @@ func (h *history) someReport() {
 			h.reach(pick(h, protocol.Refused, protocol.Fetching, protocol.Activating), i)
 		case n < 40:
 			h.reach(protocol.Serving, i)
+		case n < 46:
+			h.take(100, i)
 		}
 		if failures := h.state.NewFailures(h.fleet.Devices[i]); len(failures) > 0 {
 			h.decide(func(s State) Decision { return Fail(s, failures) })
@@ -186,7 +202,7 @@ func (db *tables) load() store.Records {
 func unjudged(s State) State {
 	for _, ro := range s.rollouts {
 		copied := *ro
-		copied.judgedAt = time.Time{}
+		copied.looked = lastLook{}
 		s = s.with(&copied)
 	}
 	return s
@@ -230,7 +246,7 @@ func TestEveryDecisionKeepsThePromisesOfARollout(t *testing.T) {
 			}
 		}
 	})
-	for _, outcome := range []string{api.Paused, api.Aborted, api.RolledBack, api.Superseded, "advanced", "completed", "continued", "silent", "still do not serve", "slower", "no good"} {
+	for _, outcome := range []string{api.Paused, api.Aborted, api.RolledBack, api.Superseded, "advanced", "widened", "completed", "continued", "silent", "still do not serve", "slower", "no good"} {
 		if !seen[outcome] {
 			t.Errorf("no history came to %q, so the promises were not tried there", outcome)
 		}
@@ -241,8 +257,10 @@ func brokenCourse(h *history, before, after *rollout) string {
 	halted := after.State == api.Halted && before.State != api.Halted
 	onTime := strings.Contains(after.Reason, "silent") || strings.Contains(after.Reason, "still do not serve")
 	passed := after.Wave > before.Wave || after.Done && !before.Done
-	soaked := h.now.Sub(before.SoakBegan) >= before.soak
-	hasCanaries := slices.ContainsFunc(h.fleet.Devices, func(d Device) bool { return before.isCanary(d) && after.hasMember(d) && d.Online })
+	soaked := !before.SoakBegan.IsZero() && (before.EndsEarly || h.now.Sub(before.SoakBegan) >= before.soak)
+	hasCanaries := slices.ContainsFunc(h.fleet.Devices, func(d Device) bool {
+		return before.isCanary(d) && after.hasMember(d) && d.Online && d.has(before) && (!before.EndsEarly || d.IsBusy("m", h.now))
+	})
 	isNewest := after.ID >= int64(len(h.state.rollouts))
 	switch {
 	case before.withdrawn() && !reflect.DeepEqual(before, after):
@@ -251,7 +269,7 @@ func brokenCourse(h *history, before, after *rollout) string {
 		return "it went back a wave"
 	case before.State == api.Paused && after.State == api.Paused && passed:
 		return "it passed a wave while it was paused"
-	case passed && isNewest && hasCanaries && (before.SoakBegan.IsZero() || !soaked):
+	case passed && isNewest && hasCanaries && !soaked:
 		return "a wave passed without its soak"
 	case halted && after.inLastWave() && after.soak == 0:
 		return "a last wave without a soak halted"
@@ -274,7 +292,7 @@ func brokenWave(h *history, next State, before, after *rollout) string {
 		return "a wave took a device that is offline or no target"
 	case after.State == api.Paused || after.State == api.Aborted:
 		return "a wave took a device after the operator stopped it"
-	case isNewest && len(onlineMembers) > after.waves[after.Wave].size(len(targets)):
+	case isNewest && len(onlineMembers) > after.waves[after.Wave].size(len(targets))+after.Widened:
 		return "a wave is over its size"
 	}
 	return ""

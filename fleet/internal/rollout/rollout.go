@@ -1,13 +1,11 @@
 // Package rollout decides which releases and settings each device should have.
 //
-// It is pure. Step, Start, Steer, Conclude and Fail take the rollouts' State, a snapshot of the Fleet and the time, and
+// It is pure. Step, Start, Accept, Steer, Conclude and Fail take the rollouts' State, a snapshot of the Fleet and the time, and
 // return a Decision: the next State, and what must be written and sent for it. They change nothing that they are
 // given, and use no clock, lock, database or network. Package coordinator carries their decisions out.
 package rollout
 
 import (
-	"time"
-
 	"edged/fleet/internal/api"
 	"edged/fleet/internal/store"
 	"edged/internal/protocol"
@@ -19,8 +17,7 @@ type rollout struct {
 	plan
 	members  map[string]store.Member // the devices that its waves have taken in, by ID
 	failures map[string]string       // why devices have given it up, by ID
-	// judgedAt is when the gates last looked at this soak. It is not stored, so they look again after a restart.
-	judgedAt time.Time
+	looked   lastLook
 }
 
 func newRollout(record store.Rollout) (*rollout, error) {
@@ -58,6 +55,8 @@ func (ro *rollout) withdrawn() bool {
 }
 
 func (ro *rollout) inLastWave() bool { return ro.Wave == len(ro.waves)-1 }
+
+func (ro *rollout) inFirstOfSeveralWaves() bool { return ro.Wave == 0 && !ro.inLastWave() }
 
 // runningState is the state of a rollout that nothing holds up.
 func (ro *rollout) runningState() string {

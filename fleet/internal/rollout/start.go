@@ -15,6 +15,11 @@ import (
 // the rollout the last word on its model, also over bundles and over what a restore has lost.
 // Asking again for one that is going well changes only its number; after a refusal, it makes every device try again.
 func Start(s State, fleet Fleet, request api.RolloutRequest, order int64, now time.Time) (Decision, int64, error) {
+	return start(s, fleet, request, 0, order, now)
+}
+
+// start is Start for a rollout that may accept the halt of another.
+func start(s State, fleet Fleet, request api.RolloutRequest, accepts, order int64, now time.Time) (Decision, int64, error) {
 	ro, err := s.requested(fleet, request, now)
 	if err != nil {
 		return Decision{}, 0, err
@@ -27,6 +32,7 @@ func Start(s State, fleet Fleet, request api.RolloutRequest, order int64, now ti
 			return Decision{}, 0, err
 		}
 		ro.FirstOrder = order
+		ro.Accepts = accepts
 		dr.Next = s.with(ro)
 	}
 	ro.Order = order
@@ -119,6 +125,6 @@ func (t track) repeatsNewest(asked *rollout, fleet Fleet) bool {
 	gates := maps.Clone(newest.Gates)
 	maps.Copy(gates, asked.Gates)
 	sameWaves := len(asked.Waves) == 0 || slices.Equal(asked.Waves, newest.Waves) || len(asked.Waves) == 1 && newest.State == api.Open
-	sameSoak := asked.Soak == "" || asked.Soak == newest.Soak
+	sameSoak := asked.Soak == "" || asked.Soak == newest.Soak && (newest.soak == 0 || !newest.EndsEarly)
 	return newest.Done || sameWaves && sameSoak && maps.Equal(gates, newest.Gates)
 }

@@ -32,6 +32,7 @@ func Load(stored store.Records, now time.Time) (State, error) {
 			return State{}, err
 		}
 		ro.numberByDate()
+		ro.nameHaltingGate()
 		ro.WaveBegan = notAfter(ro.WaveBegan, now)
 		ro.SoakBegan = notAfter(ro.SoakBegan, now)
 		ro.Resumed = notAfter(ro.Resumed, now)

@@ -52,8 +52,10 @@ func (dr *draft) steer(ro *rollout, how, operator string) error {
 		// It has been done already.
 	case how == Rollback:
 		return dr.rollBack(ro, operator)
+	case ro.State == api.Halted && ro.HaltedBy != "":
+		return api.Refuse(api.ErrConflict, "rollout %d has halted and been rolled back: to try again, push it again, or overrule the %s gate with 'edgectl accept %[1]d'", ro.ID, ro.HaltedBy)
 	case ro.State == api.Halted && !ro.Retrying:
-		return api.Refuse(api.ErrConflict, "rollout %d has halted and been rolled back: to try again, push it again, with --gate if a limit was too strict", ro.ID)
+		return api.Refuse(api.ErrConflict, "rollout %d has halted and been rolled back: to try again, push it again", ro.ID)
 	case ro.Done && ro.live():
 		return api.Refuse(api.ErrConflict, "rollout %d is done, so there is nothing to %s: 'edgectl rollback %[1]d' undoes it", ro.ID, how)
 	default:

@@ -25,6 +25,7 @@ func Step(s State, fleet Fleet, now time.Time) Decision {
 func (dr *draft) advance() {
 	for _, ro := range slices.Backward(dr.Next.rollouts) {
 		if !ro.moving() {
+			dr.checkLateAnswers(ro)
 			continue
 		}
 		own := dr.edit(ro.ID)
@@ -41,17 +42,18 @@ func (dr *draft) stepOnce(ro *rollout) bool {
 		return dr.giveWay(ro, newer)
 	}
 	c := takeCensus(t, ro, dr.fleet, dr.now)
+	dr.noticeTraffic(ro, c)
 	if dr.updateMembers(ro, c) {
 		return true
 	}
-	if dr.checkRefusals(t, ro, c) {
+	if dr.checkAnswers(t, ro, c.rejected) || dr.checkRefusals(t, ro, c) {
 		return true
 	}
 	if ro.Retrying {
 		return false
 	}
-	if reason := dr.trouble(ro, c); reason != "" {
-		dr.halt(ro, reason)
+	if failedGate, reason := dr.trouble(ro, c); reason != "" {
+		dr.halt(ro, failedGate, reason)
 		return true
 	}
 	if ro.State == api.Paused {

@@ -104,7 +104,7 @@ func TestStep(t *testing.T) {
 			w.reach(protocol.Fetching, 0)
 			w.step()
 			soaking(w)
-			w.apply(Conclude(w.state, w.fleet, stale, []api.Finding{{Verdict: api.Failed}}, w.now))
+			w.apply(Conclude(w.state, w.fleet, stale, resultOf(api.Failed), w.now))
 		}},
 		{name: "the canary is silent for as long as it may be", plan: watched, state: "canary 1", assigned: "1---", happens: func(w *world) {
 			soaking(w)

@@ -92,9 +92,14 @@ func (t track) shownState(ro *rollout) string {
 func (s State) summarize(ro *rollout, fleet Fleet) api.Rollout {
 	t := s.trackOf(ro)
 	view := api.Rollout{ID: ro.ID, Kind: ro.Kind, Model: ro.Model, Version: ro.Version, Digest: ro.Digest, State: t.shownState(ro), Reason: ro.Reason,
-		Plan: ro.Plan, Wave: ro.Wave + 1, Done: ro.Done, Retrying: ro.Retrying, Started: ro.Started.UTC(), Ended: ro.Ended.UTC()}
+		Plan: ro.Plan, Wave: ro.Wave + 1, Done: ro.Done, Retrying: ro.Retrying, Started: ro.Started.UTC(), Ended: ro.Ended.UTC(),
+		EndsEarly: ro.EndsEarly, HaltedBy: ro.HaltedBy, Accepts: ro.Accepts}
 	if ro.live() && !ro.SoakBegan.IsZero() {
 		view.SoakEnds = ro.SoakBegan.Add(ro.soak).UTC()
+		view.Awaits = ro.looked.awaits
+	}
+	if ro.Done {
+		view.Unjudged = ro.unjudged()
 	}
 	for _, d := range fleet.Devices {
 		if !ro.matches(d) {

@@ -9,6 +9,7 @@ import (
 
 	"edged/fleet/internal/api"
 	"edged/fleet/internal/devices"
+	"edged/fleet/internal/gate"
 	"edged/fleet/internal/store"
 	"edged/internal/protocol"
 )
@@ -85,10 +86,23 @@ func (w *world) steer(id int64, how string) {
 	w.apply(d)
 }
 
+// resultOf is one finding of the latency gate. An undecided one awaits more requests.
+func resultOf(verdict string) gate.Result {
+	finding := api.Finding{Gate: gate.Latency, Verdict: verdict, Reason: "it is slower"}
+	if verdict == api.Failed {
+		return gate.Result{Findings: []api.Finding{finding}, Failure: &finding}
+	}
+	result := gate.Result{Findings: []api.Finding{finding}, Thin: verdict == api.TooFew}
+	if verdict == api.Undecided {
+		result.Awaits = []string{"more requests"}
+	}
+	return result
+}
+
 // judge gives each review that is due one finding with this verdict.
 func (w *world) judge(verdict string) {
 	for _, review := range DueReviews(w.state, w.fleet, w.now) {
-		w.apply(Conclude(w.state, w.fleet, review, []api.Finding{{Verdict: verdict, Reason: "it is slower"}}, w.now))
+		w.apply(Conclude(w.state, w.fleet, review, resultOf(verdict), w.now))
 	}
 }
 
@@ -113,6 +127,18 @@ func (w *world) reach(state string, indexes ...int) {
 				if state == protocol.Serving {
 					s.Models = []protocol.ModelReport{{Name: r.Name, Version: r.Version, Digest: r.Digest}}
 				}
+			}
+		})
+	}
+}
+
+// take has devices report so many more requests for the model.
+func (w *world) take(requests uint64, indexes ...int) {
+	for _, i := range indexes {
+		w.report(i, func(s *protocol.Status) {
+			s.Models = slices.Clone(s.Models)
+			for m := range s.Models {
+				s.Models[m].Requests += requests
 			}
 		})
 	}

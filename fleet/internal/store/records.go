@@ -50,6 +50,17 @@ type Course struct {
 	Resumed   time.Time    `json:"resumed,omitzero"`
 	Vanished  int          `json:"vanished,omitempty"` // canaries of this wave that went offline while fetching
 	Verdict   *api.Verdict `json:"trial,omitempty"`    // the gates' latest findings
+
+	// EndsEarly says that the operator left the soak out. It then begins with traffic, and ends with enough evidence.
+	EndsEarly bool `json:"soak_ends_early,omitempty"`
+	// Widened counts the devices that this wave has taken beyond its size, since its own showed too little.
+	Widened int `json:"widened,omitempty"`
+	// PassedGates lists the gates that have passed a wave.
+	PassedGates []string `json:"passed_gates,omitempty"`
+	// WrongAnswers lists, by ID, the devices that failed the release for its answers.
+	WrongAnswers []string `json:"wrong_answers,omitempty"`
+	HaltedBy     string   `json:"halted_by,omitempty"` // a gate
+	Accepts      int64    `json:"accepts,omitempty"`   // the halted rollout that it takes on again
 }
 
 // NoWave is the wave of a Member that is to be deleted.

@@ -23,8 +23,8 @@ func (s *Server) startRollout(req *http.Request, request api.RolloutRequest) (an
 	}
 	r, err := s.Coordinator.Start(request)
 	if err == nil {
-		describe(req, fmt.Sprint("rollout ", r.ID), fmt.Sprintf("%s to %s (%d now), in waves of %s with a soak of %s",
-			r.Title(), cmp.Or(r.Where, "every device"), r.Counts.Targets, strings.Join(r.Waves, ", "), r.Soak))
+		describe(req, fmt.Sprint("rollout ", r.ID), fmt.Sprintf("%s to %s (%d now), in waves of %s with %s",
+			r.Title(), cmp.Or(r.Where, "every device"), r.Counts.Targets, strings.Join(r.Waves, ", "), r.SoakInWords(r.EndsEarly)))
 	}
 	return r, err
 }
@@ -60,6 +60,30 @@ func (s *Server) steer(req *http.Request) (any, error) {
 	}
 	r, err := s.Coordinator.Steer(id, path.Base(req.URL.Path), callOf(req).holder.Name)
 	describe(req, fmt.Sprint("rollout ", id), strings.TrimSpace(r.Title()))
+	return r, err
+}
+
+// accept needs no signature: like a push of a release that is already signed, it only chooses among those.
+func (s *Server) accept(req *http.Request) (any, error) {
+	id, err := rolloutID(req)
+	if err != nil {
+		return nil, err
+	}
+	subject := fmt.Sprint("rollout ", id)
+	halted, err := s.Fleet.Rollout(id)
+	describe(req, subject, strings.TrimSpace(halted.Title()))
+	if err != nil {
+		return nil, err
+	}
+	if halted.Kind == api.KindRelease && halted.HaltedBy != "" {
+		if err := s.Repository.Check(ota.Release{Name: halted.Model, Version: halted.Version, Digest: halted.Digest}); err != nil {
+			return nil, badRequest(err)
+		}
+	}
+	r, err := s.Coordinator.Accept(id)
+	if err == nil {
+		describe(req, subject, fmt.Sprintf("%s goes on as rollout %d without the %s gate, which had found: %s", r.Title(), r.ID, halted.HaltedBy, halted.Reason))
+	}
 	return r, err
 }
 

@@ -64,6 +64,7 @@ func (s *Server) routes() []route {
 		{"POST /v1/rollouts/{id}/resume", changing("rollout.resumed"), 0, s.steer},
 		{"POST /v1/rollouts/{id}/abort", changing("rollout.aborted"), 0, s.steer},
 		{"POST /v1/rollouts/{id}/rollback", changing("rollout.rolled_back"), 0, s.steer},
+		{"POST /v1/rollouts/{id}/accept", changing("rollout.accepted"), 0, s.accept},
 
 		{"GET /v1/audit", viewing, 0, s.auditLog},
 		{"GET /v1/access", operating, 0, s.holders},

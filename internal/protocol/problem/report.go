@@ -74,6 +74,9 @@ type Recent struct {
 	requests, errors float64
 }
 
+// Requests returns that count.
+func (r Recent) Requests() float64 { return r.requests }
+
 func (r Recent) failing() bool {
 	return r.errors >= leastFailures && r.errors >= leastFailingShare*r.requests
 }

@@ -136,6 +136,8 @@ func deviceCells(d fleet.Device, now time.Time) string {
 	status, temperature, memory := "never seen", "-", "-"
 	if d.Online {
 		status = "online"
+	} else if d.Reconnecting {
+		status = "reconnecting"
 	} else if d.LastSeen != nil {
 		status = "offline " + human.Age(now.Sub(*d.LastSeen))
 	}

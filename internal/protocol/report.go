@@ -129,4 +129,5 @@ func (r Report) Serves(digest string) bool {
 // Goodbye ends a session. It is also the device's will.
 type Goodbye struct {
 	Session string `json:"session"`
+	Stopped bool   `json:"stopped,omitempty"` // edged is stopping in good order, which a will never says
 }

@@ -66,7 +66,8 @@ func (l *Link) runSession(ctx context.Context) error {
 
 	farewell, cancel := context.WithTimeout(context.WithoutCancel(ctx), goodbyeTimeout)
 	defer cancel()
-	_ = s.publish(farewell, protocol.KindGoodbye, protocol.Goodbye{Session: s.name}) // on a dead link, the will says it
+	goodbye := protocol.Goodbye{Session: s.name, Stopped: ctx.Err() != nil}
+	_ = s.publish(farewell, protocol.KindGoodbye, goodbye) // on a dead link, the will says it
 	return err
 }
 

@@ -16,6 +16,8 @@ type Device struct {
 	ID       string     `json:"id"`
 	Online   bool       `json:"online"`
 	LastSeen *time.Time `json:"last_seen"` // nil before the first report
+	// Reconnecting reports that it is not online, but has yet to have its time to return after the controller's own absence.
+	Reconnecting bool `json:"reconnecting,omitempty"`
 	protocol.Report
 	Updates []protocol.Update `json:"updates"`           // each model's newest release, unless it serves
 	Problem string            `json:"problem,omitempty"` // why the device rejects its assignment

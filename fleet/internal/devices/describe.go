@@ -1,6 +1,7 @@
 package devices
 
 import (
+	"slices"
 	"time"
 
 	"edged/fleet/internal/api"
@@ -13,7 +14,7 @@ var emptyMap = map[string]string{}
 
 // Describe returns the device as operators see it.
 func (d *Device) Describe(standing Standing, now time.Time) api.Device {
-	entry := api.Device{Name: d.Name, ID: d.ID, Online: d.Online, Report: d.Status.Report, Updates: standing.Updates, Problem: standing.Problem,
+	entry := api.Device{Name: d.Name, ID: d.ID, Online: d.Online, Reconnecting: d.Reconnecting, Report: d.Status.Report, Updates: standing.Updates, Problem: standing.Problem,
 		Labels: d.Labels, Settings: d.Settings().Applied, Spool: d.Status.Spool}
 	if entry.Models == nil {
 		entry.Models = []protocol.ModelReport{}
@@ -29,6 +30,9 @@ func (d *Device) Describe(standing Standing, now time.Time) api.Device {
 	}
 	problems := d.problems(standing, now)
 	entry.Health = problem.Visible(problems)
+	if d.Reconnecting { // being offline has still hidden the readings that are stale
+		entry.Health = slices.DeleteFunc(entry.Health, func(p problem.Problem) bool { return p.Code == problem.Offline })
+	}
 	if d.Online {
 		entry.Alerts = alertsOf(problems)
 	} else {

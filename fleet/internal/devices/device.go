@@ -25,6 +25,10 @@ const (
 type Device struct {
 	store.Device
 	Online bool
+	// Reconnecting reports that the device is offline only since the controller's own absence, and has yet to be missed.
+	Reconnecting bool
+	// Stopped reports that the device is offline because edged was stopped in good order.
+	Stopped bool
 
 	traffic problem.Traffic
 	// inferred is what the last report showed to be wrong, for a device that lists no problems itself.
@@ -41,6 +45,8 @@ func (d *Device) WithReport(status protocol.Status, now time.Time) *Device {
 	next.Status = status
 	next.LastSeen = now
 	next.Online = true
+	next.Reconnecting = false
+	next.Stopped = false
 	next.traffic = d.traffic.Next(d.Status.Models, status.Models, d.LastSeen, now)
 	next.inferred = nil
 	if status.Health == nil {

@@ -22,6 +22,9 @@ func (r *Registry) Heard(id string, status protocol.Status) *Device {
 	if !before.Online {
 		r.log.Debug("device online", "device", before.Name)
 	}
+	if before.Reconnecting {
+		r.lastReturn = now
+	}
 	if !before.Online || !sameProgress(before.Status, status) {
 		r.signalChange()
 	}
@@ -52,6 +55,31 @@ func (r *Registry) Left(id, session string) {
 	}
 }
 
+// Stopped takes the goodbye of a daemon that was stopped in good order. Its silence is then no model's doing,
+// and one that it was loading waits for its next start. A build of edged stops the daemon to activate, so that stands.
+func (r *Registry) Stopped(id, session string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	e := r.byID[id]
+	if e == nil || !e.device.Online || e.device.Status.Session != session {
+		return
+	}
+	next := *e.device
+	next.Stopped = true
+	next.Status.Updates = slices.Clone(next.Status.Updates)
+	for i := range next.Status.Updates {
+		u := &next.Status.Updates[i]
+		if u.State == protocol.Activating && protocol.AgentArch(u.Model) == "" {
+			u.State = protocol.Delayed
+			u.Reason = "edged was stopped before it had switched"
+			e.unsaved = true
+			e.saveDue = time.Time{}
+		}
+	}
+	e.device = &next
+	r.setOffline(e, "stopped")
+}
+
 // ExpireSilent takes offline the devices that have missed their reports.
 func (r *Registry) ExpireSilent() {
 	r.mu.Lock()
@@ -63,11 +91,13 @@ func (r *Registry) ExpireSilent() {
 			r.setOffline(e, "silent")
 		}
 	}
+	r.stopExpecting(now)
 }
 
 func (r *Registry) setOffline(e *entry, why string) {
 	next := *e.device
 	next.Online = false
+	next.Reconnecting = !next.Stopped && r.reception.Awaits(&next, time.Now())
 	e.device = &next
 	r.log.Info("device offline", "device", next.Name, "why", why)
 	r.signalChange()

@@ -12,6 +12,8 @@ const (
 	longestTickGap = 15 * time.Second
 	// A device that reports for this long after it has switched was not silenced by the switch.
 	survivalTime = time.Minute
+	// A large fleet takes longer than settleTime to come back, so the wait for it ends only after a lull this long.
+	returnLull = 15 * time.Second
 )
 
 // Reception says how well the controller has been able to hear its devices.
@@ -63,6 +65,34 @@ func (r *Registry) Linked() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.reception.Linked()
+}
+
+// expectRecent takes for reconnecting the stored devices that were still reporting when the controller last heard any.
+func (r *Registry) expectRecent() {
+	var lastHeard time.Time
+	for _, e := range r.sorted {
+		if e.device.LastSeen.After(lastHeard) {
+			lastHeard = e.device.LastSeen
+		}
+	}
+	for _, e := range r.sorted {
+		d := e.device
+		d.Reconnecting = !d.LastSeen.IsZero() && lastHeard.Sub(d.LastSeen) <= d.Patience()+saveReportEvery
+	}
+}
+
+// stopExpecting takes the devices that have had their time to reconnect for offline.
+func (r *Registry) stopExpecting(now time.Time) {
+	if !r.reception.Settled(now) || now.Sub(r.lastReturn) < returnLull {
+		return
+	}
+	for _, e := range r.sorted {
+		if e.device.Reconnecting {
+			next := *e.device
+			next.Reconnecting = false
+			e.device = &next
+		}
+	}
 }
 
 // noticePause must come before anything is concluded from the time. A suspended machine stops its monotonic clock, so both clocks are read.

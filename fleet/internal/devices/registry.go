@@ -39,6 +39,7 @@ type Registry struct {
 	sorted       []*entry          // by name
 	reception    Reception
 	lastAwake    time.Time
+	lastReturn   time.Time // of a device that was reconnecting
 	unsavedAudit []api.Entry
 }
 
@@ -60,6 +61,7 @@ func NewRegistry(db Database, stored []store.Device, log *slog.Logger) *Registry
 		}
 		r.add(record)
 	}
+	r.expectRecent()
 	return r
 }
 

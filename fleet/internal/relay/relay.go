@@ -222,7 +222,10 @@ func (s *session) receive(topic string, payload []byte) {
 		}
 	case protocol.KindGoodbye:
 		var goodbye protocol.Goodbye
-		if err = protocol.Decode(payload, &goodbye); err == nil {
+		err = protocol.Decode(payload, &goodbye)
+		if err == nil && goodbye.Stopped {
+			s.Devices.Stopped(device, goodbye.Session)
+		} else if err == nil {
 			s.Devices.Left(device, goodbye.Session)
 		}
 	case protocol.KindFetch:

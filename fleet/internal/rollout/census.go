@@ -75,7 +75,7 @@ func takeCensus(t track, ro *rollout, fleet Fleet, now time.Time) census {
 			}
 		default:
 			c.droppedOut = append(c.droppedOut, d)
-			if target.State != api.Waiting && !d.LastSeen.Before(reception.Since) && !reception.Blackout {
+			if target.State != api.Waiting && !d.Stopped && !d.LastSeen.Before(reception.Since) && !reception.Blackout {
 				c.vanished++
 			}
 		}

@@ -25,7 +25,7 @@ var Facts = []string{"name", "id", "board", "gpu", "arch", "edged", "memory"}
 
 var (
 	validKey  = regexp.MustCompile(`^[a-z0-9][a-z0-9._/-]{0,62}$`)
-	termShape = regexp.MustCompile(`(?s)^([^!=<>]*)(!=|>=|<=|==|=)(.*)$`)
+	termShape = regexp.MustCompile(`(?s)^([^!=<>]*)(!=|>=|<=|==|=|>|<)(.*)$`)
 	quantity  = regexp.MustCompile(`^(-?)([0-9]+(?:\.[0-9]+)?) ?([kmgt]i?b?)?$`)
 )
 
@@ -63,10 +63,10 @@ func Parse(text string) (s Selector, err error) {
 func parseTerm(text string) (t term, err error) {
 	parts := termShape.FindStringSubmatch(text)
 	if parts == nil || !validKey.MatchString(strings.TrimSpace(parts[1])) {
-		return t, fmt.Errorf("%.80q is not a condition: write KEY=VALUE, KEY!=VALUE, KEY>=NUMBER or KEY<=NUMBER, where KEY is a label or one of %s", text, strings.Join(Facts, ", "))
+		return t, fmt.Errorf("%.80q is not a condition: write KEY=VALUE, KEY!=VALUE, KEY>NUMBER or KEY<=NUMBER, where KEY is a label or one of %s", text, strings.Join(Facts, ", "))
 	}
 	t = term{key: strings.TrimSpace(parts[1]), operator: strings.Replace(parts[2], "==", "=", 1), value: strings.TrimSpace(parts[3])}
-	if t.operator == ">=" || t.operator == "<=" {
+	if t.isBound() {
 		var ok bool
 		if t.number, ok = parseQuantity(t.value); !ok {
 			return t, fmt.Errorf("%.80q needs a number, such as 3 or 4GiB", text)
@@ -95,6 +95,8 @@ func parseQuantity(text string) (float64, bool) {
 	return float64(size), err == nil
 }
 
+func (t term) isBound() bool { return strings.ContainsAny(t.operator, "<>") }
+
 func (t term) String() string {
 	if t.operator == "=" && strings.HasPrefix(t.value, "=") {
 		return t.key + "==" + t.value
@@ -111,6 +113,14 @@ func (s Selector) String() string {
 	return strings.Join(parts, ",")
 }
 
+// Keys lists the labels and Facts that the selector asks about.
+func (s Selector) Keys() (keys []string) {
+	for _, t := range s.terms {
+		keys = append(keys, t.key)
+	}
+	return keys
+}
+
 // Matches asks fact for a device's labels and Facts. One that is absent is empty.
 func (s Selector) Matches(fact func(key string) string) bool {
 	for _, t := range s.terms {
@@ -122,9 +132,12 @@ func (s Selector) Matches(fact func(key string) string) bool {
 }
 
 func (t term) holds(value string) bool {
-	if t.operator == ">=" || t.operator == "<=" {
+	if t.isBound() {
 		n, ok := parseQuantity(value)
-		return ok && (n == t.number || (n > t.number) == (t.operator == ">="))
+		if n == t.number {
+			return ok && strings.HasSuffix(t.operator, "=")
+		}
+		return ok && (n > t.number) == strings.HasPrefix(t.operator, ">")
 	}
 	found := slices.ContainsFunc(t.choices, func(pieces []string) bool { return (value != "" || len(pieces) == 1) && glob(pieces, value) })
 	return found == (t.operator == "=")

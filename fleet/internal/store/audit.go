@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"math"
+	"regexp"
 	"strings"
 	"time"
 
@@ -16,7 +17,16 @@ type Entry = api.Entry
 
 const (
 	auditColumns = "SELECT id, time_ms, actor, action, subject, detail, refusal FROM audit "
-	maxAuditText = 2000
+	// auditLine is an entry as people are shown it.
+	auditLine      = "actor || ' ' || action || ' ' || subject || ' ' || detail || CASE refusal WHEN '' THEN '' ELSE ' refused: ' || refusal END"
+	maxAuditText   = 2000
+	maxSearchTerms = 64
+)
+
+var (
+	// A quoted phrase stays whole, and so does "rollout 2", whose number alone is in most entries.
+	searchTerm  = regexp.MustCompile(`(?i)"[^"]+"|rollout \d+|\S+`)
+	likeEscapes = strings.NewReplacer("!", "!!", "%", "!%", "_", "!_")
 )
 
 // Audit adds to the audit log, which nothing changes or shortens.
@@ -44,7 +54,7 @@ func scanEntry(rows *sql.Rows, e *Entry) error {
 type AuditQuery struct {
 	Before  int64  // an ID
 	Subject string // exactly
-	Search  string // anywhere, in any letter case
+	Search  string // words that must each occur, in any letter case
 	Limit   int
 }
 
@@ -57,9 +67,13 @@ func (db *DB) Entries(ctx context.Context, q AuditQuery) ([]Entry, error) {
 	if q.Subject != "" {
 		where, args = where+" AND subject = ?", append(args, q.Subject)
 	}
-	if q.Search != "" {
-		where += ` AND lower(actor || ' ' || action || ' ' || subject || ' ' || detail || ' ' || refusal) LIKE lower(?) ESCAPE '!'`
-		args = append(args, "%"+strings.NewReplacer("!", "!!", "%", "!%", "_", "!_").Replace(q.Search)+"%")
+	terms := searchTerm.FindAllString(q.Search, maxSearchTerms+1)
+	if len(terms) > maxSearchTerms || len(q.Search) > maxAuditText {
+		return nil, api.Refuse(api.ErrInvalid, "a search is limited to %d words and %d bytes", maxSearchTerms, maxAuditText)
+	}
+	for _, term := range terms {
+		where += " AND lower(" + auditLine + ") LIKE lower(?) ESCAPE '!'"
+		args = append(args, "%"+likeEscapes.Replace(strings.Trim(term, `"`))+"%")
 	}
 	return list(ctx, db, scanEntry, auditColumns+where+" ORDER BY id DESC LIMIT ?", append(args, q.Limit)...)
 }

@@ -13,9 +13,6 @@ import (
 const (
 	chartSteps = 120 // points across a chart
 	chartSize  = 1000
-	maxMarks   = 40
-	// Marks closer than this share of the width to the last labelled one go without a label.
-	labelGap = 0.2
 )
 
 var tickSteps = []time.Duration{10 * time.Second, 30 * time.Second, time.Minute, 2 * time.Minute, 5 * time.Minute, 15 * time.Minute, 30 * time.Minute,
@@ -24,6 +21,7 @@ var tickSteps = []time.Duration{10 * time.Second, 30 * time.Second, time.Minute,
 // chart is laid out in percentages, so that it takes any width while its text keeps its size.
 type chart struct {
 	Title, Unit string
+	Note        string // what its figures are
 	Series      []series
 	Marks       []mark
 	Reference   *reference
@@ -49,14 +47,6 @@ type point struct {
 	at    time.Time
 	span  time.Duration // that it covers
 	value float64
-}
-
-// mark is a moment to point out, of the kind "update" or "switch".
-type mark struct {
-	Time            time.Time
-	Kind, Label     string
-	X               string
-	Labelled, Ahead bool // Ahead puts the label before the line
 }
 
 type reference struct {
@@ -162,18 +152,6 @@ func (c *chart) layOutTimes() {
 	for t := c.from.Truncate(step); t.Before(c.to); t = t.Add(step) {
 		if x := c.share(t); x > margin && x < 1-margin {
 			c.Times = append(c.Times, tick{At: percent(x, 1), Time: t})
-		}
-	}
-}
-
-func (c *chart) layOutMarks() {
-	c.Marks = slices.Clone(c.Marks[max(len(c.Marks)-maxMarks, 0):])
-	free := -1.0 // where the last label ends
-	for i := range c.Marks {
-		m, x := &c.Marks[i], c.share(c.Marks[i].Time)
-		m.X, m.Ahead = percent(x, 1), x > 1-labelGap
-		if m.Labelled = x >= free && (!m.Ahead || x-labelGap >= free); m.Labelled {
-			free = x + labelGap
 		}
 	}
 }

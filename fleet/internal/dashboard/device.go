@@ -1,6 +1,7 @@
 package dashboard
 
 import (
+	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -9,6 +10,7 @@ import (
 	"edged/fleet/internal/api"
 	"edged/fleet/internal/archive"
 	"edged/fleet/internal/gate"
+	"edged/internal/human"
 	"edged/internal/protocol"
 )
 
@@ -98,9 +100,9 @@ func switchesIn(samples []protocol.Sample) (marks []mark) {
 			}
 			at := time.UnixMilli(s.TimeMs - s.SpanMs + elapsed[m.Name])
 			if was.Version != m.Version && (known || i > 0) {
-				marks = append(marks, mark{Time: at, Kind: "update", Label: m.Name + " " + m.Version})
+				marks = append(marks, mark{Time: at, Kind: updateMark, Label: m.Name + " " + m.Version})
 			} else if known && was.Variant != m.Variant {
-				marks = append(marks, mark{Time: at, Kind: "switch", Label: m.Variant})
+				marks = append(marks, mark{Time: at, Kind: switchMark, Label: m.Variant})
 			}
 			serving[m.Name], elapsed[m.Name] = m, elapsed[m.Name]+m.ServingMs
 		}
@@ -151,6 +153,16 @@ func perSecond(of func(protocol.ModelSample) int64) reading {
 	}
 }
 
+// runningTimeNote tells a chart's latency from that in the table of models. The legend gives the last point.
+func runningTimeNote(points []point) string {
+	if len(points) == 0 {
+		return ""
+	}
+	last := points[len(points)-1]
+	return fmt.Sprintf("Running time alone, without queueing. The figures are over the %s that ended %s.",
+		human.Age(max(last.span.Round(time.Second), time.Second)), human.Ago(last.at))
+}
+
 func deviceCharts(device api.Device, samples []protocol.Sample, frame chart) (charts []chart) {
 	samples = archive.Thin(samples, frame.to.Sub(frame.from)/chartSteps)
 	add := func(title, unit string, leastRange float64, fromZero bool, ref *reference, lines ...series) {
@@ -177,6 +189,7 @@ func deviceCharts(device api.Device, samples []protocol.Sample, frame chart) (ch
 	}
 	for _, model := range models {
 		add("Latency of "+model, " ms", 0, true, nil, line("p99", "second", latency(model, 0.99)), line("Median", "first", latency(model, 0.5)))
+		charts[len(charts)-1].Note = runningTimeNote(pointsOf(samples, latency(model, 0.99)))
 	}
 	add("Memory in use", " MiB", 64, true, nil,
 		line("Memory", "first", func(s protocol.Sample) (float64, bool) {

@@ -1,27 +1,21 @@
 package dashboard
 
 import (
-	"cmp"
-	"maps"
-	"math"
 	"net/http"
 	"net/url"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"edged/client"
 	"edged/fleet/internal/api"
 	"edged/fleet/internal/selector"
-	"edged/internal/protocol"
 	"edged/internal/protocol/problem"
 	"edged/internal/stats"
 )
 
 const (
 	rowsPerPage = 50
-	maxChoices  = 100
 	// A halted rollout stays on the fleet's page for this long.
 	haltShown = 7 * 24 * time.Hour
 	// The histogram of temperatures.
@@ -29,28 +23,25 @@ const (
 )
 
 type fleetView struct {
-	Query                           url.Values
-	Notices                         []string
-	Total, Online, Troubled, Severe int
-	Health                          []segment
-	Presence                        []segment
-	MedianC, HottestC               *float64
-	Histogram                       []bin
-	Rollouts                        []api.Rollout
-	Moving, Models                  int
-	Filters                         []filter
-	Boards, Releases                []string
-	Mistake                         string // in the search
-	Devices                         []*api.Device
+	Query                       url.Values
+	Notices                     []string
+	Total, Online, Reconnecting int
+	Troubled, Severe            int
+	Health                      []segment
+	Presence                    []segment
+	MedianC, HottestC           *float64
+	Histogram                   []bin
+	Rollouts                    []api.Rollout
+	Moving, Models              int
+	Chips                       []chip
+	Boards, Releases            []string
+	Sort                        string
+	Mistake                     string // in the search
+	Devices                     []*api.Device
 	pager
 }
 
 type bin struct{ X, Y, Height, Tone string }
-
-type filter struct {
-	Code, Name, Tone string
-	Count            int
-}
 
 type pager struct{ Matched, First, Last, Previous, Next int }
 
@@ -69,7 +60,7 @@ func (d Dashboard) fleet(req *http.Request) (page, error) {
 	devices := d.Fleet.Devices(selector.Selector{})
 	v := fleetView{Query: req.URL.Query(), Notices: d.Warnings(), Total: len(devices)}
 	if !d.Fleet.Linked() {
-		v.Notices = append(v.Notices, "The controller cannot reach its broker, so devices will seem to go offline. They keep serving, and keep their telemetry.")
+		v.Notices = append(v.Notices, "The controller cannot reach its broker, so it cannot hear its devices. They keep serving, and keep their telemetry.")
 	}
 	v.sumUp(devices)
 	for _, r := range d.Fleet.Current() {
@@ -81,46 +72,47 @@ func (d Dashboard) fleet(req *http.Request) (page, error) {
 			v.Rollouts = append(v.Rollouts, r)
 		}
 	}
-	search := strings.ToLower(strings.TrimSpace(v.Query.Get("q")))
-	if strings.Contains(search, "=") {
-		where, err := selector.Parse(search)
-		devices = d.Fleet.Devices(where)
-		search = ""
-		if err != nil {
-			devices = nil
-			v.Mistake = err.Error()
-		}
-	}
-	wanted, rows := v.wanted(strings.Fields(search)), []*api.Device(nil)
-	for i := range devices {
-		if wanted(&devices[i]) {
-			rows = append(rows, &devices[i])
-		}
-	}
-	order := orderBy(v.Query.Get("sort"))
-	slices.SortStableFunc(rows, func(a, b *api.Device) int { return cmp.Compare(order(a), order(b)) })
-	v.Devices, v.pager = paginate(rows, v.Query)
+	var found []*api.Device
+	found, v.Mistake = d.search(devices, v.Query.Get("q"))
+	v.list(found)
 	return page{template: "fleet", Title: "Fleet", Section: "fleet", Data: v}, nil
 }
 
+// list applies the menus and the chip to what the search has found.
+func (v *fleetView) list(found []*api.Device) {
+	show, board, release := v.Query.Get("show"), v.Query.Get("board"), v.Query.Get("release")
+	found = slices.DeleteFunc(found, func(d *api.Device) bool {
+		return board != "" && d.Board != board || release != "" && !slices.Contains(releasesOf(d), release)
+	})
+	v.Chips = chipsFor(found, show)
+	found = slices.DeleteFunc(found, func(d *api.Device) bool { return !slices.Contains(chipsOf(d), show) })
+	v.Sort = sortBy(v.Query.Get("sort"), found)
+	v.Devices, v.pager = paginate(found, v.Query)
+}
+
+// sumUp is of the whole fleet, whatever the filters.
 func (v *fleetView) sumUp(devices []api.Device) {
 	boards, releases, models := map[string]bool{}, map[string]bool{}, map[string]bool{}
 	var temperatures []float64
 	for i := range devices {
 		d := &devices[i]
-		if boards[d.Board] = true; d.Online {
-			if v.Online++; d.TemperatureC != nil {
-				temperatures = append(temperatures, *d.TemperatureC)
-			}
+		v.count(d)
+		boards[d.Board] = true
+		if d.Online && d.TemperatureC != nil {
+			temperatures = append(temperatures, *d.TemperatureC)
+		}
+		for _, release := range releasesOf(d) {
+			releases[release] = true
 		}
 		for _, m := range d.Models {
-			releases[m.Name+" "+m.Version], models[m.Name] = true, true
+			models[m.Name] = true
 		}
 	}
-	v.countProblems(devices)
-	delete(boards, "")
-	v.Boards, v.Releases, v.Models = choices(boards), choices(releases), len(models)
-	v.Presence = stack(segment{Label: "Online", Tone: "good", Count: v.Online}, segment{Label: "Offline", Tone: "idle", Count: v.Total - v.Online})
+	v.Boards = choices(boards, v.Query.Get("board"))
+	v.Releases = choices(releases, v.Query.Get("release"))
+	v.Models = len(models)
+	v.Presence = stack(segment{Label: "Online", Tone: "good", Count: v.Online}, segment{Label: "Reconnecting", Tone: "busy", Count: v.Reconnecting},
+		segment{Label: "Offline", Tone: "idle", Count: v.Total - v.Online - v.Reconnecting})
 	v.Health = stack(segment{Label: "Urgent", Tone: "bad", Count: v.Severe}, segment{Label: "Degraded", Tone: "warn", Count: v.Troubled - v.Severe},
 		segment{Label: "Healthy", Tone: "idle", Count: v.Total - v.Troubled})
 	if len(temperatures) > 0 {
@@ -131,50 +123,21 @@ func (v *fleetView) sumUp(devices []api.Device) {
 	}
 }
 
-// countProblems counts the devices that need attention, and those with each kind of problem.
-func (v *fleetView) countProblems(devices []api.Device) {
-	counts := map[string]int{}
-	for i := range devices {
-		troubles := problem.WithoutNotes(devices[i].Health)
-		if len(troubles) == 0 {
-			continue
-		}
-		v.Troubled++
-		if troubles[0].Severity == client.SeverityError {
-			v.Severe++
-		}
-		for _, p := range slices.CompactFunc(troubles, func(a, b problem.Problem) bool { return a.Code == b.Code }) {
-			counts[p.Code]++
-		}
+func (v *fleetView) count(d *api.Device) {
+	if d.Online {
+		v.Online++
 	}
-	for _, kind := range problem.Table {
-		if counts[kind.Code] > 0 {
-			v.Filters = append(v.Filters, filter{kind.Code, kind.Title, severityTones[kind.Severity], counts[kind.Code]})
-		}
+	if d.Reconnecting {
+		v.Reconnecting++
 	}
-}
-
-// shows reports whether a device is among those that a chip chooses.
-func shows(chip string, d *api.Device) bool {
-	switch chip {
-	case "":
-		return true
-	case "problems":
-		return len(problem.WithoutNotes(d.Health)) > 0
+	troubles := problem.WithoutNotes(d.Health)
+	if len(troubles) == 0 {
+		return
 	}
-	return slices.ContainsFunc(d.Health, func(p problem.Problem) bool { return p.Code == chip })
-}
-
-// gravity is lowest for the device with the gravest problem.
-func gravity(d *api.Device) float64 {
-	if len(d.Health) == 0 || d.Health[0].Severity == client.SeverityNote {
-		return math.Inf(1)
+	v.Troubled++
+	if troubles[0].Severity == client.SeverityError {
+		v.Severe++
 	}
-	return float64(problem.Rank(d.Health[0].Code))
-}
-
-func choices(set map[string]bool) []string {
-	return slices.Sorted(maps.Keys(set))[:min(len(set), maxChoices)]
 }
 
 func histogram(temperatures []float64) (bars []bin) {
@@ -191,46 +154,4 @@ func histogram(temperatures []float64) (bars []bin) {
 		bars = append(bars, bin{percent(float64(i), bins), percent(tallest-height, tallest), percent(height, tallest), tone})
 	}
 	return bars
-}
-
-func (v *fleetView) wanted(words []string) func(*api.Device) bool {
-	show, board, release := v.Query.Get("show"), v.Query.Get("board"), v.Query.Get("release")
-	return func(d *api.Device) bool {
-		switch {
-		case !shows(show, d),
-			board != "" && d.Board != board,
-			release != "" && !slices.ContainsFunc(d.Models, func(m protocol.ModelReport) bool { return m.Name+" "+m.Version == release }):
-			return false
-		case len(words) == 0:
-			return true
-		}
-		parts := slices.AppendSeq([]string{d.Name, d.ID, d.Board, d.GPU}, maps.Values(d.Labels))
-		for _, m := range d.Models {
-			parts = append(parts, m.Name, m.Version, m.Variant)
-		}
-		text := strings.ToLower(strings.Join(parts, " "))
-		return !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(text, word) })
-	}
-}
-
-// orderBy returns a key that rises down the page. Devices come by name, so that breaks ties.
-func orderBy(column string) func(*api.Device) float64 {
-	return func(d *api.Device) (key float64) {
-		switch column {
-		case "name":
-		case "temperature":
-			if key = math.Inf(1); d.TemperatureC != nil {
-				key = -*d.TemperatureC
-			}
-		case "memory":
-			key = -float64(d.MemoryUsedBytes) / float64(max(d.MemoryTotalBytes, 1))
-		case "latency":
-			for _, m := range d.Models {
-				key = min(key, -m.LatencyP99Ms)
-			}
-		default:
-			key = gravity(d)
-		}
-		return key
-	}
 }

@@ -20,9 +20,9 @@ var helpers = template.FuncMap{
 	"count": count, "figure": api.Figure, "ago": human.Ago, "until": func(t time.Time) string { return human.Age(time.Until(t)) }, "link": withParameter,
 	"bytes": human.Bytes[uint64], "signedBytes": human.Bytes[int64],
 	"iso":     func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
-	"degrees": func(c *float64) string { return fmt.Sprintf("%.1f °C", *c) },
-	"share":   func(part, whole uint64) string { return percent(float64(part), float64(whole)) },
-	"heat":    heatOf, "status": statusOf, "tone": toneOf, "progress": progressOf,
+	"degrees": degrees, "deviceCount": deviceCount, "presence": presenceOf,
+	"share": func(part, whole uint64) string { return percent(float64(part), float64(whole)) },
+	"heat":  heatOf, "status": statusOf, "tone": toneOf, "progress": progressOf,
 	"title": func(r api.Rollout) string {
 		if rest, found := strings.CutPrefix(r.Title(), "the "); found {
 			return sentence(rest)
@@ -51,6 +51,15 @@ func count(n any) string {
 	}
 	return digits
 }
+
+func deviceCount(n int) string {
+	if n == 1 {
+		return "1 device"
+	}
+	return count(n) + " devices"
+}
+
+func degrees(c *float64) string { return fmt.Sprintf("%.1f °C", *c) }
 
 // percent is a length in SVG.
 func percent(part, whole float64) string {
@@ -100,6 +109,16 @@ func progressOf(r api.Rollout) []segment {
 
 // badge is a word and its colour.
 type badge struct{ Text, Tone string }
+
+func presenceOf(d api.Device) badge {
+	switch {
+	case d.Online:
+		return badge{"Online", "good"}
+	case d.Reconnecting:
+		return badge{"Reconnecting", "busy"}
+	}
+	return badge{"Offline", "bad"}
+}
 
 func statusOf(r api.Rollout) badge {
 	switch {

@@ -1,6 +1,7 @@
 package dashboard
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -16,9 +17,10 @@ const rolloutsPerPage = 20
 
 // listView is a page of a list that runs from newest to oldest.
 type listView[T any] struct {
-	Query url.Values
-	Rows  []T
-	Older int64 // the ID that the next page starts below, or 0
+	Query   url.Values
+	Rows    []T
+	Mistake string // in the search
+	Older   int64  // the ID that the next page starts below, or 0
 }
 
 // newList takes one row more than the page holds, if there is one.
@@ -43,6 +45,10 @@ func (d Dashboard) rollouts(req *http.Request) (page, error) {
 func (d Dashboard) audit(req *http.Request) (page, error) {
 	entries, err := d.DB.Entries(req.Context(), store.AuditQuery{Before: before(req), Search: strings.TrimSpace(req.FormValue("q")), Limit: rowsPerPage + 1})
 	v := newList(req, entries, rowsPerPage, func(e api.Entry) int64 { return e.ID })
+	if errors.Is(err, api.ErrInvalid) {
+		v.Mistake = err.Error()
+		err = nil
+	}
 	return page{template: "audit", Title: "Audit log", Section: "audit", Data: v}, err
 }
 

@@ -15,7 +15,6 @@ import (
 	"edged/fleet/internal/api"
 	"edged/fleet/internal/archive"
 	"edged/fleet/internal/gate"
-	"edged/fleet/internal/rollout"
 	"edged/fleet/internal/store"
 	"edged/internal/human"
 	"edged/internal/protocol"
@@ -30,37 +29,48 @@ const (
 
 type rolloutView struct {
 	api.Rollout
-	Query   url.Values
-	Steps   []step
-	Actions []action
-	Charts  []chart
-	Rows    []api.Target
-	History []api.Entry
+	Query    url.Values
+	Steps    []step
+	Actions  []action
+	Charts   []chart
+	Progress []segment
+	Rows     []targetRow
+	History  []api.Entry
 	pager
 }
 
 type step struct{ Name, Size, State, Tone string }
 
-// action is a button. One with a Question asks it first.
-type action struct {
-	Verb, Label, Question string
-	Disabled              bool
+// targetRow is a device's part in the rollout, in words.
+type targetRow struct {
+	api.Target
+	Status   badge
+	Presence string // unless it is online
 }
 
 func (d Dashboard) rollout(req *http.Request) (page, error) {
-	id, _ := strconv.ParseInt(req.PathValue("id"), 10, 64) // there is no rollout 0
+	id, err := strconv.ParseInt(req.PathValue("id"), 10, 64)
+	if err != nil {
+		return page{}, api.Refuse(api.ErrUnknown, "there is no rollout %.40q: a rollout's ID is a whole number", req.PathValue("id"))
+	}
 	r, err := d.Fleet.Rollout(id)
 	if err != nil {
 		return page{}, err
 	}
-	v := rolloutView{Rollout: r, Query: req.URL.Query(), Steps: stepsOf(r), Actions: actionsOn(r)}
+	undoing := d.Fleet.Undoing(id)
+	v := rolloutView{Rollout: r, Query: req.URL.Query(), Steps: stepsOf(r), Actions: actionsOn(r, undoing)}
+	v.Progress = withWentBack(progressOf(r), r.Targets, undoing.Reached)
 	rank := func(t api.Target) int {
 		return slices.Index([]string{"bad", "warn", "busy", "good", "idle"}, toneOf(t.State))
 	}
 	slices.SortStableFunc(r.Targets, func(a, b api.Target) int {
 		return cmp.Or(rank(a)-rank(b), cmp.Compare(uint(a.Wave-1), uint(b.Wave-1))) // those in no wave go last
 	})
-	v.Rows, v.pager = paginate(r.Targets, v.Query)
+	var targets []api.Target
+	targets, v.pager = paginate(r.Targets, v.Query)
+	for _, t := range targets {
+		v.Rows = append(v.Rows, d.targetRow(r, t, undoing.Reached[t.Device]))
+	}
 	v.History, err = d.DB.Entries(req.Context(), store.AuditQuery{Subject: fmt.Sprint("rollout ", id), Limit: maxEvents})
 	if err == nil && r.Verdict != nil {
 		v.Charts, err = d.comparisons(req.Context(), r)
@@ -92,19 +102,37 @@ func stepsOf(r api.Rollout) (steps []step) {
 	return steps
 }
 
-func actionsOn(r api.Rollout) (actions []action) {
-	if r.Live() && !r.Done {
-		// Both always show, so that neither ever takes the other's place.
-		paused := r.State == api.Paused
-		actions = append(actions, action{Verb: rollout.Pause, Label: "Pause", Disabled: paused}, action{Verb: rollout.Resume, Label: "Resume", Disabled: !paused})
+func (d Dashboard) targetRow(r api.Rollout, t api.Target, reached bool) targetRow {
+	row := targetRow{Target: t, Status: badge{sentence(t.State), toneOf(t.State)}}
+	switch {
+	case reached && t.State == protocol.Serving && !t.Kept:
+		row.Status = badge{"Going back", "busy"}
+	case t.State != api.Waiting || r.Live():
+	case reached:
+		row.Status.Text = "Went back"
+	default:
+		row.Status.Text = "Without it"
 	}
-	if len(actions) > 0 || r.Retrying {
-		actions = append(actions, action{Verb: rollout.Abort, Label: "Abort", Question: "No more devices will get " + r.Title() + ". Those that have it keep it."})
+	if t.Online {
+		return row
 	}
-	if len(actions) > 0 || r.State == api.Open || r.State == api.Aborted {
-		actions = append(actions, action{Verb: rollout.Rollback, Label: "Roll back", Question: fmt.Sprintf("Every device with %s goes back to what came before. It is on %s now.", r.Title(), count(r.Counts.Serving))})
+	if device, err := d.Fleet.Device(t.Device); err == nil { // else it has just been removed
+		row.Presence = strings.ToLower(presenceOf(device).Text)
 	}
-	return actions
+	return row
+}
+
+// withWentBack takes the devices that went back out of the bar's last part, which is those without the change.
+func withWentBack(progress []segment, targets []api.Target, reached map[string]bool) []segment {
+	back := segment{Label: "Went back", Tone: "warn"}
+	for _, t := range targets {
+		if t.State == api.Waiting && reached[t.Device] {
+			back.Count++
+		}
+	}
+	last := len(progress) - 1
+	progress[last].Count -= back.Count
+	return stack(slices.Insert(progress, last, back)...)
 }
 
 // subject is one device's samples.
@@ -116,7 +144,7 @@ type subject struct {
 // comparisons draws what the gates compare: each device against its own earlier figures, as a median over each group.
 func (d Dashboard) comparisons(ctx context.Context, r api.Rollout) (charts []chart, err error) {
 	verdict := r.Verdict
-	frame := chart{from: verdict.From, to: verdict.To, Marks: []mark{{Time: verdict.Changed, Kind: "update", Label: fmt.Sprint("wave ", verdict.Wave)}}}
+	frame := chart{from: verdict.From, to: verdict.To, Marks: []mark{{Time: verdict.Changed, Kind: updateMark, Label: fmt.Sprint("wave ", verdict.Wave)}}}
 	if !r.SoakEnds.IsZero() && r.Wave == verdict.Wave {
 		frame.to = time.Now()
 	}

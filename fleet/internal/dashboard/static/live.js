@@ -2,7 +2,7 @@
 'use strict';
 
 const refreshEveryMs = 3000;
-const refreshPatienceMs = 10000;
+const refreshPatienceMs = 20000;
 const typingPauseMs = 120;
 
 // Changes only what differs, so that scrolling, selected text and a field in use are left alone.

@@ -3,76 +3,13 @@
 package e2e
 
 import (
-	"context"
 	"fmt"
 	"path/filepath"
-	"sync"
 	"testing"
-	"time"
 
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
-
-	"edged/internal/testenv"
 )
-
-// browser is Chromium, signed in. Any error of a script, or refusal by the content policy, fails the test.
-type browser struct {
-	t      *testing.T
-	ctx    context.Context
-	origin string
-	close  func()
-}
-
-func openBrowser(t *testing.T, c *controller) *browser {
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(testenv.Program(t, "chromium", "chromium")), chromedp.DisableGPU,
-		chromedp.Flag("disable-component-update", true), chromedp.WindowSize(1360, 900), chromedp.WSURLReadTimeout(patience))
-	allocated, release := chromedp.NewExecAllocator(context.Background(), options...)
-	ctx, cancel := chromedp.NewContext(allocated)
-	var listening sync.WaitGroup
-	b := &browser{t, ctx, "http://" + c.address(), func() { cancel(); release(); listening.Wait() }}
-	t.Cleanup(b.close)
-	messages := chromedp.Console(ctx)
-	listening.Go(func() {
-		for m, err := range messages {
-			if err != nil {
-				return
-			} else if m.IsException() || m.Source == "security" {
-				t.Errorf("the browser says: %s", m)
-			}
-		}
-	})
-	b.do(chromedp.Navigate(c.ctl("dashboard").want(0)))
-	b.await(`document.readyState == 'complete' && !!document.querySelector('#live')`)
-	return b
-}
-
-func (b *browser) do(actions ...chromedp.Action[chromedp.Void]) {
-	b.t.Helper()
-	ctx, cancel := context.WithTimeout(b.ctx, patience)
-	defer cancel()
-	must(b.t, chromedp.Do(ctx, actions...))
-}
-
-func (b *browser) await(condition string) {
-	b.t.Helper()
-	within(b.t, patience, condition, func() bool {
-		holds, err := chromedp.Run(b.ctx, chromedp.Evaluate[bool]("document.readyState == 'complete' && "+condition))
-		return err == nil && holds // it fails while a page loads
-	})
-}
-
-func (b *browser) awaitText(selector, text string) {
-	b.t.Helper()
-	b.await(fmt.Sprintf("document.querySelector(%q).textContent.includes(%q)", selector, text))
-}
-
-func (b *browser) loadTime(path string) time.Duration {
-	b.do(chromedp.Navigate(b.origin + path))
-	ms, err := chromedp.Run(b.ctx, chromedp.Evaluate[float64](`performance.getEntriesByType('navigation')[0].loadEventStart`))
-	must(b.t, err)
-	return time.Duration(ms) * time.Millisecond
-}
 
 func TestFleetDashboardInChromium(t *testing.T) {
 	const devices, markup = 12, `<img src=x onerror="throw 1">`
@@ -98,7 +35,7 @@ func TestFleetDashboardInChromium(t *testing.T) {
 	t.Log("the keyboard")
 	b.do(chromedp.KeyEvent("/"), chromedp.KeyEvent(kb.Backspace+"JETSON")) // unlike a keyboard, chromedp types the slash even though the page took it
 	b.await(`document.querySelectorAll('a.row').length == 3 && location.search == '?q=JETSON'`)
-	b.do(chromedp.KeyEvent(kb.Escape), chromedp.KeyEvent("jj"), chromedp.KeyEvent(kb.Enter))
+	b.do(chromedp.KeyEvent(kb.ArrowDown), chromedp.KeyEvent("j"), chromedp.KeyEvent(kb.Enter))
 	b.awaitText("h1", "-05")
 	b.await(`document.querySelectorAll('.plot path.line[d^=M]').length >= 4`)
 	b.do(chromedp.KeyEvent("t"))

@@ -90,6 +90,7 @@ func (c *controller) awaitOnline(devices int, limit time.Duration) {
 }
 
 type rolloutListing struct {
+	ID            int
 	State, Reason string
 	Wave          int
 	Done          bool

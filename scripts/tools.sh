@@ -188,7 +188,7 @@ drivers)
   reference_models
   ;;
 llvm) debian llvm ;;
-fleet) debian chromium ;;
+fleet) debian chromium nginx-light ;;
 deb) nfpm ;;
 check-deb) debian lintian systemd qemu-user-static libc6-arm64-cross binutils curl ;;
 vm)

@@ -32,7 +32,7 @@ func (s *Server) nextOnlineKey(*http.Request) (any, error) {
 }
 
 func (s *Server) sealBundle(req *http.Request, request api.BundleRequest) (any, error) {
-	describe(req, request.Release.Name, request.Release.Version)
+	describe(req, request.Name, request.Version)
 	if err := request.Check(); err != nil {
 		return nil, badRequest(err)
 	}

@@ -54,10 +54,12 @@ func (v *visit) tryAll(t *testing.T) {
 		{"searching", v.search},
 		{"an unknown path, a refusal and two p99s", v.readTheSmallPrint},
 		{"a phone", v.useAPhone},
+		{"accepting a halt", v.acceptAHalt},
 		{"labelling and removing a device", v.labelAndRemove},
 		{"stopping edged while it activates", v.stopWhileActivating},
 		{"acting when the controller fails", v.actInTrouble},
 		{"restarting the controller", v.restartTheController},
+		{"turning a list's pages", v.turnPages},
 	} {
 		t.Log("CASE", c.name)
 		c.try()
@@ -288,6 +290,18 @@ func (v *visit) useAPhone() {
 	v.do(chromedp.EmulateViewport(1360, 900))
 }
 
+func (v *visit) acceptAHalt() {
+	v.open("/rollouts/4")
+	v.click("[data-post$=accept]")
+	v.awaitText("#confirm[open]", "without the crashes gate")
+	v.click("#confirm .danger")
+	v.awaitText(".notices", "It takes on rollout 4 again")
+	v.c.ctl("rollback", "shapes", "--wait").want(0)
+	v.open("/rollouts/4")
+	v.awaitText(".notices", "accepted as rollout 6")
+	v.screenshot("accepted")
+}
+
 func (v *visit) labelAndRemove() {
 	v.open("/devices/" + v.c.device("attic").ID)
 	v.click(`[data-opens="#labels"]`)
@@ -416,4 +430,15 @@ func (v *visit) restartTheController() {
 	v.screenshot("reconnecting")
 	must(v.t, v.simulator.Signal(syscall.SIGCONT))
 	v.await(`!document.querySelector('main').textContent.includes('econnect')`)
+}
+
+func (v *visit) turnPages() {
+	v.open("/audit")
+	v.awaitRows(50)
+	v.click(".pager [rel=next]")
+	v.await(`location.search.startsWith('?before=') && !document.querySelector('main[aria-busy]')`)
+	v.check(`document.querySelector('tbody tr').getBoundingClientRect().top > 0`)
+	v.write("[name=q]", "otto revoked") // which is on the first page
+	v.awaitRows(1)
+	v.check(`location.search == '?q=otto+revoked'`)
 }

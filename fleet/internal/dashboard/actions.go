@@ -12,6 +12,8 @@ import (
 type action struct {
 	Verb, Label, Question string
 	Disabled              bool
+	// LeadsTo is the start of the path to open next, which the answer's ID completes.
+	LeadsTo string
 }
 
 func actionsOn(r api.Rollout, undoing rollout.Undoing) (actions []action) {
@@ -31,6 +33,11 @@ func actionsOn(r api.Rollout, undoing rollout.Undoing) (actions []action) {
 		actions = append(actions, rollBack(r, undoing))
 	}
 	return actions
+}
+
+func accept(r api.Rollout) action {
+	question := fmt.Sprintf("This overrules the halt: %s goes out again in the same waves, without the %s gate. The other gates still apply.", r.Title(), r.HaltedBy)
+	return action{Verb: "accept", Label: "Accept", Question: question, LeadsTo: "/rollouts/"}
 }
 
 func rollBack(r api.Rollout, undoing rollout.Undoing) action {

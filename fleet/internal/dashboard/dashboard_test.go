@@ -107,6 +107,19 @@ func TestEachButtonKeepsItsPlace(t *testing.T) {
 	}
 }
 
+func TestAGateThatJudgedTooFewDevicesNeverReadsPassed(t *testing.T) {
+	r := api.Rollout{State: api.Open, Done: true, Plan: api.Plan{Waves: []string{"1", "100%"}, Soak: "5m"}, Unjudged: []string{"latency"},
+		Verdict: &api.Verdict{Findings: []api.Finding{{Gate: "latency", Verdict: api.TooFew}}}}
+	var out strings.Builder
+	if err := templates().ExecuteTemplate(&out, "rollout.html", page{Data: rolloutView{Rollout: r, Steps: stepsOf(r)}}); err != nil {
+		t.Fatal(err)
+	}
+	text := out.String()
+	if strings.Contains(text, "Passed") || !strings.Contains(text, `warn">Too few devices`) || !strings.Contains(text, "with figures: latency") {
+		t.Errorf("the page is %s", text)
+	}
+}
+
 func TestAChartNamesTheNewerOfCloseUpdatesWithItsVersion(t *testing.T) {
 	start := time.Unix(0, 0)
 	c := chart{from: start, to: start.Add(100 * time.Second)}

@@ -29,7 +29,7 @@ var helpers = template.FuncMap{
 		}
 		return r.Title()
 	},
-	"sentence": sentence, "stateName": stateName,
+	"join": strings.Join, "sentence": sentence, "stateName": stateName,
 	"troubles": problem.WithoutNotes, "age": func(since time.Time) string { return human.Age(time.Since(since)) },
 	"severity": func(p problem.Problem) string { return severityTones[p.Severity] },
 }
@@ -143,7 +143,7 @@ func toneOf(state string) string {
 		return "good"
 	case api.Halted, protocol.Refused, protocol.Failed:
 		return "bad"
-	case api.Paused, api.Aborted, api.RolledBack, protocol.Delayed:
+	case api.Paused, api.Aborted, api.RolledBack, protocol.Delayed, api.TooFew:
 		return "warn"
 	case api.Canary, protocol.Fetching, protocol.Activating:
 		return "busy"

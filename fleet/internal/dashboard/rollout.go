@@ -29,13 +29,14 @@ const (
 
 type rolloutView struct {
 	api.Rollout
-	Query    url.Values
-	Steps    []step
-	Actions  []action
-	Charts   []chart
-	Progress []segment
-	Rows     []targetRow
-	History  []api.Entry
+	Query      url.Values
+	Steps      []step
+	Actions    []action
+	Charts     []chart
+	Progress   []segment
+	AcceptedAs int64
+	Rows       []targetRow
+	History    []api.Entry
 	pager
 }
 
@@ -59,6 +60,13 @@ func (d Dashboard) rollout(req *http.Request) (page, error) {
 	}
 	undoing := d.Fleet.Undoing(id)
 	v := rolloutView{Rollout: r, Query: req.URL.Query(), Steps: stepsOf(r), Actions: actionsOn(r, undoing)}
+	if r.HaltedBy != "" {
+		acceptance := d.Fleet.Acceptance(id)
+		v.AcceptedAs = acceptance.As
+		if acceptance.Possible {
+			v.Actions = append(v.Actions, accept(r))
+		}
+	}
 	v.Progress = withWentBack(progressOf(r), r.Targets, undoing.Reached)
 	rank := func(t api.Target) int {
 		return slices.Index([]string{"bad", "warn", "busy", "good", "idle"}, toneOf(t.State))
@@ -91,15 +99,24 @@ func stepsOf(r api.Rollout) (steps []step) {
 		}
 		switch status := statusOf(r); {
 		case r.Done || i+1 < r.Wave:
-			s.State, s.Tone = "Passed", "good"
+			s.State, s.Tone = "Done", "good" // not "Passed", since its gates may have had too little to judge
 		case i+1 == r.Wave:
-			if s.State, s.Tone = status.Text, status.Tone; status.Text == "Soaking" {
-				s.State += ", " + human.Age(time.Until(r.SoakEnds)) + " left"
+			s.State, s.Tone = status.Text, status.Tone
+			if status.Text == "Soaking" {
+				s.State += soakLeft(r)
 			}
 		}
 		steps = append(steps, s)
 	}
 	return steps
+}
+
+func soakLeft(r api.Rollout) string {
+	left := human.Age(time.Until(r.SoakEnds))
+	if !r.EndsEarly {
+		return ", " + left + " left"
+	}
+	return fmt.Sprintf(" until it has %s, for up to %s more", cmp.Or(strings.Join(r.Awaits, " and "), "figures"), left)
 }
 
 func (d Dashboard) targetRow(r api.Rollout, t api.Target, reached bool) targetRow {

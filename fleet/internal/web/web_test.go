@@ -2,6 +2,7 @@ package web
 
 import (
 	"crypto/tls"
+	"errors"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -39,6 +40,17 @@ func TestPlainHTTPIsOnlyForLoopback(t *testing.T) {
 		}
 		if RequireTLS(http.NotFoundHandler()).ServeHTTP(answer, req); answer.Code != want {
 			t.Errorf("%s got %d, want %d", from, answer.Code, want)
+		}
+	}
+}
+
+func TestABrowserGetsWordsAndAScriptJSONWhileNoControllerLeads(t *testing.T) {
+	for accept, want := range map[string]string{"text/html,*/*": "This page cannot be shown yet", "*/*": `{"error":"no leader"}`} {
+		req, answer := httptest.NewRequest(http.MethodGet, "/", nil), httptest.NewRecorder()
+		req.Header.Set("Accept", accept)
+		unavailable(answer, req, withStatus{errors.New("no leader"), http.StatusServiceUnavailable})
+		if answer.Code != http.StatusServiceUnavailable || !strings.HasPrefix(answer.Body.String(), want) {
+			t.Errorf("%s got %d: %s", accept, answer.Code, answer.Body)
 		}
 	}
 }

@@ -73,11 +73,16 @@ async function whileBusy(button, work) {
 }
 
 // act does what a button's data-post says, after its data-question if it has one.
+// With data-leads-to, it then opens the page of what it has made.
 async function act(button) {
-  const {post, question} = button.dataset;
+  const {post, question, leadsTo} = button.dataset;
   if (question && !(await ask(`${button.textContent}?`, question, button.textContent))) return;
   try {
-    await whileBusy(button, () => call(`POST ${post}`).then(refresh));
+    await whileBusy(button, async () => {
+      const answer = await call(`POST ${post}`);
+      if (leadsTo) location.assign(leadsTo + answer.id);
+      else await refresh();
+    });
   } catch (failure) {
     await report(button, failure);
     refresh();

@@ -15,3 +15,9 @@ func (v *View) Undoing(id int64) rollout.Undoing {
 	p.mu.Unlock()
 	return s.state.Undoing(id, s.fleet, admitted)
 }
+
+// Acceptance says whether a rollout's halt can be accepted, or has been.
+func (v *View) Acceptance(id int64) rollout.Acceptance {
+	s := v.dispatcher.snapshot()
+	return s.state.Acceptance(id, s.fleet, s.time)
+}

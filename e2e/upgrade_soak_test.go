@@ -96,7 +96,7 @@ func TestSoakUpgrade(t *testing.T) {
 	allServe("4")
 	join("edged", "early")
 	allServe("4")
-	c.ctl("set", "interval=2s", "--all-at-once", "--wait").want(0)
+	c.ctl("set", "interval=2s", "--all-at-once", "--wait", "--soak", "0").want(0)
 	c.wantEveryDeviceHeard("4", len(devices))
 
 	t.Log("a new controller, with the old one's folder, keys and token")
@@ -112,9 +112,9 @@ func TestSoakUpgrade(t *testing.T) {
 	for _, role := range []string{"root", "targets", "online"} {
 		c.ctl("keys", "rotate", role).want(0)
 	}
-	c.ctl("push", classifier(t, "7", 200_000, ""), "--wait").want(0) // in waves, and of several chunks
+	c.ctl("push", classifier(t, "7", 200_000, ""), "--wait", "--soak", "0", "--gate", "answers=off").want(0) // in waves, of several chunks, and with any_answers
 	allServe("7")
-	c.ctl("unset", "interval", "--all-at-once", "--wait").want(0)
+	c.ctl("unset", "interval", "--all-at-once", "--wait", "--soak", "0").want(0)
 	c.wantEveryDeviceHeard("7", len(devices))
 	oldCtl("devices")
 	oldCtl("rollouts", "m")

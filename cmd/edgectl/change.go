@@ -78,7 +78,7 @@ func (c *change) run(cmd *cobra.Command, opening func(fleet.Rollout) string, sta
 		fmt.Fprintf(narrator.out, "Follow it with 'edgectl rollouts %d'.\n", rollout.ID)
 	}
 	if len(rollout.Unjudged) > 0 {
-		fmt.Fprintf(narrator.out, "Not judged, for too few devices with figures: %s.\n", cli.Cell(strings.Join(rollout.Unjudged, ", ")))
+		fmt.Fprintf(narrator.out, "Not judged, since too few devices had figures to compare: %s.\n", cli.Cell(strings.Join(rollout.Unjudged, ", ")))
 	}
 	if kept := slices.IndexFunc(rollout.Targets, func(t fleet.Target) bool { return t.Kept }); kept >= 0 {
 		fmt.Fprintf(narrator.out, "Devices with no other release of %[1]s, such as %[2]s, keep this one: push another, or run 'edgectl retire %[1]s'.\n",

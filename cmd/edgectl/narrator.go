@@ -140,7 +140,7 @@ func stage(r fleet.Rollout) string {
 	case r.Done:
 		return ""
 	case !r.SoakEnds.IsZero() && r.EndsEarly:
-		return fmt.Sprintf("%s waits for %s, until %s at the latest", wave, cmp.Or(strings.Join(r.Awaits, " and "), "figures"), r.SoakEnds.Local().Format(time.TimeOnly))
+		return fmt.Sprintf("%s soaks until %s at the latest, and waits for %s", wave, r.SoakEnds.Local().Format(time.TimeOnly), cmp.Or(strings.Join(r.Awaits, ", "), "figures"))
 	case !r.SoakEnds.IsZero():
 		return wave + " soaks until " + r.SoakEnds.Local().Format(time.TimeOnly)
 	}

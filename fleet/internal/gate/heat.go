@@ -10,8 +10,10 @@ import (
 const (
 	// A device's temperature wanders this far by itself, and this far when no unchanged device shows the weather.
 	wanderC, blindWanderC = 3, 10
-	// A board is taken to reach its final temperature no more slowly than with this time constant.
+	// A board is taken to near its final temperature no more slowly than with this time constant.
 	heatLag = 2 * time.Minute
+	// A release that does more work is likelier to heat, so it is held to a slower curve, and for longer.
+	cautiousHeatLag, cautiousSoak = 5 * time.Minute, time.Minute
 	// A release that takes this many times the running time or energy for a request may heat more.
 	moreWork = 1.1
 	// A device that gets this many times its earlier requests warms whatever it serves.
@@ -73,14 +75,21 @@ func meanC(readings []Thermometry) float64 {
 	return sum / float64(len(readings))
 }
 
-// staysCool reports whether a canary does no more work than it did, and is under the curve that would take it to the limit.
-// The work alone would not do: on other cores or another back end, the same running time can draw more power.
+// staysCool reports whether a canary is under the curve that would take it to the limit.
+// That it does no more work would not be enough: on other cores or another back end, the same running time can draw more power.
 func staysCool(r reading, _ Look) bool {
 	if r.Before.TemperatureC == nil {
 		return true
 	}
-	reached := 1 - math.Exp(-float64(r.After.WatchedMs)/float64(heatLag.Milliseconds()))
-	return !r.worksMore() && r.warmingC <= r.mayWarmC*reached
+	watched := time.Duration(r.After.WatchedMs) * time.Millisecond
+	lag := heatLag
+	if r.worksMore() {
+		if watched < cautiousSoak {
+			return false
+		}
+		lag = cautiousHeatLag
+	}
+	return r.warmingC <= r.mayWarmC*(1-math.Exp(-float64(watched)/float64(lag)))
 }
 
 // worksMore reports whether a request surely takes longer than it did, or takes more energy.

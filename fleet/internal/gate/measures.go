@@ -17,7 +17,7 @@ const (
 
 	medianLatency = "median latency"
 	moreRequests  = "more requests"
-	steadyHeat    = "a steady temperature"
+	moreHeat      = "more temperatures"
 )
 
 // estimate is a figure, and the bounds that chance leaves on it.
@@ -60,9 +60,9 @@ var measures = []measure{
 	{gate: Latency, name: "median latency while stepped down", unit: " ms", estimate: quantile(0.5), relative: true, steppedDown: true,
 		clear: fewSlow(0.5), expects: expectsLighterLatency, awaits: moreRequests},
 	{gate: Temperature, name: "temperature", unit: " °C", estimate: temperature, followsWeather: true, discount: 0.2,
-		clear: staysCool, awaits: steadyHeat},
+		clear: staysCool, awaits: moreHeat},
 	{gate: Fallback, name: "time on fallback variants", unit: "%", estimate: fallback, tips: true, discount: 0.3,
-		clear: staysUp, awaits: steadyHeat},
+		clear: staysUp, awaits: moreHeat},
 }
 
 func errorRate(f Figures) (estimate, bool) {

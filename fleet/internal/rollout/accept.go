@@ -3,7 +3,6 @@ package rollout
 import (
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"edged/fleet/internal/api"
@@ -39,7 +38,7 @@ func Accept(s State, fleet Fleet, id, order int64, now time.Time) (Decision, int
 func (ro *rollout) checkAcceptable() error {
 	switch {
 	case ro.State != api.Halted:
-		return api.Refuse(api.ErrConflict, "rollout %d is %s, so there is no halt to accept", ro.ID, strings.ReplaceAll(ro.State, "_", " "))
+		return api.Refuse(api.ErrConflict, "rollout %d (%s) has no halt to accept", ro.ID, ro.title())
 	case ro.Retrying:
 		return api.Refuse(api.ErrConflict, "rollout %d cannot be accepted, since no gate halted it. It goes on by itself once devices stop refusing it: %s", ro.ID, ro.Reason)
 	case ro.HaltedBy == "":

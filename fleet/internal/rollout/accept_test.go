@@ -69,7 +69,7 @@ func TestAcceptingAHaltRepeatsThePlanWithoutThatGateAndKeepsEarlierAcceptances(t
 
 func TestHaltsThatCannotBeAccepted(t *testing.T) {
 	for reason, happens := range map[string]func(w *world){
-		"there is no halt to accept":                 func(*world) {},
+		"has no halt to accept":                      func(*world) {},
 		"Mend the release and push it again: d0: no": func(w *world) { w.fail("", 0) },
 		"once devices stop refusing it: d0: no": func(w *world) {
 			w.reach(protocol.Refused, 0)

@@ -67,6 +67,20 @@ func TestAcceptingAHaltRepeatsThePlanWithoutThatGateAndKeepsEarlierAcceptances(t
 	}
 }
 
+func TestTheOtherGatesWatchAHaltThatIsAcceptedBeforeTheCanaryHasGoneBack(t *testing.T) {
+	w := servingWorld(t, 1, 0)
+	w.start(release("2", api.Plan{}))
+	w.serve(0)
+	w.wait(time.Minute)
+	w.judge(api.Failed)
+	_, err := w.accept(2)
+	w.must(err)
+	w.serve(0)
+	if r := w.view(3); r.Done || r.SoakEnds.IsZero() {
+		t.Errorf("%+v", r)
+	}
+}
+
 func TestHaltsThatCannotBeAccepted(t *testing.T) {
 	for reason, happens := range map[string]func(w *world){
 		"has no halt to accept":                      func(*world) {},

@@ -40,7 +40,9 @@ func (ro *rollout) subject() string {
 func (ro *rollout) completePlan(t track, targets []Device, now time.Time) error {
 	p := ro.Plan
 	if p.Soak == "" {
-		lacking := filter(targets, func(d Device) bool { return !d.has(ro) })
+		// Devices that have yet to go back from a withdrawn try have not been through its gates.
+		retried := t.lastTryWithdrawn(ro)
+		lacking := filter(targets, func(d Device) bool { return retried || !d.has(ro) })
 		p.Soak = brief(ro.soakFor(lacking, now))
 		ro.EndsEarly = len(lacking) > 0
 	}
@@ -62,6 +64,12 @@ func (ro *rollout) completePlan(t track, targets []Device, now time.Time) error 
 	ro.Plan = clean
 	ro.State = ro.runningState()
 	return nil
+}
+
+// lastTryWithdrawn reports whether the latest rollout of the same change was halted or rolled back.
+func (t track) lastTryWithdrawn(ro *rollout) bool {
+	i := slices.IndexFunc(t.rollouts, ro.sameChange)
+	return i >= 0 && t.rollouts[i].withdrawn()
 }
 
 // soakFor is the longest that a default soak lasts. It is zero unless one of the devices has traffic, so idle fleets finish at once.

@@ -13,6 +13,7 @@ import (
 	"edged/agent/internal/link"
 	"edged/agent/internal/logbook"
 	"edged/agent/internal/selfupdate"
+	"edged/agent/internal/serving"
 	"edged/agent/internal/worker"
 )
 
@@ -74,6 +75,9 @@ func Enroll(ctx context.Context, stateDir, token, name string) (string, error) {
 func Work(ctx context.Context) error {
 	if selfupdate.Warden(ctx) {
 		return nil
+	}
+	if isShadow, err := worker.RunAside(ctx, serving.ServeShadow); isShadow {
+		return err
 	}
 	return worker.Main(ctx)
 }

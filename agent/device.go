@@ -15,6 +15,7 @@ import (
 	"edged/agent/internal/api"
 	"edged/agent/internal/config"
 	"edged/agent/internal/devdir"
+	"edged/agent/internal/drift"
 	"edged/agent/internal/events"
 	"edged/agent/internal/health"
 	"edged/agent/internal/link"
@@ -40,6 +41,7 @@ type device struct {
 	heat       *heat
 	events     events.Bus
 	meter      meter.Meter
+	drift      drift.Watch
 	changed    chan struct{}             // asks the link for a report
 	link       atomic.Pointer[link.Link] // nil until enrolled
 	updates    atomic.Pointer[updating]  // likewise
@@ -49,6 +51,7 @@ func newDevice(options Options, settings config.Config) *device {
 	d := &device{Options: options, settings: settings, changed: make(chan struct{}, 1)}
 	d.models = serving.NewRegistry(options.starter(), options.Backend, options.Log, d.askForReport)
 	d.models.OnTrial = d.onTrial
+	d.models.Summaries = d.noteSummary
 	d.problems = d.models.Problems
 	d.heat = newHeat(d)
 	return d

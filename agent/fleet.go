@@ -55,6 +55,7 @@ func (d *device) followFleet(ctx context.Context) error {
 	if !d.awaitEnrolment(ctx) {
 		return nil
 	}
+	work.Go(func() { d.watchDrift(ctx) })
 	var updater *update.Updater
 	persist(ctx, func() (err error) {
 		defer started()

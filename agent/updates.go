@@ -31,9 +31,14 @@ func (d *device) updateConfig() update.Config {
 		StateDir: d.StateDir, Host: d, Log: d.Log,
 		Settings: func() update.Settings {
 			u := d.config().Updates
-			return update.Settings{Trial: u.Trial, MaxRate: u.MaxRate, Mirror: u.Mirror}
+			return update.Settings{Trial: u.Trial, MaxRate: u.MaxRate, Mirror: u.Mirror, Discreet: !d.config().SendAnswers}
 		},
-		Remove: d.models.Remove,
+		Remove: func(model string) {
+			d.models.Remove(model)
+			d.drift.Forget(model)
+		},
+		Shadow:  d.shadow,
+		Answers: d.models.Answers,
 		Health: func(name, digest string) (update.Health, bool) {
 			health, serves := d.models.Health(name, digest)
 			return update.Health(health), serves
@@ -66,7 +71,15 @@ func (d *device) Activate(ctx context.Context, r update.Release, commit func() e
 	if u := d.updates.Load(); u != nil {
 		u.MakeRoom()
 	}
-	return d.models.Activate(ctx, serving.Source{Dir: r.Dir, Name: r.Name, Digest: r.Digest, Without: r.Without, SelfTests: r.SelfTests, Proven: r.Proven}, commit)
+	err := d.models.Activate(ctx, sourceOf(r), commit)
+	if err == nil && r.AnyAnswers { // the change is meant, and so is no drift
+		d.drift.Forget(r.Name)
+	}
+	return err
+}
+
+func sourceOf(r update.Release) serving.Source {
+	return serving.Source{Dir: r.Dir, Name: r.Name, Digest: r.Digest, Without: r.Without, SelfTests: r.SelfTests, Proven: r.Proven, Shadowed: int64(r.Shadowed)}
 }
 
 // watchDropFolder makes only the default folder: another may be a disk that is not mounted yet.
@@ -78,7 +91,7 @@ func (d *device) watchDropFolder(ctx context.Context, u *update.Updater) {
 	u.WatchFolder(ctx, cmp.Or(d.settings.Updates.DropFolder, own), func() (string, error) { return link.DeviceID(d.StateDir) })
 }
 
-func (d *device) importBundle(from io.Reader) (any, error) {
+func (d *device) importBundle(from io.Reader, anyAnswers bool) (any, error) {
 	if !link.Enrolled(d.StateDir) {
 		return nil, errors.New("only an enrolled device knows whose signature to trust: run 'edged enroll' once, while it can reach the controller")
 	}
@@ -89,6 +102,9 @@ func (d *device) importBundle(from io.Reader) (any, error) {
 	u := d.updates.Load()
 	if u == nil {
 		return nil, errors.New("the device cannot take releases yet: 'edged status' says why")
+	}
+	if anyAnswers {
+		return u.Accept(u.life, id, from)
 	}
 	return u.Import(u.life, id, from)
 }

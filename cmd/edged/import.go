@@ -17,6 +17,7 @@ import (
 
 func importCommand() *cobra.Command {
 	var socket string
+	var accept bool
 	cmd := &cobra.Command{
 		Use:   "import FILE",
 		Short: "Install a release from a file that 'edgectl bundle' wrote",
@@ -26,6 +27,10 @@ comes over the network. The file may still be being copied. A FILE of - means st
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			daemon := client.New(socket)
 			defer daemon.Close()
+			install := daemon.Import
+			if accept {
+				install = daemon.ImportAnyAnswers
+			}
 			var update *client.Update
 			send := func(from io.Reader) (err error) {
 				if term.IsTerminal(int(os.Stderr.Fd())) {
@@ -33,7 +38,7 @@ comes over the network. The file may still be being copied. A FILE of - means st
 					defer func() { _ = bar.Finish() }()
 					from = io.TeeReader(from, bar)
 				}
-				update, err = daemon.Import(cmd.Context(), from)
+				update, err = install(cmd.Context(), from)
 				return err
 			}
 			if args[0] == "-" {
@@ -53,6 +58,7 @@ comes over the network. The file may still be being copied. A FILE of - means st
 		},
 	}
 	cmd.Flags().StringVar(&socket, "socket", "", socketUsage)
+	cmd.Flags().BoolVar(&accept, "accept", false, "take the release however its answers differ from those of the one that serves")
 	return cmd
 }
 

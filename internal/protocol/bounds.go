@@ -196,6 +196,10 @@ func (s *Sample) bound() {
 		m.Energy.Answers = clamp(m.Energy.Answers, maxCount)
 		m.Energy.Tokens = clamp(m.Energy.Tokens, maxCount)
 	}
+	s.Answers = first(s.Answers, maxReportedModels)
+	for i := range s.Answers {
+		s.Answers[i].Bound()
+	}
 	s.Events = first(s.Events, MaxEvents)
 	for i := range s.Events {
 		e := &s.Events[i]

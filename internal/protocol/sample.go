@@ -1,5 +1,11 @@
 package protocol
 
+import (
+	"slices"
+
+	"edged/internal/protocol/answers"
+)
+
 // The kinds of message that carry telemetry.
 const (
 	KindSamples = "samples" // up: Batch
@@ -19,8 +25,30 @@ type Sample struct {
 	MemoryUsedBytes uint64   `json:"memory_used_bytes,omitempty"`
 	DiskFreeBytes   uint64   `json:"disk_free_bytes,omitempty"`
 
-	Models []ModelSample `json:"models,omitempty"`
-	Events []Event       `json:"events,omitempty"`
+	Models  []ModelSample `json:"models,omitempty"`
+	Answers []Answers     `json:"answers,omitempty"`
+	Events  []Event       `json:"events,omitempty"`
+}
+
+// Answers sums up what one release answered, on any variant. A quiet one's answers wait for a later sample, until there are answers.Least.
+type Answers struct {
+	Name    string `json:"name"`
+	Version string `json:"version"`
+	answers.Summary
+}
+
+// AddAnswers merges more into the entry for its release, which it adds if there is room.
+func (s *Sample) AddAnswers(more Answers) {
+	at := slices.IndexFunc(s.Answers, func(held Answers) bool { return held.Name == more.Name && held.Version == more.Version })
+	if at < 0 && len(s.Answers) == maxReportedModels {
+		return
+	}
+	if at < 0 {
+		at = len(s.Answers)
+		s.Answers = append(s.Answers, Answers{Name: more.Name, Version: more.Version})
+	}
+	s.Answers[at].Merge(more.Summary)
+	s.Answers[at].Cut(answers.MaxLabels)
 }
 
 // ModelSample is one variant's share of a Sample.

@@ -28,6 +28,8 @@ type Failure struct {
 	Assigned
 	Reason     string `json:"reason"`
 	RolledBack bool   `json:"rolled_back,omitempty"`
+	// Gate is set if it failed for its answers, which an order with AnyAnswers overrules.
+	Gate string `json:"gate,omitempty"`
 }
 
 // withdrawal is a range of orders for one release, or without a digest for the model's removal.

@@ -72,7 +72,7 @@ func (l *Ledger) Explain(f Failure) {
 // Failed returns the record of a release's failure under this order, if it has one.
 func (l *Ledger) Failed(a Assigned) (Failure, bool) {
 	for _, f := range l.slot(a.Name).Failures {
-		if f.same(a) {
+		if f.same(a) && (f.Gate == "" || !a.AnyAnswers) {
 			return f, true
 		}
 	}

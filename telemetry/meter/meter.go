@@ -168,6 +168,7 @@ func (m *Meter) Take() protocol.Sample {
 		sample.Events[i].AgoMs = max(m.seen.Sub(at).Milliseconds(), 0)
 	}
 	m.sample = protocol.Sample{}
+	sample.Answers, m.sample.Answers = fitAnswers(sample.Answers)
 	m.eventsAt = nil
 	m.began = m.seen
 	return sample

@@ -28,10 +28,10 @@ type Handler = func(w http.ResponseWriter, r *http.Request, body []byte)
 type Config struct {
 	Models  *serving.Registry
 	Events  *events.Bus
-	Status  func() any                   // the answer at /v1/status
-	Metrics func(*metrics.Page)          // if set, adds the device's own figures to /metrics
-	Import  func(io.Reader) (any, error) // if set, installs a bundle
-	Wrap    func(Handler) Handler        // if set, surrounds the routes that run a model
+	Status  func() any                                      // the answer at /v1/status
+	Metrics func(*metrics.Page)                             // if set, adds the device's own figures to /metrics
+	Import  func(_ io.Reader, anyAnswers bool) (any, error) // if set, installs a bundle
+	Wrap    func(Handler) Handler                           // if set, surrounds the routes that run a model
 }
 
 type server struct {

@@ -1,14 +1,19 @@
 package api
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"os"
+	"strconv"
 	"time"
 )
+
+// anyAnswersHeader accepts a release however its answers differ from those of the one that serves.
+const anyAnswersHeader = "Edged-Any-Answers"
 
 // leastImportBytes must arrive in each transferTimeout that the daemon waits for a bundle.
 const leastImportBytes = 64 << 10
@@ -20,10 +25,14 @@ func (s *server) importBundle(w http.ResponseWriter, r *http.Request) error {
 	if s.config.Import == nil {
 		return refuse(http.StatusConflict, "this device takes no bundles")
 	}
+	anyAnswers, err := strconv.ParseBool(cmp.Or(r.Header.Get(anyAnswersHeader), "false"))
+	if err != nil {
+		return refuse(http.StatusBadRequest, "%s is %.40q: give true or false", anyAnswersHeader, r.Header.Get(anyAnswersHeader))
+	}
 	conn := connectionOf(r)
 	conn.work()
 	body := &stallReader{body: r.Body, conn: conn}
-	outcome, err := s.config.Import(body)
+	outcome, err := s.config.Import(body, anyAnswers)
 	_, _ = io.Copy(io.Discard, body) // a caller that is still sending might not hear the answer
 	if body.waited >= transferTimeout {
 		w.Header().Set("Connection", "close") // net/http has cancelled all that would follow on it

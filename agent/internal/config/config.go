@@ -15,6 +15,7 @@ import (
 type Config struct {
 	LimitC            float64 // zero leaves the board's own
 	TelemetryInterval time.Duration
+	SendAnswers       bool // whether samples carry summaries of answers
 	Governor          Governor
 	API               API
 	Updates           Updates
@@ -46,10 +47,12 @@ func parse(data []byte) (Config, error) {
 		return Config{}, err
 	}
 	thermal := top.Table("thermal")
+	telemetry := top.Table("telemetry")
 	c := Config{
 		LimitC:            thermal.Number("limit_c", 0, 1, 150),
 		Governor:          readGovernor(top, thermal),
-		TelemetryInterval: top.Table("telemetry").Duration("interval", 10*time.Second, 100*time.Millisecond, 24*time.Hour),
+		TelemetryInterval: telemetry.Duration("interval", 10*time.Second, 100*time.Millisecond, 24*time.Hour),
+		SendAnswers:       telemetry.Bool("answers", true),
 		API:               readAPI(top.Table("api")),
 		Updates:           readUpdates(top.Table("updates")),
 		SelfUpdate:        readSelfUpdate(top.Table("self_update")),

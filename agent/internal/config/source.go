@@ -69,7 +69,9 @@ func (s *Source) Start(mustAnswer bool) (settings Config, problem, err error) {
 		return Config{}, nil, cause
 	}
 	settings, err = parse(nil)
-	settings.RefuseDiagnosis = true // as the file may have said
+	// The file may have forbidden both of these.
+	settings.RefuseDiagnosis = true
+	settings.SendAnswers = false
 	return settings, fmt.Errorf("keeping the default settings, since the file cannot be used: %w", cause), err
 }
 

@@ -12,6 +12,7 @@ import (
 	"edged/agent/internal/schedule"
 	"edged/agent/internal/worker"
 	"edged/client"
+	"edged/release/shadow"
 	"edged/task/chat"
 	"edged/telemetry"
 )
@@ -146,10 +147,12 @@ func (l *Lease) Generate(ctx context.Context, request chat.Request, show func(Or
 		}
 		return refusals[variant]
 	}
+	hasContent := false
 	origin, err := l.serve(ctx, prepare, func(ctx context.Context, a *attempt) (err error) {
 		backend := func() string { return r.workers.State().Variants[a.variant].Placement().Backend }
 		var undelivered error
 		summary, err = r.write(ctx, a, answers[a.variant], func(d chat.Delta) error {
+			hasContent = hasContent || shadow.HasContent(d)
 			undelivered = show(Origin{Model: r.Name, Version: r.Version, Variant: r.Variants[a.variant].Name, Backend: backend()}, d)
 			return undelivered
 		})
@@ -167,6 +170,9 @@ func (l *Lease) Generate(ctx context.Context, request chat.Request, show func(Or
 		}
 		return err
 	})
+	if err == nil {
+		r.noteChat(origin.Variant, request, summary, !hasContent)
+	}
 	return summary, origin, err
 }
 

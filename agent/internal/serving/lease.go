@@ -8,6 +8,8 @@ import (
 	"edged/agent/internal/schedule"
 	"edged/agent/internal/worker"
 	"edged/engine"
+	"edged/internal/protocol/answers"
+	"edged/release/shadow"
 	"edged/task"
 	"edged/task/catalog"
 )
@@ -89,6 +91,11 @@ func (l *Lease) Infer(ctx context.Context, inputs []Tensor) (outputs []Tensor, _
 		}
 		return err
 	})
+	if err == nil {
+		blank := !slices.ContainsFunc(outputs, func(t Tensor) bool { return !shadow.IsBlank(t.Tensor) })
+		r.noteAnswer(func(s *answers.Summary) { s.Answer(blank, "") })
+		r.offerTensors(origin.Variant, l.entry, inputs, outputs)
+	}
 	return outputs, origin, err
 }
 
@@ -106,6 +113,10 @@ func (l *Lease) Predict(ctx context.Context, request task.Request) (answer task.
 		a.allowance = float64(a.runs) // one for each text
 		return err
 	})
+	if err == nil {
+		r.noteAnswer(func(s *answers.Summary) { shadow.Count(s, answer) })
+		r.offerPrediction(origin.Variant, request, answer)
+	}
 	return answer, origin, err
 }
 

@@ -48,6 +48,7 @@ func (r *Registry) load(ctx context.Context, source Source) (*release, error) {
 	if err != nil {
 		return nil, err
 	}
+	r.summarise(of)
 	if old := r.release(of.ladder.Name); old != nil {
 		same := source.Digest != "" && source.Digest == old.source.Digest
 		of.traffic.follow(&old.traffic, same)

@@ -13,6 +13,7 @@ import (
 	"edged/agent/internal/schedule"
 	"edged/agent/internal/worker"
 	"edged/engine"
+	"edged/internal/protocol/answers"
 	releases "edged/release"
 	"edged/release/manifest"
 	"edged/task/catalog"
@@ -44,6 +45,10 @@ type record struct {
 	punctuality                  punctuality
 	fluency                      fluency
 	resizing                     atomic.Bool
+
+	answers answers.Recorder
+	tempo   tempo
+	tap     atomic.Pointer[tap] // nil but during shadow runs
 
 	mu     sync.Mutex
 	recent governor.Load // the counts since the governor last asked

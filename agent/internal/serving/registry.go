@@ -16,6 +16,7 @@ import (
 	"edged/agent/internal/health"
 	"edged/agent/internal/schedule"
 	"edged/agent/internal/worker"
+	"edged/internal/protocol/answers"
 	"edged/internal/protocol/problem"
 	"edged/task/media/picture"
 	"edged/telemetry/meter"
@@ -35,6 +36,8 @@ type Source struct {
 	// Proven says that it has served on this device before. It may then leave a back end that
 	// the daemon was told to use, to pass its self-tests, even while another release serves.
 	Proven bool
+	// Shadowed is as in answers.Summary.
+	Shadowed int64
 }
 
 // signed is false for a folder that a person edits.
@@ -49,6 +52,8 @@ type Registry struct {
 	Engine func() (precision string, gpuBudget int64)
 	// OnTrial says whether a model's release has yet to pass its trial.
 	OnTrial func(model string) bool
+	// Summaries is given each summary of a release's answers, while a caller waits.
+	Summaries func(model, version string, _ answers.Summary)
 	// Problems is the device's list. A request for a model that is not loaded is refused in its words.
 	Problems *health.List
 

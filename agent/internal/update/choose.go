@@ -61,6 +61,9 @@ func (u *Updater) choose(ctx context.Context, name string) {
 		if ctx.Err() != nil {
 			return
 		}
+		if u.rechecking(e.Release) {
+			continue
+		}
 		if u.works(e) {
 			u.leaveVoid(e.Release)
 			break

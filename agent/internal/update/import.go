@@ -13,11 +13,27 @@ import (
 // Import installs the release in a bundle, as if it had been assigned and fetched. device is this
 // device's ID, and ctx the daemon's life. A build of edged itself is still activating when Import returns.
 func (u *Updater) Import(ctx context.Context, device string, from io.Reader) (protocol.Update, error) {
+	return u.importBundle(ctx, device, from, false)
+}
+
+// Accept is Import for a release whose answers may differ in any way, even one that has failed here for them.
+func (u *Updater) Accept(ctx context.Context, device string, from io.Reader) (protocol.Update, error) {
+	return u.importBundle(ctx, device, from, true)
+}
+
+const acceptHint = "; if that is meant, run 'edged import --accept' on the bundle"
+
+func (u *Updater) importBundle(ctx context.Context, device string, from io.Reader, anyAnswers bool) (protocol.Update, error) {
 	bundle, err := u.store.OpenBundle(ctx, device, from)
 	if err != nil {
 		return protocol.Update{}, err
 	}
-	if failure, failed := u.ledger.Failed(bundle.Assigned); failed {
+	bundle.AnyAnswers = anyAnswers
+	failure, failed := u.ledger.Failed(bundle.Assigned)
+	if failed && failure.Gate != "" {
+		return protocol.Update{}, fmt.Errorf("%s has failed here: %s%s", bundle.Release, failure.Reason, acceptHint)
+	}
+	if failed {
 		return protocol.Update{}, fmt.Errorf("%s has failed here, and only a new bundle makes the device try it again: %s", bundle.Release, failure.Reason)
 	}
 	if err := u.checkBuild(bundle.Name); err != nil {
@@ -33,6 +49,9 @@ func (u *Updater) Import(ctx context.Context, device string, from io.Reader) (pr
 	defer u.mu.Unlock()
 	j.importing = false
 	update := u.describe(j)
+	if update.Gate != "" {
+		update.Reason += acceptHint
+	}
 	if update.State != protocol.Serving && !j.busy {
 		return protocol.Update{}, fmt.Errorf("%s: %s", j.Release, cmp.Or(update.Reason, errOvertaken.Error()))
 	}

@@ -28,7 +28,10 @@ type job struct {
 
 	state, reason string
 	rolledBack    bool
-	busy          bool // a build that is being installed
+	gate          string // as in protocol.Update
+	comparing     bool   // shadow runs are in progress
+	recheck       string // why the earlier release serves again, while it does
+	busy          bool   // a build that is being installed
 	importing     bool
 	done, total   int64
 	reported      time.Time
@@ -53,7 +56,11 @@ func (u *Updater) Updates() (updates []protocol.Update) {
 }
 
 func (u *Updater) describe(j *job) protocol.Update {
-	update := protocol.Update{Model: j.Name, Version: j.Version, Rollout: max(j.Rollout, 0), State: j.state, Reason: j.reason, RolledBack: j.rolledBack}
+	update := protocol.Update{Model: j.Name, Version: j.Version, Rollout: max(j.Rollout, 0), State: j.state, Reason: j.reason, RolledBack: j.rolledBack, Gate: j.gate}
+	if j.state == protocol.Serving && j.recheck != "" {
+		update.State = protocol.Activating
+		update.Reason = j.recheck
+	}
 	if j.state == protocol.Fetching || j.state == protocol.Delayed {
 		update.DoneBytes, update.TotalBytes = j.done, j.total
 	}
@@ -110,7 +117,7 @@ func (u *Updater) note(j *job, state, reason string) {
 	}
 	update := u.describe(j)
 	level, details := slog.LevelInfo, []any{"model", j.Name, "version", j.Version}
-	if update.Reason != "" {
+	if update.Reason != "" && !j.comparing {
 		level, details = slog.LevelWarn, append(details, "reason", update.Reason)
 	}
 	u.config.Log.Log(context.Background(), level, "update "+update.State, details...)

@@ -94,6 +94,7 @@ func (u *Updater) assignedJobs() (jobs []*job) {
 			j.state = protocol.Failed
 			j.reason = failure.Reason
 			j.rolledBack = failure.RolledBack
+			j.gate = failure.Gate
 		} else if u.ledger.Withdrawn(j.Assigned) {
 			j.state, j.reason = protocol.Failed, forgottenRollback
 		}

@@ -2,10 +2,14 @@ package update
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"edged/internal/protocol"
+	"edged/internal/protocol/answers"
 	"edged/ota"
 	"edged/ota/ledger"
 )
@@ -65,7 +69,15 @@ func (h Health) since(before Health) Health {
 func (u *Updater) judgeTrials(ctx context.Context) {
 	before := u.trials
 	u.trials = map[ota.Release]*trial{}
-	for _, a := range u.ledger.Trials() {
+	trials := u.ledger.Trials()
+	maps.DeleteFunc(u.probations, func(r ota.Release, _ *probation) bool {
+		return !slices.ContainsFunc(trials, func(a ota.Assigned) bool { return a.Release == r && !a.AnyAnswers })
+	})
+	for _, a := range trials {
+		if u.rechecking(a.Release) {
+			u.recheck(ctx, a)
+			continue
+		}
 		health, serves := u.config.Health(a.Name, a.Digest)
 		if !serves || u.blocked(a.Release) {
 			continue
@@ -83,6 +95,7 @@ func (u *Updater) judgeTrials(ctx context.Context) {
 			u.giveUp(ctx, a, cause)
 		case cause != nil: // the disk is to blame
 			u.choose(ctx, a.Name)
+		case u.suspect(ctx, a, time.Since(t.began)):
 		case health.Down == "" && time.Since(t.began) >= u.config.Settings().Trial:
 			u.pass(a.Release)
 		}
@@ -106,6 +119,9 @@ func (u *Updater) giveUp(ctx context.Context, a ota.Assigned, cause error) {
 		a = j.Assigned // the same release may have been assigned again, in a later rollout
 	}
 	failure := ledger.Failure{Assigned: a, Reason: u.inOwnWords(a.Release, cause)}
+	if _, isWrong := errors.AsType[wrongAnswers](cause); isWrong {
+		failure.Gate = answers.Gate
+	}
 	switched := u.wants(a.Release)
 	u.ledger.Reject(failure)
 	delete(u.counted, a.Release)
@@ -125,6 +141,7 @@ func (u *Updater) giveUp(ctx context.Context, a ota.Assigned, cause error) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	j.rolledBack = failure.RolledBack
+	j.gate = failure.Gate
 	u.note(j, protocol.Failed, failure.Reason)
 }
 

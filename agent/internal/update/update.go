@@ -14,8 +14,10 @@ import (
 	"edged/agent/internal/health"
 	"edged/internal/backoff"
 	"edged/internal/protocol"
+	"edged/internal/protocol/answers"
 	"edged/ota"
 	"edged/ota/ledger"
+	"edged/release/shadow"
 )
 
 // StoreDir is under the state folder.
@@ -27,6 +29,8 @@ type Release struct {
 	Without                    []string                 // variants that were not fetched
 	SelfTests                  func(file string) []byte // nil to load it untested
 	Proven                     bool                     // it has served here before, and is on no trial
+	Shadowed                   int                      // the shadow runs that have cleared it, if they have
+	AnyAnswers                 bool                     // its order says that its answers may differ in any way
 }
 
 // Host is the part of the agent that serves models.
@@ -44,6 +48,8 @@ type Settings struct {
 	Trial   time.Duration // zero trusts a release as soon as it has passed its self-test
 	MaxRate int64         // bytes a second; zero is no cap
 	Mirror  string        // the address of a copy of the repository
+	// Discreet keeps labels and figures of answers out of what the device says of an update.
+	Discreet bool
 }
 
 // Config sets up an Updater. All but the first two fields are optional.
@@ -55,6 +61,11 @@ type Config struct {
 	Remove   func(model string)
 	// Health describes a release, if it serves.
 	Health func(name, digest string) (Health, bool)
+	// Shadow tries a release on the live inputs of the one that serves, for at most limit. If it does, it calls begins.
+	// An error says why the verdict is not settled.
+	Shadow func(_ context.Context, r Release, limit time.Duration, begins func()) (_ shadow.Verdict, runs int, _ error)
+	// Answers returns the latest summaries of the release that serves a model, in order of time.
+	Answers func(model string) []answers.Summary
 	// Problems is told what keeps a model from being served as it should.
 	Problems *health.List
 	// Announce is told of each change of an update's state.
@@ -81,10 +92,11 @@ type Updater struct {
 
 	staging stagingLock // held while releases are written or deleted; taken first
 
-	switching sync.Mutex           // held while what serves is being changed; guards the three below
-	counted   map[ota.Release]bool // those on trial whose start this run has counted
-	trials    map[ota.Release]*trial
-	downSince map[ota.Release]time.Time
+	switching  sync.Mutex           // held while what serves is being changed; guards the four below
+	counted    map[ota.Release]bool // those on trial whose start this run has counted
+	trials     map[ota.Release]*trial
+	downSince  map[ota.Release]time.Time
+	probations map[ota.Release]*probation
 
 	mu         sync.Mutex
 	assignment ota.Assignment
@@ -105,7 +117,7 @@ func New(config Config) (*Updater, error) {
 		store: store, ledger: store.Ledger(), hasWorkers: config.Health != nil,
 		wake: make(chan struct{}, 1), wakeOverseer: make(chan struct{}, 1), scrubDue: time.Now().Add(firstScrub),
 		counted: map[ota.Release]bool{}, trials: map[ota.Release]*trial{}, downSince: map[ota.Release]time.Time{},
-		faults: map[ota.Release]*fault{}, changed: func() {},
+		probations: map[ota.Release]*probation{}, faults: map[ota.Release]*fault{}, changed: func() {},
 	}
 	config.complete()
 	u.config = config
@@ -127,6 +139,9 @@ func (c *Config) complete() {
 	}
 	if c.Health == nil {
 		c.Health = func(_, digest string) (Health, bool) { return Health{}, c.Host.Report().Serves(digest) }
+	}
+	if c.Answers == nil {
+		c.Answers = func(string) []answers.Summary { return nil }
 	}
 	if c.Problems == nil {
 		c.Problems = health.NewList(c.Log)

@@ -194,7 +194,9 @@ func (u *Updater) install(ctx, supply context.Context, j *job, stage func(contex
 	case protocol.AgentArch(j.Name) != "":
 		u.installBuild(ctx, j)
 	default:
-		u.activate(ctx, j)
+		if shadowed, goesOn := u.shadow(ctx, j); goesOn {
+			u.activate(ctx, j, shadowed)
+		}
 	}
 }
 
@@ -203,8 +205,8 @@ var errOvertaken = errors.New("a later order for the model came first")
 // errStopping is no verdict on a release: the device takes it up again at its next start.
 var errStopping = errors.New("edged is stopping")
 
-// activate switches to a release that has been staged.
-func (u *Updater) activate(ctx context.Context, j *job) {
+// activate switches to a release that has been staged. shadowed is as in Release.
+func (u *Updater) activate(ctx context.Context, j *job, shadowed int) {
 	u.clearFault(j.Release) // staging has mended it
 	if u.reuse(ctx, j) {
 		return
@@ -221,7 +223,14 @@ func (u *Updater) activate(ctx context.Context, j *job) {
 		}
 	}
 	var commitErr error
-	err := u.config.Host.Activate(ctx, u.locate(j.Release), func() error {
+	var watch *probation
+	located := u.locate(j.Release)
+	located.Shadowed = shadowed
+	located.AnyAnswers = j.AnyAnswers
+	err := u.config.Host.Activate(ctx, located, func() error {
+		if shadowed == 0 {
+			watch = u.probationFor(j)
+		}
 		commitErr = errOvertaken
 		if u.current(j) {
 			commitErr = commit(j.Assigned)
@@ -234,6 +243,7 @@ func (u *Updater) activate(ctx context.Context, j *job) {
 	switch {
 	case err == nil:
 		u.counted[j.Release] = true
+		u.probations[j.Release] = watch
 		delete(u.trials, j.Release)
 		u.set(j, protocol.Serving, nil)
 		u.explain(j.Name)

@@ -21,16 +21,11 @@ import (
 
 // Main is the body of a worker process. It returns when the daemon hangs up or ctx ends.
 func Main(ctx context.Context) error {
-	control, err := fileConn(os.NewFile(controlFD, "control"))
+	control, err := enterWorker("edged-worker")
 	if err != nil {
-		return errors.New("only 'edged serve' starts workers")
+		return err
 	}
 	defer control.Close()
-	// Started as /proc/self/exe, the process would show as "exe".
-	_ = os.WriteFile("/proc/self/comm", []byte("edged-worker"), 0)
-	if err := cutOffNetwork(); err != nil { // as under qemu-user; answering matters more
-		fmt.Fprintln(os.Stderr, "this worker keeps its network access, since the kernel refuses a seccomp filter:", err)
-	}
 
 	done := make(chan error, 1)
 	go func() { done <- work(control, &shared{file: os.NewFile(memoryFD, "shared memory")}) }()
@@ -42,6 +37,20 @@ func Main(ctx context.Context) error {
 	case <-ctx.Done():
 	}
 	return nil
+}
+
+// enterWorker names this process, cuts it off from the network, and returns its connection to the daemon.
+func enterWorker(name string) (net.Conn, error) {
+	control, err := fileConn(os.NewFile(controlFD, "control"))
+	if err != nil {
+		return nil, errors.New("only 'edged serve' starts workers")
+	}
+	// Started as /proc/self/exe, the process would show as "exe".
+	_ = os.WriteFile("/proc/self/comm", []byte(name), 0)
+	if err := cutOffNetwork(); err != nil { // as under qemu-user; answering matters more
+		fmt.Fprintln(os.Stderr, "this worker keeps its network access, since the kernel refuses a seccomp filter:", err)
+	}
+	return control, nil
 }
 
 // fileConn turns file, which it closes, into a connection with deadlines.

@@ -100,7 +100,7 @@ func CopyingSubprocess(newCopy func() io.Writer, args ...string) Starter {
 	}
 }
 
-func spawn(args []string, intake *intake, stderr io.Writer) (*process, error) {
+func spawn(args []string, intake *intake, stderr io.Writer, env ...string) (*process, error) {
 	pair, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return nil, err
@@ -120,7 +120,7 @@ func spawn(args []string, intake *intake, stderr io.Writer) (*process, error) {
 	p.cmd = &exec.Cmd{
 		Path:       "/proc/self/exe", // still this build after an upgrade replaces the file
 		Args:       append([]string{os.Args[0]}, args...),
-		Env:        slices.DeleteFunc(os.Environ(), isForSystemd),
+		Env:        append(slices.DeleteFunc(os.Environ(), isForSystemd), env...),
 		Stderr:     stderr,
 		WaitDelay:  exitPatience / 4, // a process that the driver started may keep the pipe open
 		ExtraFiles: []*os.File{theirs, memory.file},

@@ -42,6 +42,9 @@ func Merge(samples []protocol.Sample) (sum protocol.Sample) {
 		for _, m := range s.Models {
 			sum.Models = addModel(sum.Models, m)
 		}
+		for _, a := range s.Answers {
+			sum.AddAnswers(a)
+		}
 		for _, event := range s.Events {
 			event.AgoMs += samples[len(samples)-1].TimeMs - s.TimeMs
 			sum.Events = append(sum.Events, event)

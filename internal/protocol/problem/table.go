@@ -35,6 +35,7 @@ const (
 	Damaged      = "damaged"
 	Backend      = "backend"
 	Fallback     = "fallback"
+	Drift        = "drift"
 	Pin          = "pin"
 	Disk         = "disk"
 	Memory       = "memory"
@@ -143,6 +144,8 @@ var Table = []Kind{
 	{Code: Fallback, Severity: client.SeverityWarning, Title: "Stepped down",
 		Remedy: "edged steps back up when it can; if it lasts, ease the cause that 'edged status' gives: heat, load, memory or power",
 		Delay:  5 * time.Second},
+	{Code: Drift, Severity: client.SeverityWarning, Title: "Answers have drifted",
+		Remedy: "check that the camera or other source has not been moved, covered or changed; after a week, edged takes the new answers as usual"},
 	{Code: Pin, Severity: client.SeverityWarning, Title: "Pin not followed",
 		Remedy: "pin a variant that the release has and that fits in memory, or clear the pin", Delay: 5 * time.Second},
 	{Code: Disk, Severity: client.SeverityWarning, Title: "Low disk", Remedy: freeSpace},

@@ -18,7 +18,7 @@ var mayImport = map[string][]string{
 	// Commands.
 	"cmd/edged":   {"agent", "agent/governor", "client", "engine", "internal", "internal/protocol", "ota", "release", "release/manifest", "release/space", "release/weights", "task", "telemetry"},
 	"cmd/edgectl": {"engine", "fleet", "internal", "internal/protocol", "release", "release/manifest", "release/weights", "task"},
-	"fleet-sim":   {"agent", "agent/governor", "client", "engine", "fleet", "internal", "internal/protocol", "release/manifest", "telemetry"},
+	"fleet-sim":   {"agent", "agent/governor", "client", "engine", "fleet", "internal", "internal/protocol", "release", "release/manifest", "task", "telemetry"},
 	"examples":    {"client"},
 
 	// A device.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"edged/agent/governor"
@@ -58,8 +59,8 @@ func (r *Registry) RunShadow(ctx context.Context, s Shadow) (_ shadow.Verdict, r
 	}
 	s.Begins()
 
-	ctx, cancel := context.WithTimeoutCause(ctx, s.Limit, errUnsettled)
-	defer cancel()
+	began := time.Now()
+	c := comparison{registry: r, old: old, variant: old.ladder.Variants[served].Name}
 	ctx, stop := context.WithCancelCause(ctx)
 	var watching sync.WaitGroup
 	defer watching.Wait()
@@ -69,21 +70,23 @@ func (r *Registry) RunShadow(ctx context.Context, s Shadow) (_ shadow.Verdict, r
 			if err := r.mayShadow(s, old); err != nil {
 				stop(err)
 			}
+			if (shadow.Verdict{Suspect: c.suspect.Load()}).Overdue(time.Since(began), s.Limit) {
+				stop(errUnsettled)
+			}
 		}
 	})
 
-	var tally shadow.Tally
-	verdict, err := r.compare(ctx, s.WorkerArgs, source, old, old.ladder.Variants[served].Name, &tally)
+	verdict, err := c.run(ctx, s.WorkerArgs, source)
 	if err != nil && ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
 	if err != nil {
-		verdict = tally.Judge(old.Version, shadow.Limit)
+		verdict = c.tally.Judge(old.Version, true)
 	}
 	if verdict.Settled() {
 		err = nil
 	}
-	return verdict, tally.Runs, err
+	return verdict, c.tally.Runs, err
 }
 
 func (r *Registry) servedVariant(old *release) int {
@@ -133,8 +136,17 @@ func (r *Registry) mayShadow(s Shadow, old *release) error {
 	return nil
 }
 
-// compare returns a settled verdict, or else an error.
-func (r *Registry) compare(ctx context.Context, args []string, order shadowOrder, old *release, variant string, tally *shadow.Tally) (shadow.Verdict, error) {
+// comparison is the shadow runs beside one variant of the release that serves.
+type comparison struct {
+	registry *Registry
+	old      *release
+	variant  string
+	tally    shadow.Tally
+	suspect  atomic.Bool // as in the latest verdict
+}
+
+// run returns a settled verdict, or else an error.
+func (c *comparison) run(ctx context.Context, args []string, order shadowOrder) (shadow.Verdict, error) {
 	conn, end, err := worker.StartAside(args, ServeShadow)
 	if err != nil {
 		return shadow.Verdict{}, err
@@ -153,10 +165,10 @@ func (r *Registry) compare(ctx context.Context, args []string, order shadowOrder
 		return shadow.Verdict{}, fmt.Errorf("it did not load on the CPU: %w", err)
 	}
 
-	t := &tap{variant: variant, taken: make(chan replay, 1)}
-	old.tap.Store(t)
-	defer old.tap.Store(nil)
-	scheduler := schedule.New(r.device, schedule.Config{Variants: 1})
+	t := &tap{variant: c.variant, taken: make(chan replay, 1)}
+	c.old.tap.Store(t)
+	defer c.old.tap.Store(nil)
+	scheduler := schedule.New(c.registry.device, schedule.Config{Variants: 1})
 	for began := time.Now(); ; {
 		t.wanted.Store(true)
 		var taken replay
@@ -171,10 +183,12 @@ func (r *Registry) compare(ctx context.Context, args []string, order shadowOrder
 		if err := errors.Join(refusal, err); err != nil {
 			return shadow.Verdict{}, err
 		}
-		tally.Add(taken.served, answer)
-		if verdict := tally.Judge(old.Version, time.Since(began)); verdict.Settled() {
+		c.tally.Add(taken.served, answer, sent.Sub(began))
+		verdict := c.tally.Judge(c.old.Version, false)
+		if verdict.Settled() {
 			return verdict, nil
 		}
+		c.suspect.Store(verdict.Suspect)
 		backoff.Sleep(ctx, shadow.Spacing-time.Since(sent))
 	}
 }

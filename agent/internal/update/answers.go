@@ -119,7 +119,7 @@ func (u *Updater) suspect(ctx context.Context, a ota.Assigned, served time.Durat
 	}
 	p.rechecks++
 	p.until = time.Now().Add(max(leastRecheck, 3*served))
-	u.showRecheck(a.Release, fmt.Sprintf("its answers are unlike those of %s, which serves for a moment to show whether the scene has changed", p.earlier))
+	u.showRecheck(a.Release, fmt.Sprintf("its answers are unlike those of version %s, which serves for a moment to show whether the scene has changed", p.earlier))
 	u.choose(ctx, a.Name)
 	return true
 }
@@ -143,7 +143,7 @@ func (u *Updater) recheck(ctx context.Context, a ota.Assigned) {
 	}
 	harm := answers.Compare(again, p.after)
 	if harm.Same(p.harm) && u.whole(a.Release) {
-		cause := fmt.Sprintf("it %s: %s, and came back to %s%s when %s served again",
+		cause := fmt.Sprintf("it %s: %s, and came back to %s%s when version %s served again",
 			p.harm.Name(), p.harm.Change(), answers.Round(harm.Before), harm.Unit, p.earlier)
 		delete(u.probations, a.Release)
 		u.showRecheck(a.Release, "")

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"edged/internal/protocol"
+	"edged/internal/protocol/answers"
 	"edged/telemetry/meter"
 )
 
@@ -52,6 +53,7 @@ type Device struct {
 	faults []Fault
 	place  float64 // from 0 to 1 in the fleet, which decides the faults that reach it
 	began  time.Time
+	seed   uint64
 
 	mu                  sync.Mutex
 	random              *rand.Rand
@@ -62,12 +64,15 @@ type Device struct {
 	load, drag, draught float64 // wander about zero
 	celsius             float64
 	steppedDown         bool
+	scene               *Scene
+	comparison          *comparison // nil but during shadow runs
 }
 
 type model struct {
 	protocol.ModelReport
 	variants []string
 	recent   protocol.Sketch
+	answers  *answers.Recorder
 }
 
 // New returns the nth device of a simulation. The same seed gives the same devices.
@@ -76,6 +81,8 @@ func New(n int, seed uint64, faults []Fault) *Device {
 	d := &Device{board: Boards[n%len(Boards)], faults: faults, place: Place(n), began: time.Now(), at: time.Now(), random: random,
 		rate: 2 * math.Exp(0.5*random.NormFloat64()), pace: math.Exp(0.08 * random.NormFloat64()), offsetC: 3 * random.NormFloat64()}
 	d.celsius = d.board.busyC + d.offsetC
+	d.seed = seed
+	d.scene = NewScene(n, seed)
 	return d
 }
 
@@ -86,6 +93,7 @@ func (d *Device) Serve(name, version, digest string, variants []string) {
 	d.advance()
 	if d.models = slices.DeleteFunc(d.models, func(m model) bool { return m.Name == name }); len(variants) > 0 {
 		d.models = append(d.models, model{ModelReport: protocol.ModelReport{Name: name, Version: version, Digest: digest, Backend: "modelled"}, variants: variants})
+		d.models[len(d.models)-1].answers = d.newRecorder(name, version)
 		d.Meter.Event("update", name+" "+version+" serves")
 	}
 	d.chooseVariants()
@@ -184,7 +192,14 @@ func (d *Device) answer(m *model, step time.Duration) {
 	if m.recent.Count() > 200 {
 		m.recent = nil
 	}
-	for range int(d.rate*math.Exp(0.25*d.load)*step.Seconds() + d.random.Float64()) {
+	requests := int(d.rate*math.Exp(0.25*d.load)*step.Seconds() + d.random.Float64())
+	if m == &d.models[0] {
+		detector := d.detector(m.Version)
+		for left := requests - 1; left >= 0; left-- {
+			d.look(detector, d.at.Add(-step*time.Duration(left)/time.Duration(requests)))
+		}
+	}
+	for range requests {
 		ms, failed := medianMs*math.Exp(d.board.spread*d.random.NormFloat64()), d.random.Float64() < failing
 		if d.random.Float64() < outlierShare {
 			ms *= 2 + 3*d.random.Float64()

@@ -16,9 +16,12 @@ const (
 	Errors  = "errors"  // on a percentage of requests
 	Crash   = "crash"
 	Silent  = "silent"
+	Blind   = "blind"   // it finds nothing
+	Flood   = "flood"   // it finds dozens of things that are not there
+	Swapped = "swapped" // two classes have each other's labels
 )
 
-var usualAmounts = map[string]float64{Slower: 40, Hotter: 8, Warming: 10, Errors: 10, Crash: 1, Silent: 1}
+var usualAmounts = map[string]float64{Slower: 40, Hotter: 8, Warming: 10, Errors: 10, Crash: 1, Silent: 1, Blind: 1, Flood: 1, Swapped: 1}
 
 // Fault is one line of a simulation's script.
 type Fault struct {
@@ -38,7 +41,7 @@ func ParseFault(text string) (Fault, error) {
 		var err error
 		switch usual, isKind := usualAmounts[key]; {
 		case i == 0 && !isKind:
-			return f, fmt.Errorf("a fault cannot start with %.40q: use slower, hotter, warming, errors, crash or silent", key)
+			return f, fmt.Errorf("a fault cannot start with %.40q: use slower, hotter, warming, errors, crash, silent, blind, flood or swapped", key)
 		case i == 0:
 			if f.Kind, f.Amount = key, usual; hasValue {
 				f.Amount, err = amount(value, 1000)

@@ -33,6 +33,7 @@ type history struct {
 
 	open  answers.Summary
 	began time.Time
+	fresh bool // the latest hour has yet to be judged
 }
 
 // add reports whether the summary has ended an hour.
@@ -47,12 +48,20 @@ func (h *history) add(s answers.Summary, now time.Time) bool {
 	h.open.Cut(maxLabels)
 	h.Hours = append(h.Hours, h.open)
 	h.open = answers.Summary{}
-	if h.Drifted > 0 {
+	h.fresh = true
+	return true
+}
+
+// judge takes in the latest hour. It is apart from add, for which a caller waits.
+func (h *history) judge() {
+	switch {
+	case !h.fresh:
+	case h.Drifted > 0:
 		h.follow()
-	} else {
+	default:
 		h.look()
 	}
-	return true
+	h.fresh = false
 }
 
 func (h *history) look() {

@@ -66,6 +66,7 @@ func (w *Watch) Review() map[string]error {
 		}
 		drifts[model] = nil
 		if h := w.models[model]; h != nil {
+			h.judge()
 			drifts[model] = h.describe(model)
 		}
 	}

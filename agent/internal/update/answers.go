@@ -113,7 +113,7 @@ func (u *Updater) suspect(ctx context.Context, a ota.Assigned, served time.Durat
 		return false
 	}
 	p.after = u.config.Answers(a.Name)
-	p.harm = answers.Compare(p.before, p.after)
+	p.harm = answers.Proven(p.before, p.after)
 	if p.harm == nil {
 		return false
 	}
@@ -141,7 +141,7 @@ func (u *Updater) recheck(ctx context.Context, a ota.Assigned) {
 	if len(again) < len(p.after) && time.Now().Before(p.until) {
 		return
 	}
-	harm := answers.Compare(again, p.after)
+	harm := answers.Proven(again, p.after)
 	if harm.Same(p.harm) && u.whole(a.Release) {
 		cause := fmt.Sprintf("it %s: %s, and came back to %s%s when version %s served again",
 			p.harm.Name(), p.harm.Change(), answers.Round(harm.Before), harm.Unit, p.earlier)

@@ -143,7 +143,7 @@ func TestGoingBackIsNotJudged(t *testing.T) {
 		later.Order = 101
 		l.install(o, later)
 		l.with(func() { l.verdict.Harm = "it floods" })
-		recall := protocol.Recall{Model: "m", Held: protocol.Held{Digest: protocol.ShortDigest(later.Digest), Order: later.Order}, Withdrawn: 102}
+		recall := protocol.Recall{Model: "m", Held: protocol.Held{Digest: protocol.ShortDigest(later.Digest), Order: later.Order}}
 		must(t, l.deliver(o, ota.Assignment{Releases: []ota.Assigned{earlier}, Recalls: []protocol.Recall{recall}}))
 		l.await("2", protocol.Serving, "")
 	})

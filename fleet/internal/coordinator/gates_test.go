@@ -29,6 +29,7 @@ type field struct {
 	boards  map[string]*modelled.Device
 	away    map[string]time.Time // until when a device's link is down
 	victims map[string]bool      // that have served version 2
+	shadows bool                 // devices make shadow runs before they switch
 }
 
 func newField(t *testing.T, devices int, seed uint64, script ...string) *field {
@@ -67,7 +68,7 @@ func (f *field) interval() {
 			continue
 		}
 		f.samples[name] = append(f.samples[name], sample)
-		if version := f.report(name); version != "" && !status.Serves(version) {
+		if version := f.report(name); version != "" && !status.Serves(version) && f.maySwitch(name, version) {
 			board.Serve("m", version, version, []string{"best", "light"})
 			status.Report, f.victims[name] = board.Report(), f.victims[name] || version == "2"
 			board.Meter.Observe(status.Report)

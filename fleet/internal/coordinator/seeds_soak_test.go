@@ -3,3 +3,5 @@
 package coordinator
 
 const harmfulSeeds, healthySeeds = 20, 300
+
+const wrongSeeds, sceneSeeds = 100, 400

@@ -3,3 +3,5 @@
 package coordinator
 
 const harmfulSeeds, healthySeeds = 1, 6
+
+const wrongSeeds, sceneSeeds = 2, 4

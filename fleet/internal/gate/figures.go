@@ -6,6 +6,7 @@ import (
 
 	"edged/fleet/internal/archive"
 	"edged/internal/protocol"
+	"edged/internal/protocol/answers"
 )
 
 // Subject is one device's figures before a wave and since.
@@ -33,6 +34,9 @@ type Figures struct {
 	TemperatureC *float64
 	// Temperatures holds every reading, in order of time.
 	Temperatures []Thermometry
+	// Answers holds each sample's summary, in order of time. The last is of the version AnswersOf.
+	Answers   []answers.Summary
+	AnswersOf string
 }
 
 // Thermometry is one reading of a device's temperature.
@@ -50,6 +54,12 @@ func Sum(samples []protocol.Sample, model, version string) Figures {
 		for _, m := range sample.Models {
 			if m.Name == model && (version == "" || m.Version == version) {
 				f.add(m)
+			}
+		}
+		for _, a := range sample.Answers {
+			if a.Name == model && (version == "" || a.Version == version) {
+				f.Answers = append(f.Answers, a.Summary)
+				f.AnswersOf = a.Version
 			}
 		}
 	}

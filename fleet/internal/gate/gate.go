@@ -48,6 +48,8 @@ type Outcome struct {
 	Awaits string
 	// Strength ranks failures. Each canary that is past the limit adds how many times over, up to MostStrength.
 	Strength float64
+	// Thin says that more canaries are needed, whatever the other checks make of the wave.
+	Thin bool
 }
 
 // check is one row of a verdict. It runs while its gate is on.
@@ -62,7 +64,7 @@ func checks() []check {
 	for _, m := range measures {
 		all = append(all, check{m.gate, m.judge})
 	}
-	return all
+	return append(all, check{Answers, judgeAnswers})
 }
 
 // Result is what the gates have found at one look.
@@ -97,11 +99,12 @@ func Judge(limits Limits, look Look, canaries, controls []Subject) Result {
 			result.Failure = &outcome.Finding
 			strongest = outcome.Strength
 		}
+		result.Thin = result.Thin || outcome.Thin
 		if outcome.Measure != "" {
 			result.Findings = append(result.Findings, outcome.Finding)
 		}
 	}
-	result.Thin = slices.ContainsFunc(result.Findings, func(f api.Finding) bool {
+	result.Thin = result.Thin || slices.ContainsFunc(result.Findings, func(f api.Finding) bool {
 		return (f.Measure == medianLatency || f.Gate == Errors) && (f.Verdict == api.NoData || f.Verdict == api.TooFew)
 	})
 	return result

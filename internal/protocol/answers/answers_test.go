@@ -56,8 +56,8 @@ func TestCompare(t *testing.T) {
 		got := ""
 		if harm := Compare(c.before, c.after); harm != nil {
 			got = harm.Name() + ": " + harm.Change()
-			if Alike(c.before, c.after) {
-				t.Errorf("%s: harm passes for alike", c.name)
+			if Clear(c.before, c.after) {
+				t.Errorf("%s: harm is cleared", c.name)
 			}
 		}
 		if !strings.HasPrefix(got, c.want) || c.want == "" && got != "" {

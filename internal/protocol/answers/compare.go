@@ -100,13 +100,13 @@ func lossOf(label string, earlier []Summary, usual, now Summary) *Harm {
 	harm := &Harm{Kind: Loses, Label: label, Before: 100 * share(usual), After: 100 * share(now), Unit: Percent}
 	// Where a class is only lost, the others keep their proportions. One that rises far beyond that has taken its place.
 	spread := (1 - share(now)) / max(1-share(usual), leastShare)
+	// If most things had that class, and as many are still found, then they have another whatever the proportions.
+	if share(usual) > 0.5 && now.Yield() > usual.Yield()*(1-share(usual)/2) {
+		spread = 1
+	}
 	mostGained := (share(usual) - share(now)) / 2
 	for _, other := range Ranked(now.Labels) {
 		gained := now.shareOf(other) - usual.shareOf(other)*spread
-		keptYield := now.Yield() > usual.Yield()*(1-share(usual)/2) && share(usual) > 0.5
-		if keptYield {
-			gained = now.shareOf(other) - usual.shareOf(other)
-		}
 		if gained >= mostGained {
 			mostGained = gained
 			harm.Kind = Swaps
@@ -114,24 +114,6 @@ func lossOf(label string, earlier []Summary, usual, now Summary) *Harm {
 		}
 	}
 	return harm
-}
-
-// Alike reports whether after is so much like before that more of it would show no harm.
-// Where neither finds anything, that is so too: see Sighted.
-func Alike(before, after []Summary) bool {
-	if !Enough(before) || !Enough(after) {
-		return false
-	}
-	usual, now := Sum(before), Sum(after)
-	if now.Yield() < usual.Yield()/2 || now.Yield() > 2*usual.Yield()+1 || cutShare(now) > cutShare(usual)+runOnMargin/2 {
-		return false
-	}
-	for label := range usual.Labels {
-		if usual.shareOf(label) >= 2*leastShare && now.shareOf(label) < usual.shareOf(label)/2 {
-			return isNumbered(usual) != isNumbered(now)
-		}
-	}
-	return true
 }
 
 // Sighted reports whether enough of the answers hold something, to show that the release is not blind.

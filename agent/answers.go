@@ -32,8 +32,8 @@ func (d *device) noteSummary(model, version string, summary answers.Summary) {
 }
 
 // shadow implements update.Config.Shadow.
-func (d *device) shadow(ctx context.Context, r update.Release, limit time.Duration, begins func()) (shadow.Verdict, int, error) {
-	return d.models.RunShadow(ctx, serving.Shadow{Source: sourceOf(r), Limit: limit, WorkerArgs: d.WorkerArgs, Temperature: d.temperature, Begins: begins})
+func (d *device) shadow(ctx context.Context, s update.Shadowing) (shadow.Verdict, int, error) {
+	return d.models.RunShadow(ctx, serving.Shadow{Source: sourceOf(s.Release), Begins: s.Begins, Overdue: s.Overdue, WorkerArgs: d.WorkerArgs, Temperature: d.temperature})
 }
 
 // watchDrift keeps the models' histories, and the problems that they show, until ctx ends.

@@ -25,7 +25,7 @@ const (
 const (
 	// Spacing is the least time between two shadow runs.
 	Spacing = 50 * time.Millisecond
-	// Limit is how long a comparison may go on, and Overtime how many times that while it points to harm.
+	// Limit is how long a comparison may go on, and Overtime how many times that while that is likely to settle it.
 	Limit, Overtime = 2 * time.Minute, 5
 
 	// A release passes on plenty of runs, or on enough of them after a while.
@@ -84,13 +84,13 @@ type Verdict struct {
 	Harm string
 	// Passed says that the runs were enough to show that it does no harm.
 	Passed bool
-	// Suspect says that they point to harm, but are too few.
-	Suspect bool
+	// Promising says that more time is likely to settle it: the runs point to harm, or things appear, but seldom.
+	Promising bool
 }
 
 // Overdue reports whether a comparison that has taken so long must end.
 func (v Verdict) Overdue(elapsed, limit time.Duration) bool {
-	return elapsed >= limit && (!v.Suspect || elapsed >= Overtime*limit)
+	return elapsed >= limit && (!v.Promising || elapsed >= Overtime*limit)
 }
 
 // Settled reports whether more runs are needless.
@@ -101,7 +101,7 @@ func (t *Tally) Judge(serving string, final bool) Verdict {
 	found := t.things.findings()
 	if harm := t.harm(found, "version "+serving, final); harm != "" {
 		if t.elapsed < leastFailTime && !final {
-			return Verdict{Suspect: true}
+			return Verdict{Promising: true}
 		}
 		return Verdict{Harm: harm}
 	}
@@ -115,7 +115,8 @@ func (t *Tally) Judge(serving string, final bool) Verdict {
 	keepsFew := found.lost.cases > 0 && !found.lost.leans(mostShare/2)
 	isStill := found.longest >= enoughTime && t.elapsed-found.latest >= enoughTime
 	sees := found.lost.under(mostShare) || t.emptied.under(mostShare) || keepsFew && (isStill || final && found.lost.cases >= fewThings)
-	return Verdict{Passed: enough && !inDoubt && sees, Suspect: inDoubt || found.lost.leans(mostShare) || t.emptied.leans(mostShare)}
+	isQuiet := t.servedThings > 0 && 2*t.servedThings < t.Runs
+	return Verdict{Passed: enough && !inDoubt && sees, Promising: inDoubt || isQuiet || found.lost.cases > 0 || t.emptied.leans(mostShare)}
 }
 
 func (t *Tally) harm(found findings, serving string, final bool) string {

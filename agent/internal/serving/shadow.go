@@ -33,7 +33,8 @@ var (
 // Shadow asks for a release to be tried on the live inputs of the one that serves its model.
 type Shadow struct {
 	Source
-	Limit       time.Duration
+	// Overdue says whether the runs must end. promising is as in shadow.Verdict.
+	Overdue     func(elapsed time.Duration, promising bool) bool
 	WorkerArgs  []string // as for worker.StartAside
 	Temperature func() (celsius, limitC float64, known bool)
 	// Begins is called if there are to be shadow runs.
@@ -70,7 +71,7 @@ func (r *Registry) RunShadow(ctx context.Context, s Shadow) (_ shadow.Verdict, r
 			if err := r.mayShadow(s, old); err != nil {
 				stop(err)
 			}
-			if (shadow.Verdict{Suspect: c.suspect.Load()}).Overdue(time.Since(began), s.Limit) {
+			if s.Overdue(time.Since(began), c.promising.Load()) {
 				stop(errUnsettled)
 			}
 		}
@@ -138,11 +139,11 @@ func (r *Registry) mayShadow(s Shadow, old *release) error {
 
 // comparison is the shadow runs beside one variant of the release that serves.
 type comparison struct {
-	registry *Registry
-	old      *release
-	variant  string
-	tally    shadow.Tally
-	suspect  atomic.Bool // as in the latest verdict
+	registry  *Registry
+	old       *release
+	variant   string
+	tally     shadow.Tally
+	promising atomic.Bool // as in the latest verdict
 }
 
 // run returns a settled verdict, or else an error.
@@ -188,7 +189,7 @@ func (c *comparison) run(ctx context.Context, args []string, order shadowOrder) 
 		if verdict.Settled() {
 			return verdict, nil
 		}
-		c.suspect.Store(verdict.Suspect)
+		c.promising.Store(verdict.Promising)
 		backoff.Sleep(ctx, shadow.Spacing-time.Since(sent))
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"edged/internal/protocol"
@@ -18,6 +19,13 @@ const (
 	// After maxRechecks that clear a release, its scene is too restless to judge it by.
 	maxRechecks = 3
 )
+
+// Shadowing asks for a release's shadow runs. Its functions are as in serving.Shadow.
+type Shadowing struct {
+	Release
+	Begins  func()
+	Overdue func(elapsed time.Duration, promising bool) bool
+}
 
 // wrongAnswers fails a release that runs, for what it answers.
 type wrongAnswers struct{ error }
@@ -72,7 +80,11 @@ func (u *Updater) shadow(ctx context.Context, j *job) (passedRuns int, goesOn bo
 		j.comparing = true
 		u.note(j, protocol.Activating, "comparing its answers with those of the release that serves")
 	}
-	verdict, runs, err := u.config.Shadow(comparing, u.locate(j.Release), min(shadow.Limit, u.config.Settings().Trial), begins)
+	overdue := func(elapsed time.Duration, promising bool) bool {
+		mayGoOn := shadow.Verdict{Promising: promising && !u.othersWait(j)}
+		return mayGoOn.Overdue(elapsed, min(shadow.Limit, u.config.Settings().Trial))
+	}
+	verdict, runs, err := u.config.Shadow(comparing, Shadowing{u.locate(j.Release), begins, overdue})
 	u.mu.Lock()
 	j.comparing = false
 	u.mu.Unlock()
@@ -95,6 +107,13 @@ func (u *Updater) shadow(ctx context.Context, j *job) (passedRuns int, goesOn bo
 	}
 	log.Info("no shadow runs settle the release's answers, so its trial compares summaries", "because", err)
 	return 0, true
+}
+
+// othersWait reports whether a job holds another up.
+func (u *Updater) othersWait(j *job) bool {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	return slices.ContainsFunc(u.jobs, func(other *job) bool { return other != j && !other.finished() })
 }
 
 // probationFor is called just before the switch. It is nil if there is nothing to compare with.

@@ -3,12 +3,14 @@ package update
 import (
 	"context"
 	"errors"
+	"flag"
 	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"edged/fleet-sim/modelled"
 	"edged/internal/protocol"
 	"edged/internal/protocol/answers"
 	"edged/ota"
@@ -22,6 +24,8 @@ type lookout struct {
 	recorder *answers.Recorder
 	blind    string // the version that is
 	dark     bool
+	scene    *modelled.Scene // if set, it takes the place of dark
+	seed     uint64
 	shadowed []string
 	verdict  shadow.Verdict
 }
@@ -55,6 +59,12 @@ func newLookout(t *testing.T, o *operator) *lookout {
 
 func (l *lookout) answer() {
 	l.recorder.Record(time.Now(), func(s *answers.Summary) {
+		if l.scene != nil {
+			detector := modelled.NewDetector(l.release.Version, l.seed)
+			detector.Blind = l.release.Version == l.blind
+			shadow.Count(s, detector.See(l.scene, time.Now()))
+			return
+		}
 		empty := l.dark || l.release.Version == l.blind
 		s.Answer(empty, "")
 		if !empty {
@@ -63,15 +73,15 @@ func (l *lookout) answer() {
 	})
 }
 
-func (l *lookout) shadow(ctx context.Context, r Release, _ time.Duration, begins func()) (verdict shadow.Verdict, _ int, _ error) {
+func (l *lookout) shadow(ctx context.Context, s Shadowing) (verdict shadow.Verdict, _ int, _ error) {
 	l.with(func() {
-		l.shadowed = append(l.shadowed, r.Version)
+		l.shadowed = append(l.shadowed, s.Version)
 		verdict = l.verdict
 	})
 	if !verdict.Settled() {
 		return verdict, 0, errors.New("the board is hot")
 	}
-	begins()
+	s.Begins()
 	select {
 	case <-time.After(shadowTime):
 		return verdict, 200, nil
@@ -177,5 +187,45 @@ func TestWithoutShadowRunsATrialGoesBackToTellBlindnessFromNightfall(t *testing.
 				t.Errorf("blind %v: %+v", isBlind, u)
 			}
 		})
+	}
+}
+
+var sceneSeeds = flag.Int("scenes", 2, "how many scenes to put releases on trial in")
+
+func TestTrialsWithoutShadowRunsOnChangingScenes(t *testing.T) {
+	failed := map[string]int{}
+	days := 0
+	for seed := range uint64(*sceneSeeds) {
+		inBubble(t, func(t *testing.T) {
+			o := newOperator(t)
+			l := newLookout(t, o)
+			scene := modelled.NewScene(0, 1+5*seed)
+			l.with(func() {
+				l.seed = seed
+				l.scene = scene
+				l.blind = "3"
+			})
+			for _, version := range []string{"2", "3"} {
+				time.Sleep(lookoutsTrial + time.Minute)
+				byDay := scene.Daylight(time.Now()) == 1
+				l.install(o, o.push(version, version))
+				for u := l.Updates()[0]; u.OnTrial || u.State == protocol.Activating; u = l.Updates()[0] {
+					time.Sleep(10 * time.Second)
+				}
+				if version == l.blind && !byDay {
+					return
+				}
+				if version == l.blind {
+					days++
+				}
+				if l.Updates()[0].State == protocol.Failed {
+					failed[version]++
+				}
+			}
+		})
+	}
+	t.Logf("%d of %d healthy releases failed, and %d of %d blind ones by day", failed["2"], *sceneSeeds, failed["3"], days)
+	if failed["2"] > *sceneSeeds/200 || days == 0 || failed["3"] < days*8/10 {
+		t.Fail()
 	}
 }

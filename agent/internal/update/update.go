@@ -61,9 +61,8 @@ type Config struct {
 	Remove   func(model string)
 	// Health describes a release, if it serves.
 	Health func(name, digest string) (Health, bool)
-	// Shadow tries a release on the live inputs of the one that serves, for about limit, as in shadow.Verdict.Overdue. If it does, it calls begins.
-	// An error says why the verdict is not settled.
-	Shadow func(_ context.Context, r Release, limit time.Duration, begins func()) (_ shadow.Verdict, runs int, _ error)
+	// Shadow tries a release on the live inputs of the one that serves. An error says why the verdict is not settled.
+	Shadow func(context.Context, Shadowing) (_ shadow.Verdict, runs int, _ error)
 	// Answers returns the latest summaries of the release that serves a model, in order of time.
 	Answers func(model string) []answers.Summary
 	// Problems is told what keeps a model from being served as it should.

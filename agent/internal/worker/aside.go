@@ -1,9 +1,9 @@
 package worker
 
 import (
-	"io"
 	"context"
 	"errors"
+	"io"
 	"net"
 	"os"
 	"strconv"

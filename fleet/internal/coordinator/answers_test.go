@@ -9,6 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"edged/fleet-sim/modelled"
 	"edged/fleet/internal/api"
 	"edged/fleet/internal/gate"
 	"edged/internal/protocol"
@@ -40,10 +41,12 @@ func (f *field) maySwitch(name, version string) bool {
 }
 
 // onScenes rolls version 2 out to cameras, at a time of day that the seed sets.
-func onScenes(t *testing.T, seed uint64, shadows bool, script ...string) (r api.Rollout, reached int) {
+func onScenes(t *testing.T, seed uint64, shadows bool, script ...string) (r api.Rollout, reached int, byDay bool) {
 	synctest.Test(t, func(t *testing.T) {
 		f := newField(t, []int{12, 16, 24, 40}[seed%4], *firstSeed+seed, script...)
 		f.shadows = shadows
+		scene := modelled.NewScene(0, *firstSeed+seed)
+		byDay = scene.Daylight(time.Now()) == 1 && scene.Daylight(time.Now().Add(time.Hour)) == 1
 		r = f.roll()
 		for _, victim := range f.victims {
 			if victim {
@@ -51,7 +54,7 @@ func onScenes(t *testing.T, seed uint64, shadows bool, script ...string) (r api.
 			}
 		}
 	})
-	return r, reached
+	return r, reached, byDay
 }
 
 func modeOf(shadows bool) string {
@@ -67,10 +70,16 @@ func TestWrongAnswersAreHaltedInTheFirstWave(t *testing.T) {
 			t.Run(fmt.Sprint(fault, " ", modeOf(shadows)), func(t *testing.T) {
 				t.Parallel()
 				var took []time.Duration
-				var named, unserved int
+				var named, unserved, days, missedByDay int
 				for seed := range uint64(wrongSeeds) {
-					r, reached := onScenes(t, seed, shadows, fault+",version=2")
+					r, reached, byDay := onScenes(t, seed, shadows, fault+",version=2")
+					if byDay {
+						days++
+					}
 					if r.State != api.Halted || r.Wave != 1 {
+						if byDay {
+							missedByDay++
+						}
 						t.Logf("seed %d is %s in wave %d: %.120s", seed, r.State, r.Wave, r.Reason)
 						continue
 					}
@@ -82,9 +91,10 @@ func TestWrongAnswersAreHaltedInTheFirstWave(t *testing.T) {
 						unserved++
 					}
 				}
-				t.Logf("%d of %d halted in the first wave, after a median of %s; %d were named for the fault, and %d never served",
-					len(took), wrongSeeds, stats.Median(took), named, unserved)
-				if len(took) < wrongSeeds && (shadows || len(took) < wrongSeeds*8/10) || named < len(took)*8/10 {
+				t.Logf("%s: %d of %d halted in the first wave (%d of %d by day), after a median of %s; %d were named for the fault, and %d never served",
+					t.Name(), len(took), wrongSeeds, days-missedByDay, days, stats.Median(took), named, unserved)
+				// At night, a few minutes' summaries may hold too few things to tell.
+				if shadows && len(took) < wrongSeeds || missedByDay > days/10 || named < len(took)*8/10 {
 					t.Fail()
 				}
 			})
@@ -98,14 +108,14 @@ func TestAtMostOneHealthyRolloutInAHundredIsHaltedOnChangingScenes(t *testing.T)
 			t.Parallel()
 			var took []time.Duration
 			for seed := range uint64(sceneSeeds) {
-				r, _ := onScenes(t, 5000+seed, shadows)
+				r, _, _ := onScenes(t, 5000+seed, shadows)
 				if r.State == api.Halted {
 					t.Logf("seed %d, wave %d: %s", seed, r.Wave, r.Reason)
 					continue
 				}
 				took = append(took, r.Ended.Sub(r.Started))
 			}
-			t.Logf("%d of %d halted; the median took %s, and the slowest %s", sceneSeeds-len(took), sceneSeeds, stats.Median(took), slices.Max(took))
+			t.Logf("%s: %d of %d halted; the median took %s, and the slowest %s", t.Name(), sceneSeeds-len(took), sceneSeeds, stats.Median(took), slices.Max(took))
 			if sceneSeeds-len(took) > sceneSeeds/100 {
 				t.Fail()
 			}

@@ -69,6 +69,7 @@ func (d *Device) Shadow(version string) (_ shadow.Verdict, over bool) {
 	}
 	if d.comparison == nil || d.comparison.version != version {
 		d.comparison = &comparison{version: version, detector: d.detector(version), began: time.Now()}
+		d.comparison.tally.Usual = answers.Sum(d.models[0].answers.Recent())
 	}
 	c := d.comparison
 	overdue := c.verdict.Overdue(time.Since(c.began), shadow.Limit)

@@ -63,7 +63,7 @@ func NewScene(n int, seed uint64) *Scene {
 
 // Daylight is 1 from seven in the morning to seven in the evening, and 0 at night.
 func (s *Scene) Daylight(at time.Time) float64 {
-	fromNoon := ((s.clock+at.Sub(s.began))%day - day/2 - time.Hour).Abs()
+	fromNoon := ((day+s.clock+at.Sub(s.began))%day - day/2 - time.Hour).Abs()
 	return min(max(0.5+float64(day/4-fromNoon)/float64(s.twilight), 0), 1)
 }
 

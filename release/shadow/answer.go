@@ -119,6 +119,14 @@ func HasContent(d chat.Delta) bool {
 	return len(d.Calls) > 0 || strings.TrimSpace(d.Text) != "" || strings.TrimSpace(d.Thought) != ""
 }
 
+// found leaves out a classifier's runners-up.
+func (a Answer) found() []Thing {
+	if a.Choice {
+		return a.Things[:1]
+	}
+	return a.Things
+}
+
 // fate says what the other answer makes of a thing: it keeps it, calls it by another label, or has nothing there.
 func (a Answer) fate(thing Thing) (kept bool, instead string) {
 	if a.Choice {

@@ -22,6 +22,9 @@ func onScene(seed uint64, spoil func(*modelled.Detector)) (verdict shadow.Verdic
 	spoil(&next)
 	began := time.Now()
 	var tally shadow.Tally
+	for ago := 5 * time.Minute; ago > 0; ago -= time.Second {
+		shadow.Count(&tally.Usual, serving.See(scene, began.Add(-ago)))
+	}
 	for ; !verdict.Overdue(took, shadow.Limit) && !verdict.Settled(); took += time.Second / time.Duration(1+seed%20) {
 		now := began.Add(took)
 		tally.Add(shadow.OfPrediction(detector, serving.See(scene, now)), shadow.OfPrediction(detector, next.See(scene, now)), took)
@@ -76,7 +79,7 @@ func TestHarmIsNamedByDayAndSeldomPasses(t *testing.T) {
 			}
 		}
 		t.Logf("%s: named on %d of %d days; of %d scenes it passed on %d, and %d left it to the summaries", words, named, days, *seeds, passed, unsettled)
-		if named < days*9/10 || passed > *seeds/50 {
+		if named < days*9/10 || passed > *seeds/100 {
 			t.Fail()
 		}
 	}

@@ -39,8 +39,11 @@ const (
 
 // Tally adds up shadow runs. The zero value is ready.
 type Tally struct {
-	Runs int
+	// Usual sums up what the serving release has answered lately, if that is known.
+	Usual answers.Summary
+	Runs  int
 
+	seen                                   answers.Summary // of the served answers
 	things                                 tracker
 	failed, emptied, flooded, ranOn, stuck share // of inputs
 	servedThings, shadowThings             int
@@ -57,6 +60,9 @@ func (t *Tally) Add(served, shadow Answer, elapsed time.Duration) {
 		return
 	}
 	t.things.add(served, shadow, elapsed)
+	for _, thing := range served.found() {
+		t.seen.Find(thing.Label.Label, thing.Score)
+	}
 	if len(served.Things) == 0 && !served.Empty {
 		t.emptied.addIf(shadow.Empty)
 	}
@@ -114,9 +120,20 @@ func (t *Tally) Judge(serving string, final bool) Verdict {
 
 	keepsFew := found.lost.cases > 0 && !found.lost.leans(mostShare/2)
 	isStill := found.longest >= enoughTime && t.elapsed-found.latest >= enoughTime
-	sees := found.lost.under(mostShare) || t.emptied.under(mostShare) || keepsFew && (isStill || final && found.lost.cases >= fewThings)
+	sees := found.lost.under(mostShare) || t.emptied.under(mostShare) || keepsFew && t.isTypical() && (isStill || final && found.lost.cases >= fewThings)
 	isQuiet := t.servedThings > 0 && 2*t.servedThings < t.Runs
 	return Verdict{Passed: enough && !inDoubt && sees, Promising: inDoubt || isQuiet || found.lost.cases > 0 || t.emptied.leans(mostShare)}
+}
+
+// isTypical reports whether the runs have shown each class that is common on this device. A few things that stand still may not.
+func (t *Tally) isTypical() bool {
+	const common, shortfall = 0.2, 4
+	for label := range t.Usual.Labels {
+		if usual := t.Usual.Share(label); usual >= common && t.seen.Share(label) < usual/shortfall {
+			return false
+		}
+	}
+	return true
 }
 
 func (t *Tally) harm(found findings, serving string, final bool) string {

@@ -68,10 +68,10 @@ type tracker struct {
 }
 
 func (t *tracker) add(served, shadow Answer, at time.Duration) {
-	things := served.Things[:min(len(served.Things), maxTracked)]
+	things := served.found()
+	things = things[:min(len(things), maxTracked)]
 	grace := flicker
 	if served.Choice {
-		things = things[:1]
 		grace = 0
 	}
 	for _, old := range t.inView {

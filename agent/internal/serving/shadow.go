@@ -14,6 +14,7 @@ import (
 	"edged/agent/internal/schedule"
 	"edged/agent/internal/worker"
 	"edged/internal/backoff"
+	"edged/internal/protocol/answers"
 	releases "edged/release"
 	"edged/release/manifest"
 	"edged/release/shadow"
@@ -62,6 +63,7 @@ func (r *Registry) RunShadow(ctx context.Context, s Shadow) (_ shadow.Verdict, r
 
 	began := time.Now()
 	c := comparison{registry: r, old: old, variant: old.ladder.Variants[served].Name}
+	c.tally.Usual = answers.Sum(old.answers.Recent())
 	ctx, stop := context.WithCancelCause(ctx)
 	var watching sync.WaitGroup
 	defer watching.Wait()

@@ -12,6 +12,7 @@ import (
 	"edged/fleet/internal/gate"
 	"edged/internal/human"
 	"edged/internal/protocol"
+	"edged/internal/protocol/answers"
 )
 
 const (
@@ -33,6 +34,7 @@ type deviceView struct {
 	Charts  []chart
 	Events  []event
 	Energy  []energyRow
+	Answers []answersRow
 }
 
 type event struct {
@@ -57,6 +59,7 @@ func (d Dashboard) device(req *http.Request) (page, error) {
 		return page{}, err
 	}
 	v := deviceView{Device: device, Periods: periods, Period: shown.Name, Events: eventsIn(samples), Energy: energyIn(samples)}
+	v.Answers = answersIn(samples)
 	v.Charts = deviceCharts(device, samples, chart{from: to.Add(-shown.length), to: to, Marks: switchesIn(samples)})
 	return page{template: "device", Title: device.Name, Section: "fleet", Data: v}, nil
 }
@@ -190,6 +193,9 @@ func deviceCharts(device api.Device, samples []protocol.Sample, frame chart) (ch
 	for _, model := range models {
 		add("Latency of "+model, " ms", 0, true, nil, line("p99", "second", latency(model, 0.99)), line("Median", "first", latency(model, 0.5)))
 		charts[len(charts)-1].Note = runningTimeNote(pointsOf(samples, latency(model, 0.99)))
+		if findsThings(samples, model) {
+			add("Things that "+model+" finds", answers.PerAnswer, 0, true, nil, line("Found", "first", thingsFound(model)))
+		}
 	}
 	add("Memory in use", " MiB", 64, true, nil,
 		line("Memory", "first", func(s protocol.Sample) (float64, bool) {

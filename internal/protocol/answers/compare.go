@@ -89,7 +89,7 @@ func blindness(usual, now Summary) *Harm {
 
 // lossOf needs both a label's share and its rate to fall. The share alone falls when a model also learns to find other things.
 func lossOf(label string, earlier []Summary, usual, now Summary) *Harm {
-	share := func(s Summary) float64 { return s.shareOf(label) }
+	share := func(s Summary) float64 { return s.Share(label) }
 	showing := slices.DeleteFunc(slices.Clone(earlier), func(s Summary) bool { return s.Found == 0 })
 	least, _ := span(showing, share)
 	lostShare := least >= leastShare && share(now) <= least/classFactor && least*float64(now.Found) >= leastExpected
@@ -106,7 +106,7 @@ func lossOf(label string, earlier []Summary, usual, now Summary) *Harm {
 	}
 	mostGained := (share(usual) - share(now)) / 2
 	for _, other := range Ranked(now.Labels) {
-		gained := now.shareOf(other) - usual.shareOf(other)*spread
+		gained := now.Share(other) - usual.Share(other)*spread
 		if gained >= mostGained {
 			mostGained = gained
 			harm.Kind = Swaps
@@ -119,7 +119,8 @@ func lossOf(label string, earlier []Summary, usual, now Summary) *Harm {
 // Sighted reports whether enough of the answers hold something, to show that the release is not blind.
 func (s Summary) Sighted() bool { return s.Count-s.Empty >= Least }
 
-func (s Summary) shareOf(label string) float64 { return ratio(s.Labels[label], s.Found) }
+// Share is that of a label in what is found, from 0 to 1.
+func (s Summary) Share(label string) float64 { return ratio(s.Labels[label], s.Found) }
 
 func cutShare(s Summary) float64 { return ratio(s.Finishes[lengthFinish], s.Count) }
 

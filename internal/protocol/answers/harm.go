@@ -73,7 +73,7 @@ func (h *Harm) Change() string {
 func (h *Harm) Of(s Summary) float64 {
 	switch {
 	case h.Label != "":
-		return 100 * s.shareOf(h.Label)
+		return 100 * s.Share(h.Label)
 	case h.Kind == RunsOn:
 		return 100 * cutShare(s)
 	case h.Unit == Percent:

@@ -118,6 +118,14 @@ soak-fleet: tools
 	go test ./e2e -tags soak -run '^TestFleet' -parallel 4 -timeout 1h
 	EDGED_E2E_EXTERNAL=1 go test ./e2e -timeout 1h
 
+.PHONY: soak-answers bench-shadow
+soak-answers:
+	go test ./fleet/internal/coordinator -tags soak -run 'WrongAnswers|OnChangingScenes' -timeout 1h -v | grep -E 'answers_test.go|^(ok|FAIL)'
+	go test ./agent/internal/update -run OnChangingScenes -scenes 200 -timeout 1h -v | grep -E 'answers_test.go|^(ok|FAIL)'
+
+bench-shadow:
+	go test ./e2e -tags soak -run TestBenchShadowRuns -count 1 -timeout 1h -v | grep -E 'RESULT|^(ok|FAIL|=== RUN)'
+
 bench-fleet:
 	scripts/tools.sh fleet
 	go test ./e2e -tags soak -run TestBenchFleet -count 1 -timeout 1h -v | grep -E 'RESULT|_test.go|^(ok|FAIL|---)'

@@ -24,6 +24,8 @@ paths:
       operationId: importBundle
       summary: Install the release in a bundle from edgectl, and answer once it serves
       x-access: administration
+      parameters:
+        - {name: Edged-Any-Answers, in: header, schema: {type: boolean}, description: "Takes the release however its answers differ from those of the one that serves"}
       requestBody: {required: true, content: {application/x-tar: {schema: {type: string, format: binary}}}}
       responses:
         "200": {description: "The update's model, version, state and reason", content: {application/json: {schema: {type: object}}}}

@@ -79,7 +79,7 @@ func joinCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&c.Mixed, "mixed", false, "give the devices the names and memory of four kinds of board")
 	cmd.Flags().BoolVar(&c.Modelled, "modelled", false, "run no model, and make up the figures of mixed boards under load; for thousands of devices")
 	cmd.Flags().StringVar(&reportFile, "report", "", "give the devices the name, memory and heat of the board in this `FILE` from 'edged report --json'")
-	cmd.Flags().StringArrayVar(&script, "fault", nil, "a `FAULT` such as slower=40%,version=2.0 or silent,at=1m,for=30s,share=10%; also hotter, warming, errors and crash")
+	cmd.Flags().StringArrayVar(&script, "fault", nil, "a `FAULT` such as slower=40%,version=2.0 or silent,at=1m,for=30s,share=10%; also hotter, warming, errors, crash, blind, flood and swapped")
 	return cmd
 }
 

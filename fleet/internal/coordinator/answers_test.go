@@ -102,7 +102,7 @@ func TestWrongAnswersAreHaltedInTheFirstWave(t *testing.T) {
 	}
 }
 
-func TestAtMostOneHealthyRolloutInAHundredIsHaltedOnChangingScenes(t *testing.T) {
+func TestHealthyRolloutsAreSeldomHaltedOnChangingScenes(t *testing.T) {
 	for _, shadows := range []bool{true, false} {
 		t.Run(modeOf(shadows), func(t *testing.T) {
 			t.Parallel()

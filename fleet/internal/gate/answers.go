@@ -58,8 +58,10 @@ func judgeAnswers(_ float64, _ Look, canarySubjects, controlSubjects []Subject) 
 	}
 
 	cleared := only(canaries, witness.cleared)
-	o.Verdict = api.Passed
 	o.Judged = len(cleared)
+	if o.Judged > 0 {
+		o.Verdict = api.Passed
+	}
 	if !speakForAll(len(cleared), canarySubjects) && len(cleared) < len(canaries) {
 		o.Awaits = "more answers"
 		// Other devices would help only if they find things.

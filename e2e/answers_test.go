@@ -9,6 +9,7 @@ import (
 	"image/jpeg"
 	"image/png"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -65,10 +66,15 @@ func (b *board) client() *client.Client {
 	return app
 }
 
-func (b *board) configure(text string) {
+// newCPUBoard has no driver to compile for. prepare is called before it starts.
+func newCPUBoard(t *testing.T, c *controller, name string, prepare ...func(*board)) *board {
+	b := newBoard(t, c, name)
 	b.kill()
-	write(b.t, filepath.Join(b.dir, "edged.toml"), fmt.Appendf(nil, "[thermal]\nlimit_c = %d\n%s", limitC, text))
-	b.serve()
+	for _, step := range prepare {
+		step(b)
+	}
+	b.serveOnCPU(c, name)
+	return b
 }
 
 // keepCalling makes a call after each pause, until the test ends or stop is called.
@@ -125,7 +131,7 @@ func (b *board) startCamera(places int) *camera {
 func TestABlindReleaseIsHaltedBeforeCallersLoseTheirFaces(t *testing.T) {
 	t.Parallel()
 	c := newController(t)
-	b := newBoard(t, c, "door")
+	b := newCPUBoard(t, c, "door")
 	c.ctl("push", faceDetector(t, "1", 128), "--wait").want(0)
 	camera := b.startCamera(stillFace)
 
@@ -141,15 +147,16 @@ func TestABlindReleaseIsHaltedBeforeCallersLoseTheirFaces(t *testing.T) {
 func TestAReleaseThatAnswersALittleDifferentlyPasses(t *testing.T) {
 	t.Parallel()
 	c := newController(t)
-	b := newBoard(t, c, "door")
+	b := newCPUBoard(t, c, "door")
 	c.ctl("push", faceDetector(t, "1", 128), "--wait").want(0)
 	camera := b.startCamera(movingFace)
 
-	c.ctl("push", faceDetector(t, "2", 127.5)).want(0)
-	within(t, 3*patience, "the end of the rollout", func() bool {
-		return !strings.Contains(c.ctl("rollouts").want(0), "soak") && camera.version.Load() == "2"
-	})
-	t.Log(c.ctl("rollouts").want(0))
+	// The latency gate would make this a timed test.
+	c.ctl("push", faceDetector(t, "2", 127.5), "--wait", "--soak", "6s", "--gate", "latency=off").want(0)
+	verdict := c.ctl("rollouts", "2").want(0)
+	if !regexp.MustCompile(`(?m)^answers .* 0/1 +passed$`).MatchString(verdict) || camera.version.Load() != "2" {
+		t.Errorf("version %v serves after\n%s", camera.version.Load(), verdict)
+	}
 	if missed := camera.missed.Load(); missed > 0 {
 		t.Errorf("callers lost the face in %d frames", missed)
 	}
@@ -158,13 +165,13 @@ func TestAReleaseThatAnswersALittleDifferentlyPasses(t *testing.T) {
 func TestAHotDeviceJudgesByItsSummariesAndGoesBack(t *testing.T) {
 	t.Parallel()
 	c := newController(t)
-	b := newBoard(t, c, "door")
+	b := newCPUBoard(t, c, "door")
 	c.ctl("push", faceDetector(t, "1", 128), "--wait").want(0)
 	b.setTemperature(limitC - 3)
 	camera := b.startCamera(movingFace)
 	time.Sleep(8 * time.Second) // for the summaries from before
 
-	c.ctl("push", faceDetector(t, "2", 12800), "--wait").want(1, "it goes blind: things found went from 1 to 0 an answer, and came back to 1 an answer when version 1 served again")
+	c.ctl("push", faceDetector(t, "2", 12800), "--wait", "--gate", "latency=off").want(1, "it goes blind: things found went from 1 to 0 an answer, and came back to 1 an answer when version 1 served again")
 	if camera.version.Load() != "1" || camera.missed.Load() == 0 {
 		t.Errorf("%v serves, after %d frames without the face", camera.version.Load(), camera.missed.Load())
 	}
@@ -173,7 +180,7 @@ func TestAHotDeviceJudgesByItsSummariesAndGoesBack(t *testing.T) {
 func TestABlindBundleIsRefusedUntilItIsAccepted(t *testing.T) {
 	t.Parallel()
 	c := newController(t)
-	b := newBoard(t, c, "door")
+	b := newCPUBoard(t, c, "door")
 	c.ctl("push", faceDetector(t, "1", 128), "--wait").want(0)
 	camera := b.startCamera(movingFace)
 	bundle := filepath.Join(t.TempDir(), "faces.bundle")
@@ -219,11 +226,8 @@ func TestNoInputOrAnswerIsInAnyMessage(t *testing.T) {
 	t.Parallel()
 	const mark = "Zebediah"
 	c := newController(t)
-	b := newBoard(t, c, "kiosk")
-	b.kill()
 	link := &meddler{record: true}
-	link.interpose(t, c, b.state)
-	b.serve()
+	b := newCPUBoard(t, c, "kiosk", func(b *board) { link.interpose(t, c, b.state) })
 	c.ctl("push", storyteller(t, "1"), "--wait").want(0)
 	c.ctl("push", faceDetector(t, "1", 128), "--wait").want(0)
 
@@ -282,11 +286,11 @@ func TestNoInputOrAnswerIsInAnyMessage(t *testing.T) {
 func TestADeviceCanKeepItsSummariesToItself(t *testing.T) {
 	t.Parallel()
 	c := newController(t)
-	b := newBoard(t, c, "ward")
-	b.kill()
 	link := &meddler{record: true}
-	link.interpose(t, c, b.state)
-	b.configure("[telemetry]\ninterval = '1s'\nanswers = false\n")
+	b := newCPUBoard(t, c, "ward", func(b *board) {
+		link.interpose(t, c, b.state)
+		write(t, filepath.Join(b.dir, "edged.toml"), []byte("[telemetry]\ninterval = '1s'\nanswers = false\n"))
+	})
 	c.ctl("push", faceDetector(t, "1", 128), "--wait").want(0)
 	b.startCamera(movingFace)
 

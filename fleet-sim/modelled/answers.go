@@ -78,3 +78,6 @@ func (d *Device) Shadow(version string) (_ shadow.Verdict, over bool) {
 	}
 	return c.verdict, overdue || c.verdict.Settled()
 }
+
+// StartInTheMorning sets the scene's clock, so that a simulation in real time has something to look at. Call it before the first report.
+func (d *Device) StartInTheMorning() { d.scene.clock = 8 * time.Hour }

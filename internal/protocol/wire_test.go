@@ -14,7 +14,7 @@ import (
 func TestMessagesKeepTheirSpelling(t *testing.T) {
 	for want, message := range map[string]any{
 		`{"v":1}`:               struct{}{},
-		`{"v":1,"session":"s"}`: Goodbye{"s"},
+		`{"v":1,"session":"s"}`: Goodbye{Session: "s"},
 		`{"v":1,"id":7,"path":"p","offset":64512}`: Fetch{ID: 7, Path: "p", Offset: MaxPiece},
 		`{"v":1,"session":"s","interval_ms":1,"sequence":2,"assigned":true,"updates":[{"model":"m","version":"2","rollout":3,"state":"failed","reason":"r"}],` +
 			`"temperature_c":4.5,"memory_used_bytes":6,"memory_total_bytes":7,"models":[{"name":"m","version":"1","digest":"d","variant":"x",` +
@@ -43,7 +43,7 @@ func TestVersionsAndSizesAreChecked(t *testing.T) {
 	if Decode([]byte(`{"session":"s"}`), &g) == nil {
 		t.Error("a message without a version was accepted")
 	}
-	if _, err := Encode(Goodbye{strings.Repeat("s", MaxMessage)}); err == nil {
+	if _, err := Encode(Goodbye{Session: strings.Repeat("s", MaxMessage)}); err == nil {
 		t.Error("an oversized message was encoded")
 	}
 }

@@ -113,6 +113,7 @@ func (c Crowd) enrolModelled(ctx context.Context, token string, n int, seed uint
 		return d, fmt.Errorf("enrol %s: %w", c.Name(n), err)
 	}
 	hardware := modelled.New(n, seed, c.Faults)
+	hardware.StartInTheMorning()
 	d.run = func(ctx context.Context) error {
 		host := modelledHost{device: hardware, changed: make(chan struct{}, 1)}
 		return agent.ServeHost(ctx, dir, c.Interval, host, c.Log.With("board", c.Name(n)))

@@ -8,6 +8,7 @@ import (
 
 	"edged/fleet/internal/api"
 	"edged/internal/protocol/answers"
+	"edged/internal/stats"
 )
 
 const (
@@ -87,18 +88,14 @@ func blameAnswers(harm *answers.Harm, canaries, controls []witness) []witness {
 	if !StandsOut(len(harmed), len(canaries), len(only(controls, shows)), len(controls)) {
 		return nil
 	}
-	certainty := func(w witness) float64 {
-		if w.shadowed {
-			return 0
-		}
-		return min(max(harm.Certainty(w.before, w.after), -answers.Certain), answers.Certain)
-	}
-	var weather, sum float64
+	var drifts []float64
 	for _, w := range controls {
-		weather += certainty(w) / float64(len(controls))
+		drifts = append(drifts, harm.Certainty(w.before, w.after))
 	}
-	for _, w := range canaries {
-		sum += certainty(w) - max(weather, 0)
+	weather := max(stats.Median(drifts), 0)
+	sum := 0.0
+	for _, w := range only(canaries, func(w witness) bool { return !w.shadowed }) {
+		sum += min(max(harm.Certainty(w.before, w.after)-weather, -answers.Certain), answers.Certain)
 	}
 	if sum < pooledCertainty*math.Sqrt(float64(len(canaries))) {
 		return nil

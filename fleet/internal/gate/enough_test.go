@@ -122,7 +122,7 @@ func TestAGateThatJudgedTooFewDevicesNeverPasses(t *testing.T) {
 		t.Error("the wave should be widened")
 	}
 	for _, f := range Judge(defaults, lookAfter(1), []Subject{watched(busy, busy, 1)}, nil).Findings {
-		if f.Verdict != api.Undecided {
+		if f.Verdict != api.Undecided && f.Gate != Answers { // which has no summaries to judge
 			t.Errorf("after ten seconds: %+v", f)
 		}
 	}

@@ -95,7 +95,8 @@ func (dr *draft) trouble(ro *rollout, c census) (failedGate, reason string) {
 	switch {
 	case !ro.guarded() || !dr.fleet.Reception.Settled(dr.now):
 		return "", ""
-	case gate.StandsOut(c.silent, c.switched(), c.othersSilent, c.others):
+	// One alone may have lost its link by chance, so it waits for those that have yet to switch.
+	case gate.StandsOut(c.silent, c.switched(), c.othersSilent, c.others) && (c.silent > 1 || len(c.pending) == 0):
 		return gate.Silence, fmt.Sprintf("%d of %d canaries went silent after taking it, for over %s (%s), against %d of %d devices without it",
 			c.silent, c.switched(), brief(ro.limits.Time(gate.Silence)), names(c.quiet), c.othersSilent, c.others)
 	case ro.vanishingStandsOut(c):

@@ -173,7 +173,8 @@ func newController(t *testing.T) *controller {
 func initController(t *testing.T) *controller {
 	must(t, touchSources())
 	c := &controller{t: t, dir: t.TempDir()}
-	c.ctl("init", "--mqtt", "127.0.0.1:0", "--http", "127.0.0.1:0").want(0)
+	address := testenv.OwnLoopback()
+	c.ctl("init", "--mqtt", address, "--http", address).want(0)
 	return c
 }
 

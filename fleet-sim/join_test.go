@@ -17,6 +17,7 @@ import (
 	"edged/fleet-sim/internal/board"
 	"edged/fleet-sim/internal/crowd"
 	"edged/fleet-sim/internal/shapes"
+	"edged/internal/testenv"
 )
 
 // simulation is a real controller on loopback, and room for boards.
@@ -39,7 +40,8 @@ func simulate(t *testing.T) *simulation {
 		Interval: time.Hour, Log: slog.New(slog.DiscardHandler)}}
 	t.Cleanup(func() { s.running.Wait(); _ = os.RemoveAll(s.Dir) })
 	dir := filepath.Join(s.Dir, "fleet")
-	if err := fleet.Init(dir, fleet.InitOptions{MQTT: "127.0.0.1:0", HTTP: "127.0.0.1:0"}); err != nil {
+	address := testenv.OwnLoopback()
+	if err := fleet.Init(dir, fleet.InitOptions{MQTT: address, HTTP: address}); err != nil {
 		t.Fatal(err)
 	}
 	s.run(func(ctx context.Context) error { return fleet.Serve(ctx, dir, nil) })

@@ -20,6 +20,7 @@ import (
 	"edged/internal/protocol/enroll"
 	"edged/internal/protocol/jsonhttp"
 	"edged/internal/protocol/pki"
+	"edged/internal/testenv"
 )
 
 func must(t *testing.T, err error) {
@@ -38,7 +39,8 @@ func wantError(t *testing.T, err error, words string) {
 
 func newFleet(t *testing.T) *Client {
 	dir := t.TempDir()
-	must(t, Init(dir, InitOptions{MQTT: "127.0.0.1:0", HTTP: "127.0.0.1:0"}))
+	address := testenv.OwnLoopback()
+	must(t, Init(dir, InitOptions{MQTT: address, HTTP: address}))
 	client, err := NewClient(dir)
 	must(t, err)
 	return client

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -40,6 +41,16 @@ func FreeAddress(t testing.TB) string {
 	}
 	defer listener.Close()
 	return listener.Addr().String()
+}
+
+// loopbacks counts the addresses that OwnLoopback has given out.
+var loopbacks atomic.Uint32
+
+// OwnLoopback returns port 0 of a loopback address that no parallel test has, in this process or most likely any other.
+// A fleet's Init frees the ports that it picks, so on a shared address another test could pick them too.
+func OwnLoopback() string {
+	pid := os.Getpid()
+	return fmt.Sprintf("127.%d.%d.%d:0", 1+pid/256%250, pid%256, 1+loopbacks.Add(1)%250)
 }
 
 // Postgres starts a server that lasts as long as the test, and returns the URL of its empty database.

@@ -18,7 +18,7 @@ func TestJoulesReachTheDashboard(t *testing.T) {
 	}
 	b.serve()
 
-	row := regexp.MustCompile(`(?s)aria-label="Energy".*>rfb<.*?<td class="figure">[\d.]+ m?J</td>`)
+	row := regexp.MustCompile(`(?s)aria-label="Energy".*>rfb<.*?<td class="figure"[^>]*>[\d.]+ m?J</td>`)
 	within(t, patience, "the variant's energy on the device's page", func() bool {
 		_, err := b.findFace() // it fails until the daemon is back
 		return err == nil && row.MatchString(c.page("/devices/metered"))

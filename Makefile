@@ -114,7 +114,7 @@ dashboard: build
 
 soak-fleet: tools
 	scripts/tools.sh fleet
-	go test ./fleet/internal/coordinator -tags soak -run 'Harmful|InAHundred' -timeout 1h
+	go test ./fleet/internal/coordinator -tags soak -run 'Harmful|InAHundred|SteppedDown|SmallFleets' -timeout 1h
 	go test ./e2e -tags soak -run '^TestFleet' -parallel 4 -timeout 1h
 	EDGED_E2E_EXTERNAL=1 go test ./e2e -timeout 1h
 

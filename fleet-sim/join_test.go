@@ -17,6 +17,7 @@ import (
 	"edged/fleet-sim/internal/board"
 	"edged/fleet-sim/internal/crowd"
 	"edged/fleet-sim/internal/shapes"
+	"edged/fleet-sim/modelled"
 	"edged/internal/testenv"
 )
 
@@ -121,6 +122,36 @@ func TestModelledDevicesTakeAReleaseASettingAndARetirement(t *testing.T) {
 		if len(d.Models) != 0 {
 			t.Errorf("%s still serves %+v", d.Name, d.Models)
 		}
+	}
+}
+
+func TestAHaltIsAcceptedWithoutTheSigningKey(t *testing.T) {
+	t.Parallel()
+	s := simulate(t)
+	token := s.token(1)
+	settings := s.Settings
+	settings.Interval = 200 * time.Millisecond
+	failing := []modelled.Fault{must(modelled.ParseFault("errors=100%"))}
+	s.run(func(ctx context.Context) error {
+		return crowd.Crowd{Devices: 1, Prefix: "m", Modelled: true, Faults: failing, Settings: settings}.Run(ctx, token, func() {})
+	})
+	dir := filepath.Join(s.Dir, "release")
+	if err := shapes.WriteRelease(dir); err != nil {
+		t.Fatal(err)
+	}
+	halted, err := s.Push(t.Context(), dir, fleet.PushOptions{Wait: true, Plan: fleet.Plan{Soak: "15s"}})
+	if err == nil || !strings.Contains(err.Error(), "'edgectl accept 1' rolls it out again without the errors gate") {
+		t.Fatalf("the push ended with %v", err)
+	}
+	if err := os.Remove(filepath.Join(s.Dir, "fleet", "operator", "targets.key")); err != nil {
+		t.Fatal(err)
+	}
+	accepted := must(s.Accept(t.Context(), must(s.FindRollout(t.Context(), "", "accept")), fleet.PushOptions{}))
+	if !accepted.Live() || accepted.Accepts != halted.ID || accepted.Soak != "15s" || accepted.Gates["errors"] != "off" {
+		t.Errorf("it went on as %+v", accepted)
+	}
+	if entries := must(s.Audit(t.Context(), "rollout.accepted", 10)); len(entries) != 1 || !strings.Contains(entries[0].Detail, "failed requests rose") {
+		t.Errorf("the audit log has %+v", entries)
 	}
 }
 

@@ -2,6 +2,6 @@
 
 package coordinator
 
-const harmfulSeeds, healthySeeds = 20, 300
+const harmfulSeeds, healthySeeds = 40, 600
 
 const wrongSeeds, sceneSeeds = 100, 400

@@ -5,7 +5,9 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"fmt"
+	"io"
 	"io/fs"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -68,7 +70,7 @@ func TestADeviceIsDiagnosedThroughMosquitto(t *testing.T) {
 	const earlierLines = 1500
 	var stored []byte
 	for range earlierLines {
-		stored = fmt.Appendf(stored, `{"v":1,"time":"2026-01-01T00:00:00Z","level":"info","source":"edged","message":"%s\u001b[2J"}`+"\n", rand.Text()+rand.Text())
+		stored = fmt.Appendf(stored, `{"v":1,"time":"2026-01-01T00:00:00Z","level":"info","source":"edged","message":"<img src=x>%s\u001b[2J"}`+"\n", rand.Text()+rand.Text())
 	}
 	write(t, filepath.Join(b.state, "log", "older.jsonl"), stored)
 	write(t, filepath.Join(b.dir, "edged.toml"), []byte("[updates]\ntrial = '0s'\n[telemetry]\ninterval = '200ms'\n"))
@@ -115,6 +117,7 @@ func TestADeviceIsDiagnosedThroughMosquitto(t *testing.T) {
 	}
 	asViewer("device", "gate 1").want(0)
 	asViewer("logs", "gate 1").want(1, "vera may only look")
+	checkDiagnosisPage(t, c, "gate 1", viewer)
 	wantAll(t, "the audit log", c.ctl("audit", "--json").want(0), `"device.asked"`, `"detail": "doctor"`, `"detail": "support"`, "vera may only look")
 
 	b.configure("diagnosis.remote = false\n")
@@ -124,6 +127,44 @@ func TestADeviceIsDiagnosedThroughMosquitto(t *testing.T) {
 	}
 	if files := c.support("gate 1", 1, "remote diagnosis is off there"); files["log.txt"] != "" {
 		t.Error("the bundle has the log")
+	}
+}
+
+// checkDiagnosisPage does what the page's buttons do, for a device whose log has markup in it.
+func checkDiagnosisPage(t *testing.T, c *controller, name, viewer string) {
+	operator := strings.TrimSpace(string(read(t, filepath.Join(c.dir, "operator", "api-token"))))
+	ask := func(token, method, path, body string, status int) string {
+		t.Helper()
+		req, err := http.NewRequest(method, "http://"+c.address()+path, strings.NewReader(body))
+		must(t, err)
+		req.Header.Set("Authorization", "Bearer "+token)
+		resp, err := http.DefaultClient.Do(req)
+		must(t, err)
+		defer resp.Body.Close()
+		answer, err := io.ReadAll(resp.Body)
+		if err != nil || resp.StatusCode != status {
+			t.Fatalf("%s %s: %s, %v: %.300s", method, path, resp.Status, err, answer)
+		}
+		return string(answer)
+	}
+	page := "/devices/" + c.device(name).ID
+	for kind, want := range map[string]struct{ onPage, inFile string }{
+		"logs":    {"&lt;img src=x&gt;", "<img src=x>"},
+		"doctor":  {"This device can serve.", "ok    cpu "},
+		"support": {"It is ready", "crash.txt"},
+	} {
+		var request struct{ ID string }
+		must(t, json.Unmarshal([]byte(ask(operator, "POST", "/v1"+page+"/requests", `{"kind":"`+kind+`","unattended":true}`, http.StatusOK)), &request))
+		file := page + "/results/" + request.ID
+		within(t, patience, "a link to the "+kind, func() bool { return strings.Contains(ask(operator, "GET", page, "", http.StatusOK), file) })
+		wantAll(t, "the page", ask(operator, "GET", page, "", http.StatusOK), want.onPage)
+		wantAll(t, "the download", ask(operator, "GET", file, "", http.StatusOK), want.inFile)
+
+		ask(viewer, "GET", file, "", http.StatusNotFound)
+		ask(viewer, "GET", "/v1/requests/"+request.ID, "", http.StatusForbidden)
+		if seen := ask(viewer, "GET", page, "", http.StatusOK); strings.Contains(seen, want.onPage) || !strings.Contains(seen, "Only an operator") {
+			t.Errorf("a viewer sees the %s", kind)
+		}
 	}
 }
 

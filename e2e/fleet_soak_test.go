@@ -41,10 +41,6 @@ func (c *controller) simulate(devices int, args ...string) daemon {
 	return start(c.t, "fleet-sim", append([]string{"join", "--modelled", "--token", c.ctl("token", "--uses", n).want(0), "--devices", n}, args...)...)
 }
 
-func (c *controller) address() string {
-	return regexp.MustCompile(`(?m)^http = .(.*).$`).FindStringSubmatch(string(read(c.t, filepath.Join(c.dir, "fleet.toml"))))[1]
-}
-
 // get returns nothing if the controller does not answer.
 func (c *controller) get(path string) []byte {
 	authority, err := pki.LoadCertificate(filepath.Join(c.dir, "ca.crt"))

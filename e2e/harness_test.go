@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync"
 	"syscall"
@@ -179,6 +180,10 @@ func initController(t *testing.T) *controller {
 }
 
 func (c *controller) serve() { c.daemon = start(c.t, "edgectl", "serve", "--dir", c.dir) }
+
+func (c *controller) address() string {
+	return regexp.MustCompile(`(?m)^http = .(.*).$`).FindStringSubmatch(string(read(c.t, filepath.Join(c.dir, "fleet.toml"))))[1]
+}
 
 func (c *controller) ctl(args ...string) result {
 	c.t.Helper()

@@ -77,7 +77,8 @@ func recordCrash(dir string) []byte {
 	verdict := "the last run was killed, as by SIGKILL or for want of memory"
 	switch {
 	case len(trace) > 0:
-		verdict = "the last run crashed"
+		cause, _, _ := strings.Cut(strings.TrimSpace(string(output)), "\n")
+		verdict = "the last run crashed: " + cleanOutput(cause)
 	case last != thisRun():
 		verdict = "the last run was cut off by a loss of power, or a reset of the board"
 	}

@@ -73,7 +73,7 @@ func TestARunThatDidNotStopCleanlyIsExplained(t *testing.T) {
 		`{"v":1,"boot":"old"}` + "\n": {"the last run was cut off by a loss of power, or a reset of the board"},
 		"\x00\x00\n\x00":              {"the last run was cut off by a loss of power, or a reset of the board"},
 		sameBoot + "panic: oh\n\nmain.f(0x41424344)\n\tf.go:1 fp=0x1\nrax    0x41424344\n": {
-			"crash| panic: oh", "crash| main.f(...)", "crash|     f.go:1", "the last run crashed"},
+			"crash| panic: oh", "crash| main.f(...)", "crash|     f.go:1", "the last run crashed: panic: oh"},
 	} {
 		state := t.TempDir()
 		first, log := open(t, state)

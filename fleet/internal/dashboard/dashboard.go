@@ -18,6 +18,7 @@ import (
 	"edged/fleet/internal/api"
 	"edged/fleet/internal/archive"
 	"edged/fleet/internal/coordinator"
+	"edged/fleet/internal/requests"
 	"edged/fleet/internal/store"
 )
 
@@ -36,6 +37,7 @@ type Dashboard struct {
 	Fleet    *coordinator.View
 	Archive  *archive.Archive
 	DB       *store.DB
+	Requests *requests.Table
 	Warnings func() []string
 	Identify func(*http.Request) (api.Holder, error)
 	Cookie   string // the name of the one that Identify reads
@@ -60,6 +62,7 @@ func (d Dashboard) Mount(mux *http.ServeMux) {
 	} {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, req *http.Request) { d.serve(w, req, build) })
 	}
+	mux.HandleFunc("GET /devices/{id}/results/{request}", d.download)
 	mux.HandleFunc("GET /sign-in", d.signIn)
 	mux.HandleFunc("GET /static/{name}", d.static)
 	mux.HandleFunc("/", d.notFound)

@@ -35,6 +35,8 @@ type deviceView struct {
 	Events  []event
 	Energy  []energyRow
 	Answers []answersRow
+
+	Diagnosis diagnosisView
 }
 
 type event struct {
@@ -61,6 +63,7 @@ func (d Dashboard) device(req *http.Request) (page, error) {
 	v := deviceView{Device: device, Periods: periods, Period: shown.Name, Events: eventsIn(samples), Energy: energyIn(samples)}
 	v.Answers = answersIn(samples)
 	v.Charts = deviceCharts(device, samples, chart{from: to.Add(-shown.length), to: to, Marks: switchesIn(samples)})
+	v.Diagnosis = d.diagnosis(req, device)
 	return page{template: "device", Title: device.Name, Section: "fleet", Data: v}, nil
 }
 

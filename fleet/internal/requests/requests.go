@@ -113,6 +113,15 @@ func (t *Table) Open(nameOrID string, wanted api.NewRequest) (api.Request, error
 	return e.describe(), nil
 }
 
+// Check says why a device could not be asked for that kind of request now, apart from being busy.
+func (t *Table) Check(nameOrID, kind string) error {
+	d, err := t.find(nameOrID)
+	if err != nil {
+		return err
+	}
+	return check(d, api.NewRequest{Kind: kind})
+}
+
 func check(d *devices.Device, wanted api.NewRequest) error {
 	switch {
 	case len(wanted.Arguments) > protocol.MaxArgumentBytes:

@@ -24,11 +24,7 @@ func (s *Server) requestRoutes() []route {
 
 func (s *Server) openRequest(req *http.Request, wanted api.NewRequest) (any, error) {
 	detail := strings.TrimSpace(wanted.Kind + " " + string(wanted.Arguments))
-	subject := req.PathValue("name")
-	if device, err := s.Fleet.Device(subject); err == nil { // a page names it by its ID
-		subject = device.Name
-	}
-	describe(req, subject, protocol.Line(detail, auditedArguments))
+	describe(req, s.deviceName(req.PathValue("name")), protocol.Line(detail, auditedArguments))
 	return s.Requests.Open(req.PathValue("name"), wanted)
 }
 

@@ -51,7 +51,7 @@ func (s *Server) Handler() http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("/v1/", routes)
 	mux.Handle("GET /metrics", s.guard(metrics.Source{Fleet: s.Fleet, Archive: s.Archive, Warnings: s.Repository.Warnings}.Handler()))
-	dashboard.Dashboard{Fleet: s.Fleet, Archive: s.Archive, DB: s.DB, Warnings: s.Repository.Warnings, Identify: s.identify, Cookie: s.cookieName(), Log: s.Log}.Mount(mux)
+	dashboard.Dashboard{Fleet: s.Fleet, Archive: s.Archive, DB: s.DB, Requests: s.Requests, Warnings: s.Repository.Warnings, Identify: s.identify, Cookie: s.cookieName(), Log: s.Log}.Mount(mux)
 	return mux
 }
 

@@ -72,14 +72,14 @@ async function whileBusy(button, work) {
   }
 }
 
-// act does what a button's data-post says, after its data-question if it has one.
+// act does what a button's data-post says, with any data-method and data-body, after its data-question if it has one.
 // With data-leads-to, it then opens the page of what it has made.
 async function act(button) {
-  const {post, question, leadsTo} = button.dataset;
+  const {post, question, leadsTo, method = 'POST', body} = button.dataset;
   if (question && !(await ask(`${button.textContent}?`, question, button.textContent))) return;
   try {
     await whileBusy(button, async () => {
-      const answer = await call(`POST ${post}`);
+      const answer = await call(`${method} ${post}`, body && JSON.parse(body));
       if (leadsTo) location.assign(leadsTo + answer.id);
       else await refresh();
     });

@@ -135,7 +135,10 @@ func TestABlindReleaseIsHaltedBeforeCallersLoseTheirFaces(t *testing.T) {
 	c.ctl("push", faceDetector(t, "1", 128), "--wait").want(0)
 	camera := b.startCamera(stillFace)
 
-	c.ctl("push", faceDetector(t, "2", 12800), "--wait").want(1, "it goes blind", "it missed 100% of what version 1 was sure of", "edgectl accept")
+	told := c.ctl("push", faceDetector(t, "2", 12800), "--wait").want(1, "it goes blind", "it missed 100% of what version 1 was sure of", "edgectl accept")
+	if !strings.Contains(told, "its answers are being compared on 1") {
+		t.Errorf("the push did not say what it waited for:\n%s", told)
+	}
 	if missed := camera.missed.Load(); missed > 0 {
 		t.Errorf("callers lost the face in %d frames", missed)
 	}

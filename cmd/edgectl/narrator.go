@@ -96,7 +96,7 @@ func summarize(r fleet.Rollout) string {
 	} else if len(r.Targets) == 0 {
 		return "No device is enrolled yet; each gets it when it joins."
 	}
-	var serving, refused int
+	var serving, refused, comparing int
 	var offline []string
 	for _, t := range r.Targets {
 		switch {
@@ -106,6 +106,8 @@ func summarize(r fleet.Rollout) string {
 			refused++
 		case !t.Online:
 			offline = append(offline, t.Device)
+		case t.State == protocol.Activating && t.Reason != "": // only the judging of answers gives one
+			comparing++
 		}
 	}
 	verb := "Serving"
@@ -119,6 +121,9 @@ func summarize(r fleet.Rollout) string {
 		line += "; one tries it first"
 	} else if stage := stage(r); stage != "" && (r.Watched() || r.State != "open") && len(offline) < len(r.Targets) {
 		line += "; " + stage
+	}
+	if comparing > 0 {
+		line += fmt.Sprintf("; its answers are being compared on %d", comparing)
 	}
 	if len(offline) > maxNamed {
 		offline = append(offline[:maxNamed], fmt.Sprintf("and %d more", len(offline)-maxNamed))

@@ -29,9 +29,9 @@ func withThree(t testing.TB) (l *Ledger, path string) {
 	dir := t.TempDir()
 	l, err := open(dir)
 	must(t, err)
-	must(t, l.Commit(Assigned{version("1"), 1, 100}))
-	must(t, l.Try(Assigned{version("2"), 2, 200}))
-	must(t, l.Try(Assigned{version("3"), 3, 300}))
+	must(t, l.Commit(Assigned{Release: version("1"), Rollout: 1, Order: 100}))
+	must(t, l.Try(Assigned{Release: version("2"), Rollout: 2, Order: 200}))
+	must(t, l.Try(Assigned{Release: version("3"), Rollout: 3, Order: 300}))
 	return l, filepath.Join(dir, stateFile)
 }
 
@@ -113,7 +113,7 @@ func FuzzState(f *testing.F) {
 		if err != nil {
 			return
 		}
-		must(t, l.Try(Assigned{version("4"), 4, 400}))
+		must(t, l.Try(Assigned{Release: version("4"), Rollout: 4, Order: 400}))
 		if got := l.Choices("m")[0].Release; got != version("4") {
 			t.Errorf("%v is to serve", got)
 		}

@@ -71,7 +71,9 @@ func TestAHealthyReleaseEndsItsSoakEarlyOnSmallFleets(t *testing.T) {
 	for seed := range uint64(healthySeeds) {
 		synctest.Test(t, func(t *testing.T) {
 			devices := []int{1, 1, 2, 3, 5, 9}[seed%6]
-			r := newField(t, devices, 3000+seed, [][]string{nil, nil, nil, nil, {"warming=24"}}[seed%5]...).roll()
+			f := newField(t, devices, 3000+seed, [][]string{nil, nil, nil, nil, {"warming=24"}}[seed%5]...)
+			f.shadows = true
+			r := f.roll()
 			switch {
 			case r.State == api.Halted:
 				halted++
@@ -79,11 +81,11 @@ func TestAHealthyReleaseEndsItsSoakEarlyOnSmallFleets(t *testing.T) {
 			case r.Verdict == nil:
 				t.Errorf("seed %d passed without being judged: %+v", seed, r)
 			case devices == 1:
-				lone = append(lone, r.Ended.Sub(r.Started))
+				lone = append(lone, r.Ended.Sub(f.switched))
 			}
 		})
 	}
-	t.Logf("%d of %d halted; the median on one device took %s", halted, healthySeeds, stats.Median(lone))
+	t.Logf("%d of %d halted; the median soak on one device took %s", halted, healthySeeds, stats.Median(lone))
 	if halted > healthySeeds/100 || stats.Median(lone) >= 3*time.Minute {
 		t.Fail()
 	}

@@ -25,11 +25,12 @@ const (
 // field is a bench whose devices have modelled boards and traffic, in virtual time.
 type field struct {
 	*bench
-	random  *rand.Rand
-	boards  map[string]*modelled.Device
-	away    map[string]time.Time // until when a device's link is down
-	victims map[string]bool      // that have served version 2
-	shadows bool                 // devices make shadow runs before they switch
+	random   *rand.Rand
+	boards   map[string]*modelled.Device
+	away     map[string]time.Time // until when a device's link is down
+	victims  map[string]bool      // that have served version 2
+	shadows  bool                 // devices make shadow runs before they switch
+	switched time.Time            // when a device last did
 }
 
 func newField(t *testing.T, devices int, seed uint64, script ...string) *field {
@@ -70,6 +71,7 @@ func (f *field) interval() {
 		f.samples[name] = append(f.samples[name], sample)
 		if version := f.report(name); version != "" && !status.Serves(version) && f.maySwitch(name, version) {
 			board.Serve("m", version, version, []string{"best", "light"})
+			f.switched = time.Now()
 			status.Report, f.victims[name] = board.Report(), f.victims[name] || version == "2"
 			board.Meter.Observe(status.Report)
 			f.report(name)
@@ -131,7 +133,9 @@ func TestAtMostOneHealthyRolloutInAHundredIsHalted(t *testing.T) {
 	for seed := range uint64(healthySeeds) {
 		synctest.Test(t, func(t *testing.T) {
 			// A third are on a day that warms quickly enough to push boards onto their fallback variants meanwhile.
-			r := newField(t, []int{12, 16, 24, 40}[seed%4], 1000+seed, [][]string{nil, nil, {"warming=24"}}[seed%3]...).roll()
+			f := newField(t, []int{12, 16, 24, 40}[seed%4], 1000+seed, [][]string{nil, nil, {"warming=24"}}[seed%3]...)
+			f.shadows = seed%5 != 0 // without them the soaks are longer, and the weather has more time
+			r := f.roll()
 			judged := slices.ContainsFunc(r.Verdict.Findings, func(f api.Finding) bool { return f.Unit == " ms" && f.Judged > 0 })
 			took = append(took, r.Ended.Sub(r.Started))
 			if r.State == api.Halted {

@@ -45,6 +45,9 @@ func (m measure) judge(limit float64, look Look, canarySubjects, controlSubjects
 		m.clear = fewSlow(1 - loneTail)
 	}
 	weatherC := weather(controlSubjects)
+	if m.followsWeather {
+		controlSubjects = only(controlSubjects, Subject.showsWeather)
+	}
 	canaries, expected := m.read(canarySubjects, weatherC)
 	controls, _ := m.read(controlSubjects, weatherC)
 	m.compare(limit, canaries, controls)

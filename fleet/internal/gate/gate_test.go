@@ -30,18 +30,19 @@ func TestWhatTheGatesBlameOnAChange(t *testing.T) {
 		canaries, controls []Subject
 		failing            string
 	}{
-		"only the tail is slower":         {group(3, "pi", usual, shape{10, 30, 50, 0}), steady, "p99 latency"},
-		"everyone is slower":              {group(3, "pi", usual, slow), group(8, "pi", usual, slow), ""},
-		"only the others are faster":      {group(3, "pi", slow, slow), group(8, "pi", slow, usual), ""},
-		"one canary of three is slower":   {append(group(2, "pi", usual, usual), group(1, "pi", usual, slow)...), steady, ""},
-		"a lone canary is slower":         {group(1, "pi", usual, slow), nil, "median latency"},
-		"one kind of board is slower":     {append(group(10, "pi", usual, usual), group(2, "orin", usual, slow)...), steady, "median latency"},
-		"the canaries are warmer":         {group(3, "pi", usual, warm), steady, "temperature"},
-		"the day is warmer":               {group(3, "pi", usual, warm), group(8, "pi", usual, warm), ""},
-		"their kind of board is warmer":   {group(3, "orin", usual, warm), append(group(3, "orin", usual, warm), steady...), ""},
-		"cool canaries step down":         {group(3, "pi", usual, shape{10, 20, 50, 0.8}), steady, "time on fallback variants"},
-		"canaries on the brink step down": {group(3, "pi", brink, tipped), steady, ""},
-		"and others on the brink do not":  {group(3, "pi", brink, tipped), group(8, "pi", brink, brink), "time on fallback variants"},
+		"only the tail is slower":                              {group(3, "pi", usual, shape{10, 30, 50, 0}), steady, "p99 latency"},
+		"everyone is slower":                                   {group(3, "pi", usual, slow), group(8, "pi", usual, slow), ""},
+		"only the others are faster":                           {group(3, "pi", slow, slow), group(8, "pi", slow, usual), ""},
+		"one canary of three is slower":                        {append(group(2, "pi", usual, usual), group(1, "pi", usual, slow)...), steady, ""},
+		"a lone canary is slower":                              {group(1, "pi", usual, slow), nil, "median latency"},
+		"one kind of board is slower":                          {append(group(10, "pi", usual, usual), group(2, "orin", usual, slow)...), steady, "median latency"},
+		"the canaries are warmer":                              {group(3, "pi", usual, warm), steady, "temperature"},
+		"the day is warmer":                                    {group(3, "pi", usual, warm), group(8, "pi", usual, warm), ""},
+		"their kind of board is warmer":                        {group(3, "orin", usual, warm), append(group(3, "orin", usual, warm), steady...), ""},
+		"the day warms those that are not held at their limit": {group(3, "pi", usual, warm), append(group(8, "pi", brink, tipped), group(3, "pi", usual, warm)...), ""},
+		"cool canaries step down":                              {group(3, "pi", usual, shape{10, 20, 50, 0.8}), steady, "time on fallback variants"},
+		"canaries on the brink step down":                      {group(3, "pi", brink, tipped), steady, ""},
+		"and others on the brink do not":                       {group(3, "pi", brink, tipped), group(8, "pi", brink, brink), "time on fallback variants"},
 	} {
 		failing := ""
 		if failure := Judge(defaults, Look{}, c.canaries, c.controls).Failure; failure != nil {

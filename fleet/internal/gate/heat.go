@@ -23,12 +23,15 @@ const (
 // weather is how much hotter than before a device might be without the change.
 func weather(controls []Subject) float64 {
 	heat := measure{estimate: temperature}
-	readings, _ := heat.read(controls, 0)
+	readings, _ := heat.read(only(controls, Subject.showsWeather), 0)
 	if len(readings) == 0 {
 		return blindWanderC
 	}
 	return wanderC + max(median(readings, heat.change), 0)
 }
+
+// showsWeather is false for a device whose governor holds its temperature, since that hides a warming day.
+func (s Subject) showsWeather() bool { return s.Before.FallbackMs+s.After.FallbackMs == 0 }
 
 // onBrink reports whether the device could reach its limit without the change.
 func (s Subject) onBrink(weatherC float64) bool {

@@ -50,8 +50,8 @@ func (m measure) judge(limit float64, look Look, canarySubjects, controlSubjects
 	}
 	canaries, expected := m.read(canarySubjects, weatherC)
 	controls, _ := m.read(controlSubjects, weatherC)
-	m.compare(limit, canaries, controls)
-	m.compare(limit, controls, controls)
+	m.compare(limit, look, canaries, controls)
+	m.compare(limit, look, controls, controls)
 	m.mask(limit, canaries, controls)
 
 	outcome := m.sumUp(limit, canaries, controls, len(canarySubjects), "")
@@ -110,7 +110,7 @@ func (m measure) read(subjects []Subject, weatherC float64) (readings, expected 
 }
 
 // compare marks the devices of a group that have risen by more than the limit, beyond the drift of the controls.
-func (m measure) compare(limit float64, group, controls []reading) {
+func (m measure) compare(limit float64, look Look, group, controls []reading) {
 	allowed := limit
 	if m.relative {
 		allowed = m.rise(100, 100+limit)
@@ -137,6 +137,9 @@ func (m measure) compare(limit float64, group, controls []reading) {
 		drift := max(median(peers, m.change), -allowed/2)
 		if len(peers) < leastControls { // one or two may have improved by chance
 			drift = max(drift, 0)
+		}
+		if m.followsWeather && len(controls) == 0 && look.MayEndEarly {
+			drift = r.unseenWeatherC()
 		}
 		sure := m.rise(r.before.high, r.after.low)
 		r.allowed = allowed + drift

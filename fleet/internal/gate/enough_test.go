@@ -106,6 +106,18 @@ func TestABurstOfOtherWorkDoesNotFailALoneDevice(t *testing.T) {
 	}
 }
 
+func TestALoneDeviceMayWarmMoreSinceAnOldBaseline(t *testing.T) {
+	for minutes, fails := range map[int64]bool{0: true, 25: false} {
+		lone := watched(load{requests: 100}, load{requests: 100, celsius: 60}, 30)
+		for i := range lone.After.Temperatures {
+			lone.After.Temperatures[i].TimeMs += (5 + minutes) * 60_000
+		}
+		if result := Judge(defaults, lookAfter(30), []Subject{lone}, nil); (result.Failure != nil) != fails {
+			t.Errorf("%d minutes later: %+v", minutes, result.Findings)
+		}
+	}
+}
+
 func TestAGateThatJudgedTooFewDevicesNeverPasses(t *testing.T) {
 	busy, down := load{requests: 100}, load{requests: 100, variant: "light", celsius: 84}
 	canaries := append(slices.Repeat([]Subject{watched(down, down, 30)}, 9), watched(busy, busy, 30))

@@ -18,6 +18,8 @@ const (
 	moreWork = 1.1
 	// A device that gets this many times its earlier requests warms whatever it serves.
 	moreLoad = 2
+	// With no control, the doubled limit covers this much of a day that warms by so many degrees an hour.
+	coveredWeather, fastWarmingC = 10 * time.Minute, 24
 )
 
 // weather is how much hotter than before a device might be without the change.
@@ -32,6 +34,16 @@ func weather(controls []Subject) float64 {
 
 // showsWeather is false for a device whose governor holds its temperature, since that hides a warming day.
 func (s Subject) showsWeather() bool { return s.Before.FallbackMs+s.After.FallbackMs == 0 }
+
+// unseenWeatherC is how much more the day may have warmed when shadow runs or a widening have left the baseline far behind.
+func (s Subject) unseenWeatherC() float64 {
+	before, after := s.Before.Temperatures, s.After.Temperatures
+	if len(before) == 0 || len(after) == 0 {
+		return 0
+	}
+	age := time.Duration(after[len(after)-1].TimeMs-before[len(before)-1].TimeMs) * time.Millisecond
+	return fastWarmingC * max(age-coveredWeather, 0).Hours()
+}
 
 // onBrink reports whether the device could reach its limit without the change.
 func (s Subject) onBrink(weatherC float64) bool {

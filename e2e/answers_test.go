@@ -305,3 +305,16 @@ func TestADeviceCanKeepItsSummariesToItself(t *testing.T) {
 		t.Errorf("it sent samples: %v, figures: %v, and the summaries %+v", hasSamples, hasFigures, summaries)
 	}
 }
+
+func TestADriftIsANamedProblemOfTheFleet(t *testing.T) {
+	t.Parallel()
+	c := newController(t)
+	b := newCPUBoard(t, c, "door", func(b *board) {
+		hours := strings.Repeat(`{"count":1000,"found":1000},`, 48) + `{"count":1000,"empty":1000},{"count":1000,"empty":1000},{"count":1000,"empty":1000}`
+		write(t, filepath.Join(b.state, "answers.json"), []byte(`{"v":1,"models":{"faces":{"hours":[`+hours+`],"drifted":3,"span":3}}}`))
+	})
+	b.awaitProblems("drift")
+	within(t, patience, "the controller showing it", func() bool {
+		return strings.Contains(c.ctl("device", "door").want(0), "faces has answered unlike before for 3 hours: things found went from 1 to 0 an answer")
+	})
+}

@@ -33,6 +33,8 @@ func TestMain(m *testing.M) {
 	switch role := append(os.Args[1:], "")[0]; role {
 	case "worker":
 		err = Main(context.Background())
+	case "aside":
+		_, err = RunAside(context.Background(), describeAside)
 	case "daemon":
 		var w Worker
 		if w, err = Subprocess("worker")(context.Background(), Spec{Variants: ladderOf(os.Args[2:]...), Backend: CPU}); err == nil {

@@ -103,7 +103,7 @@ func (l *Lease) testify(p plan, a attempt, outcome error) {
 	r := l.release
 	source := r.sourceOf(a, p.pinned)
 	// The latency gate counts a fallback's requests but not their times, as suits one that is larger than those it is compared with.
-	if usual := r.traffic.usualSize; usual > 0 && a.size > usual {
+	if usual := r.traffic.usualSize; usual > 0 && a.size > usual && !a.sizedByRelease {
 		source.Fallback = true
 	}
 	// The same goes for an answer from the CPU while it only stands in for the GPU.

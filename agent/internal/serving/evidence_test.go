@@ -131,6 +131,18 @@ func TestLargeRequestsAreNoEvidence(t *testing.T) {
 	})
 }
 
+func TestAReleaseWithLargerInputsIsStillTimed(t *testing.T) {
+	onBench(t, func(b *bench) {
+		b.release("1", 10*time.Millisecond)
+		b.burst(30, 1)
+		b.release("2", 10*time.Millisecond)
+		lease := b.lease()
+		defer lease.Done()
+		lease.testify(plan{}, attempt{own: 80 * time.Millisecond, size: 4, allowance: 1, sizedByRelease: true}, nil)
+		b.expect(0, 1, 80*time.Millisecond)
+	})
+}
+
 func TestASlowReleaseIsStillCaught(t *testing.T) {
 	onBench(t, func(b *bench) {
 		b.release("1", 200*time.Millisecond)

@@ -86,6 +86,7 @@ func (l *Lease) Infer(ctx context.Context, inputs []Tensor) (outputs []Tensor, _
 		results, err := r.run(ctx, a, l.entry, ordered)
 		scale := float64(a.size) / float64(max(l.ports(a.variant).Ordinary, 1))
 		a.allowance = scale * scale // as attention's work grows
+		a.sizedByRelease = scale <= 1
 		for i, result := range results {
 			outputs = append(outputs, Tensor{l.ports(0).Outputs[i].Name, result})
 		}
@@ -111,6 +112,7 @@ func (l *Lease) Predict(ctx context.Context, request task.Request) (answer task.
 	origin, err := l.serve(ctx, func(int) error { return nil }, func(ctx context.Context, a *attempt) (err error) {
 		answer, err = r.do(ctx, request, a)
 		a.allowance = float64(a.runs) // one for each text
+		a.sizedByRelease = len(request.Texts) == 0
 		return err
 	})
 	if err == nil {

@@ -27,6 +27,8 @@ type attempt struct {
 	runs int
 	// allowance is how many times the latency budget a request this much larger than an ordinary one may take.
 	allowance float64
+	// sizedByRelease reports that the release and not the caller chose the size, as when it scales an image to its input.
+	sizedByRelease bool
 }
 
 // plan is how a request sets out.

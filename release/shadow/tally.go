@@ -46,6 +46,7 @@ type Tally struct {
 	seen                                   answers.Summary // of the served answers
 	things                                 tracker
 	failed, emptied, flooded, ranOn, stuck share // of inputs
+	differed                               share // of the inputs with things, sure or not
 	servedThings, shadowThings             int
 	last                                   [2]uint32 // the digests of the last two answers
 	elapsed                                time.Duration
@@ -62,6 +63,10 @@ func (t *Tally) Add(served, shadow Answer, elapsed time.Duration) {
 	t.things.add(served, shadow, elapsed)
 	for _, thing := range served.found() {
 		t.seen.Find(thing.Label.Label, thing.Score)
+	}
+	if len(served.Things) > 0 {
+		kept, _ := shadow.fate(served.Things[0])
+		t.differed.addIf(!kept)
 	}
 	if len(served.Things) == 0 && !served.Empty {
 		t.emptied.addIf(shadow.Empty)
@@ -120,7 +125,9 @@ func (t *Tally) Judge(serving string, final bool) Verdict {
 
 	keepsFew := found.lost.cases > 0 && !found.lost.leans(mostShare/2)
 	isStill := found.longest >= enoughTime && t.elapsed-found.latest >= enoughTime
-	sees := found.lost.under(mostShare) || t.emptied.under(mostShare) || keepsFew && t.isTypical() && (isStill || final && found.lost.cases >= fewThings)
+	// A model that is never sure cannot show harm, but one that nearly always agrees with it does none.
+	agrees := found.lost.cases == 0 && t.differed.cases >= nearlyAll*float64(t.Runs) && t.differed.under(1-nearlyAll) && t.isTypical()
+	sees := agrees || found.lost.under(mostShare) || t.emptied.under(mostShare) || keepsFew && t.isTypical() && (isStill || final && found.lost.cases >= fewThings)
 	isQuiet := t.servedThings > 0 && 2*t.servedThings < t.Runs
 	return Verdict{Passed: enough && !inDoubt && sees, Promising: inDoubt || isQuiet || found.lost.cases > 0 || t.emptied.leans(mostShare)}
 }

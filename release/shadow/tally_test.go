@@ -61,6 +61,7 @@ func TestVerdicts(t *testing.T) {
 		{"labels at last", func(n int) (Answer, Answer) { return boxes(n, 0.9, "0", "1"), boxes(n, 0.9, "cat", "dog") }, passes, 10 * time.Second},
 		{"twice as much", func(n int) (Answer, Answer) { return boxes(n, 0.9, "cat"), boxes(n, 0.9, "cat", "cat", "dog") }, passes, 10 * time.Second},
 		{"fewer false alarms", func(n int) (Answer, Answer) { return boxes(n, 0.3, "cat"), boxes(n, 0) }, unsettled, Limit},
+		{"the same doubtful boxes", func(n int) (Answer, Answer) { return boxes(n, 0.3, "cat"), boxes(n, 0.3, "cat") }, passes, 10 * time.Second},
 		{"an empty scene", func(n int) (Answer, Answer) { return boxes(n, 0), boxes(n, 0) }, unsettled, Limit},
 		{"a cure for blindness", func(n int) (Answer, Answer) {
 			return boxes(n, 0), boxes(n, 0.9, strings.Fields(strings.Repeat("cat ", 9))...)

@@ -18,6 +18,8 @@ const (
 	leastRecheck = time.Minute
 	// After maxRechecks that clear a release, its scene is too restless to judge it by.
 	maxRechecks = 3
+	// A harm of fewer standard errors than this may be a lull in the scene, which a trial looks for many times over. It must show twice.
+	beyondDoubt = 8
 )
 
 // Shadowing asks for a release's shadow runs. Its functions are as in serving.Shadow.
@@ -45,6 +47,7 @@ type probation struct {
 	earlier  string // the version that gave before
 	before   []answers.Summary
 	rechecks int
+	shown    *answers.Harm // that the last recheck bore out
 
 	// These are set during a recheck.
 	harm  *answers.Harm
@@ -161,7 +164,8 @@ func (u *Updater) recheck(ctx context.Context, a ota.Assigned) {
 		return
 	}
 	harm := answers.Proven(again, p.after)
-	if harm.Same(p.harm) && u.whole(a.Release) {
+	borneOut := harm.Same(p.harm)
+	if borneOut && (harm.Same(p.shown) || p.harm.Certainty(p.before, p.after) >= beyondDoubt) && u.whole(a.Release) {
 		cause := fmt.Sprintf("it %s: %s, and came back to %s%s when version %s served again",
 			p.harm.Name(), p.harm.Change(), answers.Round(harm.Before), harm.Unit, p.earlier)
 		delete(u.probations, a.Release)
@@ -169,7 +173,10 @@ func (u *Updater) recheck(ctx context.Context, a ota.Assigned) {
 		u.giveUp(ctx, a, u.wrongAnswers(cause))
 		return
 	}
-	if answers.Enough(again) {
+	p.shown = nil
+	if borneOut {
+		p.shown = harm
+	} else if answers.Enough(again) { // the scene has changed
 		p.before = again
 	}
 	p.harm = nil

@@ -45,7 +45,7 @@ func witnesses(subjects []Subject) (all []witness) {
 func (w witness) cleared() bool { return w.shadowed || answers.Clear(w.before, w.after) }
 
 // judgeAnswers is the check of the answers gate.
-func judgeAnswers(_ float64, _ Look, canarySubjects, controlSubjects []Subject) Outcome {
+func judgeAnswers(_ float64, look Look, canarySubjects, controlSubjects []Subject) Outcome {
 	canaries := witnesses(canarySubjects)
 	controls := only(witnesses(controlSubjects), func(w witness) bool { return answers.Enough(w.after) })
 	o := Outcome{Finding: api.Finding{Gate: Answers, Measure: answersMeasure, Verdict: api.NoData, Limit: answersLimit}}
@@ -65,8 +65,8 @@ func judgeAnswers(_ float64, _ Look, canarySubjects, controlSubjects []Subject) 
 	}
 	if !speakForAll(len(cleared), canarySubjects) && len(cleared) < len(canaries) {
 		o.Awaits = "more answers"
-		// Other devices would help only if they find things.
-		o.Thin = slices.ContainsFunc(controls, func(w witness) bool { return answers.Sum(w.after).Sighted() })
+		// Other devices would help only if they find things. A later wave is as wide as widening would make the first.
+		o.Thin = look.First && slices.ContainsFunc(controls, func(w witness) bool { return answers.Sum(w.after).Sighted() })
 	}
 	if compared := only(cleared, func(w witness) bool { return len(w.before) > 0 }); len(compared) > 0 {
 		yield := &answers.Harm{Unit: answers.PerAnswer}

@@ -41,7 +41,7 @@ func TestTheAnswersGate(t *testing.T) {
 		{"nothing to find", three(empty), three(steady), "no data 0 true: more answers"},
 		{"no summaries", three(Subject{}), three(steady), "no data 0 false: "},
 	} {
-		o := judgeAnswers(0, Look{}, c.canaries, c.controls)
+		o := judgeAnswers(0, Look{First: true}, c.canaries, c.controls)
 		if got := fmt.Sprintf("%s %d %v: %s%s", o.Verdict, o.Judged, o.Thin, o.Reason, o.Awaits); got != c.want {
 			t.Errorf("%s: got %q, want %q", c.name, got, c.want)
 		}

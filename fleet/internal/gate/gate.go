@@ -34,6 +34,8 @@ type Look struct {
 	// Interim is set for the extra looks that such a soak has. Each look is a chance of a false halt,
 	// so at these a gate fails only on overwhelming evidence.
 	Interim bool
+	// First is set in a rollout's first wave.
+	First bool
 }
 
 // Final reports whether the soak has run its full length.

@@ -127,7 +127,7 @@ func (ro *rollout) review(t track, canaries, controls []Device, now time.Time) R
 	baseline := min(max(ro.soak, leastBaseline), mostBaseline)
 	r := Review{Rollout: ro.ID, soakBegan: ro.SoakBegan, limits: ro.limits, verdict: api.Verdict{Wave: ro.Wave + 1, Model: ro.subject(),
 		From: ro.WaveBegan.Add(-baseline), Changed: ro.WaveBegan, To: now, Canaries: []string{}, Controls: []string{}}}
-	r.look = gate.Look{Elapsed: now.Sub(ro.SoakBegan), Soak: ro.soak, MayEndEarly: ro.EndsEarly, Interim: !ro.dueForFullLook(now)}
+	r.look = gate.Look{Elapsed: now.Sub(ro.SoakBegan), Soak: ro.soak, MayEndEarly: ro.EndsEarly, Interim: !ro.dueForFullLook(now), First: ro.Wave == 0}
 	versioned := ro.Kind == api.KindRelease && ro.subject() != ""
 	if versioned {
 		r.unsound = t.unsoundVersions(ro)

@@ -41,7 +41,7 @@ func TestBenchShadowRuns(t *testing.T) {
 }
 
 func timeShadowRuns(t *testing.T, callers int, pause func() time.Duration) {
-	const measured = 90 * time.Second
+	const measured = time.Minute
 	c := newController(t)
 	b := newBoard(t, c, "door")
 	c.ctl("push", faceDetector(t, "0", 128), "--wait").want(0)

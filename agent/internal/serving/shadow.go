@@ -20,8 +20,12 @@ import (
 	"edged/release/shadow"
 )
 
-// shadowMarginC is how far under the limit shadow runs stop, so that their heat makes no model step down.
-const shadowMarginC = 4
+const (
+	// shadowMarginC is how far under the limit shadow runs stop, so that their heat makes no model step down.
+	shadowMarginC = 4
+	// Even on an idle core, a run shares caches and memory with the callers'. So it rests for this many times as long, up to longestRest.
+	restFactor, longestRest = 12, 2 * time.Second
+)
 
 // Why there are no shadow runs, or no more.
 var (
@@ -192,6 +196,6 @@ func (c *comparison) run(ctx context.Context, args []string, order shadowOrder) 
 			return verdict, nil
 		}
 		c.promising.Store(verdict.Promising)
-		backoff.Sleep(ctx, shadow.Spacing-time.Since(sent))
+		backoff.Sleep(ctx, min(max(restFactor*time.Since(sent), shadow.Spacing), longestRest))
 	}
 }

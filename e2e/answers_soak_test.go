@@ -49,13 +49,13 @@ func timeShadowRuns(t *testing.T, callers int, pause func() time.Duration) {
 	var phase atomic.Int32
 	var mu sync.Mutex
 	var took [shadowing + 1][]time.Duration
-	frames := portraits(t, stillFace)
+	frames := portraits(t, movingFace) // which is settled in seconds, so that the turns are short beside the host's changes of pace
 	for range callers {
 		app := b.client()
 		keepCalling(t, 0, func(ctx context.Context) error {
 			time.Sleep(pause())
 			during, began := phase.Load(), time.Now()
-			_, err := app.Predict(ctx, "faces", frames[0])
+			_, err := app.Predict(ctx, "faces", frameNow(frames))
 			elapsed := time.Since(began)
 			mu.Lock()
 			defer mu.Unlock()

@@ -25,6 +25,7 @@ const observe = `
 for _ in $(seq 60); do
   edgectl devices --json >devices.json
   [ "$(grep -cE '"variant": ?"model"' devices.json)" = 1 ] && break
+  edged status --socket porch/sock | grep -q 'is no lighter on this device' && break
   sleep 1
 done
 edged status --socket porch/sock >status.txt
@@ -61,8 +62,11 @@ func TestTheTutorial(t *testing.T) {
 
 	var devices []listing
 	must(t, json.Unmarshal(read(t, filepath.Join(dir, "devices.json")), &devices))
+	// On a busy machine the governor may time the two variants alike. It must then pace the first.
+	skipped := regexp.MustCompile(`(?s)pacing requests.*is no lighter on this device`).Match(read(t, filepath.Join(dir, "status.txt")))
 	for _, d := range devices {
-		if steppedDown := d.Models[0].Variant != "model"; steppedDown != (d.Name == "porch") {
+		hot := d.Name == "porch"
+		if steppedDown := d.Models[0].Variant != "model"; steppedDown != hot && (!hot || !skipped) {
 			t.Errorf("%s serves %s", d.Name, d.Models[0].Variant)
 		}
 	}

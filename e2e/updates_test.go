@@ -199,7 +199,8 @@ func updateAndRollBack(t *testing.T, rounds int) {
 	}
 	for round := range rounds {
 		version, tooSlow := fmt.Sprint(round), round%2 == 1
-		c.ctl("push", classifier(t, version, 0, map[bool]string{true: "latency_budget = '1us'"}[tooSlow]), "--all-at-once").want(0)
+		// Each version has labels of its own, which the answers gate would take for a swap.
+		c.ctl("push", classifier(t, version, 0, map[bool]string{true: "latency_budget = '1us'"}[tooSlow]), "--all-at-once", "--gate", "answers=off").want(0)
 		within(t, patience, "an answer from "+version, func() bool { _, seen := versions.Load(version); return seen })
 		if tooSlow {
 			within(t, patience, "the controller hearing of the rollback", func() bool {

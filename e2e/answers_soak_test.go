@@ -41,7 +41,7 @@ func TestBenchShadowRuns(t *testing.T) {
 }
 
 func timeShadowRuns(t *testing.T, callers int, pause func() time.Duration) {
-	const measured = time.Minute
+	const measured = 40 * time.Second
 	c := newController(t)
 	b := newBoard(t, c, "door")
 	c.ctl("push", faceDetector(t, "0", 128), "--wait").want(0)

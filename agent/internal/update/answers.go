@@ -122,7 +122,7 @@ func (u *Updater) othersWait(j *job) bool {
 // probationFor is called just before the switch. It is nil if there is nothing to compare with.
 func (u *Updater) probationFor(j *job) *probation {
 	before := u.config.Answers(j.Name)
-	if !u.judgesAnswers(j) || !answers.Enough(before) {
+	if !answers.Enough(before) || !u.judgesAnswers(j) {
 		return nil
 	}
 	return &probation{earlier: u.serving(j.Name).Version, before: before}

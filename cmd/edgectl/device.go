@@ -85,7 +85,8 @@ type fact struct{ label, text string }
 func factsOf(d fleet.Device) (facts []fact) {
 	// add leaves out the parts that are empty, and a fact that has no others.
 	add := func(label string, parts ...string) {
-		if parts = slices.DeleteFunc(parts, func(part string) bool { return part == "" }); len(parts) > 0 {
+		parts = slices.DeleteFunc(parts, func(part string) bool { return part == "" })
+		if len(parts) > 0 {
 			facts = append(facts, fact{label, strings.Join(parts, ", ")})
 		}
 	}

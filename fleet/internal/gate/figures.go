@@ -112,7 +112,8 @@ func Busiest(samples []protocol.Sample) (model string) {
 	requests := map[string]int64{}
 	for _, sample := range samples {
 		for _, m := range sample.Models {
-			if requests[m.Name] += m.Latency.Count() + m.Errors; model == "" || requests[m.Name] > requests[model] {
+			requests[m.Name] += m.Latency.Count() + m.Errors
+			if model == "" || requests[m.Name] > requests[model] {
 				model = m.Name
 			}
 		}

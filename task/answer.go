@@ -26,6 +26,9 @@ type Answer struct {
 	Height     int         `json:"height,omitzero"`
 	Detections []Detection `json:"detections,omitzero"`
 
+	Text  *string `json:"text,omitzero"` // of all the lines
+	Lines []Line  `json:"lines,omitzero"`
+
 	Embeddings [][]float32 `json:"embeddings,omitzero"`
 	Tokens     int         `json:"tokens,omitzero"`
 
@@ -58,7 +61,34 @@ type Box struct {
 // Detection is one thing in an image.
 type Detection struct {
 	Label
-	Box Box `json:"box"`
+	Box       Box        `json:"box"`
+	Polygon   Polygon    `json:"polygon,omitzero"` // of a rotated box, which Box encloses
+	Mask      *Mask      `json:"mask,omitzero"`
+	Keypoints []Keypoint `json:"keypoints,omitzero"`
+}
+
+// Polygon lists corners as x and y, clockwise, in the same pixels as a Box.
+type Polygon [][2]float32
+
+// Mask is in COCO's run-length form, as pycocotools writes it, and covers the upright original image.
+type Mask struct {
+	Size   [2]int `json:"size"` // height and width
+	Counts string `json:"counts"`
+}
+
+// Keypoint is one joint or landmark, in the same pixels as a Box.
+type Keypoint struct {
+	Name  string  `json:"name"`
+	X     float32 `json:"x"`
+	Y     float32 `json:"y"`
+	Score float32 `json:"score"`
+}
+
+// Line is one line of text in an image.
+type Line struct {
+	Text    string  `json:"text"`
+	Score   float32 `json:"score"`
+	Polygon Polygon `json:"polygon"`
 }
 
 // Within is the part of b that lies in other.

@@ -14,6 +14,9 @@ type Graph struct {
 	Inputs  []*Value
 	Outputs []*Value
 	Nodes   []*Node
+	// Initial holds the first content of each variable that the model's file keeps between runs.
+	// The last that many Inputs read the variables, and the last that many Outputs give their next content.
+	Initial []tensor.Tensor
 }
 
 // Node is one operation, named as ONNX names it.
@@ -80,7 +83,7 @@ func (g *Graph) Clone() *Graph {
 		}
 		return out
 	}
-	c := &Graph{Inputs: cloneAll(g.Inputs), Outputs: cloneAll(g.Outputs)}
+	c := &Graph{Inputs: cloneAll(g.Inputs), Outputs: cloneAll(g.Outputs), Initial: g.Initial}
 	for _, n := range g.Nodes {
 		twin := *n
 		twin.Inputs, twin.Outputs = cloneAll(n.Inputs), cloneAll(n.Outputs)

@@ -53,6 +53,8 @@ func HasGPU() bool { return placement.HasGPU() }
 type Model struct {
 	placed *placement.Model
 	path   string
+	// carried is the content of the variables for the next Run, or empty for their first.
+	carried []Tensor
 
 	// Kept, so that a request allocates nothing.
 	given   []tensor.Tensor
@@ -103,24 +105,14 @@ func (m *Model) Memory() (host, gpu int64) { return m.placed.Memory() }
 
 // Run takes tensors in the order of Inputs and returns them in the order of
 // Outputs. The results are read-only, and valid until the next Run or Close.
+// It carries the model's Variables on to the next Run, unless it fails.
 func (m *Model) Run(inputs []Tensor) ([]Tensor, error) {
-	if err := checkInputs(m.placed.Inputs, inputs); err != nil {
-		return nil, err
-	}
-	m.given = m.given[:0]
-	for _, t := range inputs {
-		m.given = append(m.given, tensor.Tensor{Type: tensor.Type(t.Type), Shape: t.Shape, Data: t.Data})
-	}
-	outputs, err := m.placed.Run(m.given)
-	clear(m.given)
+	outputs, next, err := m.RunFrom(m.carried, inputs)
 	if err != nil {
 		return nil, err
 	}
-	m.results = m.results[:0]
-	for _, t := range outputs {
-		m.results = append(m.results, Tensor{DataType(t.Type), t.Shape, t.Data})
-	}
-	return m.results, nil
+	m.carry(next)
+	return outputs, nil
 }
 
 // Close frees the model's memory.

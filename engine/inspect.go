@@ -38,7 +38,7 @@ func Inspect(path string, options Options, shapes map[string][]int) (Report, err
 		Precision: in.Precision(),
 		Choice:    in.Choice,
 	}
-	for _, t := range in.Shapes {
+	for _, t := range in.Shapes[:len(r.Inputs)] {
 		r.Shapes = append(r.Shapes, t.Shape)
 	}
 	for _, n := range in.Graph.Nodes {

@@ -42,11 +42,11 @@ func ReadOutline(path string) (Outline, error) {
 	if err != nil {
 		return Outline{}, err
 	}
-	if at := slices.IndexFunc(g.Inputs, func(v *graph.Value) bool { return len(v.Shape) == 4 }); at >= 0 {
+	if at := slices.IndexFunc(g.Inputs[:len(g.Inputs)-len(g.Initial)], func(v *graph.Value) bool { return len(v.Shape) == 4 }); at >= 0 {
 		outline.Scaling = scalingOf(g, g.Inputs[at])
 	}
 	makers := makersOf(g)
-	for _, output := range g.Outputs {
+	for _, output := range g.Outputs[:len(g.Outputs)-len(g.Initial)] {
 		outline.Outputs = append(outline.Outputs, output.Name)
 		outline.Producers = append(outline.Producers, makers.producers(output))
 	}

@@ -36,7 +36,7 @@ func Direct(model *engine.Model, size manifest.Size) Model {
 		if call.Entry != "" {
 			return nil, fmt.Errorf("the model has no entry point %q", call.Entry)
 		}
-		return model.Run(call.Inputs)
+		return model.RunAfresh(call.Inputs)
 	}
 	return Model{Inputs: model.Inputs(), Outputs: model.Outputs(), Size: size, Outline: model.Outline, Strict: true, Run: run}
 }

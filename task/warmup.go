@@ -34,7 +34,7 @@ func WarmUp(model *engine.Model) (took time.Duration, _ error) {
 	}
 	for run := 0; run < 2 && took < maxRepeatedWarmUp; run++ { // the first run is the slower
 		began := time.Now()
-		if _, err := model.Run(inputs); errors.Is(err, engine.ErrInput) {
+		if _, err := model.RunAfresh(inputs); errors.Is(err, engine.ErrInput) {
 			return 0, nil
 		} else if err != nil {
 			return 0, fmt.Errorf("warm-up: %w", err)

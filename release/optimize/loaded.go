@@ -42,7 +42,7 @@ func (l loaded) answer(ctx context.Context, s sample) (check.Answer, error) {
 		answer, err := l.do(ctx, s, task.Direct(l.Model, manifest.Size{}).Run)
 		return check.Answer{Answer: answer}, err
 	}
-	outputs, err := l.Run(s.tensors)
+	outputs, err := l.RunAfresh(s.tensors)
 	var answer check.Answer
 	for _, t := range outputs {
 		answer.Tensors = append(answer.Tensors, engine.Tensor{Type: t.Type, Shape: slices.Clone(t.Shape), Data: slices.Clone(t.Data)})
@@ -82,7 +82,7 @@ func (l loaded) time(ctx context.Context, s sample) (float64, error) {
 		return 0, err
 	}
 	return timeOf(ctx, func() error {
-		_, err := l.Run(input)
+		_, err := l.RunAfresh(input)
 		return err
 	})
 }

@@ -26,7 +26,7 @@ func Make(file string) ([]byte, error) {
 		return nil, err
 	}
 	defer model.Close()
-	return record(model.Inputs(), model.Outputs(), model.Run)
+	return record(model.Inputs(), model.Outputs(), model.RunAfresh)
 }
 
 type runner func([]engine.Tensor) ([]engine.Tensor, error)

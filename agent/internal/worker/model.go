@@ -103,7 +103,7 @@ func (m *model) run(call Call) (result Result, err error) {
 	case hasSteps:
 		err = fmt.Errorf("%w: only a language model takes tokens", engine.ErrInput)
 	default:
-		result.Outputs, err = m.graph.Run(call.Inputs)
+		result.Outputs, err = m.graph.RunAfresh(call.Inputs)
 		result.Size = m.graph.Size()
 		result.Compiling = m.graph.Compiling()
 	}

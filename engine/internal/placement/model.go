@@ -18,7 +18,9 @@ import (
 
 // Model is a model of tensors, on the back end that was chosen for it. See engine.Model.
 type Model struct {
-	Inputs, Outputs []source.Port
+	Inputs, Outputs, Variables []source.Port
+	// Initial is the first content of the variables.
+	Initial []tensor.Tensor
 
 	place   Placement
 	verdict verdict
@@ -59,6 +61,8 @@ func (m *Model) prepare(loaded *source.Model, options Options) error {
 	defer returnMemory(loaded.WeightBytes())
 	m.Inputs = loaded.Inputs
 	m.Outputs = loaded.Outputs
+	m.Variables = loaded.Variables
+	m.Initial = loaded.Graph.Initial
 	m.ordinary = elementsIn(source.LikelyShapes(loaded.Graph, 1))
 	m.runner = plan.Runner{Source: loaded.Graph, Guard: &m.guard}
 	watch := newStopwatch(options)
@@ -74,7 +78,7 @@ func (m *Model) prepare(loaded *source.Model, options Options) error {
 	m.verdict = m.place.choose(options, m.runner.Source)
 	if m.Undecided() {
 		inputs := source.LikelyInputs(m.runner.Source)
-		if len(inputs) == len(m.Inputs) && m.decide(inputs, watch) == nil {
+		if len(inputs) == len(m.Inputs)+len(m.Variables) && m.decide(inputs, watch) == nil {
 			resolved = nil // the winner has its plan
 		}
 	}
@@ -184,7 +188,7 @@ func (m *Model) Memory() (host, gpu int64) { return m.place.withStreamed(m.runne
 // Plans returns how many are compiled.
 func (m *Model) Plans() int { return m.runner.Plans() }
 
-// Run takes inputs that fit the ports. Its outputs are valid until the next Run or Close.
+// Run takes inputs that fit the ports, and then the variables. Its outputs, which end with the variables, are valid until the next Run or Close.
 func (m *Model) Run(inputs []tensor.Tensor) ([]tensor.Tensor, error) {
 	m.begin(inputs)
 	outputs, err := m.runInRange(inputs)

@@ -20,8 +20,9 @@ type Model struct {
 	Resolved *graph.Graph
 	Rest     *passes.Rest
 	// Fixed says that no input has an open size.
-	Fixed           bool
-	Inputs, Outputs []Port
+	Fixed bool
+	// Inputs and Outputs are the file's own. The graph's are followed by one of each for every variable.
+	Inputs, Outputs, Variables []Port
 }
 
 // Port describes one input or output.
@@ -70,7 +71,9 @@ func load(path string, hollow bool) (*Model, error) {
 	if err := errors.Join(lacking.Collect(readErr), lacking.Collect(passes.Check(g))); err != nil {
 		return nil, err
 	}
-	m := &Model{Graph: g, Inputs: portsOf(g.Inputs), Outputs: portsOf(g.Outputs)}
+	inputs := len(g.Inputs) - len(g.Initial)
+	outputs := len(g.Outputs) - len(g.Initial)
+	m := &Model{Graph: g, Inputs: portsOf(g.Inputs[:inputs]), Outputs: portsOf(g.Outputs[:outputs]), Variables: portsOf(g.Inputs[inputs:])}
 	m.Fixed = !slices.ContainsFunc(g.Inputs, func(v *graph.Value) bool { return !v.Shape.Fixed() })
 
 	// After a reader's error some tensors are missing, so shapes cannot be followed.
@@ -83,7 +86,7 @@ func load(path string, hollow bool) (*Model, error) {
 		return nil, lacking
 	}
 	if m.Fixed && m.Rest == nil {
-		for i, inferred := range portsOf(m.Resolved.Outputs) {
+		for i, inferred := range portsOf(m.Resolved.Outputs[:outputs]) {
 			m.Outputs[i].Type = inferred.Type
 			m.Outputs[i].Shape = inferred.Shape
 		}

@@ -14,11 +14,14 @@ type Prediction struct {
 	Origin
 	Labels []Label `json:"labels,omitzero"` // from classify, best first
 
-	Width      int         `json:"width,omitempty"` // from detect: the size of the upright image
+	Width      int         `json:"width,omitempty"` // the size of the upright image
 	Height     int         `json:"height,omitempty"`
-	Detections []Detection `json:"detections,omitzero"` // best first
+	Detections []Detection `json:"detections,omitzero"` // from detect, segment and pose, best first
 	// MoreDetections reports that top_k cut the list short. The API calls it "truncated".
 	MoreDetections bool `json:"-"`
+
+	Text  *string `json:"text,omitzero"`  // from ocr: all the lines
+	Lines []Line  `json:"lines,omitzero"` // in reading order
 
 	Embeddings [][]float32 `json:"embeddings,omitzero"` // from embed, one for each text
 	Space      string      `json:"space,omitempty"`     // vectors can be compared if Model and Space are the same
@@ -68,6 +71,34 @@ type Detection struct {
 	Index int     `json:"index"`
 	Score float32 `json:"score"`
 	Box   Box     `json:"box"`
+
+	Polygon   Polygon    `json:"polygon,omitzero"`   // of a rotated box, which Box encloses
+	Mask      *Mask      `json:"mask,omitzero"`      // from segment
+	Keypoints []Keypoint `json:"keypoints,omitzero"` // from pose
+}
+
+// Polygon lists corners as x and y, clockwise.
+type Polygon [][2]float32
+
+// Mask is a set of the image's pixels in COCO's run-length form, as pycocotools writes it.
+type Mask struct {
+	Size   [2]int `json:"size"` // height and width
+	Counts string `json:"counts"`
+}
+
+// Keypoint is one joint or landmark. One that is hidden has a low score, and its place is a guess.
+type Keypoint struct {
+	Name  string  `json:"name"`
+	X     float32 `json:"x"`
+	Y     float32 `json:"y"`
+	Score float32 `json:"score"`
+}
+
+// Line is one line of text in an image.
+type Line struct {
+	Text    string  `json:"text"`
+	Score   float32 `json:"score"`
+	Polygon Polygon `json:"polygon"`
 }
 
 // Box is a rectangle, measured from the image's top left corner.
@@ -85,7 +116,7 @@ type Frame struct {
 	Pixels        []byte
 }
 
-// Predict sends a JPEG, PNG or WebP file to a model whose task is classify or detect.
+// Predict sends a JPEG, PNG or WebP file to a model whose task takes images.
 func (c *Client) Predict(ctx context.Context, model string, image []byte) (*Prediction, error) {
 	return c.predict(ctx, model, "", http.Header{}, image)
 }

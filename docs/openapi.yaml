@@ -456,6 +456,10 @@ components:
       type: object
       required: [label, index, score]
       properties: {label: {type: string}, index: {type: integer}, score: {type: number}}
+    Polygon:
+      type: array
+      description: Corners as x and y, clockwise, in the image's pixels
+      items: {type: array, items: {type: number}, minItems: 2, maxItems: 2}
     Prediction:
       type: object
       required: [model, version, variant, backend]
@@ -474,13 +478,36 @@ components:
             required: [box]
             properties:
               box: {type: object, properties: {left: {type: number}, top: {type: number}, right: {type: number}, bottom: {type: number}}}
+              polygon: {$ref: "#/components/schemas/Polygon", description: "The corners of a rotated box, which box encloses"}
+              mask:
+                type: object
+                description: "From segment: the image's pixels, in COCO's run-length form"
+                required: [size, counts]
+                properties:
+                  size: {type: array, items: {type: integer}, minItems: 2, maxItems: 2, description: Height and width}
+                  counts: {type: string}
+              keypoints:
+                type: array
+                description: From pose
+                items:
+                  type: object
+                  required: [name, x, "y", score]
+                  properties: {name: {type: string}, x: {type: number}, "y": {type: number}, score: {type: number}}
+        text: {type: string, description: "From ocr: all the lines"}
+        lines:
+          type: array
+          description: "From ocr, in reading order"
+          items:
+            type: object
+            required: [text, score, polygon]
+            properties: {text: {type: string}, score: {type: number}, polygon: {$ref: "#/components/schemas/Polygon"}}
         space: {type: string, description: The same as the header Edged-Space}
         embeddings: {type: array, items: {type: array, items: {type: number}}}
         tokens: {type: integer}
         truncated:
           description: "Absent unless something was cut"
           oneOf:
-            - {type: boolean, description: "From detect: more was found than top_k allows"}
+            - {type: boolean, description: "From detect, segment and pose: more was found than top_k allows"}
             - {type: array, items: {type: integer}, description: "From embed: the texts that were cut short, by index"}
     OpenAIModel:
       type: object

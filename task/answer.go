@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"strconv"
 
+	"edged/task/media/mask"
 	"edged/task/media/picture"
 )
 
@@ -75,6 +76,14 @@ type Mask struct {
 	Size   [2]int `json:"size"` // height and width
 	Counts string `json:"counts"`
 }
+
+// NewMask writes a mask as answers hold it.
+func NewMask(m mask.Mask) *Mask {
+	return &Mask{Size: [2]int{m.Height, m.Width}, Counts: m.Counts()}
+}
+
+// Decode gives the mask in the form that can be measured.
+func (m *Mask) Decode() (mask.Mask, error) { return mask.Parse(m.Size[0], m.Size[1], m.Counts) }
 
 // Keypoint is one joint or landmark, in the same pixels as a Box.
 type Keypoint struct {

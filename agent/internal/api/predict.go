@@ -51,6 +51,8 @@ type prediction struct {
 const (
 	// bytesPerFinding allows for a label or a box, and for its JSON.
 	bytesPerFinding = 256
+	// copiesOfMask allows for a mask's counts, and for their JSON while its buffer grows.
+	copiesOfMask = 3
 	// usualVectorBytes is admitted for each text before the model runs, since vectors pile up as it does.
 	usualVectorBytes = 4 * 1024
 )
@@ -63,7 +65,13 @@ func (c *call) runTask(r *http.Request, request task.Request) (prediction, error
 }
 
 func (p prediction) size() int {
-	size := bytesPerFinding * (len(p.Labels) + len(p.Detections))
+	size := bytesPerFinding * (len(p.Labels) + len(p.Detections) + len(p.Lines))
+	for _, d := range p.Detections {
+		size += bytesPerFinding * len(d.Keypoints)
+		if d.Mask != nil {
+			size += copiesOfMask * len(d.Mask.Counts)
+		}
+	}
 	for _, vector := range p.Embeddings {
 		size += 4 * len(vector)
 	}

@@ -61,7 +61,7 @@ type Model struct {
 	results []Tensor
 }
 
-// Open loads the ONNX model at path. Unless it leaves more than its batch size
+// Open loads the ONNX or TFLite model at path. Unless it leaves more than its batch size
 // open, it is compiled at once; otherwise the first Run compiles it.
 func Open(path string, options Options) (*Model, error) {
 	placed, err := placement.Open(path, placement.Options(options))

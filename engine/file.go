@@ -18,7 +18,7 @@ type FileKind struct {
 }
 
 // Identify says what the file at path is by its content, whatever its name. It reads no weights, and does not say
-// whether edged can run the model: Check does. With the error for a format that edged cannot read, it still names the format.
+// whether edged can run the model: Check does.
 func Identify(path string) (FileKind, error) {
 	f, err := format.Of(path)
 	kind := FileKind{Format: f.Name}

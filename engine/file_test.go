@@ -60,26 +60,22 @@ func TestAFileIsKnownByItsContent(t *testing.T) {
 
 func TestEveryWayInRefusesWhatIsNoModelAlike(t *testing.T) {
 	options := Options{Backend: "cpu"}
-	for want, c := range map[string]struct {
-		path        string
-		unsupported bool
-	}{
-		"tf2onnx.convert --tflite": {fileWith(t, "m.onnx", []byte("\x1c\x00\x00\x00TFL3\x14\x00\x20\x00")), true},
-		"git lfs pull":             {fileWith(t, "m.gguf", []byte("version https://git-lfs.github.com/spec/v1\n")), false},
-		"torch.onnx.export":        {fileWith(t, "m.onnx", []byte("PK\x03\x04....")), false},
-		"not a file":               {t.TempDir(), false},
-		"no such file":             {filepath.Join(t.TempDir(), "m.onnx"), false},
+	for want, path := range map[string]string{
+		"git lfs pull":      fileWith(t, "m.gguf", []byte("version https://git-lfs.github.com/spec/v1\n")),
+		"torch.onnx.export": fileWith(t, "m.onnx", []byte("PK\x03\x04....")),
+		"not a file":        t.TempDir(),
+		"no such file":      filepath.Join(t.TempDir(), "m.onnx"),
 	} {
 		failures := map[string]error{}
-		_, failures["Identify"] = Identify(c.path)
-		_, _, failures["Check"] = Check(c.path)
-		_, failures["Open"] = Open(c.path, options)
-		_, failures["Inspect"] = Inspect(c.path, options, nil)
-		_, failures["Fit"] = Fit(c.path, FitOptions{Board: "pi5"})
-		_, failures["OpenLanguage"] = OpenLanguage(c.path, LanguageOptions{Options: options})
-		_, failures["ReadMetadata"] = ReadMetadata(c.path)
+		_, failures["Identify"] = Identify(path)
+		_, _, failures["Check"] = Check(path)
+		_, failures["Open"] = Open(path, options)
+		_, failures["Inspect"] = Inspect(path, options, nil)
+		_, failures["Fit"] = Fit(path, FitOptions{Board: "pi5"})
+		_, failures["OpenLanguage"] = OpenLanguage(path, LanguageOptions{Options: options})
+		_, failures["ReadMetadata"] = ReadMetadata(path)
 		for function, err := range failures {
-			if err == nil || !strings.Contains(err.Error(), want) || strings.Count(err.Error(), c.path) != 1 || errors.Is(err, errors.ErrUnsupported) != c.unsupported {
+			if err == nil || !strings.Contains(err.Error(), want) || strings.Count(err.Error(), path) != 1 || errors.Is(err, errors.ErrUnsupported) {
 				t.Errorf("%s gave %v, want %q", function, err, want)
 			}
 		}

@@ -42,12 +42,18 @@ type Port struct {
 	Name  string
 	Type  DataType
 	Shape []int
+	// Scale is set if the file says that the port's integers q stand for Scale * (q - Zero), as a quantised TFLite file does.
+	Scale float32 `json:",omitzero"`
+	Zero  int     `json:",omitzero"`
 }
+
+// String gives the name, type and shape.
+func (p Port) String() string { return fmt.Sprintf("{%s %s %v}", p.Name, p.Type, p.Shape) }
 
 func portsOf(own []source.Port) []Port {
 	ports := make([]Port, len(own))
 	for i, p := range own {
-		ports[i] = Port{p.Name, DataType(p.Type), slices.Clone(p.Shape)}
+		ports[i] = Port{p.Name, DataType(p.Type), slices.Clone(p.Shape), p.Scale, p.Zero}
 	}
 	return ports
 }

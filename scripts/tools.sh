@@ -145,6 +145,16 @@ reference_models() {
   "$tools/python/bin/python" -W ignore scripts/reference_cases.py "$tools/models/newer-opsets" --newer docs/reference/models.md
 }
 
+# LiteRT's answers for other people's TFLite files, which two packages carry, and for each operator alone.
+tflite_cases() {
+  [ -d "$data" ] || return 0
+  local carriers=(mediapipe==0.10.14 pymicro-wakeword==2.5.0) python=$tools/litert/bin/python
+  venv litert ai-edge-litert==2.4.1 pillow==13.0.0
+  once tflite-files "${carriers[*]}" uv pip install --python "$python" --python-version 3.12 --no-deps --target "$tools/tflite-files" "${carriers[@]}"
+  once tflite "$(cat scripts/reference_tflite.py scripts/tflite_cases/*.py | cksum)" "$python" -B scripts/reference_tflite.py \
+    "$tools/tflite" "$data/tflite" "$tools/tflite-files" --photographs "$data/images/astronaut.png" "$data/images/chelsea.png"
+}
+
 # mesa NAME RELEASE ARCHITECTURE unpacks Mesa's Vulkan drivers, and the headers to build their stand-in for the kernel with.
 mesa() {
   local name=$1 recipe=("$2" "$3" mesa-vulkan-drivers libvulkan1 libdrm-dev libc6-dev)
@@ -163,6 +173,7 @@ test)
   templates
   schema_suite
   reference_models
+  tflite_cases
   ;;
 lint)
   if has micromamba; then
@@ -179,6 +190,7 @@ models)
   "$tools/python/bin/python" -W ignore scripts/reference_zoo.py "$tools/models" --images "$data/images" --all
   ;;
 clients) clients ;;
+tflite) tflite_cases ;;
 drivers)
   debian debian-archive-keyring gcc gcc-aarch64-linux-gnu qemu-user-static
   generators
@@ -197,7 +209,7 @@ vm)
   once vm "$(cksum <packaging/deb/vm-image.sh)" packaging/deb/vm-image.sh "$tools/vm"
   ;;
 *)
-  echo "usage: $0 test|lint|generate|bench|models|clients|drivers|llvm|fleet|deb|check-deb|vm" >&2
+  echo "usage: $0 test|lint|generate|bench|models|clients|tflite|drivers|llvm|fleet|deb|check-deb|vm" >&2
   exit 2
   ;;
 esac

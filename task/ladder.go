@@ -30,7 +30,9 @@ func NameAlike(ports, best []engine.Port) []engine.Port {
 	if len(ports) != 1 || len(best) != 1 {
 		return ports
 	}
-	return []engine.Port{{Name: best[0].Name, Type: ports[0].Type, Shape: ports[0].Shape}}
+	port := ports[0]
+	port.Name = best[0].Name
+	return []engine.Port{port}
 }
 
 func (s Signature) names() string {
@@ -40,16 +42,33 @@ func (s Signature) names() string {
 // CheckNames makes sure that a caller need not know whether the best variant of m will answer, or the given one.
 func CheckNames(m *manifest.Manifest, variant int, own, best Signature) error {
 	if own.names() == best.names() {
-		return nil
+		return checkScales(m, variant, own, best)
 	}
 	return fmt.Errorf("variant %s has %s, but variant %s has %s: export every variant with the same names",
 		m.Variants[0].Name, best.names(), m.Variants[variant].Name, own.names())
 }
 
+// checkScales refuses variants to which a caller's integers would mean different numbers. A task converts them for each.
+func checkScales(m *manifest.Manifest, variant int, own, best Signature) error {
+	if m.Task != manifest.TaskTensor {
+		return nil
+	}
+	for _, ports := range [][2][]engine.Port{{own.Inputs, best.Inputs}, {own.Outputs, best.Outputs}} {
+		for i, port := range InBestOrder(ports[0], ports[0], ports[1]) {
+			other := ports[1][i]
+			if port.Scale != other.Scale || port.Zero != other.Zero {
+				return fmt.Errorf("%q has the scale %g and zero point %d in variant %s, but %g and %d in variant %s: convert every variant with float inputs and outputs",
+					port.Name, other.Scale, other.Zero, m.Variants[0].Name, port.Scale, port.Zero, m.Variants[variant].Name)
+			}
+		}
+	}
+	return nil
+}
+
 // InBestOrder takes the outputs of a variant that CheckNames has passed, and returns them in the best variant's order.
-func InBestOrder(outputs []engine.Tensor, own, best []engine.Port) []engine.Tensor {
+func InBestOrder[T engine.Tensor | engine.Port](outputs []T, own, best []engine.Port) []T {
 	order := PortNames(own)
-	sorted := make([]engine.Tensor, len(order))
+	sorted := make([]T, len(order))
 	for i, port := range best {
 		sorted[i] = outputs[slices.Index(order, port.Name)]
 	}

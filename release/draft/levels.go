@@ -2,6 +2,7 @@ package draft
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 
 	"edged/engine"
@@ -17,6 +18,14 @@ type levels struct {
 	evidence  string
 }
 
+// readMetadata takes the normalisation that a TFLite file records, if it does.
+func (l *levels) readMetadata(metadata map[string]string) {
+	own := levels{white: 255, evidence: "the model's metadata says so"}
+	if json.Unmarshal([]byte(metadata["pixel_mean"]), &own.mean) == nil && json.Unmarshal([]byte(metadata["pixel_std"]), &own.std) == nil {
+		*l = own
+	}
+}
+
 // commonLevels are those with which nearly all detectors are trained.
 func commonLevels() []levels {
 	return []levels{{white: 1}, {white: 255}, {white: 1, mean: imageNetMean, std: imageNetStd}, {white: 1, mean: []float64{0.5}, std: []float64{0.5}}}
@@ -25,7 +34,7 @@ func commonLevels() []levels {
 // mayBeBlind reports a detector whose levels are only assumed, and which finds nothing in the samples with them.
 // The built-in photograph is no such evidence: it may hold nothing that the model knows.
 func (d *drafter) mayBeBlind(ctx context.Context, draft Draft, input engine.Port) bool {
-	isKnown := d.notes.training.source != "" || d.notes.levels.white != 0 || d.notes.yoloTask != "" || input.Type == engine.Uint8
+	isKnown := d.notes.training.source != "" || d.notes.levels.white != 0 || d.notes.yoloTask != "" || input.Type.Size() == 1
 	if isKnown || len(d.samples) == 0 || draft.Manifest == nil || draft.Detect == nil {
 		return false
 	}

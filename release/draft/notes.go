@@ -72,6 +72,7 @@ func readNotes(dir, model string) (notes, error) {
 	outline, _ := engine.ReadOutline(model) // opening the model reports what is wrong with it
 	n.levels.white, n.levels.evidence = vision.GraphWhite(outline)
 	metadata := outline.Metadata
+	n.levels.readMetadata(metadata)
 	if metadata["stride"] != "" { // which only Ultralytics writes
 		n.yoloTask = metadata["task"]
 	}

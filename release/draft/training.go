@@ -59,7 +59,11 @@ func (d *drafter) writeTraining(t *table, input engine.Port, usual training) {
 	} else {
 		how.mean, how.std = loneIfAlike(how.mean), loneIfAlike(how.std)
 	}
-	if input.Type == engine.Uint8 {
+	if input.Scale != 0 && d.notes.levels.white == 0 && d.notes.training.source == "" {
+		t.lines = append(t.lines, "# The input is quantised: black is its least integer and white its greatest, unless pixel_max, mean and std are set.")
+		return
+	}
+	if input.Type == engine.Uint8 && input.Scale == 0 {
 		t.lines = append(t.lines, "# The graph takes uint8 pixels as they are, so any scaling is its own.")
 		return
 	}
@@ -81,7 +85,7 @@ func (d *drafter) assumed(input engine.Port, source string) string {
 		return ""
 	}
 	keys := "resize, channels, pixel_max, mean and std"
-	if d.notes.levels.white != 0 || input.Type == engine.Uint8 {
+	if d.notes.levels.white != 0 || input.Type.Size() == 1 {
 		keys = "resize and channels"
 	}
 	return fmt.Sprintf("No file says how its images were prepared, so %s are those usual for %s. Set them as it was trained.", keys, source)

@@ -109,7 +109,7 @@ func (l *checker) checkGraph(ctx context.Context, variant int) error {
 	direct := task.Direct(model, v.Size)
 	run := direct.Run
 	direct.Inputs = own.Inputs
-	direct.Outputs = l.best.Outputs
+	direct.Outputs = task.InBestOrder(own.Outputs, own.Outputs, l.best.Outputs)
 	direct.Run = func(ctx context.Context, call task.Call) ([]engine.Tensor, error) {
 		outputs, err := run(ctx, call)
 		if err != nil {

@@ -81,6 +81,6 @@ func Load(m *manifest.Manifest, dir string) (task.Fit, error) {
 		if len(model.Outputs) == 0 {
 			return nil, errors.New("it has no outputs")
 		}
-		return fit(ctx, model)
+		return fit.Dequantizing()(ctx, model)
 	}, nil
 }

@@ -53,6 +53,10 @@ func (in *Input) setLevels(settings *manifest.Image) error {
 	white, mean, std := settings.PixelMax, settings.Mean, settings.Std
 	unset := mean == nil && std == nil
 	switch {
+	case in.isQuantised() && !settings.GivesLevels():
+		in.spreadOverIntegers()
+		return nil
+	case in.isQuantised() && max(len(mean), len(std)) <= in.channels:
 	case in.element == engine.Uint8 && !unset:
 		return errors.New("it takes uint8 pixels as they are, so mean and std cannot apply")
 	case in.element == engine.Uint8:
@@ -77,10 +81,39 @@ func (in *Input) spread(white float64, mean, std []float64) {
 			case engine.Float16:
 				in.levels[c][level] = uint32(float16.Fromfloat32(value).Bits())
 			default:
-				in.levels[c][level] = uint32(value)
+				in.levels[c][level] = in.integerFor(value)
 			}
 		}
 	}
+}
+
+// isQuantised reports that the model says what numbers the bytes of its image stand for.
+func (in *Input) isQuantised() bool { return in.ports[in.image].Scale != 0 && in.element.Size() == 1 }
+
+func (in *Input) leastInteger() int {
+	if in.element == engine.Int8 {
+		return math.MinInt8
+	}
+	return 0
+}
+
+// spreadOverIntegers makes black the least integer and white the greatest, as a converter does that has seen both.
+func (in *Input) spreadOverIntegers() {
+	in.span = 255 * float64(in.ports[in.image].Scale)
+	for c := range in.channels {
+		for level := range in.levels[c] {
+			in.levels[c][level] = uint32(level + in.leastInteger())
+		}
+	}
+}
+
+func (in *Input) integerFor(value float32) uint32 {
+	if !in.isQuantised() {
+		return uint32(value)
+	}
+	port, least := in.ports[in.image], float64(in.leastInteger())
+	nearest := math.Round(float64(value/port.Scale)) + float64(port.Zero)
+	return uint32(int32(min(max(nearest, least), least+255)))
 }
 
 func ofChannel(values []float64, channel int, fallback float64) float64 {

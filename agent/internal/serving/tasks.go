@@ -24,7 +24,9 @@ func (r *release) prepareTasks(ctx context.Context, dir string, log *slog.Logger
 		return err
 	}
 	for i, v := range r.variants {
-		model := task.Model{Inputs: v.Entries[0].Inputs, Outputs: r.variants[0].Entries[0].Outputs, Size: r.Variants[i].Size, Run: r.runner(&attempt{variant: i})}
+		own := v.Entries[0].Outputs
+		outputs := task.InBestOrder(own, own, r.variants[0].Entries[0].Outputs)
+		model := task.Model{Inputs: v.Entries[0].Inputs, Outputs: outputs, Size: r.Variants[i].Size, Run: r.runner(&attempt{variant: i})}
 		model.Outline = r.outline(r.skipped+i, 0)
 		model.Strict = !r.source.signed()
 		t, err := fit.Variant(ctx, r.Manifest, i, model)

@@ -54,12 +54,29 @@ func (b *builder) blend(x view, v value, free int, axes []int, run func(kernel.W
 }
 
 func (b *builder) reduce(n *graph.Node, k ops.Reduce) bool {
-	free := freeAxis(b.plain(n.Inputs[0]), k.Axes...)
-	run := map[ops.Operation]func(kernel.Window){ops.Add: b.kernels.Blend, ops.Max: b.kernels.Largest}[k.Op]
-	if free < 0 || run == nil {
+	// Beyond so many terms, one axis goes first. The threads can then share an image's mean, and its rounding errors stay small.
+	const mostAtOnce = 256
+	x, y := n.Inputs[0], n.Outputs[0]
+	free := freeAxis(b.plain(x), k.Axes...)
+	if free < 0 || k.Op != ops.Add && k.Op != ops.Max {
 		return false
 	}
-	x, weight := b.along(n.Inputs[0], free), float32(1)
+	if last := len(k.Axes) - 1; last > 0 && x.Shape.Count()/y.Shape.Count() > mostAtOnce {
+		lines := &graph.Value{Tensor: tensor.Tensor{Type: x.Type, Shape: resized(x.Shape, k.Axes[last], 1)}}
+		b.reduceAtOnce(x, lines, free, ops.Reduce{Op: k.Op, Mean: k.Mean, Axes: k.Axes[last:]})
+		x = lines
+		k.Axes = k.Axes[:last]
+	}
+	b.reduceAtOnce(x, y, free, k)
+	return true
+}
+
+func (b *builder) reduceAtOnce(input, v value, free int, k ops.Reduce) {
+	run := b.kernels.Blend
+	if k.Op == ops.Max {
+		run = b.kernels.Largest
+	}
+	x, weight := b.along(input, free), float32(1)
 	var shape tensor.Shape
 	var strides []int
 	for _, axis := range k.Axes {
@@ -75,8 +92,7 @@ func (b *builder) reduce(n *graph.Node, k ops.Reduce) bool {
 	for _, offset := range offsets(shape, strides) {
 		taps = append(taps, kernel.Tap{Offset: offset, Weight: math.Float32bits(weight)})
 	}
-	b.blend(x, n.Outputs[0], free, k.Axes, run, [][]kernel.Tap{taps})
-	return true
+	b.blend(x, v, free, k.Axes, run, [][]kernel.Tap{taps})
 }
 
 func (b *builder) resample(n *graph.Node, k ops.Resample) bool {

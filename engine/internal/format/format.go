@@ -25,7 +25,7 @@ type Format struct {
 	OpenWeights func(path string) (*gguf.File, error)
 
 	matches func(head []byte) bool
-	refusal error // for a file that edged knows and cannot read
+	refusal error // for a file that edged knows to be no model
 }
 
 // headBytes is how much of a file matches is given, if the file has that much.
@@ -34,7 +34,7 @@ const headBytes = 64
 // The first row that matches decides. ONNX has no signature, so it comes last and takes the rest.
 var formats = []Format{
 	{Name: "GGUF", matches: gguf.Matches, OpenWeights: gguf.Open},
-	{Name: "TFLite", matches: tflite.Matches, refusal: tflite.ErrNotRead},
+	{Name: "TFLite", matches: tflite.Matches, ReadGraph: tflite.ReadFile, ReadHollow: tflite.ReadHollow, ReadMetadata: tflite.ReadMetadata},
 	{matches: startsWith("version https://git-lfs"), refusal: errors.New("a Git LFS pointer, not a model: run 'git lfs pull'")},
 	{matches: startsWith("PK\x03\x04"), refusal: errors.New("a zip archive or PyTorch checkpoint, not an ONNX model: export it with torch.onnx.export")},
 	{Name: "ONNX", matches: startsWith(""), ReadGraph: onnx.ReadFile, ReadHollow: onnx.ReadHollow, ReadMetadata: onnx.ReadMetadata},
@@ -47,7 +47,6 @@ func startsWith(signature string) func([]byte) bool {
 }
 
 // Of returns the format of the file at path, whatever its name. Its errors leave it to the caller to name the path.
-// A format that edged knows and cannot read comes with the error that says what to do.
 func Of(path string) (Format, error) {
 	head, err := readHead(path)
 	if err != nil {
@@ -66,7 +65,7 @@ func readHead(path string) ([]byte, error) {
 		return nil, errors.Unwrap(err)
 	}
 	if !info.Mode().IsRegular() { // opening a pipe could wait for ever
-		return nil, errors.New("not a file: give the path of an .onnx or .gguf file")
+		return nil, errors.New("not a file: give the path of an .onnx, .tflite or .gguf file")
 	}
 	f, err := os.Open(path)
 	if err != nil {

@@ -22,6 +22,9 @@ type Quantization struct {
 	// Blocks is set on a constant in a block format, which its Type names. Such
 	// weights stay where the file is mapped, and back ends know them by this address.
 	Blocks *quant.Matrix
+	// Scale is set on an input or an output whose integers q stand for Scale * (q - Zero).
+	Scale float32
+	Zero  int
 }
 
 // InBlocks makes a constant of a matrix, without expanding or copying it.

@@ -51,7 +51,8 @@ func recurrent(c *call, gates int, functions ...string) values {
 
 	var parts [3]values
 	for d := range directions {
-		k := Recurrent{Reverse: direction == "reverse" || d == 1, LinearBeforeReset: c.flag("linear_before_reset"), Clip: c.floatAttr("clip", infinity)}
+		k := Recurrent{Reverse: direction == "reverse" || d == 1, LinearBeforeReset: c.flag("linear_before_reset"), Clip: c.floatAttr("clip", infinity),
+			CellClip: c.floatAttr("cell_clip", infinity)}
 		for _, name := range functions[d*(gates-1):][:gates-1] {
 			function, ok := map[string]Activation{"sigmoid": {Kind: Sigmoid}, "tanh": {Kind: Tanh}, "relu": {Kind: Clamp, B: infinity}}[strings.ToLower(name)]
 			c.support(ok, "with the activation %.40q", name)
@@ -79,7 +80,8 @@ func recurrent(c *call, gates int, functions ...string) values {
 type Recurrent struct {
 	Functions                  []Activation
 	Reverse, LinearBeforeReset bool
-	Clip                       float32
+	// Clip bounds what enters a gate. CellClip, which is TFLite's and not ONNX's, bounds an LSTM's cell.
+	Clip, CellClip float32
 }
 
 // Run implements graph.Kernel.
@@ -126,6 +128,7 @@ func (r *Recurrent) lstm(x, fed, hidden, cell, peepholes []float32) {
 		sum := func(gate int) float32 { return x[gate*len(hidden)+i] + fed[gate*len(hidden)+i] }
 		peeping := func(gate int) float32 { return r.gate(0, sum(gate)+peepholes[gate*len(hidden)+i]*cell[i]) }
 		cell[i] = peeping(forget)*cell[i] + peeping(input)*r.gate(1, sum(candidate))
+		cell[i] = min(max(cell[i], -r.CellClip), r.CellClip)
 		hidden[i] = peeping(output) * r.Functions[2].Apply(cell[i])
 	}
 }

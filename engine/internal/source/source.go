@@ -30,6 +30,9 @@ type Port struct {
 	Name  string
 	Type  tensor.Type
 	Shape []int
+	// Scale and Zero are the value's own.
+	Scale float32
+	Zero  int
 }
 
 // Takes reports whether a shape has the sizes that the port fixes.
@@ -40,7 +43,7 @@ func (p Port) Takes(shape []int) bool {
 func portsOf(values []*graph.Value) []Port {
 	ports := make([]Port, len(values))
 	for i, v := range values {
-		ports[i] = Port{v.Name, v.Type, append([]int{}, v.Shape...)}
+		ports[i] = Port{v.Name, v.Type, append([]int{}, v.Shape...), v.Scale, v.Zero}
 	}
 	return ports
 }

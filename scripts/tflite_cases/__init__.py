@@ -1,0 +1,1 @@
+"""Small TFLite files that each hold one operator."""

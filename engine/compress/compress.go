@@ -61,7 +61,7 @@ func (m *Model) clone() *Model {
 var errQuantized = errors.New("the model is quantised already; start from its float original")
 
 func isQuantized(g *graph.Graph) bool {
-	return slices.ContainsFunc(g.Nodes, func(n *graph.Node) bool {
+	return slices.ContainsFunc(g.AllNodes(), func(n *graph.Node) bool {
 		return strings.Contains(n.Op, "uantizeLinear") || strings.Contains(n.Op, "QLinear") || strings.HasSuffix(n.Op, "Integer")
 	})
 }

@@ -22,6 +22,11 @@ func raiseOpset(g *graph.Graph) {
 			return n
 		}
 		n.Attrs = maps.Clone(n.Attrs)
+		n.Bodies = slices.Clone(n.Bodies)
+		for i, body := range n.Bodies {
+			n.Bodies[i] = body.Clone()
+			raiseOpset(n.Bodies[i])
+		}
 		moveAttributes(n)
 		switch {
 		case n.Op == "BatchNormalization":

@@ -49,7 +49,7 @@ func Conformance(t *testing.T, dir string, accelerator plan.Accelerator, toleran
 		if g == nil {
 			t.Errorf("%s: %v", path, err)
 		}
-		if err != nil || slices.ContainsFunc(g.Nodes, func(n *graph.Node) bool { return !slices.Contains(names, n.Op) }) {
+		if err != nil || slices.ContainsFunc(g.AllNodes(), func(n *graph.Node) bool { return !slices.Contains(names, n.Op) }) {
 			continue
 		}
 		c, err := readCase(g, filepath.Dir(path))

@@ -27,6 +27,10 @@ type Node struct {
 	Attrs   Attrs
 	Inputs  []*Value // nil where an optional input is left out
 	Outputs []*Value
+	// Bodies are the graphs that an If, Loop or Scan runs; see If. Clones share them: never change one in place.
+	Bodies []*Graph
+	// Captures counts the last Inputs, which are handed to the bodies as their last.
+	Captures int
 	// Builtin says that Op is one of the engine's own operators, which ONNX lacks and no file can name.
 	Builtin bool
 	// Kernel is set once shapes are known. From then on it alone says what
@@ -130,13 +134,16 @@ func (g *Graph) CheckOrder() error {
 	return nil
 }
 
-// Constants lists the content of the values that are read, and of the nodes that are literals. Some may be empty.
+// Constants lists the content of the values that are read, and of the nodes that are literals, in bodies too. Some may be empty.
 func (g *Graph) Constants() (all [][]byte) {
 	for _, v := range g.Reads() {
 		all = append(all, v.Data)
 	}
 	for _, n := range g.Nodes {
 		all = append(all, Attr(n, "value", tensor.Tensor{}).Data)
+		for _, body := range n.Bodies {
+			all = append(all, body.Constants()...)
+		}
 	}
 	return all
 }

@@ -67,6 +67,9 @@ func Check(n *graph.Node) error {
 	if !ok {
 		return graph.Unsupportedf("operator %s", n.Op)
 	}
+	if n.Bodies != nil || bodyCounts[n.Op] > 0 {
+		return checkBodies(n)
+	}
 	if n.Opset < 7 && slices.Contains(changedByOpset7, n.Op) {
 		return graph.Unsupportedf("%s from before opset 7", n.Op)
 	}

@@ -35,6 +35,11 @@ func Check(source *graph.Graph) error {
 		if err := lacking.Collect(ops.Check(n)); err != nil {
 			return err
 		}
+		for _, body := range n.Bodies {
+			if err := lacking.Collect(Check(body)); err != nil {
+				return err
+			}
+		}
 	}
 	return lacking.Err()
 }
@@ -64,8 +69,8 @@ func dropDeadNodes(g *graph.Graph) {
 		if !slices.ContainsFunc(n.Outputs, isNeeded) {
 			continue
 		}
-		// Split's parts are sized by how many there are.
-		for n.Kernel == nil && n.Op != "Split" && !isNeeded(n.Outputs[len(n.Outputs)-1]) {
+		// Split's parts are sized by how many there are, and a body gives all its outputs.
+		for n.Kernel == nil && n.Op != "Split" && n.Bodies == nil && !isNeeded(n.Outputs[len(n.Outputs)-1]) {
 			n.Outputs = n.Outputs[:len(n.Outputs)-1]
 		}
 		live = append(live, n)

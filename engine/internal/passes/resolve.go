@@ -1,6 +1,7 @@
 package passes
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -18,7 +19,9 @@ const (
 
 // Rest is the part of a model whose shapes depend on what the first part computes.
 type Rest struct {
-	// Source takes the first part's outputs, and gives the model's.
+	// Calls run first, on the first part's outputs.
+	Calls []Call
+	// Source takes the first part's outputs and then those of the calls, and gives the model's.
 	Source *graph.Graph
 	// Awaited marks the inputs whose content must be given to Resolve.
 	Awaited []bool
@@ -33,33 +36,46 @@ func Resolve(source *graph.Graph, inputs []tensor.Tensor) (*graph.Graph, *Rest, 
 
 // ResolveWithin has the constants that it computes admitted first.
 func ResolveWithin(source *graph.Graph, inputs []tensor.Tensor, claim *admit.Claim) (*graph.Graph, *Rest, error) {
-	g, rest, _, err := resolve(source, inputs, claim)
+	return Setting{Claim: claim}.Resolve(source, inputs)
+}
+
+// Setting is what a plan knows of a graph beside its inputs.
+type Setting struct {
+	// Claim admits the constants that are computed. It may be nil.
+	Claim *admit.Claim
+	// InBody says that the graph runs at each iteration of a loop.
+	InBody bool
+}
+
+// Resolve is the function of that name, in this setting.
+func (s Setting) Resolve(source *graph.Graph, inputs []tensor.Tensor) (*graph.Graph, *Rest, error) {
+	g, rest, _, err := resolve(source, inputs, s)
 	return g, rest, err
 }
 
 // ResolveHolding also lists the constants that it computed and held until the end, needed or not.
 func ResolveHolding(source *graph.Graph, inputs []tensor.Tensor) (_ *graph.Graph, _ *Rest, held [][]byte, _ error) {
-	return resolve(source, inputs, nil)
+	return resolve(source, inputs, Setting{})
 }
 
-func resolve(source *graph.Graph, inputs []tensor.Tensor, claim *admit.Claim) (_ *graph.Graph, _ *Rest, held [][]byte, _ error) {
+func resolve(source *graph.Graph, inputs []tensor.Tensor, setting Setting) (_ *graph.Graph, _ *Rest, held [][]byte, _ error) {
 	g := source.Clone()
 	for i, t := range inputs {
 		if err := t.Shape.Check(); err != nil {
 			return nil, nil, nil, fmt.Errorf("input %q: %w", g.Inputs[i].Name, err)
 		}
 		g.Inputs[i].Shape, g.Inputs[i].Data = slices.Clone(t.Shape), t.Data
+		g.Inputs[i].Type = cmp.Or(g.Inputs[i].Type, t.Type) // what comes from a call has no other
 	}
 	dropDeadNodes(g)
 	widenHalves(g)
 	r := resolver{
-		Builder: ops.Builder{Budget: foldAllowance + foldCopies*constantBytes(g), Claim: claim},
+		Builder: ops.Builder{Budget: foldAllowance + foldCopies*constantBytes(g), Claim: setting.Claim},
+		inputs:  g.Inputs, inBody: setting.InBody,
 		lowered: map[*graph.Value]*graph.Value{}, unknown: map[*graph.Value]bool{}, awaited: map[*graph.Value]bool{},
 	}
-	for _, n := range g.Nodes {
-		if err := r.lacking.Collect(r.lower(n)); err != nil { // it carries on, to list everything that is lacking
-			return nil, nil, nil, err
-		}
+	if err := r.lowerAll(g.Nodes); err != nil {
+		return nil, nil, nil, err
 	}
 	g.Nodes, g.Outputs = r.Nodes, r.replaced(g.Outputs)
 	held = g.Constants()
@@ -75,8 +91,12 @@ type resolver struct {
 	ops.Builder
 	lowered          map[*graph.Value]*graph.Value
 	unknown, awaited map[*graph.Value]bool
-	postponed        []*graph.Node
-	lacking          graph.Unsupported
+	postponed, calls []*graph.Node
+	inputs           []*graph.Value
+	inBody           bool
+	// unrolled counts the nodes that loops have asked to copy.
+	unrolled int
+	lacking  graph.Unsupported
 }
 
 func (r *resolver) replaced(values []*graph.Value) []*graph.Value {
@@ -88,42 +108,85 @@ func (r *resolver) replaced(values []*graph.Value) []*graph.Value {
 	return values
 }
 
-func (r *resolver) lower(n *graph.Node) (err error) {
-	var outputs []*graph.Value
+// lowerAll carries on past what is not supported, to list everything that is lacking.
+func (r *resolver) lowerAll(nodes []*graph.Node) error {
+	for _, n := range nodes {
+		err := r.lower(n)
+		if err == nil {
+			continue
+		}
+		if err := r.lacking.Collect(err); err != nil {
+			return err
+		}
+		r.postpone(n)
+	}
+	return nil
+}
+
+func (r *resolver) lower(n *graph.Node) error {
 	n.Inputs = r.replaced(n.Inputs)
-	if err = ops.Check(n); err == nil {
-		awaited := ops.Awaits(n)
+	if err := ops.Check(n); err != nil {
+		return err
+	}
+	if n.Bodies != nil {
+		return r.control(n)
+	}
+	if r.isSelection(n) {
+		r.call(n)
+		return nil
+	}
+	awaited := ops.Awaits(n)
+	if !r.inBody || n.Op != "Slice" { // which will be a call
 		for _, v := range awaited {
 			r.awaited[v] = true
 		}
-		if len(awaited) == 0 && !slices.ContainsFunc(n.Inputs, func(v *graph.Value) bool { return r.unknown[v] }) {
-			outputs, err = r.Lower(n)
-		}
 	}
-	if outputs == nil {
-		r.postponed = append(r.postponed, n)
+	if len(awaited) > 0 || r.anyUnknown(n.Inputs) {
+		r.postpone(n)
+		return nil
 	}
-	for i, v := range n.Outputs {
-		if r.unknown[v] = outputs == nil; outputs != nil {
-			r.lowered[v] = outputs[i]
-		}
+	outputs, err := r.Lower(n)
+	for i, v := range outputs {
+		r.lowered[n.Outputs[i]] = v
 	}
 	return err
 }
 
-// cut makes g end in the values that the postponed nodes, or the model's caller, need from it.
+func (r *resolver) anyUnknown(values []*graph.Value) bool {
+	return len(r.unknown) > 0 && slices.ContainsFunc(values, func(v *graph.Value) bool { return r.unknown[v] })
+}
+
+func (r *resolver) postpone(n *graph.Node) {
+	r.postponed = append(r.postponed, n)
+	for _, v := range n.Outputs {
+		r.unknown[v] = true
+	}
+}
+
+// cut makes g end in the values that the calls, the postponed nodes or the model's caller need from it.
 func (r *resolver) cut(g *graph.Graph) *Rest {
-	if len(r.postponed) == 0 {
+	if len(r.postponed)+len(r.calls) == 0 {
 		return nil
 	}
+	later := &graph.Graph{Nodes: slices.Concat(r.calls, r.postponed), Outputs: g.Outputs}
 	rest := &Rest{Source: &graph.Graph{Nodes: r.postponed, Outputs: g.Outputs}}
 	g.Outputs = nil
-	for _, v := range rest.Source.Reads() {
+	places := map[*graph.Value]int{}
+	for _, v := range later.Reads() {
 		if !r.unknown[v] && !v.IsConstant() {
-			g.Outputs, rest.Awaited = append(g.Outputs, v), append(rest.Awaited, r.awaited[v])
+			places[v] = len(g.Outputs)
+			g.Outputs = append(g.Outputs, v)
+			rest.Awaited = append(rest.Awaited, r.awaited[v])
 		}
 	}
-	rest.Source.Inputs = g.Outputs
+	rest.Source.Inputs = slices.Clone(g.Outputs)
+	for _, n := range r.calls {
+		rest.Calls = append(rest.Calls, newCall(n, places))
+		for _, v := range n.Outputs {
+			rest.Source.Inputs = append(rest.Source.Inputs, v)
+			rest.Awaited = append(rest.Awaited, r.awaited[v])
+		}
+	}
 	rest.Source = rest.Source.Clone()
 	return rest
 }

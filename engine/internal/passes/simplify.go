@@ -35,7 +35,7 @@ func Simplify(g *graph.Graph) {
 
 // shortcut returns what can stand for a node's outputs, or nil if it has to stay.
 func shortcut(n *graph.Node) []*graph.Value {
-	if ops.Check(n) != nil {
+	if ops.Check(n) != nil || n.Bodies != nil || ops.IsRandom(n) {
 		return nil
 	}
 	if n.Op == "Identity" || n.Op == "Dropout" && len(n.Outputs) == 1 {

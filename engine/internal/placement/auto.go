@@ -100,7 +100,7 @@ func (p Placement) after(v verdict) Placement {
 func (p Placement) verdictFile(source *graph.Graph) cache.File {
 	digest := sha256.New()
 	fmt.Fprintln(digest, p.gpu.Half, p.overflow.degree)
-	for _, n := range source.Nodes {
+	for _, n := range source.AllNodes() {
 		fmt.Fprint(digest, n.Op)
 		for _, name := range slices.Sorted(maps.Keys(n.Attrs)) {
 			if t, isTensor := n.Attrs[name].(tensor.Tensor); isTensor {

@@ -27,10 +27,11 @@ type usage struct {
 }
 
 func (p *plan) bytes() int {
-	if p.rest == nil {
-		return p.ownBytes
+	total := p.ownBytes
+	for _, follower := range p.followers() {
+		total += bytesOf(follower.plans)
 	}
-	return p.ownBytes + bytesOf(p.rest.plans)
+	return total
 }
 
 func bytesOf(plans []*plan) (total int) {
@@ -109,8 +110,8 @@ func (r *Runner) Trim(keeps func(recurs bool) bool) (more bool) {
 		return false
 	}
 	current := r.plans[0]
-	if current.rest != nil {
-		more = current.rest.Trim(keeps)
+	for _, follower := range current.followers() {
+		more = follower.Trim(keeps) || more
 	}
 	if r.Source == nil || bytesOf(r.plans) <= smallBytes {
 		return more

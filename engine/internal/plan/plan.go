@@ -50,15 +50,18 @@ var ErrOverBudget = errors.New("the model is over its budget")
 
 // plan is a model compiled for one set of inputs.
 type plan struct {
-	form     Form
-	inputs   []tensor.Tensor // the shapes, and the content where the plan depends on it
-	stages   []stage
-	passed   []*transfer // of inputs that are also outputs
-	outputs  []tensor.Tensor
-	rest     *Runner // takes the outputs, if they are not the model's
-	anyOnGPU bool
-	buffers  [][]byte // that it holds outside its programs
-	largest  int      // elements in one of its tensors
+	form    Form
+	inputs  []tensor.Tensor // the shapes, and the content where the plan depends on it
+	stages  []stage
+	passed  []*transfer // of inputs that are also outputs
+	outputs []tensor.Tensor
+	rest    *Runner // takes the outputs, if they are not the model's
+	calls   []*call // come before the rest
+	// forwarded gives the input behind each output that goes to the rest as it came.
+	forwarded map[int]int
+	anyOnGPU  bool
+	buffers   [][]byte // that it holds outside its programs
+	largest   int      // elements in one of its tensors
 	// pinned keeps the first plan that uses a state, since an accelerator frees its copy with the last program that does.
 	pinned bool
 	usage
@@ -72,8 +75,8 @@ type stage struct {
 }
 
 // build optimises and compiles a resolved graph. With no accelerator the CPU takes it all.
-func build(g *graph.Graph, accelerator Accelerator, claim *admit.Claim) (_ *plan, err error) {
-	p := &plan{inputs: ops.Operands(g.Inputs)}
+func build(g *graph.Graph, hasRest bool, accelerator Accelerator, claim *admit.Claim) (_ *plan, err error) {
+	p := &plan{inputs: ops.Operands(g.Inputs), forwarded: map[int]int{}}
 	if err := passes.Optimize(g); err != nil {
 		return nil, err
 	}
@@ -128,11 +131,15 @@ func build(g *graph.Graph, accelerator Accelerator, claim *admit.Claim) (_ *plan
 			}
 		}
 	}
-	for _, v := range g.Outputs {
-		if v.IsConstant() {
+	for i, v := range g.Outputs {
+		input := slices.Index(g.Inputs, v)
+		switch {
+		case v.IsConstant():
 			held[v] = v.Tensor
 			p.buffers = append(p.buffers, v.Data)
-		} else if slices.Contains(g.Inputs, v) {
+		case input >= 0 && hasRest:
+			p.forwarded[i] = input
+		case input >= 0:
 			held[v], err = newBuffer(v)
 			if err != nil {
 				return nil, err
@@ -159,8 +166,12 @@ func compile(s *segment, accelerator Accelerator, claim *admit.Claim) (Program, 
 	return accelerator.Compile(&s.Graph)
 }
 
-func (p *plan) fits(inputs []tensor.Tensor) bool {
+// fits compares types too if typed says that they can vary, as those of a call's results can.
+func (p *plan) fits(inputs []tensor.Tensor, typed bool) bool {
 	return slices.EqualFunc(p.inputs, inputs, func(planned, given tensor.Tensor) bool {
+		if typed && planned.Type != given.Type {
+			return false
+		}
 		return planned.Shape.Equal(given.Shape) && (planned.Data == nil || bytes.Equal(planned.Data, given.Data))
 	})
 }
@@ -180,7 +191,7 @@ func (p *plan) run(inputs []tensor.Tensor) ([]tensor.Tensor, error) {
 		runAll(s.after)
 	}
 	if p.rest != nil {
-		return p.rest.Run(p.outputs)
+		return p.runRest(inputs)
 	}
 	return p.outputs, nil
 }
@@ -189,7 +200,7 @@ func (p *plan) close() {
 	for _, s := range p.stages {
 		s.program.Close()
 	}
-	if p.rest != nil {
-		p.rest.Close()
+	for _, follower := range p.followers() {
+		follower.Close()
 	}
 }

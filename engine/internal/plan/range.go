@@ -16,5 +16,10 @@ func (r *Runner) OutOfRange() bool {
 			return true
 		}
 	}
+	for _, c := range current.calls {
+		if c.outOfRange {
+			return true
+		}
+	}
 	return current.rest != nil && current.rest.OutOfRange()
 }

@@ -39,10 +39,24 @@ type Runner struct {
 	// Guard may be nil.
 	Guard *Guard
 
+	family *family
+	// isFollower is set on a runner that a plan owns: that of its rest, or of a body.
+	isFollower bool
+	// isDerived says that the values of the model's inputs, and not only their shapes, decide how much this runner does.
+	isDerived bool
+	// inBody says that it runs at each iteration of a loop.
+	inBody bool
+
 	awaited []bool
 	isTail  bool           // it follows the work of another Runner
 	plans   []*plan        // the most recently used comes first
 	dropped []tensor.Shape // the inputs of the latest plan to be evicted
+}
+
+// family is what a model's Runner shares with all its followers.
+type family struct {
+	// iterations counts those of the current request's loops.
+	iterations int
 }
 
 // Run returns outputs that are valid until the next Run or Close.
@@ -55,7 +69,7 @@ func (r *Runner) Run(inputs []tensor.Tensor) ([]tensor.Tensor, error) {
 
 // Prepare makes current the plan of a form, or with nil of Source, for such inputs. It compiles one if there is none.
 func (r *Runner) Prepare(form Form, inputs []tensor.Tensor) error {
-	at := slices.IndexFunc(r.plans, func(p *plan) bool { return p.form == form && p.fits(inputs) })
+	at := slices.IndexFunc(r.plans, func(p *plan) bool { return p.form == form && p.fits(inputs, r.isFollower) })
 	if at < 0 {
 		return r.planOrMakeRoom(form, inputs)
 	}
@@ -69,7 +83,10 @@ func (r *Runner) Prepare(form Form, inputs []tensor.Tensor) error {
 // RunPrepared is Run, for inputs that Prepare has just been given.
 func (r *Runner) RunPrepared(inputs []tensor.Tensor) ([]tensor.Tensor, error) {
 	p := r.plans[0]
-	if r.awaited != nil {
+	if !r.isFollower {
+		r.family.iterations = 0
+	}
+	if r.isDerived {
 		r.Guard.derive(p.largest)
 	}
 	outputs, err := p.run(inputs)
@@ -79,7 +96,7 @@ func (r *Runner) RunPrepared(inputs []tensor.Tensor) ([]tensor.Tensor, error) {
 
 // planOrMakeRoom gives up the other plans if that may let this one fit.
 func (r *Runner) planOrMakeRoom(form Form, inputs []tensor.Tensor) error {
-	if r.Guard != nil && r.awaited == nil {
+	if r.Guard != nil && !r.isDerived {
 		defer func(began time.Time) { r.Guard.Compiling.Add(int64(time.Since(began))) }(time.Now())
 	}
 	claim := r.Guard.claim()
@@ -115,7 +132,7 @@ func (r *Runner) plan(form Form, inputs []tensor.Tensor, claim *admit.Claim) err
 	defer CollectOften(source)()
 	known := make([]tensor.Tensor, len(inputs))
 	for i, t := range inputs {
-		known[i].Shape = t.Shape
+		known[i] = tensor.Tensor{Type: t.Type, Shape: t.Shape}
 		if r.awaited != nil && r.awaited[i] {
 			if err := claim.Take(len(t.Data)); err != nil {
 				return err
@@ -124,9 +141,9 @@ func (r *Runner) plan(form Form, inputs []tensor.Tensor, claim *admit.Claim) err
 		}
 	}
 	copied := claim.Taken()
-	g, rest, err := passes.ResolveWithin(source, known, claim)
+	g, rest, err := passes.Setting{Claim: claim, InBody: r.inBody}.Resolve(source, known)
 	if short, isShort := errors.AsType[admit.Shortage](err); isShort {
-		if r.awaited != nil {
+		if r.isDerived {
 			r.Guard.derive(short.Need / tensor.Float32.Size())
 		}
 		return err
@@ -147,7 +164,10 @@ func (r *Runner) Add(g *graph.Graph, rest *passes.Rest) error {
 }
 
 func (r *Runner) add(form Form, g *graph.Graph, rest *passes.Rest, largest int) error {
-	if r.awaited != nil {
+	if r.family == nil {
+		r.family = &family{}
+	}
+	if r.isDerived {
 		r.Guard.derive(largest)
 	}
 	most := MaxPlans
@@ -163,23 +183,22 @@ func (r *Runner) add(form Form, g *graph.Graph, rest *passes.Rest, largest int) 
 	if r.isTail && !slices.ContainsFunc(g.Nodes, IsHeavy) {
 		accelerator = nil
 	}
-	p, err := build(g, accelerator, r.Guard.claim())
+	p, err := build(g, rest != nil, accelerator, r.Guard.claim())
 	for again := false; errors.Is(err, ErrOverBudget) && (!again || r.dropOldest()); again = true {
-		p, err = build(g, accelerator, r.Guard.claim())
+		p, err = build(g, rest != nil, accelerator, r.Guard.claim())
 	}
 	if err != nil && accelerator != nil && (r.MayUseCPU || r.isTail && errors.Is(err, ErrOverBudget)) {
-		p, err = build(g, nil, r.Guard.claim())
+		p, err = build(g, rest != nil, nil, r.Guard.claim())
 	}
 	if err != nil {
 		return err
 	}
 	if rest != nil {
-		p.rest = &Runner{Source: rest.Source, Accelerator: r.Accelerator, MayUseCPU: r.MayUseCPU, Guard: r.Guard,
-			awaited: rest.Awaited, isTail: r.isTail || len(p.stages) > 0}
+		r.follow(p, rest)
 	}
 	p.form = form
 	p.largest = largest
-	p.recurs = r.awaited == nil && slices.EqualFunc(r.dropped, shapesOf(p.inputs), tensor.Shape.Equal)
+	p.recurs = !r.isDerived && slices.EqualFunc(r.dropped, shapesOf(p.inputs), tensor.Shape.Equal)
 	r.Guard.watch(p)
 	r.plans = slices.Insert(r.plans, 0, p)
 	r.weigh()
@@ -207,7 +226,7 @@ func (r *Runner) Accelerated() bool {
 		return r.Accelerator != nil
 	}
 	p := r.plans[0]
-	return p.anyOnGPU || p.rest != nil && p.rest.Accelerated() || len(p.stages) == 0 && p.rest == nil && r.Accelerator != nil
+	return p.anyOnGPU || slices.ContainsFunc(p.active(), (*Runner).Accelerated) || len(p.stages) == 0 && p.rest == nil && !r.isTail && r.Accelerator != nil
 }
 
 // Programs lists those of the current plan that run on the accelerator.
@@ -220,8 +239,8 @@ func (r *Runner) Programs() (programs []Program) {
 			programs = append(programs, s.program)
 		}
 	}
-	if rest := r.plans[0].rest; rest != nil {
-		programs = append(programs, rest.Programs()...)
+	for _, follower := range r.plans[0].active() {
+		programs = append(programs, follower.Programs()...)
 	}
 	return programs
 }
@@ -259,8 +278,8 @@ func (r *Runner) count(onHost, onAccelerator map[any]int) {
 			}
 			sizes[s.program] = s.program.Memory(sizes)
 		}
-		if p.rest != nil {
-			p.rest.count(onHost, onAccelerator)
+		for _, follower := range p.followers() {
+			follower.count(onHost, onAccelerator)
 		}
 	}
 }

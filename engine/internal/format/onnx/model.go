@@ -12,7 +12,7 @@ import (
 const (
 	// MaxFileBytes is protobuf's own limit; larger models keep their weights in other files.
 	MaxFileBytes = 2 << 30
-	maxRecords   = 100_000 // nodes, weights, inputs and outputs together
+	maxRecords   = 100_000 // nodes, weights, inputs and outputs together, with those of bodies
 )
 
 // Read parses a model whose external weights, if any, are in dir. Where the
@@ -24,7 +24,7 @@ func read(data []byte, files external) (*graph.Graph, error) {
 	if len(data) == 0 {
 		return nil, errors.New("the file is empty: copy or export the model again")
 	}
-	r := reader{values: map[string]*graph.Value{}, external: files}
+	r := reader{scope: &scope{values: map[string]*graph.Value{}}, external: files}
 	err := r.readModel(data)
 	switch {
 	case errors.Is(err, errCutShort):
@@ -38,9 +38,9 @@ func read(data []byte, files external) (*graph.Graph, error) {
 }
 
 type reader struct {
-	graph    graph.Graph
+	*scope
 	opset    int
-	values   map[string]*graph.Value
+	records  int
 	external external
 	lacking  graph.Unsupported
 }
@@ -102,15 +102,14 @@ func (r *reader) readGraph(message []byte) error {
 		{number: 1, read: r.readNode},
 		{number: 12, read: r.readOutput},
 	}
-	total := 0
 	err := walk(message, func(f field) error {
 		for i := range kinds {
 			if kinds[i].number == int(f.number) {
 				kinds[i].records = append(kinds[i].records, f.bytes)
-				total++
+				r.records++
 			}
 		}
-		if total > maxRecords {
+		if r.records > maxRecords {
 			return fmt.Errorf("it has more than %d nodes and tensors", maxRecords)
 		}
 		return nil
@@ -142,7 +141,7 @@ func (r *reader) define(v *graph.Value) error {
 func (r *reader) readWeight(message []byte) error {
 	v, err := readTensor(message, &r.external)
 	// An unsupported weight is still defined, so that reading can go on.
-	return cmp.Or(r.define(v), err)
+	return cmp.Or(r.define(r.hoist(v)), err)
 }
 
 func (r *reader) readSparseWeight(message []byte) error {
@@ -156,11 +155,11 @@ func (r *reader) readSparseWeight(message []byte) error {
 }
 
 func (r *reader) readInput(message []byte) error {
-	v, err := readPort(message)
+	v, err := readPort(message, r.outer != nil)
 	if r.values[v.Name] != nil {
 		return nil // older exporters list the weights as inputs too
 	}
-	if err == nil && v.Shape == nil {
+	if err == nil && v.Shape == nil && r.outer == nil {
 		err = graph.Unsupportedf("input %q with no declared shape", v.Name)
 	}
 	r.graph.Inputs = append(r.graph.Inputs, v)
@@ -168,8 +167,8 @@ func (r *reader) readInput(message []byte) error {
 }
 
 func (r *reader) readOutput(message []byte) error {
-	port, err := readPort(message)
-	v := r.values[port.Name]
+	port, err := readPort(message, r.outer != nil)
+	v := r.find(port.Name)
 	if v == nil {
 		return fmt.Errorf("no node makes the output %q", port.Name)
 	}

@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"edged/engine/internal/graph"
+	"edged/engine/internal/tensor"
 )
 
 const maxNodeFields = 10_000
@@ -47,11 +48,17 @@ func (r *reader) readNode(message []byte) error {
 		return fmt.Errorf("node %q has no operator or no output", n.Name)
 	}
 	for _, name := range inputs {
-		v := r.values[name]
+		v := r.find(name)
 		if v == nil && name != "" {
 			return fmt.Errorf("%v reads %q, which no earlier node makes", n, name)
 		}
 		n.Inputs = append(n.Inputs, v)
+	}
+	if err := r.readBodies(n); err != nil {
+		return err
+	}
+	if literal, ok := n.Attrs["value"].(tensor.Tensor); ok && n.Op == "Constant" && r.outer != nil && literal.Data != nil {
+		return r.define(r.hoist(&graph.Value{Name: n.Outputs[0].Name, Tensor: literal}))
 	}
 	for _, v := range n.Outputs {
 		err = cmp.Or(err, r.define(v))
@@ -82,7 +89,7 @@ func (r *reader) readAttribute(message []byte, attrs graph.Attrs) error {
 			number = int(f.bits)
 		case 4:
 			text = string(f.bytes)
-		case 5:
+		case 5, 6:
 			body = f.bytes
 		case 7:
 			return appendNumbers(&floats, f, protowire.Fixed32Type, toFloat)
@@ -111,6 +118,8 @@ func (r *reader) readAttribute(message []byte, attrs graph.Attrs) error {
 		v, err := readTensor(body, &r.external)
 		attrs[name] = v.Tensor
 		return err
+	case 5:
+		attrs[name] = encodedBody(body)
 	case 6:
 		attrs[name] = floats
 	case 7:
@@ -118,7 +127,7 @@ func (r *reader) readAttribute(message []byte, attrs graph.Attrs) error {
 	case 8:
 		attrs[name] = texts
 	default:
-		attrs[name] = nil // subgraphs and the like: no supported operator takes them
+		attrs[name] = nil // sparse tensors and the like: no supported operator takes them
 	}
 	return nil
 }

@@ -9,7 +9,8 @@ import (
 )
 
 // readPort reads the declaration of an input or output. Its Shape is nil if none is declared.
-func readPort(message []byte) (*graph.Value, error) {
+// A body's ports need no type either.
+func readPort(message []byte, inBody bool) (*graph.Value, error) {
 	v := &graph.Value{}
 	var declared []byte
 	err := walk(message, func(f field) error {
@@ -30,7 +31,7 @@ func readPort(message []byte) (*graph.Value, error) {
 	return v, walk(declared, func(f field) error {
 		switch f.number {
 		case 1:
-			return readTensorType(f.bytes, v)
+			return readTensorType(f.bytes, v, inBody)
 		case 4, 5, 8, 9:
 			return graph.Unsupportedf("%q, which is a sequence, map, optional or sparse value", v.Name)
 		}
@@ -38,7 +39,7 @@ func readPort(message []byte) (*graph.Value, error) {
 	})
 }
 
-func readTensorType(message []byte, v *graph.Value) error {
+func readTensorType(message []byte, v *graph.Value, inBody bool) error {
 	code := 0
 	err := walk(message, func(f field) error {
 		switch f.number {
@@ -54,7 +55,7 @@ func readTensorType(message []byte, v *graph.Value) error {
 		return err
 	}
 	v.Type = tensor.TypeForONNX(code)
-	if v.Type == "" {
+	if v.Type == "" && (code != 0 || !inBody) {
 		return unsupportedType(code)
 	}
 	return nil

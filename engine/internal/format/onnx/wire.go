@@ -18,8 +18,7 @@ type field struct {
 	bytes  []byte
 }
 
-// walk visits each field of a message. The reader never descends into
-// subgraphs, so a file cannot make it recurse.
+// walk visits each field of a message.
 func walk(message []byte, visit func(field) error) error {
 	for len(message) > 0 {
 		number, kind, n := protowire.ConsumeTag(message)

@@ -44,32 +44,25 @@ func (m message) text(field protowire.Number, v string) message { return m.bytes
 // Write stores a graph as it was read or rewritten, before its shapes were resolved, in one file.
 // Values need no names: it makes them unique, and leaves those of inputs and outputs alone.
 func Write(to io.Writer, g *graph.Graph, around Envelope) error {
-	names, opset := uniqueNames(g), 0
-	body := message{}.text(2, "main")
-	for _, n := range g.Nodes {
-		encoded, err := encodeNode(n, names)
-		if err != nil {
-			return err
-		}
-		body, opset = body.bytes(1, encoded), max(opset, n.Opset)
+	encoder := writer{names: map[*graph.Value]string{nil: ""}, taken: map[string]int{}}
+	for _, v := range slices.Concat(g.Inputs, g.Outputs) {
+		encoder.name(v)
 	}
-	for _, v := range g.Inputs {
-		body = body.bytes(11, around.encodePort(v))
-	}
-	for _, v := range g.Outputs {
-		body = body.bytes(12, around.encodePort(v))
+	body, err := encoder.encodeGraph(g, around)
+	if err != nil {
+		return err
 	}
 	// The weights go out from where they are, so that they are never in memory twice.
 	parts, size := [][]byte{body}, len(body)
 	for _, v := range g.Reads() {
 		if v.IsConstant() {
-			head := tensorHead(names[v], v.Tensor)
+			head := tensorHead(encoder.name(v), v.Tensor)
 			head = append(message{}.opening(5, len(head)+len(v.Data)), head...)
 			parts, size = append(parts, head, v.Data), size+len(head)+len(v.Data)
 		}
 	}
 	head := append(message{}.number(1, max(around.version, leastIR)).text(2, "edged"), around.kept...)
-	head = head.bytes(8, message{}.text(1, "").number(2, cmp.Or(opset, 13))).opening(7, size)
+	head = head.bytes(8, message{}.text(1, "").number(2, cmp.Or(encoder.opset, 13))).opening(7, size)
 	if len(head)+size >= MaxFileBytes {
 		return errors.New("it would be larger than ONNX's limit of 2 GiB")
 	}
@@ -80,25 +73,46 @@ func Write(to io.Writer, g *graph.Graph, around Envelope) error {
 	return w.Flush()
 }
 
-func uniqueNames(g *graph.Graph) map[*graph.Value]string {
-	names, taken := map[*graph.Value]string{nil: ""}, map[string]int{}
-	values := slices.Concat(g.Inputs, g.Outputs, g.Reads())
+// writer gives each value a name that no other has, in any body.
+type writer struct {
+	names map[*graph.Value]string
+	taken map[string]int
+	opset int
+}
+
+func (w *writer) name(v *graph.Value) string {
+	if name, named := w.names[v]; named {
+		return name
+	}
+	stem := cmp.Or(v.Name, "v")
+	name := stem
+	for w.taken[name] > 0 {
+		w.taken[stem]++
+		name = fmt.Sprint(stem, "_", w.taken[stem])
+	}
+	w.names[v] = name
+	w.taken[name] = 1
+	return name
+}
+
+// encodeGraph leaves out the weights.
+func (w *writer) encodeGraph(g *graph.Graph, around Envelope) (message, error) {
+	m := message{}.text(2, "main")
 	for _, n := range g.Nodes {
-		values = append(values, n.Outputs...)
-	}
-	for _, v := range values {
-		if _, named := names[v]; named {
-			continue
+		encoded, err := w.encodeNode(n)
+		if err != nil {
+			return nil, err
 		}
-		stem := cmp.Or(v.Name, "v")
-		name := stem
-		for taken[name] > 0 {
-			taken[stem]++
-			name = fmt.Sprint(stem, "_", taken[stem])
-		}
-		names[v], taken[name] = name, 1
+		m = m.bytes(1, encoded)
+		w.opset = max(w.opset, n.Opset)
 	}
-	return names
+	for _, v := range g.Inputs {
+		m = m.bytes(11, around.encodePort(w.name(v), v))
+	}
+	for _, v := range g.Outputs {
+		m = m.bytes(12, around.encodePort(w.name(v), v))
+	}
+	return m, nil
 }
 
 // tensorHead is a TensorProto but for its content, which must follow.
@@ -109,7 +123,10 @@ func tensorHead(name string, t tensor.Tensor) (m message) {
 	return m.number(2, t.Type.ONNX()).text(8, name).opening(9, len(t.Data))
 }
 
-func (e Envelope) encodePort(v *graph.Value) message {
+func (e Envelope) encodePort(name string, v *graph.Value) message {
+	if v.Type == "" { // as in a body
+		return message{}.text(1, name)
+	}
 	var sizes message
 	for axis, size := range v.Shape {
 		var dimension message
@@ -124,15 +141,15 @@ func (e Envelope) encodePort(v *graph.Value) message {
 	if v.Shape != nil {
 		kind = kind.bytes(2, sizes)
 	}
-	return message{}.text(1, v.Name).bytes(2, message{}.bytes(1, kind))
+	return message{}.text(1, name).bytes(2, message{}.bytes(1, kind))
 }
 
-func encodeNode(n *graph.Node, names map[*graph.Value]string) (m message, err error) {
-	for _, v := range n.Inputs {
-		m = m.text(1, names[v])
+func (w *writer) encodeNode(n *graph.Node) (m message, err error) {
+	for _, v := range n.OwnInputs() {
+		m = m.text(1, w.name(v))
 	}
 	for _, v := range n.Outputs {
-		m = m.text(2, names[v])
+		m = m.text(2, w.name(v))
 	}
 	dot := strings.LastIndexByte(n.Op, '.')
 	if m = m.text(4, n.Op[dot+1:]); dot >= 0 {
@@ -144,6 +161,13 @@ func encodeNode(n *graph.Node, names map[*graph.Value]string) (m message, err er
 			return nil, fmt.Errorf("the attribute %q of %v is of a kind that cannot be written", name, n)
 		}
 		m = m.bytes(5, encoded)
+	}
+	for i, body := range n.Bodies {
+		encoded, err := w.encodeBody(n, body)
+		if err != nil {
+			return nil, err
+		}
+		m = m.bytes(5, message{}.text(1, bodyAttributes[n.Op][i]).number(20, 5).bytes(6, encoded))
 	}
 	return m, nil
 }

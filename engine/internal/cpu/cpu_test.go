@@ -24,7 +24,8 @@ func TestONNXsOwnCases(t *testing.T) {
 	newer := enginetest.Conformance(t, enginetest.NewerCases(t), nil, enginetest.EachWithin(1e-3, 1e-6))
 	newer.Require(t, 500)
 	for _, op := range ops.Names() {
-		if !old.Covered[op] && !newer.Covered[op] && !strings.HasPrefix(op, "com.microsoft.") {
+		hasNoCases := strings.HasPrefix(op, "com.microsoft.") || strings.HasPrefix(op, "Random") || op == "SimplifiedLayerNormalization"
+		if !old.Covered[op] && !newer.Covered[op] && !hasNoCases {
 			t.Errorf("no case for %s passed", op)
 		}
 	}

@@ -52,6 +52,9 @@ func Conformance(t *testing.T, dir string, accelerator plan.Accelerator, toleran
 		if err != nil || slices.ContainsFunc(g.AllNodes(), func(n *graph.Node) bool { return !slices.Contains(names, n.Op) }) {
 			continue
 		}
+		if slices.ContainsFunc(g.Nodes, ops.IsRandom) {
+			continue // the answers are one generator's draws
+		}
 		c, err := readCase(g, filepath.Dir(path))
 		if err == nil {
 			_, err = c.Check(accelerator, tolerance)

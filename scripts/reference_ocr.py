@@ -27,8 +27,8 @@ MODELS = {"finder": "PP-OCRv6_det_small", "reader": "PP-OCRv6_rec_small", "turne
 SIZES = {"finder": (160, 352), "reader": (48, 403), "turner": (48, 192)}
 
 
-def phrase(chance: random.Random) -> str:
-    words = chance.sample(WORDS, chance.randint(1, 5))
+def phrase(chance: random.Random, accents: bool) -> str:
+    words = chance.sample([word for word in WORDS if accents or word.isascii()], chance.randint(1, 5))
     figures = [f"{chance.uniform(1, 999):.2f}", f"#{chance.randint(1000, 99999)}", f"{chance.randint(1, 99)}%", "AB-1207/C"]
     if chance.random() < 0.6:
         words.insert(chance.randint(0, len(words)), chance.choice(figures))
@@ -61,9 +61,10 @@ def page(seed: int, size: tuple[int, int], points: tuple[int, int], kind: str, a
         height = chance.randint(*points)
         if top + 1.4 * height > size[1]:
             break
-        face = font(chance.choice(FACES), height)
+        name = chance.choice(FACES)
+        face = font(name, height)
         left = chance.randint(8, size[0] // 8)
-        text = phrase(chance)
+        text = phrase(chance, accents=bool(name))  # Pillow's own font has none
         while " " in text and left + pen.textlength(text, face) > size[0] - 8:
             text = text.rsplit(" ", 1)[0]
         pen.text((left, top), text, ink, face)
@@ -88,6 +89,8 @@ def many() -> Iterator[tuple[str, Image.Image]]:
     for i, angle in enumerate([0, 0, 0, 0, 2, -3, 7, -12, 20, -35, 90, 270, 180, 176]):
         image = page(10 + i, (640, 480), (12, 34), kinds[i % 4], angle)
         yield f"page-{i}", worn(image) if i % 3 == 2 else image
+    for i in range(8):
+        yield f"label-{i}", page(40 + i, (480 + 60 * i, 520), (11, 40), kinds[i % 4], i % 3 - 1)
     yield "small-print", page(30, (800, 600), (9, 12), "white", 0, most=24)
     yield "large", page(31, (3000, 1400), (50, 120), "shaded", 1)
     yield "strip", page(32, (700, 44), (24, 26), "white", 0)

@@ -17,6 +17,8 @@ type Model struct {
 
 	// Outline reads what the model's file says of its outputs. It is nil for a model without a file.
 	Outline func() (engine.Outline, error)
+	// Entries describes each of the variant's models by name, for a task that runs several. The fields above are the first's.
+	Entries map[string]Entry
 	// Samples are photographs for the trials, beside the one that is built in.
 	Samples []picture.Image
 
@@ -25,6 +27,12 @@ type Model struct {
 	Strict bool
 	// Best says that this is the top of its ladder, for which the task's table was written. Fit.Variant sets it.
 	Best bool
+}
+
+// Entry is one of a variant's models.
+type Entry struct {
+	Signature
+	Outline func() (engine.Outline, error) // as in Model
 }
 
 // Direct runs a model in this process, for one caller.

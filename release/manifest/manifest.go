@@ -28,6 +28,7 @@ type Manifest struct {
 	Priority      int           // the model's share of a heat budget, against other models'
 	Classify      *Image        // set when Task is TaskClassify
 	Detect        *Detect       // and so on
+	OCR           *OCR
 	Embed         *Embed
 	Chat          *Chat
 }

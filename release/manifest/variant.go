@@ -26,12 +26,16 @@ type Variant struct {
 }
 
 // Entry is one of a variant's models, which is called by its name. File is a clean slash path inside the release's folder.
-type Entry struct{ Name, File string }
+type Entry struct {
+	Name, File string
+	// Usual has the sides of the image that the task usually gives the model, where the task chooses them for each request.
+	Usual Size
+}
 
 // OneFile is the entries of a variant in the short form.
 func OneFile(file string) []Entry { return []Entry{{Name: MainEntry, File: file}} }
 
-// File is for a variant with one entry, as that of every task but TaskTensor is.
+// File is for a variant with one entry, as that of every task but TaskTensor and TaskOCR is.
 func (v Variant) File() string { return v.Entries[0].File }
 
 // Files lists the file of each entry.
@@ -110,7 +114,9 @@ func defaultName(v Variant) string {
 // checkEntries makes sure that the task can use them, and that a caller need not know which variant will answer.
 func checkEntries(t *tomlfile.Table, v Variant, task string, better []Variant) {
 	names := v.EntryNames()
-	if task != TaskTensor && !slices.Equal(names, []string{MainEntry}) {
+	if task == TaskOCR {
+		checkOCREntries(t, names)
+	} else if task != TaskTensor && !slices.Equal(names, []string{MainEntry}) {
 		t.Refuse("files", `has the entries %q, but the task %q runs one model: name that with file = "…"`, names, task)
 	}
 	if len(better) > 0 && !slices.Equal(names, better[0].EntryNames()) {

@@ -12,6 +12,7 @@ import (
 	"edged/task/classify"
 	"edged/task/detect"
 	"edged/task/embed"
+	"edged/task/ocr"
 )
 
 // Input is what a task's callers send.
@@ -37,6 +38,7 @@ var kinds = []Kind{
 	{Name: manifest.TaskTensor, Takes: Tensors},
 	{Name: manifest.TaskClassify, Takes: Images, Load: classify.Load},
 	{Name: manifest.TaskDetect, Takes: Images, Load: detect.Load},
+	{Name: manifest.TaskOCR, Takes: Images, Load: ocr.Load},
 	{Name: manifest.TaskEmbed, Takes: Texts, Load: embed.Load},
 	{Name: manifest.TaskChat, Takes: Conversations},
 }

@@ -23,7 +23,7 @@ func (r *release) entryCalled(called string) (int, error) {
 	entries := r.Variants[0].Entries
 	_, name, isNamed := strings.Cut(called, entrySeparator)
 	switch {
-	case !isNamed && len(entries) == 1:
+	case !isNamed && (len(entries) == 1 || r.tasks != nil):
 		return 0, nil
 	case !isNamed:
 		return noEntry, nil

@@ -112,7 +112,7 @@ func (l *Lease) Predict(ctx context.Context, request task.Request) (answer task.
 	origin, err := l.serve(ctx, func(int) error { return nil }, func(ctx context.Context, a *attempt) (err error) {
 		answer, err = r.do(ctx, request, a)
 		a.allowance = float64(a.runs) // one for each text
-		a.sizedByRelease = len(request.Texts) == 0
+		a.sizedByRelease = len(request.Texts) == 0 && r.OCR == nil
 		return err
 	})
 	if err == nil {

@@ -28,6 +28,11 @@ func (r *release) prepareTasks(ctx context.Context, dir string, log *slog.Logger
 		outputs := task.InBestOrder(own, own, r.variants[0].Entries[0].Outputs)
 		model := task.Model{Inputs: v.Entries[0].Inputs, Outputs: outputs, Size: r.Variants[i].Size, Run: r.runner(&attempt{variant: i})}
 		model.Outline = r.outline(r.skipped+i, 0)
+		model.Entries = map[string]task.Entry{}
+		for entry, name := range r.Variants[i].EntryNames() {
+			ports := task.Signature{Inputs: v.Entries[entry].Inputs, Outputs: r.variants[0].Entries[entry].Outputs}
+			model.Entries[name] = task.Entry{Signature: ports, Outline: r.outline(r.skipped+i, entry)}
+		}
 		model.Strict = !r.source.signed()
 		t, err := fit.Variant(ctx, r.Manifest, i, model)
 		if err != nil {

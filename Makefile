@@ -62,6 +62,12 @@ lint: lint-tools vet
 	'$(EDGED_TOOLS)/pylinters/bin/ruff' format --check $(PYTHON_SOURCES)
 	'$(EDGED_TOOLS)/pylinters/bin/mypy' $(PYTHON_SOURCES)
 
+.PHONY: soak-ocr
+soak-ocr:
+	scripts/tools.sh ocr
+	EDGED_TEST_OCR='$(EDGED_TOOLS)/ocr-all' go test ./task/ocr -run 'RapidOCR|ONNXRuntime' -count 1 -timeout 1h -v
+	EDGED_TEST_BACKEND=vulkan go test ./task/ocr -run ONNXRuntime -count 1 -timeout 1h -v
+
 .PHONY: soak-governor
 soak-governor:
 	go test ./fleet-sim/internal/thermal ./agent -tags soak -run 'TestSoakTheWholeComparison|TestSoakFaults' -timeout 1h -v

@@ -20,6 +20,8 @@ type Outline struct {
 	Producers [][]string
 	// Outputs names those outputs.
 	Outputs []string
+	// Inputs are as the file declares them.
+	Inputs []Port
 	// Scaling is what the graph itself does first to its image, the first input of four axes. It is zero if there is none.
 	Scaling Scaling
 }
@@ -44,6 +46,9 @@ func ReadOutline(path string) (Outline, error) {
 	}
 	if at := slices.IndexFunc(g.Inputs[:len(g.Inputs)-len(g.Initial)], func(v *graph.Value) bool { return len(v.Shape) == 4 }); at >= 0 {
 		outline.Scaling = scalingOf(g, g.Inputs[at])
+	}
+	for _, input := range g.Inputs[:len(g.Inputs)-len(g.Initial)] {
+		outline.Inputs = append(outline.Inputs, Port{Name: input.Name, Type: DataType(input.Type), Shape: input.Shape})
 	}
 	makers := makersOf(g)
 	for _, output := range g.Outputs[:len(g.Outputs)-len(g.Initial)] {

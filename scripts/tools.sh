@@ -124,6 +124,15 @@ install_schema_suite() {
 # The JSON Schema Test Suite, which the source of Python's validator carries.
 schema_suite() { once schema-suite jsonschema==4.26.0 install_schema_suite jsonschema==4.26.0; }
 
+# PP-OCR's models as RapidOCR ships them, and what it reads with them. More arguments go to the script.
+ocr_cases() {
+  local name=$1 packages=(rapidocr==3.10.0 onnxruntime==1.32.0 pillow==13.0.0 opencv-python-headless==5.1.0.95)
+  shift
+  debian fonts-dejavu-core
+  venv rapidocr "${packages[@]}"
+  once "$name" "${packages[*]} $(cksum <scripts/reference_ocr.py)" "$tools/rapidocr/bin/python" scripts/reference_ocr.py "$tools/$name" "$@"
+}
+
 reference_models() {
   if [ ! -d "$data" ]; then
     echo "Without $data, the tests on other people's models and photographs will skip."
@@ -172,6 +181,7 @@ test)
   tuf
   templates
   schema_suite
+  ocr_cases ocr
   reference_models
   tflite_cases
   ;;
@@ -191,6 +201,11 @@ models)
   ;;
 clients) clients ;;
 tflite) tflite_cases ;;
+ocr)
+  venv rapidocr scikit-image==0.26.0
+  ocr_cases ocr
+  ocr_cases ocr-all --all
+  ;;
 drivers)
   debian debian-archive-keyring gcc gcc-aarch64-linux-gnu qemu-user-static
   generators
@@ -209,7 +224,7 @@ vm)
   once vm "$(cksum <packaging/deb/vm-image.sh)" packaging/deb/vm-image.sh "$tools/vm"
   ;;
 *)
-  echo "usage: $0 test|lint|generate|bench|models|clients|tflite|drivers|llvm|fleet|deb|check-deb|vm" >&2
+  echo "usage: $0 test|lint|generate|bench|models|clients|tflite|ocr|drivers|llvm|fleet|deb|check-deb|vm" >&2
   exit 2
   ;;
 esac

@@ -110,6 +110,9 @@ func (c inferCall) printPrediction(prediction *client.Prediction, err error) err
 	for _, d := range prediction.Detections {
 		lines = append(lines, fmt.Sprintf("%.4f  %s  from %.0f,%.0f to %.0f,%.0f", d.Score, d.Label, d.Box.Left, d.Box.Top, d.Box.Right, d.Box.Bottom))
 	}
+	for _, line := range prediction.Lines {
+		lines = append(lines, fmt.Sprintf("%.4f  %s", line.Score, line.Text))
+	}
 	for _, vector := range prediction.Embeddings {
 		lines = append(lines, fmt.Sprintf("%d values, starting %.4f; --json prints them all", len(vector), vector[:min(len(vector), 4)]))
 	}

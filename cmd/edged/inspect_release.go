@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"path/filepath"
 	"slices"
 	"strings"
 	"text/tabwriter"
@@ -89,13 +88,13 @@ func settleVariant(ctx context.Context, found release.Found, v manifest.Variant,
 	if err != nil {
 		return nil, err
 	}
-	model, err := engine.Open(filepath.Join(found.Dir, v.File()), options)
+	model, err := task.Open(found.Dir, v, options)
 	if err != nil {
 		return nil, err
 	}
 	defer model.Close()
 	rung := slices.IndexFunc(m.Variants, func(other manifest.Variant) bool { return other.Name == v.Name })
-	t, err := fit.Variant(ctx, m, rung, task.Direct(model, v.Size))
+	t, err := fit.Variant(ctx, m, rung, model.Model)
 	var unsettled *task.UnsettledError
 	if errors.As(err, &unsettled) {
 		return unsettled.Findings, err

@@ -23,6 +23,7 @@ import (
 	"edged/task/catalog"
 	"edged/task/detect"
 	"edged/task/media/picture"
+	"edged/task/ocr"
 )
 
 // taskRun is `edged run` with an image or texts, which it answers as the daemon would.
@@ -77,19 +78,22 @@ func (r *taskRun) run(cmd *cobra.Command, path string, options engine.Options, o
 	if err != nil {
 		return err
 	}
-	if r.drawing != "" && m.Detect == nil {
+	if r.drawing != "" && m.Detect == nil && m.OCR == nil {
 		return fmt.Errorf(`--draw draws boxes, but %s has the task %q: leave it out, or set task = "detect"`, m.Name, m.Task)
+	}
+	if outDir != "" && len(variant.Entries) > 1 {
+		return cli.Usagef("--out saves one model's outputs, and %s runs several: name one of its files, and give that --input", m.Name)
 	}
 	fit, err := catalog.Load(m, dir)
 	if err != nil {
 		return err
 	}
-	model, err := engine.Open(filepath.Join(dir, variant.File()), options)
+	opened, err := task.Open(dir, variant, options)
 	if err != nil {
 		return err
 	}
-	defer model.Close()
-	direct := task.Direct(model, variant.Size)
+	defer opened.Close()
+	model, direct := opened.Main, opened.Model
 	t, err := fit.Variant(ctx, m, slices.IndexFunc(m.Variants, func(v manifest.Variant) bool { return v.Name == variant.Name }), direct)
 	if err != nil {
 		return err
@@ -103,7 +107,7 @@ func (r *taskRun) run(cmd *cobra.Command, path string, options engine.Options, o
 		err = writeOutputs(outDir, outputs)
 	}
 	if err == nil && r.drawing != "" {
-		err = r.draw(ctx, request.Image, answer.Detections)
+		err = r.draw(ctx, request.Image, answer)
 	}
 	if err != nil {
 		return err
@@ -182,19 +186,37 @@ func draftFor(cmd *cobra.Command, model string, options engine.Options) (release
 	return release.Found{Manifest: d.Manifest, Dir: d.Dir}, nil
 }
 
-func (r *taskRun) draw(ctx context.Context, image picture.Image, detections []task.Detection) error {
+func (r *taskRun) draw(ctx context.Context, image picture.Image, answer task.Answer) error {
 	canvas, err := picture.Upright(ctx, image)
 	if err != nil {
 		return err
 	}
 	var file bytes.Buffer
-	if err := errors.Join(detect.Draw(canvas, detections), png.Encode(&file, canvas)); err != nil {
+	if err := errors.Join(detect.Draw(canvas, answer.Detections), ocr.Draw(canvas, answer.Lines), png.Encode(&file, canvas)); err != nil {
 		return err
 	}
 	return os.WriteFile(r.drawing, file.Bytes(), 0o644)
 }
 
+// describeLines numbers the lines as --draw does.
+func describeLines(answer task.Answer) string {
+	if len(answer.Lines) == 0 {
+		return "No text scores above min_score.\n"
+	}
+	var text strings.Builder
+	for i, line := range answer.Lines {
+		fmt.Fprintf(&text, "%3d  %.4f  %s\n", i+1, line.Score, cli.Cell(line.Text))
+	}
+	if answer.Truncated.Detections {
+		text.WriteString("The image has more lines: raise max_lines in model.toml.\n")
+	}
+	return text.String()
+}
+
 func describeAnswer(answer task.Answer) string {
+	if answer.Lines != nil {
+		return describeLines(answer)
+	}
 	var text strings.Builder
 	for _, l := range answer.Labels {
 		fmt.Fprintf(&text, "%.4f  %s\n", l.Score, cli.Cell(l.Label))

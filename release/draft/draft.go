@@ -4,7 +4,6 @@ package draft
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -41,6 +40,18 @@ func For(ctx context.Context, paths []string, options engine.Options, samples ..
 	dir, err := Home(paths[0])
 	if err != nil {
 		return Draft{}, err
+	}
+	return In(ctx, dir, paths, options, samples...)
+}
+
+// In is For with the release's folder given. It holds the models, in folders of any depth.
+func In(ctx context.Context, dir string, paths []string, options engine.Options, samples ...picture.Image) (Draft, error) {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return Draft{}, err
+	}
+	if set := OCRSet(paths); set != nil {
+		return forOCR(ctx, dir, set, options)
 	}
 	if engine.IsLanguageModel(paths[0]) {
 		if len(samples) > 0 {
@@ -107,10 +118,9 @@ type drafter struct {
 }
 
 func (d *drafter) add(path string, model *engine.Model) error {
-	absolute, err := filepath.Abs(path)
-	file, _ := filepath.Rel(d.dir, absolute) // two absolute paths always relate
-	if err != nil || !filepath.IsLocal(file) {
-		return errors.Join(err, fmt.Errorf("%s is outside %s: put a release's models in one folder", path, d.dir))
+	file, err := within(d.dir, path)
+	if err != nil {
+		return err
 	}
 	name := manifest.NameOfFile(file)
 	if name == "" || slices.ContainsFunc(d.variants, func(v manifest.Variant) bool { return v.Name == name }) {

@@ -68,6 +68,15 @@ func literal(value any) string {
 	return text.String()
 }
 
+func heading(name, task string) []string {
+	return []string{
+		line("name", name, "what apps ask for"),
+		line("version", "1.0.0", "raise it with each release"),
+		line("task", task, "one of "+strings.Join(manifest.Tasks(), ", ")),
+		line("# latency_budget", "50ms", "how soon an answer is wanted"),
+	}
+}
+
 func (d *drafter) write(t table) (Draft, error) {
 	var lines []string
 	describe := func(kind string, ports []engine.Port) {
@@ -84,11 +93,7 @@ func (d *drafter) write(t table) (Draft, error) {
 	if t.remark != "" {
 		lines = append(lines, "# "+cli.Cell(t.remark))
 	}
-	lines = append(lines, "",
-		line("name", d.name(), "what apps ask for"),
-		line("version", "1.0.0", "raise it with each release"),
-		line("task", t.task, "one of "+strings.Join(manifest.Tasks(), ", ")),
-		line("# latency_budget", "50ms", "how soon an answer is wanted"))
+	lines = append(append(lines, ""), heading(d.name(), t.task)...)
 	for i, v := range d.variants {
 		header := "[[variant]]"
 		if i == 0 {

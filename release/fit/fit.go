@@ -18,7 +18,8 @@ func Variant(dir string, v manifest.Variant, settings *manifest.Chat, options en
 	var host, gpu []engine.Footprint
 	budget := options.GPUBudget
 	for i, entry := range v.Entries {
-		e, err := model(filepath.Join(dir, entry.File), settings, options)
+		path := filepath.Join(dir, entry.File)
+		e, err := model(path, settings, withUsualShape(options, path, entry.Usual))
 		if err != nil {
 			return engine.Estimate{}, err
 		}
@@ -33,6 +34,25 @@ func Variant(dir string, v manifest.Variant, settings *manifest.Chat, options en
 	all.Host = sum(host)
 	all.GPU = sum(gpu)
 	return all, nil
+}
+
+// withUsualShape plans for the image that a task will give the entry, since one of the likely size would take far less.
+func withUsualShape(options engine.FitOptions, path string, usual manifest.Size) engine.FitOptions {
+	if usual == (manifest.Size{}) {
+		return options
+	}
+	outline, _ := engine.ReadOutline(path) // the estimate reports what is wrong
+	if len(outline.Inputs) != 1 || len(outline.Inputs[0].Shape) != 4 {
+		return options
+	}
+	input := outline.Inputs[0]
+	for axis, size := range []int{1, 3, usual.Height, usual.Width} {
+		if input.Shape[axis] < 0 {
+			input.Shape[axis] = size
+		}
+	}
+	options.Shapes = map[string][]int{input.Name: input.Shape}
+	return options
 }
 
 // BudgetLeft is the GPU budget of a variant's next entry, once those before it have taken some. Zero is no budget, and stays so.

@@ -28,6 +28,7 @@ type Comparison struct {
 type evidence struct {
 	names    map[int]string
 	vectors  [][]float32
+	text     string
 	outputs  map[string]*table  // by name
 	findings [][]task.Detection // for each view, its boxes or its best class
 }
@@ -58,6 +59,9 @@ func (c *Comparison) Add(ctx context.Context, variant int, model task.Model, t t
 	if c.manifest.Embed != nil {
 		return embed.CheckVectors(c.manifest, variant, own.vectors, c.best.vectors)
 	}
+	if c.manifest.OCR != nil {
+		return c.compareText(variant, own)
+	}
 	if err := c.compare(own); err != nil {
 		return fmt.Errorf("variant %s does not mean what variant %s does, since %w: export both with the same classes in the same order, "+
 			"or give each a release of its own", variants[variant].Name, variants[0].Name, err)
@@ -69,6 +73,9 @@ func (c *Comparison) observe(ctx context.Context, model task.Model, t task.Task)
 	if c.manifest.Embed != nil {
 		e.vectors, err = embed.Probe(ctx, t, model.Run)
 		return e, err
+	}
+	if c.manifest.OCR != nil {
+		return observeText(ctx, c.samples, t, model.Run)
 	}
 	if c.views == nil {
 		c.views, err = makeViews(ctx, c.samples)

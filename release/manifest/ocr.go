@@ -68,7 +68,7 @@ func (c *OCR) usualInput(entry string) Size {
 		height := max(min(1920, c.LongestSide)*9/16, c.ShortestSide)
 		return Size{Height: whole(height), Width: whole(height * 16 / 9)}
 	case EntryReader:
-		return Size{Width: 1280}
+		return Size{Height: 48, Width: 1280}
 	}
 	return Size{}
 }

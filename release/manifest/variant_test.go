@@ -22,7 +22,7 @@ func TestAVariantOfSeveralFiles(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if got := m.Variants[1].Entries; !slices.Equal(got, []Entry{{"Text-Encoder", "small/text.onnx"}, {"decoder", "decoder.onnx"}}) {
+	if got := m.Variants[1].Entries; !slices.Equal(got, []Entry{{Name: "Text-Encoder", File: "small/text.onnx"}, {Name: "decoder", File: "decoder.onnx"}}) {
 		t.Errorf("the entries are %v", got)
 	}
 	if got := m.Files(); !slices.Equal(got, []string{"large/text.onnx", "decoder.onnx", "small/text.onnx"}) {

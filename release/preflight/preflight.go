@@ -31,7 +31,7 @@ type Options struct {
 	Samples   []picture.Image // to compare them on, beside the built-in photograph
 }
 
-// Check holds one model in memory at a time. For an embed release it returns the fingerprint of its vectors.
+// Check holds one variant in memory at a time. For an embed release it returns the fingerprint of its vectors.
 // A build of edged is no model, and passes.
 func Check(ctx context.Context, dir string, modelTOML []byte, options Options) (*space.Fingerprint, error) {
 	m, err := release.Parse(dir, modelTOML)
@@ -42,13 +42,42 @@ func Check(ctx context.Context, dir string, modelTOML []byte, options Options) (
 	if len(entries) == 1 {
 		return checkEntry(ctx, m, dir, 0, options)
 	}
+	// A task calls the entries itself, so only together do they mean anything.
+	hasTask := catalog.Of(m).Load != nil
 	for entry, name := range entries {
-		_, err := checkEntry(ctx, m, dir, entry, options)
+		_, err := checkEntry(ctx, m, dir, entry, Options{NoCompare: options.NoCompare || hasTask, Samples: options.Samples})
 		if err != nil {
 			return nil, fmt.Errorf("entry %s: %w", name, err)
 		}
 	}
-	return nil, nil
+	if !hasTask {
+		return nil, nil
+	}
+	return nil, checkTogether(ctx, m, dir, options)
+}
+
+// checkTogether fits the task to each variant, with all of its entries loaded.
+func checkTogether(ctx context.Context, m *manifest.Manifest, dir string, options Options) (err error) {
+	l := checker{manifest: m, dir: dir}
+	if !options.NoCompare {
+		l.comparison = ladder.Compare(m, options.Samples)
+	}
+	l.fit, err = catalog.Load(m, dir)
+	if err != nil {
+		return err
+	}
+	for variant, v := range m.Variants {
+		opened, err := task.Open(dir, v, onCPU)
+		if err != nil {
+			return fmt.Errorf("variant %s: %w", v.Name, err)
+		}
+		err = l.checkMeaning(ctx, variant, opened.Model)
+		opened.Close()
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // checkEntry checks the model that each variant has for one entry.
@@ -61,7 +90,7 @@ func checkEntry(ctx context.Context, m *manifest.Manifest, dir string, entry int
 	switch kind := catalog.Of(m); {
 	case kind.Takes == catalog.Conversations:
 		check = l.checkChat
-	case kind.Load != nil:
+	case kind.Load != nil && len(m.Variants[0].Entries) == 1:
 		l.fit, err = catalog.Load(m, dir)
 		if err != nil {
 			return nil, err

@@ -45,19 +45,21 @@ type Thing struct {
 	task.Detection
 	// Sure says that its score is clear of those that any model gives by chance.
 	Sure bool
+	// Text is set for a line of text, and goes into no summary or verdict.
+	Text string
 }
 
 // OfPrediction reads what the task of the release m answered.
 func OfPrediction(m *manifest.Manifest, given task.Answer) Answer {
-	a := Answer{Empty: isEmpty(given)}
+	a := Answer{Empty: isEmpty(given), Things: thingsOfLines(given.Lines)}
 	for _, d := range given.Detections {
-		a.Things = append(a.Things, Thing{d, float64(d.Score) >= check.ClearScore(m.Detect.MinScore)})
+		a.Things = append(a.Things, Thing{Detection: d, Sure: float64(d.Score) >= check.ClearScore(m.Detect.MinScore)})
 	}
 	if len(given.Labels) > 0 {
 		choice := check.Decision(check.Answer{Answer: given})
 		leads := len(given.Labels) > 1 && choice.Score >= sureLead*given.Labels[1].Score
 		a.Choice = true
-		a.Things = []Thing{{task.Detection{Label: choice}, choice.Score >= sureScore || leads}}
+		a.Things = []Thing{{Detection: task.Detection{Label: choice}, Sure: choice.Score >= sureScore || leads}}
 		for _, label := range given.Labels[1:] {
 			a.Things = append(a.Things, Thing{Detection: task.Detection{Label: label}})
 		}
@@ -88,6 +90,9 @@ func Count(s *answers.Summary, given task.Answer) {
 	for _, d := range given.Detections {
 		s.Find(d.Label.Label, d.Score)
 	}
+	for _, line := range given.Lines {
+		s.Find(lineLabel, line.Score)
+	}
 	if len(given.Labels) > 0 {
 		choice := check.Decision(check.Answer{Answer: given})
 		s.Find(choice.Label, choice.Score)
@@ -96,7 +101,7 @@ func Count(s *answers.Summary, given task.Answer) {
 
 func isEmpty(a task.Answer) bool {
 	hasVector := len(a.Embeddings) > 0 && slices.ContainsFunc(a.Embeddings[0], func(x float32) bool { return x != 0 })
-	return len(a.Detections) == 0 && len(a.Labels) == 0 && !hasVector
+	return len(a.Detections) == 0 && len(a.Labels) == 0 && len(a.Lines) == 0 && !hasVector
 }
 
 // IsBlank reports whether an output is all zeros, or starts with NaN.
@@ -129,6 +134,9 @@ func (a Answer) found() []Thing {
 
 // fate says what the other answer makes of a thing: it keeps it, calls it by another label, or has nothing there.
 func (a Answer) fate(thing Thing) (kept bool, instead string) {
+	if thing.Text != "" {
+		return a.reads(thing), ""
+	}
 	if a.Choice {
 		// A model with independent scores, or one that is torn, may list it second.
 		kept = sameClass(thing, a.Things[0]) || thing.Score <= 1 && slices.ContainsFunc(a.Things, func(other Thing) bool {

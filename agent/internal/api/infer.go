@@ -108,6 +108,9 @@ func decodedSize(body []byte, jsonSize string) int {
 }
 
 func runInference(ctx context.Context, lease *serving.Lease, request *inferRequest, inputs []serving.Tensor) (inferResult, error) {
+	if err := lease.TakesTensors(); err != nil {
+		return inferResult{}, err
+	}
 	wanted, err := request.wantedOutputs(lease.OutputNames())
 	if err != nil {
 		return inferResult{}, err

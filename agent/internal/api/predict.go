@@ -72,6 +72,9 @@ func (p prediction) size() int {
 			size += copiesOfMask * len(d.Mask.Counts)
 		}
 	}
+	for _, line := range p.Lines {
+		size += bytesPerFinding + 2*len(line.Text)
+	}
 	for _, vector := range p.Embeddings {
 		size += 4 * len(vector)
 	}

@@ -23,7 +23,7 @@ func (r *release) entryCalled(called string) (int, error) {
 	entries := r.Variants[0].Entries
 	_, name, isNamed := strings.Cut(called, entrySeparator)
 	switch {
-	case !isNamed && (len(entries) == 1 || r.tasks != nil):
+	case !isNamed && len(entries) == 1:
 		return 0, nil
 	case !isNamed:
 		return noEntry, nil
@@ -33,6 +33,10 @@ func (r *release) entryCalled(called string) (int, error) {
 		return 0, fmt.Errorf("%w %.80q: this device serves %s", ErrNotFound, called, r.entryNames())
 	}
 	return entry, nil
+}
+
+func (r *release) needsEntry() error {
+	return BadInput("%s has several entries: call one of %s", r.Name, r.entryNames())
 }
 
 // entries lists what a caller may name in place of a model that has several. It is nil for any other.

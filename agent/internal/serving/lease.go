@@ -57,6 +57,14 @@ func (l *Lease) Intake(size, tensorsAt int) (buffer []byte, done func()) {
 	return l.release.workers.Intake(size, tensorsAt)
 }
 
+// TakesTensors says why Infer and OutputNames cannot be called, if they cannot.
+func (l *Lease) TakesTensors() error {
+	if l.entry == noEntry {
+		return l.release.needsEntry()
+	}
+	return nil
+}
+
 // OutputNames lists what Infer returns, on any variant.
 func (l *Lease) OutputNames() []string { return task.PortNames(l.ports(0).Outputs) }
 
@@ -73,6 +81,9 @@ func (l *Lease) Infer(ctx context.Context, inputs []Tensor) (outputs []Tensor, _
 	r := l.release
 	if r.Chat != nil {
 		return nil, Origin{}, r.chatOnly()
+	}
+	if err := l.TakesTensors(); err != nil {
+		return nil, Origin{}, err
 	}
 	if r.skipped > 0 && len(inputs) == 1 && len(l.ports(0).Inputs) == 1 {
 		inputs = []Tensor{{Tensor: inputs[0].Tensor}} // the caller knows the best variant's name for it, which is not loaded

@@ -212,8 +212,8 @@ func (r *Registry) Model(ctx context.Context, name, version string) (m Model, er
 // Lease reserves a place for one request. The caller must call Done.
 func (r *Registry) Lease(ctx context.Context, name, version string) (lease *Lease, err error) {
 	err = r.with(ctx, name, version, func(release *release, entry int) error {
-		if entry == noEntry {
-			return BadInput("%s has several entries: call one of %s", name, release.entryNames())
+		if entry == noEntry && release.tasks == nil { // a task calls the entries itself
+			return release.needsEntry()
 		}
 		lease = &Lease{registry: r, release: release, entry: entry, pin: r.pin(release.Name)}
 		if err := lease.heed(wishesOf(ctx)); err != nil {

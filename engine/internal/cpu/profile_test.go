@@ -12,6 +12,8 @@ import (
 	"edged/engine/internal/cpu"
 	"edged/engine/internal/enginetest"
 	"edged/engine/internal/format/onnx"
+	"edged/engine/internal/format/tflite"
+	"edged/engine/internal/graph"
 	"edged/engine/internal/kernel"
 	"edged/engine/internal/tensor"
 	"edged/internal/npy"
@@ -28,6 +30,19 @@ func BenchmarkSteps(b *testing.B) {
 	}
 }
 
+// BenchmarkTFLiteSteps is the same for the recorded TFLite files.
+func BenchmarkTFLiteSteps(b *testing.B) {
+	for _, dir := range enginetest.TFLiteCases(b, "files/*") {
+		b.Run(filepath.Base(dir), func(b *testing.B) {
+			g, err := tflite.ReadFile(filepath.Join(dir, "model.tflite"))
+			if err != nil {
+				b.Fatal(err)
+			}
+			profileGraph(b, g, slices.Concat(enginetest.TFLiteRuns(b, dir, "input")[0], g.Initial), kernel.Best())
+		})
+	}
+}
+
 func profile(b *testing.B, dir string, set *kernel.Set) {
 	g, err := onnx.ReadFile(filepath.Join(dir, "model.onnx"))
 	if err != nil {
@@ -41,7 +56,12 @@ func profile(b *testing.B, dir string, set *kernel.Set) {
 		}
 		feed = append(feed, tensor.Tensor{Shape: a.Shape, Data: a.Data})
 	}
-	if g, err = enginetest.Optimized(g, feed); err != nil {
+	profileGraph(b, g, feed, set)
+}
+
+func profileGraph(b *testing.B, g *graph.Graph, feed []tensor.Tensor, set *kernel.Set) {
+	g, err := enginetest.Optimized(g, feed)
+	if err != nil {
 		b.Fatal(err)
 	}
 	for _, n := range g.Nodes {

@@ -6,7 +6,7 @@
 
 // As ops.Operation. Booleans are 0 and 1.
 const int COPY = 0, WHERE = 1, ADD = 2, SUB = 3, MUL = 4, DIV = 5, MAX = 6, MIN = 7, POW = 8,
-    EQUAL = 11, NOT_EQUAL = 12, LESS = 13, LESS_OR_EQUAL = 14;
+    LEAK = 11, EQUAL = 12, NOT_EQUAL = 13, LESS = 14, LESS_OR_EQUAL = 15;
 
 SETTING(5) int OPERATION = COPY;
 
@@ -23,6 +23,7 @@ vec4 operate(Place p) {
     if (OPERATION == SUB) return a - b;
     if (OPERATION == MUL) return a * b;
     if (OPERATION == DIV) return divide(a, b);
+    if (OPERATION == LEAK) return mix(a, a * b, lessThan(a, vec4(0)));
     if (OPERATION == POW) return power(a, b);
     if (OPERATION == MAX || OPERATION == MIN) return mix(mix(OPERATION == MAX ? max(a, b) : min(a, b), a, isnan(a)), b, isnan(b));
     // Drivers may assume that a comparison never meets a NaN.

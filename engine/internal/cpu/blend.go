@@ -30,27 +30,56 @@ func freeAxis(x view, taken ...int) int {
 // blend adds a step that combines, for each element of v, the taps for its position along the first of the axes.
 func (b *builder) blend(x view, v value, free int, axes []int, run func(kernel.Window), taps [][]kernel.Tap) {
 	const widest = 16 // vectors in an item
-	y, pitch := b.result(v, free)
+	y, _ := b.result(v, free)
+	vectors, vectorBytes := ceilDiv(v.Shape[free], b.lanes), 4*b.lanes
+	parts := ceilDiv(vectors, widest)
 	pixels, strides := tensor.Shape(resized(v.Shape, free, 1)), slices.Clone(x.strides)
 	for _, axis := range axes {
 		strides[axis] = 0
 	}
-	sources, positions := b.table(pixels, strides), b.table(pixels, resized(make([]int, len(pixels)), axes[0], 1))
-	vectors, vectorBytes := ceilDiv(v.Shape[free], b.lanes), 4*b.lanes
-	parts := ceilDiv(vectors, widest)
-	work := len(sources) * vectors * (1 + len(taps[0]))
-	blocks := min(len(sources), ceilDiv(work, blockElements))
-	b.loop(blocks*parts, work, func(_, item int) {
-		firstVector, count := part(vectors, parts, item%parts)
-		c := kernel.Window{Pixels: 1, Vectors: count, Low: -infinity, High: infinity}
-		first, length := part(len(sources), blocks, item/parts)
-		for pixel := first; pixel < first+length; pixel++ {
-			list := taps[positions[pixel]]
-			c.In, c.Out = x.at(int(sources[pixel])+firstVector*vectorBytes), y.at(pixel*pitch+firstVector*vectorBytes)
+	work := pixels.Count() * vectors * (1 + len(taps[0]))
+
+	// One call does a run of pixels that have the same taps.
+	along, length, longest := runAxis(pixels, axes), 1, 1
+	settings := kernel.Window{Low: -infinity, High: infinity}
+	if along >= 0 {
+		length = pixels[along]
+		longest = max(blockElements/(min(vectors, widest)*(1+len(taps[0]))), 6)
+		if along < axes[0] {
+			longest = 6 // these pixels lie rows apart, and more would evict each other from the cache
+		}
+		settings.InStep, settings.OutStep = strides[along], y.strides[along]
+		pixels[along] = 1
+	}
+	sources, results := b.table(pixels, strides), b.table(pixels, y.strides)
+	positions := b.table(pixels, resized(make([]int, len(pixels)), axes[0], 1))
+	pieces := ceilDiv(length, longest)
+	blocks := min(len(sources), ceilDiv(work, blockElements*pieces))
+	b.loop(pieces*blocks*parts, work, func(_, item int) {
+		c := settings
+		var firstVector int
+		firstVector, c.Vectors = part(vectors, parts, item%parts)
+		first, count := part(len(sources), blocks, item/parts%blocks)
+		start := item / parts / blocks * longest
+		c.Pixels = min(longest, length-start)
+		in, out := start*c.InStep+firstVector*vectorBytes, start*c.OutStep+firstVector*vectorBytes
+		for line := first; line < first+count; line++ {
+			list := taps[positions[line]]
+			c.In, c.Out = x.at(int(sources[line])+in), y.at(int(results[line])+out)
 			c.Taps, c.Count = pointer(list), len(list)
 			run(c)
 		}
 	}, x, y)
+}
+
+// runAxis picks the last axis that has several pixels and is none of the given ones, or else returns -1.
+func runAxis(pixels tensor.Shape, taken []int) int {
+	for axis, size := range slices.Backward(pixels) {
+		if size > 1 && !slices.Contains(taken, axis) {
+			return axis
+		}
+	}
+	return -1
 }
 
 func (b *builder) reduce(n *graph.Node, k ops.Reduce) bool {

@@ -27,6 +27,8 @@ type builder struct {
 	copies  map[copyKey]view
 	homes   map[value]home
 	grids   map[value]int8grid.Grid
+	leaks   map[value]*graph.Node
+	fused   map[*graph.Node]bool // with the step of an earlier node
 
 	consumes bool
 	newBytes int   // packed since the last collection
@@ -52,6 +54,8 @@ func newBuilder(g *graph.Graph, kernels *kernel.Set) *builder {
 	b := &builder{program: &Program{}, kernels: kernels, views: map[value]view{}, copies: map[copyKey]view{}}
 	if kernels != nil {
 		b.lanes = kernels.Lanes
+		b.leaks = findLeaks(g)
+		b.fused = map[*graph.Node]bool{}
 		if b.homes = findHomes(g, b.lanes); kernels.MultiplyBytes != nil {
 			b.grids = int8grid.Grids(g)
 		}
@@ -65,7 +69,8 @@ func (b *builder) lowerAll(g *graph.Graph) (inputs, outputs []view) {
 	}
 	b.touch(inputs...)
 	for _, n := range g.Nodes {
-		if b.label = n.String(); !b.move(n) && !b.compute(n) {
+		b.label = n.String()
+		if !b.fused[n] && !b.move(n) && !b.argMax(n) && !b.compute(n) {
 			b.reference(n)
 		}
 		if b.consumes {

@@ -2,14 +2,12 @@ package cpu
 
 import (
 	"math"
-	"slices"
 	"unsafe"
 
 	"edged/engine/internal/graph"
 	"edged/engine/internal/int8grid"
 	"edged/engine/internal/kernel"
 	"edged/engine/internal/ops"
-	"edged/engine/internal/tensor"
 )
 
 // deepestBytes is how many products of bytes an int32 can sum.
@@ -149,58 +147,16 @@ func (b *builder) finish(n *graph.Node, k *ops.Conv) finish {
 }
 
 // toWhole converts filters for packFilters, and notes what each channel's sum starts from, which takes the input's zero point away.
-func toWhole[T float32 | int8 | int16](steps []float32, zero int, starts []int32) func(int, []float32, []T) []T {
+// Each weight is stored with shift added.
+func toWhole[T float32 | int8 | int16](steps []float32, zero, shift int, starts []int32) func(int, []float32, []T) []T {
 	return func(channel int, filter []float32, into []T) []T {
 		sum := 0
 		for i, weight := range filter {
-			into[i] = T(int8grid.Byte(weight, steps[channel]))
-			sum += int(into[i])
+			multiple := int8grid.Multiple(weight, steps[channel])
+			into[i] = T(multiple + shift)
+			sum += multiple
 		}
 		starts[channel] = int32(-zero * sum)
 		return into
 	}
-}
-
-// convOfBytes takes a convolution whose input and weights were both quantised to eight bits.
-func (b *builder) convOfBytes(n *graph.Node, k ops.Conv) bool {
-	input, weights := n.Inputs[ops.ConvInput], n.Inputs[ops.ConvWeights]
-	if b.grids[input].Step == 0 || weights.Shape[1:].Count() > deepestBytes {
-		return false
-	}
-	steps := int8grid.Steps(weights)
-	if steps == nil {
-		return false
-	}
-	if b.winogradOfBytes(n, &k, steps) {
-		return true
-	}
-	f, bytes := b.filters(weights, k.Groups), b.bytes(input)
-	in := b.patches(bytes, &k, f.span)
-	p, columns := b.product(b.kernels.MultiplyBytes, in.rows, in.jumps, in.depth), ceilDiv(len(steps), b.lanes)*b.lanes
-	zero, size := b.zeroOf(bytes.grid), 4*columns*p.words
-	packed := b.pack(weights, size+4*columns, func(to []byte) {
-		starts := tensor.View[int32](to[size:])
-		if b.kernels.ByteSize == 1 {
-			packFilters(tensor.View[int8](to[:size]), f, in.terms, b.lanes, toWhole[int8](steps, zero, starts))
-		} else {
-			packFilters(tensor.View[int16](to[:size]), f, in.terms, b.lanes, toWhole[int16](steps, zero, starts))
-		}
-	}, "bytes", k.Groups, zero, in.format())
-
-	out := b.finish(n, &k).scaled(steps, bytes.grid.Step, n.Input(ops.ConvBias))
-	x, panels, starts := in.x, f.panels, f.starts
-	t := p.tile(x.shape.Count(), size, panels)
-	widest := p.vectorBytes * slices.MaxFunc(panels, func(a, b panel) int { return a.vectors - b.vectors }).vectors
-	sums := b.scratch(t.tallest() * widest)
-	b.loop(t.blocks*t.panels, t.rows*p.words*columns/b.lanes, func(worker, item int) {
-		row, rows, i := t.item(item)
-		first, vectors := panels[i].first, panels[i].vectors
-		c := kernel.Product{A: x.at(starts[i] * x.size), B: unsafe.Add(packed, 4*first*p.words), C: sums.at(worker * sums.strides[0]), CPitch: widest,
-			Start: unsafe.Add(packed, size+4*first)}
-		area := out.area(row, rows, first, vectors)
-		c.Residual, c.ResidualPitch = area.Other, area.OtherPitch
-		p.run(&c, row, rows, vectors)
-		out.apply(area, first, c.C, widest)
-	}, x, sums, out.y, out.residual)
-	return true
 }

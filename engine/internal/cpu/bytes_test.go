@@ -10,6 +10,12 @@ import (
 
 func quantisedInput(m model, shape ...int) value { return m.Requantize(m.Input(shape...), 0.008, 120) }
 
+// offCentre returns uint8 weights with one scale and a zero point.
+func offCentre(m model, zero float32, shape ...int) value {
+	toUint8 := func(v value) value { return m.Op("Cast", attrs{"to": 2}, v) }
+	return m.Op("DequantizeLinear", nil, toUint8(m.Random(0, 255.9, shape...)), m.Scalar(0.0011), toUint8(m.Scalar(zero)))
+}
+
 var quantisedLayers = map[string]func(model) value{
 	"stem and pool": func(m model) value {
 		y := m.Requantize(m.Op("Relu", nil, m.QuantizedConv(quantisedInput(m, 2, 3, 19, 23), 21, 7, 2)), 0.01, 5)
@@ -32,6 +38,18 @@ var quantisedLayers = map[string]func(model) value{
 		return m.QuantizedConv(m.Requantize(m.Op("Add", nil, y, x), 0.015, 3), 17, 3, 1)
 	},
 	"winograd, in stages": func(m model) value { return residual(m, m.QuantizedConv(quantisedInput(m, 1, 131, 12, 11), 110, 3, 1)) },
+	"weights with a zero point": func(m model) value {
+		y := m.Requantize(m.Op("Conv", attrs{"pads": []int{1, 0, 1, 2}}, quantisedInput(m, 2, 301, 5, 6), offCentre(m, 170, 70, 301, 3, 3)), 0.2, 128)
+		return m.Op("Conv", nil, y, offCentre(m, 31, 5, 70, 1, 1))
+	},
+	"depthwise": func(m model) value {
+		y := m.Requantize(m.QuantizedConv(quantisedInput(m, 2, 4, 23, 67), 21, 1, 1), 0.02, 90)
+		for _, window := range [][2]int{{3, 1}, {5, 1}, {3, 2}, {5, 2}} {
+			sums := m.Conv(y, 21, window[0], attrs{"group": 21, "strides": []int{window[1], window[1]}})
+			y = m.Requantize(m.Op("Clip", nil, sums, m.Scalar(-1), m.Scalar(1.5)), 0.013, 140)
+		}
+		return y
+	},
 	"another function": func(m model) value {
 		y := m.Requantize(m.SiLU(m.Requantize(m.QuantizedConv(quantisedInput(m, 1, 6, 8, 8), 18, 3, 2), 0.02, 128)), 0.01, 30)
 		return residual(m, m.QuantizedConv(y, 9, 2, 1))
@@ -67,7 +85,8 @@ func TestQuantisedLayersMatchTheReference(t *testing.T) {
 			if err := m.Output(build(m)).Check(counting{u, &weightBytes}, enginetest.RelativeL2(2e-3)); err != nil {
 				t.Errorf("%s: %v", name, err)
 			}
-			if inBytes := weightBytes < 3*501*67*9; name == "deeper than a chunk" && inBytes != (u.set.MultiplyBytes != nil) {
+			count := map[string]int{"deeper than a chunk": 501 * 67 * 9, "weights with a zero point": 301 * 70 * 9}[name]
+			if inBytes := weightBytes < 3*count; count > 0 && inBytes != (u.set.MultiplyBytes != nil) {
 				t.Errorf("%s: the weights take %d bytes", name, weightBytes)
 			}
 		}

@@ -18,7 +18,7 @@ func (b *builder) conv(n *graph.Node, k ops.Conv) bool {
 		padded.Check() != nil || padded.Count() > mostPadding*(x.Shape.Count()+n.Outputs[0].Shape.Count()) {
 		return false
 	}
-	if !b.depthwise(n, k) && !b.convOfBytes(n, k) && !b.winograd(n, k) {
+	if !b.transposedConv(n, k) && !b.depthwise(n, k) && !b.convOfBytes(n, k) && !b.winograd(n, k) {
 		b.directConv(n, k)
 	}
 	return true

@@ -11,6 +11,7 @@ import (
 func (b *builder) elementwise(n *graph.Node, k ops.Elementwise) bool {
 	combine := map[ops.Operation]func(kernel.Map){
 		ops.Add: b.kernels.Add, ops.Sub: b.kernels.Sub, ops.Mul: b.kernels.Mul, ops.Div: b.kernels.Div, ops.Max: b.kernels.Max, ops.Min: b.kernels.Min,
+		ops.Leak: b.kernels.Leak,
 	}[k.Op]
 	v := n.Outputs[0]
 	if combine == nil && (k.Op != ops.Copy || len(k.Then) == 0) || len(v.Shape) == 0 {

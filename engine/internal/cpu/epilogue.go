@@ -14,6 +14,8 @@ var infinity = float32(math.Inf(1))
 type epilogue struct {
 	lanes  int
 	passes []pass
+	// byChannel says that a pass reads Scale, and so needs the rows as they are.
+	byChannel bool
 }
 
 type pass struct {
@@ -59,7 +61,7 @@ func (e *epilogue) apply(m kernel.Map) {
 	if m.In == nil {
 		m.In, m.InPitch = m.Out, m.OutPitch
 	}
-	if row := 4 * e.lanes * m.Vectors; m.InPitch == row && m.OutPitch == row && (m.Other == nil || m.OtherPitch == row) {
+	if row := 4 * e.lanes * m.Vectors; !e.byChannel && m.InPitch == row && m.OutPitch == row && (m.Other == nil || m.OtherPitch == row) {
 		m.Rows, m.Vectors = 1, m.Rows*m.Vectors
 	}
 	for i := range e.passes {
@@ -83,11 +85,15 @@ type target struct {
 	y, residual          view
 	pitch, residualPitch int
 	then                 epilogue
+	slopes               []float32 // of a PRelu in then
 }
 
 // area describes some pixels' channels, from the one given on.
 func (t *target) area(pixel, pixels, channel, vectors int) kernel.Map {
 	m := kernel.Map{Out: t.y.at(pixel*t.pitch + channel*t.y.size), OutPitch: t.pitch, Rows: pixels, Vectors: vectors}
+	if t.slopes != nil {
+		m.Scale = pointer(t.slopes[channel:])
+	}
 	if t.residual.buffer != nil {
 		m.Other, m.OtherPitch = t.residual.at(pixel*t.residualPitch+channel*t.residual.size), t.residualPitch
 	}
@@ -99,6 +105,6 @@ func (b *builder) target(v, residual value, axis int, then ops.Epilogue) *target
 	if residual != nil {
 		t.residual, t.residualPitch = b.pixels(residual, axis)
 	}
-	t.y, t.pitch = b.result(v, axis)
+	t.y, t.pitch = b.result(b.takeLeak(t, v, axis), axis)
 	return t
 }

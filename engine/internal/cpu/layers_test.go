@@ -64,6 +64,29 @@ var layers = map[string]func(model) value{
 	"conv, transposed": func(m model) value {
 		return m.Op("ConvTranspose", attrs{"strides": []int{2, 3}, "group": 2, "pads": []int{3, 0, 0, 1}}, m.Input(2, 6, 5, 4), m.Random(-1, 1, 6, 5, 3, 2))
 	},
+	"conv, transposed by phases": func(m model) value {
+		window := attrs{"strides": []int{2, 3}, "group": 2, "pads": []int{4, 0, 0, 1}, "output_padding": []int{1, 2}}
+		return m.Op("Relu", nil, m.Op("ConvTranspose", window, m.Input(2, 6, 5, 4), m.Random(-1, 1, 6, 5, 3, 7), m.Random(-1, 1, 10)))
+	},
+	"conv, transposed in one dimension": func(m model) value {
+		return m.Op("ConvTranspose", attrs{"strides": []int{8}, "pads": []int{4, 4}}, m.Input(1, 7, 9), m.Random(-1, 1, 7, 3, 16))
+	},
+	"conv with PRelu": func(m model) value {
+		y := m.Op("PRelu", nil, residual(m, m.Conv(m.Input(2, 5, 6, 7), 70, 1, nil)), m.Random(-2, 2, 70, 1, 1))
+		y = m.Op("Tanh", nil, m.Op("PRelu", nil, m.Conv(y, 70, 3, attrs{"group": 70}), m.Random(-2, 2, 1, 70, 1, 1)))
+		return m.Op("PRelu", nil, m.Conv(y, 7, 1, nil), m.Random(-2, 2, 7))
+	},
+	"depthwise, by rows": func(m model) value {
+		y := m.Input(2, 21, 23, 67)
+		for _, window := range [][2]int{{3, 1}, {5, 1}, {3, 2}, {5, 2}} {
+			y = m.Op("Relu", nil, m.Conv(y, 21, window[0], attrs{"group": 21, "strides": []int{window[1], window[1]}}))
+		}
+		return y
+	},
+	"argmax": func(m model) value { return m.Op("ArgMax", attrs{"axis": 1}, packed(m, 2, 21, 70, 65)) },
+	"mean of a large image": func(m model) value {
+		return m.Op("AveragePool", attrs{"kernel_shape": []int{37, 41}}, packed(m, 2, 19, 37, 41))
+	},
 	"depthwise": func(m model) value {
 		return residual(m, m.Op("Relu", nil, m.Conv(m.Input(2, 21, 7, 13), 21, 5, attrs{"group": 21})))
 	},

@@ -6,7 +6,6 @@ import (
 	"edged/engine/internal/graph"
 	"edged/engine/internal/kernel"
 	"edged/engine/internal/ops"
-	"edged/engine/internal/tensor"
 )
 
 // stretch is a run of outputs along an axis that have the same taps inside the input.
@@ -47,84 +46,94 @@ func slides(w *ops.Window) bool {
 	return w.IsFlat() && w.Y.Spread == 1 && w.X.Spread == 1 && w.Taps()*overlaps(&w.Y)*overlaps(&w.X) <= mostTaps
 }
 
+// slider is a window, and what is done under it.
+type slider struct {
+	window       ops.Window
+	countPadding bool
+	run          func(kernel.Window)
+	runRows      func(kernel.Window) // if set, it takes the pixels that are away from the left and right borders
+	settings     kernel.Window
+	weigh        func(tap, counted int) uint32
+}
+
+// overlap is how a window lies on the input for a stretch of rows and a stretch of columns.
+type overlap struct {
+	taps []kernel.Tap
+	run  func(kernel.Window)
+}
+
+func (s *slider) overlapOf(down, across stretch, rowStride, columnStride int) overlap {
+	w, o, columns := &s.window, overlap{run: s.run}, across.taps
+	if s.runRows != nil && columns == w.X.Size {
+		o.run, columns = s.runRows, 1
+	}
+	for i := range down.taps * columns {
+		y, x := i/columns, i%columns
+		o.taps = append(o.taps, kernel.Tap{Offset: uint32(y*w.Y.Dilation*rowStride + x*w.X.Dilation*columnStride),
+			Weight: s.weigh((down.firstTap+y)*w.X.Size+across.firstTap+x, down.counted*across.counted)})
+	}
+	return o
+}
+
 // slide adds a step that moves a window over x, channels last. The border needs no padding: it only has fewer taps.
-func (b *builder) slide(x view, out *target, w ops.Window, countPadding bool, run func(kernel.Window), settings kernel.Window, weigh func(tap, counted int) uint32) {
-	rank := len(x.shape)
+func (b *builder) slide(x view, out *target, s slider) {
+	w, settings, rank := s.window, s.settings, len(x.shape)
 	rowStride, columnStride := x.strides[rank-2], x.strides[rank-1] // a lone spatial axis has only row zero
-	columns := stretches(&w.X, countPadding)
+	rows, columns := stretches(&w.Y, s.countPadding), stretches(&w.X, s.countPadding)
 	var rowKinds []int
-	var taps [][]kernel.Tap
-	rows := stretches(&w.Y, countPadding)
+	var overlaps []overlap
 	for kind, down := range rows {
 		for range down.count {
 			rowKinds = append(rowKinds, kind)
 		}
 		for _, across := range columns {
-			var list []kernel.Tap
-			for i := range down.taps * across.taps {
-				y, x := i/across.taps, i%across.taps
-				list = append(list, kernel.Tap{Offset: uint32(y*w.Y.Dilation*rowStride + x*w.X.Dilation*columnStride),
-					Weight: weigh((down.firstTap+y)*w.X.Size+across.firstTap+x, down.counted*across.counted)})
-			}
-			taps = append(taps, list)
+			overlaps = append(overlaps, s.overlapOf(down, across, rowStride, columnStride))
 		}
 	}
 	settings.Vectors, settings.OutStep = ceilDiv(x.shape[1], b.lanes), out.pitch
-	settings.InStep = w.X.Stride * columnStride
+	settings.InStep, settings.InColumn = w.X.Stride*columnStride, columnStride
 	b.loop(x.shape[0]*w.Y.Out, out.y.shape.Count()*w.Taps()/b.lanes, func(_, item int) {
 		c, image, row := settings, item/w.Y.Out, item%w.Y.Out
 		top, _ := w.Y.At(row, rows[rowKinds[row]].firstTap)
 		for i, across := range columns {
-			list := taps[rowKinds[row]*len(columns)+i]
-			if c.In, c.Taps, c.Count, c.Pixels = nil, pointer(list), len(list), across.count; len(list) > 0 {
+			o := &overlaps[rowKinds[row]*len(columns)+i]
+			c.In, c.Taps, c.Count, c.Pixels = nil, pointer(o.taps), len(o.taps), across.count
+			if len(o.taps) > 0 {
 				left, _ := w.X.At(across.first, across.firstTap)
 				c.In = x.at(image*x.strides[0] + top*rowStride + left*columnStride)
 			}
 			c.Out = out.y.at((item*w.X.Out + across.first) * out.pitch)
-			run(c)
+			o.run(c)
 		}
 		out.then.apply(out.area(item*w.X.Out, w.X.Out, 0, c.Vectors))
 	}, x, out.y, out.residual)
-}
-
-func (b *builder) depthwise(n *graph.Node, k ops.Conv) bool {
-	weights := n.Inputs[ops.ConvWeights]
-	channels := weights.Shape[0]
-	if k.Dense || k.Groups != channels || weights.Shape[1] != 1 || channels == 1 || !slides(&k.Window) {
-		return false
-	}
-	taps, pitch := k.Taps(), ceilDiv(channels, b.lanes)*b.lanes
-	settings := kernel.Window{Bias: pointer(channelList(n.Input(ops.ConvBias), channels, 0))}
-	settings.Weights = b.pack(weights, 4*taps*pitch, func(to []byte) {
-		for i, weight := range weights.Floats() {
-			tensor.View[float32](to)[i%taps*pitch+i/taps] = weight
-		}
-	}, "depthwise")
-	var then ops.Epilogue
-	settings.Low, settings.High, then = takeClamp(k.Then)
-	x := b.along(n.Inputs[ops.ConvInput], 1)
-	out := b.target(n.Outputs[0], n.Input(ops.ConvResidual), 1, then)
-	b.slide(x, out, k.Window, false, b.kernels.Depthwise, settings, func(tap, _ int) uint32 { return uint32(4 * tap * pitch) })
-	return true
 }
 
 func (b *builder) pool(n *graph.Node, k ops.Pool) bool {
 	if !slides(&k.Window) {
 		return false
 	}
-	settings, v := kernel.Window{Low: -infinity, High: infinity}, n.Outputs[0]
-	weigh := func(_, counted int) uint32 { return math.Float32bits(1 / float32(counted)) }
+	v := n.Outputs[0]
+	s := slider{window: k.Window, countPadding: k.CountPadding, run: b.kernels.Blend, settings: kernel.Window{Low: -infinity, High: infinity}}
+	s.weigh = func(_, counted int) uint32 { return math.Float32bits(1 / float32(counted)) }
 	if x := b.views[n.Inputs[0]]; x.inBytes() && x.liesAlong(1) && b.grids[v] == x.grid && k.Max {
 		out := &target{}
 		out.y, out.pitch = b.byteResult(v, 1)
-		settings.Low = float32(math.MinInt8 + b.kernels.ByteOffset)
-		b.slide(x, out, k.Window, false, b.kernels.LargestBytes, settings, weigh)
+		s.run = b.kernels.LargestBytes
+		s.settings.Low = float32(math.MinInt8 + b.kernels.ByteOffset)
+		b.slide(x, out, s)
 		return true
 	}
-	run := b.kernels.Blend
 	if k.Max {
-		run = b.kernels.Largest
+		s.run = b.kernels.Largest
+	} else if coversAll(&k.Y) && coversAll(&k.X) && v.Shape[1] > 1 {
+		return b.reduce(n, ops.Reduce{Op: ops.Add, Mean: true, Axes: modelOrder(len(v.Shape))[2:]})
 	}
-	b.slide(b.along(n.Inputs[0], 1), b.target(v, nil, 1, nil), k.Window, k.CountPadding, run, settings, weigh)
+	b.slide(b.along(n.Inputs[0], 1), b.target(v, nil, 1, nil), s)
 	return true
+}
+
+// coversAll reports a window that takes in the whole of an axis once, and nothing else.
+func coversAll(s *ops.Sweep) bool {
+	return s.Out == 1 && s.Size == s.In && s.PadBefore == 0 && s.Dilation == 1
 }

@@ -28,7 +28,7 @@ func (b *builder) winogradOfBytes(n *graph.Node, k *ops.Conv, steps []float32) b
 	depth, pixel := ceilDiv(x.shape[1], 2), 4*w.outVectors*b.lanes
 	size := w.terms * depth * pixel
 	w.weights = b.pack(weights, size+pixel, func(to []byte) {
-		convert, filters := toWhole[float32](steps, wholeGain*zero, tensor.View[int32](to[size:])), tensor.New(tensor.Float32, weights.Shape)
+		convert, filters := toWhole[float32](steps, wholeGain*zero, 0, tensor.View[int32](to[size:])), tensor.New(tensor.Float32, weights.Shape)
 		for channel, length := 0, weights.Shape[1:].Count(); channel < len(steps); channel++ {
 			convert(channel, weights.Floats()[channel*length:][:length], filters.Floats()[channel*length:])
 		}

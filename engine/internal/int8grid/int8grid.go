@@ -89,22 +89,41 @@ func stepOf(filter []float32) float32 {
 		return 1
 	}
 	for count := float32(128); count >= 1; count-- {
-		if step := largest / count; allMultiples(filter, step) {
+		if step := largest / count; allMultiples(filter, step, math.MaxInt8) {
 			return step
 		}
 	}
 	return 0
 }
 
-func allMultiples(filter []float32, step float32) bool {
+func allMultiples(filter []float32, step float32, greatest float64) bool {
 	for _, w := range filter {
 		k := float64(w / step)
-		if isWhole := math.Abs(k-math.RoundToEven(k)) <= 1e-4 && k < 127.5; !isWhole {
+		if isWhole := math.Abs(k-math.RoundToEven(k)) <= 1e-4 && k < greatest+0.5; !isWhole {
 			return false
 		}
 	}
 	return true
 }
 
+// OfWeights finds the one grid of constant weights that were quantised with a zero point, as TFLite's uint8 ones are.
+// Its Step is zero if they have none.
+func OfWeights(weights *graph.Value) Grid {
+	if hollow, _ := tensor.IsHollow(weights.Data); hollow || !weights.IsConstant() {
+		return Grid{}
+	}
+	all := weights.Floats()
+	least, greatest := min(slices.Min(all), 0), max(slices.Max(all), 0)
+	for count := float32(255); count >= 1 && greatest > least; count-- {
+		if step := (greatest - least) / count; allMultiples(all, step, 255) {
+			return Grid{step, math.MinInt8 - Multiple(least, step)}
+		}
+	}
+	return Grid{}
+}
+
+// Multiple returns how many steps a weight is.
+func Multiple(weight, step float32) int { return int(math.RoundToEven(float64(weight / step))) }
+
 // Byte returns a weight as a multiple of its channel's step.
-func Byte(weight, step float32) int8 { return int8(math.RoundToEven(float64(weight / step))) }
+func Byte(weight, step float32) int8 { return int8(Multiple(weight, step)) }

@@ -49,10 +49,21 @@ func init() {
 				avx2MultiplyBytes6x16,
 			},
 		},
-		Depthwise:     avx2Depthwise,
-		Blend:         avx2Blend,
-		Largest:       avx2Largest,
-		LargestBytes:  avx2LargestBytes,
+		Depthwise:      avx2Depthwise,
+		Blend:          avx2Blend,
+		Largest:        avx2Largest,
+		LargestBytes:   avx2LargestBytes,
+		DepthwiseBytes: avx2DepthwiseBytes,
+		DepthwiseRows: map[RowShape]func(Window){
+			{3, 1, false}: avx2DepthwiseRows3By1,
+			{3, 2, false}: avx2DepthwiseRows3By2,
+			{5, 1, false}: avx2DepthwiseRows5By1,
+			{5, 2, false}: avx2DepthwiseRows5By2,
+			{3, 1, true}:  avx2DepthwiseRows3By1Bytes,
+			{3, 2, true}:  avx2DepthwiseRows3By2Bytes,
+			{5, 1, true}:  avx2DepthwiseRows5By1Bytes,
+			{5, 2, true}:  avx2DepthwiseRows5By2Bytes,
+		},
 		Into2:         avx2Into2,
 		OutOf2:        avx2OutOf2,
 		Into4:         avx2Into4,
@@ -75,6 +86,8 @@ func init() {
 		HardSwish:     avx2HardSwish,
 		Sqrt:          avx2Sqrt,
 		Abs:           avx2Abs,
+		Leak:          avx2Leak,
+		LeakByChannel: avx2LeakByChannel,
 		Add:           avx2Add,
 		Sub:           avx2Sub,
 		Mul:           avx2Mul,
@@ -83,6 +96,7 @@ func init() {
 		Min:           avx2Min,
 		ToBytes:       avx2ToBytes,
 		FromBytes:     avx2FromBytes,
+		AddToRows:     avx2AddToRows,
 		Rescale:       avx2Rescale,
 		Requantize:    avx2Requantize,
 		RequantizeSum: avx2RequantizeSum,
@@ -121,6 +135,15 @@ func avx2Depthwise(c Window)
 func avx2Blend(c Window)
 func avx2Largest(c Window)
 func avx2LargestBytes(c Window)
+func avx2DepthwiseBytes(c Window)
+func avx2DepthwiseRows3By1(c Window)
+func avx2DepthwiseRows3By2(c Window)
+func avx2DepthwiseRows5By1(c Window)
+func avx2DepthwiseRows5By2(c Window)
+func avx2DepthwiseRows3By1Bytes(c Window)
+func avx2DepthwiseRows3By2Bytes(c Window)
+func avx2DepthwiseRows5By1Bytes(c Window)
+func avx2DepthwiseRows5By2Bytes(c Window)
 func avx2Into2(c Transform)
 func avx2OutOf2(c Transform)
 func avx2Into4(c Transform)
@@ -143,6 +166,8 @@ func avx2LeakyRelu(c Map)
 func avx2HardSwish(c Map)
 func avx2Sqrt(c Map)
 func avx2Abs(c Map)
+func avx2Leak(c Map)
+func avx2LeakByChannel(c Map)
 func avx2Add(c Map)
 func avx2Sub(c Map)
 func avx2Mul(c Map)
@@ -151,6 +176,7 @@ func avx2Max(c Map)
 func avx2Min(c Map)
 func avx2ToBytes(c Map)
 func avx2FromBytes(c Map)
+func avx2AddToRows(c Map)
 func avx2Rescale(c Map)
 func avx2Requantize(c Map)
 func avx2RequantizeSum(c Map)

@@ -5366,10 +5366,10 @@ done6:
 	RET
 
 // func avx2Depthwise(c Window)
-TEXT ·avx2Depthwise(SB), NOSPLIT, $0-88
+TEXT ·avx2Depthwise(SB), NOSPLIT, $0-112
 	MOVQ         c_Pixels+48(FP), AX
-	VBROADCASTSS c_Low+80(FP), Y0
-	VBROADCASTSS c_High+84(FP), Y1
+	VBROADCASTSS c_Low+96(FP), Y0
+	VBROADCASTSS c_High+100(FP), Y1
 	CMPQ         AX, $+6
 	JLT          done1
 
@@ -5393,7 +5393,8 @@ pixels2:
 
 vector3:
 	MOVQ    c_Bias+32(FP), R13
-	VMOVUPS (R13)(R9*1), Y8
+	ADDQ    R9, R13
+	VMOVUPS (R13), Y8
 	MOVQ    c_Weights+24(FP), R14
 	ADDQ    R9, R14
 	VMOVAPS Y8, Y2
@@ -5488,7 +5489,8 @@ pixels7:
 
 vector8:
 	MOVQ    c_Bias+32(FP), R9
-	VMOVUPS (R9)(DX*1), Y4
+	ADDQ    DX, R9
+	VMOVUPS (R9), Y4
 	MOVQ    c_Weights+24(FP), R10
 	ADDQ    DX, R10
 	VMOVAPS Y4, Y2
@@ -5549,7 +5551,8 @@ pixels12:
 
 vector13:
 	MOVQ    c_Bias+32(FP), R8
-	VMOVUPS (R8)(CX*1), Y3
+	ADDQ    CX, R8
+	VMOVUPS (R8), Y3
 	MOVQ    c_Weights+24(FP), R9
 	ADDQ    CX, R9
 	VMOVAPS Y3, Y2
@@ -5593,10 +5596,10 @@ done11:
 	RET
 
 // func avx2Blend(c Window)
-TEXT ·avx2Blend(SB), NOSPLIT, $0-88
+TEXT ·avx2Blend(SB), NOSPLIT, $0-112
 	MOVQ         c_Pixels+48(FP), AX
-	VBROADCASTSS c_Low+80(FP), Y0
-	VBROADCASTSS c_High+84(FP), Y1
+	VBROADCASTSS c_Low+96(FP), Y0
+	VBROADCASTSS c_High+100(FP), Y1
 	CMPQ         AX, $+6
 	JLT          done1
 
@@ -5808,10 +5811,10 @@ done11:
 	RET
 
 // func avx2Largest(c Window)
-TEXT ·avx2Largest(SB), NOSPLIT, $0-88
+TEXT ·avx2Largest(SB), NOSPLIT, $0-112
 	MOVQ         c_Pixels+48(FP), AX
-	VBROADCASTSS c_Low+80(FP), Y0
-	VBROADCASTSS c_High+84(FP), Y1
+	VBROADCASTSS c_Low+96(FP), Y0
+	VBROADCASTSS c_High+100(FP), Y1
 	CMPQ         AX, $+6
 	JLT          done1
 
@@ -6038,10 +6041,10 @@ done11:
 	RET
 
 // func avx2LargestBytes(c Window)
-TEXT ·avx2LargestBytes(SB), NOSPLIT, $0-88
+TEXT ·avx2LargestBytes(SB), NOSPLIT, $0-112
 	MOVQ         c_Pixels+48(FP), AX
-	VBROADCASTSS c_Low+80(FP), Y0
-	VBROADCASTSS c_High+84(FP), Y1
+	VBROADCASTSS c_Low+96(FP), Y0
+	VBROADCASTSS c_High+100(FP), Y1
 	CMPQ         AX, $+6
 	JLT          done1
 
@@ -6282,6 +6285,4578 @@ done14:
 	JGE       pixels12
 
 done11:
+	VZEROUPPER
+	RET
+
+// func avx2DepthwiseBytes(c Window)
+TEXT ·avx2DepthwiseBytes(SB), NOSPLIT, $0-112
+	MOVQ         c_Pixels+48(FP), AX
+	VBROADCASTSS c_Low+96(FP), Y0
+	VBROADCASTSS c_High+100(FP), Y1
+	CMPQ         AX, $+6
+	JLT          done1
+
+pixels2:
+	MOVQ         c_Vectors+56(FP), R10
+	VBROADCASTSS c_Shift+104(FP), Y10
+	VBROADCASTSS c_Zero+108(FP), Y11
+	MOVQ         c_In+0(FP), R13
+	MOVQ         R13, BX
+	ADDQ         c_InStep+64(FP), R13
+	MOVQ         R13, CX
+	ADDQ         c_InStep+64(FP), R13
+	MOVQ         R13, DX
+	ADDQ         c_InStep+64(FP), R13
+	MOVQ         R13, SI
+	ADDQ         c_InStep+64(FP), R13
+	MOVQ         R13, DI
+	ADDQ         c_InStep+64(FP), R13
+	MOVQ         R13, R8
+	ADDQ         c_InStep+64(FP), R13
+	MOVQ         R13, c_In+0(FP)
+	MOVQ         $+0, R9
+
+vector3:
+	MOVQ    c_Bias+32(FP), R13
+	ADDQ    R9, R13
+	ADDQ    R9, R13
+	VMOVUPS (R13), Y8
+	MOVQ    c_Weights+24(FP), R14
+	ADDQ    R9, R14
+	ADDQ    R9, R14
+	VMOVAPS Y8, Y2
+	VMOVAPS Y8, Y3
+	VMOVAPS Y8, Y4
+	VMOVAPS Y8, Y5
+	VMOVAPS Y8, Y6
+	VMOVAPS Y8, Y7
+	MOVQ    c_Taps+16(FP), R11
+	MOVQ    c_Count+40(FP), R12
+	CMPQ    R12, $+1
+	JLT     done4
+
+tap5:
+	MOVL        4(R11), R13
+	VMOVUPS     (R14)(R13*1), Y9
+	MOVL        (R11), R13
+	ADDQ        R9, R13
+	VPMOVSXWD   (BX)(R13*1), Y8
+	VCVTDQ2PS   Y8, Y8
+	VADDPS      Y10, Y8, Y8
+	VFMADD231PS Y9, Y8, Y2
+	VPMOVSXWD   (CX)(R13*1), Y8
+	VCVTDQ2PS   Y8, Y8
+	VADDPS      Y10, Y8, Y8
+	VFMADD231PS Y9, Y8, Y3
+	VPMOVSXWD   (DX)(R13*1), Y8
+	VCVTDQ2PS   Y8, Y8
+	VADDPS      Y10, Y8, Y8
+	VFMADD231PS Y9, Y8, Y4
+	VPMOVSXWD   (SI)(R13*1), Y8
+	VCVTDQ2PS   Y8, Y8
+	VADDPS      Y10, Y8, Y8
+	VFMADD231PS Y9, Y8, Y5
+	VPMOVSXWD   (DI)(R13*1), Y8
+	VCVTDQ2PS   Y8, Y8
+	VADDPS      Y10, Y8, Y8
+	VFMADD231PS Y9, Y8, Y6
+	VPMOVSXWD   (R8)(R13*1), Y8
+	VCVTDQ2PS   Y8, Y8
+	VADDPS      Y10, Y8, Y8
+	VFMADD231PS Y9, Y8, Y7
+	ADDQ        $+8, R11
+	ADDQ        $-1, R12
+	CMPQ        R12, $+1
+	JGE         tap5
+
+done4:
+	MOVQ      c_Out+8(FP), R13
+	ADDQ      R9, R13
+	VMAXPS    Y2, Y0, Y2
+	VMINPS    Y2, Y1, Y2
+	VCVTPS2DQ Y2, Y2
+	VPADDD    Y11, Y2, Y2
+	VPACKSSDW Y2, Y2, Y2
+	VPERMQ    $0x08, Y2, Y2
+	VMOVDQU   X2, (R13)
+	ADDQ      c_OutStep+72(FP), R13
+	VMAXPS    Y3, Y0, Y3
+	VMINPS    Y3, Y1, Y3
+	VCVTPS2DQ Y3, Y3
+	VPADDD    Y11, Y3, Y3
+	VPACKSSDW Y3, Y3, Y3
+	VPERMQ    $0x08, Y3, Y3
+	VMOVDQU   X3, (R13)
+	ADDQ      c_OutStep+72(FP), R13
+	VMAXPS    Y4, Y0, Y4
+	VMINPS    Y4, Y1, Y4
+	VCVTPS2DQ Y4, Y4
+	VPADDD    Y11, Y4, Y4
+	VPACKSSDW Y4, Y4, Y4
+	VPERMQ    $0x08, Y4, Y4
+	VMOVDQU   X4, (R13)
+	ADDQ      c_OutStep+72(FP), R13
+	VMAXPS    Y5, Y0, Y5
+	VMINPS    Y5, Y1, Y5
+	VCVTPS2DQ Y5, Y5
+	VPADDD    Y11, Y5, Y5
+	VPACKSSDW Y5, Y5, Y5
+	VPERMQ    $0x08, Y5, Y5
+	VMOVDQU   X5, (R13)
+	ADDQ      c_OutStep+72(FP), R13
+	VMAXPS    Y6, Y0, Y6
+	VMINPS    Y6, Y1, Y6
+	VCVTPS2DQ Y6, Y6
+	VPADDD    Y11, Y6, Y6
+	VPACKSSDW Y6, Y6, Y6
+	VPERMQ    $0x08, Y6, Y6
+	VMOVDQU   X6, (R13)
+	ADDQ      c_OutStep+72(FP), R13
+	VMAXPS    Y7, Y0, Y7
+	VMINPS    Y7, Y1, Y7
+	VCVTPS2DQ Y7, Y7
+	VPADDD    Y11, Y7, Y7
+	VPACKSSDW Y7, Y7, Y7
+	VPERMQ    $0x08, Y7, Y7
+	VMOVDQU   X7, (R13)
+	ADDQ      c_OutStep+72(FP), R13
+	ADDQ      $+16, R9
+	ADDQ      $-1, R10
+	CMPQ      R10, $+0
+	JGT       vector3
+	MOVQ      c_Out+8(FP), R13
+	ADDQ      c_OutStep+72(FP), R13
+	ADDQ      c_OutStep+72(FP), R13
+	ADDQ      c_OutStep+72(FP), R13
+	ADDQ      c_OutStep+72(FP), R13
+	ADDQ      c_OutStep+72(FP), R13
+	ADDQ      c_OutStep+72(FP), R13
+	MOVQ      R13, c_Out+8(FP)
+	ADDQ      $-6, AX
+	CMPQ      AX, $+6
+	JGE       pixels2
+
+done1:
+	CMPQ AX, $+2
+	JLT  done6
+
+pixels7:
+	MOVQ         c_Vectors+56(FP), SI
+	VBROADCASTSS c_Shift+104(FP), Y6
+	VBROADCASTSS c_Zero+108(FP), Y7
+	MOVQ         c_In+0(FP), R9
+	MOVQ         R9, BX
+	ADDQ         c_InStep+64(FP), R9
+	MOVQ         R9, CX
+	ADDQ         c_InStep+64(FP), R9
+	MOVQ         R9, c_In+0(FP)
+	MOVQ         $+0, DX
+
+vector8:
+	MOVQ    c_Bias+32(FP), R9
+	ADDQ    DX, R9
+	ADDQ    DX, R9
+	VMOVUPS (R9), Y4
+	MOVQ    c_Weights+24(FP), R10
+	ADDQ    DX, R10
+	ADDQ    DX, R10
+	VMOVAPS Y4, Y2
+	VMOVAPS Y4, Y3
+	MOVQ    c_Taps+16(FP), DI
+	MOVQ    c_Count+40(FP), R8
+	CMPQ    R8, $+1
+	JLT     done9
+
+tap10:
+	MOVL        4(DI), R9
+	VMOVUPS     (R10)(R9*1), Y5
+	MOVL        (DI), R9
+	ADDQ        DX, R9
+	VPMOVSXWD   (BX)(R9*1), Y4
+	VCVTDQ2PS   Y4, Y4
+	VADDPS      Y6, Y4, Y4
+	VFMADD231PS Y5, Y4, Y2
+	VPMOVSXWD   (CX)(R9*1), Y4
+	VCVTDQ2PS   Y4, Y4
+	VADDPS      Y6, Y4, Y4
+	VFMADD231PS Y5, Y4, Y3
+	ADDQ        $+8, DI
+	ADDQ        $-1, R8
+	CMPQ        R8, $+1
+	JGE         tap10
+
+done9:
+	MOVQ      c_Out+8(FP), R9
+	ADDQ      DX, R9
+	VMAXPS    Y2, Y0, Y2
+	VMINPS    Y2, Y1, Y2
+	VCVTPS2DQ Y2, Y2
+	VPADDD    Y7, Y2, Y2
+	VPACKSSDW Y2, Y2, Y2
+	VPERMQ    $0x08, Y2, Y2
+	VMOVDQU   X2, (R9)
+	ADDQ      c_OutStep+72(FP), R9
+	VMAXPS    Y3, Y0, Y3
+	VMINPS    Y3, Y1, Y3
+	VCVTPS2DQ Y3, Y3
+	VPADDD    Y7, Y3, Y3
+	VPACKSSDW Y3, Y3, Y3
+	VPERMQ    $0x08, Y3, Y3
+	VMOVDQU   X3, (R9)
+	ADDQ      c_OutStep+72(FP), R9
+	ADDQ      $+16, DX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       vector8
+	MOVQ      c_Out+8(FP), R9
+	ADDQ      c_OutStep+72(FP), R9
+	ADDQ      c_OutStep+72(FP), R9
+	MOVQ      R9, c_Out+8(FP)
+	ADDQ      $-2, AX
+	CMPQ      AX, $+2
+	JGE       pixels7
+
+done6:
+	CMPQ AX, $+1
+	JLT  done11
+
+pixels12:
+	MOVQ         c_Vectors+56(FP), DX
+	VBROADCASTSS c_Shift+104(FP), Y5
+	VBROADCASTSS c_Zero+108(FP), Y6
+	MOVQ         c_In+0(FP), R8
+	MOVQ         R8, BX
+	ADDQ         c_InStep+64(FP), R8
+	MOVQ         R8, c_In+0(FP)
+	MOVQ         $+0, CX
+
+vector13:
+	MOVQ    c_Bias+32(FP), R8
+	ADDQ    CX, R8
+	ADDQ    CX, R8
+	VMOVUPS (R8), Y3
+	MOVQ    c_Weights+24(FP), R9
+	ADDQ    CX, R9
+	ADDQ    CX, R9
+	VMOVAPS Y3, Y2
+	MOVQ    c_Taps+16(FP), SI
+	MOVQ    c_Count+40(FP), DI
+	CMPQ    DI, $+1
+	JLT     done14
+
+tap15:
+	MOVL        4(SI), R8
+	VMOVUPS     (R9)(R8*1), Y4
+	MOVL        (SI), R8
+	ADDQ        CX, R8
+	VPMOVSXWD   (BX)(R8*1), Y3
+	VCVTDQ2PS   Y3, Y3
+	VADDPS      Y5, Y3, Y3
+	VFMADD231PS Y4, Y3, Y2
+	ADDQ        $+8, SI
+	ADDQ        $-1, DI
+	CMPQ        DI, $+1
+	JGE         tap15
+
+done14:
+	MOVQ      c_Out+8(FP), R8
+	ADDQ      CX, R8
+	VMAXPS    Y2, Y0, Y2
+	VMINPS    Y2, Y1, Y2
+	VCVTPS2DQ Y2, Y2
+	VPADDD    Y6, Y2, Y2
+	VPACKSSDW Y2, Y2, Y2
+	VPERMQ    $0x08, Y2, Y2
+	VMOVDQU   X2, (R8)
+	ADDQ      c_OutStep+72(FP), R8
+	ADDQ      $+16, CX
+	ADDQ      $-1, DX
+	CMPQ      DX, $+0
+	JGT       vector13
+	MOVQ      c_Out+8(FP), R8
+	ADDQ      c_OutStep+72(FP), R8
+	MOVQ      R8, c_Out+8(FP)
+	ADDQ      $-1, AX
+	CMPQ      AX, $+1
+	JGE       pixels12
+
+done11:
+	VZEROUPPER
+	RET
+
+// func avx2DepthwiseRows3By1(c Window)
+TEXT ·avx2DepthwiseRows3By1(SB), NOSPLIT, $0-112
+	MOVQ c_Pixels+48(FP), AX
+	CMPQ AX, $+8
+	JLT  done1
+
+pixels2:
+	VBROADCASTSS c_Shift+104(FP), Y12
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	MOVQ         c_Vectors+56(FP), DX
+	MOVQ         c_InColumn+80(FP), SI
+	MOVQ         c_WeightColumn+88(FP), DI
+	MOVQ         c_OutStep+72(FP), R8
+	MOVQ         c_Weights+24(FP), R9
+	MOVQ         c_Bias+32(FP), R10
+
+vector3:
+	VMOVUPS (R10), Y0
+	VMOVUPS (R10), Y1
+	VMOVUPS (R10), Y2
+	VMOVUPS (R10), Y3
+	VMOVUPS (R10), Y4
+	VMOVUPS (R10), Y5
+	VMOVUPS (R10), Y6
+	VMOVUPS (R10), Y7
+	MOVQ    c_Taps+16(FP), R11
+	MOVQ    c_Count+40(FP), R12
+	CMPQ    R12, $+1
+	JLT     done4
+
+row5:
+	MOVL        4(R11), R13
+	ADDQ        R9, R13
+	VMOVUPS     (R13), Y8
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Y9
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Y10
+	ADDQ        DI, R13
+	MOVL        (R11), R13
+	ADDQ        BX, R13
+	VMOVUPS     (R13), Y11
+	ADDQ        SI, R13
+	VFMADD231PS Y8, Y11, Y0
+	VMOVUPS     (R13), Y11
+	ADDQ        SI, R13
+	VFMADD231PS Y9, Y11, Y0
+	VFMADD231PS Y8, Y11, Y1
+	VMOVUPS     (R13), Y11
+	ADDQ        SI, R13
+	VFMADD231PS Y10, Y11, Y0
+	VFMADD231PS Y9, Y11, Y1
+	VFMADD231PS Y8, Y11, Y2
+	VMOVUPS     (R13), Y11
+	ADDQ        SI, R13
+	VFMADD231PS Y10, Y11, Y1
+	VFMADD231PS Y9, Y11, Y2
+	VFMADD231PS Y8, Y11, Y3
+	VMOVUPS     (R13), Y11
+	ADDQ        SI, R13
+	VFMADD231PS Y10, Y11, Y2
+	VFMADD231PS Y9, Y11, Y3
+	VFMADD231PS Y8, Y11, Y4
+	VMOVUPS     (R13), Y11
+	ADDQ        SI, R13
+	VFMADD231PS Y10, Y11, Y3
+	VFMADD231PS Y9, Y11, Y4
+	VFMADD231PS Y8, Y11, Y5
+	VMOVUPS     (R13), Y11
+	ADDQ        SI, R13
+	VFMADD231PS Y10, Y11, Y4
+	VFMADD231PS Y9, Y11, Y5
+	VFMADD231PS Y8, Y11, Y6
+	VMOVUPS     (R13), Y11
+	ADDQ        SI, R13
+	VFMADD231PS Y10, Y11, Y5
+	VFMADD231PS Y9, Y11, Y6
+	VFMADD231PS Y8, Y11, Y7
+	VMOVUPS     (R13), Y11
+	ADDQ        SI, R13
+	VFMADD231PS Y10, Y11, Y6
+	VFMADD231PS Y9, Y11, Y7
+	VMOVUPS     (R13), Y11
+	ADDQ        SI, R13
+	VFMADD231PS Y10, Y11, Y7
+	ADDQ        $+8, R11
+	ADDQ        $-1, R12
+	CMPQ        R12, $+1
+	JGE         row5
+
+done4:
+	VBROADCASTSS c_Low+96(FP), Y8
+	VBROADCASTSS c_High+100(FP), Y9
+	VBROADCASTSS c_Zero+108(FP), Y10
+	MOVQ         CX, R13
+	VMAXPS       Y0, Y8, Y0
+	VMINPS       Y0, Y9, Y0
+	VMOVUPS      Y0, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Y1, Y8, Y1
+	VMINPS       Y1, Y9, Y1
+	VMOVUPS      Y1, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Y2, Y8, Y2
+	VMINPS       Y2, Y9, Y2
+	VMOVUPS      Y2, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Y3, Y8, Y3
+	VMINPS       Y3, Y9, Y3
+	VMOVUPS      Y3, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Y4, Y8, Y4
+	VMINPS       Y4, Y9, Y4
+	VMOVUPS      Y4, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Y5, Y8, Y5
+	VMINPS       Y5, Y9, Y5
+	VMOVUPS      Y5, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Y6, Y8, Y6
+	VMINPS       Y6, Y9, Y6
+	VMOVUPS      Y6, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Y7, Y8, Y7
+	VMINPS       Y7, Y9, Y7
+	VMOVUPS      Y7, (R13)
+	ADDQ         R8, R13
+	ADDQ         $+32, BX
+	ADDQ         $+32, CX
+	ADDQ         $+32, R9
+	ADDQ         $+32, R10
+	ADDQ         $-1, DX
+	CMPQ         DX, $+0
+	JGT          vector3
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	MOVQ         BX, c_In+0(FP)
+	MOVQ         CX, c_Out+8(FP)
+	ADDQ         $-8, AX
+	CMPQ         AX, $+8
+	JGE          pixels2
+
+done1:
+	CMPQ AX, $+4
+	JLT  done6
+
+pixels7:
+	VBROADCASTSS c_Shift+104(FP), Y8
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	MOVQ         c_Vectors+56(FP), DX
+	MOVQ         c_InColumn+80(FP), SI
+	MOVQ         c_WeightColumn+88(FP), DI
+	MOVQ         c_OutStep+72(FP), R8
+	MOVQ         c_Weights+24(FP), R9
+	MOVQ         c_Bias+32(FP), R10
+
+vector8:
+	VMOVUPS (R10), Y0
+	VMOVUPS (R10), Y1
+	VMOVUPS (R10), Y2
+	VMOVUPS (R10), Y3
+	MOVQ    c_Taps+16(FP), R11
+	MOVQ    c_Count+40(FP), R12
+	CMPQ    R12, $+1
+	JLT     done9
+
+row10:
+	MOVL        4(R11), R13
+	ADDQ        R9, R13
+	VMOVUPS     (R13), Y4
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Y5
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Y6
+	ADDQ        DI, R13
+	MOVL        (R11), R13
+	ADDQ        BX, R13
+	VMOVUPS     (R13), Y7
+	ADDQ        SI, R13
+	VFMADD231PS Y4, Y7, Y0
+	VMOVUPS     (R13), Y7
+	ADDQ        SI, R13
+	VFMADD231PS Y5, Y7, Y0
+	VFMADD231PS Y4, Y7, Y1
+	VMOVUPS     (R13), Y7
+	ADDQ        SI, R13
+	VFMADD231PS Y6, Y7, Y0
+	VFMADD231PS Y5, Y7, Y1
+	VFMADD231PS Y4, Y7, Y2
+	VMOVUPS     (R13), Y7
+	ADDQ        SI, R13
+	VFMADD231PS Y6, Y7, Y1
+	VFMADD231PS Y5, Y7, Y2
+	VFMADD231PS Y4, Y7, Y3
+	VMOVUPS     (R13), Y7
+	ADDQ        SI, R13
+	VFMADD231PS Y6, Y7, Y2
+	VFMADD231PS Y5, Y7, Y3
+	VMOVUPS     (R13), Y7
+	ADDQ        SI, R13
+	VFMADD231PS Y6, Y7, Y3
+	ADDQ        $+8, R11
+	ADDQ        $-1, R12
+	CMPQ        R12, $+1
+	JGE         row10
+
+done9:
+	VBROADCASTSS c_Low+96(FP), Y4
+	VBROADCASTSS c_High+100(FP), Y5
+	VBROADCASTSS c_Zero+108(FP), Y6
+	MOVQ         CX, R13
+	VMAXPS       Y0, Y4, Y0
+	VMINPS       Y0, Y5, Y0
+	VMOVUPS      Y0, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Y1, Y4, Y1
+	VMINPS       Y1, Y5, Y1
+	VMOVUPS      Y1, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Y2, Y4, Y2
+	VMINPS       Y2, Y5, Y2
+	VMOVUPS      Y2, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Y3, Y4, Y3
+	VMINPS       Y3, Y5, Y3
+	VMOVUPS      Y3, (R13)
+	ADDQ         R8, R13
+	ADDQ         $+32, BX
+	ADDQ         $+32, CX
+	ADDQ         $+32, R9
+	ADDQ         $+32, R10
+	ADDQ         $-1, DX
+	CMPQ         DX, $+0
+	JGT          vector8
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	MOVQ         BX, c_In+0(FP)
+	MOVQ         CX, c_Out+8(FP)
+	ADDQ         $-4, AX
+	CMPQ         AX, $+4
+	JGE          pixels7
+
+done6:
+	CMPQ AX, $+2
+	JLT  done11
+
+pixels12:
+	VBROADCASTSS c_Shift+104(FP), Y6
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	MOVQ         c_Vectors+56(FP), DX
+	MOVQ         c_InColumn+80(FP), SI
+	MOVQ         c_WeightColumn+88(FP), DI
+	MOVQ         c_OutStep+72(FP), R8
+	MOVQ         c_Weights+24(FP), R9
+	MOVQ         c_Bias+32(FP), R10
+
+vector13:
+	VMOVUPS (R10), Y0
+	VMOVUPS (R10), Y1
+	MOVQ    c_Taps+16(FP), R11
+	MOVQ    c_Count+40(FP), R12
+	CMPQ    R12, $+1
+	JLT     done14
+
+row15:
+	MOVL        4(R11), R13
+	ADDQ        R9, R13
+	VMOVUPS     (R13), Y2
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Y3
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Y4
+	ADDQ        DI, R13
+	MOVL        (R11), R13
+	ADDQ        BX, R13
+	VMOVUPS     (R13), Y5
+	ADDQ        SI, R13
+	VFMADD231PS Y2, Y5, Y0
+	VMOVUPS     (R13), Y5
+	ADDQ        SI, R13
+	VFMADD231PS Y3, Y5, Y0
+	VFMADD231PS Y2, Y5, Y1
+	VMOVUPS     (R13), Y5
+	ADDQ        SI, R13
+	VFMADD231PS Y4, Y5, Y0
+	VFMADD231PS Y3, Y5, Y1
+	VMOVUPS     (R13), Y5
+	ADDQ        SI, R13
+	VFMADD231PS Y4, Y5, Y1
+	ADDQ        $+8, R11
+	ADDQ        $-1, R12
+	CMPQ        R12, $+1
+	JGE         row15
+
+done14:
+	VBROADCASTSS c_Low+96(FP), Y2
+	VBROADCASTSS c_High+100(FP), Y3
+	VBROADCASTSS c_Zero+108(FP), Y4
+	MOVQ         CX, R13
+	VMAXPS       Y0, Y2, Y0
+	VMINPS       Y0, Y3, Y0
+	VMOVUPS      Y0, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Y1, Y2, Y1
+	VMINPS       Y1, Y3, Y1
+	VMOVUPS      Y1, (R13)
+	ADDQ         R8, R13
+	ADDQ         $+32, BX
+	ADDQ         $+32, CX
+	ADDQ         $+32, R9
+	ADDQ         $+32, R10
+	ADDQ         $-1, DX
+	CMPQ         DX, $+0
+	JGT          vector13
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	MOVQ         BX, c_In+0(FP)
+	MOVQ         CX, c_Out+8(FP)
+	ADDQ         $-2, AX
+	CMPQ         AX, $+2
+	JGE          pixels12
+
+done11:
+	CMPQ AX, $+1
+	JLT  done16
+
+pixels17:
+	VBROADCASTSS c_Shift+104(FP), Y5
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	MOVQ         c_Vectors+56(FP), DX
+	MOVQ         c_InColumn+80(FP), SI
+	MOVQ         c_WeightColumn+88(FP), DI
+	MOVQ         c_OutStep+72(FP), R8
+	MOVQ         c_Weights+24(FP), R9
+	MOVQ         c_Bias+32(FP), R10
+
+vector18:
+	VMOVUPS (R10), Y0
+	MOVQ    c_Taps+16(FP), R11
+	MOVQ    c_Count+40(FP), R12
+	CMPQ    R12, $+1
+	JLT     done19
+
+row20:
+	MOVL        4(R11), R13
+	ADDQ        R9, R13
+	VMOVUPS     (R13), Y1
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Y2
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Y3
+	ADDQ        DI, R13
+	MOVL        (R11), R13
+	ADDQ        BX, R13
+	VMOVUPS     (R13), Y4
+	ADDQ        SI, R13
+	VFMADD231PS Y1, Y4, Y0
+	VMOVUPS     (R13), Y4
+	ADDQ        SI, R13
+	VFMADD231PS Y2, Y4, Y0
+	VMOVUPS     (R13), Y4
+	ADDQ        SI, R13
+	VFMADD231PS Y3, Y4, Y0
+	ADDQ        $+8, R11
+	ADDQ        $-1, R12
+	CMPQ        R12, $+1
+	JGE         row20
+
+done19:
+	VBROADCASTSS c_Low+96(FP), Y1
+	VBROADCASTSS c_High+100(FP), Y2
+	VBROADCASTSS c_Zero+108(FP), Y3
+	MOVQ         CX, R13
+	VMAXPS       Y0, Y1, Y0
+	VMINPS       Y0, Y2, Y0
+	VMOVUPS      Y0, (R13)
+	ADDQ         R8, R13
+	ADDQ         $+32, BX
+	ADDQ         $+32, CX
+	ADDQ         $+32, R9
+	ADDQ         $+32, R10
+	ADDQ         $-1, DX
+	CMPQ         DX, $+0
+	JGT          vector18
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	MOVQ         BX, c_In+0(FP)
+	MOVQ         CX, c_Out+8(FP)
+	ADDQ         $-1, AX
+	CMPQ         AX, $+1
+	JGE          pixels17
+
+done16:
+	VZEROUPPER
+	RET
+
+// func avx2DepthwiseRows3By2(c Window)
+TEXT ·avx2DepthwiseRows3By2(SB), NOSPLIT, $0-112
+	MOVQ c_Pixels+48(FP), AX
+	CMPQ AX, $+8
+	JLT  done1
+
+pixels2:
+	VBROADCASTSS c_Shift+104(FP), Y12
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	MOVQ         c_Vectors+56(FP), DX
+	MOVQ         c_InColumn+80(FP), SI
+	MOVQ         c_WeightColumn+88(FP), DI
+	MOVQ         c_OutStep+72(FP), R8
+	MOVQ         c_Weights+24(FP), R9
+	MOVQ         c_Bias+32(FP), R10
+
+vector3:
+	VMOVUPS (R10), Y0
+	VMOVUPS (R10), Y1
+	VMOVUPS (R10), Y2
+	VMOVUPS (R10), Y3
+	VMOVUPS (R10), Y4
+	VMOVUPS (R10), Y5
+	VMOVUPS (R10), Y6
+	VMOVUPS (R10), Y7
+	MOVQ    c_Taps+16(FP), R11
+	MOVQ    c_Count+40(FP), R12
+	CMPQ    R12, $+1
+	JLT     done4
+
+row5:
+	MOVL        4(R11), R13
+	ADDQ        R9, R13
+	VMOVUPS     (R13), Y8
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Y9
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Y10
+	ADDQ        DI, R13
+	MOVL        (R11), R13
+	ADDQ        BX, R13
+	VMOVUPS     (R13), Y11
+	ADDQ        SI, R13
+	VFMADD231PS Y8, Y11, Y0
+	VMOVUPS     (R13), Y11
+	ADDQ        SI, R13
+	VFMADD231PS Y9, Y11, Y0
+	VMOVUPS     (R13), Y11
+	ADDQ        SI, R13
+	VFMADD231PS Y10, Y11, Y0
+	VFMADD231PS Y8, Y11, Y1
+	VMOVUPS     (R13), Y11
+	ADDQ        SI, R13
+	VFMADD231PS Y9, Y11, Y1
+	VMOVUPS     (R13), Y11
+	ADDQ        SI, R13
+	VFMADD231PS Y10, Y11, Y1
+	VFMADD231PS Y8, Y11, Y2
+	VMOVUPS     (R13), Y11
+	ADDQ        SI, R13
+	VFMADD231PS Y9, Y11, Y2
+	VMOVUPS     (R13), Y11
+	ADDQ        SI, R13
+	VFMADD231PS Y10, Y11, Y2
+	VFMADD231PS Y8, Y11, Y3
+	VMOVUPS     (R13), Y11
+	ADDQ        SI, R13
+	VFMADD231PS Y9, Y11, Y3
+	VMOVUPS     (R13), Y11
+	ADDQ        SI, R13
+	VFMADD231PS Y10, Y11, Y3
+	VFMADD231PS Y8, Y11, Y4
+	VMOVUPS     (R13), Y11
+	ADDQ        SI, R13
+	VFMADD231PS Y9, Y11, Y4
+	VMOVUPS     (R13), Y11
+	ADDQ        SI, R13
+	VFMADD231PS Y10, Y11, Y4
+	VFMADD231PS Y8, Y11, Y5
+	VMOVUPS     (R13), Y11
+	ADDQ        SI, R13
+	VFMADD231PS Y9, Y11, Y5
+	VMOVUPS     (R13), Y11
+	ADDQ        SI, R13
+	VFMADD231PS Y10, Y11, Y5
+	VFMADD231PS Y8, Y11, Y6
+	VMOVUPS     (R13), Y11
+	ADDQ        SI, R13
+	VFMADD231PS Y9, Y11, Y6
+	VMOVUPS     (R13), Y11
+	ADDQ        SI, R13
+	VFMADD231PS Y10, Y11, Y6
+	VFMADD231PS Y8, Y11, Y7
+	VMOVUPS     (R13), Y11
+	ADDQ        SI, R13
+	VFMADD231PS Y9, Y11, Y7
+	VMOVUPS     (R13), Y11
+	ADDQ        SI, R13
+	VFMADD231PS Y10, Y11, Y7
+	ADDQ        $+8, R11
+	ADDQ        $-1, R12
+	CMPQ        R12, $+1
+	JGE         row5
+
+done4:
+	VBROADCASTSS c_Low+96(FP), Y8
+	VBROADCASTSS c_High+100(FP), Y9
+	VBROADCASTSS c_Zero+108(FP), Y10
+	MOVQ         CX, R13
+	VMAXPS       Y0, Y8, Y0
+	VMINPS       Y0, Y9, Y0
+	VMOVUPS      Y0, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Y1, Y8, Y1
+	VMINPS       Y1, Y9, Y1
+	VMOVUPS      Y1, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Y2, Y8, Y2
+	VMINPS       Y2, Y9, Y2
+	VMOVUPS      Y2, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Y3, Y8, Y3
+	VMINPS       Y3, Y9, Y3
+	VMOVUPS      Y3, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Y4, Y8, Y4
+	VMINPS       Y4, Y9, Y4
+	VMOVUPS      Y4, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Y5, Y8, Y5
+	VMINPS       Y5, Y9, Y5
+	VMOVUPS      Y5, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Y6, Y8, Y6
+	VMINPS       Y6, Y9, Y6
+	VMOVUPS      Y6, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Y7, Y8, Y7
+	VMINPS       Y7, Y9, Y7
+	VMOVUPS      Y7, (R13)
+	ADDQ         R8, R13
+	ADDQ         $+32, BX
+	ADDQ         $+32, CX
+	ADDQ         $+32, R9
+	ADDQ         $+32, R10
+	ADDQ         $-1, DX
+	CMPQ         DX, $+0
+	JGT          vector3
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	MOVQ         BX, c_In+0(FP)
+	MOVQ         CX, c_Out+8(FP)
+	ADDQ         $-8, AX
+	CMPQ         AX, $+8
+	JGE          pixels2
+
+done1:
+	CMPQ AX, $+4
+	JLT  done6
+
+pixels7:
+	VBROADCASTSS c_Shift+104(FP), Y8
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	MOVQ         c_Vectors+56(FP), DX
+	MOVQ         c_InColumn+80(FP), SI
+	MOVQ         c_WeightColumn+88(FP), DI
+	MOVQ         c_OutStep+72(FP), R8
+	MOVQ         c_Weights+24(FP), R9
+	MOVQ         c_Bias+32(FP), R10
+
+vector8:
+	VMOVUPS (R10), Y0
+	VMOVUPS (R10), Y1
+	VMOVUPS (R10), Y2
+	VMOVUPS (R10), Y3
+	MOVQ    c_Taps+16(FP), R11
+	MOVQ    c_Count+40(FP), R12
+	CMPQ    R12, $+1
+	JLT     done9
+
+row10:
+	MOVL        4(R11), R13
+	ADDQ        R9, R13
+	VMOVUPS     (R13), Y4
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Y5
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Y6
+	ADDQ        DI, R13
+	MOVL        (R11), R13
+	ADDQ        BX, R13
+	VMOVUPS     (R13), Y7
+	ADDQ        SI, R13
+	VFMADD231PS Y4, Y7, Y0
+	VMOVUPS     (R13), Y7
+	ADDQ        SI, R13
+	VFMADD231PS Y5, Y7, Y0
+	VMOVUPS     (R13), Y7
+	ADDQ        SI, R13
+	VFMADD231PS Y6, Y7, Y0
+	VFMADD231PS Y4, Y7, Y1
+	VMOVUPS     (R13), Y7
+	ADDQ        SI, R13
+	VFMADD231PS Y5, Y7, Y1
+	VMOVUPS     (R13), Y7
+	ADDQ        SI, R13
+	VFMADD231PS Y6, Y7, Y1
+	VFMADD231PS Y4, Y7, Y2
+	VMOVUPS     (R13), Y7
+	ADDQ        SI, R13
+	VFMADD231PS Y5, Y7, Y2
+	VMOVUPS     (R13), Y7
+	ADDQ        SI, R13
+	VFMADD231PS Y6, Y7, Y2
+	VFMADD231PS Y4, Y7, Y3
+	VMOVUPS     (R13), Y7
+	ADDQ        SI, R13
+	VFMADD231PS Y5, Y7, Y3
+	VMOVUPS     (R13), Y7
+	ADDQ        SI, R13
+	VFMADD231PS Y6, Y7, Y3
+	ADDQ        $+8, R11
+	ADDQ        $-1, R12
+	CMPQ        R12, $+1
+	JGE         row10
+
+done9:
+	VBROADCASTSS c_Low+96(FP), Y4
+	VBROADCASTSS c_High+100(FP), Y5
+	VBROADCASTSS c_Zero+108(FP), Y6
+	MOVQ         CX, R13
+	VMAXPS       Y0, Y4, Y0
+	VMINPS       Y0, Y5, Y0
+	VMOVUPS      Y0, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Y1, Y4, Y1
+	VMINPS       Y1, Y5, Y1
+	VMOVUPS      Y1, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Y2, Y4, Y2
+	VMINPS       Y2, Y5, Y2
+	VMOVUPS      Y2, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Y3, Y4, Y3
+	VMINPS       Y3, Y5, Y3
+	VMOVUPS      Y3, (R13)
+	ADDQ         R8, R13
+	ADDQ         $+32, BX
+	ADDQ         $+32, CX
+	ADDQ         $+32, R9
+	ADDQ         $+32, R10
+	ADDQ         $-1, DX
+	CMPQ         DX, $+0
+	JGT          vector8
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	MOVQ         BX, c_In+0(FP)
+	MOVQ         CX, c_Out+8(FP)
+	ADDQ         $-4, AX
+	CMPQ         AX, $+4
+	JGE          pixels7
+
+done6:
+	CMPQ AX, $+2
+	JLT  done11
+
+pixels12:
+	VBROADCASTSS c_Shift+104(FP), Y6
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	MOVQ         c_Vectors+56(FP), DX
+	MOVQ         c_InColumn+80(FP), SI
+	MOVQ         c_WeightColumn+88(FP), DI
+	MOVQ         c_OutStep+72(FP), R8
+	MOVQ         c_Weights+24(FP), R9
+	MOVQ         c_Bias+32(FP), R10
+
+vector13:
+	VMOVUPS (R10), Y0
+	VMOVUPS (R10), Y1
+	MOVQ    c_Taps+16(FP), R11
+	MOVQ    c_Count+40(FP), R12
+	CMPQ    R12, $+1
+	JLT     done14
+
+row15:
+	MOVL        4(R11), R13
+	ADDQ        R9, R13
+	VMOVUPS     (R13), Y2
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Y3
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Y4
+	ADDQ        DI, R13
+	MOVL        (R11), R13
+	ADDQ        BX, R13
+	VMOVUPS     (R13), Y5
+	ADDQ        SI, R13
+	VFMADD231PS Y2, Y5, Y0
+	VMOVUPS     (R13), Y5
+	ADDQ        SI, R13
+	VFMADD231PS Y3, Y5, Y0
+	VMOVUPS     (R13), Y5
+	ADDQ        SI, R13
+	VFMADD231PS Y4, Y5, Y0
+	VFMADD231PS Y2, Y5, Y1
+	VMOVUPS     (R13), Y5
+	ADDQ        SI, R13
+	VFMADD231PS Y3, Y5, Y1
+	VMOVUPS     (R13), Y5
+	ADDQ        SI, R13
+	VFMADD231PS Y4, Y5, Y1
+	ADDQ        $+8, R11
+	ADDQ        $-1, R12
+	CMPQ        R12, $+1
+	JGE         row15
+
+done14:
+	VBROADCASTSS c_Low+96(FP), Y2
+	VBROADCASTSS c_High+100(FP), Y3
+	VBROADCASTSS c_Zero+108(FP), Y4
+	MOVQ         CX, R13
+	VMAXPS       Y0, Y2, Y0
+	VMINPS       Y0, Y3, Y0
+	VMOVUPS      Y0, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Y1, Y2, Y1
+	VMINPS       Y1, Y3, Y1
+	VMOVUPS      Y1, (R13)
+	ADDQ         R8, R13
+	ADDQ         $+32, BX
+	ADDQ         $+32, CX
+	ADDQ         $+32, R9
+	ADDQ         $+32, R10
+	ADDQ         $-1, DX
+	CMPQ         DX, $+0
+	JGT          vector13
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	MOVQ         BX, c_In+0(FP)
+	MOVQ         CX, c_Out+8(FP)
+	ADDQ         $-2, AX
+	CMPQ         AX, $+2
+	JGE          pixels12
+
+done11:
+	CMPQ AX, $+1
+	JLT  done16
+
+pixels17:
+	VBROADCASTSS c_Shift+104(FP), Y5
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	MOVQ         c_Vectors+56(FP), DX
+	MOVQ         c_InColumn+80(FP), SI
+	MOVQ         c_WeightColumn+88(FP), DI
+	MOVQ         c_OutStep+72(FP), R8
+	MOVQ         c_Weights+24(FP), R9
+	MOVQ         c_Bias+32(FP), R10
+
+vector18:
+	VMOVUPS (R10), Y0
+	MOVQ    c_Taps+16(FP), R11
+	MOVQ    c_Count+40(FP), R12
+	CMPQ    R12, $+1
+	JLT     done19
+
+row20:
+	MOVL        4(R11), R13
+	ADDQ        R9, R13
+	VMOVUPS     (R13), Y1
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Y2
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Y3
+	ADDQ        DI, R13
+	MOVL        (R11), R13
+	ADDQ        BX, R13
+	VMOVUPS     (R13), Y4
+	ADDQ        SI, R13
+	VFMADD231PS Y1, Y4, Y0
+	VMOVUPS     (R13), Y4
+	ADDQ        SI, R13
+	VFMADD231PS Y2, Y4, Y0
+	VMOVUPS     (R13), Y4
+	ADDQ        SI, R13
+	VFMADD231PS Y3, Y4, Y0
+	ADDQ        $+8, R11
+	ADDQ        $-1, R12
+	CMPQ        R12, $+1
+	JGE         row20
+
+done19:
+	VBROADCASTSS c_Low+96(FP), Y1
+	VBROADCASTSS c_High+100(FP), Y2
+	VBROADCASTSS c_Zero+108(FP), Y3
+	MOVQ         CX, R13
+	VMAXPS       Y0, Y1, Y0
+	VMINPS       Y0, Y2, Y0
+	VMOVUPS      Y0, (R13)
+	ADDQ         R8, R13
+	ADDQ         $+32, BX
+	ADDQ         $+32, CX
+	ADDQ         $+32, R9
+	ADDQ         $+32, R10
+	ADDQ         $-1, DX
+	CMPQ         DX, $+0
+	JGT          vector18
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	MOVQ         BX, c_In+0(FP)
+	MOVQ         CX, c_Out+8(FP)
+	ADDQ         $-1, AX
+	CMPQ         AX, $+1
+	JGE          pixels17
+
+done16:
+	VZEROUPPER
+	RET
+
+// func avx2DepthwiseRows5By1(c Window)
+TEXT ·avx2DepthwiseRows5By1(SB), NOSPLIT, $0-112
+	MOVQ c_Pixels+48(FP), AX
+	CMPQ AX, $+8
+	JLT  done1
+
+pixels2:
+	VBROADCASTSS c_Shift+104(FP), Y14
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	MOVQ         c_Vectors+56(FP), DX
+	MOVQ         c_InColumn+80(FP), SI
+	MOVQ         c_WeightColumn+88(FP), DI
+	MOVQ         c_OutStep+72(FP), R8
+	MOVQ         c_Weights+24(FP), R9
+	MOVQ         c_Bias+32(FP), R10
+
+vector3:
+	VMOVUPS (R10), Y0
+	VMOVUPS (R10), Y1
+	VMOVUPS (R10), Y2
+	VMOVUPS (R10), Y3
+	VMOVUPS (R10), Y4
+	VMOVUPS (R10), Y5
+	VMOVUPS (R10), Y6
+	VMOVUPS (R10), Y7
+	MOVQ    c_Taps+16(FP), R11
+	MOVQ    c_Count+40(FP), R12
+	CMPQ    R12, $+1
+	JLT     done4
+
+row5:
+	MOVL        4(R11), R13
+	ADDQ        R9, R13
+	VMOVUPS     (R13), Y8
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Y9
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Y10
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Y11
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Y12
+	ADDQ        DI, R13
+	MOVL        (R11), R13
+	ADDQ        BX, R13
+	VMOVUPS     (R13), Y13
+	ADDQ        SI, R13
+	VFMADD231PS Y8, Y13, Y0
+	VMOVUPS     (R13), Y13
+	ADDQ        SI, R13
+	VFMADD231PS Y9, Y13, Y0
+	VFMADD231PS Y8, Y13, Y1
+	VMOVUPS     (R13), Y13
+	ADDQ        SI, R13
+	VFMADD231PS Y10, Y13, Y0
+	VFMADD231PS Y9, Y13, Y1
+	VFMADD231PS Y8, Y13, Y2
+	VMOVUPS     (R13), Y13
+	ADDQ        SI, R13
+	VFMADD231PS Y11, Y13, Y0
+	VFMADD231PS Y10, Y13, Y1
+	VFMADD231PS Y9, Y13, Y2
+	VFMADD231PS Y8, Y13, Y3
+	VMOVUPS     (R13), Y13
+	ADDQ        SI, R13
+	VFMADD231PS Y12, Y13, Y0
+	VFMADD231PS Y11, Y13, Y1
+	VFMADD231PS Y10, Y13, Y2
+	VFMADD231PS Y9, Y13, Y3
+	VFMADD231PS Y8, Y13, Y4
+	VMOVUPS     (R13), Y13
+	ADDQ        SI, R13
+	VFMADD231PS Y12, Y13, Y1
+	VFMADD231PS Y11, Y13, Y2
+	VFMADD231PS Y10, Y13, Y3
+	VFMADD231PS Y9, Y13, Y4
+	VFMADD231PS Y8, Y13, Y5
+	VMOVUPS     (R13), Y13
+	ADDQ        SI, R13
+	VFMADD231PS Y12, Y13, Y2
+	VFMADD231PS Y11, Y13, Y3
+	VFMADD231PS Y10, Y13, Y4
+	VFMADD231PS Y9, Y13, Y5
+	VFMADD231PS Y8, Y13, Y6
+	VMOVUPS     (R13), Y13
+	ADDQ        SI, R13
+	VFMADD231PS Y12, Y13, Y3
+	VFMADD231PS Y11, Y13, Y4
+	VFMADD231PS Y10, Y13, Y5
+	VFMADD231PS Y9, Y13, Y6
+	VFMADD231PS Y8, Y13, Y7
+	VMOVUPS     (R13), Y13
+	ADDQ        SI, R13
+	VFMADD231PS Y12, Y13, Y4
+	VFMADD231PS Y11, Y13, Y5
+	VFMADD231PS Y10, Y13, Y6
+	VFMADD231PS Y9, Y13, Y7
+	VMOVUPS     (R13), Y13
+	ADDQ        SI, R13
+	VFMADD231PS Y12, Y13, Y5
+	VFMADD231PS Y11, Y13, Y6
+	VFMADD231PS Y10, Y13, Y7
+	VMOVUPS     (R13), Y13
+	ADDQ        SI, R13
+	VFMADD231PS Y12, Y13, Y6
+	VFMADD231PS Y11, Y13, Y7
+	VMOVUPS     (R13), Y13
+	ADDQ        SI, R13
+	VFMADD231PS Y12, Y13, Y7
+	ADDQ        $+8, R11
+	ADDQ        $-1, R12
+	CMPQ        R12, $+1
+	JGE         row5
+
+done4:
+	VBROADCASTSS c_Low+96(FP), Y8
+	VBROADCASTSS c_High+100(FP), Y9
+	VBROADCASTSS c_Zero+108(FP), Y10
+	MOVQ         CX, R13
+	VMAXPS       Y0, Y8, Y0
+	VMINPS       Y0, Y9, Y0
+	VMOVUPS      Y0, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Y1, Y8, Y1
+	VMINPS       Y1, Y9, Y1
+	VMOVUPS      Y1, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Y2, Y8, Y2
+	VMINPS       Y2, Y9, Y2
+	VMOVUPS      Y2, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Y3, Y8, Y3
+	VMINPS       Y3, Y9, Y3
+	VMOVUPS      Y3, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Y4, Y8, Y4
+	VMINPS       Y4, Y9, Y4
+	VMOVUPS      Y4, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Y5, Y8, Y5
+	VMINPS       Y5, Y9, Y5
+	VMOVUPS      Y5, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Y6, Y8, Y6
+	VMINPS       Y6, Y9, Y6
+	VMOVUPS      Y6, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Y7, Y8, Y7
+	VMINPS       Y7, Y9, Y7
+	VMOVUPS      Y7, (R13)
+	ADDQ         R8, R13
+	ADDQ         $+32, BX
+	ADDQ         $+32, CX
+	ADDQ         $+32, R9
+	ADDQ         $+32, R10
+	ADDQ         $-1, DX
+	CMPQ         DX, $+0
+	JGT          vector3
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	MOVQ         BX, c_In+0(FP)
+	MOVQ         CX, c_Out+8(FP)
+	ADDQ         $-8, AX
+	CMPQ         AX, $+8
+	JGE          pixels2
+
+done1:
+	CMPQ AX, $+4
+	JLT  done6
+
+pixels7:
+	VBROADCASTSS c_Shift+104(FP), Y10
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	MOVQ         c_Vectors+56(FP), DX
+	MOVQ         c_InColumn+80(FP), SI
+	MOVQ         c_WeightColumn+88(FP), DI
+	MOVQ         c_OutStep+72(FP), R8
+	MOVQ         c_Weights+24(FP), R9
+	MOVQ         c_Bias+32(FP), R10
+
+vector8:
+	VMOVUPS (R10), Y0
+	VMOVUPS (R10), Y1
+	VMOVUPS (R10), Y2
+	VMOVUPS (R10), Y3
+	MOVQ    c_Taps+16(FP), R11
+	MOVQ    c_Count+40(FP), R12
+	CMPQ    R12, $+1
+	JLT     done9
+
+row10:
+	MOVL        4(R11), R13
+	ADDQ        R9, R13
+	VMOVUPS     (R13), Y4
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Y5
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Y6
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Y7
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Y8
+	ADDQ        DI, R13
+	MOVL        (R11), R13
+	ADDQ        BX, R13
+	VMOVUPS     (R13), Y9
+	ADDQ        SI, R13
+	VFMADD231PS Y4, Y9, Y0
+	VMOVUPS     (R13), Y9
+	ADDQ        SI, R13
+	VFMADD231PS Y5, Y9, Y0
+	VFMADD231PS Y4, Y9, Y1
+	VMOVUPS     (R13), Y9
+	ADDQ        SI, R13
+	VFMADD231PS Y6, Y9, Y0
+	VFMADD231PS Y5, Y9, Y1
+	VFMADD231PS Y4, Y9, Y2
+	VMOVUPS     (R13), Y9
+	ADDQ        SI, R13
+	VFMADD231PS Y7, Y9, Y0
+	VFMADD231PS Y6, Y9, Y1
+	VFMADD231PS Y5, Y9, Y2
+	VFMADD231PS Y4, Y9, Y3
+	VMOVUPS     (R13), Y9
+	ADDQ        SI, R13
+	VFMADD231PS Y8, Y9, Y0
+	VFMADD231PS Y7, Y9, Y1
+	VFMADD231PS Y6, Y9, Y2
+	VFMADD231PS Y5, Y9, Y3
+	VMOVUPS     (R13), Y9
+	ADDQ        SI, R13
+	VFMADD231PS Y8, Y9, Y1
+	VFMADD231PS Y7, Y9, Y2
+	VFMADD231PS Y6, Y9, Y3
+	VMOVUPS     (R13), Y9
+	ADDQ        SI, R13
+	VFMADD231PS Y8, Y9, Y2
+	VFMADD231PS Y7, Y9, Y3
+	VMOVUPS     (R13), Y9
+	ADDQ        SI, R13
+	VFMADD231PS Y8, Y9, Y3
+	ADDQ        $+8, R11
+	ADDQ        $-1, R12
+	CMPQ        R12, $+1
+	JGE         row10
+
+done9:
+	VBROADCASTSS c_Low+96(FP), Y4
+	VBROADCASTSS c_High+100(FP), Y5
+	VBROADCASTSS c_Zero+108(FP), Y6
+	MOVQ         CX, R13
+	VMAXPS       Y0, Y4, Y0
+	VMINPS       Y0, Y5, Y0
+	VMOVUPS      Y0, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Y1, Y4, Y1
+	VMINPS       Y1, Y5, Y1
+	VMOVUPS      Y1, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Y2, Y4, Y2
+	VMINPS       Y2, Y5, Y2
+	VMOVUPS      Y2, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Y3, Y4, Y3
+	VMINPS       Y3, Y5, Y3
+	VMOVUPS      Y3, (R13)
+	ADDQ         R8, R13
+	ADDQ         $+32, BX
+	ADDQ         $+32, CX
+	ADDQ         $+32, R9
+	ADDQ         $+32, R10
+	ADDQ         $-1, DX
+	CMPQ         DX, $+0
+	JGT          vector8
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	MOVQ         BX, c_In+0(FP)
+	MOVQ         CX, c_Out+8(FP)
+	ADDQ         $-4, AX
+	CMPQ         AX, $+4
+	JGE          pixels7
+
+done6:
+	CMPQ AX, $+2
+	JLT  done11
+
+pixels12:
+	VBROADCASTSS c_Shift+104(FP), Y8
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	MOVQ         c_Vectors+56(FP), DX
+	MOVQ         c_InColumn+80(FP), SI
+	MOVQ         c_WeightColumn+88(FP), DI
+	MOVQ         c_OutStep+72(FP), R8
+	MOVQ         c_Weights+24(FP), R9
+	MOVQ         c_Bias+32(FP), R10
+
+vector13:
+	VMOVUPS (R10), Y0
+	VMOVUPS (R10), Y1
+	MOVQ    c_Taps+16(FP), R11
+	MOVQ    c_Count+40(FP), R12
+	CMPQ    R12, $+1
+	JLT     done14
+
+row15:
+	MOVL        4(R11), R13
+	ADDQ        R9, R13
+	VMOVUPS     (R13), Y2
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Y3
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Y4
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Y5
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Y6
+	ADDQ        DI, R13
+	MOVL        (R11), R13
+	ADDQ        BX, R13
+	VMOVUPS     (R13), Y7
+	ADDQ        SI, R13
+	VFMADD231PS Y2, Y7, Y0
+	VMOVUPS     (R13), Y7
+	ADDQ        SI, R13
+	VFMADD231PS Y3, Y7, Y0
+	VFMADD231PS Y2, Y7, Y1
+	VMOVUPS     (R13), Y7
+	ADDQ        SI, R13
+	VFMADD231PS Y4, Y7, Y0
+	VFMADD231PS Y3, Y7, Y1
+	VMOVUPS     (R13), Y7
+	ADDQ        SI, R13
+	VFMADD231PS Y5, Y7, Y0
+	VFMADD231PS Y4, Y7, Y1
+	VMOVUPS     (R13), Y7
+	ADDQ        SI, R13
+	VFMADD231PS Y6, Y7, Y0
+	VFMADD231PS Y5, Y7, Y1
+	VMOVUPS     (R13), Y7
+	ADDQ        SI, R13
+	VFMADD231PS Y6, Y7, Y1
+	ADDQ        $+8, R11
+	ADDQ        $-1, R12
+	CMPQ        R12, $+1
+	JGE         row15
+
+done14:
+	VBROADCASTSS c_Low+96(FP), Y2
+	VBROADCASTSS c_High+100(FP), Y3
+	VBROADCASTSS c_Zero+108(FP), Y4
+	MOVQ         CX, R13
+	VMAXPS       Y0, Y2, Y0
+	VMINPS       Y0, Y3, Y0
+	VMOVUPS      Y0, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Y1, Y2, Y1
+	VMINPS       Y1, Y3, Y1
+	VMOVUPS      Y1, (R13)
+	ADDQ         R8, R13
+	ADDQ         $+32, BX
+	ADDQ         $+32, CX
+	ADDQ         $+32, R9
+	ADDQ         $+32, R10
+	ADDQ         $-1, DX
+	CMPQ         DX, $+0
+	JGT          vector13
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	MOVQ         BX, c_In+0(FP)
+	MOVQ         CX, c_Out+8(FP)
+	ADDQ         $-2, AX
+	CMPQ         AX, $+2
+	JGE          pixels12
+
+done11:
+	CMPQ AX, $+1
+	JLT  done16
+
+pixels17:
+	VBROADCASTSS c_Shift+104(FP), Y7
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	MOVQ         c_Vectors+56(FP), DX
+	MOVQ         c_InColumn+80(FP), SI
+	MOVQ         c_WeightColumn+88(FP), DI
+	MOVQ         c_OutStep+72(FP), R8
+	MOVQ         c_Weights+24(FP), R9
+	MOVQ         c_Bias+32(FP), R10
+
+vector18:
+	VMOVUPS (R10), Y0
+	MOVQ    c_Taps+16(FP), R11
+	MOVQ    c_Count+40(FP), R12
+	CMPQ    R12, $+1
+	JLT     done19
+
+row20:
+	MOVL        4(R11), R13
+	ADDQ        R9, R13
+	VMOVUPS     (R13), Y1
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Y2
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Y3
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Y4
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Y5
+	ADDQ        DI, R13
+	MOVL        (R11), R13
+	ADDQ        BX, R13
+	VMOVUPS     (R13), Y6
+	ADDQ        SI, R13
+	VFMADD231PS Y1, Y6, Y0
+	VMOVUPS     (R13), Y6
+	ADDQ        SI, R13
+	VFMADD231PS Y2, Y6, Y0
+	VMOVUPS     (R13), Y6
+	ADDQ        SI, R13
+	VFMADD231PS Y3, Y6, Y0
+	VMOVUPS     (R13), Y6
+	ADDQ        SI, R13
+	VFMADD231PS Y4, Y6, Y0
+	VMOVUPS     (R13), Y6
+	ADDQ        SI, R13
+	VFMADD231PS Y5, Y6, Y0
+	ADDQ        $+8, R11
+	ADDQ        $-1, R12
+	CMPQ        R12, $+1
+	JGE         row20
+
+done19:
+	VBROADCASTSS c_Low+96(FP), Y1
+	VBROADCASTSS c_High+100(FP), Y2
+	VBROADCASTSS c_Zero+108(FP), Y3
+	MOVQ         CX, R13
+	VMAXPS       Y0, Y1, Y0
+	VMINPS       Y0, Y2, Y0
+	VMOVUPS      Y0, (R13)
+	ADDQ         R8, R13
+	ADDQ         $+32, BX
+	ADDQ         $+32, CX
+	ADDQ         $+32, R9
+	ADDQ         $+32, R10
+	ADDQ         $-1, DX
+	CMPQ         DX, $+0
+	JGT          vector18
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	MOVQ         BX, c_In+0(FP)
+	MOVQ         CX, c_Out+8(FP)
+	ADDQ         $-1, AX
+	CMPQ         AX, $+1
+	JGE          pixels17
+
+done16:
+	VZEROUPPER
+	RET
+
+// func avx2DepthwiseRows5By2(c Window)
+TEXT ·avx2DepthwiseRows5By2(SB), NOSPLIT, $0-112
+	MOVQ c_Pixels+48(FP), AX
+	CMPQ AX, $+8
+	JLT  done1
+
+pixels2:
+	VBROADCASTSS c_Shift+104(FP), Y14
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	MOVQ         c_Vectors+56(FP), DX
+	MOVQ         c_InColumn+80(FP), SI
+	MOVQ         c_WeightColumn+88(FP), DI
+	MOVQ         c_OutStep+72(FP), R8
+	MOVQ         c_Weights+24(FP), R9
+	MOVQ         c_Bias+32(FP), R10
+
+vector3:
+	VMOVUPS (R10), Y0
+	VMOVUPS (R10), Y1
+	VMOVUPS (R10), Y2
+	VMOVUPS (R10), Y3
+	VMOVUPS (R10), Y4
+	VMOVUPS (R10), Y5
+	VMOVUPS (R10), Y6
+	VMOVUPS (R10), Y7
+	MOVQ    c_Taps+16(FP), R11
+	MOVQ    c_Count+40(FP), R12
+	CMPQ    R12, $+1
+	JLT     done4
+
+row5:
+	MOVL        4(R11), R13
+	ADDQ        R9, R13
+	VMOVUPS     (R13), Y8
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Y9
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Y10
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Y11
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Y12
+	ADDQ        DI, R13
+	MOVL        (R11), R13
+	ADDQ        BX, R13
+	VMOVUPS     (R13), Y13
+	ADDQ        SI, R13
+	VFMADD231PS Y8, Y13, Y0
+	VMOVUPS     (R13), Y13
+	ADDQ        SI, R13
+	VFMADD231PS Y9, Y13, Y0
+	VMOVUPS     (R13), Y13
+	ADDQ        SI, R13
+	VFMADD231PS Y10, Y13, Y0
+	VFMADD231PS Y8, Y13, Y1
+	VMOVUPS     (R13), Y13
+	ADDQ        SI, R13
+	VFMADD231PS Y11, Y13, Y0
+	VFMADD231PS Y9, Y13, Y1
+	VMOVUPS     (R13), Y13
+	ADDQ        SI, R13
+	VFMADD231PS Y12, Y13, Y0
+	VFMADD231PS Y10, Y13, Y1
+	VFMADD231PS Y8, Y13, Y2
+	VMOVUPS     (R13), Y13
+	ADDQ        SI, R13
+	VFMADD231PS Y11, Y13, Y1
+	VFMADD231PS Y9, Y13, Y2
+	VMOVUPS     (R13), Y13
+	ADDQ        SI, R13
+	VFMADD231PS Y12, Y13, Y1
+	VFMADD231PS Y10, Y13, Y2
+	VFMADD231PS Y8, Y13, Y3
+	VMOVUPS     (R13), Y13
+	ADDQ        SI, R13
+	VFMADD231PS Y11, Y13, Y2
+	VFMADD231PS Y9, Y13, Y3
+	VMOVUPS     (R13), Y13
+	ADDQ        SI, R13
+	VFMADD231PS Y12, Y13, Y2
+	VFMADD231PS Y10, Y13, Y3
+	VFMADD231PS Y8, Y13, Y4
+	VMOVUPS     (R13), Y13
+	ADDQ        SI, R13
+	VFMADD231PS Y11, Y13, Y3
+	VFMADD231PS Y9, Y13, Y4
+	VMOVUPS     (R13), Y13
+	ADDQ        SI, R13
+	VFMADD231PS Y12, Y13, Y3
+	VFMADD231PS Y10, Y13, Y4
+	VFMADD231PS Y8, Y13, Y5
+	VMOVUPS     (R13), Y13
+	ADDQ        SI, R13
+	VFMADD231PS Y11, Y13, Y4
+	VFMADD231PS Y9, Y13, Y5
+	VMOVUPS     (R13), Y13
+	ADDQ        SI, R13
+	VFMADD231PS Y12, Y13, Y4
+	VFMADD231PS Y10, Y13, Y5
+	VFMADD231PS Y8, Y13, Y6
+	VMOVUPS     (R13), Y13
+	ADDQ        SI, R13
+	VFMADD231PS Y11, Y13, Y5
+	VFMADD231PS Y9, Y13, Y6
+	VMOVUPS     (R13), Y13
+	ADDQ        SI, R13
+	VFMADD231PS Y12, Y13, Y5
+	VFMADD231PS Y10, Y13, Y6
+	VFMADD231PS Y8, Y13, Y7
+	VMOVUPS     (R13), Y13
+	ADDQ        SI, R13
+	VFMADD231PS Y11, Y13, Y6
+	VFMADD231PS Y9, Y13, Y7
+	VMOVUPS     (R13), Y13
+	ADDQ        SI, R13
+	VFMADD231PS Y12, Y13, Y6
+	VFMADD231PS Y10, Y13, Y7
+	VMOVUPS     (R13), Y13
+	ADDQ        SI, R13
+	VFMADD231PS Y11, Y13, Y7
+	VMOVUPS     (R13), Y13
+	ADDQ        SI, R13
+	VFMADD231PS Y12, Y13, Y7
+	ADDQ        $+8, R11
+	ADDQ        $-1, R12
+	CMPQ        R12, $+1
+	JGE         row5
+
+done4:
+	VBROADCASTSS c_Low+96(FP), Y8
+	VBROADCASTSS c_High+100(FP), Y9
+	VBROADCASTSS c_Zero+108(FP), Y10
+	MOVQ         CX, R13
+	VMAXPS       Y0, Y8, Y0
+	VMINPS       Y0, Y9, Y0
+	VMOVUPS      Y0, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Y1, Y8, Y1
+	VMINPS       Y1, Y9, Y1
+	VMOVUPS      Y1, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Y2, Y8, Y2
+	VMINPS       Y2, Y9, Y2
+	VMOVUPS      Y2, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Y3, Y8, Y3
+	VMINPS       Y3, Y9, Y3
+	VMOVUPS      Y3, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Y4, Y8, Y4
+	VMINPS       Y4, Y9, Y4
+	VMOVUPS      Y4, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Y5, Y8, Y5
+	VMINPS       Y5, Y9, Y5
+	VMOVUPS      Y5, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Y6, Y8, Y6
+	VMINPS       Y6, Y9, Y6
+	VMOVUPS      Y6, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Y7, Y8, Y7
+	VMINPS       Y7, Y9, Y7
+	VMOVUPS      Y7, (R13)
+	ADDQ         R8, R13
+	ADDQ         $+32, BX
+	ADDQ         $+32, CX
+	ADDQ         $+32, R9
+	ADDQ         $+32, R10
+	ADDQ         $-1, DX
+	CMPQ         DX, $+0
+	JGT          vector3
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	MOVQ         BX, c_In+0(FP)
+	MOVQ         CX, c_Out+8(FP)
+	ADDQ         $-8, AX
+	CMPQ         AX, $+8
+	JGE          pixels2
+
+done1:
+	CMPQ AX, $+4
+	JLT  done6
+
+pixels7:
+	VBROADCASTSS c_Shift+104(FP), Y10
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	MOVQ         c_Vectors+56(FP), DX
+	MOVQ         c_InColumn+80(FP), SI
+	MOVQ         c_WeightColumn+88(FP), DI
+	MOVQ         c_OutStep+72(FP), R8
+	MOVQ         c_Weights+24(FP), R9
+	MOVQ         c_Bias+32(FP), R10
+
+vector8:
+	VMOVUPS (R10), Y0
+	VMOVUPS (R10), Y1
+	VMOVUPS (R10), Y2
+	VMOVUPS (R10), Y3
+	MOVQ    c_Taps+16(FP), R11
+	MOVQ    c_Count+40(FP), R12
+	CMPQ    R12, $+1
+	JLT     done9
+
+row10:
+	MOVL        4(R11), R13
+	ADDQ        R9, R13
+	VMOVUPS     (R13), Y4
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Y5
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Y6
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Y7
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Y8
+	ADDQ        DI, R13
+	MOVL        (R11), R13
+	ADDQ        BX, R13
+	VMOVUPS     (R13), Y9
+	ADDQ        SI, R13
+	VFMADD231PS Y4, Y9, Y0
+	VMOVUPS     (R13), Y9
+	ADDQ        SI, R13
+	VFMADD231PS Y5, Y9, Y0
+	VMOVUPS     (R13), Y9
+	ADDQ        SI, R13
+	VFMADD231PS Y6, Y9, Y0
+	VFMADD231PS Y4, Y9, Y1
+	VMOVUPS     (R13), Y9
+	ADDQ        SI, R13
+	VFMADD231PS Y7, Y9, Y0
+	VFMADD231PS Y5, Y9, Y1
+	VMOVUPS     (R13), Y9
+	ADDQ        SI, R13
+	VFMADD231PS Y8, Y9, Y0
+	VFMADD231PS Y6, Y9, Y1
+	VFMADD231PS Y4, Y9, Y2
+	VMOVUPS     (R13), Y9
+	ADDQ        SI, R13
+	VFMADD231PS Y7, Y9, Y1
+	VFMADD231PS Y5, Y9, Y2
+	VMOVUPS     (R13), Y9
+	ADDQ        SI, R13
+	VFMADD231PS Y8, Y9, Y1
+	VFMADD231PS Y6, Y9, Y2
+	VFMADD231PS Y4, Y9, Y3
+	VMOVUPS     (R13), Y9
+	ADDQ        SI, R13
+	VFMADD231PS Y7, Y9, Y2
+	VFMADD231PS Y5, Y9, Y3
+	VMOVUPS     (R13), Y9
+	ADDQ        SI, R13
+	VFMADD231PS Y8, Y9, Y2
+	VFMADD231PS Y6, Y9, Y3
+	VMOVUPS     (R13), Y9
+	ADDQ        SI, R13
+	VFMADD231PS Y7, Y9, Y3
+	VMOVUPS     (R13), Y9
+	ADDQ        SI, R13
+	VFMADD231PS Y8, Y9, Y3
+	ADDQ        $+8, R11
+	ADDQ        $-1, R12
+	CMPQ        R12, $+1
+	JGE         row10
+
+done9:
+	VBROADCASTSS c_Low+96(FP), Y4
+	VBROADCASTSS c_High+100(FP), Y5
+	VBROADCASTSS c_Zero+108(FP), Y6
+	MOVQ         CX, R13
+	VMAXPS       Y0, Y4, Y0
+	VMINPS       Y0, Y5, Y0
+	VMOVUPS      Y0, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Y1, Y4, Y1
+	VMINPS       Y1, Y5, Y1
+	VMOVUPS      Y1, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Y2, Y4, Y2
+	VMINPS       Y2, Y5, Y2
+	VMOVUPS      Y2, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Y3, Y4, Y3
+	VMINPS       Y3, Y5, Y3
+	VMOVUPS      Y3, (R13)
+	ADDQ         R8, R13
+	ADDQ         $+32, BX
+	ADDQ         $+32, CX
+	ADDQ         $+32, R9
+	ADDQ         $+32, R10
+	ADDQ         $-1, DX
+	CMPQ         DX, $+0
+	JGT          vector8
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	MOVQ         BX, c_In+0(FP)
+	MOVQ         CX, c_Out+8(FP)
+	ADDQ         $-4, AX
+	CMPQ         AX, $+4
+	JGE          pixels7
+
+done6:
+	CMPQ AX, $+2
+	JLT  done11
+
+pixels12:
+	VBROADCASTSS c_Shift+104(FP), Y8
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	MOVQ         c_Vectors+56(FP), DX
+	MOVQ         c_InColumn+80(FP), SI
+	MOVQ         c_WeightColumn+88(FP), DI
+	MOVQ         c_OutStep+72(FP), R8
+	MOVQ         c_Weights+24(FP), R9
+	MOVQ         c_Bias+32(FP), R10
+
+vector13:
+	VMOVUPS (R10), Y0
+	VMOVUPS (R10), Y1
+	MOVQ    c_Taps+16(FP), R11
+	MOVQ    c_Count+40(FP), R12
+	CMPQ    R12, $+1
+	JLT     done14
+
+row15:
+	MOVL        4(R11), R13
+	ADDQ        R9, R13
+	VMOVUPS     (R13), Y2
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Y3
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Y4
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Y5
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Y6
+	ADDQ        DI, R13
+	MOVL        (R11), R13
+	ADDQ        BX, R13
+	VMOVUPS     (R13), Y7
+	ADDQ        SI, R13
+	VFMADD231PS Y2, Y7, Y0
+	VMOVUPS     (R13), Y7
+	ADDQ        SI, R13
+	VFMADD231PS Y3, Y7, Y0
+	VMOVUPS     (R13), Y7
+	ADDQ        SI, R13
+	VFMADD231PS Y4, Y7, Y0
+	VFMADD231PS Y2, Y7, Y1
+	VMOVUPS     (R13), Y7
+	ADDQ        SI, R13
+	VFMADD231PS Y5, Y7, Y0
+	VFMADD231PS Y3, Y7, Y1
+	VMOVUPS     (R13), Y7
+	ADDQ        SI, R13
+	VFMADD231PS Y6, Y7, Y0
+	VFMADD231PS Y4, Y7, Y1
+	VMOVUPS     (R13), Y7
+	ADDQ        SI, R13
+	VFMADD231PS Y5, Y7, Y1
+	VMOVUPS     (R13), Y7
+	ADDQ        SI, R13
+	VFMADD231PS Y6, Y7, Y1
+	ADDQ        $+8, R11
+	ADDQ        $-1, R12
+	CMPQ        R12, $+1
+	JGE         row15
+
+done14:
+	VBROADCASTSS c_Low+96(FP), Y2
+	VBROADCASTSS c_High+100(FP), Y3
+	VBROADCASTSS c_Zero+108(FP), Y4
+	MOVQ         CX, R13
+	VMAXPS       Y0, Y2, Y0
+	VMINPS       Y0, Y3, Y0
+	VMOVUPS      Y0, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Y1, Y2, Y1
+	VMINPS       Y1, Y3, Y1
+	VMOVUPS      Y1, (R13)
+	ADDQ         R8, R13
+	ADDQ         $+32, BX
+	ADDQ         $+32, CX
+	ADDQ         $+32, R9
+	ADDQ         $+32, R10
+	ADDQ         $-1, DX
+	CMPQ         DX, $+0
+	JGT          vector13
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	MOVQ         BX, c_In+0(FP)
+	MOVQ         CX, c_Out+8(FP)
+	ADDQ         $-2, AX
+	CMPQ         AX, $+2
+	JGE          pixels12
+
+done11:
+	CMPQ AX, $+1
+	JLT  done16
+
+pixels17:
+	VBROADCASTSS c_Shift+104(FP), Y7
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	MOVQ         c_Vectors+56(FP), DX
+	MOVQ         c_InColumn+80(FP), SI
+	MOVQ         c_WeightColumn+88(FP), DI
+	MOVQ         c_OutStep+72(FP), R8
+	MOVQ         c_Weights+24(FP), R9
+	MOVQ         c_Bias+32(FP), R10
+
+vector18:
+	VMOVUPS (R10), Y0
+	MOVQ    c_Taps+16(FP), R11
+	MOVQ    c_Count+40(FP), R12
+	CMPQ    R12, $+1
+	JLT     done19
+
+row20:
+	MOVL        4(R11), R13
+	ADDQ        R9, R13
+	VMOVUPS     (R13), Y1
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Y2
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Y3
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Y4
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Y5
+	ADDQ        DI, R13
+	MOVL        (R11), R13
+	ADDQ        BX, R13
+	VMOVUPS     (R13), Y6
+	ADDQ        SI, R13
+	VFMADD231PS Y1, Y6, Y0
+	VMOVUPS     (R13), Y6
+	ADDQ        SI, R13
+	VFMADD231PS Y2, Y6, Y0
+	VMOVUPS     (R13), Y6
+	ADDQ        SI, R13
+	VFMADD231PS Y3, Y6, Y0
+	VMOVUPS     (R13), Y6
+	ADDQ        SI, R13
+	VFMADD231PS Y4, Y6, Y0
+	VMOVUPS     (R13), Y6
+	ADDQ        SI, R13
+	VFMADD231PS Y5, Y6, Y0
+	ADDQ        $+8, R11
+	ADDQ        $-1, R12
+	CMPQ        R12, $+1
+	JGE         row20
+
+done19:
+	VBROADCASTSS c_Low+96(FP), Y1
+	VBROADCASTSS c_High+100(FP), Y2
+	VBROADCASTSS c_Zero+108(FP), Y3
+	MOVQ         CX, R13
+	VMAXPS       Y0, Y1, Y0
+	VMINPS       Y0, Y2, Y0
+	VMOVUPS      Y0, (R13)
+	ADDQ         R8, R13
+	ADDQ         $+32, BX
+	ADDQ         $+32, CX
+	ADDQ         $+32, R9
+	ADDQ         $+32, R10
+	ADDQ         $-1, DX
+	CMPQ         DX, $+0
+	JGT          vector18
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	MOVQ         BX, c_In+0(FP)
+	MOVQ         CX, c_Out+8(FP)
+	ADDQ         $-1, AX
+	CMPQ         AX, $+1
+	JGE          pixels17
+
+done16:
+	VZEROUPPER
+	RET
+
+// func avx2DepthwiseRows3By1Bytes(c Window)
+TEXT ·avx2DepthwiseRows3By1Bytes(SB), NOSPLIT, $0-112
+	MOVQ c_Pixels+48(FP), AX
+	CMPQ AX, $+8
+	JLT  done1
+
+pixels2:
+	VBROADCASTSS c_Shift+104(FP), Y12
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	MOVQ         c_Vectors+56(FP), DX
+	MOVQ         c_InColumn+80(FP), SI
+	MOVQ         c_WeightColumn+88(FP), DI
+	MOVQ         c_OutStep+72(FP), R8
+	MOVQ         c_Weights+24(FP), R9
+	MOVQ         c_Bias+32(FP), R10
+
+vector3:
+	VMOVUPS (R10), Y0
+	VMOVUPS (R10), Y1
+	VMOVUPS (R10), Y2
+	VMOVUPS (R10), Y3
+	VMOVUPS (R10), Y4
+	VMOVUPS (R10), Y5
+	VMOVUPS (R10), Y6
+	VMOVUPS (R10), Y7
+	MOVQ    c_Taps+16(FP), R11
+	MOVQ    c_Count+40(FP), R12
+	CMPQ    R12, $+1
+	JLT     done4
+
+row5:
+	MOVL        4(R11), R13
+	ADDQ        R9, R13
+	VMOVUPS     (R13), Y8
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Y9
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Y10
+	ADDQ        DI, R13
+	MOVL        (R11), R13
+	ADDQ        BX, R13
+	VPMOVSXWD   (R13), Y11
+	VCVTDQ2PS   Y11, Y11
+	VADDPS      Y12, Y11, Y11
+	ADDQ        SI, R13
+	VFMADD231PS Y8, Y11, Y0
+	VPMOVSXWD   (R13), Y11
+	VCVTDQ2PS   Y11, Y11
+	VADDPS      Y12, Y11, Y11
+	ADDQ        SI, R13
+	VFMADD231PS Y9, Y11, Y0
+	VFMADD231PS Y8, Y11, Y1
+	VPMOVSXWD   (R13), Y11
+	VCVTDQ2PS   Y11, Y11
+	VADDPS      Y12, Y11, Y11
+	ADDQ        SI, R13
+	VFMADD231PS Y10, Y11, Y0
+	VFMADD231PS Y9, Y11, Y1
+	VFMADD231PS Y8, Y11, Y2
+	VPMOVSXWD   (R13), Y11
+	VCVTDQ2PS   Y11, Y11
+	VADDPS      Y12, Y11, Y11
+	ADDQ        SI, R13
+	VFMADD231PS Y10, Y11, Y1
+	VFMADD231PS Y9, Y11, Y2
+	VFMADD231PS Y8, Y11, Y3
+	VPMOVSXWD   (R13), Y11
+	VCVTDQ2PS   Y11, Y11
+	VADDPS      Y12, Y11, Y11
+	ADDQ        SI, R13
+	VFMADD231PS Y10, Y11, Y2
+	VFMADD231PS Y9, Y11, Y3
+	VFMADD231PS Y8, Y11, Y4
+	VPMOVSXWD   (R13), Y11
+	VCVTDQ2PS   Y11, Y11
+	VADDPS      Y12, Y11, Y11
+	ADDQ        SI, R13
+	VFMADD231PS Y10, Y11, Y3
+	VFMADD231PS Y9, Y11, Y4
+	VFMADD231PS Y8, Y11, Y5
+	VPMOVSXWD   (R13), Y11
+	VCVTDQ2PS   Y11, Y11
+	VADDPS      Y12, Y11, Y11
+	ADDQ        SI, R13
+	VFMADD231PS Y10, Y11, Y4
+	VFMADD231PS Y9, Y11, Y5
+	VFMADD231PS Y8, Y11, Y6
+	VPMOVSXWD   (R13), Y11
+	VCVTDQ2PS   Y11, Y11
+	VADDPS      Y12, Y11, Y11
+	ADDQ        SI, R13
+	VFMADD231PS Y10, Y11, Y5
+	VFMADD231PS Y9, Y11, Y6
+	VFMADD231PS Y8, Y11, Y7
+	VPMOVSXWD   (R13), Y11
+	VCVTDQ2PS   Y11, Y11
+	VADDPS      Y12, Y11, Y11
+	ADDQ        SI, R13
+	VFMADD231PS Y10, Y11, Y6
+	VFMADD231PS Y9, Y11, Y7
+	VPMOVSXWD   (R13), Y11
+	VCVTDQ2PS   Y11, Y11
+	VADDPS      Y12, Y11, Y11
+	ADDQ        SI, R13
+	VFMADD231PS Y10, Y11, Y7
+	ADDQ        $+8, R11
+	ADDQ        $-1, R12
+	CMPQ        R12, $+1
+	JGE         row5
+
+done4:
+	VBROADCASTSS c_Low+96(FP), Y8
+	VBROADCASTSS c_High+100(FP), Y9
+	VBROADCASTSS c_Zero+108(FP), Y10
+	MOVQ         CX, R13
+	VMAXPS       Y0, Y8, Y0
+	VMINPS       Y0, Y9, Y0
+	VCVTPS2DQ    Y0, Y0
+	VPADDD       Y10, Y0, Y0
+	VPACKSSDW    Y0, Y0, Y0
+	VPERMQ       $0x08, Y0, Y0
+	VMOVDQU      X0, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Y1, Y8, Y1
+	VMINPS       Y1, Y9, Y1
+	VCVTPS2DQ    Y1, Y1
+	VPADDD       Y10, Y1, Y1
+	VPACKSSDW    Y1, Y1, Y1
+	VPERMQ       $0x08, Y1, Y1
+	VMOVDQU      X1, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Y2, Y8, Y2
+	VMINPS       Y2, Y9, Y2
+	VCVTPS2DQ    Y2, Y2
+	VPADDD       Y10, Y2, Y2
+	VPACKSSDW    Y2, Y2, Y2
+	VPERMQ       $0x08, Y2, Y2
+	VMOVDQU      X2, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Y3, Y8, Y3
+	VMINPS       Y3, Y9, Y3
+	VCVTPS2DQ    Y3, Y3
+	VPADDD       Y10, Y3, Y3
+	VPACKSSDW    Y3, Y3, Y3
+	VPERMQ       $0x08, Y3, Y3
+	VMOVDQU      X3, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Y4, Y8, Y4
+	VMINPS       Y4, Y9, Y4
+	VCVTPS2DQ    Y4, Y4
+	VPADDD       Y10, Y4, Y4
+	VPACKSSDW    Y4, Y4, Y4
+	VPERMQ       $0x08, Y4, Y4
+	VMOVDQU      X4, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Y5, Y8, Y5
+	VMINPS       Y5, Y9, Y5
+	VCVTPS2DQ    Y5, Y5
+	VPADDD       Y10, Y5, Y5
+	VPACKSSDW    Y5, Y5, Y5
+	VPERMQ       $0x08, Y5, Y5
+	VMOVDQU      X5, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Y6, Y8, Y6
+	VMINPS       Y6, Y9, Y6
+	VCVTPS2DQ    Y6, Y6
+	VPADDD       Y10, Y6, Y6
+	VPACKSSDW    Y6, Y6, Y6
+	VPERMQ       $0x08, Y6, Y6
+	VMOVDQU      X6, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Y7, Y8, Y7
+	VMINPS       Y7, Y9, Y7
+	VCVTPS2DQ    Y7, Y7
+	VPADDD       Y10, Y7, Y7
+	VPACKSSDW    Y7, Y7, Y7
+	VPERMQ       $0x08, Y7, Y7
+	VMOVDQU      X7, (R13)
+	ADDQ         R8, R13
+	ADDQ         $+16, BX
+	ADDQ         $+16, CX
+	ADDQ         $+32, R9
+	ADDQ         $+32, R10
+	ADDQ         $-1, DX
+	CMPQ         DX, $+0
+	JGT          vector3
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	MOVQ         BX, c_In+0(FP)
+	MOVQ         CX, c_Out+8(FP)
+	ADDQ         $-8, AX
+	CMPQ         AX, $+8
+	JGE          pixels2
+
+done1:
+	CMPQ AX, $+4
+	JLT  done6
+
+pixels7:
+	VBROADCASTSS c_Shift+104(FP), Y8
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	MOVQ         c_Vectors+56(FP), DX
+	MOVQ         c_InColumn+80(FP), SI
+	MOVQ         c_WeightColumn+88(FP), DI
+	MOVQ         c_OutStep+72(FP), R8
+	MOVQ         c_Weights+24(FP), R9
+	MOVQ         c_Bias+32(FP), R10
+
+vector8:
+	VMOVUPS (R10), Y0
+	VMOVUPS (R10), Y1
+	VMOVUPS (R10), Y2
+	VMOVUPS (R10), Y3
+	MOVQ    c_Taps+16(FP), R11
+	MOVQ    c_Count+40(FP), R12
+	CMPQ    R12, $+1
+	JLT     done9
+
+row10:
+	MOVL        4(R11), R13
+	ADDQ        R9, R13
+	VMOVUPS     (R13), Y4
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Y5
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Y6
+	ADDQ        DI, R13
+	MOVL        (R11), R13
+	ADDQ        BX, R13
+	VPMOVSXWD   (R13), Y7
+	VCVTDQ2PS   Y7, Y7
+	VADDPS      Y8, Y7, Y7
+	ADDQ        SI, R13
+	VFMADD231PS Y4, Y7, Y0
+	VPMOVSXWD   (R13), Y7
+	VCVTDQ2PS   Y7, Y7
+	VADDPS      Y8, Y7, Y7
+	ADDQ        SI, R13
+	VFMADD231PS Y5, Y7, Y0
+	VFMADD231PS Y4, Y7, Y1
+	VPMOVSXWD   (R13), Y7
+	VCVTDQ2PS   Y7, Y7
+	VADDPS      Y8, Y7, Y7
+	ADDQ        SI, R13
+	VFMADD231PS Y6, Y7, Y0
+	VFMADD231PS Y5, Y7, Y1
+	VFMADD231PS Y4, Y7, Y2
+	VPMOVSXWD   (R13), Y7
+	VCVTDQ2PS   Y7, Y7
+	VADDPS      Y8, Y7, Y7
+	ADDQ        SI, R13
+	VFMADD231PS Y6, Y7, Y1
+	VFMADD231PS Y5, Y7, Y2
+	VFMADD231PS Y4, Y7, Y3
+	VPMOVSXWD   (R13), Y7
+	VCVTDQ2PS   Y7, Y7
+	VADDPS      Y8, Y7, Y7
+	ADDQ        SI, R13
+	VFMADD231PS Y6, Y7, Y2
+	VFMADD231PS Y5, Y7, Y3
+	VPMOVSXWD   (R13), Y7
+	VCVTDQ2PS   Y7, Y7
+	VADDPS      Y8, Y7, Y7
+	ADDQ        SI, R13
+	VFMADD231PS Y6, Y7, Y3
+	ADDQ        $+8, R11
+	ADDQ        $-1, R12
+	CMPQ        R12, $+1
+	JGE         row10
+
+done9:
+	VBROADCASTSS c_Low+96(FP), Y4
+	VBROADCASTSS c_High+100(FP), Y5
+	VBROADCASTSS c_Zero+108(FP), Y6
+	MOVQ         CX, R13
+	VMAXPS       Y0, Y4, Y0
+	VMINPS       Y0, Y5, Y0
+	VCVTPS2DQ    Y0, Y0
+	VPADDD       Y6, Y0, Y0
+	VPACKSSDW    Y0, Y0, Y0
+	VPERMQ       $0x08, Y0, Y0
+	VMOVDQU      X0, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Y1, Y4, Y1
+	VMINPS       Y1, Y5, Y1
+	VCVTPS2DQ    Y1, Y1
+	VPADDD       Y6, Y1, Y1
+	VPACKSSDW    Y1, Y1, Y1
+	VPERMQ       $0x08, Y1, Y1
+	VMOVDQU      X1, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Y2, Y4, Y2
+	VMINPS       Y2, Y5, Y2
+	VCVTPS2DQ    Y2, Y2
+	VPADDD       Y6, Y2, Y2
+	VPACKSSDW    Y2, Y2, Y2
+	VPERMQ       $0x08, Y2, Y2
+	VMOVDQU      X2, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Y3, Y4, Y3
+	VMINPS       Y3, Y5, Y3
+	VCVTPS2DQ    Y3, Y3
+	VPADDD       Y6, Y3, Y3
+	VPACKSSDW    Y3, Y3, Y3
+	VPERMQ       $0x08, Y3, Y3
+	VMOVDQU      X3, (R13)
+	ADDQ         R8, R13
+	ADDQ         $+16, BX
+	ADDQ         $+16, CX
+	ADDQ         $+32, R9
+	ADDQ         $+32, R10
+	ADDQ         $-1, DX
+	CMPQ         DX, $+0
+	JGT          vector8
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	MOVQ         BX, c_In+0(FP)
+	MOVQ         CX, c_Out+8(FP)
+	ADDQ         $-4, AX
+	CMPQ         AX, $+4
+	JGE          pixels7
+
+done6:
+	CMPQ AX, $+2
+	JLT  done11
+
+pixels12:
+	VBROADCASTSS c_Shift+104(FP), Y6
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	MOVQ         c_Vectors+56(FP), DX
+	MOVQ         c_InColumn+80(FP), SI
+	MOVQ         c_WeightColumn+88(FP), DI
+	MOVQ         c_OutStep+72(FP), R8
+	MOVQ         c_Weights+24(FP), R9
+	MOVQ         c_Bias+32(FP), R10
+
+vector13:
+	VMOVUPS (R10), Y0
+	VMOVUPS (R10), Y1
+	MOVQ    c_Taps+16(FP), R11
+	MOVQ    c_Count+40(FP), R12
+	CMPQ    R12, $+1
+	JLT     done14
+
+row15:
+	MOVL        4(R11), R13
+	ADDQ        R9, R13
+	VMOVUPS     (R13), Y2
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Y3
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Y4
+	ADDQ        DI, R13
+	MOVL        (R11), R13
+	ADDQ        BX, R13
+	VPMOVSXWD   (R13), Y5
+	VCVTDQ2PS   Y5, Y5
+	VADDPS      Y6, Y5, Y5
+	ADDQ        SI, R13
+	VFMADD231PS Y2, Y5, Y0
+	VPMOVSXWD   (R13), Y5
+	VCVTDQ2PS   Y5, Y5
+	VADDPS      Y6, Y5, Y5
+	ADDQ        SI, R13
+	VFMADD231PS Y3, Y5, Y0
+	VFMADD231PS Y2, Y5, Y1
+	VPMOVSXWD   (R13), Y5
+	VCVTDQ2PS   Y5, Y5
+	VADDPS      Y6, Y5, Y5
+	ADDQ        SI, R13
+	VFMADD231PS Y4, Y5, Y0
+	VFMADD231PS Y3, Y5, Y1
+	VPMOVSXWD   (R13), Y5
+	VCVTDQ2PS   Y5, Y5
+	VADDPS      Y6, Y5, Y5
+	ADDQ        SI, R13
+	VFMADD231PS Y4, Y5, Y1
+	ADDQ        $+8, R11
+	ADDQ        $-1, R12
+	CMPQ        R12, $+1
+	JGE         row15
+
+done14:
+	VBROADCASTSS c_Low+96(FP), Y2
+	VBROADCASTSS c_High+100(FP), Y3
+	VBROADCASTSS c_Zero+108(FP), Y4
+	MOVQ         CX, R13
+	VMAXPS       Y0, Y2, Y0
+	VMINPS       Y0, Y3, Y0
+	VCVTPS2DQ    Y0, Y0
+	VPADDD       Y4, Y0, Y0
+	VPACKSSDW    Y0, Y0, Y0
+	VPERMQ       $0x08, Y0, Y0
+	VMOVDQU      X0, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Y1, Y2, Y1
+	VMINPS       Y1, Y3, Y1
+	VCVTPS2DQ    Y1, Y1
+	VPADDD       Y4, Y1, Y1
+	VPACKSSDW    Y1, Y1, Y1
+	VPERMQ       $0x08, Y1, Y1
+	VMOVDQU      X1, (R13)
+	ADDQ         R8, R13
+	ADDQ         $+16, BX
+	ADDQ         $+16, CX
+	ADDQ         $+32, R9
+	ADDQ         $+32, R10
+	ADDQ         $-1, DX
+	CMPQ         DX, $+0
+	JGT          vector13
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	MOVQ         BX, c_In+0(FP)
+	MOVQ         CX, c_Out+8(FP)
+	ADDQ         $-2, AX
+	CMPQ         AX, $+2
+	JGE          pixels12
+
+done11:
+	CMPQ AX, $+1
+	JLT  done16
+
+pixels17:
+	VBROADCASTSS c_Shift+104(FP), Y5
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	MOVQ         c_Vectors+56(FP), DX
+	MOVQ         c_InColumn+80(FP), SI
+	MOVQ         c_WeightColumn+88(FP), DI
+	MOVQ         c_OutStep+72(FP), R8
+	MOVQ         c_Weights+24(FP), R9
+	MOVQ         c_Bias+32(FP), R10
+
+vector18:
+	VMOVUPS (R10), Y0
+	MOVQ    c_Taps+16(FP), R11
+	MOVQ    c_Count+40(FP), R12
+	CMPQ    R12, $+1
+	JLT     done19
+
+row20:
+	MOVL        4(R11), R13
+	ADDQ        R9, R13
+	VMOVUPS     (R13), Y1
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Y2
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Y3
+	ADDQ        DI, R13
+	MOVL        (R11), R13
+	ADDQ        BX, R13
+	VPMOVSXWD   (R13), Y4
+	VCVTDQ2PS   Y4, Y4
+	VADDPS      Y5, Y4, Y4
+	ADDQ        SI, R13
+	VFMADD231PS Y1, Y4, Y0
+	VPMOVSXWD   (R13), Y4
+	VCVTDQ2PS   Y4, Y4
+	VADDPS      Y5, Y4, Y4
+	ADDQ        SI, R13
+	VFMADD231PS Y2, Y4, Y0
+	VPMOVSXWD   (R13), Y4
+	VCVTDQ2PS   Y4, Y4
+	VADDPS      Y5, Y4, Y4
+	ADDQ        SI, R13
+	VFMADD231PS Y3, Y4, Y0
+	ADDQ        $+8, R11
+	ADDQ        $-1, R12
+	CMPQ        R12, $+1
+	JGE         row20
+
+done19:
+	VBROADCASTSS c_Low+96(FP), Y1
+	VBROADCASTSS c_High+100(FP), Y2
+	VBROADCASTSS c_Zero+108(FP), Y3
+	MOVQ         CX, R13
+	VMAXPS       Y0, Y1, Y0
+	VMINPS       Y0, Y2, Y0
+	VCVTPS2DQ    Y0, Y0
+	VPADDD       Y3, Y0, Y0
+	VPACKSSDW    Y0, Y0, Y0
+	VPERMQ       $0x08, Y0, Y0
+	VMOVDQU      X0, (R13)
+	ADDQ         R8, R13
+	ADDQ         $+16, BX
+	ADDQ         $+16, CX
+	ADDQ         $+32, R9
+	ADDQ         $+32, R10
+	ADDQ         $-1, DX
+	CMPQ         DX, $+0
+	JGT          vector18
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	MOVQ         BX, c_In+0(FP)
+	MOVQ         CX, c_Out+8(FP)
+	ADDQ         $-1, AX
+	CMPQ         AX, $+1
+	JGE          pixels17
+
+done16:
+	VZEROUPPER
+	RET
+
+// func avx2DepthwiseRows3By2Bytes(c Window)
+TEXT ·avx2DepthwiseRows3By2Bytes(SB), NOSPLIT, $0-112
+	MOVQ c_Pixels+48(FP), AX
+	CMPQ AX, $+8
+	JLT  done1
+
+pixels2:
+	VBROADCASTSS c_Shift+104(FP), Y12
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	MOVQ         c_Vectors+56(FP), DX
+	MOVQ         c_InColumn+80(FP), SI
+	MOVQ         c_WeightColumn+88(FP), DI
+	MOVQ         c_OutStep+72(FP), R8
+	MOVQ         c_Weights+24(FP), R9
+	MOVQ         c_Bias+32(FP), R10
+
+vector3:
+	VMOVUPS (R10), Y0
+	VMOVUPS (R10), Y1
+	VMOVUPS (R10), Y2
+	VMOVUPS (R10), Y3
+	VMOVUPS (R10), Y4
+	VMOVUPS (R10), Y5
+	VMOVUPS (R10), Y6
+	VMOVUPS (R10), Y7
+	MOVQ    c_Taps+16(FP), R11
+	MOVQ    c_Count+40(FP), R12
+	CMPQ    R12, $+1
+	JLT     done4
+
+row5:
+	MOVL        4(R11), R13
+	ADDQ        R9, R13
+	VMOVUPS     (R13), Y8
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Y9
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Y10
+	ADDQ        DI, R13
+	MOVL        (R11), R13
+	ADDQ        BX, R13
+	VPMOVSXWD   (R13), Y11
+	VCVTDQ2PS   Y11, Y11
+	VADDPS      Y12, Y11, Y11
+	ADDQ        SI, R13
+	VFMADD231PS Y8, Y11, Y0
+	VPMOVSXWD   (R13), Y11
+	VCVTDQ2PS   Y11, Y11
+	VADDPS      Y12, Y11, Y11
+	ADDQ        SI, R13
+	VFMADD231PS Y9, Y11, Y0
+	VPMOVSXWD   (R13), Y11
+	VCVTDQ2PS   Y11, Y11
+	VADDPS      Y12, Y11, Y11
+	ADDQ        SI, R13
+	VFMADD231PS Y10, Y11, Y0
+	VFMADD231PS Y8, Y11, Y1
+	VPMOVSXWD   (R13), Y11
+	VCVTDQ2PS   Y11, Y11
+	VADDPS      Y12, Y11, Y11
+	ADDQ        SI, R13
+	VFMADD231PS Y9, Y11, Y1
+	VPMOVSXWD   (R13), Y11
+	VCVTDQ2PS   Y11, Y11
+	VADDPS      Y12, Y11, Y11
+	ADDQ        SI, R13
+	VFMADD231PS Y10, Y11, Y1
+	VFMADD231PS Y8, Y11, Y2
+	VPMOVSXWD   (R13), Y11
+	VCVTDQ2PS   Y11, Y11
+	VADDPS      Y12, Y11, Y11
+	ADDQ        SI, R13
+	VFMADD231PS Y9, Y11, Y2
+	VPMOVSXWD   (R13), Y11
+	VCVTDQ2PS   Y11, Y11
+	VADDPS      Y12, Y11, Y11
+	ADDQ        SI, R13
+	VFMADD231PS Y10, Y11, Y2
+	VFMADD231PS Y8, Y11, Y3
+	VPMOVSXWD   (R13), Y11
+	VCVTDQ2PS   Y11, Y11
+	VADDPS      Y12, Y11, Y11
+	ADDQ        SI, R13
+	VFMADD231PS Y9, Y11, Y3
+	VPMOVSXWD   (R13), Y11
+	VCVTDQ2PS   Y11, Y11
+	VADDPS      Y12, Y11, Y11
+	ADDQ        SI, R13
+	VFMADD231PS Y10, Y11, Y3
+	VFMADD231PS Y8, Y11, Y4
+	VPMOVSXWD   (R13), Y11
+	VCVTDQ2PS   Y11, Y11
+	VADDPS      Y12, Y11, Y11
+	ADDQ        SI, R13
+	VFMADD231PS Y9, Y11, Y4
+	VPMOVSXWD   (R13), Y11
+	VCVTDQ2PS   Y11, Y11
+	VADDPS      Y12, Y11, Y11
+	ADDQ        SI, R13
+	VFMADD231PS Y10, Y11, Y4
+	VFMADD231PS Y8, Y11, Y5
+	VPMOVSXWD   (R13), Y11
+	VCVTDQ2PS   Y11, Y11
+	VADDPS      Y12, Y11, Y11
+	ADDQ        SI, R13
+	VFMADD231PS Y9, Y11, Y5
+	VPMOVSXWD   (R13), Y11
+	VCVTDQ2PS   Y11, Y11
+	VADDPS      Y12, Y11, Y11
+	ADDQ        SI, R13
+	VFMADD231PS Y10, Y11, Y5
+	VFMADD231PS Y8, Y11, Y6
+	VPMOVSXWD   (R13), Y11
+	VCVTDQ2PS   Y11, Y11
+	VADDPS      Y12, Y11, Y11
+	ADDQ        SI, R13
+	VFMADD231PS Y9, Y11, Y6
+	VPMOVSXWD   (R13), Y11
+	VCVTDQ2PS   Y11, Y11
+	VADDPS      Y12, Y11, Y11
+	ADDQ        SI, R13
+	VFMADD231PS Y10, Y11, Y6
+	VFMADD231PS Y8, Y11, Y7
+	VPMOVSXWD   (R13), Y11
+	VCVTDQ2PS   Y11, Y11
+	VADDPS      Y12, Y11, Y11
+	ADDQ        SI, R13
+	VFMADD231PS Y9, Y11, Y7
+	VPMOVSXWD   (R13), Y11
+	VCVTDQ2PS   Y11, Y11
+	VADDPS      Y12, Y11, Y11
+	ADDQ        SI, R13
+	VFMADD231PS Y10, Y11, Y7
+	ADDQ        $+8, R11
+	ADDQ        $-1, R12
+	CMPQ        R12, $+1
+	JGE         row5
+
+done4:
+	VBROADCASTSS c_Low+96(FP), Y8
+	VBROADCASTSS c_High+100(FP), Y9
+	VBROADCASTSS c_Zero+108(FP), Y10
+	MOVQ         CX, R13
+	VMAXPS       Y0, Y8, Y0
+	VMINPS       Y0, Y9, Y0
+	VCVTPS2DQ    Y0, Y0
+	VPADDD       Y10, Y0, Y0
+	VPACKSSDW    Y0, Y0, Y0
+	VPERMQ       $0x08, Y0, Y0
+	VMOVDQU      X0, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Y1, Y8, Y1
+	VMINPS       Y1, Y9, Y1
+	VCVTPS2DQ    Y1, Y1
+	VPADDD       Y10, Y1, Y1
+	VPACKSSDW    Y1, Y1, Y1
+	VPERMQ       $0x08, Y1, Y1
+	VMOVDQU      X1, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Y2, Y8, Y2
+	VMINPS       Y2, Y9, Y2
+	VCVTPS2DQ    Y2, Y2
+	VPADDD       Y10, Y2, Y2
+	VPACKSSDW    Y2, Y2, Y2
+	VPERMQ       $0x08, Y2, Y2
+	VMOVDQU      X2, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Y3, Y8, Y3
+	VMINPS       Y3, Y9, Y3
+	VCVTPS2DQ    Y3, Y3
+	VPADDD       Y10, Y3, Y3
+	VPACKSSDW    Y3, Y3, Y3
+	VPERMQ       $0x08, Y3, Y3
+	VMOVDQU      X3, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Y4, Y8, Y4
+	VMINPS       Y4, Y9, Y4
+	VCVTPS2DQ    Y4, Y4
+	VPADDD       Y10, Y4, Y4
+	VPACKSSDW    Y4, Y4, Y4
+	VPERMQ       $0x08, Y4, Y4
+	VMOVDQU      X4, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Y5, Y8, Y5
+	VMINPS       Y5, Y9, Y5
+	VCVTPS2DQ    Y5, Y5
+	VPADDD       Y10, Y5, Y5
+	VPACKSSDW    Y5, Y5, Y5
+	VPERMQ       $0x08, Y5, Y5
+	VMOVDQU      X5, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Y6, Y8, Y6
+	VMINPS       Y6, Y9, Y6
+	VCVTPS2DQ    Y6, Y6
+	VPADDD       Y10, Y6, Y6
+	VPACKSSDW    Y6, Y6, Y6
+	VPERMQ       $0x08, Y6, Y6
+	VMOVDQU      X6, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Y7, Y8, Y7
+	VMINPS       Y7, Y9, Y7
+	VCVTPS2DQ    Y7, Y7
+	VPADDD       Y10, Y7, Y7
+	VPACKSSDW    Y7, Y7, Y7
+	VPERMQ       $0x08, Y7, Y7
+	VMOVDQU      X7, (R13)
+	ADDQ         R8, R13
+	ADDQ         $+16, BX
+	ADDQ         $+16, CX
+	ADDQ         $+32, R9
+	ADDQ         $+32, R10
+	ADDQ         $-1, DX
+	CMPQ         DX, $+0
+	JGT          vector3
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	MOVQ         BX, c_In+0(FP)
+	MOVQ         CX, c_Out+8(FP)
+	ADDQ         $-8, AX
+	CMPQ         AX, $+8
+	JGE          pixels2
+
+done1:
+	CMPQ AX, $+4
+	JLT  done6
+
+pixels7:
+	VBROADCASTSS c_Shift+104(FP), Y8
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	MOVQ         c_Vectors+56(FP), DX
+	MOVQ         c_InColumn+80(FP), SI
+	MOVQ         c_WeightColumn+88(FP), DI
+	MOVQ         c_OutStep+72(FP), R8
+	MOVQ         c_Weights+24(FP), R9
+	MOVQ         c_Bias+32(FP), R10
+
+vector8:
+	VMOVUPS (R10), Y0
+	VMOVUPS (R10), Y1
+	VMOVUPS (R10), Y2
+	VMOVUPS (R10), Y3
+	MOVQ    c_Taps+16(FP), R11
+	MOVQ    c_Count+40(FP), R12
+	CMPQ    R12, $+1
+	JLT     done9
+
+row10:
+	MOVL        4(R11), R13
+	ADDQ        R9, R13
+	VMOVUPS     (R13), Y4
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Y5
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Y6
+	ADDQ        DI, R13
+	MOVL        (R11), R13
+	ADDQ        BX, R13
+	VPMOVSXWD   (R13), Y7
+	VCVTDQ2PS   Y7, Y7
+	VADDPS      Y8, Y7, Y7
+	ADDQ        SI, R13
+	VFMADD231PS Y4, Y7, Y0
+	VPMOVSXWD   (R13), Y7
+	VCVTDQ2PS   Y7, Y7
+	VADDPS      Y8, Y7, Y7
+	ADDQ        SI, R13
+	VFMADD231PS Y5, Y7, Y0
+	VPMOVSXWD   (R13), Y7
+	VCVTDQ2PS   Y7, Y7
+	VADDPS      Y8, Y7, Y7
+	ADDQ        SI, R13
+	VFMADD231PS Y6, Y7, Y0
+	VFMADD231PS Y4, Y7, Y1
+	VPMOVSXWD   (R13), Y7
+	VCVTDQ2PS   Y7, Y7
+	VADDPS      Y8, Y7, Y7
+	ADDQ        SI, R13
+	VFMADD231PS Y5, Y7, Y1
+	VPMOVSXWD   (R13), Y7
+	VCVTDQ2PS   Y7, Y7
+	VADDPS      Y8, Y7, Y7
+	ADDQ        SI, R13
+	VFMADD231PS Y6, Y7, Y1
+	VFMADD231PS Y4, Y7, Y2
+	VPMOVSXWD   (R13), Y7
+	VCVTDQ2PS   Y7, Y7
+	VADDPS      Y8, Y7, Y7
+	ADDQ        SI, R13
+	VFMADD231PS Y5, Y7, Y2
+	VPMOVSXWD   (R13), Y7
+	VCVTDQ2PS   Y7, Y7
+	VADDPS      Y8, Y7, Y7
+	ADDQ        SI, R13
+	VFMADD231PS Y6, Y7, Y2
+	VFMADD231PS Y4, Y7, Y3
+	VPMOVSXWD   (R13), Y7
+	VCVTDQ2PS   Y7, Y7
+	VADDPS      Y8, Y7, Y7
+	ADDQ        SI, R13
+	VFMADD231PS Y5, Y7, Y3
+	VPMOVSXWD   (R13), Y7
+	VCVTDQ2PS   Y7, Y7
+	VADDPS      Y8, Y7, Y7
+	ADDQ        SI, R13
+	VFMADD231PS Y6, Y7, Y3
+	ADDQ        $+8, R11
+	ADDQ        $-1, R12
+	CMPQ        R12, $+1
+	JGE         row10
+
+done9:
+	VBROADCASTSS c_Low+96(FP), Y4
+	VBROADCASTSS c_High+100(FP), Y5
+	VBROADCASTSS c_Zero+108(FP), Y6
+	MOVQ         CX, R13
+	VMAXPS       Y0, Y4, Y0
+	VMINPS       Y0, Y5, Y0
+	VCVTPS2DQ    Y0, Y0
+	VPADDD       Y6, Y0, Y0
+	VPACKSSDW    Y0, Y0, Y0
+	VPERMQ       $0x08, Y0, Y0
+	VMOVDQU      X0, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Y1, Y4, Y1
+	VMINPS       Y1, Y5, Y1
+	VCVTPS2DQ    Y1, Y1
+	VPADDD       Y6, Y1, Y1
+	VPACKSSDW    Y1, Y1, Y1
+	VPERMQ       $0x08, Y1, Y1
+	VMOVDQU      X1, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Y2, Y4, Y2
+	VMINPS       Y2, Y5, Y2
+	VCVTPS2DQ    Y2, Y2
+	VPADDD       Y6, Y2, Y2
+	VPACKSSDW    Y2, Y2, Y2
+	VPERMQ       $0x08, Y2, Y2
+	VMOVDQU      X2, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Y3, Y4, Y3
+	VMINPS       Y3, Y5, Y3
+	VCVTPS2DQ    Y3, Y3
+	VPADDD       Y6, Y3, Y3
+	VPACKSSDW    Y3, Y3, Y3
+	VPERMQ       $0x08, Y3, Y3
+	VMOVDQU      X3, (R13)
+	ADDQ         R8, R13
+	ADDQ         $+16, BX
+	ADDQ         $+16, CX
+	ADDQ         $+32, R9
+	ADDQ         $+32, R10
+	ADDQ         $-1, DX
+	CMPQ         DX, $+0
+	JGT          vector8
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	MOVQ         BX, c_In+0(FP)
+	MOVQ         CX, c_Out+8(FP)
+	ADDQ         $-4, AX
+	CMPQ         AX, $+4
+	JGE          pixels7
+
+done6:
+	CMPQ AX, $+2
+	JLT  done11
+
+pixels12:
+	VBROADCASTSS c_Shift+104(FP), Y6
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	MOVQ         c_Vectors+56(FP), DX
+	MOVQ         c_InColumn+80(FP), SI
+	MOVQ         c_WeightColumn+88(FP), DI
+	MOVQ         c_OutStep+72(FP), R8
+	MOVQ         c_Weights+24(FP), R9
+	MOVQ         c_Bias+32(FP), R10
+
+vector13:
+	VMOVUPS (R10), Y0
+	VMOVUPS (R10), Y1
+	MOVQ    c_Taps+16(FP), R11
+	MOVQ    c_Count+40(FP), R12
+	CMPQ    R12, $+1
+	JLT     done14
+
+row15:
+	MOVL        4(R11), R13
+	ADDQ        R9, R13
+	VMOVUPS     (R13), Y2
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Y3
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Y4
+	ADDQ        DI, R13
+	MOVL        (R11), R13
+	ADDQ        BX, R13
+	VPMOVSXWD   (R13), Y5
+	VCVTDQ2PS   Y5, Y5
+	VADDPS      Y6, Y5, Y5
+	ADDQ        SI, R13
+	VFMADD231PS Y2, Y5, Y0
+	VPMOVSXWD   (R13), Y5
+	VCVTDQ2PS   Y5, Y5
+	VADDPS      Y6, Y5, Y5
+	ADDQ        SI, R13
+	VFMADD231PS Y3, Y5, Y0
+	VPMOVSXWD   (R13), Y5
+	VCVTDQ2PS   Y5, Y5
+	VADDPS      Y6, Y5, Y5
+	ADDQ        SI, R13
+	VFMADD231PS Y4, Y5, Y0
+	VFMADD231PS Y2, Y5, Y1
+	VPMOVSXWD   (R13), Y5
+	VCVTDQ2PS   Y5, Y5
+	VADDPS      Y6, Y5, Y5
+	ADDQ        SI, R13
+	VFMADD231PS Y3, Y5, Y1
+	VPMOVSXWD   (R13), Y5
+	VCVTDQ2PS   Y5, Y5
+	VADDPS      Y6, Y5, Y5
+	ADDQ        SI, R13
+	VFMADD231PS Y4, Y5, Y1
+	ADDQ        $+8, R11
+	ADDQ        $-1, R12
+	CMPQ        R12, $+1
+	JGE         row15
+
+done14:
+	VBROADCASTSS c_Low+96(FP), Y2
+	VBROADCASTSS c_High+100(FP), Y3
+	VBROADCASTSS c_Zero+108(FP), Y4
+	MOVQ         CX, R13
+	VMAXPS       Y0, Y2, Y0
+	VMINPS       Y0, Y3, Y0
+	VCVTPS2DQ    Y0, Y0
+	VPADDD       Y4, Y0, Y0
+	VPACKSSDW    Y0, Y0, Y0
+	VPERMQ       $0x08, Y0, Y0
+	VMOVDQU      X0, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Y1, Y2, Y1
+	VMINPS       Y1, Y3, Y1
+	VCVTPS2DQ    Y1, Y1
+	VPADDD       Y4, Y1, Y1
+	VPACKSSDW    Y1, Y1, Y1
+	VPERMQ       $0x08, Y1, Y1
+	VMOVDQU      X1, (R13)
+	ADDQ         R8, R13
+	ADDQ         $+16, BX
+	ADDQ         $+16, CX
+	ADDQ         $+32, R9
+	ADDQ         $+32, R10
+	ADDQ         $-1, DX
+	CMPQ         DX, $+0
+	JGT          vector13
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	MOVQ         BX, c_In+0(FP)
+	MOVQ         CX, c_Out+8(FP)
+	ADDQ         $-2, AX
+	CMPQ         AX, $+2
+	JGE          pixels12
+
+done11:
+	CMPQ AX, $+1
+	JLT  done16
+
+pixels17:
+	VBROADCASTSS c_Shift+104(FP), Y5
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	MOVQ         c_Vectors+56(FP), DX
+	MOVQ         c_InColumn+80(FP), SI
+	MOVQ         c_WeightColumn+88(FP), DI
+	MOVQ         c_OutStep+72(FP), R8
+	MOVQ         c_Weights+24(FP), R9
+	MOVQ         c_Bias+32(FP), R10
+
+vector18:
+	VMOVUPS (R10), Y0
+	MOVQ    c_Taps+16(FP), R11
+	MOVQ    c_Count+40(FP), R12
+	CMPQ    R12, $+1
+	JLT     done19
+
+row20:
+	MOVL        4(R11), R13
+	ADDQ        R9, R13
+	VMOVUPS     (R13), Y1
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Y2
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Y3
+	ADDQ        DI, R13
+	MOVL        (R11), R13
+	ADDQ        BX, R13
+	VPMOVSXWD   (R13), Y4
+	VCVTDQ2PS   Y4, Y4
+	VADDPS      Y5, Y4, Y4
+	ADDQ        SI, R13
+	VFMADD231PS Y1, Y4, Y0
+	VPMOVSXWD   (R13), Y4
+	VCVTDQ2PS   Y4, Y4
+	VADDPS      Y5, Y4, Y4
+	ADDQ        SI, R13
+	VFMADD231PS Y2, Y4, Y0
+	VPMOVSXWD   (R13), Y4
+	VCVTDQ2PS   Y4, Y4
+	VADDPS      Y5, Y4, Y4
+	ADDQ        SI, R13
+	VFMADD231PS Y3, Y4, Y0
+	ADDQ        $+8, R11
+	ADDQ        $-1, R12
+	CMPQ        R12, $+1
+	JGE         row20
+
+done19:
+	VBROADCASTSS c_Low+96(FP), Y1
+	VBROADCASTSS c_High+100(FP), Y2
+	VBROADCASTSS c_Zero+108(FP), Y3
+	MOVQ         CX, R13
+	VMAXPS       Y0, Y1, Y0
+	VMINPS       Y0, Y2, Y0
+	VCVTPS2DQ    Y0, Y0
+	VPADDD       Y3, Y0, Y0
+	VPACKSSDW    Y0, Y0, Y0
+	VPERMQ       $0x08, Y0, Y0
+	VMOVDQU      X0, (R13)
+	ADDQ         R8, R13
+	ADDQ         $+16, BX
+	ADDQ         $+16, CX
+	ADDQ         $+32, R9
+	ADDQ         $+32, R10
+	ADDQ         $-1, DX
+	CMPQ         DX, $+0
+	JGT          vector18
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	MOVQ         BX, c_In+0(FP)
+	MOVQ         CX, c_Out+8(FP)
+	ADDQ         $-1, AX
+	CMPQ         AX, $+1
+	JGE          pixels17
+
+done16:
+	VZEROUPPER
+	RET
+
+// func avx2DepthwiseRows5By1Bytes(c Window)
+TEXT ·avx2DepthwiseRows5By1Bytes(SB), NOSPLIT, $0-112
+	MOVQ c_Pixels+48(FP), AX
+	CMPQ AX, $+8
+	JLT  done1
+
+pixels2:
+	VBROADCASTSS c_Shift+104(FP), Y14
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	MOVQ         c_Vectors+56(FP), DX
+	MOVQ         c_InColumn+80(FP), SI
+	MOVQ         c_WeightColumn+88(FP), DI
+	MOVQ         c_OutStep+72(FP), R8
+	MOVQ         c_Weights+24(FP), R9
+	MOVQ         c_Bias+32(FP), R10
+
+vector3:
+	VMOVUPS (R10), Y0
+	VMOVUPS (R10), Y1
+	VMOVUPS (R10), Y2
+	VMOVUPS (R10), Y3
+	VMOVUPS (R10), Y4
+	VMOVUPS (R10), Y5
+	VMOVUPS (R10), Y6
+	VMOVUPS (R10), Y7
+	MOVQ    c_Taps+16(FP), R11
+	MOVQ    c_Count+40(FP), R12
+	CMPQ    R12, $+1
+	JLT     done4
+
+row5:
+	MOVL        4(R11), R13
+	ADDQ        R9, R13
+	VMOVUPS     (R13), Y8
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Y9
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Y10
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Y11
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Y12
+	ADDQ        DI, R13
+	MOVL        (R11), R13
+	ADDQ        BX, R13
+	VPMOVSXWD   (R13), Y13
+	VCVTDQ2PS   Y13, Y13
+	VADDPS      Y14, Y13, Y13
+	ADDQ        SI, R13
+	VFMADD231PS Y8, Y13, Y0
+	VPMOVSXWD   (R13), Y13
+	VCVTDQ2PS   Y13, Y13
+	VADDPS      Y14, Y13, Y13
+	ADDQ        SI, R13
+	VFMADD231PS Y9, Y13, Y0
+	VFMADD231PS Y8, Y13, Y1
+	VPMOVSXWD   (R13), Y13
+	VCVTDQ2PS   Y13, Y13
+	VADDPS      Y14, Y13, Y13
+	ADDQ        SI, R13
+	VFMADD231PS Y10, Y13, Y0
+	VFMADD231PS Y9, Y13, Y1
+	VFMADD231PS Y8, Y13, Y2
+	VPMOVSXWD   (R13), Y13
+	VCVTDQ2PS   Y13, Y13
+	VADDPS      Y14, Y13, Y13
+	ADDQ        SI, R13
+	VFMADD231PS Y11, Y13, Y0
+	VFMADD231PS Y10, Y13, Y1
+	VFMADD231PS Y9, Y13, Y2
+	VFMADD231PS Y8, Y13, Y3
+	VPMOVSXWD   (R13), Y13
+	VCVTDQ2PS   Y13, Y13
+	VADDPS      Y14, Y13, Y13
+	ADDQ        SI, R13
+	VFMADD231PS Y12, Y13, Y0
+	VFMADD231PS Y11, Y13, Y1
+	VFMADD231PS Y10, Y13, Y2
+	VFMADD231PS Y9, Y13, Y3
+	VFMADD231PS Y8, Y13, Y4
+	VPMOVSXWD   (R13), Y13
+	VCVTDQ2PS   Y13, Y13
+	VADDPS      Y14, Y13, Y13
+	ADDQ        SI, R13
+	VFMADD231PS Y12, Y13, Y1
+	VFMADD231PS Y11, Y13, Y2
+	VFMADD231PS Y10, Y13, Y3
+	VFMADD231PS Y9, Y13, Y4
+	VFMADD231PS Y8, Y13, Y5
+	VPMOVSXWD   (R13), Y13
+	VCVTDQ2PS   Y13, Y13
+	VADDPS      Y14, Y13, Y13
+	ADDQ        SI, R13
+	VFMADD231PS Y12, Y13, Y2
+	VFMADD231PS Y11, Y13, Y3
+	VFMADD231PS Y10, Y13, Y4
+	VFMADD231PS Y9, Y13, Y5
+	VFMADD231PS Y8, Y13, Y6
+	VPMOVSXWD   (R13), Y13
+	VCVTDQ2PS   Y13, Y13
+	VADDPS      Y14, Y13, Y13
+	ADDQ        SI, R13
+	VFMADD231PS Y12, Y13, Y3
+	VFMADD231PS Y11, Y13, Y4
+	VFMADD231PS Y10, Y13, Y5
+	VFMADD231PS Y9, Y13, Y6
+	VFMADD231PS Y8, Y13, Y7
+	VPMOVSXWD   (R13), Y13
+	VCVTDQ2PS   Y13, Y13
+	VADDPS      Y14, Y13, Y13
+	ADDQ        SI, R13
+	VFMADD231PS Y12, Y13, Y4
+	VFMADD231PS Y11, Y13, Y5
+	VFMADD231PS Y10, Y13, Y6
+	VFMADD231PS Y9, Y13, Y7
+	VPMOVSXWD   (R13), Y13
+	VCVTDQ2PS   Y13, Y13
+	VADDPS      Y14, Y13, Y13
+	ADDQ        SI, R13
+	VFMADD231PS Y12, Y13, Y5
+	VFMADD231PS Y11, Y13, Y6
+	VFMADD231PS Y10, Y13, Y7
+	VPMOVSXWD   (R13), Y13
+	VCVTDQ2PS   Y13, Y13
+	VADDPS      Y14, Y13, Y13
+	ADDQ        SI, R13
+	VFMADD231PS Y12, Y13, Y6
+	VFMADD231PS Y11, Y13, Y7
+	VPMOVSXWD   (R13), Y13
+	VCVTDQ2PS   Y13, Y13
+	VADDPS      Y14, Y13, Y13
+	ADDQ        SI, R13
+	VFMADD231PS Y12, Y13, Y7
+	ADDQ        $+8, R11
+	ADDQ        $-1, R12
+	CMPQ        R12, $+1
+	JGE         row5
+
+done4:
+	VBROADCASTSS c_Low+96(FP), Y8
+	VBROADCASTSS c_High+100(FP), Y9
+	VBROADCASTSS c_Zero+108(FP), Y10
+	MOVQ         CX, R13
+	VMAXPS       Y0, Y8, Y0
+	VMINPS       Y0, Y9, Y0
+	VCVTPS2DQ    Y0, Y0
+	VPADDD       Y10, Y0, Y0
+	VPACKSSDW    Y0, Y0, Y0
+	VPERMQ       $0x08, Y0, Y0
+	VMOVDQU      X0, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Y1, Y8, Y1
+	VMINPS       Y1, Y9, Y1
+	VCVTPS2DQ    Y1, Y1
+	VPADDD       Y10, Y1, Y1
+	VPACKSSDW    Y1, Y1, Y1
+	VPERMQ       $0x08, Y1, Y1
+	VMOVDQU      X1, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Y2, Y8, Y2
+	VMINPS       Y2, Y9, Y2
+	VCVTPS2DQ    Y2, Y2
+	VPADDD       Y10, Y2, Y2
+	VPACKSSDW    Y2, Y2, Y2
+	VPERMQ       $0x08, Y2, Y2
+	VMOVDQU      X2, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Y3, Y8, Y3
+	VMINPS       Y3, Y9, Y3
+	VCVTPS2DQ    Y3, Y3
+	VPADDD       Y10, Y3, Y3
+	VPACKSSDW    Y3, Y3, Y3
+	VPERMQ       $0x08, Y3, Y3
+	VMOVDQU      X3, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Y4, Y8, Y4
+	VMINPS       Y4, Y9, Y4
+	VCVTPS2DQ    Y4, Y4
+	VPADDD       Y10, Y4, Y4
+	VPACKSSDW    Y4, Y4, Y4
+	VPERMQ       $0x08, Y4, Y4
+	VMOVDQU      X4, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Y5, Y8, Y5
+	VMINPS       Y5, Y9, Y5
+	VCVTPS2DQ    Y5, Y5
+	VPADDD       Y10, Y5, Y5
+	VPACKSSDW    Y5, Y5, Y5
+	VPERMQ       $0x08, Y5, Y5
+	VMOVDQU      X5, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Y6, Y8, Y6
+	VMINPS       Y6, Y9, Y6
+	VCVTPS2DQ    Y6, Y6
+	VPADDD       Y10, Y6, Y6
+	VPACKSSDW    Y6, Y6, Y6
+	VPERMQ       $0x08, Y6, Y6
+	VMOVDQU      X6, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Y7, Y8, Y7
+	VMINPS       Y7, Y9, Y7
+	VCVTPS2DQ    Y7, Y7
+	VPADDD       Y10, Y7, Y7
+	VPACKSSDW    Y7, Y7, Y7
+	VPERMQ       $0x08, Y7, Y7
+	VMOVDQU      X7, (R13)
+	ADDQ         R8, R13
+	ADDQ         $+16, BX
+	ADDQ         $+16, CX
+	ADDQ         $+32, R9
+	ADDQ         $+32, R10
+	ADDQ         $-1, DX
+	CMPQ         DX, $+0
+	JGT          vector3
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	MOVQ         BX, c_In+0(FP)
+	MOVQ         CX, c_Out+8(FP)
+	ADDQ         $-8, AX
+	CMPQ         AX, $+8
+	JGE          pixels2
+
+done1:
+	CMPQ AX, $+4
+	JLT  done6
+
+pixels7:
+	VBROADCASTSS c_Shift+104(FP), Y10
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	MOVQ         c_Vectors+56(FP), DX
+	MOVQ         c_InColumn+80(FP), SI
+	MOVQ         c_WeightColumn+88(FP), DI
+	MOVQ         c_OutStep+72(FP), R8
+	MOVQ         c_Weights+24(FP), R9
+	MOVQ         c_Bias+32(FP), R10
+
+vector8:
+	VMOVUPS (R10), Y0
+	VMOVUPS (R10), Y1
+	VMOVUPS (R10), Y2
+	VMOVUPS (R10), Y3
+	MOVQ    c_Taps+16(FP), R11
+	MOVQ    c_Count+40(FP), R12
+	CMPQ    R12, $+1
+	JLT     done9
+
+row10:
+	MOVL        4(R11), R13
+	ADDQ        R9, R13
+	VMOVUPS     (R13), Y4
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Y5
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Y6
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Y7
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Y8
+	ADDQ        DI, R13
+	MOVL        (R11), R13
+	ADDQ        BX, R13
+	VPMOVSXWD   (R13), Y9
+	VCVTDQ2PS   Y9, Y9
+	VADDPS      Y10, Y9, Y9
+	ADDQ        SI, R13
+	VFMADD231PS Y4, Y9, Y0
+	VPMOVSXWD   (R13), Y9
+	VCVTDQ2PS   Y9, Y9
+	VADDPS      Y10, Y9, Y9
+	ADDQ        SI, R13
+	VFMADD231PS Y5, Y9, Y0
+	VFMADD231PS Y4, Y9, Y1
+	VPMOVSXWD   (R13), Y9
+	VCVTDQ2PS   Y9, Y9
+	VADDPS      Y10, Y9, Y9
+	ADDQ        SI, R13
+	VFMADD231PS Y6, Y9, Y0
+	VFMADD231PS Y5, Y9, Y1
+	VFMADD231PS Y4, Y9, Y2
+	VPMOVSXWD   (R13), Y9
+	VCVTDQ2PS   Y9, Y9
+	VADDPS      Y10, Y9, Y9
+	ADDQ        SI, R13
+	VFMADD231PS Y7, Y9, Y0
+	VFMADD231PS Y6, Y9, Y1
+	VFMADD231PS Y5, Y9, Y2
+	VFMADD231PS Y4, Y9, Y3
+	VPMOVSXWD   (R13), Y9
+	VCVTDQ2PS   Y9, Y9
+	VADDPS      Y10, Y9, Y9
+	ADDQ        SI, R13
+	VFMADD231PS Y8, Y9, Y0
+	VFMADD231PS Y7, Y9, Y1
+	VFMADD231PS Y6, Y9, Y2
+	VFMADD231PS Y5, Y9, Y3
+	VPMOVSXWD   (R13), Y9
+	VCVTDQ2PS   Y9, Y9
+	VADDPS      Y10, Y9, Y9
+	ADDQ        SI, R13
+	VFMADD231PS Y8, Y9, Y1
+	VFMADD231PS Y7, Y9, Y2
+	VFMADD231PS Y6, Y9, Y3
+	VPMOVSXWD   (R13), Y9
+	VCVTDQ2PS   Y9, Y9
+	VADDPS      Y10, Y9, Y9
+	ADDQ        SI, R13
+	VFMADD231PS Y8, Y9, Y2
+	VFMADD231PS Y7, Y9, Y3
+	VPMOVSXWD   (R13), Y9
+	VCVTDQ2PS   Y9, Y9
+	VADDPS      Y10, Y9, Y9
+	ADDQ        SI, R13
+	VFMADD231PS Y8, Y9, Y3
+	ADDQ        $+8, R11
+	ADDQ        $-1, R12
+	CMPQ        R12, $+1
+	JGE         row10
+
+done9:
+	VBROADCASTSS c_Low+96(FP), Y4
+	VBROADCASTSS c_High+100(FP), Y5
+	VBROADCASTSS c_Zero+108(FP), Y6
+	MOVQ         CX, R13
+	VMAXPS       Y0, Y4, Y0
+	VMINPS       Y0, Y5, Y0
+	VCVTPS2DQ    Y0, Y0
+	VPADDD       Y6, Y0, Y0
+	VPACKSSDW    Y0, Y0, Y0
+	VPERMQ       $0x08, Y0, Y0
+	VMOVDQU      X0, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Y1, Y4, Y1
+	VMINPS       Y1, Y5, Y1
+	VCVTPS2DQ    Y1, Y1
+	VPADDD       Y6, Y1, Y1
+	VPACKSSDW    Y1, Y1, Y1
+	VPERMQ       $0x08, Y1, Y1
+	VMOVDQU      X1, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Y2, Y4, Y2
+	VMINPS       Y2, Y5, Y2
+	VCVTPS2DQ    Y2, Y2
+	VPADDD       Y6, Y2, Y2
+	VPACKSSDW    Y2, Y2, Y2
+	VPERMQ       $0x08, Y2, Y2
+	VMOVDQU      X2, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Y3, Y4, Y3
+	VMINPS       Y3, Y5, Y3
+	VCVTPS2DQ    Y3, Y3
+	VPADDD       Y6, Y3, Y3
+	VPACKSSDW    Y3, Y3, Y3
+	VPERMQ       $0x08, Y3, Y3
+	VMOVDQU      X3, (R13)
+	ADDQ         R8, R13
+	ADDQ         $+16, BX
+	ADDQ         $+16, CX
+	ADDQ         $+32, R9
+	ADDQ         $+32, R10
+	ADDQ         $-1, DX
+	CMPQ         DX, $+0
+	JGT          vector8
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	MOVQ         BX, c_In+0(FP)
+	MOVQ         CX, c_Out+8(FP)
+	ADDQ         $-4, AX
+	CMPQ         AX, $+4
+	JGE          pixels7
+
+done6:
+	CMPQ AX, $+2
+	JLT  done11
+
+pixels12:
+	VBROADCASTSS c_Shift+104(FP), Y8
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	MOVQ         c_Vectors+56(FP), DX
+	MOVQ         c_InColumn+80(FP), SI
+	MOVQ         c_WeightColumn+88(FP), DI
+	MOVQ         c_OutStep+72(FP), R8
+	MOVQ         c_Weights+24(FP), R9
+	MOVQ         c_Bias+32(FP), R10
+
+vector13:
+	VMOVUPS (R10), Y0
+	VMOVUPS (R10), Y1
+	MOVQ    c_Taps+16(FP), R11
+	MOVQ    c_Count+40(FP), R12
+	CMPQ    R12, $+1
+	JLT     done14
+
+row15:
+	MOVL        4(R11), R13
+	ADDQ        R9, R13
+	VMOVUPS     (R13), Y2
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Y3
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Y4
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Y5
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Y6
+	ADDQ        DI, R13
+	MOVL        (R11), R13
+	ADDQ        BX, R13
+	VPMOVSXWD   (R13), Y7
+	VCVTDQ2PS   Y7, Y7
+	VADDPS      Y8, Y7, Y7
+	ADDQ        SI, R13
+	VFMADD231PS Y2, Y7, Y0
+	VPMOVSXWD   (R13), Y7
+	VCVTDQ2PS   Y7, Y7
+	VADDPS      Y8, Y7, Y7
+	ADDQ        SI, R13
+	VFMADD231PS Y3, Y7, Y0
+	VFMADD231PS Y2, Y7, Y1
+	VPMOVSXWD   (R13), Y7
+	VCVTDQ2PS   Y7, Y7
+	VADDPS      Y8, Y7, Y7
+	ADDQ        SI, R13
+	VFMADD231PS Y4, Y7, Y0
+	VFMADD231PS Y3, Y7, Y1
+	VPMOVSXWD   (R13), Y7
+	VCVTDQ2PS   Y7, Y7
+	VADDPS      Y8, Y7, Y7
+	ADDQ        SI, R13
+	VFMADD231PS Y5, Y7, Y0
+	VFMADD231PS Y4, Y7, Y1
+	VPMOVSXWD   (R13), Y7
+	VCVTDQ2PS   Y7, Y7
+	VADDPS      Y8, Y7, Y7
+	ADDQ        SI, R13
+	VFMADD231PS Y6, Y7, Y0
+	VFMADD231PS Y5, Y7, Y1
+	VPMOVSXWD   (R13), Y7
+	VCVTDQ2PS   Y7, Y7
+	VADDPS      Y8, Y7, Y7
+	ADDQ        SI, R13
+	VFMADD231PS Y6, Y7, Y1
+	ADDQ        $+8, R11
+	ADDQ        $-1, R12
+	CMPQ        R12, $+1
+	JGE         row15
+
+done14:
+	VBROADCASTSS c_Low+96(FP), Y2
+	VBROADCASTSS c_High+100(FP), Y3
+	VBROADCASTSS c_Zero+108(FP), Y4
+	MOVQ         CX, R13
+	VMAXPS       Y0, Y2, Y0
+	VMINPS       Y0, Y3, Y0
+	VCVTPS2DQ    Y0, Y0
+	VPADDD       Y4, Y0, Y0
+	VPACKSSDW    Y0, Y0, Y0
+	VPERMQ       $0x08, Y0, Y0
+	VMOVDQU      X0, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Y1, Y2, Y1
+	VMINPS       Y1, Y3, Y1
+	VCVTPS2DQ    Y1, Y1
+	VPADDD       Y4, Y1, Y1
+	VPACKSSDW    Y1, Y1, Y1
+	VPERMQ       $0x08, Y1, Y1
+	VMOVDQU      X1, (R13)
+	ADDQ         R8, R13
+	ADDQ         $+16, BX
+	ADDQ         $+16, CX
+	ADDQ         $+32, R9
+	ADDQ         $+32, R10
+	ADDQ         $-1, DX
+	CMPQ         DX, $+0
+	JGT          vector13
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	MOVQ         BX, c_In+0(FP)
+	MOVQ         CX, c_Out+8(FP)
+	ADDQ         $-2, AX
+	CMPQ         AX, $+2
+	JGE          pixels12
+
+done11:
+	CMPQ AX, $+1
+	JLT  done16
+
+pixels17:
+	VBROADCASTSS c_Shift+104(FP), Y7
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	MOVQ         c_Vectors+56(FP), DX
+	MOVQ         c_InColumn+80(FP), SI
+	MOVQ         c_WeightColumn+88(FP), DI
+	MOVQ         c_OutStep+72(FP), R8
+	MOVQ         c_Weights+24(FP), R9
+	MOVQ         c_Bias+32(FP), R10
+
+vector18:
+	VMOVUPS (R10), Y0
+	MOVQ    c_Taps+16(FP), R11
+	MOVQ    c_Count+40(FP), R12
+	CMPQ    R12, $+1
+	JLT     done19
+
+row20:
+	MOVL        4(R11), R13
+	ADDQ        R9, R13
+	VMOVUPS     (R13), Y1
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Y2
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Y3
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Y4
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Y5
+	ADDQ        DI, R13
+	MOVL        (R11), R13
+	ADDQ        BX, R13
+	VPMOVSXWD   (R13), Y6
+	VCVTDQ2PS   Y6, Y6
+	VADDPS      Y7, Y6, Y6
+	ADDQ        SI, R13
+	VFMADD231PS Y1, Y6, Y0
+	VPMOVSXWD   (R13), Y6
+	VCVTDQ2PS   Y6, Y6
+	VADDPS      Y7, Y6, Y6
+	ADDQ        SI, R13
+	VFMADD231PS Y2, Y6, Y0
+	VPMOVSXWD   (R13), Y6
+	VCVTDQ2PS   Y6, Y6
+	VADDPS      Y7, Y6, Y6
+	ADDQ        SI, R13
+	VFMADD231PS Y3, Y6, Y0
+	VPMOVSXWD   (R13), Y6
+	VCVTDQ2PS   Y6, Y6
+	VADDPS      Y7, Y6, Y6
+	ADDQ        SI, R13
+	VFMADD231PS Y4, Y6, Y0
+	VPMOVSXWD   (R13), Y6
+	VCVTDQ2PS   Y6, Y6
+	VADDPS      Y7, Y6, Y6
+	ADDQ        SI, R13
+	VFMADD231PS Y5, Y6, Y0
+	ADDQ        $+8, R11
+	ADDQ        $-1, R12
+	CMPQ        R12, $+1
+	JGE         row20
+
+done19:
+	VBROADCASTSS c_Low+96(FP), Y1
+	VBROADCASTSS c_High+100(FP), Y2
+	VBROADCASTSS c_Zero+108(FP), Y3
+	MOVQ         CX, R13
+	VMAXPS       Y0, Y1, Y0
+	VMINPS       Y0, Y2, Y0
+	VCVTPS2DQ    Y0, Y0
+	VPADDD       Y3, Y0, Y0
+	VPACKSSDW    Y0, Y0, Y0
+	VPERMQ       $0x08, Y0, Y0
+	VMOVDQU      X0, (R13)
+	ADDQ         R8, R13
+	ADDQ         $+16, BX
+	ADDQ         $+16, CX
+	ADDQ         $+32, R9
+	ADDQ         $+32, R10
+	ADDQ         $-1, DX
+	CMPQ         DX, $+0
+	JGT          vector18
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	MOVQ         BX, c_In+0(FP)
+	MOVQ         CX, c_Out+8(FP)
+	ADDQ         $-1, AX
+	CMPQ         AX, $+1
+	JGE          pixels17
+
+done16:
+	VZEROUPPER
+	RET
+
+// func avx2DepthwiseRows5By2Bytes(c Window)
+TEXT ·avx2DepthwiseRows5By2Bytes(SB), NOSPLIT, $0-112
+	MOVQ c_Pixels+48(FP), AX
+	CMPQ AX, $+8
+	JLT  done1
+
+pixels2:
+	VBROADCASTSS c_Shift+104(FP), Y14
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	MOVQ         c_Vectors+56(FP), DX
+	MOVQ         c_InColumn+80(FP), SI
+	MOVQ         c_WeightColumn+88(FP), DI
+	MOVQ         c_OutStep+72(FP), R8
+	MOVQ         c_Weights+24(FP), R9
+	MOVQ         c_Bias+32(FP), R10
+
+vector3:
+	VMOVUPS (R10), Y0
+	VMOVUPS (R10), Y1
+	VMOVUPS (R10), Y2
+	VMOVUPS (R10), Y3
+	VMOVUPS (R10), Y4
+	VMOVUPS (R10), Y5
+	VMOVUPS (R10), Y6
+	VMOVUPS (R10), Y7
+	MOVQ    c_Taps+16(FP), R11
+	MOVQ    c_Count+40(FP), R12
+	CMPQ    R12, $+1
+	JLT     done4
+
+row5:
+	MOVL        4(R11), R13
+	ADDQ        R9, R13
+	VMOVUPS     (R13), Y8
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Y9
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Y10
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Y11
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Y12
+	ADDQ        DI, R13
+	MOVL        (R11), R13
+	ADDQ        BX, R13
+	VPMOVSXWD   (R13), Y13
+	VCVTDQ2PS   Y13, Y13
+	VADDPS      Y14, Y13, Y13
+	ADDQ        SI, R13
+	VFMADD231PS Y8, Y13, Y0
+	VPMOVSXWD   (R13), Y13
+	VCVTDQ2PS   Y13, Y13
+	VADDPS      Y14, Y13, Y13
+	ADDQ        SI, R13
+	VFMADD231PS Y9, Y13, Y0
+	VPMOVSXWD   (R13), Y13
+	VCVTDQ2PS   Y13, Y13
+	VADDPS      Y14, Y13, Y13
+	ADDQ        SI, R13
+	VFMADD231PS Y10, Y13, Y0
+	VFMADD231PS Y8, Y13, Y1
+	VPMOVSXWD   (R13), Y13
+	VCVTDQ2PS   Y13, Y13
+	VADDPS      Y14, Y13, Y13
+	ADDQ        SI, R13
+	VFMADD231PS Y11, Y13, Y0
+	VFMADD231PS Y9, Y13, Y1
+	VPMOVSXWD   (R13), Y13
+	VCVTDQ2PS   Y13, Y13
+	VADDPS      Y14, Y13, Y13
+	ADDQ        SI, R13
+	VFMADD231PS Y12, Y13, Y0
+	VFMADD231PS Y10, Y13, Y1
+	VFMADD231PS Y8, Y13, Y2
+	VPMOVSXWD   (R13), Y13
+	VCVTDQ2PS   Y13, Y13
+	VADDPS      Y14, Y13, Y13
+	ADDQ        SI, R13
+	VFMADD231PS Y11, Y13, Y1
+	VFMADD231PS Y9, Y13, Y2
+	VPMOVSXWD   (R13), Y13
+	VCVTDQ2PS   Y13, Y13
+	VADDPS      Y14, Y13, Y13
+	ADDQ        SI, R13
+	VFMADD231PS Y12, Y13, Y1
+	VFMADD231PS Y10, Y13, Y2
+	VFMADD231PS Y8, Y13, Y3
+	VPMOVSXWD   (R13), Y13
+	VCVTDQ2PS   Y13, Y13
+	VADDPS      Y14, Y13, Y13
+	ADDQ        SI, R13
+	VFMADD231PS Y11, Y13, Y2
+	VFMADD231PS Y9, Y13, Y3
+	VPMOVSXWD   (R13), Y13
+	VCVTDQ2PS   Y13, Y13
+	VADDPS      Y14, Y13, Y13
+	ADDQ        SI, R13
+	VFMADD231PS Y12, Y13, Y2
+	VFMADD231PS Y10, Y13, Y3
+	VFMADD231PS Y8, Y13, Y4
+	VPMOVSXWD   (R13), Y13
+	VCVTDQ2PS   Y13, Y13
+	VADDPS      Y14, Y13, Y13
+	ADDQ        SI, R13
+	VFMADD231PS Y11, Y13, Y3
+	VFMADD231PS Y9, Y13, Y4
+	VPMOVSXWD   (R13), Y13
+	VCVTDQ2PS   Y13, Y13
+	VADDPS      Y14, Y13, Y13
+	ADDQ        SI, R13
+	VFMADD231PS Y12, Y13, Y3
+	VFMADD231PS Y10, Y13, Y4
+	VFMADD231PS Y8, Y13, Y5
+	VPMOVSXWD   (R13), Y13
+	VCVTDQ2PS   Y13, Y13
+	VADDPS      Y14, Y13, Y13
+	ADDQ        SI, R13
+	VFMADD231PS Y11, Y13, Y4
+	VFMADD231PS Y9, Y13, Y5
+	VPMOVSXWD   (R13), Y13
+	VCVTDQ2PS   Y13, Y13
+	VADDPS      Y14, Y13, Y13
+	ADDQ        SI, R13
+	VFMADD231PS Y12, Y13, Y4
+	VFMADD231PS Y10, Y13, Y5
+	VFMADD231PS Y8, Y13, Y6
+	VPMOVSXWD   (R13), Y13
+	VCVTDQ2PS   Y13, Y13
+	VADDPS      Y14, Y13, Y13
+	ADDQ        SI, R13
+	VFMADD231PS Y11, Y13, Y5
+	VFMADD231PS Y9, Y13, Y6
+	VPMOVSXWD   (R13), Y13
+	VCVTDQ2PS   Y13, Y13
+	VADDPS      Y14, Y13, Y13
+	ADDQ        SI, R13
+	VFMADD231PS Y12, Y13, Y5
+	VFMADD231PS Y10, Y13, Y6
+	VFMADD231PS Y8, Y13, Y7
+	VPMOVSXWD   (R13), Y13
+	VCVTDQ2PS   Y13, Y13
+	VADDPS      Y14, Y13, Y13
+	ADDQ        SI, R13
+	VFMADD231PS Y11, Y13, Y6
+	VFMADD231PS Y9, Y13, Y7
+	VPMOVSXWD   (R13), Y13
+	VCVTDQ2PS   Y13, Y13
+	VADDPS      Y14, Y13, Y13
+	ADDQ        SI, R13
+	VFMADD231PS Y12, Y13, Y6
+	VFMADD231PS Y10, Y13, Y7
+	VPMOVSXWD   (R13), Y13
+	VCVTDQ2PS   Y13, Y13
+	VADDPS      Y14, Y13, Y13
+	ADDQ        SI, R13
+	VFMADD231PS Y11, Y13, Y7
+	VPMOVSXWD   (R13), Y13
+	VCVTDQ2PS   Y13, Y13
+	VADDPS      Y14, Y13, Y13
+	ADDQ        SI, R13
+	VFMADD231PS Y12, Y13, Y7
+	ADDQ        $+8, R11
+	ADDQ        $-1, R12
+	CMPQ        R12, $+1
+	JGE         row5
+
+done4:
+	VBROADCASTSS c_Low+96(FP), Y8
+	VBROADCASTSS c_High+100(FP), Y9
+	VBROADCASTSS c_Zero+108(FP), Y10
+	MOVQ         CX, R13
+	VMAXPS       Y0, Y8, Y0
+	VMINPS       Y0, Y9, Y0
+	VCVTPS2DQ    Y0, Y0
+	VPADDD       Y10, Y0, Y0
+	VPACKSSDW    Y0, Y0, Y0
+	VPERMQ       $0x08, Y0, Y0
+	VMOVDQU      X0, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Y1, Y8, Y1
+	VMINPS       Y1, Y9, Y1
+	VCVTPS2DQ    Y1, Y1
+	VPADDD       Y10, Y1, Y1
+	VPACKSSDW    Y1, Y1, Y1
+	VPERMQ       $0x08, Y1, Y1
+	VMOVDQU      X1, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Y2, Y8, Y2
+	VMINPS       Y2, Y9, Y2
+	VCVTPS2DQ    Y2, Y2
+	VPADDD       Y10, Y2, Y2
+	VPACKSSDW    Y2, Y2, Y2
+	VPERMQ       $0x08, Y2, Y2
+	VMOVDQU      X2, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Y3, Y8, Y3
+	VMINPS       Y3, Y9, Y3
+	VCVTPS2DQ    Y3, Y3
+	VPADDD       Y10, Y3, Y3
+	VPACKSSDW    Y3, Y3, Y3
+	VPERMQ       $0x08, Y3, Y3
+	VMOVDQU      X3, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Y4, Y8, Y4
+	VMINPS       Y4, Y9, Y4
+	VCVTPS2DQ    Y4, Y4
+	VPADDD       Y10, Y4, Y4
+	VPACKSSDW    Y4, Y4, Y4
+	VPERMQ       $0x08, Y4, Y4
+	VMOVDQU      X4, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Y5, Y8, Y5
+	VMINPS       Y5, Y9, Y5
+	VCVTPS2DQ    Y5, Y5
+	VPADDD       Y10, Y5, Y5
+	VPACKSSDW    Y5, Y5, Y5
+	VPERMQ       $0x08, Y5, Y5
+	VMOVDQU      X5, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Y6, Y8, Y6
+	VMINPS       Y6, Y9, Y6
+	VCVTPS2DQ    Y6, Y6
+	VPADDD       Y10, Y6, Y6
+	VPACKSSDW    Y6, Y6, Y6
+	VPERMQ       $0x08, Y6, Y6
+	VMOVDQU      X6, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Y7, Y8, Y7
+	VMINPS       Y7, Y9, Y7
+	VCVTPS2DQ    Y7, Y7
+	VPADDD       Y10, Y7, Y7
+	VPACKSSDW    Y7, Y7, Y7
+	VPERMQ       $0x08, Y7, Y7
+	VMOVDQU      X7, (R13)
+	ADDQ         R8, R13
+	ADDQ         $+16, BX
+	ADDQ         $+16, CX
+	ADDQ         $+32, R9
+	ADDQ         $+32, R10
+	ADDQ         $-1, DX
+	CMPQ         DX, $+0
+	JGT          vector3
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	MOVQ         BX, c_In+0(FP)
+	MOVQ         CX, c_Out+8(FP)
+	ADDQ         $-8, AX
+	CMPQ         AX, $+8
+	JGE          pixels2
+
+done1:
+	CMPQ AX, $+4
+	JLT  done6
+
+pixels7:
+	VBROADCASTSS c_Shift+104(FP), Y10
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	MOVQ         c_Vectors+56(FP), DX
+	MOVQ         c_InColumn+80(FP), SI
+	MOVQ         c_WeightColumn+88(FP), DI
+	MOVQ         c_OutStep+72(FP), R8
+	MOVQ         c_Weights+24(FP), R9
+	MOVQ         c_Bias+32(FP), R10
+
+vector8:
+	VMOVUPS (R10), Y0
+	VMOVUPS (R10), Y1
+	VMOVUPS (R10), Y2
+	VMOVUPS (R10), Y3
+	MOVQ    c_Taps+16(FP), R11
+	MOVQ    c_Count+40(FP), R12
+	CMPQ    R12, $+1
+	JLT     done9
+
+row10:
+	MOVL        4(R11), R13
+	ADDQ        R9, R13
+	VMOVUPS     (R13), Y4
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Y5
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Y6
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Y7
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Y8
+	ADDQ        DI, R13
+	MOVL        (R11), R13
+	ADDQ        BX, R13
+	VPMOVSXWD   (R13), Y9
+	VCVTDQ2PS   Y9, Y9
+	VADDPS      Y10, Y9, Y9
+	ADDQ        SI, R13
+	VFMADD231PS Y4, Y9, Y0
+	VPMOVSXWD   (R13), Y9
+	VCVTDQ2PS   Y9, Y9
+	VADDPS      Y10, Y9, Y9
+	ADDQ        SI, R13
+	VFMADD231PS Y5, Y9, Y0
+	VPMOVSXWD   (R13), Y9
+	VCVTDQ2PS   Y9, Y9
+	VADDPS      Y10, Y9, Y9
+	ADDQ        SI, R13
+	VFMADD231PS Y6, Y9, Y0
+	VFMADD231PS Y4, Y9, Y1
+	VPMOVSXWD   (R13), Y9
+	VCVTDQ2PS   Y9, Y9
+	VADDPS      Y10, Y9, Y9
+	ADDQ        SI, R13
+	VFMADD231PS Y7, Y9, Y0
+	VFMADD231PS Y5, Y9, Y1
+	VPMOVSXWD   (R13), Y9
+	VCVTDQ2PS   Y9, Y9
+	VADDPS      Y10, Y9, Y9
+	ADDQ        SI, R13
+	VFMADD231PS Y8, Y9, Y0
+	VFMADD231PS Y6, Y9, Y1
+	VFMADD231PS Y4, Y9, Y2
+	VPMOVSXWD   (R13), Y9
+	VCVTDQ2PS   Y9, Y9
+	VADDPS      Y10, Y9, Y9
+	ADDQ        SI, R13
+	VFMADD231PS Y7, Y9, Y1
+	VFMADD231PS Y5, Y9, Y2
+	VPMOVSXWD   (R13), Y9
+	VCVTDQ2PS   Y9, Y9
+	VADDPS      Y10, Y9, Y9
+	ADDQ        SI, R13
+	VFMADD231PS Y8, Y9, Y1
+	VFMADD231PS Y6, Y9, Y2
+	VFMADD231PS Y4, Y9, Y3
+	VPMOVSXWD   (R13), Y9
+	VCVTDQ2PS   Y9, Y9
+	VADDPS      Y10, Y9, Y9
+	ADDQ        SI, R13
+	VFMADD231PS Y7, Y9, Y2
+	VFMADD231PS Y5, Y9, Y3
+	VPMOVSXWD   (R13), Y9
+	VCVTDQ2PS   Y9, Y9
+	VADDPS      Y10, Y9, Y9
+	ADDQ        SI, R13
+	VFMADD231PS Y8, Y9, Y2
+	VFMADD231PS Y6, Y9, Y3
+	VPMOVSXWD   (R13), Y9
+	VCVTDQ2PS   Y9, Y9
+	VADDPS      Y10, Y9, Y9
+	ADDQ        SI, R13
+	VFMADD231PS Y7, Y9, Y3
+	VPMOVSXWD   (R13), Y9
+	VCVTDQ2PS   Y9, Y9
+	VADDPS      Y10, Y9, Y9
+	ADDQ        SI, R13
+	VFMADD231PS Y8, Y9, Y3
+	ADDQ        $+8, R11
+	ADDQ        $-1, R12
+	CMPQ        R12, $+1
+	JGE         row10
+
+done9:
+	VBROADCASTSS c_Low+96(FP), Y4
+	VBROADCASTSS c_High+100(FP), Y5
+	VBROADCASTSS c_Zero+108(FP), Y6
+	MOVQ         CX, R13
+	VMAXPS       Y0, Y4, Y0
+	VMINPS       Y0, Y5, Y0
+	VCVTPS2DQ    Y0, Y0
+	VPADDD       Y6, Y0, Y0
+	VPACKSSDW    Y0, Y0, Y0
+	VPERMQ       $0x08, Y0, Y0
+	VMOVDQU      X0, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Y1, Y4, Y1
+	VMINPS       Y1, Y5, Y1
+	VCVTPS2DQ    Y1, Y1
+	VPADDD       Y6, Y1, Y1
+	VPACKSSDW    Y1, Y1, Y1
+	VPERMQ       $0x08, Y1, Y1
+	VMOVDQU      X1, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Y2, Y4, Y2
+	VMINPS       Y2, Y5, Y2
+	VCVTPS2DQ    Y2, Y2
+	VPADDD       Y6, Y2, Y2
+	VPACKSSDW    Y2, Y2, Y2
+	VPERMQ       $0x08, Y2, Y2
+	VMOVDQU      X2, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Y3, Y4, Y3
+	VMINPS       Y3, Y5, Y3
+	VCVTPS2DQ    Y3, Y3
+	VPADDD       Y6, Y3, Y3
+	VPACKSSDW    Y3, Y3, Y3
+	VPERMQ       $0x08, Y3, Y3
+	VMOVDQU      X3, (R13)
+	ADDQ         R8, R13
+	ADDQ         $+16, BX
+	ADDQ         $+16, CX
+	ADDQ         $+32, R9
+	ADDQ         $+32, R10
+	ADDQ         $-1, DX
+	CMPQ         DX, $+0
+	JGT          vector8
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	MOVQ         BX, c_In+0(FP)
+	MOVQ         CX, c_Out+8(FP)
+	ADDQ         $-4, AX
+	CMPQ         AX, $+4
+	JGE          pixels7
+
+done6:
+	CMPQ AX, $+2
+	JLT  done11
+
+pixels12:
+	VBROADCASTSS c_Shift+104(FP), Y8
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	MOVQ         c_Vectors+56(FP), DX
+	MOVQ         c_InColumn+80(FP), SI
+	MOVQ         c_WeightColumn+88(FP), DI
+	MOVQ         c_OutStep+72(FP), R8
+	MOVQ         c_Weights+24(FP), R9
+	MOVQ         c_Bias+32(FP), R10
+
+vector13:
+	VMOVUPS (R10), Y0
+	VMOVUPS (R10), Y1
+	MOVQ    c_Taps+16(FP), R11
+	MOVQ    c_Count+40(FP), R12
+	CMPQ    R12, $+1
+	JLT     done14
+
+row15:
+	MOVL        4(R11), R13
+	ADDQ        R9, R13
+	VMOVUPS     (R13), Y2
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Y3
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Y4
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Y5
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Y6
+	ADDQ        DI, R13
+	MOVL        (R11), R13
+	ADDQ        BX, R13
+	VPMOVSXWD   (R13), Y7
+	VCVTDQ2PS   Y7, Y7
+	VADDPS      Y8, Y7, Y7
+	ADDQ        SI, R13
+	VFMADD231PS Y2, Y7, Y0
+	VPMOVSXWD   (R13), Y7
+	VCVTDQ2PS   Y7, Y7
+	VADDPS      Y8, Y7, Y7
+	ADDQ        SI, R13
+	VFMADD231PS Y3, Y7, Y0
+	VPMOVSXWD   (R13), Y7
+	VCVTDQ2PS   Y7, Y7
+	VADDPS      Y8, Y7, Y7
+	ADDQ        SI, R13
+	VFMADD231PS Y4, Y7, Y0
+	VFMADD231PS Y2, Y7, Y1
+	VPMOVSXWD   (R13), Y7
+	VCVTDQ2PS   Y7, Y7
+	VADDPS      Y8, Y7, Y7
+	ADDQ        SI, R13
+	VFMADD231PS Y5, Y7, Y0
+	VFMADD231PS Y3, Y7, Y1
+	VPMOVSXWD   (R13), Y7
+	VCVTDQ2PS   Y7, Y7
+	VADDPS      Y8, Y7, Y7
+	ADDQ        SI, R13
+	VFMADD231PS Y6, Y7, Y0
+	VFMADD231PS Y4, Y7, Y1
+	VPMOVSXWD   (R13), Y7
+	VCVTDQ2PS   Y7, Y7
+	VADDPS      Y8, Y7, Y7
+	ADDQ        SI, R13
+	VFMADD231PS Y5, Y7, Y1
+	VPMOVSXWD   (R13), Y7
+	VCVTDQ2PS   Y7, Y7
+	VADDPS      Y8, Y7, Y7
+	ADDQ        SI, R13
+	VFMADD231PS Y6, Y7, Y1
+	ADDQ        $+8, R11
+	ADDQ        $-1, R12
+	CMPQ        R12, $+1
+	JGE         row15
+
+done14:
+	VBROADCASTSS c_Low+96(FP), Y2
+	VBROADCASTSS c_High+100(FP), Y3
+	VBROADCASTSS c_Zero+108(FP), Y4
+	MOVQ         CX, R13
+	VMAXPS       Y0, Y2, Y0
+	VMINPS       Y0, Y3, Y0
+	VCVTPS2DQ    Y0, Y0
+	VPADDD       Y4, Y0, Y0
+	VPACKSSDW    Y0, Y0, Y0
+	VPERMQ       $0x08, Y0, Y0
+	VMOVDQU      X0, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Y1, Y2, Y1
+	VMINPS       Y1, Y3, Y1
+	VCVTPS2DQ    Y1, Y1
+	VPADDD       Y4, Y1, Y1
+	VPACKSSDW    Y1, Y1, Y1
+	VPERMQ       $0x08, Y1, Y1
+	VMOVDQU      X1, (R13)
+	ADDQ         R8, R13
+	ADDQ         $+16, BX
+	ADDQ         $+16, CX
+	ADDQ         $+32, R9
+	ADDQ         $+32, R10
+	ADDQ         $-1, DX
+	CMPQ         DX, $+0
+	JGT          vector13
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	MOVQ         BX, c_In+0(FP)
+	MOVQ         CX, c_Out+8(FP)
+	ADDQ         $-2, AX
+	CMPQ         AX, $+2
+	JGE          pixels12
+
+done11:
+	CMPQ AX, $+1
+	JLT  done16
+
+pixels17:
+	VBROADCASTSS c_Shift+104(FP), Y7
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	MOVQ         c_Vectors+56(FP), DX
+	MOVQ         c_InColumn+80(FP), SI
+	MOVQ         c_WeightColumn+88(FP), DI
+	MOVQ         c_OutStep+72(FP), R8
+	MOVQ         c_Weights+24(FP), R9
+	MOVQ         c_Bias+32(FP), R10
+
+vector18:
+	VMOVUPS (R10), Y0
+	MOVQ    c_Taps+16(FP), R11
+	MOVQ    c_Count+40(FP), R12
+	CMPQ    R12, $+1
+	JLT     done19
+
+row20:
+	MOVL        4(R11), R13
+	ADDQ        R9, R13
+	VMOVUPS     (R13), Y1
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Y2
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Y3
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Y4
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Y5
+	ADDQ        DI, R13
+	MOVL        (R11), R13
+	ADDQ        BX, R13
+	VPMOVSXWD   (R13), Y6
+	VCVTDQ2PS   Y6, Y6
+	VADDPS      Y7, Y6, Y6
+	ADDQ        SI, R13
+	VFMADD231PS Y1, Y6, Y0
+	VPMOVSXWD   (R13), Y6
+	VCVTDQ2PS   Y6, Y6
+	VADDPS      Y7, Y6, Y6
+	ADDQ        SI, R13
+	VFMADD231PS Y2, Y6, Y0
+	VPMOVSXWD   (R13), Y6
+	VCVTDQ2PS   Y6, Y6
+	VADDPS      Y7, Y6, Y6
+	ADDQ        SI, R13
+	VFMADD231PS Y3, Y6, Y0
+	VPMOVSXWD   (R13), Y6
+	VCVTDQ2PS   Y6, Y6
+	VADDPS      Y7, Y6, Y6
+	ADDQ        SI, R13
+	VFMADD231PS Y4, Y6, Y0
+	VPMOVSXWD   (R13), Y6
+	VCVTDQ2PS   Y6, Y6
+	VADDPS      Y7, Y6, Y6
+	ADDQ        SI, R13
+	VFMADD231PS Y5, Y6, Y0
+	ADDQ        $+8, R11
+	ADDQ        $-1, R12
+	CMPQ        R12, $+1
+	JGE         row20
+
+done19:
+	VBROADCASTSS c_Low+96(FP), Y1
+	VBROADCASTSS c_High+100(FP), Y2
+	VBROADCASTSS c_Zero+108(FP), Y3
+	MOVQ         CX, R13
+	VMAXPS       Y0, Y1, Y0
+	VMINPS       Y0, Y2, Y0
+	VCVTPS2DQ    Y0, Y0
+	VPADDD       Y3, Y0, Y0
+	VPACKSSDW    Y0, Y0, Y0
+	VPERMQ       $0x08, Y0, Y0
+	VMOVDQU      X0, (R13)
+	ADDQ         R8, R13
+	ADDQ         $+16, BX
+	ADDQ         $+16, CX
+	ADDQ         $+32, R9
+	ADDQ         $+32, R10
+	ADDQ         $-1, DX
+	CMPQ         DX, $+0
+	JGT          vector18
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	MOVQ         BX, c_In+0(FP)
+	MOVQ         CX, c_Out+8(FP)
+	ADDQ         $-1, AX
+	CMPQ         AX, $+1
+	JGE          pixels17
+
+done16:
 	VZEROUPPER
 	RET
 
@@ -9191,6 +13766,85 @@ done2:
 	VZEROUPPER
 	RET
 
+// func avx2Leak(c Map)
+TEXT ·avx2Leak(SB), NOSPLIT, $0-112
+	VBROADCASTSS constants<>+0(SB), Y3
+	MOVQ         c_Rows+40(FP), AX
+	MOVQ         c_In+0(FP), CX
+	MOVQ         c_Other+8(FP), SI
+	MOVQ         c_Out+16(FP), R8
+
+row1:
+	MOVQ CX, DX
+	ADDQ c_InPitch+56(FP), CX
+	MOVQ SI, DI
+	ADDQ c_OtherPitch+64(FP), SI
+	MOVQ R8, R9
+	ADDQ c_OutPitch+72(FP), R8
+	MOVQ c_Vectors+48(FP), BX
+	CMPQ BX, $+1
+	JLT  done2
+
+vector3:
+	VMOVUPS     (DX), Y0
+	VMOVUPS     (DI), Y2
+	VMINPS      Y0, Y3, Y1
+	VMAXPS      Y0, Y3, Y0
+	VFMADD231PS Y2, Y1, Y0
+	VMOVUPS     Y0, (R9)
+	ADDQ        $+32, DX
+	ADDQ        $+32, DI
+	ADDQ        $+32, R9
+	ADDQ        $-1, BX
+	CMPQ        BX, $+1
+	JGE         vector3
+
+done2:
+	ADDQ $-1, AX
+	CMPQ AX, $+0
+	JGT  row1
+	VZEROUPPER
+	RET
+
+// func avx2LeakByChannel(c Map)
+TEXT ·avx2LeakByChannel(SB), NOSPLIT, $0-112
+	VBROADCASTSS constants<>+0(SB), Y3
+	MOVQ         c_Rows+40(FP), AX
+	MOVQ         c_In+0(FP), CX
+	MOVQ         c_Scale+24(FP), SI
+	MOVQ         c_Out+16(FP), R8
+
+row1:
+	MOVQ CX, DX
+	ADDQ c_InPitch+56(FP), CX
+	MOVQ SI, DI
+	MOVQ R8, R9
+	ADDQ c_OutPitch+72(FP), R8
+	MOVQ c_Vectors+48(FP), BX
+	CMPQ BX, $+1
+	JLT  done2
+
+vector3:
+	VMOVUPS     (DX), Y0
+	VMOVUPS     (DI), Y2
+	VMINPS      Y0, Y3, Y1
+	VMAXPS      Y0, Y3, Y0
+	VFMADD231PS Y2, Y1, Y0
+	VMOVUPS     Y0, (R9)
+	ADDQ        $+32, DX
+	ADDQ        $+32, DI
+	ADDQ        $+32, R9
+	ADDQ        $-1, BX
+	CMPQ        BX, $+1
+	JGE         vector3
+
+done2:
+	ADDQ $-1, AX
+	CMPQ AX, $+0
+	JGT  row1
+	VZEROUPPER
+	RET
+
 // func avx2Add(c Map)
 TEXT ·avx2Add(SB), NOSPLIT, $0-112
 	MOVQ c_Rows+40(FP), AX
@@ -9487,6 +14141,43 @@ vector3:
 	ADDQ      $-1, BX
 	CMPQ      BX, $+1
 	JGE       vector3
+
+done2:
+	ADDQ $-1, AX
+	CMPQ AX, $+0
+	JGT  row1
+	VZEROUPPER
+	RET
+
+// func avx2AddToRows(c Map)
+TEXT ·avx2AddToRows(SB), NOSPLIT, $0-112
+	MOVQ c_Rows+40(FP), AX
+	MOVQ c_In+0(FP), CX
+	MOVQ c_Other+8(FP), SI
+	MOVQ c_Out+16(FP), R8
+
+row1:
+	MOVQ CX, DX
+	ADDQ c_InPitch+56(FP), CX
+	MOVQ SI, DI
+	ADDQ c_OtherPitch+64(FP), SI
+	MOVQ R8, R9
+	ADDQ c_OutPitch+72(FP), R8
+	MOVQ c_Vectors+48(FP), BX
+	CMPQ BX, $+1
+	JLT  done2
+
+vector3:
+	VMOVUPS (DX), Y0
+	VMOVUPS (DI), Y1
+	VPADDD  Y1, Y0, Y0
+	VMOVUPS Y0, (R9)
+	ADDQ    $+32, DX
+	ADDQ    $+0, DI
+	ADDQ    $+32, R9
+	ADDQ    $-1, BX
+	CMPQ    BX, $+1
+	JGE     vector3
 
 done2:
 	ADDQ $-1, AX

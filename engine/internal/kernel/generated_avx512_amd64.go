@@ -89,10 +89,21 @@ func init() {
 				avx512MultiplyBytes6x64,
 			},
 		},
-		Depthwise:     avx512Depthwise,
-		Blend:         avx512Blend,
-		Largest:       avx512Largest,
-		LargestBytes:  avx512LargestBytes,
+		Depthwise:      avx512Depthwise,
+		Blend:          avx512Blend,
+		Largest:        avx512Largest,
+		LargestBytes:   avx512LargestBytes,
+		DepthwiseBytes: avx512DepthwiseBytes,
+		DepthwiseRows: map[RowShape]func(Window){
+			{3, 1, false}: avx512DepthwiseRows3By1,
+			{3, 2, false}: avx512DepthwiseRows3By2,
+			{5, 1, false}: avx512DepthwiseRows5By1,
+			{5, 2, false}: avx512DepthwiseRows5By2,
+			{3, 1, true}:  avx512DepthwiseRows3By1Bytes,
+			{3, 2, true}:  avx512DepthwiseRows3By2Bytes,
+			{5, 1, true}:  avx512DepthwiseRows5By1Bytes,
+			{5, 2, true}:  avx512DepthwiseRows5By2Bytes,
+		},
 		Into2:         avx512Into2,
 		OutOf2:        avx512OutOf2,
 		Into4:         avx512Into4,
@@ -113,6 +124,8 @@ func init() {
 		HardSwish:     avx512HardSwish,
 		Sqrt:          avx512Sqrt,
 		Abs:           avx512Abs,
+		Leak:          avx512Leak,
+		LeakByChannel: avx512LeakByChannel,
 		Add:           avx512Add,
 		Sub:           avx512Sub,
 		Mul:           avx512Mul,
@@ -121,6 +134,7 @@ func init() {
 		Min:           avx512Min,
 		ToBytes:       avx512ToBytes,
 		FromBytes:     avx512FromBytes,
+		AddToRows:     avx512AddToRows,
 		Rescale:       avx512Rescale,
 		Requantize:    avx512Requantize,
 		RequantizeSum: avx512RequantizeSum,
@@ -191,6 +205,15 @@ func avx512Depthwise(c Window)
 func avx512Blend(c Window)
 func avx512Largest(c Window)
 func avx512LargestBytes(c Window)
+func avx512DepthwiseBytes(c Window)
+func avx512DepthwiseRows3By1(c Window)
+func avx512DepthwiseRows3By2(c Window)
+func avx512DepthwiseRows5By1(c Window)
+func avx512DepthwiseRows5By2(c Window)
+func avx512DepthwiseRows3By1Bytes(c Window)
+func avx512DepthwiseRows3By2Bytes(c Window)
+func avx512DepthwiseRows5By1Bytes(c Window)
+func avx512DepthwiseRows5By2Bytes(c Window)
 func avx512Into2(c Transform)
 func avx512OutOf2(c Transform)
 func avx512Into4(c Transform)
@@ -211,6 +234,8 @@ func avx512LeakyRelu(c Map)
 func avx512HardSwish(c Map)
 func avx512Sqrt(c Map)
 func avx512Abs(c Map)
+func avx512Leak(c Map)
+func avx512LeakByChannel(c Map)
 func avx512Add(c Map)
 func avx512Sub(c Map)
 func avx512Mul(c Map)
@@ -219,6 +244,7 @@ func avx512Max(c Map)
 func avx512Min(c Map)
 func avx512ToBytes(c Map)
 func avx512FromBytes(c Map)
+func avx512AddToRows(c Map)
 func avx512Rescale(c Map)
 func avx512Requantize(c Map)
 func avx512RequantizeSum(c Map)

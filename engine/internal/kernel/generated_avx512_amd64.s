@@ -8823,10 +8823,10 @@ done4:
 	RET
 
 // func avx512Depthwise(c Window)
-TEXT ·avx512Depthwise(SB), NOSPLIT, $0-88
+TEXT ·avx512Depthwise(SB), NOSPLIT, $0-112
 	MOVQ         c_Pixels+48(FP), AX
-	VBROADCASTSS c_Low+80(FP), Z0
-	VBROADCASTSS c_High+84(FP), Z1
+	VBROADCASTSS c_Low+96(FP), Z0
+	VBROADCASTSS c_High+100(FP), Z1
 	CMPQ         AX, $+6
 	JLT          done1
 
@@ -8850,7 +8850,8 @@ pixels2:
 
 vector3:
 	MOVQ    c_Bias+32(FP), R13
-	VMOVUPS (R13)(R9*1), Z8
+	ADDQ    R9, R13
+	VMOVUPS (R13), Z8
 	MOVQ    c_Weights+24(FP), R14
 	ADDQ    R9, R14
 	VMOVAPS Z8, Z2
@@ -8945,7 +8946,8 @@ pixels7:
 
 vector8:
 	MOVQ    c_Bias+32(FP), R9
-	VMOVUPS (R9)(DX*1), Z4
+	ADDQ    DX, R9
+	VMOVUPS (R9), Z4
 	MOVQ    c_Weights+24(FP), R10
 	ADDQ    DX, R10
 	VMOVAPS Z4, Z2
@@ -9006,7 +9008,8 @@ pixels12:
 
 vector13:
 	MOVQ    c_Bias+32(FP), R8
-	VMOVUPS (R8)(CX*1), Z3
+	ADDQ    CX, R8
+	VMOVUPS (R8), Z3
 	MOVQ    c_Weights+24(FP), R9
 	ADDQ    CX, R9
 	VMOVAPS Z3, Z2
@@ -9050,10 +9053,10 @@ done11:
 	RET
 
 // func avx512Blend(c Window)
-TEXT ·avx512Blend(SB), NOSPLIT, $0-88
+TEXT ·avx512Blend(SB), NOSPLIT, $0-112
 	MOVQ         c_Pixels+48(FP), AX
-	VBROADCASTSS c_Low+80(FP), Z0
-	VBROADCASTSS c_High+84(FP), Z1
+	VBROADCASTSS c_Low+96(FP), Z0
+	VBROADCASTSS c_High+100(FP), Z1
 	CMPQ         AX, $+6
 	JLT          done1
 
@@ -9265,10 +9268,10 @@ done11:
 	RET
 
 // func avx512Largest(c Window)
-TEXT ·avx512Largest(SB), NOSPLIT, $0-88
+TEXT ·avx512Largest(SB), NOSPLIT, $0-112
 	MOVQ         c_Pixels+48(FP), AX
-	VBROADCASTSS c_Low+80(FP), Z0
-	VBROADCASTSS c_High+84(FP), Z1
+	VBROADCASTSS c_Low+96(FP), Z0
+	VBROADCASTSS c_High+100(FP), Z1
 	CMPQ         AX, $+6
 	JLT          done1
 
@@ -9495,10 +9498,10 @@ done11:
 	RET
 
 // func avx512LargestBytes(c Window)
-TEXT ·avx512LargestBytes(SB), NOSPLIT, $0-88
+TEXT ·avx512LargestBytes(SB), NOSPLIT, $0-112
 	MOVQ         c_Pixels+48(FP), AX
-	VBROADCASTSS c_Low+80(FP), Z0
-	VBROADCASTSS c_High+84(FP), Z1
+	VBROADCASTSS c_Low+96(FP), Z0
+	VBROADCASTSS c_High+100(FP), Z1
 	CMPQ         AX, $+6
 	JLT          done1
 
@@ -9721,6 +9724,4452 @@ done14:
 	JGE       pixels12
 
 done11:
+	VZEROUPPER
+	RET
+
+// func avx512DepthwiseBytes(c Window)
+TEXT ·avx512DepthwiseBytes(SB), NOSPLIT, $0-112
+	MOVQ         c_Pixels+48(FP), AX
+	VBROADCASTSS c_Low+96(FP), Z0
+	VBROADCASTSS c_High+100(FP), Z1
+	CMPQ         AX, $+6
+	JLT          done1
+
+pixels2:
+	MOVQ         c_Vectors+56(FP), R10
+	VBROADCASTSS c_Shift+104(FP), Z10
+	VBROADCASTSS c_Zero+108(FP), Z11
+	MOVQ         c_In+0(FP), R13
+	MOVQ         R13, BX
+	ADDQ         c_InStep+64(FP), R13
+	MOVQ         R13, CX
+	ADDQ         c_InStep+64(FP), R13
+	MOVQ         R13, DX
+	ADDQ         c_InStep+64(FP), R13
+	MOVQ         R13, SI
+	ADDQ         c_InStep+64(FP), R13
+	MOVQ         R13, DI
+	ADDQ         c_InStep+64(FP), R13
+	MOVQ         R13, R8
+	ADDQ         c_InStep+64(FP), R13
+	MOVQ         R13, c_In+0(FP)
+	MOVQ         $+0, R9
+
+vector3:
+	MOVQ    c_Bias+32(FP), R13
+	ADDQ    R9, R13
+	ADDQ    R9, R13
+	ADDQ    R9, R13
+	ADDQ    R9, R13
+	VMOVUPS (R13), Z8
+	MOVQ    c_Weights+24(FP), R14
+	ADDQ    R9, R14
+	ADDQ    R9, R14
+	ADDQ    R9, R14
+	ADDQ    R9, R14
+	VMOVAPS Z8, Z2
+	VMOVAPS Z8, Z3
+	VMOVAPS Z8, Z4
+	VMOVAPS Z8, Z5
+	VMOVAPS Z8, Z6
+	VMOVAPS Z8, Z7
+	MOVQ    c_Taps+16(FP), R11
+	MOVQ    c_Count+40(FP), R12
+	CMPQ    R12, $+1
+	JLT     done4
+
+tap5:
+	MOVL        4(R11), R13
+	VMOVUPS     (R14)(R13*1), Z9
+	MOVL        (R11), R13
+	ADDQ        R9, R13
+	VPMOVZXBD   (BX)(R13*1), Z8
+	VCVTDQ2PS   Z8, Z8
+	VADDPS      Z10, Z8, Z8
+	VFMADD231PS Z9, Z8, Z2
+	VPMOVZXBD   (CX)(R13*1), Z8
+	VCVTDQ2PS   Z8, Z8
+	VADDPS      Z10, Z8, Z8
+	VFMADD231PS Z9, Z8, Z3
+	VPMOVZXBD   (DX)(R13*1), Z8
+	VCVTDQ2PS   Z8, Z8
+	VADDPS      Z10, Z8, Z8
+	VFMADD231PS Z9, Z8, Z4
+	VPMOVZXBD   (SI)(R13*1), Z8
+	VCVTDQ2PS   Z8, Z8
+	VADDPS      Z10, Z8, Z8
+	VFMADD231PS Z9, Z8, Z5
+	VPMOVZXBD   (DI)(R13*1), Z8
+	VCVTDQ2PS   Z8, Z8
+	VADDPS      Z10, Z8, Z8
+	VFMADD231PS Z9, Z8, Z6
+	VPMOVZXBD   (R8)(R13*1), Z8
+	VCVTDQ2PS   Z8, Z8
+	VADDPS      Z10, Z8, Z8
+	VFMADD231PS Z9, Z8, Z7
+	ADDQ        $+8, R11
+	ADDQ        $-1, R12
+	CMPQ        R12, $+1
+	JGE         tap5
+
+done4:
+	MOVQ      c_Out+8(FP), R13
+	ADDQ      R9, R13
+	VMAXPS    Z2, Z0, Z2
+	VMINPS    Z2, Z1, Z2
+	VCVTPS2DQ Z2, Z2
+	VPADDD    Z11, Z2, Z2
+	VPMOVDB   Z2, (R13)
+	ADDQ      c_OutStep+72(FP), R13
+	VMAXPS    Z3, Z0, Z3
+	VMINPS    Z3, Z1, Z3
+	VCVTPS2DQ Z3, Z3
+	VPADDD    Z11, Z3, Z3
+	VPMOVDB   Z3, (R13)
+	ADDQ      c_OutStep+72(FP), R13
+	VMAXPS    Z4, Z0, Z4
+	VMINPS    Z4, Z1, Z4
+	VCVTPS2DQ Z4, Z4
+	VPADDD    Z11, Z4, Z4
+	VPMOVDB   Z4, (R13)
+	ADDQ      c_OutStep+72(FP), R13
+	VMAXPS    Z5, Z0, Z5
+	VMINPS    Z5, Z1, Z5
+	VCVTPS2DQ Z5, Z5
+	VPADDD    Z11, Z5, Z5
+	VPMOVDB   Z5, (R13)
+	ADDQ      c_OutStep+72(FP), R13
+	VMAXPS    Z6, Z0, Z6
+	VMINPS    Z6, Z1, Z6
+	VCVTPS2DQ Z6, Z6
+	VPADDD    Z11, Z6, Z6
+	VPMOVDB   Z6, (R13)
+	ADDQ      c_OutStep+72(FP), R13
+	VMAXPS    Z7, Z0, Z7
+	VMINPS    Z7, Z1, Z7
+	VCVTPS2DQ Z7, Z7
+	VPADDD    Z11, Z7, Z7
+	VPMOVDB   Z7, (R13)
+	ADDQ      c_OutStep+72(FP), R13
+	ADDQ      $+16, R9
+	ADDQ      $-1, R10
+	CMPQ      R10, $+0
+	JGT       vector3
+	MOVQ      c_Out+8(FP), R13
+	ADDQ      c_OutStep+72(FP), R13
+	ADDQ      c_OutStep+72(FP), R13
+	ADDQ      c_OutStep+72(FP), R13
+	ADDQ      c_OutStep+72(FP), R13
+	ADDQ      c_OutStep+72(FP), R13
+	ADDQ      c_OutStep+72(FP), R13
+	MOVQ      R13, c_Out+8(FP)
+	ADDQ      $-6, AX
+	CMPQ      AX, $+6
+	JGE       pixels2
+
+done1:
+	CMPQ AX, $+2
+	JLT  done6
+
+pixels7:
+	MOVQ         c_Vectors+56(FP), SI
+	VBROADCASTSS c_Shift+104(FP), Z6
+	VBROADCASTSS c_Zero+108(FP), Z7
+	MOVQ         c_In+0(FP), R9
+	MOVQ         R9, BX
+	ADDQ         c_InStep+64(FP), R9
+	MOVQ         R9, CX
+	ADDQ         c_InStep+64(FP), R9
+	MOVQ         R9, c_In+0(FP)
+	MOVQ         $+0, DX
+
+vector8:
+	MOVQ    c_Bias+32(FP), R9
+	ADDQ    DX, R9
+	ADDQ    DX, R9
+	ADDQ    DX, R9
+	ADDQ    DX, R9
+	VMOVUPS (R9), Z4
+	MOVQ    c_Weights+24(FP), R10
+	ADDQ    DX, R10
+	ADDQ    DX, R10
+	ADDQ    DX, R10
+	ADDQ    DX, R10
+	VMOVAPS Z4, Z2
+	VMOVAPS Z4, Z3
+	MOVQ    c_Taps+16(FP), DI
+	MOVQ    c_Count+40(FP), R8
+	CMPQ    R8, $+1
+	JLT     done9
+
+tap10:
+	MOVL        4(DI), R9
+	VMOVUPS     (R10)(R9*1), Z5
+	MOVL        (DI), R9
+	ADDQ        DX, R9
+	VPMOVZXBD   (BX)(R9*1), Z4
+	VCVTDQ2PS   Z4, Z4
+	VADDPS      Z6, Z4, Z4
+	VFMADD231PS Z5, Z4, Z2
+	VPMOVZXBD   (CX)(R9*1), Z4
+	VCVTDQ2PS   Z4, Z4
+	VADDPS      Z6, Z4, Z4
+	VFMADD231PS Z5, Z4, Z3
+	ADDQ        $+8, DI
+	ADDQ        $-1, R8
+	CMPQ        R8, $+1
+	JGE         tap10
+
+done9:
+	MOVQ      c_Out+8(FP), R9
+	ADDQ      DX, R9
+	VMAXPS    Z2, Z0, Z2
+	VMINPS    Z2, Z1, Z2
+	VCVTPS2DQ Z2, Z2
+	VPADDD    Z7, Z2, Z2
+	VPMOVDB   Z2, (R9)
+	ADDQ      c_OutStep+72(FP), R9
+	VMAXPS    Z3, Z0, Z3
+	VMINPS    Z3, Z1, Z3
+	VCVTPS2DQ Z3, Z3
+	VPADDD    Z7, Z3, Z3
+	VPMOVDB   Z3, (R9)
+	ADDQ      c_OutStep+72(FP), R9
+	ADDQ      $+16, DX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       vector8
+	MOVQ      c_Out+8(FP), R9
+	ADDQ      c_OutStep+72(FP), R9
+	ADDQ      c_OutStep+72(FP), R9
+	MOVQ      R9, c_Out+8(FP)
+	ADDQ      $-2, AX
+	CMPQ      AX, $+2
+	JGE       pixels7
+
+done6:
+	CMPQ AX, $+1
+	JLT  done11
+
+pixels12:
+	MOVQ         c_Vectors+56(FP), DX
+	VBROADCASTSS c_Shift+104(FP), Z5
+	VBROADCASTSS c_Zero+108(FP), Z6
+	MOVQ         c_In+0(FP), R8
+	MOVQ         R8, BX
+	ADDQ         c_InStep+64(FP), R8
+	MOVQ         R8, c_In+0(FP)
+	MOVQ         $+0, CX
+
+vector13:
+	MOVQ    c_Bias+32(FP), R8
+	ADDQ    CX, R8
+	ADDQ    CX, R8
+	ADDQ    CX, R8
+	ADDQ    CX, R8
+	VMOVUPS (R8), Z3
+	MOVQ    c_Weights+24(FP), R9
+	ADDQ    CX, R9
+	ADDQ    CX, R9
+	ADDQ    CX, R9
+	ADDQ    CX, R9
+	VMOVAPS Z3, Z2
+	MOVQ    c_Taps+16(FP), SI
+	MOVQ    c_Count+40(FP), DI
+	CMPQ    DI, $+1
+	JLT     done14
+
+tap15:
+	MOVL        4(SI), R8
+	VMOVUPS     (R9)(R8*1), Z4
+	MOVL        (SI), R8
+	ADDQ        CX, R8
+	VPMOVZXBD   (BX)(R8*1), Z3
+	VCVTDQ2PS   Z3, Z3
+	VADDPS      Z5, Z3, Z3
+	VFMADD231PS Z4, Z3, Z2
+	ADDQ        $+8, SI
+	ADDQ        $-1, DI
+	CMPQ        DI, $+1
+	JGE         tap15
+
+done14:
+	MOVQ      c_Out+8(FP), R8
+	ADDQ      CX, R8
+	VMAXPS    Z2, Z0, Z2
+	VMINPS    Z2, Z1, Z2
+	VCVTPS2DQ Z2, Z2
+	VPADDD    Z6, Z2, Z2
+	VPMOVDB   Z2, (R8)
+	ADDQ      c_OutStep+72(FP), R8
+	ADDQ      $+16, CX
+	ADDQ      $-1, DX
+	CMPQ      DX, $+0
+	JGT       vector13
+	MOVQ      c_Out+8(FP), R8
+	ADDQ      c_OutStep+72(FP), R8
+	MOVQ      R8, c_Out+8(FP)
+	ADDQ      $-1, AX
+	CMPQ      AX, $+1
+	JGE       pixels12
+
+done11:
+	VZEROUPPER
+	RET
+
+// func avx512DepthwiseRows3By1(c Window)
+TEXT ·avx512DepthwiseRows3By1(SB), NOSPLIT, $0-112
+	MOVQ c_Pixels+48(FP), AX
+	CMPQ AX, $+8
+	JLT  done1
+
+pixels2:
+	VBROADCASTSS c_Shift+104(FP), Z12
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	MOVQ         c_Vectors+56(FP), DX
+	MOVQ         c_InColumn+80(FP), SI
+	MOVQ         c_WeightColumn+88(FP), DI
+	MOVQ         c_OutStep+72(FP), R8
+	MOVQ         c_Weights+24(FP), R9
+	MOVQ         c_Bias+32(FP), R10
+
+vector3:
+	VMOVUPS (R10), Z0
+	VMOVUPS (R10), Z1
+	VMOVUPS (R10), Z2
+	VMOVUPS (R10), Z3
+	VMOVUPS (R10), Z4
+	VMOVUPS (R10), Z5
+	VMOVUPS (R10), Z6
+	VMOVUPS (R10), Z7
+	MOVQ    c_Taps+16(FP), R11
+	MOVQ    c_Count+40(FP), R12
+	CMPQ    R12, $+1
+	JLT     done4
+
+row5:
+	MOVL        4(R11), R13
+	ADDQ        R9, R13
+	VMOVUPS     (R13), Z8
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Z9
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Z10
+	ADDQ        DI, R13
+	MOVL        (R11), R13
+	ADDQ        BX, R13
+	VMOVUPS     (R13), Z11
+	ADDQ        SI, R13
+	VFMADD231PS Z8, Z11, Z0
+	VMOVUPS     (R13), Z11
+	ADDQ        SI, R13
+	VFMADD231PS Z9, Z11, Z0
+	VFMADD231PS Z8, Z11, Z1
+	VMOVUPS     (R13), Z11
+	ADDQ        SI, R13
+	VFMADD231PS Z10, Z11, Z0
+	VFMADD231PS Z9, Z11, Z1
+	VFMADD231PS Z8, Z11, Z2
+	VMOVUPS     (R13), Z11
+	ADDQ        SI, R13
+	VFMADD231PS Z10, Z11, Z1
+	VFMADD231PS Z9, Z11, Z2
+	VFMADD231PS Z8, Z11, Z3
+	VMOVUPS     (R13), Z11
+	ADDQ        SI, R13
+	VFMADD231PS Z10, Z11, Z2
+	VFMADD231PS Z9, Z11, Z3
+	VFMADD231PS Z8, Z11, Z4
+	VMOVUPS     (R13), Z11
+	ADDQ        SI, R13
+	VFMADD231PS Z10, Z11, Z3
+	VFMADD231PS Z9, Z11, Z4
+	VFMADD231PS Z8, Z11, Z5
+	VMOVUPS     (R13), Z11
+	ADDQ        SI, R13
+	VFMADD231PS Z10, Z11, Z4
+	VFMADD231PS Z9, Z11, Z5
+	VFMADD231PS Z8, Z11, Z6
+	VMOVUPS     (R13), Z11
+	ADDQ        SI, R13
+	VFMADD231PS Z10, Z11, Z5
+	VFMADD231PS Z9, Z11, Z6
+	VFMADD231PS Z8, Z11, Z7
+	VMOVUPS     (R13), Z11
+	ADDQ        SI, R13
+	VFMADD231PS Z10, Z11, Z6
+	VFMADD231PS Z9, Z11, Z7
+	VMOVUPS     (R13), Z11
+	ADDQ        SI, R13
+	VFMADD231PS Z10, Z11, Z7
+	ADDQ        $+8, R11
+	ADDQ        $-1, R12
+	CMPQ        R12, $+1
+	JGE         row5
+
+done4:
+	VBROADCASTSS c_Low+96(FP), Z8
+	VBROADCASTSS c_High+100(FP), Z9
+	VBROADCASTSS c_Zero+108(FP), Z10
+	MOVQ         CX, R13
+	VMAXPS       Z0, Z8, Z0
+	VMINPS       Z0, Z9, Z0
+	VMOVUPS      Z0, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Z1, Z8, Z1
+	VMINPS       Z1, Z9, Z1
+	VMOVUPS      Z1, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Z2, Z8, Z2
+	VMINPS       Z2, Z9, Z2
+	VMOVUPS      Z2, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Z3, Z8, Z3
+	VMINPS       Z3, Z9, Z3
+	VMOVUPS      Z3, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Z4, Z8, Z4
+	VMINPS       Z4, Z9, Z4
+	VMOVUPS      Z4, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Z5, Z8, Z5
+	VMINPS       Z5, Z9, Z5
+	VMOVUPS      Z5, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Z6, Z8, Z6
+	VMINPS       Z6, Z9, Z6
+	VMOVUPS      Z6, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Z7, Z8, Z7
+	VMINPS       Z7, Z9, Z7
+	VMOVUPS      Z7, (R13)
+	ADDQ         R8, R13
+	ADDQ         $+64, BX
+	ADDQ         $+64, CX
+	ADDQ         $+64, R9
+	ADDQ         $+64, R10
+	ADDQ         $-1, DX
+	CMPQ         DX, $+0
+	JGT          vector3
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	MOVQ         BX, c_In+0(FP)
+	MOVQ         CX, c_Out+8(FP)
+	ADDQ         $-8, AX
+	CMPQ         AX, $+8
+	JGE          pixels2
+
+done1:
+	CMPQ AX, $+4
+	JLT  done6
+
+pixels7:
+	VBROADCASTSS c_Shift+104(FP), Z8
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	MOVQ         c_Vectors+56(FP), DX
+	MOVQ         c_InColumn+80(FP), SI
+	MOVQ         c_WeightColumn+88(FP), DI
+	MOVQ         c_OutStep+72(FP), R8
+	MOVQ         c_Weights+24(FP), R9
+	MOVQ         c_Bias+32(FP), R10
+
+vector8:
+	VMOVUPS (R10), Z0
+	VMOVUPS (R10), Z1
+	VMOVUPS (R10), Z2
+	VMOVUPS (R10), Z3
+	MOVQ    c_Taps+16(FP), R11
+	MOVQ    c_Count+40(FP), R12
+	CMPQ    R12, $+1
+	JLT     done9
+
+row10:
+	MOVL        4(R11), R13
+	ADDQ        R9, R13
+	VMOVUPS     (R13), Z4
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Z5
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Z6
+	ADDQ        DI, R13
+	MOVL        (R11), R13
+	ADDQ        BX, R13
+	VMOVUPS     (R13), Z7
+	ADDQ        SI, R13
+	VFMADD231PS Z4, Z7, Z0
+	VMOVUPS     (R13), Z7
+	ADDQ        SI, R13
+	VFMADD231PS Z5, Z7, Z0
+	VFMADD231PS Z4, Z7, Z1
+	VMOVUPS     (R13), Z7
+	ADDQ        SI, R13
+	VFMADD231PS Z6, Z7, Z0
+	VFMADD231PS Z5, Z7, Z1
+	VFMADD231PS Z4, Z7, Z2
+	VMOVUPS     (R13), Z7
+	ADDQ        SI, R13
+	VFMADD231PS Z6, Z7, Z1
+	VFMADD231PS Z5, Z7, Z2
+	VFMADD231PS Z4, Z7, Z3
+	VMOVUPS     (R13), Z7
+	ADDQ        SI, R13
+	VFMADD231PS Z6, Z7, Z2
+	VFMADD231PS Z5, Z7, Z3
+	VMOVUPS     (R13), Z7
+	ADDQ        SI, R13
+	VFMADD231PS Z6, Z7, Z3
+	ADDQ        $+8, R11
+	ADDQ        $-1, R12
+	CMPQ        R12, $+1
+	JGE         row10
+
+done9:
+	VBROADCASTSS c_Low+96(FP), Z4
+	VBROADCASTSS c_High+100(FP), Z5
+	VBROADCASTSS c_Zero+108(FP), Z6
+	MOVQ         CX, R13
+	VMAXPS       Z0, Z4, Z0
+	VMINPS       Z0, Z5, Z0
+	VMOVUPS      Z0, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Z1, Z4, Z1
+	VMINPS       Z1, Z5, Z1
+	VMOVUPS      Z1, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Z2, Z4, Z2
+	VMINPS       Z2, Z5, Z2
+	VMOVUPS      Z2, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Z3, Z4, Z3
+	VMINPS       Z3, Z5, Z3
+	VMOVUPS      Z3, (R13)
+	ADDQ         R8, R13
+	ADDQ         $+64, BX
+	ADDQ         $+64, CX
+	ADDQ         $+64, R9
+	ADDQ         $+64, R10
+	ADDQ         $-1, DX
+	CMPQ         DX, $+0
+	JGT          vector8
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	MOVQ         BX, c_In+0(FP)
+	MOVQ         CX, c_Out+8(FP)
+	ADDQ         $-4, AX
+	CMPQ         AX, $+4
+	JGE          pixels7
+
+done6:
+	CMPQ AX, $+2
+	JLT  done11
+
+pixels12:
+	VBROADCASTSS c_Shift+104(FP), Z6
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	MOVQ         c_Vectors+56(FP), DX
+	MOVQ         c_InColumn+80(FP), SI
+	MOVQ         c_WeightColumn+88(FP), DI
+	MOVQ         c_OutStep+72(FP), R8
+	MOVQ         c_Weights+24(FP), R9
+	MOVQ         c_Bias+32(FP), R10
+
+vector13:
+	VMOVUPS (R10), Z0
+	VMOVUPS (R10), Z1
+	MOVQ    c_Taps+16(FP), R11
+	MOVQ    c_Count+40(FP), R12
+	CMPQ    R12, $+1
+	JLT     done14
+
+row15:
+	MOVL        4(R11), R13
+	ADDQ        R9, R13
+	VMOVUPS     (R13), Z2
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Z3
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Z4
+	ADDQ        DI, R13
+	MOVL        (R11), R13
+	ADDQ        BX, R13
+	VMOVUPS     (R13), Z5
+	ADDQ        SI, R13
+	VFMADD231PS Z2, Z5, Z0
+	VMOVUPS     (R13), Z5
+	ADDQ        SI, R13
+	VFMADD231PS Z3, Z5, Z0
+	VFMADD231PS Z2, Z5, Z1
+	VMOVUPS     (R13), Z5
+	ADDQ        SI, R13
+	VFMADD231PS Z4, Z5, Z0
+	VFMADD231PS Z3, Z5, Z1
+	VMOVUPS     (R13), Z5
+	ADDQ        SI, R13
+	VFMADD231PS Z4, Z5, Z1
+	ADDQ        $+8, R11
+	ADDQ        $-1, R12
+	CMPQ        R12, $+1
+	JGE         row15
+
+done14:
+	VBROADCASTSS c_Low+96(FP), Z2
+	VBROADCASTSS c_High+100(FP), Z3
+	VBROADCASTSS c_Zero+108(FP), Z4
+	MOVQ         CX, R13
+	VMAXPS       Z0, Z2, Z0
+	VMINPS       Z0, Z3, Z0
+	VMOVUPS      Z0, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Z1, Z2, Z1
+	VMINPS       Z1, Z3, Z1
+	VMOVUPS      Z1, (R13)
+	ADDQ         R8, R13
+	ADDQ         $+64, BX
+	ADDQ         $+64, CX
+	ADDQ         $+64, R9
+	ADDQ         $+64, R10
+	ADDQ         $-1, DX
+	CMPQ         DX, $+0
+	JGT          vector13
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	MOVQ         BX, c_In+0(FP)
+	MOVQ         CX, c_Out+8(FP)
+	ADDQ         $-2, AX
+	CMPQ         AX, $+2
+	JGE          pixels12
+
+done11:
+	CMPQ AX, $+1
+	JLT  done16
+
+pixels17:
+	VBROADCASTSS c_Shift+104(FP), Z5
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	MOVQ         c_Vectors+56(FP), DX
+	MOVQ         c_InColumn+80(FP), SI
+	MOVQ         c_WeightColumn+88(FP), DI
+	MOVQ         c_OutStep+72(FP), R8
+	MOVQ         c_Weights+24(FP), R9
+	MOVQ         c_Bias+32(FP), R10
+
+vector18:
+	VMOVUPS (R10), Z0
+	MOVQ    c_Taps+16(FP), R11
+	MOVQ    c_Count+40(FP), R12
+	CMPQ    R12, $+1
+	JLT     done19
+
+row20:
+	MOVL        4(R11), R13
+	ADDQ        R9, R13
+	VMOVUPS     (R13), Z1
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Z2
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Z3
+	ADDQ        DI, R13
+	MOVL        (R11), R13
+	ADDQ        BX, R13
+	VMOVUPS     (R13), Z4
+	ADDQ        SI, R13
+	VFMADD231PS Z1, Z4, Z0
+	VMOVUPS     (R13), Z4
+	ADDQ        SI, R13
+	VFMADD231PS Z2, Z4, Z0
+	VMOVUPS     (R13), Z4
+	ADDQ        SI, R13
+	VFMADD231PS Z3, Z4, Z0
+	ADDQ        $+8, R11
+	ADDQ        $-1, R12
+	CMPQ        R12, $+1
+	JGE         row20
+
+done19:
+	VBROADCASTSS c_Low+96(FP), Z1
+	VBROADCASTSS c_High+100(FP), Z2
+	VBROADCASTSS c_Zero+108(FP), Z3
+	MOVQ         CX, R13
+	VMAXPS       Z0, Z1, Z0
+	VMINPS       Z0, Z2, Z0
+	VMOVUPS      Z0, (R13)
+	ADDQ         R8, R13
+	ADDQ         $+64, BX
+	ADDQ         $+64, CX
+	ADDQ         $+64, R9
+	ADDQ         $+64, R10
+	ADDQ         $-1, DX
+	CMPQ         DX, $+0
+	JGT          vector18
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	MOVQ         BX, c_In+0(FP)
+	MOVQ         CX, c_Out+8(FP)
+	ADDQ         $-1, AX
+	CMPQ         AX, $+1
+	JGE          pixels17
+
+done16:
+	VZEROUPPER
+	RET
+
+// func avx512DepthwiseRows3By2(c Window)
+TEXT ·avx512DepthwiseRows3By2(SB), NOSPLIT, $0-112
+	MOVQ c_Pixels+48(FP), AX
+	CMPQ AX, $+8
+	JLT  done1
+
+pixels2:
+	VBROADCASTSS c_Shift+104(FP), Z12
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	MOVQ         c_Vectors+56(FP), DX
+	MOVQ         c_InColumn+80(FP), SI
+	MOVQ         c_WeightColumn+88(FP), DI
+	MOVQ         c_OutStep+72(FP), R8
+	MOVQ         c_Weights+24(FP), R9
+	MOVQ         c_Bias+32(FP), R10
+
+vector3:
+	VMOVUPS (R10), Z0
+	VMOVUPS (R10), Z1
+	VMOVUPS (R10), Z2
+	VMOVUPS (R10), Z3
+	VMOVUPS (R10), Z4
+	VMOVUPS (R10), Z5
+	VMOVUPS (R10), Z6
+	VMOVUPS (R10), Z7
+	MOVQ    c_Taps+16(FP), R11
+	MOVQ    c_Count+40(FP), R12
+	CMPQ    R12, $+1
+	JLT     done4
+
+row5:
+	MOVL        4(R11), R13
+	ADDQ        R9, R13
+	VMOVUPS     (R13), Z8
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Z9
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Z10
+	ADDQ        DI, R13
+	MOVL        (R11), R13
+	ADDQ        BX, R13
+	VMOVUPS     (R13), Z11
+	ADDQ        SI, R13
+	VFMADD231PS Z8, Z11, Z0
+	VMOVUPS     (R13), Z11
+	ADDQ        SI, R13
+	VFMADD231PS Z9, Z11, Z0
+	VMOVUPS     (R13), Z11
+	ADDQ        SI, R13
+	VFMADD231PS Z10, Z11, Z0
+	VFMADD231PS Z8, Z11, Z1
+	VMOVUPS     (R13), Z11
+	ADDQ        SI, R13
+	VFMADD231PS Z9, Z11, Z1
+	VMOVUPS     (R13), Z11
+	ADDQ        SI, R13
+	VFMADD231PS Z10, Z11, Z1
+	VFMADD231PS Z8, Z11, Z2
+	VMOVUPS     (R13), Z11
+	ADDQ        SI, R13
+	VFMADD231PS Z9, Z11, Z2
+	VMOVUPS     (R13), Z11
+	ADDQ        SI, R13
+	VFMADD231PS Z10, Z11, Z2
+	VFMADD231PS Z8, Z11, Z3
+	VMOVUPS     (R13), Z11
+	ADDQ        SI, R13
+	VFMADD231PS Z9, Z11, Z3
+	VMOVUPS     (R13), Z11
+	ADDQ        SI, R13
+	VFMADD231PS Z10, Z11, Z3
+	VFMADD231PS Z8, Z11, Z4
+	VMOVUPS     (R13), Z11
+	ADDQ        SI, R13
+	VFMADD231PS Z9, Z11, Z4
+	VMOVUPS     (R13), Z11
+	ADDQ        SI, R13
+	VFMADD231PS Z10, Z11, Z4
+	VFMADD231PS Z8, Z11, Z5
+	VMOVUPS     (R13), Z11
+	ADDQ        SI, R13
+	VFMADD231PS Z9, Z11, Z5
+	VMOVUPS     (R13), Z11
+	ADDQ        SI, R13
+	VFMADD231PS Z10, Z11, Z5
+	VFMADD231PS Z8, Z11, Z6
+	VMOVUPS     (R13), Z11
+	ADDQ        SI, R13
+	VFMADD231PS Z9, Z11, Z6
+	VMOVUPS     (R13), Z11
+	ADDQ        SI, R13
+	VFMADD231PS Z10, Z11, Z6
+	VFMADD231PS Z8, Z11, Z7
+	VMOVUPS     (R13), Z11
+	ADDQ        SI, R13
+	VFMADD231PS Z9, Z11, Z7
+	VMOVUPS     (R13), Z11
+	ADDQ        SI, R13
+	VFMADD231PS Z10, Z11, Z7
+	ADDQ        $+8, R11
+	ADDQ        $-1, R12
+	CMPQ        R12, $+1
+	JGE         row5
+
+done4:
+	VBROADCASTSS c_Low+96(FP), Z8
+	VBROADCASTSS c_High+100(FP), Z9
+	VBROADCASTSS c_Zero+108(FP), Z10
+	MOVQ         CX, R13
+	VMAXPS       Z0, Z8, Z0
+	VMINPS       Z0, Z9, Z0
+	VMOVUPS      Z0, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Z1, Z8, Z1
+	VMINPS       Z1, Z9, Z1
+	VMOVUPS      Z1, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Z2, Z8, Z2
+	VMINPS       Z2, Z9, Z2
+	VMOVUPS      Z2, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Z3, Z8, Z3
+	VMINPS       Z3, Z9, Z3
+	VMOVUPS      Z3, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Z4, Z8, Z4
+	VMINPS       Z4, Z9, Z4
+	VMOVUPS      Z4, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Z5, Z8, Z5
+	VMINPS       Z5, Z9, Z5
+	VMOVUPS      Z5, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Z6, Z8, Z6
+	VMINPS       Z6, Z9, Z6
+	VMOVUPS      Z6, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Z7, Z8, Z7
+	VMINPS       Z7, Z9, Z7
+	VMOVUPS      Z7, (R13)
+	ADDQ         R8, R13
+	ADDQ         $+64, BX
+	ADDQ         $+64, CX
+	ADDQ         $+64, R9
+	ADDQ         $+64, R10
+	ADDQ         $-1, DX
+	CMPQ         DX, $+0
+	JGT          vector3
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	MOVQ         BX, c_In+0(FP)
+	MOVQ         CX, c_Out+8(FP)
+	ADDQ         $-8, AX
+	CMPQ         AX, $+8
+	JGE          pixels2
+
+done1:
+	CMPQ AX, $+4
+	JLT  done6
+
+pixels7:
+	VBROADCASTSS c_Shift+104(FP), Z8
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	MOVQ         c_Vectors+56(FP), DX
+	MOVQ         c_InColumn+80(FP), SI
+	MOVQ         c_WeightColumn+88(FP), DI
+	MOVQ         c_OutStep+72(FP), R8
+	MOVQ         c_Weights+24(FP), R9
+	MOVQ         c_Bias+32(FP), R10
+
+vector8:
+	VMOVUPS (R10), Z0
+	VMOVUPS (R10), Z1
+	VMOVUPS (R10), Z2
+	VMOVUPS (R10), Z3
+	MOVQ    c_Taps+16(FP), R11
+	MOVQ    c_Count+40(FP), R12
+	CMPQ    R12, $+1
+	JLT     done9
+
+row10:
+	MOVL        4(R11), R13
+	ADDQ        R9, R13
+	VMOVUPS     (R13), Z4
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Z5
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Z6
+	ADDQ        DI, R13
+	MOVL        (R11), R13
+	ADDQ        BX, R13
+	VMOVUPS     (R13), Z7
+	ADDQ        SI, R13
+	VFMADD231PS Z4, Z7, Z0
+	VMOVUPS     (R13), Z7
+	ADDQ        SI, R13
+	VFMADD231PS Z5, Z7, Z0
+	VMOVUPS     (R13), Z7
+	ADDQ        SI, R13
+	VFMADD231PS Z6, Z7, Z0
+	VFMADD231PS Z4, Z7, Z1
+	VMOVUPS     (R13), Z7
+	ADDQ        SI, R13
+	VFMADD231PS Z5, Z7, Z1
+	VMOVUPS     (R13), Z7
+	ADDQ        SI, R13
+	VFMADD231PS Z6, Z7, Z1
+	VFMADD231PS Z4, Z7, Z2
+	VMOVUPS     (R13), Z7
+	ADDQ        SI, R13
+	VFMADD231PS Z5, Z7, Z2
+	VMOVUPS     (R13), Z7
+	ADDQ        SI, R13
+	VFMADD231PS Z6, Z7, Z2
+	VFMADD231PS Z4, Z7, Z3
+	VMOVUPS     (R13), Z7
+	ADDQ        SI, R13
+	VFMADD231PS Z5, Z7, Z3
+	VMOVUPS     (R13), Z7
+	ADDQ        SI, R13
+	VFMADD231PS Z6, Z7, Z3
+	ADDQ        $+8, R11
+	ADDQ        $-1, R12
+	CMPQ        R12, $+1
+	JGE         row10
+
+done9:
+	VBROADCASTSS c_Low+96(FP), Z4
+	VBROADCASTSS c_High+100(FP), Z5
+	VBROADCASTSS c_Zero+108(FP), Z6
+	MOVQ         CX, R13
+	VMAXPS       Z0, Z4, Z0
+	VMINPS       Z0, Z5, Z0
+	VMOVUPS      Z0, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Z1, Z4, Z1
+	VMINPS       Z1, Z5, Z1
+	VMOVUPS      Z1, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Z2, Z4, Z2
+	VMINPS       Z2, Z5, Z2
+	VMOVUPS      Z2, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Z3, Z4, Z3
+	VMINPS       Z3, Z5, Z3
+	VMOVUPS      Z3, (R13)
+	ADDQ         R8, R13
+	ADDQ         $+64, BX
+	ADDQ         $+64, CX
+	ADDQ         $+64, R9
+	ADDQ         $+64, R10
+	ADDQ         $-1, DX
+	CMPQ         DX, $+0
+	JGT          vector8
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	MOVQ         BX, c_In+0(FP)
+	MOVQ         CX, c_Out+8(FP)
+	ADDQ         $-4, AX
+	CMPQ         AX, $+4
+	JGE          pixels7
+
+done6:
+	CMPQ AX, $+2
+	JLT  done11
+
+pixels12:
+	VBROADCASTSS c_Shift+104(FP), Z6
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	MOVQ         c_Vectors+56(FP), DX
+	MOVQ         c_InColumn+80(FP), SI
+	MOVQ         c_WeightColumn+88(FP), DI
+	MOVQ         c_OutStep+72(FP), R8
+	MOVQ         c_Weights+24(FP), R9
+	MOVQ         c_Bias+32(FP), R10
+
+vector13:
+	VMOVUPS (R10), Z0
+	VMOVUPS (R10), Z1
+	MOVQ    c_Taps+16(FP), R11
+	MOVQ    c_Count+40(FP), R12
+	CMPQ    R12, $+1
+	JLT     done14
+
+row15:
+	MOVL        4(R11), R13
+	ADDQ        R9, R13
+	VMOVUPS     (R13), Z2
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Z3
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Z4
+	ADDQ        DI, R13
+	MOVL        (R11), R13
+	ADDQ        BX, R13
+	VMOVUPS     (R13), Z5
+	ADDQ        SI, R13
+	VFMADD231PS Z2, Z5, Z0
+	VMOVUPS     (R13), Z5
+	ADDQ        SI, R13
+	VFMADD231PS Z3, Z5, Z0
+	VMOVUPS     (R13), Z5
+	ADDQ        SI, R13
+	VFMADD231PS Z4, Z5, Z0
+	VFMADD231PS Z2, Z5, Z1
+	VMOVUPS     (R13), Z5
+	ADDQ        SI, R13
+	VFMADD231PS Z3, Z5, Z1
+	VMOVUPS     (R13), Z5
+	ADDQ        SI, R13
+	VFMADD231PS Z4, Z5, Z1
+	ADDQ        $+8, R11
+	ADDQ        $-1, R12
+	CMPQ        R12, $+1
+	JGE         row15
+
+done14:
+	VBROADCASTSS c_Low+96(FP), Z2
+	VBROADCASTSS c_High+100(FP), Z3
+	VBROADCASTSS c_Zero+108(FP), Z4
+	MOVQ         CX, R13
+	VMAXPS       Z0, Z2, Z0
+	VMINPS       Z0, Z3, Z0
+	VMOVUPS      Z0, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Z1, Z2, Z1
+	VMINPS       Z1, Z3, Z1
+	VMOVUPS      Z1, (R13)
+	ADDQ         R8, R13
+	ADDQ         $+64, BX
+	ADDQ         $+64, CX
+	ADDQ         $+64, R9
+	ADDQ         $+64, R10
+	ADDQ         $-1, DX
+	CMPQ         DX, $+0
+	JGT          vector13
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	MOVQ         BX, c_In+0(FP)
+	MOVQ         CX, c_Out+8(FP)
+	ADDQ         $-2, AX
+	CMPQ         AX, $+2
+	JGE          pixels12
+
+done11:
+	CMPQ AX, $+1
+	JLT  done16
+
+pixels17:
+	VBROADCASTSS c_Shift+104(FP), Z5
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	MOVQ         c_Vectors+56(FP), DX
+	MOVQ         c_InColumn+80(FP), SI
+	MOVQ         c_WeightColumn+88(FP), DI
+	MOVQ         c_OutStep+72(FP), R8
+	MOVQ         c_Weights+24(FP), R9
+	MOVQ         c_Bias+32(FP), R10
+
+vector18:
+	VMOVUPS (R10), Z0
+	MOVQ    c_Taps+16(FP), R11
+	MOVQ    c_Count+40(FP), R12
+	CMPQ    R12, $+1
+	JLT     done19
+
+row20:
+	MOVL        4(R11), R13
+	ADDQ        R9, R13
+	VMOVUPS     (R13), Z1
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Z2
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Z3
+	ADDQ        DI, R13
+	MOVL        (R11), R13
+	ADDQ        BX, R13
+	VMOVUPS     (R13), Z4
+	ADDQ        SI, R13
+	VFMADD231PS Z1, Z4, Z0
+	VMOVUPS     (R13), Z4
+	ADDQ        SI, R13
+	VFMADD231PS Z2, Z4, Z0
+	VMOVUPS     (R13), Z4
+	ADDQ        SI, R13
+	VFMADD231PS Z3, Z4, Z0
+	ADDQ        $+8, R11
+	ADDQ        $-1, R12
+	CMPQ        R12, $+1
+	JGE         row20
+
+done19:
+	VBROADCASTSS c_Low+96(FP), Z1
+	VBROADCASTSS c_High+100(FP), Z2
+	VBROADCASTSS c_Zero+108(FP), Z3
+	MOVQ         CX, R13
+	VMAXPS       Z0, Z1, Z0
+	VMINPS       Z0, Z2, Z0
+	VMOVUPS      Z0, (R13)
+	ADDQ         R8, R13
+	ADDQ         $+64, BX
+	ADDQ         $+64, CX
+	ADDQ         $+64, R9
+	ADDQ         $+64, R10
+	ADDQ         $-1, DX
+	CMPQ         DX, $+0
+	JGT          vector18
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	MOVQ         BX, c_In+0(FP)
+	MOVQ         CX, c_Out+8(FP)
+	ADDQ         $-1, AX
+	CMPQ         AX, $+1
+	JGE          pixels17
+
+done16:
+	VZEROUPPER
+	RET
+
+// func avx512DepthwiseRows5By1(c Window)
+TEXT ·avx512DepthwiseRows5By1(SB), NOSPLIT, $0-112
+	MOVQ c_Pixels+48(FP), AX
+	CMPQ AX, $+8
+	JLT  done1
+
+pixels2:
+	VBROADCASTSS c_Shift+104(FP), Z14
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	MOVQ         c_Vectors+56(FP), DX
+	MOVQ         c_InColumn+80(FP), SI
+	MOVQ         c_WeightColumn+88(FP), DI
+	MOVQ         c_OutStep+72(FP), R8
+	MOVQ         c_Weights+24(FP), R9
+	MOVQ         c_Bias+32(FP), R10
+
+vector3:
+	VMOVUPS (R10), Z0
+	VMOVUPS (R10), Z1
+	VMOVUPS (R10), Z2
+	VMOVUPS (R10), Z3
+	VMOVUPS (R10), Z4
+	VMOVUPS (R10), Z5
+	VMOVUPS (R10), Z6
+	VMOVUPS (R10), Z7
+	MOVQ    c_Taps+16(FP), R11
+	MOVQ    c_Count+40(FP), R12
+	CMPQ    R12, $+1
+	JLT     done4
+
+row5:
+	MOVL        4(R11), R13
+	ADDQ        R9, R13
+	VMOVUPS     (R13), Z8
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Z9
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Z10
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Z11
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Z12
+	ADDQ        DI, R13
+	MOVL        (R11), R13
+	ADDQ        BX, R13
+	VMOVUPS     (R13), Z13
+	ADDQ        SI, R13
+	VFMADD231PS Z8, Z13, Z0
+	VMOVUPS     (R13), Z13
+	ADDQ        SI, R13
+	VFMADD231PS Z9, Z13, Z0
+	VFMADD231PS Z8, Z13, Z1
+	VMOVUPS     (R13), Z13
+	ADDQ        SI, R13
+	VFMADD231PS Z10, Z13, Z0
+	VFMADD231PS Z9, Z13, Z1
+	VFMADD231PS Z8, Z13, Z2
+	VMOVUPS     (R13), Z13
+	ADDQ        SI, R13
+	VFMADD231PS Z11, Z13, Z0
+	VFMADD231PS Z10, Z13, Z1
+	VFMADD231PS Z9, Z13, Z2
+	VFMADD231PS Z8, Z13, Z3
+	VMOVUPS     (R13), Z13
+	ADDQ        SI, R13
+	VFMADD231PS Z12, Z13, Z0
+	VFMADD231PS Z11, Z13, Z1
+	VFMADD231PS Z10, Z13, Z2
+	VFMADD231PS Z9, Z13, Z3
+	VFMADD231PS Z8, Z13, Z4
+	VMOVUPS     (R13), Z13
+	ADDQ        SI, R13
+	VFMADD231PS Z12, Z13, Z1
+	VFMADD231PS Z11, Z13, Z2
+	VFMADD231PS Z10, Z13, Z3
+	VFMADD231PS Z9, Z13, Z4
+	VFMADD231PS Z8, Z13, Z5
+	VMOVUPS     (R13), Z13
+	ADDQ        SI, R13
+	VFMADD231PS Z12, Z13, Z2
+	VFMADD231PS Z11, Z13, Z3
+	VFMADD231PS Z10, Z13, Z4
+	VFMADD231PS Z9, Z13, Z5
+	VFMADD231PS Z8, Z13, Z6
+	VMOVUPS     (R13), Z13
+	ADDQ        SI, R13
+	VFMADD231PS Z12, Z13, Z3
+	VFMADD231PS Z11, Z13, Z4
+	VFMADD231PS Z10, Z13, Z5
+	VFMADD231PS Z9, Z13, Z6
+	VFMADD231PS Z8, Z13, Z7
+	VMOVUPS     (R13), Z13
+	ADDQ        SI, R13
+	VFMADD231PS Z12, Z13, Z4
+	VFMADD231PS Z11, Z13, Z5
+	VFMADD231PS Z10, Z13, Z6
+	VFMADD231PS Z9, Z13, Z7
+	VMOVUPS     (R13), Z13
+	ADDQ        SI, R13
+	VFMADD231PS Z12, Z13, Z5
+	VFMADD231PS Z11, Z13, Z6
+	VFMADD231PS Z10, Z13, Z7
+	VMOVUPS     (R13), Z13
+	ADDQ        SI, R13
+	VFMADD231PS Z12, Z13, Z6
+	VFMADD231PS Z11, Z13, Z7
+	VMOVUPS     (R13), Z13
+	ADDQ        SI, R13
+	VFMADD231PS Z12, Z13, Z7
+	ADDQ        $+8, R11
+	ADDQ        $-1, R12
+	CMPQ        R12, $+1
+	JGE         row5
+
+done4:
+	VBROADCASTSS c_Low+96(FP), Z8
+	VBROADCASTSS c_High+100(FP), Z9
+	VBROADCASTSS c_Zero+108(FP), Z10
+	MOVQ         CX, R13
+	VMAXPS       Z0, Z8, Z0
+	VMINPS       Z0, Z9, Z0
+	VMOVUPS      Z0, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Z1, Z8, Z1
+	VMINPS       Z1, Z9, Z1
+	VMOVUPS      Z1, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Z2, Z8, Z2
+	VMINPS       Z2, Z9, Z2
+	VMOVUPS      Z2, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Z3, Z8, Z3
+	VMINPS       Z3, Z9, Z3
+	VMOVUPS      Z3, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Z4, Z8, Z4
+	VMINPS       Z4, Z9, Z4
+	VMOVUPS      Z4, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Z5, Z8, Z5
+	VMINPS       Z5, Z9, Z5
+	VMOVUPS      Z5, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Z6, Z8, Z6
+	VMINPS       Z6, Z9, Z6
+	VMOVUPS      Z6, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Z7, Z8, Z7
+	VMINPS       Z7, Z9, Z7
+	VMOVUPS      Z7, (R13)
+	ADDQ         R8, R13
+	ADDQ         $+64, BX
+	ADDQ         $+64, CX
+	ADDQ         $+64, R9
+	ADDQ         $+64, R10
+	ADDQ         $-1, DX
+	CMPQ         DX, $+0
+	JGT          vector3
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	MOVQ         BX, c_In+0(FP)
+	MOVQ         CX, c_Out+8(FP)
+	ADDQ         $-8, AX
+	CMPQ         AX, $+8
+	JGE          pixels2
+
+done1:
+	CMPQ AX, $+4
+	JLT  done6
+
+pixels7:
+	VBROADCASTSS c_Shift+104(FP), Z10
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	MOVQ         c_Vectors+56(FP), DX
+	MOVQ         c_InColumn+80(FP), SI
+	MOVQ         c_WeightColumn+88(FP), DI
+	MOVQ         c_OutStep+72(FP), R8
+	MOVQ         c_Weights+24(FP), R9
+	MOVQ         c_Bias+32(FP), R10
+
+vector8:
+	VMOVUPS (R10), Z0
+	VMOVUPS (R10), Z1
+	VMOVUPS (R10), Z2
+	VMOVUPS (R10), Z3
+	MOVQ    c_Taps+16(FP), R11
+	MOVQ    c_Count+40(FP), R12
+	CMPQ    R12, $+1
+	JLT     done9
+
+row10:
+	MOVL        4(R11), R13
+	ADDQ        R9, R13
+	VMOVUPS     (R13), Z4
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Z5
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Z6
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Z7
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Z8
+	ADDQ        DI, R13
+	MOVL        (R11), R13
+	ADDQ        BX, R13
+	VMOVUPS     (R13), Z9
+	ADDQ        SI, R13
+	VFMADD231PS Z4, Z9, Z0
+	VMOVUPS     (R13), Z9
+	ADDQ        SI, R13
+	VFMADD231PS Z5, Z9, Z0
+	VFMADD231PS Z4, Z9, Z1
+	VMOVUPS     (R13), Z9
+	ADDQ        SI, R13
+	VFMADD231PS Z6, Z9, Z0
+	VFMADD231PS Z5, Z9, Z1
+	VFMADD231PS Z4, Z9, Z2
+	VMOVUPS     (R13), Z9
+	ADDQ        SI, R13
+	VFMADD231PS Z7, Z9, Z0
+	VFMADD231PS Z6, Z9, Z1
+	VFMADD231PS Z5, Z9, Z2
+	VFMADD231PS Z4, Z9, Z3
+	VMOVUPS     (R13), Z9
+	ADDQ        SI, R13
+	VFMADD231PS Z8, Z9, Z0
+	VFMADD231PS Z7, Z9, Z1
+	VFMADD231PS Z6, Z9, Z2
+	VFMADD231PS Z5, Z9, Z3
+	VMOVUPS     (R13), Z9
+	ADDQ        SI, R13
+	VFMADD231PS Z8, Z9, Z1
+	VFMADD231PS Z7, Z9, Z2
+	VFMADD231PS Z6, Z9, Z3
+	VMOVUPS     (R13), Z9
+	ADDQ        SI, R13
+	VFMADD231PS Z8, Z9, Z2
+	VFMADD231PS Z7, Z9, Z3
+	VMOVUPS     (R13), Z9
+	ADDQ        SI, R13
+	VFMADD231PS Z8, Z9, Z3
+	ADDQ        $+8, R11
+	ADDQ        $-1, R12
+	CMPQ        R12, $+1
+	JGE         row10
+
+done9:
+	VBROADCASTSS c_Low+96(FP), Z4
+	VBROADCASTSS c_High+100(FP), Z5
+	VBROADCASTSS c_Zero+108(FP), Z6
+	MOVQ         CX, R13
+	VMAXPS       Z0, Z4, Z0
+	VMINPS       Z0, Z5, Z0
+	VMOVUPS      Z0, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Z1, Z4, Z1
+	VMINPS       Z1, Z5, Z1
+	VMOVUPS      Z1, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Z2, Z4, Z2
+	VMINPS       Z2, Z5, Z2
+	VMOVUPS      Z2, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Z3, Z4, Z3
+	VMINPS       Z3, Z5, Z3
+	VMOVUPS      Z3, (R13)
+	ADDQ         R8, R13
+	ADDQ         $+64, BX
+	ADDQ         $+64, CX
+	ADDQ         $+64, R9
+	ADDQ         $+64, R10
+	ADDQ         $-1, DX
+	CMPQ         DX, $+0
+	JGT          vector8
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	MOVQ         BX, c_In+0(FP)
+	MOVQ         CX, c_Out+8(FP)
+	ADDQ         $-4, AX
+	CMPQ         AX, $+4
+	JGE          pixels7
+
+done6:
+	CMPQ AX, $+2
+	JLT  done11
+
+pixels12:
+	VBROADCASTSS c_Shift+104(FP), Z8
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	MOVQ         c_Vectors+56(FP), DX
+	MOVQ         c_InColumn+80(FP), SI
+	MOVQ         c_WeightColumn+88(FP), DI
+	MOVQ         c_OutStep+72(FP), R8
+	MOVQ         c_Weights+24(FP), R9
+	MOVQ         c_Bias+32(FP), R10
+
+vector13:
+	VMOVUPS (R10), Z0
+	VMOVUPS (R10), Z1
+	MOVQ    c_Taps+16(FP), R11
+	MOVQ    c_Count+40(FP), R12
+	CMPQ    R12, $+1
+	JLT     done14
+
+row15:
+	MOVL        4(R11), R13
+	ADDQ        R9, R13
+	VMOVUPS     (R13), Z2
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Z3
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Z4
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Z5
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Z6
+	ADDQ        DI, R13
+	MOVL        (R11), R13
+	ADDQ        BX, R13
+	VMOVUPS     (R13), Z7
+	ADDQ        SI, R13
+	VFMADD231PS Z2, Z7, Z0
+	VMOVUPS     (R13), Z7
+	ADDQ        SI, R13
+	VFMADD231PS Z3, Z7, Z0
+	VFMADD231PS Z2, Z7, Z1
+	VMOVUPS     (R13), Z7
+	ADDQ        SI, R13
+	VFMADD231PS Z4, Z7, Z0
+	VFMADD231PS Z3, Z7, Z1
+	VMOVUPS     (R13), Z7
+	ADDQ        SI, R13
+	VFMADD231PS Z5, Z7, Z0
+	VFMADD231PS Z4, Z7, Z1
+	VMOVUPS     (R13), Z7
+	ADDQ        SI, R13
+	VFMADD231PS Z6, Z7, Z0
+	VFMADD231PS Z5, Z7, Z1
+	VMOVUPS     (R13), Z7
+	ADDQ        SI, R13
+	VFMADD231PS Z6, Z7, Z1
+	ADDQ        $+8, R11
+	ADDQ        $-1, R12
+	CMPQ        R12, $+1
+	JGE         row15
+
+done14:
+	VBROADCASTSS c_Low+96(FP), Z2
+	VBROADCASTSS c_High+100(FP), Z3
+	VBROADCASTSS c_Zero+108(FP), Z4
+	MOVQ         CX, R13
+	VMAXPS       Z0, Z2, Z0
+	VMINPS       Z0, Z3, Z0
+	VMOVUPS      Z0, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Z1, Z2, Z1
+	VMINPS       Z1, Z3, Z1
+	VMOVUPS      Z1, (R13)
+	ADDQ         R8, R13
+	ADDQ         $+64, BX
+	ADDQ         $+64, CX
+	ADDQ         $+64, R9
+	ADDQ         $+64, R10
+	ADDQ         $-1, DX
+	CMPQ         DX, $+0
+	JGT          vector13
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	MOVQ         BX, c_In+0(FP)
+	MOVQ         CX, c_Out+8(FP)
+	ADDQ         $-2, AX
+	CMPQ         AX, $+2
+	JGE          pixels12
+
+done11:
+	CMPQ AX, $+1
+	JLT  done16
+
+pixels17:
+	VBROADCASTSS c_Shift+104(FP), Z7
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	MOVQ         c_Vectors+56(FP), DX
+	MOVQ         c_InColumn+80(FP), SI
+	MOVQ         c_WeightColumn+88(FP), DI
+	MOVQ         c_OutStep+72(FP), R8
+	MOVQ         c_Weights+24(FP), R9
+	MOVQ         c_Bias+32(FP), R10
+
+vector18:
+	VMOVUPS (R10), Z0
+	MOVQ    c_Taps+16(FP), R11
+	MOVQ    c_Count+40(FP), R12
+	CMPQ    R12, $+1
+	JLT     done19
+
+row20:
+	MOVL        4(R11), R13
+	ADDQ        R9, R13
+	VMOVUPS     (R13), Z1
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Z2
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Z3
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Z4
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Z5
+	ADDQ        DI, R13
+	MOVL        (R11), R13
+	ADDQ        BX, R13
+	VMOVUPS     (R13), Z6
+	ADDQ        SI, R13
+	VFMADD231PS Z1, Z6, Z0
+	VMOVUPS     (R13), Z6
+	ADDQ        SI, R13
+	VFMADD231PS Z2, Z6, Z0
+	VMOVUPS     (R13), Z6
+	ADDQ        SI, R13
+	VFMADD231PS Z3, Z6, Z0
+	VMOVUPS     (R13), Z6
+	ADDQ        SI, R13
+	VFMADD231PS Z4, Z6, Z0
+	VMOVUPS     (R13), Z6
+	ADDQ        SI, R13
+	VFMADD231PS Z5, Z6, Z0
+	ADDQ        $+8, R11
+	ADDQ        $-1, R12
+	CMPQ        R12, $+1
+	JGE         row20
+
+done19:
+	VBROADCASTSS c_Low+96(FP), Z1
+	VBROADCASTSS c_High+100(FP), Z2
+	VBROADCASTSS c_Zero+108(FP), Z3
+	MOVQ         CX, R13
+	VMAXPS       Z0, Z1, Z0
+	VMINPS       Z0, Z2, Z0
+	VMOVUPS      Z0, (R13)
+	ADDQ         R8, R13
+	ADDQ         $+64, BX
+	ADDQ         $+64, CX
+	ADDQ         $+64, R9
+	ADDQ         $+64, R10
+	ADDQ         $-1, DX
+	CMPQ         DX, $+0
+	JGT          vector18
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	MOVQ         BX, c_In+0(FP)
+	MOVQ         CX, c_Out+8(FP)
+	ADDQ         $-1, AX
+	CMPQ         AX, $+1
+	JGE          pixels17
+
+done16:
+	VZEROUPPER
+	RET
+
+// func avx512DepthwiseRows5By2(c Window)
+TEXT ·avx512DepthwiseRows5By2(SB), NOSPLIT, $0-112
+	MOVQ c_Pixels+48(FP), AX
+	CMPQ AX, $+8
+	JLT  done1
+
+pixels2:
+	VBROADCASTSS c_Shift+104(FP), Z14
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	MOVQ         c_Vectors+56(FP), DX
+	MOVQ         c_InColumn+80(FP), SI
+	MOVQ         c_WeightColumn+88(FP), DI
+	MOVQ         c_OutStep+72(FP), R8
+	MOVQ         c_Weights+24(FP), R9
+	MOVQ         c_Bias+32(FP), R10
+
+vector3:
+	VMOVUPS (R10), Z0
+	VMOVUPS (R10), Z1
+	VMOVUPS (R10), Z2
+	VMOVUPS (R10), Z3
+	VMOVUPS (R10), Z4
+	VMOVUPS (R10), Z5
+	VMOVUPS (R10), Z6
+	VMOVUPS (R10), Z7
+	MOVQ    c_Taps+16(FP), R11
+	MOVQ    c_Count+40(FP), R12
+	CMPQ    R12, $+1
+	JLT     done4
+
+row5:
+	MOVL        4(R11), R13
+	ADDQ        R9, R13
+	VMOVUPS     (R13), Z8
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Z9
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Z10
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Z11
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Z12
+	ADDQ        DI, R13
+	MOVL        (R11), R13
+	ADDQ        BX, R13
+	VMOVUPS     (R13), Z13
+	ADDQ        SI, R13
+	VFMADD231PS Z8, Z13, Z0
+	VMOVUPS     (R13), Z13
+	ADDQ        SI, R13
+	VFMADD231PS Z9, Z13, Z0
+	VMOVUPS     (R13), Z13
+	ADDQ        SI, R13
+	VFMADD231PS Z10, Z13, Z0
+	VFMADD231PS Z8, Z13, Z1
+	VMOVUPS     (R13), Z13
+	ADDQ        SI, R13
+	VFMADD231PS Z11, Z13, Z0
+	VFMADD231PS Z9, Z13, Z1
+	VMOVUPS     (R13), Z13
+	ADDQ        SI, R13
+	VFMADD231PS Z12, Z13, Z0
+	VFMADD231PS Z10, Z13, Z1
+	VFMADD231PS Z8, Z13, Z2
+	VMOVUPS     (R13), Z13
+	ADDQ        SI, R13
+	VFMADD231PS Z11, Z13, Z1
+	VFMADD231PS Z9, Z13, Z2
+	VMOVUPS     (R13), Z13
+	ADDQ        SI, R13
+	VFMADD231PS Z12, Z13, Z1
+	VFMADD231PS Z10, Z13, Z2
+	VFMADD231PS Z8, Z13, Z3
+	VMOVUPS     (R13), Z13
+	ADDQ        SI, R13
+	VFMADD231PS Z11, Z13, Z2
+	VFMADD231PS Z9, Z13, Z3
+	VMOVUPS     (R13), Z13
+	ADDQ        SI, R13
+	VFMADD231PS Z12, Z13, Z2
+	VFMADD231PS Z10, Z13, Z3
+	VFMADD231PS Z8, Z13, Z4
+	VMOVUPS     (R13), Z13
+	ADDQ        SI, R13
+	VFMADD231PS Z11, Z13, Z3
+	VFMADD231PS Z9, Z13, Z4
+	VMOVUPS     (R13), Z13
+	ADDQ        SI, R13
+	VFMADD231PS Z12, Z13, Z3
+	VFMADD231PS Z10, Z13, Z4
+	VFMADD231PS Z8, Z13, Z5
+	VMOVUPS     (R13), Z13
+	ADDQ        SI, R13
+	VFMADD231PS Z11, Z13, Z4
+	VFMADD231PS Z9, Z13, Z5
+	VMOVUPS     (R13), Z13
+	ADDQ        SI, R13
+	VFMADD231PS Z12, Z13, Z4
+	VFMADD231PS Z10, Z13, Z5
+	VFMADD231PS Z8, Z13, Z6
+	VMOVUPS     (R13), Z13
+	ADDQ        SI, R13
+	VFMADD231PS Z11, Z13, Z5
+	VFMADD231PS Z9, Z13, Z6
+	VMOVUPS     (R13), Z13
+	ADDQ        SI, R13
+	VFMADD231PS Z12, Z13, Z5
+	VFMADD231PS Z10, Z13, Z6
+	VFMADD231PS Z8, Z13, Z7
+	VMOVUPS     (R13), Z13
+	ADDQ        SI, R13
+	VFMADD231PS Z11, Z13, Z6
+	VFMADD231PS Z9, Z13, Z7
+	VMOVUPS     (R13), Z13
+	ADDQ        SI, R13
+	VFMADD231PS Z12, Z13, Z6
+	VFMADD231PS Z10, Z13, Z7
+	VMOVUPS     (R13), Z13
+	ADDQ        SI, R13
+	VFMADD231PS Z11, Z13, Z7
+	VMOVUPS     (R13), Z13
+	ADDQ        SI, R13
+	VFMADD231PS Z12, Z13, Z7
+	ADDQ        $+8, R11
+	ADDQ        $-1, R12
+	CMPQ        R12, $+1
+	JGE         row5
+
+done4:
+	VBROADCASTSS c_Low+96(FP), Z8
+	VBROADCASTSS c_High+100(FP), Z9
+	VBROADCASTSS c_Zero+108(FP), Z10
+	MOVQ         CX, R13
+	VMAXPS       Z0, Z8, Z0
+	VMINPS       Z0, Z9, Z0
+	VMOVUPS      Z0, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Z1, Z8, Z1
+	VMINPS       Z1, Z9, Z1
+	VMOVUPS      Z1, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Z2, Z8, Z2
+	VMINPS       Z2, Z9, Z2
+	VMOVUPS      Z2, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Z3, Z8, Z3
+	VMINPS       Z3, Z9, Z3
+	VMOVUPS      Z3, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Z4, Z8, Z4
+	VMINPS       Z4, Z9, Z4
+	VMOVUPS      Z4, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Z5, Z8, Z5
+	VMINPS       Z5, Z9, Z5
+	VMOVUPS      Z5, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Z6, Z8, Z6
+	VMINPS       Z6, Z9, Z6
+	VMOVUPS      Z6, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Z7, Z8, Z7
+	VMINPS       Z7, Z9, Z7
+	VMOVUPS      Z7, (R13)
+	ADDQ         R8, R13
+	ADDQ         $+64, BX
+	ADDQ         $+64, CX
+	ADDQ         $+64, R9
+	ADDQ         $+64, R10
+	ADDQ         $-1, DX
+	CMPQ         DX, $+0
+	JGT          vector3
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	MOVQ         BX, c_In+0(FP)
+	MOVQ         CX, c_Out+8(FP)
+	ADDQ         $-8, AX
+	CMPQ         AX, $+8
+	JGE          pixels2
+
+done1:
+	CMPQ AX, $+4
+	JLT  done6
+
+pixels7:
+	VBROADCASTSS c_Shift+104(FP), Z10
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	MOVQ         c_Vectors+56(FP), DX
+	MOVQ         c_InColumn+80(FP), SI
+	MOVQ         c_WeightColumn+88(FP), DI
+	MOVQ         c_OutStep+72(FP), R8
+	MOVQ         c_Weights+24(FP), R9
+	MOVQ         c_Bias+32(FP), R10
+
+vector8:
+	VMOVUPS (R10), Z0
+	VMOVUPS (R10), Z1
+	VMOVUPS (R10), Z2
+	VMOVUPS (R10), Z3
+	MOVQ    c_Taps+16(FP), R11
+	MOVQ    c_Count+40(FP), R12
+	CMPQ    R12, $+1
+	JLT     done9
+
+row10:
+	MOVL        4(R11), R13
+	ADDQ        R9, R13
+	VMOVUPS     (R13), Z4
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Z5
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Z6
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Z7
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Z8
+	ADDQ        DI, R13
+	MOVL        (R11), R13
+	ADDQ        BX, R13
+	VMOVUPS     (R13), Z9
+	ADDQ        SI, R13
+	VFMADD231PS Z4, Z9, Z0
+	VMOVUPS     (R13), Z9
+	ADDQ        SI, R13
+	VFMADD231PS Z5, Z9, Z0
+	VMOVUPS     (R13), Z9
+	ADDQ        SI, R13
+	VFMADD231PS Z6, Z9, Z0
+	VFMADD231PS Z4, Z9, Z1
+	VMOVUPS     (R13), Z9
+	ADDQ        SI, R13
+	VFMADD231PS Z7, Z9, Z0
+	VFMADD231PS Z5, Z9, Z1
+	VMOVUPS     (R13), Z9
+	ADDQ        SI, R13
+	VFMADD231PS Z8, Z9, Z0
+	VFMADD231PS Z6, Z9, Z1
+	VFMADD231PS Z4, Z9, Z2
+	VMOVUPS     (R13), Z9
+	ADDQ        SI, R13
+	VFMADD231PS Z7, Z9, Z1
+	VFMADD231PS Z5, Z9, Z2
+	VMOVUPS     (R13), Z9
+	ADDQ        SI, R13
+	VFMADD231PS Z8, Z9, Z1
+	VFMADD231PS Z6, Z9, Z2
+	VFMADD231PS Z4, Z9, Z3
+	VMOVUPS     (R13), Z9
+	ADDQ        SI, R13
+	VFMADD231PS Z7, Z9, Z2
+	VFMADD231PS Z5, Z9, Z3
+	VMOVUPS     (R13), Z9
+	ADDQ        SI, R13
+	VFMADD231PS Z8, Z9, Z2
+	VFMADD231PS Z6, Z9, Z3
+	VMOVUPS     (R13), Z9
+	ADDQ        SI, R13
+	VFMADD231PS Z7, Z9, Z3
+	VMOVUPS     (R13), Z9
+	ADDQ        SI, R13
+	VFMADD231PS Z8, Z9, Z3
+	ADDQ        $+8, R11
+	ADDQ        $-1, R12
+	CMPQ        R12, $+1
+	JGE         row10
+
+done9:
+	VBROADCASTSS c_Low+96(FP), Z4
+	VBROADCASTSS c_High+100(FP), Z5
+	VBROADCASTSS c_Zero+108(FP), Z6
+	MOVQ         CX, R13
+	VMAXPS       Z0, Z4, Z0
+	VMINPS       Z0, Z5, Z0
+	VMOVUPS      Z0, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Z1, Z4, Z1
+	VMINPS       Z1, Z5, Z1
+	VMOVUPS      Z1, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Z2, Z4, Z2
+	VMINPS       Z2, Z5, Z2
+	VMOVUPS      Z2, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Z3, Z4, Z3
+	VMINPS       Z3, Z5, Z3
+	VMOVUPS      Z3, (R13)
+	ADDQ         R8, R13
+	ADDQ         $+64, BX
+	ADDQ         $+64, CX
+	ADDQ         $+64, R9
+	ADDQ         $+64, R10
+	ADDQ         $-1, DX
+	CMPQ         DX, $+0
+	JGT          vector8
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	MOVQ         BX, c_In+0(FP)
+	MOVQ         CX, c_Out+8(FP)
+	ADDQ         $-4, AX
+	CMPQ         AX, $+4
+	JGE          pixels7
+
+done6:
+	CMPQ AX, $+2
+	JLT  done11
+
+pixels12:
+	VBROADCASTSS c_Shift+104(FP), Z8
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	MOVQ         c_Vectors+56(FP), DX
+	MOVQ         c_InColumn+80(FP), SI
+	MOVQ         c_WeightColumn+88(FP), DI
+	MOVQ         c_OutStep+72(FP), R8
+	MOVQ         c_Weights+24(FP), R9
+	MOVQ         c_Bias+32(FP), R10
+
+vector13:
+	VMOVUPS (R10), Z0
+	VMOVUPS (R10), Z1
+	MOVQ    c_Taps+16(FP), R11
+	MOVQ    c_Count+40(FP), R12
+	CMPQ    R12, $+1
+	JLT     done14
+
+row15:
+	MOVL        4(R11), R13
+	ADDQ        R9, R13
+	VMOVUPS     (R13), Z2
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Z3
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Z4
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Z5
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Z6
+	ADDQ        DI, R13
+	MOVL        (R11), R13
+	ADDQ        BX, R13
+	VMOVUPS     (R13), Z7
+	ADDQ        SI, R13
+	VFMADD231PS Z2, Z7, Z0
+	VMOVUPS     (R13), Z7
+	ADDQ        SI, R13
+	VFMADD231PS Z3, Z7, Z0
+	VMOVUPS     (R13), Z7
+	ADDQ        SI, R13
+	VFMADD231PS Z4, Z7, Z0
+	VFMADD231PS Z2, Z7, Z1
+	VMOVUPS     (R13), Z7
+	ADDQ        SI, R13
+	VFMADD231PS Z5, Z7, Z0
+	VFMADD231PS Z3, Z7, Z1
+	VMOVUPS     (R13), Z7
+	ADDQ        SI, R13
+	VFMADD231PS Z6, Z7, Z0
+	VFMADD231PS Z4, Z7, Z1
+	VMOVUPS     (R13), Z7
+	ADDQ        SI, R13
+	VFMADD231PS Z5, Z7, Z1
+	VMOVUPS     (R13), Z7
+	ADDQ        SI, R13
+	VFMADD231PS Z6, Z7, Z1
+	ADDQ        $+8, R11
+	ADDQ        $-1, R12
+	CMPQ        R12, $+1
+	JGE         row15
+
+done14:
+	VBROADCASTSS c_Low+96(FP), Z2
+	VBROADCASTSS c_High+100(FP), Z3
+	VBROADCASTSS c_Zero+108(FP), Z4
+	MOVQ         CX, R13
+	VMAXPS       Z0, Z2, Z0
+	VMINPS       Z0, Z3, Z0
+	VMOVUPS      Z0, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Z1, Z2, Z1
+	VMINPS       Z1, Z3, Z1
+	VMOVUPS      Z1, (R13)
+	ADDQ         R8, R13
+	ADDQ         $+64, BX
+	ADDQ         $+64, CX
+	ADDQ         $+64, R9
+	ADDQ         $+64, R10
+	ADDQ         $-1, DX
+	CMPQ         DX, $+0
+	JGT          vector13
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	MOVQ         BX, c_In+0(FP)
+	MOVQ         CX, c_Out+8(FP)
+	ADDQ         $-2, AX
+	CMPQ         AX, $+2
+	JGE          pixels12
+
+done11:
+	CMPQ AX, $+1
+	JLT  done16
+
+pixels17:
+	VBROADCASTSS c_Shift+104(FP), Z7
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	MOVQ         c_Vectors+56(FP), DX
+	MOVQ         c_InColumn+80(FP), SI
+	MOVQ         c_WeightColumn+88(FP), DI
+	MOVQ         c_OutStep+72(FP), R8
+	MOVQ         c_Weights+24(FP), R9
+	MOVQ         c_Bias+32(FP), R10
+
+vector18:
+	VMOVUPS (R10), Z0
+	MOVQ    c_Taps+16(FP), R11
+	MOVQ    c_Count+40(FP), R12
+	CMPQ    R12, $+1
+	JLT     done19
+
+row20:
+	MOVL        4(R11), R13
+	ADDQ        R9, R13
+	VMOVUPS     (R13), Z1
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Z2
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Z3
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Z4
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Z5
+	ADDQ        DI, R13
+	MOVL        (R11), R13
+	ADDQ        BX, R13
+	VMOVUPS     (R13), Z6
+	ADDQ        SI, R13
+	VFMADD231PS Z1, Z6, Z0
+	VMOVUPS     (R13), Z6
+	ADDQ        SI, R13
+	VFMADD231PS Z2, Z6, Z0
+	VMOVUPS     (R13), Z6
+	ADDQ        SI, R13
+	VFMADD231PS Z3, Z6, Z0
+	VMOVUPS     (R13), Z6
+	ADDQ        SI, R13
+	VFMADD231PS Z4, Z6, Z0
+	VMOVUPS     (R13), Z6
+	ADDQ        SI, R13
+	VFMADD231PS Z5, Z6, Z0
+	ADDQ        $+8, R11
+	ADDQ        $-1, R12
+	CMPQ        R12, $+1
+	JGE         row20
+
+done19:
+	VBROADCASTSS c_Low+96(FP), Z1
+	VBROADCASTSS c_High+100(FP), Z2
+	VBROADCASTSS c_Zero+108(FP), Z3
+	MOVQ         CX, R13
+	VMAXPS       Z0, Z1, Z0
+	VMINPS       Z0, Z2, Z0
+	VMOVUPS      Z0, (R13)
+	ADDQ         R8, R13
+	ADDQ         $+64, BX
+	ADDQ         $+64, CX
+	ADDQ         $+64, R9
+	ADDQ         $+64, R10
+	ADDQ         $-1, DX
+	CMPQ         DX, $+0
+	JGT          vector18
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	MOVQ         BX, c_In+0(FP)
+	MOVQ         CX, c_Out+8(FP)
+	ADDQ         $-1, AX
+	CMPQ         AX, $+1
+	JGE          pixels17
+
+done16:
+	VZEROUPPER
+	RET
+
+// func avx512DepthwiseRows3By1Bytes(c Window)
+TEXT ·avx512DepthwiseRows3By1Bytes(SB), NOSPLIT, $0-112
+	MOVQ c_Pixels+48(FP), AX
+	CMPQ AX, $+8
+	JLT  done1
+
+pixels2:
+	VBROADCASTSS c_Shift+104(FP), Z12
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	MOVQ         c_Vectors+56(FP), DX
+	MOVQ         c_InColumn+80(FP), SI
+	MOVQ         c_WeightColumn+88(FP), DI
+	MOVQ         c_OutStep+72(FP), R8
+	MOVQ         c_Weights+24(FP), R9
+	MOVQ         c_Bias+32(FP), R10
+
+vector3:
+	VMOVUPS (R10), Z0
+	VMOVUPS (R10), Z1
+	VMOVUPS (R10), Z2
+	VMOVUPS (R10), Z3
+	VMOVUPS (R10), Z4
+	VMOVUPS (R10), Z5
+	VMOVUPS (R10), Z6
+	VMOVUPS (R10), Z7
+	MOVQ    c_Taps+16(FP), R11
+	MOVQ    c_Count+40(FP), R12
+	CMPQ    R12, $+1
+	JLT     done4
+
+row5:
+	MOVL        4(R11), R13
+	ADDQ        R9, R13
+	VMOVUPS     (R13), Z8
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Z9
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Z10
+	ADDQ        DI, R13
+	MOVL        (R11), R13
+	ADDQ        BX, R13
+	VPMOVZXBD   (R13), Z11
+	VCVTDQ2PS   Z11, Z11
+	VADDPS      Z12, Z11, Z11
+	ADDQ        SI, R13
+	VFMADD231PS Z8, Z11, Z0
+	VPMOVZXBD   (R13), Z11
+	VCVTDQ2PS   Z11, Z11
+	VADDPS      Z12, Z11, Z11
+	ADDQ        SI, R13
+	VFMADD231PS Z9, Z11, Z0
+	VFMADD231PS Z8, Z11, Z1
+	VPMOVZXBD   (R13), Z11
+	VCVTDQ2PS   Z11, Z11
+	VADDPS      Z12, Z11, Z11
+	ADDQ        SI, R13
+	VFMADD231PS Z10, Z11, Z0
+	VFMADD231PS Z9, Z11, Z1
+	VFMADD231PS Z8, Z11, Z2
+	VPMOVZXBD   (R13), Z11
+	VCVTDQ2PS   Z11, Z11
+	VADDPS      Z12, Z11, Z11
+	ADDQ        SI, R13
+	VFMADD231PS Z10, Z11, Z1
+	VFMADD231PS Z9, Z11, Z2
+	VFMADD231PS Z8, Z11, Z3
+	VPMOVZXBD   (R13), Z11
+	VCVTDQ2PS   Z11, Z11
+	VADDPS      Z12, Z11, Z11
+	ADDQ        SI, R13
+	VFMADD231PS Z10, Z11, Z2
+	VFMADD231PS Z9, Z11, Z3
+	VFMADD231PS Z8, Z11, Z4
+	VPMOVZXBD   (R13), Z11
+	VCVTDQ2PS   Z11, Z11
+	VADDPS      Z12, Z11, Z11
+	ADDQ        SI, R13
+	VFMADD231PS Z10, Z11, Z3
+	VFMADD231PS Z9, Z11, Z4
+	VFMADD231PS Z8, Z11, Z5
+	VPMOVZXBD   (R13), Z11
+	VCVTDQ2PS   Z11, Z11
+	VADDPS      Z12, Z11, Z11
+	ADDQ        SI, R13
+	VFMADD231PS Z10, Z11, Z4
+	VFMADD231PS Z9, Z11, Z5
+	VFMADD231PS Z8, Z11, Z6
+	VPMOVZXBD   (R13), Z11
+	VCVTDQ2PS   Z11, Z11
+	VADDPS      Z12, Z11, Z11
+	ADDQ        SI, R13
+	VFMADD231PS Z10, Z11, Z5
+	VFMADD231PS Z9, Z11, Z6
+	VFMADD231PS Z8, Z11, Z7
+	VPMOVZXBD   (R13), Z11
+	VCVTDQ2PS   Z11, Z11
+	VADDPS      Z12, Z11, Z11
+	ADDQ        SI, R13
+	VFMADD231PS Z10, Z11, Z6
+	VFMADD231PS Z9, Z11, Z7
+	VPMOVZXBD   (R13), Z11
+	VCVTDQ2PS   Z11, Z11
+	VADDPS      Z12, Z11, Z11
+	ADDQ        SI, R13
+	VFMADD231PS Z10, Z11, Z7
+	ADDQ        $+8, R11
+	ADDQ        $-1, R12
+	CMPQ        R12, $+1
+	JGE         row5
+
+done4:
+	VBROADCASTSS c_Low+96(FP), Z8
+	VBROADCASTSS c_High+100(FP), Z9
+	VBROADCASTSS c_Zero+108(FP), Z10
+	MOVQ         CX, R13
+	VMAXPS       Z0, Z8, Z0
+	VMINPS       Z0, Z9, Z0
+	VCVTPS2DQ    Z0, Z0
+	VPADDD       Z10, Z0, Z0
+	VPMOVDB      Z0, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Z1, Z8, Z1
+	VMINPS       Z1, Z9, Z1
+	VCVTPS2DQ    Z1, Z1
+	VPADDD       Z10, Z1, Z1
+	VPMOVDB      Z1, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Z2, Z8, Z2
+	VMINPS       Z2, Z9, Z2
+	VCVTPS2DQ    Z2, Z2
+	VPADDD       Z10, Z2, Z2
+	VPMOVDB      Z2, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Z3, Z8, Z3
+	VMINPS       Z3, Z9, Z3
+	VCVTPS2DQ    Z3, Z3
+	VPADDD       Z10, Z3, Z3
+	VPMOVDB      Z3, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Z4, Z8, Z4
+	VMINPS       Z4, Z9, Z4
+	VCVTPS2DQ    Z4, Z4
+	VPADDD       Z10, Z4, Z4
+	VPMOVDB      Z4, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Z5, Z8, Z5
+	VMINPS       Z5, Z9, Z5
+	VCVTPS2DQ    Z5, Z5
+	VPADDD       Z10, Z5, Z5
+	VPMOVDB      Z5, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Z6, Z8, Z6
+	VMINPS       Z6, Z9, Z6
+	VCVTPS2DQ    Z6, Z6
+	VPADDD       Z10, Z6, Z6
+	VPMOVDB      Z6, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Z7, Z8, Z7
+	VMINPS       Z7, Z9, Z7
+	VCVTPS2DQ    Z7, Z7
+	VPADDD       Z10, Z7, Z7
+	VPMOVDB      Z7, (R13)
+	ADDQ         R8, R13
+	ADDQ         $+16, BX
+	ADDQ         $+16, CX
+	ADDQ         $+64, R9
+	ADDQ         $+64, R10
+	ADDQ         $-1, DX
+	CMPQ         DX, $+0
+	JGT          vector3
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	MOVQ         BX, c_In+0(FP)
+	MOVQ         CX, c_Out+8(FP)
+	ADDQ         $-8, AX
+	CMPQ         AX, $+8
+	JGE          pixels2
+
+done1:
+	CMPQ AX, $+4
+	JLT  done6
+
+pixels7:
+	VBROADCASTSS c_Shift+104(FP), Z8
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	MOVQ         c_Vectors+56(FP), DX
+	MOVQ         c_InColumn+80(FP), SI
+	MOVQ         c_WeightColumn+88(FP), DI
+	MOVQ         c_OutStep+72(FP), R8
+	MOVQ         c_Weights+24(FP), R9
+	MOVQ         c_Bias+32(FP), R10
+
+vector8:
+	VMOVUPS (R10), Z0
+	VMOVUPS (R10), Z1
+	VMOVUPS (R10), Z2
+	VMOVUPS (R10), Z3
+	MOVQ    c_Taps+16(FP), R11
+	MOVQ    c_Count+40(FP), R12
+	CMPQ    R12, $+1
+	JLT     done9
+
+row10:
+	MOVL        4(R11), R13
+	ADDQ        R9, R13
+	VMOVUPS     (R13), Z4
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Z5
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Z6
+	ADDQ        DI, R13
+	MOVL        (R11), R13
+	ADDQ        BX, R13
+	VPMOVZXBD   (R13), Z7
+	VCVTDQ2PS   Z7, Z7
+	VADDPS      Z8, Z7, Z7
+	ADDQ        SI, R13
+	VFMADD231PS Z4, Z7, Z0
+	VPMOVZXBD   (R13), Z7
+	VCVTDQ2PS   Z7, Z7
+	VADDPS      Z8, Z7, Z7
+	ADDQ        SI, R13
+	VFMADD231PS Z5, Z7, Z0
+	VFMADD231PS Z4, Z7, Z1
+	VPMOVZXBD   (R13), Z7
+	VCVTDQ2PS   Z7, Z7
+	VADDPS      Z8, Z7, Z7
+	ADDQ        SI, R13
+	VFMADD231PS Z6, Z7, Z0
+	VFMADD231PS Z5, Z7, Z1
+	VFMADD231PS Z4, Z7, Z2
+	VPMOVZXBD   (R13), Z7
+	VCVTDQ2PS   Z7, Z7
+	VADDPS      Z8, Z7, Z7
+	ADDQ        SI, R13
+	VFMADD231PS Z6, Z7, Z1
+	VFMADD231PS Z5, Z7, Z2
+	VFMADD231PS Z4, Z7, Z3
+	VPMOVZXBD   (R13), Z7
+	VCVTDQ2PS   Z7, Z7
+	VADDPS      Z8, Z7, Z7
+	ADDQ        SI, R13
+	VFMADD231PS Z6, Z7, Z2
+	VFMADD231PS Z5, Z7, Z3
+	VPMOVZXBD   (R13), Z7
+	VCVTDQ2PS   Z7, Z7
+	VADDPS      Z8, Z7, Z7
+	ADDQ        SI, R13
+	VFMADD231PS Z6, Z7, Z3
+	ADDQ        $+8, R11
+	ADDQ        $-1, R12
+	CMPQ        R12, $+1
+	JGE         row10
+
+done9:
+	VBROADCASTSS c_Low+96(FP), Z4
+	VBROADCASTSS c_High+100(FP), Z5
+	VBROADCASTSS c_Zero+108(FP), Z6
+	MOVQ         CX, R13
+	VMAXPS       Z0, Z4, Z0
+	VMINPS       Z0, Z5, Z0
+	VCVTPS2DQ    Z0, Z0
+	VPADDD       Z6, Z0, Z0
+	VPMOVDB      Z0, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Z1, Z4, Z1
+	VMINPS       Z1, Z5, Z1
+	VCVTPS2DQ    Z1, Z1
+	VPADDD       Z6, Z1, Z1
+	VPMOVDB      Z1, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Z2, Z4, Z2
+	VMINPS       Z2, Z5, Z2
+	VCVTPS2DQ    Z2, Z2
+	VPADDD       Z6, Z2, Z2
+	VPMOVDB      Z2, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Z3, Z4, Z3
+	VMINPS       Z3, Z5, Z3
+	VCVTPS2DQ    Z3, Z3
+	VPADDD       Z6, Z3, Z3
+	VPMOVDB      Z3, (R13)
+	ADDQ         R8, R13
+	ADDQ         $+16, BX
+	ADDQ         $+16, CX
+	ADDQ         $+64, R9
+	ADDQ         $+64, R10
+	ADDQ         $-1, DX
+	CMPQ         DX, $+0
+	JGT          vector8
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	MOVQ         BX, c_In+0(FP)
+	MOVQ         CX, c_Out+8(FP)
+	ADDQ         $-4, AX
+	CMPQ         AX, $+4
+	JGE          pixels7
+
+done6:
+	CMPQ AX, $+2
+	JLT  done11
+
+pixels12:
+	VBROADCASTSS c_Shift+104(FP), Z6
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	MOVQ         c_Vectors+56(FP), DX
+	MOVQ         c_InColumn+80(FP), SI
+	MOVQ         c_WeightColumn+88(FP), DI
+	MOVQ         c_OutStep+72(FP), R8
+	MOVQ         c_Weights+24(FP), R9
+	MOVQ         c_Bias+32(FP), R10
+
+vector13:
+	VMOVUPS (R10), Z0
+	VMOVUPS (R10), Z1
+	MOVQ    c_Taps+16(FP), R11
+	MOVQ    c_Count+40(FP), R12
+	CMPQ    R12, $+1
+	JLT     done14
+
+row15:
+	MOVL        4(R11), R13
+	ADDQ        R9, R13
+	VMOVUPS     (R13), Z2
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Z3
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Z4
+	ADDQ        DI, R13
+	MOVL        (R11), R13
+	ADDQ        BX, R13
+	VPMOVZXBD   (R13), Z5
+	VCVTDQ2PS   Z5, Z5
+	VADDPS      Z6, Z5, Z5
+	ADDQ        SI, R13
+	VFMADD231PS Z2, Z5, Z0
+	VPMOVZXBD   (R13), Z5
+	VCVTDQ2PS   Z5, Z5
+	VADDPS      Z6, Z5, Z5
+	ADDQ        SI, R13
+	VFMADD231PS Z3, Z5, Z0
+	VFMADD231PS Z2, Z5, Z1
+	VPMOVZXBD   (R13), Z5
+	VCVTDQ2PS   Z5, Z5
+	VADDPS      Z6, Z5, Z5
+	ADDQ        SI, R13
+	VFMADD231PS Z4, Z5, Z0
+	VFMADD231PS Z3, Z5, Z1
+	VPMOVZXBD   (R13), Z5
+	VCVTDQ2PS   Z5, Z5
+	VADDPS      Z6, Z5, Z5
+	ADDQ        SI, R13
+	VFMADD231PS Z4, Z5, Z1
+	ADDQ        $+8, R11
+	ADDQ        $-1, R12
+	CMPQ        R12, $+1
+	JGE         row15
+
+done14:
+	VBROADCASTSS c_Low+96(FP), Z2
+	VBROADCASTSS c_High+100(FP), Z3
+	VBROADCASTSS c_Zero+108(FP), Z4
+	MOVQ         CX, R13
+	VMAXPS       Z0, Z2, Z0
+	VMINPS       Z0, Z3, Z0
+	VCVTPS2DQ    Z0, Z0
+	VPADDD       Z4, Z0, Z0
+	VPMOVDB      Z0, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Z1, Z2, Z1
+	VMINPS       Z1, Z3, Z1
+	VCVTPS2DQ    Z1, Z1
+	VPADDD       Z4, Z1, Z1
+	VPMOVDB      Z1, (R13)
+	ADDQ         R8, R13
+	ADDQ         $+16, BX
+	ADDQ         $+16, CX
+	ADDQ         $+64, R9
+	ADDQ         $+64, R10
+	ADDQ         $-1, DX
+	CMPQ         DX, $+0
+	JGT          vector13
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	MOVQ         BX, c_In+0(FP)
+	MOVQ         CX, c_Out+8(FP)
+	ADDQ         $-2, AX
+	CMPQ         AX, $+2
+	JGE          pixels12
+
+done11:
+	CMPQ AX, $+1
+	JLT  done16
+
+pixels17:
+	VBROADCASTSS c_Shift+104(FP), Z5
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	MOVQ         c_Vectors+56(FP), DX
+	MOVQ         c_InColumn+80(FP), SI
+	MOVQ         c_WeightColumn+88(FP), DI
+	MOVQ         c_OutStep+72(FP), R8
+	MOVQ         c_Weights+24(FP), R9
+	MOVQ         c_Bias+32(FP), R10
+
+vector18:
+	VMOVUPS (R10), Z0
+	MOVQ    c_Taps+16(FP), R11
+	MOVQ    c_Count+40(FP), R12
+	CMPQ    R12, $+1
+	JLT     done19
+
+row20:
+	MOVL        4(R11), R13
+	ADDQ        R9, R13
+	VMOVUPS     (R13), Z1
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Z2
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Z3
+	ADDQ        DI, R13
+	MOVL        (R11), R13
+	ADDQ        BX, R13
+	VPMOVZXBD   (R13), Z4
+	VCVTDQ2PS   Z4, Z4
+	VADDPS      Z5, Z4, Z4
+	ADDQ        SI, R13
+	VFMADD231PS Z1, Z4, Z0
+	VPMOVZXBD   (R13), Z4
+	VCVTDQ2PS   Z4, Z4
+	VADDPS      Z5, Z4, Z4
+	ADDQ        SI, R13
+	VFMADD231PS Z2, Z4, Z0
+	VPMOVZXBD   (R13), Z4
+	VCVTDQ2PS   Z4, Z4
+	VADDPS      Z5, Z4, Z4
+	ADDQ        SI, R13
+	VFMADD231PS Z3, Z4, Z0
+	ADDQ        $+8, R11
+	ADDQ        $-1, R12
+	CMPQ        R12, $+1
+	JGE         row20
+
+done19:
+	VBROADCASTSS c_Low+96(FP), Z1
+	VBROADCASTSS c_High+100(FP), Z2
+	VBROADCASTSS c_Zero+108(FP), Z3
+	MOVQ         CX, R13
+	VMAXPS       Z0, Z1, Z0
+	VMINPS       Z0, Z2, Z0
+	VCVTPS2DQ    Z0, Z0
+	VPADDD       Z3, Z0, Z0
+	VPMOVDB      Z0, (R13)
+	ADDQ         R8, R13
+	ADDQ         $+16, BX
+	ADDQ         $+16, CX
+	ADDQ         $+64, R9
+	ADDQ         $+64, R10
+	ADDQ         $-1, DX
+	CMPQ         DX, $+0
+	JGT          vector18
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	MOVQ         BX, c_In+0(FP)
+	MOVQ         CX, c_Out+8(FP)
+	ADDQ         $-1, AX
+	CMPQ         AX, $+1
+	JGE          pixels17
+
+done16:
+	VZEROUPPER
+	RET
+
+// func avx512DepthwiseRows3By2Bytes(c Window)
+TEXT ·avx512DepthwiseRows3By2Bytes(SB), NOSPLIT, $0-112
+	MOVQ c_Pixels+48(FP), AX
+	CMPQ AX, $+8
+	JLT  done1
+
+pixels2:
+	VBROADCASTSS c_Shift+104(FP), Z12
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	MOVQ         c_Vectors+56(FP), DX
+	MOVQ         c_InColumn+80(FP), SI
+	MOVQ         c_WeightColumn+88(FP), DI
+	MOVQ         c_OutStep+72(FP), R8
+	MOVQ         c_Weights+24(FP), R9
+	MOVQ         c_Bias+32(FP), R10
+
+vector3:
+	VMOVUPS (R10), Z0
+	VMOVUPS (R10), Z1
+	VMOVUPS (R10), Z2
+	VMOVUPS (R10), Z3
+	VMOVUPS (R10), Z4
+	VMOVUPS (R10), Z5
+	VMOVUPS (R10), Z6
+	VMOVUPS (R10), Z7
+	MOVQ    c_Taps+16(FP), R11
+	MOVQ    c_Count+40(FP), R12
+	CMPQ    R12, $+1
+	JLT     done4
+
+row5:
+	MOVL        4(R11), R13
+	ADDQ        R9, R13
+	VMOVUPS     (R13), Z8
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Z9
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Z10
+	ADDQ        DI, R13
+	MOVL        (R11), R13
+	ADDQ        BX, R13
+	VPMOVZXBD   (R13), Z11
+	VCVTDQ2PS   Z11, Z11
+	VADDPS      Z12, Z11, Z11
+	ADDQ        SI, R13
+	VFMADD231PS Z8, Z11, Z0
+	VPMOVZXBD   (R13), Z11
+	VCVTDQ2PS   Z11, Z11
+	VADDPS      Z12, Z11, Z11
+	ADDQ        SI, R13
+	VFMADD231PS Z9, Z11, Z0
+	VPMOVZXBD   (R13), Z11
+	VCVTDQ2PS   Z11, Z11
+	VADDPS      Z12, Z11, Z11
+	ADDQ        SI, R13
+	VFMADD231PS Z10, Z11, Z0
+	VFMADD231PS Z8, Z11, Z1
+	VPMOVZXBD   (R13), Z11
+	VCVTDQ2PS   Z11, Z11
+	VADDPS      Z12, Z11, Z11
+	ADDQ        SI, R13
+	VFMADD231PS Z9, Z11, Z1
+	VPMOVZXBD   (R13), Z11
+	VCVTDQ2PS   Z11, Z11
+	VADDPS      Z12, Z11, Z11
+	ADDQ        SI, R13
+	VFMADD231PS Z10, Z11, Z1
+	VFMADD231PS Z8, Z11, Z2
+	VPMOVZXBD   (R13), Z11
+	VCVTDQ2PS   Z11, Z11
+	VADDPS      Z12, Z11, Z11
+	ADDQ        SI, R13
+	VFMADD231PS Z9, Z11, Z2
+	VPMOVZXBD   (R13), Z11
+	VCVTDQ2PS   Z11, Z11
+	VADDPS      Z12, Z11, Z11
+	ADDQ        SI, R13
+	VFMADD231PS Z10, Z11, Z2
+	VFMADD231PS Z8, Z11, Z3
+	VPMOVZXBD   (R13), Z11
+	VCVTDQ2PS   Z11, Z11
+	VADDPS      Z12, Z11, Z11
+	ADDQ        SI, R13
+	VFMADD231PS Z9, Z11, Z3
+	VPMOVZXBD   (R13), Z11
+	VCVTDQ2PS   Z11, Z11
+	VADDPS      Z12, Z11, Z11
+	ADDQ        SI, R13
+	VFMADD231PS Z10, Z11, Z3
+	VFMADD231PS Z8, Z11, Z4
+	VPMOVZXBD   (R13), Z11
+	VCVTDQ2PS   Z11, Z11
+	VADDPS      Z12, Z11, Z11
+	ADDQ        SI, R13
+	VFMADD231PS Z9, Z11, Z4
+	VPMOVZXBD   (R13), Z11
+	VCVTDQ2PS   Z11, Z11
+	VADDPS      Z12, Z11, Z11
+	ADDQ        SI, R13
+	VFMADD231PS Z10, Z11, Z4
+	VFMADD231PS Z8, Z11, Z5
+	VPMOVZXBD   (R13), Z11
+	VCVTDQ2PS   Z11, Z11
+	VADDPS      Z12, Z11, Z11
+	ADDQ        SI, R13
+	VFMADD231PS Z9, Z11, Z5
+	VPMOVZXBD   (R13), Z11
+	VCVTDQ2PS   Z11, Z11
+	VADDPS      Z12, Z11, Z11
+	ADDQ        SI, R13
+	VFMADD231PS Z10, Z11, Z5
+	VFMADD231PS Z8, Z11, Z6
+	VPMOVZXBD   (R13), Z11
+	VCVTDQ2PS   Z11, Z11
+	VADDPS      Z12, Z11, Z11
+	ADDQ        SI, R13
+	VFMADD231PS Z9, Z11, Z6
+	VPMOVZXBD   (R13), Z11
+	VCVTDQ2PS   Z11, Z11
+	VADDPS      Z12, Z11, Z11
+	ADDQ        SI, R13
+	VFMADD231PS Z10, Z11, Z6
+	VFMADD231PS Z8, Z11, Z7
+	VPMOVZXBD   (R13), Z11
+	VCVTDQ2PS   Z11, Z11
+	VADDPS      Z12, Z11, Z11
+	ADDQ        SI, R13
+	VFMADD231PS Z9, Z11, Z7
+	VPMOVZXBD   (R13), Z11
+	VCVTDQ2PS   Z11, Z11
+	VADDPS      Z12, Z11, Z11
+	ADDQ        SI, R13
+	VFMADD231PS Z10, Z11, Z7
+	ADDQ        $+8, R11
+	ADDQ        $-1, R12
+	CMPQ        R12, $+1
+	JGE         row5
+
+done4:
+	VBROADCASTSS c_Low+96(FP), Z8
+	VBROADCASTSS c_High+100(FP), Z9
+	VBROADCASTSS c_Zero+108(FP), Z10
+	MOVQ         CX, R13
+	VMAXPS       Z0, Z8, Z0
+	VMINPS       Z0, Z9, Z0
+	VCVTPS2DQ    Z0, Z0
+	VPADDD       Z10, Z0, Z0
+	VPMOVDB      Z0, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Z1, Z8, Z1
+	VMINPS       Z1, Z9, Z1
+	VCVTPS2DQ    Z1, Z1
+	VPADDD       Z10, Z1, Z1
+	VPMOVDB      Z1, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Z2, Z8, Z2
+	VMINPS       Z2, Z9, Z2
+	VCVTPS2DQ    Z2, Z2
+	VPADDD       Z10, Z2, Z2
+	VPMOVDB      Z2, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Z3, Z8, Z3
+	VMINPS       Z3, Z9, Z3
+	VCVTPS2DQ    Z3, Z3
+	VPADDD       Z10, Z3, Z3
+	VPMOVDB      Z3, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Z4, Z8, Z4
+	VMINPS       Z4, Z9, Z4
+	VCVTPS2DQ    Z4, Z4
+	VPADDD       Z10, Z4, Z4
+	VPMOVDB      Z4, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Z5, Z8, Z5
+	VMINPS       Z5, Z9, Z5
+	VCVTPS2DQ    Z5, Z5
+	VPADDD       Z10, Z5, Z5
+	VPMOVDB      Z5, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Z6, Z8, Z6
+	VMINPS       Z6, Z9, Z6
+	VCVTPS2DQ    Z6, Z6
+	VPADDD       Z10, Z6, Z6
+	VPMOVDB      Z6, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Z7, Z8, Z7
+	VMINPS       Z7, Z9, Z7
+	VCVTPS2DQ    Z7, Z7
+	VPADDD       Z10, Z7, Z7
+	VPMOVDB      Z7, (R13)
+	ADDQ         R8, R13
+	ADDQ         $+16, BX
+	ADDQ         $+16, CX
+	ADDQ         $+64, R9
+	ADDQ         $+64, R10
+	ADDQ         $-1, DX
+	CMPQ         DX, $+0
+	JGT          vector3
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	MOVQ         BX, c_In+0(FP)
+	MOVQ         CX, c_Out+8(FP)
+	ADDQ         $-8, AX
+	CMPQ         AX, $+8
+	JGE          pixels2
+
+done1:
+	CMPQ AX, $+4
+	JLT  done6
+
+pixels7:
+	VBROADCASTSS c_Shift+104(FP), Z8
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	MOVQ         c_Vectors+56(FP), DX
+	MOVQ         c_InColumn+80(FP), SI
+	MOVQ         c_WeightColumn+88(FP), DI
+	MOVQ         c_OutStep+72(FP), R8
+	MOVQ         c_Weights+24(FP), R9
+	MOVQ         c_Bias+32(FP), R10
+
+vector8:
+	VMOVUPS (R10), Z0
+	VMOVUPS (R10), Z1
+	VMOVUPS (R10), Z2
+	VMOVUPS (R10), Z3
+	MOVQ    c_Taps+16(FP), R11
+	MOVQ    c_Count+40(FP), R12
+	CMPQ    R12, $+1
+	JLT     done9
+
+row10:
+	MOVL        4(R11), R13
+	ADDQ        R9, R13
+	VMOVUPS     (R13), Z4
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Z5
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Z6
+	ADDQ        DI, R13
+	MOVL        (R11), R13
+	ADDQ        BX, R13
+	VPMOVZXBD   (R13), Z7
+	VCVTDQ2PS   Z7, Z7
+	VADDPS      Z8, Z7, Z7
+	ADDQ        SI, R13
+	VFMADD231PS Z4, Z7, Z0
+	VPMOVZXBD   (R13), Z7
+	VCVTDQ2PS   Z7, Z7
+	VADDPS      Z8, Z7, Z7
+	ADDQ        SI, R13
+	VFMADD231PS Z5, Z7, Z0
+	VPMOVZXBD   (R13), Z7
+	VCVTDQ2PS   Z7, Z7
+	VADDPS      Z8, Z7, Z7
+	ADDQ        SI, R13
+	VFMADD231PS Z6, Z7, Z0
+	VFMADD231PS Z4, Z7, Z1
+	VPMOVZXBD   (R13), Z7
+	VCVTDQ2PS   Z7, Z7
+	VADDPS      Z8, Z7, Z7
+	ADDQ        SI, R13
+	VFMADD231PS Z5, Z7, Z1
+	VPMOVZXBD   (R13), Z7
+	VCVTDQ2PS   Z7, Z7
+	VADDPS      Z8, Z7, Z7
+	ADDQ        SI, R13
+	VFMADD231PS Z6, Z7, Z1
+	VFMADD231PS Z4, Z7, Z2
+	VPMOVZXBD   (R13), Z7
+	VCVTDQ2PS   Z7, Z7
+	VADDPS      Z8, Z7, Z7
+	ADDQ        SI, R13
+	VFMADD231PS Z5, Z7, Z2
+	VPMOVZXBD   (R13), Z7
+	VCVTDQ2PS   Z7, Z7
+	VADDPS      Z8, Z7, Z7
+	ADDQ        SI, R13
+	VFMADD231PS Z6, Z7, Z2
+	VFMADD231PS Z4, Z7, Z3
+	VPMOVZXBD   (R13), Z7
+	VCVTDQ2PS   Z7, Z7
+	VADDPS      Z8, Z7, Z7
+	ADDQ        SI, R13
+	VFMADD231PS Z5, Z7, Z3
+	VPMOVZXBD   (R13), Z7
+	VCVTDQ2PS   Z7, Z7
+	VADDPS      Z8, Z7, Z7
+	ADDQ        SI, R13
+	VFMADD231PS Z6, Z7, Z3
+	ADDQ        $+8, R11
+	ADDQ        $-1, R12
+	CMPQ        R12, $+1
+	JGE         row10
+
+done9:
+	VBROADCASTSS c_Low+96(FP), Z4
+	VBROADCASTSS c_High+100(FP), Z5
+	VBROADCASTSS c_Zero+108(FP), Z6
+	MOVQ         CX, R13
+	VMAXPS       Z0, Z4, Z0
+	VMINPS       Z0, Z5, Z0
+	VCVTPS2DQ    Z0, Z0
+	VPADDD       Z6, Z0, Z0
+	VPMOVDB      Z0, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Z1, Z4, Z1
+	VMINPS       Z1, Z5, Z1
+	VCVTPS2DQ    Z1, Z1
+	VPADDD       Z6, Z1, Z1
+	VPMOVDB      Z1, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Z2, Z4, Z2
+	VMINPS       Z2, Z5, Z2
+	VCVTPS2DQ    Z2, Z2
+	VPADDD       Z6, Z2, Z2
+	VPMOVDB      Z2, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Z3, Z4, Z3
+	VMINPS       Z3, Z5, Z3
+	VCVTPS2DQ    Z3, Z3
+	VPADDD       Z6, Z3, Z3
+	VPMOVDB      Z3, (R13)
+	ADDQ         R8, R13
+	ADDQ         $+16, BX
+	ADDQ         $+16, CX
+	ADDQ         $+64, R9
+	ADDQ         $+64, R10
+	ADDQ         $-1, DX
+	CMPQ         DX, $+0
+	JGT          vector8
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	MOVQ         BX, c_In+0(FP)
+	MOVQ         CX, c_Out+8(FP)
+	ADDQ         $-4, AX
+	CMPQ         AX, $+4
+	JGE          pixels7
+
+done6:
+	CMPQ AX, $+2
+	JLT  done11
+
+pixels12:
+	VBROADCASTSS c_Shift+104(FP), Z6
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	MOVQ         c_Vectors+56(FP), DX
+	MOVQ         c_InColumn+80(FP), SI
+	MOVQ         c_WeightColumn+88(FP), DI
+	MOVQ         c_OutStep+72(FP), R8
+	MOVQ         c_Weights+24(FP), R9
+	MOVQ         c_Bias+32(FP), R10
+
+vector13:
+	VMOVUPS (R10), Z0
+	VMOVUPS (R10), Z1
+	MOVQ    c_Taps+16(FP), R11
+	MOVQ    c_Count+40(FP), R12
+	CMPQ    R12, $+1
+	JLT     done14
+
+row15:
+	MOVL        4(R11), R13
+	ADDQ        R9, R13
+	VMOVUPS     (R13), Z2
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Z3
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Z4
+	ADDQ        DI, R13
+	MOVL        (R11), R13
+	ADDQ        BX, R13
+	VPMOVZXBD   (R13), Z5
+	VCVTDQ2PS   Z5, Z5
+	VADDPS      Z6, Z5, Z5
+	ADDQ        SI, R13
+	VFMADD231PS Z2, Z5, Z0
+	VPMOVZXBD   (R13), Z5
+	VCVTDQ2PS   Z5, Z5
+	VADDPS      Z6, Z5, Z5
+	ADDQ        SI, R13
+	VFMADD231PS Z3, Z5, Z0
+	VPMOVZXBD   (R13), Z5
+	VCVTDQ2PS   Z5, Z5
+	VADDPS      Z6, Z5, Z5
+	ADDQ        SI, R13
+	VFMADD231PS Z4, Z5, Z0
+	VFMADD231PS Z2, Z5, Z1
+	VPMOVZXBD   (R13), Z5
+	VCVTDQ2PS   Z5, Z5
+	VADDPS      Z6, Z5, Z5
+	ADDQ        SI, R13
+	VFMADD231PS Z3, Z5, Z1
+	VPMOVZXBD   (R13), Z5
+	VCVTDQ2PS   Z5, Z5
+	VADDPS      Z6, Z5, Z5
+	ADDQ        SI, R13
+	VFMADD231PS Z4, Z5, Z1
+	ADDQ        $+8, R11
+	ADDQ        $-1, R12
+	CMPQ        R12, $+1
+	JGE         row15
+
+done14:
+	VBROADCASTSS c_Low+96(FP), Z2
+	VBROADCASTSS c_High+100(FP), Z3
+	VBROADCASTSS c_Zero+108(FP), Z4
+	MOVQ         CX, R13
+	VMAXPS       Z0, Z2, Z0
+	VMINPS       Z0, Z3, Z0
+	VCVTPS2DQ    Z0, Z0
+	VPADDD       Z4, Z0, Z0
+	VPMOVDB      Z0, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Z1, Z2, Z1
+	VMINPS       Z1, Z3, Z1
+	VCVTPS2DQ    Z1, Z1
+	VPADDD       Z4, Z1, Z1
+	VPMOVDB      Z1, (R13)
+	ADDQ         R8, R13
+	ADDQ         $+16, BX
+	ADDQ         $+16, CX
+	ADDQ         $+64, R9
+	ADDQ         $+64, R10
+	ADDQ         $-1, DX
+	CMPQ         DX, $+0
+	JGT          vector13
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	MOVQ         BX, c_In+0(FP)
+	MOVQ         CX, c_Out+8(FP)
+	ADDQ         $-2, AX
+	CMPQ         AX, $+2
+	JGE          pixels12
+
+done11:
+	CMPQ AX, $+1
+	JLT  done16
+
+pixels17:
+	VBROADCASTSS c_Shift+104(FP), Z5
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	MOVQ         c_Vectors+56(FP), DX
+	MOVQ         c_InColumn+80(FP), SI
+	MOVQ         c_WeightColumn+88(FP), DI
+	MOVQ         c_OutStep+72(FP), R8
+	MOVQ         c_Weights+24(FP), R9
+	MOVQ         c_Bias+32(FP), R10
+
+vector18:
+	VMOVUPS (R10), Z0
+	MOVQ    c_Taps+16(FP), R11
+	MOVQ    c_Count+40(FP), R12
+	CMPQ    R12, $+1
+	JLT     done19
+
+row20:
+	MOVL        4(R11), R13
+	ADDQ        R9, R13
+	VMOVUPS     (R13), Z1
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Z2
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Z3
+	ADDQ        DI, R13
+	MOVL        (R11), R13
+	ADDQ        BX, R13
+	VPMOVZXBD   (R13), Z4
+	VCVTDQ2PS   Z4, Z4
+	VADDPS      Z5, Z4, Z4
+	ADDQ        SI, R13
+	VFMADD231PS Z1, Z4, Z0
+	VPMOVZXBD   (R13), Z4
+	VCVTDQ2PS   Z4, Z4
+	VADDPS      Z5, Z4, Z4
+	ADDQ        SI, R13
+	VFMADD231PS Z2, Z4, Z0
+	VPMOVZXBD   (R13), Z4
+	VCVTDQ2PS   Z4, Z4
+	VADDPS      Z5, Z4, Z4
+	ADDQ        SI, R13
+	VFMADD231PS Z3, Z4, Z0
+	ADDQ        $+8, R11
+	ADDQ        $-1, R12
+	CMPQ        R12, $+1
+	JGE         row20
+
+done19:
+	VBROADCASTSS c_Low+96(FP), Z1
+	VBROADCASTSS c_High+100(FP), Z2
+	VBROADCASTSS c_Zero+108(FP), Z3
+	MOVQ         CX, R13
+	VMAXPS       Z0, Z1, Z0
+	VMINPS       Z0, Z2, Z0
+	VCVTPS2DQ    Z0, Z0
+	VPADDD       Z3, Z0, Z0
+	VPMOVDB      Z0, (R13)
+	ADDQ         R8, R13
+	ADDQ         $+16, BX
+	ADDQ         $+16, CX
+	ADDQ         $+64, R9
+	ADDQ         $+64, R10
+	ADDQ         $-1, DX
+	CMPQ         DX, $+0
+	JGT          vector18
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	MOVQ         BX, c_In+0(FP)
+	MOVQ         CX, c_Out+8(FP)
+	ADDQ         $-1, AX
+	CMPQ         AX, $+1
+	JGE          pixels17
+
+done16:
+	VZEROUPPER
+	RET
+
+// func avx512DepthwiseRows5By1Bytes(c Window)
+TEXT ·avx512DepthwiseRows5By1Bytes(SB), NOSPLIT, $0-112
+	MOVQ c_Pixels+48(FP), AX
+	CMPQ AX, $+8
+	JLT  done1
+
+pixels2:
+	VBROADCASTSS c_Shift+104(FP), Z14
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	MOVQ         c_Vectors+56(FP), DX
+	MOVQ         c_InColumn+80(FP), SI
+	MOVQ         c_WeightColumn+88(FP), DI
+	MOVQ         c_OutStep+72(FP), R8
+	MOVQ         c_Weights+24(FP), R9
+	MOVQ         c_Bias+32(FP), R10
+
+vector3:
+	VMOVUPS (R10), Z0
+	VMOVUPS (R10), Z1
+	VMOVUPS (R10), Z2
+	VMOVUPS (R10), Z3
+	VMOVUPS (R10), Z4
+	VMOVUPS (R10), Z5
+	VMOVUPS (R10), Z6
+	VMOVUPS (R10), Z7
+	MOVQ    c_Taps+16(FP), R11
+	MOVQ    c_Count+40(FP), R12
+	CMPQ    R12, $+1
+	JLT     done4
+
+row5:
+	MOVL        4(R11), R13
+	ADDQ        R9, R13
+	VMOVUPS     (R13), Z8
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Z9
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Z10
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Z11
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Z12
+	ADDQ        DI, R13
+	MOVL        (R11), R13
+	ADDQ        BX, R13
+	VPMOVZXBD   (R13), Z13
+	VCVTDQ2PS   Z13, Z13
+	VADDPS      Z14, Z13, Z13
+	ADDQ        SI, R13
+	VFMADD231PS Z8, Z13, Z0
+	VPMOVZXBD   (R13), Z13
+	VCVTDQ2PS   Z13, Z13
+	VADDPS      Z14, Z13, Z13
+	ADDQ        SI, R13
+	VFMADD231PS Z9, Z13, Z0
+	VFMADD231PS Z8, Z13, Z1
+	VPMOVZXBD   (R13), Z13
+	VCVTDQ2PS   Z13, Z13
+	VADDPS      Z14, Z13, Z13
+	ADDQ        SI, R13
+	VFMADD231PS Z10, Z13, Z0
+	VFMADD231PS Z9, Z13, Z1
+	VFMADD231PS Z8, Z13, Z2
+	VPMOVZXBD   (R13), Z13
+	VCVTDQ2PS   Z13, Z13
+	VADDPS      Z14, Z13, Z13
+	ADDQ        SI, R13
+	VFMADD231PS Z11, Z13, Z0
+	VFMADD231PS Z10, Z13, Z1
+	VFMADD231PS Z9, Z13, Z2
+	VFMADD231PS Z8, Z13, Z3
+	VPMOVZXBD   (R13), Z13
+	VCVTDQ2PS   Z13, Z13
+	VADDPS      Z14, Z13, Z13
+	ADDQ        SI, R13
+	VFMADD231PS Z12, Z13, Z0
+	VFMADD231PS Z11, Z13, Z1
+	VFMADD231PS Z10, Z13, Z2
+	VFMADD231PS Z9, Z13, Z3
+	VFMADD231PS Z8, Z13, Z4
+	VPMOVZXBD   (R13), Z13
+	VCVTDQ2PS   Z13, Z13
+	VADDPS      Z14, Z13, Z13
+	ADDQ        SI, R13
+	VFMADD231PS Z12, Z13, Z1
+	VFMADD231PS Z11, Z13, Z2
+	VFMADD231PS Z10, Z13, Z3
+	VFMADD231PS Z9, Z13, Z4
+	VFMADD231PS Z8, Z13, Z5
+	VPMOVZXBD   (R13), Z13
+	VCVTDQ2PS   Z13, Z13
+	VADDPS      Z14, Z13, Z13
+	ADDQ        SI, R13
+	VFMADD231PS Z12, Z13, Z2
+	VFMADD231PS Z11, Z13, Z3
+	VFMADD231PS Z10, Z13, Z4
+	VFMADD231PS Z9, Z13, Z5
+	VFMADD231PS Z8, Z13, Z6
+	VPMOVZXBD   (R13), Z13
+	VCVTDQ2PS   Z13, Z13
+	VADDPS      Z14, Z13, Z13
+	ADDQ        SI, R13
+	VFMADD231PS Z12, Z13, Z3
+	VFMADD231PS Z11, Z13, Z4
+	VFMADD231PS Z10, Z13, Z5
+	VFMADD231PS Z9, Z13, Z6
+	VFMADD231PS Z8, Z13, Z7
+	VPMOVZXBD   (R13), Z13
+	VCVTDQ2PS   Z13, Z13
+	VADDPS      Z14, Z13, Z13
+	ADDQ        SI, R13
+	VFMADD231PS Z12, Z13, Z4
+	VFMADD231PS Z11, Z13, Z5
+	VFMADD231PS Z10, Z13, Z6
+	VFMADD231PS Z9, Z13, Z7
+	VPMOVZXBD   (R13), Z13
+	VCVTDQ2PS   Z13, Z13
+	VADDPS      Z14, Z13, Z13
+	ADDQ        SI, R13
+	VFMADD231PS Z12, Z13, Z5
+	VFMADD231PS Z11, Z13, Z6
+	VFMADD231PS Z10, Z13, Z7
+	VPMOVZXBD   (R13), Z13
+	VCVTDQ2PS   Z13, Z13
+	VADDPS      Z14, Z13, Z13
+	ADDQ        SI, R13
+	VFMADD231PS Z12, Z13, Z6
+	VFMADD231PS Z11, Z13, Z7
+	VPMOVZXBD   (R13), Z13
+	VCVTDQ2PS   Z13, Z13
+	VADDPS      Z14, Z13, Z13
+	ADDQ        SI, R13
+	VFMADD231PS Z12, Z13, Z7
+	ADDQ        $+8, R11
+	ADDQ        $-1, R12
+	CMPQ        R12, $+1
+	JGE         row5
+
+done4:
+	VBROADCASTSS c_Low+96(FP), Z8
+	VBROADCASTSS c_High+100(FP), Z9
+	VBROADCASTSS c_Zero+108(FP), Z10
+	MOVQ         CX, R13
+	VMAXPS       Z0, Z8, Z0
+	VMINPS       Z0, Z9, Z0
+	VCVTPS2DQ    Z0, Z0
+	VPADDD       Z10, Z0, Z0
+	VPMOVDB      Z0, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Z1, Z8, Z1
+	VMINPS       Z1, Z9, Z1
+	VCVTPS2DQ    Z1, Z1
+	VPADDD       Z10, Z1, Z1
+	VPMOVDB      Z1, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Z2, Z8, Z2
+	VMINPS       Z2, Z9, Z2
+	VCVTPS2DQ    Z2, Z2
+	VPADDD       Z10, Z2, Z2
+	VPMOVDB      Z2, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Z3, Z8, Z3
+	VMINPS       Z3, Z9, Z3
+	VCVTPS2DQ    Z3, Z3
+	VPADDD       Z10, Z3, Z3
+	VPMOVDB      Z3, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Z4, Z8, Z4
+	VMINPS       Z4, Z9, Z4
+	VCVTPS2DQ    Z4, Z4
+	VPADDD       Z10, Z4, Z4
+	VPMOVDB      Z4, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Z5, Z8, Z5
+	VMINPS       Z5, Z9, Z5
+	VCVTPS2DQ    Z5, Z5
+	VPADDD       Z10, Z5, Z5
+	VPMOVDB      Z5, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Z6, Z8, Z6
+	VMINPS       Z6, Z9, Z6
+	VCVTPS2DQ    Z6, Z6
+	VPADDD       Z10, Z6, Z6
+	VPMOVDB      Z6, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Z7, Z8, Z7
+	VMINPS       Z7, Z9, Z7
+	VCVTPS2DQ    Z7, Z7
+	VPADDD       Z10, Z7, Z7
+	VPMOVDB      Z7, (R13)
+	ADDQ         R8, R13
+	ADDQ         $+16, BX
+	ADDQ         $+16, CX
+	ADDQ         $+64, R9
+	ADDQ         $+64, R10
+	ADDQ         $-1, DX
+	CMPQ         DX, $+0
+	JGT          vector3
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	MOVQ         BX, c_In+0(FP)
+	MOVQ         CX, c_Out+8(FP)
+	ADDQ         $-8, AX
+	CMPQ         AX, $+8
+	JGE          pixels2
+
+done1:
+	CMPQ AX, $+4
+	JLT  done6
+
+pixels7:
+	VBROADCASTSS c_Shift+104(FP), Z10
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	MOVQ         c_Vectors+56(FP), DX
+	MOVQ         c_InColumn+80(FP), SI
+	MOVQ         c_WeightColumn+88(FP), DI
+	MOVQ         c_OutStep+72(FP), R8
+	MOVQ         c_Weights+24(FP), R9
+	MOVQ         c_Bias+32(FP), R10
+
+vector8:
+	VMOVUPS (R10), Z0
+	VMOVUPS (R10), Z1
+	VMOVUPS (R10), Z2
+	VMOVUPS (R10), Z3
+	MOVQ    c_Taps+16(FP), R11
+	MOVQ    c_Count+40(FP), R12
+	CMPQ    R12, $+1
+	JLT     done9
+
+row10:
+	MOVL        4(R11), R13
+	ADDQ        R9, R13
+	VMOVUPS     (R13), Z4
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Z5
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Z6
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Z7
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Z8
+	ADDQ        DI, R13
+	MOVL        (R11), R13
+	ADDQ        BX, R13
+	VPMOVZXBD   (R13), Z9
+	VCVTDQ2PS   Z9, Z9
+	VADDPS      Z10, Z9, Z9
+	ADDQ        SI, R13
+	VFMADD231PS Z4, Z9, Z0
+	VPMOVZXBD   (R13), Z9
+	VCVTDQ2PS   Z9, Z9
+	VADDPS      Z10, Z9, Z9
+	ADDQ        SI, R13
+	VFMADD231PS Z5, Z9, Z0
+	VFMADD231PS Z4, Z9, Z1
+	VPMOVZXBD   (R13), Z9
+	VCVTDQ2PS   Z9, Z9
+	VADDPS      Z10, Z9, Z9
+	ADDQ        SI, R13
+	VFMADD231PS Z6, Z9, Z0
+	VFMADD231PS Z5, Z9, Z1
+	VFMADD231PS Z4, Z9, Z2
+	VPMOVZXBD   (R13), Z9
+	VCVTDQ2PS   Z9, Z9
+	VADDPS      Z10, Z9, Z9
+	ADDQ        SI, R13
+	VFMADD231PS Z7, Z9, Z0
+	VFMADD231PS Z6, Z9, Z1
+	VFMADD231PS Z5, Z9, Z2
+	VFMADD231PS Z4, Z9, Z3
+	VPMOVZXBD   (R13), Z9
+	VCVTDQ2PS   Z9, Z9
+	VADDPS      Z10, Z9, Z9
+	ADDQ        SI, R13
+	VFMADD231PS Z8, Z9, Z0
+	VFMADD231PS Z7, Z9, Z1
+	VFMADD231PS Z6, Z9, Z2
+	VFMADD231PS Z5, Z9, Z3
+	VPMOVZXBD   (R13), Z9
+	VCVTDQ2PS   Z9, Z9
+	VADDPS      Z10, Z9, Z9
+	ADDQ        SI, R13
+	VFMADD231PS Z8, Z9, Z1
+	VFMADD231PS Z7, Z9, Z2
+	VFMADD231PS Z6, Z9, Z3
+	VPMOVZXBD   (R13), Z9
+	VCVTDQ2PS   Z9, Z9
+	VADDPS      Z10, Z9, Z9
+	ADDQ        SI, R13
+	VFMADD231PS Z8, Z9, Z2
+	VFMADD231PS Z7, Z9, Z3
+	VPMOVZXBD   (R13), Z9
+	VCVTDQ2PS   Z9, Z9
+	VADDPS      Z10, Z9, Z9
+	ADDQ        SI, R13
+	VFMADD231PS Z8, Z9, Z3
+	ADDQ        $+8, R11
+	ADDQ        $-1, R12
+	CMPQ        R12, $+1
+	JGE         row10
+
+done9:
+	VBROADCASTSS c_Low+96(FP), Z4
+	VBROADCASTSS c_High+100(FP), Z5
+	VBROADCASTSS c_Zero+108(FP), Z6
+	MOVQ         CX, R13
+	VMAXPS       Z0, Z4, Z0
+	VMINPS       Z0, Z5, Z0
+	VCVTPS2DQ    Z0, Z0
+	VPADDD       Z6, Z0, Z0
+	VPMOVDB      Z0, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Z1, Z4, Z1
+	VMINPS       Z1, Z5, Z1
+	VCVTPS2DQ    Z1, Z1
+	VPADDD       Z6, Z1, Z1
+	VPMOVDB      Z1, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Z2, Z4, Z2
+	VMINPS       Z2, Z5, Z2
+	VCVTPS2DQ    Z2, Z2
+	VPADDD       Z6, Z2, Z2
+	VPMOVDB      Z2, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Z3, Z4, Z3
+	VMINPS       Z3, Z5, Z3
+	VCVTPS2DQ    Z3, Z3
+	VPADDD       Z6, Z3, Z3
+	VPMOVDB      Z3, (R13)
+	ADDQ         R8, R13
+	ADDQ         $+16, BX
+	ADDQ         $+16, CX
+	ADDQ         $+64, R9
+	ADDQ         $+64, R10
+	ADDQ         $-1, DX
+	CMPQ         DX, $+0
+	JGT          vector8
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	MOVQ         BX, c_In+0(FP)
+	MOVQ         CX, c_Out+8(FP)
+	ADDQ         $-4, AX
+	CMPQ         AX, $+4
+	JGE          pixels7
+
+done6:
+	CMPQ AX, $+2
+	JLT  done11
+
+pixels12:
+	VBROADCASTSS c_Shift+104(FP), Z8
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	MOVQ         c_Vectors+56(FP), DX
+	MOVQ         c_InColumn+80(FP), SI
+	MOVQ         c_WeightColumn+88(FP), DI
+	MOVQ         c_OutStep+72(FP), R8
+	MOVQ         c_Weights+24(FP), R9
+	MOVQ         c_Bias+32(FP), R10
+
+vector13:
+	VMOVUPS (R10), Z0
+	VMOVUPS (R10), Z1
+	MOVQ    c_Taps+16(FP), R11
+	MOVQ    c_Count+40(FP), R12
+	CMPQ    R12, $+1
+	JLT     done14
+
+row15:
+	MOVL        4(R11), R13
+	ADDQ        R9, R13
+	VMOVUPS     (R13), Z2
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Z3
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Z4
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Z5
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Z6
+	ADDQ        DI, R13
+	MOVL        (R11), R13
+	ADDQ        BX, R13
+	VPMOVZXBD   (R13), Z7
+	VCVTDQ2PS   Z7, Z7
+	VADDPS      Z8, Z7, Z7
+	ADDQ        SI, R13
+	VFMADD231PS Z2, Z7, Z0
+	VPMOVZXBD   (R13), Z7
+	VCVTDQ2PS   Z7, Z7
+	VADDPS      Z8, Z7, Z7
+	ADDQ        SI, R13
+	VFMADD231PS Z3, Z7, Z0
+	VFMADD231PS Z2, Z7, Z1
+	VPMOVZXBD   (R13), Z7
+	VCVTDQ2PS   Z7, Z7
+	VADDPS      Z8, Z7, Z7
+	ADDQ        SI, R13
+	VFMADD231PS Z4, Z7, Z0
+	VFMADD231PS Z3, Z7, Z1
+	VPMOVZXBD   (R13), Z7
+	VCVTDQ2PS   Z7, Z7
+	VADDPS      Z8, Z7, Z7
+	ADDQ        SI, R13
+	VFMADD231PS Z5, Z7, Z0
+	VFMADD231PS Z4, Z7, Z1
+	VPMOVZXBD   (R13), Z7
+	VCVTDQ2PS   Z7, Z7
+	VADDPS      Z8, Z7, Z7
+	ADDQ        SI, R13
+	VFMADD231PS Z6, Z7, Z0
+	VFMADD231PS Z5, Z7, Z1
+	VPMOVZXBD   (R13), Z7
+	VCVTDQ2PS   Z7, Z7
+	VADDPS      Z8, Z7, Z7
+	ADDQ        SI, R13
+	VFMADD231PS Z6, Z7, Z1
+	ADDQ        $+8, R11
+	ADDQ        $-1, R12
+	CMPQ        R12, $+1
+	JGE         row15
+
+done14:
+	VBROADCASTSS c_Low+96(FP), Z2
+	VBROADCASTSS c_High+100(FP), Z3
+	VBROADCASTSS c_Zero+108(FP), Z4
+	MOVQ         CX, R13
+	VMAXPS       Z0, Z2, Z0
+	VMINPS       Z0, Z3, Z0
+	VCVTPS2DQ    Z0, Z0
+	VPADDD       Z4, Z0, Z0
+	VPMOVDB      Z0, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Z1, Z2, Z1
+	VMINPS       Z1, Z3, Z1
+	VCVTPS2DQ    Z1, Z1
+	VPADDD       Z4, Z1, Z1
+	VPMOVDB      Z1, (R13)
+	ADDQ         R8, R13
+	ADDQ         $+16, BX
+	ADDQ         $+16, CX
+	ADDQ         $+64, R9
+	ADDQ         $+64, R10
+	ADDQ         $-1, DX
+	CMPQ         DX, $+0
+	JGT          vector13
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	MOVQ         BX, c_In+0(FP)
+	MOVQ         CX, c_Out+8(FP)
+	ADDQ         $-2, AX
+	CMPQ         AX, $+2
+	JGE          pixels12
+
+done11:
+	CMPQ AX, $+1
+	JLT  done16
+
+pixels17:
+	VBROADCASTSS c_Shift+104(FP), Z7
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	MOVQ         c_Vectors+56(FP), DX
+	MOVQ         c_InColumn+80(FP), SI
+	MOVQ         c_WeightColumn+88(FP), DI
+	MOVQ         c_OutStep+72(FP), R8
+	MOVQ         c_Weights+24(FP), R9
+	MOVQ         c_Bias+32(FP), R10
+
+vector18:
+	VMOVUPS (R10), Z0
+	MOVQ    c_Taps+16(FP), R11
+	MOVQ    c_Count+40(FP), R12
+	CMPQ    R12, $+1
+	JLT     done19
+
+row20:
+	MOVL        4(R11), R13
+	ADDQ        R9, R13
+	VMOVUPS     (R13), Z1
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Z2
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Z3
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Z4
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Z5
+	ADDQ        DI, R13
+	MOVL        (R11), R13
+	ADDQ        BX, R13
+	VPMOVZXBD   (R13), Z6
+	VCVTDQ2PS   Z6, Z6
+	VADDPS      Z7, Z6, Z6
+	ADDQ        SI, R13
+	VFMADD231PS Z1, Z6, Z0
+	VPMOVZXBD   (R13), Z6
+	VCVTDQ2PS   Z6, Z6
+	VADDPS      Z7, Z6, Z6
+	ADDQ        SI, R13
+	VFMADD231PS Z2, Z6, Z0
+	VPMOVZXBD   (R13), Z6
+	VCVTDQ2PS   Z6, Z6
+	VADDPS      Z7, Z6, Z6
+	ADDQ        SI, R13
+	VFMADD231PS Z3, Z6, Z0
+	VPMOVZXBD   (R13), Z6
+	VCVTDQ2PS   Z6, Z6
+	VADDPS      Z7, Z6, Z6
+	ADDQ        SI, R13
+	VFMADD231PS Z4, Z6, Z0
+	VPMOVZXBD   (R13), Z6
+	VCVTDQ2PS   Z6, Z6
+	VADDPS      Z7, Z6, Z6
+	ADDQ        SI, R13
+	VFMADD231PS Z5, Z6, Z0
+	ADDQ        $+8, R11
+	ADDQ        $-1, R12
+	CMPQ        R12, $+1
+	JGE         row20
+
+done19:
+	VBROADCASTSS c_Low+96(FP), Z1
+	VBROADCASTSS c_High+100(FP), Z2
+	VBROADCASTSS c_Zero+108(FP), Z3
+	MOVQ         CX, R13
+	VMAXPS       Z0, Z1, Z0
+	VMINPS       Z0, Z2, Z0
+	VCVTPS2DQ    Z0, Z0
+	VPADDD       Z3, Z0, Z0
+	VPMOVDB      Z0, (R13)
+	ADDQ         R8, R13
+	ADDQ         $+16, BX
+	ADDQ         $+16, CX
+	ADDQ         $+64, R9
+	ADDQ         $+64, R10
+	ADDQ         $-1, DX
+	CMPQ         DX, $+0
+	JGT          vector18
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	MOVQ         BX, c_In+0(FP)
+	MOVQ         CX, c_Out+8(FP)
+	ADDQ         $-1, AX
+	CMPQ         AX, $+1
+	JGE          pixels17
+
+done16:
+	VZEROUPPER
+	RET
+
+// func avx512DepthwiseRows5By2Bytes(c Window)
+TEXT ·avx512DepthwiseRows5By2Bytes(SB), NOSPLIT, $0-112
+	MOVQ c_Pixels+48(FP), AX
+	CMPQ AX, $+8
+	JLT  done1
+
+pixels2:
+	VBROADCASTSS c_Shift+104(FP), Z14
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	MOVQ         c_Vectors+56(FP), DX
+	MOVQ         c_InColumn+80(FP), SI
+	MOVQ         c_WeightColumn+88(FP), DI
+	MOVQ         c_OutStep+72(FP), R8
+	MOVQ         c_Weights+24(FP), R9
+	MOVQ         c_Bias+32(FP), R10
+
+vector3:
+	VMOVUPS (R10), Z0
+	VMOVUPS (R10), Z1
+	VMOVUPS (R10), Z2
+	VMOVUPS (R10), Z3
+	VMOVUPS (R10), Z4
+	VMOVUPS (R10), Z5
+	VMOVUPS (R10), Z6
+	VMOVUPS (R10), Z7
+	MOVQ    c_Taps+16(FP), R11
+	MOVQ    c_Count+40(FP), R12
+	CMPQ    R12, $+1
+	JLT     done4
+
+row5:
+	MOVL        4(R11), R13
+	ADDQ        R9, R13
+	VMOVUPS     (R13), Z8
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Z9
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Z10
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Z11
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Z12
+	ADDQ        DI, R13
+	MOVL        (R11), R13
+	ADDQ        BX, R13
+	VPMOVZXBD   (R13), Z13
+	VCVTDQ2PS   Z13, Z13
+	VADDPS      Z14, Z13, Z13
+	ADDQ        SI, R13
+	VFMADD231PS Z8, Z13, Z0
+	VPMOVZXBD   (R13), Z13
+	VCVTDQ2PS   Z13, Z13
+	VADDPS      Z14, Z13, Z13
+	ADDQ        SI, R13
+	VFMADD231PS Z9, Z13, Z0
+	VPMOVZXBD   (R13), Z13
+	VCVTDQ2PS   Z13, Z13
+	VADDPS      Z14, Z13, Z13
+	ADDQ        SI, R13
+	VFMADD231PS Z10, Z13, Z0
+	VFMADD231PS Z8, Z13, Z1
+	VPMOVZXBD   (R13), Z13
+	VCVTDQ2PS   Z13, Z13
+	VADDPS      Z14, Z13, Z13
+	ADDQ        SI, R13
+	VFMADD231PS Z11, Z13, Z0
+	VFMADD231PS Z9, Z13, Z1
+	VPMOVZXBD   (R13), Z13
+	VCVTDQ2PS   Z13, Z13
+	VADDPS      Z14, Z13, Z13
+	ADDQ        SI, R13
+	VFMADD231PS Z12, Z13, Z0
+	VFMADD231PS Z10, Z13, Z1
+	VFMADD231PS Z8, Z13, Z2
+	VPMOVZXBD   (R13), Z13
+	VCVTDQ2PS   Z13, Z13
+	VADDPS      Z14, Z13, Z13
+	ADDQ        SI, R13
+	VFMADD231PS Z11, Z13, Z1
+	VFMADD231PS Z9, Z13, Z2
+	VPMOVZXBD   (R13), Z13
+	VCVTDQ2PS   Z13, Z13
+	VADDPS      Z14, Z13, Z13
+	ADDQ        SI, R13
+	VFMADD231PS Z12, Z13, Z1
+	VFMADD231PS Z10, Z13, Z2
+	VFMADD231PS Z8, Z13, Z3
+	VPMOVZXBD   (R13), Z13
+	VCVTDQ2PS   Z13, Z13
+	VADDPS      Z14, Z13, Z13
+	ADDQ        SI, R13
+	VFMADD231PS Z11, Z13, Z2
+	VFMADD231PS Z9, Z13, Z3
+	VPMOVZXBD   (R13), Z13
+	VCVTDQ2PS   Z13, Z13
+	VADDPS      Z14, Z13, Z13
+	ADDQ        SI, R13
+	VFMADD231PS Z12, Z13, Z2
+	VFMADD231PS Z10, Z13, Z3
+	VFMADD231PS Z8, Z13, Z4
+	VPMOVZXBD   (R13), Z13
+	VCVTDQ2PS   Z13, Z13
+	VADDPS      Z14, Z13, Z13
+	ADDQ        SI, R13
+	VFMADD231PS Z11, Z13, Z3
+	VFMADD231PS Z9, Z13, Z4
+	VPMOVZXBD   (R13), Z13
+	VCVTDQ2PS   Z13, Z13
+	VADDPS      Z14, Z13, Z13
+	ADDQ        SI, R13
+	VFMADD231PS Z12, Z13, Z3
+	VFMADD231PS Z10, Z13, Z4
+	VFMADD231PS Z8, Z13, Z5
+	VPMOVZXBD   (R13), Z13
+	VCVTDQ2PS   Z13, Z13
+	VADDPS      Z14, Z13, Z13
+	ADDQ        SI, R13
+	VFMADD231PS Z11, Z13, Z4
+	VFMADD231PS Z9, Z13, Z5
+	VPMOVZXBD   (R13), Z13
+	VCVTDQ2PS   Z13, Z13
+	VADDPS      Z14, Z13, Z13
+	ADDQ        SI, R13
+	VFMADD231PS Z12, Z13, Z4
+	VFMADD231PS Z10, Z13, Z5
+	VFMADD231PS Z8, Z13, Z6
+	VPMOVZXBD   (R13), Z13
+	VCVTDQ2PS   Z13, Z13
+	VADDPS      Z14, Z13, Z13
+	ADDQ        SI, R13
+	VFMADD231PS Z11, Z13, Z5
+	VFMADD231PS Z9, Z13, Z6
+	VPMOVZXBD   (R13), Z13
+	VCVTDQ2PS   Z13, Z13
+	VADDPS      Z14, Z13, Z13
+	ADDQ        SI, R13
+	VFMADD231PS Z12, Z13, Z5
+	VFMADD231PS Z10, Z13, Z6
+	VFMADD231PS Z8, Z13, Z7
+	VPMOVZXBD   (R13), Z13
+	VCVTDQ2PS   Z13, Z13
+	VADDPS      Z14, Z13, Z13
+	ADDQ        SI, R13
+	VFMADD231PS Z11, Z13, Z6
+	VFMADD231PS Z9, Z13, Z7
+	VPMOVZXBD   (R13), Z13
+	VCVTDQ2PS   Z13, Z13
+	VADDPS      Z14, Z13, Z13
+	ADDQ        SI, R13
+	VFMADD231PS Z12, Z13, Z6
+	VFMADD231PS Z10, Z13, Z7
+	VPMOVZXBD   (R13), Z13
+	VCVTDQ2PS   Z13, Z13
+	VADDPS      Z14, Z13, Z13
+	ADDQ        SI, R13
+	VFMADD231PS Z11, Z13, Z7
+	VPMOVZXBD   (R13), Z13
+	VCVTDQ2PS   Z13, Z13
+	VADDPS      Z14, Z13, Z13
+	ADDQ        SI, R13
+	VFMADD231PS Z12, Z13, Z7
+	ADDQ        $+8, R11
+	ADDQ        $-1, R12
+	CMPQ        R12, $+1
+	JGE         row5
+
+done4:
+	VBROADCASTSS c_Low+96(FP), Z8
+	VBROADCASTSS c_High+100(FP), Z9
+	VBROADCASTSS c_Zero+108(FP), Z10
+	MOVQ         CX, R13
+	VMAXPS       Z0, Z8, Z0
+	VMINPS       Z0, Z9, Z0
+	VCVTPS2DQ    Z0, Z0
+	VPADDD       Z10, Z0, Z0
+	VPMOVDB      Z0, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Z1, Z8, Z1
+	VMINPS       Z1, Z9, Z1
+	VCVTPS2DQ    Z1, Z1
+	VPADDD       Z10, Z1, Z1
+	VPMOVDB      Z1, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Z2, Z8, Z2
+	VMINPS       Z2, Z9, Z2
+	VCVTPS2DQ    Z2, Z2
+	VPADDD       Z10, Z2, Z2
+	VPMOVDB      Z2, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Z3, Z8, Z3
+	VMINPS       Z3, Z9, Z3
+	VCVTPS2DQ    Z3, Z3
+	VPADDD       Z10, Z3, Z3
+	VPMOVDB      Z3, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Z4, Z8, Z4
+	VMINPS       Z4, Z9, Z4
+	VCVTPS2DQ    Z4, Z4
+	VPADDD       Z10, Z4, Z4
+	VPMOVDB      Z4, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Z5, Z8, Z5
+	VMINPS       Z5, Z9, Z5
+	VCVTPS2DQ    Z5, Z5
+	VPADDD       Z10, Z5, Z5
+	VPMOVDB      Z5, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Z6, Z8, Z6
+	VMINPS       Z6, Z9, Z6
+	VCVTPS2DQ    Z6, Z6
+	VPADDD       Z10, Z6, Z6
+	VPMOVDB      Z6, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Z7, Z8, Z7
+	VMINPS       Z7, Z9, Z7
+	VCVTPS2DQ    Z7, Z7
+	VPADDD       Z10, Z7, Z7
+	VPMOVDB      Z7, (R13)
+	ADDQ         R8, R13
+	ADDQ         $+16, BX
+	ADDQ         $+16, CX
+	ADDQ         $+64, R9
+	ADDQ         $+64, R10
+	ADDQ         $-1, DX
+	CMPQ         DX, $+0
+	JGT          vector3
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	MOVQ         BX, c_In+0(FP)
+	MOVQ         CX, c_Out+8(FP)
+	ADDQ         $-8, AX
+	CMPQ         AX, $+8
+	JGE          pixels2
+
+done1:
+	CMPQ AX, $+4
+	JLT  done6
+
+pixels7:
+	VBROADCASTSS c_Shift+104(FP), Z10
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	MOVQ         c_Vectors+56(FP), DX
+	MOVQ         c_InColumn+80(FP), SI
+	MOVQ         c_WeightColumn+88(FP), DI
+	MOVQ         c_OutStep+72(FP), R8
+	MOVQ         c_Weights+24(FP), R9
+	MOVQ         c_Bias+32(FP), R10
+
+vector8:
+	VMOVUPS (R10), Z0
+	VMOVUPS (R10), Z1
+	VMOVUPS (R10), Z2
+	VMOVUPS (R10), Z3
+	MOVQ    c_Taps+16(FP), R11
+	MOVQ    c_Count+40(FP), R12
+	CMPQ    R12, $+1
+	JLT     done9
+
+row10:
+	MOVL        4(R11), R13
+	ADDQ        R9, R13
+	VMOVUPS     (R13), Z4
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Z5
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Z6
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Z7
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Z8
+	ADDQ        DI, R13
+	MOVL        (R11), R13
+	ADDQ        BX, R13
+	VPMOVZXBD   (R13), Z9
+	VCVTDQ2PS   Z9, Z9
+	VADDPS      Z10, Z9, Z9
+	ADDQ        SI, R13
+	VFMADD231PS Z4, Z9, Z0
+	VPMOVZXBD   (R13), Z9
+	VCVTDQ2PS   Z9, Z9
+	VADDPS      Z10, Z9, Z9
+	ADDQ        SI, R13
+	VFMADD231PS Z5, Z9, Z0
+	VPMOVZXBD   (R13), Z9
+	VCVTDQ2PS   Z9, Z9
+	VADDPS      Z10, Z9, Z9
+	ADDQ        SI, R13
+	VFMADD231PS Z6, Z9, Z0
+	VFMADD231PS Z4, Z9, Z1
+	VPMOVZXBD   (R13), Z9
+	VCVTDQ2PS   Z9, Z9
+	VADDPS      Z10, Z9, Z9
+	ADDQ        SI, R13
+	VFMADD231PS Z7, Z9, Z0
+	VFMADD231PS Z5, Z9, Z1
+	VPMOVZXBD   (R13), Z9
+	VCVTDQ2PS   Z9, Z9
+	VADDPS      Z10, Z9, Z9
+	ADDQ        SI, R13
+	VFMADD231PS Z8, Z9, Z0
+	VFMADD231PS Z6, Z9, Z1
+	VFMADD231PS Z4, Z9, Z2
+	VPMOVZXBD   (R13), Z9
+	VCVTDQ2PS   Z9, Z9
+	VADDPS      Z10, Z9, Z9
+	ADDQ        SI, R13
+	VFMADD231PS Z7, Z9, Z1
+	VFMADD231PS Z5, Z9, Z2
+	VPMOVZXBD   (R13), Z9
+	VCVTDQ2PS   Z9, Z9
+	VADDPS      Z10, Z9, Z9
+	ADDQ        SI, R13
+	VFMADD231PS Z8, Z9, Z1
+	VFMADD231PS Z6, Z9, Z2
+	VFMADD231PS Z4, Z9, Z3
+	VPMOVZXBD   (R13), Z9
+	VCVTDQ2PS   Z9, Z9
+	VADDPS      Z10, Z9, Z9
+	ADDQ        SI, R13
+	VFMADD231PS Z7, Z9, Z2
+	VFMADD231PS Z5, Z9, Z3
+	VPMOVZXBD   (R13), Z9
+	VCVTDQ2PS   Z9, Z9
+	VADDPS      Z10, Z9, Z9
+	ADDQ        SI, R13
+	VFMADD231PS Z8, Z9, Z2
+	VFMADD231PS Z6, Z9, Z3
+	VPMOVZXBD   (R13), Z9
+	VCVTDQ2PS   Z9, Z9
+	VADDPS      Z10, Z9, Z9
+	ADDQ        SI, R13
+	VFMADD231PS Z7, Z9, Z3
+	VPMOVZXBD   (R13), Z9
+	VCVTDQ2PS   Z9, Z9
+	VADDPS      Z10, Z9, Z9
+	ADDQ        SI, R13
+	VFMADD231PS Z8, Z9, Z3
+	ADDQ        $+8, R11
+	ADDQ        $-1, R12
+	CMPQ        R12, $+1
+	JGE         row10
+
+done9:
+	VBROADCASTSS c_Low+96(FP), Z4
+	VBROADCASTSS c_High+100(FP), Z5
+	VBROADCASTSS c_Zero+108(FP), Z6
+	MOVQ         CX, R13
+	VMAXPS       Z0, Z4, Z0
+	VMINPS       Z0, Z5, Z0
+	VCVTPS2DQ    Z0, Z0
+	VPADDD       Z6, Z0, Z0
+	VPMOVDB      Z0, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Z1, Z4, Z1
+	VMINPS       Z1, Z5, Z1
+	VCVTPS2DQ    Z1, Z1
+	VPADDD       Z6, Z1, Z1
+	VPMOVDB      Z1, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Z2, Z4, Z2
+	VMINPS       Z2, Z5, Z2
+	VCVTPS2DQ    Z2, Z2
+	VPADDD       Z6, Z2, Z2
+	VPMOVDB      Z2, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Z3, Z4, Z3
+	VMINPS       Z3, Z5, Z3
+	VCVTPS2DQ    Z3, Z3
+	VPADDD       Z6, Z3, Z3
+	VPMOVDB      Z3, (R13)
+	ADDQ         R8, R13
+	ADDQ         $+16, BX
+	ADDQ         $+16, CX
+	ADDQ         $+64, R9
+	ADDQ         $+64, R10
+	ADDQ         $-1, DX
+	CMPQ         DX, $+0
+	JGT          vector8
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	MOVQ         BX, c_In+0(FP)
+	MOVQ         CX, c_Out+8(FP)
+	ADDQ         $-4, AX
+	CMPQ         AX, $+4
+	JGE          pixels7
+
+done6:
+	CMPQ AX, $+2
+	JLT  done11
+
+pixels12:
+	VBROADCASTSS c_Shift+104(FP), Z8
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	MOVQ         c_Vectors+56(FP), DX
+	MOVQ         c_InColumn+80(FP), SI
+	MOVQ         c_WeightColumn+88(FP), DI
+	MOVQ         c_OutStep+72(FP), R8
+	MOVQ         c_Weights+24(FP), R9
+	MOVQ         c_Bias+32(FP), R10
+
+vector13:
+	VMOVUPS (R10), Z0
+	VMOVUPS (R10), Z1
+	MOVQ    c_Taps+16(FP), R11
+	MOVQ    c_Count+40(FP), R12
+	CMPQ    R12, $+1
+	JLT     done14
+
+row15:
+	MOVL        4(R11), R13
+	ADDQ        R9, R13
+	VMOVUPS     (R13), Z2
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Z3
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Z4
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Z5
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Z6
+	ADDQ        DI, R13
+	MOVL        (R11), R13
+	ADDQ        BX, R13
+	VPMOVZXBD   (R13), Z7
+	VCVTDQ2PS   Z7, Z7
+	VADDPS      Z8, Z7, Z7
+	ADDQ        SI, R13
+	VFMADD231PS Z2, Z7, Z0
+	VPMOVZXBD   (R13), Z7
+	VCVTDQ2PS   Z7, Z7
+	VADDPS      Z8, Z7, Z7
+	ADDQ        SI, R13
+	VFMADD231PS Z3, Z7, Z0
+	VPMOVZXBD   (R13), Z7
+	VCVTDQ2PS   Z7, Z7
+	VADDPS      Z8, Z7, Z7
+	ADDQ        SI, R13
+	VFMADD231PS Z4, Z7, Z0
+	VFMADD231PS Z2, Z7, Z1
+	VPMOVZXBD   (R13), Z7
+	VCVTDQ2PS   Z7, Z7
+	VADDPS      Z8, Z7, Z7
+	ADDQ        SI, R13
+	VFMADD231PS Z5, Z7, Z0
+	VFMADD231PS Z3, Z7, Z1
+	VPMOVZXBD   (R13), Z7
+	VCVTDQ2PS   Z7, Z7
+	VADDPS      Z8, Z7, Z7
+	ADDQ        SI, R13
+	VFMADD231PS Z6, Z7, Z0
+	VFMADD231PS Z4, Z7, Z1
+	VPMOVZXBD   (R13), Z7
+	VCVTDQ2PS   Z7, Z7
+	VADDPS      Z8, Z7, Z7
+	ADDQ        SI, R13
+	VFMADD231PS Z5, Z7, Z1
+	VPMOVZXBD   (R13), Z7
+	VCVTDQ2PS   Z7, Z7
+	VADDPS      Z8, Z7, Z7
+	ADDQ        SI, R13
+	VFMADD231PS Z6, Z7, Z1
+	ADDQ        $+8, R11
+	ADDQ        $-1, R12
+	CMPQ        R12, $+1
+	JGE         row15
+
+done14:
+	VBROADCASTSS c_Low+96(FP), Z2
+	VBROADCASTSS c_High+100(FP), Z3
+	VBROADCASTSS c_Zero+108(FP), Z4
+	MOVQ         CX, R13
+	VMAXPS       Z0, Z2, Z0
+	VMINPS       Z0, Z3, Z0
+	VCVTPS2DQ    Z0, Z0
+	VPADDD       Z4, Z0, Z0
+	VPMOVDB      Z0, (R13)
+	ADDQ         R8, R13
+	VMAXPS       Z1, Z2, Z1
+	VMINPS       Z1, Z3, Z1
+	VCVTPS2DQ    Z1, Z1
+	VPADDD       Z4, Z1, Z1
+	VPMOVDB      Z1, (R13)
+	ADDQ         R8, R13
+	ADDQ         $+16, BX
+	ADDQ         $+16, CX
+	ADDQ         $+64, R9
+	ADDQ         $+64, R10
+	ADDQ         $-1, DX
+	CMPQ         DX, $+0
+	JGT          vector13
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	MOVQ         BX, c_In+0(FP)
+	MOVQ         CX, c_Out+8(FP)
+	ADDQ         $-2, AX
+	CMPQ         AX, $+2
+	JGE          pixels12
+
+done11:
+	CMPQ AX, $+1
+	JLT  done16
+
+pixels17:
+	VBROADCASTSS c_Shift+104(FP), Z7
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	MOVQ         c_Vectors+56(FP), DX
+	MOVQ         c_InColumn+80(FP), SI
+	MOVQ         c_WeightColumn+88(FP), DI
+	MOVQ         c_OutStep+72(FP), R8
+	MOVQ         c_Weights+24(FP), R9
+	MOVQ         c_Bias+32(FP), R10
+
+vector18:
+	VMOVUPS (R10), Z0
+	MOVQ    c_Taps+16(FP), R11
+	MOVQ    c_Count+40(FP), R12
+	CMPQ    R12, $+1
+	JLT     done19
+
+row20:
+	MOVL        4(R11), R13
+	ADDQ        R9, R13
+	VMOVUPS     (R13), Z1
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Z2
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Z3
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Z4
+	ADDQ        DI, R13
+	VMOVUPS     (R13), Z5
+	ADDQ        DI, R13
+	MOVL        (R11), R13
+	ADDQ        BX, R13
+	VPMOVZXBD   (R13), Z6
+	VCVTDQ2PS   Z6, Z6
+	VADDPS      Z7, Z6, Z6
+	ADDQ        SI, R13
+	VFMADD231PS Z1, Z6, Z0
+	VPMOVZXBD   (R13), Z6
+	VCVTDQ2PS   Z6, Z6
+	VADDPS      Z7, Z6, Z6
+	ADDQ        SI, R13
+	VFMADD231PS Z2, Z6, Z0
+	VPMOVZXBD   (R13), Z6
+	VCVTDQ2PS   Z6, Z6
+	VADDPS      Z7, Z6, Z6
+	ADDQ        SI, R13
+	VFMADD231PS Z3, Z6, Z0
+	VPMOVZXBD   (R13), Z6
+	VCVTDQ2PS   Z6, Z6
+	VADDPS      Z7, Z6, Z6
+	ADDQ        SI, R13
+	VFMADD231PS Z4, Z6, Z0
+	VPMOVZXBD   (R13), Z6
+	VCVTDQ2PS   Z6, Z6
+	VADDPS      Z7, Z6, Z6
+	ADDQ        SI, R13
+	VFMADD231PS Z5, Z6, Z0
+	ADDQ        $+8, R11
+	ADDQ        $-1, R12
+	CMPQ        R12, $+1
+	JGE         row20
+
+done19:
+	VBROADCASTSS c_Low+96(FP), Z1
+	VBROADCASTSS c_High+100(FP), Z2
+	VBROADCASTSS c_Zero+108(FP), Z3
+	MOVQ         CX, R13
+	VMAXPS       Z0, Z1, Z0
+	VMINPS       Z0, Z2, Z0
+	VCVTPS2DQ    Z0, Z0
+	VPADDD       Z3, Z0, Z0
+	VPMOVDB      Z0, (R13)
+	ADDQ         R8, R13
+	ADDQ         $+16, BX
+	ADDQ         $+16, CX
+	ADDQ         $+64, R9
+	ADDQ         $+64, R10
+	ADDQ         $-1, DX
+	CMPQ         DX, $+0
+	JGT          vector18
+	MOVQ         c_In+0(FP), BX
+	MOVQ         c_Out+8(FP), CX
+	ADDQ         c_InStep+64(FP), BX
+	ADDQ         R8, CX
+	MOVQ         BX, c_In+0(FP)
+	MOVQ         CX, c_Out+8(FP)
+	ADDQ         $-1, AX
+	CMPQ         AX, $+1
+	JGE          pixels17
+
+done16:
 	VZEROUPPER
 	RET
 
@@ -12808,6 +17257,85 @@ done2:
 	VZEROUPPER
 	RET
 
+// func avx512Leak(c Map)
+TEXT ·avx512Leak(SB), NOSPLIT, $0-112
+	VBROADCASTSS constants<>+0(SB), Z3
+	MOVQ         c_Rows+40(FP), AX
+	MOVQ         c_In+0(FP), CX
+	MOVQ         c_Other+8(FP), SI
+	MOVQ         c_Out+16(FP), R8
+
+row1:
+	MOVQ CX, DX
+	ADDQ c_InPitch+56(FP), CX
+	MOVQ SI, DI
+	ADDQ c_OtherPitch+64(FP), SI
+	MOVQ R8, R9
+	ADDQ c_OutPitch+72(FP), R8
+	MOVQ c_Vectors+48(FP), BX
+	CMPQ BX, $+1
+	JLT  done2
+
+vector3:
+	VMOVUPS     (DX), Z0
+	VMOVUPS     (DI), Z2
+	VMINPS      Z0, Z3, Z1
+	VMAXPS      Z0, Z3, Z0
+	VFMADD231PS Z2, Z1, Z0
+	VMOVUPS     Z0, (R9)
+	ADDQ        $+64, DX
+	ADDQ        $+64, DI
+	ADDQ        $+64, R9
+	ADDQ        $-1, BX
+	CMPQ        BX, $+1
+	JGE         vector3
+
+done2:
+	ADDQ $-1, AX
+	CMPQ AX, $+0
+	JGT  row1
+	VZEROUPPER
+	RET
+
+// func avx512LeakByChannel(c Map)
+TEXT ·avx512LeakByChannel(SB), NOSPLIT, $0-112
+	VBROADCASTSS constants<>+0(SB), Z3
+	MOVQ         c_Rows+40(FP), AX
+	MOVQ         c_In+0(FP), CX
+	MOVQ         c_Scale+24(FP), SI
+	MOVQ         c_Out+16(FP), R8
+
+row1:
+	MOVQ CX, DX
+	ADDQ c_InPitch+56(FP), CX
+	MOVQ SI, DI
+	MOVQ R8, R9
+	ADDQ c_OutPitch+72(FP), R8
+	MOVQ c_Vectors+48(FP), BX
+	CMPQ BX, $+1
+	JLT  done2
+
+vector3:
+	VMOVUPS     (DX), Z0
+	VMOVUPS     (DI), Z2
+	VMINPS      Z0, Z3, Z1
+	VMAXPS      Z0, Z3, Z0
+	VFMADD231PS Z2, Z1, Z0
+	VMOVUPS     Z0, (R9)
+	ADDQ        $+64, DX
+	ADDQ        $+64, DI
+	ADDQ        $+64, R9
+	ADDQ        $-1, BX
+	CMPQ        BX, $+1
+	JGE         vector3
+
+done2:
+	ADDQ $-1, AX
+	CMPQ AX, $+0
+	JGT  row1
+	VZEROUPPER
+	RET
+
 // func avx512Add(c Map)
 TEXT ·avx512Add(SB), NOSPLIT, $0-112
 	MOVQ c_Rows+40(FP), AX
@@ -13102,6 +17630,43 @@ vector3:
 	ADDQ      $-1, BX
 	CMPQ      BX, $+1
 	JGE       vector3
+
+done2:
+	ADDQ $-1, AX
+	CMPQ AX, $+0
+	JGT  row1
+	VZEROUPPER
+	RET
+
+// func avx512AddToRows(c Map)
+TEXT ·avx512AddToRows(SB), NOSPLIT, $0-112
+	MOVQ c_Rows+40(FP), AX
+	MOVQ c_In+0(FP), CX
+	MOVQ c_Other+8(FP), SI
+	MOVQ c_Out+16(FP), R8
+
+row1:
+	MOVQ CX, DX
+	ADDQ c_InPitch+56(FP), CX
+	MOVQ SI, DI
+	ADDQ c_OtherPitch+64(FP), SI
+	MOVQ R8, R9
+	ADDQ c_OutPitch+72(FP), R8
+	MOVQ c_Vectors+48(FP), BX
+	CMPQ BX, $+1
+	JLT  done2
+
+vector3:
+	VMOVUPS (DX), Z0
+	VMOVUPS (DI), Z1
+	VPADDD  Z1, Z0, Z0
+	VMOVUPS Z0, (R9)
+	ADDQ    $+64, DX
+	ADDQ    $+0, DI
+	ADDQ    $+64, R9
+	ADDQ    $-1, BX
+	CMPQ    BX, $+1
+	JGE     vector3
 
 done2:
 	ADDQ $-1, AX

@@ -87,10 +87,21 @@ func init() {
 				neonMultiplyBytes6x16,
 			},
 		},
-		Depthwise:     neonDepthwise,
-		Blend:         neonBlend,
-		Largest:       neonLargest,
-		LargestBytes:  neonLargestBytes,
+		Depthwise:      neonDepthwise,
+		Blend:          neonBlend,
+		Largest:        neonLargest,
+		LargestBytes:   neonLargestBytes,
+		DepthwiseBytes: neonDepthwiseBytes,
+		DepthwiseRows: map[RowShape]func(Window){
+			{3, 1, false}: neonDepthwiseRows3By1,
+			{3, 2, false}: neonDepthwiseRows3By2,
+			{5, 1, false}: neonDepthwiseRows5By1,
+			{5, 2, false}: neonDepthwiseRows5By2,
+			{3, 1, true}:  neonDepthwiseRows3By1Bytes,
+			{3, 2, true}:  neonDepthwiseRows3By2Bytes,
+			{5, 1, true}:  neonDepthwiseRows5By1Bytes,
+			{5, 2, true}:  neonDepthwiseRows5By2Bytes,
+		},
 		Into2:         neonInto2,
 		OutOf2:        neonOutOf2,
 		Into4:         neonInto4,
@@ -111,6 +122,8 @@ func init() {
 		HardSwish:     neonHardSwish,
 		Sqrt:          neonSqrt,
 		Abs:           neonAbs,
+		Leak:          neonLeak,
+		LeakByChannel: neonLeakByChannel,
 		Add:           neonAdd,
 		Sub:           neonSub,
 		Mul:           neonMul,
@@ -119,6 +132,7 @@ func init() {
 		Min:           neonMin,
 		ToBytes:       neonToBytes,
 		FromBytes:     neonFromBytes,
+		AddToRows:     neonAddToRows,
 		Rescale:       neonRescale,
 		Requantize:    neonRequantize,
 		RequantizeSum: neonRequantizeSum,
@@ -187,6 +201,15 @@ func neonDepthwise(c Window)
 func neonBlend(c Window)
 func neonLargest(c Window)
 func neonLargestBytes(c Window)
+func neonDepthwiseBytes(c Window)
+func neonDepthwiseRows3By1(c Window)
+func neonDepthwiseRows3By2(c Window)
+func neonDepthwiseRows5By1(c Window)
+func neonDepthwiseRows5By2(c Window)
+func neonDepthwiseRows3By1Bytes(c Window)
+func neonDepthwiseRows3By2Bytes(c Window)
+func neonDepthwiseRows5By1Bytes(c Window)
+func neonDepthwiseRows5By2Bytes(c Window)
 func neonInto2(c Transform)
 func neonOutOf2(c Transform)
 func neonInto4(c Transform)
@@ -207,6 +230,8 @@ func neonLeakyRelu(c Map)
 func neonHardSwish(c Map)
 func neonSqrt(c Map)
 func neonAbs(c Map)
+func neonLeak(c Map)
+func neonLeakByChannel(c Map)
 func neonAdd(c Map)
 func neonSub(c Map)
 func neonMul(c Map)
@@ -215,6 +240,7 @@ func neonMax(c Map)
 func neonMin(c Map)
 func neonToBytes(c Map)
 func neonFromBytes(c Map)
+func neonAddToRows(c Map)
 func neonRescale(c Map)
 func neonRequantize(c Map)
 func neonRequantizeSum(c Map)

@@ -11545,11 +11545,11 @@ done6:
 	BGT tile1
 	RET
 
-TEXT ·neonDepthwise(SB), NOSPLIT, $0-88
+TEXT ·neonDepthwise(SB), NOSPLIT, $0-112
 	MOVD c_Pixels+48(FP), R0
-	FMOVS c_Low+80(FP), F0
+	FMOVS c_Low+96(FP), F0
 	VDUP V0.S[0], V0.S4
-	FMOVS c_High+84(FP), F1
+	FMOVS c_High+100(FP), F1
 	VDUP V1.S[0], V1.S4
 	CMP $6, R0
 	BLT done1
@@ -11578,7 +11578,8 @@ pixels2:
 	MOVD $0, R7
 vector3:
 	MOVD c_Bias+32(FP), R11
-	WORD $0x3ce76968 // ldr q8, [x11, x7]
+	ADD R7, R11
+	FMOVQ 0(R11), F8
 	MOVD c_Weights+24(FP), R12
 	ADD R7, R12
 	WORD $0x4ea81d02 // orr v2.16b, v8.16b, v8.16b
@@ -11682,7 +11683,8 @@ pixels7:
 	MOVD $0, R3
 vector8:
 	MOVD c_Bias+32(FP), R7
-	WORD $0x3ce368e4 // ldr q4, [x7, x3]
+	ADD R3, R7
+	FMOVQ 0(R7), F4
 	MOVD c_Weights+24(FP), R8
 	ADD R3, R8
 	WORD $0x4ea41c82 // orr v2.16b, v4.16b, v4.16b
@@ -11743,7 +11745,8 @@ pixels12:
 	MOVD $0, R2
 vector13:
 	MOVD c_Bias+32(FP), R6
-	WORD $0x3ce268c3 // ldr q3, [x6, x2]
+	ADD R2, R6
+	FMOVQ 0(R6), F3
 	MOVD c_Weights+24(FP), R7
 	ADD R2, R7
 	WORD $0x4ea31c62 // orr v2.16b, v3.16b, v3.16b
@@ -11784,12 +11787,12 @@ done14:
 done11:
 	RET
 
-TEXT ·neonBlend(SB), NOSPLIT, $0-88
+TEXT ·neonBlend(SB), NOSPLIT, $0-112
 	MOVD $constants<>(SB), R20
 	MOVD c_Pixels+48(FP), R0
-	FMOVS c_Low+80(FP), F0
+	FMOVS c_Low+96(FP), F0
 	VDUP V0.S[0], V0.S4
-	FMOVS c_High+84(FP), F1
+	FMOVS c_High+100(FP), F1
 	VDUP V1.S[0], V1.S4
 	CMP $6, R0
 	BLT done1
@@ -12015,12 +12018,12 @@ done14:
 done11:
 	RET
 
-TEXT ·neonLargest(SB), NOSPLIT, $0-88
+TEXT ·neonLargest(SB), NOSPLIT, $0-112
 	MOVD $constants<>(SB), R20
 	MOVD c_Pixels+48(FP), R0
-	FMOVS c_Low+80(FP), F0
+	FMOVS c_Low+96(FP), F0
 	VDUP V0.S[0], V0.S4
-	FMOVS c_High+84(FP), F1
+	FMOVS c_High+100(FP), F1
 	VDUP V1.S[0], V1.S4
 	CMP $6, R0
 	BLT done1
@@ -12240,12 +12243,12 @@ done14:
 done11:
 	RET
 
-TEXT ·neonLargestBytes(SB), NOSPLIT, $0-88
+TEXT ·neonLargestBytes(SB), NOSPLIT, $0-112
 	MOVD $constants<>(SB), R20
 	MOVD c_Pixels+48(FP), R0
-	FMOVS c_Low+80(FP), F0
+	FMOVS c_Low+96(FP), F0
 	VDUP V0.S[0], V0.S4
-	FMOVS c_High+84(FP), F1
+	FMOVS c_High+100(FP), F1
 	VDUP V1.S[0], V1.S4
 	CMP $6, R0
 	BLT done1
@@ -12517,6 +12520,4958 @@ done14:
 	CMP $1, R0
 	BGE pixels12
 done11:
+	RET
+
+TEXT ·neonDepthwiseBytes(SB), NOSPLIT, $0-112
+	MOVD c_Pixels+48(FP), R0
+	FMOVS c_Low+96(FP), F0
+	VDUP V0.S[0], V0.S4
+	FMOVS c_High+100(FP), F1
+	VDUP V1.S[0], V1.S4
+	CMP $6, R0
+	BLT done1
+pixels2:
+	MOVD c_Vectors+56(FP), R8
+	FMOVS c_Shift+104(FP), F10
+	VDUP V10.S[0], V10.S4
+	FMOVS c_Zero+108(FP), F11
+	VDUP V11.S[0], V11.S4
+	MOVD c_In+0(FP), R11
+	MOVD R11, R1
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R11
+	MOVD R11, R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R11
+	MOVD R11, R3
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R11
+	MOVD R11, R4
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R11
+	MOVD R11, R5
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R11
+	MOVD R11, R6
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R11
+	MOVD R11, c_In+0(FP)
+	MOVD $0, R7
+vector3:
+	MOVD c_Bias+32(FP), R11
+	ADD R7, R11
+	ADD R7, R11
+	ADD R7, R11
+	ADD R7, R11
+	FMOVQ 0(R11), F8
+	MOVD c_Weights+24(FP), R12
+	ADD R7, R12
+	ADD R7, R12
+	ADD R7, R12
+	ADD R7, R12
+	WORD $0x4ea81d02 // orr v2.16b, v8.16b, v8.16b
+	WORD $0x4ea81d03 // orr v3.16b, v8.16b, v8.16b
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
+	WORD $0x4ea81d05 // orr v5.16b, v8.16b, v8.16b
+	WORD $0x4ea81d06 // orr v6.16b, v8.16b, v8.16b
+	WORD $0x4ea81d07 // orr v7.16b, v8.16b, v8.16b
+	MOVD c_Taps+16(FP), R9
+	MOVD c_Count+40(FP), R10
+	CMP $1, R10
+	BLT done4
+tap5:
+	MOVWU 4(R9), R11
+	WORD $0x3ceb6989 // ldr q9, [x12, x11]
+	MOVWU 0(R9), R11
+	ADD R7, R11
+	FMOVS (R1)(R11), F8
+	WORD $0x0f08a508 // sxtl v8.8h, v8.8b
+	WORD $0x0f10a508 // sxtl v8.4s, v8.4h
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	WORD $0x4e2ad508 // fadd v8.4s, v8.4s, v10.4s
+	VFMLA V9.S4, V8.S4, V2.S4
+	FMOVS (R2)(R11), F8
+	WORD $0x0f08a508 // sxtl v8.8h, v8.8b
+	WORD $0x0f10a508 // sxtl v8.4s, v8.4h
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	WORD $0x4e2ad508 // fadd v8.4s, v8.4s, v10.4s
+	VFMLA V9.S4, V8.S4, V3.S4
+	FMOVS (R3)(R11), F8
+	WORD $0x0f08a508 // sxtl v8.8h, v8.8b
+	WORD $0x0f10a508 // sxtl v8.4s, v8.4h
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	WORD $0x4e2ad508 // fadd v8.4s, v8.4s, v10.4s
+	VFMLA V9.S4, V8.S4, V4.S4
+	FMOVS (R4)(R11), F8
+	WORD $0x0f08a508 // sxtl v8.8h, v8.8b
+	WORD $0x0f10a508 // sxtl v8.4s, v8.4h
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	WORD $0x4e2ad508 // fadd v8.4s, v8.4s, v10.4s
+	VFMLA V9.S4, V8.S4, V5.S4
+	FMOVS (R5)(R11), F8
+	WORD $0x0f08a508 // sxtl v8.8h, v8.8b
+	WORD $0x0f10a508 // sxtl v8.4s, v8.4h
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	WORD $0x4e2ad508 // fadd v8.4s, v8.4s, v10.4s
+	VFMLA V9.S4, V8.S4, V6.S4
+	FMOVS (R6)(R11), F8
+	WORD $0x0f08a508 // sxtl v8.8h, v8.8b
+	WORD $0x0f10a508 // sxtl v8.4s, v8.4h
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	WORD $0x4e2ad508 // fadd v8.4s, v8.4s, v10.4s
+	VFMLA V9.S4, V8.S4, V7.S4
+	ADD $8, R9
+	SUB $1, R10
+	CMP $1, R10
+	BGE tap5
+done4:
+	MOVD c_Out+8(FP), R11
+	ADD R7, R11
+	WORD $0x4e20f442 // fmax v2.4s, v2.4s, v0.4s
+	WORD $0x4ea1f442 // fmin v2.4s, v2.4s, v1.4s
+	WORD $0x4e21a842 // fcvtns v2.4s, v2.4s
+	WORD $0x4eab8442 // add v2.4s, v2.4s, v11.4s
+	WORD $0x0e612842 // xtn v2.4h, v2.4s
+	WORD $0x0e212842 // xtn v2.8b, v2.8h
+	FMOVS F2, 0(R11)
+	MOVD c_OutStep+72(FP), R19
+	ADD R19, R11
+	WORD $0x4e20f463 // fmax v3.4s, v3.4s, v0.4s
+	WORD $0x4ea1f463 // fmin v3.4s, v3.4s, v1.4s
+	WORD $0x4e21a863 // fcvtns v3.4s, v3.4s
+	WORD $0x4eab8463 // add v3.4s, v3.4s, v11.4s
+	WORD $0x0e612863 // xtn v3.4h, v3.4s
+	WORD $0x0e212863 // xtn v3.8b, v3.8h
+	FMOVS F3, 0(R11)
+	MOVD c_OutStep+72(FP), R19
+	ADD R19, R11
+	WORD $0x4e20f484 // fmax v4.4s, v4.4s, v0.4s
+	WORD $0x4ea1f484 // fmin v4.4s, v4.4s, v1.4s
+	WORD $0x4e21a884 // fcvtns v4.4s, v4.4s
+	WORD $0x4eab8484 // add v4.4s, v4.4s, v11.4s
+	WORD $0x0e612884 // xtn v4.4h, v4.4s
+	WORD $0x0e212884 // xtn v4.8b, v4.8h
+	FMOVS F4, 0(R11)
+	MOVD c_OutStep+72(FP), R19
+	ADD R19, R11
+	WORD $0x4e20f4a5 // fmax v5.4s, v5.4s, v0.4s
+	WORD $0x4ea1f4a5 // fmin v5.4s, v5.4s, v1.4s
+	WORD $0x4e21a8a5 // fcvtns v5.4s, v5.4s
+	WORD $0x4eab84a5 // add v5.4s, v5.4s, v11.4s
+	WORD $0x0e6128a5 // xtn v5.4h, v5.4s
+	WORD $0x0e2128a5 // xtn v5.8b, v5.8h
+	FMOVS F5, 0(R11)
+	MOVD c_OutStep+72(FP), R19
+	ADD R19, R11
+	WORD $0x4e20f4c6 // fmax v6.4s, v6.4s, v0.4s
+	WORD $0x4ea1f4c6 // fmin v6.4s, v6.4s, v1.4s
+	WORD $0x4e21a8c6 // fcvtns v6.4s, v6.4s
+	WORD $0x4eab84c6 // add v6.4s, v6.4s, v11.4s
+	WORD $0x0e6128c6 // xtn v6.4h, v6.4s
+	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
+	FMOVS F6, 0(R11)
+	MOVD c_OutStep+72(FP), R19
+	ADD R19, R11
+	WORD $0x4e20f4e7 // fmax v7.4s, v7.4s, v0.4s
+	WORD $0x4ea1f4e7 // fmin v7.4s, v7.4s, v1.4s
+	WORD $0x4e21a8e7 // fcvtns v7.4s, v7.4s
+	WORD $0x4eab84e7 // add v7.4s, v7.4s, v11.4s
+	WORD $0x0e6128e7 // xtn v7.4h, v7.4s
+	WORD $0x0e2128e7 // xtn v7.8b, v7.8h
+	FMOVS F7, 0(R11)
+	MOVD c_OutStep+72(FP), R19
+	ADD R19, R11
+	ADD $4, R7
+	SUB $1, R8
+	CMP $0, R8
+	BGT vector3
+	MOVD c_Out+8(FP), R11
+	MOVD c_OutStep+72(FP), R19
+	ADD R19, R11
+	MOVD c_OutStep+72(FP), R19
+	ADD R19, R11
+	MOVD c_OutStep+72(FP), R19
+	ADD R19, R11
+	MOVD c_OutStep+72(FP), R19
+	ADD R19, R11
+	MOVD c_OutStep+72(FP), R19
+	ADD R19, R11
+	MOVD c_OutStep+72(FP), R19
+	ADD R19, R11
+	MOVD R11, c_Out+8(FP)
+	SUB $6, R0
+	CMP $6, R0
+	BGE pixels2
+done1:
+	CMP $2, R0
+	BLT done6
+pixels7:
+	MOVD c_Vectors+56(FP), R4
+	FMOVS c_Shift+104(FP), F6
+	VDUP V6.S[0], V6.S4
+	FMOVS c_Zero+108(FP), F7
+	VDUP V7.S[0], V7.S4
+	MOVD c_In+0(FP), R7
+	MOVD R7, R1
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R7
+	MOVD R7, R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R7
+	MOVD R7, c_In+0(FP)
+	MOVD $0, R3
+vector8:
+	MOVD c_Bias+32(FP), R7
+	ADD R3, R7
+	ADD R3, R7
+	ADD R3, R7
+	ADD R3, R7
+	FMOVQ 0(R7), F4
+	MOVD c_Weights+24(FP), R8
+	ADD R3, R8
+	ADD R3, R8
+	ADD R3, R8
+	ADD R3, R8
+	WORD $0x4ea41c82 // orr v2.16b, v4.16b, v4.16b
+	WORD $0x4ea41c83 // orr v3.16b, v4.16b, v4.16b
+	MOVD c_Taps+16(FP), R5
+	MOVD c_Count+40(FP), R6
+	CMP $1, R6
+	BLT done9
+tap10:
+	MOVWU 4(R5), R7
+	WORD $0x3ce76905 // ldr q5, [x8, x7]
+	MOVWU 0(R5), R7
+	ADD R3, R7
+	FMOVS (R1)(R7), F4
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f10a484 // sxtl v4.4s, v4.4h
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	VFMLA V5.S4, V4.S4, V2.S4
+	FMOVS (R2)(R7), F4
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f10a484 // sxtl v4.4s, v4.4h
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	VFMLA V5.S4, V4.S4, V3.S4
+	ADD $8, R5
+	SUB $1, R6
+	CMP $1, R6
+	BGE tap10
+done9:
+	MOVD c_Out+8(FP), R7
+	ADD R3, R7
+	WORD $0x4e20f442 // fmax v2.4s, v2.4s, v0.4s
+	WORD $0x4ea1f442 // fmin v2.4s, v2.4s, v1.4s
+	WORD $0x4e21a842 // fcvtns v2.4s, v2.4s
+	WORD $0x4ea78442 // add v2.4s, v2.4s, v7.4s
+	WORD $0x0e612842 // xtn v2.4h, v2.4s
+	WORD $0x0e212842 // xtn v2.8b, v2.8h
+	FMOVS F2, 0(R7)
+	MOVD c_OutStep+72(FP), R19
+	ADD R19, R7
+	WORD $0x4e20f463 // fmax v3.4s, v3.4s, v0.4s
+	WORD $0x4ea1f463 // fmin v3.4s, v3.4s, v1.4s
+	WORD $0x4e21a863 // fcvtns v3.4s, v3.4s
+	WORD $0x4ea78463 // add v3.4s, v3.4s, v7.4s
+	WORD $0x0e612863 // xtn v3.4h, v3.4s
+	WORD $0x0e212863 // xtn v3.8b, v3.8h
+	FMOVS F3, 0(R7)
+	MOVD c_OutStep+72(FP), R19
+	ADD R19, R7
+	ADD $4, R3
+	SUB $1, R4
+	CMP $0, R4
+	BGT vector8
+	MOVD c_Out+8(FP), R7
+	MOVD c_OutStep+72(FP), R19
+	ADD R19, R7
+	MOVD c_OutStep+72(FP), R19
+	ADD R19, R7
+	MOVD R7, c_Out+8(FP)
+	SUB $2, R0
+	CMP $2, R0
+	BGE pixels7
+done6:
+	CMP $1, R0
+	BLT done11
+pixels12:
+	MOVD c_Vectors+56(FP), R3
+	FMOVS c_Shift+104(FP), F5
+	VDUP V5.S[0], V5.S4
+	FMOVS c_Zero+108(FP), F6
+	VDUP V6.S[0], V6.S4
+	MOVD c_In+0(FP), R6
+	MOVD R6, R1
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R6
+	MOVD R6, c_In+0(FP)
+	MOVD $0, R2
+vector13:
+	MOVD c_Bias+32(FP), R6
+	ADD R2, R6
+	ADD R2, R6
+	ADD R2, R6
+	ADD R2, R6
+	FMOVQ 0(R6), F3
+	MOVD c_Weights+24(FP), R7
+	ADD R2, R7
+	ADD R2, R7
+	ADD R2, R7
+	ADD R2, R7
+	WORD $0x4ea31c62 // orr v2.16b, v3.16b, v3.16b
+	MOVD c_Taps+16(FP), R4
+	MOVD c_Count+40(FP), R5
+	CMP $1, R5
+	BLT done14
+tap15:
+	MOVWU 4(R4), R6
+	WORD $0x3ce668e4 // ldr q4, [x7, x6]
+	MOVWU 0(R4), R6
+	ADD R2, R6
+	FMOVS (R1)(R6), F3
+	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
+	WORD $0x0f10a463 // sxtl v3.4s, v3.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	VFMLA V4.S4, V3.S4, V2.S4
+	ADD $8, R4
+	SUB $1, R5
+	CMP $1, R5
+	BGE tap15
+done14:
+	MOVD c_Out+8(FP), R6
+	ADD R2, R6
+	WORD $0x4e20f442 // fmax v2.4s, v2.4s, v0.4s
+	WORD $0x4ea1f442 // fmin v2.4s, v2.4s, v1.4s
+	WORD $0x4e21a842 // fcvtns v2.4s, v2.4s
+	WORD $0x4ea68442 // add v2.4s, v2.4s, v6.4s
+	WORD $0x0e612842 // xtn v2.4h, v2.4s
+	WORD $0x0e212842 // xtn v2.8b, v2.8h
+	FMOVS F2, 0(R6)
+	MOVD c_OutStep+72(FP), R19
+	ADD R19, R6
+	ADD $4, R2
+	SUB $1, R3
+	CMP $0, R3
+	BGT vector13
+	MOVD c_Out+8(FP), R6
+	MOVD c_OutStep+72(FP), R19
+	ADD R19, R6
+	MOVD R6, c_Out+8(FP)
+	SUB $1, R0
+	CMP $1, R0
+	BGE pixels12
+done11:
+	RET
+
+TEXT ·neonDepthwiseRows3By1(SB), NOSPLIT, $0-112
+	MOVD c_Pixels+48(FP), R0
+	CMP $8, R0
+	BLT done1
+pixels2:
+	FMOVS c_Shift+104(FP), F12
+	VDUP V12.S[0], V12.S4
+	MOVD c_In+0(FP), R1
+	MOVD c_Out+8(FP), R2
+	MOVD c_Vectors+56(FP), R3
+	MOVD c_InColumn+80(FP), R4
+	MOVD c_WeightColumn+88(FP), R5
+	MOVD c_OutStep+72(FP), R6
+	MOVD c_Weights+24(FP), R7
+	MOVD c_Bias+32(FP), R8
+vector3:
+	FMOVQ 0(R8), F0
+	FMOVQ 0(R8), F1
+	FMOVQ 0(R8), F2
+	FMOVQ 0(R8), F3
+	FMOVQ 0(R8), F4
+	FMOVQ 0(R8), F5
+	FMOVQ 0(R8), F6
+	FMOVQ 0(R8), F7
+	MOVD c_Taps+16(FP), R9
+	MOVD c_Count+40(FP), R10
+	CMP $1, R10
+	BLT done4
+row5:
+	MOVWU 4(R9), R11
+	ADD R7, R11
+	FMOVQ 0(R11), F8
+	ADD R5, R11
+	FMOVQ 0(R11), F9
+	ADD R5, R11
+	FMOVQ 0(R11), F10
+	ADD R5, R11
+	MOVWU 0(R9), R11
+	ADD R1, R11
+	FMOVQ 0(R11), F11
+	ADD R4, R11
+	VFMLA V8.S4, V11.S4, V0.S4
+	FMOVQ 0(R11), F11
+	ADD R4, R11
+	VFMLA V9.S4, V11.S4, V0.S4
+	VFMLA V8.S4, V11.S4, V1.S4
+	FMOVQ 0(R11), F11
+	ADD R4, R11
+	VFMLA V10.S4, V11.S4, V0.S4
+	VFMLA V9.S4, V11.S4, V1.S4
+	VFMLA V8.S4, V11.S4, V2.S4
+	FMOVQ 0(R11), F11
+	ADD R4, R11
+	VFMLA V10.S4, V11.S4, V1.S4
+	VFMLA V9.S4, V11.S4, V2.S4
+	VFMLA V8.S4, V11.S4, V3.S4
+	FMOVQ 0(R11), F11
+	ADD R4, R11
+	VFMLA V10.S4, V11.S4, V2.S4
+	VFMLA V9.S4, V11.S4, V3.S4
+	VFMLA V8.S4, V11.S4, V4.S4
+	FMOVQ 0(R11), F11
+	ADD R4, R11
+	VFMLA V10.S4, V11.S4, V3.S4
+	VFMLA V9.S4, V11.S4, V4.S4
+	VFMLA V8.S4, V11.S4, V5.S4
+	FMOVQ 0(R11), F11
+	ADD R4, R11
+	VFMLA V10.S4, V11.S4, V4.S4
+	VFMLA V9.S4, V11.S4, V5.S4
+	VFMLA V8.S4, V11.S4, V6.S4
+	FMOVQ 0(R11), F11
+	ADD R4, R11
+	VFMLA V10.S4, V11.S4, V5.S4
+	VFMLA V9.S4, V11.S4, V6.S4
+	VFMLA V8.S4, V11.S4, V7.S4
+	FMOVQ 0(R11), F11
+	ADD R4, R11
+	VFMLA V10.S4, V11.S4, V6.S4
+	VFMLA V9.S4, V11.S4, V7.S4
+	FMOVQ 0(R11), F11
+	ADD R4, R11
+	VFMLA V10.S4, V11.S4, V7.S4
+	ADD $8, R9
+	SUB $1, R10
+	CMP $1, R10
+	BGE row5
+done4:
+	FMOVS c_Low+96(FP), F8
+	VDUP V8.S[0], V8.S4
+	FMOVS c_High+100(FP), F9
+	VDUP V9.S[0], V9.S4
+	FMOVS c_Zero+108(FP), F10
+	VDUP V10.S[0], V10.S4
+	MOVD R2, R11
+	WORD $0x4e28f400 // fmax v0.4s, v0.4s, v8.4s
+	WORD $0x4ea9f400 // fmin v0.4s, v0.4s, v9.4s
+	FMOVQ F0, 0(R11)
+	ADD R6, R11
+	WORD $0x4e28f421 // fmax v1.4s, v1.4s, v8.4s
+	WORD $0x4ea9f421 // fmin v1.4s, v1.4s, v9.4s
+	FMOVQ F1, 0(R11)
+	ADD R6, R11
+	WORD $0x4e28f442 // fmax v2.4s, v2.4s, v8.4s
+	WORD $0x4ea9f442 // fmin v2.4s, v2.4s, v9.4s
+	FMOVQ F2, 0(R11)
+	ADD R6, R11
+	WORD $0x4e28f463 // fmax v3.4s, v3.4s, v8.4s
+	WORD $0x4ea9f463 // fmin v3.4s, v3.4s, v9.4s
+	FMOVQ F3, 0(R11)
+	ADD R6, R11
+	WORD $0x4e28f484 // fmax v4.4s, v4.4s, v8.4s
+	WORD $0x4ea9f484 // fmin v4.4s, v4.4s, v9.4s
+	FMOVQ F4, 0(R11)
+	ADD R6, R11
+	WORD $0x4e28f4a5 // fmax v5.4s, v5.4s, v8.4s
+	WORD $0x4ea9f4a5 // fmin v5.4s, v5.4s, v9.4s
+	FMOVQ F5, 0(R11)
+	ADD R6, R11
+	WORD $0x4e28f4c6 // fmax v6.4s, v6.4s, v8.4s
+	WORD $0x4ea9f4c6 // fmin v6.4s, v6.4s, v9.4s
+	FMOVQ F6, 0(R11)
+	ADD R6, R11
+	WORD $0x4e28f4e7 // fmax v7.4s, v7.4s, v8.4s
+	WORD $0x4ea9f4e7 // fmin v7.4s, v7.4s, v9.4s
+	FMOVQ F7, 0(R11)
+	ADD R6, R11
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R7
+	ADD $16, R8
+	SUB $1, R3
+	CMP $0, R3
+	BGT vector3
+	MOVD c_In+0(FP), R1
+	MOVD c_Out+8(FP), R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD R1, c_In+0(FP)
+	MOVD R2, c_Out+8(FP)
+	SUB $8, R0
+	CMP $8, R0
+	BGE pixels2
+done1:
+	CMP $4, R0
+	BLT done6
+pixels7:
+	FMOVS c_Shift+104(FP), F8
+	VDUP V8.S[0], V8.S4
+	MOVD c_In+0(FP), R1
+	MOVD c_Out+8(FP), R2
+	MOVD c_Vectors+56(FP), R3
+	MOVD c_InColumn+80(FP), R4
+	MOVD c_WeightColumn+88(FP), R5
+	MOVD c_OutStep+72(FP), R6
+	MOVD c_Weights+24(FP), R7
+	MOVD c_Bias+32(FP), R8
+vector8:
+	FMOVQ 0(R8), F0
+	FMOVQ 0(R8), F1
+	FMOVQ 0(R8), F2
+	FMOVQ 0(R8), F3
+	MOVD c_Taps+16(FP), R9
+	MOVD c_Count+40(FP), R10
+	CMP $1, R10
+	BLT done9
+row10:
+	MOVWU 4(R9), R11
+	ADD R7, R11
+	FMOVQ 0(R11), F4
+	ADD R5, R11
+	FMOVQ 0(R11), F5
+	ADD R5, R11
+	FMOVQ 0(R11), F6
+	ADD R5, R11
+	MOVWU 0(R9), R11
+	ADD R1, R11
+	FMOVQ 0(R11), F7
+	ADD R4, R11
+	VFMLA V4.S4, V7.S4, V0.S4
+	FMOVQ 0(R11), F7
+	ADD R4, R11
+	VFMLA V5.S4, V7.S4, V0.S4
+	VFMLA V4.S4, V7.S4, V1.S4
+	FMOVQ 0(R11), F7
+	ADD R4, R11
+	VFMLA V6.S4, V7.S4, V0.S4
+	VFMLA V5.S4, V7.S4, V1.S4
+	VFMLA V4.S4, V7.S4, V2.S4
+	FMOVQ 0(R11), F7
+	ADD R4, R11
+	VFMLA V6.S4, V7.S4, V1.S4
+	VFMLA V5.S4, V7.S4, V2.S4
+	VFMLA V4.S4, V7.S4, V3.S4
+	FMOVQ 0(R11), F7
+	ADD R4, R11
+	VFMLA V6.S4, V7.S4, V2.S4
+	VFMLA V5.S4, V7.S4, V3.S4
+	FMOVQ 0(R11), F7
+	ADD R4, R11
+	VFMLA V6.S4, V7.S4, V3.S4
+	ADD $8, R9
+	SUB $1, R10
+	CMP $1, R10
+	BGE row10
+done9:
+	FMOVS c_Low+96(FP), F4
+	VDUP V4.S[0], V4.S4
+	FMOVS c_High+100(FP), F5
+	VDUP V5.S[0], V5.S4
+	FMOVS c_Zero+108(FP), F6
+	VDUP V6.S[0], V6.S4
+	MOVD R2, R11
+	WORD $0x4e24f400 // fmax v0.4s, v0.4s, v4.4s
+	WORD $0x4ea5f400 // fmin v0.4s, v0.4s, v5.4s
+	FMOVQ F0, 0(R11)
+	ADD R6, R11
+	WORD $0x4e24f421 // fmax v1.4s, v1.4s, v4.4s
+	WORD $0x4ea5f421 // fmin v1.4s, v1.4s, v5.4s
+	FMOVQ F1, 0(R11)
+	ADD R6, R11
+	WORD $0x4e24f442 // fmax v2.4s, v2.4s, v4.4s
+	WORD $0x4ea5f442 // fmin v2.4s, v2.4s, v5.4s
+	FMOVQ F2, 0(R11)
+	ADD R6, R11
+	WORD $0x4e24f463 // fmax v3.4s, v3.4s, v4.4s
+	WORD $0x4ea5f463 // fmin v3.4s, v3.4s, v5.4s
+	FMOVQ F3, 0(R11)
+	ADD R6, R11
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R7
+	ADD $16, R8
+	SUB $1, R3
+	CMP $0, R3
+	BGT vector8
+	MOVD c_In+0(FP), R1
+	MOVD c_Out+8(FP), R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD R1, c_In+0(FP)
+	MOVD R2, c_Out+8(FP)
+	SUB $4, R0
+	CMP $4, R0
+	BGE pixels7
+done6:
+	CMP $2, R0
+	BLT done11
+pixels12:
+	FMOVS c_Shift+104(FP), F6
+	VDUP V6.S[0], V6.S4
+	MOVD c_In+0(FP), R1
+	MOVD c_Out+8(FP), R2
+	MOVD c_Vectors+56(FP), R3
+	MOVD c_InColumn+80(FP), R4
+	MOVD c_WeightColumn+88(FP), R5
+	MOVD c_OutStep+72(FP), R6
+	MOVD c_Weights+24(FP), R7
+	MOVD c_Bias+32(FP), R8
+vector13:
+	FMOVQ 0(R8), F0
+	FMOVQ 0(R8), F1
+	MOVD c_Taps+16(FP), R9
+	MOVD c_Count+40(FP), R10
+	CMP $1, R10
+	BLT done14
+row15:
+	MOVWU 4(R9), R11
+	ADD R7, R11
+	FMOVQ 0(R11), F2
+	ADD R5, R11
+	FMOVQ 0(R11), F3
+	ADD R5, R11
+	FMOVQ 0(R11), F4
+	ADD R5, R11
+	MOVWU 0(R9), R11
+	ADD R1, R11
+	FMOVQ 0(R11), F5
+	ADD R4, R11
+	VFMLA V2.S4, V5.S4, V0.S4
+	FMOVQ 0(R11), F5
+	ADD R4, R11
+	VFMLA V3.S4, V5.S4, V0.S4
+	VFMLA V2.S4, V5.S4, V1.S4
+	FMOVQ 0(R11), F5
+	ADD R4, R11
+	VFMLA V4.S4, V5.S4, V0.S4
+	VFMLA V3.S4, V5.S4, V1.S4
+	FMOVQ 0(R11), F5
+	ADD R4, R11
+	VFMLA V4.S4, V5.S4, V1.S4
+	ADD $8, R9
+	SUB $1, R10
+	CMP $1, R10
+	BGE row15
+done14:
+	FMOVS c_Low+96(FP), F2
+	VDUP V2.S[0], V2.S4
+	FMOVS c_High+100(FP), F3
+	VDUP V3.S[0], V3.S4
+	FMOVS c_Zero+108(FP), F4
+	VDUP V4.S[0], V4.S4
+	MOVD R2, R11
+	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
+	WORD $0x4ea3f400 // fmin v0.4s, v0.4s, v3.4s
+	FMOVQ F0, 0(R11)
+	ADD R6, R11
+	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
+	WORD $0x4ea3f421 // fmin v1.4s, v1.4s, v3.4s
+	FMOVQ F1, 0(R11)
+	ADD R6, R11
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R7
+	ADD $16, R8
+	SUB $1, R3
+	CMP $0, R3
+	BGT vector13
+	MOVD c_In+0(FP), R1
+	MOVD c_Out+8(FP), R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD R1, c_In+0(FP)
+	MOVD R2, c_Out+8(FP)
+	SUB $2, R0
+	CMP $2, R0
+	BGE pixels12
+done11:
+	CMP $1, R0
+	BLT done16
+pixels17:
+	FMOVS c_Shift+104(FP), F5
+	VDUP V5.S[0], V5.S4
+	MOVD c_In+0(FP), R1
+	MOVD c_Out+8(FP), R2
+	MOVD c_Vectors+56(FP), R3
+	MOVD c_InColumn+80(FP), R4
+	MOVD c_WeightColumn+88(FP), R5
+	MOVD c_OutStep+72(FP), R6
+	MOVD c_Weights+24(FP), R7
+	MOVD c_Bias+32(FP), R8
+vector18:
+	FMOVQ 0(R8), F0
+	MOVD c_Taps+16(FP), R9
+	MOVD c_Count+40(FP), R10
+	CMP $1, R10
+	BLT done19
+row20:
+	MOVWU 4(R9), R11
+	ADD R7, R11
+	FMOVQ 0(R11), F1
+	ADD R5, R11
+	FMOVQ 0(R11), F2
+	ADD R5, R11
+	FMOVQ 0(R11), F3
+	ADD R5, R11
+	MOVWU 0(R9), R11
+	ADD R1, R11
+	FMOVQ 0(R11), F4
+	ADD R4, R11
+	VFMLA V1.S4, V4.S4, V0.S4
+	FMOVQ 0(R11), F4
+	ADD R4, R11
+	VFMLA V2.S4, V4.S4, V0.S4
+	FMOVQ 0(R11), F4
+	ADD R4, R11
+	VFMLA V3.S4, V4.S4, V0.S4
+	ADD $8, R9
+	SUB $1, R10
+	CMP $1, R10
+	BGE row20
+done19:
+	FMOVS c_Low+96(FP), F1
+	VDUP V1.S[0], V1.S4
+	FMOVS c_High+100(FP), F2
+	VDUP V2.S[0], V2.S4
+	FMOVS c_Zero+108(FP), F3
+	VDUP V3.S[0], V3.S4
+	MOVD R2, R11
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	WORD $0x4ea2f400 // fmin v0.4s, v0.4s, v2.4s
+	FMOVQ F0, 0(R11)
+	ADD R6, R11
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R7
+	ADD $16, R8
+	SUB $1, R3
+	CMP $0, R3
+	BGT vector18
+	MOVD c_In+0(FP), R1
+	MOVD c_Out+8(FP), R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD R1, c_In+0(FP)
+	MOVD R2, c_Out+8(FP)
+	SUB $1, R0
+	CMP $1, R0
+	BGE pixels17
+done16:
+	RET
+
+TEXT ·neonDepthwiseRows3By2(SB), NOSPLIT, $0-112
+	MOVD c_Pixels+48(FP), R0
+	CMP $8, R0
+	BLT done1
+pixels2:
+	FMOVS c_Shift+104(FP), F12
+	VDUP V12.S[0], V12.S4
+	MOVD c_In+0(FP), R1
+	MOVD c_Out+8(FP), R2
+	MOVD c_Vectors+56(FP), R3
+	MOVD c_InColumn+80(FP), R4
+	MOVD c_WeightColumn+88(FP), R5
+	MOVD c_OutStep+72(FP), R6
+	MOVD c_Weights+24(FP), R7
+	MOVD c_Bias+32(FP), R8
+vector3:
+	FMOVQ 0(R8), F0
+	FMOVQ 0(R8), F1
+	FMOVQ 0(R8), F2
+	FMOVQ 0(R8), F3
+	FMOVQ 0(R8), F4
+	FMOVQ 0(R8), F5
+	FMOVQ 0(R8), F6
+	FMOVQ 0(R8), F7
+	MOVD c_Taps+16(FP), R9
+	MOVD c_Count+40(FP), R10
+	CMP $1, R10
+	BLT done4
+row5:
+	MOVWU 4(R9), R11
+	ADD R7, R11
+	FMOVQ 0(R11), F8
+	ADD R5, R11
+	FMOVQ 0(R11), F9
+	ADD R5, R11
+	FMOVQ 0(R11), F10
+	ADD R5, R11
+	MOVWU 0(R9), R11
+	ADD R1, R11
+	FMOVQ 0(R11), F11
+	ADD R4, R11
+	VFMLA V8.S4, V11.S4, V0.S4
+	FMOVQ 0(R11), F11
+	ADD R4, R11
+	VFMLA V9.S4, V11.S4, V0.S4
+	FMOVQ 0(R11), F11
+	ADD R4, R11
+	VFMLA V10.S4, V11.S4, V0.S4
+	VFMLA V8.S4, V11.S4, V1.S4
+	FMOVQ 0(R11), F11
+	ADD R4, R11
+	VFMLA V9.S4, V11.S4, V1.S4
+	FMOVQ 0(R11), F11
+	ADD R4, R11
+	VFMLA V10.S4, V11.S4, V1.S4
+	VFMLA V8.S4, V11.S4, V2.S4
+	FMOVQ 0(R11), F11
+	ADD R4, R11
+	VFMLA V9.S4, V11.S4, V2.S4
+	FMOVQ 0(R11), F11
+	ADD R4, R11
+	VFMLA V10.S4, V11.S4, V2.S4
+	VFMLA V8.S4, V11.S4, V3.S4
+	FMOVQ 0(R11), F11
+	ADD R4, R11
+	VFMLA V9.S4, V11.S4, V3.S4
+	FMOVQ 0(R11), F11
+	ADD R4, R11
+	VFMLA V10.S4, V11.S4, V3.S4
+	VFMLA V8.S4, V11.S4, V4.S4
+	FMOVQ 0(R11), F11
+	ADD R4, R11
+	VFMLA V9.S4, V11.S4, V4.S4
+	FMOVQ 0(R11), F11
+	ADD R4, R11
+	VFMLA V10.S4, V11.S4, V4.S4
+	VFMLA V8.S4, V11.S4, V5.S4
+	FMOVQ 0(R11), F11
+	ADD R4, R11
+	VFMLA V9.S4, V11.S4, V5.S4
+	FMOVQ 0(R11), F11
+	ADD R4, R11
+	VFMLA V10.S4, V11.S4, V5.S4
+	VFMLA V8.S4, V11.S4, V6.S4
+	FMOVQ 0(R11), F11
+	ADD R4, R11
+	VFMLA V9.S4, V11.S4, V6.S4
+	FMOVQ 0(R11), F11
+	ADD R4, R11
+	VFMLA V10.S4, V11.S4, V6.S4
+	VFMLA V8.S4, V11.S4, V7.S4
+	FMOVQ 0(R11), F11
+	ADD R4, R11
+	VFMLA V9.S4, V11.S4, V7.S4
+	FMOVQ 0(R11), F11
+	ADD R4, R11
+	VFMLA V10.S4, V11.S4, V7.S4
+	ADD $8, R9
+	SUB $1, R10
+	CMP $1, R10
+	BGE row5
+done4:
+	FMOVS c_Low+96(FP), F8
+	VDUP V8.S[0], V8.S4
+	FMOVS c_High+100(FP), F9
+	VDUP V9.S[0], V9.S4
+	FMOVS c_Zero+108(FP), F10
+	VDUP V10.S[0], V10.S4
+	MOVD R2, R11
+	WORD $0x4e28f400 // fmax v0.4s, v0.4s, v8.4s
+	WORD $0x4ea9f400 // fmin v0.4s, v0.4s, v9.4s
+	FMOVQ F0, 0(R11)
+	ADD R6, R11
+	WORD $0x4e28f421 // fmax v1.4s, v1.4s, v8.4s
+	WORD $0x4ea9f421 // fmin v1.4s, v1.4s, v9.4s
+	FMOVQ F1, 0(R11)
+	ADD R6, R11
+	WORD $0x4e28f442 // fmax v2.4s, v2.4s, v8.4s
+	WORD $0x4ea9f442 // fmin v2.4s, v2.4s, v9.4s
+	FMOVQ F2, 0(R11)
+	ADD R6, R11
+	WORD $0x4e28f463 // fmax v3.4s, v3.4s, v8.4s
+	WORD $0x4ea9f463 // fmin v3.4s, v3.4s, v9.4s
+	FMOVQ F3, 0(R11)
+	ADD R6, R11
+	WORD $0x4e28f484 // fmax v4.4s, v4.4s, v8.4s
+	WORD $0x4ea9f484 // fmin v4.4s, v4.4s, v9.4s
+	FMOVQ F4, 0(R11)
+	ADD R6, R11
+	WORD $0x4e28f4a5 // fmax v5.4s, v5.4s, v8.4s
+	WORD $0x4ea9f4a5 // fmin v5.4s, v5.4s, v9.4s
+	FMOVQ F5, 0(R11)
+	ADD R6, R11
+	WORD $0x4e28f4c6 // fmax v6.4s, v6.4s, v8.4s
+	WORD $0x4ea9f4c6 // fmin v6.4s, v6.4s, v9.4s
+	FMOVQ F6, 0(R11)
+	ADD R6, R11
+	WORD $0x4e28f4e7 // fmax v7.4s, v7.4s, v8.4s
+	WORD $0x4ea9f4e7 // fmin v7.4s, v7.4s, v9.4s
+	FMOVQ F7, 0(R11)
+	ADD R6, R11
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R7
+	ADD $16, R8
+	SUB $1, R3
+	CMP $0, R3
+	BGT vector3
+	MOVD c_In+0(FP), R1
+	MOVD c_Out+8(FP), R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD R1, c_In+0(FP)
+	MOVD R2, c_Out+8(FP)
+	SUB $8, R0
+	CMP $8, R0
+	BGE pixels2
+done1:
+	CMP $4, R0
+	BLT done6
+pixels7:
+	FMOVS c_Shift+104(FP), F8
+	VDUP V8.S[0], V8.S4
+	MOVD c_In+0(FP), R1
+	MOVD c_Out+8(FP), R2
+	MOVD c_Vectors+56(FP), R3
+	MOVD c_InColumn+80(FP), R4
+	MOVD c_WeightColumn+88(FP), R5
+	MOVD c_OutStep+72(FP), R6
+	MOVD c_Weights+24(FP), R7
+	MOVD c_Bias+32(FP), R8
+vector8:
+	FMOVQ 0(R8), F0
+	FMOVQ 0(R8), F1
+	FMOVQ 0(R8), F2
+	FMOVQ 0(R8), F3
+	MOVD c_Taps+16(FP), R9
+	MOVD c_Count+40(FP), R10
+	CMP $1, R10
+	BLT done9
+row10:
+	MOVWU 4(R9), R11
+	ADD R7, R11
+	FMOVQ 0(R11), F4
+	ADD R5, R11
+	FMOVQ 0(R11), F5
+	ADD R5, R11
+	FMOVQ 0(R11), F6
+	ADD R5, R11
+	MOVWU 0(R9), R11
+	ADD R1, R11
+	FMOVQ 0(R11), F7
+	ADD R4, R11
+	VFMLA V4.S4, V7.S4, V0.S4
+	FMOVQ 0(R11), F7
+	ADD R4, R11
+	VFMLA V5.S4, V7.S4, V0.S4
+	FMOVQ 0(R11), F7
+	ADD R4, R11
+	VFMLA V6.S4, V7.S4, V0.S4
+	VFMLA V4.S4, V7.S4, V1.S4
+	FMOVQ 0(R11), F7
+	ADD R4, R11
+	VFMLA V5.S4, V7.S4, V1.S4
+	FMOVQ 0(R11), F7
+	ADD R4, R11
+	VFMLA V6.S4, V7.S4, V1.S4
+	VFMLA V4.S4, V7.S4, V2.S4
+	FMOVQ 0(R11), F7
+	ADD R4, R11
+	VFMLA V5.S4, V7.S4, V2.S4
+	FMOVQ 0(R11), F7
+	ADD R4, R11
+	VFMLA V6.S4, V7.S4, V2.S4
+	VFMLA V4.S4, V7.S4, V3.S4
+	FMOVQ 0(R11), F7
+	ADD R4, R11
+	VFMLA V5.S4, V7.S4, V3.S4
+	FMOVQ 0(R11), F7
+	ADD R4, R11
+	VFMLA V6.S4, V7.S4, V3.S4
+	ADD $8, R9
+	SUB $1, R10
+	CMP $1, R10
+	BGE row10
+done9:
+	FMOVS c_Low+96(FP), F4
+	VDUP V4.S[0], V4.S4
+	FMOVS c_High+100(FP), F5
+	VDUP V5.S[0], V5.S4
+	FMOVS c_Zero+108(FP), F6
+	VDUP V6.S[0], V6.S4
+	MOVD R2, R11
+	WORD $0x4e24f400 // fmax v0.4s, v0.4s, v4.4s
+	WORD $0x4ea5f400 // fmin v0.4s, v0.4s, v5.4s
+	FMOVQ F0, 0(R11)
+	ADD R6, R11
+	WORD $0x4e24f421 // fmax v1.4s, v1.4s, v4.4s
+	WORD $0x4ea5f421 // fmin v1.4s, v1.4s, v5.4s
+	FMOVQ F1, 0(R11)
+	ADD R6, R11
+	WORD $0x4e24f442 // fmax v2.4s, v2.4s, v4.4s
+	WORD $0x4ea5f442 // fmin v2.4s, v2.4s, v5.4s
+	FMOVQ F2, 0(R11)
+	ADD R6, R11
+	WORD $0x4e24f463 // fmax v3.4s, v3.4s, v4.4s
+	WORD $0x4ea5f463 // fmin v3.4s, v3.4s, v5.4s
+	FMOVQ F3, 0(R11)
+	ADD R6, R11
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R7
+	ADD $16, R8
+	SUB $1, R3
+	CMP $0, R3
+	BGT vector8
+	MOVD c_In+0(FP), R1
+	MOVD c_Out+8(FP), R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD R1, c_In+0(FP)
+	MOVD R2, c_Out+8(FP)
+	SUB $4, R0
+	CMP $4, R0
+	BGE pixels7
+done6:
+	CMP $2, R0
+	BLT done11
+pixels12:
+	FMOVS c_Shift+104(FP), F6
+	VDUP V6.S[0], V6.S4
+	MOVD c_In+0(FP), R1
+	MOVD c_Out+8(FP), R2
+	MOVD c_Vectors+56(FP), R3
+	MOVD c_InColumn+80(FP), R4
+	MOVD c_WeightColumn+88(FP), R5
+	MOVD c_OutStep+72(FP), R6
+	MOVD c_Weights+24(FP), R7
+	MOVD c_Bias+32(FP), R8
+vector13:
+	FMOVQ 0(R8), F0
+	FMOVQ 0(R8), F1
+	MOVD c_Taps+16(FP), R9
+	MOVD c_Count+40(FP), R10
+	CMP $1, R10
+	BLT done14
+row15:
+	MOVWU 4(R9), R11
+	ADD R7, R11
+	FMOVQ 0(R11), F2
+	ADD R5, R11
+	FMOVQ 0(R11), F3
+	ADD R5, R11
+	FMOVQ 0(R11), F4
+	ADD R5, R11
+	MOVWU 0(R9), R11
+	ADD R1, R11
+	FMOVQ 0(R11), F5
+	ADD R4, R11
+	VFMLA V2.S4, V5.S4, V0.S4
+	FMOVQ 0(R11), F5
+	ADD R4, R11
+	VFMLA V3.S4, V5.S4, V0.S4
+	FMOVQ 0(R11), F5
+	ADD R4, R11
+	VFMLA V4.S4, V5.S4, V0.S4
+	VFMLA V2.S4, V5.S4, V1.S4
+	FMOVQ 0(R11), F5
+	ADD R4, R11
+	VFMLA V3.S4, V5.S4, V1.S4
+	FMOVQ 0(R11), F5
+	ADD R4, R11
+	VFMLA V4.S4, V5.S4, V1.S4
+	ADD $8, R9
+	SUB $1, R10
+	CMP $1, R10
+	BGE row15
+done14:
+	FMOVS c_Low+96(FP), F2
+	VDUP V2.S[0], V2.S4
+	FMOVS c_High+100(FP), F3
+	VDUP V3.S[0], V3.S4
+	FMOVS c_Zero+108(FP), F4
+	VDUP V4.S[0], V4.S4
+	MOVD R2, R11
+	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
+	WORD $0x4ea3f400 // fmin v0.4s, v0.4s, v3.4s
+	FMOVQ F0, 0(R11)
+	ADD R6, R11
+	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
+	WORD $0x4ea3f421 // fmin v1.4s, v1.4s, v3.4s
+	FMOVQ F1, 0(R11)
+	ADD R6, R11
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R7
+	ADD $16, R8
+	SUB $1, R3
+	CMP $0, R3
+	BGT vector13
+	MOVD c_In+0(FP), R1
+	MOVD c_Out+8(FP), R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD R1, c_In+0(FP)
+	MOVD R2, c_Out+8(FP)
+	SUB $2, R0
+	CMP $2, R0
+	BGE pixels12
+done11:
+	CMP $1, R0
+	BLT done16
+pixels17:
+	FMOVS c_Shift+104(FP), F5
+	VDUP V5.S[0], V5.S4
+	MOVD c_In+0(FP), R1
+	MOVD c_Out+8(FP), R2
+	MOVD c_Vectors+56(FP), R3
+	MOVD c_InColumn+80(FP), R4
+	MOVD c_WeightColumn+88(FP), R5
+	MOVD c_OutStep+72(FP), R6
+	MOVD c_Weights+24(FP), R7
+	MOVD c_Bias+32(FP), R8
+vector18:
+	FMOVQ 0(R8), F0
+	MOVD c_Taps+16(FP), R9
+	MOVD c_Count+40(FP), R10
+	CMP $1, R10
+	BLT done19
+row20:
+	MOVWU 4(R9), R11
+	ADD R7, R11
+	FMOVQ 0(R11), F1
+	ADD R5, R11
+	FMOVQ 0(R11), F2
+	ADD R5, R11
+	FMOVQ 0(R11), F3
+	ADD R5, R11
+	MOVWU 0(R9), R11
+	ADD R1, R11
+	FMOVQ 0(R11), F4
+	ADD R4, R11
+	VFMLA V1.S4, V4.S4, V0.S4
+	FMOVQ 0(R11), F4
+	ADD R4, R11
+	VFMLA V2.S4, V4.S4, V0.S4
+	FMOVQ 0(R11), F4
+	ADD R4, R11
+	VFMLA V3.S4, V4.S4, V0.S4
+	ADD $8, R9
+	SUB $1, R10
+	CMP $1, R10
+	BGE row20
+done19:
+	FMOVS c_Low+96(FP), F1
+	VDUP V1.S[0], V1.S4
+	FMOVS c_High+100(FP), F2
+	VDUP V2.S[0], V2.S4
+	FMOVS c_Zero+108(FP), F3
+	VDUP V3.S[0], V3.S4
+	MOVD R2, R11
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	WORD $0x4ea2f400 // fmin v0.4s, v0.4s, v2.4s
+	FMOVQ F0, 0(R11)
+	ADD R6, R11
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R7
+	ADD $16, R8
+	SUB $1, R3
+	CMP $0, R3
+	BGT vector18
+	MOVD c_In+0(FP), R1
+	MOVD c_Out+8(FP), R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD R1, c_In+0(FP)
+	MOVD R2, c_Out+8(FP)
+	SUB $1, R0
+	CMP $1, R0
+	BGE pixels17
+done16:
+	RET
+
+TEXT ·neonDepthwiseRows5By1(SB), NOSPLIT, $0-112
+	MOVD c_Pixels+48(FP), R0
+	CMP $8, R0
+	BLT done1
+pixels2:
+	FMOVS c_Shift+104(FP), F14
+	VDUP V14.S[0], V14.S4
+	MOVD c_In+0(FP), R1
+	MOVD c_Out+8(FP), R2
+	MOVD c_Vectors+56(FP), R3
+	MOVD c_InColumn+80(FP), R4
+	MOVD c_WeightColumn+88(FP), R5
+	MOVD c_OutStep+72(FP), R6
+	MOVD c_Weights+24(FP), R7
+	MOVD c_Bias+32(FP), R8
+vector3:
+	FMOVQ 0(R8), F0
+	FMOVQ 0(R8), F1
+	FMOVQ 0(R8), F2
+	FMOVQ 0(R8), F3
+	FMOVQ 0(R8), F4
+	FMOVQ 0(R8), F5
+	FMOVQ 0(R8), F6
+	FMOVQ 0(R8), F7
+	MOVD c_Taps+16(FP), R9
+	MOVD c_Count+40(FP), R10
+	CMP $1, R10
+	BLT done4
+row5:
+	MOVWU 4(R9), R11
+	ADD R7, R11
+	FMOVQ 0(R11), F8
+	ADD R5, R11
+	FMOVQ 0(R11), F9
+	ADD R5, R11
+	FMOVQ 0(R11), F10
+	ADD R5, R11
+	FMOVQ 0(R11), F11
+	ADD R5, R11
+	FMOVQ 0(R11), F12
+	ADD R5, R11
+	MOVWU 0(R9), R11
+	ADD R1, R11
+	FMOVQ 0(R11), F13
+	ADD R4, R11
+	VFMLA V8.S4, V13.S4, V0.S4
+	FMOVQ 0(R11), F13
+	ADD R4, R11
+	VFMLA V9.S4, V13.S4, V0.S4
+	VFMLA V8.S4, V13.S4, V1.S4
+	FMOVQ 0(R11), F13
+	ADD R4, R11
+	VFMLA V10.S4, V13.S4, V0.S4
+	VFMLA V9.S4, V13.S4, V1.S4
+	VFMLA V8.S4, V13.S4, V2.S4
+	FMOVQ 0(R11), F13
+	ADD R4, R11
+	VFMLA V11.S4, V13.S4, V0.S4
+	VFMLA V10.S4, V13.S4, V1.S4
+	VFMLA V9.S4, V13.S4, V2.S4
+	VFMLA V8.S4, V13.S4, V3.S4
+	FMOVQ 0(R11), F13
+	ADD R4, R11
+	VFMLA V12.S4, V13.S4, V0.S4
+	VFMLA V11.S4, V13.S4, V1.S4
+	VFMLA V10.S4, V13.S4, V2.S4
+	VFMLA V9.S4, V13.S4, V3.S4
+	VFMLA V8.S4, V13.S4, V4.S4
+	FMOVQ 0(R11), F13
+	ADD R4, R11
+	VFMLA V12.S4, V13.S4, V1.S4
+	VFMLA V11.S4, V13.S4, V2.S4
+	VFMLA V10.S4, V13.S4, V3.S4
+	VFMLA V9.S4, V13.S4, V4.S4
+	VFMLA V8.S4, V13.S4, V5.S4
+	FMOVQ 0(R11), F13
+	ADD R4, R11
+	VFMLA V12.S4, V13.S4, V2.S4
+	VFMLA V11.S4, V13.S4, V3.S4
+	VFMLA V10.S4, V13.S4, V4.S4
+	VFMLA V9.S4, V13.S4, V5.S4
+	VFMLA V8.S4, V13.S4, V6.S4
+	FMOVQ 0(R11), F13
+	ADD R4, R11
+	VFMLA V12.S4, V13.S4, V3.S4
+	VFMLA V11.S4, V13.S4, V4.S4
+	VFMLA V10.S4, V13.S4, V5.S4
+	VFMLA V9.S4, V13.S4, V6.S4
+	VFMLA V8.S4, V13.S4, V7.S4
+	FMOVQ 0(R11), F13
+	ADD R4, R11
+	VFMLA V12.S4, V13.S4, V4.S4
+	VFMLA V11.S4, V13.S4, V5.S4
+	VFMLA V10.S4, V13.S4, V6.S4
+	VFMLA V9.S4, V13.S4, V7.S4
+	FMOVQ 0(R11), F13
+	ADD R4, R11
+	VFMLA V12.S4, V13.S4, V5.S4
+	VFMLA V11.S4, V13.S4, V6.S4
+	VFMLA V10.S4, V13.S4, V7.S4
+	FMOVQ 0(R11), F13
+	ADD R4, R11
+	VFMLA V12.S4, V13.S4, V6.S4
+	VFMLA V11.S4, V13.S4, V7.S4
+	FMOVQ 0(R11), F13
+	ADD R4, R11
+	VFMLA V12.S4, V13.S4, V7.S4
+	ADD $8, R9
+	SUB $1, R10
+	CMP $1, R10
+	BGE row5
+done4:
+	FMOVS c_Low+96(FP), F8
+	VDUP V8.S[0], V8.S4
+	FMOVS c_High+100(FP), F9
+	VDUP V9.S[0], V9.S4
+	FMOVS c_Zero+108(FP), F10
+	VDUP V10.S[0], V10.S4
+	MOVD R2, R11
+	WORD $0x4e28f400 // fmax v0.4s, v0.4s, v8.4s
+	WORD $0x4ea9f400 // fmin v0.4s, v0.4s, v9.4s
+	FMOVQ F0, 0(R11)
+	ADD R6, R11
+	WORD $0x4e28f421 // fmax v1.4s, v1.4s, v8.4s
+	WORD $0x4ea9f421 // fmin v1.4s, v1.4s, v9.4s
+	FMOVQ F1, 0(R11)
+	ADD R6, R11
+	WORD $0x4e28f442 // fmax v2.4s, v2.4s, v8.4s
+	WORD $0x4ea9f442 // fmin v2.4s, v2.4s, v9.4s
+	FMOVQ F2, 0(R11)
+	ADD R6, R11
+	WORD $0x4e28f463 // fmax v3.4s, v3.4s, v8.4s
+	WORD $0x4ea9f463 // fmin v3.4s, v3.4s, v9.4s
+	FMOVQ F3, 0(R11)
+	ADD R6, R11
+	WORD $0x4e28f484 // fmax v4.4s, v4.4s, v8.4s
+	WORD $0x4ea9f484 // fmin v4.4s, v4.4s, v9.4s
+	FMOVQ F4, 0(R11)
+	ADD R6, R11
+	WORD $0x4e28f4a5 // fmax v5.4s, v5.4s, v8.4s
+	WORD $0x4ea9f4a5 // fmin v5.4s, v5.4s, v9.4s
+	FMOVQ F5, 0(R11)
+	ADD R6, R11
+	WORD $0x4e28f4c6 // fmax v6.4s, v6.4s, v8.4s
+	WORD $0x4ea9f4c6 // fmin v6.4s, v6.4s, v9.4s
+	FMOVQ F6, 0(R11)
+	ADD R6, R11
+	WORD $0x4e28f4e7 // fmax v7.4s, v7.4s, v8.4s
+	WORD $0x4ea9f4e7 // fmin v7.4s, v7.4s, v9.4s
+	FMOVQ F7, 0(R11)
+	ADD R6, R11
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R7
+	ADD $16, R8
+	SUB $1, R3
+	CMP $0, R3
+	BGT vector3
+	MOVD c_In+0(FP), R1
+	MOVD c_Out+8(FP), R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD R1, c_In+0(FP)
+	MOVD R2, c_Out+8(FP)
+	SUB $8, R0
+	CMP $8, R0
+	BGE pixels2
+done1:
+	CMP $4, R0
+	BLT done6
+pixels7:
+	FMOVS c_Shift+104(FP), F10
+	VDUP V10.S[0], V10.S4
+	MOVD c_In+0(FP), R1
+	MOVD c_Out+8(FP), R2
+	MOVD c_Vectors+56(FP), R3
+	MOVD c_InColumn+80(FP), R4
+	MOVD c_WeightColumn+88(FP), R5
+	MOVD c_OutStep+72(FP), R6
+	MOVD c_Weights+24(FP), R7
+	MOVD c_Bias+32(FP), R8
+vector8:
+	FMOVQ 0(R8), F0
+	FMOVQ 0(R8), F1
+	FMOVQ 0(R8), F2
+	FMOVQ 0(R8), F3
+	MOVD c_Taps+16(FP), R9
+	MOVD c_Count+40(FP), R10
+	CMP $1, R10
+	BLT done9
+row10:
+	MOVWU 4(R9), R11
+	ADD R7, R11
+	FMOVQ 0(R11), F4
+	ADD R5, R11
+	FMOVQ 0(R11), F5
+	ADD R5, R11
+	FMOVQ 0(R11), F6
+	ADD R5, R11
+	FMOVQ 0(R11), F7
+	ADD R5, R11
+	FMOVQ 0(R11), F8
+	ADD R5, R11
+	MOVWU 0(R9), R11
+	ADD R1, R11
+	FMOVQ 0(R11), F9
+	ADD R4, R11
+	VFMLA V4.S4, V9.S4, V0.S4
+	FMOVQ 0(R11), F9
+	ADD R4, R11
+	VFMLA V5.S4, V9.S4, V0.S4
+	VFMLA V4.S4, V9.S4, V1.S4
+	FMOVQ 0(R11), F9
+	ADD R4, R11
+	VFMLA V6.S4, V9.S4, V0.S4
+	VFMLA V5.S4, V9.S4, V1.S4
+	VFMLA V4.S4, V9.S4, V2.S4
+	FMOVQ 0(R11), F9
+	ADD R4, R11
+	VFMLA V7.S4, V9.S4, V0.S4
+	VFMLA V6.S4, V9.S4, V1.S4
+	VFMLA V5.S4, V9.S4, V2.S4
+	VFMLA V4.S4, V9.S4, V3.S4
+	FMOVQ 0(R11), F9
+	ADD R4, R11
+	VFMLA V8.S4, V9.S4, V0.S4
+	VFMLA V7.S4, V9.S4, V1.S4
+	VFMLA V6.S4, V9.S4, V2.S4
+	VFMLA V5.S4, V9.S4, V3.S4
+	FMOVQ 0(R11), F9
+	ADD R4, R11
+	VFMLA V8.S4, V9.S4, V1.S4
+	VFMLA V7.S4, V9.S4, V2.S4
+	VFMLA V6.S4, V9.S4, V3.S4
+	FMOVQ 0(R11), F9
+	ADD R4, R11
+	VFMLA V8.S4, V9.S4, V2.S4
+	VFMLA V7.S4, V9.S4, V3.S4
+	FMOVQ 0(R11), F9
+	ADD R4, R11
+	VFMLA V8.S4, V9.S4, V3.S4
+	ADD $8, R9
+	SUB $1, R10
+	CMP $1, R10
+	BGE row10
+done9:
+	FMOVS c_Low+96(FP), F4
+	VDUP V4.S[0], V4.S4
+	FMOVS c_High+100(FP), F5
+	VDUP V5.S[0], V5.S4
+	FMOVS c_Zero+108(FP), F6
+	VDUP V6.S[0], V6.S4
+	MOVD R2, R11
+	WORD $0x4e24f400 // fmax v0.4s, v0.4s, v4.4s
+	WORD $0x4ea5f400 // fmin v0.4s, v0.4s, v5.4s
+	FMOVQ F0, 0(R11)
+	ADD R6, R11
+	WORD $0x4e24f421 // fmax v1.4s, v1.4s, v4.4s
+	WORD $0x4ea5f421 // fmin v1.4s, v1.4s, v5.4s
+	FMOVQ F1, 0(R11)
+	ADD R6, R11
+	WORD $0x4e24f442 // fmax v2.4s, v2.4s, v4.4s
+	WORD $0x4ea5f442 // fmin v2.4s, v2.4s, v5.4s
+	FMOVQ F2, 0(R11)
+	ADD R6, R11
+	WORD $0x4e24f463 // fmax v3.4s, v3.4s, v4.4s
+	WORD $0x4ea5f463 // fmin v3.4s, v3.4s, v5.4s
+	FMOVQ F3, 0(R11)
+	ADD R6, R11
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R7
+	ADD $16, R8
+	SUB $1, R3
+	CMP $0, R3
+	BGT vector8
+	MOVD c_In+0(FP), R1
+	MOVD c_Out+8(FP), R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD R1, c_In+0(FP)
+	MOVD R2, c_Out+8(FP)
+	SUB $4, R0
+	CMP $4, R0
+	BGE pixels7
+done6:
+	CMP $2, R0
+	BLT done11
+pixels12:
+	FMOVS c_Shift+104(FP), F8
+	VDUP V8.S[0], V8.S4
+	MOVD c_In+0(FP), R1
+	MOVD c_Out+8(FP), R2
+	MOVD c_Vectors+56(FP), R3
+	MOVD c_InColumn+80(FP), R4
+	MOVD c_WeightColumn+88(FP), R5
+	MOVD c_OutStep+72(FP), R6
+	MOVD c_Weights+24(FP), R7
+	MOVD c_Bias+32(FP), R8
+vector13:
+	FMOVQ 0(R8), F0
+	FMOVQ 0(R8), F1
+	MOVD c_Taps+16(FP), R9
+	MOVD c_Count+40(FP), R10
+	CMP $1, R10
+	BLT done14
+row15:
+	MOVWU 4(R9), R11
+	ADD R7, R11
+	FMOVQ 0(R11), F2
+	ADD R5, R11
+	FMOVQ 0(R11), F3
+	ADD R5, R11
+	FMOVQ 0(R11), F4
+	ADD R5, R11
+	FMOVQ 0(R11), F5
+	ADD R5, R11
+	FMOVQ 0(R11), F6
+	ADD R5, R11
+	MOVWU 0(R9), R11
+	ADD R1, R11
+	FMOVQ 0(R11), F7
+	ADD R4, R11
+	VFMLA V2.S4, V7.S4, V0.S4
+	FMOVQ 0(R11), F7
+	ADD R4, R11
+	VFMLA V3.S4, V7.S4, V0.S4
+	VFMLA V2.S4, V7.S4, V1.S4
+	FMOVQ 0(R11), F7
+	ADD R4, R11
+	VFMLA V4.S4, V7.S4, V0.S4
+	VFMLA V3.S4, V7.S4, V1.S4
+	FMOVQ 0(R11), F7
+	ADD R4, R11
+	VFMLA V5.S4, V7.S4, V0.S4
+	VFMLA V4.S4, V7.S4, V1.S4
+	FMOVQ 0(R11), F7
+	ADD R4, R11
+	VFMLA V6.S4, V7.S4, V0.S4
+	VFMLA V5.S4, V7.S4, V1.S4
+	FMOVQ 0(R11), F7
+	ADD R4, R11
+	VFMLA V6.S4, V7.S4, V1.S4
+	ADD $8, R9
+	SUB $1, R10
+	CMP $1, R10
+	BGE row15
+done14:
+	FMOVS c_Low+96(FP), F2
+	VDUP V2.S[0], V2.S4
+	FMOVS c_High+100(FP), F3
+	VDUP V3.S[0], V3.S4
+	FMOVS c_Zero+108(FP), F4
+	VDUP V4.S[0], V4.S4
+	MOVD R2, R11
+	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
+	WORD $0x4ea3f400 // fmin v0.4s, v0.4s, v3.4s
+	FMOVQ F0, 0(R11)
+	ADD R6, R11
+	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
+	WORD $0x4ea3f421 // fmin v1.4s, v1.4s, v3.4s
+	FMOVQ F1, 0(R11)
+	ADD R6, R11
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R7
+	ADD $16, R8
+	SUB $1, R3
+	CMP $0, R3
+	BGT vector13
+	MOVD c_In+0(FP), R1
+	MOVD c_Out+8(FP), R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD R1, c_In+0(FP)
+	MOVD R2, c_Out+8(FP)
+	SUB $2, R0
+	CMP $2, R0
+	BGE pixels12
+done11:
+	CMP $1, R0
+	BLT done16
+pixels17:
+	FMOVS c_Shift+104(FP), F7
+	VDUP V7.S[0], V7.S4
+	MOVD c_In+0(FP), R1
+	MOVD c_Out+8(FP), R2
+	MOVD c_Vectors+56(FP), R3
+	MOVD c_InColumn+80(FP), R4
+	MOVD c_WeightColumn+88(FP), R5
+	MOVD c_OutStep+72(FP), R6
+	MOVD c_Weights+24(FP), R7
+	MOVD c_Bias+32(FP), R8
+vector18:
+	FMOVQ 0(R8), F0
+	MOVD c_Taps+16(FP), R9
+	MOVD c_Count+40(FP), R10
+	CMP $1, R10
+	BLT done19
+row20:
+	MOVWU 4(R9), R11
+	ADD R7, R11
+	FMOVQ 0(R11), F1
+	ADD R5, R11
+	FMOVQ 0(R11), F2
+	ADD R5, R11
+	FMOVQ 0(R11), F3
+	ADD R5, R11
+	FMOVQ 0(R11), F4
+	ADD R5, R11
+	FMOVQ 0(R11), F5
+	ADD R5, R11
+	MOVWU 0(R9), R11
+	ADD R1, R11
+	FMOVQ 0(R11), F6
+	ADD R4, R11
+	VFMLA V1.S4, V6.S4, V0.S4
+	FMOVQ 0(R11), F6
+	ADD R4, R11
+	VFMLA V2.S4, V6.S4, V0.S4
+	FMOVQ 0(R11), F6
+	ADD R4, R11
+	VFMLA V3.S4, V6.S4, V0.S4
+	FMOVQ 0(R11), F6
+	ADD R4, R11
+	VFMLA V4.S4, V6.S4, V0.S4
+	FMOVQ 0(R11), F6
+	ADD R4, R11
+	VFMLA V5.S4, V6.S4, V0.S4
+	ADD $8, R9
+	SUB $1, R10
+	CMP $1, R10
+	BGE row20
+done19:
+	FMOVS c_Low+96(FP), F1
+	VDUP V1.S[0], V1.S4
+	FMOVS c_High+100(FP), F2
+	VDUP V2.S[0], V2.S4
+	FMOVS c_Zero+108(FP), F3
+	VDUP V3.S[0], V3.S4
+	MOVD R2, R11
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	WORD $0x4ea2f400 // fmin v0.4s, v0.4s, v2.4s
+	FMOVQ F0, 0(R11)
+	ADD R6, R11
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R7
+	ADD $16, R8
+	SUB $1, R3
+	CMP $0, R3
+	BGT vector18
+	MOVD c_In+0(FP), R1
+	MOVD c_Out+8(FP), R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD R1, c_In+0(FP)
+	MOVD R2, c_Out+8(FP)
+	SUB $1, R0
+	CMP $1, R0
+	BGE pixels17
+done16:
+	RET
+
+TEXT ·neonDepthwiseRows5By2(SB), NOSPLIT, $0-112
+	MOVD c_Pixels+48(FP), R0
+	CMP $8, R0
+	BLT done1
+pixels2:
+	FMOVS c_Shift+104(FP), F14
+	VDUP V14.S[0], V14.S4
+	MOVD c_In+0(FP), R1
+	MOVD c_Out+8(FP), R2
+	MOVD c_Vectors+56(FP), R3
+	MOVD c_InColumn+80(FP), R4
+	MOVD c_WeightColumn+88(FP), R5
+	MOVD c_OutStep+72(FP), R6
+	MOVD c_Weights+24(FP), R7
+	MOVD c_Bias+32(FP), R8
+vector3:
+	FMOVQ 0(R8), F0
+	FMOVQ 0(R8), F1
+	FMOVQ 0(R8), F2
+	FMOVQ 0(R8), F3
+	FMOVQ 0(R8), F4
+	FMOVQ 0(R8), F5
+	FMOVQ 0(R8), F6
+	FMOVQ 0(R8), F7
+	MOVD c_Taps+16(FP), R9
+	MOVD c_Count+40(FP), R10
+	CMP $1, R10
+	BLT done4
+row5:
+	MOVWU 4(R9), R11
+	ADD R7, R11
+	FMOVQ 0(R11), F8
+	ADD R5, R11
+	FMOVQ 0(R11), F9
+	ADD R5, R11
+	FMOVQ 0(R11), F10
+	ADD R5, R11
+	FMOVQ 0(R11), F11
+	ADD R5, R11
+	FMOVQ 0(R11), F12
+	ADD R5, R11
+	MOVWU 0(R9), R11
+	ADD R1, R11
+	FMOVQ 0(R11), F13
+	ADD R4, R11
+	VFMLA V8.S4, V13.S4, V0.S4
+	FMOVQ 0(R11), F13
+	ADD R4, R11
+	VFMLA V9.S4, V13.S4, V0.S4
+	FMOVQ 0(R11), F13
+	ADD R4, R11
+	VFMLA V10.S4, V13.S4, V0.S4
+	VFMLA V8.S4, V13.S4, V1.S4
+	FMOVQ 0(R11), F13
+	ADD R4, R11
+	VFMLA V11.S4, V13.S4, V0.S4
+	VFMLA V9.S4, V13.S4, V1.S4
+	FMOVQ 0(R11), F13
+	ADD R4, R11
+	VFMLA V12.S4, V13.S4, V0.S4
+	VFMLA V10.S4, V13.S4, V1.S4
+	VFMLA V8.S4, V13.S4, V2.S4
+	FMOVQ 0(R11), F13
+	ADD R4, R11
+	VFMLA V11.S4, V13.S4, V1.S4
+	VFMLA V9.S4, V13.S4, V2.S4
+	FMOVQ 0(R11), F13
+	ADD R4, R11
+	VFMLA V12.S4, V13.S4, V1.S4
+	VFMLA V10.S4, V13.S4, V2.S4
+	VFMLA V8.S4, V13.S4, V3.S4
+	FMOVQ 0(R11), F13
+	ADD R4, R11
+	VFMLA V11.S4, V13.S4, V2.S4
+	VFMLA V9.S4, V13.S4, V3.S4
+	FMOVQ 0(R11), F13
+	ADD R4, R11
+	VFMLA V12.S4, V13.S4, V2.S4
+	VFMLA V10.S4, V13.S4, V3.S4
+	VFMLA V8.S4, V13.S4, V4.S4
+	FMOVQ 0(R11), F13
+	ADD R4, R11
+	VFMLA V11.S4, V13.S4, V3.S4
+	VFMLA V9.S4, V13.S4, V4.S4
+	FMOVQ 0(R11), F13
+	ADD R4, R11
+	VFMLA V12.S4, V13.S4, V3.S4
+	VFMLA V10.S4, V13.S4, V4.S4
+	VFMLA V8.S4, V13.S4, V5.S4
+	FMOVQ 0(R11), F13
+	ADD R4, R11
+	VFMLA V11.S4, V13.S4, V4.S4
+	VFMLA V9.S4, V13.S4, V5.S4
+	FMOVQ 0(R11), F13
+	ADD R4, R11
+	VFMLA V12.S4, V13.S4, V4.S4
+	VFMLA V10.S4, V13.S4, V5.S4
+	VFMLA V8.S4, V13.S4, V6.S4
+	FMOVQ 0(R11), F13
+	ADD R4, R11
+	VFMLA V11.S4, V13.S4, V5.S4
+	VFMLA V9.S4, V13.S4, V6.S4
+	FMOVQ 0(R11), F13
+	ADD R4, R11
+	VFMLA V12.S4, V13.S4, V5.S4
+	VFMLA V10.S4, V13.S4, V6.S4
+	VFMLA V8.S4, V13.S4, V7.S4
+	FMOVQ 0(R11), F13
+	ADD R4, R11
+	VFMLA V11.S4, V13.S4, V6.S4
+	VFMLA V9.S4, V13.S4, V7.S4
+	FMOVQ 0(R11), F13
+	ADD R4, R11
+	VFMLA V12.S4, V13.S4, V6.S4
+	VFMLA V10.S4, V13.S4, V7.S4
+	FMOVQ 0(R11), F13
+	ADD R4, R11
+	VFMLA V11.S4, V13.S4, V7.S4
+	FMOVQ 0(R11), F13
+	ADD R4, R11
+	VFMLA V12.S4, V13.S4, V7.S4
+	ADD $8, R9
+	SUB $1, R10
+	CMP $1, R10
+	BGE row5
+done4:
+	FMOVS c_Low+96(FP), F8
+	VDUP V8.S[0], V8.S4
+	FMOVS c_High+100(FP), F9
+	VDUP V9.S[0], V9.S4
+	FMOVS c_Zero+108(FP), F10
+	VDUP V10.S[0], V10.S4
+	MOVD R2, R11
+	WORD $0x4e28f400 // fmax v0.4s, v0.4s, v8.4s
+	WORD $0x4ea9f400 // fmin v0.4s, v0.4s, v9.4s
+	FMOVQ F0, 0(R11)
+	ADD R6, R11
+	WORD $0x4e28f421 // fmax v1.4s, v1.4s, v8.4s
+	WORD $0x4ea9f421 // fmin v1.4s, v1.4s, v9.4s
+	FMOVQ F1, 0(R11)
+	ADD R6, R11
+	WORD $0x4e28f442 // fmax v2.4s, v2.4s, v8.4s
+	WORD $0x4ea9f442 // fmin v2.4s, v2.4s, v9.4s
+	FMOVQ F2, 0(R11)
+	ADD R6, R11
+	WORD $0x4e28f463 // fmax v3.4s, v3.4s, v8.4s
+	WORD $0x4ea9f463 // fmin v3.4s, v3.4s, v9.4s
+	FMOVQ F3, 0(R11)
+	ADD R6, R11
+	WORD $0x4e28f484 // fmax v4.4s, v4.4s, v8.4s
+	WORD $0x4ea9f484 // fmin v4.4s, v4.4s, v9.4s
+	FMOVQ F4, 0(R11)
+	ADD R6, R11
+	WORD $0x4e28f4a5 // fmax v5.4s, v5.4s, v8.4s
+	WORD $0x4ea9f4a5 // fmin v5.4s, v5.4s, v9.4s
+	FMOVQ F5, 0(R11)
+	ADD R6, R11
+	WORD $0x4e28f4c6 // fmax v6.4s, v6.4s, v8.4s
+	WORD $0x4ea9f4c6 // fmin v6.4s, v6.4s, v9.4s
+	FMOVQ F6, 0(R11)
+	ADD R6, R11
+	WORD $0x4e28f4e7 // fmax v7.4s, v7.4s, v8.4s
+	WORD $0x4ea9f4e7 // fmin v7.4s, v7.4s, v9.4s
+	FMOVQ F7, 0(R11)
+	ADD R6, R11
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R7
+	ADD $16, R8
+	SUB $1, R3
+	CMP $0, R3
+	BGT vector3
+	MOVD c_In+0(FP), R1
+	MOVD c_Out+8(FP), R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD R1, c_In+0(FP)
+	MOVD R2, c_Out+8(FP)
+	SUB $8, R0
+	CMP $8, R0
+	BGE pixels2
+done1:
+	CMP $4, R0
+	BLT done6
+pixels7:
+	FMOVS c_Shift+104(FP), F10
+	VDUP V10.S[0], V10.S4
+	MOVD c_In+0(FP), R1
+	MOVD c_Out+8(FP), R2
+	MOVD c_Vectors+56(FP), R3
+	MOVD c_InColumn+80(FP), R4
+	MOVD c_WeightColumn+88(FP), R5
+	MOVD c_OutStep+72(FP), R6
+	MOVD c_Weights+24(FP), R7
+	MOVD c_Bias+32(FP), R8
+vector8:
+	FMOVQ 0(R8), F0
+	FMOVQ 0(R8), F1
+	FMOVQ 0(R8), F2
+	FMOVQ 0(R8), F3
+	MOVD c_Taps+16(FP), R9
+	MOVD c_Count+40(FP), R10
+	CMP $1, R10
+	BLT done9
+row10:
+	MOVWU 4(R9), R11
+	ADD R7, R11
+	FMOVQ 0(R11), F4
+	ADD R5, R11
+	FMOVQ 0(R11), F5
+	ADD R5, R11
+	FMOVQ 0(R11), F6
+	ADD R5, R11
+	FMOVQ 0(R11), F7
+	ADD R5, R11
+	FMOVQ 0(R11), F8
+	ADD R5, R11
+	MOVWU 0(R9), R11
+	ADD R1, R11
+	FMOVQ 0(R11), F9
+	ADD R4, R11
+	VFMLA V4.S4, V9.S4, V0.S4
+	FMOVQ 0(R11), F9
+	ADD R4, R11
+	VFMLA V5.S4, V9.S4, V0.S4
+	FMOVQ 0(R11), F9
+	ADD R4, R11
+	VFMLA V6.S4, V9.S4, V0.S4
+	VFMLA V4.S4, V9.S4, V1.S4
+	FMOVQ 0(R11), F9
+	ADD R4, R11
+	VFMLA V7.S4, V9.S4, V0.S4
+	VFMLA V5.S4, V9.S4, V1.S4
+	FMOVQ 0(R11), F9
+	ADD R4, R11
+	VFMLA V8.S4, V9.S4, V0.S4
+	VFMLA V6.S4, V9.S4, V1.S4
+	VFMLA V4.S4, V9.S4, V2.S4
+	FMOVQ 0(R11), F9
+	ADD R4, R11
+	VFMLA V7.S4, V9.S4, V1.S4
+	VFMLA V5.S4, V9.S4, V2.S4
+	FMOVQ 0(R11), F9
+	ADD R4, R11
+	VFMLA V8.S4, V9.S4, V1.S4
+	VFMLA V6.S4, V9.S4, V2.S4
+	VFMLA V4.S4, V9.S4, V3.S4
+	FMOVQ 0(R11), F9
+	ADD R4, R11
+	VFMLA V7.S4, V9.S4, V2.S4
+	VFMLA V5.S4, V9.S4, V3.S4
+	FMOVQ 0(R11), F9
+	ADD R4, R11
+	VFMLA V8.S4, V9.S4, V2.S4
+	VFMLA V6.S4, V9.S4, V3.S4
+	FMOVQ 0(R11), F9
+	ADD R4, R11
+	VFMLA V7.S4, V9.S4, V3.S4
+	FMOVQ 0(R11), F9
+	ADD R4, R11
+	VFMLA V8.S4, V9.S4, V3.S4
+	ADD $8, R9
+	SUB $1, R10
+	CMP $1, R10
+	BGE row10
+done9:
+	FMOVS c_Low+96(FP), F4
+	VDUP V4.S[0], V4.S4
+	FMOVS c_High+100(FP), F5
+	VDUP V5.S[0], V5.S4
+	FMOVS c_Zero+108(FP), F6
+	VDUP V6.S[0], V6.S4
+	MOVD R2, R11
+	WORD $0x4e24f400 // fmax v0.4s, v0.4s, v4.4s
+	WORD $0x4ea5f400 // fmin v0.4s, v0.4s, v5.4s
+	FMOVQ F0, 0(R11)
+	ADD R6, R11
+	WORD $0x4e24f421 // fmax v1.4s, v1.4s, v4.4s
+	WORD $0x4ea5f421 // fmin v1.4s, v1.4s, v5.4s
+	FMOVQ F1, 0(R11)
+	ADD R6, R11
+	WORD $0x4e24f442 // fmax v2.4s, v2.4s, v4.4s
+	WORD $0x4ea5f442 // fmin v2.4s, v2.4s, v5.4s
+	FMOVQ F2, 0(R11)
+	ADD R6, R11
+	WORD $0x4e24f463 // fmax v3.4s, v3.4s, v4.4s
+	WORD $0x4ea5f463 // fmin v3.4s, v3.4s, v5.4s
+	FMOVQ F3, 0(R11)
+	ADD R6, R11
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R7
+	ADD $16, R8
+	SUB $1, R3
+	CMP $0, R3
+	BGT vector8
+	MOVD c_In+0(FP), R1
+	MOVD c_Out+8(FP), R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD R1, c_In+0(FP)
+	MOVD R2, c_Out+8(FP)
+	SUB $4, R0
+	CMP $4, R0
+	BGE pixels7
+done6:
+	CMP $2, R0
+	BLT done11
+pixels12:
+	FMOVS c_Shift+104(FP), F8
+	VDUP V8.S[0], V8.S4
+	MOVD c_In+0(FP), R1
+	MOVD c_Out+8(FP), R2
+	MOVD c_Vectors+56(FP), R3
+	MOVD c_InColumn+80(FP), R4
+	MOVD c_WeightColumn+88(FP), R5
+	MOVD c_OutStep+72(FP), R6
+	MOVD c_Weights+24(FP), R7
+	MOVD c_Bias+32(FP), R8
+vector13:
+	FMOVQ 0(R8), F0
+	FMOVQ 0(R8), F1
+	MOVD c_Taps+16(FP), R9
+	MOVD c_Count+40(FP), R10
+	CMP $1, R10
+	BLT done14
+row15:
+	MOVWU 4(R9), R11
+	ADD R7, R11
+	FMOVQ 0(R11), F2
+	ADD R5, R11
+	FMOVQ 0(R11), F3
+	ADD R5, R11
+	FMOVQ 0(R11), F4
+	ADD R5, R11
+	FMOVQ 0(R11), F5
+	ADD R5, R11
+	FMOVQ 0(R11), F6
+	ADD R5, R11
+	MOVWU 0(R9), R11
+	ADD R1, R11
+	FMOVQ 0(R11), F7
+	ADD R4, R11
+	VFMLA V2.S4, V7.S4, V0.S4
+	FMOVQ 0(R11), F7
+	ADD R4, R11
+	VFMLA V3.S4, V7.S4, V0.S4
+	FMOVQ 0(R11), F7
+	ADD R4, R11
+	VFMLA V4.S4, V7.S4, V0.S4
+	VFMLA V2.S4, V7.S4, V1.S4
+	FMOVQ 0(R11), F7
+	ADD R4, R11
+	VFMLA V5.S4, V7.S4, V0.S4
+	VFMLA V3.S4, V7.S4, V1.S4
+	FMOVQ 0(R11), F7
+	ADD R4, R11
+	VFMLA V6.S4, V7.S4, V0.S4
+	VFMLA V4.S4, V7.S4, V1.S4
+	FMOVQ 0(R11), F7
+	ADD R4, R11
+	VFMLA V5.S4, V7.S4, V1.S4
+	FMOVQ 0(R11), F7
+	ADD R4, R11
+	VFMLA V6.S4, V7.S4, V1.S4
+	ADD $8, R9
+	SUB $1, R10
+	CMP $1, R10
+	BGE row15
+done14:
+	FMOVS c_Low+96(FP), F2
+	VDUP V2.S[0], V2.S4
+	FMOVS c_High+100(FP), F3
+	VDUP V3.S[0], V3.S4
+	FMOVS c_Zero+108(FP), F4
+	VDUP V4.S[0], V4.S4
+	MOVD R2, R11
+	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
+	WORD $0x4ea3f400 // fmin v0.4s, v0.4s, v3.4s
+	FMOVQ F0, 0(R11)
+	ADD R6, R11
+	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
+	WORD $0x4ea3f421 // fmin v1.4s, v1.4s, v3.4s
+	FMOVQ F1, 0(R11)
+	ADD R6, R11
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R7
+	ADD $16, R8
+	SUB $1, R3
+	CMP $0, R3
+	BGT vector13
+	MOVD c_In+0(FP), R1
+	MOVD c_Out+8(FP), R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD R1, c_In+0(FP)
+	MOVD R2, c_Out+8(FP)
+	SUB $2, R0
+	CMP $2, R0
+	BGE pixels12
+done11:
+	CMP $1, R0
+	BLT done16
+pixels17:
+	FMOVS c_Shift+104(FP), F7
+	VDUP V7.S[0], V7.S4
+	MOVD c_In+0(FP), R1
+	MOVD c_Out+8(FP), R2
+	MOVD c_Vectors+56(FP), R3
+	MOVD c_InColumn+80(FP), R4
+	MOVD c_WeightColumn+88(FP), R5
+	MOVD c_OutStep+72(FP), R6
+	MOVD c_Weights+24(FP), R7
+	MOVD c_Bias+32(FP), R8
+vector18:
+	FMOVQ 0(R8), F0
+	MOVD c_Taps+16(FP), R9
+	MOVD c_Count+40(FP), R10
+	CMP $1, R10
+	BLT done19
+row20:
+	MOVWU 4(R9), R11
+	ADD R7, R11
+	FMOVQ 0(R11), F1
+	ADD R5, R11
+	FMOVQ 0(R11), F2
+	ADD R5, R11
+	FMOVQ 0(R11), F3
+	ADD R5, R11
+	FMOVQ 0(R11), F4
+	ADD R5, R11
+	FMOVQ 0(R11), F5
+	ADD R5, R11
+	MOVWU 0(R9), R11
+	ADD R1, R11
+	FMOVQ 0(R11), F6
+	ADD R4, R11
+	VFMLA V1.S4, V6.S4, V0.S4
+	FMOVQ 0(R11), F6
+	ADD R4, R11
+	VFMLA V2.S4, V6.S4, V0.S4
+	FMOVQ 0(R11), F6
+	ADD R4, R11
+	VFMLA V3.S4, V6.S4, V0.S4
+	FMOVQ 0(R11), F6
+	ADD R4, R11
+	VFMLA V4.S4, V6.S4, V0.S4
+	FMOVQ 0(R11), F6
+	ADD R4, R11
+	VFMLA V5.S4, V6.S4, V0.S4
+	ADD $8, R9
+	SUB $1, R10
+	CMP $1, R10
+	BGE row20
+done19:
+	FMOVS c_Low+96(FP), F1
+	VDUP V1.S[0], V1.S4
+	FMOVS c_High+100(FP), F2
+	VDUP V2.S[0], V2.S4
+	FMOVS c_Zero+108(FP), F3
+	VDUP V3.S[0], V3.S4
+	MOVD R2, R11
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	WORD $0x4ea2f400 // fmin v0.4s, v0.4s, v2.4s
+	FMOVQ F0, 0(R11)
+	ADD R6, R11
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R7
+	ADD $16, R8
+	SUB $1, R3
+	CMP $0, R3
+	BGT vector18
+	MOVD c_In+0(FP), R1
+	MOVD c_Out+8(FP), R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD R1, c_In+0(FP)
+	MOVD R2, c_Out+8(FP)
+	SUB $1, R0
+	CMP $1, R0
+	BGE pixels17
+done16:
+	RET
+
+TEXT ·neonDepthwiseRows3By1Bytes(SB), NOSPLIT, $0-112
+	MOVD c_Pixels+48(FP), R0
+	CMP $8, R0
+	BLT done1
+pixels2:
+	FMOVS c_Shift+104(FP), F12
+	VDUP V12.S[0], V12.S4
+	MOVD c_In+0(FP), R1
+	MOVD c_Out+8(FP), R2
+	MOVD c_Vectors+56(FP), R3
+	MOVD c_InColumn+80(FP), R4
+	MOVD c_WeightColumn+88(FP), R5
+	MOVD c_OutStep+72(FP), R6
+	MOVD c_Weights+24(FP), R7
+	MOVD c_Bias+32(FP), R8
+vector3:
+	FMOVQ 0(R8), F0
+	FMOVQ 0(R8), F1
+	FMOVQ 0(R8), F2
+	FMOVQ 0(R8), F3
+	FMOVQ 0(R8), F4
+	FMOVQ 0(R8), F5
+	FMOVQ 0(R8), F6
+	FMOVQ 0(R8), F7
+	MOVD c_Taps+16(FP), R9
+	MOVD c_Count+40(FP), R10
+	CMP $1, R10
+	BLT done4
+row5:
+	MOVWU 4(R9), R11
+	ADD R7, R11
+	FMOVQ 0(R11), F8
+	ADD R5, R11
+	FMOVQ 0(R11), F9
+	ADD R5, R11
+	FMOVQ 0(R11), F10
+	ADD R5, R11
+	MOVWU 0(R9), R11
+	ADD R1, R11
+	FMOVS 0(R11), F11
+	WORD $0x0f08a56b // sxtl v11.8h, v11.8b
+	WORD $0x0f10a56b // sxtl v11.4s, v11.4h
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
+	ADD R4, R11
+	VFMLA V8.S4, V11.S4, V0.S4
+	FMOVS 0(R11), F11
+	WORD $0x0f08a56b // sxtl v11.8h, v11.8b
+	WORD $0x0f10a56b // sxtl v11.4s, v11.4h
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
+	ADD R4, R11
+	VFMLA V9.S4, V11.S4, V0.S4
+	VFMLA V8.S4, V11.S4, V1.S4
+	FMOVS 0(R11), F11
+	WORD $0x0f08a56b // sxtl v11.8h, v11.8b
+	WORD $0x0f10a56b // sxtl v11.4s, v11.4h
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
+	ADD R4, R11
+	VFMLA V10.S4, V11.S4, V0.S4
+	VFMLA V9.S4, V11.S4, V1.S4
+	VFMLA V8.S4, V11.S4, V2.S4
+	FMOVS 0(R11), F11
+	WORD $0x0f08a56b // sxtl v11.8h, v11.8b
+	WORD $0x0f10a56b // sxtl v11.4s, v11.4h
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
+	ADD R4, R11
+	VFMLA V10.S4, V11.S4, V1.S4
+	VFMLA V9.S4, V11.S4, V2.S4
+	VFMLA V8.S4, V11.S4, V3.S4
+	FMOVS 0(R11), F11
+	WORD $0x0f08a56b // sxtl v11.8h, v11.8b
+	WORD $0x0f10a56b // sxtl v11.4s, v11.4h
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
+	ADD R4, R11
+	VFMLA V10.S4, V11.S4, V2.S4
+	VFMLA V9.S4, V11.S4, V3.S4
+	VFMLA V8.S4, V11.S4, V4.S4
+	FMOVS 0(R11), F11
+	WORD $0x0f08a56b // sxtl v11.8h, v11.8b
+	WORD $0x0f10a56b // sxtl v11.4s, v11.4h
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
+	ADD R4, R11
+	VFMLA V10.S4, V11.S4, V3.S4
+	VFMLA V9.S4, V11.S4, V4.S4
+	VFMLA V8.S4, V11.S4, V5.S4
+	FMOVS 0(R11), F11
+	WORD $0x0f08a56b // sxtl v11.8h, v11.8b
+	WORD $0x0f10a56b // sxtl v11.4s, v11.4h
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
+	ADD R4, R11
+	VFMLA V10.S4, V11.S4, V4.S4
+	VFMLA V9.S4, V11.S4, V5.S4
+	VFMLA V8.S4, V11.S4, V6.S4
+	FMOVS 0(R11), F11
+	WORD $0x0f08a56b // sxtl v11.8h, v11.8b
+	WORD $0x0f10a56b // sxtl v11.4s, v11.4h
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
+	ADD R4, R11
+	VFMLA V10.S4, V11.S4, V5.S4
+	VFMLA V9.S4, V11.S4, V6.S4
+	VFMLA V8.S4, V11.S4, V7.S4
+	FMOVS 0(R11), F11
+	WORD $0x0f08a56b // sxtl v11.8h, v11.8b
+	WORD $0x0f10a56b // sxtl v11.4s, v11.4h
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
+	ADD R4, R11
+	VFMLA V10.S4, V11.S4, V6.S4
+	VFMLA V9.S4, V11.S4, V7.S4
+	FMOVS 0(R11), F11
+	WORD $0x0f08a56b // sxtl v11.8h, v11.8b
+	WORD $0x0f10a56b // sxtl v11.4s, v11.4h
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
+	ADD R4, R11
+	VFMLA V10.S4, V11.S4, V7.S4
+	ADD $8, R9
+	SUB $1, R10
+	CMP $1, R10
+	BGE row5
+done4:
+	FMOVS c_Low+96(FP), F8
+	VDUP V8.S[0], V8.S4
+	FMOVS c_High+100(FP), F9
+	VDUP V9.S[0], V9.S4
+	FMOVS c_Zero+108(FP), F10
+	VDUP V10.S[0], V10.S4
+	MOVD R2, R11
+	WORD $0x4e28f400 // fmax v0.4s, v0.4s, v8.4s
+	WORD $0x4ea9f400 // fmin v0.4s, v0.4s, v9.4s
+	WORD $0x4e21a800 // fcvtns v0.4s, v0.4s
+	WORD $0x4eaa8400 // add v0.4s, v0.4s, v10.4s
+	WORD $0x0e612800 // xtn v0.4h, v0.4s
+	WORD $0x0e212800 // xtn v0.8b, v0.8h
+	FMOVS F0, 0(R11)
+	ADD R6, R11
+	WORD $0x4e28f421 // fmax v1.4s, v1.4s, v8.4s
+	WORD $0x4ea9f421 // fmin v1.4s, v1.4s, v9.4s
+	WORD $0x4e21a821 // fcvtns v1.4s, v1.4s
+	WORD $0x4eaa8421 // add v1.4s, v1.4s, v10.4s
+	WORD $0x0e612821 // xtn v1.4h, v1.4s
+	WORD $0x0e212821 // xtn v1.8b, v1.8h
+	FMOVS F1, 0(R11)
+	ADD R6, R11
+	WORD $0x4e28f442 // fmax v2.4s, v2.4s, v8.4s
+	WORD $0x4ea9f442 // fmin v2.4s, v2.4s, v9.4s
+	WORD $0x4e21a842 // fcvtns v2.4s, v2.4s
+	WORD $0x4eaa8442 // add v2.4s, v2.4s, v10.4s
+	WORD $0x0e612842 // xtn v2.4h, v2.4s
+	WORD $0x0e212842 // xtn v2.8b, v2.8h
+	FMOVS F2, 0(R11)
+	ADD R6, R11
+	WORD $0x4e28f463 // fmax v3.4s, v3.4s, v8.4s
+	WORD $0x4ea9f463 // fmin v3.4s, v3.4s, v9.4s
+	WORD $0x4e21a863 // fcvtns v3.4s, v3.4s
+	WORD $0x4eaa8463 // add v3.4s, v3.4s, v10.4s
+	WORD $0x0e612863 // xtn v3.4h, v3.4s
+	WORD $0x0e212863 // xtn v3.8b, v3.8h
+	FMOVS F3, 0(R11)
+	ADD R6, R11
+	WORD $0x4e28f484 // fmax v4.4s, v4.4s, v8.4s
+	WORD $0x4ea9f484 // fmin v4.4s, v4.4s, v9.4s
+	WORD $0x4e21a884 // fcvtns v4.4s, v4.4s
+	WORD $0x4eaa8484 // add v4.4s, v4.4s, v10.4s
+	WORD $0x0e612884 // xtn v4.4h, v4.4s
+	WORD $0x0e212884 // xtn v4.8b, v4.8h
+	FMOVS F4, 0(R11)
+	ADD R6, R11
+	WORD $0x4e28f4a5 // fmax v5.4s, v5.4s, v8.4s
+	WORD $0x4ea9f4a5 // fmin v5.4s, v5.4s, v9.4s
+	WORD $0x4e21a8a5 // fcvtns v5.4s, v5.4s
+	WORD $0x4eaa84a5 // add v5.4s, v5.4s, v10.4s
+	WORD $0x0e6128a5 // xtn v5.4h, v5.4s
+	WORD $0x0e2128a5 // xtn v5.8b, v5.8h
+	FMOVS F5, 0(R11)
+	ADD R6, R11
+	WORD $0x4e28f4c6 // fmax v6.4s, v6.4s, v8.4s
+	WORD $0x4ea9f4c6 // fmin v6.4s, v6.4s, v9.4s
+	WORD $0x4e21a8c6 // fcvtns v6.4s, v6.4s
+	WORD $0x4eaa84c6 // add v6.4s, v6.4s, v10.4s
+	WORD $0x0e6128c6 // xtn v6.4h, v6.4s
+	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
+	FMOVS F6, 0(R11)
+	ADD R6, R11
+	WORD $0x4e28f4e7 // fmax v7.4s, v7.4s, v8.4s
+	WORD $0x4ea9f4e7 // fmin v7.4s, v7.4s, v9.4s
+	WORD $0x4e21a8e7 // fcvtns v7.4s, v7.4s
+	WORD $0x4eaa84e7 // add v7.4s, v7.4s, v10.4s
+	WORD $0x0e6128e7 // xtn v7.4h, v7.4s
+	WORD $0x0e2128e7 // xtn v7.8b, v7.8h
+	FMOVS F7, 0(R11)
+	ADD R6, R11
+	ADD $4, R1
+	ADD $4, R2
+	ADD $16, R7
+	ADD $16, R8
+	SUB $1, R3
+	CMP $0, R3
+	BGT vector3
+	MOVD c_In+0(FP), R1
+	MOVD c_Out+8(FP), R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD R1, c_In+0(FP)
+	MOVD R2, c_Out+8(FP)
+	SUB $8, R0
+	CMP $8, R0
+	BGE pixels2
+done1:
+	CMP $4, R0
+	BLT done6
+pixels7:
+	FMOVS c_Shift+104(FP), F8
+	VDUP V8.S[0], V8.S4
+	MOVD c_In+0(FP), R1
+	MOVD c_Out+8(FP), R2
+	MOVD c_Vectors+56(FP), R3
+	MOVD c_InColumn+80(FP), R4
+	MOVD c_WeightColumn+88(FP), R5
+	MOVD c_OutStep+72(FP), R6
+	MOVD c_Weights+24(FP), R7
+	MOVD c_Bias+32(FP), R8
+vector8:
+	FMOVQ 0(R8), F0
+	FMOVQ 0(R8), F1
+	FMOVQ 0(R8), F2
+	FMOVQ 0(R8), F3
+	MOVD c_Taps+16(FP), R9
+	MOVD c_Count+40(FP), R10
+	CMP $1, R10
+	BLT done9
+row10:
+	MOVWU 4(R9), R11
+	ADD R7, R11
+	FMOVQ 0(R11), F4
+	ADD R5, R11
+	FMOVQ 0(R11), F5
+	ADD R5, R11
+	FMOVQ 0(R11), F6
+	ADD R5, R11
+	MOVWU 0(R9), R11
+	ADD R1, R11
+	FMOVS 0(R11), F7
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+	ADD R4, R11
+	VFMLA V4.S4, V7.S4, V0.S4
+	FMOVS 0(R11), F7
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+	ADD R4, R11
+	VFMLA V5.S4, V7.S4, V0.S4
+	VFMLA V4.S4, V7.S4, V1.S4
+	FMOVS 0(R11), F7
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+	ADD R4, R11
+	VFMLA V6.S4, V7.S4, V0.S4
+	VFMLA V5.S4, V7.S4, V1.S4
+	VFMLA V4.S4, V7.S4, V2.S4
+	FMOVS 0(R11), F7
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+	ADD R4, R11
+	VFMLA V6.S4, V7.S4, V1.S4
+	VFMLA V5.S4, V7.S4, V2.S4
+	VFMLA V4.S4, V7.S4, V3.S4
+	FMOVS 0(R11), F7
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+	ADD R4, R11
+	VFMLA V6.S4, V7.S4, V2.S4
+	VFMLA V5.S4, V7.S4, V3.S4
+	FMOVS 0(R11), F7
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+	ADD R4, R11
+	VFMLA V6.S4, V7.S4, V3.S4
+	ADD $8, R9
+	SUB $1, R10
+	CMP $1, R10
+	BGE row10
+done9:
+	FMOVS c_Low+96(FP), F4
+	VDUP V4.S[0], V4.S4
+	FMOVS c_High+100(FP), F5
+	VDUP V5.S[0], V5.S4
+	FMOVS c_Zero+108(FP), F6
+	VDUP V6.S[0], V6.S4
+	MOVD R2, R11
+	WORD $0x4e24f400 // fmax v0.4s, v0.4s, v4.4s
+	WORD $0x4ea5f400 // fmin v0.4s, v0.4s, v5.4s
+	WORD $0x4e21a800 // fcvtns v0.4s, v0.4s
+	WORD $0x4ea68400 // add v0.4s, v0.4s, v6.4s
+	WORD $0x0e612800 // xtn v0.4h, v0.4s
+	WORD $0x0e212800 // xtn v0.8b, v0.8h
+	FMOVS F0, 0(R11)
+	ADD R6, R11
+	WORD $0x4e24f421 // fmax v1.4s, v1.4s, v4.4s
+	WORD $0x4ea5f421 // fmin v1.4s, v1.4s, v5.4s
+	WORD $0x4e21a821 // fcvtns v1.4s, v1.4s
+	WORD $0x4ea68421 // add v1.4s, v1.4s, v6.4s
+	WORD $0x0e612821 // xtn v1.4h, v1.4s
+	WORD $0x0e212821 // xtn v1.8b, v1.8h
+	FMOVS F1, 0(R11)
+	ADD R6, R11
+	WORD $0x4e24f442 // fmax v2.4s, v2.4s, v4.4s
+	WORD $0x4ea5f442 // fmin v2.4s, v2.4s, v5.4s
+	WORD $0x4e21a842 // fcvtns v2.4s, v2.4s
+	WORD $0x4ea68442 // add v2.4s, v2.4s, v6.4s
+	WORD $0x0e612842 // xtn v2.4h, v2.4s
+	WORD $0x0e212842 // xtn v2.8b, v2.8h
+	FMOVS F2, 0(R11)
+	ADD R6, R11
+	WORD $0x4e24f463 // fmax v3.4s, v3.4s, v4.4s
+	WORD $0x4ea5f463 // fmin v3.4s, v3.4s, v5.4s
+	WORD $0x4e21a863 // fcvtns v3.4s, v3.4s
+	WORD $0x4ea68463 // add v3.4s, v3.4s, v6.4s
+	WORD $0x0e612863 // xtn v3.4h, v3.4s
+	WORD $0x0e212863 // xtn v3.8b, v3.8h
+	FMOVS F3, 0(R11)
+	ADD R6, R11
+	ADD $4, R1
+	ADD $4, R2
+	ADD $16, R7
+	ADD $16, R8
+	SUB $1, R3
+	CMP $0, R3
+	BGT vector8
+	MOVD c_In+0(FP), R1
+	MOVD c_Out+8(FP), R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD R1, c_In+0(FP)
+	MOVD R2, c_Out+8(FP)
+	SUB $4, R0
+	CMP $4, R0
+	BGE pixels7
+done6:
+	CMP $2, R0
+	BLT done11
+pixels12:
+	FMOVS c_Shift+104(FP), F6
+	VDUP V6.S[0], V6.S4
+	MOVD c_In+0(FP), R1
+	MOVD c_Out+8(FP), R2
+	MOVD c_Vectors+56(FP), R3
+	MOVD c_InColumn+80(FP), R4
+	MOVD c_WeightColumn+88(FP), R5
+	MOVD c_OutStep+72(FP), R6
+	MOVD c_Weights+24(FP), R7
+	MOVD c_Bias+32(FP), R8
+vector13:
+	FMOVQ 0(R8), F0
+	FMOVQ 0(R8), F1
+	MOVD c_Taps+16(FP), R9
+	MOVD c_Count+40(FP), R10
+	CMP $1, R10
+	BLT done14
+row15:
+	MOVWU 4(R9), R11
+	ADD R7, R11
+	FMOVQ 0(R11), F2
+	ADD R5, R11
+	FMOVQ 0(R11), F3
+	ADD R5, R11
+	FMOVQ 0(R11), F4
+	ADD R5, R11
+	MOVWU 0(R9), R11
+	ADD R1, R11
+	FMOVS 0(R11), F5
+	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
+	WORD $0x0f10a4a5 // sxtl v5.4s, v5.4h
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+	ADD R4, R11
+	VFMLA V2.S4, V5.S4, V0.S4
+	FMOVS 0(R11), F5
+	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
+	WORD $0x0f10a4a5 // sxtl v5.4s, v5.4h
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+	ADD R4, R11
+	VFMLA V3.S4, V5.S4, V0.S4
+	VFMLA V2.S4, V5.S4, V1.S4
+	FMOVS 0(R11), F5
+	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
+	WORD $0x0f10a4a5 // sxtl v5.4s, v5.4h
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+	ADD R4, R11
+	VFMLA V4.S4, V5.S4, V0.S4
+	VFMLA V3.S4, V5.S4, V1.S4
+	FMOVS 0(R11), F5
+	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
+	WORD $0x0f10a4a5 // sxtl v5.4s, v5.4h
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+	ADD R4, R11
+	VFMLA V4.S4, V5.S4, V1.S4
+	ADD $8, R9
+	SUB $1, R10
+	CMP $1, R10
+	BGE row15
+done14:
+	FMOVS c_Low+96(FP), F2
+	VDUP V2.S[0], V2.S4
+	FMOVS c_High+100(FP), F3
+	VDUP V3.S[0], V3.S4
+	FMOVS c_Zero+108(FP), F4
+	VDUP V4.S[0], V4.S4
+	MOVD R2, R11
+	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
+	WORD $0x4ea3f400 // fmin v0.4s, v0.4s, v3.4s
+	WORD $0x4e21a800 // fcvtns v0.4s, v0.4s
+	WORD $0x4ea48400 // add v0.4s, v0.4s, v4.4s
+	WORD $0x0e612800 // xtn v0.4h, v0.4s
+	WORD $0x0e212800 // xtn v0.8b, v0.8h
+	FMOVS F0, 0(R11)
+	ADD R6, R11
+	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
+	WORD $0x4ea3f421 // fmin v1.4s, v1.4s, v3.4s
+	WORD $0x4e21a821 // fcvtns v1.4s, v1.4s
+	WORD $0x4ea48421 // add v1.4s, v1.4s, v4.4s
+	WORD $0x0e612821 // xtn v1.4h, v1.4s
+	WORD $0x0e212821 // xtn v1.8b, v1.8h
+	FMOVS F1, 0(R11)
+	ADD R6, R11
+	ADD $4, R1
+	ADD $4, R2
+	ADD $16, R7
+	ADD $16, R8
+	SUB $1, R3
+	CMP $0, R3
+	BGT vector13
+	MOVD c_In+0(FP), R1
+	MOVD c_Out+8(FP), R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD R1, c_In+0(FP)
+	MOVD R2, c_Out+8(FP)
+	SUB $2, R0
+	CMP $2, R0
+	BGE pixels12
+done11:
+	CMP $1, R0
+	BLT done16
+pixels17:
+	FMOVS c_Shift+104(FP), F5
+	VDUP V5.S[0], V5.S4
+	MOVD c_In+0(FP), R1
+	MOVD c_Out+8(FP), R2
+	MOVD c_Vectors+56(FP), R3
+	MOVD c_InColumn+80(FP), R4
+	MOVD c_WeightColumn+88(FP), R5
+	MOVD c_OutStep+72(FP), R6
+	MOVD c_Weights+24(FP), R7
+	MOVD c_Bias+32(FP), R8
+vector18:
+	FMOVQ 0(R8), F0
+	MOVD c_Taps+16(FP), R9
+	MOVD c_Count+40(FP), R10
+	CMP $1, R10
+	BLT done19
+row20:
+	MOVWU 4(R9), R11
+	ADD R7, R11
+	FMOVQ 0(R11), F1
+	ADD R5, R11
+	FMOVQ 0(R11), F2
+	ADD R5, R11
+	FMOVQ 0(R11), F3
+	ADD R5, R11
+	MOVWU 0(R9), R11
+	ADD R1, R11
+	FMOVS 0(R11), F4
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f10a484 // sxtl v4.4s, v4.4h
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	ADD R4, R11
+	VFMLA V1.S4, V4.S4, V0.S4
+	FMOVS 0(R11), F4
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f10a484 // sxtl v4.4s, v4.4h
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	ADD R4, R11
+	VFMLA V2.S4, V4.S4, V0.S4
+	FMOVS 0(R11), F4
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f10a484 // sxtl v4.4s, v4.4h
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	ADD R4, R11
+	VFMLA V3.S4, V4.S4, V0.S4
+	ADD $8, R9
+	SUB $1, R10
+	CMP $1, R10
+	BGE row20
+done19:
+	FMOVS c_Low+96(FP), F1
+	VDUP V1.S[0], V1.S4
+	FMOVS c_High+100(FP), F2
+	VDUP V2.S[0], V2.S4
+	FMOVS c_Zero+108(FP), F3
+	VDUP V3.S[0], V3.S4
+	MOVD R2, R11
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	WORD $0x4ea2f400 // fmin v0.4s, v0.4s, v2.4s
+	WORD $0x4e21a800 // fcvtns v0.4s, v0.4s
+	WORD $0x4ea38400 // add v0.4s, v0.4s, v3.4s
+	WORD $0x0e612800 // xtn v0.4h, v0.4s
+	WORD $0x0e212800 // xtn v0.8b, v0.8h
+	FMOVS F0, 0(R11)
+	ADD R6, R11
+	ADD $4, R1
+	ADD $4, R2
+	ADD $16, R7
+	ADD $16, R8
+	SUB $1, R3
+	CMP $0, R3
+	BGT vector18
+	MOVD c_In+0(FP), R1
+	MOVD c_Out+8(FP), R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD R1, c_In+0(FP)
+	MOVD R2, c_Out+8(FP)
+	SUB $1, R0
+	CMP $1, R0
+	BGE pixels17
+done16:
+	RET
+
+TEXT ·neonDepthwiseRows3By2Bytes(SB), NOSPLIT, $0-112
+	MOVD c_Pixels+48(FP), R0
+	CMP $8, R0
+	BLT done1
+pixels2:
+	FMOVS c_Shift+104(FP), F12
+	VDUP V12.S[0], V12.S4
+	MOVD c_In+0(FP), R1
+	MOVD c_Out+8(FP), R2
+	MOVD c_Vectors+56(FP), R3
+	MOVD c_InColumn+80(FP), R4
+	MOVD c_WeightColumn+88(FP), R5
+	MOVD c_OutStep+72(FP), R6
+	MOVD c_Weights+24(FP), R7
+	MOVD c_Bias+32(FP), R8
+vector3:
+	FMOVQ 0(R8), F0
+	FMOVQ 0(R8), F1
+	FMOVQ 0(R8), F2
+	FMOVQ 0(R8), F3
+	FMOVQ 0(R8), F4
+	FMOVQ 0(R8), F5
+	FMOVQ 0(R8), F6
+	FMOVQ 0(R8), F7
+	MOVD c_Taps+16(FP), R9
+	MOVD c_Count+40(FP), R10
+	CMP $1, R10
+	BLT done4
+row5:
+	MOVWU 4(R9), R11
+	ADD R7, R11
+	FMOVQ 0(R11), F8
+	ADD R5, R11
+	FMOVQ 0(R11), F9
+	ADD R5, R11
+	FMOVQ 0(R11), F10
+	ADD R5, R11
+	MOVWU 0(R9), R11
+	ADD R1, R11
+	FMOVS 0(R11), F11
+	WORD $0x0f08a56b // sxtl v11.8h, v11.8b
+	WORD $0x0f10a56b // sxtl v11.4s, v11.4h
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
+	ADD R4, R11
+	VFMLA V8.S4, V11.S4, V0.S4
+	FMOVS 0(R11), F11
+	WORD $0x0f08a56b // sxtl v11.8h, v11.8b
+	WORD $0x0f10a56b // sxtl v11.4s, v11.4h
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
+	ADD R4, R11
+	VFMLA V9.S4, V11.S4, V0.S4
+	FMOVS 0(R11), F11
+	WORD $0x0f08a56b // sxtl v11.8h, v11.8b
+	WORD $0x0f10a56b // sxtl v11.4s, v11.4h
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
+	ADD R4, R11
+	VFMLA V10.S4, V11.S4, V0.S4
+	VFMLA V8.S4, V11.S4, V1.S4
+	FMOVS 0(R11), F11
+	WORD $0x0f08a56b // sxtl v11.8h, v11.8b
+	WORD $0x0f10a56b // sxtl v11.4s, v11.4h
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
+	ADD R4, R11
+	VFMLA V9.S4, V11.S4, V1.S4
+	FMOVS 0(R11), F11
+	WORD $0x0f08a56b // sxtl v11.8h, v11.8b
+	WORD $0x0f10a56b // sxtl v11.4s, v11.4h
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
+	ADD R4, R11
+	VFMLA V10.S4, V11.S4, V1.S4
+	VFMLA V8.S4, V11.S4, V2.S4
+	FMOVS 0(R11), F11
+	WORD $0x0f08a56b // sxtl v11.8h, v11.8b
+	WORD $0x0f10a56b // sxtl v11.4s, v11.4h
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
+	ADD R4, R11
+	VFMLA V9.S4, V11.S4, V2.S4
+	FMOVS 0(R11), F11
+	WORD $0x0f08a56b // sxtl v11.8h, v11.8b
+	WORD $0x0f10a56b // sxtl v11.4s, v11.4h
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
+	ADD R4, R11
+	VFMLA V10.S4, V11.S4, V2.S4
+	VFMLA V8.S4, V11.S4, V3.S4
+	FMOVS 0(R11), F11
+	WORD $0x0f08a56b // sxtl v11.8h, v11.8b
+	WORD $0x0f10a56b // sxtl v11.4s, v11.4h
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
+	ADD R4, R11
+	VFMLA V9.S4, V11.S4, V3.S4
+	FMOVS 0(R11), F11
+	WORD $0x0f08a56b // sxtl v11.8h, v11.8b
+	WORD $0x0f10a56b // sxtl v11.4s, v11.4h
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
+	ADD R4, R11
+	VFMLA V10.S4, V11.S4, V3.S4
+	VFMLA V8.S4, V11.S4, V4.S4
+	FMOVS 0(R11), F11
+	WORD $0x0f08a56b // sxtl v11.8h, v11.8b
+	WORD $0x0f10a56b // sxtl v11.4s, v11.4h
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
+	ADD R4, R11
+	VFMLA V9.S4, V11.S4, V4.S4
+	FMOVS 0(R11), F11
+	WORD $0x0f08a56b // sxtl v11.8h, v11.8b
+	WORD $0x0f10a56b // sxtl v11.4s, v11.4h
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
+	ADD R4, R11
+	VFMLA V10.S4, V11.S4, V4.S4
+	VFMLA V8.S4, V11.S4, V5.S4
+	FMOVS 0(R11), F11
+	WORD $0x0f08a56b // sxtl v11.8h, v11.8b
+	WORD $0x0f10a56b // sxtl v11.4s, v11.4h
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
+	ADD R4, R11
+	VFMLA V9.S4, V11.S4, V5.S4
+	FMOVS 0(R11), F11
+	WORD $0x0f08a56b // sxtl v11.8h, v11.8b
+	WORD $0x0f10a56b // sxtl v11.4s, v11.4h
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
+	ADD R4, R11
+	VFMLA V10.S4, V11.S4, V5.S4
+	VFMLA V8.S4, V11.S4, V6.S4
+	FMOVS 0(R11), F11
+	WORD $0x0f08a56b // sxtl v11.8h, v11.8b
+	WORD $0x0f10a56b // sxtl v11.4s, v11.4h
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
+	ADD R4, R11
+	VFMLA V9.S4, V11.S4, V6.S4
+	FMOVS 0(R11), F11
+	WORD $0x0f08a56b // sxtl v11.8h, v11.8b
+	WORD $0x0f10a56b // sxtl v11.4s, v11.4h
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
+	ADD R4, R11
+	VFMLA V10.S4, V11.S4, V6.S4
+	VFMLA V8.S4, V11.S4, V7.S4
+	FMOVS 0(R11), F11
+	WORD $0x0f08a56b // sxtl v11.8h, v11.8b
+	WORD $0x0f10a56b // sxtl v11.4s, v11.4h
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
+	ADD R4, R11
+	VFMLA V9.S4, V11.S4, V7.S4
+	FMOVS 0(R11), F11
+	WORD $0x0f08a56b // sxtl v11.8h, v11.8b
+	WORD $0x0f10a56b // sxtl v11.4s, v11.4h
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
+	ADD R4, R11
+	VFMLA V10.S4, V11.S4, V7.S4
+	ADD $8, R9
+	SUB $1, R10
+	CMP $1, R10
+	BGE row5
+done4:
+	FMOVS c_Low+96(FP), F8
+	VDUP V8.S[0], V8.S4
+	FMOVS c_High+100(FP), F9
+	VDUP V9.S[0], V9.S4
+	FMOVS c_Zero+108(FP), F10
+	VDUP V10.S[0], V10.S4
+	MOVD R2, R11
+	WORD $0x4e28f400 // fmax v0.4s, v0.4s, v8.4s
+	WORD $0x4ea9f400 // fmin v0.4s, v0.4s, v9.4s
+	WORD $0x4e21a800 // fcvtns v0.4s, v0.4s
+	WORD $0x4eaa8400 // add v0.4s, v0.4s, v10.4s
+	WORD $0x0e612800 // xtn v0.4h, v0.4s
+	WORD $0x0e212800 // xtn v0.8b, v0.8h
+	FMOVS F0, 0(R11)
+	ADD R6, R11
+	WORD $0x4e28f421 // fmax v1.4s, v1.4s, v8.4s
+	WORD $0x4ea9f421 // fmin v1.4s, v1.4s, v9.4s
+	WORD $0x4e21a821 // fcvtns v1.4s, v1.4s
+	WORD $0x4eaa8421 // add v1.4s, v1.4s, v10.4s
+	WORD $0x0e612821 // xtn v1.4h, v1.4s
+	WORD $0x0e212821 // xtn v1.8b, v1.8h
+	FMOVS F1, 0(R11)
+	ADD R6, R11
+	WORD $0x4e28f442 // fmax v2.4s, v2.4s, v8.4s
+	WORD $0x4ea9f442 // fmin v2.4s, v2.4s, v9.4s
+	WORD $0x4e21a842 // fcvtns v2.4s, v2.4s
+	WORD $0x4eaa8442 // add v2.4s, v2.4s, v10.4s
+	WORD $0x0e612842 // xtn v2.4h, v2.4s
+	WORD $0x0e212842 // xtn v2.8b, v2.8h
+	FMOVS F2, 0(R11)
+	ADD R6, R11
+	WORD $0x4e28f463 // fmax v3.4s, v3.4s, v8.4s
+	WORD $0x4ea9f463 // fmin v3.4s, v3.4s, v9.4s
+	WORD $0x4e21a863 // fcvtns v3.4s, v3.4s
+	WORD $0x4eaa8463 // add v3.4s, v3.4s, v10.4s
+	WORD $0x0e612863 // xtn v3.4h, v3.4s
+	WORD $0x0e212863 // xtn v3.8b, v3.8h
+	FMOVS F3, 0(R11)
+	ADD R6, R11
+	WORD $0x4e28f484 // fmax v4.4s, v4.4s, v8.4s
+	WORD $0x4ea9f484 // fmin v4.4s, v4.4s, v9.4s
+	WORD $0x4e21a884 // fcvtns v4.4s, v4.4s
+	WORD $0x4eaa8484 // add v4.4s, v4.4s, v10.4s
+	WORD $0x0e612884 // xtn v4.4h, v4.4s
+	WORD $0x0e212884 // xtn v4.8b, v4.8h
+	FMOVS F4, 0(R11)
+	ADD R6, R11
+	WORD $0x4e28f4a5 // fmax v5.4s, v5.4s, v8.4s
+	WORD $0x4ea9f4a5 // fmin v5.4s, v5.4s, v9.4s
+	WORD $0x4e21a8a5 // fcvtns v5.4s, v5.4s
+	WORD $0x4eaa84a5 // add v5.4s, v5.4s, v10.4s
+	WORD $0x0e6128a5 // xtn v5.4h, v5.4s
+	WORD $0x0e2128a5 // xtn v5.8b, v5.8h
+	FMOVS F5, 0(R11)
+	ADD R6, R11
+	WORD $0x4e28f4c6 // fmax v6.4s, v6.4s, v8.4s
+	WORD $0x4ea9f4c6 // fmin v6.4s, v6.4s, v9.4s
+	WORD $0x4e21a8c6 // fcvtns v6.4s, v6.4s
+	WORD $0x4eaa84c6 // add v6.4s, v6.4s, v10.4s
+	WORD $0x0e6128c6 // xtn v6.4h, v6.4s
+	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
+	FMOVS F6, 0(R11)
+	ADD R6, R11
+	WORD $0x4e28f4e7 // fmax v7.4s, v7.4s, v8.4s
+	WORD $0x4ea9f4e7 // fmin v7.4s, v7.4s, v9.4s
+	WORD $0x4e21a8e7 // fcvtns v7.4s, v7.4s
+	WORD $0x4eaa84e7 // add v7.4s, v7.4s, v10.4s
+	WORD $0x0e6128e7 // xtn v7.4h, v7.4s
+	WORD $0x0e2128e7 // xtn v7.8b, v7.8h
+	FMOVS F7, 0(R11)
+	ADD R6, R11
+	ADD $4, R1
+	ADD $4, R2
+	ADD $16, R7
+	ADD $16, R8
+	SUB $1, R3
+	CMP $0, R3
+	BGT vector3
+	MOVD c_In+0(FP), R1
+	MOVD c_Out+8(FP), R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD R1, c_In+0(FP)
+	MOVD R2, c_Out+8(FP)
+	SUB $8, R0
+	CMP $8, R0
+	BGE pixels2
+done1:
+	CMP $4, R0
+	BLT done6
+pixels7:
+	FMOVS c_Shift+104(FP), F8
+	VDUP V8.S[0], V8.S4
+	MOVD c_In+0(FP), R1
+	MOVD c_Out+8(FP), R2
+	MOVD c_Vectors+56(FP), R3
+	MOVD c_InColumn+80(FP), R4
+	MOVD c_WeightColumn+88(FP), R5
+	MOVD c_OutStep+72(FP), R6
+	MOVD c_Weights+24(FP), R7
+	MOVD c_Bias+32(FP), R8
+vector8:
+	FMOVQ 0(R8), F0
+	FMOVQ 0(R8), F1
+	FMOVQ 0(R8), F2
+	FMOVQ 0(R8), F3
+	MOVD c_Taps+16(FP), R9
+	MOVD c_Count+40(FP), R10
+	CMP $1, R10
+	BLT done9
+row10:
+	MOVWU 4(R9), R11
+	ADD R7, R11
+	FMOVQ 0(R11), F4
+	ADD R5, R11
+	FMOVQ 0(R11), F5
+	ADD R5, R11
+	FMOVQ 0(R11), F6
+	ADD R5, R11
+	MOVWU 0(R9), R11
+	ADD R1, R11
+	FMOVS 0(R11), F7
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+	ADD R4, R11
+	VFMLA V4.S4, V7.S4, V0.S4
+	FMOVS 0(R11), F7
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+	ADD R4, R11
+	VFMLA V5.S4, V7.S4, V0.S4
+	FMOVS 0(R11), F7
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+	ADD R4, R11
+	VFMLA V6.S4, V7.S4, V0.S4
+	VFMLA V4.S4, V7.S4, V1.S4
+	FMOVS 0(R11), F7
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+	ADD R4, R11
+	VFMLA V5.S4, V7.S4, V1.S4
+	FMOVS 0(R11), F7
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+	ADD R4, R11
+	VFMLA V6.S4, V7.S4, V1.S4
+	VFMLA V4.S4, V7.S4, V2.S4
+	FMOVS 0(R11), F7
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+	ADD R4, R11
+	VFMLA V5.S4, V7.S4, V2.S4
+	FMOVS 0(R11), F7
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+	ADD R4, R11
+	VFMLA V6.S4, V7.S4, V2.S4
+	VFMLA V4.S4, V7.S4, V3.S4
+	FMOVS 0(R11), F7
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+	ADD R4, R11
+	VFMLA V5.S4, V7.S4, V3.S4
+	FMOVS 0(R11), F7
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+	ADD R4, R11
+	VFMLA V6.S4, V7.S4, V3.S4
+	ADD $8, R9
+	SUB $1, R10
+	CMP $1, R10
+	BGE row10
+done9:
+	FMOVS c_Low+96(FP), F4
+	VDUP V4.S[0], V4.S4
+	FMOVS c_High+100(FP), F5
+	VDUP V5.S[0], V5.S4
+	FMOVS c_Zero+108(FP), F6
+	VDUP V6.S[0], V6.S4
+	MOVD R2, R11
+	WORD $0x4e24f400 // fmax v0.4s, v0.4s, v4.4s
+	WORD $0x4ea5f400 // fmin v0.4s, v0.4s, v5.4s
+	WORD $0x4e21a800 // fcvtns v0.4s, v0.4s
+	WORD $0x4ea68400 // add v0.4s, v0.4s, v6.4s
+	WORD $0x0e612800 // xtn v0.4h, v0.4s
+	WORD $0x0e212800 // xtn v0.8b, v0.8h
+	FMOVS F0, 0(R11)
+	ADD R6, R11
+	WORD $0x4e24f421 // fmax v1.4s, v1.4s, v4.4s
+	WORD $0x4ea5f421 // fmin v1.4s, v1.4s, v5.4s
+	WORD $0x4e21a821 // fcvtns v1.4s, v1.4s
+	WORD $0x4ea68421 // add v1.4s, v1.4s, v6.4s
+	WORD $0x0e612821 // xtn v1.4h, v1.4s
+	WORD $0x0e212821 // xtn v1.8b, v1.8h
+	FMOVS F1, 0(R11)
+	ADD R6, R11
+	WORD $0x4e24f442 // fmax v2.4s, v2.4s, v4.4s
+	WORD $0x4ea5f442 // fmin v2.4s, v2.4s, v5.4s
+	WORD $0x4e21a842 // fcvtns v2.4s, v2.4s
+	WORD $0x4ea68442 // add v2.4s, v2.4s, v6.4s
+	WORD $0x0e612842 // xtn v2.4h, v2.4s
+	WORD $0x0e212842 // xtn v2.8b, v2.8h
+	FMOVS F2, 0(R11)
+	ADD R6, R11
+	WORD $0x4e24f463 // fmax v3.4s, v3.4s, v4.4s
+	WORD $0x4ea5f463 // fmin v3.4s, v3.4s, v5.4s
+	WORD $0x4e21a863 // fcvtns v3.4s, v3.4s
+	WORD $0x4ea68463 // add v3.4s, v3.4s, v6.4s
+	WORD $0x0e612863 // xtn v3.4h, v3.4s
+	WORD $0x0e212863 // xtn v3.8b, v3.8h
+	FMOVS F3, 0(R11)
+	ADD R6, R11
+	ADD $4, R1
+	ADD $4, R2
+	ADD $16, R7
+	ADD $16, R8
+	SUB $1, R3
+	CMP $0, R3
+	BGT vector8
+	MOVD c_In+0(FP), R1
+	MOVD c_Out+8(FP), R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD R1, c_In+0(FP)
+	MOVD R2, c_Out+8(FP)
+	SUB $4, R0
+	CMP $4, R0
+	BGE pixels7
+done6:
+	CMP $2, R0
+	BLT done11
+pixels12:
+	FMOVS c_Shift+104(FP), F6
+	VDUP V6.S[0], V6.S4
+	MOVD c_In+0(FP), R1
+	MOVD c_Out+8(FP), R2
+	MOVD c_Vectors+56(FP), R3
+	MOVD c_InColumn+80(FP), R4
+	MOVD c_WeightColumn+88(FP), R5
+	MOVD c_OutStep+72(FP), R6
+	MOVD c_Weights+24(FP), R7
+	MOVD c_Bias+32(FP), R8
+vector13:
+	FMOVQ 0(R8), F0
+	FMOVQ 0(R8), F1
+	MOVD c_Taps+16(FP), R9
+	MOVD c_Count+40(FP), R10
+	CMP $1, R10
+	BLT done14
+row15:
+	MOVWU 4(R9), R11
+	ADD R7, R11
+	FMOVQ 0(R11), F2
+	ADD R5, R11
+	FMOVQ 0(R11), F3
+	ADD R5, R11
+	FMOVQ 0(R11), F4
+	ADD R5, R11
+	MOVWU 0(R9), R11
+	ADD R1, R11
+	FMOVS 0(R11), F5
+	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
+	WORD $0x0f10a4a5 // sxtl v5.4s, v5.4h
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+	ADD R4, R11
+	VFMLA V2.S4, V5.S4, V0.S4
+	FMOVS 0(R11), F5
+	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
+	WORD $0x0f10a4a5 // sxtl v5.4s, v5.4h
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+	ADD R4, R11
+	VFMLA V3.S4, V5.S4, V0.S4
+	FMOVS 0(R11), F5
+	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
+	WORD $0x0f10a4a5 // sxtl v5.4s, v5.4h
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+	ADD R4, R11
+	VFMLA V4.S4, V5.S4, V0.S4
+	VFMLA V2.S4, V5.S4, V1.S4
+	FMOVS 0(R11), F5
+	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
+	WORD $0x0f10a4a5 // sxtl v5.4s, v5.4h
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+	ADD R4, R11
+	VFMLA V3.S4, V5.S4, V1.S4
+	FMOVS 0(R11), F5
+	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
+	WORD $0x0f10a4a5 // sxtl v5.4s, v5.4h
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+	ADD R4, R11
+	VFMLA V4.S4, V5.S4, V1.S4
+	ADD $8, R9
+	SUB $1, R10
+	CMP $1, R10
+	BGE row15
+done14:
+	FMOVS c_Low+96(FP), F2
+	VDUP V2.S[0], V2.S4
+	FMOVS c_High+100(FP), F3
+	VDUP V3.S[0], V3.S4
+	FMOVS c_Zero+108(FP), F4
+	VDUP V4.S[0], V4.S4
+	MOVD R2, R11
+	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
+	WORD $0x4ea3f400 // fmin v0.4s, v0.4s, v3.4s
+	WORD $0x4e21a800 // fcvtns v0.4s, v0.4s
+	WORD $0x4ea48400 // add v0.4s, v0.4s, v4.4s
+	WORD $0x0e612800 // xtn v0.4h, v0.4s
+	WORD $0x0e212800 // xtn v0.8b, v0.8h
+	FMOVS F0, 0(R11)
+	ADD R6, R11
+	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
+	WORD $0x4ea3f421 // fmin v1.4s, v1.4s, v3.4s
+	WORD $0x4e21a821 // fcvtns v1.4s, v1.4s
+	WORD $0x4ea48421 // add v1.4s, v1.4s, v4.4s
+	WORD $0x0e612821 // xtn v1.4h, v1.4s
+	WORD $0x0e212821 // xtn v1.8b, v1.8h
+	FMOVS F1, 0(R11)
+	ADD R6, R11
+	ADD $4, R1
+	ADD $4, R2
+	ADD $16, R7
+	ADD $16, R8
+	SUB $1, R3
+	CMP $0, R3
+	BGT vector13
+	MOVD c_In+0(FP), R1
+	MOVD c_Out+8(FP), R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD R1, c_In+0(FP)
+	MOVD R2, c_Out+8(FP)
+	SUB $2, R0
+	CMP $2, R0
+	BGE pixels12
+done11:
+	CMP $1, R0
+	BLT done16
+pixels17:
+	FMOVS c_Shift+104(FP), F5
+	VDUP V5.S[0], V5.S4
+	MOVD c_In+0(FP), R1
+	MOVD c_Out+8(FP), R2
+	MOVD c_Vectors+56(FP), R3
+	MOVD c_InColumn+80(FP), R4
+	MOVD c_WeightColumn+88(FP), R5
+	MOVD c_OutStep+72(FP), R6
+	MOVD c_Weights+24(FP), R7
+	MOVD c_Bias+32(FP), R8
+vector18:
+	FMOVQ 0(R8), F0
+	MOVD c_Taps+16(FP), R9
+	MOVD c_Count+40(FP), R10
+	CMP $1, R10
+	BLT done19
+row20:
+	MOVWU 4(R9), R11
+	ADD R7, R11
+	FMOVQ 0(R11), F1
+	ADD R5, R11
+	FMOVQ 0(R11), F2
+	ADD R5, R11
+	FMOVQ 0(R11), F3
+	ADD R5, R11
+	MOVWU 0(R9), R11
+	ADD R1, R11
+	FMOVS 0(R11), F4
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f10a484 // sxtl v4.4s, v4.4h
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	ADD R4, R11
+	VFMLA V1.S4, V4.S4, V0.S4
+	FMOVS 0(R11), F4
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f10a484 // sxtl v4.4s, v4.4h
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	ADD R4, R11
+	VFMLA V2.S4, V4.S4, V0.S4
+	FMOVS 0(R11), F4
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f10a484 // sxtl v4.4s, v4.4h
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	ADD R4, R11
+	VFMLA V3.S4, V4.S4, V0.S4
+	ADD $8, R9
+	SUB $1, R10
+	CMP $1, R10
+	BGE row20
+done19:
+	FMOVS c_Low+96(FP), F1
+	VDUP V1.S[0], V1.S4
+	FMOVS c_High+100(FP), F2
+	VDUP V2.S[0], V2.S4
+	FMOVS c_Zero+108(FP), F3
+	VDUP V3.S[0], V3.S4
+	MOVD R2, R11
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	WORD $0x4ea2f400 // fmin v0.4s, v0.4s, v2.4s
+	WORD $0x4e21a800 // fcvtns v0.4s, v0.4s
+	WORD $0x4ea38400 // add v0.4s, v0.4s, v3.4s
+	WORD $0x0e612800 // xtn v0.4h, v0.4s
+	WORD $0x0e212800 // xtn v0.8b, v0.8h
+	FMOVS F0, 0(R11)
+	ADD R6, R11
+	ADD $4, R1
+	ADD $4, R2
+	ADD $16, R7
+	ADD $16, R8
+	SUB $1, R3
+	CMP $0, R3
+	BGT vector18
+	MOVD c_In+0(FP), R1
+	MOVD c_Out+8(FP), R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD R1, c_In+0(FP)
+	MOVD R2, c_Out+8(FP)
+	SUB $1, R0
+	CMP $1, R0
+	BGE pixels17
+done16:
+	RET
+
+TEXT ·neonDepthwiseRows5By1Bytes(SB), NOSPLIT, $0-112
+	MOVD c_Pixels+48(FP), R0
+	CMP $8, R0
+	BLT done1
+pixels2:
+	FMOVS c_Shift+104(FP), F14
+	VDUP V14.S[0], V14.S4
+	MOVD c_In+0(FP), R1
+	MOVD c_Out+8(FP), R2
+	MOVD c_Vectors+56(FP), R3
+	MOVD c_InColumn+80(FP), R4
+	MOVD c_WeightColumn+88(FP), R5
+	MOVD c_OutStep+72(FP), R6
+	MOVD c_Weights+24(FP), R7
+	MOVD c_Bias+32(FP), R8
+vector3:
+	FMOVQ 0(R8), F0
+	FMOVQ 0(R8), F1
+	FMOVQ 0(R8), F2
+	FMOVQ 0(R8), F3
+	FMOVQ 0(R8), F4
+	FMOVQ 0(R8), F5
+	FMOVQ 0(R8), F6
+	FMOVQ 0(R8), F7
+	MOVD c_Taps+16(FP), R9
+	MOVD c_Count+40(FP), R10
+	CMP $1, R10
+	BLT done4
+row5:
+	MOVWU 4(R9), R11
+	ADD R7, R11
+	FMOVQ 0(R11), F8
+	ADD R5, R11
+	FMOVQ 0(R11), F9
+	ADD R5, R11
+	FMOVQ 0(R11), F10
+	ADD R5, R11
+	FMOVQ 0(R11), F11
+	ADD R5, R11
+	FMOVQ 0(R11), F12
+	ADD R5, R11
+	MOVWU 0(R9), R11
+	ADD R1, R11
+	FMOVS 0(R11), F13
+	WORD $0x0f08a5ad // sxtl v13.8h, v13.8b
+	WORD $0x0f10a5ad // sxtl v13.4s, v13.4h
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x4e2ed5ad // fadd v13.4s, v13.4s, v14.4s
+	ADD R4, R11
+	VFMLA V8.S4, V13.S4, V0.S4
+	FMOVS 0(R11), F13
+	WORD $0x0f08a5ad // sxtl v13.8h, v13.8b
+	WORD $0x0f10a5ad // sxtl v13.4s, v13.4h
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x4e2ed5ad // fadd v13.4s, v13.4s, v14.4s
+	ADD R4, R11
+	VFMLA V9.S4, V13.S4, V0.S4
+	VFMLA V8.S4, V13.S4, V1.S4
+	FMOVS 0(R11), F13
+	WORD $0x0f08a5ad // sxtl v13.8h, v13.8b
+	WORD $0x0f10a5ad // sxtl v13.4s, v13.4h
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x4e2ed5ad // fadd v13.4s, v13.4s, v14.4s
+	ADD R4, R11
+	VFMLA V10.S4, V13.S4, V0.S4
+	VFMLA V9.S4, V13.S4, V1.S4
+	VFMLA V8.S4, V13.S4, V2.S4
+	FMOVS 0(R11), F13
+	WORD $0x0f08a5ad // sxtl v13.8h, v13.8b
+	WORD $0x0f10a5ad // sxtl v13.4s, v13.4h
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x4e2ed5ad // fadd v13.4s, v13.4s, v14.4s
+	ADD R4, R11
+	VFMLA V11.S4, V13.S4, V0.S4
+	VFMLA V10.S4, V13.S4, V1.S4
+	VFMLA V9.S4, V13.S4, V2.S4
+	VFMLA V8.S4, V13.S4, V3.S4
+	FMOVS 0(R11), F13
+	WORD $0x0f08a5ad // sxtl v13.8h, v13.8b
+	WORD $0x0f10a5ad // sxtl v13.4s, v13.4h
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x4e2ed5ad // fadd v13.4s, v13.4s, v14.4s
+	ADD R4, R11
+	VFMLA V12.S4, V13.S4, V0.S4
+	VFMLA V11.S4, V13.S4, V1.S4
+	VFMLA V10.S4, V13.S4, V2.S4
+	VFMLA V9.S4, V13.S4, V3.S4
+	VFMLA V8.S4, V13.S4, V4.S4
+	FMOVS 0(R11), F13
+	WORD $0x0f08a5ad // sxtl v13.8h, v13.8b
+	WORD $0x0f10a5ad // sxtl v13.4s, v13.4h
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x4e2ed5ad // fadd v13.4s, v13.4s, v14.4s
+	ADD R4, R11
+	VFMLA V12.S4, V13.S4, V1.S4
+	VFMLA V11.S4, V13.S4, V2.S4
+	VFMLA V10.S4, V13.S4, V3.S4
+	VFMLA V9.S4, V13.S4, V4.S4
+	VFMLA V8.S4, V13.S4, V5.S4
+	FMOVS 0(R11), F13
+	WORD $0x0f08a5ad // sxtl v13.8h, v13.8b
+	WORD $0x0f10a5ad // sxtl v13.4s, v13.4h
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x4e2ed5ad // fadd v13.4s, v13.4s, v14.4s
+	ADD R4, R11
+	VFMLA V12.S4, V13.S4, V2.S4
+	VFMLA V11.S4, V13.S4, V3.S4
+	VFMLA V10.S4, V13.S4, V4.S4
+	VFMLA V9.S4, V13.S4, V5.S4
+	VFMLA V8.S4, V13.S4, V6.S4
+	FMOVS 0(R11), F13
+	WORD $0x0f08a5ad // sxtl v13.8h, v13.8b
+	WORD $0x0f10a5ad // sxtl v13.4s, v13.4h
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x4e2ed5ad // fadd v13.4s, v13.4s, v14.4s
+	ADD R4, R11
+	VFMLA V12.S4, V13.S4, V3.S4
+	VFMLA V11.S4, V13.S4, V4.S4
+	VFMLA V10.S4, V13.S4, V5.S4
+	VFMLA V9.S4, V13.S4, V6.S4
+	VFMLA V8.S4, V13.S4, V7.S4
+	FMOVS 0(R11), F13
+	WORD $0x0f08a5ad // sxtl v13.8h, v13.8b
+	WORD $0x0f10a5ad // sxtl v13.4s, v13.4h
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x4e2ed5ad // fadd v13.4s, v13.4s, v14.4s
+	ADD R4, R11
+	VFMLA V12.S4, V13.S4, V4.S4
+	VFMLA V11.S4, V13.S4, V5.S4
+	VFMLA V10.S4, V13.S4, V6.S4
+	VFMLA V9.S4, V13.S4, V7.S4
+	FMOVS 0(R11), F13
+	WORD $0x0f08a5ad // sxtl v13.8h, v13.8b
+	WORD $0x0f10a5ad // sxtl v13.4s, v13.4h
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x4e2ed5ad // fadd v13.4s, v13.4s, v14.4s
+	ADD R4, R11
+	VFMLA V12.S4, V13.S4, V5.S4
+	VFMLA V11.S4, V13.S4, V6.S4
+	VFMLA V10.S4, V13.S4, V7.S4
+	FMOVS 0(R11), F13
+	WORD $0x0f08a5ad // sxtl v13.8h, v13.8b
+	WORD $0x0f10a5ad // sxtl v13.4s, v13.4h
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x4e2ed5ad // fadd v13.4s, v13.4s, v14.4s
+	ADD R4, R11
+	VFMLA V12.S4, V13.S4, V6.S4
+	VFMLA V11.S4, V13.S4, V7.S4
+	FMOVS 0(R11), F13
+	WORD $0x0f08a5ad // sxtl v13.8h, v13.8b
+	WORD $0x0f10a5ad // sxtl v13.4s, v13.4h
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x4e2ed5ad // fadd v13.4s, v13.4s, v14.4s
+	ADD R4, R11
+	VFMLA V12.S4, V13.S4, V7.S4
+	ADD $8, R9
+	SUB $1, R10
+	CMP $1, R10
+	BGE row5
+done4:
+	FMOVS c_Low+96(FP), F8
+	VDUP V8.S[0], V8.S4
+	FMOVS c_High+100(FP), F9
+	VDUP V9.S[0], V9.S4
+	FMOVS c_Zero+108(FP), F10
+	VDUP V10.S[0], V10.S4
+	MOVD R2, R11
+	WORD $0x4e28f400 // fmax v0.4s, v0.4s, v8.4s
+	WORD $0x4ea9f400 // fmin v0.4s, v0.4s, v9.4s
+	WORD $0x4e21a800 // fcvtns v0.4s, v0.4s
+	WORD $0x4eaa8400 // add v0.4s, v0.4s, v10.4s
+	WORD $0x0e612800 // xtn v0.4h, v0.4s
+	WORD $0x0e212800 // xtn v0.8b, v0.8h
+	FMOVS F0, 0(R11)
+	ADD R6, R11
+	WORD $0x4e28f421 // fmax v1.4s, v1.4s, v8.4s
+	WORD $0x4ea9f421 // fmin v1.4s, v1.4s, v9.4s
+	WORD $0x4e21a821 // fcvtns v1.4s, v1.4s
+	WORD $0x4eaa8421 // add v1.4s, v1.4s, v10.4s
+	WORD $0x0e612821 // xtn v1.4h, v1.4s
+	WORD $0x0e212821 // xtn v1.8b, v1.8h
+	FMOVS F1, 0(R11)
+	ADD R6, R11
+	WORD $0x4e28f442 // fmax v2.4s, v2.4s, v8.4s
+	WORD $0x4ea9f442 // fmin v2.4s, v2.4s, v9.4s
+	WORD $0x4e21a842 // fcvtns v2.4s, v2.4s
+	WORD $0x4eaa8442 // add v2.4s, v2.4s, v10.4s
+	WORD $0x0e612842 // xtn v2.4h, v2.4s
+	WORD $0x0e212842 // xtn v2.8b, v2.8h
+	FMOVS F2, 0(R11)
+	ADD R6, R11
+	WORD $0x4e28f463 // fmax v3.4s, v3.4s, v8.4s
+	WORD $0x4ea9f463 // fmin v3.4s, v3.4s, v9.4s
+	WORD $0x4e21a863 // fcvtns v3.4s, v3.4s
+	WORD $0x4eaa8463 // add v3.4s, v3.4s, v10.4s
+	WORD $0x0e612863 // xtn v3.4h, v3.4s
+	WORD $0x0e212863 // xtn v3.8b, v3.8h
+	FMOVS F3, 0(R11)
+	ADD R6, R11
+	WORD $0x4e28f484 // fmax v4.4s, v4.4s, v8.4s
+	WORD $0x4ea9f484 // fmin v4.4s, v4.4s, v9.4s
+	WORD $0x4e21a884 // fcvtns v4.4s, v4.4s
+	WORD $0x4eaa8484 // add v4.4s, v4.4s, v10.4s
+	WORD $0x0e612884 // xtn v4.4h, v4.4s
+	WORD $0x0e212884 // xtn v4.8b, v4.8h
+	FMOVS F4, 0(R11)
+	ADD R6, R11
+	WORD $0x4e28f4a5 // fmax v5.4s, v5.4s, v8.4s
+	WORD $0x4ea9f4a5 // fmin v5.4s, v5.4s, v9.4s
+	WORD $0x4e21a8a5 // fcvtns v5.4s, v5.4s
+	WORD $0x4eaa84a5 // add v5.4s, v5.4s, v10.4s
+	WORD $0x0e6128a5 // xtn v5.4h, v5.4s
+	WORD $0x0e2128a5 // xtn v5.8b, v5.8h
+	FMOVS F5, 0(R11)
+	ADD R6, R11
+	WORD $0x4e28f4c6 // fmax v6.4s, v6.4s, v8.4s
+	WORD $0x4ea9f4c6 // fmin v6.4s, v6.4s, v9.4s
+	WORD $0x4e21a8c6 // fcvtns v6.4s, v6.4s
+	WORD $0x4eaa84c6 // add v6.4s, v6.4s, v10.4s
+	WORD $0x0e6128c6 // xtn v6.4h, v6.4s
+	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
+	FMOVS F6, 0(R11)
+	ADD R6, R11
+	WORD $0x4e28f4e7 // fmax v7.4s, v7.4s, v8.4s
+	WORD $0x4ea9f4e7 // fmin v7.4s, v7.4s, v9.4s
+	WORD $0x4e21a8e7 // fcvtns v7.4s, v7.4s
+	WORD $0x4eaa84e7 // add v7.4s, v7.4s, v10.4s
+	WORD $0x0e6128e7 // xtn v7.4h, v7.4s
+	WORD $0x0e2128e7 // xtn v7.8b, v7.8h
+	FMOVS F7, 0(R11)
+	ADD R6, R11
+	ADD $4, R1
+	ADD $4, R2
+	ADD $16, R7
+	ADD $16, R8
+	SUB $1, R3
+	CMP $0, R3
+	BGT vector3
+	MOVD c_In+0(FP), R1
+	MOVD c_Out+8(FP), R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD R1, c_In+0(FP)
+	MOVD R2, c_Out+8(FP)
+	SUB $8, R0
+	CMP $8, R0
+	BGE pixels2
+done1:
+	CMP $4, R0
+	BLT done6
+pixels7:
+	FMOVS c_Shift+104(FP), F10
+	VDUP V10.S[0], V10.S4
+	MOVD c_In+0(FP), R1
+	MOVD c_Out+8(FP), R2
+	MOVD c_Vectors+56(FP), R3
+	MOVD c_InColumn+80(FP), R4
+	MOVD c_WeightColumn+88(FP), R5
+	MOVD c_OutStep+72(FP), R6
+	MOVD c_Weights+24(FP), R7
+	MOVD c_Bias+32(FP), R8
+vector8:
+	FMOVQ 0(R8), F0
+	FMOVQ 0(R8), F1
+	FMOVQ 0(R8), F2
+	FMOVQ 0(R8), F3
+	MOVD c_Taps+16(FP), R9
+	MOVD c_Count+40(FP), R10
+	CMP $1, R10
+	BLT done9
+row10:
+	MOVWU 4(R9), R11
+	ADD R7, R11
+	FMOVQ 0(R11), F4
+	ADD R5, R11
+	FMOVQ 0(R11), F5
+	ADD R5, R11
+	FMOVQ 0(R11), F6
+	ADD R5, R11
+	FMOVQ 0(R11), F7
+	ADD R5, R11
+	FMOVQ 0(R11), F8
+	ADD R5, R11
+	MOVWU 0(R9), R11
+	ADD R1, R11
+	FMOVS 0(R11), F9
+	WORD $0x0f08a529 // sxtl v9.8h, v9.8b
+	WORD $0x0f10a529 // sxtl v9.4s, v9.4h
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
+	ADD R4, R11
+	VFMLA V4.S4, V9.S4, V0.S4
+	FMOVS 0(R11), F9
+	WORD $0x0f08a529 // sxtl v9.8h, v9.8b
+	WORD $0x0f10a529 // sxtl v9.4s, v9.4h
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
+	ADD R4, R11
+	VFMLA V5.S4, V9.S4, V0.S4
+	VFMLA V4.S4, V9.S4, V1.S4
+	FMOVS 0(R11), F9
+	WORD $0x0f08a529 // sxtl v9.8h, v9.8b
+	WORD $0x0f10a529 // sxtl v9.4s, v9.4h
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
+	ADD R4, R11
+	VFMLA V6.S4, V9.S4, V0.S4
+	VFMLA V5.S4, V9.S4, V1.S4
+	VFMLA V4.S4, V9.S4, V2.S4
+	FMOVS 0(R11), F9
+	WORD $0x0f08a529 // sxtl v9.8h, v9.8b
+	WORD $0x0f10a529 // sxtl v9.4s, v9.4h
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
+	ADD R4, R11
+	VFMLA V7.S4, V9.S4, V0.S4
+	VFMLA V6.S4, V9.S4, V1.S4
+	VFMLA V5.S4, V9.S4, V2.S4
+	VFMLA V4.S4, V9.S4, V3.S4
+	FMOVS 0(R11), F9
+	WORD $0x0f08a529 // sxtl v9.8h, v9.8b
+	WORD $0x0f10a529 // sxtl v9.4s, v9.4h
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
+	ADD R4, R11
+	VFMLA V8.S4, V9.S4, V0.S4
+	VFMLA V7.S4, V9.S4, V1.S4
+	VFMLA V6.S4, V9.S4, V2.S4
+	VFMLA V5.S4, V9.S4, V3.S4
+	FMOVS 0(R11), F9
+	WORD $0x0f08a529 // sxtl v9.8h, v9.8b
+	WORD $0x0f10a529 // sxtl v9.4s, v9.4h
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
+	ADD R4, R11
+	VFMLA V8.S4, V9.S4, V1.S4
+	VFMLA V7.S4, V9.S4, V2.S4
+	VFMLA V6.S4, V9.S4, V3.S4
+	FMOVS 0(R11), F9
+	WORD $0x0f08a529 // sxtl v9.8h, v9.8b
+	WORD $0x0f10a529 // sxtl v9.4s, v9.4h
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
+	ADD R4, R11
+	VFMLA V8.S4, V9.S4, V2.S4
+	VFMLA V7.S4, V9.S4, V3.S4
+	FMOVS 0(R11), F9
+	WORD $0x0f08a529 // sxtl v9.8h, v9.8b
+	WORD $0x0f10a529 // sxtl v9.4s, v9.4h
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
+	ADD R4, R11
+	VFMLA V8.S4, V9.S4, V3.S4
+	ADD $8, R9
+	SUB $1, R10
+	CMP $1, R10
+	BGE row10
+done9:
+	FMOVS c_Low+96(FP), F4
+	VDUP V4.S[0], V4.S4
+	FMOVS c_High+100(FP), F5
+	VDUP V5.S[0], V5.S4
+	FMOVS c_Zero+108(FP), F6
+	VDUP V6.S[0], V6.S4
+	MOVD R2, R11
+	WORD $0x4e24f400 // fmax v0.4s, v0.4s, v4.4s
+	WORD $0x4ea5f400 // fmin v0.4s, v0.4s, v5.4s
+	WORD $0x4e21a800 // fcvtns v0.4s, v0.4s
+	WORD $0x4ea68400 // add v0.4s, v0.4s, v6.4s
+	WORD $0x0e612800 // xtn v0.4h, v0.4s
+	WORD $0x0e212800 // xtn v0.8b, v0.8h
+	FMOVS F0, 0(R11)
+	ADD R6, R11
+	WORD $0x4e24f421 // fmax v1.4s, v1.4s, v4.4s
+	WORD $0x4ea5f421 // fmin v1.4s, v1.4s, v5.4s
+	WORD $0x4e21a821 // fcvtns v1.4s, v1.4s
+	WORD $0x4ea68421 // add v1.4s, v1.4s, v6.4s
+	WORD $0x0e612821 // xtn v1.4h, v1.4s
+	WORD $0x0e212821 // xtn v1.8b, v1.8h
+	FMOVS F1, 0(R11)
+	ADD R6, R11
+	WORD $0x4e24f442 // fmax v2.4s, v2.4s, v4.4s
+	WORD $0x4ea5f442 // fmin v2.4s, v2.4s, v5.4s
+	WORD $0x4e21a842 // fcvtns v2.4s, v2.4s
+	WORD $0x4ea68442 // add v2.4s, v2.4s, v6.4s
+	WORD $0x0e612842 // xtn v2.4h, v2.4s
+	WORD $0x0e212842 // xtn v2.8b, v2.8h
+	FMOVS F2, 0(R11)
+	ADD R6, R11
+	WORD $0x4e24f463 // fmax v3.4s, v3.4s, v4.4s
+	WORD $0x4ea5f463 // fmin v3.4s, v3.4s, v5.4s
+	WORD $0x4e21a863 // fcvtns v3.4s, v3.4s
+	WORD $0x4ea68463 // add v3.4s, v3.4s, v6.4s
+	WORD $0x0e612863 // xtn v3.4h, v3.4s
+	WORD $0x0e212863 // xtn v3.8b, v3.8h
+	FMOVS F3, 0(R11)
+	ADD R6, R11
+	ADD $4, R1
+	ADD $4, R2
+	ADD $16, R7
+	ADD $16, R8
+	SUB $1, R3
+	CMP $0, R3
+	BGT vector8
+	MOVD c_In+0(FP), R1
+	MOVD c_Out+8(FP), R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD R1, c_In+0(FP)
+	MOVD R2, c_Out+8(FP)
+	SUB $4, R0
+	CMP $4, R0
+	BGE pixels7
+done6:
+	CMP $2, R0
+	BLT done11
+pixels12:
+	FMOVS c_Shift+104(FP), F8
+	VDUP V8.S[0], V8.S4
+	MOVD c_In+0(FP), R1
+	MOVD c_Out+8(FP), R2
+	MOVD c_Vectors+56(FP), R3
+	MOVD c_InColumn+80(FP), R4
+	MOVD c_WeightColumn+88(FP), R5
+	MOVD c_OutStep+72(FP), R6
+	MOVD c_Weights+24(FP), R7
+	MOVD c_Bias+32(FP), R8
+vector13:
+	FMOVQ 0(R8), F0
+	FMOVQ 0(R8), F1
+	MOVD c_Taps+16(FP), R9
+	MOVD c_Count+40(FP), R10
+	CMP $1, R10
+	BLT done14
+row15:
+	MOVWU 4(R9), R11
+	ADD R7, R11
+	FMOVQ 0(R11), F2
+	ADD R5, R11
+	FMOVQ 0(R11), F3
+	ADD R5, R11
+	FMOVQ 0(R11), F4
+	ADD R5, R11
+	FMOVQ 0(R11), F5
+	ADD R5, R11
+	FMOVQ 0(R11), F6
+	ADD R5, R11
+	MOVWU 0(R9), R11
+	ADD R1, R11
+	FMOVS 0(R11), F7
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+	ADD R4, R11
+	VFMLA V2.S4, V7.S4, V0.S4
+	FMOVS 0(R11), F7
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+	ADD R4, R11
+	VFMLA V3.S4, V7.S4, V0.S4
+	VFMLA V2.S4, V7.S4, V1.S4
+	FMOVS 0(R11), F7
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+	ADD R4, R11
+	VFMLA V4.S4, V7.S4, V0.S4
+	VFMLA V3.S4, V7.S4, V1.S4
+	FMOVS 0(R11), F7
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+	ADD R4, R11
+	VFMLA V5.S4, V7.S4, V0.S4
+	VFMLA V4.S4, V7.S4, V1.S4
+	FMOVS 0(R11), F7
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+	ADD R4, R11
+	VFMLA V6.S4, V7.S4, V0.S4
+	VFMLA V5.S4, V7.S4, V1.S4
+	FMOVS 0(R11), F7
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+	ADD R4, R11
+	VFMLA V6.S4, V7.S4, V1.S4
+	ADD $8, R9
+	SUB $1, R10
+	CMP $1, R10
+	BGE row15
+done14:
+	FMOVS c_Low+96(FP), F2
+	VDUP V2.S[0], V2.S4
+	FMOVS c_High+100(FP), F3
+	VDUP V3.S[0], V3.S4
+	FMOVS c_Zero+108(FP), F4
+	VDUP V4.S[0], V4.S4
+	MOVD R2, R11
+	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
+	WORD $0x4ea3f400 // fmin v0.4s, v0.4s, v3.4s
+	WORD $0x4e21a800 // fcvtns v0.4s, v0.4s
+	WORD $0x4ea48400 // add v0.4s, v0.4s, v4.4s
+	WORD $0x0e612800 // xtn v0.4h, v0.4s
+	WORD $0x0e212800 // xtn v0.8b, v0.8h
+	FMOVS F0, 0(R11)
+	ADD R6, R11
+	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
+	WORD $0x4ea3f421 // fmin v1.4s, v1.4s, v3.4s
+	WORD $0x4e21a821 // fcvtns v1.4s, v1.4s
+	WORD $0x4ea48421 // add v1.4s, v1.4s, v4.4s
+	WORD $0x0e612821 // xtn v1.4h, v1.4s
+	WORD $0x0e212821 // xtn v1.8b, v1.8h
+	FMOVS F1, 0(R11)
+	ADD R6, R11
+	ADD $4, R1
+	ADD $4, R2
+	ADD $16, R7
+	ADD $16, R8
+	SUB $1, R3
+	CMP $0, R3
+	BGT vector13
+	MOVD c_In+0(FP), R1
+	MOVD c_Out+8(FP), R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD R1, c_In+0(FP)
+	MOVD R2, c_Out+8(FP)
+	SUB $2, R0
+	CMP $2, R0
+	BGE pixels12
+done11:
+	CMP $1, R0
+	BLT done16
+pixels17:
+	FMOVS c_Shift+104(FP), F7
+	VDUP V7.S[0], V7.S4
+	MOVD c_In+0(FP), R1
+	MOVD c_Out+8(FP), R2
+	MOVD c_Vectors+56(FP), R3
+	MOVD c_InColumn+80(FP), R4
+	MOVD c_WeightColumn+88(FP), R5
+	MOVD c_OutStep+72(FP), R6
+	MOVD c_Weights+24(FP), R7
+	MOVD c_Bias+32(FP), R8
+vector18:
+	FMOVQ 0(R8), F0
+	MOVD c_Taps+16(FP), R9
+	MOVD c_Count+40(FP), R10
+	CMP $1, R10
+	BLT done19
+row20:
+	MOVWU 4(R9), R11
+	ADD R7, R11
+	FMOVQ 0(R11), F1
+	ADD R5, R11
+	FMOVQ 0(R11), F2
+	ADD R5, R11
+	FMOVQ 0(R11), F3
+	ADD R5, R11
+	FMOVQ 0(R11), F4
+	ADD R5, R11
+	FMOVQ 0(R11), F5
+	ADD R5, R11
+	MOVWU 0(R9), R11
+	ADD R1, R11
+	FMOVS 0(R11), F6
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f10a4c6 // sxtl v6.4s, v6.4h
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
+	ADD R4, R11
+	VFMLA V1.S4, V6.S4, V0.S4
+	FMOVS 0(R11), F6
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f10a4c6 // sxtl v6.4s, v6.4h
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
+	ADD R4, R11
+	VFMLA V2.S4, V6.S4, V0.S4
+	FMOVS 0(R11), F6
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f10a4c6 // sxtl v6.4s, v6.4h
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
+	ADD R4, R11
+	VFMLA V3.S4, V6.S4, V0.S4
+	FMOVS 0(R11), F6
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f10a4c6 // sxtl v6.4s, v6.4h
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
+	ADD R4, R11
+	VFMLA V4.S4, V6.S4, V0.S4
+	FMOVS 0(R11), F6
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f10a4c6 // sxtl v6.4s, v6.4h
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
+	ADD R4, R11
+	VFMLA V5.S4, V6.S4, V0.S4
+	ADD $8, R9
+	SUB $1, R10
+	CMP $1, R10
+	BGE row20
+done19:
+	FMOVS c_Low+96(FP), F1
+	VDUP V1.S[0], V1.S4
+	FMOVS c_High+100(FP), F2
+	VDUP V2.S[0], V2.S4
+	FMOVS c_Zero+108(FP), F3
+	VDUP V3.S[0], V3.S4
+	MOVD R2, R11
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	WORD $0x4ea2f400 // fmin v0.4s, v0.4s, v2.4s
+	WORD $0x4e21a800 // fcvtns v0.4s, v0.4s
+	WORD $0x4ea38400 // add v0.4s, v0.4s, v3.4s
+	WORD $0x0e612800 // xtn v0.4h, v0.4s
+	WORD $0x0e212800 // xtn v0.8b, v0.8h
+	FMOVS F0, 0(R11)
+	ADD R6, R11
+	ADD $4, R1
+	ADD $4, R2
+	ADD $16, R7
+	ADD $16, R8
+	SUB $1, R3
+	CMP $0, R3
+	BGT vector18
+	MOVD c_In+0(FP), R1
+	MOVD c_Out+8(FP), R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD R1, c_In+0(FP)
+	MOVD R2, c_Out+8(FP)
+	SUB $1, R0
+	CMP $1, R0
+	BGE pixels17
+done16:
+	RET
+
+TEXT ·neonDepthwiseRows5By2Bytes(SB), NOSPLIT, $0-112
+	MOVD c_Pixels+48(FP), R0
+	CMP $8, R0
+	BLT done1
+pixels2:
+	FMOVS c_Shift+104(FP), F14
+	VDUP V14.S[0], V14.S4
+	MOVD c_In+0(FP), R1
+	MOVD c_Out+8(FP), R2
+	MOVD c_Vectors+56(FP), R3
+	MOVD c_InColumn+80(FP), R4
+	MOVD c_WeightColumn+88(FP), R5
+	MOVD c_OutStep+72(FP), R6
+	MOVD c_Weights+24(FP), R7
+	MOVD c_Bias+32(FP), R8
+vector3:
+	FMOVQ 0(R8), F0
+	FMOVQ 0(R8), F1
+	FMOVQ 0(R8), F2
+	FMOVQ 0(R8), F3
+	FMOVQ 0(R8), F4
+	FMOVQ 0(R8), F5
+	FMOVQ 0(R8), F6
+	FMOVQ 0(R8), F7
+	MOVD c_Taps+16(FP), R9
+	MOVD c_Count+40(FP), R10
+	CMP $1, R10
+	BLT done4
+row5:
+	MOVWU 4(R9), R11
+	ADD R7, R11
+	FMOVQ 0(R11), F8
+	ADD R5, R11
+	FMOVQ 0(R11), F9
+	ADD R5, R11
+	FMOVQ 0(R11), F10
+	ADD R5, R11
+	FMOVQ 0(R11), F11
+	ADD R5, R11
+	FMOVQ 0(R11), F12
+	ADD R5, R11
+	MOVWU 0(R9), R11
+	ADD R1, R11
+	FMOVS 0(R11), F13
+	WORD $0x0f08a5ad // sxtl v13.8h, v13.8b
+	WORD $0x0f10a5ad // sxtl v13.4s, v13.4h
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x4e2ed5ad // fadd v13.4s, v13.4s, v14.4s
+	ADD R4, R11
+	VFMLA V8.S4, V13.S4, V0.S4
+	FMOVS 0(R11), F13
+	WORD $0x0f08a5ad // sxtl v13.8h, v13.8b
+	WORD $0x0f10a5ad // sxtl v13.4s, v13.4h
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x4e2ed5ad // fadd v13.4s, v13.4s, v14.4s
+	ADD R4, R11
+	VFMLA V9.S4, V13.S4, V0.S4
+	FMOVS 0(R11), F13
+	WORD $0x0f08a5ad // sxtl v13.8h, v13.8b
+	WORD $0x0f10a5ad // sxtl v13.4s, v13.4h
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x4e2ed5ad // fadd v13.4s, v13.4s, v14.4s
+	ADD R4, R11
+	VFMLA V10.S4, V13.S4, V0.S4
+	VFMLA V8.S4, V13.S4, V1.S4
+	FMOVS 0(R11), F13
+	WORD $0x0f08a5ad // sxtl v13.8h, v13.8b
+	WORD $0x0f10a5ad // sxtl v13.4s, v13.4h
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x4e2ed5ad // fadd v13.4s, v13.4s, v14.4s
+	ADD R4, R11
+	VFMLA V11.S4, V13.S4, V0.S4
+	VFMLA V9.S4, V13.S4, V1.S4
+	FMOVS 0(R11), F13
+	WORD $0x0f08a5ad // sxtl v13.8h, v13.8b
+	WORD $0x0f10a5ad // sxtl v13.4s, v13.4h
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x4e2ed5ad // fadd v13.4s, v13.4s, v14.4s
+	ADD R4, R11
+	VFMLA V12.S4, V13.S4, V0.S4
+	VFMLA V10.S4, V13.S4, V1.S4
+	VFMLA V8.S4, V13.S4, V2.S4
+	FMOVS 0(R11), F13
+	WORD $0x0f08a5ad // sxtl v13.8h, v13.8b
+	WORD $0x0f10a5ad // sxtl v13.4s, v13.4h
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x4e2ed5ad // fadd v13.4s, v13.4s, v14.4s
+	ADD R4, R11
+	VFMLA V11.S4, V13.S4, V1.S4
+	VFMLA V9.S4, V13.S4, V2.S4
+	FMOVS 0(R11), F13
+	WORD $0x0f08a5ad // sxtl v13.8h, v13.8b
+	WORD $0x0f10a5ad // sxtl v13.4s, v13.4h
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x4e2ed5ad // fadd v13.4s, v13.4s, v14.4s
+	ADD R4, R11
+	VFMLA V12.S4, V13.S4, V1.S4
+	VFMLA V10.S4, V13.S4, V2.S4
+	VFMLA V8.S4, V13.S4, V3.S4
+	FMOVS 0(R11), F13
+	WORD $0x0f08a5ad // sxtl v13.8h, v13.8b
+	WORD $0x0f10a5ad // sxtl v13.4s, v13.4h
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x4e2ed5ad // fadd v13.4s, v13.4s, v14.4s
+	ADD R4, R11
+	VFMLA V11.S4, V13.S4, V2.S4
+	VFMLA V9.S4, V13.S4, V3.S4
+	FMOVS 0(R11), F13
+	WORD $0x0f08a5ad // sxtl v13.8h, v13.8b
+	WORD $0x0f10a5ad // sxtl v13.4s, v13.4h
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x4e2ed5ad // fadd v13.4s, v13.4s, v14.4s
+	ADD R4, R11
+	VFMLA V12.S4, V13.S4, V2.S4
+	VFMLA V10.S4, V13.S4, V3.S4
+	VFMLA V8.S4, V13.S4, V4.S4
+	FMOVS 0(R11), F13
+	WORD $0x0f08a5ad // sxtl v13.8h, v13.8b
+	WORD $0x0f10a5ad // sxtl v13.4s, v13.4h
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x4e2ed5ad // fadd v13.4s, v13.4s, v14.4s
+	ADD R4, R11
+	VFMLA V11.S4, V13.S4, V3.S4
+	VFMLA V9.S4, V13.S4, V4.S4
+	FMOVS 0(R11), F13
+	WORD $0x0f08a5ad // sxtl v13.8h, v13.8b
+	WORD $0x0f10a5ad // sxtl v13.4s, v13.4h
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x4e2ed5ad // fadd v13.4s, v13.4s, v14.4s
+	ADD R4, R11
+	VFMLA V12.S4, V13.S4, V3.S4
+	VFMLA V10.S4, V13.S4, V4.S4
+	VFMLA V8.S4, V13.S4, V5.S4
+	FMOVS 0(R11), F13
+	WORD $0x0f08a5ad // sxtl v13.8h, v13.8b
+	WORD $0x0f10a5ad // sxtl v13.4s, v13.4h
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x4e2ed5ad // fadd v13.4s, v13.4s, v14.4s
+	ADD R4, R11
+	VFMLA V11.S4, V13.S4, V4.S4
+	VFMLA V9.S4, V13.S4, V5.S4
+	FMOVS 0(R11), F13
+	WORD $0x0f08a5ad // sxtl v13.8h, v13.8b
+	WORD $0x0f10a5ad // sxtl v13.4s, v13.4h
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x4e2ed5ad // fadd v13.4s, v13.4s, v14.4s
+	ADD R4, R11
+	VFMLA V12.S4, V13.S4, V4.S4
+	VFMLA V10.S4, V13.S4, V5.S4
+	VFMLA V8.S4, V13.S4, V6.S4
+	FMOVS 0(R11), F13
+	WORD $0x0f08a5ad // sxtl v13.8h, v13.8b
+	WORD $0x0f10a5ad // sxtl v13.4s, v13.4h
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x4e2ed5ad // fadd v13.4s, v13.4s, v14.4s
+	ADD R4, R11
+	VFMLA V11.S4, V13.S4, V5.S4
+	VFMLA V9.S4, V13.S4, V6.S4
+	FMOVS 0(R11), F13
+	WORD $0x0f08a5ad // sxtl v13.8h, v13.8b
+	WORD $0x0f10a5ad // sxtl v13.4s, v13.4h
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x4e2ed5ad // fadd v13.4s, v13.4s, v14.4s
+	ADD R4, R11
+	VFMLA V12.S4, V13.S4, V5.S4
+	VFMLA V10.S4, V13.S4, V6.S4
+	VFMLA V8.S4, V13.S4, V7.S4
+	FMOVS 0(R11), F13
+	WORD $0x0f08a5ad // sxtl v13.8h, v13.8b
+	WORD $0x0f10a5ad // sxtl v13.4s, v13.4h
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x4e2ed5ad // fadd v13.4s, v13.4s, v14.4s
+	ADD R4, R11
+	VFMLA V11.S4, V13.S4, V6.S4
+	VFMLA V9.S4, V13.S4, V7.S4
+	FMOVS 0(R11), F13
+	WORD $0x0f08a5ad // sxtl v13.8h, v13.8b
+	WORD $0x0f10a5ad // sxtl v13.4s, v13.4h
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x4e2ed5ad // fadd v13.4s, v13.4s, v14.4s
+	ADD R4, R11
+	VFMLA V12.S4, V13.S4, V6.S4
+	VFMLA V10.S4, V13.S4, V7.S4
+	FMOVS 0(R11), F13
+	WORD $0x0f08a5ad // sxtl v13.8h, v13.8b
+	WORD $0x0f10a5ad // sxtl v13.4s, v13.4h
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x4e2ed5ad // fadd v13.4s, v13.4s, v14.4s
+	ADD R4, R11
+	VFMLA V11.S4, V13.S4, V7.S4
+	FMOVS 0(R11), F13
+	WORD $0x0f08a5ad // sxtl v13.8h, v13.8b
+	WORD $0x0f10a5ad // sxtl v13.4s, v13.4h
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x4e2ed5ad // fadd v13.4s, v13.4s, v14.4s
+	ADD R4, R11
+	VFMLA V12.S4, V13.S4, V7.S4
+	ADD $8, R9
+	SUB $1, R10
+	CMP $1, R10
+	BGE row5
+done4:
+	FMOVS c_Low+96(FP), F8
+	VDUP V8.S[0], V8.S4
+	FMOVS c_High+100(FP), F9
+	VDUP V9.S[0], V9.S4
+	FMOVS c_Zero+108(FP), F10
+	VDUP V10.S[0], V10.S4
+	MOVD R2, R11
+	WORD $0x4e28f400 // fmax v0.4s, v0.4s, v8.4s
+	WORD $0x4ea9f400 // fmin v0.4s, v0.4s, v9.4s
+	WORD $0x4e21a800 // fcvtns v0.4s, v0.4s
+	WORD $0x4eaa8400 // add v0.4s, v0.4s, v10.4s
+	WORD $0x0e612800 // xtn v0.4h, v0.4s
+	WORD $0x0e212800 // xtn v0.8b, v0.8h
+	FMOVS F0, 0(R11)
+	ADD R6, R11
+	WORD $0x4e28f421 // fmax v1.4s, v1.4s, v8.4s
+	WORD $0x4ea9f421 // fmin v1.4s, v1.4s, v9.4s
+	WORD $0x4e21a821 // fcvtns v1.4s, v1.4s
+	WORD $0x4eaa8421 // add v1.4s, v1.4s, v10.4s
+	WORD $0x0e612821 // xtn v1.4h, v1.4s
+	WORD $0x0e212821 // xtn v1.8b, v1.8h
+	FMOVS F1, 0(R11)
+	ADD R6, R11
+	WORD $0x4e28f442 // fmax v2.4s, v2.4s, v8.4s
+	WORD $0x4ea9f442 // fmin v2.4s, v2.4s, v9.4s
+	WORD $0x4e21a842 // fcvtns v2.4s, v2.4s
+	WORD $0x4eaa8442 // add v2.4s, v2.4s, v10.4s
+	WORD $0x0e612842 // xtn v2.4h, v2.4s
+	WORD $0x0e212842 // xtn v2.8b, v2.8h
+	FMOVS F2, 0(R11)
+	ADD R6, R11
+	WORD $0x4e28f463 // fmax v3.4s, v3.4s, v8.4s
+	WORD $0x4ea9f463 // fmin v3.4s, v3.4s, v9.4s
+	WORD $0x4e21a863 // fcvtns v3.4s, v3.4s
+	WORD $0x4eaa8463 // add v3.4s, v3.4s, v10.4s
+	WORD $0x0e612863 // xtn v3.4h, v3.4s
+	WORD $0x0e212863 // xtn v3.8b, v3.8h
+	FMOVS F3, 0(R11)
+	ADD R6, R11
+	WORD $0x4e28f484 // fmax v4.4s, v4.4s, v8.4s
+	WORD $0x4ea9f484 // fmin v4.4s, v4.4s, v9.4s
+	WORD $0x4e21a884 // fcvtns v4.4s, v4.4s
+	WORD $0x4eaa8484 // add v4.4s, v4.4s, v10.4s
+	WORD $0x0e612884 // xtn v4.4h, v4.4s
+	WORD $0x0e212884 // xtn v4.8b, v4.8h
+	FMOVS F4, 0(R11)
+	ADD R6, R11
+	WORD $0x4e28f4a5 // fmax v5.4s, v5.4s, v8.4s
+	WORD $0x4ea9f4a5 // fmin v5.4s, v5.4s, v9.4s
+	WORD $0x4e21a8a5 // fcvtns v5.4s, v5.4s
+	WORD $0x4eaa84a5 // add v5.4s, v5.4s, v10.4s
+	WORD $0x0e6128a5 // xtn v5.4h, v5.4s
+	WORD $0x0e2128a5 // xtn v5.8b, v5.8h
+	FMOVS F5, 0(R11)
+	ADD R6, R11
+	WORD $0x4e28f4c6 // fmax v6.4s, v6.4s, v8.4s
+	WORD $0x4ea9f4c6 // fmin v6.4s, v6.4s, v9.4s
+	WORD $0x4e21a8c6 // fcvtns v6.4s, v6.4s
+	WORD $0x4eaa84c6 // add v6.4s, v6.4s, v10.4s
+	WORD $0x0e6128c6 // xtn v6.4h, v6.4s
+	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
+	FMOVS F6, 0(R11)
+	ADD R6, R11
+	WORD $0x4e28f4e7 // fmax v7.4s, v7.4s, v8.4s
+	WORD $0x4ea9f4e7 // fmin v7.4s, v7.4s, v9.4s
+	WORD $0x4e21a8e7 // fcvtns v7.4s, v7.4s
+	WORD $0x4eaa84e7 // add v7.4s, v7.4s, v10.4s
+	WORD $0x0e6128e7 // xtn v7.4h, v7.4s
+	WORD $0x0e2128e7 // xtn v7.8b, v7.8h
+	FMOVS F7, 0(R11)
+	ADD R6, R11
+	ADD $4, R1
+	ADD $4, R2
+	ADD $16, R7
+	ADD $16, R8
+	SUB $1, R3
+	CMP $0, R3
+	BGT vector3
+	MOVD c_In+0(FP), R1
+	MOVD c_Out+8(FP), R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD R1, c_In+0(FP)
+	MOVD R2, c_Out+8(FP)
+	SUB $8, R0
+	CMP $8, R0
+	BGE pixels2
+done1:
+	CMP $4, R0
+	BLT done6
+pixels7:
+	FMOVS c_Shift+104(FP), F10
+	VDUP V10.S[0], V10.S4
+	MOVD c_In+0(FP), R1
+	MOVD c_Out+8(FP), R2
+	MOVD c_Vectors+56(FP), R3
+	MOVD c_InColumn+80(FP), R4
+	MOVD c_WeightColumn+88(FP), R5
+	MOVD c_OutStep+72(FP), R6
+	MOVD c_Weights+24(FP), R7
+	MOVD c_Bias+32(FP), R8
+vector8:
+	FMOVQ 0(R8), F0
+	FMOVQ 0(R8), F1
+	FMOVQ 0(R8), F2
+	FMOVQ 0(R8), F3
+	MOVD c_Taps+16(FP), R9
+	MOVD c_Count+40(FP), R10
+	CMP $1, R10
+	BLT done9
+row10:
+	MOVWU 4(R9), R11
+	ADD R7, R11
+	FMOVQ 0(R11), F4
+	ADD R5, R11
+	FMOVQ 0(R11), F5
+	ADD R5, R11
+	FMOVQ 0(R11), F6
+	ADD R5, R11
+	FMOVQ 0(R11), F7
+	ADD R5, R11
+	FMOVQ 0(R11), F8
+	ADD R5, R11
+	MOVWU 0(R9), R11
+	ADD R1, R11
+	FMOVS 0(R11), F9
+	WORD $0x0f08a529 // sxtl v9.8h, v9.8b
+	WORD $0x0f10a529 // sxtl v9.4s, v9.4h
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
+	ADD R4, R11
+	VFMLA V4.S4, V9.S4, V0.S4
+	FMOVS 0(R11), F9
+	WORD $0x0f08a529 // sxtl v9.8h, v9.8b
+	WORD $0x0f10a529 // sxtl v9.4s, v9.4h
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
+	ADD R4, R11
+	VFMLA V5.S4, V9.S4, V0.S4
+	FMOVS 0(R11), F9
+	WORD $0x0f08a529 // sxtl v9.8h, v9.8b
+	WORD $0x0f10a529 // sxtl v9.4s, v9.4h
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
+	ADD R4, R11
+	VFMLA V6.S4, V9.S4, V0.S4
+	VFMLA V4.S4, V9.S4, V1.S4
+	FMOVS 0(R11), F9
+	WORD $0x0f08a529 // sxtl v9.8h, v9.8b
+	WORD $0x0f10a529 // sxtl v9.4s, v9.4h
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
+	ADD R4, R11
+	VFMLA V7.S4, V9.S4, V0.S4
+	VFMLA V5.S4, V9.S4, V1.S4
+	FMOVS 0(R11), F9
+	WORD $0x0f08a529 // sxtl v9.8h, v9.8b
+	WORD $0x0f10a529 // sxtl v9.4s, v9.4h
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
+	ADD R4, R11
+	VFMLA V8.S4, V9.S4, V0.S4
+	VFMLA V6.S4, V9.S4, V1.S4
+	VFMLA V4.S4, V9.S4, V2.S4
+	FMOVS 0(R11), F9
+	WORD $0x0f08a529 // sxtl v9.8h, v9.8b
+	WORD $0x0f10a529 // sxtl v9.4s, v9.4h
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
+	ADD R4, R11
+	VFMLA V7.S4, V9.S4, V1.S4
+	VFMLA V5.S4, V9.S4, V2.S4
+	FMOVS 0(R11), F9
+	WORD $0x0f08a529 // sxtl v9.8h, v9.8b
+	WORD $0x0f10a529 // sxtl v9.4s, v9.4h
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
+	ADD R4, R11
+	VFMLA V8.S4, V9.S4, V1.S4
+	VFMLA V6.S4, V9.S4, V2.S4
+	VFMLA V4.S4, V9.S4, V3.S4
+	FMOVS 0(R11), F9
+	WORD $0x0f08a529 // sxtl v9.8h, v9.8b
+	WORD $0x0f10a529 // sxtl v9.4s, v9.4h
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
+	ADD R4, R11
+	VFMLA V7.S4, V9.S4, V2.S4
+	VFMLA V5.S4, V9.S4, V3.S4
+	FMOVS 0(R11), F9
+	WORD $0x0f08a529 // sxtl v9.8h, v9.8b
+	WORD $0x0f10a529 // sxtl v9.4s, v9.4h
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
+	ADD R4, R11
+	VFMLA V8.S4, V9.S4, V2.S4
+	VFMLA V6.S4, V9.S4, V3.S4
+	FMOVS 0(R11), F9
+	WORD $0x0f08a529 // sxtl v9.8h, v9.8b
+	WORD $0x0f10a529 // sxtl v9.4s, v9.4h
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
+	ADD R4, R11
+	VFMLA V7.S4, V9.S4, V3.S4
+	FMOVS 0(R11), F9
+	WORD $0x0f08a529 // sxtl v9.8h, v9.8b
+	WORD $0x0f10a529 // sxtl v9.4s, v9.4h
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
+	ADD R4, R11
+	VFMLA V8.S4, V9.S4, V3.S4
+	ADD $8, R9
+	SUB $1, R10
+	CMP $1, R10
+	BGE row10
+done9:
+	FMOVS c_Low+96(FP), F4
+	VDUP V4.S[0], V4.S4
+	FMOVS c_High+100(FP), F5
+	VDUP V5.S[0], V5.S4
+	FMOVS c_Zero+108(FP), F6
+	VDUP V6.S[0], V6.S4
+	MOVD R2, R11
+	WORD $0x4e24f400 // fmax v0.4s, v0.4s, v4.4s
+	WORD $0x4ea5f400 // fmin v0.4s, v0.4s, v5.4s
+	WORD $0x4e21a800 // fcvtns v0.4s, v0.4s
+	WORD $0x4ea68400 // add v0.4s, v0.4s, v6.4s
+	WORD $0x0e612800 // xtn v0.4h, v0.4s
+	WORD $0x0e212800 // xtn v0.8b, v0.8h
+	FMOVS F0, 0(R11)
+	ADD R6, R11
+	WORD $0x4e24f421 // fmax v1.4s, v1.4s, v4.4s
+	WORD $0x4ea5f421 // fmin v1.4s, v1.4s, v5.4s
+	WORD $0x4e21a821 // fcvtns v1.4s, v1.4s
+	WORD $0x4ea68421 // add v1.4s, v1.4s, v6.4s
+	WORD $0x0e612821 // xtn v1.4h, v1.4s
+	WORD $0x0e212821 // xtn v1.8b, v1.8h
+	FMOVS F1, 0(R11)
+	ADD R6, R11
+	WORD $0x4e24f442 // fmax v2.4s, v2.4s, v4.4s
+	WORD $0x4ea5f442 // fmin v2.4s, v2.4s, v5.4s
+	WORD $0x4e21a842 // fcvtns v2.4s, v2.4s
+	WORD $0x4ea68442 // add v2.4s, v2.4s, v6.4s
+	WORD $0x0e612842 // xtn v2.4h, v2.4s
+	WORD $0x0e212842 // xtn v2.8b, v2.8h
+	FMOVS F2, 0(R11)
+	ADD R6, R11
+	WORD $0x4e24f463 // fmax v3.4s, v3.4s, v4.4s
+	WORD $0x4ea5f463 // fmin v3.4s, v3.4s, v5.4s
+	WORD $0x4e21a863 // fcvtns v3.4s, v3.4s
+	WORD $0x4ea68463 // add v3.4s, v3.4s, v6.4s
+	WORD $0x0e612863 // xtn v3.4h, v3.4s
+	WORD $0x0e212863 // xtn v3.8b, v3.8h
+	FMOVS F3, 0(R11)
+	ADD R6, R11
+	ADD $4, R1
+	ADD $4, R2
+	ADD $16, R7
+	ADD $16, R8
+	SUB $1, R3
+	CMP $0, R3
+	BGT vector8
+	MOVD c_In+0(FP), R1
+	MOVD c_Out+8(FP), R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD R1, c_In+0(FP)
+	MOVD R2, c_Out+8(FP)
+	SUB $4, R0
+	CMP $4, R0
+	BGE pixels7
+done6:
+	CMP $2, R0
+	BLT done11
+pixels12:
+	FMOVS c_Shift+104(FP), F8
+	VDUP V8.S[0], V8.S4
+	MOVD c_In+0(FP), R1
+	MOVD c_Out+8(FP), R2
+	MOVD c_Vectors+56(FP), R3
+	MOVD c_InColumn+80(FP), R4
+	MOVD c_WeightColumn+88(FP), R5
+	MOVD c_OutStep+72(FP), R6
+	MOVD c_Weights+24(FP), R7
+	MOVD c_Bias+32(FP), R8
+vector13:
+	FMOVQ 0(R8), F0
+	FMOVQ 0(R8), F1
+	MOVD c_Taps+16(FP), R9
+	MOVD c_Count+40(FP), R10
+	CMP $1, R10
+	BLT done14
+row15:
+	MOVWU 4(R9), R11
+	ADD R7, R11
+	FMOVQ 0(R11), F2
+	ADD R5, R11
+	FMOVQ 0(R11), F3
+	ADD R5, R11
+	FMOVQ 0(R11), F4
+	ADD R5, R11
+	FMOVQ 0(R11), F5
+	ADD R5, R11
+	FMOVQ 0(R11), F6
+	ADD R5, R11
+	MOVWU 0(R9), R11
+	ADD R1, R11
+	FMOVS 0(R11), F7
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+	ADD R4, R11
+	VFMLA V2.S4, V7.S4, V0.S4
+	FMOVS 0(R11), F7
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+	ADD R4, R11
+	VFMLA V3.S4, V7.S4, V0.S4
+	FMOVS 0(R11), F7
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+	ADD R4, R11
+	VFMLA V4.S4, V7.S4, V0.S4
+	VFMLA V2.S4, V7.S4, V1.S4
+	FMOVS 0(R11), F7
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+	ADD R4, R11
+	VFMLA V5.S4, V7.S4, V0.S4
+	VFMLA V3.S4, V7.S4, V1.S4
+	FMOVS 0(R11), F7
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+	ADD R4, R11
+	VFMLA V6.S4, V7.S4, V0.S4
+	VFMLA V4.S4, V7.S4, V1.S4
+	FMOVS 0(R11), F7
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+	ADD R4, R11
+	VFMLA V5.S4, V7.S4, V1.S4
+	FMOVS 0(R11), F7
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+	ADD R4, R11
+	VFMLA V6.S4, V7.S4, V1.S4
+	ADD $8, R9
+	SUB $1, R10
+	CMP $1, R10
+	BGE row15
+done14:
+	FMOVS c_Low+96(FP), F2
+	VDUP V2.S[0], V2.S4
+	FMOVS c_High+100(FP), F3
+	VDUP V3.S[0], V3.S4
+	FMOVS c_Zero+108(FP), F4
+	VDUP V4.S[0], V4.S4
+	MOVD R2, R11
+	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
+	WORD $0x4ea3f400 // fmin v0.4s, v0.4s, v3.4s
+	WORD $0x4e21a800 // fcvtns v0.4s, v0.4s
+	WORD $0x4ea48400 // add v0.4s, v0.4s, v4.4s
+	WORD $0x0e612800 // xtn v0.4h, v0.4s
+	WORD $0x0e212800 // xtn v0.8b, v0.8h
+	FMOVS F0, 0(R11)
+	ADD R6, R11
+	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
+	WORD $0x4ea3f421 // fmin v1.4s, v1.4s, v3.4s
+	WORD $0x4e21a821 // fcvtns v1.4s, v1.4s
+	WORD $0x4ea48421 // add v1.4s, v1.4s, v4.4s
+	WORD $0x0e612821 // xtn v1.4h, v1.4s
+	WORD $0x0e212821 // xtn v1.8b, v1.8h
+	FMOVS F1, 0(R11)
+	ADD R6, R11
+	ADD $4, R1
+	ADD $4, R2
+	ADD $16, R7
+	ADD $16, R8
+	SUB $1, R3
+	CMP $0, R3
+	BGT vector13
+	MOVD c_In+0(FP), R1
+	MOVD c_Out+8(FP), R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD R1, c_In+0(FP)
+	MOVD R2, c_Out+8(FP)
+	SUB $2, R0
+	CMP $2, R0
+	BGE pixels12
+done11:
+	CMP $1, R0
+	BLT done16
+pixels17:
+	FMOVS c_Shift+104(FP), F7
+	VDUP V7.S[0], V7.S4
+	MOVD c_In+0(FP), R1
+	MOVD c_Out+8(FP), R2
+	MOVD c_Vectors+56(FP), R3
+	MOVD c_InColumn+80(FP), R4
+	MOVD c_WeightColumn+88(FP), R5
+	MOVD c_OutStep+72(FP), R6
+	MOVD c_Weights+24(FP), R7
+	MOVD c_Bias+32(FP), R8
+vector18:
+	FMOVQ 0(R8), F0
+	MOVD c_Taps+16(FP), R9
+	MOVD c_Count+40(FP), R10
+	CMP $1, R10
+	BLT done19
+row20:
+	MOVWU 4(R9), R11
+	ADD R7, R11
+	FMOVQ 0(R11), F1
+	ADD R5, R11
+	FMOVQ 0(R11), F2
+	ADD R5, R11
+	FMOVQ 0(R11), F3
+	ADD R5, R11
+	FMOVQ 0(R11), F4
+	ADD R5, R11
+	FMOVQ 0(R11), F5
+	ADD R5, R11
+	MOVWU 0(R9), R11
+	ADD R1, R11
+	FMOVS 0(R11), F6
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f10a4c6 // sxtl v6.4s, v6.4h
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
+	ADD R4, R11
+	VFMLA V1.S4, V6.S4, V0.S4
+	FMOVS 0(R11), F6
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f10a4c6 // sxtl v6.4s, v6.4h
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
+	ADD R4, R11
+	VFMLA V2.S4, V6.S4, V0.S4
+	FMOVS 0(R11), F6
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f10a4c6 // sxtl v6.4s, v6.4h
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
+	ADD R4, R11
+	VFMLA V3.S4, V6.S4, V0.S4
+	FMOVS 0(R11), F6
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f10a4c6 // sxtl v6.4s, v6.4h
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
+	ADD R4, R11
+	VFMLA V4.S4, V6.S4, V0.S4
+	FMOVS 0(R11), F6
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f10a4c6 // sxtl v6.4s, v6.4h
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
+	ADD R4, R11
+	VFMLA V5.S4, V6.S4, V0.S4
+	ADD $8, R9
+	SUB $1, R10
+	CMP $1, R10
+	BGE row20
+done19:
+	FMOVS c_Low+96(FP), F1
+	VDUP V1.S[0], V1.S4
+	FMOVS c_High+100(FP), F2
+	VDUP V2.S[0], V2.S4
+	FMOVS c_Zero+108(FP), F3
+	VDUP V3.S[0], V3.S4
+	MOVD R2, R11
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	WORD $0x4ea2f400 // fmin v0.4s, v0.4s, v2.4s
+	WORD $0x4e21a800 // fcvtns v0.4s, v0.4s
+	WORD $0x4ea38400 // add v0.4s, v0.4s, v3.4s
+	WORD $0x0e612800 // xtn v0.4h, v0.4s
+	WORD $0x0e212800 // xtn v0.8b, v0.8h
+	FMOVS F0, 0(R11)
+	ADD R6, R11
+	ADD $4, R1
+	ADD $4, R2
+	ADD $16, R7
+	ADD $16, R8
+	SUB $1, R3
+	CMP $0, R3
+	BGT vector18
+	MOVD c_In+0(FP), R1
+	MOVD c_Out+8(FP), R2
+	MOVD c_InStep+64(FP), R19
+	ADD R19, R1
+	ADD R6, R2
+	MOVD R1, c_In+0(FP)
+	MOVD R2, c_Out+8(FP)
+	SUB $1, R0
+	CMP $1, R0
+	BGE pixels17
+done16:
 	RET
 
 TEXT ·neonInto2(SB), NOSPLIT, $0-72
@@ -15543,6 +20498,82 @@ done2:
 	BGT row1
 	RET
 
+TEXT ·neonLeak(SB), NOSPLIT, $0-112
+	MOVD $constants<>(SB), R20
+	FMOVQ 0(R20), F3
+	MOVD c_Rows+40(FP), R0
+	MOVD c_In+0(FP), R2
+	MOVD c_Other+8(FP), R4
+	MOVD c_Out+16(FP), R6
+row1:
+	MOVD R2, R3
+	MOVD c_InPitch+56(FP), R19
+	ADD R19, R2
+	MOVD R4, R5
+	MOVD c_OtherPitch+64(FP), R19
+	ADD R19, R4
+	MOVD R6, R7
+	MOVD c_OutPitch+72(FP), R19
+	ADD R19, R6
+	MOVD c_Vectors+48(FP), R1
+	CMP $1, R1
+	BLT done2
+vector3:
+	FMOVQ 0(R3), F0
+	FMOVQ 0(R5), F2
+	WORD $0x4ea3f401 // fmin v1.4s, v0.4s, v3.4s
+	WORD $0x4e23f400 // fmax v0.4s, v0.4s, v3.4s
+	VFMLA V2.S4, V1.S4, V0.S4
+	FMOVQ F0, 0(R7)
+	ADD $16, R3
+	ADD $16, R5
+	ADD $16, R7
+	SUB $1, R1
+	CMP $1, R1
+	BGE vector3
+done2:
+	SUB $1, R0
+	CMP $0, R0
+	BGT row1
+	RET
+
+TEXT ·neonLeakByChannel(SB), NOSPLIT, $0-112
+	MOVD $constants<>(SB), R20
+	FMOVQ 0(R20), F3
+	MOVD c_Rows+40(FP), R0
+	MOVD c_In+0(FP), R2
+	MOVD c_Scale+24(FP), R4
+	MOVD c_Out+16(FP), R6
+row1:
+	MOVD R2, R3
+	MOVD c_InPitch+56(FP), R19
+	ADD R19, R2
+	MOVD R4, R5
+	MOVD R6, R7
+	MOVD c_OutPitch+72(FP), R19
+	ADD R19, R6
+	MOVD c_Vectors+48(FP), R1
+	CMP $1, R1
+	BLT done2
+vector3:
+	FMOVQ 0(R3), F0
+	FMOVQ 0(R5), F2
+	WORD $0x4ea3f401 // fmin v1.4s, v0.4s, v3.4s
+	WORD $0x4e23f400 // fmax v0.4s, v0.4s, v3.4s
+	VFMLA V2.S4, V1.S4, V0.S4
+	FMOVQ F0, 0(R7)
+	ADD $16, R3
+	ADD $16, R5
+	ADD $16, R7
+	SUB $1, R1
+	CMP $1, R1
+	BGE vector3
+done2:
+	SUB $1, R0
+	CMP $0, R0
+	BGT row1
+	RET
+
 TEXT ·neonAdd(SB), NOSPLIT, $0-112
 	MOVD c_Rows+40(FP), R0
 	MOVD c_In+0(FP), R2
@@ -15824,6 +20855,41 @@ vector3:
 	FMOVQ F0, 0(R5)
 	ADD $4, R3
 	ADD $16, R5
+	SUB $1, R1
+	CMP $1, R1
+	BGE vector3
+done2:
+	SUB $1, R0
+	CMP $0, R0
+	BGT row1
+	RET
+
+TEXT ·neonAddToRows(SB), NOSPLIT, $0-112
+	MOVD c_Rows+40(FP), R0
+	MOVD c_In+0(FP), R2
+	MOVD c_Other+8(FP), R4
+	MOVD c_Out+16(FP), R6
+row1:
+	MOVD R2, R3
+	MOVD c_InPitch+56(FP), R19
+	ADD R19, R2
+	MOVD R4, R5
+	MOVD c_OtherPitch+64(FP), R19
+	ADD R19, R4
+	MOVD R6, R7
+	MOVD c_OutPitch+72(FP), R19
+	ADD R19, R6
+	MOVD c_Vectors+48(FP), R1
+	CMP $1, R1
+	BLT done2
+vector3:
+	FMOVQ 0(R3), F0
+	FMOVQ 0(R5), F1
+	WORD $0x4ea18400 // add v0.4s, v0.4s, v1.4s
+	FMOVQ F0, 0(R7)
+	ADD $16, R3
+	ADD $0, R5
+	ADD $16, R7
 	SUB $1, R1
 	CMP $1, R1
 	BGE vector3

@@ -24,7 +24,9 @@ type Set struct {
 	// Products of floats and of bytes, by the tile's vectors and then its rows, each less one. Not every processor has the latter.
 	Multiply, MultiplyBytes [][]func(Product)
 
-	Depthwise, Blend, Largest, LargestBytes func(Window)
+	Depthwise, DepthwiseBytes, Blend, Largest, LargestBytes func(Window)
+	// DepthwiseRows are for windows whose whole width lies within the input. Each of their taps is the first of a row.
+	DepthwiseRows map[RowShape]func(Window)
 
 	// F(2×2, 3×3) and F(4×4, 3×3).
 	Into2, OutOf2, Into4, OutOf4 func(Transform)
@@ -34,7 +36,9 @@ type Set struct {
 	Softmax, Norm func(Rows)
 
 	// Of In and Other.
-	Add, Sub, Mul, Div, Max, Min func(Map)
+	Add, Sub, Mul, Div, Max, Min, Leak func(Map)
+	// LeakByChannel is Leak with its slopes in Scale. AddToRows adds to each row of int32s the one vector that Other has for it.
+	LeakByChannel, AddToRows func(Map)
 	// Of In, with A, B and C as in ops.Activation.
 	Clamp, Affine, Divide, Quantize, LeakyRelu, HardSwish, Sqrt, Abs, Exp, Sigmoid, SiLU, Tanh, Gelu, GeluTanh func(Map)
 	// ToBytes stores clamp(round(In/A), B, C) + Zero, and FromBytes gives (In + B) * A.
@@ -76,7 +80,17 @@ type Window struct {
 	In, Out, Taps                           unsafe.Pointer
 	Weights, Bias                           unsafe.Pointer // for Depthwise
 	Count, Pixels, Vectors, InStep, OutStep int
+	InColumn, WeightColumn                  int // from one tap of a row to the next, for DepthwiseRows
 	Low, High                               float32
+	// A depthwise routine of bytes adds Shift to each that it reads, and Zero to each rounded sum.
+	Shift float32
+	Zero  int32
+}
+
+// RowShape is a window's width and stride, and whether the pixels that it reads and writes are bytes.
+type RowShape struct {
+	Width, Stride int
+	Bytes         bool
 }
 
 // Transform takes one tile into Winograd's domain, or out of it. The tile's pixels

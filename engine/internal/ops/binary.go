@@ -55,13 +55,13 @@ func holdsExactly(t tensor.Type, v value) bool {
 	return v.IsConstant() && v.Shape.Count() == 1 && bytes.Equal(v.As(t).As(v.Type).Data, v.Data)
 }
 
-// parametricRelu prefers a sum of two clamps, which has vector kernels. That is right only for finite slopes.
+// parametricRelu prefers Leak, which has vector kernels. That is right only for finite slopes.
 func parametricRelu(c *call) value {
 	x, slope := c.Inputs[0], c.Inputs[1]
 	zero := c.scalar(x.Type, 0)
 	isNotFinite := func(v float32) bool { return isNaN(v) || math.IsInf(float64(v), 0) }
 	if slope.Type == tensor.Float32 && slope.IsConstant() && !slices.ContainsFunc(slope.Floats(), isNotFinite) {
-		return c.binary(Add, c.clamp(x, zero, nil), c.binary(Mul, c.clamp(x, nil, zero), slope))
+		return c.binary(Leak, x, slope)
 	}
 	return c.where(c.binary(Less, x, zero), c.binary(Mul, x, slope), x)
 }
@@ -94,7 +94,7 @@ func (c *call) binary(op Operation, a, b value) value {
 	if number, ok := scalarOf(a); ok && s.Equal(b.Shape) {
 		if step, ok := withScalar(op, number); op == Sub {
 			return c.apply(b, Activation{Kind: Affine, A: -1, B: number})
-		} else if ok && op != Div && op != Pow {
+		} else if ok && op != Div && op != Pow && op != Leak {
 			return c.applyUnlessIdentity(b, step)
 		}
 	}
@@ -115,7 +115,7 @@ func withScalar(op Operation, number float32) (Activation, bool) {
 	}
 	step, ok := map[Operation]Activation{
 		Add: {Kind: Affine, A: 1, B: number}, Sub: {Kind: Affine, A: 1, B: -number}, Mul: {Kind: Affine, A: number},
-		Div: {Kind: Divide, A: number}, Pow: {Kind: Power, A: number},
+		Div: {Kind: Divide, A: number}, Pow: {Kind: Power, A: number}, Leak: {Kind: LeakyRelu, A: number},
 		Max: {Kind: Clamp, A: number, B: infinity}, Min: {Kind: Clamp, A: -infinity, B: number},
 	}[op]
 	return step, ok

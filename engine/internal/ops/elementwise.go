@@ -22,6 +22,7 @@ const (
 	Pow
 	Mod  // with the divisor's sign
 	FMod // with the dividend's
+	Leak // max(a, 0) + b*min(a, 0), of float32s
 	Equal
 	NotEqual
 	Less
@@ -125,6 +126,8 @@ func operation[T wide](op Operation) func(a, b T) T {
 		}
 	case FMod:
 		return remainder
+	case Leak:
+		return func(a, b T) T { return max(a, 0) + b*min(a, 0) }
 	case Equal:
 		return func(a, b T) T { return truth(a == b) }
 	case NotEqual:

@@ -25,6 +25,16 @@ func (s *set) conversions() {
 		})
 	})
 
+	define[kernel.Map](s, "AddToRows", func(f *function) {
+		x, addend := f.vec(), f.vec()
+		f.eachVector([]stream{{"In", whole}, {"Other", 0}, {"Out", whole}}, func(places []address) {
+			f.load(x, places[0])
+			f.load(addend, places[1])
+			f.binary(addIntegers, x, x, addend)
+			f.store(places[2], x)
+		})
+	})
+
 	sums := []stream{{"In", whole}, {"Scale", whole}, {"Bias", whole}}
 	define[kernel.Map](s, "Rescale", func(f *function) {
 		f.eachVector(append(sums, stream{"Out", whole}), func(places []address) { f.store(places[3], f.rescale(places)) })

@@ -30,6 +30,7 @@ func generate() (map[string][]byte, error) {
 		s := &set{machine: m, traits: m.describe()}
 		s.products()
 		s.windows()
+		s.depthwiseRows()
 		s.transforms()
 		s.rows()
 		s.maps()

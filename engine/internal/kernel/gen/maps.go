@@ -128,6 +128,19 @@ func (s *set) maps() {
 			})
 		})
 	}
+	for _, each := range [][2]string{{"Leak", "Other"}, {"LeakByChannel", "Scale"}} {
+		define[kernel.Map](s, each[0], func(f *function) {
+			x, below, slope, zero := f.vec(), f.vec(), f.vec(), f.constant(f.vec(), 0)
+			f.eachVector([]stream{{"In", whole}, {each[1], whole}, {"Out", whole}}, func(places []address) {
+				f.load(x, places[0])
+				f.load(slope, places[1])
+				f.binary(smaller, below, x, zero)
+				f.binary(larger, x, x, zero)
+				f.addProduct(x, below, slope)
+				f.store(places[2], x)
+			})
+		})
+	}
 	for op, field := range []string{add: "Add", sub: "Sub", mul: "Mul", div: "Div", larger: "Max", smaller: "Min"} {
 		define[kernel.Map](s, field, func(f *function) {
 			x, y, spare := f.vec(), f.vec(), f.vec()

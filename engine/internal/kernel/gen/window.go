@@ -13,10 +13,11 @@ const (
 	blend
 	largest
 	largestBytes
+	depthwiseBytes
 )
 
 func (s *set) windows() {
-	for kind, field := range []string{depthwise: "Depthwise", blend: "Blend", largest: "Largest", largestBytes: "LargestBytes"} {
+	for kind, field := range []string{depthwise: "Depthwise", blend: "Blend", largest: "Largest", largestBytes: "LargestBytes", depthwiseBytes: "DepthwiseBytes"} {
 		define[kernel.Window](s, field, func(f *function) {
 			pixels, low, high := f.loaded("Pixels"), f.splatted("Low"), f.splatted("High")
 			for _, together := range []int{6, 2, 1} { // pixels, which share each weight and hide each other's latency
@@ -33,8 +34,19 @@ func (f *function) window(kind windowKind, pixels int, low, high vec) {
 	inputs, sums := several(pixels, f.gpr), several(pixels, f.vec)
 	channel, vectors, tap, taps, offset, weights := f.gpr(), f.loaded("Vectors"), f.gpr(), f.gpr(), f.gpr(), f.gpr()
 	x, weight, step := f.vec(), f.vec(), f.vectorBytes()
-	if kind == largestBytes {
+	if kind == largestBytes || kind == depthwiseBytes {
 		step = f.byteSize * f.lanes
+	}
+	var shift, zero vec
+	if kind == depthwiseBytes {
+		shift, zero = f.splatted("Shift"), f.splatted("Zero")
+	}
+	// pointAtChannel allows for weights and biases that are floats, and so wider than the pixels.
+	pointAtChannel := func(to gpr, field string) {
+		f.argument(to, field)
+		for range f.vectorBytes() / step {
+			f.add(to, channel)
+		}
 	}
 	f.argument(offset, "In")
 	for _, input := range inputs {
@@ -46,11 +58,10 @@ func (f *function) window(kind windowKind, pixels int, low, high vec) {
 
 	f.repeat(vectors, "vector", func() {
 		switch kind {
-		case depthwise:
-			f.argument(offset, "Bias")
-			f.load(x, indexed(offset, channel))
-			f.argument(weights, "Weights")
-			f.add(weights, channel)
+		case depthwise, depthwiseBytes:
+			pointAtChannel(offset, "Bias")
+			f.load(x, at(offset, 0))
+			pointAtChannel(weights, "Weights")
 		case blend:
 			f.constant(x, 0)
 		default:
@@ -63,7 +74,7 @@ func (f *function) window(kind windowKind, pixels int, low, high vec) {
 		f.argument(taps, "Count")
 		f.while(taps, 1, "tap", func() {
 			switch kind {
-			case depthwise:
+			case depthwise, depthwiseBytes:
 				f.loadInteger(offset, at(tap, 4), 4)
 				f.load(weight, indexed(weights, offset))
 			case blend:
@@ -76,7 +87,7 @@ func (f *function) window(kind windowKind, pixels int, low, high vec) {
 					f.loadBytes(x, indexed(inputs[i], offset))
 					f.unary(toFloat, x, x)
 				} else {
-					f.load(x, indexed(inputs[i], offset))
+					f.loadPixel(x, indexed(inputs[i], offset), kind == depthwiseBytes, shift)
 				}
 				switch kind {
 				case largest:
@@ -96,7 +107,7 @@ func (f *function) window(kind windowKind, pixels int, low, high vec) {
 				f.unary(toInteger, sum, sum)
 				f.storeBytes(at(offset, 0), sum)
 			} else {
-				f.store(at(offset, 0), sum)
+				f.storePixel(at(offset, 0), sum, kind == depthwiseBytes, zero)
 			}
 			f.addArgument(offset, "OutStep")
 		}

@@ -44,10 +44,8 @@ func Inspect(path string, options Options, shapes map[string][]int) (Report, err
 	for _, n := range in.Graph.Nodes {
 		r.Operators = append(r.Operators, describeNode(n, in.OnCPU[n]))
 	}
-	if in.Rest != nil {
-		for _, n := range in.Rest.Source.Nodes {
-			r.Operators = append(r.Operators, Operator{Type: n.Op, Name: n.Label(), Reason: "its shapes depend on the request's data, so it is planned then"})
-		}
+	for _, n := range in.Unplanned {
+		r.Operators = append(r.Operators, Operator{Type: n.Op, Name: n.Label(), Reason: "its shapes depend on the request's data, so it is planned then"})
 	}
 	return r, nil
 }

@@ -69,7 +69,12 @@ func makersOf(g *graph.Graph) makers {
 	for _, input := range g.Inputs {
 		m[input] = &graph.Node{Op: "Input"}
 	}
-	for _, n := range g.Nodes {
+	m.add(g.Nodes)
+	return m
+}
+
+func (m makers) add(nodes []*graph.Node) {
+	for _, n := range nodes {
 		if len(m.varying(n.Inputs)) == 0 {
 			continue
 		}
@@ -78,8 +83,34 @@ func makersOf(g *graph.Graph) makers {
 				m[output] = n
 			}
 		}
+		if n.Bodies != nil {
+			m.addBodies(n)
+		}
 	}
-	return m
+}
+
+// addBodies sees through control flow, whose outputs are those of its bodies. Their ports match the node's from the end.
+func (m makers) addBodies(n *graph.Node) {
+	choices := make([][]*graph.Value, len(n.Outputs))
+	for _, body := range n.Bodies {
+		if len(body.Inputs) > len(n.Inputs) || len(body.Outputs) < len(n.Outputs) {
+			return
+		}
+		for i, argument := range n.Inputs[len(n.Inputs)-len(body.Inputs):] {
+			if m[argument] != nil {
+				m[body.Inputs[i]] = &graph.Node{Op: "Identity", Inputs: []*graph.Value{argument}}
+			}
+		}
+		m.add(body.Nodes)
+		for i, result := range body.Outputs[len(body.Outputs)-len(n.Outputs):] {
+			choices[i] = append(choices[i], result)
+		}
+	}
+	for i, output := range n.Outputs {
+		if len(m.varying(choices[i])) > 0 {
+			m[output] = &graph.Node{Op: "Concat", Inputs: choices[i]}
+		}
+	}
 }
 
 // varying leaves out the values that are the same for every input.

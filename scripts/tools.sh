@@ -133,6 +133,14 @@ ocr_cases() {
   once "$name" "${packages[*]} $(cksum <scripts/reference_ocr.py)" "$tools/rapidocr/bin/python" scripts/reference_ocr.py "$tools/$name" "$@"
 }
 
+install_silero() {
+  uv pip install --python "$tools/python/bin/python" --no-deps --target "$tools/silero" "$1"
+  "$tools/python/bin/python" scripts/reference_silero.py "$tools/silero" "$data/speech/austen-0880.wav"
+}
+
+# Silero's voice detector, whose default file branches on the sample rate, and ONNX Runtime's answers for real speech.
+silero() { once silero "silero-vad==6.3 $(cksum <scripts/reference_silero.py)" install_silero silero-vad==6.3; }
+
 reference_models() {
   if [ ! -d "$data" ]; then
     echo "Without $data, the tests on other people's models and photographs will skip."
@@ -140,7 +148,10 @@ reference_models() {
   fi
   venv python "${onnx[@]}"
   once models "exports by reference_models.py $(cksum <scripts/reference_models.py)" mkdir "$tools/models"
-  [ -e "$tools/models/complete" ] && [ -e "$tools/models/newer-opsets" ] && [ -e "$tools/models/minilm/input.npy" ] && return
+  once models/newer-opsets "$(sed -n '/^Abs /,/^```/p' docs/reference/models.md | cksum)" \
+    "$tools/python/bin/python" -W ignore scripts/reference_cases.py "$tools/models/newer-opsets" --newer docs/reference/models.md
+  silero
+  [ -e "$tools/models/complete" ] && [ -e "$tools/models/minilm/input.npy" ] && return
   local exporter=$tools/python/bin/python small=(python=3.12 'pytorch=2.13.0=cpu_generic*' 'torchvision=0.28.0=cpu*')
   if has micromamba; then
     once cpu-pytorch "${small[*]} ${exporters[*]}" install_cpu_pytorch "${small[@]}"
@@ -151,7 +162,6 @@ reference_models() {
   export OMP_NUM_THREADS=1 # its threads spin while they wait, and other work needs the cores
   "$exporter" -W ignore scripts/reference_models.py "$data" "$tools/models"
   "$exporter" -W ignore scripts/reference_zoo.py "$tools/models" --images "$data/images"
-  "$tools/python/bin/python" -W ignore scripts/reference_cases.py "$tools/models/newer-opsets" --newer docs/reference/models.md
 }
 
 # LiteRT's answers for other people's TFLite files, which two packages carry, and for each operator alone.

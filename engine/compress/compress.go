@@ -62,6 +62,7 @@ var errQuantized = errors.New("the model is quantised already; start from its fl
 
 func isQuantized(g *graph.Graph) bool {
 	return slices.ContainsFunc(g.AllNodes(), func(n *graph.Node) bool {
-		return strings.Contains(n.Op, "uantizeLinear") || strings.Contains(n.Op, "QLinear") || strings.HasSuffix(n.Op, "Integer")
+		return strings.Contains(n.Op, "uantizeLinear") || strings.Contains(n.Op, "QLinear") || strings.Contains(n.Op, "Integer") ||
+			strings.Contains(n.Op, "DynamicQuantize") || strings.HasSuffix(n.Op, "NBits")
 	})
 }

@@ -19,9 +19,12 @@ import onnxruntime
 from judges import ABORTS, NUMPY, UNEVEN, UNRELIABLE_REFERENCE
 from onnx import helper
 from onnx.reference import ReferenceEvaluator
-from recipes import RECIPES, Node, Recipe, code
+from recipes import PLAIN, Node, Recipe, code
+from recipes_control import CONTROL
+from recipes_fused import FUSED
 from values import TYPES, Draw, regimes
 
+RECIPES = PLAIN | CONTROL | FUSED
 MICROSOFT = "com.microsoft"
 RELATIVE_ERROR = {"float16": 2e-3, "float32": 1e-5, "float64": 1e-12}
 RELATIVE_ERROR_OF_LONG_SUMS = {"float32": 1e-4, "float64": 1e-11}
@@ -30,6 +33,8 @@ Answer = list[np.ndarray]
 
 
 def allowed_types(op: str, recipe: Recipe) -> list[str]:
+    if recipe.runtime_only:
+        return ["float32"]
     if op.startswith(MICROSOFT):
         return ["int8", "uint8"]
     schema = onnx.defs.get_schema(op, recipe.opset)
@@ -46,16 +51,17 @@ def model_of(op: str, recipe: Recipe, node: Node, dtype: str) -> onnx.ModelProto
     domain, _, name = op.rpartition(".")
     inputs = ["" if x is None else f"x{i}" for i, x in enumerate(node.inputs)]
     outputs = [f"y{i}" for i in range(node.outputs)]
+    sizes = {key: x.shape if recipe.runtime_only else [None] * x.ndim for key, x in feed_of(node).items()}
     graph = helper.make_graph(
         [helper.make_node(name, inputs, outputs, domain=domain, **node.attributes)],
         name,
-        [helper.make_tensor_value_info(key, code(x.dtype.name), [None] * x.ndim) for key, x in feed_of(node).items()],
+        [helper.make_tensor_value_info(key, code(x.dtype.name), sizes[key]) for key, x in feed_of(node).items()],
         [helper.make_tensor_value_info(key, onnx.TensorProto.UNDEFINED, None) for key in outputs],
     )
     opsets = [helper.make_opsetid("", recipe.opset), helper.make_opsetid(MICROSOFT, 1)]
     model = onnx.shape_inference.infer_shapes(helper.make_model(graph, opset_imports=opsets, ir_version=11))
-    for y in model.graph.output:  # where ONNX infers no type, it is the input's
-        y.type.tensor_type.elem_type = y.type.tensor_type.elem_type or code(dtype)
+    for i, y in enumerate(model.graph.output):  # where ONNX infers no type, it is the input's
+        y.type.tensor_type.elem_type = y.type.tensor_type.elem_type or code(node.output_types.get(i, dtype))
     return model
 
 
@@ -88,7 +94,7 @@ def second_opinion(op: str, model: onnx.ModelProto, node: Node, draw: Draw) -> A
     """Halves are computed as float32, as ONNX Runtime does, and long sums as float64."""
     wider = {"float32": "float64"} if draw.regime == "long" else {"float16": "float32"}
     inputs = [x if x is None else np.asarray(x, wider.get(x.dtype.name)) for x in node.inputs]
-    if op.startswith(MICROSOFT) or listed(UNRELIABLE_REFERENCE, op, draw):
+    if op.startswith(MICROSOFT) or RECIPES[op].runtime_only or listed(UNRELIABLE_REFERENCE, op, draw):
         return None
     try:
         results = NUMPY[op](*inputs, **node.attributes) if op in NUMPY else NotImplemented
@@ -111,6 +117,8 @@ def tolerance(want: np.ndarray, recipe: Recipe, regime: str) -> tuple[float, flo
     if recipe.closeness == "exact":
         return 0, 0
     relative = (RELATIVE_ERROR_OF_LONG_SUMS if regime == "long" else RELATIVE_ERROR)[want.dtype.name]
+    if recipe.closeness == "rounded":
+        relative = 1e-2
     largest = float(np.abs(want[np.isfinite(want)]).max(initial=0))
     scale = min(largest, 1) if recipe.closeness == "each" else largest
     return relative, relative * scale + 16 * float(np.finfo(want.dtype).smallest_subnormal)
@@ -155,7 +163,7 @@ def encode(tensor: np.ndarray) -> dict[str, Any]:
 def nodes_of(op: str, seed: int) -> Iterator[tuple[Draw, int, Node]]:
     recipe = RECIPES[op]
     for dtype in allowed_types(op, recipe):
-        makers = dict.fromkeys(regimes(dtype), recipe.nodes)
+        makers = dict.fromkeys(["ordinary"] if recipe.runtime_only else regimes(dtype), recipe.nodes)
         if recipe.long and (dtype in RELATIVE_ERROR_OF_LONG_SUMS or op.endswith("Integer")):
             makers["long"] = recipe.long
         for regime, make in makers.items():

@@ -21,7 +21,7 @@ SPREADS_NAN = dict.fromkeys(["special float", "huge float"], "makes NaNs of infi
 # Where ONNX Runtime is known to be uneven, and how.
 UNEVEN: dict[str, dict[str, str]] = {
     **dict.fromkeys(["ArgMax", "ArgMin", "GlobalMaxPool", "GRU", "LSTM", "MaxPool"], DROPS_NAN),
-    **dict.fromkeys(["ReduceMax", "ReduceMin", "ScatterND", "Sign", "TopK"], DROPS_NAN),
+    **dict.fromkeys(["ReduceMax", "ReduceMin", "ScatterElements", "ScatterND", "Sign", "TopK"], DROPS_NAN),
     **dict.fromkeys(["AveragePool", "Conv", "CumSum", "Gemm", "GlobalAveragePool", "MatMul"], DRIFTS),
     **dict.fromkeys(["InstanceNormalization", "LpNormalization", "RMSNormalization"], DRIFTS),
     **dict.fromkeys(["ReduceL2", "ReduceMean", "ReduceProd", "ReduceSum"], DRIFTS | SATURATES),
@@ -42,7 +42,7 @@ UNRELIABLE_REFERENCE = {
 }
 
 # These end ONNX Runtime's process.
-ABORTS = {("GRU", "empty"), ("LSTM", "empty")}
+ABORTS = {("Einsum", "empty"), ("GRU", "empty"), ("LSTM", "empty")}
 
 
 def windows(

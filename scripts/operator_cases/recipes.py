@@ -10,7 +10,8 @@ from values import TYPES, Draw
 
 # "exact" allows no error. "each" allows one relative to each element, "whole" one relative to the largest,
 # since terms may cancel, and "level" also allows an integer to be rounded the other way.
-Closeness = Literal["exact", "each", "whole", "level"]
+# "rounded" is for where ONNX Runtime rounds its operands to 8 bits, and edged does not.
+Closeness = Literal["exact", "each", "whole", "level", "rounded"]
 
 
 @dataclass
@@ -18,6 +19,7 @@ class Node:
     inputs: list[Any]  # arrays, or None for one that is left out
     attributes: dict[str, Any] = field(default_factory=dict)
     outputs: int = 1
+    output_types: dict[int, str] = field(default_factory=dict)  # those that ONNX cannot infer
 
 
 Nodes = Callable[[Draw], list[Node]]
@@ -30,6 +32,7 @@ class Recipe:
     long: Nodes | None = None  # with sums of very many terms
     typed: int = 0  # the input whose type varies, or -1 for the output
     opset: int = 23
+    runtime_only: bool = False  # ONNX Runtime alone judges it, on ordinary float32 values
 
 
 LONG = 300_007  # a prime, so that no block divides it
@@ -257,6 +260,7 @@ def named(names: str, recipe: Recipe) -> dict[str, Recipe]:
 ELEMENTWISE = {
     **named("Abs Ceil Floor Identity IsNaN Neg Not Relu Round Sign Dropout NonZero", Recipe("exact", unary())),
     **named("Cos Erf Exp HardSwish Log Mish Reciprocal Sigmoid Sin Softplus Sqrt Tanh", Recipe("each", unary())),
+    "Atan": Recipe("each", unary()),
     **named("Elu HardSigmoid LeakyRelu", Recipe("each", unary({}, {"alpha": 0.3}))),
     "Gelu": Recipe("each", gelu),
     **named("Add Sub Mul And Or Xor", Recipe("exact", binary)),
@@ -397,4 +401,4 @@ QUANTIZED = {
     "com.microsoft.QGemm": Recipe("level", quantized_gemm),
 }
 
-RECIPES = ELEMENTWISE | MOVES | REDUCTIONS | NORMS | LAYERS | QUANTIZED
+PLAIN = ELEMENTWISE | MOVES | REDUCTIONS | NORMS | LAYERS | QUANTIZED

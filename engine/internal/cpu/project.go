@@ -38,7 +38,7 @@ func newProjector(k ops.Projection) *projector {
 			p.strips = append(p.strips, strip{int32(i), int32(row), int32(min(stripRows, m.Rows-row)), int32(column + row)})
 		}
 		column += m.Rows
-		p.rounds = p.rounds || !m.Format.IsFloat()
+		p.rounds = p.rounds || !m.Format.IsFloat() && !k.KeepsFloats
 	}
 	if best := kernel.Best(); best != nil {
 		p.activate = map[ops.ActivationKind]func(kernel.Map){ops.SiLU: best.SiLU, ops.GeluTanh: best.GeluTanh}[k.Gate]
@@ -77,8 +77,19 @@ func (p *projector) prepareToken(_, token int) {
 	p.inputs[token].Set(x, p.rounds)
 }
 
-func (p *projector) product(y []float32, m *quant.Matrix, row, column, token int) {
-	m.Format.Multiply(y, m.Data[row*m.RowBytes():], &p.inputs[token])
+// rowsOf returns a matrix from a strip's first row on. If the input stays in floats, it expands the strip into room.
+func (p *projector) rowsOf(m *quant.Matrix, s strip, room *[]float32) quant.Matrix {
+	data := m.Data[int(s.row)*m.RowBytes():]
+	if p.rounds || m.Format.IsFloat() {
+		return quant.Matrix{Format: m.Format, Data: data}
+	}
+	floats := grown(room, int(s.rows)*p.depth)
+	m.Format.Decode(floats, data)
+	return quant.Matrix{Format: quant.F32, Data: tensor.AsBytes(floats)}
+}
+
+func (p *projector) product(y []float32, m *quant.Matrix, column, token int) {
+	m.Format.Multiply(y, m.Data, &p.inputs[token])
 	if p.Bias != nil {
 		addTo(y, p.Bias[column:])
 	}
@@ -92,22 +103,27 @@ func addTo(y, x []float32) {
 
 func (p *projector) multiplyStrip(worker, item int) {
 	s, room := p.strips[item], grown(&p.perWorker[worker], 2*stripRows)
-	m, row, column := p.Matrices[s.matrix], int(s.row), int(s.column)
+	column := int(s.column)
+	first := p.rowsOf(p.Matrices[s.matrix], s, &p.expanded[2*worker])
+	var second quant.Matrix
+	if p.Paired() {
+		second = p.rowsOf(p.Matrices[1], s, &p.expanded[2*worker+1])
+	}
 	for token := range p.inputs {
 		at := token*p.width + column
 		out := p.out[at:][:s.rows]
 		if p.Gate == 0 {
-			p.product(out, m, row, column, token)
+			p.product(out, &first, column, token)
 			if p.other != nil {
 				addTo(out, p.other[at:])
 			}
 			continue
 		}
 		gate, gated := room[:s.rows], room[stripRows:][:s.rows]
-		p.product(gate, m, row, column, token)
+		p.product(gate, &first, column, token)
 		p.applyGate(gate)
 		if p.Paired() {
-			p.product(gated, p.Matrices[1], row, p.width+column, token)
+			p.product(gated, &second, p.width+column, token)
 		} else {
 			gated = p.other[at:]
 		}

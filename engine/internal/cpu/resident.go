@@ -79,9 +79,12 @@ type tokenScratch struct {
 	inputs            []quant.Input
 	normed, projected []float32
 	perWorker         [][]float32
+	expanded          [][]float32 // two strips of weights for each worker
 }
 
-var tokenScratches = sync.Pool{New: func() any { return &tokenScratch{perWorker: make([][]float32, workers.Most())} }}
+var tokenScratches = sync.Pool{New: func() any {
+	return &tokenScratch{perWorker: make([][]float32, workers.Most()), expanded: make([][]float32, 2*workers.Most())}
+}}
 
 // widest is the lanes of the widest vector, to which what is passed to package kernel must be padded.
 const widest = 16

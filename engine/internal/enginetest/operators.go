@@ -72,6 +72,7 @@ func (c OperatorCase) Check(accelerator plan.Accelerator) error {
 	forms := []Case{{Graph: g, Feed: c.Feed, Slow: c.Regime == "long"}}
 	if len(c.Feed) > 1 {
 		forms = append(forms, forms[0].withConstants())
+		passes.KeepPacked(forms[1].Graph)
 	}
 	for _, form := range forms {
 		got, err := form.Check(accelerator, nil)
@@ -91,8 +92,8 @@ func (c OperatorCase) CheckFolded() error {
 	if err != nil {
 		return err
 	}
-	g, _, err = passes.Resolve(g, c.Feed)
-	if err != nil {
+	g, rest, err := passes.Resolve(g, c.Feed)
+	if err != nil || rest != nil { // a long loop runs only in a plan
 		return err
 	}
 	return c.compare(ops.Operands(g.Outputs))

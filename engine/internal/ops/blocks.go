@@ -17,6 +17,8 @@ func (c *call) lower() values {
 	case !slices.ContainsFunc(c.Inputs, isInBlocks):
 	case c.Op == "Gemm" && c.multipliesByBlocks():
 		return values{c.project()}
+	case c.Op == nBitsOperator:
+		return values{c.projectPacked()}
 	case c.Op == "Gather" && c.looksUpBlocks():
 		return values{c.embed()}
 	default:

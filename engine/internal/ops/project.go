@@ -25,6 +25,8 @@ const (
 type Project struct {
 	Norm Norm
 	Gate ActivationKind // SiLU, GeluTanh, or zero for none
+	// KeepsFloats forbids a back end to round the input to int8.
+	KeepsFloats bool
 }
 
 // Projection is a Project with its weights.

@@ -1,6 +1,8 @@
 package ops
 
 import (
+	"runtime"
+
 	"edged/engine/internal/graph"
 	"edged/engine/internal/tensor"
 )
@@ -17,6 +19,9 @@ func Temporaries(kernel graph.Kernel, operands []*graph.Value) (bytes int) {
 		case v.Type != tensor.Float32 && v.Type.Size() < wide: // references compute in a wider type
 			bytes += wide * v.Shape.Count()
 		}
+	}
+	if f, isFourier := kernel.(Fourier); isFourier { // its operands as float64, and each thread's line and tables
+		bytes += wide*(operands[0].Shape.Count()+operands[1].Shape.Count()) + 8*wide*f.Length*runtime.GOMAXPROCS(0)
 	}
 	if r, isReduce := kernel.(Reduce); isReduce && r.Op == Add { // its totals
 		bytes += wide * operands[len(operands)-1].Shape.Count()

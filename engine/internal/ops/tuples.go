@@ -15,8 +15,7 @@ func init() {
 		x, indices, updates := c.Inputs[0], c.indices(1), c.Inputs[2]
 		c.need(updates.Type == x.Type && updates.Shape.Equal(c.addressed(x, indices, 0)),
 			"updates %s%v do not fit indices %v into %s%v", updates.Type, updates.Shape, indices.Shape, x.Type, x.Shape)
-		op := map[string]Operation{"add": Add, "mul": Mul, "max": Max, "min": Min}[c.choice("reduction", "none", "add", "mul", "max", "min")]
-		return c.emit(ScatterND{op}, x.Type, x.Shape, x, indices, updates)
+		return c.emit(ScatterND{c.scatterReduction()}, x.Type, x.Shape, x, indices, updates)
 	})
 }
 

@@ -78,6 +78,18 @@ func newCall(n *graph.Node, places map[value]int) Call {
 	return c
 }
 
+// Constants lists the weights that the rest keeps, to make its plans from. The rest may be nil.
+func (r *Rest) Constants() [][]byte {
+	if r == nil {
+		return nil
+	}
+	calls := &graph.Graph{}
+	for _, c := range r.Calls {
+		calls.Nodes = append(calls.Nodes, c.Node)
+	}
+	return slices.Concat(r.Source.Constants(), calls.Constants())
+}
+
 // withConstantsBound moves the constants that a node captures into its bodies, whose plans then take them as weights.
 func withConstantsBound(n *graph.Node) *graph.Node {
 	bound := *n
@@ -113,21 +125,25 @@ func BodyShapes(n *graph.Node, operands []tensor.Tensor) []tensor.Tensor {
 	return shapes
 }
 
-// Foresee resolves what follows a model's first part g, as far as shapes alone decide it: each body that takes its
-// arguments, and what comes after an If. It also lists the nodes that cannot be planned before a request.
-func Foresee(g *graph.Graph, rest *Rest) (parts []*graph.Graph, unplanned []*graph.Node) {
-	var f foresight
+// Foresee adds to a model's first part, g, what follows it as far as shapes alone decide: each body that takes its
+// arguments, and what comes after. The result is for counting and showing, since its parts are not connected.
+// It also lists the nodes that cannot be planned before a request.
+func Foresee(g *graph.Graph, rest *Rest) (whole *graph.Graph, unplanned []*graph.Node) {
+	f := foresight{whole: &graph.Graph{}}
 	f.follow(g, rest)
-	return f.parts, f.unplanned
+	return f.whole, f.unplanned
 }
 
 type foresight struct {
-	parts     []*graph.Graph
+	whole     *graph.Graph
 	unplanned []*graph.Node
 }
 
 // follow returns the shapes of the last outputs, or nil if the data decide them.
 func (f *foresight) follow(g *graph.Graph, rest *Rest) []tensor.Tensor {
+	f.whole.Inputs = append(f.whole.Inputs, g.Inputs...)
+	f.whole.Nodes = append(f.whole.Nodes, g.Nodes...)
+	f.whole.Outputs = append(f.whole.Outputs, g.Outputs...)
 	outputs := ops.Operands(g.Outputs)
 	if rest == nil {
 		return outputs
@@ -136,7 +152,8 @@ func (f *foresight) follow(g *graph.Graph, rest *Rest) []tensor.Tensor {
 	for _, c := range rest.Calls {
 		var results []tensor.Tensor
 		for _, body := range c.Node.Bodies {
-			if shapes := f.resolve(body, BodyShapes(c.Node, c.Operands(outputs))); results == nil {
+			shapes := f.resolve(body, BodyShapes(c.Node, c.Operands(outputs)))
+			if results == nil {
 				results = shapes
 			}
 		}
@@ -163,6 +180,5 @@ func (f *foresight) resolve(source *graph.Graph, inputs []tensor.Tensor) []tenso
 		f.unplanned = append(f.unplanned, source.AllNodes()...)
 		return nil
 	}
-	f.parts = append(f.parts, g)
 	return f.follow(g, rest)
 }

@@ -25,10 +25,11 @@ func (e *estimator) addGraph(path string) error {
 	if err != nil {
 		return err
 	}
-	g, _, folded, err := passes.ResolveHolding(loaded.Graph, inputs)
+	g, rest, folded, err := passes.ResolveHolding(loaded.Graph, inputs)
 	if err != nil {
 		return source.UnfitShapes(inputs, err)
 	}
+	g, _ = passes.Foresee(g, rest)
 	asRead, resolved := holdings{}.with(loaded.Graph.Constants()...), g.Constants()
 	if err := passes.Optimize(g); err != nil {
 		return err
@@ -41,7 +42,7 @@ func (e *estimator) addGraph(path string) error {
 	willBeTimed := e.heed(e.place.choose(e.options.Options, loaded.Graph))
 	e.needsTrial = willBeTimed && e.place == onCPU // beside a GPU, the CPU's plan is counted below
 
-	var kept holdings // to plan other shapes
+	kept := holdings{}.with(rest.Constants()...) // to plan other shapes
 	if !loaded.Fixed {
 		kept = asRead
 	}

@@ -18,7 +18,8 @@ type Inspection struct {
 	Source *source.Model
 	Shapes []tensor.Tensor // of the inputs that it is planned for
 	Graph  *graph.Graph    // optimised
-	Rest   *passes.Rest
+	// Unplanned lists the nodes whose shapes only a request can tell.
+	Unplanned []*graph.Node
 	// OnCPU gives the reason for each node of Graph that runs there.
 	OnCPU map[*graph.Node]string
 }
@@ -46,8 +47,9 @@ func Inspect(path string, options Options, shapes map[string][]int) (*Inspection
 	if err != nil {
 		return nil, err
 	}
-	in.Graph, in.Rest, err = passes.Resolve(in.Source.Graph, in.Shapes)
+	first, rest, err := passes.Resolve(in.Source.Graph, in.Shapes)
 	if err == nil {
+		in.Graph, in.Unplanned = passes.Foresee(first, rest)
 		err = passes.Optimize(in.Graph)
 	}
 	if err != nil {

@@ -76,6 +76,7 @@ func load(path string, hollow bool) (*Model, error) {
 	}
 	inputs := len(g.Inputs) - len(g.Initial)
 	outputs := len(g.Outputs) - len(g.Initial)
+	passes.KeepPacked(g)
 	m := &Model{Graph: g, Inputs: portsOf(g.Inputs[:inputs]), Outputs: portsOf(g.Outputs[:outputs]), Variables: portsOf(g.Inputs[inputs:])}
 	m.Fixed = !slices.ContainsFunc(g.Inputs, func(v *graph.Value) bool { return !v.Shape.Fixed() })
 

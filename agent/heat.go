@@ -70,6 +70,7 @@ func newHeat(d *device) *heat {
 	}
 	h.fallback.Settings = func() config.Fallback { return d.config().Governor.Fallback }
 	h.fallback.Generation = d.models.Generation
+	h.fallback.InSequence = api.InSequence
 	h.fallback.Local = func(r *http.Request) fallback.Local {
 		local := fallback.Local{Name: api.ModelOf(r)}
 		local.Space, local.Loaded = d.models.Space(local.Name)

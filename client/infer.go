@@ -33,17 +33,29 @@ type binaryTensor struct {
 
 type inferRequest struct {
 	Inputs     []binaryTensor  `json:"inputs"`
-	Parameters json.RawMessage `json:"parameters"`
+	Parameters inferParameters `json:"parameters"`
+}
+
+type inferParameters struct {
+	BinaryOutput  bool   `json:"binary_data_output"`
+	SequenceID    string `json:"sequence_id,omitempty"`
+	SequenceStart bool   `json:"sequence_start,omitempty"`
+	SequenceEnd   bool   `json:"sequence_end,omitempty"`
 }
 
 // Infer runs a model on tensors, which travel as binary both ways.
 func (c *Client) Infer(ctx context.Context, model string, inputs []Tensor) (*Inference, error) {
+	return c.infer(ctx, model, inputs, inferParameters{})
+}
+
+func (c *Client) infer(ctx context.Context, model string, inputs []Tensor, parameters inferParameters) (*Inference, error) {
+	parameters.BinaryOutput = true
 	described := make([]binaryTensor, len(inputs))
 	for i, in := range inputs {
 		in.Shape = append([]int{}, in.Shape...) // a scalar's is [], not null
 		described[i].Tensor, described[i].Parameters.Size = in, len(in.Data)
 	}
-	body, err := json.Marshal(inferRequest{described, json.RawMessage(`{"binary_data_output":true}`)})
+	body, err := json.Marshal(inferRequest{described, parameters})
 	if err != nil {
 		return nil, err
 	}
@@ -65,6 +77,9 @@ func (c *Client) Infer(ctx context.Context, model string, inputs []Tensor) (*Inf
 
 func splitOutputs(answer []byte, jsonSize string) ([]Tensor, error) {
 	errSizes := errors.New("read edged's answer: its declared sizes do not match its body")
+	if jsonSize == "" { // an answer without tensors has no binary part
+		jsonSize = strconv.Itoa(len(answer))
+	}
 	n, err := strconv.Atoi(jsonSize)
 	if err != nil || n < 0 || n > len(answer) {
 		return nil, errSizes

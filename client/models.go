@@ -13,6 +13,7 @@ type Metadata struct {
 	Versions []string `json:"versions"` // the one that serves
 	Inputs   []Tensor `json:"inputs"`
 	Outputs  []Tensor `json:"outputs"`
+	Stateful bool     `json:"stateful,omitempty"` // it can be called through a Sequence
 }
 
 // modelPath is where the Open Inference Protocol keeps "name" or "name@version".

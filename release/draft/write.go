@@ -101,6 +101,9 @@ func (d *drafter) write(t table) (Draft, error) {
 		}
 		lines = append(lines, "", header, line("name", v.Name, ""), line("file", v.File(), ""))
 	}
+	if t.task == manifest.TaskTensor {
+		lines = append(lines, d.stateLines()...)
+	}
 	if t.lines != nil {
 		lines = append(append(lines, "", "["+t.task+"]"), t.lines...)
 	}

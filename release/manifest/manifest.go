@@ -25,6 +25,8 @@ type Manifest struct {
 	TaskOmitted   bool
 	LatencyBudget time.Duration // zero when there is none
 	Variants      []Variant     // best first
+	States        []State
+	SequenceIdle  time.Duration // for which a sequence's state outlasts its latest request
 	Priority      int           // the model's share of a heat budget, against other models'
 	Classify      *Image        // set when Task is TaskClassify
 	Detect        *Detect       // and so on
@@ -57,6 +59,7 @@ func parse(data []byte) (*Manifest, error) {
 	m.inferTask(top)
 	m.Variants = readVariants(top, m.Task, m.row().image != nil)
 	m.readSettings(top)
+	m.readStates(top)
 	return m, top.Err()
 }
 

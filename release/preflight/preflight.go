@@ -135,6 +135,9 @@ func (l *checker) checkGraph(ctx context.Context, variant int) error {
 	if err := task.CheckNames(l.manifest, variant, own, l.best); err != nil {
 		return err
 	}
+	if err := task.CheckStates(l.manifest.StatesOf(v.Entries[l.entry].Name), own); err != nil {
+		return fmt.Errorf("variant %s: %w", v.Name, err)
+	}
 	direct := task.Direct(model, v.Size)
 	run := direct.Run
 	direct.Inputs = own.Inputs

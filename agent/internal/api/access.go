@@ -15,11 +15,12 @@ type caller struct {
 	socket        syscall.RawConn // nil if there is none to watch
 	port          *Port           // nil on the Unix socket, whose file permissions decide who connects
 	process       int32           // zero if unknown
+	user          int             // -1 if unknown
 	administrator bool
 }
 
 func identify(conn net.Conn, port *Port) caller {
-	c := caller{port: port}
+	c := caller{port: port, user: -1}
 	if socket, ok := conn.(syscall.Conn); ok {
 		c.socket, _ = socket.SyscallConn() // fails only once closed
 	}
@@ -30,6 +31,7 @@ func identify(conn net.Conn, port *Port) caller {
 		peer, err := unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED)
 		if err == nil {
 			c.process = peer.Pid
+			c.user = int(peer.Uid)
 			c.administrator = peer.Uid == 0 || int(peer.Uid) == os.Geteuid()
 		}
 	})

@@ -30,6 +30,8 @@ type call struct {
 	outputs worker.Holder
 	// ran reports that the model has finished with the body.
 	ran bool
+	// inSequence is nil until a request for tensors has been decoded.
+	inSequence *bool
 }
 
 type callKey struct{}

@@ -21,7 +21,7 @@ const exampleRequest = `{"inputs": [{"name": "x", "datatype": "FP32", "shape": [
 
 type inferRequest struct {
 	ID         string                 `json:"id"`
-	Parameters parameters             `json:"parameters"`
+	Parameters requestParameters      `json:"parameters"`
 	Inputs     tensorList[inputEntry] `json:"inputs"`
 	Outputs    tensorList[struct {
 		Name       string     `json:"name"`
@@ -29,11 +29,16 @@ type inferRequest struct {
 	}] `json:"outputs"`
 }
 
+type requestParameters struct {
+	parameters
+	sequenceParameters
+}
+
 // inferFields also admits what Triton's and KServe's clients send, where it cannot change an output.
 func inferFields() fields {
 	return fields{
 		"":                   {"id", "inputs", "outputs", "parameters", "model_name"},
-		"parameters":         {"binary_data_output", "priority", "timeout", "content_type"},
+		"parameters":         {"binary_data_output", "priority", "timeout", "content_type", "sequence_id", "sequence_start", "sequence_end"},
 		"inputs":             {"name", "datatype", "shape", "data", "parameters"},
 		"inputs.parameters":  {"binary_data_size", "binary_data", "content_type"},
 		"outputs":            {"name", "parameters"},

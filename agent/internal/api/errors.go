@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"time"
 
+	"edged/agent/internal/sequence"
 	"edged/agent/internal/serving"
 	"edged/agent/internal/worker"
 	"edged/engine"
@@ -43,7 +44,9 @@ func statusCode(err error) int {
 		return http.StatusNotFound
 	case errors.Is(err, task.ErrImageSize):
 		return http.StatusRequestEntityTooLarge
-	case errors.Is(err, serving.ErrBusy):
+	case errors.Is(err, sequence.ErrLost):
+		return http.StatusGone
+	case errors.Is(err, serving.ErrBusy), errors.Is(err, sequence.ErrFull):
 		return http.StatusTooManyRequests
 	case errors.Is(err, context.Canceled):
 		return statusHungUp

@@ -21,7 +21,7 @@ func (s *server) deviceStatus(w http.ResponseWriter, _ *http.Request) error {
 
 func (s *server) serverMetadata(w http.ResponseWriter, _ *http.Request) error {
 	return sendJSON(w, http.StatusOK, map[string]any{
-		"name": "edged", "version": cli.Version, "extensions": []string{"binary_tensor_data", "classification", "model_configuration"}})
+		"name": "edged", "version": cli.Version, "extensions": []string{"binary_tensor_data", "classification", "model_configuration", "sequence"}})
 }
 
 func (s *server) live(w http.ResponseWriter, _ *http.Request) error {
@@ -84,6 +84,9 @@ func (s *server) modelMetadata(w http.ResponseWriter, r *http.Request) error {
 	metadata := map[string]any{
 		"name": r.PathValue("name"), "versions": []string{m.Version}, "platform": platform,
 		"inputs": describePorts(m.Inputs), "outputs": describePorts(m.Outputs),
+	}
+	if m.Stateful {
+		metadata["stateful"] = true
 	}
 	if m.Entries != nil {
 		metadata["entries"] = m.Entries

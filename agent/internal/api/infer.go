@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 
+	"edged/agent/internal/sequence"
 	"edged/agent/internal/serving"
 	"edged/agent/internal/worker"
 	"edged/engine"
@@ -79,8 +80,15 @@ func (s *server) infer(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
+	step, err := c.beginStep(r, request.Parameters.sequenceParameters)
+	if err != nil {
+		return err
+	}
+	if step != nil {
+		defer step.Close()
+	}
 	result, err := withAnswerMemory(c, r, 0, func(lease *serving.Lease) (inferResult, error) {
-		return runInference(worker.WithHolder(r.Context(), &c.outputs), lease, request, inputs)
+		return runInference(worker.WithHolder(r.Context(), &c.outputs), lease, step, request, inputs)
 	})
 	if err != nil {
 		return err
@@ -93,9 +101,13 @@ func (s *server) infer(w http.ResponseWriter, r *http.Request) error {
 	}
 	setOrigin(w, result.origin)
 	response := inferResponse{ID: request.ID, ModelName: result.origin.Model, ModelVersion: result.origin.Version}
-	return c.sendEncoded(w, r, func(to io.Writer) error {
+	err = c.sendEncoded(w, r, func(to io.Writer) error {
 		return writeWithList(to, response, "outputs", len(result.outputs), func(i int) error { return result.outputs[i].write(to) })
 	}, binary...)
+	if err == nil && step != nil { // so a caller who gets a refusal may send the request again
+		step.Commit()
+	}
+	return err
 }
 
 // decodedSize bounds the memory for a copy of a body's JSON, and for its elements, of which "0," can take eight bytes.
@@ -107,7 +119,7 @@ func decodedSize(body []byte, jsonSize string) int {
 	return size + min(4*size, maxBodyBytes)
 }
 
-func runInference(ctx context.Context, lease *serving.Lease, request *inferRequest, inputs []serving.Tensor) (inferResult, error) {
+func runInference(ctx context.Context, lease *serving.Lease, step *sequence.Step, request *inferRequest, inputs []serving.Tensor) (inferResult, error) {
 	if err := lease.TakesTensors(); err != nil {
 		return inferResult{}, err
 	}
@@ -115,9 +127,16 @@ func runInference(ctx context.Context, lease *serving.Lease, request *inferReque
 	if err != nil {
 		return inferResult{}, err
 	}
-	tensors, origin, err := lease.Infer(ctx, inputs)
+	if len(request.Outputs) == 0 {
+		names, kept := lease.OutputNames(), lease.KeptOutputs(inputs)
+		wanted = slices.DeleteFunc(wanted, func(w wantedOutput) bool { return slices.Contains(kept, names[w.index]) })
+	}
+	tensors, origin, err := lease.InferStep(ctx, step, inputs)
 	if err != nil {
 		return inferResult{}, err
+	}
+	if tensors == nil { // the request only ended a sequence
+		wanted = nil
 	}
 	result := inferResult{origin: origin}
 	for _, want := range wanted {

@@ -67,7 +67,7 @@ func otherWay(key string) string {
 	case "last_event_id", "lasteventid", "since", "after":
 		return "give the event to go on from in the header Last-Event-ID"
 	case "sequence_id", "sequence_start", "sequence_end":
-		return "edged keeps no state between requests, so pass a model's state as tensors"
+		return "that goes in the \"parameters\" of a request to /v2/models/NAME/infer"
 	case "shared_memory_region", "shared_memory_byte_size", "shared_memory_offset":
 		return "edged lacks Triton's shared memory, so send and ask for plain tensors"
 	}

@@ -71,8 +71,11 @@ func (s *server) modelConfig(w http.ResponseWriter, r *http.Request) error {
 		}
 		return list
 	}
-	return sendJSON(w, http.StatusOK, map[string]any{
-		"name": r.PathValue("name"), "platform": platform, "max_batch_size": 0, "input": configure(m.Inputs), "output": configure(m.Outputs)})
+	config := map[string]any{"name": r.PathValue("name"), "platform": platform, "max_batch_size": 0, "input": configure(m.Inputs), "output": configure(m.Outputs)}
+	if m.Stateful {
+		config["sequence_batching"] = map[string]any{"max_sequence_idle_microseconds": m.SequenceIdle.Microseconds()}
+	}
+	return sendJSON(w, http.StatusOK, config)
 }
 
 // decodeRaw takes a body with no JSON as the only input. Its size settles one open dimension.
@@ -102,7 +105,7 @@ func decodeRaw(body []byte, ports []engine.Port) (*inferRequest, []serving.Tenso
 		return nil, nil, serving.BadInput("%d bytes do not make a %s tensor of shape %v", len(body), oip.Datatype(string(port.Type)), port.Shape)
 	}
 	input := serving.Tensor{Name: port.Name, Tensor: engine.Tensor{Type: port.Type, Shape: shape, Data: body}}
-	return &inferRequest{Parameters: parameters{BinaryDataOutput: true}}, []serving.Tensor{input}, nil
+	return &inferRequest{Parameters: requestParameters{parameters: parameters{BinaryDataOutput: true}}}, []serving.Tensor{input}, nil
 }
 
 // topClasses turns each row of a batch into its count highest elements, as "score:index" texts.

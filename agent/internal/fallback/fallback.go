@@ -26,6 +26,8 @@ type Chain struct {
 	Generation func() uint64
 	// Local describes the model that a request is for.
 	Local func(*http.Request) Local
+	// InSequence, if set, reports a request that depends on state on this device, so that nothing can answer in its place.
+	InSequence func(*http.Request) bool
 	// Notify hears, in one word and in plain words, when a fallback comes into use or fails.
 	Notify func(state, message string)
 
@@ -50,6 +52,10 @@ func (c *Chain) Wrap(local Handler) Handler {
 		seen := &recorder{ResponseWriter: w, answer: answer{header: http.Header{}}, room: settings.CacheBytes / entriesAtLeast}
 		local(seen, r, body)
 		switch {
+		case c.InSequence != nil && c.InSequence(r):
+			if seen.failed() {
+				seen.send(w)
+			}
 		case seen.cacheable():
 			c.cache.put(keyOf(generation, r, body), seen.answer)
 		case !seen.failed():

@@ -14,7 +14,10 @@ import (
 type Model struct {
 	client.Model
 	Inputs, Outputs []engine.Port // the best variant's, for one entry
-	Queued          bool          // as in protocol.ModelReport
+	// Stateful says that the entry takes requests in sequences, each of which may rest for SequenceIdle.
+	Stateful     bool
+	SequenceIdle time.Duration
+	Queued       bool // as in protocol.ModelReport
 }
 
 // Report is what the controller is told of the model.

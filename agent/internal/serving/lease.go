@@ -2,10 +2,13 @@ package serving
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"edged/agent/internal/schedule"
+	"edged/agent/internal/sequence"
 	"edged/agent/internal/worker"
 	"edged/engine"
 	"edged/internal/protocol/answers"
@@ -77,7 +80,14 @@ func (l *Lease) ports(variant int) *worker.Entry {
 func (l *Lease) Task() string { return l.release.Task }
 
 // Infer runs the model, and returns its outputs in the order of OutputNames. For large ones, see worker.WithHolder.
-func (l *Lease) Infer(ctx context.Context, inputs []Tensor) (outputs []Tensor, _ Origin, _ error) {
+func (l *Lease) Infer(ctx context.Context, inputs []Tensor) ([]Tensor, Origin, error) {
+	return l.InferStep(ctx, nil, inputs)
+}
+
+var errOtherVariant = errors.New("the sequence is on another variant")
+
+// InferStep is Infer from a sequence's state, or with no step from the first. It stages the next state, for the caller to commit.
+func (l *Lease) InferStep(ctx context.Context, step *sequence.Step, inputs []Tensor) (outputs []Tensor, _ Origin, _ error) {
 	r := l.release
 	if r.Chat != nil {
 		return nil, Origin{}, r.chatOnly()
@@ -85,16 +95,41 @@ func (l *Lease) Infer(ctx context.Context, inputs []Tensor) (outputs []Tensor, _
 	if err := l.TakesTensors(); err != nil {
 		return nil, Origin{}, err
 	}
+	var from *sequence.State
+	if step != nil {
+		if err := l.checkStep(step); err != nil {
+			return nil, Origin{}, err
+		}
+		from = step.From
+	}
+	if from != nil && step.Ends() && len(inputs) == 0 {
+		return nil, Origin{Model: r.Name, Version: r.Version, Variant: r.ladder.Variants[from.Variant].Name}, nil
+	}
 	if r.skipped > 0 && len(inputs) == 1 && len(l.ports(0).Inputs) == 1 {
 		inputs = []Tensor{{Tensor: inputs[0].Tensor}} // the caller knows the best variant's name for it, which is not loaded
 	}
 	takes := func(variant int) error {
-		_, err := bind(l.ports(variant).Inputs, inputs)
+		if from != nil && r.skipped+variant != from.Variant {
+			return errOtherVariant
+		}
+		_, _, err := l.callFor(variant, inputs, from)
 		return err
 	}
-	origin, err := l.serve(ctx, takes, func(ctx context.Context, a *attempt) error {
-		ordered, _ := bind(l.ports(a.variant).Inputs, inputs) // takes has passed it
-		results, err := r.run(ctx, a, l.entry, ordered)
+	if from != nil { // so that a refusal is in the words of the one variant that counts
+		if err := takes(from.Variant - r.skipped); err != nil {
+			return nil, Origin{}, err
+		}
+	}
+	var whole []Tensor
+	var variables []engine.Tensor
+	var variant int
+	origin, err := l.serve(ctx, takes, func(ctx context.Context, a *attempt) (err error) {
+		var call worker.Call
+		var results []engine.Tensor
+		variant = a.variant
+		call, whole, _ = l.callFor(variant, inputs, from) // takes has passed it
+		call.Carry = step != nil
+		results, variables, err = r.run(ctx, a, call)
 		scale := float64(a.size) / float64(max(l.ports(a.variant).Ordinary, 1))
 		a.allowance = scale * scale // as attention's work grows
 		a.sizedByRelease = scale <= 1
@@ -103,12 +138,39 @@ func (l *Lease) Infer(ctx context.Context, inputs []Tensor) (outputs []Tensor, _
 		}
 		return err
 	})
+	if err == nil && step != nil && !step.Ends() {
+		err = l.stage(step, variant, whole, outputs, variables)
+	}
 	if err == nil {
-		blank := !slices.ContainsFunc(outputs, func(t Tensor) bool { return !shadow.IsBlank(t.Tensor) })
-		r.noteAnswer(func(s *answers.Summary) { s.Answer(blank, "") })
-		r.offerTensors(origin.Variant, l.entry, inputs, outputs)
+		l.noteTensors(origin.Variant, inputs, outputs, from == nil)
 	}
 	return outputs, origin, err
+}
+
+// callFor also returns the inputs by name, with the states among them.
+func (l *Lease) callFor(variant int, inputs []Tensor, from *sequence.State) (worker.Call, []Tensor, error) {
+	whole, err := l.withStates(variant, inputs, from)
+	if err != nil {
+		return worker.Call{}, nil, err
+	}
+	ordered, err := bind(l.ports(variant).Inputs, whole)
+	if from != nil {
+		ordered = append(ordered, from.Tensors[len(l.release.states(l.entry)):]...)
+	}
+	return worker.Call{Entry: l.entry, Inputs: ordered}, whole, err
+}
+
+// noteTensors offers shadow runs only what another release could repeat, which an answer from a sequence's state is not.
+func (l *Lease) noteTensors(variant string, inputs, outputs []Tensor, fromFirstState bool) {
+	r := l.release
+	blank := !slices.ContainsFunc(outputs, func(t Tensor) bool { return !shadow.IsBlank(t.Tensor) })
+	count := func(s *answers.Summary) { s.Answer(blank, "") }
+	if !fromFirstState {
+		r.answers.Record(time.Now(), count)
+		return
+	}
+	r.noteAnswer(count)
+	r.offerTensors(variant, l.entry, inputs, outputs)
 }
 
 // Predict answers an image or texts as the release's task does.

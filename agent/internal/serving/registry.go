@@ -15,6 +15,7 @@ import (
 	"edged/agent/internal/events"
 	"edged/agent/internal/health"
 	"edged/agent/internal/schedule"
+	"edged/agent/internal/sequence"
 	"edged/agent/internal/worker"
 	"edged/internal/protocol/answers"
 	"edged/internal/protocol/problem"
@@ -71,6 +72,7 @@ type Registry struct {
 	generation atomic.Uint64
 	device     *schedule.Device
 	asked      chan struct{}
+	sequences  sequence.Table
 
 	mu              sync.Mutex
 	releases        map[string]*release
@@ -201,8 +203,9 @@ func (r *Registry) Model(ctx context.Context, name, version string) (m Model, er
 	err = r.with(ctx, name, version, func(release *release, entry int) error {
 		m = release.describe(r.pin(release.Name))
 		if entry != noEntry {
-			m.Inputs = release.variants[0].Entries[entry].Inputs
-			m.Outputs = release.variants[0].Entries[entry].Outputs
+			m.Inputs, m.Outputs = release.callersPorts(entry)
+			m.Stateful = release.isStateful(entry)
+			m.SequenceIdle = release.SequenceIdle
 		}
 		return nil
 	})

@@ -144,6 +144,9 @@ func (r *release) checkEntry(variant, entry int, log *slog.Logger) error {
 	if err != nil {
 		return err
 	}
+	if err := task.CheckStates(r.states(entry), task.Signature{Inputs: own.Inputs, Outputs: own.Outputs}); err != nil {
+		return fmt.Errorf("variant %s: %w", r.Variants[variant].Name, err)
+	}
 	if variant > 0 && !r.source.signed() && r.Chat == nil {
 		names := task.ClassNames(r.outline(r.skipped+variant, entry))
 		bestNames := task.ClassNames(r.outline(r.skipped, entry))

@@ -71,17 +71,18 @@ func (r *release) runner(a *attempt) task.Run {
 		if entry < 0 {
 			return nil, fmt.Errorf("%s has no entry %q", r.Name, call.Entry)
 		}
-		return r.run(ctx, a, entry, call.Inputs)
+		outputs, _, err := r.run(ctx, a, worker.Call{Entry: entry, Inputs: call.Inputs})
+		return outputs, err
 	}
 }
 
 // run waits for a turn, and returns outputs in the best variant's order. It notes in a how they were computed.
-func (r *release) run(ctx context.Context, a *attempt, entry int, inputs []engine.Tensor) ([]engine.Tensor, error) {
+func (r *release) run(ctx context.Context, a *attempt, call worker.Call) (outputs, variables []engine.Tensor, err error) {
 	var result worker.Result
-	var err error
+	call.Variant = a.variant
 	a.job.Variant = r.skipped + a.variant
 	refusal := r.scheduler.Do(ctx, a.job, func(turn schedule.Turn) {
-		result, err = r.workers.Run(ctx, turn, worker.Call{Variant: a.variant, Entry: entry, Inputs: inputs}, a.hasLighter)
+		result, err = r.workers.Run(ctx, turn, call, a.hasLighter)
 	})
 	a.job.Stream = "" // a frame that has begun is finished
 	a.own += result.Own
@@ -89,9 +90,10 @@ func (r *release) run(ctx context.Context, a *attempt, entry int, inputs []engin
 	a.runs++
 	err = cmp.Or(refusal, err)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	a.backend = result.Backend
 	a.took += result.Took
-	return task.InBestOrder(result.Outputs, r.variants[a.variant].Entries[entry].Outputs, r.variants[0].Entries[entry].Outputs), nil
+	own := r.variants[a.variant].Entries[call.Entry].Outputs
+	return task.InBestOrder(result.Outputs, own, r.variants[0].Entries[call.Entry].Outputs), result.Outputs[len(own):], nil
 }

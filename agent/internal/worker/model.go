@@ -2,6 +2,7 @@ package worker
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"edged/agent/internal/headroom"
@@ -79,6 +80,7 @@ func (m *model) describe() Entry {
 	if m.graph != nil {
 		e.Inputs = m.graph.Inputs()
 		e.Outputs = m.graph.Outputs()
+		e.Variables = m.graph.Variables()
 	}
 	return e
 }
@@ -93,6 +95,15 @@ func (m *model) placement() Placement {
 	return p
 }
 
+func (m *model) runGraph(call Call) ([]engine.Tensor, error) {
+	if !call.Carry {
+		return m.graph.RunAfresh(call.Inputs)
+	}
+	own := min(len(m.graph.Inputs()), len(call.Inputs))
+	outputs, next, err := m.graph.RunFrom(call.Inputs[own:], call.Inputs[:own])
+	return slices.Concat(outputs, next), err
+}
+
 // run returns a result that lasts until the model next runs.
 func (m *model) run(call Call) (result Result, err error) {
 	switch hasSteps := len(call.Steps) > 0; {
@@ -103,7 +114,7 @@ func (m *model) run(call Call) (result Result, err error) {
 	case hasSteps:
 		err = fmt.Errorf("%w: only a language model takes tokens", engine.ErrInput)
 	default:
-		result.Outputs, err = m.graph.RunAfresh(call.Inputs)
+		result.Outputs, err = m.runGraph(call)
 		result.Size = m.graph.Size()
 		result.Compiling = m.graph.Compiling()
 	}

@@ -173,7 +173,7 @@ func (p *process) Run(ctx context.Context, call Call) (Result, error) {
 	ordinary := p.variants[call.Variant].Entries[call.Entry].Ordinary
 	run := &running{id: p.runs, caller: cmp.Or(p.caller, ctx), ordinary: ordinary, size: elementsIn(inputs), lastSize: previous.size}
 	message := request{ID: run.id, Variant: call.Variant, Entry: call.Entry, Inputs: places, Steps: withoutTokens(call.Steps), Slice: call.Slice,
-		FewThreads: p.fewThreads, Shrunk: p.shrunk}
+		Carry: call.Carry, FewThreads: p.fewThreads, Shrunk: p.shrunk}
 	p.running = run
 	p.caller = nil
 	p.shrunk = false

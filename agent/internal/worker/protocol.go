@@ -26,6 +26,7 @@ type request struct {
 	Inputs         []region // or the tokens of each step
 	Steps          []chat.Step
 	Slice          time.Duration
+	Carry          bool
 	FewThreads     bool
 	Unload         bool          // the variants before this one, instead of running it
 	TrimIdle       time.Duration // if set, the variants unused for that long are trimmed, and none runs

@@ -33,7 +33,7 @@ func withoutTokens(steps []chat.Step) []chat.Step {
 
 // call is the inverse of tensors and withoutTokens.
 func (r request) call(tensors []engine.Tensor) Call {
-	c := Call{Variant: r.Variant, Entry: r.Entry, Steps: r.Steps, Slice: r.Slice}
+	c := Call{Variant: r.Variant, Entry: r.Entry, Steps: r.Steps, Slice: r.Slice, Carry: r.Carry}
 	if len(c.Steps) == 0 {
 		c.Inputs = tensors
 	}

@@ -85,6 +85,7 @@ type Placement struct {
 // Entry describes one loaded model of a variant. A language model has no ports.
 type Entry struct {
 	Inputs, Outputs []engine.Port
+	Variables       []engine.Port // that its file keeps between runs
 	WarmUp          time.Duration // of a warm run; zero if there was no shape to try
 	Ordinary        int           // the Size of request that it must be able to answer; zero for a language model
 	Placement
@@ -120,8 +121,11 @@ func (v Variant) WarmUp() (slowest time.Duration) {
 type Call struct {
 	Variant, Entry int
 	Inputs         []engine.Tensor
-	Steps          []chat.Step   // one for each sequence that advances
-	Slice          time.Duration // that they may spend on reading prompts
+	// Carry has the graph's variables follow its Outputs in the result. Their earlier content may then follow Inputs.
+	// The worker itself carries nothing from one call to the next.
+	Carry bool
+	Steps []chat.Step   // one for each sequence that advances
+	Slice time.Duration // that they may spend on reading prompts
 }
 
 // Result is a model's answer. After an error it has only its times and size.

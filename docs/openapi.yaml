@@ -540,6 +540,7 @@ components:
         name: {type: string}
         versions: {type: array, items: {type: string}}
         platform: {type: string}
+        stateful: {type: boolean, description: The model takes requests in sequences. The ports that carry its state are not listed.}
         entries: {type: array, items: {type: string}, description: Only of a model that has several. Its bare name then has no inputs or outputs.}
         inputs: {$ref: "#/components/schemas/Tensors"}
         outputs: {$ref: "#/components/schemas/Tensors"}
@@ -549,7 +550,15 @@ components:
       required: [inputs]
       properties:
         id: {type: string}
-        parameters: {type: object, properties: {binary_data_output: {type: boolean}}}
+        parameters:
+          type: object
+          properties:
+            binary_data_output: {type: boolean}
+            sequence_id:
+              description: Names the sequence whose state the model goes on from. One that the device does not hold is a 410.
+              oneOf: [{type: integer, minimum: 0}, {type: string, maxLength: 128}]
+            sequence_start: {type: boolean}
+            sequence_end: {type: boolean}
         inputs: {$ref: "#/components/schemas/Tensors"}
         outputs:
           type: array

@@ -43,6 +43,7 @@ var markedRequests = [][3]string{
 	{"POST", "/v1/models/mnist/predict?TEXT=TEXT", "\x89PNG\r\n\x1a\nTEXT"},
 	{"POST", "/v1/models/TEXT/predict", "TEXT"},
 	markedTensor,
+	{"POST", "/v2/models/mnist/infer", `{"parameters":{"sequence_id":"TEXT","sequence_start":true},"inputs":[]}`},
 	{"POST", "/v2/models/mnist/infer", `{"inputs":[{"name":"TEXT","shape":[NUMBER],"datatype":"TEXT","data":["TEXT"]}]}`},
 	{"PUT", "/v1/models/mnist/pin", `{"variant":"TEXT"}`},
 	{"POST", "/v1/import", "TEXT"},

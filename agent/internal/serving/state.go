@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -16,7 +17,17 @@ import (
 
 // BeginStep waits for a request's turn in its sequence. It must come before the lease, which would hold a place in the queue meanwhile.
 func (r *Registry) BeginStep(ctx context.Context, request sequence.Request) (*sequence.Step, error) {
-	return r.sequences.Begin(ctx, request)
+	step, err := r.sequences.Begin(ctx, request)
+	if errors.Is(err, sequence.ErrLost) {
+		if m, unknown := r.Model(ctx, request.Model, ""); unknown == nil && !m.Stateful {
+			return nil, keepsNoState(request.Model)
+		}
+	}
+	return step, err
+}
+
+func keepsNoState(model string) error {
+	return BadInput("%s keeps no state between requests: leave out sequence_id, or pair its state's ports in a [[state]] table of its %s", model, manifest.FileName)
 }
 
 // states lists the pairs of ports that model.toml gives an entry.
@@ -64,7 +75,7 @@ func (l *Lease) checkStep(step *sequence.Step) error {
 		return step.Lose(fmt.Sprintf("version %s has replaced the release that it began on", r.Version))
 	}
 	if !r.isStateful(l.entry) {
-		return BadInput("%s keeps no state between requests: leave out sequence_id, or pair its state's ports in a [[state]] table of its %s", r.Name, manifest.FileName)
+		return keepsNoState(r.Name)
 	}
 	if from == nil {
 		return nil

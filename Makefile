@@ -153,6 +153,11 @@ soak-cpu: tools
 	go test ./engine/internal/kernel -tags soak -run Soak -v
 	EDGED_TEST_NETWORKS=3000 go test ./engine/internal/cpu -run TestNetworksMatch -timeout 1h
 
+.PHONY: soak-ultralytics
+soak-ultralytics: build
+	scripts/tools.sh ultralytics
+	'$(EDGED_TOOLS)/python/bin/python' scripts/ultralytics_agreement.py '$(EDGED_TOOLS)/ultralytics-exports'
+
 .PHONY: bench-images
 PHOTO ?= ../shared/data/images/astronaut.png
 bench-images:

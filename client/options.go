@@ -10,6 +10,7 @@ import (
 type (
 	headersKey  struct{}
 	truncateKey struct{}
+	classesKey  struct{}
 )
 
 // WithDeadline tells the daemon how soon requests made with the returned context
@@ -32,6 +33,12 @@ func WithLocalOnly(ctx context.Context) context.Context {
 // Prediction.Truncated then lists those that were cut.
 func WithTruncation(ctx context.Context) context.Context {
 	return context.WithValue(ctx, truncateKey{}, true)
+}
+
+// WithClasses has Predict and PredictFrame find only these classes, in requests made with the returned context.
+// Each is a label without a comma, or an index. With none, they find all.
+func WithClasses(ctx context.Context, classes ...string) context.Context {
+	return context.WithValue(ctx, classesKey{}, strings.Join(classes, ","))
 }
 
 func withHeader(ctx context.Context, name, value string) context.Context {

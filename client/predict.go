@@ -118,13 +118,23 @@ type Frame struct {
 
 // Predict sends a JPEG, PNG or WebP file to a model whose task takes images.
 func (c *Client) Predict(ctx context.Context, model string, image []byte) (*Prediction, error) {
-	return c.predict(ctx, model, "", http.Header{}, image)
+	return c.predictImage(ctx, model, url.Values{}, image)
 }
 
 // PredictFrame is Predict without the cost of encoding and decoding a file.
 func (c *Client) PredictFrame(ctx context.Context, model string, frame Frame) (*Prediction, error) {
 	query := url.Values{"format": {frame.Format}, "width": {strconv.Itoa(frame.Width)}, "height": {strconv.Itoa(frame.Height)}}
-	return c.predict(ctx, model, "?"+query.Encode(), http.Header{}, frame.Pixels)
+	return c.predictImage(ctx, model, query, frame.Pixels)
+}
+
+func (c *Client) predictImage(ctx context.Context, model string, query url.Values, image []byte) (*Prediction, error) {
+	if classes, _ := ctx.Value(classesKey{}).(string); classes != "" {
+		query.Set("classes", classes)
+	}
+	if len(query) == 0 {
+		return c.predict(ctx, model, "", http.Header{}, image)
+	}
+	return c.predict(ctx, model, "?"+query.Encode(), http.Header{}, image)
 }
 
 // Embed sends texts to a model whose task is embed. One that is too long is refused: see WithTruncation.

@@ -82,6 +82,7 @@ paths:
         - {$ref: "#/components/parameters/localOnly"}
         - {name: top_k, in: query, schema: {type: integer, minimum: 1}, description: The most labels or boxes to return}
         - {name: min_score, in: query, schema: {type: number, minimum: 0, maximum: 1}, description: Leaves out what scores less}
+        - {name: classes, in: query, explode: false, schema: {type: array, items: {type: string}, maxItems: 256}, description: "For detect, segment and pose: the only labels or indices to find"}
         - {name: format, in: query, schema: {enum: [rgb, bgr, nv12, yuyv]}, description: "Makes the body a raw frame, of this width and height"}
         - {name: width, in: query, schema: {type: integer, minimum: 1}}
         - {name: height, in: query, schema: {type: integer, minimum: 1}}

@@ -104,6 +104,12 @@ model_makers() {
   venv python ncnn==1.0.20261020 pnnx==20261020 opencv-python-headless==5.1.0.95 transformers==5.27.1 ultralytics==8.4.190
 }
 
+# Ultralytics' own post-processing, which masks, key points and rotated boxes are compared with.
+ultralytics() {
+  model_makers
+  venv python pycocotools==2.0.11
+}
+
 # TUF's reference client, which must accept the repositories that edgectl writes.
 tuf() { venv tuf tuf==7.0.1; }
 
@@ -216,6 +222,7 @@ ocr)
   ocr_cases ocr
   ocr_cases ocr-all --all
   ;;
+ultralytics) ultralytics ;;
 drivers)
   debian debian-archive-keyring gcc gcc-aarch64-linux-gnu qemu-user-static
   generators
@@ -234,7 +241,7 @@ vm)
   once vm "$(cksum <packaging/deb/vm-image.sh)" packaging/deb/vm-image.sh "$tools/vm"
   ;;
 *)
-  echo "usage: $0 test|lint|generate|bench|models|clients|tflite|ocr|drivers|llvm|fleet|deb|check-deb|vm" >&2
+  echo "usage: $0 test|lint|generate|bench|models|clients|tflite|ocr|ultralytics|drivers|llvm|fleet|deb|check-deb|vm" >&2
   exit 2
   ;;
 esac

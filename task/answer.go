@@ -2,6 +2,7 @@ package task
 
 import (
 	"encoding/json"
+	"image"
 	"strconv"
 
 	"edged/task/media/mask"
@@ -13,6 +14,7 @@ type Request struct {
 	Image    picture.Image
 	TopK     int      // zero means the release's own
 	MinScore *float64 // and so does nil
+	Classes  []string // the labels or indices of the only classes to find; nil means all
 
 	Texts      []string
 	Dimensions int   // zero means all of them
@@ -26,6 +28,8 @@ type Answer struct {
 	Width      int         `json:"width,omitzero"` // of the upright image
 	Height     int         `json:"height,omitzero"`
 	Detections []Detection `json:"detections,omitzero"`
+	// Semantic says that each detection is all the pixels of a class, and not one thing.
+	Semantic bool `json:"-"`
 
 	Text  *string `json:"text,omitzero"` // of all the lines
 	Lines []Line  `json:"lines,omitzero"`
@@ -98,6 +102,11 @@ type Line struct {
 	Text    string  `json:"text"`
 	Score   float32 `json:"score"`
 	Polygon Polygon `json:"polygon"`
+}
+
+// BoxOf covers a rectangle of pixels.
+func BoxOf(r image.Rectangle) Box {
+	return Box{float32(r.Min.X), float32(r.Min.Y), float32(r.Max.X), float32(r.Max.Y)}
 }
 
 // Within is the part of b that lies in other.

@@ -27,6 +27,8 @@ type Model struct {
 	Strict bool
 	// Best says that this is the top of its ladder, for which the task's table was written. Fit.Variant sets it.
 	Best bool
+	// Image replaces the task's settings for a variant that prepares its images otherwise. Fit.Variant sets it.
+	Image *manifest.Image
 }
 
 // Entry is one of a variant's models.
@@ -58,6 +60,7 @@ type Fit func(context.Context, Model) (Task, error)
 // Variant fits the task to one variant of m, and names that variant in an error.
 func (fit Fit) Variant(ctx context.Context, m *manifest.Manifest, variant int, model Model) (Task, error) {
 	model.Best = variant == 0
+	model.Image = m.Variants[variant].Image
 	t, err := fit(ctx, model)
 	if err != nil {
 		return nil, fmt.Errorf("variant %s does not fit task = %q: %w", m.Variants[variant].Name, m.Task, err)

@@ -27,7 +27,7 @@ func describeCut(index int) string {
 
 func inferCommand() *cobra.Command {
 	var socket, outDir string
-	var inputs, texts []string
+	var inputs, texts, classes []string
 	var asJSON, truncate bool
 	cmd := &cobra.Command{
 		Use:   "infer MODEL [IMAGE | --text TEXT ... | --input NAME=FILE.npy ...]",
@@ -49,11 +49,13 @@ func inferCommand() *cobra.Command {
 			switch {
 			case truncate && len(texts) == 0:
 				return cli.Usagef("--truncate goes with --text")
+			case classes != nil && len(images) == 0:
+				return cli.Usagef("--classes goes with an image")
 			case len(texts) > 0 && len(images)+len(inputs) == 0 && outDir == "":
 				return call.texts(cmd.Context(), texts, truncate)
 			case len(texts) > 0:
 			case len(images) == 1 && len(inputs) == 0 && outDir == "":
-				return call.image(cmd.Context(), images[0], cmd.InOrStdin())
+				return call.image(client.WithClasses(cmd.Context(), classes...), images[0], cmd.InOrStdin())
 			case len(images) == 0 && len(inputs) > 0:
 				return call.tensors(cmd.Context(), inputs, outDir)
 			}
@@ -63,6 +65,7 @@ func inferCommand() *cobra.Command {
 	cmd.Flags().StringVar(&socket, "socket", "", socketUsage)
 	cmd.Flags().StringArrayVar(&inputs, "input", nil, "an input tensor, as `NAME=FILE.npy`")
 	cmd.Flags().StringArrayVar(&texts, "text", nil, "a `TEXT` to embed")
+	cmd.Flags().StringSliceVar(&classes, "classes", nil, classesUsage)
 	cmd.Flags().BoolVar(&truncate, "truncate", false, truncateUsage)
 	cmd.Flags().StringVar(&outDir, "out", "", "write the output tensors to `DIR`/0.npy, 1.npy and so on")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
@@ -108,7 +111,8 @@ func (c inferCall) printPrediction(prediction *client.Prediction, err error) err
 		lines = append(lines, fmt.Sprintf("%.4f  %s", label.Score, label.Label))
 	}
 	for _, d := range prediction.Detections {
-		lines = append(lines, fmt.Sprintf("%.4f  %s  from %.0f,%.0f to %.0f,%.0f", d.Score, d.Label, d.Box.Left, d.Box.Top, d.Box.Right, d.Box.Bottom))
+		box := fmt.Sprintf("%.4f  %s  from %.0f,%.0f to %.0f,%.0f", d.Score, d.Label, d.Box.Left, d.Box.Top, d.Box.Right, d.Box.Bottom)
+		lines = append(lines, strings.Split(box+describeShape(shapeOf(d)), "\n")...)
 	}
 	for _, line := range prediction.Lines {
 		lines = append(lines, fmt.Sprintf("%.4f  %s", line.Score, line.Text))

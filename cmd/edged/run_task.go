@@ -29,15 +29,16 @@ import (
 // taskRun is `edged run` with an image or texts, which it answers as the daemon would.
 type taskRun struct {
 	image, variant, drawing string
-	texts                   []string
+	texts, classes          []string
 	asJSON, truncate        bool
 }
 
 func (r *taskRun) register(cmd *cobra.Command) {
 	cmd.Flags().StringArrayVar(&r.texts, "text", nil, "a `TEXT` to embed; may be repeated")
+	cmd.Flags().StringSliceVar(&r.classes, "classes", nil, classesUsage)
 	cmd.Flags().BoolVar(&r.truncate, "truncate", false, truncateUsage)
 	cmd.Flags().StringVar(&r.variant, "variant", "", "the `NAME` of the release's variant to run (default the best)")
-	cmd.Flags().StringVar(&r.drawing, "draw", "", "draw the boxes over the image, into `FILE.png`")
+	cmd.Flags().StringVar(&r.drawing, "draw", "", "draw what is found over the image, into `FILE.png`")
 	cmd.Flags().BoolVar(&r.asJSON, "json", false, "print the answer for an image or texts as JSON")
 }
 
@@ -54,6 +55,8 @@ func (r *taskRun) wanted(args, inputs []string) (bool, error) {
 		return false, cli.Usagef("give only one of: an image, --text, or --input NAME=FILE.npy")
 	case !wanted && (r.asJSON || r.variant != "") || r.drawing != "" && r.image == "":
 		return false, cli.Usagef("--draw needs an image after the model, and --json and --variant need that or --text")
+	case r.classes != nil && r.image == "":
+		return false, cli.Usagef("--classes needs an image after the model")
 	case r.truncate && r.texts == nil:
 		return false, cli.Usagef("--truncate goes with --text")
 	case r.drawing != "" && sameFile(r.drawing, r.image):
@@ -83,6 +86,9 @@ func (r *taskRun) run(cmd *cobra.Command, path string, options engine.Options, o
 	}
 	if outDir != "" && len(variant.Entries) > 1 {
 		return cli.Usagef("--out saves one model's outputs, and %s runs several: name one of its files, and give that --input", m.Name)
+	}
+	if r.classes != nil && m.Detect == nil {
+		return fmt.Errorf("--classes picks among things that are found, but %s has the task %q: leave it out", m.Name, m.Task)
 	}
 	fit, err := catalog.Load(m, dir)
 	if err != nil {
@@ -145,7 +151,7 @@ func (r *taskRun) request(source io.Reader) (task.Request, error) {
 	if len(data) > maxImageBytes {
 		err = fmt.Errorf("%s is larger than the limit of %d MiB: scale it down", r.image, maxImageBytes>>20)
 	}
-	return task.Request{Image: picture.Image{Data: data}}, err
+	return task.Request{Image: picture.Image{Data: data}, Classes: r.classes}, err
 }
 
 // release takes a folder, its model.toml, or a model. One that no model.toml names gets a draft.
@@ -222,7 +228,7 @@ func describeAnswer(answer task.Answer) string {
 		fmt.Fprintf(&text, "%.4f  %s\n", l.Score, cli.Cell(l.Label))
 	}
 	for _, d := range answer.Detections {
-		fmt.Fprintf(&text, "%.4f  %s  (%.0f, %.0f) to (%.0f, %.0f)\n", d.Score, cli.Cell(d.Label.Label), d.Box.Left, d.Box.Top, d.Box.Right, d.Box.Bottom)
+		fmt.Fprintf(&text, "%.4f  %s  (%.0f, %.0f) to (%.0f, %.0f)%s\n", d.Score, cli.Cell(d.Label.Label), d.Box.Left, d.Box.Top, d.Box.Right, d.Box.Bottom, describeShape(d))
 	}
 	if answer.Detections != nil && len(answer.Detections) == 0 {
 		text.WriteString("Nothing scores above min_score.\n")

@@ -138,6 +138,13 @@ func (t *Table) Has(key string) bool {
 	return ok
 }
 
+// Inherit gives key the value that it has in another table, unless it has one here.
+func (t *Table) Inherit(from *Table, key string) {
+	if from.Has(key) && !t.Has(key) {
+		t.values[key] = from.values[key]
+	}
+}
+
 // Keys lists the keys that are set, spelt as the getters spell them.
 func (t *Table) Keys() []string { return slices.Sorted(maps.Keys(t.values)) }
 

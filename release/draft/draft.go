@@ -64,6 +64,13 @@ func In(ctx context.Context, dir string, paths []string, options engine.Options,
 		return Draft{}, err
 	}
 	d := drafter{dir: dir, notes: notes, samples: samples}
+	for _, path := range paths[1:] {
+		own, err := readNotes(dir, path)
+		if err != nil {
+			return Draft{}, err
+		}
+		d.lighterNotes = append(d.lighterNotes, own)
+	}
 	for _, path := range paths {
 		model, err := engine.Open(path, options)
 		if err != nil {
@@ -115,6 +122,8 @@ type drafter struct {
 	samples  []picture.Image
 	variants []manifest.Variant
 	models   []task.Model
+
+	lighterNotes []notes // those of each variant after the best
 }
 
 func (d *drafter) add(path string, model *engine.Model) error {
@@ -148,7 +157,9 @@ func hasPort(ports []engine.Port, name string) bool {
 func (d *drafter) try(ctx context.Context, m *manifest.Manifest) error {
 	fit, err := catalog.Load(m, d.dir)
 	for i := 0; err == nil && i < len(d.models); i++ {
-		_, err = fit(ctx, d.models[i])
+		model := d.models[i]
+		model.Image = m.Variants[i].Image
+		_, err = fit(ctx, model)
 		if err != nil && i > 0 {
 			err = fmt.Errorf("variant %s: %w", d.variants[i].Name, err)
 		}

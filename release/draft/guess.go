@@ -7,6 +7,7 @@ import (
 	"edged/engine"
 	"edged/release/manifest"
 	"edged/task/detect"
+	"edged/task/pose"
 	"edged/task/vision"
 )
 
@@ -121,6 +122,11 @@ func (d *drafter) usual(name, head string) training {
 	case name == manifest.TaskClassify:
 		imageNet.source, imageNet.resize = "ImageNet classifiers", manifest.ResizeCrop
 		return imageNet
+	case head == manifest.HeadMoveNet:
+		takes := pose.MoveNetTakes()
+		return training{source: "MoveNet", resize: manifest.ResizeLetterbox, pad: 0, pixelMax: takes.PixelMax, size: []int{takes.Side}}
+	case head == manifest.HeadSemantic && d.notes.yoloTask == "":
+		return d.usualSemantic()
 	case head == manifest.HeadTensorFlow:
 		return training{source: "TensorFlow's SSD", resize: manifest.ResizeStretch, mean: []float64{0.5}, std: []float64{0.5}, size: []int{320, 320}}
 	case d.isDETR(head):

@@ -25,15 +25,19 @@ func (d *drafter) forImages(ctx context.Context, input engine.Port) (Draft, erro
 	if d.notes.imageErr != nil {
 		return Draft{}, d.notes.imageErr
 	}
-	for _, name := range d.imageTasks() {
+	shapeTasks := d.shapeTasks()
+	for _, name := range append(shapeTasks, d.imageTasks()...) {
 		draft, err := d.settle(ctx, name, input)
+		if slices.Contains(shapeTasks, name) && d.notes.yoloTask == "" && errors.Is(err, task.ErrOutputs) {
+			continue // it was only worth a try
+		}
 		if width := d.featureWidth(draft); width > 0 {
 			plain.remark = fmt.Sprintf("Its %d numbers are likely features, since it has no labels and gives no probabilities. "+
 				"If they are classes, list them in labels.txt and draft it again.", width)
 			break
 		}
 		if d.mayBeBlind(ctx, draft, input) {
-			if seeing, found := d.tryLevels(ctx, input); found {
+			if seeing, found := d.tryLevels(ctx, name, input); found {
 				return seeing, nil
 			}
 			draft.Assumed = "It is sure of nothing in the samples. " + draft.Assumed
@@ -62,33 +66,52 @@ func (m misfitError) Unwrap() error { return m.error }
 
 // settle tries every variant with the keys that say what the outputs mean left open, and then writes what they became.
 func (d *drafter) settle(ctx context.Context, name string, input engine.Port) (Draft, error) {
-	head := ""
-	if name == manifest.TaskDetect {
-		// A head has its own way of preparing images, so it is found first. The trials below report any misfit.
-		probe := d.models[0]
-		probe.Strict = false
-		found, _ := d.findings(ctx, d.imageTable(name, head, input, nil, nil), probe)
-		head, _ = findingOf(found, "head").Value.(string)
+	heads := make([]string, len(d.models))
+	for i := range heads {
+		var err error
+		heads[i], err = d.alone(i).findHead(ctx, name)
+		if err != nil && i == 0 { // the others are held to the best when the ladder is compared
+			return Draft{}, err
+		}
 	}
-	open := d.imageTable(name, head, input, nil, d.notes.labels)
+	tableWith := func(found []task.Finding) table {
+		t := d.imageTable(name, heads[0], input, found, d.notes.labels)
+		d.writeVariants(&t, heads)
+		return t
+	}
 	var variants [][]task.Finding
-	for _, model := range d.models {
-		found, err := d.findings(ctx, open, model)
+	for i, model := range d.models {
+		found, err := d.findings(ctx, tableWith(nil), i, model)
 		if err != nil {
 			return Draft{}, err
 		}
 		variants = append(variants, found)
 	}
-	found := d.agreed(variants)
-	draft, err := d.write(d.imageTable(name, head, input, found, d.notes.labels))
+	draft, err := d.write(tableWith(d.agreed(variants)))
 	if err != nil {
 		return Draft{}, err
 	}
 	return draft, d.try(ctx, draft.Manifest)
 }
 
-// findings fits one model to a table. Keys that stay in doubt are among them.
-func (d *drafter) findings(ctx context.Context, t table, model task.Model) ([]task.Finding, error) {
+// findHead comes before the other keys, since each head has its own way of preparing images. The later trials report any misfit.
+func (d *drafter) findHead(ctx context.Context, name string) (string, error) {
+	input, isImage := d.imageInput()
+	if name == manifest.TaskClassify || !isImage {
+		return "", nil
+	}
+	probe := d.models[0]
+	probe.Strict = false
+	found, _ := d.findings(ctx, d.imageTable(name, "", input, nil, nil), 0, probe)
+	head, _ := findingOf(found, "head").Value.(string)
+	if head == manifest.HeadSemantic && !d.showsClasses(input, found) {
+		return head, misfitError{errMayBeNoClasses}
+	}
+	return head, nil
+}
+
+// findings fits one variant's model to a table. Keys that stay in doubt are among them.
+func (d *drafter) findings(ctx context.Context, t table, variant int, model task.Model) ([]task.Finding, error) {
 	draft, err := d.write(t)
 	if err != nil {
 		return nil, err
@@ -97,6 +120,7 @@ func (d *drafter) findings(ctx context.Context, t table, model task.Model) ([]ta
 	if err != nil {
 		return nil, err
 	}
+	model.Image = draft.Variants[variant].Image
 	fitted, err := fit(ctx, model)
 	var unsettled *task.UnsettledError
 	switch {
@@ -186,7 +210,7 @@ func (d *drafter) writeProblem(t *table, found []task.Finding) {
 }
 
 func (t *table) writeFinding(f task.Finding) {
-	isWrittenElsewhere := slices.Contains([]string{"resize", "pad_at", "channels", "pixel_max", "iou"}, f.Key)
+	isWrittenElsewhere := slices.Contains([]string{"resize", "pad_at", "pad", "channels", "pixel_max", "iou"}, f.Key)
 	switch {
 	case f.Choices != nil && (isWrittenElsewhere || !t.has(f.Key)):
 		t.lines = append(t.lines, cli.Cell(fmt.Sprintf("# UNSETTLED: %s. Set %s to %s.", f.Evidence, f.Key, f.WordChoices())))
@@ -206,6 +230,10 @@ func (t *table) writeFinding(f task.Finding) {
 }
 
 func (d *drafter) writeThresholds(t *table, head string, iou task.Finding) {
+	if head == manifest.HeadSemantic {
+		t.offer("background", manifest.BackgroundFirst, "leaves the first class out of answers")
+		return
+	}
 	minScore := 0.25
 	if d.isDETR(head) || d.isSSD(head) || head == manifest.HeadTensorFlow {
 		minScore = 0.5
@@ -217,4 +245,7 @@ func (d *drafter) writeThresholds(t *table, head string, iou task.Finding) {
 		t.set("iou", iou.Value, iou.Evidence)
 	}
 	t.offer("top_k", 100, "the most boxes in an answer, which says if there were more")
+	if head != manifest.HeadMoveNet {
+		t.offer("tile_size", 640, "for small things in large images: also runs on tiles of this many pixels")
+	}
 }

@@ -6,9 +6,9 @@ import (
 	"fmt"
 
 	"edged/engine"
-	"edged/release/manifest"
 	"edged/task"
 	"edged/task/catalog"
+	"edged/task/vision"
 )
 
 // levels is the range of a model's input, where the model itself shows it.
@@ -34,7 +34,7 @@ func commonLevels() []levels {
 // mayBeBlind reports a detector whose levels are only assumed, and which finds nothing in the samples with them.
 // The built-in photograph is no such evidence: it may hold nothing that the model knows.
 func (d *drafter) mayBeBlind(ctx context.Context, draft Draft, input engine.Port) bool {
-	isKnown := d.notes.training.source != "" || d.notes.levels.white != 0 || d.notes.yoloTask != "" || input.Type.Size() == 1
+	isKnown := d.notes.training.source != "" || d.notes.levels.white != 0 || d.notes.yoloTask != "" || vision.IsInteger(input.Type)
 	if isKnown || len(d.samples) == 0 || draft.Manifest == nil || draft.Detect == nil {
 		return false
 	}
@@ -42,13 +42,13 @@ func (d *drafter) mayBeBlind(ctx context.Context, draft Draft, input engine.Port
 }
 
 // tryLevels drafts a detector with the levels under which it sees most, if it then finds things in most samples.
-func (d *drafter) tryLevels(ctx context.Context, input engine.Port) (best Draft, found bool) {
+func (d *drafter) tryLevels(ctx context.Context, name string, input engine.Port) (best Draft, found bool) {
 	most := len(d.samples) / 2
 	for _, candidate := range commonLevels() {
 		trial := *d
 		candidate.evidence = "with the usual levels, it finds nothing in the samples"
 		trial.notes.levels = candidate
-		draft, err := trial.settle(ctx, manifest.TaskDetect, input)
+		draft, err := trial.settle(ctx, name, input)
 		if err != nil {
 			continue
 		}

@@ -9,6 +9,7 @@ import (
 
 	"edged/engine"
 	"edged/release/manifest"
+	"edged/task/vision"
 )
 
 // training is how a model's images were prepared, in model.toml's terms. A zero field means the key's default.
@@ -46,7 +47,7 @@ func (d *drafter) writeTraining(t *table, input engine.Port, usual training) {
 	}
 	height, width := input.Shape[2], input.Shape[3]
 	grey := input.Shape[1] == 1
-	if input.Shape[1] != 1 && input.Shape[1] != 3 && (width == 1 || width == 3) { // channels come last
+	if hasChannelsLast(input) {
 		height, width = input.Shape[1], input.Shape[2]
 		grey = input.Shape[3] == 1
 	}
@@ -63,8 +64,8 @@ func (d *drafter) writeTraining(t *table, input engine.Port, usual training) {
 		t.lines = append(t.lines, "# The input is quantised: black is its least integer and white its greatest, unless pixel_max, mean and std are set.")
 		return
 	}
-	if input.Type == engine.Uint8 && input.Scale == 0 {
-		t.lines = append(t.lines, "# The graph takes uint8 pixels as they are, so any scaling is its own.")
+	if vision.IsInteger(input.Type) && input.Scale == 0 {
+		t.lines = append(t.lines, fmt.Sprintf("# The graph takes %s pixels as they are, so any scaling is its own.", input.Type))
 		return
 	}
 	white := "the value of white"
@@ -85,7 +86,7 @@ func (d *drafter) assumed(input engine.Port, source string) string {
 		return ""
 	}
 	keys := "resize, channels, pixel_max, mean and std"
-	if d.notes.levels.white != 0 || input.Type.Size() == 1 {
+	if d.notes.levels.white != 0 || vision.IsInteger(input.Type) {
 		keys = "resize and channels"
 	}
 	return fmt.Sprintf("No file says how its images were prepared, so %s are those usual for %s. Set them as it was trained.", keys, source)

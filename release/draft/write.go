@@ -17,10 +17,27 @@ type table struct {
 	task, remark string
 	assumed      string
 	lines        []string
+	settings     []setting  // those that lines make
+	variantLines [][]string // what each variant sets for itself, if any does
+}
+
+type setting struct {
+	key   string
+	value any
+}
+
+// value is nil for a key that is not set.
+func (t *table) value(key string) any {
+	at := slices.IndexFunc(t.settings, func(s setting) bool { return s.key == key })
+	if at < 0 {
+		return nil
+	}
+	return t.settings[at].value
 }
 
 func (t *table) set(key string, value any, comment string) {
 	t.lines = append(t.lines, line(key, value, comment))
+	t.settings = append(t.settings, setting{key, value})
 }
 
 func (t *table) has(key string) bool {
@@ -100,6 +117,9 @@ func (d *drafter) write(t table) (Draft, error) {
 			header = fmt.Sprintf("%-31s # best first; add lighter ones for a hot device to step down to", header)
 		}
 		lines = append(lines, "", header, line("name", v.Name, ""), line("file", v.File(), ""))
+		if t.variantLines != nil {
+			lines = append(lines, t.variantLines[i]...)
+		}
 	}
 	if t.task == manifest.TaskTensor {
 		lines = append(lines, d.stateLines()...)

@@ -1,6 +1,7 @@
 package ladder
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -22,19 +23,29 @@ const (
 // observeBoxes keeps the raw outputs too, since they show the order of classes that no view holds.
 func observeBoxes(ctx context.Context, views []picture.Image, t task.Task, model task.Model) (evidence, error) {
 	e := evidence{outputs: map[string]*table{}}
+	var weights int
+	var isNoted bool // the whole view comes first, and any tiles of it would add little
 	run := func(ctx context.Context, call task.Call) ([]engine.Tensor, error) {
 		outputs, err := model.Run(ctx, call)
-		if err == nil {
-			e.note(model.Outputs, outputs, ofImage)
+		if err == nil && !isNoted {
+			ports, scores, count := withoutPrototypes(model.Outputs, call.Inputs, outputs)
+			e.note(ports, scores, ofImage)
+			weights = count
+			isNoted = true
 		}
 		return outputs, err
 	}
 	for _, view := range views {
+		isNoted = false
 		answer, err := task.Do(ctx, t, task.Request{Image: view}, run)
 		if err != nil {
 			return evidence{}, err
 		}
 		e.findings = append(e.findings, answer.Detections)
+		e.form = cmp.Or(e.form, formOf(answer))
+	}
+	for _, output := range e.outputs {
+		output.dropColumns(weights)
 	}
 	return e, nil
 }
@@ -101,9 +112,11 @@ func compareSamples(best, other [][]task.Detection) error {
 
 // counterpart is the best box in the same place, of the same class if there is one.
 func counterpart(thing task.Detection, others []task.Detection) (match task.Detection, found bool) {
+	place := thing
+	place.Keypoints = nil // which compareKeypoints judges
 	for _, other := range others {
 		switch {
-		case thing.Box.IoU(other.Box) < sameThing:
+		case place.Overlap(other) < sameThing:
 		case other.Index == thing.Index:
 			return other, true
 		case !found:

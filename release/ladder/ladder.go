@@ -31,6 +31,7 @@ type evidence struct {
 	text     string
 	outputs  map[string]*table  // by name
 	findings [][]task.Detection // for each view, its boxes or its best class
+	form     string             // what those have beside a box, if there are any
 }
 
 // Compare starts a comparison of m's variants. samples are the operator's own images, if there are any.
@@ -61,6 +62,9 @@ func (c *Comparison) Add(ctx context.Context, variant int, model task.Model, t t
 	}
 	if c.manifest.OCR != nil {
 		return c.compareText(variant, own)
+	}
+	if own.form != "" && c.best.form != "" && own.form != c.best.form {
+		return fmt.Errorf("variant %s gives %s, but variant %s gives %s: give each a release of its own", variants[variant].Name, own.form, variants[0].Name, c.best.form)
 	}
 	if err := c.compare(own); err != nil {
 		return fmt.Errorf("variant %s does not mean what variant %s does, since %w: export both with the same classes in the same order, "+
@@ -96,6 +100,9 @@ func (c *Comparison) compare(own evidence) error {
 	best := c.best
 	if c.manifest.Detect != nil {
 		if err := compareBoxes(best.findings, own.findings); err != nil {
+			return err
+		}
+		if err := compareKeypoints(best.findings, own.findings); err != nil {
 			return err
 		}
 	}

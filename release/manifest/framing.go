@@ -30,6 +30,9 @@ const (
 	FilterNearest  = "nearest"
 )
 
+// UsualPad is the grey that YOLOs are trained with.
+const UsualPad = 114
+
 // PadMean is the Pad that the model sees as zero, once mean and std have applied.
 const PadMean = -1
 
@@ -96,7 +99,7 @@ func readPad(t *tomlfile.Table, resize string) int {
 	if strings.EqualFold(strings.TrimSpace(text), "mean") || resize == ResizeFit && !t.Has("pad") {
 		return PadMean
 	}
-	return t.Int("pad", 114, 0, 255)
+	return t.Int("pad", UsualPad, 0, 255)
 }
 
 // readFit has DETR's figures for its defaults.

@@ -40,6 +40,7 @@ type Image struct {
 	Output     string // the one that holds a classifier's scores; empty leaves it to the evidence
 
 	given []string // the keys that model.toml sets
+	usual imageDefaults
 }
 
 // Given reports whether model.toml sets key in the task's table, even to its default.
@@ -56,6 +57,8 @@ type Convention struct {
 	PadAt    string
 	Channels string
 	PixelMax float64
+	PadBlack bool
+	Side     int // of a square, for a model with open sizes
 }
 
 // WithConvention returns a copy that follows the convention wherever model.toml is silent.
@@ -67,6 +70,12 @@ func (c *Image) WithConvention(usual Convention) *Image {
 	}
 	if usual.PadAt != "" && !c.Given("pad_at") {
 		settled.PadAt = usual.PadAt
+	}
+	if usual.PadBlack && !c.Given("pad") && settled.Resize == ResizeLetterbox {
+		settled.Pad = 0
+	}
+	if usual.Side != 0 && !c.Given("size") {
+		settled.Size = Size{usual.Side, usual.Side}
 	}
 	if usual.Channels != "" && !c.Given("channels") {
 		settled.Channels = usual.Channels
@@ -100,8 +109,17 @@ var (
 )
 
 func readImage(t *tomlfile.Table, usual imageDefaults) *Image {
-	c := &Image{given: t.Keys()}
+	c := &Image{given: t.Keys(), usual: usual}
 	c.readLabelsKey(t)
+	c.readPixelKeys(t)
+	c.Size = readSize(t, Size{usual.size, usual.size})
+	c.Scores = t.Choice("scores", Auto, ScoresSoftmax, ScoresSigmoid, ScoresRaw)
+	c.TopK = t.Int("top_k", usual.topK, 1, maxTopK)
+	return c
+}
+
+// readPixelKeys reads the preprocessingKeys.
+func (c *Image) readPixelKeys(t *tomlfile.Table) {
 	c.PixelMax = t.Number("pixel_max", 1, 1, MaxPixelMax)
 	c.Mean, c.Std = readPerChannel(t, "mean"), readPerChannel(t, "std")
 	// A mean may hold an offset of one white besides, as EfficientNet's does.
@@ -112,11 +130,7 @@ func readImage(t *tomlfile.Table, usual imageDefaults) *Image {
 		t.Refuse("std", "must be above zero, since pixels are divided by it")
 	}
 	c.Channels = t.Choice("channels", ChannelsRGB, ChannelsBGR)
-	c.Framing = readFraming(t, usual)
-	c.Size = readSize(t, Size{usual.size, usual.size})
-	c.Scores = t.Choice("scores", Auto, ScoresSoftmax, ScoresSigmoid, ScoresRaw)
-	c.TopK = t.Int("top_k", usual.topK, 1, maxTopK)
-	return c
+	c.Framing = readFraming(t, c.usual)
 }
 
 // CheckLevels refuses a mean or std that was written for another white than pixel_max.

@@ -29,8 +29,8 @@ type Manifest struct {
 	SequenceIdle  time.Duration // for which a sequence's state outlasts its latest request
 	Priority      int           // the model's share of a heat budget, against other models'
 	Classify      *Image        // set when Task is TaskClassify
-	Detect        *Detect       // and so on
-	OCR           *OCR
+	Detect        *Detect       // set for TaskDetect, TaskSegment and TaskPose
+	OCR           *OCR          // and so on
 	Embed         *Embed
 	Chat          *Chat
 }
@@ -57,8 +57,9 @@ func parse(data []byte) (*Manifest, error) {
 		Priority:      top.Int("priority", 1, 1, 100),
 	}
 	m.inferTask(top)
-	m.Variants = readVariants(top, m.Task, m.row().image != nil)
-	m.readSettings(top)
+	variants := top.Tables("variant")
+	m.Variants = readVariants(top, variants, m.Task, m.row().image != nil)
+	m.readSettings(top, variants)
 	m.readStates(top)
 	return m, top.Err()
 }

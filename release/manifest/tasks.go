@@ -12,6 +12,8 @@ const (
 	TaskTensor   = "tensor"
 	TaskClassify = "classify"
 	TaskDetect   = "detect"
+	TaskSegment  = "segment"
+	TaskPose     = "pose"
 	TaskEmbed    = "embed"
 	TaskChat     = "chat"
 )
@@ -41,6 +43,16 @@ var taskTables = []taskTable{
 		image: func(m *Manifest) *Image { return m.Detect.Image },
 	},
 	{name: TaskOCR, read: readOCR, files: func(m *Manifest) []string { return []string{m.OCR.Characters} }},
+	{
+		name:  TaskSegment,
+		read:  func(m *Manifest, t *tomlfile.Table) { m.Detect = readSegment(t) },
+		image: func(m *Manifest) *Image { return m.Detect.Image },
+	},
+	{
+		name:  TaskPose,
+		read:  func(m *Manifest, t *tomlfile.Table) { m.Detect = readPose(t) },
+		image: func(m *Manifest) *Image { return m.Detect.Image },
+	},
 	{
 		name:  TaskEmbed,
 		read:  func(m *Manifest, t *tomlfile.Table) { m.Embed = readEmbed(t, m.Name) },
@@ -78,10 +90,16 @@ func (m *Manifest) row() taskTable {
 	return taskTables[at]
 }
 
-// readSettings reads the table of the release's task, and refuses any other task's.
-func (m *Manifest) readSettings(top *tomlfile.Table) {
+// readSettings reads the table of the release's task and what the variants change in it, and refuses any other task's.
+func (m *Manifest) readSettings(top *tomlfile.Table, variants []*tomlfile.Table) {
 	if read := m.row().read; read != nil {
-		read(m, top.Table(m.Task))
+		table := top.Table(m.Task)
+		read(m, table)
+		if image := m.Image(); image != nil {
+			for i := range m.Variants {
+				m.Variants[i].readPreprocessing(variants[i], table, image)
+			}
+		}
 	}
 	for _, other := range taskTables {
 		if other.name != m.Task && other.read != nil && top.Value(other.name) != nil {

@@ -23,6 +23,11 @@ type Variant struct {
 	Entries []Entry // in the order of their names, which are the same for every variant of a release
 	Quality float64 // on the author's own scale; zero when not given
 	Size    Size    // overrides the task's, unless zero
+
+	// Preprocessing holds, as they are written, the keys in which its images differ from the task's.
+	Preprocessing map[string]any
+	// Image is the task's settings with those keys applied, or nil if there are none.
+	Image *Image
 }
 
 // Entry is one of a variant's models, which is called by its name. File is a clean slash path inside the release's folder.
@@ -56,8 +61,7 @@ func (v Variant) EntryNames() []string {
 	return names
 }
 
-func readVariants(top *tomlfile.Table, task string, takesImages bool) []Variant {
-	tables := top.Tables("variant")
+func readVariants(top *tomlfile.Table, tables []*tomlfile.Table, task string, takesImages bool) []Variant {
 	if len(tables) == 0 || len(tables) > MaxVariants {
 		top.Refuse("variant", "appears %d times: give 1 to %d [[variant]] tables, each with a name and a file",
 			len(tables), MaxVariants)

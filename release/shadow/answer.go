@@ -20,8 +20,10 @@ import (
 )
 
 const (
-	// sameThing is the overlap of two models' boxes for one thing. It is loose, since models frame a thing differently.
+	// sameThing is the overlap of two models' boxes, masks or poses for one thing. It is loose, since models frame a thing differently.
 	sameThing = 0.3
+	// leastRegion is the share of the image that a class must cover, for a semantic model to be sure of it.
+	leastRegion = 0.02
 	// A classifier is sure of its first choice from sureScore, or when that is sureLead times the second.
 	sureScore, sureLead = 0.5, 2
 )
@@ -53,7 +55,8 @@ type Thing struct {
 func OfPrediction(m *manifest.Manifest, given task.Answer) Answer {
 	a := Answer{Empty: isEmpty(given), Things: thingsOfLines(given.Lines)}
 	for _, d := range given.Detections {
-		a.Things = append(a.Things, Thing{Detection: d, Sure: float64(d.Score) >= check.ClearScore(m.Detect.MinScore)})
+		isSure := float64(d.Score) >= check.ClearScore(m.Detect.MinScore) && !(given.Semantic && isSpeck(d.Mask))
+		a.Things = append(a.Things, Thing{Detection: d, Sure: isSure})
 	}
 	if len(given.Labels) > 0 {
 		choice := check.Decision(check.Answer{Answer: given})
@@ -69,6 +72,12 @@ func OfPrediction(m *manifest.Manifest, given task.Answer) Answer {
 		a.Digest = crc32.ChecksumIEEE(data) | 1
 	}
 	return a
+}
+
+// isSpeck reports the few pixels that a semantic model gives some class by chance, however sure it is of them.
+func isSpeck(region *task.Mask) bool {
+	m, _ := region.Decode() // one that does not decode is empty
+	return float64(m.Area()) < leastRegion*float64(m.Height*m.Width)
 }
 
 // OfTensors reads a model's raw outputs, whose meaning only the caller knows.
@@ -148,7 +157,7 @@ func (a Answer) fate(thing Thing) (kept bool, instead string) {
 		return kept, instead
 	}
 	for _, other := range a.Things {
-		if thing.Box.IoU(other.Box) < sameThing {
+		if thing.Overlap(other.Detection) < sameThing {
 			continue
 		}
 		if sameClass(thing, other) {

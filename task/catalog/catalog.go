@@ -13,6 +13,8 @@ import (
 	"edged/task/detect"
 	"edged/task/embed"
 	"edged/task/ocr"
+	"edged/task/pose"
+	"edged/task/segment"
 )
 
 // Input is what a task's callers send.
@@ -38,6 +40,8 @@ var kinds = []Kind{
 	{Name: manifest.TaskTensor, Takes: Tensors},
 	{Name: manifest.TaskClassify, Takes: Images, Load: classify.Load},
 	{Name: manifest.TaskDetect, Takes: Images, Load: detect.Load},
+	{Name: manifest.TaskSegment, Takes: Images, Load: segment.Load},
+	{Name: manifest.TaskPose, Takes: Images, Load: pose.Load},
 	{Name: manifest.TaskOCR, Takes: Images, Load: ocr.Load},
 	{Name: manifest.TaskEmbed, Takes: Texts, Load: embed.Load},
 	{Name: manifest.TaskChat, Takes: Conversations},

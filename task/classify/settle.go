@@ -1,6 +1,7 @@
 package classify
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -21,6 +22,7 @@ func newClassifier(ctx context.Context, settings *manifest.Image, labels []strin
 	if err != nil {
 		return nil, err
 	}
+	settings = cmp.Or(m.Image, settings)
 	input, err := settleInput(e, settings, m)
 	if err != nil {
 		return nil, err

@@ -119,7 +119,7 @@ func (d *detector) settleBoxes(s *survey, h head, trials []candidates) error {
 
 	perCell := d.layout.scoresOutput == noOutput && s.table.anchors > 0 && !h.distinct
 	if perCell && h.name != manifest.HeadYOLOX && areOffsets(trials[0], frame) {
-		if recogniseYOLOX(s) != "" {
+		if s.settings.Table == manifest.TaskDetect && recogniseYOLOX(s) != "" {
 			return fmt.Errorf(`its boxes are offsets from the cells of a grid, which a %s head does not decode: set detect.head = "yolox"`, h.name)
 		}
 		if len(boxes) >= manyBoxes {
@@ -150,8 +150,8 @@ func (d *detector) vetBoxes(boxes boxSet, frame image.Point) error {
 	for _, form := range []string{d.settings.Boxes, manifest.BoxesCorners, manifest.BoxesCentre} {
 		for _, units := range []string{d.settings.BoxUnits, manifest.UnitsFraction, manifest.UnitsPixels} {
 			if fits(form, units) {
-				return fmt.Errorf("its boxes make no sense as %s in %s: set detect.boxes = %q and detect.box_units = %q",
-					d.settings.Boxes, d.settings.BoxUnits, form, units)
+				return fmt.Errorf("its boxes make no sense as %s in %s: set %[3]s.boxes = %[4]q and %[3]s.box_units = %[5]q",
+					d.settings.Boxes, d.settings.BoxUnits, d.settings.Table, form, units)
 			}
 		}
 	}
@@ -164,10 +164,14 @@ func (s *survey) findBoxForm(h head, boxes boxSet, first candidates) string {
 	switch {
 	case h.boxes != "":
 		return s.Find(key, h.boxes, "the %s head gives them so", h.name)
+	case s.rotated:
+		return s.Find(key, manifest.BoxesCentre, "a rotated box turns about its centre")
 	case recogniseTensorFlow(s) != "":
 		return s.Find(key, manifest.BoxesCornersYX, "%s", recogniseTensorFlow(s))
 	case recogniseRTDETR(s) != "":
 		return s.Find(key, manifest.BoxesCentre, "%s", recogniseRTDETR(s))
+	case s.UltralyticsTask() != "" && h.name == manifest.HeadEndToEnd:
+		return s.Find(key, manifest.BoxesCorners, "Ultralytics exports them so")
 	case inverted > 0.25:
 		return s.Find(key, manifest.BoxesCentre, "as corners, %.0f%% of its boxes on %s would be inside out", 100*inverted, s.Photographs())
 	case s.channelsLast && h.name == manifest.HeadScoresBoxes && first.classes.Columns > 0:

@@ -4,8 +4,8 @@ package detect
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
+	"image"
 	"math"
 	"slices"
 
@@ -13,7 +13,6 @@ import (
 	"edged/release/manifest"
 	"edged/task"
 	"edged/task/internal/tensor"
-	"edged/task/media/picture"
 	"edged/task/vision"
 )
 
@@ -23,15 +22,12 @@ const (
 	noBackground  = -1
 )
 
+// MaxAnswerBytes bounds the masks and key points of one answer, which lists only the best if it would pass that.
+const MaxAnswerBytes = 16 << 20
+
 // Load implements task.Load.
 func Load(m *manifest.Manifest, dir string) (task.Fit, error) {
-	labels, err := m.Detect.ReadLabels(dir)
-	if err != nil {
-		return nil, err
-	}
-	return func(ctx context.Context, model task.Model) (task.Task, error) {
-		return newDetector(ctx, m.Detect, labels, model)
-	}, nil
+	return LoadWith(m, dir, func(ctx context.Context, f *Fitting) (task.Task, error) { return f.Detector(ctx, Tail{}) })
 }
 
 // detector's settings have nothing left to auto.
@@ -40,7 +36,10 @@ type detector struct {
 	settings   manifest.Detect
 	input      *vision.Input
 	layout     layout
+	tail       Tail
+	rotated    bool // the tail is each box's angle
 	labels     []string
+	classes    Classes
 	scores     string
 	background int // a class, or noBackground
 
@@ -52,55 +51,114 @@ type detector struct {
 	unitsUnseen bool
 }
 
-func (d *detector) Prepare(ctx context.Context, request task.Request) (task.Job, error) {
-	return d.input.Prepare(ctx, request, func(outputs []engine.Tensor, framed picture.Framed) (task.Answer, error) {
-		return d.answer(request, outputs, framed)
-	})
-}
-
-func (d *detector) answer(request task.Request, outputs []engine.Tensor, framed picture.Framed) (task.Answer, error) {
-	c, fits := d.layout.split(outputs, framed.Rect.Size())
+// detect reads the outputs for the view that is framed, and returns what they hold, best first.
+func (j *job) detect(outputs []engine.Tensor) ([]task.Detection, error) {
+	c, fits := j.layout.split(outputs, j.framed.Rect.Size())
 	if !fits {
-		return task.Answer{}, fmt.Errorf("the model's outputs have the shapes %v, which no longer fit its %s head", tensor.ShapesOf(outputs), d.settings.Head)
+		return nil, fmt.Errorf("the model's outputs have the shapes %v, which no longer fit its %s head", tensor.ShapesOf(outputs), j.settings.Head)
 	}
-	found, err := d.above(c, *cmp.Or(request.MinScore, &d.settings.MinScore), framed)
+	found, err := j.above(c)
 	if err != nil {
-		return task.Answer{}, err
+		return nil, err
 	}
-	tooMany := len(found) > maxCandidates
-	found = found[:min(len(found), maxCandidates)]
-
-	size := framed.Original
-	whole := task.Box{Right: float32(size.X), Bottom: float32(size.Y)}
-	kept, more := suppress(found, d.settings.IoU, cmp.Or(request.TopK, d.settings.TopK), whole)
-	for i, k := range kept {
-		kept[i].Label = task.NewLabel(d.labels, k.Index, float64(k.Score))
-	}
-	return task.Answer{Width: size.X, Height: size.Y, Detections: kept, Truncated: task.Truncation{Detections: more || tooMany}}, nil
+	kept, more := j.suppress(found[:min(len(found), maxCandidates)], j.topK, task.BoxOf(j.framed.Region))
+	j.more = j.more || more || len(found) > maxCandidates
+	return j.complete(kept, c.tails, outputs)
 }
 
-// above gives each candidate its best class, and returns those that score enough, best first.
-func (d *detector) above(c candidates, minScore float64, framed picture.Framed) ([]task.Detection, error) {
-	var found []task.Detection
+// complete gives each its label, and whatever the task makes of its tail.
+func (j *job) complete(kept []candidate, tails tensor.Grid, outputs []engine.Tensor) (found []task.Detection, err error) {
+	read := TailReader(func(*task.Detection, []float64) (bool, error) { return true, nil })
+	if j.tail.Reader == nil {
+		tails = tensor.Grid{}
+	} else if len(kept) > 0 {
+		read, err = j.tail.Reader(outputs, j.framed)
+		if err != nil {
+			return nil, err
+		}
+	}
+	numbers := make([]float64, tails.Columns)
+	size := 0
+	for _, k := range kept {
+		for column := range numbers {
+			numbers[column] = tails.At(k.row, column)
+			if !tensor.Finite(numbers[column]) {
+				return nil, task.ErrNotFinite
+			}
+		}
+		k.Label = task.NewLabel(j.labels, k.Index, float64(k.Score))
+		keep, err := read(&k.Detection, numbers)
+		if err != nil || j.ctx.Err() != nil {
+			return nil, cmp.Or(err, context.Cause(j.ctx))
+		}
+		size += sizeOf(k.Detection)
+		if size > MaxAnswerBytes {
+			j.more = true
+			break
+		}
+		if keep {
+			found = append(found, k.Detection)
+		}
+	}
+	return found, nil
+}
+
+// sizeOf is about what a detection's mask and key points add to an answer.
+func sizeOf(d task.Detection) int {
+	const bytesPerKeypoint = 64
+	size := bytesPerKeypoint * len(d.Keypoints)
+	if d.Mask != nil {
+		size += len(d.Mask.Counts)
+	}
+	return size
+}
+
+// Best answers a request with those that score enough, for a head whose findings need no suppression.
+func Best(found []task.Detection, request task.Request, settings *manifest.Detect, size image.Point) task.Answer {
+	minScore := float32(*cmp.Or(request.MinScore, &settings.MinScore))
+	slices.SortStableFunc(found, func(a, b task.Detection) int { return cmp.Compare(b.Score, a.Score) })
+	answer := task.Answer{Width: size.X, Height: size.Y, Detections: []task.Detection{}}
+	room := MaxAnswerBytes
+	for _, d := range found {
+		if d.Score < minScore {
+			break
+		}
+		room -= sizeOf(d)
+		if len(answer.Detections) == cmp.Or(request.TopK, settings.TopK) || room < 0 {
+			answer.Truncated.Detections = true
+			break
+		}
+		answer.Detections = append(answer.Detections, d)
+	}
+	return answer
+}
+
+// above gives each candidate its best class, and returns those that are wanted and score enough, best first.
+func (j *job) above(c candidates) ([]candidate, error) {
+	var found []candidate
 	for row := range c.count {
-		class, score := d.classOf(c, row)
-		if float32(score) < float32(minScore) || class < 0 || class == d.background {
+		class, score := j.classOf(c, row)
+		if float32(score) < float32(j.minScore) || class < 0 || class == j.background {
 			continue
 		}
 		numbers := c.box(row)
-		box := d.place(numbers, framed)
+		next := j.place(numbers, c, row)
+		box := next.Box
 		if !tensor.Finite(score + float64(box.Left+box.Top+box.Right+box.Bottom)) {
 			return nil, task.ErrNotFinite
 		}
-		if d.labels != nil && class >= len(d.labels) && !d.numbersTheRest {
-			return nil, fmt.Errorf("the model found class %d, but detect.labels ends at class %d: correct the labels", class, len(d.labels)-1)
+		if j.labels != nil && class >= len(j.labels) && !j.numbersTheRest {
+			return nil, fmt.Errorf("the model found class %d, but %s.labels ends at class %d: correct the labels", class, j.settings.Table, len(j.labels)-1)
 		}
-		if d.unitsUnseen && !numbers.isPadding() && numbers.reach() < fractionReach {
-			return nil, errors.New(`the model's boxes are too small to be in pixels: set detect.box_units = "fraction"`)
+		if j.unitsUnseen && !numbers.isPadding() && numbers.reach() < fractionReach {
+			return nil, fmt.Errorf(`the model's boxes are too small to be in pixels: set %s.box_units = "fraction"`, j.settings.Table)
 		}
-		found = append(found, task.Detection{Label: task.Label{Index: class, Score: float32(score)}, Box: box})
+		if j.wanted.Has(class) {
+			next.Label = task.Label{Index: class, Score: float32(score)}
+			found = append(found, next)
+		}
 	}
-	slices.SortStableFunc(found, func(a, b task.Detection) int { return cmp.Compare(b.Score, a.Score) })
+	slices.SortStableFunc(found, func(a, b candidate) int { return cmp.Compare(b.Score, a.Score) })
 	return found, nil
 }
 
@@ -133,44 +191,20 @@ func (d *detector) classOf(c candidates, row int) (class int, score float64) {
 }
 
 // place undoes the framing.
-func (d *detector) place(numbers boxNumbers, framed picture.Framed) task.Box {
-	corners := numbers.corners(d.settings.Boxes)
-	along := func(axis, frame, start, placed, original int) (float32, float32) {
-		low, high := corners[axis], corners[axis+2]
-		if d.settings.BoxUnits == manifest.UnitsFraction {
-			low, high = low*float64(frame), high*float64(frame)
-		}
-		scale := float64(original) / float64(placed)
-		return float32((low - float64(start)) * scale), float32((high - float64(start)) * scale)
+func (j *job) place(numbers boxNumbers, c candidates, row int) candidate {
+	corners := numbers.corners(j.settings.Boxes)
+	if j.settings.BoxUnits == manifest.UnitsFraction {
+		width, height := float64(j.framed.Rect.Dx()), float64(j.framed.Rect.Dy())
+		corners = boxNumbers{corners[0] * width, corners[1] * height, corners[2] * width, corners[3] * height}
 	}
-	var b task.Box
-	b.Left, b.Right = along(0, framed.Rect.Dx(), framed.Place.Min.X, framed.Place.Dx(), framed.Original.X)
-	b.Top, b.Bottom = along(1, framed.Rect.Dy(), framed.Place.Min.Y, framed.Place.Dy(), framed.Original.Y)
-	return b
-}
-
-// suppress keeps the first topK that lie in the image and overlap no earlier one of their class by more
-// than iou, and cuts them to the image. It reports whether there were more. An iou of zero suppresses nothing.
-func suppress(found []task.Detection, iou float64, topK int, image task.Box) (kept []task.Detection, more bool) {
-	kept = []task.Detection{}
-	for _, next := range found {
-		repeats := func(better task.Detection) bool {
-			if better.Index != next.Index {
-				return false
-			}
-			return better.Box.IoU(next.Box) > iou
-		}
-		if next.Box.Within(image).Area() <= 0 || iou > 0 && slices.ContainsFunc(kept, repeats) {
-			continue
-		}
-		if len(kept) == topK {
-			more = true
-			break
-		}
-		kept = append(kept, next)
+	placed := candidate{row: row}
+	if j.rotated {
+		placed.Polygon = rotate(corners, c.tails.At(row, 0), j.framed)
+		placed.Box = placed.Polygon.Bounds()
+		return placed
 	}
-	for i := range kept {
-		kept[i].Box = kept[i].Box.Within(image)
-	}
-	return kept, more
+	left, top := j.framed.ToImage(corners[0], corners[1])
+	right, bottom := j.framed.ToImage(corners[2], corners[3])
+	placed.Box = task.Box{Left: float32(left), Top: float32(top), Right: float32(right), Bottom: float32(bottom)}
+	return placed
 }

@@ -1,8 +1,10 @@
 package detect
 
 import (
+	"errors"
 	"fmt"
 	"image"
+	"slices"
 	"strings"
 
 	"edged/engine"
@@ -60,6 +62,7 @@ type candidates struct {
 	scores     tensor.Grid // one column for each class, or just one beside classes
 	objectness tensor.Grid // if it has a column
 	classes    tensor.Grid // likewise
+	tails      tensor.Grid // likewise
 }
 
 // candidatesIn starts with the boxes in the first four columns of g.
@@ -76,6 +79,7 @@ type survey struct {
 	labels       []string
 	channelsLast bool
 	table        table
+	rotated      bool
 }
 
 // split returns the candidates of each trial.
@@ -93,21 +97,29 @@ func (s *survey) split(l layout) ([]candidates, error) {
 
 var errOtherShapes = fmt.Errorf("%w this head", task.ErrOutputs)
 
+// heads leaves out those that the task cannot have.
+func (s *survey) heads() []head {
+	return slices.DeleteFunc(heads(), func(h head) bool { return !slices.Contains(manifest.HeadsOf(s.settings.Table), h.name) })
+}
+
 // findHead returns the head that model.toml names, or else the one that the evidence shows.
 func (s *survey) findHead() (head, error) {
-	if task := s.UltralyticsTask(); task == "pose" || task == "obb" {
-		return head{}, fmt.Errorf(`its metadata says task = %q, and key points and rotated boxes are not read: set task = "tensor"`, task)
+	switch recorded := s.UltralyticsTask(); {
+	case recorded == "pose" && s.settings.Table != manifest.TaskPose:
+		return head{}, fmt.Errorf(`its metadata says that it finds key points: set task = "pose", and rename [%s] to [pose]`, s.settings.Table)
+	case recorded == "obb" && !s.rotated:
+		return head{}, errors.New("its metadata says that its boxes are rotated: remove detect.rotated")
 	}
-	for _, h := range heads() {
+	for _, h := range s.heads() {
 		if h.name == s.settings.Head {
 			return h, nil
 		}
 	}
 	if len(s.OutputsWhere(s.holdsNoBoxes)) == len(s.Outputs()) {
-		return head{}, task.Mark(fmt.Errorf(`its outputs %v are maps of the image or classes' probabilities, and hold no boxes: set task = "tensor"`,
+		return head{}, task.Mark(fmt.Errorf(`its outputs %v are maps of the image or classes' probabilities, and hold no boxes: set task = "segment" or "tensor"`,
 			tensor.ShapesOf(s.Outputs())), task.ErrOutputs)
 	}
-	for _, h := range heads() {
+	for _, h := range s.heads() {
 		if reason := h.recognise(s); reason != "" {
 			s.Find("head", h.name, "%s", reason)
 			return h, nil
@@ -139,11 +151,11 @@ const minMapSide = 16
 
 func (s *survey) otherShapes() error {
 	var known []string
-	for _, h := range heads() {
+	for _, h := range s.heads() {
 		known = append(known, h.name+" for "+h.shapes)
 	}
-	err := fmt.Errorf("its outputs have the shapes %v, which do not fit head = %q: export it with its boxes decoded, or set detect.head to %s",
-		tensor.ShapesOf(s.Outputs()), s.settings.Head, strings.Join(known, "; "))
+	err := fmt.Errorf("its outputs have the shapes %v, which do not fit head = %q: export it with its boxes decoded, or set %s.head to %s",
+		tensor.ShapesOf(s.Outputs()), s.settings.Head, s.settings.Table, strings.Join(known, "; "))
 	if len(s.Outputs()) == 1 && s.table.columns < 5 {
 		return task.Mark(err, task.ErrOutputs, task.ErrNeverLoaded)
 	}

@@ -1,7 +1,6 @@
 package detect
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -114,7 +113,7 @@ func (d *detector) settleScores(s *survey, trials []candidates, strict bool) err
 	d.scores = d.settings.Scores
 	if d.scores != manifest.Auto {
 		if strict && isAlone {
-			return s.VetScores(manifest.TaskDetect, d.scores, output)
+			return s.VetScores(s.settings.Table, d.scores, output)
 		}
 		return nil
 	}
@@ -131,8 +130,8 @@ func (d *detector) settleScores(s *survey, trials []candidates, strict bool) err
 	case inRange && (isAlone || !d.objectnessIsLogit):
 		d.scores = s.Find(key, manifest.ScoresRaw, "on %s, its scores are from 0 to 1", s.Photographs())
 	case !isAlone:
-		return errors.New(`the numbers after each box are not all from 0 to 1, so they may be key points, an angle or a class's number: ` +
-			`set detect.scores = "sigmoid" if they are logits, or else task = "tensor"`)
+		return task.Mark(fmt.Errorf(`the numbers after each box are not all from 0 to 1, so they may be key points, an angle or a class's number: `+
+			`set %s.scores = "sigmoid" if they are logits, or else pose.keypoints under task = "pose", detect.rotated = true, or task = "tensor"`, s.settings.Table), task.ErrOutputs)
 	case d.background != noBackground && trials[0].scores.Columns > 1:
 		d.scores = s.Find(key, manifest.ScoresSoftmax, "%s, and one class is the background", logits)
 	default:
@@ -157,8 +156,8 @@ func (d *detector) settleLabels(s *survey, trials []candidates, strict bool) err
 		d.labels = slices.Insert(slices.Clone(d.labels), d.background, "background")
 		return nil
 	}
-	err := fmt.Errorf("as a %s head, its outputs %v score %d classes, but detect.labels has %d: correct the labels, or set detect.head",
-		d.settings.Head, tensor.ShapesOf(s.Outputs()), classes, len(d.labels))
+	err := fmt.Errorf("as a %s head, its outputs %v score %d classes, but %s.labels has %d: correct the labels, or set %[4]s.head",
+		d.settings.Head, tensor.ShapesOf(s.Outputs()), classes, s.settings.Table, len(d.labels))
 	if len(s.Outputs()) == 1 && (s.settings.Head != manifest.Auto || s.table.across) {
 		return task.Mark(err, task.ErrLabels, task.ErrNeverLoaded)
 	}
@@ -176,11 +175,11 @@ func (d *detector) settleNumberedLabels(s *survey, trials []candidates, strict b
 	}
 	recorded := len(task.MetadataLabels(s.Outline.Metadata["names"]))
 	if recorded > 0 && recorded != len(d.labels) {
-		return task.Mark(fmt.Errorf("its metadata lists %d classes, but detect.labels has %d: correct the labels", recorded, len(d.labels)), task.ErrLabels)
+		return task.Mark(fmt.Errorf("its metadata lists %d classes, but %s.labels has %d: correct the labels", recorded, s.settings.Table, len(d.labels)), task.ErrLabels)
 	}
 	if _, highest := classRange(trials); highest >= len(d.labels) {
-		return task.Mark(fmt.Errorf("it names class %d in %s, but detect.labels ends at class %d: correct the labels",
-			highest, s.Photographs(), len(d.labels)-1), task.ErrLabels)
+		return task.Mark(fmt.Errorf("it names class %d in %s, but %s.labels ends at class %d: correct the labels",
+			highest, s.Photographs(), s.settings.Table, len(d.labels)-1), task.ErrLabels)
 	}
 	return nil
 }

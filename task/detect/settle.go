@@ -7,85 +7,67 @@ import (
 
 	"edged/release/manifest"
 	"edged/task"
+	"edged/task/internal/tensor"
 	"edged/task/vision"
 )
 
-func newDetector(ctx context.Context, settings *manifest.Detect, labels []string, m task.Model) (task.Task, error) {
-	e, err := vision.ReadEvidence(m)
-	if err != nil {
-		return nil, err
+// Detector settles which head the model has, and what its numbers mean. tail is empty for the task detect.
+func (f *Fitting) Detector(ctx context.Context, tail Tail) (task.Task, error) {
+	given := f.Settings
+	s := &survey{Evidence: f.Evidence, settings: &given, labels: f.Labels, channelsLast: f.Input.ChannelsLast(), table: f.findTable(0)}
+	d := &detector{labels: f.Labels, tail: tail}
+	if given.Table == manifest.TaskDetect {
+		d.findOwnTail(s)
 	}
-	d := &detector{settings: *settings, labels: labels}
-	d.settings.Image = e.SettleLevels(settings.Image, m.Inputs)
-	d.input, err = vision.InputFor(manifest.TaskDetect, d.settings.Image, m)
-	if err != nil {
-		return nil, err
-	}
-	if err := e.RunTrials(ctx, m, d.input); err != nil {
-		return nil, err
-	}
-	s := &survey{Evidence: e, settings: settings, labels: labels, channelsLast: d.input.ChannelsLast()}
-	s.table = findTable(e, len(labels), settings.Head != manifest.HeadEndToEnd && settings.Head != manifest.HeadRTDETR)
+	s.table = f.findTable(d.tail.Columns)
+	s.rotated = d.rotated
 	h, err := s.findHead()
 	if err != nil {
-		return task.Refuse(m, s.Findings, err)
+		return f.Refuse(err)
 	}
-
+	if err := f.Follow(ctx, h.name, h.takes); err != nil {
+		return nil, err
+	}
+	d.settings = f.Settings
 	d.settings.Head = h.name
-	if d.followConvention(s, h) {
-		d.input, err = vision.NewInput(d.settings.Image, m.Size, m.Inputs)
-		if err == nil {
-			err = e.RunTrials(ctx, m, d.input)
-		}
-		if err != nil {
-			return nil, err
-		}
-	}
-	err = d.settle(s, h, m.Strict)
+	d.input = f.Input
+
+	err = d.settle(s, h, f)
 	if errors.Is(err, errOtherShapes) {
 		err = s.otherShapes()
 	}
-	if err == nil && m.Strict {
-		err = s.Doubts(manifest.TaskDetect)
+	if err == nil && f.Model.Strict {
+		err = s.Doubts(given.Table)
 	}
-	if err == nil && m.Strict {
-		err = d.vetImages(ctx, s, h, m)
+	if err == nil && f.Model.Strict {
+		err = d.vetImages(ctx, s, h, f.Model)
 	}
 	if err != nil {
-		return task.Refuse(m, s.Findings, err)
+		return f.Refuse(err)
 	}
 	d.Findings = s.Findings
 	return d, nil
 }
 
-// followConvention prepares images as the head's family does, where model.toml is silent. It reports whether that changes anything.
-func (d *detector) followConvention(s *survey, h head) bool {
-	given := d.settings.Image
-	image := given.WithConvention(h.takes)
-	changed := false
-	note := func(key string, value, usual any) {
-		if value != usual {
-			changed = true
-			s.Findings = append(s.Findings, task.Finding{Key: key, Value: value, Evidence: "the " + h.name + " head is trained so"})
-		}
+// findOwnTail allows for an angle, and for the masks' weights of a segmenting YOLO, of which only the boxes are wanted.
+func (d *detector) findOwnTail(s *survey) {
+	if _, prototypes, found := FindPrototypes(s.Outputs(), s.Trials[0].Frame, s.channelsLast); found {
+		d.tail.Columns = prototypes.Channels
 	}
-	note("resize", image.Resize, given.Resize)
-	if image.Resize == manifest.ResizeLetterbox {
-		note("pad_at", image.PadAt, given.PadAt)
+	d.rotated = s.isRotated()
+	if d.rotated {
+		d.tail.Columns++
 	}
-	note("channels", image.Channels, given.Channels)
-	note("pixel_max", image.PixelMax, given.PixelMax)
-	d.settings.Image = image
-	return changed
 }
 
-func (d *detector) settle(s *survey, h head, strict bool) error {
+func (d *detector) settle(s *survey, h head, f *Fitting) error {
+	strict := f.Model.Strict
 	var err error
 	d.layout, err = h.arrange(s)
 	if err != nil {
 		return err
 	}
-	if err := d.vetOutputKeys(); err != nil {
+	if err := d.vetKeys(f); err != nil {
 		return err
 	}
 	trials, err := s.split(d.layout)
@@ -93,6 +75,9 @@ func (d *detector) settle(s *survey, h head, strict bool) error {
 		return err
 	}
 	if err := d.settleBoxes(s, h, trials); err != nil {
+		return err
+	}
+	if err := d.settleTail(trials); err != nil {
 		return err
 	}
 	if err := d.vetObjectness(s); err != nil && strict {
@@ -103,13 +88,32 @@ func (d *detector) settle(s *survey, h head, strict bool) error {
 		return err
 	}
 	d.settleSuppression(s, h)
-	return d.settleLabels(s, trials, strict)
+	if err := d.settleLabels(s, trials, strict); err != nil {
+		return err
+	}
+	count := trials[0].scores.Columns
+	if trials[0].classes.Columns > 0 {
+		count = 0 // the outputs do not show it
+	}
+	d.classes, err = NewClasses(&d.settings, d.labels, count)
+	return err
+}
+
+func (d *detector) settleTail(trials []candidates) error {
+	if d.tail.Settle == nil {
+		return nil
+	}
+	var tails []tensor.Grid
+	for _, c := range trials {
+		tails = append(tails, c.tails)
+	}
+	return d.tail.Settle(tails, d.settings.BoxUnits)
 }
 
 func (d *detector) settleSuppression(s *survey, h head) {
 	switch {
 	case d.settings.IoU != 0:
-	case h.distinct:
+	case h.distinct && !d.settings.ClassAgnostic:
 		s.Findings = append(s.Findings, task.Finding{Key: "iou", Value: 1.0, Evidence: "the " + h.name + " head gives one box for each object, so all are kept"})
 	default:
 		d.settings.IoU = usualIoU
@@ -117,15 +121,15 @@ func (d *detector) settleSuppression(s *survey, h head) {
 	}
 }
 
-// vetOutputKeys refuses names of outputs for a head that keeps all in one.
-func (d *detector) vetOutputKeys() error {
-	if d.layout.scoresOutput != noOutput {
-		return nil
-	}
-	for _, key := range []string{"boxes_output", "scores_output", "classes_output", "objectness_output", "count_output"} {
-		if d.settings.Given(key) {
-			return fmt.Errorf("detect.%s has no effect on a %s head: remove it", key, d.settings.Head)
-		}
+// vetKeys refuses keys that the model's head, or its variant's framing, cannot follow.
+func (d *detector) vetKeys(f *Fitting) error {
+	switch {
+	case d.settings.Tiling.Size > 0 && d.settings.Crops():
+		return fmt.Errorf(`it crops its images, so it would miss part of each tile: set resize = "letterbox" or "stretch", or remove %s.tile_size`, d.settings.Table)
+	case d.layout.scoresOutput == noOutput:
+		return f.VetKeys(d.settings.Head, "boxes_output", "scores_output", "classes_output", "objectness_output", "count_output")
+	case d.rotated:
+		return fmt.Errorf("a %s head gives no angles: remove detect.rotated", d.settings.Head)
 	}
 	return nil
 }
@@ -137,7 +141,7 @@ func (d *detector) vetObjectness(s *survey) error {
 	}
 	for _, h := range []head{yoloXHead(), yoloV5Head()} {
 		if reason := h.recognise(s); reason != "" {
-			return fmt.Errorf("%s, which a yolov8 head does not: set detect.head = %q", reason, h.name)
+			return fmt.Errorf("%s, which a yolov8 head does not: set %s.head = %q", reason, s.settings.Table, h.name)
 		}
 	}
 	return nil
@@ -163,8 +167,8 @@ func (d *detector) vetImages(ctx context.Context, s *survey, h head, m task.Mode
 	if d.bestScore(s) < sure {
 		return nil
 	}
-	return fmt.Errorf("it finds nothing in %s with these levels, but does with those of the %s head: remove pixel_max, mean and std, and any channels, from [detect]",
-		s.Photographs(), h.name)
+	return fmt.Errorf("it finds nothing in %s with these levels, but does with those of the %s head: remove pixel_max, mean and std, and any channels, from [%s]",
+		s.Photographs(), h.name, s.settings.Table)
 }
 
 func (d *detector) bestScore(s *survey) float64 {

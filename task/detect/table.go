@@ -14,35 +14,32 @@ import (
 type table struct {
 	output  int
 	across  bool // its rows are stored as columns
-	columns int  // without the masks' weights; zero if the model has no such output
-	masks   int  // a segmenting YOLO ends each row with a weight for each mask in its other output
+	columns int  // without the tail; zero if the model has no such output
+	tail    int  // the numbers that end each row: see Tail
 	anchors int  // rows for each cell of a YOLO's grids, or zero if the rows are not per cell
 }
 
 // findTable takes the first output of two axes, and turns it so that its rows are the candidates.
-func findTable(e *vision.Evidence, labels int, mayBeAcross bool) table {
+func findTable(e *vision.Evidence, labels, tail int, mayBeAcross bool) table {
 	outputs, frame := e.Outputs(), e.Trials[0].Frame
 	at := slices.IndexFunc(outputs, func(t engine.Tensor) bool { return tensor.GridOf(t).Columns > 0 })
 	if at < 0 {
 		return table{}
 	}
-	t := table{output: at}
-	if len(outputs) == 2 && len(outputs[1-at].Shape) == 4 {
-		t.masks = outputs[1-at].Shape[1]
-	}
+	t := table{output: at, tail: tail}
 	g := tensor.GridOf(outputs[at])
 	rowsPerCell, columnsPerCell := anchorsOf(g.Rows, frame) > 0, anchorsOf(g.Columns, frame) > 0
 	switch {
 	case !mayBeAcross || g.Rows <= 4:
 	case rowsPerCell && columnsPerCell:
-		t.across = g.Columns >= g.Rows
+		t.across = g.Columns >= g.Rows || e.UltralyticsTask() != ""
 	case rowsPerCell || columnsPerCell:
 		t.across = columnsPerCell
 	default:
-		t.across = g.Columns > max(g.Rows, 6+t.masks) && g.Columns-t.masks-4 != labels
+		t.across = g.Columns > max(g.Rows, 6+t.tail) && g.Columns-t.tail-4 != labels
 	}
 	g = t.in(outputs)
-	t.columns = max(g.Columns-t.masks, 0)
+	t.columns = max(g.Columns-t.tail, 0)
 	t.anchors = anchorsOf(g.Rows, frame)
 	return t
 }
@@ -59,10 +56,11 @@ func (t table) in(outputs []engine.Tensor) tensor.Grid {
 func (t table) layout(fill func(c *candidates, g tensor.Grid)) layout {
 	split := func(outputs []engine.Tensor, _ image.Point) (candidates, bool) {
 		g := t.in(outputs)
-		if g.Columns != t.columns+t.masks {
+		if g.Columns != t.columns+t.tail {
 			return candidates{}, false
 		}
 		c := candidatesIn(g)
+		c.tails = g.Part(t.columns, t.tail)
 		fill(&c, g)
 		return c, true
 	}
@@ -128,7 +126,7 @@ func (s *survey) fifthColumn() fifthColumn {
 	var rows, ones, idle, both, single int
 	for _, t := range s.Trials {
 		g := s.table.in(t.Outputs)
-		if g.Columns != s.table.columns+s.table.masks {
+		if g.Columns != s.table.columns+s.table.tail {
 			continue
 		}
 		classes := g.Part(5, s.table.columns-5)

@@ -12,10 +12,20 @@ import (
 // Reader makes an answer of a model's outputs for a framed image. It must keep no part of them.
 type Reader func(outputs []engine.Tensor, framed picture.Framed) (task.Answer, error)
 
+var errTakesImage = task.BadInput("the model takes an image, not text: send one to its predict route")
+
+// Decode reads the request's image, for a task that frames parts of it with FrameRegion.
+func Decode(ctx context.Context, request task.Request) (*picture.Decoded, error) {
+	if request.Texts != nil {
+		return nil, errTakesImage
+	}
+	return picture.Decode(ctx, request.Image)
+}
+
 // Prepare frames the request's image, for a task that runs the model on it once.
 func (in *Input) Prepare(ctx context.Context, request task.Request, read Reader) (task.Job, error) {
 	if request.Texts != nil {
-		return nil, task.BadInput("the model takes an image, not text: send one to its predict route")
+		return nil, errTakesImage
 	}
 	inputs, framed, err := in.frame(ctx, request.Image)
 	if err != nil {
@@ -26,15 +36,23 @@ func (in *Input) Prepare(ctx context.Context, request task.Request, read Reader)
 
 // frame returns the model's inputs for an image, and where the image lies in what the model sees.
 func (in *Input) frame(ctx context.Context, photo picture.Image) ([]engine.Tensor, picture.Framed, error) {
-	framed, err := in.framing.Frame(ctx, photo)
+	decoded, err := picture.Decode(ctx, photo)
 	if err != nil {
-		return nil, framed, err
+		return nil, picture.Framed{}, err
 	}
+	defer decoded.Close()
+	inputs, framed := in.FrameRegion(decoded, decoded.Bounds())
+	return inputs, framed, nil
+}
+
+// FrameRegion is frame for a part of an image.
+func (in *Input) FrameRegion(photo *picture.Decoded, region image.Rectangle) ([]engine.Tensor, picture.Framed) {
+	framed := in.framing.FrameRegion(photo, region)
 	inputs := in.tensors(framed)
 	if in.masksPadding() { // the model gives its fractions of the part that it sees
 		framed.RGBA = framed.SubImage(framed.Place).(*image.RGBA)
 	}
-	return inputs, framed, nil
+	return inputs, framed
 }
 
 // job is one framed image.

@@ -34,7 +34,7 @@ func GraphWhite(outline engine.Outline) (white float64, evidence string) {
 func (e *Evidence) SettleLevels(settings *manifest.Image, inputs []engine.Port) *manifest.Image {
 	white, evidence := GraphWhite(e.Outline)
 	at, isImage := imagePort(inputs)
-	if white == 0 || !isImage || settings.GivesLevels() || inputs[at].Type.Size() == 1 {
+	if white == 0 || !isImage || settings.GivesLevels() || IsInteger(inputs[at].Type) {
 		return settings
 	}
 	e.Findings = append(e.Findings, task.Finding{Key: "pixel_max", Value: white, Evidence: evidence})
@@ -42,4 +42,4 @@ func (e *Evidence) SettleLevels(settings *manifest.Image, inputs []engine.Port) 
 }
 
 // TakesColourLevels reports whether a mean and a std for each of three channels can apply.
-func (in *Input) TakesColourLevels() bool { return in.channels == 3 && in.element.Size() > 1 }
+func (in *Input) TakesColourLevels() bool { return in.channels == 3 && !IsInteger(in.element) }

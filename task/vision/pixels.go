@@ -49,20 +49,31 @@ func (in *Input) mask(framed picture.Framed) engine.Tensor {
 	})
 }
 
+// IsInteger reports a type of input that gets each level from 0 to 255 as it is, unless it is quantised.
+func IsInteger(element engine.DataType) bool {
+	return element == engine.Uint8 || element == engine.Int8 || element == engine.Int32
+}
+
+func (in *Input) takesPlainPixels() bool {
+	return in.element == engine.Int32 || in.element == engine.Uint8 && !in.isQuantised()
+}
+
 func (in *Input) setLevels(settings *manifest.Image) error {
 	white, mean, std := settings.PixelMax, settings.Mean, settings.Std
-	unset := mean == nil && std == nil
+	differs := func(values []float64, neutral float64) bool {
+		return slices.ContainsFunc(values, func(v float64) bool { return v != neutral })
+	}
 	switch {
 	case in.isQuantised() && !settings.GivesLevels():
 		in.spreadOverIntegers()
 		return nil
 	case in.isQuantised() && max(len(mean), len(std)) <= in.channels:
-	case in.element == engine.Uint8 && !unset:
-		return errors.New("it takes uint8 pixels as they are, so mean and std cannot apply")
-	case in.element == engine.Uint8:
+	case in.takesPlainPixels() && (differs(mean, 0) || differs(std, 1)):
+		return fmt.Errorf("it takes %s pixels as they are, so mean and std cannot apply", in.element)
+	case in.takesPlainPixels():
 		white = 255
 	case in.element != engine.Float32 && in.element != engine.Float16:
-		return fmt.Errorf("its input is %s, not float32, float16 or uint8", in.element)
+		return fmt.Errorf("its input is %s, not float32, float16, uint8 or int32", in.element)
 	case max(len(mean), len(std)) > in.channels:
 		return errors.New("its input has one channel, so mean and std take one number each")
 	}

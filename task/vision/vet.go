@@ -3,7 +3,6 @@ package vision
 import (
 	"fmt"
 
-	"edged/engine"
 	"edged/release/manifest"
 	"edged/task"
 )
@@ -21,8 +20,8 @@ func InputFor(table string, settings *manifest.Image, model task.Model) (*Input,
 	// Lighter variants are often copies that are fixed at smaller sizes.
 	sizeApplies := model.Best && settings.Given("size") && model.Size == (manifest.Size{})
 	switch {
-	case in.element == engine.Uint8 && settings.Given("pixel_max") && settings.PixelMax != 255:
-		return nil, fmt.Errorf("it takes uint8 pixels as they are, so %s.pixel_max cannot apply: remove it", table)
+	case in.takesPlainPixels() && settings.Given("pixel_max") && settings.PixelMax != 255:
+		return nil, fmt.Errorf("it takes %s pixels as they are, so %s.pixel_max cannot apply: remove it", in.element, table)
 	case in.channels == 1 && in.bgr:
 		return nil, fmt.Errorf("its input has one channel, which is grey, so %s.channels cannot apply: remove it", table)
 	case sizeApplies && settings.Size != (manifest.Size{Height: in.framing.Height, Width: in.framing.Width}):

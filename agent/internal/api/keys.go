@@ -40,6 +40,8 @@ func meantKey(key string, known []string) string {
 		meant = "min_score"
 	case "k", "limit", "max_det", "max_results", "top_n":
 		meant = "top_k"
+	case "class", "label", "labels", "category_allowlist":
+		meant = "classes"
 	case "truncation", "truncate_prompt_tokens":
 		meant = "truncate"
 	case "text", "texts", "prompt":
@@ -56,7 +58,7 @@ func meantKey(key string, known []string) string {
 // otherWay says how to get what a key asks for, where no key does it.
 func otherWay(key string) string {
 	switch strings.ToLower(key) {
-	case "iou", "iou_threshold", "imgsz", "size", "normalize", "pooling":
+	case "iou", "iou_threshold", "agnostic_nms", "class_agnostic", "tile_size", "imgsz", "size", "normalize", "pooling":
 		return "that is a setting of the release, in its model.toml"
 	case "prompt_name", "input_type", "instruction", "task":
 		return "start each text with the prompt that the model's card gives"

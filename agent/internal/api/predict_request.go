@@ -17,6 +17,7 @@ import (
 
 	"edged/agent/internal/serving"
 	"edged/internal/plaintext"
+	"edged/release/manifest"
 	"edged/task"
 	"edged/task/catalog"
 )
@@ -24,12 +25,18 @@ import (
 // maxFieldBytes bounds a form's field, other than its file.
 const maxFieldBytes = 256
 
+// maxNamedClasses bounds those that a request names.
+const maxNamedClasses = 256
+
 func takesTexts(kind string) bool { return catalog.Named(kind).Takes == catalog.Texts }
 
 // predictKeys lists what a task takes in the query, or as a form's fields.
 func predictKeys(kind string) []string {
 	if takesTexts(kind) {
 		return []string{"dimensions", "truncate"}
+	}
+	if manifest.FindsThings(kind) {
+		return []string{"top_k", "min_score", "classes", "format", "width", "height"}
 	}
 	return []string{"top_k", "min_score", "format", "width", "height"}
 }
@@ -104,6 +111,9 @@ func applyOptions(request *task.Request, options url.Values, known []string) err
 			return unknownKey("setting", key, known)
 		}
 		values := slices.Compact(options[key])
+		if key == "classes" { // a list, which clients may also send as the same key repeated
+			values = []string{strings.Join(values, ",")}
+		}
 		if len(values) > 1 {
 			return serving.BadInput("%s is given as both %.40q and %.40q: give it once", key, values[0], values[1])
 		}
@@ -124,6 +134,11 @@ func applyOption(request *task.Request, key, value string) error {
 	switch key {
 	case "format":
 		request.Image.Format = value
+	case "classes":
+		request.Classes = strings.SplitN(value, ",", maxNamedClasses+1)
+		if len(request.Classes) > maxNamedClasses || slices.Contains(request.Classes, "") {
+			return serving.BadInput("classes is %.40q: give 1 to %d labels or indices, as in classes=person,car", value, maxNamedClasses)
+		}
 	case "min_score":
 		score, err := strconv.ParseFloat(value, 64)
 		if err != nil || !(score >= 0 && score <= 1) {

@@ -17,13 +17,15 @@ func IsFloat(t engine.DataType) bool { return t == engine.Float32 || t == engine
 // IsInteger reports a type in which models number tokens and classes.
 func IsInteger(t engine.DataType) bool { return t == engine.Int64 || t == engine.Int32 }
 
-// Element reads a tensor whose type is a float or an integer in the sense above.
+// Element reads a tensor whose type is a float or an integer in the sense above, or uint8.
 func Element(t engine.Tensor, i int) float64 {
 	switch t.Type {
 	case engine.Float32:
 		return float64(math.Float32frombits(binary.LittleEndian.Uint32(t.Data[4*i:])))
 	case engine.Float16:
 		return float64(float16.Frombits(binary.LittleEndian.Uint16(t.Data[2*i:])).Float32())
+	case engine.Uint8:
+		return float64(t.Data[i])
 	case engine.Int32:
 		return float64(int32(binary.LittleEndian.Uint32(t.Data[4*i:])))
 	}

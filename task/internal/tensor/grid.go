@@ -75,3 +75,14 @@ func (g Grid) Sum(row int) float64 {
 	}
 	return sum
 }
+
+// Floats copies the values, row by row.
+func (g Grid) Floats() []float32 {
+	values := make([]float32, 0, g.Rows*g.Columns)
+	for row := range g.Rows {
+		for column := range g.Columns {
+			values = append(values, float32(g.At(row, column)))
+		}
+	}
+	return values
+}

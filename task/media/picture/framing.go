@@ -21,8 +21,47 @@ type Framed struct {
 	*image.RGBA
 	// Original is the size of the upright image before it was framed.
 	Original image.Point
-	// Place is where the whole of it lies in the frame: beyond the edges if cropped, within them if padded.
+	// Region is the part of it that was framed, which is all of it but for a tile.
+	Region image.Rectangle
+	// Place is where the whole of that lies in the frame: beyond the edges if cropped, within them if padded.
 	Place image.Rectangle
+}
+
+// ToImage takes a point of the frame to the upright image.
+func (f Framed) ToImage(x, y float64) (float64, float64) { return carry(x, y, f.Place, f.Region) }
+
+// ToFrame takes a point of the upright image to the frame.
+func (f Framed) ToFrame(x, y float64) (float64, float64) { return carry(x, y, f.Region, f.Place) }
+
+func carry(x, y float64, from, to image.Rectangle) (float64, float64) {
+	scaleX := float64(to.Dx()) / float64(from.Dx())
+	scaleY := float64(to.Dy()) / float64(from.Dy())
+	return (x-float64(from.Min.X))*scaleX + float64(to.Min.X), (y-float64(from.Min.Y))*scaleY + float64(to.Min.Y)
+}
+
+// FrameRegion frames a part of the upright image as if that were all of it.
+func (f *Framing) FrameRegion(d *Decoded, region image.Rectangle) Framed {
+	framed := f.frame(d.source.cut(region))
+	framed.Original = d.Bounds().Max
+	framed.Region = region
+	return framed
+}
+
+// cut takes a part of the upright image, which is still stored as the whole is.
+func (s source) cut(upright image.Rectangle) source {
+	corner, size := upright.Min, upright.Size()
+	if s.orientation.swap {
+		corner = image.Pt(corner.Y, corner.X)
+		size = image.Pt(size.Y, size.X)
+	}
+	if s.orientation.reverseX {
+		corner.X = s.width - corner.X - size.X
+	}
+	if s.orientation.reverseY {
+		corner.Y = s.height - corner.Y - size.Y
+	}
+	row := func(x, y int, into []pixel) { s.row(corner.X+x, corner.Y+y, into) }
+	return source{width: size.X, height: size.Y, orientation: s.orientation, row: row}
 }
 
 // Frame decodes an image, stands it upright and frames it.
@@ -54,7 +93,7 @@ func (f Framing) frame(s source) Framed {
 	if f.Open {
 		bounds = place
 	}
-	framed := Framed{image.NewRGBA(bounds), size, place}
+	framed := Framed{RGBA: image.NewRGBA(bounds), Original: size, Region: image.Rectangle{Max: size}, Place: place}
 	shown := place.Intersect(bounds)
 	if shown != bounds {
 		pad := byte(max(f.Pad, 0)) // PadMean is no grey, and is left to whoever normalises the pixels

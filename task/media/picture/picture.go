@@ -66,36 +66,63 @@ func checkSize(width, height int) error {
 	return nil
 }
 
-// with calls use once the image has had its turn for memory.
-func (m Image) with(ctx context.Context, use func(source)) error {
+// Decoded is an image that can be framed several times, by one goroutine.
+type Decoded struct {
+	source  source
+	release func()
+}
+
+// Decode waits for the image's turn for memory, which it then holds until Close.
+func Decode(ctx context.Context, m Image) (*Decoded, error) {
 	if m.Format != "" {
 		s, err := m.rawFrame()
-		if err == nil {
-			use(s)
+		if err != nil {
+			return nil, err
 		}
-		return err
+		return &Decoded{source: s}, nil
 	}
-	var release func()
-	var refusal error
-	s, err := decode(ctx, m.Data, func(width, height int) error {
+	d := &Decoded{}
+	var refusal, err error
+	d.source, err = decode(ctx, m.Data, func(width, height int) error {
 		refusal = checkSize(width, height)
 		if refusal == nil && m.Admitter != nil {
-			release, refusal = m.Admitter.AdmitPixels(ctx, width*height)
+			d.release, refusal = m.Admitter.AdmitPixels(ctx, width*height)
 		}
 		return refusal
 	})
-	if release != nil {
-		defer release()
-	}
 	switch {
 	case refusal != nil:
-		return refusal
+		err = refusal
 	case ctx.Err() != nil:
-		return context.Cause(ctx)
+		err = context.Cause(ctx)
 	case err != nil:
-		return fmt.Errorf("%w: %w", ErrUnreadable, err)
+		err = fmt.Errorf("%w: %w", ErrUnreadable, err)
+	default:
+		return d, nil
 	}
-	use(s)
+	d.Close()
+	return nil, err
+}
+
+// Bounds are those of the upright image.
+func (d *Decoded) Bounds() image.Rectangle { return image.Rectangle{Max: d.source.uprightSize()} }
+
+// Close may be called more than once.
+func (d *Decoded) Close() {
+	if d.release != nil {
+		d.release()
+	}
+	*d = Decoded{}
+}
+
+// with calls use once the image has had its turn for memory.
+func (m Image) with(ctx context.Context, use func(source)) error {
+	d, err := Decode(ctx, m)
+	if err != nil {
+		return err
+	}
+	defer d.Close()
+	use(d.source)
 	return nil
 }
 

@@ -40,7 +40,7 @@ MOST_PIXELS_APART = 0.01
 # Ultralytics scales a rotated box's sides by the two axes' gains, which rounding makes differ, whatever its angle.
 MOST_CORNERS_APART = 1
 LEAST_MASK_IOU = 0.999
-MIN_SCORE = 0.1
+MIN_SCORE = 0.02
 
 Finding = dict[str, Any]
 
@@ -64,7 +64,8 @@ def export(architecture: str, nms: bool | None, side: int, photographs: list[np.
         elif isinstance(layer, torch.nn.Conv2d) and layer.out_channels == 64 and re.search(r"cv2\.\d\.2$", name):
             layer.bias.data[:] = -0.6 * torch.arange(16).repeat(4)  # boxes of a few cells, as trained ones are
     with torch.no_grad():
-        model.model.train()(torch.cat([framed(photograph, side) for photograph in photographs]))
+        crops = [photograph[10 * i :, 15 * i :] for photograph in photographs for i in range(640 // side)]
+        model.model.train()(torch.cat([framed(crop, side) for crop in crops]))
     with contextlib.chdir(path.parent):
         written = model.export(format="onnx", imgsz=side, nms=nms, conf=MIN_SCORE, simplify=False, opset=17)
         Path(written).replace(path.name)
@@ -161,7 +162,7 @@ def recorded(path: Path, side: int, photograph: np.ndarray) -> Finding:
         "side": side,
         "width": photograph.shape[1],
         "height": photograph.shape[0],
-        "detections": their_answer(path, side, [o.astype(np.float32) for o in outputs], photograph, 300)[:8],
+        "detections": their_answer(path, side, [o.astype(np.float32) for o in outputs], photograph, 300)[:10],
     }
 
 
@@ -183,7 +184,7 @@ def main() -> None:
             path.parent.mkdir(parents=True, exist_ok=True)
             export(architecture, nms, side, photographs, path)
         if args.record:
-            cases.append(recorded(path, side, cv2.resize(photographs[0], (200, 150))))
+            cases.append(recorded(path, side, cv2.resize(photographs[1], (192, 129))))
         else:
             passed &= all([compare(args.edged, path, side, args.images / image) for image in PHOTOGRAPHS])
     if args.record:

@@ -80,7 +80,7 @@ func (e export) asTFLite(withKeypoints bool) export {
 func (e export) answer(t *testing.T) task.Answer {
 	t.Helper()
 	kind := map[string]string{"obb": manifest.TaskDetect, "pose": manifest.TaskPose, "segment": manifest.TaskSegment, "semantic": manifest.TaskSegment}[e.Metadata["task"]]
-	fit, err := Load(tasktest.Release(t, kind, "min_score = 0.1"), "")
+	fit, err := Load(tasktest.Release(t, kind, "min_score = 0.02"), "")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -63,7 +63,10 @@ func Draw(canvas *image.RGBA, detections []task.Detection) error {
 			corner = b.outlinePolygon(d.Polygon)
 		}
 		b.skeleton(d.Keypoints)
-		captions = append(captions, b.caption(fmt.Sprintf("%.40s: %.0f%%", d.Label.Label, 100*d.Score), face, corner, captions))
+		area := b.caption(fmt.Sprintf("%.40s: %.0f%%", d.Label.Label, 100*d.Score), face, corner, captions)
+		if d.Mask != nil { // a semantic model's boxes often share the image's corner
+			captions = append(captions, area)
+		}
 	}
 	return nil
 }
@@ -82,19 +85,17 @@ func (b brush) outlineBox(box task.Box) {
 	b.fill(image.Rect(right-b.stroke, top, right, bottom))
 }
 
-// caption writes above a corner, or below any earlier caption that starts in the same place. It returns what it covers.
+// caption writes above a corner, or below any earlier caption that it would hide, if their left edges are the same. It returns what it covers.
 func (b brush) caption(text string, face font.Face, corner image.Point, earlier []image.Rectangle) image.Rectangle {
 	pen := font.Drawer{Dst: b.canvas, Src: image.Black, Face: face}
 	size := image.Pt(pen.MeasureString(text).Ceil()+2*b.stroke, face.Metrics().Height.Ceil())
 	start := image.Pt(max(min(corner.X, b.canvas.Rect.Dx()-size.X), 0), max(corner.Y-size.Y, 0))
-	for _, other := range earlier {
-		if other.Min == start {
-			start.Y = other.Max.Y
-		}
-	}
 	area := image.Rectangle{Min: start, Max: start.Add(size)}
+	for slices.ContainsFunc(earlier, func(other image.Rectangle) bool { return other.Min.X == start.X && other.Overlaps(area) }) {
+		area = area.Add(image.Pt(0, size.Y))
+	}
 	b.fill(area)
-	pen.Dot = fixed.P(start.X+b.stroke, start.Y+face.Metrics().Ascent.Floor())
+	pen.Dot = fixed.P(start.X+b.stroke, area.Min.Y+face.Metrics().Ascent.Floor())
 	pen.DrawString(text)
 	return area
 }

@@ -21,7 +21,8 @@ const (
 // sighting is a thing as one view of the image shows it.
 type sighting struct {
 	task.Detection
-	view task.Box
+	source int      // which of the views
+	view   task.Box // or all of those in which its pieces were seen
 	// cut reports that it reaches an edge of its tile that is no edge of the image.
 	cut bool
 }
@@ -33,11 +34,11 @@ func bestFirst(a, b sighting) int { return cmp.Compare(b.Score, a.Score) }
 func sight(d task.Detection, view int, views []image.Rectangle) (s sighting, counts bool) {
 	isClearIn := func(tile image.Rectangle) bool {
 		margin := edgeShare * float32(max(tile.Dx(), tile.Dy()))
-		around := task.Box{Left: d.Box.Left - margin, Top: d.Box.Top - margin, Right: d.Box.Right + margin, Bottom: d.Box.Bottom + margin}
-		around = around.Within(task.BoxOf(views[0]))
-		return around.Within(task.BoxOf(tile)) == around
+		wider := task.Box{Left: d.Box.Left - margin, Top: d.Box.Top - margin, Right: d.Box.Right + margin, Bottom: d.Box.Bottom + margin}
+		wider = wider.Within(task.BoxOf(views[0]))
+		return wider.Within(task.BoxOf(tile)) == wider
 	}
-	s = sighting{Detection: d, view: task.BoxOf(views[view]), cut: !isClearIn(views[view])}
+	s = sighting{Detection: d, source: view, view: task.BoxOf(views[view]), cut: !isClearIn(views[view])}
 	// A box that only comes near the edge may be of a whole thing, which the neighbour can miss.
 	isPiece := s.cut && d.Box.Within(inset(s.view, views[0])) != d.Box
 	return s, !isPiece || !slices.ContainsFunc(views[1:], isClearIn)
@@ -71,15 +72,13 @@ func (d *detector) join(sightings []sighting) []sighting {
 			things = append(things, s)
 		}
 	}
-	var loose []sighting
-	for _, piece := range pieces {
-		if at := d.seenAs(&piece, things); at >= 0 {
-			things[at].Score = max(things[at].Score, piece.Score)
+	for _, assembled := range d.assemble(pieces) {
+		if at := d.seenAs(&assembled, things); at >= 0 {
+			things[at].Score = max(things[at].Score, assembled.Score)
 		} else {
-			loose = append(loose, piece)
+			things = append(things, assembled)
 		}
 	}
-	things = append(things, d.assemble(loose)...)
 	slices.SortStableFunc(things, bestFirst)
 	return things
 }
@@ -104,7 +103,7 @@ func (d *detector) seenAs(s *sighting, things []sighting) int {
 
 // mayBeOne leaves two boxes from one view alone, since suppression has judged them.
 func (d *detector) mayBeOne(a, b *sighting) bool {
-	return a.Box.Within(b.Box).Area() > 0 && a.view != b.view && d.competes(&a.Detection, &b.Detection)
+	return a.Box.Within(b.Box).Area() > 0 && a.source != b.source && d.competes(&a.Detection, &b.Detection)
 }
 
 // agreement is the IoU of two sightings within the part of the image that both views show.
@@ -140,10 +139,11 @@ func (d *detector) assemble(pieces []sighting) []sighting {
 					continue
 				}
 				// Two pieces from one tile are two things.
-				if !slices.ContainsFunc(chain, func(s *sighting) bool { return s.view == piece.view }) {
+				if !slices.ContainsFunc(chain, func(s *sighting) bool { return s.source == piece.source }) {
 					used[i] = true
 					chain = append(chain, piece)
 					extend(&thing.Detection, piece.Detection)
+					thing.view = around(thing.view, piece.view)
 				}
 			}
 		}
@@ -154,7 +154,7 @@ func (d *detector) assemble(pieces []sighting) []sighting {
 
 // extend adds a piece to a thing, which keeps its class and score.
 func extend(thing *task.Detection, piece task.Detection) {
-	thing.Box = slices.Concat(thing.Box.Polygon(), piece.Box.Polygon()).Bounds()
+	thing.Box = around(thing.Box, piece.Box)
 	if thing.Polygon != nil {
 		thing.Polygon = enclose(thing.Polygon, piece.Polygon)
 	}
@@ -169,6 +169,8 @@ func extend(thing *task.Detection, piece task.Detection) {
 		}
 	}
 }
+
+func around(a, b task.Box) task.Box { return slices.Concat(a.Polygon(), b.Polygon()).Bounds() }
 
 // enclose gives the rotated box that holds two others, at the angle of the larger.
 func enclose(a, b task.Polygon) task.Polygon {

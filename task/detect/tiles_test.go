@@ -2,13 +2,18 @@ package detect
 
 import (
 	"context"
+	"flag"
 	"image"
+	"image/draw"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
 	"edged/engine"
+	"edged/internal/testenv"
 	"edged/release/manifest"
 	"edged/task"
 	"edged/task/internal/tasktest"
@@ -84,11 +89,87 @@ func TestTilesFindEachThingOnce(t *testing.T) {
 			t.Errorf("seed %d: found %d of %d things: %v in %v", seed, len(found), len(things), found, things)
 		}
 		for _, thing := range things {
-			if !slices.ContainsFunc(found, func(d task.Detection) bool { return d.Box.IoU(task.BoxOf(thing)) > 0.7 }) {
+			// A box may come from the view of the whole, whose pixels are nearly five of the image's.
+			if !slices.ContainsFunc(found, func(d task.Detection) bool { return d.Box.IoU(task.BoxOf(thing)) > 0.5 }) {
 				t.Errorf("seed %d: %v is not among %v", seed, thing, found)
 			}
 		}
 	}
+}
+
+// TestTilesFindInAMosaicWhatEachPhotographShows takes the model's own sure boxes in nine photographs for the truth.
+func TestTilesFindInAMosaicWhatEachPhotographShows(t *testing.T) {
+	files, _ := filepath.Glob(filepath.Join(testenv.Shared(t, "indoor"), "*.jpg"))
+	model, err := engine.Open(testenv.Shared(t, "models/yolox-nano.onnx"), engine.Options{Backend: "cpu"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer model.Close()
+	direct := task.Direct(model, manifest.Size{})
+	detector := func(table string) func(*image.RGBA) []task.Detection {
+		fitted, err := tasktest.LoadTask(t, subject, table)(t.Context(), direct)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return func(photo *image.RGBA) []task.Detection {
+			frame := picture.Image{Format: "rgb", Width: photo.Rect.Dx(), Height: photo.Rect.Dy()}
+			for pixel := range slices.Chunk(photo.Pix, 4) {
+				frame.Data = append(frame.Data, pixel[:3]...)
+			}
+			answer, err := task.Do(t.Context(), fitted, task.Request{Image: frame}, direct.Run)
+			if err != nil {
+				t.Fatal(err)
+			}
+			return answer.Detections
+		}
+	}
+	plain, tiled := detector(""), detector("tile_size = 640")
+	var sure, withTiles, without, repeats int
+	for sheet := range *mosaics {
+		mosaic := image.NewRGBA(image.Rect(0, 0, 1920, 1440))
+		var truth []task.Detection
+		for i := range 9 {
+			data, _ := os.ReadFile(files[(9*i+sheet)%len(files)]) // Upright refuses what is missing
+			photo, err := picture.Upright(t.Context(), picture.Image{Data: data})
+			if err != nil {
+				t.Fatal(err)
+			}
+			corner := image.Pt(i%3*640, i/3*480)
+			draw.Draw(mosaic, photo.Rect.Add(corner), photo, image.Point{}, draw.Src)
+			for _, d := range plain(photo) {
+				x, y := float32(corner.X), float32(corner.Y)
+				d.Box = task.Box{Left: d.Box.Left + x, Top: d.Box.Top + y, Right: d.Box.Right + x, Bottom: d.Box.Bottom + y}
+				truth = append(truth, d)
+			}
+		}
+		fromTiles, fromWhole := tiled(mosaic), plain(mosaic)
+		for _, thing := range truth {
+			if thing.Score < 0.5 {
+				continue
+			}
+			sure++
+			without += min(matches(thing, fromWhole), 1)
+			withTiles += min(matches(thing, fromTiles), 1)
+			repeats += max(partsOf(thing, fromTiles)-partsOf(thing, truth), 0)
+		}
+	}
+	t.Logf("of %d things, tiles find %d, with %d boxes too many, and the whole image alone finds %d", sure, withTiles, repeats, without)
+	if 10*withTiles < 8*sure || withTiles <= without || 10*repeats > sure {
+		t.Error("want four in five, more than without tiles, and a box too many for at most one in ten")
+	}
+}
+
+var mosaics = flag.Int("mosaics", 1, "how many mosaics to try tiles on, up to 9")
+
+func matches(thing task.Detection, found []task.Detection) int {
+	return len(slices.DeleteFunc(slices.Clone(found), func(d task.Detection) bool { return d.Index != thing.Index || d.Box.IoU(thing.Box) < 0.5 }))
+}
+
+// partsOf counts the boxes of a thing's class that lie mostly within it.
+func partsOf(thing task.Detection, found []task.Detection) int {
+	return len(slices.DeleteFunc(slices.Clone(found), func(d task.Detection) bool {
+		return d.Index != thing.Index || d.Box.Within(thing.Box).Area() < 0.7*d.Box.Area()
+	}))
 }
 
 func TestTilesShowWhatTheWholeImageDoesNot(t *testing.T) {

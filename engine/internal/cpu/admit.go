@@ -11,8 +11,9 @@ import (
 type refusal struct{ error }
 
 // take admits memory that the program is about to allocate.
-func (b *builder) take(bytes int) {
-	err := b.claim.Take(bytes)
+func (b *builder) take(bytes int) { must(b.claim.Take(bytes)) }
+
+func must(err error) {
 	if err != nil {
 		panic(refusal{err})
 	}

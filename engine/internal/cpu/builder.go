@@ -6,6 +6,7 @@ import (
 
 	"edged/engine/internal/admit"
 	"edged/engine/internal/arena"
+	"edged/engine/internal/derived"
 	"edged/engine/internal/graph"
 	"edged/engine/internal/int8grid"
 	"edged/engine/internal/kernel"
@@ -35,6 +36,8 @@ type builder struct {
 	size     *Size // set if the program is only to be measured
 
 	claim          *admit.Claim
+	derived        *derived.Store
+	workspace      *Workspace
 	temporaryBytes int // the most that one step allocates while it runs
 }
 
@@ -51,7 +54,7 @@ const (
 )
 
 func newBuilder(g *graph.Graph, kernels *kernel.Set) *builder {
-	b := &builder{program: &Program{}, kernels: kernels, views: map[value]view{}, copies: map[copyKey]view{}}
+	b := &builder{program: &Program{}, kernels: kernels, derived: g.Derived, views: map[value]view{}, copies: map[copyKey]view{}}
 	if kernels != nil {
 		b.lanes = kernels.Lanes
 		b.leaks = findLeaks(g)
@@ -250,7 +253,7 @@ func constantView(data unsafe.Pointer, shape tensor.Shape, size int) view {
 // stored returns v as it is. A constant may end with its last element, so it is not for kernels.
 func (b *builder) stored(v value) view {
 	if _, ok := b.views[v]; !ok {
-		v.Data = tensor.Share(v.Data)
+		v.Data = b.shared(v.Data)
 		b.program.constants = append(b.program.constants, v.Data)
 		b.views[v] = constantView(pointer(v.Data), v.Shape, v.Type.Size())
 	}

@@ -7,8 +7,6 @@ import (
 	"sync/atomic"
 	"unsafe"
 
-	"golang.org/x/sys/unix"
-
 	"edged/engine/internal/admit"
 	"edged/engine/internal/arena"
 	"edged/engine/internal/graph"
@@ -22,13 +20,12 @@ const maxArenaBytes = 4<<30 - 1 // offsets within it are uint32s
 // Program is a resolved graph with memory for one request.
 type Program struct {
 	inputs, outputs []tensor.Tensor
-	arena           []byte
+	arena           *region
 	constants       [][]byte
 	weights         []*packed
 	states          []*graph.State
 	tableBytes      int
 	steps           []step
-	mapping         []byte // that holds the arena, unless Go's heap does
 	stop            *atomic.Bool
 }
 
@@ -46,11 +43,12 @@ func Compile(g *graph.Graph) (*Program, error) { return newBuilder(g, kernel.Bes
 
 // CompileWithin is Compile, with the memory admitted before it is taken. The program must be closed.
 // With consume, it takes each node's inputs from g once it has packed the weights among them.
-// Unless something else holds those, the model is then never in memory twice.
-func CompileWithin(g *graph.Graph, claim *admit.Claim, consume bool) (*Program, error) {
+// Unless something else holds those, the model is then never in memory twice. The workspace may be nil.
+func CompileWithin(g *graph.Graph, claim *admit.Claim, consume bool, workspace *Workspace) (*Program, error) {
 	b := newBuilder(g, kernel.Best())
 	b.claim = claim
 	b.consumes = consume
+	b.workspace = workspace
 	return b.compile(g)
 }
 
@@ -71,18 +69,13 @@ func (b *builder) compile(g *graph.Graph) (_ *Program, err error) {
 			admit.ErrTooLarge, size>>20, maxArenaBytes>>20)
 	}
 	p := b.program
-	b.take(size + 2*b.temporaryBytes) // one run's are garbage when the next makes its own
-	if b.claim == nil || size < admit.LeastMapped {
-		p.arena = allocate(size)
-	} else {
-		p.mapping, err = b.claim.Map(size + cacheLine)
-		if err != nil {
-			return nil, err
-		}
-		p.arena = p.mapping[:size]
+	b.take(2 * b.temporaryBytes) // one run's are garbage when the next makes its own
+	p.arena, err = b.workspace.take(size, b.claim)
+	if err != nil {
+		return nil, err
 	}
 	for _, buffer := range b.buffers {
-		buffer.base = unsafe.Add(pointer(p.arena), buffer.Offset)
+		buffer.base = unsafe.Add(pointer(p.arena.data), buffer.Offset)
 	}
 	p.inputs, p.outputs = tensorsOf(g.Inputs, inputs), tensorsOf(g.Outputs, outputs)
 	return p, nil
@@ -128,7 +121,7 @@ func (s *step) run() error {
 	return nil
 }
 
-// Memory returns the size of the working memory, and lists the constants and the state.
+// Memory returns the size of the tables, and lists the working memory, the constants and the state.
 func (p *Program) Memory(shared map[any]int) int {
 	for _, data := range p.constants {
 		if len(data) > 0 {
@@ -141,13 +134,20 @@ func (p *Program) Memory(shared map[any]int) int {
 	for _, state := range p.states {
 		shared[state] = state.Bytes
 	}
-	return len(p.arena) + p.tableBytes
+	if p.arena == nil {
+		return p.tableBytes
+	}
+	shared[p.arena] = len(p.arena.data)
+	return p.tableBytes
 }
+
+// Working returns the size of the working memory, which Memory lists under that identity.
+func (p *Program) Working() (identity any, bytes int) { return p.arena, len(p.arena.data) }
 
 // Close frees a mapped arena. The garbage collector frees the rest.
 func (p *Program) Close() {
-	if p.mapping != nil {
-		_ = unix.Munmap(p.mapping) // fails only for an address that was never mapped
-		p.mapping = nil
+	if p.arena != nil {
+		p.arena.release()
+		p.arena = nil
 	}
 }

@@ -51,12 +51,12 @@ var (
 )
 
 // pack returns size bytes that fill makes from source, in a way that format fully describes.
-// Plans for a model's several shapes get the same ones.
+// Plans for a model's several shapes get the same ones. A layer's weights may be read only within fill; see package derived.
 func (b *builder) pack(source value, size int, fill func([]byte), format ...any) unsafe.Pointer {
 	if b.size != nil {
 		return b.size.pack(source, size, format)
 	}
-	key := packedKey{maphash.Bytes(packedSeed, source.Data), size, fmt.Sprint(source.Shape, b.lanes, format)}
+	key := packedKey{b.derived.Digest(source.Data), size, fmt.Sprint(source.Shape, b.lanes, format)}
 	var p *packed
 	if found, ok := inUse.Load(key); ok {
 		p = found.(weak.Pointer[packed]).Value()
@@ -64,7 +64,7 @@ func (b *builder) pack(source value, size int, fill func([]byte), format ...any)
 	if p == nil {
 		b.take(size)
 		p = &packed{allocate(size)}
-		fill(p.data)
+		b.derived.Reading(func() { fill(p.data) }, source.Data)
 		b.newBytes += size
 		own := weak.Make(p)
 		inUse.Store(key, own)
@@ -72,6 +72,16 @@ func (b *builder) pack(source value, size int, fill func([]byte), format ...any)
 	}
 	b.program.weights = append(b.program.weights, p)
 	return pointer(p.data)
+}
+
+// shared returns the one copy of a constant that all the model's plans read.
+func (b *builder) shared(data []byte) []byte {
+	if !b.derived.Knows(data) {
+		return tensor.Share(data)
+	}
+	content, err := b.derived.Real(data)
+	must(err)
+	return content
 }
 
 // collect gives back the memory of the weights that have been packed. Left to itself, the garbage

@@ -74,7 +74,7 @@ func TestPlansShareWeightsAndKeepNoOriginals(t *testing.T) {
 				originals = append(originals, weak.Make(&v.Data[0]))
 			}
 		}
-		p, err := cpu.CompileWithin(g, nil, true)
+		p, err := cpu.CompileWithin(g, nil, true, nil)
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"edged/engine/internal/derived"
 	"edged/engine/internal/tensor"
 )
 
@@ -17,6 +18,10 @@ type Graph struct {
 	// Initial holds the first content of each variable that the model's file keeps between runs.
 	// The last that many Inputs read the variables, and the last that many Outputs give their next content.
 	Initial []tensor.Tensor
+	// Derived is set on a resolved graph whose layers' weights may be stand-ins, which only it can read.
+	Derived *derived.Store
+	// OneOfMany says that the model has been planned for many shapes before, so that no work on this one alone is likely to pay.
+	OneOfMany bool
 }
 
 // Node is one operation, named as ONNX names it.
@@ -87,7 +92,7 @@ func (g *Graph) Clone() *Graph {
 		}
 		return out
 	}
-	c := &Graph{Inputs: cloneAll(g.Inputs), Outputs: cloneAll(g.Outputs), Initial: g.Initial}
+	c := &Graph{Inputs: cloneAll(g.Inputs), Outputs: cloneAll(g.Outputs), Initial: g.Initial, Derived: g.Derived}
 	for _, n := range g.Nodes {
 		twin := *n
 		twin.Inputs, twin.Outputs = cloneAll(n.Inputs), cloneAll(n.Outputs)

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"edged/engine/internal/admit"
+	"edged/engine/internal/derived"
 	"edged/engine/internal/graph"
 	"edged/engine/internal/tensor"
 )
@@ -16,6 +17,8 @@ type Builder struct {
 	Budget int
 	// Claim admits their memory. It may be nil.
 	Claim *admit.Claim
+	// Derived may be nil. With it, a large result of weights may be a stand-in.
+	Derived *derived.Store
 	// asFloat holds float32 values that equal integer ones, so that a quantised
 	// model's round trips through integers need not be made.
 	asFloat map[value]value
@@ -42,6 +45,9 @@ func (b *Builder) Lower(n *graph.Node) (outputs []*graph.Value, err error) {
 		}
 	}()
 	c := &call{b, n}
+	if !c.takesStandIns() {
+		c.realize(n.Inputs...)
+	}
 	outputs = c.lower()
 	c.support(len(outputs) >= len(n.Outputs), "with %d outputs", len(n.Outputs))
 	return outputs[:len(n.Outputs)], nil
@@ -89,7 +95,10 @@ func (c *call) emitMany(kernel graph.Kernel, results []tensor.Tensor, inputs ...
 			c.spend(v.Bytes())
 			v.Data = tensor.HollowFrom(v.Bytes(), Operands(inputs)...)
 		}
+	case c.derives(n):
+		c.derive(n)
 	default:
+		c.realize(inputs...)
 		for _, v := range n.Outputs {
 			v.Data = c.constant(v.Type, v.Shape).Data
 		}

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"edged/engine/internal/derived"
 	"edged/engine/internal/graph"
 	"edged/engine/internal/ops"
 	"edged/engine/internal/tensor"
@@ -19,7 +20,7 @@ func fuseFollowers(g *graph.Graph) {
 		for _, side := range deepestFirst(n.Inputs, depth) {
 			v := n.Inputs[side]
 			depth[n.Outputs[0]] = max(depth[n.Outputs[0]], depth[v]+1)
-			if from, made := maker[v]; made && uses[v] == 1 && fuse(g.Nodes[from], n, side) {
+			if from, made := maker[v]; made && uses[v] == 1 && fuse(g.Derived, g.Nodes[from], n, side) {
 				// It takes the reader's place, where a residual is sure to have been computed.
 				leader := g.Nodes[from]
 				leader.Outputs, g.Nodes[from], g.Nodes[at] = n.Outputs, nil, leader
@@ -43,7 +44,7 @@ func deepestFirst(inputs []value, depth map[value]int) []int {
 }
 
 // fuse reports whether leader took on next, which reads leader's result as its input number side.
-func fuse(leader, next *graph.Node, side int) bool {
+func fuse(store *derived.Store, leader, next *graph.Node, side int) bool {
 	from, to := leader.Outputs[0].Shape, next.Outputs[0].Shape
 	if _, isView := next.Kernel.(ops.View); isView {
 		conv, _ := leader.Kernel.(ops.Conv)
@@ -55,7 +56,7 @@ func fuse(leader, next *graph.Node, side int) bool {
 	}
 	switch k := leader.Kernel.(type) {
 	case ops.Conv:
-		return len(k.Then) == 0 && foldAffine(leader, next, side) || extendConv(leader, next, side)
+		return len(k.Then) == 0 && foldAffine(store, leader, next, side) || extendConv(leader, next, side)
 	case ops.Norm:
 		return fuseIntoNorm(leader, next, side)
 	case ops.Elementwise:
@@ -87,7 +88,7 @@ func extendConv(n, next *graph.Node, side int) bool {
 }
 
 // foldAffine moves a multiplication or addition by one constant per channel into the weights and bias.
-func foldAffine(n, next *graph.Node, side int) bool {
+func foldAffine(store *derived.Store, n, next *graph.Node, side int) bool {
 	conv, op, shape := n.Kernel.(ops.Conv), next.Kernel.(ops.Elementwise).Op, n.Outputs[0].Shape
 	if op != ops.Mul && op != ops.Add || !graph.AllConstant(n.Inputs[ops.ConvWeights:]) {
 		return false
@@ -104,16 +105,20 @@ func foldAffine(n, next *graph.Node, side int) bool {
 		for c, shift := range factors {
 			bias[c] += shift
 		}
-	} else if hollow := tensor.HollowFrom(weights.Bytes(), weights.Tensor); hollow != nil {
-		weights = constant(weights.Name, weights.Shape, tensor.View[float32](hollow))
 	} else {
-		scaled := slices.Clone(weights.Floats())
-		depth := len(scaled) / len(factors)
+		scaled, err := rewritten(store, weights, "scaled", factors, func(to, from []float32) {
+			depth := len(from) / len(factors)
+			for c, scale := range factors {
+				for i := c * depth; i < (c+1)*depth; i++ {
+					to[i] = from[i] * scale
+				}
+			}
+		})
+		if err != nil {
+			return false
+		}
 		for c, scale := range factors {
 			bias[c] *= scale
-			for i := range depth {
-				scaled[c*depth+i] *= scale
-			}
 		}
 		weights = constant(weights.Name, weights.Shape, scaled)
 	}

@@ -1,6 +1,7 @@
 package passes
 
 import (
+	"edged/engine/internal/derived"
 	"edged/engine/internal/graph"
 	"edged/engine/internal/ops"
 	"edged/engine/internal/tensor"
@@ -11,13 +12,14 @@ type value = *graph.Value
 // web lets a rule look back from a node at what makes its inputs. A rule changes only that
 // node, so any other reader of what it skips over still finds it there.
 type web struct {
-	nodes  []*graph.Node
-	makers map[value]*graph.Node
+	derived *derived.Store
+	nodes   []*graph.Node
+	makers  map[value]*graph.Node
 }
 
 func everyNode(rule func(*web, *graph.Node)) func(*graph.Graph) {
 	return func(g *graph.Graph) {
-		w := &web{makers: map[value]*graph.Node{}}
+		w := &web{derived: g.Derived, makers: map[value]*graph.Node{}}
 		for _, n := range g.Nodes {
 			rule(w, n)
 			w.add(n)

@@ -53,7 +53,7 @@ func Optimize(g *graph.Graph) error {
 			return fmt.Errorf("a fault in edged's pass %q; please report it: %w", rewrite.name, err)
 		}
 	}
-	return nil
+	return realizeForBackEnds(g)
 }
 
 // dropDeadNodes also drops an operator's optional outputs that nothing reads, such as Dropout's mask.

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"edged/engine/internal/admit"
+	"edged/engine/internal/derived"
 	"edged/engine/internal/graph"
 	"edged/engine/internal/ops"
 	"edged/engine/internal/tensor"
@@ -45,6 +46,8 @@ type Setting struct {
 	Claim *admit.Claim
 	// InBody says that the graph runs at each iteration of a loop.
 	InBody bool
+	// Derived may be nil.
+	Derived *derived.Store
 }
 
 // Resolve is the function of that name, in this setting.
@@ -60,6 +63,10 @@ func ResolveHolding(source *graph.Graph, inputs []tensor.Tensor) (_ *graph.Graph
 
 func resolve(source *graph.Graph, inputs []tensor.Tensor, setting Setting) (_ *graph.Graph, _ *Rest, held [][]byte, _ error) {
 	g := source.Clone()
+	g.Derived = setting.Derived
+	if g.Derived != nil {
+		adoptWeights(g)
+	}
 	for i, t := range inputs {
 		if err := t.Shape.Check(); err != nil {
 			return nil, nil, nil, fmt.Errorf("input %q: %w", g.Inputs[i].Name, err)
@@ -70,7 +77,7 @@ func resolve(source *graph.Graph, inputs []tensor.Tensor, setting Setting) (_ *g
 	dropDeadNodes(g)
 	widenHalves(g)
 	r := resolver{
-		Builder: ops.Builder{Budget: foldAllowance + foldCopies*constantBytes(g), Claim: setting.Claim},
+		Builder: ops.Builder{Budget: foldAllowance + foldCopies*constantBytes(g), Claim: setting.Claim, Derived: setting.Derived},
 		inputs:  g.Inputs, inBody: setting.InBody,
 		lowered: map[*graph.Value]*graph.Value{}, unknown: map[*graph.Value]bool{}, awaited: map[*graph.Value]bool{},
 	}
@@ -82,9 +89,13 @@ func resolve(source *graph.Graph, inputs []tensor.Tensor, setting Setting) (_ *g
 	for _, v := range r.lowered {
 		held = append(held, v.Data)
 	}
-	rest := r.cut(g)
+	later := &graph.Graph{Nodes: slices.Concat(r.calls, r.postponed), Outputs: g.Outputs, Derived: g.Derived}
+	if err := realize(later, nil); err != nil {
+		return nil, nil, nil, err
+	}
+	rest := r.cut(g, later)
 	dropDeadNodes(g)
-	return g, rest, held, r.lacking.Err()
+	return g, rest, held, cmp.Or(r.lacking.Err(), realize(g, isLayer))
 }
 
 type resolver struct {
@@ -164,11 +175,10 @@ func (r *resolver) postpone(n *graph.Node) {
 }
 
 // cut makes g end in the values that the calls, the postponed nodes or the model's caller need from it.
-func (r *resolver) cut(g *graph.Graph) *Rest {
-	if len(r.postponed)+len(r.calls) == 0 {
+func (r *resolver) cut(g, later *graph.Graph) *Rest {
+	if len(later.Nodes) == 0 {
 		return nil
 	}
-	later := &graph.Graph{Nodes: slices.Concat(r.calls, r.postponed), Outputs: g.Outputs}
 	rest := &Rest{Source: &graph.Graph{Nodes: r.postponed, Outputs: g.Outputs}}
 	g.Outputs = nil
 	places := map[*graph.Value]int{}

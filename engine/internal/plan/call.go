@@ -77,18 +77,19 @@ func (c *call) evaluate(operands []tensor.Tensor) ([]tensor.Tensor, error) {
 
 // follow makes the runners for what comes after a plan's own stages.
 func (r *Runner) follow(p *plan, rest *passes.Rest) {
-	follower := func(source *graph.Graph) *Runner {
+	follower := func(source *graph.Graph, call, body int) *Runner {
 		return &Runner{Source: source, Accelerator: r.Accelerator, MayUseCPU: r.MayUseCPU, Guard: r.Guard,
-			family: r.family, isFollower: true, isDerived: r.isDerived, inBody: r.inBody, isTail: r.isTail || len(p.stages) > 0}
+			family: r.family, place: r.family.within(r.place, call, body),
+			isFollower: true, isDerived: r.isDerived, inBody: r.inBody, isTail: r.isTail || len(p.stages) > 0}
 	}
-	p.rest = follower(rest.Source)
+	p.rest = follower(rest.Source, len(rest.Calls), 0)
 	p.rest.awaited = rest.Awaited
 	p.rest.isDerived = r.isDerived || slices.Contains(rest.Awaited, true)
-	for _, planned := range rest.Calls {
+	for i, planned := range rest.Calls {
 		c := &call{Call: planned, guard: r.Guard}
 		repeats := planned.Node.Op == "Loop"
-		for _, source := range planned.Node.Bodies {
-			body := follower(source)
+		for j, source := range planned.Node.Bodies {
+			body := follower(source, i, j)
 			body.inBody = r.inBody || repeats
 			body.isDerived = r.isDerived || repeats
 			body.isTail = body.isTail || repeats

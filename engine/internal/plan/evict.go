@@ -2,6 +2,7 @@ package plan
 
 import (
 	"runtime/debug"
+	"slices"
 	"time"
 )
 
@@ -20,14 +21,16 @@ const (
 
 // usage is what decides whether a plan stays.
 type usage struct {
-	ownBytes  int // that no other plan shares
-	recurs    bool
-	idleSince time.Time
-	idleRuns  int
+	ownBytes int // that no other plan shares
+	// pooledBytes is the working memory that it shares with others, which goes only with the last of them.
+	pooledBytes int
+	recurs      bool
+	idleSince   time.Time
+	idleRuns    int
 }
 
 func (p *plan) bytes() int {
-	total := p.ownBytes
+	total := p.ownBytes + p.pooledBytes
 	for _, follower := range p.followers() {
 		total += bytesOf(follower.plans)
 	}
@@ -39,6 +42,14 @@ func bytesOf(plans []*plan) (total int) {
 		total += p.bytes()
 	}
 	return total
+}
+
+// workingMemory returns what a program lists among its shared memory, though it is no weight.
+func workingMemory(p Program) (identity any, bytes int) {
+	if pooling, ok := p.(interface{ Working() (any, int) }); ok {
+		return pooling.Working()
+	}
+	return nil, 0
 }
 
 // weigh works out what dropping each plan would free.
@@ -65,6 +76,12 @@ func (r *Runner) weigh() {
 		for identity, size := range held[i] {
 			if holders[identity] == 1 {
 				p.ownBytes += size
+			}
+		}
+		p.pooledBytes = 0
+		for _, s := range p.stages {
+			if identity, size := workingMemory(s.program); holders[identity] > 1 {
+				p.pooledBytes += size
 			}
 		}
 	}
@@ -95,11 +112,24 @@ func (r *Runner) evict() {
 		stale := now.Sub(p.idleSince) >= staleAfter || !p.recurs && p.idleRuns >= staleRuns
 		outsize := p.bytes() > outsizeRatio*current.bytes() && kept+p.bytes() > smallBytes
 		// A model's forms take turns, as prompts do with answers, so only the bounds apply to them.
-		if stale && outsize && p.form == nil || kept+p.bytes() > allowed {
+		adds := p.bytes()
+		if p.worksWithin(current) {
+			adds -= p.pooledBytes
+		}
+		if stale && outsize && p.form == nil || kept+adds > allowed {
 			return true
 		}
-		kept += p.bytes()
+		kept += adds
 		return false
+	})
+}
+
+// worksWithin reports whether all of a plan's working memory is also another's.
+func (p *plan) worksWithin(other *plan) bool {
+	return slices.EqualFunc(p.stages, other.stages, func(a, b stage) bool {
+		own, _ := workingMemory(a.program)
+		theirs, _ := workingMemory(b.program)
+		return own == theirs
 	})
 }
 
@@ -135,7 +165,8 @@ func (r *Runner) Trim(keeps func(recurs bool) bool) (more bool) {
 // workingBytes leaves out the weights.
 func (p *plan) workingBytes() (total int) {
 	for _, s := range p.stages {
-		total += s.program.Memory(map[any]int{})
+		_, working := workingMemory(s.program)
+		total += working + s.program.Memory(map[any]int{})
 	}
 	for _, data := range p.buffers {
 		total += len(data)
@@ -157,7 +188,7 @@ func (r *Runner) drop(picks func(*plan) bool) {
 		if kept == nil {
 			kept = append([]*plan{}, r.plans[:i]...)
 		}
-		freed += p.bytes()
+		freed += p.bytes() - p.pooledBytes
 		r.dropped = shapesOf(p.inputs)
 		p.close()
 	}

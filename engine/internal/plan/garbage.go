@@ -1,7 +1,9 @@
 package plan
 
 import (
+	"runtime"
 	"runtime/debug"
+	"runtime/metrics"
 	"sync"
 
 	"edged/engine/internal/graph"
@@ -47,5 +49,22 @@ func CollectOften(g *graph.Graph) (restore func()) {
 		if c.compiling--; c.compiling == 0 {
 			debug.SetGCPercent(c.usualPercent)
 		}
+	}
+}
+
+// garbage keeps what a stream of new plans leaves from doubling the heap, most of which is weights.
+type garbage struct {
+	// allocated is the total that the process had allocated at the last collection here.
+	allocated uint64
+}
+
+func (g *garbage) collectIfDue() {
+	const least, share = 16 << 20, 8
+	samples := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}, {Name: "/gc/heap/live:bytes"}}
+	metrics.Read(samples)
+	allocated, live := samples[0].Value.Uint64(), samples[1].Value.Uint64()
+	if allocated-g.allocated > max(least, live/share) {
+		g.allocated = allocated
+		runtime.GC()
 	}
 }

@@ -74,8 +74,8 @@ type stage struct {
 	after       []*transfer
 }
 
-// build optimises and compiles a resolved graph. With no accelerator the CPU takes it all.
-func build(g *graph.Graph, hasRest bool, accelerator Accelerator, claim *admit.Claim) (_ *plan, err error) {
+// build optimises and compiles a resolved graph. With no accelerator the CPU takes it all. The place may be nil.
+func build(g *graph.Graph, hasRest bool, at *place, accelerator Accelerator, claim *admit.Claim) (_ *plan, err error) {
 	p := &plan{inputs: ops.Operands(g.Inputs), forwarded: map[int]int{}}
 	if err := passes.Optimize(g); err != nil {
 		return nil, err
@@ -110,7 +110,7 @@ func build(g *graph.Graph, hasRest bool, accelerator Accelerator, claim *admit.C
 		return nil, err
 	}
 	for _, s := range divide(g, reasons) {
-		program, err := compile(s, accelerator, claim)
+		program, err := compile(s, accelerator, claim, at.workspace(len(p.stages)))
 		if err != nil {
 			return nil, err
 		}
@@ -155,10 +155,10 @@ func build(g *graph.Graph, hasRest bool, accelerator Accelerator, claim *admit.C
 	return p, nil
 }
 
-func compile(s *segment, accelerator Accelerator, claim *admit.Claim) (Program, error) {
+func compile(s *segment, accelerator Accelerator, claim *admit.Claim, workspace *cpu.Workspace) (Program, error) {
 	if !s.accelerated {
 		consume := accelerator == nil // no other back end will need its weights
-		return cpu.CompileWithin(&s.Graph, claim, consume)
+		return cpu.CompileWithin(&s.Graph, claim, consume, workspace)
 	}
 	if admitting, ok := accelerator.(admitter); ok {
 		return admitting.CompileWithin(&s.Graph, claim)

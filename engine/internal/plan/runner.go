@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"edged/engine/internal/admit"
+	"edged/engine/internal/derived"
 	"edged/engine/internal/graph"
 	"edged/engine/internal/passes"
 	"edged/engine/internal/tensor"
@@ -40,6 +41,7 @@ type Runner struct {
 	Guard *Guard
 
 	family *family
+	place  *place
 	// isFollower is set on a runner that a plan owns: that of its rest, or of a body.
 	isFollower bool
 	// isDerived says that the values of the model's inputs, and not only their shapes, decide how much this runner does.
@@ -53,14 +55,11 @@ type Runner struct {
 	dropped []tensor.Shape // the inputs of the latest plan to be evicted
 }
 
-// family is what a model's Runner shares with all its followers.
-type family struct {
-	// iterations counts those of the current request's loops.
-	iterations int
-}
-
 // Run returns outputs that are valid until the next Run or Close.
 func (r *Runner) Run(inputs []tensor.Tensor) ([]tensor.Tensor, error) {
+	if r.family != nil && !r.isFollower {
+		inputs = r.family.outOfHarm(inputs)
+	}
 	if err := r.Prepare(nil, inputs); err != nil {
 		return nil, err
 	}
@@ -91,6 +90,9 @@ func (r *Runner) RunPrepared(inputs []tensor.Tensor) ([]tensor.Tensor, error) {
 	}
 	outputs, err := p.run(inputs)
 	r.evict()
+	if !r.isFollower {
+		r.family.endRequest()
+	}
 	return outputs, err
 }
 
@@ -122,14 +124,26 @@ func shapesOf(tensors []tensor.Tensor) []tensor.Shape {
 }
 
 func (r *Runner) plan(form Form, inputs []tensor.Tensor, claim *admit.Claim) error {
-	source := r.Source
+	r.join()
 	if form != nil {
-		source = form.Graph()
+		return r.planFrom(form.Graph(), form, inputs, claim, nil)
 	}
-	if source == nil {
+	if r.Source == nil {
 		return errors.New("the model is closed")
 	}
-	defer CollectOften(source)()
+	r.family.planned = true
+	store := r.family.storeFor(r.place)
+	if store == nil {
+		return r.planFrom(r.Source, nil, inputs, claim, nil)
+	}
+	store.Begin(claim)
+	return r.family.trusting(store, func(store *derived.Store) error { return r.planFrom(r.Source, nil, inputs, claim, store) })
+}
+
+func (r *Runner) planFrom(source *graph.Graph, form Form, inputs []tensor.Tensor, claim *admit.Claim, store *derived.Store) error {
+	if store == nil {
+		defer CollectOften(source)()
+	}
 	known := make([]tensor.Tensor, len(inputs))
 	for i, t := range inputs {
 		known[i] = tensor.Tensor{Type: t.Type, Shape: t.Shape}
@@ -141,7 +155,7 @@ func (r *Runner) plan(form Form, inputs []tensor.Tensor, claim *admit.Claim) err
 		}
 	}
 	copied := claim.Taken()
-	g, rest, err := passes.Setting{Claim: claim, InBody: r.inBody}.Resolve(source, known)
+	g, rest, err := passes.Setting{Claim: claim, InBody: r.inBody, Derived: store}.Resolve(source, known)
 	if short, isShort := errors.AsType[admit.Shortage](err); isShort {
 		if r.isDerived {
 			r.Guard.derive(short.Need / tensor.Float32.Size())
@@ -164,31 +178,34 @@ func (r *Runner) Add(g *graph.Graph, rest *passes.Rest) error {
 }
 
 func (r *Runner) add(form Form, g *graph.Graph, rest *passes.Rest, largest int) error {
-	if r.family == nil {
-		r.family = &family{}
-	}
+	r.join()
 	if r.isDerived {
 		r.Guard.derive(largest)
 	}
-	most := MaxPlans
+	most, at := MaxPlans, r.place
 	if form != nil {
 		most = maxFormPlans
+		at = nil // a decoder may read one plan's outputs while another runs
+	} else {
+		g.OneOfMany = r.place.plans >= MaxPlans
 	}
 	if len(r.plans) >= most {
 		r.dropOldest()
 	}
-	defer CollectOften(g)()
+	if g.Derived == nil {
+		defer CollectOften(g)()
+	}
 	accelerator := r.Accelerator
 	// What follows a selection changes shape with every request, and is rarely worth compiling kernels for.
 	if r.isTail && !slices.ContainsFunc(g.Nodes, IsHeavy) {
 		accelerator = nil
 	}
-	p, err := build(g, rest != nil, accelerator, r.Guard.claim())
+	p, err := build(g, rest != nil, at, accelerator, r.Guard.claim())
 	for again := false; errors.Is(err, ErrOverBudget) && (!again || r.dropOldest()); again = true {
-		p, err = build(g, rest != nil, accelerator, r.Guard.claim())
+		p, err = build(g, rest != nil, at, accelerator, r.Guard.claim())
 	}
 	if err != nil && accelerator != nil && (r.MayUseCPU || r.isTail && errors.Is(err, ErrOverBudget)) {
-		p, err = build(g, rest != nil, nil, r.Guard.claim())
+		p, err = build(g, rest != nil, at, nil, r.Guard.claim())
 	}
 	if err != nil {
 		return err
@@ -196,6 +213,7 @@ func (r *Runner) add(form Form, g *graph.Graph, rest *passes.Rest, largest int) 
 	if rest != nil {
 		r.follow(p, rest)
 	}
+	r.place.plans++
 	p.form = form
 	p.largest = largest
 	p.recurs = !r.isDerived && slices.EqualFunc(r.dropped, shapesOf(p.inputs), tensor.Shape.Equal)

@@ -38,7 +38,7 @@ func divide(g *graph.Graph, onCPU map[*graph.Node]string) []*segment {
 			at++
 		}
 		for len(segments) <= at {
-			segments = append(segments, &segment{accelerated: len(segments)%2 == 1})
+			segments = append(segments, &segment{Graph: graph.Graph{Derived: g.Derived}, accelerated: len(segments)%2 == 1})
 		}
 		segments[at].Nodes = append(segments[at].Nodes, n)
 		for _, v := range n.Outputs {

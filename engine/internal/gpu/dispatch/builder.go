@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"sync"
 
 	"edged/engine/internal/arena"
+	"edged/engine/internal/derived"
 	"edged/engine/internal/graph"
 	"edged/engine/internal/int8grid"
 	"edged/engine/internal/tensor"
@@ -71,6 +73,8 @@ func (t Target) Refuses(n *graph.Node) string {
 // Build plans an optimised graph, none of whose nodes the target refuses.
 func Build(g *graph.Graph, target Target) *Plan {
 	b := &builder{Target: target, views: map[value]view{}, wishes: map[value]wish{}, copies: map[copyKey]view{}, homes: map[value]home{}}
+	b.standIns = g.Derived
+	b.plan.Range.store = g.Derived
 	b.findBytes(g)
 	for _, v := range g.Outputs {
 		b.wishes[v] = wish{axis: noAxis, exact: true}
@@ -98,6 +102,9 @@ func Build(g *graph.Graph, target Target) *Plan {
 }
 
 type builder struct {
+	standIns *derived.Store
+	// packing guards the store, since buffers are filled on several threads.
+	packing sync.Mutex
 	Target
 	plan        Plan
 	node        *graph.Node // being lowered
@@ -123,6 +130,20 @@ func (b *builder) constant(content []byte) *Buffer {
 func (b *builder) derived(heap Heap, size int, source []byte, format string, content func() []byte) *Buffer {
 	buffer := b.newBuffer(size)
 	buffer.Heap, buffer.Source, buffer.Format, buffer.Content = heap, source, format, content
+	return buffer
+}
+
+// layerWeights is derived for weights that may be a stand-in.
+func (b *builder) layerWeights(size int, weights value, format string, pack func() []byte) *Buffer {
+	buffer := b.derived(Weights, size, weights.Data, format, func() (packed []byte) {
+		if b.standIns != nil {
+			b.packing.Lock()
+			defer b.packing.Unlock()
+		}
+		b.standIns.Reading(func() { packed = pack() }, weights.Data)
+		return packed
+	})
+	buffer.Digest = sync.OnceValue(func() uint64 { return b.standIns.Digest(weights.Data) })
 	return buffer
 }
 

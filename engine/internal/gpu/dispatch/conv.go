@@ -60,7 +60,7 @@ func (b *builder) conv(n *graph.Node, k ops.Conv) {
 		s.choose(b.tiledKernels(s, k.Taps()))
 	}
 	steps := b.weightSteps[weights]
-	packed := b.derived(Weights, k.Taps()*matrix.inputs*matrix.columns*matrix.element.Size(), weights.Data, fmt.Sprint(weights.Shape, matrix),
+	packed := b.layerWeights(k.Taps()*matrix.inputs*matrix.columns*matrix.element.Size(), weights, fmt.Sprint(weights.Shape, matrix),
 		func() []byte { return matrix.pack(weights.Tensor, steps) })
 	packed.Type, s.Grids[1] = matrix.element, residual.grid
 	if b.CheckRange && matrix.element == tensor.Float16 {

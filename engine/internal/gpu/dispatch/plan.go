@@ -70,9 +70,11 @@ type Buffer struct {
 	Heap Heap
 	Type tensor.Type // of its elements
 	// Content makes what a buffer of Weights or Constants holds, from Source alone.
-	Content   func() []byte
-	Source    []byte
-	Format    string // what Content does to Source
+	Content func() []byte
+	Source  []byte
+	Format  string // what Content does to Source
+	// Digest, if set, identifies Source, which may then be a stand-in that only Content can read.
+	Digest    func() uint64
 	Residence Residence
 	Half      int // of the double buffer, if it is Streamed
 

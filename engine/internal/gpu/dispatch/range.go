@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"edged/engine/internal/arena"
+	"edged/engine/internal/derived"
 	"edged/engine/internal/quant"
 	"edged/engine/internal/tensor"
 )
@@ -32,6 +33,7 @@ type RangeCheck struct {
 	Verdict *Buffer
 
 	weights  []tensor.Tensor // that are stored as fp16
+	store    *derived.Store
 	matrices []*quant.Matrix // that are expanded to fp16
 	marks    *Buffer
 	parts    []*Buffer // of marks, one for each watched step
@@ -98,16 +100,21 @@ func (c *RangeCheck) place() {
 // WeightsFit reports whether fp16 can hold every layer's weights.
 func (c *RangeCheck) WeightsFit() bool {
 	for _, weights := range c.weights {
-		var bits uint32 // without their sign, floats are in the order of their bits
-		for _, w := range weights.Floats() {
-			bits = max(bits, math.Float32bits(w)&^(1<<31))
-		}
-		largest := math.Float32frombits(bits)
+		largest := math.Float32frombits(uint32(c.store.Fact(weights.Data, "largest", largestBits)))
 		if largest > largestWeight || largest > 0 && largest < leastWeight {
 			return false
 		}
 	}
 	return !slices.ContainsFunc(c.matrices, isTiny)
+}
+
+// largestBits relies on floats without their sign being in the order of their bits.
+func largestBits(floats []byte) uint64 {
+	var bits uint32
+	for _, w := range tensor.View[uint32](floats) {
+		bits = max(bits, w&^(1<<31))
+	}
+	return uint64(bits)
 }
 
 // isTiny stops at the first weight of an ordinary size, so it seldom reads more than a row.

@@ -56,7 +56,9 @@ type Budget struct {
 // For implements plan.Budgeted.
 func (r *Budget) For(g *graph.Graph) plan.Accelerator {
 	layout := r.layoutOf(g)
-	return portion{layout.Apply(g, r.Target), r, layout.Largest}
+	target := r.Target
+	target.FixedSizes = target.FixedSizes && !g.OneOfMany // or each new shape would compile every layer
+	return portion{layout.Apply(g, target), r, layout.Largest}
 }
 
 func (r *Budget) layoutOf(g *graph.Graph) budget.Layout {

@@ -116,7 +116,7 @@ func (p *Program) allocate(plan *dispatch.Plan, through *spool) (err error) {
 	}
 	err = d.upload(&p.heaps[dispatch.Constants], inHeap(plan, dispatch.Constants))
 	for _, b := range plan.Buffers {
-		b.Content, b.Source = nil, nil // the steps outlive the host's copy of the weights
+		b.Content, b.Source, b.Digest = nil, nil, nil // the steps outlive the host's copy of the weights
 	}
 	return err
 }

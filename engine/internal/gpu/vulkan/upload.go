@@ -158,7 +158,13 @@ func fingerprintOf(buffers []*dispatch.Buffer) (f fingerprint) {
 		var h maphash.Hash
 		h.SetSeed(seed)
 		for _, b := range buffers {
-			fmt.Fprintln(&h, b.Offset, b.Size, b.Format, maphash.Bytes(seed, b.Source))
+			var digest uint64
+			if b.Digest != nil {
+				digest = b.Digest()
+			} else {
+				digest = maphash.Bytes(seed, b.Source)
+			}
+			fmt.Fprintln(&h, b.Offset, b.Size, b.Format, digest)
 		}
 		f[i] = h.Sum64()
 	}

@@ -137,8 +137,8 @@ func TestPlansLevelOffAndShrink(t *testing.T) {
 	for i := range 7 {
 		mustRun(t, m, column(side+16*i))
 	}
-	if held(m) > 5*one || held(m) < 2*one {
-		t.Errorf("after large shapes it holds %d MiB", held(m)/mib)
+	if held(m) > 3*one || m.placed.Plans() < 6 { // they share their working memory
+		t.Errorf("after large shapes it holds %d MiB in %d plans", held(m)/mib, m.placed.Plans())
 	}
 	for range 20 {
 		mustRun(t, m, column(4))

@@ -27,6 +27,7 @@ type builder struct {
 	views   map[value]view
 	copies  map[copyKey]view
 	homes   map[value]home
+	tables  map[tableKey][]uint32
 	grids   map[value]int8grid.Grid
 	leaks   map[value]*graph.Node
 	fused   map[*graph.Node]bool // with the step of an earlier node
@@ -54,7 +55,7 @@ const (
 )
 
 func newBuilder(g *graph.Graph, kernels *kernel.Set) *builder {
-	b := &builder{program: &Program{}, kernels: kernels, derived: g.Derived, views: map[value]view{}, copies: map[copyKey]view{}}
+	b := &builder{program: &Program{}, kernels: kernels, derived: g.Derived, views: make(map[value]view, len(g.Nodes)), tables: map[tableKey][]uint32{}, copies: map[copyKey]view{}}
 	if kernels != nil {
 		b.lanes = kernels.Lanes
 		b.leaks = findLeaks(g)
@@ -200,11 +201,25 @@ func (b *builder) touch(views ...view) {
 	}
 }
 
-// table lists offsets, and counts their memory.
+// tableKey holds the sizes and strides of the axes that have more than one element.
+type tableKey [tensor.MaxRank][2]int
+
+// table lists offsets, and counts their memory. Layers of one size share it, so it must not be written.
 func (b *builder) table(shape tensor.Shape, strides []int) []uint32 {
+	var key tableKey
+	axes := key[:0]
+	for axis, size := range shape {
+		if size != 1 {
+			axes = append(axes, [2]int{size + 1, strides[axis]})
+		}
+	}
+	if list := b.tables[key]; list != nil {
+		return list
+	}
 	b.take(4 * shape.Count())
 	b.program.tableBytes += 4 * shape.Count()
-	return offsets(shape, strides)
+	b.tables[key] = offsets(shape, strides)
+	return b.tables[key]
 }
 
 // create makes room for elements of the given size, with the axes in that order and the last rounded up to a multiple of unit.

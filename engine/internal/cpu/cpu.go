@@ -142,7 +142,12 @@ func (p *Program) Memory(shared map[any]int) int {
 }
 
 // Working returns the size of the working memory, which Memory lists under that identity.
-func (p *Program) Working() (identity any, bytes int) { return p.arena, len(p.arena.data) }
+func (p *Program) Working() (identity any, bytes int) {
+	if p.arena == nil {
+		return nil, 0
+	}
+	return p.arena, len(p.arena.data)
+}
 
 // Close frees a mapped arena. The garbage collector frees the rest.
 func (p *Program) Close() {

@@ -92,7 +92,7 @@ func (b *builder) patches(x view, k *ops.Conv, span int) patches {
 	}
 	p, taps := patches{x: x, rows: b.table(pixels, pixelStrides)}, offsets(window, windowStrides)
 
-	var terms []term
+	terms := make([]term, 0, span*len(taps))
 	run := span
 	if planar {
 		run = k.X.Size
@@ -108,6 +108,7 @@ func (b *builder) patches(x view, k *ops.Conv, span int) patches {
 	}
 	filled := arena.RoundUp(run, 4/x.size)
 	p.depth = filled * x.size / 4
+	p.terms = make([]term, 0, len(terms)/run*filled)
 	for each := range slices.Chunk(terms, run) {
 		p.jumps = append(p.jumps, taps[each[0].tap]+uint32(int(each[0].channel)*x.strides[axis]))
 		p.terms = append(append(p.terms, each...), slices.Repeat([]term{{tap: -1}}, filled-run)...)

@@ -136,14 +136,22 @@ func nest(order []int, views ...view) (loops []loop) {
 
 // offsets lists where each element of a shape is.
 func offsets(shape tensor.Shape, strides []int) []uint32 {
-	list := make([]uint32, 1, max(shape.Count(), 1))
+	list := make([]uint32, max(shape.Count(), 1))
+	if shape.Count() == 0 {
+		return list
+	}
+	filled := 1
 	for axis, size := range slices.Backward(shape) {
-		inner := list
+		var step uint32
+		inner := list[:filled]
 		for i := 1; i < size; i++ {
-			for _, offset := range inner {
-				list = append(list, offset+uint32(i*strides[axis]))
+			step += uint32(strides[axis])
+			next := list[i*filled:][:filled]
+			for j, offset := range inner {
+				next[j] = offset + step
 			}
 		}
+		filled *= size
 	}
 	return list
 }

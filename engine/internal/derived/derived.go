@@ -80,7 +80,10 @@ func (s *Store) End() {
 func (s *Store) NextRound() {
 	s.round++
 	maps.DeleteFunc(s.byRecipe, func(_ uint64, e *entry) bool { return s.round-e.used > idleRounds })
-	maps.DeleteFunc(s.byAddress, func(_ uintptr, e *entry) bool { return s.round-e.used > idleRounds })
+	maps.DeleteFunc(s.byAddress, func(address uintptr, e *entry) bool {
+		isCurrent := address == addressOf(e.standIn) || address == uintptr(unsafe.Pointer(e.real.Value()))
+		return !isCurrent || s.round-e.used > idleRounds
+	})
 }
 
 func addressOf(data []byte) uintptr { return uintptr(unsafe.Pointer(unsafe.SliceData(data))) }

@@ -80,19 +80,21 @@ func (n *Node) String() string { return fmt.Sprintf("%s node %q", n.Op, n.Label(
 
 // Clone returns a graph that can be rewritten without changing g.
 func (g *Graph) Clone() *Graph {
-	twins := map[*Value]*Value{nil: nil}
+	twins := make(map[*Value]*Value, 2*len(g.Nodes))
 	cloneAll := func(values []*Value) []*Value {
 		out := slices.Clone(values)
 		for i, v := range values {
-			if _, ok := twins[v]; !ok {
-				twin := *v
-				twins[v] = &twin
+			twin := twins[v]
+			if twin == nil && v != nil {
+				twin = new(*v)
+				twins[v] = twin
 			}
-			out[i] = twins[v]
+			out[i] = twin
 		}
 		return out
 	}
 	c := &Graph{Inputs: cloneAll(g.Inputs), Outputs: cloneAll(g.Outputs), Initial: g.Initial, Derived: g.Derived}
+	c.Nodes = make([]*Node, 0, len(g.Nodes))
 	for _, n := range g.Nodes {
 		twin := *n
 		twin.Inputs, twin.Outputs = cloneAll(n.Inputs), cloneAll(n.Outputs)
@@ -103,7 +105,7 @@ func (g *Graph) Clone() *Graph {
 
 // Uses counts how often each value is read, by a node or as an output of the graph.
 func (g *Graph) Uses() map[*Value]int {
-	uses := map[*Value]int{}
+	uses := make(map[*Value]int, 2*len(g.Nodes))
 	for _, n := range g.Nodes {
 		for _, v := range n.Inputs {
 			uses[v]++
@@ -117,7 +119,8 @@ func (g *Graph) Uses() map[*Value]int {
 
 // CheckOrder confirms that every value is made before it is read.
 func (g *Graph) CheckOrder() error {
-	made := map[*Value]bool{nil: true}
+	made := make(map[*Value]bool, len(g.Nodes))
+	made[nil] = true
 	for _, v := range g.Inputs {
 		made[v] = true
 	}
@@ -155,7 +158,9 @@ func (g *Graph) Constants() (all [][]byte) {
 
 // Reads lists, once each and in order, the values that nodes read and then the graph's outputs.
 func (g *Graph) Reads() (values []*Value) {
-	seen := map[*Value]bool{nil: true}
+	values = make([]*Value, 0, 2*len(g.Nodes))
+	seen := make(map[*Value]bool, cap(values))
+	seen[nil] = true
 	note := func(read []*Value) {
 		for _, v := range read {
 			if !seen[v] {

@@ -35,7 +35,7 @@ func (m multiples) after(a ops.Activation) multiples {
 
 // Grids lists the values of an optimised graph that lie on one.
 func Grids(g *graph.Graph) map[*graph.Value]Grid {
-	known, grids := map[*graph.Value]multiples{}, map[*graph.Value]Grid{}
+	known, grids := make(map[*graph.Value]multiples, len(g.Nodes)), map[*graph.Value]Grid{}
 	for _, n := range g.Nodes {
 		var m multiples
 		var then ops.Epilogue

@@ -35,17 +35,60 @@ func recogniseFunction(w *web, n *graph.Node) {
 		return
 	}
 	for _, x := range w.ancestors(n) {
-		got := w.probe(n, map[value]tensor.Tensor{x: probes}, longestSpelling)
-		for kind, name := range knownFunctions {
-			f := ops.Activation{Kind: kind}
-			if slices.EqualFunc(got.Floats(), probes.Floats(), func(y, at float32) bool {
-				return math.Abs(float64(y-f.Apply(at))) <= probeTolerance*max(1, math.Abs(float64(at)))
-			}) {
-				n.Op, n.Kernel, n.Inputs = name, ops.Elementwise{Then: ops.Epilogue{f}}, []value{x}
-				return
+		spelling := w.spell(make([]byte, 0, 64), n, x, longestSpelling)
+		if spelling == nil {
+			continue
+		}
+		kind, probed := w.functions[string(spelling)]
+		if !probed {
+			kind = functionWith(w.probe(n, map[value]tensor.Tensor{x: probes}, longestSpelling).Floats())
+			if w.functions == nil {
+				w.functions = map[string]ops.ActivationKind{}
 			}
+			w.functions[string(spelling)] = kind
+		}
+		if kind != 0 {
+			n.Op, n.Kernel, n.Inputs = knownFunctions[kind], ops.Elementwise{Then: ops.Epilogue{{Kind: kind}}}, []value{x}
+			return
 		}
 	}
+}
+
+// functionWith returns the known function that has these values at the probes, or zero.
+func functionWith(values []float32) ops.ActivationKind {
+	for kind := range knownFunctions {
+		f := ops.Activation{Kind: kind}
+		if slices.EqualFunc(values, probes.Floats(), func(y, at float32) bool {
+			return math.Abs(float64(y-f.Apply(at))) <= probeTolerance*max(1, math.Abs(float64(at)))
+		}) {
+			return kind
+		}
+	}
+	return 0
+}
+
+// spell appends how n is computed from x, which is the same in each of a model's layers. It returns nil if n needs anything else.
+func (w *web) spell(text []byte, n *graph.Node, x value, depth int) []byte {
+	if depth == 0 || !isSmooth(n) {
+		return nil
+	}
+	k := n.Kernel.(ops.Elementwise)
+	text = append(text, '(', byte(k.Op), byte(len(k.Then)))
+	for _, step := range k.Then {
+		text = append(text, byte(step.Kind))
+		text = append(text, tensor.AsBytes([]float32{step.A, step.B, step.C})...)
+	}
+	for _, v := range n.Inputs {
+		if v == x {
+			text = append(text, 'x')
+			continue
+		}
+		text = w.spell(text, w.makers[v], x, depth-1)
+		if text == nil {
+			return nil
+		}
+	}
+	return text
 }
 
 // ancestors follows first inputs back. The argument of a function is on every path back from it.

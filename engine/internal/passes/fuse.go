@@ -15,7 +15,7 @@ func fuseFollowers(g *graph.Graph) {
 	uses := g.Uses()
 	// As keys, weights would stay in memory beside the scaled ones that replace them.
 	maps.DeleteFunc(uses, func(v value, _ int) bool { return v != nil && v.IsConstant() })
-	maker, depth := map[value]int{}, map[value]int{}
+	maker, depth := make(map[value]int, len(g.Nodes)), make(map[value]int, len(g.Nodes))
 	for at, n := range g.Nodes {
 		for _, side := range deepestFirst(n.Inputs, depth) {
 			v := n.Inputs[side]

@@ -20,17 +20,16 @@ func widenHalves(g *graph.Graph) {
 	}
 	var before []*graph.Node
 	wide := map[*graph.Value]*graph.Value{}
-	for _, v := range g.Reads() {
-		if v.Type == tensor.Float16 && (v.IsConstant() || slices.Contains(g.Inputs, v)) {
-			before = append(before, cast(v, onnxFloat32))
-			wide[v] = before[len(before)-1].Outputs[0]
-		}
-	}
 	for _, n := range g.Nodes {
 		for i, v := range n.Inputs {
-			if wide[v] != nil {
-				n.Inputs[i] = wide[v]
+			if v == nil || v.Type != tensor.Float16 || !v.IsConstant() && !slices.Contains(g.Inputs, v) {
+				continue
 			}
+			if wide[v] == nil {
+				before = append(before, cast(v, onnxFloat32))
+				wide[v] = before[len(before)-1].Outputs[0]
+			}
+			n.Inputs[i] = wide[v]
 		}
 		if value := graph.Attr(n, "value", tensor.Tensor{}); value.Type == tensor.Float16 {
 			n.Attrs = maps.Clone(n.Attrs)

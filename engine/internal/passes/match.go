@@ -14,12 +14,14 @@ type value = *graph.Value
 type web struct {
 	derived *derived.Store
 	nodes   []*graph.Node
-	makers  map[value]*graph.Node
+	// functions holds what each spelling that has been probed computes, or zero for no known function.
+	functions map[string]ops.ActivationKind
+	makers    map[value]*graph.Node
 }
 
 func everyNode(rule func(*web, *graph.Node)) func(*graph.Graph) {
 	return func(g *graph.Graph) {
-		w := &web{derived: g.Derived, makers: map[value]*graph.Node{}}
+		w := &web{derived: g.Derived, nodes: make([]*graph.Node, 0, len(g.Nodes)), makers: make(map[value]*graph.Node, len(g.Nodes))}
 		for _, n := range g.Nodes {
 			rule(w, n)
 			w.add(n)

@@ -46,9 +46,14 @@ func Check(source *graph.Graph) error {
 
 // Optimize rewrites a resolved graph so that it gives the same answers with less work.
 func Optimize(g *graph.Graph) error {
-	for _, rewrite := range rewrites {
+	needed := make(map[*graph.Value]bool, len(g.Nodes))
+	for i, rewrite := range rewrites {
 		rewrite.run(g)
-		dropDeadNodes(g) // they would count as readers
+		keepNeeded(g, needed) // dead nodes would count as readers
+		// A model that is planned again has been through each pass before.
+		if g.Derived != nil && i < len(rewrites)-1 {
+			continue
+		}
 		if err := g.CheckOrder(); err != nil {
 			return fmt.Errorf("a fault in edged's pass %q; please report it: %w", rewrite.name, err)
 		}
@@ -58,13 +63,16 @@ func Optimize(g *graph.Graph) error {
 
 // dropDeadNodes also drops an operator's optional outputs that nothing reads, such as Dropout's mask.
 // It keeps what writes state, since a later run reads that.
-func dropDeadNodes(g *graph.Graph) {
-	needed := map[*graph.Value]bool{}
+func dropDeadNodes(g *graph.Graph) { keepNeeded(g, make(map[*graph.Value]bool, len(g.Nodes))) }
+
+// keepNeeded is dropDeadNodes with a map to work in.
+func keepNeeded(g *graph.Graph, needed map[*graph.Value]bool) {
+	clear(needed)
 	for _, v := range g.Outputs {
 		needed[v] = true
 	}
 	isNeeded := func(v *graph.Value) bool { return needed[v] || v.State != nil }
-	var live []*graph.Node
+	live := make([]*graph.Node, 0, len(g.Nodes))
 	for _, n := range slices.Backward(g.Nodes) {
 		if !slices.ContainsFunc(n.Outputs, isNeeded) {
 			continue
@@ -75,7 +83,9 @@ func dropDeadNodes(g *graph.Graph) {
 		}
 		live = append(live, n)
 		for _, v := range n.Inputs {
-			needed[v] = true
+			if v != nil && !v.IsConstant() {
+				needed[v] = true
+			}
 		}
 	}
 	slices.Reverse(live)

@@ -48,6 +48,8 @@ type Setting struct {
 	InBody bool
 	// Derived may be nil.
 	Derived *derived.Store
+
+	listsHeld bool
 }
 
 // Resolve is the function of that name, in this setting.
@@ -58,7 +60,7 @@ func (s Setting) Resolve(source *graph.Graph, inputs []tensor.Tensor) (*graph.Gr
 
 // ResolveHolding also lists the constants that it computed and held until the end, needed or not.
 func ResolveHolding(source *graph.Graph, inputs []tensor.Tensor) (_ *graph.Graph, _ *Rest, held [][]byte, _ error) {
-	return resolve(source, inputs, Setting{})
+	return resolve(source, inputs, Setting{listsHeld: true})
 }
 
 func resolve(source *graph.Graph, inputs []tensor.Tensor, setting Setting) (_ *graph.Graph, _ *Rest, held [][]byte, _ error) {
@@ -79,15 +81,17 @@ func resolve(source *graph.Graph, inputs []tensor.Tensor, setting Setting) (_ *g
 	r := resolver{
 		Builder: ops.Builder{Budget: foldAllowance + foldCopies*constantBytes(g), Claim: setting.Claim, Derived: setting.Derived},
 		inputs:  g.Inputs, inBody: setting.InBody,
-		lowered: map[*graph.Value]*graph.Value{}, unknown: map[*graph.Value]bool{}, awaited: map[*graph.Value]bool{},
+		lowered: make(map[*graph.Value]*graph.Value, len(g.Nodes)), unknown: map[*graph.Value]bool{}, awaited: map[*graph.Value]bool{},
 	}
 	if err := r.lowerAll(g.Nodes); err != nil {
 		return nil, nil, nil, err
 	}
 	g.Nodes, g.Outputs = r.Nodes, r.replaced(g.Outputs)
-	held = g.Constants()
-	for _, v := range r.lowered {
-		held = append(held, v.Data)
+	if setting.listsHeld {
+		held = g.Constants()
+		for _, v := range r.lowered {
+			held = append(held, v.Data)
+		}
 	}
 	later := &graph.Graph{Nodes: slices.Concat(r.calls, r.postponed), Outputs: g.Outputs, Derived: g.Derived}
 	if err := realize(later, nil); err != nil {

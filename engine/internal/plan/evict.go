@@ -21,6 +21,7 @@ const (
 
 // usage is what decides whether a plan stays.
 type usage struct {
+	holdings []holding
 	ownBytes int // that no other plan shares
 	// pooledBytes is the working memory that it shares with others, which goes only with the last of them.
 	pooledBytes int
@@ -52,30 +53,41 @@ func workingMemory(p Program) (identity any, bytes int) {
 	return nil, 0
 }
 
+// holding is memory that a plan keeps alive, perhaps with others.
+type holding struct {
+	identity any
+	bytes    int
+}
+
+func (p *plan) listHoldings() {
+	held := map[any]int{}
+	for _, s := range p.stages {
+		held[s.program] = s.program.Memory(held)
+	}
+	for _, data := range p.buffers {
+		if len(data) > 0 {
+			held[&data[0]] = len(data)
+		}
+	}
+	for identity, bytes := range held {
+		p.holdings = append(p.holdings, holding{identity, bytes})
+	}
+}
+
 // weigh works out what dropping each plan would free.
 func (r *Runner) weigh() {
 	holders := map[any]int{}
 	r.countSource(holders)
-	held := make([]map[any]int, len(r.plans))
-	for i, p := range r.plans {
-		held[i] = map[any]int{}
-		for _, s := range p.stages {
-			held[i][s.program] = s.program.Memory(held[i])
-		}
-		for _, data := range p.buffers {
-			if len(data) > 0 {
-				held[i][&data[0]] = len(data)
-			}
-		}
-		for identity := range held[i] {
-			holders[identity]++
+	for _, p := range r.plans {
+		for _, h := range p.holdings {
+			holders[h.identity]++
 		}
 	}
-	for i, p := range r.plans {
+	for _, p := range r.plans {
 		p.ownBytes = 0
-		for identity, size := range held[i] {
-			if holders[identity] == 1 {
-				p.ownBytes += size
+		for _, h := range p.holdings {
+			if holders[h.identity] == 1 {
+				p.ownBytes += h.bytes
 			}
 		}
 		p.pooledBytes = 0

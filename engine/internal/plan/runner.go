@@ -217,6 +217,7 @@ func (r *Runner) add(form Form, g *graph.Graph, rest *passes.Rest, largest int) 
 	p.form = form
 	p.largest = largest
 	p.recurs = !r.isDerived && slices.EqualFunc(r.dropped, shapesOf(p.inputs), tensor.Shape.Equal)
+	p.listHoldings()
 	r.Guard.watch(p)
 	r.plans = slices.Insert(r.plans, 0, p)
 	r.weigh()

@@ -24,6 +24,8 @@ type pipelineStore struct {
 	sync.Mutex
 	byKey map[string]*pipeline
 	clock int
+	// created counts the pipelines that have been compiled.
+	created atomic.Int64
 }
 
 type pipeline struct {
@@ -59,6 +61,7 @@ func (store *pipelineStore) acquire(d *Device, steps []*dispatch.Step, giveUp fu
 			p, kernel, constants := &pipeline{}, s.Kernel, s.Constants()
 			p.compile = sync.OnceValue(func() error {
 				defer p.ready.Store(true)
+				store.created.Add(1)
 				return observed(kernel.Shader, func() error { return d.createPipeline(kernel, constants, &p.handle) })
 			})
 			store.byKey[key] = p

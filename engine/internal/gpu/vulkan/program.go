@@ -48,7 +48,12 @@ type Program struct {
 // load needs a spool only if the plan streams weights.
 func (a Accelerator) load(plan *dispatch.Plan, through *spool) (*Program, error) {
 	d := a.Device
-	defer d.savePipelines()
+	before := d.pipelines.created.Load()
+	defer func() {
+		if d.pipelines.created.Load() > before { // a driver may take long even to say how large its cache is
+			d.savePipelines()
+		}
+	}()
 	untuned := d.tuning.apply(plan.Steps)
 	p, err := d.loadThrough(plan, through, a.GiveUp)
 	if err == nil {
@@ -69,8 +74,11 @@ func (d *Device) loadThrough(plan *dispatch.Plan, through *spool, giveUp func() 
 	p := &Program{device: d, steps: plan.Steps, peakLiveBytes: plan.PeakLiveBytes()}
 	allocate := func(plan *dispatch.Plan) error { return p.allocate(plan, through) }
 	compile := func(*dispatch.Plan) (err error) {
+		before := d.pipelines.created.Load()
 		p.pipelines, err = d.pipelines.acquire(d, p.steps, giveUp)
-		returnFreedMemory()
+		if d.pipelines.created.Load() > before {
+			returnFreedMemory()
+		}
 		return err
 	}
 	// Compiling comes first, so that the compiler's memory is free again before the weights take theirs.

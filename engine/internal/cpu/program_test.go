@@ -79,6 +79,8 @@ func TestPlansShareWeightsAndKeepNoOriginals(t *testing.T) {
 			t.Fatal(err)
 		}
 		p.Memory(shared)
+		working, _ := p.Working()
+		delete(shared, working)
 		programs, counts = append(programs, p), append(counts, len(shared))
 	}
 	if counts[0] == 0 || counts[1] != counts[0] {

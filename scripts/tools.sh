@@ -110,6 +110,9 @@ ultralytics() {
   venv python pycocotools==2.0.11
 }
 
+# Hugging Face's own client, whose cache and logins edgectl shares.
+hub() { venv hub huggingface-hub==2.9.0; }
+
 # TUF's reference client, which must accept the repositories that edgectl writes.
 tuf() { venv tuf tuf==7.0.1; }
 
@@ -195,6 +198,7 @@ test)
   generators
   clients
   tuf
+  hub
   templates
   schema_suite
   ocr_cases ocr

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -13,6 +12,7 @@ import (
 	"edged/engine"
 	"edged/internal/cli"
 	"edged/release/draft"
+	"edged/release/fetch"
 	"edged/release/manifest"
 	"edged/release/preflight"
 	"edged/task"
@@ -29,27 +29,32 @@ var firstCommands = map[catalog.Input]string{
 
 func newCommand() *cobra.Command {
 	var printOnly, noCompare bool
-	var samplesDir string
+	var samplesDir, out string
 	cmd := &cobra.Command{
 		Use:   "new MODEL [LIGHTER ...]",
 		Short: "Draft a model.toml beside a model",
 		Long: `Draft a commented model.toml from a model's graph and the files beside it, try it on the CPU, and print it.
 What the model's outputs mean is settled from trials on photographs: one that is built in, and any in --samples.
 Further models become lighter variants. A model.toml that is there already is never replaced.
-A model named hf://OWNER/REPO/FILE is first downloaded from the Hugging Face hub, into a folder named REPO.`,
+MODEL may be a folder, in which the model is found, such as one with PP-OCR's finder and reader.
+hf://OWNER/REPO is a repository on the Hugging Face hub, and hf://OWNER/REPO/FILE one model there. Either is first downloaded.`,
 		Example: `  edgectl new pets/resnet50.onnx pets/resnet18.onnx
-  edgectl new hf://Xenova/all-MiniLM-L6-v2/onnx/model.onnx`,
+  edgectl new hf://Xenova/all-MiniLM-L6-v2 --out minilm`,
 		Args: cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, models []string) error {
-			models, err := fetchModels(cmd, models, ".")
+			found, err := fetchModels(cmd, models, fetch.Options{Out: out, Parent: "."})
 			if err != nil {
 				return err
 			}
-			dir, err := draft.Home(models[0])
-			if err != nil {
-				return err
+			models = found.Paths
+			if found.Home.Dir == "" {
+				home, err := draft.Home(models[0])
+				if err != nil {
+					return err
+				}
+				found.Home.Dir = asGiven(home, models[0])
 			}
-			dir = asGiven(dir, models[0])
+			dir := found.Home.Dir
 			path := filepath.Join(dir, manifest.FileName)
 			// An empty one is what a shell's "> model.toml" leaves.
 			if info, err := os.Stat(path); err == nil && info.Size() > 0 && !printOnly {
@@ -62,7 +67,7 @@ A model named hf://OWNER/REPO/FILE is first downloaded from the Hugging Face hub
 					return err
 				}
 			}
-			d, err := draft.For(cmd.Context(), models, engine.Options{Backend: "cpu"}, samples...)
+			d, err := draft.In(cmd.Context(), found.Home, models, engine.Options{Backend: "cpu"}, samples...)
 			var unsettled *task.UnsettledError
 			if err != nil && !errors.As(err, &unsettled) {
 				return err
@@ -92,13 +97,14 @@ A model named hf://OWNER/REPO/FILE is first downloaded from the Hugging Face hub
 			}
 			cmd.PrintErrf("\nSaved as %s. Next:\n", cli.Cell(path))
 			if try, ok := firstCommands[catalog.Of(d.Manifest).Takes]; ok {
-				cmd.PrintErrf("  "+try+"\n", literalPath(dir))
+				cmd.PrintErrf("  "+try+"\n", cli.ShellWord(dir))
 			}
-			cmd.PrintErrf("  edgectl push %s --wait\n", literalPath(dir))
+			cmd.PrintErrf("  edgectl push %s --wait\n", cli.ShellWord(dir))
 			return nil
 		},
 	}
 	cmd.Flags().BoolVar(&printOnly, "print", false, "print the draft without saving it")
+	cmd.Flags().StringVar(&out, "out", "", "download into `DIR`, which becomes the release's folder (default: one named REPO)")
 	cmd.Flags().BoolVar(&noCompare, "no-compare", false, "do not check that the models mean the same")
 	cmd.Flags().StringVar(&samplesDir, "samples", "", "also try the model on photographs in `DIR`")
 	return cmd
@@ -115,14 +121,4 @@ func asGiven(dir, model string) string {
 		return dir
 	}
 	return relative
-}
-
-var plainPath = regexp.MustCompile(`^[\w./-]+$`)
-
-// literalPath quotes a path for a shell, if it needs that.
-func literalPath(path string) string {
-	if plainPath.MatchString(path) {
-		return path
-	}
-	return "'" + strings.ReplaceAll(cli.Cell(path), "'", `'\''`) + "'"
 }

@@ -17,6 +17,8 @@ import (
 	"edged/internal/cli"
 	"edged/internal/human"
 	"edged/release/check"
+	"edged/release/fetch"
+	"edged/release/hub"
 	"edged/release/optimize"
 )
 
@@ -108,13 +110,16 @@ func runOptimize(cmd *cobra.Command, model string, options optimize.Options) (*o
 		return nil, err
 	}
 	defer os.RemoveAll(downloads)
-	models, err := fetchModels(cmd, []string{model}, downloads)
-	if err != nil {
-		return nil, err
+	if hub.IsAddress(model) {
+		found, err := fetchModels(cmd, []string{model}, fetch.Options{Parent: downloads})
+		if err != nil {
+			return nil, err
+		}
+		model = found.Paths[0]
 	}
 	var bar progress
 	defer bar.clear()
-	options.Model = models[0]
+	options.Model = model
 	options.Progress = func(doing string, done, total int) { bar.show(doing, int64(done), int64(total)) }
 	options.Say = func(format string, args ...any) {
 		bar.clear()
@@ -143,7 +148,7 @@ func printReport(to io.Writer, r *optimize.Report, out string) error {
 	lines = append(lines, "", cli.Cell(whereTimed(r)+" "+filepath.Join(out, optimize.ChartFile)+" draws them."))
 	lines = append(lines, timingNotes(r)...)
 	lines = append(lines, conclusion(r)...)
-	_, _ = fmt.Fprintf(table, "%s\nNext:\n  edgectl push %s --wait\n", strings.Join(lines, "\n"), literalPath(out)) // Flush reports it
+	_, _ = fmt.Fprintf(table, "%s\nNext:\n  edgectl push %s --wait\n", strings.Join(lines, "\n"), cli.ShellWord(out)) // Flush reports it
 	return table.Flush()
 }
 

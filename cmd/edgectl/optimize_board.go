@@ -59,15 +59,15 @@ func (b boardFlags) howToGoOn(cmd *cobra.Command, err error, out string) error {
 	if errors.Is(err, context.Canceled) {
 		err = errors.New("interrupted")
 	}
-	flags := "--on " + literalPath(b.device)
+	flags := "--on " + cli.ShellWord(b.device)
 	if b.report != "" {
-		flags = "--for " + literalPath(b.report)
+		flags = "--for " + cli.ShellWord(b.report)
 	} else if dir := cmd.Flag("dir"); dir.Changed {
-		flags += " --dir " + literalPath(dir.Value.String())
+		flags += " --dir " + cli.ShellWord(dir.Value.String())
 	}
 	out = strings.TrimRight(out, "/")
 	return fmt.Errorf("%w\nThe work is kept: %s has every candidate, and a ladder chosen by this machine's times. To rank them for the board:\n  edgectl optimize %s %s --out %s",
-		err, out, literalPath(out), flags, literalPath(out+"-ranked"))
+		err, out, cli.ShellWord(out), flags, cli.ShellWord(out+"-ranked"))
 }
 
 func whereTimed(r *optimize.Report) string {

@@ -28,7 +28,7 @@ type Draft struct {
 // Home is the release's folder for a model: its own, or the one above where Hugging Face keeps models in onnx/.
 func Home(model string) (string, error) {
 	dir, err := filepath.Abs(filepath.Dir(model))
-	if above := filepath.Dir(dir); filepath.Base(dir) == "onnx" && hasNotes(above) && !hasNotes(dir) {
+	if above := filepath.Dir(dir); filepath.Base(dir) == "onnx" && HasNotes(above) && !HasNotes(dir) {
 		dir = above
 	}
 	return dir, err
@@ -41,17 +41,25 @@ func For(ctx context.Context, paths []string, options engine.Options, samples ..
 	if err != nil {
 		return Draft{}, err
 	}
-	return In(ctx, dir, paths, options, samples...)
+	return In(ctx, Folder{Dir: dir}, paths, options, samples...)
 }
 
-// In is For with the release's folder given. It holds the models, in folders of any depth.
-func In(ctx context.Context, dir string, paths []string, options engine.Options, samples ...picture.Image) (Draft, error) {
-	dir, err := filepath.Abs(dir)
+// Folder is where a release is drafted. It holds the models, in folders of any depth.
+type Folder struct {
+	Dir string
+	// Name is for a release whose model has no name of its own. If it is empty, the folder's stands in.
+	Name string
+}
+
+// In is For with the release's folder given.
+func In(ctx context.Context, home Folder, paths []string, options engine.Options, samples ...picture.Image) (Draft, error) {
+	dir, err := filepath.Abs(home.Dir)
 	if err != nil {
 		return Draft{}, err
 	}
+	name := manifest.NameOfFile(cmp.Or(home.Name, dir) + ".onnx")
 	if set := OCRSet(paths); set != nil {
-		return forOCR(ctx, dir, set, options)
+		return forOCR(ctx, Folder{dir, name}, set, options)
 	}
 	if engine.IsLanguageModel(paths[0]) {
 		if len(samples) > 0 {
@@ -63,7 +71,7 @@ func In(ctx context.Context, dir string, paths []string, options engine.Options,
 	if err != nil {
 		return Draft{}, err
 	}
-	d := drafter{dir: dir, notes: notes, samples: samples}
+	d := drafter{dir: dir, folderName: name, notes: notes, samples: samples}
 	for _, path := range paths[1:] {
 		own, err := readNotes(dir, path)
 		if err != nil {
@@ -116,12 +124,13 @@ func takesNoImages(model string) error {
 }
 
 type drafter struct {
-	dir      string
-	notes    notes
-	recipe   *sentence.Recipe
-	samples  []picture.Image
-	variants []manifest.Variant
-	models   []task.Model
+	dir        string
+	folderName string
+	notes      notes
+	recipe     *sentence.Recipe
+	samples    []picture.Image
+	variants   []manifest.Variant
+	models     []task.Model
 
 	lighterNotes []notes // those of each variant after the best
 }
@@ -170,7 +179,7 @@ func (d *drafter) try(ctx context.Context, m *manifest.Manifest) error {
 func (d *drafter) name() string {
 	name := manifest.NameOfFile(d.variants[0].File())
 	if name == "" || name == "best" || strings.HasPrefix(name, "model") { // what exporters call every model
-		name = cmp.Or(manifest.NameOfFile(d.dir+".onnx"), name, "model")
+		name = cmp.Or(d.folderName, name, "model")
 	}
 	return name
 }

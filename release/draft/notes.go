@@ -45,7 +45,8 @@ func exists(dir, name string) bool {
 	return err == nil
 }
 
-func hasNotes(dir string) bool {
+// HasNotes reports whether a folder has files that describe a model.
+func HasNotes(dir string) bool {
 	return exists(dir, configFile) || exists(dir, imageFile) || exists(dir, processorFile) || exists(dir, manifest.DefaultTokenizer)
 }
 

@@ -57,7 +57,7 @@ func OCRSet(paths []string) map[string][]string {
 }
 
 // forOCR makes a variant of the first model of each part, another of the second of each, and so on. The last of a part serves the rest.
-func forOCR(ctx context.Context, dir string, set map[string][]string, options engine.Options) (Draft, error) {
+func forOCR(ctx context.Context, home Folder, set map[string][]string, options engine.Options) (Draft, error) {
 	var variants []string
 	for rung := 0; ; rung++ {
 		var files []string
@@ -68,7 +68,7 @@ func forOCR(ctx context.Context, dir string, set map[string][]string, options en
 				continue
 			}
 			isNew = isNew || rung < len(paths)
-			file, err := within(dir, paths[min(rung, len(paths)-1)])
+			file, err := within(home.Dir, paths[min(rung, len(paths)-1)])
 			if err != nil {
 				return Draft{}, err
 			}
@@ -85,13 +85,13 @@ func forOCR(ctx context.Context, dir string, set map[string][]string, options en
 	}
 
 	// The reader's own characters come first, and then any text file that has as many.
-	first, misfit := tryOCR(ctx, dir, variants, "", options)
+	first, misfit := tryOCR(ctx, home, variants, "", options)
 	if !errors.Is(misfit, task.ErrLabels) {
 		return first, misfit
 	}
 	var fitting []Draft
-	for _, dictionary := range textFiles(dir, filepath.Dir(set[manifest.EntryReader][0])) {
-		if draft, err := tryOCR(ctx, dir, variants, dictionary, options); err == nil {
+	for _, dictionary := range textFiles(home.Dir, filepath.Dir(set[manifest.EntryReader][0])) {
+		if draft, err := tryOCR(ctx, home, variants, dictionary, options); err == nil {
 			fitting = append(fitting, draft)
 		}
 	}
@@ -130,8 +130,9 @@ func textFiles(dir, other string) []string {
 	return files[:min(len(files), maxDictionaries)]
 }
 
-func tryOCR(ctx context.Context, dir string, variants []string, dictionary string, options engine.Options) (Draft, error) {
-	lines := append(heading(cmp.Or(manifest.NameOfFile(dir+".onnx"), manifest.TaskOCR), manifest.TaskOCR), variants...)
+func tryOCR(ctx context.Context, home Folder, variants []string, dictionary string, options engine.Options) (Draft, error) {
+	dir := home.Dir
+	lines := append(heading(cmp.Or(home.Name, manifest.TaskOCR), manifest.TaskOCR), variants...)
 	var t table
 	if dictionary != "" {
 		t.set("characters", dictionary, "one to a line, in the reader's order")

@@ -2,7 +2,9 @@ package hub
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -22,15 +24,49 @@ func (r repoCache) path(parts ...string) string {
 
 func (r repoCache) blob(v version) string { return r.path("blobs", v.etag) }
 
-// lookUp returns the file as of the revision's last known commit.
-func (r repoCache) lookUp(a Address) (string, error) {
+// commitOf is the revision's last known commit.
+func (r repoCache) commitOf(a Address) string {
 	recorded, _ := os.ReadFile(r.path("refs", a.Revision)) // a commit has no such file
-	commit := cmp.Or(strings.TrimSpace(string(recorded)), a.Revision)
+	return cmp.Or(strings.TrimSpace(string(recorded)), a.Revision)
+}
+
+// files lists those that the cache holds of that commit.
+func (r repoCache) files(a Address) (files []string) {
+	snapshot := os.DirFS(r.path("snapshots", r.commitOf(a)))
+	_ = fs.WalkDir(snapshot, ".", func(file string, _ fs.DirEntry, _ error) error { // what cannot be read is not there
+		if info, err := fs.Stat(snapshot, file); err == nil && info.Mode().IsRegular() {
+			files = append(files, file)
+		}
+		return nil
+	})
+	return files
+}
+
+// lacks reports that the commit is known to have no such file: the hub said so, or the hub's own client recorded its whole tree.
+func (r repoCache) lacks(commit, file string) bool {
+	if info, err := os.Stat(r.path(".no_exist", commit, file)); err == nil && !info.IsDir() {
+		return true
+	}
+	var tree struct {
+		Version int `json:"format_version"`
+		Files   map[string]struct{}
+	}
+	text, _ := os.ReadFile(r.path("trees", commit+".json")) // only a whole download leaves one
+	if json.Unmarshal(text, &tree) != nil || tree.Version != 1 {
+		return false
+	}
+	_, listed := tree.Files[file]
+	return !listed
+}
+
+// lookUp returns the file as of that commit.
+func (r repoCache) lookUp(a Address) (string, error) {
+	commit := r.commitOf(a)
 	snapshot := r.path("snapshots", commit, a.File)
 	if _, err := os.Stat(snapshot); err == nil {
 		return snapshot, nil
 	}
-	if _, err := os.Stat(r.path(".no_exist", commit, a.File)); err == nil {
+	if r.lacks(commit, a.File) {
 		return "", fmt.Errorf("%w on the hub when it was last asked: check the names and their letter case", ErrMissing)
 	}
 	return "", ErrNotCached

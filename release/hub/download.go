@@ -24,17 +24,19 @@ const (
 	maxFailures = 5
 )
 
+var errUnwritable = errors.New("set HF_HOME to a folder that can be written")
+
 // download carries on from what an earlier try or run left, and gives the blob its name only once it is whole and right.
 func (c *Client) download(ctx context.Context, a Address, v version, blob string) error {
 	if _, err := os.Stat(blob); err == nil {
 		return nil
 	}
 	if err := os.MkdirAll(filepath.Dir(blob), 0o755); err != nil {
-		return fmt.Errorf("%w: set HF_HOME to a folder that can be written", err)
+		return fmt.Errorf("%w: %w", err, errUnwritable)
 	}
 	f, err := os.OpenFile(blob+".incomplete", os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o644)
 	if err != nil {
-		return fmt.Errorf("%w: set HF_HOME to a folder that can be written", err)
+		return fmt.Errorf("%w: %w", err, errUnwritable)
 	}
 	defer f.Close()
 	if errors.Is(disk.TryLock(f), disk.ErrLocked) {

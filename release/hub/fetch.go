@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"os"
+	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
@@ -23,13 +25,25 @@ type version struct {
 
 var validTag = regexp.MustCompile(`^\w[\w-]{0,127}$`)
 
-// Fetch returns a file's path in the cache. If the hub cannot be reached, the latest version that is there already will do.
+type answer struct {
+	path string
+	err  error
+}
+
+// Fetch returns a file's path in the cache, or in a folder that lasts until Close.
+// If the hub cannot be reached, the latest version that is in the cache already will do.
 func (c *Client) Fetch(ctx context.Context, a Address) (string, error) {
-	path, err := c.fetch(ctx, a)
-	if err != nil {
-		return "", fmt.Errorf("%v: %w", a, err)
+	got, known := c.answered[a]
+	if !known {
+		got.path, got.err = c.fetch(ctx, a)
 	}
-	return path, nil
+	if got.err == nil || errors.Is(got.err, ErrMissing) {
+		c.answered[a] = got
+	}
+	if got.err != nil {
+		return "", fmt.Errorf("%v: %w", a, got.err)
+	}
+	return got.path, nil
 }
 
 func (c *Client) fetch(ctx context.Context, a Address) (string, error) {
@@ -42,7 +56,11 @@ func (c *Client) fetch(ctx context.Context, a Address) (string, error) {
 		}
 		return cached, cacheErr
 	}
-	v, err := c.askPatiently(ctx, a, known)
+	var v version
+	err := c.patiently(ctx, known, func() (err error) {
+		v, err = c.ask(ctx, a)
+		return err
+	})
 	switch {
 	case ctx.Err() != nil:
 		return "", ctx.Err()
@@ -58,7 +76,11 @@ func (c *Client) fetch(ctx context.Context, a Address) (string, error) {
 	path, held := repo.holds(a, v)
 	if !held {
 		path = repo.blob(v)
-		if err := c.download(ctx, a, v, path); err != nil {
+		err := c.download(ctx, a, v, path)
+		if errors.Is(err, errUnwritable) {
+			return c.downloadAside(ctx, a, v)
+		}
+		if err != nil {
 			return "", err
 		}
 		repo.link(a, v)
@@ -67,34 +89,52 @@ func (c *Client) fetch(ctx context.Context, a Address) (string, error) {
 	return path, nil
 }
 
-// askPatiently tries again after a passing fault, and gives up sooner on a hub that is out of reach if the cache can answer.
-func (c *Client) askPatiently(ctx context.Context, a Address, cached bool) (version, error) {
+// downloadAside is for a file that a shared, read-only cache lacks.
+func (c *Client) downloadAside(ctx context.Context, a Address, v version) (_ string, err error) {
+	if c.spill == "" {
+		c.spill, err = os.MkdirTemp("", "edgectl-")
+		if err != nil {
+			return "", fmt.Errorf("%w: %w", err, errUnwritable)
+		}
+	}
+	path := filepath.Join(c.spill, v.etag)
+	return path, c.download(ctx, a, v, path)
+}
+
+// patiently asks again after a passing fault, and gives up sooner on a hub that is out of reach if the cache can answer.
+func (c *Client) patiently(ctx context.Context, cached bool, ask func() error) error {
+	if c.tokenHasExpired() {
+		c.renewToken(ctx)
+	}
 	for failures := 0; ; failures++ {
-		v, err := c.ask(ctx, a)
+		err := ask()
+		if errors.Is(err, errUnauthorized) && c.token != "" && c.renewToken(ctx) {
+			err = ask()
+		}
 		if errors.Is(err, errUnauthorized) && c.token != "" {
-			v, err = c.askWithoutToken(ctx, a)
+			err = c.withoutToken(ask)
 		}
 		var fault passing
 		if !errors.As(err, &fault) || failures+1 == maxFailures || cached && fault.unreachable && failures > 0 {
-			return v, err
+			return err
 		}
 		if err := c.wait(ctx, fault, failures); err != nil {
-			return v, err
+			return err
 		}
 	}
 }
 
-// askWithoutToken is for a token that has expired, which the hub refuses even for public files.
-func (c *Client) askWithoutToken(ctx context.Context, a Address) (version, error) {
+// withoutToken is for a token that has expired, which the hub refuses even for public files.
+func (c *Client) withoutToken(ask func() error) error {
 	token := c.token
 	c.token = ""
-	v, err := c.ask(ctx, a)
+	err := ask()
 	if errors.Is(err, errUnauthorized) {
 		c.token = token
-		return v, errors.New("the hub refused it with your token and without (401): check the name, " +
+		return errors.New("the hub refused it with your token and without (401): check the name, " +
 			"and if the token has expired, renew it with hf auth login or set HF_TOKEN")
 	}
-	return v, err
+	return err
 }
 
 // wait pauses for as long as the hub asked, or else twice as long as before.
@@ -110,6 +150,10 @@ func (c *Client) wait(ctx context.Context, fault passing, failures int) error {
 
 func (c *Client) request(ctx context.Context, method string, a Address) (*http.Request, error) {
 	address := c.endpoint + "/" + a.Repo + "/resolve/" + url.PathEscape(a.Revision) + (&url.URL{Path: "/" + a.File}).EscapedPath()
+	return c.requestFor(ctx, method, address)
+}
+
+func (c *Client) requestFor(ctx context.Context, method, address string) (*http.Request, error) {
 	r, err := http.NewRequestWithContext(ctx, method, address, nil)
 	if err != nil {
 		return nil, err
@@ -130,8 +174,7 @@ func (c *Client) ask(ctx context.Context, a Address) (version, error) {
 	}
 	response, err := (&http.Client{CheckRedirect: stopAtStorage}).Do(r)
 	if err != nil {
-		err = fmt.Errorf("cannot reach the hub: %w; check the network, HF_ENDPOINT and HF_HUB_ETAG_TIMEOUT", err)
-		return version{}, passing{error: err, unreachable: true}
+		return version{}, unreachable(err)
 	}
 	defer response.Body.Close()
 	if response.StatusCode >= http.StatusBadRequest {
@@ -168,11 +211,21 @@ type passing struct {
 	retryAfter  time.Duration // how long the hub asked to be left alone
 }
 
+func unreachable(cause error) error {
+	return passing{error: fmt.Errorf("cannot reach the hub: %w; check the network, HF_ENDPOINT and HF_HUB_ETAG_TIMEOUT", cause), unreachable: true}
+}
+
 // maxRetryAfter is the span over which the hub counts requests.
 const maxRetryAfter = 5 * time.Minute
 
+// spentLimit finds the seconds until a rate limit that has run out is reset.
+var spentLimit = regexp.MustCompile(`;\s*r=0\s*;\s*t=(\d+)`)
+
 func retryAfter(header http.Header) time.Duration {
 	text := header.Get("Retry-After")
+	if reset := spentLimit.FindStringSubmatch(header.Get("Ratelimit")); text == "" && reset != nil {
+		text = reset[1]
+	}
 	if seconds, err := strconv.ParseUint(text, 10, 31); err == nil {
 		return time.Duration(seconds) * time.Second
 	}

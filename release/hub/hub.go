@@ -25,7 +25,7 @@ var (
 	ErrNotCached = errors.New("it is not in the cache")
 )
 
-// Address names one file.
+// Address names a file, a folder, or with neither a whole repository.
 type Address struct{ Repo, Revision, File string }
 
 // IsAddress reports whether text is meant for Parse.
@@ -35,22 +35,24 @@ func IsAddress(text string) bool {
 
 var validName = regexp.MustCompile(`^\w[\w.-]{0,95}$`)
 
-// Parse reads hf://owner/repo/file or hf://owner/repo@revision/file.
+// Parse reads hf://owner/repo or hf://owner/repo@revision, and any /file after it.
 func Parse(text string) (Address, error) {
-	wrong := fmt.Errorf("%.200q is not a file on the hub: write hf://OWNER/REPO/FILE, or hf://OWNER/REPO@REVISION/FILE", text)
+	wrong := fmt.Errorf("%.200q is not an address on the hub: write hf://OWNER/REPO, hf://OWNER/REPO/FILE or hf://OWNER/REPO@REVISION/FILE", text)
 	if !IsAddress(text) {
 		return Address{}, wrong
 	}
-	parts := strings.SplitN(strings.TrimSpace(text)[len(scheme):], "/", 3)
-	if len(parts) < 3 {
+	parts := strings.SplitN(strings.TrimSuffix(strings.TrimSpace(text)[len(scheme):], "/"), "/", 3)
+	if len(parts) < 2 {
 		return Address{}, wrong
 	}
+	file := strings.Join(parts[2:], "")
 	repo, written, _ := strings.Cut(parts[1], "@")
 	revision, err := url.PathUnescape(cmp.Or(written, "main"))
-	if err != nil || !validName.MatchString(parts[0]) || !validName.MatchString(repo) || !isPlainPath(revision) || !isPlainPath(parts[2]) {
+	if err != nil || !validName.MatchString(parts[0]) || !validName.MatchString(repo) || !isPlainPath(revision) ||
+		len(parts) == 3 && (!isPlainPath(file) || file != strings.TrimSpace(file)) {
 		return Address{}, wrong
 	}
-	return Address{parts[0] + "/" + repo, revision, parts[2]}, nil
+	return Address{parts[0] + "/" + repo, revision, file}, nil
 }
 
 func isPlainPath(path string) bool {
@@ -58,10 +60,14 @@ func isPlainPath(path string) bool {
 }
 
 func (a Address) String() string {
-	if a.Revision == "main" {
-		return scheme + a.Repo + "/" + a.File
+	text := scheme + a.Repo
+	if a.Revision != "main" {
+		text += "@" + url.PathEscape(a.Revision)
 	}
-	return scheme + a.Repo + "@" + url.PathEscape(a.Revision) + "/" + a.File
+	if a.File != "" {
+		text += "/" + a.File
+	}
+	return text
 }
 
 // Client is the hub as the environment describes it. It fetches one file at a time.
@@ -70,7 +76,11 @@ type Client struct {
 	Progress func(file string, done, total int64)
 
 	endpoint, token, cache   string
-	cutOff                   error // why the hub is not asked, if it is not
+	tokenFile                string
+	triedRenewal             bool
+	spill                    string             // a temporary folder for what the cache could not take
+	answered                 map[Address]answer // so that nothing is asked twice
+	cutOff                   error              // why the hub is not asked, if it is not
 	askTimeout, stallTimeout time.Duration
 	pause                    time.Duration // before the first retry
 }
@@ -86,9 +96,11 @@ func FromEnvironment() (*Client, error) {
 	}
 	home := folder("HF_HOME", filepath.Join(folder("XDG_CACHE_HOME", filepath.Join(user, ".cache")), "huggingface"))
 	c := &Client{
-		endpoint: strings.TrimRight(cmp.Or(setting("HF_ENDPOINT"), "https://huggingface.co"), "/"),
-		cache:    folder("HF_HUB_CACHE", folder("HUGGINGFACE_HUB_CACHE", filepath.Join(home, "hub"))),
-		pause:    time.Second,
+		endpoint:  strings.TrimRight(cmp.Or(setting("HF_ENDPOINT"), "https://huggingface.co"), "/"),
+		cache:     folder("HF_HUB_CACHE", folder("HUGGINGFACE_HUB_CACHE", filepath.Join(home, "hub"))),
+		pause:     time.Second,
+		answered:  map[Address]answer{},
+		tokenFile: folder("HF_TOKEN_PATH", filepath.Join(home, "token")),
 	}
 	if u, err := url.Parse(c.endpoint); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
 		return nil, errors.New("HF_ENDPOINT is not a web address: set it to one that starts with https://, or unset it")
@@ -97,13 +109,23 @@ func FromEnvironment() (*Client, error) {
 		c.cutOff = errors.New("HF_HUB_OFFLINE is set: unset it")
 	}
 	if !IsSet("HF_HUB_DISABLE_IMPLICIT_TOKEN") {
-		stored, _ := os.ReadFile(folder("HF_TOKEN_PATH", filepath.Join(home, "token"))) // most people have none
+		stored, _ := os.ReadFile(c.tokenFile) // most people have none
 		c.token = cmp.Or(setting("HF_TOKEN"), setting("HUGGING_FACE_HUB_TOKEN"), strings.TrimSpace(string(stored)))
+		if profile := setting("HF_PROFILE"); profile != "" {
+			c.token = readLogins(c.loginsFile())["oauth-"+profile]["hf_token"]
+		}
 	}
 	var errAsk, errStall error
 	c.askTimeout, errAsk = seconds("HF_HUB_ETAG_TIMEOUT")
 	c.stallTimeout, errStall = seconds("HF_HUB_DOWNLOAD_TIMEOUT")
 	return c, errors.Join(errAsk, errStall)
+}
+
+// Close removes what was downloaded beside a cache that cannot be written.
+func (c *Client) Close() {
+	if c.spill != "" {
+		_ = os.RemoveAll(c.spill) // it is in the temporary folder
+	}
 }
 
 func setting(name string) string { return strings.TrimSpace(os.Getenv(name)) }

@@ -94,6 +94,7 @@ func (h *fakeHub) fetch(t *testing.T, text string) error {
 	if err = errors.Join(err, wrong); err != nil {
 		return err
 	}
+	defer c.Close()
 	c.pause = time.Millisecond
 	path, err := c.Fetch(t.Context(), address)
 	if got, _ := os.ReadFile(path); err == nil && !bytes.Equal(got, h.content) {
@@ -155,7 +156,7 @@ func TestRefusalsNameARemedy(t *testing.T) {
 	h, _ := newHub(t)
 	for text, want := range map[string]string{
 		"hf://o/r/404": "check the names", "hf://o/r/401": "HF_TOKEN", "hf://o/r/503": "try again later", "hf://o/r/200": "no usable ETag",
-		"hf://o/r": "write hf://OWNER/REPO/FILE", "hf://o/r/../../x": "write hf://", "hf://../r/x": "write hf://", "hf://o/r@..%2F../x": "write hf://",
+		"hf://o": "write hf://OWNER/REPO", "hf://o/r/../../x": "write hf://", "hf://../r/x": "write hf://", "hf://o/r@..%2F../x": "write hf://",
 	} {
 		if err := h.fetch(t, text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: %v, want %q", text, err, want)
@@ -270,8 +271,8 @@ func TestACacheThatCannotBeWrittenIsStillRead(t *testing.T) {
 	if err := h.fetch(t, "hf://owner/repo/404"); !errors.Is(err, ErrMissing) {
 		t.Error(err)
 	}
-	if err := h.fetch(t, model+"2"); err == nil || !strings.Contains(err.Error(), "set HF_HOME") {
-		t.Error(err)
+	if err := h.fetch(t, model+"2"); err != nil || h.sent != len(h.content) {
+		t.Errorf("a file that it lacks: %v, with %d bytes sent", err, h.sent)
 	}
 }
 
@@ -282,7 +283,7 @@ func FuzzParse(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if again, err := Parse(a.String()); err != nil || again != a || !filepath.IsLocal(a.File) || !filepath.IsLocal(a.Revision) {
+		if again, err := Parse(a.String()); err != nil || again != a || a.File != "" && !filepath.IsLocal(a.File) || !filepath.IsLocal(a.Revision) {
 			t.Errorf("%q gives %+v, and then %+v, %v", text, a, again, err)
 		}
 	})

@@ -67,14 +67,10 @@ func alphabetOf(characters []string, classes int) alphabet {
 	return nil
 }
 
-// settleAlphabet takes the characters that model.toml lists. A lighter variant's reader may have others, and then names its own.
+// settleAlphabet takes the characters that model.toml lists. A lighter variant's reader may have others, so its own come first.
 func (r *recogniser) settleAlphabet(classes int, listed []string, reader task.Entry, best bool) error {
-	r.alphabet = alphabetOf(listed, classes)
-	if r.alphabet != nil {
-		return nil
-	}
 	var own []string
-	if reader.Outline != nil {
+	if reader.Outline != nil && (listed == nil || !best) {
 		outline, err := reader.Outline()
 		if err != nil {
 			return err
@@ -82,16 +78,20 @@ func (r *recogniser) settleAlphabet(classes int, listed []string, reader task.En
 		own, _ = parseCharacters(outline.Metadata[MetadataKey]) // many files have none
 	}
 	r.alphabet = alphabetOf(own, classes)
-	if listed != nil && (best || r.alphabet == nil) {
+	if r.alphabet != nil {
+		r.Find("characters", fmt.Sprint(len(own), " characters"), "the reader's file lists them")
+		return nil
+	}
+	r.alphabet = alphabetOf(listed, classes)
+	switch {
+	case r.alphabet != nil:
+		return nil
+	case listed != nil:
 		return task.Mark(fmt.Errorf("knows %d characters and a space, but ocr.characters lists %d: name the dictionary that it was trained with",
 			classes-2, len(listed)), task.ErrLabels)
 	}
-	if r.alphabet == nil {
-		return task.Mark(fmt.Errorf("knows %d characters and a space, which its file does not list: "+
-			"put the dictionary that it was trained with beside it, as a .txt file, and name that in ocr.characters", classes-2), task.ErrLabels)
-	}
-	r.Find("characters", fmt.Sprint(len(own), " characters"), "the reader's file lists them")
-	return nil
+	return task.Mark(fmt.Errorf("knows %d characters and a space, which its file does not list: "+
+		"put the dictionary that it was trained with beside it, as a .txt file, and name that in ocr.characters", classes-2), task.ErrLabels)
 }
 
 // reading is what the reader made of one line.

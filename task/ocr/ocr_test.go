@@ -207,6 +207,28 @@ func TestAPageReadsTheSameAtAnyAngle(t *testing.T) {
 	}
 }
 
+func TestColumnsOfProseAreReadInTurnAndTablesByRows(t *testing.T) {
+	for rightWidth, want := range map[float64]string{390: "TabcdwxyzF", 60: "TawbxcydzF"} {
+		var lines []line
+		add := func(text string, x, y, width float64) {
+			lines = append(lines, line{box: quad{{x, y}, {x + width, y}, {x + width, y + 20}, {x, y + 20}}, reading: reading{text: text}})
+		}
+		add("F", 0, 300, 800)
+		add("T", 200, 0, 400)
+		for i, share := range []float64{1, 0.95, 0.9, 0.3} {
+			add("abcd"[i:i+1], 0, float64(50+30*i), share*390)
+			add("wxyz"[i:i+1], 420, float64(64+30*i), share*rightWidth)
+		}
+		var got string
+		for _, l := range inReadingOrder(lines) {
+			got += l.text
+		}
+		if got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
+
 func TestRightToLeftScriptsComeInTheOrderOfWriting(t *testing.T) {
 	for seen, want := range map[string]string{"12.5 ריחמ": "מחיר 12.5", "the word םולש here": "the word שלום here", "a, b": "a, b"} {
 		if got := strings.Join(inLogicalOrder(strings.Split(seen, "")), ""); got != want {

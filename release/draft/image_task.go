@@ -183,7 +183,7 @@ func (d *drafter) imageTable(name, head string, input engine.Port, found []task.
 	}
 	if labels != nil {
 		t.set("labels", labels, "")
-	} else {
+	} else if head != manifest.HeadMoveNet {
 		t.offer("labels", "labels.txt", "one to a line; without them, classes are numbered")
 	}
 	return t
@@ -234,6 +234,9 @@ func (d *drafter) writeThresholds(t *table, head string, iou task.Finding) {
 		t.offer("background", manifest.BackgroundFirst, "leaves the first class out of answers")
 		return
 	}
+	if head == manifest.HeadMoveNet { // which has its own min_score, and nothing to suppress
+		return
+	}
 	minScore := 0.25
 	if d.isDETR(head) || d.isSSD(head) || head == manifest.HeadTensorFlow {
 		minScore = 0.5
@@ -245,7 +248,5 @@ func (d *drafter) writeThresholds(t *table, head string, iou task.Finding) {
 		t.set("iou", iou.Value, iou.Evidence)
 	}
 	t.offer("top_k", 100, "the most boxes in an answer, which says if there were more")
-	if head != manifest.HeadMoveNet {
-		t.offer("tile_size", 640, "for small things in large images: also runs on tiles of this many pixels")
-	}
+	t.offer("tile_size", 640, "for small things in large images: also runs on tiles of this many pixels")
 }

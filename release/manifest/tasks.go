@@ -42,7 +42,6 @@ var taskTables = []taskTable{
 		read:  func(m *Manifest, t *tomlfile.Table) { m.Detect = readDetect(t) },
 		image: func(m *Manifest) *Image { return m.Detect.Image },
 	},
-	{name: TaskOCR, read: readOCR, files: func(m *Manifest) []string { return []string{m.OCR.Characters} }},
 	{
 		name:  TaskSegment,
 		read:  func(m *Manifest, t *tomlfile.Table) { m.Detect = readSegment(t) },
@@ -53,6 +52,7 @@ var taskTables = []taskTable{
 		read:  func(m *Manifest, t *tomlfile.Table) { m.Detect = readPose(t) },
 		image: func(m *Manifest) *Image { return m.Detect.Image },
 	},
+	{name: TaskOCR, read: readOCR, files: func(m *Manifest) []string { return []string{m.OCR.Characters} }},
 	{
 		name:  TaskEmbed,
 		read:  func(m *Manifest, t *tomlfile.Table) { m.Embed = readEmbed(t, m.Name) },

@@ -3,6 +3,7 @@ package detect
 import (
 	"image"
 	"slices"
+	"strings"
 
 	"edged/engine"
 	"edged/release/manifest"
@@ -18,7 +19,7 @@ func recogniseEndToEnd(s *survey) string {
 	switch {
 	case classesBesideTable(s) != noOutput:
 		return "each row is a box and a score, and another output numbers their classes"
-	case (s.table.anchors == 0 || s.Outline.Metadata["end2end"] == "True") && !s.table.across && endsInClassNumbers(s):
+	case (s.table.anchors == 0 || strings.EqualFold(s.Outline.Metadata["end2end"], "true")) && !s.table.across && endsInClassNumbers(s):
 		return "each row is a box, a score and a class's number"
 	}
 	return ""

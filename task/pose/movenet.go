@@ -24,6 +24,8 @@ const (
 	multiPeople  = 6
 	// A person is scored by so many of the joints, since a close view shows only a head and shoulders.
 	scoredJoints = 7
+	// leastLoneScore is the usual min_score of the model for one person, which places joints in an empty room too.
+	leastLoneScore = 0.45
 )
 
 // MoveNetTakes is how MoveNet takes its images.
@@ -77,6 +79,10 @@ func newMoveNet(ctx context.Context, f *detect.Fitting) (task.Task, error) {
 	}
 	if err := f.Follow(ctx, manifest.HeadMoveNet, MoveNetTakes()); err != nil {
 		return nil, err
+	}
+	if peopleIn(f.Outputs()).Rows == 1 && !f.Settings.Given("min_score") {
+		f.Settings.MinScore = leastLoneScore
+		f.Findings = append(f.Findings, task.Finding{Key: "min_score", Value: leastLoneScore, Evidence: "it places joints in an empty room too, which mostly score less"})
 	}
 	m := &moveNet{Findings: f.Findings, input: f.Input, settings: f.Settings, label: f.Labels, names: f.Settings.Keypoints}
 	if m.label == nil {

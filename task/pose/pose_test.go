@@ -77,7 +77,7 @@ func TestMeanings(t *testing.T) {
 	const found = "0 0.8 {20 8 60 48};"
 	tasktest.CheckMeanings(t, subject, true, map[string]tasktest.Case{
 		"one person":         tasktest.Wants(single(0.6), "", "person 0.6 {32 16 96 48};"),
-		"nobody":             tasktest.Wants(single(0.1), "", ""),
+		"nobody":             tasktest.Wants(single(0.4), "", ""),
 		"MoveNet and labels": tasktest.Wants(single(0.6), tasktest.Pets, "not loaded: only people"),
 		"MoveNet and iou":    tasktest.Wants(single(0.6), "iou = 0.5", "not loaded: pose.iou has no effect"),
 		"no MoveNet":         tasktest.Wants(coco, "head = 'movenet'", "not loaded: remove pose.head"),

@@ -55,7 +55,7 @@ type Thing struct {
 func OfPrediction(m *manifest.Manifest, given task.Answer) Answer {
 	a := Answer{Empty: isEmpty(given), Things: thingsOfLines(given.Lines)}
 	for _, d := range given.Detections {
-		isSure := float64(d.Score) >= check.ClearScore(m.Detect.MinScore) && !(given.Semantic && isSpeck(d.Mask))
+		isSure := float64(d.Score) >= check.ClearScore(m.Detect.MinScore) && (!given.Semantic || !isSpeck(d.Mask))
 		a.Things = append(a.Things, Thing{Detection: d, Sure: isSure})
 	}
 	if len(given.Labels) > 0 {

@@ -13,7 +13,7 @@ func (s *survey) isRotated() bool {
 	if s.settings.Rotated != nil {
 		return *s.settings.Rotated
 	}
-	evidence := ""
+	var evidence string
 	switch {
 	case s.UltralyticsTask() == "obb":
 		evidence = "its metadata says task = obb"

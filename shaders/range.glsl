@@ -1,7 +1,7 @@
 // Notes the range of what a kernel stores as fp16, for range_check.comp to judge.
 // Each row, which is one item of the batch, has three marks.
 layout(constant_id = 64) const uint WATCHED_ROW_QUADS = 0u;
-layout(constant_id = 65) const uint WATCHED_ROWS = 0u;
+layout(constant_id = 65) const uint WATCHED_ROWS = 0u; // two stands for more, so that batches share a pipeline
 layout(constant_id = 66) const bool LONG_ROWS = false; // most invocations store within one row
 layout(binding = 5) writeonly buffer RangeBlock { uint rangeMarks[]; };
 

@@ -5,9 +5,10 @@
 #include "team.glsl"
 
 SETTING(7) int OPERATION = SUM;
-SETTING(8) int EXTENT = 1;
-SETTING(9) int STEP = 1;
-SETTING(10) int DIVISOR = 1;
+
+#define EXTENT OWN_SIZE_0
+#define STEP OWN_SIZE_1
+#define DIVISOR OWN_SIZE_2
 
 WALKED(x, 1)
 

@@ -4,14 +4,15 @@
 #include "walk.glsl"
 #include "team.glsl"
 
-SETTING(7) int EXTENT = 1;
-SETTING(8) int OUT_STEP = 1;
-SETTING(9) int STEP = 1;
-SETTING(10) int MASK_STEP = 0;
-SETTING(11) bool MASKED = false;
-SETTING(12) float SCALE = 1.0;
-SETTING(13) bool LOGARITHM = false;
-SETTING(14) bool ZERO_NAN = false;
+SETTING(7) bool MASKED = false;
+SETTING(8) float SCALE = 1.0;
+SETTING(9) bool LOGARITHM = false;
+SETTING(10) bool ZERO_NAN = false;
+
+#define EXTENT OWN_SIZE_0
+#define OUT_STEP OWN_SIZE_1
+#define STEP OWN_SIZE_2
+#define MASK_STEP OWN_SIZE_3
 
 WALKED(x, 1)
 WALKED(mask, 2)

@@ -10,6 +10,13 @@ SETTING(4) int ALIGNED = 0; // a bit for each input whose four lanes are one loa
 #define starts ivec4(SIZE(2), SIZE(3), SIZE(4), SIZE(5))
 #define innermostStrides ivec4(SIZE(7), SIZE(8), SIZE(9), SIZE(10))
 
+// A kernel may have five sizes of its own, which take the place of a fifth axis.
+#define OWN_SIZE_0 SIZE(26)
+#define OWN_SIZE_1 SIZE(27)
+#define OWN_SIZE_2 SIZE(28)
+#define OWN_SIZE_3 SIZE(29)
+#define OWN_SIZE_4 SIZE(30)
+
 // Place is where one invocation works.
 struct Place {
     ivec4 at;    // the offsets, apart from the innermost axis

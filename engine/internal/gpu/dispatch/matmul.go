@@ -31,17 +31,20 @@ func (b *builder) multiply(y, left, right view) {
 	depth, rowAxis, columnAxis := left.shape[len(left.shape)-1], len(batch), len(batch)+1
 	left, right = left.broadcast(slices.Concat(batch, tensor.Shape{rows, depth})), right.broadcast(slices.Concat(batch, tensor.Shape{depth, columns}))
 	bands := y.narrowed(rowAxis, 0, ceilDiv(rows, band))
+	rowsLeft := counter(bands, rowAxis, band)
+	rowsLeft.offset = -rows
 	b.run(walk{
 		Step: Step{
-			Kernel: Kernel{Shader: "matmul", Settings: words(rows, depth, y.strides[rowAxis], left.strides[rowAxis], left.strides[columnAxis], right.strides[rowAxis])},
+			Kernel: Kernel{Shader: "matmul"},
 			FLOPs:  2 * float64(y.shape.Count()) * float64(depth), Bytes: y.bytes() + left.bytes() + right.bytes(),
 		},
 		operands: []view{
 			bands.restrided(bands, rowAxis, band*y.strides[rowAxis]),
 			left.restrided(bands, rowAxis, band*left.strides[rowAxis]).restrided(bands, columnAxis, 0),
 			right.restrided(bands, rowAxis, 0),
-			counter(bands, rowAxis, band),
+			rowsLeft,
 		},
-		reach: [4][]int{2: {right.strides[rowAxis]}},
+		ownSizes: []int{depth, y.strides[rowAxis], left.strides[rowAxis], left.strides[columnAxis], right.strides[rowAxis]},
+		reach:    [4][]int{2: {right.strides[rowAxis]}},
 	})
 }

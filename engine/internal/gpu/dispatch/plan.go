@@ -121,7 +121,7 @@ func (s *Step) Constants() []uint32 {
 	if s.FixedSizes {
 		copy(all[firstSize:functions], s.Sizes)
 	}
-	copy(all[watchedRow:], words(s.watchedRowQuads, s.watchedRows, flag(s.hasLongRows())))
+	copy(all[watchedRow:], words(s.sampledQuads(), min(s.watchedRows, 2), flag(s.hasLongRows())))
 	all[epilogueSteps] = uint32(len(s.Epilogue))
 	for i, a := range s.Epilogue {
 		all[functions] |= 1 << a.Kind

@@ -2,6 +2,7 @@ package dispatch
 
 import (
 	"math"
+	"math/bits"
 	"slices"
 
 	"edged/engine/internal/arena"
@@ -88,6 +89,15 @@ func (s *Step) hasLongRows() bool {
 	return s.watchedRows > 1 && s.Product.M >= longRowPixels*s.watchedRows
 }
 
+// sampledQuads is the length of a row as the shader is told it. That of an only row just sets how many
+// quads are sampled, so it is rounded down to a power of eight, which lets many shapes share a pipeline.
+func (s *Step) sampledQuads() int {
+	if s.FixedSizes || s.watchedRows != 1 {
+		return s.watchedRowQuads
+	}
+	return 1 << ((bits.Len(uint(s.watchedRowQuads)) - 1) / 3 * 3)
+}
+
 // place gives each step's part of the marks its offset, once the whole has one.
 func (c *RangeCheck) place() {
 	used := 0
@@ -110,11 +120,11 @@ func (c *RangeCheck) WeightsFit() bool {
 
 // largestBits relies on floats without their sign being in the order of their bits.
 func largestBits(floats []byte) uint64 {
-	var bits uint32
+	var largest uint32
 	for _, w := range tensor.View[uint32](floats) {
-		bits = max(bits, w&^(1<<31))
+		largest = max(largest, w&^(1<<31))
 	}
-	return uint64(bits)
+	return uint64(largest)
 }
 
 // isTiny stops at the first weight of an ordinary size, so it seldom reads more than a row.

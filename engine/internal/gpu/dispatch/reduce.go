@@ -61,9 +61,9 @@ func (b *builder) reduce(n *graph.Node, k ops.Reduce) {
 		}
 		team := b.teamFor(kept.shape.Count()>>(2*flag(result.padded != noAxis)), extent, step)
 		b.run(walk{
-			Step: Step{Kernel: Kernel{Shader: "reduce", Settings: words(team, flag(step == 1), int(k.Op), extent, step, divisor)},
+			Step: Step{Kernel: Kernel{Shader: "reduce", Settings: words(team, flag(step == 1), int(k.Op))},
 				Bytes: x.bytes() - kept.bytes()},
-			operands: []view{result, kept}, reach: [4][]int{1: {step}}, team: team,
+			operands: []view{result, kept}, reach: [4][]int{1: {step}}, team: team, ownSizes: []int{extent, step, divisor},
 		})
 		x = result
 	}
@@ -81,7 +81,7 @@ func (b *builder) softmax(y, x, mask view, k ops.Softmax, a ops.Attention) {
 	}
 	extent := x.shape[k.Axis]
 	w.team, w.Bytes = b.teamFor(x.shape.Count()/extent, extent, steps[1]), x.bytes()+y.bytes()
-	w.Kernel = Kernel{Shader: "softmax", Settings: words(w.team, flag(steps[1] == 1), extent, steps[0], steps[1], steps[2],
-		flag(mask.buffer != nil), float(a.Scale), flag(k.Log), flag(a.ZeroNaN))}
+	w.Kernel = Kernel{Shader: "softmax", Settings: words(w.team, flag(steps[1] == 1), flag(mask.buffer != nil), float(a.Scale), flag(k.Log), flag(a.ZeroNaN))}
+	w.ownSizes = []int{extent, steps[0], steps[1], steps[2]}
 	b.run(w)
 }

@@ -21,7 +21,12 @@ type walk struct {
 	// reach is the strides that the shader itself adds to each operand's offset, which whole loads must divide.
 	reach [4][]int
 	team  int // invocations for each place, if more than one
+	// ownSizes are the kernel's own, five at most. As settings they would need a pipeline for each shape.
+	ownSizes []int
 }
+
+// mostAxes is how many one step can walk.
+func (w *walk) mostAxes() int { return maxWalkAxes - flag(w.ownSizes != nil) }
 
 func (b *builder) run(w walk) {
 	result := w.operands[0]
@@ -40,7 +45,7 @@ func (b *builder) run(w walk) {
 	if result.padded != noAxis {
 		lanes, axes[0].size = axes[0].size, b.padded(axes[0].size)/4
 	}
-	w.Settings = append(words(flag(result.half), min(len(axes), maxWalkAxes), flag(result.padded != noAxis), halves, aligned), w.Settings...)
+	w.Settings = append(words(flag(result.half), min(len(axes), w.mostAxes()), flag(result.padded != noAxis), halves, aligned), w.Settings...)
 	w.Grids[0] = result.grid
 	w.Threads, w.team = workgroupSize, max(w.team, 1)
 	if w.team > 1 {
@@ -51,7 +56,7 @@ func (b *builder) run(w walk) {
 
 // addWalk takes one step for each position on the shortest axes, if there are too many axes for one.
 func (b *builder) addWalk(w walk, axes []axis, starts [4]int, lanes int) {
-	if len(axes) > maxWalkAxes {
+	if len(axes) > w.mostAxes() {
 		shortest := 1 + slices.Index(axes[1:], slices.MinFunc(axes[1:], func(a, b axis) int { return cmp.Compare(a.size, b.size) }))
 		peeled, rest := axes[shortest], slices.Delete(slices.Clone(axes), shortest, shortest+1)
 		w.Bytes, w.FLOPs = w.Bytes/float64(peeled.size), w.FLOPs/float64(peeled.size)
@@ -70,6 +75,10 @@ func (b *builder) addWalk(w walk, axes []axis, starts [4]int, lanes int) {
 	w.Sizes = words(append([]int{count, lanes}, starts[:]...)...)
 	for _, a := range axes {
 		w.Sizes = append(w.Sizes, words(append([]int{a.size}, a.strides[:]...)...)...)
+	}
+	if w.ownSizes != nil {
+		const sizesOfAnAxis = 5
+		w.Sizes = slices.Concat(w.Sizes, make([]uint32, sizesOfAnAxis*(w.mostAxes()-len(axes))), words(w.ownSizes...))
 	}
 	w.Workgroups = ceilDiv(count, workgroupSize/w.team)
 	b.add(&w.Step)

@@ -33,7 +33,7 @@ file = "net.onnx"
 `
 
 func TestSpellingsOfOneManifest(t *testing.T) {
-	want := &Manifest{Name: "faces", Version: "1.0.0", Task: TaskTensor, LatencyBudget: 50 * time.Millisecond,
+	want := &Manifest{Name: "faces", Version: "1.0.0", Task: TaskTensor, LatencyBudget: 50 * time.Millisecond, SequenceIdle: time.Minute,
 		Variants: []Variant{{Name: "rfb", Entries: OneFile("rfb.onnx")}, {Name: "slim", Entries: OneFile("small/slim.onnx")}}, Priority: 1}
 	utf16 := "\xff\xfe" + strings.Join(strings.Split(faces, ""), "\x00") + "\x00"
 	for name, text := range map[string]string{

@@ -25,6 +25,13 @@ func (m *Model) Resize(from, to []int, inside bool) (*Model, error) {
 	}
 	globalPools(g, at, from)
 	after, err := shapesOf(g, g.Outputs, at, to)
+	if err != nil && regrid(g, at, from, to) == nil {
+		var stillFixed error
+		after, stillFixed = shapesOf(g, g.Outputs, at, to)
+		if stillFixed == nil {
+			err = nil
+		}
+	}
 	if err != nil {
 		return nil, fmt.Errorf("its graph is built for one size; export it with open height and width (at %v: %w)", tensor.Shape(to), err)
 	}

@@ -196,6 +196,11 @@ bench-fit: build
 bench-placement: build tools
 	'$(EDGED_TOOLS)/python/bin/python' bench/placement.py $(BENCH_ARGS)
 
+.PHONY: bench-detector
+bench-detector: build
+	scripts/tools.sh scores
+	PATH='$(CURDIR)/bin':"$$PATH" '$(EDGED_TOOLS)/scores/bin/python' bench/detector.py ../shared/data $(BENCH_ARGS)
+
 .PHONY: bench-optimize
 bench-optimize: build tools
 	scripts/tools.sh bench

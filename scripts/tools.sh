@@ -113,6 +113,9 @@ ultralytics() {
 # Hugging Face's own client, whose cache and logins edgectl shares.
 hub() { venv hub huggingface-hub==2.9.0; }
 
+# What edgectl check's figures are compared with.
+scores() { venv scores pycocotools==2.0.11 jiwer==4.0.0 shapely==2.2.0 onnxruntime==1.32.0 opencv-python-headless==5.1.0.95; }
+
 # TUF's reference client, which must accept the repositories that edgectl writes.
 tuf() { venv tuf tuf==7.0.1; }
 
@@ -227,6 +230,7 @@ ocr)
   ocr_cases ocr-all --all
   ;;
 ultralytics) ultralytics ;;
+scores) scores ;;
 drivers)
   debian debian-archive-keyring gcc gcc-aarch64-linux-gnu qemu-user-static
   generators
@@ -245,7 +249,7 @@ vm)
   once vm "$(cksum <packaging/deb/vm-image.sh)" packaging/deb/vm-image.sh "$tools/vm"
   ;;
 *)
-  echo "usage: $0 test|lint|generate|bench|models|clients|tflite|ocr|ultralytics|drivers|llvm|fleet|deb|check-deb|vm" >&2
+  echo "usage: $0 test|lint|generate|bench|models|clients|tflite|ocr|ultralytics|scores|drivers|llvm|fleet|deb|check-deb|vm" >&2
   exit 2
   ;;
 esac

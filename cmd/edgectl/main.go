@@ -24,7 +24,7 @@ func run() int {
 	dir := new(fleetDir)
 	root.PersistentFlags().StringVar((*string)(dir), "dir", defaultDir(), "the fleet's folder; also EDGECTL_DIR")
 	root.AddCommand(initCommand(dir), serveCommand(dir), tokenCommand(dir), keysCommand(dir))
-	root.AddCommand(newCommand(), optimizeCommand(dir), pushCommand(dir), bundleCommand(dir))
+	root.AddCommand(newCommand(), checkCommand(), optimizeCommand(dir), pushCommand(dir), bundleCommand(dir))
 	root.AddCommand(devicesCommand(dir), labelCommand(dir), removeCommand(dir))
 	root.AddCommand(diagnosisCommands(dir)...)
 	root.AddCommand(rolloutCommands(dir)...)

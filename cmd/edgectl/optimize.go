@@ -33,7 +33,7 @@ func optimizeCommand(dir *fleetDir) *cobra.Command {
 		Long: `Make lighter candidates from a model, measure each on samples, and write the worthwhile ones as a release.
 
 MODEL is an ONNX or GGUF file, a release's folder, or hf://OWNER/REPO/FILE. The samples are a few hundred images,
-texts or .npy tensors like those that the model will meet.
+texts or .npy tensors like those that the model will meet. Images with labels are measured as 'edgectl check' does.
 
 Latency is measured on this machine, unless --on names an enrolled device to time the candidates, or --for gives
 a board's report to estimate from. Either can also rank again, without --samples, a FOLDER made with --keep-dropped.`,
@@ -66,6 +66,7 @@ a board's report to estimate from. Either can also rank again, without --samples
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&options.Samples, "samples", "", "the `DIR` of images, texts or .npy tensors to calibrate and measure on")
+	addLabelFlags(cmd, &options.Labels, &options.Map)
 	flags.StringVarP(&options.Out, "out", "o", "", "the new `FOLDER` for the release")
 	flags.Float64Var(&minQuality, "min-quality", 0, "drop what is not shown to keep this share of the original's quality (default 0.6 to 0.9, by the measure)")
 	flags.StringVar(&options.Cost, "cost", optimize.Costs[0], "what each step down must save: "+strings.Join(optimize.Costs, ", "))
@@ -136,7 +137,7 @@ func printReport(to io.Writer, r *optimize.Report, out string) error {
 		return fmt.Sprintf("%.3f", *number)
 	}
 	table := tabwriter.NewWriter(to, 0, 0, 2, ' ', 0)
-	lines := []string{"", "VARIANT\tQUALITY\tESTIMATE\t" + strings.ToUpper(r.Measure) + "\tLATENCY\tMEMORY\tSIZE\t"}
+	lines := []string{"", "VARIANT\tQUALITY\tESTIMATE\t" + headingOf(r.Measure) + "\tLATENCY\tMEMORY\tSIZE\t"}
 	for _, c := range r.Candidates {
 		costs := "-\t-\t-"
 		if c.MemoryBytes > 0 {
@@ -150,6 +151,11 @@ func printReport(to io.Writer, r *optimize.Report, out string) error {
 	lines = append(lines, conclusion(r)...)
 	_, _ = fmt.Fprintf(table, "%s\nNext:\n  edgectl push %s --wait\n", strings.Join(lines, "\n"), cli.ShellWord(out)) // Flush reports it
 	return table.Flush()
+}
+
+// headingOf leaves the field's own abbreviations as they are written.
+func headingOf(measure string) string {
+	return strings.NewReplacer("MAP", "mAP", "IOU", "IoU").Replace(strings.ToUpper(measure))
 }
 
 func verdictOn(c *optimize.Candidate) string {
@@ -196,7 +202,11 @@ func conclusion(r *optimize.Report) []string {
 	case r.HeldBack == 0:
 		return []string{"No quality was measured, so try each variant before you push."}
 	}
-	lines := []string{fmt.Sprintf("The estimate is the share of the original's answers that were kept. Quality is its lower bound, at %.0f%% confidence.", 100*check.Confidence)}
+	kept := "answers that were"
+	if r.OfFigure {
+		kept = r.Measure + " that was"
+	}
+	lines := []string{fmt.Sprintf("The estimate is the share of the original's %s kept. Quality is its lower bound, at %.0f%% confidence.", kept, 100*check.Confidence)}
 	switch {
 	case slices.ContainsFunc(r.Candidates, func(c *optimize.Candidate) bool { return c.SamplesNeeded > 0 }):
 		lines = append(lines, "More samples may keep more.")

@@ -14,9 +14,9 @@ const matchingIoU = 0.5
 // Any detector has a few boxes just above its threshold in an empty scene.
 func ClearScore(minScore float64) float64 { return min(2*minScore, max(minScore, 0.5)) }
 
-// Boxes credits a detector by the F1 of each sample's boxes against the original's, with each box weighted by
-// its score, and a match worth less as its score moves. Its figure is the plain F1 of all the boxes.
-func Boxes(original []Answer, minScore float64) Measure {
+// Detections credits a model by the F1 of each sample's detections against the original's, with each weighted by its score.
+// A match is worth less as its score moves, and as its mask or key points do. Its figure is the plain F1 of all the detections.
+func Detections(original []Answer, minScore float64) Measure {
 	isClear := func(d task.Detection) bool { return float64(d.Score) >= ClearScore(minScore) }
 	return func(sample int, got Answer) Outcome {
 		want := original[sample].Detections
@@ -36,9 +36,12 @@ func compareBoxes(want, got []task.Detection) Outcome {
 	earned := 0.0
 	for _, box := range want {
 		credit := 0.0
-		at := bestMatch(box, unmatched)
+		at, shared := bestMatch(box, unmatched)
 		if at >= 0 {
 			credit = creditForGap(scoreGap(box.Score, unmatched[at].Score))
+			if box.Mask != nil || box.Keypoints != nil {
+				credit *= shared
+			}
 			earned += credit * (weightOf(box) + weightOf(unmatched[at]))
 			unmatched = slices.Delete(unmatched, at, at+1)
 		}
@@ -55,16 +58,18 @@ func compareBoxes(want, got []task.Detection) Outcome {
 
 func weightOf(box task.Detection) float64 { return math.Abs(float64(box.Score)) }
 
-// bestMatch returns the index of the box of the same class that overlaps most, or -1.
-func bestMatch(box task.Detection, others []task.Detection) int {
-	best := -1
-	most := matchingIoU
+// bestMatch returns the index of the detection of the same class that is most nearly in its place, or -1.
+func bestMatch(box task.Detection, others []task.Detection) (best int, most float64) {
+	best = -1
+	most = matchingIoU
 	for at, other := range others {
-		shared := box.Box.IoU(other.Box)
-		if other.Index == box.Index && shared >= most {
+		if other.Index != box.Index {
+			continue
+		}
+		if shared := box.Overlap(other); shared >= most {
 			best = at
 			most = shared
 		}
 	}
-	return best
+	return best, most
 }

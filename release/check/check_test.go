@@ -97,7 +97,7 @@ func TestAClassifierMustKeepItsScores(t *testing.T) {
 
 func TestOnlyWhatTheOriginalGetsRightVouchesForAccuracy(t *testing.T) {
 	original := []Answer{scored(1, 0), scored(1, 0)}
-	tally := tallyOf(Accuracy(original, []int{0, 1}), []Answer{scored(1, 0), scored(0, 1)})
+	tally := tallyOf(WhereRight(Agreement(original), []bool{true, false}), []Answer{scored(1, 0), scored(0, 1)})
 	if tally.Credit.Count != 1 || tally.Credit.Estimate() != 1 || tally.Figure() != 1 {
 		t.Errorf("got %+v", tally)
 	}
@@ -108,6 +108,14 @@ func box(name string, left, score float32) task.Detection {
 }
 
 func scene(boxes ...task.Detection) Answer { return Answer{Answer: task.Answer{Detections: boxes}} }
+
+func posed(places ...float32) Answer {
+	d := box("face", 0, 1)
+	for i, x := range places {
+		d.Keypoints = append(d.Keypoints, task.Keypoint{Name: string(rune('a' + i)), X: x, Score: 1})
+	}
+	return scene(d)
+}
 
 func TestADetectorMustKeepItsBoxesAndScores(t *testing.T) {
 	face := scene(box("face", 0, 0.99))
@@ -120,12 +128,14 @@ func TestADetectorMustKeepItsBoxesAndScores(t *testing.T) {
 		"0.39 for 0.99": {face, scene(box("face", 0, 0.39)), 0, true},
 		"elsewhere":     {face, scene(box("face", 6, 0.99)), 0, true},
 		"another class": {face, scene(box("cup", 0, 0.99)), 0, true},
+		"a moved point": {posed(1, 2, 3, 4), posed(1, 2, 3, 9), 0.75, true},
+		"another pose":  {posed(1, 2, 3, 4), posed(9, 9, 9, 4), 0, true},
 		"missed":        {face, scene(), 0, true},
 		"invented":      {scene(), face, 0, true},
 		"empty":         {scene(), scene(), 0, false},
 		"only noise":    {scene(box("face", 0, 0.3)), scene(box("face", 0, 0.3)), 1, false},
 	} {
-		if o := Boxes([]Answer{c.want}, 0.25)(0, c.got); o.Credit != c.credit || o.Evidence != c.evidence {
+		if o := Detections([]Answer{c.want}, 0.25)(0, c.got); o.Credit != c.credit || o.Evidence != c.evidence {
 			t.Errorf("%s: got %+v", name, o)
 		}
 	}
@@ -137,7 +147,7 @@ func TestALostClassShowsBesideAGoodF1(t *testing.T) {
 	for i := range 3 {
 		original[i] = scene(append(slices.Clone(chairs.Detections), box("cup", 40, 0.6))...)
 	}
-	tally := tallyOf(Boxes(original, 0.25), got)
+	tally := tallyOf(Detections(original, 0.25), got)
 	classes := tally.Classes()
 	if !slices.Equal(classes, []Class{{"chair", 80, 80}, {"cup", 3, 0}}) || tally.Figure() < 0.98 || classes[0].IsLost(0.5) || !classes[1].IsLost(0.5) {
 		t.Errorf("got %v, and an F1 of %g", classes, tally.Figure())

@@ -34,18 +34,13 @@ func Agreement(original []Answer) Measure {
 	}
 }
 
-// Accuracy is Agreement on the samples that the original gets right, since it is no loss to differ on the others.
-// Its figure is top-1 accuracy.
-func Accuracy(original []Answer, truth []int) Measure {
-	agreement := Agreement(original)
+// WhereRight applies a measure only to the samples that the original gets right, since it is no loss to differ on the others.
+func WhereRight(measure Measure, right []bool) Measure {
 	return func(sample int, got Answer) Outcome {
-		var o Outcome
-		if Decision(original[sample]).Index == truth[sample] {
-			o = agreement(sample, got)
+		if !right[sample] {
+			return Outcome{}
 		}
-		o.Figure = oneIf(Decision(got).Index == truth[sample])
-		o.Weight = 1
-		return o
+		return measure(sample, got)
 	}
 }
 

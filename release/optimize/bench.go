@@ -9,6 +9,9 @@ import (
 
 	"edged/engine"
 	"edged/release/check"
+	"edged/release/check/accuracy"
+	"edged/release/check/dataset"
+	"edged/release/check/score"
 	"edged/release/manifest"
 	"edged/release/space"
 	"edged/task"
@@ -26,6 +29,12 @@ type bench struct {
 	outputs               []engine.Port  // the original's
 	compare               check.Measure
 	fingerprint           [][]float32 // the original's, if it gives embeddings
+
+	// exam is nil unless the samples have labels, which labelled holds by file.
+	exam     *accuracy.Exam
+	labelled map[string]*dataset.Sample
+	// results are the original's by the labels, in the order of its answers. They are nil unless objects are measured so.
+	results []score.Result
 }
 
 func (j *job) newBench(ctx context.Context, files []string, original *Candidate) (*bench, error) {
@@ -57,6 +66,10 @@ func (j *job) newBench(ctx context.Context, files []string, original *Candidate)
 	if err != nil {
 		return nil, err
 	}
+	files, err = b.findLabels(ctx, files, l)
+	if err != nil {
+		return nil, err
+	}
 	j.setMeasure(usual)
 	samples := j.readSamples(ctx, files, r)
 	if len(samples) < 2 {
@@ -64,11 +77,17 @@ func (j *job) newBench(ctx context.Context, files []string, original *Candidate)
 		return b, nil
 	}
 	b.split(samples)
+	if b.exam != nil && b.source.Detect != nil {
+		used, err := b.useObjectLabels(ctx, l)
+		if used || err != nil {
+			return b, err
+		}
+	}
 	b.original, err = b.answers(ctx, l, slices.Concat(b.calibration, b.heldBack))
 	if err != nil {
 		return nil, err
 	}
-	return b, b.chooseMeasure(files)
+	return b, b.chooseMeasure()
 }
 
 // split holds back the samples that will vouch for the candidates. None of those has a part in making one.
@@ -93,17 +112,22 @@ var usualMeasures = map[string]measure{
 	manifest.TaskTensor:   valueAgreement,
 	manifest.TaskClassify: agreement,
 	manifest.TaskDetect:   boxAgreement,
+	manifest.TaskSegment:  maskAgreement,
+	manifest.TaskPose:     poseAgreement,
 	manifest.TaskEmbed:    similarity,
 }
 
 // chooseMeasure goes by the task alone, whatever form the samples have.
-func (b *bench) chooseMeasure(files []string) error {
+func (b *bench) chooseMeasure() error {
 	switch b.measure {
 	case agreement:
 		b.compare = check.Agreement(b.original)
-		return b.useLabels(files)
-	case boxAgreement:
-		b.compare = check.Boxes(b.original, b.source.Detect.MinScore)
+		if b.exam == nil {
+			return nil
+		}
+		return b.useClassLabels()
+	case boxAgreement, maskAgreement, poseAgreement:
+		b.compare = check.Detections(b.original, b.source.Detect.MinScore)
 	case similarity:
 		b.compare = check.Vectors(b.original)
 	default:
@@ -116,7 +140,7 @@ func (b *bench) chooseMeasure(files []string) error {
 func (b *bench) checkEvidence() error {
 	evidence := b.ownTally().Credit.Count
 	finds := "gives a score that stands out"
-	if b.measure == boxAgreement {
+	if b.source.Detect != nil {
 		finds = fmt.Sprintf("finds a box that scores %g or more", check.ClearScore(b.source.Detect.MinScore))
 	}
 	if evidence == 0 {
@@ -163,7 +187,10 @@ func (b *bench) load(ctx context.Context, c *Candidate) (l loaded, err error) {
 	if err != nil || b.fit == nil {
 		return l, err
 	}
-	if l.task, err = b.fit(ctx, task.Direct(l.Model, c.Size)); err != nil {
+	model := task.Direct(l.Model, c.Size)
+	model.Image = c.image
+	l.task, err = b.fit(ctx, model)
+	if err != nil {
 		l.Close()
 	}
 	return l, err
@@ -227,30 +254,35 @@ func (b *bench) try(ctx context.Context, c *Candidate) error {
 }
 
 func (b *bench) score(ctx context.Context, c *Candidate, l loaded) error {
-	var tally check.Tally
-	if c == b.Candidates[0] {
-		b.judge(c, b.ownTally())
-		return nil
+	if b.results != nil {
+		return b.scoreByLabels(ctx, c, l)
 	}
-	if err := b.addOutcomes(ctx, &tally, c, l, b.heldBack, b.Calibration); err != nil {
+	isOriginal := c == b.Candidates[0]
+	tally := &check.Tally{}
+	answers := b.original[b.Calibration:]
+	var err error
+	if isOriginal {
+		tally = b.ownTally()
+	} else {
+		answers, err = b.addOutcomes(ctx, tally, c, l, b.heldBack, b.Calibration)
+		if err != nil {
+			return err
+		}
+	}
+	b.judge(c, tally)
+	if b.measure == top1 {
+		*c.Figure, err = b.top1Of(answers)
+	}
+	if err != nil || isOriginal || c.flaw != "" {
 		return err
-	}
-	b.judge(c, &tally)
-	if c.flaw != "" {
-		return nil
 	}
 	if b.measure == similarity {
 		return b.checkSpace(ctx, c, l)
 	}
-	// The samples that calibrated a candidate cannot vouch for it, but they can show that it loses a rare class.
-	if err := b.addOutcomes(ctx, &tally, c, l, b.calibration, 0); err != nil {
+	if _, err := b.addOutcomes(ctx, tally, c, l, b.calibration, 0); err != nil {
 		return err
 	}
-	c.flaw = b.loss(&tally)
-	if c.flaw != "" {
-		c.flaw += ", counting the calibration samples" // which the report's table of classes leaves out
-		c.SamplesNeeded = 0
-	}
+	b.judgeRareClasses(c, tally)
 	return nil
 }
 
@@ -268,23 +300,27 @@ func (b *bench) checkSpace(ctx context.Context, c *Candidate, l loaded) error {
 }
 
 // addOutcomes runs a candidate on samples, the first of which has the given index among the original's answers.
-func (b *bench) addOutcomes(ctx context.Context, tally *check.Tally, c *Candidate, l loaded, samples []sample, first int) error {
+// It returns a classifier's answers, which are small.
+func (b *bench) addOutcomes(ctx context.Context, tally *check.Tally, c *Candidate, l loaded, samples []sample, first int) (answers []check.Answer, _ error) {
 	outputs := task.NameAlike(l.Outputs(), b.outputs)
 	if l.task == nil && !slices.Equal(sortedNames(outputs), sortedNames(b.outputs)) {
-		return errors.New("its outputs are not named as the original's are")
+		return nil, errors.New("its outputs are not named as the original's are")
 	}
 	for i, s := range samples {
 		b.Progress("Measuring "+c.Name, i, len(samples))
 		answer, err := l.answer(ctx, s)
 		if err != nil {
-			return fmt.Errorf("on %s: %w", s.file, err)
+			return nil, fmt.Errorf("on %s: %w", s.file, err)
 		}
 		if l.task == nil {
 			answer.Tensors = task.InBestOrder(answer.Tensors, outputs, b.outputs)
 		}
 		tally.Add(b.compare(first+i, answer))
+		if b.source.Classify != nil {
+			answers = append(answers, answer)
+		}
 	}
-	return nil
+	return answers, nil
 }
 
 func sortedNames(ports []engine.Port) []string {

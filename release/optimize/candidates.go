@@ -11,6 +11,8 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/pelletier/go-toml/v2"
+
 	"edged/release/manifest"
 )
 
@@ -22,7 +24,12 @@ func (j *job) wants(kind string) bool { return j.Try == nil || slices.Contains(j
 // listGiven starts the candidates with the source's own variants, and returns the original.
 func (j *job) listGiven() *Candidate {
 	for _, v := range j.source.Variants {
-		j.Candidates = append(j.Candidates, &Candidate{Name: v.Name, File: v.File(), Size: v.Size, Note: "from the release"})
+		c := &Candidate{Name: v.Name, File: v.File(), Size: v.Size, Note: "from the release", image: v.Image}
+		if v.Preprocessing != nil {
+			lines, _ := toml.Marshal(v.Preprocessing) // it was read from TOML
+			c.Preprocessing = string(lines)
+		}
+		j.Candidates = append(j.Candidates, c)
 	}
 	j.Candidates[0].Note = "the original"
 	return j.Candidates[0]
@@ -104,7 +111,8 @@ func (j *job) newCandidate(stem string) *Candidate {
 	if j.source.Chat != nil {
 		extension = ".gguf"
 	}
-	c := &Candidate{Name: stem}
+	original := j.Candidates[0]
+	c := &Candidate{Name: stem, Preprocessing: original.Preprocessing, image: original.image}
 	for n := 2; ; n++ {
 		c.File = manifest.NameOfFile(j.source.Name+extension) + "-" + c.Name + extension
 		if !slices.ContainsFunc(j.Candidates, func(other *Candidate) bool { return other.Name == c.Name || path.Base(other.File) == c.File }) {

@@ -5,15 +5,17 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 
 	"edged/release/check"
+	"edged/release/check/dataset"
 )
 
 // labelling sets the samples' labels beside the classes that the original chose for them.
 type labelling struct {
-	classes       classIndex
-	classCount    int // at least this many
-	fromFolders   bool
+	classes       *dataset.Classes
+	classCount    int    // at least this many
+	source        string // of the labels
 	truth, chosen []int
 }
 
@@ -41,7 +43,7 @@ func (l *labelling) believe(say func(string, ...any)) (bool, error) {
 		if len(answers) >= check.FewestToLose && !slices.Contains(answers, label) {
 			class, _ := commonest(answers)
 			say("The original gets none of the %d samples labelled %s right, and mostly answers %s. Check that label: no candidate is measured on them.",
-				len(answers), l.classes.describe(label), l.classes.describe(class))
+				len(answers), l.describe(label), l.describe(class))
 		}
 	}
 	return true, nil
@@ -94,7 +96,7 @@ func (l *labelling) likelyCause() string {
 	case float64(l.matching(-1)) >= enough && len(labels) > 1:
 		return "each label is one less than the model's class, so the model seems to have a background class first: count it too"
 	case float64(times) >= enough && len(labels) > 1:
-		return fmt.Sprintf("it answers %s for %d of them: check the image settings in model.toml, or how the tensors were prepared", l.classes.describe(favourite), times)
+		return fmt.Sprintf("it answers %s for %d of them: check the image settings in model.toml, or how the tensors were prepared", l.describe(favourite), times)
 	}
 	consistent := 0
 	example := ""
@@ -104,17 +106,24 @@ func (l *labelling) likelyCause() string {
 			consistent += times
 		}
 		if class != label && example == "" {
-			example = fmt.Sprintf("those labelled %s are mostly %s to the model", l.classes.describe(label), l.classes.describe(class))
+			example = fmt.Sprintf("those labelled %s are mostly %s to the model", l.describe(label), l.describe(class))
 		}
 	}
 	switch {
 	case float64(consistent) >= enough && example != "":
 		return example + ", so the labels and the release seem to order or number their classes differently: correct one of them"
-	case l.fromFolders:
+	case l.source == dataset.FromFolders:
 		return fmt.Sprintf("the folders' names were taken for classes, such as %s: if they are not, rename them, as in batch-0; "+
-			"if they are, check the image settings in model.toml", l.classes.describe(labels[0]))
+			"if they are, check the image settings in model.toml", l.describe(labels[0]))
 	}
-	return "check that each row of " + labelsFile + " has its own file's class, numbered as the model does, and check the image settings in model.toml"
+	return "check that each row of the " + l.source + " has its own file's class, numbered as the model does, and check the image settings in model.toml"
+}
+
+func (l *labelling) describe(class int) string {
+	if class >= 0 && class < l.classes.Count() {
+		return fmt.Sprintf("%d (%s)", class, l.classes.Name(class))
+	}
+	return strconv.Itoa(class)
 }
 
 func countOf(classes []int) map[int]int {

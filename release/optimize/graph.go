@@ -1,20 +1,18 @@
 package optimize
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"image"
 	"io"
-	"math"
 	"slices"
 
 	"edged/engine/compress"
 	"edged/release/manifest"
 )
 
-var (
-	sideShares  = []float64{6.0 / 7, 5.0 / 7, 4.0 / 7} // 224 becomes 192, 160 and 128
-	pruneShares = []float64{0.15, 0.3, 0.45}           // of the arithmetic
-)
+var pruneShares = []float64{0.15, 0.3, 0.45} // of the arithmetic
 
 // graphJob makes an ONNX model's candidates.
 type graphJob struct {
@@ -101,7 +99,7 @@ func (g *graphJob) addResolutions(ctx context.Context) error {
 		return err
 	}
 	from := imageShape(typical[0])
-	shapes := smallerShapes(from)
+	shapes := g.shapesBelow(from)
 	if shapes == nil {
 		g.Candidates = append(g.Candidates, &Candidate{Name: tryResolution})
 		g.drop(g.Candidates[len(g.Candidates)-1], "not possible: the model takes no image that is %d pixels or more each way", leastSide)
@@ -120,36 +118,20 @@ func (g *graphJob) addResolutions(ctx context.Context) error {
 	return nil
 }
 
-const leastSide = 16
-
-// sidesOf returns the part of an image's shape that is its height and width.
-func sidesOf(shape []int) []int {
-	if shape[3] <= 4 && shape[1] > 4 {
-		return shape[1:3]
-	}
-	return shape[2:]
-}
-
-// smallerShapes keeps each side a multiple of the network's likely stride, which feature pyramids need.
-func smallerShapes(from []int) (shapes [][]int) {
-	if from == nil || slices.Min(sidesOf(from)) < leastSide {
+// shapesBelow fits the shapes to the samples where the model pads whole images.
+func (g *graphJob) shapesBelow(from []int) [][]int {
+	if !canShrink(from) {
 		return nil
 	}
-	for _, share := range sideShares {
-		to := slices.Clone(from)
-		sides := sidesOf(to)
-		for i, side := range sides {
-			stride := 32
-			for stride > 1 && (side%stride != 0 || side < 6*stride) {
-				stride /= 2
-			}
-			sides[i] = stride * int(math.Round(share*float64(side)/float64(stride)))
-		}
-		if !slices.ContainsFunc(shapes, func(other []int) bool { return slices.Equal(other, to) }) {
-			shapes = append(shapes, to)
-		}
+	settings := cmp.Or(g.first.image, g.source.Image())
+	if settings == nil || settings.Resize != manifest.ResizeLetterbox || g.takesTensors || g.isTiled() || g.heldBack == nil {
+		return smallerShapes(from)
 	}
-	return shapes
+	var sizes []image.Point
+	for _, s := range slices.Concat(g.calibration, g.heldBack) {
+		sizes = append(sizes, s.size)
+	}
+	return fittedShapes(from, sizes)
 }
 
 func (g *graphJob) addPruned(ctx context.Context) error {

@@ -2,68 +2,24 @@ package optimize
 
 import (
 	"fmt"
-	"maps"
+	"image"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+
+	"edged/engine"
+	"edged/internal/testenv"
+	"edged/release"
+	"edged/release/check/accuracy"
+	"edged/release/check/dataset"
+	"edged/release/manifest"
 )
-
-var (
-	pets     = newClassIndex([]string{"tabby, tabby cat", "Sea lion", "dog"})
-	petFiles = []string{"Tabby/a.jpg", "x/sea_lion/b.jpg", "2/cafe\u0301.jpg"}
-)
-
-func TestListsAsPeopleSaveThem(t *testing.T) {
-	want := map[string]int{petFiles[0]: 0, petFiles[1]: 1, petFiles[2]: 2}
-	for name, text := range map[string]string{
-		"plain":               "Tabby/a.jpg,\"tabby, tabby cat\"\nx/sea_lion/b.jpg, SEA LION \n2/café.jpg,2",
-		"pandas":              ",file,label\n0,a.jpg,tabby\n1,b.jpg,sea lion\n2,café.jpg,dog\n",
-		"pandas, shuffled":    ",0,1\n2,a.jpg,0\n0,b.jpg,1\n1,café.jpg,2\n",
-		"pandas, twice":       ",Unnamed: 0,path,y\n0,2,a.jpg,0.0\n1,1,b.jpg,1.0\n2,0,café.jpg,2.0\n",
-		"Excel":               "sep=;\nPets, 2024;;\n;;\nDatei;Tier;\ntabby\\a.jpg;tabby;\nx\\sea_lion\\b.jpg;1,0;\n./2/café.jpg;dog;\n;;\n",
-		"tabs":                "a.jpg\ttabby, tabby cat\nb.jpg\tsea_lion\ncafé.jpg\tdog\n",
-		"class first":         "0,a.jpg\n1,b.jpg\n2,café.jpg\n",
-		"whole paths":         "C:\\pets\\Tabby\\a.jpg,0\n/home/me/x/sea_lion/b.jpg,1\npets/2/café.jpg,2\n",
-		"no extensions":       "id,breed\na,tabby\nb,sea lion\ncafé,dog\nother,dog\n",
-		"other columns":       "file,fold,prediction,Class ID,note\na.jpg,1,dog,0,x;y\nb.jpg,1,dog,1,\ncafé.jpg,0,dog,2,\n",
-		"names, then numbers": "a.jpg,640,tabby,1\nb.jpg,640,sea lion,2\ncafé.jpg,480,dog,3\n",
-	} {
-		got, err := parseLabels(text, petFiles, pets)
-		if err != nil || !maps.Equal(got, want) {
-			t.Errorf("%s: got %v, %v", name, got, err)
-		}
-	}
-}
-
-func TestAListThatCannotBeReadNamesTheCause(t *testing.T) {
-	for text, want := range map[string]string{
-		"z.jpg,dog":                            "no row has a sample's file",
-		"a.jpg,\nb.jpg,":                       "no row has a class",
-		"a.jpg,dog\n\nb.jpg,cow":               `line 3 has the class "cow"`,
-		",file\n0,a.jpg\n1,b.jpg":              "no row has a class beside",
-		"a.jpg,3":                              "a number from 0 to 2",
-		"a.jpg,dog\na.jpg,tabby":               "lines 1 and 2 give Tabby/a.jpg different classes",
-		"file,tabby,dog\na.jpg,1,0\nb.jpg,0,1": "columns 2 and 3 could each be the class",
-	} {
-		_, err := parseLabels(text, petFiles, pets)
-		wantError(t, err, want)
-	}
-}
-
-func TestFoldersAreLabelsOnlyIfAllAreClasses(t *testing.T) {
-	j, _ := quietJob(t, t.TempDir())
-	samples := []sample{{file: petFiles[0]}, {file: petFiles[1]}, {file: petFiles[2]}}
-	l, err := j.label(samples, petFiles, pets)
-	if err != nil || !slices.Equal(l.truth, []int{0, 1, 2}) {
-		t.Errorf("got %+v, %v", l, err)
-	}
-	l, err = j.label(append(samples, sample{file: "2024/b.jpg"}), petFiles, pets)
-	if err != nil || l != nil {
-		t.Errorf("with a folder that is no class: %+v, %v", l, err)
-	}
-}
 
 func TestAnOriginalAtChanceNamesTheLikelyCause(t *testing.T) {
+	pets, err := dataset.NewClasses([]string{"tabby, tabby cat", "Sea lion", "dog"}, nil)
+	must(t, err)
 	for want, pairs := range map[string][2][]int{
 		"count from 1":              {{1, 2, 3}, {0, 1, 2}},
 		"background class":          {{0, 1, 2}, {1, 2, 3}},
@@ -93,22 +49,83 @@ func TestLabelsAreBelievedOnlyIfTheyMakeSense(t *testing.T) {
 	}
 	put(t, batches, "Labels.CSV", []byte(strings.Join(list, "\r\n")))
 	o := run(t, shapesRelease(), batches, tryHalves)
-	if c := o.candidate("fp16"); o.Measure != accuracy.name || *c.Figure != 1 || len(c.Classes) != 2 || c.Classes[0].Kept != 10 {
+	if c := o.candidate("fp16"); o.Measure != top1.name || *c.Figure != 1 || len(c.Classes) != 2 || c.Classes[0].Kept != 10 {
 		t.Errorf("by %s, got %+v", o.Measure, c)
 	}
 }
 
-func FuzzLabels(f *testing.F) {
-	f.Add(";file;class\n0;a.jpg;\"tabby, tabby cat\"")
-	f.Fuzz(func(t *testing.T, text string) {
-		listed, err := parseLabels(text, petFiles, pets)
-		if err == nil && len(listed) == 0 {
-			t.Error("no labels and no error")
+// indoor copies the first of the labelled photographs, with their labels if asked.
+func indoor(t *testing.T, count int, labelled bool) string {
+	images, err := filepath.Glob(filepath.Join(testenv.Shared(t, "indoor"), "*.jpg"))
+	must(t, err)
+	dir := t.TempDir()
+	for _, file := range images[:count] {
+		must(t, os.Symlink(file, filepath.Join(dir, filepath.Base(file))))
+		if labels := strings.TrimSuffix(file, "jpg") + "txt"; labelled {
+			must(t, os.Symlink(labels, filepath.Join(dir, filepath.Base(labels))))
 		}
-		for file, class := range listed {
-			if !slices.Contains(petFiles, file) || class < 0 || class >= len(pets.names) {
-				t.Errorf("%q has the class %d", file, class)
-			}
+	}
+	return dir
+}
+
+func yoloxRelease(t *testing.T) string {
+	dir := t.TempDir()
+	must(t, os.Symlink(testenv.Shared(t, "models/yolox-nano.onnx"), filepath.Join(dir, "m.onnx")))
+	must(t, os.Symlink(testenv.Shared(t, "models/coco-labels.txt"), filepath.Join(dir, "labels.txt")))
+	put(t, dir, manifest.FileName, []byte("name = 'm'\nversion = '1'\ntask = 'detect'\n[[variant]]\nfile = 'm.onnx'\npad = 100\n[detect]\nlabels = 'labels.txt'\n"))
+	return dir
+}
+
+func TestADetectorGetsShapesThatFitItsSamplesAndIsMeasuredAsCheckDoes(t *testing.T) {
+	model, samples := yoloxRelease(t), indoor(t, 6, true)
+	o := runWith(t, Options{Model: model, Samples: samples, Try: []string{tryResolution}, MinQuality: new(1.0), Map: []string{"coffeetable=diningtable"}})
+	o.wantSaid(`Took "coffeetable" as "diningtable"`, `count in no figure: "`)
+	if c := o.candidate("416x320"); o.Measure != "mAP" || *c.Estimate < 0.9 || c.Preprocessing != "pad = 100\n" {
+		t.Errorf("by %s, got %+v", o.Measure, c)
+	}
+	found, err := release.Find(o.out)
+	must(t, err)
+	labels := accuracy.Labels{Samples: samples, Map: []string{"coffeetable=diningtable"}}
+	checked, err := accuracy.Run(t.Context(), found, accuracy.Options{Labels: labels, Variant: "m", Engine: engine.Options{Backend: "cpu"}, Progress: func(string, int, int) {}})
+	must(t, err)
+	if got, want := *o.Candidates[0].Figure, checked.Variants[0].Value; got != want || want < 0.1 {
+		t.Errorf("optimize has an mAP of %g, and check one of %g", got, want)
+	}
+}
+
+func TestLabelsThatAreNotUsedAreNamed(t *testing.T) {
+	samples := indoor(t, 3, false)
+	put(t, samples, "2007_000027.txt", []byte("a caption"))
+	o := run(t, yoloxRelease(t), samples, tryHalves)
+	o.wantSaid("Labels are not used, since", "2007_000027.txt: line 1")
+	put(t, samples, "2007_000027.txt", []byte("giraffe 1 1 90 90"))
+	o = run(t, yoloxRelease(t), samples, tryHalves)
+	o.wantSaid("the original finds next to nothing")
+	if o.Measure != boxAgreement.name {
+		t.Errorf("it measured by %s", o.Measure)
+	}
+}
+
+func TestShapesFitTheSamples(t *testing.T) {
+	landscape, portrait := image.Pt(1920, 1080), image.Pt(1080, 1920)
+	for want, samples := range map[string][]image.Point{
+		"[1 3 384 640] [1 3 352 576]": {landscape},
+		"[1 3 640 384] [1 3 576 352]": {portrait},
+		"[1 3 640 544] [1 3 544 544]": {landscape, portrait},
+	} {
+		if got := fmt.Sprint(fittedShapes([]int{1, 3, 640, 640}, samples)); !strings.HasPrefix(got, "["+want) {
+			t.Errorf("for %v, got %s", samples, got)
 		}
-	})
+	}
+}
+
+func TestWhatCannotBeRewrittenIsRefusedWithARemedy(t *testing.T) {
+	dir := t.TempDir()
+	put(t, dir, "m.tflite", []byte("\x1c\x00\x00\x00TFL3"))
+	_, err := attempt(t, Options{Model: filepath.Join(dir, "m.tflite"), Samples: dir})
+	wantError(t, err, "name an ONNX export of the same model")
+	put(t, dir, "m.onnx", nil)
+	put(t, dir, manifest.FileName, []byte("name = 'm'\nversion = '1'\ntask = 'ocr'\nvariant = [{name = 'a', files = {finder = 'm.onnx', reader = 'm.onnx'}}]"))
+	_, err = attempt(t, Options{Model: dir, Samples: dir})
+	wantError(t, err, "OCR runs a finder and a reader together")
 }

@@ -9,6 +9,7 @@ import (
 
 	"edged/engine"
 	"edged/release/check"
+	"edged/release/check/accuracy"
 	"edged/release/manifest"
 	"edged/task"
 	"edged/task/embed"
@@ -69,6 +70,10 @@ func (l loaded) do(ctx context.Context, s sample, run task.Run) (task.Answer, er
 		}
 		return run(ctx, call)
 	})
+}
+
+func (l loaded) examined() accuracy.Model {
+	return accuracy.Model{Task: l.task, Run: task.Direct(l.Model, manifest.Size{}).Run}
 }
 
 // probe returns the vectors that make an embedding model's fingerprint.

@@ -32,6 +32,8 @@ var Kinds = []string{tryHalves, tryBytes, tryResolution, tryPruning, "q8_0", "q4
 // Options describe one run. Say and Progress must be set.
 type Options struct {
 	Model, Samples, Out string
+	Labels              string   // the file or folder of the samples' labels, if they are not to be looked for
+	Map                 []string // labels and their classes, each as LABEL=CLASS
 	MinQuality          *float64 // nil for the measure's own
 	Cost                string   // one of Costs
 	Backend             string
@@ -67,7 +69,11 @@ type Candidate struct {
 	FileBytes   int64         `json:"file_bytes,omitempty"`
 	Dropped     string        `json:"dropped,omitempty"`   // why
 	Size        manifest.Size `json:"input_size,omitzero"` // if it overrides the task's
+	// Preprocessing holds the lines of model.toml by which its images differ from the task's.
+	Preprocessing string `json:"preprocessing,omitempty"`
 	Ranking
+
+	image *manifest.Image // the task's settings with those lines applied, or nil
 
 	// flaw is why more samples would not save it, and doubt is why these do not vouch for it.
 	flaw, doubt string
@@ -92,6 +98,7 @@ type Ranking struct {
 type Report struct {
 	Version     int          `json:"v"`
 	Measure     string       `json:"measure"`
+	OfFigure    bool         `json:"quality_of_figure,omitempty"` // quality is a share of the original's Figure, and not of its answers
 	Calibration int          `json:"calibration_samples"`
 	HeldBack    int          `json:"held_back_samples"`
 	Device      string       `json:"device"`
@@ -184,7 +191,6 @@ func (j *job) makeCandidates(ctx context.Context, files []string) error {
 	if err := j.source.copyTo(j.dir); err != nil {
 		return err
 	}
-	j.mentionUnusedLabels()
 	if j.source.Chat != nil {
 		return j.lightenLanguage(ctx, files)
 	}

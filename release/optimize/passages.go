@@ -5,6 +5,8 @@ import (
 	"crypto/sha256"
 	"slices"
 	"strings"
+
+	"edged/release/check/dataset"
 )
 
 // A language model's sample is a passage, since the tokens of one stand or fall together.
@@ -18,7 +20,7 @@ const (
 )
 
 func readStart(file string) ([]sample, error) {
-	text, err := readText(file)
+	text, err := dataset.ReadText(file)
 	text = strings.TrimSpace(text)
 	if text == "" {
 		return nil, err

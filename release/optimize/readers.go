@@ -8,6 +8,7 @@ import (
 	"edged/engine"
 	"edged/release/check"
 	"edged/task"
+	"edged/task/media/picture"
 )
 
 // chooseReader takes samples as the task's own requests, unless most of the files are tensors.
@@ -71,7 +72,11 @@ func (b *bench) imageReader(ctx context.Context, original loaded) (reader, error
 	}
 	shape := imageShape(inputs)
 	wanted := "images"
-	read := func(file string) ([]sample, error) { return readImage(ctx, file, slices.Max(shape)) }
+	side := slices.Max(shape)
+	if b.isTiled() {
+		side = picture.MaxSide // tiles are cut from the image at its own size
+	}
+	read := func(file string) ([]sample, error) { return readImage(ctx, file, side) }
 	if b.takesTensors {
 		wanted = wantedTensors
 		read = imageTensorReader(original.Inputs(), inputs)
@@ -88,6 +93,8 @@ func (b *bench) imageReader(ctx context.Context, original loaded) (reader, error
 		return samples, err
 	}}, nil
 }
+
+func (b *bench) isTiled() bool { return b.source.Detect != nil && b.source.Detect.Tiling.Size > 0 }
 
 // imageTensorReader takes tensors like those that the task made. Their stand-in has the same size, so that no box is cut.
 func imageTensorReader(declared []engine.Port, made []engine.Tensor) func(string) ([]sample, error) {

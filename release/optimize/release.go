@@ -100,7 +100,7 @@ func variantTables(ladder []*Candidate) string {
 		if c.Size != (manifest.Size{}) {
 			fmt.Fprintf(&text, "size = [%d, %d]\n", c.Size.Height, c.Size.Width)
 		}
-		text.WriteString("\n")
+		text.WriteString(c.Preprocessing + "\n")
 	}
 	return text.String()
 }

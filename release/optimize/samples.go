@@ -5,28 +5,24 @@ import (
 	"context"
 	"crypto/sha256"
 	"errors"
-	"fmt"
+	"image"
 	"image/jpeg"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"edged/engine"
 	"edged/internal/plaintext"
+	"edged/release/check/dataset"
 	"edged/release/manifest"
 	"edged/task"
 	"edged/task/media/picture"
 )
 
 const (
-	maxFiles       = 200_000
 	maxCalibration = 128
 	maxHeldBack    = 1000
-	maxImageBytes  = 64 << 20
-	maxTextBytes   = 16 << 20
 	maxSamples     = maxCalibration + maxHeldBack
 )
 
@@ -38,29 +34,18 @@ type sample struct {
 	digest  [sha256.Size]byte
 	// thumbnail is set for an image, so that a copy is known however it was saved.
 	thumbnail thumbnail
+	size      image.Point // of the upright image
 	// rank is its place among the samples of its file.
 	rank int
 }
 
 // listSamples names the files in dir and below it, but for hidden ones. Its order is shuffled, the same way each time.
-func listSamples(dir string) (files []string, err error) {
-	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
-		return nil, fmt.Errorf("%s is not a folder: give --samples a folder of images, texts or .npy tensors like those that the model will meet", dir)
-	}
+func listSamples(dir string) ([]string, error) {
+	files, err := dataset.List(dir)
 	order := map[string][sha256.Size]byte{}
-	err = fs.WalkDir(os.DirFS(dir), ".", func(file string, entry fs.DirEntry, err error) error {
-		hidden := file != "." && strings.HasPrefix(filepath.Base(file), ".") || filepath.Base(file) == "__MACOSX"
-		switch {
-		case hidden && entry.IsDir():
-			return fs.SkipDir
-		case err != nil || hidden || entry.IsDir() || strings.EqualFold(file, labelsFile):
-			return err
-		case len(files) == maxFiles:
-			return fmt.Errorf("%s holds more than %d files: copy a thousand or so into a folder of their own", dir, maxFiles)
-		}
-		files, order[file] = append(files, file), sha256.Sum256([]byte(file))
-		return nil
-	})
+	for _, file := range files {
+		order[file] = sha256.Sum256([]byte(file))
+	}
 	slices.SortFunc(files, func(a, b string) int { return compareDigests(order[a], order[b]) })
 	return files, err
 }
@@ -180,7 +165,7 @@ func (c *collector) isCopy(s *sample) bool {
 
 // readImage shrinks a photograph that is far larger than the model's side, so that each candidate need not decode all of it.
 func readImage(ctx context.Context, file string, side int) ([]sample, error) {
-	data, err := plaintext.ReadFile(file, maxImageBytes)
+	data, err := plaintext.ReadFile(file, dataset.MaxImageBytes)
 	if err != nil {
 		return nil, err
 	}
@@ -195,6 +180,7 @@ func readImage(ctx context.Context, file string, side int) ([]sample, error) {
 	}
 	s.thumbnail = thumbnailOfImage(framed.RGBA)
 	size := framed.Original
+	s.size = size
 	if shorter := min(size.X, size.Y); shorter > 2*side {
 		framing.Width = size.X * 2 * side / shorter
 		framing.Height = size.Y * 2 * side / shorter
@@ -210,21 +196,9 @@ func readImage(ctx context.Context, file string, side int) ([]sample, error) {
 	return []sample{s}, err
 }
 
-func readText(file string) (string, error) {
-	data, err := plaintext.ReadFile(file, maxTextBytes)
-	if err != nil {
-		return "", err
-	}
-	data = plaintext.Normalize(data)
-	if !utf8.Valid(data) || bytes.IndexByte(data, 0) >= 0 {
-		return "", errors.New("not UTF-8 text")
-	}
-	return string(data), nil
-}
-
 // readLines makes a sample of each line. Lines that differ only in letter case or spacing are copies.
 func readLines(file string) (samples []sample, err error) {
-	text, err := readText(file)
+	text, err := dataset.ReadText(file)
 	for line := range strings.Lines(text) {
 		line = strings.TrimSpace(line)
 		if line != "" {

@@ -2,6 +2,7 @@ package optimize
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -29,6 +30,9 @@ func findSource(ctx context.Context, model string, say func(string, ...any)) (*s
 	if err != nil {
 		return nil, err
 	}
+	if err := checkRewritable(found); err != nil {
+		return nil, err
+	}
 	if found.Manifest != nil {
 		s, err := loadSource(found.Dir)
 		if err == nil && found.File != "" {
@@ -42,6 +46,21 @@ func findSource(ctx context.Context, model string, say func(string, ...any)) (*s
 	}
 	say("Drafted settings for the task %q. If they are wrong, so is what follows: run 'edgectl new' and edit them first.", d.Task)
 	return &source{d.Manifest, d.Dir, d.Text}, nil
+}
+
+// checkRewritable refuses, before any work, what no candidate can be made from.
+func checkRewritable(found release.Found) error {
+	if found.Manifest != nil && found.Manifest.Task == manifest.TaskOCR {
+		return errors.New("optimize rewrites one model for each variant, and OCR runs a finder and a reader together: " +
+			"add a [[variant]] with a lighter pair, such as PP-OCR's mobile models, and compare them with 'edgectl check'")
+	}
+	file := filepath.Join(found.Dir, found.Variants()[0].File())
+	kind, _ := engine.Identify(file) // whoever opens the file says what is wrong with it
+	if kind.Format == "TFLite" {
+		return fmt.Errorf("%s is a TFLite file, and optimize rewrites only ONNX and GGUF: name an ONNX export of the same model. "+
+			"Or make a ladder of TFLite files that you have, such as a float and an int8 one, with 'edgectl new BEST LIGHTER', and measure it with 'edgectl check'", file)
+	}
+	return nil
 }
 
 func loadSource(dir string) (*source, error) {

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"edged/release/check"
+	"edged/release/check/score"
 )
 
 // measure names a task's figure, and the quality that is asked for unless the operator gives another.
@@ -15,12 +16,17 @@ type measure struct {
 
 var (
 	agreement      = measure{"top-1 agreement", 0.6}
-	accuracy       = measure{"top-1 accuracy", 0.8}
+	top1           = measure{string(score.Top1), 0.8}
 	boxAgreement   = measure{"box agreement", 0.6}
+	maskAgreement  = measure{"mask agreement", 0.6}
+	poseAgreement  = measure{"pose agreement", 0.6}
 	similarity     = measure{"cosine similarity", 0.9}
 	valueAgreement = measure{"value agreement", 0.9}
 	divergence     = measure{"KL divergence", 0.7}
 )
+
+// keptOfLabelled is the quality that is asked for where it is a share of the original's mAP or mean IoU.
+const keptOfLabelled = 0.7
 
 // leastOfClass is the share of each class that a candidate must keep, unless --min-quality asks for less of the whole.
 const leastOfClass = 0.5
@@ -34,25 +40,46 @@ func (j *job) setMeasure(m measure) {
 	}
 }
 
-// judge gives a candidate its quality, and says what stands against it.
+// keptShare is how much of the original a candidate keeps, and how sure the samples make that.
+type keptShare interface {
+	Estimate() float64
+	LowerBound() float64
+	CountToShow(target float64, most int) (int, bool)
+}
+
+// judge goes by the credit that a candidate earns for keeping the original's answers.
 func (j *job) judge(c *Candidate, tally *check.Tally) {
 	c.Figure = new(tally.Figure())
-	c.Evidence = tally.Credit.Count
+	j.judgeBy(c, tally, tally.Credit, tally.Credit.Count)
+}
+
+// judgeBy gives a candidate its quality, which rests on so many samples, and says what stands against it.
+func (j *job) judgeBy(c *Candidate, tally *check.Tally, kept keptShare, samples int) {
+	c.Evidence = samples
 	c.Classes = tally.Classes()
 	if c == j.Candidates[0] { // the others are measured against it
 		c.Quality = new(1.0)
 		c.Estimate = new(1.0)
 		return
 	}
-	c.Quality = new(tally.Credit.LowerBound())
-	c.Estimate = new(tally.Credit.Estimate())
+	c.Quality = new(kept.LowerBound())
+	c.Estimate = new(kept.Estimate())
 	least := j.Report.MinQuality
 	c.flaw = j.loss(tally)
 	switch {
 	case *c.Estimate < least:
 		c.flaw = fmt.Sprintf("its quality is below --min-quality %g", least)
 	case c.flaw == "" && *c.Quality < least:
-		j.castDoubt(c, tally.Credit)
+		j.castDoubt(c, kept)
+	}
+}
+
+// judgeRareClasses takes a tally that includes the samples which calibrated a candidate. They cannot vouch for it, but they can show that it loses a class.
+func (j *job) judgeRareClasses(c *Candidate, tally *check.Tally) {
+	c.flaw = j.loss(tally)
+	if c.flaw != "" {
+		c.flaw += ", counting the calibration samples" // which the report's table of classes leaves out
+		c.SamplesNeeded = 0
 	}
 }
 
@@ -86,17 +113,17 @@ func lostClasses(classes []check.Class, share float64) string {
 }
 
 // castDoubt says how many samples it would take to vouch for a candidate that looks good enough.
-func (j *job) castDoubt(c *Candidate, credit check.Mean) {
+func (j *job) castDoubt(c *Candidate, kept keptShare) {
 	most, unit := maxHeldBack, "samples"
 	if j.measure == divergence {
 		most, unit = maxPassages, fmt.Sprintf("passages of %d tokens", passageTokens)
 	}
-	evidence, possible := credit.CountToShow(j.Report.MinQuality, most*credit.Count/j.HeldBack)
+	evidence, possible := kept.CountToShow(j.Report.MinQuality, most*c.Evidence/j.HeldBack)
 	if !possible {
 		c.doubt = fmt.Sprintf("not shown to reach --min-quality %g, nor would it be by %d such %s, the most that are used", j.Report.MinQuality, most, unit)
 		return
 	}
-	heldBack := (evidence*j.HeldBack + credit.Count - 1) / credit.Count
+	heldBack := (evidence*j.HeldBack + c.Evidence - 1) / c.Evidence
 	c.SamplesNeeded = heldBack
 	if j.Calibration > 0 {
 		c.SamplesNeeded = heldBack + min(heldBack-1, maxCalibration)

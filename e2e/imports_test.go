@@ -54,12 +54,13 @@ var forTests = []string{"testing", "testenv", "testmodel", "enginetest", "decode
 
 // notOnDevices lists the folders that the device binary may link nothing of, by what they hold.
 var notOnDevices = map[string][]string{
-	"signing code":   {"edged/ota/signing", "edged/ota/keyring", "edged/ota/repository", "edged/ota/internal/online", "edged/ota/internal/pack", "edged/fleet/ca"},
-	"the controller": {"edged/fleet", "github.com/prometheus"},
-	"a simulator":    {"edged/fleet-sim"},
-	"a broker":       {"github.com/nats-io"},
-	"a database":     {"database/sql", "modernc.org", "github.com/jackc"},
-	"a dashboard":    {"html/template"},
+	"signing code":     {"edged/ota/signing", "edged/ota/keyring", "edged/ota/repository", "edged/ota/internal/online", "edged/ota/internal/pack", "edged/fleet/ca"},
+	"the controller":   {"edged/fleet", "github.com/prometheus"},
+	"labelled samples": {"edged/release/check/dataset", "edged/release/check/examples"},
+	"a simulator":      {"edged/fleet-sim"},
+	"a broker":         {"github.com/nats-io"},
+	"a database":       {"database/sql", "modernc.org", "github.com/jackc"},
+	"a dashboard":      {"html/template"},
 }
 
 // signingFunctions are those by which signing could return to the device binary from any package.

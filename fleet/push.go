@@ -29,6 +29,10 @@ type PushOptions struct {
 	Progress func(Rollout)           // sees the rollout when it starts, and each change while waiting
 	Warn     func(string)            // hears of what does not stop the push
 
+	// Samples is a folder from which a few images are signed into the self-test. Chose hears which.
+	Samples string
+	Chose   func(files []string)
+
 	ChangeTask bool // the release may have another task than the one that it replaces
 	NoCompare  bool // its variants need not be seen to mean the same
 	NoSelfTest bool // devices get no answers to test theirs against

@@ -7,6 +7,8 @@ import (
 
 	"edged/internal/protocol"
 	"edged/ota/signing"
+	"edged/release"
+	"edged/release/check/examples"
 	"edged/release/manifest"
 	"edged/release/selftest"
 )
@@ -32,4 +34,24 @@ func makeSelfTests(ctx context.Context, d signing.Draft) (map[string][]byte, err
 		}
 	}
 	return tests, nil
+}
+
+// addExamples gives a draft's self-test some real images, and each variant's answers to them.
+func addExamples(ctx context.Context, d *signing.Draft, options PushOptions) error {
+	m, err := release.Parse(d.Dir, d.ModelTOML)
+	if err != nil {
+		return err
+	}
+	encoded, files, err := examples.Make(ctx, m, d.Dir, options.Samples)
+	if err != nil {
+		return err
+	}
+	if d.SelfTests == nil {
+		d.SelfTests = map[string][]byte{}
+	}
+	d.SelfTests[selftest.ExamplesKey] = encoded
+	if options.Chose != nil {
+		options.Chose(files)
+	}
+	return nil
 }

@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"context"
+	"fmt"
 	"strings"
 
 	"edged/fleet/internal/folder"
@@ -29,6 +30,11 @@ func (c *Client) sign(ctx context.Context, unsigned signing.Draft, options PushO
 	if !options.NoSelfTest {
 		if unsigned.SelfTests, err = makeSelfTests(ctx, unsigned); err != nil {
 			return ota.Release{}, err
+		}
+	}
+	if options.Samples != "" {
+		if err := addExamples(ctx, &unsigned, options); err != nil {
+			return ota.Release{}, fmt.Errorf("nothing was signed: %w", err)
 		}
 	}
 	return signer.Publish(ctx, remote{c}, unsigned, options.Uploaded)

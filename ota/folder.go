@@ -13,6 +13,7 @@ import (
 	"edged/ota/internal/download"
 	"edged/ota/internal/index"
 	"edged/ota/internal/signed"
+	"edged/release/manifest"
 )
 
 // A release's folder in a Store.
@@ -48,6 +49,9 @@ func (s *Store) plan(r Release) (plan download.Plan, err error) {
 // SelfTest returns what Draft.SelfTests held for one of a staged release's files, or nil.
 func (s *Store) SelfTest(r Release, file string) []byte {
 	annex, _ := readAnnex(s.folder(r))
+	if file == manifest.FileName {
+		return annex.Examples
+	}
 	for _, v := range annex.Variants {
 		if test := v.SelfTestOf(file); test != nil {
 			return test

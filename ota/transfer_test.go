@@ -160,3 +160,21 @@ func TestFreeSpaceDecidesBeforeAnyChunkIsFetched(t *testing.T) {
 		}
 	}
 }
+
+func TestExamplesReachADeviceThoughTheReleaseWasFirstPushedWithout(t *testing.T) {
+	w, dir := newWorld(t), t.TempDir()
+	must(t, os.WriteFile(filepath.Join(dir, "a"), noise(10), 0o644))
+	source, _ := w.counting()
+	for _, c := range []struct{ pushed, want string }{{"", ""}, {"1", "1"}, {"", "1"}, {"2", "2"}} {
+		draft := signing.Draft{Dir: dir, ModelTOML: []byte("name='m'\nversion='1'\nvariant.file='a'")}
+		if c.pushed != "" {
+			draft.SelfTests = map[string][]byte{"model.toml": []byte(c.pushed)}
+		}
+		r, err := w.signer.Publish(t.Context(), w.repo, draft, nil)
+		must(t, err)
+		must(t, w.store.StageWith(t.Context(), source, r, ota.StageOptions{}))
+		if got := w.store.SelfTest(r, "model.toml"); string(got) != c.want {
+			t.Errorf("after a push with %q, the examples are %q", c.pushed, got)
+		}
+	}
+}

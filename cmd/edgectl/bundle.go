@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -45,11 +46,15 @@ func addSigningFlags(cmd *cobra.Command, options *fleet.PushOptions) {
 	cmd.Flags().BoolVar(&options.ChangeTask, "change-task", false, "let it have another task than the release that it replaces")
 	cmd.Flags().BoolVar(&options.NoCompare, "no-compare", false, "do not check that its variants mean the same")
 	cmd.Flags().BoolVar(&options.NoSelfTest, "no-self-test", false, "give devices no answers to test theirs against")
+	cmd.Flags().StringVar(&options.Samples, "samples", "", "sign up to four images from `DIR` into the self-test; every device gets them")
 }
 
 // prepareSigning fills in what every command that signs a release needs.
 func (d *fleetDir) prepareSigning(cmd *cobra.Command, options *fleet.PushOptions) (err error) {
 	options.Warn = warnOn(cmd)
+	options.Chose = func(files []string) {
+		cmd.PrintErrln(cli.Cell("The self-test has these images, which every device gets: " + strings.Join(files, ", ")))
+	}
 	options.Passphrase, err = d.passphrase()
 	return err
 }

@@ -18,6 +18,7 @@ import (
 	"edged/ota/internal/signed"
 	"edged/ota/keyring"
 	"edged/ota/trust"
+	"edged/release/manifest"
 )
 
 // Pushes that overlap each sign a list without the other's release, and all but one must start again.
@@ -119,8 +120,9 @@ func (s *Signer) Publish(ctx context.Context, to Destination, draft Draft, progr
 	if err := packed.Upload(ctx, to, progress); err != nil {
 		return ota.Release{}, err
 	}
+	hasExamples := draft.SelfTests[manifest.FileName] != nil
 	for attempt := 1; ; attempt++ {
-		proposal, err := s.add(ctx, to, change, release, indexData, blob.Sum(packed.Annex))
+		proposal, err := s.add(ctx, to, change, release, indexData, blob.Sum(packed.Annex), hasExamples)
 		if err != nil {
 			return ota.Release{}, err
 		}
@@ -163,10 +165,11 @@ func (s *Signer) begin(ctx context.Context, controller keyring.Controller, relea
 }
 
 // add returns a proposal whose targets metadata lists release.
-func (s *Signer) add(ctx context.Context, to Destination, change *keyring.Draft, release ota.Release, indexData []byte, annex blob.Hash) (p keyring.Proposal, err error) {
-	// Self-tests differ in their last bits from one machine to the next, so the first push's stay, unless they are lost.
+func (s *Signer) add(ctx context.Context, to Destination, change *keyring.Draft, release ota.Release, indexData []byte, annex blob.Hash, hasExamples bool) (p keyring.Proposal, err error) {
+	// Self-tests differ in their last bits from one machine to the next, so the first push's stay, unless they are lost
+	// or the operator has now chosen examples for them.
 	first, unlisted := signed.Annex(release, change.List())
-	keep := unlisted == nil
+	keep := unlisted == nil && !hasExamples
 	if keep {
 		missing, err := to.Missing(ctx, []string{first.String()})
 		if err != nil {

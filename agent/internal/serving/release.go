@@ -41,7 +41,7 @@ func (r *Registry) open(ctx context.Context, of *record, skipped int) (*release,
 	before := r.release(m.Name)
 	admitted := &admission{registry: r, onCPU: of.bytesFrom(skipped)}
 	workers, err := worker.Supervise(ctx, admitted.start, spec, worker.Host{
-		Log: log, Scheduler: of.scheduler, Seal: of.seal, SelfTest: of.source.SelfTests.check,
+		Log: log, Scheduler: of.scheduler, Seal: of.seal, SelfTest: of.selfTest,
 		HasRoom:    admitted.hasRoom,
 		Preceded:   before != nil && before.workers.State().Ready,
 		Timing:     r.timing,

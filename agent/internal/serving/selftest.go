@@ -15,7 +15,7 @@ import (
 // SelfTests returns the signed self-test of a model, by its slash path in the release, or nil if it has none.
 type SelfTests func(file string) []byte
 
-// check is worker.Host.SelfTest. A nil SelfTests has none.
+// check tests each model on its generated inputs. A nil SelfTests has none.
 func (tests SelfTests) check(ctx context.Context, spec worker.Spec, w worker.Worker) error {
 	if tests == nil {
 		return nil

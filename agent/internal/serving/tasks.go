@@ -23,18 +23,8 @@ func (r *release) prepareTasks(ctx context.Context, dir string, log *slog.Logger
 	if err != nil {
 		return err
 	}
-	for i, v := range r.variants {
-		own := v.Entries[0].Outputs
-		outputs := task.InBestOrder(own, own, r.variants[0].Entries[0].Outputs)
-		model := task.Model{Inputs: v.Entries[0].Inputs, Outputs: outputs, Size: r.Variants[i].Size, Run: r.runner(&attempt{variant: i})}
-		model.Outline = r.outline(r.skipped+i, 0)
-		model.Entries = map[string]task.Entry{}
-		for entry, name := range r.Variants[i].EntryNames() {
-			ports := task.Signature{Inputs: v.Entries[entry].Inputs, Outputs: r.variants[0].Entries[entry].Outputs}
-			model.Entries[name] = task.Entry{Signature: ports, Outline: r.outline(r.skipped+i, entry)}
-		}
-		model.Strict = !r.source.signed()
-		t, err := fit.Variant(ctx, r.Manifest, i, model)
+	for i := range r.variants {
+		t, err := r.fitTask(ctx, fit, i, r.runner(&attempt{variant: i}))
 		if err != nil {
 			return err
 		}
@@ -47,6 +37,22 @@ func (r *release) prepareTasks(ctx context.Context, dir string, log *slog.Logger
 		r.tasks = append(r.tasks, t)
 	}
 	return nil
+}
+
+// fitTask has run make the task's trials.
+func (r *release) fitTask(ctx context.Context, fit task.Fit, variant int, run task.Run) (task.Task, error) {
+	v := r.variants[variant]
+	own := v.Entries[0].Outputs
+	outputs := task.InBestOrder(own, own, r.variants[0].Entries[0].Outputs)
+	model := task.Model{Inputs: v.Entries[0].Inputs, Outputs: outputs, Size: r.Variants[variant].Size, Run: run}
+	model.Outline = r.outline(r.skipped+variant, 0)
+	model.Entries = map[string]task.Entry{}
+	for entry, name := range r.Variants[variant].EntryNames() {
+		ports := task.Signature{Inputs: v.Entries[entry].Inputs, Outputs: r.variants[0].Entries[entry].Outputs}
+		model.Entries[name] = task.Entry{Signature: ports, Outline: r.outline(r.skipped+variant, entry)}
+	}
+	model.Strict = !r.source.signed()
+	return fit.Variant(ctx, r.Manifest, variant, model)
 }
 
 // do answers a request with a variant's task. An image is decoded only once the scheduler has room for it.
@@ -64,16 +70,24 @@ func (r *release) do(ctx context.Context, request task.Request, a *attempt) (tas
 // runner makes a task's calls.
 func (r *release) runner(a *attempt) task.Run {
 	return func(ctx context.Context, call task.Call) ([]engine.Tensor, error) {
-		entry := 0
-		if call.Entry != "" {
-			entry = slices.Index(r.Variants[0].EntryNames(), call.Entry)
-		}
-		if entry < 0 {
-			return nil, fmt.Errorf("%s has no entry %q", r.Name, call.Entry)
+		entry, err := r.entryOf(call)
+		if err != nil {
+			return nil, err
 		}
 		outputs, _, err := r.run(ctx, a, worker.Call{Entry: entry, Inputs: call.Inputs})
 		return outputs, err
 	}
+}
+
+func (r *release) entryOf(call task.Call) (int, error) {
+	if call.Entry == "" {
+		return 0, nil
+	}
+	entry := slices.Index(r.Variants[0].EntryNames(), call.Entry)
+	if entry < 0 {
+		return 0, fmt.Errorf("%s has no entry %q", r.Name, call.Entry)
+	}
+	return entry, nil
 }
 
 // run waits for a turn, and returns outputs in the best variant's order. It notes in a how they were computed.
@@ -95,5 +109,9 @@ func (r *release) run(ctx context.Context, a *attempt, call worker.Call) (output
 	a.backend = result.Backend
 	a.took += result.Took
 	own := r.variants[a.variant].Entries[call.Entry].Outputs
-	return task.InBestOrder(result.Outputs, own, r.variants[0].Entries[call.Entry].Outputs), result.Outputs[len(own):], nil
+	return r.inBestOrder(result.Outputs, call), result.Outputs[len(own):], nil
+}
+
+func (r *release) inBestOrder(outputs []engine.Tensor, call worker.Call) []engine.Tensor {
+	return task.InBestOrder(outputs, r.variants[call.Variant].Entries[call.Entry].Outputs, r.variants[0].Entries[call.Entry].Outputs)
 }

@@ -23,6 +23,8 @@ type Annex struct {
 	Task string `json:"task,omitempty"`
 	// Space is the fingerprint of an embedding model's vectors.
 	Space json.RawMessage `json:"space,omitempty"`
+	// Examples are the real inputs that the operator chose for the self-test, with each variant's answers.
+	Examples json.RawMessage `json:"examples,omitempty"`
 	// Pages holds, by path, the hash of each blob.PageBytes of a longer chunk list.
 	Pages map[string][]blob.Hash `json:"pages,omitempty"`
 }

@@ -31,7 +31,7 @@ type source struct {
 
 // Findings go in a release's annex.
 type Findings struct {
-	SelfTests   map[string][]byte // by a model's file
+	SelfTests   map[string][]byte // by a model's file, and the release's examples by manifest.FileName
 	MemoryBytes map[string]int64  // by a variant's name
 	Space       []byte
 	Task        string
@@ -93,6 +93,7 @@ func (r *Release) annex(m *manifest.Manifest, dir string, findings Findings) ([]
 			annex.Pages[path] = append(annex.Pages[path], blob.Sum(page))
 		}
 	}
+	annex.Examples = findings.SelfTests[manifest.FileName]
 	return annex.Encode()
 }
 

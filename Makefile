@@ -28,7 +28,7 @@ test: tools
 .PHONY: test-models
 test-models: tools
 	scripts/tools.sh models
-	EDGED_TEST_MODELS='$(EDGED_TOOLS)/models' EDGED_TEST_NETWORKS=100 go test ./engine/... -tags soak -run 'RealModels|RandomNetworks|OwnCases|EveryAlternative|SoakEveryOperator' -timeout 2h -p 1
+	EDGED_TEST_MODELS='$(EDGED_TOOLS)/models' EDGED_TEST_NETWORKS=100 go test ./engine/... -tags soak -run 'RealModels|TFLiteModels|RandomNetworks|OwnCases|EveryAlternative|SoakEveryOperator' -timeout 2h -p 1
 
 # The race detector needs cgo, which also takes purego down its other path.
 # SQLite is left uninstrumented: it would take minutes to compile, and database/sql never shares a connection.
@@ -157,6 +157,11 @@ soak-cpu: tools
 soak-ultralytics: build
 	scripts/tools.sh ultralytics
 	'$(EDGED_TOOLS)/python/bin/python' scripts/ultralytics_agreement.py '$(EDGED_TOOLS)/ultralytics-exports'
+
+.PHONY: bench-tflite
+bench-tflite: build
+	scripts/tools.sh tflite
+	'$(EDGED_TOOLS)/litert/bin/python' bench/tflite.py '$(EDGED_TOOLS)/tflite' $(BENCH_ARGS)
 
 .PHONY: bench-images
 PHOTO ?= ../shared/data/images/astronaut.png

@@ -49,7 +49,9 @@ def main() -> None:
     parser.add_argument("--edged", type=Path, default=Path("bin/edged"))
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--turns", type=int, default=5)
-    parser.add_argument("--least", action="store_true", help="compare the fastest runs, which a busy machine spoils less")
+    parser.add_argument(
+        "--least", action="store_true", help="compare the fastest runs, which a busy machine spoils less"
+    )
     args = parser.parse_args()
     summary, key = (min, "min_ms") if args.least else (statistics.median, "median_ms")
     speeds = []
@@ -60,8 +62,12 @@ def main() -> None:
             ours.append(edged_turn(args.edged.resolve(), folder, args.threads, runs)[key])
             theirs += [summary(litert_turn(folder, threads, runs)) for threads in {1, args.threads}]
         speeds.append(min(theirs) / min(ours))
-        print(f"{folder.name:40} edged {min(ours):8.3f} ms  LiteRT {min(theirs):8.3f} ms  {speeds[-1]:5.2f}x", flush=True)
-    print(f"On {args.threads} threads edged's speed over LiteRT's has a geometric mean of {statistics.geometric_mean(speeds):.2f}")
+        print(
+            f"{folder.name:40} edged {min(ours):8.3f} ms  LiteRT {min(theirs):8.3f} ms  {speeds[-1]:5.2f}x", flush=True
+        )
+    print(
+        f"On {args.threads} threads edged's speed over LiteRT's has a geometric mean of {statistics.geometric_mean(speeds):.2f}"
+    )
 
 
 if __name__ == "__main__":

@@ -16,15 +16,16 @@ from PIL import Image
 from tflite_cases import build, recipes
 
 STREAM_RUNS = 40
+FACE = (145, 40, 305, 200)
 POST_PROCESS = "TFLite_Detection_PostProcess"
 
 
-def feed_for(port: dict, photograph: Path, random: np.random.Generator) -> np.ndarray:
+def feed_for(port: dict, photograph: Image.Image, random: np.random.Generator) -> np.ndarray:
     """A photograph where the input could be one, and otherwise noise."""
     shape, kind = tuple(port["shape"]), port["dtype"]
     if len(shape) == 4 and 3 in (shape[1], shape[3]):
         height, width = shape[1:3] if shape[3] == 3 else shape[2:]
-        pixels = np.asarray(Image.open(photograph).convert("RGB").resize((width, height)))[None]
+        pixels = np.asarray(photograph.convert("RGB").resize((width, height)))[None]
         if shape[3] != 3:
             return pixels.transpose(0, 3, 1, 2).astype(kind)
         if kind == np.float32:
@@ -53,6 +54,14 @@ def ending_before(model: schema.ModelT, last: schema.OperatorT, inputs: int) -> 
     return build.pack(model)
 
 
+def record_inputs_only(folder: Path, content: bytes, interpreter: Interpreter, portrait: Path) -> None:
+    """The one such file looks at a face, which the first photograph has at FACE."""
+    folder.mkdir()
+    (folder / "model.tflite").write_bytes(content)
+    face = Image.open(portrait).crop(FACE)
+    np.save(folder / "input0.npy", feed_for(interpreter.get_input_details()[0], face, np.random.default_rng(0))[None])
+
+
 def record_file(path: Path, out: Path, photographs: list[Path]) -> None:
     content = path.read_bytes()
     interpreter = Interpreter(model_content=content)
@@ -60,7 +69,7 @@ def record_file(path: Path, out: Path, photographs: list[Path]) -> None:
         interpreter.allocate_tensors()
     except RuntimeError as error:
         print(f"LiteRT cannot run {path.name}: {str(error).splitlines()[0]}", file=sys.stderr)
-        shutil.copy(path, out)
+        record_inputs_only(out / path.stem, content, interpreter, photographs[0])
         return
     model = schema.ModelT.InitFromPackedBuf(content)
     last_of = {build.name_of(model, operator): operator for operator in model.subgraphs[0].operators}
@@ -68,7 +77,7 @@ def record_file(path: Path, out: Path, photographs: list[Path]) -> None:
     quantised = any(t.type in (schema.TensorType.INT8, schema.TensorType.UINT8) for t in model.subgraphs[0].tensors)
     random = np.random.default_rng(0)
     scenes = photographs[:1] * STREAM_RUNS if is_stream else photographs
-    runs = [[feed_for(port, scene, random) for port in interpreter.get_input_details()] for scene in scenes]
+    runs = [[feed_for(port, Image.open(scene), random) for port in interpreter.get_input_details()] for scene in scenes]
     record(out / "files" / path.stem, content, runs, quantised)
     # Noise wakes no wake word, so only what enters its last sigmoid shows whether its state is right.
     if is_stream:

@@ -311,6 +311,40 @@ def quantised_layers() -> Iterator[Operator]:
     yield op("CAST", x)
 
 
+def control_flow() -> Iterator[tuple[str, Case]]:
+    def shaped(kind: Any = np.float32) -> Tensor:
+        return result(kind, (3, 20))
+
+    def dense(x: Tensor, y: Tensor) -> Operator:
+        return Operator("FULLY_CONNECTED", [x, weights(20, 20), None], [y], options("FullyConnected"))
+
+    def layer() -> Subgraph:
+        y = shaped()
+        return Subgraph([dense(fed(3, 20), y)], [y])
+
+    for number, condition in enumerate([given([True], bool), given([False], bool), held([False], bool)], 1):
+        choice = Operator(
+            "IF", [condition, fed(3, 20)], [shaped()], options("If", thenSubgraphIndex=1, elseSubgraphIndex=2)
+        )
+        yield f"IF-{number}", Case(Subgraph([choice], choice.outputs), layer(), layer())
+
+    count, x, below = given([0]), fed(3, 20), result(bool, (1,))
+    test = Subgraph([Operator("LESS", [count, held([4])], [below])], [below], [count, x])
+    after, product, squashed = result(np.int32, (1,)), shaped(), shaped()
+    steps = [Operator("ADD", [count, held([1])], [after]), dense(x, product), Operator("TANH", [product], [squashed])]
+    for number, start in enumerate([given([1]), given([9]), held([2])], 1):
+        how = options("While", condSubgraphIndex=1, bodySubgraphIndex=2)
+        loop = Operator("WHILE", [start, fed(3, 20)], [result(np.int32, (1,)), shaped()], how)
+        yield (
+            f"WHILE-{number}",
+            Case(Subgraph([loop], loop.outputs), test, Subgraph(steps, [after, squashed], [count, x])),
+        )
+
+    how = options("StableHLOComposite", name="odml.example", decompositionSubgraphIndex=1, compositeAttributes=[])
+    composite = Operator("STABLEHLO_COMPOSITE", [fed(3, 20)], [shaped()], how)
+    yield "STABLEHLO_COMPOSITE-1", Case(Subgraph([composite], composite.outputs), layer())
+
+
 def after_layer(operator: Operator) -> Subgraph | None:
     """Passes the first image through a pool of one pixel."""
     images = [
@@ -347,6 +381,7 @@ def in_int8(operator: Operator) -> Subgraph:
 
 
 def cases() -> Iterator[tuple[str, Case]]:
+    yield from control_flow()
     seen: Counter[str] = Counter()
     for group in [elementwise, layers, reductions, moves, spatial, detectors, quantised_layers]:
         for operator in group():

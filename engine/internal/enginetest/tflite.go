@@ -37,9 +37,9 @@ func TFLiteFiles(t *testing.T, accelerator plan.Accelerator, tolerance Tolerance
 }
 
 // TFLiteOperators does so on each operator alone. A quantised result may be one step away, since LiteRT's own kernels differ by that.
-func TFLiteOperators(t *testing.T, accelerator plan.Accelerator) {
+func TFLiteOperators(t *testing.T, accelerator plan.Accelerator, tolerance Tolerance) {
 	for _, dir := range TFLiteCases(t, "operators/*") {
-		t.Run(filepath.Base(dir), func(t *testing.T) { checkTFLite(t, dir, accelerator, EachWithin(1e-4, 1e-5), EachWithin(0, 1)) })
+		t.Run(filepath.Base(dir), func(t *testing.T) { checkTFLite(t, dir, accelerator, tolerance, EachWithin(0, 1)) })
 	}
 }
 

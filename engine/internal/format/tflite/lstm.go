@@ -24,7 +24,6 @@ func lstm(c *call) operand {
 	const activation, cellClip, timeFirst, diagonal = 0, 1, 3, 5
 	support(c.has(lstmWeights) && !c.has(lstmProjection) && !c.has(lstmNorms+1) && !c.options.flag(diagonal),
 		"TFLite's LSTM with coupled gates, a projection, layer norms or diagonal weights")
-	support(!c.isBranch, "TFLite's LSTM within IF or WHILE")
 	function := map[int]string{relu: "Relu", tanh: "Tanh"}[c.options.int8(activation)]
 	support(function != "", "TFLite's LSTM with the activation %d", c.options.int8(activation))
 	options := attrs{"activations": []string{"Sigmoid", function, function}}

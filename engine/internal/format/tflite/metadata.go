@@ -132,7 +132,9 @@ func labelsOf(described table, packed func(string) []byte) []string {
 		for j := range output.count(describedFiles) {
 			file := output.item(describedFiles, j, "associated file")
 			if kind := file.int8(fileKind); kind == fileAxisLabels || kind == fileValueLabels {
-				return linesOf(packed(file.text(fileName)))
+				content := packed(file.text(fileName))
+				need(content != nil, "it lacks its labels, %.80q", file.text(fileName))
+				return linesOf(content)
 			}
 		}
 	}

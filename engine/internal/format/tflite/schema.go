@@ -53,12 +53,9 @@ const int4 tensor.Type = "int4"
 
 // elementTypes are in the order of their codes. Those that package tensor lacks have a Size of zero.
 var elementTypes = [...]tensor.Type{
-	tensor.Float32, tensor.Float16, tensor.Int32, tensor.Uint8, tensor.Int64, "string", tensor.Bool, tensor.Int16, complex64Type,
+	tensor.Float32, tensor.Float16, tensor.Int32, tensor.Uint8, tensor.Int64, "string", tensor.Bool, tensor.Int16, "complex64",
 	tensor.Int8, tensor.Float64, "complex128", tensor.Uint64, "resource", "variant", tensor.Uint32, tensor.Uint16, int4, "bfloat16",
 }
-
-// complex64Type is held as float32, with one more axis for the two parts.
-const complex64Type tensor.Type = "complex64"
 
 // builtinNames are in the order of their codes.
 const builtinNames = `

@@ -17,7 +17,6 @@ type scope struct {
 	variables *variables
 	subgraph  table
 	depth     int
-	isBranch  bool // it may run any number of times
 	declared  map[int]*declared
 	operands  map[int]operand
 }
@@ -53,6 +52,7 @@ func translate(m *model) *graph.Graph {
 	nameApart(g.Outputs, "output")
 	s.variables.expose(g, s.builder)
 	g.Nodes = s.nodes
+	need(g.CheckOrder() == nil, "it reads a variable as a tensor")
 	return g
 }
 

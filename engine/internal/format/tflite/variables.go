@@ -17,7 +17,6 @@ func init() {
 	})
 	define("READ_VARIABLE", func(c *call) operand { return c.variable().read(c.result()) })
 	lowerings["ASSIGN_VARIABLE"] = func(c *call) []operand {
-		support(!c.isBranch, "TFLite variables that are assigned within IF or WHILE")
 		c.variable().current = c.in(1)
 		return nil
 	}

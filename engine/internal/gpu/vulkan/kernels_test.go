@@ -231,6 +231,18 @@ func TestONNXsOwnCases(t *testing.T) {
 	})
 }
 
+func TestTFLiteModelsMatchLiteRT(t *testing.T) {
+	eachDevice(t, func(t *testing.T, a Accelerator) {
+		// The devices share a few files out here too.
+		patterns := [][]string{{"files/hand_recrop", "inner/alexa"}, {"files/mobilenet_v1*"}, {"files/kws*"}}[a.turn()]
+		if os.Getenv("EDGED_TEST_MODELS") != "" {
+			patterns = []string{"files/*", "inner/*"}
+			enginetest.TFLiteOperators(t, a, a.tolerance(1))
+		}
+		enginetest.TFLiteFiles(t, a, a.tolerance(1), patterns...)
+	})
+}
+
 func TestRealModelsMatchONNXRuntime(t *testing.T) {
 	eachDevice(t, func(t *testing.T, a Accelerator) {
 		// A software driver is slow, so the devices share a few models out. 'make test-models' runs all on each.

@@ -97,6 +97,13 @@ func formatShape(shape []int) string {
 	return strings.NewReplacer("-1", "?", " ", ",").Replace(fmt.Sprint(shape))
 }
 
+func formatScale(p engine.Port) string {
+	if p.Scale == 0 {
+		return ""
+	}
+	return fmt.Sprintf(", scale %g, zero point %d", p.Scale, p.Zero)
+}
+
 func printReport(out io.Writer, r engine.Report, all bool) error {
 	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	for i, p := range r.Inputs {
@@ -104,10 +111,10 @@ func printReport(out io.Writer, r engine.Report, all bool) error {
 		if !slices.Equal(p.Shape, r.Shapes[i]) {
 			fmt.Fprintf(w, ", planned as %s", formatShape(r.Shapes[i]))
 		}
-		fmt.Fprintln(w)
+		fmt.Fprintln(w, formatScale(p))
 	}
 	for _, p := range r.Outputs {
-		fmt.Fprintf(w, "output\t%s\t%s%s\n", cli.Cell(p.Name), p.Type, formatShape(p.Shape))
+		fmt.Fprintf(w, "output\t%s\t%s%s%s\n", cli.Cell(p.Name), p.Type, formatShape(p.Shape), formatScale(p))
 	}
 	fmt.Fprintf(w, "\nRuns on %s in %s: %s\n", r.Backend, r.Precision, cli.Cell(r.Device))
 	if r.Choice != "" {
@@ -141,7 +148,12 @@ func reportAsJSON(r engine.Report) map[string]any {
 	ports := func(list []engine.Port) []map[string]any {
 		described := []map[string]any{}
 		for _, p := range list {
-			described = append(described, map[string]any{"name": p.Name, "type": p.Type, "shape": p.Shape})
+			port := map[string]any{"name": p.Name, "type": p.Type, "shape": p.Shape}
+			if p.Scale != 0 {
+				port["scale"] = p.Scale
+				port["zero_point"] = p.Zero
+			}
+			described = append(described, port)
 		}
 		return described
 	}

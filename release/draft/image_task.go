@@ -27,6 +27,10 @@ func (d *drafter) forImages(ctx context.Context, input engine.Port) (Draft, erro
 	}
 	shapeTasks := d.shapeTasks()
 	for _, name := range append(shapeTasks, d.imageTasks()...) {
+		if why := d.whyNoClassifier(input); name == manifest.TaskClassify && why != "" {
+			plain.remark = why
+			break
+		}
 		draft, err := d.settle(ctx, name, input)
 		if slices.Contains(shapeTasks, name) && d.notes.yoloTask == "" && errors.Is(err, task.ErrOutputs) {
 			continue // it was only worth a try

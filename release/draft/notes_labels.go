@@ -10,6 +10,8 @@ import (
 // maxClasses bounds the index that a file may give a label.
 const maxClasses = 1 << 20
 
+const fromMetadata = "the model's metadata"
+
 // findLabels takes the likeliest source, whether or not its labels fit the model: that is for the task to say.
 func (n *notes) findLabels(dir string, config *object, metadata map[string]string) {
 	names := pythonNames(metadata["names"])
@@ -21,7 +23,7 @@ func (n *notes) findLabels(dir string, config *object, metadata map[string]strin
 		}
 	}
 	if len(names) > 0 {
-		n.labels, n.labelsFrom = names, "the names in the model's metadata"
+		n.labels, n.labelsFrom = names, fromMetadata
 		return
 	}
 	keys := []string{"id2label", "label_names"}

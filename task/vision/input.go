@@ -78,22 +78,28 @@ func (in *Input) Range() float64 { return in.span }
 // ChannelsLast reports that the model takes its image as TensorFlow's do.
 func (in *Input) ChannelsLast() bool { return in.channelsLast }
 
-// imagePort allows for the second input of Hugging Face's detectors, which marks the pixels that are not padding.
+// imagePort allows for a model's memory of earlier frames, and for the second input of Hugging Face's detectors.
 func imagePort(ports []engine.Port) (at int, ok bool) {
-	mask := slices.IndexFunc(ports, func(p engine.Port) bool { return len(p.Shape) == 3 && p.Type == engine.Int64 })
-	if len(ports) != 1 && (len(ports) != 2 || mask < 0) {
+	var others []int
+	for i, p := range ports {
+		if len(ports) == 1 || !isMemory(p) && (len(ports) != 2 || !isMask(p)) {
+			others = append(others, i)
+		}
+	}
+	if len(others) != 1 {
 		return 0, false
 	}
-	if mask == 0 {
-		at = len(ports) - 1
-	}
+	at = others[0]
 	return at, len(ports[at].Shape) == 4 && ports[at].Shape[0] <= 1
 }
+
+// isMask recognises an input that marks the pixels which are not padding.
+func isMask(p engine.Port) bool { return len(p.Shape) == 3 && p.Type == engine.Int64 }
 
 // masksPadding reports whether the model is told where the image ends. Such
 // models count positions from the top left corner, so only padding after the image can be masked.
 func (in *Input) masksPadding() bool {
 	f := in.framing
 	inCorner := f.Resize == manifest.ResizeFit || f.Resize == manifest.ResizeLetterbox && f.PadAt == manifest.PadRightBottom
-	return len(in.ports) == 2 && inCorner
+	return slices.ContainsFunc(in.ports, isMask) && inCorner
 }

@@ -23,9 +23,15 @@ func (in *Input) tensors(framed picture.Framed) []engine.Tensor {
 		filled = filled.Intersect(framed.Place)
 	}
 	tensors := make([]engine.Tensor, len(in.ports))
-	tensors[in.image] = in.tensor(framed.RGBA, filled)
-	if len(in.ports) == 2 {
-		tensors[1-in.image] = in.mask(framed)
+	for i, port := range in.ports {
+		switch {
+		case i == in.image:
+			tensors[i] = in.tensor(framed.RGBA, filled)
+		case isMemory(port):
+			tensors[i] = emptyMemory(port)
+		default:
+			tensors[i] = in.mask(framed)
+		}
 	}
 	return tensors
 }

@@ -30,8 +30,8 @@ func BenchmarkSteps(b *testing.B) {
 	}
 }
 
-// BenchmarkTFLiteSteps is the same for the recorded TFLite files.
-func BenchmarkTFLiteSteps(b *testing.B) {
+// BenchmarkTFLite is the same for the recorded TFLite files.
+func BenchmarkTFLite(b *testing.B) {
 	for _, dir := range enginetest.TFLiteCases(b, "files/*") {
 		b.Run(filepath.Base(dir), func(b *testing.B) {
 			g, err := tflite.ReadFile(filepath.Join(dir, "model.tflite"))

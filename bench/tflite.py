@@ -65,9 +65,7 @@ def main() -> None:
         print(
             f"{folder.name:40} edged {min(ours):8.3f} ms  LiteRT {min(theirs):8.3f} ms  {speeds[-1]:5.2f}x", flush=True
         )
-    print(
-        f"On {args.threads} threads edged's speed over LiteRT's has a geometric mean of {statistics.geometric_mean(speeds):.2f}"
-    )
+    print(f"edged's speed over LiteRT's has a geometric mean of {statistics.geometric_mean(speeds):.2f}")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Record LiteRT's answers for real TFLite files, and for small ones that each hold one operator.
 
-Each case is a folder with model.tflite, inputN.npy and outputN.npy, whose first axis counts the runs of one interpreter.
+Each case is a folder with model.tflite, inputN.npy and outputN.npy, whose first axis counts one interpreter's runs.
 A file named 'quantised' marks a model that computes in integers.
 """
 

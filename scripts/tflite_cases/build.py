@@ -43,7 +43,7 @@ def run(content: bytes, runs: list[list[np.ndarray]]) -> list[list[np.ndarray]]:
 
 @dataclass
 class Tensor:
-    """Fed by the caller, held by the file, kept between runs, or else a result, of which only the type and rank count."""
+    """Fed by the caller, held by the file, kept between runs, or else a result, whose elements do not count."""
 
     array: np.ndarray
     role: str

@@ -1,7 +1,7 @@
 """A case or more for each operator, with awkward sizes and options.
 
-A recipe is written in floats. From it come a form in which an image arrives from a layer, and so has its axes in another order
-inside edged, and for the operators that TFLite quantises an int8 form.
+A recipe is written in floats. From it come a form in which an image arrives from a layer, and so has its axes in
+another order inside edged, and for the operators that TFLite quantises an int8 form.
 """
 
 import struct
@@ -20,9 +20,11 @@ random = np.random.default_rng(1)
 IMAGE = (2, 6, 8, 4)
 VALID, RELU, RELU6, TANH = 1, 1, 3, 4
 STEP, ZERO = 1 / 40, -9  # of the int8 forms
-IN_INT8 = """ABS ADD ARG_MAX AVERAGE_POOL_2D CONCATENATION DEPTH_TO_SPACE GATHER GREATER HARD_SWISH LEAKY_RELU MAXIMUM MAX_POOL_2D MEAN
-MIRROR_PAD MUL PACK PAD PRELU REDUCE_MAX RELU RELU6 RESHAPE RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR SLICE SPACE_TO_BATCH_ND SPLIT
-SQUARED_DIFFERENCE STRIDED_SLICE SUB SUM TRANSPOSE UNPACK""".split()
+IN_INT8 = """ABS ADD ARG_MAX AVERAGE_POOL_2D CONCATENATION DEPTH_TO_SPACE GATHER GREATER HARD_SWISH LEAKY_RELU MAXIMUM
+MAX_POOL_2D MEAN MIRROR_PAD MUL PACK PAD PRELU REDUCE_MAX RELU RELU6 RESHAPE RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR
+SLICE SPACE_TO_BATCH_ND SPLIT SQUARED_DIFFERENCE STRIDED_SLICE SUB SUM TRANSPOSE UNPACK"""
+FUNCTIONS = """ABS CEIL COS ELU EXP FLOOR HARD_SWISH LOGISTIC NEG RELU RELU6 RELU_0_TO_1 RELU_N1_TO_1 ROUND SIGN SIN
+SQUARE TANH"""
 
 
 def fed(*shape: int, low: float = -3, kind: Any = np.float32) -> Tensor:
@@ -58,7 +60,7 @@ def op(name: str, *inputs: Tensor | None, how: Any = None, gives: tuple[Any, ...
 
 
 def elementwise() -> Iterator[Operator]:
-    for name in "ABS CEIL COS ELU EXP FLOOR HARD_SWISH LOGISTIC NEG RELU RELU6 RELU_0_TO_1 RELU_N1_TO_1 ROUND SIGN SIN SQUARE TANH".split():
+    for name in FUNCTIONS.split():
         yield op(name, fed(*IMAGE))
     for name in ["LOG", "RSQRT", "SQRT"]:
         yield op(name, fed(*IMAGE, low=0.1))
@@ -391,5 +393,5 @@ def cases() -> Iterator[tuple[str, Case]]:
             layered = after_layer(operator)
             if layered:
                 yield f"{name}-layered", Case(layered)
-            if operator.name in IN_INT8:
+            if operator.name in IN_INT8.split():
                 yield f"{name}-int8", Case(in_int8(operator))

@@ -74,7 +74,7 @@ func (b *builder) lowerAll(g *graph.Graph) (inputs, outputs []view) {
 	b.touch(inputs...)
 	for _, n := range g.Nodes {
 		b.label = n.String()
-		if !b.fused[n] && !b.move(n) && !b.argMax(n) && !b.compute(n) {
+		if !b.fused[n] && !b.move(n) && !b.argMax(n) && !b.widen(n) && !b.compute(n) {
 			b.reference(n)
 		}
 		if b.consumes {

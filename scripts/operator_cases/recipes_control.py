@@ -52,6 +52,9 @@ def loops(d: Draw) -> list[Node]:
             nodes.append(Node([count, np.array(True), d(3, 5), d(3, 5)], attributes, 3))
     known = body("""body (int64 i, bool on, float[3, 5] a) => (bool more, float[3, 5] p, float[3, 5] s) {
         more = Identity(on) p = Neg(a) s = Abs(a) }""")
+    listed = body("""body (int64[1] i, bool on, float[3, 5] a) => (bool more, float[3, 5] p, float[1] s) {
+        more = Identity(on) p = Neg(a) s = Cast <to = 1> (i) }""")
+    nodes.append(Node([np.array(40), np.array(True), d(3, 5)], {"body": listed}, 2))
     for count, holds in (np.array(0), True), (np.array(3), False):
         nodes.append(Node([count, np.array(holds), d(3, 5)], {"body": known}, 2))
     return nodes

@@ -42,6 +42,8 @@ type packed struct{ data []byte }
 type packedKey struct {
 	content uint64
 	size    int
+	lanes   int
+	shape   [tensor.MaxRank]int
 	format  string
 }
 
@@ -56,7 +58,8 @@ func (b *builder) pack(source value, size int, fill func([]byte), format ...any)
 	if b.size != nil {
 		return b.size.pack(source, size, format)
 	}
-	key := packedKey{b.derived.Digest(source.Data), size, fmt.Sprint(source.Shape, b.lanes, format)}
+	key := packedKey{content: b.derived.Digest(source.Data), size: size, lanes: b.lanes, format: fmt.Sprintln(format...)}
+	copy(key.shape[:], source.Shape)
 	var p *packed
 	if found, ok := inUse.Load(key); ok {
 		p = found.(weak.Pointer[packed]).Value()

@@ -137,6 +137,7 @@ func Foresee(g *graph.Graph, rest *Rest) (whole *graph.Graph, unplanned []*graph
 type foresight struct {
 	whole     *graph.Graph
 	unplanned []*graph.Node
+	postponed int
 }
 
 // follow returns the shapes of the last outputs, or nil if the data decide them.
@@ -148,7 +149,8 @@ func (f *foresight) follow(g *graph.Graph, rest *Rest) []tensor.Tensor {
 	if rest == nil {
 		return outputs
 	}
-	known := !slices.Contains(rest.Awaited, true)
+	f.postponed += len(rest.Source.Nodes)
+	known := !slices.Contains(rest.Awaited, true) && f.postponed <= MaxPostponed
 	for _, c := range rest.Calls {
 		var results []tensor.Tensor
 		for _, body := range c.Node.Bodies {

@@ -2,6 +2,7 @@ package passes
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 
 	"edged/engine/internal/graph"
@@ -104,11 +105,13 @@ func (r *resolver) unroll(n *graph.Node) ([]value, error) {
 		return nil, nil
 	}
 	before := *r
+	r.awaited = maps.Clone(r.awaited)
 	outputs, err := r.iterate(n, trips)
 	if outputs == nil {
 		r.Nodes = before.Nodes
 		r.postponed = before.postponed
 		r.calls = before.calls
+		r.awaited = before.awaited
 	}
 	return outputs, err
 }

@@ -47,18 +47,37 @@ func Check(source *graph.Graph) error {
 // Optimize rewrites a resolved graph so that it gives the same answers with less work.
 func Optimize(g *graph.Graph) error {
 	needed := make(map[*graph.Value]bool, len(g.Nodes))
-	for i, rewrite := range rewrites {
+	var before, after []*graph.Value
+	for _, rewrite := range rewrites {
+		before = wiring(before[:0], g)
 		rewrite.run(g)
-		keepNeeded(g, needed) // dead nodes would count as readers
-		// A model that is planned again has been through each pass before.
-		if g.Derived != nil && i < len(rewrites)-1 {
+		after = wiring(after[:0], g)
+		if slices.Equal(before, after) { // as after most passes, and the checks cost more than they do
 			continue
 		}
+		keepNeeded(g, needed) // dead nodes would count as readers
 		if err := g.CheckOrder(); err != nil {
 			return fmt.Errorf("a fault in edged's pass %q; please report it: %w", rewrite.name, err)
 		}
 	}
 	return realizeForBackEnds(g)
+}
+
+// wiring appends what each node reads and makes, and then the graph's outputs.
+func wiring(list []*graph.Value, g *graph.Graph) []*graph.Value {
+	add := func(values []*graph.Value) {
+		for _, v := range values {
+			if v == nil || !v.IsConstant() { // a weight must be free to go once a pass has replaced it
+				list = append(list, v)
+			}
+		}
+	}
+	for _, n := range g.Nodes {
+		add(n.Inputs)
+		add(n.Outputs)
+	}
+	add(g.Outputs)
+	return list
 }
 
 // dropDeadNodes also drops an operator's optional outputs that nothing reads, such as Dropout's mask.

@@ -18,6 +18,9 @@ const (
 	foldCopies    = 16
 )
 
+// MaxPostponed bounds the nodes of all the rests that follow one another, each of which holds a copy of those after it.
+const MaxPostponed = 1_000_000
+
 // Rest is the part of a model whose shapes depend on what the first part computes.
 type Rest struct {
 	// Calls run first, on the first part's outputs.

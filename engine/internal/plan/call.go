@@ -80,6 +80,7 @@ func (r *Runner) follow(p *plan, rest *passes.Rest) {
 	follower := func(source *graph.Graph, call, body int) *Runner {
 		return &Runner{Source: source, Accelerator: r.Accelerator, MayUseCPU: r.MayUseCPU, Guard: r.Guard,
 			family: r.family, place: r.family.within(r.place, call, body),
+			postponed:  r.postponed + len(source.Nodes),
 			isFollower: true, isDerived: r.isDerived, inBody: r.inBody, isTail: r.isTail || len(p.stages) > 0}
 	}
 	p.rest = follower(rest.Source, len(rest.Calls), 0)

@@ -48,6 +48,8 @@ type Runner struct {
 	isDerived bool
 	// inBody says that it runs at each iteration of a loop.
 	inBody bool
+	// postponed counts the nodes of the rests that lead to this runner, and its own.
+	postponed int
 
 	awaited []bool
 	isTail  bool           // it follows the work of another Runner
@@ -179,6 +181,9 @@ func (r *Runner) Add(g *graph.Graph, rest *passes.Rest) error {
 
 func (r *Runner) add(form Form, g *graph.Graph, rest *passes.Rest, largest int) error {
 	r.join()
+	if rest != nil && r.postponed+len(rest.Source.Nodes) > passes.MaxPostponed {
+		return graph.Unsupportedf("so many steps that each wait for the data of the last that the nodes behind them, summed, pass %d", passes.MaxPostponed)
+	}
 	if r.isDerived {
 		r.Guard.derive(largest)
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"edged/engine/internal/graph"
+	"edged/engine/internal/tensor"
 )
 
 // bodyAttributes names the attributes that hold each operator's bodies, in the order of graph.Node.Bodies.
@@ -71,6 +72,9 @@ func (r *reader) readBodies(n *graph.Node) error {
 		if err := r.readGraph(encoded); err != nil {
 			return err
 		}
+		if n.Op == "Loop" {
+			takeScalarCount(&r.graph, n)
+		}
 		scopes = append(scopes, r.scope)
 	}
 	for name, attribute := range n.Attrs {
@@ -95,6 +99,18 @@ func (r *reader) readBodies(n *graph.Node) error {
 		n.Inputs = append(n.Inputs, scopes[0].captured...)
 	}
 	return nil
+}
+
+// takeScalarCount has a loop's body that declares its iteration's number as a list of one make that list itself.
+func takeScalarCount(body *graph.Graph, loop *graph.Node) {
+	if len(body.Inputs) == 0 || len(body.Inputs[0].Shape) != 1 {
+		return
+	}
+	list := body.Inputs[0]
+	scalar := &graph.Value{Name: list.Name, Tensor: tensor.Tensor{Type: list.Type, Shape: tensor.Shape{}}}
+	shape := &graph.Value{Name: list.Name, Tensor: tensor.Of(tensor.Int64, tensor.Shape{1}, int64(1))}
+	body.Inputs[0] = scalar
+	body.Nodes = slices.Insert(body.Nodes, 0, &graph.Node{Op: "Reshape", Opset: loop.Opset, Inputs: []*graph.Value{scalar, shape}, Outputs: []*graph.Value{list}})
 }
 
 // encodeBody writes a body as an attribute's graph, in which what it captures goes by its outer name.

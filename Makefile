@@ -163,6 +163,10 @@ bench-tflite: build
 	scripts/tools.sh tflite
 	'$(EDGED_TOOLS)/litert/bin/python' bench/tflite.py '$(EDGED_TOOLS)/tflite' $(BENCH_ARGS)
 
+.PHONY: bench-sizes
+bench-sizes: tools
+	go test ./engine -tags soak -run TestBenchSizes -count 1 -timeout 0 -v $(BENCH_ARGS) | grep -E 'RESULT|_test.go|^(ok|FAIL)'
+
 .PHONY: bench-images
 PHOTO ?= ../shared/data/images/astronaut.png
 bench-images:

@@ -45,7 +45,7 @@ func Inspect(path string, options Options, shapes map[string][]int) (Report, err
 		r.Operators = append(r.Operators, describeNode(n, in.OnCPU[n]))
 	}
 	for _, n := range in.Unplanned {
-		r.Operators = append(r.Operators, Operator{Type: n.Op, Name: n.Label(), Reason: "its shapes depend on the request's data, so it is planned then"})
+		r.Operators = append(r.Operators, Operator{Type: n.Op, Name: n.Label(), Reason: "only a request can tell its shapes, so it is planned then"})
 	}
 	return r, nil
 }

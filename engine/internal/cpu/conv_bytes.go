@@ -5,6 +5,7 @@ import (
 	"slices"
 	"unsafe"
 
+	"edged/engine/internal/derived"
 	"edged/engine/internal/graph"
 	"edged/engine/internal/int8grid"
 	"edged/engine/internal/kernel"
@@ -19,7 +20,7 @@ func (b *builder) convOfBytes(n *graph.Node, k ops.Conv) bool {
 	if b.grids[input].Step == 0 || depth > deepestBytes {
 		return false
 	}
-	if steps := int8grid.Steps(weights); steps != nil {
+	if steps := int8grid.KnownSteps(b.derived, weights); steps != nil {
 		if !b.winogradOfBytes(n, &k, steps) {
 			b.directConvOfBytes(n, k, steps, 0)
 		}
@@ -27,7 +28,7 @@ func (b *builder) convOfBytes(n *graph.Node, k ops.Conv) bool {
 	}
 
 	// Weights with a zero point reach ±255. Kernels that keep bytes as int16s take them as they are.
-	grid := int8grid.OfWeights(weights)
+	grid := derived.Fact(b.derived, weights.Data, "grid", func() int8grid.Grid { return int8grid.OfWeights(weights) })
 	shift := grid.Zero
 	if b.kernels.ByteSize == 2 {
 		shift = 0

@@ -1,6 +1,7 @@
 package cpu
 
 import (
+	"fmt"
 	"slices"
 
 	"edged/engine/internal/graph"
@@ -53,7 +54,7 @@ func (b *builder) transposedConv(n *graph.Node, k ops.Conv) bool {
 				to = to.every(2, row.first, k.Y.Spread, row.Out)
 			}
 			part := &graph.Value{Tensor: tensor.Tensor{Type: v.Type, Shape: to.shape}}
-			inputs := []value{n.Inputs[ops.ConvInput], phaseWeights(n.Inputs[ops.ConvWeights], k, row, column), n.Input(ops.ConvBias)}
+			inputs := []value{n.Inputs[ops.ConvInput], b.phaseWeights(n.Inputs[ops.ConvWeights], k, row, column), n.Input(ops.ConvBias)}
 			b.directConv(&graph.Node{Inputs: inputs, Outputs: []value{part}}, own)
 			b.copy(to, b.views[part])
 		}
@@ -69,7 +70,7 @@ func (x view) every(axis, first, apart, count int) view {
 	return x
 }
 
-func phaseWeights(all value, k ops.Conv, row, column phase) value {
+func (b *builder) phaseWeights(all value, k ops.Conv, row, column phase) value {
 	shape := slices.Clone(all.Shape)
 	shape[len(shape)-1] = column.Size
 	if len(shape) == 4 {
@@ -79,15 +80,20 @@ func phaseWeights(all value, k ops.Conv, row, column phase) value {
 	if own.Data != nil {
 		return &graph.Value{Tensor: own}
 	}
-	own = tensor.New(all.Type, shape)
-	to := own.Floats()[:0]
-	for filter := range slices.Chunk(all.Floats(), k.Taps()) {
-		for y := range row.Size {
-			taps := filter[(row.firstTap+y*k.Y.Spread)*k.X.Size:]
-			for x := range column.Size {
-				to = append(to, taps[column.firstTap+x*k.X.Spread])
+	filters := all.Floats()
+	recipe := fmt.Sprintln("phase", k.Y.Size, k.X.Size, k.Y.Spread, k.X.Spread, row.firstTap, column.firstTap)
+	var err error
+	own.Data, err = b.derived.Derive(own.Bytes(), recipe, func(data []byte) {
+		to := tensor.View[float32](data)[:0]
+		for filter := range slices.Chunk(filters, k.Taps()) {
+			for y := range row.Size {
+				taps := filter[(row.firstTap+y*k.Y.Spread)*k.X.Size:]
+				for x := range column.Size {
+					to = append(to, taps[column.firstTap+x*k.X.Spread])
+				}
 			}
 		}
-	}
+	}, all.Data)
+	must(err)
 	return &graph.Value{Tensor: own}
 }

@@ -2,7 +2,7 @@
 //
 // Planning transposes, scales and dequantises weights, only for a back end to find by their digest that it holds the
 // result already. A Store knows each such result by how it is made, and remembers its digest. In place of the content
-// it gives a stand-in: an address of the right size with no memory behind it, which is filled only if it must be read.
+// it gives a placeholder: an address of the right size with no memory behind it, which is filled only if it must be read.
 // So the weights are neither computed again nor held a third time.
 package derived
 
@@ -46,25 +46,27 @@ type entry struct {
 	size     int
 	used     int // the latest round
 	// real is the content on Go's heap, while something else holds it.
-	real    weak.Pointer[byte]
-	standIn []byte
-	filled  bool
-	sources [][]byte
-	compute func(to []byte)
-	facts   map[string]uint64
+	real        weak.Pointer[byte]
+	placeholder []byte
+	filled      bool
+	// computed says that the content has been worked out before, so that what a plan wants of it is likely to be known.
+	computed bool
+	sources  [][]byte
+	compute  func(to []byte)
+	facts    map[any]any
 }
 
 // New returns an empty Store.
 func New() *Store { return &Store{byRecipe: map[uint64]*entry{}, byAddress: map[uintptr]*entry{}} }
 
-// Begin starts a plan, whose claim admits the content that has to be computed. Its stand-ins are valid until End.
+// Begin starts a plan, whose claim admits the content that has to be computed. Its placeholders are valid until End.
 func (s *Store) Begin(claim *admit.Claim) {
 	if s != nil {
 		s.claim = claim
 	}
 }
 
-// End lets go of what the plan's stand-ins would have been computed from.
+// End lets go of what the plan's placeholders would have been computed from.
 func (s *Store) End() {
 	if s == nil {
 		return
@@ -81,7 +83,7 @@ func (s *Store) NextRound() {
 	s.round++
 	maps.DeleteFunc(s.byRecipe, func(_ uint64, e *entry) bool { return s.round-e.used > idleRounds })
 	maps.DeleteFunc(s.byAddress, func(address uintptr, e *entry) bool {
-		isCurrent := address == addressOf(e.standIn) || address == uintptr(unsafe.Pointer(e.real.Value()))
+		isCurrent := address == addressOf(e.placeholder) || address == uintptr(unsafe.Pointer(e.real.Value()))
 		return !isCurrent || s.round-e.used > idleRounds
 	})
 }
@@ -94,14 +96,14 @@ func (s *Store) find(data []byte) *entry {
 	}
 	e := s.byAddress[addressOf(data)]
 	// The heap may have put something else where an entry's content was.
-	if e == nil || e.size != len(data) || !e.standsIn(data) && e.real.Value() != &data[0] {
+	if e == nil || e.size != len(data) || !e.isPlaceholder(data) && e.real.Value() != &data[0] {
 		return nil
 	}
 	e.used = s.round
 	return e
 }
 
-func (e *entry) standsIn(data []byte) bool { return addressOf(e.standIn) == addressOf(data) }
+func (e *entry) isPlaceholder(data []byte) bool { return addressOf(e.placeholder) == addressOf(data) }
 
 func (s *Store) setReal(e *entry, data []byte) {
 	e.real = weak.Make(&data[0])
@@ -122,13 +124,13 @@ func (s *Store) Adopt(data []byte) {
 // Knows reports whether data is one of the weights, or was derived from them.
 func (s *Store) Knows(data []byte) bool { return s.find(data) != nil }
 
-// IsStandIn reports whether data must not be read as it is.
-func (s *Store) IsStandIn(data []byte) bool {
+// IsPlaceholder reports whether data must not be read as it is.
+func (s *Store) IsPlaceholder(data []byte) bool {
 	e := s.find(data)
-	return e != nil && e.standsIn(data)
+	return e != nil && e.isPlaceholder(data)
 }
 
-// Derive returns what compute makes of the sources, or a stand-in for it. recipe must say all else that the result depends on.
+// Derive returns what compute makes of the sources, or a placeholder for it. recipe must say all else that the result depends on.
 func (s *Store) Derive(size int, recipe string, compute func(to []byte), sources ...[]byte) ([]byte, error) {
 	e := s.entryFor(size, recipe, sources)
 	if e == nil {
@@ -136,7 +138,7 @@ func (s *Store) Derive(size int, recipe string, compute func(to []byte), sources
 		s.Reading(func() { compute(data) }, sources...)
 		return data, nil
 	}
-	if e.facts == nil { // it will be computed, with what it is made from
+	if !e.computed { // it soon will be, with what it is made from
 		if err := s.claim.Borrow(2 * size); err != nil {
 			return nil, err
 		}
@@ -145,8 +147,8 @@ func (s *Store) Derive(size int, recipe string, compute func(to []byte), sources
 	e.sources = sources
 	e.compute = compute
 	s.computable = append(s.computable, e)
-	s.byAddress[addressOf(e.standIn)] = e
-	return e.standIn, nil
+	s.byAddress[addressOf(e.placeholder)] = e
+	return e.placeholder, nil
 }
 
 // entryFor returns nil if the result is not worth one.
@@ -168,43 +170,44 @@ func (s *Store) entryFor(size int, recipe string, sources [][]byte) *entry {
 	if e := s.byRecipe[identity]; e != nil || !ofWeights {
 		return e
 	}
-	standIn, err := unix.Mmap(-1, 0, size, unix.PROT_NONE, unix.MAP_PRIVATE|unix.MAP_ANON)
+	placeholder, err := unix.Mmap(-1, 0, size, unix.PROT_NONE, unix.MAP_PRIVATE|unix.MAP_ANON)
 	if err != nil {
 		return nil
 	}
-	e := &entry{identity: identity, size: size, standIn: standIn}
-	runtime.AddCleanup(e, func(mapping []byte) { _ = unix.Munmap(mapping) }, standIn) // which fails only for what is not mapped
+	e := &entry{identity: identity, size: size, placeholder: placeholder}
+	runtime.AddCleanup(e, func(mapping []byte) { _ = unix.Munmap(mapping) }, placeholder) // which fails only for what is not mapped
 	s.byRecipe[identity] = e
 	return e
 }
 
-// Reading calls read while the stand-ins among data hold their content.
+// Reading calls read while the placeholders among data hold their content.
 func (s *Store) Reading(read func(), data ...[]byte) {
 	for _, d := range data {
 		e := s.find(d)
-		if e == nil || !e.standsIn(d) || e.filled {
+		if e == nil || !e.isPlaceholder(d) || e.filled {
 			continue
 		}
-		// Should this fail, filling it faults, as any stray read of a stand-in does. The planner recovers from that.
-		_ = unix.Mprotect(e.standIn, unix.PROT_READ|unix.PROT_WRITE)
+		// Should this fail, filling it faults, as any stray read of a placeholder does. The planner recovers from that.
+		_ = unix.Mprotect(e.placeholder, unix.PROT_READ|unix.PROT_WRITE)
 		e.filled = true
+		e.computed = true
 		defer e.empty()
-		s.Reading(func() { e.compute(e.standIn) }, e.sources...)
+		s.Reading(func() { e.compute(e.placeholder) }, e.sources...)
 	}
 	read()
 }
 
 // empty ignores errors, which are only for an address that is not mapped.
 func (e *entry) empty() {
-	_ = unix.Madvise(e.standIn, unix.MADV_DONTNEED)
-	_ = unix.Mprotect(e.standIn, unix.PROT_NONE)
+	_ = unix.Madvise(e.placeholder, unix.MADV_DONTNEED)
+	_ = unix.Mprotect(e.placeholder, unix.PROT_NONE)
 	e.filled = false
 }
 
-// Real returns the content of a stand-in for the caller to keep, and any other data as it is.
+// Real returns the content of a placeholder for the caller to keep, and any other data as it is.
 func (s *Store) Real(data []byte) ([]byte, error) {
 	e := s.find(data)
-	if e == nil || !e.standsIn(data) {
+	if e == nil || !e.isPlaceholder(data) {
 		return data, nil
 	}
 	if first := e.real.Value(); first != nil {
@@ -217,6 +220,7 @@ func (s *Store) Real(data []byte) ([]byte, error) {
 	}
 	content := tensor.Alloc(e.size)
 	s.Reading(func() { e.compute(content) }, e.sources...)
+	e.computed = true
 	content = tensor.Share(content)
 	if other := s.find(content); other != nil { // equal content that is known already keeps its identity
 		e.real = other.real
@@ -226,22 +230,23 @@ func (s *Store) Real(data []byte) ([]byte, error) {
 	return content, nil
 }
 
-// Fact returns a number that measure works out from the content, and remembers it under its name.
-func (s *Store) Fact(data []byte, name string, measure func([]byte) uint64) uint64 {
+// Fact returns what measure finds in the content of data, and remembers it under a name that says all else that it depends on.
+// It must be small, and never be changed.
+func Fact[T any](s *Store, data []byte, name any, measure func() T) T {
 	e := s.find(data)
 	if e == nil {
-		return measure(data)
+		return measure()
 	}
 	if e.facts == nil {
-		e.facts = map[string]uint64{}
+		e.facts = map[any]any{}
 	}
 	if _, known := e.facts[name]; !known {
-		s.Reading(func() { e.facts[name] = measure(data) }, data)
+		s.Reading(func() { e.facts[name] = measure() }, data)
 	}
-	return e.facts[name]
+	return e.facts[name].(T)
 }
 
 // Digest identifies content, within this process.
 func (s *Store) Digest(data []byte) uint64 {
-	return s.Fact(data, "digest", func(content []byte) uint64 { return maphash.Bytes(seed, content) })
+	return Fact(s, data, "digest", func() uint64 { return maphash.Bytes(seed, data) })
 }

@@ -18,7 +18,7 @@ type Graph struct {
 	// Initial holds the first content of each variable that the model's file keeps between runs.
 	// The last that many Inputs read the variables, and the last that many Outputs give their next content.
 	Initial []tensor.Tensor
-	// Derived is set on a resolved graph whose layers' weights may be stand-ins, which only it can read.
+	// Derived is set on a resolved graph whose layers' weights may be placeholders, which only it can read.
 	Derived *derived.Store
 	// OneOfMany says that the model has been planned for many shapes before, so that no work on this one alone is likely to pay.
 	OneOfMany bool

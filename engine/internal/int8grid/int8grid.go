@@ -2,9 +2,11 @@
 package int8grid
 
 import (
+	"fmt"
 	"math"
 	"slices"
 
+	"edged/engine/internal/derived"
 	"edged/engine/internal/graph"
 	"edged/engine/internal/ops"
 	"edged/engine/internal/tensor"
@@ -127,3 +129,8 @@ func Multiple(weight, step float32) int { return int(math.RoundToEven(float64(we
 
 // Byte returns a weight as a multiple of its channel's step.
 func Byte(weight, step float32) int8 { return int8(Multiple(weight, step)) }
+
+// KnownSteps is Steps, for weights that may be a placeholder of the store.
+func KnownSteps(store *derived.Store, weights *graph.Value) []float32 {
+	return derived.Fact(store, weights.Data, fmt.Sprint("steps of ", weights.Shape[0]), func() []float32 { return Steps(weights) })
+}

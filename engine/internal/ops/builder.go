@@ -17,7 +17,7 @@ type Builder struct {
 	Budget int
 	// Claim admits their memory. It may be nil.
 	Claim *admit.Claim
-	// Derived may be nil. With it, a large result of weights may be a stand-in.
+	// Derived may be nil. With it, a large result of weights may be a placeholder.
 	Derived *derived.Store
 	// asFloat holds float32 values that equal integer ones, so that a quantised
 	// model's round trips through integers need not be made.
@@ -45,7 +45,7 @@ func (b *Builder) Lower(n *graph.Node) (outputs []*graph.Value, err error) {
 		}
 	}()
 	c := &call{b, n}
-	if !c.takesStandIns() {
+	if !c.takesPlaceholders() {
 		c.realize(n.Inputs...)
 	}
 	outputs = c.lower()

@@ -9,7 +9,7 @@ import (
 )
 
 // passesWeightsOn lists the operators that never look into a large float32 constant, but only hand it to kernels.
-// These can take and give stand-ins; see package derived. Any other operator is given the content.
+// These can take and give placeholders; see package derived. Any other operator is given the content.
 var passesWeightsOn = map[string]bool{
 	"Identity": true, "Cast": true, "Reshape": true, "Squeeze": true, "Unsqueeze": true, "Transpose": true, "Slice": true,
 	"Add": true, "Sub": true, "Mul": true, "Div": true, "Concat": true, "DequantizeLinear": true,
@@ -19,12 +19,12 @@ var passesWeightsOn = map[string]bool{
 	"com.microsoft.FusedMatMul": true, "com.microsoft.MatMulIntegerToFloat": true, nBitsOperator: true, "com.microsoft.QGemm": true,
 }
 
-func (c *call) takesStandIns() bool { return !c.Builtin && passesWeightsOn[c.Op] }
+func (c *call) takesPlaceholders() bool { return !c.Builtin && passesWeightsOn[c.Op] }
 
-// realize gives the values that have stand-ins their content.
+// realize gives the values that have placeholders their content.
 func (c *call) realize(vs ...value) {
 	for _, v := range vs {
-		if v != nil && c.Derived.IsStandIn(v.Data) {
+		if v != nil && c.Derived.IsPlaceholder(v.Data) {
 			var err error
 			v.Data, err = c.Derived.Real(v.Data)
 			c.must(err)
@@ -60,7 +60,7 @@ func (c *call) derive(n *graph.Node) {
 		}
 	}, sources...)
 	c.must(err)
-	if y.Type != tensor.Float32 || !c.takesStandIns() {
+	if y.Type != tensor.Float32 || !c.takesPlaceholders() {
 		c.realize(y)
 	}
 }

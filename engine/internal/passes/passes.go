@@ -60,7 +60,7 @@ func Optimize(g *graph.Graph) error {
 			return fmt.Errorf("a fault in edged's pass %q; please report it: %w", rewrite.name, err)
 		}
 	}
-	return realizeForBackEnds(g)
+	return realize(g, isConv)
 }
 
 // wiring appends what each node reads and makes, and then the graph's outputs.

@@ -1,4 +1,4 @@
 package plan
 
-// TrustsStandIns reports that nothing has read one of the model's stand-ins.
-func (r *Runner) TrustsStandIns() bool { return !r.family.distrusted }
+// TrustsPlaceholders reports that nothing has read one of the model's placeholders.
+func (r *Runner) TrustsPlaceholders() bool { return !r.family.distrusted }

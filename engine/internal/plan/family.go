@@ -15,7 +15,7 @@ import (
 type family struct {
 	places map[string]*place
 	store  *derived.Store
-	// distrusted says that something has read a stand-in of the store, which is then no longer used.
+	// distrusted says that something has read a placeholder of the store, which is then no longer used.
 	distrusted bool
 	// planned says that the current request has needed a plan.
 	planned bool
@@ -74,7 +74,7 @@ func (f *family) storeFor(p *place) *derived.Store {
 	return f.store
 }
 
-// trusting makes a plan with the store. Should a pass or a back end read a stand-in without
+// trusting makes a plan with the store. Should a pass or a back end read a placeholder without
 // asking for its content, which faults, the model goes on without the store: slower, but right.
 func (f *family) trusting(store *derived.Store, plan func(*derived.Store) error) (err error) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))

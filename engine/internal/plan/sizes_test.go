@@ -54,7 +54,7 @@ func TestNewSizesOfRealModelsWorkOnNoWeights(t *testing.T) {
 					expectAsFresh(t, runner, inputs)
 				}
 			}
-			if median := slices.Sorted(slices.Values(allocated))[len(allocated)/2]; median > allocated[0]/5 || !runner.TrustsStandIns() {
+			if median := slices.Sorted(slices.Values(allocated))[len(allocated)/2]; median > allocated[0]/5 || !runner.TrustsPlaceholders() {
 				t.Errorf("a new size allocates %d bytes, and the first %d", median, allocated[0])
 			}
 			if early, late := slices.Max(held[:20]), slices.Max(held[20:]); late > early*5/4 {
@@ -75,8 +75,8 @@ func TestRandomNetworksAnswerAlikeAtSizesThatAreNew(t *testing.T) {
 			}
 			expectAsFresh(t, runner, inputs)
 		}
-		if !runner.TrustsStandIns() {
-			t.Errorf("network %d: a stand-in was read", seed)
+		if !runner.TrustsPlaceholders() {
+			t.Errorf("network %d: a placeholder was read", seed)
 		}
 		runner.Close()
 	}
@@ -92,8 +92,8 @@ func TestRewrittenWeightsAreRightAtEverySize(t *testing.T) {
 			runtime.GC() // which frees what only earlier plans held
 		}
 	}
-	if !runner.TrustsStandIns() {
-		t.Error("a stand-in was read")
+	if !runner.TrustsPlaceholders() {
+		t.Error("a placeholder was read")
 	}
 }
 
@@ -111,14 +111,14 @@ func (prying) Compile(g *graph.Graph) (plan.Program, error) {
 	return cpu.Compile(g)
 }
 
-func TestReadingAStandInCostsOnlySpeed(t *testing.T) {
+func TestReadingAPlaceholderCostsOnlySpeed(t *testing.T) {
 	m := enginetest.RewrittenWeights()
 	runner := &plan.Runner{Source: &m.Graph, Accelerator: prying{}}
 	defer runner.Close()
 	for side := 1; side < 5; side++ {
 		expectAsFresh(t, runner, []tensor.Tensor{m.Random(-1, 1, 1, 48, side, 5).Tensor})
 	}
-	if runner.TrustsStandIns() {
+	if runner.TrustsPlaceholders() {
 		t.Error("the read went unnoticed")
 	}
 }

@@ -73,7 +73,7 @@ func (t Target) Refuses(n *graph.Node) string {
 // Build plans an optimised graph, none of whose nodes the target refuses.
 func Build(g *graph.Graph, target Target) *Plan {
 	b := &builder{Target: target, views: map[value]view{}, wishes: map[value]wish{}, copies: map[copyKey]view{}, homes: map[value]home{}}
-	b.standIns = g.Derived
+	b.placeholders = g.Derived
 	b.plan.Range.store = g.Derived
 	b.findBytes(g)
 	for _, v := range g.Outputs {
@@ -102,7 +102,7 @@ func Build(g *graph.Graph, target Target) *Plan {
 }
 
 type builder struct {
-	standIns *derived.Store
+	placeholders *derived.Store
 	// packing guards the store, since buffers are filled on several threads.
 	packing sync.Mutex
 	Target
@@ -133,17 +133,17 @@ func (b *builder) derived(heap Heap, size int, source []byte, format string, con
 	return buffer
 }
 
-// layerWeights is derived for weights that may be a stand-in.
+// layerWeights is derived for weights that may be a placeholder.
 func (b *builder) layerWeights(size int, weights value, format string, pack func() []byte) *Buffer {
 	buffer := b.derived(Weights, size, weights.Data, format, func() (packed []byte) {
-		if b.standIns != nil {
+		if b.placeholders != nil {
 			b.packing.Lock()
 			defer b.packing.Unlock()
 		}
-		b.standIns.Reading(func() { packed = pack() }, weights.Data)
+		b.placeholders.Reading(func() { packed = pack() }, weights.Data)
 		return packed
 	})
-	buffer.Digest = sync.OnceValue(func() uint64 { return b.standIns.Digest(weights.Data) })
+	buffer.Digest = sync.OnceValue(func() uint64 { return b.placeholders.Digest(weights.Data) })
 	return buffer
 }
 

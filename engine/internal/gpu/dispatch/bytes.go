@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 
+	"edged/engine/internal/derived"
 	"edged/engine/internal/graph"
 	"edged/engine/internal/int8grid"
 	"edged/engine/internal/ops"
@@ -35,7 +36,7 @@ func (b *builder) findBytes(g *graph.Graph) {
 				continue
 			}
 			if isConv && !conv.Dense && i == ops.ConvInput && conv.Groups == 1 {
-				b.weightSteps[n.Inputs[ops.ConvWeights]] = int8grid.Steps(n.Inputs[ops.ConvWeights])
+				b.weightSteps[n.Inputs[ops.ConvWeights]] = int8grid.KnownSteps(b.placeholders, n.Inputs[ops.ConvWeights])
 			}
 			if !isConv || conv.Dense || i != ops.ConvResidual && (conv.Groups > 1 || b.weightSteps[n.Inputs[ops.ConvWeights]] == nil) {
 				delete(b.asBytes, v)
@@ -57,17 +58,24 @@ func (b *builder) biasAndScale(weights, bias value, input int8grid.Grid) *Buffer
 	if bias != nil {
 		copy(list, bias.Floats())
 	}
-	depth := weights.Shape[1:].Count()
+	sums := derived.Fact(b.placeholders, weights.Data, fmt.Sprint("sums of ", len(steps)), func() []int { return sumsOfBytes(weights, steps) })
 	for channel, step := range steps {
-		sum := 0
-		for _, w := range weights.Floats()[channel*depth:][:depth] {
-			sum += int(int8grid.Byte(w, step))
-		}
 		list[channels+channel] = step * input.Step
-		list[channel] -= list[channels+channel] * float32(sum*input.Zero)
+		list[channel] -= list[channels+channel] * float32(sums[channel]*input.Zero)
 	}
 	data := tensor.AsBytes(list)
 	return b.derived(Weights, len(data), data, fmt.Sprint("scales", channels), func() []byte { return data })
+}
+
+// sumsOfBytes adds up each output channel's weights, in steps.
+func sumsOfBytes(weights value, steps []float32) []int {
+	sums, depth := make([]int, len(steps)), weights.Shape[1:].Count()
+	for channel, step := range steps {
+		for _, w := range weights.Floats()[channel*depth:][:depth] {
+			sums[channel] += int(int8grid.Byte(w, step))
+		}
+	}
+	return sums
 }
 
 // roundOnce leaves the last rounding of a quantised result to the storing of it as int8.

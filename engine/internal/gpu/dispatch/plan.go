@@ -73,7 +73,7 @@ type Buffer struct {
 	Content func() []byte
 	Source  []byte
 	Format  string // what Content does to Source
-	// Digest, if set, identifies Source, which may then be a stand-in that only Content can read.
+	// Digest, if set, identifies Source, which may then be a placeholder that only Content can read.
 	Digest    func() uint64
 	Residence Residence
 	Half      int // of the double buffer, if it is Streamed

@@ -110,7 +110,7 @@ func (c *RangeCheck) place() {
 // WeightsFit reports whether fp16 can hold every layer's weights.
 func (c *RangeCheck) WeightsFit() bool {
 	for _, weights := range c.weights {
-		largest := math.Float32frombits(uint32(c.store.Fact(weights.Data, "largest", largestBits)))
+		largest := derived.Fact(c.store, weights.Data, "largest", func() float32 { return largestIn(weights.Data) })
 		if largest > largestWeight || largest > 0 && largest < leastWeight {
 			return false
 		}
@@ -118,13 +118,13 @@ func (c *RangeCheck) WeightsFit() bool {
 	return !slices.ContainsFunc(c.matrices, isTiny)
 }
 
-// largestBits relies on floats without their sign being in the order of their bits.
-func largestBits(floats []byte) uint64 {
+// largestIn relies on floats without their sign being in the order of their bits.
+func largestIn(floats []byte) float32 {
 	var largest uint32
 	for _, w := range tensor.View[uint32](floats) {
 		largest = max(largest, w&^(1<<31))
 	}
-	return uint64(largest)
+	return math.Float32frombits(largest)
 }
 
 // isTiny stops at the first weight of an ordinary size, so it seldom reads more than a row.

@@ -3,12 +3,11 @@ package passes
 import (
 	"edged/engine/internal/derived"
 	"edged/engine/internal/graph"
-	"edged/engine/internal/int8grid"
 	"edged/engine/internal/ops"
 	"edged/engine/internal/tensor"
 )
 
-// Only the weights of a layer stay stand-ins, since whatever reads those asks the store first; see package derived.
+// Only the weights of a layer stay placeholders, since whatever reads those asks the store first; see package derived.
 
 // realize gives content to the graph's outputs, and to the nodes' inputs but for the weights of those that spares picks.
 func realize(g *graph.Graph, spares func(*graph.Node) bool) error {
@@ -46,17 +45,10 @@ func isLayer(n *graph.Node) bool {
 	return false
 }
 
-// realizeForBackEnds leaves the weights that a back end only packs. It looks into those that may be
-// whole numbers, and may take those of a transposed convolution apart.
-func realizeForBackEnds(g *graph.Graph) error {
-	if g.Derived == nil {
-		return nil
-	}
-	grids := int8grid.Grids(g)
-	return realize(g, func(n *graph.Node) bool {
-		k, isConv := n.Kernel.(ops.Conv)
-		return isConv && k.Z.Spread*k.Y.Spread*k.X.Spread == 1 && grids[n.Inputs[ops.ConvInput]].Step == 0
-	})
+// isConv picks those whose weights the back ends read only by way of the store.
+func isConv(n *graph.Node) bool {
+	_, is := n.Kernel.(ops.Conv)
+	return is
 }
 
 // rewritten returns the floats that compute makes of a layer's weights and other numbers, or what stands for them.

@@ -22,7 +22,9 @@ def branches(d: Draw) -> list[Node]:
 
 
 # Each takes the iteration, a condition and two carried values, and may capture x3, which is the second as it was given.
-LOOP_PORTS = "(int64 i, bool on, float[?, ?] a, float[?, ?] b) => (bool more, float[?, ?] p, float[?, ?] q, float[?, ?] s)"
+LOOP_PORTS = (
+    "(int64 i, bool on, float[?, ?] a, float[?, ?] b) => (bool more, float[?, ?] p, float[?, ?] q, float[?, ?] s)"
+)
 LOOP_BODIES = {
     "swaps what it carries": "more = Identity(on) p = Tanh(b) q = Identity(a) s = Add(a, x3)",
     "ends by its values": """

@@ -43,7 +43,7 @@ def regions(d: Draw) -> list[Node]:
 
 
 def einsum(d: Draw) -> list[Node]:
-    equations = {
+    equations: dict[str, list[tuple[int, ...]]] = {
         "bhid,bhjd->bhij": [(2, d.n, 4, 5), (2, d.n, 3, 5)],
         "...ij, jk, k -> ...i": [(2, 1, 4, d.n), (d.n, 5), (5,)],
         "ba,Ac": [(2, d.n), (4, 5)],

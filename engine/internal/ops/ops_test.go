@@ -11,12 +11,14 @@ import (
 )
 
 var (
-	numbers    = []int{0, 1, 1, 1, 2, 2, 3, 4, -1, -2, 7, math.MaxInt64, math.MinInt64, 1 << 31}
-	types      = []tensor.Type{tensor.Float32, tensor.Float32, tensor.Float32, tensor.Int64, tensor.Uint8, tensor.Bool}
-	intAttrs   = []string{"axis", "group", "to", "k", "blocksize", "size", "num_groups", "batch_dims", "block_size", "keepdims", "layout", "transB", "ceil_mode", "antialias", "training_mode"}
+	numbers  = []int{0, 1, 1, 1, 2, 2, 3, 4, -1, -2, 7, math.MaxInt64, math.MinInt64, 1 << 31}
+	types    = []tensor.Type{tensor.Float32, tensor.Float32, tensor.Float32, tensor.Int64, tensor.Uint8, tensor.Bool}
+	intAttrs = []string{"axis", "group", "to", "k", "blocksize", "size", "num_groups", "batch_dims", "block_size", "keepdims", "layout", "transB", "ceil_mode", "antialias", "training_mode",
+		"num_heads", "q_num_heads", "kv_num_heads", "rotary_embedding_dim", "interleaved", "is_causal", "onesided", "inverse", "output_height", "sampling_ratio"}
 	listAttrs  = []string{"axes", "pads", "strides", "dilations", "kernel_shape", "perm", "split", "output_shape", "output_padding", "starts", "ends"}
-	textAttrs  = []string{"mode", "auto_pad", "direction", "reduction", "coordinate_transformation_mode", "padding_mode"}
-	textValues = []string{"linear", "cubic", "reflect", "SAME_UPPER", "bidirectional", "add", "align_corners", "tf_crop_and_resize", "reflection"}
+	textAttrs  = []string{"mode", "auto_pad", "direction", "reduction", "coordinate_transformation_mode", "padding_mode", "equation"}
+	textValues = []string{"linear", "cubic", "reflect", "SAME_UPPER", "bidirectional", "add", "align_corners", "tf_crop_and_resize", "reflection",
+		"ii->i", "...i,...i", "ij,jk->ki"}
 )
 
 func oneOf[T any](r *rand.Rand, items []T) T { return items[r.IntN(len(items))] }

@@ -22,14 +22,19 @@ FACES = ["DejaVuSans", "DejaVuSerif", "DejaVuSansMono", "DejaVuSans-Bold", "Deja
 WORDS = (
     "pump valve north gate closed until Monday pressure reading meter serial batch expires keep upright fragile "
     "Total Invoice Platform Warning voltage café Straße niño delivery entrance second floor quickly jumped Zürich"
-).split()
+)
 MODELS = {"finder": "PP-OCRv6_det_small", "reader": "PP-OCRv6_rec_small", "turner": "ch_ppocr_mobile_v2.0_cls_mobile"}
 SIZES = {"finder": (160, 352), "reader": (48, 403), "turner": (48, 192)}
 
 
 def phrase(chance: random.Random, accents: bool) -> str:
-    words = chance.sample([word for word in WORDS if accents or word.isascii()], chance.randint(1, 5))
-    figures = [f"{chance.uniform(1, 999):.2f}", f"#{chance.randint(1000, 99999)}", f"{chance.randint(1, 99)}%", "AB-1207/C"]
+    words = chance.sample([word for word in WORDS.split() if accents or word.isascii()], chance.randint(1, 5))
+    figures = [
+        f"{chance.uniform(1, 999):.2f}",
+        f"#{chance.randint(1000, 99999)}",
+        f"{chance.randint(1, 99)}%",
+        "AB-1207/C",
+    ]
     if chance.random() < 0.6:
         words.insert(chance.randint(0, len(words)), chance.choice(figures))
     return " ".join(words)
@@ -47,12 +52,16 @@ def background(kind: str, size: tuple[int, int], seed: int) -> tuple[Image.Image
         ramp = Image.linear_gradient("L").resize(size).point(lambda level: 130 + level // 2)
         return Image.merge("RGB", (ramp, ramp, Image.new("L", size, 150))), "#401010"
     if kind == "mottled":
-        blots = np.random.default_rng(seed).integers(140, 256, (size[1] // 24 + 1, size[0] // 24 + 1, 3), dtype=np.uint8)
+        blots = np.random.default_rng(seed).integers(
+            140, 256, (size[1] // 24 + 1, size[0] // 24 + 1, 3), dtype=np.uint8
+        )
         return Image.fromarray(blots).resize(size, Image.Resampling.BICUBIC), "#101030"
     return Image.new("RGB", size, "white"), "black"
 
 
-def page(seed: int, size: tuple[int, int], points: tuple[int, int], kind: str, angle: float, most: int = 12) -> Image.Image:
+def page(
+    seed: int, size: tuple[int, int], points: tuple[int, int], kind: str, angle: float, most: int = 12
+) -> Image.Image:
     chance = random.Random(seed)
     image, ink = background(kind, size, seed)
     pen = ImageDraw.Draw(image)
@@ -93,7 +102,7 @@ def many() -> Iterator[tuple[str, Image.Image]]:
         yield f"label-{i}", page(40 + i, (480 + 60 * i, 520), (11, 40), kinds[i % 4], i % 3 - 1)
     yield "small-print", page(30, (800, 600), (9, 12), "white", 0, most=24)
     yield "large", page(31, (3000, 1400), (50, 120), "shaded", 1)
-    yield "strip", page(32, (700, 44), (24, 26), "white", 0)
+    yield "strip", page(32, (700, 52), (24, 26), "white", 0)
     yield "tiny", page(33, (120, 24), (12, 12), "white", 0)
     yield "blank", Image.new("RGB", (320, 240), "grey")
     for name in ["page", "text"]:

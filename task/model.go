@@ -29,6 +29,8 @@ type Model struct {
 	Best bool
 	// Image replaces the task's settings for a variant that prepares its images otherwise. Fit.Variant sets it.
 	Image *manifest.Image
+	// OCR is the variant's settings for that task. Fit.Variant sets it.
+	OCR *manifest.OCR
 }
 
 // Entry is one of a variant's models.
@@ -61,6 +63,7 @@ type Fit func(context.Context, Model) (Task, error)
 func (fit Fit) Variant(ctx context.Context, m *manifest.Manifest, variant int, model Model) (Task, error) {
 	model.Best = variant == 0
 	model.Image = m.Variants[variant].Image
+	model.OCR = m.Variants[variant].OCR
 	t, err := fit(ctx, model)
 	if err != nil {
 		return nil, fmt.Errorf("variant %s does not fit task = %q: %w", m.Variants[variant].Name, m.Task, err)

@@ -133,6 +133,8 @@ type drafter struct {
 	models     []task.Model
 
 	lighterNotes []notes // those of each variant after the best
+
+	hasVariables bool // that a model's file keeps between runs
 }
 
 func (d *drafter) add(path string, model *engine.Model) error {
@@ -144,6 +146,7 @@ func (d *drafter) add(path string, model *engine.Model) error {
 	if name == "" || slices.ContainsFunc(d.variants, func(v manifest.Variant) bool { return v.Name == name }) {
 		name = fmt.Sprint("variant-", len(d.variants)+1)
 	}
+	d.hasVariables = d.hasVariables || len(model.Variables()) > 0
 	next := task.Direct(model, manifest.Size{})
 	next.Samples = d.samples
 	d.variants = append(d.variants, manifest.Variant{Name: name, Entries: manifest.OneFile(file)})

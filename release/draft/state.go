@@ -60,6 +60,9 @@ func plainStates(model task.Signature) (states []manifest.State) {
 
 // stateLines drafts the [[state]] tables of a model that takes tensors.
 func (d *drafter) stateLines() (lines []string) {
+	if d.hasVariables {
+		lines = []string{"", "# The model keeps state of its own, so apps send each stream's requests as a sequence."}
+	}
 	best := d.models[0]
 	for i, s := range plainStates(task.Signature{Inputs: best.Inputs, Outputs: best.Outputs}) {
 		header := "[[state]]"

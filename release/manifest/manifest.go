@@ -60,6 +60,9 @@ func parse(data []byte) (*Manifest, error) {
 	variants := top.Tables("variant")
 	m.Variants = readVariants(top, variants, m.Task, m.row().image != nil)
 	m.readSettings(top, variants)
+	for i := 0; m.OCR != nil && i < len(m.Variants); i++ {
+		m.Variants[i].readOCR(variants[i], *m.OCR)
+	}
 	m.readStates(top)
 	return m, top.Err()
 }

@@ -40,23 +40,33 @@ func readOCR(m *Manifest, t *tomlfile.Table) {
 	c := &OCR{
 		MinScore:     t.Number("min_score", 0.5, 0, 1),
 		MaxLines:     t.Int("max_lines", 1000, 1, maxOCRLines),
-		LongestSide:  t.Int("longest_side", 2000, 2*OCRSideStep, MaxImageSide),
+		ShortestSide: 736,
+		LongestSide:  2000,
 		Threshold:    t.Number("threshold", 0.3, 0.01, 0.99),
 		BoxThreshold: t.Number("box_threshold", 0.5, 0, 1),
 		UnclipRatio:  t.Number("unclip_ratio", 1.6, 0, 10),
 	}
-	c.ShortestSide = t.Int("shortest_side", min(736, c.LongestSide), OCRSideStep, MaxImageSide)
-	if c.ShortestSide > c.LongestSide {
-		t.Refuse("shortest_side", "is above the longest side of %d: raise longest_side too", c.LongestSide)
-	}
+	c.readSides(t)
 	if t.Has("characters") {
 		c.Characters = readPath(t, "characters")
 	}
 	m.OCR = c
-	for _, v := range m.Variants {
-		for i := range v.Entries {
-			v.Entries[i].Usual = c.usualInput(v.Entries[i].Name)
-		}
+}
+
+func (c *OCR) readSides(t *tomlfile.Table) {
+	c.LongestSide = t.Int("longest_side", c.LongestSide, 2*OCRSideStep, MaxImageSide)
+	c.ShortestSide = t.Int("shortest_side", min(c.ShortestSide, c.LongestSide), OCRSideStep, MaxImageSide)
+	if c.ShortestSide > c.LongestSide {
+		t.Refuse("shortest_side", "is above the longest side of %d: raise longest_side too", c.LongestSide)
+	}
+}
+
+// readOCR lets a variant have sides of its own, so that the same files can make a ladder.
+func (v *Variant) readOCR(t *tomlfile.Table, shared OCR) {
+	v.OCR = &shared
+	v.OCR.readSides(t)
+	for i := range v.Entries {
+		v.Entries[i].Usual = v.OCR.usualInput(v.Entries[i].Name)
 	}
 }
 

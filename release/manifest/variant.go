@@ -28,6 +28,8 @@ type Variant struct {
 	Preprocessing map[string]any
 	// Image is the task's settings with those keys applied, or nil if there are none.
 	Image *Image
+	// OCR is that task's settings with the variant's own sides, or nil for any other task.
+	OCR *OCR
 }
 
 // Entry is one of a variant's models, which is called by its name. File is a clean slash path inside the release's folder.

@@ -35,6 +35,9 @@ func (r *recogniser) Prepare(ctx context.Context, request task.Request) (task.Jo
 	if request.Texts != nil {
 		return nil, task.BadInput("the model takes an image, not text: send one to its predict route")
 	}
+	if request.Classes != nil {
+		return nil, task.BadInput("the model reads text, and has no classes to choose from: leave classes out")
+	}
 	p, err := readPage(ctx, request.Image, r.settings)
 	if err != nil {
 		return nil, err

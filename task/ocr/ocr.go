@@ -23,7 +23,7 @@ func Load(m *manifest.Manifest, dir string) (task.Fit, error) {
 		return nil, err
 	}
 	return func(ctx context.Context, model task.Model) (task.Task, error) {
-		r := &recogniser{settings: m.OCR}
+		r := &recogniser{settings: cmp.Or(model.OCR, m.OCR)}
 		return r, r.fit(ctx, model, listed)
 	}, nil
 }

@@ -142,8 +142,26 @@ func TestMisfitsAreRefusedByName(t *testing.T) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
-	if _, err := twoLines.answer(t, "", "", task.Request{Texts: []string{"a"}}); !errors.Is(err, engine.ErrInput) {
-		t.Errorf("a text: %v", err)
+	for _, request := range []task.Request{{Texts: []string{"a"}}, {Classes: []string{"a"}}} {
+		if _, err := twoLines.answer(t, "", "", request); !errors.Is(err, engine.ErrInput) {
+			t.Errorf("%+v: %v", request, err)
+		}
+	}
+}
+
+func TestAVariantHasItsOwnSides(t *testing.T) {
+	m := must(manifest.Parse([]byte(ppOCR + `[[variant]]
+name = "quick"
+files = { finder = "f", reader = "r", turner = "t" }
+longest_side = 320
+[ocr]
+max_lines = 7`)))(t)
+	best, quick := *m.Variants[0].OCR, *m.Variants[1].OCR
+	if best != *m.OCR || quick.ShortestSide != 320 || quick.LongestSide != 320 || quick.MaxLines != 7 {
+		t.Errorf("got %+v and %+v", best, quick)
+	}
+	if usual := m.Variants[0].Entries[0].Usual; usual != (manifest.Size{Height: 1088, Width: 1920}) {
+		t.Errorf("memory is planned for %v", usual)
 	}
 }
 

@@ -61,11 +61,13 @@ func pageSize(size image.Point, longest int) image.Point {
 	return size
 }
 
-// finderSize enlarges a small page, but to no more pixels than the largest page has.
+// finderSize enlarges a small page, but a narrow one no further than a strip with its margins, lest a small image take the most memory.
 func (p page) finderSize(settings *manifest.OCR) image.Point {
 	size := p.Rect.Size()
 	wanted := float64(settings.ShortestSide) / float64(min(size.X, size.Y))
-	most := float64(settings.LongestSide) / math.Sqrt(float64(size.X*size.Y))
+	const leeway = 1.02 // for the rounding of those margins
+	pixels := min(stripRatio/2*settings.ShortestSide*settings.ShortestSide, settings.LongestSide*settings.LongestSide)
+	most := leeway * math.Sqrt(float64(pixels)/float64(size.X*size.Y))
 	return inSteps(size, max(min(wanted, most), 1))
 }
 

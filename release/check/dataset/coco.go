@@ -43,9 +43,9 @@ type cocoCategory struct {
 type cocoAnnotation struct {
 	Image        cocoID          `json:"image_id"`
 	Category     cocoID          `json:"category_id"`
-	Box          []looseNumber   `json:"bbox"`
+	Box          coordinates     `json:"bbox"`
 	Segmentation json.RawMessage `json:"segmentation"`
-	Keypoints    []float64       `json:"keypoints"`
+	Keypoints    coordinates     `json:"keypoints"`
 	Area         looseNumber     `json:"area"`
 	Crowd        looseNumber     `json:"iscrowd"`
 	// Attributes is an object in CVAT's files, with the rotation of a box. Other tools put other things there.
@@ -59,7 +59,9 @@ func (id *cocoID) UnmarshalJSON(data []byte) error {
 	if bytes.HasPrefix(data, []byte(`"`)) {
 		return json.Unmarshal(data, (*string)(id))
 	}
-	*id = cocoID(strings.TrimSuffix(string(data), ".0"))
+	if string(data) != "null" {
+		*id = cocoID(strings.TrimSuffix(string(data), ".0"))
+	}
 	return nil
 }
 
@@ -79,6 +81,24 @@ func (n *looseNumber) UnmarshalJSON(data []byte) error {
 		return fmt.Errorf("%.40s is not a number", data)
 	}
 	*n = looseNumber(number)
+	return nil
+}
+
+// coordinates may be in quotes too, but none may be missing.
+type coordinates []float64
+
+func (c *coordinates) UnmarshalJSON(data []byte) error {
+	var numbers []json.Number
+	if err := json.Unmarshal(data, &numbers); err != nil {
+		return err
+	}
+	for _, text := range numbers {
+		number, err := text.Float64()
+		if err != nil {
+			return fmt.Errorf("%.60q lacks a number", data)
+		}
+		*c = append(*c, number)
+	}
 	return nil
 }
 
@@ -208,12 +228,12 @@ func (r *reading) addCOCO(f *cocoFile, labelledBy map[string]string) error {
 	}
 	for i, a := range f.Annotations {
 		file, listed := files[a.Image]
-		category, named := categories[a.Category]
+		category := categories[a.Category]
 		switch {
 		case !listed:
 			return fmt.Errorf(`annotation %d has the image_id %.40q, which "images" lacks: add it there`, i+1, a.Image)
-		case !named:
-			return fmt.Errorf(`annotation %d has the category_id %.40q, which "categories" lacks: add it there, with its name`, i+1, a.Category)
+		case category.Name == "":
+			return fmt.Errorf(`annotation %d has the category_id %.40q, which "categories" does not name: add it there, with its name`, i+1, a.Category)
 		case file == "":
 			continue
 		}
@@ -236,8 +256,8 @@ func (r *reading) objectOf(a cocoAnnotation, category cocoCategory) (Object, err
 	}
 	switch {
 	case len(a.Box) == 4:
-		left, top := float64(a.Box[0]), float64(a.Box[1])
-		o.Box, err = cornerBox(left, top, left+float64(a.Box[2]), top+float64(a.Box[3]))
+		left, top := a.Box[0], a.Box[1]
+		o.Box, err = cornerBox(left, top, left+a.Box[2], top+a.Box[3])
 	case len(a.Box) == 0 && o.Outlines != nil:
 		o.Box, err = boxAround(o.Outlines...)
 	case len(a.Box) == 0 && o.Mask != nil:
@@ -277,9 +297,9 @@ func (o *Object) readSegmentation(data json.RawMessage) error {
 	if data == nil {
 		return nil
 	}
-	var outlines [][]float64
+	var outlines []coordinates
 	if json.Unmarshal(data, &outlines) != nil {
-		outlines = make([][]float64, 1)
+		outlines = make([]coordinates, 1)
 		if json.Unmarshal(data, &outlines[0]) != nil {
 			return errors.New("its segmentation is neither polygons nor run lengths")
 		}

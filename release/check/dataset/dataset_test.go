@@ -189,8 +189,10 @@ func TestLabelsThatCannotBeReadNameTheCause(t *testing.T) {
 		"save it as text in UTF-8":           {"a.txt": "caf\xe9 1 2 3 4"},
 		"not COCO JSON":                      {"l.json": coco("a.jpg", dogBox)[:90]},
 		"annotation 1: its bbox has 5":       {"l.json": coco("a.jpg", `"bbox": [1, 2, 3, 4, 5]`)},
+		"lacks a number":                     {"l.json": coco("a.jpg", `"bbox": [null, 2, 3, 4]`)},
+		"without a thousands separator":      {"l.csv": "file,class,xmin,ymin,xmax,ymax\na.jpg,dog,\"1,100\",2,\"1,200\",4"},
 		"a box ends before it starts":        {"l.json": coco("a.jpg", `"bbox": [9, 2, -3, 4]`)},
-		`which "categories" lacks`:           {"l.json": coco("a.jpg", dogBox+`, "category_id": 5`)},
+		`which "categories" does not name`:   {"l.json": coco("a.jpg", dogBox+`, "category_id": 5`)},
 		"give --labels the one to use":       {"l.json": coco("a.jpg", dogBox), "m.json": coco("a.jpg", dogBox)},
 		"check that they belong together":    {"l.json": coco("z.jpg", dogBox)},
 		"it needs a bndbox":                  {"a.xml": "<annotation><object><name>dog</name></object></annotation>"},
@@ -207,6 +209,8 @@ func TestLabelsThatCannotBeReadNameTheCause(t *testing.T) {
 	}
 	_, err := files{"a.jpg": "", "l.json": coco("a.jpg", dogBox+`, "keypoints": [1, 1, 2]`)}.read(t, Poses, "")
 	wantError(t, err, "it has 1 key points, but the model gives 2")
+	_, err = files{"a.jpg": "", "Label.txt": "a.jpg\texit\t0.98"}.read(t, Text, "")
+	wantError(t, err, "line 1 has a third column")
 }
 
 func TestLabelsOfAnotherImageAreRefused(t *testing.T) {

@@ -3,6 +3,7 @@ package dataset
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 )
 
@@ -73,8 +74,12 @@ func (r *reading) addBoxes(t table) error {
 	areAllFractions := true
 	for _, row := range t.rows {
 		s := r.sample(row.file)
-		s.frame[0], _ = parseNumber(row.cell(sizes[0])) // without it, the image's own size holds
-		s.frame[1], _ = parseNumber(row.cell(sizes[1]))
+		for i, column := range sizes {
+			s.frame[i], err = row.number(column)
+			if err != nil && row.cell(column) != "" { // without a size, the image's own holds
+				return fmt.Errorf("line %d: %w", row.line, err)
+			}
+		}
 		if row.cell(classColumn) == "" && row.cell(columns.sides[0]) == "" {
 			continue // an image of nothing
 		}
@@ -96,13 +101,24 @@ func (r *reading) addBoxes(t table) error {
 	return nil
 }
 
+// thousands could be a whole number or a fraction.
+var thousands = regexp.MustCompile(`^[1-9]\d?,\d{3}$`)
+
+func (r row) number(column int) (float64, error) {
+	text := r.cell(column)
+	number, isNumber := parseNumber(text)
+	if !isNumber || thousands.MatchString(text) {
+		return 0, fmt.Errorf("column %d has %.40q: write a plain number there, without a thousands separator", column+1, text)
+	}
+	return number, nil
+}
+
 func (c boxColumns) objectIn(r row) (o Object, err error) {
 	var sides [4]float64
 	for i, column := range c.sides {
-		var isNumber bool
-		sides[i], isNumber = parseNumber(r.cell(column))
-		if !isNumber {
-			return o, fmt.Errorf("column %d has %.40q, where a box needs a number", column+1, r.cell(column))
+		sides[i], err = r.number(column)
+		if err != nil {
+			return o, err
 		}
 	}
 	if c.isSize {

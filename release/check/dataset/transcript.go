@@ -123,6 +123,9 @@ func (r *reading) parsePaddleList(text string, find func(string) string) (isList
 			continue
 		}
 		isList = true
+		if strings.Contains(strings.TrimSpace(label), "\t") {
+			return true, fmt.Errorf("line %d has a third column: keep only the image and its text", i+1)
+		}
 		s := Sample{File: file, Text: label}
 		if strings.HasPrefix(label, "[{") || strings.TrimSpace(label) == "[]" {
 			if err := parsePaddleLines(&s, label); err != nil {

@@ -69,6 +69,22 @@ func TestALayerWhoseInputHasOutliersStaysInFloat(t *testing.T) {
 	}
 }
 
+func TestAHeadOfScoresIsSparedThoughItIsJoinedToLargeBoxes(t *testing.T) {
+	m := enginetest.New(2)
+	x := m.Dense(m.Dense(m.Input(1, 8, 64), 64), 64)
+	gains, weights := m.Random(1, 1, 64), m.Random(-0.5, 0.5, 64, 64)
+	gains.Floats()[0] = 3000
+	clear(weights.Floats()[:64])
+	logits := m.Op("MatMul", nil, m.Op("Mul", nil, x, gains), weights)
+	boxes := m.Op("Add", nil, m.Dense(x, 64), m.Random(0, 640, 8, 64))
+	joined := m.Op("Concat", graph.Attrs{"axis": 2}, boxes, m.Op("Sigmoid", nil, logits))
+	original := m.Output(m.Transpose(joined, 0, 2, 1)).File(t)
+	q := must(must(Open(original))(t).Quantize(t.Context(), randomSamples(8, 1, 8, 64)))(t)
+	if q.String() != "3 of 4 layers in int8; in float: "+logits.Name || len(q.graph.Outputs) != 1 {
+		t.Errorf("got %v, with %d outputs", q, len(q.graph.Outputs))
+	}
+}
+
 // twins makes the second half of a layer's output channels repeat the first, so that half of them can go at no cost.
 func twins(m *enginetest.Model, layerOutput value) value {
 	for _, n := range m.Nodes[len(m.Nodes)-2:] {

@@ -30,7 +30,10 @@ func (m *Model) Quantize(ctx context.Context, samples [][]engine.Tensor) (*Model
 		return nil, err
 	}
 	if len(m.choice.modes) != len(q.layers) {
-		if *m.choice, err = q.choose(ctx, samples); err != nil {
+		judged := *q
+		judged.source = m.inParts()
+		*m.choice, err = judged.choose(ctx, samples)
+		if err != nil {
 			return nil, err
 		}
 	}

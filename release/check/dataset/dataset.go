@@ -54,7 +54,9 @@ type Set struct {
 type Sample struct {
 	File string // a slash path within the folder
 	Label
-	Text    string
+	Text string
+	// Lines are the parts of Text in the image's pixels, if the labels place them. Each has its text for a name.
+	Lines   []Object
 	objects []Object
 	// frame is the width and height that the objects were measured in: zero for the image's own, and one for fractions.
 	frame [2]float64

@@ -77,6 +77,7 @@ func (s *Sample) setLines(lines []Object) error {
 		slices.SortStableFunc(row, func(a, b Object) int { return cmp.Compare(a.Box.Left, b.Box.Left) })
 		for _, line := range row {
 			texts = append(texts, line.Name)
+			s.Lines = append(s.Lines, line)
 		}
 		legible = legible[count:]
 	}

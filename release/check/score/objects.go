@@ -24,6 +24,7 @@ type match struct {
 	class        int
 	score        float32
 	hits, passed uint16 // passed: it matched what need not be found, and so counts neither way
+	surplus      bool   // it comes after mostRanked of its class, and so counts in no average precision
 }
 
 // matchings are one image's, by one measure.
@@ -38,6 +39,7 @@ type thing struct {
 	shown   task.Detection
 	corners task.Polygon
 	pixels  int // in its mask
+	surplus bool
 }
 
 func (j *Judge) compareObjects(r *Result, answers Answers) error {
@@ -122,7 +124,7 @@ func (j *Judge) detectedThings(measure Measure, detections []task.Detection) ([]
 	taken := map[int]int{}
 	for _, d := range detections {
 		class := j.Classes.First(d.Index)
-		if !j.counts(class) || taken[class] == mostRanked[measure] {
+		if !j.counts(class) {
 			continue
 		}
 		taken[class]++
@@ -131,6 +133,7 @@ func (j *Judge) detectedThings(measure Measure, detections []task.Detection) ([]
 			return nil, err
 		}
 		t.Class = class
+		t.surplus = taken[class] > mostRanked[measure]
 		things = append(things, t)
 	}
 	return things, nil
@@ -158,7 +161,7 @@ func matchAll(detections, labels []thing, similarity func(detection, label *thin
 		slices.SortFunc(near, func(a, b candidate) int {
 			return cmp.Or(compareBools(labels[a.label].Optional, labels[b.label].Optional), cmp.Compare(b.likeness, a.likeness), b.label-a.label)
 		})
-		m := match{class: detections[d].Class, score: detections[d].shown.Score}
+		m := match{class: detections[d].Class, score: detections[d].shown.Score, surplus: detections[d].surplus}
 		for t := range thresholds {
 			bit := uint16(1) << t
 			at := slices.IndexFunc(near, func(c candidate) bool {

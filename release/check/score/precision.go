@@ -80,7 +80,7 @@ func (r ranking) averagePrecision(class, labels, threshold int, weights []int) f
 	var precisions []float64 // at each hit
 	detections := 0
 	for _, m := range r.byClass[class] {
-		if m.passed&bit != 0 {
+		if m.surplus || m.passed&bit != 0 {
 			continue
 		}
 		for range weightOf(weights, m.sample) {

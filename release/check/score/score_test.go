@@ -165,6 +165,34 @@ func TestWhatNobodyCouldReadIsNoError(t *testing.T) {
 	}
 }
 
+func TestPlacedLinesMayBeReadInAnyOrder(t *testing.T) {
+	j := judgeOf(t, Characters, dataset.Options{Kind: dataset.Text}, nil, map[string]string{
+		"a.jpg": "", "a.txt": "0,0,9,0,9,9,0,9,top\n10,0,19,0,19,9,10,9,left\n50,0,59,0,59,9,50,9,right\n0,20,9,20,9,29,0,29,below\n",
+	})
+	line := func(text string, left, top, right float32) task.Line {
+		return task.Line{Text: text, Polygon: task.Box{Left: left, Top: top, Right: right, Bottom: top + 9}.Polygon()}
+	}
+	answer := task.Answer{Lines: []task.Line{line("top left", 0, 0, 19), line("belov", 0, 20, 9), line("right", 50, 0, 59)}}
+	if _, figures := j.compareAll(t, []Answers{{Served: answer}}); figures.Errors != 1 {
+		t.Errorf("got %+v", figures.TextErrors)
+	}
+}
+
+func TestACrowdThatIsAllFoundHasNoMisses(t *testing.T) {
+	labels := ""
+	answer := task.Answer{Width: 2000, Height: 10}
+	for i := range 125 {
+		labels += fmt.Sprintf("cat %d 0 %d 9\n", 10*i, 10*i+9)
+		answer.Detections = append(answer.Detections, task.Detection{Box: task.Box{Left: float32(10 * i), Right: float32(10*i + 9), Bottom: 9}})
+	}
+	j := judgeOf(t, Boxes, dataset.Options{Kind: dataset.Objects}, []string{"cat"}, map[string]string{"a.jpg": "", "a.txt": labels})
+	results, figures := j.compareAll(t, []Answers{{Served: answer, Ranked: answer.Detections}})
+	wantNear(t, "the mAP of the first 100", figures.Value, 81.0/101)
+	if figures.Boxes.Recall != 1 || results[0].Harm != 0 {
+		t.Errorf("got a recall of %g, and %g harm", figures.Boxes.Recall, results[0].Harm)
+	}
+}
+
 func chose(classes ...int) Answers {
 	var a Answers
 	for _, class := range classes {

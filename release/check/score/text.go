@@ -28,6 +28,9 @@ type textResult struct{ characters, characterErrors, words, wordErrors int }
 
 func (j *Judge) compareText(r *Result, answer task.Answer) error {
 	r.Label = r.Sample.Text
+	if r.Sample.Lines != nil {
+		r.Label = inOrderOf(answer.Lines, r.Sample.Lines)
+	}
 	var lines []string
 	for _, line := range answer.Lines {
 		if !isIllegible(line, r.Sample.Illegible()) {
@@ -49,6 +52,28 @@ func (j *Judge) compareText(r *Result, answer task.Answer) error {
 	}
 	r.Harm = float64(r.text.characterErrors)
 	return nil
+}
+
+// inOrderOf joins labelled lines in the order in which the model read their places. Labels seldom record
+// an order, and on a tilted or crowded page any guess at one would count as errors. A line that was not found follows the one before it.
+func inOrderOf(read []task.Line, labelled []dataset.Object) string {
+	texts := make([][]string, len(read)+1)
+	at := 0
+	for _, label := range labelled {
+		outline := label.Corners()
+		if outline == nil {
+			outline = label.Box.Polygon()
+		}
+		most := 0.0
+		for i, line := range read {
+			if shared := outline.Within(line.Polygon).Area(); shared > most {
+				most = shared
+				at = i + 1
+			}
+		}
+		texts[at] = append(texts[at], label.Name)
+	}
+	return strings.Join(slices.Concat(texts...), "\n")
 }
 
 // isIllegible reports a line whose middle lies where the labels say that nothing can be read.

@@ -156,12 +156,22 @@ func shapeOf(mark score.Mark, scale float32) pageShape {
 	return shape
 }
 
+// linesNotIn keeps the lines of a text that the other lacks, or all of them if it lacks none.
+func linesNotIn(other, text string) string {
+	others := strings.Split(other, "\n")
+	lines := slices.DeleteFunc(strings.Split(text, "\n"), func(line string) bool { return slices.Contains(others, line) })
+	if len(lines) > 0 {
+		text = strings.Join(lines, "\n")
+	}
+	return fmt.Sprintf("%.1000s", text)
+}
+
 func (r *Report) captionsOf(result score.Result) []pageCaption {
 	switch r.Measure {
 	case score.Top1:
 		return []pageCaption{{score.Missed, "Label", result.Label}, {score.Wrong, "Answer", fmt.Sprintf("%s (%.2f)", result.Answer, result.Score)}}
 	case score.Characters:
-		return []pageCaption{{score.Missed, "Label", fmt.Sprintf("%.1000s", result.Label)}, {score.Wrong, "Answer", fmt.Sprintf("%.1000s", result.Answer)}}
+		return []pageCaption{{score.Missed, "Label", linesNotIn(result.Answer, result.Label)}, {score.Wrong, "Answer", linesNotIn(result.Label, result.Answer)}}
 	}
 	var captions []pageCaption
 	for _, caption := range []pageCaption{{Verdict: score.Missed, Heading: "Missed"}, {Verdict: score.Wrong, Heading: "Wrong"}} {

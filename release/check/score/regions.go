@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 
 	"edged/release/check/dataset"
 	"edged/task"
@@ -105,11 +106,18 @@ func (r regions) commonestIn(m mask.Mask) int {
 // countRegions takes the share of the image that is mistaken for its harm.
 func (j *Judge) countRegions(r *Result, labelled, answered regions, void mask.Mask) {
 	r.regions = map[int]overlap{}
+	// A pixel that is mistaken for another class is marked once, as missed.
+	foreground := labelled.empty
+	for class, m := range labelled.byClass {
+		if !j.isBackground(class) {
+			foreground = foreground.Union(m)
+		}
+	}
 	present := maps.Clone(labelled.byClass)
 	maps.Copy(present, answered.byClass)
 	for _, class := range slices.Sorted(maps.Keys(present)) {
 		if !j.counts(class) {
-			if class != j.Background {
+			if !j.isBackground(class) {
 				r.unexpected = append(r.unexpected, class)
 			}
 			continue
@@ -120,11 +128,15 @@ func (j *Judge) countRegions(r *Result, labelled, answered regions, void mask.Ma
 		if o.labelled > 0 {
 			r.Findings = append(r.Findings, Finding{Class: j.Classes.Name(class), Found: o.iou() >= threshold(0)})
 		}
-		if class != j.Background {
+		if !j.isBackground(class) {
 			r.markPixels(Missed, j.Classes.Name(class), without(want, got))
-			r.markPixels(Wrong, j.Classes.Name(class), without(got, want))
+			r.markPixels(Wrong, j.Classes.Name(class), without(got, foreground))
 		}
 	}
+}
+
+func (j *Judge) isBackground(class int) bool {
+	return class == j.Background || strings.EqualFold(strings.Trim(j.Classes.Name(class), "_"), "background")
 }
 
 func (r *Result) markPixels(verdict Verdict, name string, m mask.Mask) {

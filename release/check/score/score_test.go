@@ -233,7 +233,8 @@ func TestRegionsAreMeasuredWhereTheirClassIsKnown(t *testing.T) {
 	})
 	j.Background = 0
 	answer := task.Answer{Width: 10, Height: 10, Detections: []task.Detection{region(t, 1, 0, 5), region(t, 3, 5, 6), region(t, 2, 9, 10)}}
-	_, figures := j.compareAll(t, []Answers{{Served: answer}})
+	results, figures := j.compareAll(t, []Answers{{Served: answer}})
+	wantNear(t, "the share that is marked", results[0].Harm, 0.2)
 	want := []ClassOverlap{{"road", 40, 0.8, 1}, {"background", 30, 1, 1}, {"car", 20, 0, 0}}
 	if !slices.Equal(figures.ByClass, want) || figures.Unexpected["bus"] != 1 {
 		t.Errorf("got %v, and %v unexpected", figures.ByClass, figures.Unexpected)

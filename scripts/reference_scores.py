@@ -79,7 +79,7 @@ def scene(image: int, labels: list[Record], answers: list[Record]) -> None:
         )
         for _ in range(dice.choice([0, 1, 1, 1, 2, 3])):
             error = dice.choice([0.2, 0.6, 1.2, 3])
-            moved = corners(*[n + dice.gauss(0, error) for n in shape[:4]], shape[4] + dice.gauss(0, error / 20))
+            moved = corners(*[n + dice.gauss(0, e) for n, e in zip(shape, [error] * 4 + [error / 20], strict=True)])
             joints = [[round(n + dice.gauss(0, error) * 0.7, 1) for n in point] + [1] for point in points]
             answers.append(
                 {

@@ -132,7 +132,7 @@ type Figures struct {
 // Sum returns an error if the samples hold nothing to measure.
 func (j *Judge) Sum(results []Result) (Figures, error) {
 	f := Figures{Samples: len(results), Measure: j.Measure}
-	labelled := 0
+	var labelled int
 	switch j.Measure {
 	case Top1:
 		f.Accuracy, labelled = j.sumClasses(results)

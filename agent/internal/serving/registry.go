@@ -14,6 +14,7 @@ import (
 
 	"edged/agent/internal/events"
 	"edged/agent/internal/health"
+	"edged/agent/internal/program"
 	"edged/agent/internal/schedule"
 	"edged/agent/internal/sequence"
 	"edged/agent/internal/worker"
@@ -126,6 +127,7 @@ func (r *Registry) Activate(ctx context.Context, source Source, commit func() er
 	best := next.variants[0].Placement()
 	r.log.Info("serving", "model", next.Name, "version", next.Version, "backend", best.Backend, "device", best.Device)
 	r.publish(next.record, "model", "serving", fmt.Sprintf("serving %s %s on %s", next.Name, next.Version, best.Backend))
+	program.Unmap()
 	return nil
 }
 

@@ -14,20 +14,25 @@ const matchingIoU = 0.5
 // Any detector has a few boxes just above its threshold in an empty scene.
 func ClearScore(minScore float64) float64 { return min(2*minScore, max(minScore, 0.5)) }
 
+// IsFaint reports a detection that a harmless change of its score would take under the threshold. Missing one does not show that a class is lost.
+func IsFaint(score float32, minScore float64) bool {
+	return float64(score) < minScore+min(harmlessGap, (1-minScore)/2)
+}
+
 // Detections credits a model by the F1 of each sample's detections against the original's, with each weighted by its score.
 // A match is worth less as its score moves, and as its mask or key points do. Its figure is the plain F1 of all the detections.
 func Detections(original []Answer, minScore float64) Measure {
 	isClear := func(d task.Detection) bool { return float64(d.Score) >= ClearScore(minScore) }
 	return func(sample int, got Answer) Outcome {
 		want := original[sample].Detections
-		o := compareBoxes(want, got.Detections)
+		o := compareBoxes(want, got.Detections, minScore)
 		invents := slices.ContainsFunc(got.Detections, isClear) && o.Credit < keptCredit
 		o.Evidence = slices.ContainsFunc(want, isClear) || invents
 		return o
 	}
 }
 
-func compareBoxes(want, got []task.Detection) Outcome {
+func compareBoxes(want, got []task.Detection, minScore float64) Outcome {
 	o := Outcome{Weight: float64(len(want) + len(got))}
 	if o.Weight == 0 {
 		return o
@@ -45,7 +50,9 @@ func compareBoxes(want, got []task.Detection) Outcome {
 			earned += credit * (weightOf(box) + weightOf(unmatched[at]))
 			unmatched = slices.Delete(unmatched, at, at+1)
 		}
-		o.Findings = append(o.Findings, Finding{Class: nameOf(box.Label), Sure: box.Score >= sureScore, Kept: credit >= keptCredit})
+		if !IsFaint(box.Score, minScore) {
+			o.Findings = append(o.Findings, Finding{Class: nameOf(box.Label), Sure: box.Score >= sureScore, Kept: credit >= keptCredit})
+		}
 	}
 	possible := 0.0
 	for _, box := range slices.Concat(want, got) {

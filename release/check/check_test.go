@@ -141,6 +141,15 @@ func TestADetectorMustKeepItsBoxesAndScores(t *testing.T) {
 	}
 }
 
+func TestBoxesAtTheThresholdCostCreditButLoseNoClass(t *testing.T) {
+	chair := box("chair", 0, 0.8)
+	original := slices.Repeat([]Answer{scene(chair, box("book", 20, 0.3))}, 3)
+	tally := tallyOf(Detections(original, 0.25), slices.Repeat([]Answer{scene(chair)}, 3))
+	if !slices.Equal(tally.Classes(), []Class{{"chair", 3, 3}}) || tally.Credit.Estimate() > 0.85 {
+		t.Errorf("got %v, and a credit of %g", tally.Classes(), tally.Credit.Estimate())
+	}
+}
+
 func TestALostClassShowsBesideAGoodF1(t *testing.T) {
 	chairs := scene(box("chair", 0, 0.8), box("chair", 20, 0.8))
 	original, got := slices.Repeat([]Answer{chairs}, 40), slices.Repeat([]Answer{chairs}, 40)

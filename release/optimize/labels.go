@@ -166,7 +166,7 @@ func (b *bench) scoreByLabels(ctx context.Context, c *Candidate, l loaded) (err 
 		return err
 	}
 	var tally check.Tally
-	addFindings(&tally, original, results)
+	b.addFindings(&tally, original, results)
 	kept := b.exam.Kept(original, results)
 	b.judgeBy(c, &tally, kept, kept.Count)
 	c.Figure = &figures.Value
@@ -177,17 +177,17 @@ func (b *bench) scoreByLabels(ctx context.Context, c *Candidate, l loaded) (err 
 	if err != nil {
 		return err
 	}
-	addFindings(&tally, b.results, results)
+	b.addFindings(&tally, b.results, results)
 	b.judgeRareClasses(c, &tally)
 	return nil
 }
 
 // addFindings counts the labelled things that the original finds, and those of them that a candidate finds too.
-func addFindings(tally *check.Tally, original, candidate []score.Result) {
+func (b *bench) addFindings(tally *check.Tally, original, candidate []score.Result) {
 	for sample, result := range candidate {
 		var o check.Outcome
 		for i, f := range original[sample].Findings {
-			if f.Found {
+			if f.Found && !check.IsFaint(f.Score, b.source.Detect.MinScore) {
 				o.Findings = append(o.Findings, check.Finding{Class: f.Class, Kept: result.Findings[i].Found})
 			}
 		}

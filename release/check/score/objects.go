@@ -107,11 +107,11 @@ func (j *Judge) matchBy(measure Measure, r *Result, objects []dataset.Object, an
 	}
 	similarity := j.similarity(measure)
 	m.ranked, _ = matchAll(ranked, labels, similarity)
-	var found []bool
-	m.served, found = matchAll(served, labels, similarity)
+	var finders []*thing
+	m.served, finders = matchAll(served, labels, similarity)
 	r.matchings[measure] = m
 	if measure == j.Measure {
-		j.markObjects(r, served, m.served, labels, found)
+		j.markObjects(r, served, m.served, labels, finders)
 	}
 	return nil
 }
@@ -140,8 +140,9 @@ func (j *Judge) detectedThings(measure Measure, detections []task.Detection) ([]
 }
 
 // matchAll gives each detection in turn the label of its class that is still free and most like it, as COCO does.
-// A label that must be found comes before any that need not. found says which labels were taken at the first threshold.
-func matchAll(detections, labels []thing, similarity func(detection, label *thing) float64) (matches []match, found []bool) {
+// A label that must be found comes before any that need not. finders has the detection that took each label at the first threshold, or nil.
+func matchAll(detections, labels []thing, similarity func(detection, label *thing) float64) (matches []match, finders []*thing) {
+	finders = make([]*thing, len(labels))
 	taken := make([]uint16, len(labels))
 	type candidate struct {
 		label    int
@@ -171,6 +172,9 @@ func matchAll(detections, labels []thing, similarity func(detection, label *thin
 				continue
 			}
 			taken[near[at].label] |= bit
+			if t == 0 {
+				finders[near[at].label] = &detections[d]
+			}
 			if labels[near[at].label].Optional {
 				m.passed |= bit
 			} else {
@@ -179,10 +183,7 @@ func matchAll(detections, labels []thing, similarity func(detection, label *thin
 		}
 		matches = append(matches, m)
 	}
-	for _, bits := range taken {
-		found = append(found, bits&1 != 0)
-	}
-	return matches, found
+	return matches, finders
 }
 
 // compareBools puts false first.
@@ -197,7 +198,7 @@ func compareBools(a, b bool) int {
 }
 
 // markObjects counts a miss as one harm, and a wrong detection as its score.
-func (j *Judge) markObjects(r *Result, served []thing, matches []match, labels []thing, found []bool) {
+func (j *Judge) markObjects(r *Result, served []thing, matches []match, labels []thing, finders []*thing) {
 	for i, m := range matches {
 		switch {
 		case m.hits&1 != 0:
@@ -212,11 +213,13 @@ func (j *Judge) markObjects(r *Result, served []thing, matches []match, labels [
 			continue
 		}
 		name := j.Classes.Name(label.Class)
-		r.Findings = append(r.Findings, Finding{Class: name, Found: found[i]})
-		if !found[i] {
-			label.shown.Label = task.Label{Label: name, Index: label.Class}
-			r.Marks = append(r.Marks, Mark{Missed, label.shown})
-			r.Harm++
+		if finders[i] != nil {
+			r.Findings = append(r.Findings, Finding{Class: name, Found: true, Score: finders[i].shown.Score})
+			continue
 		}
+		r.Findings = append(r.Findings, Finding{Class: name})
+		label.shown.Label = task.Label{Label: name, Index: label.Class}
+		r.Marks = append(r.Marks, Mark{Missed, label.shown})
+		r.Harm++
 	}
 }

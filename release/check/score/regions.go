@@ -126,7 +126,7 @@ func (j *Judge) countRegions(r *Result, labelled, answered regions, void mask.Ma
 		o := overlap{labelled: want.Area(), answered: got.Area(), shared: want.Shared(got)}
 		r.regions[class] = o
 		if o.labelled > 0 {
-			r.Findings = append(r.Findings, Finding{Class: j.Classes.Name(class), Found: o.iou() >= threshold(0)})
+			r.Findings = append(r.Findings, Finding{Class: j.Classes.Name(class), Found: o.iou() >= threshold(0), Score: 1})
 		}
 		if !j.isBackground(class) {
 			r.markPixels(Missed, j.Classes.Name(class), without(want, got))

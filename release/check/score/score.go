@@ -73,6 +73,7 @@ type Result struct {
 type Finding struct {
 	Class string
 	Found bool
+	Score float32 // of the detection that found it, or 1 for a region
 }
 
 // Verdict is what became of one thing in an image.

@@ -93,13 +93,14 @@ func TestADetectorGetsShapesThatFitItsSamplesAndIsMeasuredAsCheckDoes(t *testing
 	}
 }
 
+// An ONNX model has no candidate in q8_0, which keeps this quick.
 func TestLabelsThatAreNotUsedAreNamed(t *testing.T) {
 	samples := indoor(t, 3, false)
 	put(t, samples, "2007_000027.txt", []byte("a caption"))
-	o := run(t, yoloxRelease(t), samples, tryHalves)
+	o := run(t, yoloxRelease(t), samples, "q8_0")
 	o.wantSaid("Labels are not used, since", "2007_000027.txt: line 1")
 	put(t, samples, "2007_000027.txt", []byte("giraffe 1 1 90 90"))
-	o = run(t, yoloxRelease(t), samples, tryHalves)
+	o = run(t, yoloxRelease(t), samples, "q8_0")
 	o.wantSaid("the original finds next to nothing")
 	if o.Measure != boxAgreement.name {
 		t.Errorf("it measured by %s", o.Measure)

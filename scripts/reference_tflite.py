@@ -80,7 +80,8 @@ def record_file(path: Path, out: Path, photographs: list[Path]) -> None:
     runs = [[feed_for(port, Image.open(scene), random) for port in interpreter.get_input_details()] for scene in scenes]
     record(out / "files" / path.stem, content, runs, quantised)
     # Noise wakes no wake word, so only what enters its last sigmoid shows whether its state is right.
-    if is_stream:
+    # A pose model's last sigmoid makes the heat maps, of which its outputs show only the peaks.
+    if is_stream or "GATHER_ND" in last_of:
         record(out / "inner" / path.stem, ending_before(model, last_of["LOGISTIC"], 1), runs, quantised)
     # Suppression hides most of a detector's numbers, and orders the rest by scores that nearly tie.
     if POST_PROCESS in last_of:

@@ -69,11 +69,14 @@ func TestSoakUpgrade(t *testing.T) {
 	allServe := func(want string) {
 		t.Helper()
 		for _, u := range devices {
-			within(t, patience, "an answer from "+want, func() bool { got, _ := u.ask(); return got == want })
+			within(t, patience, "an answer from "+want, func() bool {
+				answer, err := u.Predict(t.Context(), "m", u.ring)
+				return err == nil && answer.Version == want && answer.Labels[0].Label == "ring"
+			})
 		}
 	}
 	push := func(version string) []string {
-		return []string{"push", classifier(t, version, 0, ""), "--all-at-once"}
+		return []string{"push", likeClassifier(t, version, 0), "--all-at-once"}
 	}
 	upgraded := join("old-edged", "upgraded")
 	join("old-edged", "left-alone")
@@ -112,7 +115,7 @@ func TestSoakUpgrade(t *testing.T) {
 	for _, role := range []string{"root", "targets", "online"} {
 		c.ctl("keys", "rotate", role).want(0)
 	}
-	c.ctl("push", classifier(t, "7", 200_000, ""), "--wait", "--soak", "0", "--gate", "answers=off").want(0) // in waves, of several chunks, and with any_answers
+	c.ctl("push", likeClassifier(t, "7", 200_000), "--wait", "--soak", "0", "--gate", "answers=off").want(0) // in waves, of several chunks, and with any_answers
 	allServe("7")
 	c.ctl("unset", "interval", "--all-at-once", "--wait", "--soak", "0").want(0)
 	c.wantEveryDeviceHeard("7", len(devices))
@@ -127,9 +130,9 @@ func TestSoakUpgrade(t *testing.T) {
 		allServe(version)
 	}
 	file := filepath.Join(t.TempDir(), "m.edged")
-	c.ctl("bundle", classifier(t, "8", 0, ""), "--out", file).want(0)
+	c.ctl("bundle", likeClassifier(t, "8", 0), "--out", file).want(0)
 	importEverywhere(file, "8")
-	oldCtl("bundle", classifier(t, "9", 0, ""), "--out", file)
+	oldCtl("bundle", likeClassifier(t, "9", 0), "--out", file)
 	importEverywhere(file, "9")
 
 	t.Log("an old device, with only what the new one stored")
@@ -138,6 +141,13 @@ func TestSoakUpgrade(t *testing.T) {
 	allServe("9")
 	c.ctl(push("10")...).want(0)
 	allServe("10")
+}
+
+// likeClassifier has the same labels in every version. A device with callers halts a release that renames them, and the old tool cannot waive that.
+func likeClassifier(t *testing.T, version string, weightBytes int64) string {
+	dir := classifier(t, version, weightBytes, "")
+	write(t, filepath.Join(dir, "labels.txt"), read(t, filepath.Join(filepath.Dir(testenv.SmallModel()), "labels.txt")))
+	return dir
 }
 
 // wantEveryDeviceHeard waits until the controller has each device's report of a version, and a sample of it.

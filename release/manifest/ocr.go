@@ -70,7 +70,7 @@ func (v *Variant) readOCR(t *tomlfile.Table, shared OCR) {
 	}
 }
 
-// usualInput is for a camera's 1920 by 1080 frame with a line of about 60 characters. It is zero for the turner, which is small.
+// usualInput is for a camera's 1920 by 1080 frame with small print across its width. It is zero for the turner, which is small.
 func (c *OCR) usualInput(entry string) Size {
 	whole := func(side int) int { return (side + OCRSideStep/2) / OCRSideStep * OCRSideStep }
 	switch entry {
@@ -78,7 +78,8 @@ func (c *OCR) usualInput(entry string) Size {
 		height := max(min(1920, c.LongestSide)*9/16, c.ShortestSide)
 		return Size{Height: whole(height), Width: whole(height * 16 / 9)}
 	case EntryReader:
-		return Size{Height: 48, Width: 1280}
+		const lineHeight, printHeight = 48, 18
+		return Size{Height: lineHeight, Width: min(1920, c.LongestSide) * lineHeight / printHeight}
 	}
 	return Size{}
 }

@@ -26,7 +26,8 @@ var (
 func stateName(port engine.Port) string {
 	var words []string
 	for _, word := range nameParts.FindAllString(torchState.ReplaceAllString(port.Name, "$1"), -1) {
-		if word = strings.ToLower(word); !slices.Contains(directionWords, word) {
+		word = strings.ToLower(word)
+		if !slices.Contains(directionWords, word) {
 			words = append(words, word)
 		}
 	}

@@ -21,6 +21,8 @@ type Format struct {
 	ReadHollow func(path string) (*graph.Graph, error)
 	// ReadMetadata returns what the exporter of such a file recorded.
 	ReadMetadata func(path string) (map[string]string, error)
+	// NeedsFP32, which may be nil, reports a model that is not to run in fp16 unless its user asks for that.
+	NeedsFP32 func(path string) bool
 	// OpenWeights maps a file of named weights and settings, from which a family in package decoder makes the graph.
 	OpenWeights func(path string) (*gguf.File, error)
 
@@ -34,7 +36,8 @@ const headBytes = 64
 // The first row that matches decides. ONNX has no signature, so it comes last and takes the rest.
 var formats = []Format{
 	{Name: "GGUF", matches: gguf.Matches, OpenWeights: gguf.Open},
-	{Name: "TFLite", matches: tflite.Matches, ReadGraph: tflite.ReadFile, ReadHollow: tflite.ReadHollow, ReadMetadata: tflite.ReadMetadata},
+	{Name: "TFLite", matches: tflite.Matches, ReadGraph: tflite.ReadFile, ReadHollow: tflite.ReadHollow, ReadMetadata: tflite.ReadMetadata,
+		NeedsFP32: tflite.IsFloat}, // in fp16, some of MediaPipe's masks are off by a tenth,
 	{matches: startsWith("version https://git-lfs"), refusal: errors.New("a Git LFS pointer, not a model: run 'git lfs pull'")},
 	{matches: startsWith("PK\x03\x04"), refusal: errors.New("a zip archive or PyTorch checkpoint, not an ONNX model: export it with torch.onnx.export")},
 	{Name: "ONNX", matches: startsWith(""), ReadGraph: onnx.ReadFile, ReadHollow: onnx.ReadHollow, ReadMetadata: onnx.ReadMetadata},

@@ -64,6 +64,7 @@ type estimator struct {
 
 // Fit estimates a model's memory by taking it through the passes and the planners, without reading its weights.
 func Fit(path string, options FitOptions) (Estimate, error) {
+	options.Options = options.forFile(path)
 	e, err := newEstimator(options)
 	if err != nil {
 		return Estimate{}, err

@@ -26,7 +26,7 @@ type Inspection struct {
 
 // Inspect plans the model at path. Inputs that shapes does not name get a likely size for each open one.
 func Inspect(path string, options Options, shapes map[string][]int) (*Inspection, error) {
-	options, err := options.checked()
+	options, err := options.forFile(path).checked()
 	if err != nil {
 		return nil, err
 	}

@@ -32,7 +32,7 @@ type Model struct {
 
 // Open loads the model at path.
 func Open(path string, options Options) (*Model, error) {
-	options, err := options.checked()
+	options, err := options.forFile(path).checked()
 	if err != nil {
 		return nil, err
 	}

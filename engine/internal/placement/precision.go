@@ -6,6 +6,7 @@ import (
 	"os"
 	"time"
 
+	"edged/engine/internal/format"
 	"edged/engine/internal/graph"
 	"edged/engine/internal/source"
 	"edged/engine/internal/tensor"
@@ -14,6 +15,18 @@ import (
 // A model that has gone to fp32 tries fp16 again once it has run for this many times as long as the
 // change took. The wait doubles with each change, so changing takes a small and shrinking share of the time.
 const firstPatience = 10
+
+// forFile settles "auto" as fp32 for a model that needs it.
+func (o Options) forFile(path string) Options {
+	if o.Precision != "auto" && o.Precision != "" || o.Backend == "cpu" {
+		return o
+	}
+	f, _ := format.Of(path) // reading the model reports what is wrong
+	if f.NeedsFP32 != nil && f.NeedsFP32(path) {
+		o.Precision = "fp32"
+	}
+	return o
+}
 
 // origin is where a model came from. Its weights are read again to change its precision, rather than kept twice.
 type origin struct {

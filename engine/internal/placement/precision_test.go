@@ -39,6 +39,17 @@ func openPreferringHalf(t *testing.T, path string) *Model {
 	return open(t, path, "vulkan")
 }
 
+func TestAutoKeepsFloatTFLiteFilesInFP32(t *testing.T) {
+	for name, want := range map[string]string{"CONV_2D-1": "fp32", "ADD-1-int8": "fp16"} {
+		path := enginetest.TFLiteCases(t, "operators/"+name)[0] + "/model.tflite"
+		opened := openPreferringHalf(t, path)
+		estimate, err := Fit(path, FitOptions{DecoderOptions: DecoderOptions{Options: Options{Backend: "vulkan"}}})
+		if err != nil || estimate.Precision != want || opened.Current().Precision() != want {
+			t.Errorf("%s runs in %s and is estimated in %s, want %s: %v", name, opened.Current().Precision(), estimate.Precision, want, err)
+		}
+	}
+}
+
 // amplifier is a chain of layers, each of which scales its input by about its gain. It ends in a function of that name.
 func amplifier(t *testing.T, last string, gains ...float32) string {
 	m := enginetest.New(1)

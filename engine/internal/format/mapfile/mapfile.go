@@ -24,6 +24,11 @@ func Read[T any](path string, read func(data []byte) (T, error)) (result T, err 
 		return result, err
 	}
 	defer func() { _ = syscall.Munmap(data) }() // it fails only for what is not mapped
+	return Guard(func() (T, error) { return read(data) })
+}
+
+// Guard returns what read makes of a mapped file, or an error if the file shrinks meanwhile.
+func Guard[T any](read func() (T, error)) (result T, err error) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
 		thrown := recover()
@@ -33,7 +38,7 @@ func Read[T any](path string, read func(data []byte) (T, error)) (result T, err 
 			panic(thrown)
 		}
 	}()
-	return read(data)
+	return read()
 }
 
 // IsFault reports whether a panic came from a page that could not be read. A reader that recovers must pass those on.

@@ -4,10 +4,10 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"runtime/debug"
 	"syscall"
 	"unsafe"
 
+	"edged/engine/internal/format/mapfile"
 	"edged/engine/internal/graph"
 )
 
@@ -42,21 +42,8 @@ func readFile(path string, files external) (*graph.Graph, error) {
 		return read(data, files)
 	}
 	defer func() { _ = syscall.Munmap(data) }()
-	return readMapped(data, files)
-}
-
-func readMapped(data []byte, files external) (g *graph.Graph, err error) {
-	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-	defer func() {
-		thrown := recover()
-		if _, isFault := thrown.(interface{ Addr() uintptr }); isFault {
-			g, err = nil, errors.New("it shrank or became unreadable while it was being read: try again once it is whole")
-		} else if thrown != nil {
-			panic(thrown)
-		}
-	}()
 	files.mapped = data
-	return read(data, files)
+	return mapfile.Guard(func() (*graph.Graph, error) { return read(data, files) })
 }
 
 // take copies bytes of the model's own file. If that is mapped, it gives their pages back as it goes.

@@ -7,6 +7,7 @@ package tflite
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"edged/engine/internal/format/mapfile"
 	"edged/engine/internal/graph"
@@ -33,6 +34,12 @@ func ReadFile(path string) (*graph.Graph, error) {
 // ReadHollow is ReadFile with tensor.Hollow in place of the weights.
 func ReadHollow(path string) (*graph.Graph, error) {
 	return mapfile.Read(path, func(data []byte) (*graph.Graph, error) { return read(data, true) })
+}
+
+// IsFloat reports that nothing in the model at path is quantised. It is false for a file that cannot be read.
+func IsFloat(path string) bool {
+	g, err := ReadHollow(path)
+	return err == nil && !slices.ContainsFunc(g.AllNodes(), func(n *graph.Node) bool { return n.Op == "DequantizeLinear" })
 }
 
 func read(data []byte, hollow bool) (_ *graph.Graph, err error) {

@@ -237,6 +237,9 @@ func TestTFLiteModelsMatchLiteRT(t *testing.T) {
 		patterns := [][]string{{"files/hand_recrop", "inner/alexa"}, {"files/mobilenet_v1*"}, {"files/kws*"}}[a.turn()]
 		if os.Getenv("EDGED_TEST_MODELS") != "" {
 			patterns = []string{"files/*", "inner/*"}
+			if a.Half { // which "auto" gives only to quantised files
+				patterns = []string{"files/*_quant*", "files/*_ptq", "files/*_int8", "files/*_model", "inner/*"}
+			}
 			enginetest.TFLiteOperators(t, a, a.tolerance(1))
 		}
 		enginetest.TFLiteFiles(t, a, a.tolerance(1), patterns...)
